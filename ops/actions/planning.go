@@ -1,0 +1,120 @@
+package actions
+
+import (
+	"context"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/broker"
+	"github.com/warren/warren/ops/plan"
+)
+
+// ErrUnreachable marks the error for a cluster of which no endpoint answers.
+var ErrUnreachable = broker.ErrUnreachable
+
+// Plan observes what an action needs and plans it. It changes nothing.
+func (s *Session) Plan(ctx context.Context, request plan.Request) (plan.Plan, error) {
+	return s.PlanWithin(ctx, request, "")
+}
+
+// PlanWithin is Plan for a step of the runbook run parent, which does not stand in its way.
+func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent string) (plan.Plan, error) {
+	action, ok := Find(request.Action)
+	if !ok {
+		return plan.Plan{}, plan.BadInput("%q is not an action; `warren --help` lists them", request.Action)
+	}
+	args, err := action.Check(request.Args)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	if err := s.dropPasswords(action, args); err != nil {
+		return plan.Plan{}, err
+	}
+	o, err := action.observe(ctx, s, args)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	p, err := action.plan(o, args)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	p.Action, p.Args, p.Command = action.Name, args, action.commandLine(args, s.connectionFlags(o)...)
+	s.complete(&p, o)
+	s.checkRivals(&p, o, claims[action.Name], parent)
+	return p, nil
+}
+
+// dropPasswords swaps each target for its stored form, so that no planner sees a password.
+func (s *Session) dropPasswords(action Action, args Args) error {
+	for _, param := range action.Params {
+		for i, target := range args[param.Name] {
+			if param.Kind != Target {
+				break
+			}
+			conn, err := s.conn(target)
+			if err != nil {
+				return err
+			}
+			args[param.Name][i] = conn.Access.Target
+		}
+	}
+	return nil
+}
+
+func (s *Session) connectionFlags(o plan.Observation) []string {
+	if _, used := o.Sides[plan.Main]; !used {
+		return nil
+	}
+	return s.TargetFlags()
+}
+
+// TargetFlags point a command that is shown for copying at the main cluster.
+func (s *Session) TargetFlags() []string {
+	switch {
+	case s.Recorded():
+		return nil
+	case config.IsURL(s.Target()):
+		return []string{"--url", s.Target()}
+	}
+	return []string{"--context", s.Target()}
+}
+
+// complete adds what every plan has: ids, identities, and the checks that hold for all actions.
+func (s *Session) complete(p *plan.Plan, o plan.Observation) {
+	identify(p, o)
+	var written []plan.Role
+	for step := range p.Steps() {
+		if !slices.Contains(written, step.Role) {
+			written = append(written, step.Role)
+		}
+	}
+	for _, role := range written {
+		checkWritable(p, o.Sides[role])
+	}
+}
+
+func identify(p *plan.Plan, o plan.Observation) {
+	p.Number()
+	p.Checks, p.Stages = append([]plan.Check{}, p.Checks...), append([]plan.Stage{}, p.Stages...)
+	p.Clusters = map[plan.Role]plan.Identity{}
+	for role, side := range o.Sides {
+		p.Clusters[role] = plan.Identity{Target: side.Target, Name: side.Context, ID: side.ClusterID}
+	}
+}
+
+func checkWritable(p *plan.Plan, side plan.Side) {
+	if side.ReadOnly {
+		p.Check(plan.Check{
+			ID: "read-only", Verdict: plan.Block, Final: true, Summary: side.Context + " is open in read-only mode",
+			Remedy: "drop --read-only, or read_only from the context",
+		})
+	}
+	// Only administrators may read the records, and only they may make warren's changes.
+	if side.Readings[cluster.PartRecords].Denied {
+		p.Check(plan.Check{
+			ID: "not-administrator", Verdict: plan.Block, Final: true, Summary: "User " + side.User + " may watch " + side.Context + " but not change it",
+			Remedy: "connect as a user with the administrator tag",
+		})
+	}
+}

@@ -1,0 +1,71 @@
+package actions
+
+import (
+	"context"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// Stored is a target as it may be journaled: a context's name, or URLs without their password, which the Session remembers.
+func (s *Session) Stored(target string) (string, error) {
+	conn, err := s.conn(target)
+	if err != nil {
+		return "", err
+	}
+	return conn.Access.Target, nil
+}
+
+// Presets are the parameters that the main cluster's context sets for a runbook.
+func (s *Session) Presets(runbook string) Args {
+	args := Args{}
+	for name, value := range s.Config().Contexts[s.Target()].Runbooks[runbook] {
+		args[name] = []string{value}
+	}
+	return args
+}
+
+// WaitLimit is the bound on every wait of a run, or 0.
+func (s *Session) WaitLimit() time.Duration { return s.options.WaitLimit }
+
+func runbookClaim(takesNodesDown bool) cluster.Claim {
+	if takesNodesDown {
+		return cluster.ClaimNodes
+	}
+	return ""
+}
+
+// Outline completes the plan of a runbook, whose steps are not the runner's. onMain says whether it needs the main cluster.
+func (s *Session) Outline(ctx context.Context, p *plan.Plan, onMain, takesNodesDown bool) error {
+	o := plan.Observation{Sides: map[plan.Role]plan.Side{}}
+	if onMain {
+		var err error
+		if o, err = s.observeMain(ctx, cluster.Want{}); err != nil {
+			return err
+		}
+		for _, word := range s.connectionFlags(o) {
+			p.Command += " " + text.Command(word)
+		}
+		checkWritable(p, o.Main())
+	} else if s.ReadOnly() {
+		checkWritable(p, plan.Side{Snapshot: &cluster.Snapshot{Context: "warren"}, ReadOnly: true})
+	}
+	identify(p, o)
+	s.checkRivals(p, o, runbookClaim(takesNodesDown))
+	return nil
+}
+
+// Announce tells other warrens of a runbook's run until withdraw is called. Its only error is a conflicting run.
+func (s *Session) Announce(ctx context.Context, p *plan.Plan, id string, takesNodesDown bool, warn func(string)) (withdraw func(), err error) {
+	end, err := s.announce(ctx, p, runbookClaim(takesNodesDown), id, "", warn)
+	if err != nil || !takesNodesDown {
+		return end, err
+	}
+	s.exclusive.Store(id, true)
+	return func() {
+		s.exclusive.Delete(id)
+		end()
+	}, nil
+}

@@ -1,0 +1,210 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// Severity is how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	Block Severity = "block" // the move fails or loses data
+	Warn  Severity = "warn"
+	Info  Severity = "info"
+)
+
+func (s Severity) rank() int { return slices.Index([]Severity{Block, Warn, Info}, s) }
+
+// Verdict is what stands between a queue and being a quorum queue.
+type Verdict string
+
+// The verdicts.
+const (
+	Ready       Verdict = "ready"
+	NeedsFix    Verdict = "needs-fix"
+	NeedsClient Verdict = "needs-client-change"
+	KeepClassic Verdict = "keep-classic"
+	Replicated  Verdict = "replicated"
+)
+
+// Verdicts lists the verdicts, the one that needs most work first.
+func Verdicts() []Verdict { return []Verdict{NeedsClient, NeedsFix, Ready, KeepClassic, Replicated} }
+
+// Words is the verdict as a phrase about a queue.
+func (v Verdict) Words() string {
+	switch v {
+	case Ready:
+		return "ready to become a quorum queue"
+	case NeedsFix:
+		return "ready once warren has changed something"
+	case NeedsClient:
+		return "needs a client change"
+	case KeepClassic:
+		return "better left classic"
+	}
+	return "already replicated"
+}
+
+// Report is the result of an audit.
+type Report struct {
+	Source            string          `json:"source"`
+	Version           cluster.Version `json:"version"`
+	Target            cluster.Version `json:"target"`
+	Summary           Summary         `json:"summary"`
+	Route             Route           `json:"route"`
+	Queues            []Queue         `json:"queues"`
+	MirroringPolicies []Policy        `json:"mirroring_policies"`
+	// Findings are in the order of Groups: the worst first.
+	Findings   []Finding    `json:"findings"`
+	NotChecked []NotChecked `json:"not_checked"`
+	// Groups gather the findings that are alike.
+	Groups []Group `json:"-"`
+}
+
+// Summary counts what was audited and found.
+type Summary struct {
+	Queues    int             `json:"queues"`
+	Mirrored  int             `json:"mirrored"`
+	Exchanges int             `json:"exchanges"`
+	Bindings  int             `json:"bindings"`
+	Policies  int             `json:"policies"`
+	Verdicts  map[Verdict]int `json:"verdicts"`
+	Block     int             `json:"block"`
+	Warn      int             `json:"warn"`
+	Info      int             `json:"info"`
+}
+
+// Queue is one queue's verdict.
+type Queue struct {
+	cluster.QueueID
+	Type     cluster.QueueType `json:"type"`
+	Policy   string            `json:"policy,omitempty"`
+	Mirrored bool              `json:"mirrored"`
+	Verdict  Verdict           `json:"verdict"`
+	// Rules are those that found something about the queue.
+	Rules []string `json:"rules,omitempty"`
+}
+
+// Policy names a policy that holds mirroring keys.
+type Policy struct {
+	Vhost    string `json:"vhost"`
+	Name     string `json:"name"`
+	Operator bool   `json:"operator,omitzero"`
+}
+
+// Kind is the sort of thing that a finding is about.
+type Kind string
+
+// The kinds.
+const (
+	AboutQueue          Kind = "queue"
+	AboutExchange       Kind = "exchange"
+	AboutPolicy         Kind = "policy"
+	AboutOperatorPolicy Kind = "operator policy"
+	AboutVhost          Kind = "vhost"
+	AboutNode           Kind = "node"
+	AboutClient         Kind = "client"
+	AboutFlag           Kind = "feature flag"
+	AboutCluster        Kind = "cluster"
+)
+
+// Finding is one thing that will break, or is worth knowing.
+type Finding struct {
+	Rule     string   `json:"rule"`
+	Severity Severity `json:"severity"`
+	Kind     Kind     `json:"kind"`
+	Vhost    string   `json:"vhost"`
+	Name     string   `json:"name"`
+	// Message is the group's Summary followed by Detail.
+	Message string  `json:"message"`
+	Fix     string  `json:"fix"`
+	Client  *Client `json:"client,omitempty"`
+	// Detail is what sets this finding apart from those like it.
+	Detail string `json:"-"`
+}
+
+// Subject names what the finding is about, with its vhost if it has one.
+func (f *Finding) Subject() string {
+	if f.Vhost == "" || f.Kind == AboutVhost || f.Kind == AboutClient {
+		return f.Name
+	}
+	return cluster.QueueID{Vhost: f.Vhost, Name: f.Name}.String()
+}
+
+// Client tells whose application a finding is about.
+type Client struct {
+	Connection string `json:"connection"`
+	Name       string `json:"name,omitempty"` // the one that the client gave itself
+	User       string `json:"user"`
+	Host       string `json:"host"`
+	Library    string `json:"library"`
+}
+
+func (c *Client) String() string {
+	connection := c.Connection
+	if c.Name != "" {
+		connection = fmt.Sprintf("%q (%s)", c.Name, c.Connection)
+	}
+	return fmt.Sprintf("connection %s, user %s, host %s, library %s",
+		connection, cmp.Or(c.User, "unknown"), cmp.Or(c.Host, "unknown"), cmp.Or(c.Library, "unknown"))
+}
+
+// Group is the findings of one rule that read alike.
+type Group struct {
+	Rule     string
+	Severity Severity
+	Kind     Kind
+	Summary  string
+	Fix      string
+	// Fixable is true when `warren fix` has a plan for these findings.
+	Fixable  bool
+	Findings []Finding
+}
+
+// NotChecked is a rule, or part of one, whose data was missing.
+type NotChecked struct {
+	Rule   string `json:"rule"`
+	What   string `json:"what"`
+	Reason string `json:"reason"`
+}
+
+// Blocked reports whether any finding blocks the move.
+func (r *Report) Blocked() bool { return r.Summary.Block > 0 }
+
+// Queue finds a queue's verdict.
+func (r *Report) Queue(id cluster.QueueID) (*Queue, bool) {
+	i, ok := slices.BinarySearchFunc(r.Queues, id, func(q Queue, id cluster.QueueID) int { return q.Compare(id) })
+	if !ok {
+		return nil, false
+	}
+	return &r.Queues[i], true
+}
+
+// Of lists the findings of the given rules.
+func (r *Report) Of(rules ...string) (findings []Finding) {
+	for _, g := range r.Groups {
+		if slices.Contains(rules, g.Rule) {
+			findings = append(findings, g.Findings...)
+		}
+	}
+	return findings
+}
+
+// Series words a target as it was meant: 4.2 for 4.2.0, which is how "4.2" is read.
+func Series(v cluster.Version) string { return strings.TrimSuffix(v.String(), ".0") }
+
+// Subjects counts what the group is about. Several clients of one queue are several findings, and one subject.
+func (g Group) Subjects() (n int) {
+	for i, f := range g.Findings {
+		if i == 0 || f.Name != g.Findings[i-1].Name || f.Vhost != g.Findings[i-1].Vhost {
+			n++
+		}
+	}
+	return n
+}

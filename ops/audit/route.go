@@ -1,0 +1,120 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/text"
+)
+
+// The routes.
+const (
+	InPlace   = "in-place"
+	ByVhost   = "by-vhost"
+	BlueGreen = "blue-green"
+)
+
+// Route is the recommended way to the target.
+type Route struct {
+	Kind   string `json:"kind"`
+	Reason string `json:"reason"`
+	// Hops are the releases that rolling upgrades would pass through, the target last.
+	Hops  []string `json:"hops"`
+	Steps []string `json:"steps"`
+}
+
+// series are the release series, oldest first.
+var series = []cluster.Version{
+	release(3, 6, 0), release(3, 7, 0), release(3, 8, 0), release(3, 9, 0), release(3, 10, 0), release(3, 11, 0),
+	release(3, 12, 0), release(3, 13, 0), release(4, 0, 0), release(4, 1, 0), release(4, 2, 0), release(4, 3, 0),
+}
+
+func seriesOf(v cluster.Version) cluster.Version { return release(v.Major, v.Minor, 0) }
+
+// upgradeHops lists the fewest upgrades from one release to another, the last being to.
+// It is empty within one series, for a downgrade, and when from is unknown.
+func upgradeHops(from, to cluster.Version) (hops []cluster.Version) {
+	if !from.Known() || seriesOf(to).Compare(seriesOf(from)) <= 0 {
+		return nil
+	}
+	leaves311 := release(3, 11, 18) // the first that 3.12 can follow
+	if seriesOf(from) == seriesOf(leaves311) && from.Compare(leaves311) < 0 {
+		hops = append(hops, leaves311)
+	}
+	for _, s := range series {
+		skippable := s == release(4, 0, 0) || s == release(4, 1, 0)
+		if s.Compare(from) <= 0 || s.Compare(seriesOf(to)) >= 0 || skippable {
+			continue
+		}
+		if s == seriesOf(leaves311) {
+			s = leaves311
+		}
+		hops = append(hops, s)
+	}
+	return append(hops, to)
+}
+
+func pathWords(from cluster.Version, hops []cluster.Version) string {
+	return strings.Join(slices.Insert(hopWords(hops), 0, from.String()), " > ")
+}
+
+func hopWords(hops []cluster.Version) []string {
+	words := make([]string, len(hops))
+	for i, hop := range hops {
+		words[i] = Series(hop)
+	}
+	return words
+}
+
+// Beyond these, one planned cutover costs less than doing each by itself.
+const (
+	mostHopsInPlace   = 2
+	mostQueuesInPlace = 20
+)
+
+func (a *auditor) route() Route {
+	from := a.Overview.Version
+	hops := upgradeHops(from, a.Target)
+	r := Route{Kind: BlueGreen, Hops: hopWords(hops), Steps: []string{
+		"Build a new cluster on " + Series(a.Target) + ", and move to it with `warren migrate cluster --to TARGET`.",
+	}}
+	moving := count(a.subjects, func(q subject) bool { return q.moving })
+	switch {
+	case len(a.report.Of("U3")) > 0:
+		r.Reason = "Khepri is enabled on 3.13, so no upgrade in place exists."
+	case from.Known() && seriesOf(a.Target).Compare(seriesOf(from)) < 0:
+		r.Reason = "A cluster cannot be downgraded."
+	case len(hops) > mostHopsInPlace:
+		r.Reason = fmt.Sprintf("Upgrading in place takes %d hops: %s.", len(hops), pathWords(from, hops))
+	default:
+		a.routeOnThisCluster(&r, moving)
+		if len(hops) > 0 {
+			r.Steps = append(r.Steps, "Upgrade node by node, enabling the feature flags before each hop: "+pathWords(from, hops)+".")
+		} else if !from.Known() {
+			r.Steps = append(r.Steps, "The source's version is not known, so neither are the upgrade hops.")
+		}
+	}
+	if clients := count(a.subjects, func(q subject) bool { return q.moving && q.result.Verdict == NeedsClient }); clients > 0 {
+		r.Steps = slices.Insert(r.Steps, 0, "First have the clients of "+text.Count(clients, "queue")+" changed.")
+	}
+	return r
+}
+
+func (a *auditor) routeOnThisCluster(r *Route, moving int) {
+	queues := text.Count(moving, "queue") + " must become " + text.Agree(moving, "a quorum queue", "quorum queues")
+	switch {
+	case moving == 0:
+		r.Kind, r.Reason, r.Steps = InPlace, "No queue has to change its type.", []string{}
+	case moving <= mostQueuesInPlace:
+		r.Kind, r.Reason = InPlace, "Only "+queues+"."
+		r.Steps = []string{"Convert each with `warren migrate queue QUEUE --in-place`, while its clients are stopped."}
+	default:
+		r.Kind, r.Reason = ByVhost, queues+": too many to stop one by one."
+		r.Steps = []string{"Move each vhost with `warren migrate vhost OLD NEW`; clients change only their vhost."}
+	}
+	if len(a.report.MirroringPolicies) > 0 {
+		r.Steps = append(r.Steps, "Strip the mirroring keys with `warren fix P1`.")
+	}
+}

@@ -1,0 +1,84 @@
+package audit
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// Rule is one row of the audit's table. The reference in docs is generated from these.
+type Rule struct {
+	ID    string
+	Title string
+	// Severity, When and Versions describe the rule to a reader.
+	Severity string
+	When     string
+	Versions string
+	Fix      string
+	// Fixable is true when `warren fix ID` makes a plan.
+	Fixable bool
+
+	// applies says whether the rule concerns these versions at all.
+	applies func(*auditor) bool
+	needs   []cluster.Part
+	// A rule looks at the cluster once, at each policy, at each queue, or at several of these.
+	cluster func(*auditor)
+	policy  func(*auditor, *cluster.Policy)
+	queue   func(*auditor, *subject)
+}
+
+// section is the rules on one subject.
+type section struct {
+	Title string
+	Rules []Rule
+}
+
+// sections is the table of all rules, in the order in which they run.
+func sections() []section {
+	return []section{
+		{"Policies", policyRules()},
+		{"Queues", queueRules()},
+		{"Clients", clientRules()},
+		{"Delivery limits", deliveryRules()},
+		{"Default queue type", typeRules()},
+		{"Members", memberRules()},
+		{"Upgrading", upgradeRules()},
+		{"Advisories", advisoryRules()},
+	}
+}
+
+// Rules lists every rule.
+func Rules() (rules []Rule) {
+	for _, section := range sections() {
+		rules = append(rules, section.Rules...)
+	}
+	return rules
+}
+
+// FindRule finds a rule by its id, in either case.
+func FindRule(id string) (Rule, bool) {
+	rules := Rules()
+	i := slices.IndexFunc(rules, func(r Rule) bool { return strings.EqualFold(r.ID, id) })
+	if i < 0 {
+		return Rule{}, false
+	}
+	return rules[i], true
+}
+
+func reads(parts ...cluster.Part) []cluster.Part { return parts }
+
+// partEffective stands for each queue's effective policy: worked out from the
+// policies or, for a user who may not read those, taken from the queue's statistics.
+const partEffective cluster.Part = "effective policies"
+
+// queuesAnd is for a rule about queues, nearly all of which depend on their policies.
+func queuesAnd(parts ...cluster.Part) []cluster.Part {
+	return append(parts, cluster.PartQueues, partEffective)
+}
+
+func targetFrom(major, minor int) func(*auditor) bool {
+	return func(a *auditor) bool { return a.Target.AtLeast(major, minor, 0) }
+}
+
+func runsBefore4(a *auditor) bool { return !a.version.AtLeast(4, 0, 0) }

@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// AnnouncementPrefix starts the name of the record of a run in progress; the run's id follows.
+const AnnouncementPrefix = RecordPrefix + "run."
+
+// Claim is what a run needs for itself.
+type Claim string
+
+// The claims. A run with none is only shown.
+const (
+	// ClaimNodes is for a run that takes nodes down.
+	ClaimNodes Claim = "nodes"
+	// ClaimMembers is for one that changes the members of queues.
+	ClaimMembers Claim = "members"
+)
+
+// Announcement tells other warrens who is running what.
+type Announcement struct {
+	Version  int       `json:"version"`
+	Run      string    `json:"run"`
+	Operator string    `json:"operator"`
+	Title    string    `json:"title"`
+	Since    time.Time `json:"since"`
+	Expires  time.Time `json:"expires"`
+	Claim    Claim     `json:"claim,omitempty"`
+	// Queues narrows ClaimMembers, each as "vhost/name". None stands for all.
+	Queues []string `json:"queues,omitempty"`
+}
+
+// Conflicts reports whether two runs could break together what each alone keeps safe.
+func (a Announcement) Conflicts(other Announcement) bool {
+	switch {
+	case a.Claim == "" || other.Claim == "":
+		return false
+	case a.Claim != ClaimMembers || other.Claim != ClaimMembers, len(a.Queues) == 0, len(other.Queues) == 0:
+		return true
+	}
+	return slices.ContainsFunc(a.Queues, func(queue string) bool { return slices.Contains(other.Queues, queue) })
+}
+
+// Announcements lists the runs that had announced themselves and not expired at the given time, and the records of those that had.
+func (s *Snapshot) Announcements(at time.Time) (live []Announcement, expired []string) {
+	for _, name := range slices.Sorted(maps.Keys(s.Records)) {
+		var a Announcement
+		switch {
+		case !strings.HasPrefix(name, AnnouncementPrefix) || json.Unmarshal(s.Records[name], &a) != nil:
+		case a.Expires.After(at):
+			live = append(live, a)
+		default:
+			expired = append(expired, name)
+		}
+	}
+	return live, expired
+}
+
+func (s *Snapshot) announcementRisks() (risks []Risk) {
+	live, _ := s.Announcements(s.TakenAt)
+	for _, a := range live {
+		risk := Risk{
+			Kind: "run-in-progress", Severity: Notice, Headline: "run in progress",
+			Summary: fmt.Sprintf("%s is running %q since %s", a.Operator, a.Title, a.Since.Local().Format("15:04")),
+			Remedy:  "It is run " + a.Run + " in their journal.",
+		}
+		if a.Claim != "" {
+			risk.Remedy += " Plans that conflict with it are blocked until it ends."
+		}
+		risks = append(risks, risk)
+	}
+	return risks
+}

@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"regexp"
+	"strings"
+	"time"
+)
+
+// ClientName starts the names of warren's own connections ("warren move") and consumers ("warren-1").
+const ClientName = "warren"
+
+var ownTag = regexp.MustCompile(`^` + ClientName + `-\d+$`)
+
+// Own reports whether the connection is warren's.
+func (c Connection) Own() bool { return strings.HasPrefix(c.ClientName, ClientName+" ") }
+
+// Own reports whether the consumer is warren's mover.
+func (c Consumer) Own() bool { return ownTag.MatchString(c.Tag) }
+
+// Connection is a client's connection. One that is seconds old has no figures yet.
+type Connection struct {
+	Name        string     `json:"name"`
+	Vhost       string     `json:"vhost"`
+	User        string     `json:"user"`
+	Node        string     `json:"node"`
+	State       string     `json:"state,omitempty"` // "running", "blocked", "blocking", "flow"
+	Protocol    string     `json:"protocol,omitempty"`
+	PeerHost    string     `json:"peer_host,omitempty"`
+	PeerPort    Opt[int64] `json:"peer_port"`
+	TLS         bool       `json:"tls,omitzero"`
+	ClientName  string     `json:"client_name,omitempty"` // the name that the client gave itself
+	Library     string     `json:"library,omitempty"`     // product and version
+	ConnectedAt time.Time  `json:"connected_at,omitzero"`
+}
+
+// Channel is an AMQP channel.
+type Channel struct {
+	Name           string     `json:"name"`
+	Connection     string     `json:"connection"`
+	Vhost          string     `json:"vhost"`
+	User           string     `json:"user"`
+	Node           string     `json:"node"`
+	State          string     `json:"state,omitempty"`
+	Confirms       bool       `json:"confirms,omitzero"`
+	Prefetch       Opt[int64] `json:"prefetch"`
+	GlobalPrefetch Opt[int64] `json:"global_prefetch"`
+	Unacked        Opt[int64] `json:"unacked"`
+	ConsumerCount  Opt[int64] `json:"consumer_count"`
+	Flow           Flow       `json:"flow"`
+	History        *History   `json:"history,omitempty"` // read only for a diagnosis
+}
+
+// Consumer is a subscription to a queue.
+type Consumer struct {
+	Queue       QueueID    `json:"queue"`
+	Tag         string     `json:"tag"`
+	Channel     string     `json:"channel"`
+	Connection  string     `json:"connection"`
+	User        string     `json:"user"`
+	Node        string     `json:"node"`
+	PeerHost    string     `json:"peer_host,omitempty"`
+	Prefetch    Opt[int64] `json:"prefetch"` // 0 is unlimited
+	AckRequired bool       `json:"ack_required"`
+	Exclusive   bool       `json:"exclusive"`
+	Active      bool       `json:"active"`
+	Activity    string     `json:"activity,omitempty"` // "up", "single_active", "waiting", "suspected_down"
+	Arguments   Table      `json:"arguments,omitempty"`
+}

@@ -1,0 +1,24 @@
+package cluster
+
+import "time"
+
+// The broker keeps samples of its figures. This much of them is asked for.
+const (
+	HistorySpan = time.Minute
+	HistoryStep = 5 * time.Second
+)
+
+// History is the broker's own samples of a queue or a channel over the last
+// HistorySpan. A series is empty until its figure first moves, and reads 0
+// for the time before that.
+type History struct {
+	// Ready and Unacked are levels, of a queue only.
+	Ready   Trend `json:"ready,omitempty"`
+	Unacked Trend `json:"unacked,omitempty"`
+	// The rest are running totals. Delivered includes redeliveries, gets and AutoAcked.
+	Published   Trend `json:"published,omitempty"`
+	Delivered   Trend `json:"delivered,omitempty"`
+	Redelivered Trend `json:"redelivered,omitempty"`
+	Acked       Trend `json:"acked,omitempty"`
+	AutoAcked   Trend `json:"auto_acked,omitempty"`
+}

@@ -1,0 +1,138 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/text"
+)
+
+// Node is a member of the cluster. One that is down reports no figures.
+type Node struct {
+	Name        string             `json:"name"`
+	Type        string             `json:"type"` // "disc" or "ram"
+	Running     bool               `json:"running"`
+	Drained     bool               `json:"drained"`
+	Partitions  []string           `json:"partitions"` // the nodes that this one is cut off from
+	MemoryAlarm bool               `json:"memory_alarm"`
+	DiskAlarm   bool               `json:"disk_alarm"`
+	MemoryUsed  Opt[int64]         `json:"memory_used"`
+	MemoryLimit Opt[int64]         `json:"memory_limit"`
+	DiskFree    Opt[int64]         `json:"disk_free"`
+	DiskLimit   Opt[int64]         `json:"disk_limit"`
+	Uptime      Opt[time.Duration] `json:"uptime"` // absent for a node's first seconds
+	Version     Version            `json:"version"`
+	Plugins     []string           `json:"plugins,omitempty"`
+	MemoryTrend Trend              `json:"memory_trend,omitempty"`
+	DiskTrend   Trend              `json:"disk_trend,omitempty"`
+}
+
+// Serving reports whether the node's queue members can vote.
+func (n Node) Serving() bool { return n.Running && !n.Drained }
+
+// State is "running", "drained" or "down".
+func (n Node) State() string {
+	switch {
+	case !n.Running:
+		return "down"
+	case n.Drained:
+		return "drained"
+	}
+	return "running"
+}
+
+// Host is the part of a node's name after the @.
+func Host(node string) string { return node[strings.IndexByte(node, '@')+1:] }
+
+// CompareNodes orders node names so that mq2 comes before mq10.
+func CompareNodes(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+
+// Node finds a node by its full name.
+func (s *Snapshot) Node(name string) (Node, bool) {
+	for i := range s.Nodes {
+		if s.Nodes[i].Name == name {
+			return s.Nodes[i], true
+		}
+	}
+	return Node{}, false
+}
+
+// Serving reports whether the named node is in the cluster, running and not drained.
+func (s *Snapshot) Serving(name string) bool {
+	for i := range s.Nodes {
+		if n := &s.Nodes[i]; n.Name == name {
+			return n.Running && !n.Drained
+		}
+	}
+	return false
+}
+
+// NodeNames lists the cluster's nodes.
+func (s *Snapshot) NodeNames() []string {
+	names := make([]string, len(s.Nodes))
+	for i := range s.Nodes {
+		names[i] = s.Nodes[i].Name
+	}
+	return names
+}
+
+// ResolveNode finds the one name among names that part is, or is a part of. A
+// whole host or a whole name before the @ beats a mere substring, so "mq1" is
+// not confused with "mq10".
+func ResolveNode(names []string, part string) (string, error) {
+	tests := []func(string) bool{
+		func(name string) bool { return name == part },
+		func(name string) bool {
+			short, _, _ := strings.Cut(Host(name), ".")
+			return Host(name) == part || short == part || strings.HasPrefix(name, part+"@")
+		},
+		func(name string) bool { return part != "" && strings.Contains(name, part) },
+	}
+	for _, matches := range tests {
+		found := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !matches(name) })
+		if len(found) == 1 {
+			return found[0], nil
+		}
+		if len(found) > 1 {
+			return "", fmt.Errorf("%q could be %s; give more of the node's name", part, text.List(found, 9))
+		}
+	}
+	return "", fmt.Errorf("no node is named %q; choose from %s", part, text.List(names, 9))
+}
+
+// ShortNodes gives each node the shortest part of its name that tells it from the
+// others: "mq1" for rabbit@mq1.example.com, "n2" for n2@localhost.
+func ShortNodes(names []string) map[string]string {
+	ways := []func(string) string{
+		func(name string) string {
+			if net.ParseIP(Host(name)) != nil {
+				return Host(name)
+			}
+			host, _, _ := strings.Cut(Host(name), ".")
+			return host
+		},
+		func(name string) string { local, _, _ := strings.Cut(name, "@"); return local },
+		Host,
+		func(name string) string { return name },
+	}
+	short := map[string]string{}
+	for _, way := range ways {
+		taken := map[string]bool{}
+		for _, name := range names {
+			short[name], taken[way(name)] = way(name), true
+		}
+		if len(taken) == len(short) && !taken["localhost"] {
+			break
+		}
+	}
+	return short
+}
+
+// Absent lists the nodes that are down or drained.
+func (s *Snapshot) Absent() []Node {
+	return slices.DeleteFunc(slices.Clone(s.Nodes), Node.Serving)
+}

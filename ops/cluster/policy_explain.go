@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/warren/warren/ops/text"
+)
+
+// Standing is how a policy fares for one queue or exchange.
+type Standing string
+
+// The standings.
+const (
+	Wins         Standing = "wins"
+	Ties         Standing = "tied"
+	Outranked    Standing = "outranked"
+	Disqualified Standing = "disqualified" // it holds a key that the queue's type does not support
+	Undecidable  Standing = "undecided"    // its pattern could not be evaluated
+	OtherKind    Standing = "other kind"   // its pattern matches, and its apply-to does not
+	NoMatch      Standing = "no match"
+)
+
+// Candidate is one policy's standing, with the reason in words.
+type Candidate struct {
+	Policy   *Policy  `json:"policy"`
+	Standing Standing `json:"standing"`
+	Why      string   `json:"why"`
+}
+
+// ExplainQueue judges every policy of the queue's vhost, were the queue of type t:
+// policies and then operator policies, each from the highest priority down.
+func (s *PolicySet) ExplainQueue(id QueueID, t QueueType) []Candidate {
+	return s.explain(id.Vhost, id.Name, subjectOf(t), cmp.Or(t, Classic))
+}
+
+// ExplainExchange is ExplainQueue for an exchange.
+func (s *PolicySet) ExplainExchange(vhost, name string) []Candidate {
+	return s.explain(vhost, name, exchangeSubject, "")
+}
+
+func (s *PolicySet) explain(vhost, name string, sub subject, t QueueType) (all []Candidate) {
+	policies := s.vhosts[vhost]
+	if policies == nil {
+		return nil
+	}
+	name = bytesAsRunes(name)
+	for _, ranked := range [][]compiledPolicy{policies.regular, policies.operator} {
+		var applied Applied
+		winner := applied.choose(ranked, name, sub)
+		for i := range ranked {
+			c := &ranked[i]
+			standing, why := s.exclusion(c, name, sub, t)
+			if standing == "" {
+				standing, why = rank(c.Policy, winner, applied.Tied)
+			}
+			all = append(all, Candidate{c.Policy, standing, why})
+		}
+	}
+	return all
+}
+
+// exclusion says why c is not in the running, or nothing when it is.
+func (s *PolicySet) exclusion(c *compiledPolicy, name string, sub subject, t QueueType) (Standing, string) {
+	matched, err := c.match(name)
+	switch {
+	case err == nil && !matched:
+		return NoMatch, "its pattern does not match"
+	case !c.fits[sub] && (sub == exchangeSubject || !c.Covers(t)):
+		return OtherKind, "it applies only to " + c.ApplyTo
+	case !c.fits[sub]:
+		keys := c.Definition.Among(t.UnsupportedKeys(s.version))
+		return Disqualified, fmt.Sprintf("%s queues do not support %s, so the whole policy is passed over", t, text.List(keys, 9))
+	case err != nil:
+		return Undecidable, err.Error()
+	}
+	return "", ""
+}
+
+func rank(p, winner *Policy, tied []*Policy) (Standing, string) {
+	const tie = "it ties with %s at priority %d, and the broker may pick either"
+	switch {
+	case winner == nil: // its pattern ran out of time a moment ago
+		return Undecidable, "its pattern takes too long to match"
+	case p == winner && len(tied) > 0:
+		return Ties, fmt.Sprintf(tie, tied[0].Name, p.Priority)
+	case p == winner:
+		return Wins, fmt.Sprintf("priority %d is the highest that applies", p.Priority)
+	case slices.Contains(tied, p):
+		return Ties, fmt.Sprintf(tie, winner.Name, p.Priority)
+	}
+	return Outranked, fmt.Sprintf("%s has priority %d, above its %d", winner.Name, winner.Priority, p.Priority)
+}

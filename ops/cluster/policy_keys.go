@@ -1,0 +1,155 @@
+package cluster
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// MirroringKeys are the policy keys of classic queue mirroring, which RabbitMQ 4 refuses.
+func MirroringKeys() []string {
+	return []string{"ha-mode", "ha-params", "ha-sync-mode", "ha-sync-batch-size", "ha-promote-on-shutdown", "ha-promote-on-failure"}
+}
+
+// MirroringKeys lists the mirroring keys that the policy holds.
+func (p *Policy) MirroringKeys() []string { return p.Definition.Among(MirroringKeys()) }
+
+// Kind is "policy" or "operator policy".
+func (p *Policy) Kind() string {
+	if p.Operator {
+		return "operator policy"
+	}
+	return "policy"
+}
+
+// Covers reports whether the policy's apply-to takes in queues of a type.
+func (p *Policy) Covers(t QueueType) bool {
+	switch p.ApplyTo {
+	case "", "all", "queues":
+		return true
+	case "streams":
+		return t == Stream
+	}
+	return t != Stream && p.ApplyTo == string(t)+"_queues"
+}
+
+// coversExchanges reports whether the policy's apply-to takes in exchanges.
+func (p *Policy) coversExchanges() bool {
+	return p.ApplyTo == "" || p.ApplyTo == "all" || p.ApplyTo == "exchanges"
+}
+
+// Among lists those of keys that are set.
+func (t Table) Among(keys []string) (found []string) {
+	for _, key := range keys {
+		if t.Has(key) {
+			found = append(found, key)
+		}
+	}
+	return found
+}
+
+// Without returns a copy that lacks keys. It is never nil.
+func (t Table) Without(keys ...string) Table {
+	kept := make(Table, len(t)+1)
+	for key, value := range t {
+		if !slices.Contains(keys, key) {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+// Words is "a=1, b=x" in key order, or "nothing".
+func (t Table) Words() string {
+	if len(t) == 0 {
+		return "nothing"
+	}
+	pairs := make([]string, 0, len(t))
+	for _, key := range slices.Sorted(maps.Keys(t)) {
+		if t[key] == "" {
+			pairs = append(pairs, key+`=""`)
+		} else {
+			pairs = append(pairs, fmt.Sprintf("%s=%v", key, t[key]))
+		}
+	}
+	return strings.Join(pairs, ", ")
+}
+
+// before reports whether v is known and older than a series. An unknown version counts as the newest.
+func (v Version) before(major, minor int) bool { return v.Known() && !v.AtLeast(major, minor, 0) }
+
+// UnsupportedKeys are the policy keys of which any one makes a whole policy
+// pass over a queue of this type, silently.
+func (t QueueType) UnsupportedKeys(v Version) []string {
+	classicOnly := []string{
+		"ha-mode", "ha-params", "ha-sync-mode", "ha-promote-on-shutdown", "ha-promote-on-failure",
+		"queue-master-locator", "queue-mode", "max-priority",
+	}
+	streamOnly := []string{"max-age", "stream-max-segment-size-bytes", "initial-cluster-size"}
+	switch t {
+	case Quorum:
+		if v.before(3, 10) {
+			streamOnly = append(streamOnly, "message-ttl", "queue-leader-locator")
+		}
+		return append(classicOnly, streamOnly...)
+	case Stream:
+		return append(classicOnly, "expires", "message-ttl", "dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy",
+			"max-length", "max-in-memory-length", "max-in-memory-bytes", "overflow", "delivery-limit", "target-group-size")
+	case Classic:
+		keys := streamOnly
+		if v.before(4, 0) {
+			keys = append(keys, "queue-leader-locator")
+		}
+		if !v.before(3, 10) {
+			keys = append(keys, "delivery-limit", "dead-letter-strategy")
+		}
+		if !v.before(3, 12) {
+			keys = append(keys, "max-in-memory-length", "max-in-memory-bytes", "target-group-size")
+		}
+		return keys
+	}
+	return nil
+}
+
+// mergeDefinitions lays an operator policy's definition over a policy's.
+func mergeDefinitions(user, operator Table) Table {
+	merged := user.Without()
+	for key, value := range operator {
+		if !user.Has(key) || operatorWins(key, user, operator) {
+			merged[key] = value
+		}
+	}
+	return merged
+}
+
+func operatorWins(key string, user, operator Table) bool {
+	u, o := user.Int(key), operator.Int(key)
+	switch key {
+	case "queue-version":
+		return true
+	case "ha-mode":
+		strength := []string{"nodes", "exactly", "all"}
+		return slices.Index(strength, operator.Text(key)) > slices.Index(strength, user.Text(key))
+	case "ha-params": // a count beats a list of nodes; else the larger wins
+		if u.Known || o.Known {
+			return o.Known && (!u.Known || o.Value > u.Value)
+		}
+		userNodes, _ := user[key].([]any)
+		operatorNodes, _ := operator[key].([]any)
+		return len(operatorNodes) >= len(userNodes)
+	case "target-group-size":
+		return o.Value > u.Value
+	case "delivery-limit":
+		return stricterLimit(u.Value, o.Value) == o.Value
+	}
+	return !u.Known || !o.Known || o.Value < u.Value
+}
+
+// stricterLimit picks between two delivery limits, of which a negative one is unlimited.
+func stricterLimit(a, b int64) int64 {
+	if a < 0 || b < 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}

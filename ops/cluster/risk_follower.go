@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/text"
+)
+
+const (
+	followerPrefix = RecordPrefix + "follower."
+	// FollowerVersion is the version of the Follower record.
+	FollowerVersion = 1
+	// FollowerBeat is how often a follower renews its record.
+	FollowerBeat = 10 * time.Second
+	// missedBeats leaves room for a slow write and for clocks that differ.
+	missedBeats = 4
+)
+
+// Follower is the heartbeat of a mover that follows a queue, kept on the source's cluster.
+type Follower struct {
+	Version  int           `json:"version"`
+	From     QueueID       `json:"from"`
+	To       string        `json:"to"`
+	Operator string        `json:"operator"`
+	Beat     time.Time     `json:"beat"`
+	Every    time.Duration `json:"every"`
+	Moved    int64         `json:"moved"`
+	// Waiting says what holds it up.
+	Waiting string `json:"waiting,omitempty"`
+	// Stopped is set when it ended by itself or was told to; Error says why in the first case.
+	Stopped bool   `json:"stopped,omitzero"`
+	Error   string `json:"error,omitempty"`
+}
+
+// FollowerRecord is the name of the record for a follower of that queue.
+func FollowerRecord(from QueueID) string {
+	sum := sha256.Sum256([]byte(from.Vhost + "\x00" + from.Name))
+	return fmt.Sprintf("%s%x", followerPrefix, sum[:8])
+}
+
+// Alive reports whether the follower was running at that time.
+func (f Follower) Alive(now time.Time) bool {
+	return !f.Stopped && now.Sub(f.Beat) <= missedBeats*f.Every
+}
+
+// ReadFollower decodes a record, unless it is of another version.
+func ReadFollower(record json.RawMessage) (f Follower, ok bool) {
+	err := json.Unmarshal(record, &f)
+	return f, err == nil && f.Version == FollowerVersion
+}
+
+// Followers lists the heartbeats among the records, by source.
+func (s *Snapshot) Followers() (followers []Follower) {
+	for name, record := range s.Records {
+		if !strings.HasPrefix(name, followerPrefix) {
+			continue
+		}
+		if f, ok := ReadFollower(record); ok {
+			followers = append(followers, f)
+		}
+	}
+	slices.SortFunc(followers, func(a, b Follower) int { return a.From.Compare(b.From) })
+	return followers
+}
+
+// followerRisks judges heartbeats by when they were read, so that a stale reading accuses nobody.
+func (s *Snapshot) followerRisks() (risks []Risk) {
+	stopped := Risk{
+		Kind: "follower-stopped", Severity: Notice,
+		Remedy: "Start it again. If its work is over, run the same move without --follow, which takes the rest and clears this.",
+	}
+	held := Risk{Kind: "follower-held", Severity: Warning, Remedy: "It carries on by itself when the cause is gone."}
+	now := s.Readings[PartRecords].At
+	for _, f := range s.Followers() {
+		q, exists := s.Queue(f.From)
+		switch {
+		case !exists:
+		case !f.Alive(now):
+			stopped.Queues = append(stopped.Queues, QueueRisk{f.From, f.epitaph(now)})
+			if !f.Stopped || f.Error != "" || q.Messages.Value > 0 {
+				stopped.Severity = Warning
+			}
+		case f.Waiting != "":
+			held.Queues = append(held.Queues, QueueRisk{f.From, fmt.Sprintf("to %s: %s", f.To, f.Waiting)})
+		}
+	}
+	if n := len(stopped.Queues); n > 0 {
+		stopped.Headline = text.Count(n, "follower") + " stopped"
+		stopped.Summary = fmt.Sprintf("%s stopped moving new messages on", text.Count(n, "follower")+" "+text.Agree(n, "has", "have"))
+		risks = append(risks, stopped)
+	}
+	if n := len(held.Queues); n > 0 {
+		held.Headline = text.Count(n, "follower") + " held up"
+		held.Summary = text.Count(n, "follower") + " cannot move messages on"
+		risks = append(risks, held)
+	}
+	return risks
+}
+
+func (f Follower) epitaph(now time.Time) string {
+	ago := text.Duration(max(now.Sub(f.Beat), 0))
+	switch {
+	case f.Error != "":
+		return fmt.Sprintf("to %s failed %s ago (%s): %s", f.To, ago, f.Operator, f.Error)
+	case f.Stopped:
+		return fmt.Sprintf("to %s was stopped %s ago (%s)", f.To, ago, f.Operator)
+	}
+	return fmt.Sprintf("to %s has sent no heartbeat for %s (%s)", f.To, ago, f.Operator)
+}

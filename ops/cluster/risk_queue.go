@@ -1,0 +1,170 @@
+package cluster
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/text"
+)
+
+// Trouble is a set of things that are wrong with a queue. A greater value is worse.
+type Trouble uint16
+
+// What can be wrong with a queue, mildest first.
+const (
+	Undersized  Trouble = 1 << iota // fewer members than the cluster could give it
+	Growing                         // its backlog
+	Degraded                        // a member is down or behind, and one more could be lost
+	Unsynced                        // a mirror lacks part of it
+	NoSpare                         // it stops if one more member is lost
+	NoLeader                        // enough members are live, and none leads
+	Unavailable                     // a classic queue without a running copy
+	NoMajority
+)
+
+// Worst keeps only the worst trouble of the set.
+func (t Trouble) Worst() Trouble {
+	if t == 0 {
+		return 0
+	}
+	return 1 << (bits.Len16(uint16(t)) - 1)
+}
+
+// String is the worst trouble as one word.
+func (t Trouble) String() string {
+	return [...]string{"", "undersized", "growing", "degraded", "unsynced", "no-spare", "no-leader", "unavailable", "no-majority"}[bits.Len16(uint16(t))]
+}
+
+// Severity is that of the worst trouble.
+func (t Trouble) Severity() Severity {
+	switch {
+	case t >= NoLeader:
+		return Critical
+	case t >= Growing:
+		return Warning
+	}
+	return Notice
+}
+
+// Assess judges one queue.
+func (s *Snapshot) Assess(q *Queue) (Trouble, Health) {
+	var trouble Trouble
+	h := s.Health(q)
+	stopped := q.State == "down" || q.State == "crashed" || q.State == "stopped"
+	switch {
+	case !q.NeedsMajority() && (stopped || h.Members > 0 && h.Live == 0):
+		trouble = Unavailable
+	case h.Members == 0 && !stopped: // the broker named no members
+	case h.Members > 0 && !h.Available(), q.State == "minority":
+		trouble = NoMajority
+	case !h.HasLeader, stopped:
+		trouble = NoLeader
+	case len(q.Unsynced) > 0:
+		trouble = Unsynced
+	case h.Members > 1 && h.Spare() == 0:
+		trouble = NoSpare
+	case h.Live < h.Members:
+		trouble = Degraded
+	}
+	if q.NeedsMajority() && h.Members > 0 && h.Members < s.fullSize(q) {
+		trouble |= Undersized
+	}
+	if q.Trend.Growing() && !s.MeantToFill(q) {
+		trouble |= Growing
+	}
+	return trouble, h
+}
+
+// HoldPolicyPrefix starts the names of the policies that bound a DR standby's copies.
+const HoldPolicyPrefix = RecordPrefix + "dr.hold."
+
+// MeantToFill reports whether q's messages are no backlog: a stream keeps what was read, and nobody reads a standby's copy.
+func (s *Snapshot) MeantToFill(q *Queue) bool {
+	return q.Type == Stream || slices.ContainsFunc(s.Policies, func(p Policy) bool {
+		if p.Vhost != q.Vhost || !strings.HasPrefix(p.Name, HoldPolicyPrefix) {
+			return false
+		}
+		pattern, err := CompilePattern(p.Pattern)
+		if err != nil {
+			return false
+		}
+		held, _ := pattern.Match(q.Name)
+		return held
+	})
+}
+
+// fullSize is how many members q should have: three, or its own target, as far as there are nodes.
+func (s *Snapshot) fullSize(q *Queue) int {
+	const smallestSafe = 3
+	return min(max(smallestSafe, int(q.Arguments.Int("x-quorum-target-group-size").Value)), len(s.Nodes))
+}
+
+// Growing reports whether the figure climbs by more than the ebb and flow of a busy queue.
+func (t Trend) Growing() bool {
+	const fewest, least, slowest = 4, 50, 0.5
+	if len(t) < fewest {
+		return false
+	}
+	last, middle := t[len(t)-1].Value, t[len(t)-fewest+1].Value
+	return last >= least && last > middle && t.Rate().Value >= slowest
+}
+
+// explain words one trouble of one queue.
+func (s *Snapshot) explain(q *Queue, trouble Trouble, h Health) string {
+	switch trouble {
+	case Undersized:
+		return fmt.Sprintf("%s, where %d would fit", text.Count(h.Members, "member"), s.fullSize(q))
+	case Growing:
+		return fmt.Sprintf("%s, up %s a second", text.Count(q.Trend[len(q.Trend)-1].Value, "message"), text.Number(int64(q.Trend.Rate().Value+0.5)))
+	case Unsynced:
+		return "behind on " + text.List(q.Unsynced, 3)
+	case Unavailable:
+		if q.Leader != "" {
+			return "its home is " + q.Leader
+		}
+		return "the broker says " + q.State
+	default:
+		return fmt.Sprintf("%d of %d live, %d needed", h.Live, h.Members, h.Needed)
+	}
+}
+
+// troubles lists the kinds of trouble, worst first. In the wording, the first verb is for one queue.
+var troubles = []struct {
+	trouble                   Trouble
+	one, many, remedy, action string
+}{
+	{NoMajority, "has no majority", "have no majority", "Start or revive the missing nodes. Members cannot be changed until a majority is back.", ""},
+	{Unavailable, "is unavailable", "are unavailable", "Start the node that holds it: a classic queue has no other copy.", ""},
+	{NoLeader, "has no leader", "have no leader", "An election takes seconds. If this lasts, look at the members' Raft state in the queue's details.", ""},
+	{NoSpare, "has no spare member", "have no spare member", "Stop no other node. Bring the missing member back, replace it with shrink --replace, or add one with grow.", ""},
+	{Unsynced, "has an unsynchronised mirror", "have unsynchronised mirrors", "Do not stop the leader's node until its mirrors are synchronised: their messages would be lost.", ""},
+	{Degraded, "has a member down or behind", "have a member down or behind", "Bring the member back, or replace it with shrink --replace.", ""},
+	{Growing, "has a growing backlog", "have growing backlogs", "Open the queue: its details name the cause.", ""},
+	{Undersized, "has too few members", "have too few members", "Add members with reconcile or grow.", "reconcile"},
+}
+
+func (s *Snapshot) troubleRisks() []Risk {
+	found := make([][]QueueRisk, len(troubles))
+	for i := range s.Queues {
+		q := &s.Queues[i]
+		trouble, h := s.Assess(q)
+		for k := 0; trouble != 0 && k < len(troubles); k++ {
+			if kind := troubles[k].trouble; trouble&kind != 0 {
+				found[k] = append(found[k], QueueRisk{q.QueueID, s.explain(q, kind, h)})
+			}
+		}
+	}
+	var risks []Risk
+	for k, kind := range troubles {
+		if n := len(found[k]); n > 0 {
+			summary := text.Count(n, "queue") + " " + text.Agree(n, kind.one, kind.many)
+			risks = append(risks, Risk{
+				Kind: kind.trouble.String(), Severity: kind.trouble.Severity(),
+				Headline: summary, Summary: summary, Remedy: kind.remedy, Action: kind.action, Queues: found[k],
+			})
+		}
+	}
+	return risks
+}

@@ -1,0 +1,217 @@
+// Package cluster describes a RabbitMQ cluster as plain data, with the
+// arithmetic of majorities, policies and routing. It does no I/O.
+package cluster
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Part is a piece of a Snapshot that is read, and ages, by itself.
+type Part string
+
+// The parts of a Snapshot.
+const (
+	PartOverview     Part = "overview"
+	PartEndpoints    Part = "endpoints" // the node behind each of Endpoints
+	PartListeners    Part = "listeners" // of the Overview; they hang beside a frozen node
+	PartNodes        Part = "nodes"
+	PartQueues       Part = "queues"      // the queue set and its members, without counts
+	PartBacklog      Part = "backlog"     // the counts on Queues; implies PartQueues
+	PartQueueStats   Part = "queue stats" // Details of every queue, without consumers, bindings and Raft state; costly
+	PartDetails      Part = "details"     // Details of the queues in Want.Details and Want.Raft
+	PartPolicies     Part = "policies"    // operator policies included
+	PartVhosts       Part = "vhosts"
+	PartExchanges    Part = "exchanges"
+	PartBindings     Part = "bindings"
+	PartConsumers    Part = "consumers"
+	PartChannels     Part = "channels"
+	PartConnections  Part = "connections"
+	PartUsers        Part = "users"  // with Permissions and TopicPermissions
+	PartLimits       Part = "limits" // of users and vhosts
+	PartFeatureFlags Part = "feature flags"
+	PartShovels      Part = "shovels"
+	PartRecords      Part = "records" // with ClusterID
+)
+
+// Want says what to read.
+type Want struct {
+	Parts []Part
+	// Vhost narrows queues, exchanges, bindings, consumers, channels and connections. Empty is all.
+	Vhost string
+	// Details are the queues to read in full, with consumers and bindings.
+	Details []QueueID
+	// Raft are the quorum queues whose members' Raft state to read.
+	Raft []QueueID
+}
+
+// AllParts lists the wanted parts and those that they imply, each once, in an order in which their patches apply.
+func (w Want) AllParts() []Part {
+	var parts []Part
+	if slices.Contains(w.Parts, PartBacklog) {
+		parts = append(parts, PartQueues)
+	}
+	for _, part := range w.Parts {
+		if part != PartDetails && !slices.Contains(parts, part) {
+			parts = append(parts, part)
+		}
+	}
+	if len(w.Details)+len(w.Raft) > 0 {
+		parts = append(parts, PartDetails)
+	}
+	return parts
+}
+
+// Patch puts one freshly read part into a Snapshot. It replaces slices and maps, and never changes them.
+type Patch func(*Snapshot)
+
+// Reading says how fresh a Part is.
+type Reading struct {
+	At     time.Time     `json:"at,omitzero"` // of the last success
+	Took   time.Duration `json:"took,omitzero"`
+	Every  time.Duration `json:"every,omitzero"`  // the polling interval now in use
+	Error  string        `json:"error,omitempty"` // of the last attempt; the data is then that of At
+	Denied bool          `json:"denied,omitzero"` // the user lacks the right to read it
+}
+
+// Endpoint is one management URL, without credentials, and the node behind it if known.
+type Endpoint struct {
+	URL  string `json:"url"`
+	Node string `json:"node,omitempty"`
+}
+
+// Snapshot is a picture of one cluster. Nothing changes it once it is handed out.
+type Snapshot struct {
+	Context          string           `json:"context"` // the name to show for the cluster
+	User             string           `json:"user"`    // whom warren is logged in as
+	Endpoint         Endpoint         `json:"endpoint"`
+	Endpoints        []Endpoint       `json:"endpoints"`
+	TakenAt          time.Time        `json:"taken_at"`
+	UnreachableSince time.Time        `json:"unreachable_since,omitzero"`
+	Readings         map[Part]Reading `json:"readings"`
+
+	Overview         Overview          `json:"overview"`
+	ClusterID        string            `json:"cluster_id,omitempty"`
+	Nodes            []Node            `json:"nodes,omitempty"`   // sorted by name
+	Queues           []Queue           `json:"queues,omitempty"`  // sorted by QueueID
+	Details          []QueueDetail     `json:"details,omitempty"` // sorted by QueueID
+	Policies         []Policy          `json:"policies,omitempty"`
+	Vhosts           []Vhost           `json:"vhosts,omitempty"`
+	Exchanges        []Exchange        `json:"exchanges,omitempty"`
+	Bindings         []Binding         `json:"bindings,omitempty"` // without those of the default exchange
+	Consumers        []Consumer        `json:"consumers,omitempty"`
+	Publishers       []Publisher       `json:"publishers,omitempty"` // sorted by vhost and exchange
+	Channels         []Channel         `json:"channels,omitempty"`
+	Connections      []Connection      `json:"connections,omitempty"`
+	Users            []User            `json:"users,omitempty"`
+	Permissions      []Permission      `json:"permissions,omitempty"`
+	TopicPermissions []TopicPermission `json:"topic_permissions,omitempty"`
+	UserLimits       map[string]Limits `json:"user_limits,omitempty"`
+	VhostLimits      map[string]Limits `json:"vhost_limits,omitempty"`
+	FeatureFlags     []FeatureFlag     `json:"feature_flags,omitempty"`
+	Shovels          []Shovel          `json:"shovels,omitempty"`
+	// Records are warren's global parameters, by their full name ("warren.…").
+	Records map[string]json.RawMessage `json:"records,omitempty"`
+}
+
+// StatisticsLag is a little over the interval at which a broker renews its statistics by default.
+const StatisticsLag = 6 * time.Second
+
+// RecordPrefix starts the name of every global parameter that warren writes.
+const RecordPrefix = "warren."
+
+// Overview is what the answering node says about the whole cluster.
+type Overview struct {
+	ClusterName string     `json:"cluster_name"`
+	Node        string     `json:"node"`
+	Version     Version    `json:"version"`
+	RatesMode   string     `json:"rates_mode"`
+	Listeners   []Listener `json:"listeners"`
+}
+
+// Listener is a port on which a node speaks a protocol ("amqp", "amqp/ssl", "http", "https", "http/prometheus").
+type Listener struct {
+	Node     string `json:"node"`
+	Protocol string `json:"protocol"`
+	Port     int    `json:"port"`
+}
+
+// Has reports whether every one of the parts was read at least once.
+func (s *Snapshot) Has(parts ...Part) bool {
+	return s != nil && !slices.ContainsFunc(parts, func(p Part) bool { return s.Readings[p].At.IsZero() })
+}
+
+// Missing is the error for the first of the parts that was never read, or nil.
+func (s *Snapshot) Missing(parts ...Part) error {
+	for _, part := range parts {
+		if !s.Has(part) {
+			return fmt.Errorf("the %s of %s could not be read: %s", part, s.Context, cmp.Or(s.Readings[part].Error, "not recorded"))
+		}
+	}
+	return nil
+}
+
+// Reachable reports whether any endpoint answered the last attempt.
+func (s *Snapshot) Reachable() bool { return s != nil && s.UnreachableSince.IsZero() }
+
+// Queue finds a queue.
+func (s *Snapshot) Queue(id QueueID) (*Queue, bool) {
+	i, ok := slices.BinarySearchFunc(s.Queues, id, func(q Queue, id QueueID) int { return q.Compare(id) })
+	if !ok {
+		return nil, false
+	}
+	return &s.Queues[i], true
+}
+
+// Detail finds what was read in full about a queue.
+func (s *Snapshot) Detail(id QueueID) (*QueueDetail, bool) {
+	i, ok := slices.BinarySearchFunc(s.Details, id, func(d QueueDetail, id QueueID) int { return d.Compare(id) })
+	if !ok {
+		return nil, false
+	}
+	return &s.Details[i], true
+}
+
+// FindVhost finds a vhost.
+func (s *Snapshot) FindVhost(name string) (*Vhost, bool) {
+	i := slices.IndexFunc(s.Vhosts, func(v Vhost) bool { return v.Name == name })
+	if i < 0 {
+		return nil, false
+	}
+	return &s.Vhosts[i], true
+}
+
+// HasVhost reports whether the vhost was seen.
+func (s *Snapshot) HasVhost(name string) bool {
+	_, ok := s.FindVhost(name)
+	return ok
+}
+
+// VhostNames lists the vhosts that were seen.
+func (s *Snapshot) VhostNames() (names []string) {
+	for _, v := range s.Vhosts {
+		names = append(names, v.Name)
+	}
+	return names
+}
+
+// MayUse reports whether a user has permissions in a vhost.
+func (s *Snapshot) MayUse(user, vhost string) bool {
+	return slices.ContainsFunc(s.Permissions, func(p Permission) bool { return p.User == user && p.Vhost == vhost })
+}
+
+// Sort puts nodes, queues and details in the order that the lookups rely on.
+func (s *Snapshot) Sort() {
+	slices.SortFunc(s.Nodes, func(a, b Node) int { return CompareNodes(a.Name, b.Name) })
+	slices.SortFunc(s.Queues, func(a, b Queue) int { return a.Compare(b.QueueID) })
+	slices.SortFunc(s.Details, func(a, b QueueDetail) int { return a.Compare(b.QueueID) })
+}
+
+// FlagEnabled reports whether a feature flag is on; unknown when the flags were not read.
+func (s *Snapshot) FlagEnabled(name string) Opt[bool] {
+	enabled := slices.ContainsFunc(s.FeatureFlags, func(f FeatureFlag) bool { return f.Name == name && f.State == "enabled" })
+	return Opt[bool]{enabled, s.Has(PartFeatureFlags)}
+}

@@ -1,0 +1,115 @@
+package cluster
+
+// Policy is a policy or, with Operator set, an operator policy.
+type Policy struct {
+	Vhost      string `json:"vhost"`
+	Name       string `json:"name"`
+	Pattern    string `json:"pattern"`
+	ApplyTo    string `json:"apply-to"`
+	Priority   int    `json:"priority"`
+	Definition Table  `json:"definition"`
+	Operator   bool   `json:"operator,omitzero"`
+}
+
+// Vhost is a virtual host. DefaultQueueType is empty when unset.
+type Vhost struct {
+	Name             string    `json:"name"`
+	Description      string    `json:"description,omitempty"`
+	Tags             []string  `json:"tags,omitempty"`
+	DefaultQueueType QueueType `json:"default_queue_type,omitempty"`
+}
+
+// Exchange is an exchange; the default one has an empty name.
+type Exchange struct {
+	Vhost      string  `json:"vhost"`
+	Name       string  `json:"name"`
+	Type       string  `json:"type"`
+	Durable    bool    `json:"durable"`
+	AutoDelete bool    `json:"auto_delete"`
+	Internal   bool    `json:"internal"`
+	Arguments  Table   `json:"arguments,omitempty"`
+	PublishIn  Counter `json:"publish_in,omitzero"`
+	PublishOut Counter `json:"publish_out,omitzero"`
+}
+
+// The values of Binding.DestinationType.
+const (
+	ToQueue    = "queue"
+	ToExchange = "exchange"
+)
+
+// Binding routes from the exchange Source to a queue or another exchange.
+type Binding struct {
+	Vhost           string `json:"vhost"`
+	Source          string `json:"source"`
+	Destination     string `json:"destination"`
+	DestinationType string `json:"destination_type"`
+	RoutingKey      string `json:"routing_key"`
+	Arguments       Table  `json:"arguments,omitempty"`
+	// PropertiesKey is the broker's handle for deleting the binding.
+	PropertiesKey string `json:"properties_key,omitempty"`
+}
+
+// Same reports whether two bindings are one to the broker.
+func (b Binding) Same(other Binding) bool {
+	return b.Vhost == other.Vhost && b.Source == other.Source && b.Destination == other.Destination &&
+		b.DestinationType == other.DestinationType && b.RoutingKey == other.RoutingKey && b.Arguments.Equal(other.Arguments)
+}
+
+// User is a broker user, without its password hash.
+type User struct {
+	Name string   `json:"name"`
+	Tags []string `json:"tags"`
+}
+
+// Permission is what a user may do in a vhost, as patterns.
+type Permission struct {
+	User      string `json:"user"`
+	Vhost     string `json:"vhost"`
+	Configure string `json:"configure"`
+	Write     string `json:"write"`
+	Read      string `json:"read"`
+}
+
+// TopicPermission limits a user's routing keys on one topic exchange.
+type TopicPermission struct {
+	User     string `json:"user"`
+	Vhost    string `json:"vhost"`
+	Exchange string `json:"exchange"`
+	Write    string `json:"write"`
+	Read     string `json:"read"`
+}
+
+// Limits are a user's or vhost's limits by name, such as "max-connections".
+type Limits map[string]int64
+
+// FeatureFlag is one of the broker's feature flags.
+type FeatureFlag struct {
+	Name      string `json:"name"`
+	State     string `json:"state"`
+	Stability string `json:"stability"`
+}
+
+// Shovel joins a shovel's definition with its status. URIs are redacted.
+type Shovel struct {
+	Vhost string `json:"vhost"`
+	Name  string `json:"name"`
+	// Defined is false for a static shovel, a ghost row, or a user who may not read parameters.
+	Defined bool `json:"defined"`
+	// State is empty for a shovel that is defined and has no status: it is not running.
+	State  string `json:"state"`
+	Reason string `json:"reason,omitempty"`
+	Node   string `json:"node,omitempty"`
+
+	SourceURIs          []string `json:"source_uris"`
+	SourceQueue         string   `json:"source_queue,omitempty"`
+	SourceExchange      string   `json:"source_exchange,omitempty"`
+	DestinationURIs     []string `json:"destination_uris"`
+	DestinationQueue    string   `json:"destination_queue,omitempty"`
+	DestinationExchange string   `json:"destination_exchange,omitempty"`
+	AckMode             string   `json:"ack_mode,omitempty"`
+	DeleteAfter         string   `json:"delete_after,omitempty"`
+
+	Blocked   string     `json:"blocked,omitempty"`
+	Forwarded Opt[int64] `json:"forwarded"` // 4.x only; resets on reconnect
+}

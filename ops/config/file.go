@@ -1,0 +1,159 @@
+// Package config reads warren's config file and turns a context, or flags, into
+// the access to one cluster.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/text"
+)
+
+const (
+	formatVersion = 1
+	maxFileSize   = 1 << 20
+)
+
+// File is warren/config.toml, with the aliases of ~/.rabbitmqadmin.conf beside it.
+type File struct {
+	Version  int                `toml:"version"`
+	Current  string             `toml:"current,omitempty"`
+	Contexts map[string]Context `toml:"contexts,omitempty"`
+	Pairs    map[string]Pair    `toml:"pairs,omitempty"`
+	// Keys rebinds the console's keys: the name of a binding, and its keys.
+	Keys map[string][]string `toml:"keys,omitempty"`
+
+	// Path is where the file is, or would be.
+	Path string `toml:"-"`
+
+	aliases  map[string]Context
+	aliasErr error
+}
+
+// Context is a named cluster.
+type Context struct {
+	URL  string   `toml:"url,omitempty"`
+	URLs []string `toml:"urls,omitempty"`
+	User string   `toml:"user,omitempty"`
+
+	Password        string `toml:"password,omitempty"`
+	PasswordEnv     string `toml:"password_env,omitempty"`
+	PasswordFile    string `toml:"password_file,omitempty"`
+	PasswordCommand string `toml:"password_command,omitempty"`
+
+	TokenEnv     string `toml:"token_env,omitempty"`
+	TokenFile    string `toml:"token_file,omitempty"`
+	TokenCommand string `toml:"token_command,omitempty"`
+
+	CAFile   string `toml:"ca_file,omitempty"`
+	CertFile string `toml:"cert_file,omitempty"`
+	KeyFile  string `toml:"key_file,omitempty"`
+
+	AMQPURL     string `toml:"amqp_url,omitempty"`
+	NodeCommand string `toml:"node_command,omitempty"`
+	ReadOnly    bool   `toml:"read_only,omitempty"`
+
+	// Runbooks presets parameters for this cluster, by runbook and parameter.
+	Runbooks map[string]map[string]string `toml:"runbooks,omitempty"`
+
+	Kafka Kafka `toml:"kafka,omitempty"`
+}
+
+// Pair names a primary and its standby, each a context or a URL.
+type Pair struct {
+	Primary string `toml:"primary"`
+	Standby string `toml:"standby"`
+}
+
+// Load reads the config at path, which must exist. With an empty path it reads
+// the one in the user's config folder, which need not.
+func Load(path string) (*File, error) {
+	file := &File{Version: formatVersion, Path: path}
+	file.aliases, file.aliasErr = readAliases()
+	if path == "" {
+		dir, err := os.UserConfigDir()
+		if err != nil {
+			return file, nil // without a home there is no config to read
+		}
+		file.Path = filepath.Join(dir, "warren", "config.toml")
+	}
+	data, err := readText(file.Path)
+	if errors.Is(err, fs.ErrNotExist) && path == "" {
+		return file, nil
+	}
+	if err != nil {
+		return file, fmt.Errorf("cannot read the config: %w; check --config and WARREN_CONFIG", err)
+	}
+	return file, file.parse(data)
+}
+
+func (f *File) parse(data []byte) error {
+	err := DecodeTOML(data, f, "docs/connecting.md lists them")
+	if f.Version > formatVersion {
+		return fmt.Errorf("%s has format version %d, and this warren reads up to %d; upgrade warren", f.Path, f.Version, formatVersion)
+	}
+	if err != nil {
+		return fmt.Errorf("%s, %w", f.Path, err)
+	}
+	return nil
+}
+
+// Names lists the contexts, aliases included.
+func (f *File) Names() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(f.Contexts)), maps.Keys(f.aliases))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// AliasError says why ~/.rabbitmqadmin.conf gave no contexts, if it is there and could not be read.
+func (f *File) AliasError() error { return f.aliasErr }
+
+// Context finds a context. One of warren's own hides an alias of the same name.
+func (f *File) Context(name string) (Context, error) {
+	if c, ok := f.Contexts[name]; ok {
+		return c, nil
+	}
+	if c, ok := f.aliases[name]; ok {
+		return c, nil
+	}
+	name = name[strings.LastIndexByte(name, '@')+1:] // a URL without its scheme may hold a password
+	switch {
+	case f.aliasErr != nil:
+		return Context{}, fmt.Errorf("no context is named %q, and %w", name, f.aliasErr)
+	case len(f.Names()) == 0:
+		return Context{}, fmt.Errorf("no context is named %q; add it with `warren context add`, or give a URL that starts with http:// or https://", name)
+	}
+	return Context{}, fmt.Errorf("no context is named %q; choose from %s", name, text.List(f.Names(), 12))
+}
+
+// Pair finds a DR pair.
+func (f *File) Pair(name string) (Pair, error) {
+	pair, ok := f.Pairs[name]
+	if !ok || pair.Primary == "" || pair.Standby == "" {
+		return Pair{}, fmt.Errorf("no pair is named %q; add [pairs.%s] with a primary and a standby to %s", name, name, f.Path)
+	}
+	return pair, nil
+}
+
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %s", path, text.Bytes(maxFileSize))
+	}
+	return text.Decode(data)
+}

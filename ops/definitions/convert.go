@@ -1,0 +1,171 @@
+package definitions
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// Options say what to convert, and for which version.
+type Options struct {
+	Target cluster.Version
+	// All takes every eligible classic queue, not only the mirrored ones.
+	All bool
+	// Queues, if set, picks the classic queues to convert instead. Ineligible ones still stay classic.
+	Queues func(*cluster.Queue) bool
+	// Policies, if set, picks the only policies that may be edited, for a cluster where other queues stay mirrored.
+	Policies func(*cluster.Policy) bool
+}
+
+// Change is one thing that a conversion did, or could not do.
+type Change struct {
+	Kind  string `json:"kind"` // "queue", "exchange", "policy" or "operator policy"
+	Vhost string `json:"vhost"`
+	Name  string `json:"name"`
+	Text  string `json:"text"`
+}
+
+// Conversion is a cluster's queues and policies as the target should have them.
+type Conversion struct {
+	// Queues are all the queues, in the Snapshot's order, with their new Type and Arguments.
+	Queues []cluster.Queue
+	// Policies are all policies and operator policies: edited, added, and without the deleted ones.
+	Policies []cluster.Policy
+	// Converted counts the classic queues that became quorum queues.
+	Converted int
+	Changes   []Change
+	// Notes are what the owner of a queue should know, though its settings were kept.
+	Notes []Change
+	// Losses are TTLs, limits or dead-lettering that could not be kept, or cannot be known to be.
+	Losses []Change
+}
+
+// Assumed is the version by whose rules a snapshot's policies are read. A file
+// that names none is taken to be from 3.13 if it has mirroring keys, else from the target.
+func Assumed(s *cluster.Snapshot, target cluster.Version) cluster.Version {
+	if s.Overview.Version.Known() {
+		return s.Overview.Version
+	}
+	if hasMirroring(s) {
+		return cluster.Version{Major: 3, Minor: 13, Patch: 7}
+	}
+	return target
+}
+
+func hasMirroring(s *cluster.Snapshot) bool {
+	return slices.ContainsFunc(s.Policies, func(p cluster.Policy) bool { return p.MirroringKeys() != nil })
+}
+
+// converter holds a conversion under way. Its slices run parallel to the source's.
+type converter struct {
+	Conversion
+	Options
+	source   *cluster.Snapshot
+	before   *cluster.PolicySet
+	was, now []cluster.Applied // for each queue
+	drafts   []*draft
+	// draftOf finds the draft of a source policy.
+	draftOf map[*cluster.Policy]*draft
+	names   map[policyID]bool
+}
+
+// Convert makes mirrored queues quorum queues, and edits the policies so that
+// every queue and exchange keeps its settings. It needs the snapshot's queues,
+// policies, vhosts and exchanges, live or from a file, and changes none of them.
+func Convert(s *cluster.Snapshot, o Options) *Conversion {
+	c := &converter{Options: o, source: s, before: cluster.CompilePolicies(s.Policies, Assumed(s, o.Target))}
+	c.convertQueues()
+	c.draftPolicies()
+	c.keepSettings()
+	for _, m := range Undefined(s) {
+		c.Notes = append(c.Notes, Change{m.Kind, m.Vhost, m.Name, "named by a binding and not defined, so the import fails unless the target already has it"})
+	}
+	return &c.Conversion
+}
+
+func (c *converter) convertQueues() {
+	vhosts := make(map[string]cluster.Vhost, len(c.source.Vhosts))
+	for _, v := range c.source.Vhosts {
+		vhosts[v.Name] = v
+	}
+	c.Conversion.Queues = slices.Clone(c.source.Queues)
+	c.was = make([]cluster.Applied, len(c.source.Queues))
+	var upgraded *cluster.PolicySet
+	if !hasMirroring(c.source) && c.before.Version() != c.Target {
+		upgraded = cluster.CompilePolicies(c.source.Policies, c.Target)
+	}
+	for i := range c.Conversion.Queues {
+		q := &c.Conversion.Queues[i]
+		c.was[i] = c.before.ForQueue(q.QueueID, q.Type)
+		if q.Type == cluster.Classic && c.picks(q, c.was[i]) {
+			q.Type = cluster.Quorum
+			c.Converted++
+		} else if upgraded != nil {
+			c.followUpgrade(i, upgraded.ForQueue(q.QueueID, q.Type))
+		}
+		c.convertArguments(q, c.converted(i), vhosts[q.Vhost])
+	}
+}
+
+// followUpgrade lets a queue that keeps its type have the policy that the target
+// picks for it. A source without mirroring may be the output of an earlier
+// conversion, which still names its old version and must not be read by that version's rules.
+func (c *converter) followUpgrade(i int, upgraded cluster.Applied) {
+	q := &c.source.Queues[i]
+	for _, difference := range Differences(q, q, c.was[i].Definition, upgraded.Definition, c.Target) {
+		c.Notes = append(c.Notes, aboutQueue(q, fmt.Sprintf("its type supports other policy keys than on %s, so compared with that version %s", c.before.Version(), difference)))
+	}
+	c.was[i] = upgraded
+}
+
+func (c *converter) converted(i int) bool {
+	return c.Conversion.Queues[i].Type != c.source.Queues[i].Type
+}
+
+func (c *converter) picks(q *cluster.Queue, was cluster.Applied) bool {
+	why := Ineligible(q)
+	if c.Options.Queues != nil {
+		return why == "" && c.Options.Queues(q)
+	}
+	mirrors := func(p *cluster.Policy) bool { return p.Definition.Has("ha-mode") }
+	mirrored := was.Definition.Has("ha-mode") || q.Mirrored() || slices.ContainsFunc(was.Tied, mirrors)
+	if mirrored && why != "" && !q.Exclusive {
+		c.Notes = append(c.Notes, aboutQueue(q, "left classic, with one copy: it is "+why))
+	}
+	return why == "" && (mirrored || c.All)
+}
+
+func (c *converter) convertArguments(q *cluster.Queue, converted bool, vhost cluster.Vhost) {
+	e := edit{table: q.Arguments}
+	switch {
+	case converted, q.Type == cluster.Quorum && RefusedArguments(q.Arguments) != nil:
+		e.table, e.changes = QuorumArguments(q.Arguments, c.Target)
+	case q.Type == cluster.Quorum:
+		e.dropNegativeLimit("x-", c.Target)
+	case q.Type == cluster.Classic:
+		e.classicArguments(c.Target)
+	}
+	if c.Target.AtLeast(4, 3, 0) && !q.Durable && !q.Exclusive {
+		q.Durable = true
+		e.note("made durable: 4.3 refuses transient queues that are not exclusive")
+	}
+	q.Arguments = e.table
+	if named := q.Arguments.Text("x-queue-type"); named != "" && named != string(q.Type) {
+		e.set("x-queue-type", string(q.Type), fmt.Sprintf("x-queue-type %s set to %s", named, q.Type))
+		q.Arguments = e.table
+	}
+	if imported := ImportedType(q, vhost); imported != q.Type {
+		e.set("x-queue-type", string(q.Type), fmt.Sprintf("x-queue-type set to %s: an import would make it %s", q.Type, imported))
+		q.Arguments = e.table
+	}
+	for _, change := range e.changes {
+		c.Changes = append(c.Changes, aboutQueue(q, change))
+	}
+}
+
+func aboutQueue(q *cluster.Queue, text string) Change { return Change{"queue", q.Vhost, q.Name, text} }
+
+func aboutPolicy(p *cluster.Policy, text string) Change {
+	return Change{p.Kind(), p.Vhost, p.Name, text}
+}

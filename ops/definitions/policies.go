@@ -1,0 +1,125 @@
+package definitions
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// draft is a policy as it will be, with what was done to it.
+type draft struct {
+	cluster.Policy
+	changes []string
+	// forConverted and forClassic say for which queues the policy won.
+	forConverted, forClassic bool
+	// emptied drafts are deleted, unless they must stay to keep a lower policy from winning.
+	emptied bool
+}
+
+// placeholder is a definition that every queue type accepts and that changes no message's fate.
+func placeholder() cluster.Table { return cluster.Table{"queue-version": int64(2)} }
+
+func (c *converter) hasPlaceholder() bool { return c.Target.AtLeast(3, 10, 0) }
+
+func (c *converter) draftPolicies() {
+	c.draftOf, c.names = map[*cluster.Policy]*draft{}, map[policyID]bool{}
+	for i := range c.source.Policies {
+		p := &c.source.Policies[i]
+		d := &draft{Policy: *p}
+		c.drafts, c.draftOf[p], c.names[idOf(p)] = append(c.drafts, d), d, true
+	}
+	for i, was := range c.was {
+		for _, winner := range []*cluster.Policy{was.Policy, was.Operator} {
+			if d := c.draftOf[winner]; d != nil {
+				d.forConverted = d.forConverted || c.converted(i)
+				d.forClassic = d.forClassic || c.Conversion.Queues[i].Type == cluster.Classic
+			}
+		}
+	}
+	for i := range c.source.Policies {
+		if p := &c.source.Policies[i]; c.Options.Policies == nil || c.Options.Policies(p) {
+			c.editPolicy(c.draftOf[p])
+		}
+	}
+}
+
+func (c *converter) editPolicy(d *draft) {
+	e := edit{table: d.Definition}
+	if keys := d.MirroringKeys(); keys != nil {
+		e.note("mirroring removed (%s)", strings.Join(keys, ", "))
+		e.table = e.table.Without(keys...)
+	}
+	e.drop("no broker accepts it in a policy", InvalidKeys(e.table)...)
+	e.dropNegativeLimit("", c.Target)
+	if c.Target.AtLeast(4, 3, 0) {
+		e.drop("4.3 denies it", "queue-master-locator")
+	}
+	if d.forConverted && d.Covers(cluster.Quorum) {
+		e.drop("it stops the whole policy from applying to quorum queues", "queue-mode", "queue-master-locator")
+		if !d.forClassic {
+			e.forQuorum("", c.Target)
+		}
+	}
+	d.Definition, d.changes, d.emptied = e.table, e.changes, len(e.table) == 0
+	if d.forConverted && !d.Covers(cluster.Quorum) {
+		c.addTwin(d)
+	}
+}
+
+// addTwin gives converted queues, and later ones like them, what a policy for classic queues gave them.
+func (c *converter) addTwin(d *draft) {
+	definition, _ := QuorumDefinition(d.Definition, c.Target)
+	if len(definition) == 0 {
+		return
+	}
+	twin := d.Policy
+	twin.Name, twin.ApplyTo, twin.Definition = d.Name+"-quorum", "quorum_queues", definition
+	c.add(twin, fmt.Sprintf("added: %s applies only to classic queues, and this does the same for quorum queues", d.Name))
+}
+
+// add appends a new policy, under a name that is free.
+func (c *converter) add(p cluster.Policy, why string) {
+	for n, stem := 2, p.Name; c.names[idOf(&p)]; n++ {
+		p.Name = fmt.Sprintf("%s-%d", stem, n)
+	}
+	c.names[idOf(&p)] = true
+	c.drafts = append(c.drafts, &draft{Policy: p, changes: []string{why}})
+}
+
+// keepEmptied stops an emptied policy from being deleted, and reports whether it was going to be.
+func (c *converter) keepEmptied(p *cluster.Policy, usurper *cluster.Policy) bool {
+	d := c.draftOf[p]
+	if d == nil || !d.emptied || usurper == nil || !c.hasPlaceholder() {
+		return false
+	}
+	d.emptied, d.Definition = false, placeholder()
+	d.changes = append(d.changes, fmt.Sprintf("kept, holding only %s: without it %s would win", d.Definition.Words(), usurper.Name))
+	return true
+}
+
+// compile makes the drafts the conversion's policies.
+func (c *converter) compile() *cluster.PolicySet {
+	c.Conversion.Policies = make([]cluster.Policy, 0, len(c.drafts))
+	for _, d := range c.drafts {
+		if !d.emptied {
+			c.Conversion.Policies = append(c.Conversion.Policies, d.Policy)
+		}
+	}
+	return cluster.CompilePolicies(c.Conversion.Policies, c.Target)
+}
+
+func (c *converter) listPolicyChanges() {
+	var changes []Change
+	for _, d := range c.drafts {
+		for _, change := range d.changes {
+			changes = append(changes, aboutPolicy(&d.Policy, change))
+		}
+		if d.emptied {
+			changes = append(changes, aboutPolicy(&d.Policy, "deleted: nothing is left in it"))
+		} else if !c.Target.AtLeast(3, 12, 0) && strings.Contains(d.ApplyTo, "_") {
+			c.Losses = append(c.Losses, aboutPolicy(&d.Policy, "apply-to "+d.ApplyTo+" needs 3.12, so the target will refuse it"))
+		}
+	}
+	c.Changes = append(changes, c.Changes...)
+}

@@ -1,0 +1,188 @@
+package definitions
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// Rewrite returns the file as UTF-8 with a conversion of its Snapshot applied.
+// What the conversion did not change keeps its bytes, so a diff shows only the changes.
+func (f *File) Rewrite(c *Conversion) []byte {
+	w := writer{File: f, queues: c.Queues, policies: map[policyID]*cluster.Policy{}, old: map[policyID]bool{}, edited: map[[2]string]string{}}
+	for i := range c.Policies {
+		w.policies[idOf(&c.Policies[i])] = &c.Policies[i]
+	}
+	for i := range f.Snapshot.Policies {
+		w.old[idOf(&f.Snapshot.Policies[i])] = true
+	}
+	top := split(strings.TrimSpace(f.text))
+	editList(top, "queues", w.queue)
+	editList(top, "policies", w.policy)
+	editList(top, "parameters", w.parameter)
+	w.addPolicies(top, c.Policies)
+	ending := "\n"
+	if strings.Contains(f.text, "\r\n") {
+		ending = "\r\n"
+	}
+	return []byte(top.String() + ending)
+}
+
+type writer struct {
+	*File
+	queues   []cluster.Queue
+	policies map[policyID]*cluster.Policy
+	old      map[policyID]bool
+	edited   map[[2]string]string // arguments before and after, to their new text: most queues share theirs
+}
+
+// editList replaces each item of a section with what edit returns, and drops it for "".
+func editList(top *container, section string, edit func(item string) string) {
+	if value := top.get(section); value.IsArray() {
+		list := split(value.Raw)
+		for i := range list.members {
+			list.members[i].value = edit(list.members[i].value)
+		}
+		top.set(section, list.String())
+	}
+}
+
+func (w *writer) vhostOf(item *container) string {
+	if vhost := item.get("vhost"); vhost.Type != gjson.Null {
+		return textOf(vhost)
+	}
+	return w.vhost
+}
+
+func (w *writer) queue(raw string) string {
+	item := split(raw)
+	id := cluster.QueueID{Vhost: w.vhostOf(item), Name: textOf(item.get("name"))}
+	i, _ := slices.BinarySearchFunc(w.queues, id, func(q cluster.Queue, id cluster.QueueID) int { return q.Compare(id) })
+	old, q := &w.Snapshot.Queues[i], &w.queues[i]
+	if !old.Arguments.Equal(q.Arguments) {
+		arguments := item.get("arguments")
+		alike := [2]string{arguments.Raw, q.Arguments.Words()}
+		if w.edited[alike] == "" {
+			w.edited[alike] = editTable(arguments, q.Arguments)
+		}
+		item.set("arguments", w.edited[alike])
+	}
+	if old.Type != q.Type && item.get("type").Exists() {
+		item.set("type", encode(q.Type))
+	}
+	if old.Durable != q.Durable {
+		item.set("durable", encode(q.Durable))
+	}
+	return item.String()
+}
+
+func (w *writer) find(item *container, operator bool) *cluster.Policy {
+	return w.policies[policyID{w.vhostOf(item), textOf(item.get("name")), operator}]
+}
+
+func (w *writer) policy(raw string) string {
+	item := split(raw)
+	if p := w.find(item, false); p != nil {
+		return withDefinition(item, p)
+	}
+	return ""
+}
+
+func (w *writer) parameter(raw string) string {
+	item := split(raw)
+	component := item.get("component").Str
+	if component != operatorComponent && component != "policy" {
+		return raw
+	}
+	p := w.find(item, component == operatorComponent)
+	if p == nil {
+		return ""
+	}
+	item.set("value", withDefinition(split(item.get("value").Raw), p))
+	return item.String()
+}
+
+func withDefinition(body *container, p *cluster.Policy) string {
+	body.set("definition", editTable(body.get("definition"), p.Definition))
+	return body.String()
+}
+
+func (w *writer) addPolicies(top *container, policies []cluster.Policy) {
+	type body struct {
+		Pattern    string        `json:"pattern"`
+		ApplyTo    string        `json:"apply-to"`
+		Definition cluster.Table `json:"definition"`
+		Priority   int           `json:"priority"`
+	}
+	type item struct {
+		Vhost     string `json:"vhost,omitempty"`
+		Component string `json:"component,omitempty"`
+		Name      string `json:"name"`
+		*body
+		Value *body `json:"value,omitempty"`
+	}
+	added := map[string][]string{}
+	named := top.get("queues").Get("0.vhost").Exists() // an export of one vhost names it nowhere
+	for _, p := range policies {
+		if w.old[idOf(&p)] {
+			continue
+		}
+		section, it := "policies", item{Name: p.Name, body: &body{p.Pattern, p.ApplyTo, p.Definition, p.Priority}}
+		if named || p.Vhost != w.vhost {
+			it.Vhost = p.Vhost
+		}
+		if p.Operator {
+			section, it.Component, it.Value, it.body = "parameters", operatorComponent, it.body, nil
+		}
+		added[section] = append(added[section], encode(it))
+	}
+	for _, section := range []string{"policies", "parameters"} {
+		if added[section] != nil {
+			top.set(section, appendItems(top.get(section), added[section]))
+		}
+	}
+}
+
+func appendItems(section gjson.Result, items []string) string {
+	list := split("[]")
+	if section.IsArray() {
+		list = split(section.Raw)
+	}
+	for _, item := range items {
+		list.add("", item)
+	}
+	return list.String()
+}
+
+// editTable makes a JSON object equal to want, touching only the members that differ.
+func editTable(old gjson.Result, want cluster.Table) string {
+	raw := asObject(old)
+	var have cluster.Table
+	_ = json.Unmarshal([]byte(raw), &have) // the reader has refused anything but an object
+	object := split(raw)
+	for key := range have {
+		if !want.Has(key) {
+			object.set(key, "")
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		if !have.Has(key) || !(cluster.Table{key: have[key]}).Equal(cluster.Table{key: want[key]}) {
+			object.set(key, encode(want[key]))
+		}
+	}
+	return object.String()
+}
+
+func encode(value any) string {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // strings, numbers and tables that came from JSON
+	return strings.TrimSuffix(out.String(), "\n")
+}

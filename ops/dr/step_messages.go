@@ -1,0 +1,144 @@
+package dr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/amqp"
+	"github.com/warren/warren/ops/internal/mover"
+	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/steps"
+	"github.com/warren/warren/ops/internal/transfer"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// idleLimit covers a closed consumer, or a dead link, that the queue has not noticed yet.
+const idleLimit = 45 * time.Second
+
+// awaitIdle returns a queue's depth once it has no consumer, and so has all its messages back. An absent queue is empty.
+func awaitIdle(ctx context.Context, env *run.Env, id cluster.QueueID) (ready int64, err error) {
+	endpoint, err := transfer.Endpoint(ctx, env.Conn, id.Vhost)
+	if err != nil {
+		return 0, err
+	}
+	var depth amqp.Depth
+	err = env.Until(ctx, idleLimit, "the consumers of "+id.String()+" to go", func(ctx context.Context) (_ bool, err error) {
+		if depth, err = endpoint.Count(ctx, id.Name); errors.Is(err, amqp.ErrNoQueue) {
+			return true, nil
+		}
+		return depth.Consumers == 0, err
+	})
+	if errors.Is(err, run.ErrTimedOut) && depth.Consumers > 0 {
+		return 0, run.Refuse("%s on %s still has %s; stop them, and run this again", id, env.Access.Name, text.Count(depth.Consumers, "consumer"))
+	}
+	return depth.Ready, err
+}
+
+// setAside empties a queue into another beside it, which is declared only if there is something to keep.
+type setAside struct {
+	guard
+	From string `json:"from"`
+	To   string `json:"to"`
+	Tell string `json:"tell"`
+}
+
+// declareOwnQueue makes a quorum queue under one of warren's names, within a task.
+func declareOwnQueue(ctx context.Context, env *run.Env, id cluster.QueueID) error {
+	if _, err := steps.RemoveUnstarted(ctx, env, id); err != nil {
+		return err
+	}
+	if err := steps.RefuseUnstarted(ctx, env, id); err != nil {
+		return err
+	}
+	return env.Broker.DeclareQueue(context.WithoutCancel(ctx), id, true, false, cluster.Table{"x-queue-type": string(cluster.Quorum)})
+}
+
+func (setAside) Kind() string { return "dr-set-aside" }
+
+func (s setAside) Run(ctx context.Context, env *run.Env) error {
+	if err := s.holds(ctx, env.Conn); err != nil {
+		return err
+	}
+	from, to := cluster.QueueID{Vhost: s.Vhost, Name: s.From}, cluster.QueueID{Vhost: s.Vhost, Name: s.To}
+	ready, err := awaitIdle(ctx, env, from)
+	if err != nil || ready == 0 {
+		return err
+	}
+	if err := declareOwnQueue(ctx, env, to); err != nil {
+		return err
+	}
+	endpoint, err := transfer.Endpoint(ctx, env.Conn, s.Vhost)
+	if err != nil {
+		return err
+	}
+	status, err := transfer.Run(ctx, env, from, mover.Job{To: to.String(), Transform: mover.ToQueue(s.To), Open: mover.Into(endpoint)})
+	env.Count("moved", -status.Moved)
+	if env.Count("set_aside", status.Moved); status.Moved > 0 && s.Tell != "" {
+		env.Note("Set aside %s in %s on %s: %s", text.Count(status.Moved, "message"), to, env.Access.Name, s.Tell)
+	}
+	return err
+}
+
+// handOver moves all the messages of a queue that nobody else may consume.
+type handOver struct {
+	guard
+	From   cluster.QueueID `json:"from"`
+	To     cluster.QueueID `json:"to"`
+	ToRole plan.Role       `json:"to_role"`
+}
+
+func (handOver) Kind() string { return "dr-hand-over" }
+
+func (s handOver) Run(ctx context.Context, env *run.Env) error {
+	if err := errors.Join(s.holds(ctx, env.Conn), s.holds(ctx, env.Cluster(s.ToRole))); err != nil {
+		return err
+	}
+	ready, err := awaitIdle(ctx, env, s.From)
+	if err != nil || ready == 0 {
+		return err
+	}
+	return transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole}.Run(ctx, env)
+}
+
+// sweep sees the primary's queues empty all at once. A message can expire into one that was emptied before.
+type sweep struct {
+	guard
+	// Queues maps each of the primary's queues to the standby's.
+	Queues map[string]string `json:"queues"`
+}
+
+func (sweep) Kind() string { return "dr-sweep" }
+
+func (s sweep) Run(ctx context.Context, env *run.Env) error {
+	const rounds = 5
+	endpoint, err := transfer.Endpoint(ctx, env.Conn, s.Vhost)
+	if err != nil {
+		return err
+	}
+	for round := 1; ; round++ {
+		depths, err := endpoint.CountAll(ctx, sortedKeys(s.Queues)...)
+		if err != nil {
+			return err
+		}
+		empty := true
+		for _, name := range sortedKeys(depths) {
+			if depths[name] == (amqp.Depth{}) {
+				continue
+			}
+			from, to := cluster.QueueID{Vhost: s.Vhost, Name: name}, cluster.QueueID{Vhost: s.Vhost, Name: s.Queues[name]}
+			if empty = false; round == rounds {
+				return fmt.Errorf("messages still arrive in %s on %s; stop what publishes there, and run this again", from, env.Access.Name)
+			}
+			if err := (handOver{s.guard, from, to, plan.Standby}).Run(ctx, env); err != nil {
+				return err
+			}
+		}
+		if empty {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package dr
+
+import (
+	"context"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/broker"
+	"github.com/warren/warren/ops/internal/run"
+)
+
+// statisticsLag is how long a publish can take to be counted.
+const statisticsLag = 2 * cluster.StatisticsLag
+
+// stampTaps notes when taps were bound, so that what a queue got before is not held against its tap.
+type stampTaps struct {
+	Vhost  string   `json:"vhost"`
+	Queues []string `json:"queues"`
+	// JustFilled is true when warren itself may have moved messages into the queues a moment ago.
+	JustFilled bool `json:"just_filled,omitzero"`
+}
+
+func (stampTaps) Kind() string { return "dr-stamp-taps" }
+
+func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
+	raw, err := env.Broker.Record(ctx, tapsPrefix+s.Vhost)
+	if unlessAbsent(err) != nil {
+		return err
+	}
+	endpoint, err := env.AMQP(ctx, s.Vhost)
+	if err != nil {
+		return err
+	}
+	// Where either is missing, no queue passes for unused.
+	depths, _ := endpoint.CountAll(ctx, s.Queues...)
+	histories, _ := env.Broker.Histories(ctx, s.Vhost)
+	r := readTaps(raw)
+	for _, name := range s.Queues {
+		depth, counted := depths[name]
+		history, listed := histories[name]
+		if unused := counted && listed && depth.Ready+depth.Consumers == 0 && len(history.Published) == 0; unused && !s.JustFilled {
+			delete(r.Since, name)
+		} else {
+			r.Since[name] = time.Now().UTC().Add(statisticsLag)
+		}
+	}
+	return env.Broker.PutRecord(ctx, tapsPrefix+s.Vhost, r)
+}
+
+// removeTap deletes a tap, or the overflow queue, with the copies that it holds.
+type removeTap struct {
+	guard
+	Name string `json:"name"`
+}
+
+func (removeTap) Kind() string { return "dr-remove-tap" }
+
+func (s removeTap) Done(ctx context.Context, env *run.Env) (bool, error) {
+	_, err := env.Broker.Queue(ctx, cluster.QueueID{Vhost: s.Vhost, Name: s.Name})
+	return broker.Gone(err)
+}
+
+func (s removeTap) Do(ctx context.Context, env *run.Env) error {
+	if err := s.holds(ctx, env.Conn); err != nil {
+		return err
+	}
+	return env.Broker.DeleteQueue(ctx, cluster.QueueID{Vhost: s.Vhost, Name: s.Name}, false)
+}

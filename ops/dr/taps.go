@@ -1,0 +1,206 @@
+package dr
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/steps"
+	"github.com/warren/warren/ops/plan"
+)
+
+const (
+	// tapBytes keeps a tap whose link is down from raising the disk alarm, which blocks every publisher.
+	tapBytes = 1 << 30
+	// overflowLength is how many of the messages that taps drop are kept as evidence.
+	overflowLength = 1000
+)
+
+// copying are the exchange types that give a message to every binding that matches.
+// With any other, such as a consistent hash, a tap would take messages from its queue.
+var copying = []string{"direct", "topic", "fanout", "headers", "x-delayed-message", "x-recent-history", "x-message-deduplication"}
+
+func (p *pair) tapPolicies(r *record) []cluster.Policy {
+	if len(r.names(Copy)) == 0 {
+		return nil
+	}
+	return []cluster.Policy{
+		p.policy(tapsPolicy, "^"+regexp.QuoteMeta(tapPrefix), holdPriority, cluster.Table{
+			"max-length": r.TapLength, "max-length-bytes": tapBytes, "overflow": cluster.DropHead,
+			"dead-letter-exchange": "", "dead-letter-routing-key": overflowQueue,
+		}),
+		p.policy(overflowPolicy, cluster.ExactPattern(overflowQueue), holdPriority, cluster.Table{
+			"max-length": overflowLength, "max-length-bytes": tapBytes / 16, "overflow": cluster.DropHead,
+		}),
+	}
+}
+
+// tapQueue is declared without 4.x's delivery limit, which a link that keeps breaking would use up.
+func (p *pair) tapQueue(side plan.Side, name string) cluster.Queue {
+	q := cluster.Queue{QueueID: p.id(name), Type: cluster.Quorum, Durable: true, Arguments: cluster.Table{}}
+	if side.Overview.Version.AtLeast(4, 0, 0) {
+		q.Arguments["x-delivery-limit"] = -1
+	}
+	return q
+}
+
+func (p *pair) declareTap(role plan.Role, name string) plan.Step {
+	return steps.DeclareQueue(role, p.tapQueue(p.Sides[role], name)).UndoneBy(p.deleteTap(role, name))
+}
+
+func (p *pair) deleteTap(role plan.Role, name string) plan.Step {
+	return plan.NewStep(role, "Delete "+name, removeTap{p.guard(), name})
+}
+
+// tap gives each copied queue a tap with its bindings and no others.
+func (p *pair) tap(r *record, justFilled bool) {
+	const role = plan.Primary
+	first := p.setPolicies(role, p.tapPolicies(r), tapsPolicy, overflowPolicy)
+	if len(r.names(Copy)) > 0 && !p.exists(p.primary, overflowQueue) {
+		first = append(first, p.declareTap(role, overflowQueue))
+	}
+	p.plan.Then("Bound the taps on "+p.primary.Context, p.vhost, first...)
+
+	index := p.bindings(p.primary)
+	var lanes []plan.Lane
+	var changed []string
+	for _, queue := range r.names(Copy) {
+		var changes []plan.Step
+		tap := tapName(queue)
+		if !p.exists(p.primary, queue) {
+			continue
+		} else if !p.exists(p.primary, tap) {
+			changes = append(changes, p.declareTap(role, tap))
+		}
+		changes = append(changes, bindSteps(role, index.lacking(index.of(queue), tap))...)
+		for _, extra := range index.lacking(index.of(tap), queue) {
+			extra.Destination = tap
+			changes = append(changes, steps.Unbind(role, extra))
+		}
+		if len(changes) > 0 {
+			lanes, changed = append(lanes, lane(queue, changes...)), append(changed, queue)
+		}
+	}
+	p.plan.Add("Tap the queues on "+p.primary.Context, 0, lanes...)
+	if len(changed) > 0 {
+		stamp := p.stampStep(changed, justFilled)
+		p.plan.Then(stamp.Summary, p.vhost, stamp)
+	}
+}
+
+func (p *pair) stampStep(queues []string, justFilled bool) plan.Step {
+	return plan.NewStep(plan.Primary, "Note from when the taps get what their queues do", stampTaps{p.vhost, queues, justFilled}).Optional()
+}
+
+// checkTappable blocks where a tap would copy nothing, or take messages from its queue.
+func (p *pair) checkTappable(queues []string) {
+	index, types := p.bindings(p.primary), map[string]string{}
+	for _, e := range p.exchanges(p.primary) {
+		types[e.Name] = e.Type
+	}
+	var unbound, stealing []plan.Object
+	for _, queue := range queues {
+		if len(index.of(queue)) == 0 {
+			unbound = append(unbound, plan.About(p.id(queue), ""))
+		}
+		if i := slices.IndexFunc(index.of(queue), func(b cluster.Binding) bool {
+			return types[b.Source] != "" && !slices.Contains(copying, types[b.Source])
+		}); i >= 0 {
+			source := index.of(queue)[i].Source
+			stealing = append(stealing, plan.About(p.id(queue), "bound to %s, of type %s", source, types[source]))
+		}
+	}
+	p.flag(plan.Block, "no-bindings", unbound, "queue", "With no bindings to tap, nothing would be copied", "bind each to an exchange and publish there, or use --mode move")
+	if len(stealing) > 0 {
+		p.plan.Check(plan.Check{
+			ID: "tap-would-take", Verdict: plan.Block, Final: true, Objects: stealing, Remedy: "leave them out, or use --mode move",
+			Summary: "An exchange that picks one queue for each message would give the tap messages that the queue should get",
+		})
+	}
+}
+
+// checkTapPolicies judges the taps under policies, which an operator policy or a higher priority can override.
+func (p *pair) checkTapPolicies(queues []string, policies []cluster.Policy) {
+	set := cluster.CompilePolicies(policies, p.primary.Overview.Version)
+	var rejecting, expiring []plan.Object
+	for _, queue := range queues {
+		tap := p.tapQueue(p.primary, tapName(queue))
+		applied, settings := set.ForQueue(tap.QueueID, tap.Type), set.Settings(&tap)
+		under := strings.TrimSpace(applied.PolicyName() + " " + applied.OperatorName())
+		switch {
+		case !settings.Bounded() || settings.Overflow != cluster.DropHead:
+			rejecting = append(rejecting, plan.About(tap.QueueID, "under %s: %s", under, applied.Definition.Words()))
+		case settings.MessageTTL.Known || settings.Expires.Known:
+			expiring = append(expiring, plan.About(tap.QueueID, "under %s", under))
+		}
+	}
+	const remedy = "keep that policy's pattern from matching names that start with " + prefix
+	if len(rejecting) > 0 {
+		p.plan.Check(plan.Check{
+			ID: "tap-would-reject", Verdict: plan.Block, Final: true, Objects: rejecting, Remedy: remedy,
+			Summary: "While its link is down, a tap under these policies would make publishers fail",
+		})
+	}
+	p.flag(plan.Warn, "tap-expires", expiring, "tap", "A policy expires what waits for the link", remedy)
+}
+
+// taps lists those that a side has in the pair's vhost.
+func (p *pair) taps(side plan.Side) (names []string) {
+	for _, q := range p.queues(side) {
+		if strings.HasPrefix(q.Name, tapPrefix) {
+			names = append(names, q.Name)
+		}
+	}
+	return names
+}
+
+func (p *pair) asideStep(role plan.Role, kind Kind, serial int, from, queue string) plan.Step {
+	to := aside(kind, serial, queue)
+	back := plan.NewStep(role, "Put the messages of "+to+" back", handOver{p.guard(), p.id(to), p.id(from), role})
+	step := setAside{p.guard(), from, to, kind.Meaning()}
+	if kind == OldCopy {
+		step.Tell = "" // it needs no decision, and a note for each queue would bury the endpoints
+	}
+	return plan.NewStep(role, "Set the messages of "+from+" aside in "+to, step).UndoneBy(back)
+}
+
+// Meaning says what messages of this kind are, and what to do with them.
+func (k Kind) Meaning() string {
+	switch k {
+	case OldCopy:
+		return "the copy from before a switchover, which can be deleted"
+	case Stale:
+		return "the old primary's backlog, probably processed since"
+	}
+	return "they never reached the other cluster; replay them with `warren move` if they are still needed"
+}
+
+// retireTap stops a tap, keeps what it has not delivered, and deletes it.
+func (p *pair) retireTap(role plan.Role, index bindings, serial int, tap string) (unbind, remove []plan.Step) {
+	restore := steps.DeclareQueue(role, p.tapQueue(p.Sides[role], tap))
+	return unbindSteps(role, index.of(tap)), []plan.Step{
+		p.asideStep(role, Undelivered, serial, tap, strings.TrimPrefix(tap, tapPrefix)),
+		p.deleteTap(role, tap).UndoneBy(restore),
+	}
+}
+
+// tapFittings removes what the taps of a side had in common, and the link's user.
+func (p *pair) tapFittings(role plan.Role, dropUser bool) (changes []plan.Step) {
+	side := p.Sides[role]
+	if p.exists(side, overflowQueue) {
+		changes = append(changes, p.deleteTap(role, overflowQueue).UndoneBy(steps.DeclareQueue(role, p.tapQueue(side, overflowQueue))))
+	}
+	changes = append(changes, p.setPolicies(role, nil, tapsPolicy, overflowPolicy)...)
+	if old, ok := side.Records[tapsPrefix+p.vhost]; ok {
+		changes = append(changes, steps.SetRecord(role, "Delete the taps' record", tapsPrefix+p.vhost, old, nil))
+	}
+	if _, ok := userIndex(side)[linkUser(p.vhost)]; ok && dropUser {
+		changes = append(changes, p.deleteLinkUser(role))
+	}
+	return changes
+}
+
+func (p *pair) deleteLinkUser(role plan.Role) plan.Step {
+	return plan.NewStep(role, "Delete the link's user "+linkUser(p.vhost), removeUser{p.guard()})
+}

@@ -1,0 +1,212 @@
+package firstaid
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// State is what a client is doing.
+type State string
+
+// The states of a client.
+const (
+	Stuck      State = "stuck"   // it can take no more, and has long acknowledged nothing
+	Blocked    State = "blocked" // an alarm keeps the broker from reading its connection
+	Looping    State = "looping" // it keeps giving messages back
+	Full       State = "full"    // its prefetch is used up, and it is not stuck
+	Working    State = "working"
+	Unmeasured State = "new" // the broker has no figures for it yet
+	Publishing State = "publishing"
+	Waiting    State = "waiting" // behind a single active consumer
+	Idle       State = "idle"
+)
+
+var worstFirst = []State{Stuck, Blocked, Looping, Full, Working, Unmeasured, Publishing, Waiting, Idle}
+
+// Client is a channel with consumers, since that is what the broker measures,
+// or a connection that has none.
+type Client struct {
+	Connection string `json:"connection"`
+	// Name is the one that the client gave its connection.
+	Name    string   `json:"name"`
+	Host    string   `json:"host"`
+	User    string   `json:"user"`
+	Library string   `json:"library"`
+	Vhost   string   `json:"vhost"`
+	Node    string   `json:"node"`
+	Channel string   `json:"channel,omitempty"`
+	Queues  []string `json:"queues"`
+	State   State    `json:"state"`
+	// Prefetch is that of its consumers together; 0 is unlimited.
+	Prefetch cluster.Opt[int64]   `json:"prefetch"`
+	Unacked  cluster.Opt[int64]   `json:"unacked"`
+	AckRate  cluster.Opt[float64] `json:"ack_rate"`
+	AutoAck  bool                 `json:"auto_ack,omitzero"`
+	// Shared is true when the figures include consumers of queues that are not listed.
+	Shared bool `json:"shared,omitzero"`
+	// Silent is for how many seconds it has held messages and acknowledged none.
+	Silent int `json:"silent_seconds,omitzero"`
+
+	consumers int
+	connected time.Time
+	// doubtful is a silence that is too short to judge.
+	doubtful bool
+}
+
+// Selection says whose clients are wanted. With no Queue, an empty field is any.
+type Selection struct {
+	Vhost, Queue, Node string
+}
+
+// Clients lists the selected clients, worst first. It takes a queue's consumers from its Detail, and others from Consumers.
+func Clients(s *cluster.Snapshot, of Selection) []Client {
+	clients := []Client{}
+	if of.Queue != "" {
+		if c, ok := examine(s, cluster.QueueID{Vhost: of.Vhost, Name: of.Queue}); ok {
+			clients = c.clients
+		}
+	} else {
+		clients = append(consuming(s, s.Consumers), others(s)...)
+	}
+	clients = slices.DeleteFunc(clients, func(c Client) bool {
+		return of.Node != "" && c.Node != of.Node || of.Vhost != "" && c.Vhost != of.Vhost
+	})
+	sortClients(clients)
+	return clients
+}
+
+func sortClients(clients []Client) {
+	slices.SortFunc(clients, func(a, b Client) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(worstFirst, a.State), slices.Index(worstFirst, b.State)),
+			cmp.Compare(b.Unacked.Value, a.Unacked.Value), cmp.Compare(a.AckRate.Value, b.AckRate.Value),
+			cmp.Compare(a.Connection, b.Connection), cmp.Compare(a.Channel, b.Channel),
+		)
+	})
+}
+
+func groupBy[T any](items []T, key func(T) string) map[string][]T {
+	groups := map[string][]T{}
+	for _, item := range items {
+		groups[key(item)] = append(groups[key(item)], item)
+	}
+	return groups
+}
+
+func consuming(s *cluster.Snapshot, consumers []cluster.Consumer) []Client {
+	channels := groupBy(s.Channels, func(c cluster.Channel) string { return c.Name })
+	connections := groupBy(s.Connections, func(c cluster.Connection) string { return c.Name })
+	clients := []Client{}
+	for name, group := range groupBy(consumers, func(c cluster.Consumer) string { return c.Channel }) {
+		c := subscriber(group)
+		if found := channels[name]; name != "" && len(found) > 0 {
+			c.measure(found[0])
+		}
+		if found := connections[c.Connection]; len(found) > 0 {
+			c.describe(found[0])
+		}
+		clients = append(clients, c)
+	}
+	return clients
+}
+
+func subscriber(consumers []cluster.Consumer) Client {
+	first := consumers[0]
+	c := Client{
+		Connection: first.Connection, Channel: first.Channel, Host: first.PeerHost, User: first.User, Node: first.Node,
+		Vhost: first.Queue.Vhost, State: Waiting, AutoAck: true, Prefetch: cluster.Known[int64](0), consumers: len(consumers),
+	}
+	unlimited := false
+	anyActive := slices.ContainsFunc(consumers, func(c cluster.Consumer) bool { return c.Active })
+	for _, consumer := range consumers {
+		c.Queues = append(c.Queues, consumer.Queue.Name)
+		if consumer.Active == anyActive {
+			c.AutoAck = c.AutoAck && !consumer.AckRequired
+			c.Prefetch.Value += consumer.Prefetch.Value
+			unlimited = unlimited || consumer.Prefetch.Value == 0
+		}
+	}
+	if anyActive {
+		c.State = Unmeasured
+	}
+	if unlimited {
+		c.Prefetch.Value = 0
+	}
+	slices.Sort(c.Queues)
+	c.Queues = slices.Compact(c.Queues)
+	return c
+}
+
+// full reports whether the broker can send it no more, or would never stop.
+func (c *Client) full(unacked int64) bool {
+	return !c.AutoAck && unacked > 0 && unacked >= c.Prefetch.Value
+}
+
+func (c *Client) measure(channel cluster.Channel) {
+	if global := channel.GlobalPrefetch.Value; global > 0 && (c.Prefetch.Value == 0 || global < c.Prefetch.Value) {
+		c.Prefetch = channel.GlobalPrefetch
+	}
+	c.Unacked, c.Shared = channel.Unacked, channel.ConsumerCount.Value > int64(c.consumers)
+	if !c.Unacked.Known {
+		return
+	}
+	p, sampled := pastOf(channel.History)
+	c.AckRate = cluster.Known(channel.Flow.Ack.Rate.Value)
+	var silence time.Duration
+	if sampled {
+		c.AckRate, silence = cluster.Known(p.pace(p.Acked)+p.pace(p.AutoAcked)), p.silence(c.Unacked.Value)
+	}
+	c.Silent = int(silence.Seconds())
+	switch full := c.full(c.Unacked.Value); {
+	case c.State == Waiting:
+	case full && sampled && silence >= p.patience():
+		c.State = Stuck
+	case sampled && p.looping():
+		c.State = Looping
+	case full && c.Prefetch.Value > 0:
+		c.State, c.doubtful = Full, silence >= 2*step || sampled && p.at(p.Acked, 0) == 0
+	case c.Unacked.Value > 0, c.AckRate.Value > 0:
+		c.State = Working
+	default:
+		c.State = Idle
+	}
+}
+
+func (c *Client) describe(connection cluster.Connection) {
+	c.Name, c.Library, c.Host = connection.ClientName, connection.Library, cmp.Or(connection.PeerHost, c.Host)
+	c.connected = connection.ConnectedAt
+	if connection.State == "blocked" {
+		c.State = Blocked
+	}
+}
+
+// others are the connections without a consumer.
+func others(s *cluster.Snapshot) (clients []Client) {
+	consumers := groupBy(s.Consumers, func(c cluster.Consumer) string { return c.Connection })
+	channels := groupBy(s.Channels, func(c cluster.Channel) string { return c.Connection })
+	for _, connection := range s.Connections {
+		if consumers[connection.Name] != nil {
+			continue
+		}
+		c := Client{Connection: connection.Name, User: connection.User, Vhost: connection.Vhost, Node: connection.Node, Queues: []string{}, State: Idle}
+		if connection.State == "" {
+			c.State = Unmeasured
+		}
+		for _, channel := range channels[connection.Name] {
+			if channel.Unacked.Value > 0 { // taken with basic.get
+				c.Unacked = cluster.Known(c.Unacked.Value + channel.Unacked.Value)
+			}
+			if p, sampled := pastOf(channel.History); sampled && p.gain(p.Delivered, lately) > 0 {
+				c.State, c.AckRate = Working, cluster.Known(c.AckRate.Value+p.pace(p.Acked)+p.pace(p.AutoAcked))
+			} else if c.State != Working && (p.gain(p.Published, lately) > 0 || channel.Flow.Publish.Rate.Value > 0) {
+				c.State = Publishing
+			}
+		}
+		c.describe(connection)
+		clients = append(clients, c)
+	}
+	return clients
+}

@@ -1,0 +1,149 @@
+package firstaid
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/amqp"
+	"github.com/warren/warren/ops/internal/mover"
+	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/transfer"
+	"github.com/warren/warren/ops/text"
+)
+
+// The mover counts messages by label. These begin the labels of a replay.
+const (
+	sentTo    = "to "
+	leftSince = "left: "
+	noOrigin  = leftSince + "no origin is known"
+)
+
+// origin is the queue in which a message last died, or "".
+func origin(m *amqp.Message) string {
+	if queue, ok := m.Headers["x-last-death-queue"].(string); ok { // from 3.13 on
+		return queue
+	}
+	deaths, _ := m.Headers["x-death"].([]any)
+	if len(deaths) == 0 {
+		return ""
+	}
+	latest, _ := deaths[0].(amqp.Table)
+	queue, _ := latest["queue"].(string)
+	return queue
+}
+
+// Run replays the messages that are ready now, and none that come round again.
+func (r Replay) Run(ctx context.Context, env *run.Env) error {
+	parts := []cluster.Part{cluster.PartOverview, cluster.PartQueues, cluster.PartPolicies}
+	s, err := env.Broker.Observe(ctx, cluster.Want{Parts: append(parts, cluster.PartNodes), Vhost: r.Vhost})
+	if err == nil && !s.Has(parts...) {
+		err = run.Refuse("the queues and policies of vhost %q could not be read", r.Vhost)
+	}
+	if err != nil {
+		return err
+	}
+	endpoint, err := transfer.Endpoint(ctx, env.Conn, r.Vhost)
+	if err != nil {
+		return err
+	}
+	router := &returner{from: r.QueueID, snapshot: s, policies: s.CompilePolicies(), homes: map[string]*home{}}
+	router.held = func(id cluster.QueueID) (ready, bytes int64, err error) {
+		ctx := context.WithoutCancel(ctx)
+		_, depth, err := count(ctx, env.Conn, id)
+		if err != nil {
+			return 0, 0, err
+		}
+		detail, err := env.Broker.Detail(ctx, id)
+		return depth.Ready, detail.Bytes.Value, err
+	}
+	status, err := transfer.Run(ctx, env, r.QueueID, mover.Job{
+		To: "the queue that it came from", Transform: router.decide, Open: mover.Into(endpoint), Limit: r.Limit, Rate: r.Rate, BacklogOnly: true,
+	})
+	report(env, r.QueueID, status)
+	return err
+}
+
+func report(env *run.Env, from cluster.QueueID, status mover.Status) {
+	const most = 10
+	env.Count("left", status.Left)
+	env.Count("no_origin", status.Labels[noOrigin])
+	labels := slices.SortedFunc(maps.Keys(status.Labels), func(a, b string) int {
+		return cmp.Or(cmp.Compare(status.Labels[b], status.Labels[a]), cmp.Compare(a, b))
+	})
+	var sent []string
+	warned := 0
+	for _, label := range labels {
+		n := status.Labels[label]
+		if reason, left := strings.CutPrefix(label, leftSince); !left {
+			sent = append(sent, text.Number(n)+" "+label)
+		} else if warned++; n > 0 && warned <= most {
+			env.Warn("%s %s in %s: %s", text.Count(n, "message"), text.Agree(n, "stays", "stay"), from, reason)
+		}
+	}
+	if len(sent) > 0 {
+		env.Note("Sent %s", text.List(sent, most))
+	}
+}
+
+// returner decides where each dead letter goes.
+type returner struct {
+	from     cluster.QueueID
+	snapshot *cluster.Snapshot
+	policies *cluster.PolicySet
+	// held is what a queue holds now.
+	held  func(cluster.QueueID) (ready, bytes int64, err error)
+	homes map[string]*home
+}
+
+// home is the room that is left in an origin.
+type home struct{ messages, bytes int64 }
+
+func (r *returner) decide(m *amqp.Message) (mover.Decision, error) {
+	name := origin(m)
+	if name == "" || name == r.from.Name {
+		return mover.Leave(noOrigin), nil
+	}
+	q, exists := r.snapshot.Queue(cluster.QueueID{Vhost: r.from.Vhost, Name: name})
+	if !exists {
+		return mover.Leave(leftSince + "the origin " + name + " is gone"), nil
+	}
+	h, known := r.homes[name]
+	if !known {
+		var err error
+		if h, err = r.measure(q); err != nil {
+			return mover.Decision{}, fmt.Errorf("could not count %s, which has a length limit: %w", q.QueueID, err)
+		}
+		r.homes[name] = h
+	}
+	switch size := int64(len(m.Body)); {
+	case h == nil:
+		return mover.Leave(leftSince + "the origin " + name + " is not available"), nil
+	case h.messages < 1 || h.bytes < size:
+		// What follows it stays too, to keep their order.
+		h.messages = 0
+		return mover.Leave(leftSince + "the origin " + name + " is at its length limit"), nil
+	default:
+		h.messages, h.bytes = h.messages-1, h.bytes-size
+		return mover.Decision{Route: amqp.ToQueue(name), Reason: sentTo + name}, nil
+	}
+}
+
+// measure is nil for a queue that can take nothing. A full one would drop its oldest messages, or end the replay.
+func (r *returner) measure(q *cluster.Queue) (*home, error) {
+	if h := r.snapshot.Health(q); h.Members > 0 && !h.Available() {
+		return nil, nil
+	}
+	settings, room := r.policies.Settings(q), &home{messages: math.MaxInt64, bytes: math.MaxInt64}
+	if !settings.Bounded() {
+		return room, nil
+	}
+	ready, bytes, err := r.held(q.QueueID)
+	room.messages, room.bytes = settings.MaxLength.Or(room.messages)-ready, settings.MaxBytes.Or(room.bytes)-bytes
+	return room, err
+}

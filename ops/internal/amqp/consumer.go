@@ -1,0 +1,93 @@
+package amqp
+
+import (
+	"context"
+	"strconv"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// Consumer reads one queue over a connection of its own, which never publishes
+// and so is never blocked by an alarm. It can subscribe several times in turn;
+// what it has not acknowledged stays with it until Close.
+type Consumer struct {
+	conn   *connection
+	ch     *amqp091.Channel
+	closed chan *amqp091.Error
+	queue  string
+	turn   int
+}
+
+// Consumer connects, and takes nothing yet.
+func (e Endpoint) Consumer(ctx context.Context, purpose, queue string) (*Consumer, error) {
+	if e.ReadOnly {
+		return nil, ErrReadOnly
+	}
+	conn, err := e.dial(ctx, purpose)
+	if err != nil {
+		return nil, err
+	}
+	ch, err := conn.Channel()
+	if err != nil {
+		conn.socket.abort()
+		return nil, explain(err)
+	}
+	return &Consumer{conn: conn, ch: ch, queue: queue, closed: ch.NotifyClose(make(chan *amqp091.Error, 1))}, nil
+}
+
+// Subscribe starts deliveries, at most prefetch beyond those acknowledged. The
+// channel closes after Cancel, or when the link or the queue is gone.
+func (c *Consumer) Subscribe(prefetch int) (<-chan *Message, error) {
+	if err := c.ch.Qos(prefetch, 0, false); err != nil {
+		return nil, explain(err)
+	}
+	c.turn++
+	deliveries, err := c.ch.Consume(c.queue, c.tag(), false, false, false, false, nil)
+	if err != nil {
+		return nil, explain(err)
+	}
+	messages := make(chan *Message, prefetch)
+	go func() {
+		defer close(messages)
+		for d := range deliveries {
+			messages <- received(&d)
+		}
+	}()
+	return messages, nil
+}
+
+func (c *Consumer) tag() string { return cluster.ClientName + "-" + strconv.Itoa(c.turn) }
+
+// Cancel ends the subscription.
+func (c *Consumer) Cancel() error { return explain(c.ch.Cancel(c.tag(), false)) }
+
+// Ack removes a message from the queue for good, and with upTo all those before it.
+func (c *Consumer) Ack(tag uint64, upTo bool) error { return explain(c.ch.Ack(tag, upTo)) }
+
+// Pause stops or resumes reading from the broker. No call is answered meanwhile.
+func (c *Consumer) Pause(paused bool) { c.conn.socket.pause(paused) }
+
+// Ready is the number of messages that wait in the queue.
+func (c *Consumer) Ready() (int64, error) {
+	depth, err := c.conn.ready(c.queue)
+	return depth.Ready, err
+}
+
+// Err says why the link ended, or is nil while it holds.
+func (c *Consumer) Err() error {
+	if !c.ch.IsClosed() {
+		return nil
+	}
+	return explain(<-c.closed)
+}
+
+// Close gives back what was not acknowledged. Nil means that the broker has seen every Ack.
+func (c *Consumer) Close() error {
+	c.Pause(false)
+	return c.conn.close()
+}
+
+// Abort cuts the link, which ends any call that waits.
+func (c *Consumer) Abort() { c.conn.socket.abort() }

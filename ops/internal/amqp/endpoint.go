@@ -1,0 +1,137 @@
+// Package amqp is warren's only user of amqp091-go. It consumes within a bound
+// in bytes, and publishes so that a confirm really means that a queue has the message.
+package amqp
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+const (
+	dialLimit  = 15 * time.Second
+	closeLimit = 10 * time.Second
+)
+
+// Endpoint is one vhost of a cluster.
+type Endpoint struct {
+	// URLs hold the credentials, and are tried in order. Their vhost is ignored.
+	URLs     []string
+	TLS      *tls.Config
+	Vhost    string
+	ReadOnly bool
+}
+
+type connection struct {
+	*amqp091.Connection
+	socket *socket
+}
+
+func (e Endpoint) dial(ctx context.Context, purpose string) (*connection, error) {
+	err := errors.New("no AMQP address is known; give one with --amqp-url")
+	for _, url := range e.URLs {
+		var conn *connection
+		if conn, err = e.dialURL(ctx, url, purpose); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, err
+}
+
+func (e Endpoint) dialURL(ctx context.Context, url, purpose string) (*connection, error) {
+	uri, err := amqp091.ParseURI(url)
+	if err != nil { // its text can hold the password
+		return nil, errors.New("the AMQP URL is not valid; write it as amqp://user:password@host:5672")
+	}
+	address := net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port))
+	ctx, cancel := context.WithTimeout(ctx, dialLimit)
+	defer cancel()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("no AMQP connection to %s (%w); if the broker is reached elsewhere, set its AMQP URL", address, err)
+	}
+	sock := newSocket(raw)
+	defer context.AfterFunc(ctx, sock.abort)()
+	conn, err := amqp091.DialConfig(url, amqp091.Config{
+		Vhost:           e.Vhost,
+		TLSClientConfig: e.TLS.Clone(), // the library writes the server's name into it
+		Properties:      Table{"product": cluster.ClientName, "connection_name": cluster.ClientName + " " + purpose},
+		Dial:            func(string, string) (net.Conn, error) { return sock, nil },
+	})
+	if err != nil {
+		sock.abort()
+		return nil, fmt.Errorf("%s did not let %s into vhost %q over AMQP: %w", address, uri.Username, e.Vhost, explain(err))
+	}
+	return &connection{conn, sock}, nil
+}
+
+// close says goodbye, so that the broker has acted on all that was sent.
+func (c *connection) close() error {
+	defer c.socket.abort()
+	defer time.AfterFunc(closeLimit, c.socket.abort).Stop()
+	return explain(c.Close())
+}
+
+// ready counts on a channel of its own, since a missing queue closes it.
+func (c *connection) ready(queue string) (Depth, error) {
+	ch, err := c.Channel()
+	if err != nil {
+		return Depth{}, explain(err)
+	}
+	defer func() { _ = ch.Close() }()
+	q, err := ch.QueueDeclarePassive(queue, false, false, false, false, nil)
+	return Depth{Ready: int64(q.Messages), Consumers: int64(q.Consumers)}, explain(err)
+}
+
+func (c *connection) majorVersion() int {
+	version, _ := c.Properties["version"].(string)
+	major, _, _ := strings.Cut(version, ".")
+	n, _ := strconv.Atoi(major)
+	return n
+}
+
+// Depth is a queue's own count, fresher than the management API's. It leaves
+// out messages that are delivered and not yet acknowledged.
+type Depth struct{ Ready, Consumers int64 }
+
+// Count asks a queue for its depth, and consumes nothing. It fails with ErrNoQueue.
+func (e Endpoint) Count(ctx context.Context, queue string) (Depth, error) {
+	depths, err := e.CountAll(ctx, queue)
+	return depths[queue], err
+}
+
+// CountAll is Count for many queues over one connection.
+func (e Endpoint) CountAll(ctx context.Context, queues ...string) (map[string]Depth, error) {
+	conn, err := e.dial(ctx, "count")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = conn.close() }()
+	defer context.AfterFunc(ctx, conn.socket.abort)()
+	depths := make(map[string]Depth, len(queues))
+	for _, queue := range queues {
+		if depths[queue], err = conn.ready(queue); err != nil {
+			return nil, err
+		}
+	}
+	return depths, nil
+}
+
+// Publish sends one message and waits until a queue has it. It fails as Publisher.Send does.
+func (e Endpoint) Publish(ctx context.Context, to Route, content Content) error {
+	p, err := e.Publisher(ctx, "publish")
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	return p.Publish(ctx, to, content)
+}

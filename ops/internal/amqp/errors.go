@@ -1,0 +1,55 @@
+package amqp
+
+import (
+	"errors"
+	"strings"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+)
+
+// The failures that trying again will not cure. Any other may be a lost link.
+var (
+	ErrReadOnly   = errors.New("read-only mode forbids publishing and consuming")
+	ErrNoQueue    = errors.New("no such queue or exchange")
+	ErrDenied     = errors.New("access is refused")
+	ErrRejected   = errors.New("the queue rejected a message")
+	ErrUnroutable = errors.New("no queue took a message")
+	// ErrUnfit is the fault of one message, such as its size. Others may still pass.
+	ErrUnfit = errors.New("the destination cannot take this message")
+)
+
+// ErrClosed is a link that ended before the broker answered.
+var ErrClosed = errors.New("the connection was lost")
+
+type brokerError struct {
+	kind   error
+	reason string
+}
+
+func (e brokerError) Error() string { return e.reason }
+func (e brokerError) Unwrap() error { return e.kind }
+
+// explain sorts the library's errors into ours, in the broker's own words.
+func explain(err error) error {
+	e, ok := errors.AsType[*amqp091.Error](err)
+	if !ok {
+		return err
+	}
+	switch {
+	case e == nil, e == amqp091.ErrClosed:
+		return ErrClosed
+	case !e.Server && e.Code == amqp091.AccessRefused:
+		// The library says this of any failed handshake, that of a node that is starting too.
+		return brokerError{ErrClosed, e.Reason}
+	case e.Code == amqp091.NotFound && strings.HasPrefix(e.Reason, "NOT_FOUND - no "):
+		// A queue whose node is down is also "not found", in other words.
+		return brokerError{ErrNoQueue, "there is " + strings.TrimPrefix(e.Reason, "NOT_FOUND - ")}
+	case e.Code == amqp091.AccessRefused, e.Code == amqp091.ResourceLocked:
+		return brokerError{ErrDenied, e.Reason}
+	case e.Code == amqp091.PreconditionFailed:
+		return brokerError{errPrecondition, e.Reason}
+	}
+	return brokerError{ErrClosed, "the connection was lost: " + e.Reason}
+}
+
+var errPrecondition = errors.New("precondition failed")

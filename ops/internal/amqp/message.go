@@ -1,0 +1,94 @@
+package amqp
+
+import (
+	"maps"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+)
+
+type (
+	// Content is a message's body, properties and headers.
+	Content = amqp091.Publishing
+	// Table holds headers. A nested table is a Table too, and an array is []any.
+	Table = amqp091.Table
+	// Decimal is one of the types that a header can have.
+	Decimal = amqp091.Decimal
+)
+
+// Persistent is the DeliveryMode of a message that survives a restart.
+const Persistent = amqp091.Persistent
+
+// MaxName is the most bytes in a routing key or a queue's name.
+const MaxName = 255
+
+// Route is where a message is published.
+type Route struct {
+	Exchange string `json:"exchange,omitempty"`
+	Key      string `json:"key"`
+}
+
+// ToQueue reaches one queue and no other, through the default exchange.
+func ToQueue(name string) Route { return Route{Key: name} }
+
+// Message is a delivery.
+type Message struct {
+	Content
+	// From is where it was last published.
+	From Route
+	// Returns is how often a quorum queue has taken it back.
+	Returns int64
+	Tag     uint64
+}
+
+// Clone copies the message and its top-level headers. The body stays shared.
+func (m *Message) Clone() *Message {
+	clone := *m
+	clone.Headers = maps.Clone(m.Headers)
+	return &clone
+}
+
+// SetHeader sets a header, also on a message that has none.
+func (m *Message) SetHeader(name string, value any) {
+	if m.Headers == nil {
+		m.Headers = Table{}
+	}
+	m.Headers[name] = value
+}
+
+// Size is about what the message takes in memory.
+func (m *Message) Size() int64 {
+	const properties = 512
+	return properties + int64(len(m.Body)) + fieldSize(m.Headers)
+}
+
+func fieldSize(field any) int64 {
+	size := int64(16)
+	switch field := field.(type) {
+	case string:
+		size += int64(len(field))
+	case []byte:
+		size += int64(len(field))
+	case []any:
+		for _, item := range field {
+			size += fieldSize(item)
+		}
+	case Table:
+		for name, item := range field {
+			size += int64(len(name)) + fieldSize(item)
+		}
+	}
+	return size
+}
+
+func received(d *amqp091.Delivery) *Message {
+	m := &Message{Tag: d.DeliveryTag, From: Route{d.Exchange, d.RoutingKey}, Content: Content{
+		Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding,
+		DeliveryMode: d.DeliveryMode, Priority: d.Priority, CorrelationId: d.CorrelationId,
+		ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId, Timestamp: d.Timestamp,
+		Type: d.Type, UserId: d.UserId, AppId: d.AppId, Body: d.Body,
+	}}
+	if d.Redelivered { // on a first delivery the header is a copy from some other queue
+		m.Returns, _ = d.Headers["x-delivery-count"].(int64)
+	}
+	return m
+}

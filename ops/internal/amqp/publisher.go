@@ -1,0 +1,160 @@
+package amqp
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"sync/atomic"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+)
+
+// UserHeader keeps a user_id that the broker would not let warren's user claim.
+const UserHeader = "x-original-user-id"
+
+// Publisher publishes in order with confirms. One goroutine at a time may send.
+type Publisher struct {
+	conn    *connection
+	line    *line
+	blocked atomic.Pointer[string]
+	renamed atomic.Int64
+
+	// The broker answers a message that is too large, or that names another user,
+	// by closing the channel, which leaves all others in flight in doubt. So the
+	// first of each kind travels alone.
+	largest int
+	users   map[string]bool // whether each user_id passed
+}
+
+// Publisher connects.
+func (e Endpoint) Publisher(ctx context.Context, purpose string) (*Publisher, error) {
+	if e.ReadOnly {
+		return nil, ErrReadOnly
+	}
+	conn, err := e.dial(ctx, purpose)
+	if err != nil {
+		return nil, err
+	}
+	p := &Publisher{conn: conn, users: map[string]bool{"": true}}
+	blockings := conn.NotifyBlocked(make(chan amqp091.Blocking, 1))
+	go func() {
+		for b := range blockings {
+			p.blocked.Store(&b.Reason)
+		}
+	}()
+	if p.line, err = openLine(conn); err != nil {
+		conn.socket.abort()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Send publishes and calls done once, with nil only if the broker confirmed the
+// message and did not return it. Calls to done come in order and must not
+// block. Send itself blocks while the broker does not read, until Close.
+func (p *Publisher) Send(to Route, content Content, done func(error)) {
+	if len(to.Key) > MaxName || len(to.Exchange) > MaxName {
+		p.line.drain()
+		done(fmt.Errorf("%w: its routing key has %d bytes, and AMQP allows %d", ErrUnfit, len(to.Key), MaxName))
+		return
+	}
+	passed, tried := p.users[content.UserId]
+	if tried && !passed {
+		content.Headers = maps.Clone(content.Headers)
+		if content.Headers == nil {
+			content.Headers = Table{}
+		}
+		content.Headers[UserHeader], content.UserId = content.UserId, ""
+		p.renamed.Add(1)
+	}
+	if tried && len(content.Body) <= p.largest {
+		p.line.send(to, content, done)
+		return
+	}
+	err := p.sendAlone(to, content)
+	if errors.Is(err, ErrUnfit) && !tried && strings.Contains(err.Error(), "user_id") {
+		p.users[content.UserId] = false
+		p.Send(to, content, done)
+		return
+	}
+	done(err)
+}
+
+func (p *Publisher) sendAlone(to Route, content Content) (err error) {
+	p.line.drain()
+	if p.line.ch.IsClosed() {
+		return ErrClosed
+	}
+	p.line.send(to, content, func(result error) { err = result })
+	p.line.drain()
+	switch {
+	case err == nil:
+		p.largest, p.users[content.UserId] = max(p.largest, len(content.Body)), true
+	case errors.Is(err, errPrecondition):
+		reopened, openErr := openLine(p.conn)
+		if openErr != nil {
+			return openErr
+		}
+		p.line = reopened
+		return fmt.Errorf("%w: %s", ErrUnfit, strings.TrimPrefix(err.Error(), "PRECONDITION_FAILED - "))
+	}
+	return err
+}
+
+// Publish is Send, and waits for the result. If ctx ends first, so does the Publisher.
+func (p *Publisher) Publish(ctx context.Context, to Route, content Content) error {
+	defer context.AfterFunc(ctx, p.Close)()
+	result := make(chan error, 1)
+	p.Send(to, content, func(err error) { result <- err })
+	return <-result
+}
+
+// Probe waits until the broker accepts publishes. It only tells of an alarm
+// after one, so this sends an empty message that no queue can receive.
+func (p *Publisher) Probe(ctx context.Context) error {
+	err := p.Publish(ctx, ToQueue("warren.probe."+rand.Text()), Content{})
+	if errors.Is(err, ErrUnroutable) {
+		return nil
+	}
+	return err
+}
+
+// Ensure declares a replicated queue that drops nothing, unless one of that name exists.
+func (p *Publisher) Ensure(queue string) error {
+	if _, err := p.conn.ready(queue); !errors.Is(err, ErrNoQueue) {
+		return err
+	}
+	arguments := Table{"x-queue-type": "quorum"}
+	if p.conn.majorVersion() >= 4 { // before 4.0 there is no default limit, and -1 drops on the first return
+		arguments["x-delivery-limit"] = int64(-1)
+	}
+	ch, err := p.conn.Channel()
+	if err != nil {
+		return explain(err)
+	}
+	defer func() { _ = ch.Close() }()
+	_, err = ch.QueueDeclare(queue, true, false, false, false, arguments)
+	return explain(err)
+}
+
+// Blocked is the alarm for which the broker has stopped reading, such as "low on memory", or "".
+func (p *Publisher) Blocked() string {
+	if reason := p.blocked.Load(); reason != nil {
+		return *reason
+	}
+	return ""
+}
+
+// Renamed counts the messages whose user_id went into UserHeader.
+func (p *Publisher) Renamed() int64 { return p.renamed.Load() }
+
+// Close ends the connection, from any goroutine. What is not confirmed by then fails.
+func (p *Publisher) Close() {
+	if p.Blocked() != "" {
+		p.conn.socket.abort()
+	}
+	_ = p.conn.close()
+}

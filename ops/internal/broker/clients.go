@@ -1,0 +1,130 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+type connectionRow struct {
+	Name        string              `json:"name"`
+	Vhost       string              `json:"vhost"`
+	User        string              `json:"user"`
+	Node        string              `json:"node"`
+	State       cluster.Opt[string] `json:"state"`
+	Protocol    cluster.Opt[string] `json:"protocol"`
+	PeerHost    cluster.Opt[string] `json:"peer_host"`
+	PeerPort    cluster.Opt[int64]  `json:"peer_port"`
+	TLS         cluster.Opt[bool]   `json:"ssl"`
+	ConnectedAt cluster.Opt[int64]  `json:"connected_at"`
+	Client      cluster.Opt[struct {
+		Name    cluster.Opt[string] `json:"connection_name"`
+		Product cluster.Opt[string] `json:"product"`
+		Version cluster.Opt[string] `json:"version"`
+	}] `json:"client_properties"`
+}
+
+func (r *connectionRow) connection() cluster.Connection {
+	client := r.Client.Value
+	c := cluster.Connection{
+		Name: r.Name, Vhost: r.Vhost, User: r.User, Node: r.Node, State: r.State.Value, Protocol: r.Protocol.Value,
+		PeerHost: r.PeerHost.Value, PeerPort: r.PeerPort, TLS: r.TLS.Value,
+		ClientName: client.Name.Value, Library: strings.TrimSpace(client.Product.Value + " " + client.Version.Value),
+	}
+	if r.ConnectedAt.Known {
+		c.ConnectedAt = time.UnixMilli(r.ConnectedAt.Value)
+	}
+	return c
+}
+
+// Connections lists the connections of a vhost, or of all. The set comes from the
+// listing without statistics, since the full one misses the last five seconds.
+func (c *Client) Connections(ctx context.Context, vhost string) ([]cluster.Connection, error) {
+	described, err := list(ctx, c, ofVhost(vhost, "connections"), (*connectionRow).connection)
+	if err != nil {
+		return nil, absentIsEmpty(err)
+	}
+	open, err := c.OpenConnections(ctx)
+	if err != nil {
+		return nil, err
+	}
+	byName := make(map[string]cluster.Connection, len(described))
+	for _, connection := range described {
+		byName[connection.Name] = connection
+	}
+	open = slices.DeleteFunc(open, func(o cluster.Connection) bool { return vhost != "" && o.Vhost != vhost })
+	for i, connection := range open {
+		if full, ok := byName[connection.Name]; ok {
+			open[i] = full
+		}
+	}
+	slices.SortFunc(open, func(a, b cluster.Connection) int { return cmp.Compare(a.Name, b.Name) })
+	return open, nil
+}
+
+// OpenConnections lists every connection at this moment, with only its name, vhost, user and node.
+func (c *Client) OpenConnections(ctx context.Context) ([]cluster.Connection, error) {
+	return list(ctx, c, "connections?disable_stats=true", (*connectionRow).connection)
+}
+
+// UserConnections is OpenConnections for one user.
+func (c *Client) UserConnections(ctx context.Context, user string) ([]cluster.Connection, error) {
+	connections, err := list(ctx, c, Path("connections", "username", user), (*connectionRow).connection)
+	return connections, absentIsEmpty(err)
+}
+
+type channelRow struct {
+	Name           string                `json:"name"`
+	Vhost          string                `json:"vhost"`
+	User           string                `json:"user"`
+	Node           string                `json:"node"`
+	State          cluster.Opt[string]   `json:"state"`
+	Confirms       cluster.Opt[bool]     `json:"confirm"`
+	Prefetch       cluster.Opt[int64]    `json:"prefetch_count"`
+	GlobalPrefetch cluster.Opt[int64]    `json:"global_prefetch_count"`
+	Unacked        cluster.Opt[int64]    `json:"messages_unacknowledged"`
+	ConsumerCount  cluster.Opt[int64]    `json:"consumer_count"`
+	Stats          cluster.Opt[statsRow] `json:"message_stats"`
+	Connection     cluster.Opt[struct {
+		Name string `json:"name"`
+	}] `json:"connection_details"`
+}
+
+func (r *channelRow) channel() cluster.Channel {
+	return cluster.Channel{
+		Name: r.Name, Connection: r.Connection.Value.Name, Vhost: r.Vhost, User: r.User, Node: r.Node, State: r.State.Value,
+		Confirms: r.Confirms.Value, Prefetch: r.Prefetch, GlobalPrefetch: r.GlobalPrefetch, Unacked: r.Unacked,
+		ConsumerCount: r.ConsumerCount, Flow: r.Stats.Value.flow(),
+	}
+}
+
+type consumerRow struct {
+	Queue       cluster.QueueID     `json:"queue"`
+	Tag         string              `json:"consumer_tag"`
+	Prefetch    cluster.Opt[int64]  `json:"prefetch_count"`
+	AckRequired bool                `json:"ack_required"`
+	Exclusive   bool                `json:"exclusive"`
+	Active      cluster.Opt[bool]   `json:"active"`
+	Activity    cluster.Opt[string] `json:"activity_status"`
+	Arguments   cluster.Table       `json:"arguments"`
+	Channel     cluster.Opt[struct {
+		Name       string              `json:"name"`
+		Connection string              `json:"connection_name"`
+		User       string              `json:"user"`
+		Node       string              `json:"node"`
+		PeerHost   cluster.Opt[string] `json:"peer_host"`
+	}] `json:"channel_details"`
+}
+
+func (r *consumerRow) consumer() cluster.Consumer {
+	channel := r.Channel.Value
+	return cluster.Consumer{
+		Queue: r.Queue, Tag: r.Tag, Channel: channel.Name, Connection: channel.Connection, User: channel.User, Node: channel.Node,
+		PeerHost: channel.PeerHost.Value, Prefetch: r.Prefetch, AckRequired: r.AckRequired, Exclusive: r.Exclusive,
+		Active: r.Active.Or(true), Activity: r.Activity.Value, Arguments: r.Arguments,
+	}
+}

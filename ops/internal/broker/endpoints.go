@@ -1,0 +1,139 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/text"
+)
+
+const (
+	suspectAfter = 2 * time.Second
+	// probeLimit is generous: whoami takes 25 ms even beside a frozen node.
+	probeLimit = 5 * time.Second
+	// identityLifetime is how long an endpoint is trusted to lead to the same cluster.
+	identityLifetime = 10 * time.Second
+)
+
+type endpoint struct {
+	url *url.URL
+	// The rest is guarded by endpoints.mu.
+	node       string
+	clusterID  string
+	identified time.Time
+}
+
+// endpoints are a cluster's management URLs, and which of them is in use.
+type endpoints struct {
+	all    []*endpoint
+	shared singleflight.Group
+
+	mu      sync.Mutex
+	current int
+}
+
+func newEndpoints(urls []*url.URL) *endpoints {
+	e := &endpoints{}
+	for _, u := range urls {
+		e.all = append(e.all, &endpoint{url: u})
+	}
+	return e
+}
+
+func (e *endpoints) inOrder() []*endpoint {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Concat(e.all[e.current:], e.all[:e.current])
+}
+
+func (e *endpoints) use(at *endpoint) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.current = slices.Index(e.all, at)
+}
+
+func (e *endpoints) passOver(at *endpoint) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.all[e.current] == at {
+		e.current = (e.current + 1) % len(e.all)
+	}
+}
+
+// Leave moves to an endpoint that is known to be on another node, if there is one.
+func (e *endpoints) Leave(node string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.all[e.current].node != node {
+		return
+	}
+	if i := slices.IndexFunc(e.all, func(at *endpoint) bool { return at.node != "" && at.node != node }); i >= 0 {
+		e.current = i
+	}
+}
+
+// Describe fills in who is asking, and where.
+func (c *Client) Describe(s *cluster.Snapshot) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s.Context, s.User = c.access.Name, c.access.User
+	s.Endpoints = make([]cluster.Endpoint, len(c.all))
+	for i, at := range c.all {
+		s.Endpoints[i] = cluster.Endpoint{URL: at.url.String(), Node: at.node}
+	}
+	s.Endpoint = s.Endpoints[c.current]
+}
+
+// probe asks the one question that a node answers by itself.
+func (c *Client) probe(at *endpoint) error {
+	_, err, _ := c.shared.Do("probe "+at.url.String(), func() (any, error) {
+		err := c.readFrom(context.Background(), at, "whoami", probeLimit, decodeInto(&struct{}{}))
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = fail(ErrUnreachable, "%s did not answer in %s; the node may be frozen or cut off, so give another node's URL too", at.url, text.Duration(probeLimit))
+		}
+		return nil, err
+	})
+	return err
+}
+
+const clusterIDPath = "global-parameters/internal_cluster_id"
+
+// ConfirmIdentity checks that the endpoint in use leads to the pinned cluster.
+func (c *Client) ConfirmIdentity(ctx context.Context) (err error) {
+	for _, at := range c.inOrder() {
+		if err = c.confirmIdentity(ctx, at); !errors.Is(err, ErrUnreachable) {
+			break
+		}
+	}
+	return err
+}
+
+func (c *Client) confirmIdentity(ctx context.Context, at *endpoint) error {
+	if c.pinned == "" {
+		return nil
+	}
+	c.mu.Lock()
+	fresh := at.clusterID == c.pinned && time.Since(at.identified) < identityLifetime
+	c.mu.Unlock()
+	if fresh {
+		return nil
+	}
+	var id struct{ Value string }
+	if err := c.readWatched(ctx, at, clusterIDPath, readLimit, decodeInto(&id)); err != nil {
+		return err
+	}
+	if id.Value != c.pinned {
+		return fail(ErrOtherCluster, "%s now leads to another cluster than the one that the plan was made for; correct the URL, or plan again", at.url)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at.clusterID, at.identified = id.Value, time.Now()
+	return nil
+}

@@ -1,0 +1,118 @@
+package broker
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/warren/warren/ops/text"
+)
+
+// Errors that callers tell apart with errors.Is.
+var (
+	ErrReadOnly = errors.New("read-only mode is on; drop --read-only, or read_only from the context, to make changes")
+	// ErrUnreachable means that no endpoint answered as a management API.
+	ErrUnreachable = errors.New("unreachable")
+	// ErrLogin means that the broker does not know the credentials.
+	ErrLogin = errors.New("login refused")
+	// ErrDenied means that the user is known and lacks the right.
+	ErrDenied   = errors.New("denied")
+	ErrNotFound = errors.New("not found")
+	// ErrOutcomeUnknown means that a write was sent and may or may not take effect.
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+	// ErrCrashed is the kind of ErrOutcomeUnknown in which the broker answered an empty 500.
+	ErrCrashed = fmt.Errorf("the request crashed: %w", ErrOutcomeUnknown)
+	// ErrOtherCluster means that an endpoint leads to another cluster than the plan's.
+	ErrOtherCluster = errors.New("another cluster")
+
+	errNoReason = errors.New("no reason")
+)
+
+// failure is a sentence for the operator that errors.Is can classify.
+type failure struct {
+	kind    error
+	message string
+}
+
+func (f failure) Error() string { return f.message }
+func (f failure) Unwrap() error { return f.kind }
+
+func fail(kind error, format string, args ...any) error {
+	return failure{kind, text.Redact(fmt.Sprintf(format, args...))}
+}
+
+// refusal is the body of an error reply. The reason is sometimes an array.
+type refusal struct {
+	Error  string          `json:"error"`
+	Reason json.RawMessage `json:"reason"`
+}
+
+func (c *Client) statusError(at *endpoint, request *http.Request, status int, body []byte) error {
+	var r refusal
+	fromBroker := json.Unmarshal(body, &r) == nil || len(body) == 0
+	reason := string(r.Reason)
+	_ = json.Unmarshal(r.Reason, &reason) // an array stays as it came
+	reason = strings.Join(strings.Fields(reason), " ")
+	write := request.Method != http.MethodGet
+
+	switch {
+	case status == http.StatusUnauthorized && (strings.HasPrefix(reason, "Not ") && !strings.Contains(reason, "management") && !strings.Contains(reason, "Auth") ||
+		strings.Contains(reason, "not authorised to access") || strings.Contains(reason, "refused for user")), status == http.StatusForbidden && fromBroker:
+		return fail(ErrDenied, "user %s may not do this (%s); connect as an administrator with access to the vhost", c.access.User, reason)
+	case status == http.StatusUnauthorized && c.access.Bearer:
+		return fail(ErrLogin, "%s turned down the token; get a fresh one", at.url.Host)
+	case status == http.StatusUnauthorized:
+		return fail(ErrLogin, "%s turned down the login of %s; check the password, and that the user has the monitoring or administrator tag", at.url.Host, c.access.User)
+	case write && status == http.StatusInternalServerError && len(body) == 0:
+		return fail(ErrCrashed, "%s answered 500 to a write, which may still take effect", at.url.Host)
+	case write && status >= 500 && (status != http.StatusServiceUnavailable || reason == "" || strings.Contains(reason, "timeout") || strings.HasPrefix(reason, "[")):
+		return fail(ErrOutcomeUnknown, "%s answered %d to a write, which may still take effect", at.url.Host, status)
+	case !fromBroker, status < 400:
+		return notManagement(at, status)
+	case status == http.StatusNotFound:
+		return fail(ErrNotFound, "the broker does not have it (404)")
+	case status == http.StatusMethodNotAllowed:
+		return fail(ErrDenied, "the broker has this operation switched off or lacks it (405); see management.restrictions in its config")
+	case reason == "":
+		return fail(errNoReason, "the broker answered %d without a reason", status)
+	}
+	return errors.New("the broker answered: " + text.Redact(reason))
+}
+
+func notManagement(at *endpoint, status int) error {
+	if status >= 500 {
+		return fail(ErrUnreachable, "a proxy at %s answered %d in place of the broker; check the proxy, or give a node's own URL", at.url.Host, status)
+	}
+	return fail(ErrUnreachable, "%s is not a RabbitMQ management API (it answered %d with something else); check the port, usually 15672, and the path prefix", at.url, status)
+}
+
+func unreachable(at *endpoint, err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		err = op.Err
+	}
+	remedy := "check the URL, and that the node is up with its management plugin on"
+	_, unknownCA := errors.AsType[x509.UnknownAuthorityError](err)
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case unknownCA:
+		remedy = "give its CA with --ca-file"
+	case badCertificate:
+		remedy = "renew the broker's certificate, or use a name that it holds"
+	case errors.Is(err, http.ErrSchemeMismatch):
+		remedy = "use http:// for this port"
+	case strings.Contains(err.Error(), "tls: "):
+		remedy = "check the client certificate (--cert-file and --key-file)"
+	case strings.Contains(err.Error(), "malformed HTTP"):
+		remedy, err = "give the management port, usually 15672, and use https:// if it has TLS", errors.New("it does not speak HTTP")
+	}
+	return fail(ErrUnreachable, "cannot reach %s (%v); %s", at.url, err, remedy)
+}

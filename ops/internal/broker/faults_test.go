@@ -1,0 +1,167 @@
+package broker
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/config"
+)
+
+// These tests cover faults that a real broker cannot be made to show.
+
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func replying(status int, contentType, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", contentType)
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}
+}
+
+func accessTo(urls ...string) config.Access {
+	access := config.Access{User: "ops", Secret: config.Literal("s3cret")}
+	for _, raw := range urls {
+		u, _ := url.Parse(raw)
+		access.URLs = append(access.URLs, u)
+	}
+	return access
+}
+
+func TestWhatIsNotABrokerGetsOneSentence(t *testing.T) {
+	const page = "<html><body>Sign in</body></html>"
+	for want, handler := range map[string]http.HandlerFunc{
+		"is not a RabbitMQ management API (it answered 200": replying(200, "text/html", page),
+		"is not a RabbitMQ management API (it answered 404": replying(404, "text/html", page),
+		"is not a RabbitMQ management API (it answered 302": replying(302, "text/html", ""),
+		"answered 502 in place of the broker":               replying(502, "text/html", page),
+		"check the port":                                    replying(200, "application/json", `{"hello":"world"}`),
+		"and the path prefix":                               replying(404, "application/json", `{"error":"Object Not Found"}`),
+		"turned down the login of ops":                      replying(401, "application/json", `{"error":"not_authorized","reason":"Not_Authorized"}`),
+	} {
+		s, err := New(accessTo(serve(t, handler))).Observe(t.Context(), cluster.Want{Parts: []cluster.Part{cluster.PartOverview}})
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "<") || s.Reachable() {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAListingThatCrashesIsAskedForAgain(t *testing.T) {
+	for crashes, wantQueues := range map[int32]int{1: 1, listAttempts: 0} {
+		var asked atomic.Int32
+		url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if asked.Add(1) <= crashes {
+				replying(500, "application/json", "")(w, r)
+				return
+			}
+			replying(200, "application/json", `[{"name":"a"}]`)(w, r)
+		})
+		if queues, err := New(accessTo(url)).Queues(t.Context(), ""); len(queues) != wantQueues || (err == nil) != (wantQueues > 0) {
+			t.Errorf("after %d crashes got %v, %v", crashes, queues, err)
+		}
+	}
+}
+
+func TestAMemberThatIsListedTwiceHasOneVote(t *testing.T) {
+	const listing = `[{"name":"a","type":"quorum","members":["r@b","r@a","r@b"],"online":["r@a"]}]`
+	queues, err := New(accessTo(serve(t, replying(200, "application/json", listing)))).Queues(t.Context(), "")
+	if err != nil || !slices.Equal(queues[0].Members, []string{"r@a", "r@b"}) || !slices.Equal(queues[0].Offline, []string{"r@b"}) {
+		t.Errorf("got %+v, %v", queues, err)
+	}
+}
+
+func TestAReplyThatNeverEndsIsCutOff(t *testing.T) {
+	endless := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, err := io.WriteString(w, "[")
+		for row := `{"name":"` + strings.Repeat("x", 1000) + `"},`; err == nil && r.Context().Err() == nil; {
+			_, err = io.WriteString(w, row)
+		}
+	})
+	c := New(accessTo(endless))
+	c.maxReply = 1 << 20
+	if _, err := c.Queues(t.Context(), ""); err == nil || !strings.Contains(err.Error(), "passed the limit of 1.0 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAReplyThatIsCutShortIsNoListing(t *testing.T) {
+	if queues, err := New(accessTo(serve(t, replying(200, "application/json", `[{"name":"a"}`)))).Queues(t.Context(), ""); err == nil {
+		t.Errorf("got %v", queues)
+	}
+}
+
+func TestAWriteWithoutAnAnswerIsUnknownAndNotSentElsewhere(t *testing.T) {
+	var elsewhere atomic.Int32
+	hangsUp := serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	other := serve(t, func(http.ResponseWriter, *http.Request) { elsewhere.Add(1) })
+	err := New(accessTo(hangsUp, other)).AddMember(t.Context(), cluster.QueueID{Vhost: "/", Name: "q"}, "n")
+	if !errors.Is(err, ErrOutcomeUnknown) || elsewhere.Load() > 0 {
+		t.Errorf("got %v, and %d more writes", err, elsewhere.Load())
+	}
+}
+
+func TestNoWriteLeavesInReadOnlyModeOrForAnotherCluster(t *testing.T) {
+	var writes atomic.Int32
+	access := accessTo(serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			writes.Add(1)
+		}
+		replying(200, "application/json", `{"value":"theirs"}`)(w, r)
+	}))
+	if err := New(access).Pinned("ours").DeleteVhost(t.Context(), "v"); !errors.Is(err, ErrOtherCluster) {
+		t.Errorf("got %v", err)
+	}
+	access.ReadOnly = true
+	if err := New(access).DeleteVhost(t.Context(), "v"); !errors.Is(err, ErrReadOnly) || writes.Load() > 0 {
+		t.Errorf("got %v after %d writes", err, writes.Load())
+	}
+}
+
+func TestAPathPrefixAndATokenAreSent(t *testing.T) {
+	var got string
+	access := accessTo(serve(t, func(w http.ResponseWriter, r *http.Request) {
+		got = r.Header.Get("Authorization") + " " + r.URL.EscapedPath()
+		replying(200, "application/json", `{}`)(w, r)
+	}) + "/rabbit")
+	access.Bearer = true
+	_, err := New(access).Queue(t.Context(), cluster.QueueID{Vhost: "..", Name: "a/b c+?#%"})
+	if want := "Bearer s3cret /rabbit/api/queues/%2E%2E/a%2Fb%20c%2B%3F%23%25"; got != want || err != nil {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestAnExpiredCertificateSaysSo(t *testing.T) {
+	server := httptest.NewTLSServer(replying(200, "application/json", `{}`))
+	defer server.Close()
+	access := accessTo(server.URL)
+	access.TLS = &tls.Config{RootCAs: x509.NewCertPool(), Time: func() time.Time { return server.Certificate().NotAfter.Add(time.Hour) }}
+	access.TLS.RootCAs.AddCert(server.Certificate())
+	if _, err := New(access).Overview(context.Background()); err == nil || !strings.Contains(err.Error(), "expired") || !strings.Contains(err.Error(), "renew") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOddValuesReadAsUnknown(t *testing.T) {
+	const reply = `[{"name":"internal","peer_port":"undefined","peer_host":"undefined","client_properties":[]}]`
+	got, err := New(accessTo(serve(t, replying(200, "application/json", reply)))).Connections(t.Context(), "")
+	if err != nil || len(got) != 1 || got[0].PeerPort.Known {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}

@@ -1,0 +1,169 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/text"
+)
+
+// Read fetches one part. The patch is to be applied once.
+func (c *Client) Read(ctx context.Context, part cluster.Part, want cluster.Want) (cluster.Patch, error) {
+	switch part {
+	case cluster.PartEndpoints:
+		c.readEndpoints(ctx)
+		return c.Describe, nil
+	case cluster.PartOverview:
+		overview, err := c.Overview(ctx)
+		return func(s *cluster.Snapshot) {
+			overview.Listeners = s.Overview.Listeners
+			s.Overview = overview
+		}, err
+	case cluster.PartListeners:
+		overview, err := c.overview(ctx, "overview")
+		return func(s *cluster.Snapshot) { s.Overview.Listeners = overview.Listeners }, err
+	case cluster.PartNodes:
+		nodes, err := c.Nodes(ctx)
+		return func(s *cluster.Snapshot) { s.Nodes = nodes }, err
+	case cluster.PartQueues:
+		queues, err := c.Queues(ctx, want.Vhost)
+		return func(s *cluster.Snapshot) { s.Queues = keepCounts(queues, s.Queues) }, err
+	case cluster.PartBacklog:
+		counts, err := c.counts(ctx, want.Vhost)
+		return func(s *cluster.Snapshot) { s.Queues = withCounts(s.Queues, counts) }, err
+	case cluster.PartQueueStats:
+		details, err := c.queueStats(ctx, want.Vhost)
+		return func(s *cluster.Snapshot) { s.Details = mergeStats(details, s.Details) }, err
+	case cluster.PartDetails:
+		details, err := c.details(ctx, want)
+		return func(s *cluster.Snapshot) { s.Details = mergeDetails(details, s, want) }, err
+	case cluster.PartPolicies:
+		policies, err := c.Policies(ctx)
+		return func(s *cluster.Snapshot) { s.Policies = policies }, err
+	case cluster.PartVhosts:
+		vhosts, err := list(ctx, c, "vhosts?disable_stats=true", (*vhostRow).vhost)
+		return func(s *cluster.Snapshot) { s.Vhosts = vhosts }, err
+	case cluster.PartExchanges:
+		exchanges, err := list(ctx, c, within("exchanges", want.Vhost), (*exchangeRow).exchange)
+		return func(s *cluster.Snapshot) { s.Exchanges = exchanges }, absentIsEmpty(err)
+	case cluster.PartBindings:
+		bindings, err := c.bindings(ctx, within("bindings", want.Vhost))
+		return func(s *cluster.Snapshot) { s.Bindings = bindings }, absentIsEmpty(err)
+	case cluster.PartConsumers:
+		consumers, err := list(ctx, c, within("consumers", want.Vhost), (*consumerRow).consumer)
+		return func(s *cluster.Snapshot) { s.Consumers = consumers }, absentIsEmpty(err)
+	case cluster.PartPublishers:
+		publishers, err := c.publishers(ctx, want.Vhost)
+		return func(s *cluster.Snapshot) { s.Publishers = publishers }, err
+	case cluster.PartChannels:
+		channels, err := list(ctx, c, ofVhost(want.Vhost, "channels"), (*channelRow).channel)
+		return func(s *cluster.Snapshot) { s.Channels = channels }, absentIsEmpty(err)
+	case cluster.PartConnections:
+		connections, err := c.Connections(ctx, want.Vhost)
+		return func(s *cluster.Snapshot) { s.Connections = connections }, err
+	case cluster.PartUsers:
+		return c.readUsers(ctx)
+	case cluster.PartLimits:
+		return c.readLimits(ctx)
+	case cluster.PartFeatureFlags:
+		flags, err := list(ctx, c, "feature-flags", same[cluster.FeatureFlag])
+		return func(s *cluster.Snapshot) { s.FeatureFlags = flags }, err
+	case cluster.PartShovels:
+		shovels, err := c.Shovels(ctx)
+		return func(s *cluster.Snapshot) { s.Shovels = shovels }, err
+	case cluster.PartRecords:
+		return c.readRecords(ctx)
+	}
+	return nil, fmt.Errorf("no way to read %s", part)
+}
+
+func within(collection, vhost string) string {
+	if vhost == "" {
+		return collection
+	}
+	return Path(collection, vhost)
+}
+
+func ofVhost(vhost, collection string) string {
+	if vhost == "" {
+		return collection
+	}
+	return Path("vhosts", vhost, collection)
+}
+
+// absentIsEmpty reads a vhost that does not exist yet as one that holds nothing.
+func absentIsEmpty(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// Lost reports whether err means that the cluster as a whole cannot be read.
+func Lost(err error) bool { return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrLogin) }
+
+// Recorded is the reading that follows previous after an attempt that began at started.
+func Recorded(previous cluster.Reading, started time.Time, err error) cluster.Reading {
+	previous.Took, previous.Error, previous.Denied = time.Since(started), text.Error(err), errors.Is(err, ErrDenied)
+	if err == nil {
+		previous.At = time.Now()
+	}
+	return previous
+}
+
+// statsGrace is the least time that counts get once the queues are listed. Beside a frozen node they hang for a minute.
+const statsGrace = 10 * time.Second
+
+// Observe reads the wanted parts at once. A part that fails is marked in the
+// Snapshot's Readings. The error is set only when the cluster could not be
+// reached or refused the login; the Snapshot then says so too.
+func (c *Client) Observe(ctx context.Context, want cluster.Want) (*cluster.Snapshot, error) {
+	return c.Extend(ctx, &cluster.Snapshot{}, want)
+}
+
+// Extend is Observe on top of a copy of base.
+func (c *Client) Extend(ctx context.Context, base *cluster.Snapshot, want cluster.Want) (*cluster.Snapshot, error) {
+	parts := want.AllParts()
+	patches, errs := make([]cluster.Patch, len(parts)), make([]error, len(parts))
+	readings := make([]cluster.Reading, len(parts))
+	countsCtx, giveUpCounts := context.WithCancelCause(ctx)
+	defer giveUpCounts(nil)
+	started := time.Now()
+
+	var wg sync.WaitGroup
+	for i, part := range parts {
+		wg.Go(func() {
+			ctx := ctx
+			if part == cluster.PartBacklog {
+				ctx = countsCtx
+			}
+			patches[i], errs[i] = c.Read(ctx, part, want)
+			readings[i] = Recorded(cluster.Reading{}, started, errs[i])
+			if part == cluster.PartQueues {
+				time.AfterFunc(max(statsGrace, time.Since(started)), func() { giveUpCounts(errors.New("the counts did not come; a node may be frozen")) })
+			}
+		})
+	}
+	wg.Wait()
+
+	s := new(*base)
+	s.TakenAt, s.Readings = time.Now(), map[cluster.Part]cluster.Reading{}
+	maps.Copy(s.Readings, base.Readings)
+	for i, part := range parts {
+		if s.Readings[part] = readings[i]; errs[i] == nil {
+			patches[i](s)
+		}
+	}
+	c.Describe(s)
+	if i := slices.IndexFunc(errs, Lost); i >= 0 {
+		s.UnreachableSince = started
+		return s, errs[i]
+	}
+	return s, ctx.Err()
+}

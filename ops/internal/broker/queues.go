@@ -1,0 +1,123 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// Only the listing without statistics has every queue and fresh members.
+const topologyQuery = "?disable_stats=true&columns=vhost,name,type,state,durable,auto_delete,exclusive,arguments," +
+	"node,leader,members,online,slave_nodes,synchronised_slave_nodes"
+
+type queueRow struct {
+	cluster.QueueID
+	Type       cluster.QueueType     `json:"type"`
+	State      cluster.Opt[string]   `json:"state"`
+	Durable    bool                  `json:"durable"`
+	AutoDelete bool                  `json:"auto_delete"`
+	Exclusive  bool                  `json:"exclusive"`
+	Arguments  json.RawMessage       `json:"arguments"`
+	Node       string                `json:"node"`
+	Leader     cluster.Opt[string]   `json:"leader"`
+	Members    cluster.Opt[[]string] `json:"members"`
+	Online     cluster.Opt[[]string] `json:"online"`
+	Mirrors    cluster.Opt[[]string] `json:"slave_nodes"`
+	Synced     cluster.Opt[[]string] `json:"synchronised_slave_nodes"`
+}
+
+// interner shares what most queues have in common, which is most of their memory.
+type interner struct {
+	strings map[string]string
+	tables  map[string]cluster.Table
+}
+
+func newInterner() interner { return interner{map[string]string{}, map[string]cluster.Table{}} }
+
+func (in interner) text(s string) string {
+	if shared, ok := in.strings[s]; ok {
+		return shared
+	}
+	in.strings[s] = s
+	return s
+}
+
+func (in interner) table(raw json.RawMessage) cluster.Table {
+	table, ok := in.tables[string(raw)]
+	if !ok {
+		_ = json.Unmarshal(raw, &table) // absent arguments are none
+		in.tables[string(raw)] = table
+	}
+	return table
+}
+
+func (in interner) queue(r *queueRow) cluster.Queue {
+	q := cluster.Queue{
+		QueueID: cluster.QueueID{Vhost: in.text(r.Vhost), Name: r.Name},
+		Type:    cluster.QueueType(in.text(string(r.Type))), State: in.text(r.State.Value),
+		Durable: r.Durable, AutoDelete: r.AutoDelete, Exclusive: r.Exclusive, Arguments: in.table(r.Arguments),
+		Leader: in.text(r.Leader.Or(r.Node)), Members: r.Members.Value,
+	}
+	if q.Leader == "undefined" {
+		q.Leader = ""
+	}
+	if !q.NeedsMajority() {
+		q.Members = append([]string{q.Leader}, r.Mirrors.Value...)
+		q.Unsynced = without(r.Mirrors.Value, r.Synced.Value)
+		if q.State == "down" || q.State == "crashed" || q.State == "stopped" {
+			q.Offline = q.Members[:1:1]
+		}
+	} else {
+		// 3.13 can list a member twice just after adding it, and it has one vote all the same.
+		slices.SortFunc(q.Members, cluster.CompareNodes)
+		if q.Members = slices.Compact(q.Members); r.Online.Known {
+			q.Offline = without(q.Members, r.Online.Value)
+		}
+	}
+	for i, node := range q.Members {
+		q.Members[i] = in.text(node)
+	}
+	return q
+}
+
+func without(all, some []string) (rest []string) {
+	for _, item := range all {
+		if !slices.Contains(some, item) {
+			rest = append(rest, item)
+		}
+	}
+	return rest
+}
+
+// Queues lists the queues of a vhost, or of all, with their members and without counts.
+func (c *Client) Queues(ctx context.Context, vhost string) ([]cluster.Queue, error) {
+	queues, err := list(ctx, c, within("queues", vhost)+topologyQuery, newInterner().queue)
+	slices.SortFunc(queues, func(a, b cluster.Queue) int { return a.Compare(b.QueueID) })
+	if vhost != "" {
+		err = absentIsEmpty(err)
+	}
+	return queues, err
+}
+
+// Queue reads one queue's members afresh, without counts. An absent queue is ErrNotFound.
+func (c *Client) Queue(ctx context.Context, id cluster.QueueID) (cluster.Queue, error) {
+	var row queueRow
+	err := c.Get(ctx, Path("queues", id.Vhost, id.Name)+topologyQuery, &row)
+	return newInterner().queue(&row), err
+}
+
+// keepCounts carries counts and trends over from an older listing. Both are sorted.
+func keepCounts(fresh, old []cluster.Queue) []cluster.Queue {
+	for i := range fresh {
+		q := &fresh[i]
+		for len(old) > 0 && old[0].Compare(q.QueueID) < 0 {
+			old = old[1:]
+		}
+		if len(old) > 0 && old[0].QueueID == q.QueueID {
+			q.Messages, q.Ready, q.Unacked, q.Trend = old[0].Messages, old[0].Ready, old[0].Unacked, old[0].Trend
+		}
+	}
+	return fresh
+}

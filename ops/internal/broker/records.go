@@ -1,0 +1,46 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+type globalParameter struct {
+	Name  string          `json:"name"`
+	Value json.RawMessage `json:"value"`
+}
+
+func (c *Client) readRecords(ctx context.Context) (cluster.Patch, error) {
+	parameters, err := list(ctx, c, "global-parameters", same[globalParameter])
+	var id string
+	records := map[string]json.RawMessage{}
+	for _, p := range parameters {
+		if p.Name == "internal_cluster_id" {
+			_ = json.Unmarshal(p.Value, &id) // anything but a string leaves the id unknown
+		} else if strings.HasPrefix(p.Name, cluster.RecordPrefix) {
+			records[p.Name] = p.Value
+		}
+	}
+	return func(s *cluster.Snapshot) { s.ClusterID, s.Records = id, records }, err
+}
+
+// Record reads one of warren's global parameters by its full name.
+func (c *Client) Record(ctx context.Context, name string) (json.RawMessage, error) {
+	var p globalParameter
+	err := c.Get(ctx, Path("global-parameters", name), &p)
+	return p.Value, err
+}
+
+// PutRecord stores a JSON object. The broker has no compare-and-swap, and writes an empty object back as [].
+func (c *Client) PutRecord(ctx context.Context, name string, value any) error {
+	return c.viaLibrary(ctx, func(l library) (*http.Response, error) { return l.PutGlobalParameter(name, value) })
+}
+
+// DeleteRecord removes a record.
+func (c *Client) DeleteRecord(ctx context.Context, name string) error {
+	return c.viaLibrary(ctx, func(l library) (*http.Response, error) { return l.DeleteGlobalParameter(name) })
+}

@@ -1,0 +1,169 @@
+package broker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/warren/warren/ops/text"
+)
+
+// read tries each endpoint in turn until one answers.
+func (c *Client) read(ctx context.Context, path string, limit time.Duration, decode func(io.Reader) error) error {
+	var first error
+	for _, at := range c.inOrder() {
+		err := c.readWatched(ctx, at, path, limit, decode)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if !errors.Is(err, ErrUnreachable) {
+			c.use(at)
+			return err
+		}
+		c.passOver(at)
+		if first == nil {
+			first = err
+		}
+	}
+	return first
+}
+
+// readWatched gives up on an endpoint that is frozen. A request can also hang
+// because of another node, so a slow one only makes warren probe its endpoint.
+func (c *Client) readWatched(ctx context.Context, at *endpoint, path string, limit time.Duration, decode func(io.Reader) error) error {
+	ctx, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+	suspicion := time.AfterFunc(suspectAfter, func() {
+		for ctx.Err() == nil {
+			if err := c.probe(at); errors.Is(err, ErrUnreachable) {
+				abandon(err)
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(probeLimit):
+			}
+		}
+	})
+	defer suspicion.Stop()
+	err := c.readFrom(ctx, at, path, limit, decode)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (c *Client) readFrom(ctx context.Context, at *endpoint, path string, limit time.Duration, decode func(io.Reader) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	response, err := c.send(ctx, at, http.MethodGet, path, nil)
+	if err == nil {
+		defer response.Body.Close()
+		err = c.decodeReply(at, response, decode)
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fail(context.DeadlineExceeded, "%s did not answer in %s; a node may be frozen or overloaded", at.url.Host, text.Duration(limit))
+	}
+	return err
+}
+
+func (c *Client) decodeReply(at *endpoint, response *http.Response, decode func(io.Reader) error) error {
+	if !strings.Contains(response.Header.Get("Content-Type"), "json") {
+		return notManagement(at, response.StatusCode)
+	}
+	body := http.MaxBytesReader(nil, response.Body, c.maxReply)
+	err := decode(body)
+	if _, huge := errors.AsType[*http.MaxBytesError](err); huge {
+		return fmt.Errorf("the reply of %s passed the limit of %s; narrow the request with --vhost", at.url.Host, text.Bytes(c.maxReply))
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return unreachable(at, err)
+	}
+	if err != nil {
+		return fmt.Errorf("the reply of %s is not what a management API sends (%w); check the URL", at.url.Host, err)
+	}
+	_, _ = io.CopyN(io.Discard, body, 1<<10) // so that the connection can be used again
+	return nil
+}
+
+// write moves to another endpoint only while nothing has been sent.
+func (c *Client) write(ctx context.Context, method, path string, body []byte) error {
+	if c.access.ReadOnly {
+		return ErrReadOnly
+	}
+	var first error
+	for _, at := range c.inOrder() {
+		err := c.confirmIdentity(ctx, at)
+		if err == nil {
+			err = c.writeTo(ctx, at, method, path, body)
+		}
+		if !errors.Is(err, ErrUnreachable) {
+			return err
+		}
+		c.passOver(at)
+		if first == nil {
+			first = err
+		}
+	}
+	return first
+}
+
+func (c *Client) writeTo(ctx context.Context, at *endpoint, method, path string, body []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, writeLimit)
+	defer cancel()
+	var sent, answered atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		WroteHeaders:         func() { sent.Store(true) },
+		GotFirstResponseByte: func() { answered.Store(true) },
+	})
+	response, err := c.send(ctx, at, method, path, body)
+	if err == nil {
+		return response.Body.Close()
+	}
+	if errors.Is(err, ErrUnreachable) && sent.Load() && !answered.Load() {
+		return fail(ErrOutcomeUnknown, "%s did not answer a write, which may still take effect", at.url.Host)
+	}
+	return err
+}
+
+// send makes one request, and once more if the password has changed at its source.
+func (c *Client) send(ctx context.Context, at *endpoint, method, path string, body []byte) (*http.Response, error) {
+	secret, err := c.access.Secret.Value()
+	if err != nil {
+		return nil, fail(ErrLogin, "%v", err)
+	}
+	request, err := http.NewRequestWithContext(ctx, method, at.url.String()+"/api/"+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "warren")
+	if request.SetBasicAuth(c.access.User, secret); c.access.Bearer {
+		request.Header.Set("Authorization", "Bearer "+secret)
+	}
+
+	started := time.Now()
+	response, err := c.http.Do(request)
+	if err != nil {
+		slog.Debug("request failed", "method", method, "url", request.URL, "took", time.Since(started), "error", text.Error(err))
+		return nil, unreachable(at, err)
+	}
+	slog.Debug("request", "method", method, "url", request.URL, "took", time.Since(started), "status", response.StatusCode)
+	if response.StatusCode < http.StatusMultipleChoices {
+		return response, nil
+	}
+	reply, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	_ = response.Body.Close()
+	err = c.statusError(at, request, response.StatusCode, reply)
+	if errors.Is(err, ErrLogin) && c.access.Secret.Renew(secret) {
+		return c.send(ctx, at, method, path, body)
+	}
+	return nil, err
+}

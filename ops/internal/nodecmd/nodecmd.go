@@ -1,0 +1,127 @@
+// Package nodecmd runs external commands: the broker's tools on its nodes, and
+// the operator's own. No local shell is involved.
+package nodecmd
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/text"
+)
+
+// maxOutput is how much of the end of a command's output is kept.
+const maxOutput = 256 << 10
+
+// Errors that callers tell apart with errors.Is.
+var (
+	ErrReadOnly = errors.New("read-only mode is on, so no command is run")
+	// ErrCutOff means that the command was ended before it finished, and its effect is unknown.
+	ErrCutOff = errors.New("it was cut off")
+)
+
+// Runner runs commands for one cluster.
+type Runner struct {
+	// Prefix is the node command, split into words.
+	Prefix   []string
+	ReadOnly bool
+}
+
+// Available reports whether warren can run the broker's tools itself.
+func (r Runner) Available() bool {
+	if len(r.Prefix) > 0 {
+		return true
+	}
+	_, err := exec.LookPath("rabbitmqctl")
+	return err == nil
+}
+
+// nodeName is what Erlang allows. It keeps a name from the broker from becoming an option or shell syntax.
+var nodeName = regexp.MustCompile(`^\w[\w.-]*@\w[\w.:-]*$`)
+
+// fill puts a node's names in place of {node}, {host} and {short_host}.
+func fill(words []string, node string) ([]string, error) {
+	if !nodeName.MatchString(node) {
+		return nil, fmt.Errorf("%q is not a node name that can go into a command", node)
+	}
+	short, _, _ := strings.Cut(cluster.Host(node), ".")
+	placeholders := strings.NewReplacer("{node}", node, "{host}", cluster.Host(node), "{short_host}", short)
+	filled := make([]string, len(words))
+	for i, word := range words {
+		filled[i] = placeholders.Replace(word)
+	}
+	return filled, nil
+}
+
+// Command is the words that run one of the broker's tools against node.
+func (r Runner) Command(node, tool string, args ...string) ([]string, error) {
+	words, err := fill(r.Prefix, node)
+	if err != nil {
+		return nil, err
+	}
+	tail := append([]string{tool, "-n", node}, args...)
+	// Each ssh joins its arguments and hands them to a shell on the far side.
+	for _, word := range words {
+		if filepath.Base(word) == "ssh" {
+			for i := range tail {
+				tail[i] = text.Command(tail[i])
+			}
+		}
+	}
+	return slices.Concat(words, tail), nil
+}
+
+// Tool runs one of the broker's tools against node and returns its output.
+func (r Runner) Tool(ctx context.Context, limit time.Duration, node, tool string, args ...string) (string, error) {
+	words, err := r.Command(node, tool, args...)
+	if err != nil {
+		return "", err
+	}
+	return r.Run(ctx, limit, words)
+}
+
+// Run runs a command for at most limit and returns the end of its output. It
+// has no terminal, so a prompt for a password fails rather than hangs.
+func (r Runner) Run(ctx context.Context, limit time.Duration, words []string) (string, error) {
+	if r.ReadOnly {
+		return "", ErrReadOnly
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var output tail
+	cmd := ownSession(ctx, words)
+	cmd.Stdout, cmd.Stderr = &output, &output
+	started := time.Now()
+	err := cmd.Run()
+	slog.Debug("command", "program", words[0], "took", time.Since(started), "error", text.Error(err))
+	said := text.Redact(string(bytes.TrimSpace(output.data)))
+	return said, explain(ctx, cmd, started, said, err)
+}
+
+// gist is the line of a failed command's output that most likely says why.
+func gist(output string) string {
+	lines := strings.Split(output, "\n")
+	line := lines[len(lines)-1]
+	if i := slices.IndexFunc(lines, func(l string) bool { return strings.HasPrefix(l, "Error") }); i >= 0 {
+		line = strings.Join(lines[i:min(i+2, len(lines))], " ")
+	}
+	return strings.TrimSpace(line[:min(len(line), 300)])
+}
+
+type tail struct{ data []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	if t.data = append(t.data, p...); len(t.data) > 2*maxOutput {
+		t.data = slices.Clone(t.data[len(t.data)-maxOutput:])
+	}
+	return len(p), nil
+}

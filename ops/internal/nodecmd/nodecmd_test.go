@@ -1,0 +1,50 @@
+package nodecmd
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestPlaceholdersAreFilled(t *testing.T) {
+	got, err := Runner{Prefix: []string{"kubectl", "exec", "{short_host}", "--"}}.Command("rabbit@mq-0.mq.prod", "rabbitmq-upgrade", "drain")
+	if want := strings.Fields("kubectl exec mq-0 -- rabbitmq-upgrade -n rabbit@mq-0.mq.prod drain"); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+	for _, node := range []string{"rabbit@-oProxyCommand=x", "rabbit@a;b", "-n@a", "a b@c"} {
+		if words, err := fill([]string{"ssh", "{host}"}, node); err == nil {
+			t.Errorf("%q became %q", node, words)
+		}
+	}
+}
+
+// The stand-in joins its arguments for a shell, as ssh does.
+func TestArgumentsStayLiteralAcrossSSH(t *testing.T) {
+	ssh := filepath.Join(t.TempDir(), "ssh")
+	if err := os.WriteFile(ssh, []byte("#!/bin/sh\nshift\nexec sh -c \"$*\"\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	const awkward = `it's "$(echo x)"; #<<1>> *`
+	got, err := Runner{Prefix: []string{ssh, "{host}", "printf", "%s,"}}.Tool(t.Context(), time.Minute, "rabbit@mq1", "tool", awkward)
+	if want := "tool,-n,rabbit@mq1," + awkward + ","; got != want || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestACommandThatHangsIsCutOff(t *testing.T) {
+	if _, err := (Runner{}).Run(t.Context(), 50*time.Millisecond, []string{"sh", "-c", "sleep 600 & wait"}); !errors.Is(err, ErrCutOff) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestReadOnlyRunsNothing(t *testing.T) {
+	mark := filepath.Join(t.TempDir(), "ran")
+	_, err := Runner{ReadOnly: true}.Run(t.Context(), time.Minute, []string{"touch", mark})
+	if _, statErr := os.Stat(mark); !errors.Is(err, ErrReadOnly) || statErr == nil {
+		t.Errorf("got %v, %v", err, statErr)
+	}
+}

@@ -1,0 +1,176 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/amqp"
+	"github.com/warren/warren/ops/internal/broker"
+	"github.com/warren/warren/ops/internal/nodecmd"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// Conn is the ways into one cluster.
+type Conn struct {
+	Access config.Access
+	Broker *broker.Client
+	Tools  nodecmd.Runner
+}
+
+// Connect prepares the ways into a cluster; nothing is dialled yet.
+func Connect(access config.Access) *Conn {
+	return &Conn{Access: access, Broker: broker.New(access), Tools: nodecmd.Runner{Prefix: access.NodeCommand, ReadOnly: access.ReadOnly}}
+}
+
+// AMQP is the way into one vhost for messages.
+func (c *Conn) AMQP(ctx context.Context, vhost string) (amqp.Endpoint, error) {
+	urls, err := c.Broker.AMQPURLs(ctx)
+	return amqp.Endpoint{URLs: urls, TLS: c.Access.TLS, Vhost: vhost, ReadOnly: c.Access.ReadOnly}, err
+}
+
+// Env is what one step may use. Its Conn is the step's own cluster.
+type Env struct {
+	*Conn
+	RunID    string
+	Operator string
+	Plan     *plan.Plan
+	// Resumed is true when an earlier attempt at this step began and did not end well.
+	Resumed bool
+
+	run     *execution
+	step    plan.Step
+	subject string
+}
+
+// MayBeHalfDone is true when an earlier attempt at this step, or the step that it undoes, began and did not end well.
+func (e *Env) MayBeHalfDone() bool { return e.Resumed || e.step.UndoesUnfinished }
+
+// Cluster is the connection to another cluster of the plan.
+func (e *Env) Cluster(role plan.Role) *Conn { return e.run.clusters[role] }
+
+// Progress shows what the step is doing or waiting for. It is cheap, and not journaled.
+func (e *Env) Progress(doing string, progress plan.Progress) {
+	e.run.publish(e.event(plan.Progressed, doing, &progress))
+}
+
+// Note tells the operator something that belongs in the result.
+func (e *Env) Note(format string, args ...any) {
+	e.run.note(e.event(plan.Noted, fmt.Sprintf(format, args...), nil))
+}
+
+// Warn is Note for something that fell short.
+func (e *Env) Warn(format string, args ...any) {
+	e.run.note(e.event(plan.Warned, fmt.Sprintf(format, args...), nil))
+}
+
+// Count adds n to one of the result's totals.
+func (e *Env) Count(name string, n int64) {
+	e.run.mu.Lock()
+	defer e.run.mu.Unlock()
+	e.run.counts[name] += n
+}
+
+// Ask puts a question to the operator, one at a time, and journals the answer. It can fail with plan.ErrNoOperator.
+func (e *Env) Ask(ctx context.Context, question plan.Question) (string, error) {
+	if e.run.Ask == nil {
+		return "", plan.ErrNoOperator
+	}
+	e.run.asking.Lock()
+	defer e.run.asking.Unlock()
+	answer, err := e.run.Ask(ctx, question)
+	if err == nil {
+		e.Note("%s Answer: %s", question.Text, answer)
+	}
+	return answer, err
+}
+
+// Save journals what the step will need if it is resumed, such as a node's uptime before a restart.
+func (e *Env) Save(value any) error {
+	event := e.event(plan.Saved, "", nil)
+	var err error
+	if event.Data, err = json.Marshal(value); err != nil {
+		return err
+	}
+	return e.run.Journal.Record(event)
+}
+
+// Load reads what an earlier attempt at this step saved, and reports whether there was anything.
+func (e *Env) Load(into any) bool {
+	saved := e.run.past[e.step.ID].saved
+	return saved != nil && json.Unmarshal(saved, into) == nil
+}
+
+// Shared returns the one value of type T that all steps of the run share under key, making it first if need be.
+func Shared[T any](e *Env, key string, create func() T) T {
+	e.run.mu.Lock()
+	defer e.run.mu.Unlock()
+	if _, ok := e.run.shared[key]; !ok {
+		e.run.shared[key] = create()
+	}
+	value, _ := e.run.shared[key].(T)
+	return value
+}
+
+// Limit shortens a time limit to the operator's bound on all waits, if there is one.
+func (e *Env) Limit(limit time.Duration) time.Duration {
+	if bound := e.run.WaitLimit; bound > 0 && (limit == Forever || bound < limit) {
+		return bound
+	}
+	return limit
+}
+
+// Forever is the limit of a wait that only the operator ends.
+const Forever time.Duration = -1
+
+const (
+	firstPause = 10 * time.Millisecond
+	lastPause  = time.Second
+)
+
+// Until polls met until it is true. Errors from it do not end the wait, unless
+// they are ErrRefused: brokers stumble while nodes come and go. After limit it
+// fails with ErrTimedOut; what completes "waiting for".
+func (e *Env) Until(ctx context.Context, limit time.Duration, what string, met func(context.Context) (bool, error)) error {
+	limit = e.Limit(limit)
+	started := time.Now()
+	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+		ok, err := met(ctx)
+		switch {
+		case ok && err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, ErrRefused):
+			return err
+		case limit != Forever && time.Since(started) >= limit && err != nil:
+			return Mark(ErrTimedOut, "gave up after %s of waiting for %s: %w", text.Duration(limit), what, err)
+		case limit != Forever && time.Since(started) >= limit:
+			return Mark(ErrTimedOut, "gave up after %s of waiting for %s", text.Duration(limit), what)
+		}
+		if err := Pause(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// Pause waits for d, or until ctx ends.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func (e *Env) event(kind plan.EventKind, said string, progress *plan.Progress) plan.Event {
+	if progress != nil && *progress == (plan.Progress{}) {
+		progress = nil
+	}
+	return plan.Event{At: time.Now(), Kind: kind, Step: e.step.ID, Subject: e.subject, Text: text.Redact(said), Progress: progress}
+}

@@ -1,0 +1,103 @@
+// Package run carries out plans. Each kind of step is a struct of arguments
+// that is a Change or a Task, registered by the package that plans it.
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/warren/warren/ops/plan"
+)
+
+// Change is a write whose result can be read from the broker. The runner asks
+// Done, journals the intent, calls Do, and asks Done until it is true.
+type Change interface {
+	plan.StepArgs
+	Done(ctx context.Context, env *Env) (bool, error)
+	// Do is not cancelled when the run is stopped, so it must not wait for long.
+	Do(ctx context.Context, env *Env) error
+}
+
+// Prechecker is a Change that checks against a fresh reading that it is still
+// safe. Precheck replaces the first Done, and returns Refuse when it is not.
+type Prechecker interface {
+	Precheck(ctx context.Context, env *Env) (done bool, err error)
+}
+
+// Verifier is a Change that waits for its own result, such as a member's
+// catch-up. Verify replaces the later Done, and is called for a change found done too.
+type Verifier interface {
+	Verify(ctx context.Context, env *Env) error
+}
+
+// Finisher is a Change that the broker makes in several writes, and drops when its client
+// hangs up. Finish is called when the change shows, but no answer to it was seen.
+type Finisher interface {
+	Finish(ctx context.Context, env *Env) error
+}
+
+// Task is a wait, a move or a command. Run verifies its own result, returns
+// ctx's error at its next safe point, and looks at Env.Resumed if it must not repeat itself.
+type Task interface {
+	plan.StepArgs
+	Run(ctx context.Context, env *Env) error
+}
+
+var kinds = map[string]func(json.RawMessage) (plan.StepArgs, error){}
+
+// Register makes T runnable; call it from init. Kinds and their JSON are in
+// users' journals, so neither may change once released.
+func Register[T plan.StepArgs]() {
+	var zero T
+	_, change := any(zero).(Change)
+	_, task := any(zero).(Task)
+	if change == task || kinds[zero.Kind()] != nil {
+		panic(fmt.Sprintf("%T must be either a Change or a Task, with a kind of its own", zero))
+	}
+	kinds[zero.Kind()] = func(raw json.RawMessage) (plan.StepArgs, error) {
+		var args T
+		err := json.Unmarshal(raw, &args)
+		return args, err
+	}
+}
+
+// Decode returns a step's typed arguments.
+func Decode(step plan.Step) (plan.StepArgs, error) {
+	decode := kinds[step.Kind]
+	if decode == nil {
+		return nil, fmt.Errorf("this warren does not know steps of kind %q; use the version that made the plan", step.Kind)
+	}
+	return decode(step.Args)
+}
+
+// Errors of a step that the runner tells apart.
+var (
+	// ErrRefused means that the plan no longer holds, and that the step changed nothing.
+	ErrRefused = errors.New("refused")
+	// ErrAgain means that the step changed nothing and is worth trying again shortly.
+	ErrAgain = errors.New("try again")
+	// ErrUnknown means that the step may or may not have taken effect.
+	ErrUnknown = errors.New("outcome unknown")
+	// ErrWaiting means that the step waits for people, and has waited as long as it may. The command exits 3.
+	ErrWaiting = errors.New("waiting")
+	// ErrTimedOut means that what Env.Until waited for did not happen.
+	ErrTimedOut = errors.New("timed out")
+)
+
+type marked struct {
+	error
+	kind error
+}
+
+func (m marked) Is(target error) bool { return target == m.kind }
+func (m marked) Unwrap() error        { return m.error }
+
+// Mark makes an error that is kind, one of the above, with a message of its own.
+func Mark(kind error, format string, args ...any) error {
+	return marked{fmt.Errorf(format, args...), kind}
+}
+
+// Refuse makes an error that is ErrRefused.
+func Refuse(format string, args ...any) error { return Mark(ErrRefused, format, args...) }

@@ -1,0 +1,79 @@
+package transfer
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/mover"
+	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/text"
+)
+
+// heartbeat keeps a follower's record fresh. It never holds the move up: a write can hang for a minute.
+type heartbeat struct {
+	env    *run.Env
+	follow bool
+	cancel context.CancelFunc
+	work   sync.WaitGroup
+	warned bool
+
+	mu     sync.Mutex
+	record cluster.Follower
+}
+
+func startHeartbeat(env *run.Env, from cluster.QueueID, job mover.Job) *heartbeat {
+	ctx, cancel := context.WithCancel(context.Background())
+	h := &heartbeat{env: env, follow: job.Follow, cancel: cancel, record: cluster.Follower{
+		Version: cluster.FollowerVersion, From: from, To: job.To, Operator: env.Operator, Every: cluster.FollowerBeat,
+	}}
+	if h.follow {
+		h.work.Go(func() {
+			for h.beat(ctx); run.Pause(ctx, cluster.FollowerBeat) == nil; {
+				h.beat(ctx)
+			}
+		})
+	}
+	return h
+}
+
+func (h *heartbeat) note(s mover.Status) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.record.Moved, h.record.Waiting = s.Moved, s.Waiting
+}
+
+func (h *heartbeat) beat(ctx context.Context) {
+	h.mu.Lock()
+	record := h.record
+	h.mu.Unlock()
+	record.Beat = time.Now().UTC()
+	err := h.env.Broker.PutRecord(ctx, cluster.FollowerRecord(record.From), record)
+	if err != nil && ctx.Err() == nil && !h.warned {
+		h.warned = true
+		h.env.Warn("The heartbeat could not be written, so the Overview may be wrong about this follower: %s", text.Error(err))
+	}
+}
+
+// end records why a follower ended. A move that finishes its work clears what a stopped follower left.
+func (h *heartbeat) end(ctx context.Context, s mover.Status, stopped bool, err error) {
+	h.cancel()
+	h.work.Wait()
+	switch {
+	case h.follow && err != nil:
+		h.note(mover.Status{Moved: s.Moved})
+		if h.record.Stopped = true; !stopped {
+			h.record.Error = text.Error(err)
+		}
+		h.beat(ctx)
+	case h.follow, err == nil && s.Remaining == cluster.Known[int64](0) && h.abandoned(ctx):
+		_ = h.env.Broker.DeleteRecord(ctx, cluster.FollowerRecord(h.record.From)) // at worst the Overview shows a stopped follower
+	}
+}
+
+func (h *heartbeat) abandoned(ctx context.Context) bool {
+	raw, err := h.env.Broker.Record(ctx, cluster.FollowerRecord(h.record.From))
+	f, ok := cluster.ReadFollower(raw)
+	return err == nil && ok && !f.Alive(time.Now())
+}

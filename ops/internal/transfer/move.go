@@ -1,0 +1,198 @@
+// Package transfer puts moves of messages in plans: the checks of both ends, and the steps that run the mover.
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/amqp"
+	"github.com/warren/warren/ops/internal/celery"
+	"github.com/warren/warren/ops/internal/mover"
+	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+func init() {
+	run.Register[Move]()
+	run.Register[Recall]()
+}
+
+// Move is the step that moves a queue's messages to another queue: until it is
+// empty, up to a limit, or following it. The step's role is the source's.
+type Move struct {
+	From cluster.QueueID `json:"from"`
+	To   cluster.QueueID `json:"to"`
+	// ToRole is the destination's cluster. Empty is the source's.
+	ToRole plan.Role `json:"to_role,omitempty"`
+
+	Limit  int64   `json:"limit,omitzero"`
+	Rate   float64 `json:"rate,omitzero"`
+	Follow bool    `json:"follow,omitzero"`
+	// Parking replaces the default name of the parking queue.
+	Parking string `json:"parking,omitempty"`
+
+	// Celery sends tasks that are not yet due through the destination's delay levels.
+	Celery *celery.Target `json:"celery,omitempty"`
+	// StopAtETA ends a move into a quorum queue at a Celery task that is not yet due.
+	StopAtETA bool `json:"stop_at_eta,omitzero"`
+	// Standalone is for a move that is the whole job. To be stopped is then a
+	// follower's proper end, and what other consumers hold counts as remaining.
+	Standalone bool `json:"standalone,omitzero"`
+	// Quiet leaves the note on delayed tasks out, for a move that is repeated many times.
+	Quiet bool `json:"quiet,omitzero"`
+}
+
+// Kind names the step in journals.
+func (Move) Kind() string { return "move-messages" }
+
+// Step makes the step, with no way back: add one with UndoneBy.
+func (m Move) Step(role plan.Role) plan.Step {
+	what := "Move the messages of " + m.From.String()
+	switch {
+	case m.Limit > 0:
+		what = fmt.Sprintf("Move up to %s from %s", text.Count(m.Limit, "message"), m.From)
+	case m.Follow:
+		what = "Keep moving the messages of " + m.From.String()
+	}
+	where := " to " + m.To.String()
+	if m.ToRole != "" && m.ToRole != role {
+		where += " on the " + string(m.ToRole) + " cluster"
+	}
+	return plan.NewStep(role, what+where, m)
+}
+
+// Run moves the messages, judging the destination as it is now.
+func (m Move) Run(ctx context.Context, env *run.Env) error {
+	job, err := m.job(ctx, env)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	status, err := Run(ctx, env, m.From, job)
+	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
+	if m.Standalone && (err == nil || stopped) {
+		env.Note("%s", summary(status, time.Since(began)))
+	}
+	if delayed := status.Labels[celery.Delayed]; m.Celery != nil {
+		env.Count("delayed", delayed)
+		if delayed > 0 && !m.Quiet {
+			env.Note("%s for %s went into the delay levels, to arrive when due", text.Count(delayed, "task"), m.To)
+		}
+	}
+	switch {
+	case !m.Standalone:
+		return err
+	case m.Follow && stopped:
+		return nil
+	case err != nil:
+		return err
+	}
+	return m.reportHeld(ctx, env, status)
+}
+
+func (m Move) job(ctx context.Context, env *run.Env) (mover.Job, error) {
+	job := mover.Job{
+		Source: mover.Source{Parking: m.Parking}, To: m.To.String(), Transform: mover.ToQueue(m.To.Name),
+		Limit: m.Limit, Rate: m.Rate, Follow: m.Follow,
+	}
+	conn := env.Conn
+	if m.ToRole != "" {
+		conn = env.Cluster(m.ToRole)
+	}
+	if conn != env.Conn {
+		job.To += " on " + conn.Access.Name
+	}
+	q, settings, err := readQueue(ctx, conn, m.To)
+	if err != nil {
+		return job, err
+	}
+	endpoint, err := Endpoint(ctx, conn, m.To.Vhost)
+	if err != nil {
+		return job, err
+	}
+	job.Open = mover.Into(endpoint)
+	job.CanFill = func(ctx context.Context) bool {
+		_, now, err := readQueue(ctx, conn, m.To)
+		return now.Bounded() || err != nil && settings.Bounded()
+	}
+
+	switch {
+	case m.Celery != nil:
+		job.Transform, err = m.delay(ctx, conn)
+	case m.StopAtETA && q.Type == cluster.Quorum:
+		job.Transform = celery.StopAtETA(job.Transform, time.Now)
+	}
+	accepted, _ := env.Plan.AcceptedFor(checkDrops)
+	if err == nil && q.Type != cluster.Stream && settings.Overflow == cluster.DropHead && !accepted[plan.Object{Vhost: m.To.Vhost, Name: m.To.Name}] {
+		err = m.guardLimits(ctx, &job, conn, endpoint, settings)
+	}
+	return job, err
+}
+
+func (m Move) delay(ctx context.Context, conn *run.Conn) (mover.Transform, error) {
+	topology, err := readTopology(ctx, conn, m.To.Vhost, m.Celery.Prefix)
+	if err != nil {
+		return nil, err
+	}
+	if faults := topology.Faults(); len(faults) > 0 {
+		return nil, run.Refuse("Celery's delay levels in vhost %q are not sound; %s: %s", m.To.Vhost, faults[0].Name, faults[0].Problem)
+	}
+	target, problem := topology.Resolve(m.To.Name, m.Celery.Key)
+	if problem != nil {
+		return nil, run.Refuse("delayed tasks would not reach exactly %s: %w", m.To, problem)
+	}
+	return celery.Delay(topology.Router, m.To, target, time.Now), nil
+}
+
+// guardLimits keeps a drop-head destination from overflowing, since the plan's counts may be old by now.
+func (m Move) guardLimits(ctx context.Context, job *mover.Job, conn *run.Conn, endpoint amqp.Endpoint, settings cluster.Settings) error {
+	if settings.MaxLength.Known {
+		job.Room = func(ctx context.Context) (int64, error) {
+			depth, err := endpoint.Count(ctx, m.To.Name)
+			return settings.MaxLength.Value - depth.Ready, err
+		}
+	}
+	if !settings.MaxBytes.Known || m.Follow { // there is no fresh count of bytes to follow by
+		return nil
+	}
+	detail, err := conn.Broker.Detail(ctx, m.To)
+	room, next := settings.MaxBytes.Value-detail.Bytes.Value, job.Transform
+	job.Transform = func(message *amqp.Message) (mover.Decision, error) {
+		if room -= int64(len(message.Body)); room < 0 {
+			return mover.Decision{}, mover.ErrFull
+		}
+		return next(message)
+	}
+	return err
+}
+
+// reportHeld tells of what other consumers hold, which the mover cannot see. Celery's workers hold every ETA task.
+func (m Move) reportHeld(ctx context.Context, env *run.Env, status mover.Status) error {
+	endpoint, err := Endpoint(ctx, env.Conn, m.From.Vhost)
+	if err != nil {
+		return err
+	}
+	depth, err := endpoint.Count(ctx, m.From.Name)
+	if err != nil || depth.Consumers == 0 {
+		return err
+	}
+	// Statistics trail by a few seconds, in which they count the mover and what it held.
+	var detail cluster.QueueDetail
+	_ = env.Until(ctx, 7*time.Second, "statistics", func(ctx context.Context) (_ bool, err error) {
+		detail, err = env.Broker.Detail(ctx, m.From)
+		return detail.ConsumerCount == cluster.Known(depth.Consumers) && detail.Ready == cluster.Known(depth.Ready), err
+	})
+	env.Count("remaining", detail.Unacked.Value)
+	held := cluster.Amount(detail.Unacked, "message")
+	said := fmt.Sprintf("%s still has %s, holding %s unacknowledged", m.From, text.Count(depth.Consumers, "consumer"), held)
+	if m.Celery != nil && status.Taken() != cmp.Or(m.Limit, -1) {
+		return run.Mark(run.ErrWaiting, "%s. Old workers give their ETA tasks back when they stop: stop them, and run this again", said)
+	}
+	env.Warn("%s", said)
+	return nil
+}

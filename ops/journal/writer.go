@@ -1,0 +1,203 @@
+package journal
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/warren/warren/ops/plan"
+)
+
+// Writer appends to one run, and holds its lock until closed. It is safe for concurrent use.
+type Writer struct {
+	// ID names the run.
+	ID   string
+	file *os.File
+	lock *flock.Flock
+
+	mu      sync.Mutex
+	written int
+	broken  error
+
+	syncing sync.Mutex
+	synced  int
+}
+
+// Begin records a confirmed plan as a new run. parent may be empty.
+func (j *Journal) Begin(p plan.Plan, operator, parent string) (*Writer, error) {
+	now := time.Now()
+	id := newID(now)
+	dir := filepath.Dir(j.path(id))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, unwritable(err)
+	}
+	w, err := j.open(id, os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return nil, err
+	}
+	header := Header{Version: formatVersion, ID: id, Started: now, Operator: operator, Action: p.Action, Title: p.Title, Clusters: p.Clusters, Parent: parent}
+	if err := errors.Join(w.append(line{Header: &header}, line{Plan: &p}), w.sync(), syncFolder(dir)); err != nil {
+		w.Close()
+		_ = os.Remove(j.path(id))
+		return nil, w.failure(err)
+	}
+	return w, nil
+}
+
+// Probe reports whether a run could be recorded now.
+func (j *Journal) Probe() error {
+	if err := os.MkdirAll(j.dir, 0o700); err != nil {
+		return unwritable(err)
+	}
+	file, err := os.CreateTemp(j.dir, "probe")
+	if err != nil {
+		return unwritable(err)
+	}
+	_, err = file.WriteString("\n")
+	if err := errors.Join(err, file.Close(), os.Remove(file.Name())); err != nil {
+		return unwritable(err)
+	}
+	return nil
+}
+
+// Reopen takes an earlier run over, to resume it or to mark it rolled back.
+func (j *Journal) Reopen(id string) (*Writer, *Run, error) {
+	id, err := j.resolve(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	w, err := j.open(id, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	run, err := j.load(id)
+	if err == nil {
+		// A torn last line must not swallow the next one.
+		if _, err = w.file.WriteString("\n"); err != nil {
+			err = unwritable(err)
+		}
+	}
+	if err != nil {
+		w.Close()
+		return nil, nil, err
+	}
+	return w, run, nil
+}
+
+func (j *Journal) open(id string, flags int) (*Writer, error) {
+	file, err := os.OpenFile(j.path(id), os.O_WRONLY|os.O_APPEND|flags, 0o600)
+	if err != nil {
+		return nil, unwritable(err)
+	}
+	w := &Writer{ID: id, file: file, lock: flock.New(j.path(id))}
+	if !w.takeLock() {
+		w.Close()
+		return nil, fmt.Errorf("run %s is going on in another warren; wait for it, or stop it there", id)
+	}
+	return w, nil
+}
+
+// takeLock outlasts the moment for which a listing holds the lock to test it.
+func (w *Writer) takeLock() bool {
+	for range 20 {
+		if locked, _ := w.lock.TryLock(); locked {
+			return true
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return false
+}
+
+// Record appends an event. An intent or saved data is on disk when it returns;
+// other events can be lost in a power cut, and are then observed again.
+func (w *Writer) Record(event plan.Event) error {
+	if err := w.append(line{Event: &event}); err != nil {
+		return err
+	}
+	if event.Kind == plan.StepStarted || event.Kind == plan.Saved {
+		return w.sync()
+	}
+	return nil
+}
+
+// End records the result.
+func (w *Writer) End(result plan.Result) error {
+	end := ending{At: time.Now(), Outcome: result.Outcome, Summary: result.Summary[:min(len(result.Summary), maxEndText)]}
+	if err := w.append(line{Result: &result}, line{End: &end}); err != nil {
+		return err
+	}
+	return w.sync()
+}
+
+// Close gives the run up. Without an End it reads as interrupted.
+func (w *Writer) Close() {
+	_ = w.file.Close() // what matters was synced
+	_ = w.lock.Close()
+}
+
+func (w *Writer) append(lines ...line) error {
+	var data []byte
+	for _, l := range lines {
+		encoded, err := json.Marshal(l)
+		if err != nil {
+			return err
+		}
+		data = append(append(data, encoded...), '\n')
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.broken == nil {
+		if _, err := w.file.Write(data); err != nil {
+			w.broken = unwritable(err)
+		}
+		w.written++
+	}
+	return w.broken
+}
+
+// sync lets one fsync serve every lane that wrote before it began.
+func (w *Writer) sync() error {
+	needed := w.count()
+	w.syncing.Lock()
+	defer w.syncing.Unlock()
+	if w.synced >= needed {
+		return nil
+	}
+	covered := w.count()
+	if err := w.file.Sync(); err != nil {
+		return w.failure(err)
+	}
+	w.synced = covered
+	return nil
+}
+
+func (w *Writer) count() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.written
+}
+
+// failure keeps the first error: after a failed write nothing more may be trusted to the file.
+func (w *Writer) failure(err error) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.broken == nil {
+		w.broken = unwritable(err)
+	}
+	return w.broken
+}
+
+func syncFolder(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return folder.Sync()
+}

@@ -1,0 +1,128 @@
+package kafka
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+)
+
+// pinChoices reserves the names that moves under way and the map file have chosen, before any is made up.
+func (l *layer) pinChoices() error {
+	for _, m := range l.moves {
+		if err := l.pinMove(m); err != nil {
+			return plan.BadInput("in the record of the move of %s, %w", m.label(), err)
+		}
+	}
+	if l.in.Map == nil {
+		return nil
+	}
+	l.Settings = l.in.Map.Topics
+	for _, choice := range l.in.Map.Exchanges {
+		if err := l.pinExchange(choice); err != nil {
+			return plan.BadInput("in the map file, %w", err)
+		}
+	}
+	for _, choice := range l.in.Map.Groups {
+		if err := l.pinGroup(cluster.QueueID{Vhost: choice.Vhost, Name: choice.Queue}, choice.Name); err != nil {
+			return plan.BadInput("in the map file, %w", err)
+		}
+	}
+	return nil
+}
+
+func (l *layer) pinMove(m *move) error {
+	for _, name := range m.exchangeNames() {
+		routes := m.Exchanges[name]
+		if err := l.pinRoutes(label(m.Vhost, name), routes); err != nil {
+			return err
+		}
+		if x, ok := l.Exchange(m.Vhost, name); ok && len(routes.topics()) > 0 {
+			routes.Keys = maps.Clone(routes.Keys)
+			x.Routes, l.frozen[x] = routes, name != ""
+		}
+	}
+	for _, c := range m.cuts {
+		if err := l.pinGroup(c.queue(), c.Group); err != nil {
+			return err
+		}
+		if c.Backlog != "" {
+			l.topicNames.owners[fold(c.Backlog)] = "the backlog of " + c.queue().String()
+		}
+	}
+	return nil
+}
+
+func (l *layer) pinRoutes(exchange string, routes Routes) error {
+	if routes.Other != "" {
+		if err := l.topicNames.pin(routes.Other, "the topic of "+exchange); err != nil {
+			return err
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(routes.Keys)) {
+		if topic := routes.Keys[key]; topic != "" {
+			if err := l.topicNames.pin(topic, fmt.Sprintf("the topic for key %q of %s", key, exchange)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *layer) pinExchange(choice MapExchange) error {
+	name := exchangeName(choice.Name)
+	wanted := Routes{Keys: choice.Keys, Other: choice.Topic, PartitionBy: choice.PartitionBy}
+	x, found := l.Exchange(choice.Vhost, name)
+	switch {
+	case !found && l.coversVhost(choice.Vhost) && l.moves.of(choice.Vhost, name) == nil:
+		return fmt.Errorf("the exchange %s is listed, but %s has none of that name; correct or remove the entry", label(choice.Vhost, name), l.Source)
+	case !found:
+	case len(choice.Keys) > 0 && !byKey(x.table):
+		return fmt.Errorf("%s lists keys, but a %s exchange does not route by key; remove them", x.Label(), x.Type)
+	case name == "" && choice.Topic != "":
+		return fmt.Errorf("%s has a topic, but the default exchange has one for each queue; list queues under keys", x.Label())
+	case l.frozen[x] && !x.Routes.includes(wanted):
+		return fmt.Errorf("%s has other topics or keys than it is bridged with; undo the edit, or run `warren kafka rollback` first", x.Label())
+	default:
+		l.choices[x] = choice
+	}
+	return l.pinRoutes(label(choice.Vhost, name), wanted)
+}
+
+// includes reports whether r agrees with all that wanted states.
+func (r Routes) includes(wanted Routes) bool {
+	for key, topic := range wanted.Keys {
+		if have, ok := r.Keys[key]; !ok || cmp.Or(topic, have) != have {
+			return false
+		}
+	}
+	return cmp.Or(wanted.Other, r.Other) == r.Other && cmp.Or(wanted.PartitionBy, r.PartitionBy) == r.PartitionBy
+}
+
+func (l *layer) pinGroup(queue cluster.QueueID, name string) error {
+	g, found := l.Group(queue)
+	retired := func(m *move) bool { return m.Vhost == queue.Vhost && m.cutOf(queue.Name) != nil }
+	switch {
+	case !found && l.coversVhost(queue.Vhost) && !slices.ContainsFunc(l.moves, retired):
+		return fmt.Errorf("the queue %s is listed, but %s has none of that name; correct or remove the entry", queue, l.Source)
+	case found && g.Group != "" && g.Group != name:
+		return fmt.Errorf("the queue %s was cut to the group %s, not %s; undo the edit, or run `warren kafka rollback` first", queue, g.Group, name)
+	case found:
+		g.Group = name
+	}
+	return l.groupNames.pin(name, "the group of "+queue.String())
+}
+
+// coversVhost is false for a vhost that was left out of the input, whose entries in the map file then only reserve their names.
+func (l *layer) coversVhost(vhost string) bool { return l.in.Vhost == "" || l.in.Vhost == vhost }
+
+// exchangeName turns what people call an exchange into the broker's name for it.
+func exchangeName(typed string) string {
+	if typed == DefaultExchange {
+		return ""
+	}
+	return typed
+}

@@ -1,0 +1,205 @@
+// Package kafka plans and carries out a move from RabbitMQ to Kafka, one exchange at a time.
+//
+// Lay works out the topics, consumer groups and waves. The Plan functions turn
+// one stage of one exchange's move into a plan, and Status says how far each has come.
+package kafka
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+const layoutVersion = 1
+
+// Layout is what a cluster's exchanges and queues become in Kafka.
+type Layout struct {
+	Version int    `json:"version"`
+	Source  string `json:"source"`
+	Live    bool   `json:"live"`
+	// Window says in words over what time the traffic was counted.
+	Window    string     `json:"window,omitempty"`
+	Exchanges []Exchange `json:"exchanges"` // by vhost and name
+	Topics    []Topic    `json:"topics"`    // by name
+	Groups    []Group    `json:"groups"`    // by vhost and queue
+	Families  []Family   `json:"families"`
+	Decisions []Decision `json:"decisions"`
+	Waves     []Wave     `json:"waves"`
+	Services  []Service  `json:"services"`
+
+	// PublishersKnown is true when the broker says who publishes where.
+	PublishersKnown bool          `json:"publishers_known"`
+	Settings        TopicSettings `json:"topic_settings"`
+}
+
+// Verdict is what becomes of an exchange.
+type Verdict string
+
+// The verdicts.
+const (
+	Unused        Verdict = "unused"
+	Mapped        Verdict = "mapped"
+	NeedsDecision Verdict = "needs-decision"
+)
+
+// Exchange is one exchange and its topics. The default exchange has an empty name.
+type Exchange struct {
+	Vhost   string   `json:"vhost"`
+	Name    string   `json:"name"`
+	Type    string   `json:"type"`
+	Verdict Verdict  `json:"verdict"`
+	Topics  []string `json:"topics"`
+	Wave    int      `json:"wave"` // from 1; 0 for an unused exchange
+	Routes  Routes   `json:"routes"`
+	// Reason says why an exchange has no topic.
+	Reason string `json:"reason,omitempty"`
+	// Deletable is true when a live cluster shows that nothing uses the exchange.
+	Deletable bool `json:"deletable,omitzero"`
+	// Decisions are the kinds of Decision that concern it; Accepted is the map file's answer.
+	Decisions []DecisionKind `json:"decisions,omitempty"`
+	Accepted  bool           `json:"accepted,omitzero"`
+	Ordering  []string       `json:"ordering,omitempty"`
+	// MovesWith names one of the exchanges that are bound to each other, and so move as one.
+	MovesWith  string `json:"moves_with"`
+	Partitions int    `json:"partitions,omitzero"`
+
+	Bindings []*cluster.Binding `json:"bindings"`
+	// Consumers and Publishers are services. They are null when unknown.
+	Consumers  cluster.Opt[[]string] `json:"consumers"`
+	Publishers cluster.Opt[[]string] `json:"publishers"`
+	Published  cluster.Opt[int64]    `json:"published"`
+	Rate       cluster.Opt[float64]  `json:"rate"`
+
+	table   *cluster.RoutingTable
+	readers []int // indexes into Layout.Groups, ascending
+}
+
+// Label is "vhost/name", with a name for the default exchange.
+func (x *Exchange) Label() string { return label(x.Vhost, x.Name) }
+
+// DefaultExchange is what commands and map files call the exchange without a name.
+const DefaultExchange = "amq.default"
+
+func label(vhost, exchange string) string {
+	return cluster.QueueID{Vhost: vhost, Name: cmp.Or(exchange, DefaultExchange)}.String()
+}
+
+// Routes say to which topic a message published to one exchange goes.
+type Routes struct {
+	Keys map[string]string `json:"keys,omitempty"`
+	// Other takes every key not in Keys: the catch-all, or a fanout exchange's only topic.
+	Other string `json:"other"`
+	// PartitionBy is the header whose value keys the records. Empty means the routing key.
+	PartitionBy string `json:"partition_by,omitempty"`
+}
+
+// Topic is where a message with this routing key goes, or "" if nowhere.
+func (r Routes) Topic(key string) string { return cmp.Or(r.Keys[key], r.Other) }
+
+func (r Routes) topics() []string {
+	topics := make([]string, 0, len(r.Keys)+1)
+	for _, topic := range r.Keys {
+		topics = append(topics, topic)
+	}
+	slices.Sort(topics)
+	if r.Other != "" {
+		topics = append(topics, r.Other)
+	}
+	return topics
+}
+
+// Topic is a Kafka topic to create.
+type Topic struct {
+	Name       string `json:"name"`
+	Partitions int    `json:"partitions"`
+	Purpose    string `json:"purpose"`
+}
+
+// Group is the consumer group that takes a queue's place.
+type Group struct {
+	Vhost  string   `json:"vhost"`
+	Queue  string   `json:"queue"`
+	Group  string   `json:"group"`
+	Topics []string `json:"topics"`
+	// Filters are for the topics of which the queue would get only some messages.
+	Filters map[string]Filter `json:"filters,omitempty"`
+	// Family is set for the queue of one instance of a service.
+	Family    string             `json:"family,omitempty"`
+	Consumers cluster.Opt[int64] `json:"consumers"`
+	Waves     []int              `json:"waves"`
+
+	sources []int // indexes into Layout.Exchanges, ascending
+}
+
+func (g *Group) id() cluster.QueueID { return cluster.QueueID{Vhost: g.Vhost, Name: g.Queue} }
+
+// Family is the queues that instances of one service each make for themselves.
+type Family struct {
+	Vhost     string   `json:"vhost"`
+	Queues    string   `json:"queues"` // "amq.gen-*"
+	Group     string   `json:"group"`  // "events.{instance}"
+	Instances int      `json:"instances"`
+	Topics    []string `json:"topics"`
+}
+
+// Input is all that a Layout is made from.
+type Input struct {
+	Snapshot *cluster.Snapshot
+	// Live is false for a definitions file, which says nothing of clients or traffic.
+	Live bool
+	// Earlier, if set, is an older reading of the exchanges, and traffic is counted from it.
+	Earlier *cluster.Snapshot
+	Window  time.Duration
+	Map     *Map
+	// Vhost, if set, leaves the others out.
+	Vhost string
+}
+
+// Want is what Lay needs of a live cluster.
+func Want(vhost string) cluster.Want {
+	return cluster.Want{Vhost: vhost, Parts: []cluster.Part{
+		cluster.PartOverview, cluster.PartQueues, cluster.PartExchanges, cluster.PartBindings,
+		cluster.PartPolicies, cluster.PartConsumers, cluster.PartConnections, cluster.PartPublishers, cluster.PartRecords,
+	}}
+}
+
+// Exchange finds an exchange.
+func (l *Layout) Exchange(vhost, name string) (*Exchange, bool) {
+	i, ok := l.exchangeIndex(vhost, name)
+	if !ok {
+		return nil, false
+	}
+	return &l.Exchanges[i], true
+}
+
+func (l *Layout) exchangeIndex(vhost, name string) (int, bool) {
+	return sort.Find(len(l.Exchanges), func(i int) int {
+		return cmp.Or(cmp.Compare(vhost, l.Exchanges[i].Vhost), cmp.Compare(name, l.Exchanges[i].Name))
+	})
+}
+
+// Group finds the group that replaces a queue.
+func (l *Layout) Group(queue cluster.QueueID) (*Group, bool) {
+	i, ok := l.groupIndex(queue)
+	if !ok {
+		return nil, false
+	}
+	return &l.Groups[i], true
+}
+
+func (l *Layout) groupIndex(queue cluster.QueueID) (int, bool) {
+	return sort.Find(len(l.Groups), func(i int) int { return queue.Compare(l.Groups[i].id()) })
+}
+
+func (l *Layout) topic(name string) Topic {
+	if i, ok := sort.Find(len(l.Topics), func(i int) int { return cmp.Compare(name, l.Topics[i].Name) }); ok {
+		return l.Topics[i]
+	}
+	return Topic{Name: name, Partitions: 1}
+}
+
+// BuiltIn reports whether every vhost has the exchange.
+func (x *Exchange) BuiltIn() bool { return builtIn(x.Name) }

@@ -1,0 +1,183 @@
+package kafka
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"unicode/utf8"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+const (
+	mapVersion    = 1
+	maxMapBytes   = 128 << 20
+	maxPartitions = 10_000
+)
+
+// Map holds a team's choices. Whatever it leaves out, warren works out from the bindings.
+type Map struct {
+	Version   int           `toml:"version"`
+	Topics    TopicSettings `toml:"topics"`
+	Exchanges []MapExchange `toml:"exchange,omitempty"`
+	Groups    []MapGroup    `toml:"group,omitempty"`
+}
+
+// TopicSettings apply to every topic that warren creates.
+type TopicSettings struct {
+	// Replicas of 0 leaves the number to Kafka's default.
+	Replicas int               `toml:"replicas" json:"replicas"`
+	Config   map[string]string `toml:"config,omitempty" json:"config,omitempty"`
+}
+
+// MapExchange is the choices for one exchange.
+type MapExchange struct {
+	Vhost       string            `toml:"vhost"`
+	Name        string            `toml:"name"`
+	Accept      *bool             `toml:"accept,omitempty"`
+	Topic       string            `toml:"topic,omitempty"`
+	Partitions  int               `toml:"partitions,omitempty"`
+	PartitionBy string            `toml:"partition_by,omitempty"`
+	Keys        map[string]string `toml:"keys,omitempty"`
+}
+
+// MapGroup names the consumer group of one queue.
+type MapGroup struct {
+	Vhost string `toml:"vhost"`
+	Queue string `toml:"queue"`
+	Name  string `toml:"name"`
+}
+
+// LoadMap reads a map file's text, without judging it.
+func LoadMap(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, plan.BadInput("cannot read the map file: %w; make one with `warren kafka plan --write-map FILE`", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxMapBytes+1))
+	if err != nil {
+		return nil, plan.BadInput("cannot read the map file: %w; check --map", err)
+	}
+	return data, nil
+}
+
+// ParseMap checks a map file's text. Its errors are plan.ErrBadInput.
+func ParseMap(name string, data []byte) (*Map, error) {
+	m, err := parseMap(data)
+	if err != nil {
+		return nil, plan.BadInput("map file %s: %w", name, err)
+	}
+	return m, nil
+}
+
+func parseMap(data []byte) (_ *Map, err error) {
+	if len(data) > maxMapBytes {
+		return nil, fmt.Errorf("it may have %s at most; plan one vhost at a time with --vhost", text.Bytes(maxMapBytes))
+	}
+	if data, err = text.Decode(data); err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
+	}
+	var m Map
+	err = config.DecodeTOML(data, &m, "`warren kafka plan --write-map FILE` writes a file that explains them all")
+	if m.Version > mapVersion {
+		return nil, fmt.Errorf("it has version %d and this warren reads version %d; upgrade warren", m.Version, mapVersion)
+	}
+	if err == nil {
+		err = m.check()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &m, nil
+}
+
+// check also fills in the default vhost.
+func (m *Map) check() error {
+	if m.Version != mapVersion {
+		return fmt.Errorf("it lacks the line `version = %d`; make a map file with `warren kafka plan --write-map FILE`", mapVersion)
+	}
+	if m.Topics.Replicas < 0 || m.Topics.Replicas > 100 {
+		return fmt.Errorf("topics.replicas is %d; give 1 to 100, or 0 for Kafka's default", m.Topics.Replicas)
+	}
+	seen := map[[3]string]bool{}
+	once := func(kind, vhost, name string) error {
+		key := [3]string{kind, vhost, name}
+		switch {
+		case name == "":
+			return fmt.Errorf("one entry names no %s; add the name or remove the entry", kind)
+		case seen[key]:
+			return fmt.Errorf("the %s %s is listed twice; keep one entry", kind, label(vhost, name))
+		}
+		seen[key] = true
+		return nil
+	}
+	for i := range m.Exchanges {
+		x := &m.Exchanges[i]
+		x.Vhost = cmp.Or(x.Vhost, "/")
+		if err := once("exchange", x.Vhost, x.Name); err != nil {
+			return err
+		}
+		if x.Partitions < 0 || x.Partitions > maxPartitions {
+			return fmt.Errorf("the exchange %s has %d partitions; give 1 to %s", label(x.Vhost, x.Name), x.Partitions, text.Number(maxPartitions))
+		}
+	}
+	for i := range m.Groups {
+		g := &m.Groups[i]
+		g.Vhost = cmp.Or(g.Vhost, "/")
+		if err := once("queue", g.Vhost, g.Queue); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const mapHeader = `# What RabbitMQ's exchanges and queues become in Kafka. Edit it, keep it with
+# your code, and give it to every "warren kafka" command with --map.
+# An exchange's topics are fixed from its first "warren kafka bridge" on.
+#
+# [topics]        replicas: 0 is Kafka's default
+# [topics.config] Kafka's topic settings, as text: 'retention.ms' = '604800000'
+# [[exchange]]    topic: the only topic or, beside keys, the catch-all
+#                 partitions: for each of its topics
+#                 partition_by: a header whose value keys the records, in place of the routing key
+#                 accept: true takes the proposals that "warren kafka plan" makes for it
+# [exchange.keys] a topic for each routing key; add keys that only wildcards match, with '' to have them named
+# [[group]]       the consumer group that replaces a queue; its topics follow from the bindings
+
+`
+
+// WriteMap writes the layout's choices as a map file.
+func (l *Layout) WriteMap(w io.Writer) error {
+	m := Map{Version: mapVersion, Topics: l.Settings}
+	for i := range l.Exchanges {
+		x := &l.Exchanges[i]
+		if len(x.Topics)+len(x.Decisions) == 0 {
+			continue
+		}
+		entry := MapExchange{
+			Vhost: x.Vhost, Name: cmp.Or(x.Name, DefaultExchange), Topic: x.Routes.Other,
+			Partitions: x.Partitions, PartitionBy: x.Routes.PartitionBy, Keys: x.Routes.Keys,
+		}
+		if len(x.Decisions) > 0 {
+			entry.Accept = &x.Accepted
+		}
+		m.Exchanges = append(m.Exchanges, entry)
+	}
+	for _, g := range l.Groups {
+		if g.Family == "" {
+			m.Groups = append(m.Groups, MapGroup{Vhost: g.Vhost, Queue: g.Queue, Name: g.Group})
+		}
+	}
+	if _, err := io.WriteString(w, mapHeader); err != nil {
+		return err
+	}
+	return toml.NewEncoder(w).Encode(m)
+}

@@ -1,0 +1,190 @@
+package kafka
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/plan"
+)
+
+// world is a cluster and a Kafka on which a plan's steps take effect at once, for planning the next.
+type world struct {
+	t *testing.T
+	s *cluster.Snapshot
+	o plan.Observation
+}
+
+type planner func(plan.Observation, Request) (plan.Plan, error)
+
+func newWorld(t *testing.T, s *cluster.Snapshot) *world {
+	s.Records = map[string]json.RawMessage{}
+	w := &world{t: t, s: s, o: plan.Observation{
+		Now: noon, Sides: map[plan.Role]plan.Side{plan.Main: {Snapshot: s}},
+		Kafka: &plan.KafkaState{ClusterID: "one", Nodes: 1, Topics: map[string]plan.KafkaTopic{}, Groups: map[string]plan.KafkaGroup{}},
+	}}
+	w.do(PlanApply, Request{})
+	return w
+}
+
+func (w *world) plan(planner planner, r Request) plan.Plan {
+	w.t.Helper()
+	for _, q := range w.s.Queues {
+		if _, known := w.s.Detail(q.QueueID); !known {
+			w.s.Details = append(w.s.Details, cluster.QueueDetail{QueueID: q.QueueID, Messages: cluster.Known[int64](0), ConsumerCount: cluster.Known[int64](0)})
+			w.s.Sort()
+		}
+	}
+	r.Vhost, r.Kafka = "/", config.Kafka{Brokers: []string{"kafka:9092"}}
+	p, err := planner(w.o, r)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return p
+}
+
+func (w *world) do(planner planner, r Request) plan.Plan {
+	w.t.Helper()
+	p := w.plan(planner, r)
+	if p.Blocked() {
+		w.t.Fatalf("%s is blocked: %+v", p.Title, p.Blocks())
+	}
+	for step := range p.Steps() {
+		var args struct {
+			cluster.Binding
+			Name  string
+			Value json.RawMessage
+		}
+		if err := json.Unmarshal(step.Args, &args); err != nil {
+			w.t.Fatal(err)
+		}
+		switch step.Kind {
+		case "kafka-create-topic":
+			w.o.Kafka.Topics[args.Name] = plan.KafkaTopic{Start: []int64{0}, End: []int64{0}}
+		case "set-record":
+			w.s.Records[args.Name] = args.Value
+		case "declare-queue":
+			addQueue(w.s, args.Name, args.Arguments)
+		case "bind":
+			w.s.Bindings = append(w.s.Bindings, args.Binding)
+		case "unbind":
+			w.s.Bindings = slices.DeleteFunc(w.s.Bindings, args.Same)
+		}
+	}
+	return p
+}
+
+func (w *world) detail(queue string) *cluster.QueueDetail {
+	d, _ := w.s.Detail(inRoot(queue))
+	return d
+}
+
+func kinds(p plan.Plan) (kinds []string) {
+	for step := range p.Steps() {
+		kinds = append(kinds, step.Kind)
+	}
+	return kinds
+}
+
+func blocks(p plan.Plan) []string {
+	return mapped(p.Blocks(), func(c plan.Check) string { return c.ID })
+}
+
+func of(exchange string) Request { return Request{Exchanges: []string{exchange}} }
+
+func TestTheTapLeavesRoutingAsItWas(t *testing.T) {
+	s := topology("in:topic a.* one", "in a.* two", "spill:fanout - rest")
+	s.Exchanges[0].Arguments = cluster.Table{"alternate-exchange": "spill"}
+	w := newWorld(t, s)
+	expect(t, "undecided", blocks(w.plan(PlanBridge, of("in"))), "kafka-undecided")
+	w.do(PlanBridge, Request{Exchanges: []string{"spill"}, Map: &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "in", Accept: new(true)}}}})
+	w.do(PlanCut, Request{Queue: "one"})
+	w.do(PlanCut, Request{Queue: "two"})
+	tap, router := (&move{Vhost: "/", Name: "in"}).tap().Name, cluster.NewRouter(s)
+	expect(t, "matched, after the cuts", router.Route("/", "in", "a.b", nil).Queues, tap)
+	expect(t, "unmatched", router.Route("/", "in", "z", nil).Queues, "rest", tap)
+}
+
+func TestACutCommitsBeforeItUnbindsAndOnlyFromWhatIsBridged(t *testing.T) {
+	w := newWorld(t, topology("a:fanout - q", "b:fanout - q"))
+	expect(t, "before any bridge", blocks(w.plan(PlanCut, Request{Queue: "q"})), "kafka-not-bridged")
+	w.do(PlanBridge, of("a"))
+	p := w.do(PlanCut, Request{Queue: "q"})
+	expect(t, "steps", kinds(p), "kafka-flush-tap", "kafka-start-group", "set-record", "unbind")
+	expect(t, "still bound", cluster.NewRouter(w.s).Route("/", "b", "", nil).Queues, "q")
+	expect(t, "repeated", kinds(w.plan(PlanCut, Request{Queue: "q"})))
+
+	w.do(PlanBridge, of("b"))
+	w.o.Kafka.Groups["q"] = plan.KafkaGroup{Members: 1}
+	expect(t, "a running group", blocks(w.plan(PlanCut, Request{Queue: "q"})), "kafka-group-active")
+	w.o.Kafka.ClusterID = "another"
+	expect(t, "another Kafka", blocks(w.plan(PlanBridge, of("b"))), "kafka-identity")
+}
+
+func TestTopicsAreFixedOnceBridged(t *testing.T) {
+	w := newWorld(t, topology("x:topic # all"))
+	w.do(PlanBridge, of("x"))
+	addQueue(w.s, "late", nil)
+	w.s.Bindings = append(w.s.Bindings, cluster.Binding{Vhost: "/", Source: "x", RoutingKey: "k", Destination: "late", DestinationType: cluster.ToQueue})
+	g, _ := lay(t, Input{Snapshot: w.s}).Group(inRoot("late"))
+	expect(t, "a later key", g.Subscription(), `x.other where key is "k"`)
+	expect(t, "its cut", blocks(w.plan(PlanCut, Request{Queue: "late"})), "kafka-not-tapped")
+	_, err := Lay(Input{Snapshot: w.s, Map: &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "x", Topic: "renamed"}}}})
+	if !errors.Is(err, plan.ErrBadInput) {
+		t.Errorf("a bridged topic was renamed: %v", err)
+	}
+}
+
+func TestRetentionCountsFromWhenItWasLastUsed(t *testing.T) {
+	w := newWorld(t, topology("x:fanout - q"))
+	retire := Request{Exchanges: []string{"x"}, Retention: time.Hour}
+	expect(t, "not moved", blocks(w.plan(PlanRetire, retire)), "kafka-not-moved")
+	w.do(PlanBridge, of("x"))
+	w.do(PlanCut, of("x"))
+	w.detail("q").Messages, w.s.Exchanges[0].PublishIn.Rate = cluster.Opt[int64]{}, cluster.Known(0.2)
+	expect(t, "unknown depth, and traffic", blocks(w.plan(PlanRetire, retire)), "kafka-still-published", "kafka-not-drained")
+	w.detail("q").Messages, w.s.Exchanges[0].PublishIn.Rate = cluster.Known[int64](0), cluster.Known(0.0)
+	after := func(d time.Duration) plan.Plan {
+		w.o.Now = w.o.Now.Add(d)
+		return w.do(PlanRetire, retire)
+	}
+	after(0)
+	w.s.Exchanges[0].PublishIn.Total = cluster.Known[int64](1)
+	for _, wait := range []time.Duration{2 * time.Hour, 59 * time.Minute} {
+		if p := after(wait); p.Waiting == "" {
+			t.Fatalf("it was retired %s after a message", wait)
+		}
+	}
+	expect(t, "steps", kinds(after(time.Minute)),
+		"set-record", "delete-exchange", "kafka-flush-tap", "delete-empty-queue", "kafka-delete-tap", "delete-exchange", "set-record")
+}
+
+func TestRetiringBlocksOnMessagesStillToCome(t *testing.T) {
+	w := newWorld(t, topology("x:fanout - q"))
+	w.do(PlanBridge, of("x"))
+	w.do(PlanCut, of("x"))
+	addQueue(w.s, "retry", cluster.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "q"})
+	w.s.Exchanges[0].Type, w.s.Exchanges[0].Arguments = cluster.DelayedExchange, cluster.Table{"x-delayed-type": "fanout"}
+	expect(t, "blocks", blocks(w.plan(PlanRetire, of("x"))), "kafka-dead-letter-target", "delayed-messages")
+}
+
+func TestStatusSaysWhenTheTapIsFull(t *testing.T) {
+	w := newWorld(t, topology("x:fanout - q"))
+	w.do(PlanBridge, Request{Exchanges: []string{"x"}, TapMessages: 1000})
+	w.plan(PlanBridge, of("x"))
+	tap := w.detail((&move{Vhost: "/", Name: "x"}).tap().Name)
+	tap.Messages, tap.Flow.Publish.Rate = cluster.Known[int64](400), cluster.Known(20.0)
+	status, err := StatusOf(w.o, Request{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	x := status.Exchanges[0]
+	if x.Phase != Bridged || x.Tap.FullIn != cluster.Known[int64](30) || status.Healthy() || !strings.Contains(x.Next, "kafka bridge x") {
+		t.Errorf("%+v with tap %+v", x, x.Tap)
+	}
+}

@@ -1,0 +1,133 @@
+// Package demo fills two lab clusters with a small shop: queues of every type,
+// live traffic, a standby, and a few things that are wrong on purpose.
+package demo
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/warren/warren/ops/lab"
+)
+
+// DefaultVersion is the primary's release: the last with mirrored queues.
+const DefaultVersion = "3.13.7"
+
+// The clusters' names, which are also their contexts' names.
+const (
+	PrimaryName = "primary"
+	StandbyName = "standby"
+)
+
+// Demo is a running demonstration. Its brokers end with this process.
+type Demo struct {
+	Primary, Standby *lab.Cluster
+	// Kafka is nil until AddKafka.
+	Kafka *lab.Kafka
+
+	stopTraffic context.CancelFunc
+	traffic     sync.WaitGroup
+}
+
+// Start returns when the shop is trading. If it fails, it leaves nothing behind.
+func Start(ctx context.Context, l *lab.Lab, version string) (*Demo, error) {
+	for _, name := range []string{PrimaryName, StandbyName} {
+		if c, err := l.Cluster(name); err == nil && !c.Detached && !c.Abandoned() {
+			return nil, errors.New("a demo is running already: quit it, or give this one a folder of its own with --dir")
+		}
+	}
+	d := &Demo{stopTraffic: func() {}}
+	if err := d.start(ctx, l, version); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *Demo) start(ctx context.Context, l *lab.Lab, version string) error {
+	l.Progress.Say("Starting five real brokers on this machine, which takes about a minute")
+	if err := d.startClusters(ctx, l, version); err != nil {
+		return err
+	}
+	l.Progress.Say("Declaring queues and filling backlogs")
+	if err := stockPrimary(ctx, d.Primary); err != nil {
+		return err
+	}
+	if err := stockStandby(d.Standby, d.Primary); err != nil {
+		return err
+	}
+	// The queues exist by now, so the fourth node is left with no members.
+	if _, err := d.Primary.AddNode(ctx); err != nil {
+		return err
+	}
+	l.Progress.Say("Starting the shop's publishers and consumers")
+	d.startTraffic()
+	return awaitStatistics(ctx, d.Primary)
+}
+
+func (d *Demo) startClusters(ctx context.Context, l *lab.Lab, version string) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() (err error) {
+		d.Primary, err = l.Up(ctx, lab.Spec{Name: PrimaryName, NodePrefix: "mq", Version: version, Size: 3, StatsInterval: time.Second})
+		return err
+	})
+	g.Go(func() (err error) {
+		d.Standby, err = l.Up(ctx, lab.Spec{Name: StandbyName, NodePrefix: "dr", StatsInterval: time.Second})
+		return err
+	})
+	return g.Wait()
+}
+
+// AddKafka starts an empty Kafka for the shop to move to.
+func (d *Demo) AddKafka(ctx context.Context, l *lab.Lab) (err error) {
+	d.Kafka, err = l.UpKafka(ctx, lab.KafkaSpec{})
+	return err
+}
+
+// Close stops the brokers and the traffic, and deletes their data.
+func (d *Demo) Close() error {
+	d.stopTraffic()
+	var errs []error
+	for _, c := range []*lab.Cluster{d.Primary, d.Standby} {
+		if c != nil {
+			errs = append(errs, c.Down())
+		}
+	}
+	if d.Kafka != nil {
+		errs = append(errs, d.Kafka.Down())
+	}
+	d.traffic.Wait()
+	return errors.Join(errs...)
+}
+
+// awaitStatistics keeps the first screen from being full of unknowns.
+func awaitStatistics(ctx context.Context, c *lab.Cluster) error {
+	api, err := c.Nodes[0].Management()
+	if err != nil {
+		return err
+	}
+	// Should they be late, the console says what it does not know yet.
+	for range 60 {
+		node, nodeErr := api.GetNode(c.Nodes[len(c.Nodes)-1].Name)
+		queue, queueErr := api.GetQueue(shopVhost, stuckQueue)
+		if nodeErr == nil && queueErr == nil && node.Uptime > 0 && queue.MessagesUnacknowledged > 0 {
+			break
+		}
+		if !pause(ctx, 250*time.Millisecond) {
+			break
+		}
+	}
+	return ctx.Err()
+}
+
+// pause reports whether the whole time passed.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,165 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/lab"
+)
+
+func stockPrimary(ctx context.Context, c *lab.Cluster) error {
+	api, err := c.Nodes[0].Management()
+	if err != nil {
+		return err
+	}
+	if err := addVhosts(api, shopVhost, legacyVhost); err != nil {
+		return err
+	}
+	if strings.HasPrefix(c.Version, "3.") {
+		if err := errors.Join(mirror(api, shopVhost, "^(inventory|notifications)$"), mirror(api, legacyVhost, ".*")); err != nil {
+			return err
+		}
+	}
+	for _, q := range queues {
+		err := withChannel(c.Nodes[q.home], q.vhost, func(ch *amqp.Channel) error { return q.stock(ctx, ch) })
+		if err != nil {
+			return fmt.Errorf("set up queue %s: %w", q.name, err)
+		}
+	}
+	return nil
+}
+
+// stockStandby makes the standby pull one queue from the primary.
+func stockStandby(standby, primary *lab.Cluster) error {
+	api, err := standby.Nodes[0].Management()
+	if err != nil {
+		return err
+	}
+	if err := addVhosts(api, shopVhost); err != nil {
+		return err
+	}
+	landing := queue{name: linkedQueue, kind: "quorum"}
+	if err := withChannel(standby.Nodes[0], shopVhost, landing.declare); err != nil {
+		return err
+	}
+	return closed(api.DeclareShovel(shopVhost, linkedQueue+"-from-primary", rabbithole.ShovelDefinition{
+		SourceURI: amqpURLs(shovelUser, primary.Nodes), SourceQueue: linkedQueue,
+		DestinationURI: rabbithole.URISet{"amqp:///" + shopVhost}, DestinationQueue: linkedQueue,
+		AckMode: "on-confirm",
+	}))
+}
+
+func addVhosts(api *rabbithole.Client, vhosts ...string) error {
+	var errs []error
+	for _, user := range []string{appUser, shovelUser} {
+		errs = append(errs, closed(api.PutUser(user, rabbithole.UserSettings{Password: password, Tags: rabbithole.UserTags{}})))
+	}
+	for _, vhost := range vhosts {
+		errs = append(errs, closed(api.PutVhost(vhost, rabbithole.VhostSettings{})))
+		for _, user := range []string{lab.User, appUser, shovelUser} {
+			errs = append(errs, closed(api.UpdatePermissionsIn(vhost, user, rabbithole.Permissions{Configure: ".*", Write: ".*", Read: ".*"})))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func mirror(api *rabbithole.Client, vhost, pattern string) error {
+	return closed(api.PutPolicy(vhost, "ha-two", rabbithole.Policy{
+		Pattern: pattern, ApplyTo: "queues",
+		Definition: rabbithole.PolicyDefinition{"ha-mode": "exactly", "ha-params": 2, "ha-sync-mode": "automatic"},
+	}))
+}
+
+func closed(resp *http.Response, err error) error {
+	if err != nil {
+		return err
+	}
+	return resp.Body.Close()
+}
+
+// amqpURLs are the shop vhost's endpoints, for one of the demo's users.
+func amqpURLs(user string, nodes []*lab.Node) []string {
+	urls := make([]string, len(nodes))
+	for i, n := range nodes {
+		u := url.URL{Scheme: "amqp", User: url.UserPassword(user, password), Host: fmt.Sprintf("127.0.0.1:%d", n.Ports().AMQP), Path: shopVhost}
+		urls[i] = u.String()
+	}
+	return urls
+}
+
+func withChannel(n *lab.Node, vhost string, use func(*amqp.Channel) error) error {
+	conn, err := amqp.Dial(n.AMQPURL(vhost))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ch, err := conn.Channel()
+	if err != nil {
+		return err
+	}
+	return use(ch)
+}
+
+func (q queue) declare(ch *amqp.Channel) error {
+	args := amqp.Table{"x-queue-type": q.kind}
+	maps.Copy(args, q.args)
+	if _, err := ch.QueueDeclare(q.name, true, false, false, false, args); err != nil || q.key == "" {
+		return err
+	}
+	if err := ch.ExchangeDeclare(q.exchange, amqp.ExchangeTopic, true, false, false, false, nil); err != nil {
+		return err
+	}
+	return ch.QueueBind(q.name, q.key, q.exchange, false, nil)
+}
+
+func (q queue) stock(ctx context.Context, ch *amqp.Channel) error {
+	if err := errors.Join(q.declare(ch), ch.Confirm(false)); err != nil {
+		return err
+	}
+	if q.name == rejectingQueue {
+		return q.rejectSome(ctx, ch)
+	}
+	return q.fill(ctx, ch, q.backlog)
+}
+
+func (q queue) fill(ctx context.Context, ch *amqp.Channel, count int) error {
+	confirms := make([]*amqp.DeferredConfirmation, count)
+	for i := range confirms {
+		var err error
+		if confirms[i], err = ch.PublishWithDeferredConfirmWithContext(ctx, "", q.name, false, false, order(i+1)); err != nil {
+			return err
+		}
+	}
+	for _, confirm := range confirms {
+		if ok, err := confirm.WaitContext(ctx); !ok {
+			return errors.Join(errors.New("the broker did not confirm the backlog"), err)
+		}
+	}
+	return nil
+}
+
+// rejectSome has the broker itself make the dead letters, so that they say
+// where they came from and can be replayed.
+func (q queue) rejectSome(ctx context.Context, ch *amqp.Channel) error {
+	if err := q.fill(ctx, ch, deadLetters); err != nil {
+		return err
+	}
+	for range deadLetters {
+		d, ok, err := ch.Get(q.name, false)
+		if !ok {
+			return errors.Join(errors.New("a confirmed message was not delivered"), err)
+		}
+		if err := d.Reject(false); err != nil {
+			return err
+		}
+	}
+	return nil
+}

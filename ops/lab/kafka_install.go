@@ -1,0 +1,98 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+)
+
+// kafkaVersion is the Apache Kafka release that the lab runs.
+const kafkaVersion = "4.1.2"
+
+const (
+	oldestJava       = 17
+	copyDependencies = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+	kafkaPOM         = `<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>warren</groupId><artifactId>lab-kafka</artifactId><version>1</version>
+  <dependencies>
+    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>` + kafkaVersion + `</version></dependency>
+    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
+  </dependencies>
+</project>
+`
+)
+
+// installKafka fetches Kafka's jars with Maven into CacheDir, unless they are
+// there already. It returns a Java that can run them, and their class path.
+func installKafka(ctx context.Context, progress Progress) (java, classPath string, err error) {
+	if java, err = findJava(ctx, progress); err != nil {
+		return "", "", err
+	}
+	cache, err := CacheDir()
+	if err != nil {
+		return "", "", err
+	}
+	dir := filepath.Join(cache, "kafka-"+kafkaVersion)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", "", err
+	}
+	unlock, err := lockFile(ctx, filepath.Join(dir, "lock"))
+	if err != nil {
+		return "", "", err
+	}
+	defer unlock()
+	libs := filepath.Join(dir, "libs")
+	if !exists(libs) {
+		if err := fetchKafka(ctx, progress, dir, libs); err != nil {
+			return "", "", fmt.Errorf("fetch Kafka %s with Maven: %w", kafkaVersion, err)
+		}
+	}
+	return java, filepath.Join(libs, "*"), nil
+}
+
+func fetchKafka(ctx context.Context, progress Progress, dir, libs string) error {
+	env := os.Environ()
+	maven, err := exec.LookPath("mvn")
+	if err != nil {
+		prefix, err := Install(ctx, progress, "maven", "openjdk=17")
+		if err != nil {
+			return err
+		}
+		maven, env = filepath.Join(prefix, "bin", "mvn"), append(env, "JAVA_HOME="+filepath.Join(prefix, "lib", "jvm"))
+	}
+	if err := os.WriteFile(filepath.Join(dir, "pom.xml"), []byte(kafkaPOM), 0o644); err != nil {
+		return err
+	}
+	partial := libs + ".partial"
+	if err := os.RemoveAll(partial); err != nil {
+		return err
+	}
+	progress.Say("Fetching Kafka %s with Maven (first use only)", kafkaVersion)
+	cmd := exec.CommandContext(ctx, maven, "--batch-mode", "--quiet", copyDependencies, "-DincludeScope=runtime", "-DoutputDirectory="+partial)
+	cmd.Dir, cmd.Env = dir, env
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, lastLines(string(out), 10))
+	}
+	return os.Rename(partial, libs)
+}
+
+var javaVersion = regexp.MustCompile(`version "(\d+)`)
+
+// findJava prefers the Java on PATH, if it is new enough.
+func findJava(ctx context.Context, progress Progress) (string, error) {
+	if java, err := exec.LookPath("java"); err == nil {
+		out, _ := exec.CommandContext(ctx, java, "-version").CombinedOutput()
+		if match := javaVersion.FindSubmatch(out); match != nil {
+			if major, _ := strconv.Atoi(string(match[1])); major >= oldestJava {
+				return java, nil
+			}
+		}
+	}
+	prefix, err := Install(ctx, progress, "maven", "openjdk=17")
+	return filepath.Join(prefix, "lib", "jvm", "bin", "java"), err
+}

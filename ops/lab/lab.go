@@ -1,0 +1,157 @@
+// Package lab runs real RabbitMQ nodes on loopback, without root or
+// containers, for the demo, tests and benchmarks.
+//
+// Everything known about a cluster is in its folder, so any process can attach
+// to a cluster that another one started.
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// ErrNotFound is wrapped by errors about a cluster or node that the lab lacks.
+var ErrNotFound = errors.New("not in the lab")
+
+// ErrInvalid is wrapped by errors about a request that can never work.
+var ErrInvalid = errors.New("invalid lab request")
+
+type invalidError struct{ error }
+
+func (invalidError) Is(target error) bool { return target == ErrInvalid }
+
+func invalid(format string, args ...any) error {
+	return invalidError{fmt.Errorf(format, args...)}
+}
+
+// Progress receives one sentence as each slow step begins. It may be nil, and
+// may be called from several goroutines.
+type Progress func(string)
+
+// Say reports one step.
+func (p Progress) Say(format string, args ...any) {
+	if p != nil {
+		p(fmt.Sprintf(format, args...))
+	}
+}
+
+// Lab is a folder of named clusters.
+type Lab struct {
+	Dir      string
+	Progress Progress
+}
+
+// Open returns the lab in dir. An empty dir means $WARREN_LAB_DIR or, failing
+// that, "lab" in CacheDir.
+func Open(dir string) (*Lab, error) {
+	if dir == "" {
+		dir = os.Getenv("WARREN_LAB_DIR")
+	}
+	if dir == "" {
+		cache, err := CacheDir()
+		if err != nil {
+			return nil, err
+		}
+		dir = filepath.Join(cache, "lab")
+	}
+	dir, err := filepath.Abs(dir)
+	return &Lab{Dir: dir}, err
+}
+
+// Cluster attaches to the cluster of that name.
+func (l *Lab) Cluster(name string) (*Cluster, error) {
+	if !validName.MatchString(name) {
+		return nil, fmt.Errorf("cluster %q is %w", name, ErrNotFound)
+	}
+	c := &Cluster{Dir: filepath.Join(l.Dir, name), lab: l}
+	st, err := readState(c.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cluster %q is %w", name, ErrNotFound)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.Spec, c.basePort = st.Spec, st.BasePort
+	for i := range st.Releases {
+		c.Nodes = append(c.Nodes, c.newNode(i))
+	}
+	return c, nil
+}
+
+// Clusters attaches to every cluster, in order of name.
+func (l *Lab) Clusters() ([]*Cluster, error) {
+	entries, err := os.ReadDir(l.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var clusters []*Cluster
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		c, err := l.Cluster(entry.Name())
+		if errors.Is(err, ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		clusters = append(clusters, c)
+	}
+	return clusters, nil
+}
+
+// Select returns the nodes that names name, each once. A name is a cluster's, for
+// all its nodes, or any unambiguous part of a node's.
+func (l *Lab) Select(names ...string) ([]*Node, error) {
+	clusters, err := l.Clusters()
+	if err != nil {
+		return nil, err
+	}
+	var selected []*Node
+	for _, name := range names {
+		nodes, err := named(clusters, name)
+		if err != nil {
+			return nil, err
+		}
+		for _, n := range nodes {
+			if !slices.Contains(selected, n) {
+				selected = append(selected, n)
+			}
+		}
+	}
+	return selected, nil
+}
+
+func named(clusters []*Cluster, name string) ([]*Node, error) {
+	if name == "" {
+		return nil, invalid("a cluster or node cannot have an empty name")
+	}
+	var nodes []*Node
+	for _, c := range clusters {
+		if c.Name == name {
+			return c.Nodes, nil
+		}
+		nodes = append(nodes, c.Nodes...)
+	}
+	if i := slices.IndexFunc(nodes, func(n *Node) bool { return n.Name == name || n.ShortName() == name }); i >= 0 {
+		return nodes[i : i+1], nil
+	}
+	nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !strings.Contains(n.Name, name) })
+	switch len(nodes) {
+	case 0:
+		return nil, fmt.Errorf("cluster or node %q is %w", name, ErrNotFound)
+	case 1:
+		return nodes, nil
+	}
+	names := make([]string, len(nodes))
+	for i, n := range nodes {
+		names[i] = n.Name
+	}
+	return nil, invalid("%q matches %s: name one of them", name, strings.Join(names, ", "))
+}

@@ -1,0 +1,231 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// patience bounds a node's start or stop. It is generous because a node that
+// takes seconds on an idle machine takes minutes on a busy one.
+const patience = 5 * time.Minute
+
+// Node is one broker. Stop, Kill, Start, Freeze and Thaw do nothing to a node
+// that is in that state already.
+type Node struct {
+	Name    string // such as mq1@localhost
+	Cluster *Cluster
+
+	index   int
+	process process
+}
+
+func (c *Cluster) newNode(index int) *Node {
+	short := c.NodePrefix + strconv.Itoa(index+1)
+	return &Node{Name: short + "@localhost", Cluster: c, index: index, process: process{filepath.Join(c.Dir, "nodes", short)}}
+}
+
+// ShortName is the name without its host.
+func (n *Node) ShortName() string { return strings.TrimSuffix(n.Name, "@localhost") }
+
+// Ports are a node's listeners on 127.0.0.1. HTTPS and AMQPS are open only in a
+// cluster with TLS.
+type Ports struct{ HTTP, HTTPS, AMQP, AMQPS, Stream, Prometheus, Distribution int }
+
+// Ports stay the same for the node's whole life.
+func (n *Node) Ports() Ports {
+	p := n.Cluster.basePort + (n.index+1)*nodeStride
+	return Ports{HTTP: p, HTTPS: p + 1, AMQP: p + 2, AMQPS: p + 3, Stream: p + 4, Prometheus: p + 5, Distribution: p + 6}
+}
+
+// PeerAddress is where the node dials its peers from, in a cluster with PeerAddresses.
+func (n *Node) PeerAddress() string { return "127.0.1." + strconv.Itoa(n.index+1) }
+
+// URL is the management endpoint, with credentials.
+func (n *Node) URL() string { return endpoint("http", n.Ports().HTTP) }
+
+// TLSURL is the management endpoint over TLS, with credentials.
+func (n *Node) TLSURL() string { return endpoint("https", n.Ports().HTTPS) }
+
+// AMQPURL is the AMQP endpoint of a vhost, with credentials.
+func (n *Node) AMQPURL(vhost string) string {
+	return endpoint("amqp", n.Ports().AMQP) + "/" + url.PathEscape(vhost)
+}
+
+// AMQPSURL is AMQPURL over TLS.
+func (n *Node) AMQPSURL(vhost string) string {
+	return endpoint("amqps", n.Ports().AMQPS) + "/" + url.PathEscape(vhost)
+}
+
+// Erlang's TLS client does not match an address against a certificate, so TLS
+// endpoints go by name.
+func endpoint(scheme string, port int) string {
+	host := address(port)
+	if strings.HasSuffix(scheme, "s") {
+		host = "localhost:" + strconv.Itoa(port)
+	}
+	return (&url.URL{Scheme: scheme, User: url.UserPassword(User, Password), Host: host}).String()
+}
+
+// State says what a node's process is doing. A drained node is Running.
+type State string
+
+// The states of a node.
+const (
+	Running State = "running"
+	Frozen  State = "frozen"
+	Stopped State = "stopped"
+)
+
+// State reads the node's state now.
+func (n *Node) State() State {
+	switch {
+	case !n.process.alive():
+		return Stopped
+	case exists(n.path("frozen")):
+		return Frozen
+	}
+	return Running
+}
+
+// PID is the id of the node's Erlang VM, or 0 when it is stopped.
+func (n *Node) PID() int { return n.process.pid() }
+
+// Version is the RabbitMQ release that the node runs, or ran last. It is empty
+// once the cluster is down.
+func (n *Node) Version() string {
+	rel, _ := n.release()
+	return rel.Version
+}
+
+// Log returns the last lines of the node's log.
+func (n *Node) Log(lines int) string { return tail(n.path("log", n.Name+".log"), lines) }
+
+func (n *Node) path(parts ...string) string {
+	return filepath.Join(n.process.dir, filepath.Join(parts...))
+}
+
+func (n *Node) release() (release, error) {
+	st, err := readState(n.Cluster.Dir)
+	if err != nil {
+		return release{}, err
+	}
+	if n.index >= len(st.Releases) {
+		return release{}, fmt.Errorf("node %s is %w", n.Name, ErrNotFound)
+	}
+	return st.Releases[n.index], nil
+}
+
+// Start runs a stopped node on the data that it had, and waits until it takes clients.
+func (n *Node) Start(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience,
+		fmt.Errorf("it took no clients within %s; it may be waiting for stopped peers, so start the whole cluster", patience))
+	defer cancel()
+	launched, err := n.launch(ctx)
+	if launched {
+		// Its ports open earlier, while its peers would still leave it out of a new vhost.
+		err = n.process.await(ctx, func() bool { return strings.Contains(tail(n.process.outputFile(), 5000), " completed with ") })
+	}
+	if err != nil {
+		return fmt.Errorf("start %s: %w", n.Name, err)
+	}
+	return nil
+}
+
+func (n *Node) launch(ctx context.Context) (launched bool, err error) {
+	if err := os.MkdirAll(n.path(), 0o700); err != nil {
+		return false, err
+	}
+	unlock, err := lockFile(ctx, n.path("start.lock"))
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	if n.process.alive() {
+		return false, nil
+	}
+	if n.Cluster.Abandoned() {
+		return false, invalid("cluster %s ended with the program that started it", n.Cluster.Name)
+	}
+	rel, err := n.release()
+	if err != nil {
+		return false, err
+	}
+	if err := n.Cluster.startPortMapper(ctx, rel); err != nil {
+		return false, err
+	}
+	if err := n.writeConfig(); err != nil {
+		return false, err
+	}
+	_ = os.Remove(n.path("frozen"))
+	n.Cluster.lab.Progress.Say("Starting %s (RabbitMQ %s)", n.Name, rel.Version)
+	err = n.process.start([]string{filepath.Join(rel.Scripts, "rabbitmq-server")}, n.environment(rel), n.Cluster.lifeline())
+	return err == nil, err
+}
+
+// Stop shuts the node down in good order, as a service manager would.
+func (n *Node) Stop(ctx context.Context) error {
+	if err := n.Thaw(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, patience,
+		fmt.Errorf("%s did not stop within %s: end it with `warren lab kill %s`", n.Name, patience, n.ShortName()))
+	defer cancel()
+	return n.process.end(ctx, syscall.SIGTERM)
+}
+
+// Kill ends the node without warning, as a crash would.
+func (n *Node) Kill(ctx context.Context) error { return n.process.end(ctx, syscall.SIGKILL) }
+
+// Restart stops the node and starts it on the same data. A version that is not
+// empty replaces the node's release.
+func (n *Node) Restart(ctx context.Context, version string) error {
+	if err := n.setVersion(ctx, version); err != nil {
+		return err
+	}
+	if err := n.Stop(ctx); err != nil {
+		return err
+	}
+	return n.Start(ctx)
+}
+
+// setVersion installs a release for the node's next start, as a package upgrade
+// would. An empty version changes nothing.
+func (n *Node) setVersion(ctx context.Context, version string) error {
+	if version == "" {
+		return nil
+	}
+	rel, err := findRelease(ctx, n.Cluster.lab.Progress, version)
+	if err != nil {
+		return err
+	}
+	return updateState(ctx, n.Cluster.Dir, func(st *state) error {
+		st.Releases[n.index] = rel
+		return nil
+	})
+}
+
+// Freeze suspends the node, so that its sockets stay open and nothing answers.
+func (n *Node) Freeze(context.Context) error {
+	if !n.process.alive() {
+		return invalid("%s is stopped, so it cannot be frozen: start it first", n.Name)
+	}
+	if err := os.WriteFile(n.path("frozen"), nil, 0o600); err != nil {
+		return err
+	}
+	return n.process.signal(syscall.SIGSTOP)
+}
+
+// Thaw lets a frozen node go on.
+func (n *Node) Thaw(context.Context) error {
+	if err := n.process.signal(syscall.SIGCONT); err != nil {
+		return err
+	}
+	return os.RemoveAll(n.path("frozen"))
+}

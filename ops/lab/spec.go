@@ -1,0 +1,86 @@
+package lab
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// DefaultVersion is the RabbitMQ release of a Spec that names none.
+const DefaultVersion = "4.2.5"
+
+// MaxNodes is the size of the largest cluster.
+const MaxNodes = 15
+
+// Every lab cluster has this administrator, who can log in on loopback only.
+const (
+	User     = "guest"
+	Password = "guest"
+)
+
+// Spec describes a cluster. Only Name is required.
+type Spec struct {
+	Name string `json:"name"`
+	// Version is a RabbitMQ release, such as 3.13.7, or a series, such as 3.13.
+	Version string `json:"version"`
+	// Size is the number of nodes to start with: 1 unless set.
+	Size int `json:"size"`
+	// NodePrefix "mq" gives mq1@localhost, mq2@localhost and so on. The default
+	// is the cluster's name and a hyphen.
+	NodePrefix string `json:"node_prefix"`
+	// Plugins are enabled beside management, shovel, Prometheus and stream.
+	Plugins []string `json:"plugins,omitempty"`
+	// Config holds lines of rabbitmq.conf. They replace the lab's own settings.
+	Config []string `json:"config,omitempty"`
+	// TLS adds https and amqps listeners, certified by a CA of the cluster's
+	// own, beside the plain ones.
+	TLS bool `json:"tls,omitempty"`
+	// RequireClientCert makes the TLS listeners refuse a client without a
+	// certificate. It implies TLS.
+	RequireClientCert bool `json:"require_client_cert,omitempty"`
+	// StatsInterval is how often statistics are refreshed, in whole seconds.
+	// Zero leaves the broker's five.
+	StatsInterval time.Duration `json:"stats_interval,omitempty"`
+	// PeerAddresses makes each node dial its peers from its own PeerAddress, so
+	// that routing rules can cut one node off. It needs Linux.
+	PeerAddresses bool `json:"peer_addresses,omitempty"`
+	// Detached clusters outlive the process that started them. Others end with
+	// it, however it ends.
+	Detached bool `json:"detached,omitempty"`
+}
+
+var (
+	validName   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,39}$`)
+	validPlugin = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
+)
+
+func (s Spec) withDefaults() (Spec, error) {
+	if !validName.MatchString(s.Name) {
+		return s, invalid("cluster name %q must be a letter followed by at most 39 letters, digits, - and _", s.Name)
+	}
+	if s.NodePrefix != "" && !validName.MatchString(s.NodePrefix) {
+		return s, invalid("node prefix %q must be a letter followed by at most 39 letters, digits, - and _", s.NodePrefix)
+	}
+	s.NodePrefix = cmp.Or(s.NodePrefix, s.Name+"-")
+	s.Version = cmp.Or(s.Version, DefaultVersion)
+	s.Size = cmp.Or(s.Size, 1)
+	s.TLS = s.TLS || s.RequireClientCert
+	if s.Size < 1 || s.Size > MaxNodes {
+		return s, invalid("a lab cluster has 1 to %d nodes, not %d", MaxNodes, s.Size)
+	}
+	if s.StatsInterval < 0 || s.StatsInterval%time.Second != 0 {
+		return s, invalid("the statistics interval must be whole seconds, not %s", s.StatsInterval)
+	}
+	for _, plugin := range s.Plugins {
+		if !validPlugin.MatchString(plugin) {
+			return s, invalid("%q is not a plugin's name, such as rabbitmq_federation", plugin)
+		}
+	}
+	for _, line := range s.Config {
+		if !strings.Contains(line, "=") {
+			return s, invalid("setting %q must have the form KEY = VALUE", line)
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,95 @@
+package lab
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	stateFile   = "cluster.json"
+	stateFormat = 1
+)
+
+// state is what a process needs in order to attach to a cluster.
+type state struct {
+	Format   int       `json:"format"`
+	Spec     Spec      `json:"spec"`
+	BasePort int       `json:"base_port"`
+	Releases []release `json:"releases"` // one for each node, in order
+}
+
+func readState(dir string) (state, error) {
+	var st state
+	path := filepath.Join(dir, stateFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return st, err
+	}
+	if err := json.Unmarshal(data, &st); err != nil {
+		return st, fmt.Errorf("%s is damaged (%w): stop that cluster's processes and delete its folder", path, err)
+	}
+	if st.Format != stateFormat {
+		return st, fmt.Errorf("%s has format %d and this warren reads format %d: use the warren that started the cluster", path, st.Format, stateFormat)
+	}
+	return st, nil
+}
+
+func writeState(dir string, st state) error {
+	st.Format = stateFormat
+	data, err := json.MarshalIndent(st, "", "  ")
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, stateFile)
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+func updateState(ctx context.Context, dir string, change func(*state) error) error {
+	unlock, err := lockFile(ctx, filepath.Join(dir, "state.lock"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	st, err := readState(dir)
+	if err != nil {
+		return err
+	}
+	if err := change(&st); err != nil {
+		return err
+	}
+	return writeState(dir, st)
+}
+
+// lockFile waits until no other goroutine or process holds path.
+func lockFile(ctx context.Context, path string) (unlock func(), err error) {
+	lock := flock.New(path)
+	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+const pollInterval = 100 * time.Millisecond
+
+// poll calls done until it says yes, fails, or ctx ends.
+func poll(ctx context.Context, done func() (bool, error)) error {
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pollInterval):
+		}
+	}
+}

@@ -1,0 +1,172 @@
+package migrate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// Name picks migrations by their source. The zero Name picks them all.
+type Name struct {
+	// Words are a queue's or a vhost's name, which "queue" or "vhost" may precede, or "cluster".
+	Words []string
+	Vhost string
+}
+
+func (n Name) picks(m Migration, s *cluster.Snapshot) bool {
+	own := []string{cmp.Or(m.From.Queue, m.From.Vhost)}
+	if m.ofQueue() {
+		own = append(own, m.From.id().String())
+	} else if m.Route == ToCluster {
+		own = append(own, "cluster", s.Context, s.Overview.ClusterName)
+	}
+	switch {
+	case n.Vhost != "" && n.Vhost != m.From.Vhost:
+		return false
+	case len(n.Words) == 2:
+		return n.Words[0] == m.noun() && slices.Contains(own, n.Words[1])
+	}
+	return len(n.Words) == 0 || len(n.Words) == 1 && slices.Contains(own, n.Words[0])
+}
+
+// Pick lists the migrations that have the name.
+func (n Name) Pick(s *cluster.Snapshot) []Migration {
+	all, _ := List(s)
+	return filter(all, func(m Migration) bool { return n.picks(m, s) })
+}
+
+// Find is the one migration that has the name; of several, the only open one.
+func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
+	found := n.Pick(s)
+	if open := filter(found, func(m Migration) bool { return m.Phase.Open() }); len(open) > 0 {
+		found = open
+	}
+	if len(found) == 1 {
+		return found[0], nil
+	}
+	if len(found) == 0 {
+		return Migration{}, n.Unknown(s)
+	}
+	names := make([]string, len(found))
+	for i, m := range found {
+		names[i] = "`" + text.Command(m.nameWords()...) + "`"
+	}
+	return Migration{}, plan.BadInput("%s fit; name one of %s", text.Count(len(found), "migration"), text.List(names, 5))
+}
+
+// Unknown is the error for a name that picks nothing.
+func (n Name) Unknown(s *cluster.Snapshot) error {
+	if _, unreadable := List(s); len(unreadable) > 0 {
+		return plan.BadInput("no migration that this warren can read fits. %s", unreadable[0])
+	}
+	what := strings.Join(n.Words, " ")
+	if n.Vhost != "" {
+		what = cmp.Or(what, "anything") + " in vhost " + n.Vhost
+	}
+	return plan.BadInput("%s has no migration of %s; `warren migrate status` on the old cluster lists them, each named by its source", s.Context, cmp.Or(what, "anything"))
+}
+
+// Name picks exactly this migration.
+func (m Migration) Name() Name {
+	switch m.Route {
+	case ToVhost:
+		return Name{Words: []string{"vhost", m.From.Vhost}}
+	case ToCluster:
+		return Name{Words: []string{"cluster"}, Vhost: m.From.Vhost}
+	}
+	return Name{Words: []string{"queue", m.From.Queue}, Vhost: m.From.Vhost}
+}
+
+func (m Migration) nameWords() []string {
+	n := m.Name()
+	if n.Vhost != "" {
+		return append(n.Words, "--vhost", n.Vhost)
+	}
+	return n.Words
+}
+
+// Rollback is the request that rolls the migration back.
+func (m Migration) Rollback() plan.Request { return m.named("migrate rollback") }
+
+// Retire is the request that deletes the side that the migration has left.
+func (m Migration) Retire() plan.Request {
+	request := m.named("migrate retire")
+	if m.Phase.back() {
+		request.Args["new-side"] = []string{"true"}
+	}
+	return request
+}
+
+func (m Migration) named(action string) plan.Request {
+	n := m.Name()
+	request := plan.Request{Action: action, Args: map[string][]string{"source": n.Words}}
+	if n.Vhost != "" {
+		request.Args["vhost"] = []string{n.Vhost}
+	}
+	return request
+}
+
+// CarryOn is the request that takes the migration further the way that it is going.
+func (m Migration) CarryOn() plan.Request {
+	if m.Phase.back() {
+		return m.Rollback()
+	}
+	args := map[string][]string{}
+	for name, value := range map[Route]map[string]string{
+		ToQueue:   {"queue": m.From.Queue, "vhost": m.From.Vhost, "to-queue": m.To.Queue},
+		InPlace:   {"queue": m.From.Queue, "vhost": m.From.Vhost, "in-place": "true"},
+		ToVhost:   {"old": m.From.Vhost, "new": m.To.Vhost},
+		ToCluster: {"vhost": m.From.Vhost, "to": m.Target.Target},
+	}[m.Route] {
+		if value != "" {
+			args[name] = []string{value}
+		}
+	}
+	if m.Celery {
+		args["celery"] = []string{"true"}
+	}
+	return plan.Request{Action: "migrate " + m.noun(), Args: args}
+}
+
+// command is one of the requests above as the operator would type it.
+func command(request plan.Request) string {
+	words := append([]string{"warren"}, strings.Fields(request.Action)...)
+	for _, name := range []string{"source", "queue", "old", "new"} {
+		words = append(words, request.Args[name]...)
+	}
+	for _, name := range []string{"vhost", "to-queue", "to"} {
+		for _, value := range request.Args[name] {
+			words = append(words, "--"+name, value)
+		}
+	}
+	for _, name := range []string{"in-place", "celery", "new-side"} {
+		if request.Args[name] != nil {
+			words = append(words, "--"+name)
+		}
+	}
+	return text.Command(words...)
+}
+
+// Watch describes a cutover that someone else is doing. What to leaves empty is as in from.
+func Watch(from, to Place, target plan.Identity) (Migration, error) {
+	m := Migration{Version: recordVersion, Phase: Watched, Route: ToCluster, Target: target}
+	switch {
+	case from.Queue != "":
+		m.Route, from.Vhost = ToQueue, cmp.Or(from.Vhost, "/")
+	case to.Queue != "":
+		return m, plan.BadInput("a new queue is named, and no old one; name both")
+	case to.Vhost != "" && from.Vhost == "":
+		return m, plan.BadInput("a new vhost is named, and no old one; name both")
+	case to.Vhost != "":
+		m.Route = ToVhost
+	}
+	m.From, m.To = from, Place{cmp.Or(to.Vhost, from.Vhost), cmp.Or(to.Queue, from.Queue)}
+	if m.From == m.To && target.Target == "" {
+		return m, plan.BadInput("the two sides are the same; name another queue, vhost or cluster as the new one")
+	}
+	return m, nil
+}

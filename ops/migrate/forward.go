@@ -1,0 +1,173 @@
+package migrate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+)
+
+// Options are the choices of one command, which the next need not repeat.
+type Options struct {
+	// Wait is how long to follow the backlog while clients move.
+	Wait time.Duration
+	// Idle is how long the default exchange must be idle before a queue is redeclared.
+	Idle time.Duration
+	// Retention, if given, replaces the default or the recorded one.
+	Retention cluster.Opt[time.Duration]
+}
+
+// planner is one plan under way.
+type planner struct {
+	plan.Plan
+	Options
+	o         plan.Observation
+	old, next plan.Side
+	m         Migration
+	// found is the record's phase, and "" without one. begins is true when m is a new migration.
+	found  Phase
+	begins bool
+}
+
+func newPlanner(o plan.Observation, m Migration, options Options) *planner {
+	return &planner{Options: options, o: o, old: o.Main(), next: o.Sides[plan.Destination], m: m, found: m.Phase}
+}
+
+// Plan begins the migration that is wanted, or carries it on. The Observation has
+// PlanWant of both sides. Of wanted, only the route, the places and the switches count.
+func Plan(o plan.Observation, wanted Migration, options Options) (plan.Plan, error) {
+	p := newPlanner(o, wanted, options)
+	if wanted.Route == ToCluster {
+		p.m.Target = plan.Identity{Target: p.next.Target, Name: p.next.Context, ID: p.next.ClusterID}
+	}
+	p.Title = fmt.Sprintf("Migrate %s to %s", p.m.Source(), p.m.Destination())
+	if !p.require() {
+		return p.Plan, nil
+	}
+	done, err := p.adopt()
+	if done || err != nil {
+		return p.Plan, err
+	}
+	p.WayBack = command(p.m.Rollback())
+	switch p.m.Route {
+	case InPlace:
+		err = p.inPlace()
+	case ToQueue:
+		err = p.toQueue()
+	default:
+		err = p.wholesale()
+	}
+	return p.Plan, err
+}
+
+// require blocks the plan unless both sides were read.
+func (p *planner) require() bool {
+	parts := append(slices.Clone(surveyParts), cluster.PartRecords, cluster.PartOverview, cluster.PartNodes,
+		cluster.PartPolicies, cluster.PartExchanges, cluster.PartBindings)
+	if !p.m.ofQueue() {
+		parts = append(parts, cluster.PartUsers, cluster.PartLimits)
+	}
+	return p.Require(p.old.Snapshot, parts...) && p.Require(p.next.Snapshot, parts...)
+}
+
+// adopt takes up the source's open migration, or begins one. done is true for one that is over.
+func (p *planner) adopt() (done bool, err error) {
+	wanted := p.m
+	recorded, found, err := load(p.old.Snapshot, wanted)
+	if err != nil {
+		return false, plan.BadInput("%w", err)
+	}
+	same := found && recorded.Route == wanted.Route && recorded.To == wanted.To
+	if found {
+		p.found = recorded.Phase
+	}
+	switch {
+	case p.found.Open() && (!same || wanted.Celery && !recorded.Celery):
+		return false, plan.BadInput("%s is being migrated to %s since %s, by %s; carry on with `%s`, or undo that with `%s`", recorded.Source(), recorded.Destination(),
+			recorded.Started.Format("2 Jan 15:04 MST"), recorded.Operator, command(recorded.CarryOn()), command(recorded.Rollback()))
+	case p.found.Open():
+		p.m = recorded
+		p.checkTarget()
+	case same && p.found == Retired && len(queuesAt(p.old.Snapshot, wanted.From)) == 0:
+		p.Note("This migration is over: %s retired the old side on %s.", recorded.ChangedBy, recorded.Changed.Format("2 Jan 2006"))
+		return true, nil
+	default:
+		p.begins, p.m.Version, p.m.Phase = true, recordVersion, Preparing
+		p.m.Operator, p.m.Started = p.o.Operator, p.o.Now.UTC()
+		p.m.RetentionSeconds = seconds(p.Retention.Or(defaultRetention))
+		p.m.Created = same && p.found == RolledBack && recorded.Created
+	}
+	if p.found == RollingBack {
+		p.warn("rolling-back", "%s began to roll this migration back; this turns it forward again", recorded.ChangedBy)
+		p.m.Phase = Preparing
+	}
+	if p.Retention.Known {
+		p.m.RetentionSeconds = seconds(p.Retention.Value)
+	}
+	p.checkOthers()
+	return false, nil
+}
+
+func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
+
+func (p *planner) warn(id, format string, args ...any) {
+	p.Check(plan.Check{ID: id, Verdict: plan.Warn, Summary: fmt.Sprintf(format, args...)})
+}
+
+// flag adds a check about objects, if there are any.
+func (p *planner) flag(verdict plan.Verdict, id, summary, remedy string, objects []plan.Object) {
+	p.Flag(plan.Check{ID: id, Verdict: verdict, Summary: summary, Remedy: remedy}, objects)
+}
+
+func (p *planner) refuse(id, summary, remedy string, objects ...plan.Object) {
+	p.Check(plan.Check{ID: id, Verdict: plan.Block, Final: true, Summary: summary, Remedy: remedy, Objects: objects})
+}
+
+// checkTarget pins the new cluster, and takes on this operator's way of reaching it.
+func (p *planner) checkTarget() {
+	if p.m.Route != ToCluster {
+		return
+	}
+	if id := p.m.Target.ID; id != "" && id != p.next.ClusterID {
+		p.refuse("cluster-identity", p.next.Context+" is not the cluster that this migration goes to", "name the one that "+p.m.Operator+" called "+p.m.Target.Name+" with --to")
+		return
+	}
+	p.m.Target.Target, p.m.Target.Name = p.next.Target, p.next.Context
+}
+
+// checkOthers keeps two migrations from moving the same queue.
+func (p *planner) checkOthers() {
+	overlap := func(a, b Place) bool {
+		return (a.hasVhost(b.Vhost) || b.hasVhost(a.Vhost)) && (a.Queue == "" || b.Queue == "" || a.Queue == b.Queue)
+	}
+	all, _ := List(p.old.Snapshot)
+	for _, other := range all {
+		circles := p.m.Route != ToCluster && overlap(other.From, p.m.To)
+		if p.begins && other.Phase.Open() && other.Record() != p.m.Record() && (overlap(other.From, p.m.From) || circles) {
+			p.refuse("other-migration", fmt.Sprintf("%s is migrating %s to %s", other.Operator, other.Source(), other.Destination()), "retire that migration, or roll it back")
+		}
+	}
+}
+
+// begin is the first step of every forward plan. Its way back is the whole rollback, since undoing
+// single steps, such as a queue's declaration, would lose messages.
+func (p *planner) begin(phase Phase) plan.Step {
+	step := plan.NewStep(plan.Main, "Record the migration as "+string(phase),
+		enter{Migration: p.m.in(phase), From: []Phase{p.found}, Begins: p.begins})
+	var back plan.Plan
+	p.m.addRollback(&back, p.Options, nil)
+	for undo := range back.Steps() {
+		step.Undo = append(step.Undo, *undo)
+	}
+	return step
+}
+
+// bare takes the steps' own ways back away; see begin.
+func bare(steps ...plan.Step) []plan.Step {
+	for i := range steps {
+		steps[i].Undo = nil
+	}
+	return steps
+}

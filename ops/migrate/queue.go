@@ -1,0 +1,193 @@
+package migrate
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/definitions"
+	"github.com/warren/warren/ops/internal/amqp"
+	"github.com/warren/warren/ops/internal/steps"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+const checkSettings = "settings-change"
+
+func (p *planner) toQueue() error {
+	m := &p.m
+	switch name := m.To.Queue; {
+	case m.To == m.From:
+		return plan.BadInput("--to-queue names the queue itself; to keep the name, use --in-place")
+	case strings.HasPrefix(name, "amq.") || len(name) > amqp.MaxName:
+		return plan.BadInput("the broker takes no queue name that starts with amq. or has over %d bytes; choose another", amqp.MaxName)
+	}
+	q, err := p.old.FindQueue(m.From.id())
+	if err != nil && p.begins {
+		return err
+	}
+	existing, exists := p.next.Queue(m.To.id())
+	if p.begins {
+		m.Created = m.Created || !exists
+		if !p.shape(q, existing) {
+			return nil
+		}
+	}
+	if p.resting() {
+		return nil
+	}
+	next, phase := p.next.Snapshot, Moving
+	var prepare []plan.Step
+	if m.Phase == Preparing || !exists {
+		next, phase = p.project([]cluster.Queue{m.New.at(m.To.id())}, policies(m.Policy), nil, nil), Preparing
+		if m.Policy != nil {
+			prepare = append(prepare, steps.SetPolicy(plan.Main, nil, m.Policy))
+		}
+		prepare = append(prepare, steps.DeclareQueue(plan.Main, m.New.at(m.To.id())))
+		if q != nil {
+			p.describeQueue(q, next)
+			p.checkDeadLetterSources(plan.Warn, p.old)
+		}
+	}
+	prepare = append(prepare, switchBindings{Leg: m.in(Moving).leg(), Vhost: m.From.Vhost, From: m.From.Queue, To: m.To.Queue}.step())
+	if phase == Preparing {
+		prepare = append(prepare, m.enter(Moving, Preparing))
+	}
+	p.Then("Prepare "+m.To.Queue, m.subject(), append([]plan.Step{p.begin(phase)}, bare(prepare...)...)...)
+	p.carryOn(next)
+	return nil
+}
+
+func policies(all ...*cluster.Policy) (set []cluster.Policy) {
+	for _, policy := range all {
+		if policy != nil {
+			set = append(set, *policy)
+		}
+	}
+	return set
+}
+
+// shape works out the quorum queue that takes q's place, unless one is there, and the policy
+// that keeps its settings. It reports whether there can be one.
+func (p *planner) shape(q, existing *cluster.Queue) bool {
+	m, version := &p.m, p.old.Overview.Version
+	switch why := definitions.Ineligible(q); {
+	case q.Type == cluster.Stream:
+		p.refuse("not-eligible", m.From.Queue+" is a stream, whose messages cannot be moved", "have its readers finish it")
+		return false
+	case why != "" && (m.Route == InPlace || q.Exclusive || q.AutoDelete):
+		p.refuse("not-eligible", m.From.Queue+" is "+why+", which a quorum queue cannot be", "leave it classic, or have its client declare a durable queue")
+		return false
+	case existing != nil && existing.Type != cluster.Quorum:
+		p.refuse("destination-type", m.To.Queue+" exists as a "+string(existing.Type)+" queue", "name another queue, or delete that one")
+		return false
+	}
+	arguments, _ := definitions.QuorumArguments(q.Arguments, version)
+	m.Old, m.New = Shape{q.Type, q.Arguments}, Shape{cluster.Quorum, arguments}
+	if existing != nil {
+		m.New.Arguments = existing.Arguments
+	}
+	next, was := m.New.at(m.To.id()), p.old.CompilePolicies().ForQueue(q.QueueID, q.Type)
+	differences := func(added *cluster.Policy) []string {
+		now := cluster.CompilePolicies(slices.Concat(p.old.Policies, policies(added)), version).ForQueue(next.QueueID, next.Type)
+		return definitions.Differences(q, &next, was.Definition, now.Definition, version)
+	}
+	lost := differences(nil)
+	if lost != nil && existing == nil {
+		definition, _ := definitions.QuorumDefinition(cmp.Or(was.Policy, &cluster.Policy{}).Definition, version)
+		if len(definition) == 0 {
+			definition = cluster.Table{"queue-version": 2} // changes nothing, and outranks what would
+		}
+		kept := topPolicy(p.old.Policies, next.Vhost, "kept-"+next.Name, cluster.ExactPattern(next.Name), definition)
+		if left := differences(kept); len(left) < len(lost) {
+			m.Policy, lost = kept, left
+		}
+	}
+	if lost == nil {
+		p.Pass(checkSettings, "TTL, length limits and dead-lettering stay as they are")
+	} else {
+		p.flag(plan.Block, checkSettings, "The quorum queue would not keep the old queue's settings", "change the policies or arguments first; `warren policies` shows which applies",
+			[]plan.Object{plan.About(q.QueueID, "%s", strings.Join(lost, "; "))})
+	}
+	return true
+}
+
+// topPolicy makes a policy that outranks a vhost's others, under a name that is free.
+func topPolicy(others []cluster.Policy, vhost, name, pattern string, definition cluster.Table) *cluster.Policy {
+	policy := &cluster.Policy{Vhost: vhost, Name: name, Pattern: pattern, ApplyTo: "queues", Definition: definition}
+	for _, other := range others {
+		if other.Vhost == vhost && !other.Operator {
+			policy.Priority = max(policy.Priority, other.Priority+1)
+		}
+	}
+	for slices.ContainsFunc(others, func(other cluster.Policy) bool { return other.Vhost == vhost && other.Name == policy.Name }) {
+		policy.Name += "-2"
+	}
+	return policy
+}
+
+// describeQueue audits a single queue, and says what changes for it and for its clients.
+func (p *planner) describeQueue(q *cluster.Queue, next *cluster.Snapshot) {
+	m := p.m
+	if q.Type == cluster.Classic {
+		p.audit(map[cluster.QueueID]bool{q.QueueID: true})
+	}
+	p.checkNodes(p.old)
+	p.checkDeadLetterKeys(next, []*cluster.Queue{q})
+	before := string(q.Type)
+	if q.Mirrored() {
+		before = "mirrored classic"
+	}
+	p.Changes = append(p.Changes, plan.Change{Subject: "queue", Before: q.Name + ", " + before, After: m.To.Queue + ", quorum"})
+	if detail, ok := p.old.Detail(q.QueueID); ok && m.Route == ToQueue && len(detail.Bindings) > 0 {
+		p.Changes = append(p.Changes, plan.Change{Subject: text.Count(len(detail.Bindings), "binding"), Before: q.Name, After: m.To.Queue})
+		if len(detail.Consumers) > 0 {
+			p.warn("consumers-starve", "From the switch on, consumers of %s get only its backlog; new messages wait in %s for a consumer there", q.Name, m.To.Queue)
+		}
+	}
+	if m.Policy != nil {
+		p.Changes = append(p.Changes, plan.Change{Subject: "policy " + m.Policy.Name, Before: "none", After: m.Policy.Definition.Words()})
+	}
+	p.noteRedeclaring(m.To.id(), m.Old, m.New)
+}
+
+func (p *planner) noteRedeclaring(id cluster.QueueID, was, now Shape) {
+	note := "Clients that declare " + id.Name + " must pass " + now.Arguments.Words()
+	if len(now.Arguments) == 0 {
+		note = "Clients that declare " + id.Name + " must pass no arguments"
+	}
+	dropped := filter(slices.Sorted(maps.Keys(was.Arguments)), func(key string) bool { return !now.Arguments.Has(key) })
+	if dropped != nil {
+		note += ", and drop " + text.List(dropped, 9)
+	}
+	p.Note("%s; otherwise the broker answers PRECONDITION_FAILED.", note)
+}
+
+// project is the new side as it will be once these have been added. What exists stays as it is.
+func (p *planner) project(queues []cluster.Queue, added []cluster.Policy, exchanges []cluster.Exchange, bindings []cluster.Binding) *cluster.Snapshot {
+	s := *p.next.Snapshot
+	s.Nodes, s.Queues, s.Details = slices.Clone(s.Nodes), slices.Clone(s.Queues), slices.Clone(s.Details)
+	s.Exchanges, s.Bindings = slices.Concat(s.Exchanges, exchanges), slices.Concat(s.Bindings, bindings)
+	s.Policies = slices.Concat(s.Policies, filter(added, func(policy cluster.Policy) bool { return findPolicy(p.next.Policies, policy) == nil }))
+	zero := cluster.Known[int64](0)
+	for _, q := range queues {
+		if _, exists := p.next.Queue(q.QueueID); !exists {
+			s.Queues = append(s.Queues, cluster.Queue{QueueID: q.QueueID, Type: q.Type, Durable: q.Durable, Arguments: q.Arguments, Messages: zero, Ready: zero, Unacked: zero})
+			s.Details = append(s.Details, cluster.QueueDetail{QueueID: q.QueueID, Messages: zero, Ready: zero, Bytes: zero})
+		}
+	}
+	s.Sort()
+	return &s
+}
+
+func findPolicy(among []cluster.Policy, like cluster.Policy) *cluster.Policy {
+	i := slices.IndexFunc(among, func(p cluster.Policy) bool {
+		return p.Vhost == like.Vhost && p.Name == like.Name && p.Operator == like.Operator
+	})
+	if i < 0 {
+		return nil
+	}
+	return &among[i]
+}

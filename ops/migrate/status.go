@@ -1,0 +1,206 @@
+package migrate
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// Status is a migration, or a watched cutover, as the brokers show it now.
+type Status struct {
+	Migration
+	At     time.Time `json:"at"`
+	Queues []Pair    `json:"queues"`
+	// Behind are the queues whose messages are not moved: streams, and those of one client.
+	Behind []cluster.QueueID `json:"left_behind,omitempty"`
+	// Clients are on the side being left: the old one or, in a rollback, the new one.
+	Clients []Client `json:"clients"`
+	// Publishers says what is known of who publishes to a single queue. It never says "none".
+	Publishers string `json:"publishers,omitempty"`
+	// OldDelayed and NewDelayed are set where there are Celery delay levels.
+	OldDelayed *cluster.Opt[int64] `json:"old_delayed,omitempty"`
+	NewDelayed *cluster.Opt[int64] `json:"new_delayed,omitempty"`
+	// Follower is the heartbeat of a warren that is, or was, following the backlog across.
+	Follower *cluster.Follower `json:"follower,omitempty"`
+
+	// Stage is the phase as the brokers show it, such as "moving consumers".
+	Stage    string   `json:"stage"`
+	WaitsFor []string `json:"waits_for"`
+	Next     string   `json:"next"`
+	// Command, and Request for a dialog, take the next step.
+	Command string        `json:"command,omitempty"`
+	Request *plan.Request `json:"-"`
+	// Problem says why a side could not be read.
+	Problem string `json:"problem,omitempty"`
+
+	// bound counts the bindings that a single queue being left still has.
+	bound int
+}
+
+// Pair is a queue on both sides.
+type Pair struct {
+	Old Gauge `json:"old"`
+	New Gauge `json:"new"`
+}
+
+// Gauge is one queue's figures. Its Type is empty when the queue does not exist.
+type Gauge struct {
+	cluster.QueueID
+	Type    cluster.QueueType  `json:"type"`
+	Ready   cluster.Opt[int64] `json:"ready"`
+	Unacked cluster.Opt[int64] `json:"unacked"`
+	// Consumers leaves out warren's movers.
+	Consumers cluster.Opt[int64]   `json:"consumers"`
+	In        cluster.Opt[float64] `json:"in_per_second"`
+	Out       cluster.Opt[float64] `json:"out_per_second"`
+}
+
+// Exists reports whether the queue was there.
+func (g Gauge) Exists() bool { return g.Type != "" }
+
+// Messages is the backlog, ready and unacknowledged.
+func (g Gauge) Messages() cluster.Opt[int64] {
+	return cluster.Opt[int64]{Value: g.Ready.Value + g.Unacked.Value, Known: g.Ready.Known && g.Unacked.Known}
+}
+
+// EmptyIn is the time to empty at the present rates; unknown when the backlog is not falling.
+func (g Gauge) EmptyIn() cluster.Opt[time.Duration] {
+	const slowest = 0.01
+	messages, falling := g.Messages(), g.Out.Value-g.In.Value
+	if !messages.Known || messages.Value > 0 && falling < slowest {
+		return cluster.Opt[time.Duration]{}
+	}
+	return cluster.Known(time.Duration(float64(messages.Value)/max(falling, slowest)) * time.Second)
+}
+
+// Back reports whether the migration is being, or was, rolled back.
+func (m Migration) Back() bool { return m.Phase.back() }
+
+// Ends are a pair's queues in the order that messages move between them.
+func (m Migration) Ends(p Pair) (leaving, arriving Gauge) {
+	if m.Back() {
+		return p.New, p.Old
+	}
+	return p.Old, p.New
+}
+
+// Brief is the status of a migration whose sides were not read.
+func Brief(m Migration, now time.Time, problem string) Status {
+	s := Status{Migration: m, At: now, Queues: []Pair{}, Clients: []Client{}, WaitsFor: []string{}, Problem: problem}
+	s.advise()
+	return s
+}
+
+// Survey describes a migration from an Observation that has StatusWant of both sides.
+func Survey(m Migration, o plan.Observation) Status {
+	s := Status{Migration: m, At: o.Now, Queues: []Pair{}, Clients: []Client{}, WaitsFor: []string{}}
+	from, to := m.way()
+	leaving, arriving := o.Sides[from.side].Snapshot, o.Sides[to.side].Snapshot
+	if s.Problem = text.Error(cmp.Or(leaving.Missing(surveyParts...), arriving.Missing(surveyParts...))); s.Problem != "" {
+		s.advise()
+		return s
+	}
+	if m.Back() && from.Vhost == "" {
+		leaving = inVhostsOf(leaving, arriving)
+	}
+	old, next := newMeter(o.Main().Snapshot), newMeter(o.Sides[plan.Destination].Snapshot)
+	switch m.Route {
+	case InPlace:
+		s.Queues = []Pair{m.inPlacePair(old)}
+	case ToQueue:
+		s.Queues = []Pair{{old.gauge(m.From.id()), next.gauge(m.To.id())}}
+	default:
+		s.OldDelayed, s.NewDelayed = m.delayed(old.Snapshot, m.From), m.delayed(next.Snapshot, m.To)
+		if m.Back() {
+			s.NewDelayed = m.delayed(leaving, m.To)
+		}
+		for _, q := range queuesAt(leaving, from.Place) {
+			switch m.fateOf(q) {
+			case moved:
+				s.Queues = append(s.Queues, Pair{old.gauge(m.From.match(q.QueueID)), next.gauge(m.To.match(q.QueueID))})
+			case copied, left:
+				s.Behind = append(s.Behind, q.QueueID)
+			case timed:
+			}
+		}
+	}
+	s.findClients(leaving, from)
+	for _, f := range leaving.Followers() {
+		if from.has(f.From) && (s.Follower == nil || f.Beat.After(s.Follower.Beat)) {
+			s.Follower = &f
+		}
+	}
+	s.advise()
+	return s
+}
+
+// inVhostsOf leaves out what a new cluster has of its own, which a rollback neither moves nor waits for.
+func inVhostsOf(s, old *cluster.Snapshot) *cluster.Snapshot {
+	shared := map[string]bool{}
+	for _, v := range old.Vhosts {
+		shared[v.Name] = true
+	}
+	narrowed := *s
+	narrowed.Queues = filter(s.Queues, func(q cluster.Queue) bool { return shared[q.Vhost] })
+	narrowed.Connections = filter(s.Connections, func(c cluster.Connection) bool { return shared[c.Vhost] })
+	return &narrowed
+}
+
+// inPlacePair shows the holding queue in the place of the form that the queue does not have now.
+func (m Migration) inPlacePair(meter meter) Pair {
+	q, holding := meter.gauge(m.From.id()), meter.gauge(m.holding().QueueID)
+	if q.Type == m.Old.Type {
+		return Pair{q, holding}
+	}
+	return Pair{holding, q}
+}
+
+func (m Migration) delayed(s *cluster.Snapshot, p Place) *cluster.Opt[int64] {
+	levels := filter(queuesAt(s, p), func(q *cluster.Queue) bool { return m.fateOf(q) == timed })
+	if len(levels) == 0 {
+		return nil
+	}
+	sum := cluster.Known[int64](0)
+	for _, q := range levels { // only Messages has a task that is between two levels
+		sum.Value, sum.Known = sum.Value+max(q.Messages.Value, q.Ready.Value), sum.Known && q.Messages.Known
+	}
+	return &sum
+}
+
+// meter reads gauges off a snapshot.
+type meter struct {
+	*cluster.Snapshot
+	consumers, movers map[cluster.QueueID]int64
+}
+
+func newMeter(s *cluster.Snapshot) meter {
+	m := meter{s, map[cluster.QueueID]int64{}, map[cluster.QueueID]int64{}}
+	for _, c := range s.Consumers {
+		if m.consumers[c.Queue]++; c.Own() {
+			m.movers[c.Queue]++
+		}
+	}
+	return m
+}
+
+func (m meter) gauge(id cluster.QueueID) Gauge {
+	q, ok := m.Queue(id)
+	if !ok {
+		return Gauge{QueueID: id}
+	}
+	g, consumers := Gauge{QueueID: id, Type: q.Type, Ready: q.Ready, Unacked: q.Unacked}, m.consumers[id]
+	if q.Ready.Known { // messages on their way to a dead-letter queue are counted as neither
+		g.Unacked.Value = max(g.Unacked.Value, q.Messages.Value-q.Ready.Value)
+	}
+	if detail, ok := m.Detail(id); ok {
+		consumers = detail.ConsumerCount.Or(consumers)
+		if detail.Messages.Known { // the broker omits a rate until it first moves
+			g.In, g.Out = cluster.Known(detail.Flow.Publish.Rate.Value), cluster.Known(detail.Flow.Deliver.Rate.Value)
+		}
+	}
+	g.Consumers = cluster.Known(max(consumers-m.movers[id], 0))
+	return g
+}

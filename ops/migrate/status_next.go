@@ -1,0 +1,235 @@
+package migrate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// The stages that the record's phases do not name.
+const (
+	stageConsumers  = "moving consumers"
+	stagePublishers = "moving publishers"
+	stageDraining   = "draining"
+	stageRetention  = "in retention"
+	stageRetire     = "ready to retire"
+)
+
+// wait is one reason why the side being left is not yet empty and unused.
+type wait struct {
+	stage string
+	what  string // completes "waiting for"
+	next  string
+	// firm is false for what warren itself, or a few seconds, may settle.
+	firm bool
+}
+
+// totals add up the queues being left.
+type totals struct {
+	ready, unacked, consumers int64
+	uncounted, consumed       []string
+	unpaired                  []string // hold messages, and have no queue on the other side
+}
+
+func (s *Status) totals() (t totals) {
+	for _, pair := range s.Queues {
+		leaving, arriving := s.Ends(pair)
+		if !leaving.Exists() {
+			continue
+		}
+		t.ready, t.unacked, t.consumers = t.ready+leaving.Ready.Value, t.unacked+leaving.Unacked.Value, t.consumers+leaving.Consumers.Value
+		if !leaving.Messages().Known {
+			t.uncounted = append(t.uncounted, leaving.Name)
+		}
+		if leaving.Consumers.Value > 0 {
+			t.consumed = append(t.consumed, leaving.Name)
+		}
+		if !arriving.Exists() && leaving.Messages().Value > 0 {
+			t.unpaired = append(t.unpaired, leaving.Name)
+		}
+	}
+	return t
+}
+
+// Idle reports whether the side being left was seen to be empty and unused.
+func (s *Status) Idle() bool { return s.Problem == "" && len(s.waits()) == 0 }
+
+// ConsumersMoved reports whether the queues being left were seen to have no consumer.
+func (s *Status) ConsumersMoved() bool { return s.Problem == "" && s.totals().consumers == 0 }
+
+func (s *Status) waits() []wait {
+	t := s.totals()
+	return slices.Concat(s.pairingWaits(t), s.clientWaits(t), s.backlogWaits(t))
+}
+
+func (s *Status) pairingWaits(t totals) []wait {
+	_, to := s.way()
+	w := wait{stage: stageConsumers, firm: true, what: text.List(t.unpaired, 3) + " to be declared in " + to.name}
+	switch {
+	case t.unpaired == nil:
+		return nil
+	case s.Back() || s.Phase == Watched:
+		w.next = "Declare the missing queues in " + to.name + "."
+	case s.Celery:
+		w.next = "Start a new worker for each queue, which declares it and the delay levels."
+	default:
+		w.next = "Carry on, which declares the missing queues."
+	}
+	return []wait{w}
+}
+
+func (s *Status) clientWaits(t totals) (waits []wait) {
+	from, to := s.way()
+	if t.consumers > 0 {
+		what := text.Count(t.consumers, "consumer") + " to leave " + from.name
+		if names := s.clientNames(func(c Client) bool { return c.Consumes != nil }); names != "" {
+			what += ": " + names
+		}
+		next := fmt.Sprintf("Start consumers on %s, then stop those on %s.", to.name, from.name)
+		if s.Celery {
+			next = "Roll the workers over to " + to.name + ". A worker gives back its ETA tasks when it stops."
+		}
+		waits = append(waits, wait{stageConsumers, what, next, true})
+	}
+	rest := func(c Client) bool { return c.Consumes == nil }
+	if others := filter(s.Clients, rest); !s.ofQueue() && others != nil {
+		next := "Point the publishers at " + to.name + "."
+		if s.Celery {
+			next = "Point the producers at " + to.name + ", the scheduler (beat) too."
+		}
+		what := fmt.Sprintf("%s to leave %s: %s", text.Count(len(others), "connection"), from.name, s.clientNames(rest))
+		waits = append(waits, wait{stagePublishers, what, next, slices.ContainsFunc(others, func(c Client) bool { return !c.unseen })})
+	} else if !s.ofQueue() && t.consumers == 0 && len(s.Clients) > 0 {
+		waits = append(waits, wait{stageConsumers, text.Count(len(s.Clients), "connection") + " to leave " + from.name + ": " +
+			s.clientNames(func(Client) bool { return true }), "Point the last clients at " + to.name + ".", true})
+	}
+	if s.Route == ToQueue && s.bound > 0 {
+		waits = append(waits, wait{
+			stage: stagePublishers, what: text.Count(s.bound, "binding") + " to leave " + from.name,
+			next: "Switch the bindings to " + to.name + ", and keep clients from binding " + from.name + " again.",
+		})
+	}
+	return waits
+}
+
+// publishersWait is for a single queue that keeps filling.
+func (s *Status) publishersWait() wait {
+	from, to := s.way()
+	return wait{
+		stagePublishers, "publishers to leave " + from.name + ", which still gets messages. Who they are is " + s.publisherWords(),
+		"Have those who publish to " + from.name + " by name publish to " + to.name + ".", true,
+	}
+}
+
+func (s *Status) backlogWaits(t totals) (waits []wait) {
+	from, _ := s.way()
+	add := func(firm bool, format string, args ...any) {
+		waits = append(waits, wait{stageDraining, fmt.Sprintf(format, args...), "Move what is left.", firm})
+	}
+	if t.ready > 0 {
+		add(false, "%s to be moved", text.Count(t.ready, "message"))
+	}
+	if t.unacked > 0 && t.consumers == 0 {
+		add(false, "%s to be acknowledged or given back", text.Count(t.unacked, "message"))
+	}
+	if t.uncounted != nil {
+		add(false, "the broker to count %s", text.List(t.uncounted, 3))
+	}
+	if delayed := s.leavingDelayed(); delayed.Value > 0 {
+		add(!s.Back() || !s.Celery, "%s to leave the delay levels of %s", text.Count(delayed.Value, "task"), from.name)
+	} else if !delayed.Known {
+		add(false, "the broker to count the delay levels of %s", from.name)
+	}
+	return waits
+}
+
+func (s *Status) leavingDelayed() cluster.Opt[int64] {
+	delayed := s.OldDelayed
+	if s.Back() {
+		delayed = s.NewDelayed
+	}
+	if delayed == nil {
+		return cluster.Known[int64](0)
+	}
+	return *delayed
+}
+
+// RetentionLeft is how long the side being left must still be kept, if it stays idle.
+func (s *Status) RetentionLeft() time.Duration {
+	if s.IdleSince.IsZero() {
+		return s.retention()
+	}
+	return max(s.IdleSince.Add(s.retention()).Sub(s.At), 0)
+}
+
+// advise fills in the stage, what it waits for, and the next step.
+func (s *Status) advise() {
+	s.Stage = string(s.Phase)
+	switch {
+	case s.Phase == Retired:
+		s.Next = "Nothing is left to do."
+	case s.Phase == Converted:
+		s.Next = "Start the consumers again. There is nothing to retire."
+	case s.Phase == RolledBack && s.Route != InPlace && s.Problem == "" && !s.Idle():
+		s.adviseOnWaits()
+	case s.Phase == RolledBack && (!s.Created || s.Route != ToQueue && s.Route != ToVhost):
+		s.Next = "Nothing is left to do."
+	case s.Phase == RolledBack:
+		s.suggest("Delete "+s.newEnd().name+" when you are sure, or migrate again.", s.Retire())
+	case s.Problem != "":
+		s.Next = "Restore the way to both sides."
+	case s.Route == InPlace:
+		s.suggest(s.holding().Name+" stands in for the queue. Unless a warren is at work on it now, carry on from where it stopped.", s.CarryOn())
+	case s.Phase == Preparing:
+		s.suggest("Unless a warren is at work on it now, carry on from where it stopped.", s.CarryOn())
+	default:
+		s.adviseOnWaits()
+	}
+}
+
+func (s *Status) adviseOnWaits() {
+	from, _ := s.way()
+	waits := s.waits()
+	if leaving, _ := s.Ends(firstPair(s.Queues)); s.ofQueue() && s.bound == 0 && leaving.In.Value > 0 && len(waits) > 0 {
+		waits = slices.Insert(waits, len(s.clientWaits(s.totals())), s.publishersWait())
+	}
+	for _, w := range waits {
+		s.WaitsFor = append(s.WaitsFor, w.what)
+	}
+	switch left := s.RetentionLeft(); {
+	case len(waits) > 0:
+		s.Stage = waits[0].stage
+		s.suggest(waits[0].next, s.CarryOn())
+	case s.Phase == Watched:
+		s.Stage, s.Next = "drained", "The old side is empty and unused."
+	case s.Phase != Drained:
+		s.Stage = "drained"
+		s.suggest("Carry on, to record that "+from.name+" is empty and unused.", s.CarryOn())
+	case left > 0:
+		s.Stage, s.WaitsFor = stageRetention, []string{"the retention period to end, in " + text.Duration(left+time.Second-1)}
+		s.suggest("Retire "+from.name+" after that; until then it can be rolled back.", s.Retire())
+	default:
+		s.Stage = stageRetire
+		s.suggest("Retire "+from.name+", which deletes it.", s.Retire())
+	}
+	if s.Back() {
+		s.Stage = string(RollingBack)
+	}
+}
+
+func firstPair(pairs []Pair) Pair {
+	if len(pairs) == 0 {
+		return Pair{}
+	}
+	return pairs[0]
+}
+
+func (s *Status) suggest(next string, request plan.Request) {
+	if s.Next = next; s.Phase != Watched {
+		s.Request, s.Command = &request, command(request)
+	}
+}

@@ -1,0 +1,100 @@
+package plan
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+)
+
+// EventKind says what happened in a run.
+type EventKind string
+
+// The kinds of event. All but Progressed are journaled.
+const (
+	StepStarted EventKind = "started" // the intent, written before the change
+	StepDone    EventKind = "done"    // made and verified
+	StepSkipped EventKind = "skipped" // found already done
+	StepFailed  EventKind = "failed"
+	StepUnknown EventKind = "unknown" // the write was sent, and its result could not be seen
+	StepUndone  EventKind = "undone"
+	Noted       EventKind = "note"
+	Warned      EventKind = "warning"
+	Saved       EventKind = "saved" // a step kept Data for its own resumption
+	Progressed  EventKind = "progress"
+)
+
+// Event is one moment of a run.
+type Event struct {
+	At       time.Time       `json:"at"`
+	Kind     EventKind       `json:"kind"`
+	Step     string          `json:"step,omitempty"`
+	Subject  string          `json:"subject,omitempty"`
+	Text     string          `json:"text,omitempty"`
+	Progress *Progress       `json:"progress,omitempty"`
+	Data     json.RawMessage `json:"data,omitempty"`
+}
+
+// Progress is how far a long step is. Total is 0 when it is not known.
+type Progress struct {
+	Done  int64   `json:"done"`
+	Total int64   `json:"total"`
+	Unit  string  `json:"unit"`          // singular: "message"
+	Rate  float64 `json:"rate,omitzero"` // units a second
+}
+
+// Left is the time to go at the present rate.
+func (p Progress) Left() (time.Duration, bool) {
+	if p.Rate <= 0 || p.Total < p.Done || p.Total == 0 {
+		return 0, false
+	}
+	return time.Duration(float64(p.Total-p.Done) / p.Rate * float64(time.Second)), true
+}
+
+// Outcome is how a run, or one lane of it, ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Done       Outcome = "done"
+	Waiting    Outcome = "waiting" // its steps are done, and the job waits for people
+	Refused    Outcome = "refused" // a check no longer held, and nothing was changed
+	Failed     Outcome = "failed"
+	Unknown    Outcome = "unknown"
+	Stopped    Outcome = "stopped" // by the operator or a signal, at a safe point
+	Paused     Outcome = "paused"  // a runbook stands at a step that is blocked
+	RolledBack Outcome = "rolled back"
+	// Running and Interrupted describe a journaled run that has no end.
+	Running     Outcome = "running"
+	Interrupted Outcome = "interrupted"
+)
+
+// Result is what a run did, as read back from the broker.
+type Result struct {
+	Run     string       `json:"run,omitempty"`
+	Outcome Outcome      `json:"outcome"`
+	Summary string       `json:"summary"`
+	Lanes   []LaneResult `json:"results,omitempty"`
+	// Notes are what steps had to tell, warnings included.
+	Notes []string `json:"notes,omitempty"`
+	// Counts are totals that steps added up, such as "moved" and "remaining".
+	Counts map[string]int64 `json:"counts,omitempty"`
+}
+
+// LaneResult is the end of one lane.
+type LaneResult struct {
+	Subject string  `json:"subject"`
+	Outcome Outcome `json:"outcome"`
+	Detail  string  `json:"detail,omitempty"`
+}
+
+// ErrNoOperator is the answer to a Question when nobody is at the keyboard.
+var ErrNoOperator = errors.New("nobody is there to ask")
+
+// Question is something that a run needs the operator to settle.
+type Question struct {
+	Text string
+	// Command, if set, is for the operator to run by hand.
+	Command string
+	// Choices are the possible answers, the safest first.
+	Choices []string
+}

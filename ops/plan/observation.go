@@ -1,0 +1,80 @@
+// Package plan holds what warren sees, what it intends and what happens, as
+// plain data. A planner is a pure function from an Observation to a Plan.
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// Role is the part that a cluster plays in an action.
+type Role string
+
+// The roles. An action on one cluster, or the source of a move, is Main.
+const (
+	Main        Role = "main"
+	Destination Role = "destination"
+	Primary     Role = "primary"
+	Standby     Role = "standby"
+)
+
+// Observation is all that a planner may know.
+type Observation struct {
+	Now      time.Time
+	Operator string // user@host of the person who asks
+	Sides    map[Role]Side
+	// Kafka and KafkaSetup are set for the actions that move to Kafka.
+	Kafka      *KafkaState
+	KafkaSetup KafkaSetup
+}
+
+// Side is one cluster in an Observation.
+type Side struct {
+	*cluster.Snapshot
+	// Target finds the cluster again: a context's name, or URLs without a password.
+	Target   string
+	ReadOnly bool
+	// NodeCommand is true when warren can run the broker's tools itself.
+	NodeCommand bool
+}
+
+// Main is the cluster of an action that has only one.
+func (o Observation) Main() Side { return o.Sides[Main] }
+
+// ErrBadInput marks an error as the user's to correct: an unknown name, a bad
+// flag or a broken file. Nothing was changed.
+var ErrBadInput = errors.New("bad input")
+
+type inputError struct{ error }
+
+func (inputError) Is(target error) bool { return target == ErrBadInput }
+func (e inputError) Unwrap() error      { return e.error }
+
+// BadInput makes an error that is ErrBadInput. Word it as one sentence with a remedy.
+func BadInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
+
+// FindNode resolves a node's name, or a part of it.
+func (s Side) FindNode(part string) (cluster.Node, error) {
+	name, err := cluster.ResolveNode(s.NodeNames(), part)
+	if err != nil {
+		return cluster.Node{}, BadInput("%w", err)
+	}
+	node, _ := s.Node(name)
+	return node, nil
+}
+
+// FindQueue finds a queue, or says where else to look.
+func (s Side) FindQueue(id cluster.QueueID) (*cluster.Queue, error) {
+	if q, ok := s.Queue(id); ok {
+		return q, nil
+	}
+	for i := range s.Queues {
+		if other := &s.Queues[i]; other.Name == id.Name {
+			return nil, BadInput("vhost %q has no queue %q, but vhost %q has; name that one with --vhost", id.Vhost, id.Name, other.Vhost)
+		}
+	}
+	return nil, BadInput("vhost %q on %s has no queue %q; `warren queues` lists the queues and their vhosts", id.Vhost, s.Context, id.Name)
+}

@@ -1,0 +1,188 @@
+package plan
+
+import (
+	"encoding/json"
+	"fmt"
+	"iter"
+)
+
+// Plan is what an action would do, why it is or is not safe, and the way back.
+// Planners fill in Title to Stages; the catalogue fills in the rest. It holds no secret.
+type Plan struct {
+	Title   string   `json:"title"`
+	Checks  []Check  `json:"checks"`
+	Changes []Change `json:"changes,omitempty"`
+	Bars    []Bars   `json:"bars,omitempty"`
+	// Notes are sentences on what the operator should know or do; each is shown on its own line.
+	Notes   []string `json:"notes,omitempty"`
+	WayBack string   `json:"way_back,omitempty"`
+	// Confirm is the name that a dialog makes the operator type. Empty for a plan of little risk.
+	Confirm string `json:"confirm,omitempty"`
+	// Urgent plans, such as a failover, are never held up by another operator's run.
+	Urgent bool `json:"urgent,omitzero"`
+	// ErrorsOnly leaves the lanes that succeeded out of the result.
+	ErrorsOnly bool `json:"errors_only,omitzero"`
+	// Counts stand in for the result's when the plan is not run, such as "moved" and "remaining".
+	Counts map[string]int64 `json:"counts,omitempty"`
+	// Undoes is the run that this plan rolls back.
+	Undoes string `json:"undoes,omitempty"`
+	// Resumes is the run of which this plan shows the rest.
+	Resumes string `json:"resumes,omitempty"`
+	// Waiting says for what the job must wait once these steps are done. The command then exits 3.
+	Waiting string  `json:"waiting,omitempty"`
+	Stages  []Stage `json:"stages"`
+
+	Action   string              `json:"action"`
+	Args     map[string][]string `json:"args,omitempty"`
+	Command  string              `json:"command"` // the headless command that makes the same plan
+	Clusters map[Role]Identity   `json:"clusters"`
+	Accepted []Acceptance        `json:"accepted,omitempty"`
+}
+
+// Identity pins a plan to the cluster that it was made for.
+type Identity struct {
+	Target string `json:"target"`
+	Name   string `json:"name"`
+	ID     string `json:"id,omitempty"`
+}
+
+// Change is one thing before and after.
+type Change struct {
+	Subject string `json:"subject"`
+	Before  string `json:"before"`
+	After   string `json:"after"`
+}
+
+// Bars compares a count by node before and after, such as "Leaders".
+type Bars struct {
+	Label    string `json:"label"`
+	Estimate bool   `json:"estimate,omitzero"` // the broker decides the outcome
+	Rows     []Bar  `json:"rows"`
+}
+
+// Bar is one node's count.
+type Bar struct {
+	Node   string `json:"node"`
+	Before int    `json:"before"`
+	After  int    `json:"after"`
+}
+
+// Stage is a set of lanes that run at once. The next stage starts only when all have succeeded.
+type Stage struct {
+	Title string `json:"title"`
+	// Limit is the most lanes in flight; 0 is the runner's default.
+	Limit int    `json:"limit,omitzero"`
+	Lanes []Lane `json:"lanes"`
+}
+
+// Lane is steps that run in order, usually for one queue. A failed lane stops only itself.
+type Lane struct {
+	Subject string `json:"subject"`
+	// Bytes is what the lane puts in flight, for the runner's bound.
+	Bytes int64  `json:"bytes,omitzero"`
+	Steps []Step `json:"steps"`
+}
+
+// Step is one change or wait, as data. Its Kind names the executor.
+type Step struct {
+	ID      string          `json:"id"` // set by Number
+	Kind    string          `json:"kind"`
+	Role    Role            `json:"role"`
+	Summary string          `json:"summary"`
+	Args    json.RawMessage `json:"args"`
+	// Undo puts back what this step changed. A wait has none.
+	Undo []Step `json:"undo,omitempty"`
+	// Irreversible marks a change that nothing can put back.
+	Irreversible bool `json:"irreversible,omitzero"`
+	// BestEffort turns a failure into a warning, and the lane goes on.
+	BestEffort bool `json:"best_effort,omitzero"`
+	// UndoesUnfinished marks, in a rollback, the undoing of a step that was not seen to end well.
+	UndoesUnfinished bool `json:"undoes_unfinished,omitzero"`
+}
+
+// StepArgs are the typed arguments of one kind of step.
+type StepArgs interface{ Kind() string }
+
+// NewStep makes a step from its arguments, which must hold no secret.
+func NewStep(role Role, summary string, args StepArgs) Step {
+	encoded, err := json.Marshal(args)
+	if err != nil {
+		panic(fmt.Sprintf("the arguments of a %s step are not plain data: %v", args.Kind(), err))
+	}
+	return Step{Kind: args.Kind(), Role: role, Summary: summary, Args: encoded}
+}
+
+// UndoneBy returns the step with its way back.
+func (s Step) UndoneBy(undo ...Step) Step {
+	s.Undo = undo
+	return s
+}
+
+// Final returns the step marked as irreversible.
+func (s Step) Final() Step {
+	s.Irreversible = true
+	return s
+}
+
+// Optional returns the step marked as best effort.
+func (s Step) Optional() Step {
+	s.BestEffort = true
+	return s
+}
+
+// Add appends a stage of the lanes that have steps, if any has.
+func (p *Plan) Add(title string, limit int, lanes ...Lane) {
+	stage := Stage{Title: title, Limit: limit}
+	for _, lane := range lanes {
+		if len(lane.Steps) > 0 {
+			stage.Lanes = append(stage.Lanes, lane)
+		}
+	}
+	if len(stage.Lanes) > 0 {
+		p.Stages = append(p.Stages, stage)
+	}
+}
+
+// Then appends a stage of one lane.
+func (p *Plan) Then(title, subject string, steps ...Step) {
+	p.Add(title, 1, Lane{Subject: subject, Steps: steps})
+}
+
+// Note appends a sentence for the operator.
+func (p *Plan) Note(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
+
+// Steps yields every step in order.
+func (p *Plan) Steps() iter.Seq[*Step] {
+	return func(yield func(*Step) bool) {
+		for _, stage := range p.Stages {
+			for _, lane := range stage.Lanes {
+				for i := range lane.Steps {
+					if !yield(&lane.Steps[i]) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// StepCount is the number of steps; 0 means that there is nothing to do.
+func (p *Plan) StepCount() (n int) {
+	for range p.Steps() {
+		n++
+	}
+	return n
+}
+
+// Number gives each step the id "stage.lane.step", counting from 1.
+func (p *Plan) Number() {
+	for s, stage := range p.Stages {
+		for l, lane := range stage.Lanes {
+			for i := range lane.Steps {
+				lane.Steps[i].ID = fmt.Sprintf("%d.%d.%d", s+1, l+1, i+1)
+			}
+		}
+	}
+}

@@ -1,0 +1,130 @@
+// Package runbook reads runbooks and runs them: sequences of catalogue actions,
+// waits, commands and manual instructions, with live checks between them.
+package runbook
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/plan"
+)
+
+const formatVersion = 1
+
+// Command is the kind of a parameter that is split into words, where all others stay one argument.
+const Command actions.Kind = "command"
+
+// Book is a runbook without mistakes.
+type Book struct {
+	Name    string
+	Summary string
+	Help    string
+	Params  []actions.Param
+	// Path is the file, and empty for a built-in runbook.
+	Path   string
+	Source string
+
+	steps []step
+}
+
+// kind is what a step does. Each is the key that introduces it in a file.
+type kind string
+
+const (
+	actionKind kind = "action"
+	waitKind   kind = "wait"
+	runKind    kind = "run"
+	eachKind   kind = "each"
+	manualKind kind = "manual"
+	checkKind  kind = "check"
+	// undoKind rolls an action's own run back; no file holds it.
+	undoKind kind = "undo"
+)
+
+// step is a step as its file has it, with placeholders.
+type step struct {
+	kind kind
+	name string
+	// subject is the action, the condition, or what a loop repeats over.
+	subject  string
+	with     actions.Args
+	words    []string
+	manual   string
+	restarts string
+	within   time.Duration
+
+	when, unless, offer string
+	waitingOK           bool
+
+	undo  *step
+	final bool
+
+	// A loop has these, and words for the command that lists a host's brokers.
+	in    []string
+	steps []step
+}
+
+func (b *Book) param(name string) (actions.Param, bool) {
+	i := slices.IndexFunc(b.Params, func(p actions.Param) bool { return p.Name == name })
+	if i < 0 {
+		return actions.Param{}, false
+	}
+	return b.Params[i], true
+}
+
+// Offers reports whether a switch settles an offer, so that leaving it unset differs from turning it off.
+func (b *Book) Offers(param string) bool {
+	offers := func(s step) bool { return s.offer == param }
+	return slices.ContainsFunc(b.steps, func(s step) bool { return offers(s) || slices.ContainsFunc(s.steps, offers) })
+}
+
+// Mistake is one thing wrong with a runbook. Line and Column count from 1, and are 0 when not known.
+type Mistake struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Column  int    `json:"column"`
+	Message string `json:"message"`
+}
+
+func (m Mistake) String() string {
+	place := m.File
+	for _, n := range []int{m.Line, m.Column} {
+		if n > 0 {
+			place += fmt.Sprintf(":%d", n)
+		}
+	}
+	return place + ": " + m.Message
+}
+
+// Mistakes is the error for a runbook that cannot be run.
+type Mistakes []Mistake
+
+func (m Mistakes) Error() string {
+	if len(m) == 1 {
+		return m[0].String()
+	}
+	return fmt.Sprintf("%s (and %d more; `warren runbook check` lists them)", m[0], len(m)-1)
+}
+
+// Is makes Mistakes bad input.
+func (Mistakes) Is(target error) bool { return target == plan.ErrBadInput }
+
+// ParseSettings reads KEY=VALUE pairs. A key that is given again has several values.
+func ParseSettings(pairs []string) (actions.Args, error) {
+	args := actions.Args{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		switch {
+		case !ok || key == "":
+			return nil, plan.BadInput("--set %q has no name and value; write --set KEY=VALUE", pair)
+		case value == "":
+			// An unset shell variable must not widen a list of nodes to all of them.
+			return nil, plan.BadInput("--set %s is empty; give it a value, or leave it out", key)
+		}
+		args[key] = append(args[key], value)
+	}
+	return args, nil
+}

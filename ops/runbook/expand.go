@@ -1,0 +1,280 @@
+package runbook
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+const maxTasks = 10_000
+
+// expansion unrolls a runbook into the stages of a plan: one for each turn of a loop, and one for each step outside a loop.
+type expansion struct {
+	// nodes lists the main cluster's nodes. It is called only for a runbook that needs them.
+	nodes func() ([]string, error)
+	// stored gives a target without its password.
+	stored func(string) (string, error)
+
+	plan  plan.Plan
+	tasks []task
+}
+
+func (x *expansion) book(b *Book, args actions.Args) error {
+	for _, param := range b.Params {
+		for i, value := range args[param.Name] {
+			var err error
+			if args[param.Name][i], err = x.exact(param, value); err != nil {
+				return err
+			}
+		}
+	}
+	top := scope{b, args}
+	if node, _ := b.param("node"); node.Kind == actions.Node && len(args["node"]) == 1 && args["host"] == nil {
+		top = top.onNode(args.Text("node"))
+	}
+	for _, s := range b.steps {
+		if s.kind == eachKind {
+			if err := x.loop(s, top); err != nil {
+				return err
+			}
+			continue
+		}
+		steps, err := x.steps([]step{s}, top, nil)
+		if err != nil {
+			return err
+		}
+		if len(steps) > 0 {
+			x.plan.Then(steps[0].Summary, "", steps...)
+		}
+	}
+	return nil
+}
+
+// exact gives a node's full name, and a target as it may be stored.
+func (x *expansion) exact(param actions.Param, value string) (string, error) {
+	switch param.Kind {
+	case actions.Node:
+		return x.node(value)
+	case actions.Target:
+		return x.stored(value)
+	default:
+		return value, refuseSecrets(value)
+	}
+}
+
+func refuseSecrets(values ...string) error {
+	if i := slices.IndexFunc(values, func(v string) bool { return text.Redact(v) != v }); i >= 0 {
+		return plan.BadInput("%s holds a secret, which would be written to the journal; keep it in a script or a context", text.Redact(values[i]))
+	}
+	return nil
+}
+
+// safeName keeps a name from the broker from becoming an option or shell syntax in a command.
+var safeName = regexp.MustCompile(`^\w[\w.:@-]*$`)
+
+func (x *expansion) node(part string) (string, error) {
+	names, err := x.nodes()
+	if err != nil {
+		return "", err
+	}
+	name, err := cluster.ResolveNode(names, part)
+	switch {
+	case err != nil:
+		return "", plan.BadInput("%w", err)
+	case !safeName.MatchString(name):
+		return "", plan.BadInput("%q is not a node name that can go into a command", name)
+	}
+	return name, nil
+}
+
+func (x *expansion) loop(s step, outer scope) error {
+	if !s.applies(outer) {
+		return nil
+	}
+	turns, err := x.turns(s, outer)
+	if err != nil {
+		return err
+	}
+	var seen []string
+	for _, turn := range turns {
+		var on *host
+		var inner scope
+		if s.subject == eachNode {
+			turn, err = x.node(turn)
+			inner = outer.onNode(turn)
+		} else if on, inner, err = x.host(turn, s, outer); on != nil {
+			turn = on.Name
+		}
+		if err != nil {
+			return err
+		}
+		if slices.Contains(seen, turn) {
+			return plan.BadInput("%s is listed twice; list each %s once", turn, s.subject)
+		}
+		seen = append(seen, turn)
+		steps, err := x.steps(s.steps, inner, on)
+		if err != nil {
+			return err
+		}
+		x.plan.Then(cmp.Or(inner.sentence(s.name), turn), turn, steps...)
+	}
+	return nil
+}
+
+// turns lists what a loop repeats over: what it names, or else all nodes or their hosts.
+func (x *expansion) turns(s step, outer scope) ([]string, error) {
+	names, err := x.nodes()
+	if listed := splitCommas(outer.arguments(s.in...)); len(listed) > 0 {
+		return listed, err
+	}
+	if s.subject == eachNode {
+		return names, err
+	}
+	var hosts []string
+	for _, name := range names {
+		if !slices.Contains(hosts, cluster.Host(name)) {
+			hosts = append(hosts, cluster.Host(name))
+		}
+	}
+	return hosts, err
+}
+
+// host reads HOST or HOST=NODE+NODE.
+func (x *expansion) host(turn string, s step, outer scope) (*host, scope, error) {
+	name, listed, explicit := strings.Cut(turn, "=")
+	h, inner := &host{Name: name}, outer.onHost(name).with("nodes", hostNodes)
+	if !safeName.MatchString(name) {
+		return nil, inner, plan.BadInput("%q is not a host's name; write HOST, or HOST=NODE+NODE", turn)
+	}
+	names, err := x.nodes()
+	if !explicit && err == nil {
+		if h.From, err = inner.with("nodes").command(s.words); len(h.From) > 0 || err != nil {
+			return h, inner, cmp.Or(err, refuseSecrets(h.From...))
+		}
+		h.Nodes = slices.DeleteFunc(slices.Clone(names), func(node string) bool {
+			return cluster.Host(node) != name && !strings.HasPrefix(cluster.Host(node), name+".")
+		})
+	}
+	for _, part := range strings.FieldsFunc(listed, func(r rune) bool { return r == '+' }) {
+		node, err := x.node(part)
+		if err != nil {
+			return nil, inner, err
+		}
+		h.Nodes = append(h.Nodes, node)
+	}
+	if len(h.Nodes) == 0 && err == nil {
+		err = plan.BadInput("no node is named after host %s; name its brokers as %[1]s=NODE+NODE, or give the command that lists them", name)
+	}
+	return h, inner.with("nodes", h.Nodes...), err
+}
+
+func (s step) applies(in scope) bool {
+	declined := s.offer != "" && len(in.values[s.offer]) > 0 && !in.isSet(s.offer)
+	return (s.when == "" || in.isSet(s.when)) && (s.unless == "" || !in.isSet(s.unless)) && !declined
+}
+
+func (x *expansion) steps(list []step, in scope, on *host) (steps []plan.Step, err error) {
+	for _, s := range list {
+		if !s.applies(in) {
+			continue
+		}
+		made, t, err := x.step(s, in, on)
+		if err != nil {
+			return nil, err
+		}
+		if x.tasks = append(x.tasks, t); len(x.tasks) > maxTasks {
+			return nil, plan.BadInput("the run would have more than %s steps; split the runbook up", text.Number(maxTasks))
+		}
+		// What a command or a person changed stays, unless the runbook says how to undo it.
+		made.Irreversible = s.final || s.undo == nil && s.kind == runKind
+		if s.undo != nil && s.undo.kind != "" && s.undo.applies(in) {
+			undo, _, err := x.step(*s.undo, in, on)
+			if err != nil {
+				return nil, err
+			}
+			made.Undo = []plan.Step{undo}
+		}
+		steps = append(steps, made)
+	}
+	return steps, nil
+}
+
+func (x *expansion) step(s step, in scope, on *host) (plan.Step, task, error) {
+	t := task{Do: s.kind, Subject: s.subject, Manual: in.sentence(s.manual), Within: s.within, WaitingOK: s.waitingOK, Host: on}
+	if t.NoUndo = s.final || s.undo != nil; !in.isSet(s.offer) {
+		t.Offer = s.offer
+	}
+	var err error
+	if t.With, err = x.arguments(s, in); err != nil {
+		return plan.Step{}, t, err
+	}
+	if t.Command, err = in.command(s.words); err != nil {
+		return plan.Step{}, t, err
+	}
+	if s.kind == runKind && len(t.Command) == 0 && t.Manual == "" {
+		return plan.Step{}, t, plan.BadInput("a step needs the command %s; give it with --set", s.words[0])
+	}
+	t.Restarts = in.arguments(s.restarts)
+	for i, part := range t.Restarts {
+		if part != hostNodes && err == nil {
+			t.Restarts[i], err = x.node(part)
+		}
+	}
+	return plan.NewStep(plan.Main, cmp.Or(in.sentence(s.name), t.summary()), t), t, cmp.Or(err, refuseSecrets(t.Command...))
+}
+
+// arguments fills in a step's `with` and checks it, so that no run stops half way for a bad value.
+func (x *expansion) arguments(s step, in scope) (actions.Args, error) {
+	found, _ := actions.Find(s.subject)
+	if c, ok := findCondition(s.subject); ok && s.kind != actionKind {
+		found.Params = c.params()
+	}
+	args := actions.Args{}
+	for _, param := range found.Params {
+		values := in.arguments(s.with[param.Name]...)
+		if len(values) == 0 && param.Required && param.Default == "" {
+			return nil, plan.BadInput("%s needs %s, and %s is empty; give it with --set", s.subject, param.Name, strings.Join(s.with[param.Name], " "))
+		}
+		for _, value := range values {
+			if err := checkValue(param, value); err != nil {
+				return nil, plan.BadInput("%s: %w", s.subject, err)
+			}
+			err := refuseSecrets(value)
+			if param.Kind == actions.Target {
+				value, err = x.stored(value)
+			}
+			if err != nil {
+				return nil, err
+			}
+			args[param.Name] = append(args[param.Name], value)
+		}
+	}
+	return args, nil
+}
+
+// summary words a step that has no name.
+func (t task) summary() string {
+	t = t.on([]string{"BROKERS"})
+	switch {
+	case len(t.Command) > 0:
+		return "Run " + text.Command(t.Command...)
+	case t.Do == manualKind, t.Do == runKind:
+		return t.Manual
+	case t.Do == actionKind:
+		words := []string{strings.ToUpper(t.Subject[:1]) + t.Subject[1:]}
+		for _, name := range slices.Sorted(maps.Keys(t.With)) {
+			words = append(words, name+"="+strings.Join(t.With[name], ","))
+		}
+		return strings.Join(words, " ")
+	case t.Do == checkKind:
+		return "Check that " + t.awaited()
+	}
+	return "Wait until " + t.awaited()
+}

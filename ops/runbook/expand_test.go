@@ -1,0 +1,115 @@
+package runbook
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/text"
+)
+
+func unroll(b *Book, given actions.Args) (*expansion, error) {
+	x := &expansion{
+		nodes:  func() ([]string, error) { return []string{"rabbit@mq1.eu", "rabbit@mq2.eu", "spare@mq2.eu"}, nil },
+		stored: func(target string) (string, error) { return text.Redact(target), nil },
+	}
+	args, err := b.settle(given)
+	if err == nil {
+		err = x.book(b, args)
+	}
+	return x, err
+}
+
+func TestAParameterStaysOneArgument(t *testing.T) {
+	const odd = `a b; $(c) {node} "d"`
+	for _, c := range []struct {
+		run, command string
+		want         []string
+	}{
+		{"tell {word} --to={word}", "", []string{"tell", odd, "--to=" + odd}},
+		{"sudo {cmd} last", "restart 'two words' {short_host} {word}", []string{"sudo", "restart", "two words", "mq1", odd, "last"}},
+		{"{cmd}", "ssh -i {word} {host} tell {word} && up", []string{"ssh", "-i", odd, "mq1.eu", "tell", text.Command(odd), "&&", "up"}},
+		{"awk {{print}} ${word} {.items[0]}", "", []string{"awk", "{print}", "${word}", "{.items[0]}"}},
+	} {
+		b := mustParse(t, "version: 1\nparams: {word: {}, cmd: {kind: command}}\nsteps:\n- each: node\n  steps:\n  - run: |\n      "+c.run)
+		x, err := unroll(b, actions.Args{"word": {odd}, "cmd": {c.command}})
+		if err != nil || !slices.Equal(x.tasks[0].Command, c.want) {
+			t.Errorf("%s: got %v (%v), want %q", c.run, x.tasks, err, c.want)
+		}
+	}
+}
+
+func openBuiltin(t *testing.T, name string) *Book {
+	t.Helper()
+	b, err := Shelf{}.Open(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+func TestBadParametersAreRefusedBeforeAnythingRuns(t *testing.T) {
+	for _, c := range []struct{ book, set, want string }{
+		{"rolling-restart", "restrat=x", `did you mean "restart"`},
+		{"rolling-restart", "restart=up {nod}", "{nod}, which stands for nothing"},
+		{"rolling-restart", "restart=up && down", "no shell"},
+		{"rolling-restart", "restart=curl https://me:hunter2@ci/restart", "me:***@ci/restart holds a secret"},
+		{"rolling-restart", "nodes=mq9", `no node is named "mq9"`},
+		{"rolling-restart", "nodes=mq1,rabbit@mq1.eu", "listed twice"},
+		{"rolling-restart", "nodes=,", "nodes is empty"},
+		{"rolling-restart", "restart=", "is empty"},
+		{"rolling-upgrade", "khepri=true", "needs --set target="},
+		{"kubernetes-nodes", "hosts=worker-7", "no node is named after host worker-7"},
+		{"kubernetes-nodes", "hosts=--all", "not a host's name"},
+	} {
+		args, err := ParseSettings([]string{c.set})
+		if err == nil {
+			_, err = unroll(openBuiltin(t, c.book), args)
+		}
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want %s", c.set, err, c.want)
+		}
+	}
+}
+
+func TestAHostsBrokersAreCheckedTogetherAndDrainedInTurn(t *testing.T) {
+	x, err := unroll(openBuiltin(t, "kubernetes-nodes"), actions.Args{"hosts": {"mq2"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	both := []string{"rabbit@mq2.eu", "spare@mq2.eu"}
+	if got := x.tasks[1].With["node"]; !slices.Equal(got, both) {
+		t.Errorf("safe-to-stop judges %v", got)
+	}
+	for i, request := range x.tasks[3].requests() {
+		if request.Action != "drain" || !slices.Equal(request.Args["node"], both[i:i+1]) {
+			t.Errorf("request %d is %v", i, request)
+		}
+	}
+}
+
+func TestAnOfferFollowsItsSwitch(t *testing.T) {
+	for value, want := range map[string]string{"": "offered", "true": "run", "false": "absent"} {
+		x, err := unroll(openBuiltin(t, "rolling-upgrade"), actions.Args{"target": {"4.2"}, "khepri": {value}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := "absent"
+		if last := x.tasks[len(x.tasks)-1]; last.Offer != "" {
+			got = "offered"
+		} else if last.With.Text("rule") == "U4" {
+			got = "run"
+		}
+		if got != want {
+			t.Errorf("with khepri=%q the step is %s, not %s", value, got, want)
+		}
+	}
+}
+
+func TestASecretWrittenIntoAStepIsRefused(t *testing.T) {
+	b := mustParse(t, "version: 1\nsteps:\n- action: dr protect\n  with: {link-address: 'amqp://link:hunter2@mq1'}")
+	if _, err := unroll(b, nil); err == nil || !strings.Contains(err.Error(), "holds a secret") || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}

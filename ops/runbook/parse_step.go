@@ -1,0 +1,258 @@
+package runbook
+
+import (
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/warren/warren/ops/actions"
+)
+
+// What a loop repeats over.
+const (
+	eachNode = "node"
+	eachHost = "host"
+)
+
+// stepKeys are the keys of each kind of step. The first kind whose key a step has is its kind.
+var stepKeys = []struct {
+	kind kind
+	keys []string
+}{
+	{eachKind, []string{"in", "nodes-from", "steps"}},
+	{actionKind, []string{"with", "manual", "waiting", "within", "offer", "undo"}},
+	{runKind, []string{"restarts", "manual", "within", "offer", "undo"}},
+	{waitKind, []string{"with", "within"}},
+	{manualKind, []string{"check", "with", "within", "offer", "undo"}},
+	{checkKind, []string{"with"}},
+}
+
+// steps reads the list n of owner. loop is what it repeats over, if anything.
+func (p *parser) steps(owner, n *yaml.Node, loop string) []step {
+	if n == nil || n.Kind != yaml.SequenceNode || len(n.Content) == 0 {
+		if n != nil {
+			owner = n
+		}
+		p.wrong(owner, "there are no steps; list them under `steps:`, each starting with a dash")
+		return nil
+	}
+	steps := make([]step, len(n.Content))
+	for i, item := range n.Content {
+		steps[i] = p.step(follow(item), loop)
+	}
+	return steps
+}
+
+func (p *parser) step(n *yaml.Node, loop string) (s step) {
+	m := p.mapping(n, "a step")
+	for _, candidate := range stepKeys {
+		if m.has(string(candidate.kind)) {
+			s.kind = candidate.kind
+			p.allowOnly(m, "a step with `"+string(s.kind)+"`", slices.Concat([]string{string(s.kind), "name", "when", "unless"}, candidate.keys))
+			break
+		}
+	}
+	s.when, s.unless = p.paramNamed(m.values["when"]), p.paramNamed(m.values["unless"])
+	switch s.kind {
+	case eachKind:
+		p.loop(&s, n, m, loop)
+		return s
+	case actionKind:
+		p.action(&s, m, loop)
+	case runKind:
+		s.words, s.restarts = p.command(m.values["run"], loop), p.value(m.values["restarts"], loop)
+	case waitKind, checkKind:
+		p.condition(&s, m.values[string(s.kind)], m.values["with"], loop)
+	case manualKind:
+		p.manual(&s, m, loop)
+	default:
+		if n.Kind == yaml.MappingNode || isNull(n) {
+			p.wrong(n, "this step does nothing; give it one of action, wait, check, run, manual and each")
+		}
+		return s
+	}
+	s.name, s.manual = p.sentence(m.values["name"], loop), p.sentence(m.values["manual"], loop)
+	p.options(&s, m, loop)
+	return s
+}
+
+func (p *parser) options(s *step, m mapping, loop string) {
+	if at := m.values["within"]; at != nil {
+		var err error
+		if s.within, err = actions.ParseDuration(p.text(at)); err != nil || s.within == 0 {
+			p.wrong(at, "%q is not a time limit; write it with a unit, as 90s, 2h or 7d", at.Value)
+		}
+	}
+	s.offer = p.paramNamed(m.values["offer"])
+	if param, ok := p.book.param(s.offer); ok && param.Kind != actions.Bool {
+		p.wrong(m.values["offer"], "%q must be a switch to settle an offer; give it `kind: switch`", s.offer)
+	}
+	switch at := m.values["undo"]; {
+	case at == nil:
+	case at.Value == "never":
+		s.final = true
+	case at.Value == "nothing":
+		s.undo = &step{}
+	case at.Kind != yaml.MappingNode:
+		p.wrong(at, "write `never`, `nothing` or a step here, such as {run: COMMAND}")
+	default:
+		undo := p.step(at, loop)
+		if s.undo = &undo; undo.kind == eachKind || undo.undo != nil || undo.final {
+			p.wrong(at, "an undo is one plain step; remove its `each` or `undo`")
+		}
+	}
+}
+
+func (p *parser) loop(s *step, n *yaml.Node, m mapping, outer string) {
+	s.subject = p.text(m.values["each"])
+	switch {
+	case outer != "":
+		p.wrong(m.values["each"], "loops do not nest; under `each: host`, give an action {nodes} to repeat it for each broker")
+		return
+	case s.subject != eachNode && s.subject != eachHost:
+		p.wrong(m.values["each"], "steps cannot repeat over %q; %s", s.subject, suggest(s.subject, []string{eachNode, eachHost}))
+		return
+	case s.subject == eachNode && m.has("nodes-from"):
+		p.wrong(m.values["nodes-from"], "nodes-from finds the brokers of a host; write `each: host`, or remove it")
+	case m.has("nodes-from"):
+		s.words = p.command(m.values["nodes-from"], eachHost)
+	}
+	for _, item := range items(m.values["in"]) {
+		s.in = append(s.in, p.value(item, ""))
+	}
+	s.name, s.steps = p.sentence(m.values["name"], s.subject), p.steps(n, m.values["steps"], s.subject)
+}
+
+func (p *parser) action(s *step, m mapping, loop string) {
+	at := m.values["action"]
+	s.subject = p.text(at)
+	if s.waitingOK = m.has("waiting"); s.waitingOK && p.text(m.values["waiting"]) != "ok" {
+		p.wrong(m.values["waiting"], "write `waiting: ok`, or leave it out to repeat the action until it is done")
+	}
+	action, ok := actions.Find(s.subject)
+	if ok {
+		s.with = p.arguments(at, m.values["with"], action.Params, loop)
+		return
+	}
+	var names []string
+	for _, action := range actions.All() {
+		if names = append(names, action.Name); strings.HasPrefix(s.subject, action.Name+" ") {
+			p.wrong(at, "%q is not an action; write `action: %s`, and its arguments under `with`", s.subject, action.Name)
+			return
+		}
+	}
+	p.wrong(at, "%q is not an action; %s", s.subject, suggest(s.subject, names))
+}
+
+func (p *parser) manual(s *step, m mapping, loop string) {
+	switch {
+	case strings.TrimSpace(p.text(m.values["manual"])) == "":
+		p.wrong(m.values["manual"], "the instruction is empty; say what the operator is to do")
+	case m.has("check"):
+		p.condition(s, m.values["check"], m.values["with"], loop)
+	case m.has("with"):
+		p.wrong(m.values["with"], "these arguments belong to no condition; name one with `check`")
+	}
+}
+
+func (p *parser) condition(s *step, at, with *yaml.Node, loop string) {
+	s.subject = p.text(at)
+	if c, ok := findCondition(s.subject); ok {
+		s.with = p.arguments(at, with, c.params(), loop)
+		return
+	}
+	var names []string
+	for _, c := range conditions() {
+		names = append(names, c.Name)
+	}
+	p.wrong(at, "%q is not a condition; %s", s.subject, suggest(s.subject, names))
+}
+
+// arguments reads the `with` of the action or condition named at owner.
+func (p *parser) arguments(owner, n *yaml.Node, params []actions.Param, loop string) actions.Args {
+	m, args, mistakes := p.mapping(n, "with"), actions.Args{}, len(p.mistakes)
+	var names []string
+	for _, param := range params {
+		names = append(names, param.Name)
+	}
+	p.allowOnly(m, owner.Value, names)
+	misspelt := len(p.mistakes) > mistakes
+	for _, param := range params {
+		values := items(m.values[param.Name])
+		switch {
+		case len(values) == 0 && param.Required && param.Default == "" && !misspelt:
+			p.wrong(owner, "%s needs %s (%s); give it under `with`", owner.Value, param.Name, param.Help)
+		case len(values) > 1 && !param.Repeated:
+			p.wrong(values[1], "%s takes one %s; write a step for each", owner.Value, param.Name)
+		}
+		for _, at := range values {
+			value := p.value(at, loop)
+			if args[param.Name] = append(args[param.Name], value); value == "" || len(placeholders(value)) > 0 {
+				continue
+			}
+			if err := checkValue(param, value); err != nil {
+				p.wrong(at, "%v", err)
+			}
+		}
+	}
+	return args
+}
+
+// command reads a command as a line to split, or as a list of words.
+func (p *parser) command(n *yaml.Node, loop string) (words []string) {
+	if n.Kind == yaml.SequenceNode {
+		for _, item := range n.Content {
+			words = append(words, p.text(item))
+		}
+	} else if line := p.text(n); line != "" {
+		var err error
+		if words, err = splitCommand(line); err != nil {
+			p.wrong(n, "%v", err)
+			return nil
+		}
+	}
+	if len(words) == 0 {
+		p.wrong(n, "the command is empty; write it, or remove the step")
+	}
+	for _, word := range words {
+		p.checkPlaceholders(n, word, loop, true)
+	}
+	return words
+}
+
+// value reads an argument.
+func (p *parser) value(n *yaml.Node, loop string) string {
+	value := p.text(n)
+	p.checkPlaceholders(n, value, loop, true)
+	return value
+}
+
+// sentence reads words for people.
+func (p *parser) sentence(n *yaml.Node, loop string) string {
+	sentence := strings.Join(strings.Fields(p.text(n)), " ")
+	p.checkPlaceholders(n, sentence, loop, false)
+	return sentence
+}
+
+func (p *parser) checkPlaceholders(at *yaml.Node, template, loop string, argument bool) {
+	for _, name := range placeholders(template) {
+		known := p.book.placeholders(loop)
+		param, _ := p.book.param(name)
+		several := param.Kind == Command || param.Repeated || loop == eachHost && name == "nodes"
+		switch {
+		case !slices.Contains(known, name):
+			p.wrong(at, "{%s} is not known here; declare it under `params`, or write {{%[1]s}} for the braces themselves", name)
+		case several && argument && template != "{"+name+"}":
+			p.wrong(at, "{%s} stands for several words; give it a word of its own", name)
+		}
+	}
+}
+
+func (p *parser) paramNamed(n *yaml.Node) string {
+	name := strings.Trim(p.text(n), "{}")
+	if _, ok := p.book.param(name); n != nil && !ok {
+		p.wrong(n, "%q is not a parameter; declare it under `params`", name)
+	}
+	return name
+}

@@ -1,0 +1,117 @@
+package runbook
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/plan"
+)
+
+// action is the Action of every runbook's plan.
+const action = "runbook run"
+
+// IsRunbook reports whether the Action of a plan or a journaled run is that of a runbook.
+func IsRunbook(name string) bool { return name == action }
+
+// task is one step of a run with its placeholders filled in. It is the arguments
+// of a plan.Step, and so in users' journals: a resumed run never reads the file again.
+type task struct {
+	Do kind `json:"do"`
+	// Subject is the action, the condition, or the run to roll back.
+	Subject   string        `json:"subject,omitempty"`
+	With      actions.Args  `json:"with,omitempty"`
+	Command   []string      `json:"command,omitempty"`
+	Manual    string        `json:"manual,omitempty"`
+	Restarts  []string      `json:"restarts,omitempty"`
+	Within    time.Duration `json:"within,omitzero"`
+	WaitingOK bool          `json:"waiting_ok,omitzero"`
+	// Offer is the switch that, being unset, leaves the step to the operator.
+	Offer string `json:"offer,omitempty"`
+	// NoUndo keeps a rollback away from the action's runs.
+	NoUndo bool  `json:"no_undo,omitzero"`
+	Host   *host `json:"host,omitempty"`
+}
+
+// host is a machine with its brokers, or with the command that lists them.
+type host struct {
+	Name  string   `json:"name"`
+	Nodes []string `json:"nodes,omitempty"`
+	From  []string `json:"from,omitempty"`
+}
+
+func (t task) Kind() string { return "runbook-step" }
+
+func taskOf(step *plan.Step) (t task, err error) {
+	if step.Kind != t.Kind() || json.Unmarshal(step.Args, &t) != nil {
+		return t, fmt.Errorf("this warren does not know step %s of the run; use the version that began it", step.ID)
+	}
+	return t, nil
+}
+
+// on returns the task with a host's brokers in place of {nodes}.
+func (t task) on(nodes []string) task {
+	bind := func(values []string) []string {
+		for i := slices.Index(values, hostNodes); i >= 0; i = slices.Index(values, hostNodes) {
+			values = slices.Concat(values[:i], nodes, values[i+1:])
+		}
+		return values
+	}
+	t.Command, t.Restarts, t.With = bind(t.Command), bind(t.Restarts), maps.Clone(t.With)
+	for name, values := range t.With {
+		t.With[name] = bind(values)
+	}
+	return t
+}
+
+// needsNodes reports whether the task has nothing to do on a host without brokers.
+func (t task) needsNodes() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(t.With)), func(values []string) bool { return slices.Equal(values, []string{hostNodes}) })
+}
+
+// requests is the task's action, once for each value of an argument of which it takes only one.
+func (t task) requests() []plan.Request {
+	found, _ := actions.Find(t.Subject)
+	requests := []plan.Request{{Action: t.Subject, Args: t.With}}
+	for _, param := range found.Params {
+		if values := t.With[param.Name]; len(values) > 1 && !param.Repeated {
+			requests = nil
+			for _, value := range values {
+				args := maps.Clone(t.With)
+				args[param.Name] = []string{value}
+				requests = append(requests, plan.Request{Action: t.Subject, Args: args})
+			}
+			break
+		}
+	}
+	return requests
+}
+
+func (t task) limit() time.Duration {
+	if t.Do == waitKind || t.Do == runKind && t.Command != nil {
+		return cmp.Or(t.Within, 10*time.Minute)
+	}
+	return cmp.Or(t.Within, 30*time.Minute)
+}
+
+// onMain reports whether the task needs the cluster that the session is about.
+func (t task) onMain() bool {
+	switch t.Do {
+	case actionKind:
+		found, _ := actions.Find(t.Subject)
+		return !slices.Contains(found.Subjects, actions.OnPair)
+	case runKind:
+		return len(t.Restarts) > 0
+	default:
+		return t.Subject != "" && t.With.Text(clusterParam.Name) == ""
+	}
+}
+
+// takesNodesDown reports whether no other run may touch nodes or members while one with this task goes on.
+func (t task) takesNodesDown() bool {
+	return len(t.Restarts) > 0 || t.Do == actionKind && actions.TakesNodesDown(t.Subject)
+}

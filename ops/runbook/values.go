@@ -1,0 +1,111 @@
+package runbook
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/plan"
+)
+
+// hostNodes stands in for {nodes} until a host is reached, since pods move during a run. No argument can hold a NUL.
+const hostNodes = "\x00nodes"
+
+// placeholder matches {name}, and the two forms that are not one: {{name}} and a shell's ${name}.
+var placeholder = regexp.MustCompile(`\{\{[a-z][a-z0-9_-]*\}\}|\$?\{[a-z][a-z0-9_-]*\}`)
+
+func substitute(template string, value func(name string) string) string {
+	return placeholder.ReplaceAllStringFunc(template, func(match string) string {
+		switch inner := match[1 : len(match)-1]; {
+		case match[0] == '$':
+			return match
+		case inner[0] == '{':
+			return inner
+		default:
+			return value(inner)
+		}
+	})
+}
+
+func placeholders(template string) (names []string) {
+	substitute(template, func(name string) string {
+		names = append(names, name)
+		return ""
+	})
+	return names
+}
+
+// placeholders lists the names that steps may use, in a loop over nodes or hosts or in none.
+func (b *Book) placeholders(loop string) (names []string) {
+	for _, p := range b.Params {
+		names = append(names, p.Name)
+	}
+	if node, _ := b.param("node"); loop == eachNode || node.Kind == actions.Node && !node.Repeated {
+		names = append(names, "node", "host", "short_host")
+	}
+	if loop == eachHost {
+		names = append(names, "host", "short_host", "nodes")
+	}
+	return names
+}
+
+func checkValue(param actions.Param, value string) error {
+	err := param.Check(value)
+	if err != nil {
+		return errors.New(param.Name + strings.TrimPrefix(err.Error(), param.Label()))
+	}
+	if param.Kind == Command {
+		if _, err = splitCommand(value); err != nil {
+			return fmt.Errorf("%s: %w", param.Name, err)
+		}
+	}
+	return nil
+}
+
+// settle returns the arguments with defaults filled in, or says what is wrong with them.
+func (b *Book) settle(given actions.Args) (actions.Args, error) {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if _, ok := b.param(name); !ok {
+			var names []string
+			for _, p := range b.Params {
+				names = append(names, p.Name)
+			}
+			return nil, plan.BadInput("%s has no parameter %q; %s", b.Name, name, suggest(name, names))
+		}
+	}
+	args := actions.Args{}
+	for _, p := range b.Params {
+		values := slices.DeleteFunc(slices.Clone(given[p.Name]), func(v string) bool { return v == "" })
+		if len(values) == 0 && p.Default != "" {
+			values = []string{p.Default}
+		}
+		switch {
+		case len(values) == 0 && p.Required:
+			return nil, plan.BadInput("%s needs --set %s=VALUE: %s", b.Name, p.Name, p.Help)
+		case len(values) == 0:
+			continue
+		case len(values) > 1 && !p.Repeated:
+			return nil, plan.BadInput("%s takes one %s, not %d; set it once", b.Name, p.Name, len(values))
+		case p.Repeated && p.Kind == actions.Node:
+			values = splitCommas(values)
+		}
+		if p.Repeated && len(splitCommas(values)) == 0 {
+			return nil, plan.BadInput("%s is empty; give it a value, or leave it out", p.Name)
+		}
+		for _, value := range values {
+			if err := checkValue(p, value); err != nil {
+				return nil, plan.BadInput("%w", err)
+			}
+		}
+		args[p.Name] = values
+	}
+	return args, nil
+}
+
+func splitCommas(values []string) []string {
+	return strings.FieldsFunc(strings.Join(values, ","), func(r rune) bool { return r == ',' || r == ' ' })
+}

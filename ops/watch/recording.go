@@ -1,0 +1,73 @@
+package watch
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/text"
+)
+
+const (
+	recordingVersion = 1
+	maxRecordingSize = 512 << 20
+)
+
+type recording struct {
+	Version  int               `json:"warren_snapshot"`
+	Snapshot *cluster.Snapshot `json:"cluster"`
+}
+
+// WriteRecording saves a Snapshot. Whatever in it looks like a URL with a password is redacted.
+func WriteRecording(w io.Writer, s *cluster.Snapshot) error {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(recording{recordingVersion, s}); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, text.Redact(string(text.SafeJSON(encoded.Bytes()))))
+	return err
+}
+
+// LoadRecording reads a file that WriteRecording wrote.
+func LoadRecording(path string) (*cluster.Snapshot, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w; give --from a file that `warren snapshot` saved", err)
+	}
+	defer file.Close()
+	s, err := ReadRecording(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return s, nil
+}
+
+// ReadRecording reads what WriteRecording wrote.
+func ReadRecording(r io.Reader) (*cluster.Snapshot, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxRecordingSize+1))
+	if len(data) > maxRecordingSize {
+		return nil, fmt.Errorf("it is larger than the limit of %s; save one vhost with `warren snapshot --vhost`", text.Bytes(maxRecordingSize))
+	}
+	var saved recording
+	if err == nil {
+		data, err = text.Decode(data)
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &saved)
+	}
+	switch {
+	case saved.Version > recordingVersion:
+		return nil, fmt.Errorf("it has snapshot format %d, and this warren reads up to %d; upgrade warren", saved.Version, recordingVersion)
+	case err != nil:
+		return nil, fmt.Errorf("it is not a whole snapshot (%w); save it again with `warren snapshot`", err)
+	case saved.Version == 0 || saved.Snapshot == nil:
+		return nil, fmt.Errorf("it is not a snapshot; save one with `warren snapshot`, or give a definitions export to `warren audit FILE`")
+	}
+	saved.Snapshot.Sort()
+	return saved.Snapshot, nil
+}
