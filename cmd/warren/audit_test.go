@@ -1,0 +1,56 @@
+package main
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+)
+
+const (
+	auditMirrored = `{"policies": [{"name": "ha", "pattern": "", "definition": {"ha-mode": "all"}}], "queues": [{"name": "a\u202e"}, {"name": "b"}]}`
+	auditLossy    = `{"queues": [{"name": "q", "arguments": {"x-max-length": 1, "x-overflow": "reject-publish-dlx", "x-dead-letter-exchange": "d"}}]}`
+)
+
+func auditPiped(t *testing.T, stdin, command string) (code int, stdout, stderr string) {
+	var out, errs strings.Builder
+	code = (&app{in: strings.NewReader(stdin), out: &out, err: &errs}).execute(t.Context(), strings.Fields(command))
+	return code, out.String(), errs.String()
+}
+
+func TestAuditAndConvertExitCodes(t *testing.T) {
+	for _, c := range []struct {
+		stdin, command string
+		code           int
+		says           string
+	}{
+		{auditMirrored, "audit -", 3, "BLOCK P2"},
+		{auditMirrored, "audit - --ignore p1,P2", 0, "Left out on request"},
+		{auditMirrored, "audit - --markdown", 3, "## Not checked"},
+		{auditMirrored, "audit - --target 9", 2, "choose a target from 3.8 to 4.3"},
+		{auditMirrored, "audit - --vhost nowhere", 2, `no vhost "nowhere"`},
+		{"{\n]", "audit -", 2, "line 2, column 1"},
+		{auditMirrored, "convert - --target 4", 0, "2 queues converted"},
+		{auditMirrored, "convert -", 2, "add --target"},
+		{auditLossy, "convert - --target 4.2 --all", 3, "Not kept"},
+	} {
+		if code, out, errs := auditPiped(t, c.stdin, c.command); code != c.code || !strings.Contains(out+errs, c.says) {
+			t.Errorf("%s: exit %d\n%s%s", c.command, code, out, errs)
+		}
+	}
+}
+
+func TestAuditJSONHasEveryListEvenWhenEmpty(t *testing.T) {
+	for stdin, queues := range map[string]int{auditMirrored: 2, `{"queues": []}`: 0} {
+		_, out, _ := auditPiped(t, stdin, "audit - --json")
+		var report struct {
+			Queues, Findings []any
+			Policies         []any `json:"mirroring_policies"`
+			NotChecked       []any `json:"not_checked"`
+		}
+		err := json.Unmarshal([]byte(out), &report)
+		if err != nil || report.Queues == nil || len(report.Queues) != queues || report.Findings == nil || report.Policies == nil || report.NotChecked == nil ||
+			strings.Count(out, `"findings"`) != 1 || strings.Contains(out, "\u202e") {
+			t.Errorf("%v in\n%s", err, out)
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/text"
+)
+
+// completionLimit keeps a sick cluster from hanging the shell.
+const completionLimit = 3 * time.Second
+
+func (a *app) completeFlag(cmd *cobra.Command, name string, p actions.Param) {
+	_ = cmd.RegisterFlagCompletionFunc(name, func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		return a.complete(cmd, p, prefix)
+	}) // it fails only for a flag that is not there
+}
+
+func (a *app) completeArguments(cmd *cobra.Command, positional []actions.Param) {
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if last := len(positional) - 1; len(args) <= last || last >= 0 && positional[last].Repeated {
+			return a.complete(cmd, positional[min(len(args), last)], prefix)
+		}
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func (a *app) complete(cmd *cobra.Command, p actions.Param, prefix string) ([]string, cobra.ShellCompDirective) {
+	if p.Kind == actions.Text {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	unfit := func(name string) bool { return !strings.HasPrefix(name, prefix) || text.Safe(name) != name }
+	return slices.DeleteFunc(a.candidates(cmd, p), unfit), cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) candidates(cmd *cobra.Command, p actions.Param) (names []string) {
+	if p.Kind == actions.Target {
+		file, _ := a.config()
+		return file.Names()
+	}
+	part, live := map[actions.Kind]cluster.Part{actions.Node: cluster.PartNodes, actions.Queue: cluster.PartQueues, actions.Vhost: cluster.PartVhosts}[p.Kind]
+	session, err := a.session()
+	if !live || err != nil {
+		return slices.Clone(p.Choices)
+	}
+	want := cluster.Want{Parts: []cluster.Part{part}}
+	if flag := cmd.Flags().Lookup("vhost"); flag != nil {
+		want.Vhost = flag.Value.String()
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionLimit)
+	defer cancel()
+	s, err := session.Observe(ctx, "", want)
+	if err != nil {
+		return nil
+	}
+	for _, q := range s.Queues {
+		names = append(names, q.Name)
+	}
+	return slices.Concat(names, s.VhostNames(), s.NodeNames())
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/tui"
+	"github.com/warren/warren/views"
+)
+
+// consoleGCPercent keeps 100,000 queues under 250 MB: a poll holds the old listing and the new at once.
+const consoleGCPercent = 80
+
+func (a *app) runConsole(cmd *cobra.Command, _ []string) error {
+	session, err := a.session()
+	if err != nil {
+		return err
+	}
+	return a.openConsole(cmd.Context(), session)
+}
+
+// openConsole shows the console until the operator quits or ctx ends.
+func (a *app) openConsole(ctx context.Context, session *actions.Session, tips ...views.Field) error {
+	if !isTerminal(a.in) || !isTerminal(a.out) || a.json {
+		return plan.BadInput("the console needs a terminal; use `ssh -t`, or `warren status` for the same overview as text or JSON")
+	}
+	debug.SetGCPercent(consoleGCPercent)
+	return tui.Run(ctx, session, a.stdout().theme, tips...)
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/journal"
+	"github.com/warren/warren/ops/lab"
+	"github.com/warren/warren/ops/lab/demo"
+	"github.com/warren/warren/ops/text"
+	"github.com/warren/warren/ops/watch"
+	"github.com/warren/warren/views"
+)
+
+func (l *labCommands) demo() *cobra.Command {
+	var version string
+	var noConsole, withKafka bool
+	cmd := &cobra.Command{
+		Use: "demo", GroupID: groupSetUp, Short: "Open the console on real brokers of its own, under live traffic", Args: takes(0, 0),
+		Long: "Starts a four-node cluster and a standby on this machine, fills them with a small shop, and opens the console.\n" +
+			"Quitting stops the brokers. From another terminal, `warren lab kill mq2` crashes a node and\n" +
+			"`warren lab kill primary` the whole cluster.",
+		RunE: l.inLab(func(ctx context.Context, in *lab.Lab, _ []string) error {
+			headless := noConsole || l.json || !isTerminal(l.in) || !isTerminal(l.out)
+			d, err := demo.Start(ctx, in, version)
+			if errors.Is(err, lab.ErrNoBroker) && !headless && ctx.Err() == nil {
+				return l.presentRecording(ctx, err)
+			}
+			if err != nil {
+				return err
+			}
+			if withKafka {
+				err = d.AddKafka(ctx, in)
+			}
+			if err == nil {
+				err = l.present(ctx, in, d, headless)
+			}
+			if err := errors.Join(err, d.Close()); err != nil {
+				return err
+			}
+			l.stderr().print(views.Text("Stopped the demo's brokers and deleted their data."))
+			return nil
+		}),
+	}
+	cmd.Flags().StringVar(&version, "broker-version", demo.DefaultVersion, "the primary's RabbitMQ `VERSION`, such as 4.2")
+	cmd.Flags().BoolVar(&noConsole, "no-console", false, "only run the brokers and the traffic, until interrupted")
+	cmd.Flags().BoolVar(&withKafka, "kafka", false, "also run Apache Kafka, to move to from screen 6; its first use fetches it with Maven")
+	return cmd
+}
+
+// present lasts as long as the user wants the demo.
+func (l *labCommands) present(ctx context.Context, in *lab.Lab, d *demo.Demo, headless bool) error {
+	pairs := map[string]config.Pair{"demo": {Primary: demo.PrimaryName, Standby: demo.StandbyName}}
+	var kafka config.Kafka
+	if d.Kafka != nil {
+		kafka.Brokers = []string{d.Kafka.Address()}
+		l.stderr().print(views.Textf("Kafka is at %s, and the demo's contexts know it.", d.Kafka.Address()))
+	}
+	if err := writeLabConfig(in, pairs, kafka, d.Primary, d.Standby); err != nil {
+		return err
+	}
+	if headless {
+		if err := l.showClusters(d.Primary, d.Standby); err != nil {
+			return err
+		}
+		l.stderr().print(views.Text("The demo is running. Interrupt it to stop the brokers."))
+		<-ctx.Done()
+		return nil
+	}
+	// Whatever the flags and the environment name, this console must not reach a real cluster.
+	l.configPath, l.context, l.recording = labConfigPath(d.Primary), demo.PrimaryName, ""
+	l.connection = config.Context{ReadOnly: l.connection.ReadOnly}
+	session, err := l.session()
+	if err != nil {
+		return err
+	}
+	return l.openConsole(ctx, session, l.demoTips()...)
+}
+
+func (l *labCommands) demoTips() []views.Field {
+	// Under go run, no warren is on PATH.
+	self := "warren"
+	if _, err := exec.LookPath(self); err != nil {
+		if path, err := os.Executable(); err == nil {
+			self = path
+		}
+	}
+	command := []string{self, "lab"}
+	if l.dir != "" {
+		command = append(command, "--dir", l.dir)
+	}
+	tip := func(label, what string) views.Field { return views.Field{Label: label, Value: views.Text(what)} }
+	return []views.Field{
+		tip("Overview", "mq4 has just joined: grow onto it, then rebalance. The emails queue is backing up: see why."),
+		tip("Nodes", "Drain a node, revive it, and shrink it, from its actions."),
+		tip("Audit", "See what stands in the way of RabbitMQ 4."),
+		tip("Cutover", "Migrate the queue reports of vhost legacy to a quorum queue."),
+		tip("DR", "Protect the shop's queues, switch over, fail back, and switch over again."),
+		tip("Runbooks", "Run rolling-restart."),
+		tip("A crash", "In another terminal: "+text.Command(append(command, "kill", "mq2")...)),
+		tip("A disaster", "The same with primary in place of mq2. Then fail over on the DR screen."),
+	}
+}
+
+// presentRecording stands in for brokers that cannot be had, with a snapshot of the real demo.
+func (l *labCommands) presentRecording(ctx context.Context, why error) error {
+	l.stderr().print(views.Warn.Text("The demo cannot run live: " + text.Error(why)))
+	if _, err := l.prompt(ctx, "Press enter to open a recording of it instead."); err != nil {
+		return err
+	}
+	recording, err := watch.ReadRecording(bytes.NewReader(demo.Recording))
+	if err != nil {
+		return err
+	}
+	session, err := actions.Open(actions.Options{Config: &config.File{}, Journal: journal.Default(), Recording: recording})
+	if err != nil {
+		return err
+	}
+	return l.openConsole(ctx, session)
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/pelletier/go-toml/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/lab"
+	"github.com/warren/warren/ops/text"
+	"github.com/warren/warren/views"
+)
+
+type labNodeJSON struct {
+	Cluster string    `json:"cluster"`
+	Name    string    `json:"name"`
+	State   lab.State `json:"state"`
+	Version string    `json:"version"`
+	URL     string    `json:"url"`
+	AMQPURL string    `json:"amqp_url"`
+	// Config is a config file with a context for the cluster, where there is one.
+	Config string `json:"config,omitempty"`
+}
+
+func (l *labCommands) status() *cobra.Command {
+	return &cobra.Command{
+		Use: "status", Short: "List the lab's nodes and how to reach them", Args: takes(0, 0),
+		RunE: l.inLab(func(_ context.Context, in *lab.Lab, _ []string) error {
+			clusters, err := in.Clusters()
+			if err != nil {
+				return err
+			}
+			return l.showClusters(clusters...)
+		}),
+	}
+}
+
+func (l *labCommands) showNodes(nodes []*lab.Node) error {
+	rows := describeLabNodes(nodes)
+	return l.show(rows, func(int) []views.Line { return labTable(rows) })
+}
+
+func (l *labCommands) showClusters(clusters ...*lab.Cluster) error {
+	var nodes []*lab.Node
+	for _, c := range clusters {
+		nodes = append(nodes, c.Nodes...)
+	}
+	rows := describeLabNodes(nodes)
+	return l.show(rows, func(int) []views.Line {
+		if len(rows) == 0 {
+			return []views.Line{views.Text("The lab is empty. Start a cluster with `warren lab up`, or try `warren demo`.")}
+		}
+		lines := append(labTable(rows), nil, views.Text(fmt.Sprintf("Log in as %s, with the password %s.", lab.User, lab.Password)))
+		for _, c := range clusters {
+			if c.Abandoned() {
+				lines = append(lines, views.Text(fmt.Sprintf("%s ended with the program that started it: `warren lab down %[1]s` deletes its data.", c.Name)))
+			} else if path := existingLabConfig(c); path != "" {
+				lines = append(lines, views.Text("To point warren at "+c.Name+":"), views.Text("  export WARREN_CONFIG="+shellquote.Join(path)))
+			}
+		}
+		return lines
+	})
+}
+
+func describeLabNodes(nodes []*lab.Node) []labNodeJSON {
+	rows := make([]labNodeJSON, len(nodes))
+	for i, n := range nodes {
+		rows[i] = labNodeJSON{
+			Cluster: n.Cluster.Name, Name: n.Name, State: n.State(), Version: n.Version(),
+			URL:     fmt.Sprintf("http://127.0.0.1:%d", n.Ports().HTTP),
+			AMQPURL: fmt.Sprintf("amqp://127.0.0.1:%d", n.Ports().AMQP),
+			Config:  existingLabConfig(n.Cluster),
+		}
+	}
+	return rows
+}
+
+func labTable(nodes []labNodeJSON) []views.Line {
+	cells := func(words ...string) (row []views.Line) {
+		for _, word := range words {
+			row = append(row, views.Text(word))
+		}
+		return row
+	}
+	rows := [][]views.Line{cells("CLUSTER", "NODE", "STATE", "VERSION", "MANAGEMENT", "AMQP")}
+	for _, n := range nodes {
+		rows = append(rows, cells(n.Cluster, n.Name, string(n.State), n.Version, n.URL, n.AMQPURL[len("amqp://127.0.0.1"):]))
+	}
+	return views.Grid(rows...)
+}
+
+func labConfigPath(c *lab.Cluster) string { return filepath.Join(c.Dir, "config.toml") }
+
+func existingLabConfig(c *lab.Cluster) string {
+	if _, err := os.Stat(labConfigPath(c)); err != nil {
+		return ""
+	}
+	return labConfigPath(c)
+}
+
+// writeLabConfig gives each cluster a context, in a file that goes when the first cluster does.
+func writeLabConfig(in *lab.Lab, pairs map[string]config.Pair, kafka config.Kafka, clusters ...*lab.Cluster) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	file := config.File{Version: 1, Current: clusters[0].Name, Contexts: map[string]config.Context{}, Pairs: pairs}
+	for _, c := range clusters {
+		named := labContext(c, shellquote.Join(self, "lab", "--dir", in.Dir, "exec"))
+		named.Kafka = kafka
+		named.Runbooks = map[string]map[string]string{"rolling-restart": {"restart": text.Command(self, "lab", "--dir", in.Dir, "restart") + " {node}"}}
+		file.Contexts[c.Name] = named
+	}
+	data, err := toml.Marshal(file)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(labConfigPath(clusters[0]), data, 0o600)
+}
+
+func labContext(c *lab.Cluster, nodeCommand string) config.Context {
+	if !c.TLS {
+		return config.Context{URLs: c.URLs(), NodeCommand: nodeCommand}
+	}
+	files := c.Certificates()
+	secure := config.Context{NodeCommand: nodeCommand, CAFile: files.CA, CertFile: files.ClientCert, KeyFile: files.ClientKey}
+	for _, n := range c.Nodes {
+		secure.URLs = append(secure.URLs, n.TLSURL())
+	}
+	return secure
+}

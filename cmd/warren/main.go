@@ -1,0 +1,59 @@
+// Warren is a terminal console for RabbitMQ clusters.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// exit is an error that only sets the exit code: the command has said all there is to say.
+type exit int
+
+const (
+	exitFailed  exit = 1
+	exitUsage   exit = 2
+	exitBlocked exit = 3
+)
+
+func (e exit) Error() string { return fmt.Sprintf("exit %d", int(e)) }
+
+func main() {
+	// A reader that goes away, as with a dropped SSH session, must not end a run between its safe points.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, func() {
+		signal.Ignore(syscall.SIGHUP) // a closing terminal can send several
+		restore()                     // a second interrupt ends warren at once
+	})
+	a := &app{in: os.Stdin, out: os.Stdout, err: os.Stderr}
+	os.Exit(a.execute(ctx, os.Args[1:]))
+}
+
+// execute runs one command line and returns its exit code.
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if code, said := errors.AsType[exit](err); said || err == nil {
+		return int(code)
+	}
+	message := text.Error(err)
+	if errors.Is(err, context.Canceled) {
+		message = "interrupted"
+	}
+	fmt.Fprintln(a.err, "warren:", message)
+	if a.json && !a.printedJSON {
+		_ = a.printJSON(map[string]string{"error": message}) // the exit code already tells
+	}
+	if errors.Is(err, plan.ErrBadInput) || !a.understood {
+		return int(exitUsage)
+	}
+	return int(exitFailed)
+}

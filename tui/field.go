@@ -1,0 +1,114 @@
+package tui
+
+import (
+	caret "github.com/charmbracelet/bubbles/cursor"
+	"github.com/charmbracelet/bubbles/textinput"
+
+	"github.com/warren/warren/views"
+)
+
+// field is a line of text being typed. bubbles edits it; views draws it, as it does all text.
+type field struct{ textinput.Model }
+
+func newField(value string) *field {
+	const longest = 4096
+	f := &field{textinput.New()}
+	f.CharLimit = longest
+	f.KeyMap.Paste.SetEnabled(false) // it would read this host's clipboard, not the operator's
+	f.Cursor.SetMode(caret.CursorStatic)
+	f.Focus()
+	f.set(value)
+	return f
+}
+
+func (f *field) set(value string) {
+	f.SetValue(value)
+	f.CursorEnd()
+}
+
+func (f *field) press(p press) { f.Model, _ = f.Update(p.msg) }
+
+func (f *field) view(width int) views.Line { return views.Input(f.Value(), f.Position(), width) }
+
+// prompt is a field in the console's last line.
+type prompt struct {
+	sign   string
+	field  *field
+	change func(value string) // after every key
+	submit func(value string)
+	cancel func()
+	// complete lists whole values that carry on from what is typed.
+	complete func(value string) []string
+}
+
+func (p *prompt) press(c *console, key press) {
+	before := p.field.Value()
+	switch key.name {
+	case "esc":
+		c.prompt = nil
+		p.cancel()
+	case "enter":
+		c.prompt = nil
+		p.submit(before)
+	case "up", "down", "pgup", "pgdown":
+		c.dispatch(key, movingKeys(c.top().cursor()))
+	case "tab":
+		if p.complete != nil {
+			p.field.set(completion(before, p.complete(before)))
+		}
+	default:
+		if p.field.press(key); p.change != nil && p.field.Value() != before {
+			p.change(p.field.Value())
+		}
+	}
+}
+
+// completion carries value on as far as all choices agree.
+func completion(value string, choices []string) string {
+	if len(choices) == 0 {
+		return value
+	}
+	common := []rune(choices[0])
+	for _, choice := range choices[1:] {
+		other, n := []rune(choice), 0
+		for n < min(len(common), len(other)) && common[n] == other[n] {
+			n++
+		}
+		common = common[:n]
+	}
+	if len(string(common)) < len(value) {
+		return value
+	}
+	return string(common)
+}
+
+func (p *prompt) view(width int) views.Line {
+	line := views.Join(views.Accent.Text(p.sign), p.field.view(width-1))
+	if p.complete != nil {
+		line = views.JoinWith("  ", line, suggestions(p.field.Value(), p.complete(p.field.Value())))
+	}
+	return line
+}
+
+// suggestions shows the choices from the word being typed onwards.
+func suggestions(value string, choices []string) (line views.Line) {
+	const most = 12
+	start := len(value)
+	for start > 0 && value[start-1] != ' ' {
+		start--
+	}
+	for _, choice := range choices[:min(len(choices), most)] {
+		if start < len(choice) {
+			line = views.JoinWith(" ", line, views.Dim.Text(choice[start:]))
+		}
+	}
+	return line
+}
+
+func (c *console) openFilter(l list) {
+	c.prompt = &prompt{sign: "/", field: newField(l.Filter()), change: l.SetFilter, submit: func(string) {}, cancel: func() {
+		if l.Filter() != "" {
+			l.Clear()
+		}
+	}}
+}

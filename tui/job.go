@@ -1,0 +1,188 @@
+package tui
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/views"
+)
+
+// job is work that changes a cluster: one plan, or several. It goes on whatever is
+// on screen. Its methods begin, event, ask and confirm are for the work's goroutines.
+type job struct {
+	c    *console
+	stop context.CancelFunc
+
+	mu  sync.Mutex
+	run views.Run
+	// checklist is set for a runbook, and shown in place of run.
+	checklist *views.Checklist
+	dirty     atomic.Bool
+
+	// The work sets these; read them only once it has ended.
+	result plan.Result
+	err    error
+
+	// The rest belongs to the console's goroutine.
+	stopping, ended bool
+	questions       []*question
+}
+
+// question is something that a job waits for. It opens only over the job's own view, so that it interrupts nothing.
+type question struct {
+	open   func() dialog
+	dialog dialog
+}
+
+// startJob runs work in the background and shows its progress. The context ends when
+// the operator stops the job or the console closes; the console waits for work to return.
+func (c *console) startJob(title string, work func(context.Context, *job) (plan.Result, error)) {
+	ctx, stop := context.WithCancel(c.life)
+	j := &job{c: c, stop: stop, run: views.Run{Title: title, Started: c.now()}}
+	const kept = 10
+	if i := slices.IndexFunc(c.jobs, func(j *job) bool { return j.ended }); i >= 0 && len(c.jobs) >= kept {
+		c.jobs = slices.Delete(c.jobs, i, i+1)
+	}
+	c.jobs = append(c.jobs, j)
+	c.showJob(j)
+	c.running.Add(1)
+	c.spawn(func() {
+		defer c.running.Done()
+		defer stop()
+		j.result, j.err = work(ctx, j)
+		c.post(j.end)
+	})
+}
+
+func (j *job) end() {
+	c := j.c
+	j.ended = true
+	if !j.showing() {
+		c.say(views.Strong, "%s: %s", j.run.Title, j.outcome())
+	}
+	c.reload()
+}
+
+func (j *job) outcome() plan.Outcome {
+	switch {
+	case !j.ended:
+		return plan.Running
+	case j.result.Outcome == "":
+		return plan.Failed
+	}
+	return j.result.Outcome
+}
+
+// begin says that the steps of p are about to run.
+func (j *job) begin(p *plan.Plan) { j.update(func() { j.run.Begin(p, time.Now()) }) }
+
+// event shows one event. It never waits for the screen.
+func (j *job) event(e plan.Event) { j.update(func() { j.run.Apply(e) }) }
+
+func (j *job) update(change func()) {
+	const redraw = 100 * time.Millisecond
+	j.mu.Lock()
+	change()
+	j.mu.Unlock()
+	if !j.dirty.Swap(true) {
+		time.AfterFunc(redraw, func() { j.c.post(func() { j.dirty.Store(false) }) })
+	}
+}
+
+// ask waits for the operator to pick one of a question's choices.
+func (j *job) ask(ctx context.Context, q plan.Question) (string, error) {
+	return await(ctx, j, func(answer func(string)) dialog {
+		m := &menu{title: j.run.Title, intro: func(width int) []views.Line { return views.Question(q, width) }}
+		for _, choice := range q.Choices {
+			m.items = append(m.items, item{label: choice, do: func() { answer(choice) }})
+		}
+		m.guard.arm(j.c)
+		return m
+	})
+}
+
+// confirm shows a plan, and returns it with any blocks that were accepted, or nil if it was declined.
+func (j *job) confirm(ctx context.Context, p plan.Plan) (*plan.Plan, error) {
+	return await(ctx, j, func(answer func(*plan.Plan)) dialog {
+		d := &planDialog{plan: &p, run: func(p plan.Plan) { answer(&p) }, cancelled: func() { answer(nil) }}
+		d.guard.arm(j.c)
+		return d
+	})
+}
+
+func await[T any](ctx context.Context, j *job, open func(answer func(T)) dialog) (answer T, err error) {
+	answers, q := make(chan T, 1), &question{}
+	withdraw := func() {
+		j.c.closeDialog(q.dialog)
+		j.questions = slices.DeleteFunc(j.questions, func(other *question) bool { return other == q })
+	}
+	q.open = func() dialog {
+		return open(func(answer T) {
+			withdraw()
+			answers <- answer
+		})
+	}
+	j.c.post(func() { j.questions = append(j.questions, q) })
+	select {
+	case answer = <-answers:
+		return answer, nil
+	case <-ctx.Done():
+		j.c.post(withdraw)
+		return answer, ctx.Err()
+	}
+}
+
+func (j *job) openQuestion() {
+	q := j.questions[0]
+	q.dialog = q.open()
+	j.c.openDialog(q.dialog)
+}
+
+func (j *job) halt() {
+	j.stopping = true
+	j.stop()
+}
+
+func (j *job) showing() bool {
+	s, ok := j.c.top().(*jobScreen)
+	return ok && s.job == j
+}
+
+func (c *console) activeJobs() []*job {
+	return slices.DeleteFunc(slices.Clone(c.jobs), func(j *job) bool { return j.ended })
+}
+
+// raiseQuestion opens a question that has not been shown yet, if its job is on screen and nothing else is being answered.
+func (c *console) raiseQuestion() {
+	if s, ok := c.top().(*jobScreen); ok && c.dialog() == nil && c.prompt == nil && len(s.questions) > 0 && s.questions[0].dialog == nil {
+		s.openQuestion()
+	}
+}
+
+// quit closes the console, once any run has stopped. Asked again meanwhile, it closes the screen at once.
+func (c *console) quit() {
+	active := c.activeJobs()
+	if len(active) == 0 || c.quitting {
+		c.quitNow = true
+		return
+	}
+	const title = "A run is in progress"
+	if m, ok := c.dialog().(*menu); ok && m.title == title {
+		return
+	}
+	c.ask(title, active[0].run.Title+" has not finished.",
+		item{label: "Stay", help: "Let it go on"},
+		item{label: "Stop and quit", help: "Stop at the next safe point; it can be resumed", do: func() {
+			c.quitting, c.dialogs = true, nil
+			for _, j := range c.activeJobs() {
+				j.halt()
+				c.showJob(j)
+			}
+		}})
+}
+
+func (c *console) finished() bool { return c.quitNow || c.quitting && len(c.activeJobs()) == 0 }

@@ -1,0 +1,62 @@
+package tui
+
+import (
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/warren/warren/tui/internal/quietstart"
+	"github.com/warren/warren/views"
+)
+
+func init() { quietstart.Restore() }
+
+// program fits the console to bubbletea.
+type program struct {
+	*console
+	theme views.Theme
+}
+
+type (
+	posted func()
+	tick   struct{}
+)
+
+func (p program) Init() tea.Cmd { return tea.Batch(p.listen, nextTick()) }
+
+func (p program) listen() tea.Msg {
+	select {
+	case change := <-p.inbox:
+		return posted(change)
+	case <-p.closed:
+		return nil
+	}
+}
+
+func nextTick() tea.Cmd { return tea.Every(time.Second, func(time.Time) tea.Msg { return tick{} }) }
+
+func (p program) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	var next tea.Cmd
+	switch msg := msg.(type) {
+	case tea.KeyMsg:
+		p.input(msg)
+	case tea.WindowSizeMsg:
+		if msg.Width > 0 && msg.Height > 0 { // a serial line reports no size
+			p.size = views.Size{Width: msg.Width, Height: msg.Height}
+		}
+	case tick:
+		p.top().refresh(p.console)
+		next = nextTick()
+	case posted:
+		msg()
+		next = p.listen
+	}
+	p.raiseQuestion()
+	p.watcher.Focus(p.top().want(p.console))
+	if p.finished() {
+		return p, tea.Quit
+	}
+	return p, next
+}
+
+func (p program) View() string { return p.theme.Render(p.frame()...) }

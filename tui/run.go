@@ -1,0 +1,60 @@
+package tui
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/warren/warren/keymap"
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/tui/internal/lastresort"
+	"github.com/warren/warren/views"
+)
+
+// Run shows the console on the terminal until the operator quits or ctx ends. Runs in
+// progress are then stopped at their next safe point, and Run says how each one ended.
+// Any tips, such as the demo's, head the help.
+func Run(ctx context.Context, session *actions.Session, theme views.Theme, tips ...views.Field) error {
+	keys, err := keymap.New(session.Config().Keys)
+	if err != nil {
+		return plan.BadInput("%s: %w", session.Config().Path, err)
+	}
+	life, end := context.WithCancel(ctx)
+	defer end()
+	c := newConsole(life, keys)
+	if err := c.connect(session); err != nil {
+		return err
+	}
+	c.offerTips(tips)
+	release := lastresort.Watch()
+	_, err = tea.NewProgram(program{c, theme}, tea.WithAltScreen(), tea.WithContext(ctx), tea.WithoutSignalHandler(), tea.WithFPS(30)).Run()
+	release()
+	close(c.closed)
+	end()
+	c.windUp(os.Stderr, theme)
+	if ctx.Err() != nil && !errors.Is(err, tea.ErrProgramPanic) {
+		return nil
+	}
+	return err
+}
+
+// windUp waits for the runs, and leaves the outcomes of all this console's in the terminal's history.
+func (c *console) windUp(out io.Writer, theme views.Theme) {
+	if len(c.activeJobs()) > 0 {
+		fmt.Fprintln(out, "Stopping at the next safe point.")
+	}
+	c.running.Wait()
+	for _, j := range c.jobs {
+		j.ended = true
+		line := views.JoinWith(": ", views.Text(j.run.Title), views.Outcome(j.outcome()))
+		if j.result.Run != "" {
+			line = views.Join(line, views.Dim.Text(" (run "+j.result.Run+")"))
+		}
+		fmt.Fprintln(out, theme.Render(line))
+	}
+}

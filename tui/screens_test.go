@@ -1,0 +1,172 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/warren/warren/keymap"
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/views"
+)
+
+func TestTheOverviewLeadsToWhatIsAtRisk(t *testing.T) {
+	s := play(t, sampleCluster()).see("prod-eu · 3.13.7 healthy", "Nothing is at risk", "5 queues (2 quorum, 1 stream, 1 mirrored, 1 classic)")
+	s.poll(sampleWithNodeDown()).see("1 node down", "> CRITICAL rabbit@mq3 is down", "WARNING 1 queue has no spare member", "prod/orders 2 of 3 live")
+	s.press("enter").see("Overview › rabbit@mq3", "State down")
+	s.press("enter").see("rabbit@mq3 › Queues", "> prod orders").seeNo("orders.retry")
+	s.press("esc", "esc", "G", "enter").see("Overview › prod/orders", "mq3 node down")
+}
+
+func TestTheQueueListShowsMembersAndUnknowns(t *testing.T) {
+	play(t, sampleWithNodeDown()).press("2").see(
+		"VHOST QUEUE TYPE mq1 mq2 mq3 mq4 SPARE BACKLOG",
+		"> prod orders quorum L ● ✕ · 0 12,408",
+		"prod legacy mirrored L ● · · 1 7",
+		"prod reports classic · · · L - ?",
+		"L leader ● follower ○ catching up ✕ down")
+}
+
+func TestTheCursorAndMarksFollowTheirQueuesWhenRowsReorder(t *testing.T) {
+	s := play(t, sampleCluster()).press("2", "space").see("•prod events", "> prod legacy")
+	s.poll(sampleWithNodeDown()).see("1 marked", "prod orders quorum", "•prod events", "> prod legacy")
+	gone := sampleCluster()
+	gone.Queues = gone.Queues[2:]
+	s.poll(gone).see("> prod").seeNo("marked")
+}
+
+func TestFilterAndSort(t *testing.T) {
+	s := play(t, sampleCluster()).press("2", "/").typeText("ORD").see("/ORD", "2 of 5").seeNo("legacy")
+	s.typeText(" !retry").press("enter").see("1 of 5", "> prod orders quorum")
+	s.press("esc").see("events", "> prod orders quorum").seeNo("of 5")
+	s.press("s").see("sorted by backlog", "> prod orders", "orders.retry", "legacy", "events", "reports")
+	s.press("S").see("reversed", "> prod reports")
+	s.press("/").typeText("quit").see(`Nothing matches "quit"`).press("enter", "enter", "a", "esc", "space", "j")
+	if s.finished() {
+		t.Error("typing a q in the filter closed the console")
+	}
+}
+
+func TestKeysThatArriveTogetherActOneByOne(t *testing.T) {
+	s := play(t, sampleCluster()).rush("2jjj").see("> prod orders.retry")
+	s.paste("qjj").see("> prod orders.retry")
+	s.press("enter").send(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("k"), Alt: true}).see("> prod orders quorum")
+	if s.finished() {
+		t.Error("a paste was taken as keys")
+	}
+}
+
+func TestQueueDetails(t *testing.T) {
+	snapshot := sampleCluster()
+	id := cluster.QueueID{Vhost: "prod", Name: "orders"}
+	member := func(n int, state string, index int64) cluster.RaftMember {
+		return cluster.RaftMember{Node: fmt.Sprint("rabbit@mq", n), State: state, Membership: "voter", LastLogIndex: cluster.Known(index), Term: cluster.Known[int64](2)}
+	}
+	snapshot.Details = []cluster.QueueDetail{{
+		QueueID: id, Flow: cluster.Flow{Publish: cluster.Counter{Rate: cluster.Known(120.0)}},
+		Raft:      []cluster.RaftMember{member(1, "leader", 60005), member(2, "follower", 60005), member(3, "follower", 5104)},
+		Consumers: []cluster.Consumer{{Tag: "worker-1", User: "app", PeerHost: "10.0.0.9", Prefetch: cluster.Known[int64](0), AckRequired: true}},
+		Bindings:  []cluster.Binding{{Source: "shop", RoutingKey: "order.*"}},
+	}}
+	q, _ := snapshot.Queue(id)
+	q.Trend = cluster.Trend{{At: 0, Value: 13408}, {At: 5000, Value: 12908}, {At: 10000, Value: 12408}}
+
+	s := play(t, snapshot).press("2").see("> prod orders", "2m4s").press("enter")
+	s.see("○ mq3 catching up follower 5,104 54,901 2", "12,408 ready", "empty in 2m4s", "published 120/s", "13,408 ┤", "more lines")
+	s.press("G").see("worker-1 app 10.0.0.9 unlimited manual", "shop order.*", "Effective max-length=50000", "limits wins")
+	if !slices.Equal(s.top().want(s.console).Raft, []cluster.QueueID{id}) {
+		t.Error("the details do not ask for the Raft state")
+	}
+	snapshot = sampleCluster()
+	snapshot.Queues = nil
+	s.poll(snapshot).see("prod/orders no longer exists")
+}
+
+func TestPoliciesSayWhatTheyWinAndWhy(t *testing.T) {
+	s := play(t, sampleCluster()).press("4").see("> prod ha mirroring ^legacy queues 5 1", `prod limits policy "" queues 0 3`, "Wins legacy")
+	s.press("j", "enter").see("orders quorum wins", "events stream disqualified", "legacy mirrored outranked ha has priority 5")
+}
+
+func TestARecordingIsMarkedOnEveryScreen(t *testing.T) {
+	s := play(t, sampleCluster())
+	for _, tab := range s.tabs {
+		s.press(tab.digit).see("RECORDING Jan 2 03:00")
+	}
+}
+
+func TestNothingIsCalledHealthyBeforeItIsRead(t *testing.T) {
+	s := play(t, &cluster.Snapshot{Context: "prod-eu"}).see("prod-eu", "Reading the queues").seeNo("healthy").seeNo("Nothing is at risk")
+	s.press("3").see("Reading the nodes")
+}
+
+func TestReboundKeysWorkAndAreShown(t *testing.T) {
+	s := play(t, sampleCluster())
+	s.keymap, _ = keymap.New(map[string][]string{"quit": {"f10"}})
+	if s.press("q").see("f10 quit").press("?", "pgdown").see("f10 Quit"); s.finished() {
+		t.Fatal("q still quits")
+	}
+	if !s.press("f10").finished() {
+		t.Error("f10 does not quit")
+	}
+}
+
+// awkwardCluster has twelve nodes with long names, and names that a terminal would obey.
+func awkwardCluster() *cluster.Snapshot {
+	s := sampleWithNodeDown()
+	for n := 5; n <= 12; n++ {
+		s.Nodes = append(s.Nodes, sampleNode(n, s.Overview.Version))
+	}
+	for _, name := range []string{"\x1b]0;title\a\x1b[2J", "队列 \u202e\xff\n", strings.Repeat("long.", 50) + "end"} {
+		s.Queues = append(s.Queues, sampleQueue(name, cluster.Quorum, 5, 12, 3, 9))
+	}
+	s.Policies[0].Name, s.Context = "\x1b[31m", "a\rb"
+	s.Sort()
+	return s
+}
+
+func TestTheGridHoldsTwelveNodesAt80Columns(t *testing.T) {
+	play(t, awkwardCluster()).press("2").see("1 2 3 4 5 6 7 8 9 10 11 12 SPARE", `\x1b]0;`, "· · ✕ · · · · · ● · · L 0", "g.end")
+}
+
+func TestEveryScreenFitsAndIsSafeOnAnyTerminal(t *testing.T) {
+	for _, size := range []views.Size{{Width: 80, Height: 24}, {Width: 40, Height: 10}, {Width: 200, Height: 60}, {Width: 5, Height: 2}} {
+		s := play(t, awkwardCluster()).resize(size.Width, size.Height)
+		s.theme = views.Theme{Charset: views.ASCIIOnly}
+		for _, tab := range s.tabs {
+			for _, name := range []string{tab.digit, "G", "g", "a", "G", "esc", "enter", "G", "enter", "?", "G", "esc", "esc", "esc", ":", "esc"} {
+				if frame := s.press(name).View(); strings.ContainsFunc(frame, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') }) {
+					t.Fatalf("after %s on screen %s, the frame is not plain ASCII:\n%q", name, tab.digit, frame)
+				}
+			}
+		}
+	}
+}
+
+func TestEachDigitOpensOneScreen(t *testing.T) {
+	for i, tab := range tabs() {
+		if want := fmt.Sprint(i + 1); tab.digit != want {
+			t.Errorf("screen %s has the digit %s", want, tab.digit)
+		}
+	}
+}
+
+func TestANarrowHeaderStillSaysWhatIsWrong(t *testing.T) {
+	play(t, sampleWithNodeDown()).press("4").resize(52, 14).see("prod-eu 1 node down")
+}
+
+func TestTipsHeadTheHelp(t *testing.T) {
+	s := play(t, sampleCluster()).press("?").seeNo("What to try").press("esc")
+	s.offerTips([]views.Field{{Label: "Nodes", Value: views.Text("Drain one.")}})
+	s.see("Press ? for what to try").press("?").see("What to try", "Nodes Drain one.", "No key changes a cluster")
+}
+
+func TestALostClusterTakesTheOverviewsCursorAndPointsToFailover(t *testing.T) {
+	s := play(t, sampleWithNodeDown()).press("j").see("> WARNING")
+	s.poll(sampleWithNodeDown()).see("> WARNING")
+	lost := sampleWithNodeDown()
+	lost.UnreachableSince = threeAM
+	s.poll(lost).see("> CRITICAL No endpoint has answered", "fail over")
+}

@@ -1,0 +1,109 @@
+package views
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+)
+
+func expectText(t *testing.T, got, want string) {
+	t.Helper()
+	if diff := cmp.Diff(strings.TrimPrefix(want, "\n"), got); diff != "" {
+		t.Errorf("(-want +got)\n%s", diff)
+	}
+}
+
+func TestPlanText(t *testing.T) {
+	p := plan.Plan{
+		Title: "Drain rabbit@mq2", WayBack: "revive rabbit@mq2", Notes: []string{"Closes 38 client connections."},
+		Changes: []plan.Change{{Subject: "rabbit@mq2", Before: "running", After: "drained"}},
+		Bars:    []plan.Bars{{Label: "Leaders", Estimate: true, Rows: []plan.Bar{{Node: "rabbit@mq1", Before: 5, After: 10}, {Node: "rabbit@mq2", Before: 5}}}},
+	}
+	p.Pass("alarms", "No alarms")
+	p.Check(plan.Check{ID: "majority", Verdict: plan.Block, Summary: "1 queue would lose its majority, because rabbit@mq3 is down", Remedy: "start rabbit@mq3",
+		Objects: []plan.Object{{Vhost: "prod", Name: "orders", Detail: "2 of 3 live → 1 of 3"}}})
+	p.Then("Drain", "rabbit@mq2", plan.Step{Summary: "close its listeners", Irreversible: true})
+	expectText(t, PlanText(p, 60, Theme{}), `
+Drain rabbit@mq2
+
+BLOCK  1 queue would lose its majority, because rabbit@mq3
+       is down
+         prod/orders  2 of 3 live → 1 of 3
+         Remedy: start rabbit@mq3
+         To take the risk: --accept majority
+OK     No alarms
+
+Leaders  mq1  ■■■■■·····  5 → ~10 ■■■■■■■■■■
+         mq2  ■■■■■·····  5 →  ~0 ··········
+
+rabbit@mq2  running → drained
+
+1. Drain · cannot be undone
+   rabbit@mq2: close its listeners
+
+Closes 38 client connections.
+Way back: revive rabbit@mq2
+`)
+}
+
+func TestAResultPutsFailuresFirstAndHidesNone(t *testing.T) {
+	r := plan.Result{Outcome: plan.Failed, Summary: "20 of 40 queues failed"}
+	for i := range 40 {
+		r.Lanes = append(r.Lanes, plan.LaneResult{Subject: fmt.Sprint("q", i), Outcome: []plan.Outcome{plan.Done, plan.Failed}[i%2], Detail: "why"})
+	}
+	lines := plain(Result(r, 80))
+	if lines[0] != "FAILED  20 of 40 queues failed" || lines[1] != "  failed  q1: why" || lines[20] != "  failed  q39: why" || lines[len(lines)-1] != "  … and 8 more" {
+		t.Errorf("got\n%s", strings.Join(lines, "\n"))
+	}
+}
+
+func TestARunShowsRateAndTimeLeft(t *testing.T) {
+	start := time.Date(2030, 1, 1, 3, 0, 0, 0, time.UTC)
+	var p plan.Plan
+	p.Then("Move", "orders", plan.Step{}, plan.Step{})
+	run := Run{Started: start}
+	run.Begin(&p, start)
+	run.Apply(plan.Event{Kind: plan.StepDone, Step: "1", At: start, Text: "declare the queue"})
+	run.Apply(plan.Event{Kind: plan.StepStarted, Step: "2", Subject: "orders", Text: "move its messages"})
+	run.Apply(plan.Event{Kind: plan.Progressed, Step: "2", Progress: &plan.Progress{Done: 2500, Total: 10000, Unit: "message", Rate: 250}})
+	expectText(t, Theme{}.Print(Stack(run.Progress(start.Add(10*time.Second), 80, 4), run.Log(80))), `
+■■■■■■■■········ 1 of 2 steps · running for 10s
+▶ orders: move its messages
+  ■■■■············ 2,500 of 10,000 messages · 250/s · 30s left
+
+03:00:00 done     declare the queue
+`)
+}
+
+func TestChartsKeepNoiseSmall(t *testing.T) {
+	trend := func(values ...int64) (trend cluster.Trend) {
+		for i, v := range values {
+			trend = append(trend, cluster.Sample{At: int64(i) * 5000, Value: v})
+		}
+		return trend
+	}
+	expectText(t, Sparkline(trend(0, 100, 200, 300), 8).String(), "▁▃▅▇")
+	expectText(t, Sparkline(trend(9000, 9010, 9003, 9008), 8).String(), "▁▁▁▁")
+	expectText(t, Theme{}.Print(Chart(trend(0, 25, 50, 100), Size{21, 3})), `
+100 ┤               █
+  0 ┤     ▄▄▄▄▄██████
+     15s ago      now
+`)
+}
+
+func TestALongChangeGoesUnderALongSubject(t *testing.T) {
+	p := plan.Plan{Waiting: "x", Changes: []plan.Change{
+		{Subject: "policy shop/dead-letters", Before: "absent", After: "dead-letter-exchange=dead-letters"},
+		{Subject: "shop/emails", Before: "a", After: "b"},
+	}}
+	expectText(t, Theme{}.Render(Plan(&p, 50, false)[:3]...), `
+policy shop/dead-letters
+  absent → dead-letter-exchange=dead-letters
+shop/emails               a → b`)
+}
