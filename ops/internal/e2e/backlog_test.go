@@ -1,0 +1,46 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"testing"
+)
+
+func TestBacklogsComeFromPrometheusWhenTheListingIsSlower(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, version string) {
+		c := sharedCluster(t, version)
+		v := c.newVhost()
+		want := map[string]int{`quorum "a\b"} ü`: 7, "classic": 3}
+		v.declare(`quorum "a\b"} ü`, "quorum", nil)
+		v.declare("classic", "classic", nil)
+		for name, n := range want {
+			v.fill(name, n)
+		}
+		target, _ := url.Parse(c.Nodes[0].URL())
+		proxy := httputil.NewSingleHostReverseProxy(target)
+		withoutTotals := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Query().Has("enable_queue_totals") {
+				<-r.Context().Done()
+				return
+			}
+			proxy.ServeHTTP(w, r)
+		}))
+		defer withoutTotals.Close()
+
+		eventually(t, "the counts", func() error {
+			var queues []struct {
+				Name     string
+				Messages int
+			}
+			newWarren(t).ok("queues", "--json", "--vhost", v.Name, "--url", withoutTotals.URL).decode(&queues)
+			if len(queues) != 2 || queues[0].Messages != want[queues[0].Name] || queues[1].Messages != want[queues[1].Name] {
+				return fmt.Errorf("got %v", queues)
+			}
+			return nil
+		})
+	})
+}

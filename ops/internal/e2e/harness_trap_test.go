@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/warren/warren/ops/lab"
+)
+
+// requestTrap stands before a node's HTTP API and holds one request back for good.
+type requestTrap struct {
+	URL string
+	// hangUp cuts the link that the caught request came over.
+	hangUp func()
+	t      testing.TB
+	caught chan struct{}
+}
+
+// newTrap catches the first request with this method whose path ends in suffix.
+func newTrap(t testing.TB, n *lab.Node, method, suffix string) *requestTrap {
+	held, hangUp := context.WithCancel(t.Context())
+	trap := &requestTrap{t: t, caught: make(chan struct{}), hangUp: hangUp}
+	target, _ := url.Parse(n.URL())
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) {} // warren is killed in mid-request
+	var seen atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == method && strings.HasSuffix(r.URL.Path, suffix) && !seen.Swap(true) {
+			close(trap.caught)
+			<-held.Done()
+			panic(http.ErrAbortHandler)
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	trap.URL = asUser(server.URL, lab.User, lab.Password)
+	return trap
+}
+
+// await returns p once it waits for an answer to the caught request.
+func (trap *requestTrap) await(p *warrenProcess) *warrenProcess {
+	trap.t.Helper()
+	select {
+	case <-trap.caught:
+	case <-p.done:
+		trap.t.Fatalf("warren ended without sending the request:\n%s", p.output())
+	}
+	return p
+}
+
+// erlangBinary spells text as bytes, for the expressions that make half of a request's changes.
+func erlangBinary(text string) string {
+	return "<<" + strings.ReplaceAll(strings.Trim(fmt.Sprint([]byte(text)), "[]"), " ", ",") + ">>"
+}

@@ -1,0 +1,41 @@
+//go:build long
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/kafka"
+	"github.com/warren/warren/ops/lab"
+)
+
+func TestKafkaPlanNamesPublishersWhereTheBrokerTells(t *testing.T) {
+	t.Parallel()
+	c := ownCluster(t, lab.Spec{Version: v4, Config: []string{"management.rates_mode = detailed"}})
+	v := c.newVhost()
+	v.declare("z-in", "classic", nil)
+	v.declare("a-out", "classic", nil)
+	v.bind("z", "fanout", "z-in", "")
+	v.bind("a", "fanout", "a-out", "")
+	conn, err := amqp091.DialConfig(v.amqpURL(), amqp091.Config{Properties: amqp091.Table{"connection_name": "relay"}})
+	noError(t, err)
+	defer hangUp(conn)
+	ch, err := conn.Channel()
+	noError(t, err)
+	_, err = ch.Consume("z-in", "", true, false, false, false, nil)
+	noError(t, err)
+	eventually(t, "the relay to show in the plan", func() error {
+		noError(t, ch.Publish("a", "", false, false, numbered(1)))
+		var layout kafka.Layout
+		c.warren().ok("kafka", "plan", "--vhost", v.Name, "--json").decode(&layout)
+		a, _ := layout.Exchange(v.Name, "a")
+		z, _ := layout.Exchange(v.Name, "z")
+		if got := fmt.Sprintf("%s %s %d %d", kafka.Clients(a.Publishers, 3), kafka.Clients(z.Publishers, 3), z.Wave, a.Wave); got != "relay unknown 1 2" {
+			return fmt.Errorf("publishers and waves are %s", got)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,111 @@
+//go:build long
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/lab"
+)
+
+// More kills than 4.x's default delivery limit of 20.
+func TestMoveSurvivesMoreKillsThanTheDeliveryLimit(t *testing.T) {
+	t.Parallel()
+	const kills = 25
+	for name, flags := range map[string][]string{"slow": {"--rate", "20"}, "at full speed": nil} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if repeats := moveThroughKills(moverVhost(t, v4, "quorum", nil, nil), kills, 10_000, flags...); repeats > kills*2000 {
+				t.Errorf("%d repeats", repeats)
+			}
+		})
+	}
+}
+
+func TestMoveFailsMoreOftenThanTheDeliveryLimit(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	v.declare("from", "quorum", nil)
+	v.declare("to", "classic", amqp091.Table{"x-max-length": 5, "x-overflow": "reject-publish"})
+	all, w := v.fill("from", 50), v.c.warren()
+	for range 25 {
+		w.run(moveArgs(v)...).requireExit(1)
+	}
+	moverAwaitTotal(v, len(all), "from", "to")
+	if repeats := requireAllFound(t, all, v.consumeAll("to"), v.consumeAll("from")); repeats > 0 {
+		t.Errorf("%d repeats", repeats)
+	}
+}
+
+func TestMoveRidesOutASilentLink(t *testing.T) {
+	t.Parallel()
+	v := moverVhost(t, v4, "quorum", nil, nil)
+	all, proxy := v.fill("from", 3000), newProxy(t, v.amqpURL())
+	mover := v.c.warren().start(moveArgs(v, "--amqp-url", proxy.URL, "--rate", "500")...)
+	moveAwaitReady(v, "to", 100)
+	proxy.blackhole()
+	mover.awaitOutput("reconnecting")
+	proxy.restore()
+	mover.wait().requireExit(0)
+	requireAllFound(t, all, v.consumeAll("to"))
+}
+
+func TestMoveRidesOutTheLossOfALeader(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, version string) {
+		c := fourNodes(t, version)
+		v := c.newVhost()
+		v.declareQuorumOn("from", c.Nodes[0], c.Nodes[1], c.Nodes[2])
+		v.declareQuorumOn("to", c.Nodes[0], c.Nodes[2], c.Nodes[3])
+		all := v.fill("from", 6000)
+		mover := c.warren().start(moveArgs(v, "--rate", "1000")...)
+		moveAwaitReady(v, "to", 100)
+		c.kill(c.Nodes[0])
+		mover.wait().requireExit(0)
+		requireAllFound(t, all, v.consumeAll("to"))
+	})
+}
+
+func TestMoveConnectsAgainToASilentDestination(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, version string) {
+		c := fourNodes(t, version)
+		v := c.newVhost()
+		v.declareQuorumOn("from", c.Nodes[0], c.Nodes[2], c.Nodes[3])
+		v.declareQuorumOn("to", c.Nodes[0], c.Nodes[1])
+		all := v.fill("from", 3000)
+		mover := c.warren().start(moveArgs(v, "--rate", "400")...)
+		moveAwaitReady(v, "to", 100)
+		c.kill(c.Nodes[1])
+		noError(t, retryUntil(2*waitLimit, func() error {
+			if output := mover.output(); !strings.Contains(output, "unanswered") {
+				return fmt.Errorf("it has not connected again: %s", output)
+			}
+			return nil
+		}))
+		c.start(c.Nodes[1])
+		t.Log(mover.wait().requireExit(0))
+		const window = 1 + 400/4
+		if repeats := requireAllFound(t, all, v.consumeAll("to")); repeats > window+1 {
+			t.Errorf("%d repeats", repeats)
+		}
+	})
+}
+
+func TestMoveFromTheOldestSource(t *testing.T) {
+	t.Parallel()
+	from, to := ownCluster(t, lab.Spec{Version: "3.10.8"}).newVhost(), sharedCluster(t, v4).newVhost()
+	for _, kind := range []string{"classic", "quorum"} {
+		from.declare(kind, kind, nil)
+		to.declare(kind, "quorum", nil)
+		all := from.fill(kind, 3000)
+		args := []string{"move", kind, "--vhost", from.Name, "--to", to.c.url(), "--to-vhost", to.Name, "--yes", "--json"}
+		moveRequireCounts(from.c.warren().ok(append(args, "--limit", "2500")...), 2500, 500)
+		moveRequireCounts(from.c.warren().ok(args...), 500, 0)
+		moverRequireOrder(t, all, to.consumeAll(kind))
+	}
+}
