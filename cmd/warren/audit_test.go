@@ -11,7 +11,7 @@ const (
 	auditLossy    = `{"queues": [{"name": "q", "arguments": {"x-max-length": 1, "x-overflow": "reject-publish-dlx", "x-dead-letter-exchange": "d"}}]}`
 )
 
-func auditPiped(t *testing.T, stdin, command string) (code int, stdout, stderr string) {
+func runPiped(t *testing.T, stdin, command string) (code int, stdout, stderr string) {
 	var out, errs strings.Builder
 	code = (&app{in: strings.NewReader(stdin), out: &out, err: &errs}).execute(t.Context(), strings.Fields(command))
 	return code, out.String(), errs.String()
@@ -33,7 +33,7 @@ func TestAuditAndConvertExitCodes(t *testing.T) {
 		{auditMirrored, "convert -", 2, "add --target"},
 		{auditLossy, "convert - --target 4.2 --all", 3, "Not kept"},
 	} {
-		if code, out, errs := auditPiped(t, c.stdin, c.command); code != c.code || !strings.Contains(out+errs, c.says) {
+		if code, out, errs := runPiped(t, c.stdin, c.command); code != c.code || !strings.Contains(out+errs, c.says) {
 			t.Errorf("%s: exit %d\n%s%s", c.command, code, out, errs)
 		}
 	}
@@ -41,7 +41,7 @@ func TestAuditAndConvertExitCodes(t *testing.T) {
 
 func TestAuditJSONHasEveryListEvenWhenEmpty(t *testing.T) {
 	for stdin, queues := range map[string]int{auditMirrored: 2, `{"queues": []}`: 0} {
-		_, out, _ := auditPiped(t, stdin, "audit - --json")
+		_, out, _ := runPiped(t, stdin, "audit - --json")
 		var report struct {
 			Queues, Findings []any
 			Policies         []any `json:"mirroring_policies"`

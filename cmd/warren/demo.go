@@ -77,7 +77,7 @@ func (l *labCommands) present(ctx context.Context, in *lab.Lab, d *demo.Demo, he
 	// Whatever the flags and the environment name, this console must not reach a real cluster.
 	l.configPath, l.context, l.recording = labConfigPath(d.Primary), demo.PrimaryName, ""
 	l.connection = config.Context{ReadOnly: l.connection.ReadOnly}
-	session, err := l.session()
+	session, err := l.openSession()
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,7 @@ type app struct {
 	// understood is set once the command line has been parsed; an error before that is bad usage.
 	understood  bool
 	printedJSON bool
+	opened      *actions.Session
 	lines       *bufio.Scanner
 	answer      chan string // set while a line is being read
 }
@@ -136,8 +137,16 @@ func (a *app) config() (*config.File, error) {
 	return file, nil
 }
 
-// session opens the cluster that the flags and the environment choose. A flag beats a variable.
-func (a *app) session() (*actions.Session, error) {
+// session is the command's one session, opened when it is first needed.
+func (a *app) session() (_ *actions.Session, err error) {
+	if a.opened == nil {
+		a.opened, err = a.openSession()
+	}
+	return a.opened, err
+}
+
+// openSession opens the cluster that the flags and the environment choose. A flag beats a variable.
+func (a *app) openSession() (*actions.Session, error) {
 	file, err := a.config()
 	if err != nil {
 		return nil, err
