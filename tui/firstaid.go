@@ -114,7 +114,6 @@ type clientsScreen struct {
 	of      firstaid.Selection
 	clients loader[[]firstaid.Client]
 	list    *views.Clients
-	shown   int
 }
 
 func (s *clientsScreen) title() string  { return "Clients of " + s.of.Queue + s.of.Node }
@@ -127,8 +126,7 @@ func (s *clientsScreen) refresh(c *console) {
 		every = max(2*every, time.Duration(len(s.clients.value))*10*time.Millisecond)
 	}
 	s.clients.poll(c, every, func(ctx context.Context) ([]firstaid.Client, error) { return session.Clients(ctx, of) })
-	if s.shown != s.clients.version {
-		s.shown = s.clients.version
+	if s.clients.arrived() {
 		s.list.SetRows(s.clients.value)
 	}
 }

@@ -48,7 +48,6 @@ type kafkaScreen struct {
 	basic
 	watch kafkaWatch
 	list  *views.KafkaMoves
-	shown int
 }
 
 func newKafkaScreen() *kafkaScreen { return &kafkaScreen{list: views.NewKafkaMoves()} }
@@ -57,8 +56,7 @@ func (*kafkaScreen) title() string    { return "Kafka" }
 func (s *kafkaScreen) cursor() cursor { return s.list }
 
 func (s *kafkaScreen) refresh(c *console) {
-	if s.watch.refresh(c); s.shown != s.watch.version {
-		s.shown = s.watch.version
+	if s.watch.refresh(c); s.watch.arrived() {
 		s.list.SetRows(s.watch.value.Exchanges)
 	}
 }

@@ -39,6 +39,7 @@ type loader[T any] struct {
 	loaded bool  // value is set
 	// version counts successes, for a screen to see that there is something new.
 	version int
+	taken   int // the version that arrived last reported
 
 	ended   time.Time
 	reloads int
@@ -73,6 +74,13 @@ func (l *loader[T]) poll(c *console, every time.Duration, fetch func(context.Con
 	if due && !l.busy() {
 		l.load(c, fetch)
 	}
+}
+
+// arrived reports each new value once, so it serves one reader only.
+func (l *loader[T]) arrived() bool {
+	fresh := l.taken != l.version
+	l.taken = l.version
+	return fresh
 }
 
 func (l *loader[T]) busy() bool { return l.cancel != nil }

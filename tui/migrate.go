@@ -25,7 +25,6 @@ type cutoverScreen struct {
 	current  migrate.Migration
 	cutover  *views.Cutover
 	survey   *loader[migrate.Status]
-	shown    int
 	surveyed time.Duration
 }
 
@@ -61,11 +60,10 @@ func (s *cutoverScreen) refresh(c *console) {
 		fallthrough
 	case m.Phase != s.current.Phase:
 		s.survey.stop()
-		s.survey, s.shown = &loader[migrate.Status]{}, 0
+		s.survey = &loader[migrate.Status]{}
 	}
 	s.current = m
-	if s.shown != s.survey.version {
-		s.shown = s.survey.version
+	if s.survey.arrived() {
 		s.cutover.Show(s.survey.value)
 	}
 	session, now := c.session, c.now

@@ -24,7 +24,6 @@ type planDialog struct {
 	recorded bool
 
 	loader   loader[plan.Plan]
-	version  int
 	plan     *plan.Plan
 	page     views.Page
 	expanded bool
@@ -50,8 +49,8 @@ func (d *planDialog) replan(c *console) {
 
 // adopt takes up a plan that has arrived. It is called for a frame, so the guard counts from when the plan can be seen.
 func (d *planDialog) adopt(c *console) {
-	if d.version != d.loader.version {
-		d.version, d.plan, d.page = d.loader.version, &d.loader.value, views.Page{}
+	if d.loader.arrived() {
+		d.plan, d.page = &d.loader.value, views.Page{}
 		d.guard.arm(c)
 	}
 }

@@ -12,7 +12,6 @@ import (
 type matcher[R any] struct {
 	loader[[]R]
 	matched [2]cluster.Reading
-	shown   int
 }
 
 func (m *matcher[R]) refresh(c *console, match func(*views.Cluster) ([]R, error), show func([]R)) {
@@ -22,8 +21,7 @@ func (m *matcher[R]) refresh(c *console, match func(*views.Cluster) ([]R, error)
 		m.matched = readings
 		m.load(c, func(context.Context) ([]R, error) { return match(now) })
 	}
-	if m.shown != m.version {
-		m.shown = m.version
+	if m.arrived() {
 		show(m.value)
 	}
 }

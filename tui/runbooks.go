@@ -16,7 +16,6 @@ type runbooksScreen struct {
 	basic
 	list    *views.Runbooks
 	entries loader[[]runbook.Entry]
-	shown   int
 }
 
 func newRunbooksScreen() screen { return &runbooksScreen{list: views.NewRunbooks()} }
@@ -27,8 +26,7 @@ func (s *runbooksScreen) cursor() cursor { return s.list }
 func (s *runbooksScreen) refresh(c *console) {
 	shelf := runbook.Beside(c.session.Config())
 	s.entries.poll(c, 5*time.Second, func(context.Context) ([]runbook.Entry, error) { return shelf.List() })
-	if s.shown != s.entries.version {
-		s.shown = s.entries.version
+	if s.entries.arrived() {
 		s.list.SetRows(s.entries.value)
 	}
 }

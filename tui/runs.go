@@ -15,9 +15,8 @@ const journalEvery = 3 * time.Second
 
 type runsScreen struct {
 	basic
-	list  *views.Runs
-	runs  loader[[]journal.Summary]
-	shown int
+	list *views.Runs
+	runs loader[[]journal.Summary]
 }
 
 func newRunsScreen() screen { return &runsScreen{list: views.NewRuns()} }
@@ -28,8 +27,7 @@ func (s *runsScreen) cursor() cursor { return s.list }
 func (s *runsScreen) refresh(c *console) {
 	j := c.session.Journal()
 	s.runs.poll(c, journalEvery, func(context.Context) ([]journal.Summary, error) { return j.List() })
-	if s.shown != s.runs.version {
-		s.shown = s.runs.version
+	if s.runs.arrived() {
 		s.list.Show(s.runs.value)
 	}
 }
