@@ -46,9 +46,6 @@ type QueueRow struct {
 	health  cluster.Health
 }
 
-// Trouble is what is wrong with the queue.
-func (r *QueueRow) Trouble() cluster.Trouble { return r.trouble }
-
 // NewCluster digests a Snapshot.
 func NewCluster(s *cluster.Snapshot) *Cluster { return (&Cluster{}).Next(s) }
 

@@ -85,11 +85,7 @@ func paramTerms(p actions.Param) Line {
 func RunbookSource(b *runbook.Book, width int) (lines []Line) {
 	for line := range strings.Lines(b.Source) {
 		body := strings.TrimLeft(line, " ")
-		wrapped := Hang(Space(len(line)-len(body)), Text(strings.TrimRight(body, "\r\n")), width)
-		if len(wrapped) == 0 {
-			wrapped = []Line{nil}
-		}
-		lines = append(lines, wrapped...)
+		lines = append(lines, Hang(Space(len(line)-len(body)), Text(strings.TrimRight(body, "\r\n")), width)...)
 	}
 	return lines
 }

@@ -13,21 +13,18 @@ import (
 // printAuditJSON streams the two long lists, an item to a line. Built whole and
 // indented, the report on 100,000 queues would take three times the memory.
 func (a *app) printAuditJSON(r *audit.Report) error {
-	var head bytes.Buffer
-	encoder := json.NewEncoder(&head)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(struct {
+	head, err := indentedJSON(struct {
 		*audit.Report
 		Queues   *struct{} `json:"queues,omitempty"`
 		Findings *struct{} `json:"findings,omitempty"`
-	}{Report: r}); err != nil {
+	}{Report: r})
+	if err != nil {
 		return err
 	}
 	a.printedJSON = true
 	out := bufio.NewWriterSize(a.out, 64<<10) // it keeps its first error for Flush
-	_, _ = out.Write(text.SafeJSON(bytes.TrimSuffix(head.Bytes(), []byte("\n}\n"))))
-	err := cmp.Or(writeJSONList(out, "queues", r.Queues), writeJSONList(out, "findings", r.Findings))
+	_, _ = out.Write(text.SafeJSON(bytes.TrimSuffix(head, []byte("\n}\n"))))
+	err = cmp.Or(writeJSONList(out, "queues", r.Queues), writeJSONList(out, "findings", r.Findings))
 	_, _ = out.WriteString("\n}\n")
 	return cmp.Or(err, out.Flush())
 }

@@ -64,16 +64,22 @@ func (a *app) show(document any, render func(width int) []views.Line) error {
 }
 
 func (a *app) printJSON(document any) error {
+	encoded, err := indentedJSON(document)
+	if err != nil {
+		return err
+	}
+	a.printedJSON = true
+	_, err = a.out.Write(text.SafeJSON(encoded))
+	return err
+}
+
+func indentedJSON(document any) ([]byte, error) {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(document); err != nil {
-		return err
-	}
-	a.printedJSON = true
-	_, err := a.out.Write(text.SafeJSON(encoded.Bytes()))
-	return err
+	err := encoder.Encode(document)
+	return encoded.Bytes(), err
 }
 
 // prompt asks on stderr and reads one line. The end of input is an empty answer.

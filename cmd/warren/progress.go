@@ -43,9 +43,7 @@ func (pr *progress) event(e plan.Event) {
 		pr.out.print(views.Event(e))
 	case time.Since(pr.shownAt) < every && (e.Kind != plan.StepStarted || !pr.out.terminal || pr.drawn):
 	case pr.out.terminal:
-		pr.clear()
-		fmt.Fprint(pr.out, pr.out.theme.Render(pr.status(e).Cut(pr.out.width-1)))
-		pr.shownAt, pr.drawn = time.Now(), true
+		pr.redraw(pr.status(e))
 	default:
 		pr.out.print(pr.status(e))
 		pr.shownAt = time.Now()
@@ -62,6 +60,12 @@ func (pr *progress) status(e plan.Event) views.Line {
 		return views.Text(e.Text)
 	}
 	return views.JoinWith("  ", views.Progress(*e.Progress), views.Text(e.Subject))
+}
+
+func (pr *progress) redraw(line views.Line) {
+	pr.clear()
+	fmt.Fprint(pr.out, pr.out.theme.Render(line.Cut(pr.out.width-1)))
+	pr.shownAt, pr.drawn = time.Now(), true
 }
 
 func (pr *progress) clear() {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -91,9 +90,7 @@ func (t *teller) status(e plan.Event) {
 	line := views.Join(views.Space(4), views.Event(e))
 	switch since := time.Since(t.shownAt); {
 	case t.out.terminal && (since > 200*time.Millisecond || !t.drawn):
-		t.clear()
-		fmt.Fprint(t.out, t.out.theme.Render(line.Cut(t.out.width-1)))
-		t.shownAt, t.drawn = time.Now(), true
+		t.redraw(line)
 	case !t.out.terminal && (since > time.Minute || since > 2*time.Second && e.Text != t.doing):
 		t.out.print(line)
 		t.shownAt, t.doing = time.Now(), e.Text
