@@ -22,16 +22,6 @@ func TestFixEnablesTheFlagsThatAnUpgradeBrings(t *testing.T) {
 	v.setPolicy("ha", "", object{"ha-mode": "all", "max-length": 10})
 	v.declare("orders", "classic", nil)
 	noError(t, c.Nodes[0].Restart(t.Context(), v4))
-	off := func() (names []string) {
-		var flags []struct{ Name, State, Stability string }
-		c.get("feature-flags", &flags)
-		for _, f := range flags {
-			if f.State != "enabled" && f.Stability == "stable" {
-				names = append(names, f.Name)
-			}
-		}
-		return names
-	}
 	w := c.warren()
 	report := auditOf(w, "--target", "4.3")
 	for rule, name := range map[string]string{"U1": "rabbitmq_4.0.0", "U4": "khepri_db", "P1": "ha"} {
@@ -40,13 +30,25 @@ func TestFixEnablesTheFlagsThatAnUpgradeBrings(t *testing.T) {
 		}
 	}
 	w.ok("fix", "U1", "--yes").requireOutput("cannot be undone")
-	if left := off(); !slices.Equal(left, []string{"khepri_db"}) {
+	if left := c.stableFlagsOff(); !slices.Equal(left, []string{"khepri_db"}) {
 		t.Fatalf("still off: %v", left)
 	}
 	w.ok("fix", "P1", "--yes")
 	w.ok("fix", "U4", "--yes")
-	if left := off(); left != nil {
+	if left := c.stableFlagsOff(); left != nil {
 		t.Fatalf("still off: %v", left)
 	}
 	w.ok("audit", "--target", "4.3")
+}
+
+func (c *testCluster) stableFlagsOff() (names []string) {
+	c.t.Helper()
+	var flags []struct{ Name, State, Stability string }
+	c.get("feature-flags", &flags)
+	for _, f := range flags {
+		if f.State != "enabled" && f.Stability == "stable" {
+			names = append(names, f.Name)
+		}
+	}
+	return names
 }

@@ -135,17 +135,6 @@ func drAwaitShovel(on *testVhost, name string, running bool) {
 	})
 }
 
-// drAwaitReady waits for a queue's own count.
-func drAwaitReady(v *testVhost, queue string, want int) {
-	v.c.t.Helper()
-	eventually(v.c.t, fmt.Sprintf("%s to hold %d", queue, want), func() error {
-		if got := v.depth(queue); got != want {
-			return fmt.Errorf("it holds %d", got)
-		}
-		return nil
-	})
-}
-
 // drAside takes the messages of the queues of one kind that were set aside.
 func drAside(v *testVhost, kind string) (numbers []int) {
 	v.c.t.Helper()

@@ -95,7 +95,7 @@ func TestDRSurvivesAKillInEveryStage(t *testing.T) {
 	processed := p.send(p.a, "orders", 1, 40)
 	drRequireNumbers(t, "the primary's consumer", numbersOf(t, p.a.consumeAll("orders")), processed)
 	unprocessed := p.send(p.a, "orders", 41, 140)
-	drAwaitReady(p.b, "orders", 140)
+	p.b.awaitReady("orders", 140)
 
 	drLimp(p, "dr", "switchover")
 	p.requireServing(p.b, p.a)
@@ -103,7 +103,7 @@ func TestDRSurvivesAKillInEveryStage(t *testing.T) {
 
 	drLimp(p, "dr", "failback")
 	copied := p.send(p.b, "orders", 201, 230)
-	drAwaitReady(p.a, "orders", 30)
+	p.a.awaitReady("orders", 30)
 	drLimp(p, "dr", "failover", "--accept", "primary-healthy")
 	p.requireServing(p.a, p.b)
 	drRequireNumbers(t, "after the failover", numbersOf(t, p.a.consumeAll("orders")), copied)
@@ -116,7 +116,7 @@ func drInterruptSwitchover(t *testing.T, stage func(titles []string) int, late t
 	p.send(p.a, "orders", 1, 40)
 	p.a.consumeAll("orders")
 	unprocessed := p.send(p.a, "orders", 41, 140)
-	drAwaitReady(p.b, "orders", 140)
+	p.b.awaitReady("orders", 140)
 	before, _ := drNewestRun(p.w)
 	id, _, _ := drKillAt(p.w, before, stage(drStages(p.w, "dr", "switchover")), late, "dr", "switchover")
 
@@ -184,7 +184,7 @@ func TestDRUnprotectRolledBackProtectsAgain(t *testing.T) {
 	id, _ := drNewestRun(p.w)
 	p.bare.ok("rollback", id, "--context", "a", "--yes")
 	copied := p.send(p.a, "orders", 21, 30)
-	drAwaitReady(p.b, "orders", 10)
+	p.b.awaitReady("orders", 10)
 	drAwaitCounted(p.a, "orders", 30)
 	p.awaitStatus(0, "b could take over")
 	drRequireNumbers(t, "the standby's copy", numbersOf(t, p.b.consumeAll("orders")), copied)

@@ -20,7 +20,7 @@ func TestDRCycleOnOneVersion(t *testing.T) {
 
 func TestDRKilledPrimaryOn4(t *testing.T) {
 	t.Parallel()
-	drLosePrimary(t, v4, v3, func(c *testCluster) { c.kill(c.Nodes...) }, func(c *testCluster) { c.start(c.Nodes...) })
+	drLosePrimary(t, v4, v3)
 }
 
 func TestDRSwitchoverKillMatrix(t *testing.T) {
@@ -59,7 +59,7 @@ func TestDRFailoverFromAMinority(t *testing.T) {
 		p := newDRPair(t, ownCluster(t, lab.Spec{Version: version, Size: 3}), ownCluster(t, lab.Spec{Version: v4}), "orders")
 		p.w.ok("dr", "protect", "orders", "--yes")
 		sent := p.send(p.a, "orders", 1, 50)
-		drAwaitReady(p.b, "orders", 50)
+		p.b.awaitReady("orders", 50)
 		p.a.c.kill(p.a.c.Nodes[1:]...)
 		p.w.ok("dr", "failover", "--yes").requireOutput("1 of 3 members live", "Fence "+p.user+" on a")
 		if !p.admits(p.b) || version == v3 && p.admits(p.a) {

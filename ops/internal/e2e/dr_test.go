@@ -14,15 +14,15 @@ import (
 )
 
 // drCycle goes there and back under a publisher and a consumer, and with a backlog that nobody consumes.
-func drCycle(t *testing.T, p *drPair, linkFlags ...string) {
+func drCycle(t *testing.T, p *drPair) {
 	p.a.setPolicy("limits", ".*", object{"message-ttl": 3_600_000, "max-length": 500_000, "overflow": "reject-publish"})
-	p.w.ok(append([]string{"dr", "protect", "--queue-pattern", ".*", "--yes"}, linkFlags...)...).requireOutput("default exchange", "replays")
+	p.w.ok("dr", "protect", "--queue-pattern", ".*", "--yes").requireOutput("default exchange", "replays")
 	p.w.ok("dr", "protect", "orders", "--yes").requireOutput("Nothing to do")
 	p.requireServing(p.a, p.b)
 	backlog := p.send(p.a, "reports ?%", 1, 300)
 	consumer := startDRConsumer(t, p.appURLs(), "orders")
 	publisher := startPublisher(t, p.appURLs(), drExchange, "orders")
-	drAwaitReady(p.b, "reports ?%", 300)
+	p.b.awaitReady("reports ?%", 300)
 	p.awaitStatus(0, "b could take over", "flowing")
 	p.w.run("dr", "failover", "--yes").requireExit(3).requireOutput("a is healthy")
 
@@ -63,11 +63,7 @@ func TestDRCycle(t *testing.T) {
 
 func TestDRCycleOverTLS(t *testing.T) {
 	t.Parallel()
-	drCycleOverTLS(t, v4, v3)
-}
-
-func drCycleOverTLS(t *testing.T, first, second string) {
-	a, b := ownCluster(t, lab.Spec{Version: first, TLS: true}), ownCluster(t, lab.Spec{Version: second, TLS: true})
+	a, b := ownCluster(t, lab.Spec{Version: v4, TLS: true}), ownCluster(t, lab.Spec{Version: v3, TLS: true})
 	p := newDRPair(t, a, b, "orders", "reports ?%")
 	config := "[pairs.drill]\nprimary = \"a\"\nstandby = \"b\"\n"
 	for name, c := range map[string]*testCluster{"a": a, "b": b} {
@@ -128,10 +124,10 @@ func TestDRStatusFindsWhatWouldSpoilAFailover(t *testing.T) {
 	p.awaitStatus(3, "Not running")
 	sent := p.send(p.a, "orders", 1, 200)
 	p.w.ok("dr", "protect", "--yes")
-	drAwaitReady(p.b, "orders", 50)
+	p.b.awaitReady("orders", 50)
 	p.awaitStatus(3, "has overflowed")
 	sent = append(sent, p.send(p.a, "orders", 201, 240)...)
-	drAwaitReady(p.b, "orders", 80)
+	p.b.awaitReady("orders", 80)
 
 	p.a.fill("orders", 30)
 	p.awaitStatus(3, "more than its tap")
@@ -153,7 +149,7 @@ func TestDRMoveModeWithAGivenUser(t *testing.T) {
 	protect := []string{"dr", "protect", "jobs", "--mode", "move", "--link-user", user, "--yes"}
 	p.w.run(protect...).requireExit(2).requireOutput("WARREN_LINK_PASSWORD")
 	done := p.w.ok(append(protect, "--link-password-file", p.w.writeFile("secret", "\ufeff"+password+"\r\n"))...)
-	drAwaitReady(p.b, "jobs", 100)
+	p.b.awaitReady("jobs", 100)
 	drRequireSecret(t, p, done)
 	if kind := p.b.queue("jobs").Type; kind != "quorum" {
 		t.Fatalf("the standby's queue is %s", kind)
@@ -170,7 +166,7 @@ func TestDRFailoverTellsACutFromALoss(t *testing.T) {
 	management, link := newProxy(t, p.a.c.Nodes[0].URL()), newProxy(t, p.a.amqpURL())
 	drPutShovel(p.b, "by hand", link.URL, "orders")
 	sent := p.send(p.a, "orders", 1, 50)
-	drAwaitReady(p.b, "orders", 50)
+	p.b.awaitReady("orders", 50)
 	p.w = newWarren(t).with("--primary", management.URL, "--standby", p.b.c.url(), "--vhost", p.a.Name)
 	p.awaitStatus(0, "by hand", "move")
 
@@ -205,10 +201,10 @@ func TestDRFailoverTellsACutFromALoss(t *testing.T) {
 
 func TestDRKilledPrimaryComesBack(t *testing.T) {
 	t.Parallel()
-	drLosePrimary(t, v3, v4, func(c *testCluster) { c.kill(c.Nodes...) }, func(c *testCluster) { c.start(c.Nodes...) })
+	drLosePrimary(t, v3, v4)
 }
 
-func drLosePrimary(t *testing.T, first, second string, lose, regain func(*testCluster)) {
+func drLosePrimary(t *testing.T, first, second string) {
 	p := newDRPair(t, ownCluster(t, lab.Spec{Version: first}), secondCluster(t, second), "orders")
 	p.a.setPolicy("ttl", "^orders$", object{"message-ttl": 3_600_000})
 	link := newProxy(t, p.a.amqpURL())
@@ -216,7 +212,7 @@ func drLosePrimary(t *testing.T, first, second string, lose, regain func(*testCl
 	noError(t, err)
 	p.w.ok("dr", "protect", "orders", "--max-length", "100", "--link-address", address.Host, "--yes")
 	copied := p.send(p.a, "orders", 1, 100)
-	drAwaitReady(p.b, "orders", 100)
+	p.b.awaitReady("orders", 100)
 	p.a.awaitDepth("warren.dr.tap.orders", 0)
 	link.cut()
 	drAwaitShovel(p.b, "warren.dr.link.orders", false)
@@ -225,7 +221,7 @@ func drLosePrimary(t *testing.T, first, second string, lose, regain func(*testCl
 	watch := p.w.start("dr", "watch", "--interval", "200ms", "--on-change", "sh -c 'echo $0 >>changes' {state}")
 	watch.awaitOutput("Not running")
 
-	lose(p.a.c)
+	p.a.c.kill(p.a.c.Nodes...)
 	watch.awaitOutput("a does not answer")
 	if p.admits(p.b) {
 		t.Fatal("the watcher promoted the standby")
@@ -240,7 +236,7 @@ func drLosePrimary(t *testing.T, first, second string, lose, regain func(*testCl
 		t.Fatalf("the promoted queue holds %d, under policy %q", p.b.depth("orders"), policy)
 	}
 
-	regain(p.a.c)
+	p.a.c.start(p.a.c.Nodes...)
 	watch.awaitOutput("Fenced the old primary")
 	p.requireServing(p.b, p.a)
 	eventually(t, "the command to be told", func() error {
@@ -267,7 +263,7 @@ func TestDRFrozenPrimary(t *testing.T) {
 	p := newDRPair(t, ownCluster(t, lab.Spec{Version: v4}), ownCluster(t, lab.Spec{Version: v3}), "orders")
 	p.w.ok("dr", "protect", "orders", "--yes")
 	sent := p.send(p.a, "orders", 1, 50)
-	drAwaitReady(p.b, "orders", 50)
+	p.b.awaitReady("orders", 50)
 	p.a.c.freeze(p.a.c.Nodes...)
 	drAwaitShovel(p.b, "warren.dr.link.orders", false)
 	p.w.ok("dr", "failover", "--yes").requireOutput("cut between the sites")

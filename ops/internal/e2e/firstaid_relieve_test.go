@@ -14,16 +14,6 @@ type aidResult struct {
 	NoOrigin                       int `json:"no_origin"`
 }
 
-func (v *testVhost) aidAwaitReady(queue string, want int) {
-	v.c.t.Helper()
-	eventually(v.c.t, fmt.Sprintf("%d ready in %s", want, queue), func() error {
-		if got := v.depth(queue); got != want {
-			return fmt.Errorf("it has %d", got)
-		}
-		return nil
-	})
-}
-
 // aidReject takes every message of a queue, rejects those that doomed picks, and acknowledges the rest.
 func (v *testVhost) aidReject(queue string, doomed func(n int) bool) {
 	v.c.t.Helper()
@@ -78,10 +68,10 @@ func TestReplayReturnsEachMessageToItsOwnQueue(t *testing.T) {
 		v.consumeAll("bystander")
 		v.publish("", "dead", numbered(901))
 		v.aidReject("billing", func(n int) bool { return slices.Contains(billing, n) })
-		v.aidAwaitReady("dead", 16)
+		v.awaitReady("dead", 16)
 		v.publish("", "dead", numbered(902))
 		v.aidReject("mail", func(n int) bool { return slices.Contains(mail, n) })
-		v.aidAwaitReady("dead", 27)
+		v.awaitReady("dead", 27)
 
 		w.ok("replay", "dead", "-p", v.Name, "--dry-run").requireOutput("takes the dead letters of billing, bystander and mail")
 		var first, rest aidResult
@@ -97,7 +87,7 @@ func TestReplayReturnsEachMessageToItsOwnQueue(t *testing.T) {
 		v.aidRequireHolds("billing", billing...)
 		v.aidRequireHolds("mail", mail...)
 		v.aidRequireHolds("bystander")
-		v.aidAwaitReady("dead", 2)
+		v.awaitReady("dead", 2)
 		if stayed := slices.Sorted(slices.Values(numbersOf(t, v.consumeAll("dead")))); !slices.Equal(stayed, []int{901, 902}) {
 			t.Errorf("%v stayed", stayed)
 		}
@@ -115,7 +105,7 @@ func TestReplayLeavesWhatWouldBeLostOrLoop(t *testing.T) {
 		v.fill(queue, 4)
 		v.aidReject(queue, aidEveryOne)
 	}
-	v.aidAwaitReady("dead", 12)
+	v.awaitReady("dead", 12)
 	c.delete(apiPath("queues", v.Name, "gone"))
 	v.setPolicy("small", "^small$", object{"max-length": 3})
 	v.publish("", "small", numbered(100))
@@ -129,7 +119,7 @@ func TestReplayLeavesWhatWouldBeLostOrLoop(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	v.aidRequireHolds("small", 100, 1, 2)
-	v.aidAwaitReady("dead", 10)
+	v.awaitReady("dead", 10)
 }
 
 func TestCloseConnectionReturnsWhatItHeld(t *testing.T) {
@@ -157,7 +147,7 @@ func TestCloseConnectionReturnsWhatItHeld(t *testing.T) {
 	}
 	name := hung.LocalAddr().String() + " -> " + hung.RemoteAddr().String()
 	t.Log(w.ok("close-connection", name, "--yes"))
-	v.aidAwaitReady("jobs", 10)
+	v.awaitReady("jobs", 10)
 	if !hung.IsClosed() || owner.IsClosed() {
 		t.Error("the wrong connections are open")
 	}
@@ -172,7 +162,7 @@ func TestPurgeAndDeleteQueue(t *testing.T) {
 	v.bind("work", "direct", "jobs", "job")
 	v.fill("jobs", 10)
 	held := v.aidWorker("hung", "jobs", 3, aidHang)
-	v.aidAwaitReady("jobs", 7)
+	v.awaitReady("jobs", 7)
 
 	t.Log(w.run("purge", "jobs", "-p", v.Name).requireExit(2).requireOutput("This destroys 7 messages", "--aside warren.aside.jobs"))
 	w.onTerminal("purge", "jobs", "-p", v.Name).see("Type jobs to go ahead").send("y\n").wait().requireExit(3)
@@ -181,7 +171,7 @@ func TestPurgeAndDeleteQueue(t *testing.T) {
 		t.Errorf("got %+v, and %d are ready", got, v.depth("jobs"))
 	}
 	hangUp(held)
-	v.aidAwaitReady("jobs", 3)
+	v.awaitReady("jobs", 3)
 	t.Log(w.ok("purge", "jobs", "-p", v.Name, "--aside", "kept", "--yes"))
 	v.aidRequireHolds("jobs")
 	v.aidRequireHolds("kept", 1, 2, 3)

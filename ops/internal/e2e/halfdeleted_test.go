@@ -65,7 +65,7 @@ func TestASwitchoverKilledWhileItDeletesATap(t *testing.T) {
 			p := newDRPair(t, sharedCluster(t, v3), secondCluster(t, v4), "orders")
 			p.w.ok("dr", "protect", "orders", "--yes")
 			sent := p.send(p.a, "orders", 1, 20)
-			drAwaitReady(p.b, "orders", 20)
+			p.b.awaitReady("orders", 20)
 			trap := newTrap(t, p.a.c.Nodes[0], http.MethodDelete, tap)
 			w := newWarren(t)
 			w.addConfig(fmt.Sprintf("[contexts.a]\nurls = [%q]\n[contexts.b]\nurls = [%q]\n[pairs.drill]\nprimary = \"a\"\nstandby = \"b\"",
@@ -82,7 +82,7 @@ func TestASwitchoverKilledWhileItDeletesATap(t *testing.T) {
 			}
 			p.requireServing(p.a, p.b)
 			sent = append(sent, p.send(p.a, "orders", 21, 30)...)
-			drAwaitReady(p.b, "orders", 30)
+			p.b.awaitReady("orders", 30)
 			drAwaitCounted(p.a, "orders", 50) // with the 20 that were moved back
 			p.awaitStatus(0, "b could take over")
 			drRequireNumbers(t, "after the rollback", numbersOf(t, p.a.consumeAll("orders")), sent)

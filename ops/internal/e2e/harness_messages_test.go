@@ -22,6 +22,14 @@ func numbered(n int) amqp091.Publishing {
 	return amqp091.Publishing{DeliveryMode: amqp091.Persistent, MessageId: id, Body: []byte(id)}
 }
 
+// numberedRange is the messages numbered from to to.
+func numberedRange(from, to int) (messages []amqp091.Publishing) {
+	for n := from; n <= to; n++ {
+		messages = append(messages, numbered(n))
+	}
+	return messages
+}
+
 // numbersUpTo returns 1 to n.
 func numbersUpTo(n int) []int {
 	numbers := make([]int, n)
@@ -61,11 +69,7 @@ func (v *testVhost) publish(exchange, key string, messages ...amqp091.Publishing
 // fill puts the messages numbered 1 to n in a queue, and returns those numbers.
 func (v *testVhost) fill(queue string, n int) []int {
 	v.c.t.Helper()
-	messages := make([]amqp091.Publishing, n)
-	for i := range messages {
-		messages[i] = numbered(i + 1)
-	}
-	v.publish("", queue, messages...)
+	v.publish("", queue, numberedRange(1, n)...)
 	return numbersUpTo(n)
 }
 

@@ -211,6 +211,17 @@ func (v *testVhost) depth(queue string) (ready int) {
 	return ready
 }
 
+// awaitReady waits for the queue's own count.
+func (v *testVhost) awaitReady(queue string, want int) {
+	v.c.t.Helper()
+	eventually(v.c.t, fmt.Sprintf("%d ready in %s", want, queue), func() error {
+		if got := v.depth(queue); got != want {
+			return fmt.Errorf("it has %d", got)
+		}
+		return nil
+	})
+}
+
 // awaitDepth waits until the management statistics, which lag and which warren
 // reads, count this many messages, ready and unacknowledged together.
 func (v *testVhost) awaitDepth(queue string, want int) {

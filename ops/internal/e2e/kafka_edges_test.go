@@ -44,11 +44,11 @@ func TestKafkaHeadersAndAlternateExchangesRollBackOneQueue(t *testing.T) {
 	s.publish("docs", "", matching, numbered(2))
 
 	s.ok("rollback", "docs", "--queue", "rest")
-	kafkaRequireEqual(t, "rest", numbersOf(t, s.consumeAll("rest")), []int{2})
-	kafkaRequireEqual(t, "pdf, still cut", numbersOf(t, s.consumeAll("pdf")), nil)
+	requireEqual(t, "rest", numbersOf(t, s.consumeAll("rest")), []int{2})
+	requireEqual(t, "pdf, still cut", numbersOf(t, s.consumeAll("pdf")), nil)
 	s.ok("rollback", "docs")
 	s.publish("docs", "", matching)
-	kafkaRequireEqual(t, "pdf", numbersOf(t, s.consumeAll("pdf")), []int{1, 1})
+	requireEqual(t, "pdf", numbersOf(t, s.consumeAll("pdf")), []int{1, 1})
 }
 
 func TestKafkaRetiresAnUnusedExchangeOnLiveEvidence(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"testing"
 
-	amqp091 "github.com/rabbitmq/amqp091-go"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -223,20 +222,6 @@ func kafkaNumbers(t testing.TB, records []*kgo.Record) []int {
 		noError(t, err)
 	}
 	return numbers
-}
-
-func kafkaMessages(from, to int) (messages []amqp091.Publishing) {
-	for n := from; n <= to; n++ {
-		messages = append(messages, numbered(n))
-	}
-	return messages
-}
-
-func kafkaRequireEqual[T comparable](t testing.TB, what string, got, want []T) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
 }
 
 // kafkaJournalText is all that an operator's runs have journaled.

@@ -156,7 +156,7 @@ func TestKafkaRingMovesOneExchangeAtATimeAndOneRollsBack(t *testing.T) {
 	bridges[1].wait().requireExit(0).requireOutput("rolled back")
 	r.serveFromRabbit(1)
 	r.requireAllCameRound()
-	kafkaRequireEqual(t, "bound to x1", r.boundQueues("x1"), []string{"q1"})
+	requireEqual(t, "bound to x1", r.boundQueues("x1"), []string{"q1"})
 	if status := r.status("x2"); !status.Queues[0].Cut || status.Queues[0].Members.Value != 1 {
 		t.Fatalf("x2 did not stay on Kafka: %+v", status)
 	}

@@ -117,8 +117,8 @@ func kafkaCompareRouting(t *testing.T, c *testCluster, seed uint64) {
 	for _, queue := range queues {
 		got := numbersOf(t, v.consumeAll(queue))
 		delivered += len(got)
-		kafkaRequireEqual(t, fmt.Sprintf("seed %d, the router for %s", seed, queue), routed[queue], got)
-		kafkaRequireEqual(t, fmt.Sprintf("seed %d, the plan for %s", seed, queue), planned[queue], got)
+		requireEqual(t, fmt.Sprintf("seed %d, the router for %s", seed, queue), routed[queue], got)
+		requireEqual(t, fmt.Sprintf("seed %d, the plan for %s", seed, queue), planned[queue], got)
 	}
 	if delivered < 300 || delivered > 600*len(queues)-300 {
 		t.Fatalf("seed %d gave %d deliveries, which compares too little", seed, delivered)

@@ -10,7 +10,7 @@ func TestKafkaExchangeRunbook(t *testing.T) {
 	s := newKafkaSite(t, v4, sharedKafka(t))
 	s.declare("work", "quorum", nil)
 	s.bind("jobs", "direct", "work", "k")
-	s.publish("jobs", "k", kafkaMessages(1, 5)...)
+	s.publish("jobs", "k", numberedRange(1, 5)...)
 	group := s.group("work")
 	publisher := startPublisher(t, s.amqpURLs(), "jobs", "k")
 

@@ -79,7 +79,7 @@ func TestKafkaGroupsGetEveryMessageThroughCrashes(t *testing.T) {
 	s.ok("bridge", "--once")
 
 	for _, g := range before.Groups {
-		kafkaRequireEqual(t, "topics of "+g.Group+" after the cut", s.group(g.Queue).Topics, g.Topics)
+		requireEqual(t, "topics of "+g.Group+" after the cut", s.group(g.Queue).Topics, g.Topics)
 		old, records := s.consumeAll(g.Queue), s.consumeGroup(g)
 		for _, r := range records {
 			if from := (stream{kafkaHeader(r, "amqp.exchange"), string(r.Key)}); !slices.Contains(gets[g.Queue], from) {
@@ -124,7 +124,7 @@ func TestKafkaExchangeIsRetiredAndComesBackWithItsMessages(t *testing.T) {
 	s.bind("orders", "topic", "audit", "order.#")
 	s.bind("inner", "fanout", "audit", "")
 	s.withChannel(func(ch *amqp091.Channel) error { return ch.ExchangeBind("inner", "*.paid", "orders", false, nil) })
-	s.publish("orders", "order.paid", kafkaMessages(1, 3)...)
+	s.publish("orders", "order.paid", numberedRange(1, 3)...)
 	s.run("cut", "billing").requireExit(3).requireOutput("not bridged")
 	s.ok("apply", "orders")
 	s.ok("apply", "orders").requireOutput("Nothing to do")
@@ -169,12 +169,12 @@ func TestKafkaExchangeIsRetiredAndComesBackWithItsMessages(t *testing.T) {
 
 	s.ok("rollback", "orders")
 	s.ok("rollback", "orders").requireOutput("Nothing to do")
-	kafkaRequireEqual(t, "bound to orders", s.boundQueues("orders"), []string{"audit", "billing", "inner"})
+	requireEqual(t, "bound to orders", s.boundQueues("orders"), []string{"audit", "billing", "inner"})
 	s.declare("billing", "quorum", amqp091.Table{"x-delivery-limit": int32(7)}) // fails if it came back different
-	kafkaRequireEqual(t, "audit", slices.Sorted(slices.Values(numbersOf(t, s.consumeAll("audit")))), []int{4, 5})
+	requireEqual(t, "audit", slices.Sorted(slices.Values(numbersOf(t, s.consumeAll("audit")))), []int{4, 5})
 	back := slices.DeleteFunc(s.consumeAll("billing"), func(d amqp091.Delivery) bool { return d.Type == "warren.marker" })
 	slices.SortFunc(back, func(a, b amqp091.Delivery) int { return strings.Compare(string(a.Body), string(b.Body)) })
-	kafkaRequireEqual(t, "billing", numbersOf(t, back), []int{1, 2, 3, 4})
+	requireEqual(t, "billing", numbersOf(t, back), []int{1, 2, 3, 4})
 	d := back[3]
 	if got, want := fmt.Sprintf("%s %s %s %d %d %#v %#v", d.RoutingKey, d.ContentType, d.CorrelationId, d.Priority, d.Timestamp.Unix(), d.Headers["n"], d.Headers["nested"]),
 		fmt.Sprintf("order.paid text/plain c 3 1700000000 5 %#v", typed.Headers["nested"]); got != want {
@@ -191,7 +191,7 @@ func TestKafkaBadInputLosesNothing(t *testing.T) {
 
 	s.run("bridge", "jobs", "--map", s.w.writeFile("bad.toml", "version = 1\n[[exchange]]\ntitle = 'jobs'\n")).requireExit(2).requireOutput("line 3", "title")
 	s.run("bridge", "jobs").requireExit(3).requireOutput("missing from Kafka", topic)
-	kafkaRequireEqual(t, "bound after two refusals", s.boundQueues("jobs"), []string{"work"})
+	requireEqual(t, "bound after two refusals", s.boundQueues("jobs"), []string{"work"})
 
 	s.ok("apply", "--map", s.w.writeFile("small.toml", "version = 1\n[topics.config]\n'max.message.bytes' = '10000'\n"))
 	s.ok("apply", "--map", s.w.writeFile("other.toml", "version = 1\n[topics.config]\n'max.message.bytes' = '20000'\n")).requireOutput(`max.message.bytes is "10000", not "20000"`)
@@ -200,7 +200,7 @@ func TestKafkaBadInputLosesNothing(t *testing.T) {
 	large.Headers = amqp091.Table{"padding": strings.Repeat("x", 20_000)}
 	s.publish("jobs", "k", numbered(1), large, numbered(3))
 	s.run("bridge", "jobs", "--once").requireExit(1).requireOutput("too large for Kafka", "max.message.bytes")
-	kafkaRequireEqual(t, "beside the large one", kafkaNumbers(t, s.readTopic(topic)), []int{1, 3})
+	requireEqual(t, "beside the large one", kafkaNumbers(t, s.readTopic(topic)), []int{1, 3})
 	s.w.run("kafka", "status", "jobs").requireExit(3).requireOutput("parked")
 	s.run("retire", "jobs").requireExit(3).requireOutput("kafka-parked")
 
@@ -214,7 +214,7 @@ func TestKafkaBadInputLosesNothing(t *testing.T) {
 		return nil
 	})
 	records := s.readTopic(topic)
-	kafkaRequireEqual(t, "after raising the limit", kafkaNumbers(t, records), []int{1, 3, 2})
+	requireEqual(t, "after raising the limit", kafkaNumbers(t, records), []int{1, 3, 2})
 	if string(records[2].Key) != "k" || kafkaHeader(records[2], "amqp.exchange") != "jobs" {
 		t.Fatalf("the parked message lost its key or exchange: %v", records[2].Key)
 	}
@@ -232,8 +232,8 @@ func TestKafkaBadInputLosesNothing(t *testing.T) {
 	bridge.wait().requireExit(1).requireOutput("no topic "+topic, "still in the tap")
 	s.ok("apply")
 	s.ok("bridge", "jobs", "--once")
-	kafkaRequireEqual(t, "in the new topic", kafkaNumbers(t, s.readTopic(topic)), []int{4})
-	kafkaRequireEqual(t, "in the queue", numbersOf(t, s.consumeAll("work")), []int{1, 2, 3, 4})
+	requireEqual(t, "in the new topic", kafkaNumbers(t, s.readTopic(topic)), []int{4})
+	requireEqual(t, "in the queue", numbersOf(t, s.consumeAll("work")), []int{1, 2, 3, 4})
 }
 
 func TestKafkaFullTapFailsNoPublisherAndRecordsTheGap(t *testing.T) {
@@ -246,10 +246,10 @@ func TestKafkaFullTapFailsNoPublisherAndRecordsTheGap(t *testing.T) {
 		s.ok("apply")
 		s.ok("bridge", "jobs", "--once", "--tap-messages", "5")
 		s.ok("cut", "work")
-		s.publish("jobs", "k", kafkaMessages(1, 20)...) // fails on a nack
+		s.publish("jobs", "k", numberedRange(1, 20)...) // fails on a nack
 		s.awaitDepth(strings.Replace(s.status("jobs").Tap.Queue, ".tap.", ".gap.", 1), 1)
 		s.ok("bridge", "jobs", "--once").requireOutput("dropped messages")
-		kafkaRequireEqual(t, "the newest", kafkaNumbers(t, s.readTopic(s.Name+".jobs.k")), []int{16, 17, 18, 19, 20})
+		requireEqual(t, "the newest", kafkaNumbers(t, s.readTopic(s.Name+".jobs.k")), []int{16, 17, 18, 19, 20})
 		s.consumeAll(strings.Replace(s.status("jobs").Tap.Queue, ".tap.", ".gap.", 1))
 		s.run("retire", "jobs", "--retention", "0s").requireExit(3).requireOutput("kafka-gap")
 		s.ok("rollback", "jobs", "--leave-unconsumed")
@@ -273,7 +273,7 @@ func TestKafkaOverTLSAndSASL(t *testing.T) {
 	login.ok("kafka", "bridge", "x2", "--once", "--kafka-sasl", "plain")
 	s.publish("x2", "", numbered(1))
 	r := login.ok("kafka", "bridge", "x2", "--once", "--kafka-sasl", "plain", "--json")
-	kafkaRequireEqual(t, "sent over TLS", kafkaNumbers(t, s.readTopic(s.Name+".x2")), []int{1})
+	requireEqual(t, "sent over TLS", kafkaNumbers(t, s.readTopic(s.Name+".x2")), []int{1})
 	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	if topics, err := s.admin().ListTopics(ctx); err != nil || !topics.Has(s.Name+".x0") || !topics.Has(s.Name+".x1") {

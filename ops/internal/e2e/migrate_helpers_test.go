@@ -105,11 +105,7 @@ func migrateForget(v *testVhost) {
 // migrateBacklog publishes the numbers 1 to n through the shop's exchange.
 func migrateBacklog(v *testVhost, n int) []int {
 	v.c.t.Helper()
-	messages := make([]amqp091.Publishing, n)
-	for i := range messages {
-		messages[i] = numbered(i + 1)
-	}
-	v.publish("shop", "order.new", messages...)
+	v.publish("shop", "order.new", numberedRange(1, n)...)
 	return numbersUpTo(n)
 }
 

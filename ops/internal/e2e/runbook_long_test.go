@@ -27,20 +27,10 @@ func TestRunbookRollingUpgrade(t *testing.T) {
 			t.Fatalf("the versions are %v", nodes)
 		}
 	}
-	disabled := func() (names []string) {
-		var flags []struct{ Name, State, Stability string }
-		s.get("feature-flags", &flags)
-		for _, f := range flags {
-			if f.State != "enabled" && f.Stability == "stable" {
-				names = append(names, f.Name)
-			}
-		}
-		return names
-	}
-	runbookRequireEqual(t, "the flags that --yes leaves off", disabled(), []string{"khepri_db"})
+	requireEqual(t, "the flags that --yes leaves off", s.stableFlagsOff(), []string{"khepri_db"})
 
 	w.ok(append(run, "--set", "target="+v4, "--set", "khepri=true", "--set", "nodes="+s.Nodes[0].Name)...)
-	runbookRequireEqual(t, "the flags that are off", disabled(), nil)
+	requireEqual(t, "the flags that are off", s.stableFlagsOff(), nil)
 	s.requireUnharmed()
 }
 

@@ -124,18 +124,11 @@ func (s *runbookShop) requireRestartedOnce() {
 	for _, n := range s.Nodes {
 		want = append(want, "restart "+n.Name)
 	}
-	runbookRequireEqual(s.t, "the commands", s.takeLog(), want)
+	requireEqual(s.t, "the commands", s.takeLog(), want)
 	for _, n := range s.brokerNodes() {
 		if !n.Running || n.BeingDrained {
 			s.t.Fatalf("%s is not back in service", n.Name)
 		}
-	}
-}
-
-func runbookRequireEqual[T comparable](t testing.TB, what string, got, want []T) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
 	}
 }
 
@@ -201,7 +194,7 @@ func runbookPatchHosts(s *runbookShop, w *testWarren) {
 
 	w.ok(append(run, "--set", "hosts=worker,empty",
 		"--set", "evict="+runbookIfBrokers(s.logged("evict", "stop")), "--set", "uncordon="+runbookIfBrokers(s.logged("uncordon", "start")))...)
-	runbookRequireEqual(s.t, "the commands", s.takeLog(), []string{
+	requireEqual(s.t, "the commands", s.takeLog(), []string{
 		"cordon worker", "evict " + broker.Name, "patch worker", "uncordon " + broker.Name, "cordon empty", "patch empty",
 	})
 	if now := s.brokerNodes()[broker.Name]; broker.PID() == before || !now.Running || now.BeingDrained {
@@ -231,7 +224,7 @@ func runbookAddNode(s *runbookShop, w *testWarren) *lab.Node {
 			leaders++
 		}
 	}
-	runbookRequireEqual(s.t, "the new node's members and leaders", []int{members, leaders}, []int{3, 1})
+	requireEqual(s.t, "the new node's members and leaders", []int{members, leaders}, []int{3, 1})
 	return added
 }
 
@@ -270,7 +263,7 @@ func runbookDecommission(s *runbookShop, w *testWarren, node *lab.Node) {
 	})
 	w.ok("runbook", "run", "decommission-node", "--set", "node="+node.Name, "--yes")
 	runbookRequireGone(s, node, "reports")
-	runbookRequireEqual(s.t, "the classic queue's messages", numbersOf(s.t, s.v.consumeAll("reports")), append(sent, 0))
+	requireEqual(s.t, "the classic queue's messages", numbersOf(s.t, s.v.consumeAll("reports")), append(sent, 0))
 }
 
 func runbookReplace(s *runbookShop, w *testWarren, dead *lab.Node) {
