@@ -25,8 +25,6 @@ const (
 	writeLimit   = 70 * time.Second
 	connectLimit = 5 * time.Second
 	maxReplySize = 512 << 20
-	listAttempts = 3
-	listPause    = 500 * time.Millisecond
 	// Concurrency is how many requests about single queues are in flight at once.
 	Concurrency = 16
 )
@@ -84,39 +82,25 @@ func Path(segments ...string) string {
 
 // Get decodes the reply to a path below /api, which may end in a query.
 func (c *Client) Get(ctx context.Context, path string, into any) error {
-	return c.read(ctx, path, readLimit, decodeInto(into))
+	return askAgain(ctx, 0, func() error { return c.read(ctx, path, readLimit, decodeInto(into)) })
 }
 
 // GetLarge is Get for a reply that grows with the cluster, such as its definitions.
 func (c *Client) GetLarge(ctx context.Context, path string, into any) error {
-	return c.read(ctx, path, listLimit, decodeInto(into))
+	return askAgain(ctx, listPause, func() error { return c.read(ctx, path, listLimit, decodeInto(into)) })
 }
 
 func decodeInto(into any) func(io.Reader) error {
 	return func(body io.Reader) error { return json.NewDecoder(body).Decode(into) }
 }
 
-// list asks again for a listing that crashed, as one does when a connection or node in it is just coming or going.
-func list[Row, T any](ctx context.Context, c *Client, path string, convert func(*Row) T) ([]T, error) {
-	for attempt := 1; ; attempt++ {
-		items, err := listOnce(ctx, c, path, convert)
-		if !errors.Is(err, errNoReason) || attempt == listAttempts {
-			return items, err
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(listPause):
-		}
-	}
-}
-
-// listOnce decodes an array row by row, so that the whole reply is never in memory.
-func listOnce[Row, T any](ctx context.Context, c *Client, path string, convert func(*Row) T) (items []T, err error) {
-	err = c.read(ctx, path, listLimit, func(body io.Reader) error {
+// list decodes an array row by row, so that the whole reply is never in memory.
+func list[Row, T any](ctx context.Context, c *Client, path string, convert func(*Row) T) (items []T, err error) {
+	decodeRows := func(body io.Reader) error {
 		items = nil
 		decoder := json.NewDecoder(body)
 		if open, err := decoder.Token(); err != nil || open != json.Delim('[') {
-			return errors.Join(err, errors.New("the reply is not a list"))
+			return errors.Join(err, errNotAList)
 		}
 		for decoder.More() {
 			var row Row
@@ -127,7 +111,8 @@ func listOnce[Row, T any](ctx context.Context, c *Client, path string, convert f
 		}
 		_, err := decoder.Token() // a reply that was cut short lacks its ]
 		return err
-	})
+	}
+	err = askAgain(ctx, listPause, func() error { return c.read(ctx, path, listLimit, decodeRows) })
 	return items, err
 }
 

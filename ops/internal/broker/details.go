@@ -102,7 +102,8 @@ func (c *Client) Raft(ctx context.Context, id cluster.QueueID) ([]cluster.RaftMe
 		CommitIndex  cluster.Opt[int64]  `json:"Commit Index"`
 		Term         cluster.Opt[int64]  `json:"Term"`
 	}
-	err := c.Get(ctx, Path("queues", "quorum", id.Vhost, id.Name, "status"), &rows)
+	// Asked once: beside a dead member, each try only adds a crash report to the broker's log.
+	err := c.read(ctx, Path("queues", "quorum", id.Vhost, id.Name, "status"), readLimit, decodeInto(&rows))
 	members := make([]cluster.RaftMember, len(rows))
 	for i, r := range rows {
 		members[i] = cluster.RaftMember{

@@ -32,6 +32,7 @@ var (
 	ErrOtherCluster = errors.New("another cluster")
 
 	errNoReason = errors.New("no reason")
+	errNotAList = errors.New("the reply is not a list")
 )
 
 // failure is a sentence for the operator that errors.Is can classify.

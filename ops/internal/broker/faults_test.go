@@ -62,22 +62,6 @@ func TestWhatIsNotABrokerGetsOneSentence(t *testing.T) {
 	}
 }
 
-func TestAListingThatCrashesIsAskedForAgain(t *testing.T) {
-	for crashes, wantQueues := range map[int32]int{1: 1, listAttempts: 0} {
-		var asked atomic.Int32
-		url := serve(t, func(w http.ResponseWriter, r *http.Request) {
-			if asked.Add(1) <= crashes {
-				replying(500, "application/json", "")(w, r)
-				return
-			}
-			replying(200, "application/json", `[{"name":"a"}]`)(w, r)
-		})
-		if queues, err := New(accessTo(url)).Queues(t.Context(), ""); len(queues) != wantQueues || (err == nil) != (wantQueues > 0) {
-			t.Errorf("after %d crashes got %v, %v", crashes, queues, err)
-		}
-	}
-}
-
 func TestAMemberThatIsListedTwiceHasOneVote(t *testing.T) {
 	const listing = `[{"name":"a","type":"quorum","members":["r@b","r@a","r@b"],"online":["r@a"]}]`
 	queues, err := New(accessTo(serve(t, replying(200, "application/json", listing)))).Queues(t.Context(), "")

@@ -55,12 +55,12 @@ func (c *Client) DetailWithHistory(ctx context.Context, id cluster.QueueID) (clu
 
 // NodeTrends returns a copy of nodes with the broker's samples of their memory and free disk.
 func (c *Client) NodeTrends(ctx context.Context, nodes []cluster.Node) ([]cluster.Node, error) {
-	var rows []struct {
+	type trendRow struct {
 		Name   string                  `json:"name"`
 		Memory cluster.Opt[samplesRow] `json:"mem_used_details"`
 		Disk   cluster.Opt[samplesRow] `json:"disk_free_details"`
 	}
-	err := c.Get(ctx, "nodes"+historyQuery, &rows)
+	rows, err := list(ctx, c, "nodes"+historyQuery, same[trendRow])
 	beforeStart := func(s cluster.Sample) bool { return s.Value == 0 }
 	nodes = slices.Clone(nodes)
 	for _, row := range rows {
@@ -116,16 +116,20 @@ func (c *Client) ClientsOf(ctx context.Context, vhost string, consumers []cluste
 func getEach[Row, T any](ctx context.Context, c *Client, paths []string, convert func(*Row) T) (found []T, err error) {
 	type request struct {
 		path string
-		row  *Row
+		row  Row
+		here bool
 	}
 	var requests []*request
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
 		requests = append(requests, &request{path: path})
 	}
-	err = each(ctx, requests, func(ctx context.Context, r *request) error { return absentIsEmpty(c.Get(ctx, r.path, &r.row)) })
+	err = each(ctx, requests, func(ctx context.Context, r *request) (err error) {
+		r.here, err = Found(c.Get(ctx, r.path, &r.row))
+		return err
+	})
 	for _, r := range requests {
-		if r.row != nil {
-			found = append(found, convert(r.row))
+		if r.here {
+			found = append(found, convert(&r.row))
 		}
 	}
 	return found, err

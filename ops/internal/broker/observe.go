@@ -47,7 +47,7 @@ func (c *Client) Read(ctx context.Context, part cluster.Part, want cluster.Want)
 		policies, err := c.Policies(ctx)
 		return func(s *cluster.Snapshot) { s.Policies = policies }, err
 	case cluster.PartVhosts:
-		vhosts, err := list(ctx, c, "vhosts?disable_stats=true", (*vhostRow).vhost)
+		vhosts, err := c.vhosts(ctx)
 		return func(s *cluster.Snapshot) { s.Vhosts = vhosts }, err
 	case cluster.PartExchanges:
 		exchanges, err := list(ctx, c, within("exchanges", want.Vhost), (*exchangeRow).exchange)

@@ -68,6 +68,21 @@ func (r *vhostRow) vhost() cluster.Vhost {
 	return vhost
 }
 
+// listedVhost has no name when the broker wrote [] for it, as it does for a vhost deleted during the listing.
+type listedVhost struct{ vhostRow }
+
+func (r *listedVhost) UnmarshalJSON(data []byte) error {
+	if string(data) == "[]" {
+		return nil
+	}
+	return json.Unmarshal(data, &r.vhostRow)
+}
+
+func (c *Client) vhosts(ctx context.Context) ([]cluster.Vhost, error) {
+	vhosts, err := list(ctx, c, "vhosts?disable_stats=true", (*listedVhost).vhost)
+	return slices.DeleteFunc(vhosts, func(v cluster.Vhost) bool { return v.Name == "" }), err
+}
+
 // Vhost reads one vhost.
 func (c *Client) Vhost(ctx context.Context, name string) (cluster.Vhost, error) {
 	var row vhostRow

@@ -38,10 +38,12 @@ type statusError struct {
 
 func (e *statusError) Error() string { return fmt.Sprintf("%s: %d %s", e.Request, e.Code, e.Body) }
 
-func isNotFound(err error) bool {
+func hasStatus(err error, code int) bool {
 	status, ok := errors.AsType[*statusError](err)
-	return ok && status.Code == http.StatusNotFound
+	return ok && status.Code == code
 }
+
+func isNotFound(err error) bool { return hasStatus(err, http.StatusNotFound) }
 
 // callNode sends body, unless nil, as JSON, and decodes the reply into out, unless nil.
 func callNode(n *lab.Node, method, path string, body, out any) error {
@@ -89,9 +91,17 @@ func (c *testCluster) call(method, path string, body, out any) error {
 	return callCluster(c.Cluster, method, path, body, out)
 }
 
+// get asks again after a 500, which a listing answers when another test deletes something in it.
 func (c *testCluster) get(path string, out any) {
 	c.t.Helper()
-	noError(c.t, c.call(http.MethodGet, path, nil, out))
+	var err error
+	eventually(c.t, "an answer to "+path, func() error {
+		if err = c.call(http.MethodGet, path, nil, out); hasStatus(err, http.StatusInternalServerError) {
+			return err
+		}
+		return nil
+	})
+	noError(c.t, err)
 }
 
 func (c *testCluster) put(path string, body any) {
