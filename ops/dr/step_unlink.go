@@ -38,6 +38,12 @@ func (s removeLink) Run(ctx context.Context, env *run.Env) error {
 	if err != nil || shovel.Defined {
 		deleted = env.Broker.DeleteShovel(context.WithoutCancel(ctx), s.Vhost, s.Name)
 	}
+	if errors.Is(deleted, broker.ErrOutcomeUnknown) {
+		shovel, _ = readShovel(ctx, env, s.Vhost, s.Name) // the wait below reports a failure to read
+	}
+	if !shovel.Defined && shovel.State != "" {
+		deleted = s.stopOrphan(context.WithoutCancel(ctx), env)
+	}
 	if errors.Is(deleted, broker.ErrReadOnly) || errors.Is(deleted, broker.ErrDenied) || errors.Is(deleted, broker.ErrOtherCluster) {
 		return deleted
 	}
@@ -53,6 +59,28 @@ func (s removeLink) Run(ctx context.Context, env *run.Env) error {
 		return fmt.Errorf("the shovel runs on without a definition; %s may still be stopping another, so try `warren resume` in a minute. If it stays, take it out of that node's config if it is static, and restart the node", shovel.Node)
 	}
 	return errors.Join(deleted, err)
+}
+
+// idleShovel joins two routing keys that nobody uses, within one vhost.
+type idleShovel struct {
+	SourceURI           string `json:"src-uri"`
+	SourceExchange      string `json:"src-exchange"`
+	SourceKey           string `json:"src-exchange-key"`
+	DestinationURI      string `json:"dest-uri"`
+	DestinationExchange string `json:"dest-exchange"`
+	DestinationKey      string `json:"dest-exchange-key"`
+}
+
+// stopOrphan stops a shovel that lost its definition to a deletion whose client hung up. The broker
+// stops only a shovel that it redefines or undefines, so the name gets an idle definition to delete.
+// Its restart endpoint would do too, but can revive other shovels that are being deleted.
+func (s removeLink) stopOrphan(ctx context.Context, env *run.Env) error {
+	here := "amqp:///" + escape(s.Vhost)
+	idle := idleShovel{
+		SourceURI: here, SourceExchange: "amq.direct", SourceKey: "warren.idle.from",
+		DestinationURI: here, DestinationExchange: "amq.direct", DestinationKey: "warren.idle.to",
+	}
+	return errors.Join(env.Broker.PutShovel(ctx, s.Vhost, s.Name, idle), env.Broker.DeleteShovel(ctx, s.Vhost, s.Name))
 }
 
 // drain waits while the link makes progress. What it leaves is dealt with by the steps that follow.

@@ -52,6 +52,14 @@ func newDRPair(t testing.TB, a, b *testCluster, queues ...string) *drPair {
 	return p
 }
 
+// switchoverThrough gives a warren that reaches the standby through a trap, and the arguments of a switchover.
+func (p *drPair) switchoverThrough(trap *requestTrap) (*testWarren, []string) {
+	w := newWarren(p.t)
+	w.addContext("a", p.a.c)
+	w.addConfig(fmt.Sprintf("[contexts.b]\nurls = [%q]\n[pairs.drill]\nprimary = \"a\"\nstandby = \"b\"", trap.URL))
+	return w, []string{"dr", "switchover", "--pair", "drill", "--vhost", p.a.Name, "--yes"}
+}
+
 func drLinkUsers(v *testVhost) (users []string) {
 	var permissions []struct{ User string }
 	v.c.get(apiPath("vhosts", v.Name, "permissions"), &permissions)

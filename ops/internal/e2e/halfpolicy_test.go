@@ -23,10 +23,7 @@ func TestAHalfDeletedBoundDropsNothingInASwitchover(t *testing.T) {
 			sent := p.send(p.a, "orders", 1, 50)
 
 			trap := newTrap(t, p.b.c.Nodes[0], http.MethodDelete, holdPolicy)
-			w := newWarren(t)
-			w.addContext("a", p.a.c)
-			w.addConfig(fmt.Sprintf("[contexts.b]\nurls = [%q]\n[pairs.drill]\nprimary = \"a\"\nstandby = \"b\"", trap.URL))
-			switchover := []string{"dr", "switchover", "--pair", "drill", "--vhost", p.a.Name, "--yes"}
+			w, switchover := p.switchoverThrough(trap)
 
 			first := trap.await(w.start(switchover...))
 			p.b.halfDeletePolicy(holdPolicy)
