@@ -39,6 +39,9 @@ func (m RaftMember) caughtUp(members []RaftMember) bool {
 	lag := m.Lag(members)
 	settled := m.State == "leader" || m.State == "follower"
 	votes := m.Membership == "voter" || m.Membership == ""
+	// A member of a quiet queue that has just come back trails by an entry or two, and has not heard from the leader.
+	leader, _ := RaftLeader(members)
+	inTouch := m.Term.Value == 0 || m.Term.Value >= leader.Term.Value
 	// The second bound keeps an empty member of a short log from passing.
-	return settled && votes && lag.Known && lag.Value <= min(caughtUpLag, m.LastLogIndex.Value)
+	return settled && votes && inTouch && lag.Known && lag.Value <= min(caughtUpLag, m.LastLogIndex.Value)
 }

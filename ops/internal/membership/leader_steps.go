@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -145,56 +144,4 @@ func (moveLeaders) pending(ctx context.Context, env *run.Env, moves []leaderMove
 		}
 	}
 	return pending, ready, err
-}
-
-// The broker's rebalance gives no progress or result, so it counts as over when leaders have stopped moving.
-const (
-	quietPeriod    = 4 * time.Second
-	rebalanceLimit = 30 * time.Minute
-)
-
-type brokerRebalance struct{}
-
-func (brokerRebalance) Kind() string { return "broker-rebalance" }
-
-func (brokerRebalance) Run(ctx context.Context, env *run.Env) error {
-	var now map[string]int
-	var nodes []string
-	var even bool
-	read := func(ctx context.Context) error {
-		s, err := env.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues}})
-		if err != nil || !s.Has(cluster.PartNodes, cluster.PartQueues) {
-			return errors.Join(err, errors.New("the leaders cannot be read"))
-		}
-		var share int
-		now, share = leaderCounts(s)
-		nodes, even = s.NodeNames(), !slices.ContainsFunc(s.NodeNames(), func(node string) bool { return now[node] > share })
-		return nil
-	}
-	if err := read(ctx); err != nil {
-		return err
-	}
-	before, last, changed := now, now, time.Now()
-	if err := env.Broker.Rebalance(ctx); err != nil {
-		return err
-	}
-	err := env.Until(ctx, rebalanceLimit, "the leaders to settle", func(ctx context.Context) (bool, error) {
-		if err := read(ctx); err != nil {
-			return false, err
-		}
-		if !maps.Equal(now, last) {
-			last, changed = now, time.Now()
-		}
-		env.Progress("the broker is moving leaders", plan.Progress{})
-		return even || time.Since(changed) > env.Limit(quietPeriod), nil
-	})
-	short, counts := cluster.ShortNodes(nodes), make([]string, len(nodes))
-	for i, node := range nodes {
-		counts[i] = fmt.Sprintf("%s %d → %d", short[node], before[node], now[node])
-	}
-	env.Note("Leaders: %s", strings.Join(counts, ", "))
-	if err == nil && !even && maps.Equal(before, now) {
-		return errors.New("the broker accepted the rebalance and moved no leader; another may be running, so try again, or set --node-command")
-	}
-	return err
 }
