@@ -36,8 +36,8 @@ func (s *Session) observeSides(ctx context.Context, m migrate.Migration, want fu
 
 // observeToPlan reads both sides, with fresh counts of the one that is being left.
 func (s *Session) observeToPlan(ctx context.Context, m migrate.Migration) (plan.Observation, error) {
-	// A publisher that has stopped still has a rate for two statistics intervals.
-	const catchUp = 12 * time.Second
+	// A publisher that has stopped still has a rate for two statistics intervals, and a ghost takes as long to tell.
+	const catchUp = cluster.GhostAge + 2*time.Second
 	leaving := plan.Main
 	if m.Back() && m.Route != migrate.InPlace {
 		leaving = plan.Destination
@@ -46,7 +46,7 @@ func (s *Session) observeToPlan(ctx context.Context, m migrate.Migration) (plan.
 	if err != nil || s.Recorded() {
 		return o, err
 	}
-	for began := time.Now(); m.PublishedByName(o.Main().Snapshot) && time.Since(began) < catchUp; {
+	for began := time.Now(); (m.PublishedByName(o.Main().Snapshot) || m.MayBeHeldByGhosts(o.Sides[leaving].Snapshot)) && time.Since(began) < catchUp; {
 		if err := run.Pause(ctx, time.Second); err != nil {
 			return o, err
 		}

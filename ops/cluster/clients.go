@@ -33,6 +33,9 @@ type Connection struct {
 	ConnectedAt time.Time  `json:"connected_at,omitzero"`
 }
 
+// Described is false until the statistics have the connection, and so for a ghost.
+func (c Connection) Described() bool { return c.Library != "" || c.State != "" }
+
 // Channel is an AMQP channel.
 type Channel struct {
 	Name           string     `json:"name"`

@@ -120,6 +120,10 @@ type Snapshot struct {
 // StatisticsLag is a little over the interval at which a broker renews its statistics by default.
 const StatisticsLag = 6 * time.Second
 
+// GhostAge is how long a connection is listed without statistics before it counts as closed.
+// A broker can list one for good when it was closed just after it was opened.
+const GhostAge = 2 * StatisticsLag
+
 // RecordPrefix starts the name of every global parameter that warren writes.
 const RecordPrefix = "warren."
 

@@ -42,6 +42,13 @@ func (c Client) Doing() string {
 	return doing
 }
 
+// MayBeHeldByGhosts reports whether the side being left has connections, and none with statistics. s is that side.
+func (m Migration) MayBeHeldByGhosts(s *cluster.Snapshot) bool {
+	from, _ := m.way()
+	there := filter(s.Connections, func(c cluster.Connection) bool { return from.hasVhost(c.Vhost) && !c.Own() })
+	return !m.ofQueue() && there != nil && !slices.ContainsFunc(there, cluster.Connection.Described)
+}
+
 func (s *Status) findClients(leaving *cluster.Snapshot, from end) {
 	consumes, publishes := map[string][]string{}, map[string]bool{}
 	for _, c := range leaving.Consumers {
@@ -55,7 +62,7 @@ func (s *Status) findClients(leaving *cluster.Snapshot, from end) {
 	for _, c := range leaving.Connections {
 		client := Client{
 			Connection: c.Name, Name: c.ClientName, User: c.User, Host: c.PeerHost, Vhost: c.Vhost,
-			Consumes: consumes[c.Name], Publishes: publishes[c.Name], unseen: c.Library == "" && c.State == "" && c.User == leaving.User,
+			Consumes: consumes[c.Name], Publishes: publishes[c.Name], unseen: !c.Described() && c.User == leaving.User,
 		}
 		if from.hasVhost(c.Vhost) && !c.Own() && (from.Queue == "" || client.Publishes || client.Consumes != nil) {
 			s.Clients = append(s.Clients, client)

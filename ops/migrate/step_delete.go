@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/broker"
@@ -61,6 +60,9 @@ func (s removeQueue) Do(ctx context.Context, env *run.Env) error {
 	return s.deletion().Do(ctx, env)
 }
 
+// idleLimit outlasts a ghost that warren's own counting may leave.
+const idleLimit = cluster.GhostAge + cluster.StatisticsLag
+
 // confirmIdle is the fresh look before anything is deleted.
 type confirmIdle struct {
 	Migration Migration `json:"migration"`
@@ -73,7 +75,7 @@ func (s confirmIdle) Run(ctx context.Context, env *run.Env) error {
 		return err
 	}
 	var status Status
-	err := env.Until(ctx, cluster.StatisticsLag, "it to be idle", func(ctx context.Context) (_ bool, err error) {
+	err := env.Until(ctx, idleLimit, "it to be idle", func(ctx context.Context) (_ bool, err error) {
 		status, err = s.Migration.read(ctx, env)
 		return status.Idle(), err
 	})
@@ -117,7 +119,7 @@ func (s removeVhost) Do(ctx context.Context, env *run.Env) error {
 		return run.Refuse("%s is not empty: %s", holding[0], holding[0].Detail)
 	}
 	// The connection that counted is listed for a moment longer.
-	err = env.Until(ctx, 2*time.Second, "the last connection to close", func(ctx context.Context) (bool, error) {
+	err = env.Until(ctx, idleLimit, "the last connection to close", func(ctx context.Context) (bool, error) {
 		open, err := env.Broker.OpenConnections(ctx)
 		return filter(open, func(c cluster.Connection) bool { return c.Vhost == s.Name }) == nil, err
 	})

@@ -34,8 +34,9 @@ type Client struct {
 	access config.Access
 	http   *http.Client
 	*endpoints
-	backlog  *backlogSources
-	maxReply int64
+	backlog   *backlogSources
+	sightings *sightings
+	maxReply  int64
 	// pinned is the id of the only cluster that may be written to.
 	pinned string
 }
@@ -56,6 +57,7 @@ func New(access config.Access) *Client {
 		http:      &http.Client{Transport: transport, CheckRedirect: stay},
 		endpoints: newEndpoints(access.URLs),
 		backlog:   &backlogSources{},
+		sightings: newSightings(),
 		maxReply:  maxReplySize,
 	}
 }

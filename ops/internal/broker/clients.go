@@ -48,15 +48,18 @@ func (c *Client) Connections(ctx context.Context, vhost string) ([]cluster.Conne
 	if err != nil {
 		return nil, absentIsEmpty(err)
 	}
-	open, err := c.OpenConnections(ctx)
+	open, err := c.listedConnections(ctx)
 	if err != nil {
 		return nil, err
 	}
+	open = slices.DeleteFunc(open, func(o cluster.Connection) bool { return vhost != "" && o.Vhost != vhost })
+	ghosts := c.sightings.suspects(open)
+	c.sightings.clear(ghosts, described)
 	byName := make(map[string]cluster.Connection, len(described))
 	for _, connection := range described {
 		byName[connection.Name] = connection
 	}
-	open = slices.DeleteFunc(open, func(o cluster.Connection) bool { return vhost != "" && o.Vhost != vhost })
+	open = slices.DeleteFunc(open, func(o cluster.Connection) bool { return ghosts[o.Name] })
 	for i, connection := range open {
 		if full, ok := byName[connection.Name]; ok {
 			open[i] = full
@@ -66,15 +69,24 @@ func (c *Client) Connections(ctx context.Context, vhost string) ([]cluster.Conne
 	return open, nil
 }
 
+func (c *Client) listedConnections(ctx context.Context) ([]cluster.Connection, error) {
+	listed, err := list(ctx, c, "connections?disable_stats=true", (*connectionRow).connection)
+	if err == nil {
+		c.sightings.forgetAllBut(listed)
+	}
+	return listed, err
+}
+
 // OpenConnections lists every connection at this moment, with only its name, vhost, user and node.
 func (c *Client) OpenConnections(ctx context.Context) ([]cluster.Connection, error) {
-	return list(ctx, c, "connections?disable_stats=true", (*connectionRow).connection)
+	listed, err := c.listedConnections(ctx)
+	return c.withoutGhosts(ctx, listed), err
 }
 
 // UserConnections is OpenConnections for one user.
 func (c *Client) UserConnections(ctx context.Context, user string) ([]cluster.Connection, error) {
 	connections, err := list(ctx, c, Path("connections", "username", user), (*connectionRow).connection)
-	return connections, absentIsEmpty(err)
+	return c.withoutGhosts(ctx, connections), absentIsEmpty(err)
 }
 
 type channelRow struct {

@@ -1,0 +1,84 @@
+package broker
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// sightings tells ghosts from connections. The broker records an opening and a closing in separate
+// processes; when the closing wins, the row stays until the node restarts, and never gets statistics.
+type sightings struct {
+	mu       sync.Mutex
+	ghostAge time.Duration
+	byName   map[string]sighting
+}
+
+type sighting struct {
+	first     time.Time
+	described bool
+}
+
+func newSightings() *sightings {
+	return &sightings{ghostAge: cluster.GhostAge, byName: map[string]sighting{}}
+}
+
+// suspects records a listing, and names those in it that have been listed for long and never seen with statistics.
+func (s *sightings) suspects(listed []cluster.Connection) map[string]bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	suspects := map[string]bool{}
+	for _, c := range listed {
+		seen, known := s.byName[c.Name]
+		if !known {
+			seen.first = time.Now()
+			s.byName[c.Name] = seen
+		}
+		if !seen.described && time.Since(seen.first) >= s.ghostAge {
+			suspects[c.Name] = true
+		}
+	}
+	return suspects
+}
+
+// clear takes the connections that have statistics out of suspects, and out of suspicion for good.
+func (s *sightings) clear(suspects map[string]bool, described []cluster.Connection) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range described {
+		if seen, known := s.byName[c.Name]; known {
+			s.byName[c.Name] = sighting{seen.first, true}
+		}
+		delete(suspects, c.Name)
+	}
+}
+
+func (s *sightings) forgetAllBut(listed []cluster.Connection) {
+	names := make(map[string]bool, len(listed))
+	for _, c := range listed {
+		names[c.Name] = true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.byName, func(name string, _ sighting) bool { return !names[name] })
+}
+
+// withoutGhosts reads the statistics only if there is a suspect. When they do not come, every connection counts.
+func (c *Client) withoutGhosts(ctx context.Context, listed []cluster.Connection) []cluster.Connection {
+	suspects := c.sightings.suspects(listed)
+	if len(suspects) == 0 {
+		return listed
+	}
+	ctx, cancel := context.WithTimeout(ctx, cluster.StatisticsLag) // they hang beside a frozen node
+	defer cancel()
+	described, err := list(ctx, c, "connections?columns=name", (*connectionRow).connection)
+	if err != nil {
+		return listed
+	}
+	c.sightings.clear(suspects, described)
+	return slices.DeleteFunc(listed, func(c cluster.Connection) bool { return suspects[c.Name] })
+}
