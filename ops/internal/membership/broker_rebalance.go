@@ -31,9 +31,9 @@ func (brokerRebalance) Run(ctx context.Context, env *run.Env) error {
 	var nodes []string
 	var even bool
 	read := func(ctx context.Context) error {
-		s, err := env.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues}})
-		if err != nil || !s.Has(cluster.PartNodes, cluster.PartQueues) {
-			return errors.Join(err, errors.New("the leaders cannot be read"))
+		s, err := readLeaders(ctx, env)
+		if err != nil {
+			return err
 		}
 		var share int
 		now, share = leaderCounts(s)
@@ -71,12 +71,20 @@ func (brokerRebalance) Run(ctx context.Context, env *run.Env) error {
 	return err
 }
 
+func readLeaders(ctx context.Context, env *run.Env) (*cluster.Snapshot, error) {
+	s, err := env.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues}})
+	if err != nil || !s.Has(cluster.PartNodes, cluster.PartQueues) {
+		return nil, errors.Join(err, errors.New("the leaders cannot be read"))
+	}
+	return s, nil
+}
+
 // awaitSuccessors waits for the members that the broker may pick. It hands a queue to one
 // that is behind all the same, and the queue then stalls until the handover times out.
 func awaitSuccessors(ctx context.Context, env *run.Env) error {
 	var behind []string
 	err := env.Until(ctx, readyLimit, "every member to catch up", func(ctx context.Context) (bool, error) {
-		s, err := env.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues}})
+		s, err := readLeaders(ctx, env)
 		if err != nil {
 			return false, err
 		}
