@@ -48,6 +48,9 @@ type shovelDefinition struct {
 	ReconnectDelay      int           `json:"reconnect-delay"`
 }
 
+// localURI is a shovel's way into a vhost of the cluster that runs it.
+func localURI(vhost string) string { return "amqp:///" + escape(vhost) }
+
 func (putLink) Kind() string { return "dr-link" }
 
 func (s putLink) source() string {
@@ -74,7 +77,7 @@ func (s putLink) Run(ctx context.Context, env *run.Env) error {
 	}
 	definition := shovelDefinition{
 		SourceProtocol: "amqp091", SourceQueue: s.source(), SourcePredeclared: shared.version.AtLeast(4, 1, 0), DeleteAfter: "never",
-		DestinationProtocol: "amqp091", DestinationURI: "amqp:///" + escape(s.Vhost), DestinationQueue: s.Queue, DestinationArgs: s.Arguments,
+		DestinationProtocol: "amqp091", DestinationURI: localURI(s.Vhost), DestinationQueue: s.Queue, DestinationArgs: s.Arguments,
 		AckMode: "on-confirm", ReconnectDelay: 2,
 	}
 	for _, address := range s.Route.Addresses {

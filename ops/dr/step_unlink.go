@@ -75,7 +75,7 @@ type idleShovel struct {
 // stops only a shovel that it redefines or undefines, so the name gets an idle definition to delete.
 // Its restart endpoint would do too, but can revive other shovels that are being deleted.
 func (s removeLink) stopOrphan(ctx context.Context, env *run.Env) error {
-	here := "amqp:///" + escape(s.Vhost)
+	here := localURI(s.Vhost)
 	idle := idleShovel{
 		SourceURI: here, SourceExchange: "amq.direct", SourceKey: "warren.idle.from",
 		DestinationURI: here, DestinationExchange: "amq.direct", DestinationKey: "warren.idle.to",
@@ -102,7 +102,7 @@ func (s removeLink) drain(ctx context.Context, env *run.Env) error {
 	if err != nil && !errors.Is(err, run.ErrTimedOut) {
 		return err
 	}
-	if s.Drain.Name != "" && !strings.HasPrefix(s.Drain.Name, tapPrefix) {
+	if !strings.HasPrefix(s.Drain.Name, tapPrefix) {
 		return s.awaitAcks(ctx, env)
 	}
 	return run.Pause(ctx, lastAcks)

@@ -53,13 +53,11 @@ func (c *Client) Connections(ctx context.Context, vhost string) ([]cluster.Conne
 		return nil, err
 	}
 	open = slices.DeleteFunc(open, func(o cluster.Connection) bool { return vhost != "" && o.Vhost != vhost })
-	ghosts := c.sightings.suspects(open)
-	c.sightings.clear(ghosts, described)
+	open = c.sightings.dropGhosts(open, c.sightings.suspects(open), described)
 	byName := make(map[string]cluster.Connection, len(described))
 	for _, connection := range described {
 		byName[connection.Name] = connection
 	}
-	open = slices.DeleteFunc(open, func(o cluster.Connection) bool { return ghosts[o.Name] })
 	for i, connection := range open {
 		if full, ok := byName[connection.Name]; ok {
 			open[i] = full

@@ -45,8 +45,8 @@ func (s *sightings) suspects(listed []cluster.Connection) map[string]bool {
 	return suspects
 }
 
-// clear takes the connections that have statistics out of suspects, and out of suspicion for good.
-func (s *sightings) clear(suspects map[string]bool, described []cluster.Connection) {
+// dropGhosts removes the suspects that have no statistics. A connection that has is never suspected again.
+func (s *sightings) dropGhosts(listed []cluster.Connection, suspects map[string]bool, described []cluster.Connection) []cluster.Connection {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range described {
@@ -55,6 +55,7 @@ func (s *sightings) clear(suspects map[string]bool, described []cluster.Connecti
 		}
 		delete(suspects, c.Name)
 	}
+	return slices.DeleteFunc(listed, func(c cluster.Connection) bool { return suspects[c.Name] })
 }
 
 func (s *sightings) forgetAllBut(listed []cluster.Connection) {
@@ -79,6 +80,5 @@ func (c *Client) withoutGhosts(ctx context.Context, listed []cluster.Connection)
 	if err != nil {
 		return listed
 	}
-	c.sightings.clear(suspects, described)
-	return slices.DeleteFunc(listed, func(c cluster.Connection) bool { return suspects[c.Name] })
+	return c.sightings.dropGhosts(listed, suspects, described)
 }
