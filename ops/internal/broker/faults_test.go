@@ -35,6 +35,10 @@ func replying(status int, contentType, body string) http.HandlerFunc {
 	}
 }
 
+func jsonReply(status int, body string) http.HandlerFunc {
+	return replying(status, "application/json", body)
+}
+
 func accessTo(urls ...string) config.Access {
 	access := config.Access{User: "ops", Secret: config.Literal("s3cret")}
 	for _, raw := range urls {
@@ -51,9 +55,9 @@ func TestWhatIsNotABrokerGetsOneSentence(t *testing.T) {
 		"is not a RabbitMQ management API (it answered 404": replying(404, "text/html", page),
 		"is not a RabbitMQ management API (it answered 302": replying(302, "text/html", ""),
 		"answered 502 in place of the broker":               replying(502, "text/html", page),
-		"check the port":                                    replying(200, "application/json", `{"hello":"world"}`),
-		"and the path prefix":                               replying(404, "application/json", `{"error":"Object Not Found"}`),
-		"turned down the login of ops":                      replying(401, "application/json", `{"error":"not_authorized","reason":"Not_Authorized"}`),
+		"check the port":                                    jsonReply(200, `{"hello":"world"}`),
+		"and the path prefix":                               jsonReply(404, `{"error":"Object Not Found"}`),
+		"turned down the login of ops":                      jsonReply(401, `{"error":"not_authorized","reason":"Not_Authorized"}`),
 	} {
 		s, err := New(accessTo(serve(t, handler))).Observe(t.Context(), cluster.Want{Parts: []cluster.Part{cluster.PartOverview}})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "<") || s.Reachable() {
@@ -64,7 +68,7 @@ func TestWhatIsNotABrokerGetsOneSentence(t *testing.T) {
 
 func TestAMemberThatIsListedTwiceHasOneVote(t *testing.T) {
 	const listing = `[{"name":"a","type":"quorum","members":["r@b","r@a","r@b"],"online":["r@a"]}]`
-	queues, err := New(accessTo(serve(t, replying(200, "application/json", listing)))).Queues(t.Context(), "")
+	queues, err := New(accessTo(serve(t, jsonReply(200, listing)))).Queues(t.Context(), "")
 	if err != nil || !slices.Equal(queues[0].Members, []string{"r@a", "r@b"}) || !slices.Equal(queues[0].Offline, []string{"r@b"}) {
 		t.Errorf("got %+v, %v", queues, err)
 	}
@@ -86,7 +90,7 @@ func TestAReplyThatNeverEndsIsCutOff(t *testing.T) {
 }
 
 func TestAReplyThatIsCutShortIsNoListing(t *testing.T) {
-	if queues, err := New(accessTo(serve(t, replying(200, "application/json", `[{"name":"a"}`)))).Queues(t.Context(), ""); err == nil {
+	if queues, err := New(accessTo(serve(t, jsonReply(200, `[{"name":"a"}`)))).Queues(t.Context(), ""); err == nil {
 		t.Errorf("got %v", queues)
 	}
 }
@@ -107,7 +111,7 @@ func TestNoWriteLeavesInReadOnlyModeOrForAnotherCluster(t *testing.T) {
 		if r.Method != http.MethodGet {
 			writes.Add(1)
 		}
-		replying(200, "application/json", `{"value":"theirs"}`)(w, r)
+		jsonReply(200, `{"value":"theirs"}`)(w, r)
 	}))
 	if err := New(access).Pinned("ours").DeleteVhost(t.Context(), "v"); !errors.Is(err, ErrOtherCluster) {
 		t.Errorf("got %v", err)
@@ -122,7 +126,7 @@ func TestAPathPrefixAndATokenAreSent(t *testing.T) {
 	var got string
 	access := accessTo(serve(t, func(w http.ResponseWriter, r *http.Request) {
 		got = r.Header.Get("Authorization") + " " + r.URL.EscapedPath()
-		replying(200, "application/json", `{}`)(w, r)
+		jsonReply(200, `{}`)(w, r)
 	}) + "/rabbit")
 	access.Bearer = true
 	_, err := New(access).Queue(t.Context(), cluster.QueueID{Vhost: "..", Name: "a/b c+?#%"})
@@ -132,7 +136,7 @@ func TestAPathPrefixAndATokenAreSent(t *testing.T) {
 }
 
 func TestAnExpiredCertificateSaysSo(t *testing.T) {
-	server := httptest.NewTLSServer(replying(200, "application/json", `{}`))
+	server := httptest.NewTLSServer(jsonReply(200, `{}`))
 	defer server.Close()
 	access := accessTo(server.URL)
 	access.TLS = &tls.Config{RootCAs: x509.NewCertPool(), Time: func() time.Time { return server.Certificate().NotAfter.Add(time.Hour) }}
@@ -144,7 +148,7 @@ func TestAnExpiredCertificateSaysSo(t *testing.T) {
 
 func TestOddValuesReadAsUnknown(t *testing.T) {
 	const reply = `[{"name":"internal","peer_port":"undefined","peer_host":"undefined","client_properties":[]}]`
-	got, err := New(accessTo(serve(t, replying(200, "application/json", reply)))).Connections(t.Context(), "")
+	got, err := New(accessTo(serve(t, jsonReply(200, reply)))).Connections(t.Context(), "")
 	if err != nil || len(got) != 1 || got[0].PeerPort.Known {
 		t.Errorf("got %+v, %v", got, err)
 	}

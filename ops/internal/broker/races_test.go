@@ -13,10 +13,6 @@ import (
 
 // A real broker gives these replies about once in a thousand reads beside deletions, and never on demand.
 
-func jsonReply(status int, body string) http.HandlerFunc {
-	return replying(status, "application/json", body)
-}
-
 var (
 	crash  = jsonReply(500, "")
 	absent = jsonReply(404, `{"error":"Object Not Found","reason":"Not Found"}`)
@@ -62,6 +58,13 @@ func TestALargeReplyThatRacedIsAskedForAgain(t *testing.T) {
 	var export struct{ Users []struct{} }
 	if err := inTurn(t, crash, jsonReply(200, `{"users":[{}]}`)).GetLarge(t.Context(), "definitions", &export); err != nil || len(export.Users) != 1 {
 		t.Errorf("definitions: got %v, %v", export, err)
+	}
+}
+
+func TestAListingThatKeepsCrashingIsGivenUp(t *testing.T) {
+	replies := append(slices.Repeat([]http.HandlerFunc{crash}, readAttempts), jsonReply(200, `[{"name":"a"}]`))
+	if queues, err := inTurn(t, replies...).Queues(t.Context(), ""); err == nil || len(queues) > 0 {
+		t.Errorf("got %v, %v", queues, err)
 	}
 }
 

@@ -1,17 +1,11 @@
 package e2e
 
 import (
-	"fmt"
 	"net/http"
 	"testing"
 )
 
 const holdPolicy = "warren.dr.hold.1"
-
-// halfDeletePolicy leaves what the broker does when its client hangs up on a deletion: no policy, and queues still under it.
-func (v *testVhost) halfDeletePolicy(name string) {
-	v.c.tool(v.c.Nodes[0], "rabbitmqctl", "eval", fmt.Sprintf(`rabbit_db_rtparams:delete(%s, <<"policy">>, %s).`, erlangBinary(v.Name), erlangBinary(name)))
-}
 
 func TestAHalfDeletedBoundDropsNothingInASwitchover(t *testing.T) {
 	t.Parallel()
@@ -26,7 +20,7 @@ func TestAHalfDeletedBoundDropsNothingInASwitchover(t *testing.T) {
 			w, switchover := p.switchoverThrough(trap)
 
 			first := trap.await(w.start(switchover...))
-			p.b.halfDeletePolicy(holdPolicy)
+			p.b.halfDeleteParameter("policy", holdPolicy)
 			switch way {
 			case "cut link":
 				trap.hangUp()

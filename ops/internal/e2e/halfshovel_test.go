@@ -1,15 +1,9 @@
 package e2e
 
 import (
-	"fmt"
 	"net/http"
 	"testing"
 )
-
-// halfDeleteShovel leaves what the broker does when its client hangs up on a deletion: a running shovel with no definition.
-func (v *testVhost) halfDeleteShovel(name string) {
-	v.c.tool(v.c.Nodes[0], "rabbitmqctl", "eval", fmt.Sprintf(`rabbit_db_rtparams:delete(%s, <<"shovel">>, %s).`, erlangBinary(v.Name), erlangBinary(name)))
-}
 
 func TestAHalfDeletedLinkIsStoppedInASwitchover(t *testing.T) {
 	t.Parallel()
@@ -26,7 +20,7 @@ func TestAHalfDeletedLinkIsStoppedInASwitchover(t *testing.T) {
 				w, switchover := p.switchoverThrough(trap)
 
 				first := trap.await(w.start(switchover...))
-				p.b.halfDeleteShovel(link)
+				p.b.halfDeleteParameter("shovel", link)
 				switch way {
 				case "cut link":
 					trap.hangUp()
