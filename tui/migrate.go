@@ -17,7 +17,7 @@ import (
 type cutoverScreen struct {
 	watched    []migrate.Migration
 	all        []migrate.Migration
-	unreadable []string
+	unreadable []*cluster.RecordFault
 	// chosen is the title of the operator's choice, which a migration that begins later displaces.
 	chosen string
 	newest time.Time
@@ -94,7 +94,7 @@ func cutoverLabel(m migrate.Migration) string {
 func (s *cutoverScreen) view(c *console, size views.Size) []views.Line {
 	var above []views.Line
 	for _, problem := range s.unreadable {
-		above = append(above, views.Warn.Text(problem).Wrap(size.Width)...)
+		above = append(above, views.Warn.Text(problem.Error()).Wrap(size.Width)...)
 	}
 	if len(above) > 0 {
 		size.Height -= len(above) + 1

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/migrate"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/views"
@@ -44,7 +45,7 @@ func (a *app) migrateCommand() *cobra.Command {
 }
 
 // migrationStatuses gives the recorded migrations that fit, or else the two sides that the flags name.
-func migrationStatuses(ctx context.Context, session *actions.Session, words []string, args actions.Args) ([]migrate.Status, []string, error) {
+func migrationStatuses(ctx context.Context, session *actions.Session, words []string, args actions.Args) ([]migrate.Status, []*cluster.RecordFault, error) {
 	if args.Text("to-queue") == "" && args.Text("to-vhost") == "" {
 		statuses, unreadable, err := session.Migrations(ctx, migrate.Name{Words: words, Vhost: args.Text("vhost")}, args.Text("to"))
 		recorded := slices.ContainsFunc(statuses, func(s migrate.Status) bool { return s.Route == migrate.ToCluster && s.Phase != migrate.Retired })
@@ -70,15 +71,18 @@ func migrationStatuses(ctx context.Context, session *actions.Session, words []st
 	return []migrate.Status{status}, nil, nil
 }
 
-func (a *app) showMigrations(statuses []migrate.Status, unreadable []string) error {
+func (a *app) showMigrations(statuses []migrate.Status, unreadable []*cluster.RecordFault) error {
 	failed := len(unreadable) > 0
 	for _, problem := range unreadable {
-		a.stderr().print(views.Warn.Text(problem))
+		a.stderr().print(views.Warn.Text(problem.Error()))
 	}
 	for _, s := range statuses {
 		failed = failed || s.Problem != ""
 	}
 	err := a.show(statuses, func(width int) []views.Line {
+		if len(statuses) == 0 && len(unreadable) > 0 {
+			return nil
+		}
 		if len(statuses) == 0 {
 			return views.Text("No migration is recorded on this cluster. One to another cluster is recorded on the old one.").Wrap(width)
 		}

@@ -11,13 +11,13 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/broker"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
 const (
-	announcementVersion = 1
 	// An announcement outlives several missed renewals, and a killed warren by two minutes at most.
 	announcedFor = 2 * time.Minute
 	renewEvery   = 20 * time.Second
@@ -42,7 +42,7 @@ func TakesNodesDown(action string) bool { return claims[action] == cluster.Claim
 
 // claimOf is what p would announce, but for who runs it and when.
 func claimOf(p *plan.Plan, claim cluster.Claim) cluster.Announcement {
-	a := cluster.Announcement{Version: announcementVersion, Title: p.Title, Claim: claim}
+	a := cluster.Announcement{Title: p.Title, Claim: claim}
 	if claim != cluster.ClaimMembers {
 		return a
 	}
@@ -98,6 +98,18 @@ func (s *Session) checkRivals(p *plan.Plan, o plan.Observation, claim cluster.Cl
 	if rivals := s.rivals(side.Snapshot, o.Now, claimOf(p, claim), own...); len(rivals) > 0 {
 		p.Check(conflict(rivals))
 	}
+	for _, fault := range unknownRivals(side.Snapshot, claim) {
+		p.Check(plan.UnreadableRecord(fault))
+	}
+}
+
+// unknownRivals are the announcements that cannot be read, of which any may conflict with a claim.
+func unknownRivals(snapshot *cluster.Snapshot, claim cluster.Claim) []*cluster.RecordFault {
+	if claim == "" {
+		return nil
+	}
+	_, faults := cluster.RunRecords.All(snapshot)
+	return faults
 }
 
 // announcement is a run's record on one cluster.
@@ -108,7 +120,7 @@ type announcement struct {
 
 // announce tells the plan's main cluster of a run, and keeps telling it until withdraw is called.
 // It writes before it reads, so of two runs that start at once at least one sees the other.
-// A cluster that takes no record gives a warning: the only error is a conflict.
+// A cluster that takes no record gives a warning: the only error is a conflict, or a rival's record that cannot be read.
 func (s *Session) announce(ctx context.Context, p *plan.Plan, claim cluster.Claim, id, parent string, warn func(string)) (withdraw func(), err error) {
 	identity, onMain := p.Clusters[plan.Main]
 	conn, err := s.conn(identity.Target)
@@ -121,7 +133,12 @@ func (s *Session) announce(ctx context.Context, p *plan.Plan, claim cluster.Clai
 		warn("Other operators will not see this run, because it could not be announced: " + text.Error(err))
 	}
 	accepted, _ := p.AcceptedFor(anotherRun)
-	rivals := slices.DeleteFunc(s.rivals(a.readOthers(ctx), time.Now(), a.Announcement, id, parent, p.Undoes), func(rival cluster.Announcement) bool {
+	others := a.readOthers(ctx)
+	if faults := unknownRivals(others, claim); len(faults) > 0 {
+		a.withdraw()
+		return nil, faults[0]
+	}
+	rivals := slices.DeleteFunc(s.rivals(others, time.Now(), a.Announcement, id, parent, p.Undoes), func(rival cluster.Announcement) bool {
 		return accepted[plan.Object{Name: rival.Run}]
 	})
 	if len(rivals) > 0 {
@@ -135,7 +152,7 @@ func (a *announcement) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, announceLimit)
 	defer cancel()
 	a.Expires = time.Now().Add(announcedFor)
-	return a.broker.PutRecord(ctx, cluster.AnnouncementPrefix+a.Run, a.Announcement)
+	return steps.WriteRecord(ctx, a.broker, cluster.RunRecords, a.Run, a.Announcement)
 }
 
 // readOthers reads the records, and clears away announcements that lapsed long ago.
@@ -144,8 +161,8 @@ func (a *announcement) readOthers(ctx context.Context) *cluster.Snapshot {
 	defer cancel()
 	snapshot, _ := a.broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartRecords}}) // without an answer the plan's own check stands
 	_, lapsed := snapshot.Announcements(time.Now().Add(-time.Hour))
-	for _, name := range lapsed {
-		_ = a.broker.DeleteRecord(ctx, name) // it blocks nothing
+	for _, other := range lapsed {
+		_ = steps.DeleteRecord(ctx, a.broker, cluster.RunRecords, other.Run) // it blocks nothing
 	}
 	return snapshot
 }
@@ -153,7 +170,7 @@ func (a *announcement) readOthers(ctx context.Context) *cluster.Snapshot {
 func (a *announcement) withdraw() {
 	ctx, cancel := context.WithTimeout(context.Background(), announceLimit)
 	defer cancel()
-	_ = a.broker.DeleteRecord(ctx, cluster.AnnouncementPrefix+a.Run) // it expires
+	_ = steps.DeleteRecord(ctx, a.broker, cluster.RunRecords, a.Run) // it expires
 }
 
 // keep renews the announcement even after the run is told to stop, since its last step may take long.

@@ -107,6 +107,9 @@ func (s *Session) findPair(ctx context.Context, args Args) (Pair, error) {
 		if err != nil && !errors.Is(err, ErrUnreachable) {
 			return Pair{}, err
 		}
+		if faults := dr.UnreadablePairs(seen); len(faults) > 0 {
+			return Pair{}, plan.BadInput("name the clusters with --primary and --standby, since %w", faults[0])
+		}
 		pairs = s.Pairs(seen)
 	}
 	if len(pairs) != 1 {

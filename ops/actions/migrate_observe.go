@@ -66,7 +66,7 @@ func (s *Session) observeToPlan(ctx context.Context, m migrate.Migration) (plan.
 
 // Migrations surveys the main cluster's migrations that have the name, and says why any record could
 // not be read. to, if not empty, is this operator's way to the new cluster. Those that are over are not surveyed.
-func (s *Session) Migrations(ctx context.Context, name migrate.Name, to string) (statuses []migrate.Status, unreadable []string, err error) {
+func (s *Session) Migrations(ctx context.Context, name migrate.Name, to string) (statuses []migrate.Status, unreadable []*cluster.RecordFault, err error) {
 	o, err := s.observeMain(ctx, cluster.Want{})
 	if err != nil {
 		return nil, nil, err

@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -31,12 +32,14 @@ func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent s
 	if err := s.dropPasswords(action, args); err != nil {
 		return plan.Plan{}, err
 	}
+	var p plan.Plan
 	o, err := action.observe(ctx, s, args)
-	if err != nil {
-		return plan.Plan{}, err
+	if err == nil {
+		p, err = action.plan(o, args)
 	}
-	p, err := action.plan(o, args)
-	if err != nil {
+	if fault, unreadable := errors.AsType[*cluster.RecordFault](err); unreadable {
+		p = plan.Plan{Title: action.Summary, Checks: []plan.Check{plan.UnreadableRecord(fault)}}
+	} else if err != nil {
 		return plan.Plan{}, err
 	}
 	p.Action, p.Args, p.Command = action.Name, args, action.commandLine(args, s.connectionFlags(o)...)

@@ -1,16 +1,15 @@
 package cluster
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 )
 
-// AnnouncementPrefix starts the name of the record of a run in progress; the run's id follows.
-const AnnouncementPrefix = RecordPrefix + "run."
+// RunRecords announce the runs in progress, each under its id.
+var RunRecords = NewRecordKind("run", 1, "a run in progress", func(a Announcement, id string) bool {
+	return a.Run == id && !a.Expires.IsZero() && slices.Contains([]Claim{"", ClaimNodes, ClaimMembers}, a.Claim)
+})
 
 // Claim is what a run needs for itself.
 type Claim string
@@ -25,7 +24,6 @@ const (
 
 // Announcement tells other warrens who is running what.
 type Announcement struct {
-	Version  int       `json:"version"`
 	Run      string    `json:"run"`
 	Operator string    `json:"operator"`
 	Title    string    `json:"title"`
@@ -47,16 +45,14 @@ func (a Announcement) Conflicts(other Announcement) bool {
 	return slices.ContainsFunc(a.Queues, func(queue string) bool { return slices.Contains(other.Queues, queue) })
 }
 
-// Announcements lists the runs that had announced themselves and not expired at the given time, and the records of those that had.
-func (s *Snapshot) Announcements(at time.Time) (live []Announcement, expired []string) {
-	for _, name := range slices.Sorted(maps.Keys(s.Records)) {
-		var a Announcement
-		switch {
-		case !strings.HasPrefix(name, AnnouncementPrefix) || json.Unmarshal(s.Records[name], &a) != nil:
-		case a.Expires.After(at):
+// Announcements lists the runs that had announced themselves, by whether that had expired at the given time.
+func (s *Snapshot) Announcements(at time.Time) (live, expired []Announcement) {
+	all, _ := RunRecords.All(s) // a fault is a risk, and blocks the plans that have a claim
+	for _, a := range all {
+		if a.Expires.After(at) {
 			live = append(live, a)
-		default:
-			expired = append(expired, name)
+		} else {
+			expired = append(expired, a)
 		}
 	}
 	return live, expired

@@ -48,7 +48,7 @@ func (s *Snapshot) QueueRisks() []Risk { return append(s.troubleRisks(), s.balan
 
 // RisksWith is Risks for a caller who has kept the QueueRisks while queues and nodes stayed as they were.
 func (s *Snapshot) RisksWith(queueRisks []Risk) []Risk {
-	risks := slices.Concat(s.blindSpots(), s.nodeRisks(), s.limitRisks(), queueRisks, s.followerRisks(), s.versionRisks(), s.announcementRisks())
+	risks := slices.Concat(s.blindSpots(), s.nodeRisks(), s.limitRisks(), queueRisks, s.followerRisks(), s.versionRisks(), s.announcementRisks(), s.recordRisks())
 	order := []Severity{Critical, Warning, Notice}
 	slices.SortStableFunc(risks, func(a, b Risk) int {
 		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))

@@ -2,19 +2,14 @@ package cluster
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/text"
 )
 
 const (
-	followerPrefix = RecordPrefix + "follower."
-	// FollowerVersion is the version of the Follower record.
-	FollowerVersion = 1
 	// FollowerBeat is how often a follower renews its record.
 	FollowerBeat = 10 * time.Second
 	// missedBeats leaves room for a slow write and for clocks that differ.
@@ -23,7 +18,6 @@ const (
 
 // Follower is the heartbeat of a mover that follows a queue, kept on the source's cluster.
 type Follower struct {
-	Version  int           `json:"version"`
 	From     QueueID       `json:"from"`
 	To       string        `json:"to"`
 	Operator string        `json:"operator"`
@@ -37,10 +31,15 @@ type Follower struct {
 	Error   string `json:"error,omitempty"`
 }
 
-// FollowerRecord is the name of the record for a follower of that queue.
-func FollowerRecord(from QueueID) string {
+// FollowerRecords are the heartbeats, each under its FollowerKey.
+var FollowerRecords = NewRecordKind("follower", 1, "a mover that follows a queue", func(f Follower, key string) bool {
+	return key == FollowerKey(f.From) && f.Every > 0
+})
+
+// FollowerKey is the key of the record for a follower of that queue.
+func FollowerKey(from QueueID) string {
 	sum := sha256.Sum256([]byte(from.Vhost + "\x00" + from.Name))
-	return fmt.Sprintf("%s%x", followerPrefix, sum[:8])
+	return fmt.Sprintf("%x", sum[:8])
 }
 
 // Alive reports whether the follower was running at that time.
@@ -48,22 +47,9 @@ func (f Follower) Alive(now time.Time) bool {
 	return !f.Stopped && now.Sub(f.Beat) <= missedBeats*f.Every
 }
 
-// ReadFollower decodes a record, unless it is of another version.
-func ReadFollower(record json.RawMessage) (f Follower, ok bool) {
-	err := json.Unmarshal(record, &f)
-	return f, err == nil && f.Version == FollowerVersion
-}
-
-// Followers lists the heartbeats among the records, by source.
-func (s *Snapshot) Followers() (followers []Follower) {
-	for name, record := range s.Records {
-		if !strings.HasPrefix(name, followerPrefix) {
-			continue
-		}
-		if f, ok := ReadFollower(record); ok {
-			followers = append(followers, f)
-		}
-	}
+// Followers lists the heartbeats that can be read, by source.
+func (s *Snapshot) Followers() []Follower {
+	followers, _ := FollowerRecords.All(s) // a fault is a risk, and blocks a move from its queue
 	slices.SortFunc(followers, func(a, b Follower) int { return a.From.Compare(b.From) })
 	return followers
 }

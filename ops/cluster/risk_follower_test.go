@@ -22,11 +22,11 @@ func TestFollowerRisks(t *testing.T) {
 		"held up":            {Follower{From: id, Waiting: "an alarm"}, 0, 0, "warning 1 follower held up"},
 		"its queue is gone":  {Follower{From: QueueID{"/", "retired"}}, time.Hour, 0, ""},
 	} {
-		c.follower.Version, c.follower.Every, c.follower.Beat = FollowerVersion, 10*time.Second, now.Add(-c.age)
-		record, _ := json.Marshal(c.follower)
+		c.follower.Every, c.follower.Beat = 10*time.Second, now.Add(-c.age)
+		record := FollowerRecords.Encode(c.follower)
 		s := Snapshot{
 			Queues: []Queue{{QueueID: id, Messages: Known(c.backlog)}}, Readings: map[Part]Reading{PartRecords: {At: now}},
-			Records: map[string]json.RawMessage{FollowerRecord(c.follower.From): record},
+			Records: map[string]json.RawMessage{FollowerRecords.Name(FollowerKey(c.follower.From)): record},
 		}
 		got := ""
 		for _, risk := range s.followerRisks() {

@@ -124,9 +124,6 @@ const StatisticsLag = 6 * time.Second
 // A broker can list one for good when it was closed just after it was opened.
 const GhostAge = 2 * StatisticsLag
 
-// RecordPrefix starts the name of every global parameter that warren writes.
-const RecordPrefix = "warren."
-
 // Overview is what the answering node says about the whole cluster.
 type Overview struct {
 	ClusterName string     `json:"cluster_name"`

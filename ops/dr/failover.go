@@ -14,6 +14,7 @@ import (
 // shovels, only those of an operator's that are named count as links.
 func Failover(o plan.Observation, vhost string, shovels []string) (plan.Plan, error) {
 	p := newPair(o, vhost)
+	p.makeDo()
 	if p.record.Phase == Promoted {
 		return p.finishPromotion(), nil
 	}
@@ -50,10 +51,10 @@ func Failover(o plan.Observation, vhost string, shovels []string) (plan.Plan, er
 	p.releaseCopies()
 
 	r := p.promoted()
-	p.plan.Then("Record the new roles", p.vhost, p.write(plan.Standby, plan.Primary, r).Optional())
+	p.plan.Then("Record the new roles", p.vhost, p.writeIfAble(plan.Standby, plan.Primary, r)...)
 	p.open(plan.Standby, &r)
 	if answers {
-		p.plan.Then("Tell "+p.primary.Context+" of its new role", p.vhost, p.write(plan.Primary, plan.Standby, r).Optional())
+		p.plan.Then("Tell "+p.primary.Context+" of its new role", p.vhost, p.writeIfAble(plan.Primary, plan.Standby, r)...)
 	} else {
 		p.plan.Note("If %s comes back, it serves clients again until it is fenced: keep `warren dr watch` running, or run `warren dr fence` then.", p.primary.Context)
 	}

@@ -20,6 +20,9 @@ func (p *pair) finishPromotion() plan.Plan {
 	if p.standby.Has(fenceParts...) && !p.standby.ReadOnly {
 		p.fenceOldPrimary(true)
 	}
+	if old := p.written[plan.Primary]; old == nil || old.Serial < p.record.Serial {
+		p.plan.Then("Record the new roles", p.vhost, p.writeIfAble(plan.Primary, plan.Primary, p.record)...)
+	}
 	var returned []plan.Lane
 	for _, l := range findLinks(p.primary, p.standby, p.vhost) {
 		if _, was := p.record.queue(l.queue()); was && l.Defined {
@@ -40,7 +43,7 @@ func Fence(o plan.Observation, vhost string) plan.Plan {
 	p := newPair(o, vhost)
 	p.plan.Title, p.plan.Urgent = fmt.Sprintf("Fence %s, the old primary of vhost %s", p.standby.Context, vhost), true
 	switch {
-	case p.record.Phase != Promoted:
+	case p.record.Phase != Promoted && len(pairFaults(o, vhost)) == 0:
 		p.plan.Refuse("not-promoted", "`warren dr protect` fences a standby", "No record says that a primary of vhost %s has been replaced", vhost)
 	case p.sound(fenceParts, plan.Standby):
 		p.fenceOldPrimary(false)
@@ -56,7 +59,7 @@ func (p *pair) fenceOldPrimary(bestEffort bool) {
 	p.checkFenceable(plan.Warn, role, users)
 	p.shutOut(role, unfenced(p.standby, users), bestEffort)
 	if old := p.written[role]; old == nil || old.Serial < p.record.Serial {
-		p.plan.Then("Tell "+p.standby.Context+" of its new role", p.vhost, p.write(role, role, p.record).Optional())
+		p.plan.Then("Tell "+p.standby.Context+" of its new role", p.vhost, p.writeIfAble(role, role, p.record)...)
 	}
 }
 

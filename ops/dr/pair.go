@@ -30,9 +30,9 @@ func Vhosts(o plan.Observation) []string {
 	primary, standby := o.Sides[plan.Primary], o.Sides[plan.Standby]
 	var vhosts []string
 	for _, sides := range [][2]plan.Side{{primary, standby}, {standby, primary}} {
-		for _, r := range records(sides[0].Snapshot) {
-			if !r.aboutAnother(sides[1]) {
-				vhosts = append(vhosts, r.Vhost)
+		for _, vhost := range pairRecords.Keys(sides[0].Snapshot) {
+			if r := pairRecords.In(sides[0].Snapshot, vhost).Value; !r.aboutAnother(sides[1]) {
+				vhosts = append(vhosts, vhost)
 			}
 		}
 	}
@@ -54,34 +54,6 @@ func (r *record) aboutAnother(peer plan.Side) bool {
 	return id != "" && peer.ClusterID != "" && id != peer.ClusterID
 }
 
-// latest is the record in force, and the role under which o has the cluster that holds it.
-func latest(o plan.Observation, vhost string) (*record, plan.Role) {
-	first := readRecord(o.Sides[plan.Primary].Records[recordName(vhost)])
-	second := readRecord(o.Sides[plan.Standby].Records[recordName(vhost)])
-	if second == nil || first != nil && first.Serial > second.Serial {
-		return first, plan.Primary
-	}
-	// Importing one cluster's definitions into the other copies its record. The links then tell which is the standby.
-	if first != nil && first.Serial == second.Serial && first.Role == second.Role {
-		hosts := len(managedLinks(o.Sides[plan.Standby], vhost)) > 0
-		if hosts != (second.Role == plan.Standby) {
-			return first, plan.Primary
-		}
-	}
-	return second, plan.Standby
-}
-
-// Orient gives each cluster the role that the records give it for a vhost,
-// whichever way round the two were named. Planners need an oriented Observation.
-func Orient(o plan.Observation, vhost string) plan.Observation {
-	sides := maps.Clone(o.Sides)
-	if r, holder := latest(o, vhost); r != nil && r.Role != holder {
-		sides[plan.Primary], sides[plan.Standby] = sides[plan.Standby], sides[plan.Primary]
-	}
-	o.Sides = sides
-	return o
-}
-
 // pair is one vhost on two clusters, and the plan that is being made for it.
 type pair struct {
 	plan.Observation
@@ -91,7 +63,10 @@ type pair struct {
 	record record
 	holder plan.Role
 	links  []link
-	plan   plan.Plan
+	// despite names the unreadable records that a failover may be accepted without.
+	despite  []string
+	failover bool
+	plan     plan.Plan
 	// written is the last record that the plan writes to each cluster, so far.
 	written map[plan.Role]*record
 }
@@ -102,7 +77,7 @@ func newPair(o plan.Observation, vhost string) *pair {
 		p.record, p.holder = *r, holder
 	}
 	for role, side := range o.Sides {
-		p.written[role] = readRecord(side.Records[recordName(vhost)])
+		p.written[role] = readable(pairRecords.In(side.Snapshot, vhost))
 	}
 	p.links = findLinks(p.standby, p.primary, vhost)
 	return p
@@ -169,8 +144,7 @@ func (p *pair) sound(parts []cluster.Part, roles ...plan.Role) bool {
 	case p.primary.Target == p.standby.Target, sameNodes && p.primary.ClusterID == p.standby.ClusterID:
 		p.plan.Refuse("same-cluster", "name two clusters with --primary and --standby", "%s and %s are one cluster", p.primary.Context, p.standby.Context)
 		return false
-	case p.record.Version > recordVersion:
-		p.plan.Refuse("newer-record", "upgrade warren", "The record of vhost %s was written by a newer warren", p.vhost)
+	case !p.checkRecords():
 		return false
 	case p.record.aboutAnother(p.Sides[other(p.holder)]):
 		p.checkPeer()
@@ -206,7 +180,7 @@ func (p *pair) checkPeer() {
 
 // guard ties a step to the state of the pair that the plan was made for.
 func (p *pair) guard() guard {
-	return guard{Vhost: p.vhost, Serial: p.record.Serial, Token: strconv.FormatInt(p.Now.UnixNano(), 36)}
+	return guard{Vhost: p.vhost, Serial: p.record.Serial, Token: strconv.FormatInt(p.Now.UnixNano(), 36), Despite: p.despite}
 }
 
 // next is the record in force, to be changed and given to write.

@@ -70,7 +70,7 @@ func TestTheNewerRecordGivesTheDirection(t *testing.T) {
 		}
 	}
 	requirePrimary("eu")
-	us.Records[recordName(shop)] = eu.Records[recordName(shop)] // imported with the definitions
+	us.Records[pairRecords.Name(shop)] = eu.Records[pairRecords.Name(shop)] // imported with the definitions
 	requirePrimary("eu")
 	store(us, plan.Primary, record{Version: 1, Vhost: shop, Serial: 2, Phase: Promoted})
 	requirePrimary("us")
@@ -117,7 +117,7 @@ func TestFailoverLeavesAnotherClustersShovel(t *testing.T) {
 func TestSwitchoverNeverTakesMovedMessagesForTheCopy(t *testing.T) {
 	eu, us := protectedPair()
 	for phase, setsAside := range map[Phase]bool{Protected: true, Switching: true, Moving: false} {
-		r := *readRecord(us.Records[recordName(shop)])
+		r := pairRecords.In(us, shop).Value
 		r.Phase, r.Serial = phase, 2
 		store(us, plan.Standby, r)
 		p, _ := Switchover(observed(eu, us), shop, nil)
@@ -214,7 +214,7 @@ func TestARemovedShovelsUserDoesNotBecomeAnApplication(t *testing.T) {
 	store(us, plan.Primary, promoted)
 	store(eu, plan.Standby, promoted)
 	eu.UserLimits, us.UserLimits, us.Shovels = us.UserLimits, nil, nil
-	delete(us.Records, fencePrefix+"app")
+	delete(us.Records, fenceRecords.Name("app"))
 	requireChecks(t, Assess(observed(eu, us), shop, nil).Checks, plan.Block, "no-standby")
 	connect(eu, "shovel")
 	requireChecks(t, Assess(observed(eu, us), shop, nil).Checks, plan.Block, "no-standby", CheckOldPrimaryOpen)

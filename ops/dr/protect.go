@@ -57,7 +57,7 @@ type Protection struct {
 func Protect(o plan.Observation, vhost string, want Protection) (plan.Plan, error) {
 	p := newPair(o, vhost)
 	p.plan.Title = fmt.Sprintf("Protect queues of %s on %s", p.primary.Context, p.standby.Context)
-	if want.empty() && p.record.Version == 0 {
+	if want.empty() && p.record.Version == 0 && len(pairFaults(o, vhost)) == 0 {
 		return p.plan, plan.BadInput("name the queues to protect, or give --queue-pattern; '.*' is all of the vhost")
 	}
 	if !p.canEstablish() {
@@ -83,6 +83,7 @@ func (p *pair) canEstablish() bool {
 		p.refuseHalfSwitched()
 		return false
 	}
+	p.checkRemembered()
 	p.checkOneWay()
 	p.checkOwnRights(plan.Primary, plan.Standby)
 	p.checkPlugin()

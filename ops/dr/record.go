@@ -4,20 +4,20 @@
 package dr
 
 import (
-	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
 )
 
-const (
-	recordVersion = 1
-	recordPrefix  = cluster.RecordPrefix + "dr."
-	fencePrefix   = cluster.RecordPrefix + "dr-fence."
-	tapsPrefix    = cluster.RecordPrefix + "dr-taps."
+const recordVersion = 1
+
+// The records of a pair and of its taps are kept by vhost, and those of fences by user.
+var (
+	pairRecords  = cluster.NewRecordKind("dr", recordVersion, "a DR pair", record.sound)
+	fenceRecords = cluster.NewRecordKind[fenceRecord]("dr-fence", 1, "a DR fence", nil)
+	tapsRecords  = cluster.NewRecordKind[tapsRecord]("dr-taps", 1, "a DR pair's taps", nil)
 )
 
 // Mode is how a queue's messages reach the standby.
@@ -76,15 +76,6 @@ type site struct {
 	Route Route `json:"route,omitzero"`
 }
 
-// UnmarshalJSON also accepts [], as which a broker gives an empty object back.
-func (r *Route) UnmarshalJSON(data []byte) error {
-	type fields Route
-	if string(data) == "[]" {
-		return nil
-	}
-	return json.Unmarshal(data, (*fields)(r))
-}
-
 // protected is one queue in a record.
 type protected struct {
 	Name string `json:"name"`
@@ -94,28 +85,27 @@ type protected struct {
 	Policy cluster.Table `json:"policy,omitempty"`
 }
 
-func recordName(vhost string) string { return recordPrefix + vhost }
-
-// readRecord returns nil for a record that is absent or is not one.
-func readRecord(raw json.RawMessage) *record {
-	var r record
-	if err := json.Unmarshal(raw, &r); r.Version == 0 || err != nil && r.Version <= recordVersion {
-		return nil
-	}
-	return &r
+func (r record) sound(vhost string) bool {
+	odd := func(q protected) bool { return q.Name == "" || !slices.Contains([]Mode{"", Copy, Move}, q.Mode) }
+	return r.Vhost == vhost && r.Serial > 0 && slices.Contains([]Phase{Protected, Switching, Moving, Promoted}, r.Phase) &&
+		(r.Role == plan.Primary || r.Role == plan.Standby) && !slices.ContainsFunc(r.Queues, odd)
 }
 
-func records(s *cluster.Snapshot) (found []*record) {
-	for name, raw := range s.Records {
-		if !strings.HasPrefix(name, recordPrefix) {
-			continue
-		}
-		if r := readRecord(raw); r != nil {
-			found = append(found, r)
-		}
+// readable is nil for a record that is absent or has a fault.
+func readable(r cluster.Record[record]) *record {
+	if !r.Readable {
+		return nil
 	}
-	slices.SortFunc(found, func(a, b *record) int { return strings.Compare(a.Vhost, b.Vhost) })
-	return found
+	return &r.Value
+}
+
+// UnreadablePairs are the faults of a cluster's records of pairs, whose peers are then unknown.
+func UnreadablePairs(s *cluster.Snapshot) []*cluster.RecordFault {
+	if s == nil {
+		return nil
+	}
+	_, faults := pairRecords.All(s)
+	return faults
 }
 
 func (r *record) queue(name string) (protected, bool) {
@@ -145,7 +135,8 @@ type Peer struct {
 
 // Peers lists the clusters that s is paired with, by vhost.
 func Peers(s *cluster.Snapshot) (peers []Peer) {
-	for _, r := range records(s) {
+	all, _ := pairRecords.All(s) // see UnreadablePairs
+	for _, r := range all {
 		peer := Peer{r.Vhost, plan.Standby, r.Standby.URLs, r.Standby.User}
 		if r.Role == plan.Standby {
 			peer = Peer{r.Vhost, plan.Primary, r.Primary.URLs, r.Primary.User}
@@ -157,21 +148,13 @@ func Peers(s *cluster.Snapshot) (peers []Peer) {
 
 // tapsRecord, on a primary, has the moment from which each queue and its tap must get the same.
 type tapsRecord struct {
-	Version int                  `json:"version"`
-	Since   map[string]time.Time `json:"since,omitempty"`
-}
-
-func readTaps(raw json.RawMessage) tapsRecord {
-	r := tapsRecord{recordVersion, map[string]time.Time{}}
-	_ = json.Unmarshal(raw, &r) // without it, all that the broker remembers is compared
-	return r
+	Since map[string]time.Time `json:"since,omitempty"`
 }
 
 // fenceRecord says that warren has fenced a user on the cluster that holds it.
 type fenceRecord struct {
-	Version int `json:"version"`
-	// Limit is the user's max-connections before the fence.
-	Limit cluster.Opt[int64] `json:"limit"`
-	Since time.Time          `json:"since"`
-	By    string             `json:"by"`
+	// Limit is the user's max-connections before the fence, if it had one.
+	Limit *int64    `json:"limit"`
+	Since time.Time `json:"since"`
+	By    string    `json:"by"`
 }

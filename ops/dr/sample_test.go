@@ -52,7 +52,7 @@ func samplePair() (eu, us *cluster.Snapshot) {
 func protectedPair() (eu, us *cluster.Snapshot) {
 	eu, us = samplePair()
 	us.Exchanges, us.UserLimits = eu.Exchanges, map[string]cluster.Limits{"app": {maxConnections: 0}}
-	us.Records[fencePrefix+"app"] = json.RawMessage(`{"version":1}`)
+	us.Records[fenceRecords.Name("app")] = json.RawMessage(`{"version":1}`)
 	addQueue(eu, tapName("orders"))
 	addQueue(us, "orders")
 	us.Shovels = []cluster.Shovel{pulling(linkName("orders"), "eu", tapName("orders"), "orders")}
@@ -68,7 +68,7 @@ func protectedPair() (eu, us *cluster.Snapshot) {
 
 func store(s *cluster.Snapshot, role plan.Role, r record) {
 	r.Role = role
-	s.Records[recordName(shop)], _ = json.Marshal(r)
+	s.Records[pairRecords.Name(shop)], _ = json.Marshal(r)
 }
 
 func pulling(name, from, source, queue string) cluster.Shovel {

@@ -12,6 +12,9 @@ import (
 
 // judge blocks on whatever would keep the standby from taking over.
 func (p *pair) judge(s *Status, histories map[string]cluster.History) {
+	if !p.checkRecords() {
+		return
+	}
 	if p.record.Phase == Promoted {
 		p.judgePromoted()
 		p.judgeClients(s)
@@ -24,7 +27,7 @@ func (p *pair) judge(s *Status, histories map[string]cluster.History) {
 	case p.record.Phase == Switching || p.record.Phase == Moving:
 		p.refuseHalfSwitched()
 		return
-	case !p.checkLinked():
+	case !p.checkLinked(), !p.checkRemembered():
 		return
 	}
 	p.judgeLinks(s)
@@ -123,7 +126,7 @@ func (p *pair) judgeFence() {
 
 // judgeTaps finds the taps that do not get, or have not kept, all that their queues get.
 func (p *pair) judgeTaps(histories map[string]cluster.History) {
-	index, since, set := p.bindings(p.primary), readTaps(p.primary.Records[tapsPrefix+p.vhost]).Since, p.primary.CompilePolicies()
+	index, since, set := p.bindings(p.primary), tapsRecords.In(p.primary.Snapshot, p.vhost).Value.Since, p.primary.CompilePolicies()
 	var short, full []plan.Object
 	for _, r := range p.routes() {
 		tap := r.link.source.Name

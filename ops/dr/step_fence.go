@@ -2,14 +2,13 @@ package dr
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -41,8 +40,11 @@ func (s fence) Do(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	kept := fenceRecord{Version: recordVersion, Limit: limit, Since: time.Now().UTC(), By: env.Operator}
-	if err := env.Broker.PutRecord(ctx, fencePrefix+s.User, kept); err != nil {
+	kept := fenceRecord{Since: time.Now().UTC(), By: env.Operator}
+	if limit.Known {
+		kept.Limit = &limit.Value
+	}
+	if err := steps.WriteRecord(ctx, env.Broker, fenceRecords, s.User, kept); err != nil && !s.accepts(err) {
 		return err
 	}
 	return env.Broker.SetLimit(ctx, true, s.User, maxConnections, cluster.Known[int64](0))
@@ -57,31 +59,37 @@ type lift struct {
 func (lift) Kind() string { return "dr-lift-fence" }
 
 func (s lift) Done(ctx context.Context, env *run.Env) (bool, error) {
-	_, err := env.Broker.Record(ctx, fencePrefix+s.User)
-	return broker.Gone(err)
+	kept, err := steps.ReadRecord(ctx, env.Broker, fenceRecords, s.User)
+	if s.accepts(err) { // the record stays
+		still, err := fence{User: s.User}.Done(ctx, env)
+		return !still && err == nil, err
+	}
+	return !kept.Readable && err == nil, err
 }
 
 func (s lift) Do(ctx context.Context, env *run.Env) error {
 	if err := s.holds(ctx, env.Conn); err != nil {
 		return err
 	}
-	raw, err := env.Broker.Record(ctx, fencePrefix+s.User)
-	if err != nil {
+	kept, err := steps.ReadRecord(ctx, env.Broker, fenceRecords, s.User)
+	if err != nil && !s.accepts(err) {
 		return err
 	}
-	var kept fenceRecord
-	_ = json.Unmarshal(raw, &kept) // without an old limit there is none to restore
+	var limit cluster.Opt[int64]
+	if kept.Value.Limit != nil {
+		limit = cluster.Known(*kept.Value.Limit)
+	}
 	// The record goes only once the fence is seen gone. A limit that somebody has set since stays.
 	err = env.Until(ctx, 10*time.Second, "the fence of "+s.User+" to go", func(ctx context.Context) (bool, error) {
 		if still, err := (fence{User: s.User}).Done(ctx, env); !still {
 			return true, err
 		}
-		return false, env.Broker.SetLimit(ctx, true, s.User, maxConnections, kept.Limit)
+		return false, env.Broker.SetLimit(ctx, true, s.User, maxConnections, limit)
 	})
-	if err != nil {
+	if err != nil || kept.Fault != nil {
 		return err
 	}
-	return env.Broker.DeleteRecord(ctx, fencePrefix+s.User)
+	return steps.DeleteRecord(ctx, env.Broker, fenceRecords, s.User)
 }
 
 // disconnect closes a fenced user's connections, and again for one that was opening as the fence went up.

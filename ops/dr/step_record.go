@@ -3,9 +3,12 @@ package dr
 import (
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/steps"
 )
 
 func init() {
@@ -32,15 +35,26 @@ type guard struct {
 	Vhost  string `json:"vhost"`
 	Serial int    `json:"serial"`
 	Token  string `json:"token"`
+	// Despite are the records that could not be read, and that a failover was accepted without.
+	Despite []string `json:"despite,omitempty"`
 }
 
 func (g guard) stored(ctx context.Context, conn *run.Conn) (*record, error) {
-	raw, err := conn.Broker.Record(ctx, recordName(g.Vhost))
-	return readRecord(raw), unlessAbsent(err)
+	r, err := steps.ReadRecord(ctx, conn.Broker, pairRecords, g.Vhost)
+	return readable(r), err
+}
+
+// accepts reports whether err is about a record that the plan does without.
+func (g guard) accepts(err error) bool {
+	fault, ok := errors.AsType[*cluster.RecordFault](err)
+	return ok && slices.Contains(g.Despite, fault.Name)
 }
 
 func (g guard) holds(ctx context.Context, conn *run.Conn) error {
 	r, err := g.stored(ctx, conn)
+	if g.accepts(err) {
+		return nil
+	}
 	if r != nil && r.Serial > g.Serial && r.Token != g.Token {
 		return run.Refuse("%s has changed the pair since this plan was made, and it is now %s; see `warren dr status`, and plan again", r.By, r.Phase)
 	}
@@ -75,7 +89,7 @@ func (s putRecord) Do(ctx context.Context, env *run.Env) error {
 		return err
 	}
 	if s.Record == nil {
-		return env.Broker.DeleteRecord(ctx, recordName(s.Vhost))
+		return steps.DeleteRecord(ctx, env.Broker, pairRecords, s.Vhost)
 	}
-	return env.Broker.PutRecord(ctx, recordName(s.Vhost), s.Record)
+	return steps.WriteRecord(ctx, env.Broker, pairRecords, s.Vhost, *s.Record)
 }

@@ -2,11 +2,13 @@ package dr
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/steps"
 )
 
 // statisticsLag is how long a publish can take to be counted.
@@ -23,8 +25,8 @@ type stampTaps struct {
 func (stampTaps) Kind() string { return "dr-stamp-taps" }
 
 func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
-	raw, err := env.Broker.Record(ctx, tapsPrefix+s.Vhost)
-	if unlessAbsent(err) != nil {
+	stored, err := steps.ReadRecord(ctx, env.Broker, tapsRecords, s.Vhost)
+	if err != nil {
 		return err
 	}
 	endpoint, err := env.AMQP(ctx, s.Vhost)
@@ -34,7 +36,8 @@ func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
 	// Where either is missing, no queue passes for unused.
 	depths, _ := endpoint.CountAll(ctx, s.Queues...)
 	histories, _ := env.Broker.Histories(ctx, s.Vhost)
-	r := readTaps(raw)
+	r := tapsRecord{map[string]time.Time{}}
+	maps.Copy(r.Since, stored.Value.Since)
 	for _, name := range s.Queues {
 		depth, counted := depths[name]
 		history, listed := histories[name]
@@ -44,7 +47,7 @@ func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
 			r.Since[name] = time.Now().UTC().Add(statisticsLag)
 		}
 	}
-	return env.Broker.PutRecord(ctx, tapsPrefix+s.Vhost, r)
+	return steps.WriteRecord(ctx, env.Broker, tapsRecords, s.Vhost, r)
 }
 
 // removeTap deletes a tap, or the overflow queue, with the copies that it holds.

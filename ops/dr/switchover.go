@@ -69,6 +69,7 @@ func (p *pair) checkSwitch(users []string) (routes []route) {
 	}
 	p.flag(plan.Block, "primary-impaired", down, "queue", "Messages cannot be taken from what is not working on "+p.primary.Context, "start its nodes; if they are lost, use `warren dr failover`")
 	p.checkStandby(plan.Block)
+	p.checkRemembered()
 	p.checkOneWay()
 	p.checkOwnRights(plan.Primary, plan.Standby)
 	p.checkUsers(plan.Block)

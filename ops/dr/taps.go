@@ -192,8 +192,8 @@ func (p *pair) tapFittings(role plan.Role, dropUser bool) (changes []plan.Step) 
 		changes = append(changes, p.deleteTap(role, overflowQueue).UndoneBy(steps.DeclareQueue(role, p.tapQueue(side, overflowQueue))))
 	}
 	changes = append(changes, p.setPolicies(role, nil, tapsPolicy, overflowPolicy)...)
-	if old, ok := side.Records[tapsPrefix+p.vhost]; ok {
-		changes = append(changes, steps.SetRecord(role, "Delete the taps' record", tapsPrefix+p.vhost, old, nil))
+	if tapsRecords.In(side.Snapshot, p.vhost).Readable {
+		changes = append(changes, steps.SetRecord(role, "Delete the taps' record", side.Snapshot, tapsRecords, p.vhost, nil))
 	}
 	if _, ok := userIndex(side)[linkUser(p.vhost)]; ok && dropUser {
 		changes = append(changes, p.deleteLinkUser(role))

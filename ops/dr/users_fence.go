@@ -3,7 +3,6 @@ package dr
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -14,21 +13,10 @@ func fenced(side plan.Side, user string) bool {
 	return set && limit == 0
 }
 
-// fencedByWarren lists the users of whose fence a side has a record.
-func fencedByWarren(side plan.Side) (users []string) {
-	for name := range side.Records {
-		if user, ok := strings.CutPrefix(name, fencePrefix); ok {
-			users = append(users, user)
-		}
-	}
-	slices.Sort(users)
-	return users
-}
-
-// fencedHere narrows fencedByWarren to the users of the pair's vhost.
+// fencedHere lists the users of the pair's vhost of whose fence a side has a record.
 func (p *pair) fencedHere(side plan.Side) []string {
 	permitted := p.permitted(side)
-	return slices.DeleteFunc(fencedByWarren(side), func(user string) bool { return !permitted[user] && !slices.Contains(p.record.Users, user) })
+	return slices.DeleteFunc(fenceRecords.Keys(side.Snapshot), func(user string) bool { return !permitted[user] && !slices.Contains(p.record.Users, user) })
 }
 
 func connectionsByUser(side plan.Side) map[string]int {
@@ -119,10 +107,15 @@ func (p *pair) letIn(role plan.Role, users []string) {
 // waitingElsewhere lists, by user, the other vhosts in which a side is a standby that the user could reach.
 func (p *pair) waitingElsewhere(side plan.Side) map[string][]string {
 	vhosts := map[string][]string{}
-	for _, r := range records(side.Snapshot) {
-		if r.Vhost != p.vhost && r.Role == plan.Standby {
-			for _, user := range r.Users {
-				vhosts[user] = append(vhosts[user], r.Vhost)
+	for _, vhost := range pairRecords.Keys(side.Snapshot) {
+		r := pairRecords.In(side.Snapshot, vhost)
+		users := r.Value.Users
+		if r.Fault != nil { // it may be a standby, for any of its users
+			users = sortedKeys((&pair{vhost: vhost}).permitted(side))
+		}
+		if vhost != p.vhost && r.Value.Role != plan.Primary {
+			for _, user := range users {
+				vhosts[user] = append(vhosts[user], vhost)
 			}
 		}
 	}

@@ -212,7 +212,7 @@ func (k *cutter) switchSteps(record *cut, bound []cluster.Binding) []plan.Step {
 	}
 	todo := []plan.Step{
 		plan.NewStep(plan.Main, "Commit the starting offsets of group "+record.Group, startGroup{k.Kafka, id, record.Group, record.Topics}),
-		steps.SetRecord(plan.Main, "Record the cut of "+record.Queue, record.record(), k.s.Records[record.record()], record),
+		steps.SetRecord(plan.Main, "Record the cut of "+record.Queue, k.s, cutRecords, record.key(), record),
 	}
 	for _, b := range bound {
 		todo = append(todo, steps.Unbind(plan.Main, b))

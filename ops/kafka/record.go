@@ -15,9 +15,16 @@ import (
 const (
 	recordVersion = 1
 	// ownPrefix starts the name of every record, queue, exchange and policy that a move makes.
-	ownPrefix  = cluster.RecordPrefix + "kafka."
-	movePrefix = ownPrefix + "move."
-	cutPrefix  = ownPrefix + "cut."
+	ownPrefix = cluster.RecordPrefix + "kafka."
+)
+
+var (
+	moveRecords = cluster.NewRecordKind("kafka.move", recordVersion, "a move to Kafka", func(m move, key string) bool {
+		return key == m.id() && len(m.Exchanges) > 0
+	})
+	cutRecords = cluster.NewRecordKind("kafka.cut", recordVersion, "a queue that was cut over to Kafka", func(c cut, key string) bool {
+		return key == c.key() && c.Group != "" && !c.At.IsZero()
+	})
 )
 
 // move is the record of exchanges that are bound to each other and leave together.
@@ -80,11 +87,10 @@ type cut struct {
 	At         time.Time         `json:"at"`
 }
 
-func (m *move) id() string     { return digest(m.Vhost, m.Name) }
-func (m *move) record() string { return movePrefix + m.id() }
-func (m *move) label() string  { return label(m.Vhost, m.Name) }
-func (m *move) bridged() bool  { return !m.BridgedAt.IsZero() }
-func (m *move) retired() bool  { return !m.RetiredAt.IsZero() }
+func (m *move) id() string    { return digest(m.Vhost, m.Name) }
+func (m *move) label() string { return label(m.Vhost, m.Name) }
+func (m *move) bridged() bool { return !m.BridgedAt.IsZero() }
+func (m *move) retired() bool { return !m.RetiredAt.IsZero() }
 
 func (m *move) has(exchange string) bool {
 	_, ok := m.Exchanges[exchange]
@@ -134,8 +140,8 @@ func (m *move) cutOf(queue string) *cut {
 	return nil
 }
 
-func (c *cut) record() string {
-	return cutPrefix + digest(c.Vhost, c.Move) + "." + digest(c.Queue) + digest(c.Queue, c.Queue)
+func (c *cut) key() string {
+	return digest(c.Vhost, c.Move) + "." + digest(c.Queue) + digest(c.Queue, c.Queue)
 }
 
 func (c *cut) queue() cluster.QueueID { return cluster.QueueID{Vhost: c.Vhost, Name: c.Queue} }
@@ -144,31 +150,17 @@ func (c *cut) queue() cluster.QueueID { return cluster.QueueID{Vhost: c.Vhost, N
 type moves []*move
 
 // HasMoves reports whether a cluster's records show a move to Kafka.
-func HasMoves(s *cluster.Snapshot) bool {
-	for name := range s.Records {
-		if strings.HasPrefix(name, movePrefix) {
-			return true
-		}
-	}
-	return false
-}
+func HasMoves(s *cluster.Snapshot) bool { return len(moveRecords.Keys(s)) > 0 }
 
+// readMoves fails on any record that cannot be read, since its name does not tell which exchanges it is about.
 func readMoves(s *cluster.Snapshot) (moves, error) {
-	var all moves
-	var cuts []*cut
-	for name, value := range s.Records {
-		var err error
-		if strings.HasPrefix(name, movePrefix) {
-			all = append(all, new(move))
-			err = decodeRecord(name, value, all[len(all)-1])
-		} else if strings.HasPrefix(name, cutPrefix) {
-			cuts = append(cuts, new(cut))
-			err = decodeRecord(name, value, cuts[len(cuts)-1])
-		}
-		if err != nil {
-			return nil, err
-		}
+	storedMoves, moveFaults := moveRecords.All(s)
+	storedCuts, cutFaults := cutRecords.All(s)
+	if faults := slices.Concat(moveFaults, cutFaults); len(faults) > 0 {
+		return nil, plan.BadInput("%w", faults[0])
 	}
+	all := moves(mapped(storedMoves, func(m move) *move { return &m }))
+	cuts := mapped(storedCuts, func(c cut) *cut { return &c })
 	slices.SortFunc(all, func(a, b *move) int { return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name)) })
 	slices.SortFunc(cuts, func(a, b *cut) int { return strings.Compare(a.Queue, b.Queue) })
 	for _, c := range cuts {
@@ -177,21 +169,6 @@ func readMoves(s *cluster.Snapshot) (moves, error) {
 		}
 	}
 	return all, nil
-}
-
-func decodeRecord(name string, value json.RawMessage, into any) error {
-	var head struct{ Version int }
-	err := json.Unmarshal(value, &head)
-	if err == nil && head.Version != recordVersion {
-		return plan.BadInput("the global parameter %s has version %d and this warren reads version %d; use the warren that began the move", name, head.Version, recordVersion)
-	}
-	if err == nil {
-		err = json.Unmarshal(value, into)
-	}
-	if err != nil {
-		return plan.BadInput("the global parameter %s is damaged (%w); restore it from a definitions export", name, err)
-	}
-	return nil
 }
 
 // of finds the move that an exchange is part of.

@@ -60,7 +60,7 @@ func PlanRollback(o plan.Observation, r Request) (plan.Plan, error) {
 	p.Then("Stop copying", u.label(), stop...)
 	p.Add("Carry back", 0, mapped(cuts, func(cut *cut) plan.Lane { return c.carryLane(u, cut, carrying) })...)
 	if whole {
-		p.Then("Clean up", u.label(), append(c.removeTap(u), steps.SetRecord(plan.Main, "Forget the move of "+u.label(), u.record(), c.s.Records[u.record()], nil))...)
+		p.Then("Clean up", u.label(), append(c.removeTap(u), steps.SetRecord(plan.Main, "Forget the move of "+u.label(), c.s, moveRecords, u.id(), nil))...)
 		p.Changes = append(p.Changes, plan.Change{Subject: u.label(), Before: string(c.phase(u)), After: "RabbitMQ only; its topics stay"})
 	}
 	if len(cuts) > 0 {
@@ -139,7 +139,7 @@ func (c *scene) restoreSteps(p *plan.Plan, u *unit, cuts []*cut) {
 
 // carryLane forgets the group's offsets last: without them, a repeated rollback would carry whole topics.
 func (c *scene) carryLane(u *unit, cut *cut, carrying bool) plan.Lane {
-	todo := []plan.Step{steps.SetRecord(plan.Main, "Forget the cut of "+cut.Queue, cut.record(), c.s.Records[cut.record()], nil)}
+	todo := []plan.Step{steps.SetRecord(plan.Main, "Forget the cut of "+cut.Queue, c.s, cutRecords, cut.key(), nil)}
 	if carrying {
 		// A fanout exchange delivers to this queue alone, and lets each message keep its routing key.
 		via := cluster.Exchange{Vhost: cut.Vhost, Name: ownPrefix + "carry." + digest(cut.Queue) + "." + u.id(), Type: cluster.FanoutExchange, Durable: true}

@@ -241,7 +241,7 @@ func (c *scene) hasGap(u *unit) bool {
 
 // save is the step that writes a move's record.
 func (c *scene) save(m move, summary string) plan.Step {
-	return steps.SetRecord(plan.Main, summary, m.record(), c.s.Records[m.record()], m)
+	return steps.SetRecord(plan.Main, summary, c.s, moveRecords, m.id(), &m)
 }
 
 // one is the single unit of a command that takes one exchange.

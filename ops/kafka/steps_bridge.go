@@ -9,11 +9,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/amqp"
-	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/mover"
 	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -174,23 +175,20 @@ func (b *bridge) noticeGap(ctx context.Context) {
 	if dropped, err := b.rabbit.Count(ctx, b.gap().Name); err != nil || dropped.Ready == 0 {
 		return
 	}
-	current, err := b.stored(ctx)
-	if err != nil {
+	stored, err := b.stored(ctx)
+	if err != nil || !stored.Readable {
 		return
 	}
+	current := stored.Value
 	current.GapAt = cmp.Or(current.GapAt, time.Now())
-	if b.env.Broker.PutRecord(ctx, b.record(), current) == nil {
+	if steps.WriteRecord(ctx, b.env.Broker, moveRecords, b.id(), current) == nil {
 		b.GapAt = current.GapAt
 		b.env.Warn("The tap of %s dropped messages, which never reached Kafka. The gap is recorded, and blocks retirement", b.label())
 	}
 }
 
-func (b *bridge) stored(ctx context.Context) (current move, err error) {
-	raw, err := b.env.Broker.Record(ctx, b.record())
-	if err != nil {
-		return current, err
-	}
-	return current, decodeRecord(b.record(), raw, &current)
+func (b *bridge) stored(ctx context.Context) (cluster.Record[move], error) {
+	return steps.ReadRecord(ctx, b.env.Broker, moveRecords, b.id())
 }
 
 // ended tells a tap that warren removed from one that somebody deleted.
@@ -198,11 +196,11 @@ func (b *bridge) ended(ctx context.Context) error {
 	how := "retired"
 	err := b.env.Until(ctx, endLimit, "the move to end", func(ctx context.Context) (bool, error) {
 		current, err := b.stored(ctx)
-		if errors.Is(err, broker.ErrNotFound) {
+		if err == nil && !current.Readable {
 			how = "rolled back"
 			return true, nil
 		}
-		return current.Saved != nil, err
+		return current.Value.Saved != nil, err
 	})
 	if errors.Is(err, run.ErrTimedOut) {
 		return fmt.Errorf("the tap %s was deleted, so messages no longer reach Kafka; bridge again to replace it and record the gap", b.tap())

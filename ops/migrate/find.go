@@ -45,6 +45,9 @@ func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
 	if open := filter(found, func(m Migration) bool { return m.Phase.Open() }); len(open) > 0 {
 		found = open
 	}
+	if _, unreadable := List(s); len(unreadable) > 0 && len(n.Words) == 0 {
+		return Migration{}, plan.BadInput("name the migration, since it may be this one: %w", unreadable[0])
+	}
 	if len(found) == 1 {
 		return found[0], nil
 	}
@@ -61,7 +64,7 @@ func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
 // Unknown is the error for a name that picks nothing.
 func (n Name) Unknown(s *cluster.Snapshot) error {
 	if _, unreadable := List(s); len(unreadable) > 0 {
-		return plan.BadInput("no migration that this warren can read fits. %s", unreadable[0])
+		return plan.BadInput("no migration that this warren can read fits. %w", unreadable[0])
 	}
 	what := strings.Join(n.Words, " ")
 	if n.Vhost != "" {

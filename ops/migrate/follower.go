@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/internal/transfer"
 	"github.com/warren/warren/ops/text"
 )
@@ -130,8 +131,8 @@ func (f *follower) refusal() (why string) {
 // beat keeps a follower's heartbeat, so that the Overview shows a migration whose warren has died.
 func (f *follower) beat() {
 	_, to := f.m.way()
-	record := cluster.Follower{Version: cluster.FollowerVersion, From: f.beating, To: to.name, Operator: f.env.Operator, Every: cluster.FollowerBeat}
-	name := cluster.FollowerRecord(f.beating)
+	record := cluster.Follower{From: f.beating, To: to.name, Operator: f.env.Operator, Every: cluster.FollowerBeat}
+	key := cluster.FollowerKey(f.beating)
 	writing := func(write func(context.Context) error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), cluster.FollowerBeat)
 		defer cancel()
@@ -139,9 +140,13 @@ func (f *follower) beat() {
 	}
 	for stopped := false; !stopped; stopped = run.Pause(f.ctx, cluster.FollowerBeat) != nil {
 		record.Beat, record.Waiting = time.Now().UTC(), f.refusal()
-		writing(func(ctx context.Context) error { return f.env.Broker.PutRecord(ctx, name, record) })
+		writing(func(ctx context.Context) error {
+			return steps.WriteRecord(ctx, f.env.Broker, cluster.FollowerRecords, key, record)
+		})
 	}
-	writing(func(ctx context.Context) error { return f.env.Broker.DeleteRecord(ctx, name) })
+	writing(func(ctx context.Context) error {
+		return steps.DeleteRecord(ctx, f.env.Broker, cluster.FollowerRecords, key)
+	})
 }
 
 func (f *follower) close() {

@@ -75,10 +75,11 @@ func (p *planner) require() bool {
 // adopt takes up the source's open migration, or begins one. done is true for one that is over.
 func (p *planner) adopt() (done bool, err error) {
 	wanted := p.m
-	recorded, found, err := load(p.old.Snapshot, wanted)
-	if err != nil {
-		return false, plan.BadInput("%w", err)
+	stored := records.In(p.old.Snapshot, wanted.key())
+	if stored.Fault != nil {
+		return false, stored.Fault
 	}
+	recorded, found := stored.Value, stored.Readable
 	same := found && recorded.Route == wanted.Route && recorded.To == wanted.To
 	if found {
 		p.found = recorded.Phase
@@ -142,7 +143,12 @@ func (p *planner) checkOthers() {
 	overlap := func(a, b Place) bool {
 		return (a.hasVhost(b.Vhost) || b.hasVhost(a.Vhost)) && (a.Queue == "" || b.Queue == "" || a.Queue == b.Queue)
 	}
-	all, _ := List(p.old.Snapshot)
+	all, unreadable := List(p.old.Snapshot)
+	for _, fault := range unreadable {
+		if p.begins { // it may be about the same queues
+			p.Check(plan.UnreadableRecord(fault))
+		}
+	}
 	for _, other := range all {
 		circles := p.m.Route != ToCluster && overlap(other.From, p.m.To)
 		if p.begins && other.Phase.Open() && other.Record() != p.m.Record() && (overlap(other.From, p.m.From) || circles) {

@@ -232,7 +232,7 @@ func TestAnotherDestinationIsRefused(t *testing.T) {
 func TestRecordsThatCannotBeTrustedAreNotUsed(t *testing.T) {
 	for record, want := range map[string]string{
 		`{"version":2,"route":[]}`: "newer warren",
-		`[]`:                       "not as warren writes it",
+		`[]`:                       "no version",
 		`{"version":1,"route":"vhost","phase":"drained"}`: "not as warren writes it",
 	} {
 		w := newWorld(10)

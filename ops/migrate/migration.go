@@ -6,7 +6,6 @@ package migrate
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,11 +16,12 @@ import (
 )
 
 const (
-	recordPrefix  = cluster.RecordPrefix + "migration."
 	recordVersion = 1
 	// defaultRetention is how long the old side must be empty and unused before it may be deleted.
 	defaultRetention = 24 * time.Hour
 )
+
+var records = cluster.NewRecordKind("migration", recordVersion, "a migration", Migration.sound)
 
 // Route is the way that a migration takes.
 type Route string
@@ -130,9 +130,9 @@ func (m Migration) noun() string {
 }
 
 // Record is the name of the migration's record. A source has one migration at a time.
-func (m Migration) Record() string {
-	return recordPrefix + digest(m.noun(), m.From.Vhost, m.From.Queue)
-}
+func (m Migration) Record() string { return records.Name(m.key()) }
+
+func (m Migration) key() string { return digest(m.noun(), m.From.Vhost, m.From.Queue) }
 
 func digest(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
@@ -174,19 +174,11 @@ func (m Migration) Destination() string {
 	return place
 }
 
-func decode(record json.RawMessage) (m Migration, err error) {
-	var head struct{ Version int }
-	if json.Unmarshal(record, &head) == nil && head.Version > recordVersion {
-		return m, fmt.Errorf("it has version %d, and this warren reads %d; use a newer warren", head.Version, recordVersion)
-	}
-	if err := json.Unmarshal(record, &m); err != nil || m.Version != recordVersion || !m.sound() {
-		return m, fmt.Errorf("it is not as warren writes it; delete that global parameter if nobody needs it")
-	}
-	return m, nil
-}
-
 // sound keeps a record that lost a name from standing for a whole vhost or cluster.
-func (m Migration) sound() bool {
+func (m Migration) sound(key string) bool {
+	if key != m.key() || !m.Phase.Open() && !slices.Contains([]Phase{Retired, Converted, RolledBack}, m.Phase) {
+		return false
+	}
 	queues, vhosts := m.From.Queue != "" && m.To.Queue != "", m.From.Vhost != "" && m.To.Vhost != ""
 	switch m.Route {
 	case ToQueue:
@@ -199,34 +191,12 @@ func (m Migration) sound() bool {
 	return m.Route == ToCluster && m.Target.Target != ""
 }
 
-// load finds the record of the migration that has m's source.
-func load(s *cluster.Snapshot, m Migration) (recorded Migration, found bool, err error) {
-	record, found := s.Records[m.Record()]
-	if !found {
-		return m, false, nil
-	}
-	if recorded, err = decode(record); err != nil {
-		err = fmt.Errorf("cannot read %s, the record of the migration of %s: %w", m.Record(), m.Source(), err)
-	}
-	return recorded, true, err
-}
-
-// List gives a cluster's migrations, the open ones first, and says why any record could not be read.
-func List(s *cluster.Snapshot) (migrations []Migration, unreadable []string) {
-	for name, record := range s.Records {
-		if !strings.HasPrefix(name, recordPrefix) {
-			continue
-		}
-		if m, err := decode(record); err != nil {
-			unreadable = append(unreadable, fmt.Sprintf("Cannot read the record %s: %v", name, err))
-		} else {
-			migrations = append(migrations, m)
-		}
-	}
+// List gives a cluster's migrations, the open ones first, and the faults of the records that cannot be read.
+func List(s *cluster.Snapshot) ([]Migration, []*cluster.RecordFault) {
+	migrations, unreadable := records.All(s)
 	rank := map[bool]int{false: 1}
 	slices.SortFunc(migrations, func(a, b Migration) int {
 		return cmp.Or(rank[a.Phase.Open()]-rank[b.Phase.Open()], b.Started.Compare(a.Started), cmp.Compare(a.Record(), b.Record()))
 	})
-	slices.Sort(unreadable)
 	return migrations, unreadable
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -56,7 +58,7 @@ func (s enter) Run(ctx context.Context, env *run.Env) error {
 	}
 	// The write is not given up half way, and the broker's copy is the proof.
 	ctx = context.WithoutCancel(ctx)
-	sent := env.Cluster(plan.Main).Broker.PutRecord(ctx, m.Record(), m)
+	sent := steps.WriteRecord(ctx, env.Cluster(plan.Main).Broker, records, m.key(), m)
 	if sent != nil && !errors.Is(sent, broker.ErrOutcomeUnknown) {
 		return sent
 	}
@@ -68,14 +70,8 @@ func (s enter) Run(ctx context.Context, env *run.Env) error {
 
 // readRecord gives the zero Migration when there is no record.
 func readRecord(ctx context.Context, env *run.Env, name string) (Migration, error) {
-	record, err := env.Cluster(plan.Main).Broker.Record(ctx, name)
-	if errors.Is(err, broker.ErrNotFound) {
-		return Migration{}, nil
-	}
-	if err != nil {
-		return Migration{}, err
-	}
-	return decode(record)
+	r, err := steps.ReadRecord(ctx, env.Cluster(plan.Main).Broker, records, strings.TrimPrefix(name, records.Name("")))
+	return r.Value, err
 }
 
 func overtaken(now Migration) error {

@@ -184,3 +184,15 @@ func (p *Plan) Require(s *cluster.Snapshot, parts ...cluster.Part) bool {
 	})
 	return false
 }
+
+// CheckUnreadableRecord is the id of the block for a record that is damaged or newer.
+const CheckUnreadableRecord = "unreadable-record"
+
+// UnreadableRecord is the block for a plan that depends on such a record. A planner
+// may instead return the fault as its error, which the catalogue turns into this.
+func UnreadableRecord(fault *cluster.RecordFault) Check {
+	return Check{
+		ID: CheckUnreadableRecord, Verdict: Block, Final: true, Summary: fault.Summary(), Remedy: fault.Remedy(),
+		Objects: []Object{{Name: fault.Name}},
+	}
+}

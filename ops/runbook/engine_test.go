@@ -68,8 +68,12 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		var p parameter
 		_ = json.NewDecoder(r.Body).Decode(&p)
 		s.records[name] = p.Value
-	case isRecord:
+	case isRecord && r.Method == http.MethodDelete:
 		delete(s.records, name)
+	case isRecord && s.records[name] == nil:
+		w.WriteHeader(http.StatusNotFound)
+	case isRecord:
+		_ = json.NewEncoder(w).Encode(parameter{name, s.records[name]})
 	case name == "/api/global-parameters":
 		all := []parameter{}
 		for name, value := range s.records {

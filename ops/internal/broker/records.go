@@ -28,15 +28,16 @@ func (c *Client) readRecords(ctx context.Context) (cluster.Patch, error) {
 	return func(s *cluster.Snapshot) { s.ClusterID, s.Records = id, records }, err
 }
 
-// Record reads one of warren's global parameters by its full name.
+// Record reads one of warren's global parameters by its full name; an absent one is nil.
+// Use these three through package steps, which leaves a record that cannot be read alone.
 func (c *Client) Record(ctx context.Context, name string) (json.RawMessage, error) {
 	var p globalParameter
-	err := c.Get(ctx, Path("global-parameters", name), &p)
+	_, err := Found(c.Get(ctx, Path("global-parameters", name), &p))
 	return p.Value, err
 }
 
 // PutRecord stores a JSON object. The broker has no compare-and-swap, and writes an empty object back as [].
-func (c *Client) PutRecord(ctx context.Context, name string, value any) error {
+func (c *Client) PutRecord(ctx context.Context, name string, value json.RawMessage) error {
 	return c.viaLibrary(ctx, func(l library) (*http.Response, error) { return l.PutGlobalParameter(name, value) })
 }
 

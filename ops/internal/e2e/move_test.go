@@ -118,7 +118,7 @@ func TestMoveSurvivesKills(t *testing.T) {
 
 func moveFollowers(v *testVhost) (followers []cluster.Follower) {
 	var parameter struct{ Value json.RawMessage }
-	name := cluster.FollowerRecord(cluster.QueueID{Vhost: v.Name, Name: "from"})
+	name := cluster.FollowerRecords.Name(cluster.FollowerKey(cluster.QueueID{Vhost: v.Name, Name: "from"}))
 	if v.c.call("GET", apiPath("global-parameters", name), nil, &parameter) != nil {
 		return nil
 	}

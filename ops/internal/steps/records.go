@@ -1,28 +1,48 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"reflect"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/run"
 	"github.com/warren/warren/ops/plan"
 )
 
-// SetRecord stores value, a struct with a version, under the full name of a
-// record; nil deletes it. old is what Snapshot.Records held.
-func SetRecord(role plan.Role, summary, name string, old json.RawMessage, value any) plan.Step {
-	var next json.RawMessage
-	if value != nil {
-		var err error
-		if next, err = json.Marshal(value); err != nil {
-			panic(fmt.Sprintf("record %s is not plain data: %v", name, err))
-		}
+// ReadRecord gives the record that a cluster holds now. One that cannot be read is a refusal, too.
+func ReadRecord[T any](ctx context.Context, b *broker.Client, kind cluster.RecordKind[T], key string) (cluster.Record[T], error) {
+	raw, err := b.Record(ctx, kind.Name(key))
+	if err != nil {
+		return cluster.Record[T]{Key: key}, err
 	}
-	return plan.NewStep(role, summary, setRecord{name, next}).
-		UndoneBy(plan.NewStep(role, "Restore the record "+name, setRecord{name, old}).Optional())
+	r := kind.Decode(key, raw)
+	if r.Fault != nil {
+		return r, run.Refuse("%w", r.Fault)
+	}
+	return r, nil
+}
+
+// WriteRecord stores a value, and refuses to do so over a record that cannot be read.
+func WriteRecord[T any](ctx context.Context, b *broker.Client, kind cluster.RecordKind[T], key string, value T) error {
+	return setRecord{kind.Name(key), kind.Encode(value)}.write(ctx, b)
+}
+
+// DeleteRecord removes a record if it is there, and refuses to remove one that cannot be read.
+func DeleteRecord[T any](ctx context.Context, b *broker.Client, kind cluster.RecordKind[T], key string) error {
+	return setRecord{Name: kind.Name(key)}.write(ctx, b)
+}
+
+// SetRecord is the step that stores a value, or with nil deletes the record. Its way back restores what s has.
+func SetRecord[T any](role plan.Role, summary string, s *cluster.Snapshot, kind cluster.RecordKind[T], key string, value *T) plan.Step {
+	next := setRecord{Name: kind.Name(key)}
+	if value != nil {
+		next.Value = kind.Encode(*value)
+	}
+	return plan.NewStep(role, summary, next).
+		UndoneBy(plan.NewStep(role, "Restore the record "+next.Name, setRecord{next.Name, s.Records[next.Name]}).Optional())
 }
 
 type setRecord struct {
@@ -34,18 +54,28 @@ func (setRecord) Kind() string { return "set-record" }
 
 func (s setRecord) Done(ctx context.Context, env *run.Env) (bool, error) {
 	stored, err := env.Broker.Record(ctx, s.Name)
-	if s.Value == nil {
-		return broker.Gone(err)
+	if stored == nil || s.Value == nil {
+		return err == nil && stored == nil && s.Value == nil, err
 	}
-	exists, err := broker.Found(err)
-	return exists && reflect.DeepEqual(canonical(stored), canonical(s.Value)), err
+	return reflect.DeepEqual(canonical(stored), canonical(s.Value)), err
 }
 
-func (s setRecord) Do(ctx context.Context, env *run.Env) error {
-	if s.Value == nil {
-		return env.Broker.DeleteRecord(ctx, s.Name)
+func (s setRecord) Do(ctx context.Context, env *run.Env) error { return s.write(ctx, env.Broker) }
+
+func (s setRecord) write(ctx context.Context, b *broker.Client) error {
+	stored, err := b.Record(ctx, s.Name)
+	if err != nil {
+		return err
 	}
-	return env.Broker.PutRecord(ctx, s.Name, s.Value)
+	switch fault := cmp.Or(cluster.JudgeRecord(s.Name, stored), cluster.JudgeRecord(s.Name, s.Value)); {
+	case fault != nil:
+		return run.Refuse("%w", fault)
+	case s.Value != nil:
+		return b.PutRecord(ctx, s.Name, s.Value)
+	case stored != nil:
+		return b.DeleteRecord(ctx, s.Name)
+	}
+	return nil
 }
 
 // canonical drops what the broker does not keep apart: null, {} and [].

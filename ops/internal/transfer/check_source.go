@@ -65,7 +65,9 @@ func (c *checker) checkSource(m Move, from, to end) {
 	if len(others) > 0 {
 		c.add(otherConsumers, m.From, "%s", text.Count(len(others), "consumer"))
 	}
-	if f, ok := cluster.ReadFollower(from.side.Records[cluster.FollowerRecord(m.From)]); ok && f.Alive(c.o.Now) {
+	if r := cluster.FollowerRecords.In(from.side.Snapshot, cluster.FollowerKey(m.From)); r.Fault != nil {
+		c.plan.Check(plan.UnreadableRecord(r.Fault))
+	} else if f := r.Value; r.Readable && f.Alive(c.o.Now) {
 		c.add(followed, m.From, "to %s, by %s, %s ago", f.To, f.Operator, text.Duration(max(c.o.Now.Sub(f.Beat), 0)))
 	}
 	c.checkParking(m, from)

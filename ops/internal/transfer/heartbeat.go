@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/mover"
 	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -26,7 +27,7 @@ type heartbeat struct {
 func startHeartbeat(env *run.Env, from cluster.QueueID, job mover.Job) *heartbeat {
 	ctx, cancel := context.WithCancel(context.Background())
 	h := &heartbeat{env: env, follow: job.Follow, cancel: cancel, record: cluster.Follower{
-		Version: cluster.FollowerVersion, From: from, To: job.To, Operator: env.Operator, Every: cluster.FollowerBeat,
+		From: from, To: job.To, Operator: env.Operator, Every: cluster.FollowerBeat,
 	}}
 	if h.follow {
 		h.work.Go(func() {
@@ -49,7 +50,7 @@ func (h *heartbeat) beat(ctx context.Context) {
 	record := h.record
 	h.mu.Unlock()
 	record.Beat = time.Now().UTC()
-	err := h.env.Broker.PutRecord(ctx, cluster.FollowerRecord(record.From), record)
+	err := steps.WriteRecord(ctx, h.env.Broker, cluster.FollowerRecords, cluster.FollowerKey(record.From), record)
 	if err != nil && ctx.Err() == nil && !h.warned {
 		h.warned = true
 		h.env.Warn("The heartbeat could not be written, so the Overview may be wrong about this follower: %s", text.Error(err))
@@ -68,12 +69,11 @@ func (h *heartbeat) end(ctx context.Context, s mover.Status, stopped bool, err e
 		}
 		h.beat(ctx)
 	case h.follow, err == nil && s.Remaining == cluster.Known[int64](0) && h.abandoned(ctx):
-		_ = h.env.Broker.DeleteRecord(ctx, cluster.FollowerRecord(h.record.From)) // at worst the Overview shows a stopped follower
+		_ = steps.DeleteRecord(ctx, h.env.Broker, cluster.FollowerRecords, cluster.FollowerKey(h.record.From)) // at worst the Overview shows a stopped follower
 	}
 }
 
 func (h *heartbeat) abandoned(ctx context.Context) bool {
-	raw, err := h.env.Broker.Record(ctx, cluster.FollowerRecord(h.record.From))
-	f, ok := cluster.ReadFollower(raw)
-	return err == nil && ok && !f.Alive(time.Now())
+	r, err := steps.ReadRecord(ctx, h.env.Broker, cluster.FollowerRecords, cluster.FollowerKey(h.record.From))
+	return err == nil && r.Readable && !r.Value.Alive(time.Now())
 }
