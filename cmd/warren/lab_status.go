@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/pelletier/go-toml/v2"
@@ -23,6 +24,8 @@ type labNodeJSON struct {
 	Version string    `json:"version"`
 	URL     string    `json:"url"`
 	AMQPURL string    `json:"amqp_url"`
+	// Endpoints are those of the protocol plugins that are enabled.
+	Endpoints []lab.Endpoint `json:"endpoints,omitempty"`
 	// Config is a config file with a context for the cluster, where there is one.
 	Config string `json:"config,omitempty"`
 }
@@ -72,9 +75,10 @@ func describeLabNodes(nodes []*lab.Node) []labNodeJSON {
 	for i, n := range nodes {
 		rows[i] = labNodeJSON{
 			Cluster: n.Cluster.Name, Name: n.Name, State: n.State(), Version: n.Version(),
-			URL:     fmt.Sprintf("http://127.0.0.1:%d", n.Ports().HTTP),
-			AMQPURL: fmt.Sprintf("amqp://127.0.0.1:%d", n.Ports().AMQP),
-			Config:  existingLabConfig(n.Cluster),
+			URL:       fmt.Sprintf("http://127.0.0.1:%d", n.Ports().HTTP),
+			AMQPURL:   fmt.Sprintf("amqp://127.0.0.1:%d", n.Ports().AMQP),
+			Endpoints: n.PluginEndpoints(),
+			Config:    existingLabConfig(n.Cluster),
 		}
 	}
 	return rows
@@ -88,10 +92,17 @@ func labTable(nodes []labNodeJSON) []views.Line {
 		return row
 	}
 	rows := [][]views.Line{cells("CLUSTER", "NODE", "STATE", "VERSION", "MANAGEMENT", "AMQP")}
+	plugins := [][]views.Line{cells("NODE", "PLUGIN", "ENDPOINT")}
 	for _, n := range nodes {
+		for _, e := range n.Endpoints {
+			plugins = append(plugins, cells(n.Name, e.Name, e.URL))
+		}
 		rows = append(rows, cells(n.Cluster, n.Name, string(n.State), n.Version, n.URL, n.AMQPURL[len("amqp://127.0.0.1"):]))
 	}
-	return views.Grid(rows...)
+	if len(plugins) == 1 {
+		return views.Grid(rows...)
+	}
+	return slices.Concat(views.Grid(rows...), []views.Line{nil}, views.Grid(plugins...))
 }
 
 func labConfigPath(c *lab.Cluster) string { return filepath.Join(c.Dir, "config.toml") }

@@ -1,7 +1,9 @@
 package lab
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -32,7 +34,7 @@ func (c *Cluster) environment(rel release) []string {
 }
 
 func (n *Node) environment(rel release) []string {
-	vm := "-noinput +B i +S 2:2 +SDio 4 " + frugalVM
+	vm := "-noinput +B i +S 2:2 +SDio 4 " + frugalVM + examplesListener(n.Ports().Examples)
 	if ms := n.Cluster.StatsInterval.Milliseconds(); ms > 0 {
 		// Replicated queues report on a tick of their own, which rabbitmq.conf cannot set.
 		vm += fmt.Sprintf(" -rabbit quorum_tick_interval %d -rabbit stream_tick_interval %[1]d", ms)
@@ -57,38 +59,66 @@ func (n *Node) environment(rel release) []string {
 	)
 }
 
-// writeConfig writes a node's files once: what a user or rabbitmq-plugins
-// changes in them outlives a restart.
+// writeConfig keeps what a user or rabbitmq-plugins has changed in a node's
+// files, except that every start puts the listeners on loopback.
 func (n *Node) writeConfig() error {
-	if exists(n.path("rabbitmq.conf")) {
-		return nil
+	s, err := n.readConfig()
+	if errors.Is(err, fs.ErrNotExist) {
+		s = n.settings()
+		plugins := "[" + strings.Join(slices.Concat(standardPlugins, n.Cluster.Plugins), ",") + "].\n"
+		err = os.WriteFile(n.path("enabled_plugins"), []byte(plugins), 0o600)
 	}
-	plugins := "[" + strings.Join(slices.Concat(standardPlugins, n.Cluster.Plugins), ",") + "].\n"
-	if err := os.WriteFile(n.path("enabled_plugins"), []byte(plugins), 0o600); err != nil {
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(n.path("rabbitmq.conf"), []byte(strings.Join(n.settings(), "\n")+"\n"), 0o600)
+	return os.WriteFile(n.path("rabbitmq.conf"), []byte(strings.Join(s.confined(n.Ports()), "\n")+"\n"), 0o600)
 }
 
+func (n *Node) readConfig() (settings, error) {
+	data, err := os.ReadFile(n.path("rabbitmq.conf"))
+	return strings.Split(strings.TrimSpace(string(data)), "\n"), err
+}
+
+// settings are lines of rabbitmq.conf.
 type settings []string
 
 func (s *settings) set(key string, value any) { *s = append(*s, fmt.Sprintf("%s = %v", key, value)) }
+
+func (s *settings) setDefault(key string, value any) {
+	if s.value(key) == "" {
+		s.set(key, value)
+	}
+}
+
+// value is that of the key's last line, as for the broker.
+func (s settings) value(key string) string {
+	for _, line := range slices.Backward(s) {
+		if settingKey(line) == key {
+			return settingValue(line)
+		}
+	}
+	return ""
+}
+
+func (s settings) hasSection(section string) bool {
+	return slices.ContainsFunc(s, func(line string) bool { return strings.HasPrefix(settingKey(line), section+".") })
+}
 
 func settingKey(line string) string {
 	key, _, _ := strings.Cut(line, "=")
 	return strings.TrimSpace(key)
 }
 
-func (n *Node) settings() []string {
-	c, ports := n.Cluster, n.Ports()
+func settingValue(line string) string {
+	_, value, _ := strings.Cut(line, "=")
+	value, _, _ = strings.Cut(value, "#")
+	return strings.Trim(value, " \t\r'\"")
+}
+
+func (n *Node) settings() settings {
+	c := n.Cluster
 	var s settings
 	s.set("cluster_name", c.Name)
-	s.set("listeners.tcp.1", address(ports.AMQP))
-	s.set("management.tcp.ip", loopbackIPv4)
-	s.set("management.tcp.port", ports.HTTP)
-	s.set("prometheus.tcp.ip", loopbackIPv4)
-	s.set("prometheus.tcp.port", ports.Prometheus)
-	s.set("stream.listeners.tcp.1", address(ports.Stream))
 	if n.index > 0 {
 		s.set("cluster_formation.peer_discovery_backend", "classic_config")
 		s.set("cluster_formation.classic_config.nodes.1", c.Nodes[0].Name)
@@ -112,14 +142,19 @@ func (n *Node) settings() []string {
 
 func (n *Node) addTLS(s *settings) {
 	c := n.Cluster
-	s.set("listeners.ssl.1", address(n.Ports().AMQPS))
-	s.set("management.ssl.ip", loopbackIPv4)
-	s.set("management.ssl.port", n.Ports().HTTPS)
-	for _, listener := range []string{"ssl_options.", "management.ssl."} {
-		s.set(listener+"cacertfile", c.Certificates().CA)
-		s.set(listener+"certfile", c.tlsFile("server.pem"))
-		s.set(listener+"keyfile", c.tlsFile("server.key"))
-		s.set(listener+"verify", "verify_peer")
-		s.set(listener+"fail_if_no_peer_cert", c.RequireClientCert)
+	for _, l := range n.Ports().listeners() {
+		if l.tls && l.key != "prometheus.ssl" {
+			l.open(s)
+		}
+	}
+	for _, section := range []string{"ssl_options.", "management.ssl.", "web_mqtt.ssl.", "web_stomp.ssl."} {
+		s.set(section+"cacertfile", c.Certificates().CA)
+		s.set(section+"certfile", c.tlsFile("server.pem"))
+		s.set(section+"keyfile", c.tlsFile("server.key"))
+	}
+	// rabbitmq.conf cannot make the WebSocket listeners ask for a certificate.
+	for _, section := range []string{"ssl_options.", "management.ssl."} {
+		s.set(section+"verify", "verify_peer")
+		s.set(section+"fail_if_no_peer_cert", c.RequireClientCert)
 	}
 }

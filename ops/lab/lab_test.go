@@ -61,6 +61,9 @@ func TestUpRefusesABadSpecAndCreatesNothing(t *testing.T) {
 		{}, {Name: "../up"}, {Name: "a b"}, {Name: "a", NodePrefix: "x@y"}, {Name: "a", Size: -1}, {Name: "a", Size: MaxNodes + 1},
 		{Name: "a", Version: "latest"}, {Name: "a", Version: "4.2.5 --force"}, {Name: "a", StatsInterval: time.Millisecond},
 		{Name: "a", Plugins: []string{"x]. y"}}, {Name: "a", Config: []string{"no value"}},
+		{Name: "a", Config: []string{"listeners.tcp.2 = 0.0.0.0:5672"}}, {Name: "a", Config: []string{"mqtt.listeners.ssl.default = :::8883"}},
+		{Name: "a", Config: []string{"management.tcp.ip = 0.0.0.0"}}, {Name: "a", Config: []string{"web_stomp.ssl.ip='::'"}},
+		{Name: "a", Config: []string{"distribution.listener.interface = 0.0.0.0"}}, {Name: "a", Config: []string{"a = b\nlisteners.tcp.2 = 5672"}},
 	} {
 		if _, err := l.Up(t.Context(), spec); !errors.Is(err, ErrInvalid) {
 			t.Errorf("%+v gives %v", spec, err)

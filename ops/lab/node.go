@@ -34,14 +34,22 @@ func (c *Cluster) newNode(index int) *Node {
 // ShortName is the name without its host.
 func (n *Node) ShortName() string { return strings.TrimSuffix(n.Name, "@localhost") }
 
-// Ports are a node's listeners on 127.0.0.1. HTTPS and AMQPS are open only in a
-// cluster with TLS.
-type Ports struct{ HTTP, HTTPS, AMQP, AMQPS, Stream, Prometheus, Distribution int }
+// Ports are a node's listeners on 127.0.0.1. Those for TLS are open only in a
+// cluster with TLS, and those of a plugin only while it is enabled.
+type Ports struct {
+	HTTP, HTTPS, AMQP, AMQPS, Stream, Prometheus, PrometheusTLS, Distribution int
+
+	MQTT, MQTTS, STOMP, STOMPS, WebMQTT, WebMQTTS, WebSTOMP, WebSTOMPS, Examples int
+}
 
 // Ports stay the same for the node's whole life.
 func (n *Node) Ports() Ports {
 	p := n.Cluster.basePort + (n.index+1)*nodeStride
-	return Ports{HTTP: p, HTTPS: p + 1, AMQP: p + 2, AMQPS: p + 3, Stream: p + 4, Prometheus: p + 5, Distribution: p + 6}
+	q := pluginBase(n.Cluster.basePort) + n.index*pluginStride
+	return Ports{
+		HTTP: p, HTTPS: p + 1, AMQP: p + 2, AMQPS: p + 3, Stream: p + 4, Prometheus: p + 5, Distribution: p + 6, PrometheusTLS: p + 7,
+		MQTT: q, MQTTS: q + 1, STOMP: q + 2, STOMPS: q + 3, WebMQTT: q + 4, WebMQTTS: q + 5, WebSTOMP: q + 6, WebSTOMPS: q + 7, Examples: q + 8,
+	}
 }
 
 // PeerAddress is where the node dials its peers from, in a cluster with PeerAddresses.

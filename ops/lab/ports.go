@@ -24,6 +24,16 @@ const (
 	listenerAnswer = time.Second
 )
 
+// With each block goes a range for the protocol plugins, above 25672 and still
+// below the ephemeral ports.
+const (
+	firstPluginPort = 26000
+	pluginStride    = 9
+	pluginRange     = MaxNodes * pluginStride
+)
+
+func pluginBase(base int) int { return firstPluginPort + (base-firstPort)/blockSize*pluginRange }
+
 // claimPorts finds a block in which every port is free. Nobody else can claim
 // it until claim is closed, nor afterwards while any of its ports is in use.
 func claimPorts() (base int, claim net.Listener, err error) {
@@ -33,7 +43,7 @@ func claimPorts() (base int, claim net.Listener, err error) {
 		if err != nil {
 			continue
 		}
-		if blockIsFree(base) {
+		if free(base, claimOffset) && free(base+claimOffset+1, blockSize-claimOffset-1) && free(pluginBase(base), pluginRange) {
 			return base, claim, nil
 		}
 		_ = claim.Close()
@@ -41,12 +51,9 @@ func claimPorts() (base int, claim net.Listener, err error) {
 	return 0, nil, errors.New("no block of loopback ports is free: take a cluster down with `warren lab down`")
 }
 
-func blockIsFree(base int) bool {
-	for offset := range blockSize {
-		if offset == claimOffset {
-			continue
-		}
-		l, err := net.Listen("tcp", address(base+offset))
+func free(first, count int) bool {
+	for offset := range count {
+		l, err := net.Listen("tcp", address(first+offset))
 		if err != nil {
 			return false
 		}

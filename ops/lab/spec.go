@@ -31,10 +31,11 @@ type Spec struct {
 	NodePrefix string `json:"node_prefix"`
 	// Plugins are enabled beside management, shovel, Prometheus and stream.
 	Plugins []string `json:"plugins,omitempty"`
-	// Config holds lines of rabbitmq.conf. They replace the lab's own settings.
+	// Config holds lines of rabbitmq.conf. They replace the lab's own settings,
+	// but cannot take a listener off loopback.
 	Config []string `json:"config,omitempty"`
-	// TLS adds https and amqps listeners, certified by a CA of the cluster's
-	// own, beside the plain ones.
+	// TLS adds listeners for https, amqps and the protocol plugins, certified by
+	// a CA of the cluster's own, beside the plain ones.
 	TLS bool `json:"tls,omitempty"`
 	// RequireClientCert makes the TLS listeners refuse a client without a
 	// certificate. It implies TLS.
@@ -78,8 +79,11 @@ func (s Spec) withDefaults() (Spec, error) {
 		}
 	}
 	for _, line := range s.Config {
-		if !strings.Contains(line, "=") {
-			return s, invalid("setting %q must have the form KEY = VALUE", line)
+		if !strings.Contains(line, "=") || strings.ContainsAny(line, "\r\n") || strings.HasPrefix(settingKey(line), "include ") {
+			return s, invalid("setting %q must be one line of the form KEY = VALUE", line)
+		}
+		if host, _, ok := listenAddress(line); ok && host != "" && !isLoopback(host) {
+			return s, invalid("setting %q would listen beyond loopback, where the lab's password is no secret: use %s", line, loopbackIPv4)
 		}
 	}
 	return s, nil
