@@ -37,9 +37,32 @@ func secondCluster(t testing.TB, version string) *testCluster {
 	return shareCluster(t, "second", version)
 }
 
-func shareCluster(t testing.TB, role, version string) *testCluster {
+// mixedCluster is like sharedCluster, with MQTT, AMQP 1.0 and consistent-hash
+// exchanges. Other protocols stay off the plain shared clusters, because warren
+// reads a cluster's counters by protocol.
+func mixedCluster(t testing.TB, version string) *testCluster {
+	t.Helper()
+	return shareCluster(t, "mixed", version, mixedPlugins(version)...)
+}
+
+// secondMixedCluster is like mixedCluster, for a standby or a destination.
+func secondMixedCluster(t testing.TB, version string) *testCluster {
+	t.Helper()
+	return shareCluster(t, "second-mixed", version, mixedPlugins(version)...)
+}
+
+func mixedPlugins(version string) []string {
+	plugins := []string{"rabbitmq_mqtt", "rabbitmq_consistent_hash_exchange"}
+	if strings.HasPrefix(version, "3.") {
+		plugins = append(plugins, "rabbitmq_amqp1_0")
+	}
+	return plugins
+}
+
+func shareCluster(t testing.TB, role, version string, plugins ...string) *testCluster {
 	t.Helper()
 	spec := standingSpec(role, version, 1)
+	spec.Plugins = plugins
 	defer lockCluster(t, spec.Name)()
 	c, err := testLab.Cluster(spec.Name)
 	if err != nil || c.Nodes[0].State() != lab.Running {

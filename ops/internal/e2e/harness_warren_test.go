@@ -46,6 +46,20 @@ func warrenBinary(t testing.TB) string {
 	return binary
 }
 
+// binaryUnderTest is the built warren, or the one that WARREN_TEST_BINARY names,
+// such as an earlier release that a new test should fail on.
+func binaryUnderTest(t testing.TB) string {
+	t.Helper()
+	other := os.Getenv("WARREN_TEST_BINARY")
+	if other == "" {
+		return warrenBinary(t)
+	}
+	if !filepath.IsAbs(other) {
+		t.Fatalf("WARREN_TEST_BINARY must be an absolute path, not %s", other)
+	}
+	return other
+}
+
 // labNodeCommand is the value of --node-command for any cluster of the harness.
 func labNodeCommand(t testing.TB) string {
 	t.Helper()
@@ -130,7 +144,7 @@ func (w *testWarren) environment() []string {
 // command is for a test that wires up the process itself, to a terminal for example.
 func (w *testWarren) command(args ...string) *exec.Cmd {
 	w.t.Helper()
-	cmd := exec.Command(warrenBinary(w.t), slices.Concat(args, w.flags)...)
+	cmd := exec.Command(binaryUnderTest(w.t), slices.Concat(args, w.flags)...)
 	cmd.Dir, cmd.Env = w.Home, w.environment()
 	return cmd
 }

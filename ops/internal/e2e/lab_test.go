@@ -3,6 +3,9 @@ package e2e
 import (
 	"slices"
 	"testing"
+
+	amqp10 "github.com/Azure/go-amqp"
+	"github.com/eclipse/paho.golang/paho"
 )
 
 func TestLabKeepsConfirmedMessagesThroughAKilledLeader(t *testing.T) {
@@ -55,4 +58,31 @@ func labRequireVersion(t *testing.T, c *testCluster, want string) {
 	if overview.Version != want {
 		t.Fatalf("the broker is %s, want %s", overview.Version, want)
 	}
+}
+
+func TestLabCarriesAMQP10AndMQTTMessages(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, version string) {
+		v := mixedCluster(t, version).newVhost()
+		v.declare("jobs", "quorum", nil)
+		v.bind("work", "direct", "jobs", "job")
+		v.sendAMQP10(v.exchangeAddress("work", "job"), amqp10.NewMessage([]byte("routed")))
+		v.sendAMQP10(v.queueAddress("jobs"), amqp10.NewMessage([]byte("direct")))
+		got := v.receiveAMQP10("jobs", 2)
+		requireEqual(t, "bodies", []string{string(got[0].GetData()), string(got[1].GetData())}, []string{"routed", "direct"})
+		v.awaitDepth("jobs", 0)
+
+		device, old := v.connectMQTT5("device"), v.connectMQTT3("old-device")
+		device.subscribe("to/new")
+		old.subscribe("to/old")
+		device.publish(&paho.Publish{Topic: "to/old", QoS: 1, Payload: []byte("online")})
+		device.disconnect()
+		old.publish("to/new", "offline", false)
+		requireEqual(t, "payloads", []string{string(old.receive(1)[0].Payload()), string(v.connectMQTT5("device").receive(1)[0].Payload)}, []string{"online", "offline"})
+		old.disconnect()
+
+		if secondMixedCluster(t, version).Nodes[0].Ports().MQTT == v.c.Nodes[0].Ports().MQTT {
+			t.Error("two clusters share an MQTT port")
+		}
+	})
 }
