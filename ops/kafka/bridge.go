@@ -55,6 +55,7 @@ func PlanBridge(o plan.Observation, r Request) (plan.Plan, error) {
 	} else {
 		p.Then("Copy", c.subject(), plan.NewStep(plan.Main, "Copy to Kafka until stopped", job))
 		p.Note("It runs until it is stopped; the tap then holds new messages for the next bridge.")
+		p.Note("While it runs it binds and unbinds the tap as the exchange's queues are, within %s.", text.Duration(watchInterval))
 	}
 	p.Note("Queues keep getting every message. A bridge that crashes repeats some on Kafka, and loses none.")
 	p.WayBack = c.units[0].command("rollback")
@@ -131,12 +132,8 @@ func (c *scene) tapSteps(p *plan.Plan, u *unit, m move) []plan.Step {
 			Vhost: u.Vhost, Source: signals.Name, Destination: tap.Name, DestinationType: cluster.ToQueue, RoutingKey: checkpointKey,
 		}))
 	}
-	untapped := c.untapped(u)
-	for _, b := range untapped {
-		step := steps.Bind(plan.Main, b)
-		step.Summary = fmt.Sprintf("Tap %s with key %q", b.Source, b.RoutingKey)
-		todo = append(todo, step)
-	}
+	r := c.retap(u)
+	todo = append(todo, c.retapSteps(p, u, r)...)
 	if _, bridges := c.depth(tap.QueueID); bridges.Value > 0 {
 		p.Check(plan.Check{ID: "kafka-bridge-running", Verdict: plan.Warn, Summary: "A bridge for " + u.label() + " is running already; this one stands by and takes over if it stops"})
 	}
@@ -145,8 +142,8 @@ func (c *scene) tapSteps(p *plan.Plan, u *unit, m move) []plan.Step {
 		todo = append(todo, c.save(m, "Record that "+u.label()+" is bridged"))
 		p.Changes = append(p.Changes, plan.Change{Subject: u.label(), Before: "RabbitMQ only", After: fmt.Sprintf("also to %s, through a tap of at most %s or %s",
 			text.Count(len(u.allTopics()), "topic"), text.Count(tap.Arguments.Int("x-max-length").Value, "message"), text.Bytes(tap.Arguments.Int("x-max-length-bytes").Value))})
-	} else if len(untapped) > 0 {
-		p.Changes = append(p.Changes, plan.Change{Subject: u.label(), Before: text.Count(len(untapped), "binding") + " not tapped", After: "all tapped"})
+	} else if len(r.add) > 0 {
+		p.Changes = append(p.Changes, plan.Change{Subject: u.label(), Before: text.Count(len(r.add), "binding") + " not tapped", After: "all tapped"})
 	}
 	return todo
 }

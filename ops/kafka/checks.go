@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
@@ -102,50 +101,3 @@ func (c *scene) checkGap(p *plan.Plan, u *unit, verdict plan.Verdict) {
 }
 
 const timeFormat = "2006-01-02 15:04:05 MST"
-
-// untapped are the bindings that the tap needs and lacks. The tap copies the queues' own
-// bindings: a wider one would keep messages from the alternate exchange, and returns from publishers.
-func (c *scene) untapped(u *unit) []cluster.Binding {
-	var wanted []cluster.Binding
-	for _, x := range u.members {
-		tapped := func(key string, arguments cluster.Table) {
-			wanted = append(wanted, cluster.Binding{
-				Vhost: x.Vhost, Source: x.Name, Destination: u.tap().Name, DestinationType: cluster.ToQueue, RoutingKey: key, Arguments: arguments,
-			})
-		}
-		for _, b := range x.Bindings {
-			switch {
-			case b.DestinationType != cluster.ToQueue:
-			case byKey(x.table):
-				tapped(b.RoutingKey, nil)
-			case x.table.RoutesAs == cluster.HeadersExchange:
-				tapped("", b.Arguments)
-			default:
-				tapped("", nil)
-			}
-		}
-		// An exchange whose consumers come and go has no bindings to copy, only what the map file gave it.
-		if len(x.Bindings) == 0 && len(x.Topics) > 0 && x.table.Alternate == "" && x.Name != "" {
-			tapAll(x, tapped)
-		}
-	}
-	slices.SortFunc(wanted, compareBindings)
-	have := c.liveBindings(u, toQueue(u.tap().Name))
-	return slices.DeleteFunc(slices.CompactFunc(wanted, cluster.Binding.Same), func(b cluster.Binding) bool {
-		_, found := slices.BinarySearchFunc(have, b, compareBindings)
-		return found
-	})
-}
-
-func tapAll(x *Exchange, tapped func(string, cluster.Table)) {
-	switch x.table.RoutesAs {
-	case cluster.TopicExchange:
-		tapped("#", nil)
-	case cluster.DirectExchange:
-		for key := range x.Routes.Keys {
-			tapped(key, nil)
-		}
-	default:
-		tapped("", nil)
-	}
-}

@@ -13,10 +13,10 @@ import (
 // cutter gathers what the cuts of one plan need.
 type cutter struct {
 	*scene
-	p                       *plan.Plan
-	switches, drains        []plan.Lane
-	topics                  []string
-	active, served, streams []plan.Object
+	p                              *plan.Plan
+	switches, drains               []plan.Lane
+	topics                         []string
+	active, served, streams, keyed []plan.Object
 }
 
 // PlanCut switches a queue's consumers to its group, or those of every queue of an exchange.
@@ -130,7 +130,7 @@ func (k *cutter) prepare(u *unit, queues []int) []plan.Step {
 		k.p.Note("Nothing copies the default exchange to Kafka: a queue gets messages until its publishers switch, so keep its old consumers until then.")
 		return []plan.Step{k.save(m, "Record the topics of "+u.label())}
 	}
-	if untapped := k.untapped(u); len(untapped) > 0 || slices.ContainsFunc(u.members, func(x *Exchange) bool { return !u.has(x.Name) }) {
+	if len(k.retap(u).add) > 0 || slices.ContainsFunc(u.members, func(x *Exchange) bool { return !u.has(x.Name) }) {
 		k.p.Refuse("kafka-not-tapped", "run "+u.command("bridge")+" again", "%s has gained bindings since it was bridged, and their messages do not reach Kafka", u.label())
 	}
 	if _, bridges := k.depth(u.tap()); bridges.Value == 0 {
@@ -170,6 +170,9 @@ func (k *cutter) cut(g *Group) {
 		}
 		if before == nil || len(bound) > 0 || len(before.Topics) != len(record.Topics) {
 			k.topics = append(k.topics, topics...)
+			if slices.ContainsFunc(u.members, func(x *Exchange) bool { return x.Name != "" && byKey(x.table) }) {
+				k.keyed = append(k.keyed, plan.About(g.id(), "from %s", u.label()))
+			}
 			todo = append(todo, k.switchSteps(record, bound)...)
 		}
 	}
@@ -277,6 +280,7 @@ func (k *cutter) judge() {
 		})
 	}
 	k.checkTopics(k.p, k.topics)
+	k.checkBCC()
 	k.p.Flag(plan.Check{
 		ID: "kafka-group-active", Verdict: plan.Block, Transient: true,
 		Summary: some(k.active, "group", "is", "are") + " running without an offset for every partition, and Kafka lets nobody else commit one",
@@ -290,4 +294,13 @@ func (k *cutter) judge() {
 		ID: "kafka-backlog-unmovable", Verdict: plan.Block, Final: true, Summary: "The backlog of " + text.Count(len(k.streams), "queue") + " cannot be moved safely",
 		Remedy: "leave out --move-backlog, and let the old consumers finish",
 	}, k.streams)
+}
+
+// checkBCC can only warn. The broker strips that header before any consumer sees a message, and counts no use of it.
+func (k *cutter) checkBCC() {
+	k.p.Flag(plan.Check{
+		ID: "kafka-bcc", Verdict: plan.Warn,
+		Summary: "After the cut, a message that would reach " + text.Count(len(k.keyed), "queue") + " only by a BCC key misses the group: the broker hides those keys from the bridge",
+		Remedy:  "first have publishers that set BCC use CC, which the bridge follows",
+	}, k.keyed)
 }

@@ -161,7 +161,7 @@ func TestRetentionCountsFromWhenItWasLastUsed(t *testing.T) {
 		}
 	}
 	expect(t, "steps", kinds(after(time.Minute)),
-		"set-record", "delete-exchange", "kafka-flush-tap", "delete-empty-queue", "kafka-delete-tap", "delete-exchange", "set-record")
+		"set-record", "set-record", "delete-exchange", "kafka-flush-tap", "delete-empty-queue", "kafka-delete-tap", "delete-exchange", "set-record")
 }
 
 func TestRetiringBlocksOnMessagesStillToCome(t *testing.T) {
@@ -187,4 +187,31 @@ func TestStatusSaysWhenTheTapIsFull(t *testing.T) {
 	if x.Phase != Bridged || x.Tap.FullIn != cluster.Known[int64](30) || status.Healthy() || !strings.Contains(x.Next, "kafka bridge x") {
 		t.Errorf("%+v with tap %+v", x, x.Tap)
 	}
+}
+
+func TestTheTapFollowsQueuesAndKeepsWhatGroupsNeed(t *testing.T) {
+	w := newWorld(t, topology("x:direct deleted deleted", "x cut cut", "x all amq.gen-JzTY20BRgKO-HjmUJj0wLg", "x JzTY20BRgKO-HjmUJj0wLg amq.gen-JzTY20BRgKO-HjmUJj0wLg"))
+	w.do(PlanBridge, of("x"))
+	cut := w.do(PlanCut, Request{Queue: "cut"})
+	if !slices.ContainsFunc(cut.Checks, func(c plan.Check) bool { return c.ID == "kafka-bcc" }) {
+		t.Errorf("the cut says nothing of BCC: %v", cut.Checks)
+	}
+	w.s.Queues = slices.DeleteFunc(w.s.Queues, func(q cluster.Queue) bool { return !own(q.Name) })
+	w.s.Bindings = slices.DeleteFunc(w.s.Bindings, func(b cluster.Binding) bool { return !own(b.Destination) })
+	tapped := func() (keys []string) {
+		table, _ := cluster.NewRouter(w.s).Table("/", "x")
+		return sortedSet(mapped(table.Bindings, func(b *cluster.Binding) string { return b.RoutingKey }))
+	}
+	name := followRecords.Name((&move{Vhost: "/", Name: "x"}).id())
+	followed := w.s.Records[name]
+	delete(w.s.Records, name)
+	w.do(PlanBridge, of("x"))
+	expect(t, "a tap that no record explains", tapped(), "JzTY20BRgKO-HjmUJj0wLg", "all", "cut", "deleted")
+
+	w.s.Records[name] = followed
+	if status, _ := StatusOf(w.o, Request{}); !strings.Contains(strings.Join(status.Exchanges[0].Problems, " "), "2 bindings that no queue has") {
+		t.Errorf("the problems are %v", status.Exchanges[0].Problems)
+	}
+	w.do(PlanBridge, of("x"))
+	expect(t, "a tap that follows", tapped(), "all", "cut")
 }

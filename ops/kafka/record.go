@@ -156,7 +156,8 @@ func HasMoves(s *cluster.Snapshot) bool { return len(moveRecords.Keys(s)) > 0 }
 func readMoves(s *cluster.Snapshot) (moves, error) {
 	storedMoves, moveFaults := moveRecords.All(s)
 	storedCuts, cutFaults := cutRecords.All(s)
-	if faults := slices.Concat(moveFaults, cutFaults); len(faults) > 0 {
+	_, followFaults := followRecords.All(s)
+	if faults := slices.Concat(moveFaults, cutFaults, followFaults); len(faults) > 0 {
 		return nil, plan.BadInput("%w", faults[0])
 	}
 	all := moves(mapped(storedMoves, func(m move) *move { return &m }))

@@ -224,6 +224,7 @@ func (c *scene) retireSteps(p *plan.Plan, u *unit, m move, doomed []*cluster.Que
 		}
 	}
 	todo := []plan.Step{c.save(m, "Save the definitions in the record "+moveRecords.Name(m.id()))}
+	todo = append(todo, c.stopFollowing(u)...)
 	for _, x := range m.Saved.Exchanges {
 		todo = append(todo, steps.DeleteExchange(plan.Main, x))
 		p.Changes = append(p.Changes, plan.Change{Subject: "exchange " + label(x.Vhost, x.Name), Before: x.Type, After: "deleted"})

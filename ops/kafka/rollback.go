@@ -51,7 +51,10 @@ func PlanRollback(o plan.Observation, r Request) (plan.Plan, error) {
 	c.restoreSteps(&p, u, cuts)
 	var stop []plan.Step
 	if whole {
-		stop = mapped(c.liveBindings(u, toQueue(u.tap().Name)), func(b cluster.Binding) plan.Step { return steps.Unbind(plan.Main, b) })
+		stop = c.stopFollowing(u)
+		for _, b := range c.liveBindings(u, toQueue(u.tap().Name)) {
+			stop = append(stop, steps.Unbind(plan.Main, b))
+		}
 	}
 	// Without a cut, the queues have had all that the tap holds. With one, it may be the only copy.
 	if len(cuts) > 0 && c.exists(u.tap()) {

@@ -44,6 +44,8 @@ type scene struct {
 	s      *cluster.Snapshot
 	layout *Layout
 	moves  moves
+	// router has the live topology, where the layout has it as it would be without the moves.
+	router *cluster.Router
 	// units are those that the request is about.
 	units []*unit
 	// bindings are the live ones, by source.
@@ -70,7 +72,7 @@ func newScene(o plan.Observation, r Request) (*scene, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &scene{Request: r, o: o, s: s, layout: layout, bindings: map[[2]string][]cluster.Binding{}}
+	c := &scene{Request: r, o: o, s: s, layout: layout, router: cluster.NewRouter(s), bindings: map[[2]string][]cluster.Binding{}}
 	c.moves, _ = readMoves(s) // Lay has read them
 	for _, b := range s.Bindings {
 		b.PropertiesKey = ""

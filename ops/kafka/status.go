@@ -261,8 +261,12 @@ func (c *scene) problems(u *unit, x *ExchangeStatus) []string {
 			problems = append(problems, "no bridge is running, and messages wait in the tap")
 		}
 	}
-	if untapped := c.untapped(u); len(untapped) > 0 {
-		problems = append(problems, text.Count(len(untapped), "binding")+" not tapped; bridge it again")
+	r := c.retap(u)
+	if len(r.add) > 0 {
+		problems = append(problems, text.Count(len(r.add), "binding")+" not tapped; bridge it again")
+	}
+	if len(r.remove) > 0 {
+		problems = append(problems, "the tap has "+text.Count(len(r.remove), "binding")+" that no queue has, and takes what would be returned or reach an alternate exchange; bridge it again")
 	}
 	if _, read := c.kafka(); read && slices.ContainsFunc(x.Topics, func(t TopicStatus) bool { return !t.Offset.Known }) {
 		problems = append(problems, "a topic is missing from Kafka")
@@ -287,7 +291,7 @@ func (c *scene) next(u *unit, x *ExchangeStatus) string {
 		return "settle the decisions in `warren kafka plan`"
 	case x.Phase == Planned:
 		return u.command("apply")
-	case !u.isDefault() && (!started || x.Tap == nil || len(c.untapped(u)) > 0 || x.Tap.Bridges.Value == 0 && (len(uncut) > 0 || len(x.Problems) > 0)):
+	case !u.isDefault() && (!started || x.Tap == nil || len(c.retap(u).add) > 0 || x.Tap.Bridges.Value == 0 && (len(uncut) > 0 || len(x.Problems) > 0)):
 		return u.command("bridge")
 	case len(uncut) > 0:
 		return command("cut", u.Vhost, uncut[0])

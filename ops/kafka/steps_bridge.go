@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	gapInterval = 5 * time.Second
+	// watchInterval is how often a bridge looks for a gap, and for bindings that have changed.
+	watchInterval = 5 * time.Second
 	// endLimit is how long a bridge whose tap has gone waits to see the move's record say why.
 	endLimit = 30 * time.Second
 )
@@ -102,8 +103,11 @@ func (b *bridge) run(ctx context.Context, once bool) (err error) {
 	watching, stop := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		for b.GapAt.IsZero() && run.Pause(watching, b.env.Limit(gapInterval)) == nil {
-			b.noticeGap(watching)
+		bindings := follower{bridge: b}
+		for run.Pause(watching, b.env.Limit(watchInterval)) == nil {
+			if bindings.look(watching); b.GapAt.IsZero() {
+				b.noticeGap(watching)
+			}
 		}
 	})
 	if once {
