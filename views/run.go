@@ -52,7 +52,7 @@ func (r *Run) Apply(e plan.Event) {
 	case plan.StepDone, plan.StepSkipped, plan.StepUndone:
 		r.ended++
 		delete(r.active, e.Step)
-	case plan.Noted, plan.Warned:
+	case plan.Noted, plan.Warned, plan.Accounted:
 	}
 	r.log = append(r.log[max(len(r.log)-keptEvents, 0):], Join(Dim.Text(e.At.Format("15:04:05 ")), Event(e)))
 }
@@ -199,6 +199,9 @@ func Result(r plan.Result, width int) []Line {
 		}
 		lines = append(lines, Indent(2, more)...)
 	}
+	if r.Account != nil {
+		lines = append(lines, Account(r.Account, width)...)
+	}
 	for _, note := range r.Notes {
 		lines = append(lines, Text(note).Wrap(width)...)
 	}
@@ -206,6 +209,21 @@ func Result(r plan.Result, width int) []Line {
 		lines = append(lines, Dim.Text("Journaled as run "+r.Run))
 	}
 	return lines
+}
+
+// Account shows the totals, and each queue from which messages are missing.
+func Account(a *plan.Account, width int) []Line {
+	tone := Good
+	if a.Missing > 0 {
+		tone = Bad
+	}
+	lines := Hang(tone.Text("Account  "), Text(a.Tally.String()), width)
+	short := slices.DeleteFunc(slices.Clone(a.Queues), func(e plan.Entry) bool { return e.Missing == 0 || len(a.Queues) == 1 })
+	short, more := fold(short, dialogItems)
+	for _, e := range short {
+		lines = append(lines, Hang(Space(9), Text(e.QueueID.String()+": "+e.Tally.String()), width)...)
+	}
+	return append(lines, Indent(9, more)...)
 }
 
 // ResultText is a result as a command prints it.

@@ -75,6 +75,9 @@ func runFacts(t runbook.Timeline) (facts [][2]string) {
 			facts = append(facts, fact)
 		}
 	}
+	if t.Result != nil && t.Result.Account != nil {
+		facts = append(facts, [2]string{"Account", t.Result.Account.Tally.String()})
+	}
 	for _, accepted := range t.Plan.Accepted {
 		facts = append(facts, [2]string{"Accepted", accepted.Check + ": " + accepted.Reason})
 	}

@@ -127,7 +127,7 @@ func (s *Session) announce(ctx context.Context, p *plan.Plan, claim cluster.Clai
 	if !onMain || err != nil || p.Urgent {
 		return func() {}, nil // the run's first step reports a cluster that cannot be opened
 	}
-	a := &announcement{claimOf(p, claim), conn.Broker.Pinned(identity.ID)}
+	a := &announcement{claimOf(p, claim), conn.Broker.Pinned(identity.ID, identity.Nodes)}
 	a.Run, a.Operator, a.Since = id, s.operator, time.Now()
 	if err := a.renew(ctx); err != nil {
 		warn("Other operators will not see this run, because it could not be announced: " + text.Error(err))

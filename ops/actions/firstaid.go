@@ -94,13 +94,9 @@ func observeQueue(ctx context.Context, s *Session, args Args) (plan.Observation,
 	if aside := args.Text("aside"); aside != "" && aside != ids[0].Name {
 		ids = append(ids, cluster.QueueID{Vhost: ids[0].Vhost, Name: aside})
 	}
-	o, err := s.observeMain(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}, Details: ids})
-	for _, id := range ids {
-		if err == nil && !s.Recorded() {
-			s.countAfresh(ctx, o.Main(), id)
-		}
-	}
-	return o, err
+	return s.observeMain(ctx, cluster.Want{
+		Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}, Details: ids, Count: cluster.Counting{Queues: ids},
+	})
 }
 
 func observeReplay(ctx context.Context, s *Session, args Args) (plan.Observation, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/celery"
@@ -87,7 +86,7 @@ func observeMove(ctx context.Context, s *Session, args Args) (plan.Observation, 
 	}
 	m := moveOf(args)
 	want := func(ids ...cluster.QueueID) cluster.Want {
-		w := cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}, Details: ids}
+		w := cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}, Details: ids, Count: cluster.Counting{Queues: ids, Quick: true}}
 		if m.Celery != nil {
 			w.Parts = slices.Concat(w.Parts, []cluster.Part{cluster.PartBacklog, cluster.PartExchanges, cluster.PartBindings})
 		}
@@ -97,29 +96,5 @@ func observeMove(ctx context.Context, s *Session, args Args) (plan.Observation, 
 	if m.ToRole != "" {
 		looks = []look{{role: plan.Main, want: want(m.From)}, {role: m.ToRole, target: args.Text("to"), want: want(m.To)}}
 	}
-	o, err := s.observe(ctx, looks...)
-	if err == nil && !s.Recorded() {
-		s.countAfresh(ctx, o.Main(), m.From)
-		s.countAfresh(ctx, o.Sides[cmp.Or(m.ToRole, plan.Main)], m.To)
-	}
-	return o, err
-}
-
-// countAfresh replaces a queue's ready count, in a snapshot that nobody else has
-// yet, with the queue's own. Without an answer the statistics have to do.
-func (s *Session) countAfresh(ctx context.Context, side plan.Side, id cluster.QueueID) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	q, exists := side.Queue(id)
-	conn, err := s.conn(side.Target)
-	if !exists || err != nil {
-		return
-	}
-	endpoint, err := conn.AMQP(ctx, id.Vhost)
-	if err != nil {
-		return
-	}
-	if depth, err := endpoint.Count(ctx, id.Name); err == nil {
-		q.Ready = cluster.Known(depth.Ready)
-	}
+	return s.observe(ctx, looks...)
 }

@@ -3,6 +3,7 @@ package actions
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -95,6 +96,12 @@ func (s *Session) complete(p *plan.Plan, o plan.Observation) {
 	for _, role := range written {
 		checkWritable(p, o.Sides[role])
 	}
+	for _, role := range slices.Sorted(maps.Keys(o.Sides)) {
+		if side := o.Sides[role]; side.AMQPFault != "" {
+			p.Check(plan.Check{ID: "cluster-identity", Verdict: plan.Block, Final: true, Summary: "AMQP does not reach " + side.Context, Remedy: side.AMQPFault})
+			break
+		}
+	}
 }
 
 func identify(p *plan.Plan, o plan.Observation) {
@@ -102,7 +109,7 @@ func identify(p *plan.Plan, o plan.Observation) {
 	p.Checks, p.Stages = append([]plan.Check{}, p.Checks...), append([]plan.Stage{}, p.Stages...)
 	p.Clusters = map[plan.Role]plan.Identity{}
 	for role, side := range o.Sides {
-		p.Clusters[role] = plan.Identity{Target: side.Target, Name: side.Context, ID: side.ClusterID}
+		p.Clusters[role] = plan.Identity{Target: side.Target, Name: side.Context, ID: side.ClusterID, Nodes: side.NodeNames()}
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
+var identityWant = cluster.Want{Parts: []cluster.Part{cluster.PartRecords, cluster.PartNodes}}
+
 // Unfinished finds the main cluster's last run that can be resumed. Steps of a runbook are left to their runbook.
 func (s *Session) Unfinished(ctx context.Context) (journal.Summary, bool, error) {
 	runs, err := s.Journal().List()
@@ -19,10 +21,10 @@ func (s *Session) Unfinished(ctx context.Context) (journal.Summary, bool, error)
 	if err != nil || len(runs) == 0 || s.Recorded() {
 		return journal.Summary{}, false, err
 	}
-	snapshot, _ := s.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartRecords}}) // without an answer the target decides
+	snapshot, _ := s.Observe(ctx, "", identityWant) // without an answer the target decides
 	for _, r := range runs {
 		for _, identity := range r.Clusters {
-			if identity.Target == s.Target() || identity.ID != "" && identity.ID == snapshot.ClusterID {
+			if identity.Target == s.Target() || identity.Is(snapshot) {
 				return r, true, nil
 			}
 		}
@@ -83,7 +85,7 @@ func (s *Session) revisit(ctx context.Context, id, verb, command string) (*journ
 	s.adoptMain(ctx, p.Clusters)
 	var looks []look
 	for role, identity := range p.Clusters {
-		looks = append(looks, look{role: role, target: identity.Target, mayBeLost: len(p.Clusters) > 1})
+		looks = append(looks, look{role: role, target: identity.Target, want: identityWant, mayBeLost: len(p.Clusters) > 1})
 	}
 	o, err := s.observe(ctx, looks...)
 	if err != nil {
@@ -91,7 +93,7 @@ func (s *Session) revisit(ctx context.Context, id, verb, command string) (*journ
 	}
 	for role, identity := range p.Clusters {
 		side := o.Sides[role]
-		if checkWritable(&p, side); identity.ID != "" && side.ClusterID != "" && side.ClusterID != identity.ID {
+		if checkWritable(&p, side); identity.Differs(side.Snapshot) {
 			p.Check(plan.Check{
 				ID: "cluster-identity", Verdict: plan.Block, Final: true, Remedy: "point it at the right cluster, or plan afresh",
 				Summary: fmt.Sprintf("%s is no longer the cluster that the run was planned for", identity.Name),
@@ -107,12 +109,19 @@ func (s *Session) adoptMain(ctx context.Context, clusters map[plan.Role]plan.Ide
 	if s.options.Context == "" && len(s.options.Flags.URLs) == 0 {
 		return
 	}
-	snapshot, err := s.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartRecords}})
+	snapshot, err := s.Observe(ctx, "", identityWant)
+	targets := map[string]bool{}
+	for _, identity := range clusters {
+		if err == nil && identity.Is(snapshot) {
+			targets[identity.Target] = true
+		}
+	}
+	if len(targets) != 1 { // two sides that look alike are each reached as they were
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, identity := range clusters {
-		if err == nil && identity.ID != "" && identity.ID == snapshot.ClusterID {
-			s.conns[identity.Target] = s.main
-		}
+	for target := range targets {
+		s.conns[target] = s.main
 	}
 }

@@ -12,9 +12,11 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/run"
 	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/ops/watch"
 )
 
@@ -148,7 +150,20 @@ func (s *Session) Observe(ctx context.Context, target string, want cluster.Want)
 		return nil, err
 	}
 	want.Parts = append(slices.Clip(want.Parts), cluster.PartOverview)
-	return conn.Broker.Observe(ctx, want)
+	return extend(ctx, conn, &cluster.Snapshot{}, want)
+}
+
+// extend reads what is wanted on top of base. A count that fails leaves the statistics in place, unless it met another cluster.
+func extend(ctx context.Context, conn *run.Conn, base *cluster.Snapshot, want cluster.Want) (*cluster.Snapshot, error) {
+	snapshot, err := conn.Broker.Extend(ctx, base, want)
+	if err != nil || len(want.Count.Queues) == 0 {
+		return snapshot, err
+	}
+	counts, err := conn.Count(ctx, want.Count)
+	if errors.Is(err, broker.ErrOtherCluster) {
+		snapshot.AMQPFault = text.Error(err)
+	}
+	return snapshot.WithHoldings(counts), ctx.Err()
 }
 
 // Watch makes a watcher for a cluster; the caller runs it.
@@ -218,7 +233,7 @@ func (s *Session) deepen(ctx context.Context, o plan.Observation, want cluster.W
 	if err != nil {
 		return err
 	}
-	side.Snapshot, err = conn.Broker.Extend(ctx, side.Snapshot, want)
+	side.Snapshot, err = extend(ctx, conn, side.Snapshot, want)
 	o.Sides[plan.Main] = side
 	return err
 }

@@ -24,7 +24,8 @@ type Node struct {
 	MemoryLimit Opt[int64]         `json:"memory_limit"`
 	DiskFree    Opt[int64]         `json:"disk_free"`
 	DiskLimit   Opt[int64]         `json:"disk_limit"`
-	Uptime      Opt[time.Duration] `json:"uptime"` // absent for a node's first seconds
+	Uptime      Opt[time.Duration] `json:"uptime"`            // absent for a node's first seconds
+	Process     string             `json:"process,omitempty"` // its id on its host
 	Version     Version            `json:"version"`
 	Plugins     []string           `json:"plugins,omitempty"`
 	MemoryTrend Trend              `json:"memory_trend,omitempty"`

@@ -56,6 +56,9 @@ type Queue struct {
 	Messages Opt[int64] `json:"messages"`
 	Ready    Opt[int64] `json:"ready"`
 	Unacked  Opt[int64] `json:"unacked"`
+	// Transient and Consumers are known only after a fresh count; see Holdings.
+	Transient Opt[int64] `json:"transient,omitzero"`
+	Consumers Opt[int64] `json:"consumers,omitzero"`
 	// Trend is the recent history of Messages, while a watcher runs and the queue is not always empty.
 	Trend Trend `json:"trend,omitempty"`
 }
@@ -84,6 +87,9 @@ type Flow struct {
 	Deliver   Counter `json:"deliver,omitzero"` // gets and automatic acknowledgements included
 	Ack       Counter `json:"ack,omitzero"`
 	Redeliver Counter `json:"redeliver,omitzero"`
+	// AutoAck are the deliveries that needed no acknowledgement, and Polls the calls of basic.get, answered or not.
+	AutoAck Counter `json:"auto_ack,omitzero"`
+	Polls   Counter `json:"polls,omitzero"`
 }
 
 // QueueDetail is what the broker's statistics say about one queue. They trail
@@ -94,6 +100,7 @@ type QueueDetail struct {
 	Ready          Opt[int64]   `json:"ready"`
 	Unacked        Opt[int64]   `json:"unacked"`
 	Bytes          Opt[int64]   `json:"bytes"`
+	Persistent     Opt[int64]   `json:"persistent,omitzero"`
 	ReadyBytes     Opt[int64]   `json:"ready_bytes,omitzero"`
 	Memory         Opt[int64]   `json:"memory"`
 	ConsumerCount  Opt[int64]   `json:"consumer_count"`

@@ -46,6 +46,8 @@ type Want struct {
 	Details []QueueID
 	// Raft are the quorum queues whose members' Raft state to read.
 	Raft []QueueID
+	// Count are the queues whose counts must be fresh. A watcher does not read them.
+	Count Counting
 }
 
 // AllParts lists the wanted parts and those that they imply, each once, in an order in which their patches apply.
@@ -92,6 +94,8 @@ type Snapshot struct {
 	TakenAt          time.Time        `json:"taken_at"`
 	UnreachableSince time.Time        `json:"unreachable_since,omitzero"`
 	Readings         map[Part]Reading `json:"readings"`
+	// AMQPFault is set if a count found that the AMQP address leads to another cluster.
+	AMQPFault string `json:"-"`
 
 	Overview         Overview          `json:"overview"`
 	ClusterID        string            `json:"cluster_id,omitempty"`

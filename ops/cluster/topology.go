@@ -32,30 +32,6 @@ type Exchange struct {
 	PublishOut Counter `json:"publish_out,omitzero"`
 }
 
-// The values of Binding.DestinationType.
-const (
-	ToQueue    = "queue"
-	ToExchange = "exchange"
-)
-
-// Binding routes from the exchange Source to a queue or another exchange.
-type Binding struct {
-	Vhost           string `json:"vhost"`
-	Source          string `json:"source"`
-	Destination     string `json:"destination"`
-	DestinationType string `json:"destination_type"`
-	RoutingKey      string `json:"routing_key"`
-	Arguments       Table  `json:"arguments,omitempty"`
-	// PropertiesKey is the broker's handle for deleting the binding.
-	PropertiesKey string `json:"properties_key,omitempty"`
-}
-
-// Same reports whether two bindings are one to the broker.
-func (b Binding) Same(other Binding) bool {
-	return b.Vhost == other.Vhost && b.Source == other.Source && b.Destination == other.Destination &&
-		b.DestinationType == other.DestinationType && b.RoutingKey == other.RoutingKey && b.Arguments.Equal(other.Arguments)
-}
-
 // User is a broker user, without its password hash.
 type User struct {
 	Name string   `json:"name"`

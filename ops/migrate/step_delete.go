@@ -27,19 +27,10 @@ func (m Migration) removeQueue(q cluster.Queue) plan.Step {
 	return plan.NewStep(plan.Main, "Delete the empty "+string(q.Type)+" queue "+q.Name, removeQueue{m.leg(), q.QueueID, q.Type})
 }
 
-type checkedChange interface {
-	run.Change
-	run.Prechecker
-}
-
-func (s removeQueue) deletion() checkedChange {
+func (s removeQueue) deletion() run.Change {
 	args, _ := run.Decode(steps.DeleteQueue(plan.Main, cluster.Queue{QueueID: s.Queue, Type: s.Type})) // it was encoded just now
-	change, _ := args.(checkedChange)
+	change, _ := args.(run.Change)
 	return change
-}
-
-func (s removeQueue) Precheck(ctx context.Context, env *run.Env) (bool, error) {
-	return s.deletion().Precheck(ctx, env)
 }
 
 func (s removeQueue) Done(ctx context.Context, env *run.Env) (bool, error) {

@@ -9,7 +9,6 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/celery"
 	"github.com/warren/warren/ops/internal/steps"
-	"github.com/warren/warren/ops/internal/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -20,7 +19,7 @@ func (p *planner) wholesale() error {
 	switch {
 	case m.Route == ToVhost && m.From == m.To:
 		return plan.BadInput("OLD and NEW are the same vhost; name a new one")
-	case m.Route == ToCluster && transfer.SameCluster(p.old, p.next):
+	case m.Route == ToCluster && p.old.SameCluster(p.next.Snapshot):
 		return plan.BadInput("--to names the cluster itself; to stay on it, use `warren migrate vhost`")
 	case m.Celery && m.From.Vhost == "":
 		return plan.BadInput("--celery is for one vhost; name it with --vhost")

@@ -19,7 +19,8 @@ const (
 	StepUndone  EventKind = "undone"
 	Noted       EventKind = "note"
 	Warned      EventKind = "warning"
-	Saved       EventKind = "saved" // a step kept Data for its own resumption
+	Saved       EventKind = "saved"   // a step kept Data for its own resumption
+	Accounted   EventKind = "account" // Data is an Entry
 	Progressed  EventKind = "progress"
 )
 
@@ -78,6 +79,8 @@ type Result struct {
 	Notes []string `json:"notes,omitempty"`
 	// Counts are totals that steps added up, such as "moved" and "remaining".
 	Counts map[string]int64 `json:"counts,omitempty"`
+	// Account is there if the run moved or deleted messages. That of a resumed run includes its earlier attempts.
+	Account *Account `json:"account,omitempty"`
 }
 
 // LaneResult is the end of one lane.

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+
+	"github.com/warren/warren/ops/cluster"
 )
 
 // Plan is what an action would do, why it is or is not safe, and the way back.
@@ -44,6 +46,18 @@ type Identity struct {
 	Target string `json:"target"`
 	Name   string `json:"name"`
 	ID     string `json:"id,omitempty"`
+	// Nodes tell it from a cluster that has imported its id.
+	Nodes []string `json:"nodes,omitempty"`
+}
+
+// Differs reports whether s is seen to be another cluster.
+func (i Identity) Differs(s *cluster.Snapshot) bool {
+	return i.ID != "" && s.ClusterID != "" && i.ID != s.ClusterID || !cluster.MayBeNodesOf(i.Nodes, s.NodeNames())
+}
+
+// Is reports whether s is seen to be this cluster.
+func (i Identity) Is(s *cluster.Snapshot) bool {
+	return i.ID != "" && i.ID == s.ClusterID && !i.Differs(s)
 }
 
 // Change is one thing before and after.

@@ -3,13 +3,14 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
@@ -29,6 +30,8 @@ type Endpoint struct {
 	TLS      *tls.Config
 	Vhost    string
 	ReadOnly bool
+	// Prove is asked about each new connection before it is used.
+	Prove func(context.Context, cluster.Dialled) error
 }
 
 type connection struct {
@@ -53,25 +56,35 @@ func (e Endpoint) dialURL(ctx context.Context, url, purpose string) (*connection
 		return nil, errors.New("the AMQP URL is not valid; write it as amqp://user:password@host:5672")
 	}
 	address := net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port))
-	ctx, cancel := context.WithTimeout(ctx, dialLimit)
+	dialling, cancel := context.WithTimeout(ctx, dialLimit)
 	defer cancel()
-	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	raw, err := new(net.Dialer).DialContext(dialling, "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("no AMQP connection to %s (%w); if the broker is reached elsewhere, set its AMQP URL", address, err)
 	}
 	sock := newSocket(raw)
-	defer context.AfterFunc(ctx, sock.abort)()
+	unwatch, token := context.AfterFunc(dialling, sock.abort), rand.Text()
 	conn, err := amqp091.DialConfig(url, amqp091.Config{
 		Vhost:           e.Vhost,
 		TLSClientConfig: e.TLS.Clone(), // the library writes the server's name into it
-		Properties:      Table{"product": cluster.ClientName, "connection_name": cluster.ClientName + " " + purpose},
+		Properties:      Table{"product": cluster.ClientName, "connection_name": cluster.ClientName + " " + purpose, cluster.TokenProperty: token},
 		Dial:            func(string, string) (net.Conn, error) { return sock, nil },
 	})
-	if err != nil {
+	if unwatch(); err != nil {
 		sock.abort()
 		return nil, fmt.Errorf("%s did not let %s into vhost %q over AMQP: %w", address, uri.Username, e.Vhost, explain(err))
 	}
-	return &connection{conn, sock}, nil
+	opened := &connection{conn, sock}
+	clusterName, _ := conn.Properties["cluster_name"].(string)
+	err = e.Prove(ctx, cluster.Dialled{
+		Address: address, Name: raw.LocalAddr().String() + " -> " + raw.RemoteAddr().String(), Vhost: e.Vhost,
+		Token: token, ClusterName: clusterName, Version: opened.version(),
+	})
+	if err != nil {
+		_ = opened.close()
+		return nil, err
+	}
+	return opened, nil
 }
 
 // close says goodbye, so that the broker has acted on all that was sent.
@@ -92,11 +105,10 @@ func (c *connection) ready(queue string) (Depth, error) {
 	return Depth{Ready: int64(q.Messages), Consumers: int64(q.Consumers)}, explain(err)
 }
 
-func (c *connection) majorVersion() int {
+func (c *connection) version() cluster.Version {
 	version, _ := c.Properties["version"].(string)
-	major, _, _ := strings.Cut(version, ".")
-	n, _ := strconv.Atoi(major)
-	return n
+	parsed, _ := cluster.ParseVersion(version) // one that cannot be read is unknown
+	return parsed
 }
 
 // Depth is a queue's own count, fresher than the management API's. It leaves
@@ -109,7 +121,7 @@ func (e Endpoint) Count(ctx context.Context, queue string) (Depth, error) {
 	return depths[queue], err
 }
 
-// CountAll is Count for many queues over one connection.
+// CountAll is Count for many queues over one connection. With an error come the depths of those that answered.
 func (e Endpoint) CountAll(ctx context.Context, queues ...string) (map[string]Depth, error) {
 	conn, err := e.dial(ctx, "count")
 	if err != nil {
@@ -119,11 +131,12 @@ func (e Endpoint) CountAll(ctx context.Context, queues ...string) (map[string]De
 	defer context.AfterFunc(ctx, conn.socket.abort)()
 	depths := make(map[string]Depth, len(queues))
 	for _, queue := range queues {
-		if depths[queue], err = conn.ready(queue); err != nil {
-			return nil, err
+		depth, failure := conn.ready(queue)
+		if err = cmp.Or(err, failure); failure == nil {
+			depths[queue] = depth
 		}
 	}
-	return depths, nil
+	return depths, err
 }
 
 // Publish sends one message and waits until a queue has it. It fails as Publisher.Send does.

@@ -128,7 +128,7 @@ func (p *Publisher) Ensure(queue string) error {
 		return err
 	}
 	arguments := Table{"x-queue-type": "quorum"}
-	if p.conn.majorVersion() >= 4 { // before 4.0 there is no default limit, and -1 drops on the first return
+	if p.conn.version().AtLeast(4, 0, 0) { // before 4.0 there is no default limit, and -1 drops on the first return
 		arguments["x-delivery-limit"] = int64(-1)
 	}
 	ch, err := p.conn.Channel()

@@ -36,9 +36,12 @@ type Client struct {
 	*endpoints
 	backlog   *backlogSources
 	sightings *sightings
+	proofs    *proofs
 	maxReply  int64
 	// pinned is the id of the only cluster that may be written to.
 	pinned string
+	// pinnedNodes are those that it had then.
+	pinnedNodes []string
 }
 
 // New makes a client. It connects when first used.
@@ -58,14 +61,15 @@ func New(access config.Access) *Client {
 		endpoints: newEndpoints(access.URLs),
 		backlog:   &backlogSources{},
 		sightings: newSightings(),
+		proofs:    &proofs{clusterNames: map[string]string{}, claimed: map[string]bool{}},
 		maxReply:  maxReplySize,
 	}
 }
 
-// Pinned returns a client that writes only to the cluster with this id.
-func (c *Client) Pinned(clusterID string) *Client {
+// Pinned returns a client that writes only to the cluster with this id and one of these nodes.
+func (c *Client) Pinned(clusterID string, nodes []string) *Client {
 	pinned := *c
-	pinned.pinned = clusterID
+	pinned.pinned, pinned.pinnedNodes = clusterID, nodes
 	return &pinned
 }
 

@@ -20,6 +20,12 @@ type statsRow struct {
 	AckRate        samplesRow         `json:"ack_details"`
 	Redeliver      cluster.Opt[int64] `json:"redeliver"`
 	RedeliverRate  samplesRow         `json:"redeliver_details"`
+	AutoAck        cluster.Opt[int64] `json:"deliver_no_ack"`
+	AutoAckGet     cluster.Opt[int64] `json:"get_no_ack"`
+	Get            cluster.Opt[int64] `json:"get"`
+	GetRate        samplesRow         `json:"get_details"`
+	GetEmpty       cluster.Opt[int64] `json:"get_empty"`
+	GetEmptyRate   samplesRow         `json:"get_empty_details"`
 	AutoAckRate    samplesRow         `json:"deliver_no_ack_details"`
 	AutoAckGetRate samplesRow         `json:"get_no_ack_details"`
 	PublishIn      cluster.Opt[int64] `json:"publish_in"`
@@ -34,12 +40,23 @@ func (r statsRow) flow() cluster.Flow {
 		Deliver:   cluster.Counter{Total: r.Deliver, Rate: r.DeliverRate.Rate},
 		Ack:       cluster.Counter{Total: r.Ack, Rate: r.AckRate.Rate},
 		Redeliver: cluster.Counter{Total: r.Redeliver, Rate: r.RedeliverRate.Rate},
+		AutoAck:   cluster.Counter{Total: sum(r.AutoAck, r.AutoAckGet), Rate: sum(r.AutoAckRate.Rate, r.AutoAckGetRate.Rate)},
+		Polls:     cluster.Counter{Total: sum(r.Get, r.AutoAckGet, r.GetEmpty), Rate: sum(r.GetRate.Rate, r.AutoAckGetRate.Rate, r.GetEmptyRate.Rate)},
 	}
+}
+
+// sum is known if any part is, since the broker omits a counter until it first moves.
+func sum[N int64 | float64](parts ...cluster.Opt[N]) (total cluster.Opt[N]) {
+	for _, part := range parts {
+		total = cluster.Opt[N]{Value: total.Value + part.Value, Known: total.Known || part.Known}
+	}
+	return total
 }
 
 type detailRow struct {
 	countRow
 	Bytes          cluster.Opt[int64]                 `json:"message_bytes"`
+	Persistent     cluster.Opt[int64]                 `json:"messages_persistent"`
 	ReadyBytes     cluster.Opt[int64]                 `json:"message_bytes_ready"`
 	Owner          cluster.Opt[struct{ Name string }] `json:"owner_pid_details"`
 	Memory         cluster.Opt[int64]                 `json:"memory"`
@@ -59,7 +76,7 @@ type detailRow struct {
 
 func (r *detailRow) detail() cluster.QueueDetail {
 	d := cluster.QueueDetail{
-		QueueID: r.QueueID, Messages: r.Messages, Ready: r.Ready, Unacked: r.Unacked, Bytes: r.Bytes, Memory: r.Memory,
+		QueueID: r.QueueID, Messages: r.Messages, Ready: r.Ready, Unacked: r.Unacked, Persistent: r.Persistent, Bytes: r.Bytes, Memory: r.Memory,
 		ConsumerCount: r.ConsumerCount, Capacity: r.Capacity, Flow: r.Stats.Value.flow(), ReadyBytes: r.ReadyBytes, Owner: r.Owner.Value.Name,
 		Policy: r.Policy.Value, OperatorPolicy: r.OperatorPolicy.Value, Effective: r.Effective, ActiveConsumer: r.ActiveConsumer.Value,
 	}

@@ -129,11 +129,22 @@ func (c *Client) confirmIdentity(ctx context.Context, at *endpoint) error {
 	if err := c.readWatched(ctx, at, clusterIDPath, readLimit, decodeInto(&id)); err != nil {
 		return err
 	}
-	if id.Value != c.pinned {
+	if id.Value != c.pinned || !cluster.MayBeNodesOf(c.pinnedNodes, c.nodesBehind(ctx, at)) {
 		return fail(ErrOtherCluster, "%s now leads to another cluster than the one that the plan was made for; correct the URL, or plan again", at.url)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	at.clusterID, at.identified = id.Value, time.Now()
 	return nil
+}
+
+// nodesBehind names the nodes of an endpoint's cluster, or none: beside a frozen node the listing takes too long to wait for.
+func (c *Client) nodesBehind(ctx context.Context, at *endpoint) (names []string) {
+	var nodes []struct{ Name string }
+	if len(c.pinnedNodes) > 0 && c.readFrom(ctx, at, "nodes?disable_stats=true&columns=name", suspectAfter, decodeInto(&nodes)) == nil {
+		for _, node := range nodes {
+			names = append(names, node.Name)
+		}
+	}
+	return names
 }

@@ -113,7 +113,7 @@ func TestNoWriteLeavesInReadOnlyModeOrForAnotherCluster(t *testing.T) {
 		}
 		jsonReply(200, `{"value":"theirs"}`)(w, r)
 	}))
-	if err := New(access).Pinned("ours").DeleteVhost(t.Context(), "v"); !errors.Is(err, ErrOtherCluster) {
+	if err := New(access).Pinned("ours", nil).DeleteVhost(t.Context(), "v"); !errors.Is(err, ErrOtherCluster) {
 		t.Errorf("got %v", err)
 	}
 	access.ReadOnly = true

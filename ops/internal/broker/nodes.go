@@ -56,6 +56,7 @@ type nodeRow struct {
 	DiskFree     cluster.Opt[int64]    `json:"disk_free"`
 	DiskLimit    cluster.Opt[int64]    `json:"disk_free_limit"`
 	UptimeMillis cluster.Opt[int64]    `json:"uptime"`
+	Process      cluster.Opt[string]   `json:"os_pid"`
 	Version      cluster.Version       `json:"rabbitmq_version"`
 	Plugins      cluster.Opt[[]string] `json:"enabled_plugins"`
 	Applications []struct {
@@ -75,7 +76,7 @@ func (r *nodeRow) node() cluster.Node {
 		MemoryAlarm: r.MemoryAlarm.Value, DiskAlarm: r.DiskAlarm.Value,
 		MemoryUsed: r.MemoryUsed, MemoryLimit: r.MemoryLimit, DiskFree: r.DiskFree, DiskLimit: r.DiskLimit,
 		Uptime:  cluster.Opt[time.Duration]{Value: time.Duration(r.UptimeMillis.Value) * time.Millisecond, Known: r.UptimeMillis.Known},
-		Version: r.Version, Plugins: r.Plugins.Value,
+		Process: r.Process.Value, Version: r.Version, Plugins: r.Plugins.Value,
 	}
 }
 

@@ -50,8 +50,8 @@ func (c *Client) Read(ctx context.Context, part cluster.Part, want cluster.Want)
 		vhosts, err := c.vhosts(ctx)
 		return func(s *cluster.Snapshot) { s.Vhosts = vhosts }, err
 	case cluster.PartExchanges:
-		exchanges, err := list(ctx, c, within("exchanges", want.Vhost), (*exchangeRow).exchange)
-		return func(s *cluster.Snapshot) { s.Exchanges = exchanges }, absentIsEmpty(err)
+		exchanges, err := c.exchanges(ctx, want.Vhost)
+		return func(s *cluster.Snapshot) { s.Exchanges = exchanges }, err
 	case cluster.PartBindings:
 		bindings, err := c.bindings(ctx, within("bindings", want.Vhost))
 		return func(s *cluster.Snapshot) { s.Bindings = bindings }, absentIsEmpty(err)

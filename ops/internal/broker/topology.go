@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -102,6 +103,23 @@ func (r *exchangeRow) exchange() cluster.Exchange {
 	return r.Exchange
 }
 
+func (c *Client) exchanges(ctx context.Context, vhost string) ([]cluster.Exchange, error) {
+	exchanges, err := list(ctx, c, within("exchanges", vhost), (*exchangeRow).exchange)
+	return slices.DeleteFunc(exchanges, func(x cluster.Exchange) bool { return strings.HasPrefix(x.Name, cluster.InletPrefix) }), absentIsEmpty(err)
+}
+
+// ExchangeNames lists those of a vhost's exchanges that start with prefix, inlets included.
+func (c *Client) ExchangeNames(ctx context.Context, vhost, prefix string) (names []string, err error) {
+	var page struct{ Items []struct{ Name string } }
+	err = c.GetLarge(ctx, Path("exchanges", vhost)+"?disable_stats=true&columns=name&page=1&page_size=500&name="+url.QueryEscape(prefix), &page)
+	for _, x := range page.Items {
+		if strings.HasPrefix(x.Name, prefix) {
+			names = append(names, x.Name)
+		}
+	}
+	return names, absentIsEmpty(err)
+}
+
 // Exchange reads one exchange with its traffic; "" is the default exchange.
 func (c *Client) Exchange(ctx context.Context, vhost, name string) (cluster.Exchange, error) {
 	var row exchangeRow
@@ -111,7 +129,9 @@ func (c *Client) Exchange(ctx context.Context, vhost, name string) (cluster.Exch
 
 func (c *Client) bindings(ctx context.Context, path string) ([]cluster.Binding, error) {
 	bindings, err := list(ctx, c, path, same[cluster.Binding])
-	return append([]cluster.Binding{}, slices.DeleteFunc(bindings, func(b cluster.Binding) bool { return b.Source == "" })...), err
+	return append([]cluster.Binding{}, slices.DeleteFunc(bindings, func(b cluster.Binding) bool {
+		return b.Source == "" || strings.HasPrefix(b.Source, cluster.InletPrefix)
+	})...), err
 }
 
 // QueueBindings lists the bindings to a queue, without the default exchange's.
@@ -133,8 +153,10 @@ func (c *Client) Binding(ctx context.Context, b cluster.Binding) (cluster.Bindin
 	if err != nil {
 		return b, err
 	}
-	if i := slices.IndexFunc(between, b.Same); i >= 0 {
-		return between[i], nil
+	for _, matches := range []func(cluster.Binding) bool{b.Identical, b.Same} {
+		if i := slices.IndexFunc(between, matches); i >= 0 {
+			return between[i], nil
+		}
 	}
 	return b, ErrNotFound
 }

@@ -1,37 +1,16 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
-	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/internal/amqp"
-	"github.com/warren/warren/ops/internal/broker"
-	"github.com/warren/warren/ops/internal/nodecmd"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
-
-// Conn is the ways into one cluster.
-type Conn struct {
-	Access config.Access
-	Broker *broker.Client
-	Tools  nodecmd.Runner
-}
-
-// Connect prepares the ways into a cluster; nothing is dialled yet.
-func Connect(access config.Access) *Conn {
-	return &Conn{Access: access, Broker: broker.New(access), Tools: nodecmd.Runner{Prefix: access.NodeCommand, ReadOnly: access.ReadOnly}}
-}
-
-// AMQP is the way into one vhost for messages.
-func (c *Conn) AMQP(ctx context.Context, vhost string) (amqp.Endpoint, error) {
-	urls, err := c.Broker.AMQPURLs(ctx)
-	return amqp.Endpoint{URLs: urls, TLS: c.Access.TLS, Vhost: vhost, ReadOnly: c.Access.ReadOnly}, err
-}
 
 // Env is what one step may use. Its Conn is the step's own cluster.
 type Env struct {
@@ -73,6 +52,26 @@ func (e *Env) Count(name string, n int64) {
 	e.run.mu.Lock()
 	defer e.run.mu.Unlock()
 	e.run.counts[name] += n
+}
+
+// Account enters what the step did with a queue's messages in the run's account, and fails if any is missing.
+func (e *Env) Account(entry plan.Entry) error {
+	entry.Cluster = cmp.Or(entry.Cluster, e.Access.Name)
+	event := e.event(plan.Accounted, entry.QueueID.String()+": "+entry.Tally.String(), nil)
+	event.Data, _ = json.Marshal(entry) // plain data
+	e.run.enter(event)
+	if err := e.run.Journal.Record(event); err != nil || entry.Missing == 0 {
+		return err
+	}
+	return errors.New((&plan.Account{Tally: entry.Tally, Queues: []plan.Entry{entry}}).Shortfall())
+}
+
+// Do carries out a step that the plan could not list, such as one for a binding that was added since.
+func (e *Env) Do(ctx context.Context, step plan.Step) error {
+	step.ID = e.step.ID
+	inner := e.run.env(e.subject, step)
+	_, err := inner.execute(ctx)
+	return err
 }
 
 // Ask puts a question to the operator, one at a time, and journals the answer. It can fail with plan.ErrNoOperator.

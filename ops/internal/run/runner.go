@@ -3,8 +3,10 @@ package run
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -44,10 +46,11 @@ type execution struct {
 	publishing sync.Mutex
 	asking     sync.Mutex
 
-	mu     sync.Mutex
-	notes  []string
-	counts map[string]int64
-	shared map[string]any
+	mu      sync.Mutex
+	notes   []string
+	counts  map[string]int64
+	account *plan.Account
+	shared  map[string]any
 }
 
 // Run does the steps of p that the events of earlier attempts do not show as
@@ -60,6 +63,9 @@ func (r Runner) Run(ctx context.Context, p *plan.Plan, earlier []plan.Event) pla
 	if err := x.pinClusters(ctx); err != nil {
 		return plan.Result{Run: r.Journal.ID, Outcome: plan.Refused, Summary: text.Error(err)}
 	}
+	for _, event := range earlier {
+		x.enter(event)
+	}
 	var tally tally
 	for _, stage := range p.Stages {
 		if tally.add(stage, x.runStage(ctx, stage)); !tally.allDone() {
@@ -67,8 +73,26 @@ func (r Runner) Run(ctx context.Context, p *plan.Plan, earlier []plan.Event) pla
 		}
 	}
 	result := tally.result(p, r.Journal.ID, len(earlier) > 0)
-	result.Notes, result.Counts = x.notes, x.counts
+	result.Notes, result.Counts, result.Account = x.notes, x.counts, x.account
+	if missing := x.account.Shortfall(); missing != "" && !strings.Contains(result.Summary, missing) {
+		if result.Outcome == plan.Done {
+			result.Summary = "Every step is done"
+		}
+		result.Outcome, result.Summary = plan.Failed, missing+". "+result.Summary
+	}
 	return result
+}
+
+// enter adds an event's entry, if it has one, to the account.
+func (x *execution) enter(event plan.Event) {
+	var entry plan.Entry
+	if event.Kind != plan.Accounted || json.Unmarshal(event.Data, &entry) != nil {
+		return
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.account = cmp.Or(x.account, &plan.Account{})
+	x.account.Add(entry)
 }
 
 // pinClusters refuses a cluster that is not the plan's. One that does not answer
@@ -76,7 +100,7 @@ func (r Runner) Run(ctx context.Context, p *plan.Plan, earlier []plan.Event) pla
 func (x *execution) pinClusters(ctx context.Context) error {
 	for role, conn := range x.Clusters {
 		pinned := *conn
-		pinned.Broker = conn.Broker.Pinned(x.plan.Clusters[role].ID)
+		pinned.Broker = conn.Broker.Pinned(x.plan.Clusters[role].ID, x.plan.Clusters[role].Nodes)
 		if err := pinned.Broker.ConfirmIdentity(ctx); errors.Is(err, broker.ErrOtherCluster) {
 			return err
 		}

@@ -73,7 +73,6 @@ func Unbind(role plan.Role, b cluster.Binding) plan.Step {
 }
 
 func bindingSteps(role plan.Role, b cluster.Binding) (add, remove plan.Step) {
-	b.PropertiesKey = ""
 	return plan.NewStep(role, fmt.Sprintf("Bind %s to %s with key %q", b.Destination, b.Source, b.RoutingKey), bind{b}),
 		plan.NewStep(role, fmt.Sprintf("Unbind %s from %s with key %q", b.Destination, b.Source, b.RoutingKey), unbind{b})
 }
@@ -93,7 +92,7 @@ func (s bind) Do(ctx context.Context, env *run.Env) error {
 			return err
 		}
 	}
-	return env.Broker.Bind(ctx, s.Binding)
+	return env.Bind(ctx, s.Binding)
 }
 
 type unbind struct{ cluster.Binding }

@@ -1,16 +1,13 @@
 package steps
 
 import (
-	"cmp"
 	"context"
 	"maps"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/run"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/text"
 )
 
 // DeclareQueue declares a queue from q's id, type, durability and arguments, and
@@ -80,9 +77,6 @@ func (s declareQueue) Do(ctx context.Context, env *run.Env) error {
 	return env.Broker.DeclareQueue(ctx, s.QueueID, s.Durable, s.AutoDelete, arguments)
 }
 
-// emptyLimit lets the statistics, which trail by 5 s, catch up with a queue that was just emptied.
-const emptyLimit = 30 * time.Second
-
 type deleteQueue struct {
 	cluster.QueueID
 	Type cluster.QueueType `json:"type"`
@@ -99,44 +93,12 @@ func (s deleteQueue) Done(ctx context.Context, env *run.Env) (bool, error) {
 	return broker.Gone(err)
 }
 
-func (s deleteQueue) Precheck(ctx context.Context, env *run.Env) (bool, error) {
-	if done, err := s.Done(ctx, env); done || err != nil {
-		return done, err
-	}
-	if env.MayBeHalfDone() && unstarted(ctx, env, s.QueueID) {
-		return false, nil // it may have no statistics
-	}
-	var detail cluster.QueueDetail
-	err := env.Until(ctx, emptyLimit, s.QueueID.String()+" to read as empty", func(ctx context.Context) (idle bool, err error) {
-		detail, err = env.Broker.Detail(ctx, s.QueueID)
-		return detail.Messages == cluster.Known[int64](0) && len(detail.Consumers) == 0, err
-	})
-	switch {
-	case err == nil || ctx.Err() != nil:
-		return false, err
-	case detail.Messages.Value > 0:
-		return false, run.Refuse("%s holds %s; move them first", s.QueueID, text.Count(detail.Messages.Value, "message"))
-	case len(detail.Consumers) > 0:
-		return false, run.Refuse("%s has %s; stop them first", s.QueueID, text.Count(len(detail.Consumers), "consumer"))
-	}
-	return false, cmp.Or(RefuseUnstarted(ctx, env, s.QueueID), err)
-}
-
 func (s deleteQueue) Do(ctx context.Context, env *run.Env) error {
 	if found, err := RemoveUnstarted(ctx, env, s.QueueID); found || err != nil {
 		return err
 	}
-	// The statistics can show an old zero. AMQP gives the count of this moment.
-	endpoint, err := env.AMQP(ctx, s.Vhost)
-	if err != nil {
+	if err := RefuseUnstarted(ctx, env, s.QueueID); err != nil {
 		return err
 	}
-	depth, err := endpoint.Count(ctx, s.Name)
-	if err != nil {
-		return err
-	}
-	if depth.Ready > 0 || depth.Consumers > 0 {
-		return run.Refuse("%s has %s and %s; move and stop them first", s.QueueID, text.Count(depth.Ready, "message"), text.Count(depth.Consumers, "consumer"))
-	}
-	return env.Broker.DeleteQueue(ctx, s.QueueID, s.Type == cluster.Classic)
+	return RemoveQueue(ctx, env, s.QueueID, 0)
 }

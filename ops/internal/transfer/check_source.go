@@ -43,7 +43,7 @@ func Unmovable(q *cluster.Queue) string {
 }
 
 func (c *checker) checkSource(m Move, from, to end) {
-	if m.From == m.To && SameCluster(from.side, to.side) {
+	if m.From == m.To && from.side.SameCluster(to.side.Snapshot) {
 		c.add(sameQueue, m.From, "on %s", from.side.Context)
 	}
 	if from.Queue == nil {
@@ -93,12 +93,4 @@ func (c *checker) checkParking(m Move, from end) {
 	case s.Bounded() && s.Overflow == cluster.DropHead:
 		c.add(parkingDrops, id, "has a drop-head length limit")
 	}
-}
-
-// SameCluster reports whether two sides are one cluster, under whatever names.
-func SameCluster(a, b plan.Side) bool {
-	if a.ClusterID != "" && b.ClusterID != "" {
-		return a.ClusterID == b.ClusterID
-	}
-	return a.Target == b.Target || a.Overview.ClusterName == b.Overview.ClusterName && a.Overview.Node == b.Overview.Node
 }

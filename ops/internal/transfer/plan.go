@@ -61,7 +61,7 @@ func Plan(o plan.Observation, m Move) (plan.Plan, error) {
 
 func (m Move) checkNames(source, destination plan.Side) error {
 	parking := cluster.QueueID{Vhost: m.From.Vhost, Name: m.Parking}
-	same := SameCluster(source, destination)
+	same := source.SameCluster(destination.Snapshot)
 	switch {
 	case same && m.From == m.To:
 		return plan.BadInput("the source and the destination are one queue, %s on %s; name another with --to-queue, --to-vhost or --to", m.From, source.Context)

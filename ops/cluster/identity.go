@@ -1,0 +1,51 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+)
+
+// SameCluster reports whether two snapshots are of one cluster. An id or a name proves nothing, since
+// importing definitions copies both, so the two must also have a node in common. Where the nodes were not
+// read it errs towards one cluster.
+func (s *Snapshot) SameCluster(other *Snapshot) bool {
+	if differ(s.ClusterID, other.ClusterID) || differ(s.Overview.ClusterName, other.Overview.ClusterName) {
+		return false
+	}
+	if !s.Has(PartNodes) || !other.Has(PartNodes) {
+		return s.ClusterID != "" && other.ClusterID != "" || s.Overview.Node != "" && s.Overview.Node == other.Overview.Node
+	}
+	common := false
+	for _, n := range s.Nodes {
+		if twin, ok := other.Node(n.Name); ok {
+			// Two clusters can name their nodes alike. An uptime is as old as the statistics.
+			started, twinStarted := s.TakenAt.Add(-n.Uptime.Value), other.TakenAt.Add(-twin.Uptime.Value)
+			if differ(n.Process, twin.Process) || n.Uptime.Known && twin.Uptime.Known && started.Sub(twinStarted).Abs() > 2*time.Minute {
+				return false
+			}
+			common = true
+		}
+	}
+	return common
+}
+
+func differ(a, b string) bool { return a != "" && b != "" && a != b }
+
+// MayBeNodesOf reports whether a cluster that has the nodes now can be the one that had them then. Either list may be unknown.
+func MayBeNodesOf(then, now []string) bool {
+	return len(then) == 0 || len(now) == 0 || slices.ContainsFunc(now, func(name string) bool { return slices.Contains(then, name) })
+}
+
+// Dialled is an AMQP connection that warren has just opened.
+type Dialled struct {
+	// Address is what was dialled, and Name what the broker calls a connection that reaches it directly.
+	Address, Name, Vhost string
+	// Token is a random client property, named TokenProperty.
+	Token string
+	// ClusterName and Version are what the other end says of itself.
+	ClusterName string
+	Version     Version
+}
+
+// TokenProperty is the client property that holds Dialled.Token.
+const TokenProperty = "warren_token"

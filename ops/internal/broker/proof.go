@@ -1,0 +1,124 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+const (
+	// proofLimit outlasts statistics that are renewed only once a minute.
+	proofLimit = 75 * time.Second
+	proofPause = 250 * time.Millisecond
+)
+
+// proofs remembers the addresses that lead to the cluster through a proxy or a tunnel.
+type proofs struct {
+	mu sync.Mutex
+	// clusterNames has the name that each proved address gave.
+	clusterNames map[string]string
+	// claimed are the listed connections that cannot be a new one.
+	claimed map[string]bool
+}
+
+// ProveConnection fails with ErrOtherCluster unless the cluster that the management API belongs to has the connection.
+// A direct one is listed at once, under its own addresses. Behind a tunnel, the first is known by its token, which
+// comes with the statistics; each later one must then show as a new row.
+func (c *Client) ProveConnection(ctx context.Context, d cluster.Dialled) error {
+	if err := c.ConfirmIdentity(ctx); err != nil {
+		return err
+	}
+	for began, pause := time.Now(), 5*time.Millisecond; ; pause = min(2*pause, proofPause) {
+		proved, undecided, err := c.findConnection(ctx, d, time.Since(began) > proofPause)
+		if proved || err != nil {
+			return err
+		}
+		waited := time.Since(began)
+		if waited > proofLimit || waited > cluster.GhostAge && !undecided || pause == proofPause && c.namedOtherwise(ctx, d.ClusterName) {
+			return fail(ErrOtherCluster, "the AMQP address %s leads to another cluster (named %q) than the management URL of %s, which does not list the connection; "+
+				"give this cluster's own AMQP address with --amqp-url, or as amqp_url in its context", d.Address, d.ClusterName, c.access.Name)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (c *Client) namedOtherwise(ctx context.Context, name string) bool {
+	overview, err := c.Overview(ctx)
+	return err == nil && name != "" && overview.ClusterName != name
+}
+
+// findConnection is undecided while the vhost has a connection that the statistics do not know yet.
+func (c *Client) findConnection(ctx context.Context, d cluster.Dialled, byToken bool) (proved, undecided bool, err error) {
+	if direct, err := Found(c.Get(ctx, Path("connections", d.Name)+"?disable_stats=true", &struct{}{})); direct || Lost(err) {
+		return direct, false, err
+	}
+	p := c.proofs
+	p.mu.Lock()
+	name, known := p.clusterNames[d.Address]
+	p.mu.Unlock()
+	known = known && name == d.ClusterName
+	if known && d.Version.AtLeast(4, 3, 0) { // it lists a connection only with the statistics
+		return true, false, nil
+	}
+	if !known && !byToken {
+		return false, true, nil
+	}
+	listed, err := c.listedConnections(ctx)
+	if err != nil {
+		return false, false, err
+	}
+	if known && p.claim(listed, d.Vhost) {
+		return true, false, nil
+	}
+	type row struct {
+		Name       string                     `json:"name"`
+		Properties cluster.Opt[cluster.Table] `json:"client_properties"`
+	}
+	rows, err := list(ctx, c, ofVhost(d.Vhost, "connections")+"?columns=name,client_properties."+cluster.TokenProperty, same[row])
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return false, false, err
+	}
+	described := map[string]bool{}
+	for _, r := range rows {
+		described[r.Name], proved = true, proved || r.Properties.Value.Text(cluster.TokenProperty) == d.Token
+	}
+	for _, connection := range listed {
+		undecided = undecided || connection.Vhost == d.Vhost && !described[connection.Name]
+	}
+	if proved {
+		p.remember(d, listed)
+	}
+	return proved, undecided, nil
+}
+
+func (p *proofs) remember(d cluster.Dialled, listed []cluster.Connection) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clusterNames[d.Address] = d.ClusterName
+	for _, connection := range listed {
+		p.claimed[connection.Name] = true
+	}
+}
+
+// claim takes one connection of the vhost that no earlier proof has seen, and forgets those that have closed.
+func (p *proofs) claim(listed []cluster.Connection, vhost string) (found bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	claimed := make(map[string]bool, len(listed))
+	for _, connection := range listed {
+		if fresh := !p.claimed[connection.Name]; !fresh {
+			claimed[connection.Name] = true
+		} else if !found && connection.Vhost == vhost {
+			claimed[connection.Name], found = true, true
+		}
+	}
+	p.claimed = claimed
+	return found
+}
