@@ -46,7 +46,11 @@ func Problem(err error, width int) []Line {
 func Pairs(table cluster.Table) Line {
 	var line Line
 	for _, key := range slices.Sorted(maps.Keys(table)) {
-		line = JoinWith(" ", line, Join(Dim.Text(key+"="), Text(valueText(table[key]))))
+		value := valueText(table[key])
+		if text.SecretName(key) {
+			value = text.Hidden
+		}
+		line = JoinWith(" ", line, Join(Dim.Text(key+"="), Text(value)))
 	}
 	return line
 }

@@ -23,7 +23,7 @@ func (a *app) printAuditJSON(r *audit.Report) error {
 	}
 	a.printedJSON = true
 	out := bufio.NewWriterSize(a.out, 64<<10) // it keeps its first error for Flush
-	_, _ = out.Write(text.SafeJSON(bytes.TrimSuffix(head, []byte("\n}\n"))))
+	_, _ = out.Write(text.ShownJSON(bytes.TrimSuffix(head, []byte("\n}\n"))))
 	err = cmp.Or(writeJSONList(out, "queues", r.Queues), writeJSONList(out, "findings", r.Findings))
 	_, _ = out.WriteString("\n}\n")
 	return cmp.Or(err, out.Flush())
@@ -42,7 +42,7 @@ func writeJSONList[T any](out *bufio.Writer, name string, items []T) error {
 		if err := encoder.Encode(&items[i]); err != nil {
 			return err
 		}
-		_, _ = out.Write(text.SafeJSON(bytes.TrimSuffix(line.Bytes(), []byte("\n"))))
+		_, _ = out.Write(text.ShownJSON(bytes.TrimSuffix(line.Bytes(), []byte("\n"))))
 	}
 	_, err := out.WriteString("\n  ]")
 	return err

@@ -35,7 +35,9 @@ func (a *app) complete(cmd *cobra.Command, p actions.Param, prefix string) ([]st
 	if p.Kind == actions.Text {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
-	unfit := func(name string) bool { return !strings.HasPrefix(name, prefix) || text.Safe(name) != name }
+	unfit := func(name string) bool {
+		return !strings.HasPrefix(name, prefix) || text.Safe(text.Redact(name)) != name
+	}
 	return slices.DeleteFunc(a.candidates(cmd, p), unfit), cobra.ShellCompDirectiveNoFileComp
 }
 

@@ -90,5 +90,5 @@ func (a *app) logChange(change actions.DRChange) {
 		return
 	}
 	line, _ := json.Marshal(change) // plain data
-	fmt.Fprintf(a.out, "%s\n", text.SafeJSON(line))
+	fmt.Fprintf(a.out, "%s\n", text.ShownJSON(line))
 }

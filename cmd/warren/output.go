@@ -69,7 +69,7 @@ func (a *app) printJSON(document any) error {
 		return err
 	}
 	a.printedJSON = true
-	_, err = a.out.Write(text.SafeJSON(encoded))
+	_, err = a.out.Write(text.ShownJSON(encoded))
 	return err
 }
 
@@ -96,7 +96,7 @@ func (a *app) prompt(ctx context.Context, question string) (string, error) {
 			answer <- strings.TrimSpace(a.lines.Text())
 		}()
 	}
-	fmt.Fprint(a.err, text.Safe(question), " ")
+	fmt.Fprint(a.err, text.Safe(text.Redact(question)), " ")
 	select {
 	case answer := <-a.answer:
 		a.answer = nil

@@ -16,6 +16,7 @@ import (
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 )
 
 // version is set when a release is built.
@@ -125,7 +126,13 @@ func (a *app) begin(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return plan.BadInput("cannot open the debug log: %w; name a file that can be written", err)
 	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(file, &slog.HandlerOptions{Level: slog.LevelDebug})))
+	redact := func(_ []string, a slog.Attr) slog.Attr {
+		if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
+			return slog.String(a.Key, text.Redact(a.Value.String()))
+		}
+		return a
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(file, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: redact})))
 	return nil
 }
 

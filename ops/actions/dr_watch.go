@@ -127,7 +127,7 @@ func (w *drWatcher) change(ctx context.Context, subject, identity string, change
 	if len(w.Command) == 0 {
 		return
 	}
-	fill := strings.NewReplacer("{state}", change.State, "{vhost}", change.Vhost, "{summary}", text.Safe(change.Summary))
+	fill := strings.NewReplacer("{state}", change.State, "{vhost}", change.Vhost, "{summary}", text.Safe(text.Redact(change.Summary)))
 	words := make([]string, len(w.Command))
 	for i, word := range w.Command {
 		words[i] = fill.Replace(word)

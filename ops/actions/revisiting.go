@@ -82,6 +82,12 @@ func (s *Session) revisit(ctx context.Context, id, verb, command string) (*journ
 	if earlier.Outcome == plan.Running {
 		p.Check(plan.Check{ID: "still-running", Verdict: plan.Block, Final: true, Summary: "The run is going on in another warren", Remedy: "wait for it, or stop it there"})
 	}
+	if earlier.Unreadable != nil {
+		p.Check(plan.Check{
+			ID: "journal-key", Verdict: plan.Block, Final: true, Summary: "The " + text.Error(earlier.Unreadable),
+			Remedy: "copy journal.key from beside the folder of runs in which it was written",
+		})
+	}
 	s.adoptMain(ctx, p.Clusters)
 	var looks []look
 	for role, identity := range p.Clusters {

@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/warren/warren/ops/text"
 )
 
 // MirroringKeys are the policy keys of classic queue mirroring, which RabbitMQ 4 refuses.
@@ -67,11 +70,13 @@ func (t Table) Words() string {
 	}
 	pairs := make([]string, 0, len(t))
 	for _, key := range slices.Sorted(maps.Keys(t)) {
-		if t[key] == "" {
-			pairs = append(pairs, key+`=""`)
-		} else {
-			pairs = append(pairs, fmt.Sprintf("%s=%v", key, t[key]))
+		value := fmt.Sprint(t[key])
+		// As JSON, redaction can tell where a secret ends, and what a nested one is called.
+		if value == "" || text.SecretName(key) || strings.Contains(value, "map[") {
+			encoded, _ := json.Marshal(t[key]) // it came from JSON
+			value = string(encoded)
 		}
+		pairs = append(pairs, key+"="+value)
 	}
 	return strings.Join(pairs, ", ")
 }

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	formatVersion = 1
+	// formatVersion 2 has sealed lines. A run whose plan needs no seal is written as version 1.
+	formatVersion = 2
 	extension     = ".jsonl"
 )
 
@@ -74,9 +75,11 @@ type Run struct {
 	Plan   plan.Plan    `json:"plan"`
 	Events []plan.Event `json:"events"`
 	Result *plan.Result `json:"result,omitempty"`
+	// Unreadable is set when the run's secrets could not be unsealed. It can be shown, and not acted on.
+	Unreadable error `json:"-"`
 }
 
-// line is one line of a run's file; one field is set. The header comes first and
+// line is one line of a run's file; one field is set, besides a seal. The header comes first and
 // the end last, both short, so that a list need not read what lies between.
 type line struct {
 	Header *Header      `json:"run,omitempty"`
@@ -84,6 +87,7 @@ type line struct {
 	Event  *plan.Event  `json:"event,omitempty"`
 	Result *plan.Result `json:"result,omitempty"`
 	End    *ending      `json:"end,omitempty"`
+	Sealed []byte       `json:"sealed,omitempty"`
 }
 
 type ending struct {

@@ -116,7 +116,7 @@ func TestFormatOneOpensAndALaterOneIsRefused(t *testing.T) {
 	j := At(t.TempDir())
 	_ = os.MkdirAll(filepath.Dir(j.path("a")), 0o700)
 	_ = os.WriteFile(j.path("a"), []byte(stored), 0o600)
-	_ = os.WriteFile(j.path("b"), []byte(strings.Replace(stored, `"version":1`, `"version":2`, 1)), 0o600)
+	_ = os.WriteFile(j.path("b"), []byte(strings.Replace(stored, `"version":1`, `"version":3`, 1)), 0o600)
 	if run, err := j.Load("a"); err != nil || run.Plan.StepCount() != 1 || !run.Unfinished() || run.Clusters[plan.Main].ID != "c1" {
 		t.Errorf("got %+v, %v", run, err)
 	}

@@ -93,6 +93,11 @@ func (j *Journal) load(id string) (*Run, error) {
 		if json.Unmarshal(raw, &l) != nil {
 			continue
 		}
+		if l.Sealed != nil {
+			if err := j.unseal(&l); err != nil {
+				run.Unreadable = fmt.Errorf("run %s holds secrets that cannot be unsealed: %w", id, err)
+			}
+		}
 		switch {
 		case l.Header != nil:
 			run.Header = *l.Header

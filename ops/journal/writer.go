@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,14 +11,16 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 )
 
 // Writer appends to one run, and holds its lock until closed. It is safe for concurrent use.
 type Writer struct {
 	// ID names the run.
-	ID   string
-	file *os.File
-	lock *flock.Flock
+	ID      string
+	journal *Journal
+	file    *os.File
+	lock    *flock.Flock
 
 	mu      sync.Mutex
 	written int
@@ -41,8 +42,12 @@ func (j *Journal) Begin(p plan.Plan, operator, parent string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	header := Header{Version: formatVersion, ID: id, Started: now, Operator: operator, Action: p.Action, Title: p.Title, Clusters: p.Clusters, Parent: parent}
-	if err := errors.Join(w.append(line{Header: &header}, line{Plan: &p}), w.sync(), syncFolder(dir)); err != nil {
+	planned, sealed, err := j.encode(line{Plan: &p})
+	header := Header{Version: 1, ID: id, Started: now, Operator: operator, Action: p.Action, Title: p.Title, Clusters: p.Clusters, Parent: parent}
+	if sealed {
+		header.Version = formatVersion
+	}
+	if err := errors.Join(err, w.append(line{Header: &header}), w.write(append(planned, '\n')), w.sync(), syncFolder(dir)); err != nil {
 		w.Close()
 		_ = os.Remove(j.path(id))
 		return nil, w.failure(err)
@@ -78,6 +83,9 @@ func (j *Journal) Reopen(id string) (*Writer, *Run, error) {
 	}
 	run, err := j.load(id)
 	if err == nil {
+		err = run.Unreadable
+	}
+	if err == nil {
 		// A torn last line must not swallow the next one.
 		if _, err = w.file.WriteString("\n"); err != nil {
 			err = unwritable(err)
@@ -95,7 +103,7 @@ func (j *Journal) open(id string, flags int) (*Writer, error) {
 	if err != nil {
 		return nil, unwritable(err)
 	}
-	w := &Writer{ID: id, file: file, lock: flock.New(j.path(id))}
+	w := &Writer{ID: id, journal: j, file: file, lock: flock.New(j.path(id))}
 	if !w.takeLock() {
 		w.Close()
 		return nil, fmt.Errorf("run %s is going on in another warren; wait for it, or stop it there", id)
@@ -128,7 +136,8 @@ func (w *Writer) Record(event plan.Event) error {
 
 // End records the result.
 func (w *Writer) End(result plan.Result) error {
-	end := ending{At: time.Now(), Outcome: result.Outcome, Summary: result.Summary[:min(len(result.Summary), maxEndText)]}
+	summary := text.Redact(result.Summary) // before a cut can hide where a secret ends
+	end := ending{At: time.Now(), Outcome: result.Outcome, Summary: summary[:min(len(summary), maxEndText)]}
 	if err := w.append(line{Result: &result}, line{End: &end}); err != nil {
 		return err
 	}
@@ -144,12 +153,16 @@ func (w *Writer) Close() {
 func (w *Writer) append(lines ...line) error {
 	var data []byte
 	for _, l := range lines {
-		encoded, err := json.Marshal(l)
+		encoded, _, err := w.journal.encode(l)
 		if err != nil {
-			return err
+			return w.failure(err)
 		}
 		data = append(append(data, encoded...), '\n')
 	}
+	return w.write(data)
+}
+
+func (w *Writer) write(data []byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.broken == nil {

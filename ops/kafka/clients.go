@@ -19,7 +19,7 @@ func serviceNames(s *cluster.Snapshot) func(connection, user, host string) strin
 	}
 	return func(connection, user, host string) string {
 		if c := named[connection]; c != nil {
-			if pattern, _, _ := splitInstance(c.ClientName); pattern != "" {
+			if pattern, _, _ := splitInstance(text.Redact(c.ClientName)); pattern != "" {
 				return pattern
 			}
 			user, host = cmp.Or(user, c.User), cmp.Or(host, c.PeerHost)

@@ -119,7 +119,7 @@ func (l *Layout) writeGraph(d document) {
 
 func mermaid(name string) string {
 	var escaped strings.Builder
-	for _, r := range text.Safe(name) {
+	for _, r := range text.Safe(text.Redact(name)) {
 		if legalRune(r) || r == '/' || r == ' ' {
 			escaped.WriteRune(r)
 		} else {

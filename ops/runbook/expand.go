@@ -70,7 +70,7 @@ func (x *expansion) exact(param actions.Param, value string) (string, error) {
 }
 
 func refuseSecrets(values ...string) error {
-	if i := slices.IndexFunc(values, func(v string) bool { return text.Redact(v) != v }); i >= 0 {
+	if i := slices.IndexFunc(values, func(v string) bool { return text.RedactURLs(v) != v }); i >= 0 {
 		return plan.BadInput("%s holds a secret, which would be written to the journal; keep it in a script or a context", text.Redact(values[i]))
 	}
 	return nil

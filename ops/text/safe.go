@@ -5,7 +5,6 @@ package text
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -71,30 +70,4 @@ func invisible(r rune) bool {
 	}
 	const joiner = 0x200d // emoji and several scripts need it
 	return r != joiner && r != joiner-1 && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
-}
-
-var (
-	// The password runs to the last @ of the word, since people type @ and / unescaped.
-	urlPassword   = regexp.MustCompile(`([A-Za-z][A-Za-z0-9+.-]*://[^\s:/"]*):(?:\\"|[^\s"])*@`)
-	queryPassword = regexp.MustCompile(`(?i)([?&][a-z_]*(?:password|secret|token)=)(?:\\.|[^&\s"])*`)
-	nextURL       = regexp.MustCompile(`[,;|][A-Za-z][A-Za-z0-9+.-]*://`)
-)
-
-// Redact hides the passwords of all URLs in s.
-func Redact(s string) string {
-	if !strings.Contains(s, "://") {
-		return s
-	}
-	if at := nextURL.FindStringIndex(s); at != nil {
-		return Redact(s[:at[0]]) + s[at[0]:at[0]+1] + Redact(s[at[0]+1:])
-	}
-	return queryPassword.ReplaceAllString(urlPassword.ReplaceAllString(s, "$1:***@"), "$1***")
-}
-
-// Error is the one line that may be shown or stored for err.
-func Error(err error) string {
-	if err == nil {
-		return ""
-	}
-	return Safe(Redact(strings.ReplaceAll(err.Error(), "\n", "; ")))
 }

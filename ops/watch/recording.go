@@ -21,7 +21,7 @@ type recording struct {
 	Snapshot *cluster.Snapshot `json:"cluster"`
 }
 
-// WriteRecording saves a Snapshot. Whatever in it looks like a URL with a password is redacted.
+// WriteRecording saves a Snapshot, without its secrets.
 func WriteRecording(w io.Writer, s *cluster.Snapshot) error {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
@@ -29,7 +29,7 @@ func WriteRecording(w io.Writer, s *cluster.Snapshot) error {
 	if err := encoder.Encode(recording{recordingVersion, s}); err != nil {
 		return err
 	}
-	_, err := io.WriteString(w, text.Redact(string(text.SafeJSON(encoded.Bytes()))))
+	_, err := w.Write(text.ShownJSON(encoded.Bytes()))
 	return err
 }
 

@@ -1,0 +1,113 @@
+package text
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+)
+
+// Hidden stands in for a secret.
+const Hidden = "***"
+
+var (
+	wordStart  = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	secretWord = regexp.MustCompile(`(passw(or)?d|passphrase|secret|token|credential|authori[sz]ation|(api|access|private|signing)[^a-z]?key)s?([^a-z]|$)` +
+		`|(^|[^a-z])(auth|pass|pwd|jwt|bearer|cookie|sig|signature)$`)
+	aboutSecret = regexp.MustCompile(`[^a-z](file|env|command|path|url|ttl|type)$`)
+)
+
+// SecretName reports whether a value of that name, such as x-api-key or
+// authToken, is a secret. One that only tells of a secret, as token-file does, is not.
+func SecretName(name string) bool {
+	name = strings.ToLower(wordStart.ReplaceAllString(name, "$1-$2"))
+	return secretWord.MatchString(name) && !aboutSecret.MatchString(name)
+}
+
+var (
+	// The password runs to the last @ of the word, since people type @ and / unescaped.
+	urlPassword     = regexp.MustCompile(`([A-Za-z][A-Za-z0-9+.-]*://[^\s:/"]*):(?:\\"|[^\s"])*@`)
+	escapedPassword = regexp.MustCompile(`(%(?:25)?3A(?:%(?:25)?2F){2}[^\s/"]*?%(?:25)?3A)[^\s/"]*(%(?:25)?40)`)
+	nextURL         = regexp.MustCompile(`[,;|][A-Za-z][A-Za-z0-9+.-]*://`)
+	bareToken       = regexp.MustCompile(`\b(Bearer )[\w.~+/=-]{8,}|\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*`)
+
+	// A name and what leads to its value: in a query or a flag, in JSON, and in an Erlang term.
+	naming    = regexp.MustCompile(`([\w.-]+)=|"([\w.-]+)":(?: ["{\[])?|<<"([\w.-]+)">>,\s*(?:\w+,\s*)?<<`)
+	bareValue = regexp.MustCompile(`^(?:'[^']*'|(?:\\.|[^&\s"])*)`)
+	// A variable or a runbook's placeholder only says where the secret is.
+	reference = regexp.MustCompile(`^"?(\$\(|(\$\{?[A-Z_]+\}?|\{[a-z-]+\})["']?$)`)
+)
+
+// Redact hides the secrets in s: passwords in URLs, bearer tokens, and values with a SecretName.
+func Redact(s string) string {
+	s = RedactURLs(s)
+	if strings.Contains(s, "2F%") {
+		s = escapedPassword.ReplaceAllString(s, "${1}"+Hidden+"$2")
+	}
+	if strings.Contains(s, "Bearer ") || strings.Contains(s, "eyJ") {
+		s = bareToken.ReplaceAllString(s, "${1}"+Hidden)
+	}
+	return redactNamed(s)
+}
+
+// RedactURLs is Redact for the URLs in s alone.
+func RedactURLs(s string) string {
+	if !strings.Contains(s, "://") {
+		return s
+	}
+	if at := nextURL.FindStringIndex(s); at != nil {
+		return RedactURLs(s[:at[0]]) + s[at[0]:at[0]+1] + RedactURLs(s[at[0]+1:])
+	}
+	return query.ReplaceAllStringFunc(urlPassword.ReplaceAllString(s, "$1:"+Hidden+"@"), redactNamed)
+}
+
+var query = regexp.MustCompile(`\?(?:\\.|[^\s"])*`)
+
+func redactNamed(s string) string {
+	if !strings.Contains(s, "=") && !strings.Contains(s, `":`) && !strings.Contains(s, `">>`) {
+		return s
+	}
+	var out strings.Builder
+	for {
+		at := naming.FindStringSubmatchIndex(s)
+		if at == nil {
+			return out.String() + s
+		}
+		name, start := string(naming.ExpandString(nil, "$1$2$3", s, at)), at[1]
+		if strings.ContainsRune(`"{[`, rune(s[start-1])) {
+			start--
+		}
+		out.WriteString(s[:start])
+		if s = s[start:]; !SecretName(name) {
+			continue
+		}
+		if value := leadingValue(s); value != "" && !reference.MatchString(value) {
+			if s = s[len(value):]; strings.ContainsRune(`"{[`, rune(value[0])) {
+				out.WriteString(`"` + Hidden + `"`)
+			} else {
+				out.WriteString(Hidden)
+			}
+		}
+	}
+}
+
+func leadingValue(s string) string {
+	if s == "" || !strings.ContainsRune(`"{[`, rune(s[0])) {
+		return bareValue.FindString(s)
+	}
+	var value json.RawMessage
+	if json.NewDecoder(strings.NewReader(s)).Decode(&value) == nil {
+		return string(value)
+	}
+	if s[0] == '"' { // its end is cut off
+		return s
+	}
+	return bareValue.FindString(s)
+}
+
+// Error is the one line that may be shown or stored for err.
+func Error(err error) string {
+	if err == nil {
+		return ""
+	}
+	return Safe(Redact(strings.ReplaceAll(err.Error(), "\n", "; ")))
+}
