@@ -43,7 +43,7 @@ func (p *planner) inPlace() error {
 			return nil
 		}
 		holding := m.holding().Name
-		m.Shield = topPolicy(p.old.Policies, q.Vhost, holding, cluster.ExactPattern(holding), cluster.Table{"overflow": cluster.RejectPublish})
+		m.Shield = steps.TopPolicy(p.old.Policies, q.Vhost, holding, cluster.ExactPattern(holding), cluster.Table{"overflow": cluster.RejectPublish})
 	}
 	m.Phase, p.Confirm = Moving, m.From.Queue
 	if q != nil && q.Type == m.Old.Type {

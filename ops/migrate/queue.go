@@ -100,7 +100,7 @@ func (p *planner) shape(q, existing *cluster.Queue) bool {
 		if len(definition) == 0 {
 			definition = cluster.Table{"queue-version": 2} // changes nothing, and outranks what would
 		}
-		kept := topPolicy(p.old.Policies, next.Vhost, "kept-"+next.Name, cluster.ExactPattern(next.Name), definition)
+		kept := steps.TopPolicy(p.old.Policies, next.Vhost, "kept-"+next.Name, cluster.ExactPattern(next.Name), definition)
 		if left := differences(kept); len(left) < len(lost) {
 			m.Policy, lost = kept, left
 		}
@@ -112,20 +112,6 @@ func (p *planner) shape(q, existing *cluster.Queue) bool {
 			[]plan.Object{plan.About(q.QueueID, "%s", strings.Join(lost, "; "))})
 	}
 	return true
-}
-
-// topPolicy makes a policy that outranks a vhost's others, under a name that is free.
-func topPolicy(others []cluster.Policy, vhost, name, pattern string, definition cluster.Table) *cluster.Policy {
-	policy := &cluster.Policy{Vhost: vhost, Name: name, Pattern: pattern, ApplyTo: "queues", Definition: definition}
-	for _, other := range others {
-		if other.Vhost == vhost && !other.Operator {
-			policy.Priority = max(policy.Priority, other.Priority+1)
-		}
-	}
-	for slices.ContainsFunc(others, func(other cluster.Policy) bool { return other.Vhost == vhost && other.Name == policy.Name }) {
-		policy.Name += "-2"
-	}
-	return policy
 }
 
 // describeQueue audits a single queue, and says what changes for it and for its clients.

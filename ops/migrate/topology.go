@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/definitions"
 	"github.com/warren/warren/ops/internal/celery"
+	"github.com/warren/warren/ops/internal/steps"
 )
 
 // topology is the old side as the new side should have it.
@@ -92,7 +93,7 @@ func (t *topology) shieldLevels(m Migration, target cluster.Version) {
 	if slices.ContainsFunc(names, func(name string) bool {
 		return set.ForQueue(cluster.QueueID{Vhost: m.To.Vhost, Name: name}, cluster.Quorum).Policy != nil
 	}) {
-		shield := topPolicy(t.policies, m.To.Vhost, "celery-delay-levels", cluster.ExactPattern(names...), cluster.Table{"overflow": cluster.RejectPublish})
+		shield := steps.TopPolicy(t.policies, m.To.Vhost, "celery-delay-levels", cluster.ExactPattern(names...), cluster.Table{"overflow": cluster.RejectPublish})
 		t.policies = append(t.policies, *shield)
 	}
 }

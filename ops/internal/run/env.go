@@ -29,6 +29,9 @@ type Env struct {
 // MayBeHalfDone is true when an earlier attempt at this step, or the step that it undoes, began and did not end well.
 func (e *Env) MayBeHalfDone() bool { return e.Resumed || e.step.UndoesUnfinished }
 
+// Role is the step's own cluster in the plan.
+func (e *Env) Role() plan.Role { return e.step.Role }
+
 // Cluster is the connection to another cluster of the plan.
 func (e *Env) Cluster(role plan.Role) *Conn { return e.run.clusters[role] }
 

@@ -28,6 +28,10 @@ func RemoveQueue(ctx context.Context, env *run.Env, id cluster.QueueID, mayHold 
 	if exists, err := broker.Found(err); !exists {
 		return err
 	}
+	policy, err := ownPolicy(ctx, env, id)
+	if err != nil {
+		return err
+	}
 	var h cluster.Holdings
 	if mayHold == 0 {
 		err = RefuseUnlessEmpty(ctx, env, id)
@@ -36,6 +40,11 @@ func RemoveQueue(ctx context.Context, env *run.Env, id cluster.QueueID, mayHold 
 	}
 	if _, err := broker.Found(err); err != nil {
 		return err
+	}
+	if policy != nil { // first, since nothing would come back for it once the queue is gone
+		if _, err := broker.Found(env.Broker.DeletePolicy(context.WithoutCancel(ctx), id.Vhost, policy.Name, false)); err != nil {
+			return err
+		}
 	}
 	if err := env.Broker.DeleteQueue(context.WithoutCancel(ctx), id, mayHold == 0 && q.Type == cluster.Classic); err != nil {
 		return err

@@ -16,6 +16,20 @@ func SetPolicy(role plan.Role, old, next *cluster.Policy) plan.Step {
 	return policyStep(role, old, next).UndoneBy(policyStep(role, next, old))
 }
 
+// TopPolicy makes a policy that outranks a vhost's others, under a name that is free.
+func TopPolicy(others []cluster.Policy, vhost, name, pattern string, definition cluster.Table) *cluster.Policy {
+	policy := &cluster.Policy{Vhost: vhost, Name: name, Pattern: pattern, ApplyTo: "queues", Definition: definition}
+	for _, other := range others {
+		if other.Vhost == vhost && !other.Operator {
+			policy.Priority = max(policy.Priority, other.Priority+1)
+		}
+	}
+	for slices.ContainsFunc(others, func(other cluster.Policy) bool { return other.Vhost == vhost && other.Name == policy.Name }) {
+		policy.Name += "-2"
+	}
+	return policy
+}
+
 func policyStep(role plan.Role, old, next *cluster.Policy) plan.Step {
 	verb := "Set"
 	if next == nil {

@@ -14,6 +14,7 @@ func init() {
 	run.Register[deleteExchange]()
 	run.Register[declareQueue]()
 	run.Register[deleteQueue]()
+	run.Register[shelter]()
 	run.Register[bind]()
 	run.Register[unbind]()
 	run.Register[setPolicy]()
