@@ -52,7 +52,7 @@ func (f *follower) advance(s *Status, staying bool) (started bool) {
 			f.env.Warn("A client bound %s again, so both queues got the same messages for a while; its bindings were switched again", from.name)
 		}
 		f.rebound = true
-		started = f.start(cluster.QueueID{}, switchBindings{Leg: f.m.leg(), Vhost: from.Vhost, From: from.Queue, To: to.Queue})
+		started = f.start(cluster.QueueID{}, switchBindings{Leg: f.m.leg(), Switch: steps.Switch{Vhost: from.Vhost, From: from.Queue, To: to.Queue}})
 	}
 	back := map[string]string{}
 	for _, pair := range s.Queues {

@@ -67,7 +67,7 @@ func (m Migration) addRedeclaring(p *plan.Plan, was, now Shape, oldPolicy, newPo
 		moving := drain{Leg: m.leg(), Move: move, Always: true, OnlyIf: only}
 		return []plan.Step{
 			plan.NewStep(plan.Main, fmt.Sprintf("Move the messages of %s to %s", from.Name, to.Name), moving),
-			switchBindings{Leg: m.leg(), Vhost: q.Vhost, From: from.Name, To: to.Name, OnlyIf: only}.step(),
+			m.switchBindings(from.Name, to.Name, only),
 			plan.NewStep(plan.Main, "Move what came meanwhile", moving),
 		}
 	}

@@ -51,7 +51,7 @@ func (p *planner) toQueue() error {
 			p.checkDeadLetterSources(plan.Warn, p.old)
 		}
 	}
-	prepare = append(prepare, switchBindings{Leg: m.in(Moving).leg(), Vhost: m.From.Vhost, From: m.From.Queue, To: m.To.Queue}.step())
+	prepare = append(prepare, m.in(Moving).switchBindings(m.From.Queue, m.To.Queue, ""))
 	if phase == Preparing {
 		prepare = append(prepare, m.enter(Moving, Preparing))
 	}

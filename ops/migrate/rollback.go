@@ -75,7 +75,7 @@ func (m Migration) addRollback(p *plan.Plan, options Options, status *Status) {
 		return
 	}
 	if m.Route == ToQueue {
-		turn = append(turn, switchBindings{Leg: m.leg(), Vhost: m.From.Vhost, From: m.To.Queue, To: m.From.Queue}.step())
+		turn = append(turn, m.switchBindings(m.To.Queue, m.From.Queue, ""))
 	}
 	p.Then("Turn back", m.subject(), turn...)
 	if status != nil {

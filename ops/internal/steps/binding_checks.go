@@ -1,0 +1,144 @@
+package steps
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+)
+
+// The ids of the checks on bindings that a plan copies or moves.
+const (
+	CheckBindingArguments = "binding-arguments"
+	CheckHashRing         = "hash-ring"
+)
+
+// CheckCopies blocks on those of the bindings of which no copy is sure to route alike.
+func CheckCopies(p *plan.Plan, bindings []cluster.Binding) {
+	var inexact []plan.Object
+	for _, b := range bindings {
+		if why := b.ExactArguments().Lost; why != "" {
+			inexact = append(inexact, plan.Object{Vhost: b.Vhost, Name: b.Destination, Detail: fmt.Sprintf("bound to %s with key %q: %s", b.Source, b.RoutingKey, why)})
+		}
+	}
+	p.Flag(plan.Check{
+		ID: CheckBindingArguments, Verdict: plan.Block, Summary: "A binding cannot be copied exactly, so its copy may route other messages",
+		Remedy: "bind it with simpler arguments; or accept this, and have its client bind again",
+	}, inexact)
+}
+
+// CheckTaps blocks on those of the bindings that a second queue cannot share: an exchange that hashes
+// gives each message to one queue, so a tap would take keys away from the others. s needs its exchanges.
+func CheckTaps(p *plan.Plan, s *cluster.Snapshot, bindings []cluster.Binding) {
+	var hashing []plan.Object
+	for _, x := range hashingSources(s, bindings) {
+		hashing = append(hashing, plan.Object{Vhost: x.Vhost, Name: x.Name, Detail: x.Type})
+	}
+	p.Flag(plan.Check{
+		ID: CheckHashRing, Verdict: plan.Block, Final: true, Summary: "One more queue on an exchange that hashes would take messages from the others",
+		Remedy: "put a fanout exchange between it and each of its queues",
+	}, hashing)
+}
+
+// CheckRingSwitch blocks unless each key keeps its queue when the bindings are switched to another queue.
+// The side needs its overview, exchanges and bindings. It reports whether the switch must put a ring in order.
+func CheckRingSwitch(p *plan.Plan, side plan.Side, bindings []cluster.Binding) bool {
+	rings := Rings(side.Snapshot, bindings)
+	checkRingsKnown(p, side, rings)
+	var busy, modulo []plan.Object
+	for _, x := range rings {
+		switch {
+		case !IsRing(x):
+			modulo = append(modulo, plan.Object{Vhost: x.Vhost, Name: x.Name, Detail: x.Type})
+		case side.Overview.RatesMode == "none":
+			busy = append(busy, plan.Object{Vhost: x.Vhost, Name: x.Name, Detail: "the broker keeps no rates"})
+		case Fed(side.Snapshot, x):
+			busy = append(busy, plan.Object{Vhost: x.Vhost, Name: x.Name, Detail: "gets messages now"})
+		}
+	}
+	p.Flag(plan.Check{
+		ID: CheckHashRing, Verdict: plan.Block, Transient: true, Remedy: "pause its publishers for the run, or migrate the vhost",
+		Summary: "While a consistent-hash ring is bound anew, messages would go to other queues than their keys'",
+	}, busy)
+	p.Flag(plan.Check{
+		ID: CheckHashRing, Verdict: plan.Block, Summary: "A change of this exchange's bindings gives its keys other queues",
+		Remedy: "accept this if order by key does not matter",
+	}, modulo)
+	return side.NodeCommand && slices.ContainsFunc(rings, IsRing)
+}
+
+// CheckRingCopy blocks unless CopyRing can give each key the same queue. s is the source.
+func CheckRingCopy(p *plan.Plan, source plan.Side, bindings []cluster.Binding) {
+	checkRingsKnown(p, source, Rings(source.Snapshot, bindings))
+}
+
+func checkRingsKnown(p *plan.Plan, side plan.Side, rings []cluster.Exchange) {
+	var unknown []plan.Object
+	for _, x := range rings {
+		if IsRing(x) && !side.NodeCommand {
+			unknown = append(unknown, plan.Object{Vhost: x.Vhost, Name: x.Name})
+		}
+	}
+	p.Flag(plan.Check{
+		ID: CheckHashRing, Verdict: plan.Block, Summary: "Keys would change queue: only a node's own tools show the order of a consistent-hash ring",
+		Remedy: "set node_command for " + side.Context + "; or accept this if order by key does not matter",
+	}, unknown)
+}
+
+func routesAs(x cluster.Exchange) string {
+	if x.Type == cluster.DelayedExchange {
+		return x.Arguments.Text("x-delayed-type")
+	}
+	return x.Type
+}
+
+// IsRing reports whether an exchange shares keys out by the order in which it was bound.
+func IsRing(x cluster.Exchange) bool { return routesAs(x) == "x-consistent-hash" }
+
+func hashingSources(s *cluster.Snapshot, bindings []cluster.Binding) (hashing []cluster.Exchange) {
+	for _, x := range s.Exchanges {
+		if (IsRing(x) || routesAs(x) == "x-modulus-hash") && len(From(x, bindings)) > 0 {
+			hashing = append(hashing, x)
+		}
+	}
+	return hashing
+}
+
+// Rings are the sources of the bindings that hash over more than one destination.
+func Rings(s *cluster.Snapshot, bindings []cluster.Binding) []cluster.Exchange {
+	return slices.DeleteFunc(hashingSources(s, bindings), func(x cluster.Exchange) bool { return !shared(From(x, s.Bindings)) })
+}
+
+// From picks the bindings of which x is the source.
+func From(x cluster.Exchange, bindings []cluster.Binding) (own []cluster.Binding) {
+	for _, b := range bindings {
+		if b.Vhost == x.Vhost && b.Source == x.Name {
+			own = append(own, b)
+		}
+	}
+	return own
+}
+
+func sameDestination(a, b cluster.Binding) bool {
+	return a.Destination == b.Destination && a.DestinationType == b.DestinationType
+}
+
+func shared(bindings []cluster.Binding) bool {
+	return slices.ContainsFunc(bindings, func(b cluster.Binding) bool { return !sameDestination(b, bindings[0]) })
+}
+
+// Fed reports whether the statistics show publishing to x, or to an exchange that leads to it.
+func Fed(s *cluster.Snapshot, x cluster.Exchange) bool {
+	upstream := []string{x.Name}
+	for i := 0; i < len(upstream); i++ {
+		for _, b := range s.Bindings {
+			if b.Vhost == x.Vhost && b.DestinationType == cluster.ToExchange && b.Destination == upstream[i] && !slices.Contains(upstream, b.Source) {
+				upstream = append(upstream, b.Source)
+			}
+		}
+	}
+	return slices.ContainsFunc(s.Exchanges, func(from cluster.Exchange) bool {
+		return from.Vhost == x.Vhost && from.PublishIn.Rate.Value > 0 && slices.Contains(upstream, from.Name)
+	})
+}
