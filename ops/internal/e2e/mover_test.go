@@ -21,7 +21,12 @@ import (
 // These tests drive the engine; move_test.go drives the command.
 
 func moverEndpoint(v *testVhost) amqp.Endpoint {
-	return amqp.Endpoint{URLs: v.amqpURLs(), Vhost: v.Name}
+	return trustedEndpoint(v.Name, v.amqpURLs()...)
+}
+
+// trustedEndpoint asks for no proof: the test knows where its addresses lead.
+func trustedEndpoint(vhost string, urls ...string) amqp.Endpoint {
+	return amqp.Endpoint{URLs: urls, Vhost: vhost, Prove: func(context.Context, cluster.Dialled) error { return nil }}
 }
 
 // moverJob moves "from" to "to".
@@ -229,7 +234,7 @@ func TestMoverParksWhatIsTooLargeAndKeepsAForeignUser(t *testing.T) {
 	from.publish("", "from", numbered(1), numbered(2), huge, signed, numbered(4))
 	user, password := to.newUser("")
 	job := moverJob(from)
-	job.Open = mover.Into(amqp.Endpoint{URLs: []string{asUser(to.amqpURL(), user, password)}, Vhost: to.Name})
+	job.Open = mover.Into(trustedEndpoint(to.Name, asUser(to.amqpURL(), user, password)))
 
 	if s := moverRun(t, job); s.Moved != 4 || s.Parked != 1 || s.Renamed != 1 || s.InDoubt != 0 {
 		t.Errorf("status %+v", s)
@@ -257,7 +262,7 @@ func TestMoverRidesOutACutLink(t *testing.T) {
 			v := moverVhost(t, v4, "quorum", nil, nil)
 			all := v.fill("from", 3000)
 			proxy := newProxy(t, v.amqpURL())
-			through := amqp.Endpoint{URLs: []string{proxy.URL}, Vhost: v.Name}
+			through := trustedEndpoint(v.Name, proxy.URL)
 			job, seen := moverJob(v), 0
 			if side == "source" {
 				job.Source.Endpoint = through
