@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"slices"
 	"strings"
 )
@@ -23,6 +25,12 @@ func (id QueueID) String() string {
 // Compare orders by vhost, then name.
 func (id QueueID) Compare(other QueueID) int {
 	return cmp.Or(strings.Compare(id.Vhost, other.Vhost), strings.Compare(id.Name, other.Name))
+}
+
+// Digest is a short name for the queue, fit for any other name.
+func (id QueueID) Digest() string {
+	sum := sha256.Sum256([]byte(id.Vhost + "\x00" + id.Name))
+	return hex.EncodeToString(sum[:8])
 }
 
 // QueueType is the broker's name for a kind of queue.

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"time"
@@ -37,10 +36,7 @@ var FollowerRecords = NewRecordKind("follower", 1, "a mover that follows a queue
 })
 
 // FollowerKey is the key of the record for a follower of that queue.
-func FollowerKey(from QueueID) string {
-	sum := sha256.Sum256([]byte(from.Vhost + "\x00" + from.Name))
-	return fmt.Sprintf("%x", sum[:8])
-}
+func FollowerKey(from QueueID) string { return from.Digest() }
 
 // Alive reports whether the follower was running at that time.
 func (f Follower) Alive(now time.Time) bool {

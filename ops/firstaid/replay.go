@@ -55,7 +55,7 @@ func PlanReplay(o plan.Observation, r Replay) (plan.Plan, error) {
 	if r.Rate > 0 {
 		what += ", at most " + perSecond(r.Rate)
 	}
-	p.Note("A message goes only to the queue in which it last died, with that queue's name as its routing key. Its x-death header is kept.")
+	p.Note("A message goes only to the queue in which it last died, with the routing key with which it first came there. Its x-death header is kept.")
 	p.Note("One stays, and is counted, if its origin is not known, gone, unavailable or full. So does one that dies again during the replay.")
 	p.Note("A message leaves only once its queue has confirmed it. A crash can repeat up to %s messages; a stop repeats none.", text.Number(mover.DefaultWindow))
 	p.WayBack = "none; consumers take the messages as they arrive"
@@ -63,15 +63,10 @@ func PlanReplay(o plan.Observation, r Replay) (plan.Plan, error) {
 	return p, nil
 }
 
-// checkFeeders looks at the queues that dead-letter here. A replayed message that
-// dies again is routed by its new key, which a direct or topic exchange may not know.
+// checkFeeders names the queues that dead-letter here.
 func checkFeeders(p *plan.Plan, s *cluster.Snapshot, dead cluster.QueueID) {
 	if !s.Has(cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies) {
 		return
-	}
-	lost := plan.Check{
-		ID: "second-death", Verdict: plan.Warn, Summary: "A replayed message that is rejected again would be dropped, not dead-lettered",
-		Remedy: "bind the dead-letter queue with the origin's name as a key too, or fix the consumer first",
 	}
 	router, policies := cluster.NewRouter(s), s.CompilePolicies()
 	var feeders []string
@@ -94,12 +89,6 @@ func checkFeeders(p *plan.Plan, s *cluster.Snapshot, dead cluster.QueueID) {
 			continue
 		}
 		feeders = append(feeders, q.Name)
-		if len(routed.Queues)+len(routed.Undecided) == 0 && table.RoutesAs != "headers" {
-			lost.Objects = append(lost.Objects, plan.About(q.QueueID, "%s has no binding for the key %q", exchange.Value, q.Name))
-		}
-	}
-	if len(lost.Objects) > 0 {
-		p.Check(lost)
 	}
 	if len(feeders) > 0 {
 		p.Pass("dead-letter-queue", "It takes the dead letters of %s", text.List(feeders, 6))

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/amqp"
@@ -24,18 +25,45 @@ const (
 	noOrigin  = leftSince + "no origin is known"
 )
 
-// origin is the queue in which a message last died, or "".
+// origin is the queue in which a message last died, or "". One that died while a migration held it belongs to the migrated queue.
 func origin(m *amqp.Message) string {
-	if queue, ok := m.Headers["x-last-death-queue"].(string); ok { // from 3.13 on
-		return queue
+	queue, known := m.Headers["x-last-death-queue"].(string) // from 3.13 on
+	if all := deaths(m); !known && len(all) > 0 {
+		queue, _ = all[0]["queue"].(string)
 	}
-	deaths, _ := m.Headers["x-death"].([]any)
-	if len(deaths) == 0 {
-		return ""
+	return strings.TrimPrefix(queue, holdingPrefix)
+}
+
+const holdingPrefix = "warren.holding."
+
+// deaths has one entry for each queue and reason, with the keys that the message had on the first such death.
+func deaths(m *amqp.Message) (all []amqp.Table) {
+	listed, _ := m.Headers["x-death"].([]any)
+	for _, entry := range listed {
+		if death, ok := entry.(amqp.Table); ok {
+			all = append(all, death)
+		}
 	}
-	latest, _ := deaths[0].(amqp.Table)
-	queue, _ := latest["queue"].(string)
-	return queue
+	return all
+}
+
+// restoreKeys gives a message the keys with which it first reached a queue, and returns the route there.
+func restoreKeys(m *amqp.Message, queue string) amqp.Route {
+	var first amqp.Table
+	var firstAt time.Time
+	for _, death := range deaths(m) {
+		name, _ := death["queue"].(string)
+		if at, _ := death["time"].(time.Time); strings.TrimPrefix(name, holdingPrefix) == queue && (first == nil || !at.After(firstAt)) {
+			first, firstAt = death, at
+		}
+	}
+	if keys, _ := first["routing-keys"].([]any); len(keys) > 0 {
+		m.From.Key, _ = keys[0].(string)
+		if len(keys) > 1 { // a dead-letter key removes the header
+			m.Headers["CC"] = keys[1:]
+		}
+	}
+	return m.To(queue)
 }
 
 // Run replays the messages that are ready now, and none that come round again.
@@ -45,10 +73,6 @@ func (r Replay) Run(ctx context.Context, env *run.Env) error {
 	if err == nil && !s.Has(parts...) {
 		err = run.Refuse("the queues and policies of vhost %q could not be read", r.Vhost)
 	}
-	if err != nil {
-		return err
-	}
-	endpoint, err := transfer.Endpoint(ctx, env.Conn, r.Vhost)
 	if err != nil {
 		return err
 	}
@@ -62,8 +86,8 @@ func (r Replay) Run(ctx context.Context, env *run.Env) error {
 		detail, err := env.Broker.Detail(ctx, id)
 		return depth.Ready, detail.Bytes.Value, err
 	}
-	status, err := transfer.Run(ctx, env, r.QueueID, mover.Job{
-		To: "the queue that it came from", Transform: router.decide, Open: mover.Into(endpoint), Limit: r.Limit, Rate: r.Rate, BacklogOnly: true,
+	status, err := transfer.Deliver(ctx, env, r.QueueID, transfer.Destination{Conn: env.Conn, Vhost: r.Vhost}, mover.Job{
+		To: "the queue that it came from", Transform: router.decide, Limit: r.Limit, Rate: r.Rate, BacklogOnly: true,
 	})
 	report(env, r.QueueID, status)
 	return err
@@ -130,7 +154,7 @@ func (r *returner) decide(m *amqp.Message) (mover.Decision, error) {
 		return mover.Leave(leftSince + "the origin " + name + " is at its length limit"), nil
 	default:
 		h.messages, h.bytes = h.messages-1, h.bytes-size
-		return mover.Decision{Route: amqp.ToQueue(name), Reason: sentTo + name}, nil
+		return mover.Decision{Route: restoreKeys(m, name), Reason: sentTo + name}, nil
 	}
 }
 

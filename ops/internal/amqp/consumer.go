@@ -3,6 +3,7 @@ package amqp
 import (
 	"context"
 	"strconv"
+	"sync"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
@@ -13,11 +14,11 @@ import (
 // and so is never blocked by an alarm. It can subscribe several times in turn;
 // what it has not acknowledged stays with it until Close.
 type Consumer struct {
-	conn   *connection
-	ch     *amqp091.Channel
-	closed chan *amqp091.Error
-	queue  string
-	turn   int
+	conn  *connection
+	ch    *amqp091.Channel
+	cause func() error // why the channel closed
+	queue string
+	turn  int
 }
 
 // Consumer connects, and takes nothing yet.
@@ -34,7 +35,8 @@ func (e Endpoint) Consumer(ctx context.Context, purpose, queue string) (*Consume
 		conn.socket.abort()
 		return nil, explain(err)
 	}
-	return &Consumer{conn: conn, ch: ch, queue: queue, closed: ch.NotifyClose(make(chan *amqp091.Error, 1))}, nil
+	closed := ch.NotifyClose(make(chan *amqp091.Error, 1))
+	return &Consumer{conn: conn, ch: ch, queue: queue, cause: sync.OnceValue(func() error { return explainDelivery(<-closed) })}, nil
 }
 
 // Subscribe starts deliveries, at most prefetch beyond those acknowledged. The
@@ -80,7 +82,7 @@ func (c *Consumer) Err() error {
 	if !c.ch.IsClosed() {
 		return nil
 	}
-	return explain(<-c.closed)
+	return c.cause()
 }
 
 // Close gives back what was not acknowledged. Nil means that the broker has seen every Ack.

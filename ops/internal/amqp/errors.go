@@ -18,6 +18,10 @@ var (
 	ErrUnfit = errors.New("the destination cannot take this message")
 )
 
+// ErrUnreadable is a link that ended as it does on a message that the broker
+// cannot put into AMQP 0-9-1, or that the library cannot parse.
+var ErrUnreadable = errors.New("a message cannot be received over AMQP 0-9-1")
+
 // ErrClosed is a link that ended before the broker answered.
 var ErrClosed = errors.New("the connection was lost")
 
@@ -53,3 +57,15 @@ func explain(err error) error {
 }
 
 var errPrecondition = errors.New("precondition failed")
+
+// explainDelivery is explain for a link that ended while it consumed.
+func explainDelivery(e *amqp091.Error) error {
+	switch {
+	case e == nil:
+	case e.Server && e.Code == amqp091.InternalError && e.Reason == "INTERNAL_ERROR": // a crash: any other has more words
+		return brokerError{ErrUnreadable, "the broker closes the connection as it delivers it"}
+	case !e.Server && e.Code == amqp091.FrameError && strings.Contains(e.Reason, amqp091.ErrSyntax.Reason):
+		return brokerError{ErrUnreadable, "its headers are nested too deep, or have a field of an unknown type"}
+	}
+	return explain(e)
+}

@@ -3,6 +3,7 @@ package amqp
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -92,6 +93,10 @@ func (l *line) settle() {
 		case p.err == nil:
 			p.err = ErrRejected
 		}
+		if p.to.Inlet() && (errors.Is(p.err, ErrNoQueue) || errors.Is(p.err, ErrUnroutable)) {
+			// Binding it again either cures this, or shows that the queue is gone.
+			p.err = brokerError{ErrClosed, "the way into " + p.to.Queue + " was removed"}
+		}
 		p.done(p.err)
 		l.pending[0], l.pending = nil, l.pending[1:]
 		l.changed.Broadcast()
@@ -105,7 +110,7 @@ func (l *line) noteReturns() {
 	for len(l.returns) > 0 {
 		r := <-l.returns
 		for _, p := range l.pending {
-			if p.err == nil && p.to == (Route{r.Exchange, r.RoutingKey}) && bytes.Equal(p.body, r.Body) {
+			if p.err == nil && p.to.Exchange == r.Exchange && p.to.Key == r.RoutingKey && bytes.Equal(p.body, r.Body) {
 				p.err = unroutable(p.to)
 			}
 		}

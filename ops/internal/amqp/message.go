@@ -25,10 +25,16 @@ const MaxName = 255
 type Route struct {
 	Exchange string `json:"exchange,omitempty"`
 	Key      string `json:"key"`
+	// Queue, if set, is the one queue to reach. Exchange is then the default one, with
+	// the queue's name as the key, or an inlet: a fanout that a Publisher binds to that queue alone.
+	Queue string `json:"-"`
 }
 
-// ToQueue reaches one queue and no other, through the default exchange.
-func ToQueue(name string) Route { return Route{Key: name} }
+// ToQueue reaches one queue and no other, with its name as the routing key.
+func ToQueue(name string) Route { return Route{Key: name, Queue: name} }
+
+// Inlet reports whether the route goes through an inlet.
+func (r Route) Inlet() bool { return r.Queue != "" && r.Exchange != "" }
 
 // Message is a delivery.
 type Message struct {
@@ -39,6 +45,9 @@ type Message struct {
 	Returns int64
 	Tag     uint64
 }
+
+// To is the route to one queue that keeps the message's routing key.
+func (m *Message) To(queue string) Route { return Route{Key: m.From.Key, Queue: queue} }
 
 // Clone copies the message and its top-level headers. The body stays shared.
 func (m *Message) Clone() *Message {
@@ -81,7 +90,7 @@ func fieldSize(field any) int64 {
 }
 
 func received(d *amqp091.Delivery) *Message {
-	m := &Message{Tag: d.DeliveryTag, From: Route{d.Exchange, d.RoutingKey}, Content: Content{
+	m := &Message{Tag: d.DeliveryTag, From: Route{Exchange: d.Exchange, Key: d.RoutingKey}, Content: Content{
 		Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding,
 		DeliveryMode: d.DeliveryMode, Priority: d.Priority, CorrelationId: d.CorrelationId,
 		ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId, Timestamp: d.Timestamp,

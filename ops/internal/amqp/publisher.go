@@ -27,6 +27,8 @@ type Publisher struct {
 	// first of each kind travels alone.
 	largest int
 	users   map[string]bool // whether each user_id passed
+
+	inlets map[string]bool // those that it has bound
 }
 
 // Publisher connects.
@@ -38,7 +40,7 @@ func (e Endpoint) Publisher(ctx context.Context, purpose string) (*Publisher, er
 	if err != nil {
 		return nil, err
 	}
-	p := &Publisher{conn: conn, users: map[string]bool{"": true}}
+	p := &Publisher{conn: conn, users: map[string]bool{"": true}, inlets: map[string]bool{}}
 	blockings := conn.NotifyBlocked(make(chan amqp091.Blocking, 1))
 	go func() {
 		for b := range blockings {
@@ -61,6 +63,11 @@ func (p *Publisher) Send(to Route, content Content, done func(error)) {
 		done(fmt.Errorf("%w: its routing key has %d bytes, and AMQP allows %d", ErrUnfit, len(to.Key), MaxName))
 		return
 	}
+	if err := p.openInlet(to); err != nil {
+		p.line.drain()
+		done(err)
+		return
+	}
 	passed, tried := p.users[content.UserId]
 	if tried && !passed {
 		content.Headers = maps.Clone(content.Headers)
@@ -81,6 +88,23 @@ func (p *Publisher) Send(to Route, content Content, done func(error)) {
 		return
 	}
 	done(err)
+}
+
+// openInlet makes the route's inlet, if it has one. Being auto-delete, that goes with its queue.
+func (p *Publisher) openInlet(to Route) error {
+	if !to.Inlet() || p.inlets[to.Exchange] {
+		return nil
+	}
+	ch, err := p.conn.Channel()
+	if err != nil {
+		return explain(err)
+	}
+	defer func() { _ = ch.Close() }()
+	if err = ch.ExchangeDeclare(to.Exchange, amqp091.ExchangeFanout, true, true, false, false, nil); err == nil {
+		err = ch.QueueBind(to.Queue, "", to.Exchange, false, nil)
+	}
+	p.inlets[to.Exchange] = err == nil
+	return explain(err)
 }
 
 func (p *Publisher) sendAlone(to Route, content Content) (err error) {

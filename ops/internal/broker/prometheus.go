@@ -9,9 +9,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 )
@@ -50,7 +51,7 @@ func (c *Client) findExporters(ctx context.Context) ([]exporter, error) {
 			host = c.inOrder()[0].url.Hostname()
 		}
 		exporters = append(exporters, exporter{
-			url:      scheme + "://" + net.JoinHostPort(host, port) + "/metrics/detailed?family=queue_coarse_metrics",
+			url:      scheme + "://" + net.JoinHostPort(host, port),
 			identity: map[string]string{"rabbitmq_node": l.Node, label: value},
 		})
 	}
@@ -60,21 +61,17 @@ func (c *Client) findExporters(ctx context.Context) ([]exporter, error) {
 	return exporters, nil
 }
 
-// scrape reads the backlogs from every exporter.
-func (c *Client) scrape(ctx context.Context, exporters []exporter, vhost string) ([]countRow, error) {
-	ctx, cancel := context.WithTimeout(ctx, readLimit)
-	defer cancel()
-	byNode := make([][]countRow, len(exporters))
-	indexes := make([]int, len(exporters))
-	for i := range indexes {
-		indexes[i] = i
-	}
-	err := each(ctx, indexes, func(ctx context.Context, i int) error {
-		target := exporters[i].url
-		if vhost != "" {
-			target += "&vhost=" + url.QueryEscape(vhost)
-		}
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
+// sample is one line of the text format, which a general parser would hold in memory whole.
+type sample struct {
+	metric, labels string
+	value          int64
+}
+
+// scrapeAll reads the metrics that start with prefix from every exporter, and gives each one's in turn to use.
+func (c *Client) scrapeAll(ctx context.Context, exporters []exporter, path, prefix string, use func(exporter, []sample)) error {
+	var mu sync.Mutex
+	return each(ctx, exporters, func(ctx context.Context, e exporter) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.url+path, nil)
 		if err != nil {
 			return err
 		}
@@ -83,15 +80,16 @@ func (c *Client) scrape(ctx context.Context, exporters []exporter, vhost string)
 			return err
 		}
 		defer response.Body.Close()
-		byNode[i], err = exporters[i].parse(http.MaxBytesReader(nil, response.Body, c.maxReply))
+		samples, err := e.parse(http.MaxBytesReader(nil, response.Body, c.maxReply), prefix)
+		mu.Lock()
+		defer mu.Unlock()
+		use(e, samples)
 		return err
 	})
-	return slices.Concat(byNode...), err
 }
 
-// parse picks three metrics out of the text format, which a general parser would hold in memory whole.
-func (e exporter) parse(body io.Reader) (rows []countRow, err error) {
-	index, identified := map[string]int{}, false
+func (e exporter) parse(body io.Reader, prefix string) (samples []sample, err error) {
+	identified := false
 	lines := bufio.NewScanner(body)
 	for lines.Scan() {
 		metric, rest, _ := strings.Cut(lines.Text(), "{")
@@ -103,29 +101,79 @@ func (e exporter) parse(body io.Reader) (rows []countRow, err error) {
 				identified = identified && labelValue(labels, name) == want
 			}
 		}
-		kind, ok := strings.CutPrefix(metric, "rabbitmq_detailed_queue_messages")
-		count, notNumber := strconv.ParseInt(strings.TrimPrefix(rest[end:], "} "), 10, 64)
-		if !ok || notNumber != nil {
-			continue
-		}
-		if _, seen := index[labels]; !seen {
-			index[labels] = len(rows)
-			id := cluster.QueueID{Vhost: labelValue(labels, "vhost"), Name: labelValue(labels, "queue")}
-			rows = append(rows, countRow{QueueID: id, countedBy: e.identity["rabbitmq_node"]})
-		}
-		switch row := &rows[index[labels]]; kind {
-		case "":
-			row.Messages = cluster.Known(count)
-		case "_ready":
-			row.Ready = cluster.Known(count)
-		case "_unacked":
-			row.Unacked = cluster.Known(count)
+		metric, wanted := strings.CutPrefix(metric, prefix)
+		if value, notNumber := strconv.ParseInt(strings.TrimPrefix(rest[end:], "} "), 10, 64); wanted && notNumber == nil {
+			samples = append(samples, sample{metric, labels, value})
 		}
 	}
 	if !identified {
 		return nil, errors.Join(lines.Err(), errors.New("the Prometheus port is not this node's"))
 	}
-	return rows, lines.Err()
+	return samples, lines.Err()
+}
+
+// scrape reads the backlogs from every exporter.
+func (c *Client) scrape(ctx context.Context, exporters []exporter, vhost string) (rows []countRow, err error) {
+	ctx, cancel := context.WithTimeout(ctx, readLimit)
+	defer cancel()
+	path := "/metrics/detailed?family=queue_coarse_metrics"
+	if vhost != "" {
+		path += "&vhost=" + url.QueryEscape(vhost)
+	}
+	err = c.scrapeAll(ctx, exporters, path, "rabbitmq_detailed_queue_messages", func(e exporter, samples []sample) {
+		index := map[string]int{}
+		for _, s := range samples {
+			if _, seen := index[s.labels]; !seen {
+				index[s.labels] = len(rows)
+				id := cluster.QueueID{Vhost: labelValue(s.labels, "vhost"), Name: labelValue(s.labels, "queue")}
+				rows = append(rows, countRow{QueueID: id, countedBy: e.identity["rabbitmq_node"]})
+			}
+			switch row := &rows[index[s.labels]]; s.metric {
+			case "":
+				row.Messages = cluster.Known(s.value)
+			case "_ready":
+				row.Ready = cluster.Known(s.value)
+			case "_unacked":
+				row.Unacked = cluster.Known(s.value)
+			}
+		}
+	})
+	return rows, err
+}
+
+// Counters are what the running nodes have counted since each started.
+type Counters struct {
+	// Expired and OverLimit are the messages that left a queue through a TTL, and through a delivery limit.
+	Expired, OverLimit int64
+	// Received are the messages that clients published, by the broker's name for their protocol.
+	Received map[string]int64
+}
+
+// countersLimit is short, since the counters only add to what is known.
+const countersLimit = 3 * time.Second
+
+// Counters reads the cluster's global counters, which only Prometheus gives.
+func (c *Client) Counters(ctx context.Context) (Counters, error) {
+	ctx, cancel := context.WithTimeout(ctx, countersLimit)
+	defer cancel()
+	counters := Counters{Received: map[string]int64{}}
+	exporters, err := c.findExporters(ctx)
+	if err != nil {
+		return counters, err
+	}
+	err = c.scrapeAll(ctx, exporters, "/metrics", "rabbitmq_global_messages_", func(_ exporter, samples []sample) {
+		for _, s := range samples {
+			switch s.metric {
+			case "dead_lettered_expired_total":
+				counters.Expired += s.value
+			case "dead_lettered_delivery_limit_total":
+				counters.OverLimit += s.value
+			case "received_total":
+				counters.Received[labelValue(s.labels, "protocol")] += s.value
+			}
+		}
+	})
+	return counters, err
 }
 
 func labelValue(labels, name string) string {

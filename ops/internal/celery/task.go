@@ -117,3 +117,11 @@ func inflate(m *amqp.Message) ([]byte, error) {
 	}
 	return body, nil
 }
+
+// IsTask reports whether a message looks like a task, without parsing its body.
+func IsTask(m *amqp.Message) bool {
+	if _, protocol2 := m.Headers["task"]; protocol2 {
+		return m.Headers["id"] != nil
+	}
+	return m.ContentType == jsonType && bytes.Contains(m.Body, []byte(`"task"`)) && bytes.Contains(m.Body, []byte(`"kwargs"`))
+}

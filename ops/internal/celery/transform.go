@@ -28,7 +28,7 @@ func Delay(router *cluster.Router, queue cluster.QueueID, target Target, now fun
 		}
 		wait := eta.Sub(now())
 		if wait < time.Second {
-			return mover.Send(amqp.ToQueue(queue.Name)), nil
+			return mover.Send(m.To(queue.Name)), nil
 		}
 		if wait > maxDelay*time.Second {
 			return mover.Park("its ETA is further off than the 8.5 years that the delay levels reach"), nil

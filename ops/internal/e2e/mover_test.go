@@ -116,7 +116,7 @@ func TestMoverKeepsPropertiesAndHeaders(t *testing.T) {
 	if diff := cmp.Diff(sent, arrived); diff != "" {
 		t.Errorf("(-sent +arrived):\n%s", diff)
 	}
-	if diff := cmp.Diff(amqp091.Table{"x-original-cc": []any{"bystander"}}, got[1].Headers); diff != "" {
+	if diff := cmp.Diff(amqp091.Table{"CC": []any{"bystander"}}, got[1].Headers); diff != "" {
 		t.Errorf("headers of the message with CC (-want +got):\n%s", diff)
 	}
 	if n := v.depth("bystander"); n != 1 {

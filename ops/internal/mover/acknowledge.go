@@ -1,5 +1,11 @@
 package mover
 
+import (
+	"errors"
+
+	"github.com/warren/warren/ops/internal/amqp"
+)
+
 // acknowledge removes from the source the settled messages at the front.
 func (r *round) acknowledge() {
 	n := 0
@@ -39,7 +45,7 @@ func (r *round) release(items []*item) {
 }
 
 func (r *round) stay(it *item) {
-	r.gaps = true
+	r.gaps, r.status.Returned = true, true
 	if it.keep {
 		r.kept = append(r.kept, it.Message)
 	}
@@ -64,6 +70,7 @@ func (r *round) record(it *item) {
 		r.status.Discarded++
 	default:
 		r.status.Moved++
+		r.status.Into[it.Route.Queue]++
 	}
 	tally(r.status.Labels, it.Reason)
 }
@@ -86,6 +93,9 @@ func (r *round) finish() {
 	before := r.status.InDoubt
 	r.release(r.held)
 	if lost { // the last acknowledgements may have been lost with the link
-		r.status.InDoubt = before + min(r.window, r.received)
+		r.status.InDoubt, r.status.Returned = before+min(r.window, r.received), true
+	}
+	if r.window == 1 && errors.Is(r.source.Err(), amqp.ErrUnreadable) { // it was sent because the last was acknowledged
+		r.status.InDoubt = before
 	}
 }

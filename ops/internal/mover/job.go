@@ -39,6 +39,8 @@ type Job struct {
 	CanFill func(context.Context) bool
 	// Rate is the most messages a second. 0 is no limit.
 	Rate float64
+	// Wary is for a source in which an unreadable message was met before: the next ends the move.
+	Wary bool
 	// Window replaces DefaultWindow.
 	Window int
 	// Budget bounds the bytes in flight. Nil is one that all such jobs share.
@@ -61,6 +63,8 @@ type Source struct {
 	// Parking is the queue, beside the source, for messages that cannot be moved.
 	// It is declared when first needed. Empty is ParkingQueue(Queue).
 	Parking string
+	// BeforeParking, if set, makes the parking queue fit to keep messages. Its error ends the move.
+	BeforeParking func(context.Context) error
 }
 
 // Sink is where messages go.
@@ -126,9 +130,9 @@ func Leave(label string) Decision { return Decision{Fate: Left, Reason: label} }
 // Discard drops a message, such as one that the sink is known to have.
 func Discard(label string) Decision { return Decision{Fate: Discarded, Reason: label} }
 
-// ToQueue is the transform that sends everything, unchanged, to one queue.
+// ToQueue is the transform that sends everything, unchanged and with its routing key, to one queue.
 func ToQueue(name string) Transform {
-	return func(*amqp.Message) (Decision, error) { return Send(amqp.ToQueue(name)), nil }
+	return func(m *amqp.Message) (Decision, error) { return Send(m.To(name)), nil }
 }
 
 // Status is how far a move is, or how it ended.
@@ -143,8 +147,11 @@ type Status struct {
 	InDoubt int64
 	// Renamed are those whose user_id went into amqp.UserHeader.
 	Renamed int64
-	// Labels counts messages by Decision.Reason, and Reasons the parked ones. Both are set only at the end.
-	Labels, Reasons map[string]int64
+	// Returned is true once a message may have gone back to the source, which counts towards a delivery limit.
+	Returned bool
+	// Labels counts messages by Decision.Reason, Reasons the parked ones, and Into the moved
+	// ones by Route.Queue. They are set only at the end.
+	Labels, Reasons, Into map[string]int64
 	// Rate is messages a second, lately.
 	Rate float64
 	// Waiting says what holds the move up, or is "".

@@ -59,7 +59,7 @@ func (m *meter) read() Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	status := m.status
-	status.Labels, status.Reasons, status.Waiting = nil, nil, m.held
+	status.Labels, status.Reasons, status.Into, status.Waiting = nil, nil, nil, m.held
 	if m.sink != nil {
 		status.Waiting = cmp.Or(m.sink.Waiting(), m.held)
 	}

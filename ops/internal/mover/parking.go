@@ -39,13 +39,10 @@ func (p *parking) queue() string { return cmp.Or(p.source.Parking, ParkingQueue(
 func (p *parking) park(ctx context.Context, delivered *amqp.Message, reason string) error {
 	m := fresh(delivered)
 	m.SetHeader(reasonHeader, reason)
-	if m.From.Exchange != "" {
-		m.Headers[exchangeHeader], m.Headers[keyHeader] = m.From.Exchange, m.From.Key
-	}
-	if m.Expiration != "" { // it must not expire before anyone has looked
-		m.Headers[expirationHeader], m.Expiration = m.Expiration, ""
-	}
-	if err := p.publish(ctx, p.queue(), m); err != nil {
+	m.Headers[exchangeHeader], m.Headers[keyHeader] = m.From.Exchange, m.From.Key
+	suspendExpiration(m)
+	// By name, so that parking needs no more permissions than the queue itself.
+	if err := p.publish(ctx, amqp.ToQueue(p.queue()), m); err != nil {
 		return fmt.Errorf("a message could not be parked in %s: %w", p.queue(), err)
 	}
 	return nil
@@ -53,10 +50,14 @@ func (p *parking) park(ctx context.Context, delivered *amqp.Message, reason stri
 
 // renew puts a copy with no returns to its name at the back of the source.
 func (p *parking) renew(ctx context.Context, delivered *amqp.Message) error {
-	return p.publish(ctx, p.source.Queue, fresh(delivered))
+	m := fresh(delivered)
+	if _, kept := delivered.Headers[expirationHeader]; kept {
+		suspendExpiration(m)
+	}
+	return p.publish(ctx, p.source.complete(m.To(p.source.Queue), m), m)
 }
 
-func (p *parking) publish(ctx context.Context, queue string, m *amqp.Message) (err error) {
+func (p *parking) publish(ctx context.Context, to amqp.Route, m *amqp.Message) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.publisher == nil {
@@ -65,13 +66,17 @@ func (p *parking) publish(ctx context.Context, queue string, m *amqp.Message) (e
 		}
 	}
 	defer context.AfterFunc(ctx, p.publisher.Close)()
-	if queue != p.source.Queue && !p.declared {
-		err = p.publisher.Ensure(queue)
+	if to.Queue != p.source.Queue && !p.declared {
+		if p.source.BeforeParking != nil {
+			err = p.source.BeforeParking(ctx)
+		}
+		if err == nil {
+			err = p.publisher.Ensure(to.Queue)
+		}
 		p.declared = err == nil
 	}
 	if err == nil {
-		disarm(m)
-		err = p.publisher.Publish(ctx, amqp.ToQueue(queue), m.Content)
+		err = p.publisher.Publish(ctx, to, content(m, to))
 	}
 	if err != nil {
 		p.publisher.Close()

@@ -122,7 +122,7 @@ func (p *pipeline) forward(pace context.Context, sink Sink, it *item) {
 		p.unfit <- it
 	case it.Fate == Sent:
 		it.sent = true
-		sink.Send(p.alive, m, it.Route, func(err error) {
+		sink.Send(p.alive, m, p.s.Source.complete(it.Route, m), func(err error) {
 			if !errors.Is(err, ErrUnfit) {
 				p.answer(it, err)
 				return

@@ -3,16 +3,8 @@ package mover
 import (
 	"context"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/amqp"
-)
-
-// Headers that keep what cannot travel in its own place.
-const (
-	ccHeader         = "x-original-cc"
-	reasonHeader     = "x-warren-parked-reason"
-	expirationHeader = "x-warren-parked-expiration"
-	exchangeHeader   = "x-warren-parked-exchange"
-	keyHeader        = "x-warren-parked-key"
 )
 
 // Into opens a sink that publishes to a RabbitMQ vhost.
@@ -31,8 +23,15 @@ type rabbitSink struct {
 }
 
 func (s *rabbitSink) Send(_ context.Context, m *amqp.Message, to amqp.Route, done func(error)) {
-	disarm(m)
-	s.Publisher.Send(to, m.Content, done)
+	s.Publisher.Send(to, content(m, to), done)
+}
+
+// content is the message as it may be published by that route.
+func content(m *amqp.Message, to amqp.Route) amqp.Content {
+	if !to.Inlet() || !hasCC(m) {
+		disarm(m)
+	}
+	return m.Content
 }
 
 func (s *rabbitSink) Waiting() string {
@@ -42,26 +41,13 @@ func (s *rabbitSink) Waiting() string {
 	return ""
 }
 
-// disarm renames the CC header, by which the broker would route further copies.
-func disarm(m *amqp.Message) {
-	if cc, ok := m.Headers["CC"]; ok {
-		m.Headers[ccHeader] = cc
-		delete(m.Headers, "CC")
-	}
-}
+// InletPrefix starts the names of the exchanges through which moves out of a queue reach other queues.
+func InletPrefix(from cluster.QueueID) string { return cluster.InletPrefix + from.Digest() + "." }
 
-// fresh copies a delivery without what its queue, or parking, added to it.
-func fresh(delivered *amqp.Message) *amqp.Message {
-	m := delivered.Clone()
-	if expiration, ok := m.Headers[expirationHeader].(string); ok {
-		m.Expiration = expiration
+// complete gives a route to one queue an inlet, unless the default exchange would leave the message's keys as they are.
+func (s Source) complete(to amqp.Route, m *amqp.Message) amqp.Route {
+	if to.Queue != "" && to.Exchange == "" && (to.Key != to.Queue || hasCC(m) && to.Key == m.From.Key) {
+		to.Exchange = InletPrefix(cluster.QueueID{Vhost: s.Vhost, Name: s.Queue}) + cluster.QueueID{Name: to.Queue}.Digest()
 	}
-	if exchange, ok := m.Headers[exchangeHeader].(string); ok && m.From.Exchange == "" {
-		m.From.Exchange = exchange
-		m.From.Key, _ = m.Headers[keyHeader].(string)
-	}
-	for _, added := range [...]string{"x-delivery-count", "x-acquired-count", reasonHeader, expirationHeader, exchangeHeader, keyHeader} {
-		delete(m.Headers, added)
-	}
-	return m
+	return to
 }

@@ -111,7 +111,7 @@ func (r *round) take(m *amqp.Message) {
 	r.unsettled++
 	r.meanSize += (float64(it.size) - r.meanSize) / float64(min(r.received, 64))
 	if r.caution--; r.worn(m) {
-		r.caution = 8
+		r.caution = max(r.caution, 8)
 	}
 	r.push(it)
 }

@@ -21,6 +21,7 @@ const (
 	grace  = 10 * time.Second      // without a confirm, after which a stop gives up on those in flight
 	redial = time.Second
 
+	suspicion    = 5 * time.Minute // for which a second sign of an unreadable message confirms the first
 	firstSilence = 2 * time.Minute // without a confirm or a reason, after which it connects again
 )
 
@@ -56,6 +57,8 @@ type mover struct {
 	backlog int64            // the most messages to look at; negative until the source is counted
 	silence time.Duration    // how long to wait for an answer now
 	started bool             // both ends were reached once
+
+	suspectedAt time.Time // when a link last ended as on an unreadable message
 }
 
 // Run moves messages until the source is empty, the limit is reached, or ctx
@@ -73,7 +76,10 @@ func newMover(job Job, connect func(context.Context) (queue, error), s siding) *
 	job.Budget = cmp.Or(job.Budget, sharedBudget)
 	job.Patience = cmp.Or(job.Patience, 2*time.Minute)
 	m := &mover{Job: job, connect: connect, siding: s, backlog: math.MaxInt64, silence: firstSilence}
-	m.status.Labels, m.status.Reasons = map[string]int64{}, map[string]int64{}
+	m.status.Labels, m.status.Reasons, m.status.Into = map[string]int64{}, map[string]int64{}, map[string]int64{}
+	if job.Wary {
+		m.suspectedAt = time.Now()
+	}
 	if job.BacklogOnly {
 		m.backlog = -1
 	}
@@ -105,6 +111,9 @@ func (m *mover) run(ctx context.Context) (Status, error) {
 		if errors.Is(err, amqp.ErrRejected) && m.CanFill != nil && !m.CanFill(ctx) {
 			err = errors.New("the destination could not store a message")
 		}
+		if errors.Is(err, amqp.ErrUnreadable) && !m.tryAgainSingly() {
+			err = Fatal(err)
+		}
 		switch {
 		case err == nil, fatal(err):
 			return m.status, err
@@ -122,6 +131,16 @@ func (m *mover) run(ctx context.Context) (Status, error) {
 		}
 	}
 }
+
+// tryAgainSingly allows one more try at what looks like an unreadable message, which moves
+// those before it and tells it from a crash of the broker. Each try uses up one of its returns.
+func (m *mover) tryAgainSingly() bool {
+	again := !m.suspicious() && WindowFor(m.Source.DeliveryLimit) > 1
+	m.suspectedAt = time.Now()
+	return again
+}
+
+func (m *mover) suspicious() bool { return time.Since(m.suspectedAt) < suspicion }
 
 func fatal(err error) bool {
 	for _, kind := range []error{amqp.ErrReadOnly, amqp.ErrNoQueue, amqp.ErrDenied, amqp.ErrRejected, amqp.ErrUnroutable, ErrUnfit} {

@@ -24,7 +24,7 @@ type session struct {
 
 	proven   bool    // the sink has confirmed a message
 	meanSize float64 // of recent messages
-	caution  int     // how many more messages to take singly, after a worn one
+	caution  int     // how many more messages to take singly, after a worn one or before an unreadable one
 }
 
 func (m *mover) session(ctx context.Context) error {
@@ -34,11 +34,16 @@ func (m *mover) session(ctx context.Context) error {
 		return err
 	}
 	s := &session{mover: m, source: source}
+	if m.suspicious() {
+		s.caution = m.Window
+	}
 	for label, n := range m.leftBy { // they will be met again
 		m.status.Labels[label] -= n
 	}
 	m.status.Left, m.leftBy = 0, map[string]int64{}
-	err = s.move(ctx)
+	if err = s.move(ctx); err != nil && errors.Is(source.Err(), amqp.ErrUnreadable) {
+		err = source.Err() // whichever call noticed first
+	}
 	if s.sink != nil {
 		s.closeSink()
 	}

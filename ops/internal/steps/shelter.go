@@ -40,17 +40,22 @@ func WithShelter(s *cluster.Snapshot, id cluster.QueueID) (after *cluster.Snapsh
 			return !p.Operator && p.Vhost == policy.Vhost && p.Name == policy.Name
 		}), *policy)
 	}
-	for _, definition := range next.CompilePolicies().ForQueue(id, q.Type).Possible() {
+	return &next, Threat(&next, q)
+}
+
+// Threat says which of a queue's settings could drop its messages, or is "".
+func Threat(s *cluster.Snapshot, q *cluster.Queue) string {
+	for _, definition := range s.CompilePolicies().ForQueue(q.QueueID, q.Type).Possible() {
 		has := cluster.SettingsOf(q.Type, q.Arguments, definition, s.Overview.Version)
 		drops := cluster.Settings{MessageTTL: has.MessageTTL, Expires: has.Expires}
 		if has.Overflow == cluster.DropHead { // a queue that rejects only stops the move
 			drops.MaxLength, drops.MaxBytes = has.MaxLength, has.MaxBytes
 		}
 		if said := (cluster.Settings{}).Differences(drops); said != nil {
-			return &next, strings.ReplaceAll(strings.Join(said, "; "), " none becomes ", " ")
+			return strings.ReplaceAll(strings.Join(said, "; "), " none becomes ", " ")
 		}
 	}
-	return &next, ""
+	return ""
 }
 
 func shelterQueue(id cluster.QueueID, version cluster.Version) cluster.Queue {

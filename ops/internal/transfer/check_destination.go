@@ -31,7 +31,9 @@ var (
 	tooLarge  = block("message-size", "Messages are larger than the 16 MiB that RabbitMQ 4 takes by default", "%s queues have messages over the 16 MiB that RabbitMQ 4 takes by default",
 		"raise max_message_size at the destination; if it is raised, or to have them parked, accept this check")
 	mayBeLarge = warning("message-size", "RabbitMQ 4 takes messages of up to 16 MiB by default; any larger will be parked", "", "")
-	alarmed    = warning("destination-alarm", "The destination has an alarm; the move waits until it clears", "", "")
+	keysLost   = block("routing-key", "Messages would get the destination's name as their routing key", "Messages would lose their routing keys in %s destinations",
+		"move them to a queue that is not exclusive, or accept this check")
+	alarmed = warning("destination-alarm", "The destination has an alarm; the move waits until it clears", "", "")
 )
 
 func milliseconds(ms int64) string {
@@ -56,6 +58,9 @@ func incoming(m Move, from end) load {
 
 func (c *checker) checkDestination(m Move, from, to end) {
 	c.checkAvailable(to)
+	if to.Exclusive {
+		c.add(keysLost, m.To, "is exclusive, so warren cannot bind it")
+	}
 	l := incoming(m, from)
 	if to.Type != cluster.Stream {
 		c.checkRoom(m, to, to.settings.MaxLength, to.ready(), l.messages, func(n int64) string { return text.Count(n, "message") })

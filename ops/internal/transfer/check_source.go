@@ -25,7 +25,8 @@ var (
 		"")
 	followed = warning("already-followed", "A follower is moving this queue already; two movers do not keep order", "Followers are moving %s of the queues already",
 		"")
-	parkingDrops = warning("parking-drops", "The parking queue could drop what is parked in it", "%s parking queues could drop what is parked in them",
+	parkingDrops = warning("parking-drops", "The parking queue could drop messages, so one that cannot be moved will end the move",
+		"%s parking queues could drop messages, so one that cannot be moved will end its move",
 		"exempt it from that policy; move can also name another with --parking-queue")
 )
 
@@ -85,12 +86,10 @@ func (c *checker) checkParking(m Move, from end) {
 	if !exists {
 		q = &cluster.Queue{QueueID: id, Type: cluster.Quorum}
 	}
-	switch s := c.policies[from.role].Settings(q); {
-	case s.MessageTTL.Known:
-		c.add(parkingDrops, id, "message TTL %s", milliseconds(s.MessageTTL.Value))
-	case s.Expires.Known:
-		c.add(parkingDrops, id, "deleted when unused for %s", milliseconds(s.Expires.Value))
-	case s.Bounded() && s.Overflow == cluster.DropHead:
-		c.add(parkingDrops, id, "has a drop-head length limit")
+	// Most queues have no such setting, and a closer look copies the snapshot.
+	if s := c.policies[from.role].Settings(q); s.MessageTTL.Known || s.Expires.Known || s.Bounded() {
+		if _, threat := judgeParking(from.side.Snapshot, id); threat != "" {
+			c.add(parkingDrops, id, "%s", threat)
+		}
 	}
 }

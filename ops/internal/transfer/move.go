@@ -36,6 +36,9 @@ type Move struct {
 	// Parking replaces the default name of the parking queue.
 	Parking string `json:"parking,omitempty"`
 
+	// Keep is for a destination in which messages only wait for warren: their expirations are suspended until the next move.
+	Keep bool `json:"keep,omitzero"`
+
 	// Celery sends tasks that are not yet due through the destination's delay levels.
 	Celery *celery.Target `json:"celery,omitempty"`
 	// StopAtETA ends a move into a quorum queue at a Celery task that is not yet due.
@@ -68,12 +71,16 @@ func (m Move) Step(role plan.Role) plan.Step {
 
 // Run moves the messages, judging the destination as it is now.
 func (m Move) Run(ctx context.Context, env *run.Env) error {
-	job, err := m.job(ctx, env)
+	to := Destination{env.Conn, m.To.Vhost}
+	if m.ToRole != "" {
+		to.Conn = env.Cluster(m.ToRole)
+	}
+	job, err := m.job(ctx, env, to.Conn)
 	if err != nil {
 		return err
 	}
 	began := time.Now()
-	status, err := Run(ctx, env, m.From, job)
+	status, err := Deliver(ctx, env, m.From, to, job)
 	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
 	if m.Standalone && (err == nil || stopped) {
 		env.Note("%s", summary(status, time.Since(began)))
@@ -95,14 +102,10 @@ func (m Move) Run(ctx context.Context, env *run.Env) error {
 	return m.reportHeld(ctx, env, status)
 }
 
-func (m Move) job(ctx context.Context, env *run.Env) (mover.Job, error) {
+func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn) (mover.Job, error) {
 	job := mover.Job{
 		Source: mover.Source{Parking: m.Parking}, To: m.To.String(), Transform: mover.ToQueue(m.To.Name),
 		Limit: m.Limit, Rate: m.Rate, Follow: m.Follow,
-	}
-	conn := env.Conn
-	if m.ToRole != "" {
-		conn = env.Cluster(m.ToRole)
 	}
 	if conn != env.Conn {
 		job.To += " on " + conn.Access.Name
@@ -115,7 +118,6 @@ func (m Move) job(ctx context.Context, env *run.Env) (mover.Job, error) {
 	if err != nil {
 		return job, err
 	}
-	job.Open = mover.Into(endpoint)
 	job.CanFill = func(ctx context.Context) bool {
 		_, now, err := readQueue(ctx, conn, m.To)
 		return now.Bounded() || err != nil && settings.Bounded()
@@ -124,6 +126,8 @@ func (m Move) job(ctx context.Context, env *run.Env) (mover.Job, error) {
 	switch {
 	case m.Celery != nil:
 		job.Transform, err = m.delay(ctx, conn)
+	case m.Keep:
+		job.Transform = mover.Keep(job.Transform)
 	case m.StopAtETA && q.Type == cluster.Quorum:
 		job.Transform = celery.StopAtETA(job.Transform, time.Now)
 	}

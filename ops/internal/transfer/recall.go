@@ -52,12 +52,9 @@ func (r Recall) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	to, err := Endpoint(ctx, cmp.Or(env.Cluster(r.ToRole), env.Conn), r.ToVhost)
-	if err != nil {
-		return err
-	}
-	sweeper := sweeper{env: env, from: from, levels: levels, left: map[string]int64{}, job: mover.Job{
-		To: "vhost " + r.ToVhost, Open: mover.Into(to), BacklogOnly: true,
+	to := Destination{cmp.Or(env.Cluster(r.ToRole), env.Conn), r.ToVhost}
+	sweeper := sweeper{env: env, from: from, to: to, levels: levels, left: map[string]int64{}, job: mover.Job{
+		To: "vhost " + r.ToVhost, BacklogOnly: true,
 		Transform: celery.Recall(cluster.NewRouter(s), r.Vhost, r.Prefix, r.Queues),
 	}}
 	return sweeper.run(ctx)
@@ -66,6 +63,7 @@ func (r Recall) Run(ctx context.Context, env *run.Env) error {
 type sweeper struct {
 	env    *run.Env
 	from   amqp.Endpoint
+	to     Destination
 	levels []string
 	job    mover.Job
 
@@ -108,7 +106,7 @@ func (s *sweeper) sweep(ctx context.Context) error {
 			s.left[level] = ready
 			continue
 		}
-		status, err := carry(ctx, s.env, cluster.QueueID{Vhost: s.from.Vhost, Name: level}, s.job)
+		status, err := carry(ctx, s.env, cluster.QueueID{Vhost: s.from.Vhost, Name: level}, &s.to, s.job)
 		s.left[level], s.taken = status.Left, s.taken+status.Taken()
 		s.env.Count("moved", status.Moved)
 		s.env.Count("recalled", status.Moved)

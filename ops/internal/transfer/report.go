@@ -89,6 +89,9 @@ func tell(env *run.Env, from cluster.QueueID, job mover.Job, s mover.Status) {
 	}
 }
 
+// rightsAtDestination completes "warren's user must".
+const rightsAtDestination = "at the destination write to the queue and to amq.default, and configure, write and read " + cluster.InletPrefix + "*"
+
 func advise(err error, from cluster.QueueID, job mover.Job, s mover.Status) error {
 	switch {
 	case errors.Is(err, amqp.ErrRejected):
@@ -96,7 +99,7 @@ func advise(err error, from cluster.QueueID, job mover.Job, s mover.Status) erro
 	case errors.Is(err, mover.ErrFull):
 		err = fmt.Errorf("%s is full, and would drop its oldest messages; make room there and run this again", job.To)
 	case errors.Is(err, amqp.ErrDenied):
-		err = fmt.Errorf("%w; warren's user must read %s, and write to amq.default in both vhosts", err, from)
+		err = fmt.Errorf("%w; warren's user must read %s, and %s", err, from, rightsAtDestination)
 	}
 	return fmt.Errorf("%w. %s moved, and the rest are still in %s", err, text.Count(s.Moved, "message"), from)
 }

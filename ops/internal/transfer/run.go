@@ -4,33 +4,46 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/mover"
 	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/text"
 )
 
 // afterword bounds what is read and written once a move has ended, stopped or not.
 const afterword = 10 * time.Second
 
-// Run is the body of any step that moves messages out of a queue of its cluster.
-// It completes job.Source, shows progress, keeps a follower's heartbeat, tells of
-// what was parked, and counts "moved", "parked" and "remaining".
+// Run is the body of any step that moves messages out of a queue of its cluster. It completes job.Source, shows
+// progress, keeps a follower's heartbeat, enters the move in the run's account, and counts "moved", "parked" and "remaining".
 func Run(ctx context.Context, env *run.Env, from cluster.QueueID, job mover.Job) (mover.Status, error) {
-	status, err := carry(ctx, env, from, job)
+	status, err := carry(ctx, env, from, nil, job)
+	count(env, status)
+	return status, err
+}
+
+func count(env *run.Env, status mover.Status) {
 	env.Count("moved", status.Moved)
 	env.Count("parked", status.Parked)
 	if status.Remaining.Known {
 		env.Count("remaining", status.Remaining.Value)
 	}
-	return status, err
 }
 
-func carry(ctx context.Context, env *run.Env, from cluster.QueueID, job mover.Job) (status mover.Status, err error) {
-	if job.Source, err = readSource(ctx, env, from, job.Source.Parking); err != nil {
+// carry takes a nil destination for a job that has a sink of its own.
+func carry(ctx context.Context, env *run.Env, from cluster.QueueID, to *Destination, job mover.Job) (status mover.Status, err error) {
+	books := &ledger{env: env, destinations: map[string]*balance{}}
+	if job.Source, err = books.openSource(ctx, from, job.Source.Parking); err != nil {
 		return status, err
+	}
+	if to != nil {
+		if err := to.connect(ctx, books, &job); err != nil {
+			return status, err
+		}
 	}
 	job.To = cmp.Or(job.To, "its destination")
 	job.Patience = env.Limit(cmp.Or(job.Patience, 2*time.Minute))
@@ -49,34 +62,76 @@ func carry(ctx context.Context, env *run.Env, from cluster.QueueID, job mover.Jo
 		}
 	}
 	status, err = mover.Run(ctx, job)
-
-	after, cancel := context.WithTimeout(context.WithoutCancel(ctx), afterword)
-	defer cancel()
-	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
-	if err != nil {
-		status.Remaining = recount(after, job.Source)
-	}
+	stopped, unsaved := ctx.Err() != nil && errors.Is(err, ctx.Err()), quota.close(env, status)
 	tell(env, from, job, status)
+	left, shortfall := books.close(ctx, job.To, status)
+	status.Remaining = cmp.Or(left.Ready, status.Remaining)
 	if err != nil && !stopped {
 		err = advise(err, from, job, status)
 	}
+
+	after, cancel := context.WithTimeout(context.WithoutCancel(ctx), afterword)
+	defer cancel()
 	heart.end(after, status, stopped, err)
-	return status, cmp.Or(err, quota.close(env, status))
+	if to != nil {
+		to.removeInlets(after, env, from)
+	}
+	if status.Renewed > 0 {
+		Destination{env.Conn, from.Vhost}.removeInlets(after, env, from)
+	}
+	if stopped && shortfall != nil && !errors.Is(shortfall, run.ErrUnknown) {
+		return status, shortfall
+	}
+	return status, cmp.Or(err, shortfall, unsaved)
 }
 
-func readSource(ctx context.Context, env *run.Env, from cluster.QueueID, parking string) (mover.Source, error) {
-	q, settings, err := readQueue(ctx, env.Conn, from)
-	if err != nil {
-		return mover.Source{}, err
+func (l *ledger) openSource(ctx context.Context, from cluster.QueueID, parking string) (source mover.Source, err error) {
+	if l.source, err = openBalance(ctx, l.env, l.env.Conn, from); err != nil {
+		return source, err
 	}
-	if problem := Unmovable(&q); problem != "" {
-		return mover.Source{}, run.Refuse("%s is %s", from, problem)
+	if problem := Unmovable(&l.source.queue); problem != "" {
+		return source, run.Refuse("%s is %s", from, problem)
 	}
-	endpoint, err := Endpoint(ctx, env.Conn, from.Vhost)
+	endpoint, err := Endpoint(ctx, l.env.Conn, from.Vhost)
+	parking = cmp.Or(parking, mover.ParkingQueue(from.Name))
 	return mover.Source{
-		Endpoint: endpoint, Queue: from.Name, Parking: cmp.Or(parking, mover.ParkingQueue(from.Name)),
-		DeliveryLimit: settings.DeliveryLimit, Bounded: settings.Bounded(),
+		Endpoint: endpoint, Queue: from.Name, DeliveryLimit: l.source.settings.DeliveryLimit, Bounded: l.source.settings.Bounded(),
+		Parking: parking, BeforeParking: func(ctx context.Context) error {
+			return l.openParking(ctx, cluster.QueueID{Vhost: from.Vhost, Name: parking})
+		},
 	}, err
+}
+
+// openParking refuses a queue that could drop what is parked, which then stays in the source.
+func (l *ledger) openParking(ctx context.Context, id cluster.QueueID) error {
+	if l.parking != nil {
+		return nil
+	}
+	s, err := observe(ctx, l.env.Conn, id.Vhost, cluster.PartOverview, cluster.PartQueues, cluster.PartPolicies)
+	if err != nil {
+		return err
+	}
+	own, threat := judgeParking(s, id)
+	if threat != "" {
+		return mover.Fatal(fmt.Errorf("it could be dropped there (%s); exempt that queue, or name another with --parking-queue", threat))
+	}
+	if own {
+		if err := l.env.Do(ctx, steps.Shelter(l.env.Role(), id)); err != nil {
+			return mover.Fatal(err)
+		}
+	}
+	l.parking, err = openBalance(ctx, l.env, l.env.Conn, id)
+	return err
+}
+
+// judgeParking says whether a parking queue is warren's to exempt from policies, and what could still drop messages there.
+func judgeParking(s *cluster.Snapshot, id cluster.QueueID) (own bool, threat string) {
+	q, exists := s.Queue(id)
+	if !exists || strings.HasPrefix(id.Name, mover.ParkingPrefix) {
+		_, threat = steps.WithShelter(s, id)
+		return true, threat
+	}
+	return false, steps.Threat(s, q)
 }
 
 // quota keeps a resumed move within the limit that was confirmed.
@@ -105,17 +160,4 @@ func (q quota) close(env *run.Env, status mover.Status) error {
 		return nil
 	}
 	return env.Save(quota{Taken: q.Taken + status.Taken()})
-}
-
-// recount waits for what the mover gave back to be counted again.
-func recount(ctx context.Context, source mover.Source) (count cluster.Opt[int64]) {
-	for range 5 {
-		depth, err := source.Count(ctx, source.Queue)
-		if err != nil || count == cluster.Known(depth.Ready) {
-			break
-		}
-		count = cluster.Known(depth.Ready)
-		_ = run.Pause(ctx, 100*time.Millisecond)
-	}
-	return count
 }
