@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -141,7 +142,10 @@ func (e *examination) amqp(ctx context.Context, s *cluster.Snapshot) {
 	if err == nil {
 		_, err = endpoint.CountAll(ctx)
 	}
-	if err != nil {
+	if errors.Is(err, broker.ErrOtherCluster) {
+		e.lacks("amqp", "AMQP reaches the wrong cluster: "+text.Error(err), "whatever counts, moves or deletes messages, which is refused", "")
+		return
+	} else if err != nil {
 		e.lacks("amqp", "AMQP fails: "+text.Error(err), "move, migrate, replay, DR switchover and the Kafka bridge", "")
 		return
 	}

@@ -1,12 +1,10 @@
 package firstaid
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/amqp"
 	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/internal/transfer"
 	"github.com/warren/warren/ops/plan"
@@ -20,6 +18,7 @@ type discard struct {
 	action string
 	o      plan.Observation
 	detail cluster.QueueDetail
+	holds  cluster.Holdings
 }
 
 func newDiscard(o plan.Observation, action, verb string, id cluster.QueueID) *discard {
@@ -28,10 +27,28 @@ func newDiscard(o plan.Observation, action, verb string, id cluster.QueueID) *di
 	if detail, ok := o.Main().Detail(id); ok {
 		d.detail = *detail
 	}
+	if d.Queue != nil {
+		d.holds = d.Holdings()
+	}
+	if !d.holds.Ready.Known { // it could not be counted, so the statistics are the best there is
+		d.holds = (&cluster.Queue{Messages: d.detail.Messages, Ready: d.detail.Ready, Unacked: d.detail.Unacked}).Holdings()
+	}
 	return d
 }
 
-func (d *discard) ready() cluster.Opt[int64] { return cmp.Or(d.Ready, d.detail.Ready) }
+// consumers goes by the fresh count, if there is one.
+func (d *discard) consumers() int64 {
+	return d.holds.Consumers.Or(max(int64(len(d.detail.Consumers)), d.detail.ConsumerCount.Value))
+}
+
+// purgeable is what the broker's purge discards. From 4.3 that includes dead letters and delayed retries.
+func purgeable(h cluster.Holdings, version cluster.Version) cluster.Holdings {
+	none := cluster.Known[int64](0)
+	if h.Unacked = none; !version.AtLeast(4, 3, 0) {
+		h.Held = none
+	}
+	return h
+}
 
 // PlanPurge plans to empty a queue of its ready messages: for good, or into the
 // queue aside if that is named. It needs the Queues, the Policies and the queue's Detail.
@@ -49,21 +66,31 @@ func PlanPurge(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan,
 	if d.checkReachable(); d.Blocked() {
 		return d.Plan, nil
 	}
-	if held := d.detail.Unacked.Value; held > 0 {
-		d.Note("Consumers hold %s unacknowledged. A purge leaves those, and they come back if their connection closes.", text.Count(held, "message"))
+	goes := purgeable(d.holds, o.Main().Overview.Version)
+	if aside != "" {
+		goes.Held = cluster.Known[int64](0)
 	}
-	if d.ready() == cluster.Known[int64](0) {
+	if n := d.holds.Unacked.Value; n > 0 {
+		d.Note("Consumers hold %s unacknowledged. A purge leaves those, and they come back if their connection closes.", text.Count(n, "message"))
+	}
+	if n := d.holds.Held.Value - goes.Held.Value; n > 0 {
+		d.Note("%s %s being dead-lettered or delayed, and will stay in the queue.", text.Count(n, "message"), text.Agree(n, "is", "are"))
+	}
+	if goes.Empty() {
 		d.Note("%s has no ready message.", id)
 		d.Counts = map[string]int64{"purged": 0}
 		return d.Plan, nil
 	}
 	d.Confirm = id.Name
-	d.Changes = []plan.Change{{Subject: id.String(), Before: messages(d.ready()) + " ready", After: "none"}}
+	d.Changes = []plan.Change{{Subject: id.String(), Before: messages(goes.Ready) + " ready", After: "none"}}
+	if goes.Held.Value > 0 {
+		d.Changes[0].Before = goes.String()
+	}
 	if aside != "" {
 		err := d.moveAside(aside)
 		return d.Plan, err
 	}
-	d.warnOfLoss(d.ready())
+	d.warnOfLoss(goes)
 	d.Note("What arrives before the purge runs is discarded too. Purged messages are not dead-lettered.")
 	d.Then("Purge", id.String(), plan.NewStep(plan.Main, "Discard the ready messages of "+id.String(), purge{id}).Final())
 	return d.Plan, nil
@@ -83,18 +110,21 @@ func PlanDelete(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan
 	if d.checkReachable(); !d.Require(o.Main().Snapshot, cluster.PartDetails) {
 		return d.Plan, nil
 	}
-	held := d.ready()
-	held.Value += d.detail.Unacked.Value
 	d.Confirm = id.Name
-	d.Changes = []plan.Change{{Subject: id.String(), Before: string(d.Type) + " queue, " + messages(held), After: "deleted"}}
+	d.Changes = []plan.Change{{Subject: id.String(), Before: string(d.Type) + " queue, " + d.holds.String(), After: "deleted"}}
 	bindings := slices.DeleteFunc(slices.Clone(d.detail.Bindings), func(b cluster.Binding) bool { return b.Source == "" })
 	d.checkUsers(bindings, aside != "")
 	if aside == "" {
-		d.warnOfLoss(held)
-		d.Note("What arrives before the deletion runs is lost too. A client that declares the queue brings it back, empty.")
-		d.Then("Delete", id.String(), plan.NewStep(plan.Main, "Delete the queue "+id.String()+" with its messages", deleteQueue{id, d.Type, held.Value}).Final())
+		d.warnOfLoss(d.holds)
+		if d.holds.Total().Value > 0 {
+			d.Note("What arrives before the deletion runs is lost too.")
+		}
+		d.Note("A client that declares the queue brings it back, empty.")
+		step := deleteQueue{QueueID: id, Type: d.Type, Messages: d.holds.Total().Value, Idle: d.holds.Empty() && d.consumers() == 0}
+		d.Then("Delete", id.String(), plan.NewStep(plan.Main, "Delete the queue "+id.String()+" with its messages", step).Final())
 		return d.Plan, nil
 	}
+	d.checkMovable()
 	var unbind []plan.Step
 	for _, binding := range bindings {
 		unbind = append(unbind, steps.Unbind(plan.Main, binding))
@@ -120,7 +150,7 @@ func (d *discard) checkReachable() {
 }
 
 func (d *discard) checkUsers(bindings []cluster.Binding, keeping bool) {
-	if n := max(len(d.detail.Consumers), int(d.detail.ConsumerCount.Value)); n > 0 {
+	if n := d.consumers(); n > 0 {
 		check := plan.Check{ID: "has-consumers", Verdict: plan.Warn, Summary: text.Count(n, "consumer") + " will be cancelled"}
 		if keeping {
 			check.Verdict, check.Transient, check.Final = plan.Block, true, true
@@ -141,54 +171,19 @@ func (d *discard) checkUsers(bindings []cluster.Binding, keeping bool) {
 }
 
 // warnOfLoss also offers to keep the messages, where the mover can take them.
-func (d *discard) warnOfLoss(count cluster.Opt[int64]) {
+func (d *discard) warnOfLoss(lost cluster.Holdings) {
 	const id = "messages-lost"
 	d.WayBack = "none"
-	if count == cluster.Known[int64](0) {
+	if lost.Empty() {
 		d.Pass(id, "The queue is empty")
 		return
 	}
-	check := plan.Check{ID: id, Verdict: plan.Warn, Summary: "This destroys " + messages(count) + " for good"}
+	check := plan.Check{ID: id, Verdict: plan.Warn, Summary: "This destroys " + lost.String() + " for good"}
 	if transfer.Unmovable(d.Queue) == "" {
-		aside := "warren.aside." + d.Name
-		aside = string([]rune(aside)[:min(len([]rune(aside)), amqp.MaxName/4)]) // a rune is at most 4 bytes
+		aside := asideName(d.Name)
 		check.Remedy = "to keep them, move them aside first: " + text.Command("--aside", aside)
 		check.FixLabel = "move aside"
 		check.Fix = &plan.Request{Action: d.action, Args: map[string][]string{"queue": {d.Name}, "vhost": {d.Vhost}, "aside": {aside}}}
 	}
 	d.Check(check)
-}
-
-// moveAside adds the stage that moves the messages to another queue, after declaring it if need be and taking the steps first.
-func (d *discard) moveAside(name string, first ...plan.Step) error {
-	if len(name) > amqp.MaxName {
-		return plan.BadInput("--aside has %d bytes, and a queue's name can have %d; choose a shorter one", len(name), amqp.MaxName)
-	}
-	move := transfer.Move{From: d.QueueID, To: cluster.QueueID{Vhost: d.Vhost, Name: name}}
-	side := d.o.Main()
-	if _, exists := side.Queue(move.To); !exists {
-		none := cluster.Known[int64](0)
-		q := cluster.Queue{QueueID: move.To, Type: cluster.Quorum, Durable: true, Messages: none, Ready: none}
-		if side.Overview.Version.AtLeast(4, 0, 0) { // so that looking at a message never drops it
-			q.Arguments = cluster.Table{"x-delivery-limit": -1}
-		}
-		// A rollback leaves it, since it holds the messages.
-		first = slices.Insert(first, 0, steps.DeclareQueue(plan.Main, q).UndoneBy())
-		// The move is judged as if the queue were there, since a policy may give it a limit or a TTL.
-		after := *side.Snapshot
-		after.Nodes, after.Queues = slices.Clone(after.Nodes), append(slices.Clone(after.Queues), q)
-		after.Details = append(slices.Clone(after.Details), cluster.QueueDetail{QueueID: move.To, Bytes: none})
-		after.Sort()
-		side.Snapshot = &after
-	}
-	transfer.Check(&d.Plan, plan.Observation{Now: d.o.Now, Sides: map[plan.Role]plan.Side{plan.Main: side}}, plan.Main, move)
-	d.Title += ", keeping its messages in " + name
-	d.Changes = append(d.Changes, plan.Change{Subject: move.To.String(), Before: "", After: "gains " + messages(d.ready())})
-	d.WayBack = text.Command("warren", "move", name, "--vhost", d.Vhost, "--to-queue", d.Name)
-	if d.action != "purge" {
-		d.WayBack = "declare and bind the queue again, then " + d.WayBack
-	}
-	d.Note("No message is discarded. They take up as much room in %s, so this does not clear an alarm.", name)
-	d.Then("Move aside", d.String(), append(first, move.Step(plan.Main).Final())...)
-	return nil
 }

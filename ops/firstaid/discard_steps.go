@@ -11,7 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/run"
 	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/internal/transfer"
-	"github.com/warren/warren/ops/text"
+	"github.com/warren/warren/ops/plan"
 )
 
 const (
@@ -49,46 +49,83 @@ func (s purge) Run(ctx context.Context, env *run.Env) error {
 		return ctx.Err()
 	case errors.Is(err, amqp.ErrNoQueue):
 		return run.Refuse("%s no longer exists", s.QueueID)
+	case errors.Is(err, broker.ErrOtherCluster):
+		return run.Refuse("%s was not purged: %w", s.QueueID, err)
 	case err != nil:
 		return s.overHTTP(ctx, env)
+	}
+	before, err := env.Glance(ctx, s.QueueID)
+	if err != nil {
+		return run.Refuse("%s was not purged, since it could not be counted: %w", s.QueueID, err)
+	}
+	overview, err := env.Broker.Overview(ctx)
+	if err != nil {
+		return run.Refuse("%s was not purged: %w", s.QueueID, err)
 	}
 	writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), purgeLimit)
 	defer cancel()
 	purged, err := endpoint.Purge(writing, s.Name)
-	if errors.Is(err, amqp.ErrDenied) || errors.Is(err, amqp.ErrNoQueue) {
+	if errors.Is(err, amqp.ErrDenied) || errors.Is(err, amqp.ErrNoQueue) || errors.Is(err, broker.ErrOtherCluster) {
 		return run.Refuse("%s was not purged: %w", s.QueueID, err)
 	} else if err != nil {
 		return run.Mark(run.ErrUnknown, "the purge of %s was not answered: %w; look at the queue", s.QueueID, err)
 	}
 	env.Count("purged", purged)
-	env.Note("The broker discarded %s from %s", text.Count(purged, "message"), s.QueueID)
-	return nil
+	return s.account(env, purged, before.Total().Value-purgeable(before, overview.Version).Total().Value)
+}
+
+func (s purge) account(env *run.Env, discarded, left int64) error {
+	return env.Account(plan.Entry{QueueID: s.QueueID, Tally: plan.Tally{Taken: discarded, Discarded: discarded, Left: left}})
 }
 
 // overHTTP serves an operator who reaches only the management port.
 func (s purge) overHTTP(ctx context.Context, env *run.Env) error {
-	before, err := env.Broker.Detail(ctx, s.QueueID)
+	overview, err := env.Broker.Overview(ctx)
+	if err != nil {
+		return err
+	}
+	totals := func(ctx context.Context) (cluster.Holdings, error) {
+		queues, err := env.Broker.Totals(ctx, s.Vhost, []string{s.Name})
+		q := queues[s.Name]
+		return q.Holdings(), err
+	}
+	before, err := totals(ctx)
 	if err != nil {
 		return err
 	}
 	if err := env.Broker.PurgeQueue(context.WithoutCancel(ctx), s.QueueID); err != nil {
 		return err
 	}
-	err = env.Until(ctx, statisticsLimit, "the statistics to show the purge", func(ctx context.Context) (bool, error) {
-		after, err := env.Broker.Detail(ctx, s.QueueID)
-		return after.Ready.Known && after.Ready.Value < max(before.Ready.Value, 1), err
+	goes := purgeable(before, overview.Version).Total().Value
+	err = env.Until(ctx, statisticsLimit, "the broker's counts to show the purge", func(ctx context.Context) (bool, error) {
+		after, err := totals(ctx)
+		left := purgeable(after, overview.Version).Total()
+		return left.Known && left.Value < max(goes, 1), err
 	})
 	if err != nil {
 		return run.Mark(run.ErrUnknown, "the broker accepted the purge, but warren %w", err)
 	}
-	env.Note("%s was purged. AMQP could not be reached, so there is no exact count; the statistics showed %s before", s.QueueID, messages(before.Ready))
-	return nil
+	env.Note("AMQP could not be reached, so there is no exact count; the account has the last one before the purge")
+	return s.account(env, goes, before.Total().Value-goes)
 }
 
 type deleteQueue struct {
 	cluster.QueueID
 	Type     cluster.QueueType `json:"type"`
 	Messages int64             `json:"messages"`
+	// Idle is set if the queue was confirmed as empty and without a consumer.
+	Idle bool `json:"idle,omitzero"`
+}
+
+// mayHold does not bound a queue that was confirmed with messages, or one that grows could never be deleted.
+func (s deleteQueue) mayHold() int64 {
+	switch {
+	case s.Idle:
+		return 0
+	case s.Messages == 0:
+		return steps.OnlyConsumers
+	}
+	return steps.Whatever
 }
 
 func (deleteQueue) Kind() string { return "delete-queue" }
@@ -109,13 +146,7 @@ func (s deleteQueue) Run(ctx context.Context, env *run.Env) error {
 	case q.Type != s.Type:
 		return run.Refuse("%s is now a %s queue, not the %s one that was confirmed", s.QueueID, q.Type, s.Type)
 	}
-	if _, depth, _ := count(ctx, env.Conn, s.QueueID); s.Messages == 0 && depth.Ready > 0 {
-		return run.Refuse("%s was not known to hold messages when this was confirmed, and now holds %s", s.QueueID, text.Count(depth.Ready, "message"))
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if err := env.Broker.DeleteQueue(context.WithoutCancel(ctx), s.QueueID, false); err != nil {
+	if err := steps.RemoveQueue(ctx, env, s.QueueID, s.mayHold()); err != nil {
 		return err
 	}
 	err = env.Until(ctx, countLimit, s.String()+" to go", func(ctx context.Context) (bool, error) {

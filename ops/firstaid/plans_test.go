@@ -95,24 +95,35 @@ func TestPlanPurgeAndDelete(t *testing.T) {
 			s.Details[0].Bindings = []cluster.Binding{{Vhost: "shop", Source: "work", Destination: "jobs", DestinationType: cluster.ToQueue, RoutingKey: "job"}}
 		})
 	}
+	under := func(operator bool, key string) site {
+		return unused().with(func(s site) {
+			s.Policies = []cluster.Policy{{Vhost: "shop", Name: "tiny", Pattern: "^kept", Operator: operator, Definition: cluster.Table{key: 5}}}
+		})
+	}
+	deadLetters := func(minor int) site {
+		return newSite().queue("jobs", nil, holds(0)).with(func(s site) { s.Queues[0].Messages, s.Overview.Version.Minor = known(57), minor })
+	}
 	const typed = `"confirm":"jobs"`
 	checkPlans(t, map[string]planCase{
-		"purge":                           {site: stuckSite(), plan: purgeTo(""), steps: "purge-queue", says: []string{typed, "destroys 620 messages", `"aside":["warren.aside.jobs"]`, "Consumers hold 10 messages"}},
-		"purge of nothing":                {site: newSite().queue("jobs", nil, holds(0)), plan: purgeTo(""), says: []string{"no ready message"}},
-		"purge of a stream":               {site: unused().with(func(s site) { s.Queues[0].Type = cluster.Stream }), plan: purgeTo(""), blocks: "stream"},
-		"purge, no majority":              {site: unused().down(1, 2), plan: purgeTo(""), blocks: "queue-unavailable"},
-		"purge aside":                     {site: unused(), plan: purgeTo("kept"), steps: "declare-queue move-messages", says: []string{typed, "warren move kept --vhost shop --to-queue jobs"}},
-		"aside, into a queue that exists": {site: unused().queue("kept", nil, holds(0)), plan: purgeTo("kept"), steps: "move-messages"},
-		"aside, under a policy that would drop": {
-			site: unused().with(func(s site) {
-				s.Policies = []cluster.Policy{{Vhost: "shop", Name: "tiny", Pattern: "^kept", ApplyTo: "queues", Definition: cluster.Table{"max-length": 5}}}
-			}), plan: purgeTo("kept"), blocks: "destination-drops",
-		},
-		"delete":              {site: stuckSite(), plan: deleteTo(""), steps: "delete-queue", says: []string{typed, "destroys 630 messages", "1 consumer will be cancelled", "warren.aside.jobs"}},
-		"delete of nothing":   {site: newSite(), plan: deleteTo(""), says: []string{"nothing to delete"}},
-		"delete, exclusive":   {site: unused().with(func(s site) { s.Queues[0].Exclusive = true }), plan: deleteTo(""), blocks: "exclusive"},
-		"delete aside":        {site: unused(), plan: deleteTo("kept"), steps: "declare-queue unbind move-messages delete-empty-queue", says: []string{typed, "1 binding will go"}},
-		"delete aside in use": {site: stuckSite(), plan: deleteTo("kept"), blocks: "has-consumers"},
+		"purge":                                 {site: stuckSite(), plan: purgeTo(""), steps: "purge-queue", says: []string{typed, "destroys 620 messages", `"aside":["warren.aside.jobs"]`, "Consumers hold 10 messages"}},
+		"purge of nothing":                      {site: newSite().queue("jobs", nil, holds(0)), plan: purgeTo(""), says: []string{"no ready message"}},
+		"purge of a stream":                     {site: unused().with(func(s site) { s.Queues[0].Type = cluster.Stream }), plan: purgeTo(""), blocks: "stream"},
+		"purge, no majority":                    {site: unused().down(1, 2), plan: purgeTo(""), blocks: "queue-unavailable"},
+		"purge aside":                           {site: unused(), plan: purgeTo("kept"), steps: "declare-shelter move-messages", says: []string{typed, "warren move kept --vhost shop --to-queue jobs"}},
+		"aside, into a queue that exists":       {site: unused().queue("kept", nil, holds(0)), plan: purgeTo("kept"), steps: "move-messages"},
+		"aside, under a policy that would drop": {site: under(false, "max-length"), plan: purgeTo("kept"), steps: "declare-shelter move-messages"},
+		"aside, under an operator's TTL":        {site: under(true, "message-ttl"), plan: purgeTo("kept"), blocks: "destination-expires"},
+		"aside, into a queue that drops":        {site: under(false, "max-length").queue("kept", nil, holds(0)), plan: purgeTo("kept"), blocks: "destination-drops"},
+		"aside, into a queue that expires":      {site: under(false, "expires").queue("kept", nil, holds(0)), plan: purgeTo("kept"), blocks: "destination-expires"},
+		"purge of dead letters":                 {site: deadLetters(2), plan: purgeTo(""), says: []string{"57 messages are being dead-lettered or delayed, and will stay"}},
+		"purge of dead letters on 4.3":          {site: deadLetters(3), plan: purgeTo(""), steps: "purge-queue", says: []string{"destroys 57 messages"}},
+		"delete of dead letters":                {site: deadLetters(2), plan: deleteTo(""), steps: "delete-queue", says: []string{"destroys 57 messages"}},
+		"delete aside of dead letters":          {site: deadLetters(2), plan: deleteTo("kept"), blocks: "messages-held"},
+		"delete":                                {site: stuckSite(), plan: deleteTo(""), steps: "delete-queue", says: []string{typed, "destroys 630 messages", "1 consumer will be cancelled", "warren.aside.jobs"}},
+		"delete of nothing":                     {site: newSite(), plan: deleteTo(""), says: []string{"nothing to delete"}},
+		"delete, exclusive":                     {site: unused().with(func(s site) { s.Queues[0].Exclusive = true }), plan: deleteTo(""), blocks: "exclusive"},
+		"delete aside":                          {site: unused(), plan: deleteTo("kept"), steps: "declare-shelter unbind move-messages delete-empty-queue", says: []string{typed, "1 binding will go"}},
+		"delete aside in use":                   {site: stuckSite(), plan: deleteTo("kept"), blocks: "has-consumers"},
 	})
 }
 

@@ -177,8 +177,9 @@ func TestPurgeAndDeleteQueue(t *testing.T) {
 	v.aidRequireHolds("kept", 1, 2, 3)
 
 	all := v.fill("jobs", 5)
-	v.setPolicy("tiny", "^tiny$", object{"max-length": 2})
+	v.declare("tiny", "classic", amqp091.Table{"x-max-length": 2})
 	w.run("delete-queue", "jobs", "-p", v.Name, "--aside", "tiny", "--yes").requireExit(3).requireOutput("would drop its oldest")
+	c.delete(apiPath("queues", v.Name, "tiny"))
 	eventually(t, "the consumers to be seen gone", func() error {
 		return aidSays(w.run("delete-queue", "jobs", "-p", v.Name, "--aside", "kept", "--dry-run", "--json").String(), `"outcome": "planned"`)
 	})

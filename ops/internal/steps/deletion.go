@@ -15,8 +15,12 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Whatever lets RemoveQueue discard all that a queue holds.
-const Whatever = math.MaxInt64
+const (
+	// Whatever lets RemoveQueue discard all that a queue holds.
+	Whatever = math.MaxInt64
+	// OnlyConsumers lets RemoveQueue cancel consumers, but discard no message that it can count.
+	OnlyConsumers = -1
+)
 
 // lettingGo is how long a queue gets to notice that a consumer has closed, and to hand on its last dead letters.
 const lettingGo = 3 * time.Second
@@ -35,8 +39,8 @@ func RemoveQueue(ctx context.Context, env *run.Env, id cluster.QueueID, mayHold 
 	var h cluster.Holdings
 	if mayHold == 0 {
 		err = RefuseUnlessEmpty(ctx, env, id)
-	} else if h, err = env.Holdings(ctx, id); h.Total().Value > mayHold {
-		err = run.Refuse("%s now holds %s, more than the %s confirmed; look at it, and plan again", id, h, text.Number(mayHold))
+	} else if h, err = env.Holdings(ctx, id); h.Total().Value > max(mayHold, 0) {
+		err = run.Refuse("%s now holds %s, more than the %s confirmed; look at it, and plan again", id, h, text.Number(max(mayHold, 0)))
 	}
 	if _, err := broker.Found(err); err != nil {
 		return err
