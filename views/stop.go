@@ -26,14 +26,14 @@ func JudgeStops(s *cluster.Snapshot) StopChecks {
 // Safe reports whether a node can be stopped; it is unknown for one that was not judged.
 func (s StopChecks) Safe(node string) cluster.Opt[bool] {
 	verdict, judged := s[node]
-	return cluster.Opt[bool]{Value: verdict.OK, Known: judged}
+	return cluster.Opt[bool]{Value: verdict.OK, Known: judged && !verdict.Uncounted()}
 }
 
 func (s StopChecks) word(n cluster.Node) Line {
 	switch verdict, judged := s[n.Name]; {
 	case !n.Running:
 		return Dim.Text("-")
-	case !judged:
+	case !judged, verdict.Uncounted():
 		return Dim.Text("?")
 	case verdict.OK:
 		return Good.Text("safe")
@@ -60,12 +60,18 @@ func StopVerdict(verdict actions.StopVerdict, width int) []Line {
 func stopAnswer(v actions.StopVerdict) Line {
 	nodes := text.List(v.Nodes, 9)
 	switch {
+	case v.OK && len(v.Accepted) > 0:
+		return Warn.Textf("Yes, with what you accepted: %s can stop now", nodes)
 	case v.OK:
 		return Good.Textf("Yes: %s can stop now", nodes)
 	case len(v.Nodes) == 0:
 		return Bad.Text("No: it cannot be decided")
 	case v.Wait:
 		return Warn.Textf("Not yet: wait before stopping %s", nodes)
+	case v.Uncounted():
+		return Bad.Textf("No: stopping %s may lose messages", nodes)
+	case v.Losses():
+		return Bad.Textf("No: stopping %s would lose messages", nodes)
 	}
 	return Bad.Textf("No: stopping %s can never be safe as the queues are laid out", nodes)
 }

@@ -47,6 +47,13 @@ func (a *app) nodesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			session, err := a.session()
+			if err == nil {
+				s, err = session.CountLosses(cmd.Context(), s)
+			}
+			if err != nil {
+				return err
+			}
 			c, stop, documents := views.NewCluster(s), views.JudgeStops(s), []nodeDocument{}
 			for _, n := range s.Nodes {
 				documents = append(documents, describeNode(c, n, stop))

@@ -8,6 +8,7 @@ import (
 )
 
 func (a *app) okToStopCommand() *cobra.Command {
+	var accept []string
 	cmd := &cobra.Command{
 		Use: "ok-to-stop NODE...", GroupID: groupLook, Args: takes(1, -1),
 		Short: "Say whether these nodes can all stop now; exit 3 if not",
@@ -17,6 +18,9 @@ func (a *app) okToStopCommand() *cobra.Command {
 				return err
 			}
 			verdict, err := session.OkToStop(cmd.Context(), nodes...)
+			if err == nil {
+				verdict, err = verdict.Accept(accept...)
+			}
 			if err != nil {
 				return err
 			}
@@ -29,6 +33,7 @@ func (a *app) okToStopCommand() *cobra.Command {
 			return err
 		},
 	}
+	cmd.Flags().StringArrayVar(&accept, "accept", nil, "pass over a block, given as `CHECK_ID[=VHOST/NAME]`")
 	a.completeArguments(cmd, []actions.Param{{Kind: actions.Node, Repeated: true}})
 	return cmd
 }

@@ -85,7 +85,10 @@ func observeConnection(ctx context.Context, s *Session, args Args) (plan.Observa
 	if err = s.deepen(ctx, o, want); err != nil {
 		return o, err
 	}
-	return o, s.deepen(ctx, o, cluster.Want{Details: firstaid.MayOwn(o.Main().Snapshot, found[0])})
+	return o, s.deepen(ctx, o, cluster.Want{
+		Details: firstaid.MayOwn(o.Main().Snapshot, found[0]),
+		Count:   cluster.Counting{Queues: firstaid.MayEndWith(o.Main().Snapshot, found[0]), SkipConsumers: true},
+	})
 }
 
 // observeQueue reads a queue, and the one that its messages are to be moved aside to, with their own fresh counts.

@@ -49,7 +49,7 @@ func nodeSetActions() []Action {
 			Help:     "It runs rabbitmqctl stop. A service manager that starts the node again must be told separately.",
 			Subjects: []Subject{OnNode}, Params: []Param{nodeParam}, unavailable: unlessNode(isRunning),
 			observe: func(ctx context.Context, s *Session, args Args) (plan.Observation, error) {
-				return s.observeAround(ctx, args["node"], cluster.PartEndpoints)
+				return s.observeAround(ctx, args["node"], maintenance.StopWant, cluster.PartEndpoints)
 			},
 			plan: func(o plan.Observation, args Args) (plan.Plan, error) {
 				return maintenance.StopNode(o.Main(), args.Text("node"))

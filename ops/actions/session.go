@@ -12,11 +12,9 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/run"
 	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/ops/watch"
 )
 
@@ -142,6 +140,12 @@ func (s *Session) access(target string) (config.Access, error) {
 // Observe reads a cluster once. A part that fails is marked in its Readings. With
 // an error for a cluster that could not be reached comes a Snapshot that says so.
 func (s *Session) Observe(ctx context.Context, target string, want cluster.Want) (*cluster.Snapshot, error) {
+	want.Parts = append(slices.Clip(want.Parts), cluster.PartOverview)
+	return s.Extend(ctx, target, &cluster.Snapshot{}, want)
+}
+
+// Extend reads more of a cluster, on top of an earlier reading.
+func (s *Session) Extend(ctx context.Context, target string, base *cluster.Snapshot, want cluster.Want) (*cluster.Snapshot, error) {
 	if s.Recorded() && target == "" {
 		return s.options.Recording, nil
 	}
@@ -149,21 +153,7 @@ func (s *Session) Observe(ctx context.Context, target string, want cluster.Want)
 	if err != nil {
 		return nil, err
 	}
-	want.Parts = append(slices.Clip(want.Parts), cluster.PartOverview)
-	return extend(ctx, conn, &cluster.Snapshot{}, want)
-}
-
-// extend reads what is wanted on top of base. A count that fails leaves the statistics in place, unless it met another cluster.
-func extend(ctx context.Context, conn *run.Conn, base *cluster.Snapshot, want cluster.Want) (*cluster.Snapshot, error) {
-	snapshot, err := conn.Broker.Extend(ctx, base, want)
-	if err != nil || len(want.Count.Queues) == 0 {
-		return snapshot, err
-	}
-	counts, err := conn.Count(ctx, want.Count)
-	if errors.Is(err, broker.ErrOtherCluster) {
-		snapshot.AMQPFault = text.Error(err)
-	}
-	return snapshot.WithHoldings(counts), ctx.Err()
+	return conn.Extend(ctx, base, want)
 }
 
 // Watch makes a watcher for a cluster; the caller runs it.
@@ -233,7 +223,7 @@ func (s *Session) deepen(ctx context.Context, o plan.Observation, want cluster.W
 	if err != nil {
 		return err
 	}
-	side.Snapshot, err = extend(ctx, conn, side.Snapshot, want)
+	side.Snapshot, err = conn.Extend(ctx, side.Snapshot, want)
 	o.Sides[plan.Main] = side
 	return err
 }

@@ -62,6 +62,8 @@ type Counting struct {
 	Quick bool
 	// Transient also counts the messages that are not persistent, which can take a few seconds.
 	Transient bool
+	// SkipConsumers leaves the consumers unknown, so that classic queues are counted without AMQP.
+	SkipConsumers bool
 }
 
 // WithHoldings is a copy of s with fresh counts on its queues.
@@ -74,4 +76,18 @@ func (s *Snapshot) WithHoldings(counts map[QueueID]Holdings) *Snapshot {
 		}
 	}
 	return &fresh
+}
+
+// Transient is how many messages the statistics show as not persistent. The broker samples the two counts at
+// different moments, but the two sizes together, so the sizes decide whether there are any.
+func (d *QueueDetail) Transient() Opt[int64] {
+	n := Opt[int64]{max(d.Messages.Value-d.Persistent.Value, 0), d.Messages.Known && d.Persistent.Known}
+	switch {
+	case !d.Bytes.Known || !d.PersistentBytes.Known:
+	case d.Bytes.Value > d.PersistentBytes.Value:
+		n.Value = max(n.Value, 1)
+	default:
+		n.Value = 0
+	}
+	return n
 }

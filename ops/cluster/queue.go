@@ -104,23 +104,24 @@ type Flow struct {
 // the queue by up to the statistics interval, 5 s by default.
 type QueueDetail struct {
 	QueueID
-	Messages       Opt[int64]   `json:"messages"`
-	Ready          Opt[int64]   `json:"ready"`
-	Unacked        Opt[int64]   `json:"unacked"`
-	Bytes          Opt[int64]   `json:"bytes"`
-	Persistent     Opt[int64]   `json:"persistent,omitzero"`
-	ReadyBytes     Opt[int64]   `json:"ready_bytes,omitzero"`
-	Memory         Opt[int64]   `json:"memory"`
-	ConsumerCount  Opt[int64]   `json:"consumer_count"`
-	Capacity       Opt[float64] `json:"capacity"` // the share of time that consumers could take a message
-	Flow           Flow         `json:"flow"`
-	Policy         string       `json:"policy,omitempty"`
-	OperatorPolicy string       `json:"operator_policy,omitempty"`
-	Effective      Opt[Table]   `json:"effective"`      // the broker's effective policy definition
-	DeliveryLimit  Opt[int64]   `json:"delivery_limit"` // 4.x only; -1 is unlimited
-	ActiveConsumer string       `json:"active_consumer,omitempty"`
-	Owner          string       `json:"owner,omitempty"`   // the connection of an exclusive queue
-	History        *History     `json:"history,omitempty"` // read only for a diagnosis
+	Messages        Opt[int64]   `json:"messages"`
+	Ready           Opt[int64]   `json:"ready"`
+	Unacked         Opt[int64]   `json:"unacked"`
+	Bytes           Opt[int64]   `json:"bytes"`
+	Persistent      Opt[int64]   `json:"persistent,omitzero"`
+	PersistentBytes Opt[int64]   `json:"persistent_bytes,omitzero"`
+	ReadyBytes      Opt[int64]   `json:"ready_bytes,omitzero"`
+	Memory          Opt[int64]   `json:"memory"`
+	ConsumerCount   Opt[int64]   `json:"consumer_count"`
+	Capacity        Opt[float64] `json:"capacity"` // the share of time that consumers could take a message
+	Flow            Flow         `json:"flow"`
+	Policy          string       `json:"policy,omitempty"`
+	OperatorPolicy  string       `json:"operator_policy,omitempty"`
+	Effective       Opt[Table]   `json:"effective"`      // the broker's effective policy definition
+	DeliveryLimit   Opt[int64]   `json:"delivery_limit"` // 4.x only; -1 is unlimited
+	ActiveConsumer  string       `json:"active_consumer,omitempty"`
+	Owner           string       `json:"owner,omitempty"`   // the connection of an exclusive queue
+	History         *History     `json:"history,omitempty"` // read only for a diagnosis
 
 	Consumers []Consumer `json:"consumers,omitempty"`
 	Bindings  []Binding  `json:"bindings,omitempty"`

@@ -12,14 +12,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-const asidePrefix = "warren.aside."
-
-// asideName is the queue that a plan offers for keeping the messages of another.
-func asideName(queue string) string {
-	name := []rune(asidePrefix + queue)
-	return string(name[:min(len(name), amqp.MaxName/4)]) // a rune is at most 4 bytes
-}
-
 // checkMovable blocks on the messages that no mover can take, which a deletion would destroy.
 func (d *discard) checkMovable() {
 	block := func(summary, remedy string) {
@@ -46,7 +38,7 @@ func (d *discard) moveAside(name string, first ...plan.Step) error {
 	move := transfer.Move{From: d.QueueID, To: cluster.QueueID{Vhost: d.Vhost, Name: name}}
 	side := d.o.Main()
 	// An application's own queue keeps its policies.
-	if _, exists := side.Queue(move.To); !exists || strings.HasPrefix(name, asidePrefix) {
+	if _, exists := side.Queue(move.To); !exists || strings.HasPrefix(name, steps.AsidePrefix) {
 		first = slices.Insert(first, 0, steps.Shelter(plan.Main, move.To))
 		side.Snapshot, _ = steps.WithShelter(side.Snapshot, move.To) // the move's checks find the threat too
 	}

@@ -49,8 +49,20 @@ func MayOwn(s *cluster.Snapshot, c cluster.Connection) (ids []cluster.QueueID) {
 	return ids
 }
 
+// MayEndWith lists the queues that the broker may delete with a connection.
+func MayEndWith(s *cluster.Snapshot, c cluster.Connection) []cluster.QueueID {
+	ids := MayOwn(s, c)
+	for _, consumer := range s.Consumers {
+		if q, ok := s.Queue(consumer.Queue); ok && consumer.Connection == c.Name && (q.Exclusive || q.AutoDelete) {
+			ids = append(ids, q.QueueID)
+		}
+	}
+	return ids
+}
+
 // PlanClose plans to close one connection. It needs the Connections, and of that
-// connection's vhost the Channels, Consumers, Queues and Policies, with the Details of what it MayOwn.
+// connection's vhost the Channels, Consumers, Queues and Policies, with the Details of what it MayOwn
+// and a count of what MayEndWith it.
 func PlanClose(o plan.Observation, vhost, name string) (plan.Plan, error) {
 	side := o.Main()
 	p := plan.Plan{Title: "Close the connection " + name + " on " + side.Context}

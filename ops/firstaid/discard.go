@@ -180,7 +180,7 @@ func (d *discard) warnOfLoss(lost cluster.Holdings) {
 	}
 	check := plan.Check{ID: id, Verdict: plan.Warn, Summary: "This destroys " + lost.String() + " for good"}
 	if transfer.Unmovable(d.Queue) == "" {
-		aside := asideName(d.Name)
+		aside := steps.AsideName(d.Name)
 		check.Remedy = "to keep them, move them aside first: " + text.Command("--aside", aside)
 		check.FixLabel = "move aside"
 		check.Fix = &plan.Request{Action: d.action, Args: map[string][]string{"queue": {d.Name}, "vhost": {d.Vhost}, "aside": {aside}}}

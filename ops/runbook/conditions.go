@@ -19,8 +19,8 @@ type condition struct {
 	Params  []actions.Param
 
 	want func(actions.Args) cluster.Want
-	// raft picks the queues whose members' logs judge needs as well. It may be nil.
-	raft func(*cluster.Snapshot, actions.Args) []cluster.QueueID
+	// more picks, from a first reading, the Raft state and the counts that judge needs as well. It may be nil.
+	more func(*cluster.Snapshot, actions.Args) cluster.Want
 	// judge is pure, and is called only when every part was read. A block that waiting may clear is Transient.
 	judge func(*cluster.Snapshot, actions.Args) []plan.Check
 }
@@ -78,10 +78,8 @@ func (t task) judge(ctx context.Context, s *actions.Session) []plan.Check {
 	args := c.withDefaults(t.With)
 	want, target := c.want(args), args.Text(clusterParam.Name)
 	snapshot, err := s.Observe(ctx, target, want)
-	if err == nil && c.raft != nil {
-		if want.Raft = c.raft(snapshot, args); len(want.Raft) > 0 {
-			snapshot, err = s.Observe(ctx, target, want)
-		}
+	if err == nil && c.more != nil {
+		snapshot, err = s.Extend(ctx, target, snapshot, c.more(snapshot, args))
 	}
 	if err != nil {
 		return []plan.Check{{ID: "not-observed", Verdict: plan.Block, Final: true, Transient: true, Summary: text.Error(err)}}

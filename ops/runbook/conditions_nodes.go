@@ -17,23 +17,25 @@ func nodeConditions() []condition {
 	all := actions.Param{Name: "node", Kind: actions.Node, Repeated: true, Help: "the nodes; by default all"}
 	version := actions.Param{Name: "version", Kind: actions.Text, Required: true, Help: "a release such as 4.2.5, or a series such as 4.2"}
 	nodes, members := parts(cluster.PartNodes), parts(maintenance.StopParts()...)
-	raft := func(s *cluster.Snapshot, args actions.Args) []cluster.QueueID {
-		names, _ := namedNodes(s, args)
-		return maintenance.RaftQueues(s, names...)
+	around := func(want func(*cluster.Snapshot, ...string) cluster.Want) func(*cluster.Snapshot, actions.Args) cluster.Want {
+		return func(s *cluster.Snapshot, args actions.Args) cluster.Want {
+			names, _ := namedNodes(s, args)
+			return want(s, names...)
+		}
 	}
 	return []condition{
 		{Name: "running", Summary: "{node} is in service", Params: []actions.Param{some}, want: nodes, judge: aboutNodes(inService)},
 		{Name: "stopped", Summary: "{node} is down", Params: []actions.Param{some}, want: nodes, judge: aboutNodes(stopped)},
 		{Name: "version", Summary: "{node} runs {version}", Params: []actions.Param{all, version}, want: nodes, judge: runsVersion},
 		{
-			Name: "safe-to-stop", Summary: "{node} can stop safely", Params: []actions.Param{some}, want: members, raft: raft,
+			Name: "safe-to-stop", Summary: "{node} can stop safely", Params: []actions.Param{some}, want: members, more: around(maintenance.StopWant),
 			judge: aboutNodes(func(s *cluster.Snapshot, names []string) []plan.Check { return maintenance.StopChecks(s, names...) }),
 		},
 		{
 			Name: "safe-in-turn", Summary: "{node} can stop safely, one at a time", Params: []actions.Param{all},
-			want: parts(append(maintenance.StopParts(), cluster.PartEndpoints)...), judge: aboutNodes(safeInTurn),
+			want: parts(append(maintenance.StopParts(), cluster.PartEndpoints)...), more: around(maintenance.LossWant), judge: aboutNodes(safeInTurn),
 		},
-		{Name: "caught-up", Summary: "the members on {node} have caught up", Params: []actions.Param{all}, want: members, raft: raft, judge: aboutNodes(caughtUp)},
+		{Name: "caught-up", Summary: "the members on {node} have caught up", Params: []actions.Param{all}, want: members, more: around(maintenance.RaftWant), judge: aboutNodes(caughtUp)},
 		{Name: "vacant", Summary: "no queue needs {node}", Params: []actions.Param{some}, want: members, judge: aboutNodes(vacant)},
 		{Name: "healthy", Summary: "the cluster is healthy", want: members, judge: aboutNodes(healthy)},
 	}

@@ -55,21 +55,22 @@ func sum[N int64 | float64](parts ...cluster.Opt[N]) (total cluster.Opt[N]) {
 
 type detailRow struct {
 	countRow
-	Bytes          cluster.Opt[int64]                 `json:"message_bytes"`
-	Persistent     cluster.Opt[int64]                 `json:"messages_persistent"`
-	ReadyBytes     cluster.Opt[int64]                 `json:"message_bytes_ready"`
-	Owner          cluster.Opt[struct{ Name string }] `json:"owner_pid_details"`
-	Memory         cluster.Opt[int64]                 `json:"memory"`
-	ConsumerCount  cluster.Opt[int64]                 `json:"consumers"`
-	Capacity       cluster.Opt[float64]               `json:"consumer_capacity"`
-	Stats          cluster.Opt[statsRow]              `json:"message_stats"`
-	Policy         cluster.Opt[string]                `json:"policy"`
-	OperatorPolicy cluster.Opt[string]                `json:"operator_policy"`
-	Effective      cluster.Opt[cluster.Table]         `json:"effective_policy_definition"`
-	DeliveryLimit  any                                `json:"delivery_limit"` // a number or "unlimited"
-	ActiveConsumer cluster.Opt[string]                `json:"single_active_consumer_tag"`
-	Consumers      []consumerRow                      `json:"consumer_details"`
-	Incoming       []struct {
+	Bytes           cluster.Opt[int64]                 `json:"message_bytes"`
+	Persistent      cluster.Opt[int64]                 `json:"messages_persistent"`
+	PersistentBytes cluster.Opt[int64]                 `json:"message_bytes_persistent"`
+	ReadyBytes      cluster.Opt[int64]                 `json:"message_bytes_ready"`
+	Owner           cluster.Opt[struct{ Name string }] `json:"owner_pid_details"`
+	Memory          cluster.Opt[int64]                 `json:"memory"`
+	ConsumerCount   cluster.Opt[int64]                 `json:"consumers"`
+	Capacity        cluster.Opt[float64]               `json:"consumer_capacity"`
+	Stats           cluster.Opt[statsRow]              `json:"message_stats"`
+	Policy          cluster.Opt[string]                `json:"policy"`
+	OperatorPolicy  cluster.Opt[string]                `json:"operator_policy"`
+	Effective       cluster.Opt[cluster.Table]         `json:"effective_policy_definition"`
+	DeliveryLimit   any                                `json:"delivery_limit"` // a number or "unlimited"
+	ActiveConsumer  cluster.Opt[string]                `json:"single_active_consumer_tag"`
+	Consumers       []consumerRow                      `json:"consumer_details"`
+	Incoming        []struct {
 		Exchange struct{ Name string } `json:"exchange"`
 	} `json:"incoming"`
 }
@@ -77,7 +78,7 @@ type detailRow struct {
 func (r *detailRow) detail() cluster.QueueDetail {
 	d := cluster.QueueDetail{
 		QueueID: r.QueueID, Messages: r.Messages, Ready: r.Ready, Unacked: r.Unacked, Persistent: r.Persistent, Bytes: r.Bytes, Memory: r.Memory,
-		ConsumerCount: r.ConsumerCount, Capacity: r.Capacity, Flow: r.Stats.Value.flow(), ReadyBytes: r.ReadyBytes, Owner: r.Owner.Value.Name,
+		ConsumerCount: r.ConsumerCount, Capacity: r.Capacity, Flow: r.Stats.Value.flow(), ReadyBytes: r.ReadyBytes, PersistentBytes: r.PersistentBytes, Owner: r.Owner.Value.Name,
 		Policy: r.Policy.Value, OperatorPolicy: r.OperatorPolicy.Value, Effective: r.Effective, ActiveConsumer: r.ActiveConsumer.Value,
 	}
 	if limit, ok := r.DeliveryLimit.(float64); ok {

@@ -72,3 +72,11 @@ func (p *testProxy) restore() {
 		eventually(p.t, "the proxy's port", p.proxy.Start)
 	}
 }
+
+// forward is a plain tunnel between two loopback addresses, until the test ends.
+func forward(t testing.TB, from, to string) {
+	t.Helper()
+	tunnel := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "tunnel", from, to)
+	noError(t, tunnel.Start())
+	t.Cleanup(tunnel.Stop)
+}

@@ -63,7 +63,13 @@ func binaryUnderTest(t testing.TB) string {
 // labNodeCommand is the value of --node-command for any cluster of the harness.
 func labNodeCommand(t testing.TB) string {
 	t.Helper()
-	return shellquote.Join(warrenBinary(t), "lab", "--dir", testLab.Dir, "exec")
+	return labCommand(t, "exec")
+}
+
+// labCommand is the start of a command line that acts on a node of the harness.
+func labCommand(t testing.TB, verb string) string {
+	t.Helper()
+	return shellquote.Join(warrenBinary(t), "lab", "--dir", testLab.Dir, verb)
 }
 
 // testWarren runs the binary as one operator, with a home, config and journal

@@ -24,7 +24,7 @@ func init() {
 	run.Register[revive]()
 }
 
-// readAround reads what StopChecks needs for node, with Raft state if asked.
+// readAround reads the StopParts, and if asked the Raft state of the members on node.
 func readAround(ctx context.Context, env *run.Env, node string, raft bool) (*cluster.Snapshot, error) {
 	s, err := env.Broker.Observe(ctx, cluster.Want{Parts: StopParts()})
 	var missing plan.Plan
@@ -35,6 +35,15 @@ func readAround(ctx context.Context, env *run.Env, node string, raft bool) (*clu
 		return s, err
 	}
 	return env.Broker.Extend(ctx, s, cluster.Want{Raft: RaftQueues(s, node)})
+}
+
+// readForStop reads all that StopChecks needs. What cannot be counted stays unknown, and blocks.
+func readForStop(ctx context.Context, env *run.Env, node string) (*cluster.Snapshot, error) {
+	s, err := readAround(ctx, env, node, false)
+	if err != nil {
+		return nil, err
+	}
+	return env.Extend(ctx, s, StopWant(s, node))
 }
 
 func isDrained(ctx context.Context, env *run.Env, name string) (bool, error) {
@@ -67,7 +76,7 @@ func (s drain) Done(ctx context.Context, env *run.Env) (bool, error) {
 func (s drain) Precheck(ctx context.Context, env *run.Env) (done bool, err error) {
 	var blocked string
 	err = env.Until(ctx, s.Wait, "it to be safe", func(ctx context.Context) (bool, error) {
-		now, err := readAround(ctx, env, s.Node, true)
+		now, err := readForStop(ctx, env, s.Node)
 		if err != nil {
 			return false, err
 		}

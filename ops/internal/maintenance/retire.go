@@ -73,7 +73,7 @@ func (s stopNode) Done(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (s stopNode) Precheck(ctx context.Context, env *run.Env) (bool, error) {
-	now, err := readAround(ctx, env, s.Node, true)
+	now, err := readForStop(ctx, env, s.Node)
 	if err != nil {
 		return false, err
 	}

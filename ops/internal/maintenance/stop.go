@@ -11,7 +11,7 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// StopParts are what StopChecks reads, beside the Raft state of RaftQueues.
+// StopParts are what StopChecks reads, beside the StopWant.
 func StopParts() []cluster.Part {
 	return []cluster.Part{cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartFeatureFlags}
 }
@@ -25,6 +25,11 @@ func RaftQueues(s *cluster.Snapshot, nodes ...string) []cluster.QueueID {
 		}
 	}
 	return ids
+}
+
+// RaftWant asks for the Raft state of the RaftQueues.
+func RaftWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
+	return cluster.Want{Raft: RaftQueues(s, nodes...)}
 }
 
 // stopping sorts the queues on a set of nodes by what stopping those would do to them.
@@ -53,6 +58,7 @@ func StopChecks(s *cluster.Snapshot, nodes ...string) []plan.Check {
 		}
 	}
 	st.report(&p)
+	st.checkLosses(&p)
 	st.checkCluster(&p, streams)
 	membership.CheckAlarms(&p, s)
 	return p.Checks
@@ -73,7 +79,9 @@ func (st *stopping) judge(q *cluster.Queue) {
 	case q.Exclusive:
 		return // it goes with its connection, wherever that is
 	case !q.NeedsMajority() && !q.Mirrored():
-		list, about.Detail = &st.classic, ""
+		if list, about.Detail = &st.classic, ""; !q.Durable {
+			about.Detail = "not durable, so it does not come back"
+		}
 	case after.Available() && q.Type == cluster.Quorum && st.Overview.Version.AtLeast(3, 13, 7) && !membership.RaftReadable(st.Snapshot, q):
 		list = &st.unknown
 	case after.Available():
@@ -195,6 +203,8 @@ func Reason(id string) string {
 		"never-replicated":       "was never replicated: ",
 		"catch-up-unknown":       "a member may still be catching up: ",
 		"unsynchronised-mirrors": "would lose its last synchronised copy: ",
+		CheckLosses:              "would lose ",
+		CheckUncounted:           "may lose messages: it ",
 		"metadata-store":         "would lose its majority: ",
 	}[id]
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/amqp"
 	"github.com/warren/warren/ops/internal/broker"
+	"github.com/warren/warren/ops/text"
 )
 
 const (
@@ -44,6 +45,26 @@ func (c *Conn) Count(ctx context.Context, counting cluster.Counting) (map[cluste
 		})
 	}
 	return counts, group.Wait()
+}
+
+// Extend reads what is wanted on top of base, counts included. A count that fails leaves the statistics in place,
+// and sets the AMQPFault if it met another cluster.
+func (c *Conn) Extend(ctx context.Context, base *cluster.Snapshot, want cluster.Want) (*cluster.Snapshot, error) {
+	snapshot, err := c.Broker.Extend(ctx, base, want)
+	if err != nil || len(want.Count.Queues) == 0 {
+		return snapshot, err
+	}
+	counts, err := c.Count(ctx, want.Count)
+	if errors.Is(err, broker.ErrOtherCluster) {
+		snapshot.AMQPFault = text.Error(err)
+	}
+	for _, id := range want.Count.Queues {
+		if _, exists := counts[id]; !exists && err == nil { // it has gone since it was listed
+			none := cluster.Known[int64](0)
+			counts[id] = cluster.Holdings{Ready: none, Unacked: none, Held: none, Transient: none, Consumers: none}
+		}
+	}
+	return snapshot.WithHoldings(counts), ctx.Err()
 }
 
 // Holdings is Count for one queue. One that does not exist is broker.ErrNotFound.
@@ -123,7 +144,7 @@ func combine(q *cluster.Queue, depth amqp.Depth, asked bool) cluster.Holdings {
 func (c counter) depths(ctx context.Context, names []string, queues map[string]cluster.Queue) (map[string]amqp.Depth, error) {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		q := queues[name]
-		return q.Exclusive || q.Type == cluster.Stream || !q.Messages.Known
+		return q.Exclusive || q.Type == cluster.Stream || !q.Messages.Known || c.SkipConsumers && q.Type == cluster.Classic
 	})
 	depths := map[string]amqp.Depth{}
 	if len(names) == 0 {
@@ -201,7 +222,7 @@ func (c counter) addStatistics(ctx context.Context, queues map[string]cluster.Qu
 			case !c.Transient:
 			case q.Type == cluster.Quorum || h.Empty():
 				h.Transient = cluster.Known[int64](0)
-			case !q.Durable:
+			case !q.Durable || q.Exclusive:
 				h.Transient = total
 			case total.Known:
 				h.Transient, err = c.transient(ctx, q.QueueID, total.Value, deadline)
@@ -229,15 +250,21 @@ func (c counter) streamHoldings(ctx context.Context, id cluster.QueueID, fresh t
 	}
 }
 
-// transient takes the statistics of a busy queue, which never agree with its count, as they are at the deadline.
+// transient waits for statistics that agree with the count, and with each other. Those of a busy queue never do, and are
+// taken as they are at the deadline.
 func (c counter) transient(ctx context.Context, id cluster.QueueID, total int64, deadline time.Time) (cluster.Opt[int64], error) {
-	for {
+	for steady := true; ; {
 		detail, err := c.Broker.Detail(ctx, id)
-		known := detail.Messages.Known && detail.Persistent.Known
-		if err != nil || time.Now().After(deadline) || known && detail.Messages.Value == total {
+		n, byCount := detail.Transient(), detail.Messages.Value-detail.Persistent.Value
+		current := n.Known && detail.Messages.Value == total
+		if late := time.Now().After(deadline); err != nil || late || current && n.Value == byCount {
+			if late && steady && current { // no size shows a message without a body
+				n.Value = max(n.Value, byCount)
+			}
 			_, err = broker.Found(err)
-			return cluster.Opt[int64]{Value: max(detail.Messages.Value-detail.Persistent.Value, 0), Known: known}, err
+			return n, err
 		}
+		steady = steady && (current || time.Until(deadline) > cluster.StatisticsLag)
 		if err := Pause(ctx, countPause); err != nil {
 			return cluster.Opt[int64]{}, err
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/amqp"
 	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/run"
 	"github.com/warren/warren/ops/plan"
@@ -16,6 +17,15 @@ import (
 // RemoveQueue deletes the two together. A message's own expiration is the mover's concern.
 
 const shelterPolicyPrefix = "warren.shelter."
+
+// AsidePrefix starts every AsideName.
+const AsidePrefix = "warren.aside."
+
+// AsideName is the shelter that a plan offers for keeping a queue's messages.
+func AsideName(queue string) string {
+	name := []rune(AsidePrefix + queue)
+	return string(name[:min(len(name), amqp.MaxName/4)]) // a rune is at most 4 bytes
+}
 
 // Shelter makes the queue a shelter, declaring it if need be. It goes by the policies of the moment when it
 // runs, so a step can call it through Env.Do. It has no way back, since the queue will hold messages.
