@@ -35,7 +35,7 @@ func (d *discard) moveAside(name string, first ...plan.Step) error {
 	if len(name) > amqp.MaxName {
 		return plan.BadInput("--aside has %d bytes, and a queue's name can have %d; choose a shorter one", len(name), amqp.MaxName)
 	}
-	move := transfer.Move{From: d.QueueID, To: cluster.QueueID{Vhost: d.Vhost, Name: name}}
+	move := transfer.Move{From: d.QueueID, To: cluster.QueueID{Vhost: d.Vhost, Name: name}, Keep: true}
 	side := d.o.Main()
 	// An application's own queue keeps its policies.
 	if _, exists := side.Queue(move.To); !exists || strings.HasPrefix(name, steps.AsidePrefix) {

@@ -139,7 +139,7 @@ func TestPlanReplay(t *testing.T) {
 	checkPlans(t, map[string]planCase{
 		"all":     {site: fed("fanout", ""), plan: all, steps: replays, says: []string{"each of 25 messages", "takes the dead letters of orders"}},
 		"limited": {site: fed("fanout", ""), plan: replayOf(Replay{jobs, 5, 2}), steps: replays, says: []string{"up to 5 messages", "at most 2/s", `"limit":5,"rate":2`}},
-		"keyed":   {site: fed("direct", "order.paid"), plan: all, steps: replays, says: []string{"second-death"}},
+		"keyed":   {site: fed("direct", "order.paid"), plan: all, steps: replays, says: []string{"takes the dead letters of orders"}},
 		"unfed":   {site: newSite().queue("jobs", nil, holds(25)), plan: all, steps: replays, says: []string{"may have no origin"}},
 		"empty":   {site: newSite().queue("jobs", nil, holds(0)), plan: all, says: []string{"no ready message"}},
 	})
@@ -191,7 +191,7 @@ func TestADeadLetterGoesOnlyWhereItLastDiedAndThereIsRoom(t *testing.T) {
 		var m amqp.Message
 		m.Headers = tc.headers
 		got, err := r.decide(&m)
-		if sent := got.Fate == mover.Sent; err != nil || sent != (tc.to != "") || sent && got.Route != amqp.ToQueue(tc.to) || !strings.Contains(got.Reason, tc.stays) {
+		if sent := got.Fate == mover.Sent; err != nil || sent != (tc.to != "") || sent && got.Route.Queue != tc.to || !strings.Contains(got.Reason, tc.stays) {
 			t.Errorf("%v: got %+v, %v", tc.headers, got, err)
 		}
 	}

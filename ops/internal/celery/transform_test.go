@@ -35,7 +35,7 @@ func delayEmail(s *cluster.Snapshot) mover.Transform {
 }
 
 var (
-	atOnce = mover.Send(amqp.ToQueue("email"))
+	atOnce = mover.Send(amqp.Route{Queue: "email"})
 	in100s = mover.Decision{Reason: Delayed, Route: amqp.Route{Exchange: "celery_delayed_27", Key: strings.Repeat("0.", 21) + "1.1.0.0.1.0.0.email"}}
 )
 

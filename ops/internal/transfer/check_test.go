@@ -92,8 +92,8 @@ func TestCheck(t *testing.T) {
 		"into itself":             {changes{func(s *scene) { s.To, s.destination = s.From, s.source }}, "block same-queue"},
 		"no delay levels":         {changes{func(s *scene) { s.Celery = &celery.Target{} }}, "block celery-levels"},
 		"policies not read":       {changes{func(s *scene) { delete(s.destination.Readings, cluster.PartPolicies) }}, "block not-observed"},
-		"parking has a TTL": {changes{func(s *scene) {
-			s.source.Policies = []cluster.Policy{{Vhost: "/", Pattern: ".*", ApplyTo: "all", Definition: cluster.Table{"message-ttl": 5}}}
+		"an operator gives parking a TTL": {changes{func(s *scene) {
+			s.source.Policies = []cluster.Policy{{Vhost: "/", Pattern: ".*", ApplyTo: "all", Operator: true, Definition: cluster.Table{"message-ttl": 5}}}
 		}}, "warn parking-drops"},
 	} {
 		s := newScene()
