@@ -91,6 +91,8 @@ func notMigratable(_ *cluster.Snapshot, q *cluster.Queue, _ *cluster.Node) strin
 		return ""
 	case q.Type != cluster.Classic:
 		return "it is replicated already"
+	case definitions.Owner(q) != "":
+		return "it is " + definitions.StaysClassic(q)
 	case q.Exclusive || q.AutoDelete:
 		return "a quorum queue cannot be " + definitions.Ineligible(q)
 	}

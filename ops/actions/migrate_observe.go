@@ -46,7 +46,7 @@ func (s *Session) observeToPlan(ctx context.Context, m migrate.Migration) (plan.
 	if err != nil || s.Recorded() {
 		return o, err
 	}
-	for began := time.Now(); (m.PublishedByName(o.Main().Snapshot) || m.MayBeHeldByGhosts(o.Sides[leaving].Snapshot)) && time.Since(began) < catchUp; {
+	for began := time.Now(); (m.PublishedByName(o.Main().Snapshot) || m.RingIsFed(o.Main().Snapshot) || m.MayBeHeldByGhosts(o.Sides[leaving].Snapshot)) && time.Since(began) < catchUp; {
 		if err := run.Pause(ctx, time.Second); err != nil {
 			return o, err
 		}
@@ -105,7 +105,7 @@ func (s *Session) Survey(ctx context.Context, m migrate.Migration) migrate.Statu
 	if err != nil {
 		return migrate.Brief(m, time.Now(), text.Error(err))
 	}
-	if id := o.Sides[plan.Destination].ClusterID; m.Target.ID != "" && id != "" && id != m.Target.ID {
+	if m.Phase != migrate.Watched && m.GoesElsewhere(o) {
 		return migrate.Brief(m, o.Now, m.Target.Name+" is not the cluster that this migration goes to; name that one with --to")
 	}
 	return migrate.Survey(m, o)

@@ -76,13 +76,13 @@ func unlessNode(fits func(cluster.Node) bool) func(*cluster.Snapshot, *cluster.Q
 }
 
 func observeClassic(ctx context.Context, s *Session, args Args) (plan.Observation, error) {
-	o, err := s.observeMain(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues}})
+	o, err := s.observeMain(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartBacklog}})
 	if err != nil || !o.Main().Has(cluster.PartNodes) {
 		return o, err
 	}
 	node, err := o.Main().FindNode(args.Text("node"))
 	if ids := maintenance.ClassicOn(o.Main().Snapshot, node.Name); err == nil && len(ids) > 0 {
-		err = s.deepen(ctx, o, cluster.Want{Parts: []cluster.Part{cluster.PartBindings, cluster.PartPolicies}, Details: ids})
+		err = s.deepen(ctx, o, maintenance.ClassicWant(ids))
 	}
 	return o, err
 }

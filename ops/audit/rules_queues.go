@@ -15,9 +15,9 @@ func queueRules() []Rule {
 		Fix:   "Have the client declare it durable, with x-expires in place of auto-delete; or keep it classic.",
 		needs: queuesAnd(), queue: temporaryQueue,
 	}, {
-		ID: "Q2", Title: "exclusive, server-named and reply queues", Severity: "info", Versions: "all",
-		When:  "The queue is exclusive, is named by the server, or is temporary and named like a reply queue.",
-		Fix:   "Keep it classic.",
+		ID: "Q2", Title: "exclusive, server-named, reply and plugins' queues", Severity: "info; warn if a plugin's queue is mirrored", Versions: "all",
+		When:  "The queue is exclusive, is named by the server, is temporary and named like a reply queue, or belongs to the MQTT, federation or sharding plugin.",
+		Fix:   "Keep it classic. A plugin's own settings choose the type of its queues.",
 		needs: reads(cluster.PartQueues), queue: privateQueue,
 		cluster: func(a *auditor) {
 			if !a.live() {
@@ -81,8 +81,15 @@ func temporaryQueue(a *auditor, q *subject) {
 }
 
 func privateQueue(a *auditor, q *subject) {
-	if why := betterClassic(q.Queue); why != "" && q.Type == cluster.Classic {
+	why, plugin := betterClassic(q.Queue), definitions.Owner(q.Queue)
+	switch {
+	case why == "" || q.Type != cluster.Classic:
+	case plugin == "":
 		a.onQueue(q, issue{severity: Info, summary: why + " lives and dies with its client, so it is better left classic"})
+	case q.result.Mirrored && plugin.Replicating() != "":
+		a.onQueue(q, issue{severity: Warn, summary: why + " stays classic, and so keeps one copy without mirroring", fix: "To replicate such queues, " + plugin.Replicating() + "."})
+	default:
+		a.onQueue(q, issue{severity: Info, summary: why + " stays classic, since the plugin declares it"})
 	}
 }
 

@@ -68,16 +68,20 @@ func (a *auditor) describe(q *cluster.Queue, result *Queue) subject {
 	return s
 }
 
-var replyName = regexp.MustCompile(`(?i)reply|replies|response|callback|pidbox|celeryev|^mqtt-subscription-|^stomp-subscription-`)
+var replyName = regexp.MustCompile(`(?i)reply|replies|response|callback|pidbox|celeryev`)
 
 // betterClassic says why a classic queue belongs to one client and should not be replicated, or "".
 func betterClassic(q *cluster.Queue) string {
-	switch {
+	switch temporary := !q.Durable || q.AutoDelete; {
+	case definitions.Owner(q) != "":
+		return "A queue of the " + string(definitions.Owner(q)) + " plugin"
+	case temporary && strings.HasPrefix(q.Name, "stomp-subscription-"):
+		return "A temporary subscription"
 	case q.Exclusive:
 		return "An exclusive queue"
 	case strings.HasPrefix(q.Name, "amq."):
 		return "A server-named queue"
-	case (!q.Durable || q.AutoDelete || q.Arguments.Has("x-expires")) && replyName.MatchString(q.Name):
+	case (temporary || q.Arguments.Has("x-expires")) && replyName.MatchString(q.Name):
 		return "A temporary reply or control queue"
 	}
 	return ""
@@ -94,7 +98,7 @@ func (q *subject) blocks() Severity {
 // quorumOrCandidate reports whether q is a quorum queue, or could be one.
 func (q *subject) quorumOrCandidate() bool { return q.candidate || q.Type == cluster.Quorum }
 
-func (q *subject) eligible() bool { return q.candidate && definitions.Ineligible(q.Queue) == "" }
+func (q *subject) eligible() bool { return q.candidate && definitions.StaysClassic(q.Queue) == "" }
 
 // clients joins consumers, channels and connections.
 type clients struct {

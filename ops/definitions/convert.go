@@ -124,7 +124,7 @@ func (c *converter) converted(i int) bool {
 }
 
 func (c *converter) picks(q *cluster.Queue, was cluster.Applied) bool {
-	why := Ineligible(q)
+	why := StaysClassic(q)
 	if c.Options.Queues != nil {
 		return why == "" && c.Options.Queues(q)
 	}

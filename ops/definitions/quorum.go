@@ -24,6 +24,14 @@ func Ineligible(q *cluster.Queue) string {
 	return ""
 }
 
+// StaysClassic says why q is never converted, or "": it is ineligible, or a plugin owns it.
+func StaysClassic(q *cluster.Queue) string {
+	if plugin := Owner(q); plugin != "" {
+		return "the " + string(plugin) + " plugin's"
+	}
+	return Ineligible(q)
+}
+
 // ImportedType is the type that a broker gives q when it is declared with its present arguments.
 func ImportedType(q *cluster.Queue, vhost cluster.Vhost) cluster.QueueType {
 	if !q.Durable || q.Exclusive || q.AutoDelete {

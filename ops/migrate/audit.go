@@ -1,8 +1,6 @@
 package migrate
 
 import (
-	"slices"
-
 	"github.com/warren/warren/ops/audit"
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
@@ -58,35 +56,4 @@ func (p *planner) checkNodes(side plan.Side) {
 		}
 	}
 	p.flag(plan.Warn, "nodes-absent", "New quorum queues may start with a member that is down, or with too few", "start or revive the nodes first", absent)
-}
-
-// checkDeadLetterKeys finds queues whose moved messages could not be dead-lettered.
-// A moved message's routing key is its queue's name, and dead-lettering goes by that key unless the queue sets one.
-func (p *planner) checkDeadLetterKeys(next *cluster.Snapshot, queues []*cluster.Queue) {
-	router, policies := cluster.NewRouter(next), p.old.CompilePolicies()
-	bound := map[cluster.QueueID]bool{}
-	for _, b := range p.old.Bindings {
-		if b.DestinationType == cluster.ToQueue {
-			bound[cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}] = true
-		}
-	}
-	lost := map[bool][]plan.Object{}
-	for _, q := range queues {
-		settings, to := policies.Settings(q), p.m.To.match(q.QueueID)
-		exchange := settings.DeadLetterExchange
-		if !exchange.Known || settings.DeadLetterRoutingKey.Known || q.Ready == cluster.Known[int64](0) || !bound[q.QueueID] && q.Name == to.Name {
-			continue
-		}
-		if _, exists := router.Table(to.Vhost, exchange.Value); !exists {
-			continue
-		}
-		routed := router.Route(to.Vhost, exchange.Value, to.Name, nil)
-		if len(routed.Undecided) == 0 && !slices.ContainsFunc(routed.Queues, func(name string) bool { return name != to.Name }) {
-			expires := settings.MessageTTL.Known
-			lost[expires] = append(lost[expires], plan.About(q.QueueID, "exchange %s routes the key %q nowhere", exchange.Value, to.Name))
-		}
-	}
-	const remedy = "bind the dead-letter queue with that key too, or let the backlog be consumed where it is"
-	p.flag(plan.Block, "dead-letter-key", "Moved messages get their queue's name as routing key, and would be dropped on expiry, not dead-lettered", remedy, lost[true])
-	p.flag(plan.Warn, "dead-letter-key", "Moved messages get their queue's name as routing key, and would be dropped if rejected, not dead-lettered", remedy, lost[false])
 }

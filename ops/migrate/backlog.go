@@ -40,14 +40,14 @@ func (m Migration) backlogLanes(s *Status) (lanes []plan.Lane) {
 	from, to := m.way()
 	for _, pair := range s.Queues {
 		leaving, arriving := m.Ends(pair)
-		if !leaving.Exists() || !arriving.Exists() || leaving.Ready == cluster.Known[int64](0) || !mayMove(leaving.Consumers.Value, arriving.Consumers.Value) {
+		if !leaving.Exists() || !arriving.Exists() || leaving.Ready == cluster.Known[int64](0) || leaving.stays {
 			continue
 		}
 		what := "the backlog"
 		if leaving.Ready.Known {
 			what = text.Count(leaving.Ready.Value, "message")
 		}
-		step := plan.NewStep(from.role, fmt.Sprintf("Move %s to %s", what, to.name), drain{Leg: m.leg(), Move: m.move(leaving.QueueID)})
+		step := plan.NewStep(from.role, fmt.Sprintf("Move %s to %s", what, to.name), drain{Leg: m.leg(), Move: m.move(leaving.QueueID), Renew: arriving.expires})
 		lanes = append(lanes, plan.Lane{Subject: leaving.String(), Steps: []plan.Step{step}})
 	}
 	return lanes

@@ -12,11 +12,15 @@ import (
 	"github.com/warren/warren/ops/internal/run"
 	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/internal/transfer"
+	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
 // mostMovers bounds connections. The bytes in flight are bounded by the budget that all movers share.
 const mostMovers = 8
+
+// carryPause is the least time between two comparisons of the sides.
+const carryPause = 5 * time.Second
 
 // follower starts a mover for each queue that has something to move, so that a
 // thousand quiet queues cost no connection and one large backlog holds no other up.
@@ -29,8 +33,9 @@ type follower struct {
 	work   sync.WaitGroup
 	heart  sync.WaitGroup
 	// beating is the queue under whose name the heartbeat is kept.
-	beating cluster.QueueID
-	rebound bool
+	beating   cluster.QueueID
+	rebound   bool
+	nextCarry time.Time
 
 	mu      sync.Mutex
 	moving  map[cluster.QueueID]bool
@@ -39,7 +44,7 @@ type follower struct {
 }
 
 func newFollower(ctx context.Context, env *run.Env, m Migration) *follower {
-	f := &follower{env: env, m: m, slots: make(chan struct{}, mostMovers), moving: map[cluster.QueueID]bool{}, refused: map[cluster.QueueID]string{}}
+	f := &follower{env: env, m: m, nextCarry: time.Now().Add(carryPause), slots: make(chan struct{}, mostMovers), moving: map[cluster.QueueID]bool{}, refused: map[cluster.QueueID]string{}}
 	f.ctx, f.cancel = context.WithCancel(ctx)
 	return f
 }
@@ -47,12 +52,8 @@ func newFollower(ctx context.Context, env *run.Env, m Migration) *follower {
 // advance starts what the status calls for, and reports whether that was anything.
 func (f *follower) advance(s *Status, staying bool) (started bool) {
 	from, to := f.m.way()
-	if s.Route == ToQueue && s.bound > 0 {
-		if !f.rebound {
-			f.env.Warn("A client bound %s again, so both queues got the same messages for a while; its bindings were switched again", from.name)
-		}
-		f.rebound = true
-		started = f.start(cluster.QueueID{}, switchBindings{Leg: f.m.leg(), Switch: steps.Switch{Vhost: from.Vhost, From: from.Queue, To: to.Queue}})
+	if s.Route == ToQueue {
+		started = f.advanceQueue(s)
 	}
 	back := map[string]string{}
 	for _, pair := range s.Queues {
@@ -65,8 +66,8 @@ func (f *follower) advance(s *Status, staying bool) (started bool) {
 			f.beating = leaving.QueueID
 			f.heart.Go(f.beat)
 		}
-		if leaving.Ready.Value > 0 && mayMove(leaving.Consumers.Value, arriving.Consumers.Value) {
-			started = f.start(leaving.QueueID, f.m.move(leaving.QueueID)) || started
+		if leaving.Ready.Value > 0 && !leaving.stays {
+			started = f.start(leaving.QueueID, drain{Leg: f.m.leg(), Move: f.m.move(leaving.QueueID), Always: true, Renew: arriving.expires}) || started
 		}
 	}
 	if s.Back() && s.Celery && s.leavingDelayed().Value > 0 {
@@ -74,6 +75,34 @@ func (f *follower) advance(s *Status, staying bool) (started bool) {
 		f.start(cluster.QueueID{Vhost: from.Vhost}, recall)
 	}
 	return started
+}
+
+// advanceQueue sees to a single queue's bindings, and to a new queue that has expired while it waited for them.
+func (f *follower) advanceQueue(s *Status) bool {
+	leaving, arriving := s.Ends(firstPair(s.Queues))
+	if !arriving.Exists() && !s.Back() {
+		if err := f.env.Do(f.ctx, steps.DeclareQueue(plan.Main, f.m.New.at(arriving.QueueID))); err != nil {
+			f.settled(arriving.QueueID, err)
+		}
+		return false
+	}
+	if s.bound == 0 || leaving.stays {
+		return false
+	}
+	if s.boundThere > 0 && !f.rebound && !f.busy() {
+		f.rebound = true
+		f.env.Warn("A client bound %s again, or bound %s itself, so both queues may have got the same messages for a while", leaving.Name, arriving.Name)
+	}
+	return f.start(cluster.QueueID{}, lateSwitch{switchWhenRead{f.m}})
+}
+
+// carryOver brings the other side up to date: now, or if it is time to. A large cluster is compared less often.
+func (f *follower) carryOver(now bool) {
+	if began := time.Now(); !f.m.ofQueue() && (now || began.After(f.nextCarry)) {
+		err := f.m.carryOver(f.ctx, f.env)
+		f.nextCarry = time.Now().Add(max(carryPause, 10*time.Since(began)))
+		f.settled(cluster.QueueID{}, err)
+	}
 }
 
 func (f *follower) start(id cluster.QueueID, task run.Task) bool {
@@ -90,18 +119,30 @@ func (f *follower) start(id cluster.QueueID, task run.Task) bool {
 			err = task.Run(f.ctx, f.env)
 		}
 		<-f.slots
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		delete(f.moving, id)
-		delete(f.refused, id)
-		// These may pass, as when a worker is still declaring its delay levels.
-		if errors.Is(err, run.ErrRefused) || errors.Is(err, run.ErrWaiting) || errors.Is(err, broker.ErrUnreachable) {
-			f.refused[id] = text.Error(err)
-		} else if f.err == nil {
-			f.err = err
-		}
+		f.settled(id, err)
 	})
 	return true
+}
+
+// settled takes note of how the work on a queue ended. The zero id is the work on topology.
+func (f *follower) settled(id cluster.QueueID, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.moving, id)
+	delete(f.refused, id)
+	// These may pass, as when a worker is still declaring its delay levels.
+	if errors.Is(err, run.ErrRefused) || errors.Is(err, run.ErrWaiting) || errors.Is(err, broker.ErrUnreachable) {
+		f.refused[id] = text.Error(err)
+	} else if f.err == nil {
+		f.err = err
+	}
+}
+
+// behind reports whether the last work on topology was refused.
+func (f *follower) behind() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return !f.m.ofQueue() && f.refused[cluster.QueueID{}] != ""
 }
 
 func (f *follower) wait() { f.work.Wait() }

@@ -40,7 +40,7 @@ func newPlanner(o plan.Observation, m Migration, options Options) *planner {
 func Plan(o plan.Observation, wanted Migration, options Options) (plan.Plan, error) {
 	p := newPlanner(o, wanted, options)
 	if wanted.Route == ToCluster {
-		p.m.Target = plan.Identity{Target: p.next.Target, Name: p.next.Context, ID: p.next.ClusterID}
+		p.m.Target = plan.Identity{Target: p.next.Target, Name: p.next.Context, ID: p.next.ClusterID, Nodes: p.next.NodeNames()}
 	}
 	p.Title = fmt.Sprintf("Migrate %s to %s", p.m.Source(), p.m.Destination())
 	if !p.require() {
@@ -131,11 +131,17 @@ func (p *planner) checkTarget() {
 	if p.m.Route != ToCluster {
 		return
 	}
-	if id := p.m.Target.ID; id != "" && id != p.next.ClusterID {
+	if p.m.GoesElsewhere(p.o) {
 		p.refuse("cluster-identity", p.next.Context+" is not the cluster that this migration goes to", "name the one that "+p.m.Operator+" called "+p.m.Target.Name+" with --to")
 		return
 	}
 	p.m.Target.Target, p.m.Target.Name = p.next.Target, p.next.Context
+}
+
+// GoesElsewhere reports whether what was observed as the new cluster is another. It may have the right id: importing definitions copies that.
+func (m Migration) GoesElsewhere(o plan.Observation) bool {
+	old, next := o.Main().Snapshot, o.Sides[plan.Destination].Snapshot
+	return m.Route == ToCluster && (m.Target.Differs(next) || old.Has(cluster.PartNodes) && next.Has(cluster.PartNodes) && old.SameCluster(next))
 }
 
 // checkOthers keeps two migrations from moving the same queue.

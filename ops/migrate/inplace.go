@@ -3,7 +3,6 @@ package migrate
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/amqp"
@@ -13,18 +12,15 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-const (
-	checkDefaultExchange = "default-exchange"
-	holdingPrefix        = "warren.holding."
-)
+const checkDefaultExchange = "default-exchange"
 
 // holding is the queue that has the messages and the bindings while the queue itself is redeclared.
 func (m Migration) holding() cluster.Queue {
-	name := holdingPrefix + m.From.Queue
+	name := steps.HoldingPrefix + m.From.Queue
 	if len(name) > amqp.MaxName {
-		name = holdingPrefix + digest(m.From.Queue)
+		name = steps.HoldingPrefix + digest(m.From.Queue)
 	}
-	return Shape{Type: cluster.Quorum}.at(cluster.QueueID{Vhost: m.From.Vhost, Name: name})
+	return Shape{cluster.Quorum, m.holdingArguments}.at(cluster.QueueID{Vhost: m.From.Vhost, Name: name})
 }
 
 func (p *planner) inPlace() error {
@@ -42,12 +38,10 @@ func (p *planner) inPlace() error {
 		if !p.shape(q, nil) {
 			return nil
 		}
-		holding := m.holding().Name
-		m.Shield = steps.TopPolicy(p.old.Policies, q.Vhost, holding, cluster.ExactPattern(holding), cluster.Table{"overflow": cluster.RejectPublish})
 	}
 	m.Phase, p.Confirm = Moving, m.From.Queue
 	if q != nil && q.Type == m.Old.Type {
-		p.describeQueue(q, p.old.Snapshot)
+		p.describeQueue(q)
 	}
 	p.checkRedeclaring(m.Old.Type, m.New, m.Policy)
 	p.Note("Publishers on an exchange keep publishing. Consumers can start again when the run ends.")
@@ -71,7 +65,7 @@ func (m Migration) addRedeclaring(p *plan.Plan, was, now Shape, oldPolicy, newPo
 			plan.NewStep(plan.Main, "Move what came meanwhile", moving),
 		}
 	}
-	hold := []plan.Step{steps.SetPolicy(plan.Main, nil, m.Shield), steps.DeclareQueue(plan.Main, holding)}
+	hold := []plan.Step{steps.DeclareQueue(plan.Main, holding), steps.Shelter(plan.Main, holding.QueueID)}
 	p.Then("Hold the messages in "+holding.Name, m.subject(), bare(append(hold, handOver(q, holding.QueueID, was.Type)...)...)...)
 
 	redeclare := []plan.Step{m.removeQueue(was.at(q))}
@@ -80,14 +74,24 @@ func (m Migration) addRedeclaring(p *plan.Plan, was, now Shape, oldPolicy, newPo
 	}
 	p.Then("Redeclare "+q.Name+" as a "+string(now.Type)+" queue", m.subject(), bare(append(redeclare, steps.DeclareQueue(plan.Main, now.at(q)))...)...)
 
-	tidy := []plan.Step{m.removeQueue(holding), steps.SetPolicy(plan.Main, m.Shield, nil)}
+	tidy := []plan.Step{m.removeQueue(holding)}
+	if m.Shield != nil {
+		tidy = append(tidy, steps.SetPolicy(plan.Main, m.Shield, nil))
+	}
 	p.Then("Give the messages back", m.subject(), bare(append(handOver(holding.QueueID, q, ""), tidy...)...)...)
 }
 
 // checkRedeclaring blocks on whatever would notice that the queue, now of type was, is gone for a moment.
 func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *cluster.Policy) {
-	m, id := p.m, p.m.From.id()
+	m, id := &p.m, p.m.From.id()
 	q, exists := p.old.Queue(id)
+	var settings cluster.Settings
+	if exists {
+		settings = p.old.CompilePolicies().Settings(q)
+	}
+	m.holdingArguments = steps.HoldingArguments(settings, p.old.Overview.Version, cluster.Quorum)
+	holding := m.holding()
+	p.Then("Read the rings", m.subject(), steps.CheckSwitch(&p.Plan, plan.Main, p.old, id, holding.QueueID)...)
 	if !exists || q.Type != was {
 		p.Note("An earlier run stopped half way. This one finishes it; steps that are done are passed over.")
 		return
@@ -101,18 +105,22 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 			check.Objects = append(check.Objects, plan.Object{Name: c.Label(), Detail: c.Doing()})
 		}
 		p.Check(check)
+	} else if h := q.Holdings(); h.Unacked.Value+h.Held.Value > 0 {
+		p.Check(plan.Check{ID: "holds-messages", Verdict: plan.Block, Final: true, Transient: true,
+			Summary: fmt.Sprintf("%s holds %s, and only ready ones can be moved", id.Name, h),
+			Remedy:  "stop the clients that poll it, and give its dead letters a route"})
 	} else {
 		p.Pass("consumers-attached", "%s has no consumer", id.Name)
 	}
 	p.checkDefaultExchange(&status)
 
-	all := cluster.CompilePolicies(slices.Concat(p.old.Policies, policies(m.Shield, added)), p.old.Overview.Version)
-	holding, next := m.holding(), now.at(id)
-	if s := all.Settings(&holding); s.MessageTTL.Known || s.Expires.Known || s.Bounded() {
-		p.flag(plan.Block, "holding-limited", "An operator policy would put a TTL or a limit on the holding queue", "exclude "+holdingPrefix+"* from it",
-			[]plan.Object{plan.About(holding.QueueID, "%s", strings.Join(cluster.Settings{}.Differences(s), "; "))})
+	if limits := steps.HoldingLimits(p.old.Snapshot, &holding, settings); limits != "" {
+		p.flag(plan.Block, "holding-limited", "An operator policy would put a TTL or a limit on the holding queue", "exclude "+steps.HoldingPrefix+"* from it",
+			[]plan.Object{plan.About(holding.QueueID, "%s", limits)})
 	}
-	if s := all.Settings(&next); s.MaxLength.Known && q.Ready.Value >= s.MaxLength.Value {
+	next, fed := now.at(id), firstPair(status.Queues).Old.In.Value+firstPair(status.Queues).New.In.Value > 0
+	all := cluster.CompilePolicies(slices.Concat(p.old.Policies, policies(added)), p.old.Overview.Version)
+	if s := all.Settings(&next); s.MaxLength.Known && (q.Ready.Value > s.MaxLength.Value || fed && q.Ready.Value == s.MaxLength.Value) {
 		p.flag(plan.Block, "destination-fills", "The queue is at its length limit, so what is published meanwhile would not fit back in", "raise the limit, or consume some first",
 			[]plan.Object{plan.About(id, "%s, limit %s", text.Count(q.Ready.Value, "message"), text.Number(s.MaxLength.Value))})
 	}

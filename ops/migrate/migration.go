@@ -113,8 +113,11 @@ type Migration struct {
 	Old    Shape           `json:"old,omitzero"`
 	New    Shape           `json:"new,omitzero"`
 	Policy *cluster.Policy `json:"policy,omitempty"`
-	// Shield keeps other policies off the holding queue.
+	// Shield is the policy that an earlier warren gave the holding queue.
 	Shield *cluster.Policy `json:"shield,omitempty"`
+
+	// holdingArguments are worked out for each plan, from the queue as it is then.
+	holdingArguments cluster.Table
 }
 
 func (m Migration) retention() time.Duration { return time.Duration(m.RetentionSeconds) * time.Second }
@@ -184,7 +187,7 @@ func (m Migration) sound(key string) bool {
 	case ToQueue:
 		return queues && vhosts && m.From != m.To
 	case InPlace:
-		return queues && vhosts && m.Shield != nil
+		return queues && vhosts && m.From == m.To
 	case ToVhost:
 		return vhosts && m.From != m.To
 	}

@@ -41,17 +41,18 @@ func (p *planner) toQueue() error {
 	next, phase := p.next.Snapshot, Moving
 	var prepare []plan.Step
 	if m.Phase == Preparing || !exists {
-		next, phase = p.project([]cluster.Queue{m.New.at(m.To.id())}, policies(m.Policy), nil, nil), Preparing
+		next, phase = topology{queues: []cluster.Queue{m.New.at(m.To.id())}, policies: policies(m.Policy)}.addedTo(next), Preparing
 		if m.Policy != nil {
 			prepare = append(prepare, steps.SetPolicy(plan.Main, nil, m.Policy))
 		}
 		prepare = append(prepare, steps.DeclareQueue(plan.Main, m.New.at(m.To.id())))
 		if q != nil {
-			p.describeQueue(q, next)
+			p.describeQueue(q)
 			p.checkDeadLetterSources(plan.Warn, p.old)
 		}
 	}
-	prepare = append(prepare, m.in(Moving).switchBindings(m.From.Queue, m.To.Queue, ""))
+	prepare = append(prepare, m.in(Moving).switchWhenRead())
+	p.Then("Read the rings", m.subject(), steps.CheckSwitch(&p.Plan, plan.Main, p.old, m.From.id())...)
 	if phase == Preparing {
 		prepare = append(prepare, m.enter(Moving, Preparing))
 	}
@@ -73,7 +74,10 @@ func policies(all ...*cluster.Policy) (set []cluster.Policy) {
 // that keeps its settings. It reports whether there can be one.
 func (p *planner) shape(q, existing *cluster.Queue) bool {
 	m, version := &p.m, p.old.Overview.Version
-	switch why := definitions.Ineligible(q); {
+	switch why, plugin := definitions.Ineligible(q), definitions.Owner(q); {
+	case plugin != "":
+		p.refuse("not-eligible", m.From.Queue+" is "+definitions.StaysClassic(q)+", which names and declares it", cmp.Or(plugin.Replicating(), "leave it as it is"))
+		return false
 	case q.Type == cluster.Stream:
 		p.refuse("not-eligible", m.From.Queue+" is a stream, whose messages cannot be moved", "have its readers finish it")
 		return false
@@ -115,13 +119,12 @@ func (p *planner) shape(q, existing *cluster.Queue) bool {
 }
 
 // describeQueue audits a single queue, and says what changes for it and for its clients.
-func (p *planner) describeQueue(q *cluster.Queue, next *cluster.Snapshot) {
+func (p *planner) describeQueue(q *cluster.Queue) {
 	m := p.m
 	if q.Type == cluster.Classic {
 		p.audit(map[cluster.QueueID]bool{q.QueueID: true})
 	}
 	p.checkNodes(p.old)
-	p.checkDeadLetterKeys(next, []*cluster.Queue{q})
 	before := string(q.Type)
 	if q.Mirrored() {
 		before = "mirrored classic"
@@ -129,9 +132,6 @@ func (p *planner) describeQueue(q *cluster.Queue, next *cluster.Snapshot) {
 	p.Changes = append(p.Changes, plan.Change{Subject: "queue", Before: q.Name + ", " + before, After: m.To.Queue + ", quorum"})
 	if detail, ok := p.old.Detail(q.QueueID); ok && m.Route == ToQueue && len(detail.Bindings) > 0 {
 		p.Changes = append(p.Changes, plan.Change{Subject: text.Count(len(detail.Bindings), "binding"), Before: q.Name, After: m.To.Queue})
-		if len(detail.Consumers) > 0 {
-			p.warn("consumers-starve", "From the switch on, consumers of %s get only its backlog; new messages wait in %s for a consumer there", q.Name, m.To.Queue)
-		}
 	}
 	if m.Policy != nil {
 		p.Changes = append(p.Changes, plan.Change{Subject: "policy " + m.Policy.Name, Before: "none", After: m.Policy.Definition.Words()})
@@ -149,31 +149,4 @@ func (p *planner) noteRedeclaring(id cluster.QueueID, was, now Shape) {
 		note += ", and drop " + text.List(dropped, 9)
 	}
 	p.Note("%s; otherwise the broker answers PRECONDITION_FAILED.", note)
-}
-
-// project is the new side as it will be once these have been added. What exists stays as it is.
-func (p *planner) project(queues []cluster.Queue, added []cluster.Policy, exchanges []cluster.Exchange, bindings []cluster.Binding) *cluster.Snapshot {
-	s := *p.next.Snapshot
-	s.Nodes, s.Queues, s.Details = slices.Clone(s.Nodes), slices.Clone(s.Queues), slices.Clone(s.Details)
-	s.Exchanges, s.Bindings = slices.Concat(s.Exchanges, exchanges), slices.Concat(s.Bindings, bindings)
-	s.Policies = slices.Concat(s.Policies, filter(added, func(policy cluster.Policy) bool { return findPolicy(p.next.Policies, policy) == nil }))
-	zero := cluster.Known[int64](0)
-	for _, q := range queues {
-		if _, exists := p.next.Queue(q.QueueID); !exists {
-			s.Queues = append(s.Queues, cluster.Queue{QueueID: q.QueueID, Type: q.Type, Durable: q.Durable, Arguments: q.Arguments, Messages: zero, Ready: zero, Unacked: zero})
-			s.Details = append(s.Details, cluster.QueueDetail{QueueID: q.QueueID, Messages: zero, Ready: zero, Bytes: zero})
-		}
-	}
-	s.Sort()
-	return &s
-}
-
-func findPolicy(among []cluster.Policy, like cluster.Policy) *cluster.Policy {
-	i := slices.IndexFunc(among, func(p cluster.Policy) bool {
-		return p.Vhost == like.Vhost && p.Name == like.Name && p.Operator == like.Operator
-	})
-	if i < 0 {
-		return nil
-	}
-	return &among[i]
 }

@@ -47,7 +47,12 @@ func PlanRetire(o plan.Observation, m Migration, newSide bool, options Options) 
 		p.Pass("retention", "The retention period of %s has passed", text.Duration(p.m.retention()))
 	}
 	p.checkToCome(o.Sides[from.side])
-	p.addDeletion(confirm)
+	if m.ofQueue() {
+		p.addDeletion(confirm)
+		return p.Plan
+	}
+	p.checkAlike()
+	p.addDeletion(confirm, plan.NewStep(plan.Main, "See that the two sides are still alike", confirmAlike{p.m}))
 	return p.Plan
 }
 
@@ -113,6 +118,7 @@ func (p *planner) checkToCome(side plan.Side) {
 	}
 	p.flag(plan.Block, "delayed-messages", "A delayed-message exchange may hold messages that are not yet due, and warren cannot count them",
 		"accept this once the longest delay has passed since the last publish there", delaying)
+	p.checkRetained(plan.Block, "Retained MQTT messages, if there are any, go with the vhost; warren cannot count them")
 }
 
 // checkDeadLetterSources finds the queues that dead-letter by name to the single queue being left.
@@ -130,7 +136,7 @@ func (p *planner) checkDeadLetterSources(verdict plan.Verdict, side plan.Side) {
 func holders(s *cluster.Snapshot, p Place) (holding []plan.Object) {
 	for _, q := range queuesAt(s, p) {
 		if n := max(q.Messages.Value, q.Ready.Value); n > 0 {
-			holding = append(holding, plan.About(q.QueueID, "%s", text.Count(n, "message")))
+			holding = append(holding, plan.About(q.QueueID, "%s", q.Holdings()))
 		} else if !q.Messages.Known {
 			holding = append(holding, plan.About(q.QueueID, "not counted yet"))
 		}
@@ -138,13 +144,13 @@ func holders(s *cluster.Snapshot, p Place) (holding []plan.Object) {
 	return holding
 }
 
-func (p *planner) addDeletion(confirm plan.Step) {
+func (p *planner) addDeletion(confirm ...plan.Step) {
 	m := p.m
 	from, _ := m.way()
 	side := p.o.Sides[from.side]
 	p.Confirm = cmp.Or(from.Queue, from.Vhost, side.Context)
 	p.WayBack = "none; the migration cannot be rolled back afterwards"
-	deletions := []plan.Step{confirm}
+	deletions := confirm
 	if q, exists := side.Queue(from.id()); exists && m.ofQueue() {
 		deletions = append(deletions, m.removeQueue(*q).Final())
 		p.Changes = append(p.Changes, plan.Change{Subject: "queue " + q.Name, Before: string(q.Type) + ", empty", After: "deleted"})
@@ -156,6 +162,9 @@ func (p *planner) addDeletion(confirm plan.Step) {
 		deletions = append(deletions, plan.NewStep(from.role, "Delete vhost "+v.Name+" with its queues, exchanges and policies", removeVhost{v.Name}).Final())
 		queues := len(queuesAt(side.Snapshot, Place{Vhost: v.Name}))
 		p.Changes = append(p.Changes, plan.Change{Subject: "vhost " + v.Name, Before: text.Count(queues, "empty queue"), After: "deleted"})
+	}
+	if copiedRecords.In(p.old.Snapshot, m.key()).Readable {
+		deletions = append(deletions, steps.SetRecord(plan.Main, "Delete the record of what was copied", p.old.Snapshot, copiedRecords, m.key(), nil))
 	}
 	if m.Route == ToCluster {
 		p.Note("The nodes and users of %s stay; shut it down when you like.", side.Context)

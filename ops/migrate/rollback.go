@@ -2,8 +2,10 @@ package migrate
 
 import (
 	"fmt"
+	"maps"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -22,8 +24,14 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 	p.checkTarget()
 	p.m.Phase = RollingBack
 	status := Survey(p.m, o)
+	var c comparison
+	var additions topology
+	if !m.ofQueue() && (m.From.Vhost == "" || p.old.HasVhost(m.From.Vhost)) {
+		c = p.compare()
+		additions = c.additions()
+	}
 	switch _, oldExists := p.old.Queue(m.From.id()); {
-	case m.Phase == RolledBack && (m.Route == InPlace || status.Idle()):
+	case m.Phase == RolledBack && (m.Route == InPlace || status.Idle() && additions.empty()):
 		p.Note("%s has rolled this migration back.", m.ChangedBy)
 		return p.Plan
 	case m.Route == InPlace:
@@ -35,6 +43,13 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 		p.refuse("old-side-gone", capital(m.oldEnd().name)+" has been deleted", "declare it again, or migrate the other way")
 		return p.Plan
 	default:
+		if m.Route == ToQueue {
+			p.Then("Read the rings", m.subject(), steps.CheckSwitch(&p.Plan, plan.Main, p.next, m.To.id())...)
+		} else { // first, so that clients find what they need as soon as they are told to go back
+			o.Sides = maps.Clone(o.Sides)
+			o.Sides[plan.Main] = plan.Side{Snapshot: p.carryOver(c, additions), Target: p.old.Target}
+			status = Survey(p.m, o)
+		}
 		p.checkMoves(o, &status)
 		p.describeClients(&status)
 		p.Note("%s stays, empty. Run this again if a late client sends to it.", capital(p.m.newEnd().name))
@@ -75,7 +90,7 @@ func (m Migration) addRollback(p *plan.Plan, options Options, status *Status) {
 		return
 	}
 	if m.Route == ToQueue {
-		turn = append(turn, m.switchBindings(m.To.Queue, m.From.Queue, ""))
+		turn = append(turn, m.switchWhenRead())
 	}
 	p.Then("Turn back", m.subject(), turn...)
 	if status != nil {

@@ -36,8 +36,8 @@ type Status struct {
 	// Problem says why a side could not be read.
 	Problem string `json:"problem,omitempty"`
 
-	// bound counts the bindings that a single queue being left still has.
-	bound int
+	// bound counts the bindings that a single queue being left still has, and boundThere those of the other.
+	bound, boundThere int
 }
 
 // Pair is a queue on both sides.
@@ -56,6 +56,9 @@ type Gauge struct {
 	Consumers cluster.Opt[int64]   `json:"consumers"`
 	In        cluster.Opt[float64] `json:"in_per_second"`
 	Out       cluster.Opt[float64] `json:"out_per_second"`
+
+	// polled is true while the statistics show calls of basic.get. For the others see findStaying.
+	polled, stays, expires bool
 }
 
 // Exists reports whether the queue was there.
@@ -128,6 +131,10 @@ func Survey(m Migration, o plan.Observation) Status {
 		}
 	}
 	s.findClients(leaving, from)
+	s.findStaying(leaving, arriving)
+	if detail, ok := arriving.Detail(to.id()); ok {
+		s.boundThere = len(detail.Bindings)
+	}
 	for _, f := range leaving.Followers() {
 		if from.has(f.From) && (s.Follower == nil || f.Beat.After(s.Follower.Beat)) {
 			s.Follower = &f
@@ -196,11 +203,11 @@ func (m meter) gauge(id cluster.QueueID) Gauge {
 		g.Unacked.Value = max(g.Unacked.Value, q.Messages.Value-q.Ready.Value)
 	}
 	if detail, ok := m.Detail(id); ok {
-		consumers = detail.ConsumerCount.Or(consumers)
+		consumers, g.polled = detail.ConsumerCount.Or(consumers), detail.Flow.Polls.Rate.Value > 0
 		if detail.Messages.Known { // the broker omits a rate until it first moves
 			g.In, g.Out = cluster.Known(detail.Flow.Publish.Rate.Value), cluster.Known(detail.Flow.Deliver.Rate.Value)
 		}
 	}
-	g.Consumers = cluster.Known(max(consumers-m.movers[id], 0))
+	g.Consumers = cluster.Known(max(q.Consumers.Or(consumers)-m.movers[id], 0))
 	return g
 }

@@ -31,7 +31,7 @@ type wait struct {
 // totals add up the queues being left.
 type totals struct {
 	ready, unacked, consumers int64
-	uncounted, consumed       []string
+	uncounted, polled         []string
 	unpaired                  []string // hold messages, and have no queue on the other side
 }
 
@@ -45,8 +45,8 @@ func (s *Status) totals() (t totals) {
 		if !leaving.Messages().Known {
 			t.uncounted = append(t.uncounted, leaving.Name)
 		}
-		if leaving.Consumers.Value > 0 {
-			t.consumed = append(t.consumed, leaving.Name)
+		if leaving.polled {
+			t.polled = append(t.polled, leaving.Name)
 		}
 		if !arriving.Exists() && leaving.Messages().Value > 0 {
 			t.unpaired = append(t.unpaired, leaving.Name)
@@ -59,7 +59,10 @@ func (s *Status) totals() (t totals) {
 func (s *Status) Idle() bool { return s.Problem == "" && len(s.waits()) == 0 }
 
 // ConsumersMoved reports whether the queues being left were seen to have no consumer.
-func (s *Status) ConsumersMoved() bool { return s.Problem == "" && s.totals().consumers == 0 }
+func (s *Status) ConsumersMoved() bool {
+	t := s.totals()
+	return s.Problem == "" && t.consumers == 0 && t.polled == nil
+}
 
 func (s *Status) waits() []wait {
 	t := s.totals()
@@ -72,12 +75,12 @@ func (s *Status) pairingWaits(t totals) []wait {
 	switch {
 	case t.unpaired == nil:
 		return nil
-	case s.Back() || s.Phase == Watched:
+	case s.Phase == Watched, s.Back() && (s.Celery || s.ofQueue()):
 		w.next = "Declare the missing queues in " + to.name + "."
 	case s.Celery:
 		w.next = "Start a new worker for each queue, which declares it and the delay levels."
 	default:
-		w.next = "Carry on, which declares the missing queues."
+		w.next = "Carry on, which declares a durable queue. One that is not durable is for its client to declare, or for you."
 	}
 	return []wait{w}
 }
@@ -90,10 +93,16 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 			what += ": " + names
 		}
 		next := fmt.Sprintf("Start consumers on %s, then stop those on %s.", to.name, from.name)
+		if s.Route == ToQueue && s.bound > 0 {
+			next = fmt.Sprintf("Start consumers on %s, and let warren switch the bindings; then stop those on %s.", to.name, from.name)
+		}
 		if s.Celery {
 			next = "Roll the workers over to " + to.name + ". A worker gives back its ETA tasks when it stops."
 		}
 		waits = append(waits, wait{stageConsumers, what, next, true})
+	}
+	if s.ofQueue() && t.consumers == 0 && t.polled != nil {
+		waits = append(waits, wait{stageConsumers, "clients to stop polling " + from.name, "Have them read " + to.name + " instead.", true})
 	}
 	rest := func(c Client) bool { return c.Consumes == nil }
 	if others := filter(s.Clients, rest); !s.ofQueue() && others != nil {
@@ -107,7 +116,7 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 		waits = append(waits, wait{stageConsumers, text.Count(len(s.Clients), "connection") + " to leave " + from.name + ": " +
 			s.clientNames(func(Client) bool { return true }), "Point the last clients at " + to.name + ".", true})
 	}
-	if s.Route == ToQueue && s.bound > 0 {
+	if leaving, _ := s.Ends(firstPair(s.Queues)); s.Route == ToQueue && s.bound > 0 && !leaving.stays {
 		waits = append(waits, wait{
 			stage: stagePublishers, what: text.Count(s.bound, "binding") + " to leave " + from.name,
 			next: "Switch the bindings to " + to.name + ", and keep clients from binding " + from.name + " again.",

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -67,7 +66,7 @@ func (s confirmIdle) Run(ctx context.Context, env *run.Env) error {
 	}
 	var status Status
 	err := env.Until(ctx, idleLimit, "it to be idle", func(ctx context.Context) (_ bool, err error) {
-		status, err = s.Migration.read(ctx, env)
+		status, err = s.Migration.read(ctx, env, false)
 		return status.Idle(), err
 	})
 	if errors.Is(err, run.ErrTimedOut) && len(status.WaitsFor) > 0 {
@@ -89,25 +88,16 @@ func (s removeVhost) Done(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (s removeVhost) Do(ctx context.Context, env *run.Env) error {
-	now, err := env.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartBacklog}, Vhost: s.Name})
-	if err != nil || !now.Has(cluster.PartQueues, cluster.PartBacklog) {
-		return cmp.Or(err, run.Mark(run.ErrAgain, "the queues of vhost %s could not be counted", s.Name))
-	}
-	var names []string
-	for _, q := range filter(now.Queues, func(q cluster.Queue) bool { return !q.Exclusive }) {
-		names = append(names, q.Name)
-	}
-	depths, err := count(ctx, env.Conn, s.Name, names...)
+	queues, err := env.Broker.Queues(ctx, s.Name)
 	if err != nil {
 		return err
 	}
-	for i := range now.Queues {
-		if depth, counted := depths[now.Queues[i].Name]; counted && now.Queues[i].Type != cluster.Stream {
-			setReady(&now.Queues[i], depth.Ready)
-		}
+	var ids []cluster.QueueID
+	for _, q := range queues {
+		ids = append(ids, q.QueueID)
 	}
-	if holding := holders(now, Place{Vhost: s.Name}); holding != nil {
-		return run.Refuse("%s is not empty: %s", holding[0], holding[0].Detail)
+	if err := steps.RefuseUnlessEmpty(ctx, env, ids...); err != nil {
+		return err
 	}
 	// The connection that counted is listed for a moment longer.
 	err = env.Until(ctx, idleLimit, "the last connection to close", func(ctx context.Context) (bool, error) {

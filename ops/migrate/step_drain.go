@@ -18,12 +18,11 @@ type drain struct {
 	Always bool `json:"always,omitzero"`
 	// OnlyIf skips the step unless the source is of this type.
 	OnlyIf cluster.QueueType `json:"only_if,omitempty"`
+	// Renew is for a destination that expires when unused.
+	Renew bool `json:"renew,omitzero"`
 }
 
 func (drain) Kind() string { return "migrate-backlog" }
-
-// mayMove keeps a backlog with the only consumers that it has.
-func mayMove(leaving, arriving int64) bool { return leaving == 0 || arriving > 0 }
 
 func (s drain) Run(ctx context.Context, env *run.Env) error {
 	from, to := s.Move.From, s.Move.To
@@ -31,22 +30,31 @@ func (s drain) Run(ctx context.Context, env *run.Env) error {
 		return err
 	}
 	return s.Leg.during(ctx, env, func(ctx context.Context) error {
-		if s.Always {
+		there := cmp.Or(env.Cluster(s.Move.ToRole), env.Conn)
+		move := func() error {
+			if s.Renew {
+				if err := renew(ctx, there, to); err != nil {
+					return err
+				}
+			}
 			return s.Move.Run(ctx, env)
 		}
-		leaving, err := count(ctx, env.Conn, from.Vhost, from.Name)
-		if err != nil || leaving[from.Name].Ready == 0 {
+		if s.Always {
+			return move()
+		}
+		leaving, err := env.Glance(ctx, from)
+		if err != nil || leaving.Ready == cluster.Known[int64](0) {
 			return err
 		}
-		arriving, err := count(ctx, cmp.Or(env.Cluster(s.Move.ToRole), env.Conn), to.Vhost, to.Name)
+		arriving, err := there.Glance(ctx, to)
 		if err != nil {
 			return err
 		}
-		if !mayMove(leaving[from.Name].Consumers, arriving[to.Name].Consumers) {
+		if leaving.Consumers.Value > 0 && arriving.Consumers.Value == 0 {
 			env.Note("The backlog of %s stays with its consumers until %s has one", from, to)
 			return nil
 		}
-		if err = s.Move.Run(ctx, env); s.Move.Celery != nil && errors.Is(err, run.ErrRefused) {
+		if err = move(); s.Move.Celery != nil && errors.Is(err, run.ErrRefused) {
 			return nil // a new worker may still be declaring the delay levels; the step that follows waits for that
 		}
 		return err

@@ -37,9 +37,12 @@ func (s awaitQuiet) Run(ctx context.Context, env *run.Env) error {
 			return err
 		}
 	}
-	depths, err := count(ctx, env.Conn, s.Queue.Vhost, s.Queue.Name)
-	if consumers := depths[s.Queue.Name].Consumers; consumers > 0 {
-		return run.Refuse("%s has %s; stop them, and run this again", s.Queue, text.Count(consumers, "consumer"))
+	h, err := env.Holdings(ctx, s.Queue)
+	switch {
+	case h.Consumers.Value > 0:
+		return run.Refuse("%s has %s; stop them, and run this again", s.Queue, text.Count(h.Consumers.Value, "consumer"))
+	case h.Unacked.Value+h.Held.Value > 0:
+		return run.Refuse("%s holds %s, and only ready ones can be moved; run this again when the rest are settled", s.Queue, h)
 	}
 	return err
 }

@@ -16,6 +16,8 @@ import (
 func init() {
 	run.Register[enter]()
 	run.Register[switchBindings]()
+	run.Register[switchWhenRead]()
+	run.Register[confirmAlike]()
 	run.Register[drain]()
 	run.Register[settle]()
 	run.Register[awaitQuiet]()

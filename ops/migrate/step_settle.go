@@ -62,8 +62,15 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 		if overdue {
 			f.wait()
 		}
+		f.carryOver(false)
 		began, busy := time.Now(), f.busy()
-		status, err := m.read(ctx, f.env)
+		status, err := m.read(ctx, f.env, true)
+		if err == nil && status.Idle() && !busy && (!m.ofQueue() || !idleSince.IsZero() && time.Since(idleSince) >= quietQueue) {
+			f.carryOver(true)
+			if status, err = m.read(ctx, f.env, false); err == nil && status.Idle() && !f.behind() && f.failure() == nil {
+				return nil
+			}
+		}
 		lastChance := time.Since(deadline) > settling
 		if err := f.failure(); err != nil {
 			return err
@@ -73,10 +80,8 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 			return err
 		case err != nil:
 			f.env.Progress("waiting: "+text.Error(err), plan.Progress{})
-		case status.Idle() && !busy:
-			if idleSince = cmp.Or(idleSince, began); !m.ofQueue() || time.Since(idleSince) >= quietQueue {
-				return nil
-			}
+		case status.Idle() && !busy && !f.behind():
+			idleSince = cmp.Or(idleSince, began)
 			f.env.Progress("seeing whether it stays empty", plan.Progress{})
 		default:
 			if idleSince = (time.Time{}); f.advance(&status, !overdue) && rounds > 0 {
@@ -102,7 +107,7 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 // giveUp lets the moves under way end, and says what stands then.
 func (s settle) giveUp(ctx context.Context, f *follower, refilled bool) error {
 	f.wait()
-	status, err := s.Migration.read(ctx, f.env)
+	status, err := s.Migration.read(ctx, f.env, true)
 	if err := cmp.Or(f.failure(), err); err != nil {
 		return err
 	}
@@ -129,8 +134,8 @@ func (s settle) giveUp(ctx context.Context, f *follower, refilled bool) error {
 	}, func(sentence string) bool { return sentence == "" }), " "))
 }
 
-// read surveys both sides afresh.
-func (m Migration) read(ctx context.Context, env *run.Env) (Status, error) {
+// read surveys both sides afresh. quick is as in cluster.Counting.
+func (m Migration) read(ctx context.Context, env *run.Env, quick bool) (Status, error) {
 	o := plan.Observation{Now: time.Now(), Sides: map[plan.Role]plan.Side{}}
 	from, to := m.way()
 	for _, e := range []end{from, to} {
@@ -141,7 +146,7 @@ func (m Migration) read(ctx context.Context, env *run.Env) (Status, error) {
 		o.Sides[e.side] = plan.Side{Snapshot: s}
 	}
 	recount := func(e end) (Status, error) {
-		s, err := m.Recount(ctx, env.Cluster(e.role), e.side, o.Sides[e.side].Snapshot)
+		s, err := m.recount(ctx, env.Cluster(e.role), e.side, o.Sides[e.side].Snapshot, quick)
 		o.Sides[e.side] = plan.Side{Snapshot: s}
 		status := Survey(m, o)
 		if err == nil && status.Problem != "" {
@@ -150,7 +155,7 @@ func (m Migration) read(ctx context.Context, env *run.Env) (Status, error) {
 		return status, err
 	}
 	status, err := recount(from)
-	if totals := status.totals(); err == nil && totals.ready > 0 && totals.consumers > 0 { // then the other side's consumers decide
+	if totals := status.totals(); err == nil && (totals.ready > 0 || status.bound > 0) && !status.ConsumersMoved() { // then the other side's consumers decide
 		status, err = recount(to)
 	}
 	if leaving := o.Sides[from.side].Snapshot; err == nil && m.ofQueue() && !leaving.Has(cluster.PartDetails) {

@@ -61,7 +61,7 @@ func (s verifyCopy) Run(ctx context.Context, env *run.Env) error {
 }
 
 func (s verifyCopy) compare(now *cluster.Snapshot) (faults, small []string) {
-	policies, bindings := now.CompilePolicies(), bindingKeys(now.Bindings)
+	policies, bindings := now.CompilePolicies(), indexBindings(now.Bindings)
 	for _, planned := range s.Queues {
 		q, exists := now.Queue(cluster.QueueID{Vhost: s.Vhost, Name: planned.Name})
 		switch {
@@ -80,7 +80,7 @@ func (s verifyCopy) compare(now *cluster.Snapshot) (faults, small []string) {
 		}
 	}
 	for _, b := range s.Bindings {
-		if !bindings[bindingKey(b)] {
+		if !bindings.has(b) {
 			faults = append(faults, fmt.Sprintf("%s is not bound to %s with key %q", b.Destination, b.Source, b.RoutingKey))
 		}
 	}

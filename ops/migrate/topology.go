@@ -2,115 +2,155 @@ package migrate
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/definitions"
-	"github.com/warren/warren/ops/internal/celery"
-	"github.com/warren/warren/ops/internal/steps"
+	"github.com/warren/warren/ops/plan"
 )
 
-// topology is the old side as the new side should have it.
+// topology is what a migration copies of a vhost or a cluster.
 type topology struct {
-	vhosts    []cluster.Vhost
-	policies  []cluster.Policy
-	exchanges []cluster.Exchange
-	queues    []cluster.Queue
-	bindings  []cluster.Binding
+	users       []cluster.User
+	vhosts      []cluster.Vhost
+	rights      []cluster.Permission
+	topicRights []cluster.TopicPermission
+	policies    []cluster.Policy
+	exchanges   []cluster.Exchange
+	queues      []cluster.Queue
+	bindings    []cluster.Binding
 
 	// converted are the queues, by their old ids, that change their type.
 	converted map[cluster.QueueID]bool
 	losses    []definitions.Change
 	// federated are the policies that lost their federation keys.
 	federated []cluster.Policy
+	// transient are the queues and exchanges that are left for their clients to declare.
+	transient []plan.Object
 }
 
-var federationKeys = []string{"federation-upstream", "federation-upstream-set"}
+// topologyAt is all that a snapshot has in a place.
+func topologyAt(s *cluster.Snapshot, p Place) topology {
+	t := topology{
+		users: s.Users, vhosts: s.Vhosts, rights: s.Permissions, topicRights: s.TopicPermissions,
+		policies: s.Policies, exchanges: s.Exchanges, queues: s.Queues, bindings: s.Bindings,
+	}
+	return t.keep(func(part any) bool {
+		if v, ok := part.(cluster.Vhost); ok {
+			return p.hasVhost(v.Name)
+		}
+		vhost := describe(part).Vhost
+		return vhost == "" || p.hasVhost(vhost)
+	})
+}
 
-// convert works the new side's topology out from the old side's.
-func (m Migration) convert(old *cluster.Snapshot, target cluster.Version) topology {
-	scope := *old
-	scope.Vhosts = filter(old.Vhosts, func(v cluster.Vhost) bool { return m.From.hasVhost(v.Name) })
-	scope.Policies = filter(old.Policies, func(p cluster.Policy) bool { return m.From.hasVhost(p.Vhost) })
-	scope.Queues = filter(old.Queues, func(q cluster.Queue) bool { return m.From.has(q.QueueID) && m.fateOf(&q) != left })
-	scope.Exchanges = filter(old.Exchanges, func(x cluster.Exchange) bool { return m.From.hasVhost(x.Vhost) && x.Name != "" })
-	conversion := definitions.Convert(&scope, definitions.Options{Target: target, All: m.All || m.Celery || m.Route == ToVhost})
-
-	t := topology{converted: map[cluster.QueueID]bool{}, losses: conversion.Losses}
-	there := func(vhost string) string { return cmp.Or(m.To.Vhost, vhost) }
-	for _, v := range scope.Vhosts {
-		if v.Name = there(v.Name); (m.All || m.Celery || m.Route == ToVhost) && target.AtLeast(3, 11, 0) {
-			v.DefaultQueueType = cluster.Quorum
-		}
-		t.vhosts = append(t.vhosts, v)
-	}
-	for _, policy := range conversion.Policies {
-		if policy.Definition.Among(federationKeys) != nil {
-			t.federated = append(t.federated, policy)
-			if policy.Definition = policy.Definition.Without(federationKeys...); len(policy.Definition) == 0 {
-				policy.Definition["queue-version"] = 2 // changes nothing, and keeps a lower policy from winning
-			}
-		}
-		policy.Vhost = there(policy.Vhost)
-		t.policies = append(t.policies, policy)
-	}
-	declared := map[cluster.QueueID]bool{}
-	for i, q := range conversion.Queues {
-		if declared[q.QueueID] = true; q.Type != scope.Queues[i].Type {
-			t.converted[q.QueueID] = true
-		}
-		t.queues = append(t.queues, cluster.Queue{QueueID: m.To.match(q.QueueID), Type: q.Type, Durable: q.Durable, Arguments: q.Arguments})
-	}
-	if m.Celery { // the new workers declare their own
-		t.queues = nil
-		t.shieldLevels(m, target)
-		return t
-	}
-	for _, x := range scope.Exchanges {
-		if !strings.HasPrefix(x.Name, "amq.") && x.Type != "x-federation-upstream" {
-			x.Vhost = there(x.Vhost)
-			t.exchanges = append(t.exchanges, x)
-		}
-	}
-	links := filter(scope.Exchanges, func(x cluster.Exchange) bool { return x.Type == "x-federation-upstream" })
-	for _, b := range old.Bindings {
-		ofLink := slices.ContainsFunc(links, func(x cluster.Exchange) bool {
-			return x.Vhost == b.Vhost && (x.Name == b.Source || x.Name == b.Destination)
-		})
-		if m.From.hasVhost(b.Vhost) && !ofLink && (b.DestinationType == cluster.ToExchange || declared[cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}]) {
-			b.Vhost, b.PropertiesKey = there(b.Vhost), ""
-			t.bindings = append(t.bindings, b)
-		}
-	}
+// keep narrows the topology to some of its parts.
+func (t topology) keep(such func(part any) bool) topology {
+	t.users, t.vhosts, t.rights, t.topicRights = kept(t.users, such), kept(t.vhosts, such), kept(t.rights, such), kept(t.topicRights, such)
+	t.policies, t.exchanges, t.queues, t.bindings = kept(t.policies, such), kept(t.exchanges, such), kept(t.queues, such), kept(t.bindings, such)
 	return t
 }
 
-// shieldLevels keeps a broad policy, such as a TTL for every queue, off Celery's delay levels.
-func (t *topology) shieldLevels(m Migration, target cluster.Version) {
-	set, names := cluster.CompilePolicies(t.policies, target), celery.LevelNames(m.CeleryPrefix)
-	if slices.ContainsFunc(names, func(name string) bool {
-		return set.ForQueue(cluster.QueueID{Vhost: m.To.Vhost, Name: name}, cluster.Quorum).Policy != nil
-	}) {
-		shield := steps.TopPolicy(t.policies, m.To.Vhost, "celery-delay-levels", cluster.ExactPattern(names...), cluster.Table{"overflow": cluster.RejectPublish})
-		t.policies = append(t.policies, *shield)
+func kept[T any](parts []T, such func(any) bool) []T {
+	return filter(parts, func(part T) bool { return such(part) })
+}
+
+func (t topology) objects() (objects []plan.Object) {
+	t.keep(func(part any) bool { objects = append(objects, describe(part)); return false })
+	return objects
+}
+
+func (t topology) empty() bool { return t.objects() == nil }
+
+// describe names a part. Stored fingerprints are made of these words, so they must not change.
+func describe(part any) plan.Object {
+	switch part := part.(type) {
+	case cluster.User:
+		return plan.Object{Name: part.Name, Detail: "user"}
+	case cluster.Vhost:
+		return plan.Object{Name: part.Name, Detail: "vhost"}
+	case cluster.Permission:
+		return plan.Object{Vhost: part.Vhost, Name: part.User, Detail: "rights"}
+	case cluster.TopicPermission:
+		return plan.Object{Vhost: part.Vhost, Name: part.User, Detail: "topic rights on " + part.Exchange}
+	case cluster.Policy:
+		return plan.Object{Vhost: part.Vhost, Name: part.Name, Detail: part.Kind()}
+	case cluster.Exchange:
+		return plan.Object{Vhost: part.Vhost, Name: part.Name, Detail: "exchange"}
+	case cluster.Queue:
+		return plan.About(part.QueueID, "queue")
+	case cluster.Binding:
+		detail := fmt.Sprintf("%s bound to %s with key %q", part.DestinationType, part.Source, part.RoutingKey)
+		if len(part.Arguments) > 0 {
+			detail += " and " + part.Arguments.Words()
+		}
+		return plan.Object{Vhost: part.Vhost, Name: part.Destination, Detail: detail}
 	}
+	panic(fmt.Sprintf("a topology has no %T", part))
+}
+
+// lacking is the part of the topology that a side does not have.
+func (t topology) lacking(s *cluster.Snapshot) topology {
+	bindings, has := indexBindings(s.Bindings), map[plan.Object]bool{}
+	there := topologyAt(s, Place{})
+	there.bindings = nil
+	for _, o := range there.objects() {
+		has[o] = true
+	}
+	return t.keep(func(part any) bool {
+		if b, ok := part.(cluster.Binding); ok {
+			return !bindings.has(b)
+		}
+		return !has[describe(part)]
+	})
+}
+
+// addedTo is a side as it will be with these parts, of which only a policy replaces what is there.
+func (t topology) addedTo(side *cluster.Snapshot) *cluster.Snapshot {
+	s := *side
+	s.Nodes, s.Queues, s.Details = slices.Clone(s.Nodes), slices.Clone(s.Queues), slices.Clone(s.Details)
+	s.Exchanges, s.Bindings = slices.Concat(s.Exchanges, t.exchanges), slices.Concat(s.Bindings, t.bindings)
+	s.Policies = append(filter(s.Policies, func(policy cluster.Policy) bool { return findPolicy(t.policies, policy) == nil }), t.policies...)
+	zero := cluster.Known[int64](0)
+	for _, q := range t.queues {
+		if _, exists := side.Queue(q.QueueID); !exists {
+			s.Queues = append(s.Queues, cluster.Queue{QueueID: q.QueueID, Type: q.Type, Durable: q.Durable, Arguments: q.Arguments, Messages: zero, Ready: zero, Unacked: zero})
+			s.Details = append(s.Details, cluster.QueueDetail{QueueID: q.QueueID, Messages: zero, Ready: zero, Bytes: zero})
+		}
+	}
+	s.Sort()
+	return &s
+}
+
+func findPolicy(among []cluster.Policy, like cluster.Policy) *cluster.Policy {
+	i := slices.IndexFunc(among, func(p cluster.Policy) bool {
+		return p.Vhost == like.Vhost && p.Name == like.Name && p.Operator == like.Operator
+	})
+	if i < 0 {
+		return nil
+	}
+	return &among[i]
+}
+
+// bindingIndex finds a binding by the broker's hash of its arguments, since those that look alike can route differently.
+type bindingIndex map[plan.Object][]cluster.Binding
+
+func indexBindings(bindings []cluster.Binding) bindingIndex {
+	index := make(bindingIndex, len(bindings))
+	for _, b := range bindings {
+		o := describe(b)
+		index[o] = append(index[o], b)
+	}
+	return index
+}
+
+func (index bindingIndex) has(b cluster.Binding) bool {
+	return slices.ContainsFunc(index[describe(b)], b.Same)
 }
 
 type exchangeID struct{ vhost, name string }
-
-func bindingKey(b cluster.Binding) string {
-	return strings.Join([]string{b.Vhost, b.Source, b.DestinationType, b.Destination, b.RoutingKey, b.Arguments.Words()}, "\x00")
-}
-
-func bindingKeys(bindings []cluster.Binding) map[string]bool {
-	keys := make(map[string]bool, len(bindings))
-	for _, b := range bindings {
-		keys[bindingKey(b)] = true
-	}
-	return keys
-}
 
 func exchangesOf(s *cluster.Snapshot) map[exchangeID]cluster.Exchange {
 	exchanges := make(map[exchangeID]cluster.Exchange, len(s.Exchanges))
@@ -120,38 +160,23 @@ func exchangesOf(s *cluster.Snapshot) map[exchangeID]cluster.Exchange {
 	return exchanges
 }
 
-// lacking is the part of the topology that the new side does not have. What it has is never changed.
-func (t topology) lacking(s *cluster.Snapshot) topology {
-	exchanges, bindings := exchangesOf(s), bindingKeys(s.Bindings)
-	t.policies = filter(t.policies, func(p cluster.Policy) bool { return findPolicy(s.Policies, p) == nil })
-	t.exchanges = filter(t.exchanges, func(x cluster.Exchange) bool { return exchanges[exchangeID{x.Vhost, x.Name}].Type == "" })
-	t.queues = filter(t.queues, func(q cluster.Queue) bool { _, exists := s.Queue(q.QueueID); return !exists })
-	t.bindings = filter(t.bindings, func(b cluster.Binding) bool { return !bindings[bindingKey(b)] })
-	return t
-}
-
-// only narrows the topology to some queues, their bindings, and the exchanges that those come from.
-func (t topology) only(keep func(cluster.Queue) bool) topology {
-	t.policies, t.losses, t.federated, t.queues = nil, nil, nil, filter(t.queues, keep)
-	kept, sources, vhosts := map[cluster.QueueID]bool{}, map[exchangeID]bool{}, map[string]bool{}
-	for _, q := range t.queues {
-		kept[q.QueueID], vhosts[q.Vhost] = true, true
-	}
-	t.bindings = filter(t.bindings, func(b cluster.Binding) bool { return kept[boundQueue(b)] })
-	for _, b := range t.bindings {
-		sources[exchangeID{b.Vhost, b.Source}] = true
-	}
-	t.exchanges = filter(t.exchanges, func(x cluster.Exchange) bool { return sources[exchangeID{x.Vhost, x.Name}] })
-	t.vhosts = filter(t.vhosts, func(v cluster.Vhost) bool { return vhosts[v.Name] })
-	return t
-}
-
 // boundQueue is the queue that a binding leads to, and the zero id for one between exchanges.
 func boundQueue(b cluster.Binding) cluster.QueueID {
 	if b.DestinationType != cluster.ToQueue {
 		return cluster.QueueID{}
 	}
 	return cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}
+}
+
+// vhostNames lists the vhosts that have a part of the topology.
+func (t topology) vhostNames() []string {
+	names := map[string]bool{}
+	for _, o := range t.objects() {
+		if o.Vhost != "" || o.Detail == "vhost" {
+			names[cmp.Or(o.Vhost, o.Name)] = true
+		}
+	}
+	return sortedKeys(names)
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/definitions"
 	"github.com/warren/warren/ops/internal/celery"
 	"github.com/warren/warren/ops/internal/transfer"
 	"github.com/warren/warren/ops/plan"
@@ -79,7 +80,7 @@ const (
 	moved  fate = iota
 	timed       // a delay level: its tasks fall due into a queue that is moved
 	copied      // a stream: declared on the new side, without its messages
-	left        // it belongs to one client, or to warren
+	left        // it belongs to one client, to a federation link, or to warren
 )
 
 func (m Migration) fateOf(q *cluster.Queue) fate {
@@ -90,7 +91,7 @@ func (m Migration) fateOf(q *cluster.Queue) fate {
 		return timed
 	case q.Type == cluster.Stream:
 		return copied
-	case q.Exclusive, q.AutoDelete, strings.HasPrefix(q.Name, "amq."), use == celery.Parking, m.Celery && use != celery.Tasks:
+	case q.Exclusive, q.AutoDelete, strings.HasPrefix(q.Name, "amq."), use == celery.Parking, definitions.Owner(q) == definitions.Federation, m.Celery && use != celery.Tasks:
 		return left
 	}
 	return moved

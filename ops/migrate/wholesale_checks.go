@@ -1,10 +1,13 @@
 package migrate
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -21,18 +24,38 @@ func (p *planner) checkAccess(side plan.Side, place Place) {
 	}
 }
 
-// checkCopy judges the building of the new side. next is that side as it will be.
-func (p *planner) checkCopy(wanted topology, next *cluster.Snapshot) {
-	if p.m.Phase == Preparing {
-		p.audit(wanted.converted)
-		p.checkLeftOut(wanted)
+// checkCopy judges the building of the other side, or an addition to it. next is that side as it will be.
+func (p *planner) checkCopy(c comparison, wanted, lacking topology, next *cluster.Snapshot) {
+	from, _ := p.m.way()
+	about := map[cluster.QueueID]bool{}
+	for _, q := range wanted.queues {
+		about[from.match(q.QueueID)] = true
 	}
-	p.checkNodes(p.next)
-	p.checkClashes(wanted)
+	converted := maps.Clone(wanted.converted)
+	if p.m.Phase != Preparing {
+		maps.DeleteFunc(converted, func(id cluster.QueueID, _ bool) bool { return !about[id] })
+	}
+	if p.m.Phase == Preparing || len(converted) > 0 {
+		p.audit(converted)
+		p.checkNodes(c.arriving)
+	}
+	if p.m.Phase == Preparing { // later, only what is lacking is wanted
+		p.checkClashes(wanted)
+	}
+	steps.CheckCopies(&p.Plan, p.m.originals(lacking.bindings))
+	steps.CheckRingCopy(&p.Plan, c.leaving, p.m.originals(wanted.bindings))
 
 	var changed []plan.Object
 	for _, loss := range wanted.losses {
-		changed = append(changed, plan.Object{Vhost: loss.Vhost, Name: loss.Name, Detail: loss.Text})
+		if p.m.Phase == Preparing || loss.Kind == "queue" && about[cluster.QueueID{Vhost: loss.Vhost, Name: loss.Name}] {
+			changed = append(changed, plan.Object{Vhost: loss.Vhost, Name: loss.Name, Detail: loss.Text})
+		}
+	}
+	exchanges := exchangesOf(c.arriving.Snapshot)
+	for _, x := range wanted.exchanges {
+		if there, exists := exchanges[exchangeID{x.Vhost, x.Name}]; exists && x.Durable && !there.Arguments.Equal(x.Arguments) {
+			changed = append(changed, plan.Object{Vhost: x.Vhost, Name: x.Name, Detail: "the exchange is there already, with " + cmp.Or(there.Arguments.Words(), "no arguments")})
+		}
 	}
 	intended, actual := cluster.CompilePolicies(wanted.policies, next.Overview.Version), next.CompilePolicies()
 	for _, q := range wanted.queues {
@@ -42,11 +65,8 @@ func (p *planner) checkCopy(wanted topology, next *cluster.Snapshot) {
 		}
 	}
 	p.flag(plan.Block, checkSettings, "TTL, limits or dead-lettering would change on the new side", "change those policies or queues first", changed)
-	if changed == nil && wanted.queues != nil {
+	if changed == nil && wanted.queues != nil && p.m.Phase == Preparing {
 		p.Pass(checkSettings, "Every queue keeps its TTL, length limits and dead-lettering")
-	}
-	if !p.m.Celery {
-		p.checkDeadLetterKeys(next, filter(queuesAt(p.old.Snapshot, p.m.From), func(q *cluster.Queue) bool { return p.m.fateOf(q) == moved }))
 	}
 }
 
@@ -100,7 +120,9 @@ func (p *planner) checkLeftOut(wanted topology) {
 		}
 	}
 	p.flag(plan.Warn, "streams-stay", "Streams are declared on the new side, empty; their messages stay behind", "have their readers finish the old ones, then delete those", streams)
-	p.flag(plan.Warn, "queues-stay", "Auto-delete, server-named and parking queues stay behind; clients declare their own again", "", stay)
+	p.flag(plan.Warn, "queues-stay", "Auto-delete, server-named, federation and parking queues stay behind; clients declare their own again", "", stay)
+	p.flag(plan.Warn, "transient-stay", "Queues and exchanges that are not durable are left for their clients to declare; a backlog follows once its queue is there", "", wanted.transient)
+	p.checkRetained(plan.Warn, "Retained MQTT messages, if there are any, stay behind")
 	p.flag(plan.Warn, "links-stay", "Shovels and federation are not copied, since a second live link would take or repeat messages", "set each up on the new side when you stop it on the old", links)
 	p.flag(plan.Block, "celery-vhost", "Celery uses this vhost, and its workers cannot use a copy of its direct exchanges for delayed tasks", "migrate that vhost by itself, with --celery", celery)
 }

@@ -21,6 +21,7 @@ func migrationConditions() []condition {
 		}}
 	}
 	return []condition{
+		{Name: "consumers-started", Summary: "a new queue is read, or the old one is not", Params: params, want: want, judge: aboutMigration(consumersStarted)},
 		{Name: "consumers-moved", Summary: "the old side has no consumer", Params: params, want: want, judge: aboutMigration(consumersMoved)},
 		{Name: "retention-over", Summary: "the old side's retention period is over", Params: params, want: want, judge: aboutMigration(retentionOver)},
 	}
@@ -49,6 +50,10 @@ func consumersMoved(s *migrate.Status) []plan.Check {
 		}
 	}
 	return holds("consumers-moved", s.ConsumersMoved(), "The old side has no consumer", "The old side still has consumers", consumers...)
+}
+
+func consumersStarted(s *migrate.Status) []plan.Check {
+	return holds("consumers-started", s.ReadersArrived(), "The new queue is read, or the old one is not", "Only the old queue is read")
 }
 
 func retentionOver(s *migrate.Status) []plan.Check {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
-	"strings"
+	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/broker"
@@ -16,10 +16,7 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-const (
-	holdingPrefix = "warren.holding."
-	longestName   = 255
-)
+const longestName = 255
 
 func init() { run.Register[declareOn]() }
 
@@ -38,6 +35,12 @@ func ClassicOn(s *cluster.Snapshot, node string) (ids []cluster.QueueID) {
 	return ids
 }
 
+// ClassicWant is what MoveClassic needs besides the nodes and queues.
+func ClassicWant(ids []cluster.QueueID) cluster.Want {
+	parts := []cluster.Part{cluster.PartOverview, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies}
+	return cluster.Want{Parts: parts, Details: ids, Count: cluster.Counting{Queues: ids}}
+}
+
 // MoveClassic plans another home for the classic queues that live only on one node. The
 // broker cannot move one, so each is emptied into a holding queue, declared anew and filled again.
 func MoveClassic(side plan.Side, nodePart, successorPart string) (plan.Plan, error) {
@@ -47,7 +50,7 @@ func MoveClassic(side plan.Side, nodePart, successorPart string) (plan.Plan, err
 	}
 	p, ids := &l.plan, ClassicOn(side.Snapshot, l.node.Name)
 	l.warnOfTemporary()
-	if len(ids) == 0 || !p.Require(side.Snapshot, cluster.PartBindings, cluster.PartDetails, cluster.PartPolicies) {
+	if len(ids) == 0 || !p.Require(side.Snapshot, append(ClassicWant(ids).Parts, cluster.PartDetails)...) {
 		return *p, nil
 	}
 	var lanes []plan.Lane
@@ -60,17 +63,25 @@ func MoveClassic(side plan.Side, nodePart, successorPart string) (plan.Plan, err
 			stuck = append(stuck, plan.About(id, "%s", why))
 			continue
 		}
-		if own, held := policies.Settings(q), policies.Settings(holdingFor(q)); stricter(held, own) {
-			limited = append(limited, plan.About(id, "%s", strings.Join(own.Differences(held), "; ")))
+		holding, settings := holdingFor(q), policies.Settings(q)
+		holding.Arguments = steps.HoldingArguments(settings, side.Overview.Version, holding.Type)
+		if limits := steps.HoldingLimits(side.Snapshot, holding, settings); limits != "" {
+			limited = append(limited, plan.About(id, "%s", limits))
 		}
 		detail, _ := side.Detail(id)
-		if n := len(detail.Consumers); n > 0 {
-			consumed = append(consumed, plan.About(id, "%s", text.Count(n, "consumer")))
-		} else if rate := detail.Flow.Publish.Rate.Value; rate > 0 {
+		waiting := slices.DeleteFunc(side.DeadLetteringTo(id, policies), func(from *cluster.Queue) bool { return from.Holdings().Empty() })
+		switch consumers, rate := q.Consumers.Or(int64(len(detail.Consumers))), detail.Flow.Publish.Rate.Value; {
+		case consumers > 0:
+			consumed = append(consumed, plan.About(id, "%s", text.Count(consumers, "consumer")))
+		case q.Unacked.Value > 0:
+			consumed = append(consumed, plan.About(id, "a client holds %s", text.Count(q.Unacked.Value, "message")))
+		case rate > 0:
 			published = append(published, plan.About(id, "%.1f messages a second", rate))
+		case len(waiting) > 0:
+			published = append(published, plan.About(id, "%s dead-letters to it by name", waiting[0].Name))
 		}
 		p.Changes = append(p.Changes, plan.Change{Subject: id.String(), Before: l.short(q.Leader), After: l.short(to)})
-		lanes = append(lanes, plan.Lane{Subject: id.String(), Bytes: detail.Bytes.Value, Steps: l.rehome(q, to)})
+		lanes = append(lanes, plan.Lane{Subject: id.String(), Bytes: detail.Bytes.Value, Steps: l.rehome(q, holding, to)})
 	}
 	const stopClients = "stop their clients for the move"
 	l.list(plan.Check{ID: "cannot-move", Verdict: plan.Block, Final: true, Summary: "%s cannot be moved"}, "classic queue", stuck)
@@ -80,23 +91,23 @@ func MoveClassic(side plan.Side, nodePart, successorPart string) (plan.Plan, err
 		Summary: "Clients publish to %s. Through a binding that is safe; what is sent by name is dropped while the queue is declared anew",
 	}, "classic queue", published)
 	l.list(plan.Check{
-		ID: "holding-limited", Verdict: plan.Block, Remedy: "exclude " + holdingPrefix + "* from that policy",
-		Summary: "A policy could expire or drop the messages of %s while they are in a holding queue",
+		ID: "holding-limited", Verdict: plan.Block, Remedy: "exclude " + steps.HoldingPrefix + "* from that policy",
+		Summary: "An operator policy could expire or drop the messages of %s while they are in a holding queue",
 	}, "classic queue", limited)
+	first := steps.CheckSwitch(p, plan.Main, side, ids...)
 	if !p.Blocked() {
 		p.Pass("has-consumers", "No client is seen to use %s", text.Count(len(lanes), "classic queue"))
 	}
 	membership.CheckAlarms(p, side.Snapshot)
 	p.Note("Each queue keeps its name, arguments, bindings and messages. Its messages are published again, so their time to live starts anew.")
 	p.Confirm, p.WayBack = l.node.Name, "warren rollback, which moves the queues back"
-	p.Add("Move classic queues", 0, lanes...)
+	p.Then("Read the rings", l.node.Name, first...)
+	atOnce := 0
+	if first != nil { // a switch puts a whole ring in order, so two would undo each other
+		atOnce = 1
+	}
+	p.Add("Move classic queues", atOnce, lanes...)
 	return *p, nil
-}
-
-// stricter reports whether a has a TTL or a limit that b lacks, or a lower one.
-func stricter(a, b cluster.Settings) bool {
-	lower := func(a, b cluster.Opt[int64]) bool { return a.Known && (!b.Known || a.Value < b.Value) }
-	return lower(a.MessageTTL, b.MessageTTL) || lower(a.Expires, b.Expires) || lower(a.MaxLength, b.MaxLength) || lower(a.MaxBytes, b.MaxBytes)
 }
 
 func (l *leaving) warnOfTemporary() {
@@ -128,33 +139,24 @@ func (l *leaving) immovable(q *cluster.Queue, placed bool) string {
 }
 
 func holdingFor(q *cluster.Queue) *cluster.Queue {
-	return &cluster.Queue{QueueID: cluster.QueueID{Vhost: q.Vhost, Name: holdingPrefix + q.Name}, Type: cluster.Classic, Durable: true}
+	return &cluster.Queue{QueueID: cluster.QueueID{Vhost: q.Vhost, Name: steps.HoldingPrefix + q.Name}, Type: cluster.Classic, Durable: true}
 }
 
 // rehome hands q's bindings and messages to its holding queue, and back to q on another node.
-func (l *leaving) rehome(q *cluster.Queue, to string) []plan.Step {
-	holding := holdingFor(q)
-	handOver := func(from *cluster.Queue, fromNode string, into *cluster.Queue) []plan.Step {
-		list := []plan.Step{declareOnStep(into, to).UndoneBy(steps.DeleteQueue(plan.Main, *into))}
-		for _, b := range bindingsOf(l.Snapshot, q) {
-			b.Destination = into.Name
-			list = append(list, steps.Bind(plan.Main, b))
-			b.Destination = from.Name
-			list = append(list, steps.Unbind(plan.Main, b))
-		}
-		forth, back := transfer.Move{From: from.QueueID, To: into.QueueID}, transfer.Move{From: into.QueueID, To: from.QueueID}
-		return append(list, forth.Step(plan.Main).UndoneBy(back.Step(plan.Main)), steps.DeleteQueue(plan.Main, *from).UndoneBy(declareOnStep(from, fromNode)))
+// The backlog goes before the bindings, so that what is published meanwhile stays behind it.
+func (l *leaving) rehome(q, holding *cluster.Queue, to string) []plan.Step {
+	hold := []plan.Step{declareOnStep(holding, to).UndoneBy(steps.DeleteQueue(plan.Main, *holding)), steps.Shelter(plan.Main, holding.QueueID)}
+	out, in := transfer.Move{From: q.QueueID, To: holding.QueueID}, transfer.Move{From: holding.QueueID, To: q.QueueID}
+	handOver := func(forth, back transfer.Move) []plan.Step {
+		move := forth.Step(plan.Main).UndoneBy(back.Step(plan.Main))
+		return []plan.Step{move, steps.Switch{Vhost: q.Vhost, From: forth.From.Name, To: forth.To.Name}.Step(plan.Main), move}
 	}
-	return append(handOver(q, l.node.Name, holding), handOver(holding, to, q)...)
-}
-
-func bindingsOf(s *cluster.Snapshot, q *cluster.Queue) (bindings []cluster.Binding) {
-	for _, b := range s.Bindings {
-		if b.Vhost == q.Vhost && b.Destination == q.Name && b.DestinationType == cluster.ToQueue {
-			bindings = append(bindings, b)
-		}
+	redeclare := []plan.Step{
+		steps.DeleteQueue(plan.Main, *q).UndoneBy(declareOnStep(q, l.node.Name)),
+		declareOnStep(q, to).UndoneBy(steps.DeleteQueue(plan.Main, *q)),
 	}
-	return bindings
+	tidy := steps.DeleteQueue(plan.Main, *holding).UndoneBy(declareOnStep(holding, to), steps.Shelter(plan.Main, holding.QueueID))
+	return append(slices.Concat(hold, handOver(out, in), redeclare, handOver(in, out)), tidy)
 }
 
 // declareOn declares a durable classic queue on a given node.

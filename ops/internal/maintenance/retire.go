@@ -116,7 +116,7 @@ func ForgetNode(side plan.Side, nodePart, successorPart string) (plan.Plan, erro
 		q, _ := side.Queue(id)
 		if to, placed := l.place(q); placed {
 			lane := plan.Lane{Subject: id.String(), Steps: []plan.Step{declareOnStep(q, to)}}
-			for _, b := range bindingsOf(side.Snapshot, q) {
+			for _, b := range steps.To(side.Bindings, q.QueueID) {
 				lane.Steps = append(lane.Steps, steps.Bind(plan.Main, b).UndoneBy())
 			}
 			lanes = append(lanes, lane)

@@ -16,7 +16,7 @@ func leavingSide(q cluster.Queue, down ...string) plan.Side {
 	for _, name := range []string{"a", "b", "c", "d"} {
 		s.Nodes = append(s.Nodes, cluster.Node{Name: name, Running: !slices.Contains(down, name)})
 	}
-	for _, part := range []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartBindings, cluster.PartDetails, cluster.PartPolicies} {
+	for _, part := range []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartBindings, cluster.PartDetails, cluster.PartPolicies, cluster.PartOverview, cluster.PartExchanges} {
 		s.Readings[part] = cluster.Reading{At: time.Now()}
 	}
 	return plan.Side{Snapshot: s, NodeCommand: true}
@@ -30,8 +30,8 @@ func TestTakingThingsOffANode(t *testing.T) {
 	consumed.Details[0].Consumers = []cluster.Consumer{{}}
 	published.Details[0].Flow.Publish.Rate = cluster.Known(2.0)
 	expiring, shared := leavingSide(classic), leavingSide(classic)
-	shared.Policies = []cluster.Policy{{Vhost: "/", Name: "all", Pattern: ".*", Definition: cluster.Table{"message-ttl": 1000}}}
-	expiring.Policies = append(slices.Clone(shared.Policies), cluster.Policy{Vhost: "/", Name: "kept", Pattern: "^q$", Priority: 1, Definition: cluster.Table{"queue-version": 2}})
+	shared.Policies = []cluster.Policy{{Vhost: "/", Name: "all", Pattern: ".*", Operator: true, Definition: cluster.Table{"message-ttl": 1000}}}
+	expiring.Policies = append(slices.Clone(shared.Policies), cluster.Policy{Vhost: "/", Name: "kept", Pattern: "^q$", Operator: true, Priority: 1, Definition: cluster.Table{"message-ttl": 9000}})
 	for name, c := range map[string]struct {
 		planner func(plan.Side, string, string) (plan.Plan, error)
 		side    plan.Side

@@ -41,6 +41,35 @@ func CheckTaps(p *plan.Plan, s *cluster.Snapshot, bindings []cluster.Binding) {
 	}, hashing)
 }
 
+// CheckSwitch blocks unless the queues' bindings route as before once they are switched to other queues.
+// The side needs its overview, exchanges and bindings. It gives the steps to run before anything changes.
+func CheckSwitch(p *plan.Plan, role plan.Role, side plan.Side, ids ...cluster.QueueID) (first []plan.Step) {
+	bindings := To(side.Bindings, ids...)
+	if CheckCopies(p, bindings); !CheckRingSwitch(p, side, bindings) {
+		return nil
+	}
+	for _, id := range ids {
+		if slices.ContainsFunc(Rings(side.Snapshot, To(bindings, id)), IsRing) {
+			first = append(first, ReadRings(role, id))
+		}
+	}
+	return first
+}
+
+// To picks the bindings that lead to the queues.
+func To(bindings []cluster.Binding, ids ...cluster.QueueID) (own []cluster.Binding) {
+	wanted := make(map[cluster.QueueID]bool, len(ids))
+	for _, id := range ids {
+		wanted[id] = true
+	}
+	for _, b := range bindings {
+		if b.DestinationType == cluster.ToQueue && wanted[cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}] {
+			own = append(own, b)
+		}
+	}
+	return own
+}
+
 // CheckRingSwitch blocks unless each key keeps its queue when the bindings are switched to another queue.
 // The side needs its overview, exchanges and bindings. It reports whether the switch must put a ring in order.
 func CheckRingSwitch(p *plan.Plan, side plan.Side, bindings []cluster.Binding) bool {

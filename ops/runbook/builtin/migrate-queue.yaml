@@ -10,11 +10,20 @@ params:
   retention: {kind: duration, default: 24h, help: how long the old side must be empty and unused before it is deleted}
 steps:
   - action: migrate queue
-    name: Audit {queue}, declare {to-queue} and switch the bindings
+    name: Audit {queue} and declare {to-queue}
     with: {queue: "{queue}", vhost: "{vhost}", to-queue: "{to-queue}", retention: "{retention}"}
     waiting: ok
     undo: {action: migrate rollback, with: {source: [queue, "{queue}"], vhost: "{vhost}"}}
-  - manual: Start consumers on {to-queue}, then stop those on {queue}.
+  - manual: Start consumers on {to-queue}, and leave those on {queue} running.
+    check: consumers-started
+    with: {source: [queue, "{queue}"], vhost: "{vhost}"}
+    within: 4h
+  - action: migrate queue
+    name: Switch the bindings to {to-queue}
+    with: {queue: "{queue}", vhost: "{vhost}", to-queue: "{to-queue}"}
+    waiting: ok
+    undo: nothing
+  - manual: Stop the consumers of {queue}.
     check: consumers-moved
     with: {source: [queue, "{queue}"], vhost: "{vhost}"}
     within: 4h
