@@ -75,10 +75,15 @@ guarantees.`,
 		Help: `Without queues, it ends that of the whole vhost and lifts the standby's fence.
 Messages that a link has moved go back to the primary; copies stay where they are.`,
 		Params:  slices.Concat(selectionParams, PairParams()),
-		observe: observePair(true),
+		observe: observeCounted,
 		plan: func(o plan.Observation, args Args) (plan.Plan, error) {
 			return dr.Unprotect(o, args.Text("vhost"), protectionOf(args).Selection)
 		},
+	}, {
+		Name: "dr retap", Summary: "Bind the taps as their queues are bound", Subjects: []Subject{OnPair},
+		Help:   "It is the part of `dr protect` that `dr watch` does by itself, and needs only the primary.",
+		Params: PairParams(), observe: observePair(true),
+		plan: func(o plan.Observation, args Args) (plan.Plan, error) { return dr.Retap(o, args.Text("vhost")), nil },
 	}}
 }
 
@@ -87,7 +92,7 @@ func roleActions() []Action {
 		Name: "dr switchover", Summary: "Make the standby the primary, losing and replaying nothing", Subjects: []Subject{OnPair},
 		Help: `It fences the primary's applications, moves their unprocessed messages over, and
 lets them into the standby. If it stops half way, run it again, or roll it back.`,
-		Params: append(PairParams(), shovelParam), observe: observePair(true),
+		Params: append(PairParams(), shovelParam), observe: observeCounted,
 		plan: func(o plan.Observation, args Args) (plan.Plan, error) {
 			return dr.Switchover(o, args.Text("vhost"), args["shovel"])
 		},
@@ -151,7 +156,7 @@ func observeProtection(ctx context.Context, s *Session, args Args) (plan.Observa
 	if err := protectionOf(args).Route.Check(); err != nil {
 		return plan.Observation{}, plan.BadInput("%w", err)
 	}
-	o, err := observePair(true)(ctx, s, args)
+	o, err := observeCounted(ctx, s, args)
 	if err != nil || args.Text("link-ca-file") != "" || args.Bool("link-plain") || dr.RouteKnown(o, args.Text("vhost")) {
 		return o, err
 	}

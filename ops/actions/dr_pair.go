@@ -187,6 +187,29 @@ func observePair(topology bool) func(context.Context, *Session, Args) (plan.Obse
 	}
 }
 
+// observeCounted is observePair for an action that moves messages.
+func observeCounted(ctx context.Context, s *Session, args Args) (plan.Observation, error) {
+	o, err := observePair(true)(ctx, s, args)
+	for role, side := range o.Sides {
+		if err != nil || !side.Reachable() {
+			continue
+		}
+		conn, _ := s.conn(side.Target) // it has just been read
+		counting := cluster.Counting{Queues: dr.Counted(o, args.Text("vhost"), role), Quick: true}
+		if side.Snapshot, err = extend(ctx, conn, side.Snapshot, cluster.Want{Count: counting}); err != nil {
+			return o, err
+		}
+		// A dead letter may just have been on its way.
+		counting.Quick, counting.Queues = false, slices.DeleteFunc(counting.Queues, func(id cluster.QueueID) bool {
+			q, _ := side.Queue(id)
+			return q.Holdings().Held.Value == 0
+		})
+		side.Snapshot, err = extend(ctx, conn, side.Snapshot, cluster.Want{Count: counting})
+		o.Sides[role] = side
+	}
+	return o, err
+}
+
 func chooseVhost(o plan.Observation, args Args) (string, error) {
 	if vhost := args.Text("vhost"); vhost != "" {
 		return vhost, checkVhost(o, vhost)

@@ -38,9 +38,14 @@ func (p *pair) establish(r record, added []string, want Protection) error {
 		return nil
 	}
 
+	r.Queues = p.placed(&r)
+	if !rejoining {
+		p.retireTaps(plan.Standby, r.Serial)
+	}
+
 	// The record goes in before anything that it explains, and needs the policies that furnishing works out.
 	before := len(p.plan.Stages)
-	promoted := p.furnish(queues, p.setPolicies(plan.Standby, p.holds(&r), holdPrefix))
+	promoted := p.furnish(queues, append(p.shelter(plan.Standby), p.setPolicies(plan.Standby, p.holds(&r), holdPrefix)...), r.byName())
 	for i, q := range r.Queues {
 		if policy, ok := promoted[q.Name]; ok {
 			r.Queues[i].Policy = policy
@@ -51,12 +56,20 @@ func (p *pair) establish(r record, added []string, want Protection) error {
 		p.writeBoth("Record the pair on both clusters", r)
 		p.plan.Stages = append(p.plan.Stages, furnishing...)
 	}
+	p.openCatches(&r)
 	p.tap(&r, rejoining)
-	linked := p.connect(&r, route, queues)
+	linked := p.connect(&r, route, queues, rejoining)
 
 	p.checkUsers(plan.Warn)
 	p.checkTappable(p.toTap(&r, added))
-	p.checkTapPolicies(r.names(Copy), append(p.policies(p.primary, func(policy cluster.Policy) bool { return !named(tapsPolicy)(policy) }), p.tapPolicies(&r)...))
+	// What was accepted for a queue does not stand in the way of a repair.
+	onExpiry := plan.Warn
+	if len(added) > 0 {
+		onExpiry = plan.Block
+	}
+	p.checkLandings(&r, added)
+	p.checkDeadLetters(queues, false)
+	p.checkTapPolicies(r.names(Copy), append(p.policies(p.primary, func(policy cluster.Policy) bool { return !named(tapsPolicy)(policy) }), p.tapPolicies(&r)...), onExpiry)
 	if linked {
 		p.checkRoute(route, route.Addresses)
 		p.checkLinkUser(route, &r)
@@ -99,11 +112,11 @@ func (p *pair) toTap(r *record, added []string) []string {
 
 // differs reports whether either cluster's record says anything but r does.
 func (p *pair) differs(r record) bool {
-	sameQueue := func(a, b protected) bool { return a.Name == b.Name && a.Mode == b.Mode && a.Policy.Equal(b.Policy) }
 	for role, old := range p.written {
 		if old == nil || old.Role != role || old.Phase != r.Phase || old.CopyLength != r.CopyLength || old.TapLength != r.TapLength ||
 			old.Primary.ID != r.Primary.ID || old.Standby.ID != r.Standby.ID || !reflect.DeepEqual(old.Primary.Route, r.Primary.Route) ||
-			!slices.Equal(old.Users, r.Users) || !slices.EqualFunc(old.Queues, r.Queues, sameQueue) {
+			!slices.Equal(old.Users, r.Users) || !slices.EqualFunc(old.Queues, r.Queues, sameJSON) ||
+			!slices.Equal(old.Primary.Nodes, r.Primary.Nodes) || !slices.Equal(old.Standby.Nodes, r.Standby.Nodes) {
 			return true
 		}
 	}
@@ -130,36 +143,59 @@ func (p *pair) fenceIdle(users []string) {
 	p.plan.Add("Fence the applications on "+p.standby.Context, 0, lanes...)
 }
 
-// connect makes the links that are missing, down or out of date, and reports whether there are any.
-func (p *pair) connect(r *record, route Route, queues []*cluster.Queue) bool {
-	links, modes := p.linksByQueue(), map[string]Mode{}
-	for _, q := range r.Queues {
-		modes[q.Name] = q.Mode
+func (p *pair) checkLandings(r *record, added []string) {
+	wanted, entries := map[string]cluster.Table{}, r.byName()
+	for _, name := range added {
+		q := entries[name]
+		if wanted[q.landing()] = q.hold(r.CopyLength); q.Mode == Move {
+			wanted[catchName(Move)] = nil
+		}
 	}
+	p.checkKept(plan.Standby, wanted, p.holds(r))
+}
+
+// connect makes the links that are missing, down or out of date, and reports whether there are any.
+func (p *pair) connect(r *record, route Route, queues []*cluster.Queue, emptied bool) (linked bool) {
+	links, entries, index := p.linksByQueue(), r.byName(), p.plumbing(p.standby)
 	_, userExists := userIndex(p.primary)[linkUser(p.vhost)]
 	rerouted := p.record.Phase == Protected && !reflect.DeepEqual(p.record.Primary.Route, r.Primary.Route)
 	var lanes []plan.Lane
 	for _, q := range queues {
-		l := links[q.Name]
-		intact := p.exists(p.primary, l.source.Name) && slices.Equal(l.from(), route.Addresses)
-		if l.managed() && l.running() && intact && !rerouted {
-			continue
+		l, entry := links[q.Name], entries[q.Name]
+		inlet := p.inlet(entry)
+		var changes []plan.Step
+		// A link whose messages are to land elsewhere stops first, so that they stay in order and none arrives twice.
+		redirected := l.managed() && (l.DestinationExchange != inlet.Name || len(index[inlet.Name]) > 0 && !index.leads(inlet.Name, entry.landing()))
+		if redirected {
+			changes = append(changes, p.unlink(l, true))
 		}
-		step := p.linkStep(q.Name, modes[q.Name], route, p.counterpart(q).Arguments)
-		if !l.managed() {
-			step.Undo = []plan.Step{p.unlinkStep(linkName(q.Name), cluster.QueueID{})}
+		if entry.Held {
+			changes = append(changes, p.declareLasting(p.heldQueue(p.standby, entry))...)
+			if !emptied && !index.leads(inlet.Name, entry.landing()) && p.exists(p.standby, q.Name) && (redirected || depth(p.standby, q.QueueID).Value > 0) {
+				back := p.handOverStep(plan.Standby, entry.landing(), plan.Standby, q.Name)
+				changes = append(changes, p.handOverStep(plan.Standby, q.Name, plan.Standby, entry.landing()).UndoneBy(back))
+			}
 		}
-		if !userExists && len(lanes) == 0 && route.User == "" {
-			step.Undo = append(step.Undo, p.deleteLinkUser(plan.Primary))
+		changes = append(changes, p.join(index, inlet, entry.landing())...)
+		if intact := p.exists(p.primary, l.source.Name) && slices.Equal(l.from(), route.Addresses); !l.managed() || !l.running() || !intact || rerouted || redirected {
+			step := p.linkStep(putLink{Queue: q.Name, Mode: entry.Mode, Route: route, Exchange: inlet.Name})
+			if !l.managed() || redirected {
+				step.Undo = []plan.Step{p.unlinkStep(linkName(q.Name), cluster.QueueID{})}
+			}
+			if !userExists && !linked && route.User == "" {
+				step.Undo = append(step.Undo, p.deleteLinkUser(plan.Primary))
+			}
+			changes, linked = append(changes, step), true
 		}
-		lanes = append(lanes, lane(q.Name, step))
+		lanes = append(lanes, lane(q.Name, changes...))
 	}
 	p.plan.Add("Link "+p.standby.Context+" to "+p.primary.Context, 0, lanes...)
-	return len(lanes) > 0
+	return linked
 }
 
-func (p *pair) linkStep(queue string, mode Mode, route Route, arguments cluster.Table) plan.Step {
-	return plan.NewStep(plan.Standby, "Start the link that "+mode.verb()+" "+queue, putLink{p.guard(), queue, mode, route, arguments})
+func (p *pair) linkStep(l putLink) plan.Step {
+	l.guard = p.guard()
+	return plan.NewStep(plan.Standby, "Start the link that "+l.Mode.verb()+" "+l.Queue, l)
 }
 
 func (m Mode) verb() string {
@@ -199,12 +235,13 @@ func (p *pair) explain(r *record, added []string, rejoining bool) {
 	for _, c := range p.primary.Consumers {
 		consumed[c.Queue.Name]++
 	}
-	var backlog, competing, arguments, changed, held, over []plan.Object
-	modes := map[Mode]bool{}
+	var backlog, competing, changed, held, over []plan.Object
+	var apart []string
+	used := map[Mode]bool{}
 	for _, name := range added {
 		entry, _ := r.queue(name)
 		q, _ := p.primary.Queue(p.id(name))
-		modes[entry.Mode] = true
+		used[entry.Mode] = true
 		p.plan.Changes = append(p.plan.Changes, plan.Change{Subject: q.String(), Before: "unprotected", After: string(entry.Mode) + " to " + p.standby.Context})
 		if entry.Mode == Move && consumed[name] > 0 {
 			competing = append(competing, plan.About(q.QueueID, "%s", text.Count(consumed[name], "consumer")))
@@ -212,10 +249,10 @@ func (p *pair) explain(r *record, added []string, rejoining bool) {
 		if entry.Mode == Copy && q.Messages.Value > 0 {
 			backlog = append(backlog, plan.About(q.QueueID, "%s", messages(q.Messages)))
 		}
-		if keys := p.counterpart(q).Arguments.Among([]string{"x-message-ttl", "x-expires", "x-max-length", "x-max-length-bytes", "x-dead-letter-exchange"}); len(keys) > 0 {
-			arguments = append(arguments, plan.About(q.QueueID, "%s", strings.Join(keys, ", ")))
+		if entry.Held {
+			apart = append(apart, name)
 		}
-		if there, ok := p.standby.Queue(q.QueueID); ok && !rejoining && entry.Mode == Copy && there.Messages.Value > r.CopyLength {
+		if there, ok := p.standby.Queue(q.QueueID); ok && !rejoining && entry.Mode == Copy && there.Messages.Value > entry.hold(r.CopyLength).Int("max-length").Value {
 			over = append(over, plan.About(q.QueueID, "%s", messages(there.Messages)))
 		} else if ok && !rejoining && entry.Mode == Copy && there.Messages.Value > 0 {
 			held = append(held, plan.About(q.QueueID, "%s", messages(there.Messages)))
@@ -226,20 +263,21 @@ func (p *pair) explain(r *record, added []string, rejoining bool) {
 	const fromNowOn = " not copied: a tap gets only what is published from now on"
 	p.caution("backlog-not-copied", backlog, "queue", "has a backlog, which is"+fromNowOn, "have backlogs, which are"+fromNowOn, "")
 	p.flag(plan.Warn, "link-competes", competing, "queue", "The link would take messages away from the primary's consumers", "use --mode copy")
-	const acting = " arguments that expire, drop or dead-letter messages on the standby too"
-	p.caution("arguments-apply", arguments, "queue", "has"+acting, "have"+acting, "set them by policy, which warren holds back until promotion")
+	if len(apart) > 0 {
+		p.plan.Note("The settings of %s would expire, drop or dead-letter messages on the standby, so those wait in %sQUEUE until a promotion.", text.List(apart, 3), heldPrefix)
+	}
 	const refused = " on the standby, which refuses a client that asks for classic"
 	p.caution("becomes-quorum", changed, "classic queue", "becomes a quorum queue"+refused, "become quorum queues"+refused, "")
 	p.flag(plan.Block, "standby-would-drop", over, "queue", "The bound on the copy would at once drop messages that "+p.standby.Context+" holds",
 		"check that --primary and --standby are the right way round; move those messages, or raise --max-length")
 	p.flag(plan.Warn, "standby-not-empty", held, "queue", "What the standby holds already counts as part of the copy, and is dropped first at its bound", "")
-	if modes[Copy] {
+	if used[Copy] {
 		p.plan.Note("Copy mode: a tap with each queue's bindings feeds the standby, and the primary's consumers still get everything. What is published to the default exchange is not copied.")
 		p.plan.Note("Acknowledgements are not replicated, so a failover replays the standby's whole copy. It keeps the newest %s of each queue; an older one is lost in a failover if it was still unprocessed.", text.Count(r.CopyLength, "message"))
 		p.plan.Note("While its link is down, a tap keeps the newest %s or %s and drops the rest, so publishers never fail. The standby never gets what was dropped.", text.Count(r.TapLength, "message"), text.Bytes(tapBytes))
 	}
-	if modes[Move] {
-		p.plan.Note("Move mode: the link consumes the queue itself, so a message goes to the standby or to a consumer on the primary, never to both. The standby has the only copy, under the queue's own limits and no bound of warren's.")
+	if used[Move] {
+		p.plan.Note("Move mode: the link consumes the queue itself, so a message goes to the standby or to a consumer on the primary, never to both. The standby has the only copy, under no bound of warren's.")
 	}
 	if len(p.plan.Stages) > 0 {
 		p.plan.WayBack = "warren dr unprotect"

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/plan"
@@ -34,32 +33,38 @@ func Failback(o plan.Observation, vhost string, want Protection) (plan.Plan, err
 // rejoin fences the old primary and sets aside all that it held. It returns the queues of r that can be protected.
 func (p *pair) rejoin(r *record, mode Mode) (queues []string) {
 	const role = plan.Standby
+	p.checkHeldBack()
 	users := p.appUsers(role)
 	p.checkReach(role, unfenced(p.standby, users))
 	p.checkFenceable(plan.Block, role, users)
 	p.shutOut(role, unfenced(p.standby, users), false)
 
 	r.Queues = slices.DeleteFunc(r.Queues, func(q protected) bool { return !p.exists(p.primary, q.Name) })
-	index, bound := p.bindings(p.standby), p.bindings(p.primary)
+	p.retireTaps(role, r.Serial)
+	bound := p.bindings(p.primary)
 	var lanes []plan.Lane
-	for _, tap := range p.taps(p.standby) {
-		unbind, remove := p.retireTap(role, index, r.Serial, tap)
-		lanes = append(lanes, lane(tap, append(unbind, remove...)...))
-		p.tellAside(tap, Undelivered, aside(Undelivered, r.Serial, strings.TrimPrefix(tap, tapPrefix)))
-	}
+	late := sweep{guard: p.guard(), Queues: map[string]string{}, ToRole: plan.Primary}
 	for i, q := range r.Queues {
 		kind := Stale
 		if q.Mode == Move {
 			kind = Undelivered // only what had not reached the other side was left
 		}
-		if p.exists(p.standby, q.Name) {
+		if exists := p.exists(p.standby, q.Name); exists && p.record.Emptied {
+			late.Queues[q.Name] = q.Name
+		} else if exists {
 			lanes = append(lanes, lane(q.Name, p.asideStep(role, kind, r.Serial, q.Name, q.Name)))
 			p.tellAside(q.Name, kind, aside(kind, r.Serial, q.Name))
 		}
 		if r.Queues[i].Mode = cmp.Or(mode, q.Mode, Copy); q.Mode == "" && mode == "" && len(bound.of(q.Name)) == 0 {
 			r.Queues[i].Mode = Move
 		}
+		r.Queues[i].Held = false // what the other cluster needed
 		queues = append(queues, q.Name)
+	}
+	if len(late.Queues) > 0 {
+		p.checkHeld(role, sortedKeys(late.Queues))
+		title := "Move what has reached the queues of " + p.standby.Context + " since the switchover to " + p.primary.Context
+		p.plan.Then(title, p.vhost, plan.NewStep(role, title, late))
 	}
 	if len(lanes) > 0 {
 		p.plan.Then("Keep policies away from what is set aside", p.vhost, p.shelter(role)...)

@@ -48,9 +48,10 @@ func Failover(o plan.Observation, vhost string, shovels []string) (plan.Plan, er
 		lanes = append(lanes, lane(l.queue(), p.unlinkStep(l.Name, cluster.QueueID{}).Final()))
 	}
 	p.plan.Add("Remove the links", 0, lanes...)
-	p.releaseCopies()
-
 	r := p.promoted()
+	p.declareExpiring(&r)
+	p.releaseCopies()
+	p.fillQueues(&r)
 	p.plan.Then("Record the new roles", p.vhost, p.writeIfAble(plan.Standby, plan.Primary, r)...)
 	p.open(plan.Standby, &r)
 	if answers {
@@ -58,6 +59,7 @@ func Failover(o plan.Observation, vhost string, shovels []string) (plan.Plan, er
 	} else {
 		p.plan.Note("If %s comes back, it serves clients again until it is fenced: keep `warren dr watch` running, or run `warren dr fence` then.", p.primary.Context)
 	}
+	p.deliverRest(plan.Standby, &r, modes...)
 	p.plan.Note("No broker is restarted.")
 	p.plan.WayBack = "when " + p.primary.Context + " is back, warren dr failback and then warren dr switchover"
 	return p.done(), nil
@@ -74,7 +76,7 @@ func (p *pair) narrow(names []string) error {
 		if i < 0 {
 			return plan.BadInput("vhost %q on %s has no shovel %q; `warren dr status` lists the links", p.vhost, p.standby.Context, name)
 		}
-		p.links = append(p.links, newLink(p.standby.Shovels[i], p.primary, certain))
+		p.links = append(p.links, newLink(p.standby.Shovels[i], p.standby, p.primary, certain))
 	}
 	return nil
 }
@@ -95,18 +97,28 @@ func (p *pair) checkLinked() bool {
 type route struct {
 	served, landing cluster.QueueID
 	mode            Mode
-	link            link // its name is empty when there is none
+	link            link      // its name is empty when there is none
+	entry           protected // and so is this one's
+}
+
+// onStandby counts what the standby has for a route.
+func (p *pair) onStandby(r route) cluster.Opt[int64] {
+	n := depth(p.standby, r.landing)
+	if held, ok := p.standby.Queue(p.id(heldName(r.landing.Name))); ok {
+		return cluster.Opt[int64]{Value: n.Value + held.Messages.Value, Known: held.Messages.Known}
+	}
+	return n
 }
 
 func (p *pair) routes() (routes []route) {
-	linked := map[string]bool{}
+	linked, entries := map[string]bool{}, p.record.byName()
 	for _, l := range p.links {
 		linked[l.queue()] = true
-		routes = append(routes, route{l.served(), p.id(l.DestinationQueue), l.mode, l})
+		routes = append(routes, route{l.served(), p.id(l.fills), l.mode, l, entries[l.fills]})
 	}
 	for _, q := range p.record.Queues {
 		if !linked[q.Name] {
-			routes = append(routes, route{served: p.id(q.Name), landing: p.id(q.Name), mode: q.Mode})
+			routes = append(routes, route{served: p.id(q.Name), landing: p.id(q.Name), mode: q.Mode, entry: q})
 		}
 	}
 	slices.SortStableFunc(routes, func(a, b route) int { return a.served.Compare(b.served) })
@@ -177,11 +189,19 @@ func (p *pair) checkLost() {
 func (p *pair) checkStandby(verdict plan.Verdict) {
 	var unfit []plan.Object
 	for _, r := range p.routes() {
-		if q, ok := p.standby.Queue(r.landing); !ok && r.landing.Name != "" {
-			unfit = append(unfit, plan.About(r.landing, "does not exist"))
-		} else if ok {
-			if works, why := working(p.standby, q); !works {
-				unfit = append(unfit, plan.About(r.landing, "%s", why))
+		needed := []string{r.landing.Name}
+		if entry := r.entry; entry.Expiring != nil {
+			needed = []string{entry.landing()}
+		} else if entry.Held && p.record.Phase == Protected {
+			needed = append(needed, entry.landing())
+		}
+		for _, name := range needed {
+			if q, ok := p.standby.Queue(p.id(name)); !ok && name != "" && (name == r.landing.Name || p.record.Phase == Protected) {
+				unfit = append(unfit, plan.About(p.id(name), "does not exist"))
+			} else if ok {
+				if works, why := working(p.standby, q); !works {
+					unfit = append(unfit, plan.About(q.QueueID, "%s", why))
+				}
 			}
 		}
 	}
@@ -209,7 +229,7 @@ func (p *pair) tellLoss() {
 	var replayed, waiting int64
 	copies, counted := false, p.primary.Reachable()
 	for _, r := range p.routes() {
-		held, behind := depth(p.standby, r.landing), depth(p.primary, r.link.source)
+		held, behind := p.onStandby(r), depth(p.primary, r.link.source)
 		after := "serves " + messages(held)
 		if r.mode == Copy {
 			copies, replayed, after = true, replayed+held.Value, "replays "+messages(held)
@@ -225,6 +245,9 @@ func (p *pair) tellLoss() {
 		lost = append(lost, "what was published to the default exchange", "what a bound has dropped")
 	}
 	p.plan.Note("May be lost: %s. A failback recovers what %s still holds.", text.List(append(lost, "whatever unprotected queues hold"), 4), p.primary.Context)
+	if slices.ContainsFunc(p.record.Queues, func(q protected) bool { return q.Held }) {
+		p.plan.Note("What waits in the queues named %s* is moved into the applications' queues before clients are let in, which takes longer the more there is.", heldPrefix)
+	}
 	switch {
 	case p.record.Phase == Moving:
 		p.plan.Note("A switchover was under way. What it had not moved is in the copies that it set aside, the queues named %s%s.*.", prefix, OldCopy)
@@ -246,7 +269,7 @@ func (p *pair) promoted() record {
 func (p *pair) adopt(r *record) {
 	r.LinkUsers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.LinkUsers, p.mereLinkUsers()))))
 	for _, l := range p.links {
-		if _, known := r.queue(l.queue()); known || l.DestinationQueue == "" {
+		if _, known := r.queue(l.queue()); known || l.fills == "" {
 			continue
 		}
 		q := protected{Name: l.queue(), Mode: l.mode}
@@ -265,7 +288,7 @@ func (p *pair) open(role plan.Role, r *record) {
 	p.letIn(role, users)
 	verify := verifyPromoted{Vhost: p.vhost, Policies: map[string]cluster.Table{}, Endpoints: slices.Concat(endpoints(side, true), endpoints(side, false))}
 	for _, q := range r.Queues {
-		if known, _ := p.record.queue(q.Name); known.Mode == Copy && p.exists(side, q.Name) {
+		if known, _ := p.record.queue(q.Name); (known.Mode == Copy || known.Policy != nil) && p.exists(side, q.Name) {
 			verify.Policies[q.Name] = q.Policy
 		}
 	}

@@ -34,6 +34,7 @@ func (p *pair) finishPromotion() plan.Plan {
 	if len(p.fencedHere(p.primary)) > 0 {
 		p.open(plan.Primary, &p.record)
 	}
+	p.deliverRest(plan.Primary, &p.record, modes...)
 	p.plan.Note("To change the roles again, first make %s the standby with `warren dr failback`.", p.standby.Context)
 	return p.done()
 }

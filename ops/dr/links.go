@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
@@ -18,7 +19,9 @@ type link struct {
 	cluster.Shovel
 	// source is the queue that it reads on the primary; it has no name when the shovel taps an exchange.
 	source cluster.QueueID
-	mode   Mode
+	// fills is the standby's queue that its messages are for, if that is known.
+	fills string
+	mode  Mode
 	// guessed is true when nothing ties the shovel's addresses to the primary.
 	guessed bool
 }
@@ -27,7 +30,7 @@ func (l link) managed() bool { return strings.HasPrefix(l.Name, linkPrefix) }
 func (l link) running() bool { return l.State == "running" }
 
 // queue is the name of what the link protects.
-func (l link) queue() string { return cmp.Or(l.DestinationQueue, l.source.Name) }
+func (l link) queue() string { return cmp.Or(l.fills, l.source.Name) }
 
 // served is the primary's queue that applications consume.
 func (l link) served() cluster.QueueID {
@@ -143,7 +146,7 @@ func findLinks(host, far plan.Side, vhost string) (links []link) {
 			continue
 		}
 		if tie := pulls(shovel, host, far); tie != unrelated {
-			links = append(links, newLink(shovel, far, tie))
+			links = append(links, newLink(shovel, host, far, tie))
 		}
 	}
 	if slices.ContainsFunc(links, func(l link) bool { return !l.guessed && !l.managed() }) {
@@ -152,8 +155,11 @@ func findLinks(host, far plan.Side, vhost string) (links []link) {
 	return links
 }
 
-func newLink(shovel cluster.Shovel, far plan.Side, t tie) link {
+func newLink(shovel cluster.Shovel, host, far plan.Side, t tie) link {
 	l := link{Shovel: shovel, source: cluster.QueueID{Vhost: shovel.Vhost, Name: shovel.SourceQueue}, mode: Move, guessed: t == possible}
+	if l.fills = shovel.DestinationQueue; l.fills == "" && l.managed() {
+		l.fills = linkedQueue(shovel, host)
+	}
 	if from := parseAddresses(shovel.SourceURIs); len(from) > 0 {
 		l.source.Vhost = from[0].vhost
 	}
@@ -163,6 +169,23 @@ func newLink(shovel cluster.Shovel, far plan.Side, t tie) link {
 		l.mode = Copy
 	}
 	return l
+}
+
+// linkedQueue is the queue after which a link of warren's is named. A name that was cut to fit has to be looked up.
+func linkedQueue(shovel cluster.Shovel, host plan.Side) string {
+	if len(shovel.Name) > longestName-utf8.UTFMax {
+		for _, q := range pairRecords.In(host.Snapshot, shovel.Vhost).Value.Queues {
+			if linkName(q.Name) == shovel.Name {
+				return q.Name
+			}
+		}
+		for _, q := range host.Queues {
+			if q.Vhost == shovel.Vhost && linkName(q.Name) == shovel.Name {
+				return q.Name
+			}
+		}
+	}
+	return strings.TrimPrefix(shovel.Name, linkPrefix)
 }
 
 func managedLinks(host plan.Side, vhost string) []cluster.Shovel {

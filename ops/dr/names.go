@@ -15,6 +15,12 @@ const (
 
 	tapPrefix  = prefix + "tap."
 	linkPrefix = prefix + "link."
+	// proofPrefix is for the shovels that show, for a moment, where an address leads.
+	proofPrefix = prefix + "proof."
+	// A link's exchange, a held queue and a catch are on the standby; see landing.go.
+	inletPrefix = prefix + "into."
+	heldPrefix  = prefix + "held."
+	catchPrefix = prefix + "catch."
 	// overflowQueue gets what a full tap drops, so that an overflow is still seen once it has passed.
 	overflowQueue = prefix + "overflow"
 
@@ -25,6 +31,8 @@ const (
 	matchPrefix    = prefix + "policy."
 
 	linkUserPrefix = "warren-dr-"
+
+	longestName = 240
 )
 
 // Kind says what a queue of messages that were set aside holds.
@@ -42,6 +50,10 @@ var asideName = regexp.MustCompile(`^warren\.dr\.(copy|stale|undelivered)\.\d+\.
 func tapName(queue string) string  { return fit(tapPrefix + queue) }
 func linkName(queue string) string { return fit(linkPrefix + queue) }
 
+func heldName(queue string) string { return fit(heldPrefix + queue) }
+func catchName(mode Mode) string   { return catchPrefix + string(mode) }
+func inletName(q protected) string { return fit(inletPrefix + string(q.Mode) + "." + q.Name) }
+
 func aside(kind Kind, serial int, queue string) string {
 	return fit(fmt.Sprintf("%s%s.%d.%s", prefix, kind, serial, queue))
 }
@@ -53,11 +65,10 @@ func ours(name string) bool { return strings.HasPrefix(name, prefix) }
 
 // fit keeps a name within what AMQP allows, with room for a suffix, and apart from others that start alike.
 func fit(name string) string {
-	const most = 240
-	if len(name) <= most {
+	if len(name) <= longestName {
 		return name
 	}
-	return strings.ToValidUTF8(name[:most-9], "") + "." + digest(name)
+	return strings.ToValidUTF8(name[:longestName-9], "") + "." + digest(name)
 }
 
 func digest(s string) string { return fmt.Sprintf("%.4x", sha256.Sum256([]byte(s))) }

@@ -31,7 +31,7 @@ func Vhosts(o plan.Observation) []string {
 	var vhosts []string
 	for _, sides := range [][2]plan.Side{{primary, standby}, {standby, primary}} {
 		for _, vhost := range pairRecords.Keys(sides[0].Snapshot) {
-			if r := pairRecords.In(sides[0].Snapshot, vhost).Value; !r.aboutAnother(sides[1]) {
+			if r := held(sides[0], vhost); r == nil || !r.aboutAnother(sides[1]) {
 				vhosts = append(vhosts, vhost)
 			}
 		}
@@ -43,15 +43,6 @@ func Vhosts(o plan.Observation) []string {
 	}
 	slices.Sort(vhosts)
 	return slices.Compact(vhosts)
-}
-
-// aboutAnother reports whether the record's peer is known not to be this cluster.
-func (r *record) aboutAnother(peer plan.Side) bool {
-	id := r.Standby.ID
-	if r.Role == plan.Standby {
-		id = r.Primary.ID
-	}
-	return id != "" && peer.ClusterID != "" && id != peer.ClusterID
 }
 
 // pair is one vhost on two clusters, and the plan that is being made for it.
@@ -69,10 +60,14 @@ type pair struct {
 	plan     plan.Plan
 	// written is the last record that the plan writes to each cluster, so far.
 	written map[plan.Role]*record
+	// sheltered is true for a cluster once the plan has seen to its shelter, and kept are the queues in which it leaves a message's only copy.
+	sheltered map[plan.Role]bool
+	kept      map[plan.Role][]string
 }
 
 func newPair(o plan.Observation, vhost string) *pair {
 	p := &pair{Observation: o, vhost: vhost, primary: o.Sides[plan.Primary], standby: o.Sides[plan.Standby], written: map[plan.Role]*record{}}
+	p.sheltered, p.kept = map[plan.Role]bool{}, map[plan.Role][]string{}
 	if r, holder := latest(o, vhost); r != nil {
 		p.record, p.holder = *r, holder
 	}
@@ -138,13 +133,11 @@ func (p *pair) request(action string) *plan.Request {
 
 // sound checks that the two clusters can be a pair, and that the parts of those in roles were read.
 func (p *pair) sound(parts []cluster.Part, roles ...plan.Role) bool {
-	// An import of definitions copies the cluster's id, so that alone proves nothing.
-	sameNodes := p.primary.Has(cluster.PartNodes) && slices.Equal(p.primary.NodeNames(), p.standby.NodeNames())
 	switch {
-	case p.primary.Target == p.standby.Target, sameNodes && p.primary.ClusterID == p.standby.ClusterID:
+	case p.primary.Target == p.standby.Target, p.primary.Reachable() && p.standby.Reachable() && p.primary.SameCluster(p.standby.Snapshot):
 		p.plan.Refuse("same-cluster", "name two clusters with --primary and --standby", "%s and %s are one cluster", p.primary.Context, p.standby.Context)
 		return false
-	case !p.checkRecords():
+	case !p.checkRecords(), !p.checkRoles():
 		return false
 	case p.record.aboutAnother(p.Sides[other(p.holder)]):
 		p.checkPeer()
@@ -194,6 +187,7 @@ func (p *pair) next(phase Phase) record {
 		}
 	}
 	r.Serial++
+	r.Emptied = r.Emptied && phase == Promoted
 	r.Queues = slices.Clone(r.Queues)
 	return r
 }
@@ -202,7 +196,7 @@ func describe(side plan.Side, known site) site {
 	if !side.Reachable() && known.Name != "" {
 		return known
 	}
-	s := site{ID: side.ClusterID, Name: side.Context, User: side.User, Route: known.Route}
+	s := site{ID: side.ClusterID, Name: side.Context, User: side.User, Nodes: side.NodeNames(), Route: known.Route}
 	for _, endpoint := range side.Endpoints {
 		s.URLs = append(s.URLs, endpoint.URL)
 	}
@@ -228,6 +222,13 @@ func (p *pair) writeBoth(title string, r record) {
 
 // done returns the plan, without steps if they can never run.
 func (p *pair) done() plan.Plan {
+	for _, role := range bothRoles {
+		wanted := map[string]cluster.Table{}
+		for _, name := range p.kept[role] {
+			wanted[name] = nil
+		}
+		p.checkKept(role, wanted, nil)
+	}
 	if slices.ContainsFunc(p.plan.Checks, func(c plan.Check) bool { return c.Verdict == plan.Block && c.Final }) {
 		p.plan.Stages, p.plan.Notes, p.plan.Changes, p.plan.WayBack = nil, nil, nil, ""
 	}
@@ -238,4 +239,16 @@ func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys
 
 func lane(subject string, steps ...plan.Step) plan.Lane {
 	return plan.Lane{Subject: subject, Steps: steps}
+}
+
+// Counted are the queues of an oriented pair that a plan which moves their messages needs fresh counts of.
+// The count also shows, before anything changes, whether AMQP leads to that cluster.
+func Counted(o plan.Observation, vhost string, role plan.Role) (queues []cluster.QueueID) {
+	p := newPair(o, vhost)
+	for _, r := range p.routes() {
+		if _, ok := o.Sides[role].Queue(r.served); ok {
+			queues = append(queues, r.served)
+		}
+	}
+	return queues
 }

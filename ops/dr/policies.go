@@ -1,7 +1,6 @@
 package dr
 
 import (
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strconv"
@@ -68,25 +67,31 @@ func (p *pair) setPolicies(role plan.Role, wanted []cluster.Policy, prefixes ...
 	return changes
 }
 
-// holds bound the standby's copies by length, and keep the primary's TTL and dead-lettering away from them.
-func (p *pair) holds(r *record) []cluster.Policy {
-	return p.exactPolicies(holdPrefix, r.names(Copy), holdPriority, cluster.Table{"max-length": r.CopyLength, "overflow": cluster.DropHead})
-}
-
 // releaseCopies takes the holds off the standby. Where they are gone already, a request
 // that was cut off may have left its queues under them.
 func (p *pair) releaseCopies() {
 	changes := p.setPolicies(plan.Standby, nil, holdPrefix)
-	if len(changes) == 0 && len(p.record.names(Copy)) > 0 {
+	if len(changes) == 0 && slices.ContainsFunc(p.record.Queues, func(q protected) bool { return q.Mode != "" }) {
 		changes = append(changes, steps.ReapplyPolicies(plan.Standby, p.vhost))
 	}
 	p.plan.Then("Remove the bound on the copies", p.vhost, changes...)
 }
 
-// shelter keeps a catch-all's TTL or limit away from what is set aside. A policy cannot be empty, and its one key does nothing.
+// shelterPolicy keeps a catch-all's TTL or limit away from what is set aside or held back, beneath any hold.
+func (p *pair) shelterPolicy() cluster.Policy {
+	pattern := "^" + regexp.QuoteMeta(prefix) + "(" + string(OldCopy) + "|" + string(Stale) + "|" + string(Undelivered) + `|held|catch)\.`
+	return p.policy(asidePolicy, pattern, matchPriority, harmless())
+}
+
+// harmless is the definition of a policy that is only there to outrank others, and cannot be empty.
+func harmless() cluster.Table { return cluster.Table{"overflow": cluster.RejectPublish} }
+
 func (p *pair) shelter(role plan.Role) []plan.Step {
-	pattern := "^" + regexp.QuoteMeta(prefix) + "(" + string(OldCopy) + "|" + string(Stale) + "|" + string(Undelivered) + `)\.`
-	changes := p.setPolicies(role, []cluster.Policy{p.policy(asidePolicy, pattern, holdPriority, cluster.Table{"overflow": cluster.RejectPublish})}, asidePolicy)
+	if p.sheltered[role] {
+		return nil
+	}
+	p.sheltered[role] = true
+	changes := p.setPolicies(role, []cluster.Policy{p.shelterPolicy()}, asidePolicy)
 	for i := range changes {
 		changes[i].Undo = nil // the queues may outlive a rollback
 	}
@@ -158,8 +163,7 @@ func (p *pair) policySteps(queues []*cluster.Queue) (changes []plan.Step, promot
 			if len(want) == 0 {
 				want = neutral()
 			}
-			encoded, _ := json.Marshal(want) // it came from a decoder
-			key := digest(string(encoded))
+			key := digest(encoded(want))
 			groups[key], wanted[key] = append(groups[key], q.Name), want
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/amqp"
 	"github.com/warren/warren/ops/internal/mover"
 	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/internal/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -65,7 +66,7 @@ func (s probe) Run(ctx context.Context, env *run.Env) (err error) {
 	if err := declareOwnQueue(ctx, env, id); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, env.Broker.DeleteQueue(context.WithoutCancel(ctx), id, false)) }()
+	defer func() { err = errors.Join(err, steps.RemoveQueue(context.WithoutCancel(ctx), env, id, steps.Whatever)) }()
 
 	const mine = "mine"
 	body, sent := rand.Text(), time.Now()

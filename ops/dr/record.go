@@ -11,7 +11,8 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-const recordVersion = 1
+// recordVersion 2 has held queues and links to exchanges, which a warren that reads only 1 would not see.
+const recordVersion = 2
 
 // The records of a pair and of its taps are kept by vhost, and those of fences by user.
 var (
@@ -28,6 +29,8 @@ const (
 	Copy Mode = "copy" // from a tap, a second queue with the same bindings
 	Move Mode = "move" // from the queue itself
 )
+
+var modes = []Mode{Copy, Move}
 
 // Phase is where a pair is in its cycle.
 type Phase string
@@ -64,6 +67,8 @@ type record struct {
 	LinkUsers  []string `json:"link_users,omitempty"`
 	CopyLength int64    `json:"copy_length,omitzero"`
 	TapLength  int64    `json:"tap_length,omitzero"`
+	// Emptied is true after a switchover: whatever the old primary's queues hold then, nobody has processed.
+	Emptied bool `json:"emptied,omitzero"`
 }
 
 // site is a cluster in a record.
@@ -72,6 +77,8 @@ type site struct {
 	Name string   `json:"name"`
 	URLs []string `json:"urls,omitempty"`
 	User string   `json:"user,omitempty"`
+	// Nodes tell the two clusters apart when one has imported the other's definitions, and so its id and its record.
+	Nodes []string `json:"nodes,omitempty"`
 	// Route is how a link reaches this cluster while it is the primary.
 	Route Route `json:"route,omitzero"`
 }
@@ -83,6 +90,14 @@ type protected struct {
 	Mode Mode `json:"mode,omitempty"`
 	// Policy is what the standby's queue must be under once it is promoted.
 	Policy cluster.Table `json:"policy,omitempty"`
+	// Held is true when the link fills a held queue, since its messages cannot wait in the queue itself.
+	Held bool `json:"held,omitzero"`
+	// DeadLetters is true when the queue hands on a message that expires, which the standby must then not drop.
+	DeadLetters bool `json:"dead_letters,omitzero"`
+	// Limit has the lengths at which the queue itself drops its oldest message.
+	Limit cluster.Table `json:"limit,omitempty"`
+	// Expiring is set for a queue that is deleted when unused. The standby gets it only at its promotion.
+	Expiring *definition `json:"expiring,omitempty"`
 }
 
 func (r record) sound(vhost string) bool {
@@ -116,6 +131,14 @@ func (r *record) queue(name string) (protected, bool) {
 	return r.Queues[i], true
 }
 
+func (r *record) byName() map[string]protected {
+	entries := make(map[string]protected, len(r.Queues))
+	for _, q := range r.Queues {
+		entries[q.Name] = q
+	}
+	return entries
+}
+
 func (r *record) names(mode Mode) (names []string) {
 	for _, q := range r.Queues {
 		if q.Mode == mode {
@@ -138,7 +161,7 @@ func Peers(s *cluster.Snapshot) (peers []Peer) {
 	all, _ := pairRecords.All(s) // see UnreadablePairs
 	for _, r := range all {
 		peer := Peer{r.Vhost, plan.Standby, r.Standby.URLs, r.Standby.User}
-		if r.Role == plan.Standby {
+		if r.roleOf(s) == plan.Standby {
 			peer = Peer{r.Vhost, plan.Primary, r.Primary.URLs, r.Primary.User}
 		}
 		peers = append(peers, peer)

@@ -28,7 +28,7 @@ func plansOf(t *testing.T, o plan.Observation) map[string][]plan.Check {
 }
 
 func TestAnUnreadableRecordOfThePromotedClusterBlocksEveryPlan(t *testing.T) {
-	for old, damaged := range map[string]string{`"serial":2`: `"serial":"2"`, `"version":1`: `"version":2`, `"role":"primary"`: `"role":""`} {
+	for old, damaged := range map[string]string{`"serial":2`: `"serial":"2"`, `"version":2`: `"version":3`, `"role":"primary"`: `"role":""`} {
 		eu, us := protectedPair()
 		store(us, plan.Primary, newPair(observed(lost(eu), us), shop).promoted())
 		name := pairRecords.Name(shop)

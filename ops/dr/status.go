@@ -134,7 +134,7 @@ func (p *pair) measure(r route, histories map[string]cluster.History) Link {
 	history, seen := histories[l.source.Name]
 	m := Link{
 		Queue: cmp.Or(r.served.Name, l.SourceExchange), Shovel: l.Name, Managed: l.managed() || l.Name == "", Mode: r.mode, Source: l.source.Name, From: l.from(),
-		State: l.state(), Pending: depth(p.primary, l.source), OnStandby: depth(p.standby, r.landing),
+		State: l.state(), Pending: depth(p.primary, l.source), OnStandby: p.onStandby(r),
 	}
 	if l.Name == "" {
 		m.State, m.Flow, m.Pending = "has no shovel", Missing, depth(p.primary, p.id(putLink{Queue: r.served.Name, Mode: r.mode}.source()))

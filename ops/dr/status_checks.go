@@ -31,6 +31,7 @@ func (p *pair) judge(s *Status, histories map[string]cluster.History) {
 		return
 	}
 	p.judgeLinks(s)
+	p.judgeInlets()
 	p.checkOneWay()
 	p.checkStandby(plan.Block)
 	p.judgeClients(s)
@@ -51,7 +52,7 @@ func (p *pair) judge(s *Status, histories map[string]cluster.History) {
 		p.flag(plan.Warn, "unprotected", p.unprotected(&p.record), "queue", "Not protected", "")
 	}
 	for i, check := range p.plan.Checks {
-		if slices.Contains([]string{"link-down", "tap-short", "drift", "standby-unfenced"}, check.ID) && p.record.Phase == Protected && p.primary.Reachable() {
+		if slices.Contains([]string{"link-down", "link-unrouted", "link-outdated", CheckTapShort, CheckTapExtra, "drift", "standby-unfenced"}, check.ID) && p.record.Phase == Protected && p.primary.Reachable() {
 			p.plan.Checks[i].Fix = p.request("dr protect")
 		}
 	}
@@ -80,6 +81,7 @@ func (p *pair) judgePromoted() {
 		})
 	}
 	p.flag(plan.Block, "still-fenced", shut, "user", "The promotion has not finished, and "+p.primary.Context+" shuts out", "finish it with `warren dr failover`")
+	p.checkHeldBack()
 	p.flag(plan.Block, "link-returned", p.backwards(), "shovel", "A link from the old primary is back, as it is after a restart if the broker loads it from definitions at boot",
 		"take it out of those definitions, and remove it with `warren dr failover`")
 }
@@ -106,6 +108,28 @@ func (p *pair) judgeLinks(s *Status) {
 	p.flag(plan.Warn, "shared-source", shared, "queue", "Several shovels read one queue, and each gets only a share", "keep one")
 }
 
+// judgeInlets finds the links whose messages do not arrive as they should.
+func (p *pair) judgeInlets() {
+	index := p.plumbing(p.standby)
+	var outdated, unrouted []plan.Object
+	verdict, placed := plan.Warn, (&record{Queues: p.placed(&p.record)}).byName()
+	for _, r := range p.routes() {
+		switch inlet := r.link.DestinationExchange; {
+		case !r.link.managed() || !r.link.Defined:
+		case inlet == "":
+			detail := ""
+			if q := placed[r.landing.Name]; q.Held || q.DeadLetters {
+				verdict, detail = plan.Block, "the standby can also drop them"
+			}
+			outdated = append(outdated, plan.About(r.landing, "%s", detail))
+		case p.standby.Has(cluster.PartBindings) && !index.leads(inlet, r.entry.landing()):
+			unrouted = append(unrouted, plan.About(r.landing, "%s does not lead to %s alone", inlet, r.entry.landing()))
+		}
+	}
+	p.flag(verdict, "link-outdated", outdated, "link", "Messages lose their routing keys, and those with a CC header can arrive twice", "`warren dr protect` makes these links anew")
+	p.flag(plan.Block, "link-unrouted", unrouted, "link", "Messages do not reach their queue on "+p.standby.Context, "`warren dr protect` binds it again; a promotion delivers what "+catchPrefix+"* has kept meanwhile")
+}
+
 func (p *pair) judgeClients(s *Status) {
 	if s.Primary.Clients.Value > 0 && s.Standby.Clients.Value > 0 {
 		p.warn("split-brain", "move them all to "+p.primary.Context, "Split brain: applications use both clusters, with %s on %s and %s on %s",
@@ -127,13 +151,19 @@ func (p *pair) judgeFence() {
 // judgeTaps finds the taps that do not get, or have not kept, all that their queues get.
 func (p *pair) judgeTaps(histories map[string]cluster.History) {
 	index, since, set := p.bindings(p.primary), tapsRecords.In(p.primary.Snapshot, p.vhost).Value.Since, p.primary.CompilePolicies()
-	var short, full []plan.Object
+	var short, extra, full []plan.Object
 	for _, r := range p.routes() {
 		tap := r.link.source.Name
 		if r.link.Name == "" {
 			tap = tapName(r.served.Name)
 		}
-		if r.mode != Copy || tap == "" || r.served.Vhost != p.vhost || !p.exists(p.primary, r.served.Name) {
+		if r.mode != Copy || tap == "" || r.served.Vhost != p.vhost {
+			continue
+		}
+		if more := index.extra(tap, r.served.Name); len(more) > 0 && ours(tap) {
+			extra = append(extra, plan.About(r.served, "its tap still has %s, such as %q on %s", text.Count(len(more), "binding"), more[0].RoutingKey, more[0].Source))
+		}
+		if !p.exists(p.primary, r.served.Name) {
 			continue
 		}
 		q, ok := p.primary.Queue(p.id(tap))
@@ -155,7 +185,8 @@ func (p *pair) judgeTaps(histories map[string]cluster.History) {
 	if dropped := depth(p.primary, p.id(overflowQueue)); dropped.Value > 0 {
 		full = append(full, plan.About(p.id(overflowQueue), "holds the last %s dropped", messages(dropped)))
 	}
-	p.flag(plan.Block, "tap-short", short, "queue", "A tap gets less than its queue", "`warren dr protect` copies new bindings; publishers must use a named exchange")
+	p.flag(plan.Block, CheckTapExtra, extra, "queue", "A tap takes messages that would be returned, or reach an alternate exchange, and gives them to the standby", "`warren dr protect` unbinds it, and `warren dr watch` keeps it so")
+	p.flag(plan.Block, CheckTapShort, short, "queue", "A tap gets less than its queue", "`warren dr protect` copies new bindings; publishers must use a named exchange")
 	if len(full) > 0 {
 		p.plan.Check(plan.Check{
 			ID: "tap-overflowed", Verdict: plan.Block, Objects: full, Summary: "A tap has overflowed, and the standby lacks what it dropped",
@@ -163,7 +194,7 @@ func (p *pair) judgeTaps(histories map[string]cluster.History) {
 		})
 	}
 	if p.primary.Has(cluster.PartPolicies) {
-		p.checkTapPolicies(p.record.names(Copy), p.primary.Policies)
+		p.checkTapPolicies(p.record.names(Copy), p.primary.Policies, plan.Warn)
 	}
 }
 
@@ -198,8 +229,16 @@ func (p *pair) judgeDrift() {
 		note(b.Destination, "not bound to %s with key %q", b.Source, b.RoutingKey)
 	}
 	onPrimary, released := p.primary.CompilePolicies(), cluster.CompilePolicies(p.released(), p.standby.Overview.Version)
+	for _, b := range d.extra {
+		note(b.Destination, "still bound to %s with key %q", b.Source, b.RoutingKey)
+	}
+	entries, index := p.record.byName(), p.bindings(p.primary)
 	for _, q := range queues {
-		if missing := d.bound[q.Name]; len(missing) > 0 {
+		entry, recorded := entries[q.Name]
+		if recorded && !sameJSON(entry, p.place(entry, q, onPrimary, index)) {
+			note(q.Name, "its messages are not kept as its present arguments, policy and bindings need")
+		}
+		if missing := d.bound[q.Name]; len(missing) > 0 && entry.Expiring == nil {
 			note(q.Name, "lacks %s, such as %q on %s", text.Count(len(missing), "binding"), missing[0].RoutingKey, missing[0].Source)
 		}
 		t := p.counterpart(q).Type
@@ -208,5 +247,5 @@ func (p *pair) judgeDrift() {
 			note(q.Name, "its policy would set %s, where the primary's sets %s", got.Words(), want.Words())
 		}
 	}
-	p.flag(plan.Warn, "drift", found, "difference", "The topology on "+p.standby.Context+" has drifted", "`warren dr protect` and `warren dr switchover` copy what is missing")
+	p.flag(plan.Warn, "drift", found, "difference", "The topology on "+p.standby.Context+" has drifted", "`warren dr protect` and `warren dr switchover` bring it into line")
 }

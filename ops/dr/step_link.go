@@ -30,7 +30,9 @@ type putLink struct {
 	Mode  Mode   `json:"mode"`
 	// Route has its addresses resolved.
 	Route Route `json:"route"`
-	// Arguments are those of the standby's queue, should the shovel ever have to declare it again.
+	// Exchange is the link's own. Without one it sends to the queue by name, which loses routing keys.
+	Exchange string `json:"exchange,omitempty"`
+	// Arguments are then those of the standby's queue, should the shovel ever have to declare it again.
 	Arguments cluster.Table `json:"arguments,omitempty"`
 }
 
@@ -42,7 +44,8 @@ type shovelDefinition struct {
 	DeleteAfter         string        `json:"src-delete-after"`
 	DestinationProtocol string        `json:"dest-protocol"`
 	DestinationURI      string        `json:"dest-uri"`
-	DestinationQueue    string        `json:"dest-queue"`
+	DestinationQueue    string        `json:"dest-queue,omitempty"`
+	DestinationExchange string        `json:"dest-exchange,omitempty"`
 	DestinationArgs     cluster.Table `json:"dest-queue-args,omitempty"`
 	AckMode             string        `json:"ack-mode"`
 	ReconnectDelay      int           `json:"reconnect-delay"`
@@ -75,10 +78,20 @@ func (s putLink) Run(ctx context.Context, env *run.Env) error {
 	if err := s.admit(ctx, env); err != nil {
 		return err
 	}
+	if !shared.unique {
+		if err := run.Shared(env, "dr link proof", func() func() error {
+			return sync.OnceValue(func() error { return s.prove(ctx, env, shared.password) })
+		})(); err != nil {
+			return hide(err, shared.password)
+		}
+	}
 	definition := shovelDefinition{
 		SourceProtocol: "amqp091", SourceQueue: s.source(), SourcePredeclared: shared.version.AtLeast(4, 1, 0), DeleteAfter: "never",
-		DestinationProtocol: "amqp091", DestinationURI: localURI(s.Vhost), DestinationQueue: s.Queue, DestinationArgs: s.Arguments,
+		DestinationProtocol: "amqp091", DestinationURI: localURI(s.Vhost), DestinationExchange: s.Exchange,
 		AckMode: "on-confirm", ReconnectDelay: 2,
+	}
+	if s.Exchange == "" {
+		definition.DestinationQueue, definition.DestinationArgs = s.Queue, s.Arguments
 	}
 	for _, address := range s.Route.Addresses {
 		definition.SourceURIs = append(definition.SourceURIs, s.Route.uri(address, s.Vhost, s.user(), shared.password))
@@ -105,6 +118,8 @@ func hide(err error, password string) error {
 type linkSetup struct {
 	password string
 	version  cluster.Version
+	// unique is true for a password that only the primary can know, so that to log in is to have reached it.
+	unique bool
 }
 
 func (s putLink) setUp(ctx context.Context, env *run.Env) (setup linkSetup, err error) {
@@ -126,11 +141,11 @@ func (s putLink) setUp(ctx context.Context, env *run.Env) (setup linkSetup, err 
 		return setup, err
 	}
 	if s.Route.User == "" {
-		setup = linkSetup{cmp.Or(inUse, rand.Text()), overview.Version}
+		setup = linkSetup{cmp.Or(inUse, rand.Text()), overview.Version, inUse == ""}
 		return setup, hide(primary.Broker.PutUser(ctx, cluster.User{Name: s.user(), Tags: []string{}}, setup.password), setup.password)
 	}
 	given, err := s.Route.password()
-	if setup = (linkSetup{cmp.Or(given, inUse), overview.Version}); setup.password == "" {
+	if setup = (linkSetup{cmp.Or(given, inUse), overview.Version, false}); setup.password == "" {
 		return setup, run.Refuse("%w", cmp.Or(err, s.Route.noPassword()))
 	}
 	return setup, nil
@@ -164,10 +179,14 @@ func (s putLink) awaitRunning(ctx context.Context, env *run.Env) error {
 		return now.Defined && now.running(), err
 	})
 	if errors.Is(err, run.ErrTimedOut) {
-		return fmt.Errorf("the link did not start (%s). Check that the nodes of %s reach %s (--link-address), trust its certificate (--link-ca-file), "+
-			"and may log in as %s; their logs say which. Then run this again", now.state(), env.Access.Name, text.List(s.Route.Addresses, 3), s.user())
+		return s.notStarted(env, now)
 	}
 	return err
+}
+
+func (s putLink) notStarted(env *run.Env, l link) error {
+	return fmt.Errorf("the link did not start (%s). Check that the nodes of %s reach %s (--link-address), trust its certificate (--link-ca-file), "+
+		"and may log in as %s; their logs say which. Then run this again", l.state(), env.Access.Name, text.List(s.Route.Addresses, 3), s.user())
 }
 
 // shovelList lets the lanes of a run share one reading, since the broker lists all shovels at once.

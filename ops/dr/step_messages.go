@@ -3,7 +3,6 @@ package dr
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -16,8 +15,12 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// idleLimit covers a closed consumer, or a dead link, that the queue has not noticed yet.
-const idleLimit = 45 * time.Second
+const (
+	// idleLimit covers a closed consumer, or a dead link, that the queue has not noticed yet.
+	idleLimit = 45 * time.Second
+	// roomLimit is how long a move waits for consumers to make room in a full queue.
+	roomLimit = 30 * time.Second
+)
 
 // awaitIdle returns a queue's depth once it has no consumer, and so has all its messages back. An absent queue is empty.
 func awaitIdle(ctx context.Context, env *run.Env, id cluster.QueueID) (ready int64, err error) {
@@ -83,12 +86,14 @@ func (s setAside) Run(ctx context.Context, env *run.Env) error {
 	return err
 }
 
-// handOver moves all the messages of a queue that nobody else may consume.
+// handOver moves all the messages of a queue that nobody else may consume, to one that may have room for only a part at a time.
 type handOver struct {
 	guard
 	From   cluster.QueueID `json:"from"`
 	To     cluster.QueueID `json:"to"`
 	ToRole plan.Role       `json:"to_role"`
+	// Early is for before clients are let in. What cannot be moved then is left for a later step.
+	Early bool `json:"early,omitzero"`
 }
 
 func (handOver) Kind() string { return "dr-hand-over" }
@@ -97,48 +102,29 @@ func (s handOver) Run(ctx context.Context, env *run.Env) error {
 	if err := errors.Join(s.holds(ctx, env.Conn), s.holds(ctx, env.Cluster(s.ToRole))); err != nil {
 		return err
 	}
-	ready, err := awaitIdle(ctx, env, s.From)
-	if err != nil || ready == 0 {
-		return err
-	}
-	return transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole}.Run(ctx, env)
-}
-
-// sweep sees the primary's queues empty all at once. A message can expire into one that was emptied before.
-type sweep struct {
-	guard
-	// Queues maps each of the primary's queues to the standby's.
-	Queues map[string]string `json:"queues"`
-}
-
-func (sweep) Kind() string { return "dr-sweep" }
-
-func (s sweep) Run(ctx context.Context, env *run.Env) error {
-	const rounds = 5
-	endpoint, err := transfer.Endpoint(ctx, env.Conn, s.Vhost)
-	if err != nil {
-		return err
-	}
-	for round := 1; ; round++ {
-		depths, err := endpoint.CountAll(ctx, sortedKeys(s.Queues)...)
-		if err != nil {
+	least, since := int64(-1), time.Now()
+	for {
+		ready, err := awaitIdle(ctx, env, s.From)
+		if err == nil && ready > 0 {
+			err = transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole}.Run(ctx, env)
+		}
+		if least < 0 || ready < least {
+			least, since = ready, time.Now()
+		}
+		switch full := errors.Is(err, mover.ErrFull) || errors.Is(err, amqp.ErrRejected); {
+		case err == nil || ctx.Err() != nil:
 			return err
-		}
-		empty := true
-		for _, name := range sortedKeys(depths) {
-			if depths[name] == (amqp.Depth{}) {
-				continue
-			}
-			from, to := cluster.QueueID{Vhost: s.Vhost, Name: name}, cluster.QueueID{Vhost: s.Vhost, Name: s.Queues[name]}
-			if empty = false; round == rounds {
-				return fmt.Errorf("messages still arrive in %s on %s; stop what publishes there, and run this again", from, env.Access.Name)
-			}
-			if err := (handOver{s.guard, from, to, plan.Standby}).Run(ctx, env); err != nil {
-				return err
-			}
-		}
-		if empty {
+		case s.Early:
+			env.Note("Some of %s must wait until clients are let in: %s", s.From, text.Error(err))
 			return nil
+		case !full:
+			return err
+		case time.Since(since) > env.Limit(roomLimit):
+			return run.Mark(run.ErrWaiting, "%s on %s is full, so messages wait in %s on %s; once its consumers have made room, finish with `warren resume`",
+				s.To, env.Cluster(s.ToRole).Access.Name, s.From.Name, env.Access.Name)
+		}
+		if err := run.Pause(ctx, time.Second); err != nil {
+			return err
 		}
 	}
 }

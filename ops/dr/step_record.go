@@ -22,6 +22,8 @@ func init() {
 	run.Register[removeUser]()
 	run.Register[setAside]()
 	run.Register[handOver]()
+	run.Register[settle]()
+	run.Register[restore]()
 	run.Register[sweep]()
 	run.Register[removeTap]()
 	run.Register[stampTaps]()

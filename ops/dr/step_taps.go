@@ -50,7 +50,7 @@ func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
 	return steps.WriteRecord(ctx, env.Broker, tapsRecords, s.Vhost, r)
 }
 
-// removeTap deletes a tap, or the overflow queue, with the copies that it holds.
+// removeTap deletes a tap, the overflow queue or the catch for copies, with the copies that it holds.
 type removeTap struct {
 	guard
 	Name string `json:"name"`
@@ -67,5 +67,5 @@ func (s removeTap) Do(ctx context.Context, env *run.Env) error {
 	if err := s.holds(ctx, env.Conn); err != nil {
 		return err
 	}
-	return env.Broker.DeleteQueue(ctx, cluster.QueueID{Vhost: s.Vhost, Name: s.Name}, false)
+	return steps.RemoveQueue(ctx, env, cluster.QueueID{Vhost: s.Vhost, Name: s.Name}, steps.Whatever)
 }

@@ -61,7 +61,7 @@ func (s removeLink) Run(ctx context.Context, env *run.Env) error {
 	return errors.Join(deleted, err)
 }
 
-// idleShovel joins two routing keys that nobody uses, within one vhost.
+// idleShovel joins two routing keys that nobody uses.
 type idleShovel struct {
 	SourceURI           string `json:"src-uri"`
 	SourceExchange      string `json:"src-exchange"`
@@ -71,16 +71,18 @@ type idleShovel struct {
 	DestinationKey      string `json:"dest-exchange-key"`
 }
 
+func idle(vhost, destination string) idleShovel {
+	return idleShovel{
+		SourceURI: localURI(vhost), SourceExchange: "amq.direct", SourceKey: "warren.idle.from",
+		DestinationURI: destination, DestinationExchange: "amq.direct", DestinationKey: "warren.idle.to",
+	}
+}
+
 // stopOrphan stops a shovel that lost its definition to a deletion whose client hung up. The broker
 // stops only a shovel that it redefines or undefines, so the name gets an idle definition to delete.
 // Its restart endpoint would do too, but can revive other shovels that are being deleted.
 func (s removeLink) stopOrphan(ctx context.Context, env *run.Env) error {
-	here := localURI(s.Vhost)
-	idle := idleShovel{
-		SourceURI: here, SourceExchange: "amq.direct", SourceKey: "warren.idle.from",
-		DestinationURI: here, DestinationExchange: "amq.direct", DestinationKey: "warren.idle.to",
-	}
-	return errors.Join(env.Broker.PutShovel(ctx, s.Vhost, s.Name, idle), env.Broker.DeleteShovel(ctx, s.Vhost, s.Name))
+	return errors.Join(env.Broker.PutShovel(ctx, s.Vhost, s.Name, idle(s.Vhost, localURI(s.Vhost))), env.Broker.DeleteShovel(ctx, s.Vhost, s.Name))
 }
 
 // drain waits while the link makes progress. What it leaves is dealt with by the steps that follow.

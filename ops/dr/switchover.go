@@ -45,66 +45,6 @@ func Switchover(o plan.Observation, vhost string, shovels []string) (plan.Plan, 
 	return p.done(), nil
 }
 
-// checkSwitch returns the routes whose messages are to be handed over.
-func (p *pair) checkSwitch(users []string) (routes []route) {
-	var odd, down []plan.Object
-	seen := map[cluster.QueueID]bool{}
-	for _, r := range p.routes() {
-		q, ok := p.primary.Queue(r.served)
-		switch {
-		case r.landing.Name == "" || r.served.Vhost != p.vhost || r.link.Name != "" && r.link.source.Name == "":
-			odd = append(odd, r.link.object(""))
-		case ok && !seen[r.served]:
-			if works, why := working(p.primary, q); !works {
-				down = append(down, plan.About(q.QueueID, "%s", why))
-			}
-			routes, seen[r.served] = append(routes, r), true
-		}
-	}
-	if len(odd) > 0 {
-		p.plan.Check(plan.Check{
-			ID: "link-not-switchable", Verdict: plan.Block, Final: true, Objects: odd, Remedy: "delete them, or name the others with --shovel",
-			Summary: "A switchover needs links from a queue to a queue, in vhosts of one name",
-		})
-	}
-	p.flag(plan.Block, "primary-impaired", down, "queue", "Messages cannot be taken from what is not working on "+p.primary.Context, "start its nodes; if they are lost, use `warren dr failover`")
-	p.checkStandby(plan.Block)
-	p.checkRemembered()
-	p.checkOneWay()
-	p.checkOwnRights(plan.Primary, plan.Standby)
-	p.checkUsers(plan.Block)
-	p.checkFenceable(plan.Block, plan.Primary, users)
-	p.checkReach(plan.Primary, users)
-	p.checkForeignLinks()
-	p.checkAlarms()
-	p.checkDelayed()
-	stay := " messages stay on " + p.primary.Context + ", where no client can reach them"
-	p.caution("left-behind", p.unprotected(&p.record), "queue", "is not protected, so its"+stay, "are not protected, so their"+stay, "protect first what can be protected")
-	p.plan.Pass("both-answer", "Both clusters answer. The fence closes %s of %s", text.Count(len(p.clients(plan.Primary)), "connection"), text.Count(len(users), "user"))
-	return routes
-}
-
-func (p *pair) checkDelayed() {
-	var delaying []plan.Object
-	for _, e := range p.exchanges(p.primary) {
-		if e.Type == cluster.DelayedExchange {
-			delaying = append(delaying, plan.Object{Vhost: e.Vhost, Name: e.Name})
-		}
-	}
-	p.flag(plan.Warn, "delayed-messages", delaying, "exchange", "Messages that are not yet due stay on "+p.primary.Context+", and reach its queues after the move",
-		"move them with `warren move` once they are due, before a failback sets them aside")
-}
-
-func (p *pair) checkAlarms() {
-	var alarmed []plan.Object
-	for _, n := range p.standby.Nodes {
-		if n.MemoryAlarm || n.DiskAlarm {
-			alarmed = append(alarmed, plan.Object{Name: n.Name})
-		}
-	}
-	p.flag(plan.Block, "standby-alarm", alarmed, "node", "An alarm keeps "+p.standby.Context+" from taking messages", "free memory or disk there")
-}
-
 func (p *pair) switchSteps(routes []route, users []string) {
 	var queues []*cluster.Queue
 	for _, r := range routes {
@@ -116,7 +56,9 @@ func (p *pair) switchSteps(routes []route, users []string) {
 	r := p.next(Switching)
 	p.adopt(&r)
 	r.Users = users
-	promoted := p.furnish(queues, nil)
+	promoted := p.furnish(queues, nil, nil)
+	p.checkDeadLetters(queues, true)
+	p.checkExpiry(queues)
 	for i, q := range r.Queues {
 		r.Queues[i].Policy = promoted[q.Name]
 	}
@@ -144,11 +86,14 @@ func (p *pair) switchSteps(routes []route, users []string) {
 	}
 	p.releaseCopies()
 	p.moveBacklog(routes)
+	p.fillQueues(&r)
 	p.removeTaps()
+	p.plan.Then("Remove the copies that had expired", p.vhost, p.dropCatch(plan.Standby, Copy, nil)...)
 
-	r.Serial, r.Phase, r.Primary, r.Standby = r.Serial+1, Promoted, r.Standby, r.Primary
+	r.Serial, r.Phase, r.Primary, r.Standby, r.Emptied = r.Serial+1, Promoted, r.Standby, r.Primary, true
 	p.plan.Then("Record the new roles", p.vhost, p.write(plan.Standby, plan.Primary, r), p.write(plan.Primary, plan.Standby, r))
 	p.open(plan.Standby, &r)
+	p.deliverRest(plan.Standby, &r, Move)
 }
 
 // quiesce leaves the primary's queues with exactly the messages that are not processed.
@@ -178,7 +123,14 @@ func (p *pair) setCopiesAside(routes []route, serial int) {
 	var lanes []plan.Lane
 	for _, r := range routes {
 		if r.mode == Copy {
-			lanes = append(lanes, lane(r.landing.Name, p.asideStep(plan.Standby, OldCopy, serial, r.landing.Name, r.landing.Name)))
+			var changes []plan.Step
+			// The held queue comes last, so that a rollback puts all of the copy there.
+			for _, from := range []string{r.landing.Name, heldName(r.landing.Name)} {
+				if from == r.landing.Name || p.exists(p.standby, from) {
+					changes = append(changes, p.asideStep(plan.Standby, OldCopy, serial, from, r.landing.Name))
+				}
+			}
+			lanes = append(lanes, lane(r.landing.Name, changes...))
 		}
 	}
 	if len(lanes) > 0 {
@@ -187,18 +139,35 @@ func (p *pair) setCopiesAside(routes []route, serial int) {
 	p.plan.Add("Set the standby's copy aside", 0, lanes...)
 }
 
+// arrival is where a route's backlog goes: behind what a held queue has, or there because the queue may lack the room.
+func (p *pair) arrival(r route, policies *cluster.PolicySet) cluster.QueueID {
+	q, _ := p.primary.Queue(r.served)
+	if held := heldName(r.landing.Name); p.exists(p.standby, held) && (r.mode == Move || policies.Settings(q).Bounded()) {
+		return p.id(held)
+	}
+	return r.landing
+}
+
 func (p *pair) moveBacklog(routes []route) {
 	var lanes []plan.Lane
-	all := sweep{p.guard(), map[string]string{}}
+	policies := p.primary.CompilePolicies()
+	there, home := sweep{guard: p.guard(), Queues: map[string]string{}}, sweep{p.guard(), map[string]string{}, plan.Primary}
 	for _, r := range routes {
-		step := plan.NewStep(plan.Primary, "Move the messages of "+r.served.Name+" to "+p.standby.Context, handOver{p.guard(), r.served, r.landing, plan.Standby})
-		back := plan.NewStep(plan.Standby, "Move the messages of "+r.landing.Name+" back to "+p.primary.Context, handOver{p.guard(), r.landing, r.served, plan.Primary})
-		lanes, all.Queues[r.served.Name] = append(lanes, lane(r.served.Name, step.UndoneBy(back))), r.landing.Name
+		to := p.arrival(r, policies).Name
+		step := p.handOverStep(plan.Primary, r.served.Name, plan.Standby, to).UndoneBy(p.handOverStep(plan.Standby, to, plan.Primary, r.served.Name))
+		lanes, there.Queues[r.served.Name], home.Queues[r.landing.Name] = append(lanes, lane(r.served.Name, step)), to, r.served.Name
 		p.plan.Changes = append(p.plan.Changes, plan.Change{Subject: r.served.String(), Before: p.primary.Context + ", " + messages(depth(p.primary, r.served)), After: p.standby.Context})
 	}
+	if len(routes) == 0 {
+		return
+	}
+	// Undone after the moves, it finds what has expired into a queue that was moved back before.
+	title := "Wait until nobody consumes the queues on " + p.primary.Context
+	p.plan.Then(title, p.vhost, plan.NewStep(plan.Primary, title, settle{p.vhost, sortedKeys(there.Queues)}).
+		UndoneBy(plan.NewStep(plan.Standby, "Verify that the queues on "+p.standby.Context+" are empty", home)))
 	p.plan.Add("Move the unprocessed messages", 0, lanes...)
-	title := "Verify that the queues on " + p.primary.Context + " are empty"
-	p.plan.Then(title, p.vhost, plan.NewStep(plan.Primary, title, all))
+	title = "Verify that the queues on " + p.primary.Context + " are empty"
+	p.plan.Then(title, p.vhost, plan.NewStep(plan.Primary, title, there))
 }
 
 func (p *pair) removeTaps() {
@@ -206,7 +175,7 @@ func (p *pair) removeTaps() {
 	index := p.bindings(p.primary)
 	var lanes []plan.Lane
 	for _, tap := range p.taps(p.primary) {
-		restore := append([]plan.Step{steps.DeclareQueue(role, p.tapQueue(p.primary, tap))}, bindSteps(role, index.of(tap))...)
+		restore := append([]plan.Step{steps.DeclareQueue(role, p.ownQueue(p.primary, tap))}, bindSteps(role, index.of(tap))...)
 		lanes = append(lanes, lane(tap, p.deleteTap(role, tap).UndoneBy(restore...)))
 	}
 	p.plan.Add("Remove the taps", 0, lanes...)

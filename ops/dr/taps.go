@@ -36,8 +36,8 @@ func (p *pair) tapPolicies(r *record) []cluster.Policy {
 	}
 }
 
-// tapQueue is declared without 4.x's delivery limit, which a link that keeps breaking would use up.
-func (p *pair) tapQueue(side plan.Side, name string) cluster.Queue {
+// ownQueue is declared without 4.x's delivery limit, which a link that keeps breaking would use up.
+func (p *pair) ownQueue(side plan.Side, name string) cluster.Queue {
 	q := cluster.Queue{QueueID: p.id(name), Type: cluster.Quorum, Durable: true, Arguments: cluster.Table{}}
 	if side.Overview.Version.AtLeast(4, 0, 0) {
 		q.Arguments["x-delivery-limit"] = -1
@@ -46,7 +46,7 @@ func (p *pair) tapQueue(side plan.Side, name string) cluster.Queue {
 }
 
 func (p *pair) declareTap(role plan.Role, name string) plan.Step {
-	return steps.DeclareQueue(role, p.tapQueue(p.Sides[role], name)).UndoneBy(p.deleteTap(role, name))
+	return steps.DeclareQueue(role, p.ownQueue(p.Sides[role], name)).UndoneBy(p.deleteTap(role, name))
 }
 
 func (p *pair) deleteTap(role plan.Role, name string) plan.Step {
@@ -62,25 +62,26 @@ func (p *pair) tap(r *record, justFilled bool) {
 	}
 	p.plan.Then("Bound the taps on "+p.primary.Context, p.vhost, first...)
 
-	index := p.bindings(p.primary)
+	p.bindTaps(r.names(Copy), justFilled)
+}
+
+// bindTaps makes the taps that are missing. That of a queue which is gone is left without bindings, so that it swallows nothing.
+func (p *pair) bindTaps(queues []string, justFilled bool) {
+	const role = plan.Primary
+	index, types := p.bindings(p.primary), p.exchangeTypes()
 	var lanes []plan.Lane
 	var changed []string
-	for _, queue := range r.names(Copy) {
+	for _, queue := range queues {
 		var changes []plan.Step
 		tap := tapName(queue)
-		if !p.exists(p.primary, queue) {
-			continue
-		} else if !p.exists(p.primary, tap) {
+		if p.exists(p.primary, queue) && !p.exists(p.primary, tap) {
 			changes = append(changes, p.declareTap(role, tap))
 		}
-		changes = append(changes, bindSteps(role, index.lacking(index.of(queue), tap))...)
-		for _, extra := range index.lacking(index.of(tap), queue) {
-			extra.Destination = tap
-			changes = append(changes, steps.Unbind(role, extra))
-		}
+		changes = append(changes, bindSteps(role, slices.DeleteFunc(index.lacking(index.of(queue), tap), types.steals))...)
 		if len(changes) > 0 {
-			lanes, changed = append(lanes, lane(queue, changes...)), append(changed, queue)
+			changed = append(changed, queue)
 		}
+		lanes = append(lanes, lane(queue, append(changes, unbindSteps(role, index.extra(tap, queue))...)...))
 	}
 	p.plan.Add("Tap the queues on "+p.primary.Context, 0, lanes...)
 	if len(changed) > 0 {
@@ -93,20 +94,31 @@ func (p *pair) stampStep(queues []string, justFilled bool) plan.Step {
 	return plan.NewStep(plan.Primary, "Note from when the taps get what their queues do", stampTaps{p.vhost, queues, justFilled}).Optional()
 }
 
-// checkTappable blocks where a tap would copy nothing, or take messages from its queue.
-func (p *pair) checkTappable(queues []string) {
-	index, types := p.bindings(p.primary), map[string]string{}
+// exchangeTypes are those of the primary's exchanges, by name.
+type exchangeTypes map[string]string
+
+func (p *pair) exchangeTypes() exchangeTypes {
+	types := exchangeTypes{}
 	for _, e := range p.exchanges(p.primary) {
 		types[e.Name] = e.Type
 	}
+	return types
+}
+
+// steals reports whether a tap with this binding would take messages from its queue.
+func (types exchangeTypes) steals(b cluster.Binding) bool {
+	return types[b.Source] != "" && !slices.Contains(copying, types[b.Source])
+}
+
+// checkTappable blocks where a tap would copy nothing, or take messages from its queue.
+func (p *pair) checkTappable(queues []string) {
+	index, types := p.bindings(p.primary), p.exchangeTypes()
 	var unbound, stealing []plan.Object
 	for _, queue := range queues {
 		if len(index.of(queue)) == 0 {
 			unbound = append(unbound, plan.About(p.id(queue), ""))
 		}
-		if i := slices.IndexFunc(index.of(queue), func(b cluster.Binding) bool {
-			return types[b.Source] != "" && !slices.Contains(copying, types[b.Source])
-		}); i >= 0 {
+		if i := slices.IndexFunc(index.of(queue), types.steals); i >= 0 {
 			source := index.of(queue)[i].Source
 			stealing = append(stealing, plan.About(p.id(queue), "bound to %s, of type %s", source, types[source]))
 		}
@@ -121,11 +133,11 @@ func (p *pair) checkTappable(queues []string) {
 }
 
 // checkTapPolicies judges the taps under policies, which an operator policy or a higher priority can override.
-func (p *pair) checkTapPolicies(queues []string, policies []cluster.Policy) {
+func (p *pair) checkTapPolicies(queues []string, policies []cluster.Policy, onExpiry plan.Verdict) {
 	set := cluster.CompilePolicies(policies, p.primary.Overview.Version)
 	var rejecting, expiring []plan.Object
 	for _, queue := range queues {
-		tap := p.tapQueue(p.primary, tapName(queue))
+		tap := p.ownQueue(p.primary, tapName(queue))
 		applied, settings := set.ForQueue(tap.QueueID, tap.Type), set.Settings(&tap)
 		under := strings.TrimSpace(applied.PolicyName() + " " + applied.OperatorName())
 		switch {
@@ -142,7 +154,7 @@ func (p *pair) checkTapPolicies(queues []string, policies []cluster.Policy) {
 			Summary: "While its link is down, a tap under these policies would make publishers fail",
 		})
 	}
-	p.flag(plan.Warn, "tap-expires", expiring, "tap", "A policy expires what waits for the link", remedy)
+	p.flag(onExpiry, "tap-expires", expiring, "tap", "A policy expires what waits for the link", remedy)
 }
 
 // taps lists those that a side has in the pair's vhost.
@@ -157,8 +169,11 @@ func (p *pair) taps(side plan.Side) (names []string) {
 
 func (p *pair) asideStep(role plan.Role, kind Kind, serial int, from, queue string) plan.Step {
 	to := aside(kind, serial, queue)
-	back := plan.NewStep(role, "Put the messages of "+to+" back", handOver{p.guard(), p.id(to), p.id(from), role})
+	back := plan.NewStep(role, "Put the messages of "+to+" back", handOver{guard: p.guard(), From: p.id(to), To: p.id(from), ToRole: role})
 	step := setAside{p.guard(), from, to, kind.Meaning()}
+	if kind == Undelivered {
+		p.kept[role] = append(p.kept[role], to)
+	}
 	if kind == OldCopy {
 		step.Tell = "" // it needs no decision, and a note for each queue would bury the endpoints
 	}
@@ -178,18 +193,34 @@ func (k Kind) Meaning() string {
 
 // retireTap stops a tap, keeps what it has not delivered, and deletes it.
 func (p *pair) retireTap(role plan.Role, index bindings, serial int, tap string) (unbind, remove []plan.Step) {
-	restore := steps.DeclareQueue(role, p.tapQueue(p.Sides[role], tap))
+	restore := steps.DeclareQueue(role, p.ownQueue(p.Sides[role], tap))
 	return unbindSteps(role, index.of(tap)), []plan.Step{
 		p.asideStep(role, Undelivered, serial, tap, strings.TrimPrefix(tap, tapPrefix)),
 		p.deleteTap(role, tap).UndoneBy(restore),
 	}
 }
 
+// retireTaps clears a standby of taps: those of its time as the primary, or that came with imported definitions.
+func (p *pair) retireTaps(role plan.Role, serial int) {
+	side := p.Sides[role]
+	index := p.bindings(side)
+	var lanes []plan.Lane
+	for _, tap := range p.taps(side) {
+		unbind, remove := p.retireTap(role, index, serial, tap)
+		lanes = append(lanes, lane(tap, append(unbind, remove...)...))
+		p.tellAside(tap, Undelivered, aside(Undelivered, serial, strings.TrimPrefix(tap, tapPrefix)))
+	}
+	if len(lanes) > 0 {
+		p.plan.Then("Keep policies away from what is set aside", p.vhost, p.shelter(role)...)
+	}
+	p.plan.Add("Remove the taps of "+side.Context+", and keep what they hold", 0, lanes...)
+}
+
 // tapFittings removes what the taps of a side had in common, and the link's user.
 func (p *pair) tapFittings(role plan.Role, dropUser bool) (changes []plan.Step) {
 	side := p.Sides[role]
 	if p.exists(side, overflowQueue) {
-		changes = append(changes, p.deleteTap(role, overflowQueue).UndoneBy(steps.DeclareQueue(role, p.tapQueue(side, overflowQueue))))
+		changes = append(changes, p.deleteTap(role, overflowQueue).UndoneBy(steps.DeclareQueue(role, p.ownQueue(side, overflowQueue))))
 	}
 	changes = append(changes, p.setPolicies(role, nil, tapsPolicy, overflowPolicy)...)
 	if tapsRecords.In(side.Snapshot, p.vhost).Readable {

@@ -5,24 +5,26 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/definitions"
 	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 )
 
 // exchanges are a side's own in the pair's vhost, that outlive their clients.
 func (p *pair) exchanges(side plan.Side) []cluster.Exchange {
 	return slices.DeleteFunc(slices.Clone(side.Exchanges), func(e cluster.Exchange) bool {
-		return e.Vhost != p.vhost || e.Name == "" || strings.HasPrefix(e.Name, "amq.")
+		return e.Vhost != p.vhost || e.Name == "" || strings.HasPrefix(e.Name, "amq.") || ours(e.Name)
 	})
 }
 
-// bindings indexes a side's bindings by their destination.
+// bindings indexes a side's bindings by their destination, without those of the links' own exchanges.
 type bindings map[[2]string][]cluster.Binding
 
 func (p *pair) bindings(side plan.Side) bindings {
 	index := bindings{}
 	for _, b := range side.Bindings {
-		if key := [2]string{b.DestinationType, b.Destination}; b.Vhost == p.vhost {
+		if key := [2]string{b.DestinationType, b.Destination}; b.Vhost == p.vhost && !ours(b.Source) {
 			index[key] = append(index[key], b)
 		}
 	}
@@ -44,20 +46,31 @@ func (index bindings) lacking(wanted []cluster.Binding, to string) (missing []cl
 	return missing
 }
 
-// drift is what the standby lacks of the primary's topology for some queues.
+// extra are the bindings of a tap that its queue does not have.
+func (index bindings) extra(tap, queue string) []cluster.Binding {
+	extra := index.lacking(index.of(tap), queue)
+	for i := range extra {
+		extra[i].Destination = tap
+	}
+	return extra
+}
+
+// drift is how the standby differs from the primary's topology for some queues.
 type drift struct {
 	exchanges []cluster.Exchange
-	// retyped are exchanges that the standby has with another type.
+	// retyped are exchanges that the standby has with another type, or other arguments.
 	retyped []plan.Object
 	// between are bindings from exchange to exchange, and bound those of queues.
 	between []cluster.Binding
 	bound   map[string][]cluster.Binding
+	// extra are bindings that the primary does not have, though it has both their ends.
+	extra []cluster.Binding
 }
 
 func (p *pair) drift(queues []*cluster.Queue) drift {
-	d, there, types := drift{bound: map[string][]cluster.Binding{}}, p.bindings(p.standby), map[string]string{}
+	d, there, twins := drift{bound: map[string][]cluster.Binding{}}, p.bindings(p.standby), map[string]cluster.Exchange{}
 	for _, e := range p.exchanges(p.standby) {
-		types[e.Name] = e.Type
+		twins[e.Name] = e
 	}
 	here, needed := p.bindings(p.primary), map[string]bool{}
 	for _, q := range queues {
@@ -68,29 +81,44 @@ func (p *pair) drift(queues []*cluster.Queue) drift {
 	}
 	skipped := map[string]bool{}
 	for _, e := range p.exchanges(p.primary) {
-		switch kind, ok := types[e.Name]; {
+		switch twin, ok := twins[e.Name]; {
 		case !ok && (e.Durable && !e.AutoDelete || needed[e.Name]):
 			d.exchanges = append(d.exchanges, e)
 		case !ok:
 			skipped[e.Name] = true // a client's own, which it declares again
-		case kind != e.Type:
-			d.retyped = append(d.retyped, plan.Object{Vhost: p.vhost, Name: e.Name, Detail: e.Type + " on the primary, " + kind + " on the standby"})
+		case twin.Type != e.Type:
+			d.retyped = append(d.retyped, plan.Object{Vhost: p.vhost, Name: e.Name, Detail: e.Type + " on the primary, " + twin.Type + " on the standby"})
+		case !twin.Arguments.Equal(e.Arguments):
+			d.retyped = append(d.retyped, plan.Object{Vhost: p.vhost, Name: e.Name, Detail: e.Arguments.Words() + " on the primary, " + twin.Arguments.Words() + " on the standby"})
 		}
 	}
 	for _, b := range p.primary.Bindings {
-		if b.Vhost == p.vhost && b.DestinationType == cluster.ToExchange && !skipped[b.Source] && !skipped[b.Destination] {
+		if b.Vhost == p.vhost && b.DestinationType == cluster.ToExchange && !ours(b.Source) && !skipped[b.Source] && !skipped[b.Destination] {
 			d.between = append(d.between, there.lacking([]cluster.Binding{b}, b.Destination)...)
+		}
+	}
+	exchanges, copied := map[string]bool{}, map[string]bool{}
+	for _, e := range p.primary.Exchanges {
+		exchanges[e.Name] = exchanges[e.Name] || e.Vhost == p.vhost && !ours(e.Name)
+	}
+	for _, q := range queues {
+		copied[q.Name] = true
+	}
+	for _, b := range p.standby.Bindings {
+		if ends := map[string]map[string]bool{cluster.ToQueue: copied, cluster.ToExchange: exchanges}; b.Vhost == p.vhost && exchanges[b.Source] && ends[b.DestinationType][b.Destination] {
+			d.extra = append(d.extra, here.lacking([]cluster.Binding{b}, b.Destination)...)
 		}
 	}
 	return d
 }
 
 // furnish gives the standby what clients will need for these queues, and returns the policy that each is under once promoted.
-// The holds come first, so that no queue there is ever under the primary's TTL.
-func (p *pair) furnish(queues []*cluster.Queue, holds []plan.Step) map[string]cluster.Table {
+// The holds come first, so that no queue there is ever under the primary's TTL. Those that later has as Expiring are not declared.
+func (p *pair) furnish(queues []*cluster.Queue, holds []plan.Step, later map[string]protected) map[string]cluster.Table {
 	const role = plan.Standby
 	d := p.drift(queues)
 	p.flag(plan.Block, "exchange-differs", d.retyped, "exchange", "Messages would be routed otherwise on "+p.standby.Context, "delete each there, and plan again")
+	p.checkArguments(queues)
 	policies, promoted := p.policySteps(queues)
 	p.plan.Then("Set the policies on "+p.standby.Context, p.vhost, append(holds, policies...)...)
 
@@ -100,16 +128,29 @@ func (p *pair) furnish(queues []*cluster.Queue, holds []plan.Step) map[string]cl
 	}
 	p.plan.Add("Declare the exchanges on "+p.standby.Context, 0, exchanges...)
 	for _, q := range queues {
-		var changes []plan.Step
-		if !p.exists(p.standby, q.Name) {
-			declare := steps.DeclareQueue(role, p.counterpart(q))
-			declare.Undo = nil // it will hold messages
-			changes = append(changes, declare)
+		if later[q.Name].Expiring == nil {
+			lanes = append(lanes, lane(q.Name, append(p.declareLasting(p.counterpart(q)), bindSteps(role, d.bound[q.Name])...)...))
 		}
-		lanes = append(lanes, lane(q.Name, append(changes, bindSteps(role, d.bound[q.Name])...)...))
 	}
 	p.plan.Add("Declare and bind the queues on "+p.standby.Context, 0, append(lanes, lane("exchanges", bindSteps(role, d.between)...))...)
+	p.plan.Then("Remove the bindings that "+p.primary.Context+" no longer has", p.vhost, unbindSteps(role, d.extra)...)
 	return promoted
+}
+
+// checkArguments blocks on a queue that the standby has with another TTL, limit or dead-lettering.
+func (p *pair) checkArguments(queues []*cluster.Queue) {
+	version, onPrimary := p.standby.Overview.Version, p.primary.CompilePolicies()
+	var unlike []plan.Object
+	for _, q := range queues {
+		settings := func(of cluster.Queue) cluster.Settings {
+			arguments, _ := definitions.QuorumArguments(of.Arguments, version)
+			return cluster.SettingsOf(cluster.Quorum, arguments, p.policyFor(q, onPrimary), version)
+		}
+		if changes := settings(*q).Differences(settings(p.counterpart(q))); len(changes) > 0 {
+			unlike = append(unlike, plan.About(q.QueueID, "%s", strings.Join(changes, "; ")))
+		}
+	}
+	p.flag(plan.Block, "queue-differs", unlike, "queue", "Messages would expire, overflow or be dead-lettered otherwise on "+p.standby.Context, "delete each there, and run `warren dr protect`")
 }
 
 func bindSteps(role plan.Role, bindings []cluster.Binding) (changes []plan.Step) {
@@ -145,4 +186,38 @@ func (p *pair) unprotected(r *record) (queues []plan.Object) {
 		}
 	}
 	return queues
+}
+
+// checkDeadLetters finds the queues whose dead letters would have nowhere to go on the standby. With
+// grave it blocks on those that hold messages which are bound to expire, and otherwise it warns.
+func (p *pair) checkDeadLetters(queues []*cluster.Queue, grave bool) {
+	set, router, there := p.primary.CompilePolicies(), cluster.NewRouter(p.primary.Snapshot), map[string]bool{}
+	for _, q := range slices.Concat(queues, p.queues(p.standby)) {
+		there[q.Name] = true
+	}
+	found := map[plan.Verdict][]plan.Object{}
+	for _, q := range queues {
+		settings := set.Settings(q)
+		exchange, key := settings.DeadLetterExchange, settings.DeadLetterRoutingKey
+		var targets []string
+		if table, ok := router.Table(p.vhost, exchange.Value); exchange.Known && key.Known {
+			targets = router.Route(p.vhost, exchange.Value, key.Value, nil).Queues
+		} else if exchange.Known && ok {
+			for _, b := range table.Bindings {
+				if b.DestinationType == cluster.ToQueue {
+					targets = append(targets, b.Destination)
+				}
+			}
+		}
+		if targets = slices.DeleteFunc(targets, func(name string) bool { return there[name] || ours(name) }); len(targets) > 0 {
+			verdict := plan.Warn
+			if grave && q.Messages != cluster.Known[int64](0) && (settings.MessageTTL.Known || q.Consumers.Value == 0) {
+				verdict = plan.Block
+			}
+			found[verdict] = append(found[verdict], plan.About(q.QueueID, "to %s", text.List(slices.Compact(targets), 3)))
+		}
+	}
+	for _, verdict := range []plan.Verdict{plan.Block, plan.Warn} {
+		p.flag(verdict, "dead-letters-lost", found[verdict], "queue", "Dead letters would be dropped on "+p.standby.Context+", which lacks the queues that they go to", "protect those queues too")
+	}
 }

@@ -32,6 +32,9 @@ func Unprotect(o plan.Observation, vhost string, which Selection) (plan.Plan, er
 		return p.done(), err
 	}
 	p.checkOwnRights(roles...)
+	if p.record.Phase == Promoted {
+		p.checkHeldBack()
+	}
 	p.plan.Title = fmt.Sprintf("Stop protecting %s of %s on %s", text.Count(len(dropped), "queue"), p.primary.Context, p.standby.Context)
 	if p.record.Phase == Promoted {
 		p.plan.Note("%s was the primary before, and stays fenced; `warren dr unfence` lifts that.", p.standby.Context)
@@ -79,7 +82,8 @@ func (p *pair) noteForeignLinks() {
 
 // disconnect removes the links and taps of some queues, and brings back what was moved.
 func (p *pair) disconnect(queues []protected, serial int, roles []plan.Role) {
-	links := p.linksByQueue()
+	links, index := p.linksByQueue(), p.plumbing(p.standby)
+	var returning []protected
 	var lanes []plan.Lane
 	sheltered := map[plan.Role]bool{}
 	for _, q := range queues {
@@ -94,12 +98,20 @@ func (p *pair) disconnect(queues []protected, serial int, roles []plan.Role) {
 		if l := links[q.Name]; l.managed() {
 			first = append(first, p.unlink(l, q.Mode == Copy))
 		}
+		if p.standby.Reachable() {
+			first = append(first, p.dropExchange(plan.Standby, index, p.inlet(q))...)
+		}
 		after := "unprotected"
-		if q.Mode == Move && p.record.Phase == Protected && p.exists(p.standby, q.Name) && p.exists(p.primary, q.Name) {
-			last = append(last, plan.NewStep(plan.Standby, "Move the messages of "+q.Name+" back to "+p.primary.Context, handOver{p.guard(), p.id(q.Name), p.id(q.Name), plan.Primary}))
+		if q.Mode == Move && p.record.Phase == Protected && p.standby.Reachable() && p.exists(p.primary, q.Name) {
+			for _, from := range slices.Compact([]string{q.Name, q.landing()}) {
+				if p.exists(p.standby, from) {
+					last = append(last, p.handOverStep(plan.Standby, from, plan.Primary, q.Name))
+				}
+			}
+			last, returning = append(last, p.dropEmpty(plan.Standby, heldName(q.Name))...), append(returning, q)
 			after += ", with its messages back on " + p.primary.Context
-		} else if n := depth(p.standby, p.id(q.Name)); n.Value > 0 {
-			after += "; " + messages(n) + " stay on " + p.standby.Context
+		} else if n := depth(p.standby, p.id(q.landing())); n.Value > 0 {
+			after += "; " + messages(n) + " stay in " + q.landing() + " on " + p.standby.Context
 		}
 		lanes = append(lanes, lane(q.Name, append(first, last...)...))
 		p.plan.Changes = append(p.plan.Changes, plan.Change{Subject: p.id(q.Name).String(), Before: string(q.Mode), After: after})
@@ -111,6 +123,9 @@ func (p *pair) disconnect(queues []protected, serial int, roles []plan.Role) {
 	}
 	p.restampOnRollback(queues, lanes)
 	p.plan.Add("Remove the links and taps", 0, lanes...)
+	if len(returning) > 0 {
+		p.plan.Then("Bring back what was caught", p.vhost, p.emptyCatch(plan.Standby, Move, plan.Primary, returning)...)
+	}
 }
 
 // restampOnRollback keeps what the queues got while unprotected from being held against their restored taps.
@@ -136,11 +151,11 @@ func (p *pair) unlink(l link, drain bool) plan.Step {
 	}
 	route := p.record.Primary.Route
 	route.Addresses = l.from()
-	var arguments cluster.Table
-	if q, ok := p.standby.Queue(p.id(l.queue())); ok {
-		arguments = q.Arguments
+	again := putLink{Queue: l.queue(), Mode: l.mode, Route: route, Exchange: l.DestinationExchange}
+	if q, ok := p.standby.Queue(p.id(l.queue())); ok && again.Exchange == "" {
+		again.Arguments = q.Arguments
 	}
-	return step.UndoneBy(p.linkStep(l.queue(), l.mode, route, arguments))
+	return step.UndoneBy(p.linkStep(again))
 }
 
 // dismantle brings the holds, the fence and the records into line with the queues that r has left.
@@ -149,6 +164,12 @@ func (p *pair) dismantle(r *record, roles []plan.Role) {
 	for _, role := range roles {
 		if role == plan.Standby && r.Phase == Protected {
 			changes = append(changes, p.setPolicies(role, p.holds(r), holdPrefix)...)
+			if len(r.names(Copy)) == 0 {
+				changes = append(changes, p.dropCatch(role, Copy, nil)...)
+			}
+			if len(r.names(Move)) == 0 {
+				changes = append(changes, p.dropCatch(role, Move, []plan.Step{})...)
+			}
 		}
 		if len(r.names(Copy)) == 0 {
 			changes = append(changes, p.tapFittings(role, len(r.Queues) == 0)...)

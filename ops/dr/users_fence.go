@@ -113,7 +113,7 @@ func (p *pair) waitingElsewhere(side plan.Side) map[string][]string {
 		if r.Fault != nil { // it may be a standby, for any of its users
 			users = sortedKeys((&pair{vhost: vhost}).permitted(side))
 		}
-		if vhost != p.vhost && r.Value.Role != plan.Primary {
+		if vhost != p.vhost && (r.Fault != nil || r.Value.roleOf(side.Snapshot) == plan.Standby) {
 			for _, user := range users {
 				vhosts[user] = append(vhosts[user], vhost)
 			}
