@@ -55,7 +55,7 @@ func (a *app) drStatusCommand() *cobra.Command {
 func (a *app) drWatchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "watch", Args: takes(0, 0), Short: "Log changes of state, and fence an old primary that comes back",
-		Long: "Watch a pair until stopped: log each change of state, fence an old primary that comes back, and keep the taps bound as their queues are.\n" +
+		Long: "Watch a pair until stopped: log each change of state, and fence an old primary that comes back.\n" +
 			"It never promotes, because two sites cannot tell a loss from a cut. With --json, each change is one line.",
 		Example: "  warren dr watch --pair shop --on-change 'page-oncall {state} {vhost} {summary}'",
 	}

@@ -79,11 +79,6 @@ Messages that a link has moved go back to the primary; copies stay where they ar
 		plan: func(o plan.Observation, args Args) (plan.Plan, error) {
 			return dr.Unprotect(o, args.Text("vhost"), protectionOf(args).Selection)
 		},
-	}, {
-		Name: "dr retap", Summary: "Bind the taps as their queues are bound", Subjects: []Subject{OnPair},
-		Help:   "It is the part of `dr protect` that `dr watch` does by itself, and needs only the primary.",
-		Params: PairParams(), observe: observePair(true),
-		plan: func(o plan.Observation, args Args) (plan.Plan, error) { return dr.Retap(o, args.Text("vhost")), nil },
 	}}
 }
 
@@ -101,7 +96,7 @@ lets them into the standby. If it stops half way, run it again, or roll it back.
 		Help: `It is refused while the primary is healthy, and while the standby's link still
 reaches it. It works with any shovel on the standby that pulls from the primary.`,
 		Example: "  warren dr failover --primary eu --standby us --vhost shop",
-		Params:  append(PairParams(), shovelParam), observe: observePair(false),
+		Params:  append(PairParams(), shovelParam), observe: observeFailover,
 		plan: func(o plan.Observation, args Args) (plan.Plan, error) {
 			return dr.Failover(o, args.Text("vhost"), args["shovel"])
 		},

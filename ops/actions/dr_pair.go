@@ -187,27 +187,55 @@ func observePair(topology bool) func(context.Context, *Session, Args) (plan.Obse
 	}
 }
 
-// observeCounted is observePair for an action that moves messages.
+// observeCounted is observePair for a planned action that moves messages. The count
+// also shows, before anything changes, whether AMQP leads to each cluster.
 func observeCounted(ctx context.Context, s *Session, args Args) (plan.Observation, error) {
 	o, err := observePair(true)(ctx, s, args)
+	for role, side := range o.Sides {
+		if err == nil && side.Reachable() {
+			side.Snapshot, err = s.countVhost(ctx, side, args.Text("vhost"))
+			o.Sides[role] = side
+		}
+	}
+	return o, err
+}
+
+// observeFailover makes do with the statistics of a cluster that cannot be counted at once.
+func observeFailover(ctx context.Context, s *Session, args Args) (plan.Observation, error) {
+	const patience = 2 * time.Second
+	o, err := observePair(false)(ctx, s, args)
 	for role, side := range o.Sides {
 		if err != nil || !side.Reachable() {
 			continue
 		}
-		conn, _ := s.conn(side.Target) // it has just been read
-		counting := cluster.Counting{Queues: dr.Counted(o, args.Text("vhost"), role), Quick: true}
-		if side.Snapshot, err = extend(ctx, conn, side.Snapshot, cluster.Want{Count: counting}); err != nil {
-			return o, err
+		brief, cancel := context.WithTimeout(ctx, patience)
+		if counted, err := s.countVhost(brief, side, args.Text("vhost")); err == nil && counted.AMQPFault == "" {
+			side.Snapshot = counted
+			o.Sides[role] = side
 		}
-		// A dead letter may just have been on its way.
-		counting.Quick, counting.Queues = false, slices.DeleteFunc(counting.Queues, func(id cluster.QueueID) bool {
-			q, _ := side.Queue(id)
-			return q.Holdings().Held.Value == 0
-		})
-		side.Snapshot, err = extend(ctx, conn, side.Snapshot, cluster.Want{Count: counting})
-		o.Sides[role] = side
+		cancel()
 	}
-	return o, err
+	return o, cmp.Or(err, ctx.Err())
+}
+
+func (s *Session) countVhost(ctx context.Context, side plan.Side, vhost string) (*cluster.Snapshot, error) {
+	conn, _ := s.conn(side.Target) // it has just been read
+	counting := cluster.Counting{Quick: true}
+	for _, q := range side.Queues {
+		if q.Vhost == vhost && !q.Exclusive && q.Type != cluster.Stream {
+			counting.Queues = append(counting.Queues, q.QueueID)
+		}
+	}
+	counted, err := extend(ctx, conn, side.Snapshot, cluster.Want{Count: counting})
+	if err != nil {
+		return nil, err
+	}
+	// A dead letter may just have been on its way.
+	counting.Quick, counting.Queues = false, slices.DeleteFunc(counting.Queues, func(id cluster.QueueID) bool {
+		q, _ := counted.Queue(id)
+		return q.Holdings().Held.Value == 0
+	})
+	return extend(ctx, conn, counted, cluster.Want{Count: counting})
 }
 
 func chooseVhost(o plan.Observation, args Args) (string, error) {

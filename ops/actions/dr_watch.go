@@ -19,7 +19,7 @@ import (
 type DRChange struct {
 	At    time.Time `json:"at"`
 	Vhost string    `json:"vhost,omitempty"`
-	// State is "ready", "not-ready", "unknown", "fenced", "fence-failed", "retapped", "retap-failed" or "command-failed".
+	// State is "ready", "not-ready", "unknown", "fenced", "fence-failed" or "command-failed".
 	State   string `json:"state"`
 	Summary string `json:"summary"`
 }
@@ -40,8 +40,8 @@ type drWatcher struct {
 	known map[string]string
 }
 
-// WatchDR reports changes until ctx ends, fences an old primary that comes back, and keeps
-// the taps bound as their queues are. It never promotes. Only bad input ends it early.
+// WatchDR reports changes until ctx ends, and fences an old primary that comes
+// back. It never promotes. Only bad input ends it early.
 func (s *Session) WatchDR(ctx context.Context, watch DRWatch) error {
 	pair, err := s.findPair(ctx, watch.Args)
 	if err != nil {
@@ -87,9 +87,6 @@ func (w *drWatcher) take(ctx context.Context, statuses []dr.Status, err error) {
 		if fenced.State != "" {
 			w.change(ctx, "fence of "+status.Vhost, fenced.State, fenced)
 		}
-		if retapped := w.retap(ctx, status); retapped.State != "" {
-			w.change(ctx, "taps of "+status.Vhost, retapped.Summary, retapped)
-		}
 	}
 }
 
@@ -108,31 +105,13 @@ func describeStatus(status dr.Status) (identity string, change DRChange) {
 	return identity, change
 }
 
-func (w *drWatcher) act(ctx context.Context, action string, status dr.Status) (plan.Result, error) {
-	args := Args{"vhost": {status.Vhost}, "primary": {status.Primary.Target}, "standby": {status.Standby.Target}}
-	p, err := w.session.Plan(ctx, plan.Request{Action: action, Args: args})
-	if err != nil {
-		return plan.Result{}, err
-	}
-	return w.session.Run(ctx, p, Hooks{})
-}
-
-// retap gives no change if there was nothing to do: a tap can fall short for other reasons.
-func (w *drWatcher) retap(ctx context.Context, status dr.Status) DRChange {
-	if !slices.ContainsFunc(status.Checks, func(c plan.Check) bool { return c.ID == dr.CheckTapShort || c.ID == dr.CheckTapExtra }) {
-		return DRChange{}
-	}
-	switch result, err := w.act(ctx, "dr retap", status); {
-	case err != nil || result.Outcome != plan.Done:
-		return DRChange{Vhost: status.Vhost, State: "retap-failed", Summary: "Could not bind the taps as their queues are, and will try again: " + text.Error(err) + result.Summary}
-	case result.Run != "":
-		return DRChange{Vhost: status.Vhost, State: "retapped", Summary: "Bound the taps on " + status.Primary.Name + " as their queues are (run " + result.Run + ")"}
-	}
-	return DRChange{}
-}
-
 func (w *drWatcher) fence(ctx context.Context, status dr.Status) DRChange {
-	result, err := w.act(ctx, "dr fence", status)
+	args := Args{"vhost": {status.Vhost}, "primary": {status.Primary.Target}, "standby": {status.Standby.Target}}
+	p, err := w.session.Plan(ctx, plan.Request{Action: "dr fence", Args: args})
+	var result plan.Result
+	if err == nil {
+		result, err = w.session.Run(ctx, p, Hooks{})
+	}
 	if err != nil || result.Outcome != plan.Done {
 		return DRChange{Vhost: status.Vhost, State: "fence-failed", Summary: "Could not fence " + status.Standby.Name + ", and will try again: " + text.Error(err) + result.Summary}
 	}

@@ -45,7 +45,7 @@ func (p *pair) establish(r record, added []string, want Protection) error {
 
 	// The record goes in before anything that it explains, and needs the policies that furnishing works out.
 	before := len(p.plan.Stages)
-	promoted := p.furnish(queues, append(p.shelter(plan.Standby), p.setPolicies(plan.Standby, p.holds(&r), holdPrefix)...), r.byName())
+	promoted := p.furnish(queues, p.holdSteps(&r), r.byName())
 	for i, q := range r.Queues {
 		if policy, ok := promoted[q.Name]; ok {
 			r.Queues[i].Policy = policy
@@ -141,17 +141,6 @@ func (p *pair) fenceIdle(users []string) {
 	p.flag(plan.Warn, "in-use-on-standby", busy, "user", "In use on "+p.standby.Context+" and so not fenced, though it could serve them beside the primary", "disconnect them, and run this again")
 	p.checkReach(plan.Standby, idle)
 	p.plan.Add("Fence the applications on "+p.standby.Context, 0, lanes...)
-}
-
-func (p *pair) checkLandings(r *record, added []string) {
-	wanted, entries := map[string]cluster.Table{}, r.byName()
-	for _, name := range added {
-		q := entries[name]
-		if wanted[q.landing()] = q.hold(r.CopyLength); q.Mode == Move {
-			wanted[catchName(Move)] = nil
-		}
-	}
-	p.checkKept(plan.Standby, wanted, p.holds(r))
 }
 
 // connect makes the links that are missing, down or out of date, and reports whether there are any.

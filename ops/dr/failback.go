@@ -66,9 +66,6 @@ func (p *pair) rejoin(r *record, mode Mode) (queues []string) {
 		title := "Move what has reached the queues of " + p.standby.Context + " since the switchover to " + p.primary.Context
 		p.plan.Then(title, p.vhost, plan.NewStep(role, title, late))
 	}
-	if len(lanes) > 0 {
-		p.plan.Then("Keep policies away from what is set aside", p.vhost, p.shelter(role)...)
-	}
 	p.plan.Add("Set aside what "+p.standby.Context+" still holds", 0, lanes...)
 	p.plan.Then("Remove what is left of the old link", p.vhost, p.tapFittings(role, true)...)
 	p.plan.Note("Nothing is discarded. `warren dr status` lists what was set aside; replay what never arrived with `%s`.",

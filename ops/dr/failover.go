@@ -32,6 +32,7 @@ func Failover(o plan.Observation, vhost string, shovels []string) (plan.Plan, er
 	p.checkStandby(plan.Warn)
 	p.checkUsers(plan.Warn)
 	p.checkForeignLinks()
+	p.checkKeys()
 	p.tellLoss()
 
 	answers := p.primary.Reachable() && !p.primary.ReadOnly
@@ -222,6 +223,18 @@ func (p *pair) checkForeignLinks() {
 	const deleted = " deleted that warren did not make, and cannot make again"
 	p.caution("link-not-ours", foreign, "shovel", "is"+deleted, "are"+deleted,
 		"if the standby loads them from definitions at boot, take them out there too, or they return at a restart")
+}
+
+// checkKeys warns of links that have sent to a queue by name. It is too late to get those routing keys back.
+func (p *pair) checkKeys() {
+	var renamed []plan.Object
+	for _, l := range p.links {
+		if l.DestinationQueue != "" {
+			renamed = append(renamed, plan.About(p.id(l.DestinationQueue), "by the shovel %s", l.Name))
+		}
+	}
+	p.flag(plan.Warn, "link-outdated", renamed, "queue", "The messages on "+p.standby.Context+" have their queue's name as their routing key",
+		"where such a queue dead-letters by the message's key, bind the target with the queue's name too")
 }
 
 // tellLoss says what a failover replays, and what it may lose.

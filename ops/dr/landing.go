@@ -232,23 +232,29 @@ func (p *pair) dropEmpty(role plan.Role, name string) []plan.Step {
 	return nil
 }
 
-// checkKept blocks where a policy that outranks warren's would expire or drop what some of a side's queues keep.
-// wanted gives the policy that each is meant to be under, and planned replaces warren's policies of those names.
-func (p *pair) checkKept(role plan.Role, wanted map[string]cluster.Table, planned []cluster.Policy) {
-	if len(wanted) == 0 {
-		return
+// checkLandings blocks where a policy that outranks the holds would expire or drop what the links bring for some queues.
+func (p *pair) checkLandings(r *record, queues []string) {
+	wanted, entries, version := map[string]cluster.Table{}, r.byName(), p.standby.Overview.Version
+	for _, name := range queues {
+		q := entries[name]
+		if wanted[q.landing()] = q.hold(r.CopyLength); q.Mode == Move {
+			wanted[catchName(Move)] = nil
+		}
 	}
-	side := p.Sides[role]
-	others := p.policies(side, func(policy cluster.Policy) bool { return !named(holdPrefix, asidePolicy)(policy) })
-	set := cluster.CompilePolicies(slices.Concat(others, planned, []cluster.Policy{p.shelterPolicy()}), side.Overview.Version)
+	others := p.policies(p.standby, func(policy cluster.Policy) bool { return !named(holdPrefix, heldPolicy)(policy) })
+	set := cluster.CompilePolicies(slices.Concat(others, p.holds(r), []cluster.Policy{p.beneathHolds()}), version)
 	var harmed []plan.Object
 	for _, name := range sortedKeys(wanted) {
 		applied := set.ForQueue(p.id(name), cluster.Quorum)
-		want := cluster.SettingsOf(cluster.Quorum, nil, wanted[name], side.Overview.Version)
-		if changes := want.Differences(cluster.SettingsOf(cluster.Quorum, nil, applied.Definition, side.Overview.Version)); len(changes) > 0 {
+		want, got := cluster.SettingsOf(cluster.Quorum, nil, wanted[name], version), cluster.SettingsOf(cluster.Quorum, nil, applied.Definition, version)
+		if changes := want.Differences(got); len(changes) > 0 {
 			harmed = append(harmed, plan.About(p.id(name), "under %s: %s", strings.TrimSpace(applied.PolicyName()+" "+applied.OperatorName()), strings.Join(changes, "; ")))
 		}
 	}
-	p.flag(plan.Block, "policy-would-drop", harmed, "queue", "A policy that outranks warren's would expire or drop messages that "+side.Context+" must keep",
+	p.flagDropping(p.standby, harmed)
+}
+
+func (p *pair) flagDropping(side plan.Side, queues []plan.Object) {
+	p.flag(plan.Block, "policy-would-drop", queues, "queue", "A policy that outranks warren's would expire or drop messages that "+side.Context+" must keep",
 		"keep that policy's pattern from matching these queues")
 }

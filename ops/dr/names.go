@@ -26,7 +26,7 @@ const (
 
 	tapsPolicy     = prefix + "taps"
 	overflowPolicy = overflowQueue
-	asidePolicy    = prefix + "aside"
+	heldPolicy     = prefix + "held"
 	holdPrefix     = cluster.HoldPolicyPrefix
 	matchPrefix    = prefix + "policy."
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -60,14 +61,15 @@ type pair struct {
 	plan     plan.Plan
 	// written is the last record that the plan writes to each cluster, so far.
 	written map[plan.Role]*record
-	// sheltered is true for a cluster once the plan has seen to its shelter, and kept are the queues in which it leaves a message's only copy.
-	sheltered map[plan.Role]bool
-	kept      map[plan.Role][]string
+	// kept are the queues in which the plan leaves what may be a message's only copy.
+	kept map[plan.Role][]string
+	// copies are the bindings that it makes after the primary's.
+	copies []cluster.Binding
 }
 
 func newPair(o plan.Observation, vhost string) *pair {
 	p := &pair{Observation: o, vhost: vhost, primary: o.Sides[plan.Primary], standby: o.Sides[plan.Standby], written: map[plan.Role]*record{}}
-	p.sheltered, p.kept = map[plan.Role]bool{}, map[plan.Role][]string{}
+	p.kept = map[plan.Role][]string{}
 	if r, holder := latest(o, vhost); r != nil {
 		p.record, p.holder = *r, holder
 	}
@@ -222,13 +224,8 @@ func (p *pair) writeBoth(title string, r record) {
 
 // done returns the plan, without steps if they can never run.
 func (p *pair) done() plan.Plan {
-	for _, role := range bothRoles {
-		wanted := map[string]cluster.Table{}
-		for _, name := range p.kept[role] {
-			wanted[name] = nil
-		}
-		p.checkKept(role, wanted, nil)
-	}
+	p.checkAside()
+	steps.CheckCopies(&p.plan, p.copies)
 	if slices.ContainsFunc(p.plan.Checks, func(c plan.Check) bool { return c.Verdict == plan.Block && c.Final }) {
 		p.plan.Stages, p.plan.Notes, p.plan.Changes, p.plan.WayBack = nil, nil, nil, ""
 	}
@@ -237,18 +234,6 @@ func (p *pair) done() plan.Plan {
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-func lane(subject string, steps ...plan.Step) plan.Lane {
-	return plan.Lane{Subject: subject, Steps: steps}
-}
-
-// Counted are the queues of an oriented pair that a plan which moves their messages needs fresh counts of.
-// The count also shows, before anything changes, whether AMQP leads to that cluster.
-func Counted(o plan.Observation, vhost string, role plan.Role) (queues []cluster.QueueID) {
-	p := newPair(o, vhost)
-	for _, r := range p.routes() {
-		if _, ok := o.Sides[role].Queue(r.served); ok {
-			queues = append(queues, r.served)
-		}
-	}
-	return queues
+func lane(subject string, changes ...plan.Step) plan.Lane {
+	return plan.Lane{Subject: subject, Steps: changes}
 }

@@ -77,25 +77,21 @@ func (p *pair) releaseCopies() {
 	p.plan.Then("Remove the bound on the copies", p.vhost, changes...)
 }
 
-// shelterPolicy keeps a catch-all's TTL or limit away from what is set aside or held back, beneath any hold.
-func (p *pair) shelterPolicy() cluster.Policy {
-	pattern := "^" + regexp.QuoteMeta(prefix) + "(" + string(OldCopy) + "|" + string(Stale) + "|" + string(Undelivered) + `|held|catch)\.`
-	return p.policy(asidePolicy, pattern, matchPriority, harmless())
+// beneathHolds keeps a catch-all's TTL or limit away from held queues and catches, also while they have no hold.
+func (p *pair) beneathHolds() cluster.Policy {
+	return p.policy(heldPolicy, "^("+regexp.QuoteMeta(heldPrefix)+"|"+regexp.QuoteMeta(catchPrefix)+")", matchPriority, harmless())
 }
 
 // harmless is the definition of a policy that is only there to outrank others, and cannot be empty.
 func harmless() cluster.Table { return cluster.Table{"overflow": cluster.RejectPublish} }
 
-func (p *pair) shelter(role plan.Role) []plan.Step {
-	if p.sheltered[role] {
-		return nil
-	}
-	p.sheltered[role] = true
-	changes := p.setPolicies(role, []cluster.Policy{p.shelterPolicy()}, asidePolicy)
+// holdSteps put the standby's landing queues under their holds.
+func (p *pair) holdSteps(r *record) []plan.Step {
+	changes := p.setPolicies(plan.Standby, []cluster.Policy{p.beneathHolds()}, heldPolicy)
 	for i := range changes {
 		changes[i].Undo = nil // the queues may outlive a rollback
 	}
-	return changes
+	return append(changes, p.setPolicies(plan.Standby, p.holds(r), holdPrefix)...)
 }
 
 // released are the standby's policies as they will be once it is promoted.

@@ -63,7 +63,10 @@ func (s probe) Run(ctx context.Context, env *run.Env) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := declareOwnQueue(ctx, env, id); err != nil {
+	if _, err := steps.RemoveUnstarted(ctx, env, id); err != nil {
+		return err
+	}
+	if err := env.Do(ctx, steps.DeclareQueue(env.Role(), cluster.Queue{QueueID: id, Type: cluster.Quorum, Durable: true})); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, steps.RemoveQueue(context.WithoutCancel(ctx), env, id, steps.Whatever)) }()

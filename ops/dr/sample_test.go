@@ -55,7 +55,10 @@ func protectedPair() (eu, us *cluster.Snapshot) {
 	us.Records[fenceRecords.Name("app")] = json.RawMessage(`{"version":1}`)
 	addQueue(eu, tapName("orders"))
 	addQueue(us, "orders")
-	us.Shovels = []cluster.Shovel{pulling(linkName("orders"), "eu", tapName("orders"), "orders")}
+	inlet := inletName(protected{Name: "orders", Mode: Copy})
+	us.Shovels = []cluster.Shovel{pulling(linkName("orders"), "eu", tapName("orders"), "")}
+	us.Shovels[0].DestinationExchange = inlet
+	us.Bindings = append(us.Bindings, cluster.Binding{Vhost: shop, Source: inlet, Destination: "orders", DestinationType: cluster.ToQueue})
 	r := record{
 		Version: 1, Vhost: shop, Serial: 1, Phase: Protected, Primary: site{ID: eu.ClusterID, Name: "eu"}, Standby: site{ID: us.ClusterID, Name: "us"},
 		Queues: []protected{{Name: "orders", Mode: Copy}}, Users: []string{"app"}, CopyLength: 10, TapLength: 10,

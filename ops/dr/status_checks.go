@@ -52,7 +52,7 @@ func (p *pair) judge(s *Status, histories map[string]cluster.History) {
 		p.flag(plan.Warn, "unprotected", p.unprotected(&p.record), "queue", "Not protected", "")
 	}
 	for i, check := range p.plan.Checks {
-		if slices.Contains([]string{"link-down", "link-unrouted", "link-outdated", CheckTapShort, CheckTapExtra, "drift", "standby-unfenced"}, check.ID) && p.record.Phase == Protected && p.primary.Reachable() {
+		if slices.Contains([]string{"link-down", "link-unrouted", "link-outdated", "tap-short", "tap-extra", "drift", "standby-unfenced"}, check.ID) && p.record.Phase == Protected && p.primary.Reachable() {
 			p.plan.Checks[i].Fix = p.request("dr protect")
 		}
 	}
@@ -185,8 +185,8 @@ func (p *pair) judgeTaps(histories map[string]cluster.History) {
 	if dropped := depth(p.primary, p.id(overflowQueue)); dropped.Value > 0 {
 		full = append(full, plan.About(p.id(overflowQueue), "holds the last %s dropped", messages(dropped)))
 	}
-	p.flag(plan.Block, CheckTapExtra, extra, "queue", "A tap takes messages that would be returned, or reach an alternate exchange, and gives them to the standby", "`warren dr protect` unbinds it, and `warren dr watch` keeps it so")
-	p.flag(plan.Block, CheckTapShort, short, "queue", "A tap gets less than its queue", "`warren dr protect` copies new bindings; publishers must use a named exchange")
+	p.flag(plan.Block, "tap-extra", extra, "queue", "A tap takes messages that would be returned, or reach an alternate exchange, and gives them to the standby", "`warren dr protect` unbinds it")
+	p.flag(plan.Block, "tap-short", short, "queue", "A tap gets less than its queue", "`warren dr protect` copies new bindings; publishers must use a named exchange")
 	if len(full) > 0 {
 		p.plan.Check(plan.Check{
 			ID: "tap-overflowed", Verdict: plan.Block, Objects: full, Summary: "A tap has overflowed, and the standby lacks what it dropped",

@@ -49,17 +49,6 @@ type setAside struct {
 	Tell string `json:"tell"`
 }
 
-// declareOwnQueue makes a quorum queue under one of warren's names, within a task.
-func declareOwnQueue(ctx context.Context, env *run.Env, id cluster.QueueID) error {
-	if _, err := steps.RemoveUnstarted(ctx, env, id); err != nil {
-		return err
-	}
-	if err := steps.RefuseUnstarted(ctx, env, id); err != nil {
-		return err
-	}
-	return env.Broker.DeclareQueue(context.WithoutCancel(ctx), id, true, false, cluster.Table{"x-queue-type": string(cluster.Quorum)})
-}
-
 func (setAside) Kind() string { return "dr-set-aside" }
 
 func (s setAside) Run(ctx context.Context, env *run.Env) error {
@@ -71,7 +60,7 @@ func (s setAside) Run(ctx context.Context, env *run.Env) error {
 	if err != nil || ready == 0 {
 		return err
 	}
-	if err := declareOwnQueue(ctx, env, to); err != nil {
+	if err := env.Do(ctx, steps.Shelter(env.Role(), to)); err != nil {
 		return err
 	}
 	endpoint, err := transfer.Endpoint(ctx, env.Conn, s.Vhost)

@@ -133,9 +133,6 @@ func (p *pair) setCopiesAside(routes []route, serial int) {
 			lanes = append(lanes, lane(r.landing.Name, changes...))
 		}
 	}
-	if len(lanes) > 0 {
-		p.plan.Then("Keep policies away from what is set aside", p.vhost, p.shelter(plan.Standby)...)
-	}
 	p.plan.Add("Set the standby's copy aside", 0, lanes...)
 }
 

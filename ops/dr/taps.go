@@ -77,7 +77,7 @@ func (p *pair) bindTaps(queues []string, justFilled bool) {
 		if p.exists(p.primary, queue) && !p.exists(p.primary, tap) {
 			changes = append(changes, p.declareTap(role, tap))
 		}
-		changes = append(changes, bindSteps(role, slices.DeleteFunc(index.lacking(index.of(queue), tap), types.steals))...)
+		changes = append(changes, p.copySteps(role, slices.DeleteFunc(index.lacking(index.of(queue), tap), types.steals))...)
 		if len(changes) > 0 {
 			changed = append(changed, queue)
 		}
@@ -167,36 +167,11 @@ func (p *pair) taps(side plan.Side) (names []string) {
 	return names
 }
 
-func (p *pair) asideStep(role plan.Role, kind Kind, serial int, from, queue string) plan.Step {
-	to := aside(kind, serial, queue)
-	back := plan.NewStep(role, "Put the messages of "+to+" back", handOver{guard: p.guard(), From: p.id(to), To: p.id(from), ToRole: role})
-	step := setAside{p.guard(), from, to, kind.Meaning()}
-	if kind == Undelivered {
-		p.kept[role] = append(p.kept[role], to)
-	}
-	if kind == OldCopy {
-		step.Tell = "" // it needs no decision, and a note for each queue would bury the endpoints
-	}
-	return plan.NewStep(role, "Set the messages of "+from+" aside in "+to, step).UndoneBy(back)
-}
-
-// Meaning says what messages of this kind are, and what to do with them.
-func (k Kind) Meaning() string {
-	switch k {
-	case OldCopy:
-		return "the copy from before a switchover, which can be deleted"
-	case Stale:
-		return "the old primary's backlog, probably processed since"
-	}
-	return "they never reached the other cluster; replay them with `warren move` if they are still needed"
-}
-
 // retireTap stops a tap, keeps what it has not delivered, and deletes it.
 func (p *pair) retireTap(role plan.Role, index bindings, serial int, tap string) (unbind, remove []plan.Step) {
-	restore := steps.DeclareQueue(role, p.ownQueue(p.Sides[role], tap))
 	return unbindSteps(role, index.of(tap)), []plan.Step{
 		p.asideStep(role, Undelivered, serial, tap, strings.TrimPrefix(tap, tapPrefix)),
-		p.deleteTap(role, tap).UndoneBy(restore),
+		steps.DeleteQueue(role, p.ownQueue(p.Sides[role], tap)),
 	}
 }
 
@@ -209,9 +184,6 @@ func (p *pair) retireTaps(role plan.Role, serial int) {
 		unbind, remove := p.retireTap(role, index, serial, tap)
 		lanes = append(lanes, lane(tap, append(unbind, remove...)...))
 		p.tellAside(tap, Undelivered, aside(Undelivered, serial, strings.TrimPrefix(tap, tapPrefix)))
-	}
-	if len(lanes) > 0 {
-		p.plan.Then("Keep policies away from what is set aside", p.vhost, p.shelter(role)...)
 	}
 	p.plan.Add("Remove the taps of "+side.Context+", and keep what they hold", 0, lanes...)
 }

@@ -63,6 +63,8 @@ type drift struct {
 	// between are bindings from exchange to exchange, and bound those of queues.
 	between []cluster.Binding
 	bound   map[string][]cluster.Binding
+	// allBetween is between with those that the standby has already.
+	allBetween []cluster.Binding
 	// extra are bindings that the primary does not have, though it has both their ends.
 	extra []cluster.Binding
 }
@@ -94,6 +96,7 @@ func (p *pair) drift(queues []*cluster.Queue) drift {
 	}
 	for _, b := range p.primary.Bindings {
 		if b.Vhost == p.vhost && b.DestinationType == cluster.ToExchange && !ours(b.Source) && !skipped[b.Source] && !skipped[b.Destination] {
+			d.allBetween = append(d.allBetween, b)
 			d.between = append(d.between, there.lacking([]cluster.Binding{b}, b.Destination)...)
 		}
 	}
@@ -127,13 +130,19 @@ func (p *pair) furnish(queues []*cluster.Queue, holds []plan.Step, later map[str
 		exchanges = append(exchanges, lane(e.Name, steps.DeclareExchange(role, e)))
 	}
 	p.plan.Add("Declare the exchanges on "+p.standby.Context, 0, exchanges...)
+	wanted, missing := d.allBetween, d.between
+	index := p.bindings(p.primary)
 	for _, q := range queues {
+		binds := p.copySteps(role, d.bound[q.Name])
 		if later[q.Name].Expiring == nil {
-			lanes = append(lanes, lane(q.Name, append(p.declareLasting(p.counterpart(q)), bindSteps(role, d.bound[q.Name])...)...))
+			lanes = append(lanes, lane(q.Name, append(p.declareLasting(p.counterpart(q)), binds...)...))
+			wanted, missing = append(wanted, index.of(q.Name)...), append(missing, d.bound[q.Name]...)
 		}
 	}
-	p.plan.Add("Declare and bind the queues on "+p.standby.Context, 0, append(lanes, lane("exchanges", bindSteps(role, d.between)...))...)
+	p.plan.Add("Declare and bind the queues on "+p.standby.Context, 0, append(lanes, lane("exchanges", p.copySteps(role, d.between)...))...)
 	p.plan.Then("Remove the bindings that "+p.primary.Context+" no longer has", p.vhost, unbindSteps(role, d.extra)...)
+	repairing := later != nil && p.record.Phase == Protected && p.record.Version == recordVersion
+	p.orderRings(wanted, missing, !repairing)
 	return promoted
 }
 
@@ -151,6 +160,12 @@ func (p *pair) checkArguments(queues []*cluster.Queue) {
 		}
 	}
 	p.flag(plan.Block, "queue-differs", unlike, "queue", "Messages would expire, overflow or be dead-lettered otherwise on "+p.standby.Context, "delete each there, and run `warren dr protect`")
+}
+
+// copySteps is bindSteps for copies of the primary's bindings, which the plan checks to be exact.
+func (p *pair) copySteps(role plan.Role, bindings []cluster.Binding) []plan.Step {
+	p.copies = append(p.copies, bindings...)
+	return bindSteps(role, bindings)
 }
 
 func bindSteps(role plan.Role, bindings []cluster.Binding) (changes []plan.Step) {

@@ -85,14 +85,13 @@ func (p *pair) disconnect(queues []protected, serial int, roles []plan.Role) {
 	links, index := p.linksByQueue(), p.plumbing(p.standby)
 	var returning []protected
 	var lanes []plan.Lane
-	sheltered := map[plan.Role]bool{}
 	for _, q := range queues {
 		var first, last []plan.Step
 		tap := tapName(q.Name)
 		for _, role := range roles { // after a failover the taps are on the standby
 			if p.exists(p.Sides[role], tap) {
 				unbind, remove := p.retireTap(role, p.bindings(p.Sides[role]), serial, tap)
-				first, last, sheltered[role] = append(first, unbind...), append(last, remove...), true
+				first, last = append(first, unbind...), append(last, remove...)
 			}
 		}
 		if l := links[q.Name]; l.managed() {
@@ -115,11 +114,6 @@ func (p *pair) disconnect(queues []protected, serial int, roles []plan.Role) {
 		}
 		lanes = append(lanes, lane(q.Name, append(first, last...)...))
 		p.plan.Changes = append(p.plan.Changes, plan.Change{Subject: p.id(q.Name).String(), Before: string(q.Mode), After: after})
-	}
-	for _, role := range roles {
-		if sheltered[role] {
-			p.plan.Then("Keep policies away from what is set aside", p.vhost, p.shelter(role)...)
-		}
 	}
 	p.restampOnRollback(queues, lanes)
 	p.plan.Add("Remove the links and taps", 0, lanes...)
