@@ -226,7 +226,7 @@ func (s *Session) countVhost(ctx context.Context, side plan.Side, vhost string) 
 			counting.Queues = append(counting.Queues, q.QueueID)
 		}
 	}
-	counted, err := extend(ctx, conn, side.Snapshot, cluster.Want{Count: counting})
+	counted, err := conn.Extend(ctx, side.Snapshot, cluster.Want{Count: counting})
 	if err != nil {
 		return nil, err
 	}
@@ -235,7 +235,7 @@ func (s *Session) countVhost(ctx context.Context, side plan.Side, vhost string) 
 		q, _ := counted.Queue(id)
 		return q.Holdings().Held.Value == 0
 	})
-	return extend(ctx, conn, counted, cluster.Want{Count: counting})
+	return conn.Extend(ctx, counted, cluster.Want{Count: counting})
 }
 
 func chooseVhost(o plan.Observation, args Args) (string, error) {

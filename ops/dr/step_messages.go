@@ -63,11 +63,7 @@ func (s setAside) Run(ctx context.Context, env *run.Env) error {
 	if err := env.Do(ctx, steps.Shelter(env.Role(), to)); err != nil {
 		return err
 	}
-	endpoint, err := transfer.Endpoint(ctx, env.Conn, s.Vhost)
-	if err != nil {
-		return err
-	}
-	status, err := transfer.Run(ctx, env, from, mover.Job{To: to.String(), Transform: mover.ToQueue(s.To), Open: mover.Into(endpoint)})
+	status, err := transfer.Deliver(ctx, env, from, transfer.Destination{Conn: env.Conn, Vhost: s.Vhost}, mover.Job{To: to.String(), Transform: mover.Keep(mover.ToQueue(s.To))})
 	env.Count("moved", -status.Moved)
 	if env.Count("set_aside", status.Moved); status.Moved > 0 && s.Tell != "" {
 		env.Note("Set aside %s in %s on %s: %s", text.Count(status.Moved, "message"), to, env.Access.Name, s.Tell)

@@ -31,16 +31,12 @@ func (s restore) Run(ctx context.Context, env *run.Env) error {
 	if ready, err := awaitIdle(ctx, env, from); err != nil || ready == 0 {
 		return err
 	}
-	endpoint, err := transfer.Endpoint(ctx, env.Cluster(s.ToRole), s.Vhost)
-	if err != nil {
-		return err
-	}
 	queues := map[string]string{}
 	for _, name := range s.Queues {
 		queues[name], queues[heldName(name)], queues[inletName(protected{Name: name, Mode: s.Mode})] = name, name, name
 	}
-	_, err = transfer.Run(ctx, env, from, mover.Job{
-		To: "their queues", Open: mover.Into(endpoint), BacklogOnly: true,
+	_, err := transfer.Deliver(ctx, env, from, transfer.Destination{Conn: env.Cluster(s.ToRole), Vhost: s.Vhost}, mover.Job{
+		To: "their queues", BacklogOnly: true,
 		Transform: func(m *amqp.Message) (mover.Decision, error) {
 			origin, reason := m.From.Exchange, ""
 			if origin == from.Name {
@@ -52,7 +48,7 @@ func (s restore) Run(ctx context.Context, env *run.Env) error {
 			case !known:
 				return mover.Leave("of another queue"), nil
 			default:
-				return mover.Send(amqp.ToQueue(queue)), nil
+				return mover.Send(m.To(queue)), nil
 			}
 		},
 	})

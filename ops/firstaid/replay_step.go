@@ -14,6 +14,7 @@ import (
 	"github.com/warren/warren/ops/internal/amqp"
 	"github.com/warren/warren/ops/internal/mover"
 	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/internal/transfer"
 	"github.com/warren/warren/ops/text"
 )
@@ -31,10 +32,8 @@ func origin(m *amqp.Message) string {
 	if all := deaths(m); !known && len(all) > 0 {
 		queue, _ = all[0]["queue"].(string)
 	}
-	return strings.TrimPrefix(queue, holdingPrefix)
+	return strings.TrimPrefix(queue, steps.HoldingPrefix)
 }
-
-const holdingPrefix = "warren.holding."
 
 // deaths has one entry for each queue and reason, with the keys that the message had on the first such death.
 func deaths(m *amqp.Message) (all []amqp.Table) {
@@ -53,7 +52,7 @@ func restoreKeys(m *amqp.Message, queue string) amqp.Route {
 	var firstAt time.Time
 	for _, death := range deaths(m) {
 		name, _ := death["queue"].(string)
-		if at, _ := death["time"].(time.Time); strings.TrimPrefix(name, holdingPrefix) == queue && (first == nil || !at.After(firstAt)) {
+		if at, _ := death["time"].(time.Time); strings.TrimPrefix(name, steps.HoldingPrefix) == queue && (first == nil || !at.After(firstAt)) {
 			first, firstAt = death, at
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-// copied is the record of what a migration has copied. It tells what was added to one side
+// copyRecord is the record of what a migration has copied. It tells what was added to one side
 // since, which is carried over, from what was removed from the other on purpose, which is not.
-type copied struct {
+type copyRecord struct {
 	From    Place     `json:"from,omitzero"`
 	Started time.Time `json:"started"`
 	// Copied and Own are fingerprints. Own are of what the new side had before.
@@ -24,9 +24,9 @@ type copied struct {
 	Own    []string `json:"own,omitempty"`
 }
 
-var copiedRecords = cluster.NewRecordKind[copied]("copied", 1, "what a migration has copied", nil)
+var copiedRecords = cluster.NewRecordKind[copyRecord]("copied", 1, "what a migration has copied", nil)
 
-// memory is a copied record, ready for looking things up.
+// memory is a copyRecord, ready for looking things up.
 type memory struct {
 	m Migration
 	// kept is false when there is no record, as for a migration that an earlier warren began.
@@ -95,6 +95,6 @@ func (p *planner) remember(mem memory, wanted, there topology) []plan.Step {
 	if mem.kept && maps.Equal(now, mem.copied) {
 		return nil
 	}
-	record := copied{p.m.From, p.m.Started, slices.Sorted(maps.Keys(now)), slices.Sorted(maps.Keys(own))}
+	record := copyRecord{p.m.From, p.m.Started, slices.Sorted(maps.Keys(now)), slices.Sorted(maps.Keys(own))}
 	return bare(steps.SetRecord(plan.Main, "Record what has been copied", p.old.Snapshot, copiedRecords, p.m.key(), &record))
 }
