@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/broker"
+	"github.com/warren/warren/ops/internal/transfer"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -44,9 +45,29 @@ func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent s
 		return plan.Plan{}, err
 	}
 	p.Action, p.Args, p.Command = action.Name, args, action.commandLine(args, s.connectionFlags(o)...)
+	if err := s.checkCarried(ctx, &p, o); err != nil {
+		return plan.Plan{}, err
+	}
 	s.complete(&p, o)
 	s.checkRivals(&p, o, claims[action.Name], parent)
 	return p, nil
+}
+
+// checkCarried takes a closer look at the queues whose messages the plan moves, unless it can never run.
+func (s *Session) checkCarried(ctx context.Context, p *plan.Plan, o plan.Observation) error {
+	if s.Recorded() || len(p.Stages) == 0 || slices.ContainsFunc(p.Blocks(), func(c plan.Check) bool { return c.Final }) {
+		return nil
+	}
+	for role, side := range o.Sides {
+		conn, err := s.conn(side.Target)
+		if err == nil {
+			err = transfer.CheckCarried(ctx, p, role, side.Snapshot, conn)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // dropPasswords swaps each target for its stored form, so that no planner sees a password.

@@ -9,7 +9,10 @@ import (
 // ClientName starts the names of warren's own connections ("warren move") and consumers ("warren-1").
 const ClientName = "warren"
 
-var ownTag = regexp.MustCompile(`^` + ClientName + `-\d+$`)
+// ShovelPrefix starts the names of the shovel that stands in for the mover, of its consumer and of its user.
+const ShovelPrefix = "warren.move."
+
+var ownTag = regexp.MustCompile(`^` + ClientName + `-\d+$|` + regexp.QuoteMeta(ShovelPrefix))
 
 // Own reports whether the connection is warren's.
 func (c Connection) Own() bool { return strings.HasPrefix(c.ClientName, ClientName+" ") }

@@ -68,6 +68,7 @@ func (p *pair) establish(r record, added []string, want Protection) error {
 		onExpiry = plan.Block
 	}
 	p.checkLandings(&r, added)
+	p.carry(added, true)
 	p.checkDeadLetters(queues, false)
 	p.checkTapPolicies(r.names(Copy), append(p.policies(p.primary, func(policy cluster.Policy) bool { return !named(tapsPolicy)(policy) }), p.tapPolicies(&r)...), onExpiry)
 	if linked {

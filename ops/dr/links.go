@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/transfer"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -256,4 +257,11 @@ func scheme(secure bool) string {
 		return "amqps"
 	}
 	return "amqp"
+}
+
+// carry notes queues of the primary whose messages go to the standby: now, or from now on.
+func (p *pair) carry(queues []string, lasting bool) {
+	for _, name := range queues {
+		p.plan.Carry(plan.Carry{Role: plan.Primary, From: p.id(name), Obstacle: transfer.OtherCluster, Lasting: lasting})
+	}
 }

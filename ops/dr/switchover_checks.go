@@ -46,6 +46,7 @@ func (p *pair) checkSwitch(users []string) (routes []route) {
 		served = append(served, r.served.Name)
 	}
 	p.checkHeld(plan.Primary, served)
+	p.carry(served, false)
 	p.checkDelayed()
 	stay := " messages stay on " + p.primary.Context + ", where no client can reach them"
 	p.caution("left-behind", p.unprotected(&p.record), "queue", "is not protected, so its"+stay, "are not protected, so their"+stay, "protect first what can be protected")

@@ -53,6 +53,7 @@ func (d *discard) moveAside(name string, first ...plan.Step) error {
 		d.Check(check)
 	}
 	d.Notes = append(d.Notes, judged.Notes...)
+	d.Carry(move.Carry(plan.Main, side.Snapshot, side.CompilePolicies()))
 	d.Title += ", keeping its messages in " + name
 	d.Changes = append(d.Changes, plan.Change{Subject: move.To.String(), Before: "", After: "gains " + messages(d.holds.Ready)})
 	d.WayBack = text.Command("warren", "move", name, "--vhost", d.Vhost, "--to-queue", d.Name)

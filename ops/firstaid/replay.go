@@ -35,6 +35,7 @@ func PlanReplay(o plan.Observation, r Replay) (plan.Plan, error) {
 	}
 	// With no destination, only the source is judged.
 	transfer.Check(&p, o, plan.Main, transfer.Move{From: r.QueueID})
+	p.Carry(plan.Carry{Role: plan.Main, From: r.QueueID, Obstacle: "warren must read where each one died"})
 	if i := slices.IndexFunc(side.Nodes, alarmed); i >= 0 {
 		p.Check(plan.Check{ID: "destination-alarm", Verdict: plan.Warn, Summary: side.Nodes[i].Name + " has an alarm; the replay waits until it clears"})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/steps"
+	"github.com/warren/warren/ops/internal/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -41,6 +42,11 @@ func PlanBridge(o plan.Observation, r Request) (plan.Plan, error) {
 	var topics []string
 	job := runBridge{Kafka: c.Kafka, Once: r.Once}
 	for _, u := range c.units {
+		for _, i := range u.readers() {
+			if g := c.layout.Groups[i]; !u.bridged() { // a bridge that is started again must not be held up
+				p.Carry(plan.Carry{Role: plan.Main, From: cluster.QueueID{Vhost: g.Vhost, Name: g.Queue}, Obstacle: transfer.OtherCluster, Lasting: true})
+			}
+		}
 		m := c.extended(u)
 		topics, job.Moves = append(topics, u.allTopics()...), append(job.Moves, m)
 		lanes = append(lanes, plan.Lane{Subject: u.label(), Steps: c.tapSteps(&p, u, m)})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/steps"
+	"github.com/warren/warren/ops/internal/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -245,6 +246,7 @@ func (k *cutter) drain(g *Group, q *cluster.Queue, record *cut) {
 		if consumers.Value > 0 {
 			k.served = append(k.served, plan.About(q.QueueID, "%s", text.Count(consumers.Value, "consumer")))
 		}
+		k.p.Carry(plan.Carry{Role: plan.Main, From: q.QueueID, Obstacle: transfer.OtherCluster})
 		step = plan.NewStep(plan.Main, "Move the backlog of "+q.Name+" to topic "+record.Backlog, moveBacklog{k.Kafka, q.QueueID, record.Backlog})
 	case len(others) > 0:
 		k.p.Note("%s still gets messages from %s, so its service uses both brokers for now.", q.QueueID, text.List(others, 3))

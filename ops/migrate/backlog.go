@@ -57,9 +57,17 @@ func (m Migration) backlogLanes(s *Status) (lanes []plan.Lane) {
 func (p *planner) checkMoves(o plan.Observation, s *Status) {
 	from, to := s.way()
 	var moves []transfer.Move
+	side := o.Sides[from.side].Snapshot
+	policies := side.CompilePolicies()
 	for _, pair := range s.Queues {
-		if leaving, arriving := s.Ends(pair); leaving.Exists() && arriving.Exists() && leaving.Messages() != cluster.Known[int64](0) {
-			move := s.move(leaving.QueueID)
+		leaving, arriving := s.Ends(pair)
+		if !leaving.Exists() {
+			continue
+		}
+		move := s.move(leaving.QueueID)
+		carried := move.Carry(from.role, side, policies)
+		carried.Role, carried.Lasting = from.side, true
+		if p.Carry(carried); arriving.Exists() && leaving.Messages() != cluster.Known[int64](0) {
 			move.ToRole = to.side
 			moves = append(moves, move)
 		}

@@ -124,6 +124,9 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 		p.flag(plan.Block, "destination-fills", "The queue is at its length limit, so what is published meanwhile would not fit back in", "raise the limit, or consume some first",
 			[]plan.Object{plan.About(id, "%s, limit %s", text.Count(q.Ready.Value, "message"), text.Number(s.MaxLength.Value))})
 	}
+	carried := transfer.Move{From: id, To: holding.QueueID, StopAtETA: !m.Back()}.Carry(plan.Main, p.old.Snapshot, all)
+	carried.Lasting = true // through the holding queue
+	p.Carry(carried)
 	var judged plan.Plan
 	transfer.Check(&judged, p.o, plan.Main, transfer.Move{From: id, To: holding.QueueID})
 	p.Check(filter(judged.Checks, func(c plan.Check) bool { return c.ID != "source-consumers" })...)

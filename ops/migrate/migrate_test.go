@@ -122,11 +122,11 @@ func TestWhatBlocksAMigration(t *testing.T) {
 			w.add("shop", "retry", cluster.Classic, 3).Arguments = cluster.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "orders"}
 		}, "default-exchange"},
 		{"an operator's TTL", inPlace, func(w world) {
-			w.Policies = append(w.Policies, cluster.Policy{Vhost: "shop", Name: "op", Operator: true, Definition: cluster.Table{"message-ttl": 5000}})
+			w.Policies = append(w.Policies, cluster.Policy{Vhost: "shop", Name: "op", Pattern: "^warren", Operator: true, Definition: cluster.Table{"message-ttl": 5000}})
 		}, "holding-limited"},
 		{"expiry that goes by the old key", renaming, func(w world) {
 			w.Queues[0].Arguments = cluster.Table{"x-dead-letter-exchange": "events", "x-message-ttl": 7_200_000}
-		}, "dead-letter-key"},
+		}, ""},
 		{"Celery", byVhost, func(w world) {
 			w.Exchanges = append(w.Exchanges, cluster.Exchange{Vhost: "shop", Name: "celery.pidbox", Type: "fanout"})
 		}, "celery-vhost"},
@@ -158,11 +158,15 @@ func TestWhatBlocksRetiring(t *testing.T) {
 		{"an unknown count", Drained, 2 * time.Hour, func(w world) { w.Queues[0].Messages.Known = false }, "holds-messages", false},
 		{"a client", Drained, 2 * time.Hour, func(w world) { w.consume("orders") }, "in-use", false},
 		{"a delayed-message exchange", Drained, 2 * time.Hour, func(w world) { w.Exchanges[1].Type = cluster.DelayedExchange }, "delayed-messages", true},
-		{"a new side that is gone, which can be accepted", Drained, 2 * time.Hour, func(w world) { w.Queues = w.Queues[:1] }, "other-side-gone", true},
+		{"a new side that is gone, which can be accepted", Drained, 2 * time.Hour, func(w world) { w.Queues = w.Queues[:1] }, "other-side-gone sides-differ", true},
+		{"a binding that only the old side has", Drained, 2 * time.Hour, func(w world) { w.Bindings[0].RoutingKey = "late" }, "sides-differ", true},
 		{"a rollback", RolledBack, 2 * time.Hour, func(world) {}, "rolled-back", false},
 	} {
 		w := newWorld(0)
 		w.add("shop2", "orders", cluster.Quorum, 0)
+		w.Vhosts = append(w.Vhosts, cluster.Vhost{Name: "shop2"})
+		w.Policies, w.Exchanges, w.Bindings = append(w.Policies, w.Policies[0]), append(w.Exchanges, w.Exchanges[1]), append(w.Bindings, w.Bindings[0])
+		w.Policies[1].Vhost, w.Exchanges[2].Vhost, w.Bindings[1].Vhost = "shop2", "shop2", "shop2"
 		c.change(w)
 		p := PlanRetire(w.seen(), w.record(byVhost, c.phase, c.idleFor), false, Options{})
 		if deletes := stepArgs(p, "delete-empty-vhost") != ""; blocks(p) != c.want || deletes != c.deletes {
@@ -200,11 +204,20 @@ func TestABacklogStaysWithItsOnlyConsumers(t *testing.T) {
 	}
 }
 
-func TestCarryingOnAddsOnlyWhatABacklogNeeds(t *testing.T) {
+func TestCarryingOnAddsWhatIsNewAndNotWhatWasRemoved(t *testing.T) {
 	w := newWorld(0)
+	var first struct{ Value json.RawMessage }
+	for step := range new(w.plan(t, byVhost)).Steps() {
+		if step.Kind == "set-record" {
+			_ = json.Unmarshal(step.Args, &first)
+		}
+	}
+	m := w.record(byVhost, Moving, 0)
+	copied := copiedRecords.Decode(m.key(), first.Value).Value
+	copied.Started = m.Started
+	w.Records[copiedRecords.Name(m.key())] = copiedRecords.Encode(copied)
 	w.Vhosts = append(w.Vhosts, cluster.Vhost{Name: "shop2"})
-	w.add("shop", "late", cluster.Classic, 5)
-	w.record(byVhost, Moving, 0)
+	w.add("shop", "late", cluster.Classic, 0)
 	p := w.plan(t, byVhost)
 	if got := stepArgs(p, "declare-queue"); !strings.Contains(got, "late") || strings.Contains(got, "orders") || stepArgs(p, "set-policy") != "" {
 		t.Fatal(got)

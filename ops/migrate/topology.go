@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/definitions"
@@ -41,8 +42,8 @@ func topologyAt(s *cluster.Snapshot, p Place) topology {
 		if v, ok := part.(cluster.Vhost); ok {
 			return p.hasVhost(v.Name)
 		}
-		vhost := describe(part).Vhost
-		return vhost == "" || p.hasVhost(vhost)
+		o := describe(part)
+		return (o.Vhost == "" || p.hasVhost(o.Vhost)) && !strings.HasPrefix(o.Name, cluster.ShovelPrefix)
 	})
 }
 

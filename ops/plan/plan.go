@@ -33,6 +33,7 @@ type Plan struct {
 	// Waiting says for what the job must wait once these steps are done. The command then exits 3.
 	Waiting string  `json:"waiting,omitempty"`
 	Stages  []Stage `json:"stages"`
+	Carries []Carry `json:"-"`
 
 	Action   string              `json:"action"`
 	Args     map[string][]string `json:"args,omitempty"`

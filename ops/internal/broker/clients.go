@@ -44,7 +44,7 @@ func (r *connectionRow) connection() cluster.Connection {
 // Connections lists the connections of a vhost, or of all. The set comes from the
 // listing without statistics, since the full one misses the last five seconds.
 func (c *Client) Connections(ctx context.Context, vhost string) ([]cluster.Connection, error) {
-	described, err := list(ctx, c, ofVhost(vhost, "connections"), (*connectionRow).connection)
+	described, err := c.DescribedConnections(ctx, vhost)
 	if err != nil {
 		return nil, absentIsEmpty(err)
 	}
@@ -65,6 +65,11 @@ func (c *Client) Connections(ctx context.Context, vhost string) ([]cluster.Conne
 	}
 	slices.SortFunc(open, func(a, b cluster.Connection) int { return cmp.Compare(a.Name, b.Name) })
 	return open, nil
+}
+
+// DescribedConnections lists those of a vhost that the statistics have.
+func (c *Client) DescribedConnections(ctx context.Context, vhost string) ([]cluster.Connection, error) {
+	return list(ctx, c, ofVhost(vhost, "connections"), (*connectionRow).connection)
 }
 
 func (c *Client) listedConnections(ctx context.Context) ([]cluster.Connection, error) {

@@ -68,6 +68,14 @@ type shovelStatusRow struct {
 	Forwarded        cluster.Opt[int64]  `json:"forwarded"`
 }
 
+// update prefers a running row, since a shovel that moved between nodes can have two.
+func (r shovelStatusRow) update(s *cluster.Shovel) {
+	if s.State != "running" {
+		s.State, s.Reason, s.Node = r.State, text.Redact(r.Reason.Value), r.Node
+		s.Blocked, s.Forwarded = r.Blocked.Value, r.Forwarded
+	}
+}
+
 // Shovels joins definitions with status. A monitoring user sees only status, and
 // a broker without the shovel management plugin gives only definitions.
 func (c *Client) Shovels(ctx context.Context) ([]cluster.Shovel, error) {
@@ -96,16 +104,49 @@ func (c *Client) Shovels(ctx context.Context) ([]cluster.Shovel, error) {
 				DestinationURIs: status.DestinationURIs, DestinationQueue: status.DestinationQueue.Value,
 			})
 		}
-		// A shovel that moved between nodes can have two rows.
-		if s := &shovels[index[key]]; s.State != "running" {
-			s.State, s.Reason, s.Node = status.State, text.Redact(status.Reason.Value), status.Node
-			s.Blocked, s.Forwarded = status.Blocked.Value, status.Forwarded
-		}
+		status.update(&shovels[index[key]])
 	}
 	slices.SortFunc(shovels, func(a, b cluster.Shovel) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 	return shovels, nil
+}
+
+// ShovelDefined reports whether a shovel has its definition.
+func (c *Client) ShovelDefined(ctx context.Context, vhost, name string) (bool, error) {
+	return Found(c.Get(ctx, Path("parameters", "shovel", vhost, name), &struct{}{}))
+}
+
+// Shovel is the status of one shovel, and whether it is defined after that was read.
+func (c *Client) Shovel(ctx context.Context, vhost, name string) (cluster.Shovel, error) {
+	s := cluster.Shovel{Vhost: vhost, Name: name}
+	statuses, err := list(ctx, c, Path("shovels", vhost), same[shovelStatusRow])
+	for _, status := range statuses {
+		if status.Name == name {
+			status.update(&s)
+		}
+	}
+	defined, lookup := c.ShovelDefined(ctx, vhost, name)
+	if s.Defined = defined; !defined {
+		return s, lookup
+	}
+	return s, absentIsEmpty(err)
+}
+
+// NoLocalShovel says why this user cannot have the cluster run a shovel of the "local" protocol, or is "".
+func (c *Client) NoLocalShovel(ctx context.Context) (string, error) {
+	overview, err := c.Overview(ctx)
+	if err != nil || !overview.Version.AtLeast(4, 2, 0) {
+		return "that takes RabbitMQ 4.2", err
+	}
+	var me struct{ Tags tags }
+	if err := c.Get(ctx, "whoami", &me); err != nil || !slices.Contains(me.Tags, "administrator") {
+		return "warren's user is not an administrator", err
+	}
+	if enabled, err := Found(c.Get(ctx, "shovels?columns=name", &[]struct{}{})); !enabled {
+		return "the plugin rabbitmq_shovel_management is not enabled", err
+	}
+	return "", nil
 }
 
 // PutShovel defines a shovel. The broker accepts one that can never start.

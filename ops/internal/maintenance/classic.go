@@ -80,6 +80,7 @@ func MoveClassic(side plan.Side, nodePart, successorPart string) (plan.Plan, err
 		case len(waiting) > 0:
 			published = append(published, plan.About(id, "%s dead-letters to it by name", waiting[0].Name))
 		}
+		p.Carry(transfer.Move{From: id}.Carry(plan.Main, side.Snapshot, policies))
 		p.Changes = append(p.Changes, plan.Change{Subject: id.String(), Before: l.short(q.Leader), After: l.short(to)})
 		lanes = append(lanes, plan.Lane{Subject: id.String(), Bytes: detail.Bytes.Value, Steps: l.rehome(q, holding, to)})
 	}

@@ -15,11 +15,13 @@ type Conn struct {
 	Access config.Access
 	Broker *broker.Client
 	Tools  nodecmd.Runner
+
+	signs *signs
 }
 
 // Connect prepares the ways into a cluster; nothing is dialled yet.
 func Connect(access config.Access) *Conn {
-	return &Conn{Access: access, Broker: broker.New(access), Tools: nodecmd.Runner{Prefix: access.NodeCommand, ReadOnly: access.ReadOnly}}
+	return &Conn{Access: access, Broker: broker.New(access), Tools: nodecmd.Runner{Prefix: access.NodeCommand, ReadOnly: access.ReadOnly}, signs: newSigns()}
 }
 
 // AMQP is the way into one vhost for messages. Each connection that it opens is first

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -30,7 +31,12 @@ func AsideName(queue string) string {
 // Shelter makes the queue a shelter, declaring it if need be. It goes by the policies of the moment when it
 // runs, so a step can call it through Env.Do. It has no way back, since the queue will hold messages.
 func Shelter(role plan.Role, id cluster.QueueID) plan.Step {
-	return plan.NewStep(role, "Declare quorum queue "+id.Name+", exempt from the vhost's policies", shelter{id})
+	return plan.NewStep(role, "Declare quorum queue "+id.Name+", exempt from the vhost's policies", shelter{QueueID: id})
+}
+
+// ShelterExpiringInto is Shelter for messages whose own expirations cannot be suspended. They go to another queue when those are up.
+func ShelterExpiringInto(role plan.Role, id cluster.QueueID, queue string) plan.Step {
+	return plan.NewStep(role, "Have "+id.Name+" dead-letter to "+queue, shelter{id, queue})
 }
 
 // WithShelter is a copy of s as the Shelter step would leave it. It needs the overview, queues and policies.
@@ -45,7 +51,7 @@ func WithShelter(s *cluster.Snapshot, id cluster.QueueID) (after *cluster.Snapsh
 		next.Sort()
 	}
 	q, _ := next.Queue(id)
-	if policy := shelterPolicy(s.Policies, s.Overview.Version, q); policy != nil {
+	if policy := shelterPolicy(s.Policies, s.Overview.Version, q, ""); policy != nil {
 		next.Policies = append(slices.DeleteFunc(slices.Clone(s.Policies), func(p cluster.Policy) bool {
 			return !p.Operator && p.Vhost == policy.Vhost && p.Name == policy.Name
 		}), *policy)
@@ -77,17 +83,23 @@ func shelterQueue(id cluster.QueueID, version cluster.Version) cluster.Queue {
 }
 
 // shelterPolicy is nil where no policy needs outranking. An operator's length limit needs one too, to reject at it.
-func shelterPolicy(all []cluster.Policy, version cluster.Version, q *cluster.Queue) *cluster.Policy {
+func shelterPolicy(all []cluster.Policy, version cluster.Version, q *cluster.Queue, expired string) *cluster.Policy {
 	others := slices.DeleteFunc(slices.Clone(all), func(p cluster.Policy) bool {
 		return p.Vhost != q.Vhost || !p.Operator && strings.HasPrefix(p.Name, shelterPolicyPrefix)
 	})
-	if applied := cluster.CompilePolicies(others, version).ForQueue(q.QueueID, q.Type); applied.Definition == nil && applied.Certain() {
+	definition := cluster.Table{"overflow": cluster.RejectPublish}
+	if expired != "" {
+		definition["dead-letter-exchange"], definition["dead-letter-routing-key"], definition["dead-letter-strategy"] = "", expired, "at-least-once"
+	} else if applied := cluster.CompilePolicies(others, version).ForQueue(q.QueueID, q.Type); applied.Definition == nil && applied.Certain() {
 		return nil
 	}
-	return TopPolicy(others, q.Vhost, shelterPolicyPrefix+q.Name, cluster.ExactPattern(q.Name), cluster.Table{"overflow": cluster.RejectPublish})
+	return TopPolicy(others, q.Vhost, shelterPolicyPrefix+q.Name, cluster.ExactPattern(q.Name), definition)
 }
 
-type shelter struct{ cluster.QueueID }
+type shelter struct {
+	cluster.QueueID
+	Expired string `json:"expired,omitempty"`
+}
 
 func (shelter) Kind() string { return "declare-shelter" }
 
@@ -108,14 +120,15 @@ func (s shelter) Run(ctx context.Context, env *run.Env) error {
 	} else if !exists {
 		q = shelterQueue(s.QueueID, now.Overview.Version)
 	}
-	if policy := shelterPolicy(now.Policies, now.Overview.Version, &q); policy != nil {
-		old, err := ownPolicy(ctx, env, s.QueueID)
-		if err == nil {
-			err = env.Do(ctx, policyStep(env.Role(), old, policy))
-		}
-		if err != nil {
-			return err
-		}
+	old, err := ownPolicy(ctx, env, s.QueueID)
+	if old != nil {
+		s.Expired = cmp.Or(s.Expired, old.Definition.Text("dead-letter-routing-key"))
+	}
+	if policy := shelterPolicy(now.Policies, now.Overview.Version, &q, s.Expired); err == nil && policy != nil {
+		err = env.Do(ctx, policyStep(env.Role(), old, policy))
+	}
+	if err != nil {
+		return err
 	}
 	return env.Do(ctx, DeclareQueue(env.Role(), q))
 }

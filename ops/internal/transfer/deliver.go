@@ -18,6 +18,8 @@ import (
 type Destination struct {
 	Conn  *run.Conn
 	Vhost string
+	// shovel is set where the broker might do the job itself.
+	shovel *shovel
 }
 
 // Deliver is Run for a job whose messages go to RabbitMQ. It opens the sink, and counts the queues that it sends to.

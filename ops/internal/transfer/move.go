@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/amqp"
+	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/celery"
 	"github.com/warren/warren/ops/internal/mover"
 	"github.com/warren/warren/ops/internal/run"
@@ -71,14 +72,19 @@ func (m Move) Step(role plan.Role) plan.Step {
 
 // Run moves the messages, judging the destination as it is now.
 func (m Move) Run(ctx context.Context, env *run.Env) error {
-	to := Destination{env.Conn, m.To.Vhost}
+	to := Destination{Conn: env.Conn, Vhost: m.To.Vhost}
 	if m.ToRole != "" {
 		to.Conn = env.Cluster(m.ToRole)
 	}
-	job, err := m.job(ctx, env, to.Conn)
+	q, settings, err := readQueue(ctx, to.Conn, m.To)
 	if err != nil {
 		return err
 	}
+	job, err := m.job(ctx, env, to.Conn, q.Type, settings)
+	if err != nil {
+		return err
+	}
+	to.shovel = &shovel{Move: m, to: settings, kind: q.Type}
 	began := time.Now()
 	status, err := Deliver(ctx, env, m.From, to, job)
 	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
@@ -102,17 +108,13 @@ func (m Move) Run(ctx context.Context, env *run.Env) error {
 	return m.reportHeld(ctx, env, status)
 }
 
-func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn) (mover.Job, error) {
+func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn, kind cluster.QueueType, settings cluster.Settings) (mover.Job, error) {
 	job := mover.Job{
 		Source: mover.Source{Parking: m.Parking}, To: m.To.String(), Transform: mover.ToQueue(m.To.Name),
 		Limit: m.Limit, Rate: m.Rate, Follow: m.Follow,
 	}
 	if conn != env.Conn {
 		job.To += " on " + conn.Access.Name
-	}
-	q, settings, err := readQueue(ctx, conn, m.To)
-	if err != nil {
-		return job, err
 	}
 	endpoint, err := Endpoint(ctx, conn, m.To.Vhost)
 	if err != nil {
@@ -128,11 +130,11 @@ func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn) (mover.Job,
 		job.Transform, err = m.delay(ctx, conn)
 	case m.Keep:
 		job.Transform = mover.Keep(job.Transform)
-	case m.StopAtETA && q.Type == cluster.Quorum:
+	case m.StopAtETA && kind == cluster.Quorum:
 		job.Transform = celery.StopAtETA(job.Transform, time.Now)
 	}
 	accepted, _ := env.Plan.AcceptedFor(checkDrops)
-	if err == nil && q.Type != cluster.Stream && settings.Overflow == cluster.DropHead && !accepted[plan.Object{Vhost: m.To.Vhost, Name: m.To.Name}] {
+	if err == nil && kind != cluster.Stream && settings.Overflow == cluster.DropHead && !accepted[plan.Object{Vhost: m.To.Vhost, Name: m.To.Name}] {
 		err = m.guardLimits(ctx, &job, conn, endpoint, settings)
 	}
 	return job, err
@@ -175,25 +177,20 @@ func (m Move) guardLimits(ctx context.Context, job *mover.Job, conn *run.Conn, e
 	return err
 }
 
-// reportHeld tells of what other consumers hold, which the mover cannot see. Celery's workers hold every ETA task.
+// reportHeld tells of what the mover cannot see: what other clients hold, as Celery's workers do every ETA task, and dead letters.
 func (m Move) reportHeld(ctx context.Context, env *run.Env, status mover.Status) error {
-	endpoint, err := Endpoint(ctx, env.Conn, m.From.Vhost)
-	if err != nil {
+	h, err := env.Holdings(ctx, m.From)
+	if _, err := broker.Found(err); err != nil {
 		return err
 	}
-	depth, err := endpoint.Count(ctx, m.From.Name)
-	if err != nil || depth.Consumers == 0 {
-		return err
+	env.Count("remaining", h.Unacked.Value+h.Held.Value)
+	if n := h.Held.Value; n > 0 {
+		env.Warn("%s still holds %s being dead-lettered or delayed, which no move can take; see `warren why`", m.From, text.Count(n, "message"))
 	}
-	// Statistics trail by a few seconds, in which they count the mover and what it held.
-	var detail cluster.QueueDetail
-	_ = env.Until(ctx, 7*time.Second, "statistics", func(ctx context.Context) (_ bool, err error) {
-		detail, err = env.Broker.Detail(ctx, m.From)
-		return detail.ConsumerCount == cluster.Known(depth.Consumers) && detail.Ready == cluster.Known(depth.Ready), err
-	})
-	env.Count("remaining", detail.Unacked.Value)
-	held := cluster.Amount(detail.Unacked, "message")
-	said := fmt.Sprintf("%s still has %s, holding %s unacknowledged", m.From, text.Count(depth.Consumers, "consumer"), held)
+	if h.Consumers.Value+h.Unacked.Value == 0 {
+		return nil
+	}
+	said := fmt.Sprintf("%s still has %s, holding %s unacknowledged", m.From, text.Count(max(h.Consumers.Value, 1), "consumer"), cluster.Amount(h.Unacked, "message"))
 	if m.Celery != nil && status.Taken() != cmp.Or(m.Limit, -1) {
 		return run.Mark(run.ErrWaiting, "%s. Old workers give their ETA tasks back when they stop: stop them, and run this again", said)
 	}

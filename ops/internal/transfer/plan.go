@@ -33,6 +33,7 @@ func Plan(o plan.Observation, m Move) (plan.Plan, error) {
 		return p, err
 	}
 	Check(&p, o, plan.Main, m)
+	p.Carry(m.Carry(plan.Main, source.Snapshot, source.CompilePolicies()))
 	if q, ok := destination.Queue(m.To); ok {
 		m.describe(&p, from, q, to)
 	} else {
@@ -46,7 +47,7 @@ func Plan(o plan.Observation, m Move) (plan.Plan, error) {
 	}
 	p.Counts = map[string]int64{"moved": 0}
 	if from.Ready.Known {
-		p.Counts["remaining"] = from.Ready.Value
+		p.Counts["remaining"] = from.Holdings().Total().Value
 	}
 	p.Then("Move", m.From.String(), m.Step(plan.Main).Final())
 	p.Note("A message leaves the source only once the destination has confirmed it. A crash can repeat up to %s messages; a stop repeats none.", text.Number(mover.DefaultWindow))

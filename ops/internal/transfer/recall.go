@@ -52,7 +52,7 @@ func (r Recall) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	to := Destination{cmp.Or(env.Cluster(r.ToRole), env.Conn), r.ToVhost}
+	to := Destination{Conn: cmp.Or(env.Cluster(r.ToRole), env.Conn), Vhost: r.ToVhost}
 	sweeper := sweeper{env: env, from: from, to: to, levels: levels, left: map[string]int64{}, job: mover.Job{
 		To: "vhost " + r.ToVhost, BacklogOnly: true,
 		Transform: celery.Recall(cluster.NewRouter(s), r.Vhost, r.Prefix, r.Queues),

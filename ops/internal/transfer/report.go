@@ -98,6 +98,8 @@ func advise(err error, from cluster.QueueID, job mover.Job, s mover.Status) erro
 		err = fmt.Errorf("%s rejected a message, as a queue does at its length limit; make room there and run this again", job.To)
 	case errors.Is(err, mover.ErrFull):
 		err = fmt.Errorf("%s is full, and would drop its oldest messages; make room there and run this again", job.To)
+	case errors.Is(err, amqp.ErrUnreadable):
+		err = fmt.Errorf("%w. It is at the head of %s, for its own consumer to take", err, from)
 	case errors.Is(err, amqp.ErrDenied):
 		err = fmt.Errorf("%w; warren's user must read %s, and %s", err, from, rightsAtDestination)
 	}

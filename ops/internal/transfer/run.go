@@ -37,10 +37,15 @@ func count(env *run.Env, status mover.Status) {
 // carry takes a nil destination for a job that has a sink of its own.
 func carry(ctx context.Context, env *run.Env, from cluster.QueueID, to *Destination, job mover.Job) (status mover.Status, err error) {
 	books := &ledger{env: env, destinations: map[string]*balance{}}
+	if err := awaitLeftover(ctx, env, from); err != nil {
+		return status, err
+	}
 	if job.Source, err = books.openSource(ctx, from, job.Source.Parking); err != nil {
 		return status, err
 	}
+	way := transport{ledger: books}
 	if to != nil {
+		way.shovel = to.shovel
 		if err := to.connect(ctx, books, &job); err != nil {
 			return status, err
 		}
@@ -61,12 +66,13 @@ func carry(ctx context.Context, env *run.Env, from cluster.QueueID, to *Destinat
 			report(s)
 		}
 	}
-	status, err = mover.Run(ctx, job)
+	way.job = job
+	status, err = way.run(ctx)
 	stopped, unsaved := ctx.Err() != nil && errors.Is(err, ctx.Err()), quota.close(env, status)
 	tell(env, from, job, status)
 	left, shortfall := books.close(ctx, job.To, status)
 	status.Remaining = cmp.Or(left.Ready, status.Remaining)
-	if err != nil && !stopped {
+	if err != nil && !stopped && !errors.Is(err, run.ErrRefused) {
 		err = advise(err, from, job, status)
 	}
 
@@ -77,7 +83,7 @@ func carry(ctx context.Context, env *run.Env, from cluster.QueueID, to *Destinat
 		to.removeInlets(after, env, from)
 	}
 	if status.Renewed > 0 {
-		Destination{env.Conn, from.Vhost}.removeInlets(after, env, from)
+		Destination{Conn: env.Conn, Vhost: from.Vhost}.removeInlets(after, env, from)
 	}
 	if stopped && shortfall != nil && !errors.Is(shortfall, run.ErrUnknown) {
 		return status, shortfall

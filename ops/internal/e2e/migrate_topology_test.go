@@ -1,0 +1,205 @@
+package e2e
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/lab"
+)
+
+// migrateSides are a vhost, and the one that it will be migrated to.
+func migrateSides(c *testCluster) (old, next *testVhost) {
+	old, next = c.newVhost(), c.vhostNamed(uniqueName("new"))
+	migrateForget(old)
+	return old, next
+}
+
+func inPlaceArgs(v *testVhost, queue string) []string {
+	migrateForget(v)
+	return []string{"migrate", "queue", queue, "-p", v.Name, "--in-place", "--idle", "1s", "--yes"}
+}
+
+// finishMigration repeats a command for as long as the statistics show clients that have left.
+func (w *testWarren) finishMigration(args ...string) (result warrenResult) {
+	w.t.Helper()
+	eventually(w.t, "the migration", func() error {
+		if result = w.run(args...); result.Code == 3 {
+			return fmt.Errorf("%s", result)
+		}
+		return nil
+	})
+	return result.requireExit(0)
+}
+
+func TestMigrateVhostKeepsAnOfflineMQTTSession(t *testing.T) {
+	t.Parallel()
+	old, next := migrateSides(mixedCluster(t, v3))
+	w, session := old.c.warren(), "mqtt-subscription-deviceqos1"
+	device := old.connectMQTT3("device")
+	device.subscribe("plant/#")
+	device.disconnect()
+	sensor, topics := old.connectMQTT3("sensor"), []string{"plant/1", "plant/2", "plant/3"}
+	for _, topic := range topics {
+		sensor.publish(topic, "1", true)
+	}
+	sensor.disconnect()
+
+	w.run("audit", "-p", old.Name, "--json").requireOutput("A queue of the MQTT plugin stays classic")
+	w.run("migrate", "queue", session, "-p", old.Name, "--in-place", "--yes").requireExit(3).requireOutput("the MQTT plugin's")
+	begin := []string{"migrate", "vhost", old.Name, next.Name, "--yes"}
+	w.ok(append(begin, "--dry-run")...).requireOutput("Retained MQTT messages")
+	w.finishMigration(begin...)
+	var got []string
+	for _, m := range next.connectMQTT3("device").receive(3) {
+		got = append(got, m.Topic())
+	}
+	if kind := next.queue(session).Type; !slices.Equal(got, topics) || kind != "classic" {
+		t.Errorf("the device got %v from a %s queue", got, kind)
+	}
+}
+
+func TestMigrateInPlaceLetsDelayedMessagesComeDue(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	v.declare("work", "classic", nil)
+	v.declare("delay", "classic", amqp091.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "work"})
+	v.bind("later", "direct", "delay", "job")
+	run, pace, sent := v.c.warren().start(inPlaceArgs(v, "delay")...), time.NewTicker(20*time.Millisecond), 0
+	defer pace.Stop()
+	for ; !run.exited(); <-pace.C {
+		sent++
+		m := numbered(sent)
+		m.Expiration = "200"
+		v.publish("later", "job", m)
+	}
+	run.wait().requireExit(0)
+	v.awaitReady("work", sent)
+}
+
+func TestMigrateCopiesTypedBindings(t *testing.T) {
+	t.Parallel()
+	old, next := migrateSides(sharedCluster(t, v3))
+	w := old.c.warren()
+	for _, queue := range []string{"converted", "copied"} {
+		old.declare(queue, "classic", nil)
+		bindTyped(old, "by-header", queue)
+	}
+	w.ok(inPlaceArgs(old, "converted")...)
+	publishTyped(old, "by-header", 1)
+	old.aidRequireHolds("converted", 1, 2, 3, 4)
+
+	w.finishMigration("migrate", "vhost", old.Name, next.Name, "--yes")
+	publishTyped(next, "by-header", 5)
+	next.aidRequireHolds("copied", numbersUpTo(8)...)
+}
+
+func TestMigrateKeepsEachKeyOfARingInItsQueue(t *testing.T) {
+	t.Parallel()
+	old, next := migrateSides(mixedCluster(t, v4))
+	shards := []string{"d", "b", "a", "c"}
+	for _, queue := range shards {
+		old.declare(queue, "classic", nil)
+		old.bind("ring", "x-consistent-hash", queue, "3")
+	}
+	shares := func(v *testVhost) map[string][]int {
+		for n := 1; n <= 40; n++ {
+			v.publish("ring", fmt.Sprint("key-", n), numbered(n))
+		}
+		got := map[string][]int{}
+		for _, queue := range shards {
+			got[queue] = numbersOf(t, v.consumeAll(queue))
+		}
+		return got
+	}
+	want, blind, w := shares(old), old.c.warren(), old.c.warren().withNodeCommand()
+	for _, route := range []struct {
+		command []string
+		ends    *testVhost
+	}{{inPlaceArgs(old, "b"), old}, {[]string{"migrate", "vhost", old.Name, next.Name, "--yes"}, next}} {
+		blind.run(route.command...).requireExit(3).requireOutput("hash-ring")
+		w.finishMigration(route.command...)
+		if got := shares(route.ends); !reflect.DeepEqual(got, want) {
+			t.Fatalf("%v: the keys went to %v, and now go to %v", route.command, want, got)
+		}
+	}
+}
+
+func TestMigrateToQueueLeavesTrafficWithItsOnlyReader(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	migrateForget(v)
+	v.declare("orders", "classic", amqp091.Table{"x-max-length": 20, "x-expires": 3000})
+	v.bind("in", "direct", "orders", "job")
+	before := migrateConsume(v, "orders", "old release")
+	w, begin := v.c.warren(), []string{"migrate", "queue", "orders", "-p", v.Name, "--to-queue", "orders.v2", "--yes"}
+	w.run(begin...).requireExit(3)
+	for n := 1; n <= 100; n++ {
+		v.publish("in", "job", numbered(n))
+		v.awaitReady("orders", 0)
+	}
+	drAwaitExpiry(v, 3000)
+	v.publish("in", "job", numbered(101))
+	v.awaitReady("orders", 0)
+
+	v.declare("orders.v2", "quorum", amqp091.Table{"x-max-length": 20, "x-expires": 3000})
+	after := migrateConsume(v, "orders.v2", "new release")
+	w.run(begin...).requireExit(3)
+	v.publish("in", "job", numbered(102))
+	v.awaitReady("orders.v2", 0)
+	requireEqual(t, "what the old release got", numbersOf(t, before.stop()), numbersUpTo(101))
+	requireEqual(t, "what the new release got", numbersOf(t, after.stop()), []int{102})
+}
+
+func TestMigrateCarriesOverWhatIsAddedMeanwhile(t *testing.T) {
+	t.Parallel()
+	old, next := migrateSides(sharedCluster(t, v4))
+	migrateShop(old)
+	w, begin := old.c.warren(), []string{"migrate", "vhost", old.Name, next.Name, "--yes"}
+	retire := []string{"migrate", "retire", "vhost", old.Name, "--retention", "0s", "--yes"}
+	w.finishMigration(begin...)
+	buildLate(old, "orders")
+	eventually(t, "retiring to be refused", func() error { return aidSays(w.run(retire...).requireExit(3).String(), "sides-differ", "late") })
+
+	w.finishMigration(begin...)
+	w.finishMigration(retire...)
+	next.publish("late", "late", numbered(1))
+	next.aidRequireHolds("late", 1)
+	next.aidRequireHolds("orders", 1)
+}
+
+func TestMigrateClusterToOneThatImportedItsDefinitions(t *testing.T) {
+	t.Parallel()
+	old, green := migrateShop(sharedCluster(t, v4).newVhost()), ownCluster(t, lab.Spec{Version: v4})
+	migrateForget(old)
+	var id struct{ Value string }
+	old.c.get(apiPath("global-parameters", "internal_cluster_id"), &id)
+	green.put(apiPath("global-parameters", "internal_cluster_id"), object{"value": id.Value})
+	sent := old.fill("orders", 20)
+	old.c.warren().finishMigration("migrate", "cluster", "-p", old.Name, "--to", green.url(), "--yes")
+	green.vhostNamed(old.Name).aidRequireHolds("orders", sent...)
+}
+
+func TestMigrateVhostLeavesTransientObjectsToTheirClients(t *testing.T) {
+	t.Parallel()
+	old, next := migrateSides(sharedCluster(t, v3))
+	declare := func(v *testVhost, durable bool, args amqp091.Table) {
+		v.withChannel(func(ch *amqp091.Channel) error {
+			noError(t, ch.ExchangeDeclare("nova", "topic", durable, false, false, false, nil))
+			_, err := ch.QueueDeclare("conductor", durable, false, false, false, args)
+			noError(t, err)
+			return ch.QueueBind("conductor", "conductor", "nova", false, nil)
+		})
+	}
+	declare(old, false, nil)
+	sent := old.fill("conductor", 5)
+	w, begin := old.c.warren(), []string{"migrate", "vhost", old.Name, next.Name, "--accept", "audit-Q1", "--yes"}
+	w.run(begin...)
+	declare(next, true, amqp091.Table{"x-queue-type": "quorum"})
+	w.finishMigration(begin...)
+	next.aidRequireHolds("conductor", sent...)
+}
