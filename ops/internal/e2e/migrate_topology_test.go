@@ -12,8 +12,8 @@ import (
 	"github.com/warren/warren/ops/lab"
 )
 
-// migrateSides are a vhost, and the one that it will be migrated to.
-func migrateSides(c *testCluster) (old, next *testVhost) {
+// oldAndNewVhost are a vhost, and the one that it will be migrated to.
+func oldAndNewVhost(c *testCluster) (old, next *testVhost) {
 	old, next = c.newVhost(), c.vhostNamed(uniqueName("new"))
 	migrateForget(old)
 	return old, next
@@ -38,7 +38,7 @@ func (w *testWarren) finishMigration(args ...string) (result warrenResult) {
 
 func TestMigrateVhostKeepsAnOfflineMQTTSession(t *testing.T) {
 	t.Parallel()
-	old, next := migrateSides(mixedCluster(t, v3))
+	old, next := oldAndNewVhost(mixedCluster(t, v3))
 	w, session := old.c.warren(), "mqtt-subscription-deviceqos1"
 	device := old.connectMQTT3("device")
 	device.subscribe("plant/#")
@@ -83,7 +83,7 @@ func TestMigrateInPlaceLetsDelayedMessagesComeDue(t *testing.T) {
 
 func TestMigrateCopiesTypedBindings(t *testing.T) {
 	t.Parallel()
-	old, next := migrateSides(sharedCluster(t, v3))
+	old, next := oldAndNewVhost(sharedCluster(t, v3))
 	w := old.c.warren()
 	for _, queue := range []string{"converted", "copied"} {
 		old.declare(queue, "classic", nil)
@@ -100,7 +100,7 @@ func TestMigrateCopiesTypedBindings(t *testing.T) {
 
 func TestMigrateKeepsEachKeyOfARingInItsQueue(t *testing.T) {
 	t.Parallel()
-	old, next := migrateSides(mixedCluster(t, v4))
+	old, next := oldAndNewVhost(mixedCluster(t, v4))
 	shards := []string{"d", "b", "a", "c"}
 	for _, queue := range shards {
 		old.declare(queue, "classic", nil)
@@ -157,7 +157,7 @@ func TestMigrateToQueueLeavesTrafficWithItsOnlyReader(t *testing.T) {
 
 func TestMigrateCarriesOverWhatIsAddedMeanwhile(t *testing.T) {
 	t.Parallel()
-	old, next := migrateSides(sharedCluster(t, v4))
+	old, next := oldAndNewVhost(sharedCluster(t, v4))
 	migrateShop(old)
 	w, begin := old.c.warren(), []string{"migrate", "vhost", old.Name, next.Name, "--yes"}
 	retire := []string{"migrate", "retire", "vhost", old.Name, "--retention", "0s", "--yes"}
@@ -186,7 +186,7 @@ func TestMigrateClusterToOneThatImportedItsDefinitions(t *testing.T) {
 
 func TestMigrateVhostLeavesTransientObjectsToTheirClients(t *testing.T) {
 	t.Parallel()
-	old, next := migrateSides(sharedCluster(t, v3))
+	old, next := oldAndNewVhost(sharedCluster(t, v3))
 	declare := func(v *testVhost, durable bool, args amqp091.Table) {
 		v.withChannel(func(ch *amqp091.Channel) error {
 			noError(t, ch.ExchangeDeclare("nova", "topic", durable, false, false, false, nil))

@@ -29,7 +29,7 @@ func TestAMoveThatDoesNotAddUpFails(t *testing.T) {
 			if got.Account.Missing != purged || got.Account.Arrived != v.depth("to") {
 				t.Errorf("%d were purged and %d arrived, and the account is %+v", purged, v.depth("to"), got.Account)
 			}
-			journals, _ := filepath.Glob(filepath.Join(w.Home, "*", "warren", "*", "*.jsonl"))
+			journals, _ := filepath.Glob(filepath.Join(w.Home, ".local", "state", "warren", "runs", "*.jsonl"))
 			if len(journals) != 1 {
 				t.Fatalf("the journals are %v", journals)
 			}
