@@ -40,7 +40,9 @@ func (h Holdings) String() string {
 		n    int64
 		what string
 	}{{h.Ready.Value, "ready"}, {h.Unacked.Value, "unacknowledged"}, {h.Held.Value, "being dead-lettered or delayed"}} {
-		if part.n > 0 {
+		if part.n == total.Value {
+			return said + " (all " + part.what + ")"
+		} else if part.n > 0 {
 			parts = append(parts, text.Number(part.n)+" "+part.what)
 		}
 	}

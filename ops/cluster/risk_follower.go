@@ -20,6 +20,7 @@ type Follower struct {
 	From     QueueID       `json:"from"`
 	To       string        `json:"to"`
 	Operator string        `json:"operator"`
+	Run      string        `json:"run,omitempty"`
 	Beat     time.Time     `json:"beat"`
 	Every    time.Duration `json:"every"`
 	Moved    int64         `json:"moved"`

@@ -172,7 +172,7 @@ func (f *follower) refusal() (why string) {
 // beat keeps a follower's heartbeat, so that the Overview shows a migration whose warren has died.
 func (f *follower) beat() {
 	_, to := f.m.way()
-	record := cluster.Follower{From: f.beating, To: to.name, Operator: f.env.Operator, Every: cluster.FollowerBeat}
+	record := cluster.Follower{From: f.beating, To: to.name, Operator: f.env.Operator, Run: f.env.RunID, Every: cluster.FollowerBeat}
 	key := cluster.FollowerKey(f.beating)
 	writing := func(write func(context.Context) error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), cluster.FollowerBeat)

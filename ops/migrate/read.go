@@ -69,6 +69,12 @@ func (m Migration) recount(ctx context.Context, conn *run.Conn, side plan.Role, 
 	if err != nil {
 		return s, err
 	}
+	for id, h := range counts {
+		// It must not hold a rollback up. Deleting it is refused all the same.
+		if none := cluster.Known[int64](0); !h.Total().Known && m.ofQueue() && steps.Unstarted(ctx, conn, id) {
+			counts[id] = cluster.Holdings{Ready: none, Unacked: none, Held: none}
+		}
+	}
 	fresh := s.WithHoldings(counts)
 	for id := range counts {
 		if q, _ := fresh.Queue(id); m.fateOf(q) == timed { // a task that is no longer ready may be between two levels

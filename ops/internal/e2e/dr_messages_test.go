@@ -18,20 +18,6 @@ var drPromotions = map[string][]string{
 	"failover":   {"dr", "failover", "--yes", "--accept", "primary-healthy"},
 }
 
-// drRejectAll has a queue dead-letter its messages now, as it would when their time is up.
-func drRejectAll(v *testVhost, queue string) {
-	v.c.t.Helper()
-	v.withChannel(func(ch *amqp091.Channel) error {
-		for {
-			d, ok, err := ch.Get(queue, false)
-			if !ok {
-				return err
-			}
-			noError(v.c.t, d.Reject(false))
-		}
-	})
-}
-
 // drAwaitMessages waits until some queues of a vhost, whatever their names, hold this many ready messages between them.
 func drAwaitMessages(v *testVhost, want int) {
 	v.c.t.Helper()
@@ -73,15 +59,13 @@ func TestDRKeepsRoutingKeys(t *testing.T) {
 			sent := p.send(p.a, "job", 1, 50)
 			drAwaitMessages(p.b, 50)
 
-			var result struct {
-				Result struct{ Account *struct{ Arrived, Missing int } }
-			}
+			var result aidAccount
 			done := p.w.ok(append(slices.Clip(promote), "--json")...)
-			drRejectAll(p.b, "retry")
+			p.b.aidReject("retry", aidEveryOne) // as its TTL would
 			p.b.awaitReady("work", 50)
 			drRequireNumbers(t, "the work queue", numbersOf(t, p.b.consumeAll("work")), sent)
-			if done.decode(&result); result.Result.Account == nil || result.Result.Account.Arrived < 50 || result.Result.Account.Missing > 0 {
-				t.Fatalf("the account is %+v in %s", result.Result.Account, done)
+			if done.decode(&result); result.Account.Arrived < 50 || result.Account.Missing > 0 {
+				t.Fatalf("the account is %+v in %s", result.Account, done)
 			}
 		})
 	}

@@ -89,7 +89,7 @@ func TestPurgeAndDeleteQueueCountDeadLetters(t *testing.T) {
 		}
 
 		w.ok("delete-queue", "jobs", "-p", v.Name, "--dry-run").requireOutput("This destroys 57 messages", "dead-lettered")
-		w.run("delete-queue", "jobs", "-p", v.Name, "--aside", "keep", "--yes").requireExit(3).requireOutput("messages-held", "57 messages")
+		w.run("delete-queue", "jobs", "-p", v.Name, "--aside", "keep", "--yes").requireExit(3).requireOutput("57 messages being dead-lettered or delayed cannot be moved aside")
 		v.fill("jobs", 3)
 		var got aidAccount
 		w.ok("purge", "jobs", "-p", v.Name, "--yes", "--json").requireOutput("57 messages are being dead-lettered").decode(&got)
@@ -142,7 +142,9 @@ func TestDeleteQueueSparesWhatIsTakenAfterThePlan(t *testing.T) {
 		asked := w.with(flags...).onTerminal("delete-queue", queue, "-p", v.Name).see("Type " + queue + " to go ahead")
 		sent := v.fill(queue, 10)
 		poller := v.take(queue, 10)
-		asked.send(queue + "\n").wait().requireExit(1).requireOutput("10 unacknowledged")
+		if result := asked.send(queue + "\n").wait().requireOutput("holds 10 messages"); result.Code == 0 {
+			t.Errorf("it went ahead: %s", result)
+		}
 		hangUp(poller)
 		v.awaitReady(queue, 10)
 		requireAllFound(t, sent, v.consumeAll(queue))

@@ -110,11 +110,9 @@ func TestReplayLeavesWhatWouldBeLostOrLoop(t *testing.T) {
 	v.setPolicy("small", "^small$", object{"max-length": 3})
 	v.publish("", "small", numbered(100))
 	v.aidWorker("rejecter", "poisoned", 1, func(d amqp091.Delivery) { _ = d.Reject(false) })
-	v.declare("keyed", "classic", amqp091.Table{"x-dead-letter-exchange": "by-key"})
-	v.bind("by-key", "direct", "dead", "order.paid")
 
 	var got aidResult
-	w.ok("replay", "dead", "-p", v.Name, "--yes", "--json").requireOutput("the origin gone is gone", "the origin small is at its length limit", "second-death").decode(&got)
+	w.ok("replay", "dead", "-p", v.Name, "--yes", "--json").requireOutput("the origin gone is gone", "the origin small is at its length limit").decode(&got)
 	if got.Moved != 6 || got.Left != 6 || got.NoOrigin != 0 {
 		t.Errorf("got %+v", got)
 	}

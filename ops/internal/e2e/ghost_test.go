@@ -38,8 +38,8 @@ func TestAGhostConnectionDoesNotKeepAVhostAndAnIdleClientDoes(t *testing.T) {
 	c := sharedCluster(t, v3)
 	old := c.newVhost()
 	s := newMigrateSides(old, c.vhostNamed(uniqueName("new")))
-	s.first.ok(s.begin...)
 	user, _ := old.newUser("")
+	s.first.ok(s.begin...)
 	old.haunt(user)
 
 	idle := old.connect()

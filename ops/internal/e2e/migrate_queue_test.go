@@ -22,7 +22,7 @@ func migrateToQueue(t *testing.T, c *testCluster) {
 	w.ok(append(migrate, "--dry-run")...).requireOutput("unknown")
 	migrateRequireBindings(v, "shop order.* orders")
 	w.run(migrate...).requireExit(3).requireOutput("Waiting for 1 consumer to leave orders")
-	migrateRequireBindings(v, "shop order.* orders.v2")
+	migrateRequireBindings(v, "shop order.* orders")
 	migrateAwait(colleague, "the old client to be named", func(s migrateStatus) bool {
 		return s.Stage == "moving consumers" && len(s.Clients) > 0 && s.Clients[0].Name == "old-app"
 	}, "orders")
@@ -36,6 +36,7 @@ func migrateToQueue(t *testing.T, c *testCluster) {
 		t.Fatal("the old queue was not drained")
 	}
 	migrateRequireQueue(v, "orders.v2", "quorum")
+	migrateRequireBindings(v, "shop order.* orders.v2")
 	colleague.ok(migrate...).requireOutput("Nothing to do")
 	colleague.run("migrate", "retire", "orders", "--yes").requireExit(3).requireOutput("retention")
 	colleague.ok("migrate", "retire", "orders", "--retention", "0s", "--yes")
@@ -135,6 +136,7 @@ func TestMigrateSwitchesABindingThatComesBack(t *testing.T) {
 	v := migrateShop(c.newVhost())
 	operator := c.warren()
 	w := operator.with("--vhost", v.Name)
+	w.ok("migrate", "queue", "orders", "--to-queue", "orders.v2", "--yes")
 	old := migrateConsume(v, "orders", "old-app")
 	following := w.start("migrate", "queue", "orders", "--to-queue", "orders.v2", "--wait", "10m", "--json", "--yes")
 	migrateAwait(w, "the follower to show", func(s migrateStatus) bool { return s.Follower != nil }, "orders")

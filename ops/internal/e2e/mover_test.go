@@ -177,7 +177,7 @@ func TestMoverOutlastsTheDeliveryLimit(t *testing.T) {
 	var renewed int64
 	for range 12 {
 		s, err := mover.Run(t.Context(), job)
-		if !errors.Is(err, amqp.ErrUnroutable) || s.Moved != 0 {
+		if !errors.Is(err, amqp.ErrNoQueue) || s.Moved != 0 {
 			t.Fatalf("%+v, %v", s, err)
 		}
 		renewed += s.Renewed

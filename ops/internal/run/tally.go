@@ -3,6 +3,7 @@ package run
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -51,7 +52,10 @@ func (t *tally) result(p *plan.Plan, id string, resumed bool) plan.Result {
 	if p.ErrorsOnly {
 		result.Lanes = slices.DeleteFunc(slices.Clone(t.lanes), func(l plan.LaneResult) bool { return l.Outcome == plan.Done })
 	}
-	cause := t.worst.Subject + ": " + t.worst.Detail
+	cause := t.worst.Detail
+	if !strings.HasPrefix(cause, t.worst.Subject+" ") {
+		cause = t.worst.Subject + ": " + cause
+	}
 	if others := len(t.lanes) - t.done - 1; others > 0 {
 		cause += fmt.Sprintf(" (and %s more not done)", text.Number(others))
 	}

@@ -45,7 +45,7 @@ func (s declareQueue) Done(ctx context.Context, env *run.Env) (bool, error) {
 	if err == nil && q.Type != s.Type {
 		return false, run.Refuse("%s exists as a %s queue, not a %s one", s.QueueID, q.Type, s.Type)
 	}
-	if err == nil && s.Type == cluster.Quorum && unstarted(ctx, env, s.QueueID) {
+	if err == nil && s.Type == cluster.Quorum && Unstarted(ctx, env.Conn, s.QueueID) {
 		return false, nil
 	}
 	return broker.Found(err)

@@ -15,16 +15,16 @@ import (
 
 const unstartedLimit = 5 * time.Second
 
-// unstarted reports whether a quorum queue has no log on any member although all their
+// Unstarted reports whether a quorum queue has no log on any member although all their
 // nodes are in service. It is false where that cannot be seen.
-func unstarted(ctx context.Context, env *run.Env, id cluster.QueueID) bool {
+func Unstarted(ctx context.Context, conn *run.Conn, id cluster.QueueID) bool {
 	ctx, cancel := context.WithTimeout(ctx, unstartedLimit)
 	defer cancel()
-	members, err := env.Broker.Raft(ctx, id)
+	members, err := conn.Broker.Raft(ctx, id)
 	if err != nil || len(members) == 0 || slices.ContainsFunc(members, mayHoldALog) {
 		return false
 	}
-	nodes, err := env.Broker.Nodes(ctx)
+	nodes, err := conn.Broker.Nodes(ctx)
 	for _, m := range members {
 		if !slices.ContainsFunc(nodes, func(n cluster.Node) bool { return n.Name == m.Node && n.Serving() }) {
 			return false
@@ -39,7 +39,7 @@ func mayHoldALog(m cluster.RaftMember) bool {
 
 // RefuseUnstarted fails for a quorum queue that would confirm nothing.
 func RefuseUnstarted(ctx context.Context, env *run.Env, id cluster.QueueID) error {
-	if !unstarted(ctx, env, id) {
+	if !Unstarted(ctx, env.Conn, id) {
 		return nil
 	}
 	return run.Refuse("%s has no running member, as when its declaration or deletion was cut off; resume the run that was cut off, or delete the queue, and try again", id)
@@ -47,11 +47,11 @@ func RefuseUnstarted(ctx context.Context, env *run.Env, id cluster.QueueID) erro
 
 // RemoveUnstarted clears what warren's own unfinished declaration or deletion of a quorum queue left behind.
 func RemoveUnstarted(ctx context.Context, env *run.Env, id cluster.QueueID) (found bool, err error) {
-	if !env.MayBeHalfDone() || !unstarted(ctx, env, id) {
+	if !env.MayBeHalfDone() || !Unstarted(ctx, env.Conn, id) {
 		return false, nil
 	}
 	// The members of a node that has only just started are not running yet either.
-	if err := run.Pause(ctx, env.Limit(unstartedLimit)); err != nil || !unstarted(ctx, env, id) {
+	if err := run.Pause(ctx, env.Limit(unstartedLimit)); err != nil || !Unstarted(ctx, env.Conn, id) {
 		return false, err
 	}
 	return true, env.Broker.DeleteQueue(context.WithoutCancel(ctx), id, false)

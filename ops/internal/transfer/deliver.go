@@ -74,7 +74,7 @@ func (b *balance) wayIn(route amqp.Route, m *amqp.Message) amqp.Route {
 
 // removeInlets deletes the exchanges that moves out of a queue have made, those of a killed one included.
 func (d Destination) removeInlets(ctx context.Context, env *run.Env, from cluster.QueueID) {
-	if r, err := steps.ReadRecord(ctx, env.Broker, cluster.FollowerRecords, cluster.FollowerKey(from)); err == nil && r.Readable && r.Value.Alive(time.Now()) {
+	if r, err := steps.ReadRecord(ctx, env.Broker, cluster.FollowerRecords, cluster.FollowerKey(from)); err == nil && r.Readable && r.Value.Alive(time.Now()) && r.Value.Run != env.RunID {
 		return // another warren is using them
 	}
 	names, err := d.Conn.Broker.ExchangeNames(ctx, d.Vhost, mover.InletPrefix(from))

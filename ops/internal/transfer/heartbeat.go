@@ -27,7 +27,7 @@ type heartbeat struct {
 func startHeartbeat(env *run.Env, from cluster.QueueID, job mover.Job) *heartbeat {
 	ctx, cancel := context.WithCancel(context.Background())
 	h := &heartbeat{env: env, follow: job.Follow, cancel: cancel, record: cluster.Follower{
-		From: from, To: job.To, Operator: env.Operator, Every: cluster.FollowerBeat,
+		From: from, To: job.To, Operator: env.Operator, Run: env.RunID, Every: cluster.FollowerBeat,
 	}}
 	if h.follow {
 		h.work.Go(func() {
