@@ -42,8 +42,9 @@ type Message struct {
 	// From is where it was last published.
 	From Route
 	// Returns is how often a quorum queue has taken it back.
-	Returns int64
-	Tag     uint64
+	Returns     int64
+	Redelivered bool
+	Tag         uint64
 }
 
 // To is the route to one queue that keeps the message's routing key.
@@ -90,7 +91,7 @@ func fieldSize(field any) int64 {
 }
 
 func received(d *amqp091.Delivery) *Message {
-	m := &Message{Tag: d.DeliveryTag, From: Route{Exchange: d.Exchange, Key: d.RoutingKey}, Content: Content{
+	m := &Message{Tag: d.DeliveryTag, Redelivered: d.Redelivered, From: Route{Exchange: d.Exchange, Key: d.RoutingKey}, Content: Content{
 		Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding,
 		DeliveryMode: d.DeliveryMode, Priority: d.Priority, CorrelationId: d.CorrelationId,
 		ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId, Timestamp: d.Timestamp,

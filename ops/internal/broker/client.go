@@ -37,6 +37,7 @@ type Client struct {
 	backlog   *backlogSources
 	sightings *sightings
 	proofs    *proofs
+	scrapes   *scrapes
 	maxReply  int64
 	// pinned is the id of the only cluster that may be written to.
 	pinned string
@@ -61,8 +62,8 @@ func New(access config.Access) *Client {
 		endpoints: newEndpoints(access.URLs),
 		backlog:   &backlogSources{},
 		sightings: newSightings(),
-		proofs:    &proofs{clusterNames: map[string]string{}, claimed: map[string]bool{}},
-		maxReply:  maxReplySize,
+		scrapes:   new(scrapes), proofs: &proofs{clusterNames: map[string]string{}, claimed: map[string]bool{}},
+		maxReply: maxReplySize,
 	}
 }
 

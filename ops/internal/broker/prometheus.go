@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -102,8 +103,8 @@ func (e exporter) parse(body io.Reader, prefix string) (samples []sample, err er
 			}
 		}
 		metric, wanted := strings.CutPrefix(metric, prefix)
-		if value, notNumber := strconv.ParseInt(strings.TrimPrefix(rest[end:], "} "), 10, 64); wanted && notNumber == nil {
-			samples = append(samples, sample{metric, labels, value})
+		if value, notNumber := strconv.ParseFloat(strings.TrimPrefix(rest[end:], "} "), 64); wanted && notNumber == nil && value >= 0 {
+			samples = append(samples, sample{metric, labels, int64(value)})
 		}
 	}
 	if !identified {
@@ -145,15 +146,38 @@ func (c *Client) scrape(ctx context.Context, exporters []exporter, vhost string)
 type Counters struct {
 	// Expired and OverLimit are the messages that left a queue through a TTL, and through a delivery limit.
 	Expired, OverLimit int64
+	// Unlisted are the deliveries to clients of other protocols than AMQP 0-9-1, which no queue's statistics show.
+	Unlisted int64
 	// Received are the messages that clients published, by the broker's name for their protocol.
 	Received map[string]int64
 }
 
-// countersLimit is short, since the counters only add to what is known.
-const countersLimit = 3 * time.Second
+const (
+	countersLimit = 5 * time.Second
+	// countersRest spares each step the wait for a port that has never answered, as behind a firewall.
+	countersRest = time.Minute
+)
+
+type scrapes struct {
+	worked atomic.Bool
+	failed atomic.Pointer[time.Time]
+}
 
 // Counters reads the cluster's global counters, which only Prometheus gives.
 func (c *Client) Counters(ctx context.Context) (Counters, error) {
+	if failed := c.scrapes.failed.Load(); failed != nil && time.Since(*failed) < countersRest && !c.scrapes.worked.Load() {
+		return Counters{}, errors.New("the Prometheus ports do not answer")
+	}
+	counters, err := c.counters(ctx)
+	if err == nil {
+		c.scrapes.worked.Store(true)
+	} else if ctx.Err() == nil {
+		c.scrapes.failed.Store(new(time.Now()))
+	}
+	return counters, err
+}
+
+func (c *Client) counters(ctx context.Context) (Counters, error) {
 	ctx, cancel := context.WithTimeout(ctx, countersLimit)
 	defer cancel()
 	counters := Counters{Received: map[string]int64{}}
@@ -168,6 +192,10 @@ func (c *Client) Counters(ctx context.Context) (Counters, error) {
 				counters.Expired += s.value
 			case "dead_lettered_delivery_limit_total":
 				counters.OverLimit += s.value
+			case "delivered_total":
+				if protocol := labelValue(s.labels, "protocol"); protocol == "amqp10" || strings.HasPrefix(protocol, "mqtt") {
+					counters.Unlisted += s.value
+				}
 			case "received_total":
 				counters.Received[labelValue(s.labels, "protocol")] += s.value
 			}

@@ -51,7 +51,8 @@ func TestMigrateVhostKeepsAnOfflineMQTTSession(t *testing.T) {
 
 	w.run("audit", "-p", old.Name, "--json").requireOutput("A queue of the MQTT plugin stays classic")
 	w.run("migrate", "queue", session, "-p", old.Name, "--in-place", "--yes").requireExit(3).requireOutput("the MQTT plugin's")
-	begin := []string{"migrate", "vhost", old.Name, next.Name, "--yes"}
+	// Other tests speak MQTT 5 to this cluster.
+	begin := []string{"migrate", "vhost", old.Name, next.Name, "--accept", "other-protocols", "--yes"}
 	w.ok(append(begin, "--dry-run")...).requireOutput("Retained MQTT messages")
 	w.finishMigration(begin...)
 	var got []string

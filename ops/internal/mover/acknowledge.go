@@ -17,7 +17,7 @@ func (r *round) acknowledge() {
 	if r.acked+int64(n)+r.window > r.allowed || 2*r.left >= r.window || outgrown && r.received > 0 {
 		r.windDown()
 	}
-	if n == 0 || r.windingDown() && r.subscribed {
+	if n == 0 || r.windingDown() && r.subscribed || r.source.Err() != nil {
 		return
 	}
 	r.release(r.held[:n])
@@ -87,15 +87,13 @@ func (r *round) finish() {
 			it.doubtful, it.keep = true, r.endangered(it.Message)
 		}
 		if lost && it.settled && it.Fate != Left {
-			it.settled = false
+			it.settled, it.doubtful, it.echo.Decision = false, true, it.Decision
+			r.echoes = append(r.echoes, it.echo)
 		}
 	}
-	before := r.status.InDoubt
 	r.release(r.held)
-	if lost { // the last acknowledgements may have been lost with the link
-		r.status.InDoubt, r.status.Returned = before+min(r.window, r.received), true
-	}
-	if r.window == 1 && errors.Is(r.source.Err(), amqp.ErrUnreadable) { // it was sent because the last was acknowledged
-		r.status.InDoubt = before
+	// The last acknowledgements may have been lost with the link, unless the message that broke it came in answer to them.
+	if r.status.Returned = r.status.Returned || lost; lost && (r.window > 1 || !errors.Is(r.source.Err(), amqp.ErrUnreadable)) {
+		r.status.InDoubt += min(r.window, r.acked)
 	}
 }

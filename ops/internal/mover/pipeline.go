@@ -15,6 +15,7 @@ var errHalted = errors.New("not sent, after an earlier failure")
 type item struct {
 	*amqp.Message
 	Decision
+	echo     echo
 	size     int64
 	sent     bool
 	inFlight atomic.Bool // sent and not answered; it holds its size of the budget

@@ -101,7 +101,7 @@ func (r *round) loop(ctx context.Context, deliveries <-chan *amqp.Message) {
 }
 
 func (r *round) take(m *amqp.Message) {
-	it := &item{Message: m, size: m.Size()}
+	it := &item{Message: m, size: m.Size(), echo: echoOf(m)}
 	r.lastDelivery = time.Now()
 	if r.unsettled == 0 {
 		r.lastResult = r.lastDelivery
@@ -112,6 +112,10 @@ func (r *round) take(m *amqp.Message) {
 	r.meanSize += (float64(it.size) - r.meanSize) / float64(min(r.received, 64))
 	if r.caution--; r.worn(m) {
 		r.caution = max(r.caution, 8)
+	}
+	if r.recognise(it) {
+		r.results <- result{it, nil}
+		return
 	}
 	r.push(it)
 }

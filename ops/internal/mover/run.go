@@ -58,6 +58,7 @@ type mover struct {
 	silence time.Duration    // how long to wait for an answer now
 	started bool             // both ends were reached once
 
+	echoes      []echo
 	suspectedAt time.Time // when a link last ended as on an unreadable message
 }
 

@@ -31,7 +31,7 @@ func AsideName(queue string) string {
 // Shelter makes the queue a shelter, declaring it if need be. It goes by the policies of the moment when it
 // runs, so a step can call it through Env.Do. It has no way back, since the queue will hold messages.
 func Shelter(role plan.Role, id cluster.QueueID) plan.Step {
-	return plan.NewStep(role, "Declare quorum queue "+id.Name+", exempt from the vhost's policies", shelter{QueueID: id})
+	return plan.NewStep(role, "Make "+id.Name+" a queue that is exempt from the vhost's policies", shelter{QueueID: id})
 }
 
 // ShelterExpiringInto is Shelter for messages whose own expirations cannot be suspended. They go to another queue when those are up.

@@ -89,7 +89,7 @@ func (b *balance) close(ctx context.Context, c change) (closing, error) {
 		case lacking <= 0 || b.queue.Type == cluster.Stream:
 			return closing{after: after}, nil
 		case c.returned && time.Since(began) < time.Second: // they are on their way back
-		case b.hasOutlet(after, c), b.expired(ctx, lacking, c), b.takenByOthers(ctx, c):
+		case b.hasOutlet(after, c), b.expired(ctx, lacking, c), b.takenByOthers(ctx, lacking, c):
 			return closing{after: after, gone: lacking}, nil
 		case last:
 			return closing{after: after, missing: lacking}, nil
@@ -124,8 +124,13 @@ func (b *balance) expired(ctx context.Context, lacking int64, c change) bool {
 	return !worn
 }
 
-// takenByOthers reports whether the statistics show a client that polled, or came and went.
-func (b *balance) takenByOthers(ctx context.Context, c change) bool {
+// takenByOthers reports whether the counters or the statistics show a client that polled, or came and went.
+func (b *balance) takenByOthers(ctx context.Context, lacking int64, c change) bool {
+	if b.counters.Known {
+		if now, err := b.conn.Broker.Counters(ctx); err == nil && now.Unlisted-b.counters.Value.Unlisted >= lacking {
+			return true
+		}
+	}
 	detail, err := b.conn.Broker.Detail(ctx, b.queue.QueueID)
 	more := func(now, was cluster.Counter) int64 { return now.Total.Value - was.Total.Value }
 	now, was := detail.Flow, b.flow

@@ -90,7 +90,7 @@ func tell(env *run.Env, from cluster.QueueID, job mover.Job, s mover.Status) {
 }
 
 // rightsAtDestination completes "warren's user must".
-const rightsAtDestination = "at the destination write to the queue and to amq.default, and configure, write and read " + cluster.InletPrefix + "*"
+const rightsAtDestination = "write to the destination and to amq.default, and configure, write and read " + cluster.InletPrefix + "* there"
 
 func advise(err error, from cluster.QueueID, job mover.Job, s mover.Status) error {
 	switch {
@@ -99,7 +99,7 @@ func advise(err error, from cluster.QueueID, job mover.Job, s mover.Status) erro
 	case errors.Is(err, mover.ErrFull):
 		err = fmt.Errorf("%s is full, and would drop its oldest messages; make room there and run this again", job.To)
 	case errors.Is(err, amqp.ErrUnreadable):
-		err = fmt.Errorf("%w. It is at the head of %s, for its own consumer to take", err, from)
+		err = fmt.Errorf("the next message cannot be received over AMQP 0-9-1, and is for its own consumer to take: %w", err)
 	case errors.Is(err, amqp.ErrDenied):
 		err = fmt.Errorf("%w; warren's user must read %s, and %s", err, from, rightsAtDestination)
 	}
