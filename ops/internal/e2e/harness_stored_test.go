@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
 	"github.com/warren/warren/ops/lab"
 )
 
@@ -132,9 +134,10 @@ func (s *storedSite) store(dir string) {
 			if stored.Messages[vhost] == nil {
 				stored.Messages[vhost] = map[string][]int{}
 			}
-			if in := (&testVhost{Name: vhost, c: v.c}); in.depth(name) > 0 {
-				stored.Messages[vhost][name] = numbersOf(s.t, in.consumeAll(name))
-			}
+			twinPlace{&testVhost{Name: vhost, c: v.c}, name}.takeAll(func(d amqp091.Delivery) error {
+				stored.Messages[vhost][name] = append(stored.Messages[vhost][name], twinNumber(d.Body))
+				return d.Ack(false)
+			})
 		}
 		content, err := json.Marshal(stored)
 		if noError(s.t, err); len(stored.Definitions["queues"]) > 0 {

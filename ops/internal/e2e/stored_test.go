@@ -140,7 +140,7 @@ func (s *storedSite) requireOnly(v *testVhost, queue, kind string) {
 
 var storedRename = storedScene{name: "rename", play: func(s *storedSite) {
 	s.shop()
-	s.killAt(s.a, http.MethodDelete, "/q/orders/order.*", "migrate", "queue", "orders", "-p", s.name, "--to-queue", "orders.v2")
+	s.killAt(s.a, http.MethodPost, "/q/orders.v2", "migrate", "queue", "orders", "-p", s.name, "--to-queue", "orders.v2")
 }, then: map[string]func(*storedSite){"resume": func(s *storedSite) {
 	s.w.ok("resume", s.lastRun(), "--yes")
 	s.requireOnly(s.a, "orders.v2", "quorum")

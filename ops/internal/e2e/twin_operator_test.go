@@ -36,7 +36,10 @@ func (r *twinRun) remedyFor(check string) twinRemedy {
 	case "tap-would-take":
 		return explained(givesUp, r.has(withHash))
 	case "binding-arguments":
-		return explained(givesUp, r.has(withTypedBindings))
+		// 3.13 keeps the options of an MQTT 5 subscription in a form that no client can send.
+		return explained(givesUp, r.has(withTypedBindings) || r.has(withMQTTSession) && r.from == v3)
+	case "retained-messages":
+		return explained(accepts, r.has(withMQTT))
 	case "other-protocols":
 		noWay := r.from == v3 || r.route.crosses || r.route.replays || r.route.kafka
 		if r.has(withAMQP10, withMQTT) {

@@ -26,7 +26,15 @@ func echoOf(m *amqp.Message) echo {
 }
 
 func (e echo) is(other echo) bool {
-	return e.body == other.body && e.rest.From == other.rest.From && reflect.DeepEqual(fresh(e.rest).Content, fresh(other.rest).Content)
+	return e.body == other.body && e.rest.From == other.rest.From && reflect.DeepEqual(e.content(), other.content())
+}
+
+func (e echo) content() amqp.Content {
+	content := fresh(e.rest).Content
+	if len(content.Headers) == 0 {
+		content.Headers = nil
+	}
+	return content
 }
 
 // recognise gives an item that is an echo its earlier fate. Should the original have gone elsewhere, this one is just like it.

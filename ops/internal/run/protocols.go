@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -11,16 +12,8 @@ import (
 	"github.com/warren/warren/ops/internal/broker"
 )
 
-// Sign is how much speaks for a queue's having messages of AMQP 1.0 or MQTT 5, which AMQP 0-9-1 cannot carry whole.
-// No delivery tells its protocol, but a queue's statistics count only what 0-9-1 has published to it.
-type Sign int
-
-// The signs, from the weakest.
-const (
-	NoSign Sign = iota
-	Possible
-	Likely
-)
+// AMQP 0-9-1 cannot carry a message of AMQP 1.0 or MQTT 5 whole, and no delivery tells its protocol. But a queue's
+// statistics count only what 0-9-1 has published to it, so a queue that has had more may have such messages.
 
 // rememberLikely spares the steps of a run the wait that its plan has made.
 const rememberLikely = 5 * time.Minute
@@ -51,54 +44,87 @@ func (c *Conn) ExpectOtherProtocols(id cluster.QueueID) {
 	c.signs.likely[id] = time.Now()
 }
 
-// OtherProtocols judges queues of one vhost, given how many messages each holds now. Where that is more than the
-// statistics explain, it waits for them; with onlyLikely, only if the answer could be Likely.
-func (c *Conn) OtherProtocols(ctx context.Context, vhost string, holding map[string]int64, onlyLikely bool) (map[string]Sign, error) {
-	e, err := c.evidenceFor(ctx, vhost)
-	if err != nil {
-		return nil, err
-	}
-	found, seen := map[string]Sign{}, e.connected || e.published
-	var open []string
+func (c *Conn) expected(id cluster.QueueID) bool {
 	c.signs.mu.Lock()
+	defer c.signs.mu.Unlock()
+	return time.Since(c.signs.likely[id]) < rememberLikely
+}
+
+// MayHaveOtherProtocols is false only where a queue's messages are all accounted for. With patience it waits for the statistics.
+func (c *Conn) MayHaveOtherProtocols(ctx context.Context, id cluster.QueueID, holding int64, patience time.Duration) (bool, error) {
+	e, err := c.evidenceFor(ctx, id.Vhost)
+	if err != nil || c.expected(id) {
+		return true, err
+	}
+	if !e.connected && !e.published && e.received.Known && e.received.Value >= holding { // otherwise some may be from before a restart
+		return false, nil
+	}
+	doubtful, err := c.doubtful(ctx, id.Vhost, map[string]int64{id.Name: holding}, e, patience)
+	return len(doubtful) > 0, err
+}
+
+// LikelyOtherProtocols picks, from queues of one vhost and how many messages each holds, those with signs of such messages.
+// With connectedOnly, it is no sign that clients have published them somewhere in the cluster.
+func (c *Conn) LikelyOtherProtocols(ctx context.Context, vhost string, holding map[string]int64, connectedOnly bool) (likely []string, err error) {
+	e, err := c.evidenceFor(ctx, vhost)
+	open := map[string]int64{}
 	for name, n := range holding {
-		switch {
-		case time.Since(c.signs.likely[cluster.QueueID{Vhost: vhost, Name: name}]) < rememberLikely:
-			found[name] = Likely
-		case seen || !onlyLikely && (!e.received.Known || e.received.Value < n):
-			open = append(open, name)
+		if c.expected(cluster.QueueID{Vhost: vhost, Name: name}) {
+			likely = append(likely, name)
+		} else if e.connected || e.published && !connectedOnly {
+			open[name] = n
 		}
 	}
-	c.signs.mu.Unlock()
+	if err != nil || len(open) == 0 {
+		return likely, err
+	}
+	doubtful, err := c.doubtful(ctx, vhost, open, e, cluster.StatisticsLag)
+	died := sync.OnceValue(func() int64 { return c.vanished(ctx, vhost) })
+	for name, surplus := range doubtful {
+		if e.connected || surplus > 0 && surplus > died() {
+			likely = append(likely, name)
+			c.ExpectOtherProtocols(cluster.QueueID{Vhost: vhost, Name: name})
+		}
+	}
+	return likely, err
+}
 
-	first, err := c.statistics(ctx, vhost, open)
-	for began, now := time.Now(), first; err == nil; now, err = c.statistics(ctx, vhost, open) {
-		open = slices.DeleteFunc(open, func(name string) bool {
-			switch flow := now[name].Flow; {
-			case unexplained(holding[name], flow, flow) == 0 && (flow.Publish.Total.Value > 0 || !e.connected):
-			case unexplained(holding[name], flow, flow) < 0 && !e.connected: // expired or rejected ones could hide some
-				found[name] = Possible
-			default:
-				return false
+// doubtful gives the queues whose statistics do not come to explain them, each with its least surplus.
+func (c *Conn) doubtful(ctx context.Context, vhost string, holding map[string]int64, e evidence, patience time.Duration) (map[string]int64, error) {
+	surplus := maps.Clone(holding)
+	var first map[string]cluster.QueueDetail
+	for began := time.Now(); ; {
+		now, err := c.statistics(ctx, vhost, slices.Collect(maps.Keys(surplus)))
+		if err != nil {
+			return nil, err
+		} else if first == nil {
+			first = now
+		}
+		var even []cluster.QueueID
+		waiting := false
+		for name := range surplus {
+			flow := now[name].Flow
+			surplus[name] = unexplained(holding[name], first[name].Flow, flow)
+			// Where other clients both publish and consume, the statistics show nothing at all. Under traffic, figures can agree by chance.
+			if unexplained(holding[name], flow, flow) == 0 && (flow.Publish.Total.Value > 0 || !e.connected) && flow.Ack.Rate.Value+flow.AutoAck.Rate.Value == 0 {
+				even = append(even, cluster.QueueID{Vhost: vhost, Name: name})
+			} else {
+				waiting = waiting || e.connected || surplus[name] > 0
 			}
-			return true
-		})
-		if len(open) == 0 || time.Since(began) > cluster.StatisticsLag {
-			died := sync.OnceValue(func() int64 { return c.vanished(ctx, vhost) })
-			for _, name := range open {
-				surplus := unexplained(holding[name], first[name].Flow, now[name].Flow)
-				if found[name] = Possible; e.connected || e.published && surplus > 0 && surplus > died() {
-					found[name] = Likely
-					c.ExpectOtherProtocols(cluster.QueueID{Vhost: vhost, Name: name})
-				}
+		}
+		counts, err := c.Count(ctx, cluster.Counting{Queues: even, Quick: true})
+		for _, id := range even {
+			if counts[id].Total().Value == holding[id.Name] {
+				delete(surplus, id.Name)
 			}
-			return found, ctx.Err()
+		}
+		if err != nil || !waiting || time.Since(began) >= patience {
+			return surplus, err
 		}
 		if err := Pause(ctx, 2*countPause); err != nil {
 			return nil, err
 		}
 	}
-	return nil, err
 }
 
 // unexplained is how many more messages a queue has had than 0-9-1 published. With statistics from before and after the count, it is the least.

@@ -122,14 +122,12 @@ func CheckCarried(ctx context.Context, p *plan.Plan, role plan.Role, s *cluster.
 		if len(holding) == 0 {
 			continue
 		}
-		signs, err := conn.OtherProtocols(ctx, c.From.Vhost, holding, true)
+		likely, err := conn.LikelyOtherProtocols(ctx, c.From.Vhost, holding, false)
 		if err != nil {
 			return err
 		}
-		for name, sign := range signs {
-			if sign == run.Likely {
-				altered = append(altered, plan.About(cluster.QueueID{Vhost: c.From.Vhost, Name: name}, "the broker's shovel cannot serve, since %s", why))
-			}
+		for _, name := range likely {
+			altered = append(altered, plan.About(cluster.QueueID{Vhost: c.From.Vhost, Name: name}, "the broker's shovel cannot serve, since %s", why))
 		}
 	}
 	byName := func(a, b plan.Object) int { return cmp.Compare(a.String(), b.String()) }
@@ -165,22 +163,23 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 	if err != nil {
 		return status, err
 	}
-	sign, err := t.sign(ctx, why)
+	signs, err := t.signs(ctx, why == "")
 	_, mayAlter := env.Plan.AcceptedFor(checkProtocols)
 	_, mayTry := env.Plan.AcceptedFor(checkUnreadable)
 	switch idle := t.source.before.Ready == cluster.Known[int64](0) && !t.job.Follow; {
 	case err != nil:
 		return status, err
-	case why == "" && (met.Readable || sign != run.NoSign):
+	case why == "" && (met.Readable || signs):
 		status, err = t.shovel.run(ctx, t.ledger, t.job, status)
-	case idle && (met.Readable || sign == run.Likely):
+	case idle && (met.Readable || signs):
 	case met.Readable && !mayTry:
 		return status, run.Refuse("an earlier move met a message in %s that warren cannot receive; have its own consumer take it, then run this again with --accept %s", id, checkUnreadable)
-	case sign == run.Likely && !mayAlter:
+	case signs && !mayAlter:
 		return status, run.Refuse("%s shows signs of AMQP 1.0 or MQTT 5 messages, which would lose fields %s; to move them all the same, run this again with --accept %s", id, wouldLose, checkProtocols)
 	default:
 		t.job.Wary = met.Readable
 		if status, err = mover.Run(ctx, t.job); errors.Is(err, amqp.ErrUnreadable) && why == "" {
+			t.awaitReturn(ctx)
 			status, err = t.shovel.run(ctx, t.ledger, t.job, status)
 		}
 	}
@@ -188,17 +187,31 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 	return status, err
 }
 
-// sign is NoSign wherever the answer would change nothing.
-func (t transport) sign(ctx context.Context, obstacle string) (run.Sign, error) {
-	id := t.source.queue.QueueID
-	if t.shovel == nil || obstacle != "" && strings.HasPrefix(id.Name, cluster.RecordPrefix) { // what fills such a queue was judged
-		return run.NoSign, nil
+// signs of other protocols are any doubt where the shovel can serve. Elsewhere the plan has
+// judged the queue, and only such clients as have connected since are a reason to stop half way.
+func (t transport) signs(ctx context.Context, shovelServes bool) (bool, error) {
+	b := t.source
+	id, holding := b.queue.QueueID, b.before.Total().Value
+	parked := strings.HasPrefix(id.Name, mover.ParkingPrefix)
+	switch {
+	case t.shovel == nil, !shovelServes && strings.HasPrefix(id.Name, cluster.RecordPrefix):
+		return false, nil
+	case !shovelServes, parked: // only the mover undoes parking
+		likely, err := t.env.LikelyOtherProtocols(ctx, id.Vhost, map[string]int64{id.Name: holding}, !shovelServes)
+		return len(likely) > 0, err
+	case b.queue.Type == cluster.Quorum && !b.settings.DeliveryLimit.Known: // a shelter, whose expirations only the mover gives back
+		return t.env.MayHaveOtherProtocols(ctx, id, holding, cluster.StatisticsLag)
 	}
-	signs, err := t.env.OtherProtocols(ctx, id.Vhost, map[string]int64{id.Name: t.source.before.Total().Value}, obstacle != "")
-	if signs[id.Name] == run.Possible && strings.HasPrefix(id.Name, mover.ParkingPrefix) { // only the mover undoes parking
-		return run.NoSign, err
-	}
-	return signs[id.Name], err
+	return t.env.MayHaveOtherProtocols(ctx, id, holding, 0)
+}
+
+// awaitReturn lets the source take back what the mover held, so that it stays at the head.
+func (t transport) awaitReturn(ctx context.Context) {
+	was := t.source.before
+	_ = t.env.Until(ctx, cluster.StatisticsLag, "the message to return", func(ctx context.Context) (bool, error) { // else others have come
+		h, err := t.env.Glance(ctx, t.source.queue.QueueID)
+		return h.Consumers.Value <= was.Consumers.Value && h.Unacked.Value <= was.Unacked.Value, err
+	})
 }
 
 func (t transport) remember(ctx context.Context, recorded bool, outcome error) {
