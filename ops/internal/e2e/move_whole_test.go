@@ -161,7 +161,7 @@ func TestWhatCannotArriveWholeIsBlocked(t *testing.T) {
 	w.run(accepted...).requireExit(1).requireOutput("cannot be received")
 	w.run(accepted...).requireExit(3).requireOutput("unreadable-message")
 	from.awaitReady("rich", 24)
-	moverRequireOrder(t, numbersUpTo(16), to.consumeAll("rich"))
+	requireAllFound(t, numbersUpTo(16), to.consumeAll("rich")) // the broker drops the last acknowledgements with the connection
 	from.requireRich("rich", sent[16:])
 	from.fill("rich", 3)
 	w.ok(append(accepted, "--accept", "unreadable-message")...)

@@ -52,7 +52,7 @@ func (s *storedSite) lastRun() string {
 	if s.w.ok("runs", "--json").decode(&runs); len(runs) == 0 {
 		s.t.Fatal("the journal is empty")
 	}
-	s.w.ok("runs", runs[0].ID, "--markdown").requireOutput("oncall@host")
+	s.w.ok("runs", runs[0].ID, "--markdown").requireOutput("**interrupted.**", "oncall")
 	return runs[0].ID
 }
 
@@ -233,8 +233,8 @@ var storedBridge = storedScene{name: "bridge", kafka: true, play: func(s *stored
 	s.a.bind("news", "fanout", "mail", "")
 	s.kafka.ok("apply", "news")
 	s.kafka.ok("bridge", "news", "--once")
-	s.a.publish("news", "", numberedRange(1, 20)...)
 }, then: map[string]func(*storedSite){"bridge": func(s *storedSite) {
+	s.a.publish("news", "", numberedRange(1, 20)...)
 	s.kafka.ok("apply", "news")
 	s.kafka.ok("bridge", "news", "--once")
 	requireEqual(s.t, "the topic", kafkaNumbers(s.t, s.kafka.readTopic(fmt.Sprint(s.name, ".news"))), numbersUpTo(20))

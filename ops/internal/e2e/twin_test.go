@@ -16,6 +16,12 @@ import (
 // A twin test builds the same vhost twice from a seed. warren acts on one, both get the same
 // traffic, and applications must see the same in both. The untouched twin is the only oracle.
 
+// These seeds take different routes, and need neither Kafka nor a cluster of their own.
+func TestTwinsAgree(t *testing.T) {
+	t.Parallel()
+	playTwins(t, mapSlice([]int{1, 6, 9, 13, 20, 24, 27, 35}, newTwinScenario))
+}
+
 // The oracle itself must see nothing where nothing happened, and must see what a careless tool does.
 func TestTwinsShowOnlyRealDifferences(t *testing.T) {
 	t.Parallel()
