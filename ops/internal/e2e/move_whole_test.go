@@ -162,7 +162,7 @@ func TestWhatCannotArriveWholeIsBlocked(t *testing.T) {
 	w.run(accepted...).requireExit(3).requireOutput("unreadable-message")
 	from.awaitReady("rich", 24)
 	requireAllFound(t, numbersUpTo(16), to.consumeAll("rich")) // the broker drops the last acknowledgements with the connection
-	from.requireRich("rich", sent[16:])
+	from.requireRich("rich", append(sent[17:], sent[16]))      // a quorum queue serves returned messages in the order of their return
 	from.fill("rich", 3)
 	w.ok(append(accepted, "--accept", "unreadable-message")...)
 	from.fill("rich", 3)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -100,8 +101,9 @@ var storedFollower = storedScene{name: "follower", play: func(s *storedSite) {
 	moverAwaitTotal(s.a, 60, "from", "to")
 }, then: map[string]func(*storedSite){"resume": func(s *storedSite) {
 	follower := s.w.start("resume", s.lastRun(), "--yes")
-	s.a.awaitDepth("from", 0)
-	follower.kill()
+	s.a.awaitReady("from", 0)
+	follower.signal(syscall.SIGINT)
+	follower.wait().requireExit(0)
 	requireAllFound(s.t, numbersUpTo(60), s.a.consumeAll("to"))
 }, "finish": func(s *storedSite) {
 	s.w.ok(moveArgs(s.a)...)
