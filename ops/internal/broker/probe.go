@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http/httptrace"
+	"net/url"
+	"slices"
 	"sync"
 	"time"
 )
@@ -50,4 +52,23 @@ func (c *Client) readEndpoints(ctx context.Context) {
 	for i, probe := range probes {
 		c.all[i].node = probe.Node
 	}
+}
+
+// On is a client that asks one node only, or nil if no URL leads there.
+func (c *Client) On(ctx context.Context, node string) *Client {
+	find := func() int {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return slices.IndexFunc(c.all, func(at *endpoint) bool { return at.node == node })
+	}
+	if find() < 0 {
+		c.readEndpoints(ctx)
+	}
+	i := find()
+	if i < 0 {
+		return nil
+	}
+	one := *c
+	one.endpoints = newEndpoints([]*url.URL{c.all[i].url})
+	return &one
 }

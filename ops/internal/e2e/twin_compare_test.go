@@ -41,6 +41,8 @@ func (s *twinScenario) fieldsOf(message any) twinFields {
 		switch {
 		case twinTolerated.MatchString(path), s.route.replays && twinDeaths.MatchString(path):
 			delete(fields, path)
+		case path == "Timestamp" && fields["Headers.x-mqtt-publish-qos"] != "": // the broker's own, of its arrival in each twin
+			delete(fields, path)
 		case twinDeathQueue.MatchString(path):
 			fields[path] = twinOtherNames.Replace(value)
 		}

@@ -18,7 +18,7 @@ var twinTime = time.Unix(1_700_000_000, 0)
 var twinFieldValues = []any{
 	nil, true, int8(-8), uint8(200), int16(-1600), int32(320_000), int64(1) << 60, float32(1.5), 2.25, 3.0,
 	amqp091.Decimal{Scale: 2, Value: 1999}, "zürich", "\xff\xfe", []byte{0, 1, 254}, twinTime,
-	[]any{"a", int32(1)}, amqp091.Table{"tier": "gold", "level": int16(3)},
+	[]any{"a", int32(1)}, amqp091.Table{"level": int16(3)}, // the client sends several fields in any order, and the broker matches by that
 }
 
 // twinMessage is one publish, in one of three protocols. Its body begins with its number.

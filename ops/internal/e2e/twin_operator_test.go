@@ -46,7 +46,7 @@ func (r *twinRun) remedyFor(check string) twinRemedy {
 			return explained(givesUp, noWay)
 		}
 		return explained(accepts, noWay && r.mixed()) // the signs are those of other vhosts
-	case "consumers-attached", "has-consumers", "source-consumers", "unacknowledged", refusedWhileRunning:
+	case "consumers-attached", "has-consumers", "source-consumers", "holds-messages", "messages-held", refusedWhileRunning:
 		return explained(stopsConsumers, r.has(twinConsumers...) && r.route.redeclares)
 	case "default-exchange":
 		return explained(waits, r.has(withByName))
@@ -104,7 +104,8 @@ func (r *twinRun) once(traffic twinTraffic, args []string) (result twinResult) {
 	}
 	if a := result.Account; a != nil {
 		r.arrived += a.Arrived
-		if a.Taken != a.Arrived || a.Parked != 0 || a.Discarded != 0 || a.Missing != 0 {
+		discardsCopies := r.route.fences
+		if a.Taken != a.Arrived+a.Discarded || a.Parked != 0 || a.Discarded != 0 && !discardsCopies || a.Missing != 0 {
 			r.t.Errorf("the account is %+v, though every message could be moved", *a)
 		}
 	}

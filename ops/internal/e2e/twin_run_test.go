@@ -127,6 +127,9 @@ func (r *twinRun) publish(exchange string, reaching bool, lane string) {
 	if r.route.keepsOrder {
 		lane = "all"
 	}
+	if lane != "" && r.route.kafka { // the manual promises order by key
+		lane += " " + m.key
+	}
 	// Each type of queue has its own idea of priorities.
 	if lane != "" && r.has(withPriorities) {
 		lane += fmt.Sprint(" priority ", m.priority)

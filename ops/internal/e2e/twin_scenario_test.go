@@ -114,8 +114,8 @@ func newTwinScenario(seed int) *twinScenario {
 	if coin() || s.has(withMirrors) {
 		s.pattern = drawOne(dice, "^orders$", "orders")
 	}
-	// 3.13 sends an AMQP 1.0 consumer a user id that it cannot decode.
-	s.readsAMQP10 = s.from == v4 && s.has(withAMQP10, withMQTT) && !s.has(twinConsumers...) && dice.IntN(4) > 0
+	// 3.13 sends an AMQP 1.0 consumer a user id that it cannot decode. A replay's bad release reads by 0-9-1.
+	s.readsAMQP10 = s.from == v4 && s.has(withAMQP10, withMQTT) && !s.has(twinConsumers...) && dice.IntN(4) > 0 && !s.route.replays
 	return s
 }
 

@@ -79,6 +79,9 @@ func (c *Conn) LikelyOtherProtocols(ctx context.Context, vhost string, holding m
 		return likely, err
 	}
 	doubtful, err := c.doubtful(ctx, vhost, open, e, cluster.StatisticsLag)
+	if err == nil && len(doubtful) > 0 && !e.connected { // a new connection shows only now
+		e, err = c.evidenceFor(ctx, vhost)
+	}
 	died := sync.OnceValue(func() int64 { return c.vanished(ctx, vhost) })
 	for name, surplus := range doubtful {
 		if e.connected || surplus > 0 && surplus > died() {
@@ -101,15 +104,12 @@ func (c *Conn) doubtful(ctx context.Context, vhost string, holding map[string]in
 			first = now
 		}
 		var even []cluster.QueueID
-		waiting := false
 		for name := range surplus {
 			flow := now[name].Flow
 			surplus[name] = unexplained(holding[name], first[name].Flow, flow)
 			// Where other clients both publish and consume, the statistics show nothing at all. Under traffic, figures can agree by chance.
 			if unexplained(holding[name], flow, flow) == 0 && (flow.Publish.Total.Value > 0 || !e.connected) && flow.Ack.Rate.Value+flow.AutoAck.Rate.Value == 0 {
 				even = append(even, cluster.QueueID{Vhost: vhost, Name: name})
-			} else {
-				waiting = waiting || e.connected || surplus[name] > 0
 			}
 		}
 		counts, err := c.Count(ctx, cluster.Counting{Queues: even, Quick: true})
@@ -118,7 +118,7 @@ func (c *Conn) doubtful(ctx context.Context, vhost string, holding map[string]in
 				delete(surplus, id.Name)
 			}
 		}
-		if err != nil || !waiting || time.Since(began) >= patience {
+		if err != nil || len(surplus) == 0 || time.Since(began) >= patience {
 			return surplus, err
 		}
 		if err := Pause(ctx, 2*countPause); err != nil {

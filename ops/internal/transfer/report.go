@@ -78,7 +78,7 @@ func tell(env *run.Env, from cluster.QueueID, job mover.Job, s mover.Status) {
 		env.Warn("Parked %s more in %s; each has its reason in a header", text.Number(untold), parking)
 	}
 	if s.InDoubt > 0 {
-		env.Warn("Up to %s may reach %s twice: a link broke or was given up with them in flight", text.Count(s.InDoubt, "message"), job.To)
+		env.Warn("Up to %s may reach %s twice: their acknowledgements may have been lost", text.Count(s.InDoubt, "message"), job.To)
 	}
 	if s.Renewed > 0 {
 		env.Warn("Put %s at the back of %s as fresh copies, to keep them from its delivery limit", text.Count(s.Renewed, "message"), from)

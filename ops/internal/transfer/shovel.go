@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -28,8 +29,9 @@ const (
 	catchUps = 3
 
 	shovelPause = 50 * time.Millisecond
-	// shovelIdle is how long a shovel may wait for messages that others have taken.
-	shovelIdle = time.Second
+	shovelRest  = time.Second
+	// shovelIdle is how long a shovel may wait for messages that others have taken. Removing it repeats one that arrives just then.
+	shovelIdle = 5 * time.Second
 )
 
 // shovel has the broker move messages within its cluster, by the "local" protocol, which converts nothing.
@@ -39,6 +41,8 @@ type shovel struct {
 	to   cluster.Settings
 	kind cluster.QueueType
 
+	// host is the node on which a shovel is defined, and so runs. It is nil where that cannot be the right one.
+	host     *broker.Client
 	env      *run.Env
 	job      mover.Job
 	status   mover.Status
@@ -61,6 +65,13 @@ type shovelDefinition struct {
 
 // shovelName is also that of the shovel's user, which keeps the operator's password out of its definition.
 func shovelName(from cluster.QueueID) string { return cluster.ShovelPrefix + from.Digest() }
+
+// place finds the node of a classic source. From any other, a shovel's end can overtake its last acknowledgements.
+func (s *shovel) place(ctx context.Context, conn *run.Conn, source cluster.Queue) {
+	if s.host = conn.Broker; source.Type == cluster.Classic {
+		s.host = conn.Broker.On(ctx, source.Leader)
+	}
+}
 
 // run goes on from what the mover has done.
 func (s *shovel) run(ctx context.Context, l *ledger, job mover.Job, before mover.Status) (_ mover.Status, err error) {
@@ -90,7 +101,7 @@ func (s *shovel) run(ctx context.Context, l *ledger, job mover.Job, before mover
 				s.status.Waiting = "the destination is full"
 			}
 			job.Report(s.status)
-			err = run.Pause(ctx, shovelIdle)
+			err = run.Pause(ctx, shovelRest)
 		case err != nil || n == 0:
 			return s.status, err
 		default:
@@ -170,10 +181,12 @@ func (s *shovel) prepare(ctx context.Context, to *balance) error {
 			err = s.env.Broker.PutPermission(ctx, cluster.Permission{User: user, Vhost: vhost, Configure: queues, Write: queues, Read: queues})
 		}
 	}
-	s.env.ExpectOtherProtocols(s.To)
-	if !s.Quiet {
-		s.env.Note("The broker's own shovel moves the messages of %s, which keeps those of any protocol whole", s.From)
+	if s.env.ExpectOtherProtocols(s.To); s.host == nil {
+		s.env.Warn("warren has no URL of the node that holds %s, so the last messages of a batch can arrive twice; list every node's URL", s.From)
 	}
+	run.Shared(s.env, "shovel told", func() *sync.Once { return new(sync.Once) }).Do(func() {
+		s.env.Note("There may be AMQP 1.0 or MQTT 5 messages, so the broker's own shovel moves them, which keeps them whole")
+	})
 	return err
 }
 
@@ -184,7 +197,8 @@ func (s *shovel) uri(vhost string) string {
 // moveBatch returns when the shovel has ended, or has been removed because it could not.
 func (s *shovel) moveBatch(stop context.Context, n int64) error {
 	ctx, name := context.WithoutCancel(stop), shovelName(s.From)
-	if err := s.env.Broker.PutShovel(ctx, s.From.Vhost, name, shovelDefinition{
+	host := cmp.Or(s.host, s.env.Broker)
+	if err := host.PutShovel(ctx, s.From.Vhost, name, shovelDefinition{
 		SourceProtocol: "local", SourceURI: s.uri(s.From.Vhost), SourceQueue: s.From.Name, SourcePredeclared: true, DeleteAfter: n,
 		DestinationProtocol: "local", DestinationURI: s.uri(s.To.Vhost), DestinationQueue: s.To.Name, DestinationPredeclared: true, AckMode: "on-confirm",
 	}); err != nil {
@@ -196,10 +210,12 @@ func (s *shovel) moveBatch(stop context.Context, n int64) error {
 		s.status.Moved, s.status.Into[s.To.Name] = s.status.Moved+to-done, s.status.Into[s.To.Name]+to-done
 		s.status.Remaining.Value, done = max(s.status.Remaining.Value-(to-done), 0), to
 	}
-	for progress := time.Now(); ; time.Sleep(max(shovelPause, time.Since(progress)/4)) {
-		now, err := s.env.Broker.Shovel(ctx, s.From.Vhost, name)
+	for progress := time.Now(); ; time.Sleep(min(max(shovelPause, time.Since(progress)/4), shovelRest)) {
+		now, err := host.Shovel(ctx, s.From.Vhost, name)
 		if err == nil && !now.Defined {
-			advance(n)
+			if advance(n); s.host == nil {
+				s.status.InDoubt += min(n, fetchedAhead)
+			}
 			return nil
 		}
 		if now.Forwarded.Value > done {

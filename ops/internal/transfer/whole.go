@@ -163,6 +163,9 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 	if err != nil {
 		return status, err
 	}
+	if why == "" {
+		t.shovel.place(ctx, env.Conn, t.source.queue)
+	}
 	signs, err := t.signs(ctx, why == "")
 	_, mayAlter := env.Plan.AcceptedFor(checkProtocols)
 	_, mayTry := env.Plan.AcceptedFor(checkUnreadable)
@@ -196,7 +199,7 @@ func (t transport) signs(ctx context.Context, shovelServes bool) (bool, error) {
 	switch {
 	case t.shovel == nil, !shovelServes && strings.HasPrefix(id.Name, cluster.RecordPrefix):
 		return false, nil
-	case !shovelServes, parked: // only the mover undoes parking
+	case !shovelServes, parked, t.shovel.host == nil: // only the mover undoes parking, and repeats nothing from any node
 		likely, err := t.env.LikelyOtherProtocols(ctx, id.Vhost, map[string]int64{id.Name: holding}, !shovelServes)
 		return len(likely) > 0, err
 	case b.queue.Type == cluster.Quorum && !b.settings.DeliveryLimit.Known: // a shelter, whose expirations only the mover gives back
