@@ -2,7 +2,6 @@ package tui
 
 import (
 	"github.com/warren/warren/keymap"
-	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/views"
 )
@@ -16,7 +15,7 @@ func newNodesScreen() screen { return &nodesScreen{list: views.NewNodes()} }
 
 func (*nodesScreen) title() string              { return "Nodes" }
 func (s *nodesScreen) cursor() cursor           { return s.list }
-func (*nodesScreen) want(*console) cluster.Want { return cluster.Want{Parts: actions.StopParts()} }
+func (*nodesScreen) want(*console) cluster.Want { return stopWant() }
 
 func (s *nodesScreen) refresh(c *console) {
 	s.stop.refresh(c)
@@ -56,7 +55,7 @@ func (c *console) pushNode(name string) { c.push(&nodeScreen{name: name}) }
 
 func (s *nodeScreen) title() string                { return s.name }
 func (s *nodeScreen) cursor() cursor               { return &s.page }
-func (*nodeScreen) want(*console) cluster.Want     { return cluster.Want{Parts: actions.StopParts()} }
+func (*nodeScreen) want(*console) cluster.Want     { return stopWant() }
 func (s *nodeScreen) refresh(c *console)           { s.stop.refresh(c) }
 func (s *nodeScreen) selection(*console) selection { return selection{nodes: []string{s.name}} }
 

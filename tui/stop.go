@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -20,7 +21,7 @@ func (l *stopLoader) refresh(c *console) {
 	const rest = 2 * time.Second
 	now := c.cluster
 	due := !now.SameQueues(l.judged) || now != l.judged && c.now().Sub(l.ended) >= rest
-	for _, part := range actions.StopParts() {
+	for _, part := range stopWant().Parts {
 		due = due && (now.Has(part) || now.Readings[part].Error != "" || c.session.Recorded())
 	}
 	if due && !l.busy() {
@@ -63,4 +64,9 @@ func (s *stopScreen) view(c *console, size views.Size) []views.Line {
 	}
 	age := []views.Line{views.Dim.Text("Checked " + views.Ago(s.verdict.ended, c.now()) + ".")}
 	return s.page.View(append(age, views.StopVerdict(s.verdict.value, size.Width)...), size.Height)
+}
+
+// stopWant adds what shows the messages that a stop would lose. A plan counts them afresh.
+func stopWant() cluster.Want {
+	return cluster.Want{Parts: append(actions.StopParts(), cluster.PartQueueStats, cluster.PartConsumers)}
 }

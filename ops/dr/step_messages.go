@@ -91,7 +91,7 @@ func (s handOver) Run(ctx context.Context, env *run.Env) error {
 	for {
 		ready, err := awaitIdle(ctx, env, s.From)
 		if err == nil && ready > 0 {
-			err = transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole}.Run(ctx, env)
+			err = transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole, Succeeds: !asideName.MatchString(s.From.Name)}.Run(ctx, env)
 		}
 		if least < 0 || ready < least {
 			least, since = ready, time.Now()

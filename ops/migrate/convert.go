@@ -55,7 +55,7 @@ func (m Migration) convert(leaving, arriving *cluster.Snapshot) topology {
 		t.bindings = append(t.bindings, b)
 	}
 	t.dropLooseBindings()
-	t.leaveTransient(arriving)
+	t.leaveTransient(arriving, m.deadLetterRoutes(leaving, scope.Queues))
 	t.dropLooseBindings()
 	return t
 }
@@ -109,8 +109,9 @@ func (t *topology) shieldLevels(m Migration, target cluster.Version) {
 }
 
 // leaveTransient leaves what is not durable to its clients, which declare it whenever they connect, and may now
-// ask for something else. Once they have, it is taken as it is there. An exchange that leads to something durable is copied.
-func (t *topology) leaveTransient(arriving *cluster.Snapshot) {
+// ask for something else. Once they have, it is taken as it is there. An exchange that leads to something durable is copied,
+// and so is whatever takes dead letters, which can come before any client does.
+func (t *topology) leaveTransient(arriving *cluster.Snapshot, dead []cluster.Binding) {
 	lasting, into := map[exchangeID]bool{}, map[exchangeID][]string{}
 	var reach func(exchangeID)
 	reach = func(x exchangeID) {
@@ -124,6 +125,9 @@ func (t *topology) leaveTransient(arriving *cluster.Snapshot) {
 	durable := map[cluster.QueueID]bool{}
 	for _, q := range t.queues {
 		durable[q.QueueID] = q.Durable
+	}
+	for _, b := range filter(dead, func(b cluster.Binding) bool { return b.Destination != "" }) {
+		durable[boundQueue(b)] = true
 	}
 	for _, b := range filter(t.bindings, func(b cluster.Binding) bool { return b.DestinationType == cluster.ToExchange }) {
 		into[exchangeID{b.Vhost, b.Destination}] = append(into[exchangeID{b.Vhost, b.Destination}], b.Source)
@@ -145,7 +149,7 @@ func (t *topology) leaveTransient(arriving *cluster.Snapshot) {
 	})
 	var queues []cluster.Queue
 	for _, q := range t.queues {
-		if there, declared := arriving.Queue(q.QueueID); q.Durable {
+		if there, declared := arriving.Queue(q.QueueID); q.Durable || durable[q.QueueID] && !declared {
 			queues = append(queues, q)
 		} else if declared {
 			queues = append(queues, *there)
@@ -154,6 +158,35 @@ func (t *topology) leaveTransient(arriving *cluster.Snapshot) {
 		}
 	}
 	t.queues = queues
+}
+
+// deadLetterRoutes are the bindings, as the other side is to have them, by which the queues' dead letters can reach a queue.
+func (m Migration) deadLetterRoutes(leaving *cluster.Snapshot, queues []cluster.Queue) (routes []cluster.Binding) {
+	_, to := m.way()
+	policies, out, seen := leaving.CompilePolicies(), map[exchangeID][]cluster.Binding{}, map[exchangeID]bool{}
+	for _, b := range leaving.Bindings {
+		out[exchangeID{b.Vhost, b.Source}] = append(out[exchangeID{b.Vhost, b.Source}], b)
+	}
+	var follow func(cluster.Binding)
+	follow = func(b cluster.Binding) {
+		if x := (exchangeID{b.Vhost, b.Destination}); b.DestinationType == cluster.ToQueue {
+			b.Vhost = cmp.Or(to.Vhost, b.Vhost)
+			routes = append(routes, b)
+		} else if !seen[x] {
+			seen[x] = true
+			for _, next := range out[x] {
+				follow(next)
+			}
+		}
+	}
+	for i, q := range queues {
+		if s := policies.Settings(&queues[i]); s.DeadLetterExchange == cluster.Known("") {
+			follow(cluster.Binding{Vhost: q.Vhost, Destination: s.DeadLetterRoutingKey.Value, DestinationType: cluster.ToQueue})
+		} else if s.DeadLetterExchange.Known {
+			follow(cluster.Binding{Vhost: q.Vhost, Destination: s.DeadLetterExchange.Value, DestinationType: cluster.ToExchange})
+		}
+	}
+	return routes
 }
 
 // dropLooseBindings drops those of which an end is not copied.

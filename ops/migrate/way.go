@@ -63,7 +63,7 @@ func (m Migration) in(phase Phase) Migration {
 // move takes one queue's messages the way that the migration is going.
 func (m Migration) move(id cluster.QueueID) transfer.Move {
 	from, to := m.way()
-	move := transfer.Move{From: id, To: to.match(id), StopAtETA: !m.Phase.back(), Quiet: true}
+	move := transfer.Move{From: id, To: to.match(id), StopAtETA: !m.Phase.back(), Quiet: true, Succeeds: true}
 	if to.role != from.role {
 		move.ToRole = to.role
 	}

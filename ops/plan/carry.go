@@ -7,7 +7,7 @@ import "github.com/warren/warren/ops/cluster"
 type Carry struct {
 	Role Role
 	From cluster.QueueID
-	// Obstacle says why the broker's own shovel cannot take them, and completes "since". It is "" if the plan knows of none.
+	// Obstacle says why the broker's own shovel cannot take them, and completes "but". It is "" if the plan knows of none.
 	Obstacle string
 	// Lasting is true if what arrives later is carried too.
 	Lasting bool

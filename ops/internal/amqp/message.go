@@ -44,7 +44,9 @@ type Message struct {
 	// Returns is how often a quorum queue has taken it back.
 	Returns     int64
 	Redelivered bool
-	Tag         uint64
+	// Suspended is true if its expiration waited in a header, as it does while a message is aside.
+	Suspended bool
+	Tag       uint64
 }
 
 // To is the route to one queue that keeps the message's routing key.

@@ -70,3 +70,14 @@ func TestReplayRestoresTheKeyOfTheFirstArrival(t *testing.T) {
 		}
 	})
 }
+
+func TestMoveDoesNotTakeADelayedMessageToWhereItWouldBeDropped(t *testing.T) {
+	t.Parallel()
+	v := moverVhost(t, v4, "classic", amqp091.Table{"x-dead-letter-exchange": "due"}, nil)
+	m := numbered(2)
+	m.Expiration = "600000"
+	v.publish("", "from", numbered(1), m)
+	v.c.warren().run(moveArgs(v)...).requireExit(1).requireOutput("would drop it where")
+	v.awaitReady("from", 1)
+	v.aidRequireHolds("to", 1)
+}

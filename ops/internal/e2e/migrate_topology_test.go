@@ -204,3 +204,52 @@ func TestMigrateVhostLeavesTransientObjectsToTheirClients(t *testing.T) {
 	w.finishMigration(begin...)
 	next.aidRequireHolds("conductor", sent...)
 }
+
+func TestMigrateVhostCopiesATransientQueueThatTakesDeadLetters(t *testing.T) {
+	t.Parallel()
+	old, next := oldAndNewVhost(sharedCluster(t, v3))
+	old.withChannel(func(ch *amqp091.Channel) error {
+		noError(t, ch.ExchangeDeclare("due", "direct", false, false, false, false, nil))
+		_, err := ch.QueueDeclare("work", false, false, false, false, nil)
+		noError(t, err)
+		return ch.QueueBind("work", "job", "due", false, nil)
+	})
+	old.declare("retry", "classic", amqp091.Table{"x-dead-letter-exchange": "due", "x-dead-letter-routing-key": "job"})
+	old.fill("retry", 20)
+	old.c.warren().finishMigration("migrate", "vhost", old.Name, next.Name, "--accept", "audit-Q1", "--yes")
+	next.aidReject("retry", aidEveryOne)
+	next.awaitReady("work", 20)
+}
+
+func TestMigrateLeavesAsideWhatIsAside(t *testing.T) {
+	t.Parallel()
+	old, next := oldAndNewVhost(sharedCluster(t, v4))
+	w, m := old.c.warren(), numbered(1)
+	old.declare("jobs", "classic", nil)
+	m.Expiration = "3600000"
+	old.publish("", "jobs", m)
+	w.ok("purge", "jobs", "-p", old.Name, "--aside", "keep", "--yes")
+	w.finishMigration("migrate", "vhost", old.Name, next.Name, "--yes")
+	if got := next.consumeAll("keep"); len(got) != 1 || got[0].Expiration != "" || got[0].Headers["x-warren-parked-expiration"] != m.Expiration {
+		t.Errorf("it is now %+v", got)
+	}
+}
+
+func TestMigrateKeepsTheCountOfAMessagesDeaths(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	v.declare("dead", "classic", nil)
+	v.bind("dlx", "fanout", "dead", "")
+	v.declare("work", "classic", amqp091.Table{"x-dead-letter-exchange": "dlx"})
+	v.declare("first", "classic", amqp091.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "work"})
+	v.fill("first", 1)
+	v.aidReject("first", aidEveryOne)
+	v.awaitReady("work", 1)
+	v.awaitDepth("first", 0)
+	v.c.warren().finishMigration(inPlaceArgs(v, "work")...)
+	v.aidReject("work", aidEveryOne)
+	v.awaitReady("dead", 1)
+	if deaths, _ := v.consumeAll("dead")[0].Headers["x-death"].([]any); len(deaths) != 2 {
+		t.Errorf("its deaths are %v", deaths)
+	}
+}

@@ -147,7 +147,7 @@ func holdingFor(q *cluster.Queue) *cluster.Queue {
 // The backlog goes before the bindings, so that what is published meanwhile stays behind it.
 func (l *leaving) rehome(q, holding *cluster.Queue, to string) []plan.Step {
 	hold := []plan.Step{declareOnStep(holding, to).UndoneBy(steps.DeleteQueue(plan.Main, *holding)), steps.Shelter(plan.Main, holding.QueueID)}
-	out, in := transfer.Move{From: q.QueueID, To: holding.QueueID}, transfer.Move{From: holding.QueueID, To: q.QueueID}
+	out, in := transfer.Move{From: q.QueueID, To: holding.QueueID, Succeeds: true}, transfer.Move{From: holding.QueueID, To: q.QueueID, Succeeds: true}
 	handOver := func(forth, back transfer.Move) []plan.Step {
 		move := forth.Step(plan.Main).UndoneBy(back.Step(plan.Main))
 		return []plan.Step{move, steps.Switch{Vhost: q.Vhost, From: forth.From.Name, To: forth.To.Name}.Step(plan.Main), move}

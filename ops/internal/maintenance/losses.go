@@ -73,7 +73,7 @@ func (st *stopping) loss(q *cluster.Queue, abandoned bool) (n cluster.Opt[int64]
 	case stops && !q.Durable:
 		return q.Messages, "the queue is not durable"
 	case stops:
-		if detail, ok := st.Detail(q.QueueID); ok && !q.Transient.Known { // a recording has only the statistics
+		if detail, ok := st.Detail(q.QueueID); ok && !q.Transient.Known { // the console and a recording have only the statistics
 			return detail.Transient(), "not persistent"
 		}
 		return q.Transient, "not persistent"

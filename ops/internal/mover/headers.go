@@ -24,6 +24,16 @@ func Keep(next Transform) Transform {
 	}
 }
 
+// KeepAsItIs is Keep for only those messages whose expirations were suspended already.
+func KeepAsItIs(next Transform) Transform {
+	return func(m *amqp.Message) (Decision, error) {
+		if m.Suspended {
+			return Keep(next)(m)
+		}
+		return next(m)
+	}
+}
+
 func suspendExpiration(m *amqp.Message) {
 	if m.Expiration != "" {
 		m.SetHeader(expirationHeader, m.Expiration)
@@ -49,7 +59,7 @@ func hasCC(m *amqp.Message) bool {
 func fresh(delivered *amqp.Message) *amqp.Message {
 	m := delivered.Clone()
 	if expiration, ok := m.Headers[expirationHeader].(string); ok {
-		m.Expiration = expiration
+		m.Expiration, m.Suspended = expiration, true
 	}
 	if _, parked := m.Headers[reasonHeader]; parked {
 		unpark(m)

@@ -51,7 +51,7 @@ func (p *parking) park(ctx context.Context, delivered *amqp.Message, reason stri
 // renew puts a copy with no returns to its name at the back of the source.
 func (p *parking) renew(ctx context.Context, delivered *amqp.Message) error {
 	m := fresh(delivered)
-	if _, kept := delivered.Headers[expirationHeader]; kept {
+	if m.Suspended {
 		suspendExpiration(m)
 	}
 	return p.publish(ctx, p.source.complete(m.To(p.source.Queue), m), m)

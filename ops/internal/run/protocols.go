@@ -37,8 +37,14 @@ type evidence struct {
 	received cluster.Opt[int64]
 }
 
-// ExpectOtherProtocols notes that a queue has such messages.
-func (c *Conn) ExpectOtherProtocols(id cluster.QueueID) {
+// PassOnSigns notes that one queue's messages go, whole, to another.
+func (c *Conn) PassOnSigns(from, to cluster.QueueID) {
+	if c.expected(from) {
+		c.expect(to)
+	}
+}
+
+func (c *Conn) expect(id cluster.QueueID) {
 	c.signs.mu.Lock()
 	defer c.signs.mu.Unlock()
 	c.signs.likely[id] = time.Now()
@@ -86,7 +92,7 @@ func (c *Conn) LikelyOtherProtocols(ctx context.Context, vhost string, holding m
 	for name, surplus := range doubtful {
 		if e.connected || surplus > 0 && surplus > died() {
 			likely = append(likely, name)
-			c.ExpectOtherProtocols(cluster.QueueID{Vhost: vhost, Name: name})
+			c.expect(cluster.QueueID{Vhost: vhost, Name: name})
 		}
 	}
 	return likely, err

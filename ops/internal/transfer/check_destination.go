@@ -27,8 +27,10 @@ var (
 	fills   = warning(checkFills, "The destination may fill up, and the move then stops", "%s destinations may fill up, and their moves then stop", "")
 	expires = block(checkExpires, "Messages would expire at the destination before they are consumed", "Messages would expire in %s destinations before they are consumed",
 		"raise or remove its message TTL, or start more consumers there")
-	mayExpire = warning(checkExpires, "Messages can be lost at the destination if nobody consumes them", "Messages can be lost in %s destinations if nobody consumes them", "")
-	tooLarge  = block("message-size", "Messages are larger than the 16 MiB that RabbitMQ 4 takes by default", "%s queues have messages over the 16 MiB that RabbitMQ 4 takes by default",
+	mayExpire     = warning(checkExpires, "Messages can be lost at the destination if nobody consumes them", "Messages can be lost in %s destinations if nobody consumes them", "")
+	noDeadLetters = warning(checkExpires, "The source dead-letters what expires or is rejected, and the destination would drop it", "",
+		"give the destination a dead-letter exchange")
+	tooLarge = block("message-size", "Messages are larger than the 16 MiB that RabbitMQ 4 takes by default", "%s queues have messages over the 16 MiB that RabbitMQ 4 takes by default",
 		"raise max_message_size at the destination; if it is raised, or to have them parked, accept this check")
 	mayBeLarge = warning("message-size", "RabbitMQ 4 takes messages of up to 16 MiB by default; any larger will be parked", "", "")
 	keysLost   = block("routing-key", "Messages would get the destination's name as their routing key", "Messages would lose their routing keys in %s destinations",
@@ -67,6 +69,9 @@ func (c *checker) checkDestination(m Move, from, to end) {
 	}
 	c.checkRoom(m, to, to.settings.MaxBytes, to.detail.Bytes, l.bytes, text.Bytes)
 	c.checkLifetime(from, to, l)
+	if m.Standalone && from.settings.DeadLetterExchange.Known && !to.settings.DeadLetterExchange.Known {
+		c.add(noDeadLetters, m.To, "")
+	}
 	c.checkSize(from, to)
 	for _, node := range to.side.Nodes {
 		if node.MemoryAlarm || node.DiskAlarm {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"sync"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -39,6 +41,8 @@ type Move struct {
 
 	// Keep is for a destination in which messages only wait for warren: their expirations are suspended until the next move.
 	Keep bool `json:"keep,omitzero"`
+	// Succeeds is for a destination that takes the source's place, so that what was aside stays so.
+	Succeeds bool `json:"succeeds,omitzero"`
 
 	// Celery sends tasks that are not yet due through the destination's delay levels.
 	Celery *celery.Target `json:"celery,omitempty"`
@@ -133,6 +137,12 @@ func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn, kind cluste
 	case m.StopAtETA && kind == cluster.Quorum:
 		job.Transform = celery.StopAtETA(job.Transform, time.Now)
 	}
+	if m.Succeeds {
+		job.Transform = mover.KeepAsItIs(job.Transform)
+	}
+	if err == nil && m.Standalone && m.Celery == nil && !settings.DeadLetterExchange.Known {
+		err = m.guardDelays(ctx, env, conn, &job)
+	}
 	accepted, _ := env.Plan.AcceptedFor(checkDrops)
 	if err == nil && kind != cluster.Stream && settings.Overflow == cluster.DropHead && !accepted[plan.Object{Vhost: m.To.Vhost, Name: m.To.Name}] {
 		err = m.guardLimits(ctx, &job, conn, endpoint, settings)
@@ -153,6 +163,27 @@ func (m Move) delay(ctx context.Context, conn *run.Conn) (mover.Transform, error
 		return nil, run.Refuse("delayed tasks would not reach exactly %s: %w", m.To, problem)
 	}
 	return celery.Delay(topology.Router, m.To, target, time.Now), nil
+}
+
+// guardDelays ends the move at a message that its source would soon dead-letter, and that an unread destination would drop.
+func (m Move) guardDelays(ctx context.Context, env *run.Env, conn *run.Conn, job *mover.Job) error {
+	_, source, err := readQueue(ctx, env.Conn, m.From)
+	if err != nil || !source.DeadLetterExchange.Known {
+		return err
+	}
+	read := sync.OnceValue(func() bool {
+		h, _ := conn.Glance(context.WithoutCancel(ctx), m.To)
+		return h.Consumers.Value > 0
+	})
+	next := job.Transform
+	job.Transform = func(message *amqp.Message) (mover.Decision, error) {
+		if ms, err := strconv.ParseInt(message.Expiration, 10, 64); err == nil && ms < shortTTL.Milliseconds() && !read() {
+			return mover.Decision{}, fmt.Errorf("the next message expires after %s, and %s would drop it where %s dead-letters it; "+
+				"give the destination a dead-letter exchange or a consumer, or keep the messages with `warren purge --aside`", milliseconds(ms), m.To, m.From)
+		}
+		return next(message)
+	}
+	return nil
 }
 
 // guardLimits keeps a drop-head destination from overflowing, since the plan's counts may be old by now.

@@ -181,11 +181,11 @@ func (s *shovel) prepare(ctx context.Context, to *balance) error {
 			err = s.env.Broker.PutPermission(ctx, cluster.Permission{User: user, Vhost: vhost, Configure: queues, Write: queues, Read: queues})
 		}
 	}
-	if s.env.ExpectOtherProtocols(s.To); s.host == nil {
+	if s.env.PassOnSigns(s.From, s.To); s.host == nil {
 		s.env.Warn("warren has no URL of the node that holds %s, so the last messages of a batch can arrive twice; list every node's URL", s.From)
 	}
 	run.Shared(s.env, "shovel told", func() *sync.Once { return new(sync.Once) }).Do(func() {
-		s.env.Note("There may be AMQP 1.0 or MQTT 5 messages, so the broker's own shovel moves them, which keeps them whole")
+		s.env.Note("The broker's own shovel moves the messages, which keeps whole those that are dead letters, or came by AMQP 1.0 or MQTT 5")
 	})
 	return err
 }

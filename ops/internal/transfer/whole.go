@@ -116,7 +116,7 @@ func CheckCarried(ctx context.Context, p *plan.Plan, role plan.Role, s *cluster.
 			if r := unreadableRecords.In(s, id.Digest()); r.Fault != nil {
 				p.Check(plan.UnreadableRecord(r.Fault))
 			} else if r.Readable && !q.Holdings().Empty() {
-				stuck = append(stuck, plan.About(id, "%s; no shovel, since %s", r.Value.Cause, why))
+				stuck = append(stuck, plan.About(id, "%s; the broker's shovel could move it, but %s", r.Value.Cause, why))
 			}
 		}
 		if len(holding) == 0 {
@@ -127,7 +127,7 @@ func CheckCarried(ctx context.Context, p *plan.Plan, role plan.Role, s *cluster.
 			return err
 		}
 		for _, name := range likely {
-			altered = append(altered, plan.About(cluster.QueueID{Vhost: c.From.Vhost, Name: name}, "the broker's shovel cannot serve, since %s", why))
+			altered = append(altered, plan.About(cluster.QueueID{Vhost: c.From.Vhost, Name: name}, "the broker's shovel would keep them whole, but %s", why))
 		}
 	}
 	byName := func(a, b plan.Object) int { return cmp.Compare(a.String(), b.String()) }
@@ -202,6 +202,8 @@ func (t transport) signs(ctx context.Context, shovelServes bool) (bool, error) {
 	case !shovelServes, parked, t.shovel.host == nil: // only the mover undoes parking, and repeats nothing from any node
 		likely, err := t.env.LikelyOtherProtocols(ctx, id.Vhost, map[string]int64{id.Name: holding}, !shovelServes)
 		return len(likely) > 0, err
+	case t.shovel.Succeeds && b.settings.DeadLetterExchange.Known: // 4.x starts x-death's counts again for what a client publishes
+		return true, nil
 	case b.queue.Type == cluster.Quorum && !b.settings.DeliveryLimit.Known: // a shelter, whose expirations only the mover gives back
 		return t.env.MayHaveOtherProtocols(ctx, id, holding, cluster.StatisticsLag)
 	}
