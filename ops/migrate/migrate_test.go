@@ -131,6 +131,9 @@ func TestWhatBlocksAMigration(t *testing.T) {
 			w.Exchanges = append(w.Exchanges, cluster.Exchange{Vhost: "shop", Name: "celery.pidbox", Type: "fanout"})
 		}, "celery-vhost"},
 		{"no rights", byVhost, func(w world) { w.Users = []cluster.User{{Name: "ops"}} }, "no-access"},
+		{"no right to read its exchange", inPlace, func(w world) {
+			w.Permissions = []cluster.Permission{{User: "ops", Vhost: "shop", Configure: ".*", Write: ".*", Read: "^(orders|warren)"}}
+		}, "no-access"},
 		{"a migration of its vhost", renaming, func(w world) { w.record(byVhost, Moving, 0) }, "other-migration"},
 		{"unread bindings", renaming, func(w world) { delete(w.Readings, cluster.PartBindings) }, "not-observed"},
 	} {
@@ -303,5 +306,14 @@ func TestARollbackLeavesTheNewClustersOwnVhostsAlone(t *testing.T) {
 	o.Sides[plan.Destination] = green.seen().Main()
 	if s := Survey(Migration{Route: ToCluster, Phase: RollingBack}, o); !s.Idle() || len(s.Queues) != 1 {
 		t.Fatalf("it waits for %v", s.WaitsFor)
+	}
+}
+
+func TestARetryBacklogStaysWithTheReaderOfAnAutoDeleteQueue(t *testing.T) {
+	w := newWorld(10)
+	w.Queues[0].Arguments = cluster.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "work"}
+	w.add("shop", "work", cluster.Classic, 0).AutoDelete = true
+	if w.consume("work"); stepArgs(w.plan(t, byVhost), "migrate-backlog") != "" {
+		t.Fatal("its messages would expire where nobody has declared their queue")
 	}
 }

@@ -46,9 +46,9 @@ func (m Migration) StatusWant(side plan.Role) cluster.Want {
 // PlanWant is what the planners need of a side.
 func (m Migration) PlanWant(side plan.Role) cluster.Want {
 	want := m.StatusWant(side)
-	want.Parts = slices.Concat(want.Parts, audit.Parts(), []cluster.Part{cluster.PartExchanges, cluster.PartBindings})
+	want.Parts = slices.Concat(want.Parts, audit.Parts(), []cluster.Part{cluster.PartExchanges, cluster.PartBindings, cluster.PartUsers})
 	if !m.ofQueue() {
-		want.Parts = append(want.Parts, cluster.PartUsers, cluster.PartLimits, cluster.PartShovels, cluster.PartListeners)
+		want.Parts = append(want.Parts, cluster.PartLimits, cluster.PartShovels, cluster.PartListeners)
 	}
 	return want
 }

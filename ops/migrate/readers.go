@@ -21,6 +21,13 @@ func (s *Status) findStaying(leaving, arriving *cluster.Snapshot) {
 			unread[from.Vhost] = true
 		}
 	}
+	// So has a vhost whose clients read queues of their own, which do not move.
+	from, _ := s.way()
+	for _, c := range leaving.Consumers {
+		if q, ok := leaving.Queue(c.Queue); ok && !s.ofQueue() && from.has(c.Queue) && s.fateOf(q) == left && !c.Own() {
+			unread[q.Vhost] = true
+		}
+	}
 	there, here := sync.OnceValue(arriving.CompilePolicies), sync.OnceValue(leaving.CompilePolicies)
 	for i := range s.Queues {
 		from, to := &s.Queues[i].Old, &s.Queues[i].New

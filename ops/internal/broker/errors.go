@@ -64,7 +64,7 @@ func (c *Client) statusError(at *endpoint, request *http.Request, status int, bo
 
 	switch {
 	case status == http.StatusUnauthorized && (strings.HasPrefix(reason, "Not ") && !strings.Contains(reason, "management") && !strings.Contains(reason, "Auth") ||
-		strings.Contains(reason, "not authorised to access") || strings.Contains(reason, "refused for user")), status == http.StatusForbidden && fromBroker:
+		strings.Contains(reason, "not authorised to access") || strings.Contains(reason, "refused for user") || reason == "Access refused."), status == http.StatusForbidden && fromBroker:
 		return fail(ErrDenied, "user %s may not do this (%s); connect as an administrator with access to the vhost", c.access.User, reason)
 	case status == http.StatusUnauthorized && c.access.Bearer:
 		return fail(ErrLogin, "%s turned down the token; get a fresh one", at.url.Host)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"syscall"
@@ -212,4 +213,33 @@ func TestAShovelRepeatsNothingFromAnotherNodesQueue(t *testing.T) {
 	follower.signal(syscall.SIGINT)
 	follower.wait().requireExit(0)
 	migrateRequireOnce(t, sent, v.consumeAll("to"))
+}
+
+func TestAFollowerChangesToTheShovelForANewAMQP10Client(t *testing.T) {
+	t.Parallel()
+	v := mixedCluster(t, v4).newVhost()
+	v.declare("from", "classic", nil)
+	v.declare("to", "classic", nil)
+	follower := v.c.warren().start(moveArgs(v, "--follow")...)
+	follower.awaitOutput("following")
+	sent := richMessages(5, 0)
+	v.withAMQP10(func(context.Context, *amqp10.Session) error {
+		follower.awaitOutput("has connected")
+		v.sendAMQP10(v.queueAddress("from"), sent...)
+		return nil
+	})
+	v.awaitReady("to", 5)
+	v.requireRich("to", sent)
+}
+
+func TestMoveParksWhatAStreamWouldAlter(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	v.declare("from", "classic", nil)
+	v.declare("to", "stream", nil)
+	nested := numbered(2)
+	nested.Headers = amqp091.Table{"tags": []any{"a"}}
+	v.publish("", "from", numbered(1), nested)
+	moveRequireCounts(v.c.warren().ok(moveArgs(v, "--json")...), 1, 0)
+	v.aidRequireHolds("warren.parked.from", 2)
 }

@@ -37,7 +37,7 @@ func ClassicOn(s *cluster.Snapshot, node string) (ids []cluster.QueueID) {
 
 // ClassicWant is what MoveClassic needs besides the nodes and queues.
 func ClassicWant(ids []cluster.QueueID) cluster.Want {
-	parts := []cluster.Part{cluster.PartOverview, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies}
+	parts := []cluster.Part{cluster.PartOverview, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies, cluster.PartUsers}
 	return cluster.Want{Parts: parts, Details: ids, Count: cluster.Counting{Queues: ids}}
 }
 

@@ -16,7 +16,7 @@ func leavingSide(q cluster.Queue, down ...string) plan.Side {
 	for _, name := range []string{"a", "b", "c", "d"} {
 		s.Nodes = append(s.Nodes, cluster.Node{Name: name, Running: !slices.Contains(down, name)})
 	}
-	for _, part := range []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartBindings, cluster.PartDetails, cluster.PartPolicies, cluster.PartOverview, cluster.PartExchanges} {
+	for _, part := range []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartBindings, cluster.PartDetails, cluster.PartPolicies, cluster.PartOverview, cluster.PartExchanges, cluster.PartUsers} {
 		s.Readings[part] = cluster.Reading{At: time.Now()}
 	}
 	return plan.Side{Snapshot: s, NodeCommand: true}

@@ -70,8 +70,8 @@ func (c *Conn) MayHaveOtherProtocols(ctx context.Context, id cluster.QueueID, ho
 }
 
 // LikelyOtherProtocols picks, from queues of one vhost and how many messages each holds, those with signs of such messages.
-// With connectedOnly, it is no sign that clients have published them somewhere in the cluster.
-func (c *Conn) LikelyOtherProtocols(ctx context.Context, vhost string, holding map[string]int64, connectedOnly bool) (likely []string, err error) {
+// Those that only cannot be cleared are possible. With connectedOnly, it is no sign that clients have published them somewhere in the cluster.
+func (c *Conn) LikelyOtherProtocols(ctx context.Context, vhost string, holding map[string]int64, connectedOnly bool) (likely, possible []string, err error) {
 	e, err := c.evidenceFor(ctx, vhost)
 	open := map[string]int64{}
 	for name, n := range holding {
@@ -82,7 +82,7 @@ func (c *Conn) LikelyOtherProtocols(ctx context.Context, vhost string, holding m
 		}
 	}
 	if err != nil || len(open) == 0 {
-		return likely, err
+		return likely, nil, err
 	}
 	doubtful, err := c.doubtful(ctx, vhost, open, e, cluster.StatisticsLag)
 	if err == nil && len(doubtful) > 0 && !e.connected { // a new connection shows only now
@@ -93,9 +93,11 @@ func (c *Conn) LikelyOtherProtocols(ctx context.Context, vhost string, holding m
 		if e.connected || surplus > 0 && surplus > died() {
 			likely = append(likely, name)
 			c.expect(cluster.QueueID{Vhost: vhost, Name: name})
+		} else {
+			possible = append(possible, name)
 		}
 	}
-	return likely, err
+	return likely, possible, err
 }
 
 // doubtful gives the queues whose statistics do not come to explain them, each with its least surplus.
@@ -181,21 +183,29 @@ func (c *Conn) evidenceFor(ctx context.Context, vhost string) (evidence, error) 
 	if err != nil {
 		return evidence{}, err
 	}
-	native := overview.Version.AtLeast(4, 0, 0) // before, the plugin stores AMQP 1.0 as 0-9-1
 	e := evidence{}
 	if counters, err := c.Broker.Counters(ctx); err == nil {
 		for protocol, n := range counters.Received {
 			e.received = cluster.Known(e.received.Value + n)
-			e.published = e.published || n > 0 && (protocol == "mqtt50" || protocol == "amqp10" && native)
+			e.published = e.published || n > 0 && (protocol == "mqtt50" || protocol == "amqp10" && keepsAMQP10(overview.Version))
 		}
 	}
-	connections, err := c.Broker.DescribedConnections(ctx, vhost)
-	e.at, e.connected = time.Now(), slices.ContainsFunc(connections, func(client cluster.Connection) bool {
-		return strings.Contains(client.Protocol, "MQTT 5") || strings.Contains(client.Protocol, "AMQP 1") && native
-	})
+	e.connected, err = c.OtherClients(ctx, vhost, overview.Version)
+	e.at = time.Now()
 	if _, err := broker.Found(err); broker.Lost(err) {
 		return e, err
 	}
 	c.signs.evidence[vhost] = e
 	return e, ctx.Err()
 }
+
+// OtherClients reports whether a client of those protocols is connected to the vhost.
+func (c *Conn) OtherClients(ctx context.Context, vhost string, version cluster.Version) (bool, error) {
+	connections, err := c.Broker.DescribedConnections(ctx, vhost)
+	return slices.ContainsFunc(connections, func(client cluster.Connection) bool {
+		return strings.Contains(client.Protocol, "MQTT 5") || strings.Contains(client.Protocol, "AMQP 1") && keepsAMQP10(version)
+	}), err
+}
+
+// keepsAMQP10 is false where a plugin stores AMQP 1.0 as 0-9-1.
+func keepsAMQP10(version cluster.Version) bool { return version.AtLeast(4, 0, 0) }

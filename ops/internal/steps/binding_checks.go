@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -45,6 +46,7 @@ func CheckTaps(p *plan.Plan, s *cluster.Snapshot, bindings []cluster.Binding) {
 // The side needs its overview, exchanges and bindings. It gives the steps to run before anything changes.
 func CheckSwitch(p *plan.Plan, role plan.Role, side plan.Side, ids ...cluster.QueueID) (first []plan.Step) {
 	bindings := To(side.Bindings, ids...)
+	checkSwitchRights(p, side, bindings)
 	if CheckCopies(p, bindings); !CheckRingSwitch(p, side, bindings) {
 		return nil
 	}
@@ -54,6 +56,34 @@ func CheckSwitch(p *plan.Plan, role plan.Role, side plan.Side, ids ...cluster.Qu
 		}
 	}
 	return first
+}
+
+// checkSwitchRights blocks where the permissions, if they were read, would stop a switch half way.
+func checkSwitchRights(p *plan.Plan, side plan.Side, bindings []cluster.Binding) {
+	var lacking []plan.Object
+	for _, r := range side.Permissions {
+		need := func(right, source, name string) {
+			pattern, err := cluster.CompilePattern(cmp.Or(source, "^$"))
+			if err != nil {
+				return
+			}
+			o := plan.Object{Vhost: r.Vhost, Name: name, Detail: right}
+			if may, err := pattern.Match(name); !may && err == nil && !slices.Contains(lacking, o) {
+				lacking = append(lacking, o)
+			}
+		}
+		for _, b := range bindings {
+			if r.User == side.User && r.Vhost == b.Vhost {
+				need("read", r.Read, b.Source)
+				need("configure", r.Configure, SwitchPrefix+"*")
+				need("write", r.Write, SwitchPrefix+"*")
+				need("read", r.Read, SwitchPrefix+"*")
+			}
+		}
+	}
+	p.Flag(plan.Check{
+		ID: "no-access", Verdict: plan.Block, Summary: "User " + side.User + " lacks permissions for switching the bindings", Remedy: "grant them, or connect as another user",
+	}, lacking)
 }
 
 // To picks the bindings that lead to the queues.

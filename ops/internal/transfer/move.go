@@ -6,12 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/amqp"
 	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/celery"
 	"github.com/warren/warren/ops/internal/mover"
@@ -137,6 +134,9 @@ func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn, kind cluste
 	case m.StopAtETA && kind == cluster.Quorum:
 		job.Transform = celery.StopAtETA(job.Transform, time.Now)
 	}
+	if kind == cluster.Stream {
+		job.Transform = parkNested(job.Transform)
+	}
 	if m.Succeeds {
 		job.Transform = mover.KeepAsItIs(job.Transform)
 	}
@@ -163,49 +163,6 @@ func (m Move) delay(ctx context.Context, conn *run.Conn) (mover.Transform, error
 		return nil, run.Refuse("delayed tasks would not reach exactly %s: %w", m.To, problem)
 	}
 	return celery.Delay(topology.Router, m.To, target, time.Now), nil
-}
-
-// guardDelays ends the move at a message that its source would soon dead-letter, and that an unread destination would drop.
-func (m Move) guardDelays(ctx context.Context, env *run.Env, conn *run.Conn, job *mover.Job) error {
-	_, source, err := readQueue(ctx, env.Conn, m.From)
-	if err != nil || !source.DeadLetterExchange.Known {
-		return err
-	}
-	read := sync.OnceValue(func() bool {
-		h, _ := conn.Glance(context.WithoutCancel(ctx), m.To)
-		return h.Consumers.Value > 0
-	})
-	next := job.Transform
-	job.Transform = func(message *amqp.Message) (mover.Decision, error) {
-		if ms, err := strconv.ParseInt(message.Expiration, 10, 64); err == nil && ms < shortTTL.Milliseconds() && !read() {
-			return mover.Decision{}, fmt.Errorf("the next message expires after %s, and %s would drop it where %s dead-letters it; "+
-				"give the destination a dead-letter exchange or a consumer, or keep the messages with `warren purge --aside`", milliseconds(ms), m.To, m.From)
-		}
-		return next(message)
-	}
-	return nil
-}
-
-// guardLimits keeps a drop-head destination from overflowing, since the plan's counts may be old by now.
-func (m Move) guardLimits(ctx context.Context, job *mover.Job, conn *run.Conn, endpoint amqp.Endpoint, settings cluster.Settings) error {
-	if settings.MaxLength.Known {
-		job.Room = func(ctx context.Context) (int64, error) {
-			depth, err := endpoint.Count(ctx, m.To.Name)
-			return settings.MaxLength.Value - depth.Ready, err
-		}
-	}
-	if !settings.MaxBytes.Known || m.Follow { // there is no fresh count of bytes to follow by
-		return nil
-	}
-	detail, err := conn.Broker.Detail(ctx, m.To)
-	room, next := settings.MaxBytes.Value-detail.Bytes.Value, job.Transform
-	job.Transform = func(message *amqp.Message) (mover.Decision, error) {
-		if room -= int64(len(message.Body)); room < 0 {
-			return mover.Decision{}, mover.ErrFull
-		}
-		return next(message)
-	}
-	return err
 }
 
 // reportHeld tells of what the mover cannot see: what other clients hold, as Celery's workers do every ETA task, and dead letters.

@@ -3,19 +3,12 @@ package transfer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/amqp"
-	"github.com/warren/warren/ops/internal/broker"
-	"github.com/warren/warren/ops/internal/mover"
 	"github.com/warren/warren/ops/internal/run"
-	"github.com/warren/warren/ops/internal/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/text"
 )
 
 // warren's mover speaks AMQP 0-9-1, which changes some messages and cannot receive others.
@@ -27,6 +20,8 @@ const (
 
 	// OtherCluster is the Obstacle of whatever leaves its cluster.
 	OtherCluster = "they leave the cluster"
+
+	watchPause = 3 * time.Second
 
 	wouldLose = "such as AMQP 1.0's subject, footer and typed ids, and MQTT 5's payload format and repeated user properties"
 )
@@ -93,7 +88,7 @@ func obstacle(ctx context.Context, conn *run.Conn, c plan.Carry) (string, error)
 
 // CheckCarried blocks unless the messages that a plan carries out of the role's cluster would arrive whole.
 func CheckCarried(ctx context.Context, p *plan.Plan, role plan.Role, s *cluster.Snapshot, conn *run.Conn) error {
-	var altered, stuck []plan.Object
+	var altered, unsure, stuck []plan.Object
 	groups := map[plan.Carry][]cluster.QueueID{}
 	for _, c := range p.Carries {
 		if id := c.From; c.Role == role {
@@ -122,9 +117,12 @@ func CheckCarried(ctx context.Context, p *plan.Plan, role plan.Role, s *cluster.
 		if len(holding) == 0 {
 			continue
 		}
-		likely, err := conn.LikelyOtherProtocols(ctx, c.From.Vhost, holding, false)
+		likely, possible, err := conn.LikelyOtherProtocols(ctx, c.From.Vhost, holding, false)
 		if err != nil {
 			return err
+		}
+		for _, name := range possible {
+			unsure = append(unsure, plan.About(cluster.QueueID{Vhost: c.From.Vhost, Name: name}, ""))
 		}
 		for _, name := range likely {
 			altered = append(altered, plan.About(cluster.QueueID{Vhost: c.From.Vhost, Name: name}, "the broker's shovel would keep them whole, but %s", why))
@@ -136,100 +134,11 @@ func CheckCarried(ctx context.Context, p *plan.Plan, role plan.Role, s *cluster.
 		Remedy: "let their own consumers take them; accept this if there are none, or if nothing reads those fields",
 	}, slices.Compact(slices.SortedFunc(slices.Values(altered), byName)))
 	p.Flag(plan.Check{
+		ID: checkProtocols, Verdict: plan.Warn, Summary: "The cluster has had AMQP 1.0 or MQTT 5 messages. Any in these queues would lose fields " + wouldLose,
+	}, slices.Compact(slices.SortedFunc(slices.Values(unsure), byName)))
+	p.Flag(plan.Check{
 		ID: checkUnreadable, Verdict: plan.Block, Summary: "An earlier move met a message that warren cannot receive, and each try counts towards its delivery limit",
 		Remedy: "have its own consumer take it, then accept this",
 	}, slices.SortedFunc(slices.Values(stuck), byName))
 	return nil
-}
-
-// transport moves one queue's messages by the way that keeps them whole.
-type transport struct {
-	*ledger
-	job mover.Job
-	// shovel is nil for a job that only the mover can do.
-	shovel *shovel
-}
-
-func (t transport) run(ctx context.Context) (status mover.Status, err error) {
-	id, env := t.source.queue.QueueID, t.env
-	met, err := steps.ReadRecord(ctx, env.Broker, unreadableRecords, id.Digest())
-	if errors.Is(err, broker.ErrDenied) {
-		err = nil // nor could this user have written one
-	}
-	why := "warren must read each one"
-	if err == nil && t.shovel != nil {
-		why, err = obstacle(ctx, env.Conn, t.shovel.carry(env.Role(), t.source.settings, t.shovel.to, t.shovel.kind))
-	}
-	if err != nil {
-		return status, err
-	}
-	if why == "" {
-		t.shovel.place(ctx, env.Conn, t.source.queue)
-	}
-	signs, err := t.signs(ctx, why == "")
-	_, mayAlter := env.Plan.AcceptedFor(checkProtocols)
-	_, mayTry := env.Plan.AcceptedFor(checkUnreadable)
-	switch idle := t.source.before.Ready == cluster.Known[int64](0) && !t.job.Follow; {
-	case err != nil:
-		return status, err
-	case why == "" && (met.Readable || signs):
-		status, err = t.shovel.run(ctx, t.ledger, t.job, status)
-	case idle && (met.Readable || signs):
-	case met.Readable && !mayTry:
-		return status, run.Refuse("an earlier move met a message in %s that warren cannot receive; have its own consumer take it, then run this again with --accept %s", id, checkUnreadable)
-	case signs && !mayAlter:
-		return status, run.Refuse("%s shows signs of AMQP 1.0 or MQTT 5 messages, which would lose fields %s; to move them all the same, run this again with --accept %s", id, wouldLose, checkProtocols)
-	default:
-		t.job.Wary = met.Readable
-		if status, err = mover.Run(ctx, t.job); errors.Is(err, amqp.ErrUnreadable) && why == "" {
-			t.awaitReturn(ctx)
-			status, err = t.shovel.run(ctx, t.ledger, t.job, status)
-		}
-	}
-	t.remember(ctx, met.Readable, err)
-	return status, err
-}
-
-// signs of other protocols are any doubt where the shovel can serve. Elsewhere the plan has
-// judged the queue, and only such clients as have connected since are a reason to stop half way.
-func (t transport) signs(ctx context.Context, shovelServes bool) (bool, error) {
-	b := t.source
-	id, holding := b.queue.QueueID, b.before.Total().Value
-	parked := strings.HasPrefix(id.Name, mover.ParkingPrefix)
-	switch {
-	case t.shovel == nil, !shovelServes && strings.HasPrefix(id.Name, cluster.RecordPrefix):
-		return false, nil
-	case !shovelServes, parked, t.shovel.host == nil: // only the mover undoes parking, and repeats nothing from any node
-		likely, err := t.env.LikelyOtherProtocols(ctx, id.Vhost, map[string]int64{id.Name: holding}, !shovelServes)
-		return len(likely) > 0, err
-	case t.shovel.Succeeds && b.settings.DeadLetterExchange.Known: // 4.x starts x-death's counts again for what a client publishes
-		return true, nil
-	case b.queue.Type == cluster.Quorum && !b.settings.DeliveryLimit.Known: // a shelter, whose expirations only the mover gives back
-		return t.env.MayHaveOtherProtocols(ctx, id, holding, cluster.StatisticsLag)
-	}
-	return t.env.MayHaveOtherProtocols(ctx, id, holding, 0)
-}
-
-// awaitReturn lets the source take back what the mover held, so that it stays at the head.
-func (t transport) awaitReturn(ctx context.Context) {
-	was := t.source.before
-	_ = t.env.Until(ctx, cluster.StatisticsLag, "the message to return", func(ctx context.Context) (bool, error) { // else others have come
-		h, err := t.env.Glance(ctx, t.source.queue.QueueID)
-		return h.Consumers.Value <= was.Consumers.Value && h.Unacked.Value <= was.Unacked.Value, err
-	})
-}
-
-func (t transport) remember(ctx context.Context, recorded bool, outcome error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), afterword)
-	defer cancel()
-	id := t.source.queue.QueueID
-	switch {
-	case errors.Is(outcome, amqp.ErrUnreadable):
-		record := unreadable{id, text.Error(outcome), time.Now().UTC()}
-		if err := steps.WriteRecord(ctx, t.env.Broker, unreadableRecords, id.Digest(), record); err != nil {
-			t.env.Warn("That could not be recorded, so nothing stops another move from fetching the message again: %s", text.Error(err))
-		}
-	case outcome == nil && recorded && t.job.Limit == 0:
-		_ = steps.DeleteRecord(ctx, t.env.Broker, unreadableRecords, id.Digest()) // at worst the next plan asks again
-	}
 }
