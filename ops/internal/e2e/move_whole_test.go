@@ -142,15 +142,19 @@ func TestWhatCannotArriveWholeIsBlocked(t *testing.T) {
 	from := mixedCluster(t, v4).newVhost()
 	to := secondMixedCluster(t, v4).newVhostNamed(from.Name)
 	w := from.c.warren()
-	for _, queue := range []string{"rich", "plain"} {
+	for _, queue := range []string{"rich", "plain", "masked"} {
 		from.declare(queue, "quorum", nil)
 		to.declare(queue, "quorum", nil)
 	}
 	sent, plain := richMessages(40, 17), from.fill("plain", 40)
 	from.sendAMQP10(from.queueAddress("rich"), sent...)
+	from.fill("masked", 50)
+	from.receiveAMQP10("masked", 50)
+	from.sendAMQP10(from.queueAddress("masked"), sent[:3]...)
 	away := []string{"-p", from.Name, "--to", to.c.url(), "--yes"}
 	for _, command := range [][]string{
 		append([]string{"move", "rich"}, away...),
+		append([]string{"move", "masked"}, away...),
 		{"move", "rich", "-p", from.Name, "--to-queue", "plain", "--rate", "10", "--yes"},
 		{"replay", "rich", "-p", from.Name, "--yes"},
 	} {

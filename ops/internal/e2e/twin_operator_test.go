@@ -42,7 +42,7 @@ func (r *twinRun) remedyFor(check string) twinRemedy {
 		return explained(accepts, r.has(withMQTT))
 	case "other-protocols":
 		noWay := r.from == v3 || r.route.crosses || r.route.replays || r.route.kafka
-		if r.has(withAMQP10, withMQTT) {
+		if r.has(withMQTT) || r.has(withAMQP10) && r.from == v4 {
 			return explained(givesUp, noWay)
 		}
 		return explained(accepts, noWay && r.mixed()) // the signs are those of other vhosts

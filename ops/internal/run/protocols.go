@@ -90,7 +90,8 @@ func (c *Conn) LikelyOtherProtocols(ctx context.Context, vhost string, holding m
 	}
 	died := sync.OnceValue(func() int64 { return c.vanished(ctx, vhost) })
 	for name, surplus := range doubtful {
-		if e.connected || surplus > 0 && surplus > died() {
+		// Messages that left without an acknowledgement can hide any number of others.
+		if e.connected || surplus > 0 && surplus > died() || surplus < 0 && open[name] > 0 {
 			likely = append(likely, name)
 			c.expect(cluster.QueueID{Vhost: vhost, Name: name})
 		} else {

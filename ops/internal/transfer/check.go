@@ -97,7 +97,12 @@ func (c *checker) add(kind trouble, id cluster.QueueID, format string, args ...a
 		i, c.checks = len(c.checks), append(c.checks, kind.Check)
 	}
 	check := &c.checks[i]
-	check.Objects = append(check.Objects, plan.About(id, format, args...))
+	about := plan.About(id, format, args...)
+	if last := len(check.Objects) - 1; last >= 0 && check.Objects[last].String() == about.String() {
+		check.Objects[last].Detail += "; " + about.Detail
+		return
+	}
+	check.Objects = append(check.Objects, about)
 	check.Summary = kind.one
 	if n := len(check.Objects); n > 1 && kind.many != "" {
 		check.Summary = fmt.Sprintf(kind.many, text.Number(n))
