@@ -253,3 +253,16 @@ func TestMigrateKeepsTheCountOfAMessagesDeaths(t *testing.T) {
 		t.Errorf("its deaths are %v", deaths)
 	}
 }
+
+func TestARingIsNotBoundAnewUnderAPublisherThatHasJustBegun(t *testing.T) {
+	t.Parallel()
+	v := mixedCluster(t, v4).newVhost()
+	for _, queue := range []string{"a", "b"} {
+		v.declare(queue, "classic", nil)
+		v.bind("ring", "x-consistent-hash", queue, "3")
+	}
+	migrateForget(v)
+	asked := v.c.warren().withNodeCommand().onTerminal("migrate", "queue", "a", "-p", v.Name, "--in-place", "--idle", "1s").see("Type a to go ahead")
+	startPublisher(t, v.amqpURLs(), "ring", "key")
+	asked.send("a\n").wait().requireExit(3).requireOutput("ring gets messages")
+}

@@ -41,7 +41,7 @@ func (s *twinScenario) fieldsOf(message any) twinFields {
 		switch {
 		case twinTolerated.MatchString(path), s.route.replays && twinDeaths.MatchString(path):
 			delete(fields, path)
-		case path == "Timestamp" && fields["Headers.x-mqtt-publish-qos"] != "": // the broker's own, of its arrival in each twin
+		case path == "Timestamp" && s.has(withMQTT) && value != twinTime.UTC().String(): // the broker's own, of an MQTT message's arrival in each twin
 			delete(fields, path)
 		case twinDeathQueue.MatchString(path):
 			fields[path] = twinOtherNames.Replace(value)

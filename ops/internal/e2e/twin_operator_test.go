@@ -131,7 +131,9 @@ func (r *twinRun) try(traffic twinTraffic, args ...string) (done *twinResult) {
 			}
 		}
 		if result.Run != "" {
-			blocks = []string{refusedWhileRunning}
+			if blocks = []string{refusedWhileRunning}; strings.Contains(result.Summary, "--accept hash-ring") {
+				blocks = []string{"hash-ring"}
+			}
 		} else if len(blocks) == 0 {
 			r.t.Fatalf("a block that applications can get past cannot be accepted: %s", result.Summary)
 		}

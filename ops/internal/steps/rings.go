@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/broker"
@@ -162,9 +163,9 @@ func (s copyRing) Run(ctx context.Context, env *run.Env) error {
 	return r.build(context.WithoutCancel(ctx), env)
 }
 
-// ReadRings sees, before anything changes, that a switch of the queue's bindings will be able to read its rings.
+// ReadRings sees, before anything changes, that a switch of the queue's bindings will be able to read its rings, and that they are idle.
 func ReadRings(role plan.Role, id cluster.QueueID) plan.Step {
-	return plan.NewStep(role, "See that the consistent-hash rings of "+id.Name+" can be read", readRings{id})
+	return plan.NewStep(role, "See that the consistent-hash rings of "+id.Name+" can be read, and are idle", readRings{id})
 }
 
 type readRings struct{ cluster.QueueID }
@@ -177,7 +178,25 @@ func (s readRings) Run(ctx context.Context, env *run.Env) error {
 		return err
 	}
 	_, err = ringsOf(ctx, env, bindings)
-	return err
+	if _, accepted := env.Plan.AcceptedFor(CheckHashRing); accepted || err != nil {
+		return err
+	}
+	// The plan's rates miss a publisher that had only just begun.
+	began := run.Shared(env, "rings watched", time.Now)
+	if err := run.Pause(ctx, time.Until(began.Add(env.Limit(cluster.StatisticsLag)))); err != nil {
+		return err
+	}
+	parts := []cluster.Part{cluster.PartExchanges, cluster.PartBindings}
+	now, err := env.Broker.Observe(ctx, cluster.Want{Parts: parts, Vhost: s.Vhost})
+	if err != nil {
+		return err
+	}
+	for _, x := range Rings(now, bindings) {
+		if Fed(now, x) {
+			return run.Refuse("exchange %s gets messages, which would go to other queues while its ring is bound anew; pause its publishers, or --accept %s", x.Name, CheckHashRing)
+		}
+	}
+	return now.Missing(parts...)
 }
 
 // ringsOf reads the rings that the bindings share with others. Without a node command, which the plan has then blocked on, it gives none.
