@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/warren/warren/ops/cluster"
@@ -40,7 +41,7 @@ func (c *Client) Totals(ctx context.Context, vhost string, names []string) (map[
 			unlisted = append(unlisted, name)
 		}
 	}
-	return queues, each(ctx, unlisted, func(ctx context.Context, name string) error {
+	err := each(ctx, unlisted, func(ctx context.Context, name string) error {
 		var r row
 		err := c.Get(ctx, Path("queues", vhost, name)+query, &r)
 		if err != nil && !Lost(err) { // it can fail for a queue that is down
@@ -53,4 +54,9 @@ func (c *Client) Totals(ctx context.Context, vhost string, names []string) (map[
 		}
 		return absentIsEmpty(err)
 	})
+	// Older releases give totals only in the listing, and call a queue "live" elsewhere.
+	if err == nil && slices.ContainsFunc(unlisted, func(name string) bool { return queues[name].State == "live" && !queues[name].Messages.Known }) {
+		_, err = list(ctx, c, Path("queues", vhost)+query, keep)
+	}
+	return queues, err
 }
