@@ -88,10 +88,10 @@ func (c *Conn) LikelyOtherProtocols(ctx context.Context, vhost string, holding m
 	if err == nil && len(doubtful) > 0 && !e.connected { // a new connection shows only now
 		e, err = c.evidenceFor(ctx, vhost)
 	}
-	died := sync.OnceValue(func() int64 { return c.vanished(ctx, vhost) })
+	died := sync.OnceValue(func() map[string]int64 { return c.deadLetters(ctx, vhost) })
 	for name, surplus := range doubtful {
 		// Messages that left without an acknowledgement can hide any number of others.
-		if e.connected || surplus > 0 && surplus > died() || surplus < 0 && open[name] > 0 {
+		if e.connected || surplus > 0 && surplus > died()[name] || surplus < 0 && open[name] > 0 {
 			likely = append(likely, name)
 			c.expect(cluster.QueueID{Vhost: vhost, Name: name})
 		} else {
@@ -141,13 +141,30 @@ func unexplained(holding int64, before, after cluster.Flow) int64 {
 	return holding + before.Ack.Total.Value + before.AutoAck.Total.Value - after.Publish.Total.Value
 }
 
-// vanished is how many of a vhost's 0-9-1 messages may have been dead-lettered, which no queue counts as a publish.
-func (c *Conn) vanished(ctx context.Context, vhost string) (n int64) {
-	all, _ := c.vhostStatistics(ctx, vhost) // without them nothing is explained
-	for _, d := range all {
-		n += max(-unexplained(d.Messages.Value, d.Flow, d.Flow), 0)
+// deadLetters is the most 0-9-1 messages that each queue of a vhost can have got by dead-lettering, which counts as no publish.
+func (c *Conn) deadLetters(ctx context.Context, vhost string) map[string]int64 {
+	parts := []cluster.Part{cluster.PartOverview, cluster.PartQueues, cluster.PartQueueStats, cluster.PartPolicies, cluster.PartBindings}
+	s, _ := c.Broker.Observe(ctx, cluster.Want{Parts: parts, Vhost: vhost}) // what cannot be read explains nothing
+	got, through, policies := map[string]int64{}, map[string]int64{}, s.CompilePolicies()
+	for _, d := range s.Details {
+		q, ok := s.Queue(d.QueueID)
+		if !ok {
+			continue
+		}
+		settings, vanished := policies.Settings(q), max(-unexplained(d.Messages.Value, d.Flow, d.Flow), 0)
+		if exchange := settings.DeadLetterExchange; exchange == cluster.Known("") {
+			got[settings.DeadLetterRoutingKey.Value] += vanished
+		} else if exchange.Known {
+			through[exchange.Value] += vanished
+		}
 	}
-	return n
+	counted := map[[2]string]bool{}
+	for _, b := range s.Bindings {
+		if route := [2]string{b.Source, b.Destination}; b.DestinationType == cluster.ToQueue && !counted[route] {
+			got[b.Destination], counted[route] = got[b.Destination]+through[b.Source], true
+		}
+	}
+	return got
 }
 
 func (c *Conn) statistics(ctx context.Context, vhost string, names []string) (map[string]cluster.QueueDetail, error) {
