@@ -159,8 +159,7 @@ func (l *ledger) close(ctx context.Context, to string, status mover.Status) (clu
 		if b == nil || added == 0 {
 			return
 		}
-		accepted, _ := l.env.Plan.AcceptedFor(checkDrops)
-		end, err := b.close(ctx, change{added: added, mayDrop: accepted[plan.Object{Vhost: b.queue.Vhost, Name: b.queue.Name}]})
+		end, err := b.close(ctx, change{added: added, mayDrop: dropsAccepted(l.env.Plan, cluster.QueueID{Vhost: b.queue.Vhost, Name: b.queue.Name})})
 		*figure -= min(end.missing, added)
 		tally.Missing, unchecked = tally.Missing+end.missing, errors.Join(unchecked, err)
 	}
@@ -173,4 +172,16 @@ func (l *ledger) close(ctx context.Context, to string, status mover.Status) (clu
 		err = run.Mark(run.ErrUnknown, "the move could not be checked against the broker's counts: %w", unchecked)
 	}
 	return source.after, err
+}
+
+// destination is a queue's balance, opened when the first message is about to go there.
+func (l *ledger) destination(ctx context.Context, conn *run.Conn, id cluster.QueueID) (*balance, error) {
+	if b := l.destinations[id.Name]; b != nil {
+		return b, nil
+	}
+	b, err := openBalance(ctx, l.env, conn, id)
+	if err == nil {
+		l.destinations[id.Name] = b
+	}
+	return b, err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -146,4 +147,10 @@ func (c *checker) checkSize(from, to end) {
 	case bytes.Value > defaultMaxSize:
 		c.add(mayBeLarge, from.id, "%s on average", text.Bytes(bytes.Value/max(count, 1)))
 	}
+}
+
+// dropsAccepted reports whether the operator has agreed that this destination drops its oldest messages.
+func dropsAccepted(p *plan.Plan, to cluster.QueueID) bool {
+	accepted, _ := p.AcceptedFor(checkDrops)
+	return accepted[plan.Object{Vhost: to.Vhost, Name: to.Name}]
 }

@@ -43,12 +43,9 @@ func (d Destination) connect(ctx context.Context, l *ledger, job *mover.Job) err
 		if err != nil || decision.Fate != mover.Sent || name == "" {
 			return decision, err
 		}
-		b := l.destinations[name]
-		if b == nil {
-			if b, err = openBalance(context.WithoutCancel(ctx), l.env, d.Conn, cluster.QueueID{Vhost: d.Vhost, Name: name}); err != nil {
-				return decision, err
-			}
-			l.destinations[name] = b
+		b, err := l.destination(context.WithoutCancel(ctx), d.Conn, cluster.QueueID{Vhost: d.Vhost, Name: name})
+		if err != nil {
+			return decision, err
 		}
 		b.mayExpire = b.mayExpire || m.Expiration != ""
 		decision.Route = b.wayIn(decision.Route, m)

@@ -143,8 +143,7 @@ func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn, kind cluste
 	if err == nil && m.Standalone && m.Celery == nil && !settings.DeadLetterExchange.Known {
 		err = m.guardDelays(ctx, env, conn, &job)
 	}
-	accepted, _ := env.Plan.AcceptedFor(checkDrops)
-	if err == nil && kind != cluster.Stream && settings.Overflow == cluster.DropHead && !accepted[plan.Object{Vhost: m.To.Vhost, Name: m.To.Name}] {
+	if err == nil && kind != cluster.Stream && settings.Overflow == cluster.DropHead && !dropsAccepted(env.Plan, m.To) {
 		err = m.guardLimits(ctx, &job, conn, endpoint, settings)
 	}
 	return job, err

@@ -16,7 +16,6 @@ import (
 	"github.com/warren/warren/ops/internal/mover"
 	"github.com/warren/warren/ops/internal/run"
 	"github.com/warren/warren/ops/internal/steps"
-	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -79,12 +78,9 @@ func (s *shovel) run(ctx context.Context, l *ledger, job mover.Job, before mover
 	if s.status.Into == nil {
 		s.status.Into = map[string]int64{}
 	}
-	to := l.destinations[s.To.Name]
-	if to == nil {
-		if to, err = openBalance(ctx, l.env, l.env.Conn, s.To); err != nil {
-			return s.status, err
-		}
-		l.destinations[s.To.Name] = to
+	to, err := l.destination(ctx, l.env.Conn, s.To)
+	if err != nil {
+		return s.status, err
 	}
 	to.mayExpire = true
 	defer func() {
@@ -132,8 +128,7 @@ func (s *shovel) nextBatch(ctx context.Context, from, to *balance) (int64, error
 	if s.job.Limit > 0 {
 		n = min(n, s.job.Limit-s.status.Taken())
 	}
-	accepted, _ := s.env.Plan.AcceptedFor(checkDrops)
-	if n == 0 || !to.settings.Bounded() || to.queue.Type == cluster.Stream || accepted[plan.Object{Vhost: s.To.Vhost, Name: s.To.Name}] {
+	if n == 0 || !to.settings.Bounded() || to.queue.Type == cluster.Stream || dropsAccepted(s.env.Plan, s.To) {
 		return n, nil
 	}
 	room, err := s.room(ctx, to)
