@@ -190,22 +190,8 @@ func TestDRCopiesBindingsExactly(t *testing.T) {
 func TestDRKeepsEachKeyOfARingInItsQueue(t *testing.T) {
 	t.Parallel()
 	p := newDRPair(t, mixedCluster(t, v4), secondMixedCluster(t, v4))
-	shards := []string{"d", "b", "a", "c"}
-	for _, queue := range shards {
-		p.a.declare(queue, "quorum", nil)
-		p.a.bind("ring", "x-consistent-hash", queue, "3")
-	}
-	shares := func(v *testVhost) map[string][]int {
-		for n := 1; n <= 40; n++ {
-			v.publish("ring", fmt.Sprint("key-", n), numbered(n))
-		}
-		got := map[string][]int{}
-		for _, queue := range shards {
-			got[queue] = numbersOf(t, v.consumeAll(queue))
-		}
-		return got
-	}
-	want := shares(p.a)
+	p.a.declareRing("quorum")
+	want := p.a.ringShares()
 	// Other tests speak other protocols to these clusters.
 	protect := []string{"dr", "protect", "--mode", "move", "--yes", "--accept", "other-protocols", "--queue-pattern"}
 	blind := newWarren(t).with("--primary", p.a.c.url(), "--standby", p.b.c.url(), "--vhost", p.a.Name)
@@ -213,7 +199,7 @@ func TestDRKeepsEachKeyOfARingInItsQueue(t *testing.T) {
 	p.w.run(append(protect, "^[abc]$")...).requireExit(3).requireOutput("without d")
 	p.w.ok(append(protect, ".*")...)
 	p.w.ok(drPromotions["failover"]...)
-	if got := shares(p.b); !reflect.DeepEqual(got, want) {
+	if got := p.b.ringShares(); !reflect.DeepEqual(got, want) {
 		t.Fatalf("the keys went to %v, and now go to %v", want, got)
 	}
 }

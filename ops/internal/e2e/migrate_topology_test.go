@@ -99,32 +99,40 @@ func TestMigrateCopiesTypedBindings(t *testing.T) {
 	next.aidRequireHolds("copied", numbersUpTo(8)...)
 }
 
+// ringQueues are out of alphabetical order, so that binding them again as listed would move keys.
+var ringQueues = []string{"d", "b", "a", "c"}
+
+func (v *testVhost) declareRing(kind string) {
+	for _, queue := range ringQueues {
+		v.declare(queue, kind, nil)
+		v.bind("ring", "x-consistent-hash", queue, "3")
+	}
+}
+
+// ringShares publishes 40 keys to the ring and says which queue got which.
+func (v *testVhost) ringShares() map[string][]int {
+	for n := 1; n <= 40; n++ {
+		v.publish("ring", fmt.Sprint("key-", n), numbered(n))
+	}
+	got := map[string][]int{}
+	for _, queue := range ringQueues {
+		got[queue] = numbersOf(v.c.t, v.consumeAll(queue))
+	}
+	return got
+}
+
 func TestMigrateKeepsEachKeyOfARingInItsQueue(t *testing.T) {
 	t.Parallel()
 	old, next := oldAndNewVhost(mixedCluster(t, v4))
-	shards := []string{"d", "b", "a", "c"}
-	for _, queue := range shards {
-		old.declare(queue, "classic", nil)
-		old.bind("ring", "x-consistent-hash", queue, "3")
-	}
-	shares := func(v *testVhost) map[string][]int {
-		for n := 1; n <= 40; n++ {
-			v.publish("ring", fmt.Sprint("key-", n), numbered(n))
-		}
-		got := map[string][]int{}
-		for _, queue := range shards {
-			got[queue] = numbersOf(t, v.consumeAll(queue))
-		}
-		return got
-	}
-	want, blind, w := shares(old), old.c.warren(), old.c.warren().withNodeCommand()
+	old.declareRing("classic")
+	want, blind, w := old.ringShares(), old.c.warren(), old.c.warren().withNodeCommand()
 	for _, route := range []struct {
 		command []string
 		ends    *testVhost
 	}{{inPlaceArgs(old, "b"), old}, {[]string{"migrate", "vhost", old.Name, next.Name, "--yes"}, next}} {
 		blind.run(route.command...).requireExit(3).requireOutput("hash-ring")
 		w.finishMigration(route.command...)
-		if got := shares(route.ends); !reflect.DeepEqual(got, want) {
+		if got := route.ends.ringShares(); !reflect.DeepEqual(got, want) {
 			t.Fatalf("%v: the keys went to %v, and now go to %v", route.command, want, got)
 		}
 	}
