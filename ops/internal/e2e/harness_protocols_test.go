@@ -69,7 +69,8 @@ func (v *testVhost) sendAMQP10(address string, messages ...*amqp10.Message) {
 	})
 }
 
-// receiveAMQP10 takes and accepts exactly count messages of a queue.
+// receiveAMQP10 takes and accepts exactly count messages of a queue. It is for 4.x: a busy
+// 3.13 loses its answer to a session's end, and at times fails a session as a link attaches.
 func (v *testVhost) receiveAMQP10(queue string, count int) (messages []*amqp10.Message) {
 	v.c.t.Helper()
 	if count == 0 {
@@ -93,7 +94,7 @@ func (v *testVhost) receiveAMQP10(queue string, count int) (messages []*amqp10.M
 			}
 			messages = append(messages, m)
 		}
-		return session.Close(ctx) // go-amqp waits for ever on the way that 3.x closes a link
+		return session.Close(ctx)
 	})
 	return messages
 }

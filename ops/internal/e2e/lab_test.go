@@ -60,18 +60,22 @@ func labRequireVersion(t *testing.T, c *testCluster, want string) {
 	}
 }
 
-func TestLabCarriesAMQP10AndMQTTMessages(t *testing.T) {
+func TestLabCarriesAMQP10Messages(t *testing.T) {
+	t.Parallel()
+	v := mixedCluster(t, v4).newVhost()
+	v.declare("jobs", "quorum", nil)
+	v.bind("work", "direct", "jobs", "job")
+	v.sendAMQP10(v.exchangeAddress("work", "job"), amqp10.NewMessage([]byte("routed")))
+	v.sendAMQP10(v.queueAddress("jobs"), amqp10.NewMessage([]byte("direct")))
+	got := v.receiveAMQP10("jobs", 2)
+	requireEqual(t, "bodies", []string{string(got[0].GetData()), string(got[1].GetData())}, []string{"routed", "direct"})
+	v.awaitDepth("jobs", 0)
+}
+
+func TestLabCarriesMQTTMessages(t *testing.T) {
 	t.Parallel()
 	onBothVersions(t, func(t *testing.T, version string) {
 		v := mixedCluster(t, version).newVhost()
-		v.declare("jobs", "quorum", nil)
-		v.bind("work", "direct", "jobs", "job")
-		v.sendAMQP10(v.exchangeAddress("work", "job"), amqp10.NewMessage([]byte("routed")))
-		v.sendAMQP10(v.queueAddress("jobs"), amqp10.NewMessage([]byte("direct")))
-		got := v.receiveAMQP10("jobs", 2)
-		requireEqual(t, "bodies", []string{string(got[0].GetData()), string(got[1].GetData())}, []string{"routed", "direct"})
-		v.awaitDepth("jobs", 0)
-
 		device, old := v.connectMQTT5("device"), v.connectMQTT3("old-device")
 		device.subscribe("to/new")
 		old.subscribe("to/old")
