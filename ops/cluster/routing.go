@@ -204,6 +204,43 @@ func (t *RoutingTable) Matching(key string, headers Table) []*Binding {
 	return nil
 }
 
+// DeadLetterRoutes are the bindings by which the dead letters of a queue with these settings can reach a queue.
+// Without a dead-letter key each has its own, so any binding on the way can take one.
+func (r *Router) DeadLetterRoutes(vhost string, s Settings) (routes []Binding) {
+	exchange, key := s.DeadLetterExchange, s.DeadLetterRoutingKey
+	if exchange == Known("") {
+		if _, exists := r.snapshot.Queue(QueueID{vhost, key.Value}); exists {
+			routes = append(routes, Binding{Vhost: vhost, Destination: key.Value, DestinationType: ToQueue})
+		}
+		return routes
+	}
+	seen := map[string]bool{"": true}
+	var follow func(string)
+	follow = func(name string) {
+		table, exists := r.Table(vhost, name)
+		if !exists || seen[name] {
+			return
+		}
+		seen[name] = true
+		taking, certain := table.Bindings, table.RoutesAs == FanoutExchange
+		if key.Known && (table.RoutesAs == DirectExchange || table.RoutesAs == TopicExchange) {
+			taking, certain = table.Matching(key.Value, nil), true
+		}
+		for _, b := range taking {
+			if b.DestinationType == ToExchange {
+				follow(b.Destination)
+			} else {
+				routes = append(routes, *b)
+			}
+		}
+		if !certain || len(taking) == 0 {
+			follow(table.Alternate)
+		}
+	}
+	follow(exchange.Value)
+	return routes
+}
+
 // DeadLetteringTo lists the other queues that dead-letter to this one by its name, through the default exchange.
 func (s *Snapshot) DeadLetteringTo(id QueueID, policies *PolicySet) (sources []*Queue) {
 	for i := range s.Queues {

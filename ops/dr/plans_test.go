@@ -59,6 +59,30 @@ func TestProtectLeavesAUserInUseAlone(t *testing.T) {
 	}
 }
 
+func TestProtectFindsADeadLetterQueueBehindOtherExchanges(t *testing.T) {
+	for name, through := range map[string]func(*cluster.Snapshot, *cluster.Exchange){
+		"a binding": func(eu *cluster.Snapshot, _ *cluster.Exchange) {
+			eu.Bindings = append(eu.Bindings, cluster.Binding{Vhost: shop, Source: "dlx", Destination: "rest", DestinationType: cluster.ToExchange})
+		},
+		"an alternate": func(_ *cluster.Snapshot, dlx *cluster.Exchange) {
+			dlx.Arguments = cluster.Table{"alternate-exchange": "rest"}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eu, us := samplePair()
+			orders, _ := eu.Queue(cluster.QueueID{Vhost: shop, Name: "orders"})
+			orders.Arguments = cluster.Table{"x-dead-letter-exchange": "dlx"}
+			addQueue(eu, "unwanted")
+			dlx := cluster.Exchange{Vhost: shop, Name: "dlx", Type: "direct", Durable: true}
+			through(eu, &dlx)
+			eu.Exchanges = append(eu.Exchanges, dlx, cluster.Exchange{Vhost: shop, Name: "rest", Type: "fanout", Durable: true})
+			eu.Bindings = append(eu.Bindings, cluster.Binding{Vhost: shop, Source: "rest", Destination: "unwanted", DestinationType: cluster.ToQueue})
+			p, _ := Protect(observed(eu, us), shop, Protection{Selection: Selection{Queues: []string{"orders"}}})
+			requireChecks(t, p.Checks, plan.Warn, "dead-letters-lost", "link-not-encrypted")
+		})
+	}
+}
+
 func TestTheNewerRecordGivesTheDirection(t *testing.T) {
 	eu, us := protectedPair()
 	requirePrimary := func(want string) {

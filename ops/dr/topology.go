@@ -213,17 +213,11 @@ func (p *pair) checkDeadLetters(queues []*cluster.Queue, grave bool) {
 	found := map[plan.Verdict][]plan.Object{}
 	for _, q := range queues {
 		settings := set.Settings(q)
-		exchange, key := settings.DeadLetterExchange, settings.DeadLetterRoutingKey
 		var targets []string
-		if table, ok := router.Table(p.vhost, exchange.Value); exchange.Known && key.Known {
-			targets = router.Route(p.vhost, exchange.Value, key.Value, nil).Queues
-		} else if exchange.Known && ok {
-			for _, b := range table.Bindings {
-				if b.DestinationType == cluster.ToQueue {
-					targets = append(targets, b.Destination)
-				}
-			}
+		for _, b := range router.DeadLetterRoutes(p.vhost, settings) {
+			targets = append(targets, b.Destination)
 		}
+		slices.Sort(targets)
 		if targets = slices.DeleteFunc(targets, func(name string) bool { return there[name] || ours(name) }); len(targets) > 0 {
 			verdict := plan.Warn
 			if grave && q.Messages != cluster.Known[int64](0) && (settings.MessageTTL.Known || q.Consumers.Value == 0) {

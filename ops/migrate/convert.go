@@ -163,27 +163,11 @@ func (t *topology) leaveTransient(arriving *cluster.Snapshot, dead []cluster.Bin
 // deadLetterRoutes are the bindings, as the other side is to have them, by which the queues' dead letters can reach a queue.
 func (m Migration) deadLetterRoutes(leaving *cluster.Snapshot, queues []cluster.Queue) (routes []cluster.Binding) {
 	_, to := m.way()
-	policies, out, seen := leaving.CompilePolicies(), map[exchangeID][]cluster.Binding{}, map[exchangeID]bool{}
-	for _, b := range leaving.Bindings {
-		out[exchangeID{b.Vhost, b.Source}] = append(out[exchangeID{b.Vhost, b.Source}], b)
-	}
-	var follow func(cluster.Binding)
-	follow = func(b cluster.Binding) {
-		if x := (exchangeID{b.Vhost, b.Destination}); b.DestinationType == cluster.ToQueue {
+	policies, router := leaving.CompilePolicies(), cluster.NewRouter(leaving)
+	for i, q := range queues {
+		for _, b := range router.DeadLetterRoutes(q.Vhost, policies.Settings(&queues[i])) {
 			b.Vhost = cmp.Or(to.Vhost, b.Vhost)
 			routes = append(routes, b)
-		} else if !seen[x] {
-			seen[x] = true
-			for _, next := range out[x] {
-				follow(next)
-			}
-		}
-	}
-	for i, q := range queues {
-		if s := policies.Settings(&queues[i]); s.DeadLetterExchange == cluster.Known("") {
-			follow(cluster.Binding{Vhost: q.Vhost, Destination: s.DeadLetterRoutingKey.Value, DestinationType: cluster.ToQueue})
-		} else if s.DeadLetterExchange.Known {
-			follow(cluster.Binding{Vhost: q.Vhost, Destination: s.DeadLetterExchange.Value, DestinationType: cluster.ToExchange})
 		}
 	}
 	return routes
