@@ -16,7 +16,8 @@ func moveActions() []Action {
 		Name: "move", Summary: "Move a queue's messages to another queue, vhost or cluster", Subjects: []Subject{OnQueue},
 		Help: `A message leaves the source only when the destination has confirmed it, and
 order is kept. A crash loses nothing and repeats at most 2,000 messages; a stop
-with ctrl+c repeats none. Run it again to carry on. The destination must exist.`,
+with ctrl+c repeats none, or says so. Run it again to carry on. The destination
+must exist.`,
 		Example: `  warren move orders --to-queue orders.quorum
   warren move orders --vhost shop --to green --rate 500 --follow
   warren move celery --vhost old --to-vhost new --celery`,

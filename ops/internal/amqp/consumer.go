@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"context"
+	"math"
 	"strconv"
 	"sync"
 
@@ -42,11 +43,20 @@ func (e Endpoint) Consumer(ctx context.Context, purpose, queue string) (*Consume
 // Subscribe starts deliveries, at most prefetch beyond those acknowledged. The
 // channel closes after Cancel, or when the link or the queue is gone.
 func (c *Consumer) Subscribe(prefetch int) (<-chan *Message, error) {
+	return c.subscribe(prefetch, nil)
+}
+
+// Intercept is Subscribe ahead of every other consumer, which gets nothing until prefetch messages have come.
+func (c *Consumer) Intercept(prefetch int) (<-chan *Message, error) {
+	return c.subscribe(prefetch, amqp091.Table{"x-priority": int32(math.MaxInt32)})
+}
+
+func (c *Consumer) subscribe(prefetch int, arguments amqp091.Table) (<-chan *Message, error) {
 	if err := c.ch.Qos(prefetch, 0, false); err != nil {
 		return nil, explain(err)
 	}
 	c.turn++
-	deliveries, err := c.ch.Consume(c.queue, c.tag(), false, false, false, false, nil)
+	deliveries, err := c.ch.Consume(c.queue, c.tag(), false, false, false, false, arguments)
 	if err != nil {
 		return nil, explain(err)
 	}

@@ -66,6 +66,8 @@ type shovelStatusRow struct {
 	DestinationQueue cluster.Opt[string] `json:"dest_queue"`
 	Blocked          cluster.Opt[string] `json:"blocked_status"`
 	Forwarded        cluster.Opt[int64]  `json:"forwarded"`
+	ToConfirm        cluster.Opt[int64]  `json:"remaining"`
+	ToForward        cluster.Opt[int64]  `json:"remaining_unacked"`
 }
 
 // update prefers a running row, since a shovel that moved between nodes can have two.
@@ -112,22 +114,34 @@ func (c *Client) Shovels(ctx context.Context) ([]cluster.Shovel, error) {
 	return shovels, nil
 }
 
-// ShovelDefined reports whether a shovel has its definition.
-func (c *Client) ShovelDefined(ctx context.Context, vhost, name string) (bool, error) {
-	return Found(c.Get(ctx, Path("parameters", "shovel", vhost, name), &struct{}{}))
+// ShovelDefinition is a shovel without its status. Defined is false if there is none.
+func (c *Client) ShovelDefinition(ctx context.Context, vhost, name string) (cluster.Shovel, error) {
+	var row shovelDefinitionRow
+	if defined, err := Found(c.Get(ctx, Path("parameters", "shovel", vhost, name), &row)); !defined {
+		return cluster.Shovel{Vhost: vhost, Name: name}, err
+	}
+	return row.shovel(), nil
+}
+
+// ShovelProgress is the status of a shovel that ends after a number of messages.
+type ShovelProgress struct {
+	cluster.Shovel
+	// Settled is true if every message that it has forwarded is confirmed.
+	Settled bool
 }
 
 // Shovel is the status of one shovel, and whether it is defined after that was read.
-func (c *Client) Shovel(ctx context.Context, vhost, name string) (cluster.Shovel, error) {
-	s := cluster.Shovel{Vhost: vhost, Name: name}
+func (c *Client) Shovel(ctx context.Context, vhost, name string) (ShovelProgress, error) {
+	s := ShovelProgress{Shovel: cluster.Shovel{Vhost: vhost, Name: name}}
 	statuses, err := list(ctx, c, Path("shovels", vhost), same[shovelStatusRow])
 	for _, status := range statuses {
 		if status.Name == name {
-			status.update(&s)
+			status.update(&s.Shovel)
+			s.Settled = status.ToConfirm.Known && status.ToConfirm == status.ToForward
 		}
 	}
-	defined, lookup := c.ShovelDefined(ctx, vhost, name)
-	if s.Defined = defined; !defined {
+	definition, lookup := c.ShovelDefinition(ctx, vhost, name)
+	if s.Defined = definition.Defined; !s.Defined {
 		return s, lookup
 	}
 	return s, absentIsEmpty(err)

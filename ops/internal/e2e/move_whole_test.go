@@ -13,8 +13,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	amqp091 "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warren/warren/ops/lab"
 )
 
 // richMessages have every field that AMQP 0-9-1 has no place for. The one numbered uuidAt cannot be put into it at all.
@@ -197,26 +195,6 @@ func TestMoveMeetsAHeaderThatItCannotParse(t *testing.T) {
 		v.awaitReady("from", 5)
 		moverRequireOrder(t, numbersUpTo(5), v.consumeAll("to"))
 	})
-}
-
-func TestAShovelRepeatsNothingFromAnotherNodesQueue(t *testing.T) {
-	t.Parallel()
-	c := ownCluster(t, lab.Spec{Version: v4, Size: 2})
-	v := c.newVhost()
-	v.declareClassicOn(c.Nodes[1], "from", true, false)
-	v.declareClassicOn(c.Nodes[0], "to", true, false)
-	v.sendAMQP10(v.queueAddress("from"), richMessages(3, 0)...)
-	follower := c.warren().start(moveArgs(v, "--follow")...)
-	follower.awaitOutput("own shovel")
-	publisher := startPublisher(t, v.amqpURLs(), "", "from")
-	for range 10 {
-		publisher.awaitMore(100)
-	}
-	sent := publisher.stop()
-	v.awaitReady("from", 0)
-	follower.signal(syscall.SIGINT)
-	follower.wait().requireExit(0)
-	migrateRequireOnce(t, sent, v.consumeAll("to"))
 }
 
 func TestAFollowerChangesToTheShovelForANewAMQP10Client(t *testing.T) {

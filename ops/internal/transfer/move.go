@@ -77,6 +77,11 @@ func (m Move) Run(ctx context.Context, env *run.Env) error {
 	if m.ToRole != "" {
 		to.Conn = env.Cluster(m.ToRole)
 	}
+	if to.Conn == env.Conn && leftover(ctx, env, m.To).DestinationQueue == m.From.Name { // it would send them back
+		if err := awaitLeftover(ctx, env, m.To); err != nil {
+			return err
+		}
+	}
 	q, settings, err := readQueue(ctx, to.Conn, m.To)
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func Plan(o plan.Observation, m Move) (plan.Plan, error) {
 		p.Counts["remaining"] = from.Holdings().Total().Value
 	}
 	p.Then("Move", m.From.String(), m.Step(plan.Main).Final())
-	p.Note("A message leaves the source only once the destination has confirmed it. A crash can repeat up to %s messages; a stop repeats none.", text.Number(mover.DefaultWindow))
+	p.Note("A message leaves the source only once the destination has confirmed it. A crash can repeat up to %s messages; a stop repeats none, or says so.", text.Number(mover.DefaultWindow))
 	p.Note("A message that cannot be moved goes to %s.", cluster.QueueID{Vhost: m.From.Vhost, Name: cmp.Or(m.Parking, mover.ParkingQueue(m.From.Name))})
 	p.Note("Routing keys are kept by way of a temporary exchange, so warren's user must be able to %s.", rightsAtDestination)
 	p.WayBack = "another move, with the two queues swapped"

@@ -105,7 +105,7 @@ func (t transport) signs(ctx context.Context, shovelServes bool) (bool, error) {
 	switch {
 	case t.shovel == nil, !shovelServes && strings.HasPrefix(id.Name, cluster.RecordPrefix):
 		return false, nil
-	case !shovelServes, parked, t.shovel.host == nil: // only the mover undoes parking, and repeats nothing from any node
+	case !shovelServes, parked, t.shovel.host == nil: // only the mover undoes parking, and stops cleanly from any node
 		likely, _, err := t.env.LikelyOtherProtocols(ctx, id.Vhost, map[string]int64{id.Name: holding}, !shovelServes)
 		return len(likely) > 0, err
 	case t.shovel.Succeeds && b.settings.DeadLetterExchange.Known: // 4.x starts x-death's counts again for what a client publishes

@@ -1,0 +1,110 @@
+package e2e
+
+import (
+	"syscall"
+	"testing"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/lab"
+)
+
+// fillForShovel sends the messages 1 to n, the first by AMQP 1.0. The rest are transient, which a classic queue confirms one by one.
+func (v *testVhost) fillForShovel(queue string, n int) []int {
+	v.c.t.Helper()
+	v.sendAMQP10(v.queueAddress(queue), richMessages(1, 0)...)
+	rest := numberedRange(2, n)
+	for i := range rest {
+		rest[i].DeliveryMode = amqp091.Transient
+	}
+	v.publish("", queue, rest...)
+	return numbersUpTo(n)
+}
+
+func TestAShovelRepeatsNothingFromAQuorumQueue(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		from  amqp091.Table
+		to    string
+		moved int
+		flags []string
+	}{
+		"to a classic queue": {to: "classic", moved: 3000},
+		"to a quorum queue":  {to: "quorum", moved: 3000},
+		"up to a limit":      {from: amqp091.Table{"x-delivery-limit": -1}, to: "classic", moved: 200, flags: []string{"--limit", "200"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			v := mixedCluster(t, v4).newVhost()
+			v.declare("from", "quorum", c.from)
+			v.declare("to", c.to, nil)
+			sent := v.fillForShovel("from", 3000)
+			result := v.c.warren().ok(append(moveArgs(v, "--json"), c.flags...)...).requireOutput("own shovel")
+			moveRequireCounts(result, c.moved, 3000-c.moved)
+			moverRequireOrder(t, sent[:c.moved], v.consumeAll("to"))
+			v.awaitDepth("from", 3000-c.moved)
+			v.requireNoShovelLeft()
+		})
+	}
+}
+
+func TestAShovelRepeatsNothingFromABusyQuorumQueue(t *testing.T) {
+	t.Parallel()
+	v := mixedCluster(t, v4).newVhost()
+	v.declare("from", "quorum", nil)
+	v.declare("to", "classic", nil)
+	v.declare("live", "quorum", nil)
+	v.bind("work", "fanout", "from", "")
+	v.bind("work", "fanout", "live", "")
+	w := v.c.warren()
+	publisher := startPublisher(t, v.amqpURLs(), "work", "")
+	const rounds, backlog = 4, 1500
+	for range rounds {
+		v.fillForShovel("from", backlog)
+		w.ok(moveArgs(v)...).requireOutput("own shovel")
+	}
+	publisher.stop()
+	sent := rounds*backlog + v.depth("live")
+	v.awaitReady("from", sent-v.depth("to"))
+}
+
+func TestAShovelRepeatsNothingFromAnotherNodesQueue(t *testing.T) {
+	t.Parallel()
+	c := ownCluster(t, lab.Spec{Version: v4, Size: 2})
+	for urls, w := range map[string]*testWarren{"both URLs": c.warren(), "one URL": c.warren().with("--url", c.URLs()[0])} {
+		t.Log("with", urls)
+		v := c.newVhost()
+		v.declareClassicOn(c.Nodes[1], "from", true, false)
+		v.declareClassicOn(c.Nodes[0], "to", true, false)
+		v.sendAMQP10(v.queueAddress("from"), richMessages(3, 0)...)
+		follower := w.start(moveArgs(v, "--follow")...)
+		follower.awaitOutput("own shovel")
+		publisher := startPublisher(t, v.amqpURLs(), "", "from")
+		for range 10 {
+			publisher.awaitMore(100)
+		}
+		sent := publisher.stop()
+		v.awaitReady("from", 0)
+		follower.signal(syscall.SIGINT)
+		follower.wait().requireExit(0)
+		migrateRequireOnce(t, sent, v.consumeAll("to"), v.consumeAll("from"))
+	}
+}
+
+func TestAKilledMovesShovelSendsNothingBack(t *testing.T) {
+	t.Parallel()
+	v := mixedCluster(t, v4).newVhost()
+	v.declare("from", "quorum", nil)
+	v.declare("to", "classic", nil)
+	const backlog = 8000
+	sent := v.fillForShovel("from", backlog)
+	w := v.c.warren()
+	move := w.start(moveArgs(v)...)
+	moveAwaitReady(v, "to", 1)
+	move.kill()
+	v.awaitReady("to", backlog)
+
+	w.ok("move", "to", "-p", v.Name, "--to-queue", "from", "--yes").requireOutput("Moved 8,000")
+	moverRequireOrder(t, sent, v.consumeAll("from"))
+	v.requireNoShovelLeft()
+}
