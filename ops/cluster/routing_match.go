@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 )
 
 // topicWords splits a key or pattern. The empty key has no words, while "." has two empty ones.
@@ -91,12 +92,14 @@ func HeadersMatch(binding, headers Table) bool {
 	return needsAll
 }
 
-// sameField compares as the broker does: numbers by value, whatever their width, and text by its bytes.
+// sameField compares as the broker does: numbers and timestamps by value, whatever their width, and text by its bytes.
 func sameField(a, b any) bool {
 	plain := func(field any) any {
 		switch v := field.(type) {
 		case []byte:
 			return string(v)
+		case time.Time:
+			return v.Unix()
 		case json.Number:
 			if whole, err := v.Int64(); err == nil {
 				return whole
@@ -110,6 +113,8 @@ func sameField(a, b any) bool {
 			return int64(v.Uint())
 		case v.CanFloat() && v.Float() == float64(int64(v.Float())):
 			return int64(v.Float())
+		case v.CanFloat():
+			return v.Float()
 		}
 		return field
 	}

@@ -16,11 +16,13 @@ type Filter []Rule
 // Rule is one path through the bindings: all of its conditions must hold.
 type Rule []Condition
 
-// Condition is one binding's test. Exactly one field is set.
+// Condition is one binding's test. Exactly one of its tests is set.
 type Condition struct {
 	KeyIs      *string        `json:"key_is,omitempty"`
 	KeyMatches string         `json:"key_matches,omitempty"` // a topic exchange's pattern
 	Headers    *cluster.Table `json:"headers,omitempty"`     // a headers exchange's binding arguments
+	// PropertiesKey is the binding's, where JSON does not give the types of Headers.
+	PropertiesKey string `json:"properties_key,omitempty"`
 	// NoneOf holds for what an exchange leaves to its alternate.
 	NoneOf []Condition `json:"none_of,omitempty"`
 }
@@ -31,6 +33,20 @@ func (f Filter) Accepts(key string, headers cluster.Table) bool {
 	return len(f) == 0 || slices.ContainsFunc(f, func(rule Rule) bool {
 		return !slices.ContainsFunc(rule, func(c Condition) bool { return !c.holds(keys, headers) })
 	})
+}
+
+// Typed is the filter with its headers' real types, which Accepts needs for a message's own.
+func (f Filter) Typed() Filter {
+	return mapped(f, func(rule Rule) Rule { return mapped(rule, Condition.typed) })
+}
+
+func (c Condition) typed() Condition {
+	if c.NoneOf = mapped(c.NoneOf, Condition.typed); c.Headers != nil {
+		if exact := (cluster.Binding{Arguments: *c.Headers, PropertiesKey: c.PropertiesKey}).ExactArguments(); exact.Typed != nil {
+			c.Headers = new(cluster.Table(exact.Typed))
+		}
+	}
+	return c
 }
 
 func (c Condition) holds(keys []string, headers cluster.Table) bool {

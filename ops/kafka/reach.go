@@ -117,7 +117,7 @@ func (w *walker) condition(r *reach, table *cluster.RoutingTable, b *cluster.Bin
 		if arguments == nil {
 			return nil
 		}
-		made.Headers = &arguments
+		made.Headers, made.PropertiesKey = &arguments, b.PropertiesKey
 	case !byKey(table) || r.key != nil:
 		return nil
 	case table.Literal(b):

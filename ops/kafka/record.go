@@ -196,8 +196,10 @@ func (ms moves) undone(s *cluster.Snapshot, only string) *cluster.Snapshot {
 			}
 		}
 	}
-	for i := range original.Bindings {
-		original.Bindings[i].PropertiesKey = ""
+	for i, b := range original.Bindings {
+		if exact := b.ExactArguments(); exact.Typed == nil && exact.Lost == "" { // then a layout reads as one from a definitions file
+			original.Bindings[i].PropertiesKey = ""
+		}
 	}
 	slices.SortFunc(original.Bindings, compareBindings)
 	original.Bindings = slices.CompactFunc(original.Bindings, cluster.Binding.Same)

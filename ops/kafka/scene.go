@@ -75,7 +75,6 @@ func newScene(o plan.Observation, r Request) (*scene, error) {
 	c := &scene{Request: r, o: o, s: s, layout: layout, router: cluster.NewRouter(s), bindings: map[[2]string][]cluster.Binding{}}
 	c.moves, _ = readMoves(s) // Lay has read them
 	for _, b := range s.Bindings {
-		b.PropertiesKey = ""
 		c.bindings[[2]string{b.Vhost, b.Source}] = append(c.bindings[[2]string{b.Vhost, b.Source}], b)
 	}
 	all, err := c.allUnits()

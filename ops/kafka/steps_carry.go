@@ -42,9 +42,13 @@ func (s carryBack) Run(ctx context.Context, env *run.Env) error {
 			return err
 		}
 		progress, keys := plan.Progress{Total: total, Unit: "record"}, s.keysByTopic()
+		filters := map[string]Filter{}
+		for topic, filter := range s.Cut.Filters {
+			filters[topic] = filter.Typed()
+		}
 		env.Count("carried", 0)
 		return client.Read(ctx, from, to, func(batch []*kafkaclient.Record, next kafkaclient.Offsets) error {
-			carried, err := s.publish(publisher, batch, keys)
+			carried, err := s.publish(publisher, batch, keys, filters)
 			if err != nil {
 				return errors.Join(ctx.Err(), fmt.Errorf("%s did not take a message (%w); the rest are still in Kafka, so repeat this command", s.Cut.queue(), err))
 			}
@@ -88,7 +92,7 @@ func (s carryBack) keysByTopic() map[string]string {
 }
 
 // publish returns when the queue has confirmed every record that the group's filter accepts.
-func (s carryBack) publish(publisher *amqp.Publisher, batch []*kafkaclient.Record, keys map[string]string) (carried int64, err error) {
+func (s carryBack) publish(publisher *amqp.Publisher, batch []*kafkaclient.Record, keys map[string]string, filters map[string]Filter) (carried int64, err error) {
 	var confirms sync.WaitGroup
 	var first sync.Once
 	for _, r := range batch {
@@ -97,7 +101,7 @@ func (s carryBack) publish(publisher *amqp.Publisher, batch []*kafkaclient.Recor
 			key = string(r.Key)
 		}
 		m := fromRecord(r, key)
-		if !s.Cut.Filters[r.Topic].Accepts(m.From.Key, cluster.Table(m.Headers)) {
+		if !filters[r.Topic].Accepts(m.From.Key, cluster.Table(m.Headers)) {
 			continue
 		}
 		carried++

@@ -74,7 +74,7 @@ func (f *follower) apply(ctx context.Context, stored following, r retap) (err er
 	}
 	for _, b := range r.add {
 		f.env.Note("Tapping %s, since a queue was bound so", describeBinding(b))
-		err = errors.Join(err, f.env.Broker.Bind(ctx, b))
+		err = errors.Join(err, f.env.Bind(ctx, b))
 	}
 	for _, b := range r.remove {
 		f.env.Note("No longer tapping %s, which no queue has any more and no cut needs", describeBinding(b))

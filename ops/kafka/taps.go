@@ -65,7 +65,7 @@ func (m *move) tapBinding(table *cluster.RoutingTable, b cluster.Binding) cluste
 	if byKey(table) {
 		tapped.RoutingKey = b.RoutingKey
 	} else if table.RoutesAs == cluster.HeadersExchange {
-		tapped.Arguments = b.Arguments
+		tapped.Arguments, tapped.PropertiesKey = b.Arguments, b.PropertiesKey
 	}
 	return tapped
 }
@@ -85,8 +85,13 @@ func without(bindings, others []cluster.Binding) []cluster.Binding {
 	others = slices.SortedFunc(slices.Values(others), compareBindings)
 	bindings = slices.CompactFunc(slices.SortedFunc(slices.Values(bindings), compareBindings), cluster.Binding.Same)
 	return slices.DeleteFunc(bindings, func(b cluster.Binding) bool {
-		_, found := slices.BinarySearchFunc(others, b, compareBindings)
-		return found
+		i, _ := slices.BinarySearchFunc(others, b, compareBindings)
+		for ; i < len(others) && compareBindings(others[i], b) == 0; i++ { // these may differ in their arguments' types
+			if b.Same(others[i]) {
+				return true
+			}
+		}
+		return false
 	})
 }
 
@@ -132,6 +137,7 @@ func everyKey(x *Exchange) (keys []string) {
 
 // retapSteps bind the tap as the queues are bound, and have bridges keep it so.
 func (c *scene) retapSteps(p *plan.Plan, u *unit, r retap) (todo []plan.Step) {
+	steps.CheckCopies(p, r.add)
 	for _, b := range r.add {
 		step := steps.Bind(plan.Main, b)
 		step.Summary = "Tap " + describeBinding(b)

@@ -303,6 +303,10 @@ func (p twinPlace) takeAll(settle func(amqp091.Delivery) error) (taken int) {
 		if taken < q.Messages {
 			return fmt.Errorf("%s of %s gave %d of its %d messages", p.name, p.v.Name, taken, q.Messages)
 		}
+		// The queue answers this after the acknowledgements, which on another node a channel's end can overtake.
+		if _, err := ch.QueueDeclarePassive(p.name, true, false, false, false, nil); err != nil {
+			return err
+		}
 		return ch.Close()
 	})
 	return taken

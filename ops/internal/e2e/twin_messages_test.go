@@ -48,7 +48,7 @@ func (s *twinScenario) message(n int, exchange string, reaching bool) twinMessag
 	case exchange == "late":
 		m.key = "late"
 	case reaching:
-		m.key, tenant = twinKeys[n%5], s.tenants[0]
+		m.key, tenant = twinKeys[n%5], s.tenants[n%len(s.tenants)]
 	}
 	if s.has(withPriorities) {
 		m.priority = uint8(dice.IntN(10))

@@ -109,6 +109,9 @@ func (r *twinRun) move(to twinPlace, there, back []string) {
 	}
 	r.meanwhile()
 	r.stopConsumers()
+	if r.arrived == 0 && r.try(quiet, command(from, to, there)...) == nil { // the consumers had left nothing, so nothing has changed yet
+		return
+	}
 	r.finish(quiet, command(from, to, there)...)
 	if left := r.depth(twinQueue); left > 0 {
 		r.t.Fatalf("the move left %d messages", left)

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
 )
 
 // twinFeature is something that applications use, in the words of a failure report.
@@ -116,6 +118,9 @@ func newTwinScenario(seed int) *twinScenario {
 	}
 	// 3.13 sends an AMQP 1.0 consumer a user id that it cannot decode. A replay's bad release reads by 0-9-1.
 	s.readsAMQP10 = s.from == v4 && s.has(withAMQP10, withMQTT) && !s.has(twinConsumers...) && dice.IntN(4) > 0 && !s.route.replays
+	if slices.ContainsFunc(s.tenants, func(tenant any) bool { _, is := tenant.(amqp091.Decimal); return is }) {
+		s.readsAMQP10 = false // the broker fails the session on a decimal header
+	}
 	return s
 }
 

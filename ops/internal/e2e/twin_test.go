@@ -22,6 +22,16 @@ func TestTwinsAgree(t *testing.T) {
 	playTwins(t, mapSlice([]int{1, 6, 9, 13, 20, 24, 27, 35}, newTwinScenario))
 }
 
+func TestTwinsAgreeOnTypedBindingsThroughKafka(t *testing.T) {
+	t.Parallel()
+	s := newTwinScenario(19)
+	s.route, s.features, s.exchangeType, s.readsAMQP10 = kafkaCut, []twinFeature{withTypedBindings}, "headers", false
+	s.tenants = twinFieldValues[1:] // a void would match them all
+	void := *s
+	void.seed, void.tenants = 39, twinFieldValues[:1]
+	playTwins(t, []*twinScenario{s, &void})
+}
+
 // The oracle itself must see nothing where nothing happened, and must see what a careless tool does.
 func TestTwinsShowOnlyRealDifferences(t *testing.T) {
 	t.Parallel()
