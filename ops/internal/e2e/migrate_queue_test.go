@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"errors"
+	"net/http"
 	"slices"
+	"syscall"
 	"testing"
 )
 
@@ -151,4 +154,31 @@ func TestMigrateSwitchesABindingThatComesBack(t *testing.T) {
 	operator.ok("rollback", result.Run, "--yes")
 	migrateRequireBindings(v, "shop order.* orders", "shop refund.* orders")
 	migrateRequireOnce(t, backlog, v.consumeAll("orders"))
+}
+
+func TestRollingBackAStoppedMigrationInPlaceKeepsTheOrder(t *testing.T) {
+	t.Parallel()
+	v := migrateShop(sharedCluster(t, v3).newVhost())
+	w, sent := v.c.warren(), migrateBacklog(v, 25_000)
+	const holding = "warren.holding.orders"
+	stopAt := func(filling string) {
+		t.Helper()
+		p := w.start("migrate", "queue", "orders", "--in-place", "--vhost", v.Name, "--idle", "0s", "--yes")
+		eventually(t, filling+" to fill", func() error {
+			var q struct{ Type string }
+			if err := v.c.call(http.MethodGet, apiPath("queues", v.Name, filling), nil, &q); err != nil || q.Type != "quorum" || v.depth(filling) == 0 {
+				return errors.New("it is empty")
+			}
+			return nil
+		})
+		p.signal(syscall.SIGINT)
+		if p.wait(); v.depth("orders") == 0 || v.depth(holding) == 0 {
+			t.Fatal("the run was not stopped half way")
+		}
+	}
+	stopAt(holding)
+	w.ok("migrate", "rollback", "orders", "--vhost", v.Name, "--idle", "0s", "--yes")
+	stopAt("orders")
+	w.ok("migrate", "rollback", "orders", "--vhost", v.Name, "--idle", "0s", "--yes")
+	moverRequireOrder(t, sent, v.consumeAll("orders"))
 }

@@ -40,6 +40,24 @@ func TestAMoveThatDoesNotAddUpFails(t *testing.T) {
 	}
 }
 
+func TestConsumersOfOtherProtocolsElsewhereExcuseNothing(t *testing.T) {
+	t.Parallel()
+	v, elsewhere := mixedCluster(t, v4).newVhost(), mixedCluster(t, v4).newVhost()
+	v.declare("from", "classic", nil)
+	v.declare("to", "classic", nil)
+	v.fill("from", 3000)
+	elsewhere.declare("jobs", "classic", nil)
+	elsewhere.fill("jobs", 3000)
+	mover := v.c.warren().start(moveArgs(v, "--rate", "500", "--accept", "other-protocols")...)
+	moveAwaitReady(v, "to", 100)
+	v.withChannel(func(ch *amqp091.Channel) error {
+		_, err := ch.QueuePurge("to", false)
+		return err
+	})
+	elsewhere.receiveAMQP10("jobs", 3000)
+	mover.wait().requireExit(1).requireOutput("could not be checked", "/to lacks")
+}
+
 func TestMoveCountsDeadLettersThatStay(t *testing.T) {
 	t.Parallel()
 	holding := amqp091.Table{"x-dead-letter-exchange": "dlx", "x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish"}

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"cmp"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -107,4 +109,54 @@ func TestAKilledMovesShovelSendsNothingBack(t *testing.T) {
 	w.ok("move", "to", "-p", v.Name, "--to-queue", "from", "--yes").requireOutput("Moved 8,000")
 	moverRequireOrder(t, sent, v.consumeAll("from"))
 	v.requireNoShovelLeft()
+}
+
+func TestAShovelLosesNothingToADestinationThatOthersFill(t *testing.T) {
+	t.Parallel()
+	for from, to := range map[string]string{"quorum": "quorum", "classic": "classic"} {
+		t.Run(from, func(t *testing.T) {
+			t.Parallel()
+			v := mixedCluster(t, v4).newVhost()
+			const backlog = 15_000
+			v.declare("from", from, nil)
+			v.declare("to", to, amqp091.Table{"x-max-length": backlog + 3000, "x-overflow": "reject-publish"})
+			sent := v.fillForShovel("from", backlog)
+			move := v.c.warren().start(moveArgs(v, "--json")...)
+			moveAwaitReady(v, "to", 1)
+			v.withChannel(func(ch *amqp091.Channel) (err error) { // unconfirmed, since some may be rejected
+				for n := 0; n < 4000 && err == nil; n++ {
+					err = ch.Publish("", "to", false, false, amqp091.Publishing{Body: []byte("0")})
+				}
+				return cmp.Or(err, ch.Close())
+			})
+			var got aidAccount
+			move.wait().decode(&got)
+			arrived := slices.DeleteFunc(v.consumeAll("to"), func(d amqp091.Delivery) bool { return string(d.Body) == "0" })
+			migrateRequireOnce(t, sent, arrived, v.consumeAll("from"))
+			if got.Account.Arrived != len(arrived) || got.Account.Missing != 0 {
+				t.Errorf("%d arrived, and the account is %+v", len(arrived), got.Account)
+			}
+		})
+	}
+}
+
+func TestNoShovelGoesWhereItCouldLoseOrAlterAMessage(t *testing.T) {
+	t.Parallel()
+	for why, c := range map[string]struct {
+		from, to amqp091.Table
+		kind     string
+	}{
+		"what a full destination rejects": {nil, amqp091.Table{"x-max-length": 1000, "x-overflow": "reject-publish"}, "classic"},
+		"would expire there":              {amqp091.Table{"x-dead-letter-exchange": "work"}, nil, "classic"},
+		"a stream would drop":             {nil, nil, "stream"},
+	} {
+		t.Run(why, func(t *testing.T) {
+			t.Parallel()
+			v := mixedCluster(t, v4).newVhost()
+			v.declare("from", "quorum", c.from)
+			v.declare("to", c.kind, c.to)
+			v.sendAMQP10(v.queueAddress("from"), richMessages(5, 0)...)
+			v.c.warren().run(moveArgs(v, "--json")...).requireExit(3).requireOutput("other-protocols", why)
+		})
+	}
 }

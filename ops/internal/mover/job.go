@@ -85,7 +85,7 @@ type Sink interface {
 var ErrUnfit = amqp.ErrUnfit
 
 // ErrFull ends a move whose sink has no Room.
-var ErrFull = errors.New("the destination is full, and would drop its oldest messages")
+var ErrFull = errors.New("the destination is full")
 
 type fatalError struct{ error }
 

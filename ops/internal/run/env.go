@@ -66,7 +66,7 @@ func (e *Env) Account(entry plan.Entry) error {
 	if err := e.run.Journal.Record(event); err != nil || entry.Missing == 0 {
 		return err
 	}
-	return errors.New((&plan.Account{Tally: entry.Tally, Queues: []plan.Entry{entry}}).Shortfall())
+	return Mark(ErrMissing, "%s", (&plan.Account{Tally: entry.Tally, Queues: []plan.Entry{entry}}).Shortfall())
 }
 
 // Do carries out a step that the plan could not list, such as one for a binding that was added since.

@@ -80,6 +80,8 @@ var (
 	ErrAgain = errors.New("try again")
 	// ErrUnknown means that the step may or may not have taken effect.
 	ErrUnknown = errors.New("outcome unknown")
+	// ErrMissing is an account that does not add up.
+	ErrMissing = errors.New("messages are missing")
 	// ErrWaiting means that the step waits for people, and has waited as long as it may. The command exits 3.
 	ErrWaiting = errors.New("waiting")
 	// ErrTimedOut means that what Env.Until waited for did not happen.

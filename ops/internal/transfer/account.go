@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/warren/warren/ops/internal/mover"
 	"github.com/warren/warren/ops/internal/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 )
 
 // accountLimit bounds the closing counts, which are made after a stop too.
@@ -89,8 +91,11 @@ func (b *balance) close(ctx context.Context, c change) (closing, error) {
 		case lacking <= 0 || b.queue.Type == cluster.Stream:
 			return closing{after: after}, nil
 		case c.returned && time.Since(began) < time.Second: // they are on their way back
-		case b.hasOutlet(after, c), b.expired(ctx, lacking, c), b.takenByOthers(ctx, lacking, c):
+		case b.hasOutlet(after, c), b.expired(ctx, lacking, c), b.takenByOthers(ctx, c):
 			return closing{after: after, gone: lacking}, nil
+		case last && b.mayBeUnlisted(ctx, lacking):
+			return closing{after: after}, fmt.Errorf("%s lacks %s. Clients of AMQP 1.0 or MQTT took as many meanwhile, but the broker does not say from which queues",
+				b.queue.QueueID, text.Count(lacking, "message"))
 		case last:
 			return closing{after: after, missing: lacking}, nil
 		}
@@ -124,18 +129,21 @@ func (b *balance) expired(ctx context.Context, lacking int64, c change) bool {
 	return !worn
 }
 
-// takenByOthers reports whether the counters or the statistics show a client that polled, or came and went.
-func (b *balance) takenByOthers(ctx context.Context, lacking int64, c change) bool {
-	if b.counters.Known {
-		if now, err := b.conn.Broker.Counters(ctx); err == nil && now.Unlisted-b.counters.Value.Unlisted >= lacking {
-			return true
-		}
-	}
+// takenByOthers reports whether the statistics show a client that polled, or came and went. They show only AMQP 0-9-1.
+func (b *balance) takenByOthers(ctx context.Context, c change) bool {
 	detail, err := b.conn.Broker.Detail(ctx, b.queue.QueueID)
 	more := func(now, was cluster.Counter) int64 { return now.Total.Value - was.Total.Value }
 	now, was := detail.Flow, b.flow
 	return err == nil && (more(now.Polls, was.Polls) > 0 || more(now.AutoAck, was.AutoAck) > 0 || more(now.Ack, was.Ack) > c.taken ||
 		!c.returned && more(now.Deliver, was.Deliver) > c.taken)
+}
+
+func (b *balance) mayBeUnlisted(ctx context.Context, lacking int64) bool {
+	if !b.counters.Known {
+		return false
+	}
+	now, err := b.conn.Broker.Counters(ctx)
+	return err == nil && now.Unlisted-b.counters.Value.Unlisted >= lacking
 }
 
 // ledger holds the balances of one move.

@@ -28,10 +28,16 @@ func parkNested(next mover.Transform) mover.Transform {
 	}
 }
 
+// dropsDelayed reports whether the destination would drop an expiring message that the source passes on. An aside queue only parks it.
+func (m Move) dropsDelayed(from, to cluster.Settings) bool {
+	return m.Standalone && !m.Keep && m.Celery == nil && from.DeadLetterExchange.Known && !to.DeadLetterExchange.Known &&
+		!strings.HasPrefix(from.DeadLetterRoutingKey.Value, mover.ParkingPrefix)
+}
+
 // guardDelays ends the move at a message that its source would soon dead-letter, and that an unread destination would drop.
-func (m Move) guardDelays(ctx context.Context, env *run.Env, conn *run.Conn, job *mover.Job) error {
+func (m Move) guardDelays(ctx context.Context, env *run.Env, conn *run.Conn, job *mover.Job, to cluster.Settings) error {
 	_, source, err := readQueue(ctx, env.Conn, m.From)
-	if err != nil || !source.DeadLetterExchange.Known {
+	if err != nil || !m.dropsDelayed(source, to) {
 		return err
 	}
 	read := sync.OnceValue(func() bool {

@@ -73,6 +73,13 @@ func (m Move) Step(role plan.Role) plan.Step {
 
 // Run moves the messages, judging the destination as it is now.
 func (m Move) Run(ctx context.Context, env *run.Env) error {
+	if m.Succeeds && m.ToRole == "" && (handOver{m.From, m.To}).key() != "" {
+		return m.inOrder(ctx, env)
+	}
+	return m.move(ctx, env)
+}
+
+func (m Move) move(ctx context.Context, env *run.Env) error {
 	to := Destination{Conn: env.Conn, Vhost: m.To.Vhost}
 	if m.ToRole != "" {
 		to.Conn = env.Cluster(m.ToRole)
@@ -90,7 +97,7 @@ func (m Move) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	to.shovel = &shovel{Move: m, to: settings, kind: q.Type}
+	to.shovel = &shovel{Move: m, to: targetOf(&q, settings)}
 	began := time.Now()
 	status, err := Deliver(ctx, env, m.From, to, job)
 	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
@@ -145,8 +152,8 @@ func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn, kind cluste
 	if m.Succeeds {
 		job.Transform = mover.KeepAsItIs(job.Transform)
 	}
-	if err == nil && m.Standalone && m.Celery == nil && !settings.DeadLetterExchange.Known {
-		err = m.guardDelays(ctx, env, conn, &job)
+	if err == nil && m.Standalone {
+		err = m.guardDelays(ctx, env, conn, &job, settings)
 	}
 	if err == nil && kind != cluster.Stream && settings.Overflow == cluster.DropHead && !dropsAccepted(env.Plan, m.To) {
 		err = m.guardLimits(ctx, &job, conn, endpoint, settings)

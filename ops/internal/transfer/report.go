@@ -97,7 +97,7 @@ func advise(err error, from cluster.QueueID, job mover.Job, s mover.Status) erro
 	case errors.Is(err, amqp.ErrRejected):
 		err = fmt.Errorf("%s rejected a message, as a queue does at its length limit; make room there and run this again", job.To)
 	case errors.Is(err, mover.ErrFull):
-		err = fmt.Errorf("%s is full, and would drop its oldest messages; make room there and run this again", job.To)
+		err = fmt.Errorf("%s is full; make room there and run this again", job.To)
 	case errors.Is(err, amqp.ErrUnreadable):
 		err = fmt.Errorf("the next message cannot be received over AMQP 0-9-1, and is for its own consumer to take: %w", err)
 	case errors.Is(err, amqp.ErrDenied):

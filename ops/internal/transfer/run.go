@@ -85,7 +85,9 @@ func carry(ctx context.Context, env *run.Env, from cluster.QueueID, to *Destinat
 	if status.Renewed > 0 {
 		Destination{Conn: env.Conn, Vhost: from.Vhost}.removeInlets(after, env, from)
 	}
-	if stopped && shortfall != nil && !errors.Is(shortfall, run.ErrUnknown) {
+	if stopped && errors.Is(shortfall, run.ErrUnknown) {
+		env.Warn("%s", text.Error(shortfall))
+	} else if stopped && shortfall != nil {
 		return status, shortfall
 	}
 	return status, cmp.Or(err, shortfall, unsaved)

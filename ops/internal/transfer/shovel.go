@@ -22,9 +22,7 @@ const catchUps = 3
 // shovel has the broker move messages within its cluster, by the "local" protocol, which converts nothing.
 type shovel struct {
 	Move
-	// to and kind are the destination's.
-	to   cluster.Settings
-	kind cluster.QueueType
+	to target
 
 	// host is the node on which a shovel is defined, and so runs. It is nil where that cannot be the right one.
 	host     *broker.Client
@@ -33,6 +31,8 @@ type shovel struct {
 	job      mover.Job
 	status   mover.Status
 	password string
+	// unheld is set once the source has had a message that warren cannot receive, and so cannot hold.
+	unheld bool
 }
 
 // shovelName is also that of the shovel's user, which keeps the operator's password out of its definition.
@@ -63,7 +63,7 @@ func (s *shovel) run(ctx context.Context, l *ledger, job mover.Job, before mover
 	}()
 	for caughtUp := 0; err == nil && (job.Follow || caughtUp < catchUps); {
 		var next batch
-		next, err = s.nextBatch(ctx, to)
+		next, err = s.nextBatch(ctx)
 		switch {
 		case job.Follow && (errors.Is(err, mover.ErrFull) || err == nil && next.count == 0 && !s.spent()):
 			if s.status.Waiting = ""; err != nil {
@@ -77,7 +77,7 @@ func (s *shovel) run(ctx context.Context, l *ledger, job mover.Job, before mover
 			if next.count >= next.ready {
 				caughtUp++
 			}
-			err = cmp.Or(s.prepare(ctx, to), ctx.Err())
+			err = cmp.Or(s.prepare(ctx), ctx.Err())
 			if err == nil {
 				err = cmp.Or(s.moveBatch(ctx, next), ctx.Err())
 			}
@@ -88,8 +88,8 @@ func (s *shovel) run(ctx context.Context, l *ledger, job mover.Job, before mover
 
 func (s *shovel) spent() bool { return s.job.Limit > 0 && s.status.Taken() >= s.job.Limit }
 
-// nextBatch takes what is ready and certain to fit: the shovel would try a rejected one until its delivery limit.
-func (s *shovel) nextBatch(ctx context.Context, to *balance) (batch, error) {
+// nextBatch takes what is ready and fits: the shovel tries a rejected message again at once.
+func (s *shovel) nextBatch(ctx context.Context) (batch, error) {
 	h, err := s.env.Glance(ctx, s.From)
 	if err != nil || s.spent() {
 		return batch{}, err
@@ -101,15 +101,18 @@ func (s *shovel) nextBatch(ctx context.Context, to *balance) (batch, error) {
 	if s.job.Limit > 0 {
 		allowed = s.job.Limit - s.status.Taken()
 	}
-	if ready > 0 && to.settings.Bounded() && to.queue.Type != cluster.Stream && !dropsAccepted(s.env.Plan, s.To) {
-		room, err := s.room(ctx, to)
+	if ready > 0 && s.to.Bounded() && !dropsAccepted(s.env.Plan, s.To) {
+		room, err := s.room(ctx, ready)
 		if err != nil {
 			return batch{}, err
 		}
-		if room <= 0 || wears && room < min(ready, allowed, fetchedAhead) { // the same ones would be given back again and again
+		if room <= 0 || wears && room < min(ready, fetchedAhead) { // the same ones would be given back again and again
 			return batch{}, mover.ErrFull
 		}
 		allowed = min(allowed, room)
+	}
+	if wears && s.to.rejects() { // others may fill it meanwhile, and no more than these are each tried only once
+		allowed = min(allowed, ready, fetchedAhead)
 	}
 	return s.ending().batch(ready, allowed, wears), nil
 }
@@ -120,36 +123,41 @@ func (s *shovel) ending() ending {
 		return overtakes
 	case s.source.queue.Type != cluster.Quorum:
 		return clean
-	case s.kind == cluster.Quorum:
+	case s.to.Type == cluster.Quorum:
 		return inStep
 	}
 	return outruns
 }
 
 // room leaves some for what the destination's own publishers send during a batch.
-func (s *shovel) room(ctx context.Context, to *balance) (int64, error) {
+func (s *shovel) room(ctx context.Context, ready int64) (int64, error) {
 	h, counting := s.env.Glance(ctx, s.To)
 	there, err := s.env.Broker.Detail(ctx, s.To)
 	if err = cmp.Or(counting, err); err != nil {
 		return 0, err
 	}
-	if limit := to.settings.MaxBytes; limit.Known {
-		if here, err := s.env.Broker.Detail(ctx, s.From); err != nil || !here.Bytes.Known || here.Bytes.Value+there.Bytes.Value > limit.Value {
+	most := s.to.MaxLength.Or(math.MaxInt64)
+	if limit := s.to.MaxBytes; limit.Known {
+		here, err := s.env.Broker.Detail(ctx, s.From)
+		bytes, messages := here.Bytes.Value+there.Bytes.Value, here.Messages.Value+there.Messages.Value
+		switch {
+		case err != nil || !here.Bytes.Known || bytes > limit.Value:
 			return 0, err
+		case bytes == 0 || messages == 0:
+			most = min(most, h.Ready.Value+ready)
+		default: // bytes are only in the statistics, so what has come since counts at the average size
+			most = min(most, int64(float64(limit.Value)/float64(bytes)*float64(messages)))
 		}
 	}
-	if !to.settings.MaxLength.Known {
-		return math.MaxInt64, nil
-	}
-	return to.settings.MaxLength.Value - h.Ready.Value - int64(there.Flow.Publish.Rate.Value), nil
+	return most - h.Ready.Value - int64(there.Flow.Publish.Rate.Value), nil
 }
 
 // prepare makes, once, the shovel's user, and somewhere for kept messages to expire into.
-func (s *shovel) prepare(ctx context.Context, to *balance) error {
+func (s *shovel) prepare(ctx context.Context) error {
 	if s.password != "" {
 		return nil
 	}
-	if s.Keep && !to.settings.DeadLetterExchange.Known {
+	if s.Keep && !s.to.DeadLetterExchange.Known {
 		parking := cluster.QueueID{Vhost: s.To.Vhost, Name: mover.ParkingQueue(s.To.Name)}
 		if err := cmp.Or(s.env.Do(ctx, steps.Shelter(s.env.Role(), parking)), s.env.Do(ctx, steps.ShelterExpiringInto(s.env.Role(), s.To, parking.Name))); err != nil {
 			return err

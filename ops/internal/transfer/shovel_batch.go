@@ -3,11 +3,13 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/amqp"
 	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/text"
 )
@@ -35,7 +37,7 @@ const (
 	clean ending = iota
 	// inStep is a quorum source and a quorum destination. They are lost only if the source is 32 writes behind.
 	inStep
-	// outruns is a quorum source and any other destination, which confirms so often that they are held back, and lost.
+	// outruns is a quorum source and a classic destination, which confirms so often that they are held back, and lost.
 	outruns
 	// overtakes is a classic source on another node, which can hear of the exit before them.
 	overtakes
@@ -44,7 +46,7 @@ const (
 // batch is the life of one shovel. A count above what is ready is not meant to be reached: warren removes the shovel when the source is empty.
 type batch struct{ ready, count int64 }
 
-// batch keeps clear of an ending that repeats messages, if what is allowed lets it. A source wears if it counts what is given back.
+// batch keeps clear of an ending that repeats messages, if what is allowed lets it. A source wears if it has a delivery limit.
 func (e ending) batch(ready, allowed int64, wears bool) batch {
 	count := min(ready, allowed)
 	switch {
@@ -90,28 +92,62 @@ func (s *shovel) progress(ctx context.Context) (broker.ShovelProgress, error) {
 	return s.client().Shovel(ctx, s.From.Vhost, shovelName(s.From))
 }
 
-// moveBatch returns when the shovel has ended or been removed, or with an error.
+// moveBatch returns when the shovel is gone. It counts what was forwarded, so after any mishap the source has the last word.
 func (s *shovel) moveBatch(stop context.Context, b batch) error {
-	ctx := context.WithoutCancel(stop)
+	ctx, before := context.WithoutCancel(stop), s.status.Moved
 	if err := s.client().PutShovel(ctx, s.From.Vhost, shovelName(s.From), s.definition(b.count)); err != nil {
 		return err
 	}
 	s.status.Returned = true
-	done, moved := int64(0), time.Now()
-	advance := func(to int64) {
-		if more := to - done; more > 0 {
-			s.status.Moved, s.status.Into[s.To.Name] = s.status.Moved+more, s.status.Into[s.To.Name]+more
-			s.status.Remaining.Value, done, moved = max(s.status.Remaining.Value-more, 0), to, time.Now()
+	cut, err := s.watch(stop, b)
+	if cut {
+		last, removing := s.remove(ctx)
+		s.advance(max(last.Forwarded.Value-(s.status.Moved-before), 0))
+		if err = cmp.Or(err, removing); !last.Settled {
+			s.status.InDoubt += min(s.status.Moved-before, fetchedAhead)
+		}
+	}
+	if cut || s.filled(ctx) {
+		if h, err := s.env.Glance(ctx, s.From); err == nil && h.Total().Known {
+			others := s.source.before.Unacked.Value + s.source.before.Held.Value
+			gone := max(b.ready-max(h.Total().Value-others, h.Ready.Value), 0)
+			s.advance(min(gone-(s.status.Moved-before), 0))
+		}
+	}
+	return err
+}
+
+func (s *shovel) advance(by int64) {
+	s.status.Moved, s.status.Into[s.To.Name] = s.status.Moved+by, s.status.Into[s.To.Name]+by
+	s.status.Remaining.Value = max(s.status.Remaining.Value-by, 0)
+}
+
+// filled reports whether the destination may have rejected some of the last batch.
+func (s *shovel) filled(ctx context.Context) bool {
+	if !s.to.rejects() {
+		return false
+	}
+	room, err := s.room(ctx, 1)
+	return err != nil || room <= 0
+}
+
+// watch follows a shovel until it has gone, or is to be cut off.
+func (s *shovel) watch(stop context.Context, b batch) (cut bool, _ error) {
+	ctx, done, moved := context.WithoutCancel(stop), int64(0), time.Now()
+	reach := func(forwarded int64) {
+		if forwarded > done {
+			s.advance(forwarded - done)
+			done, moved = forwarded, time.Now()
 		}
 	}
 	for ; ; time.Sleep(min(max(shovelPause, time.Since(moved)/4), shovelRest)) {
 		now, err := s.progress(ctx)
 		if err == nil && !now.Defined {
-			advance(b.count)
+			reach(b.count)
 			s.status.InDoubt += s.repeats(ctx, b)
-			return nil
+			return false, nil
 		}
-		advance(now.Forwarded.Value)
+		reach(now.Forwarded.Value)
 		if s.status.Waiting = ""; now.Blocked == "blocked" || now.State == "blocked" {
 			s.status.Waiting = "the broker has an alarm"
 		}
@@ -120,23 +156,17 @@ func (s *shovel) moveBatch(stop context.Context, b batch) error {
 		idle := still >= shovelIdle
 		if (idle || b.count > b.ready && done >= b.ready) && s.status.Waiting == "" {
 			if forwarded, removed := s.removeAtRest(ctx, idle); removed {
-				advance(forwarded)
-				return nil
+				reach(forwarded)
+				return false, nil
 			}
 		}
 		switch {
-		case stop.Err() != nil && (b.ready-done > batchSize && b.count > batchSize || idle && (s.status.Waiting != "" || still > afterword)):
-			last, err := s.remove(ctx)
-			if advance(last.Forwarded.Value); !idle || !last.Settled {
-				s.status.InDoubt += min(done, fetchedAhead)
-			}
-			return err
+		case stop.Err() != nil && (min(b.ready, b.count)-done > batchSize || idle && (s.status.Waiting != "" || still > afterword)):
+			return true, nil
 		case idle && now.State == "terminated":
-			s.status.InDoubt += min(done, fetchedAhead)
-			return fmt.Errorf("the broker's shovel stopped: %s", cmp.Or(now.Reason, "its log says why"))
+			return true, fmt.Errorf("the broker's shovel stopped: %s", cmp.Or(now.Reason, "its log says why"))
 		case idle && still > s.job.Patience && s.status.Waiting == "":
-			s.status.InDoubt += min(done, fetchedAhead)
-			return cmp.Or(err, fmt.Errorf("the broker's shovel has moved nothing for %s; its log says why", text.Duration(still)))
+			return true, cmp.Or(err, fmt.Errorf("the broker's shovel has moved nothing for %s; its log says why", text.Duration(still)))
 		}
 	}
 }
@@ -149,7 +179,7 @@ func (s *shovel) remove(ctx context.Context) (broker.ShovelProgress, error) {
 }
 
 // removeAtRest removes a shovel that has emptied its source. Meanwhile warren holds whatever arrives, so that
-// nothing is under way. It does without that only for a shovel that is idle anyway.
+// nothing is under way. Where it cannot, it takes a moment in which nothing arrives.
 func (s *shovel) removeAtRest(ctx context.Context, idle bool) (forwarded int64, removed bool) {
 	if h, err := s.env.Glance(ctx, s.From); err != nil || h.Ready != cluster.Known[int64](0) {
 		return 0, false
@@ -158,30 +188,40 @@ func (s *shovel) removeAtRest(ctx context.Context, idle bool) (forwarded int64, 
 	defer cancel()
 	holding, release := s.intercept(ctx)
 	defer release()
-	for before := (broker.ShovelProgress{}); idle || holding(); time.Sleep(shovelPause) {
+	for looks, before := 0, (broker.ShovelProgress{}); looks < 2 || holding(); looks++ {
 		now, err := s.progress(ctx)
 		if err != nil || !now.Defined || !now.Forwarded.Known {
 			break
 		}
-		if before.Settled && now.Settled && now.Forwarded == before.Forwarded && (idle || holding()) {
-			found, _ := broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From))) // else the next look tries again
-			return now.Forwarded.Value, found
+		if before.Settled && now.Settled && now.Forwarded == before.Forwarded {
+			removed, _ = broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From))) // else the next look tries again
+			if removed && !idle && !holding() {
+				s.status.InDoubt += smallBatch
+			}
+			return now.Forwarded.Value, removed
 		}
 		before = now
+		time.Sleep(shovelPause)
 	}
 	return 0, false
 }
 
 // intercept takes the source's new messages ahead of the shovel, as long as holding says so, and gives them back on release.
 func (s *shovel) intercept(ctx context.Context) (holding func() bool, release func()) {
+	holding, release = func() bool { return false }, func() {}
+	if s.unheld {
+		return holding, release
+	}
 	consumer, err := s.job.Source.Consumer(ctx, "mover (in)", s.From.Name)
 	if err != nil {
-		return func() bool { return false }, func() {}
+		return holding, release
 	}
 	context.AfterFunc(ctx, consumer.Abort)
 	held, err := consumer.Intercept(fetchedAhead)
-	return func() bool { return err == nil && consumer.Err() == nil && len(held) < fetchedAhead },
-		func() { _ = consumer.Close() } // a lost link gives them back too
+	return func() bool { return err == nil && consumer.Err() == nil && len(held) < fetchedAhead }, func() {
+		s.unheld = errors.Is(consumer.Err(), amqp.ErrUnreadable)
+		_ = consumer.Close() // a lost link gives them back too
+	}
 }
 
 // repeats is the most messages that a shovel which has reached its count may have left in both queues.

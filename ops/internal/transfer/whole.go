@@ -40,19 +40,32 @@ var unreadableRecords = cluster.NewRecordKind("unreadable", 1, "a queue with a m
 
 // Carry is the move as a plan notes it. It needs the overview, queues and policies of the role's cluster.
 func (m Move) Carry(role plan.Role, s *cluster.Snapshot, policies *cluster.PolicySet) plan.Carry {
-	var from, to cluster.Settings
-	kind := cluster.Quorum // as any that warren is about to declare
+	var from cluster.Settings
+	to := target{Type: cluster.Quorum} // as any that warren is about to declare
 	if q, ok := s.Queue(m.From); ok {
 		from = policies.Settings(q)
 	}
 	if q, ok := s.Queue(m.To); ok {
-		to, kind = policies.Settings(q), q.Type
+		to = targetOf(q, policies.Settings(q))
 	}
-	return m.carry(role, from, to, kind)
+	return m.carry(role, from, to)
 }
 
-func (m Move) carry(role plan.Role, from, to cluster.Settings, kind cluster.QueueType) plan.Carry {
-	c := plan.Carry{Role: role, From: m.From, Lasting: m.Follow, GuardsETA: m.StopAtETA && kind == cluster.Quorum}
+// target is what the choice of a transport needs to know of a destination.
+type target struct {
+	cluster.Settings
+	Type cluster.QueueType
+	Read bool
+}
+
+func targetOf(q *cluster.Queue, settings cluster.Settings) target {
+	return target{settings, q.Type, q.Consumers.Value > 0}
+}
+
+func (t target) rejects() bool { return t.Bounded() && t.Overflow != cluster.DropHead }
+
+func (m Move) carry(role plan.Role, from cluster.Settings, to target) plan.Carry {
+	c := plan.Carry{Role: role, From: m.From, Lasting: m.Follow, GuardsETA: m.StopAtETA && to.Type == cluster.Quorum}
 	switch limit := from.DeliveryLimit; {
 	case cmp.Or(m.ToRole, role) != role:
 		c.Obstacle = OtherCluster
@@ -64,8 +77,14 @@ func (m Move) carry(role plan.Role, from, to cluster.Settings, kind cluster.Queu
 		c.Obstacle = "the queue's delivery limit is too low for what it fetches ahead"
 	case limit.Known && m.Limit > 0:
 		c.Obstacle = "with --limit, what it fetches ahead counts towards the queue's delivery limit"
-	case m.Keep && !to.DeadLetterExchange.Known && (kind != cluster.Quorum || to.DeliveryLimit.Known):
+	case limit.Known && to.rejects() && (to.Type != cluster.Quorum || limit.Value < 3):
+		c.Obstacle = "it would try what a full destination rejects until the queue's delivery limit drops it"
+	case m.Keep && !to.DeadLetterExchange.Known && (to.Type != cluster.Quorum || to.DeliveryLimit.Known):
 		c.Obstacle = "they could expire in a queue that warren has not declared"
+	case m.dropsDelayed(from, to.Settings) && !to.Read:
+		c.Obstacle = "it cannot stop at one that would expire there, with no consumer and no dead-letter exchange"
+	case to.Type == cluster.Stream:
+		c.Obstacle = "it cannot park one whose headers a stream would drop"
 	}
 	return c
 }
