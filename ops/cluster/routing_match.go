@@ -92,8 +92,12 @@ func HeadersMatch(binding, headers Table) bool {
 	return needsAll
 }
 
-// sameField compares as the broker does: numbers and timestamps by value, whatever their width, and text by its bytes.
-func sameField(a, b any) bool {
+// sameField compares as the broker does: whole numbers and fractions each by value, whatever their width, and text
+// by its bytes. From 3.13 it reads a binding's timestamp in seconds and a message's in milliseconds, so those never match.
+func sameField(bound, sent any) bool {
+	if stamp, is := sent.(time.Time); is {
+		sent = stamp.UnixMilli()
+	}
 	plain := func(field any) any {
 		switch v := field.(type) {
 		case []byte:
@@ -111,12 +115,10 @@ func sameField(a, b any) bool {
 			return v.Int()
 		case v.CanUint():
 			return int64(v.Uint())
-		case v.CanFloat() && v.Float() == float64(int64(v.Float())):
-			return int64(v.Float())
 		case v.CanFloat():
-			return v.Float()
+			return struct{ Fraction float64 }{v.Float()} // apart from the whole number that prints alike
 		}
 		return field
 	}
-	return Table{"": plain(a)}.Equal(Table{"": plain(b)})
+	return Table{"": plain(bound)}.Equal(Table{"": plain(sent)})
 }

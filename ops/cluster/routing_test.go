@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestTopicMatches(t *testing.T) {
@@ -24,7 +25,7 @@ func TestTopicMatches(t *testing.T) {
 }
 
 func TestHeadersMatch(t *testing.T) {
-	headers := Table{"n": int32(1), "kind": "pdf", "x-team": "a"}
+	headers := Table{"n": int32(1), "kind": "pdf", "x-team": "a", "at": time.Unix(7, 0), "ratio": float32(1.5)}
 	for _, c := range []struct {
 		binding Table
 		want    bool
@@ -34,6 +35,8 @@ func TestHeadersMatch(t *testing.T) {
 		{Table{"x-match": "any", "n": 2, "kind": "pdf"}, true}, {Table{"kind": nil}, true}, {Table{"size": nil}, false},
 		{Table{"x-team": "b"}, true}, {Table{"x-match": "all-with-x", "x-team": "b"}, false},
 		{Table{"x-match": "any-with-x", "x-team": "a"}, true},
+		{Table{"at": time.Unix(7, 0)}, false}, {Table{"at": 7000}, true},
+		{Table{"n": json.Number("1.0")}, false}, {Table{"ratio": json.Number("1.5")}, true},
 	} {
 		if got := HeadersMatch(c.binding, headers); got != c.want {
 			t.Errorf("HeadersMatch(%v) = %v", c.binding, got)

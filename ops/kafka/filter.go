@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 )
@@ -35,18 +36,25 @@ func (f Filter) Accepts(key string, headers cluster.Table) bool {
 	})
 }
 
-// Typed is the filter with its headers' real types, which Accepts needs for a message's own.
-func (f Filter) Typed() Filter {
-	return mapped(f, func(rule Rule) Rule { return mapped(rule, Condition.typed) })
-}
-
-func (c Condition) typed() Condition {
-	if c.NoneOf = mapped(c.NoneOf, Condition.typed); c.Headers != nil {
-		if exact := (cluster.Binding{Arguments: *c.Headers, PropertiesKey: c.PropertiesKey}).ExactArguments(); exact.Typed != nil {
-			c.Headers = new(cluster.Table(exact.Typed))
+// Typed is the filter with its headers' real types, as a broker of that version compares them. Accepts needs that for a message's own.
+func (f Filter) Typed(v cluster.Version) Filter {
+	var typed func(Condition) Condition
+	typed = func(c Condition) Condition {
+		if c.NoneOf = mapped(c.NoneOf, typed); c.Headers == nil {
+			return c
 		}
+		exact := cluster.Binding{Arguments: *c.Headers, PropertiesKey: c.PropertiesKey}.ExactArguments().Typed
+		for name, value := range exact {
+			if stamp, is := value.(time.Time); is && !v.AtLeast(3, 13, 0) { // then it matched a message's
+				exact[name] = stamp.UnixMilli()
+			}
+		}
+		if exact != nil {
+			c.Headers = new(cluster.Table(exact))
+		}
+		return c
 	}
-	return c
+	return mapped(f, func(rule Rule) Rule { return mapped(rule, typed) })
 }
 
 func (c Condition) holds(keys []string, headers cluster.Table) bool {

@@ -30,6 +30,10 @@ func (s carryBack) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
+	overview, err := env.Broker.Overview(ctx)
+	if err != nil {
+		return err
+	}
 	publisher, err := rabbit.Publisher(ctx, "rollback")
 	if err != nil {
 		return err
@@ -44,7 +48,7 @@ func (s carryBack) Run(ctx context.Context, env *run.Env) error {
 		progress, keys := plan.Progress{Total: total, Unit: "record"}, s.keysByTopic()
 		filters := map[string]Filter{}
 		for topic, filter := range s.Cut.Filters {
-			filters[topic] = filter.Typed()
+			filters[topic] = filter.Typed(overview.Version)
 		}
 		env.Count("carried", 0)
 		return client.Read(ctx, from, to, func(batch []*kafkaclient.Record, next kafkaclient.Offsets) error {

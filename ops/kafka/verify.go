@@ -49,7 +49,7 @@ func PlanVerify(o plan.Observation, r Request) (plan.Plan, error) {
 	step.Queues, step.Topic = slices.DeleteFunc(reached, own), x.Routes.Topic(step.Key)
 	var seen []plan.Object
 	for _, index := range x.readers {
-		if g := &c.layout.Groups[index]; slices.Contains(g.Topics, step.Topic) && g.Filters[step.Topic].Typed().Accepts(step.Key, headers) {
+		if g := &c.layout.Groups[index]; slices.Contains(g.Topics, step.Topic) && g.Filters[step.Topic].Typed(c.s.Overview.Version).Accepts(step.Key, headers) {
 			step.Groups = append(step.Groups, g.Group)
 			seen = append(seen, plan.About(g.id(), "%s; group %s has %s", cluster.Amount(g.Consumers, "consumer"), g.Group, text.Count(o.Kafka.Groups[g.Group].Members, "member")))
 		}
