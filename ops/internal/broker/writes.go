@@ -2,6 +2,8 @@ package broker
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
@@ -49,7 +51,27 @@ type declaration struct {
 
 // DeclareExchange declares an exchange. rabbit-hole cannot declare an internal one.
 func (c *Client) DeclareExchange(ctx context.Context, e cluster.Exchange) error {
-	return c.Write(ctx, http.MethodPut, Path("exchanges", e.Vhost, e.Name), declaration{e.Type, e.Durable, e.AutoDelete, e.Internal, e.Arguments})
+	declare := func() error {
+		return c.Write(ctx, http.MethodPut, Path("exchanges", e.Vhost, e.Name), declaration{e.Type, e.Durable, e.AutoDelete, e.Internal, e.Arguments})
+	}
+	if err := declare(); err != nil {
+		return err
+	}
+	if _, err := c.Exchange(ctx, e.Vhost, e.Name); !errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	if err := c.EndExchangeDeletion(ctx, e.Vhost, e.Name); err != nil {
+		return fmt.Errorf("the broker ignores the declaration of exchange %s, as it does after a deletion that was cut off, and that could not be ended: %w", e.Name, err)
+	}
+	return declare()
+}
+
+// EndExchangeDeletion clears the mark that a deletion leaves when its client hangs up. While it
+// stands, the broker accepts anyone's declaration of that exchange and does nothing.
+func (c *Client) EndExchangeDeletion(ctx context.Context, vhost, name string) error {
+	return c.viaLibrary(ctx, func(l library) (*http.Response, error) {
+		return l.DeleteRuntimeParameter("exchange-delete-in-progress", vhost, name)
+	})
 }
 
 // DeleteExchange removes an exchange and its bindings.

@@ -89,3 +89,34 @@ func TestASwitchoverKilledWhileItDeletesATap(t *testing.T) {
 		})
 	}
 }
+
+// halfDeleteExchange leaves what the broker does when its client hangs up on an exchange's deletion: a mark that voids declarations.
+func (v *testVhost) halfDeleteExchange(name string) {
+	v.c.tool(v.c.Nodes[0], "rabbitmqctl", "eval", fmt.Sprintf(
+		`rabbit_exchange:delete({resource, %[1]s, exchange, %[2]s}, false, <<>>), ok = rabbit_runtime_parameters:set(%[1]s, <<"exchange-delete-in-progress">>, %[2]s, true, <<>>).`,
+		erlangBinary(v.Name), erlangBinary(name)))
+}
+
+func TestAHalfDeletedExchangeCanBeDeclaredAgain(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, version string) {
+		const name = "warren.dead-letters"
+		v := sharedCluster(t, version).newVhost()
+		v.declare("jobs", "quorum", nil)
+		path := apiPath("exchanges", v.Name, name)
+		trap := newTrap(t, v.c.Nodes[0], http.MethodDelete, "/exchanges/"+v.Name+"/"+name)
+		w := newWarren(t).with("--url", trap.URL, "--yes")
+		v.halfDeleteExchange(name)
+		if w.ok("fix", "D1", "--vhost", v.Name); !v.c.exists(path) {
+			t.Fatal("warren's declaration came to nothing")
+		}
+
+		id, _ := drNewestRun(w)
+		trap.await(w.start("rollback", id)).kill()
+		v.halfDeleteExchange(name)
+		w.ok("resume")
+		if v.c.put(path, object{"type": "fanout"}); !v.c.exists(path) {
+			t.Error("an application's declaration came to nothing")
+		}
+	})
+}

@@ -60,6 +60,11 @@ func (s deleteExchange) Do(ctx context.Context, env *run.Env) error {
 	return env.Broker.DeleteExchange(ctx, s.Vhost, s.Name)
 }
 
+// Finish lets applications declare the exchange again.
+func (s deleteExchange) Finish(ctx context.Context, env *run.Env) error {
+	return env.Broker.EndExchangeDeletion(ctx, s.Vhost, s.Name)
+}
+
 // Bind adds a binding.
 func Bind(role plan.Role, b cluster.Binding) plan.Step {
 	add, remove := bindingSteps(role, b)
