@@ -36,15 +36,18 @@ func (s *scripted) Read(ctx context.Context, part cluster.Part, _ cluster.Want) 
 	}, err
 }
 
-// during changes the script, lets time pass, and returns the reads made meanwhile.
+// during changes the script, lets time pass, and returns the reads made since the last call, or the start.
 func (s *scripted) during(d time.Duration, change func()) map[cluster.Part]int {
 	s.mu.Lock()
-	s.reads = map[cluster.Part]int{}
 	change()
 	s.mu.Unlock()
 	time.Sleep(d)
 	synctest.Wait()
-	return s.reads
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	reads := s.reads
+	s.reads = map[cluster.Part]int{}
+	return reads
 }
 
 func watching(t *testing.T, takes map[cluster.Part]time.Duration, test func(*testing.T, *scripted, *Watcher)) {
