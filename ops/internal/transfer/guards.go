@@ -28,16 +28,20 @@ func parkNested(next mover.Transform) mover.Transform {
 	}
 }
 
-// dropsDelayed reports whether the destination would drop an expiring message that the source passes on. An aside queue only parks it.
-func (m Move) dropsDelayed(from, to cluster.Settings) bool {
-	return m.Standalone && !m.Keep && m.Celery == nil && from.DeadLetterExchange.Known && !to.DeadLetterExchange.Known &&
-		!strings.HasPrefix(from.DeadLetterRoutingKey.Value, mover.ParkingPrefix)
+// dropsExpired reports whether a message that expires in the destination would be gone.
+func (m Move) dropsExpired(to cluster.Settings) bool {
+	return m.Standalone && !m.Keep && m.Celery == nil && !to.DeadLetterExchange.Known
+}
+
+// passesOnExpired reports whether a queue sends its expired messages on. An aside queue only parks them.
+func passesOnExpired(s cluster.Settings) bool {
+	return s.DeadLetterExchange.Known && !strings.HasPrefix(s.DeadLetterRoutingKey.Value, mover.ParkingPrefix)
 }
 
 // guardDelays ends the move at a message that its source would soon dead-letter, and that an unread destination would drop.
-func (m Move) guardDelays(ctx context.Context, env *run.Env, conn *run.Conn, job *mover.Job, to cluster.Settings) error {
+func (m Move) guardDelays(ctx context.Context, env *run.Env, conn *run.Conn, job *mover.Job) error {
 	_, source, err := readQueue(ctx, env.Conn, m.From)
-	if err != nil || !m.dropsDelayed(source, to) {
+	if err != nil || !passesOnExpired(source) {
 		return err
 	}
 	read := sync.OnceValue(func() bool {

@@ -152,8 +152,8 @@ func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn, kind cluste
 	if m.Succeeds {
 		job.Transform = mover.KeepAsItIs(job.Transform)
 	}
-	if err == nil && m.Standalone {
-		err = m.guardDelays(ctx, env, conn, &job, settings)
+	if err == nil && m.dropsExpired(settings) {
+		err = m.guardDelays(ctx, env, conn, &job)
 	}
 	if err == nil && kind != cluster.Stream && settings.Overflow == cluster.DropHead && !dropsAccepted(env.Plan, m.To) {
 		err = m.guardLimits(ctx, &job, conn, endpoint, settings)

@@ -81,7 +81,7 @@ func (m Move) carry(role plan.Role, from cluster.Settings, to target) plan.Carry
 		c.Obstacle = "it would try what a full destination rejects until the queue's delivery limit drops it"
 	case m.Keep && !to.DeadLetterExchange.Known && (to.Type != cluster.Quorum || to.DeliveryLimit.Known):
 		c.Obstacle = "they could expire in a queue that warren has not declared"
-	case m.dropsDelayed(from, to.Settings) && !to.Read:
+	case passesOnExpired(from) && m.dropsExpired(to.Settings) && !to.Read:
 		c.Obstacle = "it cannot stop at one that would expire there, with no consumer and no dead-letter exchange"
 	case to.Type == cluster.Stream:
 		c.Obstacle = "it cannot park one whose headers a stream would drop"
