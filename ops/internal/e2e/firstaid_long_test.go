@@ -30,7 +30,7 @@ func TestPartitionAdviceAndLastResortOnMnesia(t *testing.T) {
 	v.declareQuorumOn("near", c.Nodes[0])
 	v.declare("classic", "classic", nil)
 	// Mnesia stays split even after the nodes have found each other again.
-	c.tool(c.Nodes[0], "rabbitmqctl", "eval", fmt.Sprintf("erlang:disconnect_node('%s'), timer:sleep(3000), net_adm:ping('%[1]s').", c.nodeName(1)))
+	c.eval(fmt.Sprintf("erlang:disconnect_node('%s'), timer:sleep(3000), net_adm:ping('%[1]s').", c.nodeName(1)))
 
 	w := newWarren(t).with("--url", c.Nodes[0].URL())
 	var advice firstaid.Advice

@@ -9,12 +9,11 @@ import (
 // haunt leaves what the broker does when it records a connection's closing before its opening: a row that never goes.
 func (v *testVhost) haunt(user string) {
 	name := uniqueName("ghost")
-	eval := func(expression string) { v.c.tool(v.c.Nodes[0], "rabbitmqctl", "eval", expression) }
-	eval(fmt.Sprintf(
+	v.c.eval(fmt.Sprintf(
 		`rabbit_connection_tracking:handle_cast({connection_created, [{name, %s}, {node, node()}, {vhost, %s}, {user, %s}, {pid, self()}, {type, network}]}).`,
 		erlangBinary(name), erlangBinary(v.Name), erlangBinary(user)))
 	// Not by a closing event: that fails once the broker has dropped the vhost's counter.
-	v.c.t.Cleanup(func() { eval(fmt.Sprintf(`ets:delete(tracked_connection, {node(), %s}).`, erlangBinary(name))) })
+	v.c.t.Cleanup(func() { v.c.eval(fmt.Sprintf(`ets:delete(tracked_connection, {node(), %s}).`, erlangBinary(name))) })
 	var listed []struct{ Name string }
 	if v.c.get("connections?disable_stats=true", &listed); !strings.Contains(fmt.Sprint(listed), name) {
 		v.c.t.Fatalf("the broker does not list %s: %v", name, listed)

@@ -10,7 +10,7 @@ import (
 
 // halfDeleteQueue leaves what the broker does when its client hangs up on a quorum queue's deletion: a listed queue with no members.
 func (v *testVhost) halfDeleteQueue(name string) {
-	v.c.tool(v.c.Nodes[0], "rabbitmqctl", "eval", fmt.Sprintf(
+	v.c.eval(fmt.Sprintf(
 		`{ok, Q} = rabbit_amqqueue:lookup({resource, %s, queue, %s}), {ok, _} = ra:delete_cluster([amqqueue:get_pid(Q)]).`, erlangBinary(v.Name), erlangBinary(name)))
 }
 
@@ -92,7 +92,7 @@ func TestASwitchoverKilledWhileItDeletesATap(t *testing.T) {
 
 // halfDeleteExchange leaves what the broker does when its client hangs up on an exchange's deletion: a mark that voids declarations.
 func (v *testVhost) halfDeleteExchange(name string) {
-	v.c.tool(v.c.Nodes[0], "rabbitmqctl", "eval", fmt.Sprintf(
+	v.c.eval(fmt.Sprintf(
 		`rabbit_exchange:delete({resource, %[1]s, exchange, %[2]s}, false, <<>>), ok = rabbit_runtime_parameters:set(%[1]s, <<"exchange-delete-in-progress">>, %[2]s, true, <<>>).`,
 		erlangBinary(v.Name), erlangBinary(name)))
 }

@@ -241,3 +241,9 @@ func (c *testCluster) tool(n *lab.Node, tool string, args ...string) string {
 	noError(c.t, err)
 	return out
 }
+
+// eval runs an Erlang expression on the first node.
+func (c *testCluster) eval(expression string) string {
+	c.t.Helper()
+	return c.tool(c.Nodes[0], "rabbitmqctl", "eval", expression)
+}

@@ -13,7 +13,7 @@ import (
 // labListeners asks the node's VM for every socket on which it listens.
 func labListeners(c *testCluster) []string {
 	c.t.Helper()
-	out := c.tool(c.Nodes[0], "rabbitmqctl", "eval", `[list_to_atom(inet:ntoa(A) ++ ":" ++ integer_to_list(N)) ||
+	out := c.eval(`[list_to_atom(inet:ntoa(A) ++ ":" ++ integer_to_list(N)) ||
 		P <- erlang:ports(), erlang:port_info(P, name) =:= {name, "tcp_inet"},
 		{ok, S} <- [prim_inet:getstatus(P)], lists:member(listen, S), {ok, {A, N}} <- [inet:sockname(P)]].`)
 	return slices.Sorted(slices.Values(strings.FieldsFunc(out, func(r rune) bool { return strings.ContainsRune("[]', \n", r) })))
