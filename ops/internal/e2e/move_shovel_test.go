@@ -26,25 +26,22 @@ func (v *testVhost) fillForShovel(queue string, n int) []int {
 func TestAShovelRepeatsNothingFromAQuorumQueue(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		from  amqp091.Table
-		to    string
-		moved int
-		flags []string
+		kind     string
+		from, to amqp091.Table
 	}{
-		"to a classic queue": {to: "classic", moved: 3000},
-		"to a quorum queue":  {to: "quorum", moved: 3000},
-		"up to a limit":      {from: amqp091.Table{"x-delivery-limit": -1}, to: "classic", moved: 200, flags: []string{"--limit", "200"}},
+		"to a classic queue": {kind: "classic"},
+		"to a quorum queue":  {kind: "quorum"},
+		"to an exact fit":    {"classic", amqp091.Table{"x-delivery-limit": -1}, amqp091.Table{"x-max-length": 3000, "x-overflow": "reject-publish"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			v := mixedCluster(t, v4).newVhost()
 			v.declare("from", "quorum", c.from)
-			v.declare("to", c.to, nil)
+			v.declare("to", c.kind, c.to)
 			sent := v.fillForShovel("from", 3000)
-			result := v.c.warren().ok(append(moveArgs(v, "--json"), c.flags...)...).requireOutput("own shovel")
-			moveRequireCounts(result, c.moved, 3000-c.moved)
-			moverRequireOrder(t, sent[:c.moved], v.consumeAll("to"))
-			v.awaitDepth("from", 3000-c.moved)
+			moveRequireCounts(v.c.warren().ok(moveArgs(v, "--json")...).requireOutput("own shovel"), 3000, 0)
+			moverRequireOrder(t, sent, v.consumeAll("to"))
+			v.awaitDepth("from", 0)
 			v.requireNoShovelLeft()
 		})
 	}
@@ -145,10 +142,12 @@ func TestNoShovelGoesWhereItCouldLoseOrAlterAMessage(t *testing.T) {
 	for why, c := range map[string]struct {
 		from, to amqp091.Table
 		kind     string
+		flags    []string
 	}{
-		"what a full destination rejects": {nil, amqp091.Table{"x-max-length": 1000, "x-overflow": "reject-publish"}, "classic"},
-		"would expire there":              {amqp091.Table{"x-dead-letter-exchange": "work"}, nil, "classic"},
-		"a stream would drop":             {nil, nil, "stream"},
+		"what a full destination rejects": {nil, amqp091.Table{"x-max-length": 1000, "x-overflow": "reject-publish"}, "classic", nil},
+		"would expire there":              {amqp091.Table{"x-dead-letter-exchange": "work"}, nil, "classic", nil},
+		"a stream would drop":             {nil, nil, "stream", nil},
+		"back out of order":               {amqp091.Table{"x-delivery-limit": -1}, nil, "classic", []string{"--limit", "2"}},
 	} {
 		t.Run(why, func(t *testing.T) {
 			t.Parallel()
@@ -156,7 +155,20 @@ func TestNoShovelGoesWhereItCouldLoseOrAlterAMessage(t *testing.T) {
 			v.declare("from", "quorum", c.from)
 			v.declare("to", c.kind, c.to)
 			v.sendAMQP10(v.queueAddress("from"), richMessages(5, 0)...)
-			v.c.warren().run(moveArgs(v, "--json")...).requireExit(3).requireOutput("other-protocols", why)
+			v.c.warren().run(append(moveArgs(v, "--json"), c.flags...)...).requireExit(3).requireOutput("other-protocols", why)
 		})
 	}
+}
+
+func TestAFullQueueKeepsItsOrderThroughAMigrationAndBack(t *testing.T) {
+	t.Parallel()
+	v := mixedCluster(t, v4).newVhost()
+	const full = 2500
+	v.declare("orders", "classic", amqp091.Table{"x-max-length": full})
+	sent := v.fillForShovel("orders", full)
+	w := v.c.warren()
+	w.finishMigration(inPlaceArgs(v, "orders")...).requireOutput("own shovel")
+	w.finishMigration("migrate", "rollback", "orders", "-p", v.Name, "--idle", "1s", "--yes").requireOutput("own shovel")
+	requireEqual(t, "the type", []string{v.queue("orders").Type}, []string{"classic"})
+	moverRequireOrder(t, sent, v.consumeAll("orders"))
 }

@@ -106,8 +106,13 @@ func (s *shovel) nextBatch(ctx context.Context) (batch, error) {
 		if err != nil {
 			return batch{}, err
 		}
-		if room <= 0 || wears && room < min(ready, fetchedAhead) { // the same ones would be given back again and again
+		// What a batch gives back to a quorum queue counts as delivered, and goes behind what an earlier one gave back.
+		givesBack := room < min(ready, fetchedAhead)
+		if room <= 0 || givesBack && (wears || s.source.queue.Type == cluster.Quorum && ready > fetchedAhead) {
 			return batch{}, mover.ErrFull
+		}
+		if room == ready && (s.to.rejects() || s.Succeeds) {
+			room++ // so the count is not reached; one more is rejected, or overflows as it would have unmoved
 		}
 		allowed = min(allowed, room)
 	}

@@ -55,7 +55,7 @@ func (e ending) batch(ready, allowed int64, wears bool) batch {
 	case e == outruns && count <= smallBatch:
 	case allowed > ready:
 		count = min(allowed, ready+ready/10+fetchedAhead) // for what arrives meanwhile
-	case e == outruns && !wears:
+	case e == outruns && !wears && ready <= fetchedAhead: // each fetches them all, so their order holds
 		count = smallBatch
 	}
 	return batch{ready, count}

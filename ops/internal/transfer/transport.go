@@ -32,7 +32,7 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 	}
 	why := "warren must read each one"
 	if err == nil && t.shovel != nil {
-		why, err = obstacle(ctx, env.Conn, t.shovel.carry(env.Role(), t.source.settings, t.shovel.to))
+		why, err = obstacle(ctx, env.Conn, t.shovel.carry(env.Role(), targetOf(&t.source.queue, t.source.settings), t.shovel.to))
 	}
 	if err != nil {
 		return status, err

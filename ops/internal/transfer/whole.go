@@ -40,10 +40,10 @@ var unreadableRecords = cluster.NewRecordKind("unreadable", 1, "a queue with a m
 
 // Carry is the move as a plan notes it. It needs the overview, queues and policies of the role's cluster.
 func (m Move) Carry(role plan.Role, s *cluster.Snapshot, policies *cluster.PolicySet) plan.Carry {
-	var from cluster.Settings
+	var from target
 	to := target{Type: cluster.Quorum} // as any that warren is about to declare
 	if q, ok := s.Queue(m.From); ok {
-		from = policies.Settings(q)
+		from = targetOf(q, policies.Settings(q))
 	}
 	if q, ok := s.Queue(m.To); ok {
 		to = targetOf(q, policies.Settings(q))
@@ -51,7 +51,7 @@ func (m Move) Carry(role plan.Role, s *cluster.Snapshot, policies *cluster.Polic
 	return m.carry(role, from, to)
 }
 
-// target is what the choice of a transport needs to know of a destination.
+// target is what the choice of a transport needs to know of a queue.
 type target struct {
 	cluster.Settings
 	Type cluster.QueueType
@@ -64,7 +64,7 @@ func targetOf(q *cluster.Queue, settings cluster.Settings) target {
 
 func (t target) rejects() bool { return t.Bounded() && t.Overflow != cluster.DropHead }
 
-func (m Move) carry(role plan.Role, from cluster.Settings, to target) plan.Carry {
+func (m Move) carry(role plan.Role, from, to target) plan.Carry {
 	c := plan.Carry{Role: role, From: m.From, Lasting: m.Follow, GuardsETA: m.StopAtETA && to.Type == cluster.Quorum}
 	switch limit := from.DeliveryLimit; {
 	case cmp.Or(m.ToRole, role) != role:
@@ -75,13 +75,13 @@ func (m Move) carry(role plan.Role, from cluster.Settings, to target) plan.Carry
 		c.Obstacle = "it cannot keep to a --rate"
 	case limit.Known && limit.Value < 2:
 		c.Obstacle = "the queue's delivery limit is too low for what it fetches ahead"
-	case limit.Known && m.Limit > 0:
-		c.Obstacle = "with --limit, what it fetches ahead counts towards the queue's delivery limit"
+	case from.Type == cluster.Quorum && m.Limit > 0:
+		c.Obstacle = "with --limit it fetches too many, and a quorum queue takes those back out of order"
 	case limit.Known && to.rejects() && (to.Type != cluster.Quorum || limit.Value < 3):
 		c.Obstacle = "it would try what a full destination rejects until the queue's delivery limit drops it"
 	case m.Keep && !to.DeadLetterExchange.Known && (to.Type != cluster.Quorum || to.DeliveryLimit.Known):
 		c.Obstacle = "they could expire in a queue that warren has not declared"
-	case passesOnExpired(from) && m.dropsExpired(to.Settings) && !to.Read:
+	case passesOnExpired(from.Settings) && m.dropsExpired(to.Settings) && !to.Read:
 		c.Obstacle = "it cannot stop at one that would expire there, with no consumer and no dead-letter exchange"
 	case to.Type == cluster.Stream:
 		c.Obstacle = "it cannot park one whose headers a stream would drop"
