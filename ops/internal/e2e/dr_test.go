@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
 	"github.com/warren/warren/ops/lab"
 )
 
@@ -120,9 +122,22 @@ func TestDRStatusFindsWhatWouldSpoilAFailover(t *testing.T) {
 	// With a wrong password the link is down, and its full tap must not fail a publisher.
 	user := drLinkUsers(p.a)[0]
 	p.a.c.put(apiPath("users", user), object{"password": "changed by somebody", "tags": ""})
-	p.a.c.delete(apiPath("connections", "username", user))
+	const tap = "warren.dr.tap.orders"
+	eventually(t, "the tap to lose its reader", func() error { // what a closing link still takes is beyond the tap's bound
+		p.a.c.delete(apiPath("connections", "username", user))
+		var q amqp091.Queue
+		p.a.withChannel(func(ch *amqp091.Channel) (err error) {
+			q, err = ch.QueueDeclarePassive(tap, true, false, false, false, nil)
+			return err
+		})
+		if q.Consumers > 0 {
+			return fmt.Errorf("it has %d", q.Consumers)
+		}
+		return nil
+	})
 	p.awaitStatus(3, "Not running")
 	sent := p.send(p.a, "orders", 1, 200)
+	p.a.awaitReady(tap, 50)
 	p.w.ok("dr", "protect", "--yes")
 	p.b.awaitReady("orders", 50)
 	p.awaitStatus(3, "has overflowed")
