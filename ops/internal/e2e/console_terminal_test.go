@@ -1,8 +1,9 @@
 package e2e
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"syscall"
@@ -33,9 +34,23 @@ func (w *testWarren) onTerminal(args ...string) *consoleTerminal {
 	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = tty, tty, tty
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	noError(w.t, c.cmd.Start())
-	go func() { _, _ = io.Copy(&c.stdout, master) }()
+	// The terminal stays open after the exit, so a NUL marks the end of what warren wrote.
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		for chunk := make([]byte, 4096); ; {
+			n, err := master.Read(chunk)
+			written, _, ended := bytes.Cut(chunk[:n], []byte{0})
+			if _, _ = c.stdout.Write(written); ended || err != nil {
+				return
+			}
+		}
+	}()
 	go func() {
 		_ = c.cmd.Wait()
+		if _, err := tty.Write([]byte{0}); err == nil {
+			<-drained
+		}
 		close(c.done)
 	}()
 	w.t.Cleanup(func() {
@@ -78,6 +93,16 @@ func (c *consoleTerminal) see(texts ...string) *consoleTerminal {
 	return c
 }
 
+// seeAtBottom follows the end of a page, which grows as its parts are read.
+func (c *consoleTerminal) seeAtBottom(text string) *consoleTerminal {
+	c.t.Helper()
+	eventually(c.t, fmt.Sprintf("the page to end with %q", text), func() error {
+		_, err := c.master.WriteString("G")
+		return cmp.Or(err, c.drew(text))
+	})
+	return c
+}
+
 // confirm presses a key that the console ignores until a person could have read the question.
 func (c *consoleTerminal) confirm(key string) *consoleTerminal {
 	c.t.Helper()
@@ -89,13 +114,10 @@ func (c *consoleTerminal) confirm(key string) *consoleTerminal {
 func (c *consoleTerminal) requireRestored() {
 	c.t.Helper()
 	c.wait().requireExit(0)
-	eventually(c.t, "the main screen and the cursor to be back", func() error {
-		out := c.output()
-		if strings.LastIndex(out, "\x1b[?1049l") < strings.LastIndex(out, "\x1b[?1049h") || strings.LastIndex(out, "\x1b[?25h") < strings.LastIndex(out, "\x1b[?25l") {
-			return fmt.Errorf("the output ends in %q", out[max(len(out)-80, 0):])
-		}
-		return nil
-	})
+	out := c.output()
+	if strings.LastIndex(out, "\x1b[?1049l") < strings.LastIndex(out, "\x1b[?1049h") || strings.LastIndex(out, "\x1b[?25h") < strings.LastIndex(out, "\x1b[?25l") {
+		c.t.Errorf("the main screen and the cursor are not back: the output ends in %q", out[max(len(out)-80, 0):])
+	}
 	if c.modesNow() != c.modes {
 		c.t.Error("the terminal's modes were not restored")
 	}

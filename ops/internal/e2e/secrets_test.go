@@ -96,7 +96,7 @@ func TestSecretsThatTheBrokerHoldsAreNeverShown(t *testing.T) {
 	requireNoSecretInFiles(t, w)
 
 	console := w.onTerminal().see("Overview")
-	console.send("2/" + v.Name + "\r").see("orders classic").send("\r").see("Consumers").send("G").see("x-api-key=")
+	console.send("2/" + v.Name + "\r").see("orders classic").send("\r").see("Consumers").seeAtBottom("x-api-key=")
 	console.send("\x03").requireRestored()
 	requireNoSecret(t, "the console", console.output())
 }
