@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	amqp091 "github.com/rabbitmq/amqp091-go"
-
 	"github.com/warren/warren/ops/lab"
 )
 
@@ -125,13 +123,8 @@ func TestDRStatusFindsWhatWouldSpoilAFailover(t *testing.T) {
 	const tap = "warren.dr.tap.orders"
 	eventually(t, "the tap to lose its reader", func() error { // what a closing link still takes is beyond the tap's bound
 		p.a.c.delete(apiPath("connections", "username", user))
-		var q amqp091.Queue
-		p.a.withChannel(func(ch *amqp091.Channel) (err error) {
-			q, err = ch.QueueDeclarePassive(tap, true, false, false, false, nil)
-			return err
-		})
-		if q.Consumers > 0 {
-			return fmt.Errorf("it has %d", q.Consumers)
+		if readers := p.a.counts(tap).Consumers; readers > 0 {
+			return fmt.Errorf("it has %d", readers)
 		}
 		return nil
 	})

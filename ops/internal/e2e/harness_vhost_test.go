@@ -200,15 +200,20 @@ func (v *testVhost) queue(name string) brokerQueue {
 	return q
 }
 
-// depth is a fresh count of a queue's ready messages.
-func (v *testVhost) depth(queue string) (ready int) {
+// counts are a queue's ready messages and consumers at this moment.
+func (v *testVhost) counts(queue string) (q amqp091.Queue) {
 	v.c.t.Helper()
-	v.withChannel(func(ch *amqp091.Channel) error {
-		q, err := ch.QueueDeclarePassive(queue, true, false, false, false, nil)
-		ready = q.Messages
+	v.withChannel(func(ch *amqp091.Channel) (err error) {
+		q, err = ch.QueueDeclarePassive(queue, true, false, false, false, nil)
 		return err
 	})
-	return ready
+	return q
+}
+
+// depth is a fresh count of a queue's ready messages.
+func (v *testVhost) depth(queue string) int {
+	v.c.t.Helper()
+	return v.counts(queue).Messages
 }
 
 // awaitReady waits for the queue's own count.
