@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/broker"
 	"github.com/warren/warren/ops/internal/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -21,6 +22,8 @@ import (
 const (
 	startLimit  = 30 * time.Second
 	removeLimit = time.Minute
+	// comebackLimit is several of a link's own attempts to reconnect.
+	comebackLimit = 10 * time.Second
 )
 
 // putLink makes one queue's shovel on the standby, and waits until it runs.
@@ -96,14 +99,24 @@ func (s putLink) Run(ctx context.Context, env *run.Env) error {
 	for _, address := range s.Route.Addresses {
 		definition.SourceURIs = append(definition.SourceURIs, s.Route.uri(address, s.Vhost, s.user(), shared.password))
 	}
+	// A link comes back by itself once what it lacked is there, and to stop it then repeats what it has in flight.
+	if s.definedAs(ctx, env, definition) && s.awaitRunning(ctx, env, comebackLimit) == nil {
+		return nil
+	}
 	// The old shovel goes first, or its status would pass for the new one's.
-	if err := (removeLink{guard: s.guard, Name: linkName(s.Queue)}).Run(ctx, env); err != nil {
+	if err := (removeLink{s.guard, linkName(s.Queue), cluster.QueueID{Vhost: s.Vhost, Name: s.source()}}).Run(ctx, env); err != nil {
 		return err
 	}
 	if err := env.Broker.PutShovel(ctx, s.Vhost, linkName(s.Queue), definition); err != nil {
 		return hide(err, shared.password)
 	}
-	return hide(s.awaitRunning(ctx, env), shared.password)
+	return hide(s.awaitRunning(ctx, env, startLimit), shared.password)
+}
+
+func (s putLink) definedAs(ctx context.Context, env *run.Env, definition shovelDefinition) bool {
+	var stored struct{ Value shovelDefinition }
+	err := env.Broker.Get(ctx, broker.Path("parameters", "shovel", s.Vhost, linkName(s.Queue)), &stored)
+	return err == nil && sameJSON(stored.Value, definition)
 }
 
 // hide covers the broker's quoting of a URI in forms that redaction does not know.
@@ -172,9 +185,9 @@ func (s putLink) admit(ctx context.Context, env *run.Env) error {
 	})()
 }
 
-func (s putLink) awaitRunning(ctx context.Context, env *run.Env) error {
+func (s putLink) awaitRunning(ctx context.Context, env *run.Env, limit time.Duration) error {
 	var now link
-	err := env.Until(ctx, startLimit, "the link to start", func(ctx context.Context) (_ bool, err error) {
+	err := env.Until(ctx, limit, "the link to start", func(ctx context.Context) (_ bool, err error) {
 		now.Shovel, err = readShovel(ctx, env, s.Vhost, linkName(s.Queue))
 		return now.Defined && now.running(), err
 	})

@@ -1,13 +1,17 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/warren/warren/ops/lab"
@@ -118,17 +122,8 @@ func TestDRStatusFindsWhatWouldSpoilAFailover(t *testing.T) {
 	p.awaitStatus(0)
 
 	// With a wrong password the link is down, and its full tap must not fail a publisher.
-	user := drLinkUsers(p.a)[0]
-	p.a.c.put(apiPath("users", user), object{"password": "changed by somebody", "tags": ""})
 	const tap = "warren.dr.tap.orders"
-	eventually(t, "the tap to lose its reader", func() error { // what a closing link still takes is beyond the tap's bound
-		p.a.c.delete(apiPath("connections", "username", user))
-		if readers := p.a.counts(tap).Consumers; readers > 0 {
-			return fmt.Errorf("it has %d", readers)
-		}
-		return nil
-	})
-	p.awaitStatus(3, "Not running")
+	p.lockOutLink(tap)
 	sent := p.send(p.a, "orders", 1, 200)
 	p.a.awaitReady(tap, 50)
 	p.w.ok("dr", "protect", "--yes")
@@ -146,6 +141,103 @@ func TestDRStatusFindsWhatWouldSpoilAFailover(t *testing.T) {
 	if len(p.a.queues()) != 2 || len(drShovels(p.b))+len(drLinkUsers(p.a)) > 0 || !p.admits(p.b) || p.b.c.exists(apiPath("global-parameters", "warren.dr."+p.b.Name)) {
 		t.Fatalf("something of warren's is left: %v, %v", p.a.queues(), drShovels(p.b))
 	}
+}
+
+// lockOutLink changes the password of the link that reads tap, and waits until the link is down.
+func (p *drPair) lockOutLink(tap string) {
+	p.t.Helper()
+	user := drLinkUsers(p.a)[0]
+	p.a.c.put(apiPath("users", user), object{"password": "changed by somebody", "tags": ""})
+	eventually(p.t, "the tap to lose its reader", func() error {
+		p.a.c.delete(apiPath("connections", "username", user))
+		if readers := p.a.counts(tap).Consumers; readers > 0 {
+			return fmt.Errorf("it has %d", readers)
+		}
+		return nil
+	})
+	p.awaitStatus(3, "Not running")
+}
+
+// A link comes back by itself once its password is right. To replace it then would repeat what it has in flight.
+func TestDRRepairLeavesALinkThatComesBack(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4), "orders")
+	const tap = "warren.dr.tap.orders"
+	p.w.ok("dr", "protect", "orders", "--yes")
+	link := drShovels(p.b)[0].Name
+	p.lockOutLink(tap)
+	sent := p.send(p.a, "orders", 1, 2000)
+
+	passwordSet, linkBack := make(chan struct{}), make(chan struct{})
+	var once sync.Once
+	slow := beforeEachRequest(t, p.a.c.Nodes[0], func(r *http.Request) {
+		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/permissions/") {
+			once.Do(func() { close(passwordSet) })
+			select {
+			case <-linkBack:
+			case <-t.Context().Done():
+			}
+		}
+	})
+	watched := beforeEachRequest(t, p.b.c.Nodes[0], func(r *http.Request) {
+		if r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, "/"+link) {
+			t.Errorf("the link was replaced: %s %s", r.Method, r.URL.Path)
+		}
+	})
+	repair := newWarren(t).start("dr", "protect", "--primary", slow, "--standby", watched, "--vhost", p.a.Name, "--yes")
+	select {
+	case <-passwordSet:
+	case <-repair.done:
+		t.Fatalf("warren did not repair the link:\n%s", repair.output())
+	}
+	eventually(t, "the link to come back", func() error {
+		if p.a.counts(tap).Consumers == 0 {
+			return errors.New("the tap has no reader")
+		}
+		return nil
+	})
+	close(linkBack)
+	repair.wait().requireExit(0)
+	p.b.awaitReady("orders", len(sent))
+	drRequireNumbers(t, "the copy", numbersOf(t, p.b.consumeAll("orders")), sent)
+}
+
+func TestDRLinkCatchesUpBeforeItGetsAnotherAddress(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4), "orders")
+	const tap = "warren.dr.tap.orders"
+	slow := newProxy(t, p.a.amqpURL())
+	p.w.ok("dr", "protect", "orders", "--link-address", hostOf(t, slow.URL), "--yes")
+	slow.addToxic("latency", `{"latency": 400}`)
+	sent := p.send(p.a, "orders", 1, 6000)
+
+	var left atomic.Int64
+	watched := beforeEachRequest(t, p.b.c.Nodes[0], func(r *http.Request) {
+		if r.Method == http.MethodDelete && strings.HasSuffix(r.URL.Path, "/warren.dr.link.orders") {
+			left.Store(int64(p.a.depth(tap)))
+		}
+	})
+	newWarren(t).ok("dr", "protect", "--primary", p.a.c.url(), "--standby", watched, "--vhost", p.a.Name,
+		"--link-address", hostOf(t, p.a.amqpURL()), "--yes")
+	if left.Load() > 0 {
+		t.Fatalf("the link was removed with %d messages to go", left.Load())
+	}
+	// Over so slow a link the last acknowledgements may still be on their way, and those messages come again.
+	var copied []int
+	eventually(t, "the copy to be whole", func() error {
+		copied = append(copied, numbersOf(t, p.b.consumeAll("orders"))...)
+		slices.Sort(copied)
+		if copied = slices.Compact(copied); !slices.Equal(copied, sent) {
+			return fmt.Errorf("it has %d of %d", len(copied), len(sent))
+		}
+		return nil
+	})
+}
+
+func hostOf(t testing.TB, address string) string {
+	u, err := url.Parse(address)
+	noError(t, err)
+	return u.Host
 }
 
 func TestDRMoveModeWithAGivenUser(t *testing.T) {
@@ -216,9 +308,7 @@ func drLosePrimary(t *testing.T, first, second string) {
 	p := newDRPair(t, ownCluster(t, lab.Spec{Version: first}), secondCluster(t, second), "orders")
 	p.a.setPolicy("ttl", "^orders$", object{"message-ttl": 3_600_000})
 	link := newProxy(t, p.a.amqpURL())
-	address, err := url.Parse(link.URL)
-	noError(t, err)
-	p.w.ok("dr", "protect", "orders", "--max-length", "100", "--link-address", address.Host, "--yes")
+	p.w.ok("dr", "protect", "orders", "--max-length", "100", "--link-address", hostOf(t, link.URL), "--yes")
 	copied := p.send(p.a, "orders", 1, 100)
 	p.b.awaitReady("orders", 100)
 	p.a.awaitDepth("warren.dr.tap.orders", 0)

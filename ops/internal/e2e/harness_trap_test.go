@@ -27,21 +27,28 @@ type requestTrap struct {
 func newTrap(t testing.TB, n *lab.Node, method, suffix string) *requestTrap {
 	held, hangUp := context.WithCancel(t.Context())
 	trap := &requestTrap{t: t, caught: make(chan struct{}), hangUp: hangUp}
-	target, _ := url.Parse(n.URL())
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) {} // warren is killed in mid-request
 	var seen atomic.Bool
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	trap.URL = beforeEachRequest(t, n, func(r *http.Request) {
 		if r.Method == method && strings.HasSuffix(r.URL.Path, suffix) && !seen.Swap(true) {
 			close(trap.caught)
 			<-held.Done()
 			panic(http.ErrAbortHandler)
 		}
+	})
+	return trap
+}
+
+// beforeEachRequest gives a URL of the node's HTTP API at which every request waits for hook.
+func beforeEachRequest(t testing.TB, n *lab.Node, hook func(*http.Request)) string {
+	target, _ := url.Parse(n.URL())
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) {} // warren is killed in mid-request
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		hook(r)
 		proxy.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
-	trap.URL = asUser(server.URL, lab.User, lab.Password)
-	return trap
+	return asUser(server.URL, lab.User, lab.Password)
 }
 
 // await returns p once it waits for an answer to the caught request.
