@@ -3,9 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"testing"
 )
 
@@ -20,23 +17,18 @@ func TestBacklogsComeFromPrometheusWhenTheListingIsSlower(t *testing.T) {
 		for name, n := range want {
 			v.fill(name, n)
 		}
-		target, _ := url.Parse(c.Nodes[0].URL())
-		proxy := httputil.NewSingleHostReverseProxy(target)
-		withoutTotals := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		withoutTotals := beforeEachRequest(t, c.Nodes[0], func(r *http.Request) {
 			if r.URL.Query().Has("enable_queue_totals") {
 				<-r.Context().Done()
-				return
 			}
-			proxy.ServeHTTP(w, r)
-		}))
-		defer withoutTotals.Close()
+		})
 
 		eventually(t, "the counts", func() error {
 			var queues []struct {
 				Name     string
 				Messages int
 			}
-			newWarren(t).ok("queues", "--json", "--vhost", v.Name, "--url", withoutTotals.URL).decode(&queues)
+			newWarren(t).ok("queues", "--json", "--vhost", v.Name, "--url", withoutTotals).decode(&queues)
 			if len(queues) != 2 || queues[0].Messages != want[queues[0].Name] || queues[1].Messages != want[queues[1].Name] {
 				return fmt.Errorf("got %v", queues)
 			}

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -168,15 +167,16 @@ func TestDRRepairLeavesALinkThatComesBack(t *testing.T) {
 	p.lockOutLink(tap)
 	sent := p.send(p.a, "orders", 1, 2000)
 
-	passwordSet, linkBack := make(chan struct{}), make(chan struct{})
-	var once sync.Once
+	// The repair sets the link's permissions after its password, and is held there until the link is back.
+	var cameBack atomic.Bool
 	slow := beforeEachRequest(t, p.a.c.Nodes[0], func(r *http.Request) {
 		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/permissions/") {
-			once.Do(func() { close(passwordSet) })
-			select {
-			case <-linkBack:
-			case <-t.Context().Done():
-			}
+			cameBack.Store(retryUntil(waitLimit, func() error {
+				if p.a.counts(tap).Consumers == 0 {
+					return errors.New("the tap has no reader")
+				}
+				return nil
+			}) == nil)
 		}
 	})
 	watched := beforeEachRequest(t, p.b.c.Nodes[0], func(r *http.Request) {
@@ -184,20 +184,10 @@ func TestDRRepairLeavesALinkThatComesBack(t *testing.T) {
 			t.Errorf("the link was replaced: %s %s", r.Method, r.URL.Path)
 		}
 	})
-	repair := newWarren(t).start("dr", "protect", "--primary", slow, "--standby", watched, "--vhost", p.a.Name, "--yes")
-	select {
-	case <-passwordSet:
-	case <-repair.done:
-		t.Fatalf("warren did not repair the link:\n%s", repair.output())
+	repair := newWarren(t).ok("dr", "protect", "--primary", slow, "--standby", watched, "--vhost", p.a.Name, "--yes")
+	if !cameBack.Load() {
+		t.Fatalf("the link did not come back during the repair:\n%s", repair)
 	}
-	eventually(t, "the link to come back", func() error {
-		if p.a.counts(tap).Consumers == 0 {
-			return errors.New("the tap has no reader")
-		}
-		return nil
-	})
-	close(linkBack)
-	repair.wait().requireExit(0)
 	p.b.awaitReady("orders", len(sent))
 	drRequireNumbers(t, "the copy", numbersOf(t, p.b.consumeAll("orders")), sent)
 }
