@@ -37,119 +37,55 @@ linters:
       checks: [all, -QF*, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022]
     depguard:
       rules:
-        # The layers of docs/code.md, lowest first. A package imports only from
-        # lower layers: each rule closes a layer to itself and to those below it.
-        layer-01-text:
+        # The roles of docs/code.md. Go itself keeps cmd, tui and views out of ops/internal.
+        vocabulary:
           files:
             - "${base-path}/keymap/**"
-            - "${base-path}/ops/text/**"
+            - "${base-path}/ops/{text,cluster,config,plan,resource}/**"
             - "!$test"
           deny:
-            - {pkg: github.com/warren/warren/ops/text$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/keymap$, desc: import only from lower layers}
-        layer-02-model:
+            - {pkg: github.com/warren/warren/ops/internal, desc: the vocabulary is plain data}
+        adapters:
+          files:
+            - "${base-path}/ops/internal/adapter/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/warren/warren/ops/internal/adapter, desc: an adapter knows only the vocabulary}
+            - {pkg: github.com/warren/warren/ops/internal/engine, desc: an adapter knows only the vocabulary}
+            - {pkg: github.com/warren/warren/ops/internal/subject, desc: an adapter knows only the vocabulary}
+        engines:
+          files:
+            - "${base-path}/ops/internal/engine/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/warren/warren/ops/internal/subject, desc: an engine serves every subject}
+        subjects:
+          files:
+            - "${base-path}/ops/internal/subject/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/warren/warren/ops/internal/subject/dr, desc: no other subject builds on this one}
+            - {pkg: github.com/warren/warren/ops/internal/subject/kafka, desc: no other subject builds on this one}
+            - {pkg: github.com/warren/warren/ops/internal/subject/migrate, desc: no other subject builds on this one}
+            - {pkg: github.com/warren/warren/ops/internal/subject/firstaid, desc: no other subject builds on this one}
+            - {pkg: github.com/warren/warren/ops/internal/subject/maintenance, desc: no other subject builds on this one}
+        below-the-door:
           files:
             - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config}/**"
+            - "${base-path}/ops/{text,cluster,config,plan,resource}/**"
+            - "${base-path}/ops/internal/{adapter,engine,subject}/**"
             - "!$test"
           deny:
-            - {pkg: github.com/warren/warren/ops/cluster$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/config$, desc: import only from lower layers}
-        layer-03-plans:
+            - {pkg: github.com/warren/warren/ops/actions, desc: only front ends come through the door}
+            - {pkg: github.com/warren/warren/ops/runbook, desc: only front ends come through the door}
+        below-the-screen:
           files:
             - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,definitions}/**"
+            - "${base-path}/ops/**"
             - "!$test"
           deny:
-            - {pkg: github.com/warren/warren/ops/plan$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/definitions$, desc: import only from lower layers}
-        layer-04-adapters:
-          files:
-            - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,definitions,journal}/**"
-            - "${base-path}/ops/internal/{broker,amqp,kafkaclient,nodecmd}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/warren/warren/ops/internal/broker$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/internal/amqp$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/internal/kafkaclient$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/internal/nodecmd$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/journal$, desc: import only from lower layers}
-        layer-05-engines:
-          files:
-            - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,definitions,journal,watch,audit}/**"
-            - "${base-path}/ops/internal/{broker,amqp,kafkaclient,nodecmd,run,mover}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/warren/warren/ops/watch$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/audit$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/internal/run$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/internal/mover$, desc: import only from lower layers}
-        layer-06-steps:
-          files:
-            - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,definitions,journal,watch,audit}/**"
-            - "${base-path}/ops/internal/{broker,amqp,kafkaclient,nodecmd,run,mover,steps,celery}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/warren/warren/ops/internal/steps$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/internal/celery$, desc: import only from lower layers}
-        layer-07-shared-planners:
-          files:
-            - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,definitions,journal,watch,audit}/**"
-            - "${base-path}/ops/internal/{broker,amqp,kafkaclient,nodecmd,run,mover,steps,celery,membership,transfer}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/warren/warren/ops/internal/membership$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/internal/transfer$, desc: import only from lower layers}
-        layer-08-subjects:
-          files:
-            - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,definitions,journal,watch,audit,dr,firstaid,migrate,kafka}/**"
-            - "${base-path}/ops/internal/{broker,amqp,kafkaclient,nodecmd,run,mover,steps,celery,membership,transfer,maintenance,fix}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/warren/warren/ops/internal/maintenance$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/internal/fix$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/dr$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/firstaid$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/migrate$, desc: import only from lower layers}
-            - {pkg: github.com/warren/warren/ops/kafka$, desc: import only from lower layers}
-        layer-09-actions:
-          files:
-            - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,definitions,journal,watch,audit,dr,firstaid,migrate,kafka,actions}/**"
-            - "${base-path}/ops/internal/{broker,amqp,kafkaclient,nodecmd,run,mover,steps,celery,membership,transfer,maintenance,fix}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/warren/warren/ops/actions$, desc: import only from lower layers}
-        layer-10-runbook:
-          files:
-            - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,definitions,journal,watch,audit,dr,firstaid,migrate,kafka,actions,runbook}/**"
-            - "${base-path}/ops/internal/{broker,amqp,kafkaclient,nodecmd,run,mover,steps,celery,membership,transfer,maintenance,fix}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/warren/warren/ops/runbook$, desc: import only from lower layers}
-        layer-11-views:
-          files:
-            - "${base-path}/{keymap,views}/**"
-            - "${base-path}/ops/{text,cluster,config,plan,definitions,journal,watch,audit,dr,firstaid,migrate,kafka,actions,runbook}/**"
-            - "${base-path}/ops/internal/{broker,amqp,kafkaclient,nodecmd,run,mover,steps,celery,membership,transfer,maintenance,fix}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/warren/warren/views$, desc: import only from lower layers}
-        layer-12-tui:
-          files:
-            - "${base-path}/{keymap,views,tui}/**"
-            - "${base-path}/ops/{text,cluster,config,plan,definitions,journal,watch,audit,dr,firstaid,migrate,kafka,actions,runbook}/**"
-            - "${base-path}/ops/internal/{broker,amqp,kafkaclient,nodecmd,run,mover,steps,celery,membership,transfer,maintenance,fix}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/warren/warren/tui$, desc: import only from lower layers}
-
+            - {pkg: github.com/warren/warren/views, desc: ops knows nothing of the screen}
+            - {pkg: github.com/warren/warren/tui, desc: ops knows nothing of the screen}
         lab-is-aside:
           files: [$all, "!$test", "!${base-path}/cmd/**", "!${base-path}/ops/lab/**"]
           deny:
@@ -160,7 +96,7 @@ linters:
             - {pkg: github.com/charmbracelet, desc: ops knows nothing of the screen}
             - {pkg: github.com/spf13/cobra, desc: ops knows nothing of the command line}
         no-io-in-views:
-          files: ["${base-path}/views/**", "${base-path}/ops/{cluster,plan}/**", "!$test"]
+          files: ["${base-path}/views/**", "${base-path}/ops/{cluster,plan,resource}/**", "!$test"]
           deny:
             - {pkg: os$, desc: this package does no I/O}
         adapters-own-their-libraries:
@@ -168,8 +104,8 @@ linters:
             - $all
             - "!$test"
             - "!${base-path}/ops/lab/**"
-            - "!${base-path}/ops/internal/{broker,amqp,kafkaclient}/**"
+            - "!${base-path}/ops/internal/adapter/{broker,amqp,kafkaclient}/**"
           deny:
-            - {pkg: github.com/michaelklishin/rabbit-hole, desc: go through ops/internal/broker}
-            - {pkg: github.com/rabbitmq/amqp091-go, desc: go through ops/internal/amqp}
-            - {pkg: github.com/twmb/franz-go, desc: go through ops/internal/kafkaclient}
+            - {pkg: github.com/michaelklishin/rabbit-hole, desc: go through ops/internal/adapter/broker}
+            - {pkg: github.com/rabbitmq/amqp091-go, desc: go through ops/internal/adapter/amqp}
+            - {pkg: github.com/twmb/franz-go, desc: go through ops/internal/adapter/kafkaclient}

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/warren/warren/ops/audit"
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/fix"
+	"github.com/warren/warren/ops/internal/subject/audit"
+	"github.com/warren/warren/ops/internal/subject/fix"
 	"github.com/warren/warren/ops/plan"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/definitions"
-	"github.com/warren/warren/ops/dr"
+	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/internal/subject/dr"
 	"github.com/warren/warren/ops/plan"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/dr"
+	"github.com/warren/warren/ops/internal/subject/dr"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

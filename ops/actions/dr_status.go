@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/dr"
+	"github.com/warren/warren/ops/internal/subject/dr"
 	"github.com/warren/warren/ops/plan"
 )
 

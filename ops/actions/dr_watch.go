@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warren/warren/ops/dr"
-	"github.com/warren/warren/ops/internal/nodecmd"
-	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/adapter/nodecmd"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/subject/dr"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

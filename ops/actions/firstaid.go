@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/firstaid"
-	"github.com/warren/warren/ops/internal/transfer"
+	"github.com/warren/warren/ops/internal/subject/firstaid"
+	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 )
 

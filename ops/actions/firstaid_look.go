@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/firstaid"
-	"github.com/warren/warren/ops/internal/broker"
-	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/subject/firstaid"
 	"github.com/warren/warren/ops/plan"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/warren/warren/ops/kafka"
+	"github.com/warren/warren/ops/internal/subject/kafka"
 	"github.com/warren/warren/ops/plan"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/kafka"
+	"github.com/warren/warren/ops/internal/subject/kafka"
 	"github.com/warren/warren/ops/plan"
 )
 

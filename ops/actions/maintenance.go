@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/maintenance"
+	"github.com/warren/warren/ops/internal/subject/maintenance"
 	"github.com/warren/warren/ops/plan"
 )
 

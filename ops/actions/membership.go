@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/membership"
+	"github.com/warren/warren/ops/internal/subject/membership"
 	"github.com/warren/warren/ops/plan"
 )
 

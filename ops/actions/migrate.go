@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/definitions"
-	"github.com/warren/warren/ops/migrate"
+	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/internal/subject/migrate"
 	"github.com/warren/warren/ops/plan"
 )
 

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/run"
-	"github.com/warren/warren/ops/migrate"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/subject/migrate"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

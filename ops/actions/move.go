@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/celery"
-	"github.com/warren/warren/ops/internal/transfer"
+	"github.com/warren/warren/ops/internal/subject/celery"
+	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 )
 

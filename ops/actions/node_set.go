@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/maintenance"
-	"github.com/warren/warren/ops/internal/membership"
+	"github.com/warren/warren/ops/internal/subject/maintenance"
+	"github.com/warren/warren/ops/internal/subject/membership"
 	"github.com/warren/warren/ops/plan"
 )
 

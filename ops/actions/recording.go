@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/maintenance"
+	"github.com/warren/warren/ops/internal/subject/maintenance"
 )
 
 // recordedRaft bounds the requests for Raft state, one a queue, that a recording costs the cluster.

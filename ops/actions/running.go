@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/warren/warren/ops/internal/run"
-	"github.com/warren/warren/ops/journal"
+	"github.com/warren/warren/ops/internal/adapter/journal"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

@@ -12,10 +12,10 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/internal/run"
-	"github.com/warren/warren/ops/journal"
+	"github.com/warren/warren/ops/internal/adapter/journal"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/watch"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/watch"
 )
 
 // Options say which cluster a Session is about, and how to reach it and others.

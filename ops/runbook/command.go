@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/nodecmd"
+	"github.com/warren/warren/ops/internal/adapter/nodecmd"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

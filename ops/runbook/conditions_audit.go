@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/actions"
-	"github.com/warren/warren/ops/audit"
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/subject/audit"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

@@ -3,7 +3,7 @@ package runbook
 import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/kafka"
+	"github.com/warren/warren/ops/internal/subject/kafka"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

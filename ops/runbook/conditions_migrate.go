@@ -5,7 +5,7 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/migrate"
+	"github.com/warren/warren/ops/internal/subject/migrate"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/actions"
-	"github.com/warren/warren/ops/audit"
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/maintenance"
+	"github.com/warren/warren/ops/internal/subject/audit"
+	"github.com/warren/warren/ops/internal/subject/maintenance"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

@@ -17,7 +17,7 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/journal"
+	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/plan"
 )
 

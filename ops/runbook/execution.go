@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/actions"
-	"github.com/warren/warren/ops/journal"
+	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/nodecmd"
+	"github.com/warren/warren/ops/internal/adapter/nodecmd"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

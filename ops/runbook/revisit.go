@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/actions"
-	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

@@ -3,7 +3,7 @@ package runbook
 import (
 	"slices"
 
-	"github.com/warren/warren/ops/journal"
+	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/plan"
 )
 

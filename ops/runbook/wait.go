@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warren/warren/ops/internal/run"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )

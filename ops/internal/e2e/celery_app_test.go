@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/celery"
+	"github.com/warren/warren/ops/internal/subject/celery"
 	"github.com/warren/warren/ops/lab"
 )
 

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/celery"
-	"github.com/warren/warren/ops/internal/mover"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/subject/celery"
 )
 
 func celeryMoveArgs(app *celeryApp, queue string, more ...string) []string {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/warren/warren/ops/firstaid"
+	"github.com/warren/warren/ops/internal/subject/firstaid"
 	"github.com/warren/warren/ops/lab"
 )
 

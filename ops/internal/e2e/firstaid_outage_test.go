@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warren/warren/ops/firstaid"
+	"github.com/warren/warren/ops/internal/subject/firstaid"
 	"github.com/warren/warren/ops/lab"
 	"github.com/warren/warren/ops/text"
 )

@@ -11,7 +11,7 @@ import (
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warren/warren/ops/firstaid"
+	"github.com/warren/warren/ops/internal/subject/firstaid"
 	"github.com/warren/warren/ops/lab"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/warren/warren/ops/kafka"
+	"github.com/warren/warren/ops/internal/subject/kafka"
 	"github.com/warren/warren/ops/lab"
 )
 

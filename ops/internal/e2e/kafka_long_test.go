@@ -8,7 +8,7 @@ import (
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warren/warren/ops/kafka"
+	"github.com/warren/warren/ops/internal/subject/kafka"
 	"github.com/warren/warren/ops/lab"
 )
 

@@ -10,7 +10,7 @@ import (
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/kafka"
+	"github.com/warren/warren/ops/internal/subject/kafka"
 )
 
 // TestKafkaPlanRoutesAsTheBrokerDoes builds random exchanges, bindings and alternates, publishes random

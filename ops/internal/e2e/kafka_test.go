@@ -13,7 +13,7 @@ import (
 	amqp091 "github.com/rabbitmq/amqp091-go"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/warren/warren/ops/kafka"
+	"github.com/warren/warren/ops/internal/subject/kafka"
 	"github.com/warren/warren/ops/lab"
 )
 

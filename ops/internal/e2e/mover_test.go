@@ -14,8 +14,8 @@ import (
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/amqp"
-	"github.com/warren/warren/ops/internal/mover"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/engine/mover"
 )
 
 // These tests drive the engine; move_test.go drives the command.

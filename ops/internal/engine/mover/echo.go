@@ -1,0 +1,52 @@
+package mover
+
+import (
+	"hash/maphash"
+	"reflect"
+	"slices"
+
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+)
+
+// echo is a message whose fate was carried out, and whose acknowledgement could not
+// be sent. The source will deliver it again, and it must not arrive a second time.
+type echo struct {
+	Decision
+	body uint64
+	// rest is the delivery without its body.
+	rest *amqp.Message
+}
+
+var bodySeed = maphash.MakeSeed()
+
+func echoOf(m *amqp.Message) echo {
+	rest := *m
+	rest.Body = nil
+	return echo{body: maphash.Bytes(bodySeed, m.Body), rest: &rest}
+}
+
+func (e echo) is(other echo) bool {
+	return e.body == other.body && e.rest.From == other.rest.From && reflect.DeepEqual(e.content(), other.content())
+}
+
+func (e echo) content() amqp.Content {
+	content := fresh(e.rest).Content
+	if len(content.Headers) == 0 {
+		content.Headers = nil
+	}
+	return content
+}
+
+// recognise gives an item that is an echo its earlier fate. Should the original have gone elsewhere, this one is just like it.
+func (m *mover) recognise(it *item) bool {
+	if !it.Redelivered {
+		return false
+	}
+	i := slices.IndexFunc(m.echoes, it.echo.is)
+	if i < 0 {
+		return false
+	}
+	it.Decision, m.echoes = m.echoes[i].Decision, slices.Delete(m.echoes, i, i+1)
+	m.status.InDoubt--
+	return true
+}

@@ -1,0 +1,84 @@
+package mover
+
+import (
+	"strings"
+
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+)
+
+// Headers that keep what cannot travel in its own place.
+const (
+	ccHeader         = "x-original-cc"
+	reasonHeader     = "x-warren-parked-reason"
+	expirationHeader = "x-warren-parked-expiration"
+	exchangeHeader   = "x-warren-parked-exchange"
+	keyHeader        = "x-warren-parked-key"
+)
+
+// Keep wraps a transform so that no message expires where it goes. The next move gives it its expiration back.
+func Keep(next Transform) Transform {
+	return func(m *amqp.Message) (Decision, error) {
+		decision, err := next(m)
+		suspendExpiration(m)
+		return decision, err
+	}
+}
+
+// KeepAsItIs is Keep for only those messages whose expirations were suspended already.
+func KeepAsItIs(next Transform) Transform {
+	return func(m *amqp.Message) (Decision, error) {
+		if m.Suspended {
+			return Keep(next)(m)
+		}
+		return next(m)
+	}
+}
+
+func suspendExpiration(m *amqp.Message) {
+	if m.Expiration != "" {
+		m.SetHeader(expirationHeader, m.Expiration)
+		m.Expiration = ""
+	}
+}
+
+// disarm renames the CC header, by which the broker would route further copies.
+func disarm(m *amqp.Message) {
+	if cc, ok := m.Headers["CC"]; ok {
+		m.Headers[ccHeader] = cc
+		delete(m.Headers, "CC")
+	}
+}
+
+// hasCC reports whether the message has further routing keys. The broker refuses a CC that is not a list.
+func hasCC(m *amqp.Message) bool {
+	_, ok := m.Headers["CC"].([]any)
+	return ok
+}
+
+// fresh copies a delivery as it was before its queue, parking or Keep touched it.
+func fresh(delivered *amqp.Message) *amqp.Message {
+	m := delivered.Clone()
+	if expiration, ok := m.Headers[expirationHeader].(string); ok {
+		m.Expiration, m.Suspended = expiration, true
+	}
+	if _, parked := m.Headers[reasonHeader]; parked {
+		unpark(m)
+	}
+	for _, added := range [...]string{"x-delivery-count", "x-acquired-count", reasonHeader, expirationHeader, exchangeHeader, keyHeader} {
+		delete(m.Headers, added)
+	}
+	return m
+}
+
+func unpark(m *amqp.Message) {
+	if key, ok := m.Headers[keyHeader].(string); ok {
+		m.From.Key = key
+		m.From.Exchange, _ = m.Headers[exchangeHeader].(string)
+	} else { // it came to its queue by name
+		m.From.Key = strings.TrimPrefix(m.From.Key, ParkingPrefix)
+	}
+	if cc, ok := m.Headers[ccHeader]; ok {
+		m.Headers["CC"] = cc
+		delete(m.Headers, ccHeader)
+	}
+}

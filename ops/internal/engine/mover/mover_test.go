@@ -1,0 +1,305 @@
+package mover
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+)
+
+func upTo(n int) []int { return newModel(n, 0).remaining() }
+
+// eachSeed runs on a clock that only moves when everything waits.
+func eachSeed(t *testing.T, test func(t *testing.T, r *rand.Rand)) {
+	for seed := range uint64(150) {
+		synctest.Test(t, func(t *testing.T) {
+			defer func() {
+				if t.Failed() {
+					t.Logf("seed %d", seed)
+				}
+			}()
+			test(t, rand.New(rand.NewPCG(seed, 0)))
+		})
+	}
+}
+
+func pick[T any](r *rand.Rand, among ...T) T { return among[r.IntN(len(among))] }
+
+func TestWithoutFaultsEachMessageMovesOnceInOrderAndNoneIsReturned(t *testing.T) {
+	eachSeed(t, func(t *testing.T, r *rand.Rand) {
+		total := r.IntN(200)
+		m := newModel(total, pick[int64](r, -1, 0, 3, 20))
+		m.answer = func(int) (time.Duration, error) { return time.Duration(r.IntN(30)) * time.Millisecond, nil }
+		job := Job{Window: 1 + r.IntN(40), Limit: pick(r, 0, r.Int64N(220)), Rate: pick(r, 0, 0, 3.0, 200), BacklogOnly: r.IntN(2) == 0}
+		stopAfter := pick(r, time.Hour, time.Duration(r.IntN(500))*time.Millisecond)
+		ctx, cancel := context.WithTimeout(t.Context(), stopAfter)
+		defer cancel()
+
+		s, err := m.run(ctx, job)
+
+		want := int64(total)
+		if job.Limit > 0 {
+			want = min(want, job.Limit)
+		}
+		if stopped := err != nil && errors.Is(err, ctx.Err()); !stopped && (err != nil || s.Moved != want) {
+			t.Fatalf("moved %d of %d: %v", s.Moved, want, err)
+		}
+		if !slices.Equal(slices.Concat(m.arrived, m.remaining()), upTo(total)) {
+			t.Fatalf("arrived %v, remaining %v", m.arrived, m.remaining())
+		}
+		if m.returned > 0 || m.mostUnacked > job.Window || s.Moved != int64(len(m.arrived)) || s.Remaining.Value != int64(len(m.ready)) {
+			t.Fatalf("%d returned, %d held with a window of %d; %+v", m.returned, m.mostUnacked, job.Window, s)
+		}
+	})
+}
+
+func TestNoFaultLosesAMessageAndEachRepeatsAtMostAWindow(t *testing.T) {
+	eachSeed(t, func(t *testing.T, r *rand.Rand) {
+		const total = 120
+		m, faults := newModel(total, pick[int64](r, -1, 0, 1, 4, 20)), 0
+		m.answer = func(int) (time.Duration, error) {
+			delay := time.Duration(r.IntN(30)) * time.Millisecond
+			if r.IntN(12) > 0 {
+				return delay, nil
+			}
+			faults++
+			return delay, pick(r, errCutSource, errConfirmLost, errNeverAnswers, amqp.ErrClosed, amqp.ErrRejected, ErrUnfit)
+		}
+		job := Job{Window: 1 + r.IntN(20), Source: Source{Bounded: r.IntN(2) == 0}}
+		for len(m.ready) > 0 {
+			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+			_, _ = m.run(ctx, job)
+			cancel()
+		}
+		found := slices.Sorted(slices.Values(slices.Concat(m.arrived, m.parked)))
+		if repeats := len(found) - total; repeats > faults*job.Window {
+			t.Fatalf("%d repeats from %d faults with a window of %d", repeats, faults, job.Window)
+		}
+		if !slices.Equal(slices.Compact(found), upTo(total)) {
+			t.Fatalf("messages are lost; the limit of %d destroyed %v", m.limit, m.destroyed)
+		}
+	})
+}
+
+func TestLeftMessagesSurviveAnyNumberOfMoves(t *testing.T) {
+	eachSeed(t, func(t *testing.T, r *rand.Rand) {
+		m := newModel(30, pick[int64](r, -1, 0, 2, 20))
+		job := Job{Window: 1 + r.IntN(20), Transform: func(m *amqp.Message) (Decision, error) {
+			if number(m)%3 > 0 {
+				return Leave("stays"), nil
+			}
+			return Send(amqp.ToQueue("to")), nil
+		}}
+		for range pick(r, 1, 1, 1, 25) {
+			if s, err := m.run(t.Context(), job); err != nil || s.Left != 20 || s.Labels["stays"] != 20 || s.Remaining.Value != 20 {
+				t.Fatalf("%+v, %v", s, err)
+			}
+		}
+		if len(m.arrived) != 10 || len(m.ready) != 20 {
+			t.Fatalf("arrived %v, remaining %v", m.arrived, m.remaining())
+		}
+	})
+}
+
+func TestLeftMessagesAreCountedOnceAcrossAReconnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newModel(10, -1)
+		m.answer = func(n int) (time.Duration, error) { return 0, map[int]error{3: amqp.ErrClosed}[n] }
+		s, err := m.run(t.Context(), Job{Transform: func(m *amqp.Message) (Decision, error) {
+			return []Decision{Leave("stays"), Send(amqp.ToQueue("to"))}[number(m)%2], nil
+		}})
+		if err != nil || s.Left != 5 || s.Labels["stays"] != 5 {
+			t.Fatalf("%+v, %v", s, err)
+		}
+	})
+}
+
+func TestATransformsErrorEndsTheMoveAtThatMessage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, refusal := newModel(100, -1), errors.New("not this one")
+		_, err := m.run(t.Context(), Job{Transform: func(m *amqp.Message) (Decision, error) {
+			return Send(amqp.ToQueue("to")), map[int]error{40: refusal}[number(m)]
+		}})
+		if !errors.Is(err, refusal) || !slices.Equal(m.arrived, upTo(40)) || !slices.Equal(m.remaining(), upTo(100)[40:]) {
+			t.Fatalf("%v; arrived %v, remaining %v", err, m.arrived, m.remaining())
+		}
+	})
+}
+
+func TestRateIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		if _, err := newModel(1000, -1).run(t.Context(), Job{Rate: 100}); err != nil {
+			t.Fatal(err)
+		}
+		if took := time.Since(began); took < 9900*time.Millisecond || took > 10500*time.Millisecond {
+			t.Errorf("1,000 messages at 100 a second took %s", took)
+		}
+	})
+}
+
+func TestMoversShareOneBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size, budget, movers = 100_000, 250_000, 6
+		shared, began := NewBudget(budget), time.Now()
+		var work sync.WaitGroup
+		for range movers {
+			work.Go(func() {
+				m := newModel(10, -1)
+				m.bodySize, m.answer = size, func(int) (time.Duration, error) { return time.Second, nil }
+				if s, err := m.run(t.Context(), Job{Budget: shared}); err != nil || s.Moved != 10 || m.mostUnacked > 2 {
+					t.Errorf("%+v, %v; held %d", s, err, m.mostUnacked)
+				}
+			})
+		}
+		work.Wait()
+		// Two fit at once, and each takes a second.
+		if took := time.Since(began); took < movers*10/2*time.Second {
+			t.Errorf("it took %s, so more than two were in flight", took)
+		}
+	})
+}
+
+func TestAMessageLargerThanTheBudgetTravelsAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newModel(5, -1)
+		m.bodySize = 1000
+		if s, err := m.run(t.Context(), Job{Budget: NewBudget(100)}); err != nil || s.Moved != 5 || m.mostFlying != 1000 {
+			t.Errorf("%+v, %v; %d bytes in flight", s, err, m.mostFlying)
+		}
+	})
+}
+
+func TestRoomIsNeverExceeded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newModel(100, 20)
+		job := Job{Room: func(context.Context) (int64, error) { return int64(30 - len(m.arrived)), nil }}
+		if s, err := m.run(t.Context(), job); !errors.Is(err, ErrFull) || s.Moved != 30 || s.Remaining.Value != 70 || m.returned > 0 {
+			t.Errorf("%+v, %v", s, err)
+		}
+		var waiting string
+		job.Follow, job.Report = true, func(s Status) { waiting = s.Waiting }
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute+100*time.Millisecond)
+		defer cancel()
+		if _, err := m.run(ctx, job); !errors.Is(err, ctx.Err()) || !strings.Contains(waiting, "full") || len(m.arrived) != 30 {
+			t.Errorf("the follower ended with %v, waiting for %q", err, waiting)
+		}
+	})
+}
+
+func TestItGivesUpOnALinkThatStaysBrokenUnlessItFollows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newModel(5, 20)
+		m.answer = func(int) (time.Duration, error) { return 0, amqp.ErrClosed }
+		if _, err := m.run(t.Context(), Job{}); err == nil || !strings.Contains(err.Error(), "gave up") {
+			t.Errorf("got %v", err)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
+		defer cancel()
+		if _, err := m.run(ctx, Job{Follow: true}); !errors.Is(err, context.DeadlineExceeded) || len(m.ready) != 5 {
+			t.Errorf("the follower ended with %v, and %v remain", err, m.remaining())
+		}
+	})
+}
+
+func TestAnUnansweredMessageIsSentAgainOnANewConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, silent := newModel(5, 20), true
+		m.answer = func(n int) (time.Duration, error) {
+			if n == 4 && silent {
+				silent = false
+				return 0, errNeverAnswers
+			}
+			return 0, nil
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 2*firstSilence)
+		defer cancel()
+		if _, err := m.run(ctx, Job{}); err != nil || len(m.ready) > 0 || !slices.Contains(m.arrived, 4) {
+			t.Errorf("ended with %v; %v arrived and %v remain", err, m.arrived, m.remaining())
+		}
+	})
+}
+
+func TestASlowDestinationIsWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, sends := newModel(1, 20), 0
+		m.answer = func(int) (time.Duration, error) { sends++; return 3 * firstSilence, nil }
+		if s, err := m.run(t.Context(), Job{}); err != nil || s.Moved != 1 || sends != 3 {
+			t.Errorf("ended with %v after %d sends: %+v", err, sends, s)
+		}
+	})
+}
+
+func TestALowRateIsNoSilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, sends := newModel(3, 20), 0
+		m.answer = func(int) (time.Duration, error) { sends++; return time.Second, nil }
+		if s, err := m.run(t.Context(), Job{Rate: 0.5 / firstSilence.Seconds()}); err != nil || sends != 3 || s.InDoubt > 0 {
+			t.Errorf("ended with %v after %d sends: %+v", err, sends, s)
+		}
+	})
+}
+
+func TestParkingQueueFitsAName(t *testing.T) {
+	a, b := ParkingQueue(strings.Repeat("é", 127)+"a"), ParkingQueue(strings.Repeat("é", 127)+"b")
+	if a == b || len(a) > amqp.MaxName || a != strings.ToValidUTF8(a, "?") {
+		t.Errorf("%q and %q", a, b)
+	}
+}
+
+func TestAFollowerUnderSteadyTrafficStopsPromptly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newModel(0, 20)
+		traffic, endTraffic := context.WithCancel(t.Context())
+		defer endTraffic()
+		go func() {
+			for n := 0; sleep(traffic, 10*time.Millisecond); n++ {
+				m.mu.Lock()
+				m.ready = append(m.ready, stored{number: n})
+				m.link.deliver()
+				m.mu.Unlock()
+			}
+		}()
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		began := time.Now()
+		if s, _ := m.run(ctx, Job{Follow: true}); s.Moved < 490 || time.Since(began) > 6*time.Second {
+			t.Errorf("it moved %d and ran for %s", s.Moved, time.Since(began))
+		}
+	})
+}
+
+func TestARejectionEndsTheMoveOnlyIfTheDestinationCanFill(t *testing.T) {
+	for canFill, want := range map[bool]error{true: amqp.ErrRejected, false: nil} {
+		synctest.Test(t, func(t *testing.T) {
+			m := newModel(5, 20)
+			m.answer = func(n int) (time.Duration, error) { return 0, map[int]error{1: amqp.ErrRejected}[n] }
+			if _, err := m.run(t.Context(), Job{CanFill: func(context.Context) bool { return canFill }}); !errors.Is(err, want) {
+				t.Errorf("got %v, want %v", err, want)
+			}
+		})
+	}
+}
+
+func TestLargeMessagesBehindSmallOnesPauseTheSource(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const budget, large = 400_000, 40_000
+		m, paused := newModel(300, -1), false
+		m.answer = func(n int) (time.Duration, error) {
+			if paused = paused || m.link.paused; n == 2 {
+				m.bodySize = large
+			}
+			return time.Second, nil
+		}
+		if s, err := m.run(t.Context(), Job{Budget: NewBudget(budget)}); err != nil || s.Moved != 300 || !paused || m.mostFlying > budget/4 {
+			t.Errorf("%+v, %v; paused %t, with %d bytes in flight", s, err, paused, m.mostFlying)
+		}
+	})
+}

@@ -1,0 +1,221 @@
+package mover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+)
+
+// session is a move over one connection to each end.
+type session struct {
+	*mover
+	source queue
+	sink   Sink
+
+	// kept are the messages that will go back and are too worn to just be returned.
+	kept []*amqp.Message
+	// gaps is true once a message stays unacknowledged, after which no Ack may cover a range.
+	gaps bool
+
+	proven   bool    // the sink has confirmed a message
+	meanSize float64 // of recent messages
+	caution  int     // how many more messages to take singly, after a worn one or before an unreadable one
+}
+
+func (m *mover) session(ctx context.Context) error {
+	source, err := m.connect(ctx)
+	if err != nil {
+		m.status.Remaining = cluster.Opt[int64]{}
+		return err
+	}
+	s := &session{mover: m, source: source}
+	if m.suspicious() {
+		s.caution = m.Window
+	}
+	for label, n := range m.leftBy { // they will be met again
+		m.status.Labels[label] -= n
+	}
+	m.status.Left, m.leftBy = 0, map[string]int64{}
+	if err = s.move(ctx); err != nil && errors.Is(source.Err(), amqp.ErrUnreadable) {
+		err = source.Err() // whichever call noticed first
+	}
+	if s.sink != nil {
+		s.closeSink()
+	}
+	err = cmp.Or(s.rescue(ctx), err)
+	return cmp.Or(err, source.Close())
+}
+
+func (s *session) move(ctx context.Context) error {
+	// Under traffic the queue is never empty for long; finding it so a few times is enough.
+	const enough = 3
+	for emptied := 0; ; {
+		var ready int64
+		if err := s.ask(ctx, func() (err error) { ready, err = s.source.Ready(); return err }); err != nil {
+			return err
+		}
+		s.counted(ready, 0)
+		s.meter.set(s.status, 0)
+		if s.allowance() <= 0 || !s.Follow && (ready == 0 || emptied == enough) {
+			return nil
+		}
+		if err := cmp.Or(ctx.Err(), s.openSink(ctx)); err != nil {
+			return err
+		}
+		room, err := s.awaitRoom(ctx)
+		if err != nil {
+			return err
+		}
+		sawEmpty, err := s.round(ctx, min(s.allowance(), room))
+		if err != nil {
+			return err
+		}
+		if sawEmpty {
+			emptied++
+		}
+	}
+}
+
+func (s *session) awaitRoom(ctx context.Context) (int64, error) {
+	if s.Room == nil {
+		return math.MaxInt64, nil
+	}
+	defer s.meter.hold("")
+	for {
+		room, err := s.Room(ctx)
+		switch {
+		case err != nil, room > 0:
+			return room, err
+		case !s.Follow:
+			return 0, Fatal(ErrFull)
+		}
+		s.meter.hold(ErrFull.Error())
+		if !sleep(ctx, redial) {
+			return 0, ctx.Err()
+		}
+	}
+}
+
+// ask makes a call to the source, which a stop waits for only so long.
+func (s *session) ask(ctx context.Context, call func() error) error {
+	patient, cancel := withGrace(ctx)
+	defer cancel()
+	defer context.AfterFunc(patient, s.source.Abort)()
+	return call()
+}
+
+// withGrace is a context that ends a while after ctx.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	unwatch := context.AfterFunc(ctx, func() {
+		sleep(patient, grace)
+		cancel()
+	})
+	return patient, func() { unwatch(); cancel() }
+}
+
+// openSink returns when the sink accepts messages, so that none is taken only to wait in hand.
+func (s *session) openSink(ctx context.Context) error {
+	if s.sink != nil {
+		return nil
+	}
+	sink, err := s.Open(ctx)
+	if err != nil {
+		return err
+	}
+	s.sink, s.started = sink, true
+	s.meter.watch(sink)
+	s.meter.hold("")
+	if prober, ok := sink.(interface{ Probe(context.Context) error }); ok {
+		return prober.Probe(ctx)
+	}
+	return nil
+}
+
+func (s *session) closeSink() {
+	s.meter.watch(nil)
+	s.sink.Close()
+	if rabbit, ok := s.sink.(*rabbitSink); ok {
+		s.status.Renamed += rabbit.Renamed()
+	}
+	s.sink = nil
+}
+
+// prefetch is how many messages to hold at once, from what is known so far.
+func (s *session) prefetch() int {
+	if !s.proven || s.caution > 0 {
+		return 1
+	}
+	n := min(float64(s.Window), max(2, float64(s.Budget.share())/s.meanSize))
+	if s.Rate > 0 {
+		n = min(n, 1+s.Rate/4) // a stop need not wait, and a crash returns few
+	}
+	return min(int(n), WindowFor(s.Source.DeliveryLimit))
+}
+
+// WindowFor is the most messages to hold from a queue with that delivery limit.
+// Where a few crashes would use the limit up, each must touch few messages.
+func WindowFor(limit cluster.Opt[int64]) int {
+	switch {
+	case !limit.Known || limit.Value >= 10:
+		return 1 << 16
+	case limit.Value >= 3:
+		return 32
+	}
+	return 1
+}
+
+// worn reports whether a message has used a quarter of its returns. Those
+// behind it may have too, so they are taken one at a time.
+func (s *session) worn(m *amqp.Message) bool {
+	limit := s.Source.DeliveryLimit
+	return limit.Known && m.Returns > 0 && 4*m.Returns >= limit.Value
+}
+
+// endangered reports whether one more return would leave a message with under
+// half of them. The other half is kept for crashes, which return without asking.
+func (s *session) endangered(m *amqp.Message) bool {
+	limit := s.Source.DeliveryLimit
+	return limit.Known && 2*(m.Returns+1) > limit.Value
+}
+
+// rescue replaces each endangered message that is about to go back by a fresh copy.
+func (s *session) rescue(ctx context.Context) error {
+	patient, cancel := withGrace(ctx)
+	defer cancel()
+	for _, m := range s.kept {
+		if s.source.Err() != nil && m.Returns < s.Source.DeliveryLimit.Value {
+			continue // the broker has it back already, and it survived
+		}
+		if err := s.replace(patient, m); err != nil {
+			return Fatal(errors.Join(errors.New("a message near its delivery limit could not be copied before it went back"), err))
+		}
+		_ = s.source.Ack(m.Tag, false) // if this is lost there are two, or the limit took the old one
+	}
+	return nil
+}
+
+func (s *session) replace(ctx context.Context, m *amqp.Message) error {
+	const reason = "it was near the delivery limit of its queue"
+	for began := time.Now(); ; {
+		if !s.Source.Bounded && s.siding.renew(ctx, m) == nil {
+			s.status.Renewed++
+			return nil
+		}
+		err := s.siding.park(ctx, m, reason)
+		if err == nil {
+			s.status.Parked++
+			s.status.Remaining.Value--
+			tally(s.status.Reasons, reason)
+			return nil
+		}
+		if fatal(err) || time.Since(began) > s.Patience || !sleep(ctx, redial) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package run
+
+import (
+	"context"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/adapter/nodecmd"
+)
+
+// Conn is the ways into one cluster.
+type Conn struct {
+	Access config.Access
+	Broker *broker.Client
+	Tools  nodecmd.Runner
+
+	signs *signs
+}
+
+// Connect prepares the ways into a cluster; nothing is dialled yet.
+func Connect(access config.Access) *Conn {
+	return &Conn{Access: access, Broker: broker.New(access), Tools: nodecmd.Runner{Prefix: access.NodeCommand, ReadOnly: access.ReadOnly}, signs: newSigns()}
+}
+
+// AMQP is the way into one vhost for messages. Each connection that it opens is first
+// proved to reach the cluster of the management API, or fails with broker.ErrOtherCluster.
+func (c *Conn) AMQP(ctx context.Context, vhost string) (amqp.Endpoint, error) {
+	urls, err := c.Broker.AMQPURLs(ctx)
+	return amqp.Endpoint{URLs: urls, TLS: c.Access.TLS, Vhost: vhost, ReadOnly: c.Access.ReadOnly, Prove: c.Broker.ProveConnection}, err
+}
+
+// Bind adds a binding with the types that its arguments have in the original. The management API can give only some.
+func (c *Conn) Bind(ctx context.Context, b cluster.Binding) error {
+	exact := b.ExactArguments()
+	if exact.Typed == nil {
+		return c.Broker.Bind(ctx, b)
+	}
+	// The fields of a nested table go in any order, so a repeat would add a second binding.
+	_, err := c.Broker.Binding(ctx, b)
+	if exists, err := broker.Found(err); exists || err != nil {
+		return err
+	}
+	endpoint, err := c.AMQP(ctx, b.Vhost)
+	if err != nil {
+		return err
+	}
+	return endpoint.Bind(ctx, b, exact.Typed)
+}

@@ -1,0 +1,272 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/text"
+)
+
+const (
+	countPause = 250 * time.Millisecond
+	// askLimit is for AMQP's part of a count. It allows for the first proof of a tunnel.
+	askLimit = 20 * time.Second
+)
+
+// Count is the one fresh count of what queues hold. A queue that does not exist is left out, and what
+// cannot be counted is unknown. Without AMQP it is slower, and does not know the consumers.
+func (c *Conn) Count(ctx context.Context, counting cluster.Counting) (map[cluster.QueueID]cluster.Holdings, error) {
+	byVhost := map[string][]string{}
+	for _, id := range counting.Queues {
+		byVhost[id.Vhost] = append(byVhost[id.Vhost], id.Name)
+	}
+	var mu sync.Mutex
+	counts := make(map[cluster.QueueID]cluster.Holdings, len(counting.Queues))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(broker.Concurrency)
+	for vhost, names := range byVhost {
+		group.Go(func() error {
+			counted, err := counter{c, counting, vhost}.count(ctx, names)
+			mu.Lock()
+			defer mu.Unlock()
+			for name, h := range counted {
+				counts[cluster.QueueID{Vhost: vhost, Name: name}] = h
+			}
+			return err
+		})
+	}
+	return counts, group.Wait()
+}
+
+// Extend reads what is wanted on top of base, counts included. A count that fails leaves the statistics in place,
+// and sets the AMQPFault if it met another cluster.
+func (c *Conn) Extend(ctx context.Context, base *cluster.Snapshot, want cluster.Want) (*cluster.Snapshot, error) {
+	snapshot, err := c.Broker.Extend(ctx, base, want)
+	if err != nil || len(want.Count.Queues) == 0 {
+		return snapshot, err
+	}
+	counts, err := c.Count(ctx, want.Count)
+	if errors.Is(err, broker.ErrOtherCluster) {
+		snapshot.AMQPFault = text.Error(err)
+	}
+	for _, id := range want.Count.Queues {
+		if _, exists := counts[id]; !exists && err == nil { // it has gone since it was listed
+			none := cluster.Known[int64](0)
+			counts[id] = cluster.Holdings{Ready: none, Unacked: none, Held: none, Transient: none, Consumers: none}
+		}
+	}
+	return snapshot.WithHoldings(counts), ctx.Err()
+}
+
+// Holdings is Count for one queue. One that does not exist is broker.ErrNotFound.
+func (c *Conn) Holdings(ctx context.Context, id cluster.QueueID) (cluster.Holdings, error) {
+	return c.countOne(ctx, id, false)
+}
+
+// Glance is Holdings without the wait; see Counting.Quick.
+func (c *Conn) Glance(ctx context.Context, id cluster.QueueID) (cluster.Holdings, error) {
+	return c.countOne(ctx, id, true)
+}
+
+func (c *Conn) countOne(ctx context.Context, id cluster.QueueID, quick bool) (cluster.Holdings, error) {
+	counts, err := c.Count(ctx, cluster.Counting{Queues: []cluster.QueueID{id}, Quick: quick})
+	h, exists := counts[id]
+	if err == nil && !exists {
+		err = Mark(broker.ErrNotFound, "%s has no queue %s", c.Access.Name, id)
+	}
+	return h, err
+}
+
+// counter counts in one vhost. No one source says all:
+//   - A passive declare gives the ready messages and the consumers of this moment.
+//   - A classic queue's totals are of this moment too.
+//   - A quorum queue counts whoever holds a message as a consumer, so without one nothing is unacknowledged.
+//     The rest is in its next report.
+//   - A stream's length, and what is persistent, are only in the statistics.
+type counter struct {
+	*Conn
+	cluster.Counting
+	vhost string
+}
+
+func (c counter) count(ctx context.Context, names []string) (map[string]cluster.Holdings, error) {
+	queues, err := c.Broker.Totals(ctx, c.vhost, names)
+	if err != nil {
+		return nil, err
+	}
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, exists := queues[name]; return !exists })
+	depths, err := c.depths(ctx, names, queues)
+	if err != nil {
+		return nil, err
+	}
+	if awaited := c.unreported(ctx, names, queues, depths); len(awaited) > 0 {
+		if err := c.awaitReports(ctx, awaited, queues); err != nil {
+			return nil, err
+		}
+		later, err := c.depths(ctx, awaited, queues)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(depths, later)
+	}
+	counts := make(map[string]cluster.Holdings, len(names))
+	for _, name := range names {
+		q := queues[name]
+		depth, asked := depths[name]
+		counts[name] = combine(&q, depth, asked)
+	}
+	return counts, c.addStatistics(ctx, queues, counts)
+}
+
+func combine(q *cluster.Queue, depth amqp.Depth, asked bool) cluster.Holdings {
+	h := q.Holdings()
+	if !asked {
+		return h
+	}
+	if h.Consumers = cluster.Known(depth.Consumers); q.Type == cluster.Quorum {
+		if h.Ready = cluster.Known(depth.Ready); depth.Consumers == 0 {
+			h.Unacked = cluster.Known[int64](0)
+		}
+	}
+	return h
+}
+
+// depths fails only for a connection that reaches another cluster.
+func (c counter) depths(ctx context.Context, names []string, queues map[string]cluster.Queue) (map[string]amqp.Depth, error) {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		q := queues[name]
+		return q.Exclusive || q.Type == cluster.Stream || !q.Messages.Known || c.SkipConsumers && q.Type == cluster.Classic
+	})
+	depths := map[string]amqp.Depth{}
+	if len(names) == 0 {
+		return depths, nil
+	}
+	asking, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	endpoint, err := c.AMQP(asking, c.vhost)
+	if err == nil {
+		var asked map[string]amqp.Depth
+		asked, err = endpoint.CountAll(asking, names...)
+		maps.Copy(depths, asked)
+	}
+	if errors.Is(err, broker.ErrOtherCluster) {
+		return nil, err
+	}
+	return depths, ctx.Err()
+}
+
+// unreported lists the quorum queues that may hold more than AMQP tells.
+func (c counter) unreported(ctx context.Context, names []string, queues map[string]cluster.Queue, depths map[string]amqp.Depth) (awaited []string) {
+	settings := sync.OnceValue(func() *cluster.Snapshot {
+		s, _ := c.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartOverview, cluster.PartPolicies}})
+		return s
+	})
+	policies := sync.OnceValue(func() *cluster.PolicySet { return settings().CompilePolicies() })
+	mayHold := func(q *cluster.Queue) bool {
+		s := settings()
+		return !s.Has(cluster.PartOverview, cluster.PartPolicies) || s.Overview.Version.AtLeast(4, 3, 0) || policies().Settings(q).AtLeastOnce
+	}
+	for _, name := range names {
+		q := queues[name]
+		depth, asked := depths[name]
+		if !c.Quick && q.Type == cluster.Quorum && q.Messages.Known && (!asked || depth.Consumers > 0 || q.Holdings().Held.Value > 0 || mayHold(&q)) {
+			awaited = append(awaited, name)
+		}
+	}
+	return awaited
+}
+
+// awaitReports returns when each of the queues has reported since it was called: its figures have changed, or it has had the time to.
+func (c counter) awaitReports(ctx context.Context, names []string, queues map[string]cluster.Queue) error {
+	for began := time.Now(); len(names) > 0; {
+		last := time.Since(began) >= cluster.StatisticsLag
+		now, err := c.Broker.Totals(ctx, c.vhost, names)
+		if err != nil {
+			return err
+		}
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			was, is := queues[name], now[name]
+			queues[name] = is
+			return last || was.Holdings() != is.Holdings()
+		})
+		if len(names) > 0 {
+			if err := Pause(ctx, max(countPause, time.Since(began)/8)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addStatistics counts streams, and on request the transient messages, once the statistics have caught up with the queue.
+func (c counter) addStatistics(ctx context.Context, queues map[string]cluster.Queue, counts map[string]cluster.Holdings) error {
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(broker.Concurrency)
+	deadline := time.Now().Add(2 * cluster.StatisticsLag)
+	for name, h := range maps.Clone(counts) {
+		q := queues[name]
+		group.Go(func() (err error) {
+			switch total := h.Total(); {
+			case q.Type == cluster.Stream:
+				h, err = c.streamHoldings(ctx, q.QueueID, deadline.Add(-cluster.StatisticsLag))
+			case !c.Transient:
+			case q.Type == cluster.Quorum || h.Empty():
+				h.Transient = cluster.Known[int64](0)
+			case !q.Durable || q.Exclusive:
+				h.Transient = total
+			case total.Known:
+				h.Transient, err = c.transient(ctx, q.QueueID, total.Value, deadline)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			counts[name] = h
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (c counter) streamHoldings(ctx context.Context, id cluster.QueueID, fresh time.Time) (cluster.Holdings, error) {
+	for {
+		last := c.Quick || time.Now().After(fresh)
+		detail, err := c.Broker.Detail(ctx, id)
+		if none := cluster.Known[int64](0); last || err != nil || detail.Messages.Value > 0 {
+			_, err = broker.Found(err)
+			return cluster.Holdings{Ready: detail.Messages, Unacked: none, Held: none, Transient: none}, err
+		}
+		if err := Pause(ctx, countPause); err != nil {
+			return cluster.Holdings{}, err
+		}
+	}
+}
+
+// transient waits for statistics that agree with the count, and with each other. Those of a busy queue never do, and are
+// taken as they are at the deadline.
+func (c counter) transient(ctx context.Context, id cluster.QueueID, total int64, deadline time.Time) (cluster.Opt[int64], error) {
+	for steady := true; ; {
+		detail, err := c.Broker.Detail(ctx, id)
+		n, byCount := detail.Transient(), detail.Messages.Value-detail.Persistent.Value
+		current := n.Known && detail.Messages.Value == total
+		if late := time.Now().After(deadline); err != nil || late || current && n.Value == byCount {
+			if late && steady && current { // no size shows a message without a body
+				n.Value = max(n.Value, byCount)
+			}
+			_, err = broker.Found(err)
+			return n, err
+		}
+		steady = steady && (current || time.Until(deadline) > cluster.StatisticsLag)
+		if err := Pause(ctx, countPause); err != nil {
+			return cluster.Opt[int64]{}, err
+		}
+	}
+}

@@ -1,0 +1,214 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/adapter/journal"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+const (
+	defaultLanes = broker.Concurrency
+	// bytesInFlight bounds the backlog that is being copied at once. A larger lane runs alone.
+	bytesInFlight = 512 << 20
+)
+
+// Runner carries out one plan.
+type Runner struct {
+	Clusters map[plan.Role]*Conn
+	Journal  *journal.Writer
+	Operator string
+	// WaitLimit, if set, bounds every wait.
+	WaitLimit time.Duration
+	// Events is called for each event, one at a time. It may be nil, as may Ask.
+	Events func(plan.Event)
+	Ask    func(context.Context, plan.Question) (string, error)
+}
+
+type execution struct {
+	Runner
+	ctx      context.Context
+	plan     *plan.Plan
+	clusters map[plan.Role]*Conn
+	past     map[string]stepHistory
+
+	publishing sync.Mutex
+	asking     sync.Mutex
+
+	mu      sync.Mutex
+	notes   []string
+	counts  map[string]int64
+	account *plan.Account
+	shared  map[string]any
+}
+
+// Run does the steps of p that the events of earlier attempts do not show as
+// finished. When ctx ends it stops at the next safe point.
+func (r Runner) Run(ctx context.Context, p *plan.Plan, earlier []plan.Event) plan.Result {
+	x := &execution{
+		Runner: r, ctx: ctx, plan: p, clusters: map[plan.Role]*Conn{}, past: history(earlier),
+		counts: map[string]int64{}, shared: map[string]any{},
+	}
+	if err := x.pinClusters(ctx); err != nil {
+		return plan.Result{Run: r.Journal.ID, Outcome: plan.Refused, Summary: text.Error(err)}
+	}
+	for _, event := range earlier {
+		x.enter(event)
+	}
+	var tally tally
+	for _, stage := range p.Stages {
+		if tally.add(stage, x.runStage(ctx, stage)); !tally.allDone() {
+			break
+		}
+	}
+	result := tally.result(p, r.Journal.ID, len(earlier) > 0)
+	result.Notes, result.Counts, result.Account = x.notes, x.counts, x.account
+	if missing := x.account.Shortfall(); missing != "" && !strings.Contains(result.Summary, missing) {
+		if result.Outcome == plan.Done {
+			result.Summary = "Every step is done"
+		}
+		result.Outcome, result.Summary = plan.Failed, missing+". "+result.Summary
+	}
+	return result
+}
+
+// enter adds an event's entry, if it has one, to the account.
+func (x *execution) enter(event plan.Event) {
+	var entry plan.Entry
+	if event.Kind != plan.Accounted || json.Unmarshal(event.Data, &entry) != nil {
+		return
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.account = cmp.Or(x.account, &plan.Account{})
+	x.account.Add(entry)
+}
+
+// pinClusters refuses a cluster that is not the plan's. One that does not answer
+// now is checked before its first write.
+func (x *execution) pinClusters(ctx context.Context) error {
+	for role, conn := range x.Clusters {
+		pinned := *conn
+		pinned.Broker = conn.Broker.Pinned(x.plan.Clusters[role].ID, x.plan.Clusters[role].Nodes)
+		if err := pinned.Broker.ConfirmIdentity(ctx); errors.Is(err, broker.ErrOtherCluster) {
+			return err
+		}
+		x.clusters[role] = &pinned
+	}
+	return nil
+}
+
+type laneEnd struct {
+	changed bool
+	err     error
+	outcome plan.Outcome
+}
+
+func (x *execution) runStage(ctx context.Context, stage plan.Stage) []laneEnd {
+	ends := make([]laneEnd, len(stage.Lanes))
+	lanes, bytes := semaphore.NewWeighted(int64(cmp.Or(stage.Limit, defaultLanes))), semaphore.NewWeighted(bytesInFlight)
+	var wg sync.WaitGroup
+	for i, lane := range stage.Lanes {
+		weight := min(lane.Bytes, bytesInFlight)
+		if lanes.Acquire(ctx, 1) != nil || bytes.Acquire(ctx, weight) != nil {
+			ends[i].outcome = plan.Stopped
+			continue
+		}
+		wg.Go(func() {
+			defer lanes.Release(1)
+			defer bytes.Release(weight)
+			ends[i] = x.runLane(ctx, lane)
+		})
+	}
+	wg.Wait()
+	if slices.ContainsFunc(ends, func(end laneEnd) bool { return end.outcome == plan.Unknown }) {
+		for i, lane := range stage.Lanes {
+			if ends[i].outcome == plan.Done && ends[i].changed {
+				ends[i] = x.readBack(ctx, lane)
+			}
+		}
+	}
+	return ends
+}
+
+// readBack looks again at a lane's last change, after a node has gone silent. A node
+// on Mnesia shows its own write before its peers have it, and can take it with it.
+func (x *execution) readBack(ctx context.Context, lane plan.Lane) laneEnd {
+	step := lane.Steps[len(lane.Steps)-1]
+	args, _ := Decode(step)
+	if change, ok := args.(Change); ok && !step.BestEffort {
+		env := x.env(lane.Subject, step)
+		if done, err := change.Done(ctx, env); err == nil && !done {
+			err = Mark(ErrUnknown, "it was seen done, and no longer shows; `warren resume` does it again")
+			return laneEnd{true, errors.Join(err, x.record(env.event(plan.StepUnknown, text.Error(err), nil))), plan.Unknown}
+		}
+	}
+	return laneEnd{changed: true, outcome: plan.Done}
+}
+
+func (x *execution) runLane(ctx context.Context, lane plan.Lane) (end laneEnd) {
+	// A panic here would end the program with the terminal still raw.
+	defer func() {
+		if cause := recover(); cause != nil {
+			end = laneEnd{true, Mark(ErrUnknown, "warren failed inside a step: %v", cause), plan.Unknown}
+		}
+	}()
+	for _, step := range lane.Steps {
+		if end.err = ctx.Err(); end.err != nil {
+			break
+		}
+		changed, err := x.runStep(ctx, lane.Subject, step)
+		if end.changed, end.err = end.changed || changed, err; err != nil {
+			break
+		}
+	}
+	switch err := end.err; {
+	case err == nil:
+		end.outcome = plan.Done
+	case stopped(ctx, err):
+		end.outcome, end.err = plan.Stopped, nil
+	case errors.Is(err, ErrWaiting):
+		end.outcome = plan.Waiting
+	case errors.Is(err, ErrRefused), errors.Is(err, broker.ErrOtherCluster), errors.Is(err, broker.ErrReadOnly):
+		end.outcome = plan.Refused
+	case unknown(err):
+		end.outcome = plan.Unknown
+	default:
+		end.outcome = plan.Failed
+	}
+	return end
+}
+
+func (x *execution) record(event plan.Event) error {
+	if err := x.Journal.Record(event); err != nil {
+		return err
+	}
+	x.publish(event)
+	return nil
+}
+
+func (x *execution) publish(event plan.Event) {
+	if x.Events != nil {
+		x.publishing.Lock()
+		defer x.publishing.Unlock()
+		x.Events(event)
+	}
+}
+
+func (x *execution) note(event plan.Event) {
+	x.mu.Lock()
+	x.notes = append(x.notes, event.Text)
+	x.mu.Unlock()
+	_ = x.record(event) // a broken journal stops the run at its next intent
+}

@@ -1,0 +1,85 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+const (
+	// Whatever lets RemoveQueue discard all that a queue holds.
+	Whatever = math.MaxInt64
+	// OnlyConsumers lets RemoveQueue cancel consumers, but discard no message that it can count.
+	OnlyConsumers = -1
+)
+
+// lettingGo is how long a queue gets to notice that a consumer has closed, and to hand on its last dead letters.
+const lettingGo = 3 * time.Second
+
+// RemoveQueue is the one way in which warren deletes a queue. It counts afresh, and refuses if the queue holds more than
+// mayHold messages; with 0, also if it has a consumer or cannot be counted. What goes with it is entered in the account.
+func RemoveQueue(ctx context.Context, env *run.Env, id cluster.QueueID, mayHold int64) error {
+	q, err := env.Broker.Queue(ctx, id)
+	if exists, err := broker.Found(err); !exists {
+		return err
+	}
+	policy, err := ownPolicy(ctx, env, id)
+	if err != nil {
+		return err
+	}
+	var h cluster.Holdings
+	if mayHold == 0 {
+		err = RefuseUnlessEmpty(ctx, env, id)
+	} else if h, err = env.Holdings(ctx, id); h.Total().Value > max(mayHold, 0) {
+		err = run.Refuse("%s now holds %s, more than the %s confirmed; look at it, and plan again", id, h, text.Number(max(mayHold, 0)))
+	}
+	if _, err := broker.Found(err); err != nil {
+		return err
+	}
+	if policy != nil { // first, since nothing would come back for it once the queue is gone
+		if _, err := broker.Found(env.Broker.DeletePolicy(context.WithoutCancel(ctx), id.Vhost, policy.Name, false)); err != nil {
+			return err
+		}
+	}
+	if err := env.Broker.DeleteQueue(context.WithoutCancel(ctx), id, mayHold == 0 && q.Type == cluster.Classic); err != nil {
+		return err
+	}
+	lost := h.Total().Value
+	return env.Account(plan.Entry{QueueID: id, Tally: plan.Tally{Taken: lost, Discarded: lost}})
+}
+
+// RefuseUnlessEmpty is the last look before queues are deleted. It passes only if each is gone, or has no message of any kind and no consumer.
+func RefuseUnlessEmpty(ctx context.Context, env *run.Env, ids ...cluster.QueueID) error {
+	var refusal error
+	err := env.Until(ctx, lettingGo, "a count", func(ctx context.Context) (bool, error) {
+		counts, err := env.Conn.Count(ctx, cluster.Counting{Queues: ids})
+		if refusal = err; err != nil {
+			return errors.Is(err, broker.ErrOtherCluster), nil
+		}
+		for _, id := range slices.SortedFunc(maps.Keys(counts), cluster.QueueID.Compare) {
+			switch h := counts[id]; {
+			case !h.Empty():
+				refusal = run.Refuse("%s holds %s, so it was not deleted; deal with them, and run this again", id, h)
+			case h.Consumers.Value > 0:
+				refusal = run.Refuse("%s has %s, so it was not deleted; stop them, and run this again", id, text.Count(h.Consumers.Value, "consumer"))
+			default:
+				continue
+			}
+			break
+		}
+		return refusal == nil, nil
+	})
+	if errors.Is(err, run.ErrTimedOut) || err == nil {
+		return refusal
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+)
+
+const (
+	fastest = 2 * time.Second
+	slowest = 2 * time.Minute
+	// retryAfter is the pause after a failure, and after a refusal that will not soon change.
+	retryAfter  = 2 * time.Second
+	deniedAfter = time.Minute
+	// restFactor keeps a poll of the whole cluster to one part in this many of the broker's time.
+	restFactor = 24
+	// leastRest stops hurried polls from following each other without a gap.
+	leastRest = 100 * time.Millisecond
+)
+
+// usual are the intervals of the parts that seldom change, or that the broker renews only every 5 s.
+var usual = map[cluster.Part]time.Duration{
+	cluster.PartOverview:     10 * time.Second,
+	cluster.PartEndpoints:    30 * time.Second,
+	cluster.PartPolicies:     10 * time.Second,
+	cluster.PartRecords:      5 * time.Second,
+	cluster.PartQueueStats:   5 * time.Second,
+	cluster.PartVhosts:       10 * time.Second,
+	cluster.PartExchanges:    5 * time.Second,
+	cluster.PartBindings:     10 * time.Second,
+	cluster.PartUsers:        30 * time.Second,
+	cluster.PartLimits:       10 * time.Second,
+	cluster.PartFeatureFlags: time.Minute,
+}
+
+// interval stretches with the cost of a poll, so that warren does not hurt the
+// cluster that it watches. Nodes and the selected queue cost the same on any cluster.
+func interval(part cluster.Part, cost time.Duration) time.Duration {
+	if part == cluster.PartNodes || part == cluster.PartDetails {
+		return max(fastest, 2*cost).Round(time.Second)
+	}
+	return min(max(fastest, usual[part], restFactor*cost), slowest).Round(time.Second)
+}
+
+type poller struct {
+	part cluster.Part
+	stop context.CancelFunc
+	wake chan struct{}
+}
+
+func (p *poller) hurry() {
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (p *poller) run(ctx context.Context, w *Watcher) {
+	defer w.passPanic()
+	// The cost is the lesser of the last two polls: one slow answer is a hiccup, not a load.
+	previous := slowest
+	for ctx.Err() == nil {
+		if p.part == cluster.PartBacklog && !w.Latest().Has(cluster.PartQueues) {
+			rest(ctx, leastRest/4, nil) // counts are laid over queues
+			continue
+		}
+		started := time.Now()
+		patch, err := w.source.Read(ctx, p.part, w.wantFor(p.part))
+		if ctx.Err() != nil {
+			return
+		}
+		took := time.Since(started)
+		every := interval(p.part, min(took, previous))
+		switch {
+		case errors.Is(err, broker.ErrDenied):
+			every = deniedAfter
+		case err != nil:
+			every = retryAfter
+		default:
+			previous = took
+		}
+		w.apply(p.part, patch, started, every, err)
+		rest(ctx, leastRest, nil)
+		rest(ctx, max(every-took, every/2)-leastRest, p.wake)
+	}
+}
+
+func rest(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-time.After(d):
+	}
+}

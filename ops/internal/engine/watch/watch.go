@@ -1,0 +1,209 @@
+// Package watch keeps a Snapshot fresh. Each part is polled by itself, with one
+// request in flight, so that one that hangs holds no other up.
+package watch
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+)
+
+// Source is where parts are read from: a broker, or a stand-in in a test.
+type Source interface {
+	Read(ctx context.Context, part cluster.Part, want cluster.Want) (cluster.Patch, error)
+	// Describe fills in the names and endpoints, without I/O.
+	Describe(*cluster.Snapshot)
+}
+
+// always are the parts that tell what is at risk, whatever is on screen.
+var always = []cluster.Part{
+	cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog, cluster.PartPolicies, cluster.PartRecords,
+}
+
+// Watcher polls one cluster. None of its methods waits for the network.
+type Watcher struct {
+	source  Source
+	now     func() time.Time
+	updates chan *cluster.Snapshot
+	panics  chan string
+
+	// applying serialises patches, which can take a while; mu guards only the fields below.
+	applying sync.Mutex
+	mu       sync.Mutex
+	ctx      context.Context // of Run
+	latest   *cluster.Snapshot
+	want     cluster.Want
+	pollers  map[cluster.Part]*poller
+}
+
+// New makes a watcher that polls once Run is called.
+func New(source Source) *Watcher {
+	first := &cluster.Snapshot{Readings: map[cluster.Part]cluster.Reading{}}
+	source.Describe(first)
+	w := Recorded(first)
+	w.source, w.panics = source, make(chan string, 1)
+	return w
+}
+
+// Recorded makes a watcher that only ever shows s.
+func Recorded(s *cluster.Snapshot) *Watcher {
+	w := &Watcher{now: time.Now, latest: s, updates: make(chan *cluster.Snapshot, 1), pollers: map[cluster.Part]*poller{}, want: cluster.Want{Parts: always}}
+	w.updates <- s
+	return w
+}
+
+// Run polls until ctx ends. Failures are marked in the Snapshot and retried for ever.
+func (w *Watcher) Run(ctx context.Context) {
+	w.mu.Lock()
+	w.ctx = ctx
+	w.arrange()
+	w.mu.Unlock()
+	select {
+	case <-ctx.Done():
+	case report := <-w.panics:
+		panic(report)
+	}
+}
+
+// passPanic hands a poller's panic to Run, whose caller may have a terminal to restore.
+func (w *Watcher) passPanic() {
+	if cause := recover(); cause != nil {
+		select {
+		case w.panics <- fmt.Sprintf("%v\n\n%s", cause, debug.Stack()):
+		default:
+		}
+	}
+}
+
+// Updates delivers the newest Snapshot; one that nobody took is dropped.
+func (w *Watcher) Updates() <-chan *cluster.Snapshot { return w.updates }
+
+// Latest is the newest Snapshot. Before any reply it has only names, and no Readings.
+func (w *Watcher) Latest() *cluster.Snapshot {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.latest
+}
+
+// Focus says what is wanted beside the overview, nodes, queues, backlogs,
+// policies and records, which are always read for every vhost. It is cheap to repeat.
+func (w *Watcher) Focus(want cluster.Want) {
+	want.Parts = slices.Concat(always, want.Parts)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if reflect.DeepEqual(want, w.want) {
+		return
+	}
+	old := w.want
+	w.want = want
+	for part, p := range w.pollers {
+		selected := part == cluster.PartDetails && !(slices.Equal(old.Details, want.Details) && slices.Equal(old.Raft, want.Raft))
+		if selected || old.Vhost != want.Vhost && !slices.Contains(always, part) {
+			p.hurry()
+		}
+	}
+	w.arrange()
+}
+
+// Refresh polls every part now, as after a change.
+func (w *Watcher) Refresh() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, p := range w.pollers {
+		p.hurry()
+	}
+}
+
+// arrange starts and stops pollers to fit the want. The caller holds mu.
+func (w *Watcher) arrange() {
+	if w.ctx == nil || w.source == nil {
+		return
+	}
+	parts := w.want.AllParts()
+	for part, p := range w.pollers {
+		if !slices.Contains(parts, part) {
+			p.stop()
+			delete(w.pollers, part)
+		}
+	}
+	for _, part := range parts {
+		if w.pollers[part] == nil {
+			ctx, stop := context.WithCancel(w.ctx)
+			w.pollers[part] = &poller{part: part, stop: stop, wake: make(chan struct{}, 1)}
+			go w.pollers[part].run(ctx, w)
+		}
+	}
+}
+
+func (w *Watcher) wantFor(part cluster.Part) cluster.Want {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if slices.Contains(always, part) {
+		return cluster.Want{}
+	}
+	return w.want
+}
+
+// apply publishes a Snapshot with the result of one poll.
+func (w *Watcher) apply(part cluster.Part, patch cluster.Patch, started time.Time, every time.Duration, err error) {
+	w.applying.Lock()
+	defer w.applying.Unlock()
+	previous := w.Latest()
+	next := *previous
+	next.TakenAt, next.Readings = w.now(), maps.Clone(previous.Readings)
+	reading := broker.Recorded(next.Readings[part], started, err)
+	reading.Every = every
+	next.Readings[part] = reading
+
+	switch {
+	case err == nil:
+		patch(&next)
+		recordTrends(part, previous, &next)
+		next.UnreachableSince = time.Time{}
+	case broker.Lost(err) && next.Reachable():
+		next.UnreachableSince = started
+	}
+	dropStaleRaft(&next)
+	w.source.Describe(&next)
+
+	w.mu.Lock()
+	w.latest = &next
+	w.mu.Unlock()
+	select {
+	case <-w.updates:
+	default:
+	}
+	w.updates <- &next
+	if alarming(previous, &next) {
+		w.Refresh()
+	}
+}
+
+// alarming reports whether a node came or went, or the cluster came back. Queues
+// are then read at once, however long their interval has become.
+func alarming(previous, next *cluster.Snapshot) bool {
+	sameState := func(a, b cluster.Node) bool { return a.Name == b.Name && a.State() == b.State() }
+	return !previous.Reachable() && next.Reachable() || len(previous.Nodes) > 0 && !slices.EqualFunc(previous.Nodes, next.Nodes, sameState)
+}
+
+// raftLifetime is how long a Raft state may speak for a queue's members.
+const raftLifetime = 15 * time.Second
+
+func dropStaleRaft(s *cluster.Snapshot) {
+	hasRaft := func(d cluster.QueueDetail) bool { return d.Raft != nil }
+	if time.Since(s.Readings[cluster.PartDetails].At) < raftLifetime || !slices.ContainsFunc(s.Details, hasRaft) {
+		return
+	}
+	s.Details = slices.Clone(s.Details)
+	for i := range s.Details {
+		s.Details[i].Raft = nil
+	}
+}

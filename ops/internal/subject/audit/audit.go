@@ -1,0 +1,283 @@
+// Package audit finds what a move to quorum queues and a later RabbitMQ will
+// break. It is a pure function of a Snapshot, read from a cluster or from a file.
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// Options say which move to audit.
+type Options struct {
+	// Target is the version being moved to; unset, it is defaultTarget. Patch 0 stands for a whole series.
+	Target cluster.Version
+	// All takes every eligible classic queue to be moving to a quorum queue, not only the mirrored ones.
+	// What would break a queue that is not moving is a warning, not a block.
+	All bool
+	// Queues, if set, picks the classic queues that are moving instead.
+	Queues func(*cluster.Queue) bool
+	// Vhost narrows the findings about queues, policies and clients. Empty is all.
+	Vhost string
+	// Ignore are ids of rules to leave out. They are listed as not checked.
+	Ignore []string
+}
+
+// Parts are what an audit of a live cluster reads. Any that is missing leaves its rules not checked.
+func Parts() []cluster.Part {
+	return []cluster.Part{
+		cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies, cluster.PartVhosts,
+		cluster.PartConsumers, cluster.PartChannels, cluster.PartConnections, cluster.PartFeatureFlags,
+	}
+}
+
+// defaultTarget is 4.2, the furthest that 3.13 can go in one hop, or the running version if that is later.
+func defaultTarget(running cluster.Version) cluster.Version {
+	if running.AtLeast(4, 2, 0) {
+		return running
+	}
+	return cluster.Version{Major: 4, Minor: 2}
+}
+
+// Targets are the series that the rules know as targets, oldest first.
+func Targets() []cluster.Version { return slices.Clone(series[2:]) }
+
+// ParseTarget reads the version being moved to. A bare "4" is 4.2, and "3" is 3.13.
+func ParseTarget(s string) (cluster.Version, error) {
+	switch s {
+	case "3", "3.x":
+		s = "3.13"
+	case "4", "4.x":
+		s = "4.2"
+	}
+	v, err := cluster.ParseVersion(s)
+	if err != nil {
+		return v, err
+	}
+	if known := Targets(); !slices.Contains(known, seriesOf(v)) {
+		return v, fmt.Errorf("warren has no rules for RabbitMQ %s; choose a target from %s to %s", s, Series(known[0]), Series(known[len(known)-1]))
+	}
+	return v, nil
+}
+
+// CheckVhost returns bad input for a vhost that the snapshot is known not to have. Empty is all.
+func CheckVhost(s *cluster.Snapshot, vhost string) error {
+	if vhost != "" && s.Has(cluster.PartVhosts) && !s.HasVhost(vhost) {
+		return plan.BadInput("%s has no vhost %q; choose from %s", s.Context, vhost, text.List(s.VhostNames(), 9))
+	}
+	return nil
+}
+
+// auditor is one audit under way.
+type auditor struct {
+	Options
+	*cluster.Snapshot
+	// version is the running one or, for a file that names none, the one assumed.
+	version   cluster.Version
+	now, then *cluster.PolicySet // the present policies, read by the running and the target version
+	subjects  []subject
+	vhosts    map[string]cluster.Vhost
+	clients   *clients
+
+	rule    *Rule
+	groups  []*Group
+	groupOf map[groupKey]*Group
+	report  Report
+}
+
+type groupKey struct {
+	rule, summary, fix string
+	severity           Severity
+	kind               Kind
+}
+
+// Run audits a snapshot.
+func Run(s *cluster.Snapshot, o Options) *Report {
+	o.Target = cmp.Or(o.Target, defaultTarget(s.Overview.Version))
+	a := &auditor{Options: o, Snapshot: s, version: definitions.Assumed(s, o.Target), groupOf: map[groupKey]*Group{}}
+	a.report = Report{
+		Source: s.Context, Version: s.Overview.Version, Target: o.Target,
+		MirroringPolicies: []Policy{}, NotChecked: []NotChecked{},
+	}
+	a.prepare()
+	rules := Rules()
+	for i := range rules {
+		a.apply(&rules[i])
+	}
+	if a.blinkered() && a.Vhost == "" {
+		a.report.NotChecked = append(a.report.NotChecked, NotChecked{"all", "other vhosts", "the user " + a.User + " sees only its own vhosts; audit as an administrator"})
+	}
+	a.gather()
+	a.summarise()
+	a.report.Route = a.route()
+	report := a.report // a copy, so that the report does not keep the auditor alive
+	return &report
+}
+
+func (a *auditor) inScope(vhost string) bool { return a.Vhost == "" || a.Vhost == vhost }
+
+func (a *auditor) apply(rule *Rule) {
+	a.rule = rule
+	if rule.applies != nil && !rule.applies(a) {
+		return
+	}
+	if slices.Contains(a.Ignore, rule.ID) {
+		a.skip(rule.Title, "left out on request")
+		return
+	}
+	if !a.needs(rule.Title, rule.needs...) {
+		return
+	}
+	if rule.cluster != nil {
+		rule.cluster(a)
+	}
+	for i := 0; rule.policy != nil && i < len(a.Policies); i++ {
+		if p := &a.Policies[i]; a.inScope(p.Vhost) {
+			rule.policy(a, p)
+		}
+	}
+	for i := 0; rule.queue != nil && i < len(a.subjects); i++ {
+		rule.queue(a, &a.subjects[i])
+	}
+}
+
+// needs reports whether the parts were read, and lists what as not checked if they were not.
+func (a *auditor) needs(what string, parts ...cluster.Part) bool {
+	for _, part := range parts {
+		if part == partEffective {
+			if part = cluster.PartPolicies; a.Has(cluster.PartQueueStats) {
+				continue
+			}
+		}
+		switch reading := a.Readings[part]; {
+		case a.blinkered() && (part == cluster.PartChannels || part == cluster.PartConnections):
+			a.skip(what, fmt.Sprintf("the user %s sees only its own %s; audit as an administrator", a.User, part))
+		case a.Has(part):
+			continue
+		case reading.Denied:
+			a.skip(what, fmt.Sprintf("the user %s may not read %s; audit as an administrator", a.User, part))
+		case reading.Error != "":
+			a.skip(what, fmt.Sprintf("%s could not be read: %s", part, reading.Error))
+		case a.live():
+			a.skip(what, fmt.Sprintf("%s were not read", part))
+		default:
+			a.skip(what, "not in a definitions file; audit the live cluster")
+		}
+		return false
+	}
+	return true
+}
+
+// blinkered reports whether the user lacks the monitoring tag. The broker then leaves
+// other users' clients and other vhosts out of its listings, and does not say so.
+func (a *auditor) blinkered() bool { return a.Readings[cluster.PartNodes].Denied }
+
+func (a *auditor) live() bool {
+	_, asked := a.Readings[cluster.PartOverview]
+	return asked
+}
+
+func (a *auditor) skip(what, reason string) {
+	a.report.NotChecked = append(a.report.NotChecked, NotChecked{a.rule.ID, what, reason})
+}
+
+// issue is what a rule has to say. Issues with the same summary and fix read as one line.
+type issue struct {
+	severity Severity
+	summary  string
+	detail   string
+	fix      string // the rule's, if empty
+	client   *Client
+	// verdict is the least that the issue makes of a classic queue's.
+	verdict Verdict
+	// manual marks an issue for which `warren fix` has no plan, though it has for others of the rule.
+	manual bool
+}
+
+func (a *auditor) add(kind Kind, vhost, name string, i issue) {
+	i.fix = cmp.Or(i.fix, a.rule.Fix)
+	key := groupKey{a.rule.ID, i.summary, i.fix, i.severity, kind}
+	g := a.groupOf[key]
+	if g == nil {
+		g = &Group{Rule: a.rule.ID, Severity: i.severity, Kind: kind, Summary: i.summary, Fix: i.fix, Fixable: a.rule.Fixable && !i.manual}
+		a.groupOf[key], a.groups = g, append(a.groups, g)
+	}
+	f := Finding{Rule: g.Rule, Severity: g.Severity, Kind: kind, Vhost: vhost, Name: name, Message: g.Summary, Fix: g.Fix, Client: i.client, Detail: i.detail}
+	if i.client != nil {
+		f.Detail = i.client.String()
+	}
+	if f.Detail != "" {
+		f.Message += " (" + f.Detail + ")"
+	}
+	g.Findings = append(g.Findings, f)
+}
+
+func (a *auditor) onQueue(q *subject, i issue) {
+	a.add(AboutQueue, q.Vhost, q.Name, i)
+	if !slices.Contains(q.result.Rules, a.rule.ID) {
+		q.result.Rules = append(q.result.Rules, a.rule.ID)
+	}
+	if i.verdict != "" && q.candidate && q.result.Verdict != NeedsClient {
+		q.result.Verdict = i.verdict
+	}
+}
+
+func (a *auditor) onPolicy(p *cluster.Policy, i issue) { a.add(Kind(p.Kind()), p.Vhost, p.Name, i) }
+
+func (a *auditor) onCluster(i issue) { a.add(AboutCluster, "", "", i) }
+
+// gather orders the groups, the worst first, and lays their findings end to end.
+func (a *auditor) gather() {
+	slices.SortStableFunc(a.groups, func(x, y *Group) int { return cmp.Compare(x.Severity.rank(), y.Severity.rank()) })
+	total := 0
+	for _, g := range a.groups {
+		total += len(g.Findings)
+	}
+	all := make([]Finding, 0, total)
+	for _, g := range a.groups {
+		start := len(all)
+		all = append(all, g.Findings...)
+		g.Findings = all[start:len(all):len(all)]
+		a.report.Groups = append(a.report.Groups, *g)
+	}
+	a.report.Findings = all
+}
+
+func (a *auditor) summarise() {
+	s := Summary{Queues: len(a.subjects), Verdicts: map[Verdict]int{}}
+	for _, q := range a.report.Queues {
+		s.Verdicts[q.Verdict]++
+		if q.Mirrored {
+			s.Mirrored++
+		}
+	}
+	s.Exchanges = count(a.Exchanges, func(x cluster.Exchange) bool { return a.inScope(x.Vhost) })
+	s.Bindings = count(a.Bindings, func(b cluster.Binding) bool { return a.inScope(b.Vhost) })
+	s.Policies = count(a.Policies, func(p cluster.Policy) bool { return a.inScope(p.Vhost) })
+	totals := map[Severity]*int{Block: &s.Block, Warn: &s.Warn, Info: &s.Info}
+	for _, g := range a.groups {
+		*totals[g.Severity] += len(g.Findings)
+	}
+	for _, p := range a.Policies {
+		if a.inScope(p.Vhost) && p.MirroringKeys() != nil {
+			a.report.MirroringPolicies = append(a.report.MirroringPolicies, Policy{p.Vhost, p.Name, p.Operator})
+		}
+	}
+	a.report.Summary = s
+}
+
+func count[T any](items []T, counts func(T) bool) (n int) {
+	for _, item := range items {
+		if counts(item) {
+			n++
+		}
+	}
+	return n
+}
+
+func list(items []string) string { return text.List(items, 6) }

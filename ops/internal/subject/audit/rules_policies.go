@@ -1,0 +1,191 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/subject/definitions"
+)
+
+func policyRules() []Rule {
+	return []Rule{{
+		ID: "P1", Title: "mirroring policies", Severity: "block", Versions: "all", Fixable: true,
+		When:  "A policy or operator policy holds `ha-mode` or another mirroring key. 4.x refuses it in an import; after an upgrade in place it stays, replicates nothing and passes over quorum queues.",
+		Fix:   "Strip the mirroring keys once no queue relies on them: `warren fix P1`, or `warren convert` for a file.",
+		needs: reads(cluster.PartPolicies), policy: mirroringPolicy,
+	}, {
+		ID: "P2", Title: "mirrored queues", Severity: "block", Versions: "running up to 3.13",
+		When:    "The winning policy mirrors a classic queue that is not exclusive.",
+		Fix:     "Make it a quorum queue with `warren migrate` or `warren convert`, or accept a single copy.",
+		applies: runsBefore4, needs: queuesAnd(), queue: mirroredQueue,
+	}, {
+		ID: "P3", Title: "outranked mirroring policies", Severity: "warn", Versions: "running up to 3.13",
+		When:    "A mirroring policy matches a queue, but another policy outranks it, so the queue has one copy.",
+		Fix:     "Ask its owner whether it was meant to be replicated; if so, make it a quorum queue (`warren convert --all`).",
+		applies: runsBefore4, needs: queuesAnd(cluster.PartPolicies), cluster: outrankedMirroring,
+	}, {
+		ID: "P4", Title: "policies lost with the queue's type", Severity: "block; info if no setting changes", Versions: "all",
+		When:  "Under today's policies the queue would get another TTL, limit or dead-lettering as a quorum queue, because one unsupported key makes a whole policy pass over it.",
+		Fix:   "Strip the keys or split the policy by apply-to. `warren convert` and `warren migrate` do that, and keep the settings.",
+		needs: queuesAnd(cluster.PartPolicies), queue: policyLost,
+	}, {
+		ID: "P5", Title: "ties and unreadable patterns", Severity: "warn", Versions: "all",
+		When:  "Two policies match a queue at the top priority, or warren cannot evaluate a pattern.",
+		Fix:   "Give the policies distinct priorities.",
+		needs: queuesAnd(cluster.PartPolicies), policy: unreadablePattern, queue: uncertainWinner,
+	}, {
+		ID: "P6", Title: "keys that no policy may hold", Severity: "block", Versions: "all",
+		When:  "A policy holds `queue-type`, `max-priority`, `single-active-consumer` or an `x-` key.",
+		Fix:   "Remove the key, drop its x- prefix, or make it a queue argument.",
+		needs: reads(cluster.PartPolicies), policy: invalidKeys,
+	}, {
+		ID: "P7", Title: "policies that fit no queue type", Severity: "warn", Versions: "all",
+		When:  "A policy for queues mixes keys, such as `ha-mode` and `delivery-limit`, so that every queue type passes over it.",
+		Fix:   "Split it into one policy for each queue type.",
+		needs: reads(cluster.PartPolicies), policy: fitsNoType,
+	}}
+}
+
+// lossAt4 is the severity of something that only 4.x takes away.
+func (a *auditor) lossAt4() Severity {
+	if a.Target.AtLeast(4, 0, 0) {
+		return Block
+	}
+	return Warn
+}
+
+func mirroringPolicy(a *auditor, p *cluster.Policy) {
+	keys := p.MirroringKeys()
+	if keys == nil {
+		return
+	}
+	summary := "Holds mirroring keys, which RabbitMQ 4 refuses"
+	if a.version.AtLeast(4, 0, 0) {
+		summary = "Holds leftover mirroring keys: they replicate nothing, and an import refuses them"
+	}
+	a.onPolicy(p, issue{severity: a.lossAt4(), summary: summary, detail: strings.Join(keys, ", ")})
+}
+
+func mirroredQueue(a *auditor, q *subject) {
+	if !q.result.Mirrored {
+		return
+	}
+	i := issue{severity: a.lossAt4(), summary: "Mirrored now, and silently a single copy on RabbitMQ 4"}
+	if !q.candidate {
+		i.fix = "Accept a single copy: it belongs to one client, and cannot be a quorum queue."
+	}
+	a.onQueue(q, i)
+}
+
+func outrankedMirroring(a *auditor) {
+	mirroring := slices.DeleteFunc(slices.Clone(a.Policies), func(p cluster.Policy) bool { return !p.Definition.Has("ha-mode") })
+	alone := cluster.CompilePolicies(mirroring, a.version)
+	for i := range a.subjects {
+		q := &a.subjects[i]
+		if q.Type != cluster.Classic || q.Exclusive || q.result.Mirrored {
+			continue
+		}
+		would := alone.ForQueue(q.QueueID, q.Type)
+		loser, winner := would.Policy, q.applied.Policy
+		if loser == nil {
+			loser, winner = would.Operator, q.applied.Operator
+		}
+		if loser != nil && winner != nil && winner.Priority > loser.Priority {
+			a.onQueue(q, issue{
+				severity: Warn, summary: "Not mirrored, because another policy outranks the mirroring policy that matches it",
+				detail: fmt.Sprintf("%s at priority %d beats %s at %d", winner.Name, winner.Priority, loser.Name, loser.Priority),
+			})
+		}
+	}
+}
+
+func policyLost(a *auditor, q *subject) {
+	if !q.candidate {
+		return
+	}
+	then := a.then.ForQueue(q.QueueID, cluster.Quorum)
+	asQuorum := cluster.Queue{Type: cluster.Quorum, Arguments: q.Arguments}
+	differences := definitions.Differences(q.Queue, &asQuorum, q.definition, then.Definition, a.Target)
+	differences = slices.DeleteFunc(differences, func(d string) bool { // that one is Q5's
+		return strings.HasPrefix(d, `overflow "`+cluster.RejectPublishDLX)
+	})
+	takenOver := then.Policy != nil && q.result.Policy != "" && then.PolicyName() != q.result.Policy
+	if len(differences) == 0 && !takenOver {
+		return
+	}
+	policies := slices.Concat(succession("policy", q.result.Policy, then.PolicyName()), succession("operator policy", q.applied.OperatorName(), then.OperatorName()))
+	if len(differences) == 0 {
+		a.onQueue(q, issue{severity: Info, summary: "Another policy takes over once it is a quorum queue, with the same TTL, limits and dead-lettering", detail: strings.Join(policies, "; "), fix: "Check that this is intended."})
+		return
+	}
+	a.onQueue(q, issue{
+		severity: q.blocks(), verdict: NeedsFix, summary: "Its TTL, limits or dead-lettering change once it is a quorum queue",
+		detail: strings.Join(append(differences, policies...), "; "),
+	})
+}
+
+// succession words a change of winner, if there is one.
+func succession(kind, before, after string) []string {
+	switch {
+	case before == after:
+		return nil
+	case after == "":
+		return []string{kind + " " + before + " no longer applies"}
+	case before == "":
+		return []string{kind + " " + after + " starts to apply"}
+	}
+	return []string{kind + " " + after + " takes over from " + before}
+}
+
+func unreadablePattern(a *auditor, p *cluster.Policy) {
+	if _, err := cluster.CompilePattern(p.Pattern); err != nil {
+		a.onPolicy(p, issue{
+			severity: Warn, summary: "Its pattern cannot be evaluated, so what it applies to is unknown", detail: err.Error(),
+			fix: "Correct or simplify the pattern.",
+		})
+	}
+}
+
+func uncertainWinner(a *auditor, q *subject) {
+	if len(q.applied.Undecided) > 0 {
+		a.onQueue(q, issue{
+			severity: Warn, summary: "Its winning policy is unknown, because a pattern cannot be evaluated",
+			detail: "policy " + q.applied.Undecided[0].Name, fix: "Correct or simplify the pattern.",
+		})
+	}
+	if len(q.applied.Tied) > 0 {
+		winner := q.applied.Policy
+		if q.applied.Tied[0].Operator {
+			winner = q.applied.Operator
+		}
+		a.onQueue(q, issue{
+			severity: Warn, summary: "Policies tie for it, so the winner is unknown and can change",
+			detail: fmt.Sprintf("%s and %s, both at priority %d", winner.Name, q.applied.Tied[0].Name, winner.Priority),
+		})
+	}
+}
+
+func invalidKeys(a *auditor, p *cluster.Policy) {
+	if keys := definitions.InvalidKeys(p.Definition); keys != nil {
+		a.onPolicy(p, issue{severity: Block, summary: "Holds a key that no broker accepts in a policy, so the import fails", detail: list(keys)})
+	}
+}
+
+func fitsNoType(a *auditor, p *cluster.Policy) {
+	var reasons []string
+	for _, t := range []cluster.QueueType{cluster.Classic, cluster.Quorum, cluster.Stream} {
+		if !p.Covers(t) {
+			continue
+		}
+		keys := p.Definition.Among(t.UnsupportedKeys(a.version))
+		if keys == nil {
+			return
+		}
+		reasons = append(reasons, fmt.Sprintf("%s queues refuse %s", t, keys[0]))
+	}
+	if reasons != nil {
+		a.onPolicy(p, issue{severity: Warn, summary: "Applies to no queue, because each queue type lacks one of its keys", detail: strings.Join(reasons, ", ")})
+	}
+}

@@ -1,0 +1,77 @@
+package celery
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/mover"
+)
+
+// Use is what a queue is for, in a vhost that Celery uses.
+type Use string
+
+// The uses. Only Tasks are moved: Celery makes the others again by itself.
+const (
+	Tasks      Use = "tasks"
+	Control    Use = "control"     // a worker's pidbox
+	Events     Use = "events"      // read by Flower and by workers' gossip
+	Replies    Use = "replies"     // to control commands, and results of the rpc backend
+	OneWorker  Use = "one worker"  // worker_direct
+	DelayLevel Use = "delay level" // of Native Delayed Delivery
+	Parking    Use = "parking"     // warren's own
+)
+
+var (
+	levelQueue = regexp.MustCompile(`^(?:(.+)_)?celery_delayed_(?:1?\d|2[0-7])$`)
+	uuidName   = regexp.MustCompile(`^[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$`)
+)
+
+// UseOf recognises Celery's own queues by their names. Any other is taken to hold tasks.
+func UseOf(q *cluster.Queue) Use {
+	pidbox := strings.HasSuffix(q.Name, ".pidbox")
+	switch {
+	case levelQueue.MatchString(q.Name):
+		return DelayLevel
+	case strings.HasPrefix(q.Name, mover.ParkingPrefix):
+		return Parking
+	case pidbox && strings.Contains(q.Name, ".reply."), uuidName.MatchString(q.Name) && (q.AutoDelete || !q.Durable):
+		return Replies
+	case pidbox:
+		return Control
+	case strings.HasPrefix(q.Name, "celeryev."):
+		return Events
+	case strings.Contains(q.Name, "@") && (strings.HasSuffix(q.Name, ".dq2") || strings.HasSuffix(q.Name, ".dq")):
+		return OneWorker
+	}
+	return Tasks
+}
+
+// Pairing matches the task queues of an old vhost with those that new workers declared.
+type Pairing struct {
+	// Paired are the names that both vhosts have.
+	Paired []string
+	// Missing are old task queues that no new worker has declared yet.
+	Missing []string
+	// Behind are Celery's own queues in the old vhost, which stay there.
+	Behind []string
+}
+
+// Pair matches queues by name. The two snapshots may be one.
+func Pair(old *cluster.Snapshot, oldVhost string, next *cluster.Snapshot, newVhost string) (p Pairing) {
+	for i := range old.Queues {
+		q := &old.Queues[i]
+		if q.Vhost != oldVhost {
+			continue
+		}
+		switch _, declared := next.Queue(cluster.QueueID{Vhost: newVhost, Name: q.Name}); {
+		case UseOf(q) != Tasks:
+			p.Behind = append(p.Behind, q.Name)
+		case declared:
+			p.Paired = append(p.Paired, q.Name)
+		default:
+			p.Missing = append(p.Missing, q.Name)
+		}
+	}
+	return p
+}

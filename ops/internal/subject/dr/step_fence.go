@@ -1,0 +1,197 @@
+package dr
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+func connectionLimit(ctx context.Context, env *run.Env, user string) (cluster.Opt[int64], error) {
+	limits, err := env.Broker.Limits(ctx, true)
+	limit, set := limits[user][maxConnections]
+	return cluster.Opt[int64]{Value: limit, Known: set}, err
+}
+
+// fence keeps a user from opening connections. Its record comes first, so that the old limit is never lost.
+type fence struct {
+	guard
+	User string `json:"user"`
+}
+
+func (fence) Kind() string { return "dr-fence" }
+
+func (s fence) Done(ctx context.Context, env *run.Env) (bool, error) {
+	limit, err := connectionLimit(ctx, env, s.User)
+	return limit == cluster.Known[int64](0), err
+}
+
+func (s fence) Do(ctx context.Context, env *run.Env) error {
+	if err := s.holds(ctx, env.Conn); err != nil {
+		return err
+	}
+	limit, err := connectionLimit(ctx, env, s.User)
+	if err != nil {
+		return err
+	}
+	kept := fenceRecord{Since: time.Now().UTC(), By: env.Operator}
+	if limit.Known {
+		kept.Limit = &limit.Value
+	}
+	if err := steps.WriteRecord(ctx, env.Broker, fenceRecords, s.User, kept); err != nil && !s.accepts(err) {
+		return err
+	}
+	return env.Broker.SetLimit(ctx, true, s.User, maxConnections, cluster.Known[int64](0))
+}
+
+// lift gives a user that warren fenced its old limit back.
+type lift struct {
+	guard
+	User string `json:"user"`
+}
+
+func (lift) Kind() string { return "dr-lift-fence" }
+
+func (s lift) Done(ctx context.Context, env *run.Env) (bool, error) {
+	kept, err := steps.ReadRecord(ctx, env.Broker, fenceRecords, s.User)
+	if s.accepts(err) { // the record stays
+		still, err := fence{User: s.User}.Done(ctx, env)
+		return !still && err == nil, err
+	}
+	return !kept.Readable && err == nil, err
+}
+
+func (s lift) Do(ctx context.Context, env *run.Env) error {
+	if err := s.holds(ctx, env.Conn); err != nil {
+		return err
+	}
+	kept, err := steps.ReadRecord(ctx, env.Broker, fenceRecords, s.User)
+	if err != nil && !s.accepts(err) {
+		return err
+	}
+	var limit cluster.Opt[int64]
+	if kept.Value.Limit != nil {
+		limit = cluster.Known(*kept.Value.Limit)
+	}
+	// The record goes only once the fence is seen gone. A limit that somebody has set since stays.
+	err = env.Until(ctx, 10*time.Second, "the fence of "+s.User+" to go", func(ctx context.Context) (bool, error) {
+		if still, err := (fence{User: s.User}).Done(ctx, env); !still {
+			return true, err
+		}
+		return false, env.Broker.SetLimit(ctx, true, s.User, maxConnections, limit)
+	})
+	if err != nil || kept.Fault != nil {
+		return err
+	}
+	return steps.DeleteRecord(ctx, env.Broker, fenceRecords, s.User)
+}
+
+// disconnect closes a fenced user's connections, and again for one that was opening as the fence went up.
+type disconnect struct {
+	guard
+	User string `json:"user"`
+}
+
+func (disconnect) Kind() string { return "dr-disconnect" }
+
+func (s disconnect) Run(ctx context.Context, env *run.Env) error {
+	if err := s.holds(ctx, env.Conn); err != nil {
+		return err
+	}
+	return env.Until(ctx, time.Minute, "the connections of "+s.User+" to close", func(ctx context.Context) (bool, error) {
+		open, err := env.Broker.UserConnections(ctx, s.User)
+		if err != nil || len(open) == 0 {
+			return true, err
+		}
+		return false, env.Broker.CloseUserConnections(ctx, s.User)
+	})
+}
+
+// windDown closes the publishers first, and gives the consumers a moment to finish.
+// An acknowledgement that crosses the closing of its connection is lost, and its message comes again.
+type windDown struct {
+	guard
+	Users  []string `json:"users"`
+	Queues []string `json:"queues"`
+}
+
+const (
+	windDownLimit = 5 * time.Second
+	lastAcks      = 500 * time.Millisecond
+)
+
+func (windDown) Kind() string { return "dr-wind-down" }
+
+func (s windDown) Run(ctx context.Context, env *run.Env) error {
+	if err := s.holds(ctx, env.Conn); err != nil {
+		return err
+	}
+	consuming, err := s.closePublishers(ctx, env)
+	if err != nil || consuming == 0 {
+		return err
+	}
+	endpoint, err := env.AMQP(ctx, s.Vhost)
+	if err != nil {
+		return err
+	}
+	var left int64
+	err = env.Until(ctx, windDownLimit, "the consumers", func(ctx context.Context) (bool, error) {
+		depths, err := endpoint.CountAll(ctx, s.Queues...)
+		left = 0
+		for _, depth := range depths {
+			if depth.Consumers > 0 {
+				left += depth.Ready
+			}
+		}
+		env.Progress("consumers have "+text.Count(left, "message")+" left", plan.Progress{})
+		return left == 0, err
+	})
+	if errors.Is(err, run.ErrTimedOut) {
+		env.Note("The consumers were still at work, so what each had not acknowledged when it was closed will be delivered again")
+		return nil
+	}
+	return errors.Join(err, run.Pause(ctx, lastAcks))
+}
+
+// closePublishers returns the number of connections that it left, because they consume.
+func (s windDown) closePublishers(ctx context.Context, env *run.Env) (consuming int, err error) {
+	consumers, err := s.consumers(ctx, env)
+	if err != nil {
+		return 0, err
+	}
+	open, err := env.Broker.OpenConnections(ctx)
+	for _, c := range open {
+		switch {
+		case !slices.Contains(s.Users, c.User):
+		case consumers[c.Name]:
+			consuming++
+		default:
+			err = errors.Join(err, env.Broker.CloseConnection(ctx, c.Name))
+		}
+	}
+	return consuming, err
+}
+
+// consumers waits until the statistics, which trail, tell each consumer's connection.
+func (s windDown) consumers(ctx context.Context, env *run.Env) (connections map[string]bool, err error) {
+	err = env.Until(ctx, windDownLimit, "the consumers' connections", func(ctx context.Context) (bool, error) {
+		now, err := env.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartConsumers}, Vhost: s.Vhost})
+		connections = map[string]bool{}
+		for _, c := range now.Consumers {
+			if slices.Contains(s.Queues, c.Queue.Name) {
+				connections[c.Connection] = true
+			}
+		}
+		return !connections[""], err
+	})
+	if errors.Is(err, run.ErrTimedOut) {
+		err = nil
+	}
+	return connections, err
+}

@@ -1,0 +1,97 @@
+package dr
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
+)
+
+func init() {
+	run.Register[putRecord]()
+	run.Register[fence]()
+	run.Register[lift]()
+	run.Register[disconnect]()
+	run.Register[windDown]()
+	run.Register[putLink]()
+	run.Register[removeLink]()
+	run.Register[removeUser]()
+	run.Register[setAside]()
+	run.Register[handOver]()
+	run.Register[settle]()
+	run.Register[restore]()
+	run.Register[sweep]()
+	run.Register[removeTap]()
+	run.Register[stampTaps]()
+	run.Register[verifyPromoted]()
+	run.Register[probe]()
+}
+
+// guard keeps a run that is resumed or rolled back late from acting on a pair
+// that has moved on, where it would fence the primary or set its messages aside.
+type guard struct {
+	Vhost  string `json:"vhost"`
+	Serial int    `json:"serial"`
+	Token  string `json:"token"`
+	// Despite are the records that could not be read, and that a failover was accepted without.
+	Despite []string `json:"despite,omitempty"`
+}
+
+func (g guard) stored(ctx context.Context, conn *run.Conn) (*record, error) {
+	r, err := steps.ReadRecord(ctx, conn.Broker, pairRecords, g.Vhost)
+	return readable(r), err
+}
+
+// accepts reports whether err is about a record that the plan does without.
+func (g guard) accepts(err error) bool {
+	fault, ok := errors.AsType[*cluster.RecordFault](err)
+	return ok && slices.Contains(g.Despite, fault.Name)
+}
+
+func (g guard) holds(ctx context.Context, conn *run.Conn) error {
+	r, err := g.stored(ctx, conn)
+	if g.accepts(err) {
+		return nil
+	}
+	if r != nil && r.Serial > g.Serial && r.Token != g.Token {
+		return run.Refuse("%s has changed the pair since this plan was made, and it is now %s; see `warren dr status`, and plan again", r.By, r.Phase)
+	}
+	return err
+}
+
+func unlessAbsent(err error) error {
+	if errors.Is(err, broker.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// putRecord stores a pair's record, or deletes it.
+type putRecord struct {
+	guard
+	Record *record `json:"record"`
+}
+
+func (putRecord) Kind() string { return "dr-record" }
+
+func (s putRecord) Done(ctx context.Context, env *run.Env) (bool, error) {
+	r, err := s.stored(ctx, env.Conn)
+	if err != nil || r == nil || s.Record == nil {
+		return err == nil && r == nil && s.Record == nil, err
+	}
+	return r.Serial == s.Record.Serial && r.Token == s.Record.Token && r.Role == s.Record.Role, nil
+}
+
+func (s putRecord) Do(ctx context.Context, env *run.Env) error {
+	if err := s.holds(ctx, env.Conn); err != nil {
+		return err
+	}
+	if s.Record == nil {
+		return steps.DeleteRecord(ctx, env.Broker, pairRecords, s.Vhost)
+	}
+	return steps.WriteRecord(ctx, env.Broker, pairRecords, s.Vhost, *s.Record)
+}

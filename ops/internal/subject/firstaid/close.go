@@ -1,0 +1,239 @@
+package firstaid
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+func init() {
+	run.Register[closeConnection]()
+	run.Register[purge]()
+	run.Register[deleteQueue]()
+	run.Register[Replay]()
+}
+
+// Named finds the connections with a name: the broker's, or else the one that a client gave itself. An empty vhost is any.
+func Named(s *cluster.Snapshot, vhost, name string) []cluster.Connection {
+	var given []cluster.Connection
+	for _, c := range s.Connections {
+		switch {
+		case vhost != "" && c.Vhost != vhost:
+		case c.Name == name:
+			return []cluster.Connection{c}
+		case c.ClientName == name:
+			given = append(given, c)
+		}
+	}
+	return given
+}
+
+// MayOwn lists the exclusive queues on a connection's node whose owner no consumer gives away.
+// The broker names an owner only when it is asked about that one queue.
+func MayOwn(s *cluster.Snapshot, c cluster.Connection) (ids []cluster.QueueID) {
+	consumed := map[cluster.QueueID]bool{}
+	for _, consumer := range s.Consumers {
+		consumed[consumer.Queue] = true
+	}
+	for i := range s.Queues {
+		if q := &s.Queues[i]; q.Exclusive && q.Vhost == c.Vhost && q.Leader == c.Node && !consumed[q.QueueID] {
+			ids = append(ids, q.QueueID)
+		}
+	}
+	return ids
+}
+
+// MayEndWith lists the queues that the broker may delete with a connection.
+func MayEndWith(s *cluster.Snapshot, c cluster.Connection) []cluster.QueueID {
+	ids := MayOwn(s, c)
+	for _, consumer := range s.Consumers {
+		if q, ok := s.Queue(consumer.Queue); ok && consumer.Connection == c.Name && (q.Exclusive || q.AutoDelete) {
+			ids = append(ids, q.QueueID)
+		}
+	}
+	return ids
+}
+
+// PlanClose plans to close one connection. It needs the Connections, and of that
+// connection's vhost the Channels, Consumers, Queues and Policies, with the Details of what it MayOwn
+// and a count of what MayEndWith it.
+func PlanClose(o plan.Observation, vhost, name string) (plan.Plan, error) {
+	side := o.Main()
+	p := plan.Plan{Title: "Close the connection " + name + " on " + side.Context}
+	if !p.Require(side.Snapshot, cluster.PartConnections) {
+		return p, nil
+	}
+	found := Named(side.Snapshot, vhost, name)
+	switch {
+	case len(found) == 0:
+		p.Note("No open connection is named %q: it has closed already, or is misspelt. `warren clients` lists them.", name)
+		return p, nil
+	case len(found) > 1:
+		return p, plan.BadInput("%d connections call themselves %q; give one by the broker's name for it, such as %q, as `warren clients` shows", len(found), name, found[0].Name)
+	case !p.Require(side.Snapshot, cluster.PartChannels, cluster.PartConsumers, cluster.PartQueues, cluster.PartPolicies):
+		return p, nil
+	}
+	c := found[0]
+	if c.ClientName != "" {
+		p.Title = "Close the connection of " + c.ClientName + " on " + side.Context
+	}
+	checkReturns(&p, side.Snapshot, c)
+	checkOwned(&p, side.Snapshot, c)
+	p.Note("It is %s, of user %s in vhost %s, to %s.", c.Name, c.User, c.Vhost, c.Node)
+	p.Note("Work that the client has done and not acknowledged will be done again, and its unconfirmed publishes may be lost.")
+	p.WayBack = "none; most clients connect again by themselves"
+	p.Then("Close", c.Name, plan.NewStep(plan.Main, "Close the connection "+c.Name, closeConnection{c.Name}).Final())
+	return p, nil
+}
+
+// holding is what a connection has taken from a queue. The broker counts by
+// channel, so for a channel with several queues it is only an upper bound.
+type holding struct {
+	messages int64
+	shared   bool
+}
+
+func holdings(s *cluster.Snapshot, connection string) (byQueue map[cluster.QueueID]holding, total, fetched int64) {
+	byQueue = map[cluster.QueueID]holding{}
+	consumers := groupBy(s.Consumers, func(c cluster.Consumer) string { return c.Channel })
+	for _, channel := range s.Channels {
+		if channel.Connection != connection || channel.Unacked.Value == 0 {
+			continue
+		}
+		total += channel.Unacked.Value
+		room := map[cluster.QueueID]int64{}
+		for _, consumer := range consumers[channel.Name] {
+			if limit := consumer.Prefetch.Value; limit > 0 && consumer.AckRequired {
+				room[consumer.Queue] += limit
+			} else if consumer.AckRequired {
+				room[consumer.Queue] += channel.Unacked.Value
+			}
+		}
+		if len(room) == 0 {
+			fetched += channel.Unacked.Value
+		}
+		for id, most := range room {
+			h := holding{channel.Unacked.Value, len(room) > 1}
+			if h.shared {
+				h.messages = min(h.messages, most)
+			}
+			byQueue[id] = holding{byQueue[id].messages + h.messages, byQueue[id].shared || h.shared}
+		}
+	}
+	return byQueue, total, fetched
+}
+
+func checkReturns(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
+	byQueue, total, fetched := holdings(s, c.Name)
+	returns := plan.Check{ID: "messages-return", Verdict: plan.Warn}
+	drops := plan.Check{
+		ID: "delivery-limit", Verdict: plan.Block, Summary: "The messages that it holds would be dropped, not returned",
+		Remedy: "raise the queue's delivery limit or give it a dead-letter exchange",
+	}
+	policies := s.CompilePolicies()
+	for _, id := range slices.SortedFunc(maps.Keys(byQueue), cluster.QueueID.Compare) {
+		var settings cluster.Settings
+		if q, ok := s.Queue(id); ok {
+			settings = policies.Settings(q)
+		}
+		count := text.Count(byQueue[id].messages, "message")
+		if byQueue[id].shared {
+			count = "up to " + count
+		}
+		returns.Objects = append(returns.Objects, plan.About(id, "%s; %s", count, costOfReturn(settings)))
+		if settings.DeliveryLimit == cluster.Known[int64](0) && !settings.DeadLetterExchange.Known {
+			drops.Objects = append(drops.Objects, plan.About(id, "%s; its delivery limit is 0", count))
+		}
+	}
+	if fetched > 0 {
+		returns.Objects = append(returns.Objects, plan.Object{Name: "queues not known", Detail: text.Count(fetched, "message") + " held without a consumer; this counts towards any delivery limit"})
+	}
+	measured := slices.ContainsFunc(s.Channels, func(ch cluster.Channel) bool { return ch.Connection == c.Name && ch.Unacked.Known })
+	switch {
+	case total > 0:
+		returns.Summary = text.Count(total, "unacknowledged message") + text.Agree(total, " goes", " go") + " back, to be delivered again"
+	case measured:
+		returns.Verdict, returns.Summary = plan.Pass, "It holds no unacknowledged message"
+	default:
+		returns.Summary = "The broker has no figures for its channels, as in their first 10 s. What it holds goes back, which counts towards any delivery limit"
+	}
+	if p.Check(returns); len(drops.Objects) > 0 {
+		p.Check(drops)
+	}
+}
+
+func costOfReturn(settings cluster.Settings) string {
+	if !settings.DeliveryLimit.Known {
+		return "the queue has no delivery limit"
+	}
+	fate := "dropped"
+	if settings.DeadLetterExchange.Known {
+		fate = "dead-lettered"
+	}
+	return fmt.Sprintf("this counts towards its delivery limit of %d, past which a message is %s", settings.DeliveryLimit.Value, fate)
+}
+
+// checkOwned finds the queues that the broker deletes with the connection.
+func checkOwned(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
+	check := plan.Check{ID: "queues-deleted", Verdict: plan.Warn}
+	mine, theirs := map[cluster.QueueID]bool{}, map[cluster.QueueID]bool{}
+	for _, consumer := range s.Consumers {
+		mine[consumer.Queue] = mine[consumer.Queue] || consumer.Connection == c.Name
+		theirs[consumer.Queue] = theirs[consumer.Queue] || consumer.Connection != c.Name
+	}
+	unsure := plan.Check{ID: "owner-unknown", Verdict: plan.Warn, Summary: "The broker does not say who owns these exclusive queues. If this connection does, they are deleted with it"}
+	unknown := map[cluster.QueueID]bool{}
+	for _, id := range MayOwn(s, c) {
+		unknown[id] = true
+	}
+	for i := range s.Queues {
+		q := &s.Queues[i]
+		detail, read := s.Detail(q.QueueID)
+		var why string
+		switch {
+		case q.Exclusive && (mine[q.QueueID] || read && detail.Owner == c.Name):
+			why = "exclusive"
+		case unknown[q.QueueID] && (!read || detail.Owner == "") && q.Messages != cluster.Known[int64](0):
+			unsure.Objects = append(unsure.Objects, plan.About(q.QueueID, "holds %s", messages(q.Messages)))
+			continue
+		case q.AutoDelete && mine[q.QueueID] && !theirs[q.QueueID]:
+			why = "auto-delete, with no other consumer"
+		default:
+			continue
+		}
+		check.Objects = append(check.Objects, plan.About(q.QueueID, "%s; holds %s", why, messages(q.Messages)))
+		if q.Messages != cluster.Known[int64](0) {
+			check.Verdict, check.Remedy = plan.Block, "let the client finish, or accept that these messages are lost"
+		}
+	}
+	if n := len(check.Objects); n > 0 {
+		check.Summary = "The broker deletes " + text.Count(n, "queue") + " with this connection"
+		p.Check(check)
+	}
+	if len(unsure.Objects) > 0 {
+		p.Check(unsure)
+	}
+}
+
+func messages(count cluster.Opt[int64]) string { return cluster.Amount(count, "message") }
+
+type closeConnection struct {
+	Name string `json:"name"`
+}
+
+func (closeConnection) Kind() string { return "close-connection" }
+
+func (s closeConnection) Done(ctx context.Context, env *run.Env) (bool, error) {
+	open, err := env.Broker.OpenConnections(ctx)
+	return err == nil && !slices.ContainsFunc(open, func(c cluster.Connection) bool { return c.Name == s.Name }), err
+}
+
+func (s closeConnection) Do(ctx context.Context, env *run.Env) error {
+	return env.Broker.CloseConnection(ctx, s.Name)
+}

@@ -1,0 +1,189 @@
+package firstaid
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/transfer"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// discard is a purge or a deletion being planned.
+type discard struct {
+	plan.Plan
+	*cluster.Queue
+	action string
+	o      plan.Observation
+	detail cluster.QueueDetail
+	holds  cluster.Holdings
+}
+
+func newDiscard(o plan.Observation, action, verb string, id cluster.QueueID) *discard {
+	d := &discard{action: action, o: o, Plan: plan.Plan{Title: fmt.Sprintf("%s %s on %s", verb, id, o.Main().Context)}}
+	d.Queue, _ = o.Main().Queue(id)
+	if detail, ok := o.Main().Detail(id); ok {
+		d.detail = *detail
+	}
+	if d.Queue != nil {
+		d.holds = d.Holdings()
+	}
+	if !d.holds.Ready.Known { // it could not be counted, so the statistics are the best there is
+		d.holds = (&cluster.Queue{Messages: d.detail.Messages, Ready: d.detail.Ready, Unacked: d.detail.Unacked}).Holdings()
+	}
+	return d
+}
+
+// consumers goes by the fresh count, if there is one.
+func (d *discard) consumers() int64 {
+	return d.holds.Consumers.Or(max(int64(len(d.detail.Consumers)), d.detail.ConsumerCount.Value))
+}
+
+// purgeable is what the broker's purge discards. From 4.3 that includes dead letters and delayed retries.
+func purgeable(h cluster.Holdings, version cluster.Version) cluster.Holdings {
+	none := cluster.Known[int64](0)
+	if h.Unacked = none; !version.AtLeast(4, 3, 0) {
+		h.Held = none
+	}
+	return h
+}
+
+// PlanPurge plans to empty a queue of its ready messages: for good, or into the
+// queue aside if that is named. It needs the Queues, the Policies and the queue's Detail.
+func PlanPurge(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan, error) {
+	d := newDiscard(o, "purge", "Purge", id)
+	if !d.Require(o.Main().Snapshot, cluster.PartQueues) {
+		return d.Plan, nil
+	}
+	if _, err := o.Main().FindQueue(id); err != nil {
+		return d.Plan, err
+	}
+	if d.Type == cluster.Stream {
+		d.Check(plan.Check{ID: "stream", Verdict: plan.Block, Final: true, Summary: "A stream cannot be purged", Remedy: "shorten its retention with a policy, or delete it"})
+	}
+	if d.checkReachable(); d.Blocked() {
+		return d.Plan, nil
+	}
+	goes := purgeable(d.holds, o.Main().Overview.Version)
+	if aside != "" {
+		goes.Held = cluster.Known[int64](0)
+	}
+	if n := d.holds.Unacked.Value; n > 0 {
+		d.Note("Consumers hold %s unacknowledged. A purge leaves those, and they come back if their connection closes.", text.Count(n, "message"))
+	}
+	if n := d.holds.Held.Value - goes.Held.Value; n > 0 {
+		d.Note("%s %s being dead-lettered or delayed, and will stay in the queue.", text.Count(n, "message"), text.Agree(n, "is", "are"))
+	}
+	if goes.Empty() {
+		d.Note("%s has no ready message.", id)
+		d.Counts = map[string]int64{"purged": 0}
+		return d.Plan, nil
+	}
+	d.Confirm = id.Name
+	d.Changes = []plan.Change{{Subject: id.String(), Before: messages(goes.Ready) + " ready", After: "none"}}
+	if goes.Held.Value > 0 {
+		d.Changes[0].Before = goes.String()
+	}
+	if aside != "" {
+		err := d.moveAside(aside)
+		return d.Plan, err
+	}
+	d.warnOfLoss(goes)
+	d.Note("What arrives before the purge runs is discarded too. Purged messages are not dead-lettered.")
+	d.Then("Purge", id.String(), plan.NewStep(plan.Main, "Discard the ready messages of "+id.String(), purge{id}).Final())
+	return d.Plan, nil
+}
+
+// PlanDelete plans to delete a queue with its messages, or after moving them to
+// the queue aside if that is named. It needs what PlanPurge does.
+func PlanDelete(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan, error) {
+	d := newDiscard(o, "delete-queue", "Delete", id)
+	if !d.Require(o.Main().Snapshot, cluster.PartQueues) {
+		return d.Plan, nil
+	}
+	if _, err := o.Main().FindQueue(id); err != nil {
+		d.Note("There is nothing to delete: %s.", err)
+		return d.Plan, nil
+	}
+	if d.checkReachable(); !d.Require(o.Main().Snapshot, cluster.PartDetails) {
+		return d.Plan, nil
+	}
+	d.Confirm = id.Name
+	d.Changes = []plan.Change{{Subject: id.String(), Before: string(d.Type) + " queue, " + d.holds.String(), After: "deleted"}}
+	bindings := slices.DeleteFunc(slices.Clone(d.detail.Bindings), func(b cluster.Binding) bool { return b.Source == "" })
+	d.checkUsers(bindings, aside != "")
+	if aside == "" {
+		d.warnOfLoss(d.holds)
+		if d.holds.Total().Value > 0 {
+			d.Note("What arrives before the deletion runs is lost too.")
+		}
+		d.Note("A client that declares the queue brings it back, empty.")
+		step := deleteQueue{QueueID: id, Type: d.Type, Messages: d.holds.Total().Value, Idle: d.holds.Empty() && d.consumers() == 0}
+		d.Then("Delete", id.String(), plan.NewStep(plan.Main, "Delete the queue "+id.String()+" with its messages", step).Final())
+		return d.Plan, nil
+	}
+	d.checkMovable()
+	var unbind []plan.Step
+	for _, binding := range bindings {
+		unbind = append(unbind, steps.Unbind(plan.Main, binding))
+	}
+	err := d.moveAside(aside, unbind...)
+	d.Then("Delete", id.String(), steps.DeleteQueue(plan.Main, *d.Queue))
+	return d.Plan, err
+}
+
+func (d *discard) checkReachable() {
+	if d.Exclusive {
+		d.Check(plan.Check{
+			ID: "exclusive", Verdict: plan.Block, Final: true, Summary: d.String() + " is exclusive to the connection that declared it",
+			Remedy: "close that connection with close-connection; the queue goes with it",
+		})
+	}
+	if h := d.o.Main().Health(d.Queue); h.Members > 0 && !h.Available() {
+		d.Check(plan.Check{
+			ID: "queue-unavailable", Verdict: plan.Block, Transient: true, Summary: "The queue is not available, so the broker may hang, or act only when it is back",
+			Objects: []plan.Object{plan.About(d.QueueID, "%d of %d members live", h.Live, h.Members)}, Remedy: "start the nodes that hold it",
+		})
+	}
+}
+
+func (d *discard) checkUsers(bindings []cluster.Binding, keeping bool) {
+	if n := d.consumers(); n > 0 {
+		check := plan.Check{ID: "has-consumers", Verdict: plan.Warn, Summary: text.Count(n, "consumer") + " will be cancelled"}
+		if keeping {
+			check.Verdict, check.Transient, check.Final = plan.Block, true, true
+			check.Summary, check.Remedy = "The queue has "+text.Count(n, "consumer")+", and what a consumer holds cannot be moved aside", "stop the consumers first"
+		}
+		for _, c := range d.detail.Consumers {
+			check.Objects = append(check.Objects, plan.Object{Name: c.Connection, Detail: "user " + c.User})
+		}
+		d.Check(check)
+	}
+	if len(bindings) > 0 {
+		check := plan.Check{ID: "has-bindings", Verdict: plan.Warn, Summary: text.Count(len(bindings), "binding") + " will go; a message that no other queue takes is then dropped, and still confirmed"}
+		for _, b := range bindings {
+			check.Objects = append(check.Objects, plan.Object{Name: b.Source, Detail: fmt.Sprintf("key %q", b.RoutingKey)})
+		}
+		d.Check(check)
+	}
+}
+
+// warnOfLoss also offers to keep the messages, where the mover can take them.
+func (d *discard) warnOfLoss(lost cluster.Holdings) {
+	const id = "messages-lost"
+	d.WayBack = "none"
+	if lost.Empty() {
+		d.Pass(id, "The queue is empty")
+		return
+	}
+	check := plan.Check{ID: id, Verdict: plan.Warn, Summary: "This destroys " + lost.String() + " for good"}
+	if transfer.Unmovable(d.Queue) == "" {
+		aside := steps.AsideName(d.Name)
+		check.Remedy = "to keep them, move them aside first: " + text.Command("--aside", aside)
+		check.FixLabel = "move aside"
+		check.Fix = &plan.Request{Action: d.action, Args: map[string][]string{"queue": {d.Name}, "vhost": {d.Vhost}, "aside": {aside}}}
+	}
+	d.Check(check)
+}

@@ -1,0 +1,172 @@
+package firstaid
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/transfer"
+	"github.com/warren/warren/ops/text"
+)
+
+// The mover counts messages by label. These begin the labels of a replay.
+const (
+	sentTo    = "to "
+	leftSince = "left: "
+	noOrigin  = leftSince + "no origin is known"
+)
+
+// origin is the queue in which a message last died, or "". One that died while a migration held it belongs to the migrated queue.
+func origin(m *amqp.Message) string {
+	queue, known := m.Headers["x-last-death-queue"].(string) // from 3.13 on
+	if all := deaths(m); !known && len(all) > 0 {
+		queue, _ = all[0]["queue"].(string)
+	}
+	return strings.TrimPrefix(queue, steps.HoldingPrefix)
+}
+
+// deaths has one entry for each queue and reason, with the keys that the message had on the first such death.
+func deaths(m *amqp.Message) (all []amqp.Table) {
+	listed, _ := m.Headers["x-death"].([]any)
+	for _, entry := range listed {
+		if death, ok := entry.(amqp.Table); ok {
+			all = append(all, death)
+		}
+	}
+	return all
+}
+
+// restoreKeys gives a message the keys with which it first reached a queue, and returns the route there.
+func restoreKeys(m *amqp.Message, queue string) amqp.Route {
+	var first amqp.Table
+	var firstAt time.Time
+	for _, death := range deaths(m) {
+		name, _ := death["queue"].(string)
+		if at, _ := death["time"].(time.Time); strings.TrimPrefix(name, steps.HoldingPrefix) == queue && (first == nil || !at.After(firstAt)) {
+			first, firstAt = death, at
+		}
+	}
+	if keys, _ := first["routing-keys"].([]any); len(keys) > 0 {
+		m.From.Key, _ = keys[0].(string)
+		if len(keys) > 1 { // a dead-letter key removes the header
+			m.Headers["CC"] = keys[1:]
+		}
+	}
+	return m.To(queue)
+}
+
+// Run replays the messages that are ready now, and none that come round again.
+func (r Replay) Run(ctx context.Context, env *run.Env) error {
+	parts := []cluster.Part{cluster.PartOverview, cluster.PartQueues, cluster.PartPolicies}
+	s, err := env.Broker.Observe(ctx, cluster.Want{Parts: append(parts, cluster.PartNodes), Vhost: r.Vhost})
+	if err == nil && !s.Has(parts...) {
+		err = run.Refuse("the queues and policies of vhost %q could not be read", r.Vhost)
+	}
+	if err != nil {
+		return err
+	}
+	router := &returner{from: r.QueueID, snapshot: s, policies: s.CompilePolicies(), homes: map[string]*home{}}
+	router.held = func(id cluster.QueueID) (ready, bytes int64, err error) {
+		ctx := context.WithoutCancel(ctx)
+		_, depth, err := count(ctx, env.Conn, id)
+		if err != nil {
+			return 0, 0, err
+		}
+		detail, err := env.Broker.Detail(ctx, id)
+		return depth.Ready, detail.Bytes.Value, err
+	}
+	status, err := transfer.Deliver(ctx, env, r.QueueID, transfer.Destination{Conn: env.Conn, Vhost: r.Vhost}, mover.Job{
+		To: "the queue that it came from", Transform: router.decide, Limit: r.Limit, Rate: r.Rate, BacklogOnly: true,
+	})
+	report(env, r.QueueID, status)
+	return err
+}
+
+func report(env *run.Env, from cluster.QueueID, status mover.Status) {
+	const most = 10
+	env.Count("left", status.Left)
+	env.Count("no_origin", status.Labels[noOrigin])
+	labels := slices.SortedFunc(maps.Keys(status.Labels), func(a, b string) int {
+		return cmp.Or(cmp.Compare(status.Labels[b], status.Labels[a]), cmp.Compare(a, b))
+	})
+	var sent []string
+	warned := 0
+	for _, label := range labels {
+		n := status.Labels[label]
+		if reason, left := strings.CutPrefix(label, leftSince); !left {
+			sent = append(sent, text.Number(n)+" "+label)
+		} else if warned++; n > 0 && warned <= most {
+			env.Warn("%s %s in %s: %s", text.Count(n, "message"), text.Agree(n, "stays", "stay"), from, reason)
+		}
+	}
+	if len(sent) > 0 {
+		env.Note("Sent %s", text.List(sent, most))
+	}
+}
+
+// returner decides where each dead letter goes.
+type returner struct {
+	from     cluster.QueueID
+	snapshot *cluster.Snapshot
+	policies *cluster.PolicySet
+	// held is what a queue holds now.
+	held  func(cluster.QueueID) (ready, bytes int64, err error)
+	homes map[string]*home
+}
+
+// home is the room that is left in an origin.
+type home struct{ messages, bytes int64 }
+
+func (r *returner) decide(m *amqp.Message) (mover.Decision, error) {
+	name := origin(m)
+	if name == "" || name == r.from.Name {
+		return mover.Leave(noOrigin), nil
+	}
+	q, exists := r.snapshot.Queue(cluster.QueueID{Vhost: r.from.Vhost, Name: name})
+	if !exists {
+		return mover.Leave(leftSince + "the origin " + name + " is gone"), nil
+	}
+	h, known := r.homes[name]
+	if !known {
+		var err error
+		if h, err = r.measure(q); err != nil {
+			return mover.Decision{}, fmt.Errorf("could not count %s, which has a length limit: %w", q.QueueID, err)
+		}
+		r.homes[name] = h
+	}
+	switch size := int64(len(m.Body)); {
+	case h == nil:
+		return mover.Leave(leftSince + "the origin " + name + " is not available"), nil
+	case h.messages < 1 || h.bytes < size:
+		// What follows it stays too, to keep their order.
+		h.messages = 0
+		return mover.Leave(leftSince + "the origin " + name + " is at its length limit"), nil
+	default:
+		h.messages, h.bytes = h.messages-1, h.bytes-size
+		return mover.Decision{Route: restoreKeys(m, name), Reason: sentTo + name}, nil
+	}
+}
+
+// measure is nil for a queue that can take nothing. A full one would drop its oldest messages, or end the replay.
+func (r *returner) measure(q *cluster.Queue) (*home, error) {
+	if h := r.snapshot.Health(q); h.Members > 0 && !h.Available() {
+		return nil, nil
+	}
+	settings, room := r.policies.Settings(q), &home{messages: math.MaxInt64, bytes: math.MaxInt64}
+	if !settings.Bounded() {
+		return room, nil
+	}
+	ready, bytes, err := r.held(q.QueueID)
+	room.messages, room.bytes = settings.MaxLength.Or(room.messages)-ready, settings.MaxBytes.Or(room.bytes)-bytes
+	return room, err
+}

@@ -1,0 +1,66 @@
+package fix
+
+import (
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/audit"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+func enableFlags(p *plan.Plan, s *cluster.Snapshot, r Request) {
+	r.Vhost = "" // flags belong to the whole cluster
+	flags := slices.DeleteFunc(audit.FlagsToEnable(s), func(name string) bool { return !r.picks("", name) })
+	if len(flags) == 0 {
+		p.Pass("feature-flags", "No such stable feature flag is off")
+		return
+	}
+	planFlags(p, s, flags)
+}
+
+func enableKhepri(p *plan.Plan, s *cluster.Snapshot, _ Request) {
+	const flag = "khepri_db"
+	if s.FlagEnabled(flag).Value {
+		p.Pass("feature-flags", "Khepri is already enabled")
+		return
+	}
+	if !s.Overview.Version.AtLeast(4, 2, 0) {
+		p.Check(plan.Check{
+			ID: "broker-too-old", Verdict: plan.Block, Final: true, Remedy: "upgrade to 4.2 first",
+			Summary: "This cluster runs " + s.Overview.Version.String() + "; Khepri is to be enabled on 4.2, and on 3.13 it rules out every later upgrade",
+		})
+		return
+	}
+	planFlags(p, s, []string{flag})
+	p.Note("With Khepri the cluster accepts changes only while a majority of its nodes is up, and ignores cluster_partition_handling.")
+	p.Note("All metadata is copied, and declarations pause near the end: choose a quiet time.")
+}
+
+func planFlags(p *plan.Plan, s *cluster.Snapshot, flags []string) {
+	var enable []plan.Step
+	for _, flag := range flags {
+		enable = append(enable, steps.EnableFeatureFlag(plan.Main, flag))
+		p.Changes = append(p.Changes, plan.Change{Subject: flag, Before: "disabled", After: "enabled"})
+	}
+	p.Then("Enable the feature flags", s.Context, enable...)
+	var absent []plan.Object
+	for _, node := range s.Nodes {
+		if !node.Running {
+			absent = append(absent, plan.Object{Name: node.Name, Detail: "down"})
+		} else if node.Version.Known() && node.Version != s.Overview.Version {
+			absent = append(absent, plan.Object{Name: node.Name, Detail: "runs " + node.Version.String()})
+		}
+	}
+	judge(p, plan.Check{
+		ID: "nodes-differ", Verdict: plan.Block, Objects: absent, Transient: true,
+		Summary: "A flag can be enabled only while every node runs, and should be only when all run " + s.Overview.Version.String(),
+		Remedy:  "start every node, and finish the upgrade",
+	}, "Every node runs "+s.Overview.Version.String())
+	p.Check(plan.Check{
+		ID: "irreversible", Verdict: plan.Warn,
+		Summary: "Enabling " + text.Count(len(flags), "feature flag") + " cannot be undone: no node of a version that lacks one can join again",
+	})
+	p.Confirm, p.WayBack = s.Context, "none; a feature flag cannot be disabled"
+}

@@ -1,0 +1,81 @@
+package fix
+
+import (
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+const policyWayBack = "`warren rollback ID` restores the old policies from the journal"
+
+func stripMirroring(p *plan.Plan, s *cluster.Snapshot, r Request) {
+	picked := func(policy *cluster.Policy) bool {
+		return policy.MirroringKeys() != nil && r.picks(policy.Vhost, policy.Name)
+	}
+	c := definitions.Convert(s, definitions.Options{
+		Target: s.Overview.Version, Policies: picked, Queues: func(*cluster.Queue) bool { return false },
+	})
+	edits := diffPolicies(s.Policies, c.Policies)
+	if len(edits) == 0 {
+		p.Pass("mirroring-policies", "No such policy holds mirroring keys")
+		return
+	}
+	planPolicies(p, edits)
+	effects := showEffects(p, s, c.Policies)
+	checkReliance(p, s, effects)
+	checkLosses(p, c.Losses)
+	checkStorage(p, s, effects)
+	p.WayBack = policyWayBack
+	if s.Overview.Version.AtLeast(4, 0, 0) {
+		p.WayBack = "none: RabbitMQ 4 refuses the old keys. The journal holds a copy of each policy"
+	}
+}
+
+func checkReliance(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
+	mirrors := func(definition cluster.Table) bool { return definition.Has("ha-mode") }
+	var relying []plan.Object
+	for _, e := range effects {
+		could := e.Type == cluster.Classic && !e.Exclusive && !s.Overview.Version.AtLeast(4, 0, 0)
+		if could && slices.ContainsFunc(e.was.Possible(), mirrors) && (!mirrors(e.now.Definition) || !e.now.Certain()) {
+			relying = append(relying, plan.About(e.QueueID, "on %s now", text.Count(len(e.Members), "node")))
+		}
+	}
+	judge(p, plan.Check{
+		ID: "relies-on-mirroring", Verdict: plan.Block, Objects: relying,
+		Summary: queues(relying, "relies on mirroring for its", "rely on mirroring for their") + " only replication",
+		Remedy:  "make each a quorum queue first with `warren migrate`, or accept a single copy",
+	}, "No queue relies on these policies for replication")
+	if len(relying) > 0 {
+		p.Confirm = s.Context
+	}
+}
+
+func checkLosses(p *plan.Plan, losses []definitions.Change) {
+	var changed []plan.Object
+	for _, loss := range losses {
+		changed = append(changed, plan.Object{Vhost: loss.Vhost, Name: loss.Name, Detail: loss.Text})
+	}
+	judge(p, plan.Check{
+		ID: "settings-change", Verdict: plan.Block, Objects: changed,
+		Summary: "A TTL, limit or dead-lettering could change, and a lower TTL or limit drops messages at once",
+		Remedy:  "give the policies distinct priorities, and split them by apply-to",
+	}, "No queue loses a TTL, limit or dead-letter exchange, or gains a TTL or limit")
+}
+
+// checkStorage warns of the one effect of the key that a policy keeps in order not to be empty.
+func checkStorage(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
+	var rewritten []plan.Object
+	for _, e := range effects {
+		gains := e.now.Definition.Has("queue-version") && !e.was.Definition.Has("queue-version") && !e.Arguments.Has("x-queue-version")
+		if gains && e.Type == cluster.Classic && !s.Overview.Version.AtLeast(4, 0, 0) {
+			rewritten = append(rewritten, plan.About(e.QueueID, ""))
+		}
+	}
+	judge(p, plan.Check{
+		ID: "storage-rewritten", Verdict: plan.Warn, Objects: rewritten,
+		Summary: queues(rewritten, "moves", "move") + " to classic storage version 2, as 4.0 would at its first start; a long queue pauses for that",
+	}, "")
+}

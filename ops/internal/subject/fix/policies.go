@@ -1,0 +1,115 @@
+package fix
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/plan"
+)
+
+// policyEdit takes a policy from old to next; nil is absent.
+type policyEdit struct{ old, next *cluster.Policy }
+
+func (e policyEdit) policy() *cluster.Policy { return cmp.Or(e.next, e.old) }
+
+// diffPolicies lists the edits from one set of policies to another. New policies come
+// first and the rest from the highest priority down, so that between two edits no
+// queue falls to a policy, and its TTL, that it has neither before nor after.
+func diffPolicies(before, after []cluster.Policy) (edits []policyEdit) {
+	type id struct {
+		vhost, name string
+		operator    bool
+	}
+	left := map[id]*cluster.Policy{}
+	for i, p := range before {
+		left[id{p.Vhost, p.Name, p.Operator}] = &before[i]
+	}
+	for i, p := range after {
+		key := id{p.Vhost, p.Name, p.Operator}
+		if old := left[key]; old == nil || !old.Definition.Equal(p.Definition) || old.Pattern != p.Pattern {
+			edits = append(edits, policyEdit{old, &after[i]})
+		}
+		delete(left, key)
+	}
+	for old := range maps.Values(left) {
+		edits = append(edits, policyEdit{old: old})
+	}
+	slices.SortFunc(edits, func(a, b policyEdit) int {
+		if (a.old == nil) != (b.old == nil) {
+			if a.old == nil {
+				return -1
+			}
+			return 1
+		}
+		x, y := a.policy(), b.policy()
+		return cmp.Or(cmp.Compare(y.Priority, x.Priority), cmp.Compare(x.Vhost, y.Vhost), cmp.Compare(x.Name, y.Name), cmp.Compare(x.Kind(), y.Kind()))
+	})
+	return edits
+}
+
+// planPolicies shows the edits, and adds a stage that makes them, one lane for each vhost.
+func planPolicies(p *plan.Plan, edits []policyEdit) {
+	lanes := map[string][]plan.Step{}
+	for _, e := range edits {
+		policy := e.policy()
+		lanes[policy.Vhost] = append(lanes[policy.Vhost], steps.SetPolicy(plan.Main, e.old, e.next))
+		p.Changes = append(p.Changes, plan.Change{
+			Subject: policy.Kind() + " " + plan.Object{Vhost: policy.Vhost, Name: policy.Name}.String(),
+			Before:  definitionWords(e.old), After: definitionWords(e.next),
+		})
+	}
+	p.Add("Change the policies", 0, byVhost(lanes)...)
+}
+
+func byVhost(steps map[string][]plan.Step) (lanes []plan.Lane) {
+	for _, vhost := range slices.Sorted(maps.Keys(steps)) {
+		lanes = append(lanes, plan.Lane{Subject: "vhost " + vhost, Steps: steps[vhost]})
+	}
+	return lanes
+}
+
+func definitionWords(p *cluster.Policy) string {
+	if p == nil {
+		return "absent"
+	}
+	return p.Definition.Words()
+}
+
+// effect is what a change of policies does to one queue.
+type effect struct {
+	*cluster.Queue
+	was, now cluster.Applied
+}
+
+// showEffects adds each affected queue's effective policy, before and after, to the plan.
+func showEffects(p *plan.Plan, s *cluster.Snapshot, after []cluster.Policy) (effects []effect) {
+	before, then := s.CompilePolicies(), cluster.CompilePolicies(after, s.Overview.Version)
+	for i := range s.Queues {
+		q := &s.Queues[i]
+		e := effect{q, before.ForQueue(q.QueueID, q.Type), then.ForQueue(q.QueueID, q.Type)}
+		if was, now := appliedWords(e.was), appliedWords(e.now); was != now {
+			effects = append(effects, e)
+			p.Changes = append(p.Changes, plan.Change{Subject: q.String(), Before: was, After: now})
+		}
+	}
+	return effects
+}
+
+func appliedWords(a cluster.Applied) string {
+	names := a.PolicyName()
+	switch {
+	case a.Policy == nil && a.Operator == nil:
+		return "no policy"
+	case a.Policy == nil:
+		names = a.OperatorName()
+	case a.Operator != nil:
+		names += " and " + a.OperatorName()
+	}
+	if !a.Certain() {
+		names += " (uncertain)"
+	}
+	return names + ": " + a.Definition.Words()
+}

@@ -1,0 +1,129 @@
+package kafka
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
+)
+
+// The headers in which a record keeps what Kafka has no place for.
+const (
+	envelopeVersion = "1"
+
+	reservedPrefix = "amqp."
+	versionHeader  = "amqp.version"
+	exchangeHeader = "amqp.exchange"
+	keyHeader      = "amqp.routing-key"
+	modeHeader     = "amqp.delivery-mode"
+	priorityHeader = "amqp.priority"
+	timeHeader     = "amqp.timestamp"
+	// typesHeader is JSON that gives the type of each of the message's own headers that is not text.
+	typesHeader = "amqp.header-types"
+	// escapePrefix goes before a header of the message's own that starts with reservedPrefix.
+	escapePrefix = "amqp.header."
+)
+
+type textProperty struct {
+	header string
+	value  *string
+}
+
+func textProperties(c *amqp.Content) [9]textProperty {
+	return [...]textProperty{
+		{"amqp.content-type", &c.ContentType}, {"amqp.content-encoding", &c.ContentEncoding}, {"amqp.correlation-id", &c.CorrelationId},
+		{"amqp.reply-to", &c.ReplyTo}, {"amqp.expiration", &c.Expiration}, {"amqp.message-id", &c.MessageId},
+		{"amqp.type", &c.Type}, {"amqp.user-id", &c.UserId}, {"amqp.app-id", &c.AppId},
+	}
+}
+
+// toRecord wraps a message so that fromRecord gives it back.
+func toRecord(m *amqp.Message, topic, routingKey, partitionBy string) *kafkaclient.Record {
+	// Neither may be nil: Kafka scatters records without a key, and takes one without a value as a deletion.
+	r := &kafkaclient.Record{Topic: topic, Key: append([]byte{}, routingKey...), Value: m.Body, Headers: make([]kafkaclient.Header, 0, len(m.Headers)+6)}
+	if r.Value == nil {
+		r.Value = []byte{}
+	}
+	add := func(name, value string) {
+		r.Headers = append(r.Headers, kafkaclient.Header{Key: name, Value: []byte(value)})
+	}
+	add(versionHeader, envelopeVersion)
+	add(exchangeHeader, m.From.Exchange)
+	add(keyHeader, m.From.Key)
+	for _, p := range textProperties(&m.Content) {
+		if *p.value != "" {
+			add(p.header, *p.value)
+		}
+	}
+	add(modeHeader, strconv.Itoa(int(m.DeliveryMode)))
+	if m.Priority != 0 {
+		add(priorityHeader, strconv.Itoa(int(m.Priority)))
+	}
+	if !m.Timestamp.IsZero() {
+		add(timeHeader, strconv.FormatInt(m.Timestamp.Unix(), 10))
+	}
+	if len(m.Headers) == 0 {
+		return r
+	}
+	types := map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
+		value, kind := encodeField(m.Headers[name])
+		if kind != nil {
+			types[name] = kind
+		}
+		if name == partitionBy && partitionBy != "" {
+			r.Key = append([]byte{}, value...)
+		}
+		if strings.HasPrefix(name, reservedPrefix) {
+			name = escapePrefix + name
+		}
+		add(name, value)
+	}
+	if len(types) > 0 {
+		encoded, _ := json.Marshal(types)
+		add(typesHeader, string(encoded))
+	}
+	return r
+}
+
+// fromRecord unwraps a record. One from a publisher that has left RabbitMQ has no envelope:
+// it becomes a persistent message with text headers, and with fallbackKey as its routing key.
+func fromRecord(r *kafkaclient.Record, fallbackKey string) *amqp.Message {
+	m := &amqp.Message{From: amqp.Route{Key: fallbackKey}, Content: amqp.Content{Body: r.Value, DeliveryMode: amqp.Persistent}}
+	envelope := map[string]string{}
+	for _, h := range r.Headers {
+		if name, escaped := strings.CutPrefix(h.Key, escapePrefix); escaped || !strings.HasPrefix(name, reservedPrefix) {
+			m.SetHeader(name, string(h.Value))
+		} else {
+			envelope[name] = string(h.Value)
+		}
+	}
+	for _, p := range textProperties(&m.Content) {
+		*p.value = envelope[p.header]
+	}
+	if key, ok := envelope[keyHeader]; ok {
+		m.From = amqp.Route{Exchange: envelope[exchangeHeader], Key: key}
+	}
+	if mode, err := strconv.ParseUint(envelope[modeHeader], 10, 8); err == nil {
+		m.DeliveryMode = uint8(mode)
+	}
+	if priority, err := strconv.ParseUint(envelope[priorityHeader], 10, 8); err == nil {
+		m.Priority = uint8(priority)
+	}
+	if seconds, err := strconv.ParseInt(envelope[timeHeader], 10, 64); err == nil {
+		m.Timestamp = time.Unix(seconds, 0)
+	}
+	var types map[string]any
+	_ = json.Unmarshal([]byte(envelope[typesHeader]), &types) // without them, every header stays text
+	for name, kind := range types {
+		if value, ok := m.Headers[name].(string); ok {
+			m.Headers[name] = decodeField(value, kind)
+		}
+	}
+	return m
+}

@@ -1,0 +1,118 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// Observe completes an Observation that holds what Want asks for. Only that shows which
+// queues to read in full, and which topics and groups. A Kafka that does not answer is a fact in it.
+func Observe(ctx context.Context, conn *run.Conn, o *plan.Observation, r Request) error {
+	c, err := newScene(*o, r)
+	if err != nil {
+		return err
+	}
+	queues, topics, groups := c.needs()
+	if side := o.Main(); len(queues) > 0 {
+		if side.Snapshot, err = conn.Broker.Extend(ctx, c.s, cluster.Want{Details: queues}); err != nil {
+			return err
+		}
+		recount(ctx, conn, side.Snapshot)
+		o.Sides[plan.Main] = side
+	}
+	if len(c.Kafka.Brokers) == 0 {
+		return nil
+	}
+	client, err := open(c.Kafka, true)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if o.Kafka, err = client.Observe(ctx, topics, groups); err != nil {
+		o.Kafka = &plan.KafkaState{Brokers: c.Kafka.Brokers, Error: text.Error(err)}
+	}
+	return ctx.Err()
+}
+
+// needs reads queues and groups only of the moves that have begun or were asked about: a cluster can have very many others.
+func (c *scene) needs() (queues []cluster.QueueID, topics, groups []string) {
+	topics = c.plannedTopics()
+	for _, u := range c.units {
+		if !u.recorded && c.Queue == "" && len(c.Exchanges) == 0 {
+			continue
+		}
+		queues, topics = append(queues, u.tap(), u.gap(), u.parking()), append(topics, u.topics()...)
+		for _, cut := range u.cuts {
+			queues, topics, groups = append(queues, cut.queue()), append(topics, cut.Topics...), append(groups, cut.Group)
+		}
+		for _, index := range u.readers() {
+			if g := &c.layout.Groups[index]; c.Queue == g.Queue || c.Queue == "" && (!u.isDefault() || len(c.Exchanges) > 0) {
+				queues, groups = append(queues, g.id()), append(groups, g.Group)
+			}
+		}
+	}
+	return slices.DeleteFunc(queues, func(id cluster.QueueID) bool { return !c.exists(id) }), sortedSet(topics), sortedSet(groups)
+}
+
+// recount replaces the statistics, which trail by seconds, with the queues' own counts. Where AMQP cannot be reached they stand.
+func recount(ctx context.Context, conn *run.Conn, s *cluster.Snapshot) {
+	byVhost := map[string][]string{}
+	for _, d := range s.Details {
+		if q, ok := s.Queue(d.QueueID); ok && !q.Exclusive && !q.Arguments.Has("x-expires") { // counting would keep such a queue alive
+			byVhost[d.Vhost] = append(byVhost[d.Vhost], d.Name)
+		}
+	}
+	for vhost, names := range byVhost {
+		endpoint, err := conn.AMQP(ctx, vhost)
+		if err != nil {
+			return
+		}
+		depths, _ := endpoint.CountAll(ctx, names...)
+		for name, depth := range depths {
+			d, _ := s.Detail(cluster.QueueID{Vhost: vhost, Name: name})
+			if depth.Consumers == 0 {
+				d.Unacked = cluster.Known[int64](0)
+			}
+			d.Ready, d.ConsumerCount, d.Messages = cluster.Known(depth.Ready), cluster.Known(depth.Consumers), cluster.Known(depth.Ready+d.Unacked.Value)
+		}
+	}
+}
+
+// open reads the password and certificates that the settings refer to. Its errors are the user's to correct.
+func open(k config.Kafka, readOnly bool) (*kafkaclient.Client, error) {
+	if len(k.Brokers) == 0 {
+		return nil, errNoBrokers
+	}
+	for _, broker := range k.Brokers {
+		if _, _, err := net.SplitHostPort(broker); err != nil || strings.ContainsAny(broker, "@/") {
+			return nil, plan.BadInput("a Kafka broker is not written as HOST:PORT; give one such as kafka1:9092, without a scheme or a login")
+		}
+	}
+	c := kafkaclient.Config{Brokers: k.Brokers, Mechanism: strings.ToLower(k.SASL), User: k.User, ReadOnly: readOnly}
+	var tlsErr, passwordErr error
+	c.TLS, tlsErr = k.TLSConfig()
+	if (k.SASL == "") != (k.User == "") {
+		passwordErr = errors.New("a Kafka login needs both --kafka-sasl and --kafka-user")
+	} else if k.SASL != "" {
+		c.Password, passwordErr = k.Password()
+	}
+	if err := cmp.Or(tlsErr, passwordErr); err != nil {
+		return nil, plan.BadInput("%w", err)
+	}
+	client, err := kafkaclient.Open(c)
+	if err != nil {
+		return nil, plan.BadInput("%w", err)
+	}
+	return client, nil
+}

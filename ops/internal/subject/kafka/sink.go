@@ -1,0 +1,151 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/plan"
+)
+
+const (
+	// checkpointKey routes a checkpoint to the tap. The bridge answers it once Kafka has all that came before.
+	checkpointKey = "checkpoint"
+	answerLimit   = 10 * time.Second
+)
+
+// topicSink is the mover's way into Kafka.
+type topicSink struct {
+	*kafkaclient.Producer
+	// records makes what a message becomes: as a rule, one record.
+	records func(*amqp.Message) ([]*kafkaclient.Record, error)
+	// signals and rabbit serve checkpoints.
+	signals string
+	rabbit  amqp.Endpoint
+	// unfit, if set, is told of each message that is too large.
+	unfit func(error)
+}
+
+// opener connects a copy of the sink, each time that the mover asks.
+func (s topicSink) opener(k config.Kafka, topics []string) func(context.Context) (mover.Sink, error) {
+	return func(ctx context.Context) (mover.Sink, error) {
+		producer, err := openProducer(ctx, k, s.rabbit.ReadOnly, topics)
+		if err != nil {
+			return nil, lasting(err)
+		}
+		opened := s
+		opened.Producer = producer
+		return &opened, nil
+	}
+}
+
+func openProducer(ctx context.Context, k config.Kafka, readOnly bool, topics []string) (*kafkaclient.Producer, error) {
+	client, err := open(k, readOnly)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	return client.Producer(ctx, topics)
+}
+
+// lasting marks the errors that another try will not cure.
+func lasting(err error) error {
+	for _, kind := range []error{kafkaclient.ErrNoTopic, kafkaclient.ErrDenied, kafkaclient.ErrReadOnly, plan.ErrBadInput} {
+		if errors.Is(err, kind) {
+			return mover.Fatal(err)
+		}
+	}
+	return err
+}
+
+func (s *topicSink) Waiting() string { return s.Away() }
+
+func (s *topicSink) Send(ctx context.Context, m *amqp.Message, _ amqp.Route, done func(error)) {
+	if s.signals != "" && m.From.Exchange == s.signals {
+		done(s.checkpoint(ctx, m))
+		return
+	}
+	records, err := s.fitting(m)
+	switch {
+	case errors.Is(err, kafkaclient.ErrTooLarge):
+		if s.unfit != nil {
+			s.unfit(err)
+		}
+		done(unfitError{err})
+	case err != nil:
+		done(mover.Fatal(err))
+	default:
+		done = afterAll(len(records), done)
+		for _, r := range records {
+			s.Produce(ctx, r, done)
+		}
+	}
+}
+
+func (s *topicSink) fitting(m *amqp.Message) ([]*kafkaclient.Record, error) {
+	records, err := s.records(m)
+	for _, r := range records {
+		if err := s.Fits(r); err != nil {
+			return nil, err
+		}
+	}
+	return records, err
+}
+
+type unfitError struct{ error }
+
+func (unfitError) Is(target error) bool { return target == mover.ErrUnfit }
+
+// afterAll calls done when it has itself been called n times, with their errors.
+func afterAll(n int, done func(error)) func(error) {
+	if n == 1 {
+		return func(err error) { done(lasting(err)) }
+	}
+	var mu sync.Mutex
+	var all error
+	return func(err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		all = errors.Join(all, err)
+		if n--; n == 0 {
+			done(lasting(all))
+		}
+	}
+}
+
+func (s *topicSink) checkpoint(ctx context.Context, m *amqp.Message) error {
+	if err := s.Flush(ctx); err != nil {
+		return lasting(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	_ = s.rabbit.Publish(ctx, amqp.Route{Exchange: s.signals, Key: m.ReplyTo}, amqp.Content{}) // whoever asked may have gone, or will ask again
+	return nil
+}
+
+// records goes by the exchange to which a message was first published, so it reaches its topic
+// once however many bindings match. Only a CC header, which adds keys, can add topics.
+func (m *move) records(message *amqp.Message) ([]*kafkaclient.Record, error) {
+	routes := m.Exchanges[message.From.Exchange]
+	if routes.Other == "" {
+		return nil, fmt.Errorf("the tap holds a message published to %s, which had no topic when this bridge began; run `warren kafka apply`, then bridge again",
+			label(m.Vhost, message.From.Exchange))
+	}
+	records := make([]*kafkaclient.Record, 0, 1)
+	for _, key := range cluster.RoutingKeys(message.From.Key, cluster.Table(message.Headers)) {
+		if topic := routes.Topic(key); !slices.ContainsFunc(records, func(r *kafkaclient.Record) bool { return r.Topic == topic }) {
+			records = append(records, toRecord(message, topic, key, routes.PartitionBy))
+		}
+	}
+	return records, nil
+}
+
+func asItIs(*amqp.Message) (mover.Decision, error) { return mover.Send(amqp.Route{}), nil }

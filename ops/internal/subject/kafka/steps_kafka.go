@@ -1,0 +1,167 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
+)
+
+func init() {
+	run.Register[createTopic]()
+	run.Register[startGroup]()
+	run.Register[forgetGroup]()
+	run.Register[runBridge]()
+	run.Register[flushTap]()
+	run.Register[deleteTap]()
+	run.Register[awaitEmpty]()
+	run.Register[moveBacklog]()
+	run.Register[carryBack]()
+	run.Register[sendMarker]()
+}
+
+func withKafka(env *run.Env, k config.Kafka, use func(*kafkaclient.Client) error) error {
+	client, err := open(k, env.Access.ReadOnly)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return use(client)
+}
+
+// look reads topics and groups afresh.
+func look(ctx context.Context, env *run.Env, k config.Kafka, topics []string, groups ...string) (state *plan.KafkaState, err error) {
+	err = withKafka(env, k, func(client *kafkaclient.Client) error {
+		state, err = client.Observe(ctx, topics, groups)
+		return err
+	})
+	return state, err
+}
+
+// offsets picks an offset for each partition of the topics; pick says false to leave one out.
+func offsets(state *plan.KafkaState, topics []string, pick func(topic string, partition int32, start, end int64) (int64, bool)) (kafkaclient.Offsets, error) {
+	picked := kafkaclient.Offsets{}
+	for _, name := range topics {
+		topic, exists := state.Topics[name]
+		if !exists {
+			return nil, run.Refuse("Kafka has no topic %s; create it with `warren kafka apply`", name)
+		}
+		for i := range topic.End {
+			partition := int32(i)
+			if at, ok := pick(name, partition, topic.Start[i], topic.End[i]); ok {
+				kafkaclient.SetOffset(picked, name, partition, at)
+			}
+		}
+	}
+	return picked, nil
+}
+
+func ends(_ string, _ int32, _, end int64) (int64, bool) { return end, true }
+
+type createTopic struct {
+	Kafka      config.Kafka  `json:"kafka"`
+	Name       string        `json:"name"`
+	Partitions int           `json:"partitions"`
+	Settings   TopicSettings `json:"settings"`
+}
+
+func (createTopic) Kind() string { return "kafka-create-topic" }
+
+func (s createTopic) Done(ctx context.Context, env *run.Env) (bool, error) {
+	state, err := look(ctx, env, s.Kafka, []string{s.Name})
+	return err == nil && len(state.Topics) > 0, err
+}
+
+func (s createTopic) Do(ctx context.Context, env *run.Env) error {
+	return withKafka(env, s.Kafka, func(client *kafkaclient.Client) error {
+		return client.CreateTopic(ctx, s.Name, s.Partitions, s.Settings.Replicas, s.Settings.Config)
+	})
+}
+
+// startGroup commits the end of each partition for which the group has no offset. One
+// that it has, from reading beside the queue, is no later than the end, and stays.
+type startGroup struct {
+	Kafka  config.Kafka    `json:"kafka"`
+	Queue  cluster.QueueID `json:"queue"`
+	Group  string          `json:"group"`
+	Topics []string        `json:"topics"`
+}
+
+func (startGroup) Kind() string { return "kafka-start-group" }
+
+func (s startGroup) missing(ctx context.Context, env *run.Env) (kafkaclient.Offsets, error) {
+	state, err := look(ctx, env, s.Kafka, s.Topics, s.Group)
+	if err != nil {
+		return nil, err
+	}
+	group := state.Groups[s.Group]
+	if accepted, _ := env.Plan.AcceptedFor("kafka-group-active"); group.Members > 0 && accepted[plan.Object{Vhost: s.Queue.Vhost, Name: s.Queue.Name}] {
+		return kafkaclient.Offsets{}, nil
+	}
+	return offsets(state, s.Topics, func(topic string, partition int32, _, end int64) (int64, bool) {
+		at, committed := group.Committed[topic][partition]
+		return end, !committed || at > end // beyond the end, it is from an earlier topic of that name
+	})
+}
+
+func (s startGroup) Done(ctx context.Context, env *run.Env) (bool, error) {
+	missing, err := s.missing(ctx, env)
+	return err == nil && len(missing) == 0, err
+}
+
+func (s startGroup) Do(ctx context.Context, env *run.Env) error {
+	missing, err := s.missing(ctx, env)
+	if err == nil {
+		err = withKafka(env, s.Kafka, func(client *kafkaclient.Client) error { return client.Commit(ctx, s.Group, missing) })
+	}
+	if errors.Is(err, kafkaclient.ErrGroupActive) {
+		return run.Refuse("group %s has running consumers, so Kafka takes no offsets from warren; stop them for the moment of the cut", s.Group)
+	}
+	return err
+}
+
+// forgetGroup deletes a group's offsets, so that a later cut starts afresh.
+type forgetGroup struct {
+	Kafka  config.Kafka `json:"kafka"`
+	Group  string       `json:"group"`
+	Topics []string     `json:"topics"`
+}
+
+func (forgetGroup) Kind() string { return "kafka-forget-group" }
+
+func (s forgetGroup) held(ctx context.Context, env *run.Env) (kafkaclient.Offsets, error) {
+	state, err := look(ctx, env, s.Kafka, nil, s.Group)
+	if err != nil {
+		return nil, err
+	}
+	held := kafkaclient.Offsets{}
+	for _, topic := range s.Topics {
+		if committed := state.Groups[s.Group].Committed[topic]; len(committed) > 0 {
+			held[topic] = committed
+		}
+	}
+	return held, nil
+}
+
+func (s forgetGroup) Done(ctx context.Context, env *run.Env) (bool, error) {
+	held, err := s.held(ctx, env)
+	return err == nil && len(held) == 0, err
+}
+
+func (s forgetGroup) Do(ctx context.Context, env *run.Env) error {
+	held, err := s.held(ctx, env)
+	if err != nil {
+		return err
+	}
+	return withKafka(env, s.Kafka, func(client *kafkaclient.Client) error {
+		if err := client.Forget(ctx, s.Group, held); err != nil {
+			return fmt.Errorf("%w; a later cut would give it old messages again", err)
+		}
+		return nil
+	})
+}

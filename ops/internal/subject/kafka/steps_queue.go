@@ -1,0 +1,109 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/subject/transfer"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// awaitEmpty waits for a queue's own consumers to finish it.
+type awaitEmpty struct {
+	Queue cluster.QueueID `json:"queue"`
+	Wait  time.Duration   `json:"wait"`
+}
+
+func (awaitEmpty) Kind() string { return "kafka-await-empty" }
+
+func (s awaitEmpty) Run(ctx context.Context, env *run.Env) error {
+	rabbit, err := env.AMQP(ctx, s.Queue.Vhost)
+	if err != nil {
+		return err
+	}
+	var depth amqp.Depth
+	var left, most int64
+	lastSeen := time.Now()
+	err = env.Until(ctx, s.Wait+2*cluster.StatisticsLag, s.Queue.String()+" to be emptied", func(ctx context.Context) (empty bool, err error) {
+		if depth, err = rabbit.Count(ctx, s.Queue.Name); err != nil {
+			return errors.Is(err, amqp.ErrNoQueue), absent(err) // an auto-delete queue goes with its consumers
+		}
+		if left = depth.Ready; depth.Consumers == 0 {
+			return true, nil
+		}
+		detail, err := env.Broker.Detail(ctx, s.Queue)
+		if left > 0 || err != nil {
+			lastSeen = time.Now()
+		}
+		left += detail.Unacked.Value
+		most = max(most, left)
+		env.Progress("waiting for the old consumers", plan.Progress{Done: most - left, Total: most, Unit: "message"})
+		return left == 0 && time.Since(lastSeen) > cluster.StatisticsLag, err
+	})
+	env.Count("remaining", left)
+	if errors.Is(err, run.ErrTimedOut) || err == nil && left > 0 {
+		return run.Mark(run.ErrWaiting, "%s is cut, and still holds %s for %s; repeat this command to wait longer, or add --move-backlog",
+			s.Queue, text.Count(left, "message"), text.Count(depth.Consumers, "consumer"))
+	}
+	return err
+}
+
+func absent(err error) error {
+	if errors.Is(err, amqp.ErrNoQueue) {
+		return nil
+	}
+	return err
+}
+
+// moveBacklog moves what a queue holds to a topic that only its group reads.
+type moveBacklog struct {
+	Kafka config.Kafka    `json:"kafka"`
+	Queue cluster.QueueID `json:"queue"`
+	Topic string          `json:"topic"`
+}
+
+func (moveBacklog) Kind() string { return "kafka-move-backlog" }
+
+func (s moveBacklog) Run(ctx context.Context, env *run.Env) error {
+	status, tooLarge, err := moveFitting(ctx, env, s.Queue, s.Kafka, []string{s.Topic}, func(m *amqp.Message) ([]*kafkaclient.Record, error) {
+		return []*kafkaclient.Record{toRecord(m, s.Topic, m.From.Key, "")}, nil
+	})
+	if err == nil && tooLarge != nil {
+		return fmt.Errorf("%s in %s, %w, and repeat this command", text.Count(status.Left, "message")+text.Agree(status.Left, " stays", " stay"), s.Queue, tooLarge)
+	}
+	return err
+}
+
+// moveFitting moves a queue's present messages to Kafka, and leaves in it those that are too large.
+func moveFitting(ctx context.Context, env *run.Env, from cluster.QueueID, k config.Kafka, topics []string,
+	records func(*amqp.Message) ([]*kafkaclient.Record, error),
+) (status mover.Status, tooLarge, err error) {
+	sink := topicSink{records: records, rabbit: amqp.Endpoint{ReadOnly: env.Access.ReadOnly}}
+	open := sink.opener(k, topics)
+	var current *topicSink
+	status, err = transfer.Run(ctx, env, from, mover.Job{
+		To: "Kafka", BacklogOnly: true,
+		Open: func(ctx context.Context) (mover.Sink, error) {
+			opened, err := open(ctx)
+			current, _ = opened.(*topicSink)
+			return opened, err
+		},
+		Transform: func(m *amqp.Message) (mover.Decision, error) {
+			if _, err := current.fitting(m); errors.Is(err, kafkaclient.ErrTooLarge) {
+				tooLarge = err
+				return mover.Leave("too large"), nil
+			}
+			return asItIs(m)
+		},
+	})
+	return status, tooLarge, err
+}

@@ -1,0 +1,188 @@
+package maintenance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+const (
+	settleLimit = time.Minute
+	// restartLimit is how long members get to start before the revive is repeated.
+	restartLimit = 15 * time.Second
+	revives      = 3
+)
+
+func init() {
+	run.Register[drain]()
+	run.Register[revive]()
+}
+
+// readAround reads the StopParts, and if asked the Raft state of the members on node.
+func readAround(ctx context.Context, env *run.Env, node string, raft bool) (*cluster.Snapshot, error) {
+	s, err := env.Broker.Observe(ctx, cluster.Want{Parts: StopParts()})
+	var missing plan.Plan
+	if err == nil && !missing.Require(s, cluster.PartNodes, cluster.PartQueues) {
+		err = errors.New(missing.Checks[0].Summary)
+	}
+	if err != nil || !raft {
+		return s, err
+	}
+	return env.Broker.Extend(ctx, s, cluster.Want{Raft: RaftQueues(s, node)})
+}
+
+// readForStop reads all that StopChecks needs. What cannot be counted stays unknown, and blocks.
+func readForStop(ctx context.Context, env *run.Env, node string) (*cluster.Snapshot, error) {
+	s, err := readAround(ctx, env, node, false)
+	if err != nil {
+		return nil, err
+	}
+	return env.Extend(ctx, s, StopWant(s, node))
+}
+
+func isDrained(ctx context.Context, env *run.Env, name string) (bool, error) {
+	nodes, err := env.Broker.Nodes(ctx)
+	if err != nil {
+		return false, err
+	}
+	node, _ := (&cluster.Snapshot{Nodes: nodes}).Node(name)
+	if !node.Running {
+		return false, fmt.Errorf("%s is down", name)
+	}
+	return node.Drained, nil
+}
+
+type drain struct {
+	Node string        `json:"node"`
+	Wait time.Duration `json:"wait,omitzero"`
+}
+
+func drainStep(node string, wait time.Duration) plan.Step {
+	return plan.NewStep(plan.Main, "Drain "+node, drain{node, wait})
+}
+
+func (drain) Kind() string { return "drain" }
+
+func (s drain) Done(ctx context.Context, env *run.Env) (bool, error) {
+	return isDrained(ctx, env, s.Node)
+}
+
+func (s drain) Precheck(ctx context.Context, env *run.Env) (done bool, err error) {
+	var blocked string
+	err = env.Until(ctx, s.Wait, "it to be safe", func(ctx context.Context) (bool, error) {
+		now, err := readForStop(ctx, env, s.Node)
+		if err != nil {
+			return false, err
+		}
+		node, _ := now.Node(s.Node)
+		if !node.Running {
+			return false, run.Refuse("%s is down", s.Node)
+		}
+		blocks := (&plan.Plan{Checks: StopChecks(now, s.Node), Accepted: env.Plan.Accepted}).Blocks()
+		if done = node.Drained; done || len(blocks) == 0 {
+			return true, nil
+		}
+		if blocked = describe(blocks[0]); s.Wait == 0 || !blocks[0].Transient {
+			return false, run.Refuse("%s", blocked)
+		}
+		env.Progress("waiting: "+blocked, plan.Progress{})
+		return false, nil
+	})
+	if errors.Is(err, run.ErrTimedOut) && blocked != "" {
+		return false, run.Refuse("it was still not safe after %s: %s", text.Duration(s.Wait), blocked)
+	}
+	return done, err
+}
+
+func describe(check plan.Check) string {
+	names := make([]string, len(check.Objects))
+	for i, o := range check.Objects {
+		names[i] = o.String()
+	}
+	if len(names) == 0 {
+		return check.Summary
+	}
+	return check.Summary + " (" + text.List(names, 3) + ")"
+}
+
+func (s drain) Do(ctx context.Context, env *run.Env) error {
+	env.Broker.Leave(s.Node)
+	return env.Tool(ctx, func(ctx context.Context) (bool, error) { return s.Done(ctx, env) }, s.Node, "rabbitmq-upgrade", "drain")
+}
+
+// Verify judges the drain by the node's flag and by where the leaders are.
+func (s drain) Verify(ctx context.Context, env *run.Env) error {
+	return env.Until(ctx, settleLimit, s.Node+" to be drained", func(ctx context.Context) (bool, error) {
+		now, err := readAround(ctx, env, s.Node, false)
+		if err != nil {
+			return false, err
+		}
+		if node, _ := now.Node(s.Node); !node.Drained {
+			return false, errors.New("the broker does not show it as drained; check that the node command reaches this cluster")
+		}
+		var led []string
+		for i := range now.Queues {
+			if q := &now.Queues[i]; q.Type == cluster.Quorum && q.Leader == s.Node && now.Health(q).Available() {
+				led = append(led, q.String())
+			}
+		}
+		if len(led) > 0 {
+			return false, fmt.Errorf("it still leads %s", text.List(led, 3))
+		}
+		return true, nil
+	})
+}
+
+type revive struct {
+	Node string `json:"node"`
+}
+
+func reviveStep(node string) plan.Step { return plan.NewStep(plan.Main, "Revive "+node, revive{node}) }
+
+func (revive) Kind() string { return "revive" }
+
+func (s revive) Done(ctx context.Context, env *run.Env) (bool, error) {
+	drained, err := isDrained(ctx, env, s.Node)
+	return !drained && err == nil, err
+}
+
+func (s revive) Do(ctx context.Context, env *run.Env) error {
+	return env.Tool(ctx, func(ctx context.Context) (bool, error) { return s.Done(ctx, env) }, s.Node, "rabbitmq-upgrade", "revive")
+}
+
+// Verify sees every member run. The broker skips members that it still records
+// as leaders on the node; a second revive starts them once another member leads.
+func (s revive) Verify(ctx context.Context, env *run.Env) error {
+	var unseen int
+	allRunning := func(ctx context.Context) (bool, error) {
+		now, err := readAround(ctx, env, s.Node, true)
+		if err != nil {
+			return false, err
+		}
+		if !now.Serving(s.Node) {
+			return false, errors.New("the broker still shows it as drained; check that the node command reaches this cluster")
+		}
+		if stopped := stoppedMembers(now, s.Node); len(stopped) > 0 {
+			return false, fmt.Errorf("the members of %s stay stopped; restart the node", text.List(stopped, 3))
+		}
+		unseen = now.Loads(func(q *cluster.Queue) bool { return q.Type == cluster.Quorum })[s.Node].Members - len(RaftQueues(now, s.Node))
+		return true, nil
+	}
+	err := env.Until(ctx, restartLimit, "every member to run", allRunning)
+	for attempt := 1; errors.Is(err, run.ErrTimedOut) && attempt < revives; attempt++ {
+		env.Note("Some members on %s did not start, so it is revived again", s.Node)
+		if err = env.Tool(ctx, allRunning, s.Node, "rabbitmq-upgrade", "revive"); err == nil {
+			err = env.Until(ctx, restartLimit, "every member to run", allRunning)
+		}
+	}
+	if err == nil && unseen > 0 {
+		env.Warn("The broker cannot report on %s there while another of their nodes is down", text.Count(unseen, "member"))
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package maintenance
+
+import (
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/transfer"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// The ids of the blocks for messages that would not outlive a stop, and for those of which that is not known.
+const (
+	CheckLosses    = "stop-loses-messages"
+	CheckUncounted = "stop-may-lose-messages"
+)
+
+// LossWant is what StopChecks needs read, after the StopParts, to count what stopping the nodes would lose.
+func LossWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
+	want := cluster.Want{Count: cluster.Counting{Transient: true, SkipConsumers: true}}
+	for i := range s.Queues {
+		q := &s.Queues[i]
+		if endsWithConsumers(q) {
+			want.Parts = []cluster.Part{cluster.PartConsumers}
+		}
+		if endsWithConsumers(q) || stopsWith(s, q, nodes) {
+			want.Count.Queues = append(want.Count.Queues, q.QueueID)
+		}
+	}
+	return want
+}
+
+// StopWant is LossWant with the Raft state of the nodes' members.
+func StopWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
+	want := LossWant(s, nodes...)
+	want.Raft = RaftQueues(s, nodes...)
+	return want
+}
+
+func endsWithConsumers(q *cluster.Queue) bool { return q.AutoDelete && !q.Exclusive }
+
+// stopsWith reports whether q is a classic queue that runs now, and has no whole copy beyond the nodes.
+func stopsWith(s *cluster.Snapshot, q *cluster.Queue, nodes []string) bool {
+	return q.Type == cluster.Classic && slices.Contains(nodes, q.Leader) && runs(s, q) && !s.Health(q, nodes...).Available()
+}
+
+func runs(s *cluster.Snapshot, q *cluster.Queue) bool {
+	return s.MemberState(q, q.Leader).Live() && !slices.Contains([]string{"down", "crashed", "stopped"}, q.State)
+}
+
+// abandoned are the queues whose every consumer is connected to one of the nodes.
+func (st *stopping) abandoned() map[cluster.QueueID]bool {
+	all := map[cluster.QueueID]bool{}
+	for _, c := range st.Consumers {
+		soFar, seen := all[c.Queue]
+		all[c.Queue] = (soFar || !seen) && (c.Node == "" || slices.Contains(st.nodes, c.Node))
+	}
+	return all
+}
+
+// loss is how many of q's messages the stop would destroy, and why.
+func (st *stopping) loss(q *cluster.Queue, abandoned bool) (n cluster.Opt[int64], why string) {
+	none := cluster.Known[int64](0)
+	switch stops := stopsWith(st.Snapshot, q, st.nodes); {
+	case q.Messages == none:
+	case endsWithConsumers(q) && abandoned && runs(st.Snapshot, q):
+		return q.Messages, "auto-delete, and its consumers are connected there"
+	case endsWithConsumers(q) && !st.Has(cluster.PartConsumers) && runs(st.Snapshot, q):
+		return cluster.Opt[int64]{}, ""
+	case stops && q.Exclusive:
+		return q.Ready, "exclusive" // its one client has the unacknowledged ones already
+	case stops && !q.Durable:
+		return q.Messages, "the queue is not durable"
+	case stops:
+		if detail, ok := st.Detail(q.QueueID); ok && !q.Transient.Known { // the console and a recording have only the statistics
+			return detail.Transient(), "not persistent"
+		}
+		return q.Transient, "not persistent"
+	}
+	return none, ""
+}
+
+func (st *stopping) checkLosses(p *plan.Plan) {
+	lost := plan.Check{ID: CheckLosses, Verdict: plan.Block, Remedy: "let their consumers finish, or accept the loss"}
+	var uncounted []plan.Object
+	var total int64
+	abandoned := st.abandoned()
+	for i := range st.Queues {
+		q := &st.Queues[i]
+		switch n, why := st.loss(q, abandoned[q.QueueID]); {
+		case !n.Known:
+			uncounted = append(uncounted, plan.About(q.QueueID, "holds %s", cluster.Amount(q.Messages, "message")))
+		case n.Value > 0:
+			total += n.Value
+			lost.Objects = append(lost.Objects, plan.About(q.QueueID, "%s: %s", text.Count(n.Value, "message"), why))
+			if lost.Fix == nil && transfer.Unmovable(q) == "" {
+				offerAside(&lost, q)
+			}
+		}
+	}
+	lost.Summary = "Stopping would lose " + text.Count(total, "message") + " in " + text.Count(len(lost.Objects), "queue")
+	p.Flag(lost, lost.Objects)
+	p.Flag(plan.Check{
+		ID: CheckUncounted, Verdict: plan.Block,
+		Summary: "It is not known whether the messages in " + text.Count(len(uncounted), "classic queue") + " would outlive a stop",
+		Remedy:  "ok-to-stop counts them, from the broker's statistics; if those are off, accept this",
+	}, uncounted)
+}
+
+// offerAside names the way to keep q's messages: a quorum queue stores every message, persistent or not.
+func offerAside(check *plan.Check, q *cluster.Queue) {
+	aside := steps.AsideName(q.Name)
+	check.Remedy = "let their consumers finish, accept the loss, or first move them to a quorum queue, as with " +
+		text.Command("warren", "purge", q.Name, "--vhost", q.Vhost, "--aside", aside)
+	check.FixLabel = "move aside"
+	check.Fix = &plan.Request{Action: "purge", Args: map[string][]string{"queue": {q.Name}, "vhost": {q.Vhost}, "aside": {aside}}}
+}

@@ -1,0 +1,110 @@
+package migrate
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/subject/transfer"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// carryOn adds the stages that every route but the one in place ends with. next is the new side once prepared.
+func (p *planner) carryOn(next *cluster.Snapshot) {
+	m, o := p.m.in(Moving), p.o
+	o.Sides = map[plan.Role]plan.Side{plan.Main: p.old, plan.Destination: {Snapshot: next, Target: p.next.Target}}
+	status := Survey(m, o)
+	p.checkMoves(o, &status)
+	p.Add("Move the backlog", mostMovers, m.backlogLanes(&status)...)
+	p.Then("Wait for the clients", m.subject(), m.settle(p.Wait), m.enter(Drained, Moving))
+	p.describeClients(&status)
+}
+
+// resting reports, and says, that there is nothing to do until the old side is retired.
+func (p *planner) resting() bool {
+	status := Survey(p.m, p.o)
+	if p.found != Drained || !status.Idle() {
+		return false
+	}
+	p.Pass("idle", "%s is empty and unused, and has been for %s", capital(p.m.oldEnd().name), text.Duration(p.o.Now.Sub(p.m.IdleSince)))
+	if left := status.RetentionLeft(); left > 0 {
+		p.Note("In %s it can be deleted with `%s`.", text.Duration(left), command(p.m.Retire()))
+	} else {
+		p.Note("It can be deleted with `%s`.", command(p.m.Retire()))
+	}
+	return true
+}
+
+func (m Migration) backlogLanes(s *Status) (lanes []plan.Lane) {
+	from, to := m.way()
+	for _, pair := range s.Queues {
+		leaving, arriving := m.Ends(pair)
+		if !leaving.Exists() || !arriving.Exists() || leaving.Ready == cluster.Known[int64](0) || leaving.stays {
+			continue
+		}
+		what := "the backlog"
+		if leaving.Ready.Known {
+			what = text.Count(leaving.Ready.Value, "message")
+		}
+		step := plan.NewStep(from.role, fmt.Sprintf("Move %s to %s", what, to.name), drain{Leg: m.leg(), Move: m.move(leaving.QueueID), Renew: arriving.expires})
+		lanes = append(lanes, plan.Lane{Subject: leaving.String(), Steps: []plan.Step{step}})
+	}
+	return lanes
+}
+
+// checkMoves judges each pair that has something to move as `warren move` would.
+func (p *planner) checkMoves(o plan.Observation, s *Status) {
+	from, to := s.way()
+	var moves []transfer.Move
+	side := o.Sides[from.side].Snapshot
+	policies := side.CompilePolicies()
+	for _, pair := range s.Queues {
+		leaving, arriving := s.Ends(pair)
+		if !leaving.Exists() {
+			continue
+		}
+		move := s.move(leaving.QueueID)
+		carried := move.Carry(from.role, side, policies)
+		carried.Role, carried.Lasting = from.side, true
+		if p.Carry(carried); arriving.Exists() && leaving.Messages() != cluster.Known[int64](0) {
+			move.ToRole = to.side
+			moves = append(moves, move)
+		}
+	}
+	var judged plan.Plan
+	transfer.Check(&judged, o, from.side, moves...)
+	for _, check := range judged.Checks {
+		// Sharing with the old consumers is the idea, and a new worker may be declaring its levels just now.
+		if check.ID != "source-consumers" {
+			if s.Celery && check.Final && check.Transient && p.Wait > 0 {
+				check.Verdict, check.Final = plan.Warn, false
+			}
+			p.Check(check)
+		}
+	}
+}
+
+func (p *planner) describeClients(s *Status) {
+	from, to := s.way()
+	var clients []plan.Object
+	for _, c := range filter(s.Clients, func(c Client) bool { return c.Consumes != nil || !s.ofQueue() }) {
+		clients = append(clients, plan.Object{Name: c.Label(), Detail: c.Doing()})
+	}
+	summary := fmt.Sprintf("%s still on %s", text.Count(len(clients), "client")+text.Agree(len(clients), " is", " are"), from.name)
+	p.flag(plan.Warn, "clients-remain", summary, "start consumers on "+to.name+", then move the publishers, then stop the other consumers", clients)
+	if s.ofQueue() {
+		p.Note("Who publishes to %s by name is %s.", from.name, s.publisherWords())
+	}
+	if !s.Back() {
+		p.Note("Once %s has been empty and unused for %s, `%s` deletes it.", from.name, text.Duration(s.retention()), command(s.Retire()))
+	}
+}
+
+// capital starts a sentence with the name of a side. A user's own name stays as it is.
+func capital(name string) string {
+	if strings.HasPrefix(name, "vhost ") || strings.HasPrefix(name, "the old ") {
+		return strings.ToUpper(name[:1]) + name[1:]
+	}
+	return name
+}

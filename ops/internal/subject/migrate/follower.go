@@ -1,0 +1,197 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/transfer"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// mostMovers bounds connections. The bytes in flight are bounded by the budget that all movers share.
+const mostMovers = 8
+
+// carryPause is the least time between two comparisons of the sides.
+const carryPause = 5 * time.Second
+
+// follower starts a mover for each queue that has something to move, so that a
+// thousand quiet queues cost no connection and one large backlog holds no other up.
+type follower struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	env    *run.Env
+	m      Migration
+	slots  chan struct{}
+	work   sync.WaitGroup
+	heart  sync.WaitGroup
+	// beating is the queue under whose name the heartbeat is kept.
+	beating   cluster.QueueID
+	rebound   bool
+	nextCarry time.Time
+
+	mu      sync.Mutex
+	moving  map[cluster.QueueID]bool
+	refused map[cluster.QueueID]string
+	err     error
+}
+
+func newFollower(ctx context.Context, env *run.Env, m Migration) *follower {
+	f := &follower{env: env, m: m, nextCarry: time.Now().Add(carryPause), slots: make(chan struct{}, mostMovers), moving: map[cluster.QueueID]bool{}, refused: map[cluster.QueueID]string{}}
+	f.ctx, f.cancel = context.WithCancel(ctx)
+	return f
+}
+
+// advance starts what the status calls for, and reports whether that was anything.
+func (f *follower) advance(s *Status, staying bool) (started bool) {
+	from, to := f.m.way()
+	if s.Route == ToQueue {
+		started = f.advanceQueue(s)
+	}
+	back := map[string]string{}
+	for _, pair := range s.Queues {
+		leaving, arriving := s.Ends(pair)
+		if !arriving.Exists() {
+			continue
+		}
+		back[leaving.Name] = arriving.Name
+		if staying && f.beating.Name == "" {
+			f.beating = leaving.QueueID
+			f.heart.Go(f.beat)
+		}
+		if leaving.Ready.Value > 0 && !leaving.stays {
+			started = f.start(leaving.QueueID, drain{Leg: f.m.leg(), Move: f.m.move(leaving.QueueID), Always: true, Renew: arriving.expires}) || started
+		}
+	}
+	if s.Back() && s.Celery && s.leavingDelayed().Value > 0 {
+		recall := transfer.Recall{Vhost: from.Vhost, Prefix: s.CeleryPrefix, ToRole: to.role, ToVhost: to.Vhost, Queues: back}
+		f.start(cluster.QueueID{Vhost: from.Vhost}, recall)
+	}
+	return started
+}
+
+// advanceQueue sees to a single queue's bindings, and to a new queue that has expired while it waited for them.
+func (f *follower) advanceQueue(s *Status) bool {
+	leaving, arriving := s.Ends(firstPair(s.Queues))
+	if !arriving.Exists() && !s.Back() {
+		if err := f.env.Do(f.ctx, steps.DeclareQueue(plan.Main, f.m.New.at(arriving.QueueID))); err != nil {
+			f.settled(arriving.QueueID, err)
+		}
+		return false
+	}
+	if s.bound == 0 || leaving.stays {
+		return false
+	}
+	if s.boundThere > 0 && !f.rebound && !f.busy() {
+		f.rebound = true
+		f.env.Warn("A client bound %s again, or bound %s itself, so both queues may have got the same messages for a while", leaving.Name, arriving.Name)
+	}
+	return f.start(cluster.QueueID{}, lateSwitch{switchWhenRead{f.m}})
+}
+
+// carryOver brings the other side up to date: now, or if it is time to. A large cluster is compared less often.
+func (f *follower) carryOver(now bool) {
+	if began := time.Now(); !f.m.ofQueue() && (now || began.After(f.nextCarry)) {
+		err := f.m.carryOver(f.ctx, f.env)
+		f.nextCarry = time.Now().Add(max(carryPause, 10*time.Since(began)))
+		f.settled(cluster.QueueID{}, err)
+	}
+}
+
+func (f *follower) start(id cluster.QueueID, task run.Task) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.moving[id] {
+		return false
+	}
+	f.moving[id] = true
+	f.work.Go(func() {
+		f.slots <- struct{}{}
+		err := f.ctx.Err()
+		if err == nil {
+			err = task.Run(f.ctx, f.env)
+		}
+		<-f.slots
+		f.settled(id, err)
+	})
+	return true
+}
+
+// settled takes note of how the work on a queue ended. The zero id is the work on topology.
+func (f *follower) settled(id cluster.QueueID, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.moving, id)
+	delete(f.refused, id)
+	// These may pass, as when a worker is still declaring its delay levels.
+	if errors.Is(err, run.ErrRefused) || errors.Is(err, run.ErrWaiting) || errors.Is(err, broker.ErrUnreachable) {
+		f.refused[id] = text.Error(err)
+	} else if f.err == nil {
+		f.err = err
+	}
+}
+
+// behind reports whether the last work on topology was refused.
+func (f *follower) behind() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return !f.m.ofQueue() && f.refused[cluster.QueueID{}] != ""
+}
+
+func (f *follower) wait() { f.work.Wait() }
+
+func (f *follower) busy() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.moving) > 0
+}
+
+func (f *follower) failure() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.err
+}
+
+// refusal says why some queue cannot be moved yet, or is "".
+func (f *follower) refusal() (why string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, reason := range f.refused {
+		why = min(cmp.Or(why, reason), reason)
+	}
+	return why
+}
+
+// beat keeps a follower's heartbeat, so that the Overview shows a migration whose warren has died.
+func (f *follower) beat() {
+	_, to := f.m.way()
+	record := cluster.Follower{From: f.beating, To: to.name, Operator: f.env.Operator, Run: f.env.RunID, Every: cluster.FollowerBeat}
+	key := cluster.FollowerKey(f.beating)
+	writing := func(write func(context.Context) error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), cluster.FollowerBeat)
+		defer cancel()
+		_ = write(ctx) // at worst the Overview is wrong about this follower
+	}
+	for stopped := false; !stopped; stopped = run.Pause(f.ctx, cluster.FollowerBeat) != nil {
+		record.Beat, record.Waiting = time.Now().UTC(), f.refusal()
+		writing(func(ctx context.Context) error {
+			return steps.WriteRecord(ctx, f.env.Broker, cluster.FollowerRecords, key, record)
+		})
+	}
+	writing(func(ctx context.Context) error {
+		return steps.DeleteRecord(ctx, f.env.Broker, cluster.FollowerRecords, key)
+	})
+}
+
+func (f *follower) close() {
+	f.cancel()
+	f.work.Wait()
+	f.heart.Wait()
+}

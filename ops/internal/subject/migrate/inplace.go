@@ -1,0 +1,162 @@
+package migrate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/transfer"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+const checkDefaultExchange = "default-exchange"
+
+// holding is the queue that has the messages and the bindings while the queue itself is redeclared.
+func (m Migration) holding() cluster.Queue {
+	name := steps.HoldingPrefix + m.From.Queue
+	if len(name) > amqp.MaxName {
+		name = steps.HoldingPrefix + digest(m.From.Queue)
+	}
+	return Shape{cluster.Quorum, m.holdingArguments}.at(cluster.QueueID{Vhost: m.From.Vhost, Name: name})
+}
+
+func (p *planner) inPlace() error {
+	m := &p.m
+	q, err := p.old.FindQueue(m.From.id())
+	if p.begins {
+		if err != nil {
+			return err
+		}
+		if q.Type == cluster.Quorum {
+			p.WayBack = ""
+			p.Note("%s is a quorum queue already.", q.QueueID)
+			return nil
+		}
+		if !p.shape(q, nil) {
+			return nil
+		}
+	}
+	m.Phase, p.Confirm = Moving, m.From.Queue
+	if q != nil && q.Type == m.Old.Type {
+		p.describeQueue(q)
+	}
+	p.checkRedeclaring(m.Old.Type, m.New, m.Policy)
+	p.Note("Publishers on an exchange keep publishing. Consumers can start again when the run ends.")
+	p.Then("Check that it is quiet", m.subject(), awaitQuiet{m.From.id(), m.Old.Type, p.Idle}.step(), p.begin(Moving))
+	m.addRedeclaring(&p.Plan, m.Old, m.New, nil, m.Policy)
+	p.Then("Finish", m.subject(), m.enter(Converted, Moving))
+	return nil
+}
+
+// addRedeclaring takes the queue from one shape to the other. Each step passes over what is done,
+// so the same steps finish a redeclaration that was cut short at any point, in either direction.
+func (m Migration) addRedeclaring(p *plan.Plan, was, now Shape, oldPolicy, newPolicy *cluster.Policy) {
+	q, holding := m.From.id(), m.holding()
+	// The backlog goes before the bindings, so that what is published meanwhile stays behind it.
+	handOver := func(from, to cluster.QueueID, only cluster.QueueType) []plan.Step {
+		move := transfer.Move{From: from, To: to, StopAtETA: from == q && !m.Back(), Succeeds: true}
+		moving := drain{Leg: m.leg(), Move: move, Always: true, OnlyIf: only}
+		return []plan.Step{
+			plan.NewStep(plan.Main, fmt.Sprintf("Move the messages of %s to %s", from.Name, to.Name), moving),
+			m.switchBindings(from.Name, to.Name, only),
+			plan.NewStep(plan.Main, "Move what came meanwhile", moving),
+		}
+	}
+	hold := []plan.Step{steps.DeclareQueue(plan.Main, holding), steps.Shelter(plan.Main, holding.QueueID)}
+	p.Then("Hold the messages in "+holding.Name, m.subject(), bare(append(hold, handOver(q, holding.QueueID, was.Type)...)...)...)
+
+	redeclare := []plan.Step{m.removeQueue(was.at(q))}
+	if oldPolicy != nil || newPolicy != nil {
+		redeclare = append(redeclare, steps.SetPolicy(plan.Main, oldPolicy, newPolicy))
+	}
+	p.Then("Redeclare "+q.Name+" as a "+string(now.Type)+" queue", m.subject(), bare(append(redeclare, steps.DeclareQueue(plan.Main, now.at(q)))...)...)
+
+	tidy := []plan.Step{m.removeQueue(holding)}
+	if m.Shield != nil {
+		tidy = append(tidy, steps.SetPolicy(plan.Main, m.Shield, nil))
+	}
+	p.Then("Give the messages back", m.subject(), bare(append(handOver(holding.QueueID, q, ""), tidy...)...)...)
+}
+
+// checkRedeclaring blocks on whatever would notice that the queue, now of type was, is gone for a moment.
+func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *cluster.Policy) {
+	m, id := &p.m, p.m.From.id()
+	q, exists := p.old.Queue(id)
+	var settings cluster.Settings
+	if exists {
+		settings = p.old.CompilePolicies().Settings(q)
+	}
+	m.holdingArguments = steps.HoldingArguments(settings, p.old.Overview.Version, cluster.Quorum)
+	holding := m.holding()
+	p.Then("Read the rings", m.subject(), steps.CheckSwitch(&p.Plan, plan.Main, p.old, id, holding.QueueID)...)
+	if !exists || q.Type != was {
+		p.Note("An earlier run stopped half way. This one finishes it; steps that are done are passed over.")
+		return
+	}
+	status := Survey(m.in(Moving), p.o)
+	if consumers := newMeter(p.old.Snapshot).gauge(id).Consumers.Value; consumers > 0 {
+		check := plan.Check{ID: "consumers-attached", Verdict: plan.Block, Final: true, Transient: true,
+			Summary: fmt.Sprintf("%s has %s, and the broker would cancel them", id.Name, text.Count(consumers, "consumer")),
+			Remedy:  "stop them for the length of the run, or migrate with --to-queue"}
+		for _, c := range filter(status.Clients, func(c Client) bool { return c.Consumes != nil }) {
+			check.Objects = append(check.Objects, plan.Object{Name: c.Label(), Detail: c.Doing()})
+		}
+		p.Check(check)
+	} else if h := q.Holdings(); h.Unacked.Value+h.Held.Value > 0 {
+		p.Check(plan.Check{ID: "holds-messages", Verdict: plan.Block, Final: true, Transient: true,
+			Summary: fmt.Sprintf("%s holds %s, and only ready ones can be moved", id.Name, h),
+			Remedy:  "stop the clients that poll it, and give its dead letters a route"})
+	} else {
+		p.Pass("consumers-attached", "%s has no consumer", id.Name)
+	}
+	p.checkDefaultExchange(&status)
+
+	if limits := steps.HoldingLimits(p.old.Snapshot, &holding, settings); limits != "" {
+		p.flag(plan.Block, "holding-limited", "An operator policy would put a TTL or a limit on the holding queue", "exclude "+steps.HoldingPrefix+"* from it",
+			[]plan.Object{plan.About(holding.QueueID, "%s", limits)})
+	}
+	next, fed := now.at(id), firstPair(status.Queues).Old.In.Value+firstPair(status.Queues).New.In.Value > 0
+	all := cluster.CompilePolicies(slices.Concat(p.old.Policies, policies(added)), p.old.Overview.Version)
+	if s := all.Settings(&next); s.MaxLength.Known && (q.Ready.Value > s.MaxLength.Value || fed && q.Ready.Value == s.MaxLength.Value) {
+		p.flag(plan.Block, "destination-fills", "The queue is at its length limit, so what is published meanwhile would not fit back in", "raise the limit, or consume some first",
+			[]plan.Object{plan.About(id, "%s, limit %s", text.Count(q.Ready.Value, "message"), text.Number(s.MaxLength.Value))})
+	}
+	carried := transfer.Move{From: id, To: holding.QueueID, StopAtETA: !m.Back()}.Carry(plan.Main, p.old.Snapshot, all)
+	carried.Lasting = true // through the holding queue
+	p.Carry(carried)
+	var judged plan.Plan
+	transfer.Check(&judged, p.o, plan.Main, transfer.Move{From: id, To: holding.QueueID})
+	p.Check(filter(judged.Checks, func(c plan.Check) bool { return c.ID != "source-consumers" })...)
+}
+
+func (p *planner) checkDefaultExchange(status *Status) {
+	id := p.m.From.id()
+	block := plan.Check{ID: checkDefaultExchange, Verdict: plan.Block, Remedy: "stop those publishers for the length of the run, or migrate with --to-queue"}
+	for _, q := range p.old.DeadLetteringTo(id, p.old.CompilePolicies()) {
+		if q.Messages != cluster.Known[int64](0) {
+			block.Objects = append(block.Objects, plan.About(q.QueueID, "holds messages, and dead-letters to %s by name", id.Name))
+		}
+	}
+	switch {
+	case p.m.PublishedByName(p.old.Snapshot):
+		block.Transient = true
+		block.Summary = "The vhost's default exchange is in use, and a message sent to " + id.Name + " by name would be dropped while it is redeclared"
+		for _, c := range filter(status.Clients, func(c Client) bool { return c.Publishes }) {
+			block.Objects = append(block.Objects, plan.Object{Name: c.Label(), Detail: "may be the publisher: " + c.Doing()})
+		}
+	case block.Objects != nil:
+		block.Summary, block.Remedy = "A message dead-lettered to "+id.Name+" would be dropped while it is redeclared", "wait until those queues are empty"
+	case p.old.Overview.RatesMode == "none":
+		block.Summary = "The broker keeps no message rates, so whether anyone publishes to " + id.Name + " by name is unknown"
+	case p.Idle == 0:
+		p.warn(checkDefaultExchange, "The default exchange is not watched, so a message sent to %s by name could be dropped", id.Name)
+		return
+	default:
+		p.Pass(checkDefaultExchange, "The default exchange is idle now; the run first watches it for %s", text.Duration(p.Idle))
+		return
+	}
+	p.Check(block)
+}

@@ -1,0 +1,44 @@
+package migrate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/plan"
+)
+
+// checkRetained speaks of MQTT's retained messages, which are in no queue, and which the management API does not show.
+// The verdict is for a vhost that is seen to have MQTT clients, on either side. Any other may have had some.
+func (p *planner) checkRetained(verdict plan.Verdict, summary string) {
+	from, to := p.m.way()
+	used := map[string]bool{}
+	for _, e := range []end{from, to} {
+		side := p.o.Sides[e.side]
+		for _, q := range queuesAt(side.Snapshot, e.Place) {
+			if definitions.Owner(q) == definitions.MQTT {
+				used[cmp.Or(from.Vhost, q.Vhost)] = true
+			}
+		}
+		for _, c := range side.Connections {
+			if e.hasVhost(c.Vhost) && strings.Contains(c.Protocol, "MQTT") {
+				used[cmp.Or(from.Vhost, c.Vhost)] = true
+			}
+		}
+	}
+	leaving := p.o.Sides[from.side]
+	var vhosts []plan.Object
+	for _, name := range filter(sortedKeys(used), leaving.HasVhost) {
+		vhosts = append(vhosts, plan.Object{Name: name, Detail: "has MQTT clients"})
+	}
+	check := plan.Check{ID: "retained-messages", Verdict: verdict, Summary: summary, Remedy: "have their publishers send them again to " + to.name}
+	if verdict == plan.Block {
+		check.Remedy += ", then accept this"
+	}
+	if !p.Flag(check, vhosts) && slices.ContainsFunc(leaving.Overview.Listeners, func(l cluster.Listener) bool { return strings.Contains(l.Protocol, "mqtt") }) {
+		check.Verdict, check.Remedy = plan.Warn, ""
+		p.Check(check)
+	}
+}

@@ -1,0 +1,100 @@
+package migrate
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/plan"
+)
+
+// PlanRollback takes clients and messages back to the old side. The new side stays, so that a
+// client that is late in going back loses nothing; a repeat fetches what it sent.
+func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
+	p := newPlanner(o, m, options)
+	p.Title = fmt.Sprintf("Roll back the migration of %s to %s", m.Source(), m.Destination())
+	if m.Phase == Retired {
+		p.refuse("retired", m.ChangedBy+" retired this migration, so there is no side to go back to", "migrate the other way")
+		return p.Plan
+	}
+	if !p.require() {
+		return p.Plan
+	}
+	p.checkTarget()
+	p.m.Phase = RollingBack
+	status := Survey(p.m, o)
+	var c comparison
+	var additions topology
+	if !m.ofQueue() && (m.From.Vhost == "" || p.old.HasVhost(m.From.Vhost)) {
+		c = p.compare()
+		additions = c.additions()
+	}
+	switch _, oldExists := p.old.Queue(m.From.id()); {
+	case m.Phase == RolledBack && (m.Route == InPlace || status.Idle() && additions.empty()):
+		p.Note("%s has rolled this migration back.", m.ChangedBy)
+		return p.Plan
+	case m.Route == InPlace:
+		p.Confirm = m.From.Queue
+		p.Changes = []plan.Change{{Subject: "queue " + m.From.Queue, Before: string(m.New.Type), After: string(m.Old.Type)}}
+		p.checkRedeclaring(m.New.Type, m.Old, nil)
+		p.noteRedeclaring(m.From.id(), m.New, m.Old)
+	case m.Route == ToQueue && !oldExists, m.Route != ToQueue && m.From.Vhost != "" && !p.old.HasVhost(m.From.Vhost):
+		p.refuse("old-side-gone", capital(m.oldEnd().name)+" has been deleted", "declare it again, or migrate the other way")
+		return p.Plan
+	default:
+		if m.Route == ToQueue {
+			p.Then("Read the rings", m.subject(), steps.CheckSwitch(&p.Plan, plan.Main, p.next, m.To.id())...)
+		} else { // first, so that clients find what they need as soon as they are told to go back
+			o.Sides = maps.Clone(o.Sides)
+			o.Sides[plan.Main] = plan.Side{Snapshot: p.carryOver(c, additions), Target: p.old.Target}
+			status = Survey(p.m, o)
+		}
+		p.checkMoves(o, &status)
+		p.describeClients(&status)
+		p.Note("%s stays, empty. Run this again if a late client sends to it.", capital(p.m.newEnd().name))
+		if m.Created {
+			p.Note("`%s` deletes it.", command(p.m.Retire()))
+		}
+	}
+	p.WayBack = command(p.m.in(Moving).CarryOn())
+	p.m.addRollback(&p.Plan, options, &status)
+	return p.Plan
+}
+
+// PlanAbandon closes the record of a migration whose new cluster is gone, so that another can begin.
+func PlanAbandon(m Migration) (p plan.Plan) {
+	p.Title = fmt.Sprintf("Abandon the migration of %s to %s", m.Source(), m.Destination())
+	switch {
+	case m.Route != ToCluster:
+		p.Check(plan.Check{ID: "same-cluster", Verdict: plan.Block, Final: true, Summary: "Both sides are on this cluster, so it can be rolled back", Remedy: "leave --abandon out"})
+	case m.Phase.Open():
+		p.Check(plan.Check{ID: "abandon", Verdict: plan.Warn, Summary: "Messages that were moved to " + m.Target.Name + ", or published there, stay there"})
+		p.Confirm, p.WayBack = m.Target.Name, command(m.Rollback())+", if "+m.Target.Name+" comes back"
+		p.Then("Close the record", m.subject(), m.enter(RolledBack, m.Phase))
+	default:
+		p.Note("This migration is %s.", m.Phase)
+	}
+	return p
+}
+
+// addRollback needs only the record. A status, if there is one, gives each backlog a lane of its own.
+func (m Migration) addRollback(p *plan.Plan, options Options, status *Status) {
+	m = m.in(RollingBack)
+	turn := []plan.Step{m.enter(RollingBack, Preparing, Moving, Drained, Converted, RolledBack)}
+	finish := []plan.Step{m.enter(RolledBack, RollingBack)}
+	if m.Route == InPlace {
+		p.Then("Check that it is quiet", m.subject(), append([]plan.Step{awaitQuiet{m.From.id(), cluster.Quorum, options.Idle}.step()}, turn...)...)
+		m.addRedeclaring(p, m.New, m.Old, m.Policy, nil)
+		p.Then("Finish", m.subject(), finish...)
+		return
+	}
+	if m.Route == ToQueue {
+		turn = append(turn, m.switchWhenRead())
+	}
+	p.Then("Turn back", m.subject(), turn...)
+	if status != nil {
+		p.Add("Move the backlog back", mostMovers, m.backlogLanes(status)...)
+	}
+	p.Then("Wait for the clients", m.subject(), append([]plan.Step{m.settle(options.Wait)}, finish...)...)
+}

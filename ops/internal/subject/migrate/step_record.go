@@ -1,0 +1,123 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/plan"
+)
+
+func init() {
+	run.Register[enter]()
+	run.Register[switchBindings]()
+	run.Register[switchWhenRead]()
+	run.Register[confirmAlike]()
+	run.Register[drain]()
+	run.Register[settle]()
+	run.Register[awaitQuiet]()
+	run.Register[copyAccounts]()
+	run.Register[verifyCopy]()
+	run.Register[removeQueue]()
+	run.Register[removeVhost]()
+	run.Register[confirmIdle]()
+}
+
+// enter writes the record with a new phase.
+type enter struct {
+	Migration Migration `json:"migration"`
+	// From are the phases in which the record may be found; "" is no record.
+	From []Phase `json:"from"`
+	// Begins replaces the record of an earlier migration of the same source.
+	Begins bool `json:"begins,omitzero"`
+}
+
+func (enter) Kind() string { return "migration-phase" }
+
+func (m Migration) enter(phase Phase, from ...Phase) plan.Step {
+	return plan.NewStep(plan.Main, "Record the migration as "+string(phase), enter{Migration: m.in(phase), From: from})
+}
+
+func (s enter) Run(ctx context.Context, env *run.Env) error {
+	m := s.Migration
+	now, err := readRecord(ctx, env, m.Record())
+	switch same := now.Started.Equal(m.Started); {
+	case err != nil:
+		return err
+	case same && now.Phase == m.Phase:
+		return nil
+	case !slices.Contains(s.From, now.Phase), !same && !s.Begins:
+		return overtaken(now)
+	}
+	m.ChangedBy, m.Changed, m.IdleSince = env.Operator, time.Now().UTC(), time.Time{}
+	if m.Phase == Drained || m.Phase == RolledBack {
+		m.IdleSince = m.Changed
+	}
+	// The write is not given up half way, and the broker's copy is the proof.
+	ctx = context.WithoutCancel(ctx)
+	sent := steps.WriteRecord(ctx, env.Cluster(plan.Main).Broker, records, m.key(), m)
+	if sent != nil && !errors.Is(sent, broker.ErrOutcomeUnknown) {
+		return sent
+	}
+	return env.Until(ctx, 30*time.Second, "the record to show", func(ctx context.Context) (bool, error) {
+		now, err := readRecord(ctx, env, m.Record())
+		return now.Phase == m.Phase && now.Started.Equal(m.Started), err
+	})
+}
+
+// readRecord gives the zero Migration when there is no record.
+func readRecord(ctx context.Context, env *run.Env, name string) (Migration, error) {
+	r, err := steps.ReadRecord(ctx, env.Cluster(plan.Main).Broker, records, strings.TrimPrefix(name, records.Name("")))
+	return r.Value, err
+}
+
+func overtaken(now Migration) error {
+	if now.Phase == "" {
+		return run.Refuse("the migration's record is gone; plan again")
+	}
+	return run.Refuse("the migration is now %s, by %s; see `warren migrate status`", now.Phase, now.ChangedBy)
+}
+
+// leg ties a step to a migration and a direction, so that a run that a colleague
+// has overtaken, or an old one that is resumed, does not work against the record.
+type leg struct {
+	Record  string    `json:"record"`
+	Started time.Time `json:"started"`
+	Back    bool      `json:"back,omitzero"`
+}
+
+func (m Migration) leg() leg { return leg{m.Record(), m.Started, m.Back()} }
+
+func (l leg) check(ctx context.Context, env *run.Env) error {
+	now, err := readRecord(ctx, env, l.Record)
+	if err == nil && (!now.Started.Equal(l.Started) || l.Back && !now.Phase.back() || !l.Back && !now.Phase.forward()) {
+		return overtaken(now)
+	}
+	return err
+}
+
+// during runs work for as long as the record agrees with it.
+func (l leg) during(ctx context.Context, env *run.Env, work func(context.Context) error) error {
+	if err := l.check(ctx, env); err != nil {
+		return err
+	}
+	working, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		for run.Pause(working, 2*time.Second) == nil {
+			if err := l.check(working, env); errors.Is(err, run.ErrRefused) {
+				stop(err)
+			}
+		}
+	}()
+	err := work(working)
+	if cause := context.Cause(working); err != nil && ctx.Err() == nil && cause != nil {
+		return cause
+	}
+	return err
+}

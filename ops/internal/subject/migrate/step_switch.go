@@ -1,0 +1,91 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/plan"
+)
+
+// switchBindings is steps.Switch within a migration.
+type switchBindings struct {
+	Leg leg `json:"leg"`
+	steps.Switch
+	// OnlyIf skips the step unless From is of this type.
+	OnlyIf cluster.QueueType `json:"only_if,omitempty"`
+}
+
+func (switchBindings) Kind() string { return "switch-bindings" }
+
+func (m Migration) switchBindings(from, to string, only cluster.QueueType) plan.Step {
+	s := switchBindings{m.leg(), steps.Switch{Vhost: m.From.Vhost, From: from, To: to}, only}
+	return plan.NewStep(plan.Main, s.Summary(), s)
+}
+
+func (s switchBindings) Run(ctx context.Context, env *run.Env) error {
+	if err := s.Leg.check(ctx, env); err != nil {
+		return err
+	}
+	if is, err := isOfType(ctx, env, cluster.QueueID{Vhost: s.Vhost, Name: s.From}, s.OnlyIf); !is {
+		return err
+	}
+	return s.Switch.Run(ctx, env)
+}
+
+// switchWhenRead gives a single queue's bindings to the other side, unless they are to stay with their only readers.
+type switchWhenRead struct {
+	Migration Migration `json:"migration"`
+}
+
+func (switchWhenRead) Kind() string { return "switch-bindings-when-read" }
+
+func (m Migration) switchWhenRead() plan.Step {
+	from, to := m.way()
+	summary := fmt.Sprintf("Switch the bindings of %s to %s, with no gap and no overlap, unless only %s is read", from.Queue, to.Queue, from.Queue)
+	return plan.NewStep(plan.Main, summary, switchWhenRead{m})
+}
+
+func (s switchWhenRead) Run(ctx context.Context, env *run.Env) error {
+	m := s.Migration
+	from, to := m.way()
+	status, err := m.read(ctx, env, true)
+	if err != nil {
+		return err
+	}
+	leaving, arriving := m.Ends(firstPair(status.Queues))
+	if leaving.stays && status.bound > 0 {
+		env.Note("The bindings of %s stay with its readers until %s has one", from.name, to.name)
+		return nil
+	}
+	if arriving.expires && status.bound > 0 {
+		if err := renew(ctx, env.Conn, arriving.QueueID); err != nil {
+			return err
+		}
+	}
+	return switchBindings{Leg: m.leg(), Switch: steps.Switch{Vhost: from.Vhost, From: from.Queue, To: to.Queue}}.Run(ctx, env)
+}
+
+// lateSwitch is for a follower: its plan may be hours old, so the bindings are judged again.
+type lateSwitch struct{ switchWhenRead }
+
+func (s lateSwitch) Run(ctx context.Context, env *run.Env) error {
+	from, _ := s.Migration.way()
+	return s.Migration.replan(ctx, env, func(p *planner) {
+		first := steps.CheckSwitch(&p.Plan, plan.Main, p.o.Sides[from.side], from.id())
+		p.Then("Switch", p.m.subject(), append(first, p.m.switchWhenRead())...)
+	})
+}
+
+// isOfType reports whether the queue exists and, if a type is given, has it.
+func isOfType(ctx context.Context, env *run.Env, id cluster.QueueID, only cluster.QueueType) (bool, error) {
+	q, err := env.Broker.Queue(ctx, id)
+	if errors.Is(err, broker.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil && (only == "" || q.Type == only), err
+}

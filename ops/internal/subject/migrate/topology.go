@@ -1,0 +1,183 @@
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/plan"
+)
+
+// topology is what a migration copies of a vhost or a cluster.
+type topology struct {
+	users       []cluster.User
+	vhosts      []cluster.Vhost
+	rights      []cluster.Permission
+	topicRights []cluster.TopicPermission
+	policies    []cluster.Policy
+	exchanges   []cluster.Exchange
+	queues      []cluster.Queue
+	bindings    []cluster.Binding
+
+	// converted are the queues, by their old ids, that change their type.
+	converted map[cluster.QueueID]bool
+	losses    []definitions.Change
+	// federated are the policies that lost their federation keys.
+	federated []cluster.Policy
+	// transient are the queues and exchanges that are left for their clients to declare.
+	transient []plan.Object
+}
+
+// topologyAt is all that a snapshot has in a place.
+func topologyAt(s *cluster.Snapshot, p Place) topology {
+	t := topology{
+		users: s.Users, vhosts: s.Vhosts, rights: s.Permissions, topicRights: s.TopicPermissions,
+		policies: s.Policies, exchanges: s.Exchanges, queues: s.Queues, bindings: s.Bindings,
+	}
+	return t.keep(func(part any) bool {
+		if v, ok := part.(cluster.Vhost); ok {
+			return p.hasVhost(v.Name)
+		}
+		o := describe(part)
+		return (o.Vhost == "" || p.hasVhost(o.Vhost)) && !strings.HasPrefix(o.Name, cluster.ShovelPrefix)
+	})
+}
+
+// keep narrows the topology to some of its parts.
+func (t topology) keep(such func(part any) bool) topology {
+	t.users, t.vhosts, t.rights, t.topicRights = kept(t.users, such), kept(t.vhosts, such), kept(t.rights, such), kept(t.topicRights, such)
+	t.policies, t.exchanges, t.queues, t.bindings = kept(t.policies, such), kept(t.exchanges, such), kept(t.queues, such), kept(t.bindings, such)
+	return t
+}
+
+func kept[T any](parts []T, such func(any) bool) []T {
+	return filter(parts, func(part T) bool { return such(part) })
+}
+
+func (t topology) objects() (objects []plan.Object) {
+	t.keep(func(part any) bool { objects = append(objects, describe(part)); return false })
+	return objects
+}
+
+func (t topology) empty() bool { return t.objects() == nil }
+
+// describe names a part. Stored fingerprints are made of these words, so they must not change.
+func describe(part any) plan.Object {
+	switch part := part.(type) {
+	case cluster.User:
+		return plan.Object{Name: part.Name, Detail: "user"}
+	case cluster.Vhost:
+		return plan.Object{Name: part.Name, Detail: "vhost"}
+	case cluster.Permission:
+		return plan.Object{Vhost: part.Vhost, Name: part.User, Detail: "rights"}
+	case cluster.TopicPermission:
+		return plan.Object{Vhost: part.Vhost, Name: part.User, Detail: "topic rights on " + part.Exchange}
+	case cluster.Policy:
+		return plan.Object{Vhost: part.Vhost, Name: part.Name, Detail: part.Kind()}
+	case cluster.Exchange:
+		return plan.Object{Vhost: part.Vhost, Name: part.Name, Detail: "exchange"}
+	case cluster.Queue:
+		return plan.About(part.QueueID, "queue")
+	case cluster.Binding:
+		detail := fmt.Sprintf("%s bound to %s with key %q", part.DestinationType, part.Source, part.RoutingKey)
+		if len(part.Arguments) > 0 {
+			detail += " and " + part.Arguments.Words()
+		}
+		return plan.Object{Vhost: part.Vhost, Name: part.Destination, Detail: detail}
+	}
+	panic(fmt.Sprintf("a topology has no %T", part))
+}
+
+// lacking is the part of the topology that a side does not have.
+func (t topology) lacking(s *cluster.Snapshot) topology {
+	bindings, has := indexBindings(s.Bindings), map[plan.Object]bool{}
+	there := topologyAt(s, Place{})
+	there.bindings = nil
+	for _, o := range there.objects() {
+		has[o] = true
+	}
+	return t.keep(func(part any) bool {
+		if b, ok := part.(cluster.Binding); ok {
+			return !bindings.has(b)
+		}
+		return !has[describe(part)]
+	})
+}
+
+// addedTo is a side as it will be with these parts, of which only a policy replaces what is there.
+func (t topology) addedTo(side *cluster.Snapshot) *cluster.Snapshot {
+	s := *side
+	s.Nodes, s.Queues, s.Details = slices.Clone(s.Nodes), slices.Clone(s.Queues), slices.Clone(s.Details)
+	s.Exchanges, s.Bindings = slices.Concat(s.Exchanges, t.exchanges), slices.Concat(s.Bindings, t.bindings)
+	s.Policies = append(filter(s.Policies, func(policy cluster.Policy) bool { return findPolicy(t.policies, policy) == nil }), t.policies...)
+	zero := cluster.Known[int64](0)
+	for _, q := range t.queues {
+		if _, exists := side.Queue(q.QueueID); !exists {
+			s.Queues = append(s.Queues, cluster.Queue{QueueID: q.QueueID, Type: q.Type, Durable: q.Durable, Arguments: q.Arguments, Messages: zero, Ready: zero, Unacked: zero})
+			s.Details = append(s.Details, cluster.QueueDetail{QueueID: q.QueueID, Messages: zero, Ready: zero, Bytes: zero})
+		}
+	}
+	s.Sort()
+	return &s
+}
+
+func findPolicy(among []cluster.Policy, like cluster.Policy) *cluster.Policy {
+	i := slices.IndexFunc(among, func(p cluster.Policy) bool {
+		return p.Vhost == like.Vhost && p.Name == like.Name && p.Operator == like.Operator
+	})
+	if i < 0 {
+		return nil
+	}
+	return &among[i]
+}
+
+// bindingIndex finds a binding by the broker's hash of its arguments, since those that look alike can route differently.
+type bindingIndex map[plan.Object][]cluster.Binding
+
+func indexBindings(bindings []cluster.Binding) bindingIndex {
+	index := make(bindingIndex, len(bindings))
+	for _, b := range bindings {
+		o := describe(b)
+		index[o] = append(index[o], b)
+	}
+	return index
+}
+
+func (index bindingIndex) has(b cluster.Binding) bool {
+	return slices.ContainsFunc(index[describe(b)], b.Same)
+}
+
+type exchangeID struct{ vhost, name string }
+
+func exchangesOf(s *cluster.Snapshot) map[exchangeID]cluster.Exchange {
+	exchanges := make(map[exchangeID]cluster.Exchange, len(s.Exchanges))
+	for _, x := range s.Exchanges {
+		exchanges[exchangeID{x.Vhost, x.Name}] = x
+	}
+	return exchanges
+}
+
+// boundQueue is the queue that a binding leads to, and the zero id for one between exchanges.
+func boundQueue(b cluster.Binding) cluster.QueueID {
+	if b.DestinationType != cluster.ToQueue {
+		return cluster.QueueID{}
+	}
+	return cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}
+}
+
+// vhostNames lists the vhosts that have a part of the topology.
+func (t topology) vhostNames() []string {
+	names := map[string]bool{}
+	for _, o := range t.objects() {
+		if o.Vhost != "" || o.Detail == "vhost" {
+			names[cmp.Or(o.Vhost, o.Name)] = true
+		}
+	}
+	return sortedKeys(names)
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,195 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// accountLimit bounds the closing counts, which are made after a stop too.
+const accountLimit = 45 * time.Second
+
+// balance is a queue at either end of a move, as it was before the move touched it.
+// Publishers can only hide a shortfall, so what it finds lacking is the least that is.
+type balance struct {
+	conn     *run.Conn
+	queue    cluster.Queue
+	settings cluster.Settings
+	before   cluster.Holdings
+	flow     cluster.Flow
+	counters cluster.Opt[*broker.Counters]
+	// mayExpire is set once a message with an expiration of its own may have been sent to it.
+	mayExpire bool
+}
+
+func openBalance(ctx context.Context, env *run.Env, conn *run.Conn, id cluster.QueueID) (b *balance, err error) {
+	b = &balance{conn: conn}
+	if b.queue, b.settings, err = readQueue(ctx, conn, id); err != nil {
+		return nil, err
+	}
+	// Once for the run, since a scrape is costly: a longer span only excuses more.
+	b.counters = run.Shared(env, "counters of "+conn.Access.Name, func() *baseline { return new(baseline) }).read(ctx, conn)
+	detail, _ := conn.Broker.Detail(ctx, id) // without it, all that the queue ever delivered counts as recent
+	b.flow = detail.Flow
+	b.before, err = conn.Glance(ctx, id)
+	return b, err
+}
+
+type baseline struct {
+	once     sync.Once
+	counters cluster.Opt[*broker.Counters]
+}
+
+func (b *baseline) read(ctx context.Context, conn *run.Conn) cluster.Opt[*broker.Counters] {
+	b.once.Do(func() {
+		counters, err := conn.Broker.Counters(ctx)
+		b.counters = cluster.Opt[*broker.Counters]{Value: &counters, Known: err == nil}
+	})
+	return b.counters
+}
+
+// change is what a move did to a queue.
+type change struct {
+	added, taken int64
+	// returned is true if messages were delivered to warren and went back.
+	returned bool
+	// mayDrop is true if the operator accepted that the queue drops messages at its length limit.
+	mayDrop bool
+}
+
+// closing is how a queue stands after a move. Of those that it lacks, gone have a reason and missing have none.
+type closing struct {
+	after         cluster.Holdings
+	gone, missing int64
+}
+
+// close counts the queue again. Where messages are lacking it gives them the time to come back,
+// and the statistics the time to show who took them.
+func (b *balance) close(ctx context.Context, c change) (closing, error) {
+	for began := time.Now(); ; {
+		after, err := b.conn.Glance(ctx, b.queue.QueueID)
+		if none := cluster.Known[int64](0); errors.Is(err, broker.ErrNotFound) {
+			after = cluster.Holdings{Ready: none, Unacked: none, Held: none}
+		} else if err != nil {
+			return closing{}, err
+		}
+		lacking := b.before.Total().Value + c.added - c.taken - after.Total().Value
+		last := time.Since(began) > cluster.StatisticsLag+time.Second
+		switch {
+		case !after.Total().Known && last:
+			return closing{}, errors.New("the broker gives no count of " + b.queue.String())
+		case !after.Total().Known:
+		case lacking <= 0 || b.queue.Type == cluster.Stream:
+			return closing{after: after}, nil
+		case c.returned && time.Since(began) < time.Second: // they are on their way back
+		case b.hasOutlet(after, c), b.expired(ctx, lacking, c), b.takenByOthers(ctx, c):
+			return closing{after: after, gone: lacking}, nil
+		case last && b.mayBeUnlisted(ctx, lacking):
+			return closing{after: after}, fmt.Errorf("%s lacks %s. Clients of AMQP 1.0 or MQTT took as many meanwhile, but the broker does not say from which queues",
+				b.queue.QueueID, text.Count(lacking, "message"))
+		case last:
+			return closing{after: after, missing: lacking}, nil
+		}
+		if err := run.Pause(ctx, max(100*time.Millisecond, time.Since(began)/2)); err != nil {
+			return closing{}, err
+		}
+	}
+}
+
+// hasOutlet reports whether the queue loses messages in the course of its work.
+func (b *balance) hasOutlet(after cluster.Holdings, c change) bool {
+	s := b.settings
+	overflows := s.Bounded() && s.Overflow == cluster.DropHead && (c.added == 0 || c.mayDrop || s.DeadLetterExchange.Known)
+	return b.before.Consumers.Value+after.Consumers.Value > 0 || b.before.Unacked.Value+b.before.Held.Value > 0 ||
+		s.MessageTTL.Known || overflows
+}
+
+// expired reports whether the messages' own expirations can be the reason.
+func (b *balance) expired(ctx context.Context, lacking int64, c change) bool {
+	if lacking > b.before.Total().Value && !b.mayExpire {
+		return false
+	}
+	worn := c.returned && b.settings.DeliveryLimit.Known
+	if !b.counters.Known {
+		return !worn
+	}
+	now, err := b.conn.Broker.Counters(ctx)
+	if was := b.counters.Value; err == nil && now.Expired >= was.Expired { // else a node has restarted
+		return now.Expired-was.Expired >= lacking && (!worn || now.OverLimit == was.OverLimit)
+	}
+	return !worn
+}
+
+// takenByOthers reports whether the statistics show a client that polled, or came and went. They show only AMQP 0-9-1.
+func (b *balance) takenByOthers(ctx context.Context, c change) bool {
+	detail, err := b.conn.Broker.Detail(ctx, b.queue.QueueID)
+	more := func(now, was cluster.Counter) int64 { return now.Total.Value - was.Total.Value }
+	now, was := detail.Flow, b.flow
+	return err == nil && (more(now.Polls, was.Polls) > 0 || more(now.AutoAck, was.AutoAck) > 0 || more(now.Ack, was.Ack) > c.taken ||
+		!c.returned && more(now.Deliver, was.Deliver) > c.taken)
+}
+
+func (b *balance) mayBeUnlisted(ctx context.Context, lacking int64) bool {
+	if !b.counters.Known {
+		return false
+	}
+	now, err := b.conn.Broker.Counters(ctx)
+	return err == nil && now.Unlisted-b.counters.Value.Unlisted >= lacking
+}
+
+// ledger holds the balances of one move.
+type ledger struct {
+	env             *run.Env
+	source, parking *balance
+	// destinations are the queues that were sent to, by name. Kafka's confirms, and those of Celery's delay levels, are taken at their word.
+	destinations map[string]*balance
+}
+
+// close enters the move in the run's account, and returns what the source still holds. It fails if messages are missing.
+func (l *ledger) close(ctx context.Context, to string, status mover.Status) (cluster.Holdings, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), accountLimit)
+	defer cancel()
+	source, unchecked := l.source.close(ctx, change{taken: status.Taken(), returned: status.Returned})
+	tally := plan.Tally{
+		Taken: status.Taken(), Arrived: status.Moved, Parked: status.Parked, Discarded: status.Discarded,
+		Left: source.after.Total().Or(status.Remaining.Value), Gone: source.gone, Missing: source.missing,
+	}
+	check := func(b *balance, added int64, figure *int64) {
+		if b == nil || added == 0 {
+			return
+		}
+		end, err := b.close(ctx, change{added: added, mayDrop: dropsAccepted(l.env.Plan, cluster.QueueID{Vhost: b.queue.Vhost, Name: b.queue.Name})})
+		*figure -= min(end.missing, added)
+		tally.Missing, unchecked = tally.Missing+end.missing, errors.Join(unchecked, err)
+	}
+	for name, b := range l.destinations {
+		check(b, status.Into[name], &tally.Arrived)
+	}
+	check(l.parking, status.Parked, &tally.Parked)
+	err := l.env.Account(plan.Entry{QueueID: l.source.queue.QueueID, To: to, Tally: tally})
+	if err == nil && unchecked != nil {
+		err = run.Mark(run.ErrUnknown, "the move could not be checked against the broker's counts: %w", unchecked)
+	}
+	return source.after, err
+}
+
+// destination is a queue's balance, opened when the first message is about to go there.
+func (l *ledger) destination(ctx context.Context, conn *run.Conn, id cluster.QueueID) (*balance, error) {
+	if b := l.destinations[id.Name]; b != nil {
+		return b, nil
+	}
+	b, err := openBalance(ctx, l.env, conn, id)
+	if err == nil {
+		l.destinations[id.Name] = b
+	}
+	return b, err
+}

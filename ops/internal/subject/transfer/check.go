@@ -1,0 +1,147 @@
+package transfer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/subject/celery"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// Check judges moves out of the role's cluster, and adds one check for each
+// kind of trouble, listing its queues. A queue that does not exist yet is passed
+// over: the step judges it when it runs. It needs the overview, queues and policies
+// of both clusters, and uses their nodes, records and details if they are there.
+func Check(p *plan.Plan, o plan.Observation, role plan.Role, moves ...Move) {
+	c := checker{plan: p, o: o, policies: map[plan.Role]*cluster.PolicySet{}, topologies: map[topologyID]*celery.Topology{}}
+	sound := 0
+	for _, m := range moves {
+		toRole := cmp.Or(m.ToRole, role)
+		if !c.require(role) || !c.require(toRole) {
+			return
+		}
+		from, to := c.end(role, m.From), c.end(toRole, m.To)
+		c.checkSource(m, from, to)
+		if to.Queue == nil {
+			continue
+		}
+		sound++
+		c.checkDestination(m, from, to)
+		if m.Celery != nil {
+			if !p.Require(to.side.Snapshot, celery.Parts...) {
+				return
+			}
+			c.checkCelery(m, to)
+		}
+	}
+	c.finish(sound, slices.ContainsFunc(moves, func(m Move) bool { return m.Celery != nil }))
+}
+
+type checker struct {
+	plan       *plan.Plan
+	o          plan.Observation
+	policies   map[plan.Role]*cluster.PolicySet
+	topologies map[topologyID]*celery.Topology
+	checks     []plan.Check
+}
+
+// end is one end of a move. Its Queue is nil if it does not exist.
+type end struct {
+	*cluster.Queue
+	id       cluster.QueueID
+	role     plan.Role
+	side     plan.Side
+	settings cluster.Settings
+	detail   cluster.QueueDetail
+}
+
+func (c *checker) require(role plan.Role) bool {
+	if c.policies[role] == nil {
+		s := c.o.Sides[role].Snapshot
+		if !c.plan.Require(s, cluster.PartOverview, cluster.PartQueues, cluster.PartPolicies) {
+			return false
+		}
+		c.policies[role] = s.CompilePolicies()
+	}
+	return true
+}
+
+func (c *checker) end(role plan.Role, id cluster.QueueID) end {
+	e := end{id: id, role: role, side: c.o.Sides[role]}
+	if q, ok := e.side.Queue(id); ok {
+		e.Queue, e.settings = q, c.policies[role].Settings(q)
+	}
+	if detail, ok := e.side.Detail(id); ok {
+		e.detail = *detail
+	}
+	return e
+}
+
+// ready is the freshest count of the messages that wait.
+func (e end) ready() cluster.Opt[int64] {
+	if e.Queue == nil {
+		return cluster.Known[int64](0)
+	}
+	return cmp.Or(e.Ready, e.detail.Ready, e.Messages)
+}
+
+// add files a queue under a kind of trouble, whose Summary follows a count of queues.
+func (c *checker) add(kind trouble, id cluster.QueueID, format string, args ...any) {
+	i := slices.IndexFunc(c.checks, func(check plan.Check) bool {
+		return check.ID == kind.ID && check.Verdict == kind.Verdict && check.Remedy == kind.Remedy
+	})
+	if i < 0 {
+		i, c.checks = len(c.checks), append(c.checks, kind.Check)
+	}
+	check := &c.checks[i]
+	about := plan.About(id, format, args...)
+	if last := len(check.Objects) - 1; last >= 0 && check.Objects[last].String() == about.String() {
+		check.Objects[last].Detail += "; " + about.Detail
+		return
+	}
+	check.Objects = append(check.Objects, about)
+	check.Summary = kind.one
+	if n := len(check.Objects); n > 1 && kind.many != "" {
+		check.Summary = fmt.Sprintf(kind.many, text.Number(n))
+	}
+}
+
+func (c *checker) finish(sound int, isCelery bool) {
+	c.plan.Check(c.checks...)
+	none := func(ids ...string) bool {
+		return sound > 0 && !slices.ContainsFunc(c.checks, func(check plan.Check) bool { return slices.Contains(ids, check.ID) })
+	}
+	if none(checkDrops, checkFills, checkExpires) {
+		c.plan.Pass(checkDrops, "No length limit or TTL at the destination will drop these messages")
+	}
+	if isCelery && none(checkLevels, checkRoute) {
+		c.plan.Pass(checkLevels, "All %d delay levels are sound, and a delayed task reaches exactly its queue", celery.Levels)
+	}
+}
+
+// trouble is a check that waits for its queues. many takes their number.
+type trouble struct {
+	plan.Check
+	one, many string
+}
+
+func block(id, one, many, remedy string) trouble {
+	return trouble{plan.Check{ID: id, Verdict: plan.Block, Remedy: remedy}, one, many}
+}
+
+func warning(id, one, many, remedy string) trouble {
+	return trouble{plan.Check{ID: id, Verdict: plan.Warn, Remedy: remedy}, one, many}
+}
+
+func (t trouble) final() trouble {
+	t.Final = true
+	return t
+}
+
+func (t trouble) transient() trouble {
+	t.Transient = true
+	return t
+}

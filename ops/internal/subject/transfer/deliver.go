@@ -1,0 +1,84 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/celery"
+)
+
+// Destination is the vhost into which a job publishes.
+type Destination struct {
+	Conn  *run.Conn
+	Vhost string
+	// shovel is set where the broker might do the job itself.
+	shovel *shovel
+}
+
+// Deliver is Run for a job whose messages go to RabbitMQ. It opens the sink, and counts the queues that it sends to.
+func Deliver(ctx context.Context, env *run.Env, from cluster.QueueID, to Destination, job mover.Job) (mover.Status, error) {
+	status, err := carry(ctx, env, from, &to, job)
+	count(env, status)
+	return status, err
+}
+
+// connect gives a job its sink, and has it open a balance for each queue before the first message goes there.
+func (d Destination) connect(ctx context.Context, l *ledger, job *mover.Job) error {
+	endpoint, err := Endpoint(ctx, d.Conn, d.Vhost)
+	if err != nil {
+		return err
+	}
+	next := job.Transform
+	job.Open = mover.Into(endpoint)
+	job.Transform = func(m *amqp.Message) (mover.Decision, error) {
+		decision, err := next(m)
+		name := decision.Route.Queue
+		if err != nil || decision.Fate != mover.Sent || name == "" {
+			return decision, err
+		}
+		b, err := l.destination(context.WithoutCancel(ctx), d.Conn, cluster.QueueID{Vhost: d.Vhost, Name: name})
+		if err != nil {
+			return decision, err
+		}
+		b.mayExpire = b.mayExpire || m.Expiration != ""
+		decision.Route = b.wayIn(decision.Route, m)
+		return decision, nil
+	}
+	return nil
+}
+
+// wayIn has the exceptions to a route that keeps the key. Nobody but its owner can bind an exclusive queue.
+// A Celery worker retries a task through the exchange that it came by, so that must outlast the move.
+func (b *balance) wayIn(route amqp.Route, m *amqp.Message) amqp.Route {
+	switch s := b.settings; {
+	case b.queue.Exclusive:
+		return amqp.ToQueue(route.Queue)
+	case route.Key == route.Queue || strings.HasPrefix(route.Queue, "warren.") || !celery.IsTask(m):
+	case s.DeadLetterExchange.Known && !s.DeadLetterRoutingKey.Known:
+		route.Exchange = cluster.InletPrefix + "tasks." + cluster.QueueID{Name: route.Queue}.Digest()
+	default:
+		return amqp.ToQueue(route.Queue)
+	}
+	return route
+}
+
+// removeInlets deletes the exchanges that moves out of a queue have made, those of a killed one included.
+func (d Destination) removeInlets(ctx context.Context, env *run.Env, from cluster.QueueID) {
+	if r, err := steps.ReadRecord(ctx, env.Broker, cluster.FollowerRecords, cluster.FollowerKey(from)); err == nil && r.Readable && r.Value.Alive(time.Now()) && r.Value.Run != env.RunID {
+		return // another warren is using them
+	}
+	names, err := d.Conn.Broker.ExchangeNames(ctx, d.Vhost, mover.InletPrefix(from))
+	for _, name := range names {
+		err = cmp.Or(err, d.Conn.Broker.DeleteExchange(ctx, d.Vhost, name))
+	}
+	if err != nil && len(names) > 0 {
+		env.Warn("The exchange %s in vhost %s could not be removed; it is idle, and goes with its queue", names[0], d.Vhost)
+	}
+}

@@ -1,0 +1,82 @@
+package transfer
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/run"
+)
+
+// parkNested is for a stream, which silently drops an application's header that is a table or an array.
+func parkNested(next mover.Transform) mover.Transform {
+	return func(m *amqp.Message) (mover.Decision, error) {
+		for name, value := range m.Headers {
+			switch value.(type) {
+			case amqp.Table, []any:
+				if !strings.HasPrefix(name, "x-") && name != "CC" {
+					return mover.Park("a stream would drop its headers that are tables or arrays"), nil
+				}
+			}
+		}
+		return next(m)
+	}
+}
+
+// dropsExpired reports whether a message that expires in the destination would be gone.
+func (m Move) dropsExpired(to cluster.Settings) bool {
+	return m.Standalone && !m.Keep && m.Celery == nil && !to.DeadLetterExchange.Known
+}
+
+// passesOnExpired reports whether a queue sends its expired messages on. An aside queue only parks them.
+func passesOnExpired(s cluster.Settings) bool {
+	return s.DeadLetterExchange.Known && !strings.HasPrefix(s.DeadLetterRoutingKey.Value, mover.ParkingPrefix)
+}
+
+// guardDelays ends the move at a message that its source would soon dead-letter, and that an unread destination would drop.
+func (m Move) guardDelays(ctx context.Context, env *run.Env, conn *run.Conn, job *mover.Job) error {
+	_, source, err := readQueue(ctx, env.Conn, m.From)
+	if err != nil || !passesOnExpired(source) {
+		return err
+	}
+	read := sync.OnceValue(func() bool {
+		h, _ := conn.Glance(context.WithoutCancel(ctx), m.To)
+		return h.Consumers.Value > 0
+	})
+	next := job.Transform
+	job.Transform = func(message *amqp.Message) (mover.Decision, error) {
+		if ms, err := strconv.ParseInt(message.Expiration, 10, 64); err == nil && ms < shortTTL.Milliseconds() && !read() {
+			return mover.Decision{}, fmt.Errorf("the next message expires after %s, and %s would drop it where %s dead-letters it; "+
+				"give the destination a dead-letter exchange or a consumer, or keep the messages with `warren purge --aside`", milliseconds(ms), m.To, m.From)
+		}
+		return next(message)
+	}
+	return nil
+}
+
+// guardLimits keeps a drop-head destination from overflowing, since the plan's counts may be old by now.
+func (m Move) guardLimits(ctx context.Context, job *mover.Job, conn *run.Conn, endpoint amqp.Endpoint, settings cluster.Settings) error {
+	if settings.MaxLength.Known {
+		job.Room = func(ctx context.Context) (int64, error) {
+			depth, err := endpoint.Count(ctx, m.To.Name)
+			return settings.MaxLength.Value - depth.Ready, err
+		}
+	}
+	if !settings.MaxBytes.Known || m.Follow { // there is no fresh count of bytes to follow by
+		return nil
+	}
+	detail, err := conn.Broker.Detail(ctx, m.To)
+	room, next := settings.MaxBytes.Value-detail.Bytes.Value, job.Transform
+	job.Transform = func(message *amqp.Message) (mover.Decision, error) {
+		if room -= int64(len(message.Body)); room < 0 {
+			return mover.Decision{}, mover.ErrFull
+		}
+		return next(message)
+	}
+	return err
+}

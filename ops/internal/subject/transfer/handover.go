@@ -1,0 +1,57 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/text"
+)
+
+// handOver is the record of an unfinished move between a queue and its holding queue. The older messages are then in To.
+type handOver struct {
+	From cluster.QueueID `json:"from"`
+	To   cluster.QueueID `json:"to"`
+}
+
+var handOverRecords = cluster.NewRecordKind("handover", 1, "a move to or from a holding queue", func(h handOver, key string) bool {
+	return h.key() == key
+})
+
+// key is the same in both directions. It is empty if neither end is a holding queue.
+func (h handOver) key() string {
+	for _, end := range []cluster.QueueID{h.From, h.To} {
+		if strings.HasPrefix(end.Name, steps.HoldingPrefix) {
+			return end.Digest()
+		}
+	}
+	return ""
+}
+
+// inOrder first finishes a move the other way that was cut short. Otherwise the older messages would land behind the newer.
+func (m Move) inOrder(ctx context.Context, env *run.Env) error {
+	this := handOver{m.From, m.To}
+	earlier, err := steps.ReadRecord(ctx, env.Broker, handOverRecords, this.key())
+	if err != nil {
+		return err
+	}
+	if earlier.Value == (handOver{m.To, m.From}) {
+		err := Move{From: m.To, To: m.From, Succeeds: true}.move(ctx, env)
+		if ctx.Err() != nil || errors.Is(err, run.ErrMissing) {
+			return err
+		}
+		if err != nil { // what stopped that move must not bar the way back
+			env.Warn("Older messages will follow newer ones in %s, since the earlier move cannot be finished: %s", m.To, text.Error(err))
+		}
+	}
+	if err := steps.WriteRecord(ctx, env.Broker, handOverRecords, this.key(), this); err != nil {
+		return err
+	}
+	if err := m.move(ctx, env); err != nil {
+		return err
+	}
+	return steps.DeleteRecord(context.WithoutCancel(ctx), env.Broker, handOverRecords, this.key())
+}

@@ -1,0 +1,198 @@
+// Package transfer puts moves of messages in plans: the checks of both ends, and the steps that run the mover.
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/subject/celery"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+func init() {
+	run.Register[Move]()
+	run.Register[Recall]()
+}
+
+// Move is the step that moves a queue's messages to another queue: until it is
+// empty, up to a limit, or following it. The step's role is the source's.
+type Move struct {
+	From cluster.QueueID `json:"from"`
+	To   cluster.QueueID `json:"to"`
+	// ToRole is the destination's cluster. Empty is the source's.
+	ToRole plan.Role `json:"to_role,omitempty"`
+
+	Limit  int64   `json:"limit,omitzero"`
+	Rate   float64 `json:"rate,omitzero"`
+	Follow bool    `json:"follow,omitzero"`
+	// Parking replaces the default name of the parking queue.
+	Parking string `json:"parking,omitempty"`
+
+	// Keep is for a destination in which messages only wait for warren: their expirations are suspended until the next move.
+	Keep bool `json:"keep,omitzero"`
+	// Succeeds is for a destination that takes the source's place, so that what was aside stays so.
+	Succeeds bool `json:"succeeds,omitzero"`
+
+	// Celery sends tasks that are not yet due through the destination's delay levels.
+	Celery *celery.Target `json:"celery,omitempty"`
+	// StopAtETA ends a move into a quorum queue at a Celery task that is not yet due.
+	StopAtETA bool `json:"stop_at_eta,omitzero"`
+	// Standalone is for a move that is the whole job. To be stopped is then a
+	// follower's proper end, and what other consumers hold counts as remaining.
+	Standalone bool `json:"standalone,omitzero"`
+	// Quiet leaves the note on delayed tasks out, for a move that is repeated many times.
+	Quiet bool `json:"quiet,omitzero"`
+}
+
+// Kind names the step in journals.
+func (Move) Kind() string { return "move-messages" }
+
+// Step makes the step, with no way back: add one with UndoneBy.
+func (m Move) Step(role plan.Role) plan.Step {
+	what := "Move the messages of " + m.From.String()
+	switch {
+	case m.Limit > 0:
+		what = fmt.Sprintf("Move up to %s from %s", text.Count(m.Limit, "message"), m.From)
+	case m.Follow:
+		what = "Keep moving the messages of " + m.From.String()
+	}
+	where := " to " + m.To.String()
+	if m.ToRole != "" && m.ToRole != role {
+		where += " on the " + string(m.ToRole) + " cluster"
+	}
+	return plan.NewStep(role, what+where, m)
+}
+
+// Run moves the messages, judging the destination as it is now.
+func (m Move) Run(ctx context.Context, env *run.Env) error {
+	if m.Succeeds && m.ToRole == "" && (handOver{m.From, m.To}).key() != "" {
+		return m.inOrder(ctx, env)
+	}
+	return m.move(ctx, env)
+}
+
+func (m Move) move(ctx context.Context, env *run.Env) error {
+	to := Destination{Conn: env.Conn, Vhost: m.To.Vhost}
+	if m.ToRole != "" {
+		to.Conn = env.Cluster(m.ToRole)
+	}
+	if to.Conn == env.Conn && leftover(ctx, env, m.To).DestinationQueue == m.From.Name { // it would send them back
+		if err := awaitLeftover(ctx, env, m.To); err != nil {
+			return err
+		}
+	}
+	q, settings, err := readQueue(ctx, to.Conn, m.To)
+	if err != nil {
+		return err
+	}
+	job, err := m.job(ctx, env, to.Conn, q.Type, settings)
+	if err != nil {
+		return err
+	}
+	to.shovel = &shovel{Move: m, to: targetOf(&q, settings)}
+	began := time.Now()
+	status, err := Deliver(ctx, env, m.From, to, job)
+	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
+	if m.Standalone && (err == nil || stopped) {
+		env.Note("%s", summary(status, time.Since(began)))
+	}
+	if delayed := status.Labels[celery.Delayed]; m.Celery != nil {
+		env.Count("delayed", delayed)
+		if delayed > 0 && !m.Quiet {
+			env.Note("%s for %s went into the delay levels, to arrive when due", text.Count(delayed, "task"), m.To)
+		}
+	}
+	switch {
+	case !m.Standalone:
+		return err
+	case m.Follow && stopped:
+		return nil
+	case err != nil:
+		return err
+	}
+	return m.reportHeld(ctx, env, status)
+}
+
+func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn, kind cluster.QueueType, settings cluster.Settings) (mover.Job, error) {
+	job := mover.Job{
+		Source: mover.Source{Parking: m.Parking}, To: m.To.String(), Transform: mover.ToQueue(m.To.Name),
+		Limit: m.Limit, Rate: m.Rate, Follow: m.Follow,
+	}
+	if conn != env.Conn {
+		job.To += " on " + conn.Access.Name
+	}
+	endpoint, err := Endpoint(ctx, conn, m.To.Vhost)
+	if err != nil {
+		return job, err
+	}
+	job.CanFill = func(ctx context.Context) bool {
+		_, now, err := readQueue(ctx, conn, m.To)
+		return now.Bounded() || err != nil && settings.Bounded()
+	}
+
+	switch {
+	case m.Celery != nil:
+		job.Transform, err = m.delay(ctx, conn)
+	case m.Keep:
+		job.Transform = mover.Keep(job.Transform)
+	case m.StopAtETA && kind == cluster.Quorum:
+		job.Transform = celery.StopAtETA(job.Transform, time.Now)
+	}
+	if kind == cluster.Stream {
+		job.Transform = parkNested(job.Transform)
+	}
+	if m.Succeeds {
+		job.Transform = mover.KeepAsItIs(job.Transform)
+	}
+	if err == nil && m.dropsExpired(settings) {
+		err = m.guardDelays(ctx, env, conn, &job)
+	}
+	if err == nil && kind != cluster.Stream && settings.Overflow == cluster.DropHead && !dropsAccepted(env.Plan, m.To) {
+		err = m.guardLimits(ctx, &job, conn, endpoint, settings)
+	}
+	return job, err
+}
+
+func (m Move) delay(ctx context.Context, conn *run.Conn) (mover.Transform, error) {
+	topology, err := readTopology(ctx, conn, m.To.Vhost, m.Celery.Prefix)
+	if err != nil {
+		return nil, err
+	}
+	if faults := topology.Faults(); len(faults) > 0 {
+		return nil, run.Refuse("Celery's delay levels in vhost %q are not sound; %s: %s", m.To.Vhost, faults[0].Name, faults[0].Problem)
+	}
+	target, problem := topology.Resolve(m.To.Name, m.Celery.Key)
+	if problem != nil {
+		return nil, run.Refuse("delayed tasks would not reach exactly %s: %w", m.To, problem)
+	}
+	return celery.Delay(topology.Router, m.To, target, time.Now), nil
+}
+
+// reportHeld tells of what the mover cannot see: what other clients hold, as Celery's workers do every ETA task, and dead letters.
+func (m Move) reportHeld(ctx context.Context, env *run.Env, status mover.Status) error {
+	h, err := env.Holdings(ctx, m.From)
+	if _, err := broker.Found(err); err != nil {
+		return err
+	}
+	env.Count("remaining", h.Unacked.Value+h.Held.Value)
+	if n := h.Held.Value; n > 0 {
+		env.Warn("%s still holds %s being dead-lettered or delayed, which no move can take; see `warren why`", m.From, text.Count(n, "message"))
+	}
+	if h.Consumers.Value+h.Unacked.Value == 0 {
+		return nil
+	}
+	said := fmt.Sprintf("%s still has %s, holding %s unacknowledged", m.From, text.Count(max(h.Consumers.Value, 1), "consumer"), cluster.Amount(h.Unacked, "message"))
+	if m.Celery != nil && status.Taken() != cmp.Or(m.Limit, -1) {
+		return run.Mark(run.ErrWaiting, "%s. Old workers give their ETA tasks back when they stop: stop them, and run this again", said)
+	}
+	env.Warn("%s", said)
+	return nil
+}

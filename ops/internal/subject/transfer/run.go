@@ -1,0 +1,171 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/text"
+)
+
+// afterword bounds what is read and written once a move has ended, stopped or not.
+const afterword = 10 * time.Second
+
+// Run is the body of any step that moves messages out of a queue of its cluster. It completes job.Source, shows
+// progress, keeps a follower's heartbeat, enters the move in the run's account, and counts "moved", "parked" and "remaining".
+func Run(ctx context.Context, env *run.Env, from cluster.QueueID, job mover.Job) (mover.Status, error) {
+	status, err := carry(ctx, env, from, nil, job)
+	count(env, status)
+	return status, err
+}
+
+func count(env *run.Env, status mover.Status) {
+	env.Count("moved", status.Moved)
+	env.Count("parked", status.Parked)
+	if status.Remaining.Known {
+		env.Count("remaining", status.Remaining.Value)
+	}
+}
+
+// carry takes a nil destination for a job that has a sink of its own.
+func carry(ctx context.Context, env *run.Env, from cluster.QueueID, to *Destination, job mover.Job) (status mover.Status, err error) {
+	books := &ledger{env: env, destinations: map[string]*balance{}}
+	if err := awaitLeftover(ctx, env, from); err != nil {
+		return status, err
+	}
+	if job.Source, err = books.openSource(ctx, from, job.Source.Parking); err != nil {
+		return status, err
+	}
+	way := transport{ledger: books}
+	if to != nil {
+		way.shovel = to.shovel
+		if err := to.connect(ctx, books, &job); err != nil {
+			return status, err
+		}
+	}
+	job.To = cmp.Or(job.To, "its destination")
+	job.Patience = env.Limit(cmp.Or(job.Patience, 2*time.Minute))
+	quota, err := openQuota(env, job.Limit)
+	if err != nil || quota.spent() {
+		return status, err
+	}
+	job.Limit -= quota.Taken
+
+	heart, report, show := startHeartbeat(env, from, job), job.Report, narrator{env: env}
+	job.Report = func(s mover.Status) {
+		show.tell(doing(s, job), progress(s, job))
+		heart.note(s)
+		if report != nil {
+			report(s)
+		}
+	}
+	way.job = job
+	status, err = way.run(ctx)
+	stopped, unsaved := ctx.Err() != nil && errors.Is(err, ctx.Err()), quota.close(env, status)
+	tell(env, from, job, status)
+	left, shortfall := books.close(ctx, job.To, status)
+	status.Remaining = cmp.Or(left.Ready, status.Remaining)
+	if err != nil && !stopped && !errors.Is(err, run.ErrRefused) {
+		err = advise(err, from, job, status)
+	}
+
+	after, cancel := context.WithTimeout(context.WithoutCancel(ctx), afterword)
+	defer cancel()
+	heart.end(after, status, stopped, err)
+	if to != nil {
+		to.removeInlets(after, env, from)
+	}
+	if status.Renewed > 0 {
+		Destination{Conn: env.Conn, Vhost: from.Vhost}.removeInlets(after, env, from)
+	}
+	if stopped && errors.Is(shortfall, run.ErrUnknown) {
+		env.Warn("%s", text.Error(shortfall))
+	} else if stopped && shortfall != nil {
+		return status, shortfall
+	}
+	return status, cmp.Or(err, shortfall, unsaved)
+}
+
+func (l *ledger) openSource(ctx context.Context, from cluster.QueueID, parking string) (source mover.Source, err error) {
+	if l.source, err = openBalance(ctx, l.env, l.env.Conn, from); err != nil {
+		return source, err
+	}
+	if problem := Unmovable(&l.source.queue); problem != "" {
+		return source, run.Refuse("%s is %s", from, problem)
+	}
+	endpoint, err := Endpoint(ctx, l.env.Conn, from.Vhost)
+	parking = cmp.Or(parking, mover.ParkingQueue(from.Name))
+	return mover.Source{
+		Endpoint: endpoint, Queue: from.Name, DeliveryLimit: l.source.settings.DeliveryLimit, Bounded: l.source.settings.Bounded(),
+		Parking: parking, BeforeParking: func(ctx context.Context) error {
+			return l.openParking(ctx, cluster.QueueID{Vhost: from.Vhost, Name: parking})
+		},
+	}, err
+}
+
+// openParking refuses a queue that could drop what is parked, which then stays in the source.
+func (l *ledger) openParking(ctx context.Context, id cluster.QueueID) error {
+	if l.parking != nil {
+		return nil
+	}
+	s, err := observe(ctx, l.env.Conn, id.Vhost, cluster.PartOverview, cluster.PartQueues, cluster.PartPolicies)
+	if err != nil {
+		return err
+	}
+	own, threat := judgeParking(s, id)
+	if threat != "" {
+		return mover.Fatal(fmt.Errorf("it could be dropped there (%s); exempt that queue, or name another with --parking-queue", threat))
+	}
+	if own {
+		if err := l.env.Do(ctx, steps.Shelter(l.env.Role(), id)); err != nil {
+			return mover.Fatal(err)
+		}
+	}
+	l.parking, err = openBalance(ctx, l.env, l.env.Conn, id)
+	return err
+}
+
+// judgeParking says whether a parking queue is warren's to exempt from policies, and what could still drop messages there.
+func judgeParking(s *cluster.Snapshot, id cluster.QueueID) (own bool, threat string) {
+	q, exists := s.Queue(id)
+	if !exists || strings.HasPrefix(id.Name, mover.ParkingPrefix) {
+		_, threat = steps.WithShelter(s, id)
+		return true, threat
+	}
+	return false, steps.Threat(s, q)
+}
+
+// quota keeps a resumed move within the limit that was confirmed.
+type quota struct {
+	limit int64
+	Taken int64 `json:"taken"`
+	// Open is true while the mover runs, and so after a crash.
+	Open bool `json:"open"`
+}
+
+func openQuota(env *run.Env, limit int64) (q quota, err error) {
+	if q.limit = limit; limit == 0 {
+		return q, nil
+	}
+	if env.Load(&q) && q.Open {
+		return q, run.Refuse("warren was killed during this move, so how much of its limit of %s is used is not known; look at both queues, and start a new move", text.Number(limit))
+	}
+	q.Open = !q.spent()
+	return q, env.Save(q)
+}
+
+func (q quota) spent() bool { return q.limit > 0 && q.Taken >= q.limit }
+
+func (q quota) close(env *run.Env, status mover.Status) error {
+	if q.limit == 0 {
+		return nil
+	}
+	return env.Save(quota{Taken: q.Taken + status.Taken()})
+}

@@ -1,0 +1,212 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
+)
+
+// catchUps bounds the batches that find a source refilled, unless the move follows it.
+const catchUps = 3
+
+// shovel has the broker move messages within its cluster, by the "local" protocol, which converts nothing.
+type shovel struct {
+	Move
+	to target
+
+	// host is the node on which a shovel is defined, and so runs. It is nil where that cannot be the right one.
+	host     *broker.Client
+	source   *balance
+	env      *run.Env
+	job      mover.Job
+	status   mover.Status
+	password string
+	// unheld is set once the source has had a message that warren cannot receive, and so cannot hold.
+	unheld bool
+}
+
+// shovelName is also that of the shovel's user, which keeps the operator's password out of its definition.
+func shovelName(from cluster.QueueID) string { return cluster.ShovelPrefix + from.Digest() }
+
+// place finds the node of a classic source. From any other, a shovel's end can overtake its last acknowledgements.
+func (s *shovel) place(ctx context.Context, conn *run.Conn, source cluster.Queue) {
+	if s.host = conn.Broker; source.Type == cluster.Classic {
+		s.host = conn.Broker.On(ctx, source.Leader)
+	}
+}
+
+// run goes on from what the mover has done.
+func (s *shovel) run(ctx context.Context, l *ledger, job mover.Job, before mover.Status) (_ mover.Status, err error) {
+	s.env, s.source, s.job, s.status = l.env, l.source, job, before
+	if s.status.Into == nil {
+		s.status.Into = map[string]int64{}
+	}
+	to, err := l.destination(ctx, l.env.Conn, s.To)
+	if err != nil {
+		return s.status, err
+	}
+	to.mayExpire = true
+	defer func() {
+		if s.password != "" {
+			err = cmp.Or(err, removeShovel(context.WithoutCancel(ctx), s.env, s.From))
+		}
+	}()
+	for caughtUp := 0; err == nil && (job.Follow || caughtUp < catchUps); {
+		var next batch
+		next, err = s.nextBatch(ctx)
+		switch {
+		case job.Follow && (errors.Is(err, mover.ErrFull) || err == nil && next.count == 0 && !s.spent()):
+			if s.status.Waiting = ""; err != nil {
+				s.status.Waiting = "the destination is full"
+			}
+			job.Report(s.status)
+			err = run.Pause(ctx, shovelRest)
+		case err != nil || next.count == 0:
+			return s.status, err
+		default:
+			if next.count >= next.ready {
+				caughtUp++
+			}
+			err = cmp.Or(s.prepare(ctx), ctx.Err())
+			if err == nil {
+				err = cmp.Or(s.moveBatch(ctx, next), ctx.Err())
+			}
+		}
+	}
+	return s.status, err
+}
+
+func (s *shovel) spent() bool { return s.job.Limit > 0 && s.status.Taken() >= s.job.Limit }
+
+// nextBatch takes what is ready and fits: the shovel tries a rejected message again at once.
+func (s *shovel) nextBatch(ctx context.Context) (batch, error) {
+	h, err := s.env.Glance(ctx, s.From)
+	if err != nil || s.spent() {
+		return batch{}, err
+	}
+	if s.status.Remaining = h.Ready; !h.Ready.Known {
+		return batch{}, errors.New("the broker gives no count of " + s.From.String())
+	}
+	ready, allowed, wears := h.Ready.Value, int64(math.MaxInt64), s.source.settings.DeliveryLimit.Known
+	if s.job.Limit > 0 {
+		allowed = s.job.Limit - s.status.Taken()
+	}
+	if ready > 0 && s.to.Bounded() && !dropsAccepted(s.env.Plan, s.To) {
+		room, err := s.room(ctx, ready)
+		if err != nil {
+			return batch{}, err
+		}
+		// What a batch gives back to a quorum queue counts as delivered, and goes behind what an earlier one gave back.
+		givesBack := room < min(ready, fetchedAhead)
+		if room <= 0 || givesBack && (wears || s.source.queue.Type == cluster.Quorum && ready > fetchedAhead) {
+			return batch{}, mover.ErrFull
+		}
+		if room == ready && (s.to.rejects() || s.Succeeds) {
+			room++ // so the count is not reached; one more is rejected, or overflows as it would have unmoved
+		}
+		allowed = min(allowed, room)
+	}
+	if wears && s.to.rejects() { // others may fill it meanwhile, and no more than these are each tried only once
+		allowed = min(allowed, ready, fetchedAhead)
+	}
+	return s.ending().batch(ready, allowed, wears), nil
+}
+
+func (s *shovel) ending() ending {
+	switch {
+	case s.host == nil:
+		return overtakes
+	case s.source.queue.Type != cluster.Quorum:
+		return clean
+	case s.to.Type == cluster.Quorum:
+		return inStep
+	}
+	return outruns
+}
+
+// room leaves some for what the destination's own publishers send during a batch.
+func (s *shovel) room(ctx context.Context, ready int64) (int64, error) {
+	h, counting := s.env.Glance(ctx, s.To)
+	there, err := s.env.Broker.Detail(ctx, s.To)
+	if err = cmp.Or(counting, err); err != nil {
+		return 0, err
+	}
+	most := s.to.MaxLength.Or(math.MaxInt64)
+	if limit := s.to.MaxBytes; limit.Known {
+		here, err := s.env.Broker.Detail(ctx, s.From)
+		bytes, messages := here.Bytes.Value+there.Bytes.Value, here.Messages.Value+there.Messages.Value
+		switch {
+		case err != nil || !here.Bytes.Known || bytes > limit.Value:
+			return 0, err
+		case bytes == 0 || messages == 0:
+			most = min(most, h.Ready.Value+ready)
+		default: // bytes are only in the statistics, so what has come since counts at the average size
+			most = min(most, int64(float64(limit.Value)/float64(bytes)*float64(messages)))
+		}
+	}
+	return most - h.Ready.Value - int64(there.Flow.Publish.Rate.Value), nil
+}
+
+// prepare makes, once, the shovel's user, and somewhere for kept messages to expire into.
+func (s *shovel) prepare(ctx context.Context) error {
+	if s.password != "" {
+		return nil
+	}
+	if s.Keep && !s.to.DeadLetterExchange.Known {
+		parking := cluster.QueueID{Vhost: s.To.Vhost, Name: mover.ParkingQueue(s.To.Name)}
+		if err := cmp.Or(s.env.Do(ctx, steps.Shelter(s.env.Role(), parking)), s.env.Do(ctx, steps.ShelterExpiringInto(s.env.Role(), s.To, parking.Name))); err != nil {
+			return err
+		}
+		s.env.Note("A message with a TTL of its own keeps it, and goes from %s to %s when that is up", s.To.Name, parking.Name)
+	}
+	user, queues := shovelName(s.From), cluster.ExactPattern(s.From.Name, s.To.Name)
+	s.password = rand.Text()
+	err := s.env.Broker.PutUser(ctx, cluster.User{Name: user, Tags: []string{}}, s.password)
+	for _, vhost := range slices.Compact([]string{s.From.Vhost, s.To.Vhost}) {
+		if err == nil {
+			err = s.env.Broker.PutPermission(ctx, cluster.Permission{User: user, Vhost: vhost, Configure: queues, Write: queues, Read: queues})
+		}
+	}
+	s.env.PassOnSigns(s.From, s.To)
+	run.Shared(s.env, "shovel told", func() *sync.Once { return new(sync.Once) }).Do(func() {
+		s.env.Note("The broker's own shovel moves the messages, which keeps whole those that are dead letters, or came by AMQP 1.0 or MQTT 5")
+	})
+	return err
+}
+
+func removeShovel(ctx context.Context, env *run.Env, from cluster.QueueID) error {
+	_, shovel := broker.Found(env.Broker.DeleteShovel(ctx, from.Vhost, shovelName(from)))
+	_, user := broker.Found(env.Broker.DeleteUser(ctx, shovelName(from)))
+	return cmp.Or(shovel, user)
+}
+
+// awaitLeftover lets the batch of a killed warren end, and removes what that has left.
+func awaitLeftover(ctx context.Context, env *run.Env, from cluster.QueueID) error {
+	left := env.MayBeHalfDone()
+	err := env.Until(ctx, afterword, "an earlier move's shovel to end", func(ctx context.Context) (bool, error) {
+		earlier := leftover(ctx, env, from)
+		left = left || earlier.Defined
+		return !earlier.Defined, nil
+	})
+	if left && ctx.Err() == nil {
+		if err = removeShovel(ctx, env, from); errors.Is(err, broker.ErrDenied) {
+			return nil
+		}
+	}
+	return err
+}
+
+func leftover(ctx context.Context, env *run.Env, from cluster.QueueID) cluster.Shovel {
+	s, _ := env.Broker.ShovelDefinition(ctx, from.Vhost, shovelName(from)) // a user who cannot see one cannot have made one
+	return s
+}

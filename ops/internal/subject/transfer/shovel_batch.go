@@ -1,0 +1,248 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/text"
+)
+
+const (
+	// batchSize keeps a stop short, and what a killed warren leaves running.
+	batchSize = 20_000
+	// smallBatch stays under the 32 unanswered commands at which a quorum queue's consumer starts to hold acknowledgements back.
+	smallBatch = 24
+	// fetchedAhead is how many messages a shovel takes beyond its batch, and gives back when it ends.
+	fetchedAhead = 1000
+
+	shovelPause = 50 * time.Millisecond
+	shovelRest  = time.Second
+	// shovelIdle is how long a shovel may stand still before warren asks why.
+	shovelIdle = 5 * time.Second
+)
+
+// ending is what becomes of a shovel's last acknowledgements when it reaches its count, at which it exits at once.
+// Those that are lost leave their messages in both queues.
+type ending int
+
+const (
+	// clean is a classic source on the shovel's node, which gets them all.
+	clean ending = iota
+	// inStep is a quorum source and a quorum destination. They are lost only if the source is 32 writes behind.
+	inStep
+	// outruns is a quorum source and a classic destination, which confirms so often that they are held back, and lost.
+	outruns
+	// overtakes is a classic source on another node, which can hear of the exit before them.
+	overtakes
+)
+
+// batch is the life of one shovel. A count above what is ready is not meant to be reached: warren removes the shovel when the source is empty.
+type batch struct{ ready, count int64 }
+
+// batch keeps clear of an ending that repeats messages, if what is allowed lets it. A source wears if it has a delivery limit.
+func (e ending) batch(ready, allowed int64, wears bool) batch {
+	count := min(ready, allowed)
+	switch {
+	case e == clean || e == inStep || count == 0:
+		count = min(count, batchSize)
+	case e == outruns && count <= smallBatch:
+	case allowed > ready:
+		count = min(allowed, ready+ready/10+fetchedAhead) // for what arrives meanwhile
+	case e == outruns && !wears && ready <= fetchedAhead: // each fetches them all, so their order holds
+		count = smallBatch
+	}
+	return batch{ready, count}
+}
+
+type shovelDefinition struct {
+	SourceProtocol         string `json:"src-protocol"`
+	SourceURI              string `json:"src-uri"`
+	SourceQueue            string `json:"src-queue"`
+	SourcePredeclared      bool   `json:"src-predeclared"`
+	DeleteAfter            int64  `json:"src-delete-after"`
+	DestinationProtocol    string `json:"dest-protocol"`
+	DestinationURI         string `json:"dest-uri"`
+	DestinationQueue       string `json:"dest-queue"`
+	DestinationPredeclared bool   `json:"dest-predeclared"`
+	AckMode                string `json:"ack-mode"`
+	ReconnectDelay         int    `json:"reconnect-delay"`
+}
+
+func (s *shovel) definition(count int64) shovelDefinition {
+	uri := func(vhost string) string {
+		return "amqp://" + url.UserPassword(shovelName(s.From), s.password).String() + "@/" + url.PathEscape(vhost)
+	}
+	return shovelDefinition{
+		SourceProtocol: "local", SourceURI: uri(s.From.Vhost), SourceQueue: s.From.Name, SourcePredeclared: true,
+		DestinationProtocol: "local", DestinationURI: uri(s.To.Vhost), DestinationQueue: s.To.Name, DestinationPredeclared: true,
+		DeleteAfter: count, AckMode: "on-confirm",
+	}
+}
+
+func (s *shovel) client() *broker.Client { return cmp.Or(s.host, s.env.Broker) }
+
+func (s *shovel) progress(ctx context.Context) (broker.ShovelProgress, error) {
+	return s.client().Shovel(ctx, s.From.Vhost, shovelName(s.From))
+}
+
+// moveBatch returns when the shovel is gone. It counts what was forwarded, so after any mishap the source has the last word.
+func (s *shovel) moveBatch(stop context.Context, b batch) error {
+	ctx, before := context.WithoutCancel(stop), s.status.Moved
+	if err := s.client().PutShovel(ctx, s.From.Vhost, shovelName(s.From), s.definition(b.count)); err != nil {
+		return err
+	}
+	s.status.Returned = true
+	cut, err := s.watch(stop, b)
+	if cut {
+		last, removing := s.remove(ctx)
+		s.advance(max(last.Forwarded.Value-(s.status.Moved-before), 0))
+		if err = cmp.Or(err, removing); !last.Settled {
+			s.status.InDoubt += min(s.status.Moved-before, fetchedAhead)
+		}
+	}
+	if cut || s.filled(ctx) {
+		if h, err := s.env.Glance(ctx, s.From); err == nil && h.Total().Known {
+			others := s.source.before.Unacked.Value + s.source.before.Held.Value
+			gone := max(b.ready-max(h.Total().Value-others, h.Ready.Value), 0)
+			s.advance(min(gone-(s.status.Moved-before), 0))
+		}
+	}
+	return err
+}
+
+func (s *shovel) advance(by int64) {
+	s.status.Moved, s.status.Into[s.To.Name] = s.status.Moved+by, s.status.Into[s.To.Name]+by
+	s.status.Remaining.Value = max(s.status.Remaining.Value-by, 0)
+}
+
+// filled reports whether the destination may have rejected some of the last batch.
+func (s *shovel) filled(ctx context.Context) bool {
+	if !s.to.rejects() {
+		return false
+	}
+	room, err := s.room(ctx, 1)
+	return err != nil || room <= 0
+}
+
+// watch follows a shovel until it has gone, or is to be cut off.
+func (s *shovel) watch(stop context.Context, b batch) (cut bool, _ error) {
+	ctx, done, moved := context.WithoutCancel(stop), int64(0), time.Now()
+	reach := func(forwarded int64) {
+		if forwarded > done {
+			s.advance(forwarded - done)
+			done, moved = forwarded, time.Now()
+		}
+	}
+	for ; ; time.Sleep(min(max(shovelPause, time.Since(moved)/4), shovelRest)) {
+		now, err := s.progress(ctx)
+		if err == nil && !now.Defined {
+			reach(b.count)
+			s.status.InDoubt += s.repeats(ctx, b)
+			return false, nil
+		}
+		reach(now.Forwarded.Value)
+		if s.status.Waiting = ""; now.Blocked == "blocked" || now.State == "blocked" {
+			s.status.Waiting = "the broker has an alarm"
+		}
+		s.job.Report(s.status)
+		still := time.Since(moved)
+		idle := still >= shovelIdle
+		if (idle || b.count > b.ready && done >= b.ready) && s.status.Waiting == "" {
+			if forwarded, removed := s.removeAtRest(ctx, idle); removed {
+				reach(forwarded)
+				return false, nil
+			}
+		}
+		switch {
+		case stop.Err() != nil && (min(b.ready, b.count)-done > batchSize || idle && (s.status.Waiting != "" || still > afterword)):
+			return true, nil
+		case idle && now.State == "terminated":
+			return true, fmt.Errorf("the broker's shovel stopped: %s", cmp.Or(now.Reason, "its log says why"))
+		case idle && still > s.job.Patience && s.status.Waiting == "":
+			return true, cmp.Or(err, fmt.Errorf("the broker's shovel has moved nothing for %s; its log says why", text.Duration(still)))
+		}
+	}
+}
+
+// remove returns the last that was seen of the shovel.
+func (s *shovel) remove(ctx context.Context) (broker.ShovelProgress, error) {
+	last, _ := s.progress(ctx) // it has to go all the same
+	_, err := broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From)))
+	return last, err
+}
+
+// removeAtRest removes a shovel that has emptied its source. Meanwhile warren holds whatever arrives, so that
+// nothing is under way. Where it cannot, it takes a moment in which nothing arrives.
+func (s *shovel) removeAtRest(ctx context.Context, idle bool) (forwarded int64, removed bool) {
+	if h, err := s.env.Glance(ctx, s.From); err != nil || h.Ready != cluster.Known[int64](0) {
+		return 0, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, afterword)
+	defer cancel()
+	holding, release := s.intercept(ctx)
+	defer release()
+	for looks, before := 0, (broker.ShovelProgress{}); looks < 2 || holding(); looks++ {
+		now, err := s.progress(ctx)
+		if err != nil || !now.Defined || !now.Forwarded.Known {
+			break
+		}
+		if before.Settled && now.Settled && now.Forwarded == before.Forwarded {
+			removed, _ = broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From))) // else the next look tries again
+			if removed && !idle && !holding() {
+				s.status.InDoubt += smallBatch
+			}
+			return now.Forwarded.Value, removed
+		}
+		before = now
+		time.Sleep(shovelPause)
+	}
+	return 0, false
+}
+
+// intercept takes the source's new messages ahead of the shovel, as long as holding says so, and gives them back on release.
+func (s *shovel) intercept(ctx context.Context) (holding func() bool, release func()) {
+	holding, release = func() bool { return false }, func() {}
+	if s.unheld {
+		return holding, release
+	}
+	consumer, err := s.job.Source.Consumer(ctx, "mover (in)", s.From.Name)
+	if err != nil {
+		return holding, release
+	}
+	context.AfterFunc(ctx, consumer.Abort)
+	held, err := consumer.Intercept(fetchedAhead)
+	return func() bool { return err == nil && consumer.Err() == nil && len(held) < fetchedAhead }, func() {
+		s.unheld = errors.Is(consumer.Err(), amqp.ErrUnreadable)
+		_ = consumer.Close() // a lost link gives them back too
+	}
+}
+
+// repeats is the most messages that a shovel which has reached its count may have left in both queues.
+func (s *shovel) repeats(ctx context.Context, b batch) int64 {
+	e, most := s.ending(), min(b.count, fetchedAhead)
+	if e == overtakes {
+		return most
+	}
+	if e == clean || b.count <= smallBatch {
+		return 0
+	}
+	h, err := s.env.Glance(ctx, s.From)
+	if err != nil || !h.Ready.Known {
+		return most
+	}
+	surplus := h.Ready.Value - max(b.ready-b.count, 0)
+	if surplus > 0 && e == inStep {
+		time.Sleep(shovelRest)
+		if later, err := s.env.Glance(ctx, s.From); err == nil && later.Ready.Value > h.Ready.Value {
+			return 0 // publishers are the likelier cause by far
+		}
+	}
+	return max(min(surplus, most), 0)
+}
