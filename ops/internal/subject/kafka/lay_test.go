@@ -50,7 +50,8 @@ func TestTopicsAndGroups(t *testing.T) {
 	}
 }
 
-func TestEveryFeatureWithoutAnEqualGetsAProposal(t *testing.T) {
+// features has one exchange for each feature that Kafka lacks.
+func features() *cluster.Snapshot {
 	s := topology("h:headers - plain", "a:direct k plain", "spill:fanout - plain", "d:x-delayed-message k plain", "hash:x-consistent-hash 1 plain",
 		"p:fanout - urgent", "r:fanout - waiting", "x:fanout - rejecting", "e:fanout - expiring", "void:topic")
 	s.Exchanges[1].Arguments = cluster.Table{"alternate-exchange": "spill"}
@@ -61,7 +62,11 @@ func TestEveryFeatureWithoutAnEqualGetsAProposal(t *testing.T) {
 	addQueue(s, "expiring", cluster.Table{"x-message-ttl": 1000})
 	addQueue(s, "unbound", nil)
 	s.Policies = []cluster.Policy{{Vhost: "/", Name: "dlx", Pattern: "^rejecting$", ApplyTo: "queues", Definition: cluster.Table{"dead-letter-exchange": "e"}}}
-	l := lay(t, Input{Snapshot: s, Live: true})
+	return s
+}
+
+func TestEveryFeatureWithoutAnEqualGetsAProposal(t *testing.T) {
+	l := lay(t, Input{Snapshot: features(), Live: true})
 	for name, kind := range map[string]DecisionKind{
 		"h": HeadersRouting, "a": Alternate, "d": DelayedDelivery, "hash": PluginRouting, "p": Priorities,
 		"r": Retry, "x": DeadLetters, "e": Expiry, "": DefaultRouting, "void": Unrouted,
@@ -113,7 +118,8 @@ func TestNamesAreLegalAndDistinctAndThePlanIsStable(t *testing.T) {
 	})
 }
 
-func TestWavesFollowServicesAndARingIsAdvice(t *testing.T) {
+// ring has services that pass messages in a circle.
+func ring() *cluster.Snapshot {
 	s := topology("in:fanout - q0", "a:fanout - qa", "b:fanout - qb", "c:fanout - qc", "out:fanout - >sink", "sink:fanout - qs")
 	s.Overview.RatesMode = "detailed"
 	for i, service := range [][3]string{{"front", "q0", "a"}, {"one", "qa", "b"}, {"two", "qb", "c"}, {"three", "qc", "a"}, {"three", "qc", "out"}} {
@@ -123,7 +129,11 @@ func TestWavesFollowServicesAndARingIsAdvice(t *testing.T) {
 		s.Publishers = append(s.Publishers, cluster.Publisher{Vhost: "/", Exchange: service[2], Connection: connection})
 	}
 	slices.SortFunc(s.Publishers, cluster.Publisher.Compare)
-	l := lay(t, Input{Snapshot: s, Live: true})
+	return s
+}
+
+func TestWavesFollowServicesAndARingIsAdvice(t *testing.T) {
+	l := lay(t, Input{Snapshot: ring(), Live: true})
 	expect(t, "waves", mapped(l.Waves, func(w Wave) string { return fmt.Sprint(w.Exchanges, w.Ring) }),
 		"[/in] false", "[/a] true", "[/b] true", "[/c] true", "[/out /sink] false")
 	expect(t, "services", mapped(l.Services, func(s Service) string { return s.Name + " " + s.Brokers() }),

@@ -32,20 +32,40 @@ func newWorld(t *testing.T, s *cluster.Snapshot) *world {
 	return w
 }
 
-func (w *world) plan(planner planner, r Request) plan.Plan {
-	w.t.Helper()
+// count gives each new queue the figures of an empty one.
+func (w *world) count() {
 	for _, q := range w.s.Queues {
 		if _, known := w.s.Detail(q.QueueID); !known {
-			w.s.Details = append(w.s.Details, cluster.QueueDetail{QueueID: q.QueueID, Messages: cluster.Known[int64](0), ConsumerCount: cluster.Known[int64](0)})
+			none := cluster.Known[int64](0)
+			w.s.Details = append(w.s.Details, cluster.QueueDetail{QueueID: q.QueueID, Messages: none, ConsumerCount: none})
 			w.s.Sort()
 		}
 	}
+}
+
+func (w *world) try(planner planner, r Request) (plan.Plan, error) {
+	w.count()
 	r.Vhost, r.Kafka = "/", config.Kafka{Brokers: []string{"kafka:9092"}}
-	p, err := planner(w.o, r)
+	return planner(w.o, r)
+}
+
+func (w *world) plan(planner planner, r Request) plan.Plan {
+	w.t.Helper()
+	p, err := w.try(planner, r)
 	if err != nil {
 		w.t.Fatal(err)
 	}
 	return p
+}
+
+func (w *world) status(exchanges ...string) *Status {
+	w.t.Helper()
+	w.count()
+	status, err := StatusOf(w.o, Request{Vhost: "/", Exchanges: exchanges})
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return status
 }
 
 func (w *world) do(planner planner, r Request) plan.Plan {
@@ -57,8 +77,9 @@ func (w *world) do(planner planner, r Request) plan.Plan {
 	for step := range p.Steps() {
 		var args struct {
 			cluster.Binding
-			Name  string
-			Value json.RawMessage
+			Name, Group string
+			Topics      []string
+			Value       json.RawMessage
 		}
 		if err := json.Unmarshal(step.Args, &args); err != nil {
 			w.t.Fatal(err)
@@ -66,8 +87,21 @@ func (w *world) do(planner planner, r Request) plan.Plan {
 		switch step.Kind {
 		case "kafka-create-topic":
 			w.o.Kafka.Topics[args.Name] = plan.KafkaTopic{Start: []int64{0}, End: []int64{0}}
+		case "kafka-start-group":
+			group := plan.KafkaGroup{Committed: map[string]map[int32]int64{}}
+			for _, topic := range args.Topics {
+				group.Committed[topic] = map[int32]int64{0: 0}
+			}
+			w.o.Kafka.Groups[args.Group] = group
 		case "set-record":
-			w.s.Records[args.Name] = args.Value
+			if w.s.Records[args.Name] = args.Value; args.Value == nil {
+				delete(w.s.Records, args.Name)
+			}
+		case "delete-exchange":
+			w.s.Exchanges = slices.DeleteFunc(w.s.Exchanges, func(x cluster.Exchange) bool { return x.Name == args.Name })
+			w.s.Bindings = slices.DeleteFunc(w.s.Bindings, func(b cluster.Binding) bool { return b.Source == args.Name })
+		case "delete-empty-queue":
+			w.s.Queues = slices.DeleteFunc(w.s.Queues, func(q cluster.Queue) bool { return q.Name == args.Name })
 		case "declare-queue":
 			addQueue(w.s, args.Name, args.Arguments)
 		case "bind":
@@ -80,9 +114,12 @@ func (w *world) do(planner planner, r Request) plan.Plan {
 }
 
 func (w *world) detail(queue string) *cluster.QueueDetail {
+	w.count()
 	d, _ := w.s.Detail(inRoot(queue))
 	return d
 }
+
+func tapOf(exchange string) string { return (&move{Vhost: "/", Name: exchange}).tap().Name }
 
 func kinds(p plan.Plan) (kinds []string) {
 	for step := range p.Steps() {
@@ -102,10 +139,10 @@ func TestTheTapLeavesRoutingAsItWas(t *testing.T) {
 	s.Exchanges[0].Arguments = cluster.Table{"alternate-exchange": "spill"}
 	w := newWorld(t, s)
 	expect(t, "undecided", blocks(w.plan(PlanBridge, of("in"))), "kafka-undecided")
-	w.do(PlanBridge, Request{Exchanges: []string{"spill"}, Map: &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "in", Accept: new(true)}}}})
+	w.do(PlanBridge, Request{Exchanges: []string{"spill"}, Map: accepting("in")})
 	w.do(PlanCut, Request{Queue: "one"})
 	w.do(PlanCut, Request{Queue: "two"})
-	tap, router := (&move{Vhost: "/", Name: "in"}).tap().Name, cluster.NewRouter(s)
+	tap, router := tapOf("in"), cluster.NewRouter(s)
 	expect(t, "matched, after the cuts", router.Route("/", "in", "a.b", nil).Queues, tap)
 	expect(t, "unmatched", router.Route("/", "in", "z", nil).Queues, "rest", tap)
 }
@@ -176,13 +213,9 @@ func TestRetiringBlocksOnMessagesStillToCome(t *testing.T) {
 func TestStatusSaysWhenTheTapIsFull(t *testing.T) {
 	w := newWorld(t, topology("x:fanout - q"))
 	w.do(PlanBridge, Request{Exchanges: []string{"x"}, TapMessages: 1000})
-	w.plan(PlanBridge, of("x"))
-	tap := w.detail((&move{Vhost: "/", Name: "x"}).tap().Name)
+	tap := w.detail(tapOf("x"))
 	tap.Messages, tap.Flow.Publish.Rate = cluster.Known[int64](400), cluster.Known(20.0)
-	status, err := StatusOf(w.o, Request{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	status := w.status()
 	x := status.Exchanges[0]
 	if x.Phase != Bridged || x.Tap.FullIn != cluster.Known[int64](30) || status.Healthy() || !strings.Contains(x.Next, "kafka bridge x") {
 		t.Errorf("%+v with tap %+v", x, x.Tap)
@@ -209,7 +242,7 @@ func TestTheTapFollowsQueuesAndKeepsWhatGroupsNeed(t *testing.T) {
 	expect(t, "a tap that no record explains", tapped(), "JzTY20BRgKO-HjmUJj0wLg", "all", "cut", "deleted")
 
 	w.s.Records[name] = followed
-	if status, _ := StatusOf(w.o, Request{}); !strings.Contains(strings.Join(status.Exchanges[0].Problems, " "), "2 bindings that no queue has") {
+	if status := w.status(); !strings.Contains(strings.Join(status.Exchanges[0].Problems, " "), "2 bindings that no queue has") {
 		t.Errorf("the problems are %v", status.Exchanges[0].Problems)
 	}
 	w.do(PlanBridge, of("x"))
