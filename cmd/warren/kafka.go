@@ -43,7 +43,7 @@ func (a *app) kafkaPlanCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			layout, err := kafka.Lay(in)
+			layout, err := kafka.NewLayout(in)
 			if err == nil && f.writeMap != "" {
 				err = a.writeKafkaMap(layout, f)
 			}

@@ -49,7 +49,7 @@ func (s *Session) KafkaLayout(ctx context.Context, args Args) (*kafka.Layout, er
 	if err := in.Snapshot.Missing(cluster.PartQueues, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies); err != nil {
 		return nil, err
 	}
-	return kafka.Lay(in)
+	return kafka.NewLayout(in)
 }
 
 func (s *Session) observeKafka(ctx context.Context, args Args, more ...cluster.Part) (o plan.Observation, err error) {

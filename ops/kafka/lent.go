@@ -20,7 +20,7 @@ var HasMoves = kafka.HasMoves
 
 type Input = kafka.Input
 
-var Lay = kafka.Lay
+var NewLayout = kafka.NewLayout
 
 type Layout = kafka.Layout
 

@@ -11,7 +11,6 @@ type KafkaSetup struct {
 
 // KafkaState is what was read from Kafka about the topics and groups that an action asked for.
 type KafkaState struct {
-	Brokers []string
 	// Error says why Kafka could not be read. The rest is then empty.
 	Error     string
 	ClusterID string

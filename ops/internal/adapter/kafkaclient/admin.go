@@ -23,7 +23,7 @@ func (c *Client) Observe(ctx context.Context, topics, groups []string) (*plan.Ka
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	for {
-		state := &plan.KafkaState{Brokers: c.config.Brokers, Topics: map[string]plan.KafkaTopic{}, Groups: map[string]plan.KafkaGroup{}}
+		state := &plan.KafkaState{Topics: map[string]plan.KafkaTopic{}, Groups: map[string]plan.KafkaGroup{}}
 		err := c.readTopics(ctx, state, topics)
 		if err == nil && len(groups) > 0 {
 			err = c.readGroups(ctx, state, groups)

@@ -2,7 +2,9 @@ package kafka
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
@@ -11,298 +13,289 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// cutter gathers what the cuts of one plan need.
-type cutter struct {
-	*scene
-	p                              *plan.Plan
-	switches, drains               []plan.Lane
-	topics                         []string
-	active, served, streams, keyed []plan.Object
+// cutPlanner gathers the lanes of the queues' cuts, and what its checks are about.
+type cutPlanner struct {
+	*selection
+	p           *plan.Plan
+	moveBacklog bool
+	wait        time.Duration
+
+	switches, drains                   []plan.Lane
+	topics                             []string
+	active, consumed, unmovable, keyed []plan.Object
 }
 
 // PlanCut switches a queue's consumers to its group, or those of every queue of an exchange.
 //
 // The group's offsets are committed before the queue is unbound. Whatever is published
 // afterwards passes the tap later still, so it lies beyond those offsets: there is an overlap and no gap.
-func PlanCut(o plan.Observation, r Request) (plan.Plan, error) {
-	var p plan.Plan
+func PlanCut(o plan.Observation, r Request) (p plan.Plan, err error) {
 	if r.Queue == "" && len(r.Exchanges) == 0 {
 		return p, plan.BadInput("name a queue, or an exchange with --exchange to cut all of its queues")
 	}
-	c, err := newScene(o, r)
+	s, err := selectMoves(o, r)
 	if err != nil {
 		return p, err
 	}
-	queues, err := c.queuesToCut()
+	c := &cutPlanner{selection: s, p: &p, moveBacklog: r.MoveBacklog, wait: r.Wait}
+	queue := cluster.QueueID{Vhost: r.Vhost, Name: r.Queue}
+	groups, err := c.groups(queue)
 	if err != nil {
 		return p, err
 	}
-	p.Title = "Cut the queues of " + c.subject() + " over to Kafka"
+	p.Title = "Cut the queues of " + s.String() + " over to Kafka"
 	if r.Queue != "" {
-		p.Title = "Cut " + cluster.QueueID{Vhost: r.Vhost, Name: r.Queue}.String() + " over to Kafka"
+		p.Title = "Cut " + queue.String() + " over to Kafka"
 	}
-	if !c.keepBridged(&p) {
+	if !c.keepBridged(len(r.Exchanges) > 0) {
 		return p, nil
 	}
-	if err := c.needKafka(&p); err != nil {
+	if err := s.kafka.require(&p, s.moves...); err != nil {
 		return p, err
 	}
-	k := &cutter{scene: c, p: &p}
-	for _, index := range queues {
-		k.cut(&c.layout.Groups[index])
+	for _, g := range groups {
+		c.cut(g)
 	}
-	var before []plan.Lane
-	for _, u := range c.units {
-		before = append(before, plan.Lane{Subject: u.label(), Steps: k.prepare(u, queues)})
-	}
-	k.judge()
-	if len(k.switches) > 0 {
+	before := mapped(s.moves, func(m *move) plan.Lane { return plan.Lane{Subject: m.label(), Steps: c.prepare(m, groups)} })
+	c.check(r.Vhost)
+	if len(c.switches) > 0 {
 		p.Add("Catch up", 0, before...)
-		p.Note("Messages published during the cut reach both the queue and the group. Until the queue is empty, the group can run ahead of older messages.")
+		p.Note("Messages published during the cut reach both the queue and the group. " +
+			"Until the queue is empty, the group can run ahead of older messages.")
 	}
-	p.Add("Switch", 0, k.switches...)
-	p.Add("Empty the queue", 0, k.drains...)
-	if p.WayBack = c.units[0].command("rollback"); r.Queue != "" {
-		p.WayBack = c.units[0].command("rollback", "--queue", r.Queue)
+	p.Add("Switch", 0, c.switches...)
+	p.Add("Empty the queue", 0, c.drains...)
+	if p.WayBack = s.moves[0].command("rollback"); r.Queue != "" {
+		p.WayBack = s.moves[0].command("rollback", "--queue", r.Queue)
 	}
 	return p, nil
 }
 
-// queuesToCut are indexes into the layout's groups.
-func (c *scene) queuesToCut() ([]int, error) {
-	var queues []int
-	for _, u := range c.units {
-		queues = append(queues, u.readers()...)
+// groups stand for the queues to cut: the one named, or else all but those of instances.
+func (c *cutPlanner) groups(queue cluster.QueueID) ([]*Group, error) {
+	fed := slices.Concat(mapped(c.moves, func(m *move) []*Group { return m.groups })...)
+	if queue.Name == "" {
+		slices.SortFunc(fed, func(a, b *Group) int { return a.id().Compare(b.id()) })
+		return filtered(slices.Compact(fed), func(g *Group) bool { return g.Family == "" }), nil
 	}
-	if c.Queue == "" {
-		return slices.DeleteFunc(sortedSet(queues), func(i int) bool { return c.layout.Groups[i].Family != "" }), nil
-	}
-	if slices.ContainsFunc(c.units, func(u *unit) bool { return u.retired() && u.cutOf(c.Queue) != nil }) && len(queues) == 0 {
+	retiredWith := func(m *move) bool { return m.retired() && m.cutOf(queue.Name) != nil }
+	if len(fed) == 0 && slices.ContainsFunc(c.moves, retiredWith) {
 		return nil, nil
 	}
-	q, err := c.o.Main().FindQueue(cluster.QueueID{Vhost: c.Vhost, Name: c.Queue})
-	if err != nil {
-		return nil, err
-	}
-	index, ok := c.layout.groupIndex(q.QueueID)
+	q, err := plan.Side{Snapshot: c.rabbit.Snapshot}.FindQueue(queue)
+	g, _ := c.rabbit.layout.Group(queue)
 	switch {
+	case err != nil:
+		return nil, err
 	case q.Exclusive:
-		return nil, plan.BadInput("%s belongs to one connection and ends with it; have that instance read its topics from the latest offset in a group of its own", q.QueueID)
-	case !ok || !slices.Contains(queues, index):
-		return nil, plan.BadInput("no topic stands for %s here; `warren kafka plan` shows which exchanges feed it", q.QueueID)
+		return nil, plan.BadInput("%s belongs to one connection and ends with it; "+
+			"have that instance read its topics from the latest offset in a group of its own", queue)
+	case !slices.Contains(fed, g):
+		return nil, plan.BadInput("no topic stands for %s here; `warren kafka plan` shows which exchanges feed it", queue)
 	}
-	return []int{index}, nil
+	return []*Group{g}, nil
 }
 
-// keepBridged narrows the units to those whose messages reach Kafka, and reports whether any is left.
-func (c *scene) keepBridged(p *plan.Plan) bool {
-	var ready, waiting []*unit
-	for _, u := range c.units {
+// keepBridged narrows the moves to those whose messages reach Kafka, and reports whether any is left.
+func (c *cutPlanner) keepBridged(named bool) bool {
+	var ready, waiting []*move
+	for _, m := range c.moves {
 		switch {
-		case u.Saved != nil:
-		case u.isDefault() || u.bridged() && c.exists(u.tap()):
-			ready = append(ready, u)
+		case m.Saved != nil:
+		case m.isDefault() || m.bridged() && m.tap.queue != nil:
+			ready = append(ready, m)
 		default:
-			waiting = append(waiting, u)
+			waiting = append(waiting, m)
 		}
 	}
-	if len(waiting) > 0 && (len(ready) == 0 || len(c.Exchanges) > 0) {
-		p.Refuse("kafka-not-bridged", "run "+waiting[0].command("bridge")+" first", "%s is not bridged, so a group would get none of its messages", waiting[0].label())
+	if len(waiting) > 0 && (len(ready) == 0 || named) {
+		c.p.Refuse("kafka-not-bridged", "run "+waiting[0].command("bridge")+" first",
+			"%s is not bridged, so a group would get none of its messages", waiting[0].label())
 		return false
 	}
-	c.units = ready
+	c.moves = ready
 	return len(ready) > 0
 }
 
 // prepare lets the bridge catch up, which keeps the overlap short.
-func (k *cutter) prepare(u *unit, queues []int) []plan.Step {
-	if u.isDefault() {
-		k.checkDecided(k.p, []*unit{u})
-		m := k.extended(u)
-		// Only the queues that are cut fix their topics: a vhost can have very many others.
-		routes := Routes{Keys: map[string]string{}, PartitionBy: m.Exchanges[""].PartitionBy}
-		for queue, topic := range m.Exchanges[""].Keys {
-			index, _ := k.layout.groupIndex(cluster.QueueID{Vhost: u.Vhost, Name: queue})
-			if _, chosen := slices.BinarySearch(queues, index); chosen || u.cutOf(queue) != nil {
-				routes.Keys[queue] = topic
-			}
-		}
-		m.Exchanges[""] = routes
-		k.p.Note("Nothing copies the default exchange to Kafka: a queue gets messages until its publishers switch, so keep its old consumers until then.")
-		return []plan.Step{k.save(m, "Record the topics of "+u.label())}
+func (c *cutPlanner) prepare(m *move, groups []*Group) []plan.Step {
+	if m.isDefault() {
+		return []plan.Step{c.prepareDefault(m, groups)}
 	}
-	if len(k.retap(u).add) > 0 || slices.ContainsFunc(u.members, func(x *Exchange) bool { return !u.has(x.Name) }) {
-		k.p.Refuse("kafka-not-tapped", "run "+u.command("bridge")+" again", "%s has gained bindings since it was bridged, and their messages do not reach Kafka", u.label())
+	if len(m.tap.diff().add) > 0 || slices.ContainsFunc(m.members, func(x *Exchange) bool { return !m.has(x.Name) }) {
+		c.p.Refuse("kafka-not-tapped", "run "+m.command("bridge")+" again",
+			"%s has gained bindings since it was bridged, and their messages do not reach Kafka", m.label())
 	}
-	if _, bridges := k.depth(u.tap()); bridges.Value == 0 {
-		k.p.Check(plan.Check{
-			ID: "kafka-bridge-stopped", Verdict: plan.Warn, Remedy: "keep " + u.command("bridge") + " running",
-			Summary: "No bridge is running for " + u.label() + "; after the cut, new messages wait in the tap",
-		})
+	if m.tap.bridges.Value == 0 {
+		warn(c.p, "kafka-bridge-stopped", "keep "+m.command("bridge")+" running",
+			"No bridge is running for %s; after the cut, new messages wait in the tap", m.label())
 	}
-	k.checkGap(k.p, u, plan.Warn)
-	k.checkParked(k.p, u, plan.Warn)
-	return []plan.Step{k.flush(u)}
+	m.tap.checkGap(c.p, plan.Warn)
+	m.tap.checkParked(c.p, plan.Warn)
+	return m.tap.flush()
 }
 
-func (c *scene) flush(u *unit) plan.Step {
-	return plan.NewStep(plan.Main, "Wait until Kafka has all that the tap holds", flushTap{c.Kafka, *u.move})
+// prepareDefault fixes the topics only of the queues that are cut: a vhost can have very many others.
+func (c *cutPlanner) prepareDefault(m *move, groups []*Group) plan.Step {
+	checkDecided(c.p, m)
+	cutNow := map[string]bool{}
+	for _, g := range groups {
+		cutNow[g.Queue] = true
+	}
+	record := m.withRoutes()
+	routes := Routes{Keys: maps.Clone(record.Exchanges[""].Keys), PartitionBy: record.Exchanges[""].PartitionBy}
+	maps.DeleteFunc(routes.Keys, func(queue, _ string) bool { return !cutNow[queue] && m.cutOf(queue) == nil })
+	record.Exchanges[""] = routes
+	c.p.Note("Nothing copies the default exchange to Kafka: a queue gets messages until its publishers switch, " +
+		"so keep its old consumers until then.")
+	return m.save(&record, "Record the topics of %s", m.label())
 }
 
-func (k *cutter) cut(g *Group) {
-	q, _ := k.s.Queue(g.id())
+// cut takes one queue off each of the moves that feed it. Its backlog goes with the first.
+func (c *cutPlanner) cut(g *Group) {
+	q, _ := c.rabbit.Queue(g.id())
 	var todo []plan.Step
-	var last *cut
-	for _, u := range k.units {
-		topics := topicsOf(g, u.allTopics())
+	var first *cutRecord
+	for _, m := range c.moves {
+		topics := m.topicsOf(g)
 		if len(topics) == 0 {
 			continue
 		}
-		bound, before := k.liveBindings(u, toQueue(g.Queue)), u.cutOf(g.Queue)
-		record := k.newCut(u, g, q, topics, bound)
-		if k.MoveBacklog && last == nil && record.Backlog == "" {
-			record.Backlog = k.backlogTopic(g)
-			record.Topics = append(record.Topics, record.Backlog)
-			todo = append(todo, k.createTopic(Topic{Name: record.Backlog, Partitions: k.layout.topic(topics[0]).Partitions}))
-			k.p.Note("Group %s must also read %s, and should finish it first to keep order.", g.Group, record.Backlog)
-		}
-		if last == nil {
-			last = record
+		bound, before := m.bindingsTo(g.Queue), m.cutOf(g.Queue)
+		record := newCutRecord(m, g, q, topics, bound)
+		if first == nil {
+			if first = record; c.moveBacklog && record.Backlog == "" {
+				todo = append(todo, c.addBacklogTopic(record, topics[0]))
+			}
 		}
 		if before == nil || len(bound) > 0 || len(before.Topics) != len(record.Topics) {
-			k.topics = append(k.topics, topics...)
-			if slices.ContainsFunc(u.members, func(x *Exchange) bool { return x.Name != "" && byKey(x.table) }) {
-				k.keyed = append(k.keyed, plan.About(g.id(), "from %s", u.label()))
+			c.topics = append(c.topics, topics...)
+			if slices.ContainsFunc(m.members, func(x *Exchange) bool { return x.Name != "" && byKey(x.table) }) {
+				c.keyed = append(c.keyed, plan.About(g.id(), "from %s", m.label()))
 			}
-			todo = append(todo, k.switchSteps(record, bound)...)
+			todo = slices.Concat(todo, c.startGroup(record), unbind(bound))
 		}
 	}
-	if last == nil {
+	if first == nil {
 		return
 	}
 	if len(todo) > 0 {
-		k.switches = append(k.switches, plan.Lane{Subject: g.id().String(), Steps: todo})
+		c.switches = append(c.switches, plan.Lane{Subject: q.String(), Steps: todo})
 	}
-	k.drain(g, q, last)
+	drain := c.drain(g, q, first.Backlog)
+	if messages, _ := c.rabbit.depth(q.QueueID); len(todo) > 0 || messages != none {
+		c.drains = append(c.drains, plan.Lane{Subject: q.String(), Steps: drain})
+	}
 }
 
-func (k *cutter) newCut(u *unit, g *Group, q *cluster.Queue, topics []string, bound []cluster.Binding) *cut {
-	record := &cut{
-		Version: recordVersion, Vhost: u.Vhost, Move: u.Name, Queue: g.Queue, Group: g.Group, Topics: slices.Clone(topics), Filters: map[string]Filter{},
-		Definition: savedQueue{q.Type, q.Durable, q.AutoDelete, q.Arguments}, Bindings: slices.Clone(bound), At: k.o.Now,
+func newCutRecord(m *move, g *Group, q *cluster.Queue, topics []string, bound []cluster.Binding) *cutRecord {
+	record := &cutRecord{
+		Version: recordVersion, Vhost: m.Vhost, Move: m.Name, Queue: g.Queue, Group: g.Group, At: m.rabbit.now,
+		Topics: slices.Clone(topics), Filters: map[string]Filter{}, Bindings: slices.Clone(bound),
+		Definition: savedQueue{q.Type, q.Durable, q.AutoDelete, q.Arguments},
 	}
 	for _, topic := range topics {
 		if filter := g.Filters[topic]; filter != nil {
 			record.Filters[topic] = filter
 		}
 	}
-	if before := u.cutOf(g.Queue); before != nil {
+	if before := m.cutOf(g.Queue); before != nil {
 		record.At, record.Backlog = before.At, before.Backlog
 		record.Topics = sortedSet(append(record.Topics, before.Topics...))
-		record.Bindings = slices.CompactFunc(slices.SortedFunc(slices.Values(append(record.Bindings, before.Bindings...)), compareBindings), cluster.Binding.Same)
+		record.Bindings = distinct(append(record.Bindings, before.Bindings...))
 	}
 	return record
 }
 
-// backlogTopic has a hash in its name, so that it is no other topic of the layout, now or later.
-func (k *cutter) backlogTopic(g *Group) string {
-	return g.Group[:min(len(g.Group), maxName-17)] + ".backlog-" + digest(g.Vhost, g.Queue)
+// addBacklogTopic puts a hash in its name, so that it is no other topic of the layout, now or later.
+func (c *cutPlanner) addBacklogTopic(record *cutRecord, like string) plan.Step {
+	record.Backlog = record.Group[:min(len(record.Group), maxName-17)] + ".backlog-" + digest(record.Vhost, record.Queue)
+	record.Topics = append(record.Topics, record.Backlog)
+	c.p.Note("Group %s must also read %s, and should finish it first to keep order.", record.Group, record.Backlog)
+	layout := c.rabbit.layout
+	return c.kafka.createTopic(Topic{Name: record.Backlog, Partitions: layout.topic(like).Partitions}, layout.Settings)
 }
 
-func (k *cutter) switchSteps(record *cut, bound []cluster.Binding) []plan.Step {
-	id, group := record.queue(), k.o.Kafka.Groups[record.Group]
-	if _, committed := k.o.Kafka.Lag(record.Group, record.Topics); group.Members > 0 && !committed {
-		k.active = append(k.active, plan.About(id, "group %s has %s", record.Group, text.Count(group.Members, "member")))
+// startGroup commits the group's offsets, and records the cut.
+func (c *cutPlanner) startGroup(record *cutRecord) []plan.Step {
+	id, group := record.queue(), record.Group
+	if _, committed := c.kafka.Lag(group, record.Topics); c.kafka.Groups[group].Members > 0 && !committed {
+		c.active = append(c.active, plan.About(id, "%s", c.kafka.members(group)))
 	}
-	todo := []plan.Step{
-		plan.NewStep(plan.Main, "Commit the starting offsets of group "+record.Group, startGroup{k.Kafka, id, record.Group, record.Topics}),
-		steps.SetRecord(plan.Main, "Record the cut of "+record.Queue, k.s, cutRecords, record.key(), record),
+	change(c.p, id.String(), "fed by "+label(record.Vhost, record.Move),
+		fmt.Sprintf("group %s reads %s", group, text.List(subscription(record.Topics, record.Filters), 4)))
+	return []plan.Step{
+		newStep(startGroup{c.kafka.access, id, group, record.Topics}, "Commit the starting offsets of group %s", group),
+		steps.SetRecord(plan.Main, "Record the cut of "+id.Name, c.rabbit.Snapshot, cutRecords, record.key(), record),
 	}
-	for _, b := range bound {
-		todo = append(todo, steps.Unbind(plan.Main, b))
-	}
-	k.p.Changes = append(k.p.Changes, plan.Change{
-		Subject: id.String(), Before: "fed by " + label(record.Vhost, record.Move),
-		After: fmt.Sprintf("group %s reads %s", record.Group, text.List((&Group{Topics: record.Topics, Filters: record.Filters}).Subscription(), 4)),
-	})
-	return todo
 }
 
 // drain sees to what the queue holds. One that other exchanges still feed has no end to wait for.
-func (k *cutter) drain(g *Group, q *cluster.Queue, record *cut) {
-	messages, consumers := k.depth(q.QueueID)
-	var step plan.Step
-	switch others := k.otherFeeds(g); {
-	case q.Type == cluster.Stream && k.MoveBacklog:
-		k.streams = append(k.streams, plan.About(q.QueueID, "a stream"))
-		return
+func (c *cutPlanner) drain(g *Group, q *cluster.Queue, backlogTopic string) []plan.Step {
+	switch others := c.otherFeeds(g); {
+	case q.Type == cluster.Stream && c.moveBacklog:
+		c.unmovable = append(c.unmovable, plan.About(q.QueueID, "a stream"))
 	case q.Type == cluster.Stream:
-		k.p.Note("%s is a stream, which reading does not empty; its consumers switch once they reach its end.", q.QueueID)
-		return
-	case k.MoveBacklog && q.AutoDelete:
-		k.streams = append(k.streams, plan.About(q.QueueID, "auto-delete"))
-		return
-	case k.MoveBacklog:
-		if consumers.Value > 0 {
-			k.served = append(k.served, plan.About(q.QueueID, "%s", text.Count(consumers.Value, "consumer")))
+		c.p.Note("%s is a stream, which reading does not empty; its consumers switch once they reach its end.", q.QueueID)
+	case c.moveBacklog && q.AutoDelete:
+		c.unmovable = append(c.unmovable, plan.About(q.QueueID, "auto-delete"))
+	case c.moveBacklog:
+		if _, consumers := c.rabbit.depth(q.QueueID); consumers.Value > 0 {
+			c.consumed = append(c.consumed, counted(q.QueueID, consumers, "consumer"))
 		}
-		k.p.Carry(plan.Carry{Role: plan.Main, From: q.QueueID, Obstacle: transfer.OtherCluster})
-		step = plan.NewStep(plan.Main, "Move the backlog of "+q.Name+" to topic "+record.Backlog, moveBacklog{k.Kafka, q.QueueID, record.Backlog})
+		c.p.Carry(plan.Carry{Role: plan.Main, From: q.QueueID, Obstacle: transfer.OtherCluster})
+		step := moveBacklog{c.kafka.access, q.QueueID, backlogTopic}
+		return []plan.Step{newStep(step, "Move the backlog of %s to topic %s", q.Name, backlogTopic)}
 	case len(others) > 0:
-		k.p.Note("%s still gets messages from %s, so its service uses both brokers for now.", q.QueueID, text.List(others, 3))
-		return
+		c.p.Note("%s still gets messages from %s, so its service uses both brokers for now.", q.QueueID, text.List(others, 3))
 	default:
-		step = plan.NewStep(plan.Main, "Wait for the old consumers to empty "+q.Name, awaitEmpty{q.QueueID, k.Wait})
+		return []plan.Step{newStep(awaitEmpty{q.QueueID, c.wait}, "Wait for the old consumers to empty %s", q.Name)}
 	}
-	switching := len(k.switches) > 0 && k.switches[len(k.switches)-1].Subject == q.String()
-	if switching || messages != cluster.Known[int64](0) {
-		k.drains = append(k.drains, plan.Lane{Subject: q.String(), Steps: []plan.Step{step}})
-	}
+	return nil
 }
 
 // otherFeeds are the exchanges that will still reach a queue after this plan.
-func (k *cutter) otherFeeds(g *Group) []string {
-	var others []string
+func (c *cutPlanner) otherFeeds(g *Group) (others []string) {
 	for _, source := range g.sources {
-		x := &k.layout.Exchanges[source]
-		m := k.moves.of(x.Vhost, x.Name)
-		cutNow := slices.ContainsFunc(k.units, func(u *unit) bool { return u.includes(x.Name) })
-		if x.Name == "" || !cutNow && (m == nil || m.cutOf(g.Queue) == nil) {
+		x := &c.rabbit.layout.Exchanges[source]
+		record := c.rabbit.layout.records.of(x.Vhost, x.Name)
+		cutNow := slices.ContainsFunc(c.moves, func(m *move) bool { return m.includes(x.Name) })
+		if x.Name == "" || !cutNow && (record == nil || record.cutOf(g.Queue) == nil) {
 			others = append(others, x.Label())
 		}
 	}
 	return others
 }
 
-func (k *cutter) judge() {
-	if x, ok := k.layout.Exchange(k.Vhost, ""); ok && x.Rate.Value > 0 && len(k.switches) > 0 && !slices.ContainsFunc(k.units, (*unit).isDefault) {
-		k.p.Check(plan.Check{
-			ID: "kafka-default-exchange", Verdict: plan.Warn, Summary: "Publishers in this vhost address queues by name, and those messages do not reach Kafka",
-			Remedy: "if they send to a queue that is cut here, list it under amq.default in the map file and keep its old consumers",
-		})
+func (c *cutPlanner) check(vhost string) {
+	x, ok := c.rabbit.layout.Exchange(vhost, "")
+	if ok && x.Rate.Value > 0 && len(c.switches) > 0 && !slices.ContainsFunc(c.moves, (*move).isDefault) {
+		warn(c.p, "kafka-default-exchange",
+			"if they send to a queue that is cut here, list it under amq.default in the map file and keep its old consumers",
+			"Publishers in this vhost address queues by name, and those messages do not reach Kafka")
 	}
-	k.checkTopics(k.p, k.topics)
-	k.checkBCC()
-	k.p.Flag(plan.Check{
-		ID: "kafka-group-active", Verdict: plan.Block, Transient: true,
-		Summary: some(k.active, "group", "is", "are") + " running without an offset for every partition, and Kafka lets nobody else commit one",
-		Remedy:  "stop those consumers for the moment of the cut; or accept this if they start from the earliest offset",
-	}, k.active)
-	k.p.Flag(plan.Check{
-		ID: "kafka-old-consumers", Verdict: plan.Warn, Summary: some(k.served, "queue", "has", "have") + " consumers, which share the backlog with the move and keep what they hold",
-		Remedy: "stop them first, if order matters",
-	}, k.served)
-	k.p.Flag(plan.Check{
-		ID: "kafka-backlog-unmovable", Verdict: plan.Block, Final: true, Summary: "The backlog of " + text.Count(len(k.streams), "queue") + " cannot be moved safely",
-		Remedy: "leave out --move-backlog, and let the old consumers finish",
-	}, k.streams)
-}
-
-// checkBCC can only warn. The broker strips that header before any consumer sees a message, and counts no use of it.
-func (k *cutter) checkBCC() {
-	k.p.Flag(plan.Check{
+	c.kafka.checkTopics(c.p, c.topics)
+	// This can only warn. The broker strips that header before any consumer sees a message, and counts no use of it.
+	c.p.Flag(plan.Check{
 		ID: "kafka-bcc", Verdict: plan.Warn,
-		Summary: "After the cut, a message that would reach " + text.Count(len(k.keyed), "queue") + " only by a BCC key misses the group: the broker hides those keys from the bridge",
-		Remedy:  "first have publishers that set BCC use CC, which the bridge follows",
-	}, k.keyed)
+		Summary: "After the cut, a message that would reach " + text.Count(len(c.keyed), "queue") +
+			" only by a BCC key misses the group: the broker hides those keys from the bridge",
+		Remedy: "first have publishers that set BCC use CC, which the bridge follows",
+	}, c.keyed)
+	c.p.Flag(plan.Check{
+		ID: "kafka-group-active", Verdict: plan.Block, Transient: true,
+		Summary: some(c.active, "group", "is", "are") +
+			" running without an offset for every partition, and Kafka lets nobody else commit one",
+		Remedy: "stop those consumers for the moment of the cut; or accept this if they start from the earliest offset",
+	}, c.active)
+	c.p.Flag(plan.Check{
+		ID: "kafka-old-consumers", Verdict: plan.Warn, Remedy: "stop them first, if order matters",
+		Summary: some(c.consumed, "queue", "has", "have") +
+			" consumers, which share the backlog with the move and keep what they hold",
+	}, c.consumed)
+	c.p.Flag(plan.Check{
+		ID: "kafka-backlog-unmovable", Verdict: plan.Block, Final: true,
+		Summary: "The backlog of " + text.Count(len(c.unmovable), "queue") + " cannot be moved safely",
+		Remedy:  "leave out --move-backlog, and let the old consumers finish",
+	}, c.unmovable)
 }

@@ -32,7 +32,7 @@ func TestAMessageSurvivesItsEnvelope(t *testing.T) {
 }
 
 func TestACopiedKeyAddsItsTopicOnce(t *testing.T) {
-	m := move{Exchanges: map[string]Routes{"x": {Keys: map[string]string{"a": "x.a"}, Other: "x.other"}}}
+	m := moveRecord{Exchanges: map[string]Routes{"x": {Keys: map[string]string{"a": "x.a"}, Other: "x.other"}}}
 	records, _ := m.records(&amqp.Message{From: amqp.Route{Exchange: "x", Key: "b"}, Content: amqp.Content{Headers: amqp.Table{"CC": []any{"a", "c"}}}})
 	expect(t, "topics", mapped(records, func(r *kafkaclient.Record) string { return r.Topic }), "x.other", "x.a")
 	if _, err := m.records(&amqp.Message{From: amqp.Route{Exchange: "new"}}); err == nil {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -36,7 +35,8 @@ func (f Filter) Accepts(key string, headers cluster.Table) bool {
 	})
 }
 
-// Typed is the filter with its headers' real types, as a broker of that version compares them. Accepts needs that for a message's own.
+// Typed is the filter with its headers' real types, as a broker of that version compares them.
+// Accepts needs that for a message's own.
 func (f Filter) Typed(v cluster.Version) Filter {
 	var typed func(Condition) Condition
 	typed = func(c Condition) Condition {
@@ -90,21 +90,4 @@ func (c Condition) String() string {
 		return "headers match " + string(arguments)
 	}
 	return "not (" + joined(c.NoneOf, " or ", Condition.String) + ")"
-}
-
-func joined[T any](items []T, separator string, word func(T) string) string {
-	return strings.Join(mapped(items, word), separator)
-}
-
-func mapped[T, U any](items []T, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
-
-func sortedSet[T interface{ ~string | ~int }](items []T) []T {
-	slices.Sort(items)
-	return slices.Compact(items)
 }

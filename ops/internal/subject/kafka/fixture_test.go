@@ -50,9 +50,9 @@ func addQueue(s *cluster.Snapshot, name string, arguments cluster.Table) {
 	}
 }
 
-func lay(t testing.TB, in Input) *Layout {
+func layoutOf(t testing.TB, in Input) *Layout {
 	t.Helper()
-	l, err := Lay(in)
+	l, err := NewLayout(in)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -116,7 +116,7 @@ func TestGoldenLayouts(t *testing.T) {
 		"features": {Snapshot: features(), Live: true},
 		"ring":     {Snapshot: ring(), Live: true},
 	} {
-		l := lay(t, in)
+		l := layoutOf(t, in)
 		var lines, mapFile bytes.Buffer
 		if err := l.WriteMap(&mapFile); err != nil {
 			t.Fatal(err)
@@ -215,10 +215,10 @@ func TestGoldenTroubles(t *testing.T) {
 	delete(tr.o.Kafka.Groups, "q")
 	tr.run("cut", PlanCut, x)
 
-	m := &move{Vhost: "/", Name: "x"}
-	addQueue(s, m.parking().Name, nil)
-	tr.detail(m.parking().Name).Messages, tr.detail(m.gap().Name).Messages = cluster.Known[int64](2), cluster.Known[int64](1)
-	tap := tr.detail(m.tap().Name)
+	m := &moveRecord{Vhost: "/", Name: "x"}
+	addQueue(s, m.parkingQueue().Name, nil)
+	tr.detail(m.parkingQueue().Name).Messages, tr.detail(m.gapQueue().Name).Messages = cluster.Known[int64](2), cluster.Known[int64](1)
+	tap := tr.detail(m.tapQueue().Name)
 	tap.Messages, tap.Ready, tap.Bytes = cluster.Known[int64](100), cluster.Known[int64](100), cluster.Known[int64](1<<29)
 	tap.Flow.Publish.Rate, tap.Flow.Ack.Rate = cluster.Known(10.0), cluster.Known(8.0)
 	s.Bindings = append(s.Bindings, cluster.Binding{
@@ -237,8 +237,8 @@ func TestGoldenTroubles(t *testing.T) {
 	}{{"bridge", PlanBridge}, {"cut", PlanCut}, {"retire", PlanRetire}, {"roll back", PlanRollback}} {
 		tr.show(stage.name+" in spite of them", stage.planner, x)
 	}
-	s.Queues = slices.DeleteFunc(s.Queues, func(q cluster.Queue) bool { return q.QueueID == m.tap() })
-	s.Bindings = slices.DeleteFunc(s.Bindings, func(b cluster.Binding) bool { return b.Destination == m.tap().Name })
+	s.Queues = slices.DeleteFunc(s.Queues, func(q cluster.Queue) bool { return q.QueueID == m.tapQueue() })
+	s.Bindings = slices.DeleteFunc(s.Bindings, func(b cluster.Binding) bool { return b.Destination == m.tapQueue().Name })
 	tr.show("bridge after the tap was deleted", PlanBridge, x)
 	tr.o.Kafka = &plan.KafkaState{Error: "no answer"}
 	tr.status("without Kafka", "x")

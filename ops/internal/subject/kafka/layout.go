@@ -1,11 +1,12 @@
 // Package kafka plans and carries out a move from RabbitMQ to Kafka, one exchange at a time.
 //
-// Lay works out the topics, consumer groups and waves. The Plan functions turn
+// NewLayout works out the topics, consumer groups and waves. The Plan functions turn
 // one stage of one exchange's move into a plan, and Status says how far each has come.
 package kafka
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sort"
 	"time"
@@ -33,6 +34,8 @@ type Layout struct {
 	// PublishersKnown is true when the broker says who publishes where.
 	PublishersKnown bool          `json:"publishers_known"`
 	Settings        TopicSettings `json:"topic_settings"`
+
+	records records
 }
 
 // Verdict is what becomes of an exchange.
@@ -83,8 +86,18 @@ func (x *Exchange) Label() string { return label(x.Vhost, x.Name) }
 // DefaultExchange is what commands and map files call the exchange without a name.
 const DefaultExchange = "amq.default"
 
+// typedName is what people call an exchange, and exchangeName turns that into the broker's name for it.
+func typedName(exchange string) string { return cmp.Or(exchange, DefaultExchange) }
+
+func exchangeName(typed string) string {
+	if typed == DefaultExchange {
+		return ""
+	}
+	return typed
+}
+
 func label(vhost, exchange string) string {
-	return cluster.QueueID{Vhost: vhost, Name: cmp.Or(exchange, DefaultExchange)}.String()
+	return cluster.QueueID{Vhost: vhost, Name: typedName(exchange)}.String()
 }
 
 // Routes say to which topic a message published to one exchange goes.
@@ -100,10 +113,7 @@ type Routes struct {
 func (r Routes) Topic(key string) string { return cmp.Or(r.Keys[key], r.Other) }
 
 func (r Routes) topics() []string {
-	topics := make([]string, 0, len(r.Keys)+1)
-	for _, topic := range r.Keys {
-		topics = append(topics, topic)
-	}
+	topics := slices.AppendSeq(make([]string, 0, len(r.Keys)+1), maps.Values(r.Keys))
 	slices.Sort(topics)
 	if r.Other != "" {
 		topics = append(topics, r.Other)
@@ -158,12 +168,15 @@ type Input struct {
 	Vhost string
 }
 
-// Want is what Lay needs of a live cluster.
+// Want is what NewLayout needs of a live cluster.
 func Want(vhost string) cluster.Want {
-	return cluster.Want{Vhost: vhost, Parts: []cluster.Part{
-		cluster.PartOverview, cluster.PartQueues, cluster.PartExchanges, cluster.PartBindings,
-		cluster.PartPolicies, cluster.PartConsumers, cluster.PartConnections, cluster.PartPublishers, cluster.PartRecords,
-	}}
+	return cluster.Want{Vhost: vhost, Parts: append(topologyParts(),
+		cluster.PartOverview, cluster.PartConsumers, cluster.PartConnections, cluster.PartPublishers, cluster.PartRecords)}
+}
+
+// topologyParts are those without which there is no layout.
+func topologyParts() []cluster.Part {
+	return []cluster.Part{cluster.PartQueues, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies}
 }
 
 // Exchange finds an exchange.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
@@ -19,50 +18,51 @@ import (
 // Observe completes an Observation that holds what Want asks for. Only that shows which
 // queues to read in full, and which topics and groups. A Kafka that does not answer is a fact in it.
 func Observe(ctx context.Context, conn *run.Conn, o *plan.Observation, r Request) error {
-	c, err := newScene(*o, r)
+	s, err := selectMoves(*o, r)
 	if err != nil {
 		return err
 	}
-	queues, topics, groups := c.needs()
+	queues, topics, groups := s.needs(r)
 	if side := o.Main(); len(queues) > 0 {
-		if side.Snapshot, err = conn.Broker.Extend(ctx, c.s, cluster.Want{Details: queues}); err != nil {
+		if side.Snapshot, err = conn.Broker.Extend(ctx, side.Snapshot, cluster.Want{Details: queues}); err != nil {
 			return err
 		}
 		recount(ctx, conn, side.Snapshot)
 		o.Sides[plan.Main] = side
 	}
-	if len(c.Kafka.Brokers) == 0 {
+	if len(s.kafka.access.Brokers) == 0 {
 		return nil
 	}
-	client, err := open(c.Kafka, true)
+	client, err := open(s.kafka.access, true)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	if o.Kafka, err = client.Observe(ctx, topics, groups); err != nil {
-		o.Kafka = &plan.KafkaState{Brokers: c.Kafka.Brokers, Error: text.Error(err)}
+		o.Kafka = &plan.KafkaState{Error: text.Error(err)}
 	}
 	return ctx.Err()
 }
 
-// needs reads queues and groups only of the moves that have begun or were asked about: a cluster can have very many others.
-func (c *scene) needs() (queues []cluster.QueueID, topics, groups []string) {
-	topics = c.plannedTopics()
-	for _, u := range c.units {
-		if !u.recorded && c.Queue == "" && len(c.Exchanges) == 0 {
+// needs lists queues and groups only of the moves that have begun or were asked about,
+// since a cluster can have very many others.
+func (s *selection) needs(r Request) (queues []cluster.QueueID, topics, groups []string) {
+	topics = s.plannedTopics()
+	for _, m := range s.moves {
+		if !m.recorded && r.Queue == "" && len(r.Exchanges) == 0 {
 			continue
 		}
-		queues, topics = append(queues, u.tap(), u.gap(), u.parking()), append(topics, u.topics()...)
-		for _, cut := range u.cuts {
+		queues, topics = append(queues, m.ownQueues()...), append(topics, m.topics...)
+		for _, cut := range m.cuts {
 			queues, topics, groups = append(queues, cut.queue()), append(topics, cut.Topics...), append(groups, cut.Group)
 		}
-		for _, index := range u.readers() {
-			if g := &c.layout.Groups[index]; c.Queue == g.Queue || c.Queue == "" && (!u.isDefault() || len(c.Exchanges) > 0) {
+		for _, g := range m.groups {
+			if r.Queue == g.Queue || r.Queue == "" && (!m.isDefault() || len(r.Exchanges) > 0) {
 				queues, groups = append(queues, g.id()), append(groups, g.Group)
 			}
 		}
 	}
-	return slices.DeleteFunc(queues, func(id cluster.QueueID) bool { return !c.exists(id) }), sortedSet(topics), sortedSet(groups)
+	return filtered(queues, s.rabbit.exists), sortedSet(topics), sortedSet(groups)
 }
 
 // recount replaces the statistics, which trail by seconds, with the queues' own counts. Where AMQP cannot be reached they stand.

@@ -20,6 +20,8 @@ type world struct {
 	o plan.Observation
 }
 
+var testKafka = config.Kafka{Brokers: []string{"kafka:9092"}}
+
 type planner func(plan.Observation, Request) (plan.Plan, error)
 
 func newWorld(t *testing.T, s *cluster.Snapshot) *world {
@@ -36,7 +38,6 @@ func newWorld(t *testing.T, s *cluster.Snapshot) *world {
 func (w *world) count() {
 	for _, q := range w.s.Queues {
 		if _, known := w.s.Detail(q.QueueID); !known {
-			none := cluster.Known[int64](0)
 			w.s.Details = append(w.s.Details, cluster.QueueDetail{QueueID: q.QueueID, Messages: none, ConsumerCount: none})
 			w.s.Sort()
 		}
@@ -45,7 +46,7 @@ func (w *world) count() {
 
 func (w *world) try(planner planner, r Request) (plan.Plan, error) {
 	w.count()
-	r.Vhost, r.Kafka = "/", config.Kafka{Brokers: []string{"kafka:9092"}}
+	r.Vhost, r.Kafka = "/", testKafka
 	return planner(w.o, r)
 }
 
@@ -61,7 +62,7 @@ func (w *world) plan(planner planner, r Request) plan.Plan {
 func (w *world) status(exchanges ...string) *Status {
 	w.t.Helper()
 	w.count()
-	status, err := StatusOf(w.o, Request{Vhost: "/", Exchanges: exchanges})
+	status, err := StatusOf(w.o, Request{Vhost: "/", Exchanges: exchanges, Kafka: testKafka})
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -77,9 +78,9 @@ func (w *world) do(planner planner, r Request) plan.Plan {
 	for step := range p.Steps() {
 		var args struct {
 			cluster.Binding
-			Name, Group string
-			Topics      []string
-			Value       json.RawMessage
+			Name, Type, Group string
+			Topics            []string
+			Value             json.RawMessage
 		}
 		if err := json.Unmarshal(step.Args, &args); err != nil {
 			w.t.Fatal(err)
@@ -97,6 +98,8 @@ func (w *world) do(planner planner, r Request) plan.Plan {
 			if w.s.Records[args.Name] = args.Value; args.Value == nil {
 				delete(w.s.Records, args.Name)
 			}
+		case "declare-exchange":
+			w.s.Exchanges = append(w.s.Exchanges, cluster.Exchange{Vhost: "/", Name: args.Name, Type: args.Type})
 		case "delete-exchange":
 			w.s.Exchanges = slices.DeleteFunc(w.s.Exchanges, func(x cluster.Exchange) bool { return x.Name == args.Name })
 			w.s.Bindings = slices.DeleteFunc(w.s.Bindings, func(b cluster.Binding) bool { return b.Source == args.Name })
@@ -119,7 +122,7 @@ func (w *world) detail(queue string) *cluster.QueueDetail {
 	return d
 }
 
-func tapOf(exchange string) string { return (&move{Vhost: "/", Name: exchange}).tap().Name }
+func tapOf(exchange string) string { return (&moveRecord{Vhost: "/", Name: exchange}).tapQueue().Name }
 
 func kinds(p plan.Plan) (kinds []string) {
 	for step := range p.Steps() {
@@ -168,10 +171,10 @@ func TestTopicsAreFixedOnceBridged(t *testing.T) {
 	w.do(PlanBridge, of("x"))
 	addQueue(w.s, "late", nil)
 	w.s.Bindings = append(w.s.Bindings, cluster.Binding{Vhost: "/", Source: "x", RoutingKey: "k", Destination: "late", DestinationType: cluster.ToQueue})
-	g, _ := lay(t, Input{Snapshot: w.s}).Group(inRoot("late"))
+	g, _ := layoutOf(t, Input{Snapshot: w.s}).Group(inRoot("late"))
 	expect(t, "a later key", g.Subscription(), `x.other where key is "k"`)
 	expect(t, "its cut", blocks(w.plan(PlanCut, Request{Queue: "late"})), "kafka-not-tapped")
-	_, err := Lay(Input{Snapshot: w.s, Map: &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "x", Topic: "renamed"}}}})
+	_, err := NewLayout(Input{Snapshot: w.s, Map: &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "x", Topic: "renamed"}}}})
 	if !errors.Is(err, plan.ErrBadInput) {
 		t.Errorf("a bridged topic was renamed: %v", err)
 	}
@@ -235,7 +238,7 @@ func TestTheTapFollowsQueuesAndKeepsWhatGroupsNeed(t *testing.T) {
 		table, _ := cluster.NewRouter(w.s).Table("/", "x")
 		return sortedSet(mapped(table.Bindings, func(b *cluster.Binding) string { return b.RoutingKey }))
 	}
-	name := followRecords.Name((&move{Vhost: "/", Name: "x"}).id())
+	name := followRecords.Name((&moveRecord{Vhost: "/", Name: "x"}).id())
 	followed := w.s.Records[name]
 	delete(w.s.Records, name)
 	w.do(PlanBridge, of("x"))

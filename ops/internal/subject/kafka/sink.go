@@ -133,7 +133,7 @@ func (s *topicSink) checkpoint(ctx context.Context, m *amqp.Message) error {
 
 // records goes by the exchange to which a message was first published, so it reaches its topic
 // once however many bindings match. Only a CC header, which adds keys, can add topics.
-func (m *move) records(message *amqp.Message) ([]*kafkaclient.Record, error) {
+func (m *moveRecord) records(message *amqp.Message) ([]*kafkaclient.Record, error) {
 	routes := m.Exchanges[message.From.Exchange]
 	if routes.Other == "" {
 		return nil, fmt.Errorf("the tap holds a message published to %s, which had no topic when this bridge began; run `warren kafka apply`, then bridge again",

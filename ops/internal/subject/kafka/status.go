@@ -2,28 +2,10 @@ package kafka
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/text"
-)
-
-// Phase is how far an exchange has moved.
-type Phase string
-
-// The phases, in order.
-const (
-	Planned Phase = "planned"
-	Applied Phase = "applied" // its topics exist
-	Bridged Phase = "bridged"
-	Cutting Phase = "cutting" // some queues are cut, or not yet empty
-	Cut     Phase = "cut"
-	Idle    Phase = "idle" // the retention period is running
-	Retired Phase = "retired"
 )
 
 // Status is both sides of every move.
@@ -92,215 +74,130 @@ func (s *Status) Healthy() bool {
 	return !slices.ContainsFunc(s.Exchanges, func(x ExchangeStatus) bool { return len(x.Problems) > 0 })
 }
 
-// StatusOf says how far each exchange has moved, those with problems first.
+// StatusOf says how far each exchange has moved, the most urgent first.
 func StatusOf(o plan.Observation, r Request) (*Status, error) {
-	c, err := newScene(o, r)
+	s, err := selectMoves(o, r)
 	if err != nil {
 		return nil, err
 	}
-	status := &Status{Brokers: append([]string{}, c.Kafka.Brokers...), Exchanges: mapped(c.units, c.status), KafkaError: errNoBrokers.Error()}
-	if o.Kafka != nil {
-		status.KafkaError = o.Kafka.Error
+	status := &Status{Brokers: append([]string{}, s.kafka.access.Brokers...), Exchanges: mapped(s.moves, exchangeStatus)}
+	if s.kafka.unread != nil {
+		status.KafkaError = s.kafka.unread.Error()
 	}
-	rank := func(x ExchangeStatus) int {
-		return slices.Index([]bool{len(x.Problems) > 0, x.Phase != Planned && x.Phase != Retired, x.Phase == Planned, true}, true)
-	}
-	slices.SortStableFunc(status.Exchanges, func(a, b ExchangeStatus) int { return cmp.Or(rank(a)-rank(b), a.Wave-b.Wave) })
+	slices.SortStableFunc(status.Exchanges, func(a, b ExchangeStatus) int {
+		return cmp.Or(b.urgency()-a.urgency(), a.Wave-b.Wave)
+	})
 	return status, nil
 }
 
-func (c *scene) kafka() (*plan.KafkaState, bool) {
-	if k := c.o.Kafka; k != nil && k.Error == "" {
-		return k, true
+func (x *ExchangeStatus) urgency() int {
+	switch {
+	case len(x.Problems) > 0:
+		return 3
+	case x.Phase == Retired:
+		return 0
+	case x.Phase == Planned:
+		return 1
 	}
-	return &plan.KafkaState{}, false
+	return 2
 }
 
-func (c *scene) status(u *unit) ExchangeStatus {
-	x := ExchangeStatus{Vhost: u.Vhost, Name: u.Name, Wave: u.wave(), Phase: c.phase(u), Queues: c.queueStatuses(u), Tap: c.tapStatus(u)}
-	for _, member := range u.members {
-		if member.Name != u.Name {
+func exchangeStatus(m *move) ExchangeStatus {
+	p := newProgress(m)
+	x := ExchangeStatus{
+		Vhost: m.Vhost, Name: m.Name, Wave: m.wave, Phase: p.phase(), Tap: m.tap.status(), Queues: p.queueStatuses(),
+		Topics: mapped(p.topicsWithBacklogs(), m.kafka.topicStatus),
+	}
+	for _, member := range m.members {
+		if member.Name != m.Name {
 			x.With = append(x.With, member.Name)
 		}
-		x.Rate = cluster.Opt[float64]{Value: x.Rate.Value + member.Rate.Value, Known: member.Rate.Known}
-		x.Publishers = cluster.Opt[[]string]{Value: sortedSet(append(x.Publishers.Value, member.Publishers.Value...)), Known: x.Publishers.Known || member.Publishers.Known}
-	}
-	k, _ := c.kafka()
-	topics := u.allTopics()
-	for _, cut := range u.cuts {
-		if cut.Backlog != "" {
-			topics = append(topics, cut.Backlog)
+		x.Rate.Value, x.Rate.Known = x.Rate.Value+member.Rate.Value, member.Rate.Known
+		if member.Publishers.Known {
+			x.Publishers = cluster.Known(sortedSet(append(x.Publishers.Value, member.Publishers.Value...)))
 		}
 	}
-	x.Topics = mapped(topics, func(name string) TopicStatus {
-		topic, exists := k.Topics[name]
-		status := TopicStatus{Name: name, Offset: cluster.Opt[int64]{Known: exists}}
-		for _, end := range topic.End {
-			status.Offset.Value += end
-		}
-		return status
-	})
-	x.Problems, x.Next = c.problems(u, &x), c.next(u, &x)
-	if bare, whole := strings.CutPrefix(x.Next, "`"); whole {
-		x.Next = strings.TrimSuffix(bare, "`")
+	x.Problems = p.problems(x.Tap)
+	next := p.next(&x)
+	switch command := commandLine(next.verb, m.Vhost, cmp.Or(next.queue, typedName(m.Name))); {
+	case next.verb == "":
+		x.Next = next.words
+	case next.words == "":
+		x.Next = command
+	default:
+		x.Next = next.words + " `" + command + "`"
 	}
 	return x
 }
 
-func (c *scene) queueStatuses(u *unit) []QueueStatus {
-	k, read := c.kafka()
-	queues := []QueueStatus{}
-	add := func(q QueueStatus, topics []string) {
-		id := cluster.QueueID{Vhost: u.Vhost, Name: q.Queue}
-		if d, ok := c.s.Detail(id); ok {
-			q.Backlog, q.Consumers, q.Rate = d.Messages, d.ConsumerCount, cluster.Opt[float64]{Value: d.Flow.Deliver.Rate.Value, Known: d.Messages.Known}
-		} else if listed, ok := c.s.Queue(id); ok {
-			q.Backlog = listed.Messages
-		}
-		if group, asked := k.Groups[q.Group]; asked && read {
-			q.Members = cluster.Known(int64(group.Members))
-			q.Lag.Value, q.Lag.Known = k.Lag(q.Group, topics)
-		}
-		queues = append(queues, q)
+func (k *kafkaSide) topicStatus(name string) TopicStatus {
+	topic, exists := k.Topics[name]
+	status := TopicStatus{Name: name, Offset: cluster.Opt[int64]{Known: exists}}
+	for _, end := range topic.End {
+		status.Offset.Value += end
 	}
-	for _, cut := range u.cuts {
-		add(QueueStatus{Queue: cut.Queue, Group: cut.Group, Cut: len(c.liveBindings(u, toQueue(cut.Queue))) == 0}, cut.Topics)
-	}
-	topics := u.allTopics()
-	for _, index := range u.readers() {
-		if g := &c.layout.Groups[index]; u.cutOf(g.Queue) == nil {
-			add(QueueStatus{Queue: g.Queue, Group: g.Group, Instance: g.Family != "", Consumers: g.Consumers}, topicsOf(g, topics))
+	return status
+}
+
+// queueStatuses covers the queues that were cut, which may be gone, and those that are still to be.
+func (p *progress) queueStatuses() []QueueStatus {
+	queues := mapped(p.cuts, func(cut *cutRecord) QueueStatus {
+		return p.measure(QueueStatus{Queue: cut.Queue, Group: cut.Group, Cut: p.isCut(cut.Queue)}, cut.Topics)
+	})
+	for _, g := range p.groups {
+		if p.cutOf(g.Queue) == nil {
+			q := QueueStatus{Queue: g.Queue, Group: g.Group, Instance: g.Family != "", Consumers: g.Consumers}
+			queues = append(queues, p.measure(q, p.topicsOf(g)))
 		}
 	}
 	slices.SortFunc(queues, func(a, b QueueStatus) int { return cmp.Compare(a.Queue, b.Queue) })
 	return queues
 }
 
-func (c *scene) tapStatus(u *unit) *TapStatus {
-	q, exists := c.s.Queue(u.tap())
-	if !exists {
+// measure fills in what each broker tells of a queue and of its group.
+func (p *progress) measure(q QueueStatus, topics []string) QueueStatus {
+	id := cluster.QueueID{Vhost: p.Vhost, Name: q.Queue}
+	if d, ok := p.rabbit.Detail(id); ok {
+		q.Backlog, q.Consumers = d.Messages, d.ConsumerCount
+		q.Rate = cluster.Opt[float64]{Value: d.Flow.Deliver.Rate.Value, Known: d.Messages.Known}
+	} else if listed, ok := p.rabbit.Queue(id); ok {
+		q.Backlog = listed.Messages
+	}
+	if group, asked := p.kafka.Groups[q.Group]; asked {
+		q.Members = cluster.Known(int64(group.Members))
+		q.Lag.Value, q.Lag.Known = p.kafka.Lag(q.Group, topics)
+	}
+	return q
+}
+
+func (t *tap) status() *TapStatus {
+	if t.queue == nil {
 		return nil
 	}
-	limits := c.s.CompilePolicies().Settings(q)
-	parked, _ := c.depth(u.parking())
-	tap := &TapStatus{Queue: q.Name, Limit: limits.MaxLength.Value, Gap: c.hasGap(u), Parked: parked.Value}
-	tap.Messages, tap.Bridges = c.depth(q.QueueID)
-	d, ok := c.s.Detail(q.QueueID)
-	if !ok || !tap.Messages.Known {
-		return tap
+	limits := t.move.rabbit.CompilePolicies().Settings(t.queue)
+	status := &TapStatus{
+		Queue: t.id.Name, Limit: limits.MaxLength.Value,
+		Messages: t.messages, Bridges: t.bridges, Gap: t.gap, Parked: t.parked.Value,
 	}
-	room := float64(tap.Limit - tap.Messages.Value)
-	if held := float64(d.Bytes.Value); held > 0 && tap.Messages.Value > 0 && limits.MaxBytes.Known {
-		room = min(room, (float64(limits.MaxBytes.Value)-held)/(held/float64(tap.Messages.Value)))
+	d, ok := t.move.rabbit.Detail(t.id)
+	if !ok || !t.messages.Known || d.Flow.Publish.Rate.Value <= 0 {
+		return status
 	}
-	growth := d.Flow.Publish.Rate.Value
-	if net := growth - d.Flow.Ack.Rate.Value; growth > 0 && (tap.Bridges.Value == 0 || net > 0 && d.Ready.Value > 0) {
-		if tap.Filling = true; tap.Bridges.Value > 0 {
-			growth = net
-		}
+	growth, copied := d.Flow.Publish.Rate.Value, d.Flow.Ack.Rate.Value
+	lagging := t.bridges.Value > 0 && growth > copied && d.Ready.Value > 0
+	if lagging {
+		growth -= copied
 	}
-	if growth > 0 {
-		tap.FullIn = cluster.Known(int64(max(room, 0) / growth))
-	}
-	return tap
+	status.Filling, status.FullIn = lagging || t.bridges.Value == 0, cluster.Known(int64(room(d, limits)/growth))
+	return status
 }
 
-func (c *scene) phase(u *unit) Phase {
-	k, read := c.kafka()
-	switch {
-	case u.retired():
-		return Retired
-	case u.Saved != nil, !u.Idle.Since.IsZero() && u.Idle.Published == c.published(u, c.doomedQueues(u)):
-		return Idle
-	case len(u.cuts) > 0 && len(c.uncut(u))+len(c.undrained(u)) == 0:
-		return Cut
-	case len(u.cuts) > 0:
-		return Cutting
-	case u.bridged():
-		return Bridged
-	case read && len(u.allTopics()) > 0 && !slices.ContainsFunc(u.allTopics(), func(name string) bool { return k.Topics[name].End == nil }):
-		return Applied
+// room is how many more messages a queue takes, if they are as large as those that it has.
+func room(d *cluster.QueueDetail, limits cluster.Settings) float64 {
+	messages, size := float64(d.Messages.Value), float64(d.Bytes.Value)
+	room := float64(limits.MaxLength.Value) - messages
+	if size > 0 && messages > 0 && limits.MaxBytes.Known {
+		room = min(room, (float64(limits.MaxBytes.Value)-size)/(size/messages))
 	}
-	return Planned
-}
-
-// uncut are the queues still fed by the unit, but for those of instances, which are never cut.
-func (c *scene) uncut(u *unit) []string {
-	var queues []string
-	for _, index := range u.readers() {
-		if g := &c.layout.Groups[index]; g.Family == "" && (u.cutOf(g.Queue) == nil || len(c.liveBindings(u, toQueue(g.Queue))) > 0) {
-			queues = append(queues, g.Queue)
-		}
-	}
-	return queues
-}
-
-func (c *scene) undrained(u *unit) []string {
-	var queues []string
-	for _, q := range c.doomedQueues(u) {
-		if messages, _ := c.depth(q.QueueID); messages.Value > 0 {
-			queues = append(queues, q.Name)
-		}
-	}
-	return queues
-}
-
-func (c *scene) problems(u *unit, x *ExchangeStatus) []string {
-	problems := []string{}
-	if u.Saved != nil || !u.bridged() {
-		return problems
-	}
-	if c.hasGap(u) {
-		problems = append(problems, "gap: the tap dropped messages, which never reached Kafka")
-	}
-	if tap := x.Tap; tap != nil {
-		if tap.Parked > 0 {
-			problems = append(problems, fmt.Sprintf("%s that Kafka would not take %s parked in %s", text.Count(tap.Parked, "message"), text.Agree(tap.Parked, "is", "are"), u.parking().Name))
-		}
-		if tap.Bridges == cluster.Known[int64](0) && (tap.Filling || tap.Messages.Value > 0) {
-			problems = append(problems, "no bridge is running, and messages wait in the tap")
-		}
-	}
-	r := c.retap(u)
-	if len(r.add) > 0 {
-		problems = append(problems, text.Count(len(r.add), "binding")+" not tapped; bridge it again")
-	}
-	if len(r.remove) > 0 {
-		problems = append(problems, "the tap has "+text.Count(len(r.remove), "binding")+" that no queue has, and takes what would be returned or reach an alternate exchange; bridge it again")
-	}
-	if _, read := c.kafka(); read && slices.ContainsFunc(x.Topics, func(t TopicStatus) bool { return !t.Offset.Known }) {
-		problems = append(problems, "a topic is missing from Kafka")
-	}
-	return problems
-}
-
-func (c *scene) next(u *unit, x *ExchangeStatus) string {
-	uncut, undrained := c.uncut(u), c.undrained(u)
-	started := x.Phase != Planned && x.Phase != Applied
-	switch {
-	case x.Phase == Retired:
-		return "nothing"
-	case u.Saved != nil:
-		return "finish with " + u.command("retire")
-	case x.Phase == Idle:
-		if left := u.Idle.Since.Add(u.Idle.Retention).Sub(c.o.Now); left > 0 {
-			return "in " + text.Duration(left.Round(time.Second)) + ", " + u.command("retire")
-		}
-		return u.command("retire")
-	case !started && slices.ContainsFunc(u.members, func(x *Exchange) bool { return x.Verdict == NeedsDecision }):
-		return "settle the decisions in `warren kafka plan`"
-	case x.Phase == Planned:
-		return u.command("apply")
-	case !u.isDefault() && (!started || x.Tap == nil || len(c.retap(u).add) > 0 || x.Tap.Bridges.Value == 0 && (len(uncut) > 0 || len(x.Problems) > 0)):
-		return u.command("bridge")
-	case len(uncut) > 0:
-		return command("cut", u.Vhost, uncut[0])
-	case len(undrained) > 0:
-		return "wait for the old consumers to empty " + text.List(undrained, 2)
-	case x.Rate.Value > 0 && !u.isDefault():
-		return "switch its publishers to Kafka"
-	case slices.ContainsFunc(c.doomedQueues(u), func(q *cluster.Queue) bool { _, consumers := c.depth(q.QueueID); return consumers.Value > 0 }):
-		return "stop the old consumers"
-	}
-	return u.command("retire")
+	return max(room, 0)
 }

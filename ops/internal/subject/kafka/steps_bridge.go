@@ -29,7 +29,7 @@ const (
 // runBridge is one step for all its moves, because the runner takes lanes one at a time while a node is down.
 type runBridge struct {
 	Kafka config.Kafka `json:"kafka"`
-	Moves []move       `json:"moves"`
+	Moves []moveRecord `json:"moves"`
 	Once  bool         `json:"once,omitzero"`
 }
 
@@ -41,7 +41,7 @@ func (s runBridge) Run(ctx context.Context, env *run.Env) error {
 	var wg sync.WaitGroup
 	for i := range s.Moves {
 		wg.Go(func() {
-			b := &bridge{move: &s.Moves[i], env: env, kafka: s.Kafka, report: func(status mover.Status) { meter.show(i, status) }}
+			b := &bridge{moveRecord: &s.Moves[i], env: env, kafka: s.Kafka, report: func(status mover.Status) { meter.show(i, status) }}
 			if errs[i] = b.run(ctx, s.Once); errs[i] != nil && len(s.Moves) > 1 && ctx.Err() == nil {
 				env.Warn("The bridge of %s ended: %s", b.label(), text.Error(errs[i]))
 			}
@@ -84,7 +84,7 @@ func (m *bridgeMeter) show(index int, status mover.Status) {
 
 // bridge copies one move's tap to Kafka.
 type bridge struct {
-	*move
+	*moveRecord
 	env    *run.Env
 	kafka  config.Kafka
 	report func(mover.Status)
@@ -121,7 +121,7 @@ func (b *bridge) run(ctx context.Context, once bool) (err error) {
 	case errors.Is(err, amqp.ErrNoQueue):
 		return b.ended(ctx)
 	case err == nil && b.parked != nil:
-		return fmt.Errorf("a message is %w, and bridge again; until then it is safe in %s", b.parked, b.parking())
+		return fmt.Errorf("a message is %w, and bridge again; until then it is safe in %s", b.parked, b.parkingQueue())
 	}
 	return err
 }
@@ -132,12 +132,12 @@ func (b *bridge) copy(ctx context.Context, follow bool) error {
 	sink := topicSink{records: b.records, signals: b.signals().Name, rabbit: b.rabbit, unfit: func(err error) {
 		first.Do(func() {
 			b.parked = err
-			b.env.Warn("A message is %s, and bridge again. It is parked in %s", err, b.parking())
+			b.env.Warn("A message is %s, and bridge again. It is parked in %s", err, b.parkingQueue())
 		})
 	}}
 	status, err := mover.Run(ctx, mover.Job{
-		Source:    mover.Source{Endpoint: b.rabbit, Queue: b.tap().Name, Parking: b.parking().Name, Bounded: true},
-		Transform: b.count, Open: sink.opener(b.kafka, b.topics()), Report: b.report,
+		Source:    mover.Source{Endpoint: b.rabbit, Queue: b.tapQueue().Name, Parking: b.parkingQueue().Name, Bounded: true},
+		Transform: b.count, Open: sink.opener(b.kafka, b.recordedTopics()), Report: b.report,
 		Follow: follow, BacklogOnly: !follow, Patience: b.env.Limit(2 * time.Minute),
 	})
 	b.env.Count("moved", status.Moved-status.Labels[checkpointKey])
@@ -161,22 +161,22 @@ func (b *bridge) count(m *amqp.Message) (mover.Decision, error) {
 
 // retryParked sends the parked messages that fit by now.
 func (b *bridge) retryParked(ctx context.Context) error {
-	if depth, err := b.rabbit.Count(ctx, b.parking().Name); errors.Is(err, amqp.ErrNoQueue) || err == nil && depth.Ready == 0 {
+	if depth, err := b.rabbit.Count(ctx, b.parkingQueue().Name); errors.Is(err, amqp.ErrNoQueue) || err == nil && depth.Ready == 0 {
 		return nil
 	}
-	status, tooLarge, err := moveFitting(ctx, b.env, b.parking(), b.kafka, b.topics(), b.records)
+	status, tooLarge, err := moveFitting(ctx, b.env, b.parkingQueue(), b.kafka, b.recordedTopics(), b.records)
 	if status.Moved > 0 {
 		b.env.Note("Sent %s that had been parked, out of order", text.Count(status.Moved, "message"))
 	}
 	if b.parked = tooLarge; tooLarge != nil {
-		b.env.Warn("%s still parked in %s, %s", text.Count(status.Left, "message")+text.Agree(status.Left, " is", " are"), b.parking(), tooLarge)
+		b.env.Warn("%s still parked in %s, %s", text.Count(status.Left, "message")+text.Agree(status.Left, " is", " are"), b.parkingQueue(), tooLarge)
 	}
 	return err
 }
 
 // noticeGap records an overflow, so that it stands even if someone purges the evidence.
 func (b *bridge) noticeGap(ctx context.Context) {
-	if dropped, err := b.rabbit.Count(ctx, b.gap().Name); err != nil || dropped.Ready == 0 {
+	if dropped, err := b.rabbit.Count(ctx, b.gapQueue().Name); err != nil || dropped.Ready == 0 {
 		return
 	}
 	stored, err := b.stored(ctx)
@@ -191,7 +191,7 @@ func (b *bridge) noticeGap(ctx context.Context) {
 	}
 }
 
-func (b *bridge) stored(ctx context.Context) (cluster.Record[move], error) {
+func (b *bridge) stored(ctx context.Context) (cluster.Record[moveRecord], error) {
 	return steps.ReadRecord(ctx, b.env.Broker, moveRecords, b.id())
 }
 
@@ -207,7 +207,7 @@ func (b *bridge) ended(ctx context.Context) error {
 		return current.Value.Saved != nil, err
 	})
 	if errors.Is(err, run.ErrTimedOut) {
-		return fmt.Errorf("the tap %s was deleted, so messages no longer reach Kafka; bridge again to replace it and record the gap", b.tap())
+		return fmt.Errorf("the tap %s was deleted, so messages no longer reach Kafka; bridge again to replace it and record the gap", b.tapQueue())
 	}
 	if err == nil {
 		b.env.Note("%s was %s, so its bridge has ended", b.label(), how)

@@ -18,7 +18,7 @@ import (
 // carryBack publishes to a queue what its group has not consumed, and commits behind itself.
 type carryBack struct {
 	Kafka     config.Kafka      `json:"kafka"`
-	Cut       cut               `json:"cut"`
+	Cut       cutRecord         `json:"cut"`
 	Exchanges map[string]Routes `json:"exchanges"`
 	Via       string            `json:"via"`
 }

@@ -20,7 +20,7 @@ const stallLimit = 2 * time.Minute
 // tap is never empty, so it sends a checkpoint through. If no bridge answers, it is the bridge.
 type flushTap struct {
 	Kafka config.Kafka `json:"kafka"`
-	Move  move         `json:"move"`
+	Move  moveRecord   `json:"move"`
 }
 
 func (flushTap) Kind() string { return "kafka-flush-tap" }
@@ -30,14 +30,14 @@ func (s flushTap) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	b := &bridge{move: &s.Move, env: env, kafka: s.Kafka, rabbit: rabbit, report: func(status mover.Status) {
+	b := &bridge{moveRecord: &s.Move, env: env, kafka: s.Kafka, rabbit: rabbit, report: func(status mover.Status) {
 		env.Progress("copying, as no bridge is running", plan.Progress{Done: status.Moved, Total: status.Moved + status.Remaining.Value, Unit: "message", Rate: status.Rate})
 	}}
 	return b.flush(ctx)
 }
 
 func (b *bridge) flush(ctx context.Context) error {
-	depth, err := b.rabbit.Count(ctx, b.tap().Name)
+	depth, err := b.rabbit.Count(ctx, b.tapQueue().Name)
 	if err != nil {
 		return err
 	}
@@ -71,11 +71,11 @@ func (b *bridge) watchOther(ctx context.Context) error {
 		if err := run.Pause(ctx, time.Second); err != nil {
 			return err
 		}
-		depth, err := b.rabbit.Count(ctx, b.tap().Name)
+		depth, err := b.rabbit.Count(ctx, b.tapQueue().Name)
 		if absent++; err != nil || depth.Consumers > 0 {
 			absent = 0
 		}
-		if detail, err := b.env.Broker.Detail(ctx, b.tap()); err == nil && detail.Flow.Ack.Total.Value != acked {
+		if detail, err := b.env.Broker.Detail(ctx, b.tapQueue()); err == nil && detail.Flow.Ack.Total.Value != acked {
 			acked, advanced = detail.Flow.Ack.Total.Value, time.Now()
 		}
 		if time.Since(advanced) > b.env.Limit(stallLimit) {

@@ -55,8 +55,8 @@ func (f *follower) follow(ctx context.Context) error {
 		}
 		readings = append(readings, s)
 	}
-	earlier, errBefore := readMoves(readings[0])
-	later, errAfter := readMoves(readings[2])
+	earlier, errBefore := readRecords(readings[0])
+	later, errAfter := readRecords(readings[2])
 	s, stored, m := readings[1], followRecords.In(readings[2], f.id()), later.of(f.Vhost, f.Name)
 	if err := cmp.Or(errBefore, errAfter); err != nil || m == nil || !stored.Readable {
 		return err
@@ -64,10 +64,10 @@ func (f *follower) follow(ctx context.Context) error {
 	if was := earlier.of(f.Vhost, f.Name); was != nil {
 		m.cuts = append(m.cuts, was.cuts...)
 	}
-	return f.apply(ctx, stored.Value, m.retap(s, cluster.NewRouter(s), f.exchangeNames(), stored.Value.Kept))
+	return f.apply(ctx, stored.Value, m.diffTap(s, cluster.NewRouter(s), f.exchangeNames(), stored.Value.Kept))
 }
 
-func (f *follower) apply(ctx context.Context, stored following, r retap) (err error) {
+func (f *follower) apply(ctx context.Context, stored followRecord, r bindingDiff) (err error) {
 	if len(r.keep) > 0 {
 		stored.Kept = append(stored.Kept, r.keep...)
 		err = steps.WriteRecord(ctx, f.env.Broker, followRecords, f.id(), stored)

@@ -27,7 +27,7 @@ const (
 // sendMarker publishes one message and looks for it. It takes nothing from a queue, so there the evidence is a count.
 type sendMarker struct {
 	Kafka    config.Kafka      `json:"kafka"`
-	Move     move              `json:"move"`
+	Move     moveRecord        `json:"move"`
 	Exchange string            `json:"exchange"`
 	Key      string            `json:"key"`
 	Headers  map[string]string `json:"headers,omitempty"`

@@ -1,85 +1,85 @@
 package kafka
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/text"
 )
 
 // PlanVerify publishes one marked message, and shows where it arrives on both sides.
-func PlanVerify(o plan.Observation, r Request) (plan.Plan, error) {
-	var p plan.Plan
-	c, err := newScene(o, r)
+func PlanVerify(o plan.Observation, r Request) (p plan.Plan, err error) {
+	m, err := selectMove(o, r, "verify")
 	if err != nil {
 		return p, err
 	}
-	u, err := c.one("verify")
-	if err != nil {
-		return p, err
-	}
-	x, exists := c.layout.Exchange(u.Vhost, exchangeName(r.Exchanges[0]))
+	x, exists := m.rabbit.layout.Exchange(m.Vhost, exchangeName(r.Exchanges[0]))
 	switch {
 	case !exists || x.Name == "":
-		return p, plan.BadInput("only a bridged exchange can be verified, and %s is not one", label(u.Vhost, r.Exchanges[0]))
+		return p, plan.BadInput("only a bridged exchange can be verified, and %s is not one", label(m.Vhost, r.Exchanges[0]))
 	case x.table.Internal:
 		return p, plan.BadInput("%s is internal; verify an exchange that feeds it", x.Label())
 	}
 	p.Title = "Send a marked message through " + x.Label()
-	if !u.bridged() || !u.has(x.Name) || !c.exists(u.tap()) {
-		p.Refuse("kafka-not-bridged", "run "+u.command("bridge")+" first", "%s is not bridged", x.Label())
+	if !m.bridged() || !m.has(x.Name) || m.tap.queue == nil {
+		p.Refuse("kafka-not-bridged", "run "+m.command("bridge")+" first", "%s is not bridged", x.Label())
 		return p, nil
 	}
-	if err := c.needKafka(&p); err != nil {
+	if err := m.kafka.require(&p, m); err != nil {
 		return p, err
 	}
-	step := sendMarker{Kafka: c.Kafka, Move: *u.move, Exchange: x.Name, Key: c.markerKey(x), Headers: r.Headers}
-	headers := cluster.Table{}
+	key, headers := matchingKey(x), cluster.Table{}
+	if r.Key != nil {
+		key = *r.Key
+	}
 	for name, value := range r.Headers {
 		headers[name] = value
 	}
-	reached := cluster.NewRouter(c.s).Route(x.Vhost, x.Name, step.Key, headers).Queues
-	if !slices.Contains(reached, u.tap().Name) {
-		return p, plan.BadInput("no tapped binding of %s matches the key %q; choose a message with --key and --header", x.Label(), step.Key)
+	reached := m.rabbit.router.Route(x.Vhost, x.Name, key, headers).Queues
+	if !slices.Contains(reached, m.tap.id.Name) {
+		return p, plan.BadInput("no tapped binding of %s matches the key %q; choose a message with --key and --header",
+			x.Label(), key)
 	}
-	step.Queues, step.Topic = slices.DeleteFunc(reached, own), x.Routes.Topic(step.Key)
+	step := sendMarker{
+		Kafka: m.kafka.access, Move: *m.moveRecord, Exchange: x.Name, Key: key, Headers: r.Headers,
+		Queues: slices.DeleteFunc(reached, own), Topic: x.Routes.Topic(key),
+	}
 	var seen []plan.Object
-	for _, index := range x.readers {
-		if g := &c.layout.Groups[index]; slices.Contains(g.Topics, step.Topic) && g.Filters[step.Topic].Typed(c.s.Overview.Version).Accepts(step.Key, headers) {
+	for _, g := range m.groups {
+		filter := g.Filters[step.Topic].Typed(m.rabbit.Overview.Version)
+		if slices.Contains(g.Topics, step.Topic) && filter.Accepts(key, headers) {
 			step.Groups = append(step.Groups, g.Group)
-			seen = append(seen, plan.About(g.id(), "%s; group %s has %s", cluster.Amount(g.Consumers, "consumer"), g.Group, text.Count(o.Kafka.Groups[g.Group].Members, "member")))
+			seen = append(seen, plan.About(g.id(), "%s; %s", cluster.Amount(g.Consumers, "consumer"), m.kafka.members(g.Group)))
 		}
 	}
-	c.checkTopics(&p, []string{step.Topic})
-	p.Flag(plan.Check{ID: "kafka-marker-seen", Verdict: plan.Warn, Summary: "Real consumers will get this message, which has the header " + markerHeader}, seen)
+	m.kafka.checkTopics(&p, []string{step.Topic})
+	p.Flag(plan.Check{
+		ID: "kafka-marker-seen", Verdict: plan.Warn,
+		Summary: "Real consumers will get this message, which has the header " + markerHeader,
+	}, seen)
 	if x.Rate.Value > 0 {
-		p.Check(plan.Check{ID: "kafka-not-quiet", Verdict: plan.Warn, Summary: fmt.Sprintf(
-			"%s carries %.1f messages a second, so its queues' counters cannot single this one out", x.Label(), x.Rate.Value)})
+		warn(&p, "kafka-not-quiet", "",
+			"%s carries %.1f messages a second, so its queues' counters cannot single this one out", x.Label(), x.Rate.Value)
 	}
-	p.Then("Verify", x.Label(), plan.NewStep(plan.Main, fmt.Sprintf("Publish a marked message with key %q, and find it", step.Key), step).Final())
+	p.Then("Verify", x.Label(), newStep(step, "Publish a marked message with key %q, and find it", key).Final())
 	p.Confirm, p.WayBack = x.Name, "none: a message cannot be taken back"
 	return p, nil
 }
 
-// markerKey is the key that was asked for, else one that a binding matches.
-func (c *scene) markerKey(x *Exchange) string {
-	if c.Key != nil {
-		return *c.Key
-	}
+// matchingKey is a routing key that one of an exchange's bindings matches.
+func matchingKey(x *Exchange) string {
 	if keys := slices.Sorted(maps.Keys(x.Routes.Keys)); len(keys) > 0 {
 		return keys[0]
 	}
-	if x.table.RoutesAs == cluster.TopicExchange && len(x.Bindings) > 0 {
-		return joined(strings.Split(x.Bindings[0].RoutingKey, "."), ".", func(word string) string {
-			if word == "*" || word == "#" {
-				return "warren"
-			}
-			return word
-		})
+	if x.table.RoutesAs != cluster.TopicExchange || len(x.Bindings) == 0 {
+		return ""
 	}
-	return ""
+	return joined(strings.Split(x.Bindings[0].RoutingKey, "."), ".", func(word string) string {
+		if word == "*" || word == "#" {
+			return "warren"
+		}
+		return word
+	})
 }

@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/text"
@@ -29,29 +28,13 @@ func Clients(services cluster.Opt[[]string], limit int) string {
 func (l *Layout) Advice(x *Exchange) string {
 	switch {
 	case x.Deletable:
-		return x.Reason + ", and nothing was published; delete it with " + x.command("retire")
+		return x.Reason + ", and nothing was published; delete it with `" + commandLine("retire", x.Vhost, x.Name) + "`"
 	case x.Verdict == Unused && !l.Live && x.Name == "":
 		return x.Reason + "; only the live cluster can show whether publishers also address queues by name"
 	case x.Verdict == Unused && !l.Live && !builtIn(x.Name):
 		return x.Reason + "; only the live cluster can show that it is safe to delete"
 	}
 	return x.Reason
-}
-
-func (x *Exchange) command(verb string, more ...string) string {
-	return command(verb, x.Vhost, cmp.Or(x.Name, DefaultExchange), more...)
-}
-
-// command is the `warren kafka` command for an exchange or queue.
-func command(verb, vhost, name string, more ...string) string {
-	words := append([]string{"warren", "kafka", verb}, more...)
-	if vhost != "/" {
-		words = append(words, "--vhost", vhost)
-	}
-	if strings.HasPrefix(name, "-") {
-		return "`" + text.Command(append(words, "--", name)...) + "`"
-	}
-	return "`" + text.Command(append(append(words[:3:3], name), words[3:]...)...) + "`"
 }
 
 // Brokers words when a service needs both brokers.
@@ -66,9 +49,11 @@ func (s Service) Brokers() string {
 }
 
 // Subscription words a group's topics, each with its filter.
-func (g *Group) Subscription() []string {
-	return mapped(g.Topics, func(topic string) string {
-		if filter := g.Filters[topic]; filter != nil {
+func (g *Group) Subscription() []string { return subscription(g.Topics, g.Filters) }
+
+func subscription(topics []string, filters map[string]Filter) []string {
+	return mapped(topics, func(topic string) string {
+		if filter := filters[topic]; filter != nil {
 			return topic + " where " + filter.String()
 		}
 		return topic

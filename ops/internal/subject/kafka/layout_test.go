@@ -27,7 +27,7 @@ func shop() *cluster.Snapshot {
 }
 
 func TestTopicsAndGroups(t *testing.T) {
-	l := lay(t, Input{Snapshot: shop()})
+	l := layoutOf(t, Input{Snapshot: shop()})
 	expect(t, "a fanout exchange", exchangeOf(l, "news").Topics, "news")
 	expect(t, "a direct exchange", exchangeOf(l, "jobs").Topics, "jobs.image", "jobs.video", "jobs.other")
 	expect(t, "keys met downstream", exchangeOf(l, "orders").Topics, "orders.order.eu", "orders.order.paid", "orders.other")
@@ -45,7 +45,7 @@ func TestTopicsAndGroups(t *testing.T) {
 	if spare := exchangeOf(l, "spare"); spare.Verdict != Unused || spare.Deletable || spare.Publishers.Known {
 		t.Errorf("a file proves nothing about use: %+v", spare)
 	}
-	if !exchangeOf(lay(t, Input{Snapshot: shop(), Live: true}), "spare").Deletable {
+	if !exchangeOf(layoutOf(t, Input{Snapshot: shop(), Live: true}), "spare").Deletable {
 		t.Error("a live exchange with no binding and no traffic is not offered for deletion")
 	}
 }
@@ -66,7 +66,7 @@ func features() *cluster.Snapshot {
 }
 
 func TestEveryFeatureWithoutAnEqualGetsAProposal(t *testing.T) {
-	l := lay(t, Input{Snapshot: features(), Live: true})
+	l := layoutOf(t, Input{Snapshot: features(), Live: true})
 	for name, kind := range map[string]DecisionKind{
 		"h": HeadersRouting, "a": Alternate, "d": DelayedDelivery, "hash": PluginRouting, "p": Priorities,
 		"r": Retry, "x": DeadLetters, "e": Expiry, "": DefaultRouting, "void": Unrouted,
@@ -93,7 +93,7 @@ func TestNamesAreLegalAndDistinctAndThePlanIsStable(t *testing.T) {
 				s.Bindings = append(s.Bindings, cluster.Binding{Vhost: "/", Source: exchange, RoutingKey: key, Destination: key, DestinationType: cluster.ToQueue})
 			}
 		}
-		l := lay(t, Input{Snapshot: s})
+		l := layoutOf(t, Input{Snapshot: s})
 		for _, names := range [][]string{mapped(l.Topics, func(t Topic) string { return t.Name }), mapped(l.Groups, func(g Group) string { return g.Group })} {
 			if slices.ContainsFunc(names, func(name string) bool { return !legalName(name) }) || len(sortedSet(mapped(names, fold))) != len(names) {
 				r.Fatalf("illegal or colliding: %q", names)
@@ -111,7 +111,7 @@ func TestNamesAreLegalAndDistinctAndThePlanIsStable(t *testing.T) {
 		slices.Reverse(s.Bindings)
 		want, _ := json.Marshal(l)
 		for _, in := range []Input{{Snapshot: s}, {Snapshot: s, Map: m}} {
-			if got, _ := json.Marshal(lay(t, in)); !bytes.Equal(got, want) {
+			if got, _ := json.Marshal(layoutOf(t, in)); !bytes.Equal(got, want) {
 				r.Fatalf("the same input gave\n%s\nand\n%s", want, got)
 			}
 		}
@@ -133,7 +133,7 @@ func ring() *cluster.Snapshot {
 }
 
 func TestWavesFollowServicesAndARingIsAdvice(t *testing.T) {
-	l := lay(t, Input{Snapshot: ring(), Live: true})
+	l := layoutOf(t, Input{Snapshot: ring(), Live: true})
 	expect(t, "waves", mapped(l.Waves, func(w Wave) string { return fmt.Sprint(w.Exchanges, w.Ring) }),
 		"[/in] false", "[/a] true", "[/b] true", "[/c] true", "[/out /sink] false")
 	expect(t, "services", mapped(l.Services, func(s Service) string { return s.Name + " " + s.Brokers() }),
@@ -146,7 +146,7 @@ func TestWavesFollowServicesAndARingIsAdvice(t *testing.T) {
 func TestTrafficIsCountedOverTheWindow(t *testing.T) {
 	before, now := topology("a:fanout - q"), topology("a:fanout - q")
 	before.Exchanges[0].PublishIn.Total, now.Exchanges[0].PublishIn.Total = cluster.Known[int64](1000), cluster.Known[int64](46_000)
-	l := lay(t, Input{Snapshot: now, Earlier: before, Window: 10 * time.Second, Live: true})
+	l := layoutOf(t, Input{Snapshot: now, Earlier: before, Window: 10 * time.Second, Live: true})
 	x := exchangeOf(l, "a")
 	expect(t, "traffic", []string{x.Traffic(), l.Window, fmt.Sprint(x.Partitions)}, "45,000, 4500.0/s", "messages and rates over the last 10s", "5")
 }
@@ -158,20 +158,20 @@ func TestAMeshOfWildcardsEndsQuicklyAndSaysSo(t *testing.T) {
 			lines = append(lines, fmt.Sprintf("x%d:topic %s >x%d", level, pattern, level+1))
 		}
 	}
-	l := lay(t, Input{Snapshot: topology(append(lines, "x30:fanout - q")...)})
+	l := layoutOf(t, Input{Snapshot: topology(append(lines, "x30:fanout - q")...)})
 	expect(t, "decisions", exchangeOf(l, "x0").Decisions, Tangled)
 }
 
 func TestMapFile(t *testing.T) {
 	const head = "version = 1\n[[exchange]]\nname = 'orders'\n"
-	layWith := func(file string) (*Layout, error) {
+	layoutWith := func(file string) (*Layout, error) {
 		m, err := ParseMap("m.toml", []byte(file))
 		if err != nil {
 			return nil, err
 		}
-		return Lay(Input{Snapshot: shop(), Map: m})
+		return NewLayout(Input{Snapshot: shop(), Map: m})
 	}
-	l, err := layWith("\ufeff" + strings.ReplaceAll(head+"topic = 'rest'\n[exchange.keys]\n'order.new' = ''\n'order.paid' = 'jobs_image'\n[[group]]\nqueue = 'audit'\nname = 'auditors'\n", "\n", "\r\n"))
+	l, err := layoutWith("\ufeff" + strings.ReplaceAll(head+"topic = 'rest'\n[exchange.keys]\n'order.new' = ''\n'order.paid' = 'jobs_image'\n[[group]]\nqueue = 'audit'\nname = 'auditors'\n", "\n", "\r\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -195,7 +195,7 @@ func TestMapFile(t *testing.T) {
 		"version = 1\n[[group]]\nqueue = 'nope'\nname = 'g'":        "has none of that name",
 		"version = 1\n# caf\xe9":                                    "UTF-8",
 	} {
-		if _, err := layWith(file); !errors.Is(err, plan.ErrBadInput) || !strings.Contains(err.Error(), want) {
+		if _, err := layoutWith(file); !errors.Is(err, plan.ErrBadInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", file, err, want)
 		}
 	}
@@ -203,7 +203,7 @@ func TestMapFile(t *testing.T) {
 
 func TestMarkdownKeepsNamesAsText(t *testing.T) {
 	var out strings.Builder
-	if err := lay(t, Input{Snapshot: topology("a|\"]<b>`:topic x.* q")}).WriteMarkdown(&out); err != nil {
+	if err := layoutOf(t, Input{Snapshot: topology("a|\"]<b>`:topic x.* q")}).WriteMarkdown(&out); err != nil {
 		t.Fatal(err)
 	}
 	if report := out.String(); !strings.Contains(report, `n0{{"/a#124;#34;#93;#60;b#62;#96;"}} --> n1[`) || !strings.Contains(report, `n1 -.-> n2(["q"])`) || strings.Contains(report, " /a|") {
@@ -238,7 +238,7 @@ func BenchmarkKafkaPlan(b *testing.B) {
 		bench.Scaling(b, func(queues int) func() {
 			s := manyQueues(queues)
 			return func() {
-				if _, err := json.Marshal(lay(b, Input{Snapshot: s})); err != nil {
+				if _, err := json.Marshal(layoutOf(b, Input{Snapshot: s})); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -32,7 +32,7 @@ func serviceNames(s *cluster.Snapshot) func(connection, user, host string) strin
 }
 
 // observeClients fills in consumers, publishers and traffic, which stay unknown for a file.
-func (l *layer) observeClients() map[string]*client {
+func (l *layoutBuilder) observeClients() map[string]*client {
 	clients := map[string]*client{}
 	if !l.Live {
 		return clients
@@ -73,7 +73,7 @@ func (l *layer) observeClients() map[string]*client {
 	return clients
 }
 
-func (l *layer) observeTraffic() {
+func (l *layoutBuilder) observeTraffic() {
 	if l.original.Overview.RatesMode == "none" {
 		l.Window = "not counted, since management.rates_mode is none"
 		return

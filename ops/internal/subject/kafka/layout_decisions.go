@@ -42,7 +42,7 @@ type Decision struct {
 	exchanges []int // that cannot move until it is settled
 }
 
-func (l *layer) propose() {
+func (l *layoutBuilder) propose() {
 	for i := range l.Exchanges {
 		l.proposeForExchange(i)
 	}
@@ -58,13 +58,13 @@ func (l *layer) propose() {
 	}
 }
 
-func (l *layer) extraTopic(vhost, owner, suffix, purpose string) string {
+func (l *layoutBuilder) extraTopic(vhost, owner, suffix, purpose string) string {
 	name := l.topicNames.make(vhost, owner, suffix)
 	l.Topics = append(l.Topics, Topic{Name: name, Partitions: 1, Purpose: purpose + " of " + label(vhost, owner)})
 	return name
 }
 
-func (l *layer) proposeForExchange(index int) {
+func (l *layoutBuilder) proposeForExchange(index int) {
 	x := &l.Exchanges[index]
 	add := func(kind DecisionKind, topic, format string, args ...any) {
 		l.Decisions = append(l.Decisions, Decision{
@@ -106,7 +106,7 @@ func (l *layer) proposeForExchange(index int) {
 	}
 }
 
-func (l *layer) proposeForQueue(index int) {
+func (l *layoutBuilder) proposeForQueue(index int) {
 	g, settings := &l.Groups[index], l.settings[index]
 	if len(g.sources) == 0 {
 		return

@@ -20,12 +20,11 @@ const (
 	maxSuggestedPartitions = 96
 )
 
-// layer holds what is needed while a Layout is being made.
-type layer struct {
+// layoutBuilder holds what is needed while a Layout is being made.
+type layoutBuilder struct {
 	*Layout
 	in       Input
 	original *cluster.Snapshot
-	moves    moves
 	walker   *walker
 	settings []cluster.Settings // of each queue, in the order of Groups
 
@@ -35,19 +34,19 @@ type layer struct {
 	fed                    map[*Exchange]bool // by dead-lettering
 }
 
-// Lay works out topics, groups and waves. It is pure: the same input gives the same Layout.
-func Lay(in Input) (*Layout, error) {
-	ms, err := readMoves(in.Snapshot)
+// NewLayout works out topics, groups and waves. It is pure: the same input gives the same Layout.
+func NewLayout(in Input) (*Layout, error) {
+	records, err := readRecords(in.Snapshot)
 	if err != nil {
 		return nil, err
 	}
-	original := ms.undone(in.Snapshot, in.Vhost)
-	l := &layer{
+	original := records.undone(in.Snapshot, in.Vhost)
+	l := &layoutBuilder{
 		Layout: &Layout{
-			Version: layoutVersion, Source: in.Snapshot.Context, Live: in.Live,
+			Version: layoutVersion, Source: in.Snapshot.Context, Live: in.Live, records: records,
 			Topics: []Topic{}, Families: []Family{}, Decisions: []Decision{}, Waves: []Wave{}, Services: []Service{},
 		},
-		in: in, original: original, moves: ms,
+		in: in, original: original,
 		walker:     &walker{router: cluster.NewRouter(original), conditions: map[*cluster.Binding]*Condition{}},
 		topicNames: names{map[string]string{}}, groupNames: names{map[string]string{}},
 		choices: map[*Exchange]MapExchange{}, frozen: map[*Exchange]bool{}, fed: map[*Exchange]bool{},
@@ -74,7 +73,7 @@ func Lay(in Input) (*Layout, error) {
 }
 
 // catalogue lists every exchange and queue, and each vhost's default exchange.
-func (l *layer) catalogue() {
+func (l *layoutBuilder) catalogue() {
 	policies := l.original.CompilePolicies()
 	tables := l.walker.router.Tables()
 	l.Groups, l.settings = make([]Group, len(l.original.Queues)), make([]cluster.Settings, len(l.original.Queues))
@@ -102,7 +101,7 @@ func (l *layer) catalogue() {
 }
 
 // route gives an exchange its topics, and each topic its readers.
-func (l *layer) route(index int) {
+func (l *layoutBuilder) route(index int) {
 	x := &l.Exchanges[index]
 	if x.Name == "" {
 		l.routeDefault(index)
@@ -144,7 +143,7 @@ func (l *layer) route(index int) {
 func systemExchange(name string) bool { return strings.HasPrefix(name, "amq.rabbitmq.") }
 func builtIn(name string) bool        { return name == "" || strings.HasPrefix(name, "amq.") }
 
-func (l *layer) nameTopics(x *Exchange, choice MapExchange) {
+func (l *layoutBuilder) nameTopics(x *Exchange, choice MapExchange) {
 	x.Routes = Routes{Other: choice.Topic, PartitionBy: choice.PartitionBy}
 	if !byKey(x.table) {
 		if x.Routes.Other == "" {
@@ -159,7 +158,7 @@ func (l *layer) nameTopics(x *Exchange, choice MapExchange) {
 }
 
 // nameKeys adds a topic for each of the keys, and for those that the map file lists.
-func (l *layer) nameKeys(x *Exchange, keys []string, stem string) {
+func (l *layoutBuilder) nameKeys(x *Exchange, keys []string, stem string) {
 	listed := l.choices[x].Keys
 	if x.Routes.Keys == nil {
 		x.Routes.Keys = make(map[string]string, len(keys))
@@ -172,7 +171,7 @@ func (l *layer) nameKeys(x *Exchange, keys []string, stem string) {
 }
 
 // routeDefault gives a topic to each queue that no other exchange feeds, since its publishers must address it by name.
-func (l *layer) routeDefault(index int) {
+func (l *layoutBuilder) routeDefault(index int) {
 	x := &l.Exchanges[index]
 	bound := map[string]bool{}
 	for i := index; i < len(l.Exchanges) && l.Exchanges[i].Vhost == x.Vhost; i++ {
@@ -197,7 +196,7 @@ func (l *layer) routeDefault(index int) {
 	}
 }
 
-func (l *layer) subscribe(exchange int, queue, topic string, filter Filter) {
+func (l *layoutBuilder) subscribe(exchange int, queue, topic string, filter Filter) {
 	x := &l.Exchanges[exchange]
 	index, ok := l.groupIndex(cluster.QueueID{Vhost: x.Vhost, Name: queue})
 	if !ok {
@@ -225,7 +224,7 @@ func instanceOf(q *cluster.Queue) (pattern, instance string, ok bool) {
 }
 
 // nameGroups names a group for each queue. Instances with one pattern that the same exchanges feed are a family.
-func (l *layer) nameGroups() {
+func (l *layoutBuilder) nameGroups() {
 	families := map[[3]string]int{}
 	for i := range l.Groups {
 		g := &l.Groups[i]
@@ -259,7 +258,7 @@ func (l *layer) nameGroups() {
 }
 
 // size suggests partitions: enough for the busiest group's consumers, and for the rate.
-func (l *layer) size(x *Exchange) {
+func (l *layoutBuilder) size(x *Exchange) {
 	if x.Topics = x.Routes.topics(); len(x.Topics) == 0 {
 		return
 	}
@@ -283,7 +282,7 @@ func (l *layer) size(x *Exchange) {
 	}
 }
 
-func (l *layer) judge(x *Exchange) {
+func (l *layoutBuilder) judge(x *Exchange) {
 	x.Decisions = sortedSet(x.Decisions)
 	x.Accepted = l.choices[x].Accept != nil && *l.choices[x].Accept
 	switch {
@@ -299,7 +298,7 @@ func (l *layer) judge(x *Exchange) {
 }
 
 // ordering says what consumers can no longer rely on.
-func (l *layer) ordering(x *Exchange) []string {
+func (l *layoutBuilder) ordering(x *Exchange) []string {
 	var changes []string
 	if x.Name != "" && slices.ContainsFunc(x.readers, func(i int) bool { return len(l.Groups[i].Topics) > 1 }) {
 		changes = append(changes, "A queue kept one order for all its keys and exchanges; a group that reads several topics has no order between them.")

@@ -11,8 +11,8 @@ import (
 )
 
 // pinChoices reserves the names that moves under way and the map file have chosen, before any is made up.
-func (l *layer) pinChoices() error {
-	for _, m := range l.moves {
+func (l *layoutBuilder) pinChoices() error {
+	for _, m := range l.records {
 		if err := l.pinMove(m); err != nil {
 			return plan.BadInput("in the record of the move of %s, %w", m.label(), err)
 		}
@@ -34,7 +34,7 @@ func (l *layer) pinChoices() error {
 	return nil
 }
 
-func (l *layer) pinMove(m *move) error {
+func (l *layoutBuilder) pinMove(m *moveRecord) error {
 	for _, name := range m.exchangeNames() {
 		routes := m.Exchanges[name]
 		if err := l.pinRoutes(label(m.Vhost, name), routes); err != nil {
@@ -56,7 +56,7 @@ func (l *layer) pinMove(m *move) error {
 	return nil
 }
 
-func (l *layer) pinRoutes(exchange string, routes Routes) error {
+func (l *layoutBuilder) pinRoutes(exchange string, routes Routes) error {
 	if routes.Other != "" {
 		if err := l.topicNames.pin(routes.Other, "the topic of "+exchange); err != nil {
 			return err
@@ -72,12 +72,12 @@ func (l *layer) pinRoutes(exchange string, routes Routes) error {
 	return nil
 }
 
-func (l *layer) pinExchange(choice MapExchange) error {
+func (l *layoutBuilder) pinExchange(choice MapExchange) error {
 	name := exchangeName(choice.Name)
 	wanted := Routes{Keys: choice.Keys, Other: choice.Topic, PartitionBy: choice.PartitionBy}
 	x, found := l.Exchange(choice.Vhost, name)
 	switch {
-	case !found && l.coversVhost(choice.Vhost) && l.moves.of(choice.Vhost, name) == nil:
+	case !found && l.coversVhost(choice.Vhost) && l.records.of(choice.Vhost, name) == nil:
 		return fmt.Errorf("the exchange %s is listed, but %s has none of that name; correct or remove the entry", label(choice.Vhost, name), l.Source)
 	case !found:
 	case len(choice.Keys) > 0 && !byKey(x.table):
@@ -102,11 +102,11 @@ func (r Routes) includes(wanted Routes) bool {
 	return cmp.Or(wanted.Other, r.Other) == r.Other && cmp.Or(wanted.PartitionBy, r.PartitionBy) == r.PartitionBy
 }
 
-func (l *layer) pinGroup(queue cluster.QueueID, name string) error {
+func (l *layoutBuilder) pinGroup(queue cluster.QueueID, name string) error {
 	g, found := l.Group(queue)
-	retired := func(m *move) bool { return m.Vhost == queue.Vhost && m.cutOf(queue.Name) != nil }
+	retired := func(m *moveRecord) bool { return m.Vhost == queue.Vhost && m.cutOf(queue.Name) != nil }
 	switch {
-	case !found && l.coversVhost(queue.Vhost) && !slices.ContainsFunc(l.moves, retired):
+	case !found && l.coversVhost(queue.Vhost) && !slices.ContainsFunc(l.records, retired):
 		return fmt.Errorf("the queue %s is listed, but %s has none of that name; correct or remove the entry", queue, l.Source)
 	case found && g.Group != "" && g.Group != name:
 		return fmt.Errorf("the queue %s was cut to the group %s, not %s; undo the edit, or run `warren kafka rollback` first", queue, g.Group, name)
@@ -117,12 +117,6 @@ func (l *layer) pinGroup(queue cluster.QueueID, name string) error {
 }
 
 // coversVhost is false for a vhost that was left out of the input, whose entries in the map file then only reserve their names.
-func (l *layer) coversVhost(vhost string) bool { return l.in.Vhost == "" || l.in.Vhost == vhost }
-
-// exchangeName turns what people call an exchange into the broker's name for it.
-func exchangeName(typed string) string {
-	if typed == DefaultExchange {
-		return ""
-	}
-	return typed
+func (l *layoutBuilder) coversVhost(vhost string) bool {
+	return l.in.Vhost == "" || l.in.Vhost == vhost
 }

@@ -35,7 +35,7 @@ type ServiceChange struct {
 }
 
 // order puts what feeds a service before what that service publishes to.
-func (l *layer) order(clients map[string]*client) {
+func (l *layoutBuilder) order(clients map[string]*client) {
 	unit := l.units()
 	wave, ring := levels(l.flows(unit, clients), len(l.Exchanges))
 	used, entry := map[int]bool{}, l.entries(unit)
@@ -73,7 +73,7 @@ func (l *layer) order(clients map[string]*client) {
 }
 
 // units gives each exchange the index of the first of those that it is bound to, in either direction.
-func (l *layer) units() []int {
+func (l *layoutBuilder) units() []int {
 	unit := make([]int, len(l.Exchanges))
 	for i := range unit {
 		unit[i] = i
@@ -99,7 +99,7 @@ func (l *layer) units() []int {
 }
 
 // entries names, for each unit, the first of its exchanges that no other feeds: the one that people know it by.
-func (l *layer) entries(unit []int) map[int]string {
+func (l *layoutBuilder) entries(unit []int) map[int]string {
 	fed := map[*cluster.RoutingTable]bool{}
 	for i := range l.Exchanges {
 		for _, next := range l.walker.onward(l.Exchanges[i].table) {
@@ -116,7 +116,7 @@ func (l *layer) entries(unit []int) map[int]string {
 }
 
 // flows is a graph of units, then services. Edges follow the messages: through a service, or by dead-lettering.
-func (l *layer) flows(unit []int, clients map[string]*client) [][]int {
+func (l *layoutBuilder) flows(unit []int, clients map[string]*client) [][]int {
 	next := make([][]int, len(unit), len(unit)+len(clients))
 	for i := range l.Groups {
 		onward := l.settings[i].DeadLetterExchange
@@ -191,7 +191,7 @@ func components(next [][]int) (found [][]int) {
 	return found
 }
 
-func (l *layer) service(name string, c *client) Service {
+func (l *layoutBuilder) service(name string, c *client) Service {
 	s := Service{Name: name}
 	for _, index := range sortedSet(c.consumes) {
 		g := &l.Groups[index]

@@ -1,0 +1,145 @@
+package kafka
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// move is exchanges that leave as one: their record, and what of them exists.
+type move struct {
+	*moveRecord
+	// recorded is false until the record is on the cluster.
+	recorded bool
+	members  []*Exchange
+	wave     int
+	// groups stand for the queues that the members feed.
+	groups []*Group
+	// topics are the members', and those of exchanges that are gone. They are sorted.
+	topics []string
+
+	tap    *tap
+	rabbit *rabbitSide
+	kafka  *kafkaSide
+}
+
+// gather works out what follows from the members.
+func (m *move) gather() {
+	var readers []int
+	m.topics = m.recordedTopics()
+	for _, x := range slices.Backward(m.members) {
+		m.wave, readers, m.topics = x.Wave, append(readers, x.readers...), append(m.topics, x.Topics...)
+	}
+	m.topics = sortedSet(m.topics)
+	m.groups = mapped(sortedSet(readers), func(i int) *Group { return &m.rabbit.layout.Groups[i] })
+}
+
+func (m *move) includes(exchange string) bool {
+	return m.has(exchange) || slices.ContainsFunc(m.members, func(x *Exchange) bool { return x.Name == exchange })
+}
+
+func (m *move) isDefault() bool { return m.Name == "" }
+
+// topicsOf are those of a group's topics that the move fills.
+func (m *move) topicsOf(g *Group) []string {
+	return filtered(g.Topics, func(topic string) bool {
+		_, found := slices.BinarySearch(m.topics, topic)
+		return found
+	})
+}
+
+// bindings are the live ones from the members that keep says yes to.
+func (m *move) bindings(keep func(*cluster.Binding) bool) (kept []cluster.Binding) {
+	for _, x := range m.members {
+		for _, b := range m.rabbit.bindingsFrom(x.Vhost, x.Name) {
+			if keep(b) {
+				kept = append(kept, *b)
+			}
+		}
+	}
+	slices.SortFunc(kept, compareBindings)
+	return kept
+}
+
+func (m *move) bindingsTo(queue string) []cluster.Binding {
+	return m.bindings(func(b *cluster.Binding) bool {
+		return b.DestinationType == cluster.ToQueue && b.Destination == queue
+	})
+}
+
+// withRoutes is the record with every member's routes, and with where Kafka is.
+func (m *move) withRoutes() moveRecord {
+	next := m.tap.withGap()
+	next.Exchanges = maps.Clone(m.Exchanges)
+	for _, x := range m.members {
+		next.Exchanges[x.Name] = x.Routes
+	}
+	next.Brokers, next.TLS, next.KafkaID = m.kafka.access.Brokers, m.kafka.access.TLS, m.kafka.ClusterID
+	return next
+}
+
+// save is the step that writes the move's record, or with nil deletes it.
+func (m *move) save(next *moveRecord, format string, args ...any) plan.Step {
+	return steps.SetRecord(plan.Main, fmt.Sprintf(format, args...), m.rabbit.Snapshot, moveRecords, m.id(), next)
+}
+
+// undecided are the members that wait for a decision. One that has begun to move had it.
+func (m *move) undecided() []plan.Object {
+	waiting := filtered(m.members, func(x *Exchange) bool { return x.Verdict == NeedsDecision && !m.has(x.Name) })
+	return mapped(waiting, func(x *Exchange) plan.Object {
+		return x.about(text.List(mapped(x.Decisions, func(k DecisionKind) string { return string(k) }), 9))
+	})
+}
+
+func checkDecided(p *plan.Plan, moves ...*move) {
+	open := slices.Concat(mapped(moves, (*move).undecided)...)
+	p.Flag(plan.Check{
+		ID: "kafka-undecided", Verdict: plan.Block, Summary: some(open, "exchange", "needs", "need") + " a decision",
+		Remedy: "read the proposals in `warren kafka plan`, then set accept = true in the map file",
+	}, open)
+}
+
+// busy are the members that are being published to.
+func (m *move) busy() []plan.Object {
+	busy := filtered(m.members, func(x *Exchange) bool { return x.Name != "" && x.Rate.Value > 0 })
+	return mapped(busy, func(x *Exchange) plan.Object {
+		return x.about(fmt.Sprintf("%.1f messages a second; publishers: %s", x.Rate.Value, Clients(x.Publishers, 3)))
+	})
+}
+
+// retiring are the cut queues that nothing else feeds, and that no other move still needs.
+func (m *move) retiring() (queues []*cluster.Queue) {
+	layout := m.rabbit.layout
+	foreign := func(source int) bool {
+		name := layout.Exchanges[source].Name
+		return !m.includes(name) && (name != "" || m.Saved == nil)
+	}
+	for _, cut := range m.cuts {
+		if q, exists := m.rabbit.Queue(cut.queue()); exists && q.Type != cluster.Stream {
+			if g, _ := layout.Group(q.QueueID); !slices.ContainsFunc(g.sources, foreign) {
+				queues = append(queues, q)
+			}
+		}
+	}
+	return queues
+}
+
+// published adds up the counters that move when anything uses the RabbitMQ side.
+func (m *move) published() (total int64) {
+	for _, x := range m.members {
+		if x.Name != "" {
+			total += x.table.PublishIn.Total.Value
+		}
+	}
+	for _, q := range m.retiring() {
+		if d, ok := m.rabbit.Detail(q.QueueID); ok {
+			total += d.Flow.Publish.Total.Value
+		}
+	}
+	return total
+}

@@ -1,0 +1,58 @@
+package kafka
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+const timeFormat = "2006-01-02 15:04:05 MST"
+
+func newStep(args plan.StepArgs, format string, words ...any) plan.Step {
+	return plan.NewStep(plan.Main, fmt.Sprintf(format, words...), args)
+}
+
+func change(p *plan.Plan, subject, before, after string) {
+	p.Changes = append(p.Changes, plan.Change{Subject: subject, Before: before, After: after})
+}
+
+func warn(p *plan.Plan, id, remedy, format string, args ...any) {
+	p.Check(plan.Check{ID: id, Verdict: plan.Warn, Summary: fmt.Sprintf(format, args...), Remedy: remedy})
+}
+
+// some starts a sentence about items: "2 queues are".
+func some[T any](items []T, noun, one, many string) string {
+	return text.Count(len(items), noun) + " " + text.Agree(len(items), one, many)
+}
+
+func asObjects(names []string) []plan.Object {
+	return mapped(names, func(name string) plan.Object { return plan.Object{Name: name} })
+}
+
+func counted(queue cluster.QueueID, n cluster.Opt[int64], noun string) plan.Object {
+	return plan.About(queue, "%s", cluster.Amount(n, noun))
+}
+
+func (x *Exchange) about(detail string) plan.Object {
+	return plan.Object{Vhost: x.Vhost, Name: typedName(x.Name), Detail: detail}
+}
+
+// command is the move's `warren kafka` command, as a sentence quotes it.
+func (m *move) command(verb string, flags ...string) string {
+	return "`" + commandLine(verb, m.Vhost, typedName(m.Name), flags...) + "`"
+}
+
+// commandLine is the `warren kafka` command for an exchange or queue.
+func commandLine(verb, vhost, name string, flags ...string) string {
+	if vhost != "/" {
+		flags = append(flags, "--vhost", vhost)
+	}
+	if strings.HasPrefix(name, "-") {
+		return text.Command(slices.Concat([]string{"warren", "kafka", verb}, flags, []string{"--", name})...)
+	}
+	return text.Command(append([]string{"warren", "kafka", verb, name}, flags...)...)
+}
