@@ -1,0 +1,60 @@
+package migrate
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+// requireGolden compares values, as JSON, with a file of testdata.
+func requireGolden(t *testing.T, name string, value any) {
+	t.Helper()
+	got, err := json.MarshalIndent(value, "", " ")
+	path := filepath.Join("testdata", name+".json")
+	if err == nil && *update {
+		err = os.WriteFile(path, got, 0o644)
+	}
+	want, readErr := os.ReadFile(path)
+	if err := errors.Join(err, readErr); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(string(want), string(got)); diff != "" {
+		t.Errorf("%s (-want +got; -update rewrites it):\n%s", path, diff)
+	}
+}
+
+func TestGoldenPlansAndStatus(t *testing.T) {
+	for _, m := range []Migration{renaming, inPlace, byVhost} {
+		requireGolden(t, string(m.Route)+"-begin", newWorld(10).plan(t, m))
+
+		// halfway has both sides, and a consumer on the old one if that holds messages.
+		halfway := func(messages int64) world {
+			w := newWorld(messages)
+			if m.Route != InPlace {
+				id := m.To.match(w.Queues[0].QueueID)
+				w.add(id.Vhost, id.Name, cluster.Quorum, 3)
+			}
+			if messages > 0 {
+				w.consume("orders")
+			}
+			return w
+		}
+		m.Old, m.New = Shape{Type: cluster.Classic}, Shape{Type: cluster.Quorum}
+		busy, idle := halfway(10), halfway(0)
+		moving, drained := busy.record(m, Moving, 0), idle.record(m, Drained, 2*time.Hour)
+		requireGolden(t, string(m.Route)+"-carry-on", busy.plan(t, m))
+		requireGolden(t, string(m.Route)+"-rollback", PlanRollback(idle.seen(), drained, Options{}))
+		requireGolden(t, string(m.Route)+"-retire", PlanRetire(idle.seen(), drained, false, Options{}))
+		requireGolden(t, string(m.Route)+"-status", []Status{Survey(moving, busy.seen()), Survey(drained, idle.seen())})
+	}
+}
