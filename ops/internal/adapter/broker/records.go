@@ -29,7 +29,7 @@ func (c *Client) readRecords(ctx context.Context) (cluster.Patch, error) {
 }
 
 // Record reads one of warren's global parameters by its full name; an absent one is nil.
-// Use these three through package steps, which leaves a record that cannot be read alone.
+// Use these three through package record, which leaves a record that cannot be read alone.
 func (c *Client) Record(ctx context.Context, name string) (json.RawMessage, error) {
 	var p globalParameter
 	_, err := Found(c.Get(ctx, Path("global-parameters", name), &p))

@@ -48,18 +48,28 @@ type Task interface {
 var kinds = map[string]func(json.RawMessage) (plan.StepArgs, error){}
 
 // Register makes T runnable; call it from init. Kinds and their JSON are in
-// users' journals, so neither may change once released.
+// users' journals, so a released kind that changes or goes needs a Formerly.
 func Register[T plan.StepArgs]() {
+	var zero T
+	Formerly(zero.Kind(), func(args T) T { return args })
+}
+
+// Formerly runs the steps of a kind that is no longer planned, in journals and their ways back, as steps of type T.
+// Call it from init, with Old as the arguments were released. What such a step saved stays with it, so T must
+// Load that too. Test it with the JSON that the release wrote.
+func Formerly[Old any, T plan.StepArgs](kind string, convert func(Old) T) {
 	var zero T
 	_, change := any(zero).(Change)
 	_, task := any(zero).(Task)
-	if change == task || kinds[zero.Kind()] != nil {
-		panic(fmt.Sprintf("%T must be either a Change or a Task, with a kind of its own", zero))
+	if change == task || kinds[kind] != nil {
+		panic(fmt.Sprintf("%T must be either a Change or a Task, and the only one for steps of kind %q", zero, kind))
 	}
-	kinds[zero.Kind()] = func(raw json.RawMessage) (plan.StepArgs, error) {
-		var args T
-		err := json.Unmarshal(raw, &args)
-		return args, err
+	kinds[kind] = func(raw json.RawMessage) (plan.StepArgs, error) {
+		var old Old
+		if err := json.Unmarshal(raw, &old); err != nil {
+			return nil, err
+		}
+		return convert(old), nil
 	}
 }
 
@@ -67,7 +77,8 @@ func Register[T plan.StepArgs]() {
 func Decode(step plan.Step) (plan.StepArgs, error) {
 	decode := kinds[step.Kind]
 	if decode == nil {
-		return nil, fmt.Errorf("this warren does not know steps of kind %q; use the version that made the plan", step.Kind)
+		return nil, fmt.Errorf("this warren does not know steps of kind %q; use the version that made the plan",
+			step.Kind)
 	}
 	return decode(step.Args)
 }

@@ -29,19 +29,6 @@ func CheckCopies(p *plan.Plan, bindings []cluster.Binding) {
 	}, inexact)
 }
 
-// CheckTaps blocks on those of the bindings that a second queue cannot share: an exchange that hashes
-// gives each message to one queue, so a tap would take keys away from the others. s needs its exchanges.
-func CheckTaps(p *plan.Plan, s *cluster.Snapshot, bindings []cluster.Binding) {
-	var hashing []plan.Object
-	for _, x := range hashingSources(s, bindings) {
-		hashing = append(hashing, plan.Object{Vhost: x.Vhost, Name: x.Name, Detail: x.Type})
-	}
-	p.Flag(plan.Check{
-		ID: CheckHashRing, Verdict: plan.Block, Final: true, Summary: "One more queue on an exchange that hashes would take messages from the others",
-		Remedy: "put a fanout exchange between it and each of its queues",
-	}, hashing)
-}
-
 // CheckSwitch blocks unless the queues' bindings route as before once they are switched to other queues.
 // The side needs its overview, exchanges and bindings. It gives the steps to run before anything changes.
 func CheckSwitch(p *plan.Plan, role plan.Role, side plan.Side, ids ...cluster.QueueID) (first []plan.Step) {

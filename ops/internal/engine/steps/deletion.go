@@ -10,10 +10,63 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
+
+// Deletion is the step that deletes a queue. As it stands it refuses one with a message or a consumer; DeleteQueue
+// makes that step with its way back. Make any other with plan.NewStep.
+type Deletion struct {
+	cluster.QueueID
+	// Type, if given, spares a queue of another type that has taken the name, as after a migration in place.
+	Type cluster.QueueType `json:"type,omitempty"`
+	// Discard is for a queue of copies, such as a tap. It goes whatever it holds and whoever reads it.
+	Discard bool `json:"discard,omitzero"`
+	// Unbound refuses a queue that has been bound again, since the binding would go with it.
+	Unbound bool          `json:"unbound,omitzero"`
+	Guard   *record.Guard `json:"guard,omitempty"`
+}
+
+// Kind names the step in journals.
+func (Deletion) Kind() string { return "remove-queue" }
+
+// Done reports whether the queue is gone.
+func (s Deletion) Done(ctx context.Context, env *run.Env) (bool, error) {
+	q, err := env.Broker.Queue(ctx, s.QueueID)
+	if err == nil {
+		return s.Type != "" && q.Type != s.Type, nil
+	}
+	return broker.Gone(err)
+}
+
+// Do deletes the queue, and enters what went with it in the account.
+func (s Deletion) Do(ctx context.Context, env *run.Env) error {
+	if err := s.Guard.Check(ctx, env); err != nil {
+		return err
+	}
+	if s.Unbound {
+		bindings, err := env.Broker.QueueBindings(ctx, s.QueueID)
+		if err != nil {
+			return err
+		}
+		if len(bindings) > 0 {
+			return run.Refuse("%s has been bound to %s again; stop the client that does so, and run this again",
+				s.QueueID, bindings[0].Source)
+		}
+	}
+	if s.Discard {
+		return RemoveQueue(ctx, env, s.QueueID, Whatever)
+	}
+	if found, err := RemoveUnstarted(ctx, env, s.QueueID); found || err != nil {
+		return err
+	}
+	if err := RefuseUnstarted(ctx, env, s.QueueID); err != nil {
+		return err
+	}
+	return RemoveQueue(ctx, env, s.QueueID, 0)
+}
 
 const (
 	// Whatever lets RemoveQueue discard all that a queue holds.

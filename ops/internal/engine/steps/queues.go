@@ -27,7 +27,7 @@ func DeleteQueue(role plan.Role, q cluster.Queue) plan.Step {
 
 func queueSteps(role plan.Role, q cluster.Queue) (declare, remove plan.Step) {
 	return plan.NewStep(role, "Declare "+string(q.Type)+" queue "+q.Name, declareQueue{q.QueueID, q.Type, q.Durable, q.AutoDelete, q.Arguments}),
-		plan.NewStep(role, "Delete the empty queue "+q.Name, deleteQueue{q.QueueID, q.Type})
+		plan.NewStep(role, "Delete the empty queue "+q.Name, Deletion{QueueID: q.QueueID, Type: q.Type})
 }
 
 type declareQueue struct {
@@ -75,30 +75,4 @@ func (s declareQueue) Do(ctx context.Context, env *run.Env) error {
 		arguments["x-queue-type"] = string(s.Type)
 	}
 	return env.Broker.DeclareQueue(ctx, s.QueueID, s.Durable, s.AutoDelete, arguments)
-}
-
-type deleteQueue struct {
-	cluster.QueueID
-	Type cluster.QueueType `json:"type"`
-}
-
-func (deleteQueue) Kind() string { return "delete-empty-queue" }
-
-// Done also holds when the name now belongs to a queue of another type, as after a migration in place.
-func (s deleteQueue) Done(ctx context.Context, env *run.Env) (bool, error) {
-	q, err := env.Broker.Queue(ctx, s.QueueID)
-	if err == nil {
-		return q.Type != s.Type, nil
-	}
-	return broker.Gone(err)
-}
-
-func (s deleteQueue) Do(ctx context.Context, env *run.Env) error {
-	if found, err := RemoveUnstarted(ctx, env, s.QueueID); found || err != nil {
-		return err
-	}
-	if err := RefuseUnstarted(ctx, env, s.QueueID); err != nil {
-		return err
-	}
-	return RemoveQueue(ctx, env, s.QueueID, 0)
 }

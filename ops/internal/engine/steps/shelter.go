@@ -44,7 +44,7 @@ func ShelterExpiringInto(role plan.Role, id cluster.QueueID, queue string) plan.
 func WithShelter(s *cluster.Snapshot, id cluster.QueueID) (after *cluster.Snapshot, threat string) {
 	next, none := *s, cluster.Known[int64](0)
 	if _, exists := s.Queue(id); !exists {
-		q := shelterQueue(id, s.Overview.Version)
+		q := OwnQueue(id, s.Overview.Version)
 		q.Messages, q.Ready, q.Unacked = none, none, none
 		next.Nodes, next.Queues = slices.Clone(s.Nodes), append(slices.Clone(s.Queues), q)
 		next.Details = append(slices.Clone(s.Details), cluster.QueueDetail{QueueID: id, Bytes: none})
@@ -72,14 +72,6 @@ func Threat(s *cluster.Snapshot, q *cluster.Queue) string {
 		}
 	}
 	return ""
-}
-
-func shelterQueue(id cluster.QueueID, version cluster.Version) cluster.Queue {
-	q := cluster.Queue{QueueID: id, Type: cluster.Quorum, Durable: true}
-	if version.AtLeast(4, 0, 0) { // so that looking at a message never drops it
-		q.Arguments = cluster.Table{"x-delivery-limit": -1}
-	}
-	return q
 }
 
 // shelterPolicy is nil where no policy needs outranking. An operator's length limit needs one too, to reject at it.
@@ -118,7 +110,7 @@ func (s shelter) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	} else if !exists {
-		q = shelterQueue(s.QueueID, now.Overview.Version)
+		q = OwnQueue(s.QueueID, now.Overview.Version)
 	}
 	old, err := ownPolicy(ctx, env, s.QueueID)
 	if old != nil {

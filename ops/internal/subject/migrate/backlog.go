@@ -47,7 +47,7 @@ func (m Migration) backlogLanes(s *Status) (lanes []plan.Lane) {
 		if leaving.Ready.Known {
 			what = text.Count(leaving.Ready.Value, "message")
 		}
-		step := plan.NewStep(from.role, fmt.Sprintf("Move %s to %s", what, to.name), drain{Leg: m.leg(), Move: m.move(leaving.QueueID), Renew: arriving.expires})
+		step := plan.NewStep(from.role, fmt.Sprintf("Move %s to %s", what, to.name), drain{Guard: m.guard(), Move: m.move(leaving.QueueID), Renew: arriving.expires})
 		lanes = append(lanes, plan.Lane{Subject: leaving.String(), Steps: []plan.Step{step}})
 	}
 	return lanes

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -95,6 +95,6 @@ func (p *planner) remember(mem memory, wanted, there topology) []plan.Step {
 	if mem.kept && maps.Equal(now, mem.copied) {
 		return nil
 	}
-	record := copyRecord{p.m.From, p.m.Started, slices.Sorted(maps.Keys(now)), slices.Sorted(maps.Keys(own))}
-	return bare(steps.SetRecord(plan.Main, "Record what has been copied", p.old.Snapshot, copiedRecords, p.m.key(), &record))
+	kept := copyRecord{p.m.From, p.m.Started, slices.Sorted(maps.Keys(now)), slices.Sorted(maps.Keys(own))}
+	return bare(record.Set(plan.Main, "Record what has been copied", p.old.Snapshot, copiedRecords, p.m.key(), &kept))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
@@ -31,9 +32,8 @@ type follower struct {
 	m      Migration
 	slots  chan struct{}
 	work   sync.WaitGroup
-	heart  sync.WaitGroup
-	// beating is the queue under whose name the heartbeat is kept.
-	beating   cluster.QueueID
+	// heartbeat is kept under the name of one of the queues.
+	heartbeat *record.Lease[cluster.Follower]
 	rebound   bool
 	nextCarry time.Time
 
@@ -62,12 +62,14 @@ func (f *follower) advance(s *Status, staying bool) (started bool) {
 			continue
 		}
 		back[leaving.Name] = arriving.Name
-		if staying && f.beating.Name == "" {
-			f.beating = leaving.QueueID
-			f.heart.Go(f.beat)
+		if staying && f.heartbeat == nil {
+			f.heartbeat = record.Heartbeat(f.env, leaving.QueueID, to.name, func(beat *cluster.Follower) {
+				beat.Waiting = f.refusal()
+			})
+			f.heartbeat.Hold()
 		}
 		if leaving.Ready.Value > 0 && !leaving.stays {
-			started = f.start(leaving.QueueID, drain{Leg: f.m.leg(), Move: f.m.move(leaving.QueueID), Always: true, Renew: arriving.expires}) || started
+			started = f.start(leaving.QueueID, drain{Guard: f.m.guard(), Move: f.m.move(leaving.QueueID), Always: true, Renew: arriving.expires}) || started
 		}
 	}
 	if s.Back() && s.Celery && s.leavingDelayed().Value > 0 {
@@ -169,29 +171,10 @@ func (f *follower) refusal() (why string) {
 	return why
 }
 
-// beat keeps a follower's heartbeat, so that the Overview shows a migration whose warren has died.
-func (f *follower) beat() {
-	_, to := f.m.way()
-	record := cluster.Follower{From: f.beating, To: to.name, Operator: f.env.Operator, Run: f.env.RunID, Every: cluster.FollowerBeat}
-	key := cluster.FollowerKey(f.beating)
-	writing := func(write func(context.Context) error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), cluster.FollowerBeat)
-		defer cancel()
-		_ = write(ctx) // at worst the Overview is wrong about this follower
-	}
-	for stopped := false; !stopped; stopped = run.Pause(f.ctx, cluster.FollowerBeat) != nil {
-		record.Beat, record.Waiting = time.Now().UTC(), f.refusal()
-		writing(func(ctx context.Context) error {
-			return steps.WriteRecord(ctx, f.env.Broker, cluster.FollowerRecords, key, record)
-		})
-	}
-	writing(func(ctx context.Context) error {
-		return steps.DeleteRecord(ctx, f.env.Broker, cluster.FollowerRecords, key)
-	})
-}
-
 func (f *follower) close() {
 	f.cancel()
 	f.work.Wait()
-	f.heart.Wait()
+	if f.heartbeat != nil {
+		f.heartbeat.Release()
+	}
 }

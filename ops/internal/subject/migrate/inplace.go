@@ -58,7 +58,7 @@ func (m Migration) addRedeclaring(p *plan.Plan, was, now Shape, oldPolicy, newPo
 	// The backlog goes before the bindings, so that what is published meanwhile stays behind it.
 	handOver := func(from, to cluster.QueueID, only cluster.QueueType) []plan.Step {
 		move := transfer.Move{From: from, To: to, StopAtETA: from == q && !m.Back(), Succeeds: true}
-		moving := drain{Leg: m.leg(), Move: move, Always: true, OnlyIf: only}
+		moving := drain{Guard: m.guard(), Move: move, Always: true, OnlyIf: only}
 		return []plan.Step{
 			plan.NewStep(plan.Main, fmt.Sprintf("Move the messages of %s to %s", from.Name, to.Name), moving),
 			m.switchBindings(from.Name, to.Name, only),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -164,7 +165,7 @@ func (p *planner) addDeletion(confirm ...plan.Step) {
 		p.Changes = append(p.Changes, plan.Change{Subject: "vhost " + v.Name, Before: text.Count(queues, "empty queue"), After: "deleted"})
 	}
 	if copiedRecords.In(p.old.Snapshot, m.key()).Readable {
-		deletions = append(deletions, steps.SetRecord(plan.Main, "Delete the record of what was copied", p.old.Snapshot, copiedRecords, m.key(), nil))
+		deletions = append(deletions, record.Set(plan.Main, "Delete the record of what was copied", p.old.Snapshot, copiedRecords, m.key(), nil))
 	}
 	if m.Route == ToCluster {
 		p.Note("The nodes and users of %s stay; shut it down when you like.", side.Context)

@@ -7,47 +7,26 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 )
 
-// removeQueue is steps.DeleteQueue for a queue whose bindings have been switched away. It refuses if
-// one has come back, by a client or by a colleague's rollback, since the binding would go with the queue.
-type removeQueue struct {
-	Leg   leg               `json:"leg"`
+// unboundQueue is one whose bindings have been switched away. Earlier journals have it as a step of its own.
+type unboundQueue struct {
+	Guard guard             `json:"leg"`
 	Queue cluster.QueueID   `json:"queue"`
 	Type  cluster.QueueType `json:"type"`
 }
 
-func (removeQueue) Kind() string { return "delete-unbound-queue" }
+func (q unboundQueue) deletion() steps.Deletion {
+	return steps.Deletion{QueueID: q.Queue, Type: q.Type, Unbound: true, Guard: record.NewGuard(q.Guard)}
+}
 
 func (m Migration) removeQueue(q cluster.Queue) plan.Step {
-	return plan.NewStep(plan.Main, "Delete the empty "+string(q.Type)+" queue "+q.Name, removeQueue{m.leg(), q.QueueID, q.Type})
-}
-
-func (s removeQueue) deletion() run.Change {
-	args, _ := run.Decode(steps.DeleteQueue(plan.Main, cluster.Queue{QueueID: s.Queue, Type: s.Type})) // it was encoded just now
-	change, _ := args.(run.Change)
-	return change
-}
-
-func (s removeQueue) Done(ctx context.Context, env *run.Env) (bool, error) {
-	return s.deletion().Done(ctx, env)
-}
-
-func (s removeQueue) Do(ctx context.Context, env *run.Env) error {
-	if err := s.Leg.check(ctx, env); err != nil {
-		return err
-	}
-	bindings, err := env.Broker.QueueBindings(ctx, s.Queue)
-	if err != nil {
-		return err
-	}
-	if len(bindings) > 0 {
-		return run.Refuse("%s has been bound to %s again; stop the client that does so, and run this again", s.Queue, bindings[0].Source)
-	}
-	return s.deletion().Do(ctx, env)
+	summary := "Delete the empty " + string(q.Type) + " queue " + q.Name
+	return plan.NewStep(plan.Main, summary, unboundQueue{m.guard(), q.QueueID, q.Type}.deletion())
 }
 
 // idleLimit outlasts a ghost that warren's own counting may leave.
@@ -61,7 +40,7 @@ type confirmIdle struct {
 func (confirmIdle) Kind() string { return "confirm-side-idle" }
 
 func (s confirmIdle) Run(ctx context.Context, env *run.Env) error {
-	if err := s.Migration.leg().check(ctx, env); err != nil {
+	if err := s.Migration.guard().Run(ctx, env); err != nil {
 		return err
 	}
 	var status Status

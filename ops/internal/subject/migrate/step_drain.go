@@ -6,14 +6,15 @@ import (
 	"errors"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 )
 
 // drain moves what one queue holds, unless its consumers are the only ones that could use it.
 type drain struct {
-	Leg  leg           `json:"leg"`
-	Move transfer.Move `json:"move"`
+	Guard guard         `json:"leg"`
+	Move  transfer.Move `json:"move"`
 	// Always moves whoever consumes the queue.
 	Always bool `json:"always,omitzero"`
 	// OnlyIf skips the step unless the source is of this type.
@@ -29,7 +30,7 @@ func (s drain) Run(ctx context.Context, env *run.Env) error {
 	if is, err := isOfType(ctx, env, from, s.OnlyIf); !is {
 		return err
 	}
-	return s.Leg.during(ctx, env, func(ctx context.Context) error {
+	return record.During(ctx, env, s.Guard, func(ctx context.Context) error {
 		there := cmp.Or(env.Cluster(s.Move.ToRole), env.Conn)
 		move := func() error {
 			if s.Renew {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
-	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -23,7 +23,8 @@ func init() {
 	run.Register[awaitQuiet]()
 	run.Register[copyAccounts]()
 	run.Register[verifyCopy]()
-	run.Register[removeQueue]()
+	run.Register[guard]()
+	run.Formerly("delete-unbound-queue", unboundQueue.deletion)
 	run.Register[removeVhost]()
 	run.Register[confirmIdle]()
 }
@@ -60,7 +61,7 @@ func (s enter) Run(ctx context.Context, env *run.Env) error {
 	}
 	// The write is not given up half way, and the broker's copy is the proof.
 	ctx = context.WithoutCancel(ctx)
-	sent := steps.WriteRecord(ctx, env.Cluster(plan.Main).Broker, records, m.key(), m)
+	sent := record.Write(ctx, env.Cluster(plan.Main).Broker, records, m.key(), m)
 	if sent != nil && !errors.Is(sent, broker.ErrOutcomeUnknown) {
 		return sent
 	}
@@ -72,7 +73,7 @@ func (s enter) Run(ctx context.Context, env *run.Env) error {
 
 // readRecord gives the zero Migration when there is no record.
 func readRecord(ctx context.Context, env *run.Env, name string) (Migration, error) {
-	r, err := steps.ReadRecord(ctx, env.Cluster(plan.Main).Broker, records, strings.TrimPrefix(name, records.Name("")))
+	r, err := record.Read(ctx, env.Cluster(plan.Main).Broker, records, strings.TrimPrefix(name, records.Name("")))
 	return r.Value, err
 }
 
@@ -83,41 +84,22 @@ func overtaken(now Migration) error {
 	return run.Refuse("the migration is now %s, by %s; see `warren migrate status`", now.Phase, now.ChangedBy)
 }
 
-// leg ties a step to a migration and a direction, so that a run that a colleague
+// guard ties a step to a migration and a direction, so that a run that a colleague
 // has overtaken, or an old one that is resumed, does not work against the record.
-type leg struct {
+type guard struct {
 	Record  string    `json:"record"`
 	Started time.Time `json:"started"`
 	Back    bool      `json:"back,omitzero"`
 }
 
-func (m Migration) leg() leg { return leg{m.Record(), m.Started, m.Back()} }
+func (guard) Kind() string { return "migration-guard" }
 
-func (l leg) check(ctx context.Context, env *run.Env) error {
-	now, err := readRecord(ctx, env, l.Record)
-	if err == nil && (!now.Started.Equal(l.Started) || l.Back && !now.Phase.back() || !l.Back && !now.Phase.forward()) {
+func (m Migration) guard() guard { return guard{m.Record(), m.Started, m.Back()} }
+
+func (g guard) Run(ctx context.Context, env *run.Env) error {
+	now, err := readRecord(ctx, env, g.Record)
+	if err == nil && (!now.Started.Equal(g.Started) || g.Back && !now.Phase.back() || !g.Back && !now.Phase.forward()) {
 		return overtaken(now)
-	}
-	return err
-}
-
-// during runs work for as long as the record agrees with it.
-func (l leg) during(ctx context.Context, env *run.Env, work func(context.Context) error) error {
-	if err := l.check(ctx, env); err != nil {
-		return err
-	}
-	working, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	go func() {
-		for run.Pause(working, 2*time.Second) == nil {
-			if err := l.check(working, env); errors.Is(err, run.ErrRefused) {
-				stop(err)
-			}
-		}
-	}()
-	err := work(working)
-	if cause := context.Cause(working); err != nil && ctx.Err() == nil && cause != nil {
-		return cause
 	}
 	return err
 }

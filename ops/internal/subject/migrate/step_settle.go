@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -43,7 +44,7 @@ func (m Migration) settle(wait time.Duration) plan.Step {
 }
 
 func (s settle) Run(ctx context.Context, env *run.Env) error {
-	return s.Migration.leg().during(ctx, env, func(ctx context.Context) error {
+	return record.During(ctx, env, s.Migration.guard(), func(ctx context.Context) error {
 		f := newFollower(ctx, env, s.Migration)
 		defer f.close()
 		err := s.follow(ctx, f)

@@ -14,7 +14,7 @@ import (
 
 // switchBindings is steps.Switch within a migration.
 type switchBindings struct {
-	Leg leg `json:"leg"`
+	Guard guard `json:"leg"`
 	steps.Switch
 	// OnlyIf skips the step unless From is of this type.
 	OnlyIf cluster.QueueType `json:"only_if,omitempty"`
@@ -23,12 +23,12 @@ type switchBindings struct {
 func (switchBindings) Kind() string { return "switch-bindings" }
 
 func (m Migration) switchBindings(from, to string, only cluster.QueueType) plan.Step {
-	s := switchBindings{m.leg(), steps.Switch{Vhost: m.From.Vhost, From: from, To: to}, only}
+	s := switchBindings{m.guard(), steps.Switch{Vhost: m.From.Vhost, From: from, To: to}, only}
 	return plan.NewStep(plan.Main, s.Summary(), s)
 }
 
 func (s switchBindings) Run(ctx context.Context, env *run.Env) error {
-	if err := s.Leg.check(ctx, env); err != nil {
+	if err := s.Guard.Run(ctx, env); err != nil {
 		return err
 	}
 	if is, err := isOfType(ctx, env, cluster.QueueID{Vhost: s.Vhost, Name: s.From}, s.OnlyIf); !is {
@@ -67,7 +67,7 @@ func (s switchWhenRead) Run(ctx context.Context, env *run.Env) error {
 			return err
 		}
 	}
-	return switchBindings{Leg: m.leg(), Switch: steps.Switch{Vhost: from.Vhost, From: from.Queue, To: to.Queue}}.Run(ctx, env)
+	return switchBindings{Guard: m.guard(), Switch: steps.Switch{Vhost: from.Vhost, From: from.Queue, To: to.Queue}}.Run(ctx, env)
 }
 
 // lateSwitch is for a follower: its plan may be hours old, so the bindings are judged again.

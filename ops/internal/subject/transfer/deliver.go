@@ -9,8 +9,8 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
-	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/celery"
 )
 
@@ -71,7 +71,7 @@ func (b *balance) wayIn(route amqp.Route, m *amqp.Message) amqp.Route {
 
 // removeInlets deletes the exchanges that moves out of a queue have made, those of a killed one included.
 func (d Destination) removeInlets(ctx context.Context, env *run.Env, from cluster.QueueID) {
-	if r, err := steps.ReadRecord(ctx, env.Broker, cluster.FollowerRecords, cluster.FollowerKey(from)); err == nil && r.Readable && r.Value.Alive(time.Now()) && r.Value.Run != env.RunID {
+	if r, err := record.Read(ctx, env.Broker, cluster.FollowerRecords, cluster.FollowerKey(from)); err == nil && r.Readable && r.Value.Alive(time.Now()) && r.Value.Run != env.RunID {
 		return // another warren is using them
 	}
 	names, err := d.Conn.Broker.ExchangeNames(ctx, d.Vhost, mover.InletPrefix(from))

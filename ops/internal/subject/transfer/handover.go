@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/text"
@@ -34,7 +35,7 @@ func (h handOver) key() string {
 // inOrder first finishes a move the other way that was cut short. Otherwise the older messages would land behind the newer.
 func (m Move) inOrder(ctx context.Context, env *run.Env) error {
 	this := handOver{m.From, m.To}
-	earlier, err := steps.ReadRecord(ctx, env.Broker, handOverRecords, this.key())
+	earlier, err := record.Read(ctx, env.Broker, handOverRecords, this.key())
 	if err != nil {
 		return err
 	}
@@ -47,11 +48,11 @@ func (m Move) inOrder(ctx context.Context, env *run.Env) error {
 			env.Warn("Older messages will follow newer ones in %s, since the earlier move cannot be finished: %s", m.To, text.Error(err))
 		}
 	}
-	if err := steps.WriteRecord(ctx, env.Broker, handOverRecords, this.key(), this); err != nil {
+	if err := record.Write(ctx, env.Broker, handOverRecords, this.key(), this); err != nil {
 		return err
 	}
 	if err := m.move(ctx, env); err != nil {
 		return err
 	}
-	return steps.DeleteRecord(context.WithoutCancel(ctx), env.Broker, handOverRecords, this.key())
+	return record.Delete(context.WithoutCancel(ctx), env.Broker, handOverRecords, this.key())
 }

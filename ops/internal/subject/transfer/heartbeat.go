@@ -2,78 +2,56 @@ package transfer
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
-	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/text"
 )
 
-// heartbeat keeps a follower's record fresh. It never holds the move up: a write can hang for a minute.
+// heartbeat keeps a follower's record fresh, without ever holding the move up.
 type heartbeat struct {
-	env    *run.Env
+	*record.Lease[cluster.Follower]
 	follow bool
-	cancel context.CancelFunc
-	work   sync.WaitGroup
-	warned bool
-
-	mu     sync.Mutex
-	record cluster.Follower
+	latest atomic.Pointer[cluster.Follower]
 }
 
 func startHeartbeat(env *run.Env, from cluster.QueueID, job mover.Job) *heartbeat {
-	ctx, cancel := context.WithCancel(context.Background())
-	h := &heartbeat{env: env, follow: job.Follow, cancel: cancel, record: cluster.Follower{
-		From: from, To: job.To, Operator: env.Operator, Run: env.RunID, Every: cluster.FollowerBeat,
-	}}
+	h := &heartbeat{follow: job.Follow}
+	h.note(mover.Status{})
+	h.Lease = record.Heartbeat(env, from, job.To, func(f *cluster.Follower) {
+		now := h.latest.Load()
+		f.Moved, f.Waiting, f.Stopped, f.Error = now.Moved, now.Waiting, now.Stopped, now.Error
+	})
 	if h.follow {
-		h.work.Go(func() {
-			for h.beat(ctx); run.Pause(ctx, cluster.FollowerBeat) == nil; {
-				h.beat(ctx)
-			}
-		})
+		h.Hold()
 	}
 	return h
 }
 
 func (h *heartbeat) note(s mover.Status) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.record.Moved, h.record.Waiting = s.Moved, s.Waiting
-}
-
-func (h *heartbeat) beat(ctx context.Context) {
-	h.mu.Lock()
-	record := h.record
-	h.mu.Unlock()
-	record.Beat = time.Now().UTC()
-	err := steps.WriteRecord(ctx, h.env.Broker, cluster.FollowerRecords, cluster.FollowerKey(record.From), record)
-	if err != nil && ctx.Err() == nil && !h.warned {
-		h.warned = true
-		h.env.Warn("The heartbeat could not be written, so the Overview may be wrong about this follower: %s", text.Error(err))
-	}
+	h.latest.Store(&cluster.Follower{Moved: s.Moved, Waiting: s.Waiting})
 }
 
 // end records why a follower ended. A move that finishes its work clears what a stopped follower left.
 func (h *heartbeat) end(ctx context.Context, s mover.Status, stopped bool, err error) {
-	h.cancel()
-	h.work.Wait()
-	switch {
+	switch h.Stop(); {
 	case h.follow && err != nil:
-		h.note(mover.Status{Moved: s.Moved})
-		if h.record.Stopped = true; !stopped {
-			h.record.Error = text.Error(err)
+		last := &cluster.Follower{Moved: s.Moved, Stopped: true}
+		if !stopped {
+			last.Error = text.Error(err)
 		}
-		h.beat(ctx)
+		h.latest.Store(last)
+		_ = h.Renew(ctx) // it warns
 	case h.follow, err == nil && s.Remaining == cluster.Known[int64](0) && h.abandoned(ctx):
-		_ = steps.DeleteRecord(ctx, h.env.Broker, cluster.FollowerRecords, cluster.FollowerKey(h.record.From)) // at worst the Overview shows a stopped follower
+		h.Release()
 	}
 }
 
 func (h *heartbeat) abandoned(ctx context.Context) bool {
-	r, err := steps.ReadRecord(ctx, h.env.Broker, cluster.FollowerRecords, cluster.FollowerKey(h.record.From))
+	r, err := record.Read(ctx, h.Broker, h.Kind, h.Key)
 	return err == nil && r.Readable && !r.Value.Alive(time.Now())
 }

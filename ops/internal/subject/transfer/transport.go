@@ -11,8 +11,8 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
-	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -26,7 +26,7 @@ type transport struct {
 
 func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 	id, env := t.source.queue.QueueID, t.env
-	met, err := steps.ReadRecord(ctx, env.Broker, unreadableRecords, id.Digest())
+	met, err := record.Read(ctx, env.Broker, unreadableRecords, id.Digest())
 	if errors.Is(err, broker.ErrDenied) {
 		err = nil // nor could this user have written one
 	}
@@ -131,11 +131,11 @@ func (t transport) remember(ctx context.Context, recorded bool, outcome error) {
 	id := t.source.queue.QueueID
 	switch {
 	case errors.Is(outcome, amqp.ErrUnreadable):
-		record := unreadable{id, text.Error(outcome), time.Now().UTC()}
-		if err := steps.WriteRecord(ctx, t.env.Broker, unreadableRecords, id.Digest(), record); err != nil {
+		found := unreadable{id, text.Error(outcome), time.Now().UTC()}
+		if err := record.Write(ctx, t.env.Broker, unreadableRecords, id.Digest(), found); err != nil {
 			t.env.Warn("That could not be recorded, so nothing stops another move from fetching the message again: %s", text.Error(err))
 		}
 	case outcome == nil && recorded && t.job.Limit == 0:
-		_ = steps.DeleteRecord(ctx, t.env.Broker, unreadableRecords, id.Digest()) // at worst the next plan asks again
+		_ = record.Delete(ctx, t.env.Broker, unreadableRecords, id.Digest()) // at worst the next plan asks again
 	}
 }

@@ -1,4 +1,6 @@
-package steps
+// Package record keeps warren's records on a cluster, and never overwrites or deletes one that it cannot read.
+// cluster.NewRecordKind declares a kind. A Lease keeps a record fresh, and a Guard ties a step to one.
+package record
 
 import (
 	"cmp"
@@ -12,8 +14,12 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-// ReadRecord gives the record that a cluster holds now. One that cannot be read is a refusal, too.
-func ReadRecord[T any](ctx context.Context, b *broker.Client, kind cluster.RecordKind[T], key string) (cluster.Record[T], error) {
+func init() { run.Register[setRecord]() }
+
+// Read gives the record that a cluster holds now. One that cannot be read is a refusal, too.
+func Read[T any](
+	ctx context.Context, b *broker.Client, kind cluster.RecordKind[T], key string,
+) (cluster.Record[T], error) {
 	raw, err := b.Record(ctx, kind.Name(key))
 	if err != nil {
 		return cluster.Record[T]{Key: key}, err
@@ -25,18 +31,20 @@ func ReadRecord[T any](ctx context.Context, b *broker.Client, kind cluster.Recor
 	return r, nil
 }
 
-// WriteRecord stores a value, and refuses to do so over a record that cannot be read.
-func WriteRecord[T any](ctx context.Context, b *broker.Client, kind cluster.RecordKind[T], key string, value T) error {
+// Write stores a value, and refuses to do so over a record that cannot be read.
+func Write[T any](ctx context.Context, b *broker.Client, kind cluster.RecordKind[T], key string, value T) error {
 	return setRecord{kind.Name(key), kind.Encode(value)}.write(ctx, b)
 }
 
-// DeleteRecord removes a record if it is there, and refuses to remove one that cannot be read.
-func DeleteRecord[T any](ctx context.Context, b *broker.Client, kind cluster.RecordKind[T], key string) error {
+// Delete removes a record if it is there, and refuses to remove one that cannot be read.
+func Delete[T any](ctx context.Context, b *broker.Client, kind cluster.RecordKind[T], key string) error {
 	return setRecord{Name: kind.Name(key)}.write(ctx, b)
 }
 
-// SetRecord is the step that stores a value, or with nil deletes the record. Its way back restores what s has.
-func SetRecord[T any](role plan.Role, summary string, s *cluster.Snapshot, kind cluster.RecordKind[T], key string, value *T) plan.Step {
+// Set is the step that stores a value, or with nil deletes the record. Its way back restores what s has.
+func Set[T any](
+	role plan.Role, summary string, s *cluster.Snapshot, kind cluster.RecordKind[T], key string, value *T,
+) plan.Step {
 	next := setRecord{Name: kind.Name(key)}
 	if value != nil {
 		next.Value = kind.Encode(*value)
