@@ -122,7 +122,7 @@ func TestPlanPurgeAndDelete(t *testing.T) {
 		"delete":                                {site: stuckSite(), plan: deleteTo(""), steps: "delete-queue", says: []string{typed, "destroys 630 messages", "1 consumer will be cancelled", "warren.aside.jobs"}},
 		"delete of nothing":                     {site: newSite(), plan: deleteTo(""), says: []string{"nothing to delete"}},
 		"delete, exclusive":                     {site: unused().with(func(s site) { s.Queues[0].Exclusive = true }), plan: deleteTo(""), blocks: "exclusive"},
-		"delete aside":                          {site: unused(), plan: deleteTo("kept"), steps: "declare-shelter unbind move-messages delete-empty-queue", says: []string{typed, "1 binding will go"}},
+		"delete aside":                          {site: unused(), plan: deleteTo("kept"), steps: "declare-shelter unbind move-messages remove-queue", says: []string{typed, "1 binding will go"}},
 		"delete aside in use":                   {site: stuckSite(), plan: deleteTo("kept"), blocks: "has-consumers"},
 	})
 }

@@ -103,7 +103,7 @@ func (w *world) do(planner planner, r Request) plan.Plan {
 		case "delete-exchange":
 			w.s.Exchanges = slices.DeleteFunc(w.s.Exchanges, func(x cluster.Exchange) bool { return x.Name == args.Name })
 			w.s.Bindings = slices.DeleteFunc(w.s.Bindings, func(b cluster.Binding) bool { return b.Source == args.Name })
-		case "delete-empty-queue":
+		case "remove-queue":
 			w.s.Queues = slices.DeleteFunc(w.s.Queues, func(q cluster.Queue) bool { return q.Name == args.Name })
 		case "declare-queue":
 			addQueue(w.s, args.Name, args.Arguments)
@@ -201,7 +201,7 @@ func TestRetentionCountsFromWhenItWasLastUsed(t *testing.T) {
 		}
 	}
 	expect(t, "steps", kinds(after(time.Minute)),
-		"set-record", "set-record", "delete-exchange", "kafka-flush-tap", "delete-empty-queue", "kafka-delete-tap", "delete-exchange", "set-record")
+		"set-record", "set-record", "delete-exchange", "kafka-flush-tap", "remove-queue", "kafka-delete-tap", "delete-exchange", "set-record")
 }
 
 func TestRetiringBlocksOnMessagesStillToCome(t *testing.T) {
