@@ -36,7 +36,8 @@ type KafkaGroup struct {
 	Committed map[string]map[int32]int64
 }
 
-// Lag is the number of records in these topics that a group has not consumed. It is unknown if a partition has no committed offset.
+// Lag is the number of records in these topics that a group has not consumed.
+// It is unknown if a partition has no committed offset.
 func (k *KafkaState) Lag(group string, topics []string) (lag int64, known bool) {
 	for _, name := range topics {
 		topic, exists := k.Topics[name]

@@ -30,7 +30,7 @@ func (c *Client) Observe(ctx context.Context, topics, groups []string) (*plan.Ka
 		}
 		// A new topic, or a broker that has just started, has no leaders for a moment.
 		if !kerr.IsRetriable(err) || ctx.Err() != nil {
-			return state, c.config.explain(err)
+			return state, c.explain(err)
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
@@ -54,7 +54,9 @@ func (c *Client) readTopics(ctx context.Context, state *plan.KafkaState, names [
 			return fmt.Errorf("for topic %s: %w", name, t.Err)
 		}
 		n := len(t.Partitions)
-		state.Topics[name] = plan.KafkaTopic{Replicas: t.Partitions.NumReplicas(), Config: map[string]string{}, Start: make([]int64, n), End: make([]int64, n)}
+		state.Topics[name] = plan.KafkaTopic{
+			Replicas: t.Partitions.NumReplicas(), Config: map[string]string{}, Start: make([]int64, n), End: make([]int64, n),
+		}
 	}
 	if len(state.Topics) == 0 {
 		return nil
@@ -94,7 +96,7 @@ func (c *Client) readGroups(ctx context.Context, state *plan.KafkaState, names [
 		committed := Offsets{}
 		fetched.Fetched.Each(func(o kadm.OffsetResponse) {
 			if o.At >= 0 {
-				SetOffset(committed, o.Topic, o.Partition, o.At)
+				setOffset(committed, o.Topic, o.Partition, o.At)
 			}
 		})
 		state.Groups[name] = plan.KafkaGroup{Committed: committed}
@@ -131,8 +133,7 @@ func (c *Client) readMembers(ctx context.Context, state *plan.KafkaState, names 
 	return nil
 }
 
-// SetOffset stores one offset.
-func SetOffset(offsets Offsets, topic string, partition int32, at int64) {
+func setOffset(offsets Offsets, topic string, partition int32, at int64) {
 	if offsets[topic] == nil {
 		offsets[topic] = map[int32]int64{}
 	}
@@ -140,7 +141,9 @@ func SetOffset(offsets Offsets, topic string, partition int32, at int64) {
 }
 
 // CreateTopic leaves a topic that exists as it is. With 0 replicas, Kafka chooses.
-func (c *Client) CreateTopic(ctx context.Context, name string, partitions, replicas int, config map[string]string) error {
+func (c *Client) CreateTopic(
+	ctx context.Context, name string, partitions, replicas int, config map[string]string,
+) error {
 	return c.write(ctx, func(ctx context.Context) error {
 		settings := map[string]*string{}
 		for key, value := range config {
@@ -184,10 +187,10 @@ func (c *Client) Forget(ctx context.Context, group string, offsets Offsets) erro
 }
 
 func (c *Client) write(ctx context.Context, change func(context.Context) error) error {
-	if c.config.ReadOnly {
+	if c.readOnly {
 		return ErrReadOnly
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
-	return c.config.explain(change(ctx))
+	return c.explain(change(ctx))
 }

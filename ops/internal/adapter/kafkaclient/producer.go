@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -30,23 +31,28 @@ const (
 
 // Producer writes records in order, once, to all replicas in sync. While Kafka is away it keeps trying.
 type Producer struct {
-	config Config
+	client *Client
 	kgo    *kgo.Client
 	limits map[string]int
 	failed atomic.Pointer[error]
 	away   atomic.Pointer[string]
 }
 
-// Producer checks that the topics exist, and learns how large a record each takes.
-func (c *Client) Producer(ctx context.Context, topics []string) (*Producer, error) {
-	if c.config.ReadOnly {
+// OpenProducer checks that the topics exist, and learns how large a record each takes.
+func OpenProducer(ctx context.Context, access config.Kafka, readOnly bool, topics []string) (*Producer, error) {
+	if readOnly {
 		return nil, ErrReadOnly
 	}
+	c, err := Open(access, readOnly)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
 	state, err := c.Observe(ctx, topics, nil)
 	if err != nil {
 		return nil, err
 	}
-	p := &Producer{config: c.config, limits: map[string]int{}}
+	p := &Producer{client: c, limits: map[string]int{}}
 	for _, name := range topics {
 		topic, exists := state.Topics[name]
 		if !exists {
@@ -59,7 +65,7 @@ func (c *Client) Producer(ctx context.Context, topics []string) (*Producer, erro
 		p.limits[name] = min(limit, maxBatchBytes)
 	}
 	// franz-go's producer is idempotent unless told otherwise, and hashes keys as Java's does.
-	p.kgo, err = c.config.dial(
+	p.kgo, err = c.dial(
 		kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProducerLinger(2*time.Millisecond), kgo.WithHooks(p),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return int32(max(p.limits[topic], batchOverhead)) }),
 	)
@@ -68,7 +74,7 @@ func (c *Client) Producer(ctx context.Context, topics []string) (*Producer, erro
 
 // OnBrokerConnect is franz-go's hook.
 func (p *Producer) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	reason := text.Error(p.config.explain(err))
+	reason := text.Error(p.client.explain(err))
 	p.away.Store(&reason)
 }
 
@@ -87,12 +93,14 @@ func (p *Producer) Fits(r *Record) error {
 		size += headerOverhead + len(h.Key) + len(h.Value)
 	}
 	if limit := p.limits[r.Topic]; size > limit {
-		return fmt.Errorf("%w: topic %s takes %s bytes; raise its max.message.bytes", ErrTooLarge, r.Topic, text.Number(limit))
+		return fmt.Errorf("%w: topic %s takes %s bytes; raise its max.message.bytes",
+			ErrTooLarge, r.Topic, text.Number(limit))
 	}
 	return nil
 }
 
-// Produce calls done once, with nil when the record is safe. After one failure it sends no more, so that none overtakes.
+// Produce calls done once, with nil when the record is safe.
+// After one failure it sends no more, so that none overtakes.
 func (p *Producer) Produce(ctx context.Context, r *Record, done func(error)) {
 	if failed := p.failed.Load(); failed != nil {
 		done(*failed)
@@ -100,7 +108,7 @@ func (p *Producer) Produce(ctx context.Context, r *Record, done func(error)) {
 	}
 	p.kgo.Produce(ctx, r, func(_ *Record, err error) {
 		if err != nil {
-			explained := p.config.explain(err)
+			explained := p.client.explain(err)
 			p.failed.CompareAndSwap(nil, &explained)
 			done(explained)
 			return

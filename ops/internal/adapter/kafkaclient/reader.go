@@ -39,8 +39,8 @@ func (c *Client) Read(ctx context.Context, from, to Offsets, take func(batch []*
 		return nil
 	}
 	// A transaction's marker takes an offset, so it must be seen for the end to be reached.
-	client, err := c.config.dial(kgo.ConsumePartitions(start), kgo.KeepControlRecords(), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxWait(250*time.Millisecond))
+	client, err := c.dial(kgo.ConsumePartitions(start), kgo.KeepControlRecords(),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxWait(250*time.Millisecond))
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (c *Client) Read(ctx context.Context, from, to Offsets, take func(batch []*
 	for len(reading) > 0 {
 		fetches, err := poll(ctx, client)
 		if err != nil {
-			return c.config.explain(err)
+			return c.explain(err)
 		}
 		var batch []*Record
 		next := Offsets{}
@@ -60,7 +60,7 @@ func (c *Client) Read(ctx context.Context, from, to Offsets, take func(batch []*
 			if r.Offset < end && !r.Attrs.IsControl() {
 				batch = append(batch, r)
 			}
-			if SetOffset(next, r.Topic, r.Partition, min(r.Offset+1, end)); r.Offset+1 >= end {
+			if setOffset(next, r.Topic, r.Partition, min(r.Offset+1, end)); r.Offset+1 >= end {
 				client.PauseFetchPartitions(map[string][]int32{r.Topic: {r.Partition}})
 				delete(reading, place{r.Topic, r.Partition})
 			}

@@ -15,7 +15,8 @@ func moveOf(s *cluster.Snapshot, vhost, exchange string) (*move, error) {
 // BridgeRunning reports whether a bridge reads an exchange's tap. The snapshot holds what Want asks for.
 func BridgeRunning(s *cluster.Snapshot, vhost, exchange string) (bool, error) {
 	m, err := moveOf(s, vhost, exchange)
-	return err == nil && slices.ContainsFunc(s.Consumers, func(c cluster.Consumer) bool { return c.Queue == m.tap.id }), err
+	readsTap := func(c cluster.Consumer) bool { return c.Queue == m.tap.id }
+	return err == nil && slices.ContainsFunc(s.Consumers, readsTap), err
 }
 
 // RemainingClients lists what still publishes to an exchange, or consumes from a queue that would retire with it.

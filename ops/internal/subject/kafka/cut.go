@@ -56,7 +56,9 @@ func PlanCut(o plan.Observation, r Request) (p plan.Plan, err error) {
 	for _, g := range groups {
 		c.cut(g)
 	}
-	before := mapped(s.moves, func(m *move) plan.Lane { return plan.Lane{Subject: m.label(), Steps: c.prepare(m, groups)} })
+	before := mapped(s.moves, func(m *move) plan.Lane {
+		return plan.Lane{Subject: m.label(), Steps: c.prepare(m, groups)}
+	})
 	c.check(r.Vhost)
 	if len(c.switches) > 0 {
 		p.Add("Catch up", 0, before...)

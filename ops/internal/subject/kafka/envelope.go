@@ -36,16 +36,17 @@ type textProperty struct {
 
 func textProperties(c *amqp.Content) [9]textProperty {
 	return [...]textProperty{
-		{"amqp.content-type", &c.ContentType}, {"amqp.content-encoding", &c.ContentEncoding}, {"amqp.correlation-id", &c.CorrelationId},
-		{"amqp.reply-to", &c.ReplyTo}, {"amqp.expiration", &c.Expiration}, {"amqp.message-id", &c.MessageId},
-		{"amqp.type", &c.Type}, {"amqp.user-id", &c.UserId}, {"amqp.app-id", &c.AppId},
+		{"amqp.content-type", &c.ContentType}, {"amqp.content-encoding", &c.ContentEncoding},
+		{"amqp.correlation-id", &c.CorrelationId}, {"amqp.reply-to", &c.ReplyTo}, {"amqp.expiration", &c.Expiration},
+		{"amqp.message-id", &c.MessageId}, {"amqp.type", &c.Type}, {"amqp.user-id", &c.UserId}, {"amqp.app-id", &c.AppId},
 	}
 }
 
 // toRecord wraps a message so that fromRecord gives it back.
 func toRecord(m *amqp.Message, topic, routingKey, partitionBy string) *kafkaclient.Record {
 	// Neither may be nil: Kafka scatters records without a key, and takes one without a value as a deletion.
-	r := &kafkaclient.Record{Topic: topic, Key: append([]byte{}, routingKey...), Value: m.Body, Headers: make([]kafkaclient.Header, 0, len(m.Headers)+6)}
+	r := &kafkaclient.Record{Topic: topic, Key: append([]byte{}, routingKey...), Value: m.Body}
+	r.Headers = make([]kafkaclient.Header, 0, len(m.Headers)+6)
 	if r.Value == nil {
 		r.Value = []byte{}
 	}
@@ -94,7 +95,8 @@ func toRecord(m *amqp.Message, topic, routingKey, partitionBy string) *kafkaclie
 // fromRecord unwraps a record. One from a publisher that has left RabbitMQ has no envelope:
 // it becomes a persistent message with text headers, and with fallbackKey as its routing key.
 func fromRecord(r *kafkaclient.Record, fallbackKey string) *amqp.Message {
-	m := &amqp.Message{From: amqp.Route{Key: fallbackKey}, Content: amqp.Content{Body: r.Value, DeliveryMode: amqp.Persistent}}
+	m := &amqp.Message{Content: amqp.Content{Body: r.Value, DeliveryMode: amqp.Persistent}}
+	m.From.Key = fallbackKey
 	envelope := map[string]string{}
 	for _, h := range r.Headers {
 		if name, escaped := strings.CutPrefix(h.Key, escapePrefix); escaped || !strings.HasPrefix(name, reservedPrefix) {

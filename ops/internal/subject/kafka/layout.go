@@ -78,6 +78,9 @@ type Exchange struct {
 
 	table   *cluster.RoutingTable
 	readers []int // indexes into Layout.Groups, ascending
+	choice  MapExchange
+	// frozen is true once a move has fixed its topics, and deadLetters if a queue dead-letters to it.
+	frozen, deadLetters bool
 }
 
 // Label is "vhost/name", with a name for the default exchange.

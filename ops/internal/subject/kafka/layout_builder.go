@@ -29,9 +29,6 @@ type layoutBuilder struct {
 	settings []cluster.Settings // of each queue, in the order of Groups
 
 	topicNames, groupNames names
-	choices                map[*Exchange]MapExchange
-	frozen                 map[*Exchange]bool
-	fed                    map[*Exchange]bool // by dead-lettering
 }
 
 // NewLayout works out topics, groups and waves. It is pure: the same input gives the same Layout.
@@ -48,10 +45,9 @@ func NewLayout(in Input) (*Layout, error) {
 		},
 		in: in, original: original,
 		walker:     &walker{router: cluster.NewRouter(original), conditions: map[*cluster.Binding]*Condition{}},
-		topicNames: names{map[string]string{}}, groupNames: names{map[string]string{}},
-		choices: map[*Exchange]MapExchange{}, frozen: map[*Exchange]bool{}, fed: map[*Exchange]bool{},
+		topicNames: names{}, groupNames: names{},
 	}
-	l.catalogue()
+	l.list()
 	if err := l.pinChoices(); err != nil {
 		return nil, err
 	}
@@ -61,7 +57,7 @@ func NewLayout(in Input) (*Layout, error) {
 	l.nameGroups()
 	clients := l.observeClients()
 	for i := range l.Exchanges {
-		l.size(&l.Exchanges[i])
+		l.partition(&l.Exchanges[i])
 	}
 	l.propose()
 	for i := range l.Exchanges {
@@ -72,30 +68,34 @@ func NewLayout(in Input) (*Layout, error) {
 	return l.Layout, nil
 }
 
-// catalogue lists every exchange and queue, and each vhost's default exchange.
-func (l *layoutBuilder) catalogue() {
+// list enters every exchange and queue, and each vhost's default exchange.
+func (l *layoutBuilder) list() {
 	policies := l.original.CompilePolicies()
 	tables := l.walker.router.Tables()
 	l.Groups, l.settings = make([]Group, len(l.original.Queues)), make([]cluster.Settings, len(l.original.Queues))
 	for i := range l.original.Queues {
 		q := &l.original.Queues[i]
-		l.Groups[i], l.settings[i] = Group{Vhost: q.Vhost, Queue: q.Name, Topics: []string{}, Waves: []int{}}, policies.Settings(q)
+		l.Groups[i] = Group{Vhost: q.Vhost, Queue: q.Name, Topics: []string{}, Waves: []int{}}
+		l.settings[i] = policies.Settings(q)
 		if i > 0 && l.Groups[i-1].Vhost == q.Vhost {
 			continue
 		}
 		if _, listed := l.walker.router.Table(q.Vhost, ""); !listed {
-			tables = append(tables, &cluster.RoutingTable{Exchange: cluster.Exchange{Vhost: q.Vhost, Type: cluster.DirectExchange}, RoutesAs: cluster.DirectExchange})
+			x := cluster.Exchange{Vhost: q.Vhost, Type: cluster.DirectExchange}
+			tables = append(tables, &cluster.RoutingTable{Exchange: x, RoutesAs: x.Type})
 		}
 	}
 	slices.SortFunc(tables, func(a, b *cluster.RoutingTable) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 	l.Exchanges = mapped(tables, func(t *cluster.RoutingTable) Exchange {
-		return Exchange{Vhost: t.Vhost, Name: t.Name, Type: t.Type, Topics: []string{}, Bindings: append([]*cluster.Binding{}, t.Bindings...), table: t}
+		bindings := append([]*cluster.Binding{}, t.Bindings...)
+		return Exchange{Vhost: t.Vhost, Name: t.Name, Type: t.Type, Bindings: bindings, table: t}
 	})
 	for i, settings := range l.settings {
-		if x, ok := l.Exchange(l.Groups[i].Vhost, settings.DeadLetterExchange.Value); ok && settings.DeadLetterExchange.Known {
-			l.fed[x] = true
+		to := settings.DeadLetterExchange
+		if x, ok := l.Exchange(l.Groups[i].Vhost, to.Value); ok && to.Known {
+			x.deadLetters = true
 		}
 	}
 }
@@ -110,17 +110,16 @@ func (l *layoutBuilder) route(index int) {
 	feedsQueue := slices.ContainsFunc(l.walker.downstream(x.table), func(t *cluster.RoutingTable) bool {
 		return slices.ContainsFunc(t.Bindings, func(b *cluster.Binding) bool { return b.DestinationType == cluster.ToQueue })
 	})
-	choice := l.choices[x]
 	switch {
-	case l.frozen[x]:
-	case !feedsQueue && choice.Topic == "" && len(choice.Keys) == 0:
+	case x.frozen:
+	case !feedsQueue && x.choice.Topic == "" && len(x.choice.Keys) == 0:
 		x.Reason = "no binding leads to a queue"
 		return
-	case x.table.Internal && !l.fed[x] && !systemExchange(x.Name):
+	case x.table.Internal && !x.deadLetters && !systemExchange(x.Name):
 		x.Reason = "it is internal: its messages are in the topics of the exchanges that feed it"
 		return
 	default:
-		l.nameTopics(x, choice)
+		l.nameTopics(x)
 	}
 	read := func(topic string, key *string) {
 		found := l.walker.follow(x.table, key, x.Routes.Keys)
@@ -143,23 +142,23 @@ func (l *layoutBuilder) route(index int) {
 func systemExchange(name string) bool { return strings.HasPrefix(name, "amq.rabbitmq.") }
 func builtIn(name string) bool        { return name == "" || strings.HasPrefix(name, "amq.") }
 
-func (l *layoutBuilder) nameTopics(x *Exchange, choice MapExchange) {
-	x.Routes = Routes{Other: choice.Topic, PartitionBy: choice.PartitionBy}
-	if !byKey(x.table) {
-		if x.Routes.Other == "" {
-			x.Routes.Other = l.topicNames.make(x.Vhost, x.Name)
-		}
-		return
+func (l *layoutBuilder) nameTopics(x *Exchange) {
+	x.Routes = Routes{Other: x.choice.Topic, PartitionBy: x.choice.PartitionBy}
+	parts := []string{x.Name}
+	if byKey(x.table) {
+		parts = append(parts, "other")
 	}
 	if x.Routes.Other == "" {
-		x.Routes.Other = l.topicNames.make(x.Vhost, x.Name, "other")
+		x.Routes.Other = l.topicNames.make(x.Vhost, parts...)
 	}
-	l.nameKeys(x, l.walker.literalKeys(x.table), x.Name)
+	if byKey(x.table) {
+		l.nameKeys(x, l.walker.literalKeys(x.table), x.Name)
+	}
 }
 
 // nameKeys adds a topic for each of the keys, and for those that the map file lists.
 func (l *layoutBuilder) nameKeys(x *Exchange, keys []string, stem string) {
-	listed := l.choices[x].Keys
+	listed := x.choice.Keys
 	if x.Routes.Keys == nil {
 		x.Routes.Keys = make(map[string]string, len(keys))
 	}
@@ -186,7 +185,7 @@ func (l *layoutBuilder) routeDefault(index int) {
 			keys = append(keys, l.Groups[i].Queue)
 		}
 	}
-	x.Routes.PartitionBy = l.choices[x].PartitionBy
+	x.Routes.PartitionBy = x.choice.PartitionBy
 	l.nameKeys(x, keys, "queue")
 	for queue, topic := range x.Routes.Keys {
 		l.subscribe(index, queue, topic, nil)
@@ -244,7 +243,8 @@ func (l *layoutBuilder) nameGroups() {
 		key := [3]string{g.Vhost, pattern, fmt.Sprint(g.sources)}
 		if _, seen := families[key]; !seen {
 			families[key] = len(l.Families)
-			l.Families = append(l.Families, Family{Vhost: g.Vhost, Queues: pattern, Group: sanitised(qualified(g.Vhost, stem)) + ".{instance}", Topics: []string{}})
+			group := sanitised(qualified(g.Vhost, stem)) + ".{instance}"
+			l.Families = append(l.Families, Family{Vhost: g.Vhost, Queues: pattern, Group: group, Topics: []string{}})
 		}
 		family := &l.Families[families[key]]
 		family.Instances, family.Topics, g.Family = family.Instances+1, append(family.Topics, g.Topics...), pattern
@@ -257,8 +257,8 @@ func (l *layoutBuilder) nameGroups() {
 	}
 }
 
-// size suggests partitions: enough for the busiest group's consumers, and for the rate.
-func (l *layoutBuilder) size(x *Exchange) {
+// partition suggests partitions: enough for the busiest group's consumers, and for the rate.
+func (l *layoutBuilder) partition(x *Exchange) {
 	if x.Topics = x.Routes.topics(); len(x.Topics) == 0 {
 		return
 	}
@@ -269,7 +269,7 @@ func (l *layoutBuilder) size(x *Exchange) {
 			suggested = max(suggested, int(l.Groups[reader].Consumers.Value))
 		}
 	}
-	x.Partitions = cmp.Or(l.choices[x].Partitions, min(suggested, maxSuggestedPartitions))
+	x.Partitions = cmp.Or(x.choice.Partitions, min(suggested, maxSuggestedPartitions))
 	for key, topic := range x.Routes.Keys {
 		l.Topics = append(l.Topics, Topic{topic, x.Partitions, "key " + strconv.Quote(key) + " of " + x.Label()})
 	}
@@ -284,7 +284,7 @@ func (l *layoutBuilder) size(x *Exchange) {
 
 func (l *layoutBuilder) judge(x *Exchange) {
 	x.Decisions = sortedSet(x.Decisions)
-	x.Accepted = l.choices[x].Accept != nil && *l.choices[x].Accept
+	x.Accepted = x.choice.Accept != nil && *x.choice.Accept
 	switch {
 	case len(x.Decisions) > 0 && !x.Accepted:
 		x.Verdict = NeedsDecision
@@ -292,7 +292,7 @@ func (l *layoutBuilder) judge(x *Exchange) {
 		x.Verdict = Mapped
 	default:
 		x.Verdict = Unused
-		x.Deletable = x.Published.Known && x.table.PublishIn.Total.Value == 0 && !builtIn(x.Name) && !l.fed[x]
+		x.Deletable = x.Published.Known && x.table.PublishIn.Total.Value == 0 && !builtIn(x.Name) && !x.deadLetters
 	}
 	x.Ordering = l.ordering(x)
 }
@@ -301,14 +301,17 @@ func (l *layoutBuilder) judge(x *Exchange) {
 func (l *layoutBuilder) ordering(x *Exchange) []string {
 	var changes []string
 	if x.Name != "" && slices.ContainsFunc(x.readers, func(i int) bool { return len(l.Groups[i].Topics) > 1 }) {
-		changes = append(changes, "A queue kept one order for all its keys and exchanges; a group that reads several topics has no order between them.")
+		changes = append(changes, "A queue kept one order for all its keys and exchanges; "+
+			"a group that reads several topics has no order between them.")
 	}
 	switch {
 	case len(x.Topics) == 0:
 	case x.Routes.PartitionBy != "":
-		changes = append(changes, fmt.Sprintf("Order holds only between messages with the same %q header.", x.Routes.PartitionBy))
+		changes = append(changes,
+			fmt.Sprintf("Order holds only between messages with the same %q header.", x.Routes.PartitionBy))
 	case x.Partitions > 1:
-		changes = append(changes, "Order holds for each routing key, so one key's messages go to one partition and one consumer; set partition_by in the map file to spread them.")
+		changes = append(changes, "Order holds for each routing key, so one key's messages go to one partition "+
+			"and one consumer; set partition_by in the map file to spread them.")
 	}
 	return changes
 }

@@ -11,7 +11,8 @@ import (
 // client is what one service does, by index into the layout's groups and exchanges.
 type client struct{ consumes, publishes []int }
 
-// serviceNames names each connection's service: by the name that the client gave, less any random part, or else by user and host.
+// serviceNames names each connection's service: by the name that the client gave, less any random part,
+// or else by user and host.
 func serviceNames(s *cluster.Snapshot) func(connection, user, host string) string {
 	named := make(map[string]*cluster.Connection, len(s.Connections))
 	for i := range s.Connections {

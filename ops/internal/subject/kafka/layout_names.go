@@ -10,6 +10,8 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
+const undoTheEdit = "undo the edit, or run `warren kafka rollback` first"
+
 // pinChoices reserves the names that moves under way and the map file have chosen, before any is made up.
 func (l *layoutBuilder) pinChoices() error {
 	for _, m := range l.records {
@@ -42,7 +44,7 @@ func (l *layoutBuilder) pinMove(m *moveRecord) error {
 		}
 		if x, ok := l.Exchange(m.Vhost, name); ok && len(routes.topics()) > 0 {
 			routes.Keys = maps.Clone(routes.Keys)
-			x.Routes, l.frozen[x] = routes, name != ""
+			x.Routes, x.frozen = routes, name != ""
 		}
 	}
 	for _, c := range m.cuts {
@@ -50,7 +52,7 @@ func (l *layoutBuilder) pinMove(m *moveRecord) error {
 			return err
 		}
 		if c.Backlog != "" {
-			l.topicNames.owners[fold(c.Backlog)] = "the backlog of " + c.queue().String()
+			l.topicNames[fold(c.Backlog)] = "the backlog of " + c.queue().String()
 		}
 	}
 	return nil
@@ -78,16 +80,17 @@ func (l *layoutBuilder) pinExchange(choice MapExchange) error {
 	x, found := l.Exchange(choice.Vhost, name)
 	switch {
 	case !found && l.coversVhost(choice.Vhost) && l.records.of(choice.Vhost, name) == nil:
-		return fmt.Errorf("the exchange %s is listed, but %s has none of that name; correct or remove the entry", label(choice.Vhost, name), l.Source)
+		return l.unknown("exchange " + label(choice.Vhost, name))
 	case !found:
 	case len(choice.Keys) > 0 && !byKey(x.table):
 		return fmt.Errorf("%s lists keys, but a %s exchange does not route by key; remove them", x.Label(), x.Type)
 	case name == "" && choice.Topic != "":
-		return fmt.Errorf("%s has a topic, but the default exchange has one for each queue; list queues under keys", x.Label())
-	case l.frozen[x] && !x.Routes.includes(wanted):
-		return fmt.Errorf("%s has other topics or keys than it is bridged with; undo the edit, or run `warren kafka rollback` first", x.Label())
+		return fmt.Errorf("%s has a topic, but the default exchange has one for each queue; list queues under keys",
+			x.Label())
+	case x.frozen && !x.Routes.includes(wanted):
+		return fmt.Errorf("%s has other topics or keys than it is bridged with; %s", x.Label(), undoTheEdit)
 	default:
-		l.choices[x] = choice
+		x.choice = choice
 	}
 	return l.pinRoutes(label(choice.Vhost, name), wanted)
 }
@@ -107,16 +110,20 @@ func (l *layoutBuilder) pinGroup(queue cluster.QueueID, name string) error {
 	retired := func(m *moveRecord) bool { return m.Vhost == queue.Vhost && m.cutOf(queue.Name) != nil }
 	switch {
 	case !found && l.coversVhost(queue.Vhost) && !slices.ContainsFunc(l.records, retired):
-		return fmt.Errorf("the queue %s is listed, but %s has none of that name; correct or remove the entry", queue, l.Source)
+		return l.unknown("queue " + queue.String())
 	case found && g.Group != "" && g.Group != name:
-		return fmt.Errorf("the queue %s was cut to the group %s, not %s; undo the edit, or run `warren kafka rollback` first", queue, g.Group, name)
+		return fmt.Errorf("the queue %s was cut to the group %s, not %s; %s", queue, g.Group, name, undoTheEdit)
 	case found:
 		g.Group = name
 	}
 	return l.groupNames.pin(name, "the group of "+queue.String())
 }
 
-// coversVhost is false for a vhost that was left out of the input, whose entries in the map file then only reserve their names.
+func (l *layoutBuilder) unknown(what string) error {
+	return fmt.Errorf("the %s is listed, but %s has none of that name; correct or remove the entry", what, l.Source)
+}
+
+// coversVhost is false for a vhost that was left out, whose entries in the map file only reserve their names.
 func (l *layoutBuilder) coversVhost(vhost string) bool {
 	return l.in.Vhost == "" || l.in.Vhost == vhost
 }

@@ -36,16 +36,16 @@ type ServiceChange struct {
 
 // order puts what feeds a service before what that service publishes to.
 func (l *layoutBuilder) order(clients map[string]*client) {
-	unit := l.units()
-	wave, ring := levels(l.flows(unit, clients), len(l.Exchanges))
-	used, entry := map[int]bool{}, l.entries(unit)
+	moveOf := l.moveOf()
+	wave, ring := levels(l.flows(moveOf, clients), len(l.Exchanges))
+	used, entry := map[int]bool{}, l.entries(moveOf)
 	for i := range l.Exchanges {
-		used[unit[i]] = used[unit[i]] || l.Exchanges[i].Verdict != Unused
+		used[moveOf[i]] = used[moveOf[i]] || l.Exchanges[i].Verdict != Unused
 	}
 	var numbers []int
-	for u, moving := range used {
+	for m, moving := range used {
 		if moving {
-			numbers = append(numbers, wave[u])
+			numbers = append(numbers, wave[m])
 		}
 	}
 	numbers = sortedSet(numbers)
@@ -54,13 +54,13 @@ func (l *layoutBuilder) order(clients map[string]*client) {
 	}
 	for i := range l.Exchanges {
 		x := &l.Exchanges[i]
-		x.MovesWith = cmp.Or(entry[unit[i]], l.Exchanges[unit[i]].Name)
-		if !used[unit[i]] {
+		x.MovesWith = cmp.Or(entry[moveOf[i]], l.Exchanges[moveOf[i]].Name)
+		if !used[moveOf[i]] {
 			continue
 		}
-		at, _ := slices.BinarySearch(numbers, wave[unit[i]])
+		at, _ := slices.BinarySearch(numbers, wave[moveOf[i]])
 		w := &l.Waves[at]
-		x.Wave, x.Deletable, w.Exchanges, w.Ring = w.Wave, false, append(w.Exchanges, x.Label()), w.Ring || ring[unit[i]]
+		x.Wave, x.Deletable, w.Exchanges, w.Ring = w.Wave, false, append(w.Exchanges, x.Label()), w.Ring || ring[moveOf[i]]
 	}
 	for i := range l.Groups {
 		l.Groups[i].Waves = sortedSet(mapped(l.Groups[i].sources, func(x int) int { return l.Exchanges[x].Wave }))
@@ -72,16 +72,17 @@ func (l *layoutBuilder) order(clients map[string]*client) {
 	}
 }
 
-// units gives each exchange the index of the first of those that it is bound to, in either direction.
-func (l *layoutBuilder) units() []int {
-	unit := make([]int, len(l.Exchanges))
-	for i := range unit {
-		unit[i] = i
+// moveOf gives each exchange the index of the first of those that it is bound to, in either direction.
+// That index stands for their move.
+func (l *layoutBuilder) moveOf() []int {
+	moveOf := make([]int, len(l.Exchanges))
+	for i := range moveOf {
+		moveOf[i] = i
 	}
 	find := func(i int) int {
-		for unit[i] != i {
-			unit[i] = unit[unit[i]]
-			i = unit[i]
+		for moveOf[i] != i {
+			moveOf[i] = moveOf[moveOf[i]]
+			i = moveOf[i]
 		}
 		return i
 	}
@@ -89,17 +90,17 @@ func (l *layoutBuilder) units() []int {
 		for _, next := range l.walker.onward(l.Exchanges[i].table) {
 			j, _ := l.exchangeIndex(next.Vhost, next.Name)
 			a, b := find(i), find(j)
-			unit[max(a, b)] = min(a, b)
+			moveOf[max(a, b)] = min(a, b)
 		}
 	}
-	for i := range unit {
-		unit[i] = find(i)
+	for i := range moveOf {
+		moveOf[i] = find(i)
 	}
-	return unit
+	return moveOf
 }
 
-// entries names, for each unit, the first of its exchanges that no other feeds: the one that people know it by.
-func (l *layoutBuilder) entries(unit []int) map[int]string {
+// entries names, for each move, the first of its exchanges that no other feeds: the one that people know it by.
+func (l *layoutBuilder) entries(moveOf []int) map[int]string {
 	fed := map[*cluster.RoutingTable]bool{}
 	for i := range l.Exchanges {
 		for _, next := range l.walker.onward(l.Exchanges[i].table) {
@@ -109,20 +110,20 @@ func (l *layoutBuilder) entries(unit []int) map[int]string {
 	entry := map[int]string{}
 	for i := range l.Exchanges {
 		if x := &l.Exchanges[i]; !fed[x.table] {
-			entry[unit[i]] = cmp.Or(entry[unit[i]], x.Name)
+			entry[moveOf[i]] = cmp.Or(entry[moveOf[i]], x.Name)
 		}
 	}
 	return entry
 }
 
-// flows is a graph of units, then services. Edges follow the messages: through a service, or by dead-lettering.
-func (l *layoutBuilder) flows(unit []int, clients map[string]*client) [][]int {
-	next := make([][]int, len(unit), len(unit)+len(clients))
+// flows is a graph of moves, then services. Edges follow the messages: through a service, or by dead-lettering.
+func (l *layoutBuilder) flows(moveOf []int, clients map[string]*client) [][]int {
+	next := make([][]int, len(moveOf), len(moveOf)+len(clients))
 	for i := range l.Groups {
 		onward := l.settings[i].DeadLetterExchange
 		if to, ok := l.exchangeIndex(l.Groups[i].Vhost, onward.Value); ok && onward.Known {
 			for _, from := range l.Groups[i].sources {
-				next[unit[from]] = append(next[unit[from]], unit[to])
+				next[moveOf[from]] = append(next[moveOf[from]], moveOf[to])
 			}
 		}
 	}
@@ -130,10 +131,10 @@ func (l *layoutBuilder) flows(unit []int, clients map[string]*client) [][]int {
 		c := clients[name]
 		for _, group := range c.consumes {
 			for _, from := range l.Groups[group].sources {
-				next[unit[from]] = append(next[unit[from]], len(next))
+				next[moveOf[from]] = append(next[moveOf[from]], len(next))
 			}
 		}
-		next = append(next, mapped(c.publishes, func(x int) int { return unit[x] }))
+		next = append(next, mapped(c.publishes, func(x int) int { return moveOf[x] }))
 	}
 	for i := range next {
 		next[i] = sortedSet(next[i])
@@ -141,13 +142,13 @@ func (l *layoutBuilder) flows(unit []int, clients map[string]*client) [][]int {
 	return next
 }
 
-// levels numbers the first `units` nodes so that each comes after all that feed it. Those on a ring get a level each.
-func levels(next [][]int, units int) (level []int, ring []bool) {
+// levels numbers the first `moves` nodes so that each comes after all that feed it. Those on a ring get a level each.
+func levels(next [][]int, moves int) (level []int, ring []bool) {
 	level, ring = make([]int, len(next)), make([]bool, len(next))
 	earliest := make([]int, len(next))
 	for _, component := range slices.Backward(components(next)) {
 		slices.Sort(component)
-		members, _ := slices.BinarySearch(component, units)
+		members, _ := slices.BinarySearch(component, moves)
 		start := slices.Max(mapped(component, func(node int) int { return earliest[node] }))
 		for i, node := range component {
 			level[node], ring[node] = start+i, members > 1
@@ -193,6 +194,9 @@ func components(next [][]int) (found [][]int) {
 
 func (l *layoutBuilder) service(name string, c *client) Service {
 	s := Service{Name: name}
+	add := func(x *Exchange, format string, args ...any) {
+		s.Changes = append(s.Changes, ServiceChange{x.Wave, fmt.Sprintf(format, args...)})
+	}
 	for _, index := range sortedSet(c.consumes) {
 		g := &l.Groups[index]
 		queue, group := cmp.Or(g.Family, g.Queue), "group "+g.Group
@@ -201,12 +205,12 @@ func (l *layoutBuilder) service(name string, c *client) Service {
 		}
 		for _, source := range g.sources {
 			x := &l.Exchanges[source]
-			s.Changes = append(s.Changes, ServiceChange{x.Wave, fmt.Sprintf("read %s's messages as %s, not from queue %s", x.Label(), group, queue)})
+			add(x, "read %s's messages as %s, not from queue %s", x.Label(), group, queue)
 		}
 	}
 	for _, index := range sortedSet(c.publishes) {
 		if x := &l.Exchanges[index]; len(x.Topics) > 0 {
-			s.Changes = append(s.Changes, ServiceChange{x.Wave, fmt.Sprintf("publish to %s, not to %s, once its queues are cut", text.List(x.Topics, 3), x.Label())})
+			add(x, "publish to %s, not to %s, once its queues are cut", text.List(x.Topics, 3), x.Label())
 		}
 	}
 	slices.SortStableFunc(s.Changes, func(a, b ServiceChange) int { return cmp.Compare(a.Wave, b.Wave) })

@@ -102,7 +102,8 @@ func parseMap(data []byte) (_ *Map, err error) {
 // check also fills in the default vhost.
 func (m *Map) check() error {
 	if m.Version != mapVersion {
-		return fmt.Errorf("it lacks the line `version = %d`; make a map file with `warren kafka plan --write-map FILE`", mapVersion)
+		return fmt.Errorf("it lacks the line `version = %d`; make a map file with `warren kafka plan --write-map FILE`",
+			mapVersion)
 	}
 	if m.Topics.Replicas < 0 || m.Topics.Replicas > 100 {
 		return fmt.Errorf("topics.replicas is %d; give 1 to 100, or 0 for Kafka's default", m.Topics.Replicas)
@@ -126,7 +127,8 @@ func (m *Map) check() error {
 			return err
 		}
 		if x.Partitions < 0 || x.Partitions > maxPartitions {
-			return fmt.Errorf("the exchange %s has %d partitions; give 1 to %s", label(x.Vhost, x.Name), x.Partitions, text.Number(maxPartitions))
+			return fmt.Errorf("the exchange %s has %d partitions; give 1 to %s",
+				label(x.Vhost, x.Name), x.Partitions, text.Number(maxPartitions))
 		}
 	}
 	for i := range m.Groups {
@@ -163,7 +165,7 @@ func (l *Layout) WriteMap(w io.Writer) error {
 			continue
 		}
 		entry := MapExchange{
-			Vhost: x.Vhost, Name: cmp.Or(x.Name, DefaultExchange), Topic: x.Routes.Other,
+			Vhost: x.Vhost, Name: typedName(x.Name), Topic: x.Routes.Other,
 			Partitions: x.Partitions, PartitionBy: x.Routes.PartitionBy, Keys: x.Routes.Keys,
 		}
 		if len(x.Decisions) > 0 {

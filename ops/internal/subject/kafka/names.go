@@ -11,10 +11,8 @@ import (
 // maxName is Kafka's limit on a topic's name.
 const maxName = 249
 
-// names hands out topic or group names that Kafka can tell apart.
-type names struct {
-	owners map[string]string // by folded name
-}
+// names hands out topic or group names that Kafka can tell apart. It holds each one's owner by its folded name.
+type names map[string]string
 
 // fold makes equal what Kafka treats as equal: "." and "_" share a metric name, and a broker's disk may ignore case.
 func fold(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", ".")) }
@@ -29,31 +27,33 @@ func legalName(name string) bool {
 }
 
 // pin reserves a name that the map file or a move under way has chosen.
-func (n *names) pin(name, owner string) error {
+func (n names) pin(name, owner string) error {
 	if !legalName(name) {
-		return fmt.Errorf("%s is given the name %q; use 1 to %d letters, digits, '.', '_' and '-', not starting with '__'", owner, name, maxName)
+		return fmt.Errorf("%s is given the name %q; use 1 to %d letters, digits, '.', '_' and '-', not starting with '__'",
+			owner, name, maxName)
 	}
-	if other, taken := n.owners[fold(name)]; taken && other != owner {
-		return fmt.Errorf("%s and %s are both named %q, as Kafka reads names ('.' equals '_'); rename one", other, owner, name)
+	if other, taken := n[fold(name)]; taken && other != owner {
+		return fmt.Errorf("%s and %s are both named %q, as Kafka reads names ('.' equals '_'); rename one",
+			other, owner, name)
 	}
-	n.owners[fold(name)] = owner
+	n[fold(name)] = owner
 	return nil
 }
 
 // make joins the parts with dots. A name that had to be altered, or is taken, ends in a hash of its parts.
-func (n *names) make(vhost string, parts ...string) string {
+func (n names) make(vhost string, parts ...string) string {
 	plain := qualified(vhost, parts...)
 	name := plain
 	for attempt := 0; !legalName(name) || n.taken(name); attempt++ {
 		stem := sanitised(plain)
 		name = stem[:min(len(stem), maxName-9)] + "-" + digest(append([]string{fmt.Sprint(attempt), vhost}, parts...)...)
 	}
-	n.owners[fold(name)] = ""
+	n[fold(name)] = ""
 	return name
 }
 
-func (n *names) taken(name string) bool {
-	_, taken := n.owners[fold(name)]
+func (n names) taken(name string) bool {
+	_, taken := n[fold(name)]
 	return taken
 }
 
@@ -84,7 +84,8 @@ func digest(parts ...string) string {
 }
 
 // randomPart finds what brokers and client libraries put into the name of a queue that belongs to one instance.
-var randomPart = regexp.MustCompile(`^(?:amq\.gen-|spring\.gen-|stomp-subscription-)([\w-]{22})$|\.anonymous\.([\w-]{22})$|` +
+var randomPart = regexp.MustCompile(`^(?:amq\.gen-|spring\.gen-|stomp-subscription-)([\w-]{22})$|` +
+	`\.anonymous\.([\w-]{22})$|` +
 	`(?i)([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})|(?:^|[^0-9a-z])([0-9a-f]{12,})(?:$|[^0-9a-z])`)
 
 const shortestRandomPart = 12

@@ -1,14 +1,9 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"net"
-	"strings"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
@@ -33,7 +28,7 @@ func Observe(ctx context.Context, conn *run.Conn, o *plan.Observation, r Request
 	if len(s.kafka.access.Brokers) == 0 {
 		return nil
 	}
-	client, err := open(s.kafka.access, true)
+	client, err := kafkaclient.Open(s.kafka.access, true)
 	if err != nil {
 		return err
 	}
@@ -65,11 +60,13 @@ func (s *selection) needs(r Request) (queues []cluster.QueueID, topics, groups [
 	return filtered(queues, s.rabbit.exists), sortedSet(topics), sortedSet(groups)
 }
 
-// recount replaces the statistics, which trail by seconds, with the queues' own counts. Where AMQP cannot be reached they stand.
+// recount replaces the statistics, which trail by seconds, with the queues' own counts.
+// Where AMQP cannot be reached they stand.
 func recount(ctx context.Context, conn *run.Conn, s *cluster.Snapshot) {
 	byVhost := map[string][]string{}
 	for _, d := range s.Details {
-		if q, ok := s.Queue(d.QueueID); ok && !q.Exclusive && !q.Arguments.Has("x-expires") { // counting would keep such a queue alive
+		// Counting would keep a queue from expiring.
+		if q, ok := s.Queue(d.QueueID); ok && !q.Exclusive && !q.Arguments.Has("x-expires") {
 			byVhost[d.Vhost] = append(byVhost[d.Vhost], d.Name)
 		}
 	}
@@ -82,37 +79,10 @@ func recount(ctx context.Context, conn *run.Conn, s *cluster.Snapshot) {
 		for name, depth := range depths {
 			d, _ := s.Detail(cluster.QueueID{Vhost: vhost, Name: name})
 			if depth.Consumers == 0 {
-				d.Unacked = cluster.Known[int64](0)
+				d.Unacked = none
 			}
-			d.Ready, d.ConsumerCount, d.Messages = cluster.Known(depth.Ready), cluster.Known(depth.Consumers), cluster.Known(depth.Ready+d.Unacked.Value)
+			d.Ready, d.ConsumerCount = cluster.Known(depth.Ready), cluster.Known(depth.Consumers)
+			d.Messages = cluster.Known(depth.Ready + d.Unacked.Value)
 		}
 	}
-}
-
-// open reads the password and certificates that the settings refer to. Its errors are the user's to correct.
-func open(k config.Kafka, readOnly bool) (*kafkaclient.Client, error) {
-	if len(k.Brokers) == 0 {
-		return nil, errNoBrokers
-	}
-	for _, broker := range k.Brokers {
-		if _, _, err := net.SplitHostPort(broker); err != nil || strings.ContainsAny(broker, "@/") {
-			return nil, plan.BadInput("a Kafka broker is not written as HOST:PORT; give one such as kafka1:9092, without a scheme or a login")
-		}
-	}
-	c := kafkaclient.Config{Brokers: k.Brokers, Mechanism: strings.ToLower(k.SASL), User: k.User, ReadOnly: readOnly}
-	var tlsErr, passwordErr error
-	c.TLS, tlsErr = k.TLSConfig()
-	if (k.SASL == "") != (k.User == "") {
-		passwordErr = errors.New("a Kafka login needs both --kafka-sasl and --kafka-user")
-	} else if k.SASL != "" {
-		c.Password, passwordErr = k.Password()
-	}
-	if err := cmp.Or(tlsErr, passwordErr); err != nil {
-		return nil, plan.BadInput("%w", err)
-	}
-	client, err := kafkaclient.Open(c)
-	if err != nil {
-		return nil, plan.BadInput("%w", err)
-	}
-	return client, nil
 }

@@ -192,7 +192,9 @@ func (all records) undone(s *cluster.Snapshot, only string) *cluster.Snapshot {
 	original := *s
 	original.Queues = filtered(s.Queues, func(q cluster.Queue) bool { return keep(q.Vhost, q.Name) })
 	original.Exchanges = filtered(s.Exchanges, func(x cluster.Exchange) bool { return keep(x.Vhost, x.Name) })
-	bindings := filtered(s.Bindings, func(b cluster.Binding) bool { return keep(b.Vhost, b.Destination) && !own(b.Source) })
+	bindings := filtered(s.Bindings, func(b cluster.Binding) bool {
+		return keep(b.Vhost, b.Destination) && !own(b.Source)
+	})
 	for _, m := range all {
 		for _, c := range m.cuts {
 			if _, exists := s.Queue(c.queue()); exists && !m.retired() && keep(c.Vhost, c.Queue) {

@@ -152,13 +152,13 @@ func (r *rollbackPlanner) carry(cut *cutRecord) plan.Lane {
 	// A fanout exchange delivers to this queue alone, and lets each message keep its routing key.
 	name := ownPrefix + "carry." + digest(cut.Queue) + "." + r.id()
 	via := cluster.Exchange{Vhost: cut.Vhost, Name: name, Type: cluster.FanoutExchange, Durable: true}
-	carry, offsets := carryBack{r.kafka.access, *cut, r.Exchanges, name}, forgetGroup{r.kafka.access, cut.Group, cut.Topics}
+	carry := carryBack{r.kafka.access, *cut, r.Exchanges, name}
 	return plan.Lane{Subject: cut.queue().String(), Steps: []plan.Step{
 		steps.DeclareExchange(plan.Main, via),
 		steps.Bind(plan.Main, binding(name, cut.queue(), "")),
 		newStep(carry, "Carry what group %s has not consumed back to %s", cut.Group, cut.Queue).Final(),
 		steps.DeleteExchange(plan.Main, via),
 		forget,
-		newStep(offsets, "Delete the offsets of group %s", cut.Group).Optional(),
+		newStep(forgetGroup{r.kafka.access, cut.Group, cut.Topics}, "Delete the offsets of group %s", cut.Group).Optional(),
 	}}
 }

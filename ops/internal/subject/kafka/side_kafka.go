@@ -6,12 +6,10 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
-
-var errNoBrokers = plan.BadInput(
-	"no Kafka broker is set; give --brokers HOST:PORT, or set brokers in the context's kafka table")
 
 // kafkaSide is Kafka as the planners see it.
 type kafkaSide struct {
@@ -32,7 +30,7 @@ func newKafkaSide(state *plan.KafkaState, access config.Kafka, moves []*move) *k
 	k := &kafkaSide{access: access}
 	switch {
 	case len(access.Brokers) == 0:
-		k.unread = errNoBrokers
+		k.unread = kafkaclient.ErrNoBrokers
 	case state == nil:
 		k.unread = fmt.Errorf("the Kafka broker at %s was not read", k)
 	case state.Error != "":

@@ -37,7 +37,7 @@ type topicSink struct {
 // opener connects a copy of the sink, each time that the mover asks.
 func (s topicSink) opener(k config.Kafka, topics []string) func(context.Context) (mover.Sink, error) {
 	return func(ctx context.Context) (mover.Sink, error) {
-		producer, err := openProducer(ctx, k, s.rabbit.ReadOnly, topics)
+		producer, err := kafkaclient.OpenProducer(ctx, k, s.rabbit.ReadOnly, topics)
 		if err != nil {
 			return nil, lasting(err)
 		}
@@ -47,21 +47,11 @@ func (s topicSink) opener(k config.Kafka, topics []string) func(context.Context)
 	}
 }
 
-func openProducer(ctx context.Context, k config.Kafka, readOnly bool, topics []string) (*kafkaclient.Producer, error) {
-	client, err := open(k, readOnly)
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	return client.Producer(ctx, topics)
-}
-
 // lasting marks the errors that another try will not cure.
 func lasting(err error) error {
-	for _, kind := range []error{kafkaclient.ErrNoTopic, kafkaclient.ErrDenied, kafkaclient.ErrReadOnly, plan.ErrBadInput} {
-		if errors.Is(err, kind) {
-			return mover.Fatal(err)
-		}
+	if errors.Is(err, kafkaclient.ErrNoTopic) || errors.Is(err, kafkaclient.ErrDenied) ||
+		errors.Is(err, kafkaclient.ErrReadOnly) || errors.Is(err, plan.ErrBadInput) {
+		return mover.Fatal(err)
 	}
 	return err
 }
@@ -127,7 +117,8 @@ func (s *topicSink) checkpoint(ctx context.Context, m *amqp.Message) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
-	_ = s.rabbit.Publish(ctx, amqp.Route{Exchange: s.signals, Key: m.ReplyTo}, amqp.Content{}) // whoever asked may have gone, or will ask again
+	// Whoever asked may have gone, or will ask again.
+	_ = s.rabbit.Publish(ctx, amqp.Route{Exchange: s.signals, Key: m.ReplyTo}, amqp.Content{})
 	return nil
 }
 
@@ -136,12 +127,13 @@ func (s *topicSink) checkpoint(ctx context.Context, m *amqp.Message) error {
 func (m *moveRecord) records(message *amqp.Message) ([]*kafkaclient.Record, error) {
 	routes := m.Exchanges[message.From.Exchange]
 	if routes.Other == "" {
-		return nil, fmt.Errorf("the tap holds a message published to %s, which had no topic when this bridge began; run `warren kafka apply`, then bridge again",
-			label(m.Vhost, message.From.Exchange))
+		return nil, fmt.Errorf("the tap holds a message published to %s, which had no topic when this bridge began; "+
+			"run `warren kafka apply`, then bridge again", label(m.Vhost, message.From.Exchange))
 	}
 	records := make([]*kafkaclient.Record, 0, 1)
 	for _, key := range cluster.RoutingKeys(message.From.Key, cluster.Table(message.Headers)) {
-		if topic := routes.Topic(key); !slices.ContainsFunc(records, func(r *kafkaclient.Record) bool { return r.Topic == topic }) {
+		topic := routes.Topic(key)
+		if !slices.ContainsFunc(records, func(r *kafkaclient.Record) bool { return r.Topic == topic }) {
 			records = append(records, toRecord(message, topic, key, routes.PartitionBy))
 		}
 	}

@@ -41,7 +41,8 @@ func (s runBridge) Run(ctx context.Context, env *run.Env) error {
 	var wg sync.WaitGroup
 	for i := range s.Moves {
 		wg.Go(func() {
-			b := &bridge{moveRecord: &s.Moves[i], env: env, kafka: s.Kafka, report: func(status mover.Status) { meter.show(i, status) }}
+			b := &bridge{moveRecord: &s.Moves[i], env: env, kafka: s.Kafka}
+			b.report = func(status mover.Status) { meter.show(i, status) }
 			if errs[i] = b.run(ctx, s.Once); errs[i] != nil && len(s.Moves) > 1 && ctx.Err() == nil {
 				env.Warn("The bridge of %s ended: %s", b.label(), text.Error(errs[i]))
 			}
@@ -105,7 +106,7 @@ func (b *bridge) run(ctx context.Context, once bool) (err error) {
 	watcher.Go(func() {
 		bindings := follower{bridge: b}
 		for run.Pause(watching, b.env.Limit(watchInterval)) == nil {
-			if bindings.look(watching); b.GapAt.IsZero() {
+			if bindings.check(watching); b.GapAt.IsZero() {
 				b.noticeGap(watching)
 			}
 		}
@@ -143,7 +144,8 @@ func (b *bridge) copy(ctx context.Context, follow bool) error {
 	b.env.Count("moved", status.Moved-status.Labels[checkpointKey])
 	b.env.Count("parked", status.Parked)
 	if status.InDoubt > 0 {
-		b.env.Warn("Up to %s of %s may be in Kafka twice: a link broke with them in flight", text.Count(status.InDoubt, "message"), b.label())
+		b.env.Warn("Up to %s of %s may be in Kafka twice: a link broke with them in flight",
+			text.Count(status.InDoubt, "message"), b.label())
 	}
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w. What was not copied is still in the tap", err)
@@ -161,7 +163,8 @@ func (b *bridge) count(m *amqp.Message) (mover.Decision, error) {
 
 // retryParked sends the parked messages that fit by now.
 func (b *bridge) retryParked(ctx context.Context) error {
-	if depth, err := b.rabbit.Count(ctx, b.parkingQueue().Name); errors.Is(err, amqp.ErrNoQueue) || err == nil && depth.Ready == 0 {
+	depth, err := b.rabbit.Count(ctx, b.parkingQueue().Name)
+	if errors.Is(err, amqp.ErrNoQueue) || err == nil && depth.Ready == 0 {
 		return nil
 	}
 	status, tooLarge, err := moveFitting(ctx, b.env, b.parkingQueue(), b.kafka, b.recordedTopics(), b.records)
@@ -169,7 +172,8 @@ func (b *bridge) retryParked(ctx context.Context) error {
 		b.env.Note("Sent %s that had been parked, out of order", text.Count(status.Moved, "message"))
 	}
 	if b.parked = tooLarge; tooLarge != nil {
-		b.env.Warn("%s still parked in %s, %s", text.Count(status.Left, "message")+text.Agree(status.Left, " is", " are"), b.parkingQueue(), tooLarge)
+		b.env.Warn("%s %s still parked in %s, %s",
+			text.Count(status.Left, "message"), text.Agree(status.Left, "is", "are"), b.parkingQueue(), tooLarge)
 	}
 	return err
 }
@@ -187,7 +191,8 @@ func (b *bridge) noticeGap(ctx context.Context) {
 	current.GapAt = cmp.Or(current.GapAt, time.Now())
 	if steps.WriteRecord(ctx, b.env.Broker, moveRecords, b.id(), current) == nil {
 		b.GapAt = current.GapAt
-		b.env.Warn("The tap of %s dropped messages, which never reached Kafka. The gap is recorded, and blocks retirement", b.label())
+		b.env.Warn("The tap of %s dropped messages, which never reached Kafka. "+
+			"The gap is recorded, and blocks retirement", b.label())
 	}
 }
 
@@ -207,7 +212,8 @@ func (b *bridge) ended(ctx context.Context) error {
 		return current.Value.Saved != nil, err
 	})
 	if errors.Is(err, run.ErrTimedOut) {
-		return fmt.Errorf("the tap %s was deleted, so messages no longer reach Kafka; bridge again to replace it and record the gap", b.tapQueue())
+		return fmt.Errorf("the tap %s was deleted, so messages no longer reach Kafka; "+
+			"bridge again to replace it and record the gap", b.tapQueue())
 	}
 	if err == nil {
 		b.env.Note("%s was %s, so its bridge has ended", b.label(), how)

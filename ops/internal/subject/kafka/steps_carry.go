@@ -26,35 +26,29 @@ type carryBack struct {
 func (carryBack) Kind() string { return "kafka-carry-back" }
 
 func (s carryBack) Run(ctx context.Context, env *run.Env) error {
-	rabbit, err := env.AMQP(ctx, s.Cut.Vhost)
+	c, err := s.carrier(ctx, env)
 	if err != nil {
 		return err
 	}
-	overview, err := env.Broker.Overview(ctx)
-	if err != nil {
-		return err
-	}
-	publisher, err := rabbit.Publisher(ctx, "rollback")
-	if err != nil {
-		return err
-	}
-	defer publisher.Close()
-	defer context.AfterFunc(ctx, publisher.Close)()
+	defer c.Close()
+	defer context.AfterFunc(ctx, c.Close)()
 	return withKafka(env, s.Kafka, func(client *kafkaclient.Client) error {
-		from, to, total, err := s.span(ctx, env, client)
+		state, err := client.Observe(ctx, s.Cut.Topics, []string{s.Cut.Group})
 		if err != nil {
 			return err
 		}
-		progress, keys := plan.Progress{Total: total, Unit: "record"}, s.keysByTopic()
-		filters := map[string]Filter{}
-		for topic, filter := range s.Cut.Filters {
-			filters[topic] = filter.Typed(overview.Version)
+		to, err := endOffsets(state, s.Cut.Topics)
+		if err != nil {
+			return err
 		}
+		from, total := s.unconsumed(env, state)
+		progress := plan.Progress{Total: total, Unit: "record"}
 		env.Count("carried", 0)
 		return client.Read(ctx, from, to, func(batch []*kafkaclient.Record, next kafkaclient.Offsets) error {
-			carried, err := s.publish(publisher, batch, keys, filters)
+			carried, err := c.publish(batch)
 			if err != nil {
-				return errors.Join(ctx.Err(), fmt.Errorf("%s did not take a message (%w); the rest are still in Kafka, so repeat this command", s.Cut.queue(), err))
+				return errors.Join(ctx.Err(), fmt.Errorf(
+					"%s did not take a message (%w); the rest are still in Kafka, so repeat this command", s.Cut.queue(), err))
 			}
 			env.Count("carried", carried)
 			progress.Done += int64(len(batch))
@@ -68,49 +62,71 @@ func (s carryBack) Run(ctx context.Context, env *run.Env) error {
 	})
 }
 
-func (s carryBack) span(ctx context.Context, env *run.Env, client *kafkaclient.Client) (from, to kafkaclient.Offsets, total int64, err error) {
-	state, err := client.Observe(ctx, s.Cut.Topics, []string{s.Cut.Group})
-	if err != nil {
-		return nil, nil, 0, err
-	}
-	from, _ = offsets(state, s.Cut.Topics, func(topic string, partition int32, start, end int64) (int64, bool) {
-		at, committed := state.Groups[s.Cut.Group].Committed[topic][partition]
-		if committed && at < start {
-			env.Warn("Kafka's retention deleted %s of %s before group %s read them", text.Count(start-at, "record"), topic, s.Cut.Group)
+// unconsumed says where the records begin that the group has not read, and how many they are.
+func (s carryBack) unconsumed(env *run.Env, state *plan.KafkaState) (from kafkaclient.Offsets, total int64) {
+	from = kafkaclient.Offsets{}
+	for _, topic := range s.Cut.Topics {
+		from[topic] = map[int32]int64{}
+		for i, start := range state.Topics[topic].Start {
+			at, committed := state.Groups[s.Cut.Group].Committed[topic][int32(i)]
+			if committed && at < start {
+				env.Warn("Kafka's retention deleted %s of %s before group %s read them",
+					text.Count(start-at, "record"), topic, s.Cut.Group)
+			}
+			from[topic][int32(i)] = max(at, start)
+			total += max(0, state.Topics[topic].End[i]-max(at, start))
 		}
-		total += max(0, end-max(at, start))
-		return max(at, start), true
-	})
-	to, err = offsets(state, s.Cut.Topics, ends)
-	return from, to, total, err
+	}
+	return from, total
 }
 
-func (s carryBack) keysByTopic() map[string]string {
-	keys := map[string]string{}
+// carrier publishes records as the messages that they were.
+type carrier struct {
+	*amqp.Publisher
+	via string
+	// keys and filters are by topic. A topic of many keys has none.
+	keys    map[string]string
+	filters map[string]Filter
+}
+
+func (s carryBack) carrier(ctx context.Context, env *run.Env) (*carrier, error) {
+	rabbit, err := env.AMQP(ctx, s.Cut.Vhost)
+	if err != nil {
+		return nil, err
+	}
+	overview, err := env.Broker.Overview(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &carrier{via: s.Via, keys: map[string]string{}, filters: map[string]Filter{}}
+	for topic, filter := range s.Cut.Filters {
+		c.filters[topic] = filter.Typed(overview.Version)
+	}
 	for _, routes := range s.Exchanges {
 		for key, topic := range routes.Keys {
-			keys[topic] = key
+			c.keys[topic] = key
 		}
 	}
-	return keys
+	c.Publisher, err = rabbit.Publisher(ctx, "rollback")
+	return c, err
 }
 
 // publish returns when the queue has confirmed every record that the group's filter accepts.
-func (s carryBack) publish(publisher *amqp.Publisher, batch []*kafkaclient.Record, keys map[string]string, filters map[string]Filter) (carried int64, err error) {
+func (c *carrier) publish(batch []*kafkaclient.Record) (carried int64, err error) {
 	var confirms sync.WaitGroup
 	var first sync.Once
 	for _, r := range batch {
-		key, own := keys[r.Topic]
+		key, own := c.keys[r.Topic]
 		if !own {
 			key = string(r.Key)
 		}
 		m := fromRecord(r, key)
-		if !filters[r.Topic].Accepts(m.From.Key, cluster.Table(m.Headers)) {
+		if !c.filters[r.Topic].Accepts(m.From.Key, cluster.Table(m.Headers)) {
 			continue
 		}
 		carried++
 		confirms.Add(1)
-		publisher.Send(amqp.Route{Exchange: s.Via, Key: m.From.Key}, m.Content, func(failure error) {
+		c.Send(amqp.Route{Exchange: c.via, Key: m.From.Key}, m.Content, func(failure error) {
 			if failure != nil {
 				first.Do(func() { err = failure })
 			}

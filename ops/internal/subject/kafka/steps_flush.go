@@ -31,7 +31,9 @@ func (s flushTap) Run(ctx context.Context, env *run.Env) error {
 		return err
 	}
 	b := &bridge{moveRecord: &s.Move, env: env, kafka: s.Kafka, rabbit: rabbit, report: func(status mover.Status) {
-		env.Progress("copying, as no bridge is running", plan.Progress{Done: status.Moved, Total: status.Moved + status.Remaining.Value, Unit: "message", Rate: status.Rate})
+		env.Progress("copying, as no bridge is running", plan.Progress{
+			Done: status.Moved, Total: status.Moved + status.Remaining.Value, Unit: "message", Rate: status.Rate,
+		})
 	}}
 	return b.flush(ctx)
 }
@@ -79,7 +81,8 @@ func (b *bridge) watchOther(ctx context.Context) error {
 			acked, advanced = detail.Flow.Ack.Total.Value, time.Now()
 		}
 		if time.Since(advanced) > b.env.Limit(stallLimit) {
-			return run.Mark(run.ErrTimedOut, "the bridge of %s is connected but copies nothing; see what it says, then repeat this command", b.label())
+			return run.Mark(run.ErrTimedOut,
+				"the bridge of %s is connected but copies nothing; see what it says, then repeat this command", b.label())
 		}
 		b.env.Progress("waiting for the bridge", plan.Progress{Total: depth.Ready, Unit: "message"})
 	}

@@ -15,12 +15,12 @@ import (
 // follower keeps a tap bound as the queues are, while its bridge runs.
 type follower struct {
 	*bridge
-	// seen is the exchanges' bindings when the tap was last brought into line, so that an idle look costs one small read each.
+	// seen is the exchanges' bindings when the tap last matched them, so that an idle check costs one small read each.
 	seen   string
 	warned bool
 }
 
-func (f *follower) look(ctx context.Context) {
+func (f *follower) check(ctx context.Context) {
 	now, err := f.bindings(ctx)
 	if err != nil || now == f.seen {
 		return // the bridge itself tells of a cluster that does not answer
@@ -36,7 +36,8 @@ func (f *follower) look(ctx context.Context) {
 func (f *follower) bindings(ctx context.Context) (all string, err error) {
 	for _, name := range f.exchangeNames() {
 		var listed json.RawMessage
-		if _, err := broker.Found(f.env.Broker.Get(ctx, broker.Path("exchanges", f.Vhost, name, "bindings", "source"), &listed)); err != nil {
+		path := broker.Path("exchanges", f.Vhost, name, "bindings", "source")
+		if _, err := broker.Found(f.env.Broker.Get(ctx, path, &listed)); err != nil {
 			return "", err
 		}
 		all += string(listed)
@@ -48,7 +49,8 @@ func (f *follower) bindings(ctx context.Context) (all string, err error) {
 // is unbound, and forgotten after it is bound again, so neither then looks like a deleted binding.
 func (f *follower) follow(ctx context.Context) error {
 	var readings []*cluster.Snapshot
-	for _, parts := range [][]cluster.Part{{cluster.PartRecords}, {cluster.PartBindings, cluster.PartExchanges, cluster.PartQueues}, {cluster.PartRecords}} {
+	topology := []cluster.Part{cluster.PartBindings, cluster.PartExchanges, cluster.PartQueues}
+	for _, parts := range [][]cluster.Part{{cluster.PartRecords}, topology, {cluster.PartRecords}} {
 		s, err := f.env.Broker.Observe(ctx, cluster.Want{Parts: parts, Vhost: f.Vhost})
 		if err != nil || !s.Has(parts...) {
 			return cmp.Or(err, s.Missing(parts...))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
@@ -26,7 +27,7 @@ func init() {
 }
 
 func withKafka(env *run.Env, k config.Kafka, use func(*kafkaclient.Client) error) error {
-	client, err := open(k, env.Access.ReadOnly)
+	client, err := kafkaclient.Open(k, env.Access.ReadOnly)
 	if err != nil {
 		return err
 	}
@@ -34,34 +35,31 @@ func withKafka(env *run.Env, k config.Kafka, use func(*kafkaclient.Client) error
 	return use(client)
 }
 
-// look reads topics and groups afresh.
-func look(ctx context.Context, env *run.Env, k config.Kafka, topics []string, groups ...string) (state *plan.KafkaState, err error) {
-	err = withKafka(env, k, func(client *kafkaclient.Client) error {
-		state, err = client.Observe(ctx, topics, groups)
-		return err
-	})
-	return state, err
+// readKafka reads topics and groups afresh.
+func readKafka(ctx context.Context, env *run.Env, k config.Kafka, topics, groups []string) (*plan.KafkaState, error) {
+	client, err := kafkaclient.Open(k, env.Access.ReadOnly)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	return client.Observe(ctx, topics, groups)
 }
 
-// offsets picks an offset for each partition of the topics; pick says false to leave one out.
-func offsets(state *plan.KafkaState, topics []string, pick func(topic string, partition int32, start, end int64) (int64, bool)) (kafkaclient.Offsets, error) {
-	picked := kafkaclient.Offsets{}
+// endOffsets has the next offset of each partition of the topics.
+func endOffsets(state *plan.KafkaState, topics []string) (kafkaclient.Offsets, error) {
+	ends := kafkaclient.Offsets{}
 	for _, name := range topics {
 		topic, exists := state.Topics[name]
 		if !exists {
 			return nil, run.Refuse("Kafka has no topic %s; create it with `warren kafka apply`", name)
 		}
-		for i := range topic.End {
-			partition := int32(i)
-			if at, ok := pick(name, partition, topic.Start[i], topic.End[i]); ok {
-				kafkaclient.SetOffset(picked, name, partition, at)
-			}
+		ends[name] = map[int32]int64{}
+		for partition, end := range topic.End {
+			ends[name][int32(partition)] = end
 		}
 	}
-	return picked, nil
+	return ends, nil
 }
-
-func ends(_ string, _ int32, _, end int64) (int64, bool) { return end, true }
 
 type createTopic struct {
 	Kafka      config.Kafka  `json:"kafka"`
@@ -73,7 +71,7 @@ type createTopic struct {
 func (createTopic) Kind() string { return "kafka-create-topic" }
 
 func (s createTopic) Done(ctx context.Context, env *run.Env) (bool, error) {
-	state, err := look(ctx, env, s.Kafka, []string{s.Name})
+	state, err := readKafka(ctx, env, s.Kafka, []string{s.Name}, nil)
 	return err == nil && len(state.Topics) > 0, err
 }
 
@@ -95,18 +93,26 @@ type startGroup struct {
 func (startGroup) Kind() string { return "kafka-start-group" }
 
 func (s startGroup) missing(ctx context.Context, env *run.Env) (kafkaclient.Offsets, error) {
-	state, err := look(ctx, env, s.Kafka, s.Topics, s.Group)
+	state, err := readKafka(ctx, env, s.Kafka, s.Topics, []string{s.Group})
 	if err != nil {
 		return nil, err
 	}
 	group := state.Groups[s.Group]
-	if accepted, _ := env.Plan.AcceptedFor("kafka-group-active"); group.Members > 0 && accepted[plan.Object{Vhost: s.Queue.Vhost, Name: s.Queue.Name}] {
+	accepted, _ := env.Plan.AcceptedFor("kafka-group-active")
+	if group.Members > 0 && accepted[plan.Object{Vhost: s.Queue.Vhost, Name: s.Queue.Name}] {
 		return kafkaclient.Offsets{}, nil
 	}
-	return offsets(state, s.Topics, func(topic string, partition int32, _, end int64) (int64, bool) {
-		at, committed := group.Committed[topic][partition]
-		return end, !committed || at > end // beyond the end, it is from an earlier topic of that name
-	})
+	missing, err := endOffsets(state, s.Topics)
+	for topic, ends := range missing {
+		maps.DeleteFunc(ends, func(partition int32, end int64) bool {
+			at, committed := group.Committed[topic][partition]
+			return committed && at <= end // beyond the end, it is from an earlier topic of that name
+		})
+		if len(ends) == 0 {
+			delete(missing, topic)
+		}
+	}
+	return missing, err
 }
 
 func (s startGroup) Done(ctx context.Context, env *run.Env) (bool, error) {
@@ -120,7 +126,8 @@ func (s startGroup) Do(ctx context.Context, env *run.Env) error {
 		err = withKafka(env, s.Kafka, func(client *kafkaclient.Client) error { return client.Commit(ctx, s.Group, missing) })
 	}
 	if errors.Is(err, kafkaclient.ErrGroupActive) {
-		return run.Refuse("group %s has running consumers, so Kafka takes no offsets from warren; stop them for the moment of the cut", s.Group)
+		return run.Refuse("group %s has running consumers, so Kafka takes no offsets from warren; "+
+			"stop them for the moment of the cut", s.Group)
 	}
 	return err
 }
@@ -135,7 +142,7 @@ type forgetGroup struct {
 func (forgetGroup) Kind() string { return "kafka-forget-group" }
 
 func (s forgetGroup) held(ctx context.Context, env *run.Env) (kafkaclient.Offsets, error) {
-	state, err := look(ctx, env, s.Kafka, nil, s.Group)
+	state, err := readKafka(ctx, env, s.Kafka, nil, []string{s.Group})
 	if err != nil {
 		return nil, err
 	}

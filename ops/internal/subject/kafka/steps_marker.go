@@ -42,6 +42,8 @@ func (sendMarker) Kind() string { return "kafka-send-marker" }
 // tally is what a queue shows of a new message: one more waiting, or one more counted.
 type tally struct{ ready, published int64 }
 
+type tallies map[string]tally // by queue
+
 func (s sendMarker) Run(ctx context.Context, env *run.Env) error {
 	if env.Resumed {
 		return run.Refuse("the marked message may have been sent already; run `warren kafka verify` again to send another")
@@ -54,7 +56,7 @@ func (s sendMarker) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	before := map[string]tally{}
+	before := tallies{}
 	for _, queue := range s.Queues {
 		if before[queue], err = s.tally(ctx, env, rabbit, queue); err != nil {
 			return err
@@ -76,11 +78,11 @@ func (s sendMarker) Run(ctx context.Context, env *run.Env) error {
 }
 
 func (s sendMarker) end(ctx context.Context, env *run.Env) (kafkaclient.Offsets, error) {
-	state, err := look(ctx, env, s.Kafka, []string{s.Topic})
+	state, err := readKafka(ctx, env, s.Kafka, []string{s.Topic}, nil)
 	if err != nil {
 		return nil, err
 	}
-	return offsets(state, []string{s.Topic}, ends)
+	return endOffsets(state, []string{s.Topic})
 }
 
 func (s sendMarker) tally(ctx context.Context, env *run.Env, rabbit amqp.Endpoint, queue string) (tally, error) {
@@ -116,7 +118,7 @@ func (s sendMarker) findInKafka(ctx context.Context, env *run.Env, marker string
 	return err
 }
 
-func (s sendMarker) findInQueues(ctx context.Context, env *run.Env, rabbit amqp.Endpoint, before map[string]tally) error {
+func (s sendMarker) findInQueues(ctx context.Context, env *run.Env, rabbit amqp.Endpoint, before tallies) error {
 	if env.Count("queues", 0); len(s.Queues) == 0 {
 		env.Note("RabbitMQ: no queue is bound for it")
 	}

@@ -74,11 +74,13 @@ type moveBacklog struct {
 func (moveBacklog) Kind() string { return "kafka-move-backlog" }
 
 func (s moveBacklog) Run(ctx context.Context, env *run.Env) error {
-	status, tooLarge, err := moveFitting(ctx, env, s.Queue, s.Kafka, []string{s.Topic}, func(m *amqp.Message) ([]*kafkaclient.Record, error) {
+	records := func(m *amqp.Message) ([]*kafkaclient.Record, error) {
 		return []*kafkaclient.Record{toRecord(m, s.Topic, m.From.Key, "")}, nil
-	})
+	}
+	status, tooLarge, err := moveFitting(ctx, env, s.Queue, s.Kafka, []string{s.Topic}, records)
 	if err == nil && tooLarge != nil {
-		return fmt.Errorf("%s in %s, %w, and repeat this command", text.Count(status.Left, "message")+text.Agree(status.Left, " stays", " stay"), s.Queue, tooLarge)
+		return fmt.Errorf("%s %s in %s, %w, and repeat this command",
+			text.Count(status.Left, "message"), text.Agree(status.Left, "stays", "stay"), s.Queue, tooLarge)
 	}
 	return err
 }
