@@ -10,7 +10,6 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/runbook"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -175,11 +174,7 @@ func (c *console) openPlanned(title string, observe func(context.Context) (plan.
 
 // runPlan runs a confirmed plan, with its progress and questions on screen.
 func (j *job) runPlan(ctx context.Context, session *actions.Session, p plan.Plan) (plan.Result, error) {
-	if runbook.IsRunbook(p.Action) {
-		return j.runRunbook(ctx, session, p)
-	}
-	j.begin(&p)
-	return session.Run(ctx, p, actions.Hooks{Events: j.event, Ask: j.ask})
+	return session.Runner.Run(ctx, p, actions.Hooks{Began: j.begin, Events: j.event, Ask: j.ask, Confirm: j.confirm})
 }
 
 // runEach takes an action through marked rows. Each gets its own plan, made when its turn comes and confirmed by itself.

@@ -17,11 +17,9 @@ type job struct {
 	c    *console
 	stop context.CancelFunc
 
-	mu  sync.Mutex
-	run views.Run
-	// checklist is set for a runbook, and shown in place of run.
-	checklist *views.Checklist
-	dirty     atomic.Bool
+	mu    sync.Mutex
+	run   views.Run
+	dirty atomic.Bool
 
 	// The work sets these; read them only once it has ended.
 	result plan.Result
@@ -77,8 +75,10 @@ func (j *job) outcome() plan.Outcome {
 	return j.result.Outcome
 }
 
-// begin says that the steps of p are about to run.
-func (j *job) begin(p *plan.Plan) { j.update(func() { j.run.Begin(p, time.Now()) }) }
+// begin says that the steps of a plan are about to run.
+func (j *job) begin(whole *plan.Plan, _ string, earlier []plan.Event) {
+	j.update(func() { j.run.Begin(whole, earlier, time.Now()) })
+}
 
 // event shows one event. It never waits for the screen.
 func (j *job) event(e plan.Event) { j.update(func() { j.run.Apply(e) }) }
@@ -93,16 +93,43 @@ func (j *job) update(change func()) {
 	}
 }
 
-// ask waits for the operator to pick one of a question's choices.
+// ask waits for the operator's answer to a question.
 func (j *job) ask(ctx context.Context, q plan.Question) (string, error) {
 	return await(ctx, j, func(answer func(string)) dialog {
-		m := &menu{title: j.run.Title, intro: func(width int) []views.Line { return views.Question(q, width) }}
+		if len(q.Choices) == 0 {
+			return &lineDialog{title: j.run.Title, question: q.Text, field: newField(""), answer: answer}
+		}
+		m := &menu{title: j.run.Title, intro: views.Text(q.Text).Wrap}
 		for _, choice := range q.Choices {
 			m.items = append(m.items, item{label: choice, do: func() { answer(choice) }})
 		}
 		m.guard.arm(j.c)
 		return m
 	})
+}
+
+// lineDialog asks for a line of text. To cancel it is to answer with none.
+type lineDialog struct {
+	title, question string
+	field           *field
+	answer          func(string)
+}
+
+func (d *lineDialog) view(_ *console, area views.Size) []views.Line {
+	width := boxWidth(area) - 4
+	body := views.Stack(views.Text(d.question).Wrap(width), []views.Line{views.Join(views.Accent.Text("> "), d.field.view(width-2))})
+	return views.Box(views.Strong.Text(d.title), body, views.Hints(width, []views.Hint{{Key: "enter", Does: "confirm"}, {Key: "esc", Does: "back"}}), width+4)
+}
+
+func (d *lineDialog) press(_ *console, p press) {
+	switch p.name {
+	case "esc":
+		d.answer("")
+	case "enter":
+		d.answer(d.field.Value())
+	default:
+		d.field.press(p)
+	}
 }
 
 // confirm shows a plan, and returns it with any blocks that were accepted, or nil if it was declined.

@@ -12,8 +12,7 @@ import (
 type jobScreen struct {
 	basic
 	*job
-	page     views.Page
-	scrolled int
+	page views.Page
 }
 
 func (c *console) showJob(j *job) {
@@ -56,51 +55,33 @@ func (c *console) jobBadge() views.Line {
 	j := active[0]
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	brief := j.run.Brief()
-	if j.checklist != nil {
-		brief = j.checklist.Brief()
-	}
-	return views.Join(views.JoinWith(" ", views.Accent.Text("▶ "+j.run.Title).Cut(max(30, c.size.Width/3)), views.Text(brief)), hint)
+	title := views.Accent.Text("▶ " + j.run.Title).Cut(max(30, c.size.Width/3))
+	return views.Join(views.JoinWith(" ", title, views.Text(j.run.Brief())), hint)
 }
 
 func (s *jobScreen) title() string { return s.run.Title }
 
-func (s *jobScreen) cursor() cursor {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.checklist != nil {
-		return checklistCursor{s}
-	}
-	return &s.page
-}
+func (s *jobScreen) cursor() cursor { return &s.page }
 
 func (s *jobScreen) view(c *console, size views.Size) []views.Line {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var state, now []views.Line
+	var head []views.Line
 	switch {
 	case s.ended && s.result.Outcome != "":
 		result := s.result
-		if result.Run != "" { // the log below has what went well
-			result.Lanes = slices.DeleteFunc(slices.Clone(result.Lanes), func(l plan.LaneResult) bool { return l.Outcome == plan.Done })
+		if result.Run != "" { // the steps and the log have what went well
+			result.Lanes = slices.DeleteFunc(slices.Clone(result.Lanes), plan.LaneResult.Done)
 		}
-		now = views.Result(result, size.Width)
+		head = views.Result(result, size.Width)
 	case s.ended:
-		now = views.Problem(s.err, size.Width)
-	default:
-		now = s.run.Progress(c.now(), size.Width, size.Height/4)
-	}
-	switch {
-	case s.ended:
+		head = views.Problem(s.err, size.Width)
 	case s.stopping:
-		state = []views.Line{views.Warn.Text("Stopping at the next safe point…")}
+		head = []views.Line{views.Warn.Text("Stopping at the next safe point…")}
 	case len(s.questions) > 0:
-		state = []views.Line{views.Warn.Text("The run waits for your answer.")}
+		head = []views.Line{views.Warn.Text("The run waits for your answer.")}
 	}
-	if s.checklist != nil {
-		return s.checklistView(c, size, state)
-	}
-	return s.page.View(views.Stack(state, now, views.Section("Log, newest first", size.Width, s.run.Log(size.Width)...)), size.Height)
+	return s.page.View(s.run.View(c.cluster, head, s.ended, c.now(), size), size.Height)
 }
 
 func (s *jobScreen) keys(c *console) []key {

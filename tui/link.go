@@ -8,7 +8,6 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/runbook"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -69,7 +68,7 @@ func (c *console) offerResume() {
 	const recent = 24 * time.Hour
 	session, visit := c.session, c.visit
 	c.spawn(func() {
-		run, found, _ := session.Unfinished(visit) // a journal that cannot be read says so when it is needed
+		run, found, _ := session.Recovery.Unfinished(visit) // a journal that cannot be read says so when it is needed
 		c.post(func() {
 			cutShort := run.Outcome == plan.Interrupted || (run.Outcome == plan.Stopped || run.Outcome == plan.Paused) && c.now().Sub(run.Ended) < recent
 			switch {
@@ -94,18 +93,18 @@ func (c *console) openResume(id string) {
 	session := c.session
 	c.openPlanned("Resume", func(ctx context.Context) (plan.Plan, error) {
 		if id != "" {
-			return runbook.PlanResume(ctx, session, id)
+			return session.Recovery.PlanResume(ctx, id, "")
 		}
-		run, found, err := session.Unfinished(ctx)
+		run, found, err := session.Recovery.Unfinished(ctx)
 		if !found {
 			return plan.Plan{}, cmp.Or(err, plan.BadInput("this cluster has no unfinished run"))
 		}
-		return runbook.PlanResume(ctx, session, run.ID)
+		return session.Recovery.PlanResume(ctx, run.ID, "")
 	})
 }
 
 // openRollback opens the plan that undoes a run.
 func (c *console) openRollback(id string) {
 	session := c.session
-	c.openPlanned("Roll back", func(ctx context.Context) (plan.Plan, error) { return runbook.PlanRollback(ctx, session, id) })
+	c.openPlanned("Roll back", func(ctx context.Context) (plan.Plan, error) { return session.Recovery.PlanRollback(ctx, id) })
 }

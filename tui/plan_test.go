@@ -100,7 +100,7 @@ func TestALongPlanScrollsAndNoListHidesACheck(t *testing.T) {
 func (s *scenario) startWaiting() *scenario {
 	s.startJob("Move orders", func(ctx context.Context, j *job) (plan.Result, error) {
 		p := samplePlan("")
-		j.begin(&p)
+		j.begin(&p, "", nil)
 		j.event(plan.Event{Kind: plan.Progressed, Step: "1", Text: "move", Progress: &plan.Progress{Done: 100, Total: 400, Unit: "message", Rate: 10}})
 		<-ctx.Done()
 		return plan.Result{Outcome: plan.Stopped, Summary: "100 messages moved"}, nil
@@ -128,7 +128,7 @@ func TestAQuestionWaitsUntilTheOperatorLooks(t *testing.T) {
 	away := make(chan struct{})
 	s.startJob("Runbook", func(ctx context.Context, j *job) (plan.Result, error) {
 		<-away
-		answer, err := j.ask(ctx, plan.Question{Text: "Run this by hand:", Command: "rabbitmq-upgrade drain", Choices: []string{"stop", "done"}})
+		answer, err := j.ask(ctx, plan.Question{Text: "Run this by hand: rabbitmq-upgrade drain", Choices: []string{"stop", "done"}})
 		declined, _ := j.confirm(ctx, samplePlan(""))
 		return plan.Result{Outcome: plan.Done, Summary: fmt.Sprint("answered ", answer, ", declined ", declined == nil)}, err
 	})

@@ -68,11 +68,12 @@ func TestARunShowsRateAndTimeLeft(t *testing.T) {
 	var p plan.Plan
 	p.Then("Move", "orders", plan.Step{}, plan.Step{})
 	run := Run{Started: start}
-	run.Begin(&p, start)
-	run.Apply(plan.Event{Kind: plan.StepDone, Step: "1", At: start, Text: "declare the queue"})
-	run.Apply(plan.Event{Kind: plan.StepStarted, Step: "2", Subject: "orders", Text: "move its messages"})
-	run.Apply(plan.Event{Kind: plan.Progressed, Step: "2", Progress: &plan.Progress{Done: 2500, Total: 10000, Unit: "message", Rate: 250}})
-	expectText(t, Theme{}.Print(Stack(run.Progress(start.Add(10*time.Second), 80, 4), run.Log(80))), `
+	p.Number()
+	run.Begin(&p, nil, start)
+	run.Apply(plan.Event{Kind: plan.StepDone, Step: "1.1.1", At: start, Text: "declare the queue"})
+	run.Apply(plan.Event{Kind: plan.StepStarted, Step: "1.1.2", Subject: "orders", Text: "move its messages"})
+	run.Apply(plan.Event{Kind: plan.Progressed, Step: "1.1.2", Progress: &plan.Progress{Done: 2500, Total: 10000, Unit: "message", Rate: 250}})
+	expectText(t, Theme{}.Print(Stack(run.progress(start.Add(10*time.Second), 80, 4), run.logLines(false, 80))), `
 ■■■■■■■■········ 1 of 2 steps · running for 10s
 ▶ orders: move its messages
   ■■■■············ 2,500 of 10,000 messages · 250/s · 30s left

@@ -98,7 +98,7 @@ func RunDetails(t runbook.Timeline, width int) []Line {
 			continue // its runbook's step says the same
 		case m.OfAction:
 			clock = Join(clock, Space(2))
-		case m.Kind == plan.Noted && runbook.IsRunbook(t.Plan.Action):
+		case m.Kind == plan.Noted && t.Plan.IsRunbook():
 			m.Subject = "" // it stands under its step, and a command's output must stay in line
 		}
 		moments = append(moments, hangEvent(clock, m.Event, width)...)

@@ -18,6 +18,9 @@ import (
 type consent struct {
 	dryRun, yes bool
 	accept      []string
+	// skip and retry are for resuming a runbook.
+	skip  string
+	retry bool
 }
 
 func addConsentFlags(cmd *cobra.Command) *consent {
@@ -35,9 +38,7 @@ const planned plan.Outcome = "planned"
 func (a *app) carryOut(ctx context.Context, session *actions.Session, p plan.Plan, c *consent) error {
 	result, ok, err := a.confirm(ctx, &p, c)
 	if err == nil && ok {
-		progress := a.follow(&p)
-		result, err = session.Run(ctx, p, actions.Hooks{Events: progress.event, Ask: progress.ask})
-		progress.finish()
+		result, err = a.run(ctx, session, p, c)
 	}
 	if err != nil {
 		return err
@@ -56,7 +57,7 @@ func (a *app) confirm(ctx context.Context, p *plan.Plan, c *consent) (result pla
 	}
 	switch blocks := p.Blocks(); {
 	case len(blocks) > 0:
-		return plan.Result{Outcome: plan.Refused, Summary: "Nothing was changed. " + blocks[0].Summary}, false, nil
+		return plan.NothingChanged(blocks[0].Summary), false, nil
 	case c.dryRun:
 		return plan.Result{Outcome: planned, Summary: "Dry run: nothing was changed"}, false, nil
 	case c.yes, len(p.Stages) == 0:
@@ -97,7 +98,7 @@ func (a *app) report(p *plan.Plan, result plan.Result) error {
 // resultDocument is the result's fields, with its counts beside them and the plan under "plan".
 func resultDocument(p *plan.Plan, result plan.Result) map[string]any {
 	counts := result.Counts
-	if len(counts) == 0 {
+	if len(counts) == 0 && p != nil {
 		counts = p.Counts
 	}
 	result.Counts = nil

@@ -5,67 +5,101 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/views"
 )
 
-// progress tells a run on stderr: on a terminal as one line that is redrawn, in a log as a line now and then.
+const (
+	redrawEvery = 200 * time.Millisecond
+	// A log gets a status that has changed after logEvery, and the same one again after repeatEvery.
+	logEvery    = 2 * time.Second
+	repeatEvery = 55 * time.Second
+)
+
+// run carries out a confirmed plan, with its progress on stderr and its questions on the terminal.
+func (a *app) run(ctx context.Context, session *actions.Session, p plan.Plan, c *consent) (plan.Result, error) {
+	pr := &progress{app: a, out: a.stderr(), shownAt: time.Now()}
+	hooks := actions.Hooks{Began: pr.began, Events: pr.event, Ask: pr.ask, Accept: c.accept, Skip: c.skip, Retry: c.retry}
+	if !c.yes {
+		hooks.Confirm = pr.confirm
+	}
+	result, err := session.Runner.Run(ctx, p, hooks)
+	if pr.clear(); a.json {
+		pr.printFailures("")
+	} else if p.IsRunbook() {
+		result.Lanes = nil // each was printed as it ended
+	}
+	return result, err
+}
+
+// progress shows a run: on a terminal with a status line that is redrawn, in a log with one now and then.
+// A run calls its hooks one at a time.
 type progress struct {
 	app *app
 	out output
+	run views.Run
 
-	mu      sync.Mutex
-	run     views.Run
+	status  string
 	shownAt time.Time
 	drawn   bool
+	// failures wait to be printed until the run is seen to go on, since its result or its pause tells them too.
+	failures []plan.Event
 }
 
-func (a *app) follow(p *plan.Plan) *progress {
-	pr := &progress{app: a, out: a.stderr(), shownAt: time.Now()}
-	pr.run.Begin(p, time.Now())
-	return pr
+func (pr *progress) began(whole *plan.Plan, id string, earlier []plan.Event) {
+	if pr.run.Begin(whole, earlier, time.Now()); whole.IsRunbook() {
+		pr.print(views.Dim.Text("This is run " + id + ". If it is cut off, `warren resume` carries on."))
+	}
 }
 
 func (pr *progress) event(e plan.Event) {
-	pr.mu.Lock()
-	defer pr.mu.Unlock()
 	pr.run.Apply(e)
-	every := 2 * time.Second
-	if pr.out.terminal {
-		every = 200 * time.Millisecond
+	if e.Paused {
+		pr.printFailures(e.Text)
+	} else if len(pr.failures) > 0 && e.At.Sub(pr.failures[0].At) >= logEvery {
+		pr.printFailures("")
 	}
-	switch {
-	case slices.Contains([]plan.EventKind{plan.Noted, plan.Warned, plan.StepFailed, plan.StepUnknown}, e.Kind):
+	switch lasting := pr.run.Lasting(e, pr.out.width); {
+	case e.Failure() && !e.Paused:
+		pr.failures = append(pr.failures, e)
+	case lasting != nil:
+		pr.print(lasting...)
+	case e.Checks == nil && !e.Paused:
+		pr.showStatus(e)
+	}
+}
+
+// printFailures prints those that wait, but for any that is part of the sentence told.
+func (pr *progress) printFailures(told string) {
+	for _, e := range pr.failures {
+		if !strings.Contains(told, e.Text) {
+			pr.print(pr.run.Lasting(e, pr.out.width)...)
+		}
+	}
+	pr.failures = nil
+}
+
+func (pr *progress) showStatus(e plan.Event) {
+	switch since := time.Since(pr.shownAt); {
+	case pr.out.terminal && (since >= redrawEvery || !pr.drawn):
 		pr.clear()
-		pr.out.print(views.Event(e))
-	case time.Since(pr.shownAt) < every && (e.Kind != plan.StepStarted || !pr.out.terminal || pr.drawn):
-	case pr.out.terminal:
-		pr.redraw(pr.status(e))
-	default:
-		pr.out.print(pr.status(e))
-		pr.shownAt = time.Now()
+		fmt.Fprint(pr.out, pr.out.theme.Render(pr.run.Status(e, pr.out.width).Cut(pr.out.width-1)))
+		pr.shownAt, pr.drawn = time.Now(), true
+	case !pr.out.terminal && since >= logEvery:
+		if line := pr.run.Status(e, pr.out.width); line.String() != pr.status || since >= repeatEvery {
+			pr.print(line)
+			pr.status = line.String()
+		}
 	}
 }
 
-func (pr *progress) status(e plan.Event) views.Line {
-	line := views.JoinWith("  ", views.Text(pr.run.Brief()), views.Event(e))
-	if e.Progress == nil || line.Width() < pr.out.width {
-		return line
-	}
-	// Where not all fits, what holds it up matters most, and else the rate and the time left.
-	if strings.HasPrefix(e.Text, "waiting") {
-		return views.Text(e.Text)
-	}
-	return views.JoinWith("  ", views.Progress(*e.Progress), views.Text(e.Subject))
-}
-
-func (pr *progress) redraw(line views.Line) {
+func (pr *progress) print(lines ...views.Line) {
 	pr.clear()
-	fmt.Fprint(pr.out, pr.out.theme.Render(line.Cut(pr.out.width-1)))
-	pr.shownAt, pr.drawn = time.Now(), true
+	pr.out.print(lines...)
+	pr.shownAt = time.Now()
 }
 
 func (pr *progress) clear() {
@@ -75,21 +109,12 @@ func (pr *progress) clear() {
 	}
 }
 
-func (pr *progress) finish() {
-	pr.mu.Lock()
-	defer pr.mu.Unlock()
-	pr.clear()
-}
-
 // ask puts a run's question to the terminal. An empty answer is the first choice, which is the safest.
 func (pr *progress) ask(ctx context.Context, q plan.Question) (string, error) {
-	pr.mu.Lock()
-	defer pr.mu.Unlock()
-	pr.clear()
 	if !isTerminal(pr.app.in) {
 		return "", plan.ErrNoOperator
 	}
-	pr.out.print(views.Question(q, pr.out.width)...)
+	pr.print(views.Text(q.Text).Wrap(pr.out.width)...)
 	if len(q.Choices) == 0 {
 		return pr.app.prompt(ctx, ">")
 	}
@@ -98,8 +123,18 @@ func (pr *progress) ask(ctx context.Context, q plan.Question) (string, error) {
 		if err != nil {
 			return answer, err
 		}
-		if i := slices.IndexFunc(q.Choices, func(c string) bool { return strings.HasPrefix(strings.ToLower(c), strings.ToLower(answer)) }); i >= 0 {
+		begun := func(choice string) bool { return strings.HasPrefix(choice, strings.ToLower(answer)) }
+		if i := slices.IndexFunc(q.Choices, begun); i >= 0 {
 			return q.Choices[i], nil
 		}
 	}
+}
+
+func (pr *progress) confirm(ctx context.Context, p plan.Plan) (*plan.Plan, error) {
+	pr.clear()
+	_, ok, err := pr.app.confirm(ctx, &p, &consent{})
+	if !ok {
+		return nil, err
+	}
+	return &p, err
 }

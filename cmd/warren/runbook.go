@@ -31,22 +31,22 @@ func (a *app) runbookCommand() *cobra.Command {
 	)
 }
 
-func (a *app) shelf() (runbook.Shelf, error) {
+func (a *app) library() (runbook.Library, error) {
 	file, err := a.config()
 	return runbook.Beside(file), err
 }
 
 func (a *app) openRunbook(name string) (*runbook.Book, error) {
-	shelf, err := a.shelf()
+	library, err := a.library()
 	if err != nil {
 		return nil, err
 	}
-	return shelf.Open(name)
+	return library.Open(name)
 }
 
 func (a *app) completeRunbooks(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
-	shelf, _ := a.shelf()
-	entries, _ := shelf.List()
+	library, _ := a.library()
+	entries, _ := library.List()
 	for _, entry := range entries {
 		names = append(names, text.Safe(entry.Name))
 	}
@@ -82,11 +82,11 @@ func documentRunbook(entry runbook.Entry) runbookDocument {
 }
 
 func (a *app) listRunbooks() error {
-	shelf, err := a.shelf()
+	library, err := a.library()
 	if err != nil {
 		return err
 	}
-	entries, err := shelf.List()
+	entries, err := library.List()
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (a *app) listRunbooks() error {
 	list := views.NewRunbooks()
 	list.SetRows(entries)
 	return a.show(documents, func(width int) []views.Line {
-		return views.Stack(list.Print(width), views.Dim.Text("Your own go in "+shelf.Dir).Wrap(width))
+		return views.Stack(list.Print(width), views.Dim.Text("Your own go in "+library.Dir).Wrap(width))
 	})
 }
 
@@ -115,16 +115,16 @@ func (a *app) showRunbook(name string) error {
 }
 
 func (a *app) checkRunbooks(names []string) error {
-	shelf, err := a.shelf()
+	library, err := a.library()
 	var entries []runbook.Entry
 	if err == nil && len(names) == 0 {
-		entries, err = shelf.List()
+		entries, err = library.List()
 	}
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		book, err := shelf.Open(name)
+		book, err := library.Open(name)
 		entries = append(entries, runbook.Entry{Name: name, Book: book, Err: err})
 	}
 	document := struct {
@@ -178,7 +178,7 @@ func (a *app) runbookRunCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.carryOutRunbook(cmd.Context(), session, p, consent, runbook.Hooks{})
+		return a.carryOut(cmd.Context(), session, p, consent)
 	}
 	return cmd
 }

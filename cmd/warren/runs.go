@@ -67,15 +67,16 @@ func completeRuns(_ *cobra.Command, args []string, _ string) (ids []string, _ co
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	var hooks runbook.Hooks
-	cmd := a.revisitCommand(runbook.PlanResume, &hooks)
+	cmd, consent := a.recoveryCommand(func(r actions.Recovery, ctx context.Context, id string) (plan.Plan, error) {
+		return r.PlanResume(ctx, id, "")
+	})
 	cmd.Use, cmd.Args = "resume [ID]", takes(0, 1)
 	cmd.Short = "Finish an interrupted or paused run, by default this cluster's last"
-	cmd.Flags().StringVar(&hooks.Skip, "skip", "", "pass over the step at which a runbook stands, for this `REASON`; journaled")
-	cmd.Flags().BoolVar(&hooks.Retry, "retry", false, "run a runbook's command again although its outcome is unknown")
+	cmd.Flags().StringVar(&consent.skip, "skip", "", "pass over the step at which a runbook stands, for this `REASON`; journaled")
+	cmd.Flags().BoolVar(&consent.retry, "retry", false, "run a runbook's command again although its outcome is unknown")
 	cmd.MarkFlagsMutuallyExclusive("skip", "retry")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("skip") && strings.TrimSpace(hooks.Skip) == "" {
+		if cmd.Flags().Changed("skip") && strings.TrimSpace(consent.skip) == "" {
 			return plan.BadInput("--skip is empty; give the reason, which goes in the journal")
 		}
 		return nil
@@ -84,14 +85,16 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 func (a *app) rollbackCommand() *cobra.Command {
-	cmd := a.revisitCommand(runbook.PlanRollback, &runbook.Hooks{})
+	cmd, _ := a.recoveryCommand(actions.Recovery.PlanRollback)
 	cmd.Use, cmd.Args = "rollback ID", takes(1, 1)
 	cmd.Short = "Undo what a run changed, in reverse order"
 	return cmd
 }
 
-// revisitCommand makes a command that plans from a journaled run.
-func (a *app) revisitCommand(planFrom func(context.Context, *actions.Session, string) (plan.Plan, error), hooks *runbook.Hooks) *cobra.Command {
+// recoveryCommand makes a command that plans from a journaled run.
+func (a *app) recoveryCommand(
+	planFrom func(actions.Recovery, context.Context, string) (plan.Plan, error),
+) (*cobra.Command, *consent) {
 	cmd := &cobra.Command{GroupID: groupChange, ValidArgsFunction: completeRuns}
 	consent := addConsentFlags(cmd)
 	targets := cmd.Flags().StringArray("also", nil, "the `URL`, with its password, of another cluster of the run")
@@ -106,7 +109,7 @@ func (a *app) revisitCommand(planFrom func(context.Context, *actions.Session, st
 			}
 		}
 		if len(args) == 0 {
-			last, found, err := session.Unfinished(cmd.Context())
+			last, found, err := session.Recovery.Unfinished(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -115,18 +118,16 @@ func (a *app) revisitCommand(planFrom func(context.Context, *actions.Session, st
 			}
 			args = []string{last.ID}
 		}
-		p, err := planFrom(cmd.Context(), session, args[0])
+		p, err := planFrom(session.Recovery, cmd.Context(), args[0])
 		switch {
 		case err != nil:
 			return err
-		case runbook.IsRunbook(p.Action):
-			return a.carryOutRunbook(cmd.Context(), session, p, consent, *hooks)
-		case hooks.Skip != "" || hooks.Retry:
+		case !p.IsRunbook() && (consent.skip != "" || consent.retry):
 			return plan.BadInput("--skip and --retry are for the steps of a runbook, and this run is not one; leave them out")
 		}
 		return a.carryOut(cmd.Context(), session, p, consent)
 	}
-	return cmd
+	return cmd, consent
 }
 
 // noUnfinishedRun names another cluster's, which an operator who gave no context may have meant.

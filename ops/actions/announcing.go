@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/adapter/journal"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -37,11 +38,20 @@ var claims = map[string]cluster.Claim{
 	"move-streams": cluster.ClaimMembers, "move-classic": cluster.ClaimMembers,
 }
 
-// TakesNodesDown reports whether no other run may stop nodes or change members beside the action.
-func TakesNodesDown(action string) bool { return claims[action] == cluster.ClaimNodes }
+// ClaimOf is what a run of the action needs for itself.
+func ClaimOf(action string) cluster.Claim { return claims[action] }
 
-// claimOf is what p would announce, but for who runs it and when.
-func claimOf(p *plan.Plan, claim cluster.Claim) cluster.Announcement {
+// announcer keeps runs that conflict apart, by a record on the cluster for each.
+type announcer struct {
+	// journal tells which of this account's runs have died. It may be nil.
+	journal  *journal.Journal
+	operator string
+	// holdingNodes has the ids of the runbook runs whose announcement covers their steps.
+	holdingNodes sync.Map
+}
+
+// announcementOf is what p would announce, but for who runs it and when.
+func announcementOf(p *plan.Plan, claim cluster.Claim) cluster.Announcement {
 	a := cluster.Announcement{Title: p.Title, Claim: claim}
 	if claim != cluster.ClaimMembers {
 		return a
@@ -59,29 +69,33 @@ func claimOf(p *plan.Plan, claim cluster.Claim) cluster.Announcement {
 }
 
 // rivals lists the announced runs that conflict with mine, but for those named in own.
-func (s *Session) rivals(snapshot *cluster.Snapshot, now time.Time, mine cluster.Announcement, own ...string) []cluster.Announcement {
-	live, _ := snapshot.Announcements(now)
+func (n *announcer) rivals(
+	s *cluster.Snapshot, now time.Time, mine cluster.Announcement, own ...string,
+) []cluster.Announcement {
+	live, _ := s.Announcements(now)
 	return slices.DeleteFunc(live, func(other cluster.Announcement) bool {
-		return !mine.Conflicts(other) || slices.Contains(own, other.Run) || s.diedHere(other.Run)
+		return !mine.Conflicts(other) || slices.Contains(own, other.Run) || n.diedHere(other.Run)
 	})
 }
 
 // diedHere reports whether the journal shows that a run has no process left. A
 // killed runbook keeps its claim, since a restart that it began may be in flight.
-func (s *Session) diedHere(id string) bool {
-	if s.Journal() == nil || s.Recorded() {
+func (n *announcer) diedHere(id string) bool {
+	if n.journal == nil {
 		return false
 	}
-	run, err := s.Journal().Load(id)
-	return err == nil && run.Outcome != plan.Running && (run.Outcome != plan.Interrupted || claims[run.Action] != "")
+	earlier, err := n.journal.Load(id)
+	return err == nil && earlier.Outcome != plan.Running &&
+		(earlier.Outcome != plan.Interrupted || ClaimOf(earlier.Action) != "")
 }
 
 func conflict(rivals []cluster.Announcement) plan.Check {
 	first := rivals[0]
+	since, lapses := first.Since.Local().Format("15:04"), first.Expires.Local().Format("15:04:05")
 	check := plan.Check{
 		ID: anotherRun, Verdict: plan.Block, Transient: true,
-		Summary: fmt.Sprintf("%s has been running %q since %s", first.Operator, first.Title, first.Since.Local().Format("15:04")),
-		Remedy:  "talk to them, and wait for it to end; if their warren has died, its claim lapses at " + first.Expires.Local().Format("15:04:05"),
+		Summary: fmt.Sprintf("%s has been running %q since %s", first.Operator, first.Title, since),
+		Remedy:  "talk to them, and wait for it to end; if their warren has died, its claim lapses at " + lapses,
 	}
 	for _, rival := range rivals {
 		check.Objects = append(check.Objects, plan.Object{Name: rival.Run, Detail: rival.Title})
@@ -90,12 +104,12 @@ func conflict(rivals []cluster.Announcement) plan.Check {
 }
 
 // checkRivals blocks a plan that conflicts with a run that is going on.
-func (s *Session) checkRivals(p *plan.Plan, o plan.Observation, claim cluster.Claim, own ...string) {
+func (n *announcer) checkRivals(p *plan.Plan, o plan.Observation, claim cluster.Claim, own ...string) {
 	side, ok := o.Sides[plan.Main]
 	if !ok || p.Urgent || len(p.Stages) == 0 {
 		return
 	}
-	if rivals := s.rivals(side.Snapshot, o.Now, claimOf(p, claim), own...); len(rivals) > 0 {
+	if rivals := n.rivals(side.Snapshot, o.Now, announcementOf(p, claim), own...); len(rivals) > 0 {
 		p.Check(conflict(rivals))
 	}
 	for _, fault := range unknownRivals(side.Snapshot, claim) {
@@ -118,34 +132,60 @@ type announcement struct {
 	broker *broker.Client
 }
 
-// announce tells the plan's main cluster of a run, and keeps telling it until withdraw is called.
-// It writes before it reads, so of two runs that start at once at least one sees the other.
-// A cluster that takes no record gives a warning: the only error is a conflict, or a rival's record that cannot be read.
-func (s *Session) announce(ctx context.Context, p *plan.Plan, claim cluster.Claim, id, parent string, warn func(string)) (withdraw func(), err error) {
+// claim is what a run of p needs. The rollback of a change of members needs what that did.
+func (n *announcer) claim(p *plan.Plan) cluster.Claim {
+	if p.Undoes != "" {
+		if undone, err := n.journal.Load(p.Undoes); err == nil && ClaimOf(undone.Action) == cluster.ClaimMembers {
+			return cluster.ClaimMembers
+		}
+	}
+	return engineOf(p).Claim(p)
+}
+
+// announce tells the main cluster of a runbook's run, or of one with a claim, until withdraw is called.
+// It writes before it reads, so of two runs that start at once at least one sees the other. A cluster that
+// takes no record gives a warning: the only error is a conflict, or a rival's record that cannot be read.
+func (n *announcer) announce(ctx context.Context, attempt *Attempt) (withdraw func(), err error) {
+	p, id, claim := attempt.Plan, attempt.Journal.ID, n.claim(attempt.Plan)
 	identity, onMain := p.Clusters[plan.Main]
-	conn, err := s.conn(identity.Target)
-	if !onMain || err != nil || p.Urgent {
-		return func() {}, nil // the run's first step reports a cluster that cannot be opened
+	if _, covered := n.holdingNodes.Load(attempt.Parent); covered || !onMain || p.Urgent || claim == "" && !p.IsRunbook() {
+		return func() {}, nil
 	}
-	a := &announcement{claimOf(p, claim), conn.Broker.Pinned(identity.ID, identity.Nodes)}
-	a.Run, a.Operator, a.Since = id, s.operator, time.Now()
-	if err := a.renew(ctx); err != nil {
-		warn("Other operators will not see this run, because it could not be announced: " + text.Error(err))
-	}
-	accepted, _ := p.AcceptedFor(anotherRun)
-	others := a.readOthers(ctx)
-	if faults := unknownRivals(others, claim); len(faults) > 0 {
+	a := &announcement{announcementOf(p, claim), attempt.clusters[plan.Main].Broker.Pinned(identity.ID, identity.Nodes)}
+	a.Run, a.Operator, a.Since = id, n.operator, time.Now()
+	unannounced := a.renew(ctx)
+	if err := n.conflicting(a.readOthers(ctx), a.Announcement, attempt); err != nil {
 		a.withdraw()
-		return nil, faults[0]
+		return nil, err
 	}
-	rivals := slices.DeleteFunc(s.rivals(others, time.Now(), a.Announcement, id, parent, p.Undoes), func(rival cluster.Announcement) bool {
-		return accepted[plan.Object{Name: rival.Run}]
-	})
-	if len(rivals) > 0 {
-		a.withdraw()
-		return nil, errors.New(conflict(rivals).Summary)
+	if unannounced != nil {
+		warning := "Other operators will not see this run, because it could not be announced: " + text.Error(unannounced)
+		attempt.Note(run.NewEvent(plan.Warned, "", "", warning))
 	}
-	return a.keep(), nil
+	if claim == cluster.ClaimNodes {
+		n.holdingNodes.Store(id, true)
+	}
+	end := a.keep()
+	return func() {
+		n.holdingNodes.Delete(id)
+		end()
+	}, nil
+}
+
+// conflicting finds a rival in others that the operator has not accepted.
+func (n *announcer) conflicting(others *cluster.Snapshot, mine cluster.Announcement, attempt *Attempt) error {
+	if faults := unknownRivals(others, mine.Claim); len(faults) > 0 {
+		return faults[0]
+	}
+	harmless := []string{mine.Run, attempt.Parent, attempt.Plan.Undoes}
+	accepted, _ := attempt.Plan.AcceptedFor(anotherRun)
+	for rival := range accepted {
+		harmless = append(harmless, rival.Name)
+	}
+	if rivals := n.rivals(others, time.Now(), mine, harmless...); len(rivals) > 0 {
+		return errors.New(conflict(rivals).Summary)
+	}
+	return nil
 }
 
 func (a *announcement) renew(ctx context.Context) error {
@@ -192,24 +232,4 @@ func (a *announcement) keep() (withdraw func()) {
 		renewing.Wait()
 		a.withdraw()
 	}
-}
-
-// announceAction announces a plain run if it has a claim. A rollback has that of the run that it undoes.
-func (s *Session) announceAction(ctx context.Context, p *plan.Plan, writer *journal.Writer, hooks Hooks) (withdraw func(), warnings []string, err error) {
-	claim := claims[p.Action]
-	if p.Undoes != "" {
-		if undone, err := s.Journal().Load(p.Undoes); err == nil && claims[undone.Action] == cluster.ClaimMembers {
-			claim = cluster.ClaimMembers
-		}
-	}
-	if claim == "" || s.holdsNodes(hooks.Parent) {
-		return func() {}, nil, nil
-	}
-	withdraw, err = s.announce(ctx, p, claim, writer.ID, hooks.Parent, func(warning string) { warnings = append(warnings, warning) })
-	return withdraw, warnings, err
-}
-
-func (s *Session) holdsNodes(id string) bool {
-	_, held := s.exclusive.Load(id)
-	return held
 }

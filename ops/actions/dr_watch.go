@@ -110,7 +110,7 @@ func (w *drWatcher) fence(ctx context.Context, status dr.Status) DRChange {
 	p, err := w.session.Plan(ctx, plan.Request{Action: "dr fence", Args: args})
 	var result plan.Result
 	if err == nil {
-		result, err = w.session.Run(ctx, p, Hooks{})
+		result, err = w.session.Runner.Run(ctx, p, Hooks{})
 	}
 	if err != nil || result.Outcome != plan.Done {
 		return DRChange{Vhost: status.Vhost, State: "fence-failed", Summary: "Could not fence " + status.Standby.Name + ", and will try again: " + text.Error(err) + result.Summary}

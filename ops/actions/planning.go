@@ -49,7 +49,7 @@ func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent s
 		return plan.Plan{}, err
 	}
 	s.complete(&p, o)
-	s.checkRivals(&p, o, claims[action.Name], parent)
+	s.announcer.checkRivals(&p, o, claims[action.Name], parent)
 	return p, nil
 }
 

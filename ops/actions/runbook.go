@@ -2,7 +2,6 @@ package actions
 
 import (
 	"context"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
@@ -27,18 +26,8 @@ func (s *Session) Presets(runbook string) Args {
 	return args
 }
 
-// WaitLimit is the bound on every wait of a run, or 0.
-func (s *Session) WaitLimit() time.Duration { return s.options.WaitLimit }
-
-func runbookClaim(takesNodesDown bool) cluster.Claim {
-	if takesNodesDown {
-		return cluster.ClaimNodes
-	}
-	return ""
-}
-
-// Outline completes the plan of a runbook, whose steps are not the runner's. onMain says whether it needs the main cluster.
-func (s *Session) Outline(ctx context.Context, p *plan.Plan, onMain, takesNodesDown bool) error {
+// Outline completes the plan of a runbook. onMain says whether it needs the main cluster.
+func (s *Session) Outline(ctx context.Context, p *plan.Plan, onMain bool) error {
 	o := plan.Observation{Sides: map[plan.Role]plan.Side{}}
 	if onMain {
 		var err error
@@ -53,19 +42,6 @@ func (s *Session) Outline(ctx context.Context, p *plan.Plan, onMain, takesNodesD
 		checkWritable(p, plan.Side{Snapshot: &cluster.Snapshot{Context: "warren"}, ReadOnly: true})
 	}
 	identify(p, o)
-	s.checkRivals(p, o, runbookClaim(takesNodesDown))
+	s.announcer.checkRivals(p, o, engineOf(p).Claim(p))
 	return nil
-}
-
-// Announce tells other warrens of a runbook's run until withdraw is called. Its only error is a conflicting run.
-func (s *Session) Announce(ctx context.Context, p *plan.Plan, id string, takesNodesDown bool, warn func(string)) (withdraw func(), err error) {
-	end, err := s.announce(ctx, p, runbookClaim(takesNodesDown), id, "", warn)
-	if err != nil || !takesNodesDown {
-		return end, err
-	}
-	s.exclusive.Store(id, true)
-	return func() {
-		s.exclusive.Delete(id)
-		end()
-	}, nil
 }

@@ -3,7 +3,10 @@ package actions
 import (
 	"context"
 	"errors"
+	"slices"
+	"time"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
@@ -12,62 +15,150 @@ import (
 
 // Hooks connect a run to whoever watches it. All are optional.
 type Hooks struct {
-	// Began is told the run's id before its first step.
-	Began  func(id string)
+	// Began is told the run's whole plan, its id and the events of earlier attempts, before the first step.
+	Began  func(whole *plan.Plan, id string, earlier []plan.Event)
 	Events func(plan.Event)
-	Ask    func(context.Context, plan.Question) (string, error)
 	// Parent is the runbook run that this one is a step of.
 	Parent string
+
+	// The rest is for runbooks. Ask settles a pause.
+	Ask func(context.Context, plan.Question) (string, error)
+	// Confirm is shown an action that has a warning or cannot be undone, and returns nil to decline it.
+	// Without it such actions go ahead, and offers are passed over.
+	Confirm func(context.Context, plan.Plan) (*plan.Plan, error)
+	// Accept lists blocks to override: CHECK_ID, for the objects of the first such block, or CHECK_ID=VHOST/NAME.
+	Accept []string
+	// Skip is the reason to pass over the step at which a resumed run stands.
+	Skip string
+	// Retry repeats that step even if its outcome is unknown.
+	Retry bool
 }
 
-// Run carries out a confirmed plan, a rollback or a resumption included. When ctx
+// Attempt is one go at a journaled run: the first, or a resumed one.
+type Attempt struct {
+	Hooks
+	*run.Recorder
+	Session *Session
+	// Plan is the whole of what was confirmed when the run began.
+	Plan *plan.Plan
+	// WaitLimit, if set, bounds every wait.
+	WaitLimit time.Duration
+	// RollBack is set by an engine whose operator wants the run undone once this attempt has ended.
+	RollBack bool
+
+	clusters map[plan.Role]*run.Conn
+}
+
+// Engine knows the steps of one sort of plan. The rest of running, resuming and rolling back is the same for all.
+type Engine interface {
+	// Claim is what a run of p needs for itself.
+	Claim(p *plan.Plan) cluster.Claim
+	// Run does the steps that earlier attempts did not finish. When ctx ends it stops at the next safe point.
+	Run(ctx context.Context, a *Attempt) plan.Result
+	// Reverse gives the undoing of what a run began.
+	Reverse(j *journal.Journal, earlier *journal.Run) (plan.Rollback, error)
+}
+
+var runbookEngine Engine
+
+// RegisterRunbooks is called from the init of package runbook, which builds on this one.
+func RegisterRunbooks(engine Engine) { runbookEngine = engine }
+
+func engineOf(p *plan.Plan) Engine {
+	if p.IsRunbook() && runbookEngine != nil {
+		return runbookEngine
+	}
+	return actionEngine{}
+}
+
+// actionEngine is for the plans of the catalogue's actions.
+type actionEngine struct{}
+
+func (actionEngine) Claim(p *plan.Plan) cluster.Claim { return ClaimOf(p.Action) }
+
+func (actionEngine) Run(ctx context.Context, a *Attempt) plan.Result {
+	runner := run.Runner{Recorder: a.Recorder, Clusters: a.clusters, Operator: a.Session.Operator(), WaitLimit: a.WaitLimit}
+	return runner.Run(ctx, a.Plan)
+}
+
+func (actionEngine) Reverse(_ *journal.Journal, earlier *journal.Run) (plan.Rollback, error) {
+	return plan.NewHistory(earlier.Events).Reverse(&earlier.Plan, plan.UndoAsPlanned), nil
+}
+
+// Runner carries out confirmed plans, each as a run in the journal.
+type Runner struct {
+	session   *Session
+	announcer *announcer
+	waitLimit time.Duration
+}
+
+// Run carries out a confirmed plan of any sort, a rollback or a resumption included. When ctx
 // ends it stops at the next safe point. An error means that no step was begun.
-func (s *Session) Run(ctx context.Context, p plan.Plan, hooks Hooks) (plan.Result, error) {
+func (r *Runner) Run(ctx context.Context, p plan.Plan, hooks Hooks) (plan.Result, error) {
 	switch blocks := p.Blocks(); {
 	case len(blocks) > 0:
-		return plan.Result{Outcome: plan.Refused, Summary: "Nothing was changed. " + blocks[0].Summary}, nil
-	case s.Recorded():
-		return plan.Result{Outcome: plan.Refused, Summary: "Nothing was changed, because this is a recording"}, nil
-	case p.Resumes != "":
-		return s.resume(ctx, p.Resumes, hooks)
-	case len(p.Stages) == 0 && p.Waiting != "":
+		return plan.NothingChanged(blocks[0].Summary), nil
+	case r.session.Recorded():
+		return plan.NothingChanged("This is a recording"), nil
+	case r.session.ReadOnly() && p.IsRunbook() && len(p.Stages) > 0: // no adapter stands before all of its steps
+		return plan.NothingChanged("Read-only mode is on"), nil
+	case p.Resumes != "", len(p.Stages) > 0:
+	case p.Waiting != "":
 		return plan.Result{Outcome: plan.Waiting, Summary: p.Waiting}, nil
-	case len(p.Stages) == 0:
+	default:
 		return plan.Result{Outcome: plan.Done, Summary: "Nothing to do"}, nil
 	}
-	clusters, err := s.connect(p)
-	if err != nil {
-		return plan.Result{}, err
+	recorder := &run.Recorder{Watch: hooks.Events}
+	a := &Attempt{Hooks: hooks, Recorder: recorder, Session: r.session, Plan: &p, WaitLimit: r.waitLimit}
+	open := r.begin
+	if p.Resumes != "" {
+		open = r.resume
 	}
-	writer, err := s.Journal().Begin(p, s.operator, hooks.Parent)
-	if err != nil {
-		return plan.Result{}, err
+	result, err := open(ctx, a)
+	if a.RollBack {
+		return r.rollBack(ctx, result, hooks)
 	}
-	defer writer.Close()
-	return s.execute(ctx, &p, nil, clusters, writer, hooks), nil
+	return result, err
+}
+
+func (r *Runner) begin(ctx context.Context, a *Attempt) (result plan.Result, err error) {
+	if a.clusters, err = r.connect(a.Plan); err != nil {
+		return result, err
+	}
+	if a.Journal, err = r.session.Journal().Begin(*a.Plan, r.session.Operator(), a.Parent); err != nil {
+		return result, err
+	}
+	defer a.Journal.Close()
+	a.Accept = slices.DeleteFunc(slices.Clone(a.Accept), func(spec string) bool {
+		_, spent := a.Plan.AcceptedFor(spec) // on the plan's own block
+		return spent
+	})
+	return r.attempt(ctx, a), nil
 }
 
 // resume loads the confirmed plan again under the run's lock, so that it never does more than was confirmed.
-func (s *Session) resume(ctx context.Context, id string, hooks Hooks) (plan.Result, error) {
-	writer, earlier, err := s.Journal().Reopen(id)
+func (r *Runner) resume(ctx context.Context, a *Attempt) (result plan.Result, err error) {
+	writer, earlier, err := r.session.Journal().Reopen(a.Plan.Resumes)
 	if err != nil {
-		return plan.Result{}, err
+		return result, err
 	}
 	defer writer.Close()
-	if earlier.Outcome == plan.Done || earlier.Outcome == plan.RolledBack {
-		return plan.Result{Run: earlier.ID, Outcome: plan.Done, Summary: "Nothing to do: the run is " + string(earlier.Outcome)}, nil
+	if earlier.Over() {
+		summary := "Nothing to do: the run is " + string(earlier.Outcome)
+		return plan.Result{Run: earlier.ID, Outcome: plan.Done, Summary: summary}, nil
 	}
-	clusters, err := s.connect(earlier.Plan)
-	if err != nil {
-		return plan.Result{}, err
+	earlier.Plan.Accepted = append(earlier.Plan.Accepted, a.Plan.Accepted...)
+	a.Journal, a.Plan, a.Earlier = writer, &earlier.Plan, earlier.Events
+	if a.clusters, err = r.connect(a.Plan); err != nil {
+		return result, err
 	}
-	return s.execute(ctx, &earlier.Plan, earlier.Events, clusters, writer, hooks), nil
+	return r.attempt(ctx, a), nil
 }
 
-func (s *Session) connect(p plan.Plan) (map[plan.Role]*run.Conn, error) {
+func (r *Runner) connect(p *plan.Plan) (map[plan.Role]*run.Conn, error) {
 	clusters := map[plan.Role]*run.Conn{}
 	for role, identity := range p.Clusters {
-		conn, err := s.conn(identity.Target)
+		conn, err := r.session.conn(identity.Target)
 		if err != nil {
 			return nil, err
 		}
@@ -76,26 +167,16 @@ func (s *Session) connect(p plan.Plan) (map[plan.Role]*run.Conn, error) {
 	return clusters, nil
 }
 
-func (s *Session) execute(ctx context.Context, p *plan.Plan, earlier []plan.Event, clusters map[plan.Role]*run.Conn, writer *journal.Writer, hooks Hooks) plan.Result {
-	if hooks.Began != nil {
-		hooks.Began(writer.ID)
+// attempt runs the steps and journals their end.
+func (r *Runner) attempt(ctx context.Context, a *Attempt) plan.Result {
+	if a.Began != nil {
+		a.Began(a.Plan, a.Journal.ID, a.Earlier)
 	}
-	runner := run.Runner{Clusters: clusters, Journal: writer, Operator: s.operator, WaitLimit: s.options.WaitLimit, Events: hooks.Events, Ask: hooks.Ask}
-	withdraw, warnings, err := s.announceAction(ctx, p, writer, hooks)
-	var result plan.Result
-	switch {
-	case err == nil:
-		result = runner.Run(ctx, p, earlier)
-		result.Notes = append(warnings, result.Notes...)
-		withdraw()
-	case len(earlier) > 0:
-		result = plan.Result{Run: writer.ID, Outcome: plan.Paused, Summary: "It cannot carry on yet. " + text.Error(err)}
-	default:
-		result = plan.Result{Run: writer.ID, Outcome: plan.Refused, Summary: "Nothing was changed. " + text.Error(err)}
-	}
-	err = writer.End(result)
-	if p.Undoes != "" && result.Outcome == plan.Done {
-		err = errors.Join(err, s.MarkRolledBack(p.Undoes, writer.ID))
+	result := r.announced(ctx, a)
+	result.Run, result.Notes = a.Journal.ID, append(a.Notes(), result.Notes...)
+	err := a.Journal.End(result)
+	if a.Plan.Undoes != "" && result.Outcome == plan.Done {
+		err = errors.Join(err, r.session.Journal().MarkRolledBack(a.Plan.Undoes, result.Run))
 	}
 	if err != nil {
 		result.Notes = append(result.Notes, "The outcome is not in the journal: "+text.Error(err))
@@ -103,12 +184,33 @@ func (s *Session) execute(ctx context.Context, p *plan.Plan, earlier []plan.Even
 	return result
 }
 
-// MarkRolledBack journals that the run id was undone by the run by.
-func (s *Session) MarkRolledBack(id, by string) error {
-	writer, _, err := s.Journal().Reopen(id)
-	if err != nil {
-		return err
+func (r *Runner) announced(ctx context.Context, a *Attempt) plan.Result {
+	withdraw, err := r.announcer.announce(ctx, a)
+	switch {
+	case err != nil && len(a.Earlier) > 0:
+		return plan.Result{Outcome: plan.Paused, Summary: "It cannot carry on yet. " + text.Error(err)}
+	case err != nil:
+		return plan.NothingChanged(text.Error(err))
 	}
-	defer writer.Close()
-	return writer.End(plan.Result{Run: id, Outcome: plan.RolledBack, Summary: "Rolled back by run " + by})
+	defer withdraw()
+	return engineOf(a.Plan).Run(ctx, a)
+}
+
+// rollBack undoes a run that has just ended at a pause.
+func (r *Runner) rollBack(ctx context.Context, paused plan.Result, hooks Hooks) (plan.Result, error) {
+	back, err := r.session.Recovery.PlanRollback(ctx, paused.Run)
+	confirmed := &back
+	if err == nil && hooks.Confirm != nil && len(back.Stages) > 0 {
+		confirmed, err = hooks.Confirm(ctx, back)
+	}
+	switch {
+	case err != nil:
+		paused.Notes = append(paused.Notes, "It was not rolled back: "+text.Error(err))
+	case len(back.Stages) == 0:
+		paused.Notes = append(paused.Notes, "Nothing that it did can be rolled back.")
+	case confirmed != nil:
+		hooks.Skip, hooks.Retry = "", false
+		return r.Run(ctx, *confirmed, hooks)
+	}
+	return paused, nil
 }

@@ -34,14 +34,16 @@ type Options struct {
 // Session holds the connections of one console or command. It is safe for concurrent use.
 // Wherever it takes a target, "" is the main cluster.
 type Session struct {
-	options  Options
-	operator string
-	main     *run.Conn
+	Runner   *Runner
+	Recovery Recovery
+
+	announcer *announcer
+	options   Options
+	operator  string
+	main      *run.Conn
 
 	mu    sync.Mutex
 	conns map[string]*run.Conn
-	// exclusive holds the ids of the runbook runs whose announcement covers their steps.
-	exclusive sync.Map
 }
 
 // Open checks the options. It touches no network.
@@ -52,6 +54,11 @@ func Open(options Options) (*Session, error) {
 	}
 	s := &Session{options: options, operator: operator(), main: run.Connect(access)}
 	s.conns = map[string]*run.Conn{"": s.main, access.Target: s.main}
+	s.announcer = &announcer{operator: s.operator}
+	if !s.Recorded() { // the runs in a recording are not this journal's
+		s.announcer.journal = options.Journal
+	}
+	s.Runner, s.Recovery = &Runner{s, s.announcer, options.WaitLimit}, Recovery{s}
 	return s, nil
 }
 

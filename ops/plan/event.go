@@ -16,7 +16,6 @@ const (
 	StepSkipped EventKind = "skipped" // found already done
 	StepFailed  EventKind = "failed"
 	StepUnknown EventKind = "unknown" // the write was sent, and its result could not be seen
-	StepUndone  EventKind = "undone"
 	Noted       EventKind = "note"
 	Warned      EventKind = "warning"
 	Saved       EventKind = "saved"   // a step kept Data for its own resumption
@@ -33,7 +32,19 @@ type Event struct {
 	Text     string          `json:"text,omitempty"`
 	Progress *Progress       `json:"progress,omitempty"`
 	Data     json.RawMessage `json:"data,omitempty"`
+	// ByHand marks a note of something that the operator must do.
+	ByHand bool `json:"by_hand,omitzero"`
+	// Paused marks the event at which a runbook's step needs the operator's decision.
+	Paused bool `json:"paused,omitzero"`
+
+	// Within is the runbook's step whose action the event is from.
+	Within string `json:"-"`
+	// Checks, on a Progressed event, are the latest of a runbook's step.
+	Checks []Check `json:"-"`
 }
+
+// Failure reports whether the event ends a step badly.
+func (e Event) Failure() bool { return e.Kind == StepFailed || e.Kind == StepUnknown }
 
 // Progress is how far a long step is. Total is 0 when it is not known.
 type Progress struct {
@@ -41,6 +52,8 @@ type Progress struct {
 	Total int64   `json:"total"`
 	Unit  string  `json:"unit"`          // singular: "message"
 	Rate  float64 `json:"rate,omitzero"` // units a second
+	// Waiting marks a count that is held up, for the reason in the event's text.
+	Waiting bool `json:"-"`
 }
 
 // Left is the time to go at the present rate.
@@ -83,12 +96,22 @@ type Result struct {
 	Account *Account `json:"account,omitempty"`
 }
 
+// NothingChanged is the result of a run that was refused before its first step.
+func NothingChanged(why string) Result {
+	return Result{Outcome: Refused, Summary: "Nothing was changed. " + why}
+}
+
 // LaneResult is the end of one lane.
 type LaneResult struct {
 	Subject string  `json:"subject"`
 	Outcome Outcome `json:"outcome"`
 	Detail  string  `json:"detail,omitempty"`
+	// InSummary marks a lane of which the result's summary says all.
+	InSummary bool `json:"-"`
 }
+
+// Done reports whether the lane ended well.
+func (l LaneResult) Done() bool { return l.Outcome == Done }
 
 // ErrNoOperator is the answer to a Question when nobody is at the keyboard.
 var ErrNoOperator = errors.New("nobody is there to ask")
@@ -96,8 +119,6 @@ var ErrNoOperator = errors.New("nobody is there to ask")
 // Question is something that a run needs the operator to settle.
 type Question struct {
 	Text string
-	// Command, if set, is for the operator to run by hand.
-	Command string
-	// Choices are the possible answers, the safest first.
+	// Choices are the possible answers, the safest first. Without any, the answer is a line of text.
 	Choices []string
 }

@@ -42,6 +42,12 @@ type Plan struct {
 	Accepted []Acceptance        `json:"accepted,omitempty"`
 }
 
+// RunbookAction is the Action of every runbook's plan, resumption and rollback.
+const RunbookAction = "runbook run"
+
+// IsRunbook reports whether the plan's steps are a runbook's.
+func (p *Plan) IsRunbook() bool { return p.Action == RunbookAction }
+
 // Identity pins a plan to the cluster that it was made for.
 type Identity struct {
 	Target string `json:"target"`

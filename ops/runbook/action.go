@@ -18,20 +18,23 @@ const (
 	slowestRepeat = 5 * time.Second
 )
 
-// act carries the step's action out, once for each of its requests that is not finished.
-func (a *attempt) act(ctx context.Context) error {
-	for _, request := range a.requests()[a.memo.Finished:] {
+// actionStep is a step that runs an action of the catalogue, or rolls one back.
+type actionStep struct{ *stepRun }
+
+// run carries the step's action out, once for each of its requests that is not finished.
+func (s actionStep) run(ctx context.Context) error {
+	for _, request := range s.requests()[s.saved.Finished:] {
 		confirmed, told := "", false
-		err := a.poll(ctx, a.limit(), slowestRepeat, func() error {
-			p, err := a.unblocked(ctx, request)
+		err := s.poll(ctx, s.limit(), slowestRepeat, func() error {
+			p, err := s.unblocked(ctx, request)
 			if err == nil {
-				err = a.confirm(ctx, &p, &confirmed)
+				err = s.confirm(ctx, &p, &confirmed)
 			}
 			if err == nil {
-				err = a.launch(ctx, p)
+				err = s.launch(ctx, p)
 			}
-			if _, waits := errors.AsType[notYet](err); waits && a.Manual != "" && !told {
-				a.log("By hand: %s", a.Manual)
+			if _, waits := errors.AsType[notYet](err); waits && s.Manual != "" && !told {
+				s.logInstruction()
 				told = true
 			}
 			return err
@@ -39,8 +42,8 @@ func (a *attempt) act(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		a.memo.Finished, a.memo.Open = a.memo.Finished+1, ""
-		if err := a.save(); err != nil {
+		s.saved.Finished, s.saved.Open = s.saved.Finished+1, ""
+		if err := s.save(); err != nil {
 			return err
 		}
 	}
@@ -48,59 +51,59 @@ func (a *attempt) act(ctx context.Context) error {
 }
 
 // unblocked plans the action against the cluster as it is now.
-func (a *attempt) unblocked(ctx context.Context, request plan.Request) (p plan.Plan, err error) {
-	err = a.poll(ctx, min(settleLimit, a.limit()), 2*time.Second, func() error {
+func (s actionStep) unblocked(ctx context.Context, request plan.Request) (p plan.Plan, err error) {
+	err = s.poll(ctx, min(settleLimit, s.limit()), 2*time.Second, func() error {
 		var err error
-		p, err = a.next(ctx, request)
+		p, err = s.next(ctx, request)
 		switch {
 		case errors.Is(err, actions.ErrUnreachable):
 			return notYet{&pause{outcome: plan.Failed, why: text.Error(err)}}
 		case err != nil:
 			return err
 		}
-		for _, now := range p.Clusters {
-			p.Check(a.sameCluster(now)...)
-		}
-		return a.unlessHopeless(a.standing(&p))
+		s.checkIdentities(&p)
+		return s.waitOrPause(s.remainingBlocks(&p))
 	})
 	return p, err
 }
 
-func (a *attempt) sameCluster(now plan.Identity) []plan.Check {
-	for _, then := range a.plan.Clusters {
-		if then.Target == now.Target && then.ID != "" && now.ID != "" && then.ID != now.ID {
-			return []plan.Check{{
-				ID: "cluster-identity", Verdict: plan.Block, Final: true, Remedy: "point it at the right cluster",
-				Summary: then.Name + " is no longer the cluster that the run began on",
-			}}
+func (s actionStep) checkIdentities(p *plan.Plan) {
+	for _, now := range p.Clusters {
+		for _, then := range s.Plan.Clusters {
+			if then.Target == now.Target && then.ID != "" && now.ID != "" && then.ID != now.ID {
+				p.Refuse("cluster-identity", "point it at the right cluster",
+					"%s is no longer the cluster that the run began on", then.Name)
+				break
+			}
 		}
 	}
-	return nil
 }
 
 // next is what remains of the action's last run, or else a new plan. A run that fails again when resumed is given up.
-func (a *attempt) next(ctx context.Context, request plan.Request) (plan.Plan, error) {
-	if a.memo.Open != "" {
-		last, err := a.session.Journal().Load(a.memo.Open)
-		switch {
-		case err != nil:
+func (s actionStep) next(ctx context.Context, request plan.Request) (plan.Plan, error) {
+	if s.saved.Open != "" {
+		last, err := s.Session.Journal().Load(s.saved.Open)
+		if err != nil {
 			return plan.Plan{}, err
-		case last.Outcome == plan.Done, last.Outcome == plan.Running, last.Unfinished() && (last.Outcome != plan.Failed || !a.memo.Resumed):
-			return a.session.PlanResume(ctx, last.ID)
+		}
+		givenUp := last.Outcome == plan.Failed && s.saved.Resumed
+		if last.Outcome == plan.Done || last.Outcome == plan.Running || last.Unfinished() && !givenUp {
+			return s.Session.Recovery.PlanResume(ctx, last.ID, s.Journal.ID)
 		}
 	}
-	if a.Do == undoKind {
-		return a.session.PlanRollback(ctx, a.Subject)
+	if s.Do == undoKind {
+		return s.Session.Recovery.PlanRollback(ctx, s.Subject)
 	}
-	return a.session.PlanWithin(ctx, request, a.writer.ID)
+	return s.Session.PlanWithin(ctx, request, s.Journal.ID)
 }
 
 // confirm asks about what the outline could not show: warnings, and changes that cannot be undone.
 // confirmed keeps a repeated action from asking the same again.
-func (a *attempt) confirm(ctx context.Context, p *plan.Plan, confirmed *string) error {
+func (s actionStep) confirm(ctx context.Context, p *plan.Plan, confirmed *string) error {
 	concerns := ""
 	for _, check := range p.Checks {
-		if check.Verdict == plan.Warn && !slices.ContainsFunc(a.plan.Checks, func(shown plan.Check) bool { return covers(shown, check) }) {
+		seen := slices.ContainsFunc(s.Plan.Checks, func(shown plan.Check) bool { return covers(shown, check) })
+		if check.Verdict == plan.Warn && !seen {
 			concerns += check.ID + " "
 		}
 	}
@@ -109,10 +112,11 @@ func (a *attempt) confirm(ctx context.Context, p *plan.Plan, confirmed *string) 
 			concerns += step.Summary + " "
 		}
 	}
-	if a.Confirm == nil || p.Resumes != "" || a.Do == undoKind || len(p.Stages) == 0 || concerns == *confirmed || concerns == "" {
+	fresh := p.Resumes == "" && s.Do != undoKind && len(p.Stages) > 0
+	if s.Confirm == nil || !fresh || concerns == *confirmed || concerns == "" {
 		return nil
 	}
-	agreed, err := a.Confirm(ctx, *p)
+	agreed, err := s.Confirm(ctx, *p)
 	switch {
 	case err != nil:
 		return err
@@ -136,31 +140,33 @@ func covers(shown, later plan.Check) bool {
 }
 
 // launch runs a plan as a child of this run. Its id is on disk before its first step, so that no kill can repeat it.
-func (a *attempt) launch(ctx context.Context, p plan.Plan) error {
+func (s actionStep) launch(ctx context.Context, p plan.Plan) error {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
 	var unsaved error
-	began := func(id string) {
-		if a.memo.Open, a.memo.Resumed = id, a.memo.Open == id; !a.memo.Resumed {
-			a.memo.Runs = append(a.memo.Runs, id)
+	hooks := actions.Hooks{Parent: s.Journal.ID}
+	hooks.Began = func(_ *plan.Plan, id string, _ []plan.Event) {
+		if s.saved.Open, s.saved.Resumed = id, s.saved.Open == id; !s.saved.Resumed {
+			s.saved.Runs = append(s.saved.Runs, id)
 		}
-		if unsaved = a.save(); unsaved != nil {
+		if unsaved = s.save(); unsaved != nil {
 			abort()
 		}
 	}
-	result, err := a.session.Run(ctx, p, actions.Hooks{Parent: a.writer.ID, Ask: a.Ask, Began: began, Events: func(e plan.Event) {
-		e.Step = a.step.ID + "/" + e.Step
-		a.publish(e)
-	}})
+	hooks.Events = func(e plan.Event) {
+		e.Within = s.step.ID
+		s.Publish(e)
+	}
+	result, err := s.Session.Runner.Run(ctx, p, hooks)
 	if err = errors.Join(err, unsaved); err != nil {
 		return err
 	}
-	a.gather(p, result)
+	s.gather(p, result)
 	switch result.Outcome {
 	case plan.Done:
 		return nil
 	case plan.Waiting:
-		if a.WaitingOK {
+		if s.WaitingOK {
 			return nil
 		}
 		return notYet{&pause{outcome: plan.Paused, why: result.Summary}}
@@ -175,21 +181,21 @@ func (a *attempt) launch(ctx context.Context, p plan.Plan) error {
 }
 
 // gather keeps an action's notes and counts for the result.
-func (a *attempt) gather(p plan.Plan, result plan.Result) {
+func (s actionStep) gather(p plan.Plan, result plan.Result) {
 	if len(p.Stages) == 0 && result.Outcome == plan.Done {
-		a.log("Nothing to do")
+		s.log("Nothing to do")
 	}
 	for _, note := range result.Notes {
-		if !slices.Contains(a.notes, note) {
-			a.notes = append(a.notes, note)
+		if !slices.Contains(s.actionNotes, note) {
+			s.actionNotes = append(s.actionNotes, note)
 		}
 	}
-	if len(result.Counts) > 0 && a.memo.Counts == nil {
-		a.memo.Counts = map[string]int64{}
+	if len(result.Counts) > 0 && s.saved.Counts == nil {
+		s.saved.Counts = map[string]int64{}
 	}
 	for name, count := range result.Counts {
-		if a.memo.Counts[name] += count; name == "remaining" {
-			a.memo.Counts[name] = count
+		if s.saved.Counts[name] += count; name == "remaining" {
+			s.saved.Counts[name] = count
 		}
 	}
 }

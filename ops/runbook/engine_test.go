@@ -21,7 +21,9 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-// stage is a management API that holds records and three nodes, for the moments at which no real run can be caught.
+const waitLimit = 300 * time.Millisecond
+
+// stage is a management API that holds records and three nodes, for moments at which no real run can be caught.
 type stage struct {
 	*testing.T
 	url, dir string
@@ -47,7 +49,8 @@ func newStage(t *testing.T) *stage {
 // operator is somebody else, with a journal of their own.
 func (s *stage) operator() *actions.Session {
 	session, err := actions.Open(actions.Options{
-		Config: &config.File{}, Flags: config.Context{URLs: []string{s.url}}, Journal: journal.At(s.TempDir()), WaitLimit: 300 * time.Millisecond,
+		Config: &config.File{}, Flags: config.Context{URLs: []string{s.url}},
+		Journal: journal.At(s.TempDir()), WaitLimit: waitLimit,
 	})
 	if err != nil {
 		s.Fatal(err)
@@ -112,11 +115,11 @@ func (s *stage) outline(session *actions.Session, steps string) plan.Plan {
 }
 
 // run returns no result if a hook ends its goroutine, as a kill would.
-func (s *stage) run(p plan.Plan, hooks Hooks) (result plan.Result) {
+func (s *stage) run(p plan.Plan, hooks actions.Hooks) (result plan.Result) {
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		var err error
-		if result, err = Run(s.Context(), s.session, p, hooks); err != nil {
+		if result, err = s.session.Runner.Run(s.Context(), p, hooks); err != nil {
 			s.Error(err)
 		}
 	})
@@ -126,11 +129,11 @@ func (s *stage) run(p plan.Plan, hooks Hooks) (result plan.Result) {
 
 func (s *stage) resumption() plan.Plan {
 	s.Helper()
-	last, found, err := s.session.Unfinished(s.Context())
+	last, found, err := s.session.Recovery.Unfinished(s.Context())
 	if !found {
 		s.Fatalf("no run is unfinished (%v)", err)
 	}
-	p, err := PlanResume(s.Context(), s.session, last.ID)
+	p, err := s.session.Recovery.PlanResume(s.Context(), last.ID, "")
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -168,11 +171,11 @@ func TestAKillAtEveryBoundaryRepeatsNothing(t *testing.T) {
 	s := newStage(t)
 	p := s.outline(s.session, "- run: '{say} a'\n- wait: healthy\n  unless: say\n- each: node\n  steps: [{run: '{say} {host}'}, {run: '{say} c'}]")
 	for range 3 {
-		s.run(p, Hooks{Events: killAt(plan.StepStarted)})
-		s.run(s.resumption(), Hooks{Events: killAt(plan.StepDone)})
+		s.run(p, actions.Hooks{Events: killAt(plan.StepStarted)})
+		s.run(s.resumption(), actions.Hooks{Events: killAt(plan.StepDone)})
 		p = s.resumption()
 	}
-	s.require(s.run(p, Hooks{}), plan.Done, "a", "mq1", "c", "mq2", "c", "mq3", "c")
+	s.require(s.run(p, actions.Hooks{}), plan.Done, "a", "mq1", "c", "mq2", "c", "mq3", "c")
 }
 
 const blockedHalfWay = "- run: '{say} a'\n  undo: {run: '{say} undo-a'}\n- run: '{say} b'\n  undo: {run: '{say} undo-b'}\n" +
@@ -193,7 +196,7 @@ func TestWhatAnOperatorCanDoAtAPause(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)
-			result := s.run(s.outline(s.session, blockedHalfWay), Hooks{Ask: answers(c.answers...)})
+			result := s.run(s.outline(s.session, blockedHalfWay), actions.Hooks{Ask: answers(c.answers...)})
 			s.require(result, c.outcome, c.said...)
 			run, _ := s.session.Journal().Load(result.Run)
 			journaled := slices.ContainsFunc(run.Events, func(e plan.Event) bool { return strings.Contains(e.Text, "it is a test") })
@@ -207,7 +210,7 @@ func TestWhatAnOperatorCanDoAtAPause(t *testing.T) {
 func TestWaitingOutlastsTheLimit(t *testing.T) {
 	s := newStage(t)
 	var asked time.Time
-	s.require(s.run(s.outline(s.session, blockedHalfWay), Hooks{
+	s.require(s.run(s.outline(s.session, blockedHalfWay), actions.Hooks{
 		Ask: func(context.Context, plan.Question) (string, error) {
 			if !asked.IsZero() {
 				return "stop", nil
@@ -215,59 +218,59 @@ func TestWaitingOutlastsTheLimit(t *testing.T) {
 			asked = time.Now()
 			return "wait", nil
 		},
-		Checks: func([]plan.Check) {
-			s.change(func() { s.down = !asked.IsZero() && time.Since(asked) > 2*s.session.WaitLimit() })
+		Events: func(plan.Event) {
+			s.change(func() { s.down = !asked.IsZero() && time.Since(asked) > 2*waitLimit })
 		},
 	}), plan.Done, "a", "b", "c")
 }
 
 func TestAFailedCommandRunsAgainOnlyWhenResumed(t *testing.T) {
 	s := newStage(t)
-	result := s.run(s.outline(s.session, "- run: test -e "+s.dir+"/ready\n- run: '{say} a'"), Hooks{})
+	result := s.run(s.outline(s.session, "- run: test -e "+s.dir+"/ready\n- run: '{say} a'"), actions.Hooks{})
 	s.require(result, plan.Failed)
 	if err := os.WriteFile(s.dir+"/ready", nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	s.require(s.run(s.resumption(), Hooks{}), plan.Done, "a")
+	s.require(s.run(s.resumption(), actions.Hooks{}), plan.Done, "a")
 }
 
 func TestAnInstructionWithoutACheckNeedsAPerson(t *testing.T) {
 	s := newStage(t)
-	s.require(s.run(s.outline(s.session, "- manual: Call the team.\n- run: '{say} a'"), Hooks{}), plan.Paused)
-	s.require(s.run(s.resumption(), Hooks{Ask: answers("done")}), plan.Done, "a")
+	s.require(s.run(s.outline(s.session, "- manual: Call the team.\n- run: '{say} a'"), actions.Hooks{}), plan.Paused)
+	s.require(s.run(s.resumption(), actions.Hooks{Ask: answers("done")}), plan.Done, "a")
 }
 
 const restartOnce = "- run: '{say} restart'\n  restarts: mq1\n- run: '{say} next'"
 
 func TestARestartIsJudgedByUptime(t *testing.T) {
 	s := newStage(t)
-	s.require(s.run(s.outline(s.session, restartOnce), Hooks{}), plan.Paused, "restart") // the command's success is no proof
+	s.require(s.run(s.outline(s.session, restartOnce), actions.Hooks{}), plan.Paused, "restart") // the command's success is no proof
 	s.change(func() { s.down = true })
-	s.require(s.run(s.resumption(), Hooks{}), plan.Paused, "restart")
+	s.require(s.run(s.resumption(), actions.Hooks{}), plan.Paused, "restart")
 	s.change(func() { s.down, s.booted = false, time.Now() })
-	s.require(s.run(s.resumption(), Hooks{}), plan.Done, "restart", "next")
+	s.require(s.run(s.resumption(), actions.Hooks{}), plan.Done, "restart", "next")
 }
 
 func TestADrainedNodeIsNotRestartedWhileAnotherIsDown(t *testing.T) {
 	s := newStage(t)
 	p := s.outline(s.session, restartOnce)
 	s.change(func() { s.short = true })
-	s.require(s.run(p, Hooks{}), plan.Paused)
+	s.require(s.run(p, actions.Hooks{}), plan.Paused)
 	s.change(func() { s.short = false })
-	s.require(s.run(s.resumption(), Hooks{}), plan.Paused, "restart")
+	s.require(s.run(s.resumption(), actions.Hooks{}), plan.Paused, "restart")
 }
 
 func TestARestartThatNeverStartedIsSentOnce(t *testing.T) {
 	s := newStage(t)
-	s.require(s.run(s.outline(s.session, restartOnce), Hooks{Events: killAt(plan.Noted)}), "")
-	s.require(s.run(s.resumption(), Hooks{}), plan.Paused, "restart")
+	s.require(s.run(s.outline(s.session, restartOnce), actions.Hooks{Events: killAt(plan.Noted)}), "")
+	s.require(s.run(s.resumption(), actions.Hooks{}), plan.Paused, "restart")
 }
 
 func TestOfTwoRunsThatTakeNodesDownOnlyOneGoesOn(t *testing.T) {
 	s := newStage(t)
 	other := s.operator()
 	plannedEarlier, tried := s.outline(other, restartOnce), false
-	s.run(s.outline(s.session, restartOnce), Hooks{Events: func(plan.Event) {
+	s.run(s.outline(s.session, restartOnce), actions.Hooks{Events: func(plan.Event) {
 		if tried {
 			return
 		}
@@ -278,7 +281,7 @@ func TestOfTwoRunsThatTakeNodesDownOnlyOneGoesOn(t *testing.T) {
 		if harmless := s.outline(other, "- run: '{say} a'"); harmless.Blocked() {
 			t.Errorf("a run that conflicts with nothing is blocked: %v", harmless.Checks)
 		}
-		if result, _ := Run(t.Context(), other, plannedEarlier, Hooks{}); result.Outcome != plan.Refused {
+		if result, _ := other.Runner.Run(t.Context(), plannedEarlier, actions.Hooks{}); result.Outcome != plan.Refused {
 			t.Errorf("a plan made before ended as %s", result.Outcome)
 		}
 	}})
@@ -287,32 +290,27 @@ func TestOfTwoRunsThatTakeNodesDownOnlyOneGoesOn(t *testing.T) {
 	}
 }
 
-func TestAnAcceptanceDoesNotSpreadToOtherQueues(t *testing.T) {
-	blockOn := func(queues ...string) *plan.Plan {
-		check := plan.Check{ID: "loses-majority", Verdict: plan.Block}
-		for _, name := range queues {
-			check.Objects = append(check.Objects, plan.Object{Vhost: "shop", Name: name})
-		}
-		return &plan.Plan{Checks: []plan.Check{check}}
-	}
-	s := newStage(t)
-	for _, inOutline := range []bool{false, true} {
-		outline := &plan.Plan{}
-		if inOutline {
-			outline = blockOn("small")
-			_ = outline.Accept("loses-majority", "--accept")
-		}
-		x, err := open(s.session, *outline, Hooks{Accept: []string{"loses-majority"}})
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(x.writer.Close)
-		a := &attempt{execution: x}
-		if !inOutline && len(a.standing(blockOn("small"))) > 0 {
-			t.Error("the first block was not accepted")
-		}
-		if blocks := a.standing(blockOn("small", "orders")); len(blocks) != 1 || !slices.Equal(blocks[0].Objects, blockOn("orders").Checks[0].Objects) {
-			t.Errorf("in the outline %t: got %+v, want a block on orders alone", inOutline, blocks)
-		}
+func TestAnAcceptanceDoesNotSpreadToOtherObjects(t *testing.T) {
+	const later = "- run: '{say} a'\n- check: stopped\n  with: {node: [mq1, mq2]}"
+	const first = "- check: stopped\n  with: {node: mq1}\n"
+	for name, steps := range map[string]string{
+		"in the outline": first + later,
+		"when reached":   "- run: 'true'\n" + first + later,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t)
+			outline := s.outline(s.session, steps)
+			_ = outline.Accept("stopped", "--accept")
+			var blocked []plan.Object
+			result := s.run(outline, actions.Hooks{Accept: []string{"stopped"}, Events: func(e plan.Event) {
+				if len(e.Checks) > 0 && e.Checks[0].Verdict == plan.Block {
+					blocked = e.Checks[0].Objects
+				}
+			}})
+			s.require(result, plan.Paused, "a")
+			if !slices.Contains(blocked, plan.Object{Name: "rabbit@mq2"}) {
+				t.Errorf("the run paused for %v", blocked)
+			}
+		})
 	}
 }

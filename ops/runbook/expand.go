@@ -259,12 +259,17 @@ func (x *expansion) arguments(s step, in scope) (actions.Args, error) {
 	return args, nil
 }
 
+// anyBrokers stands in sentences for the brokers of a host that is not reached yet.
+var anyBrokers = []string{"BROKERS"}
+
+func (t task) commandLine() string { return text.Command(t.on(anyBrokers).Command...) }
+
 // summary words a step that has no name.
 func (t task) summary() string {
-	t = t.on([]string{"BROKERS"})
+	t = t.on(anyBrokers)
 	switch {
 	case len(t.Command) > 0:
-		return "Run " + text.Command(t.Command...)
+		return "Run " + t.commandLine()
 	case t.Do == manualKind, t.Do == runKind:
 		return t.Manual
 	case t.Do == actionKind:

@@ -42,7 +42,7 @@ func TestAParameterStaysOneArgument(t *testing.T) {
 
 func openBuiltin(t *testing.T, name string) *Book {
 	t.Helper()
-	b, err := Shelf{}.Open(name)
+	b, err := Library{}.Open(name)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -64,7 +64,7 @@ func listed(p plan.Plan, err error) string {
 
 func TestGoldenOutlinesOfTheBuiltInRunbooks(t *testing.T) {
 	samples := map[string]string{"node": "mq1", "successor": "spare", "hosts": "mq2.eu", "target": "4.2"}
-	entries, _ := Shelf{}.List()
+	entries, _ := Library{}.List()
 	var got string
 	for _, entry := range entries {
 		args := actions.Args{}
@@ -95,8 +95,8 @@ func TestGoldenRecoveryOfReleasedJournals(t *testing.T) {
 		}
 		runs, _ := session.Journal().List()
 		for _, run := range runs {
-			got += listed(PlanResume(t.Context(), session, run.ID))
-			got += listed(PlanRollback(t.Context(), session, run.ID))
+			got += listed(session.Recovery.PlanResume(t.Context(), run.ID, ""))
+			got += listed(session.Recovery.PlanRollback(t.Context(), run.ID))
 		}
 	}
 	requireGolden(t, "released", got)
@@ -121,7 +121,7 @@ func (s *stage) restore(state string) *journal.Journal {
 func TestGoldenJournalAndRecoveryOfAPausedRun(t *testing.T) {
 	s := newStage(t)
 	steps := "- run: echo hello\n- manual: Call the team.\n  undo: {manual: Call it off.}\n" + blockedHalfWay
-	result := s.run(s.outline(s.session, steps), Hooks{Ask: answers("done", "retry", "stop")})
+	result := s.run(s.outline(s.session, steps), actions.Hooks{Ask: answers("done", "retry", "stop")})
 	run, err := s.session.Journal().Load(result.Run)
 	if err != nil {
 		t.Fatal(err)
@@ -130,8 +130,8 @@ func TestGoldenJournalAndRecoveryOfAPausedRun(t *testing.T) {
 	for _, e := range run.Events {
 		got += fmt.Sprintf("%s %s %q\n", e.Step, e.Kind, e.Text)
 	}
-	got += "\n" + listed(PlanResume(t.Context(), s.session, run.ID))
-	got += listed(PlanRollback(t.Context(), s.session, run.ID))
+	got += "\n" + listed(s.session.Recovery.PlanResume(t.Context(), run.ID, ""))
+	got += listed(s.session.Recovery.PlanRollback(t.Context(), run.ID))
 	name := strings.TrimPrefix(s.url, "http://")
 	got = strings.NewReplacer(run.ID, "ID", s.dir, "DIR", s.session.Operator(), "OPERATOR", name, "CLUSTER").Replace(got)
 	requireGolden(t, "paused", regexp.MustCompile(`started it on .*`).ReplaceAllString(got, "started it."))

@@ -124,7 +124,7 @@ func TestOrdinaryFilesReadAlike(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	entries, _ := Shelf{}.List()
+	entries, _ := Library{}.List()
 	for _, entry := range entries {
 		f.Add([]byte(entry.Book.Source))
 	}

@@ -45,7 +45,7 @@ func pauseFor(ctx context.Context, err error) *pause {
 	return &pause{outcome: plan.Failed, why: text.Error(err)}
 }
 
-// The answers to a pause. No two that are offered together start alike, but for stop and skip, where the safer comes first.
+// The answers to a pause. Only stop and skip start alike, and of those the safer is offered first.
 const (
 	nobody         = ""
 	chooseWait     = "wait"
@@ -79,46 +79,49 @@ func (p *pause) choices(mayRollBack bool) []string {
 }
 
 // decide journals a pause and asks the operator what to do about it.
-func (a *attempt) decide(ctx context.Context, p *pause) decision {
-	kind, question := plan.Warned, fmt.Sprintf("Paused at %q: %s.", a.step.Summary, p.why)
+func (s *stepRun) decide(ctx context.Context, p *pause) decision {
+	kind, question := plan.Warned, fmt.Sprintf("Paused at %q: %s.", s.step.Summary, p.why)
 	switch {
 	case p.byHand:
-		question = a.Manual
+		question = s.Manual
 	case p.outcome == plan.Failed:
 		kind = plan.StepFailed
 	case p.outcome == plan.Unknown:
 		kind = plan.StepUnknown
 	}
 	if !p.byHand {
-		_ = a.record(a.event(kind, "Paused: "+p.why)) // a broken journal stops the run at its next intent
+		event := s.event(kind, "Paused: "+p.why)
+		event.Paused = true
+		_ = s.record(event) // a broken journal stops the run at its next intent
 	}
 	if len(p.blocks) > 0 && p.blocks[0].Remedy != "" {
 		question += " Remedy: " + p.blocks[0].Remedy
 	}
-	decided := a.ask(ctx, plan.Question{Text: question, Choices: p.choices(a.plan.Undoes == "")})
+	decided := s.ask(ctx, plan.Question{Text: question, Choices: p.choices(s.Plan.Undoes == "")})
 	if decided.choice != nobody && decided.choice != chooseSkip {
-		a.log("%s chose: %s", a.session.Operator(), strings.TrimSuffix(decided.choice+": "+decided.reason, ": "))
+		s.log("%s chose: %s", s.Session.Operator(), strings.TrimSuffix(decided.choice+": "+decided.reason, ": "))
 	}
-	a.patient, a.again = decided.choice == chooseWait, decided.choice == chooseRetry
+	s.patient, s.again = decided.choice == chooseWait, decided.choice == chooseRetry
 	if decided.choice == chooseAccept {
 		for _, block := range p.blocks {
-			a.accepted = append(a.accepted, plan.Acceptance{Check: block.ID, Objects: block.Objects, Reason: decided.reason})
+			s.accepted = append(s.accepted, plan.Acceptance{Check: block.ID, Objects: block.Objects, Reason: decided.reason})
 		}
 	}
 	return decided
 }
 
 // ask puts a question, and asks for the reason behind an answer that overrides a check.
-func (a *attempt) ask(ctx context.Context, question plan.Question) decision {
-	for a.Ask != nil {
-		choice, err := a.Ask(ctx, question)
+func (s *stepRun) ask(ctx context.Context, question plan.Question) decision {
+	for s.Ask != nil {
+		choice, err := s.Ask(ctx, question)
 		if err != nil {
 			break
 		}
 		if choice != chooseSkip && choice != chooseAccept {
 			return decision{choice: choice}
 		}
-		reason, err := a.Ask(ctx, plan.Question{Text: "Why " + choice + "? Your reason goes in the journal; leave it empty to go back."})
+		why := "Why " + choice + "? Your reason goes in the journal; leave it empty to go back."
+		reason, err := s.Ask(ctx, plan.Question{Text: why})
 		if err != nil {
 			break
 		}
@@ -130,53 +133,54 @@ func (a *attempt) ask(ctx context.Context, question plan.Question) decision {
 }
 
 // offer leaves a step out unless the operator wants it.
-func (a *attempt) offer(ctx context.Context) error {
-	if a.Offer == "" || a.memo.Agreed {
+func (s *stepRun) offer(ctx context.Context) error {
+	if s.Offer == "" || s.saved.Agreed {
 		return nil
 	}
 	answer := "no"
-	if a.Confirm != nil && a.Ask != nil {
+	if s.Confirm != nil && s.Ask != nil {
+		question := plan.Question{Text: s.step.Summary + "? This step is optional.", Choices: []string{"no", "yes"}}
 		var err error
-		if answer, err = a.Ask(ctx, plan.Question{Text: a.step.Summary + "? This step is optional.", Choices: []string{"no", "yes"}}); err != nil {
+		if answer, err = s.Ask(ctx, question); err != nil {
 			return err
 		}
 	}
-	if a.memo.Agreed = answer == "yes"; !a.memo.Agreed {
-		return passedOver(fmt.Sprintf("left out; --set %s=true asks for it", a.Offer))
+	if s.saved.Agreed = answer == "yes"; !s.saved.Agreed {
+		return skipStep(fmt.Sprintf("left out; --set %s=true asks for it", s.Offer))
 	}
-	return a.save()
+	return s.save()
 }
 
-// standing applies every acceptance that holds for this step to p, shows its checks, and returns the blocks that remain.
-func (a *attempt) standing(p *plan.Plan) []plan.Check {
-	p.Accepted = slices.Concat(p.Accepted, a.plan.Accepted, a.accepted)
+// remainingBlocks applies this step's acceptances to p, shows its checks, and returns what still blocks.
+func (s *stepRun) remainingBlocks(p *plan.Plan) []plan.Check {
+	p.Accepted = slices.Concat(p.Accepted, s.Plan.Accepted, s.accepted)
 	p.Accepted = slices.DeleteFunc(p.Accepted, func(accepted plan.Acceptance) bool {
-		return !slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return c.ID == accepted.Check && c.Verdict == plan.Block })
+		overridden := func(c plan.Check) bool { return c.ID == accepted.Check && c.Verdict == plan.Block }
+		return !slices.ContainsFunc(p.Checks, overridden)
 	})
-	a.spend(p)
+	s.applyAcceptFlags(p)
 	blocks := p.Blocks()
-	if a.Checks != nil {
-		shown := slices.Clone(p.Checks)
-		for i, c := range shown {
-			if c.Verdict == plan.Block && !slices.ContainsFunc(blocks, func(b plan.Check) bool { return b.ID == c.ID }) {
-				shown[i].Verdict, shown[i].Summary = plan.Warn, c.Summary+" (accepted)"
-			}
+	shown := s.event(plan.Progressed, "")
+	shown.Checks = append([]plan.Check{}, p.Checks...)
+	for i, c := range shown.Checks {
+		if c.Verdict == plan.Block && !slices.ContainsFunc(blocks, func(b plan.Check) bool { return b.ID == c.ID }) {
+			shown.Checks[i].Verdict, shown.Checks[i].Summary = plan.Warn, c.Summary+" (accepted)"
 		}
-		a.Checks(shown)
 	}
+	s.Publish(shown)
 	return blocks
 }
 
-// spend applies the --accept flags to p. One that names no object is used up by the first block that it
+// applyAcceptFlags applies the --accept flags to p. One that names no object is used up by the first block that it
 // meets, and holds from then on for that block's objects: a queue that gets into trouble later pauses the run.
-func (x *execution) spend(p *plan.Plan) {
+func (x *execution) applyAcceptFlags(p *plan.Plan) {
 	x.Accept = slices.DeleteFunc(slices.Clone(x.Accept), func(spec string) bool {
 		before := len(p.Accepted)
 		_ = p.Accept(spec, "--accept") // a block that cannot be accepted stands
 		if strings.Contains(spec, "=") {
 			return false
 		}
-		x.plan.Accepted = append(x.plan.Accepted, p.Accepted[before:]...)
+		x.Plan.Accepted = append(x.Plan.Accepted, p.Accepted[before:]...)
 		return len(p.Accepted) > before
 	})
 }

@@ -12,77 +12,78 @@ import (
 )
 
 const (
-	// settledUptime is well above the 5 s by which a reported uptime trails, so that an old one cannot pass for a new one.
+	// settledUptime is well above the 5 s by which a reported uptime trails, so no old one passes for a new one.
 	settledUptime = 15 * time.Second
-	// stirLimit is how long a node may stay untouched, after a command that warren lost sight of, before it asks.
-	stirLimit = 20 * time.Second
+	// untouchedLimit is how long a node may stay up, after a command that warren lost sight of, before it asks.
+	untouchedLimit = 20 * time.Second
 )
 
 // restart has the step's nodes restarted, by command or by hand, and judges that by their uptime alone.
-func (a *attempt) restart(ctx context.Context) error {
-	if !a.memo.Sent.IsZero() {
-		repeat, err := a.mustRepeat(ctx)
+func (s commandStep) restart(ctx context.Context) error {
+	if !s.saved.Sent.IsZero() {
+		repeat, err := s.mustRepeat(ctx)
 		if err != nil {
 			return err
 		}
 		if !repeat {
-			return a.awaitRestart(ctx)
+			return s.awaitRestart(ctx)
 		}
 	}
-	if err := a.prepareRestart(ctx); err != nil {
+	if err := s.prepareRestart(ctx); err != nil {
 		return err
 	}
-	if len(a.Command) == 0 {
-		a.memo.Sent = time.Now()
-		if err := a.save(); err != nil {
+	if len(s.Command) == 0 {
+		s.saved.Sent = time.Now()
+		if err := s.save(); err != nil {
 			return err
 		}
-	} else if err := a.start(ctx); err != nil {
+	} else if err := s.start(ctx); err != nil {
 		return err
 	}
-	return a.awaitRestart(ctx)
+	return s.awaitRestart(ctx)
 }
 
 // mustRepeat judges a restart that an earlier attempt began.
-func (a *attempt) mustRepeat(ctx context.Context) (repeat bool, err error) {
-	if len(a.Command) == 0 {
+func (s commandStep) mustRepeat(ctx context.Context) (repeat bool, err error) {
+	if len(s.Command) == 0 {
 		return false, nil
 	}
-	err = a.poll(ctx, stirLimit, time.Second, func() error {
-		s, err := a.readNodes(ctx)
+	err = s.poll(ctx, untouchedLimit, time.Second, func() error {
+		nodes, err := s.readNodes(ctx)
 		if err != nil {
 			return err
 		}
-		switch restarted, untouched := a.restarted(s); {
-		case restarted == len(a.Restarts):
-		case a.again || a.memo.Failed:
+		switch restarted, untouched := s.restarted(nodes); {
+		case restarted == len(s.Restarts):
+		case s.again || s.saved.Failed:
 			repeat = true
-		case untouched == len(a.Restarts) && !a.memo.Ended && !nodecmd.Alive(a.memo.PID):
-			return notYet{a.inDoubt("warren did not see " + a.Command[0] + " end, and " + text.List(a.Restarts, 9) + " has not restarted")}
+		case untouched == len(s.Restarts) && !s.saved.Ended && !nodecmd.Alive(s.saved.PID):
+			names := text.List(s.Restarts, 9)
+			return notYet{s.inDoubt("warren did not see " + s.Command[0] + " end, and " + names + " has not restarted")}
 		}
 		return nil
 	})
-	if p, ok := err.(*pause); ok && p.outcome == plan.Unknown && a.memo.PID == 0 { //nolint:errorlint // poll returns it bare
-		return true, nil // the command was never seen to start, and nothing has stirred since
+	if p, ok := err.(*pause); ok && p.outcome == plan.Unknown && s.saved.PID == 0 { //nolint:errorlint // poll returns it bare
+		return true, nil // the command was never seen to start, and nothing has happened since
 	}
 	return repeat, err
 }
 
 // prepareRestart checks that the nodes may stop now, and notes their uptimes.
-func (a *attempt) prepareRestart(ctx context.Context) error {
+func (s commandStep) prepareRestart(ctx context.Context) error {
 	var running []string
-	err := a.poll(ctx, a.limit(), time.Second, func() error {
-		s, err := a.readNodes(ctx)
+	err := s.poll(ctx, s.limit(), time.Second, func() error {
+		nodes, err := s.readNodes(ctx)
 		if err != nil {
 			return err
 		}
-		running, a.memo.Uptimes = nil, map[string]time.Duration{}
-		for _, name := range a.Restarts {
-			node, _ := s.Node(name)
+		running, s.saved.Uptimes = nil, map[string]time.Duration{}
+		for _, name := range s.Restarts {
+			node, _ := nodes.Node(name)
 			if node.Running && node.Uptime.Value < settledUptime {
 				return notYet{&pause{outcome: plan.Paused, why: name + " has only just started"}}
 			}
-			if a.memo.Uptimes[name] = node.Uptime.Value; node.Running {
+			if s.saved.Uptimes[name] = node.Uptime.Value; node.Running {
 				running = append(running, name)
 			}
 		}
@@ -92,37 +93,37 @@ func (a *attempt) prepareRestart(ctx context.Context) error {
 		return err
 	}
 	// A drained node too: it still holds mirrors and a vote in the metadata store, and its drain may be hours old.
-	return a.await(ctx, settleLimit, task{Subject: "safe-to-stop", With: actions.Args{"node": running}})
+	return s.await(ctx, settleLimit, task{Subject: "safe-to-stop", With: actions.Args{"node": running}})
 }
 
-func (a *attempt) awaitRestart(ctx context.Context) error {
-	if len(a.Command) == 0 {
-		a.log("By hand: %s", a.Manual)
+func (s commandStep) awaitRestart(ctx context.Context) error {
+	if len(s.Command) == 0 {
+		s.logInstruction()
 	}
-	return a.poll(ctx, a.limit(), time.Second, func() error {
-		s, err := a.readNodes(ctx)
+	return s.poll(ctx, s.limit(), time.Second, func() error {
+		nodes, err := s.readNodes(ctx)
 		if err != nil {
 			return err
 		}
-		restarted, untouched := a.restarted(s)
+		restarted, untouched := s.restarted(nodes)
 		state := "is not back yet"
-		switch len(a.Restarts) {
+		switch len(s.Restarts) {
 		case restarted:
 			return nil
 		case untouched:
 			state = "has not restarted yet"
 		}
-		return notYet{&pause{outcome: plan.Paused, why: text.List(a.Restarts, 9) + " " + state}}
+		return notYet{&pause{outcome: plan.Paused, why: text.List(s.Restarts, 9) + " " + state}}
 	})
 }
 
 // restarted counts the nodes that have booted since the step began, and those that have
 // surely not. The rest are down, or in the first seconds, for which no uptime is reported.
-func (a *attempt) restarted(s *cluster.Snapshot) (restarted, untouched int) {
-	for _, name := range a.Restarts {
-		switch node, _ := s.Node(name); {
+func (s commandStep) restarted(nodes *cluster.Snapshot) (restarted, untouched int) {
+	for _, name := range s.Restarts {
+		switch node, _ := nodes.Node(name); {
 		case !node.Running || !node.Uptime.Known:
-		case node.Uptime.Value <= time.Since(a.memo.Sent) && node.Uptime.Value != a.memo.Uptimes[name] && !node.Drained:
+		case node.Uptime.Value <= time.Since(s.saved.Sent) && node.Uptime.Value != s.saved.Uptimes[name] && !node.Drained:
 			restarted++
 		default:
 			untouched++
@@ -132,13 +133,13 @@ func (a *attempt) restarted(s *cluster.Snapshot) (restarted, untouched int) {
 }
 
 // readNodes fails with notYet, since the node that restarts may be the one that answers.
-func (a *attempt) readNodes(ctx context.Context) (*cluster.Snapshot, error) {
-	s, err := a.session.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartNodes}})
+func (s commandStep) readNodes(ctx context.Context) (*cluster.Snapshot, error) {
+	nodes, err := s.Session.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartNodes}})
 	if err == nil {
-		err = s.Missing(cluster.PartNodes)
+		err = nodes.Missing(cluster.PartNodes)
 	}
 	if err != nil {
 		return nil, notYet{&pause{outcome: plan.Paused, why: text.Error(err)}}
 	}
-	return s, nil
+	return nodes, nil
 }

@@ -9,14 +9,9 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
 )
-
-// action is the Action of every runbook's plan.
-const action = "runbook run"
-
-// IsRunbook reports whether the Action of a plan or a journaled run is that of a runbook.
-func IsRunbook(name string) bool { return name == action }
 
 // task is one step of a run with its placeholders filled in. It is the arguments
 // of a plan.Step, and so in users' journals: a resumed run never reads the file again.
@@ -113,5 +108,5 @@ func (t task) onMain() bool {
 
 // takesNodesDown reports whether no other run may touch nodes or members while one with this task goes on.
 func (t task) takesNodesDown() bool {
-	return len(t.Restarts) > 0 || t.Do == actionKind && actions.TakesNodesDown(t.Subject)
+	return len(t.Restarts) > 0 || t.Do == actionKind && actions.ClaimOf(t.Subject) == cluster.ClaimNodes
 }

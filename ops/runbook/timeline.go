@@ -20,12 +20,12 @@ func LoadTimeline(j *journal.Journal, id string) (Timeline, error) {
 		return Timeline{}, err
 	}
 	t := Timeline{Run: run}
-	if !IsRunbook(run.Action) {
+	if !run.Plan.IsRunbook() {
 		return t, nil
 	}
-	past := history{}.apply(run.Events...)
+	history := plan.NewHistory(run.Events)
 	for step := range run.Plan.Steps() {
-		for _, id := range past.of(step.ID).Runs {
+		for _, id := range savedBy(history[step.ID]).Runs {
 			if child, err := j.Load(id); err == nil {
 				t.Actions = append(t.Actions, child)
 			}

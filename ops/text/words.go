@@ -26,6 +26,14 @@ func Agree[N int | int64](n N, one, many string) string {
 	return many
 }
 
+// LowerFirst makes a sentence fit inside another.
+func LowerFirst(s string) string {
+	if s != "" && s[0] >= 'A' && s[0] <= 'Z' {
+		return string(s[0]-'A'+'a') + s[1:]
+	}
+	return s
+}
+
 // Bytes is a size in binary units: "1.5 GiB".
 func Bytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 

@@ -69,6 +69,9 @@ func (s Summary) Unfinished() bool {
 	return false
 }
 
+// Over reports whether the run has ended for good.
+func (s Summary) Over() bool { return s.Outcome == plan.Done || s.Outcome == plan.RolledBack }
+
 // Run is all that the journal holds about one run.
 type Run struct {
 	Summary

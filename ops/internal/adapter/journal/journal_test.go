@@ -137,3 +137,28 @@ func TestADamagedRunIsListedAndOneThatNeverBeganIsNot(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOldRunbooksEventsGetTheirFields(t *testing.T) {
+	j := At(t.TempDir())
+	w, err := j.Begin(plan.Plan{Action: plan.RunbookAction}, "oncall", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	for _, e := range []plan.Event{
+		{Kind: plan.Noted, Text: "By hand: Call the team."},
+		{Kind: plan.StepFailed, Text: "Paused: exit status 1"},
+		{Kind: plan.Noted, Text: "| By hand: a command's output"},
+	} {
+		if err := w.Record(e); err != nil {
+			t.Fatal(err)
+		}
+	}
+	run, err := j.Load(w.ID)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if e := run.Events; !e[0].ByHand || !e[1].Paused || e[2].ByHand || e[2].Paused {
+		t.Errorf("got %+v", e)
+	}
+}

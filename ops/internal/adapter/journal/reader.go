@@ -116,7 +116,23 @@ func (j *Journal) load(id string) (*Run, error) {
 	if !planned {
 		return nil, plan.BadInput("the plan of run %s is missing or damaged in %s; run its command again", id, j.path(id))
 	}
+	run.markOldEvents()
 	return run, nil
+}
+
+// markOldEvents gives a runbook's events the fields that the first releases had only as words.
+func (r *Run) markOldEvents() {
+	if !r.Plan.IsRunbook() {
+		return
+	}
+	for i := range r.Events {
+		switch e := &r.Events[i]; {
+		case e.Kind == plan.Noted && strings.HasPrefix(e.Text, "By hand: "):
+			e.ByHand = true
+		case (e.Kind == plan.Warned || e.Failure()) && strings.HasPrefix(e.Text, "Paused: "):
+			e.Paused = true
+		}
+	}
 }
 
 // end sets the outcome from the latest line: anything after an end is a resumed run.

@@ -71,7 +71,7 @@ func (j *Journal) Probe() error {
 	return nil
 }
 
-// Reopen takes an earlier run over, to resume it or to mark it rolled back.
+// Reopen takes an earlier run over, to resume it.
 func (j *Journal) Reopen(id string) (*Writer, *Run, error) {
 	id, err := j.resolve(id)
 	if err != nil {
@@ -96,6 +96,16 @@ func (j *Journal) Reopen(id string) (*Writer, *Run, error) {
 		return nil, nil, err
 	}
 	return w, run, nil
+}
+
+// MarkRolledBack records that the run id was undone by the run by.
+func (j *Journal) MarkRolledBack(id, by string) error {
+	w, _, err := j.Reopen(id)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	return w.End(plan.Result{Run: id, Outcome: plan.RolledBack, Summary: "Rolled back by run " + by})
 }
 
 func (j *Journal) open(id string, flags int) (*Writer, error) {

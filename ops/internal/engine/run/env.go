@@ -37,17 +37,21 @@ func (e *Env) Cluster(role plan.Role) *Conn { return e.run.clusters[role] }
 
 // Progress shows what the step is doing or waiting for. It is cheap, and not journaled.
 func (e *Env) Progress(doing string, progress plan.Progress) {
-	e.run.publish(e.event(plan.Progressed, doing, &progress))
+	event := e.event(plan.Progressed, doing)
+	if progress != (plan.Progress{}) {
+		event.Progress = &progress
+	}
+	e.run.Publish(event)
 }
 
 // Note tells the operator something that belongs in the result.
 func (e *Env) Note(format string, args ...any) {
-	e.run.note(e.event(plan.Noted, fmt.Sprintf(format, args...), nil))
+	e.run.Note(e.event(plan.Noted, fmt.Sprintf(format, args...)))
 }
 
 // Warn is Note for something that fell short.
 func (e *Env) Warn(format string, args ...any) {
-	e.run.note(e.event(plan.Warned, fmt.Sprintf(format, args...), nil))
+	e.run.Note(e.event(plan.Warned, fmt.Sprintf(format, args...)))
 }
 
 // Count adds n to one of the result's totals.
@@ -60,10 +64,10 @@ func (e *Env) Count(name string, n int64) {
 // Account enters what the step did with a queue's messages in the run's account, and fails if any is missing.
 func (e *Env) Account(entry plan.Entry) error {
 	entry.Cluster = cmp.Or(entry.Cluster, e.Access.Name)
-	event := e.event(plan.Accounted, entry.QueueID.String()+": "+entry.Tally.String(), nil)
+	event := e.event(plan.Accounted, entry.QueueID.String()+": "+entry.Tally.String())
 	event.Data, _ = json.Marshal(entry) // plain data
-	e.run.enter(event)
-	if err := e.run.Journal.Record(event); err != nil || entry.Missing == 0 {
+	e.run.enter(entry)
+	if err := e.run.Record(event); err != nil || entry.Missing == 0 {
 		return err
 	}
 	return Mark(ErrMissing, "%s", (&plan.Account{Tally: entry.Tally, Queues: []plan.Entry{entry}}).Shortfall())
@@ -77,33 +81,19 @@ func (e *Env) Do(ctx context.Context, step plan.Step) error {
 	return err
 }
 
-// Ask puts a question to the operator, one at a time, and journals the answer. It can fail with plan.ErrNoOperator.
-func (e *Env) Ask(ctx context.Context, question plan.Question) (string, error) {
-	if e.run.Ask == nil {
-		return "", plan.ErrNoOperator
-	}
-	e.run.asking.Lock()
-	defer e.run.asking.Unlock()
-	answer, err := e.run.Ask(ctx, question)
-	if err == nil {
-		e.Note("%s Answer: %s", question.Text, answer)
-	}
-	return answer, err
-}
-
 // Save journals what the step will need if it is resumed, such as a node's uptime before a restart.
 func (e *Env) Save(value any) error {
-	event := e.event(plan.Saved, "", nil)
+	event := e.event(plan.Saved, "")
 	var err error
 	if event.Data, err = json.Marshal(value); err != nil {
 		return err
 	}
-	return e.run.Journal.Record(event)
+	return e.run.Record(event)
 }
 
 // Load reads what an earlier attempt at this step saved, and reports whether there was anything.
 func (e *Env) Load(into any) bool {
-	saved := e.run.past[e.step.ID].saved
+	saved := e.run.past[e.step.ID].Saved
 	return saved != nil && json.Unmarshal(saved, into) == nil
 }
 
@@ -170,9 +160,6 @@ func Pause(ctx context.Context, d time.Duration) error {
 	}
 }
 
-func (e *Env) event(kind plan.EventKind, said string, progress *plan.Progress) plan.Event {
-	if progress != nil && *progress == (plan.Progress{}) {
-		progress = nil
-	}
-	return plan.Event{At: time.Now(), Kind: kind, Step: e.step.ID, Subject: e.subject, Text: text.Redact(said), Progress: progress}
+func (e *Env) event(kind plan.EventKind, said string) plan.Event {
+	return NewEvent(kind, e.step.ID, e.subject, said)
 }

@@ -40,7 +40,7 @@ func TestStepsOfFormerKindsResumeWithWhatTheySavedAndRollBack(t *testing.T) {
 		t.Fatalf("got %+v", result)
 	}
 	var back plan.Plan
-	back.Stages, _ = Reverse(p, events)
+	back.Stages = plan.NewHistory(events).Reverse(p, plan.UndoAsPlanned).Stages
 	back.Number()
 	if carryOut(t.Context(), t, &back, nil); !slices.Equal(world.writes, []string{"a", "una"}) {
 		t.Errorf("the writes were %v", world.writes)

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/warren/warren/ops/internal/adapter/broker"
-	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -26,14 +25,11 @@ const (
 
 // Runner carries out one plan.
 type Runner struct {
+	*Recorder
 	Clusters map[plan.Role]*Conn
-	Journal  *journal.Writer
 	Operator string
 	// WaitLimit, if set, bounds every wait.
 	WaitLimit time.Duration
-	// Events is called for each event, one at a time. It may be nil, as may Ask.
-	Events func(plan.Event)
-	Ask    func(context.Context, plan.Question) (string, error)
 }
 
 type execution struct {
@@ -41,13 +37,10 @@ type execution struct {
 	ctx      context.Context
 	plan     *plan.Plan
 	clusters map[plan.Role]*Conn
-	past     map[string]stepHistory
-
-	publishing sync.Mutex
-	asking     sync.Mutex
+	// past is of the earlier attempts alone.
+	past plan.History
 
 	mu      sync.Mutex
-	notes   []string
 	counts  map[string]int64
 	account *plan.Account
 	shared  map[string]any
@@ -55,16 +48,19 @@ type execution struct {
 
 // Run does the steps of p that the events of earlier attempts do not show as
 // finished. When ctx ends it stops at the next safe point.
-func (r Runner) Run(ctx context.Context, p *plan.Plan, earlier []plan.Event) plan.Result {
+func (r Runner) Run(ctx context.Context, p *plan.Plan) plan.Result {
 	x := &execution{
-		Runner: r, ctx: ctx, plan: p, clusters: map[plan.Role]*Conn{}, past: history(earlier),
+		Runner: r, ctx: ctx, plan: p, clusters: map[plan.Role]*Conn{}, past: plan.NewHistory(r.Earlier),
 		counts: map[string]int64{}, shared: map[string]any{},
 	}
 	if err := x.pinClusters(ctx); err != nil {
-		return plan.Result{Run: r.Journal.ID, Outcome: plan.Refused, Summary: text.Error(err)}
+		return plan.Result{Outcome: plan.Refused, Summary: text.Error(err)}
 	}
-	for _, event := range earlier {
-		x.enter(event)
+	for _, event := range r.Earlier {
+		var entry plan.Entry
+		if event.Kind == plan.Accounted && json.Unmarshal(event.Data, &entry) == nil {
+			x.enter(entry)
+		}
 	}
 	var tally tally
 	for _, stage := range p.Stages {
@@ -72,8 +68,8 @@ func (r Runner) Run(ctx context.Context, p *plan.Plan, earlier []plan.Event) pla
 			break
 		}
 	}
-	result := tally.result(p, r.Journal.ID, len(earlier) > 0)
-	result.Notes, result.Counts, result.Account = x.notes, x.counts, x.account
+	result := tally.result(p, r.Journal.ID, len(r.Earlier) > 0)
+	result.Counts, result.Account = x.counts, x.account
 	if missing := x.account.Shortfall(); missing != "" && !strings.Contains(result.Summary, missing) {
 		if result.Outcome == plan.Done {
 			result.Summary = "Every step is done"
@@ -83,12 +79,8 @@ func (r Runner) Run(ctx context.Context, p *plan.Plan, earlier []plan.Event) pla
 	return result
 }
 
-// enter adds an event's entry, if it has one, to the account.
-func (x *execution) enter(event plan.Event) {
-	var entry plan.Entry
-	if event.Kind != plan.Accounted || json.Unmarshal(event.Data, &entry) != nil {
-		return
-	}
+// enter adds an entry to the account.
+func (x *execution) enter(entry plan.Entry) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.account = cmp.Or(x.account, &plan.Account{})
@@ -151,7 +143,7 @@ func (x *execution) readBack(ctx context.Context, lane plan.Lane) laneEnd {
 		env := x.env(lane.Subject, step)
 		if done, err := change.Done(ctx, env); err == nil && !done {
 			err = Mark(ErrUnknown, "it was seen done, and no longer shows; `warren resume` does it again")
-			return laneEnd{true, errors.Join(err, x.record(env.event(plan.StepUnknown, text.Error(err), nil))), plan.Unknown}
+			return laneEnd{true, errors.Join(err, x.Record(env.event(plan.StepUnknown, text.Error(err)))), plan.Unknown}
 		}
 	}
 	return laneEnd{changed: true, outcome: plan.Done}
@@ -188,27 +180,4 @@ func (x *execution) runLane(ctx context.Context, lane plan.Lane) (end laneEnd) {
 		end.outcome = plan.Failed
 	}
 	return end
-}
-
-func (x *execution) record(event plan.Event) error {
-	if err := x.Journal.Record(event); err != nil {
-		return err
-	}
-	x.publish(event)
-	return nil
-}
-
-func (x *execution) publish(event plan.Event) {
-	if x.Events != nil {
-		x.publishing.Lock()
-		defer x.publishing.Unlock()
-		x.Events(event)
-	}
-}
-
-func (x *execution) note(event plan.Event) {
-	x.mu.Lock()
-	x.notes = append(x.notes, event.Text)
-	x.mu.Unlock()
-	_ = x.record(event) // a broken journal stops the run at its next intent
 }

@@ -71,6 +71,8 @@ func stages(stages ...[]plan.Lane) *plan.Plan {
 	return p
 }
 
+func unreached() map[plan.Role]*Conn { return map[plan.Role]*Conn{plan.Main: Connect(config.Access{})} }
+
 func carryOut(ctx context.Context, t *testing.T, p *plan.Plan, earlier []plan.Event) (plan.Result, []plan.Event) {
 	t.Helper()
 	j := journal.At(t.TempDir())
@@ -79,8 +81,8 @@ func carryOut(ctx context.Context, t *testing.T, p *plan.Plan, earlier []plan.Ev
 		t.Fatal(err)
 	}
 	defer w.Close()
-	runner := Runner{Clusters: map[plan.Role]*Conn{plan.Main: Connect(config.Access{})}, Journal: w, WaitLimit: 30 * time.Millisecond}
-	result := runner.Run(ctx, p, earlier)
+	recorder := &Recorder{Journal: w, Earlier: earlier}
+	result := Runner{Recorder: recorder, Clusters: unreached(), WaitLimit: 30 * time.Millisecond}.Run(ctx, p)
 	run, err := j.Load(w.ID)
 	if err != nil {
 		t.Fatal(err)
@@ -134,7 +136,7 @@ func TestAStoppedRunResumesWithoutRepeatingAndReversesOnlyItsOwnChanges(t *testi
 
 	var back plan.Plan
 	var undone []string
-	back.Stages, _ = Reverse(p, append(events, later...))
+	back.Stages = plan.NewHistory(append(events, later...)).Reverse(p, plan.UndoAsPlanned).Stages
 	for step := range back.Steps() {
 		undone = append(undone, step.Summary)
 	}
@@ -151,8 +153,16 @@ func TestNothingIsWrittenWithoutAJournaledIntent(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.Close()
-	result := Runner{Clusters: map[plan.Role]*Conn{plan.Main: Connect(config.Access{})}, Journal: w}.Run(t.Context(), p, nil)
+	result := Runner{Recorder: &Recorder{Journal: w}, Clusters: unreached()}.Run(t.Context(), p)
 	if result.Outcome != plan.Failed || len(world.writes) > 0 {
 		t.Errorf("got %+v after writes %v", result, world.writes)
+	}
+}
+
+func TestTheSummaryStandsForTheFirstFailedLane(t *testing.T) {
+	p := stages([]plan.Lane{lane(put{Name: "a"}), lane(put{"b", "fails"}), lane(put{"c", "unsafe"})})
+	result, _ := carryOut(t.Context(), t, p, nil)
+	if l := result.Lanes; l[0].InSummary || !l[1].InSummary || l[2].InSummary {
+		t.Errorf("got %+v", result)
 	}
 }

@@ -22,13 +22,13 @@ const (
 func (x *execution) env(subject string, step plan.Step) *Env {
 	return &Env{
 		Conn: x.clusters[step.Role], RunID: x.Journal.ID, Operator: x.Operator, Plan: x.plan,
-		Resumed: x.past[step.ID].started, run: x, step: step, subject: subject,
+		Resumed: x.past[step.ID].Begun, run: x, step: step, subject: subject,
 	}
 }
 
 // runStep carries one step out and journals its end. changed is false for a step found done.
 func (x *execution) runStep(ctx context.Context, subject string, step plan.Step) (changed bool, err error) {
-	if x.past[step.ID].finished {
+	if x.past[step.ID].Finished() {
 		return false, nil
 	}
 	env := x.env(subject, step)
@@ -41,14 +41,14 @@ func (x *execution) runStep(ctx context.Context, subject string, step plan.Step)
 	case stopped(ctx, err), errors.Is(err, ErrWaiting):
 		return changed, err
 	case step.BestEffort:
-		env.Warn("Could not %s: %s", lowerFirst(step.Summary), text.Error(err))
-		kind, said, changed, err = plan.StepFailed, text.Error(err), false, nil
+		env.Warn("Could not %s: %s", text.LowerFirst(step.Summary), text.Error(err))
+		kind, changed, err = plan.StepFailed, false, nil // the warning says why
 	case unknown(err):
 		kind, said = plan.StepUnknown, text.Error(err)
 	default:
 		kind, said = plan.StepFailed, text.Error(err)
 	}
-	if recordErr := x.record(env.event(kind, said, nil)); err == nil {
+	if recordErr := x.Record(env.event(kind, said)); err == nil {
 		err = recordErr
 	}
 	return changed, err
@@ -150,7 +150,7 @@ func (e *Env) finish(ctx context.Context, change Change) error {
 	return finisher.Finish(ctx, e)
 }
 
-func (e *Env) intend() error { return e.run.record(e.event(plan.StepStarted, e.step.Summary, nil)) }
+func (e *Env) intend() error { return e.run.Record(e.event(plan.StepStarted, e.step.Summary)) }
 
 func unknown(err error) bool {
 	return errors.Is(err, ErrUnknown) || errors.Is(err, broker.ErrOutcomeUnknown) || errors.Is(err, nodecmd.ErrCutOff)
@@ -158,11 +158,4 @@ func unknown(err error) bool {
 
 func stopped(ctx context.Context, err error) bool {
 	return ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))
-}
-
-func lowerFirst(s string) string {
-	if s != "" && s[0] >= 'A' && s[0] <= 'Z' {
-		return string(s[0]-'A'+'a') + s[1:]
-	}
-	return s
 }

@@ -40,7 +40,7 @@ func laneSummary(stage plan.Stage, lane plan.Lane) string {
 	case 1:
 		return lane.Steps[0].Summary
 	case 2:
-		return lane.Steps[0].Summary + ", then " + lowerFirst(lane.Steps[1].Summary)
+		return lane.Steps[0].Summary + ", then " + text.LowerFirst(lane.Steps[1].Summary)
 	}
 	return stage.Title
 }
@@ -49,8 +49,13 @@ func (t *tally) allDone() bool { return t.done == len(t.lanes) }
 
 func (t *tally) result(p *plan.Plan, id string, resumed bool) plan.Result {
 	result := plan.Result{Run: id, Outcome: t.worst.Outcome, Lanes: t.lanes}
+	for i, lane := range t.lanes {
+		quoted := lane == t.worst && (lane.Detail != "" || len(t.lanes) == 1)
+		waitsAlike := lane.Outcome == plan.Waiting && lane.Detail == t.worst.Detail
+		t.lanes[i].InSummary = lane.Outcome != plan.Done && (quoted || waitsAlike)
+	}
 	if p.ErrorsOnly {
-		result.Lanes = slices.DeleteFunc(slices.Clone(t.lanes), func(l plan.LaneResult) bool { return l.Outcome == plan.Done })
+		result.Lanes = slices.DeleteFunc(slices.Clone(t.lanes), plan.LaneResult.Done)
 	}
 	cause := t.worst.Detail
 	if !strings.HasPrefix(cause, t.worst.Subject+" ") {

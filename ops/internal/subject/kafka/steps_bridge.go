@@ -74,7 +74,7 @@ func (m *bridgeMeter) show(index int, status mover.Status) {
 	for _, s := range m.latest {
 		progress.Done, progress.Rate, behind = progress.Done+s.Moved, progress.Rate+s.Rate, behind+s.Remaining.Value
 		if s.Waiting != "" {
-			doing = "waiting: " + s.Waiting
+			doing, progress.Waiting = "waiting: "+s.Waiting, true
 		}
 	}
 	if behind > 0 {

@@ -84,7 +84,7 @@ func (b *bridge) watchOther(ctx context.Context) error {
 			return run.Mark(run.ErrTimedOut,
 				"the bridge of %s is connected but copies nothing; see what it says, then repeat this command", b.label())
 		}
-		b.env.Progress("waiting for the bridge", plan.Progress{Total: depth.Ready, Unit: "message"})
+		b.env.Progress("waiting for the bridge", plan.Progress{Total: depth.Ready, Unit: "message", Waiting: true})
 	}
 	return errNoBridge
 }

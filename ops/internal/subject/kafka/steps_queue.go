@@ -46,7 +46,7 @@ func (s awaitEmpty) Run(ctx context.Context, env *run.Env) error {
 		}
 		left += detail.Unacked.Value
 		most = max(most, left)
-		env.Progress("waiting for the old consumers", plan.Progress{Done: most - left, Total: most, Unit: "message"})
+		env.Progress("waiting for the old consumers", plan.Progress{Done: most - left, Total: most, Unit: "message", Waiting: true})
 		return left == 0 && time.Since(lastSeen) > cluster.StatisticsLag, err
 	})
 	env.Count("remaining", left)

@@ -46,7 +46,7 @@ func doing(s mover.Status, job mover.Job) string {
 }
 
 func progress(s mover.Status, job mover.Job) plan.Progress {
-	p := plan.Progress{Done: s.Taken(), Unit: "message", Rate: s.Rate}
+	p := plan.Progress{Done: s.Taken(), Unit: "message", Rate: s.Rate, Waiting: s.Waiting != ""}
 	if ahead := s.Remaining.Value - s.Left; s.Remaining.Known && (ahead > 0 || !job.Follow) {
 		p.Total = p.Done + ahead
 	}

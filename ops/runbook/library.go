@@ -19,21 +19,21 @@ import (
 //go:embed builtin/*.yaml
 var builtin embed.FS
 
-// Shelf is the built-in runbooks and the user's own, which hide built-in ones of the same name.
-type Shelf struct {
+// Library is the built-in runbooks and the user's own, which hide built-in ones of the same name.
+type Library struct {
 	// Dir holds the user's runbooks; it need not exist.
 	Dir string
 }
 
-// Beside is the shelf whose folder lies beside the config.
-func Beside(file *config.File) Shelf {
+// Beside is the library whose folder lies beside the config.
+func Beside(file *config.File) Library {
 	if file.Path == "" {
-		return Shelf{}
+		return Library{}
 	}
-	return Shelf{filepath.Join(filepath.Dir(file.Path), "runbooks")}
+	return Library{filepath.Join(filepath.Dir(file.Path), "runbooks")}
 }
 
-// Entry is a runbook on the shelf, or the reason why it cannot be read.
+// Entry is a runbook in the library, or the reason why it cannot be read.
 type Entry struct {
 	Name string
 	Path string // empty for a built-in runbook
@@ -42,7 +42,7 @@ type Entry struct {
 }
 
 // List reads every runbook, in order of name.
-func (s Shelf) List() ([]Entry, error) {
+func (s Library) List() ([]Entry, error) {
 	entries, err := s.index()
 	for i := range entries {
 		entries[i].Book, entries[i].Err = entries[i].read()
@@ -50,7 +50,7 @@ func (s Shelf) List() ([]Entry, error) {
 	return entries, err
 }
 
-func (s Shelf) index() ([]Entry, error) {
+func (s Library) index() ([]Entry, error) {
 	var entries []Entry
 	own, err := os.ReadDir(s.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -74,7 +74,7 @@ func (s Shelf) index() ([]Entry, error) {
 }
 
 // Open reads a runbook by its name or its path.
-func (s Shelf) Open(name string) (*Book, error) {
+func (s Library) Open(name string) (*Book, error) {
 	file := Entry{Name: nameOf(name), Path: name}
 	if isYAML(name) || strings.ContainsRune(name, filepath.Separator) {
 		return file.read()

@@ -19,14 +19,15 @@ func TestAChecklistKeepsTheCurrentStepAndItsNewestOutputInView(t *testing.T) {
 	}
 	outline.Number()
 	now := time.Now()
-	var list Checklist
-	list.Begin(&outline, []plan.Event{{At: now, Kind: plan.StepSkipped, Step: "29.1.1"}, {At: now, Kind: plan.StepStarted, Step: "30.1.1"}})
+	list := Run{Started: now}
+	list.Begin(&outline, []plan.Event{{At: now, Kind: plan.StepSkipped, Step: "29.1.1"}}, now)
+	list.Apply(plan.Event{At: now, Kind: plan.StepStarted, Step: "30.1.1"})
 	for i := range 50 {
 		list.Apply(plan.Event{Kind: plan.Noted, Step: "30.1.1", Text: fmt.Sprintf("line %d", i+1)})
 	}
 	list.Checks = []plan.Check{{Verdict: plan.Block, Summary: "2 queues would lose their majority"}}
 	c := NewCluster(&cluster.Snapshot{Nodes: []cluster.Node{{Name: "rabbit@mq1", Running: true, Drained: true}, {Name: "rabbit@mq2"}}})
-	lines := list.View(c, now, Size{Width: 80, Height: 20}, 0, nil)
+	lines := list.View(c, nil, false, now, Size{Width: 80, Height: 20})[:20]
 	screen := strings.Join(strings.Fields(Theme{}.Print(lines)), " ")
 	for _, want := range []string{"Steps 1/40", "Step 29. skipped", "Step 30. 0s", "drained", "1 node down", "BLOCK 2 queues", "line 50"} {
 		if !strings.Contains(screen, want) || len(lines) > 20 {
@@ -49,13 +50,13 @@ func TestAResumedStepKeepsItsTimeAndNodesAreNamedShortly(t *testing.T) {
 	outline.Then("", "", plan.Step{Summary: "Restart rabbit@mq1"})
 	outline.Number()
 	began := time.Now()
-	var list Checklist
-	list.Begin(&outline, []plan.Event{{At: began, Kind: plan.StepStarted, Step: "1.1.1"}})
+	var list Run
+	list.Begin(&outline, []plan.Event{{At: began, Kind: plan.StepStarted, Step: "1.1.1"}}, began)
 	for _, kind := range []plan.EventKind{plan.StepStarted, plan.StepDone} {
 		list.Apply(plan.Event{At: began.Add(70 * time.Second), Kind: kind, Step: "1.1.1"})
 	}
 	c := NewCluster(&cluster.Snapshot{Nodes: []cluster.Node{{Name: "rabbit@mq1"}, {Name: "rabbit@mq2"}}})
-	expectText(t, Theme{}.Render(list.steps(c, began, Size{Width: 30, Height: 1}, 0)...), "✓ Restart mq1            1m10s")
+	expectText(t, Theme{}.Render(list.checklist(c, began, Size{Width: 30, Height: 1})...), "✓ Restart mq1            1m10s")
 }
 
 func TestATimelineSaysAStepOnce(t *testing.T) {

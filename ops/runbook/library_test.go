@@ -11,7 +11,7 @@ import (
 )
 
 func TestBuiltInRunbooksHaveNoMistakes(t *testing.T) {
-	entries, err := Shelf{}.List()
+	entries, err := Library{}.List()
 	if err != nil || len(entries) == 0 {
 		t.Fatalf("got %d runbooks, error %v", len(entries), err)
 	}
@@ -27,14 +27,14 @@ func TestBuiltInRunbooksHaveNoMistakes(t *testing.T) {
 }
 
 func TestAUsersRunbookHidesABuiltInOne(t *testing.T) {
-	shelf := Shelf{Dir: t.TempDir()}
-	if err := os.WriteFile(filepath.Join(shelf.Dir, "add-node.yml"), []byte(sample), 0o600); err != nil {
+	library := Library{Dir: t.TempDir()}
+	if err := os.WriteFile(filepath.Join(library.Dir, "add-node.yml"), []byte(sample), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if b, err := shelf.Open("add-node"); err != nil || b.Summary != "Café" {
+	if b, err := library.Open("add-node"); err != nil || b.Summary != "Café" {
 		t.Errorf("got %+v, %v", b, err)
 	}
-	if _, err := shelf.Open("add-nod"); err == nil || !strings.Contains(err.Error(), "add-node") {
+	if _, err := library.Open("add-nod"); err == nil || !strings.Contains(err.Error(), "add-node") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,0 +1,131 @@
+package actions
+
+import (
+	"context"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/journal"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+var identityWant = cluster.Want{Parts: []cluster.Part{cluster.PartRecords, cluster.PartNodes}}
+
+// Recovery plans how to resume or roll back a journaled run of any sort. Nothing is planned afresh.
+type Recovery struct{ session *Session }
+
+// Unfinished finds the main cluster's last run that can be resumed. Steps of a runbook are left to their runbook.
+func (r Recovery) Unfinished(ctx context.Context) (journal.Summary, bool, error) {
+	runs, err := r.session.Journal().List()
+	runs = slices.DeleteFunc(runs, func(run journal.Summary) bool { return !run.Unfinished() || run.Parent != "" })
+	if err != nil || len(runs) == 0 || r.session.Recorded() {
+		return journal.Summary{}, false, err
+	}
+	snapshot, _ := r.session.Observe(ctx, "", identityWant) // without an answer the target decides
+	for _, run := range runs {
+		for _, identity := range run.Clusters {
+			if identity.Target == r.session.Target() || identity.Is(snapshot) {
+				return run, true, nil
+			}
+		}
+	}
+	return journal.Summary{}, false, nil
+}
+
+// PlanResume shows what is left of a run. A step of a runbook is resumed only by that runbook's run, parent.
+func (r Recovery) PlanResume(ctx context.Context, id, parent string) (plan.Plan, error) {
+	earlier, err := r.session.Journal().Load(id)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	if earlier.Parent != parent {
+		return plan.Plan{}, plan.BadInput("run %s is a step of a runbook; carry that on with `warren resume %s`",
+			earlier.ID, earlier.Parent)
+	}
+	p, err := r.recheck(ctx, earlier, "Resume", "resume")
+	if earlier.Over() {
+		p.Note("This run is %s.", earlier.Outcome)
+		return p, err
+	}
+	p.Resumes, p.Stages = earlier.ID, plan.NewHistory(earlier.Events).Remaining(&earlier.Plan)
+	p.Confirm, p.WayBack, p.Urgent = earlier.Plan.Confirm, earlier.Plan.WayBack, earlier.Plan.Urgent
+	p.Note("Left to do: %s of %s, each checked against the cluster before it runs.",
+		text.Number(p.StepCount()), text.Count(earlier.Plan.StepCount(), "step"))
+	return p, err
+}
+
+// PlanRollback plans the undoing of what a run changed, in reverse order.
+func (r Recovery) PlanRollback(ctx context.Context, id string) (plan.Plan, error) {
+	earlier, err := r.session.Journal().Load(id)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	p, err := r.recheck(ctx, earlier, "Roll back", "rollback")
+	if err != nil || earlier.Outcome == plan.RolledBack {
+		return p, err
+	}
+	back, err := engineOf(&earlier.Plan).Reverse(r.session.Journal(), earlier)
+	p.Undoes, p.Confirm, p.Stages = earlier.ID, earlier.Plan.Confirm, append(p.Stages, back.Stages...)
+	p.Number()
+	summary := text.Count(len(back.Irreversible), "step") + " cannot be undone"
+	p.Flag(plan.Check{ID: "cannot-be-undone", Verdict: plan.Warn, Summary: summary}, back.Irreversible)
+	return p, err
+}
+
+// recheck starts a plan that checks a run's clusters again.
+func (r Recovery) recheck(ctx context.Context, earlier *journal.Run, verb, command string) (plan.Plan, error) {
+	p := plan.Plan{
+		Title: verb + ": " + earlier.Title, Action: command, Command: text.Command("warren", command, earlier.ID),
+		Clusters: earlier.Plan.Clusters, Checks: []plan.Check{}, Stages: []plan.Stage{},
+	}
+	if earlier.Plan.IsRunbook() {
+		p.Action = plan.RunbookAction
+	}
+	p.Note("%s started it %s.", earlier.Operator, earlier.Started.Format("on 2 Jan at 15:04 MST"))
+	if earlier.Outcome == plan.Running {
+		p.Refuse("still-running", "wait for it, or stop it there", "The run is going on in another warren")
+	}
+	if earlier.Unreadable != nil {
+		p.Refuse("journal-key", "copy journal.key from beside the folder of runs in which it was written",
+			"The %s", text.Error(earlier.Unreadable))
+	}
+	r.adoptMain(ctx, p.Clusters)
+	var looks []look
+	for role, identity := range p.Clusters {
+		looks = append(looks, look{role: role, target: identity.Target, want: identityWant, mayBeLost: len(p.Clusters) > 1})
+	}
+	o, err := r.session.observe(ctx, looks...)
+	if err != nil {
+		return p, err
+	}
+	for role, identity := range p.Clusters {
+		side := o.Sides[role]
+		if checkWritable(&p, side); identity.Differs(side.Snapshot) {
+			p.Refuse("cluster-identity", "point it at the right cluster, or plan afresh",
+				"%s is no longer the cluster that the run was planned for", identity.Name)
+		}
+	}
+	return p, nil
+}
+
+// adoptMain reaches a journaled cluster the way that the operator reaches it now,
+// since its old URL may have been the node that died, and has no password.
+func (r Recovery) adoptMain(ctx context.Context, clusters map[plan.Role]plan.Identity) {
+	s := r.session
+	if s.options.Context == "" && len(s.options.Flags.URLs) == 0 {
+		return
+	}
+	snapshot, err := s.Observe(ctx, "", identityWant)
+	var targets []string
+	for _, identity := range clusters {
+		if err == nil && identity.Is(snapshot) && !slices.Contains(targets, identity.Target) {
+			targets = append(targets, identity.Target)
+		}
+	}
+	if len(targets) == 1 { // two sides that look alike are each reached as they were
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.conns[targets[0]] = s.main
+	}
+}

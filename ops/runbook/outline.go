@@ -1,0 +1,113 @@
+package runbook
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// Plan unrolls a runbook into the outline of a whole run, and changes nothing. Its
+// checks are those of the first steps; each later step is checked when it is reached.
+func Plan(ctx context.Context, s *actions.Session, b *Book, given actions.Args) (plan.Plan, error) {
+	args := s.Presets(b.Name)
+	maps.Copy(args, given)
+	args, err := b.settle(args)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	onMain := false
+	x := expansion{stored: s.Stored, nodes: sync.OnceValues(func() ([]string, error) {
+		onMain = true
+		return nodeNames(ctx, s)
+	})}
+	if err := x.book(b, args); err != nil {
+		return plan.Plan{}, err
+	}
+	p := x.plan
+	p.Title, p.Action, p.Args = "Runbook "+b.Name, plan.RunbookAction, args
+	p.Command = text.Command(commandLine(b, args)...)
+	// A runbook of commands alone is still a run on this cluster, to be announced and resumed there.
+	commandsAlone := !slices.ContainsFunc(x.tasks, func(t task) bool { return t.Subject != "" })
+	onMain = onMain || commandsAlone || slices.ContainsFunc(x.tasks, task.onMain)
+	if err := s.Outline(ctx, &p, onMain); err != nil {
+		return p, err
+	}
+	if err := preview(ctx, s, &p, x.tasks); err != nil {
+		return p, err
+	}
+	describe(&p, x.tasks)
+	return p, nil
+}
+
+func nodeNames(ctx context.Context, s *actions.Session) ([]string, error) {
+	snapshot, err := s.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartNodes}})
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.NodeNames(), snapshot.Missing(cluster.PartNodes)
+}
+
+func commandLine(b *Book, args actions.Args) []string {
+	words := []string{"warren", "runbook", "run", cmp.Or(b.Path, b.Name)}
+	for _, param := range b.Params {
+		for _, value := range args[param.Name] {
+			if value != param.Default {
+				words = append(words, "--set", param.Name+"="+value)
+			}
+		}
+	}
+	return words
+}
+
+// preview adds the checks that can be made now: those that open the runbook, and those of an action that follows them.
+func preview(ctx context.Context, s *actions.Session, p *plan.Plan, tasks []task) error {
+	for _, t := range tasks {
+		switch {
+		case t.Host != nil && t.Host.From != nil:
+			return nil
+		case t.Do == checkKind:
+			p.Check(t.judge(ctx, s)...)
+			continue
+		case t.Do == actionKind && t.Offer == "":
+			first, err := s.Plan(ctx, t.requests()[0])
+			if err != nil {
+				return err
+			}
+			p.Check(slices.DeleteFunc(first.Checks, func(c plan.Check) bool {
+				return slices.ContainsFunc(p.Checks, func(known plan.Check) bool { return known.ID == c.ID })
+			})...)
+			p.Confirm = first.Confirm
+			maps.Copy(p.Clusters, first.Clusters)
+		}
+		return nil
+	}
+	return nil
+}
+
+func describe(p *plan.Plan, tasks []task) {
+	var names []string
+	for _, role := range slices.Sorted(maps.Keys(p.Clusters)) {
+		names = append(names, p.Clusters[role].Name)
+	}
+	if len(names) > 0 {
+		p.Title += " on " + text.List(slices.Compact(names), 3)
+	}
+	if slices.ContainsFunc(tasks, task.takesNodesDown) {
+		p.Confirm = p.Clusters[plan.Main].Name
+	}
+	for step := range p.Steps() {
+		// A step without a name shows its command already.
+		if t, _ := taskOf(step); len(t.Command) > 0 && step.Summary != t.summary() {
+			p.Note("Runs: %s", t.commandLine())
+		}
+	}
+	p.Note("Each step is checked against the cluster when it is reached, and a block pauses the run.")
+	p.WayBack = "roll the run back, in reverse order, from a pause or with warren rollback"
+}
