@@ -175,7 +175,7 @@ func (s *Session) withFlags(ctx context.Context, base *cluster.Snapshot) *cluste
 
 func (s *Session) withPart(ctx context.Context, base *cluster.Snapshot, part cluster.Part) *cluster.Snapshot {
 	return s.amend(ctx, base, part, func(ctx context.Context, next *cluster.Snapshot) error {
-		patch, err := s.main.Broker.Read(ctx, part, cluster.Want{})
+		patch, err := s.main.Broker.Read(ctx, part, cluster.Want{}, base)
 		if err == nil {
 			patch(next)
 		}

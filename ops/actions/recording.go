@@ -16,6 +16,7 @@ func (s *Session) Record(ctx context.Context, vhost string) (*cluster.Snapshot, 
 		cluster.PartEndpoints, cluster.PartNodes, cluster.PartBacklog, cluster.PartQueueStats, cluster.PartPolicies, cluster.PartVhosts,
 		cluster.PartExchanges, cluster.PartBindings, cluster.PartConsumers, cluster.PartChannels, cluster.PartConnections,
 		cluster.PartUsers, cluster.PartLimits, cluster.PartFeatureFlags, cluster.PartShovels, cluster.PartRecords,
+		cluster.PartTraffic,
 	}}
 	snapshot, err := s.Observe(ctx, "", want)
 	if err != nil || s.Recorded() {

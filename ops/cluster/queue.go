@@ -80,6 +80,9 @@ func (q *Queue) NeedsMajority() bool { return q.Type == Quorum || q.Type == Stre
 // Replicated reports whether the queue keeps, or is meant to keep, several copies.
 func (q *Queue) Replicated() bool { return q.NeedsMajority() || q.Mirrored() }
 
+// Reports is false for a queue that is down or in a minority, whose figures are old or a false 0.
+func (q *Queue) Reports() bool { return q.State != "down" && q.State != "minority" }
+
 // HasMember reports whether node holds a copy of q.
 func (q *Queue) HasMember(node string) bool { return slices.Contains(q.Members, node) }
 

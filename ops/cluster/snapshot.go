@@ -18,9 +18,12 @@ const (
 	PartOverview     Part = "overview"
 	PartEndpoints    Part = "endpoints" // the node behind each of Endpoints
 	PartListeners    Part = "listeners" // of the Overview; they hang beside a frozen node
+	PartTraffic      Part = "traffic"   // of the Overview; it hangs beside a frozen node
 	PartNodes        Part = "nodes"
 	PartQueues       Part = "queues"      // the queue set and its members, without counts
 	PartBacklog      Part = "backlog"     // the counts on Queues; implies PartQueues
+	PartRates        Part = "rates"       // Rates of every queue, to sort or filter by; costly; implies PartQueues
+	PartShownRates   Part = "shown rates" // Rates of the queues in Want.Rates
 	PartQueueStats   Part = "queue stats" // Details of every queue, without consumers, bindings and Raft state; costly
 	PartDetails      Part = "details"     // Details of the queues in Want.Details and Want.Raft
 	PartPolicies     Part = "policies"    // operator policies included
@@ -46,6 +49,8 @@ type Want struct {
 	Details []QueueID
 	// Raft are the quorum queues whose members' Raft state to read.
 	Raft []QueueID
+	// Rates are the queues on screen, whose Rates to read. They cost little, however many queues there are.
+	Rates []QueueID
 	// Count are the queues whose counts must be fresh. A watcher does not read them.
 	Count Counting
 }
@@ -53,7 +58,10 @@ type Want struct {
 // AllParts lists the wanted parts and those that they imply, each once, in an order in which their patches apply.
 func (w Want) AllParts() []Part {
 	var parts []Part
-	if slices.Contains(w.Parts, PartBacklog) {
+	if slices.Contains(w.Parts, PartOverview) {
+		parts = append(parts, PartOverview)
+	}
+	if slices.Contains(w.Parts, PartBacklog) || slices.Contains(w.Parts, PartRates) {
 		parts = append(parts, PartQueues)
 	}
 	for _, part := range w.Parts {
@@ -63,6 +71,9 @@ func (w Want) AllParts() []Part {
 	}
 	if len(w.Details)+len(w.Raft) > 0 {
 		parts = append(parts, PartDetails)
+	}
+	if len(w.Rates) > 0 {
+		parts = append(parts, PartShownRates)
 	}
 	return parts
 }
@@ -117,6 +128,8 @@ type Snapshot struct {
 	VhostLimits      map[string]Limits `json:"vhost_limits,omitempty"`
 	FeatureFlags     []FeatureFlag     `json:"feature_flags,omitempty"`
 	Shovels          []Shovel          `json:"shovels,omitempty"`
+	// Rates are those of PartRates and Want.Rates. A recording's come from its Details.
+	Rates map[QueueID]Rates `json:"-"`
 	// Records are warren's global parameters, by their full name ("warren.…").
 	Records map[string]json.RawMessage `json:"records,omitempty"`
 }
@@ -135,6 +148,7 @@ type Overview struct {
 	Version     Version    `json:"version"`
 	RatesMode   string     `json:"rates_mode"`
 	Listeners   []Listener `json:"listeners"`
+	Traffic     Traffic    `json:"traffic,omitzero"`
 }
 
 // Listener is a port on which a node speaks a protocol ("amqp", "amqp/ssl", "http", "https", "http/prometheus").

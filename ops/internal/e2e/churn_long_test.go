@@ -58,7 +58,7 @@ func churnReads(client *broker.Client, name string) map[string]func(context.Cont
 		cluster.PartVhosts, cluster.PartUsers, cluster.PartPolicies, cluster.PartQueues, cluster.PartDetails, cluster.PartConsumers, cluster.PartConnections,
 	} {
 		reads[string(part)] = func(ctx context.Context) error {
-			_, err := client.Read(ctx, part, cluster.Want{Details: []cluster.QueueID{jobs}})
+			_, err := client.Read(ctx, part, cluster.Want{Details: []cluster.QueueID{jobs}}, &cluster.Snapshot{})
 			return err
 		}
 	}

@@ -125,8 +125,7 @@ func withCounts(queues []cluster.Queue, counts []countRow) []cluster.Queue {
 			counts = counts[1:]
 		}
 		var row countRow
-		doubtful := q.State == "down" || q.State == "minority"
-		if len(counts) > 0 && counts[0].QueueID == q.QueueID && (!doubtful || counts[0].Messages.Value > 0) {
+		if len(counts) > 0 && counts[0].QueueID == q.QueueID && (q.Reports() || counts[0].Messages.Value > 0) {
 			row = counts[0]
 		}
 		q.Messages, q.Ready, q.Unacked = row.Messages, row.Ready, row.Unacked

@@ -24,7 +24,7 @@ func (c *Client) Totals(ctx context.Context, vhost string, names []string) (map[
 		mu.Lock()
 		defer mu.Unlock()
 		q := shared.queue(&r.queueRow)
-		if q.State != "down" && q.State != "minority" || r.Messages.Value > 0 { // otherwise its zero is false
+		if q.Reports() || r.Messages.Value > 0 { // otherwise its zero is false
 			q.Messages, q.Ready, q.Unacked = r.Messages, r.Ready, r.Unacked
 		}
 		queues[q.Name] = q

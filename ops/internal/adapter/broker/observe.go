@@ -13,8 +13,10 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Read fetches one part. The patch is to be applied once.
-func (c *Client) Read(ctx context.Context, part cluster.Part, want cluster.Want) (cluster.Patch, error) {
+// Read fetches one part, without what is known already and still fresh. The patch is to be applied once.
+func (c *Client) Read(
+	ctx context.Context, part cluster.Part, want cluster.Want, known *cluster.Snapshot,
+) (cluster.Patch, error) {
 	switch part {
 	case cluster.PartEndpoints:
 		c.readEndpoints(ctx)
@@ -22,12 +24,19 @@ func (c *Client) Read(ctx context.Context, part cluster.Part, want cluster.Want)
 	case cluster.PartOverview:
 		overview, err := c.Overview(ctx)
 		return func(s *cluster.Snapshot) {
-			overview.Listeners = s.Overview.Listeners
+			overview.Listeners, overview.Traffic = s.Overview.Listeners, s.Overview.Traffic
 			s.Overview = overview
 		}, err
 	case cluster.PartListeners:
 		overview, err := c.overview(ctx, "overview")
 		return func(s *cluster.Snapshot) { s.Overview.Listeners = overview.Listeners }, err
+	case cluster.PartTraffic:
+		traffic, err := c.traffic(ctx, known.Overview.Traffic.History)
+		return func(s *cluster.Snapshot) { s.Overview.Traffic = traffic }, err
+	case cluster.PartRates:
+		return c.allRates(ctx, want.Vhost)
+	case cluster.PartShownRates:
+		return c.shownRates(ctx, want, known)
 	case cluster.PartNodes:
 		nodes, err := c.Nodes(ctx)
 		return func(s *cluster.Snapshot) { s.Nodes = nodes }, err
@@ -140,10 +149,10 @@ func (c *Client) Extend(ctx context.Context, base *cluster.Snapshot, want cluste
 	for i, part := range parts {
 		wg.Go(func() {
 			ctx := ctx
-			if part == cluster.PartBacklog {
+			if part == cluster.PartBacklog || part == cluster.PartTraffic {
 				ctx = countsCtx
 			}
-			patches[i], errs[i] = c.Read(ctx, part, want)
+			patches[i], errs[i] = c.Read(ctx, part, want, base)
 			readings[i] = Recorded(cluster.Reading{}, started, errs[i])
 			if part == cluster.PartQueues {
 				time.AfterFunc(max(statsGrace, time.Since(started)), func() { giveUpCounts(errors.New("the counts did not come; a node may be frozen")) })

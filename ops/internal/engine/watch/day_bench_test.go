@@ -39,7 +39,7 @@ func BenchmarkADayOfPolls(b *testing.B) {
 		for range polls {
 			poll.Add(1)
 			for _, part := range []cluster.Part{cluster.PartQueues, cluster.PartBacklog} {
-				patch, err := w.source.Read(b.Context(), part, cluster.Want{})
+				patch, err := w.source.Read(b.Context(), part, cluster.Want{}, w.Latest())
 				if err != nil {
 					b.Fatal(err)
 				}

@@ -19,11 +19,16 @@ const (
 	restFactor = 24
 	// leastRest stops hurried polls from following each other without a gap.
 	leastRest = 100 * time.Millisecond
+	// scrollRest does so for the rows on screen, which take a request each.
+	scrollRest = 500 * time.Millisecond
 )
 
 // usual are the intervals of the parts that seldom change, or that the broker renews only every 5 s.
 var usual = map[cluster.Part]time.Duration{
 	cluster.PartOverview:     10 * time.Second,
+	cluster.PartTraffic:      5 * time.Second,
+	cluster.PartRates:        5 * time.Second,
+	cluster.PartShownRates:   5 * time.Second,
 	cluster.PartEndpoints:    30 * time.Second,
 	cluster.PartPolicies:     10 * time.Second,
 	cluster.PartRecords:      5 * time.Second,
@@ -34,6 +39,13 @@ var usual = map[cluster.Part]time.Duration{
 	cluster.PartUsers:        30 * time.Second,
 	cluster.PartLimits:       10 * time.Second,
 	cluster.PartFeatureFlags: time.Minute,
+}
+
+// needs are the parts that another is laid over, or judged by.
+var needs = map[cluster.Part][]cluster.Part{
+	cluster.PartBacklog:    {cluster.PartQueues},
+	cluster.PartRates:      {cluster.PartQueues, cluster.PartOverview},
+	cluster.PartShownRates: {cluster.PartQueues, cluster.PartOverview},
 }
 
 // interval stretches with the cost of a poll, so that warren does not hurt the
@@ -63,12 +75,12 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 	// The cost is the lesser of the last two polls: one slow answer is a hiccup, not a load.
 	previous := slowest
 	for ctx.Err() == nil {
-		if p.part == cluster.PartBacklog && !w.Latest().Has(cluster.PartQueues) {
-			rest(ctx, leastRest/4, nil) // counts are laid over queues
+		if !w.Latest().Has(needs[p.part]...) {
+			rest(ctx, leastRest/4, nil)
 			continue
 		}
 		started := time.Now()
-		patch, err := w.source.Read(ctx, p.part, w.wantFor(p.part))
+		patch, err := w.source.Read(ctx, p.part, w.wantFor(p.part), w.Latest())
 		if ctx.Err() != nil {
 			return
 		}
@@ -83,8 +95,12 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 			previous = took
 		}
 		w.apply(p.part, patch, started, every, err)
-		rest(ctx, leastRest, nil)
-		rest(ctx, max(every-took, every/2)-leastRest, p.wake)
+		least := leastRest
+		if p.part == cluster.PartShownRates {
+			least = scrollRest
+		}
+		rest(ctx, least, nil)
+		rest(ctx, max(every-took, every/2)-least, p.wake)
 	}
 }
 

@@ -69,5 +69,15 @@ func ReadRecording(r io.Reader) (*cluster.Snapshot, error) {
 		return nil, fmt.Errorf("it is not a snapshot; save one with `warren snapshot`, or give a definitions export to `warren audit FILE`")
 	}
 	saved.Snapshot.Sort()
+	deriveRates(saved.Snapshot)
 	return saved.Snapshot, nil
+}
+
+// deriveRates fills in the queues' rates, which a recording holds only as a part of their details.
+func deriveRates(s *cluster.Snapshot) {
+	s.Rates = make(map[cluster.QueueID]cluster.Rates, len(s.Details))
+	for _, d := range s.Details {
+		rates := cluster.Rates{In: d.Flow.Publish.Rate, Out: d.Flow.Deliver.Rate, Consumers: d.ConsumerCount}
+		s.Rates[d.QueueID] = rates.Settled(s, d.QueueID)
+	}
 }

@@ -18,7 +18,7 @@ import (
 
 // Source is where parts are read from: a broker, or a stand-in in a test.
 type Source interface {
-	Read(ctx context.Context, part cluster.Part, want cluster.Want) (cluster.Patch, error)
+	Read(ctx context.Context, part cluster.Part, want cluster.Want, known *cluster.Snapshot) (cluster.Patch, error)
 	// Describe fills in the names and endpoints, without I/O.
 	Describe(*cluster.Snapshot)
 }
@@ -105,8 +105,10 @@ func (w *Watcher) Focus(want cluster.Want) {
 	old := w.want
 	w.want = want
 	for part, p := range w.pollers {
-		selected := part == cluster.PartDetails && !(slices.Equal(old.Details, want.Details) && slices.Equal(old.Raft, want.Raft))
-		if selected || old.Vhost != want.Vhost && !slices.Contains(always, part) {
+		selected := !slices.Equal(old.Details, want.Details) || !slices.Equal(old.Raft, want.Raft)
+		scrolled := !slices.Equal(old.Rates, want.Rates)
+		if selected && part == cluster.PartDetails || scrolled && part == cluster.PartShownRates ||
+			old.Vhost != want.Vhost && !slices.Contains(always, part) {
 			p.hurry()
 		}
 	}

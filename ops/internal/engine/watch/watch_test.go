@@ -23,7 +23,9 @@ type scripted struct {
 
 func (*scripted) Describe(*cluster.Snapshot) {}
 
-func (s *scripted) Read(ctx context.Context, part cluster.Part, _ cluster.Want) (cluster.Patch, error) {
+func (s *scripted) Read(
+	ctx context.Context, part cluster.Part, _ cluster.Want, _ *cluster.Snapshot,
+) (cluster.Patch, error) {
 	s.mu.Lock()
 	s.reads[part]++
 	takes, err, down := s.takes[part], s.err, s.down
