@@ -12,8 +12,8 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/adapter/journal"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
-	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -126,12 +126,6 @@ func unknownRivals(snapshot *cluster.Snapshot, claim cluster.Claim) []*cluster.R
 	return faults
 }
 
-// announcement is a run's record on one cluster.
-type announcement struct {
-	cluster.Announcement
-	broker *broker.Client
-}
-
 // claim is what a run of p needs. The rollback of a change of members needs what that did.
 func (n *announcer) claim(p *plan.Plan) cluster.Claim {
 	if p.Undoes != "" {
@@ -151,11 +145,19 @@ func (n *announcer) announce(ctx context.Context, attempt *Attempt) (withdraw fu
 	if _, covered := n.holdingNodes.Load(attempt.Parent); covered || !onMain || p.Urgent || claim == "" && !p.IsRunbook() {
 		return func() {}, nil
 	}
-	a := &announcement{announcementOf(p, claim), attempt.clusters[plan.Main].Broker.Pinned(identity.ID, identity.Nodes)}
-	a.Run, a.Operator, a.Since = id, n.operator, time.Now()
-	unannounced := a.renew(ctx)
-	if err := n.conflicting(a.readOthers(ctx), a.Announcement, attempt); err != nil {
-		a.withdraw()
+	mine := announcementOf(p, claim)
+	mine.Run, mine.Operator, mine.Since = id, n.operator, time.Now()
+	lease := &record.Lease[cluster.Announcement]{
+		Broker: attempt.clusters[plan.Main].Broker.Pinned(identity.ID, identity.Nodes),
+		Kind:   cluster.RunRecords, Key: id, Every: renewEvery, Limit: announceLimit,
+		Value: func() cluster.Announcement {
+			mine.Expires = time.Now().Add(announcedFor)
+			return mine
+		},
+	}
+	unannounced := lease.Renew(ctx)
+	if err := n.conflicting(readAnnouncements(ctx, lease.Broker), mine, attempt); err != nil {
+		lease.Release()
 		return nil, err
 	}
 	if unannounced != nil {
@@ -165,10 +167,10 @@ func (n *announcer) announce(ctx context.Context, attempt *Attempt) (withdraw fu
 	if claim == cluster.ClaimNodes {
 		n.holdingNodes.Store(id, true)
 	}
-	end := a.keep()
+	lease.Hold()
 	return func() {
 		n.holdingNodes.Delete(id)
-		end()
+		lease.Release()
 	}, nil
 }
 
@@ -188,48 +190,15 @@ func (n *announcer) conflicting(others *cluster.Snapshot, mine cluster.Announcem
 	return nil
 }
 
-func (a *announcement) renew(ctx context.Context) error {
+// readAnnouncements reads the records, and clears away announcements that lapsed long ago.
+func readAnnouncements(ctx context.Context, b *broker.Client) *cluster.Snapshot {
 	ctx, cancel := context.WithTimeout(ctx, announceLimit)
 	defer cancel()
-	a.Expires = time.Now().Add(announcedFor)
-	return steps.WriteRecord(ctx, a.broker, cluster.RunRecords, a.Run, a.Announcement)
-}
-
-// readOthers reads the records, and clears away announcements that lapsed long ago.
-func (a *announcement) readOthers(ctx context.Context) *cluster.Snapshot {
-	ctx, cancel := context.WithTimeout(ctx, announceLimit)
-	defer cancel()
-	snapshot, _ := a.broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartRecords}}) // without an answer the plan's own check stands
+	// Without an answer the plan's own check stands.
+	snapshot, _ := b.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartRecords}})
 	_, lapsed := snapshot.Announcements(time.Now().Add(-time.Hour))
 	for _, other := range lapsed {
-		_ = steps.DeleteRecord(ctx, a.broker, cluster.RunRecords, other.Run) // it blocks nothing
+		_ = record.Delete(ctx, b, cluster.RunRecords, other.Run) // it blocks nothing
 	}
 	return snapshot
-}
-
-func (a *announcement) withdraw() {
-	ctx, cancel := context.WithTimeout(context.Background(), announceLimit)
-	defer cancel()
-	_ = steps.DeleteRecord(ctx, a.broker, cluster.RunRecords, a.Run) // it expires
-}
-
-// keep renews the announcement even after the run is told to stop, since its last step may take long.
-func (a *announcement) keep() (withdraw func()) {
-	var renewing sync.WaitGroup
-	ended := make(chan struct{})
-	renewing.Go(func() {
-		for {
-			select {
-			case <-ended:
-				return
-			case <-time.After(renewEvery):
-				_ = a.renew(context.Background()) // the next renewal may get through
-			}
-		}
-	})
-	return func() {
-		close(ended)
-		renewing.Wait()
-		a.withdraw()
-	}
 }
