@@ -8,7 +8,7 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Stored is a target as it may be journaled: a context's name, or URLs without their password, which the Session remembers.
+// Stored is a target as it may be journaled: a context's name, or URLs without the password, which is remembered.
 func (s *Session) Stored(target string) (string, error) {
 	conn, err := s.conn(target)
 	if err != nil {

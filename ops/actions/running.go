@@ -77,8 +77,9 @@ type actionEngine struct{}
 func (actionEngine) Claim(p *plan.Plan) cluster.Claim { return ClaimOf(p.Action) }
 
 func (actionEngine) Run(ctx context.Context, a *Attempt) plan.Result {
-	runner := run.Runner{Recorder: a.Recorder, Clusters: a.clusters, Operator: a.Session.Operator(), WaitLimit: a.WaitLimit}
-	return runner.Run(ctx, a.Plan)
+	return run.Runner{
+		Recorder: a.Recorder, Clusters: a.clusters, Operator: a.Session.Operator(), WaitLimit: a.WaitLimit,
+	}.Run(ctx, a.Plan)
 }
 
 func (actionEngine) Reverse(_ *journal.Journal, earlier *journal.Run) (plan.Rollback, error) {

@@ -82,9 +82,9 @@ type Run struct {
 	Unreadable error `json:"-"`
 }
 
-// line is one line of a run's file; one field is set, besides a seal. The header comes first and
+// entry is one line of a run's file; one field is set, besides a seal. The header comes first and
 // the end last, both short, so that a list need not read what lies between.
-type line struct {
+type entry struct {
 	Header *Header      `json:"run,omitempty"`
 	Plan   *plan.Plan   `json:"plan,omitempty"`
 	Event  *plan.Event  `json:"event,omitempty"`
@@ -108,5 +108,6 @@ func unwritable(err error) error {
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		err = fmt.Errorf("%s: %w", pathErr.Path, pathErr.Err)
 	}
-	return fmt.Errorf("cannot write the journal (%w), and warren changes nothing without it; free some space, or set XDG_STATE_HOME to a folder that can be written", err)
+	return fmt.Errorf("cannot write the journal (%w), and warren changes nothing without it; "+
+		"free some space, or set XDG_STATE_HOME to a folder that can be written", err)
 }

@@ -117,7 +117,8 @@ func TestFormatOneOpensAndALaterOneIsRefused(t *testing.T) {
 	_ = os.MkdirAll(filepath.Dir(j.path("a")), 0o700)
 	_ = os.WriteFile(j.path("a"), []byte(stored), 0o600)
 	_ = os.WriteFile(j.path("b"), []byte(strings.Replace(stored, `"version":1`, `"version":3`, 1)), 0o600)
-	if run, err := j.Load("a"); err != nil || run.Plan.StepCount() != 1 || !run.Unfinished() || run.Clusters[plan.Main].ID != "c1" {
+	run, err := j.Load("a")
+	if err != nil || run.Plan.StepCount() != 1 || !run.Unfinished() || run.Clusters[plan.Main].ID != "c1" {
 		t.Errorf("got %+v, %v", run, err)
 	}
 	if _, err := j.Load("b"); err == nil || !strings.Contains(err.Error(), "upgrade warren") {

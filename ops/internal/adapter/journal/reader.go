@@ -21,7 +21,7 @@ import (
 
 const (
 	maxEndText = 1 << 10
-	// tailSize holds the last line, whose text can grow sixfold in JSON.
+	// tailSize holds the last entry, whose text can grow sixfold in JSON.
 	tailSize = 8 * maxEndText
 )
 
@@ -89,7 +89,7 @@ func (j *Journal) load(id string) (*Run, error) {
 	run, planned := &Run{Events: []plan.Event{}}, false
 	run.ID = id // for a damaged header
 	for raw := range bytes.Lines(data) {
-		var l line
+		var l entry
 		if json.Unmarshal(raw, &l) != nil {
 			continue
 		}
@@ -111,7 +111,8 @@ func (j *Journal) load(id string) (*Run, error) {
 		run.end(l.End)
 	}
 	if run.Version > formatVersion {
-		return nil, plan.BadInput("run %s has journal format %d, and this warren reads up to %d; upgrade warren", id, run.Version, formatVersion)
+		return nil, plan.BadInput("run %s has journal format %d, and this warren reads up to %d; upgrade warren",
+			id, run.Version, formatVersion)
 	}
 	if !planned {
 		return nil, plan.BadInput("the plan of run %s is missing or damaged in %s; run its command again", id, j.path(id))
@@ -149,7 +150,7 @@ func (j *Journal) summarise(id string) (Summary, bool) {
 		return Summary{}, false
 	}
 	defer file.Close()
-	var first, last line
+	var first, last entry
 	raw, torn := bufio.NewReader(file).ReadBytes('\n')
 	if json.Unmarshal(raw, &first) != nil || first.Header == nil {
 		damaged := Summary{Header: Header{ID: id, Title: "A damaged file: " + j.path(id)}, Outcome: plan.Unknown}

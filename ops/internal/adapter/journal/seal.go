@@ -24,7 +24,7 @@ const keySize = 32
 func (j *Journal) keyPath() string { return filepath.Join(j.dir, "journal.key") }
 
 // encode gives the line as it is stored, and whether that has a seal.
-func (j *Journal) encode(l line) (stored []byte, sealed bool, err error) {
+func (j *Journal) encode(l entry) (stored []byte, sealed bool, err error) {
 	whole, err := json.Marshal(l)
 	if err != nil {
 		return nil, false, err
@@ -40,12 +40,12 @@ func (j *Journal) encode(l line) (stored []byte, sealed bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	seal, err := json.Marshal(line{Sealed: aead.Seal(nil, nil, whole, nil)})
+	seal, err := json.Marshal(entry{Sealed: aead.Seal(nil, nil, whole, nil)})
 	return append(append(stored[:len(stored)-1], ','), seal[1:]...), true, err
 }
 
 // unseal puts the true form of a line in its place.
-func (j *Journal) unseal(l *line) error {
+func (j *Journal) unseal(l *entry) error {
 	aead, err := j.cipher()
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func (j *Journal) unseal(l *line) error {
 	if err != nil {
 		return fmt.Errorf("%s is not the key that it was written with", j.keyPath())
 	}
-	*l = line{}
+	*l = entry{}
 	return json.Unmarshal(whole, l)
 }
 

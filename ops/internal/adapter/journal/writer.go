@@ -42,12 +42,16 @@ func (j *Journal) Begin(p plan.Plan, operator, parent string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	planned, sealed, err := j.encode(line{Plan: &p})
-	header := Header{Version: 1, ID: id, Started: now, Operator: operator, Action: p.Action, Title: p.Title, Clusters: p.Clusters, Parent: parent}
+	planned, sealed, err := j.encode(entry{Plan: &p})
+	header := Header{
+		Version: 1, ID: id, Started: now, Operator: operator, Parent: parent,
+		Action: p.Action, Title: p.Title, Clusters: p.Clusters,
+	}
 	if sealed {
 		header.Version = formatVersion
 	}
-	if err := errors.Join(err, w.append(line{Header: &header}), w.write(append(planned, '\n')), w.sync(), syncFolder(dir)); err != nil {
+	err = errors.Join(err, w.append(entry{Header: &header}), w.write(append(planned, '\n')), w.sync(), syncFolder(dir))
+	if err != nil {
 		w.Close()
 		_ = os.Remove(j.path(id))
 		return nil, w.failure(err)
@@ -135,7 +139,7 @@ func (w *Writer) takeLock() bool {
 // Record appends an event. An intent or saved data is on disk when it returns;
 // other events can be lost in a power cut, and are then observed again.
 func (w *Writer) Record(event plan.Event) error {
-	if err := w.append(line{Event: &event}); err != nil {
+	if err := w.append(entry{Event: &event}); err != nil {
 		return err
 	}
 	if event.Kind == plan.StepStarted || event.Kind == plan.Saved {
@@ -148,7 +152,7 @@ func (w *Writer) Record(event plan.Event) error {
 func (w *Writer) End(result plan.Result) error {
 	summary := text.Redact(result.Summary) // before a cut can hide where a secret ends
 	end := ending{At: time.Now(), Outcome: result.Outcome, Summary: summary[:min(len(summary), maxEndText)]}
-	if err := w.append(line{Result: &result}, line{End: &end}); err != nil {
+	if err := w.append(entry{Result: &result}, entry{End: &end}); err != nil {
 		return err
 	}
 	return w.sync()
@@ -160,9 +164,9 @@ func (w *Writer) Close() {
 	_ = w.lock.Close()
 }
 
-func (w *Writer) append(lines ...line) error {
+func (w *Writer) append(entries ...entry) error {
 	var data []byte
-	for _, l := range lines {
+	for _, l := range entries {
 		encoded, _, err := w.journal.encode(l)
 		if err != nil {
 			return w.failure(err)

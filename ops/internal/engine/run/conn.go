@@ -16,19 +16,22 @@ type Conn struct {
 	Broker *broker.Client
 	Tools  nodecmd.Runner
 
-	signs *signs
+	protocols *protocolCache
 }
 
 // Connect prepares the ways into a cluster; nothing is dialled yet.
 func Connect(access config.Access) *Conn {
-	return &Conn{Access: access, Broker: broker.New(access), Tools: nodecmd.Runner{Prefix: access.NodeCommand, ReadOnly: access.ReadOnly}, signs: newSigns()}
+	tools := nodecmd.Runner{Prefix: access.NodeCommand, ReadOnly: access.ReadOnly}
+	return &Conn{Access: access, Broker: broker.New(access), Tools: tools, protocols: newProtocolCache()}
 }
 
 // AMQP is the way into one vhost for messages. Each connection that it opens is first
 // proved to reach the cluster of the management API, or fails with broker.ErrOtherCluster.
 func (c *Conn) AMQP(ctx context.Context, vhost string) (amqp.Endpoint, error) {
 	urls, err := c.Broker.AMQPURLs(ctx)
-	return amqp.Endpoint{URLs: urls, TLS: c.Access.TLS, Vhost: vhost, ReadOnly: c.Access.ReadOnly, Prove: c.Broker.ProveConnection}, err
+	return amqp.Endpoint{
+		URLs: urls, TLS: c.Access.TLS, Vhost: vhost, ReadOnly: c.Access.ReadOnly, Prove: c.Broker.ProveConnection,
+	}, err
 }
 
 // Bind adds a binding with the types that its arguments have in the original. The management API can give only some.

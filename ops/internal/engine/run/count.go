@@ -35,7 +35,7 @@ func (c *Conn) Count(ctx context.Context, counting cluster.Counting) (map[cluste
 	group.SetLimit(broker.Concurrency)
 	for vhost, names := range byVhost {
 		group.Go(func() error {
-			counted, err := counter{c, counting, vhost}.count(ctx, names)
+			counted, err := (&counter{Conn: c, Counting: counting, vhost: vhost}).count(ctx, names)
 			mu.Lock()
 			defer mu.Unlock()
 			for name, h := range counted {
@@ -96,23 +96,24 @@ type counter struct {
 	*Conn
 	cluster.Counting
 	vhost string
+	// queues are the latest totals, by name.
+	queues map[string]cluster.Queue
 }
 
-func (c counter) count(ctx context.Context, names []string) (map[string]cluster.Holdings, error) {
-	queues, err := c.Broker.Totals(ctx, c.vhost, names)
+func (c *counter) count(ctx context.Context, names []string) (_ map[string]cluster.Holdings, err error) {
+	if c.queues, err = c.Broker.Totals(ctx, c.vhost, names); err != nil {
+		return nil, err
+	}
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, exists := c.queues[name]; return !exists })
+	depths, err := c.depths(ctx, names)
 	if err != nil {
 		return nil, err
 	}
-	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, exists := queues[name]; return !exists })
-	depths, err := c.depths(ctx, names, queues)
-	if err != nil {
-		return nil, err
-	}
-	if awaited := c.unreported(ctx, names, queues, depths); len(awaited) > 0 {
-		if err := c.awaitReports(ctx, awaited, queues); err != nil {
+	if awaited := c.unreported(ctx, names, depths); len(awaited) > 0 {
+		if err := c.awaitReports(ctx, awaited); err != nil {
 			return nil, err
 		}
-		later, err := c.depths(ctx, awaited, queues)
+		later, err := c.depths(ctx, awaited)
 		if err != nil {
 			return nil, err
 		}
@@ -120,11 +121,11 @@ func (c counter) count(ctx context.Context, names []string) (map[string]cluster.
 	}
 	counts := make(map[string]cluster.Holdings, len(names))
 	for _, name := range names {
-		q := queues[name]
+		q := c.queues[name]
 		depth, asked := depths[name]
 		counts[name] = combine(&q, depth, asked)
 	}
-	return counts, c.addStatistics(ctx, queues, counts)
+	return counts, c.addStatistics(ctx, counts)
 }
 
 func combine(q *cluster.Queue, depth amqp.Depth, asked bool) cluster.Holdings {
@@ -141,9 +142,9 @@ func combine(q *cluster.Queue, depth amqp.Depth, asked bool) cluster.Holdings {
 }
 
 // depths fails only for a connection that reaches another cluster.
-func (c counter) depths(ctx context.Context, names []string, queues map[string]cluster.Queue) (map[string]amqp.Depth, error) {
+func (c *counter) depths(ctx context.Context, names []string) (map[string]amqp.Depth, error) {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		q := queues[name]
+		q := c.queues[name]
 		return q.Exclusive || q.Type == cluster.Stream || !q.Messages.Known || c.SkipConsumers && q.Type == cluster.Classic
 	})
 	depths := map[string]amqp.Depth{}
@@ -165,7 +166,7 @@ func (c counter) depths(ctx context.Context, names []string, queues map[string]c
 }
 
 // unreported lists the quorum queues that may hold more than AMQP tells.
-func (c counter) unreported(ctx context.Context, names []string, queues map[string]cluster.Queue, depths map[string]amqp.Depth) (awaited []string) {
+func (c *counter) unreported(ctx context.Context, names []string, depths map[string]amqp.Depth) (awaited []string) {
 	settings := sync.OnceValue(func() *cluster.Snapshot {
 		s, _ := c.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartOverview, cluster.PartPolicies}})
 		return s
@@ -173,20 +174,22 @@ func (c counter) unreported(ctx context.Context, names []string, queues map[stri
 	policies := sync.OnceValue(func() *cluster.PolicySet { return settings().CompilePolicies() })
 	mayHold := func(q *cluster.Queue) bool {
 		s := settings()
-		return !s.Has(cluster.PartOverview, cluster.PartPolicies) || s.Overview.Version.AtLeast(4, 3, 0) || policies().Settings(q).AtLeastOnce
+		return !s.Has(cluster.PartOverview, cluster.PartPolicies) ||
+			s.Overview.Version.AtLeast(4, 3, 0) || policies().Settings(q).AtLeastOnce
 	}
 	for _, name := range names {
-		q := queues[name]
+		q := c.queues[name]
 		depth, asked := depths[name]
-		if !c.Quick && q.Type == cluster.Quorum && q.Messages.Known && (!asked || depth.Consumers > 0 || q.Holdings().Held.Value > 0 || mayHold(&q)) {
+		if !c.Quick && q.Type == cluster.Quorum && q.Messages.Known &&
+			(!asked || depth.Consumers > 0 || q.Holdings().Held.Value > 0 || mayHold(&q)) {
 			awaited = append(awaited, name)
 		}
 	}
 	return awaited
 }
 
-// awaitReports returns when each of the queues has reported since it was called: its figures have changed, or it has had the time to.
-func (c counter) awaitReports(ctx context.Context, names []string, queues map[string]cluster.Queue) error {
+// awaitReports returns when each of the queues has reported anew: its figures have changed, or have had the time to.
+func (c *counter) awaitReports(ctx context.Context, names []string) error {
 	for began := time.Now(); len(names) > 0; {
 		last := time.Since(began) >= cluster.StatisticsLag
 		now, err := c.Broker.Totals(ctx, c.vhost, names)
@@ -194,8 +197,8 @@ func (c counter) awaitReports(ctx context.Context, names []string, queues map[st
 			return err
 		}
 		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			was, is := queues[name], now[name]
-			queues[name] = is
+			was, is := c.queues[name], now[name]
+			c.queues[name] = is
 			return last || was.Holdings() != is.Holdings()
 		})
 		if len(names) > 0 {
@@ -207,14 +210,14 @@ func (c counter) awaitReports(ctx context.Context, names []string, queues map[st
 	return nil
 }
 
-// addStatistics counts streams, and on request the transient messages, once the statistics have caught up with the queue.
-func (c counter) addStatistics(ctx context.Context, queues map[string]cluster.Queue, counts map[string]cluster.Holdings) error {
+// addStatistics counts streams, and on request the transient messages, once the statistics have caught up.
+func (c *counter) addStatistics(ctx context.Context, counts map[string]cluster.Holdings) error {
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(broker.Concurrency)
 	deadline := time.Now().Add(2 * cluster.StatisticsLag)
 	for name, h := range maps.Clone(counts) {
-		q := queues[name]
+		q := c.queues[name]
 		group.Go(func() (err error) {
 			switch total := h.Total(); {
 			case q.Type == cluster.Stream:
@@ -236,7 +239,7 @@ func (c counter) addStatistics(ctx context.Context, queues map[string]cluster.Qu
 	return group.Wait()
 }
 
-func (c counter) streamHoldings(ctx context.Context, id cluster.QueueID, fresh time.Time) (cluster.Holdings, error) {
+func (c *counter) streamHoldings(ctx context.Context, id cluster.QueueID, fresh time.Time) (cluster.Holdings, error) {
 	for {
 		last := c.Quick || time.Now().After(fresh)
 		detail, err := c.Broker.Detail(ctx, id)
@@ -250,9 +253,11 @@ func (c counter) streamHoldings(ctx context.Context, id cluster.QueueID, fresh t
 	}
 }
 
-// transient waits for statistics that agree with the count, and with each other. Those of a busy queue never do, and are
-// taken as they are at the deadline.
-func (c counter) transient(ctx context.Context, id cluster.QueueID, total int64, deadline time.Time) (cluster.Opt[int64], error) {
+// transient waits for statistics that agree with the count, and with each other. Those of a busy queue never
+// do, and are taken as they are at the deadline.
+func (c *counter) transient(
+	ctx context.Context, id cluster.QueueID, total int64, deadline time.Time,
+) (cluster.Opt[int64], error) {
 	for steady := true; ; {
 		detail, err := c.Broker.Detail(ctx, id)
 		n, byCount := detail.Transient(), detail.Messages.Value-detail.Persistent.Value

@@ -124,10 +124,13 @@ const (
 	lastPause  = time.Second
 )
 
+// Condition is something that a step waits for.
+type Condition = func(context.Context) (bool, error)
+
 // Until polls met until it is true. Errors from it do not end the wait, unless
 // they are ErrRefused: brokers stumble while nodes come and go. After limit it
 // fails with ErrTimedOut; what completes "waiting for".
-func (e *Env) Until(ctx context.Context, limit time.Duration, what string, met func(context.Context) (bool, error)) error {
+func (e *Env) Until(ctx context.Context, limit time.Duration, what string, met Condition) error {
 	limit = e.Limit(limit)
 	started := time.Now()
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {

@@ -18,14 +18,14 @@ import (
 // rememberLikely spares the steps of a run the wait that its plan has made.
 const rememberLikely = 5 * time.Minute
 
-type signs struct {
+type protocolCache struct {
 	mu       sync.Mutex
 	likely   map[cluster.QueueID]time.Time
 	evidence map[string]evidence
 }
 
-func newSigns() *signs {
-	return &signs{likely: map[cluster.QueueID]time.Time{}, evidence: map[string]evidence{}}
+func newProtocolCache() *protocolCache {
+	return &protocolCache{likely: map[cluster.QueueID]time.Time{}, evidence: map[string]evidence{}}
 }
 
 // evidence is what a cluster shows of other protocols, for one vhost.
@@ -45,33 +45,40 @@ func (c *Conn) PassOnSigns(from, to cluster.QueueID) {
 }
 
 func (c *Conn) expect(id cluster.QueueID) {
-	c.signs.mu.Lock()
-	defer c.signs.mu.Unlock()
-	c.signs.likely[id] = time.Now()
+	c.protocols.mu.Lock()
+	defer c.protocols.mu.Unlock()
+	c.protocols.likely[id] = time.Now()
 }
 
 func (c *Conn) expected(id cluster.QueueID) bool {
-	c.signs.mu.Lock()
-	defer c.signs.mu.Unlock()
-	return time.Since(c.signs.likely[id]) < rememberLikely
+	c.protocols.mu.Lock()
+	defer c.protocols.mu.Unlock()
+	return time.Since(c.protocols.likely[id]) < rememberLikely
 }
 
-// MayHaveOtherProtocols is false only where a queue's messages are all accounted for. With patience it waits for the statistics.
-func (c *Conn) MayHaveOtherProtocols(ctx context.Context, id cluster.QueueID, holding int64, patience time.Duration) (bool, error) {
+// MayHaveOtherProtocols is false only where a queue's messages are all accounted for.
+// With patience it waits for the statistics.
+func (c *Conn) MayHaveOtherProtocols(
+	ctx context.Context, id cluster.QueueID, holding int64, patience time.Duration,
+) (bool, error) {
 	e, err := c.evidenceFor(ctx, id.Vhost)
 	if err != nil || c.expected(id) {
 		return true, err
 	}
-	if !e.connected && !e.published && e.received.Known && e.received.Value >= holding { // otherwise some may be from before a restart
+	// Where the nodes have counted fewer, some may be from before a restart.
+	if !e.connected && !e.published && e.received.Known && e.received.Value >= holding {
 		return false, nil
 	}
 	doubtful, err := c.doubtful(ctx, id.Vhost, map[string]int64{id.Name: holding}, e, patience)
 	return len(doubtful) > 0, err
 }
 
-// LikelyOtherProtocols picks, from queues of one vhost and how many messages each holds, those with signs of such messages.
-// Those that only cannot be cleared are possible. With connectedOnly, it is no sign that clients have published them somewhere in the cluster.
-func (c *Conn) LikelyOtherProtocols(ctx context.Context, vhost string, holding map[string]int64, connectedOnly bool) (likely, possible []string, err error) {
+// LikelyOtherProtocols picks, from queues of one vhost and how many messages each holds, those with signs of such
+// messages. Those that only cannot be cleared are possible. With connectedOnly, it is no sign that clients have
+// published them somewhere in the cluster.
+func (c *Conn) LikelyOtherProtocols(
+	ctx context.Context, vhost string, holding map[string]int64, connectedOnly bool,
+) (likely, possible []string, err error) {
 	e, err := c.evidenceFor(ctx, vhost)
 	open := map[string]int64{}
 	for name, n := range holding {
@@ -102,7 +109,9 @@ func (c *Conn) LikelyOtherProtocols(ctx context.Context, vhost string, holding m
 }
 
 // doubtful gives the queues whose statistics do not come to explain them, each with its least surplus.
-func (c *Conn) doubtful(ctx context.Context, vhost string, holding map[string]int64, e evidence, patience time.Duration) (map[string]int64, error) {
+func (c *Conn) doubtful(
+	ctx context.Context, vhost string, holding map[string]int64, e evidence, patience time.Duration,
+) (map[string]int64, error) {
 	surplus := maps.Clone(holding)
 	var first map[string]cluster.QueueDetail
 	for began := time.Now(); ; {
@@ -116,8 +125,11 @@ func (c *Conn) doubtful(ctx context.Context, vhost string, holding map[string]in
 		for name := range surplus {
 			flow := now[name].Flow
 			surplus[name] = unexplained(holding[name], first[name].Flow, flow)
-			// Where other clients both publish and consume, the statistics show nothing at all. Under traffic, figures can agree by chance.
-			if unexplained(holding[name], flow, flow) == 0 && (flow.Publish.Total.Value > 0 || !e.connected) && flow.Ack.Rate.Value+flow.AutoAck.Rate.Value == 0 {
+			// Where other clients both publish and consume, the statistics show nothing at all.
+			seen := flow.Publish.Total.Value > 0 || !e.connected
+			// Under traffic, figures can agree by chance.
+			quiet := flow.Ack.Rate.Value+flow.AutoAck.Rate.Value == 0
+			if seen && quiet && unexplained(holding[name], flow, flow) == 0 {
 				even = append(even, cluster.QueueID{Vhost: vhost, Name: name})
 			}
 		}
@@ -136,14 +148,17 @@ func (c *Conn) doubtful(ctx context.Context, vhost string, holding map[string]in
 	}
 }
 
-// unexplained is how many more messages a queue has had than 0-9-1 published. With statistics from before and after the count, it is the least.
+// unexplained is how many more messages a queue has had than 0-9-1 published.
+// With statistics from before and after the count, it is the least.
 func unexplained(holding int64, before, after cluster.Flow) int64 {
 	return holding + before.Ack.Total.Value + before.AutoAck.Total.Value - after.Publish.Total.Value
 }
 
-// deadLetters is the most 0-9-1 messages that each queue of a vhost can have got by dead-lettering, which counts as no publish.
+// deadLetters is the most 0-9-1 messages that each queue of a vhost can have got as dead letters, which are no publish.
 func (c *Conn) deadLetters(ctx context.Context, vhost string) map[string]int64 {
-	parts := []cluster.Part{cluster.PartOverview, cluster.PartQueues, cluster.PartQueueStats, cluster.PartPolicies, cluster.PartBindings}
+	parts := []cluster.Part{
+		cluster.PartOverview, cluster.PartQueues, cluster.PartQueueStats, cluster.PartPolicies, cluster.PartBindings,
+	}
 	s, _ := c.Broker.Observe(ctx, cluster.Want{Parts: parts, Vhost: vhost}) // what cannot be read explains nothing
 	got, through, policies := map[string]int64{}, map[string]int64{}, s.CompilePolicies()
 	for _, d := range s.Details {
@@ -192,9 +207,9 @@ func (c *Conn) vhostStatistics(ctx context.Context, vhost string) (map[string]cl
 }
 
 func (c *Conn) evidenceFor(ctx context.Context, vhost string) (evidence, error) {
-	c.signs.mu.Lock()
-	defer c.signs.mu.Unlock()
-	if e := c.signs.evidence[vhost]; time.Since(e.at) < cluster.StatisticsLag {
+	c.protocols.mu.Lock()
+	defer c.protocols.mu.Unlock()
+	if e := c.protocols.evidence[vhost]; time.Since(e.at) < cluster.StatisticsLag {
 		return e, nil
 	}
 	overview, err := c.Broker.Overview(ctx)
@@ -213,7 +228,7 @@ func (c *Conn) evidenceFor(ctx context.Context, vhost string) (evidence, error) 
 	if _, err := broker.Found(err); broker.Lost(err) {
 		return e, err
 	}
-	c.signs.evidence[vhost] = e
+	c.protocols.evidence[vhost] = e
 	return e, ctx.Err()
 }
 
@@ -221,7 +236,8 @@ func (c *Conn) evidenceFor(ctx context.Context, vhost string) (evidence, error) 
 func (c *Conn) OtherClients(ctx context.Context, vhost string, version cluster.Version) (bool, error) {
 	connections, err := c.Broker.DescribedConnections(ctx, vhost)
 	return slices.ContainsFunc(connections, func(client cluster.Connection) bool {
-		return strings.Contains(client.Protocol, "MQTT 5") || strings.Contains(client.Protocol, "AMQP 1") && keepsAMQP10(version)
+		return strings.Contains(client.Protocol, "MQTT 5") ||
+			strings.Contains(client.Protocol, "AMQP 1") && keepsAMQP10(version)
 	}), err
 }
 

@@ -62,13 +62,13 @@ func (r Runner) Run(ctx context.Context, p *plan.Plan) plan.Result {
 			x.enter(entry)
 		}
 	}
-	var tally tally
+	var lanes laneResults
 	for _, stage := range p.Stages {
-		if tally.add(stage, x.runStage(ctx, stage)); !tally.allDone() {
+		if lanes.add(stage, x.runStage(ctx, stage)); !lanes.allDone() {
 			break
 		}
 	}
-	result := tally.result(p, r.Journal.ID, len(r.Earlier) > 0)
+	result := lanes.result(p, r.Journal.ID, len(r.Earlier) > 0)
 	result.Counts, result.Account = x.counts, x.account
 	if missing := x.account.Shortfall(); missing != "" && !strings.Contains(result.Summary, missing) {
 		if result.Outcome == plan.Done {

@@ -56,7 +56,8 @@ func (s put) Do(context.Context, *Env) error {
 
 func lane(steps ...put) (l plan.Lane) {
 	for _, s := range steps {
-		l.Steps = append(l.Steps, plan.NewStep(plan.Main, s.Name, s).UndoneBy(plan.NewStep(plan.Main, "un"+s.Name, put{Name: "un" + s.Name})))
+		undo := plan.NewStep(plan.Main, "un"+s.Name, put{Name: "un" + s.Name})
+		l.Steps = append(l.Steps, plan.NewStep(plan.Main, s.Name, s).UndoneBy(undo))
 	}
 	return l
 }
@@ -113,8 +114,9 @@ func TestAChangeThatALostNodeTookWithItIsDoneAgain(t *testing.T) {
 }
 
 func TestAFailedLaneStopsItselfAndTheNextStage(t *testing.T) {
-	p := stages([]plan.Lane{lane(put{"a", "unsafe"}, put{Name: "b"}), lane(put{Name: "c"})}, []plan.Lane{lane(put{Name: "d"})})
-	if result, _ := carryOut(t.Context(), t, p, nil); result.Outcome != plan.Failed || !slices.Equal(world.writes, []string{"c"}) {
+	first := []plan.Lane{lane(put{"a", "unsafe"}, put{Name: "b"}), lane(put{Name: "c"})}
+	result, _ := carryOut(t.Context(), t, stages(first, []plan.Lane{lane(put{Name: "d"})}), nil)
+	if result.Outcome != plan.Failed || !slices.Equal(world.writes, []string{"c"}) {
 		t.Errorf("got %+v after writes %v", result, world.writes)
 	}
 }

@@ -16,18 +16,22 @@ const (
 
 // Tool runs one of the broker's tools on node. Without a node command it shows
 // the command and waits until done says that the operator has run it.
-func (e *Env) Tool(ctx context.Context, done func(context.Context) (bool, error), node, tool string, args ...string) error {
+func (e *Env) Tool(ctx context.Context, done Condition, node, tool string, args ...string) error {
 	words, err := e.Tools.Command(node, tool, args...)
 	if err != nil {
 		return err
 	}
 	if e.Tools.Available() {
-		e.Progress("running "+text.Command(append([]string{tool}, args[:min(len(args), 1)]...)...)+" on "+node, plan.Progress{})
+		named := append([]string{tool}, args[:min(len(args), 1)]...)
+		e.Progress("running "+text.Command(named...)+" on "+node, plan.Progress{})
 		_, err := e.Tools.Run(ctx, e.Limit(ToolLimit), words)
 		return err
 	}
-	e.Note("No node command is set. Run this on a node of the cluster: %s", text.Command(words...))
-	e.Progress("waiting for you to run: "+text.Command(words...), plan.Progress{})
+	command := text.Command(words...)
+	instruction := e.event(plan.Noted, "No node command is set. Run this on a node of the cluster: "+command)
+	instruction.ByHand = true
+	e.run.Note(instruction)
+	e.Progress("waiting for you to run: "+command, plan.Progress{})
 	// Unlike a write in flight, this wait ends when the run is stopped.
 	return e.Until(e.run.ctx, byHandLimit, "the command to be run by hand", done)
 }

@@ -12,15 +12,15 @@ import (
 // worstFirst orders the outcomes of lanes.
 var worstFirst = []plan.Outcome{plan.Unknown, plan.Failed, plan.Refused, plan.Stopped, plan.Waiting, plan.Done}
 
-// tally adds the ends of lanes up to the result of a run.
-type tally struct {
+// laneResults adds the ends of lanes up to the result of a run.
+type laneResults struct {
 	lanes   []plan.LaneResult
 	worst   plan.LaneResult
 	done    int
 	changed bool
 }
 
-func (t *tally) add(stage plan.Stage, ends []laneEnd) {
+func (t *laneResults) add(stage plan.Stage, ends []laneEnd) {
 	for i, end := range ends {
 		lane := stage.Lanes[i]
 		result := plan.LaneResult{Subject: lane.Subject, Outcome: end.outcome, Detail: text.Error(end.err)}
@@ -45,9 +45,9 @@ func laneSummary(stage plan.Stage, lane plan.Lane) string {
 	return stage.Title
 }
 
-func (t *tally) allDone() bool { return t.done == len(t.lanes) }
+func (t *laneResults) allDone() bool { return t.done == len(t.lanes) }
 
-func (t *tally) result(p *plan.Plan, id string, resumed bool) plan.Result {
+func (t *laneResults) result(p *plan.Plan, id string, resumed bool) plan.Result {
 	result := plan.Result{Run: id, Outcome: t.worst.Outcome, Lanes: t.lanes}
 	for i, lane := range t.lanes {
 		quoted := lane == t.worst && (lane.Detail != "" || len(t.lanes) == 1)
