@@ -19,7 +19,8 @@ func TestKafkaQueueOfTheDefaultExchangeMovesAndComesBack(t *testing.T) {
 	s.run("cut", "tasks").requireExit(3).requireOutput("needs a decision")
 	s.ok("cut", "tasks", "--move-backlog", "--accept", "kafka-undecided")
 	s.awaitDepth("tasks", 0)
-	noError(t, s.client().ProduceSync(t.Context(), &kgo.Record{Topic: s.Name + ".queue.tasks", Value: []byte("4")}).FirstErr())
+	noError(t, s.client().ProduceSync(t.Context(),
+		&kgo.Record{Topic: s.Name + ".queue.tasks", Value: []byte("4")}).FirstErr())
 	s.ok("rollback", "amq.default", "--queue", "tasks")
 	requireAllFound(t, numbersUpTo(4), s.consumeAll("tasks"))
 }
@@ -31,13 +32,16 @@ func TestKafkaHeadersAndAlternateExchangesRollBackOneQueue(t *testing.T) {
 	s.declare("rest", "classic", nil)
 	s.bind("spill", "fanout", "rest", "")
 	s.withChannel(func(ch *amqp091.Channel) error {
-		if err := ch.ExchangeDeclare("docs", "headers", true, false, false, false, amqp091.Table{"alternate-exchange": "spill"}); err != nil {
+		if err := ch.ExchangeDeclare("docs", "headers", true, false, false, false,
+			amqp091.Table{"alternate-exchange": "spill"}); err != nil {
 			return err
 		}
 		return ch.QueueBind("pdf", "", "docs", false, amqp091.Table{"x-match": "all", "kind": "pdf", "pages": int32(2)})
 	})
 	s.ok("apply")
-	s.ok("bridge", "docs", "--once", "--map", s.w.writeFile("map.toml", fmt.Sprintf("version = 1\n[[exchange]]\nvhost = %q\nname = 'docs'\naccept = true\n", s.Name)))
+	s.ok("bridge", "docs", "--once", "--map",
+		s.w.writeFile("map.toml",
+			fmt.Sprintf("version = 1\n[[exchange]]\nvhost = %q\nname = 'docs'\naccept = true\n", s.Name)))
 	s.ok("cut", "--exchange", "docs")
 	matching := numbered(1)
 	matching.Headers = amqp091.Table{"kind": "pdf", "pages": int32(2)}

@@ -13,7 +13,8 @@ func awaitRouted(v *testVhost, exchange, key string, want bool) {
 	eventually(v.c.t, fmt.Sprintf("key %s to have routed=%t", key, want), func() error {
 		var reply struct{ Routed bool }
 		message := object{"routing_key": key, "payload": "0", "payload_encoding": "string", "properties": object{}}
-		if err := v.c.call(http.MethodPost, apiPath("exchanges", v.Name, exchange, "publish"), message, &reply); err != nil || reply.Routed != want {
+		if err := v.c.call(http.MethodPost, apiPath("exchanges", v.Name, exchange, "publish"), message, &reply); err != nil ||
+			reply.Routed != want {
 			return fmt.Errorf("it has not: %w", err)
 		}
 		return nil

@@ -146,7 +146,8 @@ func (s *kafkaSite) admin() *kadm.Client { return kadm.NewClient(s.client()) }
 
 // member joins a group. Without an offset it starts at the end, so it sees only what warren's commit lets it.
 func (s *kafkaSite) member(g kafka.Group) *kgo.Client {
-	return s.client(kgo.ConsumerGroup(g.Group), kgo.ConsumeTopics(g.Topics...), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()), kgo.DisableAutoCommit())
+	return s.client(kgo.ConsumerGroup(g.Group), kgo.ConsumeTopics(g.Topics...),
+		kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()), kgo.DisableAutoCommit())
 }
 
 // consumeGroup reads, as the group, all that it has not consumed, and commits.

@@ -28,8 +28,10 @@ type kafkaRing struct {
 func (r *kafkaRing) send(ch *amqp091.Channel, to, number, hops int) error {
 	body := fmt.Appendf(nil, "%d %d", number, hops)
 	if exchange := "x" + strconv.Itoa(to); r.onKafka[to].Load() {
-		return r.producer.ProduceSync(context.Background(), &kgo.Record{Topic: r.Name + "." + exchange, Value: body}).FirstErr()
-	} else if confirm, err := ch.PublishWithDeferredConfirm(exchange, "", false, false, amqp091.Publishing{Body: body}); err != nil || !confirm.Wait() {
+		return r.producer.ProduceSync(context.Background(),
+			&kgo.Record{Topic: r.Name + "." + exchange, Value: body}).FirstErr()
+	} else if confirm, err := ch.PublishWithDeferredConfirm(exchange, "", false, false,
+		amqp091.Publishing{Body: body}); err != nil || !confirm.Wait() {
 		return fmt.Errorf("%s did not confirm: %w", exchange, err)
 	}
 	return nil

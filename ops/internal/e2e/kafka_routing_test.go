@@ -50,7 +50,8 @@ func (d kafkaDice) build(ch *amqp091.Channel, exchanges, queues []string) error 
 		if d.IntN(3) == 0 {
 			arguments["alternate-exchange"] = d.pick(exchanges...)
 		}
-		if err := ch.ExchangeDeclare(name, []string{"topic", "direct", "headers", "topic", "fanout"}[i%5], true, false, false, false, arguments); err != nil {
+		if err := ch.ExchangeDeclare(name, []string{"topic", "direct", "headers", "topic", "fanout"}[i%5],
+			true, false, false, false, arguments); err != nil {
 			return err
 		}
 	}
@@ -95,7 +96,8 @@ func kafkaCompareRouting(t *testing.T, c *testCluster, seed uint64) {
 			m.Headers, m.DeliveryMode = d.headers(), amqp091.Transient
 			x, _ := layout.Exchange(v.Name, exchange)
 			for _, g := range layout.Groups {
-				if topic := x.Routes.Topic(key); slices.Contains(g.Topics, topic) && g.Filters[topic].Accepts(key, cluster.Table(m.Headers)) {
+				if topic := x.Routes.Topic(key); slices.Contains(g.Topics, topic) &&
+					g.Filters[topic].Accepts(key, cluster.Table(m.Headers)) {
 					planned[g.Queue] = append(planned[g.Queue], n)
 				}
 			}

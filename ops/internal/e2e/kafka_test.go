@@ -24,7 +24,8 @@ func TestKafkaGroupsGetEveryMessageThroughCrashes(t *testing.T) {
 	gets := map[string][]stream{
 		"mail": {{"news", ""}}, "search": {{"news", ""}},
 		"resize": {{"jobs", "image"}}, "media": {{"jobs", "image"}, {"jobs", "video"}},
-		"billing": {{"events", "order.paid"}}, "audit": {{"events", "order.paid"}, {"events", "order.new"}}, "users": {{"events", "user.new"}},
+		"billing": {{"events", "order.paid"}}, "audit": {{"events", "order.paid"}, {"events", "order.new"}},
+		"users": {{"events", "user.new"}},
 	}
 	for queue := range gets {
 		s.declare(queue, "classic", nil)
@@ -32,7 +33,8 @@ func TestKafkaGroupsGetEveryMessageThroughCrashes(t *testing.T) {
 	for _, b := range [][4]string{
 		{"news", "fanout", "mail", ""}, {"news", "fanout", "search", ""},
 		{"jobs", "direct", "resize", "image"}, {"jobs", "direct", "media", "image"}, {"jobs", "direct", "media", "video"},
-		{"events", "topic", "billing", "order.paid"}, {"events", "topic", "audit", "order.*"}, {"events", "topic", "users", "user.#"},
+		{"events", "topic", "billing", "order.paid"}, {"events", "topic", "audit", "order.*"},
+		{"events", "topic", "users", "user.#"},
 	} {
 		s.bind(b[0], b[1], b[2], b[3])
 	}
@@ -130,25 +132,30 @@ func TestKafkaExchangeIsRetiredAndComesBackWithItsMessages(t *testing.T) {
 	s.ok("apply", "orders").requireOutput("Nothing to do")
 	bridge := s.bridge("orders")
 
-	s.ok("verify", "orders").requireOutput("queue audit counted", "queue billing counted", "it is in topic "+s.Name+".orders.order.paid")
-	if records := s.readTopic(s.Name + ".orders.order.paid"); len(records) != 1 || kafkaHeader(records[0], "x-warren-marker") == "" {
+	s.ok("verify", "orders").requireOutput("queue audit counted", "queue billing counted",
+		"it is in topic "+s.Name+".orders.order.paid")
+	if records := s.readTopic(s.Name + ".orders.order.paid"); len(records) != 1 ||
+		kafkaHeader(records[0], "x-warren-marker") == "" {
 		t.Fatalf("a message that three bindings match is in its topic %d times", len(records))
 	}
 	s.run("retire", "orders", "--retention", "0s").requireExit(3).requireOutput("still bound")
 	s.run("cut", "audit").requireExit(3)
-	s.run("retire", "orders", "--retention", "0s", "--accept", "kafka-not-drained", "--accept", "kafka-not-cut").requireExit(3).requireOutput("holds messages")
+	s.run("retire", "orders", "--retention", "0s", "--accept", "kafka-not-drained", "--accept", "kafka-not-cut").
+		requireExit(3).requireOutput("holds messages")
 	s.consumeAll("audit")
 	s.ok("cut", "billing", "--move-backlog")
 	s.ok("cut", "--exchange", "orders").requireOutput("Nothing to do")
 
 	typed := amqp091.Publishing{
-		Body: []byte("4"), ContentType: "text/plain", CorrelationId: "c", Priority: 3, DeliveryMode: 2, Timestamp: time.Unix(1_700_000_000, 0),
+		Body: []byte("4"), ContentType: "text/plain", CorrelationId: "c", Priority: 3,
+		DeliveryMode: 2, Timestamp: time.Unix(1_700_000_000, 0),
 		Headers: amqp091.Table{"n": int32(5), "nested": amqp091.Table{"list": []any{"a", true}}},
 	}
 	s.publish("orders", "order.paid", typed)
 	s.publish("orders", "order.lost.again", numbered(5))
 	eventually(t, "the retention period to start", func() error {
-		if r := s.run("retire", "orders", "--retention", "1h").requireExit(3); !strings.Contains(r.String(), "retention period to end") {
+		r := s.run("retire", "orders", "--retention", "1h").requireExit(3)
+		if !strings.Contains(r.String(), "retention period to end") {
 			return fmt.Errorf("%s", r)
 		}
 		return nil
@@ -163,7 +170,8 @@ func TestKafkaExchangeIsRetiredAndComesBackWithItsMessages(t *testing.T) {
 		return nil
 	})
 	bridge.wait().requireExit(0).requireOutput("was retired")
-	if left := s.queues(); len(left) > 0 || s.c.exists(apiPath("exchanges", s.Name, "orders")) || s.status("orders").Phase != kafka.Retired {
+	if left := s.queues(); len(left) > 0 || s.c.exists(apiPath("exchanges", s.Name, "orders")) ||
+		s.status("orders").Phase != kafka.Retired {
 		t.Fatalf("after retirement, these are left: %v", left)
 	}
 
@@ -176,7 +184,8 @@ func TestKafkaExchangeIsRetiredAndComesBackWithItsMessages(t *testing.T) {
 	slices.SortFunc(back, func(a, b amqp091.Delivery) int { return strings.Compare(string(a.Body), string(b.Body)) })
 	requireEqual(t, "billing", numbersOf(t, back), []int{1, 2, 3, 4})
 	d := back[3]
-	if got, want := fmt.Sprintf("%s %s %s %d %d %#v %#v", d.RoutingKey, d.ContentType, d.CorrelationId, d.Priority, d.Timestamp.Unix(), d.Headers["n"], d.Headers["nested"]),
+	if got, want := fmt.Sprintf("%s %s %s %d %d %#v %#v", d.RoutingKey, d.ContentType, d.CorrelationId, d.Priority,
+		d.Timestamp.Unix(), d.Headers["n"], d.Headers["nested"]),
 		fmt.Sprintf("order.paid text/plain c 3 1700000000 5 %#v", typed.Headers["nested"]); got != want {
 		t.Fatalf("came back as %s, want %s", got, want)
 	}
@@ -189,12 +198,14 @@ func TestKafkaBadInputLosesNothing(t *testing.T) {
 	s.bind("jobs", "fanout", "work", "")
 	topic := s.Name + ".jobs"
 
-	s.run("bridge", "jobs", "--map", s.w.writeFile("bad.toml", "version = 1\n[[exchange]]\ntitle = 'jobs'\n")).requireExit(2).requireOutput("line 3", "title")
+	s.run("bridge", "jobs", "--map", s.w.writeFile("bad.toml", "version = 1\n[[exchange]]\ntitle = 'jobs'\n")).
+		requireExit(2).requireOutput("line 3", "title")
 	s.run("bridge", "jobs").requireExit(3).requireOutput("missing from Kafka", topic)
 	requireEqual(t, "bound after two refusals", s.boundQueues("jobs"), []string{"work"})
 
 	s.ok("apply", "--map", s.w.writeFile("small.toml", "version = 1\n[topics.config]\n'max.message.bytes' = '10000'\n"))
-	s.ok("apply", "--map", s.w.writeFile("other.toml", "version = 1\n[topics.config]\n'max.message.bytes' = '20000'\n")).requireOutput(`max.message.bytes is "10000", not "20000"`)
+	s.ok("apply", "--map", s.w.writeFile("other.toml", "version = 1\n[topics.config]\n'max.message.bytes' = '20000'\n")).
+		requireOutput(`max.message.bytes is "10000", not "20000"`)
 	s.ok("bridge", "jobs", "--once")
 	large := numbered(2)
 	large.Headers = amqp091.Table{"padding": strings.Repeat("x", 20_000)}
@@ -205,7 +216,8 @@ func TestKafkaBadInputLosesNothing(t *testing.T) {
 	s.run("retire", "jobs").requireExit(3).requireOutput("kafka-parked")
 
 	admin := s.admin()
-	_, err := admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("100000")}}, topic)
+	_, err := admin.AlterTopicConfigs(t.Context(),
+		[]kadm.AlterConfig{{Name: "max.message.bytes", Value: new("100000")}}, topic)
 	noError(t, err)
 	eventually(t, "the parked message to be sent", func() error {
 		if r := s.run("bridge", "jobs", "--once"); r.Code != 0 {
@@ -264,7 +276,8 @@ func TestKafkaOverTLSAndSASL(t *testing.T) {
 	t.Parallel()
 	s := newKafkaSite(t, v4, sharedKafka(t))
 	secure := s.c.warren().with("--vhost", s.Name, "--brokers", s.kafka.SecureAddress(), "--yes")
-	login := secure.with("--kafka-ca", s.kafka.CA(), "--kafka-user", lab.KafkaUser, "--kafka-password-file", secure.writeFile("password", lab.KafkaPassword+"\r\n"))
+	login := secure.with("--kafka-ca", s.kafka.CA(), "--kafka-user", lab.KafkaUser,
+		"--kafka-password-file", secure.writeFile("password", lab.KafkaPassword+"\r\n"))
 	s.declare("work", "classic", nil)
 	for i, mechanism := range []string{"plain", "SCRAM-SHA-256", "scram-sha-512"} {
 		s.bind("x"+strconv.Itoa(i), "fanout", "work", "")

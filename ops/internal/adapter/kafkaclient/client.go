@@ -135,8 +135,8 @@ func (c *Client) explain(err error) error {
 	case badCertificate:
 		return fmt.Errorf("the Kafka broker at %s is not trusted (%w); give its CA with --kafka-ca", where, err)
 	case hungUp, errors.Is(err, io.EOF), strings.Contains(err.Error(), "tls"):
-		return fmt.Errorf("the Kafka broker at %s hung up (%w); check whether that listener needs --kafka-tls or --kafka-sasl",
-			where, err)
+		return fmt.Errorf("the Kafka broker at %s hung up (%w); "+
+			"check whether that listener needs --kafka-tls or --kafka-sasl", where, err)
 	}
 	return fmt.Errorf("the Kafka broker at %s does not answer (%w); check --brokers", where, err)
 }

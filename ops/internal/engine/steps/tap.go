@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -26,7 +27,7 @@ func TapHazards(s cluster.Settings) (failsPublishers, expires bool) {
 }
 
 // BindingSet finds bindings quickly, and tells apart those whose arguments differ only in type.
-type BindingSet map[[5]string][]cluster.Binding
+type BindingSet map[[6]string][]cluster.Binding
 
 // NewBindingSet indexes some bindings.
 func NewBindingSet(bindings []cluster.Binding) BindingSet {
@@ -37,8 +38,13 @@ func NewBindingSet(bindings []cluster.Binding) BindingSet {
 	return set
 }
 
-func bindingKey(b cluster.Binding) [5]string {
-	return [...]string{b.Vhost, b.Source, b.DestinationType, b.Destination, b.RoutingKey}
+// bindingKey includes the arguments, since a headers exchange can have thousands of bindings that differ in no more.
+func bindingKey(b cluster.Binding) [6]string {
+	var arguments []byte
+	if len(b.Arguments) > 0 {
+		arguments, _ = json.Marshal(b.Arguments)
+	}
+	return [...]string{b.Vhost, b.Source, b.DestinationType, b.Destination, b.RoutingKey, string(arguments)}
 }
 
 func (set BindingSet) add(b cluster.Binding) { set[bindingKey(b)] = append(set[bindingKey(b)], b) }

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/engine/steps"
-	"github.com/warren/warren/ops/plan"
 )
 
 func binding(exchange string, to cluster.QueueID, key string) cluster.Binding {
@@ -25,10 +23,6 @@ func toUsersQueue(b *cluster.Binding) bool {
 	return b.DestinationType == cluster.ToQueue && !own(b.Destination)
 }
 
-func unbind(bindings []cluster.Binding) []plan.Step {
-	return mapped(bindings, func(b cluster.Binding) plan.Step { return steps.Unbind(plan.Main, b) })
-}
-
 func describeBinding(b cluster.Binding) string {
 	if len(b.Arguments) > 0 {
 		return b.Source + " with " + b.Arguments.Words()
@@ -40,20 +34,6 @@ func describeBinding(b cluster.Binding) string {
 func distinct(bindings []cluster.Binding) []cluster.Binding {
 	slices.SortFunc(bindings, compareBindings)
 	return slices.CompactFunc(bindings, cluster.Binding.Same)
-}
-
-// without gives, sorted and each once, the bindings that are not among others.
-func without(bindings, others []cluster.Binding) []cluster.Binding {
-	others = slices.SortedFunc(slices.Values(others), compareBindings)
-	return slices.DeleteFunc(distinct(slices.Clone(bindings)), func(b cluster.Binding) bool {
-		i, _ := slices.BinarySearchFunc(others, b, compareBindings)
-		for ; i < len(others) && compareBindings(others[i], b) == 0; i++ { // these may differ in their arguments' types
-			if b.Same(others[i]) {
-				return true
-			}
-		}
-		return false
-	})
 }
 
 func compareBindings(a, b cluster.Binding) int {

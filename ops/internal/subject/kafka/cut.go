@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
@@ -144,13 +145,13 @@ func (c *cutPlanner) prepareDefault(m *move, groups []*Group) plan.Step {
 	for _, g := range groups {
 		cutNow[g.Queue] = true
 	}
-	record := m.withRoutes()
-	routes := Routes{Keys: maps.Clone(record.Exchanges[""].Keys), PartitionBy: record.Exchanges[""].PartitionBy}
+	next := m.withRoutes()
+	routes := Routes{Keys: maps.Clone(next.Exchanges[""].Keys), PartitionBy: next.Exchanges[""].PartitionBy}
 	maps.DeleteFunc(routes.Keys, func(queue, _ string) bool { return !cutNow[queue] && m.cutOf(queue) == nil })
-	record.Exchanges[""] = routes
+	next.Exchanges[""] = routes
 	c.p.Note("Nothing copies the default exchange to Kafka: a queue gets messages until its publishers switch, " +
 		"so keep its old consumers until then.")
-	return m.save(&record, "Record the topics of %s", m.label())
+	return m.save(&next, "Record the topics of %s", m.label())
 }
 
 // cut takes one queue off each of the moves that feed it. Its backlog goes with the first.
@@ -164,18 +165,18 @@ func (c *cutPlanner) cut(g *Group) {
 			continue
 		}
 		bound, before := m.bindingsTo(g.Queue), m.cutOf(g.Queue)
-		record := newCutRecord(m, g, q, topics, bound)
+		cut := newCutRecord(m, g, q, topics, bound)
 		if first == nil {
-			if first = record; c.moveBacklog && record.Backlog == "" {
-				todo = append(todo, c.addBacklogTopic(record, topics[0]))
+			if first = cut; c.moveBacklog && cut.Backlog == "" {
+				todo = append(todo, c.addBacklogTopic(cut, topics[0]))
 			}
 		}
-		if before == nil || len(bound) > 0 || len(before.Topics) != len(record.Topics) {
+		if before == nil || len(bound) > 0 || len(before.Topics) != len(cut.Topics) {
 			c.topics = append(c.topics, topics...)
 			if slices.ContainsFunc(m.members, func(x *Exchange) bool { return x.Name != "" && byKey(x.table) }) {
 				c.keyed = append(c.keyed, plan.About(g.id(), "from %s", m.label()))
 			}
-			todo = slices.Concat(todo, c.startGroup(record), unbind(bound))
+			todo = slices.Concat(todo, c.startGroup(cut), steps.UnbindAll(plan.Main, bound))
 		}
 	}
 	if first == nil {
@@ -191,44 +192,44 @@ func (c *cutPlanner) cut(g *Group) {
 }
 
 func newCutRecord(m *move, g *Group, q *cluster.Queue, topics []string, bound []cluster.Binding) *cutRecord {
-	record := &cutRecord{
+	cut := &cutRecord{
 		Version: recordVersion, Vhost: m.Vhost, Move: m.Name, Queue: g.Queue, Group: g.Group, At: m.rabbit.now,
 		Topics: slices.Clone(topics), Filters: map[string]Filter{}, Bindings: slices.Clone(bound),
 		Definition: savedQueue{q.Type, q.Durable, q.AutoDelete, q.Arguments},
 	}
 	for _, topic := range topics {
 		if filter := g.Filters[topic]; filter != nil {
-			record.Filters[topic] = filter
+			cut.Filters[topic] = filter
 		}
 	}
 	if before := m.cutOf(g.Queue); before != nil {
-		record.At, record.Backlog = before.At, before.Backlog
-		record.Topics = sortedSet(append(record.Topics, before.Topics...))
-		record.Bindings = distinct(append(record.Bindings, before.Bindings...))
+		cut.At, cut.Backlog = before.At, before.Backlog
+		cut.Topics = sortedSet(append(cut.Topics, before.Topics...))
+		cut.Bindings = distinct(append(cut.Bindings, before.Bindings...))
 	}
-	return record
+	return cut
 }
 
 // addBacklogTopic puts a hash in its name, so that it is no other topic of the layout, now or later.
-func (c *cutPlanner) addBacklogTopic(record *cutRecord, like string) plan.Step {
-	record.Backlog = record.Group[:min(len(record.Group), maxName-17)] + ".backlog-" + digest(record.Vhost, record.Queue)
-	record.Topics = append(record.Topics, record.Backlog)
-	c.p.Note("Group %s must also read %s, and should finish it first to keep order.", record.Group, record.Backlog)
+func (c *cutPlanner) addBacklogTopic(cut *cutRecord, like string) plan.Step {
+	cut.Backlog = cut.Group[:min(len(cut.Group), maxName-17)] + ".backlog-" + digest(cut.Vhost, cut.Queue)
+	cut.Topics = append(cut.Topics, cut.Backlog)
+	c.p.Note("Group %s must also read %s, and should finish it first to keep order.", cut.Group, cut.Backlog)
 	layout := c.rabbit.layout
-	return c.kafka.createTopic(Topic{Name: record.Backlog, Partitions: layout.topic(like).Partitions}, layout.Settings)
+	return c.kafka.createTopic(Topic{Name: cut.Backlog, Partitions: layout.topic(like).Partitions}, layout.Settings)
 }
 
 // startGroup commits the group's offsets, and records the cut.
-func (c *cutPlanner) startGroup(record *cutRecord) []plan.Step {
-	id, group := record.queue(), record.Group
-	if _, committed := c.kafka.Lag(group, record.Topics); c.kafka.Groups[group].Members > 0 && !committed {
+func (c *cutPlanner) startGroup(cut *cutRecord) []plan.Step {
+	id, group := cut.queue(), cut.Group
+	if _, committed := c.kafka.Lag(group, cut.Topics); c.kafka.Groups[group].Members > 0 && !committed {
 		c.active = append(c.active, plan.About(id, "%s", c.kafka.members(group)))
 	}
-	change(c.p, id.String(), "fed by "+label(record.Vhost, record.Move),
-		fmt.Sprintf("group %s reads %s", group, text.List(subscription(record.Topics, record.Filters), 4)))
+	change(c.p, id.String(), "fed by "+label(cut.Vhost, cut.Move),
+		fmt.Sprintf("group %s reads %s", group, text.List(subscription(cut.Topics, cut.Filters), 4)))
 	return []plan.Step{
-		newStep(startGroup{c.kafka.access, id, group, record.Topics}, "Commit the starting offsets of group %s", group),
-		steps.SetRecord(plan.Main, "Record the cut of "+id.Name, c.rabbit.Snapshot, cutRecords, record.key(), record),
+		newStep(startGroup{c.kafka.access, id, group, cut.Topics}, "Commit the starting offsets of group %s", group),
+		record.Set(plan.Main, "Record the cut of "+id.Name, c.rabbit.Snapshot, cutRecords, cut.key(), cut),
 	}
 }
 
@@ -260,9 +261,9 @@ func (c *cutPlanner) drain(g *Group, q *cluster.Queue, backlogTopic string) []pl
 func (c *cutPlanner) otherFeeds(g *Group) (others []string) {
 	for _, source := range g.sources {
 		x := &c.rabbit.layout.Exchanges[source]
-		record := c.rabbit.layout.records.of(x.Vhost, x.Name)
+		feeder := c.rabbit.layout.records.of(x.Vhost, x.Name)
 		cutNow := slices.ContainsFunc(c.moves, func(m *move) bool { return m.includes(x.Name) })
-		if x.Name == "" || !cutNow && (record == nil || record.cutOf(g.Queue) == nil) {
+		if x.Name == "" || !cutNow && (feeder == nil || feeder.cutOf(g.Queue) == nil) {
 			others = append(others, x.Label())
 		}
 	}

@@ -14,7 +14,8 @@ var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 // topology reads lines such as "orders:topic order.* billing", which binds the queue billing,
 // and "orders:topic # >audit", which binds the exchange audit. "-" is the empty key.
 func topology(lines ...string) *cluster.Snapshot {
-	s := &cluster.Snapshot{Context: "test", Readings: map[cluster.Part]cluster.Reading{}, Overview: cluster.Overview{RatesMode: "basic"}}
+	s := &cluster.Snapshot{Context: "test", Readings: map[cluster.Part]cluster.Reading{}}
+	s.Overview.RatesMode = "basic"
 	for _, part := range Want("").Parts {
 		s.Readings[part] = cluster.Reading{At: noon}
 	}
@@ -27,7 +28,7 @@ func topology(lines ...string) *cluster.Snapshot {
 		if len(words) == 1 {
 			continue
 		}
-		b := cluster.Binding{Vhost: "/", Source: name, RoutingKey: strings.TrimPrefix(words[1], "-"), Destination: words[2], DestinationType: cluster.ToQueue}
+		b := binding(name, inRoot(words[2]), strings.TrimPrefix(words[1], "-"))
 		if to, ok := strings.CutPrefix(words[2], ">"); ok {
 			b.Destination, b.DestinationType = to, cluster.ToExchange
 		} else {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -74,7 +75,8 @@ func (tr *transcript) show(why string, planner planner, r Request) {
 	for _, note := range p.Notes {
 		fmt.Fprintln(&tr.out, "note", note)
 	}
-	fmt.Fprintf(&tr.out, "way back %q, confirm %q, waiting %q, carries %d\n", p.WayBack, p.Confirm, p.Waiting, len(p.Carries))
+	fmt.Fprintf(&tr.out, "way back %q, confirm %q, waiting %q, carries %d\n",
+		p.WayBack, p.Confirm, p.Waiting, len(p.Carries))
 	for _, stage := range p.Stages {
 		for _, lane := range stage.Lanes {
 			fmt.Fprintf(&tr.out, "stage %s: %s\n", stage.Title, lane.Subject)
@@ -117,14 +119,13 @@ func TestGoldenLayouts(t *testing.T) {
 		"ring":     {Snapshot: ring(), Live: true},
 	} {
 		l := layoutOf(t, in)
-		var lines, mapFile bytes.Buffer
+		var mapFile bytes.Buffer
 		if err := l.WriteMap(&mapFile); err != nil {
 			t.Fatal(err)
 		}
 		// One line for each exchange, topic, group and so on.
-		_, _ = strings.NewReplacer(`},{"vhost"`, "},\n{\"vhost\"", `},{"name"`, "},\n{\"name\"", `},{"kind"`, "},\n{\"kind\"").
-			WriteString(&lines, asJSON(l))
-		golden(t, "layout-"+name+".json", lines.String())
+		lines := regexp.MustCompile(`\},(\{"(vhost|name|kind)")`).ReplaceAllString(asJSON(l), "},\n$1")
+		golden(t, "layout-"+name+".json", lines)
 		golden(t, "layout-"+name+".toml", strings.TrimPrefix(mapFile.String(), mapHeader))
 	}
 }
@@ -199,9 +200,12 @@ func TestGoldenTroubles(t *testing.T) {
 		Exchanges: []string{"spare"}, Map: &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "spare", Topic: "spare"}}},
 	})
 	healthy := tr.o.Kafka.Topics["x.a"]
-	tr.o.Kafka.Topics["x.a"] = plan.KafkaTopic{Replicas: 1, End: []int64{0, 0}, Config: map[string]string{cleanupPolicy: "compact"}}
+	tr.o.Kafka.Topics["x.a"] = plan.KafkaTopic{
+		Replicas: 1, End: []int64{0, 0}, Config: map[string]string{cleanupPolicy: "compact"},
+	}
 	delete(tr.o.Kafka.Topics, "x.s")
-	tr.show("apply over other settings", PlanApply, Request{Map: &Map{Topics: TopicSettings{3, map[string]string{"k": "v"}}}})
+	tr.show("apply over other settings", PlanApply,
+		Request{Map: &Map{Topics: TopicSettings{3, map[string]string{"k": "v"}}}})
 	s.Policies = append(s.Policies, cluster.Policy{
 		Vhost: "/", Name: "op", Pattern: ".", ApplyTo: "queues", Operator: true, Definition: cluster.Table{"expires": 1},
 	})
@@ -217,13 +221,12 @@ func TestGoldenTroubles(t *testing.T) {
 
 	m := &moveRecord{Vhost: "/", Name: "x"}
 	addQueue(s, m.parkingQueue().Name, nil)
-	tr.detail(m.parkingQueue().Name).Messages, tr.detail(m.gapQueue().Name).Messages = cluster.Known[int64](2), cluster.Known[int64](1)
+	tr.detail(m.parkingQueue().Name).Messages = cluster.Known[int64](2)
+	tr.detail(m.gapQueue().Name).Messages = cluster.Known[int64](1)
 	tap := tr.detail(m.tapQueue().Name)
 	tap.Messages, tap.Ready, tap.Bytes = cluster.Known[int64](100), cluster.Known[int64](100), cluster.Known[int64](1<<29)
 	tap.Flow.Publish.Rate, tap.Flow.Ack.Rate = cluster.Known(10.0), cluster.Known(8.0)
-	s.Bindings = append(s.Bindings, cluster.Binding{
-		Vhost: "/", Source: "x", RoutingKey: "late", Destination: "q", DestinationType: cluster.ToQueue,
-	})
+	s.Bindings = append(s.Bindings, binding("x", inRoot("q"), "late"))
 	tr.status("with a gap, parked messages and a new binding")
 	tap.ConsumerCount = cluster.Known[int64](1)
 	tr.status("with a slow bridge", "x")

@@ -30,7 +30,8 @@ func TestTopicsAndGroups(t *testing.T) {
 	l := layoutOf(t, Input{Snapshot: shop()})
 	expect(t, "a fanout exchange", exchangeOf(l, "news").Topics, "news")
 	expect(t, "a direct exchange", exchangeOf(l, "jobs").Topics, "jobs.image", "jobs.video", "jobs.other")
-	expect(t, "keys met downstream", exchangeOf(l, "orders").Topics, "orders.order.eu", "orders.order.paid", "orders.other")
+	expect(t, "keys met downstream", exchangeOf(l, "orders").Topics,
+		"orders.order.eu", "orders.order.paid", "orders.other")
 	for queue, want := range map[string][]string{
 		"billing": {"orders.order.paid"},
 		"audit":   {"orders.order.eu", "orders.order.paid", `orders.other where key matches "order.*"`},
@@ -52,7 +53,8 @@ func TestTopicsAndGroups(t *testing.T) {
 
 // features has one exchange for each feature that Kafka lacks.
 func features() *cluster.Snapshot {
-	s := topology("h:headers - plain", "a:direct k plain", "spill:fanout - plain", "d:x-delayed-message k plain", "hash:x-consistent-hash 1 plain",
+	s := topology("h:headers - plain", "a:direct k plain", "spill:fanout - plain",
+		"d:x-delayed-message k plain", "hash:x-consistent-hash 1 plain",
 		"p:fanout - urgent", "r:fanout - waiting", "x:fanout - rejecting", "e:fanout - expiring", "void:topic")
 	s.Exchanges[1].Arguments = cluster.Table{"alternate-exchange": "spill"}
 	s.Exchanges[3].Arguments = cluster.Table{"x-delayed-type": "direct"}
@@ -61,7 +63,10 @@ func features() *cluster.Snapshot {
 	addQueue(s, "waiting", cluster.Table{"x-message-ttl": 30_000, "x-dead-letter-exchange": "x"})
 	addQueue(s, "expiring", cluster.Table{"x-message-ttl": 1000})
 	addQueue(s, "unbound", nil)
-	s.Policies = []cluster.Policy{{Vhost: "/", Name: "dlx", Pattern: "^rejecting$", ApplyTo: "queues", Definition: cluster.Table{"dead-letter-exchange": "e"}}}
+	s.Policies = []cluster.Policy{{
+		Vhost: "/", Name: "dlx", Pattern: "^rejecting$", ApplyTo: "queues",
+		Definition: cluster.Table{"dead-letter-exchange": "e"},
+	}}
 	return s
 }
 
@@ -76,26 +81,32 @@ func TestEveryFeatureWithoutAnEqualGetsAProposal(t *testing.T) {
 			t.Errorf("%s is %s", x.Label(), x.Verdict)
 		}
 	}
-	proposed := slices.DeleteFunc(mapped(l.Decisions, func(d Decision) string { return d.Topic }), func(topic string) bool { return topic == "" })
+	proposed := mapped(l.Decisions, func(d Decision) string { return d.Topic })
+	proposed = filtered(proposed, func(topic string) bool { return topic != "" })
 	expect(t, "extra topics", proposed, "d.retry", "rejecting.dead-letter", "urgent.priority", "waiting.retry-30s")
 	expect(t, "the default exchange", exchangeOf(l, "").Topics, "queue.unbound")
-	expect(t, "waves along dead-lettering", []int{exchangeOf(l, "r").Wave, exchangeOf(l, "x").Wave, exchangeOf(l, "e").Wave}, 1, 2, 3)
+	expect(t, "waves along dead-lettering",
+		[]int{exchangeOf(l, "r").Wave, exchangeOf(l, "x").Wave, exchangeOf(l, "e").Wave}, 1, 2, 3)
 }
 
 func TestNamesAreLegalAndDistinctAndThePlanIsStable(t *testing.T) {
-	name := rapid.OneOf(rapid.StringMatching(`[aA._]{1,3}`), rapid.StringMatching(`[a/ é\x00]{1,2}`), rapid.StringMatching(`a{248,250}`))
+	name := rapid.OneOf(rapid.StringMatching(`[aA._]{1,3}`), rapid.StringMatching(`[a/ é\x00]{1,2}`),
+		rapid.StringMatching(`a{248,250}`))
 	rapid.Check(t, func(r *rapid.T) {
 		s := topology()
 		for _, exchange := range rapid.SliceOfNDistinct(name, 1, 5, rapid.ID).Draw(r, "exchanges") {
-			s.Exchanges = append(s.Exchanges, cluster.Exchange{Vhost: "/", Name: exchange, Type: rapid.SampledFrom([]string{"direct", "fanout"}).Draw(r, "type")})
+			kind := rapid.SampledFrom([]string{"direct", "fanout"}).Draw(r, "type")
+			s.Exchanges = append(s.Exchanges, cluster.Exchange{Vhost: "/", Name: exchange, Type: kind})
 			for _, key := range rapid.SliceOfNDistinct(name, 1, 4, rapid.ID).Draw(r, "keys") {
 				addQueue(s, key, nil)
-				s.Bindings = append(s.Bindings, cluster.Binding{Vhost: "/", Source: exchange, RoutingKey: key, Destination: key, DestinationType: cluster.ToQueue})
+				s.Bindings = append(s.Bindings, binding(exchange, inRoot(key), key))
 			}
 		}
 		l := layoutOf(t, Input{Snapshot: s})
-		for _, names := range [][]string{mapped(l.Topics, func(t Topic) string { return t.Name }), mapped(l.Groups, func(g Group) string { return g.Group })} {
-			if slices.ContainsFunc(names, func(name string) bool { return !legalName(name) }) || len(sortedSet(mapped(names, fold))) != len(names) {
+		topics := mapped(l.Topics, func(t Topic) string { return t.Name })
+		for _, names := range [][]string{topics, mapped(l.Groups, func(g Group) string { return g.Group })} {
+			if slices.ContainsFunc(names, func(name string) bool { return !legalName(name) }) ||
+				len(sortedSet(mapped(names, fold))) != len(names) {
 				r.Fatalf("illegal or colliding: %q", names)
 			}
 		}
@@ -120,9 +131,12 @@ func TestNamesAreLegalAndDistinctAndThePlanIsStable(t *testing.T) {
 
 // ring has services that pass messages in a circle.
 func ring() *cluster.Snapshot {
-	s := topology("in:fanout - q0", "a:fanout - qa", "b:fanout - qb", "c:fanout - qc", "out:fanout - >sink", "sink:fanout - qs")
+	s := topology("in:fanout - q0", "a:fanout - qa", "b:fanout - qb", "c:fanout - qc",
+		"out:fanout - >sink", "sink:fanout - qs")
 	s.Overview.RatesMode = "detailed"
-	for i, service := range [][3]string{{"front", "q0", "a"}, {"one", "qa", "b"}, {"two", "qb", "c"}, {"three", "qc", "a"}, {"three", "qc", "out"}} {
+	for i, service := range [][3]string{
+		{"front", "q0", "a"}, {"one", "qa", "b"}, {"two", "qb", "c"}, {"three", "qc", "a"}, {"three", "qc", "out"},
+	} {
 		connection := fmt.Sprint("connection ", i)
 		s.Connections = append(s.Connections, cluster.Connection{Name: connection, ClientName: service[0]})
 		s.Consumers = append(s.Consumers, cluster.Consumer{Queue: inRoot(service[1]), Connection: connection})
@@ -140,15 +154,19 @@ func TestWavesFollowServicesAndARingIsAdvice(t *testing.T) {
 		"front uses both brokers from wave 1 to wave 2", "one uses both brokers from wave 2 to wave 3",
 		"three uses both brokers from wave 2 to wave 5", "two uses both brokers from wave 3 to wave 4")
 	expect(t, "partitions for two consumers", []int{exchangeOf(l, "c").Partitions}, 2)
-	expect(t, "publishers", []string{Clients(exchangeOf(l, "a").Publishers, 5), Clients(exchangeOf(l, "in").Publishers, 5)}, "front and three", "unknown")
+	expect(t, "publishers",
+		[]string{Clients(exchangeOf(l, "a").Publishers, 5), Clients(exchangeOf(l, "in").Publishers, 5)},
+		"front and three", "unknown")
 }
 
 func TestTrafficIsCountedOverTheWindow(t *testing.T) {
 	before, now := topology("a:fanout - q"), topology("a:fanout - q")
-	before.Exchanges[0].PublishIn.Total, now.Exchanges[0].PublishIn.Total = cluster.Known[int64](1000), cluster.Known[int64](46_000)
+	before.Exchanges[0].PublishIn.Total = cluster.Known[int64](1000)
+	now.Exchanges[0].PublishIn.Total = cluster.Known[int64](46_000)
 	l := layoutOf(t, Input{Snapshot: now, Earlier: before, Window: 10 * time.Second, Live: true})
 	x := exchangeOf(l, "a")
-	expect(t, "traffic", []string{x.Traffic(), l.Window, fmt.Sprint(x.Partitions)}, "45,000, 4500.0/s", "messages and rates over the last 10s", "5")
+	expect(t, "traffic", []string{x.Traffic(), l.Window, fmt.Sprint(x.Partitions)},
+		"45,000, 4500.0/s", "messages and rates over the last 10s", "5")
 }
 
 func TestAMeshOfWildcardsEndsQuicklyAndSaysSo(t *testing.T) {
@@ -171,7 +189,9 @@ func TestMapFile(t *testing.T) {
 		}
 		return NewLayout(Input{Snapshot: shop(), Map: m})
 	}
-	l, err := layoutWith("\ufeff" + strings.ReplaceAll(head+"topic = 'rest'\n[exchange.keys]\n'order.new' = ''\n'order.paid' = 'jobs_image'\n[[group]]\nqueue = 'audit'\nname = 'auditors'\n", "\n", "\r\n"))
+	file := head + "topic = 'rest'\n[exchange.keys]\n'order.new' = ''\n'order.paid' = 'jobs_image'\n" +
+		"[[group]]\nqueue = 'audit'\nname = 'auditors'\n"
+	l, err := layoutWith("\ufeff" + strings.ReplaceAll(file, "\n", "\r\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -206,7 +226,8 @@ func TestMarkdownKeepsNamesAsText(t *testing.T) {
 	if err := layoutOf(t, Input{Snapshot: topology("a|\"]<b>`:topic x.* q")}).WriteMarkdown(&out); err != nil {
 		t.Fatal(err)
 	}
-	if report := out.String(); !strings.Contains(report, `n0{{"/a#124;#34;#93;#60;b#62;#96;"}} --> n1[`) || !strings.Contains(report, `n1 -.-> n2(["q"])`) || strings.Contains(report, " /a|") {
+	if report := out.String(); !strings.Contains(report, `n0{{"/a#124;#34;#93;#60;b#62;#96;"}} --> n1[`) ||
+		!strings.Contains(report, `n1 -.-> n2(["q"])`) || strings.Contains(report, " /a|") {
 		t.Error(report)
 	}
 }
@@ -217,17 +238,21 @@ func manyQueues(n int) *cluster.Snapshot {
 	for i := range n {
 		exchange, queue := fmt.Sprint("exchange.", i/100), fmt.Sprint("service.", i/100, ".queue.", i)
 		if i%100 == 0 {
-			s.Exchanges = append(s.Exchanges, cluster.Exchange{Vhost: "/", Name: exchange, Type: []string{"topic", "direct", "fanout"}[i/100%3]})
+			kind := []string{"topic", "direct", "fanout"}[i/100%3]
+			s.Exchanges = append(s.Exchanges, cluster.Exchange{Vhost: "/", Name: exchange, Type: kind})
 		}
 		key := fmt.Sprint("event.", dice.IntN(80))
 		if i%25 == 0 {
 			key = "event.*"
 		}
 		s.Queues = append(s.Queues, cluster.Queue{QueueID: inRoot(queue), Type: cluster.Quorum})
-		s.Bindings = append(s.Bindings, cluster.Binding{Vhost: "/", Source: exchange, RoutingKey: key, Destination: queue, DestinationType: cluster.ToQueue})
+		s.Bindings = append(s.Bindings, binding(exchange, inRoot(queue), key))
 	}
 	for i := range 200 {
-		s.Policies = append(s.Policies, cluster.Policy{Vhost: "/", Name: fmt.Sprint("p", i), Pattern: fmt.Sprintf(`^service\.%d\.`, i), Definition: cluster.Table{"dead-letter-exchange": "dead"}})
+		s.Policies = append(s.Policies, cluster.Policy{
+			Vhost: "/", Name: fmt.Sprint("p", i), Pattern: fmt.Sprintf(`^service\.%d\.`, i),
+			Definition: cluster.Table{"dead-letter-exchange": "dead"},
+		})
 	}
 	s.Sort()
 	return s

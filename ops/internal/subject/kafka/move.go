@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -85,7 +85,7 @@ func (m *move) withRoutes() moveRecord {
 
 // save is the step that writes the move's record, or with nil deletes it.
 func (m *move) save(next *moveRecord, format string, args ...any) plan.Step {
-	return steps.SetRecord(plan.Main, fmt.Sprintf(format, args...), m.rabbit.Snapshot, moveRecords, m.id(), next)
+	return record.Set(plan.Main, fmt.Sprintf(format, args...), m.rabbit.Snapshot, moveRecords, m.id(), next)
 }
 
 // undecided are the members that wait for a decision. One that has begun to move had it.

@@ -28,7 +28,9 @@ func newWorld(t *testing.T, s *cluster.Snapshot) *world {
 	s.Records = map[string]json.RawMessage{}
 	w := &world{t: t, s: s, o: plan.Observation{
 		Now: noon, Sides: map[plan.Role]plan.Side{plan.Main: {Snapshot: s}},
-		Kafka: &plan.KafkaState{ClusterID: "one", Nodes: 1, Topics: map[string]plan.KafkaTopic{}, Groups: map[string]plan.KafkaGroup{}},
+		Kafka: &plan.KafkaState{
+			ClusterID: "one", Nodes: 1, Topics: map[string]plan.KafkaTopic{}, Groups: map[string]plan.KafkaGroup{},
+		},
 	}}
 	w.do(PlanApply, Request{})
 	return w
@@ -166,15 +168,32 @@ func TestACutCommitsBeforeItUnbindsAndOnlyFromWhatIsBridged(t *testing.T) {
 	expect(t, "another Kafka", blocks(w.plan(PlanBridge, of("b"))), "kafka-identity")
 }
 
+func TestAnOperatorPolicyMayBoundTheTapAndNoMore(t *testing.T) {
+	for definition, blocked := range map[string]bool{
+		`{"max-length":5}`: false, `{"overflow":"drop-head"}`: false,
+		`{"overflow":"reject-publish"}`: true, `{"expires":1}`: true, `{"message-ttl":1}`: true,
+	} {
+		w := newWorld(t, topology("x:fanout - q"))
+		w.s.Policies = []cluster.Policy{{Vhost: "/", Name: "op", Pattern: ".", ApplyTo: "queues", Operator: true}}
+		if err := json.Unmarshal([]byte(definition), &w.s.Policies[0].Definition); err != nil {
+			t.Fatal(err)
+		}
+		if got := blocks(w.plan(PlanBridge, of("x"))); slices.Contains(got, "kafka-tap-policy") != blocked {
+			t.Errorf("under %s the blocks are %v", definition, got)
+		}
+	}
+}
+
 func TestTopicsAreFixedOnceBridged(t *testing.T) {
 	w := newWorld(t, topology("x:topic # all"))
 	w.do(PlanBridge, of("x"))
 	addQueue(w.s, "late", nil)
-	w.s.Bindings = append(w.s.Bindings, cluster.Binding{Vhost: "/", Source: "x", RoutingKey: "k", Destination: "late", DestinationType: cluster.ToQueue})
+	w.s.Bindings = append(w.s.Bindings, binding("x", inRoot("late"), "k"))
 	g, _ := layoutOf(t, Input{Snapshot: w.s}).Group(inRoot("late"))
 	expect(t, "a later key", g.Subscription(), `x.other where key is "k"`)
 	expect(t, "its cut", blocks(w.plan(PlanCut, Request{Queue: "late"})), "kafka-not-tapped")
-	_, err := NewLayout(Input{Snapshot: w.s, Map: &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "x", Topic: "renamed"}}}})
+	renamed := &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "x", Topic: "renamed"}}}
+	_, err := NewLayout(Input{Snapshot: w.s, Map: renamed})
 	if !errors.Is(err, plan.ErrBadInput) {
 		t.Errorf("a bridged topic was renamed: %v", err)
 	}
@@ -187,7 +206,8 @@ func TestRetentionCountsFromWhenItWasLastUsed(t *testing.T) {
 	w.do(PlanBridge, of("x"))
 	w.do(PlanCut, of("x"))
 	w.detail("q").Messages, w.s.Exchanges[0].PublishIn.Rate = cluster.Opt[int64]{}, cluster.Known(0.2)
-	expect(t, "unknown depth, and traffic", blocks(w.plan(PlanRetire, retire)), "kafka-still-published", "kafka-not-drained")
+	expect(t, "unknown depth, and traffic", blocks(w.plan(PlanRetire, retire)),
+		"kafka-still-published", "kafka-not-drained")
 	w.detail("q").Messages, w.s.Exchanges[0].PublishIn.Rate = cluster.Known[int64](0), cluster.Known(0.0)
 	after := func(d time.Duration) plan.Plan {
 		w.o.Now = w.o.Now.Add(d)
@@ -201,7 +221,8 @@ func TestRetentionCountsFromWhenItWasLastUsed(t *testing.T) {
 		}
 	}
 	expect(t, "steps", kinds(after(time.Minute)),
-		"set-record", "set-record", "delete-exchange", "kafka-flush-tap", "remove-queue", "kafka-delete-tap", "delete-exchange", "set-record")
+		"set-record", "set-record", "delete-exchange", "kafka-flush-tap", "remove-queue",
+		"kafka-delete-tap", "delete-exchange", "set-record")
 }
 
 func TestRetiringBlocksOnMessagesStillToCome(t *testing.T) {
@@ -220,13 +241,15 @@ func TestStatusSaysWhenTheTapIsFull(t *testing.T) {
 	tap.Messages, tap.Flow.Publish.Rate = cluster.Known[int64](400), cluster.Known(20.0)
 	status := w.status()
 	x := status.Exchanges[0]
-	if x.Phase != Bridged || x.Tap.FullIn != cluster.Known[int64](30) || status.Healthy() || !strings.Contains(x.Next, "kafka bridge x") {
+	if x.Phase != Bridged || x.Tap.FullIn != cluster.Known[int64](30) || status.Healthy() ||
+		!strings.Contains(x.Next, "kafka bridge x") {
 		t.Errorf("%+v with tap %+v", x, x.Tap)
 	}
 }
 
 func TestTheTapFollowsQueuesAndKeepsWhatGroupsNeed(t *testing.T) {
-	w := newWorld(t, topology("x:direct deleted deleted", "x cut cut", "x all amq.gen-JzTY20BRgKO-HjmUJj0wLg", "x JzTY20BRgKO-HjmUJj0wLg amq.gen-JzTY20BRgKO-HjmUJj0wLg"))
+	w := newWorld(t, topology("x:direct deleted deleted", "x cut cut",
+		"x all amq.gen-JzTY20BRgKO-HjmUJj0wLg", "x JzTY20BRgKO-HjmUJj0wLg amq.gen-JzTY20BRgKO-HjmUJj0wLg"))
 	w.do(PlanBridge, of("x"))
 	cut := w.do(PlanCut, Request{Queue: "cut"})
 	if !slices.ContainsFunc(cut.Checks, func(c plan.Check) bool { return c.ID == "kafka-bcc" }) {
@@ -245,7 +268,8 @@ func TestTheTapFollowsQueuesAndKeepsWhatGroupsNeed(t *testing.T) {
 	expect(t, "a tap that no record explains", tapped(), "JzTY20BRgKO-HjmUJj0wLg", "all", "cut", "deleted")
 
 	w.s.Records[name] = followed
-	if status := w.status(); !strings.Contains(strings.Join(status.Exchanges[0].Problems, " "), "2 bindings that no queue has") {
+	status := w.status()
+	if !strings.Contains(strings.Join(status.Exchanges[0].Problems, " "), "2 bindings that no queue has") {
 		t.Errorf("the problems are %v", status.Exchanges[0].Problems)
 	}
 	w.do(PlanBridge, of("x"))

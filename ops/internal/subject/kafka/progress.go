@@ -120,7 +120,7 @@ type nextStep struct {
 
 func (p *progress) next(x *ExchangeStatus) nextStep {
 	started := x.Phase != Planned && x.Phase != Applied
-	left := p.Idle.Since.Add(p.Idle.Retention).Sub(p.rabbit.now)
+	left := p.Idle.Left(p.rabbit.now)
 	needsBridge := !started || p.tap.queue == nil || len(p.diff.add) > 0 ||
 		p.tap.bridges.Value == 0 && len(p.uncut)+len(x.Problems) > 0
 	switch {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -41,19 +42,13 @@ type moveRecord struct {
 	BridgedAt time.Time `json:"bridged_at,omitzero"`
 	// GapAt is when warren first saw that the tap had dropped a message.
 	GapAt time.Time `json:"gap_at,omitzero"`
-	Idle  idleClock `json:"idle,omitzero"`
+	// Idle runs from when the RabbitMQ side was first seen empty and unused.
+	Idle steps.Retention `json:"idle,omitzero"`
 	// Saved is written before anything is deleted, and RetiredAt afterwards.
 	Saved     *savedDefinitions `json:"saved,omitempty"`
 	RetiredAt time.Time         `json:"retired_at,omitzero"`
 
 	cuts []*cutRecord // by queue
-}
-
-// idleClock is when the RabbitMQ side was first seen empty and unused, with the counters that must stand still.
-type idleClock struct {
-	Since     time.Time     `json:"since"`
-	Published int64         `json:"published"`
-	Retention time.Duration `json:"retention"`
 }
 
 type savedDefinitions struct {

@@ -163,28 +163,24 @@ func (r *retirePlanner) checkGroups() {
 
 // retained runs the retention clock, and reports whether its time is up. A counter that moved starts it afresh.
 func (r *retirePlanner) retained(retention time.Duration) bool {
-	was, now, published := r.Idle, r.rabbit.now, r.published()
-	clock := &r.next.Idle
-	if was.Since.IsZero() || was.Published != published {
-		*clock = idleClock{Since: now, Published: published}
-	}
-	clock.Retention = retention
-	left := clock.Since.Add(retention).Sub(now)
-	if left <= 0 {
+	was, now := r.Idle, r.rabbit.now
+	clock := was.SeenIdle(now, r.published())
+	clock.Period = retention
+	if r.next.Idle = clock; clock.Left(now) == 0 {
 		if !r.p.Blocked() {
 			r.p.Pass("kafka-retention", "Idle for %s, of the %s asked",
 				text.Duration(now.Sub(clock.Since)), text.Duration(retention))
 		}
 		return true
 	}
-	if !was.Since.IsZero() && was.Published != published {
+	if !was.Since.IsZero() && was.Published != clock.Published {
 		r.p.Note("It was used, or a node restarted, since %s, so the retention period starts again.",
 			was.Since.Format(timeFormat))
 	}
-	if *clock != was {
+	if clock != was {
 		r.p.Then("Start the retention period", r.label(), r.save(&r.next, "Record that %s is idle", r.label()))
 	}
-	r.p.Waiting = "the retention period to end in " + text.Duration(left) + "; then repeat this command"
+	r.p.Waiting = "the retention period to end in " + text.Duration(clock.Left(now)) + "; then repeat this command"
 	return false
 }
 
@@ -201,7 +197,7 @@ func (r *retirePlanner) delete() {
 		change(r.p, "exchange "+label(x.Vhost, x.Name), x.Type, "deleted")
 	}
 	fromBuiltIn := r.bindings(func(b *cluster.Binding) bool { return builtIn(b.Source) })
-	todo = slices.Concat(todo, unbind(fromBuiltIn), r.tap.flush())
+	todo = slices.Concat(todo, steps.UnbindAll(plan.Main, fromBuiltIn), r.tap.flush())
 	for _, q := range r.queues {
 		todo = append(todo, steps.DeleteQueue(plan.Main, *q))
 		change(r.p, "queue "+q.String(), string(q.Type), "deleted")

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -59,7 +60,7 @@ func (r *rollbackPlanner) plan() error {
 	r.p.Then("Restore", r.label(), r.restore()...)
 	var stop []plan.Step
 	if r.whole {
-		stop = append(r.tap.stopFollowing(), unbind(r.bindingsTo(r.tap.id.Name))...)
+		stop = append(r.tap.stopFollowing(), steps.UnbindAll(plan.Main, r.bindingsTo(r.tap.id.Name))...)
 	}
 	// Without a cut, the queues have had all that the tap holds. With one, it may be the only copy.
 	if len(r.undone) > 0 {
@@ -132,12 +133,10 @@ func (r *rollbackPlanner) restore() (todo []plan.Step) {
 		}
 		bindings = append(bindings, cut.Bindings...)
 	}
-	for _, b := range bindings {
-		todo = append(todo, steps.Bind(plan.Main, b))
-	}
+	todo = append(todo, steps.BindAll(plan.Main, bindings)...)
 	if !r.whole && !r.Idle.Since.IsZero() {
 		next := *r.moveRecord
-		next.Idle = idleClock{}
+		next.Idle = steps.Retention{}
 		todo = append(todo, r.save(&next, "Stop the retention period"))
 	}
 	return todo
@@ -145,7 +144,7 @@ func (r *rollbackPlanner) restore() (todo []plan.Step) {
 
 // carry forgets the group's offsets last: without them, a repeated rollback would carry whole topics.
 func (r *rollbackPlanner) carry(cut *cutRecord) plan.Lane {
-	forget := steps.SetRecord(plan.Main, "Forget the cut of "+cut.Queue, r.rabbit.Snapshot, cutRecords, cut.key(), nil)
+	forget := record.Set(plan.Main, "Forget the cut of "+cut.Queue, r.rabbit.Snapshot, cutRecords, cut.key(), nil)
 	if !r.carrying {
 		return plan.Lane{Subject: cut.queue().String(), Steps: []plan.Step{forget}}
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
-	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -189,7 +189,7 @@ func (b *bridge) noticeGap(ctx context.Context) {
 	}
 	current := stored.Value
 	current.GapAt = cmp.Or(current.GapAt, time.Now())
-	if steps.WriteRecord(ctx, b.env.Broker, moveRecords, b.id(), current) == nil {
+	if record.Write(ctx, b.env.Broker, moveRecords, b.id(), current) == nil {
 		b.GapAt = current.GapAt
 		b.env.Warn("The tap of %s dropped messages, which never reached Kafka. "+
 			"The gap is recorded, and blocks retirement", b.label())
@@ -197,7 +197,7 @@ func (b *bridge) noticeGap(ctx context.Context) {
 }
 
 func (b *bridge) stored(ctx context.Context) (cluster.Record[moveRecord], error) {
-	return steps.ReadRecord(ctx, b.env.Broker, moveRecords, b.id())
+	return record.Read(ctx, b.env.Broker, moveRecords, b.id())
 }
 
 // ended tells a tap that warren removed from one that somebody deleted.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/broker"
-	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -72,7 +72,7 @@ func (f *follower) follow(ctx context.Context) error {
 func (f *follower) apply(ctx context.Context, stored followRecord, r bindingDiff) (err error) {
 	if len(r.keep) > 0 {
 		stored.Kept = append(stored.Kept, r.keep...)
-		err = steps.WriteRecord(ctx, f.env.Broker, followRecords, f.id(), stored)
+		err = record.Write(ctx, f.env.Broker, followRecords, f.id(), stored)
 	}
 	for _, b := range r.add {
 		f.env.Note("Tapping %s, since a queue was bound so", describeBinding(b))

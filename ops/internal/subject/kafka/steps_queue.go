@@ -12,8 +12,8 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
-	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -26,40 +26,15 @@ type awaitEmpty struct {
 func (awaitEmpty) Kind() string { return "kafka-await-empty" }
 
 func (s awaitEmpty) Run(ctx context.Context, env *run.Env) error {
-	rabbit, err := env.AMQP(ctx, s.Queue.Vhost)
-	if err != nil {
-		return err
-	}
-	var depth amqp.Depth
-	var left, most int64
-	lastSeen := time.Now()
-	err = env.Until(ctx, s.Wait+2*cluster.StatisticsLag, s.Queue.String()+" to be emptied", func(ctx context.Context) (empty bool, err error) {
-		if depth, err = rabbit.Count(ctx, s.Queue.Name); err != nil {
-			return errors.Is(err, amqp.ErrNoQueue), absent(err) // an auto-delete queue goes with its consumers
-		}
-		if left = depth.Ready; depth.Consumers == 0 {
-			return true, nil
-		}
-		detail, err := env.Broker.Detail(ctx, s.Queue)
-		if left > 0 || err != nil {
-			lastSeen = time.Now()
-		}
-		left += detail.Unacked.Value
-		most = max(most, left)
-		env.Progress("waiting for the old consumers", plan.Progress{Done: most - left, Total: most, Unit: "message", Waiting: true})
-		return left == 0 && time.Since(lastSeen) > cluster.StatisticsLag, err
-	})
-	env.Count("remaining", left)
-	if errors.Is(err, run.ErrTimedOut) || err == nil && left > 0 {
-		return run.Mark(run.ErrWaiting, "%s is cut, and still holds %s for %s; repeat this command to wait longer, or add --move-backlog",
-			s.Queue, text.Count(left, "message"), text.Count(depth.Consumers, "consumer"))
-	}
-	return err
-}
-
-func absent(err error) error {
-	if errors.Is(err, amqp.ErrNoQueue) {
-		return nil
+	left, err := steps.Quiet{
+		Vhost: s.Queue.Vhost, Queues: []string{s.Queue.Name},
+		Until: steps.Acknowledged, Limit: s.Wait + 2*cluster.StatisticsLag,
+	}.Await(ctx, env, env.Conn)
+	env.Count("remaining", left.Messages)
+	if errors.Is(err, run.ErrTimedOut) || err == nil && left.Messages > 0 {
+		return run.Mark(run.ErrWaiting,
+			"%s is cut, and still holds %s for %s; repeat this command to wait longer, or add --move-backlog",
+			s.Queue, text.Count(left.Messages, "message"), text.Count(left.Consumers, "consumer"))
 	}
 	return err
 }

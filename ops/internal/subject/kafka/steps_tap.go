@@ -7,8 +7,8 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
-	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -21,13 +21,11 @@ type deleteTap struct {
 
 func (deleteTap) Kind() string { return "kafka-delete-tap" }
 
-func (s deleteTap) Done(ctx context.Context, env *run.Env) (bool, error) {
-	for _, id := range []cluster.QueueID{s.Move.tapQueue(), s.Move.gapQueue()} {
-		if _, err := env.Broker.Queue(ctx, id); !errors.Is(err, broker.ErrNotFound) {
-			return false, err
-		}
+func (s deleteTap) Done(ctx context.Context, env *run.Env) (gone bool, err error) {
+	if gone, err = (steps.Deletion{QueueID: s.Move.tapQueue()}).Done(ctx, env); !gone {
+		return false, err
 	}
-	return true, nil
+	return steps.Deletion{QueueID: s.Move.gapQueue()}.Done(ctx, env)
 }
 
 func (s deleteTap) Do(ctx context.Context, env *run.Env) error {
@@ -35,23 +33,21 @@ func (s deleteTap) Do(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	doomed := []cluster.QueueID{s.Move.tapQueue(), s.Move.gapQueue()}
 	dropped, err := rabbit.Count(ctx, s.Move.gapQueue().Name)
-	if absent(err) != nil {
+	if err != nil && !errors.Is(err, amqp.ErrNoQueue) {
 		return fmt.Errorf("cannot see whether the tap has dropped messages: %w", err)
 	}
 	if dropped.Ready > 0 && !s.GapKnown {
 		return run.Refuse("the tap has dropped messages since this plan was made; repeat the command to see the gap")
 	}
-	if parked, err := rabbit.Count(ctx, s.Move.parkingQueue().Name); err == nil && parked == (amqp.Depth{}) {
-		doomed = append(doomed, s.Move.parkingQueue())
-	} else if err == nil {
-		env.Warn("%s stays, with %s that Kafka would not take", s.Move.parkingQueue(), text.Count(parked.Ready, "message"))
-	}
-	for _, id := range doomed {
-		if err := env.Broker.DeleteQueue(ctx, id, false); err != nil && !errors.Is(err, broker.ErrNotFound) {
+	for _, id := range []cluster.QueueID{s.Move.tapQueue(), s.Move.gapQueue()} {
+		if err := steps.RemoveQueue(ctx, env, id, steps.Whatever); err != nil {
 			return err
 		}
 	}
-	return nil
+	if err = steps.RemoveQueue(ctx, env, s.Move.parkingQueue(), 0); errors.Is(err, run.ErrRefused) {
+		env.Warn("The queue of messages that Kafka would not take stays: %s", text.Error(err))
+		return nil
+	}
+	return err
 }

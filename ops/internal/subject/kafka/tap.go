@@ -63,7 +63,8 @@ func (t *tap) definition(messages, bytes int64) cluster.Queue {
 
 // declare makes whatever part is missing, but for the bindings that it copies.
 func (t *tap) declare(p *plan.Plan, definition cluster.Queue) []plan.Step {
-	m, todo := t.move, t.outrankPolicies(p)
+	m, todo := t.move, t.outrankPolicies()
+	t.checkOperatorPolicy(p, &definition)
 	gap := cluster.Queue{QueueID: m.gapQueue(), Type: cluster.Quorum, Durable: true, Arguments: cluster.Table{
 		"x-max-length": 1, "x-overflow": cluster.DropHead, "x-delivery-limit": tapDeliveries,
 	}}
@@ -80,7 +81,7 @@ func (t *tap) declare(p *plan.Plan, definition cluster.Queue) []plan.Step {
 }
 
 // outrankPolicies keeps others' policies off the queues: on a quorum queue, a policy's overflow beats the argument.
-func (t *tap) outrankPolicies(p *plan.Plan) []plan.Step {
+func (t *tap) outrankPolicies() []plan.Step {
 	m := t.move
 	policies, reached := m.rabbit.CompilePolicies(), false
 	next := &cluster.Policy{
@@ -93,20 +94,27 @@ func (t *tap) outrankPolicies(p *plan.Plan) []plan.Step {
 			reached, next.Priority = true, max(next.Priority, winner.Priority+1)
 		}
 	}
-	if op := policies.ForQueue(t.id, cluster.Quorum).Operator; op != nil {
-		if d := op.Definition; d.Text("overflow") == cluster.RejectPublish || d.Has("expires") || d.Has("message-ttl") {
-			p.Check(plan.Check{
-				ID: "kafka-tap-policy", Verdict: plan.Block,
-				Summary: "An operator policy would make the tap fail publishers, or expire it or its messages",
-				Objects: []plan.Object{plan.About(t.id, "operator policy %s", op.Name)},
-				Remedy:  "exclude queues that start with " + ownPrefix + " from that policy",
-			})
-		}
-	}
 	if !reached {
 		return nil
 	}
 	return []plan.Step{steps.SetPolicy(plan.Main, t.policy(), next)}
+}
+
+// checkOperatorPolicy judges the one policy that nothing outranks.
+func (t *tap) checkOperatorPolicy(p *plan.Plan, definition *cluster.Queue) {
+	op := t.move.rabbit.CompilePolicies().ForQueue(t.id, cluster.Quorum).Operator
+	if op == nil {
+		return
+	}
+	settings := cluster.CompilePolicies([]cluster.Policy{*op}, t.move.rabbit.Overview.Version).Settings(definition)
+	if failsPublishers, expires := steps.TapHazards(settings); failsPublishers || expires {
+		p.Check(plan.Check{
+			ID: "kafka-tap-policy", Verdict: plan.Block,
+			Summary: "An operator policy would make the tap fail publishers, or expire it or its messages",
+			Objects: []plan.Object{plan.About(t.id, "operator policy %s", op.Name)},
+			Remedy:  "exclude queues that start with " + ownPrefix + " from that policy",
+		})
+	}
 }
 
 func (t *tap) policy() *cluster.Policy {

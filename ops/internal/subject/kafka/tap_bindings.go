@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 )
@@ -58,7 +59,10 @@ func (m *moveRecord) diffTap(
 			}
 		}
 	}
-	return bindingDiff{without(wanted, have), without(have, slices.Concat(wanted, kept)), without(lasting, kept)}
+	return bindingDiff{
+		add: steps.Without(wanted, have), remove: steps.Without(have, slices.Concat(wanted, kept)),
+		keep: steps.Without(lasting, kept),
+	}
 }
 
 // tapBinding matches what b does, and leaves out what the exchange ignores.
@@ -104,13 +108,13 @@ func (t *tap) diff() bindingDiff {
 			}
 		}
 	}
-	d.keep = without(append(d.keep, more...), stored.Value.Kept)
+	d.keep = steps.Without(append(d.keep, more...), stored.Value.Kept)
 	for _, b := range stored.Value.Kept {
 		if _, exists := m.rabbit.router.Table(b.Vhost, b.Source); exists && t.queue == nil {
 			more = append(more, b)
 		}
 	}
-	d.add = without(append(d.add, more...), m.bindingsTo(t.id.Name))
+	d.add = steps.Without(distinct(append(d.add, more...)), m.bindingsTo(t.id.Name))
 	return d
 }
 
@@ -119,7 +123,7 @@ func everyKey(x *Exchange) []string {
 	case cluster.TopicExchange:
 		return []string{"#"}
 	case cluster.DirectExchange:
-		return slices.Collect(maps.Keys(x.Routes.Keys))
+		return slices.Sorted(maps.Keys(x.Routes.Keys))
 	}
 	return []string{""}
 }
@@ -164,5 +168,5 @@ func (t *tap) stopFollowing() []plan.Step {
 
 func (t *tap) setFollowing(next *followRecord, verb string) plan.Step {
 	m := t.move
-	return steps.SetRecord(plan.Main, verb+" the bindings of "+m.label(), m.rabbit.Snapshot, followRecords, m.id(), next)
+	return record.Set(plan.Main, verb+" the bindings of "+m.label(), m.rabbit.Snapshot, followRecords, m.id(), next)
 }
