@@ -7,7 +7,7 @@ var Brief = migrate.Brief
 
 const Converted = migrate.Converted
 
-type Gauge = migrate.Gauge
+type Gauge = migrate.Figures
 
 const InPlace = migrate.InPlace
 

@@ -16,18 +16,18 @@ func (p *planner) carryOn(next *cluster.Snapshot) {
 	o.Sides = map[plan.Role]plan.Side{plan.Main: p.old, plan.Destination: {Snapshot: next, Target: p.next.Target}}
 	status := Survey(m, o)
 	p.checkMoves(o, &status)
-	p.Add("Move the backlog", mostMovers, m.backlogLanes(&status)...)
-	p.Then("Wait for the clients", m.subject(), m.settle(p.Wait), m.enter(Drained, Moving))
+	p.Add("Move the backlog", mostMovers, status.backlogLanes()...)
+	p.Then("Wait for the clients", m.subject(), settle{m, p.Wait}.step(), m.enter(Drained, Moving))
 	p.describeClients(&status)
 }
 
-// resting reports, and says, that there is nothing to do until the old side is retired.
-func (p *planner) resting() bool {
+// inRetention reports, and says, that there is nothing to do until the old side is retired.
+func (p *planner) inRetention() bool {
 	status := Survey(p.m, p.o)
 	if p.found != Drained || !status.Idle() {
 		return false
 	}
-	p.Pass("idle", "%s is empty and unused, and has been for %s", capital(p.m.oldEnd().name), text.Duration(p.o.Now.Sub(p.m.IdleSince)))
+	p.Pass("idle", "%s is empty and unused, and has been for %s", capital(p.m.end(plan.Main).name), text.Duration(p.o.Now.Sub(p.m.IdleSince)))
 	if left := status.RetentionLeft(); left > 0 {
 		p.Note("In %s it can be deleted with `%s`.", text.Duration(left), command(p.m.Retire()))
 	} else {
@@ -36,10 +36,10 @@ func (p *planner) resting() bool {
 	return true
 }
 
-func (m Migration) backlogLanes(s *Status) (lanes []plan.Lane) {
-	from, to := m.way()
+func (s *Status) backlogLanes() (lanes []plan.Lane) {
+	from, to := s.direction()
 	for _, pair := range s.Queues {
-		leaving, arriving := m.Ends(pair)
+		leaving, arriving := s.Ends(pair)
 		if !leaving.Exists() || !arriving.Exists() || leaving.Ready == cluster.Known[int64](0) || leaving.stays {
 			continue
 		}
@@ -47,7 +47,8 @@ func (m Migration) backlogLanes(s *Status) (lanes []plan.Lane) {
 		if leaving.Ready.Known {
 			what = text.Count(leaving.Ready.Value, "message")
 		}
-		step := plan.NewStep(from.role, fmt.Sprintf("Move %s to %s", what, to.name), drain{Guard: m.guard(), Move: m.move(leaving.QueueID), Renew: arriving.expires})
+		move := drain{Guard: s.guard(), Move: s.move(leaving.QueueID), Renew: arriving.expires}
+		step := plan.NewStep(from.role, "Move "+what+" to "+to.name, move)
 		lanes = append(lanes, plan.Lane{Subject: leaving.String(), Steps: []plan.Step{step}})
 	}
 	return lanes
@@ -55,7 +56,7 @@ func (m Migration) backlogLanes(s *Status) (lanes []plan.Lane) {
 
 // checkMoves judges each pair that has something to move as `warren move` would.
 func (p *planner) checkMoves(o plan.Observation, s *Status) {
-	from, to := s.way()
+	from, to := s.direction()
 	var moves []transfer.Move
 	side := o.Sides[from.side].Snapshot
 	policies := side.CompilePolicies()
@@ -86,7 +87,7 @@ func (p *planner) checkMoves(o plan.Observation, s *Status) {
 }
 
 func (p *planner) describeClients(s *Status) {
-	from, to := s.way()
+	from, to := s.direction()
 	var clients []plan.Object
 	for _, c := range filter(s.Clients, func(c Client) bool { return c.Consumes != nil || !s.ofQueue() }) {
 		clients = append(clients, plan.Object{Name: c.Label(), Detail: c.Doing()})
@@ -97,7 +98,7 @@ func (p *planner) describeClients(s *Status) {
 		p.Note("Who publishes to %s by name is %s.", from.name, s.publisherWords())
 	}
 	if !s.Back() {
-		p.Note("Once %s has been empty and unused for %s, `%s` deletes it.", from.name, text.Duration(s.retention()), command(s.Retire()))
+		p.Note("Once %s has been empty and unused for %s, `%s` deletes it.", from.name, text.Duration(s.retention().Period), command(s.Retire()))
 	}
 }
 

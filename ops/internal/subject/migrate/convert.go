@@ -14,8 +14,8 @@ import (
 var federationKeys = []string{"federation-upstream", "federation-upstream-set"}
 
 // convert gives the side being left as the other should have it. A rollback takes back only queues, exchanges and bindings, as they are.
-func (m Migration) convert(leaving, arriving *cluster.Snapshot) topology {
-	from, to := m.way()
+func (c *copier) convert() topology {
+	m, from, to, leaving, arriving := c.m, c.from, c.to, c.leaving.Snapshot, c.arriving.Snapshot
 	target, has := arriving.Overview.Version, topologyAt(leaving, from.Place)
 	options := definitions.Options{Target: target, All: m.All || m.Celery || m.Route == ToVhost}
 	if m.Back() {
@@ -24,7 +24,7 @@ func (m Migration) convert(leaving, arriving *cluster.Snapshot) topology {
 	}
 	scope := *leaving
 	scope.Vhosts, scope.Policies = has.vhosts, has.policies
-	scope.Queues = filter(has.queues, func(q cluster.Queue) bool { return m.fateOf(&q) != left })
+	scope.Queues = filter(has.queues, func(q cluster.Queue) bool { return m.treatmentOf(&q) != leaveBehind })
 	scope.Exchanges = filter(has.exchanges, func(x cluster.Exchange) bool { return x.Name != "" })
 	conversion := definitions.Convert(&scope, options)
 
@@ -50,12 +50,9 @@ func (m Migration) convert(leaving, arriving *cluster.Snapshot) topology {
 			t.exchanges = append(t.exchanges, x)
 		}
 	}
-	for _, b := range has.bindings {
-		b.Vhost = cmp.Or(to.Vhost, b.Vhost)
-		t.bindings = append(t.bindings, b)
-	}
+	t.bindings = to.rehome(has.bindings)
 	t.dropLooseBindings()
-	t.leaveTransient(arriving, m.deadLetterRoutes(leaving, scope.Queues))
+	t.leaveTransient(arriving, c.deadLetterRoutes(scope.Queues))
 	t.dropLooseBindings()
 	return t
 }
@@ -161,16 +158,12 @@ func (t *topology) leaveTransient(arriving *cluster.Snapshot, dead []cluster.Bin
 }
 
 // deadLetterRoutes are the bindings, as the other side is to have them, by which the queues' dead letters can reach a queue.
-func (m Migration) deadLetterRoutes(leaving *cluster.Snapshot, queues []cluster.Queue) (routes []cluster.Binding) {
-	_, to := m.way()
-	policies, router := leaving.CompilePolicies(), cluster.NewRouter(leaving)
+func (c *copier) deadLetterRoutes(queues []cluster.Queue) (routes []cluster.Binding) {
+	policies, router := c.leaving.CompilePolicies(), cluster.NewRouter(c.leaving.Snapshot)
 	for i, q := range queues {
-		for _, b := range router.DeadLetterRoutes(q.Vhost, policies.Settings(&queues[i])) {
-			b.Vhost = cmp.Or(to.Vhost, b.Vhost)
-			routes = append(routes, b)
-		}
+		routes = append(routes, router.DeadLetterRoutes(q.Vhost, policies.Settings(&queues[i]))...)
 	}
-	return routes
+	return c.to.rehome(routes)
 }
 
 // dropLooseBindings drops those of which an end is not copied.

@@ -17,6 +17,14 @@ type Name struct {
 	Vhost string
 }
 
+// String is the name as it is typed.
+func (n Name) String() string {
+	if n.Vhost != "" {
+		return text.Command(append(slices.Clone(n.Words), "--vhost", n.Vhost)...)
+	}
+	return text.Command(n.Words...)
+}
+
 func (n Name) picks(m Migration, s *cluster.Snapshot) bool {
 	own := []string{cmp.Or(m.From.Queue, m.From.Vhost)}
 	if m.ofQueue() {
@@ -56,7 +64,7 @@ func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
 	}
 	names := make([]string, len(found))
 	for i, m := range found {
-		names[i] = "`" + text.Command(m.nameWords()...) + "`"
+		names[i] = "`" + m.Name().String() + "`"
 	}
 	return Migration{}, plan.BadInput("%s fit; name one of %s", text.Count(len(found), "migration"), text.List(names, 5))
 }
@@ -84,28 +92,19 @@ func (m Migration) Name() Name {
 	return Name{Words: []string{"queue", m.From.Queue}, Vhost: m.From.Vhost}
 }
 
-func (m Migration) nameWords() []string {
-	n := m.Name()
-	if n.Vhost != "" {
-		return append(n.Words, "--vhost", n.Vhost)
-	}
-	return n.Words
-}
-
 // Rollback is the request that rolls the migration back.
-func (m Migration) Rollback() plan.Request { return m.named("migrate rollback") }
+func (m Migration) Rollback() plan.Request { return m.Name().request("migrate rollback") }
 
 // Retire is the request that deletes the side that the migration has left.
 func (m Migration) Retire() plan.Request {
-	request := m.named("migrate retire")
+	request := m.Name().request("migrate retire")
 	if m.Phase.back() {
 		request.Args["new-side"] = []string{"true"}
 	}
 	return request
 }
 
-func (m Migration) named(action string) plan.Request {
-	n := m.Name()
+func (n Name) request(action string) plan.Request {
 	request := plan.Request{Action: action, Args: map[string][]string{"source": n.Words}}
 	if n.Vhost != "" {
 		request.Args["vhost"] = []string{n.Vhost}

@@ -26,10 +26,9 @@ const carryPause = 5 * time.Second
 // follower starts a mover for each queue that has something to move, so that a
 // thousand quiet queues cost no connection and one large backlog holds no other up.
 type follower struct {
+	running
 	ctx    context.Context
 	cancel context.CancelFunc
-	env    *run.Env
-	m      Migration
 	slots  chan struct{}
 	work   sync.WaitGroup
 	// heartbeat is kept under the name of one of the queues.
@@ -43,15 +42,18 @@ type follower struct {
 	err     error
 }
 
-func newFollower(ctx context.Context, env *run.Env, m Migration) *follower {
-	f := &follower{env: env, m: m, nextCarry: time.Now().Add(carryPause), slots: make(chan struct{}, mostMovers), moving: map[cluster.QueueID]bool{}, refused: map[cluster.QueueID]string{}}
+func newFollower(ctx context.Context, r running) *follower {
+	f := &follower{
+		running: r, nextCarry: time.Now().Add(carryPause), slots: make(chan struct{}, mostMovers),
+		moving: map[cluster.QueueID]bool{}, refused: map[cluster.QueueID]string{},
+	}
 	f.ctx, f.cancel = context.WithCancel(ctx)
 	return f
 }
 
 // advance starts what the status calls for, and reports whether that was anything.
 func (f *follower) advance(s *Status, staying bool) (started bool) {
-	from, to := f.m.way()
+	from, to := f.direction()
 	if s.Route == ToQueue {
 		started = f.advanceQueue(s)
 	}
@@ -69,21 +71,22 @@ func (f *follower) advance(s *Status, staying bool) (started bool) {
 			f.heartbeat.Hold()
 		}
 		if leaving.Ready.Value > 0 && !leaving.stays {
-			started = f.start(leaving.QueueID, drain{Guard: f.m.guard(), Move: f.m.move(leaving.QueueID), Always: true, Renew: arriving.expires}) || started
+			step := drain{Guard: f.guard(), Move: f.move(leaving.QueueID), Always: true, Renew: arriving.expires}
+			started = f.start(leaving.QueueID, step.Run) || started
 		}
 	}
 	if s.Back() && s.Celery && s.leavingDelayed().Value > 0 {
 		recall := transfer.Recall{Vhost: from.Vhost, Prefix: s.CeleryPrefix, ToRole: to.role, ToVhost: to.Vhost, Queues: back}
-		f.start(cluster.QueueID{Vhost: from.Vhost}, recall)
+		f.start(cluster.QueueID{Vhost: from.Vhost}, recall.Run)
 	}
 	return started
 }
 
 // advanceQueue sees to a single queue's bindings, and to a new queue that has expired while it waited for them.
 func (f *follower) advanceQueue(s *Status) bool {
-	leaving, arriving := s.Ends(firstPair(s.Queues))
+	leaving, arriving := s.Ends(s.firstPair())
 	if !arriving.Exists() && !s.Back() {
-		if err := f.env.Do(f.ctx, steps.DeclareQueue(plan.Main, f.m.New.at(arriving.QueueID))); err != nil {
+		if err := f.env.Do(f.ctx, steps.DeclareQueue(plan.Main, f.New.at(arriving.QueueID))); err != nil {
 			f.settled(arriving.QueueID, err)
 		}
 		return false
@@ -95,19 +98,28 @@ func (f *follower) advanceQueue(s *Status) bool {
 		f.rebound = true
 		f.env.Warn("A client bound %s again, or bound %s itself, so both queues may have got the same messages for a while", leaving.Name, arriving.Name)
 	}
-	return f.start(cluster.QueueID{}, lateSwitch{switchWhenRead{f.m}})
+	return f.start(cluster.QueueID{}, f.switchLate)
 }
 
-// carryOver brings the other side up to date: now, or if it is time to. A large cluster is compared less often.
-func (f *follower) carryOver(now bool) {
-	if began := time.Now(); !f.m.ofQueue() && (now || began.After(f.nextCarry)) {
-		err := f.m.carryOver(f.ctx, f.env)
+// switchLate judges the bindings again, since the plan may be hours old.
+func (f *follower) switchLate(ctx context.Context, _ *run.Env) error {
+	from, _ := f.direction()
+	return f.replan(ctx, func(p *planner) {
+		first := steps.CheckSwitch(&p.Plan, plan.Main, p.o.Sides[from.side], from.id())
+		p.Then("Switch", p.m.subject(), append(first, switchWhenRead{p.m}.step())...)
+	})
+}
+
+// catchUp brings the other side up to date: now, or if it is time to. A large cluster is compared less often.
+func (f *follower) catchUp(now bool) {
+	if began := time.Now(); !f.ofQueue() && (now || began.After(f.nextCarry)) {
+		err := f.carryOver(f.ctx)
 		f.nextCarry = time.Now().Add(max(carryPause, 10*time.Since(began)))
 		f.settled(cluster.QueueID{}, err)
 	}
 }
 
-func (f *follower) start(id cluster.QueueID, task run.Task) bool {
+func (f *follower) start(id cluster.QueueID, task func(context.Context, *run.Env) error) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.moving[id] {
@@ -118,7 +130,7 @@ func (f *follower) start(id cluster.QueueID, task run.Task) bool {
 		f.slots <- struct{}{}
 		err := f.ctx.Err()
 		if err == nil {
-			err = task.Run(f.ctx, f.env)
+			err = task(f.ctx, f.env)
 		}
 		<-f.slots
 		f.settled(id, err)
@@ -144,7 +156,7 @@ func (f *follower) settled(id cluster.QueueID, err error) {
 func (f *follower) behind() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return !f.m.ofQueue() && f.refused[cluster.QueueID{}] != ""
+	return !f.ofQueue() && f.refused[cluster.QueueID{}] != ""
 }
 
 func (f *follower) wait() { f.work.Wait() }

@@ -46,39 +46,44 @@ func (p *planner) inPlace() error {
 	p.checkRedeclaring(m.Old.Type, m.New, m.Policy)
 	p.Note("Publishers on an exchange keep publishing. Consumers can start again when the run ends.")
 	p.Then("Check that it is quiet", m.subject(), awaitQuiet{m.From.id(), m.Old.Type, p.Idle}.step(), p.begin(Moving))
-	m.addRedeclaring(&p.Plan, m.Old, m.New, nil, m.Policy)
+	m.addRedeclaring(&p.Plan)
 	p.Then("Finish", m.subject(), m.enter(Converted, Moving))
 	return nil
 }
 
 // addRedeclaring takes the queue from one shape to the other. Each step passes over what is done,
 // so the same steps finish a redeclaration that was cut short at any point, in either direction.
-func (m Migration) addRedeclaring(p *plan.Plan, was, now Shape, oldPolicy, newPolicy *cluster.Policy) {
+func (m Migration) addRedeclaring(p *plan.Plan) {
 	q, holding := m.From.id(), m.holding()
+	was, now, oldPolicy, newPolicy := m.Old, m.New, (*cluster.Policy)(nil), m.Policy
+	if m.Back() {
+		was, now, oldPolicy, newPolicy = now, was, newPolicy, oldPolicy
+	}
 	// The backlog goes before the bindings, so that what is published meanwhile stays behind it.
 	handOver := func(from, to cluster.QueueID, only cluster.QueueType) []plan.Step {
 		move := transfer.Move{From: from, To: to, StopAtETA: from == q && !m.Back(), Succeeds: true}
 		moving := drain{Guard: m.guard(), Move: move, Always: true, OnlyIf: only}
+		switching := switchBindings{m.guard(), steps.Switch{Vhost: q.Vhost, From: from.Name, To: to.Name}, only}
 		return []plan.Step{
 			plan.NewStep(plan.Main, fmt.Sprintf("Move the messages of %s to %s", from.Name, to.Name), moving),
-			m.switchBindings(from.Name, to.Name, only),
+			plan.NewStep(plan.Main, switching.Summary(), switching),
 			plan.NewStep(plan.Main, "Move what came meanwhile", moving),
 		}
 	}
 	hold := []plan.Step{steps.DeclareQueue(plan.Main, holding), steps.Shelter(plan.Main, holding.QueueID)}
-	p.Then("Hold the messages in "+holding.Name, m.subject(), bare(append(hold, handOver(q, holding.QueueID, was.Type)...)...)...)
+	p.Then("Hold the messages in "+holding.Name, m.subject(), withoutUndo(append(hold, handOver(q, holding.QueueID, was.Type)...)...)...)
 
-	redeclare := []plan.Step{m.removeQueue(was.at(q))}
-	if oldPolicy != nil || newPolicy != nil {
+	redeclare := []plan.Step{unboundQueue{m.guard(), q, was.Type}.step()}
+	if m.Policy != nil {
 		redeclare = append(redeclare, steps.SetPolicy(plan.Main, oldPolicy, newPolicy))
 	}
-	p.Then("Redeclare "+q.Name+" as a "+string(now.Type)+" queue", m.subject(), bare(append(redeclare, steps.DeclareQueue(plan.Main, now.at(q)))...)...)
+	p.Then("Redeclare "+q.Name+" as a "+string(now.Type)+" queue", m.subject(), withoutUndo(append(redeclare, steps.DeclareQueue(plan.Main, now.at(q)))...)...)
 
-	tidy := []plan.Step{m.removeQueue(holding)}
+	tidy := []plan.Step{unboundQueue{m.guard(), holding.QueueID, holding.Type}.step()}
 	if m.Shield != nil {
 		tidy = append(tidy, steps.SetPolicy(plan.Main, m.Shield, nil))
 	}
-	p.Then("Give the messages back", m.subject(), bare(append(handOver(holding.QueueID, q, ""), tidy...)...)...)
+	p.Then("Give the messages back", m.subject(), withoutUndo(append(handOver(holding.QueueID, q, ""), tidy...)...)...)
 }
 
 // checkRedeclaring blocks on whatever would notice that the queue, now of type was, is gone for a moment.
@@ -97,7 +102,7 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 		return
 	}
 	status := Survey(m.in(Moving), p.o)
-	if consumers := newMeter(p.old.Snapshot).gauge(id).Consumers.Value; consumers > 0 {
+	if consumers := newQueueIndex(p.old.Snapshot).figures(id).Consumers.Value; consumers > 0 {
 		check := plan.Check{ID: "consumers-attached", Verdict: plan.Block, Final: true, Transient: true,
 			Summary: fmt.Sprintf("%s has %s, and the broker would cancel them", id.Name, text.Count(consumers, "consumer")),
 			Remedy:  "stop them for the length of the run, or migrate with --to-queue"}
@@ -118,7 +123,8 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 		p.flag(plan.Block, "holding-limited", "An operator policy would put a TTL or a limit on the holding queue", "exclude "+steps.HoldingPrefix+"* from it",
 			[]plan.Object{plan.About(holding.QueueID, "%s", limits)})
 	}
-	next, fed := now.at(id), firstPair(status.Queues).Old.In.Value+firstPair(status.Queues).New.In.Value > 0
+	pair := status.firstPair()
+	next, fed := now.at(id), pair.Old.In.Value+pair.New.In.Value > 0
 	all := cluster.CompilePolicies(slices.Concat(p.old.Policies, policies(added)), p.old.Overview.Version)
 	if s := all.Settings(&next); s.MaxLength.Known && (q.Ready.Value > s.MaxLength.Value || fed && q.Ready.Value == s.MaxLength.Value) {
 		p.flag(plan.Block, "destination-fills", "The queue is at its length limit, so what is published meanwhile would not fit back in", "raise the limit, or consume some first",

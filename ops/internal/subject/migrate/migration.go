@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -75,6 +76,15 @@ func (p Place) match(id cluster.QueueID) cluster.QueueID {
 	return cluster.QueueID{Vhost: cmp.Or(p.Vhost, id.Vhost), Name: cmp.Or(p.Queue, id.Name)}
 }
 
+// rehome gives copies of bindings this place's vhost, if it has one.
+func (p Place) rehome(bindings []cluster.Binding) []cluster.Binding {
+	bindings = slices.Clone(bindings)
+	for i := range bindings {
+		bindings[i].Vhost = cmp.Or(p.Vhost, bindings[i].Vhost)
+	}
+	return bindings
+}
+
 // Shape is how a queue is declared.
 type Shape struct {
 	Type      cluster.QueueType `json:"type"`
@@ -120,7 +130,9 @@ type Migration struct {
 	holdingArguments cluster.Table
 }
 
-func (m Migration) retention() time.Duration { return time.Duration(m.RetentionSeconds) * time.Second }
+func (m Migration) retention() steps.Retention {
+	return steps.Retention{Since: m.IdleSince, Period: time.Duration(m.RetentionSeconds) * time.Second}
+}
 
 func (m Migration) ofQueue() bool { return m.Route == ToQueue || m.Route == InPlace }
 

@@ -35,7 +35,7 @@ func (p *planner) toQueue() error {
 			return nil
 		}
 	}
-	if p.resting() {
+	if p.inRetention() {
 		return nil
 	}
 	next, phase := p.next.Snapshot, Moving
@@ -51,12 +51,12 @@ func (p *planner) toQueue() error {
 			p.checkDeadLetterSources(plan.Warn, p.old)
 		}
 	}
-	prepare = append(prepare, m.in(Moving).switchWhenRead())
+	prepare = append(prepare, switchWhenRead{m.in(Moving)}.step())
 	p.Then("Read the rings", m.subject(), steps.CheckSwitch(&p.Plan, plan.Main, p.old, m.From.id())...)
 	if phase == Preparing {
 		prepare = append(prepare, m.enter(Moving, Preparing))
 	}
-	p.Then("Prepare "+m.To.Queue, m.subject(), append([]plan.Step{p.begin(phase)}, bare(prepare...)...)...)
+	p.Then("Prepare "+m.To.Queue, m.subject(), append([]plan.Step{p.begin(phase)}, withoutUndo(prepare...)...)...)
 	p.carryOn(next)
 	return nil
 }

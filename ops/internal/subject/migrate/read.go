@@ -14,13 +14,6 @@ import (
 // surveyParts are the least from which to tell whether a side is empty and unused.
 var surveyParts = []cluster.Part{cluster.PartVhosts, cluster.PartQueues, cluster.PartBacklog, cluster.PartConsumers, cluster.PartConnections}
 
-func (m Migration) endAt(side plan.Role) end {
-	if side == plan.Main {
-		return m.oldEnd()
-	}
-	return m.newEnd()
-}
-
 func (m Migration) surveyWant(e end) cluster.Want {
 	want := cluster.Want{Parts: slices.Clone(surveyParts), Vhost: e.Vhost}
 	want.Parts = append(want.Parts, cluster.PartOverview, cluster.PartPolicies)
@@ -35,7 +28,7 @@ func (m Migration) surveyWant(e end) cluster.Want {
 
 // StatusWant is what Survey needs of a side, which is plan.Main or plan.Destination.
 func (m Migration) StatusWant(side plan.Role) cluster.Want {
-	want := m.surveyWant(m.endAt(side))
+	want := m.surveyWant(m.end(side))
 	want.Parts = append(want.Parts, cluster.PartChannels, cluster.PartNodes)
 	if !m.ofQueue() {
 		want.Parts = append(want.Parts, cluster.PartQueueStats)
@@ -60,8 +53,8 @@ func (m Migration) Recount(ctx context.Context, conn *run.Conn, side plan.Role, 
 
 func (m Migration) recount(ctx context.Context, conn *run.Conn, side plan.Role, s *cluster.Snapshot, quick bool) (*cluster.Snapshot, error) {
 	counting := cluster.Counting{Quick: quick}
-	for _, q := range queuesAt(s, m.endAt(side).Place) {
-		if fate := m.fateOf(q); fate == moved || fate == timed {
+	for _, q := range queuesAt(s, m.end(side).Place) {
+		if treatment := m.treatmentOf(q); treatment == moveMessages || treatment == awaitDelay {
 			counting.Queues = append(counting.Queues, q.QueueID)
 		}
 	}
@@ -77,7 +70,7 @@ func (m Migration) recount(ctx context.Context, conn *run.Conn, side plan.Role, 
 	}
 	fresh := s.WithHoldings(counts)
 	for id := range counts {
-		if q, _ := fresh.Queue(id); m.fateOf(q) == timed { // a task that is no longer ready may be between two levels
+		if q, _ := fresh.Queue(id); m.treatmentOf(q) == awaitDelay { // a task that is no longer ready may be between two levels
 			was, _ := s.Queue(id)
 			q.Messages.Value = max(q.Messages.Value, was.Messages.Value)
 		}
@@ -91,7 +84,7 @@ func (m Migration) recount(ctx context.Context, conn *run.Conn, side plan.Role, 
 
 // RingIsFed reports whether the statistics show publishing to an exchange that hashes, and whose bindings are to be switched.
 func (m Migration) RingIsFed(s *cluster.Snapshot) bool {
-	from, _ := m.way()
+	from, _ := m.direction()
 	return m.ofQueue() && slices.ContainsFunc(steps.Rings(s, steps.To(s.Bindings, from.id())), func(x cluster.Exchange) bool { return steps.Fed(s, x) })
 }
 

@@ -11,7 +11,7 @@ import (
 // Messages and bindings stay with their only readers. In a queue that nobody
 // reads yet they could expire, or be pushed out by a length limit.
 
-func (g Gauge) read() bool { return g.Consumers.Value > 0 || g.polled }
+func (g Figures) read() bool { return g.Consumers.Value > 0 || g.polled }
 
 // findStaying marks the queues being left whose messages and bindings may not go yet, and the queues that could expire once they have.
 func (s *Status) findStaying(leaving, arriving *cluster.Snapshot) {
@@ -22,9 +22,9 @@ func (s *Status) findStaying(leaving, arriving *cluster.Snapshot) {
 		}
 	}
 	// So has a vhost whose clients read queues of their own, which do not move.
-	from, _ := s.way()
+	from, _ := s.direction()
 	for _, c := range leaving.Consumers {
-		if q, ok := leaving.Queue(c.Queue); ok && !s.ofQueue() && from.has(c.Queue) && s.fateOf(q) == left && !c.Own() {
+		if q, ok := leaving.Queue(c.Queue); ok && !s.ofQueue() && from.has(c.Queue) && s.treatmentOf(q) == leaveBehind && !c.Own() {
 			unread[q.Vhost] = true
 		}
 	}

@@ -16,9 +16,9 @@ import (
 // PlanRetire deletes the old side or, with newSide, the new side of a migration that was rolled back.
 func PlanRetire(o plan.Observation, m Migration, newSide bool, options Options) plan.Plan {
 	p := newPlanner(o, m, options)
-	p.Title = "Retire " + m.oldEnd().name
+	p.Title = "Retire " + m.end(plan.Main).name
 	if newSide {
-		p.Title = "Retire " + m.newEnd().name
+		p.Title = "Retire " + m.end(plan.Destination).name
 	}
 	if !p.mayRetire(newSide) || !p.require() {
 		return p.Plan
@@ -28,7 +28,7 @@ func PlanRetire(o plan.Observation, m Migration, newSide bool, options Options) 
 		p.m.RetentionSeconds = seconds(p.Retention.Value)
 	}
 	status := Survey(p.m, o)
-	from, _ := m.way()
+	from, _ := m.direction()
 	if p.checkUnused(&status, o.Sides[from.side]); slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return c.Final }) {
 		return p.Plan
 	}
@@ -42,17 +42,17 @@ func PlanRetire(o plan.Observation, m Migration, newSide bool, options Options) 
 	case left > 0:
 		p.Check(plan.Check{
 			ID: "retention", Verdict: plan.Block, Transient: true, Remedy: "wait " + text.Duration(left+time.Second-1) + " more, or give a shorter --retention",
-			Summary: fmt.Sprintf("%s has been empty and unused for %s of its %s of retention", capital(from.name), text.Duration(o.Now.Sub(m.IdleSince)), text.Duration(p.m.retention())),
+			Summary: fmt.Sprintf("%s has been empty and unused for %s of its %s of retention", capital(from.name), text.Duration(o.Now.Sub(m.IdleSince)), text.Duration(p.m.retention().Period)),
 		})
 	default:
-		p.Pass("retention", "The retention period of %s has passed", text.Duration(p.m.retention()))
+		p.Pass("retention", "The retention period of %s has passed", text.Duration(p.m.retention().Period))
 	}
 	p.checkToCome(o.Sides[from.side])
 	if m.ofQueue() {
 		p.addDeletion(confirm)
 		return p.Plan
 	}
-	p.checkAlike()
+	p.compare().checkAlike()
 	p.addDeletion(confirm, plan.NewStep(plan.Main, "See that the two sides are still alike", confirmAlike{p.m}))
 	return p.Plan
 }
@@ -71,7 +71,7 @@ func (p *planner) mayRetire(newSide bool) bool {
 	case m.Phase != RolledBack && newSide:
 		p.refuse("not-rolled-back", "The new side is the one in use", "roll the migration back first")
 	case newSide && !m.Created:
-		p.refuse("not-created", capital(m.newEnd().name)+" was there before the migration, so warren does not delete it", "delete what you do not need by hand")
+		p.refuse("not-created", capital(m.end(plan.Destination).name)+" was there before the migration, so warren does not delete it", "delete what you do not need by hand")
 	default:
 		return true
 	}
@@ -79,7 +79,7 @@ func (p *planner) mayRetire(newSide bool) bool {
 }
 
 func (p *planner) checkUnused(s *Status, side plan.Side) {
-	from, to := s.way()
+	from, to := s.direction()
 	fix := s.CarryOn()
 	holding := holders(side.Snapshot, from.Place)
 	if holding != nil {
@@ -110,7 +110,7 @@ func (p *planner) checkToCome(side plan.Side) {
 		p.checkDeadLetterSources(plan.Block, side)
 		return
 	}
-	from, _ := p.m.way()
+	from, _ := p.m.direction()
 	var delaying []plan.Object
 	for _, x := range side.Exchanges {
 		if x.Type == cluster.DelayedExchange && from.hasVhost(x.Vhost) {
@@ -124,7 +124,7 @@ func (p *planner) checkToCome(side plan.Side) {
 
 // checkDeadLetterSources finds the queues that dead-letter by name to the single queue being left.
 func (p *planner) checkDeadLetterSources(verdict plan.Verdict, side plan.Side) {
-	from, to := p.m.way()
+	from, to := p.m.direction()
 	var sources []plan.Object
 	for _, q := range side.DeadLetteringTo(from.id(), side.CompilePolicies()) {
 		sources = append(sources, plan.About(q.QueueID, ""))
@@ -147,13 +147,13 @@ func holders(s *cluster.Snapshot, p Place) (holding []plan.Object) {
 
 func (p *planner) addDeletion(confirm ...plan.Step) {
 	m := p.m
-	from, _ := m.way()
+	from, _ := m.direction()
 	side := p.o.Sides[from.side]
 	p.Confirm = cmp.Or(from.Queue, from.Vhost, side.Context)
 	p.WayBack = "none; the migration cannot be rolled back afterwards"
 	deletions := confirm
 	if q, exists := side.Queue(from.id()); exists && m.ofQueue() {
-		deletions = append(deletions, m.removeQueue(*q).Final())
+		deletions = append(deletions, unboundQueue{m.guard(), q.QueueID, q.Type}.step().Final())
 		p.Changes = append(p.Changes, plan.Change{Subject: "queue " + q.Name, Before: string(q.Type) + ", empty", After: "deleted"})
 	}
 	if m.Back() && m.Policy != nil {
@@ -170,5 +170,5 @@ func (p *planner) addDeletion(confirm ...plan.Step) {
 	if m.Route == ToCluster {
 		p.Note("The nodes and users of %s stay; shut it down when you like.", side.Context)
 	}
-	p.Then("Delete "+from.name, m.subject(), append(bare(deletions...), m.enter(Retired, m.Phase))...)
+	p.Then("Delete "+from.name, m.subject(), append(withoutUndo(deletions...), m.enter(Retired, m.Phase))...)
 }

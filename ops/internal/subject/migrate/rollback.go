@@ -24,7 +24,7 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 	p.checkTarget()
 	p.m.Phase = RollingBack
 	status := Survey(p.m, o)
-	var c comparison
+	var c *copier
 	var additions topology
 	if !m.ofQueue() && (m.From.Vhost == "" || p.old.HasVhost(m.From.Vhost)) {
 		c = p.compare()
@@ -40,19 +40,19 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 		p.checkRedeclaring(m.New.Type, m.Old, nil)
 		p.noteRedeclaring(m.From.id(), m.New, m.Old)
 	case m.Route == ToQueue && !oldExists, m.Route != ToQueue && m.From.Vhost != "" && !p.old.HasVhost(m.From.Vhost):
-		p.refuse("old-side-gone", capital(m.oldEnd().name)+" has been deleted", "declare it again, or migrate the other way")
+		p.refuse("old-side-gone", capital(m.end(plan.Main).name)+" has been deleted", "declare it again, or migrate the other way")
 		return p.Plan
 	default:
 		if m.Route == ToQueue {
 			p.Then("Read the rings", m.subject(), steps.CheckSwitch(&p.Plan, plan.Main, p.next, m.To.id())...)
 		} else { // first, so that clients find what they need as soon as they are told to go back
 			o.Sides = maps.Clone(o.Sides)
-			o.Sides[plan.Main] = plan.Side{Snapshot: p.carryOver(c, additions), Target: p.old.Target}
+			o.Sides[plan.Main] = plan.Side{Snapshot: c.carryOver(additions), Target: p.old.Target}
 			status = Survey(p.m, o)
 		}
 		p.checkMoves(o, &status)
 		p.describeClients(&status)
-		p.Note("%s stays, empty. Run this again if a late client sends to it.", capital(p.m.newEnd().name))
+		p.Note("%s stays, empty. Run this again if a late client sends to it.", capital(p.m.end(plan.Destination).name))
 		if m.Created {
 			p.Note("`%s` deletes it.", command(p.m.Retire()))
 		}
@@ -85,16 +85,16 @@ func (m Migration) addRollback(p *plan.Plan, options Options, status *Status) {
 	finish := []plan.Step{m.enter(RolledBack, RollingBack)}
 	if m.Route == InPlace {
 		p.Then("Check that it is quiet", m.subject(), append([]plan.Step{awaitQuiet{m.From.id(), cluster.Quorum, options.Idle}.step()}, turn...)...)
-		m.addRedeclaring(p, m.New, m.Old, m.Policy, nil)
+		m.addRedeclaring(p)
 		p.Then("Finish", m.subject(), finish...)
 		return
 	}
 	if m.Route == ToQueue {
-		turn = append(turn, m.switchWhenRead())
+		turn = append(turn, switchWhenRead{m}.step())
 	}
 	p.Then("Turn back", m.subject(), turn...)
 	if status != nil {
-		p.Add("Move the backlog back", mostMovers, m.backlogLanes(status)...)
+		p.Add("Move the backlog back", mostMovers, status.backlogLanes()...)
 	}
-	p.Then("Wait for the clients", m.subject(), append([]plan.Step{m.settle(options.Wait)}, finish...)...)
+	p.Then("Wait for the clients", m.subject(), append([]plan.Step{settle{m, options.Wait}.step()}, finish...)...)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/subject/celery"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -42,12 +43,12 @@ type Status struct {
 
 // Pair is a queue on both sides.
 type Pair struct {
-	Old Gauge `json:"old"`
-	New Gauge `json:"new"`
+	Old Figures `json:"old"`
+	New Figures `json:"new"`
 }
 
-// Gauge is one queue's figures. Its Type is empty when the queue does not exist.
-type Gauge struct {
+// Figures is one queue's figures. Its Type is empty when the queue does not exist.
+type Figures struct {
 	cluster.QueueID
 	Type    cluster.QueueType  `json:"type"`
 	Ready   cluster.Opt[int64] `json:"ready"`
@@ -62,15 +63,15 @@ type Gauge struct {
 }
 
 // Exists reports whether the queue was there.
-func (g Gauge) Exists() bool { return g.Type != "" }
+func (g Figures) Exists() bool { return g.Type != "" }
 
 // Messages is the backlog, ready and unacknowledged.
-func (g Gauge) Messages() cluster.Opt[int64] {
+func (g Figures) Messages() cluster.Opt[int64] {
 	return cluster.Opt[int64]{Value: g.Ready.Value + g.Unacked.Value, Known: g.Ready.Known && g.Unacked.Known}
 }
 
 // EmptyIn is the time to empty at the present rates; unknown when the backlog is not falling.
-func (g Gauge) EmptyIn() cluster.Opt[time.Duration] {
+func (g Figures) EmptyIn() cluster.Opt[time.Duration] {
 	const slowest = 0.01
 	messages, falling := g.Messages(), g.Out.Value-g.In.Value
 	if !messages.Known || messages.Value > 0 && falling < slowest {
@@ -83,8 +84,8 @@ func (g Gauge) EmptyIn() cluster.Opt[time.Duration] {
 func (m Migration) Back() bool { return m.Phase.back() }
 
 // Ends are a pair's queues in the order that messages move between them.
-func (m Migration) Ends(p Pair) (leaving, arriving Gauge) {
-	if m.Back() {
+func (s *Status) Ends(p Pair) (leaving, arriving Figures) {
+	if s.Back() {
 		return p.New, p.Old
 	}
 	return p.Old, p.New
@@ -100,7 +101,7 @@ func Brief(m Migration, now time.Time, problem string) Status {
 // Survey describes a migration from an Observation that has StatusWant of both sides.
 func Survey(m Migration, o plan.Observation) Status {
 	s := Status{Migration: m, At: o.Now, Queues: []Pair{}, Clients: []Client{}, WaitsFor: []string{}}
-	from, to := m.way()
+	from, to := m.direction()
 	leaving, arriving := o.Sides[from.side].Snapshot, o.Sides[to.side].Snapshot
 	if s.Problem = text.Error(cmp.Or(leaving.Missing(surveyParts...), arriving.Missing(surveyParts...))); s.Problem != "" {
 		s.advise()
@@ -109,24 +110,28 @@ func Survey(m Migration, o plan.Observation) Status {
 	if m.Back() && from.Vhost == "" {
 		leaving = inVhostsOf(leaving, arriving)
 	}
-	old, next := newMeter(o.Main().Snapshot), newMeter(o.Sides[plan.Destination].Snapshot)
+	old, next := newQueueIndex(o.Main().Snapshot), newQueueIndex(o.Sides[plan.Destination].Snapshot)
 	switch m.Route {
 	case InPlace:
-		s.Queues = []Pair{m.inPlacePair(old)}
+		// The holding queue stands in for the form that the queue does not have now.
+		q, holding := old.figures(m.From.id()), old.figures(m.holding().QueueID)
+		if s.Queues = []Pair{{q, holding}}; q.Type != m.Old.Type {
+			s.Queues = []Pair{{holding, q}}
+		}
 	case ToQueue:
-		s.Queues = []Pair{{old.gauge(m.From.id()), next.gauge(m.To.id())}}
+		s.Queues = []Pair{{old.figures(m.From.id()), next.figures(m.To.id())}}
 	default:
-		s.OldDelayed, s.NewDelayed = m.delayed(old.Snapshot, m.From), m.delayed(next.Snapshot, m.To)
+		s.OldDelayed, s.NewDelayed = delayed(old.Snapshot, m.From), delayed(next.Snapshot, m.To)
 		if m.Back() {
-			s.NewDelayed = m.delayed(leaving, m.To)
+			s.NewDelayed = delayed(leaving, m.To)
 		}
 		for _, q := range queuesAt(leaving, from.Place) {
-			switch m.fateOf(q) {
-			case moved:
-				s.Queues = append(s.Queues, Pair{old.gauge(m.From.match(q.QueueID)), next.gauge(m.To.match(q.QueueID))})
-			case copied, left:
+			switch m.treatmentOf(q) {
+			case moveMessages:
+				s.Queues = append(s.Queues, Pair{old.figures(m.From.match(q.QueueID)), next.figures(m.To.match(q.QueueID))})
+			case declareEmpty, leaveBehind:
 				s.Behind = append(s.Behind, q.QueueID)
-			case timed:
+			case awaitDelay:
 			}
 		}
 	}
@@ -156,17 +161,9 @@ func inVhostsOf(s, old *cluster.Snapshot) *cluster.Snapshot {
 	return &narrowed
 }
 
-// inPlacePair shows the holding queue in the place of the form that the queue does not have now.
-func (m Migration) inPlacePair(meter meter) Pair {
-	q, holding := meter.gauge(m.From.id()), meter.gauge(m.holding().QueueID)
-	if q.Type == m.Old.Type {
-		return Pair{q, holding}
-	}
-	return Pair{holding, q}
-}
-
-func (m Migration) delayed(s *cluster.Snapshot, p Place) *cluster.Opt[int64] {
-	levels := filter(queuesAt(s, p), func(q *cluster.Queue) bool { return m.fateOf(q) == timed })
+// delayed counts the tasks in Celery's delay levels, and is nil without any.
+func delayed(s *cluster.Snapshot, p Place) *cluster.Opt[int64] {
+	levels := filter(queuesAt(s, p), func(q *cluster.Queue) bool { return celery.UseOf(q) == celery.DelayLevel })
 	if len(levels) == 0 {
 		return nil
 	}
@@ -177,14 +174,14 @@ func (m Migration) delayed(s *cluster.Snapshot, p Place) *cluster.Opt[int64] {
 	return &sum
 }
 
-// meter reads gauges off a snapshot.
-type meter struct {
+// queueIndex reads figures off a snapshot.
+type queueIndex struct {
 	*cluster.Snapshot
 	consumers, movers map[cluster.QueueID]int64
 }
 
-func newMeter(s *cluster.Snapshot) meter {
-	m := meter{s, map[cluster.QueueID]int64{}, map[cluster.QueueID]int64{}}
+func newQueueIndex(s *cluster.Snapshot) queueIndex {
+	m := queueIndex{s, map[cluster.QueueID]int64{}, map[cluster.QueueID]int64{}}
 	for _, c := range s.Consumers {
 		if m.consumers[c.Queue]++; c.Own() {
 			m.movers[c.Queue]++
@@ -193,12 +190,12 @@ func newMeter(s *cluster.Snapshot) meter {
 	return m
 }
 
-func (m meter) gauge(id cluster.QueueID) Gauge {
+func (m queueIndex) figures(id cluster.QueueID) Figures {
 	q, ok := m.Queue(id)
 	if !ok {
-		return Gauge{QueueID: id}
+		return Figures{QueueID: id}
 	}
-	g, consumers := Gauge{QueueID: id, Type: q.Type, Ready: q.Ready, Unacked: q.Unacked}, m.consumers[id]
+	g, consumers := Figures{QueueID: id, Type: q.Type, Ready: q.Ready, Unacked: q.Unacked}, m.consumers[id]
 	if q.Ready.Known { // messages on their way to a dead-letter queue are counted as neither
 		g.Unacked.Value = max(g.Unacked.Value, q.Messages.Value-q.Ready.Value)
 	}

@@ -44,7 +44,7 @@ func (c Client) Doing() string {
 
 // MayBeHeldByGhosts reports whether the side being left has connections, and none with statistics. s is that side.
 func (m Migration) MayBeHeldByGhosts(s *cluster.Snapshot) bool {
-	from, _ := m.way()
+	from, _ := m.direction()
 	there := filter(s.Connections, func(c cluster.Connection) bool { return from.hasVhost(c.Vhost) && !c.Own() })
 	return !m.ofQueue() && there != nil && !slices.ContainsFunc(there, cluster.Connection.Described)
 }

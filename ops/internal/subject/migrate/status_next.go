@@ -70,7 +70,7 @@ func (s *Status) waits() []wait {
 }
 
 func (s *Status) pairingWaits(t totals) []wait {
-	_, to := s.way()
+	_, to := s.direction()
 	w := wait{stage: stageConsumers, firm: true, what: text.List(t.unpaired, 3) + " to be declared in " + to.name}
 	switch {
 	case t.unpaired == nil:
@@ -86,7 +86,7 @@ func (s *Status) pairingWaits(t totals) []wait {
 }
 
 func (s *Status) clientWaits(t totals) (waits []wait) {
-	from, to := s.way()
+	from, to := s.direction()
 	if t.consumers > 0 {
 		what := text.Count(t.consumers, "consumer") + " to leave " + from.name
 		if names := s.clientNames(func(c Client) bool { return c.Consumes != nil }); names != "" {
@@ -116,7 +116,7 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 		waits = append(waits, wait{stageConsumers, text.Count(len(s.Clients), "connection") + " to leave " + from.name + ": " +
 			s.clientNames(func(Client) bool { return true }), "Point the last clients at " + to.name + ".", true})
 	}
-	if leaving, _ := s.Ends(firstPair(s.Queues)); s.Route == ToQueue && s.bound > 0 && !leaving.stays {
+	if leaving, _ := s.Ends(s.firstPair()); s.Route == ToQueue && s.bound > 0 && !leaving.stays {
 		waits = append(waits, wait{
 			stage: stagePublishers, what: text.Count(s.bound, "binding") + " to leave " + from.name,
 			next: "Switch the bindings to " + to.name + ", and keep clients from binding " + from.name + " again.",
@@ -127,7 +127,7 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 
 // publishersWait is for a single queue that keeps filling.
 func (s *Status) publishersWait() wait {
-	from, to := s.way()
+	from, to := s.direction()
 	return wait{
 		stagePublishers, "publishers to leave " + from.name + ", which still gets messages. Who they are is " + s.publisherWords(),
 		"Have those who publish to " + from.name + " by name publish to " + to.name + ".", true,
@@ -135,7 +135,7 @@ func (s *Status) publishersWait() wait {
 }
 
 func (s *Status) backlogWaits(t totals) (waits []wait) {
-	from, _ := s.way()
+	from, _ := s.direction()
 	add := func(firm bool, format string, args ...any) {
 		waits = append(waits, wait{stageDraining, fmt.Sprintf(format, args...), "Move what is left.", firm})
 	}
@@ -168,12 +168,7 @@ func (s *Status) leavingDelayed() cluster.Opt[int64] {
 }
 
 // RetentionLeft is how long the side being left must still be kept, if it stays idle.
-func (s *Status) RetentionLeft() time.Duration {
-	if s.IdleSince.IsZero() {
-		return s.retention()
-	}
-	return max(s.IdleSince.Add(s.retention()).Sub(s.At), 0)
-}
+func (s *Status) RetentionLeft() time.Duration { return s.retention().Left(s.At) }
 
 // advise fills in the stage, what it waits for, and the next step.
 func (s *Status) advise() {
@@ -188,7 +183,7 @@ func (s *Status) advise() {
 	case s.Phase == RolledBack && (!s.Created || s.Route != ToQueue && s.Route != ToVhost):
 		s.Next = "Nothing is left to do."
 	case s.Phase == RolledBack:
-		s.suggest("Delete "+s.newEnd().name+" when you are sure, or migrate again.", s.Retire())
+		s.suggest("Delete "+s.end(plan.Destination).name+" when you are sure, or migrate again.", s.Retire())
 	case s.Problem != "":
 		s.Next = "Restore the way to both sides."
 	case s.Route == InPlace:
@@ -201,9 +196,9 @@ func (s *Status) advise() {
 }
 
 func (s *Status) adviseOnWaits() {
-	from, _ := s.way()
+	from, _ := s.direction()
 	waits := s.waits()
-	if leaving, _ := s.Ends(firstPair(s.Queues)); s.ofQueue() && s.bound == 0 && leaving.In.Value > 0 && len(waits) > 0 {
+	if leaving, _ := s.Ends(s.firstPair()); s.ofQueue() && s.bound == 0 && leaving.In.Value > 0 && len(waits) > 0 {
 		waits = slices.Insert(waits, len(s.clientWaits(s.totals())), s.publishersWait())
 	}
 	for _, w := range waits {
@@ -230,11 +225,11 @@ func (s *Status) adviseOnWaits() {
 	}
 }
 
-func firstPair(pairs []Pair) Pair {
-	if len(pairs) == 0 {
+func (s *Status) firstPair() Pair {
+	if len(s.Queues) == 0 {
 		return Pair{}
 	}
-	return pairs[0]
+	return s.Queues[0]
 }
 
 func (s *Status) suggest(next string, request plan.Request) {

@@ -24,9 +24,8 @@ func (q unboundQueue) deletion() steps.Deletion {
 	return steps.Deletion{QueueID: q.Queue, Type: q.Type, Unbound: true, Guard: record.NewGuard(q.Guard)}
 }
 
-func (m Migration) removeQueue(q cluster.Queue) plan.Step {
-	summary := "Delete the empty " + string(q.Type) + " queue " + q.Name
-	return plan.NewStep(plan.Main, summary, unboundQueue{m.guard(), q.QueueID, q.Type}.deletion())
+func (q unboundQueue) step() plan.Step {
+	return plan.NewStep(plan.Main, "Delete the empty "+string(q.Type)+" queue "+q.Queue.Name, q.deletion())
 }
 
 // idleLimit outlasts a ghost that warren's own counting may leave.
@@ -45,7 +44,7 @@ func (s confirmIdle) Run(ctx context.Context, env *run.Env) error {
 	}
 	var status Status
 	err := env.Until(ctx, idleLimit, "it to be idle", func(ctx context.Context) (_ bool, err error) {
-		status, err = s.Migration.read(ctx, env, false)
+		status, err = running{s.Migration, env}.read(ctx, false)
 		return status.Idle(), err
 	})
 	if errors.Is(err, run.ErrTimedOut) && len(status.WaitsFor) > 0 {

@@ -40,8 +40,12 @@ type enter struct {
 
 func (enter) Kind() string { return "migration-phase" }
 
+func (s enter) step() plan.Step {
+	return plan.NewStep(plan.Main, "Record the migration as "+string(s.Migration.Phase), s)
+}
+
 func (m Migration) enter(phase Phase, from ...Phase) plan.Step {
-	return plan.NewStep(plan.Main, "Record the migration as "+string(phase), enter{Migration: m.in(phase), From: from})
+	return enter{Migration: m.in(phase), From: from}.step()
 }
 
 func (s enter) Run(ctx context.Context, env *run.Env) error {

@@ -3,13 +3,11 @@ package migrate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
@@ -34,18 +32,18 @@ type settle struct {
 
 func (settle) Kind() string { return "migrate-until-idle" }
 
-func (m Migration) settle(wait time.Duration) plan.Step {
-	from, to := m.way()
+func (s settle) step() plan.Step {
+	from, to := s.Migration.direction()
 	summary := fmt.Sprintf("Move what is left to %s, and see that %s is empty and unused", to.name, from.name)
-	if wait > 0 {
-		summary = fmt.Sprintf("Follow the backlog to %s for up to %s, until %s is empty and unused", to.name, text.Duration(wait), from.name)
+	if s.Wait > 0 {
+		summary = fmt.Sprintf("Follow the backlog to %s for up to %s, until %s is empty and unused", to.name, text.Duration(s.Wait), from.name)
 	}
-	return plan.NewStep(from.role, summary, settle{m, wait})
+	return plan.NewStep(from.role, summary, s)
 }
 
 func (s settle) Run(ctx context.Context, env *run.Env) error {
 	return record.During(ctx, env, s.Migration.guard(), func(ctx context.Context) error {
-		f := newFollower(ctx, env, s.Migration)
+		f := newFollower(ctx, running{s.Migration, env})
 		defer f.close()
 		err := s.follow(ctx, f)
 		if ctx.Err() != nil {
@@ -63,12 +61,12 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 		if overdue {
 			f.wait()
 		}
-		f.carryOver(false)
+		f.catchUp(false)
 		began, busy := time.Now(), f.busy()
-		status, err := m.read(ctx, f.env, true)
+		status, err := f.read(ctx, true)
 		if err == nil && status.Idle() && !busy && (!m.ofQueue() || !idleSince.IsZero() && time.Since(idleSince) >= quietQueue) {
-			f.carryOver(true)
-			if status, err = m.read(ctx, f.env, false); err == nil && status.Idle() && !f.behind() && f.failure() == nil {
+			f.catchUp(true)
+			if status, err = f.read(ctx, false); err == nil && status.Idle() && !f.behind() && f.failure() == nil {
 				return nil
 			}
 		}
@@ -108,7 +106,7 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 // giveUp lets the moves under way end, and says what stands then.
 func (s settle) giveUp(ctx context.Context, f *follower, refilled bool) error {
 	f.wait()
-	status, err := s.Migration.read(ctx, f.env, true)
+	status, err := f.read(ctx, true)
 	if err := cmp.Or(f.failure(), err); err != nil {
 		return err
 	}
@@ -130,43 +128,6 @@ func (s settle) giveUp(ctx context.Context, f *follower, refilled bool) error {
 	for _, w := range waits {
 		whats = append(whats, w.what)
 	}
-	return run.Mark(run.ErrWaiting, "%s", strings.Join(slices.DeleteFunc([]string{
-		"Waiting for " + strings.Join(whats, "; and for ") + ".", waits[0].next, "Then run this again; --wait DURATION keeps following meanwhile.",
-	}, func(sentence string) bool { return sentence == "" }), " "))
-}
-
-// read surveys both sides afresh. quick is as in cluster.Counting.
-func (m Migration) read(ctx context.Context, env *run.Env, quick bool) (Status, error) {
-	o := plan.Observation{Now: time.Now(), Sides: map[plan.Role]plan.Side{}}
-	from, to := m.way()
-	for _, e := range []end{from, to} {
-		s, err := env.Cluster(e.role).Broker.Observe(ctx, m.surveyWant(e))
-		if err != nil {
-			return Status{}, err
-		}
-		o.Sides[e.side] = plan.Side{Snapshot: s}
-	}
-	recount := func(e end) (Status, error) {
-		s, err := m.recount(ctx, env.Cluster(e.role), e.side, o.Sides[e.side].Snapshot, quick)
-		o.Sides[e.side] = plan.Side{Snapshot: s}
-		status := Survey(m, o)
-		if err == nil && status.Problem != "" {
-			err = errors.New(status.Problem)
-		}
-		return status, err
-	}
-	status, err := recount(from)
-	if totals := status.totals(); err == nil && (totals.ready > 0 || status.bound > 0) && !status.ConsumersMoved() { // then the other side's consumers decide
-		status, err = recount(to)
-	}
-	if leaving := o.Sides[from.side].Snapshot; err == nil && m.ofQueue() && !leaving.Has(cluster.PartDetails) {
-		err = fmt.Errorf("the bindings of %s could not be read: %s", from.name, leaving.Readings[cluster.PartDetails].Error)
-	}
-	if err == nil && m.ofQueue() && !status.Idle() { // for naming who may publish
-		if s, err := env.Broker.Extend(ctx, o.Sides[from.side].Snapshot, cluster.Want{Parts: []cluster.Part{cluster.PartChannels}, Vhost: from.Vhost}); err == nil {
-			o.Sides[from.side] = plan.Side{Snapshot: s}
-			status = Survey(m, o)
-		}
-	}
-	return status, err
+	next := strings.TrimSpace(waits[0].next + " Then run this again; --wait DURATION keeps following meanwhile.")
+	return run.Mark(run.ErrWaiting, "Waiting for %s. %s", strings.Join(whats, "; and for "), next)
 }

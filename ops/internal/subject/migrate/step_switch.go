@@ -22,11 +22,6 @@ type switchBindings struct {
 
 func (switchBindings) Kind() string { return "switch-bindings" }
 
-func (m Migration) switchBindings(from, to string, only cluster.QueueType) plan.Step {
-	s := switchBindings{m.guard(), steps.Switch{Vhost: m.From.Vhost, From: from, To: to}, only}
-	return plan.NewStep(plan.Main, s.Summary(), s)
-}
-
 func (s switchBindings) Run(ctx context.Context, env *run.Env) error {
 	if err := s.Guard.Run(ctx, env); err != nil {
 		return err
@@ -44,20 +39,20 @@ type switchWhenRead struct {
 
 func (switchWhenRead) Kind() string { return "switch-bindings-when-read" }
 
-func (m Migration) switchWhenRead() plan.Step {
-	from, to := m.way()
+func (s switchWhenRead) step() plan.Step {
+	from, to := s.Migration.direction()
 	summary := fmt.Sprintf("Switch the bindings of %s to %s, with no gap and no overlap, unless only %s is read", from.Queue, to.Queue, from.Queue)
-	return plan.NewStep(plan.Main, summary, switchWhenRead{m})
+	return plan.NewStep(plan.Main, summary, s)
 }
 
 func (s switchWhenRead) Run(ctx context.Context, env *run.Env) error {
 	m := s.Migration
-	from, to := m.way()
-	status, err := m.read(ctx, env, true)
+	from, to := m.direction()
+	status, err := running{m, env}.read(ctx, true)
 	if err != nil {
 		return err
 	}
-	leaving, arriving := m.Ends(firstPair(status.Queues))
+	leaving, arriving := status.Ends(status.firstPair())
 	if leaving.stays && status.bound > 0 {
 		env.Note("The bindings of %s stay with its readers until %s has one", from.name, to.name)
 		return nil
@@ -67,18 +62,8 @@ func (s switchWhenRead) Run(ctx context.Context, env *run.Env) error {
 			return err
 		}
 	}
-	return switchBindings{Guard: m.guard(), Switch: steps.Switch{Vhost: from.Vhost, From: from.Queue, To: to.Queue}}.Run(ctx, env)
-}
-
-// lateSwitch is for a follower: its plan may be hours old, so the bindings are judged again.
-type lateSwitch struct{ switchWhenRead }
-
-func (s lateSwitch) Run(ctx context.Context, env *run.Env) error {
-	from, _ := s.Migration.way()
-	return s.Migration.replan(ctx, env, func(p *planner) {
-		first := steps.CheckSwitch(&p.Plan, plan.Main, p.o.Sides[from.side], from.id())
-		p.Then("Switch", p.m.subject(), append(first, p.m.switchWhenRead())...)
-	})
+	bindings := steps.Switch{Vhost: from.Vhost, From: from.Queue, To: to.Queue}
+	return switchBindings{Guard: m.guard(), Switch: bindings}.Run(ctx, env)
 }
 
 // isOfType reports whether the queue exists and, if a type is given, has it.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -61,7 +62,7 @@ func (s verifyCopy) Run(ctx context.Context, env *run.Env) error {
 }
 
 func (s verifyCopy) compare(now *cluster.Snapshot) (faults, small []string) {
-	policies, bindings := now.CompilePolicies(), indexBindings(now.Bindings)
+	policies, bindings := now.CompilePolicies(), steps.NewBindingSet(now.Bindings)
 	for _, planned := range s.Queues {
 		q, exists := now.Queue(cluster.QueueID{Vhost: s.Vhost, Name: planned.Name})
 		switch {
@@ -80,7 +81,7 @@ func (s verifyCopy) compare(now *cluster.Snapshot) (faults, small []string) {
 		}
 	}
 	for _, b := range s.Bindings {
-		if !bindings.has(b) {
+		if !bindings.Has(b) {
 			faults = append(faults, fmt.Sprintf("%s is not bound to %s with key %q", b.Destination, b.Source, b.RoutingKey))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
 )
@@ -94,7 +95,7 @@ func describe(part any) plan.Object {
 
 // lacking is the part of the topology that a side does not have.
 func (t topology) lacking(s *cluster.Snapshot) topology {
-	bindings, has := indexBindings(s.Bindings), map[plan.Object]bool{}
+	bindings, has := steps.NewBindingSet(s.Bindings), map[plan.Object]bool{}
 	there := topologyAt(s, Place{})
 	there.bindings = nil
 	for _, o := range there.objects() {
@@ -102,7 +103,7 @@ func (t topology) lacking(s *cluster.Snapshot) topology {
 	}
 	return t.keep(func(part any) bool {
 		if b, ok := part.(cluster.Binding); ok {
-			return !bindings.has(b)
+			return !bindings.Has(b)
 		}
 		return !has[describe(part)]
 	})
@@ -133,22 +134,6 @@ func findPolicy(among []cluster.Policy, like cluster.Policy) *cluster.Policy {
 		return nil
 	}
 	return &among[i]
-}
-
-// bindingIndex finds a binding by the broker's hash of its arguments, since those that look alike can route differently.
-type bindingIndex map[plan.Object][]cluster.Binding
-
-func indexBindings(bindings []cluster.Binding) bindingIndex {
-	index := make(bindingIndex, len(bindings))
-	for _, b := range bindings {
-		o := describe(b)
-		index[o] = append(index[o], b)
-	}
-	return index
-}
-
-func (index bindingIndex) has(b cluster.Binding) bool {
-	return slices.ContainsFunc(index[describe(b)], b.Same)
 }
 
 type exchangeID struct{ vhost, name string }

@@ -19,40 +19,35 @@ type end struct {
 	name string
 }
 
-func (m Migration) oldEnd() end {
-	return end{m.From, plan.Main, plan.Main, m.endName(m.From, "the old cluster")}
-}
-
-func (m Migration) newEnd() end {
-	e := end{m.To, plan.Destination, plan.Main, m.endName(m.To, m.Target.Name)}
+// end is the old side for plan.Main, and the new one for plan.Destination.
+func (m Migration) end(side plan.Role) end {
+	e, clusterName := end{Place: m.From, side: side, role: plan.Main}, "the old cluster"
+	if side != plan.Main {
+		e.Place, clusterName = m.To, m.Target.Name
+	}
+	switch {
+	case e.Queue == "":
+		e.name = "vhost " + e.Vhost
+	case m.From.Vhost == m.To.Vhost:
+		e.name = e.Queue
+	default:
+		e.name = e.id().String()
+	}
 	if m.Target.Target != "" {
-		e.role = plan.Destination
+		e.role, e.name = side, e.name+" on "+clusterName
+	}
+	if e.Vhost == "" {
+		e.name = clusterName
 	}
 	return e
 }
 
-func (m Migration) endName(p Place, clusterName string) string {
-	name := "vhost " + p.Vhost
-	switch {
-	case p.Vhost == "":
-		return clusterName
-	case p.Queue != "" && m.From.Vhost == m.To.Vhost:
-		name = p.Queue
-	case p.Queue != "":
-		name = p.id().String()
-	}
-	if m.Target.Target != "" {
-		name += " on " + clusterName
-	}
-	return name
-}
-
-// way is the side that clients and messages are leaving, and the one that they go to.
-func (m Migration) way() (from, to end) {
+// direction is the side that clients and messages are leaving, and the one that they go to.
+func (m Migration) direction() (from, to end) {
 	if m.Phase.back() {
-		return m.newEnd(), m.oldEnd()
+		return m.end(plan.Destination), m.end(plan.Main)
 	}
-	return m.oldEnd(), m.newEnd()
+	return m.end(plan.Main), m.end(plan.Destination)
 }
 
 func (m Migration) in(phase Phase) Migration {
@@ -62,7 +57,7 @@ func (m Migration) in(phase Phase) Migration {
 
 // move takes one queue's messages the way that the migration is going.
 func (m Migration) move(id cluster.QueueID) transfer.Move {
-	from, to := m.way()
+	from, to := m.direction()
 	move := transfer.Move{From: id, To: to.match(id), StopAtETA: !m.Phase.back(), Quiet: true, Succeeds: true}
 	if to.role != from.role {
 		move.ToRole = to.role
@@ -73,28 +68,28 @@ func (m Migration) move(id cluster.QueueID) transfer.Move {
 	return move
 }
 
-// fate is what a migration does with a queue on the side being left.
-type fate int
+// treatment is what a migration does with a queue on the side being left.
+type treatment int
 
 const (
-	moved  fate = iota
-	timed       // a delay level: its tasks fall due into a queue that is moved
-	copied      // a stream: declared on the new side, without its messages
-	left        // it belongs to one client, to a federation link, or to warren
+	moveMessages treatment = iota
+	awaitDelay             // a delay level: its tasks fall due into a queue that is moved
+	declareEmpty           // a stream
+	leaveBehind            // it belongs to one client, to a federation link, or to warren
 )
 
-func (m Migration) fateOf(q *cluster.Queue) fate {
+func (m Migration) treatmentOf(q *cluster.Queue) treatment {
 	switch use := celery.UseOf(q); {
 	case m.ofQueue():
-		return moved
+		return moveMessages
 	case use == celery.DelayLevel:
-		return timed
+		return awaitDelay
 	case q.Type == cluster.Stream:
-		return copied
+		return declareEmpty
 	case q.Exclusive, q.AutoDelete, strings.HasPrefix(q.Name, "amq."), use == celery.Parking, definitions.Owner(q) == definitions.Federation, m.Celery && use != celery.Tasks:
-		return left
+		return leaveBehind
 	}
-	return moved
+	return moveMessages
 }
 
 // queuesAt lists a snapshot's queues in a place.

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -26,24 +25,22 @@ type copyRecord struct {
 
 var copiedRecords = cluster.NewRecordKind[copyRecord]("copied", 1, "what a migration has copied", nil)
 
-// memory is a copyRecord, ready for looking things up.
-type memory struct {
-	m Migration
+// copyHistory is a copyRecord, ready for looking things up.
+type copyHistory struct {
 	// kept is false when there is no record, as for a migration that an earlier warren began.
-	kept        bool
-	copied, own map[string]bool
+	kept, oneVhost bool
+	copied, own    map[string]bool
 }
 
-// memory blocks the plan if the record cannot be read.
-func (p *planner) memory() memory {
-	r := copiedRecords.In(p.old.Snapshot, p.m.key())
+// readHistory blocks the plan if the record cannot be read.
+func (c *copier) readHistory() {
+	r := copiedRecords.In(c.old.Snapshot, c.m.key())
 	if r.Fault != nil {
-		p.Check(plan.UnreadableRecord(r.Fault))
+		c.Check(plan.UnreadableRecord(r.Fault))
 	}
-	if !r.Value.Started.Equal(p.m.Started) {
-		return memory{m: p.m}
+	if c.oneVhost = c.m.From.Vhost != ""; r.Value.Started.Equal(c.m.Started) {
+		c.kept, c.copied, c.own = r.Readable, setOf(r.Value.Copied), setOf(r.Value.Own)
 	}
-	return memory{p.m, r.Readable, setOf(r.Value.Copied), setOf(r.Value.Own)}
 }
 
 func setOf(items []string) map[string]bool {
@@ -55,12 +52,12 @@ func setOf(items []string) map[string]bool {
 }
 
 // fingerprint is the same for a part of a topology and for its copy. A policy that is changed gets another.
-func (mem memory) fingerprint(part any) string {
+func (h copyHistory) fingerprint(part any) string {
 	o, text := describe(part), ""
 	if policy, ok := part.(cluster.Policy); ok {
 		text = fmt.Sprint(policy.Pattern, policy.Priority, policy.ApplyTo, policy.Definition.Words())
 	}
-	if mem.m.From.Vhost != "" {
+	if h.oneVhost {
 		if o.Vhost = ""; o.Detail == "vhost" {
 			o.Name = ""
 		}
@@ -69,32 +66,32 @@ func (mem memory) fingerprint(part any) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:6])
 }
 
-func (mem memory) fingerprints(t topology) map[string]bool {
+func (h copyHistory) fingerprints(t topology) map[string]bool {
 	set := map[string]bool{}
-	t.keep(func(part any) bool { set[mem.fingerprint(part)] = true; return false })
+	t.keep(func(part any) bool { set[h.fingerprint(part)] = true; return false })
 	return set
 }
 
-func (mem memory) isOwn(part any) bool     { return mem.own[mem.fingerprint(part)] }
-func (mem memory) wasCopied(part any) bool { return mem.copied[mem.fingerprint(part)] }
-func (mem memory) isNew(part any) bool     { return !mem.isOwn(part) && !mem.wasCopied(part) }
+func (h copyHistory) isOwn(part any) bool     { return h.own[h.fingerprint(part)] }
+func (h copyHistory) wasCopied(part any) bool { return h.copied[h.fingerprint(part)] }
+func (h copyHistory) isNew(part any) bool     { return !h.isOwn(part) && !h.wasCopied(part) }
 
-// remember gives the step, if one is needed, that records wanted as copied to a side that had there.
-func (p *planner) remember(mem memory, wanted, there topology) []plan.Step {
-	now, had, own := mem.fingerprints(wanted), mem.fingerprints(there), maps.Clone(mem.own)
-	if p.m.Phase == Preparing && !mem.kept {
+// remember gives the step, if one is needed, that records what is wanted as copied.
+func (c *copier) remember() []plan.Step {
+	now, had, own := c.fingerprints(c.wanted), c.fingerprints(c.there), maps.Clone(c.own)
+	if c.m.Phase == Preparing && !c.kept {
 		own = maps.Clone(had)
 		maps.DeleteFunc(own, func(print string, _ bool) bool { return now[print] })
 	}
-	for print := range mem.copied {
+	for print := range c.copied {
 		if had[print] {
 			now[print] = true
 		}
 	}
 	maps.DeleteFunc(now, func(print string, _ bool) bool { return own[print] })
-	if mem.kept && maps.Equal(now, mem.copied) {
+	if c.kept && maps.Equal(now, c.copied) {
 		return nil
 	}
-	kept := copyRecord{p.m.From, p.m.Started, slices.Sorted(maps.Keys(now)), slices.Sorted(maps.Keys(own))}
-	return bare(record.Set(plan.Main, "Record what has been copied", p.old.Snapshot, copiedRecords, p.m.key(), &kept))
+	kept := copyRecord{c.m.From, c.m.Started, sortedKeys(now), sortedKeys(own)}
+	return withoutUndo(record.Set(plan.Main, "Record what has been copied", c.old.Snapshot, copiedRecords, c.m.key(), &kept))
 }

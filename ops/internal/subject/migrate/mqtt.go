@@ -13,7 +13,7 @@ import (
 // checkRetained speaks of MQTT's retained messages, which are in no queue, and which the management API does not show.
 // The verdict is for a vhost that is seen to have MQTT clients, on either side. Any other may have had some.
 func (p *planner) checkRetained(verdict plan.Verdict, summary string) {
-	from, to := p.m.way()
+	from, to := p.m.direction()
 	used := map[string]bool{}
 	for _, e := range []end{from, to} {
 		side := p.o.Sides[e.side]

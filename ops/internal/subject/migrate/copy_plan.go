@@ -12,8 +12,8 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// wholesale plans the migration of a vhost or of a cluster.
-func (p *planner) wholesale() error {
+// toVhostOrCluster plans the migration of a vhost or of a cluster.
+func (p *planner) toVhostOrCluster() error {
 	m := &p.m
 	switch {
 	case m.Route == ToVhost && m.From == m.To:
@@ -31,25 +31,25 @@ func (p *planner) wholesale() error {
 	c := p.compare()
 	var next *cluster.Snapshot
 	if m.Phase == Preparing {
-		p.checkAccess(p.old, m.From)
+		c.checkAccess()
 		next = c.lacking.addedTo(p.next.Snapshot)
 		p.Then("Begin", m.subject(), p.begin(Preparing))
-		p.checkLeftOut(c.wanted)
-		p.checkCopy(c, c.wanted, c.lacking, next)
-		p.addCopy(c, c.wanted, c.lacking, next)
-		p.describeCopy(c.wanted, c.lacking)
-		p.Then("Open the new side", m.subject(), append(p.remember(c.memory, c.wanted, c.there), m.enter(Moving, Preparing))...)
+		c.checkLeftOut()
+		c.checkCopy(c.wanted, c.lacking, next)
+		c.addCopy(c.wanted, c.lacking, next)
+		c.describeCopy()
+		p.Then("Open the new side", m.subject(), append(c.remember(), m.enter(Moving, Preparing))...)
 	} else {
 		additions := c.additions()
-		if p.resting() {
+		if p.inRetention() {
 			if !additions.empty() {
-				p.carryOver(c, additions)
+				c.carryOver(additions)
 			}
 			return nil
 		}
-		p.checkAccess(p.old, m.From)
+		c.checkAccess()
 		p.Then("Begin", m.subject(), p.begin(Moving))
-		next = p.carryOver(c, additions)
+		next = c.carryOver(additions)
 	}
 	p.carryOn(next)
 	if m.Celery && !celery.NewTopology(p.next.Snapshot, m.To.Vhost, m.CeleryPrefix).Declared() {
@@ -59,8 +59,8 @@ func (p *planner) wholesale() error {
 	return nil
 }
 
-func (p *planner) describeCopy(wanted, lacking topology) {
-	m, kinds := p.m, map[cluster.QueueType]int{}
+func (c *copier) describeCopy() {
+	m, wanted, kinds := c.m, c.wanted, map[cluster.QueueType]int{}
 	for _, q := range wanted.queues {
 		kinds[q.Type]++
 	}
@@ -72,23 +72,23 @@ func (p *planner) describeCopy(wanted, lacking topology) {
 	}
 	if after != nil {
 		before := fmt.Sprintf("%s, of which %s to convert", text.Number(len(wanted.queues)), text.Number(len(wanted.converted)))
-		p.Changes = append(p.Changes, plan.Change{Subject: "queues", Before: before, After: strings.Join(after, ", ")})
+		c.Changes = append(c.Changes, plan.Change{Subject: "queues", Before: before, After: strings.Join(after, ", ")})
 	}
-	for _, policy := range lacking.policies {
+	for _, policy := range c.lacking.policies {
 		old := policy
 		old.Vhost = cmp.Or(m.From.Vhost, policy.Vhost)
-		if before := cmp.Or(findPolicy(p.old.Policies, old), &cluster.Policy{}).Definition; !before.Equal(policy.Definition) {
-			p.Changes = append(p.Changes, plan.Change{Subject: "policy " + policy.Name, Before: before.Words(), After: policy.Definition.Words()})
+		if before := cmp.Or(findPolicy(c.old.Policies, old), &cluster.Policy{}).Definition; !before.Equal(policy.Definition) {
+			c.Changes = append(c.Changes, plan.Change{Subject: "policy " + policy.Name, Before: before.Words(), After: policy.Definition.Words()})
 		}
 	}
 	switch {
 	case m.Celery || len(wanted.converted) == 0:
 	case slices.ContainsFunc(wanted.vhosts, func(v cluster.Vhost) bool { return v.DefaultQueueType != cluster.Quorum }):
-		p.Note("Clients that declare a converted queue must pass x-queue-type=quorum; otherwise the broker answers PRECONDITION_FAILED.")
+		c.Note("Clients that declare a converted queue must pass x-queue-type=quorum; otherwise the broker answers PRECONDITION_FAILED.")
 	default:
-		p.Note("Quorum is the default queue type there, so clients that pass no x-queue-type need no other change. One that passes classic must drop it.")
+		c.Note("Quorum is the default queue type there, so clients that pass no x-queue-type need no other change. One that passes classic must drop it.")
 	}
-	if m.Route == ToVhost && !p.old.Overview.Version.AtLeast(4, 0, 0) {
-		p.Note("Upgrade the broker after this, when the old vhost is empty.")
+	if m.Route == ToVhost && !c.old.Overview.Version.AtLeast(4, 0, 0) {
+		c.Note("Upgrade the broker after this, when the old vhost is empty.")
 	}
 }

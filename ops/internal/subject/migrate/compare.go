@@ -5,23 +5,28 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 )
 
 const checkSidesDiffer = "sides-differ"
 
-// comparison is the two sides of a vhost or a cluster, in the direction that the migration is going.
-type comparison struct {
-	memory
+// copier plans for a vhost or a cluster. It compares the two sides in the direction that the migration is going.
+type copier struct {
+	*planner
+	copyHistory
+	from, to          end
 	leaving, arriving plan.Side
 	// wanted is the side being left as the other should have it, there is what that has, and lacking the rest.
 	wanted, there, lacking topology
 }
 
-func (p *planner) compare() comparison {
-	from, to := p.m.way()
-	c := comparison{memory: p.memory(), leaving: p.o.Sides[from.side], arriving: p.o.Sides[to.side]}
-	c.wanted, c.there = p.m.convert(c.leaving.Snapshot, c.arriving.Snapshot), topologyAt(c.arriving.Snapshot, to.Place)
+func (p *planner) compare() *copier {
+	c := &copier{planner: p}
+	c.from, c.to = p.m.direction()
+	c.leaving, c.arriving = p.o.Sides[c.from.side], p.o.Sides[c.to.side]
+	c.readHistory()
+	c.wanted, c.there = c.convert(), topologyAt(c.arriving.Snapshot, c.to.Place)
 	c.lacking = c.wanted.lacking(c.arriving.Snapshot)
 	if p.m.Phase == Preparing || !c.kept {
 		return c
@@ -34,21 +39,16 @@ func (p *planner) compare() comparison {
 	return c
 }
 
-// inUse reports whether the queue that one of wanted stands for has messages or consumers.
-func (c comparison) inUse(meter meter, q cluster.Queue) bool {
-	from, _ := c.m.way()
-	g := meter.gauge(from.match(q.QueueID))
-	return g.Messages().Value > 0 || g.read()
-}
-
 // additions are what is to be carried over: whatever is new, and a queue that was removed, or has expired, while its original is in use.
-func (c comparison) additions() topology {
+func (c *copier) additions() topology {
 	if c.m.Back() && !c.kept { // what the new side had of its own is not known
 		return topology{}
 	}
-	meter, again, vhosts, sources := newMeter(c.leaving.Snapshot), map[cluster.QueueID]bool{}, map[string]bool{}, map[exchangeID]bool{}
+	originals := newQueueIndex(c.leaving.Snapshot)
+	again, vhosts, sources := map[cluster.QueueID]bool{}, map[string]bool{}, map[exchangeID]bool{}
 	for _, q := range c.lacking.queues {
-		if c.isNew(q) || !c.isOwn(q) && c.inUse(meter, q) {
+		original := originals.figures(c.from.match(q.QueueID))
+		if c.isNew(q) || !c.isOwn(q) && (original.Messages().Value > 0 || original.read()) {
 			again[q.QueueID], vhosts[q.Vhost] = true, !c.arriving.HasVhost(q.Vhost)
 		}
 	}
@@ -65,46 +65,46 @@ func (c comparison) additions() topology {
 		}
 	}
 	return c.lacking.keep(func(part any) bool {
-		switch o := describe(part); part := part.(type) {
+		vhost := describe(part).Vhost
+		switch part := part.(type) {
 		case cluster.Vhost:
 			return vhosts[part.Name] || c.isNew(part)
 		case cluster.Binding:
 			return bound(part)
 		case cluster.Queue:
-			return vhosts[o.Vhost] || again[part.QueueID]
+			return vhosts[vhost] || again[part.QueueID]
 		case cluster.Exchange:
-			return vhosts[o.Vhost] || c.isNew(part) || sources[exchangeID{part.Vhost, part.Name}]
+			return vhosts[vhost] || c.isNew(part) || sources[exchangeID{part.Vhost, part.Name}]
 		case cluster.Policy:
 			if has := findPolicy(c.there.policies, part); has != nil {
 				return c.wasCopied(*has) // otherwise someone has changed it there too
 			}
 		}
-		gone := describe(part).Vhost != "" && !c.arriving.HasVhost(describe(part).Vhost)
-		return vhosts[describe(part).Vhost] || c.isNew(part) && (!gone || c.isNew(cluster.Vhost{Name: describe(part).Vhost}))
+		gone := vhost != "" && !c.arriving.HasVhost(vhost)
+		return vhosts[vhost] || c.isNew(part) && (!gone || c.isNew(cluster.Vhost{Name: vhost}))
 	})
 }
 
 // carryOver adds the stages that bring the other side up to date, and gives that side as it will be.
-func (p *planner) carryOver(c comparison, additions topology) *cluster.Snapshot {
+func (c *copier) carryOver(additions topology) *cluster.Snapshot {
 	next := additions.addedTo(c.arriving.Snapshot)
 	if !additions.empty() {
-		p.checkCopy(c, additions, additions, next)
-		p.addCopy(c, additions, additions, next)
+		c.checkCopy(additions, additions, next)
+		c.addCopy(additions, additions, next)
 		for _, o := range additions.objects() {
-			p.Changes = append(p.Changes, plan.Change{Subject: o.String(), Before: "only on the side being left", After: o.Detail})
+			c.Changes = append(c.Changes, plan.Change{Subject: o.String(), Before: "only on the side being left", After: o.Detail})
 		}
 	}
-	if c.kept || !p.m.Back() {
-		p.Then("Remember the copy", p.m.subject(), p.remember(c.memory, c.wanted, c.there)...)
+	if c.kept || !c.m.Back() {
+		c.Then("Remember the copy", c.m.subject(), c.remember()...)
 	}
 	return next
 }
 
 // checkAlike blocks while the side to be deleted has something that the other lacks, or has dropped a binding that the other still has.
-func (p *planner) checkAlike() {
-	c := p.compare()
-	from, to := p.m.way()
-	policies, lapsed, bound := cluster.CompilePolicies(c.wanted.policies, c.arriving.Overview.Version), map[cluster.QueueID]bool{}, map[exchangeID]bool{}
+func (c *copier) checkAlike() {
+	policies := cluster.CompilePolicies(c.wanted.policies, c.arriving.Overview.Version)
+	lapsed, bound := map[cluster.QueueID]bool{}, map[exchangeID]bool{}
 	for _, q := range c.lacking.queues {
 		lapsed[q.QueueID] = c.wasCopied(q) && policies.Settings(&q).Expires.Known
 	}
@@ -123,26 +123,27 @@ func (p *planner) checkAlike() {
 		return !c.isOwn(part)
 	}).objects()
 	for i := range differences {
-		differences[i].Detail += ": not so in " + to.name
+		differences[i].Detail += ": not so in " + c.to.name
 	}
-	wanted, has := indexBindings(c.wanted.bindings), c.fingerprints(topology{queues: c.wanted.queues, exchanges: c.wanted.exchanges})
+	wanted := steps.NewBindingSet(c.wanted.bindings)
+	has := c.fingerprints(topology{queues: c.wanted.queues, exchanges: c.wanted.exchanges})
 	for _, b := range c.there.bindings {
 		var destination any = cluster.Queue{QueueID: boundQueue(b)}
 		if b.DestinationType == cluster.ToExchange {
 			destination = cluster.Exchange{Vhost: b.Vhost, Name: b.Destination}
 		}
-		if c.wasCopied(b) && !wanted.has(b) && has[c.fingerprint(destination)] {
+		if c.wasCopied(b) && !wanted.Has(b) && has[c.fingerprint(destination)] {
 			o := describe(b)
-			o.Detail += ": removed only from " + from.name
+			o.Detail += ": removed only from " + c.from.name
 			differences = append(differences, o)
 		}
 	}
 	slices.SortStableFunc(differences, func(a, b plan.Object) int { return cmp.Compare(a.String(), b.String()) })
-	fix := p.m.CarryOn()
-	if !p.Flag(plan.Check{
+	fix := c.m.CarryOn()
+	if !c.Flag(plan.Check{
 		ID: checkSidesDiffer, Verdict: plan.Block, Fix: &fix, Summary: "The two sides differ",
 		Remedy: "`" + command(fix) + "` carries over what was added; put the rest right, or accept this if it is meant",
 	}, differences) {
-		p.Pass(checkSidesDiffer, "Everything in %s has its like in %s", from.name, to.name)
+		c.Pass(checkSidesDiffer, "Everything in %s has its like in %s", c.from.name, c.to.name)
 	}
 }

@@ -57,7 +57,7 @@ func Plan(o plan.Observation, wanted Migration, options Options) (plan.Plan, err
 	case ToQueue:
 		err = p.toQueue()
 	default:
-		err = p.wholesale()
+		err = p.toVhostOrCluster()
 	}
 	return p.Plan, err
 }
@@ -166,8 +166,7 @@ func (p *planner) checkOthers() {
 // begin is the first step of every forward plan. Its way back is the whole rollback, since undoing
 // single steps, such as a queue's declaration, would lose messages.
 func (p *planner) begin(phase Phase) plan.Step {
-	step := plan.NewStep(plan.Main, "Record the migration as "+string(phase),
-		enter{Migration: p.m.in(phase), From: []Phase{p.found}, Begins: p.begins})
+	step := enter{Migration: p.m.in(phase), From: []Phase{p.found}, Begins: p.begins}.step()
 	var back plan.Plan
 	p.m.addRollback(&back, p.Options, nil)
 	for undo := range back.Steps() {
@@ -176,8 +175,8 @@ func (p *planner) begin(phase Phase) plan.Step {
 	return step
 }
 
-// bare takes the steps' own ways back away; see begin.
-func bare(steps ...plan.Step) []plan.Step {
+// withoutUndo takes the steps' own ways back away; see begin.
+func withoutUndo(steps ...plan.Step) []plan.Step {
 	for i := range steps {
 		steps[i].Undo = nil
 	}

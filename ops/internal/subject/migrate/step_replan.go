@@ -1,0 +1,118 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// running is a migration as a step sees it, with the run's ways into both sides.
+type running struct {
+	Migration
+	env *run.Env
+}
+
+// read surveys both sides afresh. quick is as in cluster.Counting.
+func (r running) read(ctx context.Context, quick bool) (Status, error) {
+	m, env := r.Migration, r.env
+	o := plan.Observation{Now: time.Now(), Sides: map[plan.Role]plan.Side{}}
+	from, to := m.direction()
+	for _, e := range []end{from, to} {
+		s, err := env.Cluster(e.role).Broker.Observe(ctx, m.surveyWant(e))
+		if err != nil {
+			return Status{}, err
+		}
+		o.Sides[e.side] = plan.Side{Snapshot: s}
+	}
+	recount := func(e end) (Status, error) {
+		s, err := m.recount(ctx, env.Cluster(e.role), e.side, o.Sides[e.side].Snapshot, quick)
+		o.Sides[e.side] = plan.Side{Snapshot: s}
+		status := Survey(m, o)
+		if err == nil && status.Problem != "" {
+			err = errors.New(status.Problem)
+		}
+		return status, err
+	}
+	status, err := recount(from)
+	if totals := status.totals(); err == nil && (totals.ready > 0 || status.bound > 0) && !status.ConsumersMoved() { // then the other side's consumers decide
+		status, err = recount(to)
+	}
+	if leaving := o.Sides[from.side].Snapshot; err == nil && m.ofQueue() && !leaving.Has(cluster.PartDetails) {
+		err = fmt.Errorf("the bindings of %s could not be read: %s", from.name, leaving.Readings[cluster.PartDetails].Error)
+	}
+	if err == nil && m.ofQueue() && !status.Idle() { // for naming who may publish
+		if s, err := env.Broker.Extend(ctx, o.Sides[from.side].Snapshot, cluster.Want{Parts: []cluster.Part{cluster.PartChannels}, Vhost: from.Vhost}); err == nil {
+			o.Sides[from.side] = plan.Side{Snapshot: s}
+			status = Survey(m, o)
+		}
+	}
+	return status, err
+}
+
+// replan plans again while a run is under way, and carries that out. It refuses at a block that the run's own plan has not had accepted.
+func (r running) replan(ctx context.Context, part func(*planner)) error {
+	m, env := r.Migration, r.env
+	o := plan.Observation{Now: time.Now(), Operator: env.Operator, Sides: map[plan.Role]plan.Side{}}
+	for _, e := range []end{m.end(plan.Main), m.end(plan.Destination)} {
+		conn, want := env.Cluster(e.role), m.PlanWant(e.side)
+		want.Parts = append(want.Parts, cluster.PartRecords)
+		s, err := conn.Broker.Observe(ctx, want)
+		if err != nil {
+			return err
+		}
+		o.Sides[e.side] = plan.Side{Snapshot: s, Target: conn.Access.Target, NodeCommand: conn.Tools.Available()}
+	}
+	p := newPlanner(o, m, Options{})
+	if p.Accepted = env.Plan.Accepted; p.require() {
+		part(p)
+	}
+	if blocks := p.Blocks(); len(blocks) > 0 {
+		var names []string
+		for _, object := range blocks[0].Objects {
+			names = append(names, object.String())
+		}
+		return run.Refuse("%s (%s)", blocks[0].Summary, text.List(slices.Insert(slices.Compact(names), 0, blocks[0].ID), 4))
+	}
+	for step := range p.Steps() {
+		if err := env.Do(ctx, *step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// carryOver copies what was added to the side being left since the last look.
+func (r running) carryOver(ctx context.Context) error {
+	var carried []string
+	err := r.replan(ctx, func(p *planner) {
+		if c := p.compare(); c.kept {
+			additions := c.additions()
+			c.carryOver(additions)
+			for _, o := range additions.objects() {
+				carried = append(carried, o.Name+" ("+o.Detail+")")
+			}
+		}
+	})
+	if err == nil && carried != nil {
+		r.env.Note("Carried over: %s", text.List(carried, 5))
+	}
+	return err
+}
+
+// confirmAlike compares the sides once more before one is deleted.
+type confirmAlike struct {
+	Migration Migration `json:"migration"`
+}
+
+func (confirmAlike) Kind() string { return "confirm-sides-alike" }
+
+func (s confirmAlike) Run(ctx context.Context, env *run.Env) error {
+	return running{s.Migration, env}.replan(ctx, func(p *planner) { p.compare().checkAlike() })
+}
