@@ -2,8 +2,11 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/golden"
 )
 
 const (
@@ -52,5 +55,23 @@ func TestAuditJSONHasEveryListEvenWhenEmpty(t *testing.T) {
 			strings.Count(out, `"findings"`) != 1 || strings.Contains(out, "\u202e") {
 			t.Errorf("%v in\n%s", err, out)
 		}
+	}
+}
+
+func TestGoldenAuditAndConvert(t *testing.T) {
+	t.Setenv("WARREN_CONFIG", "")
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	for name, command := range map[string]string{
+		"audit":          "audit --vhost legacy --json" + demoRecording,
+		"audit-file":     "audit testdata/export.json --target 4.3 --json",
+		"audit-text":     "audit testdata/export.json",
+		"audit-full":     "audit testdata/export.json --full --ignore U7",
+		"audit-markdown": "audit testdata/export.json --markdown",
+		"convert":        "convert testdata/export.json --target 4.2",
+	} {
+		t.Run(name, func(t *testing.T) {
+			code, out, errs := runPiped(t, "", command)
+			golden.Assert(t, fmt.Sprintf("$ warren %s\n%s%sexit %d\n", command, out, errs, code), name+".txt")
+		})
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"gotest.tools/v3/golden"
+
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 )
@@ -175,6 +177,7 @@ func members(nodes ...string) func(*cluster.Snapshot) {
 
 func TestRules(t *testing.T) {
 	fired := map[string]bool{}
+	var said strings.Builder
 	for _, c := range ruleCases() {
 		s := running(export(t, cmp.Or(c.from, "3.13.7"), c.policies, c.queues))
 		if c.change != nil {
@@ -188,11 +191,13 @@ func TestRules(t *testing.T) {
 		var got []string
 		for _, f := range r.Of(c.rule) {
 			got, fired[c.rule] = append(got, string(f.Severity)), true
+			fmt.Fprintf(&said, "%s %s, %s %q: %s\n\t%s\n", f.Rule, f.Severity, f.Kind, f.Subject(), f.Message, f.Fix)
 		}
 		if strings.Join(got, " ") != c.want || c.verdict != "" && r.Queues[0].Verdict != c.verdict {
 			t.Errorf("%+v\nfound %+v\nabout %+v", c, r.Of(c.rule), r.Queues)
 		}
 	}
+	golden.Assert(t, said.String(), "findings.txt")
 	for _, rule := range Rules() {
 		if !fired[rule.ID] && rule.ID[0] != 'A' {
 			t.Errorf("no case makes %s fire", rule.ID)

@@ -1,17 +1,15 @@
 package audit
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 
+	"gotest.tools/v3/golden"
+
 	"github.com/warren/warren/ops/cluster"
 )
-
-var update = flag.Bool("update", false, "rewrite docs/audit-rules.md")
 
 const preface = `# Audit rules
 
@@ -42,20 +40,13 @@ func reference() string {
 	return out.String()
 }
 
-func TestTheRuleReferenceIsCurrent(t *testing.T) {
-	const path = "../../../../docs/audit-rules.md"
-	if *update {
-		if err := os.WriteFile(path, []byte(reference()), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if have, err := os.ReadFile(path); err != nil || string(have) != reference() {
-		t.Errorf("docs/audit-rules.md is out of date (%v); run go test ./ops/internal/subject/audit -update", err)
-	}
-}
 
 // needsCluster reports whether a definitions file lacks what the rule reads.
 func (r Rule) needsCluster() bool {
 	inFiles := []cluster.Part{cluster.PartQueues, cluster.PartPolicies, cluster.PartVhosts, partEffective}
 	return slices.ContainsFunc(r.needs, func(p cluster.Part) bool { return !slices.Contains(inFiles, p) })
+}
+
+func TestTheRuleReferenceIsCurrent(t *testing.T) {
+	golden.Assert(t, reference(), "../../../../../docs/audit-rules.md")
 }

@@ -32,6 +32,7 @@ func TestLastResortsFitTheVersion(t *testing.T) {
 		return func(s site) { s.Overview.Version = cluster.Version{Major: major, Minor: minor} }
 	}
 	const shrink = `force_shrink_member_to_current_member(<<\"shop\">>, <<\"jobs\">>)`
+	advice := map[string]Advice{}
 	for name, tc := range map[string]struct {
 		site    site
 		resorts int
@@ -43,14 +44,16 @@ func TestLastResortsFitTheVersion(t *testing.T) {
 		"no survivor": {stuckSite().down(0, 1, 2), 1, []string{"Any 2 of", "no copy to carry on from"}},
 		"drained":     {stuckSite().down(1).with(func(s site) { s.Nodes[2].Drained = true }), 0, []string{"rabbit@c is only drained: revive it"}},
 	} {
+		advice[name] = Advise(tc.site.Snapshot)
 		t.Run(name, func(t *testing.T) {
-			outages := Advise(tc.site.Snapshot).Outages
+			outages := advice[name].Outages
 			if len(outages) != 1 || len(outages[0].LastResorts) != tc.resorts {
 				t.Fatalf("got %+v", outages)
 			}
 			requireSays(t, outages, tc.says...)
 		})
 	}
+	requireGolden(t, "last-resorts.json", advice)
 }
 
 func TestAQueuesNameIsNeverCode(t *testing.T) {

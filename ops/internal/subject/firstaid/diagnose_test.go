@@ -19,6 +19,7 @@ func TestDiagnoseNamesOneCauseAndNoOther(t *testing.T) {
 	loop := history{Delivered: line(100, 20), Redelivered: line(90, 20)}
 	// Each message takes 25 s, and the last was acknowledged 20 s ago.
 	longJobs := sampled(func(second int64) int64 { return 100 + (second+10)/25 })
+	diagnoses := map[string]Diagnosis{}
 	for name, tc := range map[string]struct {
 		site           site
 		want           Kind
@@ -108,8 +109,9 @@ func TestDiagnoseNamesOneCauseAndNoOther(t *testing.T) {
 			unsettled: true, says: "not for the 15s that would show them stuck",
 		},
 	} {
+		d := Diagnose(tc.site.Snapshot, jobs)
+		diagnoses[name] = d
 		t.Run(name, func(t *testing.T) {
-			d := Diagnose(tc.site.Snapshot, jobs)
 			var kinds, culprits string
 			for _, cause := range d.Causes {
 				kinds += string(cause.Kind)
@@ -123,6 +125,7 @@ func TestDiagnoseNamesOneCauseAndNoOther(t *testing.T) {
 			requireSays(t, d, tc.says)
 		})
 	}
+	requireGolden(t, "diagnoses.json", diagnoses)
 }
 
 func TestTheConsumersAskedForHoldTheBacklogLevelAndNoFewerWould(t *testing.T) {

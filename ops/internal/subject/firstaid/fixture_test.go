@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"gotest.tools/v3/golden"
+
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
 )
@@ -147,4 +149,17 @@ func requireSays(t *testing.T, value any, texts ...string) {
 			t.Errorf("%q is not in %s", text, &said)
 		}
 	}
+}
+
+// requireGolden compares a table's results, by the names of its cases, with a file in testdata.
+func requireGolden[T any](t *testing.T, file string, results map[string]T) {
+	t.Helper()
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", " ")
+	if err := encoder.Encode(results); err != nil {
+		t.Fatal(err)
+	}
+	golden.Assert(t, out.String(), file)
 }

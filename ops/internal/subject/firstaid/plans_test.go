@@ -24,9 +24,12 @@ type planCase struct {
 
 func checkPlans(t *testing.T, cases map[string]planCase) {
 	t.Helper()
+	plans := map[string]plan.Plan{}
+	defer requireGolden(t, t.Name()+".json", plans)
 	for name, tc := range cases {
+		p, err := tc.plan(tc.site.observed())
+		plans[name] = p
 		t.Run(name, func(t *testing.T) {
-			p, err := tc.plan(tc.site.observed())
 			if err != nil {
 				t.Fatal(err)
 			}

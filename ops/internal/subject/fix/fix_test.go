@@ -1,9 +1,13 @@
 package fix
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
+
+	"gotest.tools/v3/golden"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
@@ -48,6 +52,7 @@ func TestPlans(t *testing.T) {
 		declare = "Declare fanout exchange warren.dead-letters"
 	)
 	topology := []string{declare, "Declare quorum queue warren.dead-letters", `Bind warren.dead-letters to warren.dead-letters with key ""`, "Set policy warren.dead-letters"}
+	plans := map[string]plan.Plan{}
 	for name, c := range map[string]struct {
 		version, rest string
 		request       Request
@@ -86,7 +91,9 @@ func TestPlans(t *testing.T) {
 		if got := outline(p); err != nil || !slices.Equal(got, c.want) {
 			t.Errorf("%s: %v\ngot  %q\nwant %q", name, err, got, c.want)
 		}
+		plans[name] = p
 	}
+	requireGolden(t, "fix-plans.json", plans)
 }
 
 func TestUnknownNamesAreBadInput(t *testing.T) {
@@ -107,4 +114,17 @@ func TestExactlyTheFixableRulesHaveARemedy(t *testing.T) {
 	if len(remedies()) != len(Rules()) {
 		t.Errorf("the fixable rules are %v", Rules())
 	}
+}
+
+// requireGolden compares a table's results, by the names of its cases, with a file in testdata.
+func requireGolden[T any](t *testing.T, file string, results map[string]T) {
+	t.Helper()
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", " ")
+	if err := encoder.Encode(results); err != nil {
+		t.Fatal(err)
+	}
+	golden.Assert(t, out.String(), file)
 }
