@@ -52,13 +52,17 @@ type countRow struct {
 	countedBy string
 }
 
+func (r *countRow) ofFormerLeader(q *cluster.Queue) bool {
+	return r.QueueID == q.QueueID && r.countedBy != "" && r.countedBy != q.Leader
+}
+
 // counts reads the backlogs from the cheaper source, sorted by queue.
-func (c *Client) counts(ctx context.Context, vhost string) (rows []countRow, err error) {
+func (c queuesAPI) counts(ctx context.Context, vhost string) (rows []countRow, err error) {
 	switch exporters, stands := c.backlog.verdict(); {
 	case !stands:
 		rows, err = c.raceForCounts(ctx, vhost)
 	case exporters != nil:
-		if rows, err = c.scrape(ctx, exporters, vhost); err == nil || ctx.Err() != nil {
+		if rows, err = c.metrics.scrape(ctx, exporters, vhost); err == nil || ctx.Err() != nil {
 			break
 		}
 		c.backlog.decide(nil)
@@ -71,7 +75,7 @@ func (c *Client) counts(ctx context.Context, vhost string) (rows []countRow, err
 }
 
 // raceForCounts lets Prometheus overtake a listing that is slow. The broker drops a request whose client has gone.
-func (c *Client) raceForCounts(ctx context.Context, vhost string) ([]countRow, error) {
+func (c queuesAPI) raceForCounts(ctx context.Context, vhost string) ([]countRow, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type finish struct {
@@ -85,8 +89,8 @@ func (c *Client) raceForCounts(ctx context.Context, vhost string) ([]countRow, e
 		finishes <- finish{rows: rows, err: err}
 	}()
 	rival := time.AfterFunc(raceAfter, func() {
-		if exporters, err := c.findExporters(ctx); err == nil {
-			if rows, err := c.scrape(ctx, exporters, vhost); err == nil {
+		if exporters, err := c.metrics.findExporters(ctx); err == nil {
+			if rows, err := c.metrics.scrape(ctx, exporters, vhost); err == nil {
 				finishes <- finish{rows: rows, exporters: exporters}
 			}
 		}
@@ -98,8 +102,8 @@ func (c *Client) raceForCounts(ctx context.Context, vhost string) ([]countRow, e
 	return first.rows, first.err
 }
 
-func (c *Client) listCounts(ctx context.Context, vhost string) ([]countRow, error) {
-	rows, err := list(ctx, c, within("queues", vhost)+totalsQuery, same[countRow])
+func (c queuesAPI) listCounts(ctx context.Context, vhost string) ([]countRow, error) {
+	rows, err := list(ctx, c.api, within("queues", vhost)+totalsQuery, same[countRow])
 	if err != nil {
 		return nil, absentIsEmpty(err)
 	}
@@ -109,10 +113,11 @@ func (c *Client) listCounts(ctx context.Context, vhost string) ([]countRow, erro
 			streams = append(streams, &rows[i])
 		}
 	}
-	return rows, each(ctx, streams, func(ctx context.Context, row *countRow) error {
-		_ = c.Get(ctx, Path("queues", row.Vhost, row.Name)+"?"+countColumns, row) // its count stays unknown
-		return nil
+	_, err = gather(ctx, streams, func(ctx context.Context, row *countRow) ([]struct{}, error) {
+		_ = c.Get(ctx, queuePath(row.QueueID)+"?"+countColumns, row) // its count stays unknown
+		return nil, nil
 	})
+	return rows, err
 }
 
 // withCounts overlays counts on a copy of queues. Both are sorted. A queue that
@@ -121,7 +126,7 @@ func withCounts(queues []cluster.Queue, counts []countRow) []cluster.Queue {
 	queues = slices.Clone(queues)
 	for i := range queues {
 		q := &queues[i]
-		for len(counts) > 0 && (counts[0].Compare(q.QueueID) < 0 || counts[0].QueueID == q.QueueID && counts[0].countedBy != "" && counts[0].countedBy != q.Leader) {
+		for len(counts) > 0 && (counts[0].Compare(q.QueueID) < 0 || counts[0].ofFormerLeader(q)) {
 			counts = counts[1:]
 		}
 		var row countRow
@@ -131,4 +136,53 @@ func withCounts(queues []cluster.Queue, counts []countRow) []cluster.Queue {
 		q.Messages, q.Ready, q.Unacked = row.Messages, row.Ready, row.Unacked
 	}
 	return queues
+}
+
+// Totals is a queue's type and arguments, with its counts. A classic queue answers for itself at that
+// moment. A quorum queue reports every five seconds, and a stream's count is in the statistics only.
+func (c queuesAPI) Totals(ctx context.Context, vhost string, names []string) (map[string]cluster.Queue, error) {
+	type row struct {
+		queueRow
+		Messages cluster.Opt[int64] `json:"messages"`
+		Ready    cluster.Opt[int64] `json:"messages_ready"`
+		Unacked  cluster.Opt[int64] `json:"messages_unacknowledged"`
+	}
+	const query = topologyQuery + ",messages,messages_ready,messages_unacknowledged&enable_queue_totals=true"
+	queues, shared := make(map[string]cluster.Queue, len(names)), newInterner()
+	keep := func(r *row) struct{} {
+		q := shared.queue(&r.queueRow)
+		if q.Reports() || r.Messages.Value > 0 { // otherwise its zero is false
+			q.Messages, q.Ready, q.Unacked = r.Messages, r.Ready, r.Unacked
+		}
+		queues[q.Name] = q
+		return struct{}{}
+	}
+	if len(names) > Concurrency {
+		if _, err := list(ctx, c.api, Path("queues", vhost)+query, keep); absentIsEmpty(err) != nil {
+			return nil, err
+		}
+	}
+	// The listing leaves out a queue that is down.
+	unlisted := slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, ok := queues[name]; return ok })
+	rows, err := gather(ctx, unlisted, func(ctx context.Context, name string) ([]*row, error) {
+		var r row
+		err := c.Get(ctx, Path("queues", vhost, name)+query, &r)
+		if err != nil && !Lost(err) { // it can fail for a queue that is down
+			r = row{}
+			err = c.Get(ctx, Path("queues", vhost, name)+topologyQuery, &r)
+		}
+		if r.QueueID = (cluster.QueueID{Vhost: vhost, Name: name}); err != nil {
+			return nil, absentIsEmpty(err)
+		}
+		return []*row{&r}, nil
+	})
+	for _, r := range rows {
+		keep(r)
+	}
+	// Older releases give totals only in the listing, and call a queue "live" elsewhere.
+	uncounted := func(name string) bool { return queues[name].State == "live" && !queues[name].Messages.Known }
+	if err == nil && slices.ContainsFunc(unlisted, uncounted) {
+		_, err = list(ctx, c.api, Path("queues", vhost)+query, keep)
+	}
+	return queues, err
 }

@@ -3,16 +3,13 @@ package broker
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
+	"slices"
 	"time"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
 )
 
@@ -29,21 +26,41 @@ const (
 	Concurrency = 16
 )
 
-// Client talks to one cluster through whichever of its endpoints answers.
+// Client talks to one cluster through whichever of its endpoints answers. It only gathers the parts of the
+// management API, each with its own state, and reads Snapshots through them.
 type Client struct {
-	access config.Access
-	http   *http.Client
-	*endpoints
-	backlog   *backlogSources
-	sightings *sightings
-	proofs    *proofs
-	scrapes   *scrapes
-	maxReply  int64
-	// pinned is the id of the only cluster that may be written to.
-	pinned string
-	// pinnedNodes are those that it had then.
-	pinnedNodes []string
+	*api
+	nodesAPI
+	queuesAPI
+	exchangesAPI
+	clientsAPI
+	vhostsAPI
+	usersAPI
+	shovelsAPI
+	metricsAPI
 }
+
+type (
+	nodesAPI     struct{ *api } // with listeners, feature flags and traffic
+	exchangesAPI struct{ *api } // with bindings and publishers
+	vhostsAPI    struct{ *api } // with policies and records
+	usersAPI     struct{ *api } // with permissions and limits
+	shovelsAPI   struct{ *api }
+	queuesAPI    struct {
+		*api
+		metrics metricsAPI
+		backlog *backlogSources
+	}
+	clientsAPI struct {
+		*api
+		sightings *sightings
+		proofs    *proofs
+	}
+	metricsAPI struct {
+		*api
+		scrapes *scrapes
+	}
+)
 
 // New makes a client. It connects when first used.
 func New(access config.Access) *Client {
@@ -56,83 +73,47 @@ func New(access config.Access) *Client {
 		IdleConnTimeout:     4 * time.Second, // the broker closes idle connections at 5 s
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	var c Client
+	c.backlog, c.scrapes = new(backlogSources), new(scrapes)
+	c.sightings = &sightings{ghostAge: cluster.GhostAge, byName: map[string]sighting{}}
+	c.proofs = &proofs{clusterNames: map[string]string{}, claimed: map[string]bool{}}
+	return c.through(&api{
+		access: access, http: &http.Client{Transport: transport, CheckRedirect: stay},
+		endpoints: newEndpoints(access.URLs), maxReply: maxReplySize,
+	})
+}
+
+// through is a client that shares what c has learnt, and makes its requests through a.
+func (c *Client) through(a *api) *Client {
+	metrics := metricsAPI{a, c.scrapes}
 	return &Client{
-		access:    access,
-		http:      &http.Client{Transport: transport, CheckRedirect: stay},
-		endpoints: newEndpoints(access.URLs),
-		backlog:   &backlogSources{},
-		sightings: newSightings(),
-		scrapes:   new(scrapes), proofs: &proofs{clusterNames: map[string]string{}, claimed: map[string]bool{}},
-		maxReply: maxReplySize,
+		a, nodesAPI{a}, queuesAPI{a, metrics, c.backlog}, exchangesAPI{a}, clientsAPI{a, c.sightings, c.proofs},
+		vhostsAPI{a}, usersAPI{a}, shovelsAPI{a}, metrics,
 	}
 }
 
 // Pinned returns a client that writes only to the cluster with this id and one of these nodes.
 func (c *Client) Pinned(clusterID string, nodes []string) *Client {
-	pinned := *c
+	pinned := *c.api
 	pinned.pinned, pinned.pinnedNodes = clusterID, nodes
-	return &pinned
+	return c.through(&pinned)
 }
 
-// Path joins the segments of an API path, escaping each. Dots are escaped in
-// "." and "..", which a server or proxy would otherwise resolve.
-func Path(segments ...string) string {
-	escaped := make([]string, len(segments))
-	for i, segment := range segments {
-		escaped[i] = strings.ReplaceAll(url.QueryEscape(segment), "+", "%20")
-		if segment == "." || segment == ".." {
-			escaped[i] = strings.Repeat("%2E", len(segment))
-		}
+// On is a client that asks one node only, or nil if no URL leads there.
+func (c *Client) On(ctx context.Context, node string) *Client {
+	find := func() int {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return slices.IndexFunc(c.all, func(at *endpoint) bool { return at.node == node })
 	}
-	return strings.Join(escaped, "/")
-}
-
-// Get decodes the reply to a path below /api, which may end in a query.
-func (c *Client) Get(ctx context.Context, path string, into any) error {
-	return askAgain(ctx, 0, func() error { return c.read(ctx, path, readLimit, decodeInto(into)) })
-}
-
-// GetLarge is Get for a reply that grows with the cluster, such as its definitions.
-func (c *Client) GetLarge(ctx context.Context, path string, into any) error {
-	return askAgain(ctx, listPause, func() error { return c.read(ctx, path, listLimit, decodeInto(into)) })
-}
-
-func decodeInto(into any) func(io.Reader) error {
-	return func(body io.Reader) error { return json.NewDecoder(body).Decode(into) }
-}
-
-// list decodes an array row by row, so that the whole reply is never in memory.
-func list[Row, T any](ctx context.Context, c *Client, path string, convert func(*Row) T) (items []T, err error) {
-	decodeRows := func(body io.Reader) error {
-		items = nil
-		decoder := json.NewDecoder(body)
-		if open, err := decoder.Token(); err != nil || open != json.Delim('[') {
-			return errors.Join(err, errNotAList)
-		}
-		for decoder.More() {
-			var row Row
-			if err := decoder.Decode(&row); err != nil {
-				return err
-			}
-			items = append(items, convert(&row))
-		}
-		_, err := decoder.Token() // a reply that was cut short lacks its ]
-		return err
+	if find() < 0 {
+		c.readEndpoints(ctx)
 	}
-	err = askAgain(ctx, listPause, func() error { return c.read(ctx, path, listLimit, decodeRows) })
-	return items, err
-}
-
-func same[T any](row *T) T { return *row }
-
-// Write sends a change. Its success is no proof that the change was made.
-func (c *Client) Write(ctx context.Context, method, path string, body any) error {
-	var encoded []byte
-	if body != nil {
-		var err error
-		if encoded, err = json.Marshal(body); err != nil {
-			return fmt.Errorf("encode the request: %w", err)
-		}
+	i := find()
+	if i < 0 {
+		return nil
 	}
-	return c.write(ctx, method, path, encoded)
+	one := *c.api
+	one.endpoints = newEndpoints([]*url.URL{c.all[i].url})
+	return c.through(&one)
 }

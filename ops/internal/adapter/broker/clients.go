@@ -3,9 +3,12 @@ package broker
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
+
+	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
 	"github.com/warren/warren/ops/cluster"
 )
@@ -43,7 +46,7 @@ func (r *connectionRow) connection() cluster.Connection {
 
 // Connections lists the connections of a vhost, or of all. The set comes from the
 // listing without statistics, since the full one misses the last five seconds.
-func (c *Client) Connections(ctx context.Context, vhost string) ([]cluster.Connection, error) {
+func (c clientsAPI) Connections(ctx context.Context, vhost string) ([]cluster.Connection, error) {
 	described, err := c.DescribedConnections(ctx, vhost)
 	if err != nil {
 		return nil, absentIsEmpty(err)
@@ -68,12 +71,12 @@ func (c *Client) Connections(ctx context.Context, vhost string) ([]cluster.Conne
 }
 
 // DescribedConnections lists those of a vhost that the statistics have.
-func (c *Client) DescribedConnections(ctx context.Context, vhost string) ([]cluster.Connection, error) {
-	return list(ctx, c, ofVhost(vhost, "connections"), (*connectionRow).connection)
+func (c clientsAPI) DescribedConnections(ctx context.Context, vhost string) ([]cluster.Connection, error) {
+	return list(ctx, c.api, ofVhost(vhost, "connections"), (*connectionRow).connection)
 }
 
-func (c *Client) listedConnections(ctx context.Context) ([]cluster.Connection, error) {
-	listed, err := list(ctx, c, "connections?disable_stats=true", (*connectionRow).connection)
+func (c clientsAPI) listedConnections(ctx context.Context) ([]cluster.Connection, error) {
+	listed, err := list(ctx, c.api, "connections?disable_stats=true", (*connectionRow).connection)
 	if err == nil {
 		c.sightings.forgetAllBut(listed)
 	}
@@ -81,14 +84,17 @@ func (c *Client) listedConnections(ctx context.Context) ([]cluster.Connection, e
 }
 
 // OpenConnections lists every connection at this moment, with only its name, vhost, user and node.
-func (c *Client) OpenConnections(ctx context.Context) ([]cluster.Connection, error) {
+func (c clientsAPI) OpenConnections(ctx context.Context) ([]cluster.Connection, error) {
 	listed, err := c.listedConnections(ctx)
 	return c.withoutGhosts(ctx, listed), err
 }
 
 // UserConnections is OpenConnections for one user.
-func (c *Client) UserConnections(ctx context.Context, user string) ([]cluster.Connection, error) {
-	connections, err := list(ctx, c, Path("connections", "username", user), (*connectionRow).connection)
+func (c clientsAPI) UserConnections(ctx context.Context, user string) ([]cluster.Connection, error) {
+	call := func(l library) ([]rabbithole.UserConnectionInfo, error) { return l.ListConnectionsOfUser(user) }
+	connections, err := listVia(ctx, c.api, call, func(r rabbithole.UserConnectionInfo) cluster.Connection {
+		return cluster.Connection{Name: r.Name, Vhost: r.Vhost, User: r.User, Node: r.Node}
+	})
 	return c.withoutGhosts(ctx, connections), absentIsEmpty(err)
 }
 
@@ -111,9 +117,9 @@ type channelRow struct {
 
 func (r *channelRow) channel() cluster.Channel {
 	return cluster.Channel{
-		Name: r.Name, Connection: r.Connection.Value.Name, Vhost: r.Vhost, User: r.User, Node: r.Node, State: r.State.Value,
-		Confirms: r.Confirms.Value, Prefetch: r.Prefetch, GlobalPrefetch: r.GlobalPrefetch, Unacked: r.Unacked,
-		ConsumerCount: r.ConsumerCount, Flow: r.Stats.Value.flow(),
+		Name: r.Name, Connection: r.Connection.Value.Name, Vhost: r.Vhost, User: r.User, Node: r.Node,
+		State: r.State.Value, Confirms: r.Confirms.Value, Prefetch: r.Prefetch, GlobalPrefetch: r.GlobalPrefetch,
+		Unacked: r.Unacked, ConsumerCount: r.ConsumerCount, Flow: r.Stats.Value.flow(),
 	}
 }
 
@@ -138,8 +144,60 @@ type consumerRow struct {
 func (r *consumerRow) consumer() cluster.Consumer {
 	channel := r.Channel.Value
 	return cluster.Consumer{
-		Queue: r.Queue, Tag: r.Tag, Channel: channel.Name, Connection: channel.Connection, User: channel.User, Node: channel.Node,
-		PeerHost: channel.PeerHost.Value, Prefetch: r.Prefetch, AckRequired: r.AckRequired, Exclusive: r.Exclusive,
-		Active: r.Active.Or(true), Activity: r.Activity.Value, Arguments: r.Arguments,
+		Queue: r.Queue, Tag: r.Tag, Channel: channel.Name, Connection: channel.Connection, User: channel.User,
+		Node: channel.Node, PeerHost: channel.PeerHost.Value, Prefetch: r.Prefetch, AckRequired: r.AckRequired,
+		Exclusive: r.Exclusive, Active: r.Active.Or(true), Activity: r.Activity.Value, Arguments: r.Arguments,
 	}
+}
+
+// ChannelsWithHistory lists the channels of a vhost, or of all, with their samples.
+func (c clientsAPI) ChannelsWithHistory(ctx context.Context, vhost string) ([]cluster.Channel, error) {
+	channels, err := list(ctx, c.api, ofVhost(vhost, "channels")+historyQuery, (*channelRow).withHistory)
+	return channels, absentIsEmpty(err)
+}
+
+func (r *channelRow) withHistory() cluster.Channel {
+	channel := r.channel()
+	channel.History = new(r.Stats.Value.history())
+	return channel
+}
+
+// ClientsOf reads the channels and connections of one queue's consumers, and
+// leaves out those that have no figures yet.
+func (c clientsAPI) ClientsOf(
+	ctx context.Context, vhost string, consumers []cluster.Consumer,
+) ([]cluster.Channel, []cluster.Connection, error) {
+	// Past this many, two listings cost the broker less than a request for each.
+	const mostSingly = 40
+	if len(consumers) > mostSingly {
+		channels, err := c.ChannelsWithHistory(ctx, vhost)
+		if err != nil {
+			return nil, nil, err
+		}
+		connections, err := c.DescribedConnections(ctx, vhost)
+		return channels, connections, err
+	}
+	var channelPaths, connectionPaths []string
+	for _, consumer := range consumers {
+		if consumer.Channel != "" && consumer.Connection != "" {
+			channelPaths = append(channelPaths, Path("channels", consumer.Channel)+historyQuery)
+			connectionPaths = append(connectionPaths, Path("connections", consumer.Connection))
+		}
+	}
+	channels, err := getEach(ctx, c.api, channelPaths, (*channelRow).withHistory)
+	if err != nil {
+		return nil, nil, err
+	}
+	connections, err := getEach(ctx, c.api, connectionPaths, (*connectionRow).connection)
+	return channels, connections, err
+}
+
+// CloseConnection closes one connection.
+func (c clientsAPI) CloseConnection(ctx context.Context, name string) error {
+	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.CloseConnection(name) })
+}
+
+// CloseUserConnections closes every connection of a user.
+func (c clientsAPI) CloseUserConnections(ctx context.Context, user string) error {
+	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.CloseAllConnectionsOfUser(user) })
 }

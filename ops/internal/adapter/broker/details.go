@@ -2,56 +2,11 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/text"
 )
-
-type statsRow struct {
-	Publish        cluster.Opt[int64] `json:"publish"`
-	PublishRate    samplesRow         `json:"publish_details"`
-	Deliver        cluster.Opt[int64] `json:"deliver_get"`
-	DeliverRate    samplesRow         `json:"deliver_get_details"`
-	Ack            cluster.Opt[int64] `json:"ack"`
-	AckRate        samplesRow         `json:"ack_details"`
-	Redeliver      cluster.Opt[int64] `json:"redeliver"`
-	RedeliverRate  samplesRow         `json:"redeliver_details"`
-	AutoAck        cluster.Opt[int64] `json:"deliver_no_ack"`
-	AutoAckGet     cluster.Opt[int64] `json:"get_no_ack"`
-	Get            cluster.Opt[int64] `json:"get"`
-	GetRate        samplesRow         `json:"get_details"`
-	GetEmpty       cluster.Opt[int64] `json:"get_empty"`
-	GetEmptyRate   samplesRow         `json:"get_empty_details"`
-	AutoAckRate    samplesRow         `json:"deliver_no_ack_details"`
-	AutoAckGetRate samplesRow         `json:"get_no_ack_details"`
-	PublishIn      cluster.Opt[int64] `json:"publish_in"`
-	PublishInRate  samplesRow         `json:"publish_in_details"`
-	PublishOut     cluster.Opt[int64] `json:"publish_out"`
-	PublishOutRate samplesRow         `json:"publish_out_details"`
-}
-
-func (r statsRow) flow() cluster.Flow {
-	return cluster.Flow{
-		Publish:   cluster.Counter{Total: r.Publish, Rate: r.PublishRate.Rate},
-		Deliver:   cluster.Counter{Total: r.Deliver, Rate: r.DeliverRate.Rate},
-		Ack:       cluster.Counter{Total: r.Ack, Rate: r.AckRate.Rate},
-		Redeliver: cluster.Counter{Total: r.Redeliver, Rate: r.RedeliverRate.Rate},
-		AutoAck:   cluster.Counter{Total: sum(r.AutoAck, r.AutoAckGet), Rate: sum(r.AutoAckRate.Rate, r.AutoAckGetRate.Rate)},
-		Polls:     cluster.Counter{Total: sum(r.Get, r.AutoAckGet, r.GetEmpty), Rate: sum(r.GetRate.Rate, r.AutoAckGetRate.Rate, r.GetEmptyRate.Rate)},
-	}
-}
-
-// sum is known if any part is, since the broker omits a counter until it first moves.
-func sum[N int64 | float64](parts ...cluster.Opt[N]) (total cluster.Opt[N]) {
-	for _, part := range parts {
-		total = cluster.Opt[N]{Value: total.Value + part.Value, Known: total.Known || part.Known}
-	}
-	return total
-}
 
 type detailRow struct {
 	countRow
@@ -77,9 +32,11 @@ type detailRow struct {
 
 func (r *detailRow) detail() cluster.QueueDetail {
 	d := cluster.QueueDetail{
-		QueueID: r.QueueID, Messages: r.Messages, Ready: r.Ready, Unacked: r.Unacked, Persistent: r.Persistent, Bytes: r.Bytes, Memory: r.Memory,
-		ConsumerCount: r.ConsumerCount, Capacity: r.Capacity, Flow: r.Stats.Value.flow(), ReadyBytes: r.ReadyBytes, PersistentBytes: r.PersistentBytes, Owner: r.Owner.Value.Name,
-		Policy: r.Policy.Value, OperatorPolicy: r.OperatorPolicy.Value, Effective: r.Effective, ActiveConsumer: r.ActiveConsumer.Value,
+		QueueID: r.QueueID, Messages: r.Messages, Ready: r.Ready, Unacked: r.Unacked, Persistent: r.Persistent,
+		Bytes: r.Bytes, ReadyBytes: r.ReadyBytes, PersistentBytes: r.PersistentBytes, Memory: r.Memory,
+		ConsumerCount: r.ConsumerCount, Capacity: r.Capacity, Flow: r.Stats.Value.flow(), Owner: r.Owner.Value.Name,
+		Policy: r.Policy.Value, OperatorPolicy: r.OperatorPolicy.Value, Effective: r.Effective,
+		ActiveConsumer: r.ActiveConsumer.Value,
 	}
 	if limit, ok := r.DeliveryLimit.(float64); ok {
 		d.DeliveryLimit = cluster.Known(int64(limit))
@@ -97,21 +54,21 @@ func (r *detailRow) detail() cluster.QueueDetail {
 
 func byQueue(a, b cluster.QueueDetail) int { return a.Compare(b.QueueID) }
 
-func (c *Client) queueStats(ctx context.Context, vhost string) ([]cluster.QueueDetail, error) {
-	details, err := list(ctx, c, within("queues", vhost), (*detailRow).detail)
+func (c queuesAPI) queueStats(ctx context.Context, vhost string) ([]cluster.QueueDetail, error) {
+	details, err := list(ctx, c.api, within("queues", vhost), (*detailRow).detail)
 	slices.SortFunc(details, byQueue)
 	return details, absentIsEmpty(err)
 }
 
 // Detail reads one queue's statistics and consumers. An absent queue is ErrNotFound.
-func (c *Client) Detail(ctx context.Context, id cluster.QueueID) (cluster.QueueDetail, error) {
+func (c queuesAPI) Detail(ctx context.Context, id cluster.QueueID) (cluster.QueueDetail, error) {
 	var row detailRow
-	err := c.Get(ctx, Path("queues", id.Vhost, id.Name), &row)
+	err := c.Get(ctx, queuePath(id), &row)
 	return row.detail(), err
 }
 
 // Raft reads the state of a quorum queue's members. Before 4.3 it fails while any member's node is dead.
-func (c *Client) Raft(ctx context.Context, id cluster.QueueID) ([]cluster.RaftMember, error) {
+func (c queuesAPI) Raft(ctx context.Context, id cluster.QueueID) ([]cluster.RaftMember, error) {
 	var rows []struct {
 		Node         string              `json:"Node Name"`
 		State        cluster.Opt[string] `json:"Raft State"`
@@ -121,7 +78,7 @@ func (c *Client) Raft(ctx context.Context, id cluster.QueueID) ([]cluster.RaftMe
 		Term         cluster.Opt[int64]  `json:"Term"`
 	}
 	// Asked once: beside a dead member, each try only adds a crash report to the broker's log.
-	err := c.read(ctx, Path("queues", "quorum", id.Vhost, id.Name, "status"), readLimit, decodeInto(&rows))
+	err := c.read(ctx, quorumPath(id)+"/status", readLimit, decodeInto(&rows))
 	members := make([]cluster.RaftMember, len(rows))
 	for i, r := range rows {
 		members[i] = cluster.RaftMember{
@@ -134,47 +91,30 @@ func (c *Client) Raft(ctx context.Context, id cluster.QueueID) ([]cluster.RaftMe
 }
 
 // details reads the wanted queues one by one, and leaves out those that are gone.
-func (c *Client) details(ctx context.Context, want cluster.Want) ([]cluster.QueueDetail, error) {
-	type request struct {
-		full, raft, gone bool
-		detail           cluster.QueueDetail
+func (c queuesAPI) details(ctx context.Context, want cluster.Want) ([]cluster.QueueDetail, error) {
+	sorted := func(ids ...[]cluster.QueueID) []cluster.QueueID {
+		return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(ids...)), cluster.QueueID.Compare))
 	}
-	byID := map[cluster.QueueID]*request{}
-	var requests []*request
-	for i, id := range slices.Concat(want.Details, want.Raft) {
-		if byID[id] == nil {
-			byID[id] = &request{detail: cluster.QueueDetail{QueueID: id}}
-			requests = append(requests, byID[id])
-		}
-		byID[id].full = byID[id].full || i < len(want.Details)
-		byID[id].raft = byID[id].raft || i >= len(want.Details)
-	}
-	err := each(ctx, requests, func(ctx context.Context, r *request) (err error) {
-		id := r.detail.QueueID
-		if r.full {
-			if r.detail, err = c.Detail(ctx, id); err == nil {
-				r.detail.Bindings, err = c.QueueBindings(ctx, id)
+	full, raft := sorted(want.Details), sorted(want.Raft)
+	return gather(ctx, sorted(full, raft), func(ctx context.Context, id cluster.QueueID) ([]cluster.QueueDetail, error) {
+		d := cluster.QueueDetail{QueueID: id}
+		var err error
+		if _, wanted := slices.BinarySearchFunc(full, id, cluster.QueueID.Compare); wanted {
+			if d, err = c.Detail(ctx, id); err == nil {
+				d.Bindings, err = c.QueueBindings(ctx, id)
 			}
-			if r.gone = errors.Is(err, ErrNotFound); err != nil {
-				return absentIsEmpty(err)
+			if err != nil {
+				return nil, absentIsEmpty(err)
 			}
 		}
-		if r.raft {
-			if r.detail.Raft, err = c.Raft(ctx, id); Lost(err) {
-				return err
+		if _, wanted := slices.BinarySearchFunc(raft, id, cluster.QueueID.Compare); wanted {
+			if d.Raft, err = c.Raft(ctx, id); Lost(err) {
+				return nil, err
 			}
-			r.detail.RaftError = text.Error(err)
+			d.RaftError = text.Error(err)
 		}
-		return nil
+		return []cluster.QueueDetail{d}, nil
 	})
-	details := make([]cluster.QueueDetail, 0, len(requests))
-	for _, r := range requests {
-		if !r.gone {
-			details = append(details, r.detail)
-		}
-	}
-	slices.SortFunc(details, byQueue)
-	return details, err
 }
 
 // mergeStats keeps what only single reads give when the listing is renewed.
@@ -182,7 +122,8 @@ func mergeStats(listed, old []cluster.QueueDetail) []cluster.QueueDetail {
 	for i := range listed {
 		if j, ok := slices.BinarySearchFunc(old, listed[i], byQueue); ok {
 			d, o := &listed[i], &old[j]
-			d.Consumers, d.Bindings, d.Incoming, d.Raft, d.RaftError = o.Consumers, o.Bindings, o.Incoming, o.Raft, o.RaftError
+			d.Consumers, d.Bindings, d.Incoming = o.Consumers, o.Bindings, o.Incoming
+			d.Raft, d.RaftError = o.Raft, o.RaftError
 		}
 	}
 	return listed
@@ -213,11 +154,31 @@ func mergeDetails(read []cluster.QueueDetail, s *cluster.Snapshot, want cluster.
 	return merged
 }
 
-func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(Concurrency)
-	for _, item := range items {
-		group.Go(func() error { return do(ctx, item) })
+// DetailWithHistory is Detail with the broker's samples of the last minute.
+func (c queuesAPI) DetailWithHistory(ctx context.Context, id cluster.QueueID) (cluster.QueueDetail, error) {
+	var row struct {
+		detailRow
+		levelsRow
 	}
-	return group.Wait()
+	err := c.Get(ctx, queuePath(id)+historyQuery, &row)
+	detail := row.detail()
+	detail.History = new(row.history(row.Stats.Value))
+	return detail, err
+}
+
+// Histories reads the samples of a vhost's queues, by name: five minutes of totals, and half a minute of levels.
+func (c queuesAPI) Histories(ctx context.Context, vhost string) (map[string]cluster.History, error) {
+	type row struct {
+		Name string `json:"name"`
+		levelsRow
+		Stats cluster.Opt[statsRow] `json:"message_stats"`
+	}
+	const query = "?msg_rates_age=300&msg_rates_incr=5&lengths_age=30&lengths_incr=5&columns=name," +
+		"messages_ready_details,messages_unacknowledged_details,message_stats.publish_details,message_stats.ack_details"
+	rows, err := list(ctx, c.api, Path("queues", vhost)+query, same[row])
+	histories := make(map[string]cluster.History, len(rows))
+	for _, r := range rows {
+		histories[r.Name] = r.history(r.Stats.Value)
+	}
+	return histories, absentIsEmpty(err)
 }

@@ -80,7 +80,7 @@ func (e *endpoints) Leave(node string) {
 }
 
 // Describe fills in who is asking, and where.
-func (c *Client) Describe(s *cluster.Snapshot) {
+func (c *api) Describe(s *cluster.Snapshot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s.Context, s.User = c.access.Name, c.access.User
@@ -92,11 +92,12 @@ func (c *Client) Describe(s *cluster.Snapshot) {
 }
 
 // probe asks the one question that a node answers by itself.
-func (c *Client) probe(at *endpoint) error {
+func (c *api) probe(at *endpoint) error {
 	_, err, _ := c.shared.Do("probe "+at.url.String(), func() (any, error) {
 		err := c.readFrom(context.Background(), at, "whoami", probeLimit, decodeInto(&struct{}{}))
 		if errors.Is(err, context.DeadlineExceeded) {
-			err = fail(ErrUnreachable, "%s did not answer in %s; the node may be frozen or cut off, so give another node's URL too", at.url, text.Duration(probeLimit))
+			err = fail(ErrUnreachable, "%s did not answer in %s; the node may be frozen or cut off, "+
+				"so give another node's URL too", at.url, text.Duration(probeLimit))
 		}
 		return nil, err
 	})
@@ -106,7 +107,7 @@ func (c *Client) probe(at *endpoint) error {
 const clusterIDPath = "global-parameters/internal_cluster_id"
 
 // ConfirmIdentity checks that the endpoint in use leads to the pinned cluster.
-func (c *Client) ConfirmIdentity(ctx context.Context) (err error) {
+func (c *api) ConfirmIdentity(ctx context.Context) (err error) {
 	for _, at := range c.inOrder() {
 		if err = c.confirmIdentity(ctx, at); !errors.Is(err, ErrUnreachable) {
 			break
@@ -115,7 +116,7 @@ func (c *Client) ConfirmIdentity(ctx context.Context) (err error) {
 	return err
 }
 
-func (c *Client) confirmIdentity(ctx context.Context, at *endpoint) error {
+func (c *api) confirmIdentity(ctx context.Context, at *endpoint) error {
 	if c.pinned == "" {
 		return nil
 	}
@@ -130,7 +131,8 @@ func (c *Client) confirmIdentity(ctx context.Context, at *endpoint) error {
 		return err
 	}
 	if id.Value != c.pinned || !cluster.MayBeNodesOf(c.pinnedNodes, c.nodesBehind(ctx, at)) {
-		return fail(ErrOtherCluster, "%s now leads to another cluster than the one that the plan was made for; correct the URL, or plan again", at.url)
+		return fail(ErrOtherCluster, "%s now leads to another cluster than the one that the plan was made for; "+
+			"correct the URL, or plan again", at.url)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -138,10 +140,11 @@ func (c *Client) confirmIdentity(ctx context.Context, at *endpoint) error {
 	return nil
 }
 
-// nodesBehind names the nodes of an endpoint's cluster, or none: beside a frozen node the listing takes too long to wait for.
-func (c *Client) nodesBehind(ctx context.Context, at *endpoint) (names []string) {
+// nodesBehind names the nodes of an endpoint's cluster, or none: beside a frozen node the listing takes too long.
+func (c *api) nodesBehind(ctx context.Context, at *endpoint) (names []string) {
 	var nodes []struct{ Name string }
-	if len(c.pinnedNodes) > 0 && c.readFrom(ctx, at, "nodes?disable_stats=true&columns=name", suspectAfter, decodeInto(&nodes)) == nil {
+	const path = "nodes?disable_stats=true&columns=name"
+	if len(c.pinnedNodes) > 0 && c.readFrom(ctx, at, path, suspectAfter, decodeInto(&nodes)) == nil {
 		for _, node := range nodes {
 			names = append(names, node.Name)
 		}

@@ -54,43 +54,57 @@ type refusal struct {
 	Reason json.RawMessage `json:"reason"`
 }
 
-func (c *Client) statusError(at *endpoint, request *http.Request, status int, body []byte) error {
+func (c *api) statusError(at *endpoint, request *http.Request, status int, body []byte) error {
 	var r refusal
 	fromBroker := json.Unmarshal(body, &r) == nil || len(body) == 0
 	reason := string(r.Reason)
 	_ = json.Unmarshal(r.Reason, &reason) // an array stays as it came
 	reason = strings.Join(strings.Fields(reason), " ")
 	write := request.Method != http.MethodGet
+	// A 503 with a plain reason is how the broker turns a write down.
+	refused := status == http.StatusServiceUnavailable && reason != "" &&
+		!strings.Contains(reason, "timeout") && !strings.HasPrefix(reason, "[")
 
 	switch {
-	case status == http.StatusUnauthorized && (strings.HasPrefix(reason, "Not ") && !strings.Contains(reason, "management") && !strings.Contains(reason, "Auth") ||
-		strings.Contains(reason, "not authorised to access") || strings.Contains(reason, "refused for user") || reason == "Access refused."), status == http.StatusForbidden && fromBroker:
-		return fail(ErrDenied, "user %s may not do this (%s); connect as an administrator with access to the vhost", c.access.User, reason)
+	case status == http.StatusUnauthorized && lacksRight(reason), status == http.StatusForbidden && fromBroker:
+		return fail(ErrDenied, "user %s may not do this (%s); connect as an administrator with access to the vhost",
+			c.access.User, reason)
 	case status == http.StatusUnauthorized && c.access.Bearer:
 		return fail(ErrLogin, "%s turned down the token; get a fresh one", at.url.Host)
 	case status == http.StatusUnauthorized:
-		return fail(ErrLogin, "%s turned down the login of %s; check the password, and that the user has the monitoring or administrator tag", at.url.Host, c.access.User)
+		return fail(ErrLogin, "%s turned down the login of %s; check the password, "+
+			"and that the user has the monitoring or administrator tag", at.url.Host, c.access.User)
 	case write && status == http.StatusInternalServerError && len(body) == 0:
 		return fail(ErrCrashed, "%s answered 500 to a write, which may still take effect", at.url.Host)
-	case write && status >= 500 && (status != http.StatusServiceUnavailable || reason == "" || strings.Contains(reason, "timeout") || strings.HasPrefix(reason, "[")):
+	case write && status >= 500 && !refused:
 		return fail(ErrOutcomeUnknown, "%s answered %d to a write, which may still take effect", at.url.Host, status)
 	case !fromBroker, status < 400:
 		return notManagement(at, status)
 	case status == http.StatusNotFound:
 		return fail(ErrNotFound, "the broker does not have it (404)")
 	case status == http.StatusMethodNotAllowed:
-		return fail(ErrDenied, "the broker has this operation switched off or lacks it (405); see management.restrictions in its config")
+		return fail(ErrDenied, "the broker has this operation switched off or lacks it (405); "+
+			"see management.restrictions in its config")
 	case reason == "":
 		return fail(errNoReason, "the broker answered %d without a reason", status)
 	}
 	return errors.New("the broker answered: " + text.Redact(reason))
 }
 
+// lacksRight tells a known user who may not do something from a failed login. The broker answers 401 to both.
+func lacksRight(reason string) bool {
+	has := func(words string) bool { return strings.Contains(reason, words) }
+	return strings.HasPrefix(reason, "Not ") && !has("management") && !has("Auth") ||
+		has("not authorised to access") || has("refused for user") || reason == "Access refused."
+}
+
 func notManagement(at *endpoint, status int) error {
 	if status >= 500 {
-		return fail(ErrUnreachable, "a proxy at %s answered %d in place of the broker; check the proxy, or give a node's own URL", at.url.Host, status)
+		return fail(ErrUnreachable, "a proxy at %s answered %d in place of the broker; "+
+			"check the proxy, or give a node's own URL", at.url.Host, status)
 	}
-	return fail(ErrUnreachable, "%s is not a RabbitMQ management API (it answered %d with something else); check the port, usually 15672, and the path prefix", at.url, status)
+	return fail(ErrUnreachable, "%s is not a RabbitMQ management API (it answered %d with something else); "+
+		"check the port, usually 15672, and the path prefix", at.url, status)
 }
 
 func unreachable(at *endpoint, err error) error {
@@ -113,7 +127,33 @@ func unreachable(at *endpoint, err error) error {
 	case strings.Contains(err.Error(), "tls: "):
 		remedy = "check the client certificate (--cert-file and --key-file)"
 	case strings.Contains(err.Error(), "malformed HTTP"):
-		remedy, err = "give the management port, usually 15672, and use https:// if it has TLS", errors.New("it does not speak HTTP")
+		remedy = "give the management port, usually 15672, and use https:// if it has TLS"
+		err = errors.New("it does not speak HTTP")
 	}
 	return fail(ErrUnreachable, "cannot reach %s (%v); %s", at.url, err, remedy)
 }
+
+// Found turns the error of reading one object into whether it exists.
+func Found(err error) (bool, error) {
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Gone turns the error of reading one object into whether it is known to be absent.
+func Gone(err error) (bool, error) {
+	exists, err := Found(err)
+	return !exists && err == nil, err
+}
+
+// absentIsEmpty reads a vhost that does not exist yet as one that holds nothing.
+func absentIsEmpty(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// Lost reports whether err means that the cluster as a whole cannot be read.
+func Lost(err error) bool { return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrLogin) }

@@ -23,10 +23,6 @@ type sighting struct {
 	described bool
 }
 
-func newSightings() *sightings {
-	return &sightings{ghostAge: cluster.GhostAge, byName: map[string]sighting{}}
-}
-
 // suspects records a listing, and names those in it that have been listed for long and never seen with statistics.
 func (s *sightings) suspects(listed []cluster.Connection) map[string]bool {
 	s.mu.Lock()
@@ -46,7 +42,9 @@ func (s *sightings) suspects(listed []cluster.Connection) map[string]bool {
 }
 
 // dropGhosts removes the suspects that have no statistics. A connection that has is never suspected again.
-func (s *sightings) dropGhosts(listed []cluster.Connection, suspects map[string]bool, described []cluster.Connection) []cluster.Connection {
+func (s *sightings) dropGhosts(
+	listed []cluster.Connection, suspects map[string]bool, described []cluster.Connection,
+) []cluster.Connection {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range described {
@@ -69,14 +67,14 @@ func (s *sightings) forgetAllBut(listed []cluster.Connection) {
 }
 
 // withoutGhosts reads the statistics only if there is a suspect. When they do not come, every connection counts.
-func (c *Client) withoutGhosts(ctx context.Context, listed []cluster.Connection) []cluster.Connection {
+func (c clientsAPI) withoutGhosts(ctx context.Context, listed []cluster.Connection) []cluster.Connection {
 	suspects := c.sightings.suspects(listed)
 	if len(suspects) == 0 {
 		return listed
 	}
 	ctx, cancel := context.WithTimeout(ctx, cluster.StatisticsLag) // they hang beside a frozen node
 	defer cancel()
-	described, err := list(ctx, c, "connections?columns=name", (*connectionRow).connection)
+	described, err := list(ctx, c.api, "connections?columns=name", (*connectionRow).connection)
 	if err != nil {
 		return listed
 	}

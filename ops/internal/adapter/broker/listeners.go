@@ -6,15 +6,11 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"strconv"
-	"strings"
-
-	"github.com/warren/warren/ops/cluster"
 )
 
 // AMQPURLs are the addresses for AMQP clients, with credentials and without a
 // vhost, the best first. They hold a secret: never show or store them.
-func (c *Client) AMQPURLs(ctx context.Context) ([]string, error) {
+func (c nodesAPI) AMQPURLs(ctx context.Context) ([]string, error) {
 	secret, err := c.access.Secret.Value()
 	if err != nil {
 		return nil, err
@@ -36,19 +32,9 @@ func (c *Client) AMQPURLs(ctx context.Context) ([]string, error) {
 	return urls, nil
 }
 
-// listenerPort is the port on which node speaks protocol, or "".
-func listenerPort(overview cluster.Overview, node, protocol string) string {
-	for _, l := range overview.Listeners {
-		if l.Node == node && strings.EqualFold(l.Protocol, protocol) {
-			return strconv.Itoa(l.Port)
-		}
-	}
-	return ""
-}
-
 // amqpListeners pairs each management host with the AMQP port of the node behind
 // it. A host that is managed over TLS gets amqps, if the node offers it.
-func (c *Client) amqpListeners(ctx context.Context) ([]*url.URL, error) {
+func (c nodesAPI) amqpListeners(ctx context.Context) ([]*url.URL, error) {
 	overview, err := c.overview(ctx, "overview")
 	if err != nil {
 		return nil, fmt.Errorf("the AMQP port could not be read (%w); give it with --amqp-url", err)

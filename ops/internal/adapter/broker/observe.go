@@ -62,16 +62,16 @@ func (c *Client) Read(
 		exchanges, err := c.exchanges(ctx, want.Vhost)
 		return func(s *cluster.Snapshot) { s.Exchanges = exchanges }, err
 	case cluster.PartBindings:
-		bindings, err := c.bindings(ctx, within("bindings", want.Vhost))
+		bindings, err := listBindings(ctx, c.api, within("bindings", want.Vhost))
 		return func(s *cluster.Snapshot) { s.Bindings = bindings }, absentIsEmpty(err)
 	case cluster.PartConsumers:
-		consumers, err := list(ctx, c, within("consumers", want.Vhost), (*consumerRow).consumer)
+		consumers, err := list(ctx, c.api, within("consumers", want.Vhost), (*consumerRow).consumer)
 		return func(s *cluster.Snapshot) { s.Consumers = consumers }, absentIsEmpty(err)
 	case cluster.PartPublishers:
 		publishers, err := c.publishers(ctx, want.Vhost)
 		return func(s *cluster.Snapshot) { s.Publishers = publishers }, err
 	case cluster.PartChannels:
-		channels, err := list(ctx, c, ofVhost(want.Vhost, "channels"), (*channelRow).channel)
+		channels, err := list(ctx, c.api, ofVhost(want.Vhost, "channels"), (*channelRow).channel)
 		return func(s *cluster.Snapshot) { s.Channels = channels }, absentIsEmpty(err)
 	case cluster.PartConnections:
 		connections, err := c.Connections(ctx, want.Vhost)
@@ -81,7 +81,7 @@ func (c *Client) Read(
 	case cluster.PartLimits:
 		return c.readLimits(ctx)
 	case cluster.PartFeatureFlags:
-		flags, err := list(ctx, c, "feature-flags", same[cluster.FeatureFlag])
+		flags, err := c.featureFlags(ctx)
 		return func(s *cluster.Snapshot) { s.FeatureFlags = flags }, err
 	case cluster.PartShovels:
 		shovels, err := c.Shovels(ctx)
@@ -91,31 +91,6 @@ func (c *Client) Read(
 	}
 	return nil, fmt.Errorf("no way to read %s", part)
 }
-
-func within(collection, vhost string) string {
-	if vhost == "" {
-		return collection
-	}
-	return Path(collection, vhost)
-}
-
-func ofVhost(vhost, collection string) string {
-	if vhost == "" {
-		return collection
-	}
-	return Path("vhosts", vhost, collection)
-}
-
-// absentIsEmpty reads a vhost that does not exist yet as one that holds nothing.
-func absentIsEmpty(err error) error {
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	}
-	return err
-}
-
-// Lost reports whether err means that the cluster as a whole cannot be read.
-func Lost(err error) bool { return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrLogin) }
 
 // Recorded is the reading that follows previous after an attempt that began at started.
 func Recorded(previous cluster.Reading, started time.Time, err error) cluster.Reading {
@@ -128,6 +103,8 @@ func Recorded(previous cluster.Reading, started time.Time, err error) cluster.Re
 
 // statsGrace is the least time that counts get once the queues are listed. Beside a frozen node they hang for a minute.
 const statsGrace = 10 * time.Second
+
+var errNoCounts = errors.New("the counts did not come; a node may be frozen")
 
 // Observe reads the wanted parts at once. A part that fails is marked in the
 // Snapshot's Readings. The error is set only when the cluster could not be
@@ -155,7 +132,7 @@ func (c *Client) Extend(ctx context.Context, base *cluster.Snapshot, want cluste
 			patches[i], errs[i] = c.Read(ctx, part, want, base)
 			readings[i] = Recorded(cluster.Reading{}, started, errs[i])
 			if part == cluster.PartQueues {
-				time.AfterFunc(max(statsGrace, time.Since(started)), func() { giveUpCounts(errors.New("the counts did not come; a node may be frozen")) })
+				time.AfterFunc(max(statsGrace, time.Since(started)), func() { giveUpCounts(errNoCounts) })
 			}
 		})
 	}

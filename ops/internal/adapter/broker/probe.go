@@ -5,8 +5,6 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http/httptrace"
-	"net/url"
-	"slices"
 	"sync"
 	"time"
 )
@@ -21,7 +19,7 @@ type Probe struct {
 }
 
 // ProbeEndpoints tries every endpoint, without changing over.
-func (c *Client) ProbeEndpoints(ctx context.Context) []Probe {
+func (c *api) ProbeEndpoints(ctx context.Context) []Probe {
 	probes := make([]Probe, len(c.all))
 	var wg sync.WaitGroup
 	for i, at := range c.all {
@@ -36,7 +34,8 @@ func (c *Client) ProbeEndpoints(ctx context.Context) []Probe {
 		}}
 		wg.Go(func() {
 			var overview struct{ Node string }
-			p.Err = c.readWatched(httptrace.WithClientTrace(ctx, trace), at, lightOverview, readLimit, decodeInto(&overview))
+			traced := httptrace.WithClientTrace(ctx, trace)
+			p.Err = c.readWatched(traced, at, lightOverview, readLimit, decodeInto(&overview))
 			p.URL, p.Node = at.url.String(), overview.Node
 		})
 	}
@@ -45,30 +44,11 @@ func (c *Client) ProbeEndpoints(ctx context.Context) []Probe {
 }
 
 // readEndpoints learns which node is behind each URL. One that does not answer has none.
-func (c *Client) readEndpoints(ctx context.Context) {
+func (c *api) readEndpoints(ctx context.Context) {
 	probes := c.ProbeEndpoints(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, probe := range probes {
 		c.all[i].node = probe.Node
 	}
-}
-
-// On is a client that asks one node only, or nil if no URL leads there.
-func (c *Client) On(ctx context.Context, node string) *Client {
-	find := func() int {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		return slices.IndexFunc(c.all, func(at *endpoint) bool { return at.node == node })
-	}
-	if find() < 0 {
-		c.readEndpoints(ctx)
-	}
-	i := find()
-	if i < 0 {
-		return nil
-	}
-	one := *c
-	one.endpoints = newEndpoints([]*url.URL{c.all[i].url})
-	return &one
 }

@@ -9,9 +9,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,7 +26,7 @@ type exporter struct {
 }
 
 // findExporters lists an exporter for every node that listens at all, or fails.
-func (c *Client) findExporters(ctx context.Context) ([]exporter, error) {
+func (c metricsAPI) findExporters(ctx context.Context) ([]exporter, error) {
 	overview, err := c.overview(ctx, "overview")
 	if err != nil {
 		return nil, err
@@ -68,24 +68,20 @@ type sample struct {
 	value          int64
 }
 
-// scrapeAll reads the metrics that start with prefix from every exporter, and gives each one's in turn to use.
-func (c *Client) scrapeAll(ctx context.Context, exporters []exporter, path, prefix string, use func(exporter, []sample)) error {
-	var mu sync.Mutex
-	return each(ctx, exporters, func(ctx context.Context, e exporter) error {
+// scrapeAll reads the metrics that start with prefix from every exporter.
+func (c metricsAPI) scrapeAll(ctx context.Context, exporters []exporter, path, prefix string) ([][]sample, error) {
+	return gather(ctx, exporters, func(ctx context.Context, e exporter) ([][]sample, error) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.url+path, nil)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		response, err := c.http.Do(request)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer response.Body.Close()
 		samples, err := e.parse(http.MaxBytesReader(nil, response.Body, c.maxReply), prefix)
-		mu.Lock()
-		defer mu.Unlock()
-		use(e, samples)
-		return err
+		return [][]sample{samples}, err
 	})
 }
 
@@ -103,7 +99,8 @@ func (e exporter) parse(body io.Reader, prefix string) (samples []sample, err er
 			}
 		}
 		metric, wanted := strings.CutPrefix(metric, prefix)
-		if value, notNumber := strconv.ParseFloat(strings.TrimPrefix(rest[end:], "} "), 64); wanted && notNumber == nil && value >= 0 {
+		value, notNumber := strconv.ParseFloat(strings.TrimPrefix(rest[end:], "} "), 64)
+		if wanted && notNumber == nil && value >= 0 {
 			samples = append(samples, sample{metric, labels, int64(value)})
 		}
 	}
@@ -114,20 +111,24 @@ func (e exporter) parse(body io.Reader, prefix string) (samples []sample, err er
 }
 
 // scrape reads the backlogs from every exporter.
-func (c *Client) scrape(ctx context.Context, exporters []exporter, vhost string) (rows []countRow, err error) {
+func (c metricsAPI) scrape(ctx context.Context, exporters []exporter, vhost string) (rows []countRow, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 	path := "/metrics/detailed?family=queue_coarse_metrics"
 	if vhost != "" {
 		path += "&vhost=" + url.QueryEscape(vhost)
 	}
-	err = c.scrapeAll(ctx, exporters, path, "rabbitmq_detailed_queue_messages", func(e exporter, samples []sample) {
+	scraped, err := c.scrapeAll(ctx, exporters, path, "rabbitmq_detailed_queue_messages")
+	if err != nil {
+		return nil, err
+	}
+	for i, samples := range scraped {
 		index := map[string]int{}
 		for _, s := range samples {
 			if _, seen := index[s.labels]; !seen {
 				index[s.labels] = len(rows)
 				id := cluster.QueueID{Vhost: labelValue(s.labels, "vhost"), Name: labelValue(s.labels, "queue")}
-				rows = append(rows, countRow{QueueID: id, countedBy: e.identity["rabbitmq_node"]})
+				rows = append(rows, countRow{QueueID: id, countedBy: exporters[i].identity["rabbitmq_node"]})
 			}
 			switch row := &rows[index[s.labels]]; s.metric {
 			case "":
@@ -138,8 +139,8 @@ func (c *Client) scrape(ctx context.Context, exporters []exporter, vhost string)
 				row.Unacked = cluster.Known(s.value)
 			}
 		}
-	})
-	return rows, err
+	}
+	return rows, nil
 }
 
 // Counters are what the running nodes have counted since each started.
@@ -164,8 +165,9 @@ type scrapes struct {
 }
 
 // Counters reads the cluster's global counters, which only Prometheus gives.
-func (c *Client) Counters(ctx context.Context) (Counters, error) {
-	if failed := c.scrapes.failed.Load(); failed != nil && time.Since(*failed) < countersRest && !c.scrapes.worked.Load() {
+func (c metricsAPI) Counters(ctx context.Context) (Counters, error) {
+	failed := c.scrapes.failed.Load()
+	if failed != nil && time.Since(*failed) < countersRest && !c.scrapes.worked.Load() {
 		return Counters{}, errors.New("the Prometheus ports do not answer")
 	}
 	counters, err := c.counters(ctx)
@@ -177,7 +179,7 @@ func (c *Client) Counters(ctx context.Context) (Counters, error) {
 	return counters, err
 }
 
-func (c *Client) counters(ctx context.Context) (Counters, error) {
+func (c metricsAPI) counters(ctx context.Context) (Counters, error) {
 	ctx, cancel := context.WithTimeout(ctx, countersLimit)
 	defer cancel()
 	counters := Counters{Received: map[string]int64{}}
@@ -185,22 +187,21 @@ func (c *Client) counters(ctx context.Context) (Counters, error) {
 	if err != nil {
 		return counters, err
 	}
-	err = c.scrapeAll(ctx, exporters, "/metrics", "rabbitmq_global_messages_", func(_ exporter, samples []sample) {
-		for _, s := range samples {
-			switch s.metric {
-			case "dead_lettered_expired_total":
-				counters.Expired += s.value
-			case "dead_lettered_delivery_limit_total":
-				counters.OverLimit += s.value
-			case "delivered_total":
-				if protocol := labelValue(s.labels, "protocol"); protocol == "amqp10" || strings.HasPrefix(protocol, "mqtt") {
-					counters.Unlisted += s.value
-				}
-			case "received_total":
-				counters.Received[labelValue(s.labels, "protocol")] += s.value
+	scraped, err := c.scrapeAll(ctx, exporters, "/metrics", "rabbitmq_global_messages_")
+	for _, s := range slices.Concat(scraped...) {
+		switch protocol := labelValue(s.labels, "protocol"); s.metric {
+		case "dead_lettered_expired_total":
+			counters.Expired += s.value
+		case "dead_lettered_delivery_limit_total":
+			counters.OverLimit += s.value
+		case "delivered_total":
+			if protocol == "amqp10" || strings.HasPrefix(protocol, "mqtt") {
+				counters.Unlisted += s.value
 			}
+		case "received_total":
+			counters.Received[protocol] += s.value
 		}
-	})
+	}
 	return counters, err
 }
 

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -27,7 +26,7 @@ type proofs struct {
 // ProveConnection fails with ErrOtherCluster unless the cluster that the management API belongs to has the connection.
 // A direct one is listed at once, under its own addresses. Behind a tunnel, the first is known by its token, which
 // comes with the statistics; each later one must then show as a new row.
-func (c *Client) ProveConnection(ctx context.Context, d cluster.Dialled) error {
+func (c clientsAPI) ProveConnection(ctx context.Context, d cluster.Dialled) error {
 	if err := c.ConfirmIdentity(ctx); err != nil {
 		return err
 	}
@@ -37,26 +36,29 @@ func (c *Client) ProveConnection(ctx context.Context, d cluster.Dialled) error {
 			return err
 		}
 		waited := time.Since(began)
-		if waited > proofLimit || waited > cluster.GhostAge && !undecided || pause == proofPause && c.namedOtherwise(ctx, d.ClusterName) {
-			return fail(ErrOtherCluster, "the AMQP address %s leads to another cluster (named %q) than the management URL of %s, which does not list the connection; "+
-				"give this cluster's own AMQP address with --amqp-url, or as amqp_url in its context", d.Address, d.ClusterName, c.access.Name)
+		if waited > proofLimit || waited > cluster.GhostAge && !undecided ||
+			pause == proofPause && c.namedOtherwise(ctx, d.ClusterName) {
+			return fail(ErrOtherCluster, "the AMQP address %s leads to another cluster (named %q) than the management URL "+
+				"of %s, which does not list the connection; give this cluster's own AMQP address with --amqp-url, "+
+				"or as amqp_url in its context", d.Address, d.ClusterName, c.access.Name)
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, pause) {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 }
 
-func (c *Client) namedOtherwise(ctx context.Context, name string) bool {
+func (c clientsAPI) namedOtherwise(ctx context.Context, name string) bool {
 	overview, err := c.Overview(ctx)
 	return err == nil && name != "" && overview.ClusterName != name
 }
 
 // findConnection is undecided while the vhost has a connection that the statistics do not know yet.
-func (c *Client) findConnection(ctx context.Context, d cluster.Dialled, byToken bool) (proved, undecided bool, err error) {
-	if direct, err := Found(c.Get(ctx, Path("connections", d.Name)+"?disable_stats=true", &struct{}{})); direct || Lost(err) {
+func (c clientsAPI) findConnection(
+	ctx context.Context, d cluster.Dialled, byToken bool,
+) (proved, undecided bool, err error) {
+	direct, err := Found(c.Get(ctx, Path("connections", d.Name)+"?disable_stats=true", &struct{}{}))
+	if direct || Lost(err) {
 		return direct, false, err
 	}
 	p := c.proofs
@@ -81,8 +83,9 @@ func (c *Client) findConnection(ctx context.Context, d cluster.Dialled, byToken 
 		Name       string                     `json:"name"`
 		Properties cluster.Opt[cluster.Table] `json:"client_properties"`
 	}
-	rows, err := list(ctx, c, ofVhost(d.Vhost, "connections")+"?columns=name,client_properties."+cluster.TokenProperty, same[row])
-	if err != nil && !errors.Is(err, ErrNotFound) {
+	const query = "?columns=name,client_properties." + cluster.TokenProperty
+	rows, err := list(ctx, c.api, ofVhost(d.Vhost, "connections")+query, same[row])
+	if absentIsEmpty(err) != nil {
 		return false, false, err
 	}
 	described := map[string]bool{}
@@ -113,7 +116,7 @@ func (p *proofs) claim(listed []cluster.Connection, vhost string) (found bool) {
 	defer p.mu.Unlock()
 	claimed := make(map[string]bool, len(listed))
 	for _, connection := range listed {
-		if fresh := !p.claimed[connection.Name]; !fresh {
+		if p.claimed[connection.Name] {
 			claimed[connection.Name] = true
 		} else if !found && connection.Vhost == vhost {
 			claimed[connection.Name], found = true, true

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -66,7 +67,7 @@ func (in interner) queue(r *queueRow) cluster.Queue {
 	if !q.NeedsMajority() {
 		q.Members = append([]string{q.Leader}, r.Mirrors.Value...)
 		q.Unsynced = without(r.Mirrors.Value, r.Synced.Value)
-		if q.State == "down" || q.State == "crashed" || q.State == "stopped" {
+		if q.Stopped() {
 			q.Offline = q.Members[:1:1]
 		}
 	} else {
@@ -92,8 +93,8 @@ func without(all, some []string) (rest []string) {
 }
 
 // Queues lists the queues of a vhost, or of all, with their members and without counts.
-func (c *Client) Queues(ctx context.Context, vhost string) ([]cluster.Queue, error) {
-	queues, err := list(ctx, c, within("queues", vhost)+topologyQuery, newInterner().queue)
+func (c queuesAPI) Queues(ctx context.Context, vhost string) ([]cluster.Queue, error) {
+	queues, err := list(ctx, c.api, within("queues", vhost)+topologyQuery, newInterner().queue)
 	slices.SortFunc(queues, func(a, b cluster.Queue) int { return a.Compare(b.QueueID) })
 	if vhost != "" {
 		err = absentIsEmpty(err)
@@ -102,9 +103,9 @@ func (c *Client) Queues(ctx context.Context, vhost string) ([]cluster.Queue, err
 }
 
 // Queue reads one queue's members afresh, without counts. An absent queue is ErrNotFound.
-func (c *Client) Queue(ctx context.Context, id cluster.QueueID) (cluster.Queue, error) {
+func (c queuesAPI) Queue(ctx context.Context, id cluster.QueueID) (cluster.Queue, error) {
 	var row queueRow
-	err := c.Get(ctx, Path("queues", id.Vhost, id.Name)+topologyQuery, &row)
+	err := c.Get(ctx, queuePath(id)+topologyQuery, &row)
 	return newInterner().queue(&row), err
 }
 
@@ -120,4 +121,74 @@ func keepCounts(fresh, old []cluster.Queue) []cluster.Queue {
 		}
 	}
 	return fresh
+}
+
+// PoliciesInForce gives the effective policy definition of each queue in a vhost that reports one.
+// 4.x has them in the light listing; before that they trail with the statistics.
+func (c queuesAPI) PoliciesInForce(ctx context.Context, vhost string) (map[string]cluster.Table, error) {
+	type row struct {
+		Name      string                     `json:"name"`
+		Effective cluster.Opt[cluster.Table] `json:"effective_policy_definition"`
+	}
+	inForce := map[string]cluster.Table{}
+	for _, query := range []string{"&disable_stats=true", ""} {
+		rows, err := list(ctx, c.api, Path("queues", vhost)+"?columns=name,effective_policy_definition"+query, same[row])
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range rows {
+			if _, known := inForce[r.Name]; r.Effective.Known && !known {
+				inForce[r.Name] = r.Effective.Value
+			}
+		}
+		if len(inForce) == len(rows) {
+			break
+		}
+	}
+	return inForce, nil
+}
+
+func queuePath(id cluster.QueueID) string  { return Path("queues", id.Vhost, id.Name) }
+func quorumPath(id cluster.QueueID) string { return Path("queues", "quorum", id.Vhost, id.Name) }
+
+// AddMember adds a member to a quorum queue. It returns before the member has caught up.
+func (c queuesAPI) AddMember(ctx context.Context, id cluster.QueueID, node string) error {
+	return c.Write(ctx, http.MethodPost, quorumPath(id)+"/replicas/add", map[string]string{"node": node})
+}
+
+// DeleteMember removes a member, even when that costs the queue its majority.
+func (c queuesAPI) DeleteMember(ctx context.Context, id cluster.QueueID, node string) error {
+	return c.Write(ctx, http.MethodDelete, quorumPath(id)+"/replicas/delete", map[string]string{"node": node})
+}
+
+// Rebalance starts the broker's rebalance of all leaders, which runs in the background.
+func (c queuesAPI) Rebalance(ctx context.Context) error {
+	return c.writeVia(ctx, library.RebalanceQueues)
+}
+
+// DeclareQueue declares a queue, whose type is the argument x-queue-type.
+func (c queuesAPI) DeclareQueue(
+	ctx context.Context, id cluster.QueueID, durable, autoDelete bool, arguments cluster.Table,
+) error {
+	body := declaration{Durable: durable, AutoDelete: autoDelete, Arguments: arguments}
+	return c.Write(ctx, http.MethodPut, queuePath(id), body)
+}
+
+// DeleteQueue removes a queue. Only a classic queue can be deleted on the condition that it is empty and unused.
+func (c queuesAPI) DeleteQueue(ctx context.Context, id cluster.QueueID, ifIdle bool) error {
+	path := queuePath(id)
+	if ifIdle {
+		path += "?if-empty=true&if-unused=true"
+	}
+	return absentIsEmpty(c.Write(ctx, http.MethodDelete, path, nil))
+}
+
+// PurgeQueue discards a queue's ready messages.
+func (c queuesAPI) PurgeQueue(ctx context.Context, id cluster.QueueID) error {
+	return c.Write(ctx, http.MethodDelete, queuePath(id)+"/contents", nil)
+}
+
+// QueueBindings lists the bindings to a queue, without the default exchange's.
+func (c queuesAPI) QueueBindings(ctx context.Context, id cluster.QueueID) ([]cluster.Binding, error) {
+	return listBindings(ctx, c.api, queuePath(id)+"/bindings")
 }

@@ -20,10 +20,7 @@ func askAgain(ctx context.Context, pause time.Duration, ask func() error) error 
 		if !raced(err) || attempt == readAttempts {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		sleep(ctx, pause)
 	}
 }
 

@@ -28,19 +28,19 @@ type ratesRow struct {
 }
 
 // allRates costs the broker as much as its full listing, since it cuts the columns last.
-func (c *Client) allRates(ctx context.Context, vhost string) (cluster.Patch, error) {
+func (c queuesAPI) allRates(ctx context.Context, vhost string) (cluster.Patch, error) {
 	started := time.Now()
-	rows, err := list(ctx, c, within("queues", vhost)+ratesQuery, same[ratesRow])
+	rows, err := list(ctx, c.api, within("queues", vhost)+ratesQuery, same[ratesRow])
 	return withRates(rows, started, started), absentIsEmpty(err)
 }
 
 // shownRates asks for each wanted queue whose rates are not fresh, which costs the same on any cluster.
-func (c *Client) shownRates(ctx context.Context, want cluster.Want, known *cluster.Snapshot) (cluster.Patch, error) {
+func (c queuesAPI) shownRates(ctx context.Context, want cluster.Want, known *cluster.Snapshot) (cluster.Patch, error) {
 	started := time.Now()
 	var paths []string
 	for _, id := range want.Rates {
 		if started.Sub(time.UnixMilli(known.Rates[id].ReadAt)) > ratesFresh {
-			paths = append(paths, Path("queues", id.Vhost, id.Name)+ratesQuery)
+			paths = append(paths, queuePath(id)+ratesQuery)
 		}
 	}
 	if len(paths) > Concurrency/2 && known.Has(cluster.PartQueues) && len(known.Queues) <= fewQueues {
@@ -50,7 +50,7 @@ func (c *Client) shownRates(ctx context.Context, want cluster.Want, known *clust
 	if slices.Contains(want.Parts, cluster.PartRates) {
 		keepSince = time.Time{}
 	}
-	rows, err := getEach(ctx, c, paths, same[ratesRow])
+	rows, err := getEach(ctx, c.api, paths, same[ratesRow])
 	return withRates(rows, started, keepSince), err
 }
 

@@ -14,8 +14,8 @@ type globalParameter struct {
 	Value json.RawMessage `json:"value"`
 }
 
-func (c *Client) readRecords(ctx context.Context) (cluster.Patch, error) {
-	parameters, err := list(ctx, c, "global-parameters", same[globalParameter])
+func (c vhostsAPI) readRecords(ctx context.Context) (cluster.Patch, error) {
+	parameters, err := list(ctx, c.api, "global-parameters", same[globalParameter])
 	var id string
 	records := map[string]json.RawMessage{}
 	for _, p := range parameters {
@@ -30,18 +30,18 @@ func (c *Client) readRecords(ctx context.Context) (cluster.Patch, error) {
 
 // Record reads one of warren's global parameters by its full name; an absent one is nil.
 // Use these three through package record, which leaves a record that cannot be read alone.
-func (c *Client) Record(ctx context.Context, name string) (json.RawMessage, error) {
+func (c vhostsAPI) Record(ctx context.Context, name string) (json.RawMessage, error) {
 	var p globalParameter
 	_, err := Found(c.Get(ctx, Path("global-parameters", name), &p))
 	return p.Value, err
 }
 
 // PutRecord stores a JSON object. The broker has no compare-and-swap, and writes an empty object back as [].
-func (c *Client) PutRecord(ctx context.Context, name string, value json.RawMessage) error {
-	return c.viaLibrary(ctx, func(l library) (*http.Response, error) { return l.PutGlobalParameter(name, value) })
+func (c vhostsAPI) PutRecord(ctx context.Context, name string, value json.RawMessage) error {
+	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.PutGlobalParameter(name, value) })
 }
 
 // DeleteRecord removes a record.
-func (c *Client) DeleteRecord(ctx context.Context, name string) error {
-	return c.viaLibrary(ctx, func(l library) (*http.Response, error) { return l.DeleteGlobalParameter(name) })
+func (c vhostsAPI) DeleteRecord(ctx context.Context, name string) error {
+	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.DeleteGlobalParameter(name) })
 }

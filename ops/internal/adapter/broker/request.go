@@ -16,8 +16,11 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
+// decoder reads a reply's body.
+type decoder = func(io.Reader) error
+
 // read tries each endpoint in turn until one answers.
-func (c *Client) read(ctx context.Context, path string, limit time.Duration, decode func(io.Reader) error) error {
+func (c *api) read(ctx context.Context, path string, limit time.Duration, decode decoder) error {
 	var first error
 	for _, at := range c.inOrder() {
 		err := c.readWatched(ctx, at, path, limit, decode)
@@ -38,7 +41,7 @@ func (c *Client) read(ctx context.Context, path string, limit time.Duration, dec
 
 // readWatched gives up on an endpoint that is frozen. A request can also hang
 // because of another node, so a slow one only makes warren probe its endpoint.
-func (c *Client) readWatched(ctx context.Context, at *endpoint, path string, limit time.Duration, decode func(io.Reader) error) error {
+func (c *api) readWatched(ctx context.Context, at *endpoint, path string, limit time.Duration, decode decoder) error {
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
 	suspicion := time.AfterFunc(suspectAfter, func() {
@@ -46,10 +49,7 @@ func (c *Client) readWatched(ctx context.Context, at *endpoint, path string, lim
 			if err := c.probe(at); errors.Is(err, ErrUnreachable) {
 				abandon(err)
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(probeLimit):
-			}
+			sleep(ctx, probeLimit)
 		}
 	})
 	defer suspicion.Stop()
@@ -60,7 +60,7 @@ func (c *Client) readWatched(ctx context.Context, at *endpoint, path string, lim
 	return err
 }
 
-func (c *Client) readFrom(ctx context.Context, at *endpoint, path string, limit time.Duration, decode func(io.Reader) error) error {
+func (c *api) readFrom(ctx context.Context, at *endpoint, path string, limit time.Duration, decode decoder) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	response, err := c.send(ctx, at, http.MethodGet, path, nil)
@@ -69,19 +69,21 @@ func (c *Client) readFrom(ctx context.Context, at *endpoint, path string, limit 
 		err = c.decodeReply(at, response, decode)
 	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fail(context.DeadlineExceeded, "%s did not answer in %s; a node may be frozen or overloaded", at.url.Host, text.Duration(limit))
+		return fail(context.DeadlineExceeded, "%s did not answer in %s; a node may be frozen or overloaded",
+			at.url.Host, text.Duration(limit))
 	}
 	return err
 }
 
-func (c *Client) decodeReply(at *endpoint, response *http.Response, decode func(io.Reader) error) error {
+func (c *api) decodeReply(at *endpoint, response *http.Response, decode decoder) error {
 	if !strings.Contains(response.Header.Get("Content-Type"), "json") {
 		return notManagement(at, response.StatusCode)
 	}
 	body := http.MaxBytesReader(nil, response.Body, c.maxReply)
 	err := decode(body)
 	if _, huge := errors.AsType[*http.MaxBytesError](err); huge {
-		return fmt.Errorf("the reply of %s passed the limit of %s; narrow the request with --vhost", at.url.Host, text.Bytes(c.maxReply))
+		return fmt.Errorf("the reply of %s passed the limit of %s; narrow the request with --vhost",
+			at.url.Host, text.Bytes(c.maxReply))
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return unreachable(at, err)
@@ -94,7 +96,7 @@ func (c *Client) decodeReply(at *endpoint, response *http.Response, decode func(
 }
 
 // write moves to another endpoint only while nothing has been sent.
-func (c *Client) write(ctx context.Context, method, path string, body []byte) error {
+func (c *api) write(ctx context.Context, method, path string, body []byte) error {
 	if c.access.ReadOnly {
 		return ErrReadOnly
 	}
@@ -115,7 +117,7 @@ func (c *Client) write(ctx context.Context, method, path string, body []byte) er
 	return first
 }
 
-func (c *Client) writeTo(ctx context.Context, at *endpoint, method, path string, body []byte) error {
+func (c *api) writeTo(ctx context.Context, at *endpoint, method, path string, body []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, writeLimit)
 	defer cancel()
 	var sent, answered atomic.Bool
@@ -134,7 +136,7 @@ func (c *Client) writeTo(ctx context.Context, at *endpoint, method, path string,
 }
 
 // send makes one request, and once more if the password has changed at its source.
-func (c *Client) send(ctx context.Context, at *endpoint, method, path string, body []byte) (*http.Response, error) {
+func (c *api) send(ctx context.Context, at *endpoint, method, path string, body []byte) (*http.Response, error) {
 	secret, err := c.access.Secret.Value()
 	if err != nil {
 		return nil, fail(ErrLogin, "%v", err)
@@ -151,11 +153,12 @@ func (c *Client) send(ctx context.Context, at *endpoint, method, path string, bo
 
 	started := time.Now()
 	response, err := c.http.Do(request)
+	logged := []any{"method", method, "url", request.URL, "took", time.Since(started)}
 	if err != nil {
-		slog.Debug("request failed", "method", method, "url", request.URL, "took", time.Since(started), "error", text.Error(err))
+		slog.Debug("request failed", append(logged, "error", text.Error(err))...)
 		return nil, unreachable(at, err)
 	}
-	slog.Debug("request", "method", method, "url", request.URL, "took", time.Since(started), "status", response.StatusCode)
+	slog.Debug("request", append(logged, "status", response.StatusCode)...)
 	if response.StatusCode < http.StatusMultipleChoices {
 		return response, nil
 	}

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/text"
@@ -49,8 +51,9 @@ func (r *shovelDefinitionRow) shovel() cluster.Shovel {
 	return cluster.Shovel{
 		Vhost: r.Vhost, Name: r.Name, Defined: true,
 		SourceURIs: v.SourceURIs, SourceQueue: v.SourceQueue.Value, SourceExchange: v.SourceExchange.Value,
-		DestinationURIs: v.DestinationURIs, DestinationQueue: v.DestinationQueue.Value, DestinationExchange: v.DestinationExchange.Value,
-		AckMode: v.AckMode.Or("on-confirm"), DeleteAfter: cmp.Or(deleteAfter, "never"),
+		DestinationURIs: v.DestinationURIs, DestinationQueue: v.DestinationQueue.Value,
+		DestinationExchange: v.DestinationExchange.Value, AckMode: v.AckMode.Or("on-confirm"),
+		DeleteAfter: cmp.Or(deleteAfter, "never"),
 	}
 }
 
@@ -80,15 +83,16 @@ func (r shovelStatusRow) update(s *cluster.Shovel) {
 
 // Shovels joins definitions with status. A monitoring user sees only status, and
 // a broker without the shovel management plugin gives only definitions.
-func (c *Client) Shovels(ctx context.Context) ([]cluster.Shovel, error) {
-	shovels, err := list(ctx, c, "parameters/shovel", (*shovelDefinitionRow).shovel)
+func (c shovelsAPI) Shovels(ctx context.Context) ([]cluster.Shovel, error) {
+	shovels, err := list(ctx, c.api, "parameters/shovel", (*shovelDefinitionRow).shovel)
 	if absentIsEmpty(err) != nil && !errors.Is(err, ErrDenied) {
 		return nil, err
 	}
-	statuses, err := list(ctx, c, "shovels", same[shovelStatusRow])
+	statuses, err := list(ctx, c.api, "shovels", same[shovelStatusRow])
 	if errors.Is(err, errNoReason) {
 		// The listing crashes while any shovel's reason for stopping has a letter such as é.
-		statuses, err = list(ctx, c, "shovels?columns=vhost,name,state,node,src_uri,src_queue,dest_uri,dest_queue,blocked_status,forwarded", same[shovelStatusRow])
+		const columns = "vhost,name,state,node,src_uri,src_queue,dest_uri,dest_queue,blocked_status,forwarded"
+		statuses, err = list(ctx, c.api, "shovels?columns="+columns, same[shovelStatusRow])
 	}
 	if absentIsEmpty(err) != nil {
 		return nil, err
@@ -115,7 +119,7 @@ func (c *Client) Shovels(ctx context.Context) ([]cluster.Shovel, error) {
 }
 
 // ShovelDefinition is a shovel without its status. Defined is false if there is none.
-func (c *Client) ShovelDefinition(ctx context.Context, vhost, name string) (cluster.Shovel, error) {
+func (c shovelsAPI) ShovelDefinition(ctx context.Context, vhost, name string) (cluster.Shovel, error) {
 	var row shovelDefinitionRow
 	if defined, err := Found(c.Get(ctx, Path("parameters", "shovel", vhost, name), &row)); !defined {
 		return cluster.Shovel{Vhost: vhost, Name: name}, err
@@ -131,9 +135,9 @@ type ShovelProgress struct {
 }
 
 // Shovel is the status of one shovel, and whether it is defined after that was read.
-func (c *Client) Shovel(ctx context.Context, vhost, name string) (ShovelProgress, error) {
+func (c shovelsAPI) Shovel(ctx context.Context, vhost, name string) (ShovelProgress, error) {
 	s := ShovelProgress{Shovel: cluster.Shovel{Vhost: vhost, Name: name}}
-	statuses, err := list(ctx, c, Path("shovels", vhost), same[shovelStatusRow])
+	statuses, err := list(ctx, c.api, Path("shovels", vhost), same[shovelStatusRow])
 	for _, status := range statuses {
 		if status.Name == name {
 			status.update(&s.Shovel)
@@ -148,13 +152,13 @@ func (c *Client) Shovel(ctx context.Context, vhost, name string) (ShovelProgress
 }
 
 // NoLocalShovel says why this user cannot have the cluster run a shovel of the "local" protocol, or is "".
-func (c *Client) NoLocalShovel(ctx context.Context) (string, error) {
+func (c shovelsAPI) NoLocalShovel(ctx context.Context) (string, error) {
 	overview, err := c.Overview(ctx)
 	if err != nil || !overview.Version.AtLeast(4, 2, 0) {
 		return "that takes RabbitMQ 4.2", err
 	}
-	var me struct{ Tags tags }
-	if err := c.Get(ctx, "whoami", &me); err != nil || !slices.Contains(me.Tags, "administrator") {
+	me, err := getVia(ctx, c.api, library.Whoami)
+	if err != nil || me == nil || !slices.Contains(me.Tags, "administrator") {
 		return "warren's user is not an administrator", err
 	}
 	if enabled, err := Found(c.Get(ctx, "shovels?columns=name", &[]struct{}{})); !enabled {
@@ -164,13 +168,34 @@ func (c *Client) NoLocalShovel(ctx context.Context) (string, error) {
 }
 
 // PutShovel defines a shovel. The broker accepts one that can never start.
-func (c *Client) PutShovel(ctx context.Context, vhost, name string, definition any) error {
-	return c.viaLibrary(ctx, func(l library) (*http.Response, error) {
+func (c shovelsAPI) PutShovel(ctx context.Context, vhost, name string, definition any) error {
+	return c.writeVia(ctx, func(l library) (*http.Response, error) {
 		return l.PutRuntimeParameter("shovel", vhost, name, definition)
 	})
 }
 
 // DeleteShovel removes a shovel's definition. The shovel can outlive it.
-func (c *Client) DeleteShovel(ctx context.Context, vhost, name string) error {
-	return c.viaLibrary(ctx, func(l library) (*http.Response, error) { return l.DeleteRuntimeParameter("shovel", vhost, name) })
+func (c shovelsAPI) DeleteShovel(ctx context.Context, vhost, name string) error {
+	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.DeleteShovel(vhost, name) })
+}
+
+// ShovelPassword finds the password with which a vhost's shovels, of those whose
+// names start with prefix, log in to their source as user. It is a secret: never show or store it.
+func (c shovelsAPI) ShovelPassword(ctx context.Context, vhost, prefix, user string) (string, error) {
+	type row struct {
+		Name  string `json:"name"`
+		Value struct {
+			URIs cluster.Opt[[]string] `json:"src-uri"`
+		} `json:"value"`
+	}
+	rows, err := list(ctx, c.api, Path("parameters", "shovel", vhost), same[row])
+	for _, r := range rows {
+		for _, uri := range r.Value.URIs.Value {
+			if u, err := url.Parse(uri); err == nil && strings.HasPrefix(r.Name, prefix) && u.User.Username() == user {
+				password, _ := u.User.Password()
+				return password, nil
+			}
+		}
+	}
+	return "", absentIsEmpty(err)
 }

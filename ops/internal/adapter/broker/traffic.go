@@ -35,7 +35,7 @@ type trafficRow struct {
 }
 
 // traffic continues a history. It asks for the broker's samples, which cost more, only for the time that is missing.
-func (c *Client) traffic(ctx context.Context, history []cluster.TrafficSample) (cluster.Traffic, error) {
+func (c nodesAPI) traffic(ctx context.Context, history []cluster.TrafficSample) (cluster.Traffic, error) {
 	now := time.Now()
 	oldest := now.Add(-cluster.TrafficSpan).UnixMilli()
 	history = slices.DeleteFunc(slices.Clone(history), func(s cluster.TrafficSample) bool { return s.To <= oldest })

@@ -1,0 +1,99 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+func (c usersAPI) readUsers(ctx context.Context) (cluster.Patch, error) {
+	users, err := listVia(ctx, c.api, library.ListUsers, func(u rabbithole.UserInfo) cluster.User {
+		return cluster.User{Name: u.Name, Tags: tags(u.Tags)}
+	})
+	if err != nil {
+		return nil, err
+	}
+	permissions, err := listVia(ctx, c.api, library.ListPermissions,
+		func(p rabbithole.PermissionInfo) cluster.Permission { return cluster.Permission(p) })
+	if err != nil {
+		return nil, err
+	}
+	topics, err := listVia(ctx, c.api, library.ListTopicPermissions,
+		func(p rabbithole.TopicPermissionInfo) cluster.TopicPermission { return cluster.TopicPermission(p) })
+	return func(s *cluster.Snapshot) { s.Users, s.Permissions, s.TopicPermissions = users, permissions, topics }, err
+}
+
+// PutUser creates a user, or sets its password and tags.
+func (c usersAPI) PutUser(ctx context.Context, user cluster.User, password string) error {
+	settings := rabbithole.UserSettings{Name: user.Name, Tags: user.Tags, Password: password}
+	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.PutUser(user.Name, settings) })
+}
+
+// DeleteUser removes a user.
+func (c usersAPI) DeleteUser(ctx context.Context, name string) error {
+	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.DeleteUser(name) })
+}
+
+// PutPermission sets a user's rights in a vhost.
+func (c usersAPI) PutPermission(ctx context.Context, p cluster.Permission) error {
+	rights := rabbithole.Permissions{Configure: p.Configure, Write: p.Write, Read: p.Read}
+	return c.writeVia(ctx, func(l library) (*http.Response, error) {
+		return l.UpdatePermissionsIn(p.Vhost, p.User, rights)
+	})
+}
+
+// DeletePermission takes a user's rights in a vhost away.
+func (c usersAPI) DeletePermission(ctx context.Context, vhost, user string) error {
+	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.ClearPermissionsIn(vhost, user) })
+}
+
+// PutTopicPermission sets a user's rights on a topic exchange.
+func (c usersAPI) PutTopicPermission(ctx context.Context, p cluster.TopicPermission) error {
+	rights := rabbithole.TopicPermissions{Exchange: p.Exchange, Write: p.Write, Read: p.Read}
+	return c.writeVia(ctx, func(l library) (*http.Response, error) {
+		return l.UpdateTopicPermissionsIn(p.Vhost, p.User, rights)
+	})
+}
+
+// Limits reads the limits of every user, or of every vhost.
+func (c usersAPI) Limits(ctx context.Context, ofUsers bool) (map[string]cluster.Limits, error) {
+	var rows []struct {
+		User, Vhost string
+		Value       cluster.Opt[cluster.Limits]
+	}
+	err := c.Get(ctx, limitsPath(ofUsers), &rows)
+	limits := map[string]cluster.Limits{}
+	for _, row := range rows {
+		limits[cmp.Or(row.User, row.Vhost)] = row.Value.Value
+	}
+	return limits, err
+}
+
+func limitsPath(ofUsers bool) string {
+	if ofUsers {
+		return "user-limits"
+	}
+	return "vhost-limits"
+}
+
+func (c usersAPI) readLimits(ctx context.Context) (cluster.Patch, error) {
+	users, err := c.Limits(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	vhosts, err := c.Limits(ctx, false)
+	return func(s *cluster.Snapshot) { s.UserLimits, s.VhostLimits = users, vhosts }, err
+}
+
+// SetLimit sets a limit of a user or a vhost; an unknown value clears it.
+func (c usersAPI) SetLimit(ctx context.Context, ofUser bool, owner, limit string, value cluster.Opt[int64]) error {
+	path := Path(limitsPath(ofUser), owner, limit)
+	if !value.Known {
+		return absentIsEmpty(c.Write(ctx, http.MethodDelete, path, nil))
+	}
+	return c.Write(ctx, http.MethodPut, path, map[string]int64{"value": value.Value})
+}
