@@ -40,10 +40,12 @@ func (b Binding) ExactArguments() ExactArguments {
 	for i := range integerTypes {
 		searches = append(searches, typeSearch{integers: integerTypes[i : i+1]})
 	}
-	for _, s := range append(searches, typeSearch{integers: integerTypes}, typeSearch{integers: integerTypes, bytes: true}) {
+	searches = append(searches, typeSearch{integers: integerTypes}, typeSearch{integers: integerTypes, bytes: true})
+	names := slices.Sorted(maps.Keys(b.Arguments))
+	for _, s := range searches {
 		var typed map[string]any
 		s.tries = mostTypings
-		s.fields(0, b.Arguments, slices.Sorted(maps.Keys(b.Arguments)), false, nil, func(h termHash, found map[string]any) bool {
+		s.fields(0, b.Arguments, names, false, map[string]any{}, func(h termHash, found map[string]any) bool {
 			if s.tries--; uint32(h) == want {
 				typed = maps.Clone(found)
 			}
@@ -111,10 +113,10 @@ type typeSearch struct {
 }
 
 // fields reads a list of {Name, Type, Value}. The broker sorts a binding's own, and not those of a nested table.
-func (s *typeSearch) fields(h termHash, table map[string]any, names []string, anyOrder bool, read map[string]any, then func(termHash, map[string]any) bool) bool {
-	if read == nil {
-		read = map[string]any{}
-	}
+func (s *typeSearch) fields(
+	h termHash, table map[string]any, names []string, anyOrder bool, read map[string]any,
+	then func(termHash, map[string]any) bool,
+) bool {
 	if len(names) == 0 {
 		return then(h.end(), read)
 	}
@@ -137,7 +139,9 @@ func (s *typeSearch) items(h termHash, rest, read []any, then func(termHash, any
 	if len(rest) == 0 {
 		return then(h.end(), slices.Clone(read))
 	}
-	return s.value(h.tuple(2), rest[0], func(h termHash, value any) bool { return s.items(h, rest[1:], append(read, value), then) })
+	return s.value(h.tuple(2), rest[0], func(h termHash, value any) bool {
+		return s.items(h, rest[1:], append(read, value), then)
+	})
 }
 
 func (s *typeSearch) value(h termHash, shown any, then func(termHash, any) bool) bool {
@@ -150,9 +154,11 @@ func (s *typeSearch) value(h termHash, shown any, then func(termHash, any) bool)
 		return s.number(h, v, then)
 	case []any:
 		// Some releases show an empty table as an empty array.
-		return s.items(h.atom("array"), v, []any{}, then) || len(v) == 0 && !s.asJSON && then(h.atom("table").end(), map[string]any{})
+		return s.items(h.atom("array"), v, []any{}, then) ||
+			len(v) == 0 && !s.asJSON && then(h.atom("table").end(), map[string]any{})
 	case map[string]any:
-		return s.fields(h.atom("table"), v, slices.Sorted(maps.Keys(v)), !s.asJSON, nil, func(h termHash, read map[string]any) bool { return then(h, maps.Clone(read)) })
+		return s.fields(h.atom("table"), v, slices.Sorted(maps.Keys(v)), !s.asJSON, map[string]any{},
+			func(h termHash, read map[string]any) bool { return then(h, maps.Clone(read)) })
 	}
 	return shown == nil && !s.asJSON && then(h.atom("void").atom("undefined"), nil)
 }
@@ -193,7 +199,8 @@ func (s *typeSearch) number(h termHash, shown json.Number, then func(termHash, a
 	scale, err := strconv.ParseUint(before, 10, 8)
 	value, _ := strconv.ParseInt(after, 10, 64)
 	for ; err == nil && value <= math.MaxUint32; value *= 10 {
-		if found := then(h.atom("decimal").tuple(2).integer(int64(scale)).integer(value), Decimal{uint8(scale), int32(value)}); found || value == 0 {
+		found := then(h.atom("decimal").tuple(2).integer(int64(scale)).integer(value), Decimal{uint8(scale), int32(value)})
+		if found || value == 0 {
 			return found
 		}
 	}

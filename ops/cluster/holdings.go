@@ -11,7 +11,7 @@ type Holdings struct {
 	Ready, Unacked Opt[int64]
 	// Held are neither: dead letters that no queue has taken yet, and retries that are not due.
 	Held Opt[int64]
-	// Transient are those of a classic queue's messages that a restart of its node would lose. They are counted only on request.
+	// Transient are those of a classic queue's messages that a restart of its node would lose; counted on request.
 	Transient Opt[int64]
 	// Consumers include, on a quorum queue, a client that holds a message from basic.get.
 	Consumers Opt[int64]

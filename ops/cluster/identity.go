@@ -20,7 +20,8 @@ func (s *Snapshot) SameCluster(other *Snapshot) bool {
 		if twin, ok := other.Node(n.Name); ok {
 			// Two clusters can name their nodes alike. An uptime is as old as the statistics.
 			started, twinStarted := s.TakenAt.Add(-n.Uptime.Value), other.TakenAt.Add(-twin.Uptime.Value)
-			if differ(n.Process, twin.Process) || n.Uptime.Known && twin.Uptime.Known && started.Sub(twinStarted).Abs() > 2*time.Minute {
+			apart := n.Uptime.Known && twin.Uptime.Known && started.Sub(twinStarted).Abs() > 2*time.Minute
+			if differ(n.Process, twin.Process) || apart {
 				return false
 			}
 			common = true
@@ -31,9 +32,10 @@ func (s *Snapshot) SameCluster(other *Snapshot) bool {
 
 func differ(a, b string) bool { return a != "" && b != "" && a != b }
 
-// MayBeNodesOf reports whether a cluster that has the nodes now can be the one that had them then. Either list may be unknown.
+// MayBeNodesOf reports whether the nodes now can be of the cluster that had those then. Either list may be unknown.
 func MayBeNodesOf(then, now []string) bool {
-	return len(then) == 0 || len(now) == 0 || slices.ContainsFunc(now, func(name string) bool { return slices.Contains(then, name) })
+	known := func(name string) bool { return slices.Contains(then, name) }
+	return len(then) == 0 || len(now) == 0 || slices.ContainsFunc(now, known)
 }
 
 // Dialled is an AMQP connection that warren has just opened.

@@ -27,7 +27,7 @@ func (s *Snapshot) MemberState(q *Queue, node string) MemberState {
 	switch {
 	case !q.HasMember(node):
 		return NotMember
-	case slices.Contains(q.Offline, node), len(s.Nodes) > 0 && !s.hosts(q, node):
+	case slices.Contains(q.Offline, node), len(s.Nodes) > 0 && !runsOn(q, node, s.Nodes):
 		return Down
 	case slices.Contains(q.Unsynced, node):
 		return CatchingUp
@@ -43,13 +43,14 @@ func (s *Snapshot) MemberState(q *Queue, node string) MemberState {
 	return Following
 }
 
-// hosts reports whether q's process runs on node: a drain stops only quorum members.
-func (s *Snapshot) hosts(q *Queue, node string) bool {
-	if q.Type == Classic {
-		n, _ := s.Node(node)
-		return n.Running
+// runsOn reports whether q's process runs on node: a drain stops only quorum members.
+func runsOn(q *Queue, node string, nodes []Node) bool {
+	for i := range nodes {
+		if n := &nodes[i]; n.Name == node {
+			return n.Running && (q.Type == Classic || !n.Drained)
+		}
 	}
-	return s.Serving(node)
+	return false
 }
 
 func raftState(members []RaftMember, node string) MemberState {

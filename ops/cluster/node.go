@@ -35,6 +35,16 @@ type Node struct {
 // Serving reports whether the node's queue members can vote.
 func (n Node) Serving() bool { return n.Running && !n.Drained }
 
+// NearMemoryLimit reports whether the node uses over 90% of what sets off its memory alarm.
+func (n Node) NearMemoryLimit() bool {
+	return n.MemoryLimit.Value > 0 && n.MemoryUsed.Value > n.MemoryLimit.Value/10*9
+}
+
+// NearDiskLimit reports whether the node's free disk is under 150% of what sets off its disk alarm.
+func (n Node) NearDiskLimit() bool {
+	return n.DiskFree.Known && n.DiskFree.Value < n.DiskLimit.Value+n.DiskLimit.Value/2
+}
+
 // State is "running", "drained" or "down".
 func (n Node) State() string {
 	switch {
@@ -64,12 +74,8 @@ func (s *Snapshot) Node(name string) (Node, bool) {
 
 // Serving reports whether the named node is in the cluster, running and not drained.
 func (s *Snapshot) Serving(name string) bool {
-	for i := range s.Nodes {
-		if n := &s.Nodes[i]; n.Name == name {
-			return n.Running && !n.Drained
-		}
-	}
-	return false
+	n, _ := s.Node(name)
+	return n.Serving()
 }
 
 // NodeNames lists the cluster's nodes.

@@ -54,7 +54,8 @@ func CompilePattern(source string) (*Pattern, error) {
 
 var (
 	asksForLetters = regexp.MustCompile(`\\[wWbB]|\[:(?:upper|lower|alpha|alnum|word):\]`)
-	letterClasses  = strings.NewReplacer("[:upper:]", `\p{Lu}`, "[:lower:]", `\p{Ll}`, "[:alpha:]", `\p{L}`, "[:alnum:]", `\p{L}0-9`, "[:word:]", `\w`, "[:digit:]", "0-9")
+	letterClasses  = strings.NewReplacer("[:upper:]", `\p{Lu}`, "[:lower:]", `\p{Ll}`, "[:alpha:]", `\p{L}`,
+		"[:alnum:]", `\p{L}0-9`, "[:word:]", `\w`, "[:digit:]", "0-9")
 )
 
 // compileLatin follows Erlang, which takes bytes for Latin-1: the first byte of "é" is a capital letter to it.

@@ -32,15 +32,15 @@ type Candidate struct {
 // ExplainQueue judges every policy of the queue's vhost, were the queue of type t:
 // policies and then operator policies, each from the highest priority down.
 func (s *PolicySet) ExplainQueue(id QueueID, t QueueType) []Candidate {
-	return s.explain(id.Vhost, id.Name, subjectOf(t), cmp.Or(t, Classic))
+	return s.explain(id.Vhost, id.Name, targetOf(t), cmp.Or(t, Classic))
 }
 
 // ExplainExchange is ExplainQueue for an exchange.
 func (s *PolicySet) ExplainExchange(vhost, name string) []Candidate {
-	return s.explain(vhost, name, exchangeSubject, "")
+	return s.explain(vhost, name, exchangeTarget, "")
 }
 
-func (s *PolicySet) explain(vhost, name string, sub subject, t QueueType) (all []Candidate) {
+func (s *PolicySet) explain(vhost, name string, to target, t QueueType) (all []Candidate) {
 	policies := s.vhosts[vhost]
 	if policies == nil {
 		return nil
@@ -48,10 +48,10 @@ func (s *PolicySet) explain(vhost, name string, sub subject, t QueueType) (all [
 	name = bytesAsRunes(name)
 	for _, ranked := range [][]compiledPolicy{policies.regular, policies.operator} {
 		var applied Applied
-		winner := applied.choose(ranked, name, sub)
+		winner := applied.choose(ranked, name, to)
 		for i := range ranked {
 			c := &ranked[i]
-			standing, why := s.exclusion(c, name, sub, t)
+			standing, why := s.exclusion(c, name, to, t)
 			if standing == "" {
 				standing, why = rank(c.Policy, winner, applied.Tied)
 			}
@@ -62,16 +62,16 @@ func (s *PolicySet) explain(vhost, name string, sub subject, t QueueType) (all [
 }
 
 // exclusion says why c is not in the running, or nothing when it is.
-func (s *PolicySet) exclusion(c *compiledPolicy, name string, sub subject, t QueueType) (Standing, string) {
+func (s *PolicySet) exclusion(c *compiledPolicy, name string, to target, t QueueType) (Standing, string) {
 	matched, err := c.match(name)
 	switch {
 	case err == nil && !matched:
 		return NoMatch, "its pattern does not match"
-	case !c.fits[sub] && (sub == exchangeSubject || !c.Covers(t)):
+	case !c.fits[to] && (to == exchangeTarget || !c.Covers(t)):
 		return OtherKind, "it applies only to " + c.ApplyTo
-	case !c.fits[sub]:
-		keys := c.Definition.Among(t.UnsupportedKeys(s.version))
-		return Disqualified, fmt.Sprintf("%s queues do not support %s, so the whole policy is passed over", t, text.List(keys, 9))
+	case !c.fits[to]:
+		keys := text.List(c.Definition.Among(t.UnsupportedKeys(s.version)), 9)
+		return Disqualified, fmt.Sprintf("%s queues do not support %s, so the whole policy is passed over", t, keys)
 	case err != nil:
 		return Undecidable, err.Error()
 	}

@@ -12,7 +12,9 @@ import (
 
 // MirroringKeys are the policy keys of classic queue mirroring, which RabbitMQ 4 refuses.
 func MirroringKeys() []string {
-	return []string{"ha-mode", "ha-params", "ha-sync-mode", "ha-sync-batch-size", "ha-promote-on-shutdown", "ha-promote-on-failure"}
+	return []string{
+		"ha-mode", "ha-params", "ha-sync-mode", "ha-sync-batch-size", "ha-promote-on-shutdown", "ha-promote-on-failure",
+	}
 }
 
 // MirroringKeys lists the mirroring keys that the policy holds.
@@ -99,8 +101,9 @@ func (t QueueType) UnsupportedKeys(v Version) []string {
 		}
 		return append(classicOnly, streamOnly...)
 	case Stream:
-		return append(classicOnly, "expires", "message-ttl", "dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy",
-			"max-length", "max-in-memory-length", "max-in-memory-bytes", "overflow", "delivery-limit", "target-group-size")
+		return append(classicOnly, "expires", "message-ttl", "dead-letter-exchange", "dead-letter-routing-key",
+			"dead-letter-strategy", "max-length", "max-in-memory-length", "max-in-memory-bytes", "overflow",
+			"delivery-limit", "target-group-size")
 	case Classic:
 		keys := streamOnly
 		if v.before(4, 0) {

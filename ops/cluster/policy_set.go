@@ -22,28 +22,28 @@ type compiledPolicy struct {
 	pattern *Pattern // nil when err is set
 	err     error
 	needs   trigrams
-	fits    [subjects]bool
+	fits    [targets]bool
 }
 
-// subject is what a policy can apply to.
-type subject int
+// target is what a policy can apply to.
+type target int
 
 const (
-	classicSubject subject = iota
-	quorumSubject
-	streamSubject
-	pluginSubject // a queue type that a plugin brings
-	exchangeSubject
-	subjects
+	classicTarget target = iota
+	quorumTarget
+	streamTarget
+	pluginTarget // a queue type that a plugin brings
+	exchangeTarget
+	targets
 )
 
-var subjectTypes = [...]QueueType{Classic, Quorum, Stream, "plugin"}
+var targetTypes = [...]QueueType{Classic, Quorum, Stream, "plugin"}
 
-func subjectOf(t QueueType) subject {
-	if i := slices.Index(subjectTypes[:], cmp.Or(t, Classic)); i >= 0 {
-		return subject(i)
+func targetOf(t QueueType) target {
+	if i := slices.Index(targetTypes[:], cmp.Or(t, Classic)); i >= 0 {
+		return target(i)
 	}
-	return pluginSubject
+	return pluginTarget
 }
 
 // CompilePolicies prepares policies and operator policies for a broker version; an
@@ -61,10 +61,10 @@ func CompilePolicies(policies []Policy, v Version) *PolicySet {
 			patterns[p.Pattern] = c
 		}
 		c.Policy = p
-		for s, t := range subjectTypes {
+		for s, t := range targetTypes {
 			c.fits[s] = p.Covers(t) && p.Definition.Among(t.UnsupportedKeys(v)) == nil
 		}
-		c.fits[exchangeSubject] = p.coversExchanges()
+		c.fits[exchangeTarget] = p.coversExchanges()
 		set.add(c)
 	}
 	for _, vhost := range set.vhosts {
@@ -158,33 +158,33 @@ func (a Applied) OperatorName() string {
 
 // ForQueue finds what applies to a queue, were it of type t. The queue need not exist.
 func (s *PolicySet) ForQueue(id QueueID, t QueueType) Applied {
-	return s.apply(id.Vhost, id.Name, subjectOf(t))
+	return s.apply(id.Vhost, id.Name, targetOf(t))
 }
 
 // ForExchange finds what applies to an exchange.
 func (s *PolicySet) ForExchange(vhost, name string) Applied {
-	return s.apply(vhost, name, exchangeSubject)
+	return s.apply(vhost, name, exchangeTarget)
 }
 
 // Mirrors reports whether the policies that apply to q ask for it to be mirrored, on a version that can.
 func (s *PolicySet) Mirrors(q *Queue) bool {
-	can := subjectOf(q.Type) == classicSubject && !q.Exclusive && !s.version.AtLeast(4, 0, 0)
+	can := targetOf(q.Type) == classicTarget && !q.Exclusive && !s.version.AtLeast(4, 0, 0)
 	return can && s.ForQueue(q.QueueID, Classic).Definition.Has("ha-mode")
 }
 
-func (s *PolicySet) apply(vhost, name string, sub subject) (a Applied) {
+func (s *PolicySet) apply(vhost, name string, to target) (a Applied) {
 	policies := s.vhosts[vhost]
 	if policies == nil {
 		return a
 	}
 	name = bytesAsRunes(name)
-	a.Policy = a.choose(policies.regular, name, sub)
-	a.Operator = a.choose(policies.operator, name, sub)
+	a.Policy = a.choose(policies.regular, name, to)
+	a.Operator = a.choose(policies.operator, name, to)
 	a.Definition = s.definition(a.Policy, a.Operator)
 	return a
 }
 
-func (a *Applied) choose(ranked []compiledPolicy, name string, sub subject) (winner *Policy) {
+func (a *Applied) choose(ranked []compiledPolicy, name string, to target) (winner *Policy) {
 	if len(ranked) == 0 {
 		return nil
 	}
@@ -195,7 +195,7 @@ func (a *Applied) choose(ranked []compiledPolicy, name string, sub subject) (win
 		if winner != nil && c.Priority < winner.Priority {
 			break
 		}
-		if !c.fits[sub] || has.lacks(c.needs) {
+		if !c.fits[to] || has.lacks(c.needs) {
 			continue
 		}
 		switch matched, err := c.match(name); {

@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 )
 
 // DefaultDeliveryLimit is how often a quorum queue redelivers a message from RabbitMQ 4.0 on, unless told otherwise.
@@ -103,36 +102,25 @@ func (t Table) text(key string) Opt[string] {
 // as "max-length 100 becomes none". It leaves out the delivery limit, which only
 // quorum queues have, and the overflow of a queue that cannot overflow.
 func (s Settings) Differences(after Settings) (changes []string) {
-	number := func(name string, a, b Opt[int64]) {
-		if a != b {
-			changes = append(changes, fmt.Sprintf("%s %s becomes %s", name, orNone(a, formatInt), orNone(b, formatInt)))
-		}
-	}
-	word := func(name string, a, b Opt[string]) {
-		if a != b {
-			changes = append(changes, fmt.Sprintf("%s %s becomes %s", name, orNone(a, strconv.Quote), orNone(b, strconv.Quote)))
-		}
-	}
-	number("message-ttl", s.MessageTTL, after.MessageTTL)
-	number("expires", s.Expires, after.Expires)
-	number("max-length", s.MaxLength, after.MaxLength)
-	number("max-length-bytes", s.MaxBytes, after.MaxBytes)
+	changes = noteChange(changes, "message-ttl", s.MessageTTL, after.MessageTTL)
+	changes = noteChange(changes, "expires", s.Expires, after.Expires)
+	changes = noteChange(changes, "max-length", s.MaxLength, after.MaxLength)
+	changes = noteChange(changes, "max-length-bytes", s.MaxBytes, after.MaxBytes)
 	if s.Bounded() && after.Bounded() {
-		word("overflow", Known(s.Overflow), Known(after.Overflow))
+		changes = noteChange(changes, "overflow", Known(s.Overflow), Known(after.Overflow))
 	}
-	word("dead-letter-exchange", s.DeadLetterExchange, after.DeadLetterExchange)
-	word("dead-letter-routing-key", s.DeadLetterRoutingKey, after.DeadLetterRoutingKey)
+	changes = noteChange(changes, "dead-letter-exchange", s.DeadLetterExchange, after.DeadLetterExchange)
+	changes = noteChange(changes, "dead-letter-routing-key", s.DeadLetterRoutingKey, after.DeadLetterRoutingKey)
 	if s.AtLeastOnce && !after.AtLeastOnce {
 		changes = append(changes, "dead-lettering is no longer at-least-once")
 	}
 	return changes
 }
 
-func formatInt(n int64) string { return strconv.FormatInt(n, 10) }
-
-func orNone[T any](o Opt[T], format func(T) string) string {
-	if !o.Known {
-		return "none"
+func noteChange[T int64 | string](changes []string, name string, before, after Opt[T]) []string {
+	if before == after {
+		return changes
 	}
-	return format(o.Value)
+	word := func(o Opt[T]) string { return Opt[string]{fmt.Sprintf("%#v", o.Value), o.Known}.Or("none") }
+	return append(changes, name+" "+word(before)+" becomes "+word(after))
 }

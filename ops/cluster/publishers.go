@@ -5,9 +5,6 @@ import (
 	"slices"
 )
 
-// PartPublishers is who publishes to each exchange. The broker tells only when management.rates_mode is detailed.
-const PartPublishers Part = "publishers"
-
 // Publisher is an open connection that has published to an exchange.
 type Publisher struct {
 	Vhost      string `json:"vhost"`

@@ -80,6 +80,11 @@ func (q *Queue) NeedsMajority() bool { return q.Type == Quorum || q.Type == Stre
 // Replicated reports whether the queue keeps, or is meant to keep, several copies.
 func (q *Queue) Replicated() bool { return q.NeedsMajority() || q.Mirrored() }
 
+// Stopped reports whether the broker says that q's process does not run.
+func (q *Queue) Stopped() bool {
+	return q.State == "down" || q.State == "crashed" || q.State == "stopped"
+}
+
 // Reports is false for a queue that is down or in a minority, whose figures are old or a false 0.
 func (q *Queue) Reports() bool { return q.State != "down" && q.State != "minority" }
 

@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/warren/warren/ops/text"
@@ -48,7 +47,8 @@ func (s *Snapshot) QueueRisks() []Risk { return append(s.troubleRisks(), s.balan
 
 // RisksWith is Risks for a caller who has kept the QueueRisks while queues and nodes stayed as they were.
 func (s *Snapshot) RisksWith(queueRisks []Risk) []Risk {
-	risks := slices.Concat(s.blindSpots(), s.nodeRisks(), s.limitRisks(), queueRisks, s.followerRisks(), s.versionRisks(), s.announcementRisks(), s.recordRisks())
+	risks := slices.Concat(s.blindSpots(), nodeRisks(s.Nodes), limitRisks(s.Nodes), queueRisks,
+		s.followerRisks(), versionRisks(s.Nodes), s.announcementRisks(), s.recordRisks())
 	order := []Severity{Critical, Warning, Notice}
 	slices.SortStableFunc(risks, func(a, b Risk) int {
 		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
@@ -78,60 +78,6 @@ func (s *Snapshot) blindSpots() []Risk {
 	return risks
 }
 
-var nodeRisks = []struct {
-	kind     string
-	severity Severity
-	headline string
-	remedy   string
-	action   string
-	// test words what is wrong with a node, or returns "".
-	test func(Node) string
-}{
-	{"node-down", Critical, "down", "Start it. If it is gone for good, move its members with shrink --replace.", "",
-		func(n Node) string { return when(!n.Running, "is down") }},
-	{"partition", Critical, "partitioned", "Choose the side to keep, and restart the nodes of the other. Change nothing else until then.", "",
-		func(n Node) string { return when(len(n.Partitions) > 0, "is cut off from "+text.List(n.Partitions, 4)) }},
-	{"memory-alarm", Critical, "in memory alarm", "Every publisher in the cluster is blocked until this node frees memory.", "",
-		func(n Node) string { return when(n.MemoryAlarm, "has a memory alarm: publishers are blocked") }},
-	{"disk-alarm", Critical, "in disk alarm", "Every publisher in the cluster is blocked until this node has more free disk.", "",
-		func(n Node) string { return when(n.DiskAlarm, "has a disk alarm: publishers are blocked") }},
-	{"node-drained", Warning, "drained", "It takes no clients and its members do not vote. Revive it when its maintenance is over.", "revive",
-		func(n Node) string { return when(n.Running && n.Drained, "is drained") }},
-	{"memory-high", Warning, "short of memory", "At its limit, the node blocks every publisher in the cluster.", "",
-		func(n Node) string {
-			used, limit := n.MemoryUsed.Value, n.MemoryLimit.Value
-			return when(!n.MemoryAlarm && limit > 0 && used > limit/10*9, fmt.Sprintf("uses %s of its %s memory limit", text.Bytes(used), text.Bytes(limit)))
-		}},
-	{"disk-low", Warning, "short of disk", "At its limit, the node blocks every publisher in the cluster.", "",
-		func(n Node) string {
-			free, limit := n.DiskFree.Value, n.DiskLimit.Value
-			return when(!n.DiskAlarm && n.DiskFree.Known && free < limit+limit/2, fmt.Sprintf("has %s of disk free; the alarm is at %s", text.Bytes(free), text.Bytes(limit)))
-		}},
-}
-
-func when(condition bool, words string) string {
-	if condition {
-		return words
-	}
-	return ""
-}
-
-func (s *Snapshot) nodeRisks() []Risk {
-	var risks []Risk
-	for _, kind := range nodeRisks {
-		first := len(risks)
-		for _, node := range s.Nodes {
-			if wrong := kind.test(node); wrong != "" {
-				risks = append(risks, Risk{Kind: kind.kind, Severity: kind.severity, Summary: node.Name + " " + wrong, Remedy: kind.remedy, Action: kind.action, Node: node.Name})
-			}
-		}
-		for i := first; i < len(risks); i++ {
-			risks[i].Headline = text.Count(len(risks)-first, "node") + " " + kind.headline
-		}
-	}
-	return risks
-}
-
 // balanceRisks compares each node's leaders with its fair share: an equal part of every queue that it could lead.
 func (s *Snapshot) balanceRisks() []Risk {
 	fair, total := map[string]float64{}, 0
@@ -155,7 +101,8 @@ func (s *Snapshot) balanceRisks() []Risk {
 		if loads[node.Name].Members == 0 {
 			risks = append(risks, Risk{
 				Kind: "node-unused", Severity: Notice, Headline: "unused node", Action: "grow", Node: node.Name,
-				Summary: node.Name + " holds no member of any quorum queue", Remedy: "Give it members with grow, then leaders with rebalance.",
+				Summary: node.Name + " holds no member of any quorum queue",
+				Remedy:  "Give it members with grow, then leaders with rebalance.",
 			})
 		}
 		gap := float64(loads[node.Name].Leaders) - fair[node.Name]
@@ -164,32 +111,20 @@ func (s *Snapshot) balanceRisks() []Risk {
 		}
 	}
 	// While a node is out, leaders are uneven for a reason, and rebalancing is the wrong advice.
-	if worst != "" && !slices.ContainsFunc(s.Nodes, func(n Node) bool { return !n.Serving() }) {
+	if worst != "" && len(s.Absent()) == 0 {
 		risks = append(risks, Risk{
-			Kind: "leader-skew", Severity: Notice, Headline: "uneven leaders", Action: "rebalance", Node: worst, Remedy: "Spread the leaders with rebalance.",
-			Summary: fmt.Sprintf("%s leads %s of %s; its share is about %.0f", worst, text.Number(loads[worst].Leaders), text.Count(total, "quorum queue"), fair[worst]),
+			Kind: "leader-skew", Severity: Notice, Headline: "uneven leaders", Action: "rebalance", Node: worst,
+			Summary: fmt.Sprintf("%s leads %s of %s; its share is about %.0f",
+				worst, text.Number(loads[worst].Leaders), text.Count(total, "quorum queue"), fair[worst]),
+			Remedy: "Spread the leaders with rebalance.",
 		})
 	}
 	return risks
 }
 
-func (s *Snapshot) versionRisks() []Risk {
-	nodes := map[Version][]string{}
-	for _, node := range s.Nodes {
-		if node.Version.Known() {
-			nodes[node.Version] = append(nodes[node.Version], node.Name)
-		}
+func when(condition bool, words string) string {
+	if condition {
+		return words
 	}
-	if len(nodes) < 2 {
-		return nil
-	}
-	versions := slices.SortedFunc(maps.Keys(nodes), Version.Compare)
-	var parts []string
-	for _, version := range versions {
-		parts = append(parts, fmt.Sprintf("%s on %s", version, text.Count(len(nodes[version]), "node")))
-	}
-	return []Risk{{
-		Kind: "mixed-versions", Severity: Warning, Headline: "mixed versions", Node: nodes[versions[0]][0],
-		Summary: "Versions are mixed: " + text.List(parts, 4), Remedy: "Finish the upgrade: a mixed cluster is meant to last hours, not days.",
-	}}
+	return ""
 }

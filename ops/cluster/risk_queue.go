@@ -34,7 +34,9 @@ func (t Trouble) Worst() Trouble {
 
 // String is the worst trouble as one word.
 func (t Trouble) String() string {
-	return [...]string{"", "undersized", "growing", "degraded", "unsynced", "no-spare", "no-leader", "unavailable", "no-majority"}[bits.Len16(uint16(t))]
+	return [...]string{
+		"", "undersized", "growing", "degraded", "unsynced", "no-spare", "no-leader", "unavailable", "no-majority",
+	}[bits.Len16(uint16(t))]
 }
 
 // Severity is that of the worst trouble.
@@ -52,7 +54,7 @@ func (t Trouble) Severity() Severity {
 func (s *Snapshot) Assess(q *Queue) (Trouble, Health) {
 	var trouble Trouble
 	h := s.Health(q)
-	stopped := q.State == "down" || q.State == "crashed" || q.State == "stopped"
+	stopped := q.Stopped()
 	switch {
 	case !q.NeedsMajority() && (stopped || h.Members > 0 && h.Live == 0):
 		trouble = Unavailable
@@ -68,7 +70,7 @@ func (s *Snapshot) Assess(q *Queue) (Trouble, Health) {
 	case h.Live < h.Members:
 		trouble = Degraded
 	}
-	if q.NeedsMajority() && h.Members > 0 && h.Members < s.fullSize(q) {
+	if q.NeedsMajority() && h.Members > 0 && h.Members < q.fullSize(len(s.Nodes)) {
 		trouble |= Undersized
 	}
 	if q.Trend.Growing() && !s.MeantToFill(q) {
@@ -80,7 +82,8 @@ func (s *Snapshot) Assess(q *Queue) (Trouble, Health) {
 // HoldPolicyPrefix starts the names of the policies that bound a DR standby's copies.
 const HoldPolicyPrefix = RecordPrefix + "dr.hold."
 
-// MeantToFill reports whether q's messages are no backlog: a stream keeps what was read, and nobody reads a standby's copy.
+// MeantToFill reports whether q's messages are no backlog: a stream keeps what was read, and nobody
+// reads a standby's copy.
 func (s *Snapshot) MeantToFill(q *Queue) bool {
 	return q.Type == Stream || slices.ContainsFunc(s.Policies, func(p Policy) bool {
 		if p.Vhost != q.Vhost || !strings.HasPrefix(p.Name, HoldPolicyPrefix) {
@@ -96,28 +99,19 @@ func (s *Snapshot) MeantToFill(q *Queue) bool {
 }
 
 // fullSize is how many members q should have: three, or its own target, as far as there are nodes.
-func (s *Snapshot) fullSize(q *Queue) int {
+func (q *Queue) fullSize(nodes int) int {
 	const smallestSafe = 3
-	return min(max(smallestSafe, int(q.Arguments.Int("x-quorum-target-group-size").Value)), len(s.Nodes))
+	return min(max(smallestSafe, int(q.Arguments.Int("x-quorum-target-group-size").Value)), nodes)
 }
 
-// Growing reports whether the figure climbs by more than the ebb and flow of a busy queue.
-func (t Trend) Growing() bool {
-	const fewest, least, slowest = 4, 50, 0.5
-	if len(t) < fewest {
-		return false
-	}
-	last, middle := t[len(t)-1].Value, t[len(t)-fewest+1].Value
-	return last >= least && last > middle && t.Rate().Value >= slowest
-}
-
-// explain words one trouble of one queue.
-func (s *Snapshot) explain(q *Queue, trouble Trouble, h Health) string {
-	switch trouble {
+// explain words one trouble of one queue, on a cluster of so many nodes.
+func (t Trouble) explain(q *Queue, h Health, nodes int) string {
+	switch t {
 	case Undersized:
-		return fmt.Sprintf("%s, where %d would fit", text.Count(h.Members, "member"), s.fullSize(q))
+		return fmt.Sprintf("%s, where %d would fit", text.Count(h.Members, "member"), q.fullSize(nodes))
 	case Growing:
-		return fmt.Sprintf("%s, up %s a second", text.Count(q.Trend[len(q.Trend)-1].Value, "message"), text.Number(int64(q.Trend.Rate().Value+0.5)))
+		rate := int64(q.Trend.Rate().Value + 0.5)
+		return text.Count(q.Trend[len(q.Trend)-1].Value, "message") + ", up " + text.Number(rate) + " a second"
 	case Unsynced:
 		return "behind on " + text.List(q.Unsynced, 3)
 	case Unavailable:
@@ -135,12 +129,18 @@ var troubles = []struct {
 	trouble                   Trouble
 	one, many, remedy, action string
 }{
-	{NoMajority, "has no majority", "have no majority", "Start or revive the missing nodes. Members cannot be changed until a majority is back.", ""},
-	{Unavailable, "is unavailable", "are unavailable", "Start the node that holds it: a classic queue has no other copy.", ""},
-	{NoLeader, "has no leader", "have no leader", "An election takes seconds. If this lasts, look at the members' Raft state in the queue's details.", ""},
-	{NoSpare, "has no spare member", "have no spare member", "Stop no other node. Bring the missing member back, replace it with shrink --replace, or add one with grow.", ""},
-	{Unsynced, "has an unsynchronised mirror", "have unsynchronised mirrors", "Do not stop the leader's node until its mirrors are synchronised: their messages would be lost.", ""},
-	{Degraded, "has a member down or behind", "have a member down or behind", "Bring the member back, or replace it with shrink --replace.", ""},
+	{NoMajority, "has no majority", "have no majority",
+		"Start or revive the missing nodes. Members cannot be changed until a majority is back.", ""},
+	{Unavailable, "is unavailable", "are unavailable",
+		"Start the node that holds it: a classic queue has no other copy.", ""},
+	{NoLeader, "has no leader", "have no leader",
+		"An election takes seconds. If this lasts, look at the members' Raft state in the queue's details.", ""},
+	{NoSpare, "has no spare member", "have no spare member",
+		"Stop no other node. Bring the missing member back, replace it with shrink --replace, or add one with grow.", ""},
+	{Unsynced, "has an unsynchronised mirror", "have unsynchronised mirrors",
+		"Do not stop the leader's node until its mirrors are synchronised: their messages would be lost.", ""},
+	{Degraded, "has a member down or behind", "have a member down or behind",
+		"Bring the member back, or replace it with shrink --replace.", ""},
 	{Growing, "has a growing backlog", "have growing backlogs", "Open the queue: its details name the cause.", ""},
 	{Undersized, "has too few members", "have too few members", "Add members with reconcile or grow.", "reconcile"},
 }
@@ -152,7 +152,7 @@ func (s *Snapshot) troubleRisks() []Risk {
 		trouble, h := s.Assess(q)
 		for k := 0; trouble != 0 && k < len(troubles); k++ {
 			if kind := troubles[k].trouble; trouble&kind != 0 {
-				found[k] = append(found[k], QueueRisk{q.QueueID, s.explain(q, kind, h)})
+				found[k] = append(found[k], QueueRisk{q.QueueID, kind.explain(q, h, len(s.Nodes))})
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -57,8 +58,9 @@ func NewRouter(s *Snapshot) *Router {
 	r := &Router{snapshot: s, tables: make(map[exchangeID]*RoutingTable, len(s.Exchanges))}
 	policies := s.CompilePolicies()
 	add := func(x Exchange) *RoutingTable {
-		byPolicy := policies.ForExchange(x.Vhost, x.Name).Definition.Text("alternate-exchange")
-		table := &RoutingTable{Exchange: x, RoutesAs: routesAs(x), Alternate: cmp.Or(x.Arguments.Text("alternate-exchange"), byPolicy)}
+		const key = "alternate-exchange"
+		alternate := cmp.Or(x.Arguments.Text(key), policies.ForExchange(x.Vhost, x.Name).Definition.Text(key))
+		table := &RoutingTable{Exchange: x, RoutesAs: routesAs(x), Alternate: alternate}
 		r.tables[exchangeID{x.Vhost, x.Name}] = table
 		return table
 	}
@@ -102,14 +104,9 @@ func (r *Router) Table(vhost, exchange string) (*RoutingTable, bool) {
 
 // Tables lists the exchanges by vhost and name.
 func (r *Router) Tables() []*RoutingTable {
-	tables := make([]*RoutingTable, 0, len(r.tables))
-	for _, table := range r.tables {
-		tables = append(tables, table)
-	}
-	slices.SortFunc(tables, func(a, b *RoutingTable) int {
+	return slices.SortedFunc(maps.Values(r.tables), func(a, b *RoutingTable) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
-	return tables
 }
 
 // Route follows a message through bindings and alternate exchanges. The CC and BCC headers add keys, as in the broker.
@@ -199,7 +196,8 @@ func (t *RoutingTable) Matching(key string, headers Table) []*Binding {
 	case TopicExchange:
 		return append(t.wildcard.match(key), t.literal[key]...)
 	case HeadersExchange:
-		return slices.DeleteFunc(slices.Clone(t.Bindings), func(b *Binding) bool { return !HeadersMatch(b.Arguments, headers) })
+		misses := func(b *Binding) bool { return !HeadersMatch(b.Arguments, headers) }
+		return slices.DeleteFunc(slices.Clone(t.Bindings), misses)
 	}
 	return nil
 }
@@ -248,7 +246,8 @@ func (s *Snapshot) DeadLetteringTo(id QueueID, policies *PolicySet) (sources []*
 		if q.Vhost != id.Vhost || q.QueueID == id {
 			continue
 		}
-		if settings := policies.Settings(q); settings.DeadLetterExchange == Known("") && settings.DeadLetterRoutingKey == Known(id.Name) {
+		settings := policies.Settings(q)
+		if settings.DeadLetterExchange == Known("") && settings.DeadLetterRoutingKey == Known(id.Name) {
 			sources = append(sources, q)
 		}
 	}

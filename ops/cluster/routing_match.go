@@ -93,7 +93,8 @@ func HeadersMatch(binding, headers Table) bool {
 }
 
 // sameField compares as the broker does: whole numbers and fractions each by value, whatever their width, and text
-// by its bytes. From 3.13 it reads a binding's timestamp in seconds and a message's in milliseconds, so those never match.
+// by its bytes. From 3.13 it reads a binding's timestamp in seconds and a message's in milliseconds,
+// so those never match.
 func sameField(bound, sent any) bool {
 	if stamp, is := sent.(time.Time); is {
 		sent = stamp.UnixMilli()

@@ -31,6 +31,7 @@ const (
 	PartExchanges    Part = "exchanges"
 	PartBindings     Part = "bindings"
 	PartConsumers    Part = "consumers"
+	PartPublishers   Part = "publishers" // told only when management.rates_mode is detailed
 	PartChannels     Part = "channels"
 	PartConnections  Part = "connections"
 	PartUsers        Part = "users"  // with Permissions and TopicPermissions
@@ -167,7 +168,8 @@ func (s *Snapshot) Has(parts ...Part) bool {
 func (s *Snapshot) Missing(parts ...Part) error {
 	for _, part := range parts {
 		if !s.Has(part) {
-			return fmt.Errorf("the %s of %s could not be read: %s", part, s.Context, cmp.Or(s.Readings[part].Error, "not recorded"))
+			cause := cmp.Or(s.Readings[part].Error, "not recorded")
+			return fmt.Errorf("the %s of %s could not be read: %s", part, s.Context, cause)
 		}
 	}
 	return nil
@@ -177,21 +179,18 @@ func (s *Snapshot) Missing(parts ...Part) error {
 func (s *Snapshot) Reachable() bool { return s != nil && s.UnreachableSince.IsZero() }
 
 // Queue finds a queue.
-func (s *Snapshot) Queue(id QueueID) (*Queue, bool) {
-	i, ok := slices.BinarySearchFunc(s.Queues, id, func(q Queue, id QueueID) int { return q.Compare(id) })
-	if !ok {
-		return nil, false
-	}
-	return &s.Queues[i], true
-}
+func (s *Snapshot) Queue(id QueueID) (*Queue, bool) { return FindByQueue(s.Queues, id) }
 
 // Detail finds what was read in full about a queue.
-func (s *Snapshot) Detail(id QueueID) (*QueueDetail, bool) {
-	i, ok := slices.BinarySearchFunc(s.Details, id, func(d QueueDetail, id QueueID) int { return d.Compare(id) })
+func (s *Snapshot) Detail(id QueueID) (*QueueDetail, bool) { return FindByQueue(s.Details, id) }
+
+// FindByQueue looks in items that embed a QueueID, and are sorted by it.
+func FindByQueue[T interface{ Compare(QueueID) int }](items []T, id QueueID) (*T, bool) {
+	i, ok := slices.BinarySearchFunc(items, id, T.Compare)
 	if !ok {
 		return nil, false
 	}
-	return &s.Details[i], true
+	return &items[i], true
 }
 
 // FindVhost finds a vhost.
@@ -231,6 +230,6 @@ func (s *Snapshot) Sort() {
 
 // FlagEnabled reports whether a feature flag is on; unknown when the flags were not read.
 func (s *Snapshot) FlagEnabled(name string) Opt[bool] {
-	enabled := slices.ContainsFunc(s.FeatureFlags, func(f FeatureFlag) bool { return f.Name == name && f.State == "enabled" })
-	return Opt[bool]{enabled, s.Has(PartFeatureFlags)}
+	enabled := func(f FeatureFlag) bool { return f.Name == name && f.State == "enabled" }
+	return Opt[bool]{slices.ContainsFunc(s.FeatureFlags, enabled), s.Has(PartFeatureFlags)}
 }

@@ -3,6 +3,7 @@ package watch
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -51,7 +52,8 @@ func LoadRecording(path string) (*cluster.Snapshot, error) {
 func ReadRecording(r io.Reader) (*cluster.Snapshot, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxRecordingSize+1))
 	if len(data) > maxRecordingSize {
-		return nil, fmt.Errorf("it is larger than the limit of %s; save one vhost with `warren snapshot --vhost`", text.Bytes(maxRecordingSize))
+		return nil, fmt.Errorf("it is larger than the limit of %s; save one vhost with `warren snapshot --vhost`",
+			text.Bytes(maxRecordingSize))
 	}
 	var saved recording
 	if err == nil {
@@ -62,11 +64,13 @@ func ReadRecording(r io.Reader) (*cluster.Snapshot, error) {
 	}
 	switch {
 	case saved.Version > recordingVersion:
-		return nil, fmt.Errorf("it has snapshot format %d, and this warren reads up to %d; upgrade warren", saved.Version, recordingVersion)
+		return nil, fmt.Errorf("it has snapshot format %d, and this warren reads up to %d; upgrade warren",
+			saved.Version, recordingVersion)
 	case err != nil:
 		return nil, fmt.Errorf("it is not a whole snapshot (%w); save it again with `warren snapshot`", err)
 	case saved.Version == 0 || saved.Snapshot == nil:
-		return nil, fmt.Errorf("it is not a snapshot; save one with `warren snapshot`, or give a definitions export to `warren audit FILE`")
+		return nil, errors.New("it is not a snapshot; save one with `warren snapshot`, " +
+			"or give a definitions export to `warren audit FILE`")
 	}
 	saved.Snapshot.Sort()
 	deriveRates(saved.Snapshot)

@@ -40,7 +40,8 @@ func recordTrends(part cluster.Part, previous, next *cluster.Snapshot) {
 
 // extend returns a new trend, since older Snapshots still hold the old one.
 func extend(trend cluster.Trend, now int64, value cluster.Opt[int64], length int) cluster.Trend {
-	if !value.Known || len(trend) == 0 && value.Value == 0 || len(trend) > 0 && now-trend[len(trend)-1].At < sampleGap.Milliseconds() {
+	tooSoon := len(trend) > 0 && now-trend[len(trend)-1].At < sampleGap.Milliseconds()
+	if !value.Known || len(trend) == 0 && value.Value == 0 || tooSoon {
 		return trend
 	}
 	trend = withoutFalseZeros(trend, value.Value)

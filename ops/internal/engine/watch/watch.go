@@ -25,7 +25,8 @@ type Source interface {
 
 // always are the parts that tell what is at risk, whatever is on screen.
 var always = []cluster.Part{
-	cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog, cluster.PartPolicies, cluster.PartRecords,
+	cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog,
+	cluster.PartPolicies, cluster.PartRecords,
 }
 
 // Watcher polls one cluster. None of its methods waits for the network.
@@ -55,7 +56,8 @@ func New(source Source) *Watcher {
 
 // Recorded makes a watcher that only ever shows s.
 func Recorded(s *cluster.Snapshot) *Watcher {
-	w := &Watcher{now: time.Now, latest: s, updates: make(chan *cluster.Snapshot, 1), pollers: map[cluster.Part]*poller{}, want: cluster.Want{Parts: always}}
+	w := &Watcher{now: time.Now, latest: s, want: cluster.Want{Parts: always}}
+	w.updates, w.pollers = make(chan *cluster.Snapshot, 1), map[cluster.Part]*poller{}
 	w.updates <- s
 	return w
 }
@@ -193,7 +195,8 @@ func (w *Watcher) apply(part cluster.Part, patch cluster.Patch, started time.Tim
 // are then read at once, however long their interval has become.
 func alarming(previous, next *cluster.Snapshot) bool {
 	sameState := func(a, b cluster.Node) bool { return a.Name == b.Name && a.State() == b.State() }
-	return !previous.Reachable() && next.Reachable() || len(previous.Nodes) > 0 && !slices.EqualFunc(previous.Nodes, next.Nodes, sameState)
+	return !previous.Reachable() && next.Reachable() ||
+		len(previous.Nodes) > 0 && !slices.EqualFunc(previous.Nodes, next.Nodes, sameState)
 }
 
 // raftLifetime is how long a Raft state may speak for a queue's members.
