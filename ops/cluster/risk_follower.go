@@ -64,7 +64,7 @@ func (s *Snapshot) followerRisks() (risks []Risk) {
 		switch {
 		case !exists:
 		case !f.Alive(now):
-			stopped.Queues = append(stopped.Queues, QueueRisk{f.From, f.epitaph(now)})
+			stopped.Queues = append(stopped.Queues, QueueRisk{f.From, f.whyStopped(now)})
 			if !f.Stopped || f.Error != "" || q.Messages.Value > 0 {
 				stopped.Severity = Warning
 			}
@@ -85,7 +85,7 @@ func (s *Snapshot) followerRisks() (risks []Risk) {
 	return risks
 }
 
-func (f Follower) epitaph(now time.Time) string {
+func (f Follower) whyStopped(now time.Time) string {
 	ago := text.Duration(max(now.Sub(f.Beat), 0))
 	switch {
 	case f.Error != "":

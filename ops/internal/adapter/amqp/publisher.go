@@ -18,7 +18,7 @@ const UserHeader = "x-original-user-id"
 // Publisher publishes in order with confirms. One goroutine at a time may send.
 type Publisher struct {
 	conn    *connection
-	line    *line
+	channel *confirmChannel
 	blocked atomic.Pointer[string]
 	renamed atomic.Int64
 
@@ -47,7 +47,7 @@ func (e Endpoint) Publisher(ctx context.Context, purpose string) (*Publisher, er
 			p.blocked.Store(&b.Reason)
 		}
 	}()
-	if p.line, err = openLine(conn); err != nil {
+	if p.channel, err = openConfirmChannel(conn); err != nil {
 		conn.socket.abort()
 		return nil, err
 	}
@@ -59,12 +59,12 @@ func (e Endpoint) Publisher(ctx context.Context, purpose string) (*Publisher, er
 // block. Send itself blocks while the broker does not read, until Close.
 func (p *Publisher) Send(to Route, content Content, done func(error)) {
 	if len(to.Key) > MaxName || len(to.Exchange) > MaxName {
-		p.line.drain()
+		p.channel.drain()
 		done(fmt.Errorf("%w: its routing key has %d bytes, and AMQP allows %d", ErrUnfit, len(to.Key), MaxName))
 		return
 	}
 	if err := p.openInlet(to); err != nil {
-		p.line.drain()
+		p.channel.drain()
 		done(err)
 		return
 	}
@@ -78,7 +78,7 @@ func (p *Publisher) Send(to Route, content Content, done func(error)) {
 		p.renamed.Add(1)
 	}
 	if tried && len(content.Body) <= p.largest {
-		p.line.send(to, content, done)
+		p.channel.send(to, content, done)
 		return
 	}
 	err := p.sendAlone(to, content)
@@ -108,21 +108,21 @@ func (p *Publisher) openInlet(to Route) error {
 }
 
 func (p *Publisher) sendAlone(to Route, content Content) (err error) {
-	p.line.drain()
-	if p.line.ch.IsClosed() {
+	p.channel.drain()
+	if p.channel.ch.IsClosed() {
 		return ErrClosed
 	}
-	p.line.send(to, content, func(result error) { err = result })
-	p.line.drain()
+	p.channel.send(to, content, func(result error) { err = result })
+	p.channel.drain()
 	switch {
 	case err == nil:
 		p.largest, p.users[content.UserId] = max(p.largest, len(content.Body)), true
 	case errors.Is(err, errPrecondition):
-		reopened, openErr := openLine(p.conn)
+		reopened, openErr := openConfirmChannel(p.conn)
 		if openErr != nil {
 			return openErr
 		}
-		p.line = reopened
+		p.channel = reopened
 		return fmt.Errorf("%w: %s", ErrUnfit, strings.TrimPrefix(err.Error(), "PRECONDITION_FAILED - "))
 	}
 	return err

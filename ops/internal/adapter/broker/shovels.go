@@ -174,6 +174,30 @@ func (c shovelsAPI) PutShovel(ctx context.Context, vhost, name string, definitio
 	})
 }
 
+// ShovelSpec is a dynamic shovel as warren defines one. Its URIs can hold a password.
+type ShovelSpec struct {
+	SourceProtocol    string   `json:"src-protocol,omitempty"`
+	SourceURIs        []string `json:"src-uri"`
+	SourceQueue       string   `json:"src-queue,omitempty"`
+	SourceExchange    string   `json:"src-exchange,omitempty"`
+	SourceKey         string   `json:"src-exchange-key,omitempty"`
+	SourcePredeclared bool     `json:"src-predeclared,omitzero"`
+	// DeleteAfter is a number of messages, or "never".
+	DeleteAfter any `json:"src-delete-after,omitempty"`
+
+	DestinationProtocol    string        `json:"dest-protocol,omitempty"`
+	DestinationURI         string        `json:"dest-uri"`
+	DestinationQueue       string        `json:"dest-queue,omitempty"`
+	DestinationArgs        cluster.Table `json:"dest-queue-args,omitempty"`
+	DestinationExchange    string        `json:"dest-exchange,omitempty"`
+	DestinationKey         string        `json:"dest-exchange-key,omitempty"`
+	DestinationPredeclared bool          `json:"dest-predeclared,omitzero"`
+
+	AckMode string `json:"ack-mode,omitempty"`
+	// ReconnectDelay is in seconds, and 0 is never.
+	ReconnectDelay *int `json:"reconnect-delay,omitempty"`
+}
+
 // DeleteShovel removes a shovel's definition. The shovel can outlive it.
 func (c shovelsAPI) DeleteShovel(ctx context.Context, vhost, name string) error {
 	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.DeleteShovel(vhost, name) })

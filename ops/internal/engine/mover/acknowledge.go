@@ -28,12 +28,12 @@ func (r *round) acknowledge() {
 // release acknowledges the items that are settled, and notes those that stay.
 func (r *round) release(items []*item) {
 	for i, it := range items {
-		if !it.settled || it.Fate == Left {
+		if !it.settled || it.Disposition == Left {
 			r.stay(it)
 			continue
 		}
 		var err error
-		if last := i == len(items)-1 || !items[i+1].settled || items[i+1].Fate == Left; r.gaps || last {
+		if last := i == len(items)-1 || !items[i+1].settled || items[i+1].Disposition == Left; r.gaps || last {
 			err = r.source.Ack(it.Tag, !r.gaps)
 		}
 		if err != nil {
@@ -61,7 +61,7 @@ func (r *round) stay(it *item) {
 
 func (r *round) record(it *item) {
 	r.status.Remaining.Value = max(r.status.Remaining.Value-1, 0)
-	switch it.Fate {
+	switch it.Disposition {
 	case Parked:
 		r.status.Parked++
 		tally(r.status.Reasons, it.Reason)
@@ -86,7 +86,7 @@ func (r *round) finish() {
 		if it.inFlight.Load() { // never answered
 			it.doubtful, it.keep = true, r.endangered(it.Message)
 		}
-		if lost && it.settled && it.Fate != Left {
+		if lost && it.settled && it.Disposition != Left {
 			it.settled, it.doubtful, it.echo.Decision = false, true, it.Decision
 			r.echoes = append(r.echoes, it.echo)
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 )
 
-// echo is a message whose fate was carried out, and whose acknowledgement could not
+// echo is a message whose decision was carried out, and whose acknowledgement could not
 // be sent. The source will deliver it again, and it must not arrive a second time.
 type echo struct {
 	Decision
@@ -37,7 +37,7 @@ func (e echo) content() amqp.Content {
 	return content
 }
 
-// recognise gives an item that is an echo its earlier fate. Should the original have gone elsewhere, this one is just like it.
+// recognise gives an item that is an echo its earlier decision. Should the original have gone elsewhere, this one is just like it.
 func (m *mover) recognise(it *item) bool {
 	if !it.Redelivered {
 		return false

@@ -101,34 +101,34 @@ type Transform func(*amqp.Message) (Decision, error)
 
 // Decision is what to do with one message.
 type Decision struct {
-	Fate  Fate
-	Route amqp.Route
+	Disposition Disposition
+	Route       amqp.Route
 	// Reason says why a message is parked. For any other it is a label to count it under, or "".
 	Reason string
 }
 
-// Fate is the kind of a Decision.
-type Fate int
+// Disposition is the kind of a Decision.
+type Disposition int
 
-// The fates.
+// The dispositions.
 const (
-	Sent      Fate = iota
-	Parked         // goes, as it came, to the parking queue
-	Left           // held until the move ends, then back in the source; not for a follower
-	Discarded      // acknowledged and sent nowhere
+	Sent      Disposition = iota
+	Parked                // goes, as it came, to the parking queue
+	Left                  // held until the move ends, then back in the source; not for a follower
+	Discarded             // acknowledged and sent nowhere
 )
 
 // Send delivers a message by a route. For a sink other than RabbitMQ, the route means what that sink says.
 func Send(to amqp.Route) Decision { return Decision{Route: to} }
 
 // Park sets a message aside.
-func Park(reason string) Decision { return Decision{Fate: Parked, Reason: reason} }
+func Park(reason string) Decision { return Decision{Disposition: Parked, Reason: reason} }
 
 // Leave keeps a message in the source.
-func Leave(label string) Decision { return Decision{Fate: Left, Reason: label} }
+func Leave(label string) Decision { return Decision{Disposition: Left, Reason: label} }
 
 // Discard drops a message, such as one that the sink is known to have.
-func Discard(label string) Decision { return Decision{Fate: Discarded, Reason: label} }
+func Discard(label string) Decision { return Decision{Disposition: Discarded, Reason: label} }
 
 // ToQueue is the transform that sends everything, unchanged and with its routing key, to one queue.
 func ToQueue(name string) Transform {

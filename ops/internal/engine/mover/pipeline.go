@@ -20,7 +20,7 @@ type item struct {
 	sent     bool
 	inFlight atomic.Bool // sent and not answered; it holds its size of the budget
 
-	settled  bool // its fate is carried out
+	settled  bool // its decision is carried out
 	doubtful bool // it stays in the source, and may have arrived too
 	keep     bool // it needs a rescue if it stays
 }
@@ -119,9 +119,9 @@ func (p *pipeline) forward(pace context.Context, sink Sink, it *item) {
 	switch it.Decision, err = p.s.Transform(m); {
 	case err != nil:
 		p.answer(it, Fatal(err))
-	case it.Fate == Parked:
+	case it.Disposition == Parked:
 		p.unfit <- it
-	case it.Fate == Sent:
+	case it.Disposition == Sent:
 		it.sent = true
 		sink.Send(p.alive, m, p.s.Source.complete(it.Route, m), func(err error) {
 			if !errors.Is(err, ErrUnfit) {
@@ -156,7 +156,7 @@ func (p *pipeline) parkAll() {
 	for {
 		select {
 		case it := <-p.unfit:
-			p.answer(it, p.s.siding.park(p.alive, it.Message, it.Reason))
+			p.answer(it, p.s.fallback.park(p.alive, it.Message, it.Reason))
 		case <-p.alive.Done():
 			return
 		}

@@ -130,11 +130,11 @@ func (r *round) settle(result result) {
 	} else {
 		it.settled, r.proven = true, true
 	}
-	if it.Fate == Left && it.settled {
+	if it.Disposition == Left && it.settled {
 		r.left++
 	}
 	// Keep only what a rescue would need, so that bodies are freed before a withheld acknowledgement.
-	if (it.settled && it.Fate != Left) || !r.endangered(it.Message) {
+	if (it.settled && it.Disposition != Left) || !r.endangered(it.Message) {
 		it.Message = &amqp.Message{Tag: it.Tag}
 	} else {
 		it.keep = true

@@ -37,8 +37,8 @@ type queue interface {
 	Abort()
 }
 
-// siding takes the messages that can go neither on nor back; see parking.
-type siding interface {
+// fallback takes the messages that can go neither on nor back; see parking.
+type fallback interface {
 	park(ctx context.Context, m *amqp.Message, reason string) error
 	renew(ctx context.Context, m *amqp.Message) error
 	close()
@@ -47,10 +47,10 @@ type siding interface {
 // mover is the state of a Job that outlives its connections.
 type mover struct {
 	Job
-	connect func(context.Context) (queue, error)
-	siding  siding
-	limiter *rate.Limiter
-	meter   *meter
+	connect  func(context.Context) (queue, error)
+	fallback fallback
+	limiter  *rate.Limiter
+	meter    *meter
 
 	status  Status
 	leftBy  map[string]int64 // the part of status.Labels that was left
@@ -72,11 +72,11 @@ func Run(ctx context.Context, job Job) (Status, error) {
 	return newMover(job, connect, &parking{source: job.Source}).run(ctx)
 }
 
-func newMover(job Job, connect func(context.Context) (queue, error), s siding) *mover {
+func newMover(job Job, connect func(context.Context) (queue, error), s fallback) *mover {
 	job.Window = min(cmp.Or(job.Window, DefaultWindow), math.MaxUint16)
 	job.Budget = cmp.Or(job.Budget, sharedBudget)
 	job.Patience = cmp.Or(job.Patience, 2*time.Minute)
-	m := &mover{Job: job, connect: connect, siding: s, backlog: math.MaxInt64, silence: firstSilence}
+	m := &mover{Job: job, connect: connect, fallback: s, backlog: math.MaxInt64, silence: firstSilence}
 	m.status.Labels, m.status.Reasons, m.status.Into = map[string]int64{}, map[string]int64{}, map[string]int64{}
 	if job.Wary {
 		m.suspectedAt = time.Now()
@@ -94,7 +94,7 @@ func newMover(job Job, connect func(context.Context) (queue, error), s siding) *
 func (m *mover) run(ctx context.Context) (Status, error) {
 	m.Budget.movers.Add(1)
 	defer m.Budget.movers.Add(-1)
-	defer m.siding.close()
+	defer m.fallback.close()
 	m.meter = startMeter(m.Report)
 	defer m.meter.stop()
 

@@ -203,11 +203,11 @@ func (s *session) rescue(ctx context.Context) error {
 func (s *session) replace(ctx context.Context, m *amqp.Message) error {
 	const reason = "it was near the delivery limit of its queue"
 	for began := time.Now(); ; {
-		if !s.Source.Bounded && s.siding.renew(ctx, m) == nil {
+		if !s.Source.Bounded && s.fallback.renew(ctx, m) == nil {
 			s.status.Renewed++
 			return nil
 		}
-		err := s.siding.park(ctx, m, reason)
+		err := s.fallback.park(ctx, m, reason)
 		if err == nil {
 			s.status.Parked++
 			s.status.Remaining.Value--

@@ -43,11 +43,12 @@ func readRing(ctx context.Context, conn *run.Conn, vhost, exchange string) (r ri
 	if err != nil {
 		return nil, err
 	}
-	s, err := conn.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartOverview}})
+	overview, err := conn.Broker.Overview(ctx)
 	if err != nil {
 		return nil, err
 	}
-	said, err := conn.Tools.Tool(ctx, run.ToolLimit, s.Overview.Node, "rabbitmqctl", "eval", fmt.Sprintf(ringQuery, erlangBytes(vhost), erlangBytes(exchange)))
+	query := fmt.Sprintf(ringQuery, erlangBytes(vhost), erlangBytes(exchange))
+	said, err := conn.Tools.Tool(ctx, run.ToolLimit, overview.Node, "rabbitmqctl", "eval", query)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the ring of exchange %s: %w", exchange, err)
 	}
@@ -186,8 +187,7 @@ func (s readRings) Run(ctx context.Context, env *run.Env) error {
 	if err := run.Pause(ctx, time.Until(began.Add(env.Limit(cluster.StatisticsLag)))); err != nil {
 		return err
 	}
-	parts := []cluster.Part{cluster.PartExchanges, cluster.PartBindings}
-	now, err := env.Broker.Observe(ctx, cluster.Want{Parts: parts, Vhost: s.Vhost})
+	now, err := Observe(ctx, env.Conn, s.Vhost, cluster.PartExchanges, cluster.PartBindings)
 	if err != nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func (s readRings) Run(ctx context.Context, env *run.Env) error {
 			return run.Refuse("exchange %s gets messages, which would go to other queues while its ring is bound anew; pause its publishers, or --accept %s", x.Name, CheckHashRing)
 		}
 	}
-	return now.Missing(parts...)
+	return nil
 }
 
 // ringsOf reads the rings that the bindings share with others. Without a node command, which the plan has then blocked on, it gives none.

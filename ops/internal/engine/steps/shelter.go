@@ -97,12 +97,8 @@ func (shelter) Kind() string { return "declare-shelter" }
 
 // Run sets the policy first, so that the queue is never without it.
 func (s shelter) Run(ctx context.Context, env *run.Env) error {
-	parts := []cluster.Part{cluster.PartOverview, cluster.PartPolicies}
-	now, err := env.Broker.Observe(ctx, cluster.Want{Parts: parts})
+	now, err := Observe(ctx, env.Conn, "", cluster.PartOverview, cluster.PartPolicies)
 	if err != nil {
-		return err
-	}
-	if err := now.Missing(parts...); err != nil {
 		return err
 	}
 	q, err := env.Broker.Queue(ctx, s.QueueID)

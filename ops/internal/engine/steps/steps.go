@@ -3,7 +3,12 @@
 // rollback uses that only if the run itself made the change.
 package steps
 
-import "github.com/warren/warren/ops/internal/engine/run"
+import (
+	"context"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/run"
+)
 
 func init() {
 	run.Register[putVhost]()
@@ -26,4 +31,13 @@ func init() {
 	run.Register[putTopicPermission]()
 	run.Register[setLimit]()
 	run.Register[enableFeatureFlag]()
+}
+
+// Observe is a step's fresh look at one vhost, or with "" at all. It fails unless every part was read.
+func Observe(ctx context.Context, conn *run.Conn, vhost string, parts ...cluster.Part) (*cluster.Snapshot, error) {
+	s, err := conn.Broker.Observe(ctx, cluster.Want{Parts: parts, Vhost: vhost})
+	if err != nil {
+		return s, err
+	}
+	return s, s.Missing(parts...)
 }

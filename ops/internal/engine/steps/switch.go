@@ -47,15 +47,15 @@ func (s Switch) Run(ctx context.Context, env *run.Env) error {
 		return fmt.Errorf("cannot switch to queue %s: %w", s.To, err)
 	}
 	ctx = context.WithoutCancel(ctx) // it takes a moment, and is best not left half done
-	opposite, own := newPoints(env, s.Vhost, s.To, s.From), newPoints(env, s.Vhost, s.From, s.To)
+	opposite, own := newDetour(env, s.Vhost, s.To, s.From), newDetour(env, s.Vhost, s.From, s.To)
 	if _, err := env.Broker.Exchange(ctx, s.Vhost, opposite.spare); err == nil {
-		if err := opposite.throw(ctx); err != nil {
+		if err := opposite.complete(ctx); err != nil {
 			return err
 		}
 	} else if !errors.Is(err, broker.ErrNotFound) {
 		return err
 	}
-	return own.throw(ctx)
+	return own.complete(ctx)
 }
 
 // SwitchPrefix starts the names of a switch's exchanges.
@@ -64,134 +64,134 @@ const SwitchPrefix = "warren.switch."
 // ringsArgument keeps the rings as they are to be on the switch's own exchange, for whoever finishes it.
 const ringsArgument = "warren-rings-v1"
 
-// points are the two exchanges of one switch. Every state that a crash can leave
-// them in routes each message once, and throw goes on from any of them.
-type points struct {
+// detour is the two exchanges of one switch. Every state that a crash can leave
+// them in routes each message once, and complete goes on from any of them.
+type detour struct {
 	env                          *run.Env
 	vhost, from, to, main, spare string
 }
 
-func newPoints(env *run.Env, vhost, from, to string) points {
+func newDetour(env *run.Env, vhost, from, to string) detour {
 	sum := sha256.Sum256([]byte(from + "\x00" + to))
 	name := fmt.Sprintf("%s%x", SwitchPrefix, sum[:8])
-	return points{env, vhost, from, to, name, name + ".alternate"}
+	return detour{env, vhost, from, to, name, name + ".alternate"}
 }
 
-func (p points) throw(ctx context.Context) error {
+func (d detour) complete(ctx context.Context) error {
 	const mostPasses = 4
 	for range mostPasses {
-		own, err := p.env.Broker.QueueBindings(ctx, cluster.QueueID{Vhost: p.vhost, Name: p.from})
+		own, err := d.env.Broker.QueueBindings(ctx, cluster.QueueID{Vhost: d.vhost, Name: d.from})
 		if err != nil {
 			return err
 		}
-		held, err := p.held(ctx)
+		held, err := d.held(ctx)
 		if err != nil {
 			return err
 		}
-		direct := slices.DeleteFunc(slices.Clone(own), func(b cluster.Binding) bool { return b.Source == p.main })
+		direct := slices.DeleteFunc(slices.Clone(own), func(b cluster.Binding) bool { return b.Source == d.main })
 		switch turned := len(held) > 0 && len(direct) == len(own); {
 		case len(direct) == 0 && len(held) == 0:
-			return p.finish(ctx)
+			return d.finish(ctx)
 		case turned:
 		default:
-			if err := p.gather(ctx, direct); err != nil {
+			if err := d.gather(ctx, direct); err != nil {
 				return err
 			}
 		}
-		if err := p.turn(ctx); err != nil {
+		if err := d.turn(ctx); err != nil {
 			return err
 		}
 	}
-	return run.Mark(run.ErrWaiting, "a client keeps binding %s again; stop it, and run this again", p.from)
+	return run.Mark(run.ErrWaiting, "a client keeps binding %s again; stop it, and run this again", d.from)
 }
 
 // held are the bindings that lead into the switch.
-func (p points) held(ctx context.Context) (bindings []cluster.Binding, err error) {
-	err = p.env.Broker.Get(ctx, broker.Path("exchanges", p.vhost, p.main, "bindings", "destination"), &bindings)
+func (d detour) held(ctx context.Context) (bindings []cluster.Binding, err error) {
+	err = d.env.Broker.Get(ctx, broker.Path("exchanges", d.vhost, d.main, "bindings", "destination"), &bindings)
 	if errors.Is(err, broker.ErrNotFound) {
 		return nil, nil
 	}
 	return bindings, err
 }
 
-func (p points) gather(ctx context.Context, direct []cluster.Binding) error {
-	_, err := p.env.Broker.Exchange(ctx, p.vhost, p.main)
+func (d detour) gather(ctx context.Context, direct []cluster.Binding) error {
+	_, err := d.env.Broker.Exchange(ctx, d.vhost, d.main)
 	if errors.Is(err, broker.ErrNotFound) {
-		err = p.declare(ctx, direct)
+		err = d.declare(ctx, direct)
 	}
 	if err != nil {
 		return err
 	}
-	if err := p.change(ctx, true, p.outlet(p.spare, p.to), p.outlet(p.main, p.from)); err != nil {
+	if err := d.change(ctx, true, d.outlet(d.spare, d.to), d.outlet(d.main, d.from)); err != nil {
 		return err
 	}
-	return p.redirect(ctx, direct, cluster.ToExchange, p.main)
+	return d.redirect(ctx, direct, cluster.ToExchange, d.main)
 }
 
-func (p points) declare(ctx context.Context, direct []cluster.Binding) error {
-	spare := cluster.Exchange{Vhost: p.vhost, Name: p.spare, Type: "fanout", Durable: true, Internal: true}
+func (d detour) declare(ctx context.Context, direct []cluster.Binding) error {
+	spare := cluster.Exchange{Vhost: d.vhost, Name: d.spare, Type: "fanout", Durable: true, Internal: true}
 	main := spare
-	main.Name, main.Arguments = p.main, cluster.Table{"alternate-exchange": p.spare}
-	rings, err := ringsOf(ctx, p.env, direct)
+	main.Name, main.Arguments = d.main, cluster.Table{"alternate-exchange": d.spare}
+	rings, err := ringsOf(ctx, d.env, direct)
 	if err != nil {
 		return err
 	}
 	for i := range rings {
-		rings[i] = p.succeed(rings[i])
+		rings[i] = d.replaceIn(rings[i])
 	}
 	if rings != nil {
 		encoded, _ := json.Marshal(rings) // plain data
 		main.Arguments[ringsArgument] = string(encoded)
 	}
-	if err := p.env.Broker.DeclareExchange(ctx, spare); err != nil {
+	if err := d.env.Broker.DeclareExchange(ctx, spare); err != nil {
 		return err
 	}
-	return p.env.Broker.DeclareExchange(ctx, main)
+	return d.env.Broker.DeclareExchange(ctx, main)
 }
 
-// succeed gives the new queue the old one's place, even if its client has taken another for it.
-func (p points) succeed(r ring) ring {
-	r = slices.DeleteFunc(r, func(b cluster.Binding) bool { return sameDestination(b, p.outlet("", p.to)) })
+// replaceIn gives the new queue the old one's place, even if its client has taken another for it.
+func (d detour) replaceIn(r ring) ring {
+	r = slices.DeleteFunc(r, func(b cluster.Binding) bool { return sameDestination(b, d.outlet("", d.to)) })
 	for i := range r {
-		if sameDestination(r[i], p.outlet("", p.from)) {
-			r[i].Destination = p.to
+		if sameDestination(r[i], d.outlet("", d.from)) {
+			r[i].Destination = d.to
 		}
 	}
 	return r
 }
 
-func (p points) turn(ctx context.Context) error {
-	held, err := p.held(ctx)
+func (d detour) turn(ctx context.Context) error {
+	held, err := d.held(ctx)
 	if err != nil {
 		return err
 	}
-	if err := p.change(ctx, false, p.outlet(p.main, p.from)); err != nil {
+	if err := d.change(ctx, false, d.outlet(d.main, d.from)); err != nil {
 		return err
 	}
-	return p.redirect(ctx, held, cluster.ToQueue, p.to)
+	return d.redirect(ctx, held, cluster.ToQueue, d.to)
 }
 
 // redirect overlaps two ways to the same queue, by which a message is still delivered once.
-func (p points) redirect(ctx context.Context, bindings []cluster.Binding, kind, destination string) error {
+func (d detour) redirect(ctx context.Context, bindings []cluster.Binding, kind, destination string) error {
 	next := slices.Clone(bindings)
 	for i := range next {
 		next[i].DestinationType, next[i].Destination = kind, destination
 	}
-	if err := p.change(ctx, true, next...); err != nil {
+	if err := d.change(ctx, true, next...); err != nil {
 		return err
 	}
-	return p.change(ctx, false, bindings...)
+	return d.change(ctx, false, bindings...)
 }
 
-func (p points) outlet(exchange, queue string) cluster.Binding {
-	return cluster.Binding{Vhost: p.vhost, Source: exchange, Destination: queue, DestinationType: cluster.ToQueue}
+func (d detour) outlet(exchange, queue string) cluster.Binding {
+	return cluster.Binding{Vhost: d.vhost, Source: exchange, Destination: queue, DestinationType: cluster.ToQueue}
 }
 
 // routingTime is left after each change for messages that were being routed as it was made.
 const routingTime = 100 * time.Millisecond
 
-func (p points) change(ctx context.Context, present bool, bindings ...cluster.Binding) error {
-	if err := setBindings(ctx, p.env, present, bindings...); err != nil {
+func (d detour) change(ctx context.Context, present bool, bindings ...cluster.Binding) error {
+	if err := setBindings(ctx, d.env, present, bindings...); err != nil {
 		return err
 	}
 	return run.Pause(ctx, routingTime)
@@ -223,24 +223,24 @@ func setBindings(ctx context.Context, env *run.Env, present bool, bindings ...cl
 }
 
 // finish puts the rings in order, and removes the switch.
-func (p points) finish(ctx context.Context) error {
-	main, err := p.env.Broker.Exchange(ctx, p.vhost, p.main)
+func (d detour) finish(ctx context.Context) error {
+	main, err := d.env.Broker.Exchange(ctx, d.vhost, d.main)
 	if _, err := broker.Found(err); err != nil {
 		return err
 	}
 	var rings []ring
 	if encoded := main.Arguments.Text(ringsArgument); encoded != "" {
 		if err := json.Unmarshal([]byte(encoded), &rings); err != nil || slices.ContainsFunc(rings, func(r ring) bool { return len(r) == 0 }) {
-			return run.Refuse("the rings that exchange %s keeps cannot be read; bind their queues again, and delete it", p.main)
+			return run.Refuse("the rings that exchange %s keeps cannot be read; bind their queues again, and delete it", d.main)
 		}
 	}
 	for _, r := range rings {
-		if err := r.build(ctx, p.env); err != nil {
+		if err := r.build(ctx, d.env); err != nil {
 			return err
 		}
 	}
-	if err := p.env.Broker.DeleteExchange(ctx, p.vhost, p.main); err != nil {
+	if err := d.env.Broker.DeleteExchange(ctx, d.vhost, d.main); err != nil {
 		return err
 	}
-	return p.env.Broker.DeleteExchange(ctx, p.vhost, p.spare)
+	return d.env.Broker.DeleteExchange(ctx, d.vhost, d.spare)
 }

@@ -46,32 +46,3 @@ func UseOf(q *cluster.Queue) Use {
 	}
 	return Tasks
 }
-
-// Pairing matches the task queues of an old vhost with those that new workers declared.
-type Pairing struct {
-	// Paired are the names that both vhosts have.
-	Paired []string
-	// Missing are old task queues that no new worker has declared yet.
-	Missing []string
-	// Behind are Celery's own queues in the old vhost, which stay there.
-	Behind []string
-}
-
-// Pair matches queues by name. The two snapshots may be one.
-func Pair(old *cluster.Snapshot, oldVhost string, next *cluster.Snapshot, newVhost string) (p Pairing) {
-	for i := range old.Queues {
-		q := &old.Queues[i]
-		if q.Vhost != oldVhost {
-			continue
-		}
-		switch _, declared := next.Queue(cluster.QueueID{Vhost: newVhost, Name: q.Name}); {
-		case UseOf(q) != Tasks:
-			p.Behind = append(p.Behind, q.Name)
-		case declared:
-			p.Paired = append(p.Paired, q.Name)
-		default:
-			p.Missing = append(p.Missing, q.Name)
-		}
-	}
-	return p
-}

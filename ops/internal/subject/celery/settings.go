@@ -57,7 +57,11 @@ func appQueues(s *cluster.Snapshot, vhost string) (queues []appQueue) {
 		}
 	}
 	keys := map[string]bool{}
-	for _, name := range Pair(s, vhost, s, vhost).Paired {
+	for i := range s.Queues {
+		name := s.Queues[i].Name
+		if s.Queues[i].Vhost != vhost || UseOf(&s.Queues[i]) != Tasks {
+			continue
+		}
 		q := appQueue{name: name, exchange: name, kind: cluster.DirectExchange, key: name}
 		if b, ok := first[name]; ok {
 			q.exchange, q.key = b.Source, b.RoutingKey

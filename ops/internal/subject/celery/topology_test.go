@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/warren/warren/ops/cluster"
 )
 
@@ -115,18 +113,16 @@ func TestAPrivateBindingSettlesASharedKey(t *testing.T) {
 	}
 }
 
-func TestPairLeavesCelerysOwnQueuesBehind(t *testing.T) {
+func TestCelerysOwnQueuesAreToldFromThoseOfTasks(t *testing.T) {
 	own := []string{
 		"1c1b0a52-7a3c-3f6e-9d57-0c7b1d2e3f40", "1c1b0a52-7a3c-3f6e-9d57-0c7b1d2e3f40.reply.celery.pidbox", "celery@web1.celery.pidbox",
 		"celery@web1.dq2", "celery_delayed_27", "celeryev.0d1f", "warren.parked.email",
 	}
-	s := declared("", "email")
 	for _, name := range append([]string{"email", "celery_delayed_28"}, own...) {
-		s.Queues = append(s.Queues, cluster.Queue{QueueID: cluster.QueueID{Vhost: "old", Name: name}, AutoDelete: true})
-	}
-	s.Sort()
-	if diff := cmp.Diff(Pairing{Paired: []string{"email"}, Missing: []string{"celery_delayed_28"}, Behind: own}, Pair(s, "old", s, "new")); diff != "" {
-		t.Error(diff)
+		use := UseOf(&cluster.Queue{QueueID: cluster.QueueID{Name: name}, AutoDelete: true})
+		if (use != Tasks) != slices.Contains(own, name) {
+			t.Errorf("%s is taken for %s", name, use)
+		}
 	}
 }
 

@@ -4,8 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -41,16 +40,9 @@ func Delay(router *cluster.Router, queue cluster.QueueID, target Target, now fun
 		}
 		// It would end the first level early. The worker still obeys the "expires" header.
 		m.Expiration = ""
-		forgetDeaths(m)
+		m.ForgetDeaths() // 3.13 would see a cycle in them, and keep the task for ever
 		return mover.Decision{Route: amqp.Route{Exchange: entry, Key: key}, Reason: Delayed}, nil
 	}
-}
-
-// forgetDeaths drops the history of dead-lettering, in which 3.13 would see a cycle and keep the task for ever.
-func forgetDeaths(m *amqp.Message) {
-	maps.DeleteFunc(m.Headers, func(name string, _ any) bool {
-		return name == "x-death" || strings.HasPrefix(name, "x-first-death-") || strings.HasPrefix(name, "x-last-death-")
-	})
 }
 
 // errETA ends a plain move at a task that would hold a worker.
@@ -89,14 +81,13 @@ func Recall(router *cluster.Router, vhost, prefix string, back map[string]string
 		if !ok {
 			return mover.Leave(""), nil
 		}
-		forgetDeaths(m)
+		m.ForgetDeaths()
 		return mover.Send(amqp.ToQueue(name)), nil
 	}
 }
 
 // boundBy lists the queues behind the delivery exchange that have a binding of exactly this key.
 func boundBy(router *cluster.Router, vhost, delivery, key string) (queues []string) {
-	found := map[string]bool{}
 	table, ok := router.Table(vhost, delivery)
 	if !ok {
 		return nil
@@ -107,8 +98,8 @@ func boundBy(router *cluster.Router, vhost, delivery, key string) (queues []stri
 			continue
 		}
 		for _, b := range exchange.Bindings {
-			if b.DestinationType == cluster.ToQueue && b.RoutingKey == key && !found[b.Destination] {
-				found[b.Destination], queues = true, append(queues, b.Destination)
+			if b.DestinationType == cluster.ToQueue && b.RoutingKey == key && !slices.Contains(queues, b.Destination) {
+				queues = append(queues, b.Destination)
 			}
 		}
 	}

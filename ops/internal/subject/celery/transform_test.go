@@ -80,7 +80,7 @@ func TestDelayReadsProtocol1AndLeavesItsBody(t *testing.T) {
 		if got, err := transform(m); err != nil || got != in100s || !bytes.Equal(m.Body, body) {
 			t.Errorf("%s: got %+v, %v", compression, got, err)
 		}
-		if got, _ := transform(oldTask(jsonType, compression, body[:len(body)/2])); got.Fate != mover.Parked {
+		if got, _ := transform(oldTask(jsonType, compression, body[:len(body)/2])); got.Disposition != mover.Parked {
 			t.Errorf("half a body of %s: got %+v", compression, got)
 		}
 	}
@@ -100,7 +100,7 @@ func TestDelayParksWhatItCannotRead(t *testing.T) {
 		"does not know":     oldTask(jsonType, "application/x-rot13", nil),
 		"more than 32":      oldTask(jsonType, "application/x-gzip", bomb.Bytes()),
 	} {
-		if got, err := transform(m); err != nil || got.Fate != mover.Parked || !strings.Contains(got.Reason, reason) {
+		if got, err := transform(m); err != nil || got.Disposition != mover.Parked || !strings.Contains(got.Reason, reason) {
 			t.Errorf("want it parked for %q, got %+v, %v", reason, got, err)
 		}
 	}
@@ -154,7 +154,7 @@ func TestRecall(t *testing.T) {
 		m := task("2030-01-01T00:01:40")
 		m.From.Key, m.Headers["x-death"] = key, []any{}
 		got, err := transform(m)
-		if err != nil || got != want || got.Fate == mover.Sent && !cmp.Equal(m.Headers, task("2030-01-01T00:01:40").Headers) {
+		if err != nil || got != want || got.Disposition == mover.Sent && !cmp.Equal(m.Headers, task("2030-01-01T00:01:40").Headers) {
 			t.Errorf("%s: got %+v, %v, with headers %v", key, got, err, m.Headers)
 		}
 	}

@@ -194,7 +194,7 @@ func TestADeadLetterGoesOnlyWhereItLastDiedAndThereIsRoom(t *testing.T) {
 		var m amqp.Message
 		m.Headers = tc.headers
 		got, err := r.decide(&m)
-		if sent := got.Fate == mover.Sent; err != nil || sent != (tc.to != "") || sent && got.Route.Queue != tc.to || !strings.Contains(got.Reason, tc.stays) {
+		if sent := got.Disposition == mover.Sent; err != nil || sent != (tc.to != "") || sent && got.Route.Queue != tc.to || !strings.Contains(got.Reason, tc.stays) {
 			t.Errorf("%v: got %+v, %v", tc.headers, got, err)
 		}
 	}

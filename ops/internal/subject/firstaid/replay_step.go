@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
@@ -29,38 +28,25 @@ const (
 // origin is the queue in which a message last died, or "". One that died while a migration held it belongs to the migrated queue.
 func origin(m *amqp.Message) string {
 	queue, known := m.Headers["x-last-death-queue"].(string) // from 3.13 on
-	if all := deaths(m); !known && len(all) > 0 {
-		queue, _ = all[0]["queue"].(string)
+	if all := m.Deaths(); !known && len(all) > 0 {
+		queue = all[0].Queue
 	}
 	return strings.TrimPrefix(queue, steps.HoldingPrefix)
 }
 
-// deaths has one entry for each queue and reason, with the keys that the message had on the first such death.
-func deaths(m *amqp.Message) (all []amqp.Table) {
-	listed, _ := m.Headers["x-death"].([]any)
-	for _, entry := range listed {
-		if death, ok := entry.(amqp.Table); ok {
-			all = append(all, death)
-		}
-	}
-	return all
-}
-
 // restoreKeys gives a message the keys with which it first reached a queue, and returns the route there.
 func restoreKeys(m *amqp.Message, queue string) amqp.Route {
-	var first amqp.Table
-	var firstAt time.Time
-	for _, death := range deaths(m) {
-		name, _ := death["queue"].(string)
-		if at, _ := death["time"].(time.Time); strings.TrimPrefix(name, steps.HoldingPrefix) == queue && (first == nil || !at.After(firstAt)) {
-			first, firstAt = death, at
+	var first amqp.Death
+	for _, death := range m.Deaths() {
+		if strings.TrimPrefix(death.Queue, steps.HoldingPrefix) == queue && (first.Queue == "" || !death.Time.After(first.Time)) {
+			first = death
 		}
 	}
-	if keys, _ := first["routing-keys"].([]any); len(keys) > 0 {
-		m.From.Key, _ = keys[0].(string)
-		if len(keys) > 1 { // a dead-letter key removes the header
-			m.Headers["CC"] = keys[1:]
-		}
+	if first.KeyKnown {
+		m.From.Key = first.Key
+	}
+	if len(first.CC) > 0 { // a dead-letter key removes the header
+		m.Headers["CC"] = first.CC
 	}
 	return m.To(queue)
 }

@@ -44,8 +44,8 @@ func (s verifyCopy) Run(ctx context.Context, env *run.Env) error {
 	parts := []cluster.Part{cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies, cluster.PartBindings}
 	var faults, small []string
 	err := env.Until(ctx, 30*time.Second, "vhost "+s.Vhost+" to be as planned", func(ctx context.Context) (bool, error) {
-		now, err := env.Broker.Observe(ctx, cluster.Want{Parts: parts, Vhost: s.Vhost})
-		if err != nil || !now.Has(parts...) {
+		now, err := steps.Observe(ctx, env.Conn, s.Vhost, parts...)
+		if err != nil {
 			return false, err
 		}
 		faults, small = s.compare(now)

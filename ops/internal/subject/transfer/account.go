@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -26,35 +27,53 @@ type balance struct {
 	settings cluster.Settings
 	before   cluster.Holdings
 	flow     cluster.Flow
-	counters cluster.Opt[*broker.Counters]
+	counters *broker.Counters // nil where they cannot be read
+	opened   bool
 	// mayExpire is set once a message with an expiration of its own may have been sent to it.
 	mayExpire bool
 }
 
-func openBalance(ctx context.Context, env *run.Env, conn *run.Conn, id cluster.QueueID) (b *balance, err error) {
-	b = &balance{conn: conn}
-	if b.queue, b.settings, err = readQueue(ctx, conn, id); err != nil {
+// newBalance reads a queue and its settings. A move reads each queue once.
+func newBalance(ctx context.Context, conn *run.Conn, id cluster.QueueID) (*balance, error) {
+	q, err := conn.Broker.Queue(ctx, id)
+	if errors.Is(err, broker.ErrNotFound) {
+		return nil, run.Refuse("%s has no queue %s", conn.Access.Name, id)
+	} else if err != nil {
 		return nil, err
 	}
+	s, err := steps.Observe(ctx, conn, id.Vhost, cluster.PartOverview, cluster.PartPolicies)
+	if err != nil {
+		return nil, err
+	}
+	return &balance{conn: conn, queue: q, settings: s.CompilePolicies().Settings(&q)}, nil
+}
+
+func openBalance(ctx context.Context, env *run.Env, conn *run.Conn, id cluster.QueueID) (*balance, error) {
+	b, err := newBalance(ctx, conn, id)
+	if err != nil {
+		return nil, err
+	}
+	return b, b.open(ctx, env)
+}
+
+// open takes the figures that the closing ones are held against, unless it has them.
+func (b *balance) open(ctx context.Context, env *run.Env) (err error) {
+	if b.opened {
+		return nil
+	}
 	// Once for the run, since a scrape is costly: a longer span only excuses more.
-	b.counters = run.Shared(env, "counters of "+conn.Access.Name, func() *baseline { return new(baseline) }).read(ctx, conn)
-	detail, _ := conn.Broker.Detail(ctx, id) // without it, all that the queue ever delivered counts as recent
-	b.flow = detail.Flow
-	b.before, err = conn.Glance(ctx, id)
-	return b, err
-}
-
-type baseline struct {
-	once     sync.Once
-	counters cluster.Opt[*broker.Counters]
-}
-
-func (b *baseline) read(ctx context.Context, conn *run.Conn) cluster.Opt[*broker.Counters] {
-	b.once.Do(func() {
-		counters, err := conn.Broker.Counters(ctx)
-		b.counters = cluster.Opt[*broker.Counters]{Value: &counters, Known: err == nil}
-	})
-	return b.counters
+	b.counters = run.Shared(env, "counters of "+b.conn.Access.Name, func() func() *broker.Counters {
+		return sync.OnceValue(func() *broker.Counters {
+			if counters, err := b.conn.Broker.Counters(ctx); err == nil {
+				return &counters
+			}
+			return nil
+		})
+	})()
+	detail, _ := b.conn.Broker.Detail(ctx, b.queue.QueueID) // without it, all that it ever delivered counts as recent
+	b.before, err = b.conn.Glance(ctx, b.queue.QueueID)
+	b.flow, b.opened = detail.Flow, err == nil
+	return err
 }
 
 // change is what a move did to a queue.
@@ -119,11 +138,11 @@ func (b *balance) expired(ctx context.Context, lacking int64, c change) bool {
 		return false
 	}
 	worn := c.returned && b.settings.DeliveryLimit.Known
-	if !b.counters.Known {
+	if b.counters == nil {
 		return !worn
 	}
 	now, err := b.conn.Broker.Counters(ctx)
-	if was := b.counters.Value; err == nil && now.Expired >= was.Expired { // else a node has restarted
+	if was := b.counters; err == nil && now.Expired >= was.Expired { // else a node has restarted
 		return now.Expired-was.Expired >= lacking && (!worn || now.OverLimit == was.OverLimit)
 	}
 	return !worn
@@ -139,11 +158,11 @@ func (b *balance) takenByOthers(ctx context.Context, c change) bool {
 }
 
 func (b *balance) mayBeUnlisted(ctx context.Context, lacking int64) bool {
-	if !b.counters.Known {
+	if b.counters == nil {
 		return false
 	}
 	now, err := b.conn.Broker.Counters(ctx)
-	return err == nil && now.Unlisted-b.counters.Value.Unlisted >= lacking
+	return err == nil && now.Unlisted-b.counters.Unlisted >= lacking
 }
 
 // ledger holds the balances of one move.
@@ -167,7 +186,7 @@ func (l *ledger) close(ctx context.Context, to string, status mover.Status) (clu
 		if b == nil || added == 0 {
 			return
 		}
-		end, err := b.close(ctx, change{added: added, mayDrop: dropsAccepted(l.env.Plan, cluster.QueueID{Vhost: b.queue.Vhost, Name: b.queue.Name})})
+		end, err := b.close(ctx, change{added: added, mayDrop: dropsAccepted(l.env.Plan, b.queue.QueueID)})
 		*figure -= min(end.missing, added)
 		tally.Missing, unchecked = tally.Missing+end.missing, errors.Join(unchecked, err)
 	}
@@ -184,12 +203,13 @@ func (l *ledger) close(ctx context.Context, to string, status mover.Status) (clu
 
 // destination is a queue's balance, opened when the first message is about to go there.
 func (l *ledger) destination(ctx context.Context, conn *run.Conn, id cluster.QueueID) (*balance, error) {
-	if b := l.destinations[id.Name]; b != nil {
-		return b, nil
-	}
-	b, err := openBalance(ctx, l.env, conn, id)
-	if err == nil {
+	b := l.destinations[id.Name]
+	if b == nil {
+		var err error
+		if b, err = newBalance(ctx, conn, id); err != nil {
+			return nil, err
+		}
 		l.destinations[id.Name] = b
 	}
-	return b, err
+	return b, b.open(ctx, l.env)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Check judges moves out of the role's cluster, and adds one check for each
-// kind of trouble, listing its queues. A queue that does not exist yet is passed
+// kind of pendingCheck, listing its queues. A queue that does not exist yet is passed
 // over: the step judges it when it runs. It needs the overview, queues and policies
 // of both clusters, and uses their nodes, records and details if they are there.
 func Check(p *plan.Plan, o plan.Observation, role plan.Role, moves ...Move) {
@@ -88,8 +88,8 @@ func (e end) ready() cluster.Opt[int64] {
 	return cmp.Or(e.Ready, e.detail.Ready, e.Messages)
 }
 
-// add files a queue under a kind of trouble, whose Summary follows a count of queues.
-func (c *checker) add(kind trouble, id cluster.QueueID, format string, args ...any) {
+// add files a queue under a kind of pendingCheck, whose Summary follows a count of queues.
+func (c *checker) add(kind pendingCheck, id cluster.QueueID, format string, args ...any) {
 	i := slices.IndexFunc(c.checks, func(check plan.Check) bool {
 		return check.ID == kind.ID && check.Verdict == kind.Verdict && check.Remedy == kind.Remedy
 	})
@@ -122,26 +122,26 @@ func (c *checker) finish(sound int, isCelery bool) {
 	}
 }
 
-// trouble is a check that waits for its queues. many takes their number.
-type trouble struct {
+// pendingCheck is a check that waits for its queues. many takes their number.
+type pendingCheck struct {
 	plan.Check
 	one, many string
 }
 
-func block(id, one, many, remedy string) trouble {
-	return trouble{plan.Check{ID: id, Verdict: plan.Block, Remedy: remedy}, one, many}
+func block(id, one, many, remedy string) pendingCheck {
+	return pendingCheck{plan.Check{ID: id, Verdict: plan.Block, Remedy: remedy}, one, many}
 }
 
-func warning(id, one, many, remedy string) trouble {
-	return trouble{plan.Check{ID: id, Verdict: plan.Warn, Remedy: remedy}, one, many}
+func warning(id, one, many, remedy string) pendingCheck {
+	return pendingCheck{plan.Check{ID: id, Verdict: plan.Warn, Remedy: remedy}, one, many}
 }
 
-func (t trouble) final() trouble {
+func (t pendingCheck) final() pendingCheck {
 	t.Final = true
 	return t
 }
 
-func (t trouble) transient() trouble {
+func (t pendingCheck) transient() pendingCheck {
 	t.Transient = true
 	return t
 }

@@ -18,8 +18,17 @@ import (
 type Destination struct {
 	Conn  *run.Conn
 	Vhost string
-	// shovel is set where the broker might do the job itself.
-	shovel *shovel
+	// move and its queue are set where all goes to one queue, so that the broker might do the job itself.
+	move  *Move
+	queue *balance
+}
+
+// Endpoint is the way into a vhost over AMQP, on the cluster that the plan was made for.
+func Endpoint(ctx context.Context, conn *run.Conn, vhost string) (amqp.Endpoint, error) {
+	if err := conn.Broker.ConfirmIdentity(ctx); err != nil {
+		return amqp.Endpoint{}, err
+	}
+	return conn.AMQP(ctx, vhost)
 }
 
 // Deliver is Run for a job whose messages go to RabbitMQ. It opens the sink, and counts the queues that it sends to.
@@ -35,12 +44,18 @@ func (d Destination) connect(ctx context.Context, l *ledger, job *mover.Job) err
 	if err != nil {
 		return err
 	}
+	if d.move != nil {
+		l.destinations[d.move.To.Name] = d.queue
+		if d.move.dropsExpired(d.queue.settings) && passesOnExpired(l.source.settings) {
+			d.move.guardDelays(ctx, d.Conn, job)
+		}
+	}
 	next := job.Transform
 	job.Open = mover.Into(endpoint)
 	job.Transform = func(m *amqp.Message) (mover.Decision, error) {
 		decision, err := next(m)
 		name := decision.Route.Queue
-		if err != nil || decision.Fate != mover.Sent || name == "" {
+		if err != nil || decision.Disposition != mover.Sent || name == "" {
 			return decision, err
 		}
 		b, err := l.destination(context.WithoutCancel(ctx), d.Conn, cluster.QueueID{Vhost: d.Vhost, Name: name})
@@ -48,15 +63,15 @@ func (d Destination) connect(ctx context.Context, l *ledger, job *mover.Job) err
 			return decision, err
 		}
 		b.mayExpire = b.mayExpire || m.Expiration != ""
-		decision.Route = b.wayIn(decision.Route, m)
+		decision.Route = b.routeInto(decision.Route, m)
 		return decision, nil
 	}
 	return nil
 }
 
-// wayIn has the exceptions to a route that keeps the key. Nobody but its owner can bind an exclusive queue.
+// routeInto has the exceptions to a route that keeps the key. Nobody but its owner can bind an exclusive queue.
 // A Celery worker retries a task through the exchange that it came by, so that must outlast the move.
-func (b *balance) wayIn(route amqp.Route, m *amqp.Message) amqp.Route {
+func (b *balance) routeInto(route amqp.Route, m *amqp.Message) amqp.Route {
 	switch s := b.settings; {
 	case b.queue.Exclusive:
 		return amqp.ToQueue(route.Queue)
@@ -71,7 +86,8 @@ func (b *balance) wayIn(route amqp.Route, m *amqp.Message) amqp.Route {
 
 // removeInlets deletes the exchanges that moves out of a queue have made, those of a killed one included.
 func (d Destination) removeInlets(ctx context.Context, env *run.Env, from cluster.QueueID) {
-	if r, err := record.Read(ctx, env.Broker, cluster.FollowerRecords, cluster.FollowerKey(from)); err == nil && r.Readable && r.Value.Alive(time.Now()) && r.Value.Run != env.RunID {
+	r, err := record.Read(ctx, env.Broker, cluster.FollowerRecords, cluster.FollowerKey(from))
+	if err == nil && r.Readable && r.Value.Alive(time.Now()) && r.Value.Run != env.RunID {
 		return // another warren is using them
 	}
 	names, err := d.Conn.Broker.ExchangeNames(ctx, d.Vhost, mover.InletPrefix(from))

@@ -39,11 +39,7 @@ func passesOnExpired(s cluster.Settings) bool {
 }
 
 // guardDelays ends the move at a message that its source would soon dead-letter, and that an unread destination would drop.
-func (m Move) guardDelays(ctx context.Context, env *run.Env, conn *run.Conn, job *mover.Job) error {
-	_, source, err := readQueue(ctx, env.Conn, m.From)
-	if err != nil || !passesOnExpired(source) {
-		return err
-	}
+func (m Move) guardDelays(ctx context.Context, conn *run.Conn, job *mover.Job) {
 	read := sync.OnceValue(func() bool {
 		h, _ := conn.Glance(context.WithoutCancel(ctx), m.To)
 		return h.Consumers.Value > 0
@@ -56,12 +52,16 @@ func (m Move) guardDelays(ctx context.Context, env *run.Env, conn *run.Conn, job
 		}
 		return next(message)
 	}
-	return nil
 }
 
 // guardLimits keeps a drop-head destination from overflowing, since the plan's counts may be old by now.
-func (m Move) guardLimits(ctx context.Context, job *mover.Job, conn *run.Conn, endpoint amqp.Endpoint, settings cluster.Settings) error {
+func (m Move) guardLimits(ctx context.Context, job *mover.Job, to *balance) error {
+	conn, settings := to.conn, to.settings
 	if settings.MaxLength.Known {
+		endpoint, err := Endpoint(ctx, conn, m.To.Vhost)
+		if err != nil {
+			return err
+		}
 		job.Room = func(ctx context.Context) (int64, error) {
 			depth, err := endpoint.Count(ctx, m.To.Name)
 			return settings.MaxLength.Value - depth.Ready, err

@@ -12,15 +12,13 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/celery"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
-func init() {
-	run.Register[Move]()
-	run.Register[Recall]()
-}
+func init() { run.Register[Move]() }
 
 // Move is the step that moves a queue's messages to another queue: until it is
 // empty, up to a limit, or following it. The step's role is the source's.
@@ -79,8 +77,8 @@ func (m Move) Run(ctx context.Context, env *run.Env) error {
 	return m.move(ctx, env)
 }
 
-func (m Move) move(ctx context.Context, env *run.Env) error {
-	to := Destination{Conn: env.Conn, Vhost: m.To.Vhost}
+func (m Move) move(ctx context.Context, env *run.Env) (err error) {
+	to := Destination{Conn: env.Conn, Vhost: m.To.Vhost, move: &m}
 	if m.ToRole != "" {
 		to.Conn = env.Cluster(m.ToRole)
 	}
@@ -89,15 +87,13 @@ func (m Move) move(ctx context.Context, env *run.Env) error {
 			return err
 		}
 	}
-	q, settings, err := readQueue(ctx, to.Conn, m.To)
+	if to.queue, err = newBalance(ctx, to.Conn, m.To); err != nil {
+		return err
+	}
+	job, err := m.job(ctx, env, to.queue)
 	if err != nil {
 		return err
 	}
-	job, err := m.job(ctx, env, to.Conn, q.Type, settings)
-	if err != nil {
-		return err
-	}
-	to.shovel = &shovel{Move: m, to: targetOf(&q, settings)}
 	began := time.Now()
 	status, err := Deliver(ctx, env, m.From, to, job)
 	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
@@ -121,21 +117,18 @@ func (m Move) move(ctx context.Context, env *run.Env) error {
 	return m.reportHeld(ctx, env, status)
 }
 
-func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn, kind cluster.QueueType, settings cluster.Settings) (mover.Job, error) {
-	job := mover.Job{
+func (m Move) job(ctx context.Context, env *run.Env, to *balance) (job mover.Job, err error) {
+	conn, kind, settings := to.conn, to.queue.Type, to.settings
+	job = mover.Job{
 		Source: mover.Source{Parking: m.Parking}, To: m.To.String(), Transform: mover.ToQueue(m.To.Name),
 		Limit: m.Limit, Rate: m.Rate, Follow: m.Follow,
 	}
 	if conn != env.Conn {
 		job.To += " on " + conn.Access.Name
 	}
-	endpoint, err := Endpoint(ctx, conn, m.To.Vhost)
-	if err != nil {
-		return job, err
-	}
 	job.CanFill = func(ctx context.Context) bool {
-		_, now, err := readQueue(ctx, conn, m.To)
-		return now.Bounded() || err != nil && settings.Bounded()
+		now, _ := newBalance(ctx, conn, m.To)
+		return cmp.Or(now, to).settings.Bounded()
 	}
 
 	switch {
@@ -152,20 +145,18 @@ func (m Move) job(ctx context.Context, env *run.Env, conn *run.Conn, kind cluste
 	if m.Succeeds {
 		job.Transform = mover.KeepAsItIs(job.Transform)
 	}
-	if err == nil && m.dropsExpired(settings) {
-		err = m.guardDelays(ctx, env, conn, &job)
-	}
 	if err == nil && kind != cluster.Stream && settings.Overflow == cluster.DropHead && !dropsAccepted(env.Plan, m.To) {
-		err = m.guardLimits(ctx, &job, conn, endpoint, settings)
+		err = m.guardLimits(ctx, &job, to)
 	}
 	return job, err
 }
 
 func (m Move) delay(ctx context.Context, conn *run.Conn) (mover.Transform, error) {
-	topology, err := readTopology(ctx, conn, m.To.Vhost, m.Celery.Prefix)
+	s, err := steps.Observe(ctx, conn, m.To.Vhost, celery.Parts...)
 	if err != nil {
 		return nil, err
 	}
+	topology := celery.NewTopology(s, m.To.Vhost, m.Celery.Prefix)
 	if faults := topology.Faults(); len(faults) > 0 {
 		return nil, run.Refuse("Celery's delay levels in vhost %q are not sound; %s: %s", m.To.Vhost, faults[0].Name, faults[0].Problem)
 	}

@@ -3,42 +3,31 @@ package transfer
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/celery"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
-// Recall is the step that takes waiting tasks out of the delay levels of Vhost,
-// with their ETA, to classic queues in ToVhost. A task can fall due meanwhile,
-// so move the queues of Vhost themselves after this.
+// Recall takes waiting tasks out of the delay levels of Vhost, with their ETA, to classic queues in ToVhost.
+// A task can fall due meanwhile, so move the queues of Vhost themselves after this.
 type Recall struct {
-	Vhost  string `json:"vhost"`
-	Prefix string `json:"prefix,omitempty"`
+	Vhost, Prefix, ToVhost string
 	// ToRole is the cluster of ToVhost. Empty is the step's.
-	ToRole  plan.Role `json:"to_role,omitempty"`
-	ToVhost string    `json:"to_vhost"`
+	ToRole plan.Role
 	// Queues maps the queue that a task is bound for to the one that gets it. Tasks for others stay.
-	Queues map[string]string `json:"queues"`
-}
-
-// Kind names the step in journals.
-func (Recall) Kind() string { return "recall-delayed-tasks" }
-
-// Step makes the step.
-func (r Recall) Step(role plan.Role) plan.Step {
-	return plan.NewStep(role, fmt.Sprintf("Move the tasks that wait in the delay levels of vhost %s to vhost %s, keeping their ETA", r.Vhost, r.ToVhost), r)
+	Queues map[string]string
 }
 
 // Run sweeps the levels, downwards as tasks travel, until sweeps find nothing.
 func (r Recall) Run(ctx context.Context, env *run.Env) error {
-	s, err := observe(ctx, env.Conn, r.Vhost, celery.Parts...)
+	s, err := steps.Observe(ctx, env.Conn, r.Vhost, celery.Parts...)
 	if err != nil {
 		return err
 	}

@@ -16,15 +16,15 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// narrator repeats unchanged progress only once a minute, so that an idle follower does not fill its log.
-type narrator struct {
+// progressFilter repeats unchanged progress only once a minute, so that an idle follower does not fill its log.
+type progressFilter struct {
 	env           *run.Env
 	doing         string
 	progress      plan.Progress
 	changed, told time.Time
 }
 
-func (n *narrator) tell(doing string, progress plan.Progress) {
+func (n *progressFilter) show(doing string, progress plan.Progress) {
 	if doing != n.doing || progress != n.progress {
 		n.doing, n.progress, n.changed = doing, progress, time.Now()
 	}
@@ -64,7 +64,7 @@ func summary(s mover.Status, took time.Duration) string {
 	return said
 }
 
-func tell(env *run.Env, from cluster.QueueID, job mover.Job, s mover.Status) {
+func warnOfMishaps(env *run.Env, from cluster.QueueID, job mover.Job, s mover.Status) {
 	parking := cluster.QueueID{Vhost: from.Vhost, Name: job.Source.Parking}
 	reasons := slices.SortedFunc(maps.Keys(s.Reasons), func(a, b string) int {
 		return cmp.Or(cmp.Compare(s.Reasons[b], s.Reasons[a]), cmp.Compare(a, b))

@@ -15,8 +15,8 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// afterword bounds what is read and written once a move has ended, stopped or not.
-const afterword = 10 * time.Second
+// cleanupLimit bounds what is read and written once a move has ended, stopped or not.
+const cleanupLimit = 10 * time.Second
 
 // Run is the body of any step that moves messages out of a queue of its cluster. It completes job.Source, shows
 // progress, keeps a follower's heartbeat, enters the move in the run's account, and counts "moved", "parked" and "remaining".
@@ -36,17 +36,19 @@ func count(env *run.Env, status mover.Status) {
 
 // carry takes a nil destination for a job that has a sink of its own.
 func carry(ctx context.Context, env *run.Env, from cluster.QueueID, to *Destination, job mover.Job) (status mover.Status, err error) {
-	books := &ledger{env: env, destinations: map[string]*balance{}}
+	account := &ledger{env: env, destinations: map[string]*balance{}}
 	if err := awaitLeftover(ctx, env, from); err != nil {
 		return status, err
 	}
-	if job.Source, err = books.openSource(ctx, from, job.Source.Parking); err != nil {
+	if job.Source, err = account.openSource(ctx, from, job.Source.Parking); err != nil {
 		return status, err
 	}
-	way := transport{ledger: books}
+	t := transport{ledger: account}
 	if to != nil {
-		way.shovel = to.shovel
-		if err := to.connect(ctx, books, &job); err != nil {
+		if to.move != nil {
+			t.shovel = &shovel{Move: *to.move, to: targetOf(&to.queue.queue, to.queue.settings)}
+		}
+		if err := to.connect(ctx, account, &job); err != nil {
 			return status, err
 		}
 	}
@@ -58,27 +60,27 @@ func carry(ctx context.Context, env *run.Env, from cluster.QueueID, to *Destinat
 	}
 	job.Limit -= quota.Taken
 
-	heart, report, show := startHeartbeat(env, from, job), job.Report, narrator{env: env}
+	heartbeat, report, filter := startHeartbeat(env, from, job), job.Report, progressFilter{env: env}
 	job.Report = func(s mover.Status) {
-		show.tell(doing(s, job), progress(s, job))
-		heart.note(s)
+		filter.show(doing(s, job), progress(s, job))
+		heartbeat.note(s)
 		if report != nil {
 			report(s)
 		}
 	}
-	way.job = job
-	status, err = way.run(ctx)
+	t.job = job
+	status, err = t.run(ctx)
 	stopped, unsaved := ctx.Err() != nil && errors.Is(err, ctx.Err()), quota.close(env, status)
-	tell(env, from, job, status)
-	left, shortfall := books.close(ctx, job.To, status)
+	warnOfMishaps(env, from, job, status)
+	left, shortfall := account.close(ctx, job.To, status)
 	status.Remaining = cmp.Or(left.Ready, status.Remaining)
 	if err != nil && !stopped && !errors.Is(err, run.ErrRefused) {
 		err = advise(err, from, job, status)
 	}
 
-	after, cancel := context.WithTimeout(context.WithoutCancel(ctx), afterword)
+	after, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
 	defer cancel()
-	heart.end(after, status, stopped, err)
+	heartbeat.end(after, status, stopped, err)
 	if to != nil {
 		to.removeInlets(after, env, from)
 	}
@@ -115,7 +117,7 @@ func (l *ledger) openParking(ctx context.Context, id cluster.QueueID) error {
 	if l.parking != nil {
 		return nil
 	}
-	s, err := observe(ctx, l.env.Conn, id.Vhost, cluster.PartOverview, cluster.PartQueues, cluster.PartPolicies)
+	s, err := steps.Observe(ctx, l.env.Conn, id.Vhost, cluster.PartOverview, cluster.PartQueues, cluster.PartPolicies)
 	if err != nil {
 		return err
 	}

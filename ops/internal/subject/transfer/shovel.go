@@ -193,7 +193,7 @@ func removeShovel(ctx context.Context, env *run.Env, from cluster.QueueID) error
 // awaitLeftover lets the batch of a killed warren end, and removes what that has left.
 func awaitLeftover(ctx context.Context, env *run.Env, from cluster.QueueID) error {
 	left := env.MayBeHalfDone()
-	err := env.Until(ctx, afterword, "an earlier move's shovel to end", func(ctx context.Context) (bool, error) {
+	err := env.Until(ctx, cleanupLimit, "an earlier move's shovel to end", func(ctx context.Context) (bool, error) {
 		earlier := leftover(ctx, env, from)
 		left = left || earlier.Defined
 		return !earlier.Defined, nil

@@ -61,28 +61,15 @@ func (e ending) batch(ready, allowed int64, wears bool) batch {
 	return batch{ready, count}
 }
 
-type shovelDefinition struct {
-	SourceProtocol         string `json:"src-protocol"`
-	SourceURI              string `json:"src-uri"`
-	SourceQueue            string `json:"src-queue"`
-	SourcePredeclared      bool   `json:"src-predeclared"`
-	DeleteAfter            int64  `json:"src-delete-after"`
-	DestinationProtocol    string `json:"dest-protocol"`
-	DestinationURI         string `json:"dest-uri"`
-	DestinationQueue       string `json:"dest-queue"`
-	DestinationPredeclared bool   `json:"dest-predeclared"`
-	AckMode                string `json:"ack-mode"`
-	ReconnectDelay         int    `json:"reconnect-delay"`
-}
-
-func (s *shovel) definition(count int64) shovelDefinition {
+func (s *shovel) definition(count int64) broker.ShovelSpec {
 	uri := func(vhost string) string {
 		return "amqp://" + url.UserPassword(shovelName(s.From), s.password).String() + "@/" + url.PathEscape(vhost)
 	}
-	return shovelDefinition{
-		SourceProtocol: "local", SourceURI: uri(s.From.Vhost), SourceQueue: s.From.Name, SourcePredeclared: true,
-		DestinationProtocol: "local", DestinationURI: uri(s.To.Vhost), DestinationQueue: s.To.Name, DestinationPredeclared: true,
-		DeleteAfter: count, AckMode: "on-confirm",
+	return broker.ShovelSpec{
+		SourceProtocol: "local", SourceURIs: []string{uri(s.From.Vhost)}, SourceQueue: s.From.Name,
+		DestinationProtocol: "local", DestinationURI: uri(s.To.Vhost), DestinationQueue: s.To.Name,
+		SourcePredeclared: true, DestinationPredeclared: true,
+		DeleteAfter: count, AckMode: "on-confirm", ReconnectDelay: new(0),
 	}
 }
 
@@ -161,7 +148,7 @@ func (s *shovel) watch(stop context.Context, b batch) (cut bool, _ error) {
 			}
 		}
 		switch {
-		case stop.Err() != nil && (min(b.ready, b.count)-done > batchSize || idle && (s.status.Waiting != "" || still > afterword)):
+		case stop.Err() != nil && (min(b.ready, b.count)-done > batchSize || idle && (s.status.Waiting != "" || still > cleanupLimit)):
 			return true, nil
 		case idle && now.State == "terminated":
 			return true, fmt.Errorf("the broker's shovel stopped: %s", cmp.Or(now.Reason, "its log says why"))
@@ -184,7 +171,7 @@ func (s *shovel) removeAtRest(ctx context.Context, idle bool) (forwarded int64, 
 	if h, err := s.env.Glance(ctx, s.From); err != nil || h.Ready != cluster.Known[int64](0) {
 		return 0, false
 	}
-	ctx, cancel := context.WithTimeout(ctx, afterword)
+	ctx, cancel := context.WithTimeout(ctx, cleanupLimit)
 	defer cancel()
 	holding, release := s.intercept(ctx)
 	defer release()

@@ -126,7 +126,7 @@ func (t transport) awaitReturn(ctx context.Context) {
 }
 
 func (t transport) remember(ctx context.Context, recorded bool, outcome error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), afterword)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
 	defer cancel()
 	id := t.source.queue.QueueID
 	switch {

@@ -147,17 +147,20 @@ func CheckCarried(ctx context.Context, p *plan.Plan, role plan.Role, s *cluster.
 			altered = append(altered, plan.About(cluster.QueueID{Vhost: c.From.Vhost, Name: name}, "the broker's shovel would keep them whole, but %s", why))
 		}
 	}
-	byName := func(a, b plan.Object) int { return cmp.Compare(a.String(), b.String()) }
+	sorted := func(objects []plan.Object) []plan.Object {
+		slices.SortFunc(objects, func(a, b plan.Object) int { return cmp.Compare(a.String(), b.String()) })
+		return slices.Compact(objects)
+	}
 	p.Flag(plan.Check{
 		ID: checkProtocols, Verdict: plan.Block, Summary: "There are signs of AMQP 1.0 or MQTT 5 messages, which would lose fields " + wouldLose,
 		Remedy: "let their own consumers take them; accept this if there are none, or if nothing reads those fields",
-	}, slices.Compact(slices.SortedFunc(slices.Values(altered), byName)))
+	}, sorted(altered))
 	p.Flag(plan.Check{
 		ID: checkProtocols, Verdict: plan.Warn, Summary: "The cluster has had AMQP 1.0 or MQTT 5 messages. Any in these queues would lose fields " + wouldLose,
-	}, slices.Compact(slices.SortedFunc(slices.Values(unsure), byName)))
+	}, sorted(unsure))
 	p.Flag(plan.Check{
 		ID: checkUnreadable, Verdict: plan.Block, Summary: "An earlier move met a message that warren cannot receive, and each try counts towards its delivery limit",
 		Remedy: "have its own consumer take it, then accept this",
-	}, slices.SortedFunc(slices.Values(stuck), byName))
+	}, sorted(stuck))
 	return nil
 }

@@ -13,8 +13,8 @@ import (
 // maxUnconfirmed is also the room for returns, which the library drops if they find none.
 const maxUnconfirmed = 4096
 
-// line is a channel in confirm mode, and the publishes that await an answer on it.
-type line struct {
+// confirmChannel is a channel in confirm mode, and the publishes that await an answer on it.
+type confirmChannel struct {
 	ch      *amqp091.Channel
 	returns chan amqp091.Return
 	cause   func() error // why the channel closed
@@ -35,7 +35,7 @@ type publish struct {
 	err     error
 }
 
-func openLine(conn *connection) (*line, error) {
+func openConfirmChannel(conn *connection) (*confirmChannel, error) {
 	ch, err := conn.Channel()
 	if err == nil {
 		err = ch.Confirm(false)
@@ -44,52 +44,52 @@ func openLine(conn *connection) (*line, error) {
 		return nil, explain(err)
 	}
 	closed := ch.NotifyClose(make(chan *amqp091.Error, 1))
-	l := &line{
+	c := &confirmChannel{
 		ch:      ch,
 		returns: ch.NotifyReturn(make(chan amqp091.Return, maxUnconfirmed)),
 		cause:   sync.OnceValue(func() error { return explain(<-closed) }),
 	}
-	l.changed.L = &l.mu
-	return l, nil
+	c.changed.L = &c.mu
+	return c, nil
 }
 
-func (l *line) send(to Route, content Content, done func(error)) {
+func (c *confirmChannel) send(to Route, content Content, done func(error)) {
 	p := &publish{to: to, body: content.Body, done: done}
-	l.mu.Lock()
-	for len(l.pending) >= maxUnconfirmed {
-		l.changed.Wait()
+	c.mu.Lock()
+	for len(c.pending) >= maxUnconfirmed {
+		c.changed.Wait()
 	}
-	l.pending = append(l.pending, p) // before it can be returned
-	l.mu.Unlock()
+	c.pending = append(c.pending, p) // before it can be returned
+	c.mu.Unlock()
 
-	confirm, err := l.ch.PublishWithDeferredConfirmWithContext(context.Background(), to.Exchange, to.Key, true, false, content)
+	confirm, err := c.ch.PublishWithDeferredConfirmWithContext(context.Background(), to.Exchange, to.Key, true, false, content)
 
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if p.confirm = confirm; err != nil {
 		p.err = explain(err)
 	}
-	if !l.settling {
-		l.settling = true
-		go l.settle()
+	if !c.settling {
+		c.settling = true
+		go c.settle()
 	}
 }
 
 // settle reports results in order, until it comes to a publish that is still being written.
-func (l *line) settle() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for len(l.pending) > 0 && (l.pending[0].confirm != nil || l.pending[0].err != nil) {
-		p := l.pending[0]
+func (c *confirmChannel) settle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.pending) > 0 && (c.pending[0].confirm != nil || c.pending[0].err != nil) {
+		p := c.pending[0]
 		confirm := p.confirm
-		l.mu.Unlock()
+		c.mu.Unlock()
 		acked := confirm != nil && confirm.Wait()
-		l.mu.Lock()
-		l.noteReturns()
+		c.mu.Lock()
+		c.noteReturns()
 		switch {
 		case acked:
-		case l.ch.IsClosed(): // the library reports a closed channel as a nack
-			p.err = l.cause()
+		case c.ch.IsClosed(): // the library reports a closed channel as a nack
+			p.err = c.cause()
 		case p.err == nil:
 			p.err = ErrRejected
 		}
@@ -98,18 +98,18 @@ func (l *line) settle() {
 			p.err = brokerError{ErrClosed, "the way into " + p.to.Queue + " was removed"}
 		}
 		p.done(p.err)
-		l.pending[0], l.pending = nil, l.pending[1:]
-		l.changed.Broadcast()
+		c.pending[0], c.pending = nil, c.pending[1:]
+		c.changed.Broadcast()
 	}
-	l.settling = false
+	c.settling = false
 }
 
 // noteReturns marks what came back. A return arrives before its confirm and has
 // no number, so it fails every publish that it could be.
-func (l *line) noteReturns() {
-	for len(l.returns) > 0 {
-		r := <-l.returns
-		for _, p := range l.pending {
+func (c *confirmChannel) noteReturns() {
+	for len(c.returns) > 0 {
+		r := <-c.returns
+		for _, p := range c.pending {
 			if p.err == nil && p.to.Exchange == r.Exchange && p.to.Key == r.RoutingKey && bytes.Equal(p.body, r.Body) {
 				p.err = unroutable(p.to)
 			}
@@ -124,10 +124,10 @@ func unroutable(to Route) error {
 	return fmt.Errorf("%w: exchange %q has no binding for %q", ErrUnroutable, to.Exchange, to.Key)
 }
 
-func (l *line) drain() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for len(l.pending) > 0 {
-		l.changed.Wait()
+func (c *confirmChannel) drain() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.pending) > 0 {
+		c.changed.Wait()
 	}
 }
