@@ -29,7 +29,9 @@ var recordJudges = map[string]func(name string, raw json.RawMessage) *RecordFaul
 // NewRecordKind declares, in a package's variables, the records named "warren.NAME.KEY". They are written with
 // version, and read with that or an earlier one. subject completes "the record of". sound, which may be nil,
 // tells a value that warren could have written under a key from one that only has the right types.
-func NewRecordKind[T any](name string, version int, subject string, sound func(value T, key string) bool) RecordKind[T] {
+func NewRecordKind[T any](
+	name string, version int, subject string, sound func(value T, key string) bool,
+) RecordKind[T] {
 	k := RecordKind[T]{RecordPrefix + name + ".", subject, version, sound}
 	for prefix := range recordJudges {
 		if strings.HasPrefix(prefix, k.prefix) || strings.HasPrefix(k.prefix, prefix) {
@@ -71,7 +73,8 @@ func (f *RecordFault) Remedy() string {
 	if f.Newer {
 		return "use a newer warren"
 	}
-	return "correct that global parameter, which `rabbitmqctl list_global_parameters` shows; if nothing needs it any more, `" +
+	return "correct that global parameter, which `rabbitmqctl list_global_parameters` shows; " +
+		"if nothing needs it any more, `" +
 		text.Command("rabbitmqctl", "clear_global_parameter", f.Name) + "` deletes it"
 }
 
@@ -103,7 +106,8 @@ func (k RecordKind[T]) Decode(key string, raw json.RawMessage) Record[T] {
 	if json.Unmarshal(raw, &head) != nil || head.Version < 1 {
 		fault.Cause = "is damaged: it has no version"
 	} else if head.Version > k.version {
-		fault.Newer, fault.Cause = true, fmt.Sprintf("has version %d, and this warren reads up to %d", head.Version, k.version)
+		fault.Newer = true
+		fault.Cause = fmt.Sprintf("has version %d, and this warren reads up to %d", head.Version, k.version)
 	} else if err := decodeStored(raw, &value); err != nil {
 		fault.Cause = "is damaged: " + wrongField(err)
 	} else if k.sound != nil && !k.sound(value, key) {

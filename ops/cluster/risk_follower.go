@@ -55,7 +55,8 @@ func (s *Snapshot) Followers() []Follower {
 func (s *Snapshot) followerRisks() (risks []Risk) {
 	stopped := Risk{
 		Kind: "follower-stopped", Severity: Notice,
-		Remedy: "Start it again. If its work is over, run the same move without --follow, which takes the rest and clears this.",
+		Remedy: "Start it again. If its work is over, run the same move without --follow, " +
+			"which takes the rest and clears this.",
 	}
 	held := Risk{Kind: "follower-held", Severity: Warning, Remedy: "It carries on by itself when the cause is gone."}
 	now := s.Readings[PartRecords].At
@@ -74,7 +75,7 @@ func (s *Snapshot) followerRisks() (risks []Risk) {
 	}
 	if n := len(stopped.Queues); n > 0 {
 		stopped.Headline = text.Count(n, "follower") + " stopped"
-		stopped.Summary = fmt.Sprintf("%s stopped moving new messages on", text.Count(n, "follower")+" "+text.Agree(n, "has", "have"))
+		stopped.Summary = text.Count(n, "follower") + text.Agree(n, " has", " have") + " stopped moving new messages on"
 		risks = append(risks, stopped)
 	}
 	if n := len(held.Queues); n > 0 {

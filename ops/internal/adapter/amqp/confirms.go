@@ -62,7 +62,8 @@ func (c *confirmChannel) send(to Route, content Content, done func(error)) {
 	c.pending = append(c.pending, p) // before it can be returned
 	c.mu.Unlock()
 
-	confirm, err := c.ch.PublishWithDeferredConfirmWithContext(context.Background(), to.Exchange, to.Key, true, false, content)
+	confirm, err := c.ch.PublishWithDeferredConfirmWithContext(context.Background(), to.Exchange, to.Key, true,
+		false, content)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

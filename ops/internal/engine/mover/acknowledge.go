@@ -92,8 +92,9 @@ func (r *round) finish() {
 		}
 	}
 	r.release(r.held)
+	r.status.Returned = r.status.Returned || lost
 	// The last acknowledgements may have been lost with the link, unless the message that broke it came in answer to them.
-	if r.status.Returned = r.status.Returned || lost; lost && (r.window > 1 || !errors.Is(r.source.Err(), amqp.ErrUnreadable)) {
+	if lost && (r.window > 1 || !errors.Is(r.source.Err(), amqp.ErrUnreadable)) {
 		r.status.InDoubt += min(r.window, r.acked)
 	}
 }

@@ -37,7 +37,8 @@ func (e echo) content() amqp.Content {
 	return content
 }
 
-// recognise gives an item that is an echo its earlier decision. Should the original have gone elsewhere, this one is just like it.
+// recognise gives an item that is an echo its earlier decision. Should the original have gone elsewhere,
+// this one is just like it.
 func (m *mover) recognise(it *item) bool {
 	if !it.Redelivered {
 		return false

@@ -123,7 +123,9 @@ func (l *link) deliver() {
 		l.tag++
 		l.ready, l.unacked = l.ready[1:], append(l.unacked, delivered{s, l.tag, l.turn})
 		l.mostUnacked = max(l.mostUnacked, len(l.unacked))
-		l.out <- &amqp.Message{Tag: l.tag, Returns: s.returns, Content: amqp.Content{MessageId: strconv.Itoa(s.number), Body: make([]byte, l.bodySize)}}
+		l.out <- &amqp.Message{Tag: l.tag, Returns: s.returns, Content: amqp.Content{
+			MessageId: strconv.Itoa(s.number), Body: make([]byte, l.bodySize),
+		}}
 	}
 }
 

@@ -64,7 +64,9 @@ func fresh(delivered *amqp.Message) *amqp.Message {
 	if _, parked := m.Headers[reasonHeader]; parked {
 		unpark(m)
 	}
-	for _, added := range [...]string{"x-delivery-count", "x-acquired-count", reasonHeader, expirationHeader, exchangeHeader, keyHeader} {
+	for _, added := range [...]string{
+		"x-delivery-count", "x-acquired-count", reasonHeader, expirationHeader, exchangeHeader, keyHeader,
+	} {
 		delete(m.Headers, added)
 	}
 	return m

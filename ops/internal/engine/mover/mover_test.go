@@ -37,7 +37,9 @@ func TestWithoutFaultsEachMessageMovesOnceInOrderAndNoneIsReturned(t *testing.T)
 		total := r.IntN(200)
 		m := newModel(total, pick[int64](r, -1, 0, 3, 20))
 		m.answer = func(int) (time.Duration, error) { return time.Duration(r.IntN(30)) * time.Millisecond, nil }
-		job := Job{Window: 1 + r.IntN(40), Limit: pick(r, 0, r.Int64N(220)), Rate: pick(r, 0, 0, 3.0, 200), BacklogOnly: r.IntN(2) == 0}
+		job := Job{
+			Window: 1 + r.IntN(40), Limit: pick(r, 0, r.Int64N(220)), Rate: pick(r, 0, 0, 3.0, 200), BacklogOnly: r.IntN(2) == 0,
+		}
 		stopAfter := pick(r, time.Hour, time.Duration(r.IntN(500))*time.Millisecond)
 		ctx, cancel := context.WithTimeout(t.Context(), stopAfter)
 		defer cancel()
@@ -54,7 +56,8 @@ func TestWithoutFaultsEachMessageMovesOnceInOrderAndNoneIsReturned(t *testing.T)
 		if !slices.Equal(slices.Concat(m.arrived, m.remaining()), upTo(total)) {
 			t.Fatalf("arrived %v, remaining %v", m.arrived, m.remaining())
 		}
-		if m.returned > 0 || m.mostUnacked > job.Window || s.Moved != int64(len(m.arrived)) || s.Remaining.Value != int64(len(m.ready)) {
+		if m.returned > 0 || m.mostUnacked > job.Window || s.Moved != int64(len(m.arrived)) ||
+			s.Remaining.Value != int64(len(m.ready)) {
 			t.Fatalf("%d returned, %d held with a window of %d; %+v", m.returned, m.mostUnacked, job.Window, s)
 		}
 	})
@@ -98,7 +101,8 @@ func TestLeftMessagesSurviveAnyNumberOfMoves(t *testing.T) {
 			return Send(amqp.ToQueue("to")), nil
 		}}
 		for range pick(r, 1, 1, 1, 25) {
-			if s, err := m.run(t.Context(), job); err != nil || s.Left != 20 || s.Labels["stays"] != 20 || s.Remaining.Value != 20 {
+			if s, err := m.run(t.Context(), job); err != nil || s.Left != 20 || s.Labels["stays"] != 20 ||
+				s.Remaining.Value != 20 {
 				t.Fatalf("%+v, %v", s, err)
 			}
 		}
@@ -181,14 +185,16 @@ func TestRoomIsNeverExceeded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newModel(100, 20)
 		job := Job{Room: func(context.Context) (int64, error) { return int64(30 - len(m.arrived)), nil }}
-		if s, err := m.run(t.Context(), job); !errors.Is(err, ErrFull) || s.Moved != 30 || s.Remaining.Value != 70 || m.returned > 0 {
+		if s, err := m.run(t.Context(), job); !errors.Is(err, ErrFull) || s.Moved != 30 || s.Remaining.Value != 70 ||
+			m.returned > 0 {
 			t.Errorf("%+v, %v", s, err)
 		}
 		var waiting string
 		job.Follow, job.Report = true, func(s Status) { waiting = s.Waiting }
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute+100*time.Millisecond)
 		defer cancel()
-		if _, err := m.run(ctx, job); !errors.Is(err, ctx.Err()) || !strings.Contains(waiting, "full") || len(m.arrived) != 30 {
+		if _, err := m.run(ctx, job); !errors.Is(err, ctx.Err()) || !strings.Contains(waiting, "full") ||
+			len(m.arrived) != 30 {
 			t.Errorf("the follower ended with %v, waiting for %q", err, waiting)
 		}
 	})
@@ -298,7 +304,8 @@ func TestLargeMessagesBehindSmallOnesPauseTheSource(t *testing.T) {
 			}
 			return time.Second, nil
 		}
-		if s, err := m.run(t.Context(), Job{Budget: NewBudget(budget)}); err != nil || s.Moved != 300 || !paused || m.mostFlying > budget/4 {
+		if s, err := m.run(t.Context(), Job{Budget: NewBudget(budget)}); err != nil || s.Moved != 300 || !paused ||
+			m.mostFlying > budget/4 {
 			t.Errorf("%+v, %v; paused %t, with %d bytes in flight", s, err, paused, m.mostFlying)
 		}
 	})

@@ -45,7 +45,8 @@ func (s *session) round(ctx context.Context, allowed int64) (sawEmpty bool, err 
 	}
 	r.window = min(int64(s.prefetch()), r.allowed)
 	var deliveries <-chan *amqp.Message
-	if err := s.ask(ctx, func() (err error) { deliveries, err = s.source.Subscribe(int(r.window)); return err }); err != nil {
+	subscribe := func() (err error) { deliveries, err = s.source.Subscribe(int(r.window)); return err }
+	if err := s.ask(ctx, subscribe); err != nil {
 		return false, err
 	}
 	r.pipeline = startPipeline(ctx, s, int(r.window))

@@ -144,7 +144,9 @@ func (m *mover) tryAgainSingly() bool {
 func (m *mover) suspicious() bool { return time.Since(m.suspectedAt) < suspicion }
 
 func fatal(err error) bool {
-	for _, kind := range []error{amqp.ErrReadOnly, amqp.ErrNoQueue, amqp.ErrDenied, amqp.ErrRejected, amqp.ErrUnroutable, ErrUnfit} {
+	for _, kind := range []error{
+		amqp.ErrReadOnly, amqp.ErrNoQueue, amqp.ErrDenied, amqp.ErrRejected, amqp.ErrUnroutable, ErrUnfit,
+	} {
 		if errors.Is(err, kind) {
 			return true
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 
@@ -193,7 +194,7 @@ func (s *session) rescue(ctx context.Context) error {
 			continue // the broker has it back already, and it survived
 		}
 		if err := s.replace(patient, m); err != nil {
-			return Fatal(errors.Join(errors.New("a message near its delivery limit could not be copied before it went back"), err))
+			return Fatal(fmt.Errorf("a message near its delivery limit could not be copied before it went back: %w", err))
 		}
 		_ = s.source.Ack(m.Tag, false) // if this is lost there are two, or the limit took the old one
 	}

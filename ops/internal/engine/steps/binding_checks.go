@@ -20,12 +20,16 @@ func CheckCopies(p *plan.Plan, bindings []cluster.Binding) {
 	var inexact []plan.Object
 	for _, b := range bindings {
 		if why := b.ExactArguments().Lost; why != "" {
-			inexact = append(inexact, plan.Object{Vhost: b.Vhost, Name: b.Destination, Detail: fmt.Sprintf("bound to %s with key %q: %s", b.Source, b.RoutingKey, why)})
+			inexact = append(inexact, plan.Object{
+				Vhost: b.Vhost, Name: b.Destination,
+				Detail: fmt.Sprintf("bound to %s with key %q: %s", b.Source, b.RoutingKey, why),
+			})
 		}
 	}
 	p.Flag(plan.Check{
-		ID: CheckBindingArguments, Verdict: plan.Block, Summary: "A binding cannot be copied exactly, so its copy may route other messages",
-		Remedy: "bind it with simpler arguments; or accept this, and have its client bind again",
+		ID: CheckBindingArguments, Verdict: plan.Block,
+		Summary: "A binding cannot be copied exactly, so its copy may route other messages",
+		Remedy:  "bind it with simpler arguments; or accept this, and have its client bind again",
 	}, inexact)
 }
 
@@ -69,7 +73,8 @@ func checkSwitchRights(p *plan.Plan, side plan.Side, bindings []cluster.Binding)
 		}
 	}
 	p.Flag(plan.Check{
-		ID: "no-access", Verdict: plan.Block, Summary: "User " + side.User + " lacks permissions for switching the bindings", Remedy: "grant them, or connect as another user",
+		ID: "no-access", Verdict: plan.Block, Summary: "User " + side.User + " lacks permissions for switching the bindings",
+		Remedy: "grant them, or connect as another user",
 	}, lacking)
 }
 
@@ -104,7 +109,8 @@ func CheckRingSwitch(p *plan.Plan, side plan.Side, bindings []cluster.Binding) b
 		}
 	}
 	p.Flag(plan.Check{
-		ID: CheckHashRing, Verdict: plan.Block, Transient: true, Remedy: "pause its publishers for the run, or migrate the vhost",
+		ID: CheckHashRing, Verdict: plan.Block, Transient: true,
+		Remedy:  "pause its publishers for the run, or migrate the vhost",
 		Summary: "While a consistent-hash ring is bound anew, messages would go to other queues than their keys'",
 	}, busy)
 	p.Flag(plan.Check{
@@ -127,8 +133,9 @@ func checkRingsKnown(p *plan.Plan, side plan.Side, rings []cluster.Exchange) {
 		}
 	}
 	p.Flag(plan.Check{
-		ID: CheckHashRing, Verdict: plan.Block, Summary: "Keys would change queue: only a node's own tools show the order of a consistent-hash ring",
-		Remedy: "set node_command for " + side.Context + "; or accept this if order by key does not matter",
+		ID: CheckHashRing, Verdict: plan.Block,
+		Summary: "Keys would change queue: only a node's own tools show the order of a consistent-hash ring",
+		Remedy:  "set node_command for " + side.Context + "; or accept this if order by key does not matter",
 	}, unknown)
 }
 
@@ -153,7 +160,9 @@ func hashingSources(s *cluster.Snapshot, bindings []cluster.Binding) (hashing []
 
 // Rings are the sources of the bindings that hash over more than one destination.
 func Rings(s *cluster.Snapshot, bindings []cluster.Binding) []cluster.Exchange {
-	return slices.DeleteFunc(hashingSources(s, bindings), func(x cluster.Exchange) bool { return !shared(From(x, s.Bindings)) })
+	return slices.DeleteFunc(hashingSources(s, bindings), func(x cluster.Exchange) bool {
+		return !shared(From(x, s.Bindings))
+	})
 }
 
 // From picks the bindings of which x is the source.
@@ -179,7 +188,8 @@ func Fed(s *cluster.Snapshot, x cluster.Exchange) bool {
 	upstream := []string{x.Name}
 	for i := 0; i < len(upstream); i++ {
 		for _, b := range s.Bindings {
-			if b.Vhost == x.Vhost && b.DestinationType == cluster.ToExchange && b.Destination == upstream[i] && !slices.Contains(upstream, b.Source) {
+			if b.Vhost == x.Vhost && b.DestinationType == cluster.ToExchange && b.Destination == upstream[i] &&
+				!slices.Contains(upstream, b.Source) {
 				upstream = append(upstream, b.Source)
 			}
 		}

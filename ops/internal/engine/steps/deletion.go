@@ -78,8 +78,9 @@ const (
 // lettingGo is how long a queue gets to notice that a consumer has closed, and to hand on its last dead letters.
 const lettingGo = 3 * time.Second
 
-// RemoveQueue is the one way in which warren deletes a queue. It counts afresh, and refuses if the queue holds more than
-// mayHold messages; with 0, also if it has a consumer or cannot be counted. What goes with it is entered in the account.
+// RemoveQueue is the one way in which warren deletes a queue. It counts afresh, and refuses if the queue
+// holds more than mayHold messages; with 0, also if it has a consumer or cannot be counted. What goes with
+// it is entered in the account.
 func RemoveQueue(ctx context.Context, env *run.Env, id cluster.QueueID, mayHold int64) error {
 	q, err := env.Broker.Queue(ctx, id)
 	if exists, err := broker.Found(err); !exists {
@@ -93,24 +94,27 @@ func RemoveQueue(ctx context.Context, env *run.Env, id cluster.QueueID, mayHold 
 	if mayHold == 0 {
 		err = RefuseUnlessEmpty(ctx, env, id)
 	} else if h, err = env.Holdings(ctx, id); h.Total().Value > max(mayHold, 0) {
-		err = run.Refuse("%s now holds %s, more than the %s confirmed; look at it, and plan again", id, h, text.Number(max(mayHold, 0)))
+		err = run.Refuse("%s now holds %s, more than the %s confirmed; look at it, and plan again",
+			id, h, text.Number(max(mayHold, 0)))
 	}
 	if _, err := broker.Found(err); err != nil {
 		return err
 	}
+	ctx = context.WithoutCancel(ctx)
 	if policy != nil { // first, since nothing would come back for it once the queue is gone
-		if _, err := broker.Found(env.Broker.DeletePolicy(context.WithoutCancel(ctx), id.Vhost, policy.Name, false)); err != nil {
+		if _, err := broker.Found(env.Broker.DeletePolicy(ctx, id.Vhost, policy.Name, false)); err != nil {
 			return err
 		}
 	}
-	if err := env.Broker.DeleteQueue(context.WithoutCancel(ctx), id, mayHold == 0 && q.Type == cluster.Classic); err != nil {
+	if err := env.Broker.DeleteQueue(ctx, id, mayHold == 0 && q.Type == cluster.Classic); err != nil {
 		return err
 	}
 	lost := h.Total().Value
 	return env.Account(plan.Entry{QueueID: id, Tally: plan.Tally{Taken: lost, Discarded: lost}})
 }
 
-// RefuseUnlessEmpty is the last look before queues are deleted. It passes only if each is gone, or has no message of any kind and no consumer.
+// RefuseUnlessEmpty is the last look before queues are deleted. It passes only if each is gone, or has no message of
+// any kind and no consumer.
 func RefuseUnlessEmpty(ctx context.Context, env *run.Env, ids ...cluster.QueueID) error {
 	var refusal error
 	err := env.Until(ctx, lettingGo, "a count", func(ctx context.Context) (bool, error) {
@@ -123,7 +127,8 @@ func RefuseUnlessEmpty(ctx context.Context, env *run.Env, ids ...cluster.QueueID
 			case !h.Empty():
 				refusal = run.Refuse("%s holds %s, so it was not deleted; deal with them, and run this again", id, h)
 			case h.Consumers.Value > 0:
-				refusal = run.Refuse("%s has %s, so it was not deleted; stop them, and run this again", id, text.Count(h.Consumers.Value, "consumer"))
+				refusal = run.Refuse("%s has %s, so it was not deleted; stop them, and run this again",
+					id, text.Count(h.Consumers.Value, "consumer"))
 			default:
 				continue
 			}

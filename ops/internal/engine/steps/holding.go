@@ -32,7 +32,8 @@ func HoldingArguments(original cluster.Settings, version cluster.Version, kind c
 	return arguments
 }
 
-// HoldingLimits words the TTL and limits that an operator policy gives the holding queue beyond the original's, or is "".
+// HoldingLimits words the TTL and limits that an operator policy gives the holding queue beyond
+// the original's, or is "".
 func HoldingLimits(s *cluster.Snapshot, holding *cluster.Queue, original cluster.Settings) string {
 	var operators []cluster.Policy
 	for _, policy := range s.Policies {

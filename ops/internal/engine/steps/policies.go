@@ -24,7 +24,8 @@ func TopPolicy(others []cluster.Policy, vhost, name, pattern string, definition 
 			policy.Priority = max(policy.Priority, other.Priority+1)
 		}
 	}
-	for slices.ContainsFunc(others, func(other cluster.Policy) bool { return other.Vhost == vhost && other.Name == policy.Name }) {
+	taken := func(other cluster.Policy) bool { return other.Vhost == vhost && other.Name == policy.Name }
+	for slices.ContainsFunc(others, taken) {
 		policy.Name += "-2"
 	}
 	return policy
@@ -58,7 +59,8 @@ func samePolicy(a, b *cluster.Policy) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.Pattern == b.Pattern && a.Priority == b.Priority && cmp.Or(a.ApplyTo, "all") == cmp.Or(b.ApplyTo, "all") && a.Definition.Equal(b.Definition)
+	return a.Pattern == b.Pattern && a.Priority == b.Priority && cmp.Or(a.ApplyTo, "all") == cmp.Or(b.ApplyTo, "all") &&
+		a.Definition.Equal(b.Definition)
 }
 
 func (s setPolicy) Precheck(ctx context.Context, env *run.Env) (bool, error) {
@@ -118,7 +120,10 @@ func (reapplyPolicies) Kind() string { return "reapply-policies" }
 // Run sets and deletes a policy that matches nothing, since any change makes the broker apply them all.
 func (s reapplyPolicies) Run(ctx context.Context, env *run.Env) error {
 	ctx = context.WithoutCancel(ctx)
-	idle := cluster.Policy{Vhost: s.Vhost, Name: "warren.reapply", Pattern: "^$", ApplyTo: "queues", Definition: cluster.Table{"overflow": cluster.RejectPublish}}
+	idle := cluster.Policy{
+		Vhost: s.Vhost, Name: "warren.reapply", Pattern: "^$", ApplyTo: "queues",
+		Definition: cluster.Table{"overflow": cluster.RejectPublish},
+	}
 	if err := env.Broker.PutPolicy(ctx, idle); err != nil {
 		return err
 	}
@@ -140,7 +145,9 @@ func (enableFeatureFlag) Kind() string { return "enable-feature-flag" }
 func (s enableFeatureFlag) Done(ctx context.Context, env *run.Env) (bool, error) {
 	var flags []cluster.FeatureFlag
 	err := env.Broker.Get(ctx, "feature-flags", &flags)
-	return slices.ContainsFunc(flags, func(f cluster.FeatureFlag) bool { return f.Name == s.Name && f.State == "enabled" }), err
+	return slices.ContainsFunc(flags, func(f cluster.FeatureFlag) bool {
+		return f.Name == s.Name && f.State == "enabled"
+	}), err
 }
 
 func (s enableFeatureFlag) Do(ctx context.Context, env *run.Env) error {

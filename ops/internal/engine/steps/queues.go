@@ -26,7 +26,8 @@ func DeleteQueue(role plan.Role, q cluster.Queue) plan.Step {
 }
 
 func queueSteps(role plan.Role, q cluster.Queue) (declare, remove plan.Step) {
-	return plan.NewStep(role, "Declare "+string(q.Type)+" queue "+q.Name, declareQueue{q.QueueID, q.Type, q.Durable, q.AutoDelete, q.Arguments}),
+	declaration := declareQueue{q.QueueID, q.Type, q.Durable, q.AutoDelete, q.Arguments}
+	return plan.NewStep(role, "Declare "+string(q.Type)+" queue "+q.Name, declaration),
 		plan.NewStep(role, "Delete the empty queue "+q.Name, Deletion{QueueID: q.QueueID, Type: q.Type})
 }
 

@@ -24,7 +24,8 @@ type ring []cluster.Binding
 // ringQuery lists each destination's kind, the checksum of its name, and its weight. Names could be redacted.
 const ringQuery = `{ok, Ring} = rabbit_exchange_type_consistent_hash:ring_state(%s, %s),` +
 	`[Buckets] = [F || F <- tuple_to_list(Ring), is_map(F)],` +
-	`Seats = lists:foldr(fun({_, D}, [{D, N} | Rest]) -> [{D, N + 1} | Rest]; ({_, D}, Rest) -> [{D, 1} | Rest] end, [], lists:sort(maps:to_list(Buckets))),` +
+	`Seats = lists:foldr(fun({_, D}, [{D, N} | Rest]) -> [{D, N + 1} | Rest]; ({_, D}, Rest) -> [{D, 1} | Rest] end,` +
+	` [], lists:sort(maps:to_list(Buckets))),` +
 	`[{Kind, erlang:crc32(Name), N} || {{resource, _, Kind, Name}, N} <- Seats].`
 
 var ringSeat = regexp.MustCompile(`\{(queue|exchange),\s*(\d+),\s*(\d+)\}`)
@@ -68,7 +69,8 @@ func readRing(ctx context.Context, conn *run.Conn, vhost, exchange string) (r ri
 		r = append(r, own...)
 	}
 	if len(r) != len(bindings) {
-		return nil, run.Refuse("the ring of exchange %s does not agree with its bindings, so warren cannot build it again; bind each of its queues anew", exchange)
+		return nil, run.Refuse("the ring of exchange %s does not agree with its bindings, so warren cannot build it again; "+
+			"bind each of its queues anew", exchange)
 	}
 	return r, nil
 }
@@ -87,7 +89,8 @@ func (r ring) seats() (seats []ring) {
 // agreeing counts the first seats that two rings have alike.
 func (r ring) agreeing(other ring) (n int) {
 	mine, theirs := r.seats(), other.seats()
-	for n < min(len(mine), len(theirs)) && sameDestination(mine[n][0], theirs[n][0]) && mine[n][0].RoutingKey == theirs[n][0].RoutingKey {
+	for n < min(len(mine), len(theirs)) && sameDestination(mine[n][0], theirs[n][0]) &&
+		mine[n][0].RoutingKey == theirs[n][0].RoutingKey {
 		n++
 	}
 	return n
@@ -129,10 +132,11 @@ func (r ring) inPlace(ctx context.Context, env *run.Env) (int, error) {
 	return r.agreeing(now), err
 }
 
-// CopyRing adds the bindings, all from one consistent-hash exchange, in the order that the exchange of that name has in the
-// source's vhost. With whole they are the whole ring, and those that are there already are put in that order too.
+// CopyRing adds the bindings, all from one consistent-hash exchange, in the order that the exchange of that name has in
+// the source's vhost. With whole they are the whole ring, and those that are there already are put in that order too.
 func CopyRing(role, source plan.Role, sourceVhost string, bindings []cluster.Binding, whole bool) plan.Step {
-	return plan.NewStep(role, "Bind the queues of "+bindings[0].Source+" in the order of its ring", copyRing{source, sourceVhost, bindings, whole})
+	return plan.NewStep(role, "Bind the queues of "+bindings[0].Source+" in the order of its ring",
+		copyRing{source, sourceVhost, bindings, whole})
 }
 
 type copyRing struct {
@@ -156,7 +160,8 @@ func (s copyRing) Run(ctx context.Context, env *run.Env) error {
 		}
 	}
 	if len(r) != len(s.Bindings) {
-		return run.Refuse("the bindings of exchange %s have changed since the plan was made; plan again", s.Bindings[0].Source)
+		return run.Refuse("the bindings of exchange %s have changed since the plan was made; plan again",
+			s.Bindings[0].Source)
 	}
 	if !s.Whole {
 		return setBindings(ctx, env, true, r...)
@@ -164,7 +169,8 @@ func (s copyRing) Run(ctx context.Context, env *run.Env) error {
 	return r.build(context.WithoutCancel(ctx), env)
 }
 
-// ReadRings sees, before anything changes, that a switch of the queue's bindings will be able to read its rings, and that they are idle.
+// ReadRings sees, before anything changes, that a switch of the queue's bindings will be able to read its
+// rings, and that they are idle.
 func ReadRings(role plan.Role, id cluster.QueueID) plan.Step {
 	return plan.NewStep(role, "See that the consistent-hash rings of "+id.Name+" can be read, and are idle", readRings{id})
 }
@@ -193,13 +199,15 @@ func (s readRings) Run(ctx context.Context, env *run.Env) error {
 	}
 	for _, x := range Rings(now, bindings) {
 		if Fed(now, x) {
-			return run.Refuse("exchange %s gets messages, which would go to other queues while its ring is bound anew; pause its publishers, or --accept %s", x.Name, CheckHashRing)
+			return run.Refuse("exchange %s gets messages, which would go to other queues while its ring is bound anew; "+
+				"pause its publishers, or --accept %s", x.Name, CheckHashRing)
 		}
 	}
 	return nil
 }
 
-// ringsOf reads the rings that the bindings share with others. Without a node command, which the plan has then blocked on, it gives none.
+// ringsOf reads the rings that the bindings share with others. Without a node command, which the plan has then
+// blocked on, it gives none.
 func ringsOf(ctx context.Context, env *run.Env, bindings []cluster.Binding) (rings []ring, err error) {
 	seen := map[string]bool{}
 	for _, b := range bindings {

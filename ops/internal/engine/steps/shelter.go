@@ -34,7 +34,8 @@ func Shelter(role plan.Role, id cluster.QueueID) plan.Step {
 	return plan.NewStep(role, "Make "+id.Name+" a queue that is exempt from the vhost's policies", shelter{QueueID: id})
 }
 
-// ShelterExpiringInto is Shelter for messages whose own expirations cannot be suspended. They go to another queue when those are up.
+// ShelterExpiringInto is Shelter for messages whose own expirations cannot be suspended. They go to
+// another queue when those are up.
 func ShelterExpiringInto(role plan.Role, id cluster.QueueID, queue string) plan.Step {
 	return plan.NewStep(role, "Have "+id.Name+" dead-letter to "+queue, shelter{id, queue})
 }
@@ -80,9 +81,11 @@ func shelterPolicy(all []cluster.Policy, version cluster.Version, q *cluster.Que
 		return p.Vhost != q.Vhost || !p.Operator && strings.HasPrefix(p.Name, shelterPolicyPrefix)
 	})
 	definition := cluster.Table{"overflow": cluster.RejectPublish}
+	applied := cluster.CompilePolicies(others, version).ForQueue(q.QueueID, q.Type)
 	if expired != "" {
-		definition["dead-letter-exchange"], definition["dead-letter-routing-key"], definition["dead-letter-strategy"] = "", expired, "at-least-once"
-	} else if applied := cluster.CompilePolicies(others, version).ForQueue(q.QueueID, q.Type); applied.Definition == nil && applied.Certain() {
+		definition["dead-letter-exchange"], definition["dead-letter-routing-key"] = "", expired
+		definition["dead-letter-strategy"] = "at-least-once"
+	} else if applied.Definition == nil && applied.Certain() {
 		return nil
 	}
 	return TopPolicy(others, q.Vhost, shelterPolicyPrefix+q.Name, cluster.ExactPattern(q.Name), definition)

@@ -230,7 +230,8 @@ func (d detour) finish(ctx context.Context) error {
 	}
 	var rings []ring
 	if encoded := main.Arguments.Text(ringsArgument); encoded != "" {
-		if err := json.Unmarshal([]byte(encoded), &rings); err != nil || slices.ContainsFunc(rings, func(r ring) bool { return len(r) == 0 }) {
+		err := json.Unmarshal([]byte(encoded), &rings)
+		if err != nil || slices.ContainsFunc(rings, func(r ring) bool { return len(r) == 0 }) {
 			return run.Refuse("the rings that exchange %s keeps cannot be read; bind their queues again, and delete it", d.main)
 		}
 	}

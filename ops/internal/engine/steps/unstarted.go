@@ -42,7 +42,8 @@ func RefuseUnstarted(ctx context.Context, env *run.Env, id cluster.QueueID) erro
 	if !Unstarted(ctx, env.Conn, id) {
 		return nil
 	}
-	return run.Refuse("%s has no running member, as when its declaration or deletion was cut off; resume the run that was cut off, or delete the queue, and try again", id)
+	return run.Refuse("%s has no running member, as when its declaration or deletion was cut off; "+
+		"resume the run that was cut off, or delete the queue, and try again", id)
 }
 
 // RemoveUnstarted clears what warren's own unfinished declaration or deletion of a quorum queue left behind.

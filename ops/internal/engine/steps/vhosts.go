@@ -19,8 +19,9 @@ func PutVhost(role plan.Role, vhost cluster.Vhost, old *cluster.Vhost) plan.Step
 	if restored.DefaultQueueType == "" {
 		restored.DefaultQueueType = cluster.Classic // the broker cannot unset it
 	}
-	return plan.NewStep(role, "Make "+string(vhost.DefaultQueueType)+" the default queue type of vhost "+vhost.Name, putVhost{vhost}).
-		UndoneBy(plan.NewStep(role, "Restore the default queue type of vhost "+vhost.Name, putVhost{restored}))
+	what := " the default queue type of vhost " + vhost.Name
+	return plan.NewStep(role, "Make "+string(vhost.DefaultQueueType)+what, putVhost{vhost}).
+		UndoneBy(plan.NewStep(role, "Restore"+what, putVhost{restored}))
 }
 
 type putVhost struct{ cluster.Vhost }

@@ -66,7 +66,8 @@ func levelBindings(vhost, prefix string, level int) []cluster.Binding {
 	name, stars := LevelName(prefix, level), strings.Repeat("*.", Levels-1-level)
 	return []cluster.Binding{
 		{Vhost: vhost, Source: name, Destination: name, DestinationType: cluster.ToQueue, RoutingKey: stars + "1.#"},
-		{Vhost: vhost, Source: name, Destination: after(prefix, level), DestinationType: cluster.ToExchange, RoutingKey: stars + "0.#"},
+		{Vhost: vhost, Source: name, Destination: after(prefix, level), DestinationType: cluster.ToExchange,
+			RoutingKey: stars + "0.#"},
 	}
 }
 
@@ -93,11 +94,15 @@ type Topology struct {
 }
 
 // Parts are what a Topology needs of a Snapshot.
-var Parts = []cluster.Part{cluster.PartOverview, cluster.PartQueues, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies}
+var Parts = []cluster.Part{
+	cluster.PartOverview, cluster.PartQueues, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies,
+}
 
 // NewTopology indexes a snapshot that has Parts.
 func NewTopology(s *cluster.Snapshot, vhost, prefix string) *Topology {
-	return &Topology{Router: cluster.NewRouter(s), snapshot: s, policies: s.CompilePolicies(), vhost: vhost, prefix: prefix}
+	return &Topology{
+		Router: cluster.NewRouter(s), snapshot: s, policies: s.CompilePolicies(), vhost: vhost, prefix: prefix,
+	}
 }
 
 // Declared reports whether any of the levels exists.
@@ -136,7 +141,8 @@ func (t *Topology) queueFaults(level int) (problems []string) {
 		{s.DeadLetterExchange != cluster.Known(next), "it does not dead-letter to " + next},
 		{s.DeadLetterRoutingKey.Known, "a dead-letter routing key replaces the delay"},
 		{s.Overflow != cluster.RejectPublish, "its overflow is not reject-publish"},
-		{q.Type == cluster.Quorum && s.Overflow == cluster.RejectPublish && !s.AtLeastOnce, "its dead-lettering is not at-least-once"},
+		{q.Type == cluster.Quorum && s.Overflow == cluster.RejectPublish && !s.AtLeastOnce,
+			"its dead-lettering is not at-least-once"},
 		{q.Type != cluster.Quorum && s.Bounded(), "it has a length limit, at which tasks from the level above are dropped"},
 		{s.Expires.Known, "it is deleted when unused, and nothing ever uses it"},
 		{!q.Durable, "the queue is not durable"},

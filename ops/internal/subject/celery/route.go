@@ -85,11 +85,15 @@ func (t *Topology) Resolve(queue, key string) (Target, *RouteError) {
 			private := PrivateBinding(cluster.QueueID{Vhost: t.vhost, Name: queue}, t.prefix)
 			failure = &RouteError{
 				Problem: fmt.Sprintf("the key %q %s", candidate, problem),
-				Remedy: fmt.Sprintf("give each queue a routing key that does not end in another's, or bind this one to %s with the key %s",
+				Remedy: fmt.Sprintf(
+					"give each queue a routing key that does not end in another's, or bind this one to %s with the key %s",
 					private.Source, private.RoutingKey),
 			}
 		case key != "":
-			failure = &RouteError{Problem: fmt.Sprintf("the key %q %s", key, problem), Remedy: "give the queue's routing key, or leave --celery-key out"}
+			failure = &RouteError{
+				Problem: fmt.Sprintf("the key %q %s", key, problem),
+				Remedy:  "give the queue's routing key, or leave --celery-key out",
+			}
 		}
 	}
 	switch {
@@ -98,7 +102,9 @@ func (t *Topology) Resolve(queue, key string) (Target, *RouteError) {
 	case slices.Contains(exact, queue):
 		return Target{Key: queue, Prefix: t.prefix}, nil
 	case len(exact) > 1:
-		return Target{}, &RouteError{Problem: "it has the routing keys " + text.List(exact, 5), Remedy: "choose one with --celery-key"}
+		return Target{}, &RouteError{
+			Problem: "it has the routing keys " + text.List(exact, 5), Remedy: "choose one with --celery-key",
+		}
 	}
 	return Target{Key: exact[0], Prefix: t.prefix}, nil
 }

@@ -43,7 +43,8 @@ func Settings(old *cluster.Snapshot, oldVhost, newVhost string) []string {
 			key = fmt.Sprintf("%q if NEW else %q", q.newKey, q.key)
 		}
 		declared, _ := old.Queue(cluster.QueueID{Vhost: oldVhost, Name: q.name})
-		lines = append(lines, fmt.Sprintf("  Queue(%q, Exchange(%q, %s), %s, queue_arguments=%s),", q.name, q.exchange, kind, key, arguments(declared)))
+		lines = append(lines, fmt.Sprintf("  Queue(%q, Exchange(%q, %s), %s, queue_arguments=%s),",
+			q.name, q.exchange, kind, key, arguments(declared)))
 	}
 	return append(lines, "]")
 }

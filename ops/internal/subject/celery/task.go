@@ -39,7 +39,8 @@ func readETA(m *amqp.Message) (time.Time, error) {
 	case "application/x-python-serialize":
 		return time.Time{}, errors.New("its ETA is inside a pickle (protocol 1), which warren never opens")
 	case "application/x-msgpack", "application/x-yaml":
-		return time.Time{}, fmt.Errorf("its ETA is inside a body of %s (protocol 1), and warren reads only JSON", m.ContentType)
+		return time.Time{}, fmt.Errorf("its ETA is inside a body of %s (protocol 1), and warren reads only JSON",
+			m.ContentType)
 	default:
 		return time.Time{}, errNotTask
 	}
@@ -59,7 +60,9 @@ func readETA(m *amqp.Message) (time.Time, error) {
 }
 
 // etaLayouts are the forms of Python's isoformat. Go takes a fraction of a second in any of them.
-var etaLayouts = []string{"2006-01-02T15:04:05Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07:00:00"}
+var etaLayouts = []string{
+	"2006-01-02T15:04:05Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07:00:00",
+}
 
 func parseETA(field any) (time.Time, error) {
 	var written string
@@ -123,5 +126,6 @@ func IsTask(m *amqp.Message) bool {
 	if _, protocol2 := m.Headers["task"]; protocol2 {
 		return m.Headers["id"] != nil
 	}
-	return m.ContentType == jsonType && bytes.Contains(m.Body, []byte(`"task"`)) && bytes.Contains(m.Body, []byte(`"kwargs"`))
+	return m.ContentType == jsonType && bytes.Contains(m.Body, []byte(`"task"`)) &&
+		bytes.Contains(m.Body, []byte(`"kwargs"`))
 }

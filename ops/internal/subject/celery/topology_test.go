@@ -16,7 +16,9 @@ func declared(prefix string, queues ...string) *cluster.Snapshot {
 		s.Exchanges = append(s.Exchanges, cluster.Exchange{Vhost: "new", Name: name, Type: "topic"})
 	}
 	queue := func(name string, arguments cluster.Table) {
-		s.Queues = append(s.Queues, cluster.Queue{QueueID: cluster.QueueID{Vhost: "new", Name: name}, Type: cluster.Quorum, Durable: true, Arguments: arguments})
+		s.Queues = append(s.Queues, cluster.Queue{
+			QueueID: cluster.QueueID{Vhost: "new", Name: name}, Type: cluster.Quorum, Durable: true, Arguments: arguments,
+		})
 	}
 	exchange(DeliveryExchange(prefix))
 	exchange("tasks")
@@ -39,8 +41,10 @@ func declared(prefix string, queues ...string) *cluster.Snapshot {
 			delayed = key
 		}
 		s.Bindings = append(s.Bindings,
-			cluster.Binding{Vhost: "new", Source: DeliveryExchange(prefix), Destination: "tasks", DestinationType: cluster.ToExchange, RoutingKey: delayed},
-			cluster.Binding{Vhost: "new", Source: "tasks", Destination: name, DestinationType: cluster.ToQueue, RoutingKey: delayed},
+			cluster.Binding{Vhost: "new", Source: DeliveryExchange(prefix), Destination: "tasks",
+				DestinationType: cluster.ToExchange, RoutingKey: delayed},
+			cluster.Binding{Vhost: "new", Source: "tasks", Destination: name, DestinationType: cluster.ToQueue,
+				RoutingKey: delayed},
 			cluster.Binding{Vhost: "new", Source: "tasks", Destination: name, DestinationType: cluster.ToQueue, RoutingKey: key})
 	}
 	s.Sort()
@@ -54,19 +58,25 @@ func TestFaults(t *testing.T) {
 		}
 	}
 	for want, damage := range map[string]func(*cluster.Snapshot){
-		"":                                  policy(cluster.Table{"delivery-limit": 3}),
-		"message TTL is not 134217728000":   policy(cluster.Table{"message-ttl": 86400000}),
-		"overflow is not reject-publish":    policy(cluster.Table{"overflow": "drop-head"}),
-		"routing key replaces the delay":    policy(cluster.Table{"dead-letter-routing-key": "dead"}),
-		"deleted when unused":               policy(cluster.Table{"expires": 60000}),
-		"the queue is missing":              func(s *cluster.Snapshot) { s.Queues = s.Queues[1:] },
-		"not at-least-once":                 func(s *cluster.Snapshot) { delete(s.Queues[0].Arguments, "x-dead-letter-strategy") },
-		"does not dead-letter to":           func(s *cluster.Snapshot) { s.Queues[0].Arguments["x-dead-letter-exchange"] = "tasks" },
+		"":                                policy(cluster.Table{"delivery-limit": 3}),
+		"message TTL is not 134217728000": policy(cluster.Table{"message-ttl": 86400000}),
+		"overflow is not reject-publish":  policy(cluster.Table{"overflow": "drop-head"}),
+		"routing key replaces the delay":  policy(cluster.Table{"dead-letter-routing-key": "dead"}),
+		"deleted when unused":             policy(cluster.Table{"expires": 60000}),
+		"the queue is missing":            func(s *cluster.Snapshot) { s.Queues = s.Queues[1:] },
+		"not at-least-once": func(s *cluster.Snapshot) {
+			delete(s.Queues[0].Arguments, "x-dead-letter-strategy")
+		},
+		"does not dead-letter to": func(s *cluster.Snapshot) {
+			s.Queues[0].Arguments["x-dead-letter-exchange"] = "tasks"
+		},
 		"direct, not topic":                 func(s *cluster.Snapshot) { s.Exchanges[5].Type = "direct" },
 		"the exchange is missing":           func(s *cluster.Snapshot) { s.Exchanges = s.Exchanges[1:] },
 		"queue celery_delayed_0 is missing": func(s *cluster.Snapshot) { s.Bindings = s.Bindings[1:] },
 		"sends copies to queue spy": func(s *cluster.Snapshot) {
-			s.Bindings = append(s.Bindings, cluster.Binding{Vhost: "new", Source: "celery_delayed_9", Destination: "spy", DestinationType: cluster.ToQueue, RoutingKey: "#"})
+			s.Bindings = append(s.Bindings, cluster.Binding{
+				Vhost: "new", Source: "celery_delayed_9", Destination: "spy", DestinationType: cluster.ToQueue, RoutingKey: "#",
+			})
 		},
 	} {
 		s := declared("")
@@ -98,7 +108,8 @@ func TestResolve(t *testing.T) {
 		{queues: []string{"a"}, queue: "unbound", no: "nothing binds it"},
 	} {
 		target, problem := NewTopology(declared("", c.queues...), "new", "").Resolve(c.queue, c.given)
-		if target.Key != c.key || (problem != nil) != (c.no != "") || problem != nil && !strings.Contains(problem.Error(), c.no) {
+		if target.Key != c.key || (problem != nil) != (c.no != "") ||
+			problem != nil && !strings.Contains(problem.Error(), c.no) {
 			t.Errorf("%+v: got %+v, %v", c, target, problem)
 		}
 	}
@@ -115,7 +126,8 @@ func TestAPrivateBindingSettlesASharedKey(t *testing.T) {
 
 func TestCelerysOwnQueuesAreToldFromThoseOfTasks(t *testing.T) {
 	own := []string{
-		"1c1b0a52-7a3c-3f6e-9d57-0c7b1d2e3f40", "1c1b0a52-7a3c-3f6e-9d57-0c7b1d2e3f40.reply.celery.pidbox", "celery@web1.celery.pidbox",
+		"1c1b0a52-7a3c-3f6e-9d57-0c7b1d2e3f40", "1c1b0a52-7a3c-3f6e-9d57-0c7b1d2e3f40.reply.celery.pidbox",
+		"celery@web1.celery.pidbox",
 		"celery@web1.dq2", "celery_delayed_27", "celeryev.0d1f", "warren.parked.email",
 	}
 	for _, name := range append([]string{"email", "celery_delayed_28"}, own...) {
@@ -129,10 +141,13 @@ func TestCelerysOwnQueuesAreToldFromThoseOfTasks(t *testing.T) {
 func TestSettingsKeepTheOldSideAndSeparateSharedKeys(t *testing.T) {
 	s := &cluster.Snapshot{
 		Queues: []cluster.Queue{
-			{QueueID: cluster.QueueID{Vhost: "/", Name: "email"}, Arguments: cluster.Table{"x-max-priority": 9, "x-message-ttl": 5, "x-queue-type": "classic"}},
+			{QueueID: cluster.QueueID{Vhost: "/", Name: "email"},
+				Arguments: cluster.Table{"x-max-priority": 9, "x-message-ttl": 5, "x-queue-type": "classic"}},
 			{QueueID: cluster.QueueID{Vhost: "/", Name: "high.email"}},
 		},
-		Bindings: []cluster.Binding{{Vhost: "/", Source: "shop", Destination: "email", DestinationType: cluster.ToQueue, RoutingKey: "email"}},
+		Bindings: []cluster.Binding{
+			{Vhost: "/", Source: "shop", Destination: "email", DestinationType: cluster.ToQueue, RoutingKey: "email"},
+		},
 	}
 	lines := Settings(s, "/", "quorum")
 	for _, want := range []string{

@@ -46,14 +46,16 @@ func Delay(router *cluster.Router, queue cluster.QueueID, target Target, now fun
 }
 
 // errETA ends a plain move at a task that would hold a worker.
-var errETA = errors.New("the next message is a Celery task with an ETA, which on a quorum queue would hold a worker until it is due; " +
-	"run this again with --celery to send such tasks through Celery's delay levels")
+var errETA = errors.New(
+	"the next message is a Celery task with an ETA, which on a quorum queue would hold a worker until it is due; " +
+		"run this again with --celery to send such tasks through Celery's delay levels")
 
 // StopAtETA wraps a transform so that it ends the move at a task that is not yet due.
 func StopAtETA(next mover.Transform, now func() time.Time) mover.Transform {
 	return func(m *amqp.Message) (mover.Decision, error) {
 		// Most messages are not tasks, and their bodies are not worth parsing.
-		if m.Headers["eta"] != nil || m.ContentType == jsonType && (m.Headers["compression"] != nil || bytes.Contains(m.Body, []byte(`"eta"`))) {
+		if m.Headers["eta"] != nil ||
+			m.ContentType == jsonType && (m.Headers["compression"] != nil || bytes.Contains(m.Body, []byte(`"eta"`))) {
 			if eta, err := readETA(m); err == nil && eta.Sub(now()) >= time.Second {
 				return mover.Decision{}, errETA
 			}

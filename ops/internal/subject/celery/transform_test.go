@@ -19,7 +19,9 @@ import (
 func newYear() time.Time { return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC) }
 
 func task(eta any) *amqp.Message {
-	return &amqp.Message{Content: amqp.Content{Headers: amqp.Table{"task": "note", "eta": eta}, ContentType: "application/x-python-serialize"}}
+	return &amqp.Message{
+		Content: amqp.Content{Headers: amqp.Table{"task": "note", "eta": eta}, ContentType: "application/x-python-serialize"},
+	}
 }
 
 func oldTask(contentType, compression string, body []byte) *amqp.Message {
@@ -36,7 +38,9 @@ func delayEmail(s *cluster.Snapshot) mover.Transform {
 
 var (
 	atOnce = mover.Send(amqp.Route{Queue: "email"})
-	in100s = mover.Decision{Reason: Delayed, Route: amqp.Route{Exchange: "celery_delayed_27", Key: strings.Repeat("0.", 21) + "1.1.0.0.1.0.0.email"}}
+	in100s = mover.Decision{Reason: Delayed, Route: amqp.Route{
+		Exchange: "celery_delayed_27", Key: strings.Repeat("0.", 21) + "1.1.0.0.1.0.0.email",
+	}}
 )
 
 func TestDelayReadsEveryFormOfETA(t *testing.T) {
@@ -54,8 +58,11 @@ func TestDelayReadsEveryFormOfETA(t *testing.T) {
 		nil:                                atOnce,
 		"tomorrow":                         mover.Park("its ETA is not an ISO 8601 time"),
 		int64(5):                           mover.Park("its ETA is not an ISO 8601 time"),
-		"2038-07-04T21:24:16":              mover.Park("its ETA is further off than the 8.5 years that the delay levels reach"),
-		"2038-07-04T21:24:15":              {Reason: Delayed, Route: amqp.Route{Exchange: "celery_delayed_27", Key: strings.Repeat("1.", 28) + "email"}},
+		"2038-07-04T21:24:16": mover.Park(
+			"its ETA is further off than the 8.5 years that the delay levels reach"),
+		"2038-07-04T21:24:15": {
+			Reason: Delayed, Route: amqp.Route{Exchange: "celery_delayed_27", Key: strings.Repeat("1.", 28) + "email"},
+		},
 	} {
 		if got, err := transform(task(eta)); err != nil || got != want {
 			t.Errorf("%v: got %+v, %v; want %+v", eta, got, err, want)
@@ -154,7 +161,8 @@ func TestRecall(t *testing.T) {
 		m := task("2030-01-01T00:01:40")
 		m.From.Key, m.Headers["x-death"] = key, []any{}
 		got, err := transform(m)
-		if err != nil || got != want || got.Disposition == mover.Sent && !cmp.Equal(m.Headers, task("2030-01-01T00:01:40").Headers) {
+		if err != nil || got != want ||
+			got.Disposition == mover.Sent && !cmp.Equal(m.Headers, task("2030-01-01T00:01:40").Headers) {
 			t.Errorf("%s: got %+v, %v, with headers %v", key, got, err, m.Headers)
 		}
 	}

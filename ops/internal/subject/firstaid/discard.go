@@ -61,7 +61,7 @@ func PlanPurge(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan,
 		return d.Plan, err
 	}
 	if d.Type == cluster.Stream {
-		d.Check(plan.Check{ID: "stream", Verdict: plan.Block, Final: true, Summary: "A stream cannot be purged", Remedy: "shorten its retention with a policy, or delete it"})
+		d.Refuse("stream", "shorten its retention with a policy, or delete it", "A stream cannot be purged")
 	}
 	if d.checkReachable(); d.Blocked() {
 		return d.Plan, nil
@@ -71,10 +71,12 @@ func PlanPurge(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan,
 		goes.Held = cluster.Known[int64](0)
 	}
 	if n := d.holds.Unacked.Value; n > 0 {
-		d.Note("Consumers hold %s unacknowledged. A purge leaves those, and they come back if their connection closes.", text.Count(n, "message"))
+		d.Note("Consumers hold %s unacknowledged. A purge leaves those, and they come back if their connection closes.",
+			text.Count(n, "message"))
 	}
 	if n := d.holds.Held.Value - goes.Held.Value; n > 0 {
-		d.Note("%s %s being dead-lettered or delayed, and will stay in the queue.", text.Count(n, "message"), text.Agree(n, "is", "are"))
+		d.Note("%s %s being dead-lettered or delayed, and will stay in the queue.",
+			text.Count(n, "message"), text.Agree(n, "is", "are"))
 	}
 	if goes.Empty() {
 		d.Note("%s has no ready message.", id)
@@ -111,7 +113,9 @@ func PlanDelete(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan
 		return d.Plan, nil
 	}
 	d.Confirm = id.Name
-	d.Changes = []plan.Change{{Subject: id.String(), Before: string(d.Type) + " queue, " + d.holds.String(), After: "deleted"}}
+	d.Changes = []plan.Change{
+		{Subject: id.String(), Before: string(d.Type) + " queue, " + d.holds.String(), After: "deleted"},
+	}
 	bindings := slices.DeleteFunc(slices.Clone(d.detail.Bindings), func(b cluster.Binding) bool { return b.Source == "" })
 	d.checkUsers(bindings, aside != "")
 	if aside == "" {
@@ -120,8 +124,11 @@ func PlanDelete(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan
 			d.Note("What arrives before the deletion runs is lost too.")
 		}
 		d.Note("A client that declares the queue brings it back, empty.")
-		step := deleteQueue{QueueID: id, Type: d.Type, Messages: d.holds.Total().Value, Idle: d.holds.Empty() && d.consumers() == 0}
-		d.Then("Delete", id.String(), plan.NewStep(plan.Main, "Delete the queue "+id.String()+" with its messages", step).Final())
+		step := deleteQueue{
+			QueueID: id, Type: d.Type, Messages: d.holds.Total().Value, Idle: d.holds.Empty() && d.consumers() == 0,
+		}
+		d.Then("Delete", id.String(),
+			plan.NewStep(plan.Main, "Delete the queue "+id.String()+" with its messages", step).Final())
 		return d.Plan, nil
 	}
 	d.checkMovable()
@@ -136,25 +143,28 @@ func PlanDelete(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan
 
 func (d *discard) checkReachable() {
 	if d.Exclusive {
-		d.Check(plan.Check{
-			ID: "exclusive", Verdict: plan.Block, Final: true, Summary: d.String() + " is exclusive to the connection that declared it",
-			Remedy: "close that connection with close-connection; the queue goes with it",
-		})
+		d.Refuse("exclusive", "close that connection with close-connection; the queue goes with it",
+			"%s is exclusive to the connection that declared it", d.QueueID)
 	}
 	if h := d.o.Main().Health(d.Queue); h.Members > 0 && !h.Available() {
 		d.Check(plan.Check{
-			ID: "queue-unavailable", Verdict: plan.Block, Transient: true, Summary: "The queue is not available, so the broker may hang, or act only when it is back",
-			Objects: []plan.Object{plan.About(d.QueueID, "%d of %d members live", h.Live, h.Members)}, Remedy: "start the nodes that hold it",
+			ID: "queue-unavailable", Verdict: plan.Block, Transient: true,
+			Summary: "The queue is not available, so the broker may hang, or act only when it is back",
+			Objects: []plan.Object{plan.About(d.QueueID, "%d of %d members live", h.Live, h.Members)},
+			Remedy:  "start the nodes that hold it",
 		})
 	}
 }
 
 func (d *discard) checkUsers(bindings []cluster.Binding, keeping bool) {
 	if n := d.consumers(); n > 0 {
-		check := plan.Check{ID: "has-consumers", Verdict: plan.Warn, Summary: text.Count(n, "consumer") + " will be cancelled"}
+		check := plan.Check{
+			ID: "has-consumers", Verdict: plan.Warn, Summary: text.Count(n, "consumer") + " will be cancelled",
+		}
 		if keeping {
 			check.Verdict, check.Transient, check.Final = plan.Block, true, true
-			check.Summary, check.Remedy = "The queue has "+text.Count(n, "consumer")+", and what a consumer holds cannot be moved aside", "stop the consumers first"
+			check.Summary = "The queue has " + text.Count(n, "consumer") + ", and what a consumer holds cannot be moved aside"
+			check.Remedy = "stop the consumers first"
 		}
 		for _, c := range d.detail.Consumers {
 			check.Objects = append(check.Objects, plan.Object{Name: c.Connection, Detail: "user " + c.User})
@@ -162,7 +172,10 @@ func (d *discard) checkUsers(bindings []cluster.Binding, keeping bool) {
 		d.Check(check)
 	}
 	if len(bindings) > 0 {
-		check := plan.Check{ID: "has-bindings", Verdict: plan.Warn, Summary: text.Count(len(bindings), "binding") + " will go; a message that no other queue takes is then dropped, and still confirmed"}
+		check := plan.Check{
+			ID: "has-bindings", Verdict: plan.Warn, Summary: text.Count(len(bindings), "binding") +
+				" will go; a message that no other queue takes is then dropped, and still confirmed",
+		}
 		for _, b := range bindings {
 			check.Objects = append(check.Objects, plan.Object{Name: b.Source, Detail: fmt.Sprintf("key %q", b.RoutingKey)})
 		}
@@ -183,7 +196,9 @@ func (d *discard) warnOfLoss(lost cluster.Holdings) {
 		aside := steps.AsideName(d.Name)
 		check.Remedy = "to keep them, move them aside first: " + text.Command("--aside", aside)
 		check.FixLabel = "move aside"
-		check.Fix = &plan.Request{Action: d.action, Args: map[string][]string{"queue": {d.Name}, "vhost": {d.Vhost}, "aside": {aside}}}
+		check.Fix = &plan.Request{
+			Action: d.action, Args: map[string][]string{"queue": {d.Name}, "vhost": {d.Vhost}, "aside": {aside}},
+		}
 	}
 	d.Check(check)
 }

@@ -41,7 +41,8 @@ func (purge) Kind() string { return "purge-queue" }
 // Run purges over AMQP, where the broker answers with how many it discarded.
 func (s purge) Run(ctx context.Context, env *run.Env) error {
 	if env.Resumed {
-		return run.Refuse("an earlier attempt may have purged %s, and what it holds now may be new; look at it, and plan a new purge", s.QueueID)
+		return run.Refuse("an earlier attempt may have purged %s, and what it holds now may be new; look at it, "+
+			"and plan a new purge", s.QueueID)
 	}
 	endpoint, _, err := count(ctx, env.Conn, s.QueueID)
 	switch {
@@ -75,7 +76,9 @@ func (s purge) Run(ctx context.Context, env *run.Env) error {
 }
 
 func (s purge) account(env *run.Env, discarded, left int64) error {
-	return env.Account(plan.Entry{QueueID: s.QueueID, Tally: plan.Tally{Taken: discarded, Discarded: discarded, Left: left}})
+	return env.Account(plan.Entry{
+		QueueID: s.QueueID, Tally: plan.Tally{Taken: discarded, Discarded: discarded, Left: left},
+	})
 }
 
 // overHTTP serves an operator who reaches only the management port.
@@ -97,11 +100,12 @@ func (s purge) overHTTP(ctx context.Context, env *run.Env) error {
 		return err
 	}
 	goes := purgeable(before, overview.Version).Total().Value
-	err = env.Until(ctx, statisticsLimit, "the broker's counts to show the purge", func(ctx context.Context) (bool, error) {
-		after, err := totals(ctx)
-		left := purgeable(after, overview.Version).Total()
-		return left.Known && left.Value < max(goes, 1), err
-	})
+	err = env.Until(ctx, statisticsLimit, "the broker's counts to show the purge",
+		func(ctx context.Context) (bool, error) {
+			after, err := totals(ctx)
+			left := purgeable(after, overview.Version).Total()
+			return left.Known && left.Value < max(goes, 1), err
+		})
 	if err != nil {
 		return run.Mark(run.ErrUnknown, "the broker accepted the purge, but warren %w", err)
 	}
@@ -142,7 +146,8 @@ func (s deleteQueue) Run(ctx context.Context, env *run.Env) error {
 		if found, err := steps.RemoveUnstarted(ctx, env, s.QueueID); found || err != nil {
 			return err
 		}
-		return run.Refuse("an earlier attempt may have deleted %s, and this may be a new queue; look at it, and plan a new deletion", s.QueueID)
+		return run.Refuse("an earlier attempt may have deleted %s, and this may be a new queue; look at it, "+
+			"and plan a new deletion", s.QueueID)
 	case q.Type != s.Type:
 		return run.Refuse("%s is now a %s queue, not the %s one that was confirmed", s.QueueID, q.Type, s.Type)
 	}
@@ -156,7 +161,8 @@ func (s deleteQueue) Run(ctx context.Context, env *run.Env) error {
 		return true, nil
 	})
 	if errors.Is(err, run.ErrTimedOut) {
-		return run.Mark(run.ErrUnknown, "the broker accepted the deletion, but still lists %s; most likely a client has declared it again", s.QueueID)
+		return run.Mark(run.ErrUnknown,
+			"the broker accepted the deletion, but still lists %s; most likely a client has declared it again", s.QueueID)
 	}
 	return err
 }

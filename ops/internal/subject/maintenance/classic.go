@@ -37,7 +37,9 @@ func ClassicOn(s *cluster.Snapshot, node string) (ids []cluster.QueueID) {
 
 // ClassicWant is what MoveClassic needs besides the nodes and queues.
 func ClassicWant(ids []cluster.QueueID) cluster.Want {
-	parts := []cluster.Part{cluster.PartOverview, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies, cluster.PartUsers}
+	parts := []cluster.Part{
+		cluster.PartOverview, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies, cluster.PartUsers,
+	}
 	return cluster.Want{Parts: parts, Details: ids, Count: cluster.Counting{Queues: ids}}
 }
 
@@ -69,7 +71,9 @@ func MoveClassic(side plan.Side, nodePart, successorPart string) (plan.Plan, err
 			limited = append(limited, plan.About(id, "%s", limits))
 		}
 		detail, _ := side.Detail(id)
-		waiting := slices.DeleteFunc(side.DeadLetteringTo(id, policies), func(from *cluster.Queue) bool { return from.Holdings().Empty() })
+		waiting := slices.DeleteFunc(side.DeadLetteringTo(id, policies), func(from *cluster.Queue) bool {
+			return from.Holdings().Empty()
+		})
 		switch consumers, rate := q.Consumers.Or(int64(len(detail.Consumers))), detail.Flow.Publish.Rate.Value; {
 		case consumers > 0:
 			consumed = append(consumed, plan.About(id, "%s", text.Count(consumers, "consumer")))
@@ -85,11 +89,15 @@ func MoveClassic(side plan.Side, nodePart, successorPart string) (plan.Plan, err
 		lanes = append(lanes, plan.Lane{Subject: id.String(), Bytes: detail.Bytes.Value, Steps: l.rehome(q, holding, to)})
 	}
 	const stopClients = "stop their clients for the move"
-	l.list(plan.Check{ID: "cannot-move", Verdict: plan.Block, Final: true, Summary: "%s cannot be moved"}, "classic queue", stuck)
-	l.list(plan.Check{ID: "has-consumers", Verdict: plan.Block, Final: true, Transient: true, Summary: "Clients consume from %s", Remedy: stopClients}, "classic queue", consumed)
+	l.list(plan.Check{
+		ID: "cannot-move", Verdict: plan.Block, Final: true, Summary: "%s cannot be moved",
+	}, "classic queue", stuck)
+	l.list(plan.Check{ID: "has-consumers", Verdict: plan.Block, Final: true, Transient: true,
+		Summary: "Clients consume from %s", Remedy: stopClients}, "classic queue", consumed)
 	l.list(plan.Check{
 		ID: "has-publishers", Verdict: plan.Block, Transient: true, Remedy: stopClients,
-		Summary: "Clients publish to %s. Through a binding that is safe; what is sent by name is dropped while the queue is declared anew",
+		Summary: "Clients publish to %s. Through a binding that is safe; " +
+			"what is sent by name is dropped while the queue is declared anew",
 	}, "classic queue", published)
 	l.list(plan.Check{
 		ID: "holding-limited", Verdict: plan.Block, Remedy: "exclude " + steps.HoldingPrefix + "* from that policy",
@@ -100,7 +108,8 @@ func MoveClassic(side plan.Side, nodePart, successorPart string) (plan.Plan, err
 		p.Pass("has-consumers", "No client is seen to use %s", text.Count(len(lanes), "classic queue"))
 	}
 	membership.CheckAlarms(p, side.Snapshot)
-	p.Note("Each queue keeps its name, arguments, bindings and messages. Its messages are published again, so their time to live starts anew.")
+	p.Note("Each queue keeps its name, arguments, bindings and messages. Its messages are published again, " +
+		"so their time to live starts anew.")
 	p.Confirm, p.WayBack = l.node.Name, "warren rollback, which moves the queues back"
 	p.Then("Read the rings", l.node.Name, first...)
 	atOnce := 0
@@ -118,7 +127,8 @@ func (l *leaving) warnOfTemporary() {
 			objects = append(objects, plan.About(q.QueueID, "transient or auto-delete"))
 		}
 	}
-	l.list(plan.Check{ID: "temporary-queues", Verdict: plan.Warn, Summary: "%s will end with the node, messages included"}, "temporary queue", objects)
+	l.list(plan.Check{ID: "temporary-queues", Verdict: plan.Warn, Summary: "%s will end with the node, messages included"},
+		"temporary queue", objects)
 }
 
 func (l *leaving) immovable(q *cluster.Queue, placed bool) string {
@@ -140,14 +150,19 @@ func (l *leaving) immovable(q *cluster.Queue, placed bool) string {
 }
 
 func holdingFor(q *cluster.Queue) *cluster.Queue {
-	return &cluster.Queue{QueueID: cluster.QueueID{Vhost: q.Vhost, Name: steps.HoldingPrefix + q.Name}, Type: cluster.Classic, Durable: true}
+	return &cluster.Queue{
+		QueueID: cluster.QueueID{Vhost: q.Vhost, Name: steps.HoldingPrefix + q.Name}, Type: cluster.Classic, Durable: true,
+	}
 }
 
 // rehome hands q's bindings and messages to its holding queue, and back to q on another node.
 // The backlog goes before the bindings, so that what is published meanwhile stays behind it.
 func (l *leaving) rehome(q, holding *cluster.Queue, to string) []plan.Step {
-	hold := []plan.Step{declareOnStep(holding, to).UndoneBy(steps.DeleteQueue(plan.Main, *holding)), steps.Shelter(plan.Main, holding.QueueID)}
-	out, in := transfer.Move{From: q.QueueID, To: holding.QueueID, Succeeds: true}, transfer.Move{From: holding.QueueID, To: q.QueueID, Succeeds: true}
+	declare, remove := declareOnStep(holding, to), steps.DeleteQueue(plan.Main, *holding)
+	shelter := steps.Shelter(plan.Main, holding.QueueID)
+	hold := []plan.Step{declare.UndoneBy(remove), shelter}
+	out := transfer.Move{From: q.QueueID, To: holding.QueueID, Succeeds: true}
+	in := transfer.Move{From: holding.QueueID, To: q.QueueID, Succeeds: true}
 	handOver := func(forth, back transfer.Move) []plan.Step {
 		move := forth.Step(plan.Main).UndoneBy(back.Step(plan.Main))
 		return []plan.Step{move, steps.Switch{Vhost: q.Vhost, From: forth.From.Name, To: forth.To.Name}.Step(plan.Main), move}
@@ -156,8 +171,7 @@ func (l *leaving) rehome(q, holding *cluster.Queue, to string) []plan.Step {
 		steps.DeleteQueue(plan.Main, *q).UndoneBy(declareOnStep(q, l.node.Name)),
 		declareOnStep(q, to).UndoneBy(steps.DeleteQueue(plan.Main, *q)),
 	}
-	tidy := steps.DeleteQueue(plan.Main, *holding).UndoneBy(declareOnStep(holding, to), steps.Shelter(plan.Main, holding.QueueID))
-	return append(slices.Concat(hold, handOver(out, in), redeclare, handOver(in, out)), tidy)
+	return append(slices.Concat(hold, handOver(out, in), redeclare, handOver(in, out)), remove.UndoneBy(declare, shelter))
 }
 
 // declareOn declares a durable classic queue on a given node.
@@ -173,7 +187,8 @@ func declareOnStep(q *cluster.Queue, node string) plan.Step {
 
 func (declareOn) Kind() string { return "declare-classic-queue-on" }
 
-// Done holds wherever the queue is. A client or a locator policy may have put it elsewhere, and its messages must still come back.
+// Done holds wherever the queue is. A client or a locator policy may have put it elsewhere, and its
+// messages must still come back.
 func (s declareOn) Done(ctx context.Context, env *run.Env) (bool, error) {
 	_, err := env.Broker.Queue(ctx, s.QueueID)
 	return broker.Found(err)

@@ -39,11 +39,13 @@ func (p *planner) audit(converted map[cluster.QueueID]bool) {
 		if auditVerdicts[skipped.Rule] == plan.Block {
 			blocked = true
 			p.Check(plan.Check{ID: "audit-" + skipped.Rule, Verdict: plan.Block, Transient: true,
-				Summary: "The audit could not check " + skipped.What + ": " + skipped.Reason, Remedy: "try again when the cluster answers"})
+				Summary: "The audit could not check " + skipped.What + ": " + skipped.Reason,
+				Remedy:  "try again when the cluster answers"})
 		}
 	}
 	if !blocked && len(converted) > 0 {
-		p.Pass("audit", "The audit finds nothing that keeps %s from becoming %s", text.Count(len(converted), "queue"), text.Agree(len(converted), "a quorum queue", "quorum queues"))
+		p.Pass("audit", "The audit finds nothing that keeps %s from becoming %s",
+			text.Count(len(converted), "queue"), text.Agree(len(converted), "a quorum queue", "quorum queues"))
 	}
 }
 
@@ -55,5 +57,6 @@ func (p *planner) checkNodes(side plan.Side) {
 			absent = append(absent, plan.Object{Name: node.Name, Detail: node.State()})
 		}
 	}
-	p.flag(plan.Warn, "nodes-absent", "New quorum queues may start with a member that is down, or with too few", "start or revive the nodes first", absent)
+	p.flag(plan.Warn, "nodes-absent", "New quorum queues may start with a member that is down, or with too few",
+		"start or revive the nodes first", absent)
 }

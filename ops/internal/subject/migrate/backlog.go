@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
@@ -27,7 +26,8 @@ func (p *planner) inRetention() bool {
 	if p.found != Drained || !status.Idle() {
 		return false
 	}
-	p.Pass("idle", "%s is empty and unused, and has been for %s", capital(p.m.end(plan.Main).name), text.Duration(p.o.Now.Sub(p.m.IdleSince)))
+	p.Pass("idle", "%s is empty and unused, and has been for %s",
+		capital(p.m.end(plan.Main).name), text.Duration(p.o.Now.Sub(p.m.IdleSince)))
 	if left := status.RetentionLeft(); left > 0 {
 		p.Note("In %s it can be deleted with `%s`.", text.Duration(left), command(p.m.Retire()))
 	} else {
@@ -92,13 +92,15 @@ func (p *planner) describeClients(s *Status) {
 	for _, c := range filter(s.Clients, func(c Client) bool { return c.Consumes != nil || !s.ofQueue() }) {
 		clients = append(clients, plan.Object{Name: c.Label(), Detail: c.Doing()})
 	}
-	summary := fmt.Sprintf("%s still on %s", text.Count(len(clients), "client")+text.Agree(len(clients), " is", " are"), from.name)
-	p.flag(plan.Warn, "clients-remain", summary, "start consumers on "+to.name+", then move the publishers, then stop the other consumers", clients)
+	summary := text.Count(len(clients), "client") + text.Agree(len(clients), " is", " are") + " still on " + from.name
+	p.flag(plan.Warn, "clients-remain", summary,
+		"start consumers on "+to.name+", then move the publishers, then stop the other consumers", clients)
 	if s.ofQueue() {
 		p.Note("Who publishes to %s by name is %s.", from.name, s.publisherWords())
 	}
 	if !s.Back() {
-		p.Note("Once %s has been empty and unused for %s, `%s` deletes it.", from.name, text.Duration(s.retention().Period), command(s.Retire()))
+		p.Note("Once %s has been empty and unused for %s, `%s` deletes it.",
+			from.name, text.Duration(s.retention().Period), command(s.Retire()))
 	}
 }
 

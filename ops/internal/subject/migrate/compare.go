@@ -32,14 +32,16 @@ func (p *planner) compare() *copier {
 		return c
 	}
 	for _, policy := range c.wanted.policies { // one that was changed since it was copied
-		if has := findPolicy(c.there.policies, policy); has != nil && c.isNew(policy) && c.fingerprint(*has) != c.fingerprint(policy) {
+		has := findPolicy(c.there.policies, policy)
+		if has != nil && c.isNew(policy) && c.fingerprint(*has) != c.fingerprint(policy) {
 			c.lacking.policies = append(c.lacking.policies, policy)
 		}
 	}
 	return c
 }
 
-// additions are what is to be carried over: whatever is new, and a queue that was removed, or has expired, while its original is in use.
+// additions are what is to be carried over: whatever is new, and a queue that was removed, or has expired,
+// while its original is in use.
 func (c *copier) additions() topology {
 	if c.m.Back() && !c.kept { // what the new side had of its own is not known
 		return topology{}
@@ -92,7 +94,7 @@ func (c *copier) carryOver(additions topology) *cluster.Snapshot {
 		c.checkCopy(additions, additions, next)
 		c.addCopy(additions, additions, next)
 		for _, o := range additions.objects() {
-			c.Changes = append(c.Changes, plan.Change{Subject: o.String(), Before: "only on the side being left", After: o.Detail})
+			c.change(o.String(), "only on the side being left", o.Detail)
 		}
 	}
 	if c.kept || !c.m.Back() {
@@ -101,7 +103,8 @@ func (c *copier) carryOver(additions topology) *cluster.Snapshot {
 	return next
 }
 
-// checkAlike blocks while the side to be deleted has something that the other lacks, or has dropped a binding that the other still has.
+// checkAlike blocks while the side to be deleted has something that the other lacks, or has dropped a binding
+// that the other still has.
 func (c *copier) checkAlike() {
 	policies := cluster.CompilePolicies(c.wanted.policies, c.arriving.Overview.Version)
 	lapsed, bound := map[cluster.QueueID]bool{}, map[exchangeID]bool{}

@@ -13,7 +13,8 @@ import (
 
 var federationKeys = []string{"federation-upstream", "federation-upstream-set"}
 
-// convert gives the side being left as the other should have it. A rollback takes back only queues, exchanges and bindings, as they are.
+// convert gives the side being left as the other should have it. A rollback takes back only queues, exchanges
+// and bindings, as they are.
 func (c *copier) convert() topology {
 	m, from, to, leaving, arriving := c.m, c.from, c.to, c.leaving.Snapshot, c.arriving.Snapshot
 	target, has := arriving.Overview.Version, topologyAt(leaving, from.Place)
@@ -38,7 +39,9 @@ func (c *copier) convert() topology {
 		if q.Type != scope.Queues[i].Type {
 			t.converted[q.QueueID] = true
 		}
-		t.queues = append(t.queues, cluster.Queue{QueueID: to.match(q.QueueID), Type: q.Type, Durable: scope.Queues[i].Durable, Arguments: q.Arguments})
+		t.queues = append(t.queues, cluster.Queue{
+			QueueID: to.match(q.QueueID), Type: q.Type, Durable: scope.Queues[i].Durable, Arguments: q.Arguments,
+		})
 	}
 	if m.Celery { // the workers declare their own
 		t.queues = nil
@@ -72,9 +75,11 @@ func (t *topology) addAccess(m Migration, has topology, old, next *cluster.Snaps
 			t.rights = append(t.rights, r)
 		}
 	}
-	for _, r := range filter(has.topicRights, func(r cluster.TopicPermission) bool { return old.MayUse(r.User, r.Vhost) }) {
-		r.Vhost = cmp.Or(m.To.Vhost, r.Vhost)
-		t.topicRights = append(t.topicRights, r)
+	for _, r := range has.topicRights {
+		if old.MayUse(r.User, r.Vhost) {
+			r.Vhost = cmp.Or(m.To.Vhost, r.Vhost)
+			t.topicRights = append(t.topicRights, r)
+		}
 	}
 }
 
@@ -100,14 +105,15 @@ func (t *topology) shieldLevels(m Migration, target cluster.Version) {
 	if slices.ContainsFunc(names, func(name string) bool {
 		return set.ForQueue(cluster.QueueID{Vhost: m.To.Vhost, Name: name}, cluster.Quorum).Policy != nil
 	}) {
-		shield := steps.TopPolicy(t.policies, m.To.Vhost, "celery-delay-levels", cluster.ExactPattern(names...), cluster.Table{"overflow": cluster.RejectPublish})
+		shield := steps.TopPolicy(t.policies, m.To.Vhost, "celery-delay-levels", cluster.ExactPattern(names...),
+			cluster.Table{"overflow": cluster.RejectPublish})
 		t.policies = append(t.policies, *shield)
 	}
 }
 
 // leaveTransient leaves what is not durable to its clients, which declare it whenever they connect, and may now
-// ask for something else. Once they have, it is taken as it is there. An exchange that leads to something durable is copied,
-// and so is whatever takes dead letters, which can come before any client does.
+// ask for something else. Once they have, it is taken as it is there. An exchange that leads to something durable is
+// copied, and so is whatever takes dead letters, which can come before any client does.
 func (t *topology) leaveTransient(arriving *cluster.Snapshot, dead []cluster.Binding) {
 	lasting, into := map[exchangeID]bool{}, map[exchangeID][]string{}
 	var reach func(exchangeID)
@@ -157,7 +163,8 @@ func (t *topology) leaveTransient(arriving *cluster.Snapshot, dead []cluster.Bin
 	t.queues = queues
 }
 
-// deadLetterRoutes are the bindings, as the other side is to have them, by which the queues' dead letters can reach a queue.
+// deadLetterRoutes are the bindings, as the other side is to have them, by which the queues' dead
+// letters can reach a queue.
 func (c *copier) deadLetterRoutes(queues []cluster.Queue) (routes []cluster.Binding) {
 	policies, router := c.leaving.CompilePolicies(), cluster.NewRouter(c.leaving.Snapshot)
 	for i, q := range queues {
@@ -179,6 +186,7 @@ func (t *topology) dropLooseBindings() {
 		return exchanges[exchangeID{vhost, name}] || strings.HasPrefix(name, "amq.")
 	}
 	t.bindings = filter(t.bindings, func(b cluster.Binding) bool {
-		return has(b.Vhost, b.Source) && (queues[boundQueue(b)] || b.DestinationType == cluster.ToExchange && has(b.Vhost, b.Destination))
+		return has(b.Vhost, b.Source) &&
+			(queues[boundQueue(b)] || b.DestinationType == cluster.ToExchange && has(b.Vhost, b.Destination))
 	})
 }

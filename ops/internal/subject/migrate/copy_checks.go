@@ -3,7 +3,6 @@ package migrate
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
@@ -11,7 +10,8 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-// checkAccess blocks where warren's user could not take the messages. A user that the broker does not list, such as one of OAuth 2, cannot be judged.
+// checkAccess blocks where warren's user could not take the messages. A user that the broker does not list, such as one
+// of OAuth 2, cannot be judged.
 func (c *copier) checkAccess() {
 	side, place := c.old, c.m.From
 	var closed []plan.Object
@@ -21,19 +21,20 @@ func (c *copier) checkAccess() {
 		}
 	}
 	if closed != nil {
-		c.refuse("no-access", "User "+side.User+" has no rights in a vhost on "+side.Context, "give it some with `rabbitmqctl set_permissions`", closed...)
+		c.refuse("no-access", "User "+side.User+" has no rights in a vhost on "+side.Context,
+			"give it some with `rabbitmqctl set_permissions`", closed...)
 	}
 }
 
 // checkCopy judges the building of the other side, or an addition to it. next is that side as it will be.
 func (c *copier) checkCopy(wanted, lacking topology, next *cluster.Snapshot) {
-	about := map[cluster.QueueID]bool{}
+	copied := map[cluster.QueueID]bool{}
 	for _, q := range wanted.queues {
-		about[c.from.match(q.QueueID)] = true
+		copied[c.from.match(q.QueueID)] = true
 	}
 	converted := maps.Clone(wanted.converted)
 	if c.m.Phase != Preparing {
-		maps.DeleteFunc(converted, func(id cluster.QueueID, _ bool) bool { return !about[id] })
+		maps.DeleteFunc(converted, func(id cluster.QueueID, _ bool) bool { return !copied[id] })
 	}
 	if c.m.Phase == Preparing || len(converted) > 0 {
 		c.audit(converted)
@@ -47,24 +48,28 @@ func (c *copier) checkCopy(wanted, lacking topology, next *cluster.Snapshot) {
 
 	var changed []plan.Object
 	for _, loss := range wanted.losses {
-		if c.m.Phase == Preparing || loss.Kind == "queue" && about[cluster.QueueID{Vhost: loss.Vhost, Name: loss.Name}] {
+		if c.m.Phase == Preparing || loss.Kind == "queue" && copied[cluster.QueueID{Vhost: loss.Vhost, Name: loss.Name}] {
 			changed = append(changed, plan.Object{Vhost: loss.Vhost, Name: loss.Name, Detail: loss.Text})
 		}
 	}
 	exchanges := exchangesOf(c.arriving.Snapshot)
 	for _, x := range wanted.exchanges {
-		if there, exists := exchanges[exchangeID{x.Vhost, x.Name}]; exists && x.Durable && !there.Arguments.Equal(x.Arguments) {
-			changed = append(changed, plan.Object{Vhost: x.Vhost, Name: x.Name, Detail: "the exchange is there already, with " + cmp.Or(there.Arguments.Words(), "no arguments")})
+		there, exists := exchanges[exchangeID{x.Vhost, x.Name}]
+		if exists && x.Durable && !there.Arguments.Equal(x.Arguments) {
+			arguments := cmp.Or(there.Arguments.Words(), "no arguments")
+			changed = append(changed, about(x, "the exchange is there already, with "+arguments))
 		}
 	}
 	intended, actual := cluster.CompilePolicies(wanted.policies, next.Overview.Version), next.CompilePolicies()
 	for _, q := range wanted.queues {
 		there, _ := next.Queue(q.QueueID)
-		if differences := intended.Settings(&q).Differences(actual.Settings(there)); differences != nil && c.m.Phase == Preparing {
+		differences := intended.Settings(&q).Differences(actual.Settings(there))
+		if differences != nil && c.m.Phase == Preparing {
 			changed = append(changed, plan.About(q.QueueID, "with what is there already, %s", strings.Join(differences, "; ")))
 		}
 	}
-	c.flag(plan.Block, checkSettings, "TTL, limits or dead-lettering would change on the new side", "change those policies or queues first", changed)
+	c.flag(plan.Block, checkSettings, "TTL, limits or dead-lettering would change on the new side",
+		"change those policies or queues first", changed)
 	if changed == nil && wanted.queues != nil && c.m.Phase == Preparing {
 		c.Pass(checkSettings, "Every queue keeps its TTL, length limits and dead-lettering")
 	}
@@ -81,18 +86,21 @@ func (c *copier) checkClashes(wanted topology) {
 	exchanges := exchangesOf(c.next.Snapshot)
 	for _, x := range wanted.exchanges {
 		if there, exists := exchanges[exchangeID{x.Vhost, x.Name}]; exists && there.Type != x.Type {
-			clashes = append(clashes, plan.Object{Vhost: x.Vhost, Name: x.Name, Detail: "a " + there.Type + " exchange, not a " + x.Type + " one"})
+			clashes = append(clashes, about(x, "a "+there.Type+" exchange, not a "+x.Type+" one"))
 		}
 	}
 	if clashes != nil {
-		c.refuse("destination-type", "The new side has these already, with another type", "delete them there, or choose another destination", clashes...)
+		c.refuse("destination-type", "The new side has these already, with another type",
+			"delete them there, or choose another destination", clashes...)
 	}
 	for _, policy := range wanted.policies {
-		if there := findPolicy(c.next.Policies, policy); there != nil && (there.Pattern != policy.Pattern || !there.Definition.Equal(policy.Definition)) {
-			policies = append(policies, plan.Object{Vhost: policy.Vhost, Name: policy.Name, Detail: there.Definition.Words()})
+		there := findPolicy(c.next.Policies, policy)
+		if there != nil && (there.Pattern != policy.Pattern || !there.Definition.Equal(policy.Definition)) {
+			policies = append(policies, about(policy, there.Definition.Words()))
 		}
 	}
-	c.flag(plan.Warn, "policies-exist", "Policies that the new side has under the same name stay as they are", "", policies)
+	c.flag(plan.Warn, "policies-exist",
+		"Policies that the new side has under the same name stay as they are", "", policies)
 }
 
 // checkLeftOut names what the new side does not get.
@@ -112,17 +120,24 @@ func (c *copier) checkLeftOut() {
 		}
 	}
 	for _, policy := range c.wanted.federated {
-		links = append(links, plan.Object{Vhost: policy.Vhost, Name: policy.Name, Detail: "federation keys of this policy"})
+		links = append(links, about(policy, "federation keys of this policy"))
 	}
-	for _, v := range c.old.Vhosts {
-		if !c.m.Celery && c.m.From.hasVhost(v.Name) && slices.ContainsFunc(c.old.Exchanges, func(x cluster.Exchange) bool { return x.Vhost == v.Name && x.Name == "celery.pidbox" }) {
-			celery = append(celery, plan.Object{Name: v.Name})
+	for _, x := range c.old.Exchanges {
+		if !c.m.Celery && c.m.From.hasVhost(x.Vhost) && x.Name == "celery.pidbox" {
+			celery = append(celery, plan.Object{Name: x.Vhost})
 		}
 	}
-	c.flag(plan.Warn, "streams-stay", "Streams are declared on the new side, empty; their messages stay behind", "have their readers finish the old ones, then delete those", streams)
-	c.flag(plan.Warn, "queues-stay", "Auto-delete, server-named, federation and parking queues stay behind; clients declare their own again", "", stay)
-	c.flag(plan.Warn, "transient-stay", "Queues and exchanges that are not durable are left for their clients to declare; a backlog follows once its queue is there", "", c.wanted.transient)
+	c.flag(plan.Warn, "streams-stay", "Streams are declared on the new side, empty; their messages stay behind",
+		"have their readers finish the old ones, then delete those", streams)
+	c.flag(plan.Warn, "queues-stay",
+		"Auto-delete, server-named, federation and parking queues stay behind; clients declare their own again", "", stay)
+	c.flag(plan.Warn, "transient-stay", "Queues and exchanges that are not durable are left for their clients to "+
+		"declare; a backlog follows once its queue is there", "", c.wanted.transient)
 	c.checkRetained(plan.Warn, "Retained MQTT messages, if there are any, stay behind")
-	c.flag(plan.Warn, "links-stay", "Shovels and federation are not copied, since a second live link would take or repeat messages", "set each up on the new side when you stop it on the old", links)
-	c.flag(plan.Block, "celery-vhost", "Celery uses this vhost, and its workers cannot use a copy of its direct exchanges for delayed tasks", "migrate that vhost by itself, with --celery", celery)
+	c.flag(plan.Warn, "links-stay",
+		"Shovels and federation are not copied, since a second live link would take or repeat messages",
+		"set each up on the new side when you stop it on the old", links)
+	c.flag(plan.Block, "celery-vhost",
+		"Celery uses this vhost, and its workers cannot use a copy of its direct exchanges for delayed tasks",
+		"migrate that vhost by itself, with --celery", celery)
 }

@@ -93,5 +93,6 @@ func (c *copier) remember() []plan.Step {
 		return nil
 	}
 	kept := copyRecord{c.m.From, c.m.Started, sortedKeys(now), sortedKeys(own)}
-	return withoutUndo(record.Set(plan.Main, "Record what has been copied", c.old.Snapshot, copiedRecords, c.m.key(), &kept))
+	return withoutUndo(record.Set(plan.Main, "Record what has been copied", c.old.Snapshot, copiedRecords,
+		c.m.key(), &kept))
 }

@@ -23,7 +23,8 @@ func (p *planner) toVhostOrCluster() error {
 	case m.Celery && m.From.Vhost == "":
 		return plan.BadInput("--celery is for one vhost; name it with --vhost")
 	case m.From.Vhost != "" && !p.old.HasVhost(m.From.Vhost) && p.begins:
-		return plan.BadInput("%s has no vhost %q; `warren queues` lists the queues and their vhosts", p.old.Context, m.From.Vhost)
+		return plan.BadInput("%s has no vhost %q; `warren queues` lists the queues and their vhosts",
+			p.old.Context, m.From.Vhost)
 	}
 	if p.begins && m.Route == ToVhost {
 		m.Created = m.Created || !p.next.HasVhost(m.To.Vhost)
@@ -53,7 +54,8 @@ func (p *planner) toVhostOrCluster() error {
 	}
 	p.carryOn(next)
 	if m.Celery && !celery.NewTopology(p.next.Snapshot, m.To.Vhost, m.CeleryPrefix).Declared() {
-		p.Note("Deploy these Celery settings, then start new workers with %s=1. Old and new pods can run side by side:", celery.Switch)
+		p.Note("Deploy these Celery settings, then start new workers with %s=1. Old and new pods can run side by side:",
+			celery.Switch)
 		p.Notes = append(p.Notes, celery.Settings(p.old.Snapshot, m.From.Vhost, m.To.Vhost)...)
 	}
 	return nil
@@ -71,22 +73,25 @@ func (c *copier) describeCopy() {
 		}
 	}
 	if after != nil {
-		before := fmt.Sprintf("%s, of which %s to convert", text.Number(len(wanted.queues)), text.Number(len(wanted.converted)))
-		c.Changes = append(c.Changes, plan.Change{Subject: "queues", Before: before, After: strings.Join(after, ", ")})
+		before := fmt.Sprintf("%s, of which %s to convert",
+			text.Number(len(wanted.queues)), text.Number(len(wanted.converted)))
+		c.change("queues", before, strings.Join(after, ", "))
 	}
 	for _, policy := range c.lacking.policies {
 		old := policy
 		old.Vhost = cmp.Or(m.From.Vhost, policy.Vhost)
 		if before := cmp.Or(findPolicy(c.old.Policies, old), &cluster.Policy{}).Definition; !before.Equal(policy.Definition) {
-			c.Changes = append(c.Changes, plan.Change{Subject: "policy " + policy.Name, Before: before.Words(), After: policy.Definition.Words()})
+			c.change("policy "+policy.Name, before.Words(), policy.Definition.Words())
 		}
 	}
 	switch {
 	case m.Celery || len(wanted.converted) == 0:
 	case slices.ContainsFunc(wanted.vhosts, func(v cluster.Vhost) bool { return v.DefaultQueueType != cluster.Quorum }):
-		c.Note("Clients that declare a converted queue must pass x-queue-type=quorum; otherwise the broker answers PRECONDITION_FAILED.")
+		c.Note("Clients that declare a converted queue must pass x-queue-type=quorum; " +
+			"otherwise the broker answers PRECONDITION_FAILED.")
 	default:
-		c.Note("Quorum is the default queue type there, so clients that pass no x-queue-type need no other change. One that passes classic must drop it.")
+		c.Note("Quorum is the default queue type there, so clients that pass no x-queue-type need no other change. " +
+			"One that passes classic must drop it.")
 	}
 	if m.Route == ToVhost && !c.old.Overview.Version.AtLeast(4, 0, 0) {
 		c.Note("Upgrade the broker after this, when the old vhost is empty.")

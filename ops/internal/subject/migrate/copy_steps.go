@@ -11,7 +11,8 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// addCopy adds the stages that give the other side what it lacks, each of which the next relies on, and verify all that is wanted.
+// addCopy adds the stages that give the other side what it lacks, each of which the next relies on, and
+// verify all that is wanted.
 func (c *copier) addCopy(wanted, lacking topology, next *cluster.Snapshot) {
 	byVhost := func(each func(vhost string) []plan.Step) (lanes []plan.Lane) {
 		for _, name := range wanted.vhostNames() {
@@ -22,11 +23,14 @@ func (c *copier) addCopy(wanted, lacking topology, next *cluster.Snapshot) {
 	if c.m.Route == ToCluster {
 		c.addAccounts(wanted.users)
 	}
-	c.Add("Create the vhosts, rights and policies", 0, byVhost(func(vhost string) []plan.Step { return c.vhostSteps(vhost, wanted, lacking) })...)
+	c.Add("Create the vhosts, rights and policies", 0, byVhost(func(vhost string) []plan.Step {
+		return c.vhostSteps(vhost, wanted, lacking)
+	})...)
 
 	var exchanges, destinations []plan.Lane
 	for _, x := range lacking.exchanges {
-		exchanges = append(exchanges, plan.Lane{Subject: describe(x).String(), Steps: withoutUndo(steps.DeclareExchange(c.to.role, x))})
+		declare := withoutUndo(steps.DeclareExchange(c.to.role, x))
+		exchanges = append(exchanges, plan.Lane{Subject: describe(x).String(), Steps: declare})
 	}
 	laneOf := map[string]int{}
 	add := func(o plan.Object, step plan.Step) {
@@ -54,7 +58,8 @@ func (c *copier) addCopy(wanted, lacking topology, next *cluster.Snapshot) {
 	})...)
 }
 
-// ringLanes bind to each consistent-hash exchange in the order of the original. What is added to a ring later goes to its end, as it did there.
+// ringLanes bind to each consistent-hash exchange in the order of the original. What is added to a ring later goes to
+// its end, as it did there.
 func (c *copier) ringLanes(wanted topology) (lanes []plan.Lane, inRing map[exchangeID]bool) {
 	inRing = map[exchangeID]bool{}
 	for _, x := range steps.Rings(c.leaving.Snapshot, c.from.rehome(wanted.bindings)) {
@@ -80,7 +85,8 @@ func (c *copier) vhostSteps(vhost string, wanted, lacking topology) (made []plan
 		}
 		// warren's own user needs every right, whatever it has on the old side.
 		if hasUser(c.next.Snapshot, c.next.User) && !c.next.MayUse(c.next.User, vhost) {
-			made = append(made, steps.SetPermission(role, nil, &cluster.Permission{User: c.next.User, Vhost: vhost, Configure: ".*", Write: ".*", Read: ".*"}))
+			all := cluster.Permission{User: c.next.User, Vhost: vhost, Configure: ".*", Write: ".*", Read: ".*"}
+			made = append(made, steps.SetPermission(role, nil, &all))
 		}
 	}
 	for _, r := range filter(lacking.rights, func(r cluster.Permission) bool { return r.Vhost == vhost }) {
@@ -131,16 +137,19 @@ func (c *copier) addAccounts(users []cluster.User) {
 		}
 		for _, name := range sortedKeys(c.old.UserLimits[user.Name]) {
 			if _, set := c.next.UserLimits[user.Name][name]; !set {
-				limits = append(limits, steps.SetUserLimit(plan.Destination, user.Name, name, cluster.Opt[int64]{}, cluster.Known(c.old.UserLimits[user.Name][name])))
+				limit := cluster.Known(c.old.UserLimits[user.Name][name])
+				limits = append(limits, steps.SetUserLimit(plan.Destination, user.Name, name, cluster.Opt[int64]{}, limit))
 			}
 		}
 	}
-	c.flag(plan.Warn, "users-exist", "Users that "+c.next.Context+" has already keep their passwords and tags there", "", existing)
+	c.flag(plan.Warn, "users-exist",
+		"Users that "+c.next.Context+" has already keep their passwords and tags there", "", existing)
 	summary := "Copy " + text.Count(len(accounts.Users), "user") + " with their password hashes"
 	if accounts.Parameters {
 		summary += ", and the global parameters that are not the cluster's name, its id or warren's"
 	}
 	if accounts.Users != nil || limits != nil || accounts.Parameters {
-		c.Then("Copy the users", c.next.Context, append([]plan.Step{plan.NewStep(plan.Destination, summary, accounts)}, withoutUndo(limits...)...)...)
+		all := slices.Insert(withoutUndo(limits...), 0, plan.NewStep(plan.Destination, summary, accounts))
+		c.Then("Copy the users", c.next.Context, all...)
 	}
 }

@@ -86,7 +86,8 @@ func (m Migration) treatmentOf(q *cluster.Queue) treatment {
 		return awaitDelay
 	case q.Type == cluster.Stream:
 		return declareEmpty
-	case q.Exclusive, q.AutoDelete, strings.HasPrefix(q.Name, "amq."), use == celery.Parking, definitions.Owner(q) == definitions.Federation, m.Celery && use != celery.Tasks:
+	case q.Exclusive, q.AutoDelete, strings.HasPrefix(q.Name, "amq."), use == celery.Parking,
+		definitions.Owner(q) == definitions.Federation, m.Celery && use != celery.Tasks:
 		return leaveBehind
 	}
 	return moveMessages

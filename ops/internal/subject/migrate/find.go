@@ -78,7 +78,8 @@ func (n Name) Unknown(s *cluster.Snapshot) error {
 	if n.Vhost != "" {
 		what = cmp.Or(what, "anything") + " in vhost " + n.Vhost
 	}
-	return plan.BadInput("%s has no migration of %s; `warren migrate status` on the old cluster lists them, each named by its source", s.Context, cmp.Or(what, "anything"))
+	return plan.BadInput("%s has no migration of %s; `warren migrate status` on the old cluster lists them, "+
+		"each named by its source", s.Context, cmp.Or(what, "anything"))
 }
 
 // Name picks exactly this migration.

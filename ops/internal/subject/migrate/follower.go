@@ -96,7 +96,8 @@ func (f *follower) advanceQueue(s *Status) bool {
 	}
 	if s.boundThere > 0 && !f.rebound && !f.busy() {
 		f.rebound = true
-		f.env.Warn("A client bound %s again, or bound %s itself, so both queues may have got the same messages for a while", leaving.Name, arriving.Name)
+		f.env.Warn("A client bound %s again, or bound %s itself, so both queues may have got the same messages for a while",
+			leaving.Name, arriving.Name)
 	}
 	return f.start(cluster.QueueID{}, f.switchLate)
 }

@@ -70,20 +70,24 @@ func (m Migration) addRedeclaring(p *plan.Plan) {
 			plan.NewStep(plan.Main, "Move what came meanwhile", moving),
 		}
 	}
+	stage := func(title string, all ...[]plan.Step) {
+		p.Then(title, m.subject(), withoutUndo(slices.Concat(all...)...)...)
+	}
 	hold := []plan.Step{steps.DeclareQueue(plan.Main, holding), steps.Shelter(plan.Main, holding.QueueID)}
-	p.Then("Hold the messages in "+holding.Name, m.subject(), withoutUndo(append(hold, handOver(q, holding.QueueID, was.Type)...)...)...)
+	stage("Hold the messages in "+holding.Name, hold, handOver(q, holding.QueueID, was.Type))
 
 	redeclare := []plan.Step{unboundQueue{m.guard(), q, was.Type}.step()}
 	if m.Policy != nil {
 		redeclare = append(redeclare, steps.SetPolicy(plan.Main, oldPolicy, newPolicy))
 	}
-	p.Then("Redeclare "+q.Name+" as a "+string(now.Type)+" queue", m.subject(), withoutUndo(append(redeclare, steps.DeclareQueue(plan.Main, now.at(q)))...)...)
+	redeclare = append(redeclare, steps.DeclareQueue(plan.Main, now.at(q)))
+	stage("Redeclare "+q.Name+" as a "+string(now.Type)+" queue", redeclare)
 
 	tidy := []plan.Step{unboundQueue{m.guard(), holding.QueueID, holding.Type}.step()}
 	if m.Shield != nil {
 		tidy = append(tidy, steps.SetPolicy(plan.Main, m.Shield, nil))
 	}
-	p.Then("Give the messages back", m.subject(), withoutUndo(append(handOver(holding.QueueID, q, ""), tidy...)...)...)
+	stage("Give the messages back", handOver(holding.QueueID, q, ""), tidy)
 }
 
 // checkRedeclaring blocks on whatever would notice that the queue, now of type was, is gone for a moment.
@@ -120,15 +124,18 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 	p.checkDefaultExchange(&status)
 
 	if limits := steps.HoldingLimits(p.old.Snapshot, &holding, settings); limits != "" {
-		p.flag(plan.Block, "holding-limited", "An operator policy would put a TTL or a limit on the holding queue", "exclude "+steps.HoldingPrefix+"* from it",
+		p.flag(plan.Block, "holding-limited", "An operator policy would put a TTL or a limit on the holding queue",
+			"exclude "+steps.HoldingPrefix+"* from it",
 			[]plan.Object{plan.About(holding.QueueID, "%s", limits)})
 	}
 	pair := status.firstPair()
 	next, fed := now.at(id), pair.Old.In.Value+pair.New.In.Value > 0
 	all := cluster.CompilePolicies(slices.Concat(p.old.Policies, policies(added)), p.old.Overview.Version)
-	if s := all.Settings(&next); s.MaxLength.Known && (q.Ready.Value > s.MaxLength.Value || fed && q.Ready.Value == s.MaxLength.Value) {
-		p.flag(plan.Block, "destination-fills", "The queue is at its length limit, so what is published meanwhile would not fit back in", "raise the limit, or consume some first",
-			[]plan.Object{plan.About(id, "%s, limit %s", text.Count(q.Ready.Value, "message"), text.Number(s.MaxLength.Value))})
+	most := all.Settings(&next).MaxLength
+	if most.Known && (q.Ready.Value > most.Value || fed && q.Ready.Value == most.Value) {
+		p.flag(plan.Block, "destination-fills", "The queue is at its length limit, "+
+			"so what is published meanwhile would not fit back in", "raise the limit, or consume some first",
+			[]plan.Object{plan.About(id, "%s, limit %s", text.Count(q.Ready.Value, "message"), text.Number(most.Value))})
 	}
 	carried := transfer.Move{From: id, To: holding.QueueID, StopAtETA: !m.Back()}.Carry(plan.Main, p.old.Snapshot, all)
 	carried.Lasting = true // through the holding queue
@@ -140,28 +147,36 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 
 func (p *planner) checkDefaultExchange(status *Status) {
 	id := p.m.From.id()
-	block := plan.Check{ID: checkDefaultExchange, Verdict: plan.Block, Remedy: "stop those publishers for the length of the run, or migrate with --to-queue"}
+	block := plan.Check{
+		ID: checkDefaultExchange, Verdict: plan.Block,
+		Remedy: "stop those publishers for the length of the run, or migrate with --to-queue",
+	}
 	for _, q := range p.old.DeadLetteringTo(id, p.old.CompilePolicies()) {
 		if q.Messages != cluster.Known[int64](0) {
-			block.Objects = append(block.Objects, plan.About(q.QueueID, "holds messages, and dead-letters to %s by name", id.Name))
+			block.Objects = append(block.Objects,
+				plan.About(q.QueueID, "holds messages, and dead-letters to %s by name", id.Name))
 		}
 	}
 	switch {
 	case p.m.PublishedByName(p.old.Snapshot):
 		block.Transient = true
-		block.Summary = "The vhost's default exchange is in use, and a message sent to " + id.Name + " by name would be dropped while it is redeclared"
+		block.Summary = "The vhost's default exchange is in use, and a message sent to " + id.Name +
+			" by name would be dropped while it is redeclared"
 		for _, c := range filter(status.Clients, func(c Client) bool { return c.Publishes }) {
 			block.Objects = append(block.Objects, plan.Object{Name: c.Label(), Detail: "may be the publisher: " + c.Doing()})
 		}
 	case block.Objects != nil:
-		block.Summary, block.Remedy = "A message dead-lettered to "+id.Name+" would be dropped while it is redeclared", "wait until those queues are empty"
+		block.Summary = "A message dead-lettered to " + id.Name + " would be dropped while it is redeclared"
+		block.Remedy = "wait until those queues are empty"
 	case p.old.Overview.RatesMode == "none":
 		block.Summary = "The broker keeps no message rates, so whether anyone publishes to " + id.Name + " by name is unknown"
 	case p.Idle == 0:
-		p.warn(checkDefaultExchange, "The default exchange is not watched, so a message sent to %s by name could be dropped", id.Name)
+		p.warn(checkDefaultExchange,
+			"The default exchange is not watched, so a message sent to %s by name could be dropped", id.Name)
 		return
 	default:
-		p.Pass(checkDefaultExchange, "The default exchange is idle now; the run first watches it for %s", text.Duration(p.Idle))
+		p.Pass(checkDefaultExchange, "The default exchange is idle now; the run first watches it for %s",
+			text.Duration(p.Idle))
 		return
 	}
 	p.Check(block)

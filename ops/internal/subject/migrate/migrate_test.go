@@ -25,13 +25,18 @@ type world struct{ *cluster.Snapshot }
 
 func newWorld(messages int64) world {
 	w := world{&cluster.Snapshot{
-		Context: "blue", User: "ops", ClusterID: "blue", Readings: map[cluster.Part]cluster.Reading{}, Records: map[string]json.RawMessage{},
-		Overview:  cluster.Overview{Version: cluster.Version{Major: 3, Minor: 13, Patch: 7}},
-		Nodes:     []cluster.Node{{Name: "a", Running: true}},
-		Vhosts:    []cluster.Vhost{{Name: "shop"}},
-		Policies:  []cluster.Policy{{Vhost: "shop", Name: "ha", Pattern: "^orders$", Definition: cluster.Table{"ha-mode": "all", "max-length": 900}}},
+		Context: "blue", User: "ops", ClusterID: "blue", Readings: map[cluster.Part]cluster.Reading{},
+		Records:  map[string]json.RawMessage{},
+		Overview: cluster.Overview{Version: cluster.Version{Major: 3, Minor: 13, Patch: 7}},
+		Nodes:    []cluster.Node{{Name: "a", Running: true}},
+		Vhosts:   []cluster.Vhost{{Name: "shop"}},
+		Policies: []cluster.Policy{
+			{Vhost: "shop", Name: "ha", Pattern: "^orders$", Definition: cluster.Table{"ha-mode": "all", "max-length": 900}},
+		},
 		Exchanges: []cluster.Exchange{{Vhost: "shop"}, {Vhost: "shop", Name: "events", Type: "topic", Durable: true}},
-		Bindings:  []cluster.Binding{{Vhost: "shop", Source: "events", Destination: "orders", DestinationType: cluster.ToQueue, RoutingKey: "o.*"}},
+		Bindings: []cluster.Binding{
+			{Vhost: "shop", Source: "events", Destination: "orders", DestinationType: cluster.ToQueue, RoutingKey: "o.*"},
+		},
 	}}
 	for _, part := range append(byVhost.PlanWant(plan.Main).Parts, cluster.PartRecords, cluster.PartDetails) {
 		w.Readings[part] = cluster.Reading{At: noon}
@@ -52,12 +57,17 @@ func (w world) add(vhost, name string, kind cluster.QueueType, messages int64) *
 }
 
 func (w world) consume(name string) {
-	w.Connections = append(w.Connections, cluster.Connection{Name: "c1", Vhost: "shop", User: "app", ClientName: "billing", State: "running"})
-	w.Consumers = append(w.Consumers, cluster.Consumer{Queue: cluster.QueueID{Vhost: "shop", Name: name}, Connection: "c1", Channel: "ch1"})
+	w.Connections = append(w.Connections, cluster.Connection{
+		Name: "c1", Vhost: "shop", User: "app", ClientName: "billing", State: "running",
+	})
+	w.Consumers = append(w.Consumers, cluster.Consumer{
+		Queue: cluster.QueueID{Vhost: "shop", Name: name}, Connection: "c1", Channel: "ch1",
+	})
 }
 
 func (w world) record(m Migration, phase Phase, idleFor time.Duration) Migration {
-	m.Version, m.Phase, m.Started, m.RetentionSeconds, m.Operator = recordVersion, phase, noon.Add(-48*time.Hour), 3600, "oncall@a"
+	m.Version, m.Phase, m.Started, m.RetentionSeconds, m.Operator = recordVersion, phase, noon.Add(-48*time.Hour),
+		3600, "oncall@a"
 	if idleFor > 0 {
 		m.IdleSince = noon.Add(-idleFor)
 	}
@@ -67,7 +77,9 @@ func (w world) record(m Migration, phase Phase, idleFor time.Duration) Migration
 
 func (w world) seen() plan.Observation {
 	side := plan.Side{Snapshot: w.Snapshot, Target: "blue"}
-	return plan.Observation{Now: noon, Operator: "oncall@b", Sides: map[plan.Role]plan.Side{plan.Main: side, plan.Destination: side}}
+	return plan.Observation{
+		Now: noon, Operator: "oncall@b", Sides: map[plan.Role]plan.Side{plan.Main: side, plan.Destination: side},
+	}
 }
 
 func (w world) plan(t *testing.T, m Migration) plan.Plan {
@@ -112,17 +124,25 @@ func TestWhatBlocksAMigration(t *testing.T) {
 			w.Channels = []cluster.Channel{{Name: "ch1", Connection: "c1", GlobalPrefetch: cluster.Known[int64](10)}}
 		}, "audit-C1"},
 		{"auto-delete", renaming, func(w world) { w.Queues[0].AutoDelete = true }, "not-eligible"},
-		{"a classic destination", renaming, func(w world) { w.add("shop", "orders.v2", cluster.Classic, 0) }, "destination-type"},
-		{"a destination without the limit", renaming, func(w world) { w.add("shop", "orders.v2", cluster.Quorum, 0) }, "settings-change"},
-		{"a classic queue in the new vhost", byVhost, func(w world) { w.add("shop2", "orders", cluster.Classic, 0) }, "destination-type"},
+		{"a classic destination", renaming, func(w world) { w.add("shop", "orders.v2", cluster.Classic, 0) },
+			"destination-type"},
+		{"a destination without the limit", renaming, func(w world) { w.add("shop", "orders.v2", cluster.Quorum, 0) },
+			"settings-change"},
+		{"a classic queue in the new vhost", byVhost, func(w world) { w.add("shop2", "orders", cluster.Classic, 0) },
+			"destination-type"},
 		{"a consumer", inPlace, func(w world) { w.consume("orders") }, "consumers-attached"},
-		{"publishing by name", inPlace, func(w world) { w.Exchanges[0].PublishIn.Rate = cluster.Known(0.2) }, "default-exchange"},
+		{"publishing by name", inPlace, func(w world) { w.Exchanges[0].PublishIn.Rate = cluster.Known(0.2) },
+			"default-exchange"},
 		{"no rates", inPlace, func(w world) { w.Overview.RatesMode = "none" }, "default-exchange"},
 		{"dead-lettering by name", inPlace, func(w world) {
-			w.add("shop", "retry", cluster.Classic, 3).Arguments = cluster.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "orders"}
+			w.add("shop", "retry", cluster.Classic, 3).Arguments = cluster.Table{
+				"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "orders",
+			}
 		}, "default-exchange"},
 		{"an operator's TTL", inPlace, func(w world) {
-			w.Policies = append(w.Policies, cluster.Policy{Vhost: "shop", Name: "op", Pattern: "^warren", Operator: true, Definition: cluster.Table{"message-ttl": 5000}})
+			w.Policies = append(w.Policies, cluster.Policy{
+				Vhost: "shop", Name: "op", Pattern: "^warren", Operator: true, Definition: cluster.Table{"message-ttl": 5000},
+			})
 		}, "holding-limited"},
 		{"expiry that goes by the old key", renaming, func(w world) {
 			w.Queues[0].Arguments = cluster.Table{"x-dead-letter-exchange": "events", "x-message-ttl": 7_200_000}
@@ -132,7 +152,9 @@ func TestWhatBlocksAMigration(t *testing.T) {
 		}, "celery-vhost"},
 		{"no rights", byVhost, func(w world) { w.Users = []cluster.User{{Name: "ops"}} }, "no-access"},
 		{"no right to read its exchange", inPlace, func(w world) {
-			w.Permissions = []cluster.Permission{{User: "ops", Vhost: "shop", Configure: ".*", Write: ".*", Read: "^(orders|warren)"}}
+			w.Permissions = []cluster.Permission{
+				{User: "ops", Vhost: "shop", Configure: ".*", Write: ".*", Read: "^(orders|warren)"},
+			}
 		}, "no-access"},
 		{"a migration of its vhost", renaming, func(w world) { w.record(byVhost, Moving, 0) }, "other-migration"},
 		{"unread bindings", renaming, func(w world) { delete(w.Readings, cluster.PartBindings) }, "not-observed"},
@@ -157,18 +179,24 @@ func TestWhatBlocksRetiring(t *testing.T) {
 		{"nothing", Drained, 2 * time.Hour, func(world) {}, "", true},
 		{"retention", Drained, time.Minute, func(world) {}, "retention", true},
 		{"a clock that has not started", Moving, 0, func(world) {}, "", false},
-		{"a stream's messages", Drained, 2 * time.Hour, func(w world) { w.add("shop", "log", cluster.Stream, 4) }, "holds-messages", false},
-		{"an unknown count", Drained, 2 * time.Hour, func(w world) { w.Queues[0].Messages.Known = false }, "holds-messages", false},
+		{"a stream's messages", Drained, 2 * time.Hour, func(w world) { w.add("shop", "log", cluster.Stream, 4) },
+			"holds-messages", false},
+		{"an unknown count", Drained, 2 * time.Hour, func(w world) { w.Queues[0].Messages.Known = false },
+			"holds-messages", false},
 		{"a client", Drained, 2 * time.Hour, func(w world) { w.consume("orders") }, "in-use", false},
-		{"a delayed-message exchange", Drained, 2 * time.Hour, func(w world) { w.Exchanges[1].Type = cluster.DelayedExchange }, "delayed-messages", true},
-		{"a new side that is gone, which can be accepted", Drained, 2 * time.Hour, func(w world) { w.Queues = w.Queues[:1] }, "other-side-gone sides-differ", true},
-		{"a binding that only the old side has", Drained, 2 * time.Hour, func(w world) { w.Bindings[0].RoutingKey = "late" }, "sides-differ", true},
+		{"a delayed-message exchange", Drained, 2 * time.Hour,
+			func(w world) { w.Exchanges[1].Type = cluster.DelayedExchange }, "delayed-messages", true},
+		{"a new side that is gone, which can be accepted", Drained, 2 * time.Hour, func(w world) { w.Queues = w.Queues[:1] },
+			"other-side-gone sides-differ", true},
+		{"a binding that only the old side has", Drained, 2 * time.Hour, func(w world) { w.Bindings[0].RoutingKey = "late" },
+			"sides-differ", true},
 		{"a rollback", RolledBack, 2 * time.Hour, func(world) {}, "rolled-back", false},
 	} {
 		w := newWorld(0)
 		w.add("shop2", "orders", cluster.Quorum, 0)
 		w.Vhosts = append(w.Vhosts, cluster.Vhost{Name: "shop2"})
-		w.Policies, w.Exchanges, w.Bindings = append(w.Policies, w.Policies[0]), append(w.Exchanges, w.Exchanges[1]), append(w.Bindings, w.Bindings[0])
+		w.Policies, w.Exchanges, w.Bindings = append(w.Policies, w.Policies[0]), append(w.Exchanges,
+			w.Exchanges[1]), append(w.Bindings, w.Bindings[0])
 		w.Policies[1].Vhost, w.Exchanges[2].Vhost, w.Bindings[1].Vhost = "shop2", "shop2", "shop2"
 		c.change(w)
 		p := PlanRetire(w.seen(), w.record(byVhost, c.phase, c.idleFor), false, Options{})
@@ -183,7 +211,9 @@ func TestAQueueThatOthersDeadLetterToIsNotRetired(t *testing.T) {
 	for key, want := range map[string]string{"orders": "dead-letter-target", "orders.v2": ""} {
 		w := newWorld(0)
 		w.add("shop", "orders.v2", cluster.Quorum, 0)
-		w.add("shop", "retry", cluster.Quorum, 0).Arguments = cluster.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": key}
+		w.add("shop", "retry", cluster.Quorum, 0).Arguments = cluster.Table{
+			"x-dead-letter-exchange": "", "x-dead-letter-routing-key": key,
+		}
 		if got := blocks(PlanRetire(w.seen(), w.record(m, Drained, 2*time.Hour), false, Options{})); got != want {
 			t.Errorf("with the key %s it is blocked by %q", key, got)
 		}
@@ -222,7 +252,8 @@ func TestCarryingOnAddsWhatIsNewAndNotWhatWasRemoved(t *testing.T) {
 	w.Vhosts = append(w.Vhosts, cluster.Vhost{Name: "shop2"})
 	w.add("shop", "late", cluster.Classic, 0)
 	p := w.plan(t, byVhost)
-	if got := stepArgs(p, "declare-queue"); !strings.Contains(got, "late") || strings.Contains(got, "orders") || stepArgs(p, "set-policy") != "" {
+	if got := stepArgs(p, "declare-queue"); !strings.Contains(got, "late") || strings.Contains(got, "orders") ||
+		stepArgs(p, "set-policy") != "" {
 		t.Fatal(got)
 	}
 }
@@ -240,7 +271,8 @@ func TestOnlyTheWholeRollbackUndoesARun(t *testing.T) {
 func TestAnotherDestinationIsRefused(t *testing.T) {
 	w := newWorld(10)
 	w.record(renaming, Moving, 0)
-	if _, err := Plan(w.seen(), inPlace, Options{}); !errors.Is(err, plan.ErrBadInput) || !strings.Contains(err.Error(), "--to-queue orders.v2") {
+	if _, err := Plan(w.seen(), inPlace, Options{}); !errors.Is(err, plan.ErrBadInput) ||
+		!strings.Contains(err.Error(), "--to-queue orders.v2") {
 		t.Fatal(err)
 	}
 }
@@ -254,7 +286,8 @@ func TestRecordsThatCannotBeTrustedAreNotUsed(t *testing.T) {
 		w := newWorld(10)
 		w.Records[byVhost.Record()] = json.RawMessage(record)
 		_, err := Plan(w.seen(), byVhost, Options{})
-		if listed, unreadable := List(w.Snapshot); err == nil || !strings.Contains(err.Error(), want) || len(listed) != 0 || len(unreadable) != 1 {
+		if listed, unreadable := List(w.Snapshot); err == nil || !strings.Contains(err.Error(), want) || len(listed) != 0 ||
+			len(unreadable) != 1 {
 			t.Errorf("%s: %v", record, err)
 		}
 	}
@@ -266,7 +299,8 @@ func TestNames(t *testing.T) {
 	w.record(Migration{Route: ToVhost, From: Place{Vhost: "orders"}, To: Place{Vhost: "x"}}, Moving, 0)
 	w.record(byVhost, Retired, 0)
 	for words, want := range map[string]string{
-		"queue orders": "queue shop/orders", "shop/orders": "queue shop/orders", "vhost orders": "vhost orders", "shop": "vhost shop",
+		"queue orders": "queue shop/orders", "shop/orders": "queue shop/orders", "vhost orders": "vhost orders",
+		"shop":   "vhost shop",
 		"orders": "2 migrations fit", "": "2 migrations fit", "cluster": "has no migration of cluster",
 	} {
 		m, err := Name{Words: strings.Fields(words)}.Find(w.Snapshot)
@@ -286,8 +320,10 @@ func TestStages(t *testing.T) {
 		"moving consumers":  {5, Moving, 0, func(w world) { w.consume("orders") }},
 		"moving publishers": {0, Drained, time.Hour, func(w world) { w.consume("orders"); w.Consumers = nil }},
 		"draining":          {0, Moving, 0, func(w world) { w.add("shop", "celery_delayed_3", cluster.Quorum, 1) }},
-		"in retention":      {0, Drained, time.Minute, func(w world) { w.Connections = []cluster.Connection{{Vhost: "shop", ClientName: "warren mover"}} }},
-		"ready to retire":   {0, Drained, time.Hour, func(world) {}},
+		"in retention": {0, Drained, time.Minute, func(w world) {
+			w.Connections = []cluster.Connection{{Vhost: "shop", ClientName: "warren mover"}}
+		}},
+		"ready to retire": {0, Drained, time.Hour, func(world) {}},
 	} {
 		w := newWorld(c.messages)
 		w.add("shop2", "orders", cluster.Quorum, 0)

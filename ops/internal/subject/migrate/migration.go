@@ -211,7 +211,8 @@ func List(s *cluster.Snapshot) ([]Migration, []*cluster.RecordFault) {
 	migrations, unreadable := records.All(s)
 	rank := map[bool]int{false: 1}
 	slices.SortFunc(migrations, func(a, b Migration) int {
-		return cmp.Or(rank[a.Phase.Open()]-rank[b.Phase.Open()], b.Started.Compare(a.Started), cmp.Compare(a.Record(), b.Record()))
+		return cmp.Or(rank[a.Phase.Open()]-rank[b.Phase.Open()], b.Started.Compare(a.Started),
+			cmp.Compare(a.Record(), b.Record()))
 	})
 	return migrations, unreadable
 }

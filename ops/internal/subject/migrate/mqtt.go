@@ -33,11 +33,15 @@ func (p *planner) checkRetained(verdict plan.Verdict, summary string) {
 	for _, name := range filter(sortedKeys(used), leaving.HasVhost) {
 		vhosts = append(vhosts, plan.Object{Name: name, Detail: "has MQTT clients"})
 	}
-	check := plan.Check{ID: "retained-messages", Verdict: verdict, Summary: summary, Remedy: "have their publishers send them again to " + to.name}
+	check := plan.Check{
+		ID: "retained-messages", Verdict: verdict, Summary: summary,
+		Remedy: "have their publishers send them again to " + to.name,
+	}
 	if verdict == plan.Block {
 		check.Remedy += ", then accept this"
 	}
-	if !p.Flag(check, vhosts) && slices.ContainsFunc(leaving.Overview.Listeners, func(l cluster.Listener) bool { return strings.Contains(l.Protocol, "mqtt") }) {
+	isMQTT := func(l cluster.Listener) bool { return strings.Contains(l.Protocol, "mqtt") }
+	if !p.Flag(check, vhosts) && slices.ContainsFunc(leaving.Overview.Listeners, isMQTT) {
 		check.Verdict, check.Remedy = plan.Warn, ""
 		p.Check(check)
 	}

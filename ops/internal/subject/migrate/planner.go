@@ -40,7 +40,9 @@ func newPlanner(o plan.Observation, m Migration, options Options) *planner {
 func Plan(o plan.Observation, wanted Migration, options Options) (plan.Plan, error) {
 	p := newPlanner(o, wanted, options)
 	if wanted.Route == ToCluster {
-		p.m.Target = plan.Identity{Target: p.next.Target, Name: p.next.Context, ID: p.next.ClusterID, Nodes: p.next.NodeNames()}
+		p.m.Target = plan.Identity{
+			Target: p.next.Target, Name: p.next.Context, ID: p.next.ClusterID, Nodes: p.next.NodeNames(),
+		}
 	}
 	p.Title = fmt.Sprintf("Migrate %s to %s", p.m.Source(), p.m.Destination())
 	if !p.require() {
@@ -86,13 +88,15 @@ func (p *planner) adopt() (done bool, err error) {
 	}
 	switch {
 	case p.found.Open() && (!same || wanted.Celery && !recorded.Celery):
-		return false, plan.BadInput("%s is being migrated to %s since %s, by %s; carry on with `%s`, or undo that with `%s`", recorded.Source(), recorded.Destination(),
-			recorded.Started.Format("2 Jan 15:04 MST"), recorded.Operator, command(recorded.CarryOn()), command(recorded.Rollback()))
+		return false, plan.BadInput("%s is being migrated to %s since %s, by %s; carry on with `%s`, or undo that with `%s`",
+			recorded.Source(), recorded.Destination(), recorded.Started.Format("2 Jan 15:04 MST"), recorded.Operator,
+			command(recorded.CarryOn()), command(recorded.Rollback()))
 	case p.found.Open():
 		p.m = recorded
 		p.checkTarget()
 	case same && p.found == Retired && len(queuesAt(p.old.Snapshot, wanted.From)) == 0:
-		p.Note("This migration is over: %s retired the old side on %s.", recorded.ChangedBy, recorded.Changed.Format("2 Jan 2006"))
+		p.Note("This migration is over: %s retired the old side on %s.",
+			recorded.ChangedBy, recorded.Changed.Format("2 Jan 2006"))
 		return true, nil
 	default:
 		p.begins, p.m.Version, p.m.Phase = true, recordVersion, Preparing
@@ -113,6 +117,10 @@ func (p *planner) adopt() (done bool, err error) {
 
 func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
 
+func (p *planner) change(subject, before, after string) {
+	p.Changes = append(p.Changes, plan.Change{Subject: subject, Before: before, After: after})
+}
+
 func (p *planner) warn(id, format string, args ...any) {
 	p.Check(plan.Check{ID: id, Verdict: plan.Warn, Summary: fmt.Sprintf(format, args...)})
 }
@@ -132,16 +140,19 @@ func (p *planner) checkTarget() {
 		return
 	}
 	if p.m.GoesElsewhere(p.o) {
-		p.refuse("cluster-identity", p.next.Context+" is not the cluster that this migration goes to", "name the one that "+p.m.Operator+" called "+p.m.Target.Name+" with --to")
+		p.refuse("cluster-identity", p.next.Context+" is not the cluster that this migration goes to",
+			"name the one that "+p.m.Operator+" called "+p.m.Target.Name+" with --to")
 		return
 	}
 	p.m.Target.Target, p.m.Target.Name = p.next.Target, p.next.Context
 }
 
-// GoesElsewhere reports whether what was observed as the new cluster is another. It may have the right id: importing definitions copies that.
+// GoesElsewhere reports whether what was observed as the new cluster is another. It may have the right id:
+// importing definitions copies that.
 func (m Migration) GoesElsewhere(o plan.Observation) bool {
 	old, next := o.Main().Snapshot, o.Sides[plan.Destination].Snapshot
-	return m.Route == ToCluster && (m.Target.Differs(next) || old.Has(cluster.PartNodes) && next.Has(cluster.PartNodes) && old.SameCluster(next))
+	return m.Route == ToCluster &&
+		(m.Target.Differs(next) || old.Has(cluster.PartNodes) && next.Has(cluster.PartNodes) && old.SameCluster(next))
 }
 
 // checkOthers keeps two migrations from moving the same queue.
@@ -158,7 +169,8 @@ func (p *planner) checkOthers() {
 	for _, other := range all {
 		circles := p.m.Route != ToCluster && overlap(other.From, p.m.To)
 		if p.begins && other.Phase.Open() && other.Record() != p.m.Record() && (overlap(other.From, p.m.From) || circles) {
-			p.refuse("other-migration", fmt.Sprintf("%s is migrating %s to %s", other.Operator, other.Source(), other.Destination()), "retire that migration, or roll it back")
+			p.refuse("other-migration", other.Operator+" is migrating "+other.Source()+" to "+other.Destination(),
+				"retire that migration, or roll it back")
 		}
 	}
 }

@@ -22,7 +22,8 @@ func (p *planner) toQueue() error {
 	case m.To == m.From:
 		return plan.BadInput("--to-queue names the queue itself; to keep the name, use --in-place")
 	case strings.HasPrefix(name, "amq.") || len(name) > amqp.MaxName:
-		return plan.BadInput("the broker takes no queue name that starts with amq. or has over %d bytes; choose another", amqp.MaxName)
+		return plan.BadInput("the broker takes no queue name that starts with amq. or has over %d bytes; choose another",
+			amqp.MaxName)
 	}
 	q, err := p.old.FindQueue(m.From.id())
 	if err != nil && p.begins {
@@ -41,7 +42,8 @@ func (p *planner) toQueue() error {
 	next, phase := p.next.Snapshot, Moving
 	var prepare []plan.Step
 	if m.Phase == Preparing || !exists {
-		next, phase = topology{queues: []cluster.Queue{m.New.at(m.To.id())}, policies: policies(m.Policy)}.addedTo(next), Preparing
+		added := topology{queues: []cluster.Queue{m.New.at(m.To.id())}, policies: policies(m.Policy)}
+		next, phase = added.addedTo(next), Preparing
 		if m.Policy != nil {
 			prepare = append(prepare, steps.SetPolicy(plan.Main, nil, m.Policy))
 		}
@@ -76,16 +78,19 @@ func (p *planner) shape(q, existing *cluster.Queue) bool {
 	m, version := &p.m, p.old.Overview.Version
 	switch why, plugin := definitions.Ineligible(q), definitions.Owner(q); {
 	case plugin != "":
-		p.refuse("not-eligible", m.From.Queue+" is "+definitions.StaysClassic(q)+", which names and declares it", cmp.Or(plugin.Replicating(), "leave it as it is"))
+		p.refuse("not-eligible", m.From.Queue+" is "+definitions.StaysClassic(q)+", which names and declares it",
+			cmp.Or(plugin.Replicating(), "leave it as it is"))
 		return false
 	case q.Type == cluster.Stream:
 		p.refuse("not-eligible", m.From.Queue+" is a stream, whose messages cannot be moved", "have its readers finish it")
 		return false
 	case why != "" && (m.Route == InPlace || q.Exclusive || q.AutoDelete):
-		p.refuse("not-eligible", m.From.Queue+" is "+why+", which a quorum queue cannot be", "leave it classic, or have its client declare a durable queue")
+		p.refuse("not-eligible", m.From.Queue+" is "+why+", which a quorum queue cannot be",
+			"leave it classic, or have its client declare a durable queue")
 		return false
 	case existing != nil && existing.Type != cluster.Quorum:
-		p.refuse("destination-type", m.To.Queue+" exists as a "+string(existing.Type)+" queue", "name another queue, or delete that one")
+		p.refuse("destination-type", m.To.Queue+" exists as a "+string(existing.Type)+" queue",
+			"name another queue, or delete that one")
 		return false
 	}
 	arguments, _ := definitions.QuorumArguments(q.Arguments, version)
@@ -95,7 +100,8 @@ func (p *planner) shape(q, existing *cluster.Queue) bool {
 	}
 	next, was := m.New.at(m.To.id()), p.old.CompilePolicies().ForQueue(q.QueueID, q.Type)
 	differences := func(added *cluster.Policy) []string {
-		now := cluster.CompilePolicies(slices.Concat(p.old.Policies, policies(added)), version).ForQueue(next.QueueID, next.Type)
+		all := cluster.CompilePolicies(slices.Concat(p.old.Policies, policies(added)), version)
+		now := all.ForQueue(next.QueueID, next.Type)
 		return definitions.Differences(q, &next, was.Definition, now.Definition, version)
 	}
 	lost := differences(nil)
@@ -112,7 +118,8 @@ func (p *planner) shape(q, existing *cluster.Queue) bool {
 	if lost == nil {
 		p.Pass(checkSettings, "TTL, length limits and dead-lettering stay as they are")
 	} else {
-		p.flag(plan.Block, checkSettings, "The quorum queue would not keep the old queue's settings", "change the policies or arguments first; `warren policies` shows which applies",
+		p.flag(plan.Block, checkSettings, "The quorum queue would not keep the old queue's settings",
+			"change the policies or arguments first; `warren policies` shows which applies",
 			[]plan.Object{plan.About(q.QueueID, "%s", strings.Join(lost, "; "))})
 	}
 	return true
@@ -129,12 +136,12 @@ func (p *planner) describeQueue(q *cluster.Queue) {
 	if q.Mirrored() {
 		before = "mirrored classic"
 	}
-	p.Changes = append(p.Changes, plan.Change{Subject: "queue", Before: q.Name + ", " + before, After: m.To.Queue + ", quorum"})
+	p.change("queue", q.Name+", "+before, m.To.Queue+", quorum")
 	if detail, ok := p.old.Detail(q.QueueID); ok && m.Route == ToQueue && len(detail.Bindings) > 0 {
-		p.Changes = append(p.Changes, plan.Change{Subject: text.Count(len(detail.Bindings), "binding"), Before: q.Name, After: m.To.Queue})
+		p.change(text.Count(len(detail.Bindings), "binding"), q.Name, m.To.Queue)
 	}
 	if m.Policy != nil {
-		p.Changes = append(p.Changes, plan.Change{Subject: "policy " + m.Policy.Name, Before: "none", After: m.Policy.Definition.Words()})
+		p.change("policy "+m.Policy.Name, "none", m.Policy.Definition.Words())
 	}
 	p.noteRedeclaring(m.To.id(), m.Old, m.New)
 }

@@ -12,7 +12,9 @@ import (
 )
 
 // surveyParts are the least from which to tell whether a side is empty and unused.
-var surveyParts = []cluster.Part{cluster.PartVhosts, cluster.PartQueues, cluster.PartBacklog, cluster.PartConsumers, cluster.PartConnections}
+var surveyParts = []cluster.Part{
+	cluster.PartVhosts, cluster.PartQueues, cluster.PartBacklog, cluster.PartConsumers, cluster.PartConnections,
+}
 
 func (m Migration) surveyWant(e end) cluster.Want {
 	want := cluster.Want{Parts: slices.Clone(surveyParts), Vhost: e.Vhost}
@@ -39,7 +41,9 @@ func (m Migration) StatusWant(side plan.Role) cluster.Want {
 // PlanWant is what the planners need of a side.
 func (m Migration) PlanWant(side plan.Role) cluster.Want {
 	want := m.StatusWant(side)
-	want.Parts = slices.Concat(want.Parts, audit.Parts(), []cluster.Part{cluster.PartExchanges, cluster.PartBindings, cluster.PartUsers})
+	want.Parts = slices.Concat(want.Parts, audit.Parts(), []cluster.Part{
+		cluster.PartExchanges, cluster.PartBindings, cluster.PartUsers,
+	})
 	if !m.ofQueue() {
 		want.Parts = append(want.Parts, cluster.PartLimits, cluster.PartShovels, cluster.PartListeners)
 	}
@@ -47,11 +51,15 @@ func (m Migration) PlanWant(side plan.Role) cluster.Want {
 }
 
 // Recount returns s, a snapshot of the side, with fresh counts in place of the statistics', which trail by seconds.
-func (m Migration) Recount(ctx context.Context, conn *run.Conn, side plan.Role, s *cluster.Snapshot) (*cluster.Snapshot, error) {
+func (m Migration) Recount(
+	ctx context.Context, conn *run.Conn, side plan.Role, s *cluster.Snapshot,
+) (*cluster.Snapshot, error) {
 	return m.recount(ctx, conn, side, s, false)
 }
 
-func (m Migration) recount(ctx context.Context, conn *run.Conn, side plan.Role, s *cluster.Snapshot, quick bool) (*cluster.Snapshot, error) {
+func (m Migration) recount(
+	ctx context.Context, conn *run.Conn, side plan.Role, s *cluster.Snapshot, quick bool,
+) (*cluster.Snapshot, error) {
 	counting := cluster.Counting{Quick: quick}
 	for _, q := range queuesAt(s, m.end(side).Place) {
 		if treatment := m.treatmentOf(q); treatment == moveMessages || treatment == awaitDelay {
@@ -70,7 +78,8 @@ func (m Migration) recount(ctx context.Context, conn *run.Conn, side plan.Role, 
 	}
 	fresh := s.WithHoldings(counts)
 	for id := range counts {
-		if q, _ := fresh.Queue(id); m.treatmentOf(q) == awaitDelay { // a task that is no longer ready may be between two levels
+		// a task that is no longer ready may be between two levels
+		if q, _ := fresh.Queue(id); m.treatmentOf(q) == awaitDelay {
 			was, _ := s.Queue(id)
 			q.Messages.Value = max(q.Messages.Value, was.Messages.Value)
 		}
@@ -82,16 +91,20 @@ func (m Migration) recount(ctx context.Context, conn *run.Conn, side plan.Role, 
 	return fresh, nil
 }
 
-// RingIsFed reports whether the statistics show publishing to an exchange that hashes, and whose bindings are to be switched.
+// RingIsFed reports whether the statistics show publishing to an exchange that hashes, and whose
+// bindings are to be switched.
 func (m Migration) RingIsFed(s *cluster.Snapshot) bool {
 	from, _ := m.direction()
-	return m.ofQueue() && slices.ContainsFunc(steps.Rings(s, steps.To(s.Bindings, from.id())), func(x cluster.Exchange) bool { return steps.Fed(s, x) })
+	return m.ofQueue() && slices.ContainsFunc(steps.Rings(s, steps.To(s.Bindings, from.id())),
+		func(x cluster.Exchange) bool { return steps.Fed(s, x) })
 }
 
-// PublishedByName reports whether the queue is yet to be redeclared while the statistics show publishing to its default exchange.
+// PublishedByName reports whether the queue is yet to be redeclared while the statistics show
+// publishing to its default exchange.
 func (m Migration) PublishedByName(s *cluster.Snapshot) bool {
 	q, exists := s.Queue(m.From.id())
-	return m.Route == InPlace && exists && (q.Type == cluster.Quorum) == m.Back() && slices.ContainsFunc(s.Exchanges, func(x cluster.Exchange) bool {
-		return x.Vhost == q.Vhost && x.Name == "" && x.PublishIn.Rate.Value > 0
-	})
+	return m.Route == InPlace && exists && (q.Type == cluster.Quorum) == m.Back() &&
+		slices.ContainsFunc(s.Exchanges, func(x cluster.Exchange) bool {
+			return x.Vhost == q.Vhost && x.Name == "" && x.PublishIn.Rate.Value > 0
+		})
 }

@@ -13,7 +13,8 @@ import (
 
 func (g Figures) read() bool { return g.Consumers.Value > 0 || g.polled }
 
-// findStaying marks the queues being left whose messages and bindings may not go yet, and the queues that could expire once they have.
+// findStaying marks the queues being left whose messages and bindings may not go yet, and the queues that
+// could expire once they have.
 func (s *Status) findStaying(leaving, arriving *cluster.Snapshot) {
 	unread := map[string]bool{} // vhosts in which some queue has its readers only on the side being left
 	for _, pair := range s.Queues {
@@ -24,7 +25,8 @@ func (s *Status) findStaying(leaving, arriving *cluster.Snapshot) {
 	// So has a vhost whose clients read queues of their own, which do not move.
 	from, _ := s.direction()
 	for _, c := range leaving.Consumers {
-		if q, ok := leaving.Queue(c.Queue); ok && !s.ofQueue() && from.has(c.Queue) && s.treatmentOf(q) == leaveBehind && !c.Own() {
+		q, ok := leaving.Queue(c.Queue)
+		if ok && !s.ofQueue() && from.has(c.Queue) && s.treatmentOf(q) == leaveBehind && !c.Own() {
 			unread[q.Vhost] = true
 		}
 	}
@@ -57,7 +59,8 @@ func (s *Status) ReadersArrived() bool {
 	return s.Problem == ""
 }
 
-// renew gives a queue that expires when unused its whole time again, as the queue that it replaces had when its last client left.
+// renew gives a queue that expires when unused its whole time again, as the queue that it replaces had
+// when its last client left.
 func renew(ctx context.Context, conn *run.Conn, id cluster.QueueID) error {
 	endpoint, err := conn.AMQP(ctx, id.Vhost)
 	if err != nil {

@@ -29,20 +29,25 @@ func PlanRetire(o plan.Observation, m Migration, newSide bool, options Options) 
 	}
 	status := Survey(p.m, o)
 	from, _ := m.direction()
-	if p.checkUnused(&status, o.Sides[from.side]); slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return c.Final }) {
+	p.checkUnused(&status, o.Sides[from.side])
+	if slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return c.Final }) {
 		return p.Plan
 	}
 	confirm := plan.NewStep(from.role, "See that "+from.name+" is still empty and unused", confirmIdle{p.m})
 	switch left := status.RetentionLeft(); {
 	case left > 0 && m.IdleSince.IsZero():
-		p.Waiting = fmt.Sprintf("Nothing was deleted: the retention period starts now. Run this again in %s", text.Duration(left))
-		p.warn("retention", "%s is first seen empty and unused now, so this only starts its retention of %s", capital(from.name), text.Duration(left))
+		p.Waiting = fmt.Sprintf("Nothing was deleted: the retention period starts now. Run this again in %s",
+			text.Duration(left))
+		p.warn("retention", "%s is first seen empty and unused now, so this only starts its retention of %s",
+			capital(from.name), text.Duration(left))
 		p.Then("Start the retention period", m.subject(), confirm, p.m.enter(Drained, Moving))
 		return p.Plan
 	case left > 0:
 		p.Check(plan.Check{
-			ID: "retention", Verdict: plan.Block, Transient: true, Remedy: "wait " + text.Duration(left+time.Second-1) + " more, or give a shorter --retention",
-			Summary: fmt.Sprintf("%s has been empty and unused for %s of its %s of retention", capital(from.name), text.Duration(o.Now.Sub(m.IdleSince)), text.Duration(p.m.retention().Period)),
+			ID: "retention", Verdict: plan.Block, Transient: true,
+			Remedy: "wait " + text.Duration(left+time.Second-1) + " more, or give a shorter --retention",
+			Summary: fmt.Sprintf("%s has been empty and unused for %s of its %s of retention",
+				capital(from.name), text.Duration(o.Now.Sub(m.IdleSince)), text.Duration(p.m.retention().Period)),
 		})
 	default:
 		p.Pass("retention", "The retention period of %s has passed", text.Duration(p.m.retention().Period))
@@ -67,11 +72,13 @@ func (p *planner) mayRetire(newSide bool) bool {
 	case m.Route == InPlace, m.Phase == Preparing, m.Phase == RollingBack:
 		p.refuse("unfinished", "The migration is still "+string(m.Phase), "carry on with `"+command(m.CarryOn())+"`")
 	case m.Phase == RolledBack && !newSide:
-		p.refuse("rolled-back", "The migration was rolled back, so the old side is the one in use", "to delete the new side, add --new-side")
+		p.refuse("rolled-back", "The migration was rolled back, so the old side is the one in use",
+			"to delete the new side, add --new-side")
 	case m.Phase != RolledBack && newSide:
 		p.refuse("not-rolled-back", "The new side is the one in use", "roll the migration back first")
 	case newSide && !m.Created:
-		p.refuse("not-created", capital(m.end(plan.Destination).name)+" was there before the migration, so warren does not delete it", "delete what you do not need by hand")
+		p.refuse("not-created", capital(m.end(plan.Destination).name)+
+			" was there before the migration, so warren does not delete it", "delete what you do not need by hand")
 	default:
 		return true
 	}
@@ -84,8 +91,10 @@ func (p *planner) checkUnused(s *Status, side plan.Side) {
 	holding := holders(side.Snapshot, from.Place)
 	if holding != nil {
 		p.Check(plan.Check{
-			ID: "holds-messages", Verdict: plan.Block, Final: true, Objects: holding, Fix: &fix, Summary: capital(from.name) + " is not seen to be empty",
-			Remedy: "move the rest with `" + command(fix) + "`; what that leaves behind, such as a stream, needs `warren delete-queue`",
+			ID: "holds-messages", Verdict: plan.Block, Final: true, Objects: holding, Fix: &fix,
+			Summary: capital(from.name) + " is not seen to be empty",
+			Remedy: "move the rest with `" + command(fix) +
+				"`; what that leaves behind, such as a stream, needs `warren delete-queue`",
 		})
 	}
 	var users []plan.Object
@@ -99,8 +108,12 @@ func (p *planner) checkUnused(s *Status, side plan.Side) {
 	if holding == nil && users == nil {
 		p.Pass("holds-messages", "%s is empty and unused", capital(from.name))
 	}
-	if arriving := p.o.Sides[to.side]; len(queuesAt(arriving.Snapshot, to.Place)) == 0 && len(s.Queues) > 0 && len(queuesAt(side.Snapshot, from.Place)) > 0 {
-		p.Check(plan.Check{ID: "other-side-gone", Verdict: plan.Block, Summary: "No queue is left to take its place in " + to.name, Remedy: "see that this is what you want"})
+	gone := queuesAt(p.o.Sides[to.side].Snapshot, to.Place) == nil
+	if gone && len(s.Queues) > 0 && queuesAt(side.Snapshot, from.Place) != nil {
+		p.Check(plan.Check{
+			ID: "other-side-gone", Verdict: plan.Block, Summary: "No queue is left to take its place in " + to.name,
+			Remedy: "see that this is what you want",
+		})
 	}
 }
 
@@ -117,7 +130,8 @@ func (p *planner) checkToCome(side plan.Side) {
 			delaying = append(delaying, plan.Object{Vhost: x.Vhost, Name: x.Name})
 		}
 	}
-	p.flag(plan.Block, "delayed-messages", "A delayed-message exchange may hold messages that are not yet due, and warren cannot count them",
+	p.flag(plan.Block, "delayed-messages",
+		"A delayed-message exchange may hold messages that are not yet due, and warren cannot count them",
 		"accept this once the longest delay has passed since the last publish there", delaying)
 	p.checkRetained(plan.Block, "Retained MQTT messages, if there are any, go with the vhost; warren cannot count them")
 }
@@ -129,7 +143,8 @@ func (p *planner) checkDeadLetterSources(verdict plan.Verdict, side plan.Side) {
 	for _, q := range side.DeadLetteringTo(from.id(), side.CompilePolicies()) {
 		sources = append(sources, plan.About(q.QueueID, ""))
 	}
-	p.flag(verdict, "dead-letter-target", "Queues dead-letter to "+from.name+" by name, and would drop those messages once it is deleted",
+	p.flag(verdict, "dead-letter-target",
+		"Queues dead-letter to "+from.name+" by name, and would drop those messages once it is deleted",
 		"change their dead-letter routing key to "+to.Queue, sources)
 }
 
@@ -154,18 +169,20 @@ func (p *planner) addDeletion(confirm ...plan.Step) {
 	deletions := confirm
 	if q, exists := side.Queue(from.id()); exists && m.ofQueue() {
 		deletions = append(deletions, unboundQueue{m.guard(), q.QueueID, q.Type}.step().Final())
-		p.Changes = append(p.Changes, plan.Change{Subject: "queue " + q.Name, Before: string(q.Type) + ", empty", After: "deleted"})
+		p.change("queue "+q.Name, string(q.Type)+", empty", "deleted")
 	}
 	if m.Back() && m.Policy != nil {
 		deletions = append(deletions, steps.SetPolicy(from.role, m.Policy, nil).Optional())
 	}
 	for _, v := range filter(side.Vhosts, func(v cluster.Vhost) bool { return !m.ofQueue() && from.hasVhost(v.Name) }) {
-		deletions = append(deletions, plan.NewStep(from.role, "Delete vhost "+v.Name+" with its queues, exchanges and policies", removeVhost{v.Name}).Final())
+		summary := "Delete vhost " + v.Name + " with its queues, exchanges and policies"
+		deletions = append(deletions, plan.NewStep(from.role, summary, removeVhost{v.Name}).Final())
 		queues := len(queuesAt(side.Snapshot, Place{Vhost: v.Name}))
-		p.Changes = append(p.Changes, plan.Change{Subject: "vhost " + v.Name, Before: text.Count(queues, "empty queue"), After: "deleted"})
+		p.change("vhost "+v.Name, text.Count(queues, "empty queue"), "deleted")
 	}
 	if copiedRecords.In(p.old.Snapshot, m.key()).Readable {
-		deletions = append(deletions, record.Set(plan.Main, "Delete the record of what was copied", p.old.Snapshot, copiedRecords, m.key(), nil))
+		deletions = append(deletions,
+			record.Set(plan.Main, "Delete the record of what was copied", p.old.Snapshot, copiedRecords, m.key(), nil))
 	}
 	if m.Route == ToCluster {
 		p.Note("The nodes and users of %s stay; shut it down when you like.", side.Context)

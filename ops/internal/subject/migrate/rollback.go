@@ -40,7 +40,8 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 		p.checkRedeclaring(m.New.Type, m.Old, nil)
 		p.noteRedeclaring(m.From.id(), m.New, m.Old)
 	case m.Route == ToQueue && !oldExists, m.Route != ToQueue && m.From.Vhost != "" && !p.old.HasVhost(m.From.Vhost):
-		p.refuse("old-side-gone", capital(m.end(plan.Main).name)+" has been deleted", "declare it again, or migrate the other way")
+		p.refuse("old-side-gone", capital(m.end(plan.Main).name)+" has been deleted",
+			"declare it again, or migrate the other way")
 		return p.Plan
 	default:
 		if m.Route == ToQueue {
@@ -67,9 +68,12 @@ func PlanAbandon(m Migration) (p plan.Plan) {
 	p.Title = fmt.Sprintf("Abandon the migration of %s to %s", m.Source(), m.Destination())
 	switch {
 	case m.Route != ToCluster:
-		p.Check(plan.Check{ID: "same-cluster", Verdict: plan.Block, Final: true, Summary: "Both sides are on this cluster, so it can be rolled back", Remedy: "leave --abandon out"})
+		p.Refuse("same-cluster", "leave --abandon out", "Both sides are on this cluster, so it can be rolled back")
 	case m.Phase.Open():
-		p.Check(plan.Check{ID: "abandon", Verdict: plan.Warn, Summary: "Messages that were moved to " + m.Target.Name + ", or published there, stay there"})
+		p.Check(plan.Check{
+			ID: "abandon", Verdict: plan.Warn,
+			Summary: "Messages that were moved to " + m.Target.Name + ", or published there, stay there",
+		})
 		p.Confirm, p.WayBack = m.Target.Name, command(m.Rollback())+", if "+m.Target.Name+" comes back"
 		p.Then("Close the record", m.subject(), m.enter(RolledBack, m.Phase))
 	default:
@@ -82,11 +86,11 @@ func PlanAbandon(m Migration) (p plan.Plan) {
 func (m Migration) addRollback(p *plan.Plan, options Options, status *Status) {
 	m = m.in(RollingBack)
 	turn := []plan.Step{m.enter(RollingBack, Preparing, Moving, Drained, Converted, RolledBack)}
-	finish := []plan.Step{m.enter(RolledBack, RollingBack)}
+	finish := m.enter(RolledBack, RollingBack)
 	if m.Route == InPlace {
-		p.Then("Check that it is quiet", m.subject(), append([]plan.Step{awaitQuiet{m.From.id(), cluster.Quorum, options.Idle}.step()}, turn...)...)
+		p.Then("Check that it is quiet", m.subject(), awaitQuiet{m.From.id(), cluster.Quorum, options.Idle}.step(), turn[0])
 		m.addRedeclaring(p)
-		p.Then("Finish", m.subject(), finish...)
+		p.Then("Finish", m.subject(), finish)
 		return
 	}
 	if m.Route == ToQueue {
@@ -96,5 +100,5 @@ func (m Migration) addRollback(p *plan.Plan, options Options, status *Status) {
 	if status != nil {
 		p.Add("Move the backlog back", mostMovers, status.backlogLanes()...)
 	}
-	p.Then("Wait for the clients", m.subject(), append([]plan.Step{settle{m, options.Wait}.step()}, finish...)...)
+	p.Then("Wait for the clients", m.subject(), settle{m, options.Wait}.step(), finish)
 }

@@ -41,7 +41,8 @@ func (s *Status) totals() (t totals) {
 		if !leaving.Exists() {
 			continue
 		}
-		t.ready, t.unacked, t.consumers = t.ready+leaving.Ready.Value, t.unacked+leaving.Unacked.Value, t.consumers+leaving.Consumers.Value
+		t.ready, t.unacked = t.ready+leaving.Ready.Value, t.unacked+leaving.Unacked.Value
+		t.consumers += leaving.Consumers.Value
 		if !leaving.Messages().Known {
 			t.uncounted = append(t.uncounted, leaving.Name)
 		}
@@ -94,7 +95,8 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 		}
 		next := fmt.Sprintf("Start consumers on %s, then stop those on %s.", to.name, from.name)
 		if s.Route == ToQueue && s.bound > 0 {
-			next = fmt.Sprintf("Start consumers on %s, and let warren switch the bindings; then stop those on %s.", to.name, from.name)
+			next = fmt.Sprintf("Start consumers on %s, and let warren switch the bindings; then stop those on %s.",
+				to.name, from.name)
 		}
 		if s.Celery {
 			next = "Roll the workers over to " + to.name + ". A worker gives back its ETA tasks when it stops."
@@ -102,7 +104,9 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 		waits = append(waits, wait{stageConsumers, what, next, true})
 	}
 	if s.ofQueue() && t.consumers == 0 && t.polled != nil {
-		waits = append(waits, wait{stageConsumers, "clients to stop polling " + from.name, "Have them read " + to.name + " instead.", true})
+		waits = append(waits, wait{
+			stageConsumers, "clients to stop polling " + from.name, "Have them read " + to.name + " instead.", true,
+		})
 	}
 	rest := func(c Client) bool { return c.Consumes == nil }
 	if others := filter(s.Clients, rest); !s.ofQueue() && others != nil {
@@ -111,10 +115,12 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 			next = "Point the producers at " + to.name + ", the scheduler (beat) too."
 		}
 		what := fmt.Sprintf("%s to leave %s: %s", text.Count(len(others), "connection"), from.name, s.clientNames(rest))
-		waits = append(waits, wait{stagePublishers, what, next, slices.ContainsFunc(others, func(c Client) bool { return !c.unseen })})
+		firm := slices.ContainsFunc(others, func(c Client) bool { return !c.unseen })
+		waits = append(waits, wait{stagePublishers, what, next, firm})
 	} else if !s.ofQueue() && t.consumers == 0 && len(s.Clients) > 0 {
-		waits = append(waits, wait{stageConsumers, text.Count(len(s.Clients), "connection") + " to leave " + from.name + ": " +
-			s.clientNames(func(Client) bool { return true }), "Point the last clients at " + to.name + ".", true})
+		all := s.clientNames(func(Client) bool { return true })
+		what := text.Count(len(s.Clients), "connection") + " to leave " + from.name + ": " + all
+		waits = append(waits, wait{stageConsumers, what, "Point the last clients at " + to.name + ".", true})
 	}
 	if leaving, _ := s.Ends(s.firstPair()); s.Route == ToQueue && s.bound > 0 && !leaving.stays {
 		waits = append(waits, wait{
@@ -129,7 +135,8 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 func (s *Status) publishersWait() wait {
 	from, to := s.direction()
 	return wait{
-		stagePublishers, "publishers to leave " + from.name + ", which still gets messages. Who they are is " + s.publisherWords(),
+		stagePublishers,
+		"publishers to leave " + from.name + ", which still gets messages. Who they are is " + s.publisherWords(),
 		"Have those who publish to " + from.name + " by name publish to " + to.name + ".", true,
 	}
 }
@@ -187,7 +194,8 @@ func (s *Status) advise() {
 	case s.Problem != "":
 		s.Next = "Restore the way to both sides."
 	case s.Route == InPlace:
-		s.suggest(s.holding().Name+" stands in for the queue. Unless a warren is at work on it now, carry on from where it stopped.", s.CarryOn())
+		s.suggest(s.holding().Name+
+			" stands in for the queue. Unless a warren is at work on it now, carry on from where it stopped.", s.CarryOn())
 	case s.Phase == Preparing:
 		s.suggest("Unless a warren is at work on it now, carry on from where it stopped.", s.CarryOn())
 	default:

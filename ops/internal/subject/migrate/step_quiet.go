@@ -42,7 +42,8 @@ func (s awaitQuiet) Run(ctx context.Context, env *run.Env) error {
 	case h.Consumers.Value > 0:
 		return run.Refuse("%s has %s; stop them, and run this again", s.Queue, text.Count(h.Consumers.Value, "consumer"))
 	case h.Unacked.Value+h.Held.Value > 0:
-		return run.Refuse("%s holds %s, and only ready ones can be moved; run this again when the rest are settled", s.Queue, h)
+		return run.Refuse("%s holds %s, and only ready ones can be moved; run this again when the rest are settled",
+			s.Queue, h)
 	}
 	return err
 }
@@ -57,7 +58,8 @@ func (s awaitQuiet) watch(ctx context.Context, env *run.Env) error {
 		}
 		if total := exchange.PublishIn.Total.Value; !first && total != last {
 			if time.Since(began) > cluster.StatisticsLag { // what shows earlier may have been published before
-				return run.Refuse("something publishes to the default exchange of vhost %s, and a message for %s would be dropped while it is redeclared; "+
+				return run.Refuse("something publishes to the default exchange of vhost %s, "+
+					"and a message for %s would be dropped while it is redeclared; "+
 					"stop that publisher, or migrate with --to-queue", s.Queue.Vhost, s.Queue.Name)
 			}
 			since = time.Now()
@@ -67,7 +69,9 @@ func (s awaitQuiet) watch(ctx context.Context, env *run.Env) error {
 		if quiet >= window {
 			return nil
 		}
-		env.Progress("watching the default exchange", plan.Progress{Done: int64(quiet.Seconds()), Total: int64(window.Seconds()), Unit: "second", Rate: 1})
+		env.Progress("watching the default exchange", plan.Progress{
+			Done: int64(quiet.Seconds()), Total: int64(window.Seconds()), Unit: "second", Rate: 1,
+		})
 		if err := run.Pause(ctx, time.Second/2); err != nil {
 			return err
 		}

@@ -41,14 +41,16 @@ func (r running) read(ctx context.Context, quick bool) (Status, error) {
 		return status, err
 	}
 	status, err := recount(from)
-	if totals := status.totals(); err == nil && (totals.ready > 0 || status.bound > 0) && !status.ConsumersMoved() { // then the other side's consumers decide
+	// then the other side's consumers decide
+	if totals := status.totals(); err == nil && (totals.ready > 0 || status.bound > 0) && !status.ConsumersMoved() {
 		status, err = recount(to)
 	}
 	if leaving := o.Sides[from.side].Snapshot; err == nil && m.ofQueue() && !leaving.Has(cluster.PartDetails) {
 		err = fmt.Errorf("the bindings of %s could not be read: %s", from.name, leaving.Readings[cluster.PartDetails].Error)
 	}
 	if err == nil && m.ofQueue() && !status.Idle() { // for naming who may publish
-		if s, err := env.Broker.Extend(ctx, o.Sides[from.side].Snapshot, cluster.Want{Parts: []cluster.Part{cluster.PartChannels}, Vhost: from.Vhost}); err == nil {
+		channels := cluster.Want{Parts: []cluster.Part{cluster.PartChannels}, Vhost: from.Vhost}
+		if s, err := env.Broker.Extend(ctx, o.Sides[from.side].Snapshot, channels); err == nil {
 			o.Sides[from.side] = plan.Side{Snapshot: s}
 			status = Survey(m, o)
 		}
@@ -56,7 +58,8 @@ func (r running) read(ctx context.Context, quick bool) (Status, error) {
 	return status, err
 }
 
-// replan plans again while a run is under way, and carries that out. It refuses at a block that the run's own plan has not had accepted.
+// replan plans again while a run is under way, and carries that out. It refuses at a block that the run's own
+// plan has not had accepted.
 func (r running) replan(ctx context.Context, part func(*planner)) error {
 	m, env := r.Migration, r.env
 	o := plan.Observation{Now: time.Now(), Operator: env.Operator, Sides: map[plan.Role]plan.Side{}}

@@ -36,7 +36,8 @@ func (s settle) step() plan.Step {
 	from, to := s.Migration.direction()
 	summary := fmt.Sprintf("Move what is left to %s, and see that %s is empty and unused", to.name, from.name)
 	if s.Wait > 0 {
-		summary = fmt.Sprintf("Follow the backlog to %s for up to %s, until %s is empty and unused", to.name, text.Duration(s.Wait), from.name)
+		summary = fmt.Sprintf("Follow the backlog to %s for up to %s, until %s is empty and unused",
+			to.name, text.Duration(s.Wait), from.name)
 	}
 	return plan.NewStep(from.role, summary, s)
 }
@@ -64,7 +65,8 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 		f.catchUp(false)
 		began, busy := time.Now(), f.busy()
 		status, err := f.read(ctx, true)
-		if err == nil && status.Idle() && !busy && (!m.ofQueue() || !idleSince.IsZero() && time.Since(idleSince) >= quietQueue) {
+		if err == nil && status.Idle() && !busy &&
+			(!m.ofQueue() || !idleSince.IsZero() && time.Since(idleSince) >= quietQueue) {
 			f.catchUp(true)
 			if status, err = f.read(ctx, false); err == nil && status.Idle() && !f.behind() && f.failure() == nil {
 				return nil

@@ -41,7 +41,8 @@ func (switchWhenRead) Kind() string { return "switch-bindings-when-read" }
 
 func (s switchWhenRead) step() plan.Step {
 	from, to := s.Migration.direction()
-	summary := fmt.Sprintf("Switch the bindings of %s to %s, with no gap and no overlap, unless only %s is read", from.Queue, to.Queue, from.Queue)
+	summary := fmt.Sprintf("Switch the bindings of %s to %s, with no gap and no overlap, unless only %s is read",
+		from.Queue, to.Queue, from.Queue)
 	return plan.NewStep(plan.Main, summary, s)
 }
 

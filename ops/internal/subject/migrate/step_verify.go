@@ -28,8 +28,10 @@ type plannedQueue struct {
 func (verifyCopy) Kind() string { return "verify-copy" }
 
 func verification(role plan.Role, vhost string, wanted topology, next *cluster.Snapshot) []plan.Step {
-	verify := verifyCopy{Vhost: vhost, Bindings: filter(wanted.bindings, func(b cluster.Binding) bool { return b.Vhost == vhost })}
-	policies := cluster.CompilePolicies(filter(next.Policies, func(p cluster.Policy) bool { return p.Vhost == vhost }), next.Overview.Version)
+	verify := verifyCopy{Vhost: vhost}
+	verify.Bindings = filter(wanted.bindings, func(b cluster.Binding) bool { return b.Vhost == vhost })
+	own := filter(next.Policies, func(p cluster.Policy) bool { return p.Vhost == vhost })
+	policies := cluster.CompilePolicies(own, next.Overview.Version)
 	for _, q := range filter(wanted.queues, func(q cluster.Queue) bool { return q.Vhost == vhost }) {
 		there, _ := next.Queue(q.QueueID)
 		verify.Queues = append(verify.Queues, plannedQueue{q.Name, q.Type, policies.Settings(there)})
@@ -37,11 +39,16 @@ func verification(role plan.Role, vhost string, wanted topology, next *cluster.S
 	if verify.Queues == nil {
 		return nil
 	}
-	return []plan.Step{plan.NewStep(role, "Verify the type, settings, bindings and members of "+text.Count(len(verify.Queues), "queue"), verify)}
+	return []plan.Step{
+		plan.NewStep(role,
+			"Verify the type, settings, bindings and members of "+text.Count(len(verify.Queues), "queue"), verify),
+	}
 }
 
 func (s verifyCopy) Run(ctx context.Context, env *run.Env) error {
-	parts := []cluster.Part{cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies, cluster.PartBindings}
+	parts := []cluster.Part{
+		cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies, cluster.PartBindings,
+	}
 	var faults, small []string
 	err := env.Until(ctx, 30*time.Second, "vhost "+s.Vhost+" to be as planned", func(ctx context.Context) (bool, error) {
 		now, err := steps.Observe(ctx, env.Conn, s.Vhost, parts...)
@@ -55,7 +62,8 @@ func (s verifyCopy) Run(ctx context.Context, env *run.Env) error {
 		return fmt.Errorf("vhost %s is not as planned, so nothing was moved into it: %s", s.Vhost, text.List(faults, 5))
 	}
 	if small != nil {
-		env.Warn("In vhost %s, %s %s fewer than three members; `warren grow` adds more", s.Vhost, text.List(small, 5), text.Agree(len(small), "has", "have"))
+		env.Warn("In vhost %s, %s %s fewer than three members; `warren grow` adds more",
+			s.Vhost, text.List(small, 5), text.Agree(len(small), "has", "have"))
 	}
 	env.Count("verified", int64(len(s.Queues)))
 	return err

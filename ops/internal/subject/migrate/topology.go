@@ -50,8 +50,9 @@ func topologyAt(s *cluster.Snapshot, p Place) topology {
 
 // keep narrows the topology to some of its parts.
 func (t topology) keep(such func(part any) bool) topology {
-	t.users, t.vhosts, t.rights, t.topicRights = kept(t.users, such), kept(t.vhosts, such), kept(t.rights, such), kept(t.topicRights, such)
-	t.policies, t.exchanges, t.queues, t.bindings = kept(t.policies, such), kept(t.exchanges, such), kept(t.queues, such), kept(t.bindings, such)
+	t.users, t.vhosts, t.rights = kept(t.users, such), kept(t.vhosts, such), kept(t.rights, such)
+	t.topicRights, t.policies = kept(t.topicRights, such), kept(t.policies, such)
+	t.exchanges, t.queues, t.bindings = kept(t.exchanges, such), kept(t.queues, such), kept(t.bindings, such)
 	return t
 }
 
@@ -93,6 +94,13 @@ func describe(part any) plan.Object {
 	panic(fmt.Sprintf("a topology has no %T", part))
 }
 
+// about names a part, with something to say of it.
+func about(part any, detail string) plan.Object {
+	o := describe(part)
+	o.Detail = detail
+	return o
+}
+
 // lacking is the part of the topology that a side does not have.
 func (t topology) lacking(s *cluster.Snapshot) topology {
 	bindings, has := steps.NewBindingSet(s.Bindings), map[plan.Object]bool{}
@@ -114,11 +122,15 @@ func (t topology) addedTo(side *cluster.Snapshot) *cluster.Snapshot {
 	s := *side
 	s.Nodes, s.Queues, s.Details = slices.Clone(s.Nodes), slices.Clone(s.Queues), slices.Clone(s.Details)
 	s.Exchanges, s.Bindings = slices.Concat(s.Exchanges, t.exchanges), slices.Concat(s.Bindings, t.bindings)
-	s.Policies = append(filter(s.Policies, func(policy cluster.Policy) bool { return findPolicy(t.policies, policy) == nil }), t.policies...)
+	s.Policies = filter(s.Policies, func(policy cluster.Policy) bool { return findPolicy(t.policies, policy) == nil })
+	s.Policies = append(s.Policies, t.policies...)
 	zero := cluster.Known[int64](0)
 	for _, q := range t.queues {
 		if _, exists := side.Queue(q.QueueID); !exists {
-			s.Queues = append(s.Queues, cluster.Queue{QueueID: q.QueueID, Type: q.Type, Durable: q.Durable, Arguments: q.Arguments, Messages: zero, Ready: zero, Unacked: zero})
+			s.Queues = append(s.Queues, cluster.Queue{
+				QueueID: q.QueueID, Type: q.Type, Durable: q.Durable, Arguments: q.Arguments, Messages: zero,
+				Ready: zero, Unacked: zero,
+			})
 			s.Details = append(s.Details, cluster.QueueDetail{QueueID: q.QueueID, Messages: zero, Ready: zero, Bytes: zero})
 		}
 	}

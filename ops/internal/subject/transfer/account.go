@@ -113,7 +113,8 @@ func (b *balance) close(ctx context.Context, c change) (closing, error) {
 		case b.hasOutlet(after, c), b.expired(ctx, lacking, c), b.takenByOthers(ctx, c):
 			return closing{after: after, gone: lacking}, nil
 		case last && b.mayBeUnlisted(ctx, lacking):
-			return closing{after: after}, fmt.Errorf("%s lacks %s. Clients of AMQP 1.0 or MQTT took as many meanwhile, but the broker does not say from which queues",
+			return closing{after: after}, fmt.Errorf(
+				"%s lacks %s. Clients of AMQP 1.0 or MQTT took as many meanwhile, but the broker does not say from which queues",
 				b.queue.QueueID, text.Count(lacking, "message"))
 		case last:
 			return closing{after: after, missing: lacking}, nil
@@ -153,8 +154,9 @@ func (b *balance) takenByOthers(ctx context.Context, c change) bool {
 	detail, err := b.conn.Broker.Detail(ctx, b.queue.QueueID)
 	more := func(now, was cluster.Counter) int64 { return now.Total.Value - was.Total.Value }
 	now, was := detail.Flow, b.flow
-	return err == nil && (more(now.Polls, was.Polls) > 0 || more(now.AutoAck, was.AutoAck) > 0 || more(now.Ack, was.Ack) > c.taken ||
-		!c.returned && more(now.Deliver, was.Deliver) > c.taken)
+	return err == nil &&
+		(more(now.Polls, was.Polls) > 0 || more(now.AutoAck, was.AutoAck) > 0 || more(now.Ack, was.Ack) > c.taken ||
+			!c.returned && more(now.Deliver, was.Deliver) > c.taken)
 }
 
 func (b *balance) mayBeUnlisted(ctx context.Context, lacking int64) bool {
@@ -169,11 +171,13 @@ func (b *balance) mayBeUnlisted(ctx context.Context, lacking int64) bool {
 type ledger struct {
 	env             *run.Env
 	source, parking *balance
-	// destinations are the queues that were sent to, by name. Kafka's confirms, and those of Celery's delay levels, are taken at their word.
+	// destinations are the queues that were sent to, by name. Kafka's confirms, and those of Celery's delay
+	// levels, are taken at their word.
 	destinations map[string]*balance
 }
 
-// close enters the move in the run's account, and returns what the source still holds. It fails if messages are missing.
+// close enters the move in the run's account, and returns what the source still holds. It
+// fails if messages are missing.
 func (l *ledger) close(ctx context.Context, to string, status mover.Status) (cluster.Holdings, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), accountLimit)
 	defer cancel()

@@ -16,7 +16,9 @@ import (
 // over: the step judges it when it runs. It needs the overview, queues and policies
 // of both clusters, and uses their nodes, records and details if they are there.
 func Check(p *plan.Plan, o plan.Observation, role plan.Role, moves ...Move) {
-	c := checker{plan: p, o: o, policies: map[plan.Role]*cluster.PolicySet{}, topologies: map[topologyID]*celery.Topology{}}
+	c := checker{
+		plan: p, o: o, policies: map[plan.Role]*cluster.PolicySet{}, topologies: map[topologyID]*celery.Topology{},
+	}
 	sound := 0
 	for _, m := range moves {
 		toRole := cmp.Or(m.ToRole, role)
@@ -112,7 +114,9 @@ func (c *checker) add(kind pendingCheck, id cluster.QueueID, format string, args
 func (c *checker) finish(sound int, isCelery bool) {
 	c.plan.Check(c.checks...)
 	none := func(ids ...string) bool {
-		return sound > 0 && !slices.ContainsFunc(c.checks, func(check plan.Check) bool { return slices.Contains(ids, check.ID) })
+		return sound > 0 && !slices.ContainsFunc(c.checks, func(check plan.Check) bool {
+			return slices.Contains(ids, check.ID)
+		})
 	}
 	if none(checkDrops, checkFills, checkExpires) {
 		c.plan.Pass(checkDrops, "No length limit or TTL at the destination will drop these messages")

@@ -18,15 +18,18 @@ var (
 	otherPrefix = block(checkLevels, "The destination's delay levels have another prefix", "",
 		"name it with --celery-prefix").final()
 	brokenLevels = block(checkLevels, "Celery's delay levels would lose, copy or mistime tasks", "",
-		"exclude the levels from your policies; delete one that is wrongly declared, once empty, and restart a worker").final().transient()
-	classicLevels = warning("celery-classic-levels", "The delay levels are classic queues, which can lose a task in a crash", "",
+		"exclude the levels from your policies; delete one that is wrongly declared, once empty, "+
+			"and restart a worker").final().transient()
+	classicLevels = warning("celery-classic-levels",
+		"The delay levels are classic queues, which can lose a task in a crash", "",
 		`set broker_native_delayed_delivery_queue_type = "quorum"`)
 	stuckLevels = warning("celery-stuck", "Tasks are stuck between delay levels; 32 block a level for every queue", "",
 		"bind the queue that they are meant for, and they drain within minutes")
-	oldBroker = warning("celery-retries", "Before RabbitMQ 4.0, a delayed task that retries with a countdown can stick in a level", "",
+	oldBroker = warning("celery-retries",
+		"Before RabbitMQ 4.0, a delayed task that retries with a countdown can stick in a level", "",
 		"use Celery 5.6.3 or later")
-	ownQueue = block("celery-own-queue", "This is one of Celery's own queues, not a queue of tasks", "%s of these are Celery's own queues, not queues of tasks",
-		"leave it behind: new workers make their own")
+	ownQueue = block("celery-own-queue", "This is one of Celery's own queues, not a queue of tasks",
+		"%s of these are Celery's own queues, not queues of tasks", "leave it behind: new workers make their own")
 )
 
 type topologyID struct {
@@ -35,7 +38,8 @@ type topologyID struct {
 }
 
 func (c *checker) checkCelery(m Move, to end) {
-	if use := celery.UseOf(&cluster.Queue{QueueID: m.From}); use != celery.Tasks && use != celery.Parking && use != celery.OneWorker {
+	use := celery.UseOf(&cluster.Queue{QueueID: m.From})
+	if use != celery.Tasks && use != celery.Parking && use != celery.OneWorker {
 		c.add(ownQueue, m.From, "%s", use)
 	}
 	id := topologyID{to.role, m.To.Vhost, m.Celery.Prefix}
@@ -51,7 +55,8 @@ func (c *checker) checkCelery(m Move, to end) {
 		return
 	}
 	if _, problem := topology.Resolve(m.To.Name, m.Celery.Key); problem != nil {
-		misrouted := block(checkRoute, "Delayed tasks would not reach exactly their queue", "Delayed tasks for %s queues would not reach exactly their queue", problem.Remedy).final()
+		misrouted := block(checkRoute, "Delayed tasks would not reach exactly their queue",
+			"Delayed tasks for %s queues would not reach exactly their queue", problem.Remedy).final()
 		misrouted.Transient = problem.Unbound
 		c.add(misrouted, m.To, "%s", problem.Problem)
 	}

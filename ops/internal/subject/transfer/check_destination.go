@@ -22,19 +22,28 @@ const (
 )
 
 var (
-	drops = block(checkDrops, "The destination would drop its oldest messages", "%s destinations would drop their oldest messages",
+	drops = block(checkDrops, "The destination would drop its oldest messages",
+		"%s destinations would drop their oldest messages",
 		"raise its length limit or set its overflow to reject-publish; move can also take fewer with --limit")
-	mayDrop = warning(checkDrops, "The destination drops its oldest messages when full", "%s destinations drop their oldest messages when full", "")
-	fills   = warning(checkFills, "The destination may fill up, and the move then stops", "%s destinations may fill up, and their moves then stop", "")
-	expires = block(checkExpires, "Messages would expire at the destination before they are consumed", "Messages would expire in %s destinations before they are consumed",
+	mayDrop = warning(checkDrops, "The destination drops its oldest messages when full",
+		"%s destinations drop their oldest messages when full", "")
+	fills = warning(checkFills, "The destination may fill up, and the move then stops",
+		"%s destinations may fill up, and their moves then stop", "")
+	expires = block(checkExpires, "Messages would expire at the destination before they are consumed",
+		"Messages would expire in %s destinations before they are consumed",
 		"raise or remove its message TTL, or start more consumers there")
-	mayExpire     = warning(checkExpires, "Messages can be lost at the destination if nobody consumes them", "Messages can be lost in %s destinations if nobody consumes them", "")
-	noDeadLetters = warning(checkExpires, "The source dead-letters what expires or is rejected, and the destination would drop it", "",
+	mayExpire = warning(checkExpires, "Messages can be lost at the destination if nobody consumes them",
+		"Messages can be lost in %s destinations if nobody consumes them", "")
+	noDeadLetters = warning(checkExpires,
+		"The source dead-letters what expires or is rejected, and the destination would drop it", "",
 		"give the destination a dead-letter exchange")
-	tooLarge = block("message-size", "Messages are larger than the 16 MiB that RabbitMQ 4 takes by default", "%s queues have messages over the 16 MiB that RabbitMQ 4 takes by default",
+	tooLarge = block("message-size", "Messages are larger than the 16 MiB that RabbitMQ 4 takes by default",
+		"%s queues have messages over the 16 MiB that RabbitMQ 4 takes by default",
 		"raise max_message_size at the destination; if it is raised, or to have them parked, accept this check")
-	mayBeLarge = warning("message-size", "RabbitMQ 4 takes messages of up to 16 MiB by default; any larger will be parked", "", "")
-	keysLost   = block("routing-key", "Messages would get the destination's name as their routing key", "Messages would lose their routing keys in %s destinations",
+	mayBeLarge = warning("message-size",
+		"RabbitMQ 4 takes messages of up to 16 MiB by default; any larger will be parked", "", "")
+	keysLost = block("routing-key", "Messages would get the destination's name as their routing key",
+		"Messages would lose their routing keys in %s destinations",
 		"move them to a queue that is not exclusive, or accept this check")
 	alarmed = warning("destination-alarm", "The destination has an alarm; the move waits until it clears", "", "")
 )
@@ -66,7 +75,9 @@ func (c *checker) checkDestination(m Move, from, to end) {
 	}
 	l := incoming(m, from)
 	if to.Type != cluster.Stream {
-		c.checkRoom(m, to, to.settings.MaxLength, to.ready(), l.messages, func(n int64) string { return text.Count(n, "message") })
+		c.checkRoom(m, to, to.settings.MaxLength, to.ready(), l.messages, func(n int64) string {
+			return text.Count(n, "message")
+		})
 	}
 	c.checkRoom(m, to, to.settings.MaxBytes, to.detail.Bytes, l.bytes, text.Bytes)
 	c.checkLifetime(from, to, l)

@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -11,21 +10,23 @@ import (
 )
 
 var (
-	sameQueue = block("same-queue", "The source and the destination are one queue", "%s queues would be moved into themselves",
-		"name another queue, vhost or cluster").final()
-	sourceUnfit = block("source-unfit", "Messages cannot be moved out of this queue", "Messages cannot be moved out of %s queues",
-		"let its own consumers finish with it").final()
-	unavailable = block("queue-unavailable", "A queue of this move is not available", "%s queues of this move are not available",
-		"start the nodes that hold it").transient()
-	noReturns = block("delivery-limit", "A crash during the move could destroy the message in hand", "A crash could destroy the message in hand from %s queues",
+	sameQueue = block("same-queue", "The source and the destination are one queue",
+		"%s queues would be moved into themselves", "name another queue, vhost or cluster").final()
+	sourceUnfit = block("source-unfit", "Messages cannot be moved out of this queue",
+		"Messages cannot be moved out of %s queues", "let its own consumers finish with it").final()
+	unavailable = block("queue-unavailable", "A queue of this move is not available",
+		"%s queues of this move are not available", "start the nodes that hold it").transient()
+	noReturns = block("delivery-limit", "A crash during the move could destroy the message in hand",
+		"A crash could destroy the message in hand from %s queues",
 		"raise the delivery limit or give the queue a dead-letter exchange")
-	fewReturns = warning("delivery-limit", "The source's delivery limit is low, so the move is slower", "%s sources have a low delivery limit, so the move is slower",
-		"")
-	otherConsumers = warning("source-consumers", "Other consumers share the source, and what they hold is not moved", "Other consumers share %s sources, and what they hold is not moved",
-		"")
-	followed = warning("already-followed", "A follower is moving this queue already; two movers do not keep order", "Followers are moving %s of the queues already",
-		"")
-	parkingDrops = warning("parking-drops", "The parking queue could drop messages, so one that cannot be moved will end the move",
+	fewReturns = warning("delivery-limit", "The source's delivery limit is low, so the move is slower",
+		"%s sources have a low delivery limit, so the move is slower", "")
+	otherConsumers = warning("source-consumers", "Other consumers share the source, and what they hold is not moved",
+		"Other consumers share %s sources, and what they hold is not moved", "")
+	followed = warning("already-followed", "A follower is moving this queue already; two movers do not keep order",
+		"Followers are moving %s of the queues already", "")
+	parkingDrops = warning("parking-drops",
+		"The parking queue could drop messages, so one that cannot be moved will end the move",
 		"%s parking queues could drop messages, so one that cannot be moved will end its move",
 		"exempt it from that policy; move can also name another with --parking-queue")
 )
@@ -81,7 +82,7 @@ func (c *checker) checkAvailable(e end) {
 }
 
 func (c *checker) checkParking(m Move, from end) {
-	id := cluster.QueueID{Vhost: m.From.Vhost, Name: cmp.Or(m.Parking, mover.ParkingQueue(m.From.Name))}
+	id := m.parking()
 	q, exists := from.side.Queue(id)
 	if !exists {
 		q = &cluster.Queue{QueueID: id, Type: cluster.Quorum}

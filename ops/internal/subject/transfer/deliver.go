@@ -32,7 +32,9 @@ func Endpoint(ctx context.Context, conn *run.Conn, vhost string) (amqp.Endpoint,
 }
 
 // Deliver is Run for a job whose messages go to RabbitMQ. It opens the sink, and counts the queues that it sends to.
-func Deliver(ctx context.Context, env *run.Env, from cluster.QueueID, to Destination, job mover.Job) (mover.Status, error) {
+func Deliver(
+	ctx context.Context, env *run.Env, from cluster.QueueID, to Destination, job mover.Job,
+) (mover.Status, error) {
 	status, err := carry(ctx, env, from, &to, job)
 	count(env, status)
 	return status, err

@@ -38,7 +38,8 @@ func passesOnExpired(s cluster.Settings) bool {
 	return s.DeadLetterExchange.Known && !strings.HasPrefix(s.DeadLetterRoutingKey.Value, mover.ParkingPrefix)
 }
 
-// guardDelays ends the move at a message that its source would soon dead-letter, and that an unread destination would drop.
+// guardDelays ends the move at a message that its source would soon dead-letter, and that an
+// unread destination would drop.
 func (m Move) guardDelays(ctx context.Context, conn *run.Conn, job *mover.Job) {
 	read := sync.OnceValue(func() bool {
 		h, _ := conn.Glance(context.WithoutCancel(ctx), m.To)
@@ -47,8 +48,10 @@ func (m Move) guardDelays(ctx context.Context, conn *run.Conn, job *mover.Job) {
 	next := job.Transform
 	job.Transform = func(message *amqp.Message) (mover.Decision, error) {
 		if ms, err := strconv.ParseInt(message.Expiration, 10, 64); err == nil && ms < shortTTL.Milliseconds() && !read() {
-			return mover.Decision{}, fmt.Errorf("the next message expires after %s, and %s would drop it where %s dead-letters it; "+
-				"give the destination a dead-letter exchange or a consumer, or keep the messages with `warren purge --aside`", milliseconds(ms), m.To, m.From)
+			return mover.Decision{},
+				fmt.Errorf("the next message expires after %s, and %s would drop it where %s dead-letters it; "+
+					"give the destination a dead-letter exchange or a consumer, or keep the messages with `warren purge --aside`",
+					milliseconds(ms), m.To, m.From)
 		}
 		return next(message)
 	}

@@ -12,15 +12,15 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// handOver is the record of an unfinished move between a queue and its holding queue. The older messages are then in To.
+// handOver is the record of an unfinished move between a queue and its holding queue. The
+// older messages are then in To.
 type handOver struct {
 	From cluster.QueueID `json:"from"`
 	To   cluster.QueueID `json:"to"`
 }
 
-var handOverRecords = cluster.NewRecordKind("handover", 1, "a move to or from a holding queue", func(h handOver, key string) bool {
-	return h.key() == key
-})
+var handOverRecords = cluster.NewRecordKind("handover", 1, "a move to or from a holding queue",
+	func(h handOver, key string) bool { return h.key() == key })
 
 // key is the same in both directions. It is empty if neither end is a holding queue.
 func (h handOver) key() string {
@@ -32,7 +32,8 @@ func (h handOver) key() string {
 	return ""
 }
 
-// inOrder first finishes a move the other way that was cut short. Otherwise the older messages would land behind the newer.
+// inOrder first finishes a move the other way that was cut short. Otherwise the older messages
+// would land behind the newer.
 func (m Move) inOrder(ctx context.Context, env *run.Env) error {
 	this := handOver{m.From, m.To}
 	earlier, err := record.Read(ctx, env.Broker, handOverRecords, this.key())
@@ -45,7 +46,8 @@ func (m Move) inOrder(ctx context.Context, env *run.Env) error {
 			return err
 		}
 		if err != nil { // what stopped that move must not bar the way back
-			env.Warn("Older messages will follow newer ones in %s, since the earlier move cannot be finished: %s", m.To, text.Error(err))
+			env.Warn("Older messages will follow newer ones in %s, since the earlier move cannot be finished: %s",
+				m.To, text.Error(err))
 		}
 	}
 	if err := record.Write(ctx, env.Broker, handOverRecords, this.key(), this); err != nil {

@@ -34,7 +34,8 @@ type Move struct {
 	// Parking replaces the default name of the parking queue.
 	Parking string `json:"parking,omitempty"`
 
-	// Keep is for a destination in which messages only wait for warren: their expirations are suspended until the next move.
+	// Keep is for a destination in which messages only wait for warren: their expirations are
+	// suspended until the next move.
 	Keep bool `json:"keep,omitzero"`
 	// Succeeds is for a destination that takes the source's place, so that what was aside stays so.
 	Succeeds bool `json:"succeeds,omitzero"`
@@ -67,6 +68,10 @@ func (m Move) Step(role plan.Role) plan.Step {
 		where += " on the " + string(m.ToRole) + " cluster"
 	}
 	return plan.NewStep(role, what+where, m)
+}
+
+func (m Move) parking() cluster.QueueID {
+	return cluster.QueueID{Vhost: m.From.Vhost, Name: cmp.Or(m.Parking, mover.ParkingQueue(m.From.Name))}
 }
 
 // Run moves the messages, judging the destination as it is now.
@@ -158,7 +163,8 @@ func (m Move) delay(ctx context.Context, conn *run.Conn) (mover.Transform, error
 	}
 	topology := celery.NewTopology(s, m.To.Vhost, m.Celery.Prefix)
 	if faults := topology.Faults(); len(faults) > 0 {
-		return nil, run.Refuse("Celery's delay levels in vhost %q are not sound; %s: %s", m.To.Vhost, faults[0].Name, faults[0].Problem)
+		return nil, run.Refuse("Celery's delay levels in vhost %q are not sound; %s: %s",
+			m.To.Vhost, faults[0].Name, faults[0].Problem)
 	}
 	target, problem := topology.Resolve(m.To.Name, m.Celery.Key)
 	if problem != nil {
@@ -167,7 +173,8 @@ func (m Move) delay(ctx context.Context, conn *run.Conn) (mover.Transform, error
 	return celery.Delay(topology.Router, m.To, target, time.Now), nil
 }
 
-// reportHeld tells of what the mover cannot see: what other clients hold, as Celery's workers do every ETA task, and dead letters.
+// reportHeld tells of what the mover cannot see: what other clients hold, as Celery's workers do every
+// ETA task, and dead letters.
 func (m Move) reportHeld(ctx context.Context, env *run.Env, status mover.Status) error {
 	h, err := env.Holdings(ctx, m.From)
 	if _, err := broker.Found(err); err != nil {
@@ -175,14 +182,17 @@ func (m Move) reportHeld(ctx context.Context, env *run.Env, status mover.Status)
 	}
 	env.Count("remaining", h.Unacked.Value+h.Held.Value)
 	if n := h.Held.Value; n > 0 {
-		env.Warn("%s still holds %s being dead-lettered or delayed, which no move can take; see `warren why`", m.From, text.Count(n, "message"))
+		env.Warn("%s still holds %s being dead-lettered or delayed, which no move can take; see `warren why`",
+			m.From, text.Count(n, "message"))
 	}
 	if h.Consumers.Value+h.Unacked.Value == 0 {
 		return nil
 	}
-	said := fmt.Sprintf("%s still has %s, holding %s unacknowledged", m.From, text.Count(max(h.Consumers.Value, 1), "consumer"), cluster.Amount(h.Unacked, "message"))
+	said := fmt.Sprintf("%s still has %s, holding %s unacknowledged",
+		m.From, text.Count(max(h.Consumers.Value, 1), "consumer"), cluster.Amount(h.Unacked, "message"))
 	if m.Celery != nil && status.Taken() != cmp.Or(m.Limit, -1) {
-		return run.Mark(run.ErrWaiting, "%s. Old workers give their ETA tasks back when they stop: stop them, and run this again", said)
+		return run.Mark(run.ErrWaiting,
+			"%s. Old workers give their ETA tasks back when they stop: stop them, and run this again", said)
 	}
 	env.Warn("%s", said)
 	return nil

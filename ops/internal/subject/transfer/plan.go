@@ -50,9 +50,11 @@ func Plan(o plan.Observation, m Move) (plan.Plan, error) {
 		p.Counts["remaining"] = from.Holdings().Total().Value
 	}
 	p.Then("Move", m.From.String(), m.Step(plan.Main).Final())
-	p.Note("A message leaves the source only once the destination has confirmed it. A crash can repeat up to %s messages; a stop repeats none, or says so.", text.Number(mover.DefaultWindow))
-	p.Note("A message that cannot be moved goes to %s.", cluster.QueueID{Vhost: m.From.Vhost, Name: cmp.Or(m.Parking, mover.ParkingQueue(m.From.Name))})
-	p.Note("Routing keys are kept by way of a temporary exchange, so warren's user must be able to %s.", rightsAtDestination)
+	p.Note("A message leaves the source only once the destination has confirmed it. "+
+		"A crash can repeat up to %s messages; a stop repeats none, or says so.", text.Number(mover.DefaultWindow))
+	p.Note("A message that cannot be moved goes to %s.", m.parking())
+	p.Note("Routing keys are kept by way of a temporary exchange, so warren's user must be able to %s.",
+		rightsAtDestination)
 	p.WayBack = "another move, with the two queues swapped"
 	if m.Celery != nil {
 		p.WayBack += "; a delayed task can be moved back once it is due"
@@ -66,11 +68,13 @@ func (m Move) checkNames(source, destination plan.Side) error {
 	same := source.SameCluster(destination.Snapshot)
 	switch {
 	case same && m.From == m.To:
-		return plan.BadInput("the source and the destination are one queue, %s on %s; name another with --to-queue, --to-vhost or --to", m.From, source.Context)
+		return plan.BadInput("the source and the destination are one queue, %s on %s; name another with --to-queue, "+
+			"--to-vhost or --to", m.From, source.Context)
 	case parking == m.From, same && parking == m.To:
 		return plan.BadInput("--parking-queue must be neither the source nor the destination; name another queue")
 	case len(m.Parking) > amqp.MaxName, strings.HasPrefix(m.Parking, "amq."):
-		return plan.BadInput("--parking-queue must have at most %d bytes, and not start with amq.; name another queue", amqp.MaxName)
+		return plan.BadInput("--parking-queue must have at most %d bytes, and not start with amq.; name another queue",
+			amqp.MaxName)
 	}
 	return nil
 }
@@ -100,7 +104,8 @@ func (m Move) describe(p *plan.Plan, from, to *cluster.Queue, toName string) {
 		after += " or delayed"
 	}
 	p.Changes = []plan.Change{
-		{Subject: fmt.Sprintf("%s (%s)", m.From, from.Type), Before: ready(from.Ready, 0), After: ready(from.Ready, -moving.Value)},
+		{Subject: fmt.Sprintf("%s (%s)", m.From, from.Type), Before: ready(from.Ready, 0),
+			After: ready(from.Ready, -moving.Value)},
 		{Subject: fmt.Sprintf("%s (%s)", toName, to.Type), Before: ready(to.Ready, 0), After: after},
 	}
 	if m.Rate > 0 && moving.Value > 0 {
@@ -114,9 +119,11 @@ func (m Move) describe(p *plan.Plan, from, to *cluster.Queue, toName string) {
 
 func (m Move) describeApplication(p *plan.Plan, source plan.Side) {
 	if m.ToRole == "" && m.From.Vhost == m.To.Vhost {
-		p.Note(`The application must declare %s with {"x-queue-type": "quorum"} on a topic exchange, and publish to it.`, m.To.Name)
+		p.Note(`The application must declare %s with {"x-queue-type": "quorum"} on a topic exchange, and publish to it.`,
+			m.To.Name)
 		return
 	}
-	p.Note("The application's side, for its Celery settings. Roll out %s=1; old and new pods can run side by side. Celery's control, event and reply queues stay behind.", celery.Switch)
+	p.Note("The application's side, for its Celery settings. Roll out %s=1; old and new pods can run side by side. "+
+		"Celery's control, event and reply queues stay behind.", celery.Switch)
 	p.Notes = append(p.Notes, celery.Settings(source.Snapshot, m.From.Vhost, m.To.Vhost)...)
 }

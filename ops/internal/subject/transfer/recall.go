@@ -65,7 +65,8 @@ func (s *sweeper) run(ctx context.Context) error {
 	const emptySweeps, mostSweeps = 2, 100
 	for sweeps, empty := 0, 0; empty < emptySweeps; sweeps++ {
 		if sweeps == mostSweeps {
-			return run.Mark(run.ErrWaiting, "delayed tasks keep arriving in vhost %s; stop its producers and workers, and run this again", s.from.Vhost)
+			return run.Mark(run.ErrWaiting,
+				"delayed tasks keep arriving in vhost %s; stop its producers and workers, and run this again", s.from.Vhost)
 		}
 		before := s.taken
 		if err := cmp.Or(s.sweep(ctx), run.Pause(ctx, 250*time.Millisecond)); err != nil {
@@ -80,7 +81,8 @@ func (s *sweeper) run(ctx context.Context) error {
 		left += n
 	}
 	if left > 0 {
-		s.env.Warn("%s for other queues %s in the delay levels of vhost %s", text.Count(left, "task"), text.Agree(left, "stays", "stay"), s.from.Vhost)
+		s.env.Warn("%s for other queues %s in the delay levels of vhost %s",
+			text.Count(left, "task"), text.Agree(left, "stays", "stay"), s.from.Vhost)
 	}
 	return nil
 }

@@ -78,10 +78,12 @@ func warnOfMishaps(env *run.Env, from cluster.QueueID, job mover.Job, s mover.St
 		env.Warn("Parked %s more in %s; each has its reason in a header", text.Number(untold), parking)
 	}
 	if s.InDoubt > 0 {
-		env.Warn("Up to %s may reach %s twice: their acknowledgements may have been lost", text.Count(s.InDoubt, "message"), job.To)
+		env.Warn("Up to %s may reach %s twice: their acknowledgements may have been lost",
+			text.Count(s.InDoubt, "message"), job.To)
 	}
 	if s.Renewed > 0 {
-		env.Warn("Put %s at the back of %s as fresh copies, to keep them from its delivery limit", text.Count(s.Renewed, "message"), from)
+		env.Warn("Put %s at the back of %s as fresh copies, to keep them from its delivery limit",
+			text.Count(s.Renewed, "message"), from)
 	}
 	if s.Renamed > 0 {
 		env.Warn("The user_id of %s went into the header %s; to keep it in place, give warren's user the impersonator tag",
@@ -90,12 +92,14 @@ func warnOfMishaps(env *run.Env, from cluster.QueueID, job mover.Job, s mover.St
 }
 
 // rightsAtDestination completes "warren's user must".
-const rightsAtDestination = "write to the destination and to amq.default, and configure, write and read " + cluster.InletPrefix + "* there"
+const rightsAtDestination = "write to the destination and to amq.default, and configure, write and read " +
+	cluster.InletPrefix + "* there"
 
 func advise(err error, from cluster.QueueID, job mover.Job, s mover.Status) error {
 	switch {
 	case errors.Is(err, amqp.ErrRejected):
-		err = fmt.Errorf("%s rejected a message, as a queue does at its length limit; make room there and run this again", job.To)
+		err = fmt.Errorf("%s rejected a message, as a queue does at its length limit; make room there and run this again",
+			job.To)
 	case errors.Is(err, mover.ErrFull):
 		err = fmt.Errorf("%s is full; make room there and run this again", job.To)
 	case errors.Is(err, amqp.ErrUnreadable):

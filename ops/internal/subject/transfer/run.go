@@ -19,7 +19,8 @@ import (
 const cleanupLimit = 10 * time.Second
 
 // Run is the body of any step that moves messages out of a queue of its cluster. It completes job.Source, shows
-// progress, keeps a follower's heartbeat, enters the move in the run's account, and counts "moved", "parked" and "remaining".
+// progress, keeps a follower's heartbeat, enters the move in the run's account, and counts "moved",
+// "parked" and "remaining".
 func Run(ctx context.Context, env *run.Env, from cluster.QueueID, job mover.Job) (mover.Status, error) {
 	status, err := carry(ctx, env, from, nil, job)
 	count(env, status)
@@ -35,7 +36,9 @@ func count(env *run.Env, status mover.Status) {
 }
 
 // carry takes a nil destination for a job that has a sink of its own.
-func carry(ctx context.Context, env *run.Env, from cluster.QueueID, to *Destination, job mover.Job) (status mover.Status, err error) {
+func carry(
+	ctx context.Context, env *run.Env, from cluster.QueueID, to *Destination, job mover.Job,
+) (status mover.Status, err error) {
 	account := &ledger{env: env, destinations: map[string]*balance{}}
 	if err := awaitLeftover(ctx, env, from); err != nil {
 		return status, err
@@ -95,7 +98,9 @@ func carry(ctx context.Context, env *run.Env, from cluster.QueueID, to *Destinat
 	return status, cmp.Or(err, shortfall, unsaved)
 }
 
-func (l *ledger) openSource(ctx context.Context, from cluster.QueueID, parking string) (source mover.Source, err error) {
+func (l *ledger) openSource(
+	ctx context.Context, from cluster.QueueID, parking string,
+) (source mover.Source, err error) {
 	if l.source, err = openBalance(ctx, l.env, l.env.Conn, from); err != nil {
 		return source, err
 	}
@@ -105,7 +110,8 @@ func (l *ledger) openSource(ctx context.Context, from cluster.QueueID, parking s
 	endpoint, err := Endpoint(ctx, l.env.Conn, from.Vhost)
 	parking = cmp.Or(parking, mover.ParkingQueue(from.Name))
 	return mover.Source{
-		Endpoint: endpoint, Queue: from.Name, DeliveryLimit: l.source.settings.DeliveryLimit, Bounded: l.source.settings.Bounded(),
+		Endpoint: endpoint, Queue: from.Name, DeliveryLimit: l.source.settings.DeliveryLimit,
+		Bounded: l.source.settings.Bounded(),
 		Parking: parking, BeforeParking: func(ctx context.Context) error {
 			return l.openParking(ctx, cluster.QueueID{Vhost: from.Vhost, Name: parking})
 		},
@@ -123,7 +129,8 @@ func (l *ledger) openParking(ctx context.Context, id cluster.QueueID) error {
 	}
 	own, threat := judgeParking(s, id)
 	if threat != "" {
-		return mover.Fatal(fmt.Errorf("it could be dropped there (%s); exempt that queue, or name another with --parking-queue", threat))
+		return mover.Fatal(
+			fmt.Errorf("it could be dropped there (%s); exempt that queue, or name another with --parking-queue", threat))
 	}
 	if own {
 		if err := l.env.Do(ctx, steps.Shelter(l.env.Role(), id)); err != nil {
@@ -134,7 +141,8 @@ func (l *ledger) openParking(ctx context.Context, id cluster.QueueID) error {
 	return err
 }
 
-// judgeParking says whether a parking queue is warren's to exempt from policies, and what could still drop messages there.
+// judgeParking says whether a parking queue is warren's to exempt from policies, and what could
+// still drop messages there.
 func judgeParking(s *cluster.Snapshot, id cluster.QueueID) (own bool, threat string) {
 	q, exists := s.Queue(id)
 	if !exists || strings.HasPrefix(id.Name, mover.ParkingPrefix) {
@@ -157,7 +165,8 @@ func openQuota(env *run.Env, limit int64) (q quota, err error) {
 		return q, nil
 	}
 	if env.Load(&q) && q.Open {
-		return q, run.Refuse("warren was killed during this move, so how much of its limit of %s is used is not known; look at both queues, and start a new move", text.Number(limit))
+		return q, run.Refuse("warren was killed during this move, so how much of its limit of %s is used is not known; "+
+			"look at both queues, and start a new move", text.Number(limit))
 	}
 	q.Open = !q.spent()
 	return q, env.Save(q)

@@ -164,22 +164,27 @@ func (s *shovel) prepare(ctx context.Context) error {
 	}
 	if s.Keep && !s.to.DeadLetterExchange.Known {
 		parking := cluster.QueueID{Vhost: s.To.Vhost, Name: mover.ParkingQueue(s.To.Name)}
-		if err := cmp.Or(s.env.Do(ctx, steps.Shelter(s.env.Role(), parking)), s.env.Do(ctx, steps.ShelterExpiringInto(s.env.Role(), s.To, parking.Name))); err != nil {
+		expiring := steps.ShelterExpiringInto(s.env.Role(), s.To, parking.Name)
+		if err := cmp.Or(s.env.Do(ctx, steps.Shelter(s.env.Role(), parking)), s.env.Do(ctx, expiring)); err != nil {
 			return err
 		}
-		s.env.Note("A message with a TTL of its own keeps it, and goes from %s to %s when that is up", s.To.Name, parking.Name)
+		s.env.Note("A message with a TTL of its own keeps it, and goes from %s to %s when that is up",
+			s.To.Name, parking.Name)
 	}
 	user, queues := shovelName(s.From), cluster.ExactPattern(s.From.Name, s.To.Name)
 	s.password = rand.Text()
 	err := s.env.Broker.PutUser(ctx, cluster.User{Name: user, Tags: []string{}}, s.password)
 	for _, vhost := range slices.Compact([]string{s.From.Vhost, s.To.Vhost}) {
 		if err == nil {
-			err = s.env.Broker.PutPermission(ctx, cluster.Permission{User: user, Vhost: vhost, Configure: queues, Write: queues, Read: queues})
+			err = s.env.Broker.PutPermission(ctx, cluster.Permission{
+				User: user, Vhost: vhost, Configure: queues, Write: queues, Read: queues,
+			})
 		}
 	}
 	s.env.PassOnSigns(s.From, s.To)
 	run.Shared(s.env, "shovel told", func() *sync.Once { return new(sync.Once) }).Do(func() {
-		s.env.Note("The broker's own shovel moves the messages, which keeps whole those that are dead letters, or came by AMQP 1.0 or MQTT 5")
+		s.env.Note("The broker's own shovel moves the messages, which keeps whole those that are dead letters, " +
+			"or came by AMQP 1.0 or MQTT 5")
 	})
 	return err
 }
@@ -207,6 +212,7 @@ func awaitLeftover(ctx context.Context, env *run.Env, from cluster.QueueID) erro
 }
 
 func leftover(ctx context.Context, env *run.Env, from cluster.QueueID) cluster.Shovel {
-	s, _ := env.Broker.ShovelDefinition(ctx, from.Vhost, shovelName(from)) // a user who cannot see one cannot have made one
+	// a user who cannot see one cannot have made one
+	s, _ := env.Broker.ShovelDefinition(ctx, from.Vhost, shovelName(from))
 	return s
 }

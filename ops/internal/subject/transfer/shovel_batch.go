@@ -17,7 +17,8 @@ import (
 const (
 	// batchSize keeps a stop short, and what a killed warren leaves running.
 	batchSize = 20_000
-	// smallBatch stays under the 32 unanswered commands at which a quorum queue's consumer starts to hold acknowledgements back.
+	// smallBatch stays under the 32 unanswered commands at which a quorum queue's consumer starts to
+	// hold acknowledgements back.
 	smallBatch = 24
 	// fetchedAhead is how many messages a shovel takes beyond its batch, and gives back when it ends.
 	fetchedAhead = 1000
@@ -43,10 +44,12 @@ const (
 	overtakes
 )
 
-// batch is the life of one shovel. A count above what is ready is not meant to be reached: warren removes the shovel when the source is empty.
+// batch is the life of one shovel. A count above what is ready is not meant to be reached: warren removes the shovel
+// when the source is empty.
 type batch struct{ ready, count int64 }
 
-// batch keeps clear of an ending that repeats messages, if what is allowed lets it. A source wears if it has a delivery limit.
+// batch keeps clear of an ending that repeats messages, if what is allowed lets it. A source wears
+// if it has a delivery limit.
 func (e ending) batch(ready, allowed int64, wears bool) batch {
 	count := min(ready, allowed)
 	switch {
@@ -79,7 +82,8 @@ func (s *shovel) progress(ctx context.Context) (broker.ShovelProgress, error) {
 	return s.client().Shovel(ctx, s.From.Vhost, shovelName(s.From))
 }
 
-// moveBatch returns when the shovel is gone. It counts what was forwarded, so after any mishap the source has the last word.
+// moveBatch returns when the shovel is gone. It counts what was forwarded, so after any mishap the
+// source has the last word.
 func (s *shovel) moveBatch(stop context.Context, b batch) error {
 	ctx, before := context.WithoutCancel(stop), s.status.Moved
 	if err := s.client().PutShovel(ctx, s.From.Vhost, shovelName(s.From), s.definition(b.count)); err != nil {
@@ -148,12 +152,14 @@ func (s *shovel) watch(stop context.Context, b batch) (cut bool, _ error) {
 			}
 		}
 		switch {
-		case stop.Err() != nil && (min(b.ready, b.count)-done > batchSize || idle && (s.status.Waiting != "" || still > cleanupLimit)):
+		case stop.Err() != nil &&
+			(min(b.ready, b.count)-done > batchSize || idle && (s.status.Waiting != "" || still > cleanupLimit)):
 			return true, nil
 		case idle && now.State == "terminated":
 			return true, fmt.Errorf("the broker's shovel stopped: %s", cmp.Or(now.Reason, "its log says why"))
 		case idle && still > s.job.Patience && s.status.Waiting == "":
-			return true, cmp.Or(err, fmt.Errorf("the broker's shovel has moved nothing for %s; its log says why", text.Duration(still)))
+			return true, cmp.Or(err,
+				fmt.Errorf("the broker's shovel has moved nothing for %s; its log says why", text.Duration(still)))
 		}
 	}
 }
@@ -181,7 +187,8 @@ func (s *shovel) removeAtRest(ctx context.Context, idle bool) (forwarded int64, 
 			break
 		}
 		if before.Settled && now.Settled && now.Forwarded == before.Forwarded {
-			removed, _ = broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From))) // else the next look tries again
+			// else the next look tries again
+			removed, _ = broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From)))
 			if removed && !idle && !holding() {
 				s.status.InDoubt += smallBatch
 			}
@@ -193,7 +200,8 @@ func (s *shovel) removeAtRest(ctx context.Context, idle bool) (forwarded int64, 
 	return 0, false
 }
 
-// intercept takes the source's new messages ahead of the shovel, as long as holding says so, and gives them back on release.
+// intercept takes the source's new messages ahead of the shovel, as long as holding says so, and
+// gives them back on release.
 func (s *shovel) intercept(ctx context.Context) (holding func() bool, release func()) {
 	holding, release = func() bool { return false }, func() {}
 	if s.unheld {

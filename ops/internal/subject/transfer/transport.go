@@ -32,7 +32,8 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 	}
 	why := "warren must read each one"
 	if err == nil && t.shovel != nil {
-		why, err = obstacle(ctx, env.Conn, t.shovel.carry(env.Role(), targetOf(&t.source.queue, t.source.settings), t.shovel.to))
+		source := targetOf(&t.source.queue, t.source.settings)
+		why, err = obstacle(ctx, env.Conn, t.shovel.carry(env.Role(), source, t.shovel.to))
 	}
 	if err != nil {
 		return status, err
@@ -50,9 +51,11 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 		status, err = t.shovel.run(ctx, t.ledger, t.job, status)
 	case idle && (met.Readable || signs):
 	case met.Readable && !mayTry:
-		return status, run.Refuse("an earlier move met a message in %s that warren cannot receive; have its own consumer take it, then run this again with --accept %s", id, checkUnreadable)
+		return status, run.Refuse("an earlier move met a message in %s that warren cannot receive; "+
+			"have its own consumer take it, then run this again with --accept %s", id, checkUnreadable)
 	case signs && !mayAlter:
-		return status, run.Refuse("%s shows signs of AMQP 1.0 or MQTT 5 messages, which would lose fields %s; to move them all the same, run this again with --accept %s", id, wouldLose, checkProtocols)
+		return status, run.Refuse("%s shows signs of AMQP 1.0 or MQTT 5 messages, which would lose fields %s; "+
+			"to move them all the same, run this again with --accept %s", id, wouldLose, checkProtocols)
 	default:
 		t.job.Wary = met.Readable
 		watching := t.shovel != nil && (why == "" || !mayAlter && !strings.HasPrefix(id.Name, cluster.RecordPrefix))
@@ -61,7 +64,8 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 			t.awaitReturn(ctx)
 			status, err = t.shovel.run(ctx, t.ledger, t.job, status)
 		case errors.Is(err, errOtherClients):
-			err = run.Refuse("%w, and its messages would lose fields %s; to go on all the same, run this again with --accept %s", err, wouldLose, checkProtocols)
+			err = run.Refuse("%w, and its messages would lose fields %s; to go on all the same, run this again with --accept %s",
+				err, wouldLose, checkProtocols)
 		}
 	}
 	t.remember(ctx, met.Readable, err)
@@ -90,7 +94,8 @@ func (t transport) mover(ctx context.Context, watching bool) (mover.Status, erro
 	})
 	status, err := mover.Run(moving, t.job)
 	if cause := context.Cause(moving); errors.Is(err, context.Canceled) && errors.Is(cause, errOtherClients) {
-		t.env.Warn("A client of AMQP 1.0 or MQTT 5 has connected; what it sent to %s in the last few seconds may have lost fields", t.source.queue.QueueID)
+		t.env.Warn("A client of AMQP 1.0 or MQTT 5 has connected; "+
+			"what it sent to %s in the last few seconds may have lost fields", t.source.queue.QueueID)
 		return status, cause
 	}
 	return status, err
@@ -108,9 +113,11 @@ func (t transport) signs(ctx context.Context, shovelServes bool) (bool, error) {
 	case !shovelServes, parked, t.shovel.host == nil: // only the mover undoes parking, and stops cleanly from any node
 		likely, _, err := t.env.LikelyOtherProtocols(ctx, id.Vhost, map[string]int64{id.Name: holding}, !shovelServes)
 		return len(likely) > 0, err
-	case t.shovel.Succeeds && b.settings.DeadLetterExchange.Known: // 4.x starts x-death's counts again for what a client publishes
+	// 4.x starts x-death's counts again for what a client publishes
+	case t.shovel.Succeeds && b.settings.DeadLetterExchange.Known:
 		return true, nil
-	case b.queue.Type == cluster.Quorum && !b.settings.DeliveryLimit.Known: // a shelter, whose expirations only the mover gives back
+	// a shelter, whose expirations only the mover gives back
+	case b.queue.Type == cluster.Quorum && !b.settings.DeliveryLimit.Known:
 		return t.env.MayHaveOtherProtocols(ctx, id, holding, cluster.StatisticsLag)
 	}
 	return t.env.MayHaveOtherProtocols(ctx, id, holding, 0)
@@ -119,7 +126,8 @@ func (t transport) signs(ctx context.Context, shovelServes bool) (bool, error) {
 // awaitReturn lets the source take back what the mover held, so that it stays at the head.
 func (t transport) awaitReturn(ctx context.Context) {
 	was := t.source.before
-	_ = t.env.Until(ctx, cluster.StatisticsLag, "the message to return", func(ctx context.Context) (bool, error) { // else others have come
+	// else others have come
+	_ = t.env.Until(ctx, cluster.StatisticsLag, "the message to return", func(ctx context.Context) (bool, error) {
 		h, err := t.env.Glance(ctx, t.source.queue.QueueID)
 		return h.Consumers.Value <= was.Consumers.Value && h.Unacked.Value <= was.Unacked.Value, err
 	})
@@ -133,7 +141,8 @@ func (t transport) remember(ctx context.Context, recorded bool, outcome error) {
 	case errors.Is(outcome, amqp.ErrUnreadable):
 		found := unreadable{id, text.Error(outcome), time.Now().UTC()}
 		if err := record.Write(ctx, t.env.Broker, unreadableRecords, id.Digest(), found); err != nil {
-			t.env.Warn("That could not be recorded, so nothing stops another move from fetching the message again: %s", text.Error(err))
+			t.env.Warn("That could not be recorded, so nothing stops another move from fetching the message again: %s",
+				text.Error(err))
 		}
 	case outcome == nil && recorded && t.job.Limit == 0:
 		_ = record.Delete(ctx, t.env.Broker, unreadableRecords, id.Digest()) // at worst the next plan asks again

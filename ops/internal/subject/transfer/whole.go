@@ -23,7 +23,8 @@ const (
 
 	watchPause = 3 * time.Second
 
-	wouldLose = "such as AMQP 1.0's subject, footer and typed ids, and MQTT 5's payload format and repeated user properties"
+	wouldLose = "such as AMQP 1.0's subject, footer and typed ids, " +
+		"and MQTT 5's payload format and repeated user properties"
 )
 
 // unreadable is the record of a queue at whose head a move met a message that it cannot receive.
@@ -34,9 +35,8 @@ type unreadable struct {
 	At    time.Time       `json:"at"`
 }
 
-var unreadableRecords = cluster.NewRecordKind("unreadable", 1, "a queue with a message that cannot be received", func(u unreadable, key string) bool {
-	return u.Queue.Digest() == key
-})
+var unreadableRecords = cluster.NewRecordKind("unreadable", 1, "a queue with a message that cannot be received",
+	func(u unreadable, key string) bool { return u.Queue.Digest() == key })
 
 // Carry is the move as a plan notes it. It needs the overview, queues and policies of the role's cluster.
 func (m Move) Carry(role plan.Role, s *cluster.Snapshot, policies *cluster.PolicySet) plan.Carry {
@@ -144,7 +144,8 @@ func CheckCarried(ctx context.Context, p *plan.Plan, role plan.Role, s *cluster.
 			unsure = append(unsure, plan.About(cluster.QueueID{Vhost: c.From.Vhost, Name: name}, ""))
 		}
 		for _, name := range likely {
-			altered = append(altered, plan.About(cluster.QueueID{Vhost: c.From.Vhost, Name: name}, "the broker's shovel would keep them whole, but %s", why))
+			altered = append(altered, plan.About(cluster.QueueID{Vhost: c.From.Vhost, Name: name},
+				"the broker's shovel would keep them whole, but %s", why))
 		}
 	}
 	sorted := func(objects []plan.Object) []plan.Object {
@@ -152,15 +153,18 @@ func CheckCarried(ctx context.Context, p *plan.Plan, role plan.Role, s *cluster.
 		return slices.Compact(objects)
 	}
 	p.Flag(plan.Check{
-		ID: checkProtocols, Verdict: plan.Block, Summary: "There are signs of AMQP 1.0 or MQTT 5 messages, which would lose fields " + wouldLose,
-		Remedy: "let their own consumers take them; accept this if there are none, or if nothing reads those fields",
+		ID: checkProtocols, Verdict: plan.Block,
+		Summary: "There are signs of AMQP 1.0 or MQTT 5 messages, which would lose fields " + wouldLose,
+		Remedy:  "let their own consumers take them; accept this if there are none, or if nothing reads those fields",
 	}, sorted(altered))
 	p.Flag(plan.Check{
-		ID: checkProtocols, Verdict: plan.Warn, Summary: "The cluster has had AMQP 1.0 or MQTT 5 messages. Any in these queues would lose fields " + wouldLose,
+		ID: checkProtocols, Verdict: plan.Warn,
+		Summary: "The cluster has had AMQP 1.0 or MQTT 5 messages. Any in these queues would lose fields " + wouldLose,
 	}, sorted(unsure))
 	p.Flag(plan.Check{
-		ID: checkUnreadable, Verdict: plan.Block, Summary: "An earlier move met a message that warren cannot receive, and each try counts towards its delivery limit",
-		Remedy: "have its own consumer take it, then accept this",
+		ID: checkUnreadable, Verdict: plan.Block,
+		Summary: "An earlier move met a message that warren cannot receive, and each try counts towards its delivery limit",
+		Remedy:  "have its own consumer take it, then accept this",
 	}, sorted(stuck))
 	return nil
 }
