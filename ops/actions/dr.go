@@ -132,7 +132,7 @@ func protectionOf(args Args) dr.Protection {
 	return dr.Protection{
 		Selection: dr.Selection{Queues: args["queue"], Pattern: args.Text("queue-pattern")},
 		Mode:      dr.Mode(args.Text("mode")), CopyLength: int64(args.Int("max-length")), TapLength: int64(args.Int("tap-length")),
-		Route: dr.Route{
+		Upstream: dr.Upstream{
 			Addresses: args["link-address"], User: args.Text("link-user"), PasswordFile: args.Text("link-password-file"), Plain: args.Bool("link-plain"),
 			CAFile: args.Text("link-ca-file"), CertFile: args.Text("link-cert-file"), KeyFile: args.Text("link-key-file"),
 		},
@@ -148,7 +148,7 @@ func observeProtection(ctx context.Context, s *Session, args Args) (plan.Observa
 	if file := args.Text("link-password-file"); file != "" {
 		args["link-password-file"] = []string{absolute(file)} // a resumed run may start elsewhere
 	}
-	if err := protectionOf(args).Route.Check(); err != nil {
+	if err := protectionOf(args).Check(); err != nil {
 		return plan.Observation{}, plan.BadInput("%w", err)
 	}
 	o, err := observeCounted(ctx, s, args)

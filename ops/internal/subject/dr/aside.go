@@ -1,6 +1,8 @@
 package dr
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -8,17 +10,15 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-func (p *pair) asideStep(role plan.Role, kind Kind, serial int, from, queue string) plan.Step {
-	to := aside(kind, serial, queue)
-	back := plan.NewStep(role, "Put the messages of "+to+" back", handOver{guard: p.guard(), From: p.id(to), To: p.id(from), ToRole: role})
-	step := setAside{p.guard(), from, to, kind.Meaning()}
-	if kind == OldCopy {
-		step.Tell = "" // it needs no decision, and a note for each queue would bury the endpoints
-	} else {
-		p.kept[role] = append(p.kept[role], to)
-	}
-	return plan.NewStep(role, "Set the messages of "+from+" aside in "+to, step).UndoneBy(back)
-}
+// Kind says what a queue of messages that were set aside holds.
+type Kind string
+
+// The kinds.
+const (
+	OldCopy     Kind = "copy"        // the standby's copy at a switchover
+	Stale       Kind = "stale"       // the old primary's backlog, probably processed since
+	Undelivered Kind = "undelivered" // what never reached the standby
+)
 
 // Meaning says what messages of this kind are, and what to do with them.
 func (k Kind) Meaning() string {
@@ -31,19 +31,46 @@ func (k Kind) Meaning() string {
 	return "they never reached the other cluster; replay them with `warren move` if they are still needed"
 }
 
-// checkAside blocks where an operator policy would expire or drop what the plan sets aside.
-func (p *pair) checkAside() {
-	for _, role := range bothRoles {
-		side := p.Sides[role]
-		if len(p.kept[role]) == 0 || !slices.ContainsFunc(side.Policies, func(policy cluster.Policy) bool { return policy.Operator && policy.Vhost == p.vhost }) {
-			continue
-		}
-		var harmed []plan.Object
-		for _, name := range p.kept[role] {
-			if _, threat := steps.WithShelter(side.Snapshot, p.id(name)); threat != "" {
-				harmed = append(harmed, plan.About(p.id(name), "%s", threat))
-			}
-		}
-		p.flagDropping(side, harmed)
+var asidePattern = regexp.MustCompile(`^warren\.dr\.(copy|stale|undelivered)\.\d+\.`)
+
+func asideName(kind Kind, serial int, queue string) string {
+	return fit(fmt.Sprintf("%s%s.%d.%s", prefix, kind, serial, queue))
+}
+
+// setAside empties from into a queue that is named after queue.
+func (d *draft) setAside(on *site, kind Kind, serial int, from, queue string) plan.Step {
+	to := asideName(kind, serial, queue)
+	args := setAside{guard: d.guard, From: from, To: to}
+	if kind != OldCopy { // that needs no decision, and a note for each queue would bury the endpoints
+		args.Tell, d.asideQueues[on] = kind.Meaning(), append(d.asideQueues[on], to)
 	}
+	back := moveQueue{guard: d.guard, From: on.id(to), To: on.id(from), ToRole: on.role}
+	return on.step(args, "Set the messages of %s aside in %s", from, to).
+		UndoneBy(on.step(back, "Put the messages of %s back", to))
+}
+
+// showAside lists among the plan's changes what setAside will take.
+func (d *draft) showAside(on *site, kind Kind, serial int, from, queue string) {
+	if n := on.depth(on.id(from)); n.Value > 0 {
+		d.change(on.id(from), fmt.Sprintf("%s, %s", messages(n), kind), asideName(kind, serial, queue))
+	}
+}
+
+// checkAside blocks where an operator policy would expire or drop what the plan sets aside.
+func (d *draft) checkAside(on *site) {
+	if !slices.ContainsFunc(on.policiesBut(), func(p cluster.Policy) bool { return p.Operator }) {
+		return
+	}
+	var harmed objects
+	for _, name := range d.asideQueues[on] {
+		if _, threat := steps.WithShelter(on.Snapshot, on.id(name)); threat != "" {
+			harmed.about(on.id(name), "%s", threat)
+		}
+	}
+	d.flagDropping(on, harmed)
+}
+
+func (d *draft) flagDropping(on *site, queues objects) {
+	d.flag(plan.Block, "policy-would-drop", queues, "queue", "keep that policy's pattern from matching these queues",
+		"A policy that outranks warren's would expire or drop messages that %s must keep", on)
 }

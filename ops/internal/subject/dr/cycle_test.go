@@ -29,8 +29,7 @@ func variedPair() (eu, us *cluster.Snapshot) {
 	}
 	queueOf(eu, "orders").Messages, queueOf(eu, "audit").Type = cluster.Known[int64](7), cluster.Classic
 	eu.Exchanges = append(eu.Exchanges, cluster.Exchange{Vhost: shop, Name: "in", Type: "fanout", Durable: true})
-	eu.Bindings = append(eu.Bindings,
-		cluster.Binding{Vhost: shop, Source: "in", Destination: "events", DestinationType: cluster.ToExchange})
+	bind(eu, "in", cluster.ToExchange, "events")
 	slices.SortFunc(eu.Bindings, func(a, b cluster.Binding) int {
 		return cluster.QueueID{Name: a.Destination}.Compare(cluster.QueueID{Name: b.Destination})
 	})
@@ -88,7 +87,7 @@ func pretend(s *cluster.Snapshot, step *plan.Step) {
 	args := argsOf[struct {
 		Name, User, Queue, Exchange string
 		Mode                        Mode
-		Route                       Route
+		Route                       Upstream
 		Record                      json.RawMessage
 		Old, Next                   *cluster.Policy
 	}](step)
@@ -99,7 +98,7 @@ func pretend(s *cluster.Snapshot, step *plan.Step) {
 		q.Leader, q.Members, q.Messages = node, []string{node}, cluster.Known[int64](0)
 		s.Queues = append(s.Queues, q)
 		s.Sort()
-	case "delete-empty-queue", "dr-remove-tap":
+	case "remove-queue":
 		s.Queues = slices.DeleteFunc(s.Queues, func(q cluster.Queue) bool { return q.Name == args.Name })
 		unbind(func(b cluster.Binding) bool { return b.Destination == args.Name })
 	case "declare-exchange":

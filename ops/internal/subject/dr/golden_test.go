@@ -36,8 +36,8 @@ var planners = map[string]func(plan.Observation) (plan.Plan, error){
 		return Protect(o, shop, Protection{Selection: Selection{Pattern: "."}})
 	},
 	"protect-move": func(o plan.Observation) (plan.Plan, error) {
-		route := Route{Addresses: []string{"amqps://eu.internal"}, User: "shovel", CAFile: "/ca.pem"}
-		return Protect(o, shop, Protection{Selection: Selection{Queues: []string{"audit"}}, Mode: Move, Route: route})
+		route := Upstream{Addresses: []string{"amqps://eu.internal"}, User: "shovel", CAFile: "/ca.pem"}
+		return Protect(o, shop, Protection{Selection: Selection{Queues: []string{"audit"}}, Mode: Move, Upstream: route})
 	},
 	"unprotect": func(o plan.Observation) (plan.Plan, error) { return Unprotect(o, shop, Selection{}) },
 	"unprotect-one": func(o plan.Observation) (plan.Plan, error) {
@@ -222,15 +222,15 @@ var troubles = map[string]change{
 		addQueue(eu, "fresh")
 		addQueue(eu, "log")
 		queueOf(eu, "log").Type = cluster.Stream
-		eu.Bindings = append(eu.Bindings,
-			cluster.Binding{Vhost: shop, Source: "in", Destination: "orders", DestinationType: cluster.ToQueue})
+		bind(eu, "in", cluster.ToQueue, "orders")
 	},
 	"other arguments": func(eu, _ *cluster.Snapshot) {
 		queueOf(eu, "orders").Arguments = cluster.Table{"x-expires": 5000, "x-message-ttl": 10}
 		eu.Exchanges[1].Arguments = cluster.Table{"alternate-exchange": "events"}
 	},
 	"dead letters are held": func(eu, _ *cluster.Snapshot) {
-		held := cluster.Holdings{Ready: cluster.Known[int64](1), Unacked: cluster.Known[int64](0), Held: cluster.Known[int64](2)}
+		n := cluster.Known[int64]
+		held := cluster.Holdings{Ready: n(1), Unacked: n(0), Held: n(2)}
 		*eu = *eu.WithHoldings(map[cluster.QueueID]cluster.Holdings{queueOf(eu, "orders").QueueID: held})
 	},
 	"an exchange hashes": func(eu, _ *cluster.Snapshot) { eu.Exchanges[0].Type = "x-consistent-hash" },

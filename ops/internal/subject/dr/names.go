@@ -3,7 +3,6 @@ package dr
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
@@ -17,10 +16,10 @@ const (
 	linkPrefix = prefix + "link."
 	// proofPrefix is for the shovels that show, for a moment, where an address leads.
 	proofPrefix = prefix + "proof."
-	// A link's exchange, a held queue and a catch are on the standby; see landing.go.
-	inletPrefix = prefix + "into."
-	heldPrefix  = prefix + "held."
-	catchPrefix = prefix + "catch."
+	// A link's exchange, a held queue and a catch are on the standby; see buffers.go.
+	linkExchangePrefix = prefix + "into."
+	heldPrefix         = prefix + "held."
+	catchPrefix        = prefix + "catch."
 	// overflowQueue gets what a full tap drops, so that an overflow is still seen once it has passed.
 	overflowQueue = prefix + "overflow"
 
@@ -35,33 +34,28 @@ const (
 	longestName = 240
 )
 
-// Kind says what a queue of messages that were set aside holds.
-type Kind string
-
-// The kinds.
-const (
-	OldCopy     Kind = "copy"        // the standby's copy at a switchover
-	Stale       Kind = "stale"       // the old primary's backlog, probably processed since
-	Undelivered Kind = "undelivered" // what never reached the standby
-)
-
-var asideName = regexp.MustCompile(`^warren\.dr\.(copy|stale|undelivered)\.\d+\.`)
-
 func tapName(queue string) string  { return fit(tapPrefix + queue) }
 func linkName(queue string) string { return fit(linkPrefix + queue) }
-
 func heldName(queue string) string { return fit(heldPrefix + queue) }
 func catchName(mode Mode) string   { return catchPrefix + string(mode) }
-func inletName(q protected) string { return fit(inletPrefix + string(q.Mode) + "." + q.Name) }
 
-func aside(kind Kind, serial int, queue string) string {
-	return fit(fmt.Sprintf("%s%s.%d.%s", prefix, kind, serial, queue))
+func linkExchangeName(q protected) string {
+	return fit(linkExchangePrefix + string(q.Mode) + "." + q.Name)
+}
+
+// linkSource is the primary's queue that a link reads.
+func linkSource(queue string, mode Mode) string {
+	if mode == Copy {
+		return tapName(queue)
+	}
+	return queue
 }
 
 // linkUser differs by vhost, so that each pair can renew or drop its own.
 func linkUser(vhost string) string { return linkUserPrefix + digest(vhost) }
 
-func ours(name string) bool { return strings.HasPrefix(name, prefix) }
+func isLinkUser(name string) bool { return strings.HasPrefix(name, linkUserPrefix) }
+func ours(name string) bool       { return strings.HasPrefix(name, prefix) }
 
 // fit keeps a name within what AMQP allows, with room for a suffix, and apart from others that start alike.
 func fit(name string) string {

@@ -28,7 +28,7 @@ func TestProtectBlocks(t *testing.T) {
 			us.Exchanges = []cluster.Exchange{{Vhost: shop, Name: "events", Type: "fanout"}}
 		},
 		"tap-would-reject": func(eu, _ *cluster.Snapshot) {
-			eu.Policies = []cluster.Policy{{Vhost: shop, Name: "all", Pattern: ".*", Priority: 2 * holdPriority, Definition: cluster.Table{"max-length": 5, "overflow": "reject-publish"}}}
+			addPolicy(eu, false, 2*holdPriority, cluster.Table{"max-length": 5, "overflow": "reject-publish"})
 		},
 		"standby-would-drop": func(_, us *cluster.Snapshot) {
 			addQueue(us, "orders")
@@ -62,7 +62,7 @@ func TestProtectLeavesAUserInUseAlone(t *testing.T) {
 func TestProtectFindsADeadLetterQueueBehindOtherExchanges(t *testing.T) {
 	for name, through := range map[string]func(*cluster.Snapshot, *cluster.Exchange){
 		"a binding": func(eu *cluster.Snapshot, _ *cluster.Exchange) {
-			eu.Bindings = append(eu.Bindings, cluster.Binding{Vhost: shop, Source: "dlx", Destination: "rest", DestinationType: cluster.ToExchange})
+			bind(eu, "dlx", cluster.ToExchange, "rest")
 		},
 		"an alternate": func(_ *cluster.Snapshot, dlx *cluster.Exchange) {
 			dlx.Arguments = cluster.Table{"alternate-exchange": "rest"}
@@ -76,7 +76,7 @@ func TestProtectFindsADeadLetterQueueBehindOtherExchanges(t *testing.T) {
 			dlx := cluster.Exchange{Vhost: shop, Name: "dlx", Type: "direct", Durable: true}
 			through(eu, &dlx)
 			eu.Exchanges = append(eu.Exchanges, dlx, cluster.Exchange{Vhost: shop, Name: "rest", Type: "fanout", Durable: true})
-			eu.Bindings = append(eu.Bindings, cluster.Binding{Vhost: shop, Source: "rest", Destination: "unwanted", DestinationType: cluster.ToQueue})
+			bind(eu, "rest", cluster.ToQueue, "unwanted")
 			p, _ := Protect(observed(eu, us), shop, Protection{Selection: Selection{Queues: []string{"orders"}}})
 			requireChecks(t, p.Checks, plan.Warn, "dead-letters-lost", "link-not-encrypted")
 		})
@@ -96,7 +96,7 @@ func TestTheNewerRecordGivesTheDirection(t *testing.T) {
 	requirePrimary("eu")
 	us.Records[pairRecords.Name(shop)] = eu.Records[pairRecords.Name(shop)] // imported with the definitions
 	requirePrimary("eu")
-	store(us, plan.Primary, record{Version: 1, Vhost: shop, Serial: 2, Phase: Promoted})
+	store(us, plan.Primary, pairRecord{Version: 1, Vhost: shop, Serial: 2, Phase: Promoted})
 	requirePrimary("us")
 }
 
@@ -129,7 +129,9 @@ func TestFailoverNeedsALostPrimary(t *testing.T) {
 
 func TestFailoverLeavesAnotherClustersShovel(t *testing.T) {
 	eu, us := samplePair()
-	us.Shovels = []cluster.Shovel{pulling("from asia", "asia", "logs", "logs"), pulling("from eu", "eu", "orders", "orders")}
+	us.Shovels = []cluster.Shovel{
+		pulling("from asia", "asia", "logs", "logs"), pulling("from eu", "eu", "orders", "orders"),
+	}
 	us.Shovels[1].State = "terminated"
 	p, _ := Failover(observed(lost(eu), us), shop, nil)
 	requireChecks(t, p.Checks, plan.Block)
@@ -180,17 +182,20 @@ func TestStatusJudgesALinkByItsFlow(t *testing.T) {
 	tap, _ := eu.Queue(cluster.QueueID{Vhost: shop, Name: tapName("orders")})
 	tap.Messages = cluster.Known[int64](8)
 	assess := func(tapped cluster.History) Status {
-		return Assess(observed(eu, us), shop, map[string]cluster.History{"orders": {Published: steady(900, 10)}, tap.Name: tapped})
+		histories := map[string]cluster.History{"orders": {Published: steady(900, 10)}, tap.Name: tapped}
+		return Assess(observed(eu, us), shop, histories)
 	}
 	s := assess(cluster.History{Published: steady(0, 10), Acked: steady(0, 10), Ready: steady(8, 0)})
 	if link := s.Links[0]; !s.Ready || link.Flow != Flowing || link.Rate.Value != 2 || link.Lag.Value != 4 {
 		t.Errorf("got %+v", s)
 	}
-	requireChecks(t, assess(cluster.History{Published: steady(0, 10), Acked: steady(7, 0), Unacked: steady(8, 0)}).Checks, plan.Block, "link-stalled")
+	requireChecks(t, assess(cluster.History{Published: steady(0, 10), Acked: steady(7, 0), Unacked: steady(8, 0)}).Checks,
+		plan.Block, "link-stalled")
 	requireChecks(t, assess(cluster.History{Published: steady(0, 5), Acked: steady(0, 5)}).Checks, plan.Block, "tap-short")
 	connect(eu, "app")
 	connect(us, "app")
-	requireChecks(t, assess(cluster.History{Published: steady(0, 10), Acked: steady(0, 10)}).Checks, plan.Warn, "split-brain")
+	requireChecks(t, assess(cluster.History{Published: steady(0, 10), Acked: steady(0, 10)}).Checks,
+		plan.Warn, "split-brain")
 }
 
 func TestWhatCameBeforeATapIsNotHeldAgainstIt(t *testing.T) {
@@ -201,14 +206,15 @@ func TestWhatCameBeforeATapIsNotHeldAgainstIt(t *testing.T) {
 }
 
 func TestHoldsCoverAnyNumberOfQueues(t *testing.T) {
-	r := record{CopyLength: 1}
+	r := pairRecord{Vhost: shop, CopyLength: 1}
 	for i := range 5000 {
 		r.Queues = append(r.Queues, protected{Name: fmt.Sprintf("q(%d).é", i), Mode: Copy})
 	}
-	holds := (&pair{vhost: shop}).holds(&r)
+	holds := r.holds()
 	set := cluster.CompilePolicies(holds, cluster.Version{})
 	for _, q := range r.Queues {
-		if applied := set.ForQueue(cluster.QueueID{Vhost: shop, Name: q.Name}, cluster.Quorum); applied.Policy == nil || len(applied.Policy.Pattern) > 3*patternSize {
+		applied := set.ForQueue(cluster.QueueID{Vhost: shop, Name: q.Name}, cluster.Quorum)
+		if applied.Policy == nil || len(applied.Policy.Pattern) > 3*patternSize {
 			t.Fatalf("%s is under %+v", q.Name, applied.Policy)
 		}
 	}
@@ -222,7 +228,8 @@ func TestLongNamesStayApart(t *testing.T) {
 }
 
 func TestAnAddressTakesNoPassword(t *testing.T) {
-	if err := (Route{Addresses: []string{"amqp://u:hunter2@mq"}}).Check(); err == nil || strings.Contains(err.Error(), "hunter2") {
+	err := Upstream{Addresses: []string{"amqp://u:hunter2@mq"}}.Check()
+	if err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -231,8 +238,8 @@ func TestARemovedShovelsUserDoesNotBecomeAnApplication(t *testing.T) {
 	eu, us := protectedPair()
 	eu.Users = append(eu.Users, cluster.User{Name: "shovel"})
 	eu.Permissions = append(eu.Permissions, cluster.Permission{User: "shovel", Vhost: shop, Read: ".*"})
-	promoted := newPair(observed(eu, us), shop).promoted()
-	if unseen := newPair(observed(lost(eu), us), shop).promoted(); unseen.LinkUsers != nil {
+	promoted := newPlanner(observed(eu, us), shop).records.promoted()
+	if unseen := newPlanner(observed(lost(eu), us), shop).records.promoted(); unseen.LinkUsers != nil {
 		t.Errorf("with the primary lost, nothing says that no application shares %v", unseen.LinkUsers)
 	}
 	store(us, plan.Primary, promoted)

@@ -1,7 +1,6 @@
 package dr
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,162 +19,133 @@ const (
 	patternSize = 8000
 )
 
-func (p *pair) policy(name, pattern string, priority int, definition cluster.Table) cluster.Policy {
-	return cluster.Policy{Vhost: p.vhost, Name: name, Pattern: pattern, ApplyTo: "queues", Priority: priority, Definition: definition}
+func queuePolicy(vhost, name, pattern string, priority int, definition cluster.Table) cluster.Policy {
+	return cluster.Policy{
+		Vhost: vhost, Name: name, Pattern: pattern, ApplyTo: "queues", Priority: priority, Definition: definition,
+	}
 }
 
-// exactPolicies cover just these queues, in as few policies as their names fit.
-func (p *pair) exactPolicies(stem string, queues []string, priority int, definition cluster.Table) (policies []cluster.Policy) {
-	for len(queues) > 0 {
-		n, size := 0, 0
-		for ; n < len(queues) && size < patternSize; n++ {
-			size += len(queues[n]) + 1
+// policyGroups gathers the queues that need the same definition, by the start of their policies' names.
+type policyGroups map[string]policyGroup
+
+type policyGroup struct {
+	definition cluster.Table
+	queues     []string
+}
+
+func (groups policyGroups) add(stem string, definition cluster.Table, queue string) {
+	groups[stem] = policyGroup{definition, append(groups[stem].queues, queue)}
+}
+
+// policies cover just those queues, and are as few as their names allow.
+func (groups policyGroups) policies(vhost string, priority int) (policies []cluster.Policy) {
+	for _, stem := range sortedKeys(groups) {
+		for i, queues := 1, groups[stem].queues; len(queues) > 0; i++ {
+			n, size := 0, 0
+			for ; n < len(queues) && size < patternSize; n++ {
+				size += len(queues[n]) + 1
+			}
+			name, pattern := stem+strconv.Itoa(i), cluster.ExactPattern(queues[:n]...)
+			policies, queues = append(policies, queuePolicy(vhost, name, pattern, priority, groups[stem].definition)), queues[n:]
 		}
-		policies = append(policies, p.policy(stem+strconv.Itoa(len(policies)+1), cluster.ExactPattern(queues[:n]...), priority, definition))
-		queues = queues[n:]
 	}
 	return policies
 }
 
-func (p *pair) policies(side plan.Side, keep func(cluster.Policy) bool) []cluster.Policy {
-	return slices.DeleteFunc(slices.Clone(side.Policies), func(policy cluster.Policy) bool { return policy.Vhost != p.vhost || !keep(policy) })
+func namedAny(p cluster.Policy, prefixes []string) bool {
+	return !p.Operator && slices.ContainsFunc(prefixes, func(s string) bool { return strings.HasPrefix(p.Name, s) })
 }
 
-func named(prefixes ...string) func(cluster.Policy) bool {
-	return func(policy cluster.Policy) bool {
-		return !policy.Operator && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(policy.Name, prefix) })
-	}
+// policiesBut are the vhost's policies, without those whose names start with one of prefixes.
+func (s *site) policiesBut(prefixes ...string) []cluster.Policy {
+	return where(s.Policies, func(p cluster.Policy) bool { return p.Vhost == s.vhost && !namedAny(p, prefixes) })
 }
 
-// setPolicies makes wanted the only policies of a side whose names start with one of prefixes.
-func (p *pair) setPolicies(role plan.Role, wanted []cluster.Policy, prefixes ...string) (changes []plan.Step) {
-	old := p.policies(p.Sides[role], named(prefixes...))
+// setPolicies makes wanted the only policies whose names start with one of prefixes.
+func (s *site) setPolicies(wanted []cluster.Policy, prefixes ...string) (changes []plan.Step) {
+	old := where(s.policiesBut(), func(p cluster.Policy) bool { return namedAny(p, prefixes) })
 	for _, next := range wanted {
 		i := slices.IndexFunc(old, func(o cluster.Policy) bool { return o.Name == next.Name })
 		if i < 0 {
-			changes = append(changes, steps.SetPolicy(role, nil, &next))
+			changes = append(changes, steps.SetPolicy(s.role, nil, &next))
 			continue
 		}
 		if o := old[i]; o.Pattern != next.Pattern || o.Priority != next.Priority || !o.Definition.Equal(next.Definition) {
-			changes = append(changes, steps.SetPolicy(role, &o, &next))
+			changes = append(changes, steps.SetPolicy(s.role, &o, &next))
 		}
 		old = slices.Delete(old, i, i+1)
 	}
 	for _, gone := range old {
-		changes = append(changes, steps.SetPolicy(role, &gone, nil))
+		changes = append(changes, steps.SetPolicy(s.role, &gone, nil))
 	}
 	return changes
 }
 
-// releaseCopies takes the holds off the standby. Where they are gone already, a request
-// that was cut off may have left its queues under them.
-func (p *pair) releaseCopies() {
-	changes := p.setPolicies(plan.Standby, nil, holdPrefix)
-	if len(changes) == 0 && slices.ContainsFunc(p.record.Queues, func(q protected) bool { return q.Mode != "" }) {
-		changes = append(changes, steps.ReapplyPolicies(plan.Standby, p.vhost))
-	}
-	p.plan.Then("Remove the bound on the copies", p.vhost, changes...)
-}
-
-// beneathHolds keeps a catch-all's TTL or limit away from held queues and catches, also while they have no hold.
-func (p *pair) beneathHolds() cluster.Policy {
-	return p.policy(heldPolicy, "^("+regexp.QuoteMeta(heldPrefix)+"|"+regexp.QuoteMeta(catchPrefix)+")", matchPriority, harmless())
-}
-
-// harmless is the definition of a policy that is only there to outrank others, and cannot be empty.
-func harmless() cluster.Table { return cluster.Table{"overflow": cluster.RejectPublish} }
-
-// holdSteps put the standby's landing queues under their holds.
-func (p *pair) holdSteps(r *record) []plan.Step {
-	changes := p.setPolicies(plan.Standby, []cluster.Policy{p.beneathHolds()}, heldPolicy)
-	for i := range changes {
-		changes[i].Undo = nil // the queues may outlive a rollback
-	}
-	return append(changes, p.setPolicies(plan.Standby, p.holds(r), holdPrefix)...)
-}
-
-// released are the standby's policies as they will be once it is promoted.
-func (p *pair) released() []cluster.Policy {
-	return p.policies(p.standby, func(policy cluster.Policy) bool { return !named(holdPrefix)(policy) })
-}
-
-// copiedPolicies are the primary's that rule a protected queue or an exchange, and that the standby lacks.
-func (p *pair) copiedPolicies(queues []*cluster.Queue) (copies []cluster.Policy) {
-	set, inUse := p.primary.CompilePolicies(), map[string]bool{}
-	for _, q := range queues {
-		inUse[set.ForQueue(q.QueueID, q.Type).PolicyName()] = true
-	}
-	for _, e := range p.exchanges(p.primary) {
-		inUse[set.ForExchange(p.vhost, e.Name).PolicyName()] = true
-	}
-	for _, policy := range p.policies(p.primary, func(policy cluster.Policy) bool { return !policy.Operator && inUse[policy.Name] && !ours(policy.Name) }) {
-		policy.Definition, _ = definitions.QuorumDefinition(policy.Definition, p.standby.Overview.Version)
-		taken := len(p.policies(p.standby, func(there cluster.Policy) bool { return !there.Operator && there.Name == policy.Name })) > 0
-		if len(policy.Definition) > 0 && !taken {
-			copies = append(copies, policy)
-		}
-	}
-	return copies
-}
-
-// counterpart is the standby's queue for one of the primary's: as it is, or as it would be declared.
-func (p *pair) counterpart(q *cluster.Queue) cluster.Queue {
-	if there, ok := p.standby.Queue(q.QueueID); ok {
-		return *there
-	}
-	arguments, _ := definitions.QuorumArguments(q.Arguments, p.standby.Overview.Version)
-	return cluster.Queue{QueueID: q.QueueID, Type: cluster.Quorum, Durable: true, Arguments: arguments}
-}
-
-// policyFor is the primary's effective policy of q, as far as the standby's queue can be under it.
-func (p *pair) policyFor(q *cluster.Queue, onPrimary *cluster.PolicySet) cluster.Table {
-	definition := onPrimary.ForQueue(q.QueueID, q.Type).Definition
-	return p.comparable(definition, p.counterpart(q).Type)
+func policyNames(applied cluster.Applied) string {
+	return strings.TrimSpace(applied.PolicyName() + " " + applied.OperatorName())
 }
 
 // comparable drops what differs between queue types and versions without changing what becomes of a message.
-func (p *pair) comparable(definition cluster.Table, t cluster.QueueType) cluster.Table {
-	version := p.standby.Overview.Version
-	definition, _ = definitions.QuorumDefinition(definition, version)
-	return definition.Without(t.UnsupportedKeys(version)...)
+func (t topology) comparable(definition cluster.Table, kind cluster.QueueType) cluster.Table {
+	definition, _ = definitions.QuorumDefinition(definition, t.standby.version)
+	return definition.Without(kind.UnsupportedKeys(t.standby.version)...)
+}
+
+// policyFor is the primary's effective policy of q, as far as the standby's queue can be under it.
+func (t topology) policyFor(q *cluster.Queue) cluster.Table {
+	return t.comparable(t.primary.policySet.ForQueue(q.QueueID, q.Type).Definition, t.counterpart(q).Type)
+}
+
+// missingPolicies are the primary's that rule a protected queue or an exchange, and that the standby lacks.
+func (t topology) missingPolicies() (missing []cluster.Policy) {
+	needed := map[string]bool{}
+	for _, q := range t.queues {
+		needed[t.primary.policySet.ForQueue(q.QueueID, q.Type).PolicyName()] = true
+	}
+	for _, e := range t.primary.exchanges() {
+		needed[t.primary.policySet.ForExchange(e.Vhost, e.Name).PolicyName()] = true
+	}
+	for _, there := range t.standby.policiesBut() {
+		needed[there.Name] = needed[there.Name] && there.Operator
+	}
+	for _, p := range t.primary.policiesBut(prefix) {
+		p.Definition, _ = definitions.QuorumDefinition(p.Definition, t.standby.version)
+		if !p.Operator && needed[p.Name] && len(p.Definition) > 0 {
+			missing = append(missing, p)
+		}
+	}
+	return missing
 }
 
 // policySteps put the standby's queues under the primary's effective policies,
 // beneath any hold, and return what each will be under when its hold goes.
-func (p *pair) policySteps(queues []*cluster.Queue) (changes []plan.Step, promoted map[string]cluster.Table) {
-	version, onPrimary := p.standby.Overview.Version, p.primary.CompilePolicies()
-	copies := p.copiedPolicies(queues)
-	for _, policy := range copies {
-		changes = append(changes, steps.SetPolicy(plan.Standby, nil, &policy))
+func (t topology) policySteps() (changes []plan.Step, promoted map[string]cluster.Table) {
+	missing := t.missingPolicies()
+	for _, p := range missing {
+		changes = append(changes, steps.SetPolicy(plan.Standby, nil, &p))
 	}
-	own := slices.Concat(copies, slices.DeleteFunc(p.released(), named(matchPrefix)))
-	plain := cluster.CompilePolicies(own, version)
+	plain := slices.Concat(missing, t.standby.policiesBut(holdPrefix, matchPrefix))
 
 	// Where those do not give a queue what it has on the primary, a policy of warren's does.
-	groups, wanted := map[string][]string{}, map[string]cluster.Table{}
-	for _, q := range queues {
-		want, t := p.policyFor(q, onPrimary), p.counterpart(q).Type
-		if applied := plain.ForQueue(q.QueueID, t); !applied.Certain() || !p.comparable(applied.Definition, t).Equal(want) {
+	set, groups := cluster.CompilePolicies(plain, t.standby.version), policyGroups{}
+	for _, q := range t.queues {
+		want, kind := t.policyFor(q), t.counterpart(q).Type
+		if got := set.ForQueue(q.QueueID, kind); !got.Certain() || !t.comparable(got.Definition, kind).Equal(want) {
 			if len(want) == 0 {
-				want = neutral()
+				want = noPolicy
 			}
-			key := digest(encoded(want))
-			groups[key], wanted[key] = append(groups[key], q.Name), want
+			groups.add(matchPrefix+digest(encoded(want))+".", want, q.Name)
 		}
 	}
-	var matches []cluster.Policy
-	for _, key := range sortedKeys(groups) {
-		matches = append(matches, p.exactPolicies(matchPrefix+key+".", groups[key], matchPriority, wanted[key])...)
-	}
-	final := cluster.CompilePolicies(slices.Concat(own, matches), version)
-	promoted = map[string]cluster.Table{}
-	for _, q := range queues {
-		if promoted[q.Name] = final.ForQueue(q.QueueID, p.counterpart(q).Type).Definition; len(promoted[q.Name]) == 0 {
+	matches := groups.policies(t.standby.vhost, matchPriority)
+	set, promoted = cluster.CompilePolicies(slices.Concat(plain, matches), t.standby.version), map[string]cluster.Table{}
+	for _, q := range t.queues {
+		if promoted[q.Name] = set.ForQueue(q.QueueID, t.counterpart(q).Type).Definition; len(promoted[q.Name]) == 0 {
 			promoted[q.Name] = nil
 		}
 	}
-	return append(changes, p.setPolicies(plan.Standby, matches, matchPrefix)...), promoted
+	return append(changes, t.standby.setPolicies(matches, matchPrefix)...), promoted
 }
 
-// neutral stands in for no policy, where the standby has one that the primary lacks. Its key is the default.
-func neutral() cluster.Table { return cluster.Table{"queue-leader-locator": "client-local"} }
+// noPolicy stands in for none, where the standby has one that the primary lacks. Its value is the default.
+var noPolicy = cluster.Table{"queue-leader-locator": "client-local"}

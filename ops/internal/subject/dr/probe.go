@@ -22,32 +22,21 @@ const probeQueue = prefix + "probe"
 // Probe plans the proof that the present primary serves. Its test message goes
 // through a queue of its own, so that no application ever sees it.
 func Probe(o plan.Observation, vhost string) plan.Plan {
-	p := newPair(o, vhost)
-	p.plan.Title = fmt.Sprintf("Prove that %s serves vhost %s", p.primary.Context, vhost)
-	if !p.sound([]cluster.Part{cluster.PartQueues, cluster.PartUsers, cluster.PartLimits}, plan.Primary) {
+	p := newPlanner(o, vhost)
+	p.Title = fmt.Sprintf("Prove that %s serves vhost %s", p.primary, vhost)
+	if !p.require([]cluster.Part{cluster.PartQueues, cluster.PartUsers, cluster.PartLimits}, p.primary) {
 		return p.done()
 	}
-	var unfit, shut []plan.Object
-	for _, entry := range p.record.Queues {
-		if q, ok := p.primary.Queue(p.id(entry.Name)); !ok {
-			unfit = append(unfit, plan.About(p.id(entry.Name), "does not exist"))
-		} else if works, why := working(p.primary, q); !works {
-			unfit = append(unfit, plan.About(q.QueueID, "%s", why))
-		}
+	users := p.users(p.primary)
+	p.flag(plan.Block, "primary-impaired", p.primary.impaired(each(p.record.names(), p.primary.id)...), "queue",
+		"see `warren status`", "Not working on %s", p.primary)
+	p.flag(plan.Block, "still-fenced", named(where(p.applications(), users.fenced)), "user",
+		"see `warren dr status`", "%s shuts applications out", p.primary)
+	if p.checkOwnRights(p.primary); !p.Blocked() {
+		p.Pass("serving", "The protected queues work, no application is fenced, and it has %s",
+			text.Count(len(users.clients), "client connection"))
 	}
-	for _, user := range p.knownUsers() {
-		if fenced(p.primary, user) {
-			shut = append(shut, plan.Object{Name: user})
-		}
-	}
-	p.flag(plan.Block, "primary-impaired", unfit, "queue", "Not working on "+p.primary.Context, "see `warren status`")
-	p.flag(plan.Block, "still-fenced", shut, "user", p.primary.Context+" shuts applications out", "see `warren dr status`")
-	p.checkOwnRights(plan.Primary)
-	if !p.plan.Blocked() {
-		p.plan.Pass("serving", "The protected queues work, no application is fenced, and it has %s", text.Count(len(p.clients(plan.Primary)), "client connection"))
-	}
-	const title = "Send a test message through " + probeQueue
-	p.plan.Then(title, vhost, plan.NewStep(plan.Primary, title, probe{vhost}))
+	p.alone(p.primary.step(probe{vhost}, "Send a test message through %s", probeQueue))
 	return p.done()
 }
 
@@ -66,7 +55,8 @@ func (s probe) Run(ctx context.Context, env *run.Env) (err error) {
 	if _, err := steps.RemoveUnstarted(ctx, env, id); err != nil {
 		return err
 	}
-	if err := env.Do(ctx, steps.DeclareQueue(env.Role(), cluster.Queue{QueueID: id, Type: cluster.Quorum, Durable: true})); err != nil {
+	queue := cluster.Queue{QueueID: id, Type: cluster.Quorum, Durable: true}
+	if err := env.Do(ctx, steps.DeclareQueue(env.Role(), queue)); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, steps.RemoveQueue(context.WithoutCancel(ctx), env, id, steps.Whatever)) }()
@@ -90,7 +80,8 @@ func (s probe) Run(ctx context.Context, env *run.Env) (err error) {
 		return err
 	}
 	if status.Labels[mine] != 1 {
-		return fmt.Errorf("%s confirmed the test message, and did not deliver it; look for a policy that expires messages at once", env.Access.Name)
+		return fmt.Errorf("%s confirmed the test message, and did not deliver it; "+
+			"look for a policy that expires messages at once", env.Access.Name)
 	}
 	env.Note("%s confirmed a test message in %s, and delivered it", env.Access.Name, text.Duration(confirmed))
 	return nil

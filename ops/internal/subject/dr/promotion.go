@@ -1,137 +1,131 @@
 package dr
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/text"
 )
 
+// promotion plans how a standby's buffers become the applications' queues, in a switchover as in a failover.
+type promotion struct {
+	buffers
+	fence fence
+	// before is the record in force, and after the one that has the site as the primary.
+	before, after *pairRecord
+	applications  []string
+}
+
+func (p *planner) promotion(s *site, after *pairRecord) promotion {
+	return promotion{p.buffers(s), p.fence(s), &p.record, after, p.applications()}
+}
+
 // declareExpiring makes the queues that would not have lasted on the standby.
-func (p *pair) declareExpiring(r *record) {
-	var lanes []plan.Lane
-	for _, q := range r.Queues {
+func (p promotion) declareExpiring() {
+	lane := p.stage("Declare the queues that expire when unused")
+	for _, q := range p.after.Queues {
 		if d := q.Expiring; d != nil {
-			changes := p.declareLasting(cluster.Queue{QueueID: p.id(q.Name), Type: cluster.Quorum, Durable: true, Arguments: d.Arguments})
-			for _, bind := range bindSteps(plan.Standby, d.Bindings) {
-				changes = append(changes, bind.Optional()) // a missing exchange must not hold a failover up
-			}
-			lanes = append(lanes, lane(q.Name, changes...))
+			queue := cluster.Queue{QueueID: p.id(q.Name), Type: cluster.Quorum, Durable: true, Arguments: d.Arguments}
+			// A missing exchange must not hold a failover up.
+			lane(q.Name, append(p.declare(queue), each(steps.BindAll(p.role, d.Bindings), plan.Step.Optional)...)...)
 		}
 	}
-	p.plan.Add("Declare the queues that expire when unused", 0, lanes...)
 }
 
-// emptyHeld moves what waits in held queues into the applications' queues. Early, before
-// clients are let in, it takes what fits; otherwise it waits for consumers to make room.
-func (p *pair) emptyHeld(role plan.Role, queues []protected, early bool) (lanes []plan.Lane) {
-	for _, q := range queues {
-		if held := heldName(q.Name); p.exists(p.Sides[role], held) {
-			step := plan.NewStep(role, "Move the messages of "+held+" to "+q.Name, handOver{p.guard(), p.id(held), p.id(q.Name), role, early})
-			if early { // a rollback has shut the clients out again by then
-				step = step.UndoneBy(p.handOverStep(role, q.Name, role, held))
-			}
-			lanes = append(lanes, lane(q.Name, step))
+const releaseStage = "Remove the bound on the copies"
+
+// releaseHolds takes the holds off. Where they are gone already, a request
+// that was cut off may have left the queues under them.
+func (p promotion) releaseHolds() {
+	changes := p.setPolicies(nil, holdPrefix)
+	if len(changes) == 0 && slices.ContainsFunc(modes, p.before.uses) {
+		changes = append(changes, steps.ReapplyPolicies(p.role, p.vhost))
+	}
+	p.then(releaseStage, changes...)
+}
+
+// held are the queues that have a held queue.
+func (p promotion) held() []string {
+	return where(p.after.names(), func(name string) bool { return p.hasQueue(heldName(name)) })
+}
+
+// fillQueues gives the queues as many of their messages as fit, oldest first, before clients are let in.
+func (p promotion) fillQueues() {
+	// If this fails, deliverRest tries again.
+	p.then("Return what was caught", each(p.emptyCatch(Move, p.site, p.after.names()), plan.Step.Optional)...)
+	lane := p.stage("Fill the queues from what was held")
+	for _, name := range p.held() {
+		held := heldName(name)
+		step := p.step(moveQueue{p.guard, p.id(held), p.id(name), p.role, true}, "Move the messages of %s to %s", held, name)
+		lane(name, step.UndoneBy(p.move(p.site, name, p.site, held))) // a rollback has shut the clients out by then
+	}
+}
+
+// letClientsIn lifts the fence, and verifies the policies.
+func (p promotion) letClientsIn() {
+	p.fence.checkLifted(p.applications)
+	p.fence.lift(p.fence.recordedFences())
+	verify, before := verifyPromoted{p.vhost, map[string]cluster.Table{}, p.clientAddresses()}, p.before.byName()
+	summary := "Name the endpoints for clients"
+	for _, q := range p.after.Queues {
+		if old := before[q.Name]; (old.Mode == Copy || old.Policy != nil) && p.hasQueue(q.Name) {
+			verify.Policies[q.Name] = q.Policy
+			summary = "Verify that the primary's policies are in force, and name the endpoints for clients"
 		}
 	}
-	return lanes
+	p.then("Verify "+p.Context, plan.NewStep(p.role, summary, verify))
 }
 
-// fillQueues gives the standby's queues their messages, oldest first, once its holds are gone.
-func (p *pair) fillQueues(r *record) {
-	caught := p.emptyCatch(plan.Standby, Move, plan.Standby, r.Queues)
-	for i := range caught {
-		caught[i] = caught[i].Optional() // deliverRest tries again
-	}
-	p.plan.Then("Return what was caught", p.vhost, caught...)
-	p.plan.Add("Fill the queues from what was held", 0, p.emptyHeld(plan.Standby, r.Queues, true)...)
-}
-
-func (p *pair) handOverStep(role plan.Role, from string, toRole plan.Role, to string) plan.Step {
-	where := to
-	if toRole != role {
-		where = p.Sides[toRole].Context
-	}
-	return plan.NewStep(role, "Move the messages of "+from+" to "+where, handOver{guard: p.guard(), From: p.id(from), To: p.id(to), ToRole: toRole})
-}
-
-// emptyCatch sends what a side's catch has for some queues to those queues, on the cluster that has toRole.
-func (p *pair) emptyCatch(role plan.Role, mode Mode, toRole plan.Role, queues []protected) []plan.Step {
-	if !p.exists(p.Sides[role], catchName(mode)) {
-		return nil
-	}
-	step := restore{guard: p.guard(), Mode: mode, ToRole: toRole}
-	for _, q := range queues {
-		step.Queues = append(step.Queues, q.Name)
-	}
-	return []plan.Step{plan.NewStep(role, "Return what "+catchName(mode)+" has caught to its queues", step)}
-}
-
-// dropInlets deletes the exchanges of links that are gone.
-func (p *pair) dropInlets(role plan.Role, queues []protected) (lanes []plan.Lane) {
-	index := p.plumbing(p.Sides[role])
-	for _, q := range queues {
-		if p.exists(p.Sides[role], catchName(q.Mode)) { // no link had an exchange without one
-			lanes = append(lanes, lane(q.Name, p.dropExchange(role, index, p.inlet(q))...))
+// deliverRest waits for consumers to make room: nothing stays in a held queue or in these catches, and those go.
+func (p promotion) deliverRest(catches ...Mode) {
+	lane := p.stage("Remove the links' exchanges")
+	for _, q := range p.after.Queues {
+		if p.hasQueue(catchName(q.Mode)) { // no link had an exchange without one
+			lane(q.Name, p.deleteExchange(p.linkExchange(q))...)
 		}
 	}
-	return lanes
-}
-
-// dropCatch deletes a catch, after last has emptied it. Without last, it has only copies that nobody needs.
-func (p *pair) dropCatch(role plan.Role, mode Mode, last []plan.Step) []plan.Step {
-	side, name := p.Sides[role], catchName(mode)
-	if !p.exists(side, name) {
-		return nil
+	lane = p.stage("Deliver what is still held back, and remove the held queues")
+	for _, name := range p.held() {
+		lane(name, append([]plan.Step{p.move(p.site, heldName(name), p.site, name)}, p.deleteEmpty(heldName(name))...)...)
 	}
-	changes := p.dropExchange(role, p.plumbing(side), p.fanout(name))
-	if last == nil {
-		return append(changes, p.deleteTap(role, name).UndoneBy(steps.DeclareQueue(role, p.ownQueue(side, name))))
-	}
-	return slices.Concat(changes, last, p.dropEmpty(role, name))
-}
-
-// deliverRest ends a promotion, once clients are in: nothing stays in a held queue or in these catches, and those go.
-func (p *pair) deliverRest(role plan.Role, r *record, catches ...Mode) {
-	p.plan.Add("Remove the links' exchanges", 0, p.dropInlets(role, r.Queues)...)
-	lanes := p.emptyHeld(role, r.Queues, false)
-	for i, l := range lanes {
-		lanes[i].Steps = append(l.Steps, p.dropEmpty(role, heldName(l.Subject))...)
-	}
-	p.plan.Add("Deliver what is still held back, and remove the held queues", 0, lanes...)
-	lanes = nil
+	lane = p.stage("Deliver what was caught, and remove the catch")
 	for _, mode := range catches {
-		lanes = append(lanes, lane(catchName(mode), p.dropCatch(role, mode, p.emptyCatch(role, mode, role, r.Queues))...))
+		lane(catchName(mode), p.deleteCatch(mode, p.emptyCatch(mode, p.site, p.after.names())...)...)
 	}
-	p.plan.Add("Deliver what was caught, and remove the catch", 0, lanes...)
-	p.dropImportedTaps(role)
+	// Taps that came with the other's definitions have no link, and would fill for ever.
+	lane = p.stage("Remove the taps that %s has imported", p.site)
+	for _, tap := range (taps{p.draft, p.site}).names() {
+		lane(tap, p.discard(p.site, tap))
+	}
 }
 
-// dropImportedTaps removes taps from a cluster that no link reads. They came with the other's definitions, and would fill for ever.
-func (p *pair) dropImportedTaps(role plan.Role) {
-	var lanes []plan.Lane
-	for _, tap := range p.taps(p.Sides[role]) {
-		lanes = append(lanes, lane(tap, p.deleteTap(role, tap)))
+// finishPromotion plans what a failover or switchover has left to do, which is
+// nothing when it ran to its end. The promoted cluster is the primary by now.
+func finishPromotion(p *planner) plan.Plan {
+	p.Title, p.Urgent = fmt.Sprintf("Promote %s for vhost %s", p.primary, p.vhost), true
+	if !p.require([]cluster.Part{cluster.PartPolicies}, p.primary) {
+		return p.done()
 	}
-	p.plan.Add("Remove the taps that "+p.Sides[role].Context+" has imported", 0, lanes...)
-}
-
-// checkHeldBack blocks while a promoted cluster has messages that its failover has not delivered.
-func (p *pair) checkHeldBack() {
-	var held []plan.Object
-	names := []string{catchName(Copy), catchName(Move)}
-	for _, q := range p.record.Queues {
-		names = append(names, heldName(q.Name))
+	p.Pass("promoted", "%s promoted %s %s", p.record.By, p.primary, p.record.Since.Format("on 2 Jan at 15:04 MST"))
+	if p.standby.Has(fenceParts...) && !p.standby.ReadOnly {
+		p.fence(p.standby).shutOut(plan.Warn, true)
+		p.records.writePromotion(p.standby, plan.Standby, p.record)
 	}
-	for _, name := range names {
-		if q, ok := p.primary.Queue(p.id(name)); ok && q.Messages != cluster.Known[int64](0) {
-			held = append(held, plan.About(q.QueueID, "%s", messages(q.Messages)))
+	p.records.writePromotion(p.primary, plan.Primary, p.record)
+	lane := p.stage("Remove the links that have come back")
+	for _, l := range findLinks(p.primary.Side, p.standby.Side, p.vhost) {
+		if p.record.has(l.queue()) && l.Defined {
+			lane(l.queue(), p.shovels(p.primary).remove(l.Name).Final())
 		}
 	}
-	p.plan.Flag(plan.Check{
-		ID: "held-back", Verdict: plan.Block, Fix: p.request("dr failover"), Remedy: "deliver them with `warren dr failover`",
-		Summary: "The promotion of " + p.primary.Context + " has left messages in " + text.Count(len(held), "queue") + " of warren's",
-	}, held)
+	p.then(releaseStage, p.primary.setPolicies(nil, holdPrefix)...)
+	promotion := p.promotion(p.primary, &p.record)
+	if len(promotion.fence.recordedFences()) > 0 {
+		promotion.letClientsIn()
+	}
+	promotion.deliverRest(modes...)
+	p.Note("To change the roles again, first make %s the standby with `warren dr failback`.", p.standby)
+	return p.done()
 }

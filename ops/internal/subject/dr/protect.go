@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -17,162 +17,189 @@ const (
 	DefaultTapLength  = 1_000_000
 )
 
-// Selection is queues by name and by pattern.
-type Selection struct {
-	Queues  []string
-	Pattern string
-}
-
-func (s Selection) empty() bool { return len(s.Queues) == 0 && s.Pattern == "" }
-
-// matching narrows names to those that the pattern matches.
-func (s Selection) matching(names []string) (matched []string, err error) {
-	if s.Pattern == "" {
-		return nil, nil
-	}
-	pattern, err := cluster.CompilePattern(s.Pattern)
-	if err != nil {
-		return nil, plan.BadInput("--queue-pattern: %w", err)
-	}
-	for _, name := range names {
-		if ok, err := pattern.Match(name); err != nil {
-			return nil, plan.BadInput("--queue-pattern: %w", err)
-		} else if ok {
-			matched = append(matched, name)
-		}
-	}
-	return matched, nil
-}
-
 // Protection says what to protect, and how. What is zero stays as the pair has it, or gets its default.
 type Protection struct {
 	Selection
 	Mode                  Mode
 	CopyLength, TapLength int64
-	Route                 Route
+	Upstream
+}
+
+// protection plans all that is missing for the standby to protect the queues of the next record.
+type protection struct {
+	*planner
+	want Protection
+	next pairRecord
+	// added are the queues that are new to it.
+	added []string
+	// rejoining is true when the standby is the old primary.
+	rejoining bool
+}
+
+func newProtection(o plan.Observation, vhost string, want Protection) *protection {
+	p := newPlanner(o, vhost)
+	return &protection{planner: p, want: want, next: p.records.next(Protected), rejoining: p.record.Phase == Promoted}
 }
 
 // Protect plans that a standby gets some queues' messages. For those that it has
 // already, the plan repairs what has drifted. After a promotion it is a failback.
 func Protect(o plan.Observation, vhost string, want Protection) (plan.Plan, error) {
-	p := newPair(o, vhost)
-	p.plan.Title = fmt.Sprintf("Protect queues of %s on %s", p.primary.Context, p.standby.Context)
-	if want.empty() && p.record.Version == 0 && len(pairFaults(o, vhost)) == 0 {
-		return p.plan, plan.BadInput("name the queues to protect, or give --queue-pattern; '.*' is all of the vhost")
+	p := newProtection(o, vhost, want)
+	p.Title = fmt.Sprintf("Protect queues of %s on %s", p.primary, p.standby)
+	if want.empty() && p.record.Version == 0 && len(p.unreadable) == 0 {
+		return p.Plan, plan.BadInput("name the queues to protect, or give --queue-pattern; '.*' is all of the vhost")
 	}
-	if !p.canEstablish() {
+	if !p.possible() {
 		return p.done(), nil
 	}
-	r := p.next(Protected)
-	added, err := p.choose(&r, want)
-	if err != nil {
-		return p.plan, err
+	if err := p.choose(); err != nil {
+		return p.Plan, err
 	}
-	if len(added) > 0 {
-		p.plan.Title = fmt.Sprintf("Protect %s of %s on %s", text.Count(len(added), "queue"), p.primary.Context, p.standby.Context)
+	if len(p.added) > 0 {
+		p.Title = fmt.Sprintf("Protect %s of %s on %s", text.Count(len(p.added), "queue"), p.primary, p.standby)
 	}
-	err = p.establish(r, added, want)
+	err := p.build()
 	return p.done(), err
 }
 
-func (p *pair) canEstablish() bool {
-	if !p.sound(slices.Concat(withoutCounts(), VhostParts()), plan.Primary, plan.Standby) {
+func (p *protection) possible() bool {
+	if !p.require(plannedParts, p.sites()...) || !p.checkNotSwitching() {
 		return false
 	}
-	if p.record.Phase == Switching || p.record.Phase == Moving {
-		p.refuseHalfSwitched()
-		return false
-	}
-	p.checkRemembered()
+	p.checkStandbyRemembers()
 	p.checkOneWay()
-	p.checkOwnRights(plan.Primary, plan.Standby)
-	p.checkPlugin()
+	p.checkOwnRights(p.sites()...)
+	var lacking objects
+	for _, n := range p.standby.Nodes {
+		if len(n.Plugins) > 0 && !slices.Contains(n.Plugins, "rabbitmq_shovel_management") {
+			lacking.add(n.Name, "")
+		}
+	}
+	p.flag(plan.Block, "no-shovel-plugin", lacking, "node",
+		"run `rabbitmq-plugins enable rabbitmq_shovel rabbitmq_shovel_management` on each",
+		"The standby cannot run or report links")
 	return true
 }
 
-// withoutCounts are the parts that a plan cannot do without. An unknown backlog is only told as such.
-func withoutCounts() []cluster.Part {
-	return slices.DeleteFunc(Parts(), func(part cluster.Part) bool { return part == cluster.PartBacklog })
-}
-
-func (p *pair) refuseHalfSwitched() {
-	p.plan.Check(plan.Check{
-		ID: "half-switched", Verdict: plan.Block, Final: true, Fix: p.request("dr switchover"),
-		Summary: fmt.Sprintf("A switchover to %s, begun by %s, has not finished", p.standby.Context, p.record.By),
-		Remedy:  "finish it with `warren dr switchover`, or undo it with `warren rollback`",
-	})
-}
-
-func (p *pair) checkPlugin() {
-	var lacking []plan.Object
-	for _, n := range p.standby.Nodes {
-		if len(n.Plugins) > 0 && !slices.Contains(n.Plugins, "rabbitmq_shovel_management") {
-			lacking = append(lacking, plan.Object{Name: n.Name})
-		}
-	}
-	p.flag(plan.Block, "no-shovel-plugin", lacking, "node", "The standby cannot run or report links",
-		"run `rabbitmq-plugins enable rabbitmq_shovel rabbitmq_shovel_management` on each")
-}
-
-// choose adds the selected queues to r, and returns those that are new to it.
-func (p *pair) choose(r *record, want Protection) (added []string, err error) {
-	for _, name := range want.Queues {
-		if _, err := p.primary.FindQueue(p.id(name)); err != nil {
-			return nil, err
-		}
-	}
-	var all []string
-	for _, q := range p.queues(p.primary) {
-		if !ours(q.Name) {
-			all = append(all, q.Name)
-		}
-	}
-	matched, err := want.matching(all)
+func (p *protection) build() error {
+	r := &p.next
+	r.CopyLength = cmp.Or(p.want.CopyLength, r.CopyLength, DefaultCopyLength)
+	r.TapLength = cmp.Or(p.want.TapLength, r.TapLength, DefaultTapLength)
+	r.Primary.Upstream = p.want.over(r.Primary.Upstream)
+	r.Users = where(p.applications(), func(user string) bool { return user != r.Primary.Upstream.User })
+	upstream, err := r.Primary.Upstream.resolved(p.primary)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if want.Pattern != "" && len(matched) == 0 {
-		return nil, plan.BadInput("no queue in vhost %q of %s matches %s; correct the pattern, or --vhost", p.vhost, p.primary.Context, want.Pattern)
+	if p.createVhost(); p.rejoining {
+		p.rejoin()
+	} else {
+		p.fence(p.standby).shutOutIdle(r.Users)
 	}
-	var refused, skipped []plan.Object
-	links, modes := p.linksByQueue(), map[string]Mode{}
-	for _, q := range r.Queues {
-		modes[q.Name] = q.Mode
+	topology, buffers, taps := p.topology(p.presentQueues()), p.buffers(p.standby), p.taps(p.primary)
+	if len(r.Queues) == 0 {
+		p.Refuse("nothing-to-protect", "name queues that can be protected", "No queue is left to protect")
+		return nil
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(want.Queues, matched)))) {
-		q, _ := p.primary.Queue(p.id(name))
-		mode, known := modes[name]
-		why := unprotectable(q, links[name])
-		if known && p.record.Phase == Protected && want.Mode != "" && want.Mode != mode {
-			why = "protected in " + string(mode) + " mode; unprotect it first"
+	if !p.rejoining {
+		p.taps(p.standby).retireAll(r.Serial)
+	}
+	policies, promoted := topology.policySteps()
+	for i, q := range r.Queues {
+		if policy, ok := promoted[q.Name]; ok {
+			q.Policy = policy
 		}
-		switch {
-		case why != "" && slices.Contains(want.Queues, name):
-			refused = append(refused, plan.About(q.QueueID, "%s", why))
-		case why != "":
-			skipped = append(skipped, plan.About(q.QueueID, "%s", why))
-		case !known:
-			r.Queues, added = append(r.Queues, protected{Name: name, Mode: cmp.Or(want.Mode, Copy)}), append(added, name)
-		}
+		r.Queues[i] = topology.buffering(q)
 	}
-	p.caution("left-out", skipped, "queue", "matches the pattern, but is left out", "match the pattern, but are left out", "")
-	if len(refused) > 0 {
-		p.plan.Check(plan.Check{
-			ID: "cannot-protect", Verdict: plan.Block, Final: true, Objects: refused, Remedy: "leave " + text.Agree(len(refused), "it", "them") + " out",
-			Summary: text.Count(len(refused), "queue") + " cannot be protected",
-		})
+	if p.records.differs(*r) { // the record goes in before anything that it explains
+		p.records.writeBoth("Record the pair on both clusters", *r)
 	}
-	return added, nil
+	// The holds come first, so that no queue there is ever under the primary's TTL.
+	repairing := p.record.Phase == Protected && p.record.Version == recordVersion
+	topology.copy(append(buffers.setHolds(r), policies...), r.byName(), !repairing)
+	buffers.declareCatches(r)
+	taps.create(r, p.rejoining)
+	linked := p.link(upstream, topology.queues)
+
+	p.checkLogins(plan.Warn)
+	taps.checkTappable(r.names(Copy), p.added)
+	buffers.checkHolds(r, p.added)
+	p.carry(p.added, true)
+	topology.checkDeadLetters(plan.Warn)
+	onExpiry := plan.Warn // what was accepted for a queue does not stand in the way of a repair
+	if len(p.added) > 0 {
+		onExpiry = plan.Block
+	}
+	taps.checkPolicies(r.names(Copy), append(p.primary.policiesBut(tapsPolicy), r.tapPolicies()...), onExpiry)
+	if linked {
+		p.checkEncryption(upstream)
+		p.checkLinkUser(upstream.User)
+	}
+	p.checkAdded()
+	p.explain()
+	return nil
 }
 
-func unprotectable(q *cluster.Queue, existing link) string {
-	switch {
-	case q.Type == cluster.Stream:
-		return "a stream, which a shovel would replay from its start at every reconnection"
-	case ours(q.Name):
-		return "one of warren's own"
-	case existing.Name != "" && !existing.managed():
-		return "already linked by the shovel " + existing.Name
+func (p *protection) createVhost() {
+	vhost := cluster.Vhost{Name: p.vhost, DefaultQueueType: cluster.Quorum}
+	if original, ok := p.primary.FindVhost(p.vhost); ok {
+		vhost.Description, vhost.Tags = original.Description, original.Tags
 	}
-	return definitions.Ineligible(q)
+	if !p.standby.HasVhost(p.vhost) { // with no way back, since its queues stay
+		p.then("Create the vhost on "+p.standby.Context, steps.PutVhost(plan.Standby, vhost, nil).UndoneBy())
+	}
+}
+
+// presentQueues lists the protected queues that the primary has, and warns of the rest.
+func (p *protection) presentQueues() (queues []*cluster.Queue) {
+	var gone objects
+	for _, name := range p.next.names() {
+		if q, ok := p.primary.queue(name); ok {
+			queues = append(queues, q)
+		} else {
+			gone.about(p.primary.id(name), "")
+		}
+	}
+	p.flag(plan.Warn, "queue-gone", gone, "queue", "unprotect them", "Protected, and no longer on %s", p.primary)
+	return queues
+}
+
+// link makes the links that are missing, down or out of date, and reports whether there are any.
+func (p *protection) link(upstream Upstream, queues []*cluster.Queue) (linked bool) {
+	there, shovels, buffers := p.standby, p.shovels(p.standby), p.buffers(p.standby)
+	links, entries := p.linksByQueue(), p.next.byName()
+	makesUser := upstream.User == "" && !p.users(p.primary).exists(linkUser(p.vhost))
+	rerouted := p.record.Phase == Protected && !sameJSON(p.record.Primary.Upstream, p.next.Primary.Upstream)
+	lane := p.stage("Link %s to %s", there, p.primary)
+	for _, q := range queues {
+		l, entry := links[q.Name], entries[q.Name]
+		exchange, to := buffers.linkExchange(entry), entry.destination()
+		routed, bound := there.routesOnlyTo(exchange.Name, to), len(there.ownExchanges[exchange.Name]) > 0
+		var changes []plan.Step
+		// A link whose messages are to land elsewhere stops first, so that they stay in order and none arrives twice.
+		redirected := l.managed() && (l.DestinationExchange != exchange.Name || bound && !routed)
+		if redirected {
+			changes = append(changes, shovels.unlink(l, true))
+		}
+		if entry.Held {
+			changes = append(changes, buffers.declareHeld(entry)...)
+			if !p.rejoining && !routed && there.hasQueue(q.Name) && (redirected || there.depth(q.QueueID).Value > 0) {
+				changes = append(changes, p.move(there, q.Name, there, to).UndoneBy(p.move(there, to, there, q.Name)))
+			}
+		}
+		changes = append(changes, buffers.route(exchange, to)...)
+		intact := l.running() && p.primary.hasQueue(l.source.Name) && slices.Equal(l.from(), upstream.Addresses)
+		if !l.managed() || !intact || rerouted || redirected {
+			step := shovels.start(putLink{Queue: q.Name, Mode: entry.Mode, Upstream: upstream, Exchange: exchange.Name})
+			if !l.managed() || redirected {
+				step.Undo = append(step.Undo, shovels.remove(linkName(q.Name)))
+			}
+			if makesUser && !linked {
+				step.Undo = append(step.Undo, p.shovels(p.primary).deleteUser())
+			}
+			changes, linked = append(changes, step), true
+		}
+		lane(q.Name, changes...)
+	}
+	return linked
 }

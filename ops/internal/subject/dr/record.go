@@ -4,6 +4,7 @@
 package dr
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -16,7 +17,7 @@ const recordVersion = 2
 
 // The records of a pair and of its taps are kept by vhost, and those of fences by user.
 var (
-	pairRecords  = cluster.NewRecordKind("dr", recordVersion, "a DR pair", record.sound)
+	pairRecords  = cluster.NewRecordKind("dr", recordVersion, "a DR pair", pairRecord.valid)
 	fenceRecords = cluster.NewRecordKind[fenceRecord]("dr-fence", 1, "a DR fence", nil)
 	tapsRecords  = cluster.NewRecordKind[tapsRecord]("dr-taps", 1, "a DR pair's taps", nil)
 )
@@ -32,6 +33,13 @@ const (
 
 var modes = []Mode{Copy, Move}
 
+func (m Mode) verb() string {
+	if m == Copy {
+		return "copies"
+	}
+	return "moves"
+}
+
 // Phase is where a pair is in its cycle.
 type Phase string
 
@@ -46,8 +54,8 @@ const (
 	Promoted Phase = "promoted"
 )
 
-// record is the state of one vhost's pair, as one of its clusters holds it.
-type record struct {
+// pairRecord is the state of one vhost's pair, as one of its clusters holds it.
+type pairRecord struct {
 	Version int    `json:"version"`
 	Vhost   string `json:"vhost"`
 	// Serial grows with every change, and Token names the plan that made it.
@@ -58,8 +66,8 @@ type record struct {
 	Since  time.Time `json:"since"`
 	By     string    `json:"by"`
 
-	Primary site `json:"primary"`
-	Standby site `json:"standby"`
+	Primary recordedSite `json:"primary"`
+	Standby recordedSite `json:"standby"`
 
 	Queues []protected `json:"queues,omitempty"`
 	Users  []string    `json:"users,omitempty"` // the applications', for when the primary cannot be asked
@@ -71,16 +79,15 @@ type record struct {
 	Emptied bool `json:"emptied,omitzero"`
 }
 
-// site is a cluster in a record.
-type site struct {
+type recordedSite struct {
 	ID   string   `json:"id,omitempty"`
 	Name string   `json:"name"`
 	URLs []string `json:"urls,omitempty"`
 	User string   `json:"user,omitempty"`
 	// Nodes tell the two clusters apart when one has imported the other's definitions, and so its id and its record.
 	Nodes []string `json:"nodes,omitempty"`
-	// Route is how a link reaches this cluster while it is the primary.
-	Route Route `json:"route,omitzero"`
+	// Upstream is how a link reaches this cluster while it is the primary.
+	Upstream Upstream `json:"route,omitzero"`
 }
 
 // protected is one queue in a record.
@@ -97,17 +104,23 @@ type protected struct {
 	// Limit has the lengths at which the queue itself drops its oldest message.
 	Limit cluster.Table `json:"limit,omitempty"`
 	// Expiring is set for a queue that is deleted when unused. The standby gets it only at its promotion.
-	Expiring *definition `json:"expiring,omitempty"`
+	Expiring *declaration `json:"expiring,omitempty"`
 }
 
-func (r record) sound(vhost string) bool {
+// declaration is how a queue is declared and bound.
+type declaration struct {
+	Arguments cluster.Table     `json:"arguments,omitempty"`
+	Bindings  []cluster.Binding `json:"bindings,omitempty"`
+}
+
+func (r pairRecord) valid(vhost string) bool {
 	odd := func(q protected) bool { return q.Name == "" || !slices.Contains([]Mode{"", Copy, Move}, q.Mode) }
 	return r.Vhost == vhost && r.Serial > 0 && slices.Contains([]Phase{Protected, Switching, Moving, Promoted}, r.Phase) &&
 		(r.Role == plan.Primary || r.Role == plan.Standby) && !slices.ContainsFunc(r.Queues, odd)
 }
 
 // readable is nil for a record that is absent or has a fault.
-func readable(r cluster.Record[record]) *record {
+func readable(r cluster.Record[pairRecord]) *pairRecord {
 	if !r.Readable {
 		return nil
 	}
@@ -123,15 +136,13 @@ func UnreadablePairs(s *cluster.Snapshot) []*cluster.RecordFault {
 	return faults
 }
 
-func (r *record) queue(name string) (protected, bool) {
-	i := slices.IndexFunc(r.Queues, func(q protected) bool { return q.Name == name })
-	if i < 0 {
-		return protected{}, false
-	}
-	return r.Queues[i], true
+func (r *pairRecord) has(queue string) bool {
+	return slices.ContainsFunc(r.Queues, func(q protected) bool { return q.Name == queue })
 }
 
-func (r *record) byName() map[string]protected {
+func (r *pairRecord) uses(mode Mode) bool { return len(r.names(mode)) > 0 }
+
+func (r *pairRecord) byName() map[string]protected {
 	entries := make(map[string]protected, len(r.Queues))
 	for _, q := range r.Queues {
 		entries[q.Name] = q
@@ -139,13 +150,22 @@ func (r *record) byName() map[string]protected {
 	return entries
 }
 
-func (r *record) names(mode Mode) (names []string) {
+// names lists all the queues, or those in one of these modes.
+func (r *pairRecord) names(modes ...Mode) (names []string) {
 	for _, q := range r.Queues {
-		if q.Mode == mode {
+		if len(modes) == 0 || slices.Contains(modes, q.Mode) {
 			names = append(names, q.Name)
 		}
 	}
 	return names
+}
+
+// sameJSON compares what went through a broker with what has not yet.
+func sameJSON[T any](a, b T) bool { return encoded(a) == encoded(b) }
+
+func encoded(plain any) string {
+	data, _ := json.Marshal(plain) // it is plain data
+	return string(data)
 }
 
 // Peer is the other cluster of a pair, as a record on the first describes it.

@@ -13,7 +13,9 @@ import (
 // plansOf gives the checks of status and of every planner but the failover's, and fails if any has a step.
 func plansOf(t *testing.T, o plan.Observation) map[string][]plan.Check {
 	t.Helper()
-	plans := map[string]plan.Plan{"fence": Fence(o, shop), "unfence": Unfence(o, shop, plan.Standby), "probe": Probe(o, shop)}
+	plans := map[string]plan.Plan{
+		"fence": Fence(o, shop), "unfence": Unfence(o, shop, plan.Standby), "probe": Probe(o, shop),
+	}
 	plans["protect"], _ = Protect(o, shop, Protection{})
 	plans["unprotect"], _ = Unprotect(o, shop, Selection{})
 	plans["switchover"], _ = Switchover(o, shop, nil)
@@ -28,9 +30,11 @@ func plansOf(t *testing.T, o plan.Observation) map[string][]plan.Check {
 }
 
 func TestAnUnreadableRecordOfThePromotedClusterBlocksEveryPlan(t *testing.T) {
-	for old, damaged := range map[string]string{`"serial":2`: `"serial":"2"`, `"version":2`: `"version":3`, `"role":"primary"`: `"role":""`} {
+	for old, damaged := range map[string]string{
+		`"serial":2`: `"serial":"2"`, `"version":2`: `"version":3`, `"role":"primary"`: `"role":""`,
+	} {
 		eu, us := protectedPair()
-		store(us, plan.Primary, newPair(observed(lost(eu), us), shop).promoted())
+		store(us, plan.Primary, newPlanner(observed(lost(eu), us), shop).records.promoted())
 		name := pairRecords.Name(shop)
 		us.Shovels, us.Records[name] = nil, bytes.Replace(us.Records[name], []byte(old), []byte(damaged), 1)
 		for _, o := range []plan.Observation{observed(eu, us), observed(us, eu)} {
@@ -61,7 +65,8 @@ func TestOnlyAFailoverCanAcceptAnUnreadableRecord(t *testing.T) {
 		if err := p.Accept(plan.CheckUnreadableRecord, ""); err != nil || p.Blocked() || p.Confirm != "us" {
 			t.Errorf("%s: %v, %+v", name, err, p)
 		}
-		if got := kinds(p); !slices.Contains(got, "dr-lift-fence") || slices.Contains(got, "dr-record") == (name == pairRecords.Name(shop)) {
+		got := kinds(p)
+		if !slices.Contains(got, "dr-lift-fence") || slices.Contains(got, "dr-record") == (name == pairRecords.Name(shop)) {
 			t.Errorf("%s: the steps are %v", name, got)
 		}
 		p, _ = Switchover(observed(eu, us), shop, nil)

@@ -18,14 +18,19 @@ var now = time.Date(2030, 1, 2, 3, 0, 0, 0, time.UTC)
 func sampleCluster(name string) *cluster.Snapshot {
 	node := "rabbit@" + name + ".example.com"
 	s := &cluster.Snapshot{
-		Context: name, User: "admin", ClusterID: "id-" + name, Readings: map[cluster.Part]cluster.Reading{}, Records: map[string]json.RawMessage{},
+		Context: name, User: "admin", ClusterID: "id-" + name,
+		Readings: map[cluster.Part]cluster.Reading{}, Records: map[string]json.RawMessage{},
 		Endpoints: []cluster.Endpoint{{URL: "http://" + name + ".example.com:15672", Node: node}},
-		Overview:  cluster.Overview{Version: cluster.Version{Major: 4, Minor: 2}, Listeners: []cluster.Listener{{Node: node, Protocol: "amqp", Port: 5672}}},
-		Nodes:     []cluster.Node{{Name: node, Running: true}}, Vhosts: []cluster.Vhost{{Name: shop}},
+		Overview: cluster.Overview{
+			Version:   cluster.Version{Major: 4, Minor: 2},
+			Listeners: []cluster.Listener{{Node: node, Protocol: "amqp", Port: 5672}},
+		},
+		Nodes: []cluster.Node{{Name: node, Running: true}}, Vhosts: []cluster.Vhost{{Name: shop}},
 		Users: []cluster.User{{Name: "admin", Tags: []string{"administrator"}}, {Name: "app"}},
 	}
 	for _, user := range s.Users {
-		s.Permissions = append(s.Permissions, cluster.Permission{User: user.Name, Vhost: shop, Configure: ".*", Write: ".*", Read: ".*"})
+		s.Permissions = append(s.Permissions,
+			cluster.Permission{User: user.Name, Vhost: shop, Configure: ".*", Write: ".*", Read: ".*"})
 	}
 	for _, part := range slices.Concat(Parts(), VhostParts(), []cluster.Part{cluster.PartRecords}) {
 		s.Readings[part] = cluster.Reading{At: now}
@@ -35,9 +40,16 @@ func sampleCluster(name string) *cluster.Snapshot {
 
 func addQueue(s *cluster.Snapshot, name string) {
 	node := s.Nodes[0].Name
-	s.Queues = append(s.Queues, cluster.Queue{QueueID: cluster.QueueID{Vhost: shop, Name: name}, Type: cluster.Quorum, Durable: true, Leader: node, Members: []string{node}, Messages: cluster.Known[int64](0)})
-	s.Bindings = append(s.Bindings, cluster.Binding{Vhost: shop, Source: "events", Destination: name, DestinationType: cluster.ToQueue})
+	s.Queues = append(s.Queues, cluster.Queue{
+		QueueID: cluster.QueueID{Vhost: shop, Name: name}, Type: cluster.Quorum, Durable: true,
+		Leader: node, Members: []string{node}, Messages: cluster.Known[int64](0),
+	})
+	bind(s, "events", cluster.ToQueue, name)
 	s.Sort()
+}
+
+func bind(s *cluster.Snapshot, source, kind, name string) {
+	s.Bindings = append(s.Bindings, cluster.Binding{Vhost: shop, Source: source, Destination: name, DestinationType: kind})
 }
 
 // samplePair is eu with the queue orders, and an empty us.
@@ -55,28 +67,30 @@ func protectedPair() (eu, us *cluster.Snapshot) {
 	us.Records[fenceRecords.Name("app")] = json.RawMessage(`{"version":1}`)
 	addQueue(eu, tapName("orders"))
 	addQueue(us, "orders")
-	inlet := inletName(protected{Name: "orders", Mode: Copy})
+	exchange := linkExchangeName(protected{Name: "orders", Mode: Copy})
 	us.Shovels = []cluster.Shovel{pulling(linkName("orders"), "eu", tapName("orders"), "")}
-	us.Shovels[0].DestinationExchange = inlet
-	us.Bindings = append(us.Bindings, cluster.Binding{Vhost: shop, Source: inlet, Destination: "orders", DestinationType: cluster.ToQueue})
-	r := record{
-		Version: 1, Vhost: shop, Serial: 1, Phase: Protected, Primary: site{ID: eu.ClusterID, Name: "eu"}, Standby: site{ID: us.ClusterID, Name: "us"},
+	us.Shovels[0].DestinationExchange = exchange
+	bind(us, exchange, cluster.ToQueue, "orders")
+	r := pairRecord{
+		Version: 1, Vhost: shop, Serial: 1, Phase: Protected,
+		Primary: recordedSite{ID: eu.ClusterID, Name: "eu"}, Standby: recordedSite{ID: us.ClusterID, Name: "us"},
 		Queues: []protected{{Name: "orders", Mode: Copy}}, Users: []string{"app"}, CopyLength: 10, TapLength: 10,
 	}
-	eu.Policies = (&pair{vhost: shop}).tapPolicies(&r)
+	eu.Policies = r.tapPolicies()
 	store(eu, plan.Primary, r)
 	store(us, plan.Standby, r)
 	return eu, us
 }
 
-func store(s *cluster.Snapshot, role plan.Role, r record) {
+func store(s *cluster.Snapshot, role plan.Role, r pairRecord) {
 	r.Role = role
 	s.Records[pairRecords.Name(shop)], _ = json.Marshal(r)
 }
 
 func pulling(name, from, source, queue string) cluster.Shovel {
 	return cluster.Shovel{
-		Vhost: shop, Name: name, Defined: true, State: "running", SourceURIs: []string{"amqp://shovel:***@" + from + ".example.com/shop"},
+		Vhost: shop, Name: name, Defined: true, State: "running",
+		SourceURIs:  []string{"amqp://shovel:***@" + from + ".example.com/shop"},
 		SourceQueue: source, DestinationURIs: []string{"amqp:///shop"}, DestinationQueue: queue,
 	}
 }
@@ -87,7 +101,8 @@ func lost(s *cluster.Snapshot) *cluster.Snapshot {
 
 func observed(primary, standby *cluster.Snapshot) plan.Observation {
 	return Orient(plan.Observation{Now: now, Operator: "oncall", Sides: map[plan.Role]plan.Side{
-		plan.Primary: {Snapshot: primary, Target: primary.Context}, plan.Standby: {Snapshot: standby, Target: standby.Context},
+		plan.Primary: {Snapshot: primary, Target: primary.Context},
+		plan.Standby: {Snapshot: standby, Target: standby.Context},
 	}}, shop)
 }
 

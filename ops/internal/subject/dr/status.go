@@ -3,7 +3,6 @@ package dr
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -81,66 +80,58 @@ type Aside struct {
 
 // Assess judges an oriented pair. histories are those of the primary's queues in the vhost, by name.
 func Assess(o plan.Observation, vhost string, histories map[string]cluster.History) Status {
-	p := newPair(o, vhost)
+	p := newPlanner(o, vhost)
 	s := Status{
 		Vhost: vhost, Phase: p.record.Phase, Since: p.record.Since, By: p.record.By,
-		Primary: p.summarise(plan.Primary), Standby: p.summarise(plan.Standby), Links: []Link{}, Aside: p.setAside(),
+		Primary: summarise(p.users(p.primary)), Standby: summarise(p.users(p.standby)), Links: []Link{},
 	}
-	for _, r := range p.routes() {
-		if r.link.Name != "" || s.Phase == Protected && p.standby.Has(cluster.PartShovels) {
-			s.Links = append(s.Links, p.measure(r, histories))
-		}
-	}
-	p.judge(&s, histories)
-	s.Checks, s.Ready = append([]plan.Check{}, p.plan.Checks...), !p.plan.Blocked()
-	return s
-}
-
-func (p *pair) summarise(role plan.Role) Cluster {
-	side := p.Sides[role]
-	c := Cluster{
-		Name: side.Context, Target: side.Target, Reachable: side.Reachable(), Version: side.Overview.Version, Nodes: len(side.Nodes),
-		Clients: cluster.Opt[int]{Value: len(p.clients(role)), Known: side.Has(cluster.PartConnections)},
-		Fenced:  append([]string{}, slices.DeleteFunc(p.fencedHere(side), func(user string) bool { return !fenced(side, user) })...),
-	}
-	for _, n := range side.Nodes {
-		if n.Running {
-			c.Running++
-		}
-	}
-	return c
-}
-
-func (p *pair) setAside() (found []Aside) {
-	for _, role := range []plan.Role{plan.Primary, plan.Standby} {
-		for _, q := range p.queues(p.Sides[role]) {
-			if match := asideName.FindStringSubmatch(q.Name); match != nil {
-				found = append(found, Aside{role, q.Name, strings.TrimPrefix(q.Name, match[0]), Kind(match[1]), q.Messages})
+	for _, site := range p.sites() {
+		for _, q := range site.queues() {
+			if match := asidePattern.FindStringSubmatch(q.Name); match != nil {
+				s.Aside = append(s.Aside, Aside{site.role, q.Name, q.Name[len(match[0]):], Kind(match[1]), q.Messages})
 			}
 		}
 	}
-	return found
+	for _, q := range p.linkedQueues() {
+		if q.link.Name != "" || s.Phase == Protected && p.standby.Has(cluster.PartShovels) {
+			s.Links = append(s.Links, p.measure(q, histories))
+		}
+	}
+	readiness{p, &s, histories}.check()
+	s.Checks, s.Ready = append([]plan.Check{}, p.Checks...), !p.Blocked()
+	return s
+}
+
+func summarise(u users) Cluster {
+	return Cluster{
+		Name: u.Context, Target: u.Target, Reachable: u.Reachable(), Version: u.version,
+		Nodes: len(u.Nodes), Running: len(where(u.Nodes, func(n cluster.Node) bool { return n.Running })),
+		Clients: cluster.Opt[int]{Value: len(u.clients), Known: u.Has(cluster.PartConnections)},
+		Fenced:  append([]string{}, where(u.recordedFences(), u.fenced)...),
+	}
 }
 
 const (
-	// recently is the span over which a rate is taken.
-	recently = 10 * time.Second
+	// rateSpan is the span over which a rate is taken.
+	rateSpan = 10 * time.Second
 	// stallAfter is longer than the statistics take to show a first acknowledgement.
 	stallAfter = 15 * time.Second
 )
 
-func (p *pair) measure(r route, histories map[string]cluster.History) Link {
-	l := r.link
-	history, seen := histories[l.source.Name]
+func (p *pair) measure(q linkedQueue, histories map[string]cluster.History) Link {
+	l := q.link
 	m := Link{
-		Queue: cmp.Or(r.served.Name, l.SourceExchange), Shovel: l.Name, Managed: l.managed() || l.Name == "", Mode: r.mode, Source: l.source.Name, From: l.from(),
-		State: l.state(), Pending: depth(p.primary, l.source), OnStandby: p.onStandby(r),
+		Queue: cmp.Or(q.from.Name, l.SourceExchange), Shovel: l.Name, Managed: l.managed() || l.Name == "", Mode: q.mode,
+		Source: l.source.Name, From: l.from(), State: l.state(),
+		Pending: p.primary.depth(l.source), OnStandby: p.onStandby(q),
 	}
 	if l.Name == "" {
-		m.State, m.Flow, m.Pending = "has no shovel", Missing, depth(p.primary, p.id(putLink{Queue: r.served.Name, Mode: r.mode}.source()))
+		m.State, m.Flow = "has no shovel", Missing
+		m.Pending = p.primary.depth(p.primary.id(linkSource(q.from.Name, q.mode)))
 		return m
 	}
-	out, in := rate(history.Acked, recently), rate(history.Published, recently)
+	history, seen := histories[l.source.Name]
+	out, in := rate(history.Acked), rate(history.Published)
 	waiting := neverZero(history.Ready, stallAfter) || neverZero(history.Unacked, stallAfter)
 	switch {
 	case !l.running():
@@ -158,4 +149,29 @@ func (p *pair) measure(r route, histories map[string]cluster.History) Link {
 		m.Lag = cluster.Known(float64(m.Pending.Value) / max(perSecond, 1e-9))
 	}
 	return m
+}
+
+// lately is the end of a trend, as far back as within.
+func lately(t cluster.Trend, within time.Duration) cluster.Trend {
+	for len(t) > 0 && t[len(t)-1].At-t[0].At > max(within.Milliseconds(), 0) {
+		t = t[1:]
+	}
+	return t
+}
+
+// growth is how much a running total has grown lately. A total starts again when its node does.
+func growth(t cluster.Trend, within time.Duration) (grown int64) {
+	t = lately(t, within)
+	for i := 1; i < len(t); i++ {
+		grown += max(t[i].Value-t[i-1].Value, 0)
+	}
+	return grown
+}
+
+func rate(t cluster.Trend) float64 { return float64(growth(t, rateSpan)) / rateSpan.Seconds() }
+
+// neverZero reports whether a level has been above zero for all of within.
+func neverZero(t cluster.Trend, within time.Duration) bool {
+	t = lately(t, within)
+	return len(t) > 1 && !slices.ContainsFunc(t, func(s cluster.Sample) bool { return s.Value == 0 })
 }

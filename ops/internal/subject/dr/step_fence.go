@@ -7,10 +7,9 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
-	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/text"
 )
 
 func connectionLimit(ctx context.Context, env *run.Env, user string) (cluster.Opt[int64], error) {
@@ -19,20 +18,20 @@ func connectionLimit(ctx context.Context, env *run.Env, user string) (cluster.Op
 	return cluster.Opt[int64]{Value: limit, Known: set}, err
 }
 
-// fence keeps a user from opening connections. Its record comes first, so that the old limit is never lost.
-type fence struct {
+// fenceUser keeps a user from opening connections. Its record comes first, so that the old limit is never lost.
+type fenceUser struct {
 	guard
 	User string `json:"user"`
 }
 
-func (fence) Kind() string { return "dr-fence" }
+func (fenceUser) Kind() string { return "dr-fence" }
 
-func (s fence) Done(ctx context.Context, env *run.Env) (bool, error) {
+func (s fenceUser) Done(ctx context.Context, env *run.Env) (bool, error) {
 	limit, err := connectionLimit(ctx, env, s.User)
 	return limit == cluster.Known[int64](0), err
 }
 
-func (s fence) Do(ctx context.Context, env *run.Env) error {
+func (s fenceUser) Do(ctx context.Context, env *run.Env) error {
 	if err := s.holds(ctx, env.Conn); err != nil {
 		return err
 	}
@@ -44,34 +43,34 @@ func (s fence) Do(ctx context.Context, env *run.Env) error {
 	if limit.Known {
 		kept.Limit = &limit.Value
 	}
-	if err := steps.WriteRecord(ctx, env.Broker, fenceRecords, s.User, kept); err != nil && !s.accepts(err) {
+	if err := record.Write(ctx, env.Broker, fenceRecords, s.User, kept); err != nil && !s.accepts(err) {
 		return err
 	}
 	return env.Broker.SetLimit(ctx, true, s.User, maxConnections, cluster.Known[int64](0))
 }
 
-// lift gives a user that warren fenced its old limit back.
-type lift struct {
+// unfenceUser gives a user that warren fenced its old limit back.
+type unfenceUser struct {
 	guard
 	User string `json:"user"`
 }
 
-func (lift) Kind() string { return "dr-lift-fence" }
+func (unfenceUser) Kind() string { return "dr-lift-fence" }
 
-func (s lift) Done(ctx context.Context, env *run.Env) (bool, error) {
-	kept, err := steps.ReadRecord(ctx, env.Broker, fenceRecords, s.User)
+func (s unfenceUser) Done(ctx context.Context, env *run.Env) (bool, error) {
+	kept, err := record.Read(ctx, env.Broker, fenceRecords, s.User)
 	if s.accepts(err) { // the record stays
-		still, err := fence{User: s.User}.Done(ctx, env)
+		still, err := fenceUser{User: s.User}.Done(ctx, env)
 		return !still && err == nil, err
 	}
 	return !kept.Readable && err == nil, err
 }
 
-func (s lift) Do(ctx context.Context, env *run.Env) error {
+func (s unfenceUser) Do(ctx context.Context, env *run.Env) error {
 	if err := s.holds(ctx, env.Conn); err != nil {
 		return err
 	}
-	kept, err := steps.ReadRecord(ctx, env.Broker, fenceRecords, s.User)
+	kept, err := record.Read(ctx, env.Broker, fenceRecords, s.User)
 	if err != nil && !s.accepts(err) {
 		return err
 	}
@@ -81,7 +80,7 @@ func (s lift) Do(ctx context.Context, env *run.Env) error {
 	}
 	// The record goes only once the fence is seen gone. A limit that somebody has set since stays.
 	err = env.Until(ctx, 10*time.Second, "the fence of "+s.User+" to go", func(ctx context.Context) (bool, error) {
-		if still, err := (fence{User: s.User}).Done(ctx, env); !still {
+		if still, err := (fenceUser{User: s.User}).Done(ctx, env); !still {
 			return true, err
 		}
 		return false, env.Broker.SetLimit(ctx, true, s.User, maxConnections, limit)
@@ -89,7 +88,7 @@ func (s lift) Do(ctx context.Context, env *run.Env) error {
 	if err != nil || kept.Fault != nil {
 		return err
 	}
-	return steps.DeleteRecord(ctx, env.Broker, fenceRecords, s.User)
+	return record.Delete(ctx, env.Broker, fenceRecords, s.User)
 }
 
 // disconnect closes a fenced user's connections, and again for one that was opening as the fence went up.
@@ -113,54 +112,40 @@ func (s disconnect) Run(ctx context.Context, env *run.Env) error {
 	})
 }
 
-// windDown closes the publishers first, and gives the consumers a moment to finish.
+// closePublishers closes the publishers first, and gives the consumers a moment to finish.
 // An acknowledgement that crosses the closing of its connection is lost, and its message comes again.
-type windDown struct {
+type closePublishers struct {
 	guard
 	Users  []string `json:"users"`
 	Queues []string `json:"queues"`
 }
 
 const (
-	windDownLimit = 5 * time.Second
-	lastAcks      = 500 * time.Millisecond
+	finishLimit = 5 * time.Second
+	lastAcks    = 500 * time.Millisecond
 )
 
-func (windDown) Kind() string { return "dr-wind-down" }
+func (closePublishers) Kind() string { return "dr-wind-down" }
 
-func (s windDown) Run(ctx context.Context, env *run.Env) error {
+func (s closePublishers) Run(ctx context.Context, env *run.Env) error {
 	if err := s.holds(ctx, env.Conn); err != nil {
 		return err
 	}
-	consuming, err := s.closePublishers(ctx, env)
+	consuming, err := s.close(ctx, env)
 	if err != nil || consuming == 0 {
 		return err
 	}
-	endpoint, err := env.AMQP(ctx, s.Vhost)
-	if err != nil {
-		return err
-	}
-	var left int64
-	err = env.Until(ctx, windDownLimit, "the consumers", func(ctx context.Context) (bool, error) {
-		depths, err := endpoint.CountAll(ctx, s.Queues...)
-		left = 0
-		for _, depth := range depths {
-			if depth.Consumers > 0 {
-				left += depth.Ready
-			}
-		}
-		env.Progress("consumers have "+text.Count(left, "message")+" left", plan.Progress{})
-		return left == 0, err
-	})
-	if errors.Is(err, run.ErrTimedOut) {
-		env.Note("The consumers were still at work, so what each had not acknowledged when it was closed will be delivered again")
+	finished := steps.Quiet{Vhost: s.Vhost, Queues: s.Queues, Until: steps.Delivered, Limit: finishLimit}
+	if _, err = finished.Await(ctx, env, env.Conn); errors.Is(err, run.ErrTimedOut) {
+		env.Note("The consumers were still at work, so what each had not acknowledged " +
+			"when it was closed will be delivered again")
 		return nil
 	}
 	return errors.Join(err, run.Pause(ctx, lastAcks))
 }
 
-// closePublishers returns the number of connections that it left, because they consume.
-func (s windDown) closePublishers(ctx context.Context, env *run.Env) (consuming int, err error) {
+// close returns the number of connections that it left, because they consume.
+func (s closePublishers) close(ctx context.Context, env *run.Env) (consuming int, err error) {
 	consumers, err := s.consumers(ctx, env)
 	if err != nil {
 		return 0, err
@@ -179,8 +164,8 @@ func (s windDown) closePublishers(ctx context.Context, env *run.Env) (consuming 
 }
 
 // consumers waits until the statistics, which trail, tell each consumer's connection.
-func (s windDown) consumers(ctx context.Context, env *run.Env) (connections map[string]bool, err error) {
-	err = env.Until(ctx, windDownLimit, "the consumers' connections", func(ctx context.Context) (bool, error) {
+func (s closePublishers) consumers(ctx context.Context, env *run.Env) (connections map[string]bool, err error) {
+	err = env.Until(ctx, finishLimit, "the consumers' connections", func(ctx context.Context) (bool, error) {
 		now, err := env.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartConsumers}, Vhost: s.Vhost})
 		connections = map[string]bool{}
 		for _, c := range now.Consumers {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -31,8 +30,8 @@ type putLink struct {
 	guard
 	Queue string `json:"queue"`
 	Mode  Mode   `json:"mode"`
-	// Route has its addresses resolved.
-	Route Route `json:"route"`
+	// Upstream has its addresses resolved.
+	Upstream Upstream `json:"route"`
 	// Exchange is the link's own. Without one it sends to the queue by name, which loses routing keys.
 	Exchange string `json:"exchange,omitempty"`
 	// Arguments are then those of the standby's queue, should the shovel ever have to declare it again.
@@ -59,58 +58,42 @@ func localURI(vhost string) string { return "amqp:///" + escape(vhost) }
 
 func (putLink) Kind() string { return "dr-link" }
 
-func (s putLink) source() string {
-	if s.Mode == Copy {
-		return tapName(s.Queue)
-	}
-	return s.Queue
-}
-
-func (s putLink) user() string { return cmp.Or(s.Route.User, linkUser(s.Vhost)) }
+func (s putLink) user() string { return cmp.Or(s.Upstream.User, linkUser(s.Vhost)) }
 
 func (s putLink) Run(ctx context.Context, env *run.Env) error {
 	if err := s.holds(ctx, env.Conn); err != nil {
 		return err
 	}
-	shared, err := run.Shared(env, "dr link", func() func() (linkSetup, error) {
+	setup, err := run.Shared(env, "dr link", func() func() (linkSetup, error) {
 		return sync.OnceValues(func() (linkSetup, error) { return s.setUp(ctx, env) })
 	})()
 	if err != nil {
 		return err
 	}
-	if err := s.admit(ctx, env); err != nil {
-		return err
-	}
-	if !shared.unique {
-		if err := run.Shared(env, "dr link proof", func() func() error {
-			return sync.OnceValue(func() error { return s.prove(ctx, env, shared.password) })
-		})(); err != nil {
-			return hide(err, shared.password)
-		}
-	}
 	definition := shovelDefinition{
-		SourceProtocol: "amqp091", SourceQueue: s.source(), SourcePredeclared: shared.version.AtLeast(4, 1, 0), DeleteAfter: "never",
+		SourceProtocol: "amqp091", SourceQueue: linkSource(s.Queue, s.Mode),
+		SourcePredeclared: setup.version.AtLeast(4, 1, 0), DeleteAfter: "never",
 		DestinationProtocol: "amqp091", DestinationURI: localURI(s.Vhost), DestinationExchange: s.Exchange,
 		AckMode: "on-confirm", ReconnectDelay: 2,
 	}
 	if s.Exchange == "" {
 		definition.DestinationQueue, definition.DestinationArgs = s.Queue, s.Arguments
 	}
-	for _, address := range s.Route.Addresses {
-		definition.SourceURIs = append(definition.SourceURIs, s.Route.uri(address, s.Vhost, s.user(), shared.password))
+	for _, address := range s.Upstream.Addresses {
+		definition.SourceURIs = append(definition.SourceURIs, s.Upstream.uri(address, s.Vhost, s.user(), setup.password))
 	}
 	// A link comes back by itself once what it lacked is there, and to stop it then repeats what it has in flight.
 	if s.definedAs(ctx, env, definition) && s.awaitRunning(ctx, env, comebackLimit) == nil {
 		return nil
 	}
 	// The old shovel goes first, or its status would pass for the new one's.
-	if err := (removeLink{s.guard, linkName(s.Queue), cluster.QueueID{Vhost: s.Vhost, Name: s.source()}}).Run(ctx, env); err != nil {
+	if err := (removeLink{s.guard, linkName(s.Queue), s.id(definition.SourceQueue)}).Run(ctx, env); err != nil {
 		return err
 	}
 	if err := env.Broker.PutShovel(ctx, s.Vhost, linkName(s.Queue), definition); err != nil {
-		return hide(err, shared.password)
+		return hide(err, setup.password)
 	}
-	return hide(s.awaitRunning(ctx, env, startLimit), shared.password)
+	return hide(s.awaitRunning(ctx, env, startLimit), setup.password)
 }
 
 func (s putLink) definedAs(ctx context.Context, env *run.Env, definition shovelDefinition) bool {
@@ -131,18 +114,18 @@ func hide(err error, password string) error {
 type linkSetup struct {
 	password string
 	version  cluster.Version
-	// unique is true for a password that only the primary can know, so that to log in is to have reached it.
-	unique bool
 }
 
+// setUp gives the links a user, and makes sure that their addresses lead to the primary.
 func (s putLink) setUp(ctx context.Context, env *run.Env) (setup linkSetup, err error) {
 	primary := env.Cluster(plan.Primary)
 	shovels, err := primary.Broker.Shovels(ctx)
 	if err != nil {
 		return setup, err
 	}
-	if back := managedLinks(plan.Side{Snapshot: &cluster.Snapshot{Shovels: shovels}}, s.Vhost); len(back) > 0 {
-		return setup, run.Refuse("%s has the link %s in the other direction, and messages would loop", primary.Access.Name, back[0].Name)
+	if back := managedLinks(shovels, s.Vhost); len(back) > 0 {
+		return setup, run.Refuse("%s has the link %s in the other direction, and messages would loop",
+			primary.Access.Name, back[0].Name)
 	}
 	overview, err := env.Broker.Overview(ctx)
 	if err != nil {
@@ -153,36 +136,38 @@ func (s putLink) setUp(ctx context.Context, env *run.Env) (setup linkSetup, err 
 	if err != nil {
 		return setup, err
 	}
-	if s.Route.User == "" {
-		setup = linkSetup{cmp.Or(inUse, rand.Text()), overview.Version, inUse == ""}
-		return setup, hide(primary.Broker.PutUser(ctx, cluster.User{Name: s.user(), Tags: []string{}}, setup.password), setup.password)
+	if s.Upstream.User == "" {
+		setup = linkSetup{cmp.Or(inUse, rand.Text()), overview.Version}
+		// Only the primary can know a new password, so to log in with it is to have reached the primary.
+		if err := s.putUser(ctx, env, setup.password); err != nil || inUse == "" {
+			return setup, hide(err, setup.password)
+		}
+	} else {
+		given, err := s.Upstream.password()
+		if setup = (linkSetup{cmp.Or(given, inUse), overview.Version}); setup.password == "" {
+			return setup, run.Refuse("%w", cmp.Or(err, s.Upstream.noPassword()))
+		}
 	}
-	given, err := s.Route.password()
-	if setup = (linkSetup{cmp.Or(given, inUse), overview.Version, false}); setup.password == "" {
-		return setup, run.Refuse("%w", cmp.Or(err, s.Route.noPassword()))
-	}
-	return setup, nil
+	return setup, hide(s.prove(ctx, env, setup.password), setup.password)
 }
 
-// admit lets warren's link user read the taps and the queues that are moved, and nothing else.
+// putUser makes warren's link user, who can read the taps and the queues that are moved, and nothing else.
 // Brokers ask for the right to configure even for the shovel's passive declaration.
-func (s putLink) admit(ctx context.Context, env *run.Env) error {
-	if s.Route.User != "" {
-		return nil
+func (s putLink) putUser(ctx context.Context, env *run.Env, password string) error {
+	primary := env.Cluster(plan.Primary).Broker
+	if err := primary.PutUser(ctx, cluster.User{Name: s.user(), Tags: []string{}}, password); err != nil {
+		return err
 	}
-	return run.Shared(env, "dr link rights", func() func() error {
-		return sync.OnceValue(func() error {
-			r, err := s.stored(ctx, env.Conn)
-			if r == nil {
-				return cmp.Or(err, run.Refuse("the pair's record is gone; plan again"))
-			}
-			sources := "^" + regexp.QuoteMeta(tapPrefix)
-			if moved := r.names(Move); len(moved) > 0 {
-				sources += "|" + cluster.ExactPattern(moved...)
-			}
-			return env.Cluster(plan.Primary).Broker.PutPermission(ctx, cluster.Permission{User: s.user(), Vhost: s.Vhost, Configure: sources, Write: "^$", Read: sources})
-		})
-	})()
+	r, err := s.stored(ctx, env.Conn)
+	if r == nil {
+		return cmp.Or(err, run.Refuse("the pair's record is gone; plan again"))
+	}
+	sources := "^" + regexp.QuoteMeta(tapPrefix)
+	if r.uses(Move) {
+		sources += "|" + cluster.ExactPattern(r.names(Move)...)
+	}
+	rights := cluster.Permission{User: s.user(), Vhost: s.Vhost, Configure: sources, Write: "^$", Read: sources}
+	return primary.PutPermission(ctx, rights)
 }
 
 func (s putLink) awaitRunning(ctx context.Context, env *run.Env, limit time.Duration) error {
@@ -198,8 +183,9 @@ func (s putLink) awaitRunning(ctx context.Context, env *run.Env, limit time.Dura
 }
 
 func (s putLink) notStarted(env *run.Env, l link) error {
-	return fmt.Errorf("the link did not start (%s). Check that the nodes of %s reach %s (--link-address), trust its certificate (--link-ca-file), "+
-		"and may log in as %s; their logs say which. Then run this again", l.state(), env.Access.Name, text.List(s.Route.Addresses, 3), s.user())
+	return fmt.Errorf("the link did not start (%s). Check that the nodes of %s reach %s (--link-address), "+
+		"trust its certificate (--link-ca-file), and may log in as %s; their logs say which. Then run this again",
+		l.state(), env.Access.Name, text.List(s.Upstream.Addresses, 3), s.user())
 }
 
 // shovelList lets the lanes of a run share one reading, since the broker lists all shovels at once.
@@ -220,8 +206,10 @@ func readShovel(ctx context.Context, env *run.Env, vhost, name string) (cluster.
 		list.began = time.Now()
 		list.shovels, list.err = env.Broker.Shovels(ctx)
 	}
-	if i := slices.IndexFunc(list.shovels, func(s cluster.Shovel) bool { return s.Vhost == vhost && s.Name == name }); i >= 0 {
-		return list.shovels[i], list.err
+	for _, s := range list.shovels {
+		if s.Vhost == vhost && s.Name == name {
+			return s, list.err
+		}
 	}
 	return cluster.Shovel{}, list.err
 }

@@ -22,23 +22,9 @@ const (
 	roomLimit = 30 * time.Second
 )
 
-// awaitIdle returns a queue's depth once it has no consumer, and so has all its messages back. An absent queue is empty.
-func awaitIdle(ctx context.Context, env *run.Env, id cluster.QueueID) (ready int64, err error) {
-	endpoint, err := transfer.Endpoint(ctx, env.Conn, id.Vhost)
-	if err != nil {
-		return 0, err
-	}
-	var depth amqp.Depth
-	err = env.Until(ctx, idleLimit, "the consumers of "+id.String()+" to go", func(ctx context.Context) (_ bool, err error) {
-		if depth, err = endpoint.Count(ctx, id.Name); errors.Is(err, amqp.ErrNoQueue) {
-			return true, nil
-		}
-		return depth.Consumers == 0, err
-	})
-	if errors.Is(err, run.ErrTimedOut) && depth.Consumers > 0 {
-		return 0, run.Refuse("%s on %s still has %s; stop them, and run this again", id, env.Access.Name, text.Count(depth.Consumers, "consumer"))
-	}
-	return depth.Ready, err
+// idle waits until some queues have no consumer, and so have all their messages back.
+func idle(vhost string, queues ...string) steps.Quiet {
+	return steps.Quiet{Vhost: vhost, Queues: queues, Until: steps.NoConsumers, Limit: idleLimit}
 }
 
 // setAside empties a queue into another beside it, which is declared only if there is something to keep.
@@ -55,15 +41,15 @@ func (s setAside) Run(ctx context.Context, env *run.Env) error {
 	if err := s.holds(ctx, env.Conn); err != nil {
 		return err
 	}
-	from, to := cluster.QueueID{Vhost: s.Vhost, Name: s.From}, cluster.QueueID{Vhost: s.Vhost, Name: s.To}
-	ready, err := awaitIdle(ctx, env, from)
-	if err != nil || ready == 0 {
+	to := s.id(s.To)
+	if left, err := idle(s.Vhost, s.From).Require(ctx, env); err != nil || left.Messages == 0 {
 		return err
 	}
 	if err := env.Do(ctx, steps.Shelter(env.Role(), to)); err != nil {
 		return err
 	}
-	status, err := transfer.Deliver(ctx, env, from, transfer.Destination{Conn: env.Conn, Vhost: s.Vhost}, mover.Job{To: to.String(), Transform: mover.Keep(mover.ToQueue(s.To))})
+	status, err := transfer.Deliver(ctx, env, s.id(s.From), transfer.Destination{Conn: env.Conn, Vhost: s.Vhost},
+		mover.Job{To: to.String(), Transform: mover.Keep(mover.ToQueue(s.To))})
 	env.Count("moved", -status.Moved)
 	if env.Count("set_aside", status.Moved); status.Moved > 0 && s.Tell != "" {
 		env.Note("Set aside %s in %s on %s: %s", text.Count(status.Moved, "message"), to, env.Access.Name, s.Tell)
@@ -71,8 +57,8 @@ func (s setAside) Run(ctx context.Context, env *run.Env) error {
 	return err
 }
 
-// handOver moves all the messages of a queue that nobody else may consume, to one that may have room for only a part at a time.
-type handOver struct {
+// moveQueue empties a queue that nobody else may consume into one that may have room for only a part at a time.
+type moveQueue struct {
 	guard
 	From   cluster.QueueID `json:"from"`
 	To     cluster.QueueID `json:"to"`
@@ -81,20 +67,21 @@ type handOver struct {
 	Early bool `json:"early,omitzero"`
 }
 
-func (handOver) Kind() string { return "dr-hand-over" }
+func (moveQueue) Kind() string { return "dr-hand-over" }
 
-func (s handOver) Run(ctx context.Context, env *run.Env) error {
+func (s moveQueue) Run(ctx context.Context, env *run.Env) error {
 	if err := errors.Join(s.holds(ctx, env.Conn), s.holds(ctx, env.Cluster(s.ToRole))); err != nil {
 		return err
 	}
 	least, since := int64(-1), time.Now()
 	for {
-		ready, err := awaitIdle(ctx, env, s.From)
-		if err == nil && ready > 0 {
-			err = transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole, Succeeds: !asideName.MatchString(s.From.Name)}.Run(ctx, env)
+		left, err := idle(s.From.Vhost, s.From.Name).Require(ctx, env)
+		if err == nil && left.Messages > 0 {
+			succeeds := !asidePattern.MatchString(s.From.Name)
+			err = transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole, Succeeds: succeeds}.Run(ctx, env)
 		}
-		if least < 0 || ready < least {
-			least, since = ready, time.Now()
+		if least < 0 || left.Messages < least {
+			least, since = left.Messages, time.Now()
 		}
 		switch full := errors.Is(err, mover.ErrFull) || errors.Is(err, amqp.ErrRejected); {
 		case err == nil || ctx.Err() != nil:
@@ -105,7 +92,8 @@ func (s handOver) Run(ctx context.Context, env *run.Env) error {
 		case !full:
 			return err
 		case time.Since(since) > env.Limit(roomLimit):
-			return run.Mark(run.ErrWaiting, "%s on %s is full, so messages wait in %s on %s; once its consumers have made room, finish with `warren resume`",
+			return run.Mark(run.ErrWaiting,
+				"%s on %s is full, so messages wait in %s on %s; once its consumers have made room, finish with `warren resume`",
 				s.To, env.Cluster(s.ToRole).Access.Name, s.From.Name, env.Access.Name)
 		}
 		if err := run.Pause(ctx, time.Second); err != nil {

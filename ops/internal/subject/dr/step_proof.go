@@ -28,9 +28,10 @@ func (s putLink) prove(ctx context.Context, env *run.Env, password string) (err 
 			err = errors.Join(err, removeLink{guard: s.guard, Name: name}.Run(context.WithoutCancel(ctx), env))
 		}
 	}()
-	for _, address := range s.Route.Addresses {
+	for _, address := range s.Upstream.Addresses {
 		names[address] = proofPrefix + digest(address)
-		if err := env.Broker.PutShovel(ctx, s.Vhost, names[address], idle(s.Vhost, s.Route.uri(address, s.Vhost, s.user(), password))); err != nil {
+		shovel := idleShovel(s.Vhost, s.Upstream.uri(address, s.Vhost, s.user(), password))
+		if err := env.Broker.PutShovel(ctx, s.Vhost, names[address], shovel); err != nil {
 			return err
 		}
 	}
@@ -43,10 +44,11 @@ func (s putLink) prove(ctx context.Context, env *run.Env, password string) (err 
 	return err
 }
 
-func (s putLink) awaitConnected(ctx context.Context, env *run.Env, names map[string]string) (connected []string, err error) {
+func (s putLink) awaitConnected(ctx context.Context, env *run.Env, names map[string]string) ([]string, error) {
+	var connected []string
 	var last link
 	first := time.Now()
-	err = env.Until(ctx, startLimit, "the link to connect", func(ctx context.Context) (_ bool, err error) {
+	err := env.Until(ctx, startLimit, "the link to connect", func(ctx context.Context) (_ bool, err error) {
 		connected = nil
 		for _, address := range sortedKeys(names) {
 			if last.Shovel, err = readShovel(ctx, env, s.Vhost, names[address]); err != nil {
@@ -68,15 +70,18 @@ func (s putLink) awaitConnected(ctx context.Context, env *run.Env, names map[str
 
 func (s putLink) findOnPrimary(ctx context.Context, env *run.Env, address, shovel string) error {
 	primary, began, undescribed := env.Cluster(plan.Primary), time.Now(), false
-	elsewhere := run.Refuse("from %s, the address %s leads to another cluster than %s, which does not list the connection; correct --link-address", env.Access.Name, address, primary.Access.Name)
-	err := env.Until(ctx, proofLimit, primary.Access.Name+" to list the link's connection", func(ctx context.Context) (bool, error) {
-		connections, err := primary.Broker.Connections(ctx, s.Vhost)
-		undescribed = slices.ContainsFunc(connections, func(c cluster.Connection) bool { return c.User == s.user() && c.Protocol == "" })
-		if slices.ContainsFunc(connections, func(c cluster.Connection) bool { return c.ClientName == "Shovel "+shovel }) {
+	what := primary.Access.Name + " to list the link's connection"
+	err := env.Until(ctx, proofLimit, what, func(ctx context.Context) (bool, error) {
+		all, err := primary.Broker.Connections(ctx, s.Vhost)
+		undescribed = slices.ContainsFunc(all, func(c cluster.Connection) bool {
+			return c.User == s.user() && c.Protocol == ""
+		})
+		if slices.ContainsFunc(all, func(c cluster.Connection) bool { return c.ClientName == "Shovel "+shovel }) {
 			return true, nil
 		}
 		if err == nil && !undescribed && time.Since(began) > env.Limit(cluster.GhostAge) {
-			return false, elsewhere
+			return false, run.Refuse("from %s, the address %s leads to another cluster than %s, which does not list "+
+				"the connection; correct --link-address", env.Access.Name, address, primary.Access.Name)
 		}
 		return false, err
 	})

@@ -6,9 +6,8 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
-	"github.com/warren/warren/ops/internal/engine/steps"
 )
 
 // statisticsLag is how long a publish can take to be counted.
@@ -25,7 +24,7 @@ type stampTaps struct {
 func (stampTaps) Kind() string { return "dr-stamp-taps" }
 
 func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
-	stored, err := steps.ReadRecord(ctx, env.Broker, tapsRecords, s.Vhost)
+	stored, err := record.Read(ctx, env.Broker, tapsRecords, s.Vhost)
 	if err != nil {
 		return err
 	}
@@ -41,31 +40,11 @@ func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
 	for _, name := range s.Queues {
 		depth, counted := depths[name]
 		history, listed := histories[name]
-		if unused := counted && listed && depth.Ready+depth.Consumers == 0 && len(history.Published) == 0; unused && !s.JustFilled {
+		if !s.JustFilled && counted && listed && depth.Ready+depth.Consumers == 0 && len(history.Published) == 0 {
 			delete(r.Since, name)
 		} else {
 			r.Since[name] = time.Now().UTC().Add(statisticsLag)
 		}
 	}
-	return steps.WriteRecord(ctx, env.Broker, tapsRecords, s.Vhost, r)
-}
-
-// removeTap deletes a tap, the overflow queue or the catch for copies, with the copies that it holds.
-type removeTap struct {
-	guard
-	Name string `json:"name"`
-}
-
-func (removeTap) Kind() string { return "dr-remove-tap" }
-
-func (s removeTap) Done(ctx context.Context, env *run.Env) (bool, error) {
-	_, err := env.Broker.Queue(ctx, cluster.QueueID{Vhost: s.Vhost, Name: s.Name})
-	return broker.Gone(err)
-}
-
-func (s removeTap) Do(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
-		return err
-	}
-	return steps.RemoveQueue(ctx, env, cluster.QueueID{Vhost: s.Vhost, Name: s.Name}, steps.Whatever)
+	return record.Write(ctx, env.Broker, tapsRecords, s.Vhost, r)
 }

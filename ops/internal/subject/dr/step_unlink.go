@@ -10,8 +10,8 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/text"
 )
 
 // removeLink deletes a shovel and sees it stop, since one can outlive its definition.
@@ -44,7 +44,8 @@ func (s removeLink) Run(ctx context.Context, env *run.Env) error {
 	if !shovel.Defined && shovel.State != "" {
 		deleted = s.stopOrphan(context.WithoutCancel(ctx), env)
 	}
-	if errors.Is(deleted, broker.ErrReadOnly) || errors.Is(deleted, broker.ErrDenied) || errors.Is(deleted, broker.ErrOtherCluster) {
+	if errors.Is(deleted, broker.ErrReadOnly) || errors.Is(deleted, broker.ErrDenied) ||
+		errors.Is(deleted, broker.ErrOtherCluster) {
 		return deleted
 	}
 	// 3.13 keeps the status of a shovel that was deleted while it was starting.
@@ -56,25 +57,18 @@ func (s removeLink) Run(ctx context.Context, env *run.Env) error {
 	case !errors.Is(err, run.ErrTimedOut):
 		return err
 	case !shovel.Defined && shovel.State == "running":
-		return fmt.Errorf("the shovel runs on without a definition; %s may still be stopping another, so try `warren resume` in a minute. If it stays, take it out of that node's config if it is static, and restart the node", shovel.Node)
+		return fmt.Errorf("the shovel runs on without a definition; %s may still be stopping another, "+
+			"so try `warren resume` in a minute. If it stays, take it out of that node's config if it is static, "+
+			"and restart the node", shovel.Node)
 	}
 	return errors.Join(deleted, err)
 }
 
 // idleShovel joins two routing keys that nobody uses.
-type idleShovel struct {
-	SourceURI           string `json:"src-uri"`
-	SourceExchange      string `json:"src-exchange"`
-	SourceKey           string `json:"src-exchange-key"`
-	DestinationURI      string `json:"dest-uri"`
-	DestinationExchange string `json:"dest-exchange"`
-	DestinationKey      string `json:"dest-exchange-key"`
-}
-
-func idle(vhost, destination string) idleShovel {
-	return idleShovel{
-		SourceURI: localURI(vhost), SourceExchange: "amq.direct", SourceKey: "warren.idle.from",
-		DestinationURI: destination, DestinationExchange: "amq.direct", DestinationKey: "warren.idle.to",
+func idleShovel(vhost, destination string) map[string]string {
+	return map[string]string{
+		"src-uri": localURI(vhost), "src-exchange": "amq.direct", "src-exchange-key": "warren.idle.from",
+		"dest-uri": destination, "dest-exchange": "amq.direct", "dest-exchange-key": "warren.idle.to",
 	}
 }
 
@@ -82,43 +76,26 @@ func idle(vhost, destination string) idleShovel {
 // stops only a shovel that it redefines or undefines, so the name gets an idle definition to delete.
 // Its restart endpoint would do too, but can revive other shovels that are being deleted.
 func (s removeLink) stopOrphan(ctx context.Context, env *run.Env) error {
-	return errors.Join(env.Broker.PutShovel(ctx, s.Vhost, s.Name, idle(s.Vhost, localURI(s.Vhost))), env.Broker.DeleteShovel(ctx, s.Vhost, s.Name))
+	err := env.Broker.PutShovel(ctx, s.Vhost, s.Name, idleShovel(s.Vhost, localURI(s.Vhost)))
+	return errors.Join(err, env.Broker.DeleteShovel(ctx, s.Vhost, s.Name))
 }
 
 // drain waits while the link makes progress. What it leaves is dealt with by the steps that follow.
 func (s removeLink) drain(ctx context.Context, env *run.Env) error {
-	endpoint, err := env.Cluster(plan.Primary).AMQP(ctx, s.Drain.Vhost)
-	if err != nil {
+	caughtUp := steps.Quiet{
+		Vhost: s.Drain.Vhost, Queues: []string{s.Drain.Name}, Until: steps.NoneReady, Limit: 10 * time.Second, Patient: true,
+	}
+	if _, err := caughtUp.Await(ctx, env, env.Cluster(plan.Primary)); err != nil && !errors.Is(err, run.ErrTimedOut) {
 		return err
 	}
-	const patience = 10 * time.Second
-	least, since := int64(-1), time.Now()
-	err = env.Until(ctx, run.Forever, "the link to catch up", func(ctx context.Context) (bool, error) {
-		depth, err := endpoint.Count(ctx, s.Drain.Name)
-		if err == nil && (least < 0 || depth.Ready < least) {
-			least, since = depth.Ready, time.Now()
-			env.Progress(text.Count(least, "message")+" to go", plan.Progress{})
-		}
-		return least == 0 || time.Since(since) > patience, nil
-	})
-	if err != nil && !errors.Is(err, run.ErrTimedOut) {
+	if err := run.Pause(ctx, lastAcks); err != nil || strings.HasPrefix(s.Drain.Name, tapPrefix) {
 		return err
 	}
-	if !strings.HasPrefix(s.Drain.Name, tapPrefix) {
-		return s.awaitAcks(ctx, env)
-	}
-	return run.Pause(ctx, lastAcks)
-}
-
-// awaitAcks waits for what a moving link holds, which would otherwise be on both sides.
-// Only the statistics count it, so they must show zero after they have had time to be renewed.
-func (s removeLink) awaitAcks(ctx context.Context, env *run.Env) error {
-	if err := run.Pause(ctx, lastAcks); err != nil {
-		return err
-	}
+	// What a moving link holds would otherwise be on both sides. Only the statistics count it.
 	err := env.Until(ctx, 15*time.Second, "the link's last confirms", func(ctx context.Context) (bool, error) {
 		detail, err := env.Cluster(plan.Primary).Broker.Detail(ctx, s.Drain)
-		return detail.Messages == cluster.Known[int64](0), unlessAbsent(err)
+		_, err = broker.Found(err)
+		return detail.Messages == cluster.Known[int64](0), err
 	})
 	if errors.Is(err, run.ErrTimedOut) {
 		env.Warn("The link had not emptied %s, so what it held in flight may be delivered twice", s.Drain)
@@ -127,17 +104,16 @@ func (s removeLink) awaitAcks(ctx context.Context, env *run.Env) error {
 	return err
 }
 
-// removeUser deletes the link user that warren made.
-type removeUser struct{ guard }
+// removeLinkUser deletes the link user that warren made.
+type removeLinkUser struct{ guard }
 
-func (removeUser) Kind() string { return "dr-remove-link-user" }
+func (removeLinkUser) Kind() string { return "dr-remove-link-user" }
 
-func (s removeUser) Done(ctx context.Context, env *run.Env) (bool, error) {
-	err := env.Broker.Get(ctx, broker.Path("users", linkUser(s.Vhost)), &struct{}{})
-	return broker.Gone(err)
+func (s removeLinkUser) Done(ctx context.Context, env *run.Env) (bool, error) {
+	return broker.Gone(env.Broker.Get(ctx, broker.Path("users", linkUser(s.Vhost)), &struct{}{}))
 }
 
-func (s removeUser) Do(ctx context.Context, env *run.Env) error {
+func (s removeLinkUser) Do(ctx context.Context, env *run.Env) error {
 	if err := s.holds(ctx, env.Conn); err != nil {
 		return err
 	}

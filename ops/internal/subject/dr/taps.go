@@ -4,10 +4,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 )
 
 const (
@@ -19,147 +22,35 @@ const (
 
 // copying are the exchange types that give a message to every binding that matches.
 // With any other, such as a consistent hash, a tap would take messages from its queue.
-var copying = []string{"direct", "topic", "fanout", "headers", "x-delayed-message", "x-recent-history", "x-message-deduplication"}
+var copying = []string{
+	"direct", "topic", "fanout", "headers", "x-delayed-message", "x-recent-history", "x-message-deduplication",
+}
 
-func (p *pair) tapPolicies(r *record) []cluster.Policy {
-	if len(r.names(Copy)) == 0 {
+// taps plans the queues that get a copy of what the protected ones get, for the links to read.
+type taps struct {
+	*draft
+	*site
+}
+
+func (p *planner) taps(s *site) taps { return taps{p.draft, s} }
+
+func (r *pairRecord) tapPolicies() []cluster.Policy {
+	if !r.uses(Copy) {
 		return nil
 	}
 	return []cluster.Policy{
-		p.policy(tapsPolicy, "^"+regexp.QuoteMeta(tapPrefix), holdPriority, cluster.Table{
+		queuePolicy(r.Vhost, tapsPolicy, "^"+regexp.QuoteMeta(tapPrefix), holdPriority, cluster.Table{
 			"max-length": r.TapLength, "max-length-bytes": tapBytes, "overflow": cluster.DropHead,
 			"dead-letter-exchange": "", "dead-letter-routing-key": overflowQueue,
 		}),
-		p.policy(overflowPolicy, cluster.ExactPattern(overflowQueue), holdPriority, cluster.Table{
+		queuePolicy(r.Vhost, overflowPolicy, cluster.ExactPattern(overflowQueue), holdPriority, cluster.Table{
 			"max-length": overflowLength, "max-length-bytes": tapBytes / 16, "overflow": cluster.DropHead,
 		}),
 	}
 }
 
-// ownQueue is declared without 4.x's delivery limit, which a link that keeps breaking would use up.
-func (p *pair) ownQueue(side plan.Side, name string) cluster.Queue {
-	q := cluster.Queue{QueueID: p.id(name), Type: cluster.Quorum, Durable: true, Arguments: cluster.Table{}}
-	if side.Overview.Version.AtLeast(4, 0, 0) {
-		q.Arguments["x-delivery-limit"] = -1
-	}
-	return q
-}
-
-func (p *pair) declareTap(role plan.Role, name string) plan.Step {
-	return steps.DeclareQueue(role, p.ownQueue(p.Sides[role], name)).UndoneBy(p.deleteTap(role, name))
-}
-
-func (p *pair) deleteTap(role plan.Role, name string) plan.Step {
-	return plan.NewStep(role, "Delete "+name, removeTap{p.guard(), name})
-}
-
-// tap gives each copied queue a tap with its bindings and no others.
-func (p *pair) tap(r *record, justFilled bool) {
-	const role = plan.Primary
-	first := p.setPolicies(role, p.tapPolicies(r), tapsPolicy, overflowPolicy)
-	if len(r.names(Copy)) > 0 && !p.exists(p.primary, overflowQueue) {
-		first = append(first, p.declareTap(role, overflowQueue))
-	}
-	p.plan.Then("Bound the taps on "+p.primary.Context, p.vhost, first...)
-
-	p.bindTaps(r.names(Copy), justFilled)
-}
-
-// bindTaps makes the taps that are missing. That of a queue which is gone is left without bindings, so that it swallows nothing.
-func (p *pair) bindTaps(queues []string, justFilled bool) {
-	const role = plan.Primary
-	index, types := p.bindings(p.primary), p.exchangeTypes()
-	var lanes []plan.Lane
-	var changed []string
-	for _, queue := range queues {
-		var changes []plan.Step
-		tap := tapName(queue)
-		if p.exists(p.primary, queue) && !p.exists(p.primary, tap) {
-			changes = append(changes, p.declareTap(role, tap))
-		}
-		changes = append(changes, p.copySteps(role, slices.DeleteFunc(index.lacking(index.of(queue), tap), types.steals))...)
-		if len(changes) > 0 {
-			changed = append(changed, queue)
-		}
-		lanes = append(lanes, lane(queue, append(changes, unbindSteps(role, index.extra(tap, queue))...)...))
-	}
-	p.plan.Add("Tap the queues on "+p.primary.Context, 0, lanes...)
-	if len(changed) > 0 {
-		stamp := p.stampStep(changed, justFilled)
-		p.plan.Then(stamp.Summary, p.vhost, stamp)
-	}
-}
-
-func (p *pair) stampStep(queues []string, justFilled bool) plan.Step {
-	return plan.NewStep(plan.Primary, "Note from when the taps get what their queues do", stampTaps{p.vhost, queues, justFilled}).Optional()
-}
-
-// exchangeTypes are those of the primary's exchanges, by name.
-type exchangeTypes map[string]string
-
-func (p *pair) exchangeTypes() exchangeTypes {
-	types := exchangeTypes{}
-	for _, e := range p.exchanges(p.primary) {
-		types[e.Name] = e.Type
-	}
-	return types
-}
-
-// steals reports whether a tap with this binding would take messages from its queue.
-func (types exchangeTypes) steals(b cluster.Binding) bool {
-	return types[b.Source] != "" && !slices.Contains(copying, types[b.Source])
-}
-
-// checkTappable blocks where a tap would copy nothing, or take messages from its queue.
-func (p *pair) checkTappable(queues []string) {
-	index, types := p.bindings(p.primary), p.exchangeTypes()
-	var unbound, stealing []plan.Object
-	for _, queue := range queues {
-		if len(index.of(queue)) == 0 {
-			unbound = append(unbound, plan.About(p.id(queue), ""))
-		}
-		if i := slices.IndexFunc(index.of(queue), types.steals); i >= 0 {
-			source := index.of(queue)[i].Source
-			stealing = append(stealing, plan.About(p.id(queue), "bound to %s, of type %s", source, types[source]))
-		}
-	}
-	p.flag(plan.Block, "no-bindings", unbound, "queue", "With no bindings to tap, nothing would be copied", "bind each to an exchange and publish there, or use --mode move")
-	if len(stealing) > 0 {
-		p.plan.Check(plan.Check{
-			ID: "tap-would-take", Verdict: plan.Block, Final: true, Objects: stealing, Remedy: "leave them out, or use --mode move",
-			Summary: "An exchange that picks one queue for each message would give the tap messages that the queue should get",
-		})
-	}
-}
-
-// checkTapPolicies judges the taps under policies, which an operator policy or a higher priority can override.
-func (p *pair) checkTapPolicies(queues []string, policies []cluster.Policy, onExpiry plan.Verdict) {
-	set := cluster.CompilePolicies(policies, p.primary.Overview.Version)
-	var rejecting, expiring []plan.Object
-	for _, queue := range queues {
-		tap := p.ownQueue(p.primary, tapName(queue))
-		applied, settings := set.ForQueue(tap.QueueID, tap.Type), set.Settings(&tap)
-		under := strings.TrimSpace(applied.PolicyName() + " " + applied.OperatorName())
-		switch {
-		case !settings.Bounded() || settings.Overflow != cluster.DropHead:
-			rejecting = append(rejecting, plan.About(tap.QueueID, "under %s: %s", under, applied.Definition.Words()))
-		case settings.MessageTTL.Known || settings.Expires.Known:
-			expiring = append(expiring, plan.About(tap.QueueID, "under %s", under))
-		}
-	}
-	const remedy = "keep that policy's pattern from matching names that start with " + prefix
-	if len(rejecting) > 0 {
-		p.plan.Check(plan.Check{
-			ID: "tap-would-reject", Verdict: plan.Block, Final: true, Objects: rejecting, Remedy: remedy,
-			Summary: "While its link is down, a tap under these policies would make publishers fail",
-		})
-	}
-	p.flag(onExpiry, "tap-expires", expiring, "tap", "A policy expires what waits for the link", remedy)
-}
-
-// taps lists those that a side has in the pair's vhost.
-func (p *pair) taps(side plan.Side) (names []string) {
-	for _, q := range p.queues(side) {
+func (t taps) names() (names []string) {
+	for _, q := range t.queues() {
 		if strings.HasPrefix(q.Name, tapPrefix) {
 			names = append(names, q.Name)
 		}
@@ -167,43 +58,185 @@ func (p *pair) taps(side plan.Side) (names []string) {
 	return names
 }
 
-// retireTap stops a tap, keeps what it has not delivered, and deletes it.
-func (p *pair) retireTap(role plan.Role, index bindings, serial int, tap string) (unbind, remove []plan.Step) {
-	return unbindSteps(role, index.of(tap)), []plan.Step{
-		p.asideStep(role, Undelivered, serial, tap, strings.TrimPrefix(tap, tapPrefix)),
-		steps.DeleteQueue(role, p.ownQueue(p.Sides[role], tap)),
+// unbound are the bindings of a queue that its tap lacks, and stray those that only the tap has.
+func (t taps) unbound(queue, tap string) []cluster.Binding {
+	return t.bindings.lacking(queue, tap, tap)
+}
+func (t taps) stray(queue, tap string) []cluster.Binding { return t.bindings.lacking(tap, queue, tap) }
+
+// picking has the types of the exchanges that are not copying, by name.
+func (t taps) picking() map[string]string {
+	types := map[string]string{}
+	for _, e := range t.exchanges() {
+		if !slices.Contains(copying, e.Type) {
+			types[e.Name] = e.Type
+		}
+	}
+	return types
+}
+
+// create gives each copied queue a tap with its bindings and no others.
+// That of a queue which is gone is left without bindings, so that it swallows nothing.
+func (t taps) create(r *pairRecord, justFilled bool) {
+	declare := func(name string, wanted bool) []plan.Step {
+		if !wanted || t.hasQueue(name) {
+			return nil
+		}
+		return []plan.Step{steps.DeclareQueue(t.role, t.ownQueue(name)).UndoneBy(t.discard(t.site, name))}
+	}
+	bounds := t.setPolicies(r.tapPolicies(), tapsPolicy, overflowPolicy)
+	t.then("Bound the taps on "+t.Context, append(bounds, declare(overflowQueue, r.uses(Copy))...)...)
+
+	var changed []string
+	lane, picking := t.stage("Tap the queues on %s", t.site), t.picking()
+	for _, queue := range r.names(Copy) {
+		tap := tapName(queue)
+		missing := where(t.unbound(queue, tap), func(b cluster.Binding) bool { return picking[b.Source] == "" })
+		changes := append(declare(tap, t.hasQueue(queue)), t.copyBindings(t.site, missing)...)
+		if len(changes) > 0 {
+			changed = append(changed, queue)
+		}
+		lane(queue, append(changes, steps.UnbindAll(t.role, t.stray(queue, tap))...)...)
+	}
+	if len(changed) > 0 {
+		t.alone(t.stamp(changed, justFilled))
 	}
 }
 
-// retireTaps clears a standby of taps: those of its time as the primary, or that came with imported definitions.
-func (p *pair) retireTaps(role plan.Role, serial int) {
-	side := p.Sides[role]
-	index := p.bindings(side)
-	var lanes []plan.Lane
-	for _, tap := range p.taps(side) {
-		unbind, remove := p.retireTap(role, index, serial, tap)
-		lanes = append(lanes, lane(tap, append(unbind, remove...)...))
-		p.tellAside(tap, Undelivered, aside(Undelivered, serial, strings.TrimPrefix(tap, tapPrefix)))
-	}
-	p.plan.Add("Remove the taps of "+side.Context+", and keep what they hold", 0, lanes...)
+func (t taps) stamp(queues []string, justFilled bool) plan.Step {
+	return t.step(stampTaps{t.vhost, queues, justFilled}, "Note from when the taps get what their queues do").Optional()
 }
 
-// tapFittings removes what the taps of a side had in common, and the link's user.
-func (p *pair) tapFittings(role plan.Role, dropUser bool) (changes []plan.Step) {
-	side := p.Sides[role]
-	if p.exists(side, overflowQueue) {
-		changes = append(changes, p.deleteTap(role, overflowQueue).UndoneBy(steps.DeclareQueue(role, p.ownQueue(side, overflowQueue))))
+// retire stops a tap, keeps what it has not delivered, and deletes it.
+func (t taps) retire(serial int, tap string) (unbind, remove []plan.Step) {
+	return steps.UnbindAll(t.role, t.bindings.of(tap)), []plan.Step{
+		t.setAside(t.site, Undelivered, serial, tap, strings.TrimPrefix(tap, tapPrefix)),
+		steps.DeleteQueue(t.role, t.ownQueue(tap)),
 	}
-	changes = append(changes, p.setPolicies(role, nil, tapsPolicy, overflowPolicy)...)
-	if tapsRecords.In(side.Snapshot, p.vhost).Readable {
-		changes = append(changes, steps.SetRecord(role, "Delete the taps' record", side.Snapshot, tapsRecords, p.vhost, nil))
+}
+
+// retireAll clears a standby of the taps of its time as the primary, or that came with imported definitions.
+func (t taps) retireAll(serial int) {
+	lane := t.stage("Remove the taps of %s, and keep what they hold", t.site)
+	for _, tap := range t.names() {
+		lane(tap, slices.Concat(t.retire(serial, tap))...)
+		t.showAside(t.site, Undelivered, serial, tap, strings.TrimPrefix(tap, tapPrefix))
 	}
-	if _, ok := userIndex(side)[linkUser(p.vhost)]; ok && dropUser {
-		changes = append(changes, p.deleteLinkUser(role))
+}
+
+// discardAll is for when all that the taps hold is in their queues too, or has been processed.
+func (t taps) discardAll() {
+	lane := t.stage("Remove the taps")
+	for _, tap := range t.names() {
+		lane(tap, t.discardUndoably(t.site, tap, t.bindings.of(tap)...))
+	}
+}
+
+// removeShared removes what the taps had in common.
+func (t taps) removeShared() (changes []plan.Step) {
+	if t.hasQueue(overflowQueue) {
+		changes = append(changes, t.discardUndoably(t.site, overflowQueue))
+	}
+	changes = append(changes, t.setPolicies(nil, tapsPolicy, overflowPolicy)...)
+	if tapsRecords.In(t.Snapshot, t.vhost).Readable {
+		changes = append(changes, record.Set(t.role, "Delete the taps' record", t.Snapshot, tapsRecords, t.vhost, nil))
 	}
 	return changes
 }
 
-func (p *pair) deleteLinkUser(role plan.Role) plan.Step {
-	return plan.NewStep(role, "Delete the link's user "+linkUser(p.vhost), removeUser{p.guard()})
+// checkTappable blocks where a tap that is new, or gets new bindings, would copy nothing or take from its queue.
+func (t taps) checkTappable(copied, added []string) {
+	var unbound, stealing objects
+	picking := t.picking()
+	for _, queue := range copied {
+		if !slices.Contains(added, queue) && len(t.unbound(queue, tapName(queue))) == 0 {
+			continue
+		}
+		bound := t.bindings.of(queue)
+		if len(bound) == 0 {
+			unbound.about(t.id(queue), "")
+		}
+		if i := slices.IndexFunc(bound, func(b cluster.Binding) bool { return picking[b.Source] != "" }); i >= 0 {
+			stealing.about(t.id(queue), "bound to %s, of type %s", bound[i].Source, picking[bound[i].Source])
+		}
+	}
+	t.flag(plan.Block, "no-bindings", unbound, "queue", "bind each to an exchange and publish there, or use --mode move",
+		"With no bindings to tap, nothing would be copied")
+	t.refuseAny("tap-would-take", stealing, "leave them out, or use --mode move",
+		"An exchange that picks one queue for each message would give the tap messages that the queue should get")
+}
+
+// checkPolicies judges the taps under policies, which an operator policy or a higher priority can override.
+func (t taps) checkPolicies(queues []string, policies []cluster.Policy, onExpiry plan.Verdict) {
+	set := cluster.CompilePolicies(policies, t.version)
+	var rejecting, expiring objects
+	for _, queue := range queues {
+		tap := t.ownQueue(tapName(queue))
+		applied := set.ForQueue(tap.QueueID, tap.Type)
+		if rejects, expires := steps.TapHazards(set.Settings(&tap)); rejects {
+			rejecting.about(tap.QueueID, "under %s: %s", policyNames(applied), applied.Definition.Words())
+		} else if expires {
+			expiring.about(tap.QueueID, "under %s", policyNames(applied))
+		}
+	}
+	const remedy = "keep that policy's pattern from matching names that start with " + prefix
+	t.refuseAny("tap-would-reject", rejecting, remedy,
+		"While its link is down, a tap under these policies would make publishers fail")
+	t.flag(onExpiry, "tap-expires", expiring, "tap", remedy, "A policy expires what waits for the link")
+}
+
+// checkComplete finds the taps that do not get, or have not kept, all that their queues get.
+func (t taps) checkComplete(queues []linkedQueue, histories map[string]cluster.History, now time.Time) {
+	since := tapsRecords.In(t.Snapshot, t.vhost).Value.Since
+	var short, extra, full objects
+	for _, l := range queues {
+		queue, tap := l.from.Name, l.link.source.Name
+		if l.link.Name == "" {
+			tap = tapName(queue)
+		}
+		if l.mode != Copy || tap == "" || l.from.Vhost != t.vhost {
+			continue
+		}
+		if stray := t.stray(queue, tap); len(stray) > 0 && ours(tap) {
+			extra.about(l.from, "its tap still has %s", someBindings(stray))
+		}
+		if !t.hasQueue(queue) {
+			continue
+		}
+		q, ok := t.queue(tap)
+		if !ok {
+			short.about(l.from, "its tap is gone")
+			continue
+		}
+		if unbound := t.unbound(queue, tap); len(unbound) > 0 {
+			short.about(l.from, "its tap lacks %s", someBindings(unbound))
+		} else if gap := missed(histories[queue].Published, histories[tap].Published, now.Sub(since[queue])); gap > 0 {
+			short.about(l.from, "got %s more than its tap lately, probably through the default exchange",
+				text.Count(gap, "message"))
+		}
+		if limit := t.policySet.Settings(q).MaxLength; limit.Known && q.Ready.Value >= limit.Value {
+			full.about(q.QueueID, "full, at %s", messages(limit))
+		}
+	}
+	if dropped := t.depth(t.id(overflowQueue)); dropped.Value > 0 {
+		full.about(t.id(overflowQueue), "holds the last %s dropped", messages(dropped))
+	}
+	t.flag(plan.Block, "tap-extra", extra, "queue", "`warren dr protect` unbinds it",
+		"A tap takes messages that would be returned, or reach an alternate exchange, and gives them to the standby")
+	t.flag(plan.Block, "tap-short", short, "queue",
+		"`warren dr protect` copies new bindings; publishers must use a named exchange", "A tap gets less than its queue")
+	t.Flag(plan.Check{
+		ID: "tap-overflowed", Verdict: plan.Block, Summary: "A tap has overflowed, and the standby lacks what it dropped",
+		Remedy: "once the link runs and the primary's consumers are past those messages, purge " + overflowQueue,
+	}, full)
+}
+
+// missed is how many more messages a queue got than its tap. The two
+// are not counted in the same instant, so the newest few are allowed for.
+func missed(queue, tap cluster.Trend, within time.Duration) int64 {
+	got, copied, newest := growth(queue, within), growth(tap, within), growth(tap, cluster.HistoryStep)
+	if got-copied <= newest+copied/100 {
+		return 0
+	}
+	return got - copied
 }

@@ -11,222 +11,217 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// exchanges are a side's own in the pair's vhost, that outlive their clients.
-func (p *pair) exchanges(side plan.Side) []cluster.Exchange {
-	return slices.DeleteFunc(slices.Clone(side.Exchanges), func(e cluster.Exchange) bool {
-		return e.Vhost != p.vhost || e.Name == "" || strings.HasPrefix(e.Name, "amq.") || ours(e.Name)
-	})
+// topology compares what clients need for some of the primary's queues with what the standby has, and copies it.
+type topology struct {
+	*draft
+	primary, standby *site
+	queues           []*cluster.Queue
 }
 
-// bindings indexes a side's bindings by their destination, without those of the links' own exchanges.
-type bindings map[[2]string][]cluster.Binding
+func (p *planner) topology(queues []*cluster.Queue) topology {
+	return topology{p.draft, p.primary, p.standby, queues}
+}
 
-func (p *pair) bindings(side plan.Side) bindings {
-	index := bindings{}
-	for _, b := range side.Bindings {
-		if key := [2]string{b.DestinationType, b.Destination}; b.Vhost == p.vhost && !ours(b.Source) {
-			index[key] = append(index[key], b)
-		}
+// counterpart is the standby's queue for one of the primary's: as it is, or as it would be declared.
+func (t topology) counterpart(q *cluster.Queue) cluster.Queue {
+	if there, ok := t.standby.Queue(q.QueueID); ok {
+		return *there
 	}
-	return index
+	arguments, _ := definitions.QuorumArguments(q.Arguments, t.standby.version)
+	return cluster.Queue{QueueID: q.QueueID, Type: cluster.Quorum, Durable: true, Arguments: arguments}
 }
 
-func (index bindings) of(queue string) []cluster.Binding {
-	return index[[2]string{cluster.ToQueue, queue}]
+// missing are those of the primary's bindings that the standby lacks.
+func (t topology) missing(wanted []cluster.Binding) []cluster.Binding {
+	return where(wanted, func(b cluster.Binding) bool { return !t.standby.bindings.has(b) })
 }
 
-// lacking gives each binding the destination to, and keeps those that index does not have.
-func (index bindings) lacking(wanted []cluster.Binding, to string) (missing []cluster.Binding) {
-	for _, b := range wanted {
-		b.Destination = to
-		if !slices.ContainsFunc(index[[2]string{b.DestinationType, to}], b.Same) {
-			missing = append(missing, b)
-		}
-	}
-	return missing
-}
-
-// extra are the bindings of a tap that its queue does not have.
-func (index bindings) extra(tap, queue string) []cluster.Binding {
-	extra := index.lacking(index.of(tap), queue)
-	for i := range extra {
-		extra[i].Destination = tap
-	}
-	return extra
-}
-
-// drift is how the standby differs from the primary's topology for some queues.
-type drift struct {
-	exchanges []cluster.Exchange
-	// retyped are exchanges that the standby has with another type, or other arguments.
-	retyped []plan.Object
-	// between are bindings from exchange to exchange, and bound those of queues.
+// exchangeDrift is how the standby's exchanges differ from the primary's.
+type exchangeDrift struct {
+	missing []cluster.Exchange
+	// unlike are those that it has with another type, or other arguments.
+	unlike objects
+	// between are the bindings from exchange to exchange that it should have.
 	between []cluster.Binding
-	bound   map[string][]cluster.Binding
-	// allBetween is between with those that the standby has already.
-	allBetween []cluster.Binding
-	// extra are bindings that the primary does not have, though it has both their ends.
-	extra []cluster.Binding
 }
 
-func (p *pair) drift(queues []*cluster.Queue) drift {
-	d, there, twins := drift{bound: map[string][]cluster.Binding{}}, p.bindings(p.standby), map[string]cluster.Exchange{}
-	for _, e := range p.exchanges(p.standby) {
-		twins[e.Name] = e
+func (t topology) exchangeDrift() (d exchangeDrift) {
+	there, needed, skipped := map[string]cluster.Exchange{}, map[string]bool{}, map[string]bool{}
+	for _, e := range t.standby.exchanges() {
+		there[e.Name] = e
 	}
-	here, needed := p.bindings(p.primary), map[string]bool{}
-	for _, q := range queues {
-		d.bound[q.Name] = there.lacking(here.of(q.Name), q.Name)
-		for _, b := range here.of(q.Name) {
+	for _, q := range t.queues {
+		for _, b := range t.primary.bindings.of(q.Name) {
 			needed[b.Source] = true
 		}
 	}
-	skipped := map[string]bool{}
-	for _, e := range p.exchanges(p.primary) {
-		switch twin, ok := twins[e.Name]; {
+	const unlike = "%s on the primary, %s on the standby"
+	for _, e := range t.primary.exchanges() {
+		switch twin, ok := there[e.Name]; {
 		case !ok && (e.Durable && !e.AutoDelete || needed[e.Name]):
-			d.exchanges = append(d.exchanges, e)
+			d.missing = append(d.missing, e)
 		case !ok:
 			skipped[e.Name] = true // a client's own, which it declares again
 		case twin.Type != e.Type:
-			d.retyped = append(d.retyped, plan.Object{Vhost: p.vhost, Name: e.Name, Detail: e.Type + " on the primary, " + twin.Type + " on the standby"})
+			d.unlike.about(t.standby.id(e.Name), unlike, e.Type, twin.Type)
 		case !twin.Arguments.Equal(e.Arguments):
-			d.retyped = append(d.retyped, plan.Object{Vhost: p.vhost, Name: e.Name, Detail: e.Arguments.Words() + " on the primary, " + twin.Arguments.Words() + " on the standby"})
+			d.unlike.about(t.standby.id(e.Name), unlike, e.Arguments.Words(), twin.Arguments.Words())
 		}
 	}
-	for _, b := range p.primary.Bindings {
-		if b.Vhost == p.vhost && b.DestinationType == cluster.ToExchange && !ours(b.Source) && !skipped[b.Source] && !skipped[b.Destination] {
-			d.allBetween = append(d.allBetween, b)
-			d.between = append(d.between, there.lacking([]cluster.Binding{b}, b.Destination)...)
-		}
-	}
-	exchanges, copied := map[string]bool{}, map[string]bool{}
-	for _, e := range p.primary.Exchanges {
-		exchanges[e.Name] = exchanges[e.Name] || e.Vhost == p.vhost && !ours(e.Name)
-	}
-	for _, q := range queues {
-		copied[q.Name] = true
-	}
-	for _, b := range p.standby.Bindings {
-		if ends := map[string]map[string]bool{cluster.ToQueue: copied, cluster.ToExchange: exchanges}; b.Vhost == p.vhost && exchanges[b.Source] && ends[b.DestinationType][b.Destination] {
-			d.extra = append(d.extra, here.lacking([]cluster.Binding{b}, b.Destination)...)
-		}
-	}
+	d.between = where(t.primary.Bindings, func(b cluster.Binding) bool {
+		return b.Vhost == t.primary.vhost && b.DestinationType == cluster.ToExchange &&
+			!ours(b.Source) && !skipped[b.Source] && !skipped[b.Destination]
+	})
 	return d
 }
 
-// furnish gives the standby what clients will need for these queues, and returns the policy that each is under once promoted.
-// The holds come first, so that no queue there is ever under the primary's TTL. Those that later has as Expiring are not declared.
-func (p *pair) furnish(queues []*cluster.Queue, holds []plan.Step, later map[string]protected) map[string]cluster.Table {
-	const role = plan.Standby
-	d := p.drift(queues)
-	p.flag(plan.Block, "exchange-differs", d.retyped, "exchange", "Messages would be routed otherwise on "+p.standby.Context, "delete each there, and plan again")
-	p.checkArguments(queues)
-	policies, promoted := p.policySteps(queues)
-	p.plan.Then("Set the policies on "+p.standby.Context, p.vhost, append(holds, policies...)...)
-
-	var exchanges, lanes []plan.Lane
-	for _, e := range d.exchanges {
-		exchanges = append(exchanges, lane(e.Name, steps.DeclareExchange(role, e)))
-	}
-	p.plan.Add("Declare the exchanges on "+p.standby.Context, 0, exchanges...)
-	wanted, missing := d.allBetween, d.between
-	index := p.bindings(p.primary)
-	for _, q := range queues {
-		binds := p.copySteps(role, d.bound[q.Name])
-		if later[q.Name].Expiring == nil {
-			lanes = append(lanes, lane(q.Name, append(p.declareLasting(p.counterpart(q)), binds...)...))
-			wanted, missing = append(wanted, index.of(q.Name)...), append(missing, d.bound[q.Name]...)
+// extraBindings are the standby's that the primary does not have, though it has both their ends.
+func (t topology) extraBindings() []cluster.Binding {
+	ends := map[[2]string]bool{}
+	for _, e := range t.primary.Exchanges {
+		if e.Vhost == t.primary.vhost && !ours(e.Name) {
+			ends[[2]string{cluster.ToExchange, e.Name}] = true
 		}
 	}
-	p.plan.Add("Declare and bind the queues on "+p.standby.Context, 0, append(lanes, lane("exchanges", p.copySteps(role, d.between)...))...)
-	p.plan.Then("Remove the bindings that "+p.primary.Context+" no longer has", p.vhost, unbindSteps(role, d.extra)...)
-	repairing := later != nil && p.record.Phase == Protected && p.record.Version == recordVersion
-	p.orderRings(wanted, missing, !repairing)
-	return promoted
+	for _, q := range t.queues {
+		ends[[2]string{cluster.ToQueue, q.Name}] = true
+	}
+	return where(t.standby.Bindings, func(b cluster.Binding) bool {
+		return b.Vhost == t.standby.vhost && ends[[2]string{cluster.ToExchange, b.Source}] &&
+			ends[[2]string{b.DestinationType, b.Destination}] && !t.primary.bindings.has(b)
+	})
+}
+
+// copy gives the standby these policies, and then the exchanges, queues and bindings that it lacks.
+// A queue that entries has as Expiring is left for the promotion.
+func (t topology) copy(policies []plan.Step, entries map[string]protected, recheckRings bool) {
+	drift := t.exchangeDrift()
+	t.flag(plan.Block, "exchange-differs", drift.unlike, "exchange", "delete each there, and plan again",
+		"Messages would be routed otherwise on %s", t.standby)
+	t.checkArguments()
+	t.then("Set the policies on "+t.standby.Context, policies...)
+	lane := t.stage("Declare the exchanges on %s", t.standby)
+	for _, e := range drift.missing {
+		lane(e.Name, steps.DeclareExchange(plan.Standby, e))
+	}
+	wanted := slices.Clone(drift.between)
+	lane = t.stage("Declare and bind the queues on %s", t.standby)
+	for _, q := range t.queues {
+		bindings := t.primary.bindings.of(q.Name)
+		if binds := t.copyBindings(t.standby, t.missing(bindings)); entries[q.Name].Expiring == nil {
+			lane(q.Name, append(t.standby.declare(t.counterpart(q)), binds...)...)
+			wanted = append(wanted, bindings...)
+		}
+	}
+	lane("exchanges", t.copyBindings(t.standby, t.missing(drift.between))...)
+	t.then("Remove the bindings that "+t.primary.Context+" no longer has",
+		steps.UnbindAll(t.standby.role, t.extraBindings())...)
+	t.orderRings(wanted, recheckRings)
+}
+
+// orderRings gives each key of an exchange that hashes the same destination on the standby, which is to have
+// wanted. No listing shows a ring's order, so with recheck a ring that lacks nothing is put in order too.
+func (t topology) orderRings(wanted []cluster.Binding, recheck bool) {
+	var due []cluster.Binding
+	var partial objects
+	lane := t.stage("Put the consistent-hash rings of %s in order", t.standby)
+	for _, x := range steps.Rings(t.primary.Snapshot, wanted) {
+		ring := steps.From(x, wanted)
+		if !recheck && len(t.missing(ring)) == 0 {
+			continue
+		}
+		var absent []string
+		for _, b := range steps.From(x, t.primary.Bindings) {
+			if !slices.ContainsFunc(ring, b.Identical) {
+				absent = append(absent, b.Destination)
+			}
+		}
+		if len(absent) > 0 {
+			partial.about(t.standby.id(x.Name), "without %s", text.List(absent, 3))
+		} else if due = append(due, ring...); steps.IsRing(x) && t.primary.NodeCommand {
+			lane(x.Name, steps.CopyRing(plan.Standby, plan.Primary, x.Vhost, ring, true))
+		}
+	}
+	t.flag(plan.Block, steps.CheckHashRing, partial, "exchange",
+		"protect all of its queues; or accept this if order by key does not matter",
+		"Keys would change queue on %s, where an exchange that hashes has fewer destinations", t.standby)
+	steps.CheckRingCopy(&t.Plan, t.primary.Side, due)
 }
 
 // checkArguments blocks on a queue that the standby has with another TTL, limit or dead-lettering.
-func (p *pair) checkArguments(queues []*cluster.Queue) {
-	version, onPrimary := p.standby.Overview.Version, p.primary.CompilePolicies()
-	var unlike []plan.Object
-	for _, q := range queues {
+func (t topology) checkArguments() {
+	var unlike objects
+	for _, q := range t.queues {
 		settings := func(of cluster.Queue) cluster.Settings {
-			arguments, _ := definitions.QuorumArguments(of.Arguments, version)
-			return cluster.SettingsOf(cluster.Quorum, arguments, p.policyFor(q, onPrimary), version)
+			arguments, _ := definitions.QuorumArguments(of.Arguments, t.standby.version)
+			return cluster.SettingsOf(cluster.Quorum, arguments, t.policyFor(q), t.standby.version)
 		}
-		if changes := settings(*q).Differences(settings(p.counterpart(q))); len(changes) > 0 {
-			unlike = append(unlike, plan.About(q.QueueID, "%s", strings.Join(changes, "; ")))
-		}
-	}
-	p.flag(plan.Block, "queue-differs", unlike, "queue", "Messages would expire, overflow or be dead-lettered otherwise on "+p.standby.Context, "delete each there, and run `warren dr protect`")
-}
-
-// copySteps is bindSteps for copies of the primary's bindings, which the plan checks to be exact.
-func (p *pair) copySteps(role plan.Role, bindings []cluster.Binding) []plan.Step {
-	p.copies = append(p.copies, bindings...)
-	return bindSteps(role, bindings)
-}
-
-func bindSteps(role plan.Role, bindings []cluster.Binding) (changes []plan.Step) {
-	for _, b := range bindings {
-		changes = append(changes, steps.Bind(role, b))
-	}
-	return changes
-}
-
-func unbindSteps(role plan.Role, bindings []cluster.Binding) (changes []plan.Step) {
-	for _, b := range bindings {
-		changes = append(changes, steps.Unbind(role, b))
-	}
-	return changes
-}
-
-// unprotected lists the primary's lasting queues that are in neither the record nor a link.
-func (p *pair) unprotected(r *record) (queues []plan.Object) {
-	covered := map[string]bool{}
-	for _, q := range r.Queues {
-		covered[q.Name] = true
-	}
-	for _, l := range p.links {
-		covered[l.source.Name], covered[l.queue()] = true, true
-	}
-	for _, q := range p.queues(p.primary) {
-		if !covered[q.Name] && !ours(q.Name) && q.Durable && !q.Exclusive && !q.AutoDelete {
-			detail := messages(q.Messages)
-			if q.Type == cluster.Stream {
-				detail = "a stream, which a link cannot follow"
-			}
-			queues = append(queues, plan.About(q.QueueID, "%s", detail))
+		if changes := settings(*q).Differences(settings(t.counterpart(q))); len(changes) > 0 {
+			unlike.about(q.QueueID, "%s", strings.Join(changes, "; "))
 		}
 	}
-	return queues
+	t.flag(plan.Block, "queue-differs", unlike, "queue", "delete each there, and run `warren dr protect`",
+		"Messages would expire, overflow or be dead-lettered otherwise on %s", t.standby)
 }
 
-// checkDeadLetters finds the queues whose dead letters would have nowhere to go on the standby. With
-// grave it blocks on those that hold messages which are bound to expire, and otherwise it warns.
-func (p *pair) checkDeadLetters(queues []*cluster.Queue, grave bool) {
-	set, router, there := p.primary.CompilePolicies(), cluster.NewRouter(p.primary.Snapshot), map[string]bool{}
-	for _, q := range slices.Concat(queues, p.queues(p.standby)) {
+// checkDeadLetters warns of the queues whose dead letters would have nowhere to go on the standby.
+// For those that hold messages which are bound to expire, it gives the verdict instead.
+func (t topology) checkDeadLetters(verdict plan.Verdict) {
+	router, there := cluster.NewRouter(t.primary.Snapshot), map[string]bool{}
+	for _, q := range slices.Concat(t.queues, t.standby.queues()) {
 		there[q.Name] = true
 	}
-	found := map[plan.Verdict][]plan.Object{}
-	for _, q := range queues {
-		settings := set.Settings(q)
-		var targets []string
-		for _, b := range router.DeadLetterRoutes(p.vhost, settings) {
-			targets = append(targets, b.Destination)
-		}
-		slices.Sort(targets)
-		if targets = slices.DeleteFunc(targets, func(name string) bool { return there[name] || ours(name) }); len(targets) > 0 {
-			verdict := plan.Warn
-			if grave && q.Messages != cluster.Known[int64](0) && (settings.MessageTTL.Known || q.Consumers.Value == 0) {
-				verdict = plan.Block
+	found := map[plan.Verdict]objects{}
+	for _, q := range t.queues {
+		settings := t.primary.policySet.Settings(q)
+		var lacking []string
+		for _, b := range router.DeadLetterRoutes(q.Vhost, settings) {
+			if !there[b.Destination] && !ours(b.Destination) {
+				lacking = append(lacking, b.Destination)
 			}
-			found[verdict] = append(found[verdict], plan.About(q.QueueID, "to %s", text.List(slices.Compact(targets), 3)))
+		}
+		v := plan.Warn
+		if q.Messages != cluster.Known[int64](0) && (settings.MessageTTL.Known || q.Consumers.Value == 0) {
+			v = verdict
+		}
+		if len(lacking) > 0 {
+			found[v] = append(found[v], plan.About(q.QueueID, "to %s", text.List(distinct(lacking), 3)))
 		}
 	}
-	for _, verdict := range []plan.Verdict{plan.Block, plan.Warn} {
-		p.flag(verdict, "dead-letters-lost", found[verdict], "queue", "Dead letters would be dropped on "+p.standby.Context+", which lacks the queues that they go to", "protect those queues too")
+	for v, queues := range found {
+		t.flag(v, "dead-letters-lost", queues, "queue", "protect those queues too",
+			"Dead letters would be dropped on %s, which lacks the queues that they go to", t.standby)
 	}
+}
+
+// checkDrift warns of all in which the standby has fallen behind the primary and the record's entries.
+func (t topology) checkDrift(entries map[string]protected) {
+	drift := t.exchangeDrift()
+	found := drift.unlike
+	for _, e := range drift.missing {
+		found.about(t.standby.id(e.Name), "no such exchange")
+	}
+	for _, b := range t.missing(drift.between) {
+		found.about(t.standby.id(b.Destination), "not bound to %s with key %q", b.Source, b.RoutingKey)
+	}
+	for _, b := range t.extraBindings() {
+		found.about(t.standby.id(b.Destination), "still bound to %s with key %q", b.Source, b.RoutingKey)
+	}
+	promoted := cluster.CompilePolicies(t.standby.policiesBut(holdPrefix), t.standby.version)
+	for _, q := range t.queues {
+		entry, recorded := entries[q.Name]
+		if recorded && !sameJSON(entry, t.buffering(entry)) {
+			found.about(q.QueueID, "its messages are not kept as its present arguments, policy and bindings need")
+		}
+		if missing := t.missing(t.primary.bindings.of(q.Name)); len(missing) > 0 && entry.Expiring == nil {
+			found.about(q.QueueID, "lacks %s", someBindings(missing))
+		}
+		kind := t.counterpart(q).Type
+		want, got := t.policyFor(q), t.comparable(promoted.ForQueue(q.QueueID, kind).Definition, kind)
+		if !got.Equal(want) && !(len(want) == 0 && got.Equal(noPolicy)) {
+			found.about(q.QueueID, "its policy would set %s, where the primary's sets %s", got.Words(), want.Words())
+		}
+	}
+	t.flag(plan.Warn, "drift", found, "difference", "`warren dr protect` and `warren dr switchover` bring it into line",
+		"The topology on %s has drifted", t.standby)
 }

@@ -4,186 +4,153 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
+// unprotection plans the end of protection for the queues that it has dropped from the next record.
+type unprotection struct {
+	*planner
+	next    pairRecord
+	dropped []protected
+	// reached are the sites that the plan changes.
+	reached []*site
+}
+
 // Unprotect plans the end of protection for some queues, or with an empty selection for all.
 // A cluster that does not answer is left for a later run, so that a lost standby cannot leave taps filling.
 func Unprotect(o plan.Observation, vhost string, which Selection) (plan.Plan, error) {
-	p := newPair(o, vhost)
-	p.plan.Title = fmt.Sprintf("Stop protecting queues of %s on %s", p.primary.Context, p.standby.Context)
-	roles := []plan.Role{plan.Primary}
-	if p.standby.Reachable() || !which.empty() {
-		roles = append(roles, plan.Standby)
-	}
-	switch {
-	case !p.sound(slices.Concat(withoutCounts(), VhostParts()), roles...):
-		return p.done(), nil
-	case p.record.Phase == Switching || p.record.Phase == Moving:
-		p.refuseHalfSwitched()
+	p := &unprotection{planner: newPlanner(o, vhost)}
+	p.Title = fmt.Sprintf("Stop protecting queues of %s on %s", p.primary, p.standby)
+	p.reached = where(p.sites(), func(s *site) bool { return s == p.primary || s.Reachable() || !which.empty() })
+	if !p.require(plannedParts, p.reached...) || !p.checkNotSwitching() {
 		return p.done(), nil
 	}
-	r := p.next(p.record.Phase)
-	dropped, err := p.drop(&r, which)
-	if err != nil || len(dropped) == 0 && !(which.empty() && p.record.Version > 0) {
-		p.noteForeignLinks()
-		return p.done(), err
+	p.next = p.records.next(p.record.Phase)
+	err := p.drop(which)
+	if err == nil && (len(p.dropped) > 0 || which.empty() && p.record.Version > 0) {
+		p.build()
 	}
-	p.checkOwnRights(roles...)
-	if p.record.Phase == Promoted {
-		p.checkHeldBack()
-	}
-	p.plan.Title = fmt.Sprintf("Stop protecting %s of %s on %s", text.Count(len(dropped), "queue"), p.primary.Context, p.standby.Context)
-	if p.record.Phase == Promoted {
-		p.plan.Note("%s was the primary before, and stays fenced; `warren dr unfence` lifts that.", p.standby.Context)
-	}
-	p.disconnect(dropped, r.Serial, roles)
-	p.dismantle(&r, roles)
-	if !p.standby.Reachable() {
-		p.warn("standby-unreachable", "run this again when it answers", "%s does not answer, so its links, its fence and any messages that were moved there stay", p.standby.Context)
-	}
-	p.noteForeignLinks()
-	p.plan.WayBack = "warren dr protect"
-	return p.done(), nil
-}
-
-// drop takes the selected queues out of r. To name one that is not protected is no error while it exists.
-func (p *pair) drop(r *record, which Selection) (dropped []protected, err error) {
-	var names []string
-	for _, q := range r.Queues {
-		names = append(names, q.Name)
-	}
-	for _, name := range which.Queues {
-		if _, err := p.primary.FindQueue(p.id(name)); err != nil && !slices.Contains(names, name) {
-			return nil, err
-		}
-	}
-	matched, err := which.matching(names)
-	chosen := slices.Concat(matched, which.Queues)
-	r.Queues = slices.DeleteFunc(r.Queues, func(q protected) bool {
-		goes := which.empty() || slices.Contains(chosen, q.Name)
-		if goes {
-			dropped = append(dropped, q)
-		}
-		return goes
-	})
-	return dropped, err
-}
-
-func (p *pair) noteForeignLinks() {
 	for _, l := range p.links {
 		if !l.managed() {
-			p.plan.Note("The shovel %s is not warren's, and stays.", l.Name)
+			p.Note("The shovel %s is not warren's, and stays.", l.Name)
 		}
+	}
+	return p.done(), err
+}
+
+// drop takes the selected queues out. To name one that is not protected is no error while it exists.
+func (p *unprotection) drop(which Selection) error {
+	for _, name := range which.Queues {
+		if _, err := p.primary.FindQueue(p.primary.id(name)); err != nil && !p.next.has(name) {
+			return err
+		}
+	}
+	matched, err := which.matching(p.next.names())
+	chosen := slices.Concat(matched, which.Queues)
+	goes := func(q protected) bool { return which.empty() || slices.Contains(chosen, q.Name) }
+	p.dropped = where(p.next.Queues, goes)
+	p.next.Queues = slices.DeleteFunc(p.next.Queues, goes)
+	return err
+}
+
+func (p *unprotection) build() {
+	p.Title = fmt.Sprintf("Stop protecting %s of %s on %s", text.Count(len(p.dropped), "queue"), p.primary, p.standby)
+	p.WayBack = "warren dr protect"
+	if p.checkOwnRights(p.reached...); p.record.Phase == Promoted {
+		p.checkDelivered()
+		p.Note("%s was the primary before, and stays fenced; `warren dr unfence` lifts that.", p.standby)
+	}
+	p.unlink()
+	p.removeBounds()
+	if len(p.next.Queues) > 0 {
+		p.records.writeBoth("Record the pair on both clusters", p.next)
+	} else {
+		p.forgetPair()
+	}
+	if !p.standby.Reachable() {
+		p.warn("standby-unreachable", "run this again when it answers",
+			"%s does not answer, so its links, its fence and any messages that were moved there stay", p.standby)
 	}
 }
 
-// disconnect removes the links and taps of some queues, and brings back what was moved.
-func (p *pair) disconnect(queues []protected, serial int, roles []plan.Role) {
-	links, index := p.linksByQueue(), p.plumbing(p.standby)
-	var returning []protected
-	var lanes []plan.Lane
-	for _, q := range queues {
+// unlink removes the links and taps, and brings back what was moved.
+func (p *unprotection) unlink() {
+	there, links, buffers := p.standby, p.linksByQueue(), p.buffers(p.standby)
+	copied := (&pairRecord{Queues: p.dropped}).names(Copy)
+	restamp := len(copied) > 0 && p.record.Phase == Protected
+	var returning []string
+	lane := p.stage("Remove the links and taps")
+	for _, q := range p.dropped {
 		var first, last []plan.Step
-		tap := tapName(q.Name)
-		for _, role := range roles { // after a failover the taps are on the standby
-			if p.exists(p.Sides[role], tap) {
-				unbind, remove := p.retireTap(role, p.bindings(p.Sides[role]), serial, tap)
+		for _, s := range p.reached { // after a failover the taps are on the standby
+			if s.hasQueue(tapName(q.Name)) {
+				unbind, remove := p.taps(s).retire(p.next.Serial, tapName(q.Name))
 				first, last = append(first, unbind...), append(last, remove...)
 			}
 		}
 		if l := links[q.Name]; l.managed() {
-			first = append(first, p.unlink(l, q.Mode == Copy))
+			first = append(first, p.shovels(there).unlink(l, q.Mode == Copy))
 		}
-		if p.standby.Reachable() {
-			first = append(first, p.dropExchange(plan.Standby, index, p.inlet(q))...)
+		if there.Reachable() {
+			first = append(first, buffers.deleteExchange(buffers.linkExchange(q))...)
 		}
 		after := "unprotected"
-		if q.Mode == Move && p.record.Phase == Protected && p.standby.Reachable() && p.exists(p.primary, q.Name) {
-			for _, from := range slices.Compact([]string{q.Name, q.landing()}) {
-				if p.exists(p.standby, from) {
-					last = append(last, p.handOverStep(plan.Standby, from, plan.Primary, q.Name))
-				}
+		if q.Mode == Move && p.record.Phase == Protected && there.Reachable() && p.primary.hasQueue(q.Name) {
+			for _, from := range where(slices.Compact([]string{q.Name, q.destination()}), there.hasQueue) {
+				last = append(last, p.move(there, from, p.primary, q.Name))
 			}
-			last, returning = append(last, p.dropEmpty(plan.Standby, heldName(q.Name))...), append(returning, q)
+			last, returning = append(last, there.deleteEmpty(heldName(q.Name))...), append(returning, q.Name)
 			after += ", with its messages back on " + p.primary.Context
-		} else if n := depth(p.standby, p.id(q.landing())); n.Value > 0 {
-			after += "; " + messages(n) + " stay in " + q.landing() + " on " + p.standby.Context
+		} else if n := there.depth(there.id(q.destination())); n.Value > 0 {
+			after += fmt.Sprintf("; %s stay in %s on %s", messages(n), q.destination(), there)
 		}
-		lanes = append(lanes, lane(q.Name, append(first, last...)...))
-		p.plan.Changes = append(p.plan.Changes, plan.Change{Subject: p.id(q.Name).String(), Before: string(q.Mode), After: after})
+		changes := append(first, last...)
+		// What the queues get while unprotected must not be held against the taps that a rollback restores.
+		// The taps share one record, so one step stamps them all: the first, which is undone last.
+		if restamp && len(changes) > 0 {
+			changes[0].Undo, restamp = append(changes[0].Undo, p.taps(p.primary).stamp(copied, true)), false
+		}
+		lane(q.Name, changes...)
+		p.change(there.id(q.Name), string(q.Mode), after)
 	}
-	p.restampOnRollback(queues, lanes)
-	p.plan.Add("Remove the links and taps", 0, lanes...)
 	if len(returning) > 0 {
-		p.plan.Then("Bring back what was caught", p.vhost, p.emptyCatch(plan.Standby, Move, plan.Primary, returning)...)
+		p.then("Bring back what was caught", buffers.emptyCatch(Move, p.primary, returning)...)
 	}
 }
 
-// restampOnRollback keeps what the queues got while unprotected from being held against their restored taps.
-// The taps share one record, so one step stamps them all: the first, which is undone last.
-func (p *pair) restampOnRollback(queues []protected, lanes []plan.Lane) {
-	copied := (&record{Queues: queues}).names(Copy)
-	first := slices.IndexFunc(lanes, func(l plan.Lane) bool { return len(l.Steps) > 0 })
-	if len(copied) > 0 && first >= 0 && p.record.Phase == Protected {
-		step := &lanes[first].Steps[0]
-		step.Undo = append(step.Undo, p.stampStep(copied, true))
-	}
-}
-
-// unlink removes a link. One of warren's can be made again; an operator's cannot, since its password is not kept.
-func (p *pair) unlink(l link, drain bool) plan.Step {
-	var source cluster.QueueID
-	if drain {
-		source = l.source
-	}
-	step := p.unlinkStep(l.Name, source)
-	if !l.managed() {
-		return step.Final()
-	}
-	route := p.record.Primary.Route
-	route.Addresses = l.from()
-	again := putLink{Queue: l.queue(), Mode: l.mode, Route: route, Exchange: l.DestinationExchange}
-	if q, ok := p.standby.Queue(p.id(l.queue())); ok && again.Exchange == "" {
-		again.Arguments = q.Arguments
-	}
-	return step.UndoneBy(p.linkStep(again))
-}
-
-// dismantle brings the holds, the fence and the records into line with the queues that r has left.
-func (p *pair) dismantle(r *record, roles []plan.Role) {
+// removeBounds brings the holds, the catches and what the taps share into line with the queues that are left.
+func (p *unprotection) removeBounds() {
 	var changes []plan.Step
-	for _, role := range roles {
-		if role == plan.Standby && r.Phase == Protected {
-			changes = append(changes, p.setPolicies(role, p.holds(r), holdPrefix)...)
-			if len(r.names(Copy)) == 0 {
-				changes = append(changes, p.dropCatch(role, Copy, nil)...)
+	r := &p.next
+	for _, s := range p.reached {
+		if s == p.standby && r.Phase == Protected {
+			changes = append(changes, s.setPolicies(r.holds(), holdPrefix)...)
+			if !r.uses(Copy) {
+				changes = append(changes, p.buffers(s).discardCopyCatch()...)
 			}
-			if len(r.names(Move)) == 0 {
-				changes = append(changes, p.dropCatch(role, Move, []plan.Step{})...)
+			if !r.uses(Move) {
+				changes = append(changes, p.buffers(s).deleteCatch(Move)...)
 			}
 		}
-		if len(r.names(Copy)) == 0 {
-			changes = append(changes, p.tapFittings(role, len(r.Queues) == 0)...)
+		if !r.uses(Copy) {
+			changes = append(changes, p.removeSource(s, len(r.Queues) == 0)...)
 		}
 	}
-	p.plan.Then("Remove the bounds and the link's user", p.vhost, changes...)
-	if len(r.Queues) > 0 {
-		p.writeBoth("Record the pair on both clusters", *r)
-		return
+	p.then("Remove the bounds and the link's user", changes...)
+}
+
+func (p *unprotection) forgetPair() {
+	if fence := p.fence(p.standby); p.record.Phase == Protected {
+		needed := fence.otherStandbys()
+		fence.lift(where(fence.recordedFences(), func(user string) bool { return len(needed[user]) == 0 }))
+		p.Note("The standby's queues stay, with the copies that they hold. Delete or purge them before any client uses them.")
 	}
-	if r.Phase == Protected {
-		needed := p.waitingElsewhere(p.standby)
-		p.letIn(plan.Standby, slices.DeleteFunc(p.fencedHere(p.standby), func(user string) bool { return len(needed[user]) > 0 }))
-		p.plan.Note("The standby's queues stay, with the copies that they hold. Delete or purge them before any client uses them.")
-	}
-	changes = nil
-	for _, role := range slices.Backward(roles) {
-		if p.written[role] != nil {
-			changes = append(changes, p.replace(role, nil, "Delete the record on "+p.Sides[role].Context))
+	var changes []plan.Step
+	for _, s := range slices.Backward(p.reached) {
+		if p.records.stored[s] != nil {
+			changes = append(changes, p.records.replace(s, nil, "Delete the record on "+s.Context))
 		}
 	}
-	p.plan.Then("Forget the pair", p.vhost, changes...)
+	p.then("Forget the pair", changes...)
 }

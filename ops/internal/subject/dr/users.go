@@ -1,13 +1,11 @@
 package dr
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/text"
 )
 
 const (
@@ -17,60 +15,55 @@ const (
 	directUser     = "none"
 )
 
-// linkUsers are those as whom shovels between the two clusters log in to a side.
-func (p *pair) linkUsers(role plan.Role) map[string]bool {
-	users := map[string]bool{}
-	add := func(uris []string) {
+// users are those of one site, by what they are to the pair.
+type users struct {
+	*site
+	record *pairRecord
+	// internal are those that the broker holds itself.
+	internal map[string]cluster.User
+	// permitted can use the vhost, and ofLinks are those as whom links log in.
+	permitted, ofLinks map[string]bool
+	// open counts each one's connections, in any vhost.
+	open map[string]int
+	// clients are the applications' connections to the vhost.
+	clients []cluster.Connection
+}
+
+func (p *pair) users(s *site) users {
+	u := users{
+		site: s, record: &p.record, internal: map[string]cluster.User{}, permitted: permitted(s.Side, s.vhost),
+		ofLinks: map[string]bool{p.record.site(s.role).Upstream.User: true}, open: map[string]int{},
+	}
+	for _, user := range s.Users {
+		u.internal[user.Name] = user
+	}
+	for _, l := range p.links {
+		uris := l.DestinationURIs
+		if s == p.primary {
+			uris = l.SourceURIs
+		}
 		for _, a := range parseAddresses(uris) {
-			users[a.user] = true
+			u.ofLinks[a.user] = true
 		}
 	}
-	if role == plan.Primary {
-		users[p.record.Primary.Route.User] = true
-		for _, l := range p.links {
-			add(l.SourceURIs)
-		}
-	} else {
-		users[p.record.Standby.Route.User] = true
-		for _, l := range p.links {
-			add(l.DestinationURIs)
-		}
-	}
-	return users
-}
-
-// mereLinkUsers are the links' users on the primary that no application is seen to share. Unless it answers, none is known to be.
-func (p *pair) mereLinkUsers() []string {
-	if !p.primary.Has(cluster.PartConnections) {
-		return nil
-	}
-	users := p.linkUsers(plan.Primary)
-	for _, c := range p.clients(plan.Primary) {
-		delete(users, c.User)
-	}
-	return slices.DeleteFunc(slices.Collect(maps.Keys(users)), func(user string) bool { return user == "" || strings.HasPrefix(user, linkUserPrefix) })
-}
-
-// clients are the applications' connections to the pair's vhost on a side.
-func (p *pair) clients(role plan.Role) (clients []cluster.Connection) {
-	links := p.linkUsers(role)
-	for _, c := range p.Sides[role].Connections {
+	for _, c := range s.Connections {
+		u.open[c.User]++
 		// A connection that is seconds old has no protocol or name yet, so its user must tell.
-		isLink := strings.HasPrefix(c.ClientName, "Shovel ") || strings.HasPrefix(c.User, linkUserPrefix) || c.Protocol == "" && links[c.User]
+		isLink := strings.HasPrefix(c.ClientName, "Shovel ") || isLinkUser(c.User) || c.Protocol == "" && u.ofLinks[c.User]
 		inside := c.Protocol == directProtocol || c.User == directUser
-		if c.Vhost == p.vhost && !isLink && !inside && !c.Own() {
-			clients = append(clients, c)
+		if c.Vhost == s.vhost && !isLink && !inside && !c.Own() {
+			u.clients = append(u.clients, c)
 		}
 	}
-	return clients
+	return u
 }
 
-func userIndex(side plan.Side) map[string]cluster.User {
-	users := make(map[string]cluster.User, len(side.Users))
-	for _, u := range side.Users {
-		users[u.Name] = u
+// applications are the primary's application users, from the record when it cannot be asked.
+func (p *pair) applications() []string {
+	if p.primary.Has(cluster.PartUsers) {
+		return p.users(p.primary).applications()
 	}
-	return users
+	return p.record.Users
 }
 
 func canUse(rights cluster.Permission) bool {
@@ -78,67 +71,78 @@ func canUse(rights cluster.Permission) bool {
 	return !none(rights.Write) || !none(rights.Read)
 }
 
-func (p *pair) permitted(side plan.Side) map[string]bool {
+func permitted(side plan.Side, vhost string) map[string]bool {
 	users := map[string]bool{}
 	for _, rights := range side.Permissions {
-		if rights.Vhost == p.vhost && canUse(rights) {
+		if rights.Vhost == vhost && canUse(rights) {
 			users[rights.User] = true
 		}
 	}
 	return users
 }
 
-// appUsers lists the applications' users on a side: all with rights in the vhost,
-// but for warren's and the links'. An administrator is taken for a person, and a
-// former link's user for no more than that, unless it has, or once had, a client connected.
-func (p *pair) appUsers(role plan.Role) (names []string) {
-	side, links := p.Sides[role], p.linkUsers(role)
-	users, connected := userIndex(side), map[string]bool{}
-	for _, c := range p.clients(role) {
-		connected[c.User] = true
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.permitted(side))) {
-		unlikely := slices.Contains(users[name].Tags, "administrator") || slices.Contains(p.record.LinkUsers, name)
-		seen := connected[name] || slices.Contains(p.record.Users, name)
-		if (seen || !unlikely) && name != side.User && !links[name] && !strings.HasPrefix(name, linkUserPrefix) {
-			names = append(names, name)
-		}
-	}
-	return names
+func (u users) exists(name string) bool {
+	_, ok := u.internal[name]
+	return ok
 }
 
-// knownUsers are the primary's application users, from the record when it cannot be asked.
-func (p *pair) knownUsers() []string {
-	if p.primary.Has(cluster.PartUsers) {
-		return p.appUsers(plan.Primary)
-	}
-	return p.record.Users
+func (u users) hasClient(name string) bool {
+	return slices.ContainsFunc(u.clients, func(c cluster.Connection) bool { return c.User == name })
 }
 
-// checkUsers reports the applications that could not log in to the standby.
-func (p *pair) checkUsers(verdict plan.Verdict) {
-	users, permitted := userIndex(p.standby), p.permitted(p.standby)
-	var missing []plan.Object
-	for _, name := range p.knownUsers() {
-		if _, ok := users[name]; !ok {
-			missing = append(missing, plan.Object{Name: name, Detail: "no such user"})
-		} else if !permitted[name] {
-			missing = append(missing, plan.Object{Name: name, Detail: "no permissions in vhost " + p.vhost})
-		}
-	}
-	p.flag(verdict, "users-missing", missing, "user", "Applications could not log in to "+p.standby.Context,
-		"add them there with `rabbitmqctl add_user` and `set_permissions`, then run `warren dr protect` again to fence them")
+// applications are all with rights in the vhost, but for warren's and the links'. An administrator is taken
+// for a person, and a former link's user for no more than that, unless it has, or once had, a client connected.
+func (u users) applications() []string {
+	return where(sortedKeys(u.permitted), func(name string) bool {
+		unlikely := slices.Contains(u.internal[name].Tags, "administrator") || slices.Contains(u.record.LinkUsers, name)
+		likely := !unlikely || u.hasClient(name) || slices.Contains(u.record.Users, name)
+		return likely && name != u.User && !u.ofLinks[name] && !isLinkUser(name)
+	})
 }
 
-// checkOwnRights blocks where warren's user cannot work in the vhost.
-func (p *pair) checkOwnRights(roles ...plan.Role) {
-	for _, role := range roles {
-		side := p.Sides[role]
-		if _, internal := userIndex(side)[side.User]; internal && side.HasVhost(p.vhost) && !p.permitted(side)[side.User] {
-			p.plan.Refuse("no-permissions", "grant them with `"+text.Command("rabbitmqctl", "set_permissions", "-p", p.vhost, side.User, ".*", ".*", ".*")+"`",
-				"User %s has no permissions in vhost %s on %s", side.User, p.vhost, side.Context)
-		} else if fenced(side, side.User) {
-			p.plan.Refuse("own-user-fenced", "connect as another administrator", "User %s, as whom warren logs in, is fenced on %s", side.User, side.Context)
+// onlyForLinks are the operator's link users that no application is seen to share.
+func (u users) onlyForLinks() []string {
+	return where(sortedKeys(u.ofLinks), func(name string) bool {
+		return u.Has(cluster.PartConnections) && name != "" && !isLinkUser(name) && !u.hasClient(name)
+	})
+}
+
+func (u users) fenced(name string) bool {
+	limit, set := u.UserLimits[name][maxConnections]
+	return set && limit == 0
+}
+
+// fenceable reports whether a user is one that could be fenced, and is not.
+func (u users) fenceable(name string) bool {
+	return u.exists(name) && name != u.User && !u.fenced(name)
+}
+
+// admitted are the applications that can connect, or are connected.
+func (u users) admitted() []string {
+	return where(u.applications(), func(name string) bool { return !u.fenced(name) || u.open[name] > 0 })
+}
+
+// recordedFences are the vhost's users whose fence warren has put up.
+func (u users) recordedFences() []string {
+	return where(fenceRecords.Keys(u.Snapshot), func(name string) bool {
+		return u.permitted[name] || slices.Contains(u.record.Users, name)
+	})
+}
+
+// otherStandbys lists, by user, the other vhosts in which the site is a standby that the user could reach.
+func (u users) otherStandbys() map[string][]string {
+	vhosts := map[string][]string{}
+	for _, vhost := range pairRecords.Keys(u.Snapshot) {
+		r := pairRecords.In(u.Snapshot, vhost)
+		names := r.Value.Users
+		if r.Fault != nil { // it may be a standby, for any of its users
+			names = sortedKeys(permitted(u.Side, vhost))
+		}
+		if vhost != u.vhost && (r.Fault != nil || r.Value.roleOf(u.Snapshot) == plan.Standby) {
+			for _, name := range names {
+				vhosts[name] = append(vhosts[name], vhost)
+			}
 		}
 	}
+	return vhosts
 }

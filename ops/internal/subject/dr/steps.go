@@ -6,29 +6,34 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 )
 
 func init() {
 	run.Register[putRecord]()
-	run.Register[fence]()
-	run.Register[lift]()
+	run.Register[fenceUser]()
+	run.Register[unfenceUser]()
 	run.Register[disconnect]()
-	run.Register[windDown]()
+	run.Register[closePublishers]()
 	run.Register[putLink]()
 	run.Register[removeLink]()
-	run.Register[removeUser]()
+	run.Register[removeLinkUser]()
 	run.Register[setAside]()
-	run.Register[handOver]()
-	run.Register[settle]()
-	run.Register[restore]()
-	run.Register[sweep]()
-	run.Register[removeTap]()
+	run.Register[moveQueue]()
+	run.Register[emptyCatch]()
+	run.Register[drainQueues]()
 	run.Register[stampTaps]()
 	run.Register[verifyPromoted]()
 	run.Register[probe]()
+	run.Register[pairUnchanged]()
+
+	type removeTap struct {
+		guard
+		Name string `json:"name"`
+	}
+	run.Formerly("dr-remove-tap", func(old removeTap) steps.Deletion { return old.discard(old.Name) })
 }
 
 // guard keeps a run that is resumed or rolled back late from acting on a pair
@@ -41,8 +46,8 @@ type guard struct {
 	Despite []string `json:"despite,omitempty"`
 }
 
-func (g guard) stored(ctx context.Context, conn *run.Conn) (*record, error) {
-	r, err := steps.ReadRecord(ctx, conn.Broker, pairRecords, g.Vhost)
+func (g guard) stored(ctx context.Context, conn *run.Conn) (*pairRecord, error) {
+	r, err := record.Read(ctx, conn.Broker, pairRecords, g.Vhost)
 	return readable(r), err
 }
 
@@ -58,22 +63,29 @@ func (g guard) holds(ctx context.Context, conn *run.Conn) error {
 		return nil
 	}
 	if r != nil && r.Serial > g.Serial && r.Token != g.Token {
-		return run.Refuse("%s has changed the pair since this plan was made, and it is now %s; see `warren dr status`, and plan again", r.By, r.Phase)
+		return run.Refuse("%s has changed the pair since this plan was made, and it is now %s; "+
+			"see `warren dr status`, and plan again", r.By, r.Phase)
 	}
 	return err
 }
 
-func unlessAbsent(err error) error {
-	if errors.Is(err, broker.ErrNotFound) {
-		return nil
-	}
-	return err
+func (g guard) id(queue string) cluster.QueueID { return cluster.QueueID{Vhost: g.Vhost, Name: queue} }
+
+func (g guard) discard(queue string) steps.Deletion {
+	return steps.Deletion{QueueID: g.id(queue), Discard: true, Guard: record.NewGuard(pairUnchanged{g})}
 }
+
+// pairUnchanged is the guard as a shared step holds it.
+type pairUnchanged struct{ guard }
+
+func (pairUnchanged) Kind() string { return "dr-pair-unchanged" }
+
+func (s pairUnchanged) Run(ctx context.Context, env *run.Env) error { return s.holds(ctx, env.Conn) }
 
 // putRecord stores a pair's record, or deletes it.
 type putRecord struct {
 	guard
-	Record *record `json:"record"`
+	Record *pairRecord `json:"record"`
 }
 
 func (putRecord) Kind() string { return "dr-record" }
@@ -91,7 +103,7 @@ func (s putRecord) Do(ctx context.Context, env *run.Env) error {
 		return err
 	}
 	if s.Record == nil {
-		return steps.DeleteRecord(ctx, env.Broker, pairRecords, s.Vhost)
+		return record.Delete(ctx, env.Broker, pairRecords, s.Vhost)
 	}
-	return steps.WriteRecord(ctx, env.Broker, pairRecords, s.Vhost, *s.Record)
+	return record.Write(ctx, env.Broker, pairRecords, s.Vhost, *s.Record)
 }

@@ -9,41 +9,18 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
-	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 )
 
 const (
 	checkHeld = "held-messages"
-	// heldLimit is how long a sweep waits for dead letters to be handed on, and for retries to come due.
+	// heldLimit is how long a drain waits for dead letters to be handed on, and for retries to come due.
 	heldLimit = 30 * time.Second
 )
 
-// settle waits until some queues have all their messages back from consumers that were closed.
-type settle struct {
-	Vhost  string   `json:"vhost"`
-	Queues []string `json:"queues"`
-}
-
-func (settle) Kind() string { return "dr-settle" }
-
-func (s settle) Run(ctx context.Context, env *run.Env) error {
-	endpoint, err := transfer.Endpoint(ctx, env.Conn, s.Vhost)
-	if err != nil {
-		return err
-	}
-	depths, err := endpoint.CountAll(ctx, s.Queues...)
-	for name, depth := range depths {
-		if err == nil && depth.Consumers > 0 {
-			_, err = awaitIdle(ctx, env, cluster.QueueID{Vhost: s.Vhost, Name: name})
-		}
-	}
-	return err
-}
-
-// sweep moves what some queues hold to the other cluster, until it sees them all empty at once.
+// drainQueues moves what some queues hold to the other cluster, until it sees them all empty at once.
 // A message can expire into one that was emptied before.
-type sweep struct {
+type drainQueues struct {
 	guard
 	// Queues maps each to the other cluster's.
 	Queues map[string]string `json:"queues"`
@@ -51,9 +28,9 @@ type sweep struct {
 	ToRole plan.Role `json:"to_role,omitempty"`
 }
 
-func (sweep) Kind() string { return "dr-sweep" }
+func (drainQueues) Kind() string { return "dr-sweep" }
 
-func (s sweep) Run(ctx context.Context, env *run.Env) error {
+func (s drainQueues) Run(ctx context.Context, env *run.Env) error {
 	const rounds = 10
 	began := time.Now()
 	// The queues are counted one after another, so a message on its way between two can escape one count.
@@ -67,16 +44,18 @@ func (s sweep) Run(ctx context.Context, env *run.Env) error {
 		case err != nil:
 			return err
 		case moved.Name != "" && round >= rounds && time.Since(began) > env.Limit(heldLimit):
-			return fmt.Errorf("messages still arrive in %s on %s; stop what publishes there, and run this again", moved, env.Access.Name)
+			return fmt.Errorf("messages still arrive in %s on %s; stop what publishes there, and run this again",
+				moved, env.Access.Name)
 		case moved.Name != "":
 			clean = 0
 		case stuck.Name == "":
 			if clean++; clean == 2 {
-				return s.enterLeft(env, counts)
+				return s.accountLeft(env, counts)
 			}
 		case time.Since(began) > env.Limit(heldLimit):
-			return errors.Join(s.enterLeft(env, counts), run.Mark(run.ErrWaiting, "%s on %s still holds %s, which cannot be moved yet; see `warren why`, and run this again. "+
-				"To leave dead letters and retries there, add --accept %s", stuck, env.Access.Name, counts[stuck], checkHeld))
+			return errors.Join(s.accountLeft(env, counts), run.Mark(run.ErrWaiting,
+				"%s on %s still holds %s, which cannot be moved yet; see `warren why`, and run this again. "+
+					"To leave dead letters and retries there, add --accept %s", stuck, env.Access.Name, counts[stuck], checkHeld))
 		default:
 			if clean = 0; run.Pause(ctx, time.Second) != nil {
 				return ctx.Err()
@@ -86,28 +65,23 @@ func (s sweep) Run(ctx context.Context, env *run.Env) error {
 	return nil
 }
 
-func (s sweep) ids() (ids []cluster.QueueID) {
-	for _, name := range sortedKeys(s.Queues) {
-		ids = append(ids, cluster.QueueID{Vhost: s.Vhost, Name: name})
-	}
-	return ids
-}
+func (s drainQueues) ids() []cluster.QueueID { return each(sortedKeys(s.Queues), s.id) }
 
 type counts = map[cluster.QueueID]cluster.Holdings
 
 // moveReady names one of the queues that had something to move.
-func (s sweep) moveReady(ctx context.Context, env *run.Env, counts counts) (moved cluster.QueueID, err error) {
+func (s drainQueues) moveReady(ctx context.Context, env *run.Env, counts counts) (moved cluster.QueueID, err error) {
 	for _, id := range s.ids() {
 		if h := counts[id]; err == nil && h.Ready.Value+h.Consumers.Value > 0 {
-			to := cluster.QueueID{Vhost: s.Vhost, Name: s.Queues[id.Name]}
-			moved, err = id, handOver{guard: s.guard, From: id, To: to, ToRole: cmp.Or(s.ToRole, plan.Standby)}.Run(ctx, env)
+			move := moveQueue{guard: s.guard, From: id, To: s.id(s.Queues[id.Name]), ToRole: cmp.Or(s.ToRole, plan.Standby)}
+			moved, err = id, move.Run(ctx, env)
 		}
 	}
 	return moved, err
 }
 
 // stuck names a queue that is not known to be empty, but for held messages that the operator has agreed to leave.
-func (s sweep) stuck(env *run.Env, counts counts) cluster.QueueID {
+func (s drainQueues) stuck(env *run.Env, counts counts) cluster.QueueID {
 	accepted, _ := env.Plan.AcceptedFor(checkHeld)
 	for _, id := range s.ids() {
 		h, exists := counts[id]
@@ -121,7 +95,7 @@ func (s sweep) stuck(env *run.Env, counts counts) cluster.QueueID {
 	return cluster.QueueID{}
 }
 
-func (s sweep) enterLeft(env *run.Env, counts counts) (err error) {
+func (s drainQueues) accountLeft(env *run.Env, counts counts) (err error) {
 	for _, id := range s.ids() {
 		if left := counts[id].Total().Value; left > 0 {
 			err = errors.Join(err, env.Account(plan.Entry{QueueID: id, Tally: plan.Tally{Left: left}}))

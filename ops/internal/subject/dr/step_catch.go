@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
@@ -13,34 +12,36 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-// restore sends what a catch has for some queues to those queues, as it was before it was caught.
-type restore struct {
+// emptyCatch sends what a catch has for some queues to those queues, as it was before it was caught.
+type emptyCatch struct {
 	guard
 	Mode   Mode      `json:"mode"`
 	Queues []string  `json:"queues"`
 	ToRole plan.Role `json:"to_role"`
 }
 
-func (restore) Kind() string { return "dr-restore" }
+func (emptyCatch) Kind() string { return "dr-restore" }
 
-func (s restore) Run(ctx context.Context, env *run.Env) error {
+func (s emptyCatch) Run(ctx context.Context, env *run.Env) error {
 	if err := s.holds(ctx, env.Conn); err != nil {
 		return err
 	}
-	from := cluster.QueueID{Vhost: s.Vhost, Name: catchName(s.Mode)}
-	if ready, err := awaitIdle(ctx, env, from); err != nil || ready == 0 {
+	from := s.id(catchName(s.Mode))
+	if left, err := idle(s.Vhost, from.Name).Require(ctx, env); err != nil || left.Messages == 0 {
 		return err
 	}
 	queues := map[string]string{}
 	for _, name := range s.Queues {
-		queues[name], queues[heldName(name)], queues[inletName(protected{Name: name, Mode: s.Mode})] = name, name, name
+		exchange := linkExchangeName(protected{Name: name, Mode: s.Mode})
+		queues[name], queues[heldName(name)], queues[exchange] = name, name, name
 	}
-	_, err := transfer.Deliver(ctx, env, from, transfer.Destination{Conn: env.Cluster(s.ToRole), Vhost: s.Vhost}, mover.Job{
+	to := transfer.Destination{Conn: env.Cluster(s.ToRole), Vhost: s.Vhost}
+	_, err := transfer.Deliver(ctx, env, from, to, mover.Job{
 		To: "their queues", BacklogOnly: true,
 		Transform: func(m *amqp.Message) (mover.Decision, error) {
 			origin, reason := m.From.Exchange, ""
 			if origin == from.Name {
-				origin, reason = revive(m)
+				origin, reason = undoDeath(m)
 			}
 			switch queue, known := queues[origin]; {
 			case s.Mode == Copy && (!known || reason == "maxlen"):
@@ -55,8 +56,8 @@ func (s restore) Run(ctx context.Context, env *run.Env) error {
 	return err
 }
 
-// revive takes a message's last death off it, and says in which queue that was, and why.
-func revive(m *amqp.Message) (queue, reason string) {
+// undoDeath takes a message's last death off it, and says in which queue that was, and why.
+func undoDeath(m *amqp.Message) (queue, reason string) {
 	deaths, _ := m.Headers["x-death"].([]any)
 	if len(deaths) == 0 {
 		return "", ""

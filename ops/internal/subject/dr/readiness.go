@@ -1,0 +1,164 @@
+package dr
+
+import (
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// CheckOldPrimaryOpen is the id of the check that Fence clears.
+const CheckOldPrimaryOpen = "old-primary-open"
+
+// repairable are the checks that `dr protect` clears.
+var repairable = []string{
+	"link-down", "link-unrouted", "link-outdated", "tap-short", "tap-extra", "drift", "standby-unfenced",
+}
+
+// readiness blocks on whatever would keep the standby from taking over.
+type readiness struct {
+	*planner
+	status    *Status
+	histories map[string]cluster.History
+}
+
+func (p readiness) check() {
+	if !p.checkRecords() {
+		return
+	}
+	if p.record.Phase == Promoted {
+		p.checkPromoted()
+		p.checkClients()
+		return
+	}
+	if !p.require([]cluster.Part{cluster.PartQueues, cluster.PartShovels}, p.standby) ||
+		!p.checkNotSwitching() || !p.checkLinked() || !p.checkStandbyRemembers() {
+		return
+	}
+	p.checkFlow()
+	p.checkLinkExchanges()
+	p.checkOneWay()
+	p.checkStandby(plan.Block)
+	p.checkClients()
+	p.checkStandbyUsers()
+	if !p.primary.Reachable() {
+		p.Check(plan.Check{
+			ID: "primary-unreachable", Verdict: plan.Block, Fix: p.request("dr failover"),
+			Summary: p.primary.Context + " does not answer, so what the standby lacks is not known",
+			Remedy:  "if it is lost, use `warren dr failover`",
+		})
+		return
+	}
+	if p.Require(p.primary.Snapshot, cluster.PartQueues, cluster.PartBindings) {
+		p.checkPrimary()
+	}
+	for i, check := range p.Checks {
+		if slices.Contains(repairable, check.ID) && p.record.Phase == Protected {
+			p.Checks[i].Fix = p.request("dr protect")
+		}
+	}
+}
+
+func (p readiness) checkPrimary() {
+	queues, taps := p.linkedQueues(), p.taps(p.primary)
+	taps.checkComplete(queues, p.histories, p.records.now)
+	if p.primary.Has(cluster.PartPolicies) {
+		taps.checkPolicies(p.record.names(Copy), p.primary.Policies, plan.Warn)
+	}
+	parts := []cluster.Part{cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies}
+	if p.primary.Has(parts...) && p.standby.Has(parts...) {
+		p.topology(p.namesakes(queues)).checkDrift(p.record.byName())
+	}
+	p.flag(plan.Warn, "unprotected", p.unprotected(), "queue", "", "Not protected")
+}
+
+func (p readiness) checkPromoted() {
+	check := plan.Check{
+		ID: "no-standby", Verdict: plan.Block, Fix: p.request("dr failback"),
+		Summary: p.primary.Context + " was promoted, and has no standby",
+		Remedy:  "make " + p.standby.Context + " its standby with `warren dr failback`",
+	}
+	if !p.standby.Reachable() {
+		check.Fix, check.Remedy = nil, "when "+p.standby.Context+" is back, "+check.Remedy
+	}
+	if p.Check(check); p.standby.Has(fenceParts...) {
+		p.Flag(plan.Check{
+			ID: CheckOldPrimaryOpen, Verdict: plan.Block, Fix: p.request("dr fence"), Remedy: "fence it with `warren dr fence`",
+			Summary: "The old primary, " + p.standby.Context + ", is back and lets applications in",
+		}, named(p.users(p.standby).admitted()))
+	}
+	p.flag(plan.Block, "still-fenced", named(p.users(p.primary).recordedFences()), "user",
+		"finish it with `warren dr failover`", "The promotion has not finished, and %s shuts out", p.primary)
+	p.checkDelivered()
+	p.flag(plan.Block, "link-returned", p.reverseLinks(), "shovel",
+		"take it out of those definitions, and remove it with `warren dr failover`",
+		"A link from the old primary is back, as it is after a restart if the broker loads it from definitions at boot")
+}
+
+func (p readiness) checkFlow() {
+	var down, stalled, shared objects
+	readers := map[string]int{}
+	for _, l := range p.status.Links {
+		switch readers[l.Source]++; {
+		case l.Flow == Down || l.Flow == Missing:
+			down.about(p.primary.id(l.Queue), "%s", l.State)
+		case l.Flow == Stalled:
+			stalled.about(p.primary.id(l.Queue), "%s waiting", messages(l.Pending))
+		case l.Source != "" && readers[l.Source] == 2:
+			shared.about(p.primary.id(l.Source), "")
+		}
+	}
+	p.flag(plan.Block, "link-down", down, "link",
+		"the standby's log says why; `warren dr protect` makes warren's links again, and sets their user's password",
+		"Not running")
+	p.flag(plan.Block, "link-stalled", stalled, "link", "look for an alarm or a full queue on the standby",
+		"Running, and nothing flows")
+	p.flag(plan.Warn, "shared-source", shared, "queue", "keep one",
+		"Several shovels read one queue, and each gets only a share")
+}
+
+// checkLinkExchanges finds the links whose messages do not arrive as they should.
+func (p readiness) checkLinkExchanges() {
+	var outdated, unrouted objects
+	verdict := plan.Warn
+	for _, q := range p.linkedQueues() {
+		switch exchange, to := q.link.DestinationExchange, q.entry.destination(); {
+		case !q.link.managed() || !q.link.Defined:
+		case exchange == "":
+			detail := ""
+			if needs := p.topology(nil).buffering(q.entry); needs.Held || needs.DeadLetters {
+				verdict, detail = plan.Block, "the standby can also drop them"
+			}
+			outdated.about(q.to, "%s", detail)
+		case p.standby.Has(cluster.PartBindings) && !p.standby.routesOnlyTo(exchange, to):
+			unrouted.about(q.to, "%s does not lead to %s alone", exchange, to)
+		}
+	}
+	p.flag(verdict, "link-outdated", outdated, "link", "`warren dr protect` makes these links anew",
+		"Messages lose their routing keys, and those with a CC header can arrive twice")
+	p.flag(plan.Block, "link-unrouted", unrouted, "link",
+		"`warren dr protect` binds it again; a promotion delivers what "+catchPrefix+"* has kept meanwhile",
+		"Messages do not reach their queue on %s", p.standby)
+}
+
+func (p readiness) checkClients() {
+	if here, there := p.status.Primary.Clients.Value, p.status.Standby.Clients.Value; here > 0 && there > 0 {
+		p.warn("split-brain", "move them all to "+p.primary.Context,
+			"Split brain: applications use both clusters, with %s on %s and %s on %s",
+			text.Count(here, "connection"), p.primary, text.Number(there), p.standby)
+	}
+}
+
+func (p readiness) checkStandbyUsers() {
+	if !p.standby.Has(cluster.PartUsers) {
+		p.warn("users-unread", "connect as an administrator",
+			"The users of %s could not be read, so it is not known whether applications could log in", p.standby)
+		return
+	}
+	if p.checkLogins(plan.Block); p.record.Phase == Protected {
+		p.flag(plan.Warn, "standby-unfenced", named(where(p.applications(), p.users(p.standby).fenceable)), "user",
+			"`warren dr protect` fences those that are not connected",
+			"%s would serve applications beside the primary", p.standby)
+	}
+}
