@@ -114,6 +114,17 @@ type Applied struct {
 // Certain reports whether the broker must come to the same result.
 func (a Applied) Certain() bool { return len(a.Tied)+len(a.Undecided) == 0 }
 
+// Tie is the first policy that ties, with the winner of its kind; both are nil without a tie.
+func (a Applied) Tie() (winner, rival *Policy) {
+	switch {
+	case len(a.Tied) == 0:
+		return nil, nil
+	case a.Tied[0].Operator:
+		return a.Operator, a.Tied[0]
+	}
+	return a.Policy, a.Tied[0]
+}
+
 // With is what would apply if p outranked every other policy of its kind.
 func (a Applied) With(p *Policy) Applied {
 	sameKind := func(other *Policy) bool { return other.Operator == p.Operator }

@@ -11,6 +11,16 @@ type Policy struct {
 	Operator   bool   `json:"operator,omitzero"`
 }
 
+// PolicyID names a policy or an operator policy.
+type PolicyID struct {
+	Vhost    string `json:"vhost"`
+	Name     string `json:"name"`
+	Operator bool   `json:"operator,omitzero"`
+}
+
+// ID names the policy.
+func (p *Policy) ID() PolicyID { return PolicyID{p.Vhost, p.Name, p.Operator} }
+
 // Vhost is a virtual host. DefaultQueueType is empty when unset.
 type Vhost struct {
 	Name             string    `json:"name"`

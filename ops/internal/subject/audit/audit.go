@@ -60,7 +60,8 @@ func ParseTarget(s string) (cluster.Version, error) {
 		return v, err
 	}
 	if known := Targets(); !slices.Contains(known, seriesOf(v)) {
-		return v, fmt.Errorf("warren has no rules for RabbitMQ %s; choose a target from %s to %s", s, Series(known[0]), Series(known[len(known)-1]))
+		return v, fmt.Errorf("warren has no rules for RabbitMQ %s; choose a target from %s to %s",
+			s, Series(known[0]), Series(known[len(known)-1]))
 	}
 	return v, nil
 }
@@ -80,7 +81,7 @@ type auditor struct {
 	// version is the running one or, for a file that names none, the one assumed.
 	version   cluster.Version
 	now, then *cluster.PolicySet // the present policies, read by the running and the target version
-	subjects  []subject
+	queues    []queueFacts
 	vhosts    map[string]cluster.Vhost
 	clients   *clients
 
@@ -102,15 +103,16 @@ func Run(s *cluster.Snapshot, o Options) *Report {
 	a := &auditor{Options: o, Snapshot: s, version: definitions.Assumed(s, o.Target), groupOf: map[groupKey]*Group{}}
 	a.report = Report{
 		Source: s.Context, Version: s.Overview.Version, Target: o.Target,
-		MirroringPolicies: []Policy{}, NotChecked: []NotChecked{},
+		MirroringPolicies: []cluster.PolicyID{}, NotChecked: []NotChecked{},
 	}
 	a.prepare()
 	rules := Rules()
 	for i := range rules {
 		a.apply(&rules[i])
 	}
-	if a.blinkered() && a.Vhost == "" {
-		a.report.NotChecked = append(a.report.NotChecked, NotChecked{"all", "other vhosts", "the user " + a.User + " sees only its own vhosts; audit as an administrator"})
+	if a.seesOnlyOwn() && a.Vhost == "" {
+		a.rule = &Rule{ID: "all"}
+		a.skip("other vhosts", "the user "+a.User+" sees only its own vhosts; audit as an administrator")
 	}
 	a.gather()
 	a.summarise()
@@ -141,8 +143,8 @@ func (a *auditor) apply(rule *Rule) {
 			rule.policy(a, p)
 		}
 	}
-	for i := 0; rule.queue != nil && i < len(a.subjects); i++ {
-		rule.queue(a, &a.subjects[i])
+	for i := 0; rule.queue != nil && i < len(a.queues); i++ {
+		rule.queue(a, &a.queues[i])
 	}
 }
 
@@ -155,7 +157,7 @@ func (a *auditor) needs(what string, parts ...cluster.Part) bool {
 			}
 		}
 		switch reading := a.Readings[part]; {
-		case a.blinkered() && (part == cluster.PartChannels || part == cluster.PartConnections):
+		case a.seesOnlyOwn() && (part == cluster.PartChannels || part == cluster.PartConnections):
 			a.skip(what, fmt.Sprintf("the user %s sees only its own %s; audit as an administrator", a.User, part))
 		case a.Has(part):
 			continue
@@ -173,9 +175,9 @@ func (a *auditor) needs(what string, parts ...cluster.Part) bool {
 	return true
 }
 
-// blinkered reports whether the user lacks the monitoring tag. The broker then leaves
+// seesOnlyOwn reports whether the user lacks the monitoring tag. The broker then leaves
 // other users' clients and other vhosts out of its listings, and does not say so.
-func (a *auditor) blinkered() bool { return a.Readings[cluster.PartNodes].Denied }
+func (a *auditor) seesOnlyOwn() bool { return a.Readings[cluster.PartNodes].Denied }
 
 func (a *auditor) live() bool {
 	_, asked := a.Readings[cluster.PartOverview]
@@ -186,28 +188,16 @@ func (a *auditor) skip(what, reason string) {
 	a.report.NotChecked = append(a.report.NotChecked, NotChecked{a.rule.ID, what, reason})
 }
 
-// issue is what a rule has to say. Issues with the same summary and fix read as one line.
-type issue struct {
-	severity Severity
-	summary  string
-	detail   string
-	fix      string // the rule's, if empty
-	client   *Client
-	// verdict is the least that the issue makes of a classic queue's.
-	verdict Verdict
-	// manual marks an issue for which `warren fix` has no plan, though it has for others of the rule.
-	manual bool
-}
-
 func (a *auditor) add(kind Kind, vhost, name string, i issue) {
 	i.fix = cmp.Or(i.fix, a.rule.Fix)
 	key := groupKey{a.rule.ID, i.summary, i.fix, i.severity, kind}
 	g := a.groupOf[key]
 	if g == nil {
-		g = &Group{Rule: a.rule.ID, Severity: i.severity, Kind: kind, Summary: i.summary, Fix: i.fix, Fixable: a.rule.Fixable && !i.manual}
+		g = &Group{Rule: a.rule.ID, Severity: i.severity, Kind: kind, Summary: i.summary, Fix: i.fix}
+		g.Fixable = FixTitle(g.Rule) != "" && !i.manual
 		a.groupOf[key], a.groups = g, append(a.groups, g)
 	}
-	f := Finding{Rule: g.Rule, Severity: g.Severity, Kind: kind, Vhost: vhost, Name: name, Message: g.Summary, Fix: g.Fix, Client: i.client, Detail: i.detail}
+	f := Finding{g.Rule, g.Severity, kind, vhost, name, g.Summary, g.Fix, i.client, i.detail}
 	if i.client != nil {
 		f.Detail = i.client.String()
 	}
@@ -217,7 +207,7 @@ func (a *auditor) add(kind Kind, vhost, name string, i issue) {
 	g.Findings = append(g.Findings, f)
 }
 
-func (a *auditor) onQueue(q *subject, i issue) {
+func (a *auditor) onQueue(q *queueFacts, i issue) {
 	a.add(AboutQueue, q.Vhost, q.Name, i)
 	if !slices.Contains(q.result.Rules, a.rule.ID) {
 		q.result.Rules = append(q.result.Rules, a.rule.ID)
@@ -249,7 +239,7 @@ func (a *auditor) gather() {
 }
 
 func (a *auditor) summarise() {
-	s := Summary{Queues: len(a.subjects), Verdicts: map[Verdict]int{}}
+	s := Summary{Queues: len(a.queues), Verdicts: map[Verdict]int{}}
 	for _, q := range a.report.Queues {
 		s.Verdicts[q.Verdict]++
 		if q.Mirrored {
@@ -265,7 +255,7 @@ func (a *auditor) summarise() {
 	}
 	for _, p := range a.Policies {
 		if a.inScope(p.Vhost) && p.MirroringKeys() != nil {
-			a.report.MirroringPolicies = append(a.report.MirroringPolicies, Policy{p.Vhost, p.Name, p.Operator})
+			a.report.MirroringPolicies = append(a.report.MirroringPolicies, p.ID())
 		}
 	}
 	a.report.Summary = s

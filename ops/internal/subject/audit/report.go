@@ -53,13 +53,13 @@ func (v Verdict) Words() string {
 
 // Report is the result of an audit.
 type Report struct {
-	Source            string          `json:"source"`
-	Version           cluster.Version `json:"version"`
-	Target            cluster.Version `json:"target"`
-	Summary           Summary         `json:"summary"`
-	Route             Route           `json:"route"`
-	Queues            []Queue         `json:"queues"`
-	MirroringPolicies []Policy        `json:"mirroring_policies"`
+	Source            string             `json:"source"`
+	Version           cluster.Version    `json:"version"`
+	Target            cluster.Version    `json:"target"`
+	Summary           Summary            `json:"summary"`
+	Route             Route              `json:"route"`
+	Queues            []Queue            `json:"queues"`
+	MirroringPolicies []cluster.PolicyID `json:"mirroring_policies"`
 	// Findings are in the order of Groups: the worst first.
 	Findings   []Finding    `json:"findings"`
 	NotChecked []NotChecked `json:"not_checked"`
@@ -89,13 +89,6 @@ type Queue struct {
 	Verdict  Verdict           `json:"verdict"`
 	// Rules are those that found something about the queue.
 	Rules []string `json:"rules,omitempty"`
-}
-
-// Policy names a policy that holds mirroring keys.
-type Policy struct {
-	Vhost    string `json:"vhost"`
-	Name     string `json:"name"`
-	Operator bool   `json:"operator,omitzero"`
 }
 
 // Kind is the sort of thing that a finding is about.
@@ -178,13 +171,7 @@ type NotChecked struct {
 func (r *Report) Blocked() bool { return r.Summary.Block > 0 }
 
 // Queue finds a queue's verdict.
-func (r *Report) Queue(id cluster.QueueID) (*Queue, bool) {
-	i, ok := slices.BinarySearchFunc(r.Queues, id, func(q Queue, id cluster.QueueID) int { return q.Compare(id) })
-	if !ok {
-		return nil, false
-	}
-	return &r.Queues[i], true
-}
+func (r *Report) Queue(id cluster.QueueID) (*Queue, bool) { return cluster.FindByQueue(r.Queues, id) }
 
 // Of lists the findings of the given rules.
 func (r *Report) Of(rules ...string) (findings []Finding) {

@@ -80,7 +80,7 @@ func (a *auditor) route() Route {
 	r := Route{Kind: BlueGreen, Hops: hopWords(hops), Steps: []string{
 		"Build a new cluster on " + Series(a.Target) + ", and move to it with `warren migrate cluster --to TARGET`.",
 	}}
-	moving := count(a.subjects, func(q subject) bool { return q.moving })
+	moving := count(a.queues, func(q queueFacts) bool { return q.moving })
 	switch {
 	case len(a.report.Of("U3")) > 0:
 		r.Reason = "Khepri is enabled on 3.13, so no upgrade in place exists."
@@ -91,12 +91,14 @@ func (a *auditor) route() Route {
 	default:
 		a.routeOnThisCluster(&r, moving)
 		if len(hops) > 0 {
-			r.Steps = append(r.Steps, "Upgrade node by node, enabling the feature flags before each hop: "+pathWords(from, hops)+".")
+			path := pathWords(from, hops)
+			r.Steps = append(r.Steps, "Upgrade node by node, enabling the feature flags before each hop: "+path+".")
 		} else if !from.Known() {
 			r.Steps = append(r.Steps, "The source's version is not known, so neither are the upgrade hops.")
 		}
 	}
-	if clients := count(a.subjects, func(q subject) bool { return q.moving && q.result.Verdict == NeedsClient }); clients > 0 {
+	clients := count(a.queues, func(q queueFacts) bool { return q.moving && q.result.Verdict == NeedsClient })
+	if clients > 0 {
 		r.Steps = slices.Insert(r.Steps, 0, "First have the clients of "+text.Count(clients, "queue")+" changed.")
 	}
 	return r

@@ -16,8 +16,6 @@ type Rule struct {
 	When     string
 	Versions string
 	Fix      string
-	// Fixable is true when `warren fix ID` makes a plan.
-	Fixable bool
 
 	// applies says whether the rule concerns these versions at all.
 	applies func(*auditor) bool
@@ -25,7 +23,7 @@ type Rule struct {
 	// A rule looks at the cluster once, at each policy, at each queue, or at several of these.
 	cluster func(*auditor)
 	policy  func(*auditor, *cluster.Policy)
-	queue   func(*auditor, *subject)
+	queue   func(*auditor, *queueFacts)
 }
 
 // section is the rules on one subject.
@@ -82,3 +80,23 @@ func targetFrom(major, minor int) func(*auditor) bool {
 }
 
 func runsBefore4(a *auditor) bool { return !a.version.AtLeast(4, 0, 0) }
+
+// issue is what a rule has to say. Issues with the same summary and fix read as one line.
+type issue struct {
+	severity Severity
+	summary  string
+	detail   string
+	fix      string // the rule's, if empty
+	client   *Client
+	// verdict is the least that the issue makes of a classic queue's.
+	verdict Verdict
+	// manual marks an issue for which `warren fix` has no plan, though it has for others of the rule.
+	manual bool
+}
+
+func (s Severity) issue(summary string) issue { return issue{severity: s, summary: summary} }
+
+func (i issue) about(detail string) issue { i.detail = detail; return i }
+func (i issue) of(client *Client) issue   { i.client = client; return i }
+func (i issue) makes(v Verdict) issue     { i.verdict = v; return i }
+func (i issue) fixedBy(fix string) issue  { i.fix = fix; return i }

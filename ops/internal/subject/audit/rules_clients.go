@@ -5,7 +5,8 @@ import "github.com/warren/warren/ops/cluster"
 func clientRules() []Rule {
 	return []Rule{{
 		ID: "C1", Title: "global prefetch", Severity: "block", Versions: "all",
-		When:  "A consumer's channel has a global prefetch (`basic.qos` with `global`). Consuming from a quorum queue on it fails with NOT_IMPLEMENTED, which closes the connection.",
+		When: "A consumer's channel has a global prefetch (`basic.qos` with `global`). " +
+			"Consuming from a quorum queue on it fails with NOT_IMPLEMENTED, which closes the connection.",
 		Fix:   "Have the client set its prefetch per consumer (global=false).",
 		needs: queuesAnd(cluster.PartConsumers, cluster.PartChannels), queue: globalPrefetch,
 	}, {
@@ -22,27 +23,27 @@ func clientRules() []Rule {
 }
 
 // onConsumers reports each connection that has such a consumer on q.
-func (a *auditor) onConsumers(q *subject, i issue, such func(*cluster.Consumer) bool) {
+func (a *auditor) onConsumers(q *queueFacts, i issue, such func(*cluster.Consumer) bool) {
 	if !q.quorumOrCandidate() {
 		return
 	}
 	for _, client := range a.clients.consuming(q, such) {
-		i.client, i.verdict = client, NeedsClient
-		a.onQueue(q, i)
+		a.onQueue(q, i.of(client).makes(NeedsClient))
 	}
 }
 
-func globalPrefetch(a *auditor, q *subject) {
-	i := issue{severity: q.blocks(), summary: "A consumer uses global prefetch (global QoS), with which consuming from a quorum queue fails"}
+func globalPrefetch(a *auditor, q *queueFacts) {
+	i := q.blocks().issue("A consumer uses global prefetch (global QoS), with which consuming from a quorum queue fails")
 	a.onConsumers(q, i, func(c *cluster.Consumer) bool { return a.clients.global[c.Channel] })
 }
 
-func exclusiveConsumer(a *auditor, q *subject) {
-	i := issue{severity: q.blocks(), summary: "Has an exclusive consumer, which a quorum queue does not enforce: other consumers get messages too"}
+func exclusiveConsumer(a *auditor, q *queueFacts) {
+	i := q.blocks().issue("Has an exclusive consumer, which a quorum queue does not enforce: " +
+		"other consumers get messages too")
 	a.onConsumers(q, i, func(c *cluster.Consumer) bool { return c.Exclusive })
 }
 
-func cancelOnFailover(a *auditor, q *subject) {
-	i := issue{severity: Warn, summary: "A consumer passes x-cancel-on-ha-failover, which a quorum queue refuses on 3.13"}
+func cancelOnFailover(a *auditor, q *queueFacts) {
+	i := Warn.issue("A consumer passes x-cancel-on-ha-failover, which a quorum queue refuses on 3.13")
 	a.onConsumers(q, i, func(c *cluster.Consumer) bool { return c.Arguments.Has("x-cancel-on-ha-failover") })
 }

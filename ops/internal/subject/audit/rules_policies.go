@@ -11,8 +11,9 @@ import (
 
 func policyRules() []Rule {
 	return []Rule{{
-		ID: "P1", Title: "mirroring policies", Severity: "block", Versions: "all", Fixable: true,
-		When:  "A policy or operator policy holds `ha-mode` or another mirroring key. 4.x refuses it in an import; after an upgrade in place it stays, replicates nothing and passes over quorum queues.",
+		ID: "P1", Title: "mirroring policies", Severity: "block", Versions: "all",
+		When: "A policy or operator policy holds `ha-mode` or another mirroring key. 4.x refuses it in an import; " +
+			"after an upgrade in place it stays, replicates nothing and passes over quorum queues.",
 		Fix:   "Strip the mirroring keys once no queue relies on them: `warren fix P1`, or `warren convert` for a file.",
 		needs: reads(cluster.PartPolicies), policy: mirroringPolicy,
 	}, {
@@ -22,13 +23,17 @@ func policyRules() []Rule {
 		applies: runsBefore4, needs: queuesAnd(), queue: mirroredQueue,
 	}, {
 		ID: "P3", Title: "outranked mirroring policies", Severity: "warn", Versions: "running up to 3.13",
-		When:    "A mirroring policy matches a queue, but another policy outranks it, so the queue has one copy.",
-		Fix:     "Ask its owner whether it was meant to be replicated; if so, make it a quorum queue (`warren convert --all`).",
+		When: "A mirroring policy matches a queue, but another policy outranks it, so the queue has one copy.",
+		Fix: "Ask its owner whether it was meant to be replicated; if so, " +
+			"make it a quorum queue (`warren convert --all`).",
 		applies: runsBefore4, needs: queuesAnd(cluster.PartPolicies), cluster: outrankedMirroring,
 	}, {
-		ID: "P4", Title: "policies lost with the queue's type", Severity: "block; info if no setting changes", Versions: "all",
-		When:  "Under today's policies the queue would get another TTL, limit or dead-lettering as a quorum queue, because one unsupported key makes a whole policy pass over it.",
-		Fix:   "Strip the keys or split the policy by apply-to. `warren convert` and `warren migrate` do that, and keep the settings.",
+		ID: "P4", Title: "policies lost with the queue's type", Severity: "block; info if no setting changes",
+		Versions: "all",
+		When: "Under today's policies the queue would get another TTL, limit or dead-lettering as a quorum queue, " +
+			"because one unsupported key makes a whole policy pass over it.",
+		Fix: "Strip the keys or split the policy by apply-to. `warren convert` and `warren migrate` do that, " +
+			"and keep the settings.",
 		needs: queuesAnd(cluster.PartPolicies), queue: policyLost,
 	}, {
 		ID: "P5", Title: "ties and unreadable patterns", Severity: "warn", Versions: "all",
@@ -42,7 +47,8 @@ func policyRules() []Rule {
 		needs: reads(cluster.PartPolicies), policy: invalidKeys,
 	}, {
 		ID: "P7", Title: "policies that fit no queue type", Severity: "warn", Versions: "all",
-		When:  "A policy for queues mixes keys, such as `ha-mode` and `delivery-limit`, so that every queue type passes over it.",
+		When: "A policy for queues mixes keys, such as `ha-mode` and `delivery-limit`, " +
+			"so that every queue type passes over it.",
 		Fix:   "Split it into one policy for each queue type.",
 		needs: reads(cluster.PartPolicies), policy: fitsNoType,
 	}}
@@ -65,14 +71,14 @@ func mirroringPolicy(a *auditor, p *cluster.Policy) {
 	if a.version.AtLeast(4, 0, 0) {
 		summary = "Holds leftover mirroring keys: they replicate nothing, and an import refuses them"
 	}
-	a.onPolicy(p, issue{severity: a.lossAt4(), summary: summary, detail: strings.Join(keys, ", ")})
+	a.onPolicy(p, a.lossAt4().issue(summary).about(strings.Join(keys, ", ")))
 }
 
-func mirroredQueue(a *auditor, q *subject) {
+func mirroredQueue(a *auditor, q *queueFacts) {
 	if !q.result.Mirrored {
 		return
 	}
-	i := issue{severity: a.lossAt4(), summary: "Mirrored now, and silently a single copy on RabbitMQ 4"}
+	i := a.lossAt4().issue("Mirrored now, and silently a single copy on RabbitMQ 4")
 	if !q.candidate {
 		i.fix = "Accept a single copy: it belongs to one client, and cannot be a quorum queue."
 	}
@@ -80,10 +86,11 @@ func mirroredQueue(a *auditor, q *subject) {
 }
 
 func outrankedMirroring(a *auditor) {
-	mirroring := slices.DeleteFunc(slices.Clone(a.Policies), func(p cluster.Policy) bool { return !p.Definition.Has("ha-mode") })
+	mirroring := slices.DeleteFunc(slices.Clone(a.Policies),
+		func(p cluster.Policy) bool { return !p.Definition.Has("ha-mode") })
 	alone := cluster.CompilePolicies(mirroring, a.version)
-	for i := range a.subjects {
-		q := &a.subjects[i]
+	for i := range a.queues {
+		q := &a.queues[i]
 		if q.Type != cluster.Classic || q.Exclusive || q.result.Mirrored {
 			continue
 		}
@@ -93,15 +100,13 @@ func outrankedMirroring(a *auditor) {
 			loser, winner = would.Operator, q.applied.Operator
 		}
 		if loser != nil && winner != nil && winner.Priority > loser.Priority {
-			a.onQueue(q, issue{
-				severity: Warn, summary: "Not mirrored, because another policy outranks the mirroring policy that matches it",
-				detail: fmt.Sprintf("%s at priority %d beats %s at %d", winner.Name, winner.Priority, loser.Name, loser.Priority),
-			})
+			a.onQueue(q, Warn.issue("Not mirrored, because another policy outranks the mirroring policy that matches it").
+				about(fmt.Sprintf("%s at priority %d beats %s at %d", winner.Name, winner.Priority, loser.Name, loser.Priority)))
 		}
 	}
 }
 
-func policyLost(a *auditor, q *subject) {
+func policyLost(a *auditor, q *queueFacts) {
 	if !q.candidate {
 		return
 	}
@@ -115,15 +120,15 @@ func policyLost(a *auditor, q *subject) {
 	if len(differences) == 0 && !takenOver {
 		return
 	}
-	policies := slices.Concat(succession("policy", q.result.Policy, then.PolicyName()), succession("operator policy", q.applied.OperatorName(), then.OperatorName()))
+	policies := slices.Concat(succession("policy", q.result.Policy, then.PolicyName()),
+		succession("operator policy", q.applied.OperatorName(), then.OperatorName()))
 	if len(differences) == 0 {
-		a.onQueue(q, issue{severity: Info, summary: "Another policy takes over once it is a quorum queue, with the same TTL, limits and dead-lettering", detail: strings.Join(policies, "; "), fix: "Check that this is intended."})
+		a.onQueue(q, Info.issue("Another policy takes over once it is a quorum queue, with the same TTL, "+
+			"limits and dead-lettering").about(strings.Join(policies, "; ")).fixedBy("Check that this is intended."))
 		return
 	}
-	a.onQueue(q, issue{
-		severity: q.blocks(), verdict: NeedsFix, summary: "Its TTL, limits or dead-lettering change once it is a quorum queue",
-		detail: strings.Join(append(differences, policies...), "; "),
-	})
+	a.onQueue(q, q.blocks().issue("Its TTL, limits or dead-lettering change once it is a quorum queue").
+		about(strings.Join(append(differences, policies...), "; ")).makes(NeedsFix))
 }
 
 // succession words a change of winner, if there is one.
@@ -141,35 +146,25 @@ func succession(kind, before, after string) []string {
 
 func unreadablePattern(a *auditor, p *cluster.Policy) {
 	if _, err := cluster.CompilePattern(p.Pattern); err != nil {
-		a.onPolicy(p, issue{
-			severity: Warn, summary: "Its pattern cannot be evaluated, so what it applies to is unknown", detail: err.Error(),
-			fix: "Correct or simplify the pattern.",
-		})
+		a.onPolicy(p, Warn.issue("Its pattern cannot be evaluated, so what it applies to is unknown").about(err.Error()).
+			fixedBy("Correct or simplify the pattern."))
 	}
 }
 
-func uncertainWinner(a *auditor, q *subject) {
+func uncertainWinner(a *auditor, q *queueFacts) {
 	if len(q.applied.Undecided) > 0 {
-		a.onQueue(q, issue{
-			severity: Warn, summary: "Its winning policy is unknown, because a pattern cannot be evaluated",
-			detail: "policy " + q.applied.Undecided[0].Name, fix: "Correct or simplify the pattern.",
-		})
+		a.onQueue(q, Warn.issue("Its winning policy is unknown, because a pattern cannot be evaluated").
+			about("policy "+q.applied.Undecided[0].Name).fixedBy("Correct or simplify the pattern."))
 	}
-	if len(q.applied.Tied) > 0 {
-		winner := q.applied.Policy
-		if q.applied.Tied[0].Operator {
-			winner = q.applied.Operator
-		}
-		a.onQueue(q, issue{
-			severity: Warn, summary: "Policies tie for it, so the winner is unknown and can change",
-			detail: fmt.Sprintf("%s and %s, both at priority %d", winner.Name, q.applied.Tied[0].Name, winner.Priority),
-		})
+	if winner, rival := q.applied.Tie(); rival != nil {
+		a.onQueue(q, Warn.issue("Policies tie for it, so the winner is unknown and can change").
+			about(fmt.Sprintf("%s and %s, both at priority %d", winner.Name, rival.Name, winner.Priority)))
 	}
 }
 
 func invalidKeys(a *auditor, p *cluster.Policy) {
 	if keys := definitions.InvalidKeys(p.Definition); keys != nil {
-		a.onPolicy(p, issue{severity: Block, summary: "Holds a key that no broker accepts in a policy, so the import fails", detail: list(keys)})
+		a.onPolicy(p, Block.issue("Holds a key that no broker accepts in a policy, so the import fails").about(list(keys)))
 	}
 }
 
@@ -186,6 +181,7 @@ func fitsNoType(a *auditor, p *cluster.Policy) {
 		reasons = append(reasons, fmt.Sprintf("%s queues refuse %s", t, keys[0]))
 	}
 	if reasons != nil {
-		a.onPolicy(p, issue{severity: Warn, summary: "Applies to no queue, because each queue type lacks one of its keys", detail: strings.Join(reasons, ", ")})
+		a.onPolicy(p, Warn.issue("Applies to no queue, because each queue type lacks one of its keys").
+			about(strings.Join(reasons, ", ")))
 	}
 }

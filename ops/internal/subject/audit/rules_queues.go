@@ -15,8 +15,10 @@ func queueRules() []Rule {
 		Fix:   "Have the client declare it durable, with x-expires in place of auto-delete; or keep it classic.",
 		needs: queuesAnd(), queue: temporaryQueue,
 	}, {
-		ID: "Q2", Title: "exclusive, server-named, reply and plugins' queues", Severity: "info; warn if a plugin's queue is mirrored", Versions: "all",
-		When:  "The queue is exclusive, is named by the server, is temporary and named like a reply queue, or belongs to the MQTT, federation or sharding plugin.",
+		ID: "Q2", Title: "exclusive, server-named, reply and plugins' queues",
+		Severity: "info; warn if a plugin's queue is mirrored", Versions: "all",
+		When: "The queue is exclusive, is named by the server, is temporary and named like a reply queue, " +
+			"or belongs to the MQTT, federation or sharding plugin.",
 		Fix:   "Keep it classic. A plugin's own settings choose the type of its queues.",
 		needs: reads(cluster.PartQueues), queue: privateQueue,
 		cluster: func(a *auditor) {
@@ -26,17 +28,20 @@ func queueRules() []Rule {
 		},
 	}, {
 		ID: "Q3", Title: "priority queues", Severity: "block", Versions: "all",
-		When:  "The queue has `x-max-priority`. Quorum queues have no priorities on 3.x, two on 4.0 to 4.2 and 32 on 4.3, and refuse the argument on all of them.",
+		When: "The queue has `x-max-priority`. Quorum queues have no priorities on 3.x, two on 4.0 to 4.2 and 32 on 4.3, " +
+			"and refuse the argument on all of them.",
 		Fix:   "Drop x-max-priority in the client that declares it, or use one queue for each priority.",
 		needs: queuesAnd(), queue: priorityQueue,
 	}, {
 		ID: "Q4", Title: "arguments that quorum queues refuse", Severity: "block", Versions: "all",
-		When:  "The queue has `x-queue-mode`, `x-queue-version`, `x-queue-master-locator` or a stream's argument.",
-		Fix:   "Drop the argument; a master locator becomes x-queue-leader-locator. `warren convert` and `warren migrate` do that, and a client that declares the queue must too.",
+		When: "The queue has `x-queue-mode`, `x-queue-version`, `x-queue-master-locator` or a stream's argument.",
+		Fix: "Drop the argument; a master locator becomes x-queue-leader-locator. " +
+			"`warren convert` and `warren migrate` do that, and a client that declares the queue must too.",
 		needs: queuesAnd(), queue: refusedArguments,
 	}, {
 		ID: "Q5", Title: "overflow reject-publish-dlx", Severity: "block", Versions: "all",
-		When:  "An argument or policy sets the overflow to `reject-publish-dlx`, which a quorum queue accepts and treats as `drop-head`.",
+		When: "An argument or policy sets the overflow to `reject-publish-dlx`, " +
+			"which a quorum queue accepts and treats as `drop-head`.",
 		Fix:   "Use reject-publish, and have publishers handle the nacks: refused messages are no longer dead-lettered.",
 		needs: queuesAnd(), queue: rejectPublishDLX,
 	}, {
@@ -47,12 +52,14 @@ func queueRules() []Rule {
 		needs:   queuesAnd(), queue: earlyMessageTTL,
 	}, {
 		ID: "Q7", Title: "settings with no effect", Severity: "info; warn", Versions: "target from 3.10",
-		When:    "`max-in-memory-length` or `-bytes` is set (info), or `at-least-once` dead-lettering lacks `reject-publish` and so falls back to at-most-once (warn).",
+		When: "`max-in-memory-length` or `-bytes` is set (info), or `at-least-once` dead-lettering lacks " +
+			"`reject-publish` and so falls back to at-most-once (warn).",
 		Fix:     "Remove the setting.",
 		applies: targetFrom(3, 10), needs: queuesAnd(), queue: idleSettings,
 	}, {
 		ID: "Q8", Title: "bindings to nothing", Severity: "warn", Versions: "all; files only",
-		When:    "A binding names a queue or exchange that the file does not define. The import then fails halfway, unless the broker already has it.",
+		When: "A binding names a queue or exchange that the file does not define. The import then fails halfway, " +
+			"unless the broker already has it.",
 		Fix:     "Define it, or remove the binding.",
 		applies: func(a *auditor) bool { return !a.live() }, cluster: undefinedEnds,
 	}}
@@ -61,16 +68,18 @@ func queueRules() []Rule {
 func undefinedEnds(a *auditor) {
 	for _, m := range definitions.Undefined(a.Snapshot) {
 		if a.inScope(m.Vhost) {
-			a.add(Kind(m.Kind), m.Vhost, m.Name, issue{severity: Warn, summary: "Named by a binding and not defined, so an import into an empty broker fails"})
+			a.add(Kind(m.Kind), m.Vhost, m.Name,
+				Warn.issue("Named by a binding and not defined, so an import into an empty broker fails"))
 		}
 	}
 }
 
-func temporaryQueue(a *auditor, q *subject) {
-	if q.Durable && !q.AutoDelete || q.Type != cluster.Quorum && (q.Type != cluster.Classic || betterClassic(q.Queue) != "") {
+func temporaryQueue(a *auditor, q *queueFacts) {
+	if q.Durable && !q.AutoDelete ||
+		q.Type != cluster.Quorum && (q.Type != cluster.Classic || betterClassic(q.Queue) != "") {
 		return
 	}
-	i := issue{severity: Info, verdict: NeedsClient, summary: "Non-durable, which a quorum queue cannot be"}
+	i := Info.issue("Non-durable, which a quorum queue cannot be").makes(NeedsClient)
 	if q.Durable {
 		i.summary = "Auto-delete, which a quorum queue cannot be"
 	}
@@ -80,30 +89,30 @@ func temporaryQueue(a *auditor, q *subject) {
 	a.onQueue(q, i)
 }
 
-func privateQueue(a *auditor, q *subject) {
+func privateQueue(a *auditor, q *queueFacts) {
 	why, plugin := betterClassic(q.Queue), definitions.Owner(q.Queue)
 	switch {
 	case why == "" || q.Type != cluster.Classic:
 	case plugin == "":
-		a.onQueue(q, issue{severity: Info, summary: why + " lives and dies with its client, so it is better left classic"})
+		a.onQueue(q, Info.issue(why+" lives and dies with its client, so it is better left classic"))
 	case q.result.Mirrored && plugin.Replicating() != "":
-		a.onQueue(q, issue{severity: Warn, summary: why + " stays classic, and so keeps one copy without mirroring", fix: "To replicate such queues, " + plugin.Replicating() + "."})
+		a.onQueue(q, Warn.issue(why+" stays classic, and so keeps one copy without mirroring").
+			fixedBy("To replicate such queues, "+plugin.Replicating()+"."))
 	default:
-		a.onQueue(q, issue{severity: Info, summary: why + " stays classic, since the plugin declares it"})
+		a.onQueue(q, Info.issue(why+" stays classic, since the plugin declares it"))
 	}
 }
 
-func priorityQueue(a *auditor, q *subject) {
+func priorityQueue(a *auditor, q *queueFacts) {
 	if q.quorumOrCandidate() && q.Arguments.Has("x-max-priority") {
-		a.onQueue(q, issue{
-			severity: q.blocks(), verdict: NeedsClient,
-			summary: "Has x-max-priority: quorum queues refuse it, and " + definitions.Priorities(a.Target),
-		})
+		a.onQueue(q, q.blocks().issue("Has x-max-priority: quorum queues refuse it, and "+definitions.Priorities(a.Target)).
+			makes(NeedsClient))
 	}
 }
 
-func refusedArguments(a *auditor, q *subject) {
-	keys := slices.DeleteFunc(definitions.RefusedArguments(q.Arguments), func(key string) bool { return key == "x-max-priority" })
+func refusedArguments(a *auditor, q *queueFacts) {
+	keys := slices.DeleteFunc(definitions.RefusedArguments(q.Arguments),
+		func(key string) bool { return key == "x-max-priority" })
 	if !q.quorumOrCandidate() || len(keys) == 0 {
 		return
 	}
@@ -111,55 +120,51 @@ func refusedArguments(a *auditor, q *subject) {
 	if q.Arguments.Has("x-queue-mode") {
 		summary += " (it is always lazy)"
 	}
-	a.onQueue(q, issue{severity: q.blocks(), verdict: NeedsFix, summary: summary})
+	a.onQueue(q, q.blocks().issue(summary).makes(NeedsFix))
 }
 
 // setting is the value of a text argument or, failing that, of its policy key.
-func (q *subject) setting(key string) string {
+func (q *queueFacts) setting(key string) string {
 	return cmp.Or(q.Arguments.Text("x-"+key), q.definition.Text(key))
 }
 
 // overflow is what the queue asks for. On a quorum queue the policy beats the argument.
-func (q *subject) overflow() string {
+func (q *queueFacts) overflow() string {
 	if q.Type == cluster.Quorum {
 		return cmp.Or(q.definition.Text("overflow"), q.setting("overflow"))
 	}
 	return q.setting("overflow")
 }
 
-func rejectPublishDLX(a *auditor, q *subject) {
+func rejectPublishDLX(a *auditor, q *queueFacts) {
 	if q.quorumOrCandidate() && q.overflow() == cluster.RejectPublishDLX {
-		a.onQueue(q, issue{
-			severity: q.blocks(), verdict: NeedsClient,
-			summary: "Overflow is reject-publish-dlx, which a quorum queue takes as drop-head: when full it drops its oldest messages",
-		})
+		a.onQueue(q, q.blocks().issue("Overflow is reject-publish-dlx, which a quorum queue takes as drop-head: "+
+			"when full it drops its oldest messages").makes(NeedsClient))
 	}
 }
 
-func earlyMessageTTL(a *auditor, q *subject) {
+func earlyMessageTTL(a *auditor, q *queueFacts) {
 	if !q.quorumOrCandidate() || !q.Arguments.Has("x-message-ttl") {
 		return
 	}
-	i := issue{severity: q.blocks(), verdict: NeedsFix, summary: "Has x-message-ttl, which a quorum queue refuses before 3.10"}
+	i := q.blocks().issue("Has x-message-ttl, which a quorum queue refuses before 3.10").makes(NeedsFix)
 	if a.Target.AtLeast(3, 10, 0) { // only converting it on this cluster, as it is, would fail
 		i.severity, i.verdict = Warn, ""
 	}
 	a.onQueue(q, i)
 }
 
-func idleSettings(a *auditor, q *subject) {
+func idleSettings(a *auditor, q *queueFacts) {
 	if !q.quorumOrCandidate() {
 		return
 	}
 	keys := append(q.Arguments.Among([]string{"x-max-in-memory-length", "x-max-in-memory-bytes"}),
 		q.definition.Among([]string{"max-in-memory-length", "max-in-memory-bytes"})...)
 	if keys != nil {
-		a.onQueue(q, issue{severity: Info, summary: "Sets " + list(keys) + ", which has had no effect since 3.10"})
+		a.onQueue(q, Info.issue("Sets "+list(keys)+", which has had no effect since 3.10"))
 	}
 	if q.setting("dead-letter-strategy") == "at-least-once" && q.overflow() != cluster.RejectPublish {
-		a.onQueue(q, issue{
-			severity: Warn, summary: "Asks for at-least-once dead-lettering without overflow reject-publish, so it gets at-most-once",
-			fix: "Set the overflow to reject-publish.",
-		})
+		a.onQueue(q, Warn.issue("Asks for at-least-once dead-lettering without overflow reject-publish, "+
+			"so it gets at-most-once").fixedBy("Set the overflow to reject-publish."))
 	}
 }

@@ -9,14 +9,17 @@ import (
 
 func typeRules() []Rule {
 	return []Rule{{
-		ID: "T1", Title: "vhosts that default to classic queues", Severity: "warn; info if none of its queues is moving", Versions: "target from 3.11", Fixable: true,
-		When: "A vhost has queues that can become quorum queues, and its default queue type is not quorum. A client that then redeclares one without `x-queue-type` gets PRECONDITION_FAILED.",
+		ID: "T1", Title: "vhosts that default to classic queues", Severity: "warn; info if none of its queues is moving",
+		Versions: "target from 3.11",
+		When: "A vhost has queues that can become quorum queues, and its default queue type is not quorum. " +
+			"A client that then redeclares one without `x-queue-type` gets PRECONDITION_FAILED.",
 		Fix: "Set the default with `warren fix T1`, or under metadata in a file. For clients that send classic, " +
 			"set quorum_queue.property_equivalence.relaxed_checks_on_redeclaration = true.",
 		applies: targetFrom(3, 11), needs: queuesAnd(cluster.PartVhosts), cluster: classicDefault,
 	}, {
 		ID: "T2", Title: "untyped queues that the default type refuses", Severity: "block", Versions: "target from 3.11",
-		When:    "The vhost's default type is quorum, and a durable queue without `x-queue-type` has an argument of Q3 or Q4.",
+		When: "The vhost's default type is quorum, and a durable queue without `x-queue-type` has an argument " +
+			"of Q3 or Q4.",
 		Fix:     "Declare it with x-queue-type classic, or drop the argument. `warren convert` writes the type.",
 		applies: targetFrom(3, 11), needs: reads(cluster.PartQueues, cluster.PartVhosts), queue: refusedByDefault,
 	}}
@@ -24,8 +27,8 @@ func typeRules() []Rule {
 
 func classicDefault(a *auditor) {
 	severities := map[string]Severity{}
-	for i := range a.subjects {
-		if q := &a.subjects[i]; q.eligible() && q.moving {
+	for i := range a.queues {
+		if q := &a.queues[i]; q.eligible() && q.moving {
 			severities[q.Vhost] = Warn
 		} else if q.eligible() || q.Type == cluster.Quorum {
 			severities[q.Vhost] = cmp.Or(severities[q.Vhost], Info)
@@ -33,22 +36,18 @@ func classicDefault(a *auditor) {
 	}
 	for _, v := range a.Vhosts {
 		if severity := severities[v.Name]; severity != "" && v.DefaultQueueType != cluster.Quorum {
-			a.add(AboutVhost, v.Name, v.Name, issue{
-				severity: severity,
-				summary:  "Its default queue type is not quorum: a client that redeclares a quorum queue without x-queue-type gets PRECONDITION_FAILED",
-			})
+			a.add(AboutVhost, v.Name, v.Name, severity.issue("Its default queue type is not quorum: "+
+				"a client that redeclares a quorum queue without x-queue-type gets PRECONDITION_FAILED"))
 		}
 	}
 }
 
-func refusedByDefault(a *auditor, q *subject) {
+func refusedByDefault(a *auditor, q *queueFacts) {
 	if q.Arguments.Has("x-queue-type") || definitions.ImportedType(q.Queue, a.vhosts[q.Vhost]) != cluster.Quorum {
 		return
 	}
 	if keys := definitions.RefusedArguments(q.Arguments); keys != nil {
-		a.onQueue(q, issue{
-			severity: Block, verdict: NeedsFix,
-			summary: "Has no x-queue-type in a vhost that defaults to quorum, so declaring it with " + list(keys) + " is refused",
-		})
+		a.onQueue(q, Block.issue("Has no x-queue-type in a vhost that defaults to quorum, so declaring it with "+list(keys)+
+			" is refused").makes(NeedsFix))
 	}
 }

@@ -11,13 +11,15 @@ const khepri = "khepri_db"
 
 func upgradeRules() []Rule {
 	return []Rule{{
-		ID: "U1", Title: "feature flags", Severity: "block; warn within one series", Versions: "all", Fixable: true,
-		When:  "A stable feature flag is not enabled. A node of the next series may refuse to start. `khepri_db` is left to U4.",
+		ID: "U1", Title: "feature flags", Severity: "block; warn within one series", Versions: "all",
+		When: "A stable feature flag is not enabled. A node of the next series may refuse to start. " +
+			"`khepri_db` is left to U4.",
 		Fix:   "Enable it before each hop with `warren fix U1`. That cannot be undone.",
 		needs: reads(cluster.PartFeatureFlags), cluster: disabledFlags,
 	}, {
 		ID: "U2", Title: "the upgrade path", Severity: "block", Versions: "all",
-		When:    "No single rolling upgrade leads to the target. The path is 3.8, 3.9, 3.10, 3.11.18, 3.12, 3.13; from there any of 4.0 to 4.2; and only 4.2 leads to 4.3.",
+		When: "No single rolling upgrade leads to the target. The path is 3.8, 3.9, 3.10, 3.11.18, 3.12, 3.13; " +
+			"from there any of 4.0 to 4.2; and only 4.2 leads to 4.3.",
 		Fix:     "Upgrade one hop at a time, or move blue-green to a new cluster with `warren migrate cluster`.",
 		cluster: unsupportedHop,
 	}, {
@@ -27,18 +29,23 @@ func upgradeRules() []Rule {
 		applies: func(a *auditor) bool { return seriesOf(a.version) == release(3, 13, 0) && a.Target.AtLeast(4, 0, 0) },
 		needs:   reads(cluster.PartFeatureFlags), cluster: earlyKhepri,
 	}, {
-		ID: "U4", Title: "Mnesia", Severity: "block", Versions: "target from 4.3", Fixable: true,
-		When:    "`khepri_db` is off. 4.3 has no Mnesia: it needs a majority of nodes up, and ignores the partition-handling settings.",
+		ID: "U4", Title: "Mnesia", Severity: "block", Versions: "target from 4.3",
+		When: "`khepri_db` is off. 4.3 has no Mnesia: it needs a majority of nodes up, " +
+			"and ignores the partition-handling settings.",
 		Fix:     "Enable khepri_db once the cluster runs 4.2, and not before: `warren fix U4`. That cannot be undone.",
 		applies: targetFrom(4, 3), needs: reads(cluster.PartFeatureFlags), cluster: stillMnesia,
 	}, {
-		ID: "U5", Title: "features that 4.3 denies", Severity: "block; warn for AMQP 1.0 clients", Versions: "target from 4.3",
-		When:    "A transient queue that is not exclusive, global prefetch, `queue-master-locator` or a RAM node is in use; or an AMQP 1.0 client may use address version 1 or the old filter set.",
+		ID: "U5", Title: "features that 4.3 denies", Severity: "block; warn for AMQP 1.0 clients",
+		Versions: "target from 4.3",
+		When: "A transient queue that is not exclusive, global prefetch, `queue-master-locator` or a RAM node is in " +
+			"use; or an AMQP 1.0 client may use address version 1 or the old filter set.",
 		Fix:     "Change the client, or set deprecated_features.permit.NAME = true on every node before upgrading.",
 		applies: targetFrom(4, 3), needs: queuesAnd(), queue: deniedOnQueue, policy: deniedInPolicy, cluster: deniedElsewhere,
 	}, {
-		ID: "U6", Title: "classic queue arguments that 4.3 refuses", Severity: "block; warn for x-queue-mode", Versions: "target from 4.3",
-		When:    "A classic queue has `x-queue-version` 1, `x-consumer-timeout` (refused from 4.3.2) or `x-queue-mode` (the release notes say that it fails; 4.3.5's source accepts it).",
+		ID: "U6", Title: "classic queue arguments that 4.3 refuses", Severity: "block; warn for x-queue-mode",
+		Versions: "target from 4.3",
+		When: "A classic queue has `x-queue-version` 1, `x-consumer-timeout` (refused from 4.3.2) or `x-queue-mode` " +
+			"(the release notes say that it fails; 4.3.5's source accepts it).",
 		Fix:     "Drop the argument where the queue is declared. `warren convert` drops it from a file.",
 		applies: targetFrom(4, 3), needs: reads(cluster.PartQueues), queue: classicArguments,
 	}, {
@@ -49,8 +56,8 @@ func upgradeRules() []Rule {
 	}}
 }
 
-// FlagsToEnable lists the stable feature flags that are off, but for Khepri: that is a migration of its own.
-func FlagsToEnable(s *cluster.Snapshot) (names []string) {
+// flagsToEnable lists the stable feature flags that are off, but for Khepri: that is a migration of its own.
+func flagsToEnable(s *cluster.Snapshot) (names []string) {
 	for _, f := range s.FeatureFlags {
 		if (f.Stability == "stable" || f.Stability == "required") && f.State != "enabled" && f.Name != khepri {
 			names = append(names, f.Name)
@@ -64,8 +71,9 @@ func disabledFlags(a *auditor) {
 	if seriesOf(a.version) == seriesOf(a.Target) {
 		severity = Warn
 	}
-	for _, name := range FlagsToEnable(a.Snapshot) {
-		a.add(AboutFlag, "", name, issue{severity: severity, summary: "A stable feature flag is off, so a node of a later series may refuse to start"})
+	for _, name := range flagsToEnable(a.Snapshot) {
+		a.add(AboutFlag, "", name, severity.issue("A stable feature flag is off, "+
+			"so a node of a later series may refuse to start"))
 	}
 }
 
@@ -77,18 +85,17 @@ func unsupportedHop(a *auditor) {
 	}
 	switch hops := upgradeHops(from, a.Target); {
 	case seriesOf(a.Target).Compare(seriesOf(from)) < 0:
-		a.onCluster(issue{
-			severity: Block, summary: "A cluster cannot be downgraded from " + from.String() + " to " + Series(a.Target),
-			fix: "Move blue-green to a new cluster with `warren migrate cluster`.",
-		})
+		a.onCluster(Block.issue("A cluster cannot be downgraded from " + from.String() + " to " + Series(a.Target)).
+			fixedBy("Move blue-green to a new cluster with `warren migrate cluster`."))
 	case len(hops) > 1:
-		a.onCluster(issue{severity: Block, summary: "No single upgrade reaches the target; the hops are " + pathWords(from, hops)})
+		a.onCluster(Block.issue("No single upgrade reaches the target; the hops are " + pathWords(from, hops)))
 	}
 }
 
 func earlyKhepri(a *auditor) {
 	if a.FlagEnabled(khepri).Value {
-		a.add(AboutFlag, "", khepri, issue{severity: Block, summary: "Khepri is enabled on 3.13, so this cluster cannot be upgraded in place to 4.x"})
+		a.add(AboutFlag, "", khepri, Block.issue("Khepri is enabled on 3.13, "+
+			"so this cluster cannot be upgraded in place to 4.x"))
 	}
 }
 
@@ -111,12 +118,10 @@ var (
 	varyingPart = regexp.MustCompile(`[0-9a-fA-F]{8}[0-9a-fA-F-]*|[0-9]+`)
 )
 
-func deniedOnQueue(a *auditor, q *subject) {
+func deniedOnQueue(a *auditor, q *queueFacts) {
 	if !q.Durable && !q.Exclusive {
-		i := issue{
-			severity: Block, summary: "Transient (non-durable) and not exclusive, which 4.3 denies",
-			fix: "Have the client declare it exclusive, or durable with x-expires; or " + permit("transient_nonexcl_queues"),
-		}
+		i := Block.issue("Transient (non-durable) and not exclusive, which 4.3 denies").
+			fixedBy("Have the client declare it exclusive, or durable with x-expires; or " + permit("transient_nonexcl_queues"))
 		if celeryControl.MatchString(q.Name) {
 			i.summary = "A Celery control or event queue is transient and not exclusive, so workers will not start on 4.3"
 			i.fix = "In Celery set control_queue_exclusive and event_queue_exclusive; or " + permit("transient_nonexcl_queues")
@@ -126,13 +131,15 @@ func deniedOnQueue(a *auditor, q *subject) {
 		a.onQueue(q, i)
 	}
 	if q.Arguments.Has("x-queue-master-locator") {
-		a.onQueue(q, issue{severity: Block, summary: "Has x-queue-master-locator, which 4.3 denies", fix: "Use x-queue-leader-locator; or " + permit("queue_master_locator")})
+		a.onQueue(q, Block.issue("Has x-queue-master-locator, which 4.3 denies").
+			fixedBy("Use x-queue-leader-locator; or "+permit("queue_master_locator")))
 	}
 }
 
 func deniedInPolicy(a *auditor, p *cluster.Policy) {
 	if p.Definition.Has("queue-master-locator") {
-		a.onPolicy(p, issue{severity: Block, summary: "Holds queue-master-locator, which 4.3 denies", fix: "Use queue-leader-locator; or " + permit("queue_master_locator")})
+		a.onPolicy(p, Block.issue("Holds queue-master-locator, which 4.3 denies").
+			fixedBy("Use queue-leader-locator; or "+permit("queue_master_locator")))
 	}
 }
 
@@ -143,51 +150,48 @@ func deniedElsewhere(a *auditor) {
 		for i := range a.Channels {
 			if c := &a.Channels[i]; a.clients.global[c.Name] && a.inScope(c.Vhost) && !seen[c.Connection] {
 				seen[c.Connection] = true
-				a.add(AboutClient, c.Vhost, c.Connection, issue{
-					severity: Block, summary: "Uses global prefetch (global QoS), which 4.3 denies", client: a.clients.describe(c.Connection, c.User, ""),
-					fix: "Have the client set its prefetch per consumer; or " + permit("global_qos"),
-				})
+				a.add(AboutClient, c.Vhost, c.Connection, Block.issue("Uses global prefetch (global QoS), which 4.3 denies").
+					of(a.clients.describe(c.Connection, c.User, "")).
+					fixedBy("Have the client set its prefetch per consumer; or "+permit("global_qos")))
 			}
 		}
 	}
 	if a.needs("AMQP 1.0 clients", cluster.PartConnections) {
 		for i := range a.Connections {
 			if c := &a.Connections[i]; a.inScope(c.Vhost) && strings.Contains(c.Protocol, "AMQP 1") {
-				a.add(AboutClient, c.Vhost, c.Name, issue{
-					severity: Warn, summary: "An AMQP 1.0 client may use amqp_address_v1 or amqp_filter_set_bug, which 4.3 denies; the broker does not say",
-					client: a.clients.describe(c.Name, c.User, ""), fix: "Have it use /queues/ and /exchanges/ addresses; or " + permit("amqp_address_v1"),
-				})
+				a.add(AboutClient, c.Vhost, c.Name, Warn.issue("An AMQP 1.0 client may use amqp_address_v1 or "+
+					"amqp_filter_set_bug, which 4.3 denies; the broker does not say").of(a.clients.describe(c.Name, c.User, "")).
+					fixedBy("Have it use /queues/ and /exchanges/ addresses; or "+permit("amqp_address_v1")))
 			}
 		}
 	}
 	if a.needs("RAM nodes", cluster.PartNodes) {
 		for _, node := range a.Nodes {
 			if node.Type == "ram" {
-				a.add(AboutNode, "", node.Name, issue{severity: Block, summary: "A RAM node, which 4.3 no longer has", fix: "Run `rabbitmqctl change_cluster_node_type disc` on it."})
+				a.add(AboutNode, "", node.Name, Block.issue("A RAM node, which 4.3 no longer has").
+					fixedBy("Run `rabbitmqctl change_cluster_node_type disc` on it."))
 			}
 		}
 	}
 }
 
-func classicArguments(a *auditor, q *subject) {
+func classicArguments(a *auditor, q *queueFacts) {
 	if q.Type != cluster.Classic {
 		return
 	}
 	if q.Arguments.Int("x-queue-version").Value == 1 {
-		a.onQueue(q, issue{severity: Block, summary: "Has x-queue-version 1, which 4.3 refuses"})
+		a.onQueue(q, Block.issue("Has x-queue-version 1, which 4.3 refuses"))
 	}
 	if q.Arguments.Has("x-consumer-timeout") {
-		a.onQueue(q, issue{severity: Block, summary: "Has x-consumer-timeout, which a classic queue refuses from 4.3.2"})
+		a.onQueue(q, Block.issue("Has x-consumer-timeout, which a classic queue refuses from 4.3.2"))
 	}
 	if q.Arguments.Has("x-queue-mode") {
-		a.onQueue(q, issue{severity: Warn, summary: "Has x-queue-mode, which 4.3's release notes say fails"})
+		a.onQueue(q, Warn.issue("Has x-queue-mode, which 4.3's release notes say fails"))
 	}
 }
 
 func nodeConfiguration(a *auditor) {
-	a.onCluster(issue{
-		severity: Info,
-		summary:  "On 4.x the default maximum message size falls from 128 to 16 MiB, and classic_queue.default_version = 1 must go",
-	})
+	a.onCluster(Info.issue("On 4.x the default maximum message size falls from 128 to 16 MiB, " +
+		"and classic_queue.default_version = 1 must go"))
 	a.skip("message sizes and rabbitmq.conf", "the HTTP API does not show them; check by hand")
 }

@@ -67,7 +67,7 @@ type converter struct {
 	drafts   []*draft
 	// draftOf finds the draft of a source policy.
 	draftOf map[*cluster.Policy]*draft
-	names   map[policyID]bool
+	names   map[cluster.PolicyID]bool
 }
 
 // Convert makes mirrored queues quorum queues, and edits the policies so that
@@ -79,7 +79,9 @@ func Convert(s *cluster.Snapshot, o Options) *Conversion {
 	c.draftPolicies()
 	c.keepSettings()
 	for _, m := range Undefined(s) {
-		c.Notes = append(c.Notes, Change{m.Kind, m.Vhost, m.Name, "named by a binding and not defined, so the import fails unless the target already has it"})
+		c.Notes = append(c.Notes, Change{
+			m.Kind, m.Vhost, m.Name, "named by a binding and not defined, so the import fails unless the target already has it",
+		})
 	}
 	return &c.Conversion
 }
@@ -114,7 +116,8 @@ func (c *converter) convertQueues() {
 func (c *converter) followUpgrade(i int, upgraded cluster.Applied) {
 	q := &c.source.Queues[i]
 	for _, difference := range Differences(q, q, c.was[i].Definition, upgraded.Definition, c.Target) {
-		c.Notes = append(c.Notes, aboutQueue(q, fmt.Sprintf("its type supports other policy keys than on %s, so compared with that version %s", c.before.Version(), difference)))
+		c.Notes = append(c.Notes, aboutQueue(q, fmt.Sprintf("its type supports other policy keys than on %s, "+
+			"so compared with that version %s", c.before.Version(), difference)))
 	}
 	c.was[i] = upgraded
 }
@@ -156,7 +159,8 @@ func (c *converter) convertArguments(q *cluster.Queue, converted bool, vhost clu
 		q.Arguments = e.table
 	}
 	if imported := ImportedType(q, vhost); imported != q.Type {
-		e.set("x-queue-type", string(q.Type), fmt.Sprintf("x-queue-type set to %s: an import would make it %s", q.Type, imported))
+		e.set("x-queue-type", string(q.Type),
+			fmt.Sprintf("x-queue-type set to %s: an import would make it %s", q.Type, imported))
 		q.Arguments = e.table
 	}
 	for _, change := range e.changes {

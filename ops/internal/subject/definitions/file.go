@@ -79,7 +79,8 @@ func Parse(data []byte, name string) (*File, error) {
 }
 
 func tooLarge(name string) error {
-	return fmt.Errorf("%s is larger than %s, the limit for definitions; export one vhost at a time", name, text.Bytes(maxBytes))
+	return fmt.Errorf("%s is larger than %s, the limit for definitions; export one vhost at a time",
+		name, text.Bytes(maxBytes))
 }
 
 // fault is something wrong at a place in the file.
@@ -97,7 +98,8 @@ func (f *File) position(offset int) string {
 
 func checkSyntax(data []byte) *fault {
 	if at := tooDeep(data); at >= 0 {
-		return &fault{at, fmt.Sprintf("nested more than %d deep, the limit for definitions; check that this is an export", maxDepth)}
+		const advice = "check that this is an export"
+		return &fault{at, fmt.Sprintf("nested more than %d deep, the limit for definitions; %s", maxDepth, advice)}
 	}
 	if !utf8.Valid(data) {
 		return &fault{firstInvalid(data), "this is not UTF-8 text; unpack the file, or save it as UTF-8"}

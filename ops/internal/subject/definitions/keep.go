@@ -82,11 +82,9 @@ func doubtful(a cluster.Applied) string {
 	if len(a.Undecided) > 0 {
 		return fmt.Sprintf("the pattern of %s cannot be evaluated", a.Undecided[0].Name)
 	}
-	winner := a.Policy
-	if a.Tied[0].Operator {
-		winner = a.Operator
-	}
-	return fmt.Sprintf("%s and %s tie at priority %d; give them distinct priorities", winner.Name, a.Tied[0].Name, winner.Priority)
+	winner, rival := a.Tie()
+	return fmt.Sprintf("%s and %s tie at priority %d; give them distinct priorities",
+		winner.Name, rival.Name, winner.Priority)
 }
 
 // Differences words how a queue's TTL, limits, dead-lettering and federation change
@@ -94,18 +92,19 @@ func doubtful(a cluster.Applied) string {
 func Differences(old, q *cluster.Queue, was, now cluster.Table, target cluster.Version) []string {
 	before := cluster.SettingsOf(old.Type, old.Arguments, was, target)
 	after := cluster.SettingsOf(q.Type, q.Arguments, now, target)
-	if before.Overflow == cluster.RejectPublishDLX && after.Overflow == cluster.RejectPublish && !before.DeadLetterExchange.Known {
+	if before.Overflow == cluster.RejectPublishDLX && after.Overflow == cluster.RejectPublish &&
+		!before.DeadLetterExchange.Known {
 		before.Overflow = after.Overflow // with nowhere to dead-letter to, the two are the same
 	}
-	differences := append(before.Differences(after), keyDifferences(was, now, "federation-upstream", "federation-upstream-set", "consumer-timeout")...)
+	keys := []string{"federation-upstream", "federation-upstream-set", "consumer-timeout"}
 	if old.Type == q.Type {
-		differences = append(differences, keyDifferences(was, now, "max-age", "stream-max-segment-size-bytes", "target-group-size")...)
+		keys = append(keys, "max-age", "stream-max-segment-size-bytes", "target-group-size")
 		unlimited := was.Int("delivery-limit").Value < 0 || old.Arguments.Int("x-delivery-limit").Value < 0
 		if before.DeliveryLimit != after.DeliveryLimit && (!unlimited || target.AtLeast(4, 0, 0)) {
-			differences = append(differences, keyDifferences(was, now, "delivery-limit")...)
+			keys = append(keys, "delivery-limit")
 		}
 	}
-	return differences
+	return append(before.Differences(after), keyDifferences(was, now, keys...)...)
 }
 
 func keyDifferences(was, now cluster.Table, keys ...string) (differences []string) {
@@ -124,8 +123,11 @@ func keyDifferences(was, now cluster.Table, keys ...string) (differences []strin
 }
 
 // changedExchanges visits the exchanges whose policy would do something else.
-func (c *converter) changedExchanges(after *cluster.PolicySet, visit func(x cluster.Exchange, was, now cluster.Applied, differences []string)) {
-	exchanges := slices.DeleteFunc(slices.Clone(c.source.Exchanges), func(x cluster.Exchange) bool { return strings.HasPrefix(x.Name, "amq.") })
+func (c *converter) changedExchanges(
+	after *cluster.PolicySet, visit func(x cluster.Exchange, was, now cluster.Applied, differences []string),
+) {
+	builtIn := func(x cluster.Exchange) bool { return strings.HasPrefix(x.Name, "amq.") }
+	exchanges := slices.DeleteFunc(slices.Clone(c.source.Exchanges), builtIn)
 	for _, v := range c.source.Vhosts { // exports leave out the exchanges that every vhost has
 		for _, name := range []string{"amq.direct", "amq.fanout", "amq.headers", "amq.match", "amq.topic"} {
 			exchanges = append(exchanges, cluster.Exchange{Vhost: v.Name, Name: name})
@@ -161,11 +163,12 @@ func (c *converter) noteDeliveryLimits() {
 	if !c.Target.AtLeast(4, 0, 0) {
 		return
 	}
-	note := fmt.Sprintf("no dead-letter exchange, so a message is dropped after %s; after the import, `warren fix D1` adds one",
+	note := fmt.Sprintf("no dead-letter exchange, so a message is dropped after %s; after the import, "+
+		"`warren fix D1` adds one",
 		text.Count(cluster.DefaultDeliveryLimit, "redelivery"))
 	for i := range c.Conversion.Queues {
 		if q := &c.Conversion.Queues[i]; c.converted(i) {
-			if s := cluster.SettingsOf(q.Type, q.Arguments, c.now[i].Definition, c.Target); s.DefaultLimit && !s.DeadLetterExchange.Known {
+			if cluster.SettingsOf(q.Type, q.Arguments, c.now[i].Definition, c.Target).DropsByDefault() {
 				c.Notes = append(c.Notes, aboutQueue(q, note))
 			}
 		}

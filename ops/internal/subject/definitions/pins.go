@@ -41,11 +41,11 @@ func (c *converter) addPins(pins []*pin) {
 
 // planPins groups the changed queues by the definition that would give each its old settings.
 func (c *converter) planPins(changed []int) (pins []*pin) {
-	found := map[policyID]*pin{}
+	found := map[cluster.PolicyID]*pin{}
 	for _, i := range changed {
 		q := &c.Conversion.Queues[i]
 		for _, p := range c.pinsFor(i, c.now[i]) {
-			id := policyID{q.Vhost, p.Name + " " + p.Definition.Words(), p.Operator}
+			id := cluster.PolicyID{Vhost: q.Vhost, Name: p.Name + " " + p.Definition.Words(), Operator: p.Operator}
 			if found[id] == nil {
 				found[id] = &pin{Policy: p}
 				pins = append(pins, found[id])
@@ -98,7 +98,8 @@ func (c *converter) pinned(i int, was, now *cluster.Policy, operator bool) clust
 	if was != nil {
 		p.Name, p.Definition = was.Name+"-kept", was.Definition
 	}
-	e := edit{table: p.Definition.Without(slices.Concat(cluster.MirroringKeys(), InvalidKeys(p.Definition), q.Type.UnsupportedKeys(c.Target))...)}
+	unfit := slices.Concat(cluster.MirroringKeys(), InvalidKeys(p.Definition), q.Type.UnsupportedKeys(c.Target))
+	e := edit{table: p.Definition.Without(unfit...)}
 	e.dropNegativeLimit("", c.Target)
 	if c.converted(i) {
 		c.adaptToQuorum(&e, q, now)
@@ -119,7 +120,8 @@ func (c *converter) adaptToQuorum(e *edit, q *cluster.Queue, now *cluster.Policy
 		delete(e.table, "expires")
 	}
 	// What someone has prepared for quorum queues alone still holds.
-	for _, key := range cmp.Or(now, &cluster.Policy{}).Definition.Among([]string{"delivery-limit", "dead-letter-strategy", "target-group-size"}) {
+	quorumOnly := []string{"delivery-limit", "dead-letter-strategy", "target-group-size"}
+	for _, key := range cmp.Or(now, &cluster.Policy{}).Definition.Among(quorumOnly) {
 		e.table[key] = now.Definition[key]
 	}
 }

@@ -23,11 +23,11 @@ func placeholder() cluster.Table { return cluster.Table{"queue-version": int64(2
 func (c *converter) hasPlaceholder() bool { return c.Target.AtLeast(3, 10, 0) }
 
 func (c *converter) draftPolicies() {
-	c.draftOf, c.names = map[*cluster.Policy]*draft{}, map[policyID]bool{}
+	c.draftOf, c.names = map[*cluster.Policy]*draft{}, map[cluster.PolicyID]bool{}
 	for i := range c.source.Policies {
 		p := &c.source.Policies[i]
 		d := &draft{Policy: *p}
-		c.drafts, c.draftOf[p], c.names[idOf(p)] = append(c.drafts, d), d, true
+		c.drafts, c.draftOf[p], c.names[p.ID()] = append(c.drafts, d), d, true
 	}
 	for i, was := range c.was {
 		for _, winner := range []*cluster.Policy{was.Policy, was.Operator} {
@@ -56,7 +56,7 @@ func (c *converter) editPolicy(d *draft) {
 		e.drop("4.3 denies it", "queue-master-locator")
 	}
 	if d.forConverted && d.Covers(cluster.Quorum) {
-		e.drop("it stops the whole policy from applying to quorum queues", "queue-mode", "queue-master-locator")
+		e.drop(disqualifies, "queue-mode", "queue-master-locator")
 		if !d.forClassic {
 			e.forQuorum("", c.Target)
 		}
@@ -80,10 +80,10 @@ func (c *converter) addTwin(d *draft) {
 
 // add appends a new policy, under a name that is free.
 func (c *converter) add(p cluster.Policy, why string) {
-	for n, stem := 2, p.Name; c.names[idOf(&p)]; n++ {
+	for n, stem := 2, p.Name; c.names[p.ID()]; n++ {
 		p.Name = fmt.Sprintf("%s-%d", stem, n)
 	}
-	c.names[idOf(&p)] = true
+	c.names[p.ID()] = true
 	c.drafts = append(c.drafts, &draft{Policy: p, changes: []string{why}})
 }
 
@@ -94,7 +94,8 @@ func (c *converter) keepEmptied(p *cluster.Policy, usurper *cluster.Policy) bool
 		return false
 	}
 	d.emptied, d.Definition = false, placeholder()
-	d.changes = append(d.changes, fmt.Sprintf("kept, holding only %s: without it %s would win", d.Definition.Words(), usurper.Name))
+	d.changes = append(d.changes, fmt.Sprintf("kept, holding only %s: without it %s would win",
+		d.Definition.Words(), usurper.Name))
 	return true
 }
 
@@ -118,7 +119,8 @@ func (c *converter) listPolicyChanges() {
 		if d.emptied {
 			changes = append(changes, aboutPolicy(&d.Policy, "deleted: nothing is left in it"))
 		} else if !c.Target.AtLeast(3, 12, 0) && strings.Contains(d.ApplyTo, "_") {
-			c.Losses = append(c.Losses, aboutPolicy(&d.Policy, "apply-to "+d.ApplyTo+" needs 3.12, so the target will refuse it"))
+			c.Losses = append(c.Losses, aboutPolicy(&d.Policy,
+				"apply-to "+d.ApplyTo+" needs 3.12, so the target will refuse it"))
 		}
 	}
 	c.Changes = append(changes, c.Changes...)

@@ -59,6 +59,8 @@ func InvalidKeys(definition cluster.Table) (keys []string) {
 	return keys
 }
 
+const disqualifies = "it stops the whole policy from applying to quorum queues"
+
 // edit is a table on its way to a new form, with each change in words.
 type edit struct {
 	table   cluster.Table
@@ -108,8 +110,8 @@ func QuorumArguments(arguments cluster.Table, target cluster.Version) (cluster.T
 // The result may be empty, which no broker accepts as a policy.
 func QuorumDefinition(definition cluster.Table, target cluster.Version) (cluster.Table, []string) {
 	e := edit{table: definition}
-	e.dropMirroring()
-	e.dropForQuorum(target)
+	e.drop("mirroring is gone", cluster.MirroringKeys()...)
+	e.drop(disqualifies, cluster.Quorum.UnsupportedKeys(target)...)
 	e.forQuorum("", target)
 	return e.table, e.changes
 }
@@ -125,18 +127,11 @@ func Priorities(v cluster.Version) string {
 	return "have no priorities before 4.0"
 }
 
-func (e *edit) dropMirroring() {
-	e.drop("mirroring is gone", cluster.MirroringKeys()...)
-}
-
-func (e *edit) dropForQuorum(target cluster.Version) {
-	e.drop("it stops the whole policy from applying to quorum queues", cluster.Quorum.UnsupportedKeys(target)...)
-}
-
 // forQuorum changes values that a quorum queue accepts and then misreads. The prefix is "x-" for arguments.
 func (e *edit) forQuorum(prefix string, target cluster.Version) {
 	if key := prefix + "overflow"; e.table.Text(key) == cluster.RejectPublishDLX {
-		e.set(key, cluster.RejectPublish, key+" set to reject-publish: a quorum queue would take reject-publish-dlx as drop-head")
+		e.set(key, cluster.RejectPublish,
+			key+" set to reject-publish: a quorum queue would take reject-publish-dlx as drop-head")
 	}
 	e.dropNegativeLimit(prefix, target)
 }

@@ -26,17 +26,10 @@ type reader struct {
 	*File
 	vhosts   map[string]cluster.Vhost
 	queues   map[cluster.QueueID]bool
-	policies map[policyID]int // index in Snapshot.Policies
+	policies map[cluster.PolicyID]int // index in Snapshot.Policies
 	// ignoredDefaults are the vhosts whose default queue type an import would not see.
 	ignoredDefaults map[string]bool
 }
-
-type policyID struct {
-	vhost, name string
-	operator    bool
-}
-
-func idOf(p *cluster.Policy) policyID { return policyID{p.Vhost, p.Name, p.Operator} }
 
 func (f *File) read(name string) *fault {
 	d := &decoder{tables: map[string]cluster.Table{}}
@@ -49,7 +42,7 @@ func (f *File) read(name string) *fault {
 	f.Snapshot.Overview.Version, _ = cluster.ParseVersion(top.text("rabbitmq_version", top.text("rabbit_version", "")))
 	f.vhost = cmp.Or(top.text("original_vhost_name", ""), "/")
 
-	r := reader{f, map[string]cluster.Vhost{}, map[cluster.QueueID]bool{}, map[policyID]int{}, map[string]bool{}}
+	r := reader{f, map[string]cluster.Vhost{}, map[cluster.QueueID]bool{}, map[cluster.PolicyID]int{}, map[string]bool{}}
 	if top.get("original_vhost_name").Exists() {
 		r.addVhost(f.vhost, top)
 	}
@@ -96,7 +89,8 @@ func topRecord(d *decoder, text string) record {
 func newSnapshot(name string) *cluster.Snapshot {
 	s := &cluster.Snapshot{Context: name, TakenAt: time.Now(), Readings: map[cluster.Part]cluster.Reading{}}
 	for _, part := range []cluster.Part{
-		cluster.PartQueues, cluster.PartPolicies, cluster.PartVhosts, cluster.PartExchanges, cluster.PartBindings, cluster.PartUsers,
+		cluster.PartQueues, cluster.PartPolicies, cluster.PartVhosts, cluster.PartExchanges, cluster.PartBindings,
+		cluster.PartUsers,
 	} {
 		s.Readings[part] = cluster.Reading{At: s.TakenAt}
 	}
@@ -121,7 +115,8 @@ func (r *reader) vhostOf(item record) string {
 func (r *reader) addListedVhost(v record) {
 	name := v.required("name")
 	r.addVhost(name, v)
-	if kind := r.vhosts[name].DefaultQueueType; kind != "" && kind != cluster.Classic && v.child("metadata").text("default_queue_type", "") == "" {
+	kind := r.vhosts[name].DefaultQueueType
+	if kind != "" && kind != cluster.Classic && v.child("metadata").text("default_queue_type", "") == "" {
 		r.warn(v, "an import ignores the default_queue_type of vhost %q, because it is not under \"metadata\"", name)
 		r.ignoredDefaults[name] = true
 	}
@@ -129,11 +124,12 @@ func (r *reader) addListedVhost(v record) {
 
 func (r *reader) addVhost(name string, v record) {
 	metadata := v.child("metadata")
+	defaultType := func(of record) cluster.QueueType { return queueType(of.text("default_queue_type", "")) }
 	r.vhosts[name] = cluster.Vhost{
 		Name:             name,
 		Description:      v.text("description", metadata.text("description", "")),
 		Tags:             append(v.words("tags"), metadata.words("tags")...),
-		DefaultQueueType: cmp.Or(queueType(metadata.text("default_queue_type", "")), queueType(v.text("default_queue_type", ""))),
+		DefaultQueueType: cmp.Or(defaultType(metadata), defaultType(v)),
 	}
 }
 
@@ -165,19 +161,20 @@ func (r *reader) addPolicy(head, body record, operator bool) {
 		Vhost: r.vhostOf(head), Name: head.required("name"), Operator: operator, Pattern: body.required("pattern"),
 		ApplyTo: body.text("apply-to", "all"), Priority: body.number("priority"), Definition: body.table("definition"),
 	}
-	if i, twice := r.policies[idOf(&p)]; twice {
+	if i, twice := r.policies[p.ID()]; twice {
 		r.warn(head, "the %s %q is defined again; as in an import, the later one counts", p.Kind(), p.Name)
 		r.Snapshot.Policies[i] = p
 		return
 	}
-	r.policies[idOf(&p)] = len(r.Snapshot.Policies)
+	r.policies[p.ID()] = len(r.Snapshot.Policies)
 	r.Snapshot.Policies = append(r.Snapshot.Policies, p)
 }
 
 func (r *reader) addQueue(item record) {
 	q := cluster.Queue{
 		QueueID: cluster.QueueID{Vhost: r.vhostOf(item), Name: item.required("name")},
-		Durable: item.flag("durable", true), AutoDelete: item.flag("auto_delete", false), Exclusive: item.flag("exclusive", false),
+		Durable: item.flag("durable", true), AutoDelete: item.flag("auto_delete", false),
+		Exclusive: item.flag("exclusive", false),
 		Arguments: item.table("arguments"),
 	}
 	if r.queues[q.QueueID] {
@@ -205,7 +202,8 @@ func (r *reader) addExchange(x record) {
 func (r *reader) addBinding(b record) {
 	binding := cluster.Binding{
 		Vhost: r.vhostOf(b), Source: b.required("source"), Destination: b.required("destination"),
-		DestinationType: b.text("destination_type", cluster.ToQueue), RoutingKey: b.text("routing_key", ""), Arguments: b.table("arguments"),
+		DestinationType: b.text("destination_type", cluster.ToQueue), RoutingKey: b.text("routing_key", ""),
+		Arguments: b.table("arguments"),
 	}
 	if binding.Source != "" {
 		r.Snapshot.Bindings = append(r.Snapshot.Bindings, binding)

@@ -15,12 +15,15 @@ import (
 // Rewrite returns the file as UTF-8 with a conversion of its Snapshot applied.
 // What the conversion did not change keeps its bytes, so a diff shows only the changes.
 func (f *File) Rewrite(c *Conversion) []byte {
-	w := writer{File: f, queues: c.Queues, policies: map[policyID]*cluster.Policy{}, old: map[policyID]bool{}, edited: map[[2]string]string{}}
+	w := writer{
+		File: f, queues: c.Queues, policies: map[cluster.PolicyID]*cluster.Policy{}, old: map[cluster.PolicyID]bool{},
+		edited: map[[2]string]string{},
+	}
 	for i := range c.Policies {
-		w.policies[idOf(&c.Policies[i])] = &c.Policies[i]
+		w.policies[c.Policies[i].ID()] = &c.Policies[i]
 	}
 	for i := range f.Snapshot.Policies {
-		w.old[idOf(&f.Snapshot.Policies[i])] = true
+		w.old[f.Snapshot.Policies[i].ID()] = true
 	}
 	top := split(strings.TrimSpace(f.text))
 	editList(top, "queues", w.queue)
@@ -37,8 +40,8 @@ func (f *File) Rewrite(c *Conversion) []byte {
 type writer struct {
 	*File
 	queues   []cluster.Queue
-	policies map[policyID]*cluster.Policy
-	old      map[policyID]bool
+	policies map[cluster.PolicyID]*cluster.Policy
+	old      map[cluster.PolicyID]bool
 	edited   map[[2]string]string // arguments before and after, to their new text: most queues share theirs
 }
 
@@ -63,7 +66,7 @@ func (w *writer) vhostOf(item *container) string {
 func (w *writer) queue(raw string) string {
 	item := split(raw)
 	id := cluster.QueueID{Vhost: w.vhostOf(item), Name: textOf(item.get("name"))}
-	i, _ := slices.BinarySearchFunc(w.queues, id, func(q cluster.Queue, id cluster.QueueID) int { return q.Compare(id) })
+	i, _ := slices.BinarySearchFunc(w.queues, id, cluster.Queue.Compare)
 	old, q := &w.Snapshot.Queues[i], &w.queues[i]
 	if !old.Arguments.Equal(q.Arguments) {
 		arguments := item.get("arguments")
@@ -83,7 +86,7 @@ func (w *writer) queue(raw string) string {
 }
 
 func (w *writer) find(item *container, operator bool) *cluster.Policy {
-	return w.policies[policyID{w.vhostOf(item), textOf(item.get("name")), operator}]
+	return w.policies[cluster.PolicyID{Vhost: w.vhostOf(item), Name: textOf(item.get("name")), Operator: operator}]
 }
 
 func (w *writer) policy(raw string) string {
@@ -130,7 +133,7 @@ func (w *writer) addPolicies(top *container, policies []cluster.Policy) {
 	added := map[string][]string{}
 	named := top.get("queues").Get("0.vhost").Exists() // an export of one vhost names it nowhere
 	for _, p := range policies {
-		if w.old[idOf(&p)] {
+		if w.old[p.ID()] {
 			continue
 		}
 		section, it := "policies", item{Name: p.Name, body: &body{p.Pattern, p.ApplyTo, p.Definition, p.Priority}}

@@ -60,12 +60,13 @@ func Advise(s *cluster.Snapshot) Advice {
 	}
 	for _, connection := range s.Connections {
 		if connection.State == "blocked" {
-			c := Client{Connection: connection.Name, User: connection.User, Vhost: connection.Vhost, Node: connection.Node, Queues: []string{}}
+			c := connected(connection)
 			c.describe(connection)
 			a.Blocked = append(a.Blocked, c)
 		}
 	}
-	for _, part := range []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartConnections, cluster.PartQueueStats} {
+	used := []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartConnections, cluster.PartQueueStats}
+	for _, part := range used {
 		if failure := s.Readings[part].Error; failure != "" {
 			a.Notes = append(a.Notes, "The "+string(part)+" could not be read: "+failure)
 		}
@@ -84,8 +85,9 @@ func pressures(s *cluster.Snapshot) []Pressure {
 		disk := Pressure{Node: n.Name, Resource: Disk, Alarm: n.DiskAlarm, Level: n.DiskFree, Limit: n.DiskLimit}
 		memory.project(n.MemoryTrend)
 		disk.project(n.DiskTrend)
+		near := map[string]bool{Memory: n.NearMemoryLimit(), Disk: n.NearDiskLimit()}
 		for _, p := range []Pressure{memory, disk} {
-			if p.Alarm || p.near() || p.Seconds.Known && p.Seconds.Value < int64(horizon.Seconds()) {
+			if p.Alarm || near[p.Resource] || p.Seconds.Known && p.Seconds.Value < int64(horizon.Seconds()) {
 				p.Queues = heaviest(s, n.Name, p.Resource)
 				found = append(found, p)
 			}
@@ -106,14 +108,6 @@ func (p *Pressure) project(trend cluster.Trend) {
 	if until := trend.Heading(p.Limit); until.Known {
 		p.Seconds = cluster.Known(int64(until.Value.Seconds()))
 	}
-}
-
-func (p *Pressure) near() bool {
-	level, limit := p.Level.Value, p.Limit.Value
-	if p.Resource == Memory {
-		return limit > 0 && level > limit/10*9
-	}
-	return p.Level.Known && level < limit+limit/2
 }
 
 func heaviest(s *cluster.Snapshot, node, resource string) []Usage {

@@ -30,10 +30,12 @@ func (d *discard) checkMovable() {
 	}
 }
 
-// moveAside adds the stage that moves the messages to another queue, after declaring it if need be and taking the steps first.
+// moveAside adds the stage that moves the messages to another queue, after declaring it if need be and taking
+// the steps first.
 func (d *discard) moveAside(name string, first ...plan.Step) error {
 	if len(name) > amqp.MaxName {
-		return plan.BadInput("--aside has %d bytes, and a queue's name can have %d; choose a shorter one", len(name), amqp.MaxName)
+		return plan.BadInput("--aside has %d bytes, and a queue's name can have %d; choose a shorter one",
+			len(name), amqp.MaxName)
 	}
 	move := transfer.Move{From: d.QueueID, To: cluster.QueueID{Vhost: d.Vhost, Name: name}, Keep: true}
 	side := d.o.Main()
@@ -43,7 +45,8 @@ func (d *discard) moveAside(name string, first ...plan.Step) error {
 		side.Snapshot, _ = steps.WithShelter(side.Snapshot, move.To) // the move's checks find the threat too
 	}
 	var judged plan.Plan
-	transfer.Check(&judged, plan.Observation{Now: d.o.Now, Sides: map[plan.Role]plan.Side{plan.Main: side}}, plan.Main, move)
+	sheltered := plan.Observation{Now: d.o.Now, Sides: map[plan.Role]plan.Side{plan.Main: side}}
+	transfer.Check(&judged, sheltered, plan.Main, move)
 	for _, check := range judged.Checks {
 		// What a move may leave to the destination's consumers is a loss in a queue that nobody reads.
 		if check.ID == "destination-expires" {
@@ -55,7 +58,7 @@ func (d *discard) moveAside(name string, first ...plan.Step) error {
 	d.Notes = append(d.Notes, judged.Notes...)
 	d.Carry(move.Carry(plan.Main, side.Snapshot, side.CompilePolicies()))
 	d.Title += ", keeping its messages in " + name
-	d.Changes = append(d.Changes, plan.Change{Subject: move.To.String(), Before: "", After: "gains " + messages(d.holds.Ready)})
+	d.Changes = append(d.Changes, plan.Change{Subject: move.To.String(), After: "gains " + messages(d.holds.Ready)})
 	d.WayBack = text.Command("warren", "move", name, "--vhost", d.Vhost, "--to-queue", d.Name)
 	if d.action != "purge" {
 		d.WayBack = "declare and bind the queue again, then " + d.WayBack

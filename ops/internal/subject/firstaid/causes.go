@@ -22,7 +22,8 @@ func stopped(s *cluster.Snapshot, q *cluster.Queue) (*Cause, *Outage) {
 		outage.addLastResorts(s)
 		return &Cause{
 			Kind: NoMajority, Summary: "The queue has no majority", Remedy: outage.Remedy,
-			Evidence: fmt.Sprintf("%d of its %d members are live, and it needs %d to confirm or deliver anything.", h.Live, h.Members, h.Needed),
+			Evidence: fmt.Sprintf("%d of its %d members are live, and it needs %d to confirm or deliver anything.",
+				h.Live, h.Members, h.Needed),
 		}, &outage
 	case cluster.Unavailable:
 		home, _ := s.Node(q.Leader)
@@ -39,7 +40,8 @@ func stopped(s *cluster.Snapshot, q *cluster.Queue) (*Cause, *Outage) {
 		}, nil
 	case cluster.NoLeader:
 		return &Cause{
-			Kind: NoLeader, Summary: "The queue has no leader", Remedy: "An election takes seconds. If this lasts, look at the members' Raft state and the nodes' logs.",
+			Kind: NoLeader, Summary: "The queue has no leader",
+			Remedy:   "An election takes seconds. If this lasts, look at the members' Raft state and the nodes' logs.",
 			Evidence: fmt.Sprintf("%d of its %d members are live, which is enough, but none leads.", h.Live, h.Members),
 		}, nil
 	default:
@@ -58,40 +60,46 @@ func nearLimit(level int64, limit cluster.Opt[int64]) bool {
 }
 
 // turnedAway reports whether a good part of what was published lately is neither in the queue nor delivered.
-func (p past) turnedAway() bool {
-	while := min(p.counting(p.Published), p.counting(p.Ready))
-	in := p.rate(p.Published, while)
-	kept := p.rate(p.Delivered, while) - p.rate(p.Redelivered, while) + p.rate(p.Ready, while)
-	return while >= proof && in-kept > in/5
+func (h samples) turnedAway() bool {
+	while := min(h.counting(h.Published), h.counting(h.Ready))
+	in := h.rate(h.Published, while)
+	kept := h.rate(h.Delivered, while) - h.rate(h.Redelivered, while) + h.rate(h.Ready, while)
+	return while >= minSpan && in-kept > in/5
 }
 
-func (p *patient) lengthLimit() *Cause {
+func (p *diagnoser) lengthLimit() *Cause {
 	var evidence string
 	ready, bytes := p.Ready.Value, p.ReadyBytes.Or(p.Bytes.Value)
 	switch s := p.settings; {
-	case ready > 0 && atLimit(max(ready, p.past.at(p.past.Ready, step)), s.MaxLength, 1) && ready >= s.MaxLength.Value/2:
-		evidence = fmt.Sprintf("It holds %s, and its max-length is %s.", text.Count(ready, "ready message"), text.Number(s.MaxLength.Value))
+	case ready > 0 && atLimit(max(ready, p.samples.at(p.samples.Ready, step)), s.MaxLength, 1) &&
+		ready >= s.MaxLength.Value/2:
+		evidence = fmt.Sprintf("It holds %s, and its max-length is %s.",
+			text.Count(ready, "ready message"), text.Number(s.MaxLength.Value))
 	case atLimit(bytes, s.MaxBytes, bytes/max(ready, 1)):
-		evidence = fmt.Sprintf("It holds %s of ready messages, and its max-length-bytes is %s.", text.Bytes(bytes), text.Bytes(s.MaxBytes.Value))
-	case (nearLimit(ready, s.MaxLength) || nearLimit(bytes, s.MaxBytes)) && p.queue.Type == cluster.Quorum && s.Overflow != cluster.DropHead && p.past.turnedAway():
-		evidence = fmt.Sprintf("It holds %s, and fewer arrive than are sent. A quorum queue that reaches its limit rejects until it is down to 80%% of it.", text.Count(ready, "ready message"))
+		evidence = fmt.Sprintf("It holds %s of ready messages, and its max-length-bytes is %s.",
+			text.Bytes(bytes), text.Bytes(s.MaxBytes.Value))
+	case (nearLimit(ready, s.MaxLength) || nearLimit(bytes, s.MaxBytes)) && p.queue.Type == cluster.Quorum &&
+		s.Overflow != cluster.DropHead && p.samples.turnedAway():
+		evidence = fmt.Sprintf("It holds %s, and fewer arrive than are sent. "+
+			"A quorum queue that reaches its limit rejects until it is down to 80%% of it.", text.Count(ready, "ready message"))
 	default:
 		return nil
 	}
-	fate := "drops its oldest messages"
+	outcome := "drops its oldest messages"
 	switch {
 	case p.settings.Overflow != cluster.DropHead:
-		fate = "rejects new messages"
+		outcome = "rejects new messages"
 	case p.settings.DeadLetterExchange.Known:
-		fate = "dead-letters its oldest messages"
+		outcome = "dead-letters its oldest messages"
 	}
-	if in := p.past.pace(p.past.Published); in > 0 {
-		evidence += fmt.Sprintf(" Publishers send %s, and consumers take %s.", perSecond(in), perSecond(p.past.pace(p.past.Delivered)))
-	} else if p.sampled && p.past.gain(p.past.Published, lately) == 0 {
+	if in := p.samples.pace(p.samples.Published); in > 0 {
+		evidence += fmt.Sprintf(" Publishers send %s, and consumers take %s.",
+			perSecond(in), perSecond(p.samples.pace(p.samples.Delivered)))
+	} else if p.sampled && p.samples.gain(p.samples.Published, lately) == 0 {
 		evidence += " The broker counted no publish lately; it does not count dead-lettered arrivals."
 	}
 	return &Cause{
-		Kind: LengthLimit, Summary: "The queue is full and " + fate, Evidence: evidence,
+		Kind: LengthLimit, Summary: "The queue is full and " + outcome, Evidence: evidence,
 		Remedy: "Add consumers, raise the limit, or make room by moving messages to another queue.",
 	}
 }
@@ -111,7 +119,7 @@ func countConsumers(clients []Client) (n int) {
 }
 
 // share is "The only consumer is", "All 3 consumers are" or "1 of 3 consumers is".
-func (p *patient) share(n int) string {
+func (p *diagnoser) share(n int) string {
 	switch all := max(p.consumerCount(), n); {
 	case all == 1:
 		return "The only consumer is"
@@ -122,25 +130,28 @@ func (p *patient) share(n int) string {
 	}
 }
 
-func (p *patient) blocked() *Cause {
+func (p *diagnoser) blocked() *Cause {
 	culprits := slices.DeleteFunc(p.inState(Blocked), func(c Client) bool { return c.AutoAck })
 	if len(culprits) == 0 || p.Messages.Value == 0 {
 		return nil
 	}
 	return &Cause{
 		Kind: BlockedConsumers, Summary: p.share(countConsumers(culprits)) + " blocked by an alarm", Culprits: culprits,
-		Evidence: fmt.Sprintf("A connection that also publishes is not read during an alarm, so its acknowledgements do not arrive. %s", p.counts()),
-		Remedy:   "Clear the alarm, or start consumers that do not publish. For good, give publishers connections of their own.",
+		Evidence: fmt.Sprintf("A connection that also publishes is not read during an alarm, "+
+			"so its acknowledgements do not arrive. %s", p.counts()),
+		Remedy: "Clear the alarm, or start consumers that do not publish. For good, " +
+			"give publishers connections of their own.",
 	}
 }
 
-func (p *patient) counts() string {
-	return fmt.Sprintf("The queue has %s ready and %s unacknowledged.", text.Number(p.Ready.Value), text.Number(p.Unacked.Value))
+func (p *diagnoser) counts() string {
+	return fmt.Sprintf("The queue has %s ready and %s unacknowledged.",
+		text.Number(p.Ready.Value), text.Number(p.Unacked.Value))
 }
 
-func (p *patient) singleActive() bool { return p.queue.Arguments["x-single-active-consumer"] == true }
+func (p *diagnoser) singleActive() bool { return p.queue.Arguments["x-single-active-consumer"] == true }
 
-func (p *patient) stuck() *Cause {
+func (p *diagnoser) stuck() *Cause {
 	culprits := p.inState(Stuck)
 	if len(culprits) == 0 {
 		return nil
@@ -162,8 +173,10 @@ func (p *patient) stuck() *Cause {
 		Kind: StuckConsumers, Summary: p.share(n) + " stuck", Culprits: culprits, Fix: closing(culprits[0]),
 		Evidence: fmt.Sprintf("%s %s with %s, and %s acknowledged nothing for %s; %s more %s ready.",
 			text.Agree(n, "It holds", "They hold"), text.Count(held, "message"), room, text.Agree(n, "has", "have"),
-			lasting(time.Duration(silent)*time.Second), text.Number(p.Ready.Value), text.Agree(p.Ready.Value, "is", "are")),
-		Remedy: "Unless one message can take that long, restart " + text.Agree(n, "it or close its connection", "them or close their connections") + ": the messages then go back to the queue.",
+			roughly(time.Duration(silent)*time.Second), text.Number(p.Ready.Value), text.Agree(p.Ready.Value, "is", "are")),
+		Remedy: "Unless one message can take that long, restart " +
+			text.Agree(n, "it or close its connection", "them or close their connections") +
+			": the messages then go back to the queue.",
 	}
 	if p.singleActive() {
 		cause.Kind, cause.Summary = StuckSingleActive, "The single active consumer is stuck"
@@ -176,26 +189,29 @@ func (p *patient) stuck() *Cause {
 }
 
 // returned is how many of the last while's deliveries were repeats that again ended in no acknowledgement.
-func (p past) returned(while time.Duration) int64 {
-	held := max(p.gain(p.Unacked, while), 0)
-	return min(p.gain(p.Redelivered, while), p.gain(p.Delivered, while)-p.gain(p.Acked, while)-p.gain(p.AutoAcked, while)-held)
+func (h samples) returned(while time.Duration) int64 {
+	held := max(h.gain(h.Unacked, while), 0)
+	return min(h.gain(h.Redelivered, while),
+		h.gain(h.Delivered, while)-h.gain(h.Acked, while)-h.gain(h.AutoAcked, while)-held)
 }
 
 // looping tells messages that keep coming back from those that a lost consumer gave back once.
-func (p past) looping() bool {
-	const fewest, while = 3, proof + step
-	returned := p.returned(while)
-	return returned >= fewest && 10*returned >= p.gain(p.Delivered, while) && p.rises(p.Redelivered, while) >= 2 && p.gain(p.Redelivered, proof) > 0
+func (h samples) looping() bool {
+	const fewest, while = 3, minSpan + step
+	returned := h.returned(while)
+	return returned >= fewest && 10*returned >= h.gain(h.Delivered, while) && h.rises(h.Redelivered, while) >= 2 &&
+		h.gain(h.Redelivered, minSpan) > 0
 }
 
-func (p *patient) redeliveryLoop() *Cause {
-	if !p.past.looping() {
+func (p *diagnoser) redeliveryLoop() *Cause {
+	if !p.samples.looping() {
 		return nil
 	}
-	past := p.past
+	h := p.samples
 	evidence := fmt.Sprintf("Of %s delivered, %s are redeliveries, and %s are acknowledged.",
-		perSecond(past.pace(past.Delivered)), perSecond(past.pace(past.Redelivered)), perSecond(past.pace(past.Acked)))
-	remedy := "Find out from the consumer's log why it gives messages back. Stop it meanwhile, or have it reject them without requeueing."
+		perSecond(h.pace(h.Delivered)), perSecond(h.pace(h.Redelivered)), perSecond(h.pace(h.Acked)))
+	remedy := "Find out from the consumer's log why it gives messages back. Stop it meanwhile, " +
+		"or have it reject them without requeueing."
 	limit, returns := p.settings.DeliveryLimit, text.Count(p.settings.DeliveryLimit.Value+1, "return")
 	switch {
 	case !limit.Known:
@@ -203,52 +219,62 @@ func (p *patient) redeliveryLoop() *Cause {
 	case p.settings.DeadLetterExchange.Known:
 		evidence += fmt.Sprintf(" The delivery limit is %d: after %s a message is dead-lettered.", limit.Value, returns)
 	default:
-		evidence += fmt.Sprintf(" The delivery limit is %d and there is no dead-letter exchange: after %s a message is dropped.", limit.Value, returns)
-		remedy = "Stop the consumer now, or give the queue a dead-letter exchange. Then find out from its log why it gives messages back."
+		evidence += fmt.Sprintf(" The delivery limit is %d and there is no dead-letter exchange: "+
+			"after %s a message is dropped.", limit.Value, returns)
+		remedy = "Stop the consumer now, or give the queue a dead-letter exchange. " +
+			"Then find out from its log why it gives messages back."
 	}
 	if limit.Known && p.snapshot.Overview.Version.AtLeast(4, 3, 0) {
 		evidence += " A return by basic.nack does not count."
 	}
-	return &Cause{Kind: RedeliveryLoop, Summary: "Messages are in a redelivery loop", Evidence: evidence, Remedy: remedy, Culprits: p.inState(Looping)}
+	return &Cause{
+		Kind: RedeliveryLoop, Summary: "Messages are in a redelivery loop", Evidence: evidence, Remedy: remedy,
+		Culprits: p.inState(Looping),
+	}
 }
 
-func (p *patient) noConsumers() *Cause {
+func (p *diagnoser) noConsumers() *Cause {
 	// A client that polls with basic.get is not listed as a consumer.
-	if p.consumerCount() > 0 || p.Ready.Value == 0 || p.past.gain(p.past.Delivered, proof) > 0 {
+	if p.consumerCount() > 0 || p.Ready.Value == 0 || p.samples.gain(p.samples.Delivered, minSpan) > 0 {
 		return nil
 	}
 	evidence := fmt.Sprintf("It has 0 consumers and %s.", text.Count(p.Ready.Value, "ready message"))
-	if in := p.past.pace(p.past.Published); in > 0 && p.past.rises(p.past.Published, proof) > 1 {
+	if in := p.samples.pace(p.samples.Published); in > 0 && p.samples.rises(p.samples.Published, minSpan) > 1 {
 		evidence += " Publishers send " + perSecond(in) + "."
 	}
 	return &Cause{
 		Kind: NoConsumers, Summary: "The queue has no consumers", Evidence: evidence,
-		Remedy: "Start its consumers. If these are dead letters, replay sends them back; if nobody wants them, purge or delete-queue.",
+		Remedy: "Start its consumers. If these are dead letters, replay sends them back; if nobody wants them, " +
+			"purge or delete-queue.",
 	}
 }
 
 // backlogged is for how long, lately, the queue has both delivered and had messages waiting. Only that time
 // shows what the consumers can do, and it leaves out the leap from 0 of a burst or of a queue's first report.
-func (p past) backlogged() time.Duration { return min(p.counting(p.Delivered), p.counting(p.Ready)) }
+func (h samples) backlogged() time.Duration { return min(h.counting(h.Delivered), h.counting(h.Ready)) }
 
-func (p *patient) tooSlow() *Cause {
-	past, while := p.past, p.past.backlogged()
-	recent := min(while, proof+step)
-	if while < proof || past.gain(past.Ready, recent) < leastGrowth || past.rises(past.Ready, recent) < 2 || past.gain(past.Ready, 2*step) < 0 {
+func (p *diagnoser) tooSlow() *Cause {
+	h, while := p.samples, p.samples.backlogged()
+	recent := min(while, minSpan+step)
+	if while < minSpan || h.gain(h.Ready, recent) < leastGrowth || h.rises(h.Ready, recent) < 2 ||
+		h.gain(h.Ready, 2*step) < 0 {
 		return nil
 	}
-	out, growth := past.rate(past.Delivered, while)-past.rate(past.Redelivered, while), past.rate(past.Ready, while)
+	out, growth := h.rate(h.Delivered, while)-h.rate(h.Redelivered, while), h.rate(h.Ready, while)
 	working := p.consumerCount() - countConsumers(p.inState(Stuck, Blocked))
-	if out <= 0 || growth < out/50 || float64(p.Ready.Value) < out/2 || working <= 0 && p.consumerCount() > 0 || p.silence >= past.patience() {
+	if out <= 0 || growth < out/50 || float64(p.Ready.Value) < out/2 || working <= 0 && p.consumerCount() > 0 ||
+		p.silence >= h.patience() {
 		return nil
 	}
 	cause := &Cause{
 		Kind: SlowConsumers, Summary: "The consumers are too slow",
-		Evidence: fmt.Sprintf("Messages arrive at %s and leave at %s, so the backlog of %s grows by %s.", perSecond(out+growth), perSecond(out), text.Number(p.Ready.Value), perSecond(growth)),
+		Evidence: fmt.Sprintf("Messages arrive at %s and leave at %s, so the backlog of %s grows by %s.",
+			perSecond(out+growth), perSecond(out), text.Number(p.Ready.Value), perSecond(growth)),
 	}
 	switch {
 	case p.singleActive():
-		cause.Remedy = "Only one consumer is active at a time, so more would not help. Make it faster, or spread the work over several queues."
+		cause.Remedy = "Only one consumer is active at a time, so more would not help. Make it faster, " +
+			"or spread the work over several queues."
 	case working == 0:
 		cause.Remedy = "The clients poll with basic.get. Have them subscribe, or add more."
 	default:
@@ -256,9 +282,12 @@ func (p *patient) tooSlow() *Cause {
 		if cause.MoreConsumers = needed - p.consumerCount(); cause.MoreConsumers <= 0 { // the stuck ones would make up for it
 			return nil
 		}
-		cause.Evidence += fmt.Sprintf(" At %s each, %s would hold it level.", perSecond(out/float64(working)), text.Count(cause.MoreConsumers, "more consumer"))
-		cause.Remedy = fmt.Sprintf("Add %s to hold it level, and more to clear it.", text.Count(cause.MoreConsumers, "consumer"))
-		if slices.ContainsFunc(p.clients, func(c Client) bool { return c.Prefetch.Value == 1 && !c.AutoAck }) && out/float64(working) > 50 {
+		cause.Evidence += fmt.Sprintf(" At %s each, %s would hold it level.",
+			perSecond(out/float64(working)), text.Count(cause.MoreConsumers, "more consumer"))
+		cause.Remedy = fmt.Sprintf("Add %s to hold it level, and more to clear it.",
+			text.Count(cause.MoreConsumers, "consumer"))
+		if slices.ContainsFunc(p.clients, func(c Client) bool { return c.Prefetch.Value == 1 && !c.AutoAck }) &&
+			out/float64(working) > 50 {
 			cause.Remedy += " A prefetch above 1 may be enough."
 		}
 	}

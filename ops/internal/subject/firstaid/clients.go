@@ -61,7 +61,8 @@ type Selection struct {
 	Vhost, Queue, Node string
 }
 
-// Clients lists the selected clients, worst first. It takes a queue's consumers from its Detail, and others from Consumers.
+// Clients lists the selected clients, worst first.
+// It takes a queue's consumers from its Detail, and others from Consumers.
 func Clients(s *cluster.Snapshot, of Selection) []Client {
 	clients := []Client{}
 	if of.Queue != "" {
@@ -153,7 +154,7 @@ func (c *Client) measure(channel cluster.Channel) {
 	if !c.Unacked.Known {
 		return
 	}
-	p, sampled := pastOf(channel.History)
+	p, sampled := samplesOf(channel.History)
 	c.AckRate = cluster.Known(channel.Flow.Ack.Rate.Value)
 	var silence time.Duration
 	if sampled {
@@ -183,6 +184,10 @@ func (c *Client) describe(connection cluster.Connection) {
 	}
 }
 
+func connected(c cluster.Connection) Client {
+	return Client{Connection: c.Name, User: c.User, Vhost: c.Vhost, Node: c.Node, Queues: []string{}, State: Idle}
+}
+
 // others are the connections without a consumer.
 func others(s *cluster.Snapshot) (clients []Client) {
 	consumers := groupBy(s.Consumers, func(c cluster.Consumer) string { return c.Connection })
@@ -191,7 +196,7 @@ func others(s *cluster.Snapshot) (clients []Client) {
 		if consumers[connection.Name] != nil {
 			continue
 		}
-		c := Client{Connection: connection.Name, User: connection.User, Vhost: connection.Vhost, Node: connection.Node, Queues: []string{}, State: Idle}
+		c := connected(connection)
 		if connection.State == "" {
 			c.State = Unmeasured
 		}
@@ -199,7 +204,7 @@ func others(s *cluster.Snapshot) (clients []Client) {
 			if channel.Unacked.Value > 0 { // taken with basic.get
 				c.Unacked = cluster.Known(c.Unacked.Value + channel.Unacked.Value)
 			}
-			if p, sampled := pastOf(channel.History); sampled && p.gain(p.Delivered, lately) > 0 {
+			if p, sampled := samplesOf(channel.History); sampled && p.gain(p.Delivered, lately) > 0 {
 				c.State, c.AckRate = Working, cluster.Known(c.AckRate.Value+p.pace(p.Acked)+p.pace(p.AutoAcked))
 			} else if c.State != Working && (p.gain(p.Published, lately) > 0 || channel.Flow.Publish.Rate.Value > 0) {
 				c.State = Publishing

@@ -19,7 +19,8 @@ func init() {
 	run.Register[Replay]()
 }
 
-// Named finds the connections with a name: the broker's, or else the one that a client gave itself. An empty vhost is any.
+// Named finds the connections with a name: the broker's, or else the one that a client gave itself.
+// An empty vhost is any.
 func Named(s *cluster.Snapshot, vhost, name string) []cluster.Connection {
 	var given []cluster.Connection
 	for _, c := range s.Connections {
@@ -75,7 +76,8 @@ func PlanClose(o plan.Observation, vhost, name string) (plan.Plan, error) {
 		p.Note("No open connection is named %q: it has closed already, or is misspelt. `warren clients` lists them.", name)
 		return p, nil
 	case len(found) > 1:
-		return p, plan.BadInput("%d connections call themselves %q; give one by the broker's name for it, such as %q, as `warren clients` shows", len(found), name, found[0].Name)
+		return p, plan.BadInput("%d connections call themselves %q; give one by the broker's name for it, such as %q, "+
+			"as `warren clients` shows", len(found), name, found[0].Name)
 	case !p.Require(side.Snapshot, cluster.PartChannels, cluster.PartConsumers, cluster.PartQueues, cluster.PartPolicies):
 		return p, nil
 	}
@@ -86,7 +88,8 @@ func PlanClose(o plan.Observation, vhost, name string) (plan.Plan, error) {
 	checkReturns(&p, side.Snapshot, c)
 	checkOwned(&p, side.Snapshot, c)
 	p.Note("It is %s, of user %s in vhost %s, to %s.", c.Name, c.User, c.Vhost, c.Node)
-	p.Note("Work that the client has done and not acknowledged will be done again, and its unconfirmed publishes may be lost.")
+	p.Note("Work that the client has done and not acknowledged will be done again, " +
+		"and its unconfirmed publishes may be lost.")
 	p.WayBack = "none; most clients connect again by themselves"
 	p.Then("Close", c.Name, plan.NewStep(plan.Main, "Close the connection "+c.Name, closeConnection{c.Name}).Final())
 	return p, nil
@@ -152,16 +155,23 @@ func checkReturns(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
 		}
 	}
 	if fetched > 0 {
-		returns.Objects = append(returns.Objects, plan.Object{Name: "queues not known", Detail: text.Count(fetched, "message") + " held without a consumer; this counts towards any delivery limit"})
+		returns.Objects = append(returns.Objects, plan.Object{
+			Name:   "queues not known",
+			Detail: text.Count(fetched, "message") + " held without a consumer; this counts towards any delivery limit",
+		})
 	}
-	measured := slices.ContainsFunc(s.Channels, func(ch cluster.Channel) bool { return ch.Connection == c.Name && ch.Unacked.Known })
+	measured := slices.ContainsFunc(s.Channels, func(ch cluster.Channel) bool {
+		return ch.Connection == c.Name && ch.Unacked.Known
+	})
 	switch {
 	case total > 0:
-		returns.Summary = text.Count(total, "unacknowledged message") + text.Agree(total, " goes", " go") + " back, to be delivered again"
+		returns.Summary = text.Count(total, "unacknowledged message") + text.Agree(total, " goes", " go") +
+			" back, to be delivered again"
 	case measured:
 		returns.Verdict, returns.Summary = plan.Pass, "It holds no unacknowledged message"
 	default:
-		returns.Summary = "The broker has no figures for its channels, as in their first 10 s. What it holds goes back, which counts towards any delivery limit"
+		returns.Summary = "The broker has no figures for its channels, as in their first 10 s. What it holds goes back, " +
+			"which counts towards any delivery limit"
 	}
 	if p.Check(returns); len(drops.Objects) > 0 {
 		p.Check(drops)
@@ -172,11 +182,12 @@ func costOfReturn(settings cluster.Settings) string {
 	if !settings.DeliveryLimit.Known {
 		return "the queue has no delivery limit"
 	}
-	fate := "dropped"
+	outcome := "dropped"
 	if settings.DeadLetterExchange.Known {
-		fate = "dead-lettered"
+		outcome = "dead-lettered"
 	}
-	return fmt.Sprintf("this counts towards its delivery limit of %d, past which a message is %s", settings.DeliveryLimit.Value, fate)
+	return fmt.Sprintf("this counts towards its delivery limit of %d, past which a message is %s",
+		settings.DeliveryLimit.Value, outcome)
 }
 
 // checkOwned finds the queues that the broker deletes with the connection.
@@ -187,7 +198,10 @@ func checkOwned(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
 		mine[consumer.Queue] = mine[consumer.Queue] || consumer.Connection == c.Name
 		theirs[consumer.Queue] = theirs[consumer.Queue] || consumer.Connection != c.Name
 	}
-	unsure := plan.Check{ID: "owner-unknown", Verdict: plan.Warn, Summary: "The broker does not say who owns these exclusive queues. If this connection does, they are deleted with it"}
+	unsure := plan.Check{
+		ID: "owner-unknown", Verdict: plan.Warn,
+		Summary: "The broker does not say who owns these exclusive queues. If this connection does, they are deleted with it",
+	}
 	unknown := map[cluster.QueueID]bool{}
 	for _, id := range MayOwn(s, c) {
 		unknown[id] = true

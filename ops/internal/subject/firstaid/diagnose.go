@@ -76,42 +76,42 @@ func (d Diagnosis) Fix() *plan.Request {
 	return nil
 }
 
-// patient is a queue with all that was read about it.
-type patient struct {
+// diagnoser is a queue with all that was read about it.
+type diagnoser struct {
 	*cluster.QueueDetail
 	snapshot *cluster.Snapshot
 	queue    *cluster.Queue
 	settings cluster.Settings
-	past     past
+	samples  samples
 	sampled  bool
 	clients  []Client
 	silence  time.Duration
 }
 
-func examine(s *cluster.Snapshot, id cluster.QueueID) (*patient, bool) {
+func examine(s *cluster.Snapshot, id cluster.QueueID) (*diagnoser, bool) {
 	q, exists := s.Queue(id)
 	detail, read := s.Detail(id)
 	if !exists || !read {
 		return nil, false
 	}
-	p := &patient{QueueDetail: detail, snapshot: s, queue: q, clients: consuming(s, detail.Consumers)}
+	p := &diagnoser{QueueDetail: detail, snapshot: s, queue: q, clients: consuming(s, detail.Consumers)}
 	if detail.Effective.Known {
 		p.settings = cluster.SettingsOf(q.Type, q.Arguments, detail.Effective.Value, s.Overview.Version)
 	} else {
 		p.settings = s.CompilePolicies().Settings(q)
 	}
-	if p.past, p.sampled = pastOf(detail.History); p.sampled && q.Type != cluster.Stream {
-		p.silence = p.past.silence(detail.Unacked.Value)
-		p.blameAll()
+	if p.samples, p.sampled = samplesOf(detail.History); p.sampled && q.Type != cluster.Stream {
+		p.silence = p.samples.silence(detail.Unacked.Value)
+		p.judgeByQueue()
 	}
 	sortClients(p.clients)
 	return p, true
 }
 
-// blameAll judges consumers by the queue's own figures. A channel's can hide a
+// judgeByQueue judges consumers by the queue's own figures. A channel's can hide a
 // stuck consumer behind a busy one of another queue, or may not have been read.
-func (p *patient) blameAll() {
-	if p.silence < p.past.patience() {
+func (p *diagnoser) judgeByQueue() {
+	if p.silence < p.samples.patience() {
 		return
 	}
 	for i := range p.clients {
@@ -124,7 +124,7 @@ func (p *patient) blameAll() {
 	}
 }
 
-func (p *patient) inState(states ...State) []Client {
+func (p *diagnoser) inState(states ...State) []Client {
 	return slices.DeleteFunc(slices.Clone(p.clients), func(c Client) bool { return !slices.Contains(states, c.State) })
 }
 
@@ -146,17 +146,20 @@ func Diagnose(s *cluster.Snapshot, id cluster.QueueID) Diagnosis {
 	case !read:
 		d.Summary = "Cannot tell: the queue's figures could not be read: " + cmp.Or(failure, "they are not in the recording")
 	case !p.Messages.Known || !p.ConsumerCount.Known && q.Type != cluster.Stream:
-		d.Summary = "Cannot tell: the broker has no figures for this queue. A new one has none for up to 10 s, and there are none where statistics are turned off."
+		d.Summary = "Cannot tell: the broker has no figures for this queue. A new one has none for up to 10 s, " +
+			"and there are none where statistics are turned off."
 	case q.Type == cluster.Stream:
-		d.Settled, d.Summary = true, "No cause found: a stream keeps its messages after they are read, so its length is not a backlog."
+		d.Settled = true
+		d.Summary = "No cause found: a stream keeps its messages after they are read, so its length is not a backlog."
 	default:
 		p.diagnose(&d)
 	}
 	return d
 }
 
-func (p *patient) diagnose(d *Diagnosis) {
-	d.Ready, d.Unacked, d.growing = p.Ready, p.Unacked, p.past.Ready.Growing() && p.past.rises(p.past.Ready, lately) > 2
+func (p *diagnoser) diagnose(d *Diagnosis) {
+	d.Ready, d.Unacked = p.Ready, p.Unacked
+	d.growing = p.samples.Ready.Growing() && p.samples.rises(p.samples.Ready, lately) > 2
 	for _, find := range []func() *Cause{p.lengthLimit, p.blocked, p.stuck, p.redeliveryLoop, p.noConsumers} {
 		if cause := find(); cause != nil {
 			d.Causes = append(d.Causes, *cause)
@@ -183,7 +186,8 @@ func (p *patient) diagnose(d *Diagnosis) {
 		d.Summary = "No cause found: " + p.outlook() + "."
 	}
 	if failure := p.snapshot.Readings[cluster.PartChannels].Error; failure != "" {
-		d.Notes = append(d.Notes, "The consumers' channels could not be read, so one stuck among others would be missed: "+failure)
+		d.Notes = append(d.Notes,
+			"The consumers' channels could not be read, so one stuck among others would be missed: "+failure)
 	}
 	if i := slices.IndexFunc(p.snapshot.Nodes, alarmed); i >= 0 {
 		d.Notes = append(d.Notes, "An alarm on "+p.snapshot.Nodes[i].Name+" blocks every publisher in the cluster.")
@@ -191,37 +195,41 @@ func (p *patient) diagnose(d *Diagnosis) {
 }
 
 // doubt says what has begun too lately to be judged, or is "".
-func (p *patient) doubt(d *Diagnosis) string {
-	past := p.past
+func (p *diagnoser) doubt(d *Diagnosis) string {
+	h := p.samples
 	switch {
-	case len(d.Causes) == 0 && past.pace(past.Delivered) == 0 && slices.ContainsFunc(p.clients, p.newcomer):
+	case len(d.Causes) == 0 && h.pace(h.Delivered) == 0 && slices.ContainsFunc(p.clients, p.newcomer):
 		return "a consumer has only just connected, and the broker's figures do not cover it"
-	case d.Has(NoConsumers, StuckSingleActive, BlockedConsumers, RedeliveryLoop), p.Messages.Value == 0 && past.gain(past.Redelivered, proof) == 0:
+	case d.Has(NoConsumers, StuckSingleActive, BlockedConsumers, RedeliveryLoop),
+		p.Messages.Value == 0 && h.gain(h.Redelivered, minSpan) == 0:
 		return ""
-	case !p.sampled || len(past.Ready) == 0:
+	case !p.sampled || len(h.Ready) == 0:
 		return "there is only one reading of this queue, and stuck, looping or slow consumers show only over time"
-	case p.Unacked.Value > 0 && p.silence < past.patience() && (p.silence >= 2*step || past.at(past.Acked, 0) == 0 && past.rises(past.Delivered, proof) < 2):
-		return fmt.Sprintf("consumers hold %s and have not acknowledged one lately, but not for the %s that would show them stuck", text.Count(p.Unacked.Value, "message"), text.Duration(past.patience()))
+	case p.Unacked.Value > 0 && p.silence < h.patience() &&
+		(p.silence >= 2*step || h.at(h.Acked, 0) == 0 && h.rises(h.Delivered, minSpan) < 2):
+		return fmt.Sprintf("consumers hold %s and have not acknowledged one lately, "+
+			"but not for the %s that would show them stuck", text.Count(p.Unacked.Value, "message"), text.Duration(h.patience()))
 	case slices.ContainsFunc(p.clients, func(c Client) bool { return c.doubtful && c.State != Stuck }):
 		return "a consumer's prefetch is full and it has not acknowledged lately, but not for long enough to show it stuck"
-	case past.gain(past.Redelivered, 2*step) > 0 && past.returned(proof) > 0:
+	case h.gain(h.Redelivered, 2*step) > 0 && h.returned(minSpan) > 0:
 		return "messages were just redelivered, but not for long enough to show a loop"
-	case len(d.Causes) == 0 && float64(p.Ready.Value) > max(past.pace(past.Delivered), leastGrowth) && past.backlogged() < proof && past.gain(past.Delivered, lately) > 0:
-		return "the backlog or its consumers are new, and it takes " + text.Duration(proof) + " of figures to compare rates"
+	case len(d.Causes) == 0 && float64(p.Ready.Value) > max(h.pace(h.Delivered), leastGrowth) &&
+		h.backlogged() < minSpan && h.gain(h.Delivered, lately) > 0:
+		return "the backlog or its consumers are new, and it takes " + text.Duration(minSpan) + " of figures to compare rates"
 	}
 	return ""
 }
 
 // newcomer compares two of the broker's own times, so warren's clock does not matter.
-func (p *patient) newcomer(c Client) bool {
-	return p.sampled && time.UnixMilli(p.past.now).Sub(c.connected) < proof
+func (p *diagnoser) newcomer(c Client) bool {
+	return p.sampled && time.UnixMilli(p.samples.now).Sub(c.connected) < minSpan
 }
 
 // outlook describes a queue with which nothing is wrong.
-func (p *patient) outlook() string {
-	past, consumers := p.past, text.Count(p.consumerCount(), "consumer")
-	taken := max(past.pace(past.Delivered)-past.pace(past.Redelivered), 0)
-	growth := past.rate(past.Ready, past.backlogged())
+func (p *diagnoser) outlook() string {
+	h, consumers := p.samples, text.Count(p.consumerCount(), "consumer")
+	taken := max(h.pace(h.Delivered)-h.pace(h.Redelivered), 0)
+	growth := h.rate(h.Ready, h.backlogged())
 	ready := p.Ready.Value
 	switch {
 	case taken == 0 && p.Messages.Value == 0:
@@ -233,9 +241,11 @@ func (p *patient) outlook() string {
 		return fmt.Sprintf("the queue keeps up, at %s with %s and %s ready", perSecond(taken), consumers, text.Number(ready))
 	case growth < -taken/50:
 		left := time.Duration(min(float64(ready)/-growth, 1e8) * float64(time.Second))
-		return fmt.Sprintf("the backlog of %s is shrinking by %s, and should be gone in %s", text.Number(ready), perSecond(-growth), text.Duration(left))
+		return fmt.Sprintf("the backlog of %s is shrinking by %s, and should be gone in %s",
+			text.Number(ready), perSecond(-growth), text.Duration(left))
 	}
-	return fmt.Sprintf("the backlog of %s is about level, with %s taking %s", text.Number(ready), consumers, perSecond(taken))
+	return fmt.Sprintf("the backlog of %s is about level, with %s taking %s",
+		text.Number(ready), consumers, perSecond(taken))
 }
 
-func (p *patient) consumerCount() int { return max(len(p.Consumers), int(p.ConsumerCount.Value)) }
+func (p *diagnoser) consumerCount() int { return max(len(p.Consumers), int(p.ConsumerCount.Value)) }

@@ -54,7 +54,8 @@ func outages(s *cluster.Snapshot) []Outage {
 }
 
 func outageOf(s *cluster.Snapshot, q *cluster.Queue) Outage {
-	o := Outage{Type: q.Type, Queues: []cluster.QueueID{q.QueueID}, Survivors: s.LiveMembers(q), Needed: max(-s.Health(q).Spare(), 0), Missing: []string{}}
+	o := Outage{Type: q.Type, Queues: []cluster.QueueID{q.QueueID}, Survivors: s.LiveMembers(q), Missing: []string{}}
+	o.Needed = max(-s.Health(q).Spare(), 0)
 	var ways []string
 	for _, name := range q.Members {
 		if slices.Contains(o.Survivors, name) {
@@ -86,8 +87,8 @@ func outageOf(s *cluster.Snapshot, q *cluster.Queue) Outage {
 
 func (o *Outage) addLastResorts(s *cluster.Snapshot) {
 	o.LastResorts = []LastResort{}
-	running := slices.DeleteFunc(slices.Clone(o.Missing), func(name string) bool { node, _ := s.Node(name); return !node.Running })
-	if len(running) >= o.Needed { // nothing is gone
+	down := func(name string) bool { node, _ := s.Node(name); return !node.Running }
+	if running := slices.DeleteFunc(slices.Clone(o.Missing), down); len(running) >= o.Needed { // nothing is gone
 		return
 	}
 	none := func(why string) {
@@ -110,30 +111,35 @@ func (o *Outage) addLastResorts(s *cluster.Snapshot) {
 
 func (o *Outage) forceShrink(s *cluster.Snapshot) {
 	node := o.Survivors[0]
+	eval := func(call string) string {
+		return text.Command("rabbitmqctl", "-n", node, "eval", "rabbit_quorum_queue:"+call)
+	}
 	if metadataStopped(s) {
 		o.LastResorts = append(o.LastResorts, LastResort{
 			Does:     "The metadata store, Khepri, has no majority either. First make this node a cluster of its own.",
 			Commands: []string{text.Command("rabbitmqctl", "-n", node, "force_standalone_khepri_boot")},
-			Loses:    "Recent changes to queues, users and policies that this node had not received. Every other node must be reset before it joins again.",
+			Loses: "Recent changes to queues, users and policies that this node had not received. " +
+				"Every other node must be reset before it joins again.",
 		})
 	}
 	shrink := LastResort{
-		Does:  "Make the member on " + node + " the queue's only one.",
-		Loses: "Confirmed messages that this member had not received; acknowledged ones may come again. The old members must never return with their data. The queue has one copy until you grow it.",
+		Does: "Make the member on " + node + " the queue's only one.",
+		Loses: "Confirmed messages that this member had not received; acknowledged ones may come again. " +
+			"The old members must never return with their data. The queue has one copy until you grow it.",
 	}
 	if len(o.Survivors) > 1 {
 		shrink.Does += " Of several survivors, use the one with the highest log index in rabbitmq-queues quorum_status."
 	}
 	const most = 3
 	for _, id := range o.Queues[:min(len(o.Queues), most)] {
-		call := fmt.Sprintf("rabbit_quorum_queue:force_shrink_member_to_current_member(%s, %s).", erlangBinary(id.Vhost), erlangBinary(id.Name))
-		shrink.Commands = append(shrink.Commands, text.Command("rabbitmqctl", "-n", node, "eval", call))
+		queue := erlangBinary(id.Vhost) + ", " + erlangBinary(id.Name)
+		shrink.Commands = append(shrink.Commands, eval("force_shrink_member_to_current_member("+queue+")."))
 	}
 	o.LastResorts = append(o.LastResorts, shrink)
 	if len(o.Queues) > most {
 		o.LastResorts = append(o.LastResorts, LastResort{
 			Does:     "Repeat that for each queue, or do it to every quorum queue at once.",
-			Commands: []string{text.Command("rabbitmqctl", "-n", node, "eval", "rabbit_quorum_queue:force_all_queues_shrink_member_to_current_member().")},
+			Commands: []string{eval("force_all_queues_shrink_member_to_current_member().")},
 			Loses:    "The same, and in the queues that still have a majority too.",
 		})
 	}
@@ -142,7 +148,8 @@ func (o *Outage) forceShrink(s *cluster.Snapshot) {
 // metadataStopped reports whether the cluster keeps its metadata in Khepri, and half its nodes are down.
 func metadataStopped(s *cluster.Snapshot) bool {
 	running := slices.DeleteFunc(slices.Clone(s.Nodes), func(n cluster.Node) bool { return !n.Running })
-	return len(s.Nodes) > 0 && len(running) < cluster.Majority(len(s.Nodes)) && s.FlagEnabled("khepri_db").Or(s.Overview.Version.AtLeast(4, 2, 0))
+	return len(s.Nodes) > 0 && len(running) < cluster.Majority(len(s.Nodes)) &&
+		s.FlagEnabled("khepri_db").Or(s.Overview.Version.AtLeast(4, 2, 0))
 }
 
 var plainName = regexp.MustCompile(`^[\w./:@-]*$`)

@@ -61,9 +61,12 @@ func partitionOf(s *cluster.Snapshot) *Partition {
 	for _, side := range p.Sides[1:] {
 		rest = append(rest, side.Nodes...)
 	}
-	p.Remedy = fmt.Sprintf("Choose the side to keep, then stop every node of the other and start them again. To keep %s, restart %s. "+
-		"A restarted side loses the queues, bindings, users and policies changed there since the split, and what its mirrored queues took. "+
-		"Quorum queues lose nothing confirmed. Change nothing else until then.", text.List(p.Sides[0].Nodes, 9), text.List(rest, 9))
+	p.Remedy = fmt.Sprintf("Choose the side to keep, then stop every node of the other and start them again. "+
+		"To keep %s, restart %s. "+
+		"A restarted side loses the queues, bindings, users and policies changed there since the split, "+
+		"and what its mirrored queues took. "+
+		"Quorum queues lose nothing confirmed. Change nothing else until then.", text.List(p.Sides[0].Nodes, 9),
+		text.List(rest, 9))
 	return p
 }
 
@@ -96,7 +99,8 @@ func (p *Partition) place(q *cluster.Queue) {
 	placed, spread := false, 0
 	for i := range p.Sides {
 		side := &p.Sides[i]
-		here := len(slices.DeleteFunc(slices.Clone(q.Members), func(node string) bool { return !slices.Contains(side.Nodes, node) }))
+		here := len(slices.DeleteFunc(slices.Clone(q.Members),
+			func(node string) bool { return !slices.Contains(side.Nodes, node) }))
 		spread += min(here, 1)
 		switch {
 		case q.NeedsMajority() && here >= cluster.Majority(len(q.Members)):

@@ -168,7 +168,7 @@ func TestADeadLetterGoesOnlyWhereItLastDiedAndThereIsRoom(t *testing.T) {
 	s := newSite().queue("jobs", nil, holds(9)).queue("mail", nil, holds(0)).queue("small", cluster.Table{"x-max-length": 3}, holds(2)).queue("stopped", nil, holds(0)).down(2)
 	stopped, _ := s.find("stopped")
 	stopped.Members = []string{"rabbit@a", "rabbit@c"}
-	r := returner{from: jobs, snapshot: s.Snapshot, policies: s.CompilePolicies(), homes: map[string]*home{}}
+	r := replayRouter{from: jobs, snapshot: s.Snapshot, policies: s.CompilePolicies(), rooms: map[string]*room{}}
 	r.held = func(cluster.QueueID) (ready, bytes int64, err error) { return 2, 0, nil }
 	diedIn := func(queues ...string) amqp.Table {
 		var deaths []any

@@ -37,7 +37,10 @@ func PlanReplay(o plan.Observation, r Replay) (plan.Plan, error) {
 	transfer.Check(&p, o, plan.Main, transfer.Move{From: r.QueueID})
 	p.Carry(plan.Carry{Role: plan.Main, From: r.QueueID, Obstacle: "warren must read where each one died"})
 	if i := slices.IndexFunc(side.Nodes, alarmed); i >= 0 {
-		p.Check(plan.Check{ID: "destination-alarm", Verdict: plan.Warn, Summary: side.Nodes[i].Name + " has an alarm; the replay waits until it clears"})
+		p.Check(plan.Check{
+			ID: "destination-alarm", Verdict: plan.Warn,
+			Summary: side.Nodes[i].Name + " has an alarm; the replay waits until it clears",
+		})
 	}
 	checkFeeders(&p, side.Snapshot, r.QueueID)
 	p.Counts = map[string]int64{"moved": 0}
@@ -56,9 +59,12 @@ func PlanReplay(o plan.Observation, r Replay) (plan.Plan, error) {
 	if r.Rate > 0 {
 		what += ", at most " + perSecond(r.Rate)
 	}
-	p.Note("A message goes only to the queue in which it last died, with the routing key with which it first came there. Its x-death header is kept.")
-	p.Note("One stays, and is counted, if its origin is not known, gone, unavailable or full. So does one that dies again during the replay.")
-	p.Note("A message leaves only once its queue has confirmed it. A crash can repeat up to %s messages; a stop repeats none.", text.Number(mover.DefaultWindow))
+	p.Note("A message goes only to the queue in which it last died, with the routing key with which it first came " +
+		"there. Its x-death header is kept.")
+	p.Note("One stays, and is counted, if its origin is not known, gone, unavailable or full. " +
+		"So does one that dies again during the replay.")
+	p.Note("A message leaves only once its queue has confirmed it. A crash can repeat up to %s messages; "+
+		"a stop repeats none.", text.Number(mover.DefaultWindow))
 	p.WayBack = "none; consumers take the messages as they arrive"
 	p.Then("Replay", r.String(), plan.NewStep(plan.Main, what, r).Final())
 	return p, nil
@@ -94,6 +100,9 @@ func checkFeeders(p *plan.Plan, s *cluster.Snapshot, dead cluster.QueueID) {
 	if len(feeders) > 0 {
 		p.Pass("dead-letter-queue", "It takes the dead letters of %s", text.List(feeders, 6))
 	} else {
-		p.Check(plan.Check{ID: "dead-letter-queue", Verdict: plan.Warn, Summary: "No queue is seen to dead-letter here now, so its messages may have no origin"})
+		p.Check(plan.Check{
+			ID: "dead-letter-queue", Verdict: plan.Warn,
+			Summary: "No queue is seen to dead-letter here now, so its messages may have no origin",
+		})
 	}
 }

@@ -25,7 +25,8 @@ const (
 	noOrigin  = leftSince + "no origin is known"
 )
 
-// origin is the queue in which a message last died, or "". One that died while a migration held it belongs to the migrated queue.
+// origin is the queue in which a message last died, or "".
+// One that died while a migration held it belongs to the migrated queue.
 func origin(m *amqp.Message) string {
 	queue, known := m.Headers["x-last-death-queue"].(string) // from 3.13 on
 	if all := m.Deaths(); !known && len(all) > 0 {
@@ -38,7 +39,8 @@ func origin(m *amqp.Message) string {
 func restoreKeys(m *amqp.Message, queue string) amqp.Route {
 	var first amqp.Death
 	for _, death := range m.Deaths() {
-		if strings.TrimPrefix(death.Queue, steps.HoldingPrefix) == queue && (first.Queue == "" || !death.Time.After(first.Time)) {
+		if strings.TrimPrefix(death.Queue, steps.HoldingPrefix) == queue &&
+			(first.Queue == "" || !death.Time.After(first.Time)) {
 			first = death
 		}
 	}
@@ -61,7 +63,7 @@ func (r Replay) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	router := &returner{from: r.QueueID, snapshot: s, policies: s.CompilePolicies(), homes: map[string]*home{}}
+	router := &replayRouter{from: r.QueueID, snapshot: s, policies: s.CompilePolicies(), rooms: map[string]*room{}}
 	router.held = func(id cluster.QueueID) (ready, bytes int64, err error) {
 		ctx := context.WithoutCancel(ctx)
 		_, depth, err := count(ctx, env.Conn, id)
@@ -100,20 +102,20 @@ func report(env *run.Env, from cluster.QueueID, status mover.Status) {
 	}
 }
 
-// returner decides where each dead letter goes.
-type returner struct {
+// replayRouter decides where each dead letter goes.
+type replayRouter struct {
 	from     cluster.QueueID
 	snapshot *cluster.Snapshot
 	policies *cluster.PolicySet
 	// held is what a queue holds now.
 	held  func(cluster.QueueID) (ready, bytes int64, err error)
-	homes map[string]*home
+	rooms map[string]*room
 }
 
-// home is the room that is left in an origin.
-type home struct{ messages, bytes int64 }
+// room is what is left in an origin.
+type room struct{ messages, bytes int64 }
 
-func (r *returner) decide(m *amqp.Message) (mover.Decision, error) {
+func (r *replayRouter) decide(m *amqp.Message) (mover.Decision, error) {
 	name := origin(m)
 	if name == "" || name == r.from.Name {
 		return mover.Leave(noOrigin), nil
@@ -122,13 +124,13 @@ func (r *returner) decide(m *amqp.Message) (mover.Decision, error) {
 	if !exists {
 		return mover.Leave(leftSince + "the origin " + name + " is gone"), nil
 	}
-	h, known := r.homes[name]
+	h, known := r.rooms[name]
 	if !known {
 		var err error
 		if h, err = r.measure(q); err != nil {
 			return mover.Decision{}, fmt.Errorf("could not count %s, which has a length limit: %w", q.QueueID, err)
 		}
-		r.homes[name] = h
+		r.rooms[name] = h
 	}
 	switch size := int64(len(m.Body)); {
 	case h == nil:
@@ -144,11 +146,11 @@ func (r *returner) decide(m *amqp.Message) (mover.Decision, error) {
 }
 
 // measure is nil for a queue that can take nothing. A full one would drop its oldest messages, or end the replay.
-func (r *returner) measure(q *cluster.Queue) (*home, error) {
+func (r *replayRouter) measure(q *cluster.Queue) (*room, error) {
 	if h := r.snapshot.Health(q); h.Members > 0 && !h.Available() {
 		return nil, nil
 	}
-	settings, room := r.policies.Settings(q), &home{messages: math.MaxInt64, bytes: math.MaxInt64}
+	settings, room := r.policies.Settings(q), &room{messages: math.MaxInt64, bytes: math.MaxInt64}
 	if !settings.Bounded() {
 		return room, nil
 	}

@@ -1,4 +1,4 @@
-package fix
+package audit
 
 import (
 	"slices"
@@ -11,7 +11,7 @@ import (
 
 const policyWayBack = "`warren rollback ID` restores the old policies from the journal"
 
-func stripMirroring(p *plan.Plan, s *cluster.Snapshot, r Request) {
+func stripMirroring(p *plan.Plan, s *cluster.Snapshot, r Fix) {
 	picked := func(policy *cluster.Policy) bool {
 		return policy.MirroringKeys() != nil && r.picks(policy.Vhost, policy.Name)
 	}
@@ -45,7 +45,7 @@ func checkReliance(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 	}
 	judge(p, plan.Check{
 		ID: "relies-on-mirroring", Verdict: plan.Block, Objects: relying,
-		Summary: queues(relying, "relies on mirroring for its", "rely on mirroring for their") + " only replication",
+		Summary: queuesThat(relying, "relies on mirroring for its", "rely on mirroring for their") + " only replication",
 		Remedy:  "make each a quorum queue first with `warren migrate`, or accept a single copy",
 	}, "No queue relies on these policies for replication")
 	if len(relying) > 0 {
@@ -69,13 +69,15 @@ func checkLosses(p *plan.Plan, losses []definitions.Change) {
 func checkStorage(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 	var rewritten []plan.Object
 	for _, e := range effects {
-		gains := e.now.Definition.Has("queue-version") && !e.was.Definition.Has("queue-version") && !e.Arguments.Has("x-queue-version")
+		gains := e.now.Definition.Has("queue-version") && !e.was.Definition.Has("queue-version") &&
+			!e.Arguments.Has("x-queue-version")
 		if gains && e.Type == cluster.Classic && !s.Overview.Version.AtLeast(4, 0, 0) {
 			rewritten = append(rewritten, plan.About(e.QueueID, ""))
 		}
 	}
 	judge(p, plan.Check{
 		ID: "storage-rewritten", Verdict: plan.Warn, Objects: rewritten,
-		Summary: queues(rewritten, "moves", "move") + " to classic storage version 2, as 4.0 would at its first start; a long queue pauses for that",
+		Summary: queuesThat(rewritten, "moves", "move") +
+			" to classic storage version 2, as 4.0 would at its first start; a long queue pauses for that",
 	}, "")
 }

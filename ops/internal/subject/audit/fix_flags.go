@@ -1,18 +1,17 @@
-package fix
+package audit
 
 import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
-	"github.com/warren/warren/ops/internal/subject/audit"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
-func enableFlags(p *plan.Plan, s *cluster.Snapshot, r Request) {
+func enableFlags(p *plan.Plan, s *cluster.Snapshot, r Fix) {
 	r.Vhost = "" // flags belong to the whole cluster
-	flags := slices.DeleteFunc(audit.FlagsToEnable(s), func(name string) bool { return !r.picks("", name) })
+	flags := slices.DeleteFunc(flagsToEnable(s), func(name string) bool { return !r.picks("", name) })
 	if len(flags) == 0 {
 		p.Pass("feature-flags", "No such stable feature flag is off")
 		return
@@ -20,21 +19,22 @@ func enableFlags(p *plan.Plan, s *cluster.Snapshot, r Request) {
 	planFlags(p, s, flags)
 }
 
-func enableKhepri(p *plan.Plan, s *cluster.Snapshot, _ Request) {
-	const flag = "khepri_db"
-	if s.FlagEnabled(flag).Value {
+func enableKhepri(p *plan.Plan, s *cluster.Snapshot, _ Fix) {
+	if s.FlagEnabled(khepri).Value {
 		p.Pass("feature-flags", "Khepri is already enabled")
 		return
 	}
 	if !s.Overview.Version.AtLeast(4, 2, 0) {
 		p.Check(plan.Check{
 			ID: "broker-too-old", Verdict: plan.Block, Final: true, Remedy: "upgrade to 4.2 first",
-			Summary: "This cluster runs " + s.Overview.Version.String() + "; Khepri is to be enabled on 4.2, and on 3.13 it rules out every later upgrade",
+			Summary: "This cluster runs " + s.Overview.Version.String() +
+				"; Khepri is to be enabled on 4.2, and on 3.13 it rules out every later upgrade",
 		})
 		return
 	}
-	planFlags(p, s, []string{flag})
-	p.Note("With Khepri the cluster accepts changes only while a majority of its nodes is up, and ignores cluster_partition_handling.")
+	planFlags(p, s, []string{khepri})
+	p.Note("With Khepri the cluster accepts changes only while a majority of its nodes is up, " +
+		"and ignores cluster_partition_handling.")
 	p.Note("All metadata is copied, and declarations pause near the end: choose a quiet time.")
 }
 
@@ -55,12 +55,14 @@ func planFlags(p *plan.Plan, s *cluster.Snapshot, flags []string) {
 	}
 	judge(p, plan.Check{
 		ID: "nodes-differ", Verdict: plan.Block, Objects: absent, Transient: true,
-		Summary: "A flag can be enabled only while every node runs, and should be only when all run " + s.Overview.Version.String(),
-		Remedy:  "start every node, and finish the upgrade",
+		Summary: "A flag can be enabled only while every node runs, and should be only when all run " +
+			s.Overview.Version.String(),
+		Remedy: "start every node, and finish the upgrade",
 	}, "Every node runs "+s.Overview.Version.String())
 	p.Check(plan.Check{
 		ID: "irreversible", Verdict: plan.Warn,
-		Summary: "Enabling " + text.Count(len(flags), "feature flag") + " cannot be undone: no node of a version that lacks one can join again",
+		Summary: "Enabling " + text.Count(len(flags), "feature flag") +
+			" cannot be undone: no node of a version that lacks one can join again",
 	})
 	p.Confirm, p.WayBack = s.Context, "none; a feature flag cannot be disabled"
 }

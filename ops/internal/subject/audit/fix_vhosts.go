@@ -1,4 +1,4 @@
-package fix
+package audit
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-func defaultToQuorum(p *plan.Plan, s *cluster.Snapshot, r Request) {
+func defaultToQuorum(p *plan.Plan, s *cluster.Snapshot, r Fix) {
 	if !s.Overview.Version.AtLeast(3, 11, 0) {
 		p.Check(plan.Check{
 			ID: "broker-too-old", Verdict: plan.Block, Final: true, Remedy: "upgrade first",
@@ -32,7 +32,9 @@ func defaultToQuorum(p *plan.Plan, s *cluster.Snapshot, r Request) {
 		next := old
 		next.DefaultQueueType = cluster.Quorum
 		lanes[old.Name] = []plan.Step{steps.PutVhost(plan.Main, next, &old)}
-		p.Changes = append(p.Changes, plan.Change{Subject: "vhost " + old.Name, Before: cmp.Or(string(old.DefaultQueueType), "unset"), After: "quorum"})
+		p.Changes = append(p.Changes, plan.Change{
+			Subject: "vhost " + old.Name, Before: cmp.Or(string(old.DefaultQueueType), "unset"), After: "quorum",
+		})
 	}
 	if len(lanes) == 0 {
 		p.Pass("default-queue-type", "No such vhost defaults to another type")
@@ -47,9 +49,11 @@ func defaultToQuorum(p *plan.Plan, s *cluster.Snapshot, r Request) {
 	}
 	judge(p, plan.Check{
 		ID: "classic-queues-remain", Verdict: plan.Warn, Objects: classic,
-		Summary: queues(classic, "is", "are") + " still classic: a client that redeclares one without x-queue-type will get PRECONDITION_FAILED",
-		Remedy:  "make them quorum queues first, or have their clients send x-queue-type classic",
+		Summary: queuesThat(classic, "is", "are") +
+			" still classic: a client that redeclares one without x-queue-type will get PRECONDITION_FAILED",
+		Remedy: "make them quorum queues first, or have their clients send x-queue-type classic",
 	}, "No durable classic queue is left whose redeclaration would fail")
-	p.Note("Queues that exist keep their type. Only transient, exclusive and auto-delete queues will still default to classic.")
+	p.Note("Queues that exist keep their type. Only transient, exclusive and auto-delete queues will still " +
+		"default to classic.")
 	p.WayBack = "`warren rollback ID`; a default that was unset comes back as classic"
 }

@@ -11,20 +11,20 @@ import (
 
 const (
 	step = cluster.HistoryStep
-	// proof is how long a state must last to count. A stock broker's figures pass
+	// minSpan is how long a state must last to count. A stock broker's figures pass
 	// two timers of 5 s, so those of a busy queue can stand still for 10 s.
-	proof = 3 * step
+	minSpan = 3 * step
 	// lately is the span over which rates are measured.
 	lately = 6 * step
 )
 
-// past reads a History backwards from its newest sample.
-type past struct {
+// samples reads a History backwards from its newest sample.
+type samples struct {
 	cluster.History
 	now, first int64
 }
 
-func pastOf(h *cluster.History) (p past, ok bool) {
+func samplesOf(h *cluster.History) (p samples, ok bool) {
 	if h == nil {
 		return p, false
 	}
@@ -37,26 +37,27 @@ func pastOf(h *cluster.History) (p past, ok bool) {
 	return p, p.now > 0
 }
 
-func (p past) span() time.Duration { return time.Duration(p.now-p.first) * time.Millisecond }
+func (h samples) span() time.Duration { return time.Duration(h.now-h.first) * time.Millisecond }
 
 // at is a series' value some time ago.
-func (p past) at(series cluster.Trend, ago time.Duration) int64 {
+func (h samples) at(series cluster.Trend, ago time.Duration) int64 {
 	if len(series) == 0 {
 		return 0
 	}
-	after, _ := slices.BinarySearchFunc(series, p.now-ago.Milliseconds()+1, func(s cluster.Sample, at int64) int { return int(s.At - at) })
+	after, _ := slices.BinarySearchFunc(series, h.now-ago.Milliseconds()+1,
+		func(s cluster.Sample, at int64) int { return int(s.At - at) })
 	return series[max(after-1, 0)].Value
 }
 
 // gain is how much a series has risen within the last while.
-func (p past) gain(series cluster.Trend, while time.Duration) int64 {
-	return p.at(series, 0) - p.at(series, while)
+func (h samples) gain(series cluster.Trend, while time.Duration) int64 {
+	return h.at(series, 0) - h.at(series, while)
 }
 
 // rises counts the steps of the last while in which a series rose.
-func (p past) rises(series cluster.Trend, while time.Duration) (n int) {
+func (h samples) rises(series cluster.Trend, while time.Duration) (n int) {
 	for ago := time.Duration(0); ago < while; ago += step {
-		if p.at(series, ago) > p.at(series, ago+step) {
+		if h.at(series, ago) > h.at(series, ago+step) {
 			n++
 		}
 	}
@@ -64,8 +65,8 @@ func (p past) rises(series cluster.Trend, while time.Duration) (n int) {
 }
 
 // since is for how long, up to limit, something has held at every sample.
-func (p past) since(limit time.Duration, holds func(ago time.Duration) bool) (while time.Duration) {
-	for ago := time.Duration(0); ago <= min(limit, p.span()) && holds(ago); ago += step {
+func (h samples) since(limit time.Duration, holds func(ago time.Duration) bool) (while time.Duration) {
+	for ago := time.Duration(0); ago <= min(limit, h.span()) && holds(ago); ago += step {
 		while = ago
 	}
 	return while
@@ -73,56 +74,56 @@ func (p past) since(limit time.Duration, holds func(ago time.Duration) bool) (wh
 
 // rate is a series' change a second over the last while. The newest sample is
 // left out if it only repeats the one before, as it does until the next report.
-func (p past) rate(series cluster.Trend, while time.Duration) float64 {
+func (h samples) rate(series cluster.Trend, while time.Duration) float64 {
 	var end time.Duration
-	if while > step && p.gain(series, step) == 0 {
+	if while > step && h.gain(series, step) == 0 {
 		end = step
 	}
 	if while <= end {
 		return 0
 	}
-	return float64(p.at(series, end)-p.at(series, while)) / (while - end).Seconds()
+	return float64(h.at(series, end)-h.at(series, while)) / (while - end).Seconds()
 }
 
 // counting is for how long, lately, a figure has been above 0. Its first sample is left out, being partial.
-func (p past) counting(total cluster.Trend) time.Duration {
-	return p.since(lately, func(ago time.Duration) bool { return p.at(total, ago) > 0 })
+func (h samples) counting(total cluster.Trend) time.Duration {
+	return h.since(lately, func(ago time.Duration) bool { return h.at(total, ago) > 0 })
 }
 
 // pace is the rate of a running total lately, from when it began to count.
-func (p past) pace(total cluster.Trend) float64 {
-	return max(p.rate(total, max(p.counting(total), step)), 0)
+func (h samples) pace(total cluster.Trend) float64 {
+	return max(h.rate(total, max(h.counting(total), step)), 0)
 }
 
 // silence is for how long some of the unacknowledged messages have been held with
 // nothing acknowledged. One is that old if fewer than all were delivered since.
-func (p past) silence(unacked int64) time.Duration {
-	return p.since(cluster.HistorySpan, func(ago time.Duration) bool {
-		holding := p.at(p.Delivered, ago) > 0
-		if len(p.Unacked) > 0 {
-			holding = p.at(p.Unacked, ago) > 0
+func (h samples) silence(unacked int64) time.Duration {
+	return h.since(cluster.HistorySpan, func(ago time.Duration) bool {
+		holding := h.at(h.Delivered, ago) > 0
+		if len(h.Unacked) > 0 {
+			holding = h.at(h.Unacked, ago) > 0
 		}
-		return holding && p.gain(p.Acked, ago) <= 0 && p.gain(p.Delivered, ago) < unacked
+		return holding && h.gain(h.Acked, ago) <= 0 && h.gain(h.Delivered, ago) < unacked
 	})
 }
 
 // patience is how long a silence must be to mean something: twice the longest
 // recent pause between acknowledgements, since slow work is not stuck work.
-func (p past) patience() time.Duration {
+func (h samples) patience() time.Duration {
 	var longest, pause time.Duration
 	seen := false
-	for ago := time.Duration(0); ago < p.span() && p.at(p.Acked, ago+step) > 0; ago += step {
-		if p.at(p.Acked, ago) > p.at(p.Acked, ago+step) {
+	for ago := time.Duration(0); ago < h.span() && h.at(h.Acked, ago+step) > 0; ago += step {
+		if h.at(h.Acked, ago) > h.at(h.Acked, ago+step) {
 			seen, pause = true, 0
 		}
 		if pause += step; seen {
 			longest = max(longest, pause)
 		}
 	}
-	return min(max(proof, 2*longest), cluster.HistorySpan-2*step)
+	return min(max(minSpan, 2*longest), cluster.HistorySpan-2*step)
 }
 
-func lasting(d time.Duration) string {
+func roughly(d time.Duration) string {
 	if d >= cluster.HistorySpan-step {
 		return "a minute or more"
 	}

@@ -1,4 +1,4 @@
-package fix
+package audit
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 
 func init() { run.Register[syncMirrors]() }
 
-func synchronise(p *plan.Plan, s *cluster.Snapshot, r Request) {
+func synchronise(p *plan.Plan, s *cluster.Snapshot, r Fix) {
 	var lanes []plan.Lane
 	var paused []plan.Object
 	for i := range s.Queues {
@@ -28,7 +28,8 @@ func synchronise(p *plan.Plan, s *cluster.Snapshot, r Request) {
 	}
 	judge(p, plan.Check{
 		ID: "queue-pauses", Verdict: plan.Warn, Objects: paused,
-		Summary: queues(paused, "takes and delivers nothing while it is", "take and deliver nothing while they are") + " copied, one at a time",
+		Summary: queuesThat(paused, "takes and delivers nothing while it is", "take and deliver nothing while they are") +
+			" copied, one at a time",
 	}, "No such queue has a mirror that is not synchronised")
 	p.Add("Synchronise", 1, lanes...)
 	if len(lanes) > 0 {
@@ -52,10 +53,12 @@ func (s syncMirrors) Done(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (s syncMirrors) Do(ctx context.Context, env *run.Env) error {
-	return env.Broker.Write(ctx, http.MethodPost, broker.Path("queues", s.Vhost, s.Name, "actions"), map[string]string{"action": "sync"})
+	return env.Broker.Write(ctx, http.MethodPost, broker.Path("queues", s.Vhost, s.Name, "actions"),
+		map[string]string{"action": "sync"})
 }
 
 func (s syncMirrors) Verify(ctx context.Context, env *run.Env) error {
 	env.Progress("copying to the mirrors", plan.Progress{})
-	return env.Until(ctx, syncLimit, "the mirrors of "+s.String(), func(ctx context.Context) (bool, error) { return s.Done(ctx, env) })
+	return env.Until(ctx, syncLimit, "the mirrors of "+s.String(),
+		func(ctx context.Context) (bool, error) { return s.Done(ctx, env) })
 }

@@ -49,13 +49,20 @@ var listed = []struct {
 	kind                   Kind
 	headline, many, remedy string
 }{
-	{LengthLimit, "queue full", "are at their length limit", "Add consumers, raise the limit, or make room by moving messages to another queue."},
-	{BlockedConsumers, "blocked consumer", "have consumers that an alarm blocks", "Clear the alarm, or start consumers that do not publish."},
-	{StuckSingleActive, "stuck consumer", "have a stuck single active consumer", "Restart the consumer or close its connection: the next one then takes over."},
-	{StuckConsumers, "stuck consumer", "have stuck consumers", "Restart the consumer or close its connection: what it holds goes back to the queue."},
-	{RedeliveryLoop, "redelivery loop", "are in a redelivery loop", "Stop the consumer that gives messages back, before a delivery limit drops them. Its log may say why."},
-	{NoConsumers, "no consumers", "grow with no consumers", "Start the consumers. If nobody wants the messages, purge or delete the queue."},
-	{SlowConsumers, "slow consumers", "have consumers that are too slow", "Add consumers, or make them faster."},
+	{LengthLimit, "queue full", "are at their length limit",
+		"Add consumers, raise the limit, or make room by moving messages to another queue."},
+	{BlockedConsumers, "blocked consumer", "have consumers that an alarm blocks",
+		"Clear the alarm, or start consumers that do not publish."},
+	{StuckSingleActive, "stuck consumer", "have a stuck single active consumer",
+		"Restart the consumer or close its connection: the next one then takes over."},
+	{StuckConsumers, "stuck consumer", "have stuck consumers",
+		"Restart the consumer or close its connection: what it holds goes back to the queue."},
+	{RedeliveryLoop, "redelivery loop", "are in a redelivery loop",
+		"Stop the consumer that gives messages back, before a delivery limit drops them. Its log may say why."},
+	{NoConsumers, "no consumers", "grow with no consumers",
+		"Start the consumers. If nobody wants the messages, purge or delete the queue."},
+	{SlowConsumers, "slow consumers", "have consumers that are too slow",
+		"Add consumers, or make them faster."},
 }
 
 // Explain puts the causes that were found among a cluster's risks, in the place
@@ -85,7 +92,8 @@ func Explain(s *cluster.Snapshot, risks []cluster.Risk, diagnoses []Diagnosis) [
 	for _, risk := range risks {
 		if risk.Kind == cluster.Growing.String() && len(explained) > 0 {
 			all := len(risk.Queues)
-			risk.Queues = slices.DeleteFunc(slices.Clone(risk.Queues), func(q cluster.QueueRisk) bool { return explained[q.QueueID] })
+			risk.Queues = slices.DeleteFunc(slices.Clone(risk.Queues),
+				func(q cluster.QueueRisk) bool { return explained[q.QueueID] })
 			if n := len(risk.Queues); n == 0 {
 				continue
 			} else if n < all {
@@ -94,7 +102,9 @@ func Explain(s *cluster.Snapshot, risks []cluster.Risk, diagnoses []Diagnosis) [
 		}
 		rest = append(rest, risk)
 	}
-	after := slices.IndexFunc(rest, func(r cluster.Risk) bool { return r.Severity == cluster.Notice || r.Kind == cluster.Growing.String() })
+	after := slices.IndexFunc(rest, func(r cluster.Risk) bool {
+		return r.Severity == cluster.Notice || r.Kind == cluster.Growing.String()
+	})
 	if after < 0 {
 		after = len(rest)
 	}

@@ -1,4 +1,4 @@
-package fix
+package audit
 
 import (
 	"cmp"
@@ -15,20 +15,23 @@ type policyEdit struct{ old, next *cluster.Policy }
 
 func (e policyEdit) policy() *cluster.Policy { return cmp.Or(e.next, e.old) }
 
+func (e policyEdit) turn() int {
+	if e.old == nil {
+		return 0
+	}
+	return 1
+}
+
 // diffPolicies lists the edits from one set of policies to another. New policies come
 // first and the rest from the highest priority down, so that between two edits no
 // queue falls to a policy, and its TTL, that it has neither before nor after.
 func diffPolicies(before, after []cluster.Policy) (edits []policyEdit) {
-	type id struct {
-		vhost, name string
-		operator    bool
-	}
-	left := map[id]*cluster.Policy{}
+	left := map[cluster.PolicyID]*cluster.Policy{}
 	for i, p := range before {
-		left[id{p.Vhost, p.Name, p.Operator}] = &before[i]
+		left[p.ID()] = &before[i]
 	}
 	for i, p := range after {
-		key := id{p.Vhost, p.Name, p.Operator}
+		key := p.ID()
 		if old := left[key]; old == nil || !old.Definition.Equal(p.Definition) || old.Pattern != p.Pattern {
 			edits = append(edits, policyEdit{old, &after[i]})
 		}
@@ -38,14 +41,9 @@ func diffPolicies(before, after []cluster.Policy) (edits []policyEdit) {
 		edits = append(edits, policyEdit{old: old})
 	}
 	slices.SortFunc(edits, func(a, b policyEdit) int {
-		if (a.old == nil) != (b.old == nil) {
-			if a.old == nil {
-				return -1
-			}
-			return 1
-		}
 		x, y := a.policy(), b.policy()
-		return cmp.Or(cmp.Compare(y.Priority, x.Priority), cmp.Compare(x.Vhost, y.Vhost), cmp.Compare(x.Name, y.Name), cmp.Compare(x.Kind(), y.Kind()))
+		return cmp.Or(a.turn()-b.turn(), cmp.Compare(y.Priority, x.Priority), cmp.Compare(x.Vhost, y.Vhost),
+			cmp.Compare(x.Name, y.Name), cmp.Compare(x.Kind(), y.Kind()))
 	})
 	return edits
 }

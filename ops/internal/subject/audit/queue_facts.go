@@ -10,8 +10,8 @@ import (
 	"github.com/warren/warren/ops/internal/subject/definitions"
 )
 
-// subject is a queue with what the rules need to know about it.
-type subject struct {
+// queueFacts is a queue with what the rules need to know about it.
+type queueFacts struct {
 	*cluster.Queue
 	result  *Queue
 	applied cluster.Applied
@@ -32,20 +32,21 @@ func (a *auditor) prepare() {
 		a.vhosts[v.Name] = v
 	}
 	queues := a.Snapshot.Queues
-	a.report.Queues = make([]Queue, 0, len(queues)) // never regrown, so that subjects can point into it
-	a.subjects = make([]subject, 0, len(queues))
+	a.report.Queues = make([]Queue, 0, len(queues)) // never regrown, so that queues can point into it
+	a.queues = make([]queueFacts, 0, len(queues))
 	for i := range queues {
 		if q := &queues[i]; a.inScope(q.Vhost) {
 			a.report.Queues = append(a.report.Queues, Queue{QueueID: q.QueueID, Type: q.Type})
-			a.subjects = append(a.subjects, a.describe(q, &a.report.Queues[len(a.subjects)]))
+			a.queues = append(a.queues, a.describe(q, &a.report.Queues[len(a.queues)]))
 		}
 	}
 }
 
-func (a *auditor) describe(q *cluster.Queue, result *Queue) subject {
-	s := subject{Queue: q, result: result, applied: a.now.ForQueue(q.QueueID, q.Type)}
+func (a *auditor) describe(q *cluster.Queue, result *Queue) queueFacts {
+	s := queueFacts{Queue: q, result: result, applied: a.now.ForQueue(q.QueueID, q.Type)}
 	s.definition, result.Policy = s.applied.Definition, s.applied.PolicyName()
-	if detail, ok := a.Detail(q.QueueID); ok && detail.Effective.Known && (!s.applied.Certain() || !a.Has(cluster.PartPolicies)) {
+	detail, ok := a.Detail(q.QueueID)
+	if ok && detail.Effective.Known && (!s.applied.Certain() || !a.Has(cluster.PartPolicies)) {
 		s.definition, result.Policy = detail.Effective.Value, detail.Policy
 	}
 	if q.NeedsMajority() {
@@ -88,7 +89,7 @@ func betterClassic(q *cluster.Queue) string {
 }
 
 // blocks is the severity of what would break q as a quorum queue.
-func (q *subject) blocks() Severity {
+func (q *queueFacts) blocks() Severity {
 	if q.moving || q.Type == cluster.Quorum {
 		return Block
 	}
@@ -96,9 +97,9 @@ func (q *subject) blocks() Severity {
 }
 
 // quorumOrCandidate reports whether q is a quorum queue, or could be one.
-func (q *subject) quorumOrCandidate() bool { return q.candidate || q.Type == cluster.Quorum }
+func (q *queueFacts) quorumOrCandidate() bool { return q.candidate || q.Type == cluster.Quorum }
 
-func (q *subject) eligible() bool { return q.candidate && definitions.StaysClassic(q.Queue) == "" }
+func (q *queueFacts) eligible() bool { return q.candidate && definitions.StaysClassic(q.Queue) == "" }
 
 // clients joins consumers, channels and connections.
 type clients struct {
@@ -130,7 +131,7 @@ func (c *clients) describe(connection, user, host string) *Client {
 }
 
 // consuming lists, once each, the connections that have such a consumer on q.
-func (c *clients) consuming(q *subject, such func(*cluster.Consumer) bool) (found []*Client) {
+func (c *clients) consuming(q *queueFacts, such func(*cluster.Consumer) bool) (found []*Client) {
 	if !slices.ContainsFunc(c.consumers[q.QueueID], such) {
 		return nil
 	}

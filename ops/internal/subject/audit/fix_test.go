@@ -1,4 +1,4 @@
-package fix
+package audit
 
 import (
 	"encoding/json"
@@ -14,8 +14,8 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-// running reads definitions as a live cluster of one node, with one stable flag and Khepri off.
-func running(t *testing.T, version, rest string) plan.Observation {
+// observed reads definitions as a live cluster of one node, with one stable flag and Khepri off.
+func observed(t *testing.T, version, rest string) plan.Observation {
 	t.Helper()
 	f, err := definitions.Parse([]byte(`{"rabbit_version": "`+version+`", `+rest+`}`), "prod")
 	if err != nil {
@@ -55,39 +55,39 @@ func TestPlans(t *testing.T) {
 	plans := map[string]plan.Plan{}
 	for name, c := range map[string]struct {
 		version, rest string
-		request       Request
+		request       Fix
 		want          []string
 	}{
 		"a policy that keeps a quorum queue's settings comes before the edit": {
 			"3.13.7", `"policies": [{"name": "ha", "pattern": "", "definition": {"ha-mode": "all", "message-ttl": 1}}], "queues": [` + quorum + `]`,
-			Request{Rule: "P1"}, []string{"Set policy unset-kept", "Set policy ha"},
+			Fix{Rule: "P1"}, []string{"Set policy unset-kept", "Set policy ha"},
 		},
 		"a mirrored queue blocks, and only the named policy is edited": {
 			"3.13.7", `"policies": [{"name": "ha", "pattern": "^a", "definition": {"ha-mode": "all"}}, {"name": "b", "pattern": "^b", "definition": {"ha-mode": "all"}}], "queues": [{"name": "a"}]`,
-			Request{Rule: "P1", Names: []string{"ha"}}, []string{"block relies-on-mirroring", "Delete policy ha"},
+			Fix{Rule: "P1", Names: []string{"ha"}}, []string{"block relies-on-mirroring", "Delete policy ha"},
 		},
 		"on 4.x nothing relies on leftover keys": {
 			"4.2.5", `"policies": [{"name": "ha", "pattern": "", "definition": {"ha-mode": "all"}}], "queues": [{"name": "a"}]`,
-			Request{Rule: "P1"}, []string{"Delete policy ha"},
+			Fix{Rule: "P1"}, []string{"Delete policy ha"},
 		},
 		"an emptied policy that shields a queue from a TTL stays": {
 			"3.13.7", `"policies": [{"name": "ha", "pattern": "", "priority": 1, "definition": {"ha-mode": "all"}}, {"name": "ttl", "pattern": "", "definition": {"message-ttl": 1}}], "queues": [{"name": "a"}]`,
-			Request{Rule: "P1"}, []string{"block relies-on-mirroring", "warn storage-rewritten", "Set policy ha"},
+			Fix{Rule: "P1"}, []string{"block relies-on-mirroring", "warn storage-rewritten", "Set policy ha"},
 		},
 		"a dead-letter exchange would cost a stream its policy": {
 			"4.2.5", `"policies": [{"name": "cap", "pattern": "", "definition": {"max-length-bytes": 9}}], "queues": [` + quorum + `, {"name": "s", "arguments": {"x-queue-type": "stream"}}]`,
-			Request{Rule: "D1"}, slices.Concat([]string{"block settings-change", "warn dead-letter-volume"}, topology, []string{"Set policy cap"}),
+			Fix{Rule: "D1"}, slices.Concat([]string{"block settings-change", "warn dead-letter-volume"}, topology, []string{"Set policy cap"}),
 		},
 		"a queue without a policy gets one": {
-			"3.13.7", `"queues": [` + quorum + `]`, Request{Rule: "d1"}, append(slices.Clip(topology), "Set policy warren.dead-letters.from-1"),
+			"3.13.7", `"queues": [` + quorum + `]`, Fix{Rule: "d1"}, append(slices.Clip(topology), "Set policy warren.dead-letters.from-1"),
 		},
-		"the default type needs 3.11":    {"3.10.25", `"queues": [{"name": "a"}]`, Request{Rule: "T1"}, []string{"block broker-too-old"}},
-		"an empty vhost is left alone":   {"4.2.5", `"vhosts": [{"name": "empty"}]`, Request{Rule: "T1"}, nil},
-		"flags, but never Khepri":        {"4.2.5", `"queues": []`, Request{Rule: "U1"}, []string{"warn irreversible", "Enable feature flag off"}},
-		"Khepri on 4.2":                  {"4.2.5", `"queues": []`, Request{Rule: "U4"}, []string{"warn irreversible", "Enable feature flag khepri_db"}},
-		"Khepri would strand a 3.13 one": {"3.13.7", `"queues": []`, Request{Rule: "U4"}, []string{"block broker-too-old"}},
+		"the default type needs 3.11":    {"3.10.25", `"queues": [{"name": "a"}]`, Fix{Rule: "T1"}, []string{"block broker-too-old"}},
+		"an empty vhost is left alone":   {"4.2.5", `"vhosts": [{"name": "empty"}]`, Fix{Rule: "T1"}, nil},
+		"flags, but never Khepri":        {"4.2.5", `"queues": []`, Fix{Rule: "U1"}, []string{"warn irreversible", "Enable feature flag off"}},
+		"Khepri on 4.2":                  {"4.2.5", `"queues": []`, Fix{Rule: "U4"}, []string{"warn irreversible", "Enable feature flag khepri_db"}},
+		"Khepri would strand a 3.13 one": {"3.13.7", `"queues": []`, Fix{Rule: "U4"}, []string{"block broker-too-old"}},
 	} {
-		p, err := Plan(running(t, c.version, c.rest), c.request)
+		p, err := c.request.Plan(observed(t, c.version, c.rest))
 		if got := outline(p); err != nil || !slices.Equal(got, c.want) {
 			t.Errorf("%s: %v\ngot  %q\nwant %q", name, err, got, c.want)
 		}
@@ -97,22 +97,11 @@ func TestPlans(t *testing.T) {
 }
 
 func TestUnknownNamesAreBadInput(t *testing.T) {
-	o := running(t, "4.2.5", `"queues": [{"name": "q"}]`)
-	for _, r := range []Request{{Rule: "Z9"}, {Rule: "C1"}, {Rule: "D1", Vhost: "nowhere"}, {Rule: "D1", Names: []string{"qq"}}, {Rule: "U1", Names: []string{"of"}}} {
-		if _, err := Plan(o, r); !errors.Is(err, plan.ErrBadInput) {
+	o := observed(t, "4.2.5", `"queues": [{"name": "q"}]`)
+	for _, r := range []Fix{{Rule: "Z9"}, {Rule: "C1"}, {Rule: "D1", Vhost: "nowhere"}, {Rule: "D1", Names: []string{"qq"}}, {Rule: "U1", Names: []string{"of"}}} {
+		if _, err := r.Plan(o); !errors.Is(err, plan.ErrBadInput) {
 			t.Errorf("%+v: %v", r, err)
 		}
-	}
-}
-
-func TestExactlyTheFixableRulesHaveARemedy(t *testing.T) {
-	for _, rule := range Rules() {
-		if Title(rule) == "" {
-			t.Errorf("%s has no remedy", rule)
-		}
-	}
-	if len(remedies()) != len(Rules()) {
-		t.Errorf("the fixable rules are %v", Rules())
 	}
 }
 
@@ -127,4 +116,12 @@ func requireGolden[T any](t *testing.T, file string, results map[string]T) {
 		t.Fatal(err)
 	}
 	golden.Assert(t, out.String(), file)
+}
+
+func TestEveryRemedyHasARuleThatNamesIt(t *testing.T) {
+	for id := range remedies {
+		if rule, _ := FindRule(id); !strings.Contains(rule.Fix, "`warren fix "+id+"`") {
+			t.Errorf("the fix of %s is %q", id, rule.Fix)
+		}
+	}
 }

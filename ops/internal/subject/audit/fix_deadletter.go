@@ -1,4 +1,4 @@
-package fix
+package audit
 
 import (
 	"fmt"
@@ -27,11 +27,11 @@ type exposed struct {
 	unserved []string // queues that no policy applies to
 }
 
-func addDeadLettering(p *plan.Plan, s *cluster.Snapshot, r Request) {
+func addDeadLettering(p *plan.Plan, s *cluster.Snapshot, r Fix) {
 	vhosts, uncertain := findExposed(s, r)
 	judge(p, plan.Check{
 		ID: "winner-unknown", Verdict: plan.Block, Objects: uncertain,
-		Summary: queues(uncertain, "has", "have") + " no certain winning policy to add the exchange to",
+		Summary: queuesThat(uncertain, "has", "have") + " no certain winning policy to add the exchange to",
 		Remedy:  "give the policies distinct priorities",
 	}, "")
 	if len(vhosts) == 0 {
@@ -47,11 +47,12 @@ func addDeadLettering(p *plan.Plan, s *cluster.Snapshot, r Request) {
 	p.Add("Declare the dead-letter queues", 0, byVhost(topology)...)
 	planPolicies(p, diffPolicies(s.Policies, after))
 	checkDeadLettering(p, s, showEffects(p, s, after))
-	p.Note("Dead letters collect in the quorum queue %s of each vhost. Nothing consumes it: watch its depth, and use `warren replay`.", deadLetters)
+	p.Note("Dead letters collect in the quorum queue %s of each vhost. Nothing consumes it: watch its depth, "+
+		"and use `warren replay`.", deadLetters)
 	p.WayBack = policyWayBack
 }
 
-func findExposed(s *cluster.Snapshot, r Request) (vhosts map[string]*exposed, uncertain []plan.Object) {
+func findExposed(s *cluster.Snapshot, r Fix) (vhosts map[string]*exposed, uncertain []plan.Object) {
 	vhosts = map[string]*exposed{}
 	set := s.CompilePolicies()
 	for i := range s.Queues {
@@ -61,7 +62,7 @@ func findExposed(s *cluster.Snapshot, r Request) (vhosts map[string]*exposed, un
 		}
 		applied := set.ForQueue(q.QueueID, q.Type)
 		// By the rules of 4.x, so that a 3.x cluster can be made ready before its upgrade.
-		if settings := cluster.SettingsOf(q.Type, q.Arguments, applied.Definition, cluster.Version{Major: 4}); !settings.DefaultLimit || settings.DeadLetterExchange.Known {
+		if !cluster.SettingsOf(q.Type, q.Arguments, applied.Definition, release(4, 0, 0)).DropsByDefault() {
 			continue
 		}
 		if vhosts[q.Vhost] == nil {
@@ -94,7 +95,8 @@ func withDeadLettering(after, before []cluster.Policy, vhost string, e *exposed)
 	}
 	if !taken[deadLetters] { // above the rest, so that no TTL or limit of theirs drops a dead letter
 		after = append(after, cluster.Policy{
-			Vhost: vhost, Name: deadLetters, Pattern: cluster.ExactPattern(deadLetters), ApplyTo: "queues", Priority: highest + 1,
+			Vhost: vhost, Name: deadLetters, Pattern: cluster.ExactPattern(deadLetters), ApplyTo: "queues",
+			Priority:   highest + 1,
 			Definition: cluster.Table{"delivery-limit": deadLetterLimit},
 		})
 	}
@@ -115,10 +117,13 @@ func withDeadLettering(after, before []cluster.Policy, vhost string, e *exposed)
 
 // deadLetterTopology uses a fanout exchange, so that every message keeps its routing key.
 func deadLetterTopology(vhost string) []plan.Step {
+	id := cluster.QueueID{Vhost: vhost, Name: deadLetters}
 	return []plan.Step{
 		steps.DeclareExchange(plan.Main, cluster.Exchange{Vhost: vhost, Name: deadLetters, Type: "fanout", Durable: true}),
-		steps.DeclareQueue(plan.Main, cluster.Queue{QueueID: cluster.QueueID{Vhost: vhost, Name: deadLetters}, Type: cluster.Quorum, Durable: true}),
-		steps.Bind(plan.Main, cluster.Binding{Vhost: vhost, Source: deadLetters, Destination: deadLetters, DestinationType: cluster.ToQueue}),
+		steps.DeclareQueue(plan.Main, cluster.Queue{QueueID: id, Type: cluster.Quorum, Durable: true}),
+		steps.Bind(plan.Main, cluster.Binding{
+			Vhost: vhost, Source: deadLetters, Destination: deadLetters, DestinationType: cluster.ToQueue,
+		}),
 	}
 }
 
@@ -130,7 +135,8 @@ func checkDeadLettering(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 			continue
 		}
 		// A stream has no dead-lettering, so the new key makes the whole policy pass it over.
-		for _, difference := range definitions.Differences(e.Queue, e.Queue, e.was.Definition, e.now.Definition, s.Overview.Version) {
+		was, now := e.was.Definition, e.now.Definition
+		for _, difference := range definitions.Differences(e.Queue, e.Queue, was, now, s.Overview.Version) {
 			if !strings.HasPrefix(difference, "dead-letter-exchange none becomes") {
 				losses = append(losses, definitions.Change{Vhost: e.Vhost, Name: e.Name, Text: difference})
 			}
@@ -144,6 +150,7 @@ func checkDeadLettering(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 	checkLosses(p, losses)
 	judge(p, plan.Check{
 		ID: "dead-letter-volume", Verdict: plan.Warn, Objects: flooding,
-		Summary: queues(flooding, "has", "have") + " a TTL or a length limit: what that discards will now be kept as dead letters too",
+		Summary: queuesThat(flooding, "has", "have") +
+			" a TTL or a length limit: what that discards will now be kept as dead letters too",
 	}, "")
 }
