@@ -168,7 +168,7 @@ func (c shovelsAPI) NoLocalShovel(ctx context.Context) (string, error) {
 }
 
 // PutShovel defines a shovel. The broker accepts one that can never start.
-func (c shovelsAPI) PutShovel(ctx context.Context, vhost, name string, definition any) error {
+func (c shovelsAPI) PutShovel(ctx context.Context, vhost, name string, definition ShovelSpec) error {
 	return c.writeVia(ctx, func(l library) (*http.Response, error) {
 		return l.PutRuntimeParameter("shovel", vhost, name, definition)
 	})

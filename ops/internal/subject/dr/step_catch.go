@@ -2,8 +2,6 @@ package dr
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
@@ -41,7 +39,8 @@ func (s emptyCatch) Run(ctx context.Context, env *run.Env) error {
 		Transform: func(m *amqp.Message) (mover.Decision, error) {
 			origin, reason := m.From.Exchange, ""
 			if origin == from.Name {
-				origin, reason = undoDeath(m)
+				death := m.Revive()
+				origin, reason = death.Queue, death.Reason
 			}
 			switch queue, known := queues[origin]; {
 			case s.Mode == Copy && (!known || reason == "maxlen"):
@@ -54,37 +53,4 @@ func (s emptyCatch) Run(ctx context.Context, env *run.Env) error {
 		},
 	})
 	return err
-}
-
-// undoDeath takes a message's last death off it, and says in which queue that was, and why.
-func undoDeath(m *amqp.Message) (queue, reason string) {
-	deaths, _ := m.Headers["x-death"].([]any)
-	if len(deaths) == 0 {
-		return "", ""
-	}
-	last, _ := deaths[0].(amqp.Table)
-	queue, _ = last["queue"].(string)
-	reason, _ = last["reason"].(string)
-	m.Expiration, _ = last["original-expiration"].(string)
-	if keys, _ := last["routing-keys"].([]any); len(keys) > 0 {
-		m.From.Key, _ = keys[0].(string)
-	}
-	deaths = slices.Clone(deaths)
-	if count, _ := last["count"].(int64); count > 1 {
-		last = maps.Clone(last)
-		last["count"], deaths[0] = count-1, last
-	} else {
-		deaths = deaths[1:]
-	}
-	m.Headers["x-death"] = deaths
-	for _, field := range []string{"queue", "reason", "exchange"} {
-		if len(deaths) == 0 {
-			delete(m.Headers, "x-death")
-			delete(m.Headers, "x-first-death-"+field)
-			delete(m.Headers, "x-last-death-"+field)
-		} else if before, _ := deaths[0].(amqp.Table); m.Headers["x-last-death-"+field] != nil {
-			m.Headers["x-last-death-"+field] = before[field]
-		}
-	}
-	return queue, reason
 }

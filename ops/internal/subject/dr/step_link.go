@@ -38,21 +38,6 @@ type putLink struct {
 	Arguments cluster.Table `json:"arguments,omitempty"`
 }
 
-type shovelDefinition struct {
-	SourceProtocol      string        `json:"src-protocol"`
-	SourceURIs          []string      `json:"src-uri"`
-	SourceQueue         string        `json:"src-queue"`
-	SourcePredeclared   bool          `json:"src-predeclared,omitzero"`
-	DeleteAfter         string        `json:"src-delete-after"`
-	DestinationProtocol string        `json:"dest-protocol"`
-	DestinationURI      string        `json:"dest-uri"`
-	DestinationQueue    string        `json:"dest-queue,omitempty"`
-	DestinationExchange string        `json:"dest-exchange,omitempty"`
-	DestinationArgs     cluster.Table `json:"dest-queue-args,omitempty"`
-	AckMode             string        `json:"ack-mode"`
-	ReconnectDelay      int           `json:"reconnect-delay"`
-}
-
 // localURI is a shovel's way into a vhost of the cluster that runs it.
 func localURI(vhost string) string { return "amqp:///" + escape(vhost) }
 
@@ -70,11 +55,11 @@ func (s putLink) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	definition := shovelDefinition{
+	definition := broker.ShovelSpec{
 		SourceProtocol: "amqp091", SourceQueue: linkSource(s.Queue, s.Mode),
 		SourcePredeclared: setup.version.AtLeast(4, 1, 0), DeleteAfter: "never",
 		DestinationProtocol: "amqp091", DestinationURI: localURI(s.Vhost), DestinationExchange: s.Exchange,
-		AckMode: "on-confirm", ReconnectDelay: 2,
+		AckMode: "on-confirm", ReconnectDelay: new(2),
 	}
 	if s.Exchange == "" {
 		definition.DestinationQueue, definition.DestinationArgs = s.Queue, s.Arguments
@@ -96,8 +81,8 @@ func (s putLink) Run(ctx context.Context, env *run.Env) error {
 	return hide(s.awaitRunning(ctx, env, startLimit), setup.password)
 }
 
-func (s putLink) definedAs(ctx context.Context, env *run.Env, definition shovelDefinition) bool {
-	var stored struct{ Value shovelDefinition }
+func (s putLink) definedAs(ctx context.Context, env *run.Env, definition broker.ShovelSpec) bool {
+	var stored struct{ Value broker.ShovelSpec }
 	err := env.Broker.Get(ctx, broker.Path("parameters", "shovel", s.Vhost, linkName(s.Queue)), &stored)
 	return err == nil && sameJSON(stored.Value, definition)
 }

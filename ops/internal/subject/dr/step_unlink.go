@@ -65,10 +65,10 @@ func (s removeLink) Run(ctx context.Context, env *run.Env) error {
 }
 
 // idleShovel joins two routing keys that nobody uses.
-func idleShovel(vhost, destination string) map[string]string {
-	return map[string]string{
-		"src-uri": localURI(vhost), "src-exchange": "amq.direct", "src-exchange-key": "warren.idle.from",
-		"dest-uri": destination, "dest-exchange": "amq.direct", "dest-exchange-key": "warren.idle.to",
+func idleShovel(vhost, destination string) broker.ShovelSpec {
+	return broker.ShovelSpec{
+		SourceURIs: []string{localURI(vhost)}, SourceExchange: "amq.direct", SourceKey: "warren.idle.from",
+		DestinationURI: destination, DestinationExchange: "amq.direct", DestinationKey: "warren.idle.to",
 	}
 }
 
