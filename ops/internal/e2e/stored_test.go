@@ -214,7 +214,21 @@ var storedPair = storedScene{name: "pair", play: (*storedSite).protect, then: ma
 	"switchover": func(s *storedSite) { s.promote(drPromotions["switchover"]) },
 	"failover":   func(s *storedSite) { s.promote(drPromotions["failover"]) },
 	"protect": func(s *storedSite) {
-		s.pair().awaitStatus(0, "Messages lose their routing keys")
+		drAwaitShovel(s.b, "warren.dr.link.orders", true)
+		var status struct {
+			Vhosts []struct {
+				Checks []struct{ ID, Verdict string }
+			}
+		}
+		s.pair().w.run("dr", "status", "--json").decode(&status)
+		verdicts := map[string]string{}
+		for _, check := range status.Vhosts[0].Checks {
+			verdicts[check.ID] = check.Verdict
+		}
+		delete(verdicts, "tap-short") // once the statistics count the restored backlog, which came past the tap
+		if diff := cmp.Diff(map[string]string{"link-outdated": "warn"}, verdicts); diff != "" {
+			s.t.Errorf("the checks (-want +got):\n%s", diff)
+		}
 		if key := s.promote([]string{"dr", "protect", "--yes"}, drPromotions["failover"]); key != "order.new" {
 			s.t.Errorf("the new link gave a message the key %q", key)
 		}
