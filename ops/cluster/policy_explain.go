@@ -8,7 +8,7 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Standing is how a policy fares for one queue or exchange.
+// Standing is how a policy fares for one queue.
 type Standing string
 
 // The standings.
@@ -31,27 +31,18 @@ type Candidate struct {
 
 // ExplainQueue judges every policy of the queue's vhost, were the queue of type t:
 // policies and then operator policies, each from the highest priority down.
-func (s *PolicySet) ExplainQueue(id QueueID, t QueueType) []Candidate {
-	return s.explain(id.Vhost, id.Name, targetOf(t), cmp.Or(t, Classic))
-}
-
-// ExplainExchange is ExplainQueue for an exchange.
-func (s *PolicySet) ExplainExchange(vhost, name string) []Candidate {
-	return s.explain(vhost, name, exchangeTarget, "")
-}
-
-func (s *PolicySet) explain(vhost, name string, to target, t QueueType) (all []Candidate) {
-	policies := s.vhosts[vhost]
+func (s *PolicySet) ExplainQueue(id QueueID, t QueueType) (all []Candidate) {
+	policies := s.vhosts[id.Vhost]
 	if policies == nil {
 		return nil
 	}
-	name = bytesAsRunes(name)
+	name := bytesAsRunes(id.Name)
 	for _, ranked := range [][]compiledPolicy{policies.regular, policies.operator} {
 		var applied Applied
-		winner := applied.choose(ranked, name, to)
+		winner := applied.choose(ranked, name, targetOf(t))
 		for i := range ranked {
 			c := &ranked[i]
-			standing, why := s.exclusion(c, name, to, t)
+			standing, why := s.exclusion(c, name, cmp.Or(t, Classic))
 			if standing == "" {
 				standing, why = rank(c.Policy, winner, applied.Tied)
 			}
@@ -62,14 +53,14 @@ func (s *PolicySet) explain(vhost, name string, to target, t QueueType) (all []C
 }
 
 // exclusion says why c is not in the running, or nothing when it is.
-func (s *PolicySet) exclusion(c *compiledPolicy, name string, to target, t QueueType) (Standing, string) {
+func (s *PolicySet) exclusion(c *compiledPolicy, name string, t QueueType) (Standing, string) {
 	matched, err := c.match(name)
 	switch {
 	case err == nil && !matched:
 		return NoMatch, "its pattern does not match"
-	case !c.fits[to] && (to == exchangeTarget || !c.Covers(t)):
+	case !c.Covers(t):
 		return OtherKind, "it applies only to " + c.ApplyTo
-	case !c.fits[to]:
+	case !c.fits[targetOf(t)]:
 		keys := text.List(c.Definition.Among(t.UnsupportedKeys(s.version)), 9)
 		return Disqualified, fmt.Sprintf("%s queues do not support %s, so the whole policy is passed over", t, keys)
 	case err != nil:

@@ -37,7 +37,10 @@ func TestEveryCandidateIsToldWhyItLost(t *testing.T) {
 	for _, c := range set.ExplainQueue(id, Quorum) {
 		got = append(got, c.Policy.Name+" "+string(c.Standing))
 	}
-	want := []string{"mirror disqualified", "elsewhere no match", "exchanges other kind", "broken undecided", "a tied", "b tied", "low outranked", "broken too undecided"}
+	want := []string{
+		"mirror disqualified", "elsewhere no match", "exchanges other kind", "broken undecided", "a tied", "b tied",
+		"low outranked", "broken too undecided",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -51,12 +54,24 @@ func TestEveryCandidateIsToldWhyItLost(t *testing.T) {
 
 func TestOperatorPoliciesMergeKeyByKey(t *testing.T) {
 	for _, c := range []struct{ user, operator, want Table }{
-		{Table{"max-length": 5, "expires": 9}, Table{"max-length": 7, "expires": 8, "message-ttl": 1}, Table{"max-length": 5, "expires": 8, "message-ttl": 1}},
+		{
+			Table{"max-length": 5, "expires": 9}, Table{"max-length": 7, "expires": 8, "message-ttl": 1},
+			Table{"max-length": 5, "expires": 8, "message-ttl": 1},
+		},
 		{Table{"delivery-limit": -1}, Table{"delivery-limit": 7}, Table{"delivery-limit": 7}},
 		{Table{"delivery-limit": 7}, Table{"delivery-limit": -1}, Table{"delivery-limit": 7}},
-		{Table{"overflow": "drop-head", "queue-version": 1}, Table{"overflow": "reject-publish", "queue-version": 2}, Table{"overflow": "reject-publish", "queue-version": 2}},
-		{Table{"ha-mode": "exactly", "ha-params": 2}, Table{"ha-mode": "nodes", "ha-params": []any{"a", "b", "c"}}, Table{"ha-mode": "exactly", "ha-params": 2}},
-		{Table{"ha-params": 2, "target-group-size": 3}, Table{"ha-params": 3, "target-group-size": 5}, Table{"ha-params": 3, "target-group-size": 5}},
+		{
+			Table{"overflow": "drop-head", "queue-version": 1}, Table{"overflow": "reject-publish", "queue-version": 2},
+			Table{"overflow": "reject-publish", "queue-version": 2},
+		},
+		{
+			Table{"ha-mode": "exactly", "ha-params": 2}, Table{"ha-mode": "nodes", "ha-params": []any{"a", "b", "c"}},
+			Table{"ha-mode": "exactly", "ha-params": 2},
+		},
+		{
+			Table{"ha-params": 2, "target-group-size": 3}, Table{"ha-params": 3, "target-group-size": 5},
+			Table{"ha-params": 3, "target-group-size": 5},
+		},
 	} {
 		if got := mergeDefinitions(c.user, c.operator); !got.Equal(c.want) {
 			t.Errorf("%v under %v is %v, want %v", c.user, c.operator, got, c.want)
@@ -68,11 +83,13 @@ func TestSettingsDependOnTypeAndVersion(t *testing.T) {
 	arguments := Table{"x-overflow": RejectPublish, "x-max-length": 9, "x-expires": 10, "x-dead-letter-exchange": ""}
 	policy := Table{"overflow": DropHead, "max-length": 5, "expires": 20, "dead-letter-exchange": "dlx"}
 	classic := SettingsOf(Classic, arguments, policy, policiesOn313)
-	if want := (Settings{Expires: Known[int64](10), MaxLength: Known[int64](5), Overflow: RejectPublish, DeadLetterExchange: Known("")}); classic != want {
+	if want := (Settings{Expires: Known[int64](10), MaxLength: Known[int64](5), Overflow: RejectPublish,
+		DeadLetterExchange: Known("")}); classic != want {
 		t.Errorf("classic: %+v", classic)
 	}
 	got := classic.Differences(SettingsOf(Quorum, arguments, policy, policiesOn313))
-	if want := []string{"expires 10 becomes 20", `overflow "reject-publish" becomes "drop-head"`}; !slices.Equal(got, want) {
+	if want := []string{"expires 10 becomes 20", `overflow "reject-publish" becomes "drop-head"`}; !slices.Equal(got,
+		want) {
 		t.Errorf("as a quorum queue: %q", got)
 	}
 	for _, c := range []struct {
@@ -81,7 +98,9 @@ func TestSettingsDependOnTypeAndVersion(t *testing.T) {
 		want              Opt[int64]
 	}{
 		{policiesOn313, nil, nil, Opt[int64]{}}, {policiesOn42, nil, nil, Known[int64](20)},
-		{policiesOn313, Table{"x-delivery-limit": -1}, nil, Known[int64](0)}, {policiesOn42, Table{"x-delivery-limit": -1}, nil, Opt[int64]{}},
+		{policiesOn313, Table{"x-delivery-limit": -1}, nil, Known[int64](0)}, {
+			policiesOn42, Table{"x-delivery-limit": -1}, nil, Opt[int64]{},
+		},
 		{policiesOn42, Table{"x-delivery-limit": -1}, Table{"delivery-limit": 50}, Known[int64](50)},
 	} {
 		if got := SettingsOf(Quorum, c.arguments, c.policy, c.v).DeliveryLimit; got != c.want {
@@ -92,7 +111,8 @@ func TestSettingsDependOnTypeAndVersion(t *testing.T) {
 
 func TestShortcutsNeverChangeWhatAPatternMatches(t *testing.T) {
 	pieces := []string{
-		"a", "b", "ab", "aba", `\.`, ".", "^", "$", "|", "*", "+", "?", "(a|bb)", "(?:ab|a)", "(?!a)", "(?=b)", "(?<!b)", "(?<=ab)", "(?i)", "[(?=]", `\(`, "B", "(b)\\1",
+		"a", "b", "ab", "aba", `\.`, ".", "^", "$", "|", "*", "+", "?", "(a|bb)", "(?:ab|a)", "(?!a)", "(?=b)", "(?<!b)",
+		"(?<=ab)", "(?i)", "[(?=]", `\(`, "B", "(b)\\1",
 		"^(?:", ")$", "{2}",
 	}
 	rapid.Check(t, func(t *rapid.T) {
@@ -112,7 +132,8 @@ func TestShortcutsNeverChangeWhatAPatternMatches(t *testing.T) {
 }
 
 func TestPatternsReadBytesAsLatin1(t *testing.T) {
-	for source, want := range map[string]bool{`^caf..$`: true, `^caf.$`: false, `[[:upper:]]`: true, `^\w+\W$`: true, `^\w+$`: false, `caf\b`: false} {
+	for source, want := range map[string]bool{`^caf..$`: true, `^caf.$`: false, `[[:upper:]]`: true, `^\w+\W$`: true,
+		`^\w+$`: false, `caf\b`: false} {
 		pattern, err := CompilePattern(source)
 		if err != nil {
 			t.Fatal(err)

@@ -15,7 +15,9 @@ func riskless() *Snapshot {
 		s.Nodes = append(s.Nodes, Node{Name: name, Running: true, Version: Version{4, 2, 5}})
 	}
 	for i := range 6 {
-		s.Queues = append(s.Queues, Queue{QueueID: QueueID{"/", fmt.Sprint("q", i)}, Type: Quorum, State: "running", Leader: names[i%3], Members: names})
+		s.Queues = append(s.Queues, Queue{
+			QueueID: QueueID{"/", fmt.Sprint("q", i)}, Type: Quorum, State: "running", Leader: names[i%3], Members: names,
+		})
 	}
 	return s
 }
@@ -35,12 +37,20 @@ func TestRisks(t *testing.T) {
 		"healthy": {func(*Snapshot) {}, nil},
 		"a node down": {func(s *Snapshot) { s.Nodes[2].Running = false },
 			[]string{"r@c is down", "2 queues have no leader", "4 queues have no spare member"}},
-		"drained nodes that the broker lists as online": {func(s *Snapshot) { s.Nodes[1].Drained, s.Nodes[2].Drained = true, true },
+		"drained nodes that the broker lists as online": {func(s *Snapshot) {
+			s.Nodes[1].Drained, s.Nodes[2].Drained = true, true
+		},
 			[]string{"6 queues have no majority", "r@b is drained", "r@c is drained"}},
-		"an alarm before a warning": {func(s *Snapshot) { s.Nodes[0].Version, s.Nodes[1].DiskAlarm = Version{3, 13, 7}, true },
-			[]string{"r@b has a disk alarm: publishers are blocked", "Versions are mixed: 3.13.7 on 1 node and 4.2.5 on 2 nodes"}},
-		"a partition":   {func(s *Snapshot) { s.Nodes[0].Partitions = []string{"r@b"} }, []string{"r@a is cut off from r@b"}},
-		"a lone member": {func(s *Snapshot) { s.Queues[0].Members = []string{"r@a"} }, []string{"1 queue has too few members"}},
+		"an alarm before a warning": {func(s *Snapshot) {
+			s.Nodes[0].Version, s.Nodes[1].DiskAlarm = Version{3, 13, 7}, true
+		},
+			[]string{
+				"r@b has a disk alarm: publishers are blocked", "Versions are mixed: 3.13.7 on 1 node and 4.2.5 on 2 nodes",
+			}},
+		"a partition": {func(s *Snapshot) { s.Nodes[0].Partitions = []string{"r@b"} }, []string{"r@a is cut off from r@b"}},
+		"a lone member": {
+			func(s *Snapshot) { s.Queues[0].Members = []string{"r@a"} }, []string{"1 queue has too few members"},
+		},
 		"two members": {func(s *Snapshot) { s.Queues[0].Members = []string{"r@a", "r@b"} },
 			[]string{"1 queue has no spare member", "1 queue has too few members"}},
 		"a one-node cluster is not undersized": {func(s *Snapshot) {
@@ -49,10 +59,16 @@ func TestRisks(t *testing.T) {
 		}, nil},
 		"an unsynchronised mirror": {func(s *Snapshot) { s.Queues[0].Type, s.Queues[0].Unsynced = Classic, []string{"r@b"} },
 			[]string{"1 queue has an unsynchronised mirror"}},
-		"a classic queue that is down":       {func(s *Snapshot) { s.Queues[0] = Queue{Type: Classic, State: "down"} }, []string{"1 queue is unavailable"}},
-		"a growing backlog":                  {func(s *Snapshot) { s.Queues[0].Trend = riskTrend(10, 60, 110, 160) }, []string{"1 queue has a growing backlog"}},
+		"a classic queue that is down": {
+			func(s *Snapshot) { s.Queues[0] = Queue{Type: Classic, State: "down"} }, []string{"1 queue is unavailable"},
+		},
+		"a growing backlog": {
+			func(s *Snapshot) { s.Queues[0].Trend = riskTrend(10, 60, 110, 160) }, []string{"1 queue has a growing backlog"},
+		},
 		"a backlog that has stopped growing": {func(s *Snapshot) { s.Queues[0].Trend = riskTrend(0, 500, 500, 500) }, nil},
-		"a stream always grows":              {func(s *Snapshot) { s.Queues[0].Type, s.Queues[0].Trend = Stream, riskTrend(10, 60, 110, 160) }, nil},
+		"a stream always grows": {
+			func(s *Snapshot) { s.Queues[0].Type, s.Queues[0].Trend = Stream, riskTrend(10, 60, 110, 160) }, nil,
+		},
 		"a standby's copy is meant to grow, and its neighbour is not": {func(s *Snapshot) {
 			s.Policies = []Policy{{Vhost: "/", Name: HoldPolicyPrefix + "1", Pattern: "^(q0)$"}}
 			s.Queues[0].Trend, s.Queues[1].Trend = riskTrend(10, 60, 110, 160), riskTrend(10, 60, 110, 160)
@@ -66,7 +82,9 @@ func TestRisks(t *testing.T) {
 			[]string{"r@d holds no member of any quorum queue"}},
 		"unreachable": {func(s *Snapshot) { s.UnreachableSince = time.Date(2030, 1, 1, 3, 4, 5, 0, time.UTC) },
 			[]string{"No endpoint has answered since 03:04:05"}},
-		"what was not read is not called healthy": {func(s *Snapshot) { s.Nodes, s.Readings[PartNodes] = nil, Reading{Error: "401", Denied: true} },
+		"what was not read is not called healthy": {func(s *Snapshot) {
+			s.Nodes, s.Readings[PartNodes] = nil, Reading{Error: "401", Denied: true}
+		},
 			[]string{"The nodes could not be read, so risks may be missing here"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -55,7 +55,9 @@ func TestRoute(t *testing.T) {
 			{Vhost: "/", Name: "next", Type: "direct"}, {Vhost: "/", Name: "spare", Type: "fanout"},
 			{Vhost: "/", Name: "hash", Type: "x-consistent-hash"}, {Vhost: "/", Name: "ruled", Type: "direct"},
 		},
-		Policies: []Policy{{Vhost: "/", Name: "ae", Pattern: "^ruled$", ApplyTo: "exchanges", Definition: Table{"alternate-exchange": "spare"}}},
+		Policies: []Policy{
+			{Vhost: "/", Name: "ae", Pattern: "^ruled$", ApplyTo: "exchanges", Definition: Table{"alternate-exchange": "spare"}},
+		},
 		Bindings: []Binding{
 			bind("in", "a.#", ToQueue, "all"), bind("in", "a.b", ToQueue, "all"), bind("in", "*.b", ToExchange, "next"),
 			bind("next", "a.b", ToQueue, "exact"), bind("next", "a.b", ToExchange, "in"), bind("spare", "", ToQueue, "lost"),

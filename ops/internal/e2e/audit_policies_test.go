@@ -152,7 +152,7 @@ func auditAgreement(v *testVhost, set *cluster.PolicySet, won map[cluster.QueueT
 	exchanges, err := v.auditApplied("exchanges")
 	for name, x := range exchanges {
 		if got := set.ForExchange(v.Name, name); name != "" && got.PolicyName() != x.Policy {
-			return fmt.Errorf("exchange %s: the broker has %q\n%s", name, x.Policy, auditExplain(set.ExplainExchange(v.Name, name)))
+			return fmt.Errorf("exchange %s: the broker has %q, warren %+v", name, x.Policy, set.ForExchange(v.Name, name))
 		}
 	}
 	return err

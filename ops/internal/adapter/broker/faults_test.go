@@ -57,9 +57,11 @@ func TestWhatIsNotABrokerGetsOneSentence(t *testing.T) {
 		"answered 502 in place of the broker":               replying(502, "text/html", page),
 		"check the port":                                    jsonReply(200, `{"hello":"world"}`),
 		"and the path prefix":                               jsonReply(404, `{"error":"Object Not Found"}`),
-		"turned down the login of ops":                      jsonReply(401, `{"error":"not_authorized","reason":"Not_Authorized"}`),
+		"turned down the login of ops": jsonReply(401,
+			`{"error":"not_authorized","reason":"Not_Authorized"}`),
 	} {
-		s, err := New(accessTo(serve(t, handler))).Observe(t.Context(), cluster.Want{Parts: []cluster.Part{cluster.PartOverview}})
+		s, err := New(accessTo(serve(t, handler))).Observe(t.Context(),
+			cluster.Want{Parts: []cluster.Part{cluster.PartOverview}})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "<") || s.Reachable() {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -69,7 +71,8 @@ func TestWhatIsNotABrokerGetsOneSentence(t *testing.T) {
 func TestAMemberThatIsListedTwiceHasOneVote(t *testing.T) {
 	const listing = `[{"name":"a","type":"quorum","members":["r@b","r@a","r@b"],"online":["r@a"]}]`
 	queues, err := New(accessTo(serve(t, jsonReply(200, listing)))).Queues(t.Context(), "")
-	if err != nil || !slices.Equal(queues[0].Members, []string{"r@a", "r@b"}) || !slices.Equal(queues[0].Offline, []string{"r@b"}) {
+	if err != nil || !slices.Equal(queues[0].Members, []string{"r@a", "r@b"}) ||
+		!slices.Equal(queues[0].Offline, []string{"r@b"}) {
 		t.Errorf("got %+v, %v", queues, err)
 	}
 }
@@ -139,9 +142,12 @@ func TestAnExpiredCertificateSaysSo(t *testing.T) {
 	server := httptest.NewTLSServer(jsonReply(200, `{}`))
 	defer server.Close()
 	access := accessTo(server.URL)
-	access.TLS = &tls.Config{RootCAs: x509.NewCertPool(), Time: func() time.Time { return server.Certificate().NotAfter.Add(time.Hour) }}
+	access.TLS = &tls.Config{
+		RootCAs: x509.NewCertPool(), Time: func() time.Time { return server.Certificate().NotAfter.Add(time.Hour) },
+	}
 	access.TLS.RootCAs.AddCert(server.Certificate())
-	if _, err := New(access).Overview(context.Background()); err == nil || !strings.Contains(err.Error(), "expired") || !strings.Contains(err.Error(), "renew") {
+	if _, err := New(access).Overview(context.Background()); err == nil || !strings.Contains(err.Error(), "expired") ||
+		!strings.Contains(err.Error(), "renew") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -27,7 +27,8 @@ func inTurn(t *testing.T, replies ...http.HandlerFunc) *Client {
 }
 
 func TestAVhostDeletedDuringTheListingIsLeftOut(t *testing.T) {
-	s, err := inTurn(t, jsonReply(200, `[[],{"name":"a"},[],{"name":"b"}]`)).Observe(t.Context(), cluster.Want{Parts: []cluster.Part{cluster.PartVhosts}})
+	s, err := inTurn(t, jsonReply(200, `[[],{"name":"a"},[],{"name":"b"}]`)).Observe(t.Context(),
+		cluster.Want{Parts: []cluster.Part{cluster.PartVhosts}})
 	var names []string
 	for _, v := range s.Vhosts {
 		names = append(names, v.Name)
@@ -38,11 +39,13 @@ func TestAVhostDeletedDuringTheListingIsLeftOut(t *testing.T) {
 }
 
 func TestAnObjectDeletedDuringItsReadIsAbsent(t *testing.T) {
-	for name, first := range map[string]http.HandlerFunc{"a crash": crash, "an atom": jsonReply(200, `"not_found"`), "no fields": jsonReply(200, `[]`)} {
+	for name, first := range map[string]http.HandlerFunc{"a crash": crash, "an atom": jsonReply(200, `"not_found"`),
+		"no fields": jsonReply(200, `[]`)} {
 		if _, err := inTurn(t, first, absent).Vhost(t.Context(), "v"); !errors.Is(err, ErrNotFound) {
 			t.Errorf("a vhost after %s: got %v", name, err)
 		}
-		channels, connections, err := inTurn(t, first, absent).ClientsOf(t.Context(), "v", []cluster.Consumer{{Channel: "ch", Connection: "c"}})
+		channels, connections, err := inTurn(t, first, absent).ClientsOf(t.Context(), "v",
+			[]cluster.Consumer{{Channel: "ch", Connection: "c"}})
 		if err != nil || len(channels)+len(connections) > 0 {
 			t.Errorf("clients after %s: got %v, %v, %v", name, channels, connections, err)
 		}
@@ -50,13 +53,16 @@ func TestAnObjectDeletedDuringItsReadIsAbsent(t *testing.T) {
 }
 
 func TestALargeReplyThatRacedIsAskedForAgain(t *testing.T) {
-	for name, first := range map[string]http.HandlerFunc{"a crash": crash, "an atom": jsonReply(200, `"vhost_not_found"`)} {
-		if queues, err := inTurn(t, first, jsonReply(200, `[{"name":"a"}]`)).Queues(t.Context(), "v"); err != nil || len(queues) != 1 {
+	for name, first := range map[string]http.HandlerFunc{"a crash": crash,
+		"an atom": jsonReply(200, `"vhost_not_found"`)} {
+		if queues, err := inTurn(t, first, jsonReply(200, `[{"name":"a"}]`)).Queues(t.Context(), "v"); err != nil ||
+			len(queues) != 1 {
 			t.Errorf("queues after %s: got %v, %v", name, queues, err)
 		}
 	}
 	var export struct{ Users []struct{} }
-	if err := inTurn(t, crash, jsonReply(200, `{"users":[{}]}`)).GetLarge(t.Context(), "definitions", &export); err != nil || len(export.Users) != 1 {
+	if err := inTurn(t, crash, jsonReply(200, `{"users":[{}]}`)).GetLarge(t.Context(), "definitions",
+		&export); err != nil || len(export.Users) != 1 {
 		t.Errorf("definitions: got %v, %v", export, err)
 	}
 }
@@ -69,7 +75,8 @@ func TestAListingThatKeepsCrashingIsGivenUp(t *testing.T) {
 }
 
 func TestAReplyThatStaysWrongIsAnErrorAndNotAnAbsence(t *testing.T) {
-	for want, reply := range map[string]http.HandlerFunc{"answered 500": crash, "not what a management API sends": jsonReply(200, `[["a"]]`)} {
+	for want, reply := range map[string]http.HandlerFunc{"answered 500": crash,
+		"not what a management API sends": jsonReply(200, `[["a"]]`)} {
 		c := inTurn(t, reply)
 		_, one := c.Vhost(t.Context(), "v")
 		_, all := c.vhosts(t.Context())
@@ -78,5 +85,20 @@ func TestAReplyThatStaysWrongIsAnErrorAndNotAnAbsence(t *testing.T) {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		}
+	}
+}
+
+func TestReadsThroughTheLibraryKeepTheClientsRules(t *testing.T) {
+	users := jsonReply(200, `[{"name":"c","user":"app"}]`)
+	if open, err := inTurn(t, crash, jsonReply(200, `[[]]`), users).UserConnections(t.Context(), "app"); len(open) != 1 {
+		t.Errorf("after two races: got %v, %v", open, err)
+	}
+	if open, err := inTurn(t, jsonReply(200, `null`)).UserConnections(t.Context(), "app"); err == nil {
+		t.Errorf("what is no list was read as %v", open)
+	}
+	var asked string
+	c := inTurn(t, func(w http.ResponseWriter, r *http.Request) { asked = r.RequestURI; absent(w, r) })
+	if err := c.DeleteExchange(t.Context(), "v", ".."); err != nil || asked != "/api/exchanges/v/%2E%2E" {
+		t.Errorf("deleting the exchange .. asked for %s: %v", asked, err)
 	}
 }

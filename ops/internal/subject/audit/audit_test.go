@@ -59,7 +59,9 @@ func consumer(change func(*cluster.Consumer)) func(*cluster.Snapshot) {
 		c := cluster.Consumer{Queue: s.Queues[0].QueueID, Channel: "c (1)", Connection: "c"}
 		change(&c)
 		s.Consumers = []cluster.Consumer{c, c}
-		s.Channels = []cluster.Channel{{Name: "c (1)", Connection: "c"}, {Name: "c (2)", Connection: "c", GlobalPrefetch: cluster.Known[int64](5)}}
+		s.Channels = []cluster.Channel{
+			{Name: "c (1)", Connection: "c"}, {Name: "c (2)", Connection: "c", GlobalPrefetch: cluster.Known[int64](5)},
+		}
 	}
 }
 
@@ -83,9 +85,18 @@ func ruleCases() []ruleCase {
 		{rule: "P2", policies: mirrorAll, queues: q, from: "4.2.5"},
 		{rule: "P3", policies: mirrorAll + "," + policyWith("ttl", 1, `"expires": 5`), queues: q, want: "warn"},
 		{rule: "P3", policies: mirrorAll + "," + policyWith("ttl", -1, `"expires": 5`), queues: q},
-		{rule: "P4", policies: policyWith("p", 0, `"ha-mode": "all", "message-ttl": 5`), queues: q, want: "block", verdict: NeedsFix},
-		{rule: "P4", policies: policyWith("p", 0, `"queue-mode": "lazy", "message-ttl": 5`), queues: q, want: "warn", verdict: NeedsFix},
-		{rule: "P4", policies: mirrorAll + "," + policyWith("p", -1, `"delivery-limit": 5`), queues: q, want: "info", verdict: Ready},
+		{
+			rule: "P4", policies: policyWith("p", 0, `"ha-mode": "all", "message-ttl": 5`), queues: q, want: "block",
+			verdict: NeedsFix,
+		},
+		{
+			rule: "P4", policies: policyWith("p", 0, `"queue-mode": "lazy", "message-ttl": 5`), queues: q, want: "warn",
+			verdict: NeedsFix,
+		},
+		{
+			rule: "P4", policies: mirrorAll + "," + policyWith("p", -1, `"delivery-limit": 5`), queues: q, want: "info",
+			verdict: Ready,
+		},
 		{rule: "P4", policies: mirrorAll, queues: q},
 		{rule: "P5", policies: mirrorAll + "," + policyWith("p", 0, `"expires": 5`), queues: q, want: "warn"},
 		{rule: "P5", policies: `{"name": "p", "pattern": "*", "definition": {"expires": 5}}`, queues: q, want: "warn warn"},
@@ -95,25 +106,47 @@ func ruleCases() []ruleCase {
 		{rule: "Q1", policies: mirrorAll, queues: `{"name": "q", "auto_delete": true}`, want: "block", verdict: NeedsClient},
 		{rule: "Q1", queues: `{"name": "q", "durable": false}`, want: "info", verdict: KeepClassic},
 		{rule: "Q2", policies: mirrorAll, queues: `{"name": "amq.gen-x"}`, want: "info", verdict: KeepClassic},
-		{rule: "Q2", policies: mirrorAll, queues: `{"name": "rpc.reply.7", "auto_delete": true}`, want: "info", verdict: KeepClassic},
+		{
+			rule: "Q2", policies: mirrorAll, queues: `{"name": "rpc.reply.7", "auto_delete": true}`, want: "info",
+			verdict: KeepClassic,
+		},
 		{rule: "Q2", queues: `{"name": "survey.responses"}`, verdict: Ready},
 		{rule: "Q3", policies: mirrorAll, queues: queueWith(`"x-max-priority": 5`), want: "block", verdict: NeedsClient},
 		{rule: "Q3", queues: queueWith(`"x-max-priority": 5`), want: "warn", verdict: NeedsClient},
 		{rule: "Q4", policies: mirrorAll, queues: queueWith(`"x-queue-mode": "default"`), want: "block", verdict: NeedsFix},
 		{rule: "Q4", policies: mirrorAll, queues: queueWith(`"x-mine": 1, "x-max-priority": 5`)},
-		{rule: "Q5", policies: policyWith("p", 0, `"overflow": "reject-publish-dlx"`), queues: quorumWith(`"x-overflow": "reject-publish"`), want: "block"},
+		{
+			rule: "Q5", policies: policyWith("p", 0, `"overflow": "reject-publish-dlx"`),
+			queues: quorumWith(`"x-overflow": "reject-publish"`), want: "block",
+		},
 		{rule: "Q6", policies: mirrorAll, queues: queueWith(`"x-message-ttl": 5`), from: "3.8.9", to: "3.9", want: "block"},
 		{rule: "Q6", policies: mirrorAll, queues: queueWith(`"x-message-ttl": 5`)},
-		{rule: "Q7", queues: quorumWith(`"x-max-in-memory-length": 0, "x-dead-letter-strategy": "at-least-once"`), want: "warn info"},
+		{
+			rule: "Q7", queues: quorumWith(`"x-max-in-memory-length": 0, "x-dead-letter-strategy": "at-least-once"`),
+			want: "warn info",
+		},
 		{rule: "Q7", queues: quorumWith(`"x-overflow": "reject-publish", "x-dead-letter-strategy": "at-least-once"`)},
 		{rule: "Q8", queues: q, want: "warn warn", change: func(s *cluster.Snapshot) {
 			delete(s.Readings, cluster.PartOverview)
-			s.Bindings = []cluster.Binding{{Vhost: "/", Source: "amq.topic", Destination: "q"}, {Vhost: "/", Source: "x", Destination: "q"}, {Vhost: "/", Source: "x", Destination: "r"}}
+			s.Bindings = []cluster.Binding{
+				{Vhost: "/", Source: "amq.topic", Destination: "q"}, {Vhost: "/", Source: "x", Destination: "q"},
+				{Vhost: "/", Source: "x", Destination: "r"},
+			}
 		}},
-		{rule: "C1", policies: mirrorAll, queues: q, change: consumer(func(c *cluster.Consumer) { c.Channel = "c (2)" }), want: "block", verdict: NeedsClient},
+		{
+			rule: "C1", policies: mirrorAll, queues: q, change: consumer(func(c *cluster.Consumer) { c.Channel = "c (2)" }),
+			want: "block", verdict: NeedsClient,
+		},
 		{rule: "C1", policies: mirrorAll, queues: q, change: consumer(func(*cluster.Consumer) {}), verdict: Ready},
-		{rule: "C2", queues: quorum, change: consumer(func(c *cluster.Consumer) { c.Exclusive = true }), want: "block", verdict: Replicated},
-		{rule: "C3", queues: q, change: consumer(func(c *cluster.Consumer) { c.Arguments = cluster.Table{"x-cancel-on-ha-failover": true} }), want: "warn"},
+		{
+			rule: "C2", queues: quorum, change: consumer(func(c *cluster.Consumer) { c.Exclusive = true }), want: "block",
+			verdict: Replicated,
+		},
+		{
+			rule: "C3", queues: q,
+			change: consumer(func(c *cluster.Consumer) { c.Arguments = cluster.Table{"x-cancel-on-ha-failover": true} }),
+			want:   "warn",
+		},
 		{rule: "D1", queues: quorum, want: "warn"},
 		{rule: "D1", queues: quorum, to: "3.13"},
 		{rule: "D1", queues: quorumWith(`"x-dead-letter-exchange": ""`)},
@@ -128,15 +161,26 @@ func ruleCases() []ruleCase {
 		{rule: "T2", queues: queueWith(`"x-max-priority": 5`), change: defaultsToQuorum, want: "block"},
 		{rule: "T2", queues: queueWith(`"x-max-priority": 5, "x-queue-type": "classic"`), change: defaultsToQuorum},
 		{rule: "M1", queues: quorum, change: func(s *cluster.Snapshot) { s.Nodes[1].Running = false }, want: "warn"},
-		{rule: "M1", queues: quorum, change: func(s *cluster.Snapshot) { s.Nodes[1].Running, s.Nodes[2].Drained = false, true }, want: "block"},
+		{
+			rule: "M1", queues: quorum,
+			change: func(s *cluster.Snapshot) { s.Nodes[1].Running, s.Nodes[2].Drained = false, true }, want: "block",
+		},
 		{rule: "M1", queues: quorum, change: func(s *cluster.Snapshot) { s.Queues[0].Leader = "" }, want: "block"},
 		{rule: "M1", queues: quorum},
 		{rule: "M2", queues: quorum, change: members("a"), want: "warn"},
 		{rule: "M2", queues: quorum, change: members("a", "b", "c", "d"), want: "warn"},
-		{rule: "M2", queues: quorum, policies: policyWith("p", 0, `"target-group-size": 3`), change: members("a", "b", "c", "d", "e"), want: "warn"},
+		{
+			rule: "M2", queues: quorum, policies: policyWith("p", 0, `"target-group-size": 3`),
+			change: members("a", "b", "c", "d", "e"), want: "warn",
+		},
 		{rule: "M2", queues: quorum},
 		{rule: "M3", queues: quorum, change: members("a", "b", "gone"), want: "warn"},
-		{rule: "M3", queues: strings.Join([]string{quorum, strings.Replace(quorum, `"q"`, `"r"`, 1), strings.Replace(quorum, `"q"`, `"s"`, 1)}, ","), change: members("a", "b"), want: "info info"},
+		{
+			rule: "M3",
+			queues: strings.Join([]string{
+				quorum, strings.Replace(quorum, `"q"`, `"r"`, 1), strings.Replace(quorum, `"q"`, `"s"`, 1),
+			}, ","), change: members("a", "b"), want: "info info",
+		},
 		{rule: "M4", queues: quorumWith(`"x-quorum-target-group-size": 3`), want: "warn"},
 		{rule: "M5", queues: q, change: func(s *cluster.Snapshot) { s.Queues[0].Unsynced = []string{"b"} }, want: "warn"},
 		{rule: "U1", change: func(s *cluster.Snapshot) { s.FeatureFlags[0].Name = "quorum_queue_non_voters" }, want: "block"},
@@ -148,13 +192,23 @@ func ruleCases() []ruleCase {
 		{rule: "U3", change: func(s *cluster.Snapshot) { s.FeatureFlags[0].State = "enabled" }, want: "block"},
 		{rule: "U3"},
 		{rule: "U4", from: "4.2.5", to: "4.3", want: "block"},
-		{rule: "U5", to: "4.3", queues: `{"name": "w.celery.pidbox", "durable": false}, {"name": "x", "durable": false, "exclusive": true}`, want: "block"},
-		{rule: "U5", to: "4.3", queues: q, policies: policyWith("p", 0, `"queue-master-locator": "random"`), change: consumer(func(*cluster.Consumer) {}), want: "block block"},
+		{
+			rule: "U5", to: "4.3",
+			queues: `{"name": "w.celery.pidbox", "durable": false}, {"name": "x", "durable": false, "exclusive": true}`,
+			want:   "block",
+		},
+		{
+			rule: "U5", to: "4.3", queues: q, policies: policyWith("p", 0, `"queue-master-locator": "random"`),
+			change: consumer(func(*cluster.Consumer) {}), want: "block block",
+		},
 		{rule: "U5", to: "4.3", change: func(s *cluster.Snapshot) {
 			s.Nodes[0].Type, s.Connections = "ram", []cluster.Connection{{Protocol: "AMQP 1-0"}, {Protocol: "AMQP 0-9-1"}}
 		}, want: "block warn"},
 		{rule: "U5", queues: `{"name": "q", "durable": false}`},
-		{rule: "U6", to: "4.3", queues: queueWith(`"x-queue-version": 1, "x-consumer-timeout": 5, "x-queue-mode": "lazy"`), want: "block block warn"},
+		{
+			rule: "U6", to: "4.3", queues: queueWith(`"x-queue-version": 1, "x-consumer-timeout": 5, "x-queue-mode": "lazy"`),
+			want: "block block warn",
+		},
 		{rule: "U7", want: "info"},
 		{rule: "A1", from: "3.13.1", want: "warn"},
 		{rule: "A1", from: "3.12.14"},
@@ -228,7 +282,9 @@ func TestWhatAFileCannotShowIsListed(t *testing.T) {
 
 func TestTheBrokerSettlesATie(t *testing.T) {
 	s := running(export(t, "3.13.7", mirrorAll+","+policyWith("ttl", 0, `"expires": 5`), queueWith("")))
-	s.Details = []cluster.QueueDetail{{QueueID: s.Queues[0].QueueID, Policy: "ttl", Effective: cluster.Known(cluster.Table{"expires": 5})}}
+	s.Details = []cluster.QueueDetail{
+		{QueueID: s.Queues[0].QueueID, Policy: "ttl", Effective: cluster.Known(cluster.Table{"expires": 5})},
+	}
 	if q := Run(s, Options{}).Queues[0]; q.Mirrored || q.Policy != "ttl" {
 		t.Errorf("%+v", q)
 	}

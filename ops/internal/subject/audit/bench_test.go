@@ -26,19 +26,29 @@ func largeExport(queues int) []byte {
 		out.WriteByte(']')
 	}
 	out.WriteString(`{"rabbit_version": "3.13.7"`)
-	patterns := []string{`^team%d\\.`, `^team%d\\.(orders|mail)`, `team%d\\..*[0-9]$`, `^(team%d|other)\\.`, `^(?!amq\\.)team%d\\..*(?<!\\.tmp)$`}
-	definitions := []string{`"ha-mode": "all"`, `"max-length": 1000`, `"ha-mode": "exactly", "ha-params": 2, "message-ttl": 60000, "queue-mode": "lazy"`, `"dead-letter-exchange": "dlx"`}
+	patterns := []string{
+		`^team%d\\.`, `^team%d\\.(orders|mail)`, `team%d\\..*[0-9]$`, `^(team%d|other)\\.`,
+		`^(?!amq\\.)team%d\\..*(?<!\\.tmp)$`,
+	}
+	definitions := []string{
+		`"ha-mode": "all"`, `"max-length": 1000`,
+		`"ha-mode": "exactly", "ha-params": 2, "message-ttl": 60000, "queue-mode": "lazy"`, `"dead-letter-exchange": "dlx"`,
+	}
 	list("policies", policies, func(i int) string {
 		pattern := fmt.Sprintf(patterns[i%len(patterns)], i)
 		if i == 1 {
 			pattern = ".*"
 		}
-		return fmt.Sprintf(`{"vhost": "/", "name": "p%d", "pattern": "%s", "priority": %d, "definition": {%s}}`, i, pattern, i, definitions[i%len(definitions)])
+		return fmt.Sprintf(`{"vhost": "/", "name": "p%d", "pattern": "%s", "priority": %d, "definition": {%s}}`, i, pattern,
+			i, definitions[i%len(definitions)])
 	})
 	name := func(i int) string { return fmt.Sprintf("team%d.orders.%d", i%policies, i) }
-	arguments := []string{``, `"x-queue-mode": "lazy"`, `"x-max-priority": 5`, `"x-queue-type": "quorum"`, `"x-message-ttl": 5000`, ``, ``}
+	arguments := []string{
+		``, `"x-queue-mode": "lazy"`, `"x-max-priority": 5`, `"x-queue-type": "quorum"`, `"x-message-ttl": 5000`, ``, ``,
+	}
 	list("queues", queues, func(i int) string {
-		return fmt.Sprintf(`{"name": %q, "vhost": "/", "durable": true, "auto_delete": false, "arguments": {%s}}`, name(i), arguments[i%len(arguments)])
+		return fmt.Sprintf(`{"name": %q, "vhost": "/", "durable": true, "auto_delete": false, "arguments": {%s}}`, name(i),
+			arguments[i%len(arguments)])
 	})
 	list("bindings", queues, func(i int) string {
 		return fmt.Sprintf(`{"source": "amq.topic", "vhost": "/", "destination": %q, "destination_type": "queue", "routing_key": %[1]q, "arguments": {}}`, name(i))

@@ -51,7 +51,10 @@ func TestPlans(t *testing.T) {
 		quorum  = `{"name": "q", "arguments": {"x-queue-type": "quorum"}}`
 		declare = "Declare fanout exchange warren.dead-letters"
 	)
-	topology := []string{declare, "Declare quorum queue warren.dead-letters", `Bind warren.dead-letters to warren.dead-letters with key ""`, "Set policy warren.dead-letters"}
+	topology := []string{
+		declare, "Declare quorum queue warren.dead-letters", `Bind warren.dead-letters to warren.dead-letters with key ""`,
+		"Set policy warren.dead-letters",
+	}
 	plans := map[string]plan.Plan{}
 	for name, c := range map[string]struct {
 		version, rest string
@@ -59,11 +62,15 @@ func TestPlans(t *testing.T) {
 		want          []string
 	}{
 		"a policy that keeps a quorum queue's settings comes before the edit": {
-			"3.13.7", `"policies": [{"name": "ha", "pattern": "", "definition": {"ha-mode": "all", "message-ttl": 1}}], "queues": [` + quorum + `]`,
+			"3.13.7",
+			`"policies": [{"name": "ha", "pattern": "", "definition": {"ha-mode": "all", "message-ttl": 1}}], "queues": [` +
+				quorum + `]`,
 			Fix{Rule: "P1"}, []string{"Set policy unset-kept", "Set policy ha"},
 		},
 		"a mirrored queue blocks, and only the named policy is edited": {
-			"3.13.7", `"policies": [{"name": "ha", "pattern": "^a", "definition": {"ha-mode": "all"}}, {"name": "b", "pattern": "^b", "definition": {"ha-mode": "all"}}], "queues": [{"name": "a"}]`,
+			"3.13.7",
+			`"policies": [{"name": "ha", "pattern": "^a", "definition": {"ha-mode": "all"}},
+				{"name": "b", "pattern": "^b", "definition": {"ha-mode": "all"}}], "queues": [{"name": "a"}]`,
 			Fix{Rule: "P1", Names: []string{"ha"}}, []string{"block relies-on-mirroring", "Delete policy ha"},
 		},
 		"on 4.x nothing relies on leftover keys": {
@@ -71,20 +78,32 @@ func TestPlans(t *testing.T) {
 			Fix{Rule: "P1"}, []string{"Delete policy ha"},
 		},
 		"an emptied policy that shields a queue from a TTL stays": {
-			"3.13.7", `"policies": [{"name": "ha", "pattern": "", "priority": 1, "definition": {"ha-mode": "all"}}, {"name": "ttl", "pattern": "", "definition": {"message-ttl": 1}}], "queues": [{"name": "a"}]`,
+			"3.13.7",
+			`"policies": [{"name": "ha", "pattern": "", "priority": 1, "definition": {"ha-mode": "all"}},
+				{"name": "ttl", "pattern": "", "definition": {"message-ttl": 1}}], "queues": [{"name": "a"}]`,
 			Fix{Rule: "P1"}, []string{"block relies-on-mirroring", "warn storage-rewritten", "Set policy ha"},
 		},
 		"a dead-letter exchange would cost a stream its policy": {
-			"4.2.5", `"policies": [{"name": "cap", "pattern": "", "definition": {"max-length-bytes": 9}}], "queues": [` + quorum + `, {"name": "s", "arguments": {"x-queue-type": "stream"}}]`,
-			Fix{Rule: "D1"}, slices.Concat([]string{"block settings-change", "warn dead-letter-volume"}, topology, []string{"Set policy cap"}),
+			"4.2.5",
+			`"policies": [{"name": "cap", "pattern": "", "definition": {"max-length-bytes": 9}}], "queues": [` + quorum +
+				`, {"name": "s", "arguments": {"x-queue-type": "stream"}}]`,
+			Fix{Rule: "D1"}, slices.Concat([]string{"block settings-change", "warn dead-letter-volume"}, topology,
+				[]string{"Set policy cap"}),
 		},
 		"a queue without a policy gets one": {
-			"3.13.7", `"queues": [` + quorum + `]`, Fix{Rule: "d1"}, append(slices.Clip(topology), "Set policy warren.dead-letters.from-1"),
+			"3.13.7", `"queues": [` + quorum + `]`, Fix{Rule: "d1"},
+			append(slices.Clip(topology), "Set policy warren.dead-letters.from-1"),
 		},
-		"the default type needs 3.11":    {"3.10.25", `"queues": [{"name": "a"}]`, Fix{Rule: "T1"}, []string{"block broker-too-old"}},
-		"an empty vhost is left alone":   {"4.2.5", `"vhosts": [{"name": "empty"}]`, Fix{Rule: "T1"}, nil},
-		"flags, but never Khepri":        {"4.2.5", `"queues": []`, Fix{Rule: "U1"}, []string{"warn irreversible", "Enable feature flag off"}},
-		"Khepri on 4.2":                  {"4.2.5", `"queues": []`, Fix{Rule: "U4"}, []string{"warn irreversible", "Enable feature flag khepri_db"}},
+		"the default type needs 3.11": {
+			"3.10.25", `"queues": [{"name": "a"}]`, Fix{Rule: "T1"}, []string{"block broker-too-old"},
+		},
+		"an empty vhost is left alone": {"4.2.5", `"vhosts": [{"name": "empty"}]`, Fix{Rule: "T1"}, nil},
+		"flags, but never Khepri": {
+			"4.2.5", `"queues": []`, Fix{Rule: "U1"}, []string{"warn irreversible", "Enable feature flag off"},
+		},
+		"Khepri on 4.2": {
+			"4.2.5", `"queues": []`, Fix{Rule: "U4"}, []string{"warn irreversible", "Enable feature flag khepri_db"},
+		},
 		"Khepri would strand a 3.13 one": {"3.13.7", `"queues": []`, Fix{Rule: "U4"}, []string{"block broker-too-old"}},
 	} {
 		p, err := c.request.Plan(observed(t, c.version, c.rest))
@@ -98,7 +117,8 @@ func TestPlans(t *testing.T) {
 
 func TestUnknownNamesAreBadInput(t *testing.T) {
 	o := observed(t, "4.2.5", `"queues": [{"name": "q"}]`)
-	for _, r := range []Fix{{Rule: "Z9"}, {Rule: "C1"}, {Rule: "D1", Vhost: "nowhere"}, {Rule: "D1", Names: []string{"qq"}}, {Rule: "U1", Names: []string{"of"}}} {
+	for _, r := range []Fix{{Rule: "Z9"}, {Rule: "C1"}, {Rule: "D1", Vhost: "nowhere"},
+		{Rule: "D1", Names: []string{"qq"}}, {Rule: "U1", Names: []string{"of"}}} {
 		if _, err := r.Plan(o); !errors.Is(err, plan.ErrBadInput) {
 			t.Errorf("%+v: %v", r, err)
 		}

@@ -18,7 +18,9 @@ const preface = `# Audit rules
 [audit.md](audit.md) says how to run an audit. **block** means that the move fails or loses data. Where a rule is about a classic queue that is not moving to a quorum queue, its block is a warning. A rule marked *live* needs a running cluster, and is listed as not checked for a file.
 `
 
-const advisoryNote = "\nRelease notes name the release that fixes a defect, and seldom the first that had it. These rules judge each node's version, and the target's when it has a patch number. References are to the rabbitmq-server repository.\n"
+const advisoryNote = "\nRelease notes name the release that fixes a defect, and seldom the first that had it. These " +
+	"rules judge each node's version, and the target's when it has a patch number. " +
+	"References are to the rabbitmq-server repository.\n"
 
 func reference() string {
 	var out strings.Builder
@@ -39,7 +41,6 @@ func reference() string {
 	}
 	return out.String()
 }
-
 
 // needsCluster reports whether a definitions file lacks what the rule reads.
 func (r Rule) needsCluster() bool {

@@ -36,7 +36,8 @@ func outline(s *cluster.Snapshot) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s: %s", q.Name, q.Arguments.Words()))
 	}
 	for _, p := range s.Policies {
-		lines = append(lines, fmt.Sprintf("%s %s %q %s %d: %s", p.Kind(), p.Name, p.Pattern, p.ApplyTo, p.Priority, p.Definition.Words()))
+		lines = append(lines, fmt.Sprintf("%s %s %q %s %d: %s",
+			p.Kind(), p.Name, p.Pattern, p.ApplyTo, p.Priority, p.Definition.Words()))
 	}
 	return lines
 }
@@ -54,50 +55,67 @@ func TestConvert(t *testing.T) {
 			want: []string{"other: nothing", "q: x-queue-type=quorum", "q2: nothing"},
 		},
 		"all takes the rest": {
-			queues:  `{"name": "q", "arguments": {"x-max-priority": 5, "x-queue-master-locator": "min-masters", "x-mine": 1}}, {"name": "t", "durable": false}`,
+			queues:  `{"name": "q", "arguments": {"x-max-priority": 5, "x-queue-master-locator": "min-masters", "x-mine": 1}},
+				{"name": "t", "durable": false}`,
 			options: Options{All: true},
 			want:    []string{"q: x-mine=1, x-queue-leader-locator=balanced, x-queue-type=quorum", "t: nothing"},
 		},
 		"an emptied policy stays when another would win": {
 			policies: ha + `, {"name": "ttl", "pattern": "", "definition": {"message-ttl": 5}}`, queues: `{"name": "q"}`,
-			want: []string{"q: x-queue-type=quorum", `policy ha "^q" all 1: queue-version=2`, `policy ttl "" all 0: message-ttl=5`},
+			want: []string{
+				"q: x-queue-type=quorum", `policy ha "^q" all 1: queue-version=2`, `policy ttl "" all 0: message-ttl=5`,
+			},
 		},
 		"a stripped policy does not reach a quorum queue that it passed over": {
 			policies: `{"name": "ha", "pattern": "", "definition": {"ha-mode": "all", "message-ttl": 5}}`,
 			queues:   `{"name": "q.1", "arguments": {"x-queue-type": "quorum"}}`,
-			want:     []string{"q.1: x-queue-type=quorum", `policy ha "" all 0: message-ttl=5`, `policy unset-kept "^(?:q\\.1)$" queues 1: queue-version=2`},
+			want: []string{
+				"q.1: x-queue-type=quorum", `policy ha "" all 0: message-ttl=5`,
+				`policy unset-kept "^(?:q\\.1)$" queues 1: queue-version=2`,
+			},
 		},
 		"a policy for classic queues gets a twin": {
-			policies: `{"name": "ha", "pattern": "", "apply-to": "classic_queues", "definition": {"ha-mode": "all", "expires": 5}}`, queues: `{"name": "q"}`,
-			want: []string{"q: x-queue-type=quorum", `policy ha "" classic_queues 0: expires=5`, `policy ha-quorum "" quorum_queues 0: expires=5`},
+			policies: `{"name": "ha", "pattern": "", "apply-to": "classic_queues",
+				"definition": {"ha-mode": "all", "expires": 5}}`, queues: `{"name": "q"}`,
+			want: []string{
+				"q: x-queue-type=quorum", `policy ha "" classic_queues 0: expires=5`,
+				`policy ha-quorum "" quorum_queues 0: expires=5`,
+			},
 		},
 		"the overflow argument goes on winning": {
-			policies: `{"name": "ha", "pattern": "", "definition": {"ha-mode": "all", "max-length": 5, "overflow": "drop-head"}}`,
+			policies: `{"name": "ha", "pattern": "",
+				"definition": {"ha-mode": "all", "max-length": 5, "overflow": "drop-head"}}`,
 			queues:   `{"name": "q", "arguments": {"x-overflow": "reject-publish"}}`,
 			want: []string{
-				"q: x-overflow=reject-publish, x-queue-type=quorum", `policy ha "" all 0: max-length=5, overflow=drop-head`, `policy ha-kept "^(?:q)$" queues 1: max-length=5`,
+				"q: x-overflow=reject-publish, x-queue-type=quorum", `policy ha "" all 0: max-length=5, overflow=drop-head`,
+				`policy ha-kept "^(?:q)$" queues 1: max-length=5`,
 			},
 		},
 		"reject-publish-dlx cannot be kept": {
-			policies: ha, queues: `{"name": "q", "arguments": {"x-max-length": 1, "x-overflow": "reject-publish-dlx", "x-dead-letter-exchange": "d"}}`,
-			want: []string{"q: x-dead-letter-exchange=d, x-max-length=1, x-overflow=reject-publish, x-queue-type=quorum"},
-			loss: `overflow "reject-publish-dlx" becomes "reject-publish"`,
+			policies: ha,
+			queues:   `{"name": "q", "arguments": {"x-max-length": 1, "x-overflow": "reject-publish-dlx",
+				"x-dead-letter-exchange": "d"}}`,
+			want:     []string{"q: x-dead-letter-exchange=d, x-max-length=1, x-overflow=reject-publish, x-queue-type=quorum"},
+			loss:     `overflow "reject-publish-dlx" becomes "reject-publish"`,
 		},
 		"a tie cannot be known": {
-			policies: ha + `, {"name": "a-ttl", "pattern": "", "priority": 1, "definition": {"message-ttl": 5}}`, queues: `{"name": "q"}`,
-			want: []string{"q: x-queue-type=quorum", `policy a-ttl "" all 1: message-ttl=5`}, loss: "tie at priority 1",
+			policies: ha + `, {"name": "a-ttl", "pattern": "", "priority": 1, "definition": {"message-ttl": 5}}`,
+			queues:   `{"name": "q"}`,
+			want:     []string{"q: x-queue-type=quorum", `policy a-ttl "" all 1: message-ttl=5`}, loss: "tie at priority 1",
 		},
 		"3.x is never given -1": {
 			policies: `{"name": "p", "pattern": "", "definition": {"delivery-limit": -1, "max-length": 1}}`,
-			queues:   `{"name": "q", "arguments": {"x-queue-type": "quorum", "x-delivery-limit": -1}}`, options: Options{Target: v313},
-			want: []string{"q: x-queue-type=quorum", `policy p "" all 0: max-length=1`},
+			queues:   `{"name": "q", "arguments": {"x-queue-type": "quorum", "x-delivery-limit": -1}}`,
+			options:  Options{Target: v313},
+			want:     []string{"q: x-queue-type=quorum", `policy p "" all 0: max-length=1`},
 		},
 		"a type that an old broker left undefined is spelt out": {
 			queues: `{"name": "q", "arguments": {"x-queue-type": "undefined"}}`, want: []string{"q: x-queue-type=classic"},
 		},
 		"4.3 takes less of a classic queue": {
-			queues: `{"name": "q", "arguments": {"x-queue-version": 1, "x-queue-mode": "lazy", "x-max-priority": 2}}`, options: Options{Target: v43},
-			want: []string{"q: x-max-priority=2"},
+			queues:  `{"name": "q", "arguments": {"x-queue-version": 1, "x-queue-mode": "lazy", "x-max-priority": 2}}`,
+			options: Options{Target: v43},
+			want:    []string{"q: x-max-priority=2"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -109,7 +127,8 @@ func TestConvert(t *testing.T) {
 			if got := outline(parse(t, string(f.Rewrite(conversion))).Snapshot); !slices.Equal(got, c.want) {
 				t.Errorf("got  %q\nwant %q", got, c.want)
 			}
-			if losses := fmt.Sprint(conversion.Losses); (c.loss == "") != (conversion.Losses == nil) || !strings.Contains(losses, c.loss) {
+			if losses := fmt.Sprint(conversion.Losses); (c.loss == "") != (conversion.Losses == nil) ||
+				!strings.Contains(losses, c.loss) {
 				t.Errorf("losses are %s, want %q", losses, c.loss)
 			}
 		})
@@ -129,15 +148,20 @@ func someOf(t *rapid.T, label string, choices []cluster.Table, least int) cluste
 // randomExport has no ties and no reject-publish-dlx, so nothing in it has to be lost.
 func randomExport(t *rapid.T) string {
 	type item = map[string]any
-	limits := []cluster.Table{{"ha-mode": "all"}, {"ha-mode": "all"}, {"message-ttl": 5}, {"max-length": 7}, {"max-length-bytes": 9}, {"delivery-limit": 3}, {"expires": 50}}
+	limits := []cluster.Table{
+		{"ha-mode": "all"}, {"ha-mode": "all"}, {"message-ttl": 5}, {"max-length": 7}, {"max-length-bytes": 9},
+		{"delivery-limit": 3}, {"expires": 50},
+	}
 	keys := append([]cluster.Table{
-		{"queue-mode": "lazy"}, {"overflow": "reject-publish"}, {"dead-letter-exchange": "d"}, {"queue-leader-locator": "balanced"}, {"max-age": "1D"},
+		{"queue-mode": "lazy"}, {"overflow": "reject-publish"}, {"dead-letter-exchange": "d"},
+		{"queue-leader-locator": "balanced"}, {"max-age": "1D"},
 		{"alternate-exchange": "e"}, {"ha-sync-batch-size": 5}, {"federation-upstream": "u"},
 	}, limits...)
 	var policies, parameters, queues []item
 	for i := range rapid.IntRange(0, 6).Draw(t, "policies") {
 		p := item{
-			"name": fmt.Sprint("p", i), "priority": i, "pattern": rapid.SampledFrom([]string{"", "^a", "b$", "^(?!a)"}).Draw(t, "pattern"),
+			"name": fmt.Sprint("p", i), "priority": i,
+			"pattern":  rapid.SampledFrom([]string{"", "^a", "b$", "^(?!a)"}).Draw(t, "pattern"),
 			"apply-to": rapid.SampledFrom([]string{"all", "queues", "classic_queues", "quorum_queues"}).Draw(t, "apply-to"),
 		}
 		if p["apply-to"] != "all" && rapid.IntRange(0, 3).Draw(t, "operator") == 0 {
@@ -149,10 +173,18 @@ func randomExport(t *rapid.T) string {
 		}
 	}
 	for _, name := range []string{"a", "ab", "b", "c"} {
-		arguments := someOf(t, "arguments", []cluster.Table{{"x-max-length": 8}, {"x-overflow": "drop-head"}, {"x-expires": 40}, {"x-queue-type": "quorum"}, {"x-queue-type": "stream"}}, 0)
-		queues = append(queues, item{"name": name, "arguments": arguments, "auto_delete": !arguments.Has("x-queue-type") && name == "c"})
+		arguments := someOf(t, "arguments", []cluster.Table{
+			{"x-max-length": 8}, {"x-overflow": "drop-head"}, {"x-expires": 40}, {"x-queue-type": "quorum"},
+			{"x-queue-type": "stream"},
+		}, 0)
+		queues = append(queues, item{
+			"name": name, "arguments": arguments, "auto_delete": !arguments.Has("x-queue-type") && name == "c",
+		})
 	}
-	text, _ := json.Marshal(item{"rabbit_version": rapid.SampledFrom([]string{"3.13.7", "3.8.9"}).Draw(t, "version"), "policies": policies, "parameters": parameters, "queues": queues, "exchanges": []item{{"name": "ab"}}})
+	text, _ := json.Marshal(item{
+		"rabbit_version": rapid.SampledFrom([]string{"3.13.7", "3.8.9"}).Draw(t, "version"), "policies": policies,
+		"parameters": parameters, "queues": queues, "exchanges": []item{{"name": "ab"}},
+	})
 	return string(text)
 }
 
@@ -178,17 +210,20 @@ func TestSettingsSurviveAndASecondConversionChangesNothing(t *testing.T) {
 			told := slices.ContainsFunc(c.Notes, func(n Change) bool {
 				return n.Name == was.Name && strings.Contains(n.Text, "compared with that version")
 			})
-			if differences := want.Differences(after.Settings(now)); differences != nil && !told || !after.ForQueue(now.QueueID, now.Type).Certain() {
+			if differences := want.Differences(after.Settings(now)); differences != nil && !told ||
+				!after.ForQueue(now.QueueID, now.Type).Certain() {
 				fail("%s: %q", was.Name, differences)
 			}
 			if before.Mirrors(was) && !was.AutoDelete && now.Type != cluster.Quorum {
 				fail("%s was not converted", was.Name)
 			}
 		}
-		if a, b := before.ForExchange("/", "ab").Definition, after.ForExchange("/", "ab").Definition; a["alternate-exchange"] != b["alternate-exchange"] {
+		if a, b := before.ForExchange("/", "ab").Definition,
+			after.ForExchange("/", "ab").Definition; a["alternate-exchange"] != b["alternate-exchange"] {
 			fail("the exchange went from %v to %v", a, b)
 		}
-		if slices.ContainsFunc(converted.Snapshot.Policies, func(p cluster.Policy) bool { return len(p.Definition) == 0 || p.MirroringKeys() != nil }) {
+		if slices.ContainsFunc(converted.Snapshot.Policies,
+			func(p cluster.Policy) bool { return len(p.Definition) == 0 || p.MirroringKeys() != nil }) {
 			fail("4.x would refuse a policy")
 		}
 		if again := Convert(converted.Snapshot, options); c.Losses != nil || again.Changes != nil || again.Losses != nil {

@@ -48,10 +48,12 @@ func TestReadsAnExport(t *testing.T) {
 	s := parse(t, sample).Snapshot
 	q, _ := s.Queue(cluster.QueueID{Vhost: "shop", Name: "café"})
 	applied := s.CompilePolicies().ForQueue(q.QueueID, q.Type)
-	if got, want := applied.Definition.Words(), "ha-mode=all, max-length=9007199254740993, message-ttl=60000"; got != want {
+	if got, want := applied.Definition.Words(),
+		"ha-mode=all, max-length=9007199254740993, message-ttl=60000"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if s.Overview.Version.String() != "3.13.7" || s.Vhosts[0].DefaultQueueType != "" || len(s.Users[0].Tags) != 2 || s.Bindings[0].DestinationType != "queue" {
+	if s.Overview.Version.String() != "3.13.7" || s.Vhosts[0].DefaultQueueType != "" || len(s.Users[0].Tags) != 2 ||
+		s.Bindings[0].DestinationType != "queue" {
 		t.Errorf("%+v", s)
 	}
 }
@@ -63,13 +65,15 @@ func TestTheWayAFileIsSavedDoesNotMatter(t *testing.T) {
 	}
 	want := parse(t, sample).Snapshot
 	for name, text := range map[string]string{
-		"byte-order mark": "\ufeff" + sample, "CRLF": strings.ReplaceAll(sample, "\n", "\r\n"), "UTF-16": utf16, "blank lines": "\n\n " + sample + "\n\n",
+		"byte-order mark": "\ufeff" + sample, "CRLF": strings.ReplaceAll(sample, "\n", "\r\n"), "UTF-16": utf16,
+		"blank lines": "\n\n " + sample + "\n\n",
 	} {
 		f := parse(t, text)
 		if !reflect.DeepEqual(f.Snapshot.Queues, want.Queues) || !reflect.DeepEqual(f.Snapshot.Policies, want.Policies) {
 			t.Errorf("%s: %+v", name, f.Snapshot)
 		}
-		if out := f.Rewrite(Convert(f.Snapshot, Options{Target: v42})); out[0] != '{' || parse(t, string(out)).Snapshot.Queues[0].Type != cluster.Quorum {
+		if out := f.Rewrite(Convert(f.Snapshot, Options{Target: v42})); out[0] != '{' ||
+			parse(t, string(out)).Snapshot.Queues[0].Type != cluster.Quorum {
 			t.Errorf("%s is rewritten as %q", name, out)
 		}
 	}
@@ -95,7 +99,8 @@ func TestAQueuesTypeAndVhost(t *testing.T) {
 func TestDuplicatesCountAsInAnImport(t *testing.T) {
 	f := parse(t, `{"queues": [{"name": "q"},
 {"name": "q", "durable": false}], "policies": [{"name": "p", "pattern": "a"}, {"name": "p", "pattern": "b"}]}`)
-	if s := f.Snapshot; len(s.Queues) != 1 || !s.Queues[0].Durable || len(s.Policies) != 1 || s.Policies[0].Pattern != "b" {
+	if s := f.Snapshot; len(s.Queues) != 1 || !s.Queues[0].Durable || len(s.Policies) != 1 ||
+		s.Policies[0].Pattern != "b" {
 		t.Errorf("%+v", s)
 	}
 	if len(f.Warnings) != 2 || !strings.HasPrefix(f.Warnings[1], `line 2, column 1: the queue "q"`) {

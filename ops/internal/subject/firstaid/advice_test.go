@@ -19,7 +19,8 @@ func TestAnAlarmComesBeforeALimitAhead(t *testing.T) {
 	if len(a.Pressures) != 2 || !a.Alarmed() || len(a.Blocked) != 1 || a.Blocked[0].Name != "hung" {
 		t.Fatalf("got %+v", a)
 	}
-	if disk := a.Pressures[0]; disk.Node != "rabbit@c" || disk.Resource != Disk || len(disk.Queues) != 2 || disk.Queues[0].QueueID != jobs {
+	if disk := a.Pressures[0]; disk.Node != "rabbit@c" || disk.Resource != Disk || len(disk.Queues) != 2 ||
+		disk.Queues[0].QueueID != jobs {
 		t.Errorf("got %+v", disk)
 	}
 	if memory := a.Pressures[1]; memory.Node != "rabbit@a" || memory.Seconds != known(300) {
@@ -38,11 +39,16 @@ func TestLastResortsFitTheVersion(t *testing.T) {
 		resorts int
 		says    []string
 	}{
-		"Khepri":      {stuckSite().down(1, 2), 2, []string{"rabbitmqctl -n rabbit@a force_standalone_khepri_boot", shrink}},
-		"Mnesia":      {stuckSite().down(1, 2).with(on(3, 13)), 1, []string{shrink, "Confirmed messages that this member had not received"}},
+		"Khepri": {stuckSite().down(1, 2), 2, []string{"rabbitmqctl -n rabbit@a force_standalone_khepri_boot", shrink}},
+		"Mnesia": {
+			stuckSite().down(1, 2).with(on(3, 13)), 1, []string{shrink, "Confirmed messages that this member had not received"},
+		},
 		"too old":     {stuckSite().down(1, 2).with(on(3, 10)), 1, []string{"knows no command", "Every message in it"}},
 		"no survivor": {stuckSite().down(0, 1, 2), 1, []string{"Any 2 of", "no copy to carry on from"}},
-		"drained":     {stuckSite().down(1).with(func(s site) { s.Nodes[2].Drained = true }), 0, []string{"rabbit@c is only drained: revive it"}},
+		"drained": {
+			stuckSite().down(1).with(func(s site) { s.Nodes[2].Drained = true }), 0,
+			[]string{"rabbit@c is only drained: revive it"},
+		},
 	} {
 		advice[name] = Advise(tc.site.Snapshot)
 		t.Run(name, func(t *testing.T) {
@@ -72,11 +78,13 @@ func TestAPartitionShowsItsSidesAndNoLastResort(t *testing.T) {
 	split.Members = []string{"rabbit@a", "rabbit@c"}
 	s.Nodes[0].Partitions, s.Nodes[1].Partitions = []string{"rabbit@c"}, []string{"rabbit@c"}
 	a := Advise(s.Snapshot)
-	if a.Partition == nil || len(a.Partition.Sides) != 2 || a.Partition.Stranded != 1 || len(a.Outages) != 1 || len(a.Outages[0].LastResorts) != 0 {
+	if a.Partition == nil || len(a.Partition.Sides) != 2 || a.Partition.Stranded != 1 ||
+		len(a.Outages) != 1 || len(a.Outages[0].LastResorts) != 0 {
 		t.Fatalf("got %+v", a)
 	}
 	near, other := a.Partition.Sides[0], a.Partition.Sides[1]
-	if !slices.Equal(near.Nodes, []string{"rabbit@a", "rabbit@b"}) || near.Majorities != 1 || near.Messages != known(630) || near.Connections != cluster.Known(1) {
+	if !slices.Equal(near.Nodes, []string{"rabbit@a", "rabbit@b"}) || near.Majorities != 1 ||
+		near.Messages != known(630) || near.Connections != cluster.Known(1) {
 		t.Errorf("the near side is %+v", near)
 	}
 	if other.Classic != 1 || other.Answering || other.Messages.Known {

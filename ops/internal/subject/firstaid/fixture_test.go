@@ -48,7 +48,8 @@ func newSite() site {
 	s := &cluster.Snapshot{Context: "prod", TakenAt: taken, Readings: map[cluster.Part]cluster.Reading{}}
 	s.Overview = cluster.Overview{Node: "rabbit@a", Version: cluster.Version{Major: 4, Minor: 2, Patch: 5}}
 	for _, part := range []cluster.Part{
-		cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog, cluster.PartDetails, cluster.PartPolicies, cluster.PartRecords,
+		cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog, cluster.PartDetails,
+		cluster.PartPolicies, cluster.PartRecords,
 		cluster.PartConnections, cluster.PartChannels, cluster.PartConsumers, cluster.PartExchanges, cluster.PartBindings,
 	} {
 		s.Readings[part] = cluster.Reading{At: taken}
@@ -66,11 +67,13 @@ func newSite() site {
 func (s site) queue(name string, args cluster.Table, h cluster.History) site {
 	id, ready, unacked := cluster.QueueID{Vhost: "shop", Name: name}, newest(h.Ready), newest(h.Unacked)
 	s.Queues = append(s.Queues, cluster.Queue{
-		QueueID: id, Type: cluster.Quorum, State: "running", Durable: true, Arguments: args, Leader: "rabbit@a", Members: s.NodeNames(),
+		QueueID: id, Type: cluster.Quorum, State: "running", Durable: true, Arguments: args, Leader: "rabbit@a",
+		Members:  s.NodeNames(),
 		Messages: known(ready + unacked), Ready: known(ready), Unacked: known(unacked),
 	})
 	s.Details = append(s.Details, cluster.QueueDetail{
-		QueueID: id, Messages: known(ready + unacked), Ready: known(ready), Unacked: known(unacked), Bytes: known(100 * ready), ConsumerCount: known(0), History: &h,
+		QueueID: id, Messages: known(ready + unacked), Ready: known(ready), Unacked: known(unacked),
+		Bytes: known(100 * ready), ConsumerCount: known(0), History: &h,
 	})
 	s.Sort()
 	return s
@@ -87,14 +90,19 @@ func (s site) find(name string) (*cluster.Queue, *cluster.QueueDetail) {
 func (s site) worker(name string, prefetch, unacked int64, h cluster.History, queues ...string) site {
 	connection := fmt.Sprintf("10.0.0.%d:5000 -> 10.0.1.1:5672", len(s.Connections)+1)
 	s.Connections = append(s.Connections, cluster.Connection{
-		Name: connection, Vhost: "shop", User: "app", Node: "rabbit@a", State: "running", ClientName: name, Library: "pika 1.3", PeerHost: connection[:8],
+		Name: connection, Vhost: "shop", User: "app", Node: "rabbit@a", State: "running", ClientName: name,
+		Library: "pika 1.3", PeerHost: connection[:8],
 	})
-	channel := cluster.Channel{Name: connection + " (1)", Connection: connection, Vhost: "shop", Unacked: known(unacked), ConsumerCount: known(int64(len(queues))), History: &h}
+	channel := cluster.Channel{
+		Name: connection + " (1)", Connection: connection, Vhost: "shop", Unacked: known(unacked),
+		ConsumerCount: known(int64(len(queues))), History: &h,
+	}
 	s.Channels = append(s.Channels, channel)
 	for _, queue := range queues {
 		_, d := s.find(queue)
 		consumer := cluster.Consumer{
-			Queue: d.QueueID, Channel: channel.Name, Connection: connection, User: "app", Node: "rabbit@a", Prefetch: known(prefetch), AckRequired: true, Active: true,
+			Queue: d.QueueID, Channel: channel.Name, Connection: connection, User: "app", Node: "rabbit@a",
+			Prefetch: known(prefetch), AckRequired: true, Active: true,
 		}
 		s.Consumers, d.Consumers = append(s.Consumers, consumer), append(d.Consumers, consumer)
 		d.ConsumerCount.Value++
