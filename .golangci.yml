@@ -41,7 +41,7 @@ linters:
         vocabulary:
           files:
             - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,resource}/**"
+            - "${base-path}/ops/{text,cluster,config,plan,resource,command}/**"
             - "!$test"
           deny:
             - {pkg: github.com/warren/warren/ops/internal, desc: the vocabulary is plain data}
@@ -62,6 +62,7 @@ linters:
         subjects:
           files:
             - "${base-path}/ops/internal/subject/**"
+            - "!${base-path}/ops/internal/subject/inventory/**"
             - "!$test"
           deny:
             - {pkg: github.com/warren/warren/ops/internal/subject/dr, desc: no other subject builds on this one}
@@ -72,7 +73,7 @@ linters:
         below-the-door:
           files:
             - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,resource}/**"
+            - "${base-path}/ops/{text,cluster,config,plan,resource,command}/**"
             - "${base-path}/ops/internal/{adapter,engine,subject}/**"
             - "!$test"
           deny:

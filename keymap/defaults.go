@@ -1,6 +1,6 @@
 package keymap
 
-// The commands of every screen and dialog. A screen's own are in a file named after it.
+// The commands of every screen and dialog.
 const (
 	Up       Command = "up"
 	Down     Command = "down"
@@ -18,6 +18,7 @@ const (
 	Sort           Command = "sort"
 	Reverse        Command = "reverse"
 	Mark           Command = "mark"
+	Copy           Command = "copy"
 	Reload         Command = "reload"
 	CommandLine    Command = "command"
 	Contexts       Command = "contexts"
@@ -26,77 +27,94 @@ const (
 	Help           Command = "help"
 	Quit           Command = "quit"
 
-	RiskRemedy Command = "risk-remedy"
-
-	Confirm Command = "confirm"
-	Remedy  Command = "remedy"
-	Accept  Command = "accept"
-	Edit    Command = "edit"
-	Expand  Command = "expand"
-	Replan  Command = "replan"
+	Confirm     Command = "confirm"
+	Remedy      Command = "remedy"
+	Accept      Command = "accept"
+	Edit        Command = "edit"
+	Expand      Command = "expand"
+	CopyCommand Command = "copy-command"
+	Replan      Command = "replan"
 )
 
-// groups lists every binding. The moving keys come first.
+// groups lists every binding. The moving keys come first. Those of a list or a report are named by its links.
 func groups() []Group {
 	return []Group{
-		moving(),
-		everywhere(),
-		overview(),
-		firstAid(),
-		runbookScreens(),
-		planDialog(),
-		auditScreen(),
-		cutoverScreen(),
-		kafkaScreen(),
-		drScreen(),
+		{Title: "Moving", Everywhere: true, Bindings: []Binding{
+			bind(Up, "Up", "k", "up"),
+			bind(Down, "Down", "j", "down"),
+			bind(PageUp, "A page up", "pgup", "ctrl+u"),
+			bind(PageDown, "A page down", "pgdown", "ctrl+d"),
+			bind(Top, "To the top", "g", "home"),
+			bind(Bottom, "To the bottom", "G", "end"),
+			bind(Open, "Open the selection", "enter"),
+			bind(Back, "Go back, cancel, or clear the filter and marks", "esc"),
+		}},
+		{Title: "On every screen", Everywhere: true, Bindings: []Binding{
+			bind(NextScreen, "Next screen; a digit goes straight to one", "tab"),
+			bind(PreviousScreen, "Previous screen", "shift+tab"),
+			bind(Actions, "Actions for the selection; each opens a plan", "a"),
+			bind(Filter, "Filter by words or by comparisons, as backlog>1000; !word leaves out", "/"),
+			bind(Sort, "Sort by the next column", "s"),
+			bind(Reverse, "Reverse the order", "S"),
+			bind(Mark, "Mark or unmark a row", "space"),
+			yielding(bind(Copy, "Copy the selected name to your own clipboard", "y")),
+			bind(Reload, "Read again now", "ctrl+r"),
+			bind(CommandLine, "Type a command, such as drain mq2", ":"),
+			bind(Contexts, "Switch to another cluster", "C"),
+			bind(ShowRun, "Show the run in progress, or the last one", "R"),
+			bind(Stop, "Stop the run on screen at its next safe point", "X"),
+			bind(Help, "Help", "?"),
+			bind(Quit, "Quit; so does ctrl+c", "q"),
+		}},
+		{Title: "On the Overview", Bindings: []Binding{
+			bind("risk-remedy", "Open the plan that would clear the selected risk", "r"),
+		}},
+		{Title: "First aid", Bindings: []Binding{
+			bind("clients", "The clients of the selected queue or node", "c"),
+			bind("close-connection", "Open the plan that closes the stuck or selected client", "x"),
+			bind("advice", "What to do about alarms, a lost majority or a partition", "w"),
+		}},
+		{Title: "Runbooks and Runs", Bindings: []Binding{
+			bind("runbook-source", "Read the runbook's file", "v"),
+			bind("resume-run", "See what is left of a run, to resume it", "r"),
+			bind("roll-back-run", "Plan the undoing of a run", "u"),
+		}},
+		{Title: "In a plan", Dialog: true, Bindings: []Binding{
+			bind(Confirm, "Run the plan; a risky one asks for a name first", "y"),
+			bind(Remedy, "Open the plan that would clear a check", "r"),
+			bind(Accept, "Accept a block, with a typed reason", "A"),
+			bind(Edit, "Change the action's options", "e"),
+			bind(Expand, "Show long lists in full", "v"),
+			yielding(bind(CopyCommand, "Copy the \"Same as\" command", "c")),
+			bind(Replan, "Look at the cluster and plan again", "ctrl+r"),
+		}},
+		{Title: "Audit", Bindings: []Binding{
+			bind("audit-verdicts", "Each queue's verdict", "v"),
+			bind("audit-report", "The whole report, with the route's steps", "o"),
+			bind("audit-target", "Choose the version being moved to", "t"),
+			bind("audit-all", "Move every durable classic queue, or only the mirrored ones", "m"),
+		}},
+		{Title: "Cutover", Bindings: []Binding{
+			bind("cutover-next-step", "Carry on: open the plan of the next step", "c"),
+			bind("cutover-rollback", "Open the plan that rolls the migration back", "b"),
+			bind("cutover-new", "Begin a migration", "n"),
+			bind("cutover-watch", "Watch a cutover that someone else is doing", "w"),
+			bind("cutover-choose", "Show another migration", "m"),
+			bind("cutover-full", "The full status, with every client", "o"),
+		}},
+		{Title: "Cutover to Kafka", Bindings: []Binding{
+			bind("kafka-moves", "Switch between migrations and the move to Kafka", "K"),
+			bind("kafka-plan", "The whole plan, with what needs a decision", "o"),
+			bind("kafka-settings", "Set Kafka's brokers, its login and the map file", "b"),
+		}},
+		{Title: "DR", Bindings: []Binding{
+			bind("dr-protect", "Protect queues on the standby", "p"),
+			bind("dr-unprotect", "End the selected queue's protection", "u"),
+			bind("dr-switchover", "Switch over: a planned change of roles", "w"),
+			bind("dr-failover", "Fail over: the primary is lost", "f"),
+			bind("dr-failback", "Fail back: make the old primary the standby", "b"),
+			bind("dr-remedy", "Open the plan that clears the worst finding", "r"),
+			bind("dr-next", "The next vhost or pair", "n"),
+		}},
 	}
-}
-
-func moving() Group {
-	return Group{Title: "Moving", Everywhere: true, Bindings: []Binding{
-		{Up, []string{"k", "up"}, "Up"},
-		{Down, []string{"j", "down"}, "Down"},
-		{PageUp, []string{"pgup", "ctrl+u"}, "A page up"},
-		{PageDown, []string{"pgdown", "ctrl+d"}, "A page down"},
-		{Top, []string{"g", "home"}, "To the top"},
-		{Bottom, []string{"G", "end"}, "To the bottom"},
-		{Open, []string{"enter"}, "Open the selection"},
-		{Back, []string{"esc"}, "Go back, cancel, or clear the filter and marks"},
-	}}
-}
-
-func everywhere() Group {
-	return Group{Title: "On every screen", Everywhere: true, Bindings: []Binding{
-		{NextScreen, []string{"tab"}, "Next screen; a digit goes straight to one"},
-		{PreviousScreen, []string{"shift+tab"}, "Previous screen"},
-		{Actions, []string{"a"}, "Actions for the selection; each opens a plan"},
-		{Filter, []string{"/"}, "Filter by words; !word leaves out"},
-		{Sort, []string{"s"}, "Next sort order"},
-		{Reverse, []string{"S"}, "Reverse the order"},
-		{Mark, []string{"space"}, "Mark or unmark a row"},
-		{Reload, []string{"ctrl+r"}, "Read again now"},
-		{CommandLine, []string{":"}, "Type a command, such as drain mq2"},
-		{Contexts, []string{"C"}, "Switch to another cluster"},
-		{ShowRun, []string{"R"}, "Show the run in progress, or the last one"},
-		{Stop, []string{"X"}, "Stop the run on screen at its next safe point"},
-		{Help, []string{"?"}, "Help"},
-		{Quit, []string{"q"}, "Quit; so does ctrl+c"},
-	}}
-}
-
-func overview() Group {
-	return Group{Title: "On the Overview", Bindings: []Binding{
-		{RiskRemedy, []string{"r"}, "Open the plan that would clear the selected risk"},
-	}}
-}
-
-func planDialog() Group {
-	return Group{Title: "In a plan", Dialog: true, Bindings: []Binding{
-		{Confirm, []string{"y"}, "Run the plan; a risky one asks for a name first"},
-		{Remedy, []string{"r"}, "Open the plan that would clear a check"},
-		{Accept, []string{"A"}, "Accept a block, with a typed reason"},
-		{Edit, []string{"e"}, "Change the action's options"},
-		{Expand, []string{"v"}, "Show long lists in full"},
-		{Replan, []string{"ctrl+r"}, "Look at the cluster and plan again"},
-	}}
 }

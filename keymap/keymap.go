@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/charmbracelet/bubbles/key"
 )
 
 // Command is something that a key does. Its value is its name in the config file.
@@ -17,8 +19,18 @@ type Command string
 // Binding gives a command its keys, named as in "j", "G", "enter", "space" or "ctrl+d".
 type Binding struct {
 	Command Command
-	Keys    []string
-	Help    string
+	key.Binding
+	// yields marks a command that is younger than some config files. It gives up a key that one of them uses.
+	yields bool
+}
+
+func bind(command Command, help string, keys ...string) Binding {
+	return Binding{Command: command, Binding: key.NewBinding(key.WithKeys(keys...), key.WithHelp(keys[0], help))}
+}
+
+func yielding(b Binding) Binding {
+	b.yields = true
+	return b
 }
 
 // Group is the bindings of one place in the console.
@@ -48,12 +60,13 @@ func New(overrides map[string][]string) (Map, error) {
 		if len(overrides[name]) == 0 {
 			return Map{}, fmt.Errorf("[keys] gives %s no key; name one, or remove the line", name)
 		}
-		for _, key := range overrides[name] {
-			if err := checkKey(key); err != nil {
+		for _, pressed := range overrides[name] {
+			if err := checkKey(pressed); err != nil {
 				return Map{}, fmt.Errorf("[keys] %s: %w", name, err)
 			}
 		}
-		binding.Keys = overrides[name]
+		binding.SetKeys(overrides[name]...)
+		binding.yields = false
 	}
 	return m, m.checkClashes()
 }
@@ -69,18 +82,28 @@ func (m Map) find(command Command) *Binding {
 	return nil
 }
 
-// Is reports whether key is bound to command.
-func (m Map) Is(key string, command Command) bool {
+// Is reports whether a key is bound to command.
+func (m Map) Is(pressed fmt.Stringer, command Command) bool {
 	binding := m.find(command)
-	return binding != nil && slices.Contains(binding.Keys, key)
+	return binding != nil && key.Matches(pressed, binding.Binding)
 }
 
-// Key is the key to show for a command.
+// Key is the key to show for a command, or "" if it has none.
 func (m Map) Key(command Command) string {
-	if binding := m.find(command); binding != nil {
-		return binding.Keys[0]
+	if binding := m.find(command); binding != nil && binding.Enabled() {
+		return binding.Keys()[0]
 	}
 	return ""
+}
+
+// Hint is the command's key with a word on what it does now.
+func (m Map) Hint(command Command, does string) key.Binding { return Hint(m.Key(command), does) }
+
+// Hint is a key with a word on what it does now.
+func Hint(name, does string) key.Binding {
+	hint := key.NewBinding(key.WithKeys(name), key.WithHelp(name, does))
+	hint.SetEnabled(name != "")
+	return hint
 }
 
 var namedKeys = strings.Fields(`up down left right pgup pgdown home end enter esc tab shift+tab space backspace
@@ -96,26 +119,42 @@ func checkKey(key string) error {
 	case single && (!control || r >= 'a' && r <= 'z'), slices.Contains(namedKeys, key):
 		return nil
 	}
-	return fmt.Errorf("%q is not a key; write one character, ctrl+ and a letter, or one of %s", key, strings.Join(namedKeys[:16], ", "))
+	return fmt.Errorf("%q is not a key; write one character, ctrl+ and a letter, or one of %s",
+		key, strings.Join(namedKeys[:16], ", "))
 }
 
 // checkClashes refuses a key that would mean two things in one place.
 func (m Map) checkClashes() error {
 	for _, group := range m.Groups {
-		taken := map[string]Command{}
+		taken := map[string]*Binding{}
 		for i, other := range m.Groups {
 			if applies := other.Title == group.Title || i == 0 || other.Everywhere && !group.Dialog; !applies {
 				continue
 			}
-			for _, binding := range other.Bindings {
-				for _, key := range binding.Keys {
-					if first, ok := taken[key]; ok && first != binding.Command {
-						return fmt.Errorf("[keys] binds %q to both %s and %s; give one of them another key", key, first, binding.Command)
-					}
-					taken[key] = binding.Command
+			for b := range other.Bindings {
+				if err := claim(taken, &other.Bindings[b]); err != nil {
+					return err
 				}
 			}
 		}
+	}
+	return nil
+}
+
+func claim(taken map[string]*Binding, binding *Binding) error {
+	for _, name := range binding.Keys() {
+		switch first := taken[name]; {
+		case first == nil || first == binding:
+		case binding.yields:
+			binding.Unbind()
+			return nil
+		case first.yields:
+			first.Unbind()
+		default:
+			return fmt.Errorf("[keys] binds %q to both %s and %s; give one of them another key",
+				name, first.Command, binding.Command)
+		}
+		taken[name] = binding
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ func TestTheDefaultsAreSound(t *testing.T) {
 				t.Errorf("%s is declared twice", b.Command)
 			}
 			seen[b.Command] = true
-			for _, key := range b.Keys {
+			for _, key := range b.Keys() {
 				if err := checkKey(key); err != nil {
 					t.Errorf("%s: %v", b.Command, err)
 				}
@@ -31,10 +31,10 @@ func TestAnOverrideReplacesTheKeysOfOneMapOnly(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !m.Is("f10", Quit) || m.Is("q", Quit) || m.Key(Quit) != "Q" {
-		t.Errorf("quit is bound to %v", m.find(Quit).Keys)
+	if !m.Is(pressed("f10"), Quit) || m.Is(pressed("q"), Quit) || m.Key(Quit) != "Q" {
+		t.Errorf("quit is bound to %v", m.find(Quit).Keys())
 	}
-	if !Default().Is("q", Quit) {
+	if !Default().Is(pressed("q"), Quit) {
 		t.Error("the override changed the defaults")
 	}
 }
@@ -53,5 +53,16 @@ func TestBadOverridesAreRefused(t *testing.T) {
 		if _, err := New(overrides); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("New(%v) = %v, want an error with %s", overrides, err, want)
 		}
+	}
+}
+
+type pressed string
+
+func (p pressed) String() string { return string(p) }
+
+func TestANewKeyYieldsToAConfigThatUsesIt(t *testing.T) {
+	m, err := New(map[string][]string{"dr-failover": {"y"}, "expand": {"c"}})
+	if err != nil || m.Key(Copy) != "" || m.Key(CopyCommand) != "" || !m.Is(pressed("c"), Expand) {
+		t.Errorf("%v; copy is on %q and %q", err, m.Key(Copy), m.Key(CopyCommand))
 	}
 }

@@ -33,7 +33,7 @@ func reference() string {
 	for _, group := range Default().Groups {
 		fmt.Fprintf(&out, "\n## %s\n\n| Keys | What they do | Command |\n|---|---|---|\n", group.Title)
 		for _, b := range group.Bindings {
-			fmt.Fprintf(&out, "| `%s` | %s | `%s` |\n", strings.Join(b.Keys, "` `"), b.Help, b.Command)
+			fmt.Fprintf(&out, "| `%s` | %s | `%s` |\n", strings.Join(b.Keys(), "` `"), b.Help().Desc, b.Command)
 		}
 	}
 	return out.String()

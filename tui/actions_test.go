@@ -7,6 +7,8 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/resource"
 )
 
 // command types a line after the colon.
@@ -19,15 +21,15 @@ func (s *scenario) command(line string) *scenario {
 func (s *scenario) choose(label string) *scenario {
 	s.t.Helper()
 	m, ok := s.dialog().(*menu)
-	if !ok || !m.list().Select(label) {
+	if !ok || !m.list().Select(resource.Ref{Name: label}) {
 		s.t.Fatalf("no menu offers %q on\n%s", label, s.View())
 	}
 	return s.press("enter")
 }
 
 func TestTheMenuKeepsUnavailableActionsWithTheirReason(t *testing.T) {
-	s := play(t, sampleCluster()).press("3", "j", "a").see("Actions for rabbit@mq2", "drain", "revive ✕ the node is not drained")
-	s.choose("revive").see("Unavailable: the node is not drained")
+	s := play(t, sampleCluster()).press("3", "j", "a").see("Actions for rabbit@mq2", "drain", "revive ✕ the node is running")
+	s.choose("revive").see("Unavailable: the node is running")
 	s.choose("drain").see("Drain rabbit@mq2").press("G").see("Same as: warren drain rabbit@mq2", "This is a recording").seeNo("y run")
 }
 
@@ -38,13 +40,13 @@ func TestAnUnsafeDrainIsBlockedAndLeadsToItsRemedy(t *testing.T) {
 }
 
 func TestTheNodesSayWhetherTheyAreSafeToStop(t *testing.T) {
-	s := play(t, sampleCluster()).press("3", "j").see("> mq2 running", "Is rabbit@mq2 safe to stop now?", "OK")
+	s := play(t, sampleCluster()).press("3", "j").see("> mq2 ● running", "Is rabbit@mq2 safe to stop now?", "OK")
 	s.press("space", "space", "a").see("Actions for rabbit@mq2 and rabbit@mq3").choose("ok-to-stop").see("No: stopping rabbit@mq2 and rabbit@mq3", "prod/orders")
-	s.press("esc", "esc", "g", "j").poll(sampleWithNodeDown()).see("mq3 down", "Is rabbit@mq2 safe", "BLOCK", "prod/orders")
+	s.press("esc", "esc", "g", "j").poll(sampleWithNodeDown()).see("mq3 ✕ down", "Is rabbit@mq2 safe", "BLOCK", "prod/orders")
 }
 
 func TestAFormAsksForWhatTheSelectionLacks(t *testing.T) {
-	s := play(t, sampleCluster()).press("2", "j", "j", "a").choose("add-member").see("queue orders", "> node ‹ choose ›", "vhost prod")
+	s := play(t, sampleCluster()).press("2", "j", "j", "a").choose("add-member").see("queue orders", "vhost prod", "> node ‹ choose ›")
 	s.press("enter").see("node is needed").press("left").see("‹ rabbit@mq4 ›")
 	s.press("enter").see("Same as: warren add-member orders rabbit@mq4 --vhost prod")
 	s.press("e").see("node rabbit@mq4").typeText(".r").press("tab").see("> queue orders.retry")
@@ -52,7 +54,7 @@ func TestAFormAsksForWhatTheSelectionLacks(t *testing.T) {
 
 func TestAFormNamesABadValueAndKeepsIt(t *testing.T) {
 	s := play(t, sampleCluster()).command("rebalance").see("Same as").press("e").typeText("(").press("enter")
-	s.see("> vhost-pattern (", "not a valid pattern").press("backspace", "enter").see("Same as")
+	s.see("> vhost pattern (", "not a valid pattern").press("backspace", "enter").see("Same as")
 }
 
 func TestTheOverviewOffersARemedy(t *testing.T) {
@@ -62,8 +64,8 @@ func TestTheOverviewOffersARemedy(t *testing.T) {
 }
 
 func TestMarkedRowsFillAnActionIn(t *testing.T) {
-	at := selection{queues: []cluster.QueueID{{Vhost: "a", Name: "x.1"}, {Vhost: "b", Name: "y"}, {Vhost: "a", Name: "z"}}}
-	for name, want := range map[string][]actions.Args{
+	ids := []cluster.QueueID{{Vhost: "a", Name: "x.1"}, {Vhost: "b", Name: "y"}, {Vhost: "a", Name: "z"}}
+	for name, want := range map[string][]command.Args{
 		"add-member": {{"vhost": {"a"}, "queue": {"x.1"}}, {"vhost": {"a"}, "queue": {"z"}}, {"vhost": {"b"}, "queue": {"y"}}},
 		"rebalance": {
 			{"vhost-pattern": {cluster.ExactPattern("a")}, "queue-pattern": {cluster.ExactPattern("x.1", "z")}},
@@ -71,7 +73,7 @@ func TestMarkedRowsFillAnActionIn(t *testing.T) {
 		},
 	} {
 		action, _ := actions.Find(name)
-		if diff := cmp.Diff(want, at.arguments(action)); diff != "" {
+		if diff := cmp.Diff(want, action.For(resource.Map(ids, resource.QueueRef)...)); diff != "" {
 			t.Errorf("%s (-want +got)\n%s", name, diff)
 		}
 	}

@@ -120,7 +120,7 @@ func (s *auditScreen) selection(c *console) selection {
 	if !ok || len(row.Findings) == 0 {
 		return selection{}
 	}
-	return selection{only: true, about: "finding " + row.Rule, items: []item{fixItem(c, row.Group, nil)}}
+	return selection{oldSelection: oldSelection{only: true, about: "finding " + row.Rule, items: []item{fixItem(c, row.Group, nil)}}}
 }
 
 // fixItem opens the plan for some of a group's findings, or for all of its rule's.
@@ -139,7 +139,7 @@ func fixItem(c *console, g audit.Group, chosen []*audit.Finding) item {
 			fix.unavailable = "mark the findings of one vhost at a time"
 		}
 	}
-	fix.do = func() { c.openPlan(plan.Request{Action: "fix", Args: args}) }
+	fix.do = func() { c.oldPlan(plan.Request{Action: "fix", Args: args}) }
 	return fix
 }
 
@@ -182,7 +182,7 @@ func (s *findingsScreen) selection(c *console) selection {
 	if len(chosen) == 0 {
 		return selection{}
 	}
-	sel := selection{items: []item{fixItem(c, s.row.Group, chosen)}}
+	sel := selection{oldSelection: oldSelection{items: []item{fixItem(c, s.row.Group, chosen)}}}
 	for _, f := range chosen {
 		id := cluster.QueueID{Vhost: f.Vhost, Name: f.Name}
 		if f.Kind == audit.AboutQueue && (len(sel.queues) == 0 || sel.queues[len(sel.queues)-1] != id) {
@@ -230,3 +230,5 @@ func (s *verdictsScreen) selection(*console) (sel selection) {
 	}
 	return sel
 }
+
+func init() { oldScreens["audit"] = newAuditScreen }

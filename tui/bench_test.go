@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -35,8 +36,8 @@ func largeCluster(queues int) *cluster.Snapshot {
 }
 
 func queueList(b *testing.B, queues int) *scenario {
-	s := play(b, largeCluster(queues)).resize(120, 40).press("2")
-	s.theme = views.Theme{Colors: views.Colors256}
+	s := play(b, largeCluster(queues)).resize(120, 40).press("2").see("BACKLOG")
+	s.theme.Colors = views.Colors256
 	return s
 }
 
@@ -69,7 +70,7 @@ func BenchmarkKeyToFrame(b *testing.B) {
 // BenchmarkFilterAndSort reports the slowest kind of filter key and the slowest sort order.
 func BenchmarkFilterAndSort(b *testing.B) {
 	s := queueList(b, manyQueues(b))
-	for name, keys := range map[string][]string{"filter-ms": {"/", "e", "v", " ", "!", "7", "esc"}, "sort-ms": {"s", "s", "s", "s", "s"}} {
+	for name, keys := range map[string][]string{"filter-ms": {"/", "e", "v", " ", "!", "7", "esc"}, "sort-ms": slices.Repeat([]string{"s"}, 15)} {
 		b.Run(name, func(b *testing.B) {
 			totals := make([]time.Duration, len(keys))
 			for b.Loop() {
@@ -92,9 +93,9 @@ func BenchmarkSnapshot(b *testing.B) {
 	var digesting, showing time.Duration
 	for b.Loop() {
 		start := time.Now()
-		digest := views.NewCluster(s.cluster.Snapshot)
+		digest := cluster.NewDigest(s.cluster.Snapshot)
 		digested := time.Now()
-		s.show(digest)
+		s.take(digest)
 		digesting, showing = digesting+digested.Sub(start), showing+time.Since(digested)
 	}
 	b.ReportMetric(digesting.Seconds()*1000/float64(b.N), "background-ms")

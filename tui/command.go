@@ -1,74 +1,71 @@
 package tui
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
-
-	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
-// command is something that can be typed after the colon: an action, a screen, or one of the console's own.
-type command struct {
-	actions.Action
-	do func(actions.Args) error
+// typedCommand is something that can be typed after the colon: one of the catalogue, a screen, or the console's own.
+type typedCommand struct {
+	command.Spec
+	do func(command.Args) error
 }
 
-func (c *console) commands() (all []command) {
-	own := func(name string, do func(value string) error, params ...actions.Param) {
-		all = append(all, command{actions.Action{Name: name, Params: params}, func(args actions.Args) error { return do(args.Text("value")) }})
-	}
-	always := func(do func()) func(string) error { return func(string) error { do(); return nil } }
-	value := func(kind actions.Kind) actions.Param {
-		return actions.Param{Name: "value", Kind: kind, Positional: true}
-	}
-	for _, action := range actions.All() {
-		all = append(all, command{action, func(args actions.Args) error {
-			c.openPlan(plan.Request{Action: action.Name, Args: args})
+func (c *console) typedCommands() (all []typedCommand) {
+	own := func(name string, do func(value string), params ...command.Param) {
+		all = append(all, typedCommand{command.Spec{Name: name, Params: params}, func(args command.Args) error {
+			do(args.Text("name"))
 			return nil
 		}})
 	}
-	for i, t := range c.tabs {
-		own(strings.ToLower(t.stack[0].title()), always(func() { c.goTo(i) }))
+	for _, spec := range c.catalogue {
+		all = append(all, typedCommand{spec, func(args command.Args) error { return c.openTyped(spec, args) }})
 	}
-	own("queue", c.findQueue, value(actions.Queue))
-	own("node", func(part string) error {
-		name, err := cluster.ResolveNode(c.cluster.NodeNames(), part)
-		if err == nil {
-			c.pushNode(name)
-		}
-		return err
-	}, value(actions.Node))
-	all = append(all, command{
-		actions.Action{Name: "ok-to-stop", Params: []actions.Param{{Name: "node", Kind: actions.Node, Positional: true, Repeated: true}}},
-		func(args actions.Args) error {
-			if len(args["node"]) == 0 {
-				return errors.New("name the nodes, as in :ok-to-stop mq1 mq2")
-			}
-			c.pushStopCheck(args["node"])
-			return nil
-		},
-	})
-	own("resume", func(id string) error { c.openResume(id); return nil }, value(actions.Text))
-	own("rollback", func(id string) error { c.openRollback(id); return nil }, value(actions.Text))
-	own("context", func(name string) error {
+	for i, t := range c.tabs {
+		own(strings.ToLower(t.Title), func(string) { c.goTo(i) })
+	}
+	own("resume", c.openResume, command.Param{Name: "name", Positional: true})
+	own("rollback", c.openRollback, command.Param{Name: "name", Positional: true})
+	own("context", func(name string) {
 		if name == "" {
 			c.openContexts()
 		} else {
 			c.switchTo(name)
 		}
-		return nil
-	}, value(actions.Target))
-	own("help", always(c.openHelp))
-	own("quit", always(c.quit))
+	}, command.Param{Name: "name", Kind: command.Target, Positional: true})
+	own("help", func(string) { c.openHelp() })
+	own("quit", func(string) { c.quit() })
 	return all
+}
+
+// openTyped goes to the tab that shows a list, if it has no arguments. To be looked at, a queue needs no --vhost.
+func (c *console) openTyped(spec command.Spec, args command.Args) error {
+	if i := slices.IndexFunc(c.tabs, func(t *tab) bool { return slices.Contains(t.shows, spec.Name) }); i >= 0 && len(args) == 0 {
+		t := c.tabs[i]
+		if t.stack, t.chosen = t.stack[:1], true; t.shows[0] != spec.Name {
+			t.swap()
+		}
+		c.goTo(i)
+		return nil
+	}
+	if name := args.Text("queue"); name != "" && args["vhost"] == nil && !spec.Writes {
+		switch found := c.queuesNamed(name); len(found) {
+		case 0:
+			return fmt.Errorf("no queue is named %q; filter the Queues screen to find it", name)
+		case 1:
+			args["queue"], args["vhost"] = []string{found[0].Name}, []string{found[0].Vhost}
+		default:
+			return fmt.Errorf("several vhosts have that queue; write it as %s", text.Command(found[0].String()))
+		}
+	}
+	c.open(plan.Request{Action: spec.Name, Args: args}, false)
+	return nil
 }
 
 // queuesNamed takes a name with or without its vhost.
@@ -81,20 +78,8 @@ func (c *console) queuesNamed(name string) (found []cluster.QueueID) {
 	return found
 }
 
-func (c *console) findQueue(name string) error {
-	found := c.queuesNamed(name)
-	switch len(found) {
-	case 0:
-		return fmt.Errorf("no queue is named %q; filter the Queues screen to find it", name)
-	case 1:
-		c.pushQueue(found[0])
-		return nil
-	}
-	return fmt.Errorf("several vhosts have that queue; write it as %s", text.Command(found[0].String()))
-}
-
 func (c *console) openCommandLine() {
-	all := c.commands()
+	all := c.typedCommands()
 	c.prompt = &prompt{sign: ":", field: newField(""), cancel: func() {},
 		complete: func(line string) []string { return c.completeCommand(all, line) },
 		submit: func(line string) {
@@ -104,7 +89,7 @@ func (c *console) openCommandLine() {
 		}}
 }
 
-func runCommand(all []command, line string) error {
+func runCommand(all []typedCommand, line string) error {
 	words, err := text.Words(line)
 	if err != nil {
 		return fmt.Errorf("%w; close the quote", err)
@@ -122,15 +107,15 @@ func runCommand(all []command, line string) error {
 	if !ok {
 		return fmt.Errorf("%q is not a command; type : and then tab to complete one", words[0])
 	}
-	args, err := parseArgs(found.Params, rest)
+	args, err := found.Parse(rest)
 	if err != nil {
-		return fmt.Errorf("%s: %w", found.Name, err)
+		return err
 	}
 	return found.do(args)
 }
 
 // findCommand takes the command with the longest name that words start with.
-func findCommand(all []command, words []string) (found command, rest []string, ok bool) {
+func findCommand(all []typedCommand, words []string) (found typedCommand, rest []string, ok bool) {
 	for _, candidate := range all {
 		name := strings.Fields(candidate.Name)
 		if len(name) <= len(words) && slices.Equal(name, words[:len(name)]) && len(candidate.Name) > len(found.Name) {
@@ -140,43 +125,10 @@ func findCommand(all []command, words []string) (found command, rest []string, o
 	return found, rest, ok
 }
 
-// parseArgs reads words as the headless command does.
-func parseArgs(params []actions.Param, words []string) (actions.Args, error) {
-	args, flags := actions.Args{}, pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	for _, p := range params {
-		add := func(value string) error { args[p.Name] = append(args[p.Name], value); return nil }
-		switch {
-		case p.Positional:
-		case p.Kind == actions.Bool:
-			flags.BoolFuncP(p.Name, p.Short, "", add)
-		default:
-			flags.FuncP(p.Name, p.Short, "", add)
-		}
-	}
-	if err := flags.Parse(words); err != nil {
-		return nil, fmt.Errorf("%w; tab completes its options", err)
-	}
-	words = flags.Args()
-	for _, p := range params {
-		switch {
-		case !p.Positional, len(words) == 0:
-		case p.Repeated:
-			args[p.Name], words = words, nil
-		default:
-			args[p.Name], words = words[:1], words[1:]
-		}
-	}
-	if len(words) > 0 {
-		return nil, fmt.Errorf("%q is one word too many; put quotes around a name with spaces", words[0])
-	}
-	return args, nil
-}
-
 // completeCommand lists the lines that carry on from line.
-func (c *console) completeCommand(all []command, line string) (lines []string) {
+func (c *console) completeCommand(all []typedCommand, line string) (lines []string) {
 	for _, candidate := range all {
-		if strings.HasPrefix(candidate.Name, line) {
+		if strings.HasPrefix(candidate.Name, line) && !slices.Contains(lines, candidate.Name+" ") {
 			lines = append(lines, candidate.Name+" ")
 		}
 	}
@@ -187,16 +139,16 @@ func (c *console) completeCommand(all []command, line string) (lines []string) {
 	if !ok {
 		return lines
 	}
-	given, _ := parseArgs(found.Params, rest)
+	given, _ := found.Parse(rest)
 	for _, value := range c.nextWords(found.Params, given, rest, word) {
 		lines = append(lines, before+text.Command(value)+" ")
 	}
 	return lines
 }
 
-func (c *console) nextWords(params []actions.Param, given actions.Args, rest []string, word string) (words []string) {
+func (c *console) nextWords(params []command.Param, given command.Args, rest []string, word string) (words []string) {
 	for _, p := range params {
-		if len(rest) > 0 && rest[len(rest)-1] == p.Label() && !p.Positional && p.Kind != actions.Bool {
+		if len(rest) > 0 && rest[len(rest)-1] == p.Label() && !p.Positional && p.Kind != command.Bool {
 			return c.suggest(p, word)
 		}
 	}
@@ -204,11 +156,11 @@ func (c *console) nextWords(params []actions.Param, given actions.Args, rest []s
 		switch open := given[p.Name] == nil || p.Repeated; {
 		case open && p.Positional && !strings.HasPrefix(word, "-"):
 			words = c.suggest(p, word)
-			if p.Kind == actions.Node && len(words) == 0 {
+			if p.Kind == command.Node && len(words) == 0 {
 				return slices.DeleteFunc(c.cluster.NodeNames(), func(node string) bool { return !strings.Contains(node, word) })
 			}
 			return words
-		case open && !p.Positional && strings.HasPrefix(p.Label(), word):
+		case open && !p.Positional && !p.Hidden && strings.HasPrefix(p.Label(), word):
 			words = append(words, p.Label())
 		}
 	}

@@ -5,12 +5,19 @@ package tui
 import (
 	"context"
 	"fmt"
+	"io"
+	"os"
 	"sync"
 	"time"
+
+	"github.com/charmbracelet/bubbles/spinner"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/ops/watch"
 	"github.com/warren/warren/views"
@@ -21,19 +28,27 @@ type console struct {
 	session *actions.Session
 	watcher *watch.Watcher
 	// cluster is the newest picture, and never nil.
-	cluster *views.Cluster
-	causes  triage
-	keymap  keymap.Map
-	size    views.Size
-	now     func() time.Time
+	cluster   *cluster.Digest
+	triage    triage
+	catalogue []command.Spec
+	keymap    keymap.Map
+	theme     views.Theme
+	size      views.Size
+	now       func() time.Time
+	// patience is how long a new screen waits for its first report, so that keys typed ahead find its rows.
+	patience time.Duration
+	// terminal takes what is not part of a frame.
+	terminal io.Writer
+	spinner  spinner.Model
+	spinning bool
 
-	tabs    []openTab
+	tabs    []*tab
 	active  int
 	dialogs []dialog
 	prompt  *prompt
 	notice  notice
 	jobs    []*job
-	tips    []views.Field
+	tips    []resource.Block
 
 	// visit ends when the console leaves this cluster, and life when it closes.
 	visit, life context.Context
@@ -46,24 +61,27 @@ type console struct {
 	quitNow     bool
 }
 
-// openTab is a tab with the detail views over it. Each tab keeps its place.
-type openTab struct {
-	digit string
-	stack []screen
-}
-
 // notice is a sentence that replaces the hints until the next key, or for a few seconds.
 type notice struct {
-	line  views.Line
+	line  text.Line
 	until time.Time
 }
 
-func newConsole(ctx context.Context, keys keymap.Map) *console {
-	return &console{life: ctx, keymap: keys, now: time.Now, size: views.Size{Width: 80, Height: 24}, inbox: make(chan func(), 16), closed: make(chan struct{})}
+func newConsole(ctx context.Context, keys keymap.Map, theme views.Theme) *console {
+	theme.Screen = true
+	turning := spinner.Spinner{Frames: spinner.MiniDot.Frames, FPS: time.Second / 5}
+	if theme.Charset != views.Unicode {
+		turning.Frames = spinner.Line.Frames
+	}
+	return &console{
+		life: ctx, keymap: keys, theme: theme, catalogue: actions.Commands(command.Console), now: time.Now,
+		size: views.Size{Width: 80, Height: 24}, terminal: os.Stdout, spinner: spinner.New(spinner.WithSpinner(turning)),
+		patience: 30 * time.Millisecond, inbox: make(chan func(), 16), closed: make(chan struct{}),
+	}
 }
 
 // relay digests each snapshot away from the console's goroutine, so that keys never wait for it.
-func (c *console) relay(visit context.Context, last *views.Cluster, snapshots <-chan *cluster.Snapshot) {
+func (c *console) relay(visit context.Context, last *cluster.Digest, snapshots <-chan *cluster.Snapshot) {
 	for {
 		select {
 		case <-visit.Done():
@@ -76,26 +94,35 @@ func (c *console) relay(visit context.Context, last *views.Cluster, snapshots <-
 			last = digest
 			c.post(func() {
 				if visit.Err() == nil {
-					c.show(digest)
+					c.take(digest)
 				}
 			})
 		}
 	}
 }
 
-func (c *console) show(digest *views.Cluster) {
+// take shows a new picture of the cluster.
+func (c *console) take(digest *cluster.Digest) {
 	c.cluster = digest
-	c.causes.refresh(c)
+	c.refresh()
+}
+
+func (c *console) refresh() {
+	c.triage.refresh(c)
+	c.tabs[c.active].settle(c)
 	c.top().refresh(c)
 }
 
-func (c *console) stale() bool { return !c.session.Recorded() && c.cluster.Stale(c.now()) }
+func (c *console) stale() bool {
+	_, stale := c.cluster.Freshness(c.now())
+	return stale && !c.session.Recorded()
+}
 
 // reload reads everything on screen again, loaders included.
 func (c *console) reload() {
 	c.reloads++
 	c.watcher.Refresh()
-	c.top().refresh(c)
+	c.refresh()
 }
 
 func (c *console) top() screen {
@@ -110,7 +137,7 @@ func (c *console) push(s screen) {
 }
 
 func (c *console) pop() {
-	if t := &c.tabs[c.active]; len(t.stack) > 1 {
+	if t := c.tabs[c.active]; len(t.stack) > 1 {
 		t.stack = t.stack[:len(t.stack)-1]
 		c.top().refresh(c)
 	}
@@ -122,20 +149,25 @@ func (c *console) goTo(index int) {
 		c.tabs[index].stack = c.tabs[index].stack[:1]
 	}
 	c.active = index
-	c.top().refresh(c)
+	c.refresh()
 }
 
 // say shows a sentence in place of the hints.
-func (c *console) say(tone views.Tone, format string, args ...any) {
+func (c *console) say(line text.Line) {
 	const shownFor = 8 * time.Second
-	c.notice = notice{tone.Text(fmt.Sprintf(format, args...)), c.now().Add(shownFor)}
+	c.notice = notice{line, c.now().Add(shownFor)}
 }
 
 // fail shows an error, in a dialog if it is too long for a line.
 func (c *console) fail(err error) {
 	if line := text.Error(err); len(line) <= c.size.Width-2 {
-		c.say(views.Bad, "%s", line)
+		c.say(text.Bad.Text(line))
 		return
 	}
-	c.openDialog(&menu{title: "That did not work", intro: func(width int) []views.Line { return views.Problem(err, width) }})
+	c.openDialog(&menu{title: "That did not work", intro: new(resource.Report).Problem(err)})
+}
+
+// copy puts text, as it is shown, on the clipboard of the operator's own machine (OSC 52).
+func (c *console) copy(shown text.Line) {
+	fmt.Fprint(c.terminal, ansi.SetSystemClipboard(shown.String()))
 }

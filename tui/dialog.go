@@ -4,12 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warren/warren/keymap"
+	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
 
 // dialog is a box over the screen. The one on top takes every key.
 type dialog interface {
-	view(c *console, area views.Size) []views.Line
+	view(c *console, area views.Size) []string
 	press(c *console, p press)
 }
 
@@ -28,6 +30,12 @@ func (c *console) closeDialog(d dialog) {
 
 // boxWidth is the outer width of a dialog; its text gets four cells less.
 func boxWidth(area views.Size) int { return min(area.Width, max(80, min(area.Width-8, 110))) }
+
+// typed is a field in a dialog, under what it asks.
+func (c *console) typed(ask text.Line, f *field, width int) (lines []string, keys string) {
+	lines = append(c.theme.Wrap(ask, width), c.theme.Line(text.Accent.Text("> "))+c.theme.Input(f.Model, width-2))
+	return lines, c.theme.Hints(width, nil, keymap.Hint("enter", "confirm"), keymap.Hint("esc", "back"))
+}
 
 // guard keeps keys that were typed before a question could be read from answering it.
 type guard struct{ until time.Time }

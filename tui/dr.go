@@ -101,7 +101,7 @@ func (s *drScreen) protect(c *console) {
 	if s.pairArgs() == nil {
 		request.Args["primary"] = []string{c.session.Target()}
 	}
-	c.openForm(request)
+	c.oldForm(request)
 }
 
 func (s *drScreen) unprotect(c *console) {
@@ -109,7 +109,7 @@ func (s *drScreen) unprotect(c *console) {
 	for _, link := range s.list.Chosen() {
 		request.Args["queue"] = append(request.Args["queue"], link.Queue)
 	}
-	c.openPlan(request)
+	c.oldPlan(request)
 }
 
 func (s *drScreen) next(c *console) {
@@ -130,7 +130,7 @@ func (s *drScreen) keys(c *console) []key {
 	}
 	status, at := s.status()
 	opens := func(command keymap.Command, hint string, apt bool) key {
-		k := key{command, hint, func() { c.openPlan(s.request("dr " + hint)) }}
+		k := key{command, hint, func() { c.oldPlan(s.request("dr " + hint)) }}
 		if !apt {
 			k.hint = ""
 		}
@@ -148,7 +148,7 @@ func (s *drScreen) keys(c *console) []key {
 	for _, check := range status.Checks {
 		if check.Fix != nil && !slices.ContainsFunc(keys, func(k key) bool { return "dr "+k.hint == check.Fix.Action && k.command != keymap.DRProtect }) {
 			hint := strings.NewReplacer("dr protect", "repair", "dr ", "").Replace(check.Fix.Action)
-			keys = append([]key{{keymap.DRRemedy, hint, func() { c.openPlan(*check.Fix) }}}, keys...)
+			keys = append([]key{{keymap.DRRemedy, hint, func() { c.oldPlan(*check.Fix) }}}, keys...)
 			break
 		}
 	}
@@ -167,21 +167,23 @@ func (s *drScreen) keys(c *console) []key {
 }
 
 func (s *drScreen) selection(c *console) selection {
-	at := selection{only: true}
+	at := selection{oldSelection: oldSelection{only: true}}
 	if status, i := s.status(); i >= 0 {
 		at.about = "vhost " + status.Vhost + " on " + status.Primary.Name + " and " + status.Standby.Name
 	}
-	for _, action := range actions.All() {
-		if !slices.Contains(action.Subjects, actions.OnPair) {
+	for _, action := range c.catalogue {
+		if !slices.Contains(action.Takes, actions.OnPair) {
 			continue
 		}
-		entry := item{label: action.Name, help: action.Summary, do: func() { c.openPlan(s.request(action.Name)) }}
+		entry := item{label: action.Name, help: action.Summary, do: func() { c.oldPlan(s.request(action.Name)) }}
 		if action.Name == "dr protect" {
 			entry.do = func() { s.protect(c) }
 		} else if s.pairArgs() == nil {
-			entry.do = func() { c.openForm(s.request(action.Name)) }
+			entry.do = func() { c.oldForm(s.request(action.Name)) }
 		}
 		at.items = append(at.items, entry)
 	}
 	return at
 }
+
+func init() { oldScreens["dr status"] = newDRScreen }

@@ -4,6 +4,7 @@ import (
 	caret "github.com/charmbracelet/bubbles/cursor"
 	"github.com/charmbracelet/bubbles/textinput"
 
+	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
 
@@ -27,8 +28,6 @@ func (f *field) set(value string) {
 }
 
 func (f *field) press(p press) { f.Model, _ = f.Update(p.msg) }
-
-func (f *field) view(width int) views.Line { return views.Input(f.Value(), f.Position(), width) }
 
 // prompt is a field in the console's last line.
 type prompt struct {
@@ -82,16 +81,16 @@ func completion(value string, choices []string) string {
 	return string(common)
 }
 
-func (p *prompt) view(width int) views.Line {
-	line := views.Join(views.Accent.Text(p.sign), p.field.view(width-1))
+func (p *prompt) view(c *console, width int) string {
+	line := c.theme.Line(text.Accent.Text(p.sign)) + c.theme.Input(p.field.Model, width-1)
 	if p.complete != nil {
-		line = views.JoinWith("  ", line, suggestions(p.field.Value(), p.complete(p.field.Value())))
+		line += "  " + c.theme.Line(suggestions(p.field.Value(), p.complete(p.field.Value())))
 	}
 	return line
 }
 
 // suggestions shows the choices from the word being typed onwards.
-func suggestions(value string, choices []string) (line views.Line) {
+func suggestions(value string, choices []string) (line text.Line) {
 	const most = 12
 	start := len(value)
 	for start > 0 && value[start-1] != ' ' {
@@ -99,16 +98,17 @@ func suggestions(value string, choices []string) (line views.Line) {
 	}
 	for _, choice := range choices[:min(len(choices), most)] {
 		if start < len(choice) {
-			line = views.JoinWith(" ", line, views.Dim.Text(choice[start:]))
+			line = text.JoinWith(" ", line, text.Dim.Text(choice[start:]))
 		}
 	}
 	return line
 }
 
-func (c *console) openFilter(l list) {
-	c.prompt = &prompt{sign: "/", field: newField(l.Filter()), change: l.SetFilter, submit: func(string) {}, cancel: func() {
+func (c *console) openFilter(l *views.List) {
+	cancel := func() {
 		if l.Filter() != "" {
 			l.Clear()
 		}
-	}}
+	}
+	c.prompt = &prompt{sign: "/", field: newField(l.Filter()), change: l.SetFilter, submit: func(string) {}, cancel: cancel}
 }

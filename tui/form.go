@@ -6,8 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	bindings "github.com/charmbracelet/bubbles/key"
+
+	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -16,63 +21,100 @@ import (
 type form struct {
 	title, summary string
 	entries        []*entry
-	at             int
+	// shown is how many of the entries are in view. The rest are folded, and at can be on the fold.
+	shown, at int
 	// submit checks the values and, unless it returns an error, goes on from there.
-	submit func(actions.Args) error
+	submit func(command.Args) error
 	err    error
 }
 
 // entry is one parameter: picked from choices if it has any, else typed.
 type entry struct {
-	actions.Param
+	command.Param
 	field   *field
 	choices []string
 	// chosen marks a value that the operator or the screen gave, which the form never changes.
 	chosen bool
 }
 
-// openParams opens a form for any parameters. It closes when submit accepts their values.
-func (c *console) openParams(title, summary string, params []actions.Param, args actions.Args, submit func(actions.Args) error) {
-	f := &form{title: title, summary: summary, submit: submit}
-	for _, p := range params {
-		f.entries = append(f.entries, c.newEntry(p, args[p.Name]))
+// openParams opens a form for a command's parameters. It closes when submit accepts their values.
+// Those that are needed, common or given are in view, and the others fold away unless they are few.
+func (c *console) openParams(spec command.Spec, args command.Args, submit func(command.Args) error) {
+	const few = 2
+	f := &form{title: spec.Name, summary: spec.Summary, submit: submit}
+	var folded []*entry
+	for _, p := range spec.Params {
+		switch e := c.newEntry(p, args[p.Name]); {
+		case p.Hidden:
+		case p.Required, p.Positional, p.Common, e.chosen, p.Name == "vhost", slices.Contains(spec.OneOf, p.Name):
+			f.entries = append(f.entries, e)
+		default:
+			folded = append(folded, e)
+		}
+	}
+	f.shown, f.entries = len(f.entries), append(f.entries, folded...)
+	if len(folded) <= few || f.shown == 0 {
+		f.shown = len(f.entries)
 	}
 	f.at = max(slices.IndexFunc(f.entries, func(e *entry) bool { return e.Required && e.field.Value() == "" }), 0)
 	c.openDialog(f)
 }
 
-// openActionForm asks for an action's parameters. With each, those that it sets are not asked for.
-func (c *console) openActionForm(action actions.Action, args actions.Args, each []actions.Args) {
-	params := action.Params
-	if each != nil {
-		if params = slices.DeleteFunc(slices.Clone(params), func(p actions.Param) bool { return each[0][p.Name] != nil }); len(params) == 0 {
-			c.runEach(action.Name, each)
-			return
-		}
+// openForm asks for a command's arguments, with some filled in.
+func (c *console) openForm(request plan.Request, inPlace bool) {
+	spec, _ := actions.Find(request.Action)
+	if !slices.ContainsFunc(spec.Params, func(p command.Param) bool { return !p.Hidden }) {
+		c.open(request, inPlace)
+		return
 	}
-	c.openParams(action.Name, action.Summary, params, args, func(args actions.Args) error {
-		for _, one := range each {
-			maps.Copy(one, args)
+	c.openParams(spec, request.Args, func(args command.Args) error {
+		for _, p := range spec.Params {
+			if p.Hidden && request.Args[p.Name] != nil {
+				args[p.Name] = request.Args[p.Name]
+			}
 		}
-		if each != nil {
-			args = each[0]
+		err := complete(spec, args)
+		if err == nil {
+			c.open(plan.Request{Action: spec.Name, Args: args}, inPlace)
 		}
-		if _, err := action.Check(args); err != nil {
-			return err
-		}
-		if undecided(action, args) {
-			return fmt.Errorf("set either %s", strings.Join(action.OneOf, " or "))
-		}
-		if each != nil {
-			c.runEach(action.Name, each)
-		} else {
-			c.openPlan(plan.Request{Action: action.Name, Args: args})
-		}
-		return nil
+		return err
 	})
 }
 
-func (c *console) newEntry(p actions.Param, values []string) *entry {
+// askForEach asks once for the parameters that each lacks, and then takes the action through them.
+func (c *console) askForEach(spec command.Spec, each []command.Args) {
+	open := spec
+	open.Params = slices.DeleteFunc(slices.Clone(spec.Params), func(p command.Param) bool { return each[0][p.Name] != nil })
+	if len(open.Params) == 0 {
+		c.runEach(spec.Name, each)
+		return
+	}
+	c.openParams(open, nil, func(args command.Args) error {
+		for _, one := range each {
+			maps.Copy(one, args)
+		}
+		err := complete(spec, each[0])
+		if err == nil {
+			c.runEach(spec.Name, each)
+		}
+		return err
+	})
+}
+
+func complete(spec command.Spec, args command.Args) error {
+	_, err := spec.Check(args)
+	if err == nil && spec.Undecided(args) {
+		return fmt.Errorf("set either %s", strings.Join(resource.Map(spec.OneOf, inWords), " or "))
+	}
+	return err
+}
+
+// inWords is a parameter's name as a form shows it.
+func inWords(name string) string {
+	return strings.ReplaceAll(name, "-", " ")
+}
+
+func (c *console) newEntry(p command.Param, values []string) *entry {
 	e := &entry{Param: p, field: newField(p.Default), chosen: len(values) > 0}
 	switch {
 	case p.Repeated && len(values) > 0:
@@ -82,10 +124,10 @@ func (c *console) newEntry(p actions.Param, values []string) *entry {
 	}
 	switch {
 	case p.Repeated:
-	case p.Kind == actions.Bool:
+	case p.Kind == command.Bool:
 		e.choices = []string{"false", "true"}
-		e.field.set(fmt.Sprint(actions.Args{"": {e.field.Value()}}.Bool("")))
-	case p.Kind == actions.Choice, p.Kind == actions.Node:
+		e.field.set(fmt.Sprint(command.Args{"": {e.field.Value()}}.Bool("")))
+	case p.Kind == command.Choice, p.Kind == command.Node:
 		if e.choices = c.suggest(p, ""); len(e.choices) > 0 && !slices.Contains(e.choices, e.field.Value()) {
 			e.choices = append([]string{e.field.Value()}, e.choices...)
 		}
@@ -94,7 +136,7 @@ func (c *console) newEntry(p actions.Param, values []string) *entry {
 }
 
 // suggest lists the values of a parameter that start with prefix, as far as the console knows them.
-func (c *console) suggest(p actions.Param, prefix string) (values []string) {
+func (c *console) suggest(p command.Param, prefix string) (values []string) {
 	const most = 200
 	add := func(candidates ...string) {
 		for _, value := range candidates {
@@ -104,15 +146,15 @@ func (c *console) suggest(p actions.Param, prefix string) (values []string) {
 		}
 	}
 	switch p.Kind {
-	case actions.Choice:
+	case command.Choice:
 		add(p.Choices...)
-	case actions.Node:
+	case command.Node:
 		add(c.cluster.NodeNames()...)
-	case actions.Target:
+	case command.Target:
 		add(c.session.Config().Names()...)
-	case actions.Queue, actions.Vhost:
+	case command.Queue, command.Vhost:
 		for i := 0; i < len(c.cluster.Queues) && len(values) < most; i++ {
-			if id := c.cluster.Queues[i].QueueID; p.Kind == actions.Queue {
+			if id := c.cluster.Queues[i].QueueID; p.Kind == command.Queue {
 				add(id.Name)
 			} else if i == 0 || id.Vhost != c.cluster.Queues[i-1].Vhost {
 				add(id.Vhost)
@@ -130,7 +172,7 @@ func (e *entry) values() ([]string, error) {
 	value := e.field.Value()
 	switch {
 	case value == "" && e.Required:
-		return nil, fmt.Errorf("%s is needed", e.Name)
+		return nil, fmt.Errorf("%s is needed", inWords(e.Name))
 	case value == "":
 		return nil, nil
 	case !e.Repeated:
@@ -152,17 +194,21 @@ func (f *form) press(c *console, p press) {
 	e := f.entries[f.at]
 	value := e.field.Value()
 	f.err = nil
+	lines, completed := min(f.shown+1, len(f.entries)), completion(value, c.suggest(e.Param, value))
 	switch {
 	case p.name == "esc":
 		c.closeDialog(f)
+	case f.at == f.shown && slices.Contains([]string{"enter", "space", "right"}, p.name):
+		f.shown = len(f.entries)
 	case p.name == "enter":
 		f.finish(c)
-	case p.name == "tab" && e.choices == nil && value != "" && completion(value, c.suggest(e.Param, value)) != value:
-		e.field.set(completion(value, c.suggest(e.Param, value)))
+	case p.name == "tab" && e.choices == nil && value != "" && completed != value && f.at < f.shown:
+		e.field.set(completed)
 	case p.name == "tab", p.name == "down":
-		f.at = (f.at + 1) % len(f.entries)
+		f.at = (f.at + 1) % lines
 	case p.name == "shift+tab", p.name == "up":
-		f.at = (f.at + len(f.entries) - 1) % len(f.entries)
+		f.at = (f.at + lines - 1) % lines
+	case f.at == f.shown:
 	case e.choices == nil:
 		e.field.press(p)
 	case p.name == "right", p.name == "space", p.name == "l":
@@ -179,7 +225,7 @@ func (f *form) press(c *console, p press) {
 // followQueue fills in the vhost of the queue that was just named, if only one vhost has it.
 func (f *form) followQueue(c *console, named *entry) {
 	at := slices.IndexFunc(f.entries, func(e *entry) bool { return e.Name == "vhost" })
-	if named.Kind != actions.Queue || !named.Positional && named.Name != "queue" || at < 0 || f.entries[at].chosen {
+	if named.Kind != command.Queue || !named.Positional && named.Name != "queue" || at < 0 || f.entries[at].chosen {
 		return
 	}
 	vhost := f.entries[at]
@@ -190,11 +236,11 @@ func (f *form) followQueue(c *console, named *entry) {
 }
 
 func (f *form) finish(c *console) {
-	args := actions.Args{}
+	args := command.Args{}
 	for i, e := range f.entries {
 		values, err := e.values()
 		if err != nil {
-			f.at, f.err = i, err
+			f.at, f.err, f.shown = i, err, max(f.shown, i+1)
 			return
 		}
 		if values != nil {
@@ -206,21 +252,27 @@ func (f *form) finish(c *console) {
 	}
 }
 
-func (f *form) view(c *console, area views.Size) []views.Line {
+func (f *form) view(c *console, area views.Size) []string {
 	width := boxWidth(area) - 4
 	shown := views.Form{Summary: f.summary, At: f.at, Err: f.err}
-	for _, e := range f.entries {
+	for _, e := range f.entries[:f.shown] {
 		shown.Entries = append(shown.Entries, views.FormEntry{
-			Label: e.Name, Help: e.Help, Value: e.field.Value(), Cursor: e.field.Position(),
-			Required: e.Required, Switch: e.Kind == actions.Bool, Picked: e.choices != nil,
+			Label: inWords(e.Name), Help: e.Help, Input: e.field.Model,
+			Required: e.Required, Switch: e.Kind == command.Bool, Picked: e.choices != nil,
 		})
 	}
-	hints := []views.Hint{{Key: "enter", Does: "show the plan"}, {Key: "tab", Does: "next"}}
-	if e := f.entries[f.at]; e.choices != nil {
-		hints = append(hints, views.Hint{Key: "←→", Does: "change"})
-	} else {
+	if folded := resource.Map(f.entries[f.shown:], func(e *entry) string { return inWords(e.Name) }); len(folded) > 0 {
+		shown.Entries = append(shown.Entries, views.FormEntry{Label: "more…", Help: text.List(folded, len(folded)), Fold: true})
+	}
+	hints := []bindings.Binding{keymap.Hint("enter", "go on"), keymap.Hint("tab", "next")}
+	switch e := f.entries[f.at]; {
+	case f.at == f.shown:
+		hints[0] = keymap.Hint("enter", "unfold")
+	case e.choices != nil:
+		hints = append(hints, keymap.Hint("←→", "change"))
+	default:
 		shown.Suggestions = suggestions("", c.suggest(e.Param, e.field.Value()))
 	}
-	keys := views.Hints(width, hints, views.Hint{Key: "esc", Does: "cancel"})
-	return views.Box(views.Strong.Text(f.title), shown.View(views.Size{Width: width, Height: area.Height - 2}), keys, width+4)
+	body := c.theme.Form(shown, views.Size{Width: width, Height: area.Height - 2})
+	return c.theme.Dialog(f.title, width+4, body, c.theme.Hints(width, hints, keymap.Hint("esc", "cancel")), nil)
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
 
@@ -60,7 +62,7 @@ func (j *job) end() {
 	c := j.c
 	j.ended = true
 	if !j.showing() {
-		c.say(views.Strong, "%s: %s", j.run.Title, j.outcome())
+		c.say(text.Strong.Textf("%s: %s", j.run.Title, j.outcome()))
 	}
 	c.reload()
 }
@@ -99,7 +101,7 @@ func (j *job) ask(ctx context.Context, q plan.Question) (string, error) {
 		if len(q.Choices) == 0 {
 			return &lineDialog{title: j.run.Title, question: q.Text, field: newField(""), answer: answer}
 		}
-		m := &menu{title: j.run.Title, intro: views.Text(q.Text).Wrap}
+		m := &menu{title: j.run.Title, intro: new(resource.Report).Say(text.Plain(q.Text))}
 		for _, choice := range q.Choices {
 			m.items = append(m.items, item{label: choice, do: func() { answer(choice) }})
 		}
@@ -115,10 +117,9 @@ type lineDialog struct {
 	answer          func(string)
 }
 
-func (d *lineDialog) view(_ *console, area views.Size) []views.Line {
-	width := boxWidth(area) - 4
-	body := views.Stack(views.Text(d.question).Wrap(width), []views.Line{views.Join(views.Accent.Text("> "), d.field.view(width-2))})
-	return views.Box(views.Strong.Text(d.title), body, views.Hints(width, []views.Hint{{Key: "enter", Does: "confirm"}, {Key: "esc", Does: "back"}}), width+4)
+func (d *lineDialog) view(c *console, area views.Size) []string {
+	body, keys := c.typed(text.Plain(d.question), d.field, boxWidth(area)-4)
+	return c.theme.Dialog(d.title, boxWidth(area), body, keys, nil)
 }
 
 func (d *lineDialog) press(_ *console, p press) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
 
@@ -25,7 +26,7 @@ func (c *console) showJob(j *job) {
 func (c *console) openJobs() {
 	switch active := c.activeJobs(); {
 	case len(c.jobs) == 0:
-		c.say(views.Dim, "Nothing has run since the console opened.")
+		c.say(text.Dim.Text("Nothing has run since the console opened."))
 	case len(active) == 1:
 		c.showJob(active[0])
 	case len(c.jobs) == 1:

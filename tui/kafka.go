@@ -29,16 +29,16 @@ func (w *kafkaWatch) refresh(c *console) {
 
 // items offers the actions for an exchange, or for one of its queues.
 func (w *kafkaWatch) items(c *console, x kafka.ExchangeStatus, queue string) (items []item) {
-	for _, action := range actions.All() {
+	for _, action := range c.catalogue {
 		byQueue := slices.ContainsFunc(action.Params, func(p actions.Param) bool { return p.Name == "queue" })
-		if !slices.Contains(action.Subjects, actions.OnKafkaMove) || queue != "" && !byQueue {
+		if !slices.Contains(action.Takes, actions.OnKafkaMove) || queue != "" && !byQueue {
 			continue
 		}
 		args := actions.Args{"exchange": {cmp.Or(x.Name, kafka.DefaultExchange)}, "vhost": {x.Vhost}}
 		if maps.Copy(args, w.flags); queue != "" {
 			args["queue"] = []string{queue}
 		}
-		items = append(items, item{label: action.Name, help: action.Summary, do: func() { c.openPlan(plan.Request{Action: action.Name, Args: args}) }})
+		items = append(items, item{label: action.Name, help: action.Summary, do: func() { c.oldPlan(plan.Request{Action: action.Name, Args: args}) }})
 	}
 	return items
 }
@@ -71,7 +71,7 @@ func (s *kafkaScreen) view(_ *console, size views.Size) []views.Line {
 
 func (s *kafkaScreen) keys(c *console) []key {
 	connect := key{keymap.KafkaSettings, "settings", func() {
-		c.openParams("Kafka", "Where Kafka and the map file are", actions.KafkaParams(), s.watch.flags, func(args actions.Args) error {
+		c.oldParams("Kafka", "Where Kafka and the map file are", actions.KafkaParams(), s.watch.flags, func(args actions.Args) error {
 			s.watch.stop()
 			s.watch.flags, s.watch.ended = args, time.Time{}
 			return nil
@@ -88,9 +88,9 @@ func (s *kafkaScreen) keys(c *console) []key {
 
 func (s *kafkaScreen) selection(c *console) selection {
 	if x, ok := s.list.Selected(); ok {
-		return selection{items: s.watch.items(c, x, ""), about: x.Label(), only: true}
+		return selection{oldSelection: oldSelection{items: s.watch.items(c, x, ""), about: x.Label(), only: true}}
 	}
-	return selection{only: true}
+	return selection{oldSelection: oldSelection{only: true}}
 }
 
 // kafkaQueuesScreen is one exchange's queues, to cut or roll back one at a time.
@@ -123,9 +123,9 @@ func (s *kafkaQueuesScreen) view(_ *console, size views.Size) []views.Line {
 
 func (s *kafkaQueuesScreen) selection(c *console) selection {
 	if q, ok := s.list.Selected(); ok {
-		return selection{items: s.watch.items(c, s.exchange, q.Queue), about: q.Queue, only: true}
+		return selection{oldSelection: oldSelection{items: s.watch.items(c, s.exchange, q.Queue), about: q.Queue, only: true}}
 	}
-	return selection{only: true}
+	return selection{oldSelection: oldSelection{only: true}}
 }
 
 // kafkaPlanScreen is what `warren kafka plan` prints.
@@ -150,3 +150,5 @@ func (s *kafkaPlanScreen) view(_ *console, size views.Size) []views.Line {
 	}
 	return s.page.View(views.KafkaPlan(s.layout.value, size.Width, false), size.Height)
 }
+
+func init() { oldScreens["kafka status"] = func() screen { return newKafkaScreen() } }

@@ -8,6 +8,8 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/warren/warren/keymap"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
 
@@ -18,6 +20,8 @@ type press struct {
 	// burst marks a key that came with others in one read: a paste, or typing held up by a slow link.
 	burst bool
 }
+
+func (p press) String() string { return p.name }
 
 // input takes a key message. Runes that came together are taken one by one, but a paste is only ever text.
 func (c *console) input(msg tea.KeyMsg) {
@@ -55,7 +59,7 @@ func (c *console) press(p press) {
 	case c.prompt != nil:
 		c.prompt.press(c, p)
 	case !c.dispatch(p, c.keys()):
-		if i := slices.IndexFunc(c.tabs, func(t openTab) bool { return t.digit == p.name }); i >= 0 {
+		if i := slices.IndexFunc(c.tabs, func(t *tab) bool { return t.Digit == p.name }); i >= 0 {
 			c.goTo(i)
 		}
 	}
@@ -64,7 +68,7 @@ func (c *console) press(p press) {
 // dispatch runs the first of keys that p is bound to.
 func (c *console) dispatch(p press, keys []key) bool {
 	for _, k := range keys {
-		if c.keymap.Is(p.name, k.command) {
+		if c.keymap.Is(p, k.command) {
 			k.do()
 			return true
 		}
@@ -75,9 +79,17 @@ func (c *console) dispatch(p press, keys []key) bool {
 // keys are those of the screen on top, then the console's.
 func (c *console) keys() []key {
 	top := c.top()
-	keys := append(top.keys(c), key{keymap.Actions, "actions", c.openActions})
-	if l, ok := top.cursor().(list); ok {
-		keys = append(keys, c.listKeys(l)...)
+	at := top.selection(c)
+	keys := slices.Concat(top.keys(c), c.selectionKeys(at), c.tabs[c.active].keys(c))
+	keys = append(keys, key{keymap.Actions, "actions", c.openActions})
+	if l, ok := top.cursor().(*views.List); ok {
+		keys = append(keys, c.listKeys(l, at)...)
+	}
+	if name := text.Plain(at.at.Name); len(name) > 0 {
+		keys = append(keys, key{keymap.Copy, "copy", func() {
+			c.copy(name)
+			c.say(text.Join(text.Dim.Text("Copied "), name))
+		}})
 	}
 	back := key{keymap.Back, "", c.back}
 	if len(c.tabs[c.active].stack) > 1 {
@@ -96,13 +108,13 @@ func (c *console) keys() []key {
 	)
 }
 
-func (c *console) listKeys(l list) []key {
+func (c *console) listKeys(l *views.List, at selection) []key {
 	keys := []key{{keymap.Filter, "filter", func() { c.openFilter(l) }}}
-	if l.CanSort() {
+	if len(l.Orders()) > 0 {
 		keys = append(keys, key{keymap.Sort, "sort", func() { l.Sort(false) }}, key{keymap.Reverse, "", func() { l.Sort(true) }})
-	}
-	if l.CanMark() {
-		keys = append(keys, key{keymap.Mark, "mark", l.Mark})
+		if at.at != at.within && at.at.Kind != "" {
+			keys = append(keys, key{keymap.Mark, "mark", l.Mark})
+		}
 	}
 	return keys
 }
@@ -121,7 +133,7 @@ func movingKeys(at cursor) []key {
 }
 
 func (c *console) back() {
-	if l, ok := c.top().cursor().(list); !ok || !l.Clear() {
+	if l, ok := c.top().cursor().(*views.List); !ok || !l.Clear() {
 		c.pop()
 	}
 }
@@ -131,13 +143,11 @@ func (c *console) openHelp() {
 		c.pop()
 		return
 	}
-	c.pushText("Help", func(width int) []views.Line {
-		return views.Stack(views.Section("What to try", width, views.Fields(width, c.tips...)...), views.Help(c.keymap, width))
-	})
+	c.push(&reading{make: func() *resource.Report { return views.Help(c.keymap, c.tips) }})
 }
 
-func (c *console) offerTips(tips []views.Field) {
+func (c *console) offerTips(tips []resource.Block) {
 	if c.tips = tips; len(tips) > 0 {
-		c.say(views.Accent, "Press %s for what to try here.", c.keymap.Key(keymap.Help))
+		c.say(text.Accent.Textf("Press %s for what to try here.", c.keymap.Key(keymap.Help)))
 	}
 }

@@ -3,9 +3,11 @@ package tui
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -23,12 +25,13 @@ func (c *console) connect(session *actions.Session) error {
 	}
 	visit, leave := context.WithCancel(c.life)
 	c.session, c.watcher, c.visit, c.leave = session, watcher, visit, leave
-	c.tabs, c.dialogs, c.causes = nil, nil, triage{}
-	for _, t := range tabs() {
-		c.tabs = append(c.tabs, openTab{t.digit, []screen{t.open()}})
+	c.theme.Color, c.theme.CommandLine = "", session.CommandLine
+	if !session.Recorded() {
+		c.theme.Color = session.Config().Contexts[session.Target()].Color
 	}
-	first := views.NewCluster(watcher.Latest())
-	c.show(first)
+	c.tabs, c.dialogs, c.triage = c.newTabs(), nil, triage{}
+	first := cluster.NewDigest(watcher.Latest())
+	c.take(first)
 	c.spawn(func() { watcher.Run(visit) })
 	c.spawn(func() { c.relay(visit, first, watcher.Updates()) })
 	c.offerResume()
@@ -45,22 +48,46 @@ func (c *console) switchTo(name string) {
 	}
 }
 
+// openContexts lists the clusters, and reads the health of each while the menu is open.
 func (c *console) openContexts() {
-	file := c.session.Config()
-	m := &menu{title: "Switch to another cluster"}
-	for _, name := range file.Names() {
-		named, _ := file.Context(name)
-		help := text.Redact(cmp.Or(named.URL, text.List(named.URLs, 1)))
-		if name == c.session.Target() && !c.session.Recorded() {
-			help = "(on screen) " + help
-		}
-		m.items = append(m.items, item{label: name, help: help, do: func() { c.switchTo(name) }})
-	}
-	if len(m.items) == 0 {
-		c.say(views.Warn, "There are no contexts; add one with `warren context add`.")
+	session, file := c.session, c.session.Config()
+	if len(file.Names()) == 0 {
+		c.say(text.Warn.Text("There are no contexts; add one with `warren context add`."))
 		return
 	}
+	ctx, cancel := context.WithTimeout(c.visit, healthLimit)
+	m := &menu{title: "Switch to another cluster", closed: cancel}
+	for i, name := range file.Names() {
+		named, _ := file.Context(name)
+		help, state := cmp.Or(named.URL, text.List(named.URLs, 1)), text.Dim.Text("…")
+		if name == session.Target() && !session.Recorded() {
+			help = "(on screen) " + help
+		}
+		m.items = append(m.items, item{label: name, state: state, help: help, do: func() { c.switchTo(name) }})
+		c.spawn(func() {
+			health := healthOf(ctx, session, name)
+			c.post(func() { m.items[i].state = health })
+		})
+	}
 	c.openDialog(m)
+}
+
+const healthLimit = 10 * time.Second
+
+// healthOf goes by the nodes and the queues' members, which cost a cluster little.
+func healthOf(ctx context.Context, session *actions.Session, name string) text.Line {
+	const room = 36
+	other, err := session.Switch(name)
+	if err != nil {
+		return text.Bad.Text("✕ cannot be opened")
+	}
+	s, err := other.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues}})
+	if errors.Is(err, actions.ErrUnreachable) || errors.Is(err, context.DeadlineExceeded) {
+		return text.Bad.Text("✕ does not answer")
+	} else if err != nil {
+		return text.Bad.Text("✕ " + text.Error(err))
+	}
+	return views.Health(s.Risks(), s.Has(cluster.PartNodes, cluster.PartQueues), room).Or("not all can be read")
 }
 
 // offerResume asks about a run that was cut short. One that failed, or was stopped long ago, gets only a line.
@@ -76,14 +103,14 @@ func (c *console) offerResume() {
 			case cutShort && c.dialog() == nil && c.prompt == nil:
 				c.askResume(run)
 			default:
-				c.say(views.Warn, "Type :resume to see what is left of %s (%s).", run.Title, run.Outcome)
+				c.say(text.Warn.Textf("Type :resume to see what is left of %s (%s).", run.Title, run.Outcome))
 			}
 		})
 	})
 }
 
 func (c *console) askResume(run journal.Summary) {
-	c.ask("A run did not finish", run.Title+", which "+run.Operator+" started "+views.Ago(run.Started, c.now())+", was "+string(run.Outcome)+".",
+	c.ask("A run did not finish", run.Title+", which "+run.Operator+" started "+text.Ago(run.Started, c.now())+", was "+string(run.Outcome)+".",
 		item{label: "See what is left", help: "Opens its plan, to resume it", do: func() { c.openResume(run.ID) }},
 		item{label: "Later", help: "Type :resume when you are ready"})
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"runtime/debug"
 	"time"
-
-	"github.com/warren/warren/views"
 )
 
 // spawn runs work in the background. A panic there is raised again on the
@@ -62,7 +60,7 @@ func (l *loader[T]) load(c *console, fetch func(context.Context) (T, error)) {
 				l.value, l.loaded = value, true
 				l.version++
 			}
-			c.top().refresh(c)
+			c.refresh()
 		})
 	})
 }
@@ -90,12 +88,4 @@ func (l *loader[T]) stop() {
 		l.cancel()
 		l.cancel = nil
 	}
-}
-
-// status is the last error, or waiting until the first value is there, or nothing.
-func (l *loader[T]) status(waiting string, width int) []views.Line {
-	if l.err == nil && !l.loaded {
-		return []views.Line{views.Dim.Text(waiting + "…")}
-	}
-	return views.Problem(l.err, width)
 }

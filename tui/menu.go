@@ -3,13 +3,19 @@ package tui
 import (
 	"slices"
 
+	"github.com/charmbracelet/lipgloss"
+
 	"github.com/warren/warren/keymap"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
 
 // item is a line of a menu.
 type item struct {
 	label, help string
+	// state, if any, stands between the two.
+	state text.Line
 	// unavailable says why the item cannot be chosen now.
 	unavailable string
 	do          func()
@@ -18,88 +24,105 @@ type item struct {
 // menu is a dialog that offers a choice. Without items it only tells.
 type menu struct {
 	title string
-	intro func(width int) []views.Line
+	intro *resource.Report
 	items []item
+	// closed, if set, is called when the menu has been left.
+	closed func()
 	// guard, once armed, is for a menu that the operator did not ask for, or whose items act at once.
 	guard   guard
 	warning string
 
-	table  *views.Table[item, string]
+	table  *views.List
 	filter *field
-	page   views.Page
+	scroll views.Scroll
 }
 
-func (m *menu) list() *views.Table[item, string] {
+func (m *menu) list() *views.List {
 	if m.table == nil {
-		m.table = &views.Table[item, string]{Key: func(i item) string { return i.label }, Columns: []views.Column[item]{
-			{Shrink: 50, Cell: func(i item) views.Line {
-				if i.unavailable != "" {
-					return views.Dim.Text(i.label)
-				}
-				return views.Strong.Text(i.label)
-			}},
-			{Shrink: 20, Cell: item.text},
-		}}
-		m.table.SetRows(m.items)
+		m.table = &views.List{}
+		m.table.Show(resource.Table[item]{
+			Ref: func(i item) resource.Ref { return resource.Ref{Name: i.label} },
+			Columns: []resource.Column[item]{
+				{Shrink: 50, Cell: func(i item) text.Line {
+					return text.Strong.If(i.unavailable == "", i.label).Or(i.label)
+				}},
+				{Shrink: 36, Cell: func(i item) text.Line { return i.state }},
+				{Shrink: 16, Cell: item.text},
+			},
+		}.Of(m.items))
 		m.table.Move(slices.IndexFunc(m.items, func(i item) bool { return i.unavailable == "" }))
 	}
 	return m.table
 }
 
+func (m *menu) selected() (chosen item, ok bool) {
+	if row, ok := m.list().Selected(); ok {
+		return m.items[row], true
+	}
+	return item{}, false
+}
+
 // longMenu is the length from which a menu offers a filter.
 const longMenu = 6
 
-func (m *menu) view(c *console, area views.Size) []views.Line {
+func (m *menu) view(c *console, area views.Size) []string {
 	width, room := boxWidth(area)-4, area.Height-2
-	var intro, rows []views.Line
-	below := m.below(width)
+	var intro, rows []string
+	below := m.below(c.theme, width)
 	if m.intro != nil {
-		intro = m.page.View(m.intro(width), room-min(len(m.items), longMenu)-len(below)-2)
+		height := room - min(len(m.items), longMenu) - len(below) - 2
+		intro = m.scroll.View(c.theme.Report(m.intro, width), views.Size{Width: width, Height: height})
 	}
+	status := m.scroll.Status()
 	if len(m.items) > 0 {
-		rows = m.list().View(views.Size{Width: width, Height: room - len(views.Stack(intro, []views.Line{nil}, below)) + 1})
+		rows = c.theme.List(m.list(), views.Size{Width: width, Height: room - len(views.Paragraphs(intro, []string{""}, below)) + 1})
 	}
-	keys := c.hints(width, m.keys(c, press{}))
 	if len(m.items) > len(rows) {
-		keys = views.JoinWith("  ", keys, m.list().Status())
+		status = m.list().Status()
 	}
-	return views.Box(views.Strong.Text(m.title), views.Stack(intro, rows, below), keys, width+4)
+	return c.theme.Dialog(m.title, width+4, views.Paragraphs(intro, rows, below), c.hints(width, m.keys(c, press{})), status)
 }
 
 // below spells out the selected item's text if its row is too short. The room stays reserved, so that the box keeps still.
-func (m *menu) below(width int) []views.Line {
+func (m *menu) below(t views.Theme, width int) []string {
 	switch {
 	case m.filter != nil:
-		return []views.Line{views.Join(views.Accent.Text("/"), m.filter.view(width-1))}
+		return []string{t.Line(text.Accent.Text("/")) + t.Input(m.filter.Model, width-1)}
 	case m.warning != "":
-		return views.Warn.Text(m.warning).Wrap(width)
+		return t.Wrap(text.Warn.Text(m.warning), width)
 	}
 	labels := 0
 	for _, i := range m.items {
-		labels = max(labels, views.Text(i.label).Width())
+		labels = max(labels, lipgloss.Width(text.JoinWith("  ", text.Plain(i.label), i.state).String()))
 	}
-	cut := func(i item) bool { return i.text().Width() > width-labels-4 }
+	cut := func(i item) bool { return lipgloss.Width(i.text().String()) > width-labels-4 }
 	if !slices.ContainsFunc(m.items, cut) {
 		return nil
 	}
-	var whole []views.Line
-	if selected, _ := m.list().Selected(); cut(selected) {
-		whole = selected.text().In(views.Dim).Wrap(width)
+	var whole []string
+	if selected, _ := m.selected(); cut(selected) {
+		whole = t.Wrap(text.JoinWith("  ", selected.state, selected.text().In(text.Dim)), width)
 	}
-	return views.Fit(whole, max(len(whole), 2))
+	return append(whole, "", "")[:max(len(whole), 2)]
 }
 
-func (i item) text() views.Line {
+func (i item) text() text.Line {
 	if i.unavailable != "" {
-		return views.Dim.Text("✕ " + i.unavailable)
+		return text.Dim.Text("✕ " + i.unavailable)
 	}
-	return views.Text(i.help)
+	return text.Plain(i.help)
+}
+
+func (m *menu) close(c *console) {
+	if c.closeDialog(m); m.closed != nil {
+		m.closed()
+	}
 }
 
 func (m *menu) keys(c *console, p press) []key {
-	closeMenu := func() { c.closeDialog(m) }
+	closeMenu := func() { m.close(c) }
 	if len(m.items) == 0 {
-		return append(movingKeys(&m.page), key{keymap.Open, "", closeMenu}, key{keymap.Back, "close", closeMenu})
+		return append(movingKeys(&m.scroll), key{keymap.Open, "", closeMenu}, key{keymap.Back, "close", closeMenu})
 	}
 	keys := append(movingKeys(m.list()), key{keymap.Open, "choose", func() { m.choose(c, p) }})
 	if len(m.items) >= longMenu {
@@ -123,7 +146,7 @@ func (m *menu) press(c *console, p press) {
 }
 
 func (m *menu) choose(c *console, p press) {
-	chosen, ok := m.list().Selected()
+	chosen, ok := m.selected()
 	switch {
 	case !ok:
 	case chosen.unavailable != "":
@@ -131,7 +154,7 @@ func (m *menu) choose(c *console, p press) {
 	case !m.guard.until.IsZero() && !m.guard.admits(c, p):
 		m.warning = tooSoon
 	default:
-		c.closeDialog(m)
+		m.close(c)
 		if chosen.do != nil {
 			chosen.do()
 		}
@@ -140,7 +163,7 @@ func (m *menu) choose(c *console, p press) {
 
 // ask opens a guarded menu under a sentence. Put the safest item first.
 func (c *console) ask(title, sentence string, items ...item) {
-	m := &menu{title: title, items: items, intro: func(width int) []views.Line { return views.Text(sentence).Wrap(width) }}
+	m := &menu{title: title, items: items, intro: new(resource.Report).Say(text.Plain(sentence))}
 	m.guard.arm(c)
 	c.openDialog(m)
 }

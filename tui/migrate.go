@@ -104,7 +104,7 @@ func (s *cutoverScreen) view(c *console, size views.Size) []views.Line {
 
 func (s *cutoverScreen) body(c *console, size views.Size) []views.Line {
 	if s.cutover == nil {
-		if unread := c.cluster.Unread(size.Width, cluster.PartRecords); unread != nil {
+		if unread := views.Unread(c.cluster, size.Width, cluster.PartRecords); unread != nil {
 			return unread
 		}
 		return views.NoCutover(size.Width, c.keymap.Key(keymap.CutoverNew), c.keymap.Key(keymap.CutoverWatch))
@@ -122,10 +122,10 @@ func (s *cutoverScreen) body(c *console, size views.Size) []views.Line {
 func (s *cutoverScreen) keys(c *console) (keys []key) {
 	if s.cutover != nil {
 		if next := s.cutover.Reading().Request; next != nil {
-			keys = append(keys, key{keymap.CutoverNext, "next step", func() { c.openPlan(*next) }})
+			keys = append(keys, key{keymap.CutoverNext, "next step", func() { c.oldPlan(*next) }})
 		}
 		if s.mayRollBack() {
-			keys = append(keys, key{keymap.CutoverRollback, "roll back", func() { c.openPlan(s.current.Rollback()) }})
+			keys = append(keys, key{keymap.CutoverRollback, "roll back", func() { c.oldPlan(s.current.Rollback()) }})
 		}
 		if len(s.all) > 1 {
 			keys = append(keys, key{keymap.CutoverChoose, "others", func() { s.choose(c) }})
@@ -149,7 +149,7 @@ func (s *cutoverScreen) mayRollBack() bool {
 func migrationRoutes(c *console) (items []item) {
 	for _, name := range []string{"migrate queue", "migrate vhost", "migrate cluster"} {
 		action, _ := actions.Find(name)
-		items = append(items, item{label: name, help: action.Summary, do: func() { c.openForm(plan.Request{Action: name}) }})
+		items = append(items, item{label: name, help: action.Summary, do: func() { c.oldForm(plan.Request{Action: name}) }})
 	}
 	return items
 }
@@ -158,17 +158,17 @@ func (s *cutoverScreen) selection(c *console) selection {
 	var items []item
 	if m := s.current; s.mayRollBack() {
 		items = []item{
-			{label: "carry on", help: "Take this migration further", do: func() { c.openPlan(m.CarryOn()) }},
+			{label: "carry on", help: "Take this migration further", do: func() { c.oldPlan(m.CarryOn()) }},
 			{label: "follow", help: "Carry on, and keep following the backlog while clients move", do: func() {
 				request := m.CarryOn()
 				request.Args["wait"] = []string{"1h"}
-				c.openPlan(request)
+				c.oldPlan(request)
 			}},
-			{label: "migrate rollback", help: "Take bindings, clients and messages back to the old side", do: func() { c.openPlan(m.Rollback()) }},
-			{label: "migrate retire", help: "Delete the side that has been left", do: func() { c.openPlan(m.Retire()) }},
+			{label: "migrate rollback", help: "Take bindings, clients and messages back to the old side", do: func() { c.oldPlan(m.Rollback()) }},
+			{label: "migrate retire", help: "Delete the side that has been left", do: func() { c.oldPlan(m.Retire()) }},
 		}
 	}
-	return selection{items: append(items, migrationRoutes(c)...), only: true}
+	return selection{oldSelection: oldSelection{items: append(items, migrationRoutes(c)...), only: true}}
 }
 
 func (s *cutoverScreen) choose(c *console) {
@@ -183,7 +183,7 @@ func (s *cutoverScreen) choose(c *console) {
 }
 
 func (s *cutoverScreen) watch(c *console) {
-	c.openParams("Watch a cutover", "Show two queues, vhosts or clusters side by side", actions.WatchParams(), nil, func(args actions.Args) error {
+	c.oldParams("Watch a cutover", "Show two queues, vhosts or clusters side by side", actions.WatchParams(), nil, func(args actions.Args) error {
 		m, err := c.session.Watched(args)
 		if err != nil {
 			return err
@@ -194,3 +194,5 @@ func (s *cutoverScreen) watch(c *console) {
 		return nil
 	})
 }
+
+func init() { oldScreens["migrate status"] = newCutoverScreen }

@@ -46,7 +46,7 @@ func TestCutoverWatchesAnyTwoQueues(t *testing.T) {
 
 func TestTheFormFindsAQueuesVhostAndStaysUntilARouteIsChosen(t *testing.T) {
 	s := play(t, sampleForCutover("")).press("6", "n", "enter").see("vhost /")
-	s.typeText("legacy").see("vhost prod").press("enter").see("> queue legacy", "set either to-queue or in-place")
+	s.typeText("legacy").see("vhost prod").press("enter").see("> queue legacy", "set either to queue or in place")
 	s.press("down", "down").typeText("legacy.q").press("enter").see("Migrate queue prod/legacy to legacy.q")
 }
 

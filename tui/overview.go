@@ -1,78 +1,93 @@
 package tui
 
 import (
-	"github.com/warren/warren/keymap"
+	"context"
+	"slices"
+
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
 
-type overviewScreen struct {
+// triage finds the causes that the Overview lists and the header names.
+type triage struct {
+	loader[actions.Causes]
+	// causes and risks are those of the cluster as it was at of.
+	causes  actions.Causes
+	risks   []cluster.Risk
+	of      *cluster.Digest
+	applied int
+}
+
+// offOverview is how many times less often causes are looked for when only the header shows them.
+const offOverview = 4
+
+// refresh asks no more often than the broker renews its statistics.
+func (t *triage) refresh(c *console) {
+	session, now := c.session, c.cluster
+	usual := max(cluster.HistoryStep, now.Readings[cluster.PartBacklog].Every)
+	every := offOverview * usual
+	if _, shown := c.top().(*overview); shown {
+		every = usual
+	}
+	if now.Has(cluster.PartBacklog) && now.Reachable() {
+		t.poll(c, every, func(ctx context.Context) (actions.Causes, error) { return session.Causes(ctx, now.Snapshot), nil })
+	}
+	if t.of == now && t.applied == t.version {
+		return
+	}
+	t.of, t.applied, t.causes = now, t.version, actions.Causes{}
+	// What was found before an outage may be cured by now.
+	if now.Reachable() && c.now().Sub(t.ended) < 2*offOverview*usual {
+		t.causes = t.value
+	}
+	t.risks = t.causes.Risks(now)
+}
+
+// overview is the dashboard.
+type overview struct {
 	basic
-	list  *views.Overview
-	shown *views.Cluster
+	board   resource.Dashboard
+	list    views.List
+	of      *cluster.Digest
+	applied int
+	risks   []cluster.Risk
 }
 
-func newOverviewScreen() screen { return &overviewScreen{list: views.NewOverview()} }
+func (*overview) title() string    { return "Overview" }
+func (s *overview) cursor() cursor { return &s.list }
 
-func (*overviewScreen) title() string    { return "Overview" }
-func (s *overviewScreen) cursor() cursor { return s.list }
+func (*overview) want(*console) cluster.Want {
+	return cluster.Want{Parts: []cluster.Part{cluster.PartTraffic}}
+}
 
-func (s *overviewScreen) refresh(c *console) {
-	c.causes.refresh(c)
-	if now := c.causes.explain(c); s.shown != now {
-		s.shown = now
-		s.list.Show(now)
+// refresh keeps the cursor at the top if it is there, where the worst arrives, and takes it there for a new crisis.
+func (s *overview) refresh(c *console) {
+	t := &c.triage
+	if s.of == t.of && s.applied == t.applied {
+		return
+	}
+	alarmed := len(t.risks) > 0 && t.risks[0].Severity == cluster.Critical &&
+		!slices.ContainsFunc(s.risks, func(r cluster.Risk) bool { return r.Kind == t.risks[0].Kind && r.Node == t.risks[0].Node })
+	toTop := s.list.AtTop() || alarmed
+	s.of, s.applied, s.risks, s.board = t.of, t.applied, t.risks, t.causes.Dashboard(t.of, t.risks)
+	if s.list.Show(s.board.Risks); toTop {
+		s.list.Move(-s.list.Len())
 	}
 }
 
-func (s *overviewScreen) view(c *console, size views.Size) []views.Line {
-	return s.list.View(size, c.stale())
+func (s *overview) draw(c *console, size views.Size) []string {
+	notice := c.theme.Line(text.Good.Text("✓ Nothing is at risk."))
+	if !c.cluster.Has(cluster.PartQueues) {
+		notice = c.waiting("Reading the queues")
+	} else if c.stale() {
+		notice = c.theme.Line(text.Warn.Text("The cluster is slow to answer, as it is when a node is frozen."))
+	}
+	return c.theme.Dashboard(s.board, &s.list, []string{notice}, c.stale(), size)
 }
 
-func (s *overviewScreen) keys(c *console) []key {
-	row, ok := s.list.Selected()
-	if !ok {
-		return nil
-	}
-	keys := append(s.lead(c, row), c.causes.keys(c, row, s.selection(c))...)
-	if action, ok := actions.Find(row.Action); ok {
-		keys = append(keys, key{keymap.RiskRemedy, action.Name, func() {
-			c.openPlan(plan.Request{Action: action.Name, Args: s.selection(c).arguments(action)[0]})
-		}})
-	}
-	return keys
-}
-
-// lead is the key that goes from a line to its queue or node.
-func (s *overviewScreen) lead(c *console, row views.RiskRow) []key {
-	switch at := s.selection(c); {
-	case len(at.queues) > 0:
-		return []key{{keymap.Open, "queue", func() { c.pushQueue(at.queues[0]) }}}
-	case len(at.nodes) > 0:
-		return []key{{keymap.Open, "node", func() { c.pushNode(at.nodes[0]) }}}
-	case len(row.Queues) > 0:
-		return []key{{keymap.Open, "queues", func() {
-			ids := make(map[cluster.QueueID]bool, len(row.Queues))
-			for _, q := range row.Queues {
-				ids[q.QueueID] = true
-			}
-			c.pushQueues(row.Kind, func(q *views.QueueRow) bool { return ids[q.QueueID] })
-		}}}
-	}
-	return nil
-}
-
-func (s *overviewScreen) selection(*console) selection {
-	switch row, ok := s.list.Selected(); {
-	case !ok:
-	case row.Queue != nil:
-		return selection{queues: []cluster.QueueID{row.Queue.QueueID}}
-	case len(row.Queues) == 1:
-		return selection{queues: []cluster.QueueID{row.Queues[0].QueueID}}
-	case row.Node != "":
-		return selection{nodes: []string{row.Node}}
-	}
-	return selection{}
+func (s *overview) selection(c *console) selection {
+	return selectionOf(&s.list, s.board.Risks, &resource.Report{About: resource.ClusterRef(c.cluster.Snapshot)})
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
 
@@ -25,16 +27,17 @@ type planDialog struct {
 
 	loader   loader[plan.Plan]
 	plan     *plan.Plan
-	page     views.Page
+	scroll   views.Scroll
 	expanded bool
 	guard    guard
 	typing   *typing
-	warning  string
+	// notice answers the last key.
+	notice text.Line
 }
 
 // typing is a name or a reason that the operator is giving.
 type typing struct {
-	ask    views.Line
+	ask    text.Line
 	field  *field
 	submit func(value string)
 	// burst is when several keys last came at once.
@@ -50,45 +53,41 @@ func (d *planDialog) replan(c *console) {
 // adopt takes up a plan that has arrived. It is called for a frame, so the guard counts from when the plan can be seen.
 func (d *planDialog) adopt(c *console) {
 	if d.loader.arrived() {
-		d.plan, d.page = &d.loader.value, views.Page{}
+		d.plan, d.scroll = &d.loader.value, views.Scroll{}
 		d.guard.arm(c)
 	}
 }
 
-func (d *planDialog) view(c *console, area views.Size) []views.Line {
+func (d *planDialog) view(c *console, area views.Size) []string {
 	d.adopt(c)
-	width := boxWidth(area) - 4
-	title, body := d.title, views.Problem(d.loader.err, width)
+	t, width := c.theme, boxWidth(area)-4
+	title, body := d.title, t.Report(new(resource.Report).Problem(d.loader.err), width)
 	if d.plan != nil {
-		title, body = d.plan.Title, views.Plan(d.plan, width, d.expanded)
+		title, body = d.plan.Title, t.Report(views.Plan(d.plan, d.expanded), width)
 	} else if body == nil {
-		body = []views.Line{views.Dim.Text("Looking at the cluster…")}
+		body = []string{c.waiting("Looking at the cluster")}
 	}
-	foot, hints := d.verdict(width), c.hints(width, d.keys(c, press{}))
+	// The verdict stays in view however far the plan is scrolled.
+	foot, hints := t.Report(new(resource.Report).Say(d.verdict()), width), c.hints(width, d.keys(c, press{}))
 	if d.typing != nil {
-		foot = append(d.typing.ask.Wrap(width), views.Join(views.Accent.Text("> "), d.typing.field.view(width-2)))
-		hints = views.Hints(width, nil, views.Hint{Key: "enter", Does: "confirm"}, views.Hint{Key: "esc", Does: "back"})
+		foot, hints = c.typed(d.typing.ask, d.typing.field, width)
 	}
-	if d.warning != "" {
-		foot = append(foot, views.Warn.Text(d.warning).Wrap(width)...)
+	foot = append(foot, t.Report(new(resource.Report).Say(d.notice), width)...)
+	room := views.Size{Width: width, Height: area.Height - 2 - len(foot) - min(len(foot), 1)}
+	if len(body) > room.Height {
+		room.Height--
 	}
-	room := area.Height - 2
-	if len(foot) > 0 {
-		room -= len(foot) + 1
+	if body = d.scroll.View(body, room); d.scroll.Status() != nil {
+		body = append(slices.Clip(body), t.Line(d.scroll.Status()))
 	}
-	return views.Box(views.Strong.Text(title), views.Stack(d.page.View(body, room), foot), hints, width+4)
+	return t.Dialog(title, width+4, views.Paragraphs(body, foot), hints, nil)
 }
 
-// verdict stays in view however far the plan is scrolled.
-func (d *planDialog) verdict(width int) []views.Line {
-	switch {
-	case d.plan == nil:
-	case d.plan.Blocked():
-		return views.Bad.Text("This plan is blocked, and cannot run.").Wrap(width)
-	case d.recorded:
-		return views.Warn.Text("This is a recording, so the plan cannot run.").Wrap(width)
+func (d *planDialog) verdict() text.Line {
+	if d.plan != nil && d.plan.Blocked() {
+		return text.Bad.Text("This plan is blocked, and cannot run.")
 	}
-	return nil
+	return text.Warn.If(d.plan != nil && d.recorded, "This is a recording, so the plan cannot run.")
 }
 
 func (d *planDialog) keys(c *console, p press) []key {
@@ -98,7 +97,7 @@ func (d *planDialog) keys(c *console, p press) []key {
 			d.cancelled()
 		}
 	}
-	keys := movingKeys(&d.page)
+	keys := movingKeys(&d.scroll)
 	if d.plan != nil {
 		keys = append(keys, d.planKeys(c, p)...)
 	}
@@ -121,7 +120,7 @@ func (d *planDialog) planKeys(c *console, p press) (keys []key) {
 			if d.guard.admits(c, p) {
 				do()
 			} else {
-				d.warning = tooSoon
+				d.notice = text.Warn.Text(tooSoon)
 			}
 		}
 	}
@@ -131,13 +130,19 @@ func (d *planDialog) planKeys(c *console, p press) (keys []key) {
 	}
 	if i := slices.IndexFunc(d.plan.Checks, func(check plan.Check) bool { return check.Fix != nil && check.Verdict != plan.Pass }); i >= 0 {
 		fix := *d.plan.Checks[i].Fix
-		keys = append(keys, key{keymap.Remedy, cmp.Or(d.plan.Checks[i].FixLabel, "remedy: "+fix.Action), func() { c.openPlan(fix) }})
+		keys = append(keys, key{keymap.Remedy, cmp.Or(d.plan.Checks[i].FixLabel, "remedy: "+fix.Action), func() { c.open(fix, false) }})
 	}
 	if len(blocks) > 0 && !slices.ContainsFunc(blocks, func(check plan.Check) bool { return check.Final }) {
 		keys = append(keys, key{keymap.Accept, "accept the risk", guarded(func() { d.accept(blocks[0]) })})
 	}
 	if views.Folds(d.plan) {
 		keys = append(keys, key{keymap.Expand, "view all", func() { d.expanded = !d.expanded }})
+	}
+	if command := text.Plain(d.plan.Command); len(command) > 0 {
+		keys = append(keys, key{keymap.CopyCommand, "copy", func() {
+			c.copy(command)
+			d.notice = text.Dim.Text("Copied the command.")
+		}})
 	}
 	return keys
 }
@@ -152,7 +157,7 @@ func (d *planDialog) confirm(c *console) {
 		d.close(c)
 		d.run(*d.plan)
 	}
-	name := d.plan.Confirm
+	name := d.plan.ShortConfirm()
 	if name == "" && len(d.plan.Accepted) > 0 {
 		name = "yes"
 	}
@@ -160,27 +165,30 @@ func (d *planDialog) confirm(c *console) {
 		start()
 		return
 	}
-	ask := views.Join(views.Text("Type "), views.Strong.Text(name), views.Text(" to run this plan:"))
+	ask := text.Join(text.Plain("Type "), text.Strong.Text(name), text.Plain(" to run this plan:"))
 	d.typing = &typing{ask: ask, field: newField(""), submit: func(typed string) {
 		// A name is typed as it is shown, which differs where it holds what no keyboard has.
-		if typed = strings.TrimSpace(typed); typed == strings.TrimSpace(views.Text(name).String()) {
+		is := func(name string) bool {
+			return strings.TrimSpace(typed) == strings.TrimSpace(text.Plain(name).String())
+		}
+		if is(name) || is(cmp.Or(d.plan.Confirm, name)) {
 			start()
 		} else {
-			d.warning = "That is not the name."
+			d.notice = text.Warn.Text("That is not the name.")
 		}
 	}}
 }
 
 func (d *planDialog) accept(check plan.Check) {
-	ask := views.Join(views.Text("To accept "), views.Strong.Text(check.ID), views.Text(", type your reason. It goes in the journal:"))
+	ask := text.Join(text.Plain("To accept "), text.Strong.Text(check.ID), text.Plain(", type your reason. It goes in the journal:"))
 	d.typing = &typing{ask: ask, field: newField(""), submit: func(reason string) {
 		if reason = strings.TrimSpace(reason); reason == "" {
-			d.warning = "A reason is needed."
+			d.notice = text.Warn.Text("A reason is needed.")
 			return
 		}
 		d.typing = nil
 		if err := d.plan.Accept(check.ID, reason); err != nil {
-			d.warning = err.Error()
+			d.notice = text.Warn.Text(err.Error())
 		}
 	}}
 }
@@ -188,16 +196,16 @@ func (d *planDialog) accept(check plan.Check) {
 func (d *planDialog) press(c *console, p press) {
 	// An enter this close behind a burst came with it.
 	const sameBurst = 50 * time.Millisecond
-	d.warning = ""
+	d.notice = nil
 	switch t := d.typing; {
 	case t == nil:
 		c.dispatch(p, d.keys(c, p))
 	case p.name == "esc":
 		d.typing = nil
 	case p.name == "paste":
-		d.warning = "A paste confirms nothing: type it."
+		d.notice = text.Warn.Text("A paste confirms nothing: type it.")
 	case p.name == "enter" && c.now().Sub(t.burst) < sameBurst:
-		d.warning = "That may have been a paste. Press enter to confirm."
+		d.notice = text.Warn.Text("That may have been a paste. Press enter to confirm.")
 	case p.name == "enter":
 		t.submit(t.field.Value())
 	default:

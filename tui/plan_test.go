@@ -110,7 +110,7 @@ func (s *scenario) startWaiting() *scenario {
 
 func TestARunGoesOnBehindOtherScreensAndCanBeStopped(t *testing.T) {
 	s := play(t, sampleCluster()).startWaiting()
-	s.press("2").see("▶ Move orders (R)", "prod orders").press("X", "R").see("30s left")
+	s.press("2").see("prod orders", "▶ Move orders (R)").press("X", "R").see("30s left")
 	s.press("X").see("STOPPED 100 messages moved").press("enter").see("prod orders")
 }
 

@@ -1,8 +1,10 @@
 package tui
 
 import (
+	"strings"
 	"time"
 
+	"github.com/charmbracelet/bubbles/spinner"
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/warren/warren/tui/internal/quietstart"
@@ -14,7 +16,8 @@ func init() { quietstart.Restore() }
 // program fits the console to bubbletea.
 type program struct {
 	*console
-	theme views.Theme
+	// turning is set while a tick of the spinner is on its way.
+	turning bool
 }
 
 type (
@@ -22,9 +25,9 @@ type (
 	tick   struct{}
 )
 
-func (p program) Init() tea.Cmd { return tea.Batch(p.listen, nextTick()) }
+func (p *program) Init() tea.Cmd { return tea.Batch(p.listen, nextTick()) }
 
-func (p program) listen() tea.Msg {
+func (p *program) listen() tea.Msg {
 	select {
 	case change := <-p.inbox:
 		return posted(change)
@@ -35,7 +38,7 @@ func (p program) listen() tea.Msg {
 
 func nextTick() tea.Cmd { return tea.Every(time.Second, func(time.Time) tea.Msg { return tick{} }) }
 
-func (p program) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+func (p *program) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var next tea.Cmd
 	switch msg := msg.(type) {
 	case tea.KeyMsg:
@@ -45,11 +48,18 @@ func (p program) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			p.size = views.Size{Width: msg.Width, Height: msg.Height}
 		}
 	case tick:
-		p.top().refresh(p.console)
+		p.refresh()
 		next = nextTick()
+	case spinner.TickMsg:
+		if p.turning = p.spinning; p.turning {
+			p.spinner, next = p.spinner.Update(msg)
+		}
 	case posted:
 		msg()
 		next = p.listen
+	}
+	if p.spinning && !p.turning {
+		p.turning, next = true, tea.Batch(next, p.spinner.Tick)
 	}
 	p.raiseQuestion()
 	p.watcher.Focus(p.top().want(p.console))
@@ -59,4 +69,4 @@ func (p program) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return p, next
 }
 
-func (p program) View() string { return p.theme.Render(p.frame()...) }
+func (p *program) View() string { return p.theme.Spell(strings.Join(p.frame(), "\n")) }

@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/tui/internal/lastresort"
 	"github.com/warren/warren/views"
 )
@@ -19,20 +20,21 @@ import (
 // Run shows the console on the terminal until the operator quits or ctx ends. Runs in
 // progress are then stopped at their next safe point, and Run says how each one ended.
 // Any tips, such as the demo's, head the help.
-func Run(ctx context.Context, session *actions.Session, theme views.Theme, tips ...views.Field) error {
+func Run(ctx context.Context, session *actions.Session, theme views.Theme, tips ...resource.Block) error {
 	keys, err := keymap.New(session.Config().Keys)
 	if err != nil {
 		return plan.BadInput("%s: %w", session.Config().Path, err)
 	}
 	life, end := context.WithCancel(ctx)
 	defer end()
-	c := newConsole(life, keys)
+	c := newConsole(life, keys, theme)
 	if err := c.connect(session); err != nil {
 		return err
 	}
 	c.offerTips(tips)
 	release := lastresort.Watch()
-	_, err = tea.NewProgram(program{c, theme}, tea.WithAltScreen(), tea.WithContext(ctx), tea.WithoutSignalHandler(), tea.WithFPS(30)).Run()
+	_, err = tea.NewProgram(&program{console: c},
+		tea.WithAltScreen(), tea.WithContext(ctx), tea.WithoutSignalHandler(), tea.WithFPS(30)).Run()
 	release()
 	close(c.closed)
 	end()

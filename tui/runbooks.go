@@ -70,7 +70,7 @@ func (c *console) openRunbookForm(book *runbook.Book, given actions.Args) {
 			params[i].Kind, params[i].Choices, params[i].Default = actions.Choice, []string{askMe, "true", "false"}, askMe
 		}
 	}
-	c.openParams(book.Name, book.Summary, params, given, func(args actions.Args) error {
+	c.oldParams(book.Name, book.Summary, params, given, func(args actions.Args) error {
 		for _, p := range params {
 			// Being present and empty, a cleared field also clears the context's preset.
 			if args[p.Name] == nil || book.Offers(p.Name) && args.Text(p.Name) == askMe {
@@ -89,3 +89,5 @@ func (c *console) openRunbookPlan(book *runbook.Book, args actions.Args) {
 		d.edit = func() { c.openRunbookForm(book, args) }
 	}
 }
+
+func init() { oldScreens["runbook list"] = newRunbooksScreen }

@@ -95,3 +95,5 @@ func (s *runScreen) keys(c *console) []key {
 	}
 	return runKeys(c, s.timeline.value.Summary)
 }
+
+func init() { oldScreens["runs"] = newRunsScreen }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/lipgloss"
 
 	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/actions"
@@ -22,11 +23,13 @@ import (
 // In what it looks for, a run of spaces stands for any run of spaces.
 type scenario struct {
 	t testing.TB
-	program
+	*program
 	clock time.Time
+	// sent is what the terminal got besides frames.
+	sent strings.Builder
 }
 
-var threeAM = time.Date(2030, 1, 2, 3, 0, 0, 0, time.Local)
+var threeAM = time.Date(2030, 1, 2, 3, 0, 0, 0, time.UTC)
 
 // play opens a console at 80x24 on a recording, where real plans can be made and none can run.
 func play(t testing.TB, snapshot *cluster.Snapshot) *scenario {
@@ -41,7 +44,8 @@ func playWith(t testing.TB, options actions.Options) *scenario {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &scenario{t: t, program: program{console: newConsole(ctx, keymap.Default())}, clock: threeAM}
+	s := &scenario{t: t, program: &program{console: newConsole(ctx, keymap.Default(), views.Theme{})}, clock: threeAM}
+	s.terminal, s.patience = &s.sent, 5*time.Second
 	s.now = func() time.Time { return s.clock }
 	t.Cleanup(func() {
 		cancel()
@@ -59,7 +63,7 @@ func (s *scenario) send(msg tea.Msg) *scenario {
 	s.t.Helper()
 	s.Update(msg)
 	frame := s.frame()
-	if len(frame) != s.size.Height || slices.ContainsFunc(frame, func(l views.Line) bool { return l.Width() > s.size.Width }) {
+	if len(frame) != s.size.Height || slices.ContainsFunc(frame, func(l string) bool { return lipgloss.Width(l) > s.size.Width }) {
 		s.t.Fatalf("the frame does not fit %v:\n%s", s.size, s.View())
 	}
 	return s
@@ -68,7 +72,7 @@ func (s *scenario) send(msg tea.Msg) *scenario {
 // poll delivers a new snapshot.
 func (s *scenario) poll(snapshot *cluster.Snapshot) *scenario {
 	s.t.Helper()
-	return s.send(posted(func() { s.show(views.NewCluster(snapshot)) }))
+	return s.send(posted(func() { s.take(cluster.NewDigest(snapshot)) }))
 }
 
 func (s *scenario) resize(width, height int) *scenario {
@@ -125,11 +129,14 @@ func (s *scenario) paste(text string) *scenario {
 
 func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }
 
+// plainly leaves the sides of panes out, and spells the cursor as in ASCII.
+var plainly = strings.NewReplacer("│", " ", "▌", " >")
+
 // shows reports whether the texts are on screen, in that order, each within a line.
 func (s *scenario) shows(texts ...string) bool {
 	var lines []string
 	for _, line := range s.frame() {
-		lines = append(lines, squeeze(s.theme.Render(line)))
+		lines = append(lines, squeeze(plainly.Replace(line)))
 	}
 	rest, found := strings.Join(lines, "\n"), true
 	for _, text := range texts {

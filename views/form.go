@@ -1,75 +1,89 @@
 package views
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/bubbles/cursor"
+	"github.com/charmbracelet/bubbles/textinput"
+
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
 
 // Form is a list of parameters, of which the one At is being changed.
 type Form struct {
 	Summary     string
 	Entries     []FormEntry
 	At          int
-	Suggestions Line
+	Suggestions text.Line
 	Err         error
 }
 
-// FormEntry is one parameter of a Form.
+// FormEntry is one line of a Form.
 type FormEntry struct {
-	Label, Help, Value string
-	Cursor             int // in runes
-	Required           bool
-	// Picked values are chosen from a list, not typed. A Switch is "true" or "false".
-	Picked, Switch bool
+	Label, Help string
+	Input       textinput.Model
+	Required    bool
+	// Picked values are chosen from a list, not typed. A Switch is "true" or "false". A Fold holds more entries.
+	Picked, Switch, Fold bool
 }
 
-// View draws the entries, and under them the help of the one being changed.
-func (f Form) View(size Size) []Line {
+// Form draws the entries, and under them the help of the one being changed.
+func (t Theme) Form(f Form, size Size) []string {
 	const aboutHeight = 3
-	labels := 0
-	for _, e := range f.Entries {
-		labels = max(labels, Text(e.Label).Width())
-	}
-	var rows []Line
+	labels := slices.Max(resource.Map(f.Entries, func(e FormEntry) int { return cellWidth(text.Plain(e.Label)) })) + 4
+	var rows []string
 	for i, e := range f.Entries {
-		label := Join(Space(2), Dim.Text(e.Label))
+		label := text.Dim.Text("  " + e.Label)
 		if i == f.At {
-			label = Strong.Text("> " + e.Label)
+			label = text.Join(text.Accent.Text("▌ "), text.Strong.Text(e.Label))
 		}
-		rows = append(rows, Join(label.Pad(labels+4), e.value(i == f.At, size.Width-labels-4)))
+		rows = append(rows, pad(t.Line(label), labels)+t.formValue(e, i == f.At, size.Width-labels))
 	}
-	about := append(Dim.Text(f.Entries[f.At].Help).Wrap(size.Width), f.Suggestions)
-	if f.Err != nil {
-		about = Problem(f.Err, size.Width)
+	about := new(resource.Report).Problem(f.Err)
+	if f.Err == nil {
+		about.Say(text.Plain(f.Entries[f.At].Help))
 	}
-	summary := Text(f.Summary).Wrap(size.Width)
+	foot := make([]string, aboutHeight)
+	copy(foot, append(t.Report(about, size.Width), t.Line(f.Suggestions)))
+	summary := t.Wrap(text.Plain(f.Summary), size.Width)
 	room := max(size.Height-len(summary)-aboutHeight-2, 1)
 	top := max(f.At-room+1, 0)
-	return Stack(summary, rows[top:min(top+room, len(rows))], Fit(about, aboutHeight))
+	return Paragraphs(summary, rows[top:min(top+room, len(rows))], foot)
 }
 
-func (e FormEntry) value(active bool, width int) Line {
+func (t Theme) formValue(e FormEntry, active bool, width int) string {
+	value, help := e.Input.Value(), text.Dim.If(!active || e.Fold, e.Help)
 	switch {
-	case e.Switch && e.Value == "true":
-		return Accent.Text("[x] yes")
+	case e.Switch && value == "true":
+		return t.Line(text.JoinWith("  ", text.Accent.Text("[x] yes"), help))
 	case e.Switch:
-		return Text("[ ] no")
+		return t.Line(text.JoinWith("  ", text.Plain("[ ] no "), help))
 	case e.Picked && active:
-		return Join(Accent.Text("‹ "), Text(cmp.Or(e.Value, "choose")), Accent.Text(" ›"))
-	case active:
-		return Input(e.Value, e.Cursor, width)
-	case e.Value == "" && e.Required:
-		return Warn.Text("needed")
-	case e.Value == "":
-		return Dim.Text("-")
+		return t.Line(text.Join(text.Accent.Text("‹ "), text.Plain(cmp.Or(value, "choose")), text.Accent.Text(" ›")))
+	case active && !e.Fold:
+		return t.Input(e.Input, width)
+	case value == "":
+		return t.Line(text.JoinWith("  ", text.Warn.If(e.Required, "needed"), help))
 	}
-	return Text(e.Value)
+	return t.Line(text.Plain(value))
 }
 
-// Input shows a line of text being typed, scrolled so that the cursor, counted in runes, is in view.
-func Input(value string, cursor, width int) Line {
-	runes := []rune(value)
-	before, after := Text(string(runes[:cursor])), Text(string(runes[cursor:]))
-	if over := before.Width() - (width - 2); over > 0 {
-		_, before = before.split(over + 1)
-		before = Join(Dim.Text("…"), before)
+// Input draws a line that is being typed, as safe text. Without colours, a glyph stands for the cursor.
+func (t Theme) Input(typed textinput.Model, width int) string {
+	shown := []rune(text.Plain(typed.Value()).String())
+	at := max(len(shown)-(len([]rune(typed.Value()))-typed.Position()), 0)
+	if t.Colors == NoColors {
+		shown = slices.Insert(shown, at, '▏')
 	}
-	return Join(before, Accent.Text("▏"), after).Cut(width)
+	input, plain := textinput.New(), t.palette().plain
+	input.Prompt, input.Width = "", max(width-1, 1)
+	input.PromptStyle, input.TextStyle, input.Cursor.Style, input.Cursor.TextStyle = plain, plain, plain, plain
+	input.Cursor.SetMode(cursor.CursorStatic)
+	input.Focus()
+	input.SetValue(string(shown))
+	input.SetCursor(at)
+	return strings.TrimRight(input.View(), " ")
 }

@@ -2,127 +2,134 @@ package views
 
 import (
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/charmbracelet/bubbles/help"
+	"github.com/charmbracelet/bubbles/key"
+	"github.com/charmbracelet/lipgloss"
+
+	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
 // Header is the console's first line.
 type Header struct {
-	Cluster   *Cluster
+	Cluster   *cluster.Snapshot
+	Risks     []cluster.Risk
 	Recording bool
 	ReadOnly  bool
 	Now       time.Time
 }
 
-// View names the cluster, the worst that is wrong with it, and the age of what is shown.
-func (h Header) View(width int) Line {
-	c := h.Cluster
-	var release, mode Line
-	if c.Overview.Version.Known() {
-		release = Dim.Text(c.Overview.Version.String())
-	}
-	if h.ReadOnly && !h.Recording {
-		mode = Accent.Text("read-only")
-	}
-	program := Accent.Text("warren")
-	if width < 70 { // the room goes to what is wrong
-		program, release = nil, nil
-	}
-	name := JoinWith(" · ", program, Strong.Text(c.Context).cutMiddle(width/4), release, mode)
-	age, current := h.age(width)
-	room := width - name.Width() - age.Width() - 5
-	return Spread(Join(name, Space(3), h.headlines(room, current)), age, width)
+// Header names the cluster in its colour, the worst that is wrong with it, and the age of what is shown.
+func (t Theme) Header(h Header, width int) string {
+	version, roomy := h.Cluster.Overview.Version, width >= 100 // on less, the room goes to what is wrong
+	context := shortNames([]string{text.Plain(h.Cluster.Context).String()}, max(width/4, shortestName))[0]
+	name := t.Line(text.Accent.If(roomy, " warren ")) + t.palette().badge.Render(" "+context+" ") + t.Line(text.Join(
+		text.Dim.If(version.Known() && width >= 70, " "+version.String()), text.Accent.If(h.ReadOnly && !h.Recording, " read-only")))
+	age, current := h.age(roomy)
+	room := width - lipgloss.Width(name) - cellWidth(age) - 5
+	return spread(name+"  "+t.Line(Health(h.Risks, current && h.Cluster.Has(cluster.PartQueues), room)), t.Line(age), width-1)
 }
 
-func (h Header) headlines(room int, current bool) (line Line) {
+// Health is the headlines of the risks that fit in room. Without any, a cluster that is known is healthy.
+func Health(risks []cluster.Risk, known bool, room int) (line text.Line) {
 	var said []string
-	for _, risk := range h.Cluster.Risks {
+	for _, risk := range risks {
 		if risk.Severity == cluster.Notice || risk.Kind == "unreachable" || slices.Contains(said, risk.Headline) {
 			continue
 		}
-		said = append(said, risk.Headline)
-		longer := JoinWith(" · ", line, severityTone(risk.Severity).Text(risk.Headline))
-		if longer.Width() > room && len(line) > 0 {
-			return Join(line, Dim.Text(" …"))
+		tone := resource.SeverityTone(risk.Severity)
+		longer := text.Facts(line, text.Join(tone.If(said == nil, "▲ "), tone.Text(risk.Headline)))
+		if cellWidth(longer) > room && said != nil {
+			return text.Join(line, text.Dim.Text(" …"))
 		}
-		line = longer
+		line, said = longer, append(said, risk.Headline)
 	}
-	if len(line) == 0 && current && h.Cluster.Has(cluster.PartQueues) {
-		return Good.Text("healthy")
-	}
-	return line
+	return text.Join(line, text.Good.If(said == nil && known, "✓ healthy"))
 }
 
-func (h Header) age(width int) (line Line, current bool) {
-	c := h.Cluster
+func (h Header) age(roomy bool) (line text.Line, current bool) {
 	if h.Recording {
-		return Alert.Text(" RECORDING " + c.TakenAt.Local().Format("Jan 2 15:04") + " "), true
+		return text.Alert.Text(" RECORDING " + h.Cluster.TakenAt.Local().Format("Jan 2 15:04") + " "), true
 	}
-	oldest, stale := c.freshness(h.Now)
-	switch {
-	case !c.Reachable() && oldest.At.IsZero():
-		return Alert.Text(" UNREACHABLE "), false
-	case !c.Reachable():
-		return Join(Alert.Text(" UNREACHABLE "), Warn.Text(" stale, "+Ago(oldest.At, h.Now))), false
+	oldest, stale := h.Cluster.Freshness(h.Now)
+	switch ago := text.Ago(oldest.At, h.Now); {
+	case !h.Cluster.Reachable():
+		return text.Join(text.Alert.Text(" UNREACHABLE "), text.Warn.If(!oldest.At.IsZero(), " stale, "+ago)), false
 	case oldest.At.IsZero():
-		return Dim.Text("connecting…"), false
+		return text.Dim.Text("connecting…"), false
 	case stale:
-		return Warn.Text("stale, " + Ago(oldest.At, h.Now)), false
-	case width >= 100 && oldest.Every > 0:
-		return Dim.Text(Ago(oldest.At, h.Now) + " · every " + text.Duration(oldest.Every)), true
+		return text.Warn.Text("stale, " + ago), false
+	default:
+		return text.Facts(text.Dim.Text(ago), text.Dim.If(roomy && oldest.Every > 0, "every "+text.Duration(oldest.Every))), true
 	}
-	return Dim.Text(Ago(oldest.At, h.Now)), true
-}
-
-// freshness goes by the parts on which the risks rest.
-func (c *Cluster) freshness(now time.Time) (oldest cluster.Reading, stale bool) {
-	for _, part := range []cluster.Part{cluster.PartNodes, cluster.PartQueues} {
-		const slack = 5 * time.Second
-		if reading := c.Readings[part]; !reading.At.IsZero() {
-			stale = stale || reading.Error != "" || now.Sub(reading.At) > reading.Every+reading.Took+slack
-			if oldest.At.IsZero() || reading.At.Before(oldest.At) {
-				oldest = reading
-			}
-		}
-	}
-	return oldest, stale || !c.Reachable()
-}
-
-// Stale reports whether nodes or queues are overdue, so that nothing may be called safe or healthy.
-func (c *Cluster) Stale(now time.Time) bool {
-	_, stale := c.freshness(now)
-	return stale
 }
 
 // Tab is a screen and the digit that opens it.
 type Tab struct{ Digit, Title string }
 
 // Tabs lists the screens with the active one in brackets, as tightly as width demands.
-func Tabs(tabs []Tab, active, width int) Line {
-	draw := func(gap int, titled bool) (line Line) {
-		for i, tab := range tabs {
-			label := Join(Accent.Text(tab.Digit), Dim.Text(" "+tab.Title))
-			switch {
-			case i == active:
-				label = Selected.Text("[" + tab.Digit + " " + tab.Title + "]")
-			case !titled:
-				label = label[:1]
-			}
-			if i > 0 && (i == active || i == active+1) {
-				line = Join(line, Space(gap-1))
-			} else if i > 0 {
-				line = Join(line, Space(gap))
-			}
-			line = Join(line, label)
-		}
-		return line
-	}
-	for _, line := range []Line{Join(Space(min(active, 1)), draw(3, true)), Join(Space(min(active, 1)), draw(2, true)), draw(1, true)} {
-		if line.Width() <= width {
-			return line
+func (t Theme) Tabs(tabs []Tab, active, width int) (line string) {
+	for _, style := range []struct{ between, after string }{{"   ", " "}, {"  ", " "}, {" ", ""}, {"  ", "-"}} {
+		labels := resource.Map(tabs, func(tab Tab) string {
+			return t.Line(text.Join(text.Accent.Text(tab.Digit), text.Dim.If(style.after != "-", style.after+tab.Title)))
+		})
+		labels[active] = t.palette().focus.Bold(true).Render("[" + tabs[active].Digit + " " + tabs[active].Title + "]")
+		if line = " " + strings.Join(labels, style.between); lipgloss.Width(line) <= width {
+			break
 		}
 	}
-	return draw(2, false)
+	return cut(line, width)
+}
+
+// Crumbs show the way back from a screen, which is the last of titles. The first give way when room is short.
+func (t Theme) Crumbs(titles []string, width int) string {
+	line := text.Strong.Text(titles[len(titles)-1])
+	for _, title := range slices.Backward(titles[:len(titles)-1]) {
+		longer := text.JoinWith(" › ", text.Dim.Text(title), line)
+		if cellWidth(longer) > width-5 {
+			return cut(" "+t.Line(text.Join(text.Dim.Text("… › "), line)), width)
+		}
+		line = longer
+	}
+	return " " + t.Line(line)
+}
+
+// Hints shows as many of the hints as fit, and then the ways out.
+func (t Theme) Hints(width int, hints []key.Binding, waysOut ...key.Binding) string {
+	colors := t.palette()
+	view := help.Model{ShortSeparator: "  ", Styles: help.Styles{
+		ShortKey: colors.tones[text.Accent], ShortDesc: colors.tones[text.Dim], ShortSeparator: colors.plain,
+	}}
+	size := func(bindings []key.Binding) (cells int) {
+		for _, b := range bindings {
+			cells += lipgloss.Width(b.Help().Key+b.Help().Desc) + 3
+		}
+		return cells
+	}
+	for len(hints) > 0 && size(hints)+size(waysOut)-2 > width {
+		hints = hints[:len(hints)-1]
+	}
+	return view.ShortHelpView(slices.Concat(hints, waysOut))
+}
+
+// Help lists the keys in force, after any tips.
+func Help(keys keymap.Map, tips []resource.Block) *resource.Report {
+	r := &resource.Report{Title: "Help"}
+	r.Section("What to try").Add(tips...).Section("").Say(text.Plain(
+		"No key changes a cluster. An action opens a plan that shows what would happen, and cancel is the default."))
+	if tips == nil {
+		r.Sections = r.Sections[1:]
+	}
+	for _, group := range keys.Groups {
+		r.Section(group.Title)
+		for _, binding := range group.Bindings {
+			r.Flag(text.Accent, strings.Join(binding.Keys(), " "), text.Plain(binding.Help().Desc))
+		}
+	}
+	return r
 }

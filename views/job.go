@@ -62,7 +62,7 @@ func (r *Run) logLines(ended bool, width int) (lines []Line) {
 func (r *Run) checklist(c *Cluster, now time.Time, size Size) (lines []Line) {
 	first := max(min(r.current-size.Height/2, len(r.steps)-size.Height), 0)
 	for _, step := range r.steps[first:min(first+max(size.Height, 0), len(r.steps))] {
-		was, summary := r.history[step.ID], c.shortenNodes(step.Summary)
+		was, summary := r.history[step.ID], shortenNodes(c, step.Summary)
 		mark, title, note := Dim.Text("·"), Text(summary), Line(nil)
 		switch was.State {
 		case plan.StepDone:
@@ -87,7 +87,7 @@ func (r *Run) checklist(c *Cluster, now time.Time, size Size) (lines []Line) {
 }
 
 // shortenNodes gives the nodes that a sentence names their short names.
-func (c *Cluster) shortenNodes(sentence string) string {
+func shortenNodes(c *Cluster, sentence string) string {
 	words := strings.Split(sentence, " ")
 	for i, word := range words {
 		if _, ok := c.Node(word); ok {
@@ -108,7 +108,7 @@ func clusterHealth(c *Cluster, width int) []Line {
 		case node.Drained:
 			state = Warn.Text("○ drained")
 		}
-		rows = append(rows, []Line{Text(c.Short(node.Name)).Cut(width - 12), state, Dim.Textf("%d led", c.loads[node.Name].Leaders)})
+		rows = append(rows, []Line{Text(c.Short(node.Name)).Cut(width - 12), state, Dim.Textf("%d led", c.Load[node.Name].Leaders)})
 	}
 	var lines, risks []Line
 	for _, line := range Grid(rows...) {

@@ -26,7 +26,7 @@ func TestAChecklistKeepsTheCurrentStepAndItsNewestOutputInView(t *testing.T) {
 		list.Apply(plan.Event{Kind: plan.Noted, Step: "30.1.1", Text: fmt.Sprintf("line %d", i+1)})
 	}
 	list.Checks = []plan.Check{{Verdict: plan.Block, Summary: "2 queues would lose their majority"}}
-	c := NewCluster(&cluster.Snapshot{Nodes: []cluster.Node{{Name: "rabbit@mq1", Running: true, Drained: true}, {Name: "rabbit@mq2"}}})
+	c := cluster.NewDigest(&cluster.Snapshot{Nodes: []cluster.Node{{Name: "rabbit@mq1", Running: true, Drained: true}, {Name: "rabbit@mq2"}}})
 	lines := list.View(c, nil, false, now, Size{Width: 80, Height: 20})[:20]
 	screen := strings.Join(strings.Fields(Theme{}.Print(lines)), " ")
 	for _, want := range []string{"Steps 1/40", "Step 29. skipped", "Step 30. 0s", "drained", "1 node down", "BLOCK 2 queues", "line 50"} {
@@ -55,7 +55,7 @@ func TestAResumedStepKeepsItsTimeAndNodesAreNamedShortly(t *testing.T) {
 	for _, kind := range []plan.EventKind{plan.StepStarted, plan.StepDone} {
 		list.Apply(plan.Event{At: began.Add(70 * time.Second), Kind: kind, Step: "1.1.1"})
 	}
-	c := NewCluster(&cluster.Snapshot{Nodes: []cluster.Node{{Name: "rabbit@mq1"}, {Name: "rabbit@mq2"}}})
+	c := cluster.NewDigest(&cluster.Snapshot{Nodes: []cluster.Node{{Name: "rabbit@mq1"}, {Name: "rabbit@mq2"}}})
 	expectText(t, Theme{}.Render(list.checklist(c, began, Size{Width: 30, Height: 1})...), "✓ Restart mq1            1m10s")
 }
 

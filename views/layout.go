@@ -2,9 +2,6 @@ package views
 
 import "slices"
 
-// Unbounded is the width of output that goes to a pipe: nothing is wrapped or cut.
-const Unbounded = 1 << 20
-
 // Hang wraps body to the right of prefix.
 func Hang(prefix, body Line, width int) []Line {
 	lines := body.Wrap(width - prefix.Width())

@@ -1,8 +1,3 @@
-// Package views turns state and a size into text, and does no I/O.
-//
-// A view builds Lines. Text enters a Line only through Tone.Text, which hides
-// passwords and spells out what a terminal would obey, and leaves it only
-// through a Theme, which adds colour and swaps glyphs for ASCII where it must.
 package views
 
 import (
@@ -14,9 +9,6 @@ import (
 
 	"github.com/warren/warren/ops/text"
 )
-
-// Size is an area in terminal cells.
-type Size struct{ Width, Height int }
 
 // Tone is what a piece of text means. Colour follows from it, and only ever supports words.
 type Tone uint8

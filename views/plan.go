@@ -7,167 +7,90 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
-// How much of a long list is shown. A dialog scrolls; a command has --json.
-const (
-	printedItems = 12
-	dialogItems  = 500
-	// A dialog shows this many of a check's objects until it is expanded, so that one long list cannot hide the next check.
-	foldedItems = 4
-)
+// A dialog shows a few items of a long list until it is expanded, so that one list cannot hide the next check.
+const foldedItems, expandedItems = 4, 500
 
-const verdictWidth = 7
-
-// PlanText is a plan as a command prints it. Pass Unbounded as the width of a pipe.
-func PlanText(p plan.Plan, width int, theme Theme) string {
-	v := planView{&p, width, printedItems, true}
-	return theme.Print(Stack(Strong.Text(p.Title).Wrap(width), v.lines()))
+// PlanText is a plan as a command prints it.
+func (t Theme) PlanText(p *plan.Plan, width int) string {
+	v := planView{p, resource.Printed}
+	r := new(resource.Report).Say(text.Strong.Text(p.Title)).Section("").PlanChecks(p, v.items, true)
+	return t.ReportText(v.add(r, v.bars, v.changes, v.steps, v.notes), width)
 }
 
-// Plan is the body of a plan's dialog. Long lists are folded unless expanded is set.
-func Plan(p *plan.Plan, width int, expanded bool) []Line {
+// Plan is the body of a plan's dialog. The way back comes before long lists.
+func Plan(p *plan.Plan, expanded bool) *resource.Report {
+	v := planView{p, foldedItems}
 	if expanded {
-		return planView{p, width, dialogItems, false}.lines()
+		v.items = expandedItems
 	}
-	return planView{p, width, foldedItems, false}.lines()
+	notes := func(r *resource.Report) {
+		v.notes(r)
+		r.Field("Same as:", text.Plain(p.Command))
+	}
+	r := new(resource.Report).PlanChecks(p, v.items, false)
+	if len(p.Changes) > foldedItems {
+		return v.add(r, v.bars, notes, v.changes, v.steps)
+	}
+	return v.add(r, v.bars, v.changes, notes, v.steps)
 }
 
 // Folds reports whether expanding the plan's dialog would show more.
 func Folds(p *plan.Plan) bool {
-	return len(p.Changes) > foldedItems+1 || slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return len(c.Objects) > foldedItems+1 }) ||
+	return len(p.Changes) > foldedItems+1 ||
+		slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return len(c.Objects) > foldedItems+1 }) ||
 		slices.ContainsFunc(p.Stages, func(s plan.Stage) bool { return len(stageSteps(s)) > foldedItems+1 })
-}
-
-// Checks shows checks that are not part of a plan, such as those of ok-to-stop.
-func Checks(checks []plan.Check, width int) []Line {
-	return planView{&plan.Plan{Checks: checks}, width, printedItems, false}.checks()
 }
 
 type planView struct {
 	*plan.Plan
-	width, items int
-	printed      bool
+	items int
 }
 
-func (v planView) lines() []Line {
-	blocks := [][]Line{v.checks()}
+func (planView) add(r *resource.Report, parts ...func(*resource.Report)) *resource.Report {
+	for _, part := range parts {
+		part(r.Section(""))
+	}
+	return r
+}
+
+func (v planView) bars(r *resource.Report) {
+	const width = 14
 	for _, bars := range v.Bars {
-		blocks = append(blocks, v.bars(bars))
-	}
-	switch {
-	case v.printed:
-		return Stack(append(blocks, v.changes(), v.steps(), v.notes())...)
-	case len(v.Changes) > foldedItems: // in a dialog, the way back comes before long lists
-		return Stack(append(blocks, v.notes(), v.changes(), v.steps())...)
-	}
-	return Stack(append(blocks, v.changes(), v.notes(), v.steps())...)
-}
-
-func (v planView) checks() []Line {
-	standing := v.Blocks()
-	var lines []Line
-	for _, check := range v.Checks {
-		label, summary := Good.Text("OK"), Text(check.Summary)
-		stands := slices.ContainsFunc(standing, func(c plan.Check) bool { return c.ID == check.ID })
-		switch {
-		case check.Verdict == plan.Block && stands:
-			label, summary = Bad.Text("BLOCK"), Strong.Text(check.Summary)
-		case check.Verdict == plan.Block:
-			label, summary = Warn.Text("RISK"), Join(summary, Warn.Text(" (accepted)"))
-		case check.Verdict == plan.Warn:
-			label = Warn.Text("WARN")
+		most, about := 0, ""
+		for _, bar := range bars.Rows {
+			most = max(most, bar.Before, bar.After)
 		}
-		lines = append(lines, Hang(label.Pad(verdictWidth), summary, v.width)...)
-		lines = append(lines, Indent(verdictWidth+2, v.evidence(check, stands))...)
-	}
-	return lines
-}
-
-func (v planView) evidence(check plan.Check, stands bool) []Line {
-	width := v.width - verdictWidth - 2
-	objects, more := fold(check.Objects, v.items)
-	names := 0
-	for _, o := range objects {
-		names = min(max(names, Text(o.String()).Width()), width/2)
-	}
-	var lines []Line
-	for _, o := range objects {
-		name := Text(o.String())
-		if name.Width() > names {
-			lines = append(lines, JoinWith("  ", name, Dim.Text(o.Detail)).Wrap(width)...)
-		} else {
-			lines = append(lines, Hang(Join(name, Space(names-name.Width()+2)), Dim.Text(o.Detail), width)...)
+		if bars.Estimate {
+			about = "~"
 		}
-	}
-	lines = append(lines, more...)
-	if check.Remedy != "" && check.Verdict != plan.Pass {
-		lines = append(lines, Hang(Accent.Text("Remedy: "), Text(check.Remedy), width)...)
-	}
-	if v.printed && stands && check.Verdict == plan.Block && !check.Final {
-		lines = append(lines, Dim.Text("To take the risk: --accept "+check.ID))
-	}
-	return lines
-}
-
-// fold keeps limit items, and words the rest. It never hides just one.
-func fold[T any](items []T, limit int) (kept []T, more []Line) {
-	if len(items) <= limit+1 {
-		return items, nil
-	}
-	return items[:limit], []Line{Dim.Textf("… and %s more", text.Number(len(items)-limit))}
-}
-
-func (v planView) bars(bars plan.Bars) []Line {
-	most, about := 0, ""
-	var names []string
-	for _, bar := range bars.Rows {
-		most, names = max(most, bar.Before, bar.After), append(names, bar.Node)
-	}
-	if bars.Estimate {
-		about = "~"
-	}
-	short, digits := cluster.ShortNodes(names), len(strconv.Itoa(most))
-	width := min(max((v.width-40)/2, 5), 16)
-	label := Dim.Text(bars.Label)
-	var rows [][]Line
-	for _, bar := range bars.Rows {
-		tone, after := Dim, Dim.Textf("%*d", digits+len(about), bar.After)
-		if bar.After != bar.Before {
-			tone, after = Accent, Strong.Textf("%*s", digits+len(about), about+strconv.Itoa(bar.After))
+		short := cluster.ShortNodes(resource.Map(bars.Rows, func(bar plan.Bar) string { return bar.Node }))
+		digits, label := len(strconv.Itoa(most)), text.Dim.Text(bars.Label)
+		var rows [][]text.Line
+		for _, bar := range bars.Rows {
+			tone, after := text.Dim, text.Dim.Textf("%*d ", digits+len(about), bar.After)
+			if bar.After != bar.Before {
+				tone, after = text.Accent, text.Strong.Textf("%*s ", digits+len(about), about+strconv.Itoa(bar.After))
+			}
+			rows, label = append(rows, []text.Line{label, text.Plain(short[bar.Node]), text.Join(
+				resource.Bar(text.Dim, bar.Before, most, width), text.Plainf(" %*d → ", digits, bar.Before),
+				after, resource.Bar(tone, bar.After, most, width),
+			)}), nil
 		}
-		rows = append(rows, []Line{label, Text(short[bar.Node]), Join(
-			Bar(Dim, bar.Before, most, width), Textf(" %*d → ", digits, bar.Before), after, Space(1), Bar(tone, bar.After, most, width),
-		)})
-		label = nil
+		r.Section("").Add(resource.Rows(nil, rows)...)
 	}
-	return Grid(rows...)
 }
 
-func (v planView) changes() []Line {
-	changes, more := fold(v.Changes, v.items)
-	subjects := 0
+func (v planView) changes(r *resource.Report) {
+	changes, more := resource.Fold(v.Changes, v.items)
 	for _, c := range changes {
-		subjects = min(max(subjects, Text(c.Subject).Width()), v.width/2)
+		after := text.Join(text.Plain(c.After), text.Dim.If(c.After == "" && c.Before != "", "none"))
+		r.Add(resource.Field{Label: text.Plain(c.Subject), Value: text.JoinWith(" → ", text.Dim.Text(c.Before), after)})
 	}
-	// Beside long subjects, a change that wraps would be a thin column of broken words.
-	narrow := subjects > v.width/3
-	var lines []Line
-	for _, c := range changes {
-		change := JoinWith(" → ", Dim.Text(c.Before), Text(c.After))
-		if c.After == "" && c.Before != "" {
-			change = Join(change, Dim.Text(" → none"))
-		}
-		if subject := Text(c.Subject); narrow && change.Width() > v.width-subjects-2 {
-			lines = slices.Concat(lines, subject.Wrap(v.width), Hang(Space(2), change, v.width))
-		} else if subject.Width() > subjects {
-			lines = append(lines, JoinWith("  ", subject, change).Wrap(v.width)...)
-		} else {
-			lines = append(lines, Hang(subject.Pad(subjects+2), change, v.width)...)
-		}
-	}
-	return append(lines, more...)
+	r.Add(more...)
 }
 
 type laneStep struct {
@@ -184,48 +107,28 @@ func stageSteps(stage plan.Stage) (steps []laneStep) {
 	return steps
 }
 
-func (v planView) steps() []Line {
-	if v.StepCount() == 0 && !v.Blocked() && v.Waiting == "" {
-		return []Line{Good.Text("Nothing to do.")}
-	}
-	var lines []Line
+func (v planView) steps(r *resource.Report) {
+	r.Say(text.Good.If(v.StepCount() == 0 && !v.Blocked() && v.Waiting == "", "Nothing to do."))
 	for n, stage := range v.Stages {
 		all := stageSteps(stage)
 		if len(all) == 1 && strings.HasPrefix(all[0].Summary, stage.Title) {
 			stage.Title = all[0].Summary
 		}
-		title := Text(stage.Title)
-		if len(all) > 1 {
-			title = Join(title, Dim.Text(" · "+text.Count(len(all), "step")))
-		}
-		if slices.ContainsFunc(all, func(s laneStep) bool { return s.Irreversible }) {
-			title = Join(title, Warn.Text(" · cannot be undone"))
-		}
-		lines = append(lines, Hang(Accent.Textf("%d. ", n+1), title, v.width)...)
-		steps, more := fold(all, v.items)
+		var below []resource.Block
+		steps, more := resource.Fold(all, v.items)
 		for _, step := range steps {
 			if step.Summary != stage.Title {
-				lines = append(lines, Hang(Space(3), Dim.Text(about(step.subject, step.Summary)), v.width)...)
+				below = append(below, resource.Paragraph(text.Dim.Text(about(step.subject, step.Summary))))
 			}
 		}
-		lines = append(lines, Indent(3, more)...)
+		final := slices.ContainsFunc(all, func(s laneStep) bool { return s.Irreversible })
+		r.Flag(text.Accent, strconv.Itoa(n+1)+".", text.Facts(text.Plain(stage.Title),
+			text.Dim.If(len(all) > 1, text.Count(len(all), "step")), text.Warn.If(final, "cannot be undone")),
+			append(below, more...)...)
 	}
-	return lines
 }
 
-func (v planView) notes() []Line {
-	var lines []Line
-	for _, note := range v.Notes {
-		lines = append(lines, Text(note).Wrap(v.width)...)
-	}
-	if v.Waiting != "" {
-		lines = append(lines, Hang(Warn.Text("Waiting:  "), Text(v.Waiting), v.width)...)
-	}
-	if v.WayBack != "" {
-		lines = append(lines, Hang(Dim.Text("Way back: "), Text(v.WayBack), v.width)...)
-	}
-	if v.Command != "" && !v.printed {
-		lines = append(lines, Hang(Dim.Text("Same as:  "), Text(v.Command), v.width)...)
-	}
-	return lines
+func (v planView) notes(r *resource.Report) {
+	r.Say(resource.Map(v.Notes, text.Plain)...)
+	r.Flag(text.Warn, "Waiting:", text.Plain(v.Waiting)).Field("Way back:", text.Plain(v.WayBack))
 }

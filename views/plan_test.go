@@ -2,6 +2,7 @@ package views
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 func expectText(t *testing.T, got, want string) {
@@ -29,18 +31,18 @@ func TestPlanText(t *testing.T) {
 	p.Check(plan.Check{ID: "majority", Verdict: plan.Block, Summary: "1 queue would lose its majority, because rabbit@mq3 is down", Remedy: "start rabbit@mq3",
 		Objects: []plan.Object{{Vhost: "prod", Name: "orders", Detail: "2 of 3 live → 1 of 3"}}})
 	p.Then("Drain", "rabbit@mq2", plan.Step{Summary: "close its listeners", Irreversible: true})
-	expectText(t, PlanText(p, 60, Theme{}), `
+	expectText(t, Theme{}.PlanText(&p, 60), `
 Drain rabbit@mq2
 
 BLOCK  1 queue would lose its majority, because rabbit@mq3
        is down
-         prod/orders  2 of 3 live → 1 of 3
-         Remedy: start rabbit@mq3
-         To take the risk: --accept majority
+       prod/orders  2 of 3 live → 1 of 3
+       Remedy: start rabbit@mq3
+       To take the risk: --accept majority
 OK     No alarms
 
-Leaders  mq1  ■■■■■·····  5 → ~10 ■■■■■■■■■■
-         mq2  ■■■■■·····  5 →  ~0 ··········
+Leaders  mq1  ■■■■■■■·······  5 → ~10 ■■■■■■■■■■■■■■
+         mq2  ■■■■■■■·······  5 →  ~0 ··············
 
 rabbit@mq2  running → drained
 
@@ -48,7 +50,7 @@ rabbit@mq2  running → drained
    rabbit@mq2: close its listeners
 
 Closes 38 client connections.
-Way back: revive rabbit@mq2
+Way back:  revive rabbit@mq2
 `)
 }
 
@@ -89,22 +91,14 @@ func TestChartsKeepNoiseSmall(t *testing.T) {
 		}
 		return trend
 	}
-	expectText(t, Sparkline(trend(0, 100, 200, 300), 8).String(), "▁▃▅▇")
-	expectText(t, Sparkline(trend(9000, 9010, 9003, 9008), 8).String(), "▁▁▁▁")
-	expectText(t, Theme{}.Print(Chart(trend(0, 25, 50, 100), Size{21, 3})), `
-100 ┤               █
-  0 ┤     ▄▄▄▄▄██████
-     15s ago      now
+	expectText(t, resource.Sparkline(trend(0, 100, 200, 300), 8).String(), "▁▃▅▇")
+	expectText(t, resource.Sparkline(trend(9000, 9010, 9003, 9008), 8).String(), "▁▁▁▁")
+	gapped := trend(50, 50, 50, 0, 0, 0, 100, 100, 100)
+	chart := resource.Chart{{Label: "in", Trend: slices.Delete(gapped, 3, 6)}}
+	expectText(t, Theme{Charset: ASCIIOnly}.Text(Theme{}.Chart(chart, Size{24, 4})...), `
+100 +           ''''' in
+    |-----
+  0 +
+     40s ago      now
 `)
-}
-
-func TestALongChangeGoesUnderALongSubject(t *testing.T) {
-	p := plan.Plan{Waiting: "x", Changes: []plan.Change{
-		{Subject: "policy shop/dead-letters", Before: "absent", After: "dead-letter-exchange=dead-letters"},
-		{Subject: "shop/emails", Before: "a", After: "b"},
-	}}
-	expectText(t, Theme{}.Render(Plan(&p, 50, false)[:3]...), `
-policy shop/dead-letters
-  absent → dead-letter-exchange=dead-letters
-shop/emails               a → b`)
 }

@@ -1,11 +1,21 @@
+// Package views turns state and a size into text, with lipgloss and bubbles. It does no I/O.
+//
+// What there is to say arrives as a text.Line or a resource.Report, already safe for a terminal.
+// A Theme draws it, and swaps glyphs for ASCII where it must.
 package views
 
 import (
 	"cmp"
+	"io"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/lipgloss"
+	"github.com/muesli/termenv"
+
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 )
 
 // Colors is how much styling a terminal takes.
@@ -28,14 +38,20 @@ const (
 	ASCIIOnly           // any other letter becomes a question mark
 )
 
-// Theme says how Lines become text. The zero Theme is plain Unicode.
+// Theme draws lines, reports and panes. The zero Theme is plain Unicode.
 type Theme struct {
 	Colors  Colors
 	Charset Charset
+	Light   bool
+	// Color is that of the context, one of config.Colors, or empty.
+	Color string
+	// Screen is true where nothing may be wider than its place. A command prints names and commands whole.
+	Screen bool
+	// CommandLine spells a request that a report shows.
+	CommandLine func(plan.Request) string
 }
 
-// DetectTheme chooses a Theme from the environment. It asks the terminal
-// nothing, since some never answer: the colours suit dark and light backgrounds.
+// DetectTheme chooses a Theme from the environment. It asks the terminal nothing, since some never answer.
 func DetectTheme(getenv func(string) string, terminal bool) Theme {
 	var theme Theme
 	term := getenv("TERM")
@@ -58,71 +74,144 @@ func DetectTheme(getenv func(string) string, terminal bool) Theme {
 	return theme
 }
 
-// styles holds SGR parameters. The 256-colour ones are mid-tones, legible on black and on white.
-var styles = [...][Alert + 1]string{
-	Colors16:  {Dim: "2", Strong: "1", Accent: "36", Good: "32", Warn: "33", Bad: "1;31", Selected: "7", Alert: "1;7;31"},
-	Colors256: {Dim: "38;5;244", Strong: "1", Accent: "38;5;32", Good: "38;5;29", Warn: "38;5;166", Bad: "1;38;5;197", Selected: "38;5;231;48;5;24", Alert: "1;38;5;231;48;5;125"},
+// color names one meaning on 16 colours, and on 256 over a dark and a light background.
+func color(basic, dark, light string) lipgloss.CompleteAdaptiveColor {
+	return lipgloss.CompleteAdaptiveColor{
+		Dark:  lipgloss.CompleteColor{ANSI: basic, ANSI256: dark},
+		Light: lipgloss.CompleteColor{ANSI: basic, ANSI256: light},
+	}
+}
+
+var (
+	toneColors = map[text.Tone]lipgloss.CompleteAdaptiveColor{
+		text.Dim: color("", "245", "242"), text.Accent: color("6", "39", "25"), text.Good: color("2", "71", "28"),
+		text.Warn: color("3", "214", "130"), text.Bad: color("1", "203", "160"),
+	}
+	contextColors = map[string]lipgloss.CompleteAdaptiveColor{
+		"": toneColors[text.Accent], "red": color("1", "196", "160"), "orange": color("3", "208", "166"),
+		"yellow": color("3", "220", "136"), "green": color("2", "41", "28"), "blue": color("4", "33", "26"),
+		"purple": color("5", "135", "91"),
+	}
+	borderColor       = color("", "240", "249")
+	selectedColor     = color("", "237", "254")
+	selectedTextColor = color("", "231", "16")
+	badgeTextColor    = color("0", "16", "231")
+)
+
+// palette is the styles of a Theme.
+type palette struct {
+	plain lipgloss.Style
+	// tones are the styles of text, and selected those of the row under the cursor, in which a tone keeps its colour.
+	tones, selected [text.Alert + 1]lipgloss.Style
+	// badge and focus are in the context's colour.
+	badge, focus, border lipgloss.Style
+	codes                [2][text.Alert + 1]code
+}
+
+// code is the escape codes of a style. A frame has hundreds of spans, and lipgloss would measure each.
+type code struct{ on, off string }
+
+func codeOf(style lipgloss.Style) code {
+	on, off, _ := strings.Cut(style.Render("x"), "x")
+	return code{on, off}
+}
+
+type paletteKey struct {
+	colors Colors
+	light  bool
+	color  string
+}
+
+var palettes sync.Map
+
+func (t Theme) palette() *palette {
+	key := paletteKey{t.Colors, t.Light, t.Color}
+	p, ok := palettes.Load(key)
+	if !ok {
+		p, _ = palettes.LoadOrStore(key, t.newPalette())
+	}
+	return p.(*palette)
+}
+
+func (t Theme) profile() termenv.Profile {
+	return [...]termenv.Profile{NoColors: termenv.Ascii, Colors16: termenv.ANSI, Colors256: termenv.ANSI256}[t.Colors]
+}
+
+func (t Theme) newPalette() *palette {
+	renderer := lipgloss.NewRenderer(io.Discard)
+	renderer.SetColorProfile(t.profile())
+	renderer.SetHasDarkBackground(!t.Light)
+	plain, basic := renderer.NewStyle(), t.Colors == Colors16
+	p := &palette{
+		plain:  plain,
+		badge:  plain.Bold(true).Foreground(badgeTextColor).Background(contextColors[t.Color]),
+		focus:  plain.Foreground(contextColors[t.Color]),
+		border: plain.Foreground(borderColor).Faint(basic),
+	}
+	for tone := range text.Alert + 1 {
+		style := plain.Bold(tone == text.Strong || tone == text.Bad).Faint(tone == text.Dim && basic)
+		selected := style.Background(selectedColor).Foreground(selectedTextColor).Reverse(basic).Faint(false)
+		if c, ok := toneColors[tone]; ok {
+			style, selected = style.Foreground(c), selected.Foreground(c)
+		}
+		if tone == text.Alert {
+			style = plain.Bold(true).Foreground(color("15", "231", "231")).Background(color("1", "160", "160"))
+			selected = style
+		}
+		p.tones[tone], p.selected[tone] = style, selected
+		p.codes[0][tone], p.codes[1][tone] = codeOf(style), codeOf(selected)
+	}
+	return p
+}
+
+// Line draws a line in its tones.
+func (t Theme) Line(line text.Line) string { return paint(&t.palette().codes[0], line) }
+
+func paint(codes *[text.Alert + 1]code, line text.Line) string {
+	var out strings.Builder
+	for tone, s := range line.Spans() {
+		out.WriteString(codes[tone].on)
+		out.WriteString(s)
+		out.WriteString(codes[tone].off)
+	}
+	return out.String()
 }
 
 // asciiGlyphs swaps one cell for one cell, so that no layout depends on the Charset.
 var asciiGlyphs = map[rune]byte{
-	'─': '-', '│': '|', '┌': '+', '┐': '+', '└': '+', '┘': '+', '├': '+', '┤': '+', '┬': '+', '┴': '+', '┃': '#',
+	'─': '-', '│': '|', '╭': '+', '╮': '+', '╰': '+', '╯': '+', '├': '+', '┤': '+', '┼': '+', '┃': '#', '▌': '>',
 	'●': '*', '○': 'o', '✕': 'x', '✓': '+', '·': '.', '•': '*', '…': '~', '–': '-', '—': '-', '×': 'x',
 	'→': '>', '←': '<', '↑': '^', '↓': 'v', '▶': '>', '◀': '<', '▲': '^', '▼': 'v', '›': '>', '‹': '<',
 	'▁': '_', '▂': '.', '▃': ',', '▄': '-', '▅': '=', '▆': '+', '▇': '*', '█': '#', '░': '.', '■': '#', '▏': '_',
 }
 
-// Render joins lines with newlines, and puts none at the end.
-func (t Theme) Render(lines ...Line) string {
-	var out strings.Builder
-	for i, line := range lines {
-		if i > 0 {
-			out.WriteByte('\n')
-		}
-		t.write(&out, line)
-	}
-	return out.String()
-}
-
-// Print is Render for a command's output: every line ends in a newline.
-func (t Theme) Print(lines []Line) string {
-	if len(lines) == 0 {
-		return ""
-	}
-	return t.Render(lines...) + "\n"
-}
-
-func (t Theme) write(out *strings.Builder, line Line) {
-	palette, style := styles[t.Colors], ""
-	for len(line) > 0 && palette[line[len(line)-1].tone] == "" && strings.TrimLeft(line[len(line)-1].text, " ") == "" {
-		line = line[:len(line)-1]
-	}
-	for _, s := range line {
-		if next := palette[s.tone]; next != style {
-			out.WriteString("\x1b[" + strings.TrimSuffix("0;"+next, ";") + "m")
-			style = next
-		}
-		out.WriteString(t.spell(s.text))
-	}
-	if style != "" {
-		out.WriteString("\x1b[0m")
-	}
-}
-
-func (t Theme) spell(s string) string {
+// Spell is the last step of drawing: it swaps what the terminal lacks.
+func (t Theme) Spell(drawn string) string {
 	if t.Charset == Unicode {
-		return s
+		return drawn
 	}
 	var out strings.Builder
-	for _, r := range s {
+	for _, r := range drawn {
 		switch glyph, ok := asciiGlyphs[r]; {
 		case ok:
 			out.WriteByte(glyph)
+		case r > blankDots && r <= blankDots+0xff:
+			out.WriteByte(asciiDots(r))
 		case r < utf8.RuneSelf || t.Charset == ASCIIGlyphs:
 			out.WriteRune(r)
 		default:
-			out.WriteString(strings.Repeat("?", ansi.StringWidth(string(r))))
+			out.WriteString(strings.Repeat("?", lipgloss.Width(string(r))))
 		}
 	}
 	return out.String()
+}
+
+// Text finishes drawn lines as a command's output: each ends in a newline, and none in spaces.
+func (t Theme) Text(lines ...string) string {
+	var out strings.Builder
+	for _, line := range lines {
+		out.WriteString(strings.TrimRight(line, " "))
+		out.WriteByte('\n')
+	}
+	return t.Spell(out.String())
 }

@@ -8,21 +8,21 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/text"
 )
 
 // completionLimit keeps a sick cluster from hanging the shell.
 const completionLimit = 3 * time.Second
 
-func (a *app) completeFlag(cmd *cobra.Command, name string, p actions.Param) {
+func (a *app) completeFlag(cmd *cobra.Command, name string, p command.Param) {
 	_ = cmd.RegisterFlagCompletionFunc(name, func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		return a.complete(cmd, p, prefix)
 	}) // it fails only for a flag that is not there
 }
 
-func (a *app) completeArguments(cmd *cobra.Command, positional []actions.Param) {
+func (a *app) completeArguments(cmd *cobra.Command, positional []command.Param) {
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		if last := len(positional) - 1; len(args) <= last || last >= 0 && positional[last].Repeated {
 			return a.complete(cmd, positional[min(len(args), last)], prefix)
@@ -31,8 +31,8 @@ func (a *app) completeArguments(cmd *cobra.Command, positional []actions.Param) 
 	}
 }
 
-func (a *app) complete(cmd *cobra.Command, p actions.Param, prefix string) ([]string, cobra.ShellCompDirective) {
-	if p.Kind == actions.Text {
+func (a *app) complete(cmd *cobra.Command, p command.Param, prefix string) ([]string, cobra.ShellCompDirective) {
+	if p.Kind == command.Text {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	unfit := func(name string) bool {
@@ -41,12 +41,12 @@ func (a *app) complete(cmd *cobra.Command, p actions.Param, prefix string) ([]st
 	return slices.DeleteFunc(a.candidates(cmd, p), unfit), cobra.ShellCompDirectiveNoFileComp
 }
 
-func (a *app) candidates(cmd *cobra.Command, p actions.Param) (names []string) {
-	if p.Kind == actions.Target {
+func (a *app) candidates(cmd *cobra.Command, p command.Param) (names []string) {
+	if p.Kind == command.Target {
 		file, _ := a.config()
 		return file.Names()
 	}
-	part, live := map[actions.Kind]cluster.Part{actions.Node: cluster.PartNodes, actions.Queue: cluster.PartQueues, actions.Vhost: cluster.PartVhosts}[p.Kind]
+	part, live := map[command.Kind]cluster.Part{command.Node: cluster.PartNodes, command.Queue: cluster.PartQueues, command.Vhost: cluster.PartVhosts}[p.Kind]
 	session, err := a.session()
 	if !live || err != nil {
 		return slices.Clone(p.Choices)

@@ -53,7 +53,7 @@ func (a *app) confirm(ctx context.Context, p *plan.Plan, c *consent) (result pla
 	}
 	interactive := isTerminal(a.in) && !c.yes && !c.dryRun
 	if out := a.narration(); !a.json || interactive {
-		fmt.Fprintln(out, views.PlanText(*p, out.width, out.theme))
+		fmt.Fprintln(out, out.theme.PlanText(p, out.width))
 	}
 	switch blocks := p.Blocks(); {
 	case len(blocks) > 0:
@@ -69,7 +69,7 @@ func (a *app) confirm(ctx context.Context, p *plan.Plan, c *consent) (result pla
 	}
 	question, consents := "Go ahead? [y/N]", []string{"y", "Y", "yes"}
 	if p.Confirm != "" {
-		question, consents = "Type "+p.Confirm+" to go ahead:", []string{p.Confirm}
+		question, consents = "Type "+p.ShortConfirm()+" to go ahead:", []string{p.Confirm, p.ShortConfirm()}
 	}
 	answer, err := a.prompt(ctx, question)
 	return plan.Result{Outcome: plan.Refused, Summary: "Cancelled: nothing was changed"}, slices.Contains(consents, strings.TrimSpace(answer)), err

@@ -8,8 +8,8 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/tui"
-	"github.com/warren/warren/views"
 )
 
 // consoleGCPercent keeps 100,000 queues under 250 MB: a poll holds the old listing and the new at once.
@@ -24,7 +24,7 @@ func (a *app) runConsole(cmd *cobra.Command, _ []string) error {
 }
 
 // openConsole shows the console until the operator quits or ctx ends.
-func (a *app) openConsole(ctx context.Context, session *actions.Session, tips ...views.Field) error {
+func (a *app) openConsole(ctx context.Context, session *actions.Session, tips ...resource.Block) error {
 	if !isTerminal(a.in) || !isTerminal(a.out) || a.json {
 		return plan.BadInput("the console needs a terminal; use `ssh -t`, or `warren status` for the same overview as text or JSON")
 	}

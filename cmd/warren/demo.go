@@ -14,6 +14,7 @@ import (
 	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/lab"
 	"github.com/warren/warren/ops/lab/demo"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/ops/watch"
 	"github.com/warren/warren/views"
@@ -84,7 +85,7 @@ func (l *labCommands) present(ctx context.Context, in *lab.Lab, d *demo.Demo, he
 	return l.openConsole(ctx, session, l.demoTips()...)
 }
 
-func (l *labCommands) demoTips() []views.Field {
+func (l *labCommands) demoTips() []resource.Block {
 	// Under go run, no warren is on PATH.
 	self := "warren"
 	if _, err := exec.LookPath(self); err != nil {
@@ -96,8 +97,10 @@ func (l *labCommands) demoTips() []views.Field {
 	if l.dir != "" {
 		command = append(command, "--dir", l.dir)
 	}
-	tip := func(label, what string) views.Field { return views.Field{Label: label, Value: views.Text(what)} }
-	return []views.Field{
+	tip := func(label, what string) resource.Block {
+		return resource.Field{Label: text.Dim.Text(label), Value: text.Plain(what)}
+	}
+	return []resource.Block{
 		tip("Overview", "mq4 has just joined: grow onto it, then rebalance. The emails queue is backing up: see why."),
 		tip("Nodes", "Drain a node, revive it, and shrink it, from its actions."),
 		tip("Audit", "See what stands in the way of RabbitMQ 4."),

@@ -68,7 +68,7 @@ func (a *app) drWatchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		watch := actions.DRWatch{Args: args, Every: args.Duration("interval"), Report: a.logChange}
+		watch := actions.DRWatch{Args: args, Every: actions.DurationOf(args, "interval"), Report: a.logChange}
 		if watch.Every < 100*time.Millisecond {
 			return plan.BadInput("--interval is too short; give 100ms or more")
 		}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -24,7 +25,7 @@ type output struct {
 	theme    views.Theme
 }
 
-func outputTo(w io.Writer) output {
+func (a *app) outputTo(w io.Writer) output {
 	o := output{Writer: w, terminal: isTerminal(w), width: views.Unbounded}
 	if file, ok := w.(*os.File); ok && o.terminal {
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
@@ -32,6 +33,9 @@ func outputTo(w io.Writer) output {
 		}
 	}
 	o.theme = views.DetectTheme(os.Getenv, o.terminal)
+	if a.opened != nil {
+		o.theme.Light, o.theme.CommandLine = a.opened.Config().Theme == "light", a.opened.CommandLine
+	}
 	return o
 }
 
@@ -40,8 +44,8 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-func (a *app) stdout() output { return outputTo(a.out) }
-func (a *app) stderr() output { return outputTo(a.err) }
+func (a *app) stdout() output { return a.outputTo(a.out) }
+func (a *app) stderr() output { return a.outputTo(a.err) }
 
 // narration is where a command that changes things talks: stdout, unless that is kept for JSON.
 func (a *app) narration() output {
@@ -52,6 +56,45 @@ func (a *app) narration() output {
 }
 
 func (o output) print(lines ...views.Line) { fmt.Fprint(o, o.theme.Print(lines)) }
+
+// say prints lines unbroken.
+func (o output) say(lines ...text.Line) {
+	fmt.Fprint(o, o.theme.Text(resource.Map(lines, o.theme.Line)...))
+}
+
+// present prints a report in the format that the flags ask for, and returns its exit code as an error.
+func (a *app) present(r *resource.Report, markdown bool) (err error) {
+	out := a.stdout()
+	switch document, streams := r.JSON.(io.WriterTo); {
+	case r.Raw != nil:
+		a.printedJSON, err, out = true, r.Raw(a.out), a.stderr()
+		fmt.Fprint(out, out.theme.ReportText(r, out.width))
+	case a.json && streams:
+		a.printedJSON = true
+		_, err = document.WriteTo(a.out)
+	case a.json && r.JSON != nil:
+		err = a.printJSON(r.JSON)
+	case a.json:
+	case markdown:
+		_, err = io.WriteString(out, out.theme.Markdown(r))
+	default:
+		_, err = io.WriteString(out, out.theme.ReportText(r, out.width))
+	}
+	if err == nil && r.Answer != resource.Yes {
+		return exit(r.Answer)
+	}
+	return err
+}
+
+// emit prints one entry of a log.
+func (a *app) emit(document any, line text.Line) {
+	if !a.json {
+		a.stdout().say(line)
+		return
+	}
+	encoded, _ := json.Marshal(document) // plain data
+	fmt.Fprintf(a.out, "%s\n", text.ShownJSON(encoded))
+}
 
 // show prints a command's answer: document with --json, else the lines that render makes for a width.
 func (a *app) show(document any, render func(width int) []views.Line) error {

@@ -13,7 +13,9 @@ func TestAFailureIsPrintedOnlyWhereNoResultOrPauseTellsItSoon(t *testing.T) {
 	failed := plan.Event{At: now, Kind: plan.StepFailed, Step: "1.1.1", Text: "the disk is full"}
 	soon := plan.Event{At: now, Kind: plan.StepDone, Step: "1.2.1"}
 	later := plan.Event{At: now.Add(time.Minute), Kind: plan.Progressed, Step: "1.2.1"}
-	pause := func(why string) plan.Event { return plan.Event{At: now, Kind: plan.StepFailed, Paused: true, Text: why} }
+	pause := func(why string) plan.Event {
+		return plan.Event{At: now, Kind: plan.StepFailed, Paused: true, Text: why}
+	}
 	for name, c := range map[string]struct {
 		next plan.Event
 		want int
@@ -24,7 +26,7 @@ func TestAFailureIsPrintedOnlyWhereNoResultOrPauseTellsItSoon(t *testing.T) {
 		"it pauses for some more": {pause("Paused: emails: no answer"), 1},
 	} {
 		var out strings.Builder
-		pr := &progress{out: outputTo(&out), shownAt: now}
+		pr := &progress{out: new(app).outputTo(&out), shownAt: now}
 		pr.began(&plan.Plan{}, "", nil)
 		pr.event(failed)
 		pr.event(c.next)

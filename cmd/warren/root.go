@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/plan"
@@ -41,10 +42,10 @@ type app struct {
 
 // The groups of commands in the help.
 const (
-	groupLook   = "look"
-	groupChange = "change"
-	groupJobs   = "jobs"
-	groupSetUp  = "set-up"
+	groupLook   = string(command.Look)
+	groupChange = string(command.Change)
+	groupJobs   = string(command.Jobs)
+	groupSetUp  = string(command.SetUp)
 )
 
 func (a *app) rootCommand() *cobra.Command {
@@ -71,19 +72,15 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return plan.BadInput("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddGroup(
-		&cobra.Group{ID: groupLook, Title: "Look:"},
-		&cobra.Group{ID: groupChange, Title: "Change (each shows its plan and asks first):"},
-		&cobra.Group{ID: groupJobs, Title: "Longer jobs:"},
-		&cobra.Group{ID: groupSetUp, Title: "Set up:"},
-	)
+	for _, group := range []string{groupLook, groupChange, groupJobs, groupSetUp} {
+		root.AddGroup(&cobra.Group{ID: group, Title: group})
+	}
 	root.SetHelpCommandGroupID(groupSetUp)
 	root.SetCompletionCommandGroupID(groupSetUp)
 	a.addGlobalFlags(root)
 
 	// Commands that are not actions. One such as "dr" also takes in the actions whose names start with it.
-	root.AddCommand(a.statusCommand(), a.queuesCommand(), a.nodesCommand(), a.policiesCommand())
-	root.AddCommand(a.okToStopCommand(), a.snapshotCommand(), a.doctorCommand(), a.contextCommand(), manualCommand())
+	root.AddCommand(a.snapshotCommand(), a.contextCommand(), manualCommand())
 	root.AddCommand(a.whyCommand(), a.clientsCommand())
 	root.AddCommand(a.runCommands()...)
 	root.AddCommand(a.auditCommand(), a.convertCommand())
@@ -91,7 +88,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.drCommand())
 	root.AddCommand(a.labCommands()...)
 
-	a.addActions(root)
+	a.addCatalogue(root)
 	wrapHelp(root)
 	return root
 }
@@ -111,7 +108,7 @@ func (a *app) addGlobalFlags(root *cobra.Command) {
 	flags.StringVar(&a.recording, "from", "", "work on a `FILE` saved by warren snapshot, not on a cluster")
 	flags.StringVar(&a.debugLog, "debug-log", "", "append requests and commands, without secrets, to `FILE`")
 	flags.BoolVar(&a.json, "json", false, "print one JSON document; progress goes to stderr")
-	a.completeFlag(root, "context", actions.Param{Kind: actions.Target})
+	a.completeFlag(root, "context", command.Param{Kind: command.Target})
 }
 
 func (a *app) begin(cmd *cobra.Command, _ []string) error {
@@ -169,7 +166,7 @@ func (a *app) openSession() (*actions.Session, error) {
 		options.Flags.TokenEnv = "WARREN_TOKEN"
 	}
 	if limit := os.Getenv("WARREN_WAIT_LIMIT"); limit != "" {
-		if options.WaitLimit, err = actions.ParseDuration(limit); err != nil {
+		if options.WaitLimit, err = command.ParseDuration(limit); err != nil {
 			return nil, plan.BadInput("WARREN_WAIT_LIMIT: %w", err)
 		}
 	}

@@ -30,16 +30,11 @@ const (
 	anotherRun = "another-run"
 )
 
-// claims are what the actions need for themselves. Others run side by side, unannounced.
-var claims = map[string]cluster.Claim{
-	"drain": cluster.ClaimNodes, "stop-node": cluster.ClaimNodes, "forget-node": cluster.ClaimNodes,
-	"add-member": cluster.ClaimMembers, "delete-member": cluster.ClaimMembers, "grow": cluster.ClaimMembers,
-	"shrink": cluster.ClaimMembers, "reconcile": cluster.ClaimMembers, "share": cluster.ClaimMembers,
-	"move-streams": cluster.ClaimMembers, "move-classic": cluster.ClaimMembers,
-}
-
 // ClaimOf is what a run of the action needs for itself.
-func ClaimOf(action string) cluster.Claim { return claims[action] }
+func ClaimOf(action string) cluster.Claim {
+	spec, _ := Find(action)
+	return spec.Claim
+}
 
 // announcer keeps runs that conflict apart, by a record on the cluster for each.
 type announcer struct {

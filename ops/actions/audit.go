@@ -65,3 +65,5 @@ func (s *Session) Audit(ctx context.Context, options audit.Options) (*audit.Repo
 	}
 	return audit.Run(o.Main().Snapshot, options), nil
 }
+
+func init() { register(auditActions()) }

@@ -1,83 +1,63 @@
-// Package actions is the one catalogue of what warren can do, and the Session
-// through which the console, the commands and runbooks observe, plan and run.
 package actions
 
 import (
-	"context"
-	"slices"
-	"sync"
-
-	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
+
+	// Each subject registers its own commands.
+	_ "github.com/warren/warren/ops/internal/subject/audit"
+	_ "github.com/warren/warren/ops/internal/subject/dr"
+	_ "github.com/warren/warren/ops/internal/subject/firstaid"
+	_ "github.com/warren/warren/ops/internal/subject/inventory"
+	_ "github.com/warren/warren/ops/internal/subject/kafka"
+	_ "github.com/warren/warren/ops/internal/subject/maintenance"
+	_ "github.com/warren/warren/ops/internal/subject/membership"
+	_ "github.com/warren/warren/ops/internal/subject/migrate"
+	_ "github.com/warren/warren/ops/internal/subject/transfer"
 )
 
-// Subject is the kind of selection that an action is offered for in the console.
-type Subject string
-
-// The subjects.
-const (
-	OnCluster    Subject = "cluster"
-	OnNode       Subject = "node"
-	OnQueue      Subject = "queue"
-	OnConnection Subject = "connection"
-	OnFinding    Subject = "finding"
-	OnCutover    Subject = "cutover"
-	OnPair       Subject = "pair"
-)
-
-// Action is one entry of the catalogue. Its dialog, command and runbook step follow from it.
-type Action struct {
-	// Name is the command: "grow", "dr failover".
-	Name string
-	// Summary is one short line, for menus and help.
-	Summary string
-	// Help is the rest of the command's help; it may be empty.
-	Help     string
-	Example  string
-	Subjects []Subject
-	Params   []Param
-	// OneOf names parameters of which one must be given, so that a dialog asks first.
-	OneOf []string
-
-	// unavailable gives the reason why the action cannot apply, or "". The queue and node may be nil.
-	unavailable func(s *cluster.Snapshot, q *cluster.Queue, n *cluster.Node) string
-	// observe reads what plan needs; see Session.observe. The Args are checked, with defaults filled in.
-	observe func(context.Context, *Session, Args) (plan.Observation, error)
-	// plan is pure. Its error is for bad input; what is unsafe is a blocking check.
-	plan func(plan.Observation, Args) (plan.Plan, error)
+// Commands lists the actions and the reading commands of a front end.
+func Commands(of command.Place) (specs []command.Spec) {
+	for _, entry := range catalogue.All() {
+		if entry.New != nil && (entry.Only == "" || entry.Only == of) {
+			specs = append(specs, entry.Spec)
+		}
+	}
+	return specs
 }
 
-var catalogue = sync.OnceValue(func() []Action {
-	return slices.Concat(
-		membershipActions(),
-		maintenanceActions(),
-		nodeSetActions(),
-		kafkaActions(),
-		moveActions(),
-		firstAidActions(),
-		migrateActions(),
-		auditActions(),
-		drActions(),
-	)
-})
-
-// All lists the actions, in the order of the menus.
-func All() []Action { return catalogue() }
-
-// Find looks an action up by name.
-func Find(name string) (Action, bool) {
-	i := slices.IndexFunc(All(), func(a Action) bool { return a.Name == name })
-	if i < 0 {
-		return Action{}, false
-	}
-	return All()[i], true
+// Find looks up a command, or a family of commands such as "dr".
+func Find(name string) (command.Spec, bool) {
+	entry, ok := catalogue.Find(name)
+	return entry.Spec, ok
 }
 
-// Unavailable says why the action cannot apply to the selected queue or node,
-// either of which may be nil. It is "" when a plan is worth opening.
-func (a Action) Unavailable(s *cluster.Snapshot, q *cluster.Queue, n *cluster.Node) string {
-	if a.unavailable == nil {
-		return ""
+// CommandLine spells a request as the command that makes it on the main cluster.
+func (s *Session) CommandLine(request plan.Request) string {
+	spec, _ := Find(request.Action)
+	return spec.Line(request.Args, s.TargetFlags()...)
+}
+
+// check finds a request's entry and checks its arguments.
+// It swaps each target for its stored form, so that no subject sees a password.
+func (s *Session) check(request plan.Request) (catalogue.Entry, command.Args, error) {
+	entry, ok := catalogue.Find(request.Action)
+	if !ok || entry.New == nil {
+		return entry, nil, plan.BadInput("%q is not a command; `warren --help` lists them", request.Action)
 	}
-	return a.unavailable(s, q, n)
+	args, err := entry.Check(request.Args)
+	for _, param := range entry.Params {
+		for i, target := range args[param.Name] {
+			if param.Kind != command.Target {
+				break
+			}
+			conn, err := s.Conn(target)
+			if err != nil {
+				return entry, nil, err
+			}
+			args[param.Name][i] = conn.Access.Target
+		}
+	}
+	return entry, args, err
 }

@@ -131,7 +131,7 @@ switchover then returns the roles.`,
 func protectionOf(args Args) dr.Protection {
 	return dr.Protection{
 		Selection: dr.Selection{Queues: args["queue"], Pattern: args.Text("queue-pattern")},
-		Mode:      dr.Mode(args.Text("mode")), CopyLength: int64(args.Int("max-length")), TapLength: int64(args.Int("tap-length")),
+		Mode:      dr.Mode(args.Text("mode")), CopyLength: int64(intOf(args, "max-length")), TapLength: int64(intOf(args, "tap-length")),
 		Upstream: dr.Upstream{
 			Addresses: args["link-address"], User: args.Text("link-user"), PasswordFile: args.Text("link-password-file"), Plain: args.Bool("link-plain"),
 			CAFile: args.Text("link-ca-file"), CertFile: args.Text("link-cert-file"), KeyFile: args.Text("link-key-file"),
@@ -141,7 +141,7 @@ func protectionOf(args Args) dr.Protection {
 
 func observeProtection(ctx context.Context, s *Session, args Args) (plan.Observation, error) {
 	for _, bound := range []string{"max-length", "tap-length"} {
-		if args.Text(bound) != "" && args.Int(bound) == 0 {
+		if args.Text(bound) != "" && intOf(args, bound) == 0 {
 			return plan.Observation{}, plan.BadInput("--%s 0 would keep nothing; give 1 or more", bound)
 		}
 	}
@@ -168,3 +168,5 @@ func absolute(path string) string {
 	}
 	return path
 }
+
+func init() { register(drActions()) }

@@ -43,7 +43,7 @@ start are looked at, so one that dies again is not replayed twice.`,
 		},
 		observe: observeReplay,
 		plan: func(o plan.Observation, args Args) (plan.Plan, error) {
-			return firstaid.PlanReplay(o, firstaid.Replay{QueueID: args.queue(), Limit: int64(args.Int("limit")), Rate: float64(args.Int("rate"))})
+			return firstaid.PlanReplay(o, firstaid.Replay{QueueID: queueOf(args), Limit: int64(intOf(args, "limit")), Rate: float64(intOf(args, "rate"))})
 		},
 	}, {
 		Name: "purge", Summary: "Discard a queue's ready messages, or move them aside", Subjects: []Subject{OnQueue},
@@ -58,7 +58,7 @@ start are looked at, so one that dies again is not replayed twice.`,
 		},
 		observe: observeQueue,
 		plan: func(o plan.Observation, args Args) (plan.Plan, error) {
-			return firstaid.PlanPurge(o, args.queue(), args.Text("aside"))
+			return firstaid.PlanPurge(o, queueOf(args), args.Text("aside"))
 		},
 	}, {
 		Name: "delete-queue", Summary: "Delete a queue, with its messages or after moving them aside", Subjects: []Subject{OnQueue},
@@ -67,7 +67,7 @@ start are looked at, so one that dies again is not replayed twice.`,
 		Params:  []Param{queueParam, vhostParam, aside},
 		observe: observeQueue,
 		plan: func(o plan.Observation, args Args) (plan.Plan, error) {
-			return firstaid.PlanDelete(o, args.queue(), args.Text("aside"))
+			return firstaid.PlanDelete(o, queueOf(args), args.Text("aside"))
 		},
 	}}
 }
@@ -93,7 +93,7 @@ func observeConnection(ctx context.Context, s *Session, args Args) (plan.Observa
 
 // observeQueue reads a queue, and the one that its messages are to be moved aside to, with their own fresh counts.
 func observeQueue(ctx context.Context, s *Session, args Args) (plan.Observation, error) {
-	ids := []cluster.QueueID{args.queue()}
+	ids := []cluster.QueueID{queueOf(args)}
 	if aside := args.Text("aside"); aside != "" && aside != ids[0].Name {
 		ids = append(ids, cluster.QueueID{Vhost: ids[0].Vhost, Name: aside})
 	}
@@ -104,7 +104,7 @@ func observeQueue(ctx context.Context, s *Session, args Args) (plan.Observation,
 
 func observeReplay(ctx context.Context, s *Session, args Args) (plan.Observation, error) {
 	for _, name := range []string{"limit", "rate"} {
-		if args.Text(name) != "" && args.Int(name) == 0 {
+		if args.Text(name) != "" && intOf(args, name) == 0 {
 			return plan.Observation{}, plan.BadInput("--%s 0 would replay nothing; give 1 or more, or leave it out", name)
 		}
 	}
@@ -114,3 +114,5 @@ func observeReplay(ctx context.Context, s *Session, args Args) (plan.Observation
 	}
 	return o, s.deepen(ctx, o, cluster.Want{Parts: []cluster.Part{cluster.PartExchanges, cluster.PartBindings}, Vhost: args.Text("vhost")})
 }
+
+func init() { register(firstAidActions()) }

@@ -110,3 +110,5 @@ func kafkaAction(planner func(plan.Observation, kafka.Request) (plan.Plan, error
 	}
 	return a
 }
+
+func init() { register(kafkaActions()) }

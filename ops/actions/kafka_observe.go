@@ -88,9 +88,9 @@ func kafkaRequest(setup plan.KafkaSetup, args Args) (r kafka.Request, err error)
 	const mostMiB = 1 << 30
 	r = kafka.Request{
 		Vhost: args.Text("vhost"), Exchanges: args["exchange"], Queue: args.Text("queue"), Kafka: setup.Access,
-		TapMessages: int64(args.Int("tap-messages")), TapBytes: int64(min(args.Int("tap-mib"), mostMiB)) << 20, Once: args.Bool("once"),
-		MoveBacklog: args.Bool("move-backlog"), Wait: args.Duration("wait"), Headers: map[string]string{},
-		Retention: args.Duration("retention"), LeaveUnconsumed: args.Bool("leave-unconsumed"),
+		TapMessages: int64(intOf(args, "tap-messages")), TapBytes: int64(min(intOf(args, "tap-mib"), mostMiB)) << 20, Once: args.Bool("once"),
+		MoveBacklog: args.Bool("move-backlog"), Wait: DurationOf(args, "wait"), Headers: map[string]string{},
+		Retention: DurationOf(args, "retention"), LeaveUnconsumed: args.Bool("leave-unconsumed"),
 	}
 	if len(r.Exchanges) > 0 {
 		r.Vhost = cmp.Or(r.Vhost, "/")

@@ -112,8 +112,8 @@ func wantedQueue(args Args) (migrate.Migration, error) {
 
 func migrateOptions(args Args) migrate.Options {
 	return migrate.Options{
-		Wait: args.Duration("wait"), Idle: args.Duration("idle"),
-		Retention: cluster.Opt[time.Duration]{Value: args.Duration("retention"), Known: args.Text("retention") != ""},
+		Wait: DurationOf(args, "wait"), Idle: DurationOf(args, "idle"),
+		Retention: cluster.Opt[time.Duration]{Value: DurationOf(args, "retention"), Known: args.Text("retention") != ""},
 	}
 }
 
@@ -170,3 +170,5 @@ func namedAction(a Action, turnsBack bool, planner func(plan.Observation, migrat
 	}
 	return a
 }
+
+func init() { register(migrateActions()) }

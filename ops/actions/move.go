@@ -50,9 +50,9 @@ must exist.`,
 
 func moveOf(args Args) transfer.Move {
 	m := transfer.Move{
-		From:  args.queue(),
+		From:  queueOf(args),
 		To:    cluster.QueueID{Vhost: cmp.Or(args.Text("to-vhost"), args.Text("vhost")), Name: cmp.Or(args.Text("to-queue"), args.Text("queue"))},
-		Limit: int64(args.Int("limit")), Rate: float64(args.Int("rate")), Follow: args.Bool("follow"),
+		Limit: int64(intOf(args, "limit")), Rate: float64(intOf(args, "rate")), Follow: args.Bool("follow"),
 		Parking: args.Text("parking-queue"), StopAtETA: !args.Bool("ignore-eta"), Standalone: true,
 	}
 	if args.Text("to") != "" {
@@ -66,7 +66,7 @@ func moveOf(args Args) transfer.Move {
 
 func checkMoveArgs(args Args) error {
 	for _, name := range []string{"limit", "rate"} {
-		if args.Text(name) != "" && args.Int(name) == 0 {
+		if args.Text(name) != "" && intOf(args, name) == 0 {
 			return plan.BadInput("--%s 0 would move nothing; give 1 or more, or leave it out", name)
 		}
 	}
@@ -99,3 +99,5 @@ func observeMove(ctx context.Context, s *Session, args Args) (plan.Observation, 
 	}
 	return s.observe(ctx, looks...)
 }
+
+func init() { register(moveActions()) }

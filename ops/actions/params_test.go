@@ -6,22 +6,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 )
 
 func TestBadArgumentsNameTheCause(t *testing.T) {
 	for _, c := range []struct {
 		action string
-		args   Args
+		args   command.Args
 		want   string
 	}{
-		{"grow", Args{}, "needs NODE"},
-		{"grow", Args{"node": {"a"}, "strategy": {"odd"}}, "choose from all and even"},
-		{"grow", Args{"node": {"a"}, "queue-pattern": {"("}}, "--queue-pattern"},
-		{"grow", Args{"node": {"a", "b"}}, "takes one NODE"},
-		{"grow", Args{"node": {"a"}, "nod": {"a"}}, `takes no "nod"`},
-		{"drain", Args{"node": {"a"}, "wait": {"30"}}, "with a unit"},
-		{"reconcile", Args{"target-group-size": {"-3"}}, "whole number"},
+		{"grow", command.Args{}, "needs NODE"},
+		{"grow", command.Args{"node": {"a"}, "strategy": {"odd"}}, "choose from all and even"},
+		{"grow", command.Args{"node": {"a"}, "queue-pattern": {"("}}, "--queue-pattern"},
+		{"grow", command.Args{"node": {"a", "b"}}, "takes one NODE"},
+		{"grow", command.Args{"node": {"a"}, "nod": {"a"}}, `takes no "nod"`},
+		{"drain", command.Args{"node": {"a"}, "wait": {"30"}}, "with a unit"},
+		{"reconcile", command.Args{"target-group-size": {"-3"}}, "whole number"},
 	} {
 		action, _ := Find(c.action)
 		if _, err := action.Check(c.args); !errors.Is(err, plan.ErrBadInput) || !strings.Contains(err.Error(), c.want) {
@@ -32,7 +33,7 @@ func TestBadArgumentsNameTheCause(t *testing.T) {
 
 func TestDurationsTakeDays(t *testing.T) {
 	for written, want := range map[string]time.Duration{"0": 0, "90s": 90 * time.Second, "7d": 168 * time.Hour, "1d12h": 36 * time.Hour} {
-		if got, err := ParseDuration(written); got != want || err != nil {
+		if got, err := command.ParseDuration(written); got != want || err != nil {
 			t.Errorf("%s: got %v, %v", written, got, err)
 		}
 	}
@@ -45,8 +46,8 @@ func TestTheSameCommandKeepsNamesLiteral(t *testing.T) {
 		"#it's $up": `warren add-member '#it'\''s $up' mq1 --context prod`,
 		"-n":        "warren add-member --context prod -- -n mq1",
 	} {
-		args, _ := action.Check(Args{"queue": {queue}, "node": {"mq1"}})
-		if got := action.commandLine(args, "--context", "prod"); got != want {
+		args, _ := action.Check(command.Args{"queue": {queue}, "node": {"mq1"}})
+		if got := action.Line(args, "--context", "prod"); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -1,14 +1,15 @@
 package actions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 )
@@ -23,33 +24,34 @@ func (s *Session) Plan(ctx context.Context, request plan.Request) (plan.Plan, er
 
 // PlanWithin is Plan for a step of the runbook run parent, which does not stand in its way.
 func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent string) (plan.Plan, error) {
-	action, ok := Find(request.Action)
-	if !ok {
-		return plan.Plan{}, plan.BadInput("%q is not an action; `warren --help` lists them", request.Action)
-	}
-	args, err := action.Check(request.Args)
+	action, args, err := s.check(request)
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	if err := s.dropPasswords(action, args); err != nil {
-		return plan.Plan{}, err
+	typed, err := action.Fill(args)
+	planner, plans := typed.(catalogue.Planner)
+	if err != nil || !plans {
+		return plan.Plan{}, cmp.Or(err, plan.BadInput("%q is not an action; `warren --help` lists them", request.Action))
+	}
+	if old, ok := typed.(*untyped); ok {
+		old.session, old.args = s, args
 	}
 	var p plan.Plan
-	o, err := action.observe(ctx, s, args)
+	o, err := planner.Observe(ctx, s.Clusters)
 	if err == nil {
-		p, err = action.plan(o, args)
+		p, err = planner.Plan(o)
 	}
 	if fault, unreadable := errors.AsType[*cluster.RecordFault](err); unreadable {
 		p = plan.Plan{Title: action.Summary, Checks: []plan.Check{plan.UnreadableRecord(fault)}}
 	} else if err != nil {
 		return plan.Plan{}, err
 	}
-	p.Action, p.Args, p.Command = action.Name, args, action.commandLine(args, s.connectionFlags(o)...)
+	p.Action, p.Args, p.Command = action.Name, args, action.Line(args, s.connectionFlags(o)...)
 	if err := s.checkCarried(ctx, &p, o); err != nil {
 		return plan.Plan{}, err
 	}
 	s.complete(&p, o)
-	s.announcer.checkRivals(&p, o, claims[action.Name], parent)
+	s.announcer.checkRivals(&p, o, action.Claim, parent)
 	return p, nil
 }
 
@@ -59,7 +61,7 @@ func (s *Session) checkCarried(ctx context.Context, p *plan.Plan, o plan.Observa
 		return nil
 	}
 	for role, side := range o.Sides {
-		conn, err := s.conn(side.Target)
+		conn, err := s.Conn(side.Target)
 		if err == nil {
 			err = transfer.CheckCarried(ctx, p, role, side.Snapshot, conn)
 		}
@@ -70,39 +72,11 @@ func (s *Session) checkCarried(ctx context.Context, p *plan.Plan, o plan.Observa
 	return nil
 }
 
-// dropPasswords swaps each target for its stored form, so that no planner sees a password.
-func (s *Session) dropPasswords(action Action, args Args) error {
-	for _, param := range action.Params {
-		for i, target := range args[param.Name] {
-			if param.Kind != Target {
-				break
-			}
-			conn, err := s.conn(target)
-			if err != nil {
-				return err
-			}
-			args[param.Name][i] = conn.Access.Target
-		}
-	}
-	return nil
-}
-
 func (s *Session) connectionFlags(o plan.Observation) []string {
 	if _, used := o.Sides[plan.Main]; !used {
 		return nil
 	}
 	return s.TargetFlags()
-}
-
-// TargetFlags point a command that is shown for copying at the main cluster.
-func (s *Session) TargetFlags() []string {
-	switch {
-	case s.Recorded():
-		return nil
-	case config.IsURL(s.Target()):
-		return []string{"--url", s.Target()}
-	}
-	return []string{"--context", s.Target()}
 }
 
 // complete adds what every plan has: ids, identities, and the checks that hold for all actions.

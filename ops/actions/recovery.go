@@ -113,7 +113,7 @@ func (r Recovery) recheck(ctx context.Context, earlier *journal.Run, verb, comma
 // since its old URL may have been the node that died, and has no password.
 func (r Recovery) adoptMain(ctx context.Context, clusters map[plan.Role]plan.Identity) {
 	s := r.session
-	if s.options.Context == "" && len(s.options.Flags.URLs) == 0 {
+	if !s.Chosen() {
 		return
 	}
 	snapshot, err := s.Observe(ctx, "", identityWant)
@@ -124,8 +124,6 @@ func (r Recovery) adoptMain(ctx context.Context, clusters map[plan.Role]plan.Ide
 		}
 	}
 	if len(targets) == 1 { // two sides that look alike are each reached as they were
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.conns[targets[0]] = s.main
+		s.Adopt(targets[0])
 	}
 }

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/internal/subject/maintenance"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -64,20 +67,20 @@ func randomCluster(r *rand.Rand) (model, *cluster.Snapshot) {
 	return m, s
 }
 
-func randomRequest(r *rand.Rand, m model) (string, Args) {
+func randomRequest(r *rand.Rand, m model) (string, command.Args) {
 	node := []string{m.nodes[r.IntN(len(m.nodes))]}
 	requests := []struct {
 		action string
-		args   Args
+		args   command.Args
 	}{
-		{"add-member", Args{"queue": {"q0"}, "node": node}},
-		{"delete-member", Args{"queue": {"q0"}, "node": node}},
-		{"grow", Args{"node": node, "strategy": {[]string{"all", "even"}[r.IntN(2)]}}},
-		{"shrink", Args{"node": node}},
-		{"shrink", Args{"node": node, "replace": {"true"}}},
-		{"reconcile", Args{"target-group-size": {fmt.Sprint(1 + r.IntN(5))}, "auto-remove": {"true"}}},
-		{"rebalance", Args{}},
-		{"drain", Args{"node": node}},
+		{"add-member", command.Args{"queue": {"q0"}, "node": node}},
+		{"delete-member", command.Args{"queue": {"q0"}, "node": node}},
+		{"grow", command.Args{"node": node, "strategy": {[]string{"all", "even"}[r.IntN(2)]}}},
+		{"shrink", command.Args{"node": node}},
+		{"shrink", command.Args{"node": node, "replace": {"true"}}},
+		{"reconcile", command.Args{"target-group-size": {fmt.Sprint(1 + r.IntN(5))}, "auto-remove": {"true"}}},
+		{"rebalance", command.Args{}},
+		{"drain", command.Args{"node": node}},
 	}
 	pick := requests[r.IntN(len(requests))]
 	return pick.action, pick.args
@@ -91,13 +94,13 @@ func TestMajorityArithmeticAgreesWithANaiveModel(t *testing.T) {
 		for _, n := range r.Perm(len(m.nodes))[:1+r.IntN(min(len(m.nodes), 3))] {
 			stopping = append(stopping, m.nodes[n])
 		}
-		verdict := OkToStop(s, stopping...)
+		verdict := maintenance.OkToStop(s, stopping...)
 		for i := range s.Queues {
 			q := &s.Queues[i]
 			if h := s.Health(q, stopping...); h.Live != m.votes(q.Name, stopping...) || h.Available() != m.works(q.Name, stopping...) {
 				t.Fatalf("round %d: %s without %v is %+v in %+v", round, q.Name, stopping, h, m)
 			}
-			named := slices.ContainsFunc(verdict.Blockers, func(b Blocker) bool { return b.Name == q.Name && b.Check != "catch-up-unknown" })
+			named := slices.ContainsFunc(verdict.Blockers, func(b maintenance.Blocker) bool { return b.Name == q.Name && b.Check != "catch-up-unknown" })
 			touched := slices.ContainsFunc(stopping, func(node string) bool { return m.serving[node] && q.HasMember(node) })
 			if want := touched && !m.works(q.Name, stopping...); named != want || named && verdict.OK {
 				t.Fatalf("round %d: stopping %v names %s: %v, want %v, in %+v", round, stopping, q.Name, named, want, m)
@@ -113,9 +116,11 @@ func TestNoRunnablePlanCostsAMajority(t *testing.T) {
 	for round := range 20000 {
 		m, s := randomCluster(r)
 		name, args := randomRequest(r, m)
-		action, _ := Find(name)
+		action, _ := catalogue.Find(name)
 		args, _ = action.Check(args)
-		p, err := action.plan(plan.Observation{Sides: map[plan.Role]plan.Side{plan.Main: {Snapshot: s, NodeCommand: true}}}, args)
+		request, _ := action.Fill(args)
+		sides := map[plan.Role]plan.Side{plan.Main: {Snapshot: s, NodeCommand: true}}
+		p, err := request.(catalogue.Planner).Plan(plan.Observation{Sides: sides})
 		if err != nil {
 			t.Fatalf("round %d: %s %v: %v", round, name, args, err)
 		}

@@ -27,6 +27,8 @@ type File struct {
 	Current  string             `toml:"current,omitempty"`
 	Contexts map[string]Context `toml:"contexts,omitempty"`
 	Pairs    map[string]Pair    `toml:"pairs,omitempty"`
+	// Theme is "dark", the default, or "light": the background of the terminal.
+	Theme string `toml:"theme,omitempty"`
 	// Keys rebinds the console's keys: the name of a binding, and its keys.
 	Keys map[string][]string `toml:"keys,omitempty"`
 
@@ -59,12 +61,17 @@ type Context struct {
 	AMQPURL     string `toml:"amqp_url,omitempty"`
 	NodeCommand string `toml:"node_command,omitempty"`
 	ReadOnly    bool   `toml:"read_only,omitempty"`
+	// Color marks the console while it shows this cluster. It is one of Colors.
+	Color string `toml:"color,omitempty"`
 
 	// Runbooks presets parameters for this cluster, by runbook and parameter.
 	Runbooks map[string]map[string]string `toml:"runbooks,omitempty"`
 
 	Kafka Kafka `toml:"kafka,omitempty"`
 }
+
+// Colors are those that a context can have.
+var Colors = []string{"red", "orange", "yellow", "green", "blue", "purple"}
 
 // Pair names a primary and its standby, each a context or a URL.
 type Pair struct {
@@ -101,6 +108,14 @@ func (f *File) parse(data []byte) error {
 	}
 	if err != nil {
 		return fmt.Errorf("%s, %w", f.Path, err)
+	}
+	if !slices.Contains([]string{"", "dark", "light"}, f.Theme) {
+		return fmt.Errorf(`%s has the theme %q; write "dark" or "light"`, f.Path, f.Theme)
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Contexts)) {
+		if color := f.Contexts[name].Color; color != "" && !slices.Contains(Colors, color) {
+			return fmt.Errorf("%s gives %s the color %q; choose from %s", f.Path, name, color, text.List(Colors, 9))
+		}
 	}
 	return nil
 }

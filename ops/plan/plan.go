@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -47,6 +48,11 @@ const RunbookAction = "runbook run"
 
 // IsRunbook reports whether the plan's steps are a runbook's.
 func (p *Plan) IsRunbook() bool { return p.Action == RunbookAction }
+
+// ShortConfirm is Confirm or, if that names a node, its name as the tables show it. Either may be typed.
+func (p *Plan) ShortConfirm() string {
+	return cmp.Or(cluster.ShortNodes(p.Clusters[Main].Nodes)[p.Confirm], p.Confirm)
+}
 
 // Identity pins a plan to the cluster that it was made for.
 type Identity struct {

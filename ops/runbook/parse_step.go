@@ -131,12 +131,15 @@ func (p *parser) action(s *step, m mapping, loop string) {
 		p.wrong(m.values["waiting"], "write `waiting: ok`, or leave it out to repeat the action until it is done")
 	}
 	action, ok := actions.Find(s.subject)
-	if ok {
+	if ok && action.Writes {
 		s.with = p.arguments(at, m.values["with"], action.Params, loop)
 		return
 	}
 	var names []string
-	for _, action := range actions.All() {
+	for _, action := range actions.Commands("") {
+		if !action.Writes {
+			continue
+		}
 		if names = append(names, action.Name); strings.HasPrefix(s.subject, action.Name+" ") {
 			p.wrong(at, "%q is not an action; write `action: %s`, and its arguments under `with`", s.subject, action.Name)
 			return

@@ -98,7 +98,7 @@ func (t task) onMain() bool {
 	switch t.Do {
 	case actionKind:
 		found, _ := actions.Find(t.Subject)
-		return !slices.Contains(found.Subjects, actions.OnPair)
+		return !slices.Contains(found.Takes, "pair")
 	case runKind:
 		return len(t.Restarts) > 0
 	default:

@@ -69,5 +69,5 @@ func invisible(r rune) bool {
 		return r < ' ' || r == 0x7f
 	}
 	const joiner = 0x200d // emoji and several scripts need it
-	return r != joiner && r != joiner-1 && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
+	return r != joiner && r != joiner-1 && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Co, unicode.Zl, unicode.Zp)
 }

@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -89,3 +90,14 @@ func needsQuotes(r rune) bool {
 
 // Words splits a command as a POSIX shell would, and expands nothing.
 func Words(command string) ([]string, error) { return shellquote.Split(command) }
+
+// PerSecond words a rate: "0.4/s", "1,250/s".
+func PerSecond(rate float64) string {
+	if size := math.Abs(rate); size < 9.95 && size >= 0.05 {
+		return humanize.FtoaWithDigits(math.Round(rate*10)/10, 1) + "/s"
+	}
+	return Number(int64(math.Round(rate))) + "/s"
+}
+
+// Ago is "3m20s ago".
+func Ago(then, now time.Time) string { return Duration(now.Sub(then).Truncate(time.Second)) + " ago" }

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/journal"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
+
+// addCatalogue gives each action, list and report its command, under its family if its name has two words.
+func (a *app) addCatalogue(root *cobra.Command) {
+	for _, spec := range actions.Commands(command.Shell) {
+		cmd, holder := a.catalogueCommand(spec), root
+		if name, _, nested := strings.Cut(spec.Name, " "); nested {
+			if !slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == name }) {
+				family, _ := actions.Find(name)
+				root.AddCommand(parent(name, groupJobs, family.Summary))
+			}
+			holder, _, _ = root.Find([]string{name})
+			family, _ := actions.Find(name)
+			cmd.Use, cmd.GroupID, holder.Long = strings.TrimPrefix(cmd.Use, name+" "), "", family.Help
+		}
+		holder.AddCommand(cmd)
+	}
+}
+
+func (a *app) catalogueCommand(spec command.Spec) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: spec.Usage(), GroupID: string(spec.Group), Short: spec.Summary, Example: spec.Example,
+		Long: strings.TrimSpace(spec.Summary+".\n\n"+spec.Help) + explain(spec.Positional()),
+	}
+	collect := spec.Bind(cmd.Flags())
+	a.completeArguments(cmd, spec.Positional())
+	for _, p := range spec.Params {
+		a.completeFlag(cmd, p.Name, p)
+	}
+	do := a.reading(cmd, spec)
+	if spec.Writes {
+		do = a.acting(cmd)
+	}
+	cmd.RunE = func(cmd *cobra.Command, words []string) error {
+		args, err := collect(words)
+		if err != nil {
+			return err
+		}
+		return do(cmd.Context(), plan.Request{Action: spec.Name, Args: args})
+	}
+	return cmd
+}
+
+// explain lists the arguments, for the end of a command's description.
+func explain(positional []command.Param) (list string) {
+	for i, p := range positional {
+		if i == 0 {
+			list = "\n\nArguments:"
+		}
+		list += fmt.Sprintf("\n  %-9s %s", p.Label(), p.Help)
+	}
+	return list
+}
+
+func (a *app) acting(cmd *cobra.Command) func(context.Context, plan.Request) error {
+	consent := addConsentFlags(cmd)
+	return func(ctx context.Context, request plan.Request) error {
+		session, err := a.session()
+		if err != nil {
+			return err
+		}
+		p, err := session.Plan(ctx, request)
+		if err != nil {
+			return err
+		}
+		return a.carryOut(ctx, session, p, consent)
+	}
+}
+
+func (a *app) reading(cmd *cobra.Command, spec command.Spec) func(context.Context, plan.Request) error {
+	var markdown bool
+	if !spec.Writes && spec.Only != command.Shell {
+		cmd.Flags().BoolVar(&markdown, "markdown", false, "print Markdown, for a ticket")
+	}
+	return func(ctx context.Context, request plan.Request) error {
+		to := resource.Audience{Now: time.Now(), Emit: a.emit, Tell: func(line text.Line) { a.stderr().say(line) }}
+		switch {
+		case markdown && a.json:
+			return plan.BadInput("--markdown and --json are two formats; choose one")
+		case markdown:
+			to.Format = resource.AsMarkdown
+		case a.json:
+			to.Format = resource.AsJSON
+		}
+		if !isTerminal(a.in) {
+			to.Stdin = a.in
+		}
+		session, err := a.session()
+		if err != nil && spec.Offline != nil && spec.Offline(request.Args) {
+			session, err = a.offlineSession()
+		}
+		if err != nil {
+			return err
+		}
+		reader, err := session.Reader(request)
+		if err != nil {
+			return err
+		}
+		report, _, err := reader.Read(ctx, to)
+		if err != nil {
+			return err
+		}
+		return a.present(report, markdown)
+	}
+}
+
+// offlineSession is for a command that needs no cluster, and so works although the chosen one cannot be opened.
+func (a *app) offlineSession() (_ *actions.Session, err error) {
+	file, _ := a.config()
+	a.opened, err = actions.Open(actions.Options{Config: &config.File{Path: file.Path}, Journal: journal.Default()})
+	return a.opened, err
+}

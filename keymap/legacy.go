@@ -1,0 +1,31 @@
+package keymap
+
+// What the hand-written screens still use. It goes with the last of them: a Link names its binding.
+const (
+	AuditTarget     Command = "audit-target"
+	AuditAll        Command = "audit-all"
+	AuditVerdicts   Command = "audit-verdicts"
+	AuditReport     Command = "audit-report"
+	DRProtect       Command = "dr-protect"
+	DRUnprotect     Command = "dr-unprotect"
+	DRSwitchover    Command = "dr-switchover"
+	DRFailover      Command = "dr-failover"
+	DRFailback      Command = "dr-failback"
+	DRRemedy        Command = "dr-remedy"
+	DRNext          Command = "dr-next"
+	ShowClients     Command = "clients"
+	CloseConnection Command = "close-connection"
+	ShowAdvice      Command = "advice"
+	KafkaMoves      Command = "kafka-moves"
+	KafkaPlan       Command = "kafka-plan"
+	KafkaSettings   Command = "kafka-settings"
+	CutoverNext     Command = "cutover-next-step"
+	CutoverRollback Command = "cutover-rollback"
+	CutoverNew      Command = "cutover-new"
+	CutoverWatch    Command = "cutover-watch"
+	CutoverChoose   Command = "cutover-choose"
+	CutoverFull     Command = "cutover-full"
+	RunbookSource   Command = "runbook-source"
+	ResumeRun       Command = "resume-run"
+	RollBackRun     Command = "roll-back-run"
+)

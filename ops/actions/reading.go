@@ -1,0 +1,50 @@
+package actions
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
+
+// Reader reads one list or report, once or again and again, but one read at a time.
+type Reader struct {
+	session *Session
+	name    string
+	request catalogue.Reader
+}
+
+// Pending is the error of a report that waits for the console's first reading of a part of the cluster.
+type Pending = catalogue.Pending
+
+// Reader checks the request for a list or a report. It reads nothing yet.
+func (s *Session) Reader(request plan.Request) (*Reader, error) {
+	entry, args, err := s.check(request)
+	if err != nil {
+		return nil, err
+	}
+	typed, err := entry.Fill(args)
+	reader, reads := typed.(catalogue.Reader)
+	if err != nil || !reads {
+		return nil, cmp.Or(err, plan.BadInput("%s is an action, and no list or report", request.Action))
+	}
+	return &Reader{s, entry.Name, reader}, nil
+}
+
+// Read gives the report. If that rests on the watched cluster, wanted is what to poll for it, also beside an error.
+func (r *Reader) Read(ctx context.Context, to resource.Audience) (_ *resource.Report, wanted *cluster.Want, err error) {
+	if to.Tell == nil {
+		to.Tell = func(text.Line) {}
+	}
+	env := &catalogue.Env{Clusters: r.session.Clusters, Audience: to, Journal: r.session.Journal()}
+	report, err := r.request.Read(ctx, env)
+	if err == nil && report.Title == "" {
+		report.Title = strings.ToUpper(r.name[:1]) + r.name[1:]
+	}
+	return report, env.Wanted, err
+}

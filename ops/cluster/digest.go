@@ -1,0 +1,145 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Digest is a Snapshot with all that takes a pass over its queues worked out,
+// so that drawing a frame costs the same for any number of them.
+type Digest struct {
+	*Snapshot
+	*Survey
+	Risks     []Risk
+	PolicySet *PolicySet
+}
+
+// Survey is shared by Digests for as long as their queues and the states of their nodes stay as they are.
+type Survey struct {
+	// Rows are the queues, the worst first.
+	Rows []*QueueRow
+	// Busiest are the largest backlogs. Backlog is the sum of all. Neither counts streams.
+	Busiest []*QueueRow
+	Backlog Opt[int64]
+	// Kinds counts the queues by Queue.Kind.
+	Kinds map[string]int
+	// Load is each node's part in the replicated queues, and Homes counts the others, of which it has the only copy.
+	Load  map[string]Load
+	Homes map[string]int
+	// AllNodes adds to the listed nodes those seen as members, which is all that some users may see.
+	AllNodes []string
+
+	risks []Risk
+	short map[string]string
+}
+
+// QueueRow is a queue with its health. What rows are sorted and filtered by is kept here, close together.
+type QueueRow struct {
+	*Queue
+	// ByName and ByLeader are its place in the order of queues and of nodes.
+	ByName, ByLeader int32
+	Search           string
+	Trouble          Trouble
+	Health           Health
+}
+
+// Kind is the queue's type, or "mirrored".
+func (q *Queue) Kind() string {
+	if q.Mirrored() {
+		return "mirrored"
+	}
+	return string(q.Type)
+}
+
+// NewDigest digests a Snapshot.
+func NewDigest(s *Snapshot) *Digest { return (&Digest{}).Next(s) }
+
+// Next digests a later Snapshot, and does again only what its changes call for.
+func (d *Digest) Next(s *Snapshot) *Digest {
+	next := &Digest{Snapshot: s, Survey: d.Survey, PolicySet: d.PolicySet}
+	if d.Snapshot == nil || !d.holdsFor(s) {
+		next.Survey = newSurvey(s)
+	}
+	if d.Snapshot == nil || !sameSlice(d.Policies, s.Policies) || d.Overview.Version != s.Overview.Version {
+		next.PolicySet = CompilePolicies(s.Policies, s.Overview.Version)
+	}
+	next.Risks = s.RisksWith(next.risks)
+	return next
+}
+
+// holdsFor relies on a Snapshot never changing: the same slice is the same queues.
+func (d *Digest) holdsFor(s *Snapshot) bool {
+	sameState := func(a, b Node) bool { return a.Name == b.Name && a.State() == b.State() }
+	raftDiffers := func(detail QueueDetail) bool {
+		q, ok := s.Queue(detail.QueueID)
+		return ok && detail.Raft != nil && s.Health(q) != d.Health(q)
+	}
+	return sameSlice(d.Queues, s.Queues) && slices.EqualFunc(d.Nodes, s.Nodes, sameState) &&
+		!slices.ContainsFunc(d.Details, raftDiffers) && !slices.ContainsFunc(s.Details, raftDiffers)
+}
+
+func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
+func newSurvey(s *Snapshot) *Survey {
+	v := &Survey{
+		Rows: make([]*QueueRow, len(s.Queues)), risks: s.QueueRisks(),
+		Load: s.Loads((*Queue).Replicated), Homes: map[string]int{}, Kinds: map[string]int{},
+	}
+	rows := make([]QueueRow, len(s.Queues))
+	for i := range s.Queues {
+		q, row := &s.Queues[i], &rows[i]
+		*row = QueueRow{Queue: q, ByName: int32(i)}
+		row.Trouble, row.Health = s.Assess(q)
+		row.Search = strings.ToLower(q.String() + " " + q.Kind() + " " + row.Trouble.String())
+		v.Rows[i] = row
+		v.count(row)
+	}
+	slices.SortFunc(v.Rows, func(a, b *QueueRow) int {
+		return cmp.Or(cmp.Compare(b.Trouble, a.Trouble), cmp.Compare(a.ByName, b.ByName))
+	})
+	v.AllNodes = slices.AppendSeq(slices.AppendSeq(s.NodeNames(), maps.Keys(v.Load)), maps.Keys(v.Homes))
+	slices.SortFunc(v.AllNodes, CompareNodes)
+	v.AllNodes = slices.Compact(v.AllNodes)
+	v.short = ShortNodes(v.AllNodes)
+	for i := range rows {
+		rows[i].ByLeader = int32(slices.Index(v.AllNodes, rows[i].Leader))
+	}
+	return v
+}
+
+func (v *Survey) count(row *QueueRow) {
+	const busiest = 20
+	v.Kinds[row.Kind()]++
+	if !row.Replicated() && row.Leader != "" {
+		v.Homes[row.Leader]++
+	}
+	if !row.Messages.Known || row.Type == Stream {
+		return
+	}
+	v.Backlog = Known(v.Backlog.Value + row.Messages.Value)
+	largestFirst := func(a, b *QueueRow) int { return cmp.Compare(b.Messages.Value, a.Messages.Value) }
+	if at, _ := slices.BinarySearchFunc(v.Busiest, row, largestFirst); row.Messages.Value > 0 && at < busiest {
+		v.Busiest = slices.Insert(v.Busiest[:min(len(v.Busiest), busiest-1)], at, row)
+	}
+}
+
+// Short is the shortest name that tells a node from the others.
+func (v *Survey) Short(node string) string { return cmp.Or(v.short[node], node) }
+
+// Freshness gives the older reading of the nodes and the queues, on which the risks rest.
+// While it is stale, nothing may be called safe or healthy.
+func (s *Snapshot) Freshness(now time.Time) (oldest Reading, stale bool) {
+	const slack = 5 * time.Second
+	for _, part := range []Part{PartNodes, PartQueues} {
+		if reading := s.Readings[part]; !reading.At.IsZero() {
+			stale = stale || reading.Error != "" || now.Sub(reading.At) > reading.Every+reading.Took+slack
+			if oldest.At.IsZero() || reading.At.Before(oldest.At) {
+				oldest = reading
+			}
+		}
+	}
+	return oldest, stale || !s.Reachable()
+}

@@ -1,0 +1,67 @@
+package catalogue
+
+import (
+	"context"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/journal"
+	"github.com/warren/warren/ops/internal/engine/observe"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
+
+// Env is what a Reader may use.
+type Env struct {
+	*observe.Clusters
+	resource.Audience
+	Journal *journal.Journal
+	// Wanted is what Look was last asked for, which the console then polls.
+	Wanted *cluster.Want
+}
+
+// Pending is the error of a report that waits for the console's first reading of a part.
+type Pending cluster.Part
+
+func (p Pending) Error() string { return "Reading the " + string(p) }
+
+// Look gives the main cluster: read once for a command, and in the console as it was last polled, without waiting.
+// Without the first wanted part, and those that are needed, there is no answer; the others may be unknown.
+// With a vhost, it has only that one's queues and policies.
+func (e *Env) Look(ctx context.Context, want cluster.Want, needed ...cluster.Part) (*cluster.Digest, error) {
+	needed = append(needed, want.Parts[0])
+	if want.Vhost != "" {
+		want.Parts = append(slices.Clip(want.Parts), cluster.PartVhosts)
+	}
+	e.Wanted = &want
+	s, err := e.snapshot(ctx, want, needed)
+	switch {
+	case err != nil:
+		return nil, err
+	case want.Vhost == "" && e.Watched != nil:
+		return e.Watched, s.Missing(needed...)
+	case want.Vhost == "":
+	case s.Has(cluster.PartVhosts) && !s.HasVhost(want.Vhost):
+		return nil, plan.BadInput("%s has no vhost %q that %s may see; choose from %s",
+			s.Context, want.Vhost, s.User, text.List(s.VhostNames(), resource.Printed))
+	default:
+		s = new(*s)
+		s.Queues = slices.DeleteFunc(slices.Clone(s.Queues), func(q cluster.Queue) bool { return q.Vhost != want.Vhost })
+		s.Policies = slices.DeleteFunc(slices.Clone(s.Policies), func(p cluster.Policy) bool { return p.Vhost != want.Vhost })
+	}
+	return cluster.NewDigest(s), s.Missing(needed...)
+}
+
+func (e *Env) snapshot(ctx context.Context, want cluster.Want, needed []cluster.Part) (*cluster.Snapshot, error) {
+	if e.Watched == nil {
+		return e.Observe(ctx, "", want)
+	}
+	s := e.Watched.Snapshot
+	for _, part := range needed {
+		if complete := e.Recorded() && !s.TakenAt.IsZero(); !s.Has(part) && s.Readings[part].Error == "" && !complete {
+			return nil, Pending(part)
+		}
+	}
+	return s, nil
+}

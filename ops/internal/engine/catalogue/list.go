@@ -1,0 +1,57 @@
+package catalogue
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/resource"
+)
+
+// List registers a Resource.
+func List[R any](r resource.Resource[R]) {
+	Register(command.Spec{Name: r.Name, Summary: r.Summary}, func() Request { return &listing[R]{Resource: r} })
+}
+
+type listing[R any] struct {
+	resource.Resource[R]
+	Memo
+	vhost string
+}
+
+func (l *listing[R]) Params() []command.Param { return []command.Param{command.VhostFilter(&l.vhost)} }
+
+func (l *listing[R]) Read(ctx context.Context, env *Env) (*resource.Report, error) {
+	return l.Look(ctx, env, cluster.Want{Parts: l.Parts, Vhost: l.vhost}, func(d *cluster.Digest) (*resource.Report, error) {
+		rows := slices.DeleteFunc(append([]R{}, l.Rows(d)...), func(row R) bool {
+			return l.vhost != "" && l.Ref(row).Vhost != l.vhost
+		})
+		return &resource.Report{List: l.Of(rows), JSON: rows, About: resource.ClusterRef(d.Snapshot)}, nil
+	})
+}
+
+// Memo keeps a report that is costly to make, until one of its parts has been read again.
+type Memo struct {
+	readAt []time.Time
+	report *resource.Report
+}
+
+// Look gives the report that build makes of the cluster, of which it needs all the wanted parts.
+func (m *Memo) Look(
+	ctx context.Context, env *Env, want cluster.Want, build func(*cluster.Digest) (*resource.Report, error),
+) (*resource.Report, error) {
+	d, err := env.Look(ctx, want, want.Parts...)
+	if err != nil {
+		return nil, err
+	}
+	readAt := resource.Map(want.Parts, func(part cluster.Part) time.Time { return d.Readings[part].At })
+	if m.report == nil || !slices.Equal(readAt, m.readAt) {
+		if m.report, err = build(d); err != nil {
+			m.report = nil
+		}
+		m.readAt = readAt
+	}
+	return m.report, err
+}

@@ -1,0 +1,139 @@
+// Package observe holds the connections of one console or command, and reads clusters through them.
+package observe
+
+import (
+	"cmp"
+	"os"
+	"os/user"
+	"sync"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
+)
+
+// Options say which cluster is the main one, and how to reach it and others.
+type Options struct {
+	Config *config.File
+	// Context and Flags choose the main cluster.
+	// Of Flags, the TLS files also serve targets given as URLs, and ReadOnly serves all.
+	Context string
+	Flags   config.Context
+	// Recording stands in for the main cluster; plans can be made on it, and not run.
+	Recording *cluster.Snapshot
+}
+
+// Clusters is the main cluster, and any other that is named. It is safe for concurrent use.
+// Wherever it takes a target, "" is the main cluster.
+type Clusters struct {
+	options  Options
+	operator string
+	main     *run.Conn
+
+	mu    sync.Mutex
+	conns map[string]*run.Conn
+}
+
+// Open checks the options. It touches no network.
+func Open(options Options) (*Clusters, error) {
+	access, err := options.Config.Access(options.Context, options.Flags)
+	if err != nil {
+		return nil, plan.BadInput("%w", err)
+	}
+	c := &Clusters{options: options, operator: operator(), main: run.Connect(access)}
+	c.conns = map[string]*run.Conn{"": c.main, access.Target: c.main}
+	return c, nil
+}
+
+func operator() string {
+	name := cmp.Or(os.Getenv("SUDO_USER"), os.Getenv("USER"), "unknown")
+	if u, err := user.Current(); err == nil && os.Getenv("SUDO_USER") == "" {
+		name = u.Username
+	}
+	host, _ := os.Hostname()
+	return name + "@" + host
+}
+
+// Config is the user's config.
+func (c *Clusters) Config() *config.File { return c.options.Config }
+
+// Operator is user@host of the person at the keyboard.
+func (c *Clusters) Operator() string { return c.operator }
+
+// Target is what finds the main cluster again.
+func (c *Clusters) Target() string { return c.main.Access.Target }
+
+// ReadOnly reports whether writes to the main cluster are refused.
+func (c *Clusters) ReadOnly() bool { return c.main.Access.ReadOnly || c.Recorded() }
+
+// Recorded reports whether the main cluster is a recording.
+func (c *Clusters) Recorded() bool { return c.options.Recording != nil }
+
+// MainConn is the connection to the main cluster.
+func (c *Clusters) MainConn() *run.Conn { return c.main }
+
+// TargetFlags point a command that is shown for copying at the main cluster.
+func (c *Clusters) TargetFlags() []string {
+	switch {
+	case c.Recorded():
+		return nil
+	case config.IsURL(c.Target()):
+		return []string{"--url", c.Target()}
+	}
+	return []string{"--context", c.Target()}
+}
+
+// Conn is the connection to a target. It remembers the credentials in a URL,
+// for a journaled plan or a record that names the cluster without them.
+func (c *Clusters) Conn(target string) (*run.Conn, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if conn, ok := c.conns[target]; ok {
+		return conn, nil
+	}
+	access, err := c.access(target)
+	if err != nil {
+		return nil, plan.BadInput("%w", err)
+	}
+	if c.conns[access.Target] == nil {
+		c.conns[access.Target] = run.Connect(access)
+	}
+	c.conns[target] = c.conns[access.Target]
+	return c.conns[target], nil
+}
+
+func (c *Clusters) access(target string) (config.Access, error) {
+	flags := config.Context{ReadOnly: c.options.Flags.ReadOnly}
+	if !config.IsURL(target) {
+		return c.Config().Access(target, flags)
+	}
+	given := c.options.Flags
+	flags.URLs, flags.CAFile, flags.CertFile, flags.KeyFile = []string{target}, given.CAFile, given.CertFile, given.KeyFile
+	access, err := c.Config().Access("", flags)
+	if err != nil || access.Target != target {
+		return access, err
+	}
+	// A stored target has no password. Take it from what is known about the same endpoint and user.
+	for _, conn := range c.conns {
+		if conn.Access.Shares(access) && conn.Access.User == access.User {
+			return conn.Access, nil
+		}
+	}
+	for _, name := range c.Config().Names() {
+		if named, err := c.Config().Access(name, config.Context{ReadOnly: flags.ReadOnly}); err == nil && named.Shares(access) && named.User == access.User {
+			return named, nil
+		}
+	}
+	return access, nil
+}
+
+// Chosen reports whether flags name the main cluster, and not the config's default.
+func (c *Clusters) Chosen() bool { return c.options.Context != "" || len(c.options.Flags.URLs) > 0 }
+
+// Adopt makes a target mean the main cluster from now on.
+func (c *Clusters) Adopt(target string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.conns[target] = c.main
+}

@@ -1,0 +1,106 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/watch"
+	"github.com/warren/warren/ops/plan"
+)
+
+// Observe reads a cluster once. A part that fails is marked in its Readings. With
+// an error for a cluster that could not be reached comes a Snapshot that says so.
+func (c *Clusters) Observe(ctx context.Context, target string, want cluster.Want) (*cluster.Snapshot, error) {
+	want.Parts = append(slices.Clip(want.Parts), cluster.PartOverview)
+	return c.Extend(ctx, target, &cluster.Snapshot{}, want)
+}
+
+// Extend reads more of a cluster, on top of an earlier reading.
+func (c *Clusters) Extend(ctx context.Context, target string, base *cluster.Snapshot, want cluster.Want) (*cluster.Snapshot, error) {
+	if c.Recorded() && target == "" {
+		return c.options.Recording, nil
+	}
+	conn, err := c.Conn(target)
+	if err != nil {
+		return nil, err
+	}
+	return conn.Extend(ctx, base, want)
+}
+
+// Watch makes a watcher for a cluster; the caller runs it.
+func (c *Clusters) Watch(target string) (*watch.Watcher, error) {
+	if c.Recorded() && target == "" {
+		return watch.Recorded(c.options.Recording), nil
+	}
+	conn, err := c.Conn(target)
+	if err != nil {
+		return nil, err
+	}
+	return watch.New(conn.Broker), nil
+}
+
+// Look says what to read from which cluster, for one role of an action.
+type Look struct {
+	Role   plan.Role
+	Target string
+	Want   cluster.Want
+	// MayBeLost makes an unreachable cluster a fact in the Observation, not an error.
+	MayBeLost bool
+}
+
+// Sides reads the clusters at once. The overview and the records come with each.
+func (c *Clusters) Sides(ctx context.Context, looks ...Look) (plan.Observation, error) {
+	sides, errs := make([]plan.Side, len(looks)), make([]error, len(looks))
+	var wg sync.WaitGroup
+	for i, l := range looks {
+		wg.Go(func() { sides[i], errs[i] = c.side(ctx, l) })
+	}
+	wg.Wait()
+	o := plan.Observation{Now: time.Now(), Operator: c.operator, Sides: map[plan.Role]plan.Side{}}
+	if c.Recorded() {
+		o.Now = c.options.Recording.TakenAt
+	}
+	for i, l := range looks {
+		o.Sides[l.Role] = sides[i]
+	}
+	return o, cmp.Or(errs...)
+}
+
+// Main is Sides for an action on the main cluster alone.
+func (c *Clusters) Main(ctx context.Context, want cluster.Want) (plan.Observation, error) {
+	return c.Sides(ctx, Look{Role: plan.Main, Want: want})
+}
+
+func (c *Clusters) side(ctx context.Context, l Look) (plan.Side, error) {
+	conn, err := c.Conn(l.Target)
+	if err != nil {
+		return plan.Side{}, err
+	}
+	l.Want.Parts = append(slices.Clip(l.Want.Parts), cluster.PartRecords)
+	snapshot, err := c.Observe(ctx, l.Target, l.Want)
+	if l.MayBeLost && errors.Is(err, broker.ErrUnreachable) {
+		err = nil
+	}
+	return plan.Side{Snapshot: snapshot, Target: conn.Access.Target, ReadOnly: conn.Access.ReadOnly, NodeCommand: conn.Tools.Available() || c.Recorded()}, err
+}
+
+// Deepen adds parts or details to the main cluster, for when a first reading decides what else is needed.
+func (c *Clusters) Deepen(ctx context.Context, o plan.Observation, want cluster.Want) error {
+	side := o.Main()
+	if c.Recorded() && side.Snapshot == c.options.Recording {
+		return nil
+	}
+	conn, err := c.Conn(side.Target)
+	if err != nil {
+		return err
+	}
+	side.Snapshot, err = conn.Extend(ctx, side.Snapshot, want)
+	o.Sides[plan.Main] = side
+	return err
+}

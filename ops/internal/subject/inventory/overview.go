@@ -1,0 +1,184 @@
+package inventory
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/internal/subject/firstaid"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
+
+var adviceLink = resource.Link{
+	Key: "advice", Label: "what to do", Request: command.Request("why", "cluster", "true"),
+	Help: "Explain alarms, limits ahead, lost majorities and partitions",
+}
+
+// NewDashboard shows risks, which have the causes among them, beside the cluster's figures.
+func NewDashboard(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Diagnosis) resource.Dashboard {
+	traffic := d.Overview.Traffic
+	rate := func(rate cluster.Opt[float64]) string { return resource.Figure(rate, text.PerSecond).String() }
+	chart := resource.Chart{
+		{Label: "in  " + rate(traffic.In), Tone: text.Accent}, {Label: "out " + rate(traffic.Out), Tone: text.Good},
+	}
+	for _, s := range traffic.History {
+		chart[0].Trend = append(chart[0].Trend, cluster.Sample{At: s.To, Value: int64(math.Ceil(s.In))})
+		chart[1].Trend = append(chart[1].Trend, cluster.Sample{At: s.To, Value: int64(math.Ceil(s.Out))})
+	}
+	opened := text.Labelled("opened", text.Normal.If(traffic.Opened.Known, rate(traffic.Opened)))
+	return resource.Dashboard{
+		Risks: riskList(d, risks, causes), Traffic: chart, Totals: addTotals(new(resource.Report), d),
+		Clients: new(resource.Report).Say(text.Facts(
+			resource.Count(traffic.Connections, "connection"), opened, resource.Count(traffic.Consumers, "consumer"))),
+		Nodes:    resource.Table[cluster.Node]{Columns: nodeView{d: d}.columns(), Empty: "No node is listed."}.Of(d.Nodes),
+		Backlogs: backlogList(d),
+	}
+}
+
+func backlogList(d *cluster.Digest) *resource.List {
+	return resource.Table[queueRow]{Empty: "No queue holds a message.", Columns: []resource.Column[queueRow]{
+		resource.Name("", func(r queueRow) string { return r.String() }),
+		resource.Figures("", text.Number, func(r queueRow) cluster.Opt[int64] { return r.Messages }),
+		{Drop: 3, Cell: func(r queueRow) text.Line {
+			return resource.Bar(text.Accent, r.Messages.Value, d.Busiest[0].Messages.Value, 16)
+		}},
+		{Drop: 2, Cell: func(r queueRow) text.Line { return resource.Sparkline(r.Trend, 12) }},
+		{Drop: 1, Cell: func(r queueRow) text.Line { return emptyIn(r.Queue, "empty in ") }},
+	}}.Of(d.Busiest)
+}
+
+// riskRow is a risk, or one of its queues.
+type riskRow struct {
+	*cluster.Risk
+	queue *cluster.QueueRisk
+}
+
+func (r riskRow) ref(s *cluster.Snapshot) resource.Ref {
+	ref := resource.ClusterRef(s)
+	switch {
+	case r.queue != nil:
+		ref = resource.QueueRef(r.queue.QueueID)
+	case len(r.Queues) == 1:
+		ref = resource.QueueRef(r.Queues[0].QueueID)
+	case r.Node != "":
+		ref = resource.NodeRef(r.Node)
+	}
+	if ref.Row = r.Kind; r.queue == nil {
+		ref.Row += " " + cmp.Or(r.Node, r.Remedy)
+	}
+	return ref
+}
+
+// riskList has each risk with its first few queues.
+func riskList(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Diagnosis) *resource.List {
+	const shown, indent = 3, "          "
+	var rows []riskRow
+	for i := range risks {
+		rows = append(rows, riskRow{Risk: &risks[i]})
+		for q := range min(len(risks[i].Queues), shown) {
+			rows = append(rows, riskRow{&risks[i], &risks[i].Queues[q]})
+		}
+	}
+	return resource.Table[riskRow]{
+		Ref:   func(r riskRow) resource.Ref { return r.ref(d.Snapshot) },
+		Links: func(r riskRow) []resource.Link { return r.links(r.ref(d.Snapshot), causes) },
+		Columns: []resource.Column[riskRow]{{Shrink: 20, Cell: func(r riskRow) text.Line {
+			if r.queue != nil {
+				return text.Join(text.Plain(indent+"  "+r.queue.String()+"  "), text.Dim.Text(r.queue.Detail))
+			}
+			severity := resource.SeverityTone(r.Severity).Textf("%-*s", len(indent), strings.ToUpper(string(r.Severity)))
+			return text.Join(severity, text.Plain(r.Summary))
+		}}},
+		Details: func(r riskRow) *resource.Report {
+			remedy := r.Remedy
+			if r.Kind == "unreachable" {
+				remedy = strings.TrimSuffix(remedy, ".") + ". If the cluster is lost, fail over on the DR screen."
+			}
+			return (&resource.Report{Title: "Remedy"}).Say(text.Plain(remedy))
+		},
+	}.Of(rows)
+}
+
+func (r riskRow) links(ref resource.Ref, causes []firstaid.Diagnosis) (links []resource.Link) {
+	if ref.Kind == resource.Cluster && len(r.Queues) > 0 {
+		links = append(links, resource.Link{Key: resource.Open, Label: "queues", Request: command.Request("queues", "risk", r.Kind)})
+	}
+	if remedy, ok := catalogue.Find(r.Action); ok {
+		request := plan.Request{Action: r.Action, Args: remedy.For(ref)[0]}
+		links = append(links, resource.Link{Key: "risk-remedy", Label: r.Action, Request: request})
+	}
+	for _, cause := range causes {
+		if fix := cause.Fix(); fix != nil && ref.Kind == resource.Queue && cause.QueueID == ref.QueueID() {
+			links = append(links, resource.Link{Key: "close-connection", Label: "close its connection", Request: *fix})
+		}
+	}
+	advised := []string{"memory", "disk", "partition", cluster.NoMajority.String()}
+	if slices.ContainsFunc(advised, func(kind string) bool { return strings.HasPrefix(r.Kind, kind) }) {
+		links = append(links, adviceLink)
+	}
+	return links
+}
+
+func addRisk(r *resource.Report, risk cluster.Risk) {
+	queues, more := resource.Fold(risk.Queues, resource.Printed)
+	below := resource.Map(queues, func(q cluster.QueueRisk) resource.Block {
+		return resource.Field{Label: text.Plain(q.String()), Value: text.Dim.Text(q.Detail)}
+	})
+	below = append(append(below, more...), resource.Remedy(risk.Remedy))
+	r.Flag(resource.SeverityTone(risk.Severity), strings.ToUpper(string(risk.Severity)), text.Plain(risk.Summary), below...)
+}
+
+func addTotals(r *resource.Report, d *cluster.Digest) *resource.Report {
+	var kinds []string
+	for _, kind := range []string{"quorum", "stream", "mirrored", "classic"} {
+		if n := d.Kinds[kind]; n > 0 {
+			kinds = append(kinds, text.Number(n)+" "+kind)
+		}
+	}
+	queues := resource.Count(cluster.Opt[int64]{Value: int64(len(d.Queues)), Known: d.Has(cluster.PartQueues)}, "queue")
+	every := d.Readings[cluster.PartBacklog].Every
+	return r.Say(
+		text.Facts(text.Join(queues, text.Dim.If(len(kinds) > 0, " ("+strings.Join(kinds, ", ")+")")),
+			text.Normal.If(d.Backlog.Known, text.Count(d.Backlog.Value, "message"))),
+		text.Facts(text.JoinWith(" at ", text.Dim.Text(d.User), text.Dim.Text(d.Endpoint.URL)),
+			text.Dim.If(every > 0, "backlogs read every "+text.Duration(every))))
+}
+
+type statusDocument struct {
+	Cluster string          `json:"cluster"`
+	Version cluster.Version `json:"version"`
+	At      time.Time       `json:"at"`
+	// Healthy is true when nothing is worse than a notice.
+	Healthy bool             `json:"healthy"`
+	Nodes   cluster.Opt[int] `json:"nodes"`
+	Queues  cluster.Opt[int] `json:"queues"`
+	Risks   []cluster.Risk   `json:"risks"`
+}
+
+// Status is the risks as a report.
+func Status(d *cluster.Digest, risks []cluster.Risk, stale bool) *resource.Report {
+	has := func(severity cluster.Severity) bool {
+		return slices.ContainsFunc(risks, func(r cluster.Risk) bool { return r.Severity == severity })
+	}
+	r := &resource.Report{Answer: resource.YesIf(!has(cluster.Critical)), About: resource.ClusterRef(d.Snapshot)}
+	r.JSON = statusDocument{
+		Cluster: d.Context, Version: d.Overview.Version, At: d.TakenAt, Risks: append([]cluster.Risk{}, risks...),
+		Healthy: !has(cluster.Critical) && !has(cluster.Warning),
+		Nodes:   cluster.Opt[int]{Value: len(d.Nodes), Known: d.Has(cluster.PartNodes)},
+		Queues:  cluster.Opt[int]{Value: len(d.Queues), Known: d.Has(cluster.PartQueues)},
+	}
+	r.Say(text.Facts(text.Strong.Text(d.Context), text.Join(text.Plain("RabbitMQ "), version(d.Overview.Version)),
+		text.Normal.If(d.Has(cluster.PartNodes), text.Count(len(d.Nodes), "node"))))
+	addTotals(r, d).Section("").Say(text.Good.If(len(risks) == 0 && !stale, "✓ Nothing is at risk."))
+	for _, risk := range risks {
+		addRisk(r, risk)
+	}
+	return r
+}

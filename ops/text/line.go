@@ -1,0 +1,114 @@
+package text
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// Tone is what a piece of text means. Colour follows from it, and only ever supports words.
+type Tone uint8
+
+// The tones.
+const (
+	Normal Tone = iota
+	Dim
+	Strong
+	Accent
+	Good
+	Warn
+	Bad
+	Alert // a badge that must not be missed
+)
+
+// Line is text to show, in tones. Text enters it only through Tone.Text, which hides
+// passwords and spells out what a terminal would obey. The nil Line is blank.
+type Line []span
+
+type span struct {
+	tone Tone
+	text string
+}
+
+// Text makes a Line of any string, however hostile.
+func (t Tone) Text(s string) Line {
+	if s == "" {
+		return nil
+	}
+	return Line{{t, Safe(Redact(s))}}
+}
+
+// Textf is Text with formatting.
+func (t Tone) Textf(format string, args ...any) Line { return t.Text(fmt.Sprintf(format, args...)) }
+
+// If is Text, or a blank Line unless shown is true.
+func (t Tone) If(shown bool, s string) Line {
+	if !shown {
+		return nil
+	}
+	return t.Text(s)
+}
+
+// Plain makes a Line in the Normal tone.
+func Plain(s string) Line { return Normal.Text(s) }
+
+// Plainf makes a formatted Line in the Normal tone.
+func Plainf(format string, args ...any) Line { return Normal.Textf(format, args...) }
+
+// Join puts lines end to end.
+func Join(parts ...Line) Line { return slices.Concat(parts...) }
+
+// JoinWith puts a dim separator between the parts that are not blank.
+func JoinWith(separator string, parts ...Line) (joined Line) {
+	for _, part := range parts {
+		if len(joined) > 0 && len(part) > 0 {
+			joined = append(joined, span{Dim, separator})
+		}
+		joined = append(joined, part...)
+	}
+	return joined
+}
+
+// Facts joins the parts that are not blank with dots.
+func Facts(parts ...Line) Line { return JoinWith(" · ", parts...) }
+
+// Labelled is a dim word before a value, or blank if the value is.
+func Labelled(label string, value Line) Line {
+	return Join(Dim.If(len(value) > 0, label+" "), value)
+}
+
+// Or is l, or a dim word if l is blank.
+func (l Line) Or(word string) Line { return Join(l, Dim.If(len(l) == 0, word)) }
+
+// In returns l all in one tone.
+func (l Line) In(tone Tone) Line {
+	l = slices.Clone(l)
+	for i := range l {
+		l[i].tone = tone
+	}
+	return l
+}
+
+// Spans yields the pieces of l, each in its tone.
+func (l Line) Spans() iter.Seq2[Tone, string] {
+	return func(yield func(Tone, string) bool) {
+		for _, s := range l {
+			if !yield(s.tone, s.text) {
+				return
+			}
+		}
+	}
+}
+
+// String is l without its tones.
+func (l Line) String() string {
+	if len(l) == 1 {
+		return l[0].text
+	}
+	var out strings.Builder
+	for _, s := range l {
+		out.WriteString(s.text)
+	}
+	return out.String()
+}

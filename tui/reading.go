@@ -1,0 +1,184 @@
+package tui
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/warren/warren/keymap"
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+	"github.com/warren/warren/views"
+)
+
+// reading shows any list or report: as a browser if it has a list, and else as a page.
+type reading struct {
+	// name is a tab's title, which outranks the report's.
+	name    string
+	request plan.Request
+	// make gives a report that needs no reading. It is asked again when parent, if any, has read another.
+	make       func() *resource.Report
+	made       *resource.Report
+	parent     *reading
+	main, lead *source
+
+	// report is what is shown, and from what it was put together.
+	report *resource.Report
+	from   parts
+	list   views.List
+	scroll views.Scroll
+	// lines are kept between frames, since a report can have thousands.
+	lines      []string
+	linesWidth int
+}
+
+type parts struct {
+	main, lead       *resource.Report
+	mainErr, leadErr string
+}
+
+func (s *reading) title() string {
+	if s.report != nil {
+		return cmp.Or(s.name, s.report.Title)
+	}
+	return cmp.Or(s.name, s.request.Action)
+}
+
+func (s *reading) refresh(c *console) {
+	now := s.read(c)
+	if now == s.from && s.report != nil || now.main == nil {
+		return
+	}
+	r := new(*now.main)
+	if s.make != nil {
+		s.made = cmp.Or(s.make(), s.made)
+		r = new(*s.made)
+	}
+	first, rest := r.Sections[:min(len(r.Sections), 1)], r.Sections[min(len(r.Sections), 1):]
+	r.Sections = nil
+	r.Say(text.Bad.If(now.mainErr != "", "Stale, because "+now.mainErr))
+	r.Sections = append(r.Sections, first...)
+	if r.Section("").Flag(text.Bad, "✕", text.Plain(now.leadErr)); now.lead != nil {
+		r.Sections, r.Links = append(r.Sections, now.lead.Sections...), slices.Concat(r.Links, now.lead.Links)
+	}
+	r.Sections = append(r.Sections, rest...)
+	if s.report, s.from, s.lines = r, now, nil; r.List != nil {
+		s.list.Show(r.List)
+	}
+}
+
+// read keeps the sources fresh, and gives what they have.
+func (s *reading) read(c *console) (now parts) {
+	switch {
+	case s.parent != nil:
+		s.parent.refresh(c)
+		return parts{main: s.parent.report, mainErr: s.parent.from.mainErr}
+	case s.make != nil:
+		return parts{main: cmp.Or(s.from.main, &resource.Report{})}
+	case s.main == nil:
+		s.main = c.newSource(s.request)
+		s.main.refresh(c, c.patience)
+	}
+	s.main.refresh(c, 0)
+	if now.main = s.main.report; s.main.pending() == "" {
+		now.mainErr = text.Error(s.main.err)
+	}
+	if now.main != nil && now.main.Lead != nil {
+		if s.lead == nil {
+			s.lead = c.newSource(*now.main.Lead)
+		}
+		s.lead.refresh(c, 0)
+		if now.lead = s.lead.report; s.lead.pending() == "" {
+			now.leadErr = text.Error(s.lead.err)
+		}
+	}
+	return now
+}
+
+func (s *reading) want(c *console) (want cluster.Want) {
+	if s.parent != nil {
+		return s.parent.want(c)
+	}
+	if s.main != nil && s.main.wanted != nil {
+		want = *s.main.wanted
+	}
+	want.Parts = slices.Concat(want.Parts, s.list.Needs())
+	if row, ok := s.list.Selected(); ok && s.browsing() && s.report.List.Want != nil {
+		rows := s.report.List.Want(row, s.list.Visible())
+		want.Parts, want.Details, want.Rates = append(want.Parts, rows.Parts...), rows.Details, rows.Rates
+	}
+	return want
+}
+
+func (s *reading) browsing() bool { return s.report != nil && s.report.List != nil }
+
+func (s *reading) cursor() cursor {
+	if s.browsing() {
+		return &s.list
+	}
+	return &s.scroll
+}
+
+func (s *reading) draw(c *console, size views.Size) []string {
+	width := views.Pane{}.Inner(size).Width
+	switch {
+	case s.browsing():
+		return c.theme.Browser(s.title(), s.report, &s.list, size)
+	case s.report != nil:
+		if s.lines == nil || s.linesWidth != width {
+			s.lines, s.linesWidth = c.theme.Report(s.report, width), width
+		}
+		return c.theme.Page(s.title(), s.lines, &s.scroll, size)
+	case s.main.err == nil || s.main.pending() != "":
+		waiting := cmp.Or(s.main.pending(), "Reading")
+		return c.theme.Page(s.title(), []string{c.waiting(waiting)}, &s.scroll, size)
+	}
+	return c.theme.Page(s.title(), c.theme.Report(new(resource.Report).Problem(s.main.err), width), &s.scroll, size)
+}
+
+func (s *reading) selection(*console) selection {
+	if s.report == nil {
+		return selection{}
+	}
+	return selectionOf(&s.list, s.report.List, s.report)
+}
+
+// keys has the details of a row that leads nowhere else.
+func (s *reading) keys(c *console) []key {
+	opens := func(k key) bool { return k.command == keymap.Open }
+	if _, ok := s.list.Selected(); !ok || !s.browsing() || s.report.List.Details == nil ||
+		slices.ContainsFunc(c.selectionKeys(s.selection(c)), opens) {
+		return nil
+	}
+	return []key{{keymap.Open, "details", func() {
+		s.open(c, func(selection) *resource.Report {
+			if row, ok := s.list.Selected(); ok && s.browsing() {
+				return s.report.List.Details(row)
+			}
+			return nil
+		})
+	}}}
+}
+
+// open shows more of what this screen has read. That stays as fresh as this screen, while its row is there.
+func (s *reading) open(c *console, more func(selection) *resource.Report) {
+	opened := s.selection(c)
+	c.push(&reading{parent: s, make: func() *resource.Report {
+		if now := s.selection(c); now.at == opened.at {
+			return more(now)
+		}
+		return nil
+	}})
+}
+
+// show opens a list or a report.
+func (c *console) show(request plan.Request, inPlace bool) {
+	if top, ok := c.top().(*reading); ok && inPlace {
+		stack := c.tabs[c.active].stack
+		stack[len(stack)-1] = &reading{name: top.name, request: request}
+		c.top().refresh(c)
+		return
+	}
+	c.push(&reading{request: request})
+}

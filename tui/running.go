@@ -1,0 +1,74 @@
+package tui
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+// openPlan opens the plan of an action that has its arguments.
+func (c *console) openPlan(spec command.Spec, request plan.Request) {
+	session := c.session
+	d := c.openPlanned(spec.Name, func(ctx context.Context) (plan.Plan, error) { return session.Plan(ctx, request) })
+	if len(spec.Params) > 0 {
+		d.edit = func() { c.openForm(request, false) }
+	}
+}
+
+// openPlanned opens the dialog of whatever plan observe makes, and runs it if it is confirmed.
+func (c *console) openPlanned(title string, observe func(context.Context) (plan.Plan, error)) *planDialog {
+	session := c.session
+	d := &planDialog{title: title, observe: observe, recorded: session.Recorded(), run: func(p plan.Plan) {
+		// A plan that this one was the remedy for is out of date now.
+		c.dialogs = nil
+		c.startJob(p.Title, func(ctx context.Context, j *job) (plan.Result, error) { return j.runPlan(ctx, session, p) })
+	}}
+	c.openDialog(d)
+	d.replan(c)
+	return d
+}
+
+// runPlan runs a confirmed plan, with its progress and questions on screen.
+func (j *job) runPlan(ctx context.Context, session *actions.Session, p plan.Plan) (plan.Result, error) {
+	return session.Runner.Run(ctx, p, actions.Hooks{Began: j.begin, Events: j.event, Ask: j.ask, Confirm: j.confirm})
+}
+
+// runEach takes an action through marked rows. Each gets its own plan, made when its turn comes and confirmed by itself.
+func (c *console) runEach(action string, each []command.Args) {
+	session := c.session
+	c.startJob(fmt.Sprintf("%s, %d times", action, len(each)), func(ctx context.Context, j *job) (plan.Result, error) {
+		all := plan.Result{Outcome: plan.Done}
+		for _, args := range each {
+			title, result := j.planAndRun(ctx, session, plan.Request{Action: action, Args: args})
+			all.Lanes = append(all.Lanes, plan.LaneResult{Subject: title, Outcome: result.Outcome, Detail: result.Summary})
+			all.Notes = append(all.Notes, result.Notes...)
+			if all.Outcome = result.Outcome; result.Outcome != plan.Done {
+				all.Summary = fmt.Sprintf("%d of %d were done; the rest were left", len(all.Lanes)-1, len(each))
+				return all, nil
+			}
+		}
+		all.Summary = fmt.Sprintf("All %d were done", len(each))
+		return all, nil
+	})
+}
+
+func (j *job) planAndRun(ctx context.Context, session *actions.Session, request plan.Request) (title string, result plan.Result) {
+	p, err := session.Plan(ctx, request)
+	if err != nil {
+		return request.Action, plan.Result{Outcome: plan.Failed, Summary: text.Error(err)}
+	}
+	confirmed := &p
+	if p.Blocked() || p.StepCount() > 0 {
+		if confirmed, _ = j.confirm(ctx, p); confirmed == nil {
+			return p.Title, plan.Result{Outcome: plan.Stopped, Summary: "cancelled"}
+		}
+	}
+	if result, err = j.runPlan(ctx, session, *confirmed); err != nil {
+		result = plan.Result{Outcome: plan.Failed, Summary: text.Error(err)}
+	}
+	return p.Title, result
+}

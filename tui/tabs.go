@@ -1,0 +1,110 @@
+package tui
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/keymap"
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+	"github.com/warren/warren/views"
+)
+
+// tab is what a digit opens, with the screens that were pushed over it. Each tab keeps its place.
+type tab struct {
+	views.Tab
+	// shows is the list or report of its screen. Cutover has two, of which other is not on show.
+	shows []string
+	stack []screen
+	other screen
+	// chosen is set once it is settled which of two to show.
+	chosen bool
+}
+
+// newTabs makes the tabs anew for each cluster.
+func (c *console) newTabs() []*tab {
+	open := func(digit, title string, shows ...string) *tab {
+		t := &tab{Tab: views.Tab{Digit: digit, Title: title}, shows: shows, stack: []screen{c.rootScreen(shows[0], title)}}
+		if len(shows) > 1 {
+			t.other = c.rootScreen(shows[1], title)
+		}
+		return t
+	}
+	return []*tab{
+		{Tab: views.Tab{Digit: "1", Title: "Overview"}, stack: []screen{&overview{}}},
+		open("2", "Queues", "queues"),
+		open("3", "Nodes", "nodes"),
+		open("4", "Policies", "policies"),
+		open("5", "Audit", "audit"),
+		open("6", "Cutover", "migrate status", "kafka status"),
+		open("7", "DR", "dr status"),
+		open("8", "Runbooks", "runbook list"),
+		open("9", "Runs", "runs"),
+		{Tab: views.Tab{Digit: "0", Title: "More"}, stack: []screen{&reading{name: "More", make: c.moreResources}}},
+	}
+}
+
+func (t *tab) swap() {
+	t.stack[0], t.other, t.chosen = t.other, t.stack[0], true
+	slices.Reverse(t.shows)
+}
+
+// underWay reports whether the cluster has something for a list to show.
+func (c *console) underWay(name string) bool {
+	spec, _ := actions.Find(name)
+	return spec.Likely != nil && spec.Likely(c.cluster.Snapshot, resource.ClusterRef(c.cluster.Snapshot))
+}
+
+// settle shows the second of a tab's two screens if only that has something to show, until the operator chooses.
+func (t *tab) settle(c *console) {
+	if t.other != nil && !t.chosen && c.cluster.Has(cluster.PartRecords) {
+		if t.chosen = true; !c.underWay(t.shows[0]) && c.underWay(t.shows[1]) {
+			t.swap()
+		}
+	}
+}
+
+func (t *tab) keys(c *console) []key {
+	if t.other == nil || len(t.stack) > 1 {
+		return nil
+	}
+	hint := map[string]string{"migrate status": "migrations", "kafka status": "Kafka"}[t.shows[1]]
+	if c.underWay(t.shows[1]) {
+		hint += " (under way)"
+	}
+	return []key{{keymap.Command("kafka-moves"), hint, func() {
+		t.swap()
+		c.top().refresh(c)
+	}}}
+}
+
+// moreResources lists the lists and reports that have no digit.
+func (c *console) moreResources() *resource.Report {
+	specs := slices.DeleteFunc(slices.Clone(c.catalogue), func(spec command.Spec) bool {
+		return spec.Writes || spec.Only == command.Console ||
+			slices.ContainsFunc(c.tabs, func(t *tab) bool { return slices.Contains(t.shows, spec.Name) })
+	})
+	slices.SortFunc(specs, func(a, b command.Spec) int { return strings.Compare(a.Name, b.Name) })
+	return &resource.Report{About: resource.ClusterRef(c.cluster.Snapshot), List: resource.Table[command.Spec]{
+		Ref: func(spec command.Spec) resource.Ref { return resource.Ref{Name: spec.Name} },
+		Columns: []resource.Column[command.Spec]{
+			resource.Name("COMMAND", func(spec command.Spec) string { return ":" + spec.Name }),
+			resource.Text("SHOWS", text.Dim, func(spec command.Spec) string { return spec.Summary }).Shrinks(20),
+		},
+		Links: func(spec command.Spec) []resource.Link {
+			return []resource.Link{{Key: resource.Open, Label: "open", Request: plan.Request{Action: spec.Name}}}
+		},
+		Details: func(spec command.Spec) *resource.Report {
+			r := &resource.Report{Title: ":" + spec.Usage()}
+			r.Say(text.Plain(strings.Join(strings.Fields(spec.Summary+". "+spec.Help), " "))).Section("")
+			for _, p := range spec.Params {
+				r.Flag(text.Accent, p.Label(), text.Normal.If(!p.Hidden, p.Help))
+			}
+			return r
+		},
+	}.Of(specs)}
+}

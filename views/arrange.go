@@ -1,0 +1,91 @@
+package views
+
+import (
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/warren/warren/ops/text"
+)
+
+// Size is an area in terminal cells.
+type Size struct{ Width, Height int }
+
+// Unbounded is the width of output that goes to a pipe: nothing is wrapped or cut.
+const Unbounded = 1 << 20
+
+// wide is the width from which things stand side by side.
+const wide = 130
+
+// cut shortens a drawn line to width, ending in an ellipsis if anything was lost.
+func cut(drawn string, width int) string { return ansi.Truncate(drawn, max(width, 0), "…") }
+
+// pad makes a drawn line exactly width cells wide.
+func pad(drawn string, width int) string {
+	short := width - ansi.StringWidth(drawn)
+	if short < 0 {
+		drawn = cut(drawn, width)
+		short = width - ansi.StringWidth(drawn)
+	}
+	return drawn + spaces(short)
+}
+
+func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
+
+// spread puts left and right at the two edges. Left gives way.
+func spread(left, right string, width int) string {
+	if right == "" {
+		return cut(left, width)
+	}
+	return cut(pad(left, width-lipgloss.Width(right)-2)+"  "+right, width)
+}
+
+// Wrap breaks a line at spaces, and within a word only if that is wider than a line.
+func (t Theme) Wrap(line text.Line, width int) []string { return t.wrap(t.Line(line), width) }
+
+func (t Theme) wrap(drawn string, width int) []string {
+	// lipgloss would also break at hyphens, in the middle of flags and names. No safe text holds the stand-in.
+	const narrowest, hyphen = 8, "\ue000"
+	if width = max(width, narrowest); len(drawn) <= width || lipgloss.Width(drawn) <= width {
+		return []string{drawn}
+	}
+	wrapped := t.palette().plain.Width(width).Render(strings.ReplaceAll(drawn, "-", hyphen))
+	return strings.Split(strings.ReplaceAll(wrapped, hyphen, "-"), "\n")
+}
+
+// hang puts lines to the right of a prefix.
+func hang(prefix string, lines []string) []string {
+	if len(lines) == 1 {
+		return []string{prefix + lines[0]}
+	}
+	return beside([]string{prefix}, lines)
+}
+
+// beside puts columns of lines next to each other.
+func beside(columns ...[]string) []string {
+	blocks := make([]string, len(columns))
+	for i, column := range columns {
+		blocks[i] = strings.Join(column, "\n")
+	}
+	return strings.Split(lipgloss.JoinHorizontal(lipgloss.Top, blocks...), "\n")
+}
+
+// Paragraphs puts a blank line between the blocks that are not empty.
+func Paragraphs(blocks ...[]string) (lines []string) {
+	for _, block := range blocks {
+		if len(lines) > 0 && len(block) > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, block...)
+	}
+	return lines
+}
+
+// Clip keeps at most height lines. If there are more, the last says so.
+func (t Theme) Clip(lines []string, height int) []string {
+	if height = max(height, 0); len(lines) <= height || height < 3 {
+		return lines[:min(len(lines), height)]
+	}
+	return append(lines[:height-1:height-1], t.Line(text.Dim.Textf("… %d more lines", len(lines)-height+1)))
+}

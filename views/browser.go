@@ -1,0 +1,68 @@
+package views
+
+import (
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
+
+// Page draws a report that scrolls, in a pane that fills size.
+func (t Theme) Page(title string, lines []string, scroll *Scroll, size Size) []string {
+	pane := Pane{Title: text.Strong.Text(title), Focused: true}
+	lines = scroll.View(lines, pane.Inner(size))
+	pane.Status = scroll.Status()
+	return t.Pane(pane, size, lines)
+}
+
+// Browser draws a report's sections over its list, and the selected row's details: under a short list or
+// on a narrow screen, and else beside it.
+func (t Theme) Browser(title string, r *resource.Report, l *List, size Size) (lines []string) {
+	const fewestRows = 7 // with the borders and the head
+	if head := t.Report(r, size.Width-4); len(head) > 0 {
+		head = t.Clip(head, size.Height-2-max(min(l.Len()+3, size.Height/2), min(l.Len()+3, fewestRows)))
+		lines = t.Pane(Pane{Title: text.Strong.Text(r.Title)}, Size{size.Width, len(head) + 2}, head)
+		size.Height, title = size.Height-len(lines), r.List.Title
+	}
+	var details *resource.Report
+	if row, ok := l.Selected(); ok && r.List.Details != nil {
+		details = r.List.Details(row)
+	}
+	switch short := r.List.Len+3 <= size.Height/3; {
+	case details == nil || size.Width < wide || size.Height < 24:
+		return append(lines, t.ListPane(title, l, details, size)...)
+	case short:
+		list := t.ListPane(title, l, nil, Size{size.Width, max(r.List.Len+3, 6)})
+		return append(append(lines, list...), t.ReportPane(details, Size{size.Width, size.Height - len(list)})...)
+	}
+	aside := Size{size.Width * 3 / 10, size.Height}
+	list := t.ListPane(title, l, nil, Size{size.Width - aside.Width, size.Height})
+	return append(lines, beside(list, t.ReportPane(details, aside))...)
+}
+
+// ReportPane draws as much of a report as fits.
+func (t Theme) ReportPane(r *resource.Report, size Size) []string {
+	pane := Pane{Title: text.Plain(r.Title)}
+	inner := pane.Inner(size)
+	return t.Pane(pane, size, t.Clip(t.Report(r, inner.Width), inner.Height))
+}
+
+// ListPane draws the focused list. Details, which may be nil, get a few lines at its foot and all that it leaves.
+func (t Theme) ListPane(title string, l *List, details *resource.Report, size Size) []string {
+	pane := Pane{Focused: true, Flush: true}
+	pane.Title = text.JoinWith(" ", text.Strong.Text(title), text.Accent.If(l.Filter() != "", "/"+l.Filter()))
+	inner := pane.Inner(size)
+	var below []string
+	if details != nil && inner.Height >= 5 {
+		rows := l.rows.Len + min(len(l.Orders()), 1)
+		room := max(inner.Height-rows-1, inner.Height/4-2, 2)
+		below = t.Report(details, inner.Width-1)
+		below = hang(" ", append(t.Clip(below, room), "")[:max(min(len(below), room), 1)])
+		inner.Height -= room + 1
+		pane.Divider, pane.Subtitle = inner.Height, text.Plain(details.Title)
+	}
+	body := make([]string, inner.Height+1)
+	copy(body, t.List(l, inner))
+	if pane.Status = l.Status(); cellWidth(l.rows.Legend)+cellWidth(pane.Status)+8 <= size.Width {
+		pane.Keys = t.Line(l.rows.Legend)
+	}
+	return t.Pane(pane, size, append(body, below...))
+}

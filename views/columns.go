@@ -1,0 +1,246 @@
+package views
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
+
+// cursorWidth is that of the cursor and the mark.
+const cursorWidth = 2
+
+// List draws the head and as many rows as fit, in at most size.Height lines.
+func (t Theme) List(l *List, size Size) []string {
+	if l.rows == nil {
+		return nil
+	}
+	if l.height = size.Height; len(l.Orders()) > 0 {
+		l.height--
+	}
+	if l.height = max(l.height, 1); l.Len() == 0 {
+		return hang(spaces(cursorWidth), t.Wrap(text.Dim.Text(l.nothing()), size.Width-cursorWidth))
+	}
+	visible := l.Visible()
+	table := newCells(l.rows, visible, l.sortBy, l.reverse)
+	if l.widths == nil {
+		l.widths = map[string]int{}
+	}
+	for c, column := range table.columns {
+		if column.Title != "" {
+			table.widths[c] = max(table.widths[c], l.widths[column.Title])
+			l.widths[column.Title] = table.widths[c]
+		}
+	}
+	table.fit(size.Width-cursorWidth, true)
+	colors, lines := t.palette(), table.head(t, cursorWidth)
+	for r, row := range visible {
+		codes, cursor := &colors.codes[0], " "
+		if l.top+r == l.cursor {
+			codes, cursor = &colors.codes[1], "▌"
+		}
+		mark := " "
+		if len(l.marks) > 0 {
+			if _, marked := l.marks[l.rows.Ref(row)]; marked {
+				mark = "•"
+			}
+		}
+		line := cut(paint(codes, text.Accent.Text(cursor+mark))+table.row(codes, table.rows[r]), size.Width)
+		lines = append(lines, line+paint(codes, text.Plain(spaces(size.Width-lipgloss.Width(line)))))
+	}
+	return lines
+}
+
+func (l *List) nothing() string {
+	if l.filter == "" {
+		return l.rows.Empty
+	}
+	said := `Nothing matches "` + l.filter + `".`
+	for _, term := range parseFilter(l.rows, l.filter) {
+		said = strings.TrimSpace(said + " " + term.problem)
+	}
+	return said
+}
+
+// grid draws every row and no cursor. A last column that may be cut is wrapped instead.
+func (t Theme) grid(l *resource.List, width int) []string {
+	if l.Len == 0 {
+		return t.Wrap(text.Dim.Text(l.Empty), width)
+	}
+	all := make([]int, l.Len)
+	for i := range all {
+		all[i] = i
+	}
+	table := newCells(l, all, "", false)
+	table.fit(width, t.Screen)
+	lines, last := table.head(t, 0), len(table.columns)-1
+	for _, row := range table.rows {
+		if room := table.widths[last]; room > 0 && !table.columns[last].Name && cellWidth(row[last]) > room {
+			start := table.row(&t.palette().codes[0], row[:last]) + spaces(min(last, 1)*table.gap)
+			lines = append(lines, hang(start, t.Wrap(row[last], room))...)
+		} else {
+			lines = append(lines, table.row(&t.palette().codes[0], row))
+		}
+	}
+	if len(l.Legend) > 0 {
+		lines = append(lines, t.Wrap(l.Legend, width)...)
+	}
+	return lines
+}
+
+// cells is some rows of a list, laid out in columns.
+type cells struct {
+	columns []resource.Column[int]
+	titles  []text.Line
+	rows    [][]text.Line
+	widths  []int // 0 for a column that is left out
+	gap     int
+}
+
+func cellWidth(cell text.Line) int { return ansi.StringWidth(cell.String()) }
+
+func newCells(l *resource.List, rows []int, sortBy string, reverse bool) *cells {
+	n := len(l.Columns)
+	table := &cells{columns: slices.Clone(l.Columns), titles: make([]text.Line, n), widths: make([]int, n), gap: 2}
+	for _, i := range rows {
+		row := make([]text.Line, n)
+		for c, column := range l.Columns {
+			row[c] = column.Cell(i)
+			table.widths[c] = max(table.widths[c], cellWidth(row[c]))
+		}
+		table.rows = append(table.rows, row)
+	}
+	for c, column := range l.Columns {
+		if table.titles[c] = text.Dim.Text(column.Title); column.Title == sortBy && sortBy != "" {
+			arrow := "▲"
+			if largestFirst := column.Value != nil && column.Rank == nil; largestFirst != reverse {
+				arrow = "▼"
+			}
+			table.titles[c], table.columns[c].Drop = text.Accent.Text(column.Title+arrow), 0
+		} else if table.widths[c] == 0 {
+			continue // a column with nothing in it is left out
+		}
+		table.widths[c] = max(table.widths[c], cellWidth(table.titles[c]))
+	}
+	return table
+}
+
+// fit drops columns until the rest fit at their narrowest, and shares out what is left, to names first.
+// Columns close up where that saves one. Names are shortened only if shorten is set, and to no less than half the width.
+func (table *cells) fit(width int, shorten bool) {
+	widths, dropped := table.narrowest(width, shorten)
+	if table.gap = 1; width >= 90 {
+		table.gap = 2
+	} else if tighter, fewer := table.narrowest(width, shorten); fewer < dropped {
+		widths = tighter
+	} else {
+		table.gap = 2
+	}
+	spare := table.spare(widths, width)
+	for _, names := range []bool{true, false} {
+		for grew := true; grew; {
+			grew = false
+			for c, column := range table.columns {
+				switch {
+				case column.Name != names || widths[c] == 0:
+				case spare > 0 && widths[c] < table.widths[c]:
+					widths[c], spare, grew = widths[c]+1, spare-1, true
+				case spare < 0 && names && shorten && widths[c] > shortestName:
+					widths[c], spare, grew = widths[c]-1, spare+1, true
+				}
+			}
+		}
+	}
+	for c, column := range table.columns {
+		if column.Name && widths[c] > 0 && widths[c] < table.widths[c] {
+			table.shorten(c, widths[c])
+		}
+	}
+	table.widths = widths
+}
+
+func (table *cells) spare(widths []int, width int) int {
+	for _, w := range widths {
+		if w > 0 {
+			width -= w + table.gap
+		}
+	}
+	return width + table.gap
+}
+
+func (table *cells) narrowest(width int, shorten bool) (widths []int, dropped int) {
+	widths = slices.Clone(table.widths)
+	var droppable []int
+	for c, column := range table.columns {
+		if column.Name && shorten {
+			widths[c] = min(widths[c], width/2)
+		} else if column.Shrink > 0 && !column.Name {
+			widths[c] = min(widths[c], column.Shrink)
+		}
+		if column.Drop > 0 && widths[c] > 0 {
+			droppable = append(droppable, c)
+		}
+	}
+	slices.SortStableFunc(droppable, func(a, b int) int { return cmp.Compare(table.columns[b].Drop, table.columns[a].Drop) })
+	for _, c := range droppable {
+		if table.spare(widths, width) < 0 {
+			widths[c], dropped = 0, dropped+1
+		}
+	}
+	return widths, dropped
+}
+
+func (table *cells) shorten(c, width int) {
+	names := make([]string, len(table.rows))
+	for r, row := range table.rows {
+		names[r] = row[c].String()
+	}
+	for r, name := range shortNames(names, width) {
+		if name != names[r] {
+			for tone := range table.rows[r][c].Spans() {
+				table.rows[r][c] = tone.Text(name)
+				break
+			}
+		}
+	}
+}
+
+func (table *cells) head(t Theme, indent int) []string {
+	if !slices.ContainsFunc(table.titles, func(title text.Line) bool { return len(title) > 0 }) {
+		return nil
+	}
+	return []string{spaces(indent) + table.row(&t.palette().codes[0], table.titles)}
+}
+
+func (table *cells) row(codes *[text.Alert + 1]code, row []text.Line) string {
+	var out strings.Builder
+	blank := func(n int) {
+		if n > 0 {
+			out.WriteString(codes[text.Normal].on + spaces(n) + codes[text.Normal].off)
+		}
+	}
+	gap := 0
+	for c, cell := range row {
+		if table.widths[c] == 0 {
+			continue
+		}
+		drawn, short := paint(codes, cell), table.widths[c]-cellWidth(cell)
+		if short < 0 {
+			drawn = cut(drawn, table.widths[c])
+			short = table.widths[c] - lipgloss.Width(drawn)
+		}
+		if table.columns[c].Value != nil {
+			gap, short = gap+short, 0
+		}
+		blank(gap)
+		out.WriteString(drawn)
+		blank(short)
+		gap = table.gap
+	}
+	return out.String()
+}

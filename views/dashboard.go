@@ -1,0 +1,74 @@
+package views
+
+import (
+	"slices"
+
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
+
+// Dashboard draws the Overview. The risks get the room that they need, and the cluster's figures share the rest.
+// Notice stands in for the risks while there are none.
+func (t Theme) Dashboard(d resource.Dashboard, risks *List, notice []string, stale bool, size Size) []string {
+	const leastChart = 6
+	left, roomy := size.Width, size.Width >= 110 && size.Height >= 30
+	if roomy {
+		left = size.Width * 3 / 5
+	}
+	var remedy *resource.Report
+	needed := len(notice) + 2
+	if row, ok := risks.Selected(); ok {
+		remedy, needed = d.Risks.Details(row), d.Risks.Len+5
+	}
+	seen := func(title string) string {
+		if stale {
+			return title + ", as last seen"
+		}
+		return title
+	}
+	atRisk := func(size Size) []string {
+		if d.Risks.Len > 0 {
+			return t.ListPane(seen("At risk"), risks, remedy, size)
+		}
+		return t.Pane(Pane{Title: text.Strong.Text("At risk"), Focused: true}, size, notice)
+	}
+	table := func(title string, l *resource.List, size Size) []string {
+		rows := *l
+		if l.Columns[0].Title == "" { // the list of backlogs ends where its pane does
+			rows.Len = min(l.Len, size.Height-2)
+		}
+		return t.ReportPane((&resource.Report{Title: seen(title)}).Add(resource.Grid{List: &rows}), size)
+	}
+	traffic := func(size Size, facts []string) []string {
+		pane := Pane{Title: text.Plain(seen("Traffic"))}
+		inner := pane.Inner(size)
+		inner.Height -= len(facts)
+		return t.Pane(pane, size, append(t.Chart(d.Traffic, inner), facts...))
+	}
+	nodes := max(d.Nodes.Len, 1) + 3
+	if roomy {
+		facts := new(resource.Report).Append(d.Clients).Append(d.Totals)
+		facts.Title = seen("Cluster")
+		top := min(max(needed, len(t.Report(facts, size.Width-left-4))+2), size.Height/2)
+		bottom := min(max(nodes, d.Backlogs.Len+2), (size.Height-top)*3/5)
+		return slices.Concat(
+			beside(atRisk(Size{left, top}), t.ReportPane(facts, Size{size.Width - left, top})),
+			traffic(Size{size.Width, size.Height - top - bottom}, nil),
+			beside(table("Nodes", d.Nodes, Size{left, bottom}), table("Largest backlogs", d.Backlogs, Size{size.Width - left, bottom})))
+	}
+	rest := size.Height - needed
+	if rest < leastChart && size.Height < 3*leastChart {
+		return atRisk(size)
+	}
+	if rest = max(rest, leastChart); rest < leastChart+nodes {
+		nodes = 0
+	}
+	half, middle := size.Width/2, rest-nodes
+	lines := slices.Concat(atRisk(Size{size.Width, size.Height - rest}), beside(
+		traffic(Size{half, middle}, t.Clip(t.Report(d.Clients, Unbounded), 1)),
+		table("Largest backlogs", d.Backlogs, Size{size.Width - half, middle})))
+	if nodes > 0 {
+		lines = append(lines, table("Nodes", d.Nodes, Size{size.Width, nodes})...)
+	}
+	return lines
+}

@@ -1,0 +1,249 @@
+package views
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
+
+// List is a resource.List with a cursor, a filter, a sort order and marks. The cursor and the
+// marks follow a row's Ref when rows reorder, and only the visible rows are drawn. The zero List is empty.
+type List struct {
+	rows    *resource.List
+	sorted  []int32 // every row, in order
+	shown   []int32 // those that pass the filter
+	filter  string
+	sortBy  string // the title of a column, or "" for the order in which the rows come
+	reverse bool
+	marks   map[resource.Ref]int
+
+	cursor, top, height int
+	widths              map[string]int // by title; they only grow, so that columns keep still
+}
+
+// Show replaces the rows, and keeps the cursor on the row that it was on.
+func (l *List) Show(rows *resource.List) {
+	old := l.rows
+	selected, had := l.Selected()
+	if l.rows = rows; old == rows || old != nil && rows.Stamp != nil && old.Stamp == rows.Stamp && len(l.Needs()) == 0 {
+		return
+	}
+	l.sort()
+	if had && old.Ref != nil {
+		l.Select(old.Ref(selected))
+	}
+	marks := map[resource.Ref]int{}
+	for i := 0; i < rows.Len && len(marks) < len(l.marks); i++ {
+		if _, marked := l.marks[rows.Ref(i)]; marked {
+			marks[rows.Ref(i)] = i
+		}
+	}
+	l.marks = marks
+}
+
+func (l *List) column(title string) (resource.Column[int], bool) {
+	i := slices.IndexFunc(l.rows.Columns, func(c resource.Column[int]) bool { return c.Title == title && title != "" })
+	if i < 0 {
+		return resource.Column[int]{}, false
+	}
+	return l.rows.Columns[i], true
+}
+
+func (l *List) sort() {
+	l.sorted = slices.Grow(l.sorted[:0], l.rows.Len)
+	for i := range l.rows.Len {
+		l.sorted = append(l.sorted, int32(i))
+	}
+	switch column, ok := l.column(l.sortBy); {
+	case !ok:
+	case column.Rank != nil:
+		sortBy(l.sorted, column.Rank)
+	case column.Value != nil:
+		sortBy(l.sorted, func(i int) float64 { return -column.Value(i).Or(-1) })
+	default:
+		sortBy(l.sorted, func(i int) string { return strings.ToLower(column.Cell(i).String()) })
+	}
+	if l.reverse {
+		slices.Reverse(l.sorted)
+	}
+	l.sift()
+}
+
+// sortBy asks for each row's key once. Rows with the same key stay as they came.
+func sortBy[K cmp.Ordered](rows []int32, key func(int) K) {
+	type keyed struct {
+		key K
+		row int32
+	}
+	all := make([]keyed, len(rows))
+	for i, row := range rows {
+		all[i] = keyed{key(int(row)), row}
+	}
+	slices.SortFunc(all, func(a, b keyed) int {
+		if a.key == b.key {
+			return int(a.row - b.row)
+		}
+		return cmp.Compare(a.key, b.key)
+	})
+	for i := range all {
+		rows[i] = all[i].row
+	}
+}
+
+func (l *List) sift() {
+	l.shown = append(l.shown[:0], l.sorted...)
+	for _, term := range parseFilter(l.rows, l.filter) {
+		l.shown = slices.DeleteFunc(l.shown, func(i int32) bool { return !term.keeps(int(i)) })
+	}
+	l.Move(0)
+}
+
+// Needs is what must be read of all rows, for the order and the filter in force.
+func (l *List) Needs() (parts []cluster.Part) {
+	if l.rows == nil {
+		return nil
+	}
+	sorted, _ := l.column(l.sortBy)
+	for _, term := range append(parseFilter(l.rows, l.filter), filterTerm{needs: sorted.Needs}) {
+		if term.needs != "" {
+			parts = append(parts, term.needs)
+		}
+	}
+	return parts
+}
+
+// Select puts the cursor on a row, and reports whether that is shown.
+func (l *List) Select(ref resource.Ref) bool {
+	at := slices.IndexFunc(l.shown, func(i int32) bool { return l.rows.Ref(int(i)) == ref })
+	if at >= 0 {
+		l.cursor = at
+	}
+	return at >= 0
+}
+
+// Selected is the index of the row under the cursor.
+func (l *List) Selected() (row int, ok bool) {
+	if len(l.shown) == 0 {
+		return 0, false
+	}
+	return int(l.shown[l.cursor]), true
+}
+
+// Visible are the indexes of the rows on screen.
+func (l *List) Visible() (rows []int) {
+	l.top = max(min(l.top, l.cursor, len(l.shown)-l.height), l.cursor-l.height+1, 0)
+	for _, row := range l.shown[min(l.top, len(l.shown)):min(l.top+l.height, len(l.shown))] {
+		rows = append(rows, int(row))
+	}
+	return rows
+}
+
+// Len is the number of rows that pass the filter.
+func (l *List) Len() int { return len(l.shown) }
+
+// Move moves the cursor by a number of rows.
+func (l *List) Move(by int) { l.cursor = max(min(l.cursor+by, len(l.shown)-1), 0) }
+
+// AtTop reports whether the cursor is on the first row.
+func (l *List) AtTop() bool { return l.cursor == 0 }
+
+// PageSize is how many rows were last shown.
+func (l *List) PageSize() int { return l.height }
+
+// Filter is the filter in force.
+func (l *List) Filter() string { return l.filter }
+
+// SetFilter narrows the rows, and puts the cursor on the first.
+func (l *List) SetFilter(filter string) {
+	l.filter, l.cursor, l.widths = filter, 0, nil
+	l.sift()
+}
+
+// Orders are the titles of the columns to sort by, in the order in which the sort key takes them: figures first.
+func (l *List) Orders() []string {
+	if l.rows == nil {
+		return nil
+	}
+	var figures, others []string
+	for _, column := range l.rows.Columns {
+		if column.Value != nil && column.Rank == nil && column.Title != "" {
+			figures = append(figures, column.Title)
+		} else if column.Title != "" {
+			others = append(others, column.Title)
+		}
+	}
+	return append(figures, others...)
+}
+
+// Sort goes to the next order, or reverses the present one.
+func (l *List) Sort(reverse bool) {
+	if l.reverse = reverse && !l.reverse; !reverse {
+		orders := append(l.Orders(), "")
+		l.sortBy = orders[(slices.Index(orders, l.sortBy)+1)%len(orders)]
+	}
+	l.cursor = 0
+	l.sort()
+}
+
+// Mark marks or unmarks the selected row, and moves down.
+func (l *List) Mark() {
+	if row, ok := l.Selected(); ok {
+		ref := l.rows.Ref(row)
+		if _, marked := l.marks[ref]; marked {
+			delete(l.marks, ref)
+		} else {
+			l.marks[ref] = row
+		}
+		l.Move(1)
+	}
+}
+
+// Chosen is the marked rows, those that the filter hides included, or with none marked the selected one.
+func (l *List) Chosen() (rows []int) {
+	if row, ok := l.Selected(); ok && len(l.marks) == 0 {
+		return []int{row}
+	}
+	for _, row := range l.marks {
+		rows = append(rows, row)
+	}
+	slices.Sort(rows)
+	return rows
+}
+
+// Clear drops the filter or, failing that, the marks. It reports whether there was either.
+func (l *List) Clear() bool {
+	if l.filter == "" {
+		had := len(l.marks) > 0
+		clear(l.marks)
+		return had
+	}
+	row, ok := l.Selected()
+	if l.SetFilter(""); ok {
+		l.cursor = slices.Index(l.shown, int32(row))
+	}
+	return true
+}
+
+// Status is "sorted by risk · 2 marked · 3/214".
+func (l *List) Status() text.Line {
+	if l.rows == nil || l.rows.Len == 0 {
+		return nil
+	}
+	count := text.Number(l.cursor+1) + "/"
+	if l.filter != "" {
+		count = text.Number(len(l.shown)) + " of "
+	}
+	order := text.Dim.If(l.rows.Order != "", "sorted by "+l.rows.Order)
+	if column, ok := l.column(l.sortBy); ok {
+		order = text.Dim.Text("sorted by " + strings.ToLower(cmp.Or(column.Word, column.Title)))
+	}
+	return text.Facts(
+		text.JoinWith(", ", order, text.Dim.If(l.reverse, "reversed")),
+		text.Accent.If(len(l.marks) > 0, text.Number(len(l.marks))+" marked"),
+		text.Dim.Text(count+text.Number(l.rows.Len)),
+	)
+}

@@ -1,0 +1,132 @@
+package views
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/NimbleMarkets/ntcharts/canvas"
+	"github.com/NimbleMarkets/ntcharts/canvas/graph"
+	"github.com/charmbracelet/lipgloss"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
+
+// blankDots is the first of the Braille patterns, in which charts are drawn.
+const blankDots = '\u2800'
+
+// Chart draws lines from zero, each with its label beside its end, over the time that they span.
+func (t Theme) Chart(chart resource.Chart, size Size) []string {
+	first, last, high, names := int64(math.MaxInt64), int64(0), int64(1), 0
+	series := slices.DeleteFunc(slices.Clone(chart), func(s resource.Series) bool { return len(s.Trend) == 0 })
+	legends := make([]string, len(series))
+	for i, s := range series {
+		end := s.Trend[len(s.Trend)-1]
+		first, last = min(first, s.Trend[0].At), max(last, end.At)
+		for _, sample := range s.Trend {
+			high = max(high, sample.Value)
+		}
+		legends[i] = " " + t.Line(labelOf(s))
+		names = max(names, lipgloss.Width(legends[i]))
+	}
+	high = roundUp(high)
+	scale := len(text.Number(high))
+	plot := Size{size.Width - scale - 2 - names, size.Height - 1}
+	if last <= first || plot.Height < 2 || plot.Width < 8 {
+		return append(t.Wrap(text.Dim.Text("No history yet."), size.Width), t.Line(text.Facts(resource.Map(chart, labelOf)...)))
+	}
+	dots, ends := make([][][]rune, len(series)), make([]string, plot.Height)
+	for i, s := range series {
+		grid := graph.NewBrailleGrid(plot.Width, plot.Height, float64(first), float64(last), 0, float64(high))
+		row := trace(grid, s.Trend).Y / 4
+		for tried := 0; tried < plot.Height && ends[row] != ""; tried++ {
+			row = (row + 1) % plot.Height
+		}
+		dots[i], ends[row] = grid.BraillePatterns(), legends[i]
+	}
+	lines := make([]string, plot.Height)
+	for y := range lines {
+		axis := spaces(scale) + " │"
+		switch y {
+		case 0:
+			axis = text.Number(high) + " ┤"
+		case plot.Height - 1:
+			axis = spaces(scale-1) + "0 ┤"
+		}
+		lines[y] = t.Line(text.Join(text.Dim.Text(axis), overlay(series, dots, y))) + ends[y]
+	}
+	span := text.Duration((time.Duration(last-first) * time.Millisecond).Round(time.Second))
+	return append(lines, spaces(scale+2)+t.Line(text.Dim.Text(spread(span+" ago", "now", plot.Width))))
+}
+
+func labelOf(s resource.Series) text.Line { return s.Tone.Text(s.Label) }
+
+// roundUp gives a scale that seldom changes: 1, 2, 5, 10, 20 and so on.
+func roundUp(n int64) int64 {
+	for unit := int64(1); unit < math.MaxInt64/50; unit *= 10 {
+		for _, step := range []int64{1, 2, 5} {
+			if step*unit >= n {
+				return step * unit
+			}
+		}
+	}
+	return n
+}
+
+// trace joins the samples, but not across a time much longer than the pauses around it. It returns the last point.
+func trace(grid *graph.BrailleGrid, trend cluster.Trend) (at canvas.Point) {
+	pause := func(i int) int64 {
+		if i < 1 || i >= len(trend) {
+			return 0
+		}
+		return trend[i].At - trend[i-1].At
+	}
+	for i, sample := range trend {
+		next := grid.GridPoint(canvas.Float64Point{X: float64(sample.At), Y: float64(max(sample.Value, 0))})
+		if usual := max(pause(i-1), pause(i+1)); i == 0 || usual > 0 && 2*pause(i) > 5*usual {
+			at = next
+		}
+		for _, point := range graph.GetLinePoints(at, next) {
+			grid.Set(point)
+		}
+		at = next
+	}
+	return at
+}
+
+// overlay is one row of all series. Where they meet in a cell, it has the dots of all, in the tone of the first.
+func overlay(series []resource.Series, dots [][][]rune, y int) (line text.Line) {
+	var run strings.Builder
+	tone := text.Normal
+	for x := range dots[0][y] {
+		cell, cellTone := ' ', tone
+		for i := range slices.Backward(series) {
+			if d := dots[i][y][x]; d > blankDots {
+				cell, cellTone = max(cell, blankDots)|d, series[i].Tone
+			}
+		}
+		if cellTone != tone {
+			line, tone = append(line, tone.Text(run.String())...), cellTone
+			run.Reset()
+		}
+		run.WriteRune(cell)
+	}
+	return append(line, tone.Text(run.String())...)
+}
+
+// asciiDots stands for a Braille pattern by where its dots are: high, low or between.
+func asciiDots(pattern rune) byte {
+	const top, bottom = 0x09, 0xc0
+	switch high, low := pattern&top != 0, pattern&bottom != 0; {
+	case high && low:
+		return '|'
+	case high:
+		return '\''
+	case low:
+		return '_'
+	}
+	return '-'
+}
