@@ -94,7 +94,8 @@ func (p *drPair) admits(v *testVhost) bool {
 func (p *drPair) requireServing(v, fenced *testVhost) {
 	p.t.Helper()
 	if !p.admits(v) || p.admits(fenced) {
-		p.t.Fatalf("want only %s to admit the application; it does: %v, and %s: %v", v.c.Name, p.admits(v), fenced.c.Name, p.admits(fenced))
+		p.t.Fatalf("want only %s to admit the application; it does: %v, and %s: %v",
+			v.c.Name, p.admits(v), fenced.c.Name, p.admits(fenced))
 	}
 }
 
@@ -126,7 +127,8 @@ func drShovels(v *testVhost) (shovels []drShovel) {
 func drPutShovel(on *testVhost, name, from, queue string) {
 	on.c.t.Helper()
 	on.c.put(apiPath("parameters", "shovel", on.Name, name), object{"value": object{
-		"src-uri": from, "src-queue": queue, "dest-uri": "amqp:///" + apiPath(on.Name), "dest-queue": queue, "reconnect-delay": 1,
+		"src-uri": from, "src-queue": queue, "dest-uri": "amqp:///" + apiPath(on.Name), "dest-queue": queue,
+		"reconnect-delay": 1,
 	}})
 	drAwaitShovel(on, name, true)
 }
@@ -157,7 +159,8 @@ func drAside(v *testVhost, kind string) (numbers []int) {
 func drRequireNumbers(t testing.TB, what string, got, want []int) {
 	t.Helper()
 	if !slices.Equal(got, want) {
-		t.Fatalf("%s: got %d messages %v, want %d %v", what, len(got), got[:min(len(got), 30)], len(want), want[:min(len(want), 30)])
+		t.Fatalf("%s: got %d messages %v, want %d %v",
+			what, len(got), got[:min(len(got), 30)], len(want), want[:min(len(want), 30)])
 	}
 }
 
@@ -166,7 +169,8 @@ func (p *drPair) awaitStatus(code int, texts ...string) (result warrenResult) {
 	p.t.Helper()
 	eventually(p.t, fmt.Sprintf("dr status to exit %d with %q", code, texts), func() error {
 		result = p.w.run("dr", "status")
-		if result.Code != code || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(result.Stdout, text) }) {
+		lacks := func(text string) bool { return !strings.Contains(result.Stdout, text) }
+		if result.Code != code || slices.ContainsFunc(texts, lacks) {
 			return fmt.Errorf("%s", result)
 		}
 		return nil
@@ -181,7 +185,8 @@ func drAwaitCounted(v *testVhost, queue string, published int) {
 		var q struct {
 			Stats struct{ Publish int } `json:"message_stats"`
 		}
-		if err := v.c.call(http.MethodGet, apiPath("queues", v.Name, queue), nil, &q); err != nil || q.Stats.Publish < published {
+		err := v.c.call(http.MethodGet, apiPath("queues", v.Name, queue), nil, &q)
+		if err != nil || q.Stats.Publish < published {
 			return fmt.Errorf("%d counted: %w", q.Stats.Publish, err)
 		}
 		return nil

@@ -47,8 +47,11 @@ func drNewestRun(w *testWarren) (id string, stage int) {
 	return id, stage
 }
 
-// drKillAt kills warren, late after a run other than before has begun a stage, or a later one. It reports whether warren was still running.
-func drKillAt(w *testWarren, before string, stage int, late time.Duration, args ...string) (id string, reached int, killed bool) {
+// drKillAt kills warren, late after a run other than before has begun a stage, or a later one.
+// It reports whether warren was still running.
+func drKillAt(
+	w *testWarren, before string, stage int, late time.Duration, args ...string,
+) (id string, reached int, killed bool) {
 	w.t.Helper()
 	process := w.start(append(args, "--yes")...)
 	for ; !process.exited(); time.Sleep(2 * time.Millisecond) {

@@ -39,12 +39,15 @@ func TestDRSwitchoverKillMatrix(t *testing.T) {
 // After the move, each step is one short request, and the broker drops a request whose client has gone.
 func TestDRSwitchoverKilledInsideARequest(t *testing.T) {
 	t.Parallel()
-	for _, title := range []string{"Verify that the queues on a are empty", "Remove the taps", "Remove what is left of the link", "Record the new roles"} {
+	for _, title := range []string{
+		"Verify that the queues on a are empty", "Remove the taps", "Remove what is left of the link", "Record the new roles",
+	} {
 		for _, late := range []int{0, 2, 4, 7, 11, 16, 25, 40} {
 			for _, rollBack := range []bool{false, true} {
 				t.Run(fmt.Sprintf("%s, %d ms, rollback %v", title, late, rollBack), func(t *testing.T) {
 					t.Parallel()
-					drInterruptSwitchover(t, func(titles []string) int { return slices.Index(titles, title) + 1 }, time.Duration(late)*time.Millisecond, rollBack)
+					drInterruptSwitchover(t, func(titles []string) int { return slices.Index(titles, title) + 1 },
+						time.Duration(late)*time.Millisecond, rollBack)
 				})
 			}
 		}

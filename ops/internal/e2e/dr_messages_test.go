@@ -134,10 +134,12 @@ func TestDRStandbyOutlastsExpiry(t *testing.T) {
 	p.w.ok(drPromotions["failover"]...)
 	drRequireNumbers(t, "the unused queue", numbersOf(t, p.b.consumeAll("unused")), kept)
 	p.b.awaitReady("work", 20)
-	drRequireNumbers(t, "the work queue", slices.Sorted(slices.Values(numbersOf(t, p.b.consumeAll("work")))), numbersUpTo(20))
+	drRequireNumbers(t, "the work queue",
+		slices.Sorted(slices.Values(numbersOf(t, p.b.consumeAll("work")))), numbersUpTo(20))
 }
 
-// typedBindings has, for each kind of argument that the management API shows without its type, the value of a binding and of a header that it matches.
+// typedBindings has, for each kind of argument that the management API shows without its type,
+// the value of a binding and of a header that it matches.
 var typedBindings = map[string][2]any{
 	"void":    {nil, "any"},
 	"decimal": {amqp091.Decimal{Scale: 2, Value: 314}, amqp091.Decimal{Scale: 2, Value: 314}},
@@ -214,7 +216,8 @@ func TestDRTellsClustersWithOneIdentityApart(t *testing.T) {
 	a.get("cluster-name", &identity)
 	b.put("cluster-name", object{"name": identity.Name})
 	p := newDRPair(t, a, b, "orders")
-	p.bare.run("dr", "protect", "orders", "--primary", "a", "--standby", strings.Replace(a.url(), "127.0.0.1", "localhost", 1), "--vhost", p.a.Name, "--yes").
+	alias := strings.Replace(a.url(), "127.0.0.1", "localhost", 1)
+	p.bare.run("dr", "protect", "orders", "--primary", "a", "--standby", alias, "--vhost", p.a.Name, "--yes").
 		requireExit(3).requireOutput("are one cluster")
 
 	p.w.ok("dr", "protect", "orders", "--yes")

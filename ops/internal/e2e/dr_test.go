@@ -33,7 +33,8 @@ func drCycle(t *testing.T, p *drPair) {
 	p.w.ok("dr", "switchover", "--yes").requireOutput("Nothing to do")
 	p.requireServing(p.b, p.a)
 	publisher.awaitMore(20)
-	drRequireNumbers(t, "the copy of the backlog", slices.DeleteFunc(drAside(p.b, "copy"), func(n int) bool { return n > 300 }), backlog)
+	drRequireNumbers(t, "the copy of the backlog",
+		slices.DeleteFunc(drAside(p.b, "copy"), func(n int) bool { return n > 300 }), backlog)
 	if _, tapped := p.a.queues()["warren.dr.tap.orders"]; tapped || len(drShovels(p.b))+len(drLinkUsers(p.a)) > 0 {
 		t.Fatalf("a tap, a link or its user is left: %v, %v", p.a.queues(), drShovels(p.b))
 	}
@@ -77,7 +78,8 @@ func TestDRCycleOverTLS(t *testing.T) {
 
 	p.w.ok("dr", "failback", "--yes")
 	source := fmt.Sprint(drShovels(p.b)[0].Value.Sources)
-	if !strings.HasPrefix(source, "[amqps://") || !strings.Contains(source, "verify=verify_peer") || !strings.Contains(source, a.Certificates().CA) {
+	if !strings.HasPrefix(source, "[amqps://") || !strings.Contains(source, "verify=verify_peer") ||
+		!strings.Contains(source, a.Certificates().CA) {
 		t.Fatalf("the link does not verify its peer: %s", source)
 	}
 }
@@ -137,7 +139,8 @@ func TestDRStatusFindsWhatWouldSpoilAFailover(t *testing.T) {
 	p.w.ok("dr", "unprotect", "--yes")
 	p.w.ok("dr", "unprotect", "--yes").requireOutput("Nothing to do")
 	drRequireNumbers(t, "the primary's queue", numbersOf(t, p.a.consumeAll("orders")), append(sent, numbersUpTo(30)...))
-	if len(p.a.queues()) != 2 || len(drShovels(p.b))+len(drLinkUsers(p.a)) > 0 || !p.admits(p.b) || p.b.c.exists(apiPath("global-parameters", "warren.dr."+p.b.Name)) {
+	if len(p.a.queues()) != 2 || len(drShovels(p.b))+len(drLinkUsers(p.a)) > 0 || !p.admits(p.b) ||
+		p.b.c.exists(apiPath("global-parameters", "warren.dr."+p.b.Name)) {
 		t.Fatalf("something of warren's is left: %v, %v", p.a.queues(), drShovels(p.b))
 	}
 }
@@ -328,7 +331,8 @@ func drLosePrimary(t *testing.T, first, second string) {
 	watch.awaitOutput("Fenced the old primary")
 	p.requireServing(p.b, p.a)
 	eventually(t, "the command to be told", func() error {
-		if told, _ := os.ReadFile(changes); !strings.Contains(string(told), "not-ready\n") || !strings.Contains(string(told), "fenced\n") {
+		told, _ := os.ReadFile(changes)
+		if !strings.Contains(string(told), "not-ready\n") || !strings.Contains(string(told), "fenced\n") {
 			return fmt.Errorf("it was told %q", told)
 		}
 		return nil
