@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/internal/subject/transfer"
@@ -46,6 +47,7 @@ func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent s
 	} else if err != nil {
 		return plan.Plan{}, err
 	}
+	command.Infer(planner.Params(), args)
 	p.Action, p.Args, p.Command = action.Name, args, action.Line(args, s.connectionFlags(o)...)
 	if err := s.checkCarried(ctx, &p, o); err != nil {
 		return plan.Plan{}, err

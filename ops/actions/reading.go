@@ -36,12 +36,20 @@ func (s *Session) Reader(request plan.Request) (*Reader, error) {
 	return &Reader{s, entry.Name, reader}, nil
 }
 
+func (r *Reader) run(ctx context.Context, request plan.Request) (plan.Result, error) {
+	p, err := r.session.Plan(ctx, request)
+	if err != nil {
+		return plan.Result{}, err
+	}
+	return r.session.Runner.Run(ctx, p, Hooks{})
+}
+
 // Read gives the report. If that rests on the watched cluster, wanted is what to poll for it, also beside an error.
 func (r *Reader) Read(ctx context.Context, to resource.Audience) (_ *resource.Report, wanted *cluster.Want, err error) {
 	if to.Tell == nil {
 		to.Tell = func(text.Line) {}
 	}
-	env := &catalogue.Env{Clusters: r.session.Clusters, Audience: to, Journal: r.session.Journal()}
+	env := &catalogue.Env{Clusters: r.session.Clusters, Audience: to, Journal: r.session.Journal(), Run: r.run}
 	report, err := r.request.Read(ctx, env)
 	if err == nil && report.Title == "" {
 		report.Title = strings.ToUpper(r.name[:1]) + r.name[1:]

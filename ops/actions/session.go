@@ -39,7 +39,9 @@ type Session struct {
 
 // Open checks the options. It touches no network.
 func Open(o Options) (*Session, error) {
-	clusters, err := observe.Open(observe.Options{Config: o.Config, Context: o.Context, Flags: o.Flags, Recording: o.Recording})
+	clusters, err := observe.Open(observe.Options{
+		Config: o.Config, Context: o.Context, Flags: o.Flags, Recording: o.Recording, Journal: o.Journal,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +60,3 @@ func (s *Session) Switch(name string) (*Session, error) {
 	options.Context, options.Flags, options.Recording = name, config.Context{ReadOnly: options.Flags.ReadOnly}, nil
 	return Open(options)
 }
-
-// Journal is the record of runs.
-func (s *Session) Journal() *journal.Journal { return s.options.Journal }

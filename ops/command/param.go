@@ -55,6 +55,8 @@ type Param struct {
 	Common bool
 	// Hidden leaves it out of help, completion and forms.
 	Hidden bool
+	// Inferred marks a string that the action may work out as it observes. The plan then has that value.
+	Inferred bool
 }
 
 // NodeArg is the node that a command is about.
@@ -108,6 +110,15 @@ func Fill(params []Param, args Args) error {
 		}
 	}
 	return nil
+}
+
+// Infer puts into args what the fields of the Inferred params hold now.
+func Infer(params []Param, args Args) {
+	for _, p := range params {
+		if value, ok := p.Into.(*string); ok && p.Inferred && *value != "" {
+			args[p.Name] = []string{*value}
+		}
+	}
 }
 
 func (p Param) set(value string) (err error) {

@@ -17,6 +17,8 @@ type Env struct {
 	*observe.Clusters
 	resource.Audience
 	Journal *journal.Journal
+	// Run plans an action and, unless that is blocked, runs it unasked. It is for a watcher.
+	Run func(context.Context, plan.Request) (plan.Result, error)
 	// Wanted is what Look was last asked for, which the console then polls.
 	Wanted *cluster.Want
 }

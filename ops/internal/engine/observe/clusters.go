@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 )
@@ -22,6 +23,7 @@ type Options struct {
 	Flags   config.Context
 	// Recording stands in for the main cluster; plans can be made on it, and not run.
 	Recording *cluster.Snapshot
+	Journal   *journal.Journal
 }
 
 // Clusters is the main cluster, and any other that is named. It is safe for concurrent use.
@@ -57,6 +59,9 @@ func operator() string {
 
 // Config is the user's config.
 func (c *Clusters) Config() *config.File { return c.options.Config }
+
+// Journal is this host's record of runs. It may be nil.
+func (c *Clusters) Journal() *journal.Journal { return c.options.Journal }
 
 // Operator is user@host of the person at the keyboard.
 func (c *Clusters) Operator() string { return c.operator }
