@@ -169,7 +169,8 @@ func killAt(kinds ...plan.EventKind) func(plan.Event) {
 
 func TestAKillAtEveryBoundaryRepeatsNothing(t *testing.T) {
 	s := newStage(t)
-	p := s.outline(s.session, "- run: '{say} a'\n- wait: healthy\n  unless: say\n- each: node\n  steps: [{run: '{say} {host}'}, {run: '{say} c'}]")
+	p := s.outline(s.session, "- run: '{say} a'\n- wait: healthy\n  unless: say\n"+
+		"- each: node\n  steps: [{run: '{say} {host}'}, {run: '{say} c'}]")
 	for range 3 {
 		s.run(p, actions.Hooks{Events: killAt(plan.StepStarted)})
 		s.run(s.resumption(), actions.Hooks{Events: killAt(plan.StepDone)})
@@ -178,7 +179,8 @@ func TestAKillAtEveryBoundaryRepeatsNothing(t *testing.T) {
 	s.require(s.run(p, actions.Hooks{}), plan.Done, "a", "mq1", "c", "mq2", "c", "mq3", "c")
 }
 
-const blockedHalfWay = "- run: '{say} a'\n  undo: {run: '{say} undo-a'}\n- run: '{say} b'\n  undo: {run: '{say} undo-b'}\n" +
+const blockedHalfWay = "- run: '{say} a'\n  undo: {run: '{say} undo-a'}\n" +
+	"- run: '{say} b'\n  undo: {run: '{say} undo-b'}\n" +
 	"- wait: stopped\n  with: {node: mq1}\n- run: '{say} c'\n  undo: {run: '{say} undo-c'}"
 
 func TestWhatAnOperatorCanDoAtAPause(t *testing.T) {
@@ -199,7 +201,7 @@ func TestWhatAnOperatorCanDoAtAPause(t *testing.T) {
 			result := s.run(s.outline(s.session, blockedHalfWay), actions.Hooks{Ask: answers(c.answers...)})
 			s.require(result, c.outcome, c.said...)
 			run, _ := s.session.Journal().Load(result.Run)
-			journaled := slices.ContainsFunc(run.Events, func(e plan.Event) bool { return strings.Contains(e.Text, "it is a test") })
+			journaled := strings.Contains(fmt.Sprint(run.Events), "it is a test")
 			if journaled != slices.Contains(c.answers, "it is a test") {
 				t.Errorf("the reason is journaled: %t", journaled)
 			}
@@ -244,7 +246,8 @@ const restartOnce = "- run: '{say} restart'\n  restarts: mq1\n- run: '{say} next
 
 func TestARestartIsJudgedByUptime(t *testing.T) {
 	s := newStage(t)
-	s.require(s.run(s.outline(s.session, restartOnce), actions.Hooks{}), plan.Paused, "restart") // the command's success is no proof
+	// The command's success is no proof.
+	s.require(s.run(s.outline(s.session, restartOnce), actions.Hooks{}), plan.Paused, "restart")
 	s.change(func() { s.down = true })
 	s.require(s.run(s.resumption(), actions.Hooks{}), plan.Paused, "restart")
 	s.change(func() { s.down, s.booted = false, time.Now() })

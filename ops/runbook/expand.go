@@ -15,7 +15,7 @@ import (
 
 const maxTasks = 10_000
 
-// expansion unrolls a runbook into the stages of a plan: one for each turn of a loop, and one for each step outside a loop.
+// expansion unrolls a runbook into a plan, with a stage for each turn of a loop and for each step outside a loop.
 type expansion struct {
 	// nodes lists the main cluster's nodes. It is called only for a runbook that needs them.
 	nodes func() ([]string, error)
@@ -71,7 +71,8 @@ func (x *expansion) exact(param actions.Param, value string) (string, error) {
 
 func refuseSecrets(values ...string) error {
 	if i := slices.IndexFunc(values, func(v string) bool { return text.RedactURLs(v) != v }); i >= 0 {
-		return plan.BadInput("%s holds a secret, which would be written to the journal; keep it in a script or a context", text.Redact(values[i]))
+		return plan.BadInput("%s holds a secret, which would be written to the journal; keep it in a script or a context",
+			text.Redact(values[i]))
 	}
 	return nil
 }
@@ -170,7 +171,8 @@ func (x *expansion) host(turn string, s step, outer scope) (*host, scope, error)
 		h.Nodes = append(h.Nodes, node)
 	}
 	if len(h.Nodes) == 0 && err == nil {
-		err = plan.BadInput("no node is named after host %s; name its brokers as %[1]s=NODE+NODE, or give the command that lists them", name)
+		err = plan.BadInput("no node is named after host %s; name its brokers as %[1]s=NODE+NODE, "+
+			"or give the command that lists them", name)
 	}
 	return h, inner.with("nodes", h.Nodes...), err
 }
@@ -207,8 +209,11 @@ func (x *expansion) steps(list []step, in scope, on *host) (steps []plan.Step, e
 }
 
 func (x *expansion) step(s step, in scope, on *host) (plan.Step, task, error) {
-	t := task{Do: s.kind, Subject: s.subject, Manual: in.sentence(s.manual), Within: s.within, WaitingOK: s.waitingOK, Host: on}
-	if t.NoUndo = s.final || s.undo != nil; !in.isSet(s.offer) {
+	t := task{
+		Do: s.kind, Subject: s.subject, Manual: in.sentence(s.manual), Within: s.within,
+		WaitingOK: s.waitingOK, NoUndo: s.final || s.undo != nil, Host: on,
+	}
+	if !in.isSet(s.offer) {
 		t.Offer = s.offer
 	}
 	var err error
@@ -227,7 +232,8 @@ func (x *expansion) step(s step, in scope, on *host) (plan.Step, task, error) {
 			t.Restarts[i], err = x.node(part)
 		}
 	}
-	return plan.NewStep(plan.Main, cmp.Or(in.sentence(s.name), t.summary()), t), t, cmp.Or(err, refuseSecrets(t.Command...))
+	summary := cmp.Or(in.sentence(s.name), t.summary())
+	return plan.NewStep(plan.Main, summary, t), t, cmp.Or(err, refuseSecrets(t.Command...))
 }
 
 // arguments fills in a step's `with` and checks it, so that no run stops half way for a bad value.
@@ -240,7 +246,8 @@ func (x *expansion) arguments(s step, in scope) (actions.Args, error) {
 	for _, param := range found.Params {
 		values := in.arguments(s.with[param.Name]...)
 		if len(values) == 0 && param.Required && param.Default == "" {
-			return nil, plan.BadInput("%s needs %s, and %s is empty; give it with --set", s.subject, param.Name, strings.Join(s.with[param.Name], " "))
+			return nil, plan.BadInput("%s needs %s, and %s is empty; give it with --set",
+				s.subject, param.Name, strings.Join(s.with[param.Name], " "))
 		}
 		for _, value := range values {
 			if err := checkValue(param, value); err != nil {

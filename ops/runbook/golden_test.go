@@ -51,7 +51,8 @@ func listed(p plan.Plan, err error) string {
 	for _, stage := range p.Stages {
 		fmt.Fprintln(&out, "-", stage.Title)
 		for step := range (&plan.Plan{Stages: []plan.Stage{stage}}).Steps() {
-			fmt.Fprintf(&out, "  %s %s final=%t unfinished=%t\n", step.ID, step.Summary, step.Irreversible, step.UndoesUnfinished)
+			fmt.Fprintf(&out, "  %s %s final=%t unfinished=%t\n",
+				step.ID, step.Summary, step.Irreversible, step.UndoesUnfinished)
 			for _, s := range append([]plan.Step{*step}, step.Undo...) {
 				if s.Kind == (task{}).Kind() {
 					fmt.Fprintf(&out, "    %s\n", s.Args)

@@ -45,15 +45,16 @@ func (p *parser) steps(owner, n *yaml.Node, loop string) []step {
 }
 
 func (p *parser) step(n *yaml.Node, loop string) (s step) {
-	m := p.mapping(n, "a step")
+	m, keys := p.mapping(n, "a step")
 	for _, candidate := range stepKeys {
 		if m.has(string(candidate.kind)) {
 			s.kind = candidate.kind
-			p.allowOnly(m, "a step with `"+string(s.kind)+"`", slices.Concat([]string{string(s.kind), "name", "when", "unless"}, candidate.keys))
+			known := append([]string{string(s.kind), "name", "when", "unless"}, candidate.keys...)
+			p.allowOnly(keys, "a step with `"+string(s.kind)+"`", known...)
 			break
 		}
 	}
-	s.when, s.unless = p.paramNamed(m.values["when"]), p.paramNamed(m.values["unless"])
+	s.when, s.unless = p.paramNamed(m["when"]), p.paramNamed(m["unless"])
 	switch s.kind {
 	case eachKind:
 		p.loop(&s, n, m, loop)
@@ -61,9 +62,9 @@ func (p *parser) step(n *yaml.Node, loop string) (s step) {
 	case actionKind:
 		p.action(&s, m, loop)
 	case runKind:
-		s.words, s.restarts = p.command(m.values["run"], loop), p.value(m.values["restarts"], loop)
+		s.words, s.restarts = p.command(m["run"], loop), p.value(m["restarts"], loop)
 	case waitKind, checkKind:
-		p.condition(&s, m.values[string(s.kind)], m.values["with"], loop)
+		p.condition(&s, m[string(s.kind)], m["with"], loop)
 	case manualKind:
 		p.manual(&s, m, loop)
 	default:
@@ -72,23 +73,23 @@ func (p *parser) step(n *yaml.Node, loop string) (s step) {
 		}
 		return s
 	}
-	s.name, s.manual = p.sentence(m.values["name"], loop), p.sentence(m.values["manual"], loop)
+	s.name, s.manual = p.sentence(m["name"], loop), p.sentence(m["manual"], loop)
 	p.options(&s, m, loop)
 	return s
 }
 
 func (p *parser) options(s *step, m mapping, loop string) {
-	if at := m.values["within"]; at != nil {
+	if at := m["within"]; at != nil {
 		var err error
 		if s.within, err = actions.ParseDuration(p.text(at)); err != nil || s.within == 0 {
 			p.wrong(at, "%q is not a time limit; write it with a unit, as 90s, 2h or 7d", at.Value)
 		}
 	}
-	s.offer = p.paramNamed(m.values["offer"])
+	s.offer = p.paramNamed(m["offer"])
 	if param, ok := p.book.param(s.offer); ok && param.Kind != actions.Bool {
-		p.wrong(m.values["offer"], "%q must be a switch to settle an offer; give it `kind: switch`", s.offer)
+		p.wrong(m["offer"], "%q must be a switch to settle an offer; give it `kind: switch`", s.offer)
 	}
-	switch at := m.values["undo"]; {
+	switch at := m["undo"]; {
 	case at == nil:
 	case at.Value == "never":
 		s.final = true
@@ -105,34 +106,34 @@ func (p *parser) options(s *step, m mapping, loop string) {
 }
 
 func (p *parser) loop(s *step, n *yaml.Node, m mapping, outer string) {
-	s.subject = p.text(m.values["each"])
+	s.subject = p.text(m["each"])
 	switch {
 	case outer != "":
-		p.wrong(m.values["each"], "loops do not nest; under `each: host`, give an action {nodes} to repeat it for each broker")
+		p.wrong(m["each"], "loops do not nest; under `each: host`, give an action {nodes} to repeat it for each broker")
 		return
 	case s.subject != eachNode && s.subject != eachHost:
-		p.wrong(m.values["each"], "steps cannot repeat over %q; %s", s.subject, suggest(s.subject, []string{eachNode, eachHost}))
+		p.wrong(m["each"], "steps cannot repeat over %q; %s", s.subject, suggest(s.subject, []string{eachNode, eachHost}))
 		return
 	case s.subject == eachNode && m.has("nodes-from"):
-		p.wrong(m.values["nodes-from"], "nodes-from finds the brokers of a host; write `each: host`, or remove it")
+		p.wrong(m["nodes-from"], "nodes-from finds the brokers of a host; write `each: host`, or remove it")
 	case m.has("nodes-from"):
-		s.words = p.command(m.values["nodes-from"], eachHost)
+		s.words = p.command(m["nodes-from"], eachHost)
 	}
-	for _, item := range items(m.values["in"]) {
+	for _, item := range items(m["in"]) {
 		s.in = append(s.in, p.value(item, ""))
 	}
-	s.name, s.steps = p.sentence(m.values["name"], s.subject), p.steps(n, m.values["steps"], s.subject)
+	s.name, s.steps = p.sentence(m["name"], s.subject), p.steps(n, m["steps"], s.subject)
 }
 
 func (p *parser) action(s *step, m mapping, loop string) {
-	at := m.values["action"]
+	at := m["action"]
 	s.subject = p.text(at)
-	if s.waitingOK = m.has("waiting"); s.waitingOK && p.text(m.values["waiting"]) != "ok" {
-		p.wrong(m.values["waiting"], "write `waiting: ok`, or leave it out to repeat the action until it is done")
+	if s.waitingOK = m.has("waiting"); s.waitingOK && p.text(m["waiting"]) != "ok" {
+		p.wrong(m["waiting"], "write `waiting: ok`, or leave it out to repeat the action until it is done")
 	}
 	action, ok := actions.Find(s.subject)
 	if ok && action.Writes {
-		s.with = p.arguments(at, m.values["with"], action.Params, loop)
+		s.with = p.arguments(at, m["with"], action.Params, loop)
 		return
 	}
 	var names []string
@@ -150,12 +151,12 @@ func (p *parser) action(s *step, m mapping, loop string) {
 
 func (p *parser) manual(s *step, m mapping, loop string) {
 	switch {
-	case strings.TrimSpace(p.text(m.values["manual"])) == "":
-		p.wrong(m.values["manual"], "the instruction is empty; say what the operator is to do")
+	case strings.TrimSpace(p.text(m["manual"])) == "":
+		p.wrong(m["manual"], "the instruction is empty; say what the operator is to do")
 	case m.has("check"):
-		p.condition(s, m.values["check"], m.values["with"], loop)
+		p.condition(s, m["check"], m["with"], loop)
 	case m.has("with"):
-		p.wrong(m.values["with"], "these arguments belong to no condition; name one with `check`")
+		p.wrong(m["with"], "these arguments belong to no condition; name one with `check`")
 	}
 }
 
@@ -174,15 +175,16 @@ func (p *parser) condition(s *step, at, with *yaml.Node, loop string) {
 
 // arguments reads the `with` of the action or condition named at owner.
 func (p *parser) arguments(owner, n *yaml.Node, params []actions.Param, loop string) actions.Args {
-	m, args, mistakes := p.mapping(n, "with"), actions.Args{}, len(p.mistakes)
+	args, mistakes := actions.Args{}, len(p.mistakes)
+	m, keys := p.mapping(n, "with")
 	var names []string
 	for _, param := range params {
 		names = append(names, param.Name)
 	}
-	p.allowOnly(m, owner.Value, names)
+	p.allowOnly(keys, owner.Value, names...)
 	misspelt := len(p.mistakes) > mistakes
 	for _, param := range params {
-		values := items(m.values[param.Name])
+		values := items(m[param.Name])
 		switch {
 		case len(values) == 0 && param.Required && param.Default == "" && !misspelt:
 			p.wrong(owner, "%s needs %s (%s); give it under `with`", owner.Value, param.Name, param.Help)

@@ -2,6 +2,7 @@ package runbook
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/warren/warren/ops/actions"
@@ -63,7 +64,7 @@ func (s commandStep) mustRepeat(ctx context.Context) (repeat bool, err error) {
 		}
 		return nil
 	})
-	if p, ok := err.(*pause); ok && p.outcome == plan.Unknown && s.saved.PID == 0 { //nolint:errorlint // poll returns it bare
+	if p, ok := errors.AsType[*pause](err); ok && p.outcome == plan.Unknown && s.saved.PID == 0 {
 		return true, nil // the command was never seen to start, and nothing has happened since
 	}
 	return repeat, err

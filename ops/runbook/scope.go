@@ -101,7 +101,8 @@ func (s scope) word(template string, remote bool) ([]string, error) {
 	for _, used := range placeholders(template) {
 		switch _, declared := s.book.param(used); {
 		case !declared && s.values[used] == nil:
-			return nil, plan.BadInput("the command holds {%s}, which stands for nothing here; correct it, or write {{%[1]s}} for the braces themselves", used)
+			return nil, plan.BadInput("the command holds {%s}, which stands for nothing here; "+
+				"correct it, or write {{%[1]s}} for the braces themselves", used)
 		case len(s.values[used]) == 0:
 			return nil, plan.BadInput("a command needs {%s}; give it with --set %[1]s=VALUE", used)
 		case !whole && (len(s.values[used]) > 1 || s.values.Text(used) == hostNodes):

@@ -22,7 +22,8 @@ func splitCommand(line string) ([]string, error) {
 	// After ssh's destination these reach a shell on the far side, as they were meant to.
 	for _, word := range words[:remoteFrom(words)] {
 		if slices.Contains([]string{"|", "||", "&&", "&", ">", ">>", "<", "2>&1"}, word) {
-			return nil, fmt.Errorf("no shell runs the command, so %s would be an argument; put it in a script, or in sh -c '...'", word)
+			return nil, fmt.Errorf("no shell runs the command, so %s would be an argument; "+
+				"put it in a script, or in sh -c '...'", word)
 		}
 	}
 	if strings.Contains(quoted.ReplaceAllString(strings.TrimSpace(line), ""), "\n") {

@@ -65,7 +65,8 @@ func (t task) on(nodes []string) task {
 
 // needsNodes reports whether the task has nothing to do on a host without brokers.
 func (t task) needsNodes() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(t.With)), func(values []string) bool { return slices.Equal(values, []string{hostNodes}) })
+	onlyNodes := func(values []string) bool { return slices.Equal(values, []string{hostNodes}) }
+	return slices.ContainsFunc(slices.Collect(maps.Values(t.With)), onlyNodes)
 }
 
 // requests is the task's action, once for each value of an argument of which it takes only one.

@@ -72,7 +72,8 @@ func (r *reader) document(data []byte) *yaml.Node {
 }
 
 func (r *reader) syntax(err error, data []byte) {
-	at, message, remedy := &yaml.Node{}, err.Error(), "check the indentation, and put text in quotes if it starts with { or holds a colon"
+	at, message := &yaml.Node{}, err.Error()
+	remedy := "check the indentation, and put text in quotes if it starts with { or holds a colon"
 	if match := syntaxError.FindStringSubmatch(message); match != nil {
 		at.Line, _ = strconv.Atoi(cmp.Or(match[1], "1")) // the library names every line but the first
 		message = match[2]
@@ -97,7 +98,8 @@ func (r *reader) bounded(root *yaml.Node) *yaml.Node {
 		case depth > maxDepth:
 			r.wrong(n, "this is nested more than %d deep, or an alias holds itself; flatten it", maxDepth)
 		case values > maxValues || size > maxFileSize:
-			r.wrong(n, "with its aliases expanded, the file passes the limit of %s values and %s; split it up", text.Number(maxValues), text.Bytes(maxFileSize))
+			r.wrong(n, "with its aliases expanded, the file passes the limit of %s values and %s; split it up",
+				text.Number(maxValues), text.Bytes(maxFileSize))
 		case n.Kind == yaml.AliasNode:
 			return fits(n.Alias, depth+1)
 		default:
@@ -120,23 +122,20 @@ func follow(n *yaml.Node) *yaml.Node {
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
 
-// mapping is the entries of a YAML mapping, in the file's order.
-type mapping struct {
-	keys   []*yaml.Node
-	values map[string]*yaml.Node
-}
+// mapping is the values of a YAML mapping, by key.
+type mapping map[string]*yaml.Node
 
-func (m mapping) has(key string) bool { return m.values[key] != nil }
+func (m mapping) has(key string) bool { return m[key] != nil }
 
-// mapping reads a mapping, with those that << merges into it. what names it in a mistake.
-func (r *reader) mapping(n *yaml.Node, what string) mapping {
-	m := mapping{values: map[string]*yaml.Node{}}
+// mapping reads a mapping, with those that << merges into it, and its keys in order. what names it in a mistake.
+func (r *reader) mapping(n *yaml.Node, what string) (m mapping, keys []*yaml.Node) {
+	m = mapping{}
 	if n == nil || isNull(follow(n)) {
-		return m
+		return m, nil
 	}
 	if n = follow(n); n.Kind != yaml.MappingNode {
 		r.wrong(n, "%s must be lines of `key: value`", what)
-		return m
+		return m, nil
 	}
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(n.Content, 2) {
@@ -146,22 +145,22 @@ func (r *reader) mapping(n *yaml.Node, what string) mapping {
 		case m.has(key.Value):
 			r.wrong(key, "%q is given twice; keep one, or start a new step with a dash", key.Value)
 		default:
-			m.keys, m.values[key.Value] = append(m.keys, key), follow(pair[1])
+			keys, m[key.Value] = append(keys, key), follow(pair[1])
 		}
 	}
 	for _, source := range merged {
-		base := r.mapping(source, "what << merges")
-		for _, key := range base.keys {
+		base, baseKeys := r.mapping(source, "what << merges")
+		for _, key := range baseKeys {
 			if !m.has(key.Value) {
-				m.keys, m.values[key.Value] = append(m.keys, key), base.values[key.Value]
+				keys, m[key.Value] = append(keys, key), base[key.Value]
 			}
 		}
 	}
-	return m
+	return m, keys
 }
 
-func (r *reader) allowOnly(m mapping, what string, known []string) {
-	for _, key := range m.keys {
+func (r *reader) allowOnly(keys []*yaml.Node, what string, known ...string) {
+	for _, key := range keys {
 		if !slices.Contains(known, key.Value) {
 			r.wrong(key, "%s takes no %q; %s", what, key.Value, suggest(key.Value, known))
 		}
@@ -186,7 +185,8 @@ func (r *reader) text(n *yaml.Node) string {
 	}
 	switch n = follow(n); {
 	case isNull(n):
-	case n.Kind == yaml.ScalarNode && strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!"), n.Tag == "!!binary":
+	case n.Kind == yaml.ScalarNode && strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!"),
+		n.Tag == "!!binary":
 		r.wrong(n, "YAML reads %s as a tag; put the text in quotes", n.Tag)
 	case strings.ContainsRune(n.Value, 0):
 		r.wrong(n, "this holds a NUL character; remove it")
@@ -210,9 +210,9 @@ func (r *reader) flag(n *yaml.Node) bool {
 
 // suggest names the choice that was probably meant, or else all of them.
 func suggest(word string, choices []string) string {
-	typed := slips(strings.ReplaceAll(strings.ToLower(word), "_", "-"))
+	typed := typos(strings.ReplaceAll(strings.ToLower(word), "_", "-"))
 	for _, choice := range choices {
-		if slices.ContainsFunc(slips(choice), func(slip string) bool { return slices.Contains(typed, slip) }) {
+		if slices.ContainsFunc(typos(choice), func(typo string) bool { return slices.Contains(typed, typo) }) {
 			return fmt.Sprintf("did you mean %q?", choice)
 		}
 	}
@@ -222,8 +222,8 @@ func suggest(word string, choices []string) string {
 	return "choose from " + text.List(choices, 40)
 }
 
-// slips lists a word, and a short word less each of its letters. Two words that differ by one slip of the finger share one.
-func slips(word string) []string {
+// typos lists a word, and a short word less each of its letters. Two words that differ by one typo share one.
+func typos(word string) []string {
 	const longest = 40
 	list := []string{word}
 	for i := 0; i < len(word) && len(word) > 2 && len(word) <= longest; i++ {
