@@ -8,21 +8,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 )
 
 const formatVersion = 1
 
 // Command is the kind of a parameter that is split into words, where all others stay one argument.
-const Command actions.Kind = "command"
+const Command command.Kind = "command"
 
 // Book is a runbook without mistakes.
 type Book struct {
 	Name    string
 	Summary string
 	Help    string
-	Params  []actions.Param
+	Params  []command.Param
 	// Path is the file, and empty for a built-in runbook.
 	Path   string
 	Source string
@@ -50,7 +50,7 @@ type step struct {
 	name string
 	// subject is the action, the condition, or what a loop repeats over.
 	subject  string
-	with     actions.Args
+	with     command.Args
 	words    []string
 	manual   string
 	restarts string
@@ -67,10 +67,10 @@ type step struct {
 	steps []step
 }
 
-func (b *Book) param(name string) (actions.Param, bool) {
-	i := slices.IndexFunc(b.Params, func(p actions.Param) bool { return p.Name == name })
+func (b *Book) param(name string) (command.Param, bool) {
+	i := slices.IndexFunc(b.Params, func(p command.Param) bool { return p.Name == name })
 	if i < 0 {
-		return actions.Param{}, false
+		return command.Param{}, false
 	}
 	return b.Params[i], true
 }
@@ -113,8 +113,8 @@ func (m Mistakes) Error() string {
 func (Mistakes) Is(target error) bool { return target == plan.ErrBadInput }
 
 // ParseSettings reads KEY=VALUE pairs. A key that is given again has several values.
-func ParseSettings(pairs []string) (actions.Args, error) {
-	args := actions.Args{}
+func ParseSettings(pairs []string) (command.Args, error) {
+	args := command.Args{}
 	for _, pair := range pairs {
 		key, value, ok := strings.Cut(pair, "=")
 		switch {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/plan"
@@ -107,7 +108,7 @@ func (s *stage) change(do func()) {
 func (s *stage) outline(session *actions.Session, steps string) plan.Plan {
 	s.Helper()
 	b := mustParse(s, "version: 1\nparams: {say: {kind: command}}\nsteps:\n"+steps)
-	p, err := Plan(s.Context(), session, b, actions.Args{"say": {`sh -c 'echo $1 >> ` + s.dir + `/log' sh`}})
+	p, err := Plan(s.Context(), session, b, command.Args{"say": {`sh -c 'echo $1 >> ` + s.dir + `/log' sh`}})
 	if err != nil {
 		s.Fatal(err)
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -26,7 +26,7 @@ type expansion struct {
 	tasks []task
 }
 
-func (x *expansion) book(b *Book, args actions.Args) error {
+func (x *expansion) book(b *Book, args command.Args) error {
 	for _, param := range b.Params {
 		for i, value := range args[param.Name] {
 			var err error
@@ -36,7 +36,7 @@ func (x *expansion) book(b *Book, args actions.Args) error {
 		}
 	}
 	top := scope{b, args}
-	if node, _ := b.param("node"); node.Kind == actions.Node && len(args["node"]) == 1 && args["host"] == nil {
+	if node, _ := b.param("node"); node.Kind == command.Node && len(args["node"]) == 1 && args["host"] == nil {
 		top = top.onNode(args.Text("node"))
 	}
 	for _, s := range b.steps {
@@ -58,11 +58,11 @@ func (x *expansion) book(b *Book, args actions.Args) error {
 }
 
 // exact gives a node's full name, and a target as it may be stored.
-func (x *expansion) exact(param actions.Param, value string) (string, error) {
+func (x *expansion) exact(param command.Param, value string) (string, error) {
 	switch param.Kind {
-	case actions.Node:
+	case command.Node:
 		return x.node(value)
-	case actions.Target:
+	case command.Target:
 		return x.stored(value)
 	default:
 		return value, refuseSecrets(value)
@@ -237,30 +237,32 @@ func (x *expansion) step(s step, in scope, on *host) (plan.Step, task, error) {
 }
 
 // arguments fills in a step's `with` and checks it, so that no run stops half way for a bad value.
-func (x *expansion) arguments(s step, in scope) (actions.Args, error) {
-	found, _ := actions.Find(s.subject)
-	if c, ok := findCondition(s.subject); ok && s.kind != actionKind {
-		found.Params = c.params()
+func (x *expansion) arguments(s step, in scope) (command.Args, error) {
+	entry, named := s.kind.subject(s.subject)
+	if !named {
+		return nil, nil
 	}
-	args := actions.Args{}
-	for _, param := range found.Params {
+	args := command.Args{}
+	for _, param := range entry.Params {
 		values := in.arguments(s.with[param.Name]...)
 		if len(values) == 0 && param.Required && param.Default == "" {
 			return nil, plan.BadInput("%s needs %s, and %s is empty; give it with --set",
 				s.subject, param.Name, strings.Join(s.with[param.Name], " "))
 		}
 		for _, value := range values {
-			if err := checkValue(param, value); err != nil {
-				return nil, plan.BadInput("%s: %w", s.subject, err)
-			}
 			err := refuseSecrets(value)
-			if param.Kind == actions.Target {
+			if param.Kind == command.Target {
 				value, err = x.stored(value)
 			}
 			if err != nil {
 				return nil, err
 			}
 			args[param.Name] = append(args[param.Name], value)
+		}
+	}
+	for _, request := range (task{Do: s.kind, Subject: s.subject, With: args}).requests() {
+		if _, err := entry.Read(request.Args); err != nil {
+			return nil, plan.BadInput("%s: %w", s.subject, err)
 		}
 	}
 	return args, nil

@@ -5,16 +5,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/text"
 )
 
-func unroll(b *Book, given actions.Args) (*expansion, error) {
+func unroll(b *Book, given command.Args) (*expansion, error) {
 	x := &expansion{
 		nodes:  func() ([]string, error) { return []string{"rabbit@mq1.eu", "rabbit@mq2.eu", "spare@mq2.eu"}, nil },
 		stored: func(target string) (string, error) { return text.Redact(target), nil },
 	}
-	args, err := b.settle(given)
+	args, err := b.checkArgs(given)
 	if err == nil {
 		err = x.book(b, args)
 	}
@@ -33,7 +33,7 @@ func TestAParameterStaysOneArgument(t *testing.T) {
 		{"awk {{print}} ${word} {.items[0]}", "", []string{"awk", "{print}", "${word}", "{.items[0]}"}},
 	} {
 		b := mustParse(t, "version: 1\nparams: {word: {}, cmd: {kind: command}}\nsteps:\n- each: node\n  steps:\n  - run: |\n      "+c.run)
-		x, err := unroll(b, actions.Args{"word": {odd}, "cmd": {c.command}})
+		x, err := unroll(b, command.Args{"word": {odd}, "cmd": {c.command}})
 		if err != nil || !slices.Equal(x.tasks[0].Command, c.want) {
 			t.Errorf("%s: got %v (%v), want %q", c.run, x.tasks, err, c.want)
 		}
@@ -74,7 +74,7 @@ func TestBadParametersAreRefusedBeforeAnythingRuns(t *testing.T) {
 }
 
 func TestAHostsBrokersAreCheckedTogetherAndDrainedInTurn(t *testing.T) {
-	x, err := unroll(openBuiltin(t, "kubernetes-nodes"), actions.Args{"hosts": {"mq2"}})
+	x, err := unroll(openBuiltin(t, "kubernetes-nodes"), command.Args{"hosts": {"mq2"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,7 +91,7 @@ func TestAHostsBrokersAreCheckedTogetherAndDrainedInTurn(t *testing.T) {
 
 func TestAnOfferFollowsItsSwitch(t *testing.T) {
 	for value, want := range map[string]string{"": "offered", "true": "run", "false": "absent"} {
-		x, err := unroll(openBuiltin(t, "rolling-upgrade"), actions.Args{"target": {"4.2"}, "khepri": {value}})
+		x, err := unroll(openBuiltin(t, "rolling-upgrade"), command.Args{"target": {"4.2"}, "khepri": {value}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/plan"
@@ -68,7 +69,7 @@ func TestGoldenOutlinesOfTheBuiltInRunbooks(t *testing.T) {
 	entries, _ := Library{}.List()
 	var got string
 	for _, entry := range entries {
-		args := actions.Args{}
+		args := command.Args{}
 		for _, p := range entry.Book.Params {
 			if sample, known := samples[p.Name]; p.Required && known {
 				args[p.Name] = []string{sample}

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
 )
 
 func TestBuiltInRunbooksHaveNoMistakes(t *testing.T) {
@@ -46,10 +47,10 @@ func TestTheManualHoldsAWorkingExampleAndEveryName(t *testing.T) {
 	}
 	_, example, _ := strings.Cut(string(manual), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
-	if _, err := unroll(mustParse(t, example), actions.Args{"ticket": {"CHG 4711"}}); err != nil {
+	if _, err := unroll(mustParse(t, example), command.Args{"ticket": {"CHG 4711"}}); err != nil {
 		t.Error(err)
 	}
-	for _, c := range conditions() {
+	for _, c := range catalogue.Conditions() {
 		if !strings.Contains(string(manual), "`"+c.Name+"`") {
 			t.Errorf("the manual lacks the condition %s", c.Name)
 		}

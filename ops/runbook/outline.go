@@ -9,16 +9,17 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
 // Plan unrolls a runbook into the outline of a whole run, and changes nothing. Its
 // checks are those of the first steps; each later step is checked when it is reached.
-func Plan(ctx context.Context, s *actions.Session, b *Book, given actions.Args) (plan.Plan, error) {
+func Plan(ctx context.Context, s *actions.Session, b *Book, given command.Args) (plan.Plan, error) {
 	args := s.Presets(b.Name)
 	maps.Copy(args, given)
-	args, err := b.settle(args)
+	args, err := b.checkArgs(args)
 	if err != nil {
 		return plan.Plan{}, err
 	}
@@ -54,7 +55,7 @@ func nodeNames(ctx context.Context, s *actions.Session) ([]string, error) {
 	return snapshot.NodeNames(), snapshot.Missing(cluster.PartNodes)
 }
 
-func commandLine(b *Book, args actions.Args) []string {
+func commandLine(b *Book, args command.Args) []string {
 	words := []string{"warren", "runbook", "run", cmp.Or(b.Path, b.Name)}
 	for _, param := range b.Params {
 		for _, value := range args[param.Name] {

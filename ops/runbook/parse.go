@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -75,14 +75,14 @@ var (
 	paramKinds = strings.Fields("text number switch duration choice pattern node queue vhost target command")
 )
 
-func (p *parser) param(key, n *yaml.Node) actions.Param {
+func (p *parser) param(key, n *yaml.Node) command.Param {
 	if !paramName.MatchString(key.Value) {
 		p.wrong(key, "%q cannot name a parameter; use small letters, digits, - and _", key.Value)
 	}
 	m, keys := p.mapping(n, "a parameter")
 	p.allowOnly(keys, "a parameter", "kind", "help", "required", "default", "repeated", "choices")
-	param := actions.Param{
-		Name: key.Value, Kind: actions.Kind(cmp.Or(p.text(m["kind"]), string(actions.Text))),
+	param := command.Param{
+		Name: key.Value, Kind: command.Kind(cmp.Or(p.text(m["kind"]), string(command.Text))),
 		Help: strings.TrimSpace(p.text(m["help"])), Default: p.text(m["default"]),
 		Required: p.flag(m["required"]), Repeated: p.flag(m["repeated"]),
 	}
@@ -90,12 +90,12 @@ func (p *parser) param(key, n *yaml.Node) actions.Param {
 		param.Choices = append(param.Choices, p.text(choice))
 	}
 	if len(param.Choices) > 0 && !m.has("kind") {
-		param.Kind = actions.Choice
+		param.Kind = command.Choice
 	}
 	switch {
 	case !slices.Contains(paramKinds, string(param.Kind)):
 		p.wrong(m["kind"], "%q is not a kind of parameter; %s", param.Kind, suggest(string(param.Kind), paramKinds))
-	case (param.Kind == actions.Choice) != (len(param.Choices) > 0):
+	case (param.Kind == command.Choice) != (len(param.Choices) > 0):
 		p.wrong(key, "`kind: choice` and `choices` go together; give both or neither")
 	case param.Kind == Command && param.Repeated:
 		p.wrong(m["repeated"], "a command cannot be repeated; declare one parameter for each")

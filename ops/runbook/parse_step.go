@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warren/warren/ops/command"
 	"go.yaml.in/yaml/v3"
-
-	"github.com/warren/warren/ops/actions"
 )
 
 // What a loop repeats over.
@@ -60,11 +59,14 @@ func (p *parser) step(n *yaml.Node, loop string) (s step) {
 		p.loop(&s, n, m, loop)
 		return s
 	case actionKind:
-		p.action(&s, m, loop)
+		p.subject(&s, m["action"], m["with"], loop)
+		if s.waitingOK = m.has("waiting"); s.waitingOK && p.text(m["waiting"]) != "ok" {
+			p.wrong(m["waiting"], "write `waiting: ok`, or leave it out to repeat the action until it is done")
+		}
 	case runKind:
 		s.words, s.restarts = p.command(m["run"], loop), p.value(m["restarts"], loop)
 	case waitKind, checkKind:
-		p.condition(&s, m[string(s.kind)], m["with"], loop)
+		p.subject(&s, m[string(s.kind)], m["with"], loop)
 	case manualKind:
 		p.manual(&s, m, loop)
 	default:
@@ -81,12 +83,12 @@ func (p *parser) step(n *yaml.Node, loop string) (s step) {
 func (p *parser) options(s *step, m mapping, loop string) {
 	if at := m["within"]; at != nil {
 		var err error
-		if s.within, err = actions.ParseDuration(p.text(at)); err != nil || s.within == 0 {
+		if s.within, err = command.ParseDuration(p.text(at)); err != nil || s.within == 0 {
 			p.wrong(at, "%q is not a time limit; write it with a unit, as 90s, 2h or 7d", at.Value)
 		}
 	}
 	s.offer = p.paramNamed(m["offer"])
-	if param, ok := p.book.param(s.offer); ok && param.Kind != actions.Bool {
+	if param, ok := p.book.param(s.offer); ok && param.Kind != command.Bool {
 		p.wrong(m["offer"], "%q must be a switch to settle an offer; give it `kind: switch`", s.offer)
 	}
 	switch at := m["undo"]; {
@@ -125,57 +127,40 @@ func (p *parser) loop(s *step, n *yaml.Node, m mapping, outer string) {
 	s.name, s.steps = p.sentence(m["name"], s.subject), p.steps(n, m["steps"], s.subject)
 }
 
-func (p *parser) action(s *step, m mapping, loop string) {
-	at := m["action"]
-	s.subject = p.text(at)
-	if s.waitingOK = m.has("waiting"); s.waitingOK && p.text(m["waiting"]) != "ok" {
-		p.wrong(m["waiting"], "write `waiting: ok`, or leave it out to repeat the action until it is done")
-	}
-	action, ok := actions.Find(s.subject)
-	if ok && action.Writes {
-		s.with = p.arguments(at, m["with"], action.Params, loop)
-		return
-	}
-	var names []string
-	for _, action := range actions.Commands("") {
-		if !action.Writes {
-			continue
-		}
-		if names = append(names, action.Name); strings.HasPrefix(s.subject, action.Name+" ") {
-			p.wrong(at, "%q is not an action; write `action: %s`, and its arguments under `with`", s.subject, action.Name)
-			return
-		}
-	}
-	p.wrong(at, "%q is not an action; %s", s.subject, suggest(s.subject, names))
-}
-
 func (p *parser) manual(s *step, m mapping, loop string) {
 	switch {
 	case strings.TrimSpace(p.text(m["manual"])) == "":
 		p.wrong(m["manual"], "the instruction is empty; say what the operator is to do")
 	case m.has("check"):
-		p.condition(s, m["check"], m["with"], loop)
+		p.subject(s, m["check"], m["with"], loop)
 	case m.has("with"):
 		p.wrong(m["with"], "these arguments belong to no condition; name one with `check`")
 	}
 }
 
-func (p *parser) condition(s *step, at, with *yaml.Node, loop string) {
+// subject reads the action or the condition that is named at, and its arguments.
+func (p *parser) subject(s *step, at, with *yaml.Node, loop string) {
 	s.subject = p.text(at)
-	if c, ok := findCondition(s.subject); ok {
-		s.with = p.arguments(at, with, c.params(), loop)
+	if entry, ok := s.kind.subject(s.subject); ok {
+		s.with = p.arguments(at, with, entry.Params, loop)
 		return
 	}
-	var names []string
-	for _, c := range conditions() {
-		names = append(names, c.Name)
+	what, names := "a condition", []string{}
+	if s.kind == actionKind {
+		what = "an action"
 	}
-	p.wrong(at, "%q is not a condition; %s", s.subject, suggest(s.subject, names))
+	for _, entry := range s.kind.subjects() {
+		if names = append(names, entry.Name); s.kind == actionKind && strings.HasPrefix(s.subject, entry.Name+" ") {
+			p.wrong(at, "%q is not an action; write `action: %s`, and its arguments under `with`", s.subject, entry.Name)
+			return
+		}
+	}
+	p.wrong(at, "%q is not %s; %s", s.subject, what, suggest(s.subject, names))
 }
 
 // arguments reads the `with` of the action or condition named at owner.
-func (p *parser) arguments(owner, n *yaml.Node, params []actions.Param, loop string) actions.Args {
-	args, mistakes := actions.Args{}, len(p.mistakes)
+func (p *parser) arguments(owner, n *yaml.Node, params []command.Param, loop string) command.Args {
+	args, mistakes := command.Args{}, len(p.mistakes)
 	m, keys := p.mapping(n, "with")
 	var names []string
 	for _, param := range params {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -134,7 +134,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		given := actions.Args{}
+		given := command.Args{}
 		for _, p := range b.Params {
 			if p.Required {
 				given[p.Name] = []string{"mq1"}

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/adapter/nodecmd"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -94,7 +94,7 @@ func (s commandStep) prepareRestart(ctx context.Context) error {
 		return err
 	}
 	// A drained node too: it still holds mirrors and a vote in the metadata store, and its drain may be hours old.
-	return s.await(ctx, settleLimit, task{Subject: "safe-to-stop", With: actions.Args{"node": running}})
+	return s.await(ctx, settleLimit, task{Subject: "safe-to-stop", With: command.Args{"node": running}})
 }
 
 func (s commandStep) awaitRestart(ctx context.Context) error {

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -13,7 +13,7 @@ import (
 // scope is what the placeholders stand for at one place in a runbook.
 type scope struct {
 	book   *Book
-	values actions.Args
+	values command.Args
 }
 
 func (s scope) with(name string, values ...string) scope {
@@ -31,7 +31,7 @@ func (s scope) onNode(node string) scope { return s.with("node", node).onHost(cl
 
 // isSet reports whether a parameter has a value, and a switch is on.
 func (s scope) isSet(name string) bool {
-	if param, _ := s.book.param(name); param.Kind == actions.Bool {
+	if param, _ := s.book.param(name); param.Kind == command.Bool {
 		return s.values.Bool(name)
 	}
 	return len(s.values[name]) > 0
@@ -73,7 +73,7 @@ func (s scope) command(templates []string) ([]string, error) {
 			split = append(split, template)
 			continue
 		}
-		words, _ := splitCommand(s.values.Text(name)) // settle has checked it
+		words, _ := splitCommand(s.values.Text(name)) // checkArgs has checked it
 		if split = append(split, words...); len(words) == 0 && i == 0 {
 			return nil, nil
 		}

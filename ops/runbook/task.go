@@ -10,6 +10,8 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -19,7 +21,7 @@ type task struct {
 	Do kind `json:"do"`
 	// Subject is the action, the condition, or the run to roll back.
 	Subject   string        `json:"subject,omitempty"`
-	With      actions.Args  `json:"with,omitempty"`
+	With      command.Args  `json:"with,omitempty"`
 	Command   []string      `json:"command,omitempty"`
 	Manual    string        `json:"manual,omitempty"`
 	Restarts  []string      `json:"restarts,omitempty"`
@@ -71,10 +73,10 @@ func (t task) needsNodes() bool {
 
 // requests is the task's action, once for each value of an argument of which it takes only one.
 func (t task) requests() []plan.Request {
-	found, _ := actions.Find(t.Subject)
+	found, _ := t.Do.subject(t.Subject)
 	requests := []plan.Request{{Action: t.Subject, Args: t.With}}
 	for _, param := range found.Params {
-		if values := t.With[param.Name]; len(values) > 1 && !param.Repeated {
+		if values := t.With[param.Name]; len(values) > 1 && !param.Repeated && t.Do == actionKind {
 			requests = nil
 			for _, value := range values {
 				args := maps.Clone(t.With)
@@ -103,7 +105,7 @@ func (t task) onMain() bool {
 	case runKind:
 		return len(t.Restarts) > 0
 	default:
-		return t.Subject != "" && t.With.Text(clusterParam.Name) == ""
+		return t.Subject != "" && t.With.Text(catalogue.ClusterParam) == ""
 	}
 }
 

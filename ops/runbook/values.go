@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -44,7 +44,7 @@ func (b *Book) placeholders(loop string) (names []string) {
 	for _, p := range b.Params {
 		names = append(names, p.Name)
 	}
-	if node, _ := b.param("node"); loop == eachNode || node.Kind == actions.Node && !node.Repeated {
+	if node, _ := b.param("node"); loop == eachNode || node.Kind == command.Node && !node.Repeated {
 		names = append(names, "node", "host", "short_host")
 	}
 	if loop == eachHost {
@@ -53,7 +53,7 @@ func (b *Book) placeholders(loop string) (names []string) {
 	return names
 }
 
-func checkValue(param actions.Param, value string) error {
+func checkValue(param command.Param, value string) error {
 	err := param.Check(value)
 	if err != nil {
 		return errors.New(param.Name + strings.TrimPrefix(err.Error(), param.Label()))
@@ -66,8 +66,8 @@ func checkValue(param actions.Param, value string) error {
 	return nil
 }
 
-// settle returns the arguments with defaults filled in, or says what is wrong with them.
-func (b *Book) settle(given actions.Args) (actions.Args, error) {
+// checkArgs returns the arguments with defaults filled in, or says what is wrong with them.
+func (b *Book) checkArgs(given command.Args) (command.Args, error) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if _, ok := b.param(name); !ok {
 			var names []string
@@ -77,7 +77,7 @@ func (b *Book) settle(given actions.Args) (actions.Args, error) {
 			return nil, plan.BadInput("%s has no parameter %q; %s", b.Name, name, suggest(name, names))
 		}
 	}
-	args := actions.Args{}
+	args := command.Args{}
 	for _, p := range b.Params {
 		values := slices.DeleteFunc(slices.Clone(given[p.Name]), func(v string) bool { return v == "" })
 		if len(values) == 0 && p.Default != "" {
@@ -90,7 +90,7 @@ func (b *Book) settle(given actions.Args) (actions.Args, error) {
 			continue
 		case len(values) > 1 && !p.Repeated:
 			return nil, plan.BadInput("%s takes one %s, not %d; set it once", b.Name, p.Name, len(values))
-		case p.Repeated && p.Kind == actions.Node:
+		case p.Repeated && p.Kind == command.Node:
 			values = splitCommas(values)
 		}
 		if p.Repeated && len(splitCommas(values)) == 0 {

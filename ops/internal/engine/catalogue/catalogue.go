@@ -92,3 +92,12 @@ func (e Entry) Fill(args command.Args) (Request, error) {
 	request := e.New()
 	return request, command.Fill(request.Params(), args)
 }
+
+// Read is Check and then Fill.
+func (e Entry) Read(given command.Args) (Request, error) {
+	args, err := e.Check(given)
+	if err != nil {
+		return nil, err
+	}
+	return e.Fill(args)
+}

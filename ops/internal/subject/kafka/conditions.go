@@ -4,32 +4,58 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 )
 
-func moveOf(s *cluster.Snapshot, vhost, exchange string) (*move, error) {
-	o := plan.Observation{Sides: map[plan.Role]plan.Side{plan.Main: {Snapshot: s}}}
-	return selectMove(o, Request{Vhost: vhost, Exchanges: []string{exchange}}, "status")
+const bridgeRunningID, clientsGoneID = "kafka-bridge-running", "kafka-clients-gone"
+
+func init() {
+	catalogue.Condition(bridgeRunningID, "a bridge copies {exchange} to Kafka",
+		moveCondition{id: bridgeRunningID, judge: judgeBridge})
+	catalogue.Condition(clientsGoneID, "{exchange} has no publishers and its queues no consumers",
+		moveCondition{id: clientsGoneID, judge: judgeClients})
 }
 
-// BridgeRunning reports whether a bridge reads an exchange's tap. The snapshot holds what Want asks for.
-func BridgeRunning(s *cluster.Snapshot, vhost, exchange string) (bool, error) {
-	m, err := moveOf(s, vhost, exchange)
-	readsTap := func(c cluster.Consumer) bool { return c.Queue == m.tap.id }
-	return err == nil && slices.ContainsFunc(s.Consumers, readsTap), err
+// moveCondition is a runbook's question about the move of one exchange.
+type moveCondition struct {
+	id, vhost, exchange string
+	judge               func(*cluster.Snapshot, *move) []plan.Check
 }
 
-// RemainingClients lists what still publishes to an exchange, or consumes from a queue that would retire with it.
-func RemainingClients(s *cluster.Snapshot, vhost, exchange string) ([]plan.Object, error) {
-	m, err := moveOf(s, vhost, exchange)
-	if err != nil {
-		return nil, err
+func (c *moveCondition) Params() []command.Param {
+	return []command.Param{
+		{Name: "exchange", Into: &c.exchange, Required: true, Help: "the exchange"},
+		{Name: "vhost", Into: &c.vhost, Kind: command.Vhost, Default: "/", Help: "its vhost"},
 	}
+}
+
+func (c *moveCondition) Want() cluster.Want { return Want(c.vhost) }
+
+func (c *moveCondition) Judge(s *cluster.Snapshot) []plan.Check {
+	o := plan.Observation{Sides: map[plan.Role]plan.Side{plan.Main: {Snapshot: s}}}
+	m, err := selectMove(o, Request{Vhost: c.vhost, Exchanges: []string{c.exchange}}, "status")
+	if err != nil {
+		return catalogue.Never(c.id, text.Error(err))
+	}
+	return c.judge(s, m)
+}
+
+func judgeBridge(s *cluster.Snapshot, m *move) []plan.Check {
+	running := slices.ContainsFunc(s.Consumers, func(c cluster.Consumer) bool { return c.Queue == m.tap.id })
+	return catalogue.Holds(bridgeRunningID, running, "A bridge is running", "No bridge is running")
+}
+
+// judgeClients looks for what still publishes to the exchange, or consumes from a queue that would retire with it.
+func judgeClients(_ *cluster.Snapshot, m *move) []plan.Check {
 	remaining := m.busy()
 	for _, q := range m.retiring() {
 		if g, _ := m.rabbit.layout.Group(q.QueueID); g.Consumers.Value > 0 {
 			remaining = append(remaining, counted(q.QueueID, g.Consumers, "consumer"))
 		}
 	}
-	return remaining, nil
+	return catalogue.Holds(clientsGoneID, len(remaining) == 0,
+		"No client is left on RabbitMQ", "Clients remain on RabbitMQ", remaining...)
 }

@@ -1,4 +1,4 @@
-package runbook
+package maintenance
 
 import (
 	"testing"
@@ -14,8 +14,10 @@ func TestANodeIsInServiceOnceItReportsAsTheOthersDo(t *testing.T) {
 		old, joining cluster.Opt[time.Duration]
 		want         plan.Verdict
 	}{{up, none, plan.Block}, {up, up, plan.Pass}, {none, none, plan.Pass}} {
-		s := &cluster.Snapshot{Nodes: []cluster.Node{{Name: "rabbit@a", Running: true, Uptime: c.old}, {Name: "rabbit@b", Running: true, Uptime: c.joining}}}
-		if got := inService(s, []string{"rabbit@b"})[0]; got.Verdict != c.want {
+		s := &cluster.Snapshot{Nodes: []cluster.Node{
+			{Name: "rabbit@a", Running: true, Uptime: c.old}, {Name: "rabbit@b", Running: true, Uptime: c.joining},
+		}}
+		if got := inService(s, "rabbit@b")[0]; got.Verdict != c.want {
 			t.Errorf("with uptimes %v and %v: %v", c.old, c.joining, got)
 		}
 	}
