@@ -53,7 +53,7 @@ func groups() []Group {
 			bind(NextScreen, "Next screen; a digit goes straight to one", "tab"),
 			bind(PreviousScreen, "Previous screen", "shift+tab"),
 			bind(Actions, "Actions for the selection; each opens a plan", "a"),
-			bind(Filter, "Filter by words or by comparisons, as backlog>1000; !word leaves out", "/"),
+			bind(Filter, "Filter by words or as in backlog>1000; !word leaves out", "/"),
 			bind(Sort, "Sort by the next column", "s"),
 			bind(Reverse, "Reverse the order", "S"),
 			bind(Mark, "Mark or unmark a row", "space"),

@@ -157,3 +157,14 @@ func TestAPanicInTheBackgroundReachesTheConsolesGoroutine(t *testing.T) {
 	s.spawn(func() { panic("broken") })
 	s.see("nothing")
 }
+
+func TestANodeIsConfirmedByEitherOfItsNames(t *testing.T) {
+	p := samplePlan("rabbit@mq2")
+	p.Clusters = map[plan.Role]plan.Identity{plan.Main: {Nodes: []string{"rabbit@mq1", "rabbit@mq2"}}}
+	for typed, runs := range map[string]int{"mq2": 1, "rabbit@mq2": 1, "mq1": 0, "mq": 0, "rabbit": 0} {
+		s := play(t, sampleCluster())
+		ran := s.offer(p)
+		s.see("y run").press("y").see("Type mq2 to run").typeText(typed).press("enter")
+		expectRuns(t, ran, runs)
+	}
+}

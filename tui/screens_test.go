@@ -24,7 +24,7 @@ import (
 
 func TestTheOverviewLeadsToWhatIsAtRisk(t *testing.T) {
 	s := play(t, sampleCluster()).see("prod-eu 3.13.7 ✓ healthy", "Nothing is at risk", "Largest backlogs", "prod/orders 12,408", "mq4 ● running")
-	s.resize(160, 45).see("5 queues (2 quorum, 1 stream, 1 mirrored, 1 classic)").resize(80, 24)
+	s.resize(160, 45).see("5 queues", "2 quorum, 1 stream, 1 mirrored, 1 classic").resize(80, 24)
 	s.poll(sampleWithNodeDown()).see("1 node down", "> CRITICAL rabbit@mq3 is down", "WARNING 1 queue has no spare member", "prod/orders 2 of 3 live")
 	s.press("enter").see("Overview › rabbit@mq3", "State ✕ down")
 	s.press("enter").see("rabbit@mq3 › Queues", "> prod orders").seeNo("orders.retry")
@@ -85,7 +85,7 @@ func TestQueueDetails(t *testing.T) {
 	q.Trend = cluster.Trend{{At: 0, Value: 13408}, {At: 5000, Value: 12908}, {At: 10000, Value: 12408}}
 
 	s := play(t, snapshot).press("2").see("> prod orders", "2m4s").press("enter")
-	s.see("mq3 ○ catching up follower 5,104 54,901 2", "12,408 ready", "empty in 2m4s", "published 120/s", "20,000 ┤", "more lines")
+	s.see("mq3 ○ catching up follower 5,104 54,901 2", "12,408 ready", "empty in 2m4s", "published 120/s", "15,000 ┤", "more lines")
 	s.press("G").see("worker-1 app 10.0.0.9 unlimited manual", "shop order.*", "Effective max-length=50000", "limits wins")
 	if !slices.Equal(s.top().want(s.console).Raft, []cluster.QueueID{id}) {
 		t.Error("the details do not ask for the Raft state")

@@ -6,6 +6,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -41,8 +42,21 @@ func spread(left, right string, width int) string {
 	return cut(pad(left, width-lipgloss.Width(right)-2)+"  "+right, width)
 }
 
-// Wrap breaks a line at spaces, and within a word only if that is wider than a line.
-func (t Theme) Wrap(line text.Line, width int) []string { return t.wrap(t.Line(line), width) }
+// Wrap breaks a line between its facts, else at spaces, and within a word only if that is wider than a line.
+func (t Theme) Wrap(line text.Line, width int) (lines []string) {
+	drawn, dot := t.Line(line), t.Line(text.Dim.Text(" · "))
+	if len(drawn) <= width {
+		return []string{drawn}
+	}
+	for i, fact := range strings.Split(drawn, dot) {
+		if last := len(lines) - 1; i > 0 && lipgloss.Width(lines[last]+dot+fact) <= width {
+			lines[last] += dot + fact
+		} else {
+			lines = append(lines, t.wrap(fact, width)...)
+		}
+	}
+	return lines
+}
 
 func (t Theme) wrap(drawn string, width int) []string {
 	// lipgloss would also break at hyphens, in the middle of flags and names. No safe text holds the stand-in.
@@ -51,7 +65,8 @@ func (t Theme) wrap(drawn string, width int) []string {
 		return []string{drawn}
 	}
 	wrapped := t.palette().plain.Width(width).Render(strings.ReplaceAll(drawn, "-", hyphen))
-	return strings.Split(strings.ReplaceAll(wrapped, hyphen, "-"), "\n")
+	lines := strings.Split(strings.ReplaceAll(wrapped, hyphen, "-"), "\n")
+	return resource.Map(lines, func(line string) string { return ansi.Truncate(strings.TrimRight(line, " "), width, "") })
 }
 
 // hang puts lines to the right of a prefix.

@@ -26,7 +26,7 @@ func (t Theme) Browser(title string, r *resource.Report, l *List, size Size) (li
 	if row, ok := l.Selected(); ok && r.List.Details != nil {
 		details = r.List.Details(row)
 	}
-	switch short := r.List.Len+3 <= size.Height/3; {
+	switch short := r.List.Len+3 <= size.Height*3/5; {
 	case details == nil || size.Width < wide || size.Height < 24:
 		return append(lines, t.ListPane(title, l, details, size)...)
 	case short:
@@ -61,8 +61,8 @@ func (t Theme) ListPane(title string, l *List, details *resource.Report, size Si
 	}
 	body := make([]string, inner.Height+1)
 	copy(body, t.List(l, inner))
-	if pane.Status = l.Status(); cellWidth(l.rows.Legend)+cellWidth(pane.Status)+8 <= size.Width {
-		pane.Keys = t.Line(l.rows.Legend)
+	if pane.Status = l.Status(); cellWidth(l.legend)+cellWidth(pane.Status)+8 <= size.Width {
+		pane.Keys = t.Line(l.legend)
 	}
 	return t.Pane(pane, size, append(body, below...))
 }

@@ -38,6 +38,7 @@ func (t Theme) List(l *List, size Size) []string {
 		}
 	}
 	table.fit(size.Width-cursorWidth, true)
+	l.legend = table.legend()
 	colors, lines := t.palette(), table.head(t, cursorWidth)
 	for r, row := range visible {
 		codes, cursor := &colors.codes[0], " "
@@ -87,8 +88,8 @@ func (t Theme) grid(l *resource.List, width int) []string {
 			lines = append(lines, table.row(&t.palette().codes[0], row))
 		}
 	}
-	if len(l.Legend) > 0 {
-		lines = append(lines, t.Wrap(l.Legend, width)...)
+	if legend := table.legend(); len(legend) > 0 {
+		lines = append(lines, t.Wrap(legend, width)...)
 	}
 	return lines
 }
@@ -133,10 +134,14 @@ func newCells(l *resource.List, rows []int, sortBy string, reverse bool) *cells 
 // fit drops columns until the rest fit at their narrowest, and shares out what is left, to names first.
 // Columns close up where that saves one. Names are shortened only if shorten is set, and to no less than half the width.
 func (table *cells) fit(width int, shorten bool) {
-	widths, dropped := table.narrowest(width, shorten)
-	if table.gap = 1; width >= 90 {
-		table.gap = 2
-	} else if tighter, fewer := table.narrowest(width, shorten); fewer < dropped {
+	const important, narrow = 3, 90 // the highest Drop that is worth closing up for, below this width
+	widths := table.narrowest(width, shorten)
+	table.gap = 1
+	tighter, saves := table.narrowest(width, shorten), false
+	for c, column := range table.columns {
+		saves = saves || widths[c] == 0 && tighter[c] > 0 && column.Drop <= important
+	}
+	if saves && width < narrow {
 		widths = tighter
 	} else {
 		table.gap = 2
@@ -173,12 +178,14 @@ func (table *cells) spare(widths []int, width int) int {
 	return width + table.gap
 }
 
-func (table *cells) narrowest(width int, shorten bool) (widths []int, dropped int) {
+func (table *cells) narrowest(width int, shorten bool) (widths []int) {
 	widths = slices.Clone(table.widths)
 	var droppable []int
+	wanting := 0 // the cells that names lack
 	for c, column := range table.columns {
 		if column.Name && shorten {
 			widths[c] = min(widths[c], width/2)
+			wanting += table.widths[c] - widths[c]
 		} else if column.Shrink > 0 && !column.Name {
 			widths[c] = min(widths[c], column.Shrink)
 		}
@@ -186,13 +193,20 @@ func (table *cells) narrowest(width int, shorten bool) (widths []int, dropped in
 			droppable = append(droppable, c)
 		}
 	}
+	least := slices.Clone(widths)
 	slices.SortStableFunc(droppable, func(a, b int) int { return cmp.Compare(table.columns[b].Drop, table.columns[a].Drop) })
 	for _, c := range droppable {
 		if table.spare(widths, width) < 0 {
-			widths[c], dropped = 0, dropped+1
+			widths[c] = 0
 		}
 	}
-	return widths, dropped
+	// A wide column may have left room for a narrow one that went before it.
+	for _, c := range slices.Backward(droppable) {
+		if widths[c] == 0 && table.spare(widths, width) >= least[c]+table.gap+wanting {
+			widths[c] = least[c]
+		}
+	}
+	return widths
 }
 
 func (table *cells) shorten(c, width int) {
@@ -208,6 +222,15 @@ func (table *cells) shorten(c, width int) {
 			}
 		}
 	}
+}
+
+func (table *cells) legend() (legend text.Line) {
+	for c, column := range table.columns {
+		if table.widths[c] > 0 {
+			legend = text.JoinWith("  ", legend, column.Legend)
+		}
+	}
+	return legend
 }
 
 func (table *cells) head(t Theme, indent int) []string {

@@ -39,22 +39,21 @@ func (t Theme) Dashboard(d resource.Dashboard, risks *List, notice []string, sta
 		}
 		return t.ReportPane((&resource.Report{Title: seen(title)}).Add(resource.Grid{List: &rows}), size)
 	}
-	traffic := func(size Size, facts []string) []string {
-		pane := Pane{Title: text.Plain(seen("Traffic"))}
-		inner := pane.Inner(size)
-		inner.Height -= len(facts)
-		return t.Pane(pane, size, append(t.Chart(d.Traffic, inner), facts...))
+	traffic := func(size Size, status text.Line) []string {
+		pane := Pane{Title: text.Plain(seen("Traffic")), Status: status}
+		return t.Pane(pane, size, t.Chart(d.Traffic, pane.Inner(size)))
 	}
 	nodes := max(d.Nodes.Len, 1) + 3
 	if roomy {
-		facts := new(resource.Report).Append(d.Clients).Append(d.Totals)
-		facts.Title = seen("Cluster")
-		top := min(max(needed, len(t.Report(facts, size.Width-left-4))+2), size.Height/2)
-		bottom := min(max(nodes, d.Backlogs.Len+2), (size.Height-top)*3/5)
+		right := size.Width - left
+		facts := &resource.Report{Title: seen("Cluster"), Sections: d.Facts.Sections}
+		top := min(max(needed, len(t.Report(facts, right-4))+2), size.Height/2)
+		nodes = min(nodes, size.Height-top-leastChart-2)
+		middle := size.Height - top - nodes
 		return slices.Concat(
-			beside(atRisk(Size{left, top}), t.ReportPane(facts, Size{size.Width - left, top})),
-			traffic(Size{size.Width, size.Height - top - bottom}, nil),
-			beside(table("Nodes", d.Nodes, Size{left, bottom}), table("Largest backlogs", d.Backlogs, Size{size.Width - left, bottom})))
+			beside(atRisk(Size{left, top}), t.ReportPane(facts, Size{right, top})),
+			beside(traffic(Size{left, middle}, nil), table("Largest backlogs", d.Backlogs, Size{right, middle})),
+			table("Nodes", d.Nodes, Size{size.Width, nodes}))
 	}
 	rest := size.Height - needed
 	if rest < leastChart && size.Height < 3*leastChart {
@@ -65,7 +64,7 @@ func (t Theme) Dashboard(d resource.Dashboard, risks *List, notice []string, sta
 	}
 	half, middle := size.Width/2, rest-nodes
 	lines := slices.Concat(atRisk(Size{size.Width, size.Height - rest}), beside(
-		traffic(Size{half, middle}, t.Clip(t.Report(d.Clients, Unbounded), 1)),
+		traffic(Size{half, middle}, d.Connections),
 		table("Largest backlogs", d.Backlogs, Size{size.Width - half, middle})))
 	if nodes > 0 {
 		lines = append(lines, table("Nodes", d.Nodes, Size{size.Width, nodes})...)

@@ -22,6 +22,7 @@ type List struct {
 	marks   map[resource.Ref]int
 
 	cursor, top, height int
+	legend              text.Line      // of the columns that were last drawn
 	widths              map[string]int // by title; they only grow, so that columns keep still
 }
 

@@ -36,7 +36,7 @@ Drain rabbit@mq2
 
 BLOCK  1 queue would lose its majority, because rabbit@mq3
        is down
-       prod/orders  2 of 3 live → 1 of 3
+         prod/orders  2 of 3 live → 1 of 3
        Remedy: start rabbit@mq3
        To take the risk: --accept majority
 OK     No alarms
@@ -91,14 +91,14 @@ func TestChartsKeepNoiseSmall(t *testing.T) {
 		}
 		return trend
 	}
-	expectText(t, resource.Sparkline(trend(0, 100, 200, 300), 8).String(), "▁▃▅▇")
-	expectText(t, resource.Sparkline(trend(9000, 9010, 9003, 9008), 8).String(), "▁▁▁▁")
+	expectText(t, resource.Sparkline(trend(0, 100, 200, 300), 8).String(), "⣀⠤⠒⠉")
+	expectText(t, resource.Sparkline(trend(9000, 9010, 9003, 9008), 8).String(), "⣀⣀⣀⣀")
 	gapped := trend(50, 50, 50, 0, 0, 0, 100, 100, 100)
 	chart := resource.Chart{{Label: "in", Trend: slices.Delete(gapped, 3, 6)}}
 	expectText(t, Theme{Charset: ASCIIOnly}.Text(Theme{}.Chart(chart, Size{24, 4})...), `
-100 +           ''''' in
+100 +              '''''
     |-----
   0 +
-     40s ago      now
+40s                   in
 `)
 }

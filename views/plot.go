@@ -1,6 +1,7 @@
 package views
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -34,9 +35,13 @@ func (t Theme) Chart(chart resource.Chart, size Size) []string {
 	}
 	high = roundUp(high)
 	scale := len(text.Number(high))
+	labels, narrow := t.Line(text.Facts(resource.Map(chart, labelOf)...)), size.Width < 50
+	if narrow { // the labels go under the lines
+		names, legends = 0, make([]string, len(series))
+	}
 	plot := Size{size.Width - scale - 2 - names, size.Height - 1}
 	if last <= first || plot.Height < 2 || plot.Width < 8 {
-		return append(t.Wrap(text.Dim.Text("No history yet."), size.Width), t.Line(text.Facts(resource.Map(chart, labelOf)...)))
+		return append(t.Wrap(text.Dim.Text("No history yet."), size.Width), labels)
 	}
 	dots, ends := make([][][]rune, len(series)), make([]string, plot.Height)
 	for i, s := range series {
@@ -50,26 +55,27 @@ func (t Theme) Chart(chart resource.Chart, size Size) []string {
 	lines := make([]string, plot.Height)
 	for y := range lines {
 		axis := spaces(scale) + " │"
-		switch y {
-		case 0:
-			axis = text.Number(high) + " ┤"
-		case plot.Height - 1:
-			axis = spaces(scale-1) + "0 ┤"
+		if y == 0 || y == plot.Height-1 || y == plot.Height/2 && plot.Height > 6 && high%2 == 0 {
+			tick := map[int]int64{0: high, plot.Height / 2: high / 2, plot.Height - 1: 0}[y]
+			axis = fmt.Sprintf("%*s ┤", scale, text.Number(tick))
 		}
 		lines[y] = t.Line(text.Join(text.Dim.Text(axis), overlay(series, dots, y))) + ends[y]
 	}
 	span := text.Duration((time.Duration(last-first) * time.Millisecond).Round(time.Second))
+	if narrow && labels != "" {
+		return append(lines, spread(t.Line(text.Dim.Text(span)), labels, size.Width))
+	}
 	return append(lines, spaces(scale+2)+t.Line(text.Dim.Text(spread(span+" ago", "now", plot.Width))))
 }
 
 func labelOf(s resource.Series) text.Line { return s.Tone.Text(s.Label) }
 
-// roundUp gives a scale that seldom changes: 1, 2, 5, 10, 20 and so on.
+// roundUp gives a scale that seldom changes: 100, 150, 200, 300 and so on.
 func roundUp(n int64) int64 {
-	for unit := int64(1); unit < math.MaxInt64/50; unit *= 10 {
-		for _, step := range []int64{1, 2, 5} {
-			if step*unit >= n {
-				return step * unit
+	for unit := int64(1); unit < math.MaxInt64/800; unit *= 10 {
+		for _, step := range []int64{10, 15, 20, 30, 40, 60, 80} {
+			if step*unit/10 >= n {
+				return step * unit / 10
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
-	"github.com/charmbracelet/x/ansi"
 
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
@@ -118,17 +117,22 @@ func (t Theme) Blocks(blocks []resource.Block, width int) (lines []string) {
 }
 
 // labelWidth is that of the widest label among the first fields, but for those that would crowd the values.
-func labelWidth(blocks []resource.Block, width int) (widest int) {
+func labelWidth(blocks []resource.Block, width int) int {
+	modest, widest, values := 0, 0, 0
 	for _, block := range blocks {
 		field, ok := block.(resource.Field)
 		if !ok {
 			break
 		}
-		if w := ansi.StringWidth(field.Label.String()); w <= width*2/5 {
-			widest = max(widest, w)
+		w := cellWidth(field.Label)
+		if widest, values = max(widest, w), max(values, cellWidth(field.Value)); w <= width*2/5 {
+			modest = max(modest, w)
 		}
 	}
-	return widest
+	if widest+values+2 <= width {
+		return widest
+	}
+	return modest
 }
 
 func (t Theme) field(f resource.Field, labels, width int) []string {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
-	"github.com/warren/warren/views"
 )
 
 func (a *app) contextCommand() *cobra.Command {
@@ -28,7 +28,7 @@ func (a *app) contextCommand() *cobra.Command {
 			return a.changeContexts(func(file *config.File) error { return file.Use(args[0]) })
 		},
 	}
-	a.completeArguments(use, []actions.Param{{Kind: actions.Target}})
+	a.completeArguments(use, []command.Param{{Kind: command.Target}})
 	return parent("context", groupSetUp, "Name clusters in the config", a.contextAddCommand(), list, use)
 }
 
@@ -52,6 +52,7 @@ func (a *app) contextAddCommand() *cobra.Command {
 	cmd.Flags().StringVar(&c.PasswordFile, "password-file", "", "read the password from this `FILE`")
 	cmd.Flags().StringVar(&c.PasswordCommand, "password-command", "", "take the password from this `COMMAND`")
 	cmd.Flags().StringVar(&c.TokenCommand, "token-command", "", "take an OAuth 2 token from this `COMMAND`")
+	cmd.Flags().StringVar(&c.Color, "color", "", "mark the console in this `COLOR`: "+strings.Join(config.Colors, ", "))
 	return cmd
 }
 
@@ -73,7 +74,7 @@ func (a *app) changeContexts(change func(*config.File) error) error {
 		return plan.BadInput("%w", err)
 	}
 	if err := file.AliasError(); err != nil {
-		a.stderr().print(views.Warn.Text("warren: " + text.Error(err)))
+		a.stderr().say(text.Warn.Text("warren: " + text.Error(err)))
 	}
 	rows := []contextRow{}
 	for _, name := range file.Names() {
@@ -84,23 +85,18 @@ func (a *app) changeContexts(change func(*config.File) error) error {
 		}
 		rows = append(rows, contextRow{name, name == file.Current, urls, c.User, c.ReadOnly})
 	}
-	return a.show(rows, func(int) []views.Line { return contextLines(rows) })
+	r := &resource.Report{JSON: rows}
+	r.Say(text.Normal.If(len(rows) == 0, "No contexts yet; add one with `warren context add NAME --url URL`"))
+	return a.present(r.Add(wholeRows(resource.Map(rows, contextRow.cells), "", "NAME", "USER", "MODE", "URLS")...), false)
 }
 
-func contextLines(rows []contextRow) []views.Line {
-	if len(rows) == 0 {
-		return []views.Line{views.Text("No contexts yet; add one with `warren context add NAME --url URL`")}
+func (row contextRow) cells() []string {
+	mark, mode := "", "read-write"
+	if row.Current {
+		mark = "*"
 	}
-	grid := [][]views.Line{views.Titles("", "NAME", "USER", "MODE", "URLS")}
-	for _, row := range rows {
-		mark, mode := "", "read-write"
-		if row.Current {
-			mark = "*"
-		}
-		if row.ReadOnly {
-			mode = "read-only"
-		}
-		grid = append(grid, []views.Line{views.Text(mark), views.Text(row.Name), views.Text(cmp.Or(row.User, "-")), views.Text(mode), views.Text(strings.Join(row.URLs, " "))})
+	if row.ReadOnly {
+		mode = "read-only"
 	}
-	return views.Grid(grid...)
+	return []string{mark, row.Name, cmp.Or(row.User, "-"), mode, strings.Join(row.URLs, " ")}
 }

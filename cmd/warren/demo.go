@@ -17,7 +17,6 @@ import (
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/ops/watch"
-	"github.com/warren/warren/views"
 )
 
 func (l *labCommands) demo() *cobra.Command {
@@ -41,12 +40,12 @@ func (l *labCommands) demo() *cobra.Command {
 				err = d.AddKafka(ctx, in)
 			}
 			if err == nil {
-				err = l.present(ctx, in, d, headless)
+				err = l.openDemo(ctx, in, d, headless)
 			}
 			if err := errors.Join(err, d.Close()); err != nil {
 				return err
 			}
-			l.stderr().print(views.Text("Stopped the demo's brokers and deleted their data."))
+			l.stderr().say(text.Plain("Stopped the demo's brokers and deleted their data."))
 			return nil
 		}),
 	}
@@ -56,13 +55,13 @@ func (l *labCommands) demo() *cobra.Command {
 	return cmd
 }
 
-// present lasts as long as the user wants the demo.
-func (l *labCommands) present(ctx context.Context, in *lab.Lab, d *demo.Demo, headless bool) error {
+// openDemo lasts as long as the user wants the demo.
+func (l *labCommands) openDemo(ctx context.Context, in *lab.Lab, d *demo.Demo, headless bool) error {
 	pairs := map[string]config.Pair{"demo": {Primary: demo.PrimaryName, Standby: demo.StandbyName}}
 	var kafka config.Kafka
 	if d.Kafka != nil {
 		kafka.Brokers = []string{d.Kafka.Address()}
-		l.stderr().print(views.Textf("Kafka is at %s, and the demo's contexts know it.", d.Kafka.Address()))
+		l.stderr().say(text.Plainf("Kafka is at %s, and the demo's contexts know it.", d.Kafka.Address()))
 	}
 	if err := writeLabConfig(in, pairs, kafka, d.Primary, d.Standby); err != nil {
 		return err
@@ -71,7 +70,7 @@ func (l *labCommands) present(ctx context.Context, in *lab.Lab, d *demo.Demo, he
 		if err := l.showClusters(d.Primary, d.Standby); err != nil {
 			return err
 		}
-		l.stderr().print(views.Text("The demo is running. Interrupt it to stop the brokers."))
+		l.stderr().say(text.Plain("The demo is running. Interrupt it to stop the brokers."))
 		<-ctx.Done()
 		return nil
 	}
@@ -114,7 +113,7 @@ func (l *labCommands) demoTips() []resource.Block {
 
 // presentRecording stands in for brokers that cannot be had, with a snapshot of the real demo.
 func (l *labCommands) presentRecording(ctx context.Context, why error) error {
-	l.stderr().print(views.Warn.Text("The demo cannot run live: " + text.Error(why)))
+	l.stderr().say(text.Warn.Text("The demo cannot run live: " + text.Error(why)))
 	if _, err := l.prompt(ctx, "Press enter to open a recording of it instead."); err != nil {
 		return err
 	}

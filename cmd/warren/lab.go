@@ -14,7 +14,8 @@ import (
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/lab"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/views"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
 )
 
 // labCommands are `warren lab …` and `warren demo`, with the flag that they share.
@@ -64,7 +65,7 @@ func (l *labCommands) timedProgress() lab.Progress {
 	return func(step string) {
 		saying.Lock()
 		defer saying.Unlock()
-		l.stderr().print(views.Text(fmt.Sprintf("%3.0fs  %s", time.Since(began).Seconds(), step)))
+		l.stderr().say(text.Plainf("%3.0fs  %s", time.Since(began).Seconds(), step))
 	}
 }
 
@@ -128,26 +129,22 @@ func (l *labCommands) down() *cobra.Command {
 					removed = append(removed, c.Name)
 				}
 			}
-			return l.show(map[string][]string{"removed": removed}, func(int) []views.Line { return removedLines(removed, names) })
+			return l.present(removalReport(removed, names), false)
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "every cluster of the lab")
 	return cmd
 }
 
-func removedLines(removed, asked []string) (lines []views.Line) {
+func removalReport(removed, asked []string) *resource.Report {
+	r := &resource.Report{JSON: map[string][]string{"removed": removed}}
 	for _, name := range removed {
-		lines = append(lines, views.Text("Removed "+name))
+		r.Say(text.Plain("Removed " + name))
 	}
 	for _, name := range asked {
-		if !slices.Contains(removed, name) {
-			lines = append(lines, views.Text(fmt.Sprintf("The lab has no cluster %q: nothing to remove", name)))
-		}
+		r.Say(text.Normal.If(!slices.Contains(removed, name), fmt.Sprintf("The lab has no cluster %q: nothing to remove", name)))
 	}
-	if len(lines) == 0 {
-		return []views.Line{views.Text("The lab is empty: nothing to remove")}
-	}
-	return lines
+	return r.Say(text.Normal.If(len(removed)+len(asked) == 0, "The lab is empty: nothing to remove"))
 }
 
 func (l *labCommands) onNodes(verb, short string, do func(*lab.Node, context.Context) error) *cobra.Command {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/pelletier/go-toml/v2"
@@ -13,8 +12,8 @@ import (
 
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/lab"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
-	"github.com/warren/warren/views"
 )
 
 type labNodeJSON struct {
@@ -43,31 +42,24 @@ func (l *labCommands) status() *cobra.Command {
 	}
 }
 
-func (l *labCommands) showNodes(nodes []*lab.Node) error {
-	rows := describeLabNodes(nodes)
-	return l.show(rows, func(int) []views.Line { return labTable(rows) })
-}
+func (l *labCommands) showNodes(nodes []*lab.Node) error { return l.present(labReport(nodes), false) }
 
 func (l *labCommands) showClusters(clusters ...*lab.Cluster) error {
 	var nodes []*lab.Node
 	for _, c := range clusters {
 		nodes = append(nodes, c.Nodes...)
 	}
-	rows := describeLabNodes(nodes)
-	return l.show(rows, func(int) []views.Line {
-		if len(rows) == 0 {
-			return []views.Line{views.Text("The lab is empty. Start a cluster with `warren lab up`, or try `warren demo`.")}
+	r := labReport(nodes).Section("")
+	r.Say(text.Normal.If(len(nodes) > 0, "Log in as "+lab.User+", with the password "+lab.Password+"."))
+	for _, c := range clusters {
+		if c.Abandoned() {
+			r.Say(text.Plainf("%s ended with the program that started it: `warren lab down %[1]s` deletes its data.", c.Name))
+		} else if path := existingLabConfig(c); path != "" {
+			r.Say(text.Plain("To point warren at " + c.Name + ":"))
+			r.Add(resource.Code{Lines: []string{"  export WARREN_CONFIG=" + text.Command(path)}})
 		}
-		lines := append(labTable(rows), nil, views.Text(fmt.Sprintf("Log in as %s, with the password %s.", lab.User, lab.Password)))
-		for _, c := range clusters {
-			if c.Abandoned() {
-				lines = append(lines, views.Text(fmt.Sprintf("%s ended with the program that started it: `warren lab down %[1]s` deletes its data.", c.Name)))
-			} else if path := existingLabConfig(c); path != "" {
-				lines = append(lines, views.Text("To point warren at "+c.Name+":"), views.Text("  export WARREN_CONFIG="+shellquote.Join(path)))
-			}
-		}
-		return lines
-	})
+	}
+	return l.present(r, false)
 }
 
 func describeLabNodes(nodes []*lab.Node) []labNodeJSON {
@@ -84,25 +76,19 @@ func describeLabNodes(nodes []*lab.Node) []labNodeJSON {
 	return rows
 }
 
-func labTable(nodes []labNodeJSON) []views.Line {
-	cells := func(words ...string) (row []views.Line) {
-		for _, word := range words {
-			row = append(row, views.Text(word))
-		}
-		return row
-	}
-	rows := [][]views.Line{cells("CLUSTER", "NODE", "STATE", "VERSION", "MANAGEMENT", "AMQP")}
-	plugins := [][]views.Line{cells("NODE", "PLUGIN", "ENDPOINT")}
-	for _, n := range nodes {
+func labReport(nodes []*lab.Node) *resource.Report {
+	described := describeLabNodes(nodes)
+	var rows, plugins [][]string
+	for _, n := range described {
+		rows = append(rows, []string{n.Cluster, n.Name, string(n.State), n.Version, n.URL, n.AMQPURL[len("amqp://127.0.0.1"):]})
 		for _, e := range n.Endpoints {
-			plugins = append(plugins, cells(n.Name, e.Name, e.URL))
+			plugins = append(plugins, []string{n.Name, e.Name, e.URL})
 		}
-		rows = append(rows, cells(n.Cluster, n.Name, string(n.State), n.Version, n.URL, n.AMQPURL[len("amqp://127.0.0.1"):]))
 	}
-	if len(plugins) == 1 {
-		return views.Grid(rows...)
-	}
-	return slices.Concat(views.Grid(rows...), []views.Line{nil}, views.Grid(plugins...))
+	r := &resource.Report{JSON: described}
+	r.Say(text.Normal.If(rows == nil, "The lab is empty. Start a cluster with `warren lab up`, or try `warren demo`."))
+	r.Add(wholeRows(rows, "CLUSTER", "NODE", "STATE", "VERSION", "MANAGEMENT", "AMQP")...)
+	return r.Section("").Add(wholeRows(plugins, "NODE", "PLUGIN", "ENDPOINT")...)
 }
 
 func labConfigPath(c *lab.Cluster) string { return filepath.Join(c.Dir, "config.toml") }
@@ -124,7 +110,8 @@ func writeLabConfig(in *lab.Lab, pairs map[string]config.Pair, kafka config.Kafk
 	for _, c := range clusters {
 		named := labContext(c, shellquote.Join(self, "lab", "--dir", in.Dir, "exec"))
 		named.Kafka = kafka
-		named.Runbooks = map[string]map[string]string{"rolling-restart": {"restart": text.Command(self, "lab", "--dir", in.Dir, "restart") + " {node}"}}
+		restart := text.Command(self, "lab", "--dir", in.Dir, "restart") + " {node}"
+		named.Runbooks = map[string]map[string]string{"rolling-restart": {"restart": restart}}
 		file.Contexts[c.Name] = named
 	}
 	data, err := toml.Marshal(file)

@@ -86,6 +86,18 @@ func (a *app) present(r *resource.Report, markdown bool) (err error) {
 	return err
 }
 
+// wholeRows is a table of which nothing is cut, since it holds addresses to copy.
+func wholeRows(rows [][]string, titles ...string) []resource.Block {
+	cells := resource.Map(rows, func(row []string) []text.Line { return resource.Map(row, text.Plain) })
+	blocks := resource.Rows(titles, cells)
+	for _, block := range blocks {
+		for i := range titles {
+			block.(resource.Grid).Columns[i].Shrink = 0
+		}
+	}
+	return blocks
+}
+
 // emit prints one entry of a log.
 func (a *app) emit(document any, line text.Line) {
 	if !a.json {

@@ -111,7 +111,7 @@ func newSurvey(s *Snapshot) *Survey {
 }
 
 func (v *Survey) count(row *QueueRow) {
-	const busiest = 20
+	const busiest = 30
 	v.Kinds[row.Kind()]++
 	if !row.Replicated() && row.Leader != "" {
 		v.Homes[row.Leader]++

@@ -177,3 +177,15 @@ func FuzzConfig(f *testing.F) {
 		}
 	})
 }
+
+func TestAThemeAndAColorMustBeKnown(t *testing.T) {
+	for content, want := range map[string]string{
+		"theme = 'light'\n[contexts.prod]\ncolor = 'red'": "<nil>",
+		"theme = 'solarized'":                             `write "dark" or "light"`,
+		"[contexts.prod]\ncolor = 'Red'":                  `gives prod the color "Red"; choose from red`,
+	} {
+		if _, err := load(t, content); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q gave %v, want %s", content, err, want)
+		}
+	}
+}

@@ -37,7 +37,7 @@ func (r *Report) PlanChecks(p *plan.Plan, limit int, flags bool) *Report {
 func evidence(check plan.Check, limit int) (blocks []Block) {
 	objects, more := Fold(check.Objects, limit)
 	for _, o := range objects {
-		blocks = append(blocks, Field{Label: text.Plain(o.String()), Value: text.Dim.Text(o.Detail)})
+		blocks = append(blocks, Field{Label: text.Plain("  " + o.String()), Value: text.Dim.Text(o.Detail)})
 	}
 	blocks = append(blocks, more...)
 	if check.Remedy != "" && check.Verdict != plan.Pass {

@@ -79,9 +79,9 @@ func Sparkline(trend cluster.Trend, width int) text.Line {
 	if slices.IsSorted(values) || slices.IsSortedFunc(values, func(a, b int64) int { return cmp.Compare(b, a) }) {
 		spread = max(high-low, 7)
 	}
-	levels, glyphs := []rune("▁▂▃▄▅▆▇"), make([]rune, len(values))
+	levels, glyphs := []rune("⣀⠤⠒⠉"), make([]rune, len(values))
 	for i, v := range values {
-		glyphs[i] = levels[(v-low)*6/spread]
+		glyphs[i] = levels[((v-low)*6+spread)/(2*spread)]
 	}
 	if (high-low)*6 < spread {
 		return text.Dim.Text(string(glyphs))

@@ -195,8 +195,10 @@ func Fold[T any](items []T, limit int) (kept []T, more []Block) {
 // Dashboard is the panes of the Overview.
 type Dashboard struct {
 	// Risks has the remedy of each row as its details.
-	Risks           *List
-	Traffic         Chart
-	Clients, Totals *Report
+	Risks   *List
+	Traffic Chart
+	// Facts are for a wide screen, and Connections is the one of them that a narrow one shows.
+	Facts           *Report
+	Connections     text.Line
 	Nodes, Backlogs *List
 }

@@ -37,8 +37,6 @@ type Table[R any] struct {
 	Empty string
 	// Order names the order in which the rows are given, such as "risk".
 	Order string
-	// Legend explains the glyphs in the cells.
-	Legend text.Line
 	// Search is the lower-case text in which the filter looks; by default every cell. A long list needs it.
 	Search func(R) string
 	// Details are shown beside or under the list for the selected row, and in full on enter unless that leads elsewhere.
@@ -68,6 +66,8 @@ type Column[R any] struct {
 	Shrink int
 	// Drop orders the columns that go when room is short, highest first; 0 always stays.
 	Drop int
+	// Legend explains the glyphs in its cells.
+	Legend text.Line
 	// Needs is what must be read of all rows while the list is sorted or filtered by this column.
 	Needs cluster.Part
 }
@@ -131,13 +131,14 @@ type List struct {
 func (t Table[R]) Of(rows []R) *List {
 	pick := func(indexes []int) []R { return Map(indexes, func(i int) R { return rows[i] }) }
 	l := &List{Len: len(rows), Table: Table[int]{
-		Title: t.Title, Empty: t.Empty, Order: t.Order, Legend: t.Legend,
+		Title: t.Title, Empty: t.Empty, Order: t.Order,
 		Ref: at(rows, t.Ref), Search: at(rows, t.Search), Details: at(rows, t.Details), Links: at(rows, t.Links),
 	}}
 	for _, c := range t.Columns {
 		l.Columns = append(l.Columns, Column[int]{
 			Title: c.Title, Word: c.Word, Name: c.Name, Shrink: c.Shrink, Drop: c.Drop, Needs: c.Needs,
-			Cell: at(rows, c.Cell), Value: at(rows, c.Value), Rank: at(rows, c.Rank),
+			Legend: c.Legend,
+			Cell:   at(rows, c.Cell), Value: at(rows, c.Value), Rank: at(rows, c.Rank),
 		})
 	}
 	if t.Together != nil {

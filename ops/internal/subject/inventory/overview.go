@@ -32,13 +32,15 @@ func NewDashboard(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Dia
 		chart[0].Trend = append(chart[0].Trend, cluster.Sample{At: s.To, Value: int64(math.Ceil(s.In))})
 		chart[1].Trend = append(chart[1].Trend, cluster.Sample{At: s.To, Value: int64(math.Ceil(s.Out))})
 	}
-	opened := text.Labelled("opened", text.Normal.If(traffic.Opened.Known, rate(traffic.Opened)))
+	opened := text.Dim.If(traffic.Opened.Known, rate(traffic.Opened)+" new")
+	facts := new(resource.Report).Field("Holds", queueKinds(d)).Field("Backlog", resource.Count(d.Backlog, "message"))
+	facts.Field("Connections", text.Facts(resource.Figure(traffic.Connections, text.Number), opened))
+	facts.Field("Consumers", resource.Figure(traffic.Consumers, text.Number)).Field("Read as", source(d))
 	return resource.Dashboard{
-		Risks: riskList(d, risks, causes), Traffic: chart, Totals: addTotals(new(resource.Report), d),
-		Clients: new(resource.Report).Say(text.Facts(
-			resource.Count(traffic.Connections, "connection"), opened, resource.Count(traffic.Consumers, "consumer"))),
-		Nodes:    resource.Table[cluster.Node]{Columns: nodeView{d: d}.columns(), Empty: "No node is listed."}.Of(d.Nodes),
-		Backlogs: backlogList(d),
+		Risks: riskList(d, risks, causes), Traffic: chart, Facts: facts,
+		Connections: text.Facts(resource.Count(traffic.Connections, "connection"), opened),
+		Nodes:       resource.Table[cluster.Node]{Columns: nodeView{d: d}.columns(), Empty: "No node is listed."}.Of(d.Nodes),
+		Backlogs:    backlogList(d),
 	}
 }
 
@@ -135,7 +137,7 @@ func addRisk(r *resource.Report, risk cluster.Risk) {
 	r.Flag(resource.SeverityTone(risk.Severity), strings.ToUpper(string(risk.Severity)), text.Plain(risk.Summary), below...)
 }
 
-func addTotals(r *resource.Report, d *cluster.Digest) *resource.Report {
+func queueKinds(d *cluster.Digest) text.Line {
 	var kinds []string
 	for _, kind := range []string{"quorum", "stream", "mirrored", "classic"} {
 		if n := d.Kinds[kind]; n > 0 {
@@ -143,12 +145,13 @@ func addTotals(r *resource.Report, d *cluster.Digest) *resource.Report {
 		}
 	}
 	queues := resource.Count(cluster.Opt[int64]{Value: int64(len(d.Queues)), Known: d.Has(cluster.PartQueues)}, "queue")
+	return text.Facts(queues, text.Dim.Text(strings.Join(kinds, ", ")))
+}
+
+func source(d *cluster.Digest) text.Line {
 	every := d.Readings[cluster.PartBacklog].Every
-	return r.Say(
-		text.Facts(text.Join(queues, text.Dim.If(len(kinds) > 0, " ("+strings.Join(kinds, ", ")+")")),
-			text.Normal.If(d.Backlog.Known, text.Count(d.Backlog.Value, "message"))),
-		text.Facts(text.JoinWith(" at ", text.Dim.Text(d.User), text.Dim.Text(d.Endpoint.URL)),
-			text.Dim.If(every > 0, "backlogs read every "+text.Duration(every))))
+	return text.Facts(text.JoinWith(" at ", text.Dim.Text(d.User), text.Dim.Text(d.Endpoint.URL)),
+		text.Dim.If(every > 0, "backlogs read every "+text.Duration(every)))
 }
 
 type statusDocument struct {
@@ -176,7 +179,8 @@ func Status(d *cluster.Digest, risks []cluster.Risk, stale bool) *resource.Repor
 	}
 	r.Say(text.Facts(text.Strong.Text(d.Context), text.Join(text.Plain("RabbitMQ "), version(d.Overview.Version)),
 		text.Normal.If(d.Has(cluster.PartNodes), text.Count(len(d.Nodes), "node"))))
-	addTotals(r, d).Section("").Say(text.Good.If(len(risks) == 0 && !stale, "✓ Nothing is at risk."))
+	r.Say(text.Facts(queueKinds(d), text.Normal.If(d.Backlog.Known, text.Count(d.Backlog.Value, "message"))), source(d))
+	r.Section("").Say(text.Good.If(len(risks) == 0 && !stale, "✓ Nothing is at risk."))
 	for _, risk := range risks {
 		addRisk(r, risk)
 	}

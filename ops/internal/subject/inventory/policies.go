@@ -90,7 +90,7 @@ func policies(d *cluster.Digest) []policy {
 func (p policy) details() *resource.Report {
 	r := &resource.Report{Title: p.Name}
 	r.Field("Definition", resource.Pairs(p.Definition))
-	r.Field("Wins", text.Plain(text.List(p.Queues, resource.Printed)).Or("no queue"))
+	r.Field("Wins", text.Plain(text.List(p.Queues, 6)))
 	r.Field("Matches", text.Facts(text.Plain(cmp.Or(p.Pattern, `""`)),
 		text.Dim.Textf("applies to %s · priority %d", p.ApplyTo, p.Priority)))
 	return r.Field("Note", text.Warn.If(p.Mirroring, "It mirrors classic queues, which RabbitMQ 4 no longer does."))
@@ -143,8 +143,13 @@ func (r *policyDetails) report(d *cluster.Digest) (*resource.Report, error) {
 		all := append(d.PolicySet.ExplainQueue(q.QueueID, q.Type), cluster.Candidate{Policy: p})
 		return all[slices.IndexFunc(all, func(c cluster.Candidate) bool { return c.Policy == p })]
 	}
-	report := policyOf(p, resource.Map(won, func(q *cluster.Queue) string { return q.Name })).details()
+	report := policyOf(p, nil).details()
 	report.List = resource.Table[*cluster.Queue]{
+		Title: "Queues that it matches",
+		Details: func(q *cluster.Queue) *resource.Report {
+			c := explain(q)
+			return (&resource.Report{Title: q.Name}).Say(text.JoinWith(": ", standing(c.Standing), text.Plain(c.Why)))
+		},
 		Empty:  "Its pattern matches no queue.",
 		Ref:    func(q *cluster.Queue) resource.Ref { return resource.QueueRef(q.QueueID) },
 		Search: func(q *cluster.Queue) string { return strings.ToLower(q.Name) },
@@ -152,7 +157,7 @@ func (r *policyDetails) report(d *cluster.Digest) (*resource.Report, error) {
 			resource.Name("QUEUE", func(q *cluster.Queue) string { return q.Name }),
 			resource.Text("TYPE", text.Dim, (*cluster.Queue).Kind).Drops(1),
 			{Title: "RESULT", Cell: func(q *cluster.Queue) text.Line { return standing(explain(q).Standing) }},
-			resource.Text("WHY", text.Normal, func(q *cluster.Queue) string { return explain(q).Why }).Shrinks(30),
+			resource.Text("WHY", text.Normal, func(q *cluster.Queue) string { return explain(q).Why }).Shrinks(30).Drops(2),
 		},
 	}.Of(append(won, lost...))
 	return report, err

@@ -94,7 +94,7 @@ func (l *queueList) pick(d *cluster.Digest, fold bool) {
 func (l *queueList) table(d *cluster.Digest, live bool) resource.Table[queueRow] {
 	folded, members := l.folded, newMemberGrid(d, live)
 	table := resource.Table[queueRow]{
-		Order: "risk", Empty: "There are no queues here.", Legend: members.legend(), Columns: queueColumns(d, members, live),
+		Order: "risk", Empty: "There are no queues here.", Columns: queueColumns(d, members, live),
 		Search: func(r queueRow) string { return r.Search },
 		Ref: func(r queueRow) resource.Ref {
 			if r == folded {
@@ -154,7 +154,7 @@ func queueColumns(d *cluster.Digest, members memberGrid, live bool) []resource.C
 		rates = []resource.Column[queueRow]{
 			resource.Figures("IN", text.PerSecond, func(r queueRow) cluster.Opt[float64] { return d.Rates[r.QueueID].In }),
 			resource.Figures("OUT", text.PerSecond, func(r queueRow) cluster.Opt[float64] { return d.Rates[r.QueueID].Out }),
-			resource.Figures("CONSUMERS", text.Number, func(r queueRow) count { return d.Rates[r.QueueID].Consumers }).Drops(1),
+			resource.Figures("CONSUMERS", text.Number, func(r queueRow) count { return d.Rates[r.QueueID].Consumers }).Drops(2),
 		}
 		for i := range rates {
 			rates[i].Needs = cluster.PartRates
@@ -168,7 +168,7 @@ func queueColumns(d *cluster.Digest, members memberGrid, live bool) []resource.C
 			Rank: func(r queueRow) int { return slices.Index(kinds, r.Kind()) },
 		},
 		{
-			Title: strings.Join(members.labels, " "), Word: "leader", Drop: 2, Cell: members.cell,
+			Title: strings.Join(members.labels, " "), Word: "leader", Drop: 1, Cell: members.cell, Legend: members.legend(),
 			Rank: func(r queueRow) int { return int(r.ByLeader) },
 		},
 		spare,
