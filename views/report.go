@@ -143,7 +143,7 @@ func (t Theme) field(f resource.Field, labels, width int) []string {
 	}
 	gap := min((labels+1)/2, 2) // a mark or a number needs less than a word
 	lines := hang(pad(label, labels+gap), t.Wrap(f.Value, width-labels-gap))
-	return append(lines, t.setIn(f.Below, labels+gap, width)...)
+	return append(lines, t.setIn(f.Below, max(labels+gap, 2), width)...)
 }
 
 func (t Theme) setIn(blocks []resource.Block, by, width int) []string {

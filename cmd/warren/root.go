@@ -84,7 +84,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.whyCommand(), a.clientsCommand())
 	root.AddCommand(a.runCommands()...)
 	root.AddCommand(a.auditCommand(), a.convertCommand())
-	root.AddCommand(a.migrateCommand(), a.kafkaCommand())
+	root.AddCommand(a.migrateCommand())
 	root.AddCommand(a.drCommand())
 	root.AddCommand(a.labCommands()...)
 

@@ -1,14 +1,5 @@
 package plan
 
-import "github.com/warren/warren/ops/config"
-
-// KafkaSetup is what the operator's flags, context and map file say about a move to Kafka.
-type KafkaSetup struct {
-	Access config.Kafka
-	// Map is the text of the map file, or nil.
-	Map []byte
-}
-
 // KafkaState is what was read from Kafka about the topics and groups that an action asked for.
 type KafkaState struct {
 	// Error says why Kafka could not be read. The rest is then empty.

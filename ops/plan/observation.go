@@ -26,9 +26,8 @@ type Observation struct {
 	Now      time.Time
 	Operator string // user@host of the person who asks
 	Sides    map[Role]Side
-	// Kafka and KafkaSetup are set for the actions that move to Kafka.
-	Kafka      *KafkaState
-	KafkaSetup KafkaSetup
+	// Kafka is set for the actions that move to Kafka.
+	Kafka *KafkaState
 }
 
 // Side is one cluster in an Observation.

@@ -33,8 +33,7 @@ func TestKafkaPlanNamesPublishersWhereTheBrokerTells(t *testing.T) {
 		c.warren().ok("kafka", "plan", "--vhost", v.Name, "--json").decode(&layout)
 		a, _ := layout.Exchange(v.Name, "a")
 		z, _ := layout.Exchange(v.Name, "z")
-		if got := fmt.Sprintf("%s %s %d %d",
-			kafka.Clients(a.Publishers, 3), kafka.Clients(z.Publishers, 3), z.Wave, a.Wave); got != "relay unknown 1 2" {
+		if got := fmt.Sprint(a.Publishers.Value, z.Publishers.Known, z.Wave, a.Wave); got != "[relay] false 1 2" {
 			return fmt.Errorf("publishers and waves are %s", got)
 		}
 		return nil

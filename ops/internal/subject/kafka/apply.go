@@ -6,13 +6,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
-// PlanApply creates the topics that are missing, and reports those that exist with other settings.
-func PlanApply(o plan.Observation, r Request) (p plan.Plan, err error) {
-	s, err := selectMoves(o, r)
+type applyRequest struct{ scope }
+
+func (r *applyRequest) Params() []command.Param { return r.anyExchanges() }
+
+// Plan creates the topics that are missing, and reports those that exist with other settings.
+func (r *applyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
+	s, err := r.selectMoves(o)
 	if err != nil {
 		return p, err
 	}

@@ -6,18 +6,34 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
-// PlanBridge taps exchanges and copies what they route to their topics.
-func PlanBridge(o plan.Observation, r Request) (p plan.Plan, err error) {
-	s, err := selectMoves(o, r)
+type bridgeRequest struct {
+	scope
+	once                bool
+	tapMessages, tapMiB int64
+}
+
+func (r *bridgeRequest) Params() []command.Param {
+	return r.anyExchanges(
+		command.Param{Name: "once", Into: &r.once, Common: true, Help: "copy what the tap holds now, then end"},
+		command.Param{Name: "tap-messages", Into: &r.tapMessages, Default: "1000000", Positive: true,
+			Help: "the most messages that a new tap holds"},
+		command.Param{Name: "tap-mib", Into: &r.tapMiB, Default: "1024", Positive: true,
+			Help: "the most MiB that a new tap holds"})
+}
+
+// Plan taps exchanges and copies what they route to their topics.
+func (r *bridgeRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
+	s, err := r.selectMoves(o)
 	if err != nil {
 		return p, err
 	}
-	if s.moves, err = bridgeable(&p, s.moves, len(r.Exchanges) > 0); err != nil {
+	if s.moves, err = bridgeable(&p, s.moves, len(r.exchanges) > 0); err != nil {
 		return p, err
 	}
 	if err := s.kafka.require(&p, s.moves...); err != nil {
@@ -27,10 +43,10 @@ func PlanBridge(o plan.Observation, r Request) (p plan.Plan, err error) {
 	checkDecided(&p, s.moves...)
 	var lanes []plan.Lane
 	var topics []string
-	job := runBridge{Kafka: s.kafka.access, Once: r.Once}
+	job := runBridge{Kafka: s.kafka.access, Once: r.once}
 	for _, m := range s.moves {
 		topics, job.Moves = append(topics, m.topics...), append(job.Moves, m.withRoutes())
-		lanes = append(lanes, plan.Lane{Subject: m.label(), Steps: planTap(&p, m, r)})
+		lanes = append(lanes, plan.Lane{Subject: m.label(), Steps: r.planTap(&p, m)})
 	}
 	s.kafka.checkTopics(&p, topics)
 	lossy := asObjects(filtered(sortedSet(topics), s.kafka.compacted))
@@ -40,7 +56,7 @@ func PlanBridge(o plan.Observation, r Request) (p plan.Plan, err error) {
 		Remedy:  "set cleanup.policy to delete, or choose another topic in the map file",
 	}, lossy)
 	p.Add("Tap", 0, lanes...)
-	if r.Once {
+	if r.once {
 		p.Then("Copy", s.String(), newStep(job, "Copy what the tap holds to Kafka"))
 		p.Note("The tap goes on filling afterwards. Keep a bridge running, or it overflows.")
 	} else {
@@ -92,8 +108,8 @@ func untappable(m *move) string {
 }
 
 // planTap makes whatever part of the tap is missing. The record comes first, so that a rollback finds the rest.
-func planTap(p *plan.Plan, m *move, r Request) (todo []plan.Step) {
-	record, queue, diff := m.withRoutes(), m.tap.definition(r.TapMessages, r.TapBytes), m.tap.diff()
+func (r *bridgeRequest) planTap(p *plan.Plan, m *move) (todo []plan.Step) {
+	record, queue, diff := m.withRoutes(), m.tap.definition(r.tapMessages, r.tapMiB), m.tap.diff()
 	if !m.bridged() || !bytes.Equal(moveRecords.Encode(record), moveRecords.Encode(*m.moveRecord)) {
 		todo = append(todo, m.save(&record, "Record the topics of %s", m.label()))
 	}

@@ -36,7 +36,7 @@ func (c *moveCondition) Want() cluster.Want { return Want(c.vhost) }
 
 func (c *moveCondition) Judge(s *cluster.Snapshot) []plan.Check {
 	o := plan.Observation{Sides: map[plan.Role]plan.Side{plan.Main: {Snapshot: s}}}
-	m, err := selectMove(o, Request{Vhost: c.vhost, Exchanges: []string{c.exchange}}, "status")
+	m, err := (&scope{vhost: c.vhost, exchanges: []string{c.exchange}}).selectMove(o)
 	if err != nil {
 		return catalogue.Never(c.id, text.Error(err))
 	}

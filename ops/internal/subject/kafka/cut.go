@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -26,29 +28,47 @@ type cutPlanner struct {
 	active, consumed, unmovable, keyed []plan.Object
 }
 
-// PlanCut switches a queue's consumers to its group, or those of every queue of an exchange.
+type cutRequest struct {
+	scope
+	moveBacklog bool
+	wait        time.Duration
+}
+
+func (r *cutRequest) Params() []command.Param {
+	return append([]command.Param{
+		{Name: "queue", Into: &r.queue, Kind: command.Queue, Positional: true, Help: "the queue"},
+		{Name: "exchange", Into: &r.exchange, Kind: exchangeKind,
+			Help: "cut only from this exchange; with no queue, cut all of its queues"},
+		r.vhostParam(),
+		{Name: "move-backlog", Into: &r.moveBacklog, Common: true,
+			Help: "move the queue's messages to a topic that only its group reads"},
+		{Name: "wait", Into: &r.wait, Default: "1m", Help: "how long to wait for the old consumers"},
+	}, r.setup()...)
+}
+
+// Plan switches a queue's consumers to its group, or those of every queue of an exchange.
 //
 // The group's offsets are committed before the queue is unbound. Whatever is published
 // afterwards passes the tap later still, so it lies beyond those offsets: there is an overlap and no gap.
-func PlanCut(o plan.Observation, r Request) (p plan.Plan, err error) {
-	if r.Queue == "" && len(r.Exchanges) == 0 {
+func (r *cutRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
+	if r.queue == "" && len(r.exchanges) == 0 {
 		return p, plan.BadInput("name a queue, or an exchange with --exchange to cut all of its queues")
 	}
-	s, err := selectMoves(o, r)
+	s, err := r.selectMoves(o)
 	if err != nil {
 		return p, err
 	}
-	c := &cutPlanner{selection: s, p: &p, moveBacklog: r.MoveBacklog, wait: r.Wait}
-	queue := cluster.QueueID{Vhost: r.Vhost, Name: r.Queue}
+	c := &cutPlanner{selection: s, p: &p, moveBacklog: r.moveBacklog, wait: r.wait}
+	queue := cluster.QueueID{Vhost: r.vhost, Name: r.queue}
 	groups, err := c.groups(queue)
 	if err != nil {
 		return p, err
 	}
 	p.Title = "Cut the queues of " + s.String() + " over to Kafka"
-	if r.Queue != "" {
+	if r.queue != "" {
 		p.Title = "Cut " + queue.String() + " over to Kafka"
 	}
-	if !c.keepBridged(len(r.Exchanges) > 0) {
+	if !c.keepBridged(len(r.exchanges) > 0) {
 		return p, nil
 	}
 	if err := s.kafka.require(&p, s.moves...); err != nil {
@@ -57,10 +77,10 @@ func PlanCut(o plan.Observation, r Request) (p plan.Plan, err error) {
 	for _, g := range groups {
 		c.cut(g)
 	}
-	before := mapped(s.moves, func(m *move) plan.Lane {
+	before := resource.Map(s.moves, func(m *move) plan.Lane {
 		return plan.Lane{Subject: m.label(), Steps: c.prepare(m, groups)}
 	})
-	c.check(r.Vhost)
+	c.check(r.vhost)
 	if len(c.switches) > 0 {
 		p.Add("Catch up", 0, before...)
 		p.Note("Messages published during the cut reach both the queue and the group. " +
@@ -68,15 +88,15 @@ func PlanCut(o plan.Observation, r Request) (p plan.Plan, err error) {
 	}
 	p.Add("Switch", 0, c.switches...)
 	p.Add("Empty the queue", 0, c.drains...)
-	if p.WayBack = s.moves[0].command("rollback"); r.Queue != "" {
-		p.WayBack = s.moves[0].command("rollback", "--queue", r.Queue)
+	if p.WayBack = s.moves[0].command("rollback"); r.queue != "" {
+		p.WayBack = s.moves[0].command("rollback", "--queue", r.queue)
 	}
 	return p, nil
 }
 
 // groups stand for the queues to cut: the one named, or else all but those of instances.
 func (c *cutPlanner) groups(queue cluster.QueueID) ([]*Group, error) {
-	fed := slices.Concat(mapped(c.moves, func(m *move) []*Group { return m.groups })...)
+	fed := slices.Concat(resource.Map(c.moves, func(m *move) []*Group { return m.groups })...)
 	if queue.Name == "" {
 		slices.SortFunc(fed, func(a, b *Group) int { return a.id().Compare(b.id()) })
 		return filtered(slices.Compact(fed), func(g *Group) bool { return g.Family == "" }), nil
@@ -264,7 +284,7 @@ func (c *cutPlanner) otherFeeds(g *Group) (others []string) {
 		feeder := c.rabbit.layout.records.of(x.Vhost, x.Name)
 		cutNow := slices.ContainsFunc(c.moves, func(m *move) bool { return m.includes(x.Name) })
 		if x.Name == "" || !cutNow && (feeder == nil || feeder.cutOf(g.Queue) == nil) {
-			others = append(others, x.Label())
+			others = append(others, x.label())
 		}
 	}
 	return others

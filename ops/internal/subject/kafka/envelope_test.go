@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
+	"github.com/warren/warren/ops/resource"
 )
 
 func TestAMessageSurvivesItsEnvelope(t *testing.T) {
@@ -39,7 +40,7 @@ func TestACopiedKeyAddsItsTopicOnce(t *testing.T) {
 	records, _ := m.records(&amqp.Message{
 		From: amqp.Route{Exchange: "x", Key: "b"}, Content: amqp.Content{Headers: amqp.Table{"CC": []any{"a", "c"}}},
 	})
-	expect(t, "topics", mapped(records, func(r *kafkaclient.Record) string { return r.Topic }), "x.other", "x.a")
+	expect(t, "topics", resource.Map(records, func(r *kafkaclient.Record) string { return r.Topic }), "x.other", "x.a")
 	if _, err := m.records(&amqp.Message{From: amqp.Route{Exchange: "new"}}); err == nil {
 		t.Error("a message of an unknown exchange was given a topic")
 	}

@@ -51,13 +51,18 @@ func addQueue(s *cluster.Snapshot, name string, arguments cluster.Table) {
 	}
 }
 
-func layoutOf(t testing.TB, in Input) *Layout {
+func layoutOf(t testing.TB, in layoutInput) *Layout {
 	t.Helper()
-	l, err := NewLayout(in)
+	l, err := newLayout(in)
+	must(t, err)
+	return l
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return l
 }
 
 func exchangeOf(l *Layout, name string) *Exchange {

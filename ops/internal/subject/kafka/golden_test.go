@@ -3,37 +3,19 @@ package kafka
 import (
 	"bytes"
 	"encoding/json"
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	"gotest.tools/v3/golden"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
-
-func golden(t *testing.T, name, got string) {
-	t.Helper()
-	path := filepath.Join("testdata", name)
-	if *update {
-		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want, err := os.ReadFile(path)
-	if diff := cmp.Diff(strings.Split(string(want), "\n"), strings.Split(got, "\n")); err != nil || diff != "" {
-		t.Errorf("%s differs; if that is meant, run with -update: %v\n%s", path, err, diff)
-	}
-}
 
 func asJSON(v any) string {
 	var out bytes.Buffer
@@ -53,14 +35,14 @@ type transcript struct {
 
 func newTranscript(t *testing.T, s *cluster.Snapshot) *transcript {
 	tr := &transcript{world: newWorld(t, s)}
-	t.Cleanup(func() { golden(t, t.Name()[len("TestGolden"):]+".txt", tr.out.String()) })
+	t.Cleanup(func() { golden.Assert(t, tr.out.String(), t.Name()[len("TestGolden"):]+".txt") })
 	return tr
 }
 
 // show writes down a plan, and leaves the cluster as it is.
-func (tr *transcript) show(why string, planner planner, r Request) {
+func (tr *transcript) show(why, line string) {
 	fmt.Fprintf(&tr.out, "=== %s\n", why)
-	p, err := tr.try(planner, r)
+	p, err := tr.try(line)
 	if err != nil {
 		fmt.Fprintf(&tr.out, "error: %v\n\n", err)
 		return
@@ -90,11 +72,12 @@ func (tr *transcript) show(why string, planner planner, r Request) {
 }
 
 // run writes down a plan, carries it out, and writes down the status.
-func (tr *transcript) run(why string, planner planner, r Request) {
+func (tr *transcript) run(why, line string) {
 	tr.t.Helper()
-	tr.show(why, planner, r)
-	tr.do(planner, r)
-	tr.status("afterwards", r.Exchanges...)
+	tr.show(why, line)
+	tr.do(line)
+	_, scope := tr.request(line)
+	tr.status("afterwards", scope.exchanges...)
 }
 
 func (tr *transcript) status(why string, exchanges ...string) {
@@ -107,63 +90,59 @@ func (tr *transcript) status(why string, exchanges ...string) {
 }
 
 func accepting(exchanges ...string) *Map {
-	return &Map{Exchanges: mapped(exchanges, func(name string) MapExchange {
+	return &Map{Exchanges: resource.Map(exchanges, func(name string) MapExchange {
 		return MapExchange{Vhost: "/", Name: name, Accept: new(true)}
 	})}
 }
 
 func TestGoldenLayouts(t *testing.T) {
-	for name, in := range map[string]Input{
+	for name, in := range map[string]layoutInput{
 		"shop":     {Snapshot: shop()},
 		"features": {Snapshot: features(), Live: true},
 		"ring":     {Snapshot: ring(), Live: true},
 	} {
 		l := layoutOf(t, in)
-		var mapFile bytes.Buffer
-		if err := l.WriteMap(&mapFile); err != nil {
-			t.Fatal(err)
-		}
+		mapFile, err := l.mapFile()
+		must(t, err)
 		// One line for each exchange, topic, group and so on.
 		lines := regexp.MustCompile(`\},(\{"(vhost|name|kind)")`).ReplaceAllString(asJSON(l), "},\n$1")
-		golden(t, "layout-"+name+".json", lines)
-		golden(t, "layout-"+name+".toml", strings.TrimPrefix(mapFile.String(), mapHeader))
+		golden.Assert(t, lines, "layout-"+name+".json")
+		golden.Assert(t, strings.TrimPrefix(string(mapFile), mapHeader), "layout-"+name+".toml")
 	}
 }
 
 func TestGoldenWholeMove(t *testing.T) {
 	tr := newTranscript(t, topology("orders:topic paid billing", "orders *.eu >regional", "regional:fanout - tax"))
-	orders := of("orders")
 	clear(tr.o.Kafka.Topics)
 	tr.status("at first")
-	tr.show("bridge without topics", PlanBridge, orders)
-	tr.run("apply", PlanApply, orders)
-	tr.show("verify too early", PlanVerify, orders)
-	tr.show("roll back too early", PlanRollback, orders)
-	tr.run("bridge", PlanBridge, Request{Exchanges: orders.Exchanges, Once: true, TapMessages: 500})
-	tr.show("verify", PlanVerify, Request{Exchanges: orders.Exchanges, Headers: map[string]string{"a": "b"}})
+	tr.show("bridge without topics", "bridge orders")
+	tr.run("apply", "apply orders")
+	tr.show("verify too early", "verify orders")
+	tr.show("roll back too early", "rollback orders")
+	tr.run("bridge", "bridge orders --once --tap-messages 500")
+	tr.show("verify", "verify orders --header a=b")
 	tr.detail(tapOf("orders")).ConsumerCount = cluster.Known[int64](1)
-	tr.show("a second bridge", PlanBridge, orders)
+	tr.show("a second bridge", "bridge orders")
 	tr.detail("billing").Messages, tr.detail("billing").ConsumerCount = cluster.Known[int64](7), cluster.Known[int64](2)
-	tr.run("cut one", PlanCut, Request{Queue: "billing", Wait: time.Minute})
-	tr.show("retire too early", PlanRetire, orders)
-	tr.show("roll back one cut", PlanRollback, Request{Exchanges: orders.Exchanges, Queue: "billing"})
-	tr.show("roll back what is not cut", PlanRollback, Request{Exchanges: orders.Exchanges, Queue: "tax"})
-	tr.run("cut all, with the backlog", PlanCut, Request{Exchanges: orders.Exchanges, MoveBacklog: true})
+	tr.run("cut one", "cut billing")
+	tr.show("retire too early", "retire orders --retention 0s")
+	tr.show("roll back one cut", "rollback orders --queue billing")
+	tr.show("roll back what is not cut", "rollback orders --queue tax")
+	tr.run("cut all, with the backlog", "cut --exchange orders --move-backlog")
 	tr.detail("billing").Messages, tr.s.Exchanges[0].PublishIn.Rate = cluster.Known[int64](0), cluster.Known(2.0)
 	tr.status("with publishers")
 	tr.s.Exchanges[0].PublishIn.Rate = cluster.Known(0.0)
 	tr.status("with consumers")
 	tr.detail("billing").ConsumerCount = cluster.Known[int64](0)
-	retire := Request{Exchanges: orders.Exchanges, Retention: time.Hour}
-	tr.run("start the retention period", PlanRetire, retire)
-	tr.show("roll back one cut while idle", PlanRollback,
-		Request{Exchanges: orders.Exchanges, Queue: "tax", LeaveUnconsumed: true})
+	const retire = "retire orders --retention 1h"
+	tr.run("start the retention period", retire)
+	tr.show("roll back one cut while idle", "rollback orders --queue tax --leave-unconsumed")
 	tr.o.Now = tr.o.Now.Add(time.Hour)
-	tr.run("retire", PlanRetire, retire)
-	tr.show("retire again", PlanRetire, retire)
-	tr.show("cut what is retired", PlanCut, Request{Queue: "billing"})
-	tr.show("bridge what is retired", PlanBridge, orders)
-	tr.show("roll back all", PlanRollback, orders)
+	tr.run("retire", retire)
+	tr.show("retire again", retire)
+	tr.show("cut what is retired", "cut billing")
+	tr.show("bridge what is retired", "bridge orders")
+	tr.show("roll back all", "rollback orders")
 }
 
 func TestGoldenDefaultExchange(t *testing.T) {
@@ -172,13 +151,15 @@ func TestGoldenDefaultExchange(t *testing.T) {
 	addQueue(s, "other", nil)
 	tr := newTranscript(t, s)
 	tr.status("at first")
-	tr.show("bridge it", PlanBridge, of(DefaultExchange))
-	tr.show("verify it", PlanVerify, of(DefaultExchange))
-	tr.show("bridge all", PlanBridge, Request{})
-	tr.show("cut undecided", PlanCut, Request{Queue: "jobs"})
-	tr.run("cut", PlanCut, Request{Queue: "jobs", Map: accepting(DefaultExchange)})
-	tr.show("retire", PlanRetire, of(DefaultExchange))
-	tr.show("roll back", PlanRollback, of(DefaultExchange))
+	tr.show("bridge it", "bridge amq.default")
+	tr.show("verify it", "verify amq.default")
+	tr.show("bridge all", "bridge")
+	tr.show("cut undecided", "cut jobs")
+	tr.choices = accepting(defaultExchange)
+	tr.run("cut", "cut jobs")
+	tr.choices = nil
+	tr.show("retire", "retire amq.default --retention 0s")
+	tr.show("roll back", "rollback amq.default")
 }
 
 func TestGoldenTroubles(t *testing.T) {
@@ -189,35 +170,34 @@ func TestGoldenTroubles(t *testing.T) {
 	s.Policies = []cluster.Policy{{
 		Vhost: "/", Name: "all", Pattern: ".", ApplyTo: "queues", Priority: 3, Definition: cluster.Table{"max-length": 9000},
 	}}
-	tr, x := newTranscript(t, s), of("x")
-	tr.show("an unknown exchange", PlanBridge, of("nope"))
-	tr.show("a plugin's exchange", PlanBridge, of("hash"))
-	tr.show("retire an unused exchange", PlanRetire, of("spare"))
-	tr.show("retire a built-in exchange", PlanRetire, of("amq.topic"))
-	tr.show("retire no exchange", PlanRetire, Request{})
-	tr.show("cut nothing", PlanCut, Request{})
-	tr.show("bridge an exchange without bindings", PlanBridge, Request{
-		Exchanges: []string{"spare"}, Map: &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "spare", Topic: "spare"}}},
-	})
+	tr := newTranscript(t, s)
+	tr.show("an unknown exchange", "bridge nope")
+	tr.show("a plugin's exchange", "bridge hash")
+	tr.show("retire an unused exchange", "retire spare --retention 0s")
+	tr.show("retire a built-in exchange", "retire amq.topic --retention 0s")
+	tr.show("cut nothing", "cut")
+	tr.choices = &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "spare", Topic: "spare"}}}
+	tr.show("bridge an exchange without bindings", "bridge spare")
 	healthy := tr.o.Kafka.Topics["x.a"]
 	tr.o.Kafka.Topics["x.a"] = plan.KafkaTopic{
 		Replicas: 1, End: []int64{0, 0}, Config: map[string]string{cleanupPolicy: "compact"},
 	}
 	delete(tr.o.Kafka.Topics, "x.s")
-	tr.show("apply over other settings", PlanApply,
-		Request{Map: &Map{Topics: TopicSettings{3, map[string]string{"k": "v"}}}})
+	tr.choices = &Map{Topics: TopicSettings{3, map[string]string{"k": "v"}}}
+	tr.show("apply over other settings", "apply")
+	tr.choices = nil
 	s.Policies = append(s.Policies, cluster.Policy{
 		Vhost: "/", Name: "op", Pattern: ".", ApplyTo: "queues", Operator: true, Definition: cluster.Table{"expires": 1},
 	})
-	tr.show("bridge to a compacted topic, under an operator policy", PlanBridge, x)
+	tr.show("bridge to a compacted topic, under an operator policy", "bridge x")
 	s.Policies, tr.o.Kafka.Topics["x.a"], tr.o.Kafka.Topics["x.s"] = s.Policies[:1], healthy, healthy
-	tr.run("bridge under a policy", PlanBridge, x)
-	tr.show("verify an unbound key", PlanVerify, Request{Exchanges: x.Exchanges, Key: new("none")})
-	tr.show("move a stream's backlog", PlanCut, Request{Exchanges: x.Exchanges, MoveBacklog: true})
+	tr.run("bridge under a policy", "bridge x")
+	tr.show("verify an unbound key", "verify x --key none")
+	tr.show("move a stream's backlog", "cut --exchange x --move-backlog")
 	tr.o.Kafka.Groups["q"] = plan.KafkaGroup{Members: 2, Reading: []string{"x.a"}}
-	tr.show("cut to a running group", PlanCut, x)
+	tr.show("cut to a running group", "cut --exchange x")
 	delete(tr.o.Kafka.Groups, "q")
-	tr.run("cut", PlanCut, x)
+	tr.run("cut", "cut --exchange x")
 
 	m := &moveRecord{Vhost: "/", Name: "x"}
 	addQueue(s, m.parkingQueue().Name, nil)
@@ -234,16 +214,14 @@ func TestGoldenTroubles(t *testing.T) {
 	tr.status("with a bridge that keeps up", "x")
 	tr.o.Kafka.Groups["q"] = plan.KafkaGroup{Members: 2, Reading: []string{"x.a"}}
 	s.Overview.RatesMode = "none"
-	for _, stage := range []struct {
-		name    string
-		planner planner
-	}{{"bridge", PlanBridge}, {"cut", PlanCut}, {"retire", PlanRetire}, {"roll back", PlanRollback}} {
-		tr.show(stage.name+" in spite of them", stage.planner, x)
-	}
+	tr.show("bridge in spite of them", "bridge x")
+	tr.show("cut in spite of them", "cut --exchange x")
+	tr.show("retire in spite of them", "retire x --retention 0s")
+	tr.show("roll back in spite of them", "rollback x")
 	s.Queues = slices.DeleteFunc(s.Queues, func(q cluster.Queue) bool { return q.QueueID == m.tapQueue() })
 	s.Bindings = slices.DeleteFunc(s.Bindings, func(b cluster.Binding) bool { return b.Destination == m.tapQueue().Name })
-	tr.show("bridge after the tap was deleted", PlanBridge, x)
+	tr.show("bridge after the tap was deleted", "bridge x")
 	tr.o.Kafka = &plan.KafkaState{Error: "no answer"}
 	tr.status("without Kafka", "x")
-	tr.show("roll back without Kafka", PlanRollback, x)
+	tr.show("roll back without Kafka", "rollback x")
 }

@@ -1,7 +1,7 @@
 // Package kafka plans and carries out a move from RabbitMQ to Kafka, one exchange at a time.
 //
-// NewLayout works out the topics, consumer groups and waves. The Plan functions turn
-// one stage of one exchange's move into a plan, and Status says how far each has come.
+// A Layout is the topics, consumer groups and waves. Each stage of an exchange's
+// move is an action with a file of its own, and Status says how far each has come.
 package kafka
 
 import (
@@ -83,17 +83,16 @@ type Exchange struct {
 	frozen, deadLetters bool
 }
 
-// Label is "vhost/name", with a name for the default exchange.
-func (x *Exchange) Label() string { return label(x.Vhost, x.Name) }
+func (x *Exchange) label() string { return label(x.Vhost, x.Name) }
 
-// DefaultExchange is what commands and map files call the exchange without a name.
-const DefaultExchange = "amq.default"
+// defaultExchange is what commands and map files call the exchange without a name.
+const defaultExchange = "amq.default"
 
 // typedName is what people call an exchange, and exchangeName turns that into the broker's name for it.
-func typedName(exchange string) string { return cmp.Or(exchange, DefaultExchange) }
+func typedName(exchange string) string { return cmp.Or(exchange, defaultExchange) }
 
 func exchangeName(typed string) string {
-	if typed == DefaultExchange {
+	if typed == defaultExchange {
 		return ""
 	}
 	return typed
@@ -158,8 +157,8 @@ type Family struct {
 	Topics    []string `json:"topics"`
 }
 
-// Input is all that a Layout is made from.
-type Input struct {
+// layoutInput is all that a Layout is made from.
+type layoutInput struct {
 	Snapshot *cluster.Snapshot
 	// Live is false for a definitions file, which says nothing of clients or traffic.
 	Live bool
@@ -171,7 +170,7 @@ type Input struct {
 	Vhost string
 }
 
-// Want is what NewLayout needs of a live cluster.
+// Want is what newLayout needs of a live cluster.
 func Want(vhost string) cluster.Want {
 	return cluster.Want{Vhost: vhost, Parts: append(topologyParts(),
 		cluster.PartOverview, cluster.PartConsumers, cluster.PartConnections, cluster.PartPublishers, cluster.PartRecords)}
@@ -216,6 +215,3 @@ func (l *Layout) topic(name string) Topic {
 	}
 	return Topic{Name: name, Partitions: 1}
 }
-
-// BuiltIn reports whether every vhost has the exchange.
-func (x *Exchange) BuiltIn() bool { return builtIn(x.Name) }

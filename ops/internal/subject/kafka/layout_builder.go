@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // layoutBuilder holds what is needed while a Layout is being made.
 type layoutBuilder struct {
 	*Layout
-	in       Input
+	in       layoutInput
 	original *cluster.Snapshot
 	walker   *walker
 	settings []cluster.Settings // of each queue, in the order of Groups
@@ -31,8 +32,8 @@ type layoutBuilder struct {
 	topicNames, groupNames names
 }
 
-// NewLayout works out topics, groups and waves. It is pure: the same input gives the same Layout.
-func NewLayout(in Input) (*Layout, error) {
+// newLayout works out topics, groups and waves. It is pure: the same input gives the same Layout.
+func newLayout(in layoutInput) (*Layout, error) {
 	records, err := readRecords(in.Snapshot)
 	if err != nil {
 		return nil, err
@@ -88,7 +89,7 @@ func (l *layoutBuilder) list() {
 	slices.SortFunc(tables, func(a, b *cluster.RoutingTable) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
-	l.Exchanges = mapped(tables, func(t *cluster.RoutingTable) Exchange {
+	l.Exchanges = resource.Map(tables, func(t *cluster.RoutingTable) Exchange {
 		bindings := append([]*cluster.Binding{}, t.Bindings...)
 		return Exchange{Vhost: t.Vhost, Name: t.Name, Type: t.Type, Bindings: bindings, table: t}
 	})
@@ -271,14 +272,14 @@ func (l *layoutBuilder) partition(x *Exchange) {
 	}
 	x.Partitions = cmp.Or(x.choice.Partitions, min(suggested, maxSuggestedPartitions))
 	for key, topic := range x.Routes.Keys {
-		l.Topics = append(l.Topics, Topic{topic, x.Partitions, "key " + strconv.Quote(key) + " of " + x.Label()})
+		l.Topics = append(l.Topics, Topic{topic, x.Partitions, "key " + strconv.Quote(key) + " of " + x.label()})
 	}
 	switch {
 	case x.Routes.Other == "":
 	case byKey(x.table):
-		l.Topics = append(l.Topics, Topic{x.Routes.Other, x.Partitions, "any other key of " + x.Label()})
+		l.Topics = append(l.Topics, Topic{x.Routes.Other, x.Partitions, "any other key of " + x.label()})
 	default:
-		l.Topics = append(l.Topics, Topic{x.Routes.Other, x.Partitions, "all of " + x.Label()})
+		l.Topics = append(l.Topics, Topic{x.Routes.Other, x.Partitions, "all of " + x.label()})
 	}
 }
 

@@ -83,12 +83,12 @@ func (l *layoutBuilder) pinExchange(choice MapExchange) error {
 		return l.unknown("exchange " + label(choice.Vhost, name))
 	case !found:
 	case len(choice.Keys) > 0 && !byKey(x.table):
-		return fmt.Errorf("%s lists keys, but a %s exchange does not route by key; remove them", x.Label(), x.Type)
+		return fmt.Errorf("%s lists keys, but a %s exchange does not route by key; remove them", x.label(), x.Type)
 	case name == "" && choice.Topic != "":
 		return fmt.Errorf("%s has a topic, but the default exchange has one for each queue; list queues under keys",
-			x.Label())
+			x.label())
 	case x.frozen && !x.Routes.includes(wanted):
-		return fmt.Errorf("%s has other topics or keys than it is bridged with; %s", x.Label(), undoTheEdit)
+		return fmt.Errorf("%s has other topics or keys than it is bridged with; %s", x.label(), undoTheEdit)
 	default:
 		x.choice = choice
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
 )
 
 // maxPaths bounds the distinct filtered paths into one exchange, which a mesh of bindings multiplies.
@@ -139,7 +140,7 @@ func (r *reach) arrive(queue string, via path) {
 	case len(via) == 0:
 		r.queues[queue] = nil
 	case !seen || filter != nil:
-		r.queues[queue] = append(filter, mapped(via, func(c *Condition) Condition { return *c }))
+		r.queues[queue] = append(filter, resource.Map(via, func(c *Condition) Condition { return *c }))
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +18,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/bench"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 func shop() *cluster.Snapshot {
@@ -27,7 +30,7 @@ func shop() *cluster.Snapshot {
 }
 
 func TestTopicsAndGroups(t *testing.T) {
-	l := layoutOf(t, Input{Snapshot: shop()})
+	l := layoutOf(t, layoutInput{Snapshot: shop()})
 	expect(t, "a fanout exchange", exchangeOf(l, "news").Topics, "news")
 	expect(t, "a direct exchange", exchangeOf(l, "jobs").Topics, "jobs.image", "jobs.video", "jobs.other")
 	expect(t, "keys met downstream", exchangeOf(l, "orders").Topics,
@@ -38,7 +41,7 @@ func TestTopicsAndGroups(t *testing.T) {
 		"tax":     {"orders.order.eu", "regional.order.eu", "regional.unreachable"},
 	} {
 		g, _ := l.Group(inRoot(queue))
-		expect(t, queue, g.Subscription(), want...)
+		expect(t, queue, subscription(g.Topics, g.Filters), want...)
 	}
 	if f := l.Families; len(f) != 1 || f[0].Instances != 2 || f[0].Group != "news.{instance}" {
 		t.Errorf("families: %+v", f)
@@ -46,7 +49,7 @@ func TestTopicsAndGroups(t *testing.T) {
 	if spare := exchangeOf(l, "spare"); spare.Verdict != Unused || spare.Deletable || spare.Publishers.Known {
 		t.Errorf("a file proves nothing about use: %+v", spare)
 	}
-	if !exchangeOf(layoutOf(t, Input{Snapshot: shop(), Live: true}), "spare").Deletable {
+	if !exchangeOf(layoutOf(t, layoutInput{Snapshot: shop(), Live: true}), "spare").Deletable {
 		t.Error("a live exchange with no binding and no traffic is not offered for deletion")
 	}
 }
@@ -71,17 +74,17 @@ func features() *cluster.Snapshot {
 }
 
 func TestEveryFeatureWithoutAnEqualGetsAProposal(t *testing.T) {
-	l := layoutOf(t, Input{Snapshot: features(), Live: true})
+	l := layoutOf(t, layoutInput{Snapshot: features(), Live: true})
 	for name, kind := range map[string]DecisionKind{
 		"h": HeadersRouting, "a": Alternate, "d": DelayedDelivery, "hash": PluginRouting, "p": Priorities,
 		"r": Retry, "x": DeadLetters, "e": Expiry, "": DefaultRouting, "void": Unrouted,
 	} {
 		x := exchangeOf(l, name)
-		if expect(t, "decisions of "+x.Label(), x.Decisions, kind); x.Verdict != NeedsDecision {
-			t.Errorf("%s is %s", x.Label(), x.Verdict)
+		if expect(t, "decisions of "+x.label(), x.Decisions, kind); x.Verdict != NeedsDecision {
+			t.Errorf("%s is %s", x.label(), x.Verdict)
 		}
 	}
-	proposed := mapped(l.Decisions, func(d Decision) string { return d.Topic })
+	proposed := resource.Map(l.Decisions, func(d Decision) string { return d.Topic })
 	proposed = filtered(proposed, func(topic string) bool { return topic != "" })
 	expect(t, "extra topics", proposed, "d.retry", "rejecting.dead-letter", "urgent.priority", "waiting.retry-30s")
 	expect(t, "the default exchange", exchangeOf(l, "").Topics, "queue.unbound")
@@ -102,26 +105,26 @@ func TestNamesAreLegalAndDistinctAndThePlanIsStable(t *testing.T) {
 				s.Bindings = append(s.Bindings, binding(exchange, inRoot(key), key))
 			}
 		}
-		l := layoutOf(t, Input{Snapshot: s})
-		topics := mapped(l.Topics, func(t Topic) string { return t.Name })
-		for _, names := range [][]string{topics, mapped(l.Groups, func(g Group) string { return g.Group })} {
+		l := layoutOf(t, layoutInput{Snapshot: s})
+		topics := resource.Map(l.Topics, func(t Topic) string { return t.Name })
+		for _, names := range [][]string{topics, resource.Map(l.Groups, func(g Group) string { return g.Group })} {
 			if slices.ContainsFunc(names, func(name string) bool { return !legalName(name) }) ||
-				len(sortedSet(mapped(names, fold))) != len(names) {
+				len(sortedSet(resource.Map(names, fold))) != len(names) {
 				r.Fatalf("illegal or colliding: %q", names)
 			}
 		}
-		var file bytes.Buffer
-		if err := l.WriteMap(&file); err != nil {
+		file, err := l.mapFile()
+		if err != nil {
 			r.Fatal(err)
 		}
-		m, err := ParseMap("map", file.Bytes())
+		m, err := parseMap(file)
 		if err != nil {
 			r.Fatal(err)
 		}
 		slices.Reverse(s.Exchanges)
 		slices.Reverse(s.Bindings)
 		want, _ := json.Marshal(l)
-		for _, in := range []Input{{Snapshot: s}, {Snapshot: s, Map: m}} {
+		for _, in := range []layoutInput{{Snapshot: s}, {Snapshot: s, Map: m}} {
 			if got, _ := json.Marshal(layoutOf(t, in)); !bytes.Equal(got, want) {
 				r.Fatalf("the same input gave\n%s\nand\n%s", want, got)
 			}
@@ -147,15 +150,15 @@ func ring() *cluster.Snapshot {
 }
 
 func TestWavesFollowServicesAndARingIsAdvice(t *testing.T) {
-	l := layoutOf(t, Input{Snapshot: ring(), Live: true})
-	expect(t, "waves", mapped(l.Waves, func(w Wave) string { return fmt.Sprint(w.Exchanges, w.Ring) }),
+	l := layoutOf(t, layoutInput{Snapshot: ring(), Live: true})
+	expect(t, "waves", resource.Map(l.Waves, func(w Wave) string { return fmt.Sprint(w.Exchanges, w.Ring) }),
 		"[/in] false", "[/a] true", "[/b] true", "[/c] true", "[/out /sink] false")
-	expect(t, "services", mapped(l.Services, func(s Service) string { return s.Name + " " + s.Brokers() }),
+	expect(t, "services", resource.Map(l.Services, func(s Service) string { return s.Name + " " + s.brokers() }),
 		"front uses both brokers from wave 1 to wave 2", "one uses both brokers from wave 2 to wave 3",
 		"three uses both brokers from wave 2 to wave 5", "two uses both brokers from wave 3 to wave 4")
 	expect(t, "partitions for two consumers", []int{exchangeOf(l, "c").Partitions}, 2)
 	expect(t, "publishers",
-		[]string{Clients(exchangeOf(l, "a").Publishers, 5), Clients(exchangeOf(l, "in").Publishers, 5)},
+		[]string{clients(exchangeOf(l, "a").Publishers, 5), clients(exchangeOf(l, "in").Publishers, 5)},
 		"front and three", "unknown")
 }
 
@@ -163,9 +166,9 @@ func TestTrafficIsCountedOverTheWindow(t *testing.T) {
 	before, now := topology("a:fanout - q"), topology("a:fanout - q")
 	before.Exchanges[0].PublishIn.Total = cluster.Known[int64](1000)
 	now.Exchanges[0].PublishIn.Total = cluster.Known[int64](46_000)
-	l := layoutOf(t, Input{Snapshot: now, Earlier: before, Window: 10 * time.Second, Live: true})
+	l := layoutOf(t, layoutInput{Snapshot: now, Earlier: before, Window: 10 * time.Second, Live: true})
 	x := exchangeOf(l, "a")
-	expect(t, "traffic", []string{x.Traffic(), l.Window, fmt.Sprint(x.Partitions)},
+	expect(t, "traffic", []string{x.traffic(), l.Window, fmt.Sprint(x.Partitions)},
 		"45,000, 4500.0/s", "messages and rates over the last 10s", "5")
 }
 
@@ -176,18 +179,20 @@ func TestAMeshOfWildcardsEndsQuicklyAndSaysSo(t *testing.T) {
 			lines = append(lines, fmt.Sprintf("x%d:topic %s >x%d", level, pattern, level+1))
 		}
 	}
-	l := layoutOf(t, Input{Snapshot: topology(append(lines, "x30:fanout - q")...)})
+	l := layoutOf(t, layoutInput{Snapshot: topology(append(lines, "x30:fanout - q")...)})
 	expect(t, "decisions", exchangeOf(l, "x0").Decisions, Tangled)
 }
 
 func TestMapFile(t *testing.T) {
 	const head = "version = 1\n[[exchange]]\nname = 'orders'\n"
 	layoutWith := func(file string) (*Layout, error) {
-		m, err := ParseMap("m.toml", []byte(file))
+		path := filepath.Join(t.TempDir(), "m.toml")
+		must(t, os.WriteFile(path, []byte(file), 0o600))
+		m, err := readMap(path)
 		if err != nil {
 			return nil, err
 		}
-		return NewLayout(Input{Snapshot: shop(), Map: m})
+		return newLayout(layoutInput{Snapshot: shop(), Map: m})
 	}
 	file := head + "topic = 'rest'\n[exchange.keys]\n'order.new' = ''\n'order.paid' = 'jobs_image'\n" +
 		"[[group]]\nqueue = 'audit'\nname = 'auditors'\n"
@@ -218,17 +223,6 @@ func TestMapFile(t *testing.T) {
 		if _, err := layoutWith(file); !errors.Is(err, plan.ErrBadInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", file, err, want)
 		}
-	}
-}
-
-func TestMarkdownKeepsNamesAsText(t *testing.T) {
-	var out strings.Builder
-	if err := layoutOf(t, Input{Snapshot: topology("a|\"]<b>`:topic x.* q")}).WriteMarkdown(&out); err != nil {
-		t.Fatal(err)
-	}
-	if report := out.String(); !strings.Contains(report, `n0{{"/a#124;#34;#93;#60;b#62;#96;"}} --> n1[`) ||
-		!strings.Contains(report, `n1 -.-> n2(["q"])`) || strings.Contains(report, " /a|") {
-		t.Error(report)
 	}
 }
 
@@ -263,7 +257,7 @@ func BenchmarkKafkaPlan(b *testing.B) {
 		bench.Scaling(b, func(queues int) func() {
 			s := manyQueues(queues)
 			return func() {
-				if _, err := json.Marshal(layoutOf(b, Input{Snapshot: s})); err != nil {
+				if _, err := json.Marshal(layoutOf(b, layoutInput{Snapshot: s})); err != nil {
 					b.Fatal(err)
 				}
 			}

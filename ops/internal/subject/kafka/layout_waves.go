@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -60,10 +61,10 @@ func (l *layoutBuilder) order(clients map[string]*client) {
 		}
 		at, _ := slices.BinarySearch(numbers, wave[moveOf[i]])
 		w := &l.Waves[at]
-		x.Wave, x.Deletable, w.Exchanges, w.Ring = w.Wave, false, append(w.Exchanges, x.Label()), w.Ring || ring[moveOf[i]]
+		x.Wave, x.Deletable, w.Exchanges, w.Ring = w.Wave, false, append(w.Exchanges, x.label()), w.Ring || ring[moveOf[i]]
 	}
 	for i := range l.Groups {
-		l.Groups[i].Waves = sortedSet(mapped(l.Groups[i].sources, func(x int) int { return l.Exchanges[x].Wave }))
+		l.Groups[i].Waves = sortedSet(resource.Map(l.Groups[i].sources, func(x int) int { return l.Exchanges[x].Wave }))
 	}
 	for _, name := range slices.Sorted(maps.Keys(clients)) {
 		if service := l.service(name, clients[name]); len(service.Changes) > 0 {
@@ -134,7 +135,7 @@ func (l *layoutBuilder) flows(moveOf []int, clients map[string]*client) [][]int 
 				next[moveOf[from]] = append(next[moveOf[from]], len(next))
 			}
 		}
-		next = append(next, mapped(c.publishes, func(x int) int { return moveOf[x] }))
+		next = append(next, resource.Map(c.publishes, func(x int) int { return moveOf[x] }))
 	}
 	for i := range next {
 		next[i] = sortedSet(next[i])
@@ -149,7 +150,7 @@ func levels(next [][]int, moves int) (level []int, ring []bool) {
 	for _, component := range slices.Backward(components(next)) {
 		slices.Sort(component)
 		members, _ := slices.BinarySearch(component, moves)
-		start := slices.Max(mapped(component, func(node int) int { return earliest[node] }))
+		start := slices.Max(resource.Map(component, func(node int) int { return earliest[node] }))
 		for i, node := range component {
 			level[node], ring[node] = start+i, members > 1
 			for _, to := range next[node] {
@@ -205,12 +206,12 @@ func (l *layoutBuilder) service(name string, c *client) Service {
 		}
 		for _, source := range g.sources {
 			x := &l.Exchanges[source]
-			add(x, "read %s's messages as %s, not from queue %s", x.Label(), group, queue)
+			add(x, "read %s's messages as %s, not from queue %s", x.label(), group, queue)
 		}
 	}
 	for _, index := range sortedSet(c.publishes) {
 		if x := &l.Exchanges[index]; len(x.Topics) > 0 {
-			add(x, "publish to %s, not to %s, once its queues are cut", text.List(x.Topics, 3), x.Label())
+			add(x, "publish to %s, not to %s, once its queues are cut", text.List(x.Topics, 3), x.label())
 		}
 	}
 	slices.SortStableFunc(s.Changes, func(a, b ServiceChange) int { return cmp.Compare(a.Wave, b.Wave) })

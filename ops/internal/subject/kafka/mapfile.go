@@ -55,8 +55,11 @@ type MapGroup struct {
 	Name  string `toml:"name"`
 }
 
-// LoadMap reads a map file's text, without judging it.
-func LoadMap(path string) ([]byte, error) {
+// readMap gives nil for no path. Its errors are plan.ErrBadInput.
+func readMap(path string) (*Map, error) {
+	if path == "" {
+		return nil, nil
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, plan.BadInput("cannot read the map file: %w; make one with `warren kafka plan --write-map FILE`", err)
@@ -66,14 +69,9 @@ func LoadMap(path string) ([]byte, error) {
 	if err != nil {
 		return nil, plan.BadInput("cannot read the map file: %w; check --map", err)
 	}
-	return data, nil
-}
-
-// ParseMap checks a map file's text. Its errors are plan.ErrBadInput.
-func ParseMap(name string, data []byte) (*Map, error) {
 	m, err := parseMap(data)
 	if err != nil {
-		return nil, plan.BadInput("map file %s: %w", name, err)
+		return nil, plan.BadInput("map file %s: %w", path, err)
 	}
 	return m, nil
 }
@@ -90,13 +88,10 @@ func parseMap(data []byte) (_ *Map, err error) {
 	if m.Version > mapVersion {
 		return nil, fmt.Errorf("it has version %d and this warren reads version %d; upgrade warren", m.Version, mapVersion)
 	}
-	if err == nil {
-		err = m.check()
-	}
 	if err != nil {
 		return nil, err
 	}
-	return &m, nil
+	return &m, m.check()
 }
 
 // check also fills in the default vhost.
@@ -156,8 +151,8 @@ const mapHeader = `# What RabbitMQ's exchanges and queues become in Kafka. Edit 
 
 `
 
-// WriteMap writes the layout's choices as a map file.
-func (l *Layout) WriteMap(w io.Writer) error {
+// mapFile has the layout's choices.
+func (l *Layout) mapFile() ([]byte, error) {
 	m := Map{Version: mapVersion, Topics: l.Settings}
 	for i := range l.Exchanges {
 		x := &l.Exchanges[i]
@@ -178,8 +173,6 @@ func (l *Layout) WriteMap(w io.Writer) error {
 			m.Groups = append(m.Groups, MapGroup{Vhost: g.Vhost, Queue: g.Queue, Name: g.Group})
 		}
 	}
-	if _, err := io.WriteString(w, mapHeader); err != nil {
-		return err
-	}
-	return toml.NewEncoder(w).Encode(m)
+	encoded, err := toml.Marshal(m)
+	return append([]byte(mapHeader), encoded...), err
 }

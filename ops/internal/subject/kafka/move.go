@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -36,7 +37,7 @@ func (m *move) gather() {
 		m.wave, readers, m.topics = x.Wave, append(readers, x.readers...), append(m.topics, x.Topics...)
 	}
 	m.topics = sortedSet(m.topics)
-	m.groups = mapped(sortedSet(readers), func(i int) *Group { return &m.rabbit.layout.Groups[i] })
+	m.groups = resource.Map(sortedSet(readers), func(i int) *Group { return &m.rabbit.layout.Groups[i] })
 }
 
 func (m *move) includes(exchange string) bool {
@@ -91,13 +92,13 @@ func (m *move) save(next *moveRecord, format string, args ...any) plan.Step {
 // undecided are the members that wait for a decision. One that has begun to move had it.
 func (m *move) undecided() []plan.Object {
 	waiting := filtered(m.members, func(x *Exchange) bool { return x.Verdict == NeedsDecision && !m.has(x.Name) })
-	return mapped(waiting, func(x *Exchange) plan.Object {
-		return x.about(text.List(mapped(x.Decisions, func(k DecisionKind) string { return string(k) }), 9))
+	return resource.Map(waiting, func(x *Exchange) plan.Object {
+		return x.about(text.List(resource.Map(x.Decisions, func(k DecisionKind) string { return string(k) }), 9))
 	})
 }
 
 func checkDecided(p *plan.Plan, moves ...*move) {
-	open := slices.Concat(mapped(moves, (*move).undecided)...)
+	open := slices.Concat(resource.Map(moves, (*move).undecided)...)
 	p.Flag(plan.Check{
 		ID: "kafka-undecided", Verdict: plan.Block, Summary: some(open, "exchange", "needs", "need") + " a decision",
 		Remedy: "read the proposals in `warren kafka plan`, then set accept = true in the map file",
@@ -107,8 +108,8 @@ func checkDecided(p *plan.Plan, moves ...*move) {
 // busy are the members that are being published to.
 func (m *move) busy() []plan.Object {
 	busy := filtered(m.members, func(x *Exchange) bool { return x.Name != "" && x.Rate.Value > 0 })
-	return mapped(busy, func(x *Exchange) plan.Object {
-		return x.about(fmt.Sprintf("%.1f messages a second; publishers: %s", x.Rate.Value, Clients(x.Publishers, 3)))
+	return resource.Map(busy, func(x *Exchange) plan.Object {
+		return x.about(fmt.Sprintf("%.1f messages a second; publishers: %s", x.Rate.Value, clients(x.Publishers, 3)))
 	})
 }
 

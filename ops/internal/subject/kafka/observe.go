@@ -5,46 +5,60 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
-// Observe completes an Observation that holds what Want asks for. Only that shows which
-// queues to read in full, and which topics and groups. A Kafka that does not answer is a fact in it.
-func Observe(ctx context.Context, conn *run.Conn, o *plan.Observation, r Request) error {
-	s, err := selectMoves(*o, r)
+// Observe serves every action.
+func (r *scope) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	return r.observe(ctx, c)
+}
+
+// observe reads the topology first: only that shows which queues to read in full, and which topics and groups.
+// A Kafka that does not answer is a fact in the Observation.
+func (r *scope) observe(ctx context.Context, c *observe.Clusters, more ...cluster.Part) (plan.Observation, error) {
+	if err := r.resolve(c.MainConn().Access.Kafka); err != nil {
+		return plan.Observation{}, err
+	}
+	want := Want(r.vhost)
+	want.Parts = append(want.Parts, more...)
+	o, err := c.Main(ctx, want)
+	if err != nil || c.Recorded() {
+		return o, err
+	}
+	s, err := r.selectMoves(o)
 	if err != nil {
-		return err
+		return o, err
 	}
 	queues, topics, groups := s.needs(r)
-	if side := o.Main(); len(queues) > 0 {
-		if side.Snapshot, err = conn.Broker.Extend(ctx, side.Snapshot, cluster.Want{Details: queues}); err != nil {
-			return err
+	if len(queues) > 0 {
+		if err := c.Deepen(ctx, o, cluster.Want{Details: queues}); err != nil {
+			return o, err
 		}
-		recount(ctx, conn, side.Snapshot)
-		o.Sides[plan.Main] = side
+		recount(ctx, c.MainConn(), o.Main().Snapshot)
 	}
 	if len(s.kafka.access.Brokers) == 0 {
-		return nil
+		return o, nil
 	}
 	client, err := kafkaclient.Open(s.kafka.access, true)
 	if err != nil {
-		return err
+		return o, err
 	}
 	defer client.Close()
 	if o.Kafka, err = client.Observe(ctx, topics, groups); err != nil {
 		o.Kafka = &plan.KafkaState{Error: text.Error(err)}
 	}
-	return ctx.Err()
+	return o, ctx.Err()
 }
 
 // needs lists queues and groups only of the moves that have begun or were asked about,
 // since a cluster can have very many others.
-func (s *selection) needs(r Request) (queues []cluster.QueueID, topics, groups []string) {
+func (s *selection) needs(r *scope) (queues []cluster.QueueID, topics, groups []string) {
 	topics = s.plannedTopics()
 	for _, m := range s.moves {
-		if !m.recorded && r.Queue == "" && len(r.Exchanges) == 0 {
+		if !m.recorded && r.queue == "" && len(r.exchanges) == 0 {
 			continue
 		}
 		queues, topics = append(queues, m.ownQueues()...), append(topics, m.topics...)
@@ -52,7 +66,7 @@ func (s *selection) needs(r Request) (queues []cluster.QueueID, topics, groups [
 			queues, topics, groups = append(queues, cut.queue()), append(topics, cut.Topics...), append(groups, cut.Group)
 		}
 		for _, g := range m.groups {
-			if r.Queue == g.Queue || r.Queue == "" && (!m.isDefault() || len(r.Exchanges) > 0) {
+			if r.queue == g.Queue || r.queue == "" && (!m.isDefault() || len(r.exchanges) > 0) {
 				queues, groups = append(queues, g.id()), append(groups, g.Group)
 			}
 		}

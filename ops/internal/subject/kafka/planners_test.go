@@ -10,7 +10,9 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 // world is a cluster and a Kafka on which a plan's steps take effect at once, for planning the next.
@@ -18,13 +20,14 @@ type world struct {
 	t *testing.T
 	s *cluster.Snapshot
 	o plan.Observation
+	// choices stand in for a map file.
+	choices *Map
 }
 
 var testKafka = config.Kafka{Brokers: []string{"kafka:9092"}}
 
-type planner func(plan.Observation, Request) (plan.Plan, error)
-
 func newWorld(t *testing.T, s *cluster.Snapshot) *world {
+	t.Setenv("WARREN_KAFKA_BROKERS", "")
 	s.Records = map[string]json.RawMessage{}
 	w := &world{t: t, s: s, o: plan.Observation{
 		Now: noon, Sides: map[plan.Role]plan.Side{plan.Main: {Snapshot: s}},
@@ -32,7 +35,7 @@ func newWorld(t *testing.T, s *cluster.Snapshot) *world {
 			ClusterID: "one", Nodes: 1, Topics: map[string]plan.KafkaTopic{}, Groups: map[string]plan.KafkaGroup{},
 		},
 	}}
-	w.do(PlanApply, Request{})
+	w.do("apply")
 	return w
 }
 
@@ -46,34 +49,49 @@ func (w *world) count() {
 	}
 }
 
-func (w *world) try(planner planner, r Request) (plan.Plan, error) {
+// request parses what follows "warren kafka", as the catalogue does.
+func (w *world) request(line string) (catalogue.Request, *scope) {
+	w.t.Helper()
 	w.count()
-	r.Vhost, r.Kafka = "/", testKafka
-	return planner(w.o, r)
+	words := strings.Fields(line)
+	entry, _ := catalogue.Find("kafka " + words[0])
+	args, err := entry.Parse(words[1:])
+	must(w.t, err)
+	args, err = entry.Check(args)
+	must(w.t, err)
+	request, err := entry.Fill(args)
+	must(w.t, err)
+	s := request.(interface{ inTest() *scope }).inTest()
+	must(w.t, s.resolve(testKafka))
+	s.choices = w.choices
+	return request, s
 }
 
-func (w *world) plan(planner planner, r Request) plan.Plan {
+func (s *scope) inTest() *scope { return s }
+
+func (w *world) try(line string) (plan.Plan, error) {
+	request, _ := w.request(line)
+	return request.(catalogue.Planner).Plan(w.o)
+}
+
+func (w *world) plan(line string) plan.Plan {
 	w.t.Helper()
-	p, err := w.try(planner, r)
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	p, err := w.try(line)
+	must(w.t, err)
 	return p
 }
 
 func (w *world) status(exchanges ...string) *Status {
 	w.t.Helper()
-	w.count()
-	status, err := StatusOf(w.o, Request{Vhost: "/", Exchanges: exchanges, Kafka: testKafka})
-	if err != nil {
-		w.t.Fatal(err)
-	}
-	return status
+	_, scope := w.request("status " + strings.Join(exchanges, " "))
+	s, err := scope.selectMoves(w.o)
+	must(w.t, err)
+	return s.status()
 }
 
-func (w *world) do(planner planner, r Request) plan.Plan {
+func (w *world) do(line string) plan.Plan {
 	w.t.Helper()
-	p := w.plan(planner, r)
+	p := w.plan(line)
 	if p.Blocked() {
 		w.t.Fatalf("%s is blocked: %+v", p.Title, p.Blocks())
 	}
@@ -134,19 +152,18 @@ func kinds(p plan.Plan) (kinds []string) {
 }
 
 func blocks(p plan.Plan) []string {
-	return mapped(p.Blocks(), func(c plan.Check) string { return c.ID })
+	return resource.Map(p.Blocks(), func(c plan.Check) string { return c.ID })
 }
-
-func of(exchange string) Request { return Request{Exchanges: []string{exchange}} }
 
 func TestTheTapLeavesRoutingAsItWas(t *testing.T) {
 	s := topology("in:topic a.* one", "in a.* two", "spill:fanout - rest")
 	s.Exchanges[0].Arguments = cluster.Table{"alternate-exchange": "spill"}
 	w := newWorld(t, s)
-	expect(t, "undecided", blocks(w.plan(PlanBridge, of("in"))), "kafka-undecided")
-	w.do(PlanBridge, Request{Exchanges: []string{"spill"}, Map: accepting("in")})
-	w.do(PlanCut, Request{Queue: "one"})
-	w.do(PlanCut, Request{Queue: "two"})
+	expect(t, "undecided", blocks(w.plan("bridge in")), "kafka-undecided")
+	w.choices = accepting("in")
+	w.do("bridge spill")
+	w.do("cut one")
+	w.do("cut two")
 	tap, router := tapOf("in"), cluster.NewRouter(s)
 	expect(t, "matched, after the cuts", router.Route("/", "in", "a.b", nil).Queues, tap)
 	expect(t, "unmatched", router.Route("/", "in", "z", nil).Queues, "rest", tap)
@@ -154,18 +171,18 @@ func TestTheTapLeavesRoutingAsItWas(t *testing.T) {
 
 func TestACutCommitsBeforeItUnbindsAndOnlyFromWhatIsBridged(t *testing.T) {
 	w := newWorld(t, topology("a:fanout - q", "b:fanout - q"))
-	expect(t, "before any bridge", blocks(w.plan(PlanCut, Request{Queue: "q"})), "kafka-not-bridged")
-	w.do(PlanBridge, of("a"))
-	p := w.do(PlanCut, Request{Queue: "q"})
+	expect(t, "before any bridge", blocks(w.plan("cut q")), "kafka-not-bridged")
+	w.do("bridge a")
+	p := w.do("cut q")
 	expect(t, "steps", kinds(p), "kafka-flush-tap", "kafka-start-group", "set-record", "unbind")
 	expect(t, "still bound", cluster.NewRouter(w.s).Route("/", "b", "", nil).Queues, "q")
-	expect(t, "repeated", kinds(w.plan(PlanCut, Request{Queue: "q"})))
+	expect(t, "repeated", kinds(w.plan("cut q")))
 
-	w.do(PlanBridge, of("b"))
+	w.do("bridge b")
 	w.o.Kafka.Groups["q"] = plan.KafkaGroup{Members: 1}
-	expect(t, "a running group", blocks(w.plan(PlanCut, Request{Queue: "q"})), "kafka-group-active")
+	expect(t, "a running group", blocks(w.plan("cut q")), "kafka-group-active")
 	w.o.Kafka.ClusterID = "another"
-	expect(t, "another Kafka", blocks(w.plan(PlanBridge, of("b"))), "kafka-identity")
+	expect(t, "another Kafka", blocks(w.plan("bridge b")), "kafka-identity")
 }
 
 func TestAnOperatorPolicyMayBoundTheTapAndNoMore(t *testing.T) {
@@ -178,7 +195,7 @@ func TestAnOperatorPolicyMayBoundTheTapAndNoMore(t *testing.T) {
 		if err := json.Unmarshal([]byte(definition), &w.s.Policies[0].Definition); err != nil {
 			t.Fatal(err)
 		}
-		if got := blocks(w.plan(PlanBridge, of("x"))); slices.Contains(got, "kafka-tap-policy") != blocked {
+		if got := blocks(w.plan("bridge x")); slices.Contains(got, "kafka-tap-policy") != blocked {
 			t.Errorf("under %s the blocks are %v", definition, got)
 		}
 	}
@@ -186,14 +203,14 @@ func TestAnOperatorPolicyMayBoundTheTapAndNoMore(t *testing.T) {
 
 func TestTopicsAreFixedOnceBridged(t *testing.T) {
 	w := newWorld(t, topology("x:topic # all"))
-	w.do(PlanBridge, of("x"))
+	w.do("bridge x")
 	addQueue(w.s, "late", nil)
 	w.s.Bindings = append(w.s.Bindings, binding("x", inRoot("late"), "k"))
-	g, _ := layoutOf(t, Input{Snapshot: w.s}).Group(inRoot("late"))
-	expect(t, "a later key", g.Subscription(), `x.other where key is "k"`)
-	expect(t, "its cut", blocks(w.plan(PlanCut, Request{Queue: "late"})), "kafka-not-tapped")
+	g, _ := layoutOf(t, layoutInput{Snapshot: w.s}).Group(inRoot("late"))
+	expect(t, "a later key", subscription(g.Topics, g.Filters), `x.other where key is "k"`)
+	expect(t, "its cut", blocks(w.plan("cut late")), "kafka-not-tapped")
 	renamed := &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "x", Topic: "renamed"}}}
-	_, err := NewLayout(Input{Snapshot: w.s, Map: renamed})
+	_, err := newLayout(layoutInput{Snapshot: w.s, Map: renamed})
 	if !errors.Is(err, plan.ErrBadInput) {
 		t.Errorf("a bridged topic was renamed: %v", err)
 	}
@@ -201,17 +218,17 @@ func TestTopicsAreFixedOnceBridged(t *testing.T) {
 
 func TestRetentionCountsFromWhenItWasLastUsed(t *testing.T) {
 	w := newWorld(t, topology("x:fanout - q"))
-	retire := Request{Exchanges: []string{"x"}, Retention: time.Hour}
-	expect(t, "not moved", blocks(w.plan(PlanRetire, retire)), "kafka-not-moved")
-	w.do(PlanBridge, of("x"))
-	w.do(PlanCut, of("x"))
+	const retire = "retire x --retention 1h"
+	expect(t, "not moved", blocks(w.plan(retire)), "kafka-not-moved")
+	w.do("bridge x")
+	w.do("cut --exchange x")
 	w.detail("q").Messages, w.s.Exchanges[0].PublishIn.Rate = cluster.Opt[int64]{}, cluster.Known(0.2)
-	expect(t, "unknown depth, and traffic", blocks(w.plan(PlanRetire, retire)),
+	expect(t, "unknown depth, and traffic", blocks(w.plan(retire)),
 		"kafka-still-published", "kafka-not-drained")
 	w.detail("q").Messages, w.s.Exchanges[0].PublishIn.Rate = cluster.Known[int64](0), cluster.Known(0.0)
 	after := func(d time.Duration) plan.Plan {
 		w.o.Now = w.o.Now.Add(d)
-		return w.do(PlanRetire, retire)
+		return w.do(retire)
 	}
 	after(0)
 	w.s.Exchanges[0].PublishIn.Total = cluster.Known[int64](1)
@@ -227,21 +244,21 @@ func TestRetentionCountsFromWhenItWasLastUsed(t *testing.T) {
 
 func TestRetiringBlocksOnMessagesStillToCome(t *testing.T) {
 	w := newWorld(t, topology("x:fanout - q"))
-	w.do(PlanBridge, of("x"))
-	w.do(PlanCut, of("x"))
+	w.do("bridge x")
+	w.do("cut --exchange x")
 	addQueue(w.s, "retry", cluster.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "q"})
 	w.s.Exchanges[0].Type, w.s.Exchanges[0].Arguments = cluster.DelayedExchange, cluster.Table{"x-delayed-type": "fanout"}
-	expect(t, "blocks", blocks(w.plan(PlanRetire, of("x"))), "kafka-dead-letter-target", "delayed-messages")
+	expect(t, "blocks", blocks(w.plan("retire x")), "kafka-dead-letter-target", "delayed-messages")
 }
 
 func TestStatusSaysWhenTheTapIsFull(t *testing.T) {
 	w := newWorld(t, topology("x:fanout - q"))
-	w.do(PlanBridge, Request{Exchanges: []string{"x"}, TapMessages: 1000})
+	w.do("bridge x --tap-messages 1000")
 	tap := w.detail(tapOf("x"))
 	tap.Messages, tap.Flow.Publish.Rate = cluster.Known[int64](400), cluster.Known(20.0)
 	status := w.status()
 	x := status.Exchanges[0]
-	if x.Phase != Bridged || x.Tap.FullIn != cluster.Known[int64](30) || status.Healthy() ||
+	if x.Phase != Bridged || x.Tap.FullIn != cluster.Known[int64](30) || status.healthy() ||
 		!strings.Contains(x.Next, "kafka bridge x") {
 		t.Errorf("%+v with tap %+v", x, x.Tap)
 	}
@@ -250,8 +267,8 @@ func TestStatusSaysWhenTheTapIsFull(t *testing.T) {
 func TestTheTapFollowsQueuesAndKeepsWhatGroupsNeed(t *testing.T) {
 	w := newWorld(t, topology("x:direct deleted deleted", "x cut cut",
 		"x all amq.gen-JzTY20BRgKO-HjmUJj0wLg", "x JzTY20BRgKO-HjmUJj0wLg amq.gen-JzTY20BRgKO-HjmUJj0wLg"))
-	w.do(PlanBridge, of("x"))
-	cut := w.do(PlanCut, Request{Queue: "cut"})
+	w.do("bridge x")
+	cut := w.do("cut cut")
 	if !slices.ContainsFunc(cut.Checks, func(c plan.Check) bool { return c.ID == "kafka-bcc" }) {
 		t.Errorf("the cut says nothing of BCC: %v", cut.Checks)
 	}
@@ -259,12 +276,12 @@ func TestTheTapFollowsQueuesAndKeepsWhatGroupsNeed(t *testing.T) {
 	w.s.Bindings = slices.DeleteFunc(w.s.Bindings, func(b cluster.Binding) bool { return !own(b.Destination) })
 	tapped := func() (keys []string) {
 		table, _ := cluster.NewRouter(w.s).Table("/", "x")
-		return sortedSet(mapped(table.Bindings, func(b *cluster.Binding) string { return b.RoutingKey }))
+		return sortedSet(resource.Map(table.Bindings, func(b *cluster.Binding) string { return b.RoutingKey }))
 	}
 	name := followRecords.Name((&moveRecord{Vhost: "/", Name: "x"}).id())
 	followed := w.s.Records[name]
 	delete(w.s.Records, name)
-	w.do(PlanBridge, of("x"))
+	w.do("bridge x")
 	expect(t, "a tap that no record explains", tapped(), "JzTY20BRgKO-HjmUJj0wLg", "all", "cut", "deleted")
 
 	w.s.Records[name] = followed
@@ -272,6 +289,6 @@ func TestTheTapFollowsQueuesAndKeepsWhatGroupsNeed(t *testing.T) {
 	if !strings.Contains(strings.Join(status.Exchanges[0].Problems, " "), "2 bindings that no queue has") {
 		t.Errorf("the problems are %v", status.Exchanges[0].Problems)
 	}
-	w.do(PlanBridge, of("x"))
+	w.do("bridge x")
 	expect(t, "a tap that follows", tapped(), "all", "cut")
 }

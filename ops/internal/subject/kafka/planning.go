@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -30,7 +31,7 @@ func some[T any](items []T, noun, one, many string) string {
 }
 
 func asObjects(names []string) []plan.Object {
-	return mapped(names, func(name string) plan.Object { return plan.Object{Name: name} })
+	return resource.Map(names, func(name string) plan.Object { return plan.Object{Name: name} })
 }
 
 func counted(queue cluster.QueueID, n cluster.Opt[int64], noun string) plan.Object {

@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/text"
@@ -116,6 +118,19 @@ type nextStep struct {
 	words string
 	// verb is the command's, and queue what it is about if that is not the exchange.
 	verb, queue string
+}
+
+func (n nextStep) String() string { return strings.TrimSpace(n.words + " " + n.verb + " " + n.queue) }
+
+// sentence has the whole command.
+func (n nextStep) sentence(m *move) string {
+	switch {
+	case n.verb == "":
+		return n.words
+	case n.words == "":
+		return commandLine(n.verb, m.Vhost, cmp.Or(n.queue, typedName(m.Name)))
+	}
+	return n.words + " " + m.command(n.verb)
 }
 
 func (p *progress) next(x *ExchangeStatus) nextStep {

@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 const (
@@ -147,9 +148,6 @@ func (c *cutRecord) queue() cluster.QueueID { return cluster.QueueID{Vhost: c.Vh
 // records are those of the moves under way or finished, by vhost and name.
 type records []*moveRecord
 
-// HasMoves reports whether a cluster's records show a move to Kafka.
-func HasMoves(s *cluster.Snapshot) bool { return len(moveRecords.Keys(s)) > 0 }
-
 // readRecords fails on any record that cannot be read, since its name does not tell which exchanges it is about.
 func readRecords(s *cluster.Snapshot) (records, error) {
 	moves, moveFaults := moveRecords.All(s)
@@ -162,7 +160,7 @@ func readRecords(s *cluster.Snapshot) (records, error) {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 	slices.SortFunc(cuts, func(a, b cutRecord) int { return cmp.Compare(a.Queue, b.Queue) })
-	all := records(mapped(moves, func(m moveRecord) *moveRecord { return &m }))
+	all := records(resource.Map(moves, func(m moveRecord) *moveRecord { return &m }))
 	for _, c := range cuts {
 		if m := all.of(c.Vhost, c.Move); m != nil {
 			m.cuts = append(m.cuts, &c)

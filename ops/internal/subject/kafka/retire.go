@@ -5,8 +5,10 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -20,10 +22,21 @@ type retirePlanner struct {
 	next moveRecord
 }
 
-// PlanRetire deletes an exchange and its queues once they have been drained and idle
+type retireRequest struct {
+	scope
+	retention time.Duration
+}
+
+func (r *retireRequest) Params() []command.Param {
+	return r.oneExchange(command.Param{
+		Name: "retention", Into: &r.retention, Default: "24h", Common: true, Help: "how long they must stay empty and unused",
+	})
+}
+
+// Plan deletes an exchange and its queues once they have been drained and idle
 // for the retention period. The first plan that finds them so starts the clock.
-func PlanRetire(o plan.Observation, r Request) (p plan.Plan, err error) {
-	m, err := selectMove(o, r, "retire")
+func (r *retireRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
+	m, err := r.selectMove(o)
 	if err != nil {
 		return p, err
 	}
@@ -46,7 +59,7 @@ func PlanRetire(o plan.Observation, r Request) (p plan.Plan, err error) {
 			retire.next.Exchanges[x.Name] = Routes{}
 		}
 	}
-	if m.Saved != nil || retire.retained(r.Retention) {
+	if m.Saved != nil || retire.retained(r.retention) {
 		retire.delete()
 		p.Confirm, p.WayBack = m.Name, m.command("rollback")+" restores the saved definitions"
 	}
@@ -70,7 +83,7 @@ func (r *retirePlanner) check() {
 }
 
 func (r *retirePlanner) checkUncut() {
-	bound := slices.Compact(mapped(r.bindings(toUsersQueue), func(b cluster.Binding) plan.Object {
+	bound := slices.Compact(resource.Map(r.bindings(toUsersQueue), func(b cluster.Binding) plan.Object {
 		return plan.About(destination(&b), "bound to %s", b.Source)
 	}))
 	r.p.Flag(plan.Check{
@@ -119,7 +132,7 @@ func (r *retirePlanner) checkExchanges() {
 		ID: "delayed-messages", Verdict: plan.Block, Remedy: "accept this with a --retention above the longest delay",
 		Summary: text.Count(len(delaying), "exchange") +
 			" may hold messages that are not yet due, and warren cannot count them",
-	}, mapped(delaying, func(x *Exchange) plan.Object { return x.about("") }))
+	}, resource.Map(delaying, func(x *Exchange) plan.Object { return x.about("") }))
 }
 
 func (r *retirePlanner) checkDrained() {

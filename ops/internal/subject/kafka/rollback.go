@@ -4,9 +4,11 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -20,17 +22,30 @@ type rollbackPlanner struct {
 	whole, carrying bool
 }
 
-// PlanRollback undoes a move in reverse order, or only the cut of one queue.
+type rollbackRequest struct {
+	scope
+	leaveUnconsumed bool
+}
+
+func (r *rollbackRequest) Params() []command.Param {
+	return r.oneExchange(
+		command.Param{Name: "queue", Into: &r.queue, Kind: command.Queue, Common: true,
+			Help: "undo only this queue's cut, and keep the bridge"},
+		command.Param{Name: "leave-unconsumed", Into: &r.leaveUnconsumed, Common: true,
+			Help: "leave in Kafka what the groups have not consumed"})
+}
+
+// Plan undoes a move in reverse order, or only the cut of one queue.
 //
 // Queues are bound again first. What was published before that is then in the
 // tap or in Kafka, and is carried back once the tap has been flushed.
-func PlanRollback(o plan.Observation, r Request) (p plan.Plan, err error) {
-	m, err := selectMove(o, r, "rollback")
+func (r *rollbackRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
+	m, err := r.selectMove(o)
 	if err != nil {
 		return p, err
 	}
-	whole, queue := r.Queue == "", cluster.QueueID{Vhost: m.Vhost, Name: r.Queue}
-	cuts := filtered(m.cuts, func(cut *cutRecord) bool { return whole || cut.Queue == r.Queue })
+	whole, queue := r.queue == "", cluster.QueueID{Vhost: m.Vhost, Name: r.queue}
+	cuts := filtered(m.cuts, func(cut *cutRecord) bool { return whole || cut.Queue == r.queue })
 	if p.Title = "Roll " + m.label() + " back to RabbitMQ"; !whole {
 		p.Title = "Roll back the cut of " + queue.String()
 	}
@@ -43,7 +58,7 @@ func PlanRollback(o plan.Observation, r Request) (p plan.Plan, err error) {
 	case !whole && m.Saved != nil:
 		err = plan.BadInput("%s is retired, so roll back all of it: leave out --queue", m.label())
 	default:
-		err = (&rollbackPlanner{m, &p, cuts, whole, len(cuts) > 0 && !r.LeaveUnconsumed}).plan()
+		err = (&rollbackPlanner{m, &p, cuts, whole, len(cuts) > 0 && !r.leaveUnconsumed}).plan()
 	}
 	return p, err
 }
@@ -69,7 +84,7 @@ func (r *rollbackPlanner) plan() error {
 		r.p.Note("Carried messages arrive behind newer ones, and those published during the rollback can arrive twice.")
 	}
 	r.p.Then("Stop copying", r.label(), stop...)
-	r.p.Add("Carry back", 0, mapped(r.undone, r.carry)...)
+	r.p.Add("Carry back", 0, resource.Map(r.undone, r.carry)...)
 	if r.whole {
 		r.p.Then("Clean up", r.label(), append(r.tap.remove(), r.save(nil, "Forget the move of %s", r.label()))...)
 		change(r.p, r.label(), string(newProgress(r.move).phase()), "RabbitMQ only; its topics stay")

@@ -28,7 +28,7 @@ func newRabbitSide(o plan.Observation, vhost string, choices *Map) (*rabbitSide,
 				part, s.Context, reading.Error)
 		}
 	}
-	layout, err := NewLayout(Input{Snapshot: s, Live: true, Map: choices, Vhost: vhost})
+	layout, err := newLayout(layoutInput{Snapshot: s, Live: true, Map: choices, Vhost: vhost})
 	return &rabbitSide{Snapshot: s, now: o.Now, layout: layout, router: cluster.NewRouter(s)}, err
 }
 

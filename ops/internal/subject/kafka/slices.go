@@ -4,16 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-)
 
-// mapped never gives nil, so that JSON has a list.
-func mapped[T, U any](items []T, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
+	"github.com/warren/warren/ops/resource"
+)
 
 // filtered leaves items as they are.
 func filtered[T any](items []T, keep func(T) bool) []T {
@@ -21,7 +14,7 @@ func filtered[T any](items []T, keep func(T) bool) []T {
 }
 
 func joined[T any](items []T, separator string, word func(T) string) string {
-	return strings.Join(mapped(items, word), separator)
+	return strings.Join(resource.Map(items, word), separator)
 }
 
 // sortedSet works in place.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 // Status is both sides of every move.
@@ -31,10 +31,9 @@ type ExchangeStatus struct {
 	Tap        *TapStatus            `json:"tap"`
 	Topics     []TopicStatus         `json:"topics"`
 	Queues     []QueueStatus         `json:"queues"`
-}
 
-// Label is "vhost/name".
-func (x *ExchangeStatus) Label() string { return label(x.Vhost, x.Name) }
+	next nextStep
+}
 
 // TapStatus is the queue from which a bridge copies.
 type TapStatus struct {
@@ -69,28 +68,25 @@ type QueueStatus struct {
 	Lag       cluster.Opt[int64]   `json:"lag"`
 }
 
-// Healthy reports whether no move has a problem.
-func (s *Status) Healthy() bool {
+// healthy reports whether no move has a problem.
+func (s *Status) healthy() bool {
 	return !slices.ContainsFunc(s.Exchanges, func(x ExchangeStatus) bool { return len(x.Problems) > 0 })
 }
 
-// StatusOf says how far each exchange has moved, the most urgent first.
-func StatusOf(o plan.Observation, r Request) (*Status, error) {
-	s, err := selectMoves(o, r)
-	if err != nil {
-		return nil, err
-	}
-	status := &Status{Brokers: append([]string{}, s.kafka.access.Brokers...), Exchanges: mapped(s.moves, exchangeStatus)}
+// status says how far each exchange has moved, the most urgent first.
+func (s *selection) status() *Status {
+	status := &Status{Brokers: append([]string{}, s.kafka.access.Brokers...)}
+	status.Exchanges = resource.Map(s.moves, exchangeStatus)
 	if s.kafka.unread != nil {
 		status.KafkaError = s.kafka.unread.Error()
 	}
 	slices.SortStableFunc(status.Exchanges, func(a, b ExchangeStatus) int {
 		return cmp.Or(b.urgency()-a.urgency(), a.Wave-b.Wave)
 	})
-	return status, nil
+	return status
 }
 
-func (x *ExchangeStatus) urgency() int {
+func (x ExchangeStatus) urgency() int {
 	switch {
 	case len(x.Problems) > 0:
 		return 3
@@ -106,7 +102,7 @@ func exchangeStatus(m *move) ExchangeStatus {
 	p := newProgress(m)
 	x := ExchangeStatus{
 		Vhost: m.Vhost, Name: m.Name, Wave: m.wave, Phase: p.phase(), Tap: m.tap.status(), Queues: p.queueStatuses(),
-		Topics: mapped(p.topicsWithBacklogs(), m.kafka.topicStatus),
+		Topics: resource.Map(p.topicsWithBacklogs(), m.kafka.topicStatus),
 	}
 	for _, member := range m.members {
 		if member.Name != m.Name {
@@ -118,15 +114,8 @@ func exchangeStatus(m *move) ExchangeStatus {
 		}
 	}
 	x.Problems = p.problems(x.Tap)
-	next := p.next(&x)
-	switch command := commandLine(next.verb, m.Vhost, cmp.Or(next.queue, typedName(m.Name))); {
-	case next.verb == "":
-		x.Next = next.words
-	case next.words == "":
-		x.Next = command
-	default:
-		x.Next = next.words + " `" + command + "`"
-	}
+	x.next = p.next(&x)
+	x.Next = x.next.sentence(m)
 	return x
 }
 
@@ -141,7 +130,7 @@ func (k *kafkaSide) topicStatus(name string) TopicStatus {
 
 // queueStatuses covers the queues that were cut, which may be gone, and those that are still to be.
 func (p *progress) queueStatuses() []QueueStatus {
-	queues := mapped(p.cuts, func(cut *cutRecord) QueueStatus {
+	queues := resource.Map(p.cuts, func(cut *cutRecord) QueueStatus {
 		return p.measure(QueueStatus{Queue: cut.Queue, Group: cut.Group, Cut: p.isCut(cut.Queue)}, cut.Topics)
 	})
 	for _, g := range p.groups {

@@ -15,6 +15,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -106,7 +107,7 @@ func (s sendMarker) findInKafka(ctx context.Context, env *run.Env, marker string
 				if fromRecord(r, "").Headers[markerHeader] == marker {
 					found++
 					env.Note("Kafka: it is in topic %s, partition %d, offset %d, for %s", r.Topic, r.Partition, r.Offset,
-						cmp.Or(text.List(mapped(s.Groups, func(g string) string { return "group " + g }), 9), "no group"))
+						cmp.Or(text.List(resource.Map(s.Groups, func(g string) string { return "group " + g }), 9), "no group"))
 				}
 			}
 			return nil

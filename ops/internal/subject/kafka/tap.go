@@ -1,19 +1,12 @@
 package kafka
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-)
-
-// The bounds of a tap, unless the request sets others.
-const (
-	DefaultTapMessages = 1_000_000
-	DefaultTapBytes    = 1 << 30
 )
 
 // tapDeliveries stands for "no limit", which 3.13 and 4.x spell in ways that are fatal to each other.
@@ -50,12 +43,13 @@ func (t *tap) withGap() moveRecord {
 }
 
 // definition makes a tap drop its oldest message rather than fail a publisher. One that exists stays as it is.
-func (t *tap) definition(messages, bytes int64) cluster.Queue {
+func (t *tap) definition(messages, mib int64) cluster.Queue {
+	const mostMiB = 1 << 30
 	if t.queue != nil {
 		return *t.queue
 	}
 	return cluster.Queue{QueueID: t.id, Type: cluster.Quorum, Durable: true, Arguments: cluster.Table{
-		"x-max-length": cmp.Or(messages, DefaultTapMessages), "x-max-length-bytes": cmp.Or(bytes, DefaultTapBytes),
+		"x-max-length": messages, "x-max-length-bytes": min(mib, mostMiB) << 20,
 		"x-overflow": cluster.DropHead, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": t.move.gapQueue().Name,
 		"x-delivery-limit": tapDeliveries, "x-single-active-consumer": true,
 	}}

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 // followRecord is the record by which bridges keep a move's tap bound as its queues are. They stop when it goes.
@@ -93,7 +94,7 @@ func (t *tap) following() cluster.Record[followRecord] {
 // diff adds to diffTap what only a plan can know.
 func (t *tap) diff() bindingDiff {
 	m, stored := t.move, t.following()
-	exchanges := mapped(m.members, func(x *Exchange) string { return x.Name })
+	exchanges := resource.Map(m.members, func(x *Exchange) string { return x.Name })
 	d := m.diffTap(m.rabbit.Snapshot, m.rabbit.router, exchanges, stored.Value.Kept)
 	if !stored.Readable { // nothing says for whom the tap got them
 		d.keep, d.remove = append(d.keep, d.remove...), nil
@@ -146,7 +147,7 @@ func (t *tap) follow(p *plan.Plan, d bindingDiff) (todo []plan.Step) {
 		step.Summary = "Stop tapping " + describeBinding(b) + ", which no queue has any more"
 		todo = append(todo, step)
 	}
-	kept := mapped(next.Kept, func(b cluster.Binding) plan.Object {
+	kept := resource.Map(next.Kept, func(b cluster.Binding) plan.Object {
 		return plan.Object{Vhost: b.Vhost, Name: b.Source, Detail: describeBinding(b)}
 	})
 	p.Flag(plan.Check{

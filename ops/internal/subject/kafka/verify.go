@@ -1,49 +1,65 @@
 package kafka
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 )
 
-// PlanVerify publishes one marked message, and shows where it arrives on both sides.
-func PlanVerify(o plan.Observation, r Request) (p plan.Plan, err error) {
-	m, err := selectMove(o, r, "verify")
+type verifyRequest struct {
+	scope
+	key     string
+	headers []string
+}
+
+func (r *verifyRequest) Params() []command.Param {
+	return r.oneExchange(
+		command.Param{Name: "key", Into: &r.key, Shape: "KEY", Common: true,
+			Help: "its routing key (default: one that a binding matches)"},
+		command.Param{Name: "header", Into: &r.headers, Shape: "NAME=VALUE", Help: "a header for it; repeat it"})
+}
+
+// Plan publishes one marked message, and shows where it arrives on both sides.
+func (r *verifyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
+	m, err := r.selectMove(o)
 	if err != nil {
 		return p, err
 	}
-	x, exists := m.rabbit.layout.Exchange(m.Vhost, exchangeName(r.Exchanges[0]))
+	x, exists := m.rabbit.layout.Exchange(m.Vhost, exchangeName(r.exchange))
 	switch {
 	case !exists || x.Name == "":
-		return p, plan.BadInput("only a bridged exchange can be verified, and %s is not one", label(m.Vhost, r.Exchanges[0]))
+		return p, plan.BadInput("only a bridged exchange can be verified, and %s is not one", label(m.Vhost, r.exchange))
 	case x.table.Internal:
-		return p, plan.BadInput("%s is internal; verify an exchange that feeds it", x.Label())
+		return p, plan.BadInput("%s is internal; verify an exchange that feeds it", x.label())
 	}
-	p.Title = "Send a marked message through " + x.Label()
+	key, headers, asText := cmp.Or(r.key, matchingKey(x)), cluster.Table{}, map[string]string{}
+	for _, header := range r.headers {
+		name, value, ok := strings.Cut(header, "=")
+		if !ok || name == "" {
+			return p, plan.BadInput("--header %q has no name and value; write it as NAME=VALUE", header)
+		}
+		headers[name], asText[name] = value, value
+	}
+	p.Title = "Send a marked message through " + x.label()
 	if !m.bridged() || !m.has(x.Name) || m.tap.queue == nil {
-		p.Refuse("kafka-not-bridged", "run "+m.command("bridge")+" first", "%s is not bridged", x.Label())
+		p.Refuse("kafka-not-bridged", "run "+m.command("bridge")+" first", "%s is not bridged", x.label())
 		return p, nil
 	}
 	if err := m.kafka.require(&p, m); err != nil {
 		return p, err
 	}
-	key, headers := matchingKey(x), cluster.Table{}
-	if r.Key != nil {
-		key = *r.Key
-	}
-	for name, value := range r.Headers {
-		headers[name] = value
-	}
 	reached := m.rabbit.router.Route(x.Vhost, x.Name, key, headers).Queues
 	if !slices.Contains(reached, m.tap.id.Name) {
 		return p, plan.BadInput("no tapped binding of %s matches the key %q; choose a message with --key and --header",
-			x.Label(), key)
+			x.label(), key)
 	}
 	step := sendMarker{
-		Kafka: m.kafka.access, Move: *m.moveRecord, Exchange: x.Name, Key: key, Headers: r.Headers,
+		Kafka: m.kafka.access, Move: *m.moveRecord, Exchange: x.Name, Key: key, Headers: asText,
 		Queues: slices.DeleteFunc(reached, own), Topic: x.Routes.Topic(key),
 	}
 	var seen []plan.Object
@@ -61,9 +77,9 @@ func PlanVerify(o plan.Observation, r Request) (p plan.Plan, err error) {
 	}, seen)
 	if x.Rate.Value > 0 {
 		warn(&p, "kafka-not-quiet", "",
-			"%s carries %.1f messages a second, so its queues' counters cannot single this one out", x.Label(), x.Rate.Value)
+			"%s carries %.1f messages a second, so its queues' counters cannot single this one out", x.label(), x.Rate.Value)
 	}
-	p.Then("Verify", x.Label(), newStep(step, "Publish a marked message with key %q, and find it", key).Final())
+	p.Then("Verify", x.label(), newStep(step, "Publish a marked message with key %q, and find it", key).Final())
 	p.Confirm, p.WayBack = x.Name, "none: a message cannot be taken back"
 	return p, nil
 }

@@ -1,0 +1,103 @@
+package kafka
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+)
+
+const exchangeKind = command.Kind(resource.Exchange)
+
+// scope is what the requests share: which moves they are about, and where Kafka and the map file are.
+type scope struct {
+	// vhost is empty, for all, only when no exchange or queue is named.
+	vhost, queue string
+	// exchange is for a command that takes one. resolve adds it to exchanges.
+	exchange  string
+	exchanges []string
+	mapFile   string
+	flags     config.Kafka
+
+	// resolve fills these in. access may lack brokers once a move has recorded them.
+	access  config.Kafka
+	choices *Map
+}
+
+// oneExchange gives the parameters of a command for one exchange.
+func (s *scope) oneExchange(more ...command.Param) []command.Param {
+	return slices.Concat([]command.Param{
+		{Name: "exchange", Into: &s.exchange, Kind: exchangeKind, Positional: true, Required: true, Help: "the exchange"},
+		s.vhostParam(),
+	}, more, s.setup())
+}
+
+// anyExchanges gives the parameters of a command for some exchanges, or all.
+func (s *scope) anyExchanges(more ...command.Param) []command.Param {
+	vhost := s.vhostParam()
+	vhost.Default, vhost.Help = "", "the vhost (default: / for a named exchange, else all)"
+	return slices.Concat([]command.Param{
+		{Name: "exchange", Into: &s.exchanges, Kind: exchangeKind, Positional: true,
+			Help: "the exchanges (default: all that are in use)"},
+		vhost,
+	}, more, s.setup())
+}
+
+func (s *scope) vhostParam() command.Param {
+	return command.Param{Name: "vhost", Short: "p", Into: &s.vhost, Kind: command.Vhost, Default: "/", Help: "the vhost"}
+}
+
+func (s *scope) setup() []command.Param {
+	k := &s.flags
+	return []command.Param{
+		{Name: "map", Into: &s.mapFile, Shape: "FILE", Common: true, Help: "the map file from warren kafka plan --write-map"},
+		{Name: "brokers", Into: &k.Brokers, Shape: "HOST:PORT", Common: true,
+			Help: "Kafka's brokers (or WARREN_KAFKA_BROKERS; default: those that the move began with)"},
+		{Name: "kafka-tls", Into: &k.TLS, Help: "reach Kafka over TLS"},
+		{Name: "kafka-ca", Into: &k.CAFile, Shape: "FILE", Help: "trust the CA in this PEM file for Kafka; implies TLS"},
+		{Name: "kafka-cert", Into: &k.CertFile, Shape: "FILE", Help: "client certificate for Kafka, a PEM file"},
+		{Name: "kafka-key", Into: &k.KeyFile, Shape: "FILE", Help: "that certificate's key, a PEM file"},
+		{Name: "kafka-sasl", Into: &k.SASL, Shape: "MECHANISM",
+			Help: "log in to Kafka with plain, scram-sha-256 or scram-sha-512"},
+		{Name: "kafka-user", Into: &k.User, Shape: "NAME", Help: "the Kafka user"},
+		{Name: "kafka-password-file", Into: &k.PasswordFile, Shape: "FILE",
+			Help: "a file with that user's password (or WARREN_KAFKA_PASSWORD)"},
+	}
+}
+
+// resolve reads the map file, and prefers a flag to the variable, and that to the context's settings.
+func (s *scope) resolve(ofContext config.Kafka) (err error) {
+	if s.exchange != "" {
+		s.exchanges = []string{s.exchange}
+	}
+	if len(s.exchanges) > 0 {
+		s.vhost = cmp.Or(s.vhost, "/")
+	}
+	flags, brokers := s.flags, cmp.Or(strings.Join(s.flags.Brokers, ","), os.Getenv("WARREN_KAFKA_BROKERS"))
+	flags.Brokers = strings.FieldsFunc(brokers, func(r rune) bool { return r == ',' || r == ' ' })
+	s.access = ofContext.OverriddenBy(flags)
+	s.choices, err = readMap(s.mapFile)
+	return err
+}
+
+// request makes another kafka command with the same setup, from pairs of a parameter's name and its value.
+func (s *scope) request(verb string, pairs ...string) plan.Request {
+	for _, p := range s.setup() {
+		switch value := p.Into.(type) {
+		case *string:
+			pairs = append(pairs, p.Name, *value)
+		case *[]string:
+			pairs = append(pairs, p.Name, strings.Join(*value, ","))
+		case *bool:
+			if *value {
+				pairs = append(pairs, p.Name, "true")
+			}
+		}
+	}
+	return command.Request("kafka "+verb, pairs...)
+}
