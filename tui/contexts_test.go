@@ -15,7 +15,7 @@ import (
 // recordedBroker answers as a cluster of two nodes without queues, of which the second may be down.
 func recordedBroker(t *testing.T, secondRuns bool) *httptest.Server {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
+		switch w.Header().Set("Content-Type", "application/json"); {
 		case strings.HasSuffix(r.URL.Path, "/overview"):
 			fmt.Fprint(w, `{"rabbitmq_version": "4.2.5", "node": "rabbit@a"}`)
 		case strings.HasSuffix(r.URL.Path, "/nodes"):

@@ -113,8 +113,9 @@ func (s *reading) want(c *console) (want cluster.Want) {
 
 func (s *reading) browsing() bool { return s.report != nil && s.report.List != nil }
 
+// cursor takes a filter that is typed before the rows are there.
 func (s *reading) cursor() cursor {
-	if s.browsing() {
+	if s.browsing() || s.report == nil {
 		return &s.list
 	}
 	return &s.scroll

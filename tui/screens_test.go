@@ -226,3 +226,10 @@ func TestANameAndACommandAreCopiedAsTheyAreShown(t *testing.T) {
 		t.Errorf("the terminal got %q, want %q", s.sent.String(), want)
 	}
 }
+
+func TestAFilterTypedBeforeTheRowsArriveIsKept(t *testing.T) {
+	s := play(t, &cluster.Snapshot{Context: "prod-eu"}).rush("2/quorum", "enter").see("Reading the queues")
+	if s.poll(sampleCluster()).see("2 of 5"); s.finished() {
+		t.Error("its q closed the console")
+	}
+}

@@ -161,7 +161,9 @@ func (l *List) Filter() string { return l.filter }
 // SetFilter narrows the rows, and puts the cursor on the first.
 func (l *List) SetFilter(filter string) {
 	l.filter, l.cursor, l.widths = filter, 0, nil
-	l.sift()
+	if l.rows != nil {
+		l.sift()
+	}
 }
 
 // Orders are the titles of the columns to sort by, in the order in which the sort key takes them: figures first.

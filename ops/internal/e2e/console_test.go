@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,7 +22,7 @@ func TestConsoleRunIsStoppedByHangUpAndResumedNextTime(t *testing.T) {
 	w := c.warren()
 
 	first := w.onTerminal().see("Overview")
-	first.send("2/" + v.Name + " tëst\r").see(from + " quorum")
+	first.send("2/" + v.Name + " tëst\r").see("1 of ", from)
 	first.send(":" + text.Command("move", from, "-p", v.Name, "--to-queue", to, "--rate", "50") + "\r").see("y run")
 	first.confirm("y").see("of 300 messages")
 	first.signal(syscall.SIGHUP)
@@ -50,18 +51,18 @@ func TestConsoleOutlivesItsLinkAndSwitchesContext(t *testing.T) {
 	w.Env = append(w.Env, "NO_COLOR=1", "LC_ALL=C")
 
 	console := w.onTerminal("--url", proxy.URL).see(v4)
-	console.send("2/" + v.Name + "\r").see("kept quorum")
+	console.send("2/" + v.Name + "\r").see("1 of ", "kept")
 	proxy.cut()
 	console.see("UNREACHABLE").send("\r").see("Members")
 	proxy.restore()
 	console.send("\x12").see("RAFT STATE")
-	console.send("C").see("Switch to another cluster").send("\r").see("old . " + v3)
+	console.send("C").see("Switch to another cluster").send("\r").see("old " + v3)
 	console.send("\x03").requireRestored()
 
 	out := console.output()
 	for what, found := range map[string]bool{
 		"asked the terminal a question": strings.Contains(out, "\x1b]11;?") || strings.Contains(out, "\x1b[6n"),
-		"used colour":                   strings.Contains(out, "\x1b[0;"),
+		"used colour":                   regexp.MustCompile(`\x1b\[0*[1-9;][0-9;]*m`).MatchString(out),
 		"drew more than ASCII":          strings.ContainsFunc(out, func(r rune) bool { return r > '~' }),
 	} {
 		if found {

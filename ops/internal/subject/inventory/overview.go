@@ -26,7 +26,7 @@ func NewDashboard(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Dia
 	traffic := d.Overview.Traffic
 	rate := func(rate cluster.Opt[float64]) string { return resource.Figure(rate, text.PerSecond).String() }
 	chart := resource.Chart{
-		{Label: "in  " + rate(traffic.In), Tone: text.Accent}, {Label: "out " + rate(traffic.Out), Tone: text.Good},
+		{Label: "in " + rate(traffic.In), Tone: text.Accent}, {Label: "out " + rate(traffic.Out), Tone: text.Good},
 	}
 	for _, s := range traffic.History {
 		chart[0].Trend = append(chart[0].Trend, cluster.Sample{At: s.To, Value: int64(math.Ceil(s.In))})
