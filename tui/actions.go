@@ -89,10 +89,12 @@ func (c *console) linkItem(link resource.Link) item {
 // openActions lists what fits the selection, the likeliest first. What cannot apply comes last, with its reason.
 func (c *console) openActions() {
 	at := c.top().selection(c).current(c)
-	var items, views []item
+	var items, quiet, views []item
 	var linked []string
 	for _, link := range at.links {
-		if spec, _ := actions.Find(link.Request.Action); spec.Writes || link.Choices != nil {
+		if spec, _ := actions.Find(link.Request.Action); spec.Writes && link.Quiet {
+			quiet, linked = append(quiet, c.linkItem(link)), append(linked, link.Label)
+		} else if spec.Writes || link.Choices != nil {
 			items, linked = append(items, c.linkItem(link)), append(linked, link.Label)
 		} else if link.Key != resource.Open {
 			views = append(views, c.linkItem(link))
@@ -104,7 +106,7 @@ func (c *console) openActions() {
 		refs = []resource.Ref{at.within}
 		commands = c.commandItems(refs, linked)
 	}
-	if items = slices.Concat(at.items, items, commands, views); len(items) == 0 {
+	if items = slices.Concat(at.items, items, quiet, commands, views); len(items) == 0 {
 		c.say(text.Dim.Text("There are no actions here."))
 		return
 	}

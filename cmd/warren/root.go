@@ -85,7 +85,6 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.runCommands()...)
 	root.AddCommand(a.auditCommand(), a.convertCommand())
 	root.AddCommand(a.migrateCommand())
-	root.AddCommand(a.drCommand())
 	root.AddCommand(a.labCommands()...)
 
 	a.addCatalogue(root)

@@ -56,6 +56,7 @@ type Param struct {
 	// Hidden leaves it out of help, completion and forms.
 	Hidden bool
 	// Inferred marks a string that the action may work out as it observes. The plan then has that value.
+	// Even a reading command refuses it empty, since it would answer about something else.
 	Inferred bool
 }
 

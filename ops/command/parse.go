@@ -86,7 +86,7 @@ func (f flagValue) String() string { return cmp.Or(f.args.Text(f.Name), f.Defaul
 
 func (f flagValue) Set(value string) error {
 	// An unset shell variable must not widen a change to every queue, or turn a name into the default.
-	if value == "" && f.writes {
+	if value == "" && (f.writes || f.Inferred) {
 		return errors.New("it is empty")
 	}
 	if !f.Repeated {

@@ -77,7 +77,7 @@ type Link struct {
 	Choices []Link
 	// Report is shown instead of a Request, for more of what has been read already.
 	Report func() *Report
-	// Quiet leaves the link out of the hints.
+	// Quiet leaves the link out of the hints, and puts it after the others in the menu.
 	Quiet bool
 	// Unavailable says why the link cannot be followed now.
 	Unavailable string

@@ -20,8 +20,8 @@ const (
 	Undelivered Kind = "undelivered" // what never reached the standby
 )
 
-// Meaning says what messages of this kind are, and what to do with them.
-func (k Kind) Meaning() string {
+// meaning says what messages of this kind are, and what to do with them.
+func (k Kind) meaning() string {
 	switch k {
 	case OldCopy:
 		return "the copy from before a switchover, which can be deleted"
@@ -42,7 +42,7 @@ func (d *draft) setAside(on *site, kind Kind, serial int, from, queue string) pl
 	to := asideName(kind, serial, queue)
 	args := setAside{guard: d.guard, From: from, To: to}
 	if kind != OldCopy { // that needs no decision, and a note for each queue would bury the endpoints
-		args.Tell, d.asideQueues[on] = kind.Meaning(), append(d.asideQueues[on], to)
+		args.Tell, d.asideQueues[on] = kind.meaning(), append(d.asideQueues[on], to)
 	}
 	back := moveQueue{guard: d.guard, From: on.id(to), To: on.id(from), ToRole: on.role}
 	return on.step(args, "Set the messages of %s aside in %s", from, to).

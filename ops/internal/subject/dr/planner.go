@@ -12,25 +12,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Parts are what every planner needs of both clusters, in all vhosts.
-func Parts() []cluster.Part {
-	return []cluster.Part{
-		cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog, cluster.PartShovels,
-		cluster.PartUsers, cluster.PartLimits, cluster.PartConnections, cluster.PartPolicies, cluster.PartVhosts,
-		cluster.PartListeners, cluster.PartEndpoints,
-	}
-}
-
-// VhostParts are needed of the pair's vhost too, by all but a failover.
-func VhostParts() []cluster.Part {
-	return []cluster.Part{cluster.PartExchanges, cluster.PartBindings, cluster.PartConsumers}
-}
-
-// plannedParts are what a planned change cannot do without. An unknown backlog is only told as such.
-var plannedParts = where(append(Parts(), VhostParts()...), func(p cluster.Part) bool {
-	return p != cluster.PartBacklog
-})
-
 // planner drafts a plan for a pair, and has the checks that several actions share.
 type planner struct {
 	*pair

@@ -32,7 +32,7 @@ func TestProtectBlocks(t *testing.T) {
 		},
 		"standby-would-drop": func(_, us *cluster.Snapshot) {
 			addQueue(us, "orders")
-			us.Queues[0].Messages = cluster.Known[int64](DefaultCopyLength + 1)
+			us.Queues[0].Messages = cluster.Known[int64](defaultCopyLength + 1)
 		},
 		"same-cluster":   func(eu, us *cluster.Snapshot) { us.ClusterID, us.Nodes = eu.ClusterID, eu.Nodes },
 		"no-permissions": func(_, us *cluster.Snapshot) { us.Permissions = nil },
@@ -228,7 +228,7 @@ func TestLongNamesStayApart(t *testing.T) {
 }
 
 func TestAnAddressTakesNoPassword(t *testing.T) {
-	err := Upstream{Addresses: []string{"amqp://u:hunter2@mq"}}.Check()
+	err := Upstream{Addresses: []string{"amqp://u:hunter2@mq"}}.check()
 	if err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}
@@ -248,5 +248,5 @@ func TestARemovedShovelsUserDoesNotBecomeAnApplication(t *testing.T) {
 	delete(us.Records, fenceRecords.Name("app"))
 	requireChecks(t, Assess(observed(eu, us), shop, nil).Checks, plan.Block, "no-standby")
 	connect(eu, "shovel")
-	requireChecks(t, Assess(observed(eu, us), shop, nil).Checks, plan.Block, "no-standby", CheckOldPrimaryOpen)
+	requireChecks(t, Assess(observed(eu, us), shop, nil).Checks, plan.Block, "no-standby", checkOldPrimaryOpen)
 }

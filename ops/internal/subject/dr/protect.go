@@ -13,8 +13,8 @@ import (
 
 // The bounds of a new pair, in messages a queue.
 const (
-	DefaultCopyLength = 100_000
-	DefaultTapLength  = 1_000_000
+	defaultCopyLength = 100_000
+	defaultTapLength  = 1_000_000
 )
 
 // Protection says what to protect, and how. What is zero stays as the pair has it, or gets its default.
@@ -83,8 +83,8 @@ func (p *protection) possible() bool {
 
 func (p *protection) build() error {
 	r := &p.next
-	r.CopyLength = cmp.Or(p.want.CopyLength, r.CopyLength, DefaultCopyLength)
-	r.TapLength = cmp.Or(p.want.TapLength, r.TapLength, DefaultTapLength)
+	r.CopyLength = cmp.Or(p.want.CopyLength, r.CopyLength, defaultCopyLength)
+	r.TapLength = cmp.Or(p.want.TapLength, r.TapLength, defaultTapLength)
 	r.Primary.Upstream = p.want.over(r.Primary.Upstream)
 	r.Users = where(p.applications(), func(user string) bool { return user != r.Primary.Upstream.User })
 	upstream, err := r.Primary.Upstream.resolved(p.primary)

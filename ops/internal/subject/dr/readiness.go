@@ -8,8 +8,10 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// CheckOldPrimaryOpen is the id of the check that Fence clears.
-const CheckOldPrimaryOpen = "old-primary-open"
+const (
+	checkOldPrimaryOpen = "old-primary-open"
+	checkPrimaryLost    = "primary-unreachable"
+)
 
 // repairable are the checks that `dr protect` clears.
 var repairable = []string{
@@ -44,7 +46,7 @@ func (p readiness) check() {
 	p.checkStandbyUsers()
 	if !p.primary.Reachable() {
 		p.Check(plan.Check{
-			ID: "primary-unreachable", Verdict: plan.Block, Fix: p.request("dr failover"),
+			ID: checkPrimaryLost, Verdict: plan.Block, Fix: p.request("dr failover"),
 			Summary: p.primary.Context + " does not answer, so what the standby lacks is not known",
 			Remedy:  "if it is lost, use `warren dr failover`",
 		})
@@ -84,7 +86,7 @@ func (p readiness) checkPromoted() {
 	}
 	if p.Check(check); p.standby.Has(fenceParts...) {
 		p.Flag(plan.Check{
-			ID: CheckOldPrimaryOpen, Verdict: plan.Block, Fix: p.request("dr fence"), Remedy: "fence it with `warren dr fence`",
+			ID: checkOldPrimaryOpen, Verdict: plan.Block, Fix: p.request("dr fence"), Remedy: "fence it with `warren dr fence`",
 			Summary: "The old primary, " + p.standby.Context + ", is back and lets applications in",
 		}, named(p.users(p.standby).admitted()))
 	}

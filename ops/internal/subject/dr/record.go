@@ -127,15 +127,6 @@ func readable(r cluster.Record[pairRecord]) *pairRecord {
 	return &r.Value
 }
 
-// UnreadablePairs are the faults of a cluster's records of pairs, whose peers are then unknown.
-func UnreadablePairs(s *cluster.Snapshot) []*cluster.RecordFault {
-	if s == nil {
-		return nil
-	}
-	_, faults := pairRecords.All(s)
-	return faults
-}
-
 func (r *pairRecord) has(queue string) bool {
 	return slices.ContainsFunc(r.Queues, func(q protected) bool { return q.Name == queue })
 }
@@ -166,27 +157,6 @@ func sameJSON[T any](a, b T) bool { return encoded(a) == encoded(b) }
 func encoded(plain any) string {
 	data, _ := json.Marshal(plain) // it is plain data
 	return string(data)
-}
-
-// Peer is the other cluster of a pair, as a record on the first describes it.
-type Peer struct {
-	Vhost string
-	Role  plan.Role
-	URLs  []string
-	User  string
-}
-
-// Peers lists the clusters that s is paired with, by vhost.
-func Peers(s *cluster.Snapshot) (peers []Peer) {
-	all, _ := pairRecords.All(s) // see UnreadablePairs
-	for _, r := range all {
-		peer := Peer{r.Vhost, plan.Standby, r.Standby.URLs, r.Standby.User}
-		if r.roleOf(s) == plan.Standby {
-			peer = Peer{r.Vhost, plan.Primary, r.Primary.URLs, r.Primary.User}
-		}
-		peers = append(peers, peer)
-	}
-	return peers
 }
 
 // tapsRecord, on a primary, has the moment from which each queue and its tap must get the same.

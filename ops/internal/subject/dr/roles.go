@@ -95,9 +95,9 @@ func (r *pairRecord) aboutAnother(side plan.Side) bool {
 	}
 }
 
-// Orient gives each cluster the role that the records give it for a vhost, or failing those the
+// orient gives each cluster the role that the records give it for a vhost, or failing those the
 // links, whichever way round the two were named. Planners need an oriented Observation.
-func Orient(o plan.Observation, vhost string) plan.Observation {
+func orient(o plan.Observation, vhost string) plan.Observation {
 	primary, standby := o.Sides[plan.Primary], o.Sides[plan.Standby]
 	r, holder := recordInForce(o, vhost)
 	linkedBack := len(managedLinks(primary.Shovels, vhost)) > 0 && len(managedLinks(standby.Shovels, vhost)) == 0
@@ -108,8 +108,8 @@ func Orient(o plan.Observation, vhost string) plan.Observation {
 	return o
 }
 
-// Vhosts lists those with a record on either cluster, or a link between the two.
-func Vhosts(o plan.Observation) (vhosts []string) {
+// pairedVhosts lists those with a record on either cluster, or a link between the two.
+func pairedVhosts(o plan.Observation) (vhosts []string) {
 	for role, side := range o.Sides {
 		for _, vhost := range pairRecords.Keys(side.Snapshot) {
 			if r := recordOn(side, vhost); r == nil || !r.aboutAnother(o.Sides[otherRole(role)]) {

@@ -41,7 +41,8 @@ func TestAnUnreadableRecordOfThePromotedClusterBlocksEveryPlan(t *testing.T) {
 			for _, checks := range plansOf(t, o) {
 				requireChecks(t, checks, plan.Block, plan.CheckUnreadableRecord)
 			}
-			if s := Assess(o, shop, nil); s.Phase != "" || s.Checks[0].Fix != nil || !slices.Equal(Vhosts(o), []string{shop}) {
+			s := Assess(o, shop, nil)
+			if s.Phase != "" || s.Checks[0].Fix != nil || !slices.Equal(pairedVhosts(o), []string{shop}) {
 				t.Errorf("the status is %+v", s)
 			}
 		}

@@ -32,7 +32,7 @@ func sampleCluster(name string) *cluster.Snapshot {
 		s.Permissions = append(s.Permissions,
 			cluster.Permission{User: user.Name, Vhost: shop, Configure: ".*", Write: ".*", Read: ".*"})
 	}
-	for _, part := range slices.Concat(Parts(), VhostParts(), []cluster.Part{cluster.PartRecords}) {
+	for _, part := range slices.Concat(clusterParts, vhostParts, []cluster.Part{cluster.PartRecords}) {
 		s.Readings[part] = cluster.Reading{At: now}
 	}
 	return s
@@ -100,7 +100,7 @@ func lost(s *cluster.Snapshot) *cluster.Snapshot {
 }
 
 func observed(primary, standby *cluster.Snapshot) plan.Observation {
-	return Orient(plan.Observation{Now: now, Operator: "oncall", Sides: map[plan.Role]plan.Side{
+	return orient(plan.Observation{Now: now, Operator: "oncall", Sides: map[plan.Role]plan.Side{
 		plan.Primary: {Snapshot: primary, Target: primary.Context},
 		plan.Standby: {Snapshot: standby, Target: standby.Context},
 	}}, shop)

@@ -34,8 +34,8 @@ type Cluster struct {
 	Nodes     int             `json:"nodes"`
 	Running   int             `json:"running"`
 	// Clients are the applications' connections to the vhost.
-	Clients cluster.Opt[int] `json:"clients"`
-	Fenced  []string         `json:"fenced"`
+	Clients cluster.Opt[int64] `json:"clients"`
+	Fenced  []string           `json:"fenced"`
 }
 
 // Flow is what a link is seen to do, whatever state its shovel claims.
@@ -106,7 +106,7 @@ func summarise(u users) Cluster {
 	return Cluster{
 		Name: u.Context, Target: u.Target, Reachable: u.Reachable(), Version: u.version,
 		Nodes: len(u.Nodes), Running: len(where(u.Nodes, func(n cluster.Node) bool { return n.Running })),
-		Clients: cluster.Opt[int]{Value: len(u.clients), Known: u.Has(cluster.PartConnections)},
+		Clients: cluster.Opt[int64]{Value: int64(len(u.clients)), Known: u.Has(cluster.PartConnections)},
 		Fenced:  append([]string{}, where(u.recordedFences(), u.fenced)...),
 	}
 }

@@ -16,7 +16,7 @@ import (
 type Upstream struct {
 	// Addresses are the primary's nodes as the standby sees them: HOST, HOST:PORT or an AMQP URL without credentials.
 	Addresses []string `json:"addresses,omitempty"`
-	// User is the operator's own for the link. Its password is in PasswordFile, or else in PasswordVariable.
+	// User is the operator's own for the link. Its password is in PasswordFile, or else in passwordVariable.
 	User         string `json:"user,omitempty"`
 	PasswordFile string `json:"password_file,omitempty"`
 	// CAFile, CertFile and KeyFile are paths on the standby's nodes.
@@ -27,14 +27,14 @@ type Upstream struct {
 	Plain bool `json:"plain,omitzero"`
 }
 
-// PasswordVariable is the environment variable with the password of an Upstream's User.
-const PasswordVariable = "WARREN_LINK_PASSWORD"
+// passwordVariable is the environment variable with the password of an Upstream's User.
+const passwordVariable = "WARREN_LINK_PASSWORD"
 
 var errAddressForm = plan.BadInput("--link-address takes HOST, HOST:PORT or amqps://HOST:PORT, " +
 	"with no user, password or vhost; name the user with --link-user")
 
-// Check says what is wrong with what the operator gave. An address with a password in it must never reach a plan.
-func (u Upstream) Check() error {
+// check says what is wrong with what the operator gave. An address with a password in it must never reach a plan.
+func (u Upstream) check() error {
 	if strings.ContainsAny(strings.Join(u.Addresses, ""), "@?") {
 		return errAddressForm
 	}
@@ -106,7 +106,7 @@ func escape(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+"
 
 func (u Upstream) password() (string, error) {
 	if u.PasswordFile == "" {
-		return os.Getenv(PasswordVariable), nil
+		return os.Getenv(passwordVariable), nil
 	}
 	password, err := config.ReadSecret(u.PasswordFile)
 	if err != nil {
@@ -117,11 +117,5 @@ func (u Upstream) password() (string, error) {
 
 func (u Upstream) noPassword() error {
 	return fmt.Errorf("no password is set for the link's user %s; set %s, or give --link-password-file",
-		u.User, PasswordVariable)
-}
-
-// RouteKnown reports whether the record of an oriented pair says how its links trust the primary.
-func RouteKnown(o plan.Observation, vhost string) bool {
-	r, _ := recordInForce(o, vhost)
-	return r != nil && (r.Primary.Upstream.CAFile != "" || r.Primary.Upstream.Plain || r.Phase == Protected)
+		u.User, passwordVariable)
 }

@@ -1,0 +1,219 @@
+package dr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
+)
+
+var (
+	// clusterParts are read of both clusters, in all vhosts.
+	clusterParts = []cluster.Part{
+		cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog, cluster.PartShovels,
+		cluster.PartUsers, cluster.PartLimits, cluster.PartConnections, cluster.PartPolicies, cluster.PartVhosts,
+		cluster.PartListeners, cluster.PartEndpoints,
+	}
+	// vhostParts are read of the pair's vhost too, except in an emergency.
+	vhostParts = []cluster.Part{cluster.PartExchanges, cluster.PartBindings, cluster.PartConsumers}
+	// plannedParts are what a planned change cannot do without. An unknown backlog is only told as such.
+	plannedParts = where(slices.Concat(clusterParts, vhostParts), func(p cluster.Part) bool {
+		return p != cluster.PartBacklog
+	})
+)
+
+// pairRequest names a pair and its vhost, for every dr command.
+type pairRequest struct {
+	pairName
+	vhost string
+}
+
+func (r *pairRequest) Params() []command.Param {
+	side := func(name string, into *string) command.Param {
+		help := "the " + name + ": a context or a management URL"
+		return command.Param{Name: name, Into: into, Kind: command.Target, Common: true, Inferred: true, Help: help}
+	}
+	return []command.Param{
+		{Name: "vhost", Short: "p", Into: &r.vhost, Kind: command.Vhost, Common: true, Inferred: true,
+			Help: "the vhost, unless the pair has only one"},
+		{Name: "pair", Into: &r.name, Shape: "NAME", Inferred: true,
+			Help: "a pair from the config, in place of --primary and --standby"},
+		side("primary", &r.primary), side("standby", &r.standby),
+	}
+}
+
+// Observe is for an emergency: it reads no topology, and does without what comes late.
+func (r *pairRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	o, err := r.settle(ctx, c, impairedLimit, nil)
+	if err != nil {
+		return o, err
+	}
+	return orient(o, r.vhost), nil
+}
+
+// observePlanned waits for the topology and for fresh counts, which also
+// show, before anything changes, whether AMQP leads to each cluster.
+func (r *pairRequest) observePlanned(
+	ctx context.Context, c *observe.Clusters, queues ...string,
+) (plan.Observation, error) {
+	o, err := r.settle(ctx, c, 0, queues)
+	if err == nil {
+		o, err = extend(ctx, c, orient(o, r.vhost), cluster.Want{Parts: vhostParts, Vhost: r.vhost}, 0)
+	}
+	for role, side := range o.Sides {
+		if err == nil && side.Reachable() {
+			o.Sides[role], err = count(ctx, c, side, r.vhost)
+		}
+	}
+	return o, err
+}
+
+// settle reads the pair, and leaves the request naming it and its vhost, so that the plan can be made again.
+func (r *pairRequest) settle(
+	ctx context.Context, c *observe.Clusters, limit time.Duration, queues []string,
+) (o plan.Observation, err error) {
+	pair := r.pairName
+	if err = pair.resolve(ctx, c); err != nil {
+		return o, err
+	}
+	if o, err = pair.read(ctx, c, limit); err != nil {
+		return o, err
+	}
+	if r.name = pair.name; r.name == "" {
+		r.primary, r.standby = o.Sides[plan.Primary].Target, o.Sides[plan.Standby].Target
+	}
+	r.vhost, err = chooseVhost(o, r.vhost, queues)
+	return o, err
+}
+
+func chooseVhost(o plan.Observation, given string, queues []string) (string, error) {
+	if given != "" {
+		for _, side := range o.Sides {
+			if side.HasVhost(given) || side.Reachable() && !side.Has(cluster.PartVhosts) {
+				return given, nil
+			}
+		}
+		return "", plan.BadInput("no cluster of the pair that answers has a vhost %q; correct --vhost", given)
+	}
+	last := cluster.QueueID{Vhost: "/"}
+	if len(queues) > 0 {
+		last.Name = queues[len(queues)-1]
+	}
+	paired := pairedVhosts(o)
+	if _, inDefault := o.Sides[plan.Primary].Queue(last); inDefault || len(paired) == 0 {
+		return "/", nil
+	}
+	if len(paired) > 1 {
+		return "", plan.BadInput("the clusters are a pair for the vhosts %s; name one with --vhost", text.List(paired, 9))
+	}
+	return paired[0], nil
+}
+
+// impairedLimit bounds the reading of a cluster that may be half lost, whose statistics then hang for a minute.
+const impairedLimit = 15 * time.Second
+
+// read reads both clusters as they were named. One that does not answer is a fact, and two are an error.
+func (p pairName) read(ctx context.Context, c *observe.Clusters, limit time.Duration) (plan.Observation, error) {
+	if c.Recorded() {
+		return plan.Observation{}, plan.BadInput("a recording holds one cluster, and DR needs two; leave out --from")
+	}
+	o, err := c.Sides(ctx, observe.Look{Role: plan.Primary, Target: p.primary, MayBeLost: true},
+		observe.Look{Role: plan.Standby, Target: p.standby, MayBeLost: true})
+	if err != nil {
+		return o, err
+	}
+	if primary, standby := o.Sides[plan.Primary], o.Sides[plan.Standby]; !primary.Reachable() && !standby.Reachable() {
+		return o, fmt.Errorf("neither cluster answers: %s; %s",
+			primary.Readings[cluster.PartOverview].Error, standby.Readings[cluster.PartOverview].Error)
+	}
+	return extend(ctx, c, o, cluster.Want{Parts: clusterParts}, limit)
+}
+
+// extend reads more of the sides that answer. With a limit, it does without what comes later.
+func extend(
+	ctx context.Context, c *observe.Clusters, o plan.Observation, want cluster.Want, limit time.Duration,
+) (plan.Observation, error) {
+	limited := ctx
+	if limit > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeoutCause(ctx, limit, errors.New("no answer came in time; a node may be frozen"))
+		defer cancel()
+	}
+	primary, standby := o.Sides[plan.Primary], o.Sides[plan.Standby]
+	var wg sync.WaitGroup
+	for _, side := range []*plan.Side{&primary, &standby} {
+		if conn, err := c.Conn(side.Target); err == nil && side.Reachable() {
+			wg.Go(func() { side.Snapshot, _ = conn.Broker.Extend(limited, side.Snapshot, want) }) // it has what failed
+		}
+	}
+	wg.Wait()
+	o.Sides = map[plan.Role]plan.Side{plan.Primary: primary, plan.Standby: standby}
+	return o, ctx.Err()
+}
+
+// count gives the side with fresh counts of a vhost's queues.
+func count(ctx context.Context, c *observe.Clusters, side plan.Side, vhost string) (_ plan.Side, err error) {
+	counting := cluster.Counting{Quick: true}
+	for _, q := range side.Queues {
+		if q.Vhost == vhost && !q.Exclusive && q.Type != cluster.Stream {
+			counting.Queues = append(counting.Queues, q.QueueID)
+		}
+	}
+	if side.Snapshot, err = c.Extend(ctx, side.Target, side.Snapshot, cluster.Want{Count: counting}); err != nil {
+		return side, err
+	}
+	// A dead letter may just have been on its way.
+	counting.Quick, counting.Queues = false, where(counting.Queues, func(id cluster.QueueID) bool {
+		q, _ := side.Queue(id)
+		return q.Holdings().Held.Value != 0
+	})
+	side.Snapshot, err = c.Extend(ctx, side.Target, side.Snapshot, cluster.Want{Count: counting})
+	return side, err
+}
+
+// readStatus reads the rest of what the status of one vhost rests on.
+func readStatus(ctx context.Context, c *observe.Clusters, o plan.Observation, vhost string) (Status, error) {
+	o, err := extend(ctx, c, orient(o, vhost), cluster.Want{Parts: vhostParts, Vhost: vhost}, impairedLimit)
+	if err != nil {
+		return Status{}, err
+	}
+	primary := o.Sides[plan.Primary]
+	if conn, err := c.Conn(primary.Target); err == nil && primary.Has(cluster.PartBacklog) {
+		ctx, cancel := context.WithTimeout(ctx, impairedLimit)
+		defer cancel()
+		if histories, err := conn.Broker.Histories(ctx, vhost); err == nil {
+			return Assess(o, vhost, histories), nil
+		}
+	}
+	return Assess(o, vhost, nil), nil // the flow of the links is then unknown
+}
+
+// statuses judges a resolved pair in the vhost that is named, or else in each that it has.
+func (r pairRequest) statuses(ctx context.Context, c *observe.Clusters) (all []Status, err error) {
+	o, err := r.read(ctx, c, impairedLimit)
+	if err != nil {
+		return nil, err
+	}
+	vhosts := pairedVhosts(o)
+	if r.vhost != "" || len(vhosts) == 0 {
+		vhost, err := chooseVhost(o, r.vhost, nil)
+		if vhosts = []string{vhost}; err != nil {
+			return nil, err
+		}
+	}
+	for _, vhost := range vhosts {
+		status, err := readStatus(ctx, c, o, vhost)
+		if all = append(all, status); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
