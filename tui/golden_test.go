@@ -22,6 +22,7 @@ func (s *scenario) golden(name string) *scenario {
 	size, theme := s.size, s.theme
 	for suffix, look := range map[string]views.Theme{".txt": {Charset: views.ASCIIOnly}, ".ansi": {Colors: views.Colors256}} {
 		s.theme.Colors, s.theme.Charset = look.Colors, look.Charset
+		s.resize(81, 24) // a page keeps its lines, in the old look, until the width changes
 		frames := s.resize(80, 24).View() + "\n\n" + s.resize(160, 45).View() + "\n"
 		golden.Assert(s.t, frames, name+suffix)
 	}
