@@ -19,14 +19,13 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
-	"github.com/warren/warren/ops/watch"
 	"github.com/warren/warren/views"
 )
 
 // console is all that is on screen. Only its own goroutine touches it; others post.
 type console struct {
 	session *actions.Session
-	watcher *watch.Watcher
+	watcher *actions.Watcher
 	// cluster is the newest picture, and never nil.
 	cluster   *cluster.Digest
 	triage    triage

@@ -33,7 +33,7 @@ func TestAuditAndConvertExitCodes(t *testing.T) {
 		{auditMirrored, "audit - --vhost nowhere", 2, `no vhost "nowhere"`},
 		{"{\n]", "audit -", 2, "line 2, column 1"},
 		{auditMirrored, "convert - --target 4", 0, "2 queues converted"},
-		{auditMirrored, "convert -", 2, "add --target"},
+		{auditMirrored, "convert -", 2, "needs --target"},
 		{auditLossy, "convert - --target 4.2 --all", 3, "Not kept"},
 	} {
 		if code, out, errs := runPiped(t, c.stdin, c.command); code != c.code || !strings.Contains(out+errs, c.says) {
@@ -51,7 +51,8 @@ func TestAuditJSONHasEveryListEvenWhenEmpty(t *testing.T) {
 			NotChecked       []any `json:"not_checked"`
 		}
 		err := json.Unmarshal([]byte(out), &report)
-		if err != nil || report.Queues == nil || len(report.Queues) != queues || report.Findings == nil || report.Policies == nil || report.NotChecked == nil ||
+		if err != nil || report.Queues == nil || len(report.Queues) != queues || report.Findings == nil ||
+			report.Policies == nil || report.NotChecked == nil ||
 			strings.Count(out, `"findings"`) != 1 || strings.Contains(out, "\u202e") {
 			t.Errorf("%v in\n%s", err, out)
 		}
@@ -73,5 +74,33 @@ func TestGoldenAuditAndConvert(t *testing.T) {
 			code, out, errs := runPiped(t, "", command)
 			golden.Assert(t, fmt.Sprintf("$ warren %s\n%s%sexit %d\n", command, out, errs, code), name+".txt")
 		})
+	}
+}
+
+func mirroredExport(names ...string) string {
+	queues := `{"name": "` + strings.Join(names, `"}, {"name": "`) + `"}`
+	return `{"policies": [{"name": "ha", "pattern": "", "definition": {"ha-mode": "all"}}], "queues": [` + queues + `]}`
+}
+
+func TestAThousandAlikeFindingsReadAsOne(t *testing.T) {
+	var names []string
+	for i := range 1000 {
+		names = append(names, fmt.Sprint("q", i))
+	}
+	_, out, _ := runPiped(t, mirroredExport(names...), "audit -")
+	for _, want := range []string{"1,000 queues: Mirrored", "and 995 more", "global prefetch (C1)"} {
+		if !strings.Contains(out, want) || strings.Count(out, "\n") > 60 {
+			t.Errorf("want %q, and little else, in\n%s", want, out)
+		}
+	}
+	if _, full, _ := runPiped(t, mirroredExport(names...), "audit - --full"); !strings.Contains(full, "/q999") {
+		t.Error("the full report leaves a queue out")
+	}
+}
+
+func TestNamesStayTextInAnAuditTicket(t *testing.T) {
+	_, out, _ := runPiped(t, mirroredExport(`a|b [x](http://e) <img> \u001b[2J\n# c`), "audit - --markdown --full")
+	if want := `a\|b \[x\](http\://e) &lt;img&gt; \\x1b\[2J\\x0a\# c`; strings.Count(out, want) != 3 {
+		t.Errorf("want %s three times in\n%s", want, out)
 	}
 }

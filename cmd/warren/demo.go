@@ -16,7 +16,6 @@ import (
 	"github.com/warren/warren/ops/lab/demo"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
-	"github.com/warren/warren/ops/watch"
 )
 
 func (l *labCommands) demo() *cobra.Command {
@@ -117,7 +116,7 @@ func (l *labCommands) presentRecording(ctx context.Context, why error) error {
 	if _, err := l.prompt(ctx, "Press enter to open a recording of it instead."); err != nil {
 		return err
 	}
-	recording, err := watch.ReadRecording(bytes.NewReader(demo.Recording))
+	recording, err := actions.ReadRecording(bytes.NewReader(demo.Recording))
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,5 @@
 package main
 
-// What the hand-written commands still use. It goes with the last of them.
-
 import (
 	"context"
 
@@ -11,6 +9,8 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 )
+
+// What the hand-written commands still use. It goes with the last of them.
 
 func (a *app) addParamFlags(cmd *cobra.Command, params []command.Param) func() command.Args {
 	collect := command.Spec{Params: params, Writes: true}.Bind(cmd.Flags())

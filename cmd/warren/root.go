@@ -80,10 +80,8 @@ func (a *app) rootCommand() *cobra.Command {
 	a.addGlobalFlags(root)
 
 	// Commands that are not actions. One such as "dr" also takes in the actions whose names start with it.
-	root.AddCommand(a.snapshotCommand(), a.contextCommand(), manualCommand())
-	root.AddCommand(a.whyCommand(), a.clientsCommand())
+	root.AddCommand(a.contextCommand(), manualCommand())
 	root.AddCommand(a.runCommands()...)
-	root.AddCommand(a.auditCommand(), a.convertCommand())
 	root.AddCommand(a.migrateCommand())
 	root.AddCommand(a.labCommands()...)
 

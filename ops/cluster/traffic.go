@@ -15,7 +15,7 @@ type Traffic struct {
 	Opened      Opt[float64] `json:"opened"` // connections a second
 	Consumers   Opt[int64]   `json:"consumers"`
 	Messages    Opt[int64]   `json:"messages"`
-	// History is oldest first, and has nothing for a time without data. Draw it with Series.
+	// History is oldest first, and has nothing for a time without data.
 	History []TrafficSample `json:"history,omitempty"`
 }
 
@@ -25,24 +25,6 @@ type TrafficSample struct {
 	To   int64   `json:"to"`
 	In   float64 `json:"in"`
 	Out  float64 `json:"out"`
-}
-
-// Series spreads the span before end over n points, oldest first. A point without data is unknown.
-func (t Traffic) Series(end time.Time, span time.Duration, n int) (in, out []Opt[float64]) {
-	in, out = make([]Opt[float64], n), make([]Opt[float64], n)
-	edge := func(i int) int64 { return end.UnixMilli() - span.Milliseconds()*int64(n-i)/int64(n) }
-	for i := range n {
-		var covered, published, delivered float64
-		for _, s := range t.History {
-			if overlap := float64(min(s.To, edge(i+1)) - max(s.From, edge(i))); overlap > 0 {
-				covered, published, delivered = covered+overlap, published+s.In*overlap, delivered+s.Out*overlap
-			}
-		}
-		if covered > 0 {
-			in[i], out[i] = Known(published/covered), Known(delivered/covered)
-		}
-	}
-	return in, out
 }
 
 // Rates are a queue's messages in and out a second, and its consumers. Look them up in Snapshot.Rates,

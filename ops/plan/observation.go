@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/text"
 )
 
 // Role is the part that a cluster plays in an action.
@@ -76,4 +77,16 @@ func (s Side) FindQueue(id cluster.QueueID) (*cluster.Queue, error) {
 		}
 	}
 	return nil, BadInput("vhost %q on %s has no queue %q; `warren queues` lists the queues and their vhosts", id.Vhost, s.Context, id.Name)
+}
+
+// CheckVhost returns bad input for a vhost that a cluster or a file is known not to have. Empty is all.
+func CheckVhost(s *cluster.Snapshot, vhost string) error {
+	if vhost == "" || !s.Has(cluster.PartVhosts) || s.HasVhost(vhost) {
+		return nil
+	}
+	visible := ""
+	if s.User != "" {
+		visible = " that " + s.User + " may see"
+	}
+	return BadInput("%s has no vhost %q%s; choose from %s", s.Context, vhost, visible, text.List(s.VhostNames(), 12))
 }

@@ -112,9 +112,8 @@ func TestTrafficStartsFromTheBrokersSamples(t *testing.T) {
 			}
 			return nil
 		})
-		in, _ := s.Overview.Traffic.Series(s.TakenAt, cluster.TrafficSpan, 15)
-		if in[0].Known || !in[14].Known {
-			t.Errorf("the lab keeps samples for a minute, and the series is %v", in)
+		if first := s.Overview.Traffic.History[0]; s.TakenAt.Sub(time.UnixMilli(first.From)) > 2*time.Minute {
+			t.Errorf("the lab keeps samples for a minute, and the history starts with %+v", first)
 		}
 	})
 }

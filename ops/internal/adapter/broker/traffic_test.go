@@ -3,6 +3,7 @@ package broker
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,11 +22,12 @@ func TestTrafficHasGapsWhereTheBrokerHasNoData(t *testing.T) {
 	if err := json.Unmarshal(fmt.Appendf(nil, reply, strings.Join(totals, ",")), &row); err != nil {
 		t.Fatal(err)
 	}
-	now := time.Unix(1e9, 0)
-	in, out := cluster.Traffic{History: row.samples(now, now)}.Series(now, 35*time.Second, 7)
-	got, _ := json.Marshal([]any{in, out})
-	if want := "[[null,null,10,0,null,20,null],[null,null,0,0,null,0,null]]"; string(got) != want {
-		t.Errorf("got %s, want %s", got, want)
+	now := time.Unix(135, 0)
+	want := []cluster.TrafficSample{
+		{From: 110e3, To: 115e3, In: 10}, {From: 115e3, To: 120e3}, {From: 125e3, To: 130e3, In: 20},
+	}
+	if got := row.samples(now, now); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 	if traffic := row.traffic(); traffic.In.Known || traffic.Connections.Known {
 		t.Errorf("a reply without figures gave %+v", traffic)

@@ -9,7 +9,6 @@ import (
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
-	"github.com/warren/warren/ops/text"
 )
 
 // Env is what a Reader may use.
@@ -44,9 +43,8 @@ func (e *Env) Look(ctx context.Context, want cluster.Want, needed ...cluster.Par
 	case want.Vhost == "" && e.Watched != nil:
 		return e.Watched, s.Missing(needed...)
 	case want.Vhost == "":
-	case s.Has(cluster.PartVhosts) && !s.HasVhost(want.Vhost):
-		return nil, plan.BadInput("%s has no vhost %q that %s may see; choose from %s",
-			s.Context, want.Vhost, s.User, text.List(s.VhostNames(), resource.Printed))
+	case plan.CheckVhost(s, want.Vhost) != nil:
+		return nil, plan.CheckVhost(s, want.Vhost)
 	default:
 		s = new(*s)
 		s.Queues = slices.DeleteFunc(slices.Clone(s.Queues), func(q cluster.Queue) bool { return q.Vhost != want.Vhost })

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/text"
@@ -22,33 +21,16 @@ type recording struct {
 	Snapshot *cluster.Snapshot `json:"cluster"`
 }
 
-// WriteRecording saves a Snapshot, without its secrets.
-func WriteRecording(w io.Writer, s *cluster.Snapshot) error {
+// EncodeRecording gives the file for a Snapshot, without its secrets.
+func EncodeRecording(s *cluster.Snapshot) ([]byte, error) {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(recording{recordingVersion, s}); err != nil {
-		return err
-	}
-	_, err := w.Write(text.ShownJSON(encoded.Bytes()))
-	return err
+	err := encoder.Encode(recording{recordingVersion, s})
+	return text.ShownJSON(encoded.Bytes()), err
 }
 
-// LoadRecording reads a file that WriteRecording wrote.
-func LoadRecording(path string) (*cluster.Snapshot, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("%w; give --from a file that `warren snapshot` saved", err)
-	}
-	defer file.Close()
-	s, err := ReadRecording(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return s, nil
-}
-
-// ReadRecording reads what WriteRecording wrote.
+// ReadRecording reads what EncodeRecording gave.
 func ReadRecording(r io.Reader) (*cluster.Snapshot, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxRecordingSize+1))
 	if len(data) > maxRecordingSize {

@@ -23,8 +23,8 @@ type Source interface {
 	Describe(*cluster.Snapshot)
 }
 
-// always are the parts that tell what is at risk, whatever is on screen.
-var always = []cluster.Part{
+// Always are the parts that tell what is at risk, whatever is on screen.
+var Always = []cluster.Part{
 	cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog,
 	cluster.PartPolicies, cluster.PartRecords,
 }
@@ -56,7 +56,7 @@ func New(source Source) *Watcher {
 
 // Recorded makes a watcher that only ever shows s.
 func Recorded(s *cluster.Snapshot) *Watcher {
-	w := &Watcher{now: time.Now, latest: s, want: cluster.Want{Parts: always}}
+	w := &Watcher{now: time.Now, latest: s, want: cluster.Want{Parts: Always}}
 	w.updates, w.pollers = make(chan *cluster.Snapshot, 1), map[cluster.Part]*poller{}
 	w.updates <- s
 	return w
@@ -98,7 +98,7 @@ func (w *Watcher) Latest() *cluster.Snapshot {
 // Focus says what is wanted beside the overview, nodes, queues, backlogs,
 // policies and records, which are always read for every vhost. It is cheap to repeat.
 func (w *Watcher) Focus(want cluster.Want) {
-	want.Parts = slices.Concat(always, want.Parts)
+	want.Parts = slices.Concat(Always, want.Parts)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if reflect.DeepEqual(want, w.want) {
@@ -110,7 +110,7 @@ func (w *Watcher) Focus(want cluster.Want) {
 		selected := !slices.Equal(old.Details, want.Details) || !slices.Equal(old.Raft, want.Raft)
 		scrolled := !slices.Equal(old.Rates, want.Rates)
 		if selected && part == cluster.PartDetails || scrolled && part == cluster.PartShownRates ||
-			old.Vhost != want.Vhost && !slices.Contains(always, part) {
+			old.Vhost != want.Vhost && !slices.Contains(Always, part) {
 			p.hurry()
 		}
 	}
@@ -150,7 +150,7 @@ func (w *Watcher) arrange() {
 func (w *Watcher) wantFor(part cluster.Part) cluster.Want {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if slices.Contains(always, part) {
+	if slices.Contains(Always, part) {
 		return cluster.Want{}
 	}
 	return w.want

@@ -9,7 +9,6 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
-	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -44,8 +43,8 @@ func defaultTarget(running cluster.Version) cluster.Version {
 	return cluster.Version{Major: 4, Minor: 2}
 }
 
-// Targets are the series that the rules know as targets, oldest first.
-func Targets() []cluster.Version { return slices.Clone(series[2:]) }
+// targets are the series that the rules know as targets, oldest first.
+var targets = series[2:]
 
 // ParseTarget reads the version being moved to. A bare "4" is 4.2, and "3" is 3.13.
 func ParseTarget(s string) (cluster.Version, error) {
@@ -59,19 +58,11 @@ func ParseTarget(s string) (cluster.Version, error) {
 	if err != nil {
 		return v, err
 	}
-	if known := Targets(); !slices.Contains(known, seriesOf(v)) {
+	if !slices.Contains(targets, seriesOf(v)) {
 		return v, fmt.Errorf("warren has no rules for RabbitMQ %s; choose a target from %s to %s",
-			s, Series(known[0]), Series(known[len(known)-1]))
+			s, Series(targets[0]), Series(targets[len(targets)-1]))
 	}
 	return v, nil
-}
-
-// CheckVhost returns bad input for a vhost that the snapshot is known not to have. Empty is all.
-func CheckVhost(s *cluster.Snapshot, vhost string) error {
-	if vhost != "" && s.Has(cluster.PartVhosts) && !s.HasVhost(vhost) {
-		return plan.BadInput("%s has no vhost %q; choose from %s", s.Context, vhost, text.List(s.VhostNames(), 9))
-	}
-	return nil
 }
 
 // auditor is one audit under way.
@@ -88,7 +79,7 @@ type auditor struct {
 	rule    *Rule
 	groups  []*Group
 	groupOf map[groupKey]*Group
-	report  Report
+	result  Result
 }
 
 type groupKey struct {
@@ -98,11 +89,11 @@ type groupKey struct {
 }
 
 // Run audits a snapshot.
-func Run(s *cluster.Snapshot, o Options) *Report {
+func Run(s *cluster.Snapshot, o Options) *Result {
 	o.Target = cmp.Or(o.Target, defaultTarget(s.Overview.Version))
 	a := &auditor{Options: o, Snapshot: s, version: definitions.Assumed(s, o.Target), groupOf: map[groupKey]*Group{}}
-	a.report = Report{
-		Source: s.Context, Version: s.Overview.Version, Target: o.Target,
+	a.result = Result{
+		Source: s.Context, Version: s.Overview.Version, Target: o.Target, live: a.live(),
 		MirroringPolicies: []cluster.PolicyID{}, NotChecked: []NotChecked{},
 	}
 	a.prepare()
@@ -116,9 +107,8 @@ func Run(s *cluster.Snapshot, o Options) *Report {
 	}
 	a.gather()
 	a.summarise()
-	a.report.Route = a.route()
-	report := a.report // a copy, so that the report does not keep the auditor alive
-	return &report
+	a.result.Route = a.route()
+	return new(a.result) // a copy, which does not keep the auditor alive
 }
 
 func (a *auditor) inScope(vhost string) bool { return a.Vhost == "" || a.Vhost == vhost }
@@ -185,7 +175,7 @@ func (a *auditor) live() bool {
 }
 
 func (a *auditor) skip(what, reason string) {
-	a.report.NotChecked = append(a.report.NotChecked, NotChecked{a.rule.ID, what, reason})
+	a.result.NotChecked = append(a.result.NotChecked, NotChecked{a.rule.ID, what, reason})
 }
 
 func (a *auditor) add(kind Kind, vhost, name string, i issue) {
@@ -194,7 +184,7 @@ func (a *auditor) add(kind Kind, vhost, name string, i issue) {
 	g := a.groupOf[key]
 	if g == nil {
 		g = &Group{Rule: a.rule.ID, Severity: i.severity, Kind: kind, Summary: i.summary, Fix: i.fix}
-		g.Fixable = FixTitle(g.Rule) != "" && !i.manual
+		g.Fixable = remedies[g.Rule].plan != nil && !i.manual
 		a.groupOf[key], a.groups = g, append(a.groups, g)
 	}
 	f := Finding{g.Rule, g.Severity, kind, vhost, name, g.Summary, g.Fix, i.client, i.detail}
@@ -233,14 +223,14 @@ func (a *auditor) gather() {
 		start := len(all)
 		all = append(all, g.Findings...)
 		g.Findings = all[start:len(all):len(all)]
-		a.report.Groups = append(a.report.Groups, *g)
+		a.result.Groups = append(a.result.Groups, *g)
 	}
-	a.report.Findings = all
+	a.result.Findings = all
 }
 
 func (a *auditor) summarise() {
 	s := Summary{Queues: len(a.queues), Verdicts: map[Verdict]int{}}
-	for _, q := range a.report.Queues {
+	for _, q := range a.result.Queues {
 		s.Verdicts[q.Verdict]++
 		if q.Mirrored {
 			s.Mirrored++
@@ -255,10 +245,10 @@ func (a *auditor) summarise() {
 	}
 	for _, p := range a.Policies {
 		if a.inScope(p.Vhost) && p.MirroringKeys() != nil {
-			a.report.MirroringPolicies = append(a.report.MirroringPolicies, p.ID())
+			a.result.MirroringPolicies = append(a.result.MirroringPolicies, p.ID())
 		}
 	}
-	a.report.Summary = s
+	a.result.Summary = s
 }
 
 func count[T any](items []T, counts func(T) bool) (n int) {

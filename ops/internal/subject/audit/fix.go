@@ -1,21 +1,34 @@
 package audit
 
 import (
+	"context"
 	"slices"
+	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
-// Fix names a rule, and narrows which of its findings to fix.
-type Fix struct {
+// fixRequest names a rule, and narrows which of its findings to fix.
+type fixRequest struct {
 	Rule  string
 	Vhost string   // empty is all
 	Names []string // of policies, queues, vhosts or flags, as the findings name them; none is all
 }
 
-func (r Fix) picks(vhost, name string) bool {
+func (r *fixRequest) Params() []command.Param {
+	return []command.Param{
+		{Name: "rule", Into: &r.Rule, Positional: true, Required: true, Help: "one of " + strings.Join(fixable(), ", ")},
+		{Name: "vhost", Short: "p", Into: &r.Vhost, Kind: command.Vhost, Help: "only in this vhost"},
+		{Name: "name", Into: &r.Names, Shape: "NAME",
+			Help: "only this policy, queue, vhost or feature flag; may be repeated"},
+	}
+}
+
+func (r *fixRequest) picks(vhost, name string) bool {
 	return (r.Vhost == "" || r.Vhost == vhost) && (len(r.Names) == 0 || slices.Contains(r.Names, name))
 }
 
@@ -23,10 +36,10 @@ func (r Fix) picks(vhost, name string) bool {
 type remedy struct {
 	title string
 	needs []cluster.Part
-	// names lists what Fix.Names may hold, and noun says what they are.
+	// names lists what fixRequest.Names may hold, and noun says what they are.
 	noun  Kind
-	names func(*cluster.Snapshot, Fix) []string
-	plan  func(*plan.Plan, *cluster.Snapshot, Fix)
+	names func(*cluster.Snapshot, fixRequest) []string
+	plan  func(*plan.Plan, *cluster.Snapshot, fixRequest)
 }
 
 var (
@@ -45,39 +58,38 @@ var (
 	}
 )
 
-// FixTitle says what fixing a rule does, or is empty when nothing can.
-func FixTitle(rule string) string { return remedies[rule].title }
-
-// Fixable are the ids of the rules that have a remedy.
-func Fixable() (ids []string) {
+// fixable are the ids of the rules that have a remedy.
+func fixable() (ids []string) {
 	for _, rule := range Rules() {
-		if FixTitle(rule.ID) != "" {
+		if remedies[rule.ID].plan != nil {
 			ids = append(ids, rule.ID)
 		}
 	}
 	return ids
 }
 
-func (r Fix) remedy() (remedy, error) {
-	rule, exists := FindRule(r.Rule)
-	found, fixable := remedies[rule.ID]
+func (r *fixRequest) remedy() (remedy, error) {
+	rule, exists := findRule(r.Rule)
+	found, planned := remedies[rule.ID]
 	switch {
 	case !exists:
-		return found, plan.BadInput("there is no rule %q; warren can fix %s", r.Rule, text.List(Fixable(), 9))
-	case !fixable:
+		return found, plan.BadInput("there is no rule %q; warren can fix %s", r.Rule, text.List(fixable(), 9))
+	case !planned:
 		return found, plan.BadInput("no plan can fix %s (%s). %s", rule.ID, rule.Title, rule.Fix)
 	}
 	return found, nil
 }
 
-// Want is what Plan needs to see.
-func (r Fix) Want() (cluster.Want, error) {
+func (r *fixRequest) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
 	remedy, err := r.remedy()
-	return cluster.Want{Parts: remedy.needs, Vhost: r.Vhost}, err
+	if err != nil {
+		return plan.Observation{}, err
+	}
+	return clusters.Main(ctx, cluster.Want{Parts: remedy.needs, Vhost: r.Vhost})
 }
 
 // Plan plans the remedy for a rule's findings. With none left, the plan has no steps.
-func (r Fix) Plan(o plan.Observation) (plan.Plan, error) {
+func (r *fixRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	remedy, err := r.remedy()
 	if err != nil {
 		return plan.Plan{}, err
@@ -87,12 +99,12 @@ func (r Fix) Plan(o plan.Observation) (plan.Plan, error) {
 	if !p.Require(s, remedy.needs...) {
 		return p, nil
 	}
-	if err := CheckVhost(s, r.Vhost); err != nil {
+	if err := plan.CheckVhost(s, r.Vhost); err != nil {
 		return plan.Plan{}, err
 	}
 	// A policy that this fix emptied is gone, and repeating a finished command must succeed.
 	if remedy.names != nil {
-		known := remedy.names(s, r)
+		known := remedy.names(s, *r)
 		for _, name := range r.Names {
 			if !slices.Contains(known, name) {
 				return plan.Plan{}, plan.BadInput("%s has no %s %q; `warren audit` names what each finding is about",
@@ -100,11 +112,11 @@ func (r Fix) Plan(o plan.Observation) (plan.Plan, error) {
 			}
 		}
 	}
-	remedy.plan(&p, s, r)
+	remedy.plan(&p, s, *r)
 	return p, nil
 }
 
-func queueNames(s *cluster.Snapshot, r Fix) (names []string) {
+func queueNames(s *cluster.Snapshot, r fixRequest) (names []string) {
 	for i := range s.Queues {
 		if q := &s.Queues[i]; r.picks(q.Vhost, q.Name) {
 			names = append(names, q.Name)
@@ -113,9 +125,9 @@ func queueNames(s *cluster.Snapshot, r Fix) (names []string) {
 	return names
 }
 
-func vhostNames(s *cluster.Snapshot, _ Fix) []string { return s.VhostNames() }
+func vhostNames(s *cluster.Snapshot, _ fixRequest) []string { return s.VhostNames() }
 
-func flagNames(s *cluster.Snapshot, _ Fix) (names []string) {
+func flagNames(s *cluster.Snapshot, _ fixRequest) (names []string) {
 	for _, f := range s.FeatureFlags {
 		names = append(names, f.Name)
 	}

@@ -27,7 +27,7 @@ type exposed struct {
 	unserved []string // queues that no policy applies to
 }
 
-func addDeadLettering(p *plan.Plan, s *cluster.Snapshot, r Fix) {
+func addDeadLettering(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	vhosts, uncertain := findExposed(s, r)
 	judge(p, plan.Check{
 		ID: "winner-unknown", Verdict: plan.Block, Objects: uncertain,
@@ -52,7 +52,7 @@ func addDeadLettering(p *plan.Plan, s *cluster.Snapshot, r Fix) {
 	p.WayBack = policyWayBack
 }
 
-func findExposed(s *cluster.Snapshot, r Fix) (vhosts map[string]*exposed, uncertain []plan.Object) {
+func findExposed(s *cluster.Snapshot, r fixRequest) (vhosts map[string]*exposed, uncertain []plan.Object) {
 	vhosts = map[string]*exposed{}
 	set := s.CompilePolicies()
 	for i := range s.Queues {

@@ -9,7 +9,7 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-func enableFlags(p *plan.Plan, s *cluster.Snapshot, r Fix) {
+func enableFlags(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	r.Vhost = "" // flags belong to the whole cluster
 	flags := slices.DeleteFunc(flagsToEnable(s), func(name string) bool { return !r.picks("", name) })
 	if len(flags) == 0 {
@@ -19,7 +19,7 @@ func enableFlags(p *plan.Plan, s *cluster.Snapshot, r Fix) {
 	planFlags(p, s, flags)
 }
 
-func enableKhepri(p *plan.Plan, s *cluster.Snapshot, _ Fix) {
+func enableKhepri(p *plan.Plan, s *cluster.Snapshot, _ fixRequest) {
 	if s.FlagEnabled(khepri).Value {
 		p.Pass("feature-flags", "Khepri is already enabled")
 		return

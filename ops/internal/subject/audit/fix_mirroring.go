@@ -11,7 +11,7 @@ import (
 
 const policyWayBack = "`warren rollback ID` restores the old policies from the journal"
 
-func stripMirroring(p *plan.Plan, s *cluster.Snapshot, r Fix) {
+func stripMirroring(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	picked := func(policy *cluster.Policy) bool {
 		return policy.MirroringKeys() != nil && r.picks(policy.Vhost, policy.Name)
 	}

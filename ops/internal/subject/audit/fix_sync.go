@@ -14,7 +14,7 @@ import (
 
 func init() { run.Register[syncMirrors]() }
 
-func synchronise(p *plan.Plan, s *cluster.Snapshot, r Fix) {
+func synchronise(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	var lanes []plan.Lane
 	var paused []plan.Object
 	for i := range s.Queues {

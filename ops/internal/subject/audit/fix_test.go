@@ -58,53 +58,55 @@ func TestPlans(t *testing.T) {
 	plans := map[string]plan.Plan{}
 	for name, c := range map[string]struct {
 		version, rest string
-		request       Fix
+		request       fixRequest
 		want          []string
 	}{
 		"a policy that keeps a quorum queue's settings comes before the edit": {
 			"3.13.7",
 			`"policies": [{"name": "ha", "pattern": "", "definition": {"ha-mode": "all", "message-ttl": 1}}], "queues": [` +
 				quorum + `]`,
-			Fix{Rule: "P1"}, []string{"Set policy unset-kept", "Set policy ha"},
+			fixRequest{Rule: "P1"}, []string{"Set policy unset-kept", "Set policy ha"},
 		},
 		"a mirrored queue blocks, and only the named policy is edited": {
 			"3.13.7",
 			`"policies": [{"name": "ha", "pattern": "^a", "definition": {"ha-mode": "all"}},
 				{"name": "b", "pattern": "^b", "definition": {"ha-mode": "all"}}], "queues": [{"name": "a"}]`,
-			Fix{Rule: "P1", Names: []string{"ha"}}, []string{"block relies-on-mirroring", "Delete policy ha"},
+			fixRequest{Rule: "P1", Names: []string{"ha"}}, []string{"block relies-on-mirroring", "Delete policy ha"},
 		},
 		"on 4.x nothing relies on leftover keys": {
 			"4.2.5", `"policies": [{"name": "ha", "pattern": "", "definition": {"ha-mode": "all"}}], "queues": [{"name": "a"}]`,
-			Fix{Rule: "P1"}, []string{"Delete policy ha"},
+			fixRequest{Rule: "P1"}, []string{"Delete policy ha"},
 		},
 		"an emptied policy that shields a queue from a TTL stays": {
 			"3.13.7",
 			`"policies": [{"name": "ha", "pattern": "", "priority": 1, "definition": {"ha-mode": "all"}},
 				{"name": "ttl", "pattern": "", "definition": {"message-ttl": 1}}], "queues": [{"name": "a"}]`,
-			Fix{Rule: "P1"}, []string{"block relies-on-mirroring", "warn storage-rewritten", "Set policy ha"},
+			fixRequest{Rule: "P1"}, []string{"block relies-on-mirroring", "warn storage-rewritten", "Set policy ha"},
 		},
 		"a dead-letter exchange would cost a stream its policy": {
 			"4.2.5",
 			`"policies": [{"name": "cap", "pattern": "", "definition": {"max-length-bytes": 9}}], "queues": [` + quorum +
 				`, {"name": "s", "arguments": {"x-queue-type": "stream"}}]`,
-			Fix{Rule: "D1"}, slices.Concat([]string{"block settings-change", "warn dead-letter-volume"}, topology,
+			fixRequest{Rule: "D1"}, slices.Concat([]string{"block settings-change", "warn dead-letter-volume"}, topology,
 				[]string{"Set policy cap"}),
 		},
 		"a queue without a policy gets one": {
-			"3.13.7", `"queues": [` + quorum + `]`, Fix{Rule: "d1"},
+			"3.13.7", `"queues": [` + quorum + `]`, fixRequest{Rule: "d1"},
 			append(slices.Clip(topology), "Set policy warren.dead-letters.from-1"),
 		},
 		"the default type needs 3.11": {
-			"3.10.25", `"queues": [{"name": "a"}]`, Fix{Rule: "T1"}, []string{"block broker-too-old"},
+			"3.10.25", `"queues": [{"name": "a"}]`, fixRequest{Rule: "T1"}, []string{"block broker-too-old"},
 		},
-		"an empty vhost is left alone": {"4.2.5", `"vhosts": [{"name": "empty"}]`, Fix{Rule: "T1"}, nil},
+		"an empty vhost is left alone": {"4.2.5", `"vhosts": [{"name": "empty"}]`, fixRequest{Rule: "T1"}, nil},
 		"flags, but never Khepri": {
-			"4.2.5", `"queues": []`, Fix{Rule: "U1"}, []string{"warn irreversible", "Enable feature flag off"},
+			"4.2.5", `"queues": []`, fixRequest{Rule: "U1"}, []string{"warn irreversible", "Enable feature flag off"},
 		},
 		"Khepri on 4.2": {
-			"4.2.5", `"queues": []`, Fix{Rule: "U4"}, []string{"warn irreversible", "Enable feature flag khepri_db"},
+			"4.2.5", `"queues": []`, fixRequest{Rule: "U4"}, []string{"warn irreversible", "Enable feature flag khepri_db"},
 		},
-		"Khepri would strand a 3.13 one": {"3.13.7", `"queues": []`, Fix{Rule: "U4"}, []string{"block broker-too-old"}},
+		"Khepri would strand a 3.13 one": {
+			"3.13.7", `"queues": []`, fixRequest{Rule: "U4"}, []string{"block broker-too-old"},
+		},
 	} {
 		p, err := c.request.Plan(observed(t, c.version, c.rest))
 		if got := outline(p); err != nil || !slices.Equal(got, c.want) {
@@ -117,7 +119,7 @@ func TestPlans(t *testing.T) {
 
 func TestUnknownNamesAreBadInput(t *testing.T) {
 	o := observed(t, "4.2.5", `"queues": [{"name": "q"}]`)
-	for _, r := range []Fix{{Rule: "Z9"}, {Rule: "C1"}, {Rule: "D1", Vhost: "nowhere"},
+	for _, r := range []fixRequest{{Rule: "Z9"}, {Rule: "C1"}, {Rule: "D1", Vhost: "nowhere"},
 		{Rule: "D1", Names: []string{"qq"}}, {Rule: "U1", Names: []string{"of"}}} {
 		if _, err := r.Plan(o); !errors.Is(err, plan.ErrBadInput) {
 			t.Errorf("%+v: %v", r, err)
@@ -140,7 +142,7 @@ func requireGolden[T any](t *testing.T, file string, results map[string]T) {
 
 func TestEveryRemedyHasARuleThatNamesIt(t *testing.T) {
 	for id := range remedies {
-		if rule, _ := FindRule(id); !strings.Contains(rule.Fix, "`warren fix "+id+"`") {
+		if rule, _ := findRule(id); !strings.Contains(rule.Fix, "`warren fix "+id+"`") {
 			t.Errorf("the fix of %s is %q", id, rule.Fix)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-func defaultToQuorum(p *plan.Plan, s *cluster.Snapshot, r Fix) {
+func defaultToQuorum(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	if !s.Overview.Version.AtLeast(3, 11, 0) {
 		p.Check(plan.Check{
 			ID: "broker-too-old", Verdict: plan.Block, Final: true, Remedy: "upgrade first",

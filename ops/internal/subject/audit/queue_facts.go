@@ -32,12 +32,12 @@ func (a *auditor) prepare() {
 		a.vhosts[v.Name] = v
 	}
 	queues := a.Snapshot.Queues
-	a.report.Queues = make([]Queue, 0, len(queues)) // never regrown, so that queues can point into it
+	a.result.Queues = make([]Queue, 0, len(queues)) // never regrown, so that queues can point into it
 	a.queues = make([]queueFacts, 0, len(queues))
 	for i := range queues {
 		if q := &queues[i]; a.inScope(q.Vhost) {
-			a.report.Queues = append(a.report.Queues, Queue{QueueID: q.QueueID, Type: q.Type})
-			a.queues = append(a.queues, a.describe(q, &a.report.Queues[len(a.queues)]))
+			a.result.Queues = append(a.result.Queues, Queue{QueueID: q.QueueID, Type: q.Type})
+			a.queues = append(a.queues, a.describe(q, &a.result.Queues[len(a.queues)]))
 		}
 	}
 }

@@ -82,7 +82,7 @@ func (a *auditor) route() Route {
 	}}
 	moving := count(a.queues, func(q queueFacts) bool { return q.moving })
 	switch {
-	case len(a.report.Of("U3")) > 0:
+	case len(a.result.Of("U3")) > 0:
 		r.Reason = "Khepri is enabled on 3.13, so no upgrade in place exists."
 	case from.Known() && seriesOf(a.Target).Compare(seriesOf(from)) < 0:
 		r.Reason = "A cluster cannot be downgraded."
@@ -116,7 +116,7 @@ func (a *auditor) routeOnThisCluster(r *Route, moving int) {
 		r.Kind, r.Reason = ByVhost, queues+": too many to stop one by one."
 		r.Steps = []string{"Move each vhost with `warren migrate vhost OLD NEW`; clients change only their vhost."}
 	}
-	if len(a.report.MirroringPolicies) > 0 {
+	if len(a.result.MirroringPolicies) > 0 {
 		r.Steps = append(r.Steps, "Strip the mirroring keys with `warren fix P1`.")
 	}
 }

@@ -54,8 +54,8 @@ func Rules() (rules []Rule) {
 	return rules
 }
 
-// FindRule finds a rule by its id, in either case.
-func FindRule(id string) (Rule, bool) {
+// findRule finds a rule by its id, in either case.
+func findRule(id string) (Rule, bool) {
 	rules := Rules()
 	i := slices.IndexFunc(rules, func(r Rule) bool { return strings.EqualFold(r.ID, id) })
 	if i < 0 {

@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -161,4 +163,19 @@ func firstInvalid(data []byte) (offset int) {
 		}
 		offset += size
 	}
+}
+
+// Load reads the export that a command names, "-" being standard input, and passes its warnings on.
+func Load(path string, to resource.Audience) (*File, error) {
+	if path == "-" && to.Stdin == nil {
+		return nil, plan.BadInput("- reads definitions from a pipe, and standard input is a terminal; name the file instead")
+	}
+	file, err := Open(path, to.Stdin)
+	if err != nil {
+		return nil, plan.BadInput("%w", err)
+	}
+	for _, warning := range file.Warnings {
+		to.Tell(text.Warn.Textf("warren: %s: %s", file.Snapshot.Context, warning))
+	}
+	return file, nil
 }

@@ -49,9 +49,9 @@ type Usage struct {
 
 func alarmed(n cluster.Node) bool { return n.MemoryAlarm || n.DiskAlarm }
 
-// Advise reads the Nodes with their trends and the Queues. For Pressures and a
+// advise reads the Nodes with their trends and the Queues. For Pressures and a
 // Partition it also uses Connections and every queue's statistics, if they are there.
-func Advise(s *cluster.Snapshot) Advice {
+func advise(s *cluster.Snapshot) Advice {
 	a := Advice{Partition: partitionOf(s), Outages: outages(s), Pressures: pressures(s), Blocked: []Client{}}
 	if a.Partition != nil { // the missing members are alive, and forcing a queue would make two of it
 		for i := range a.Outages {

@@ -9,13 +9,13 @@ import (
 
 func TestAnAlarmComesBeforeALimitAhead(t *testing.T) {
 	s := stuckSite().queue("small", nil, cluster.History{Ready: level(1)})
-	if a := Advise(s.Snapshot); len(a.Pressures)+len(a.Outages)+len(a.Blocked) > 0 || a.Partition != nil {
+	if a := advise(s.Snapshot); len(a.Pressures)+len(a.Outages)+len(a.Blocked) > 0 || a.Partition != nil {
 		t.Fatalf("a healthy cluster gets %+v", a)
 	}
 	s.Nodes[0].MemoryTrend, s.Nodes[0].MemoryUsed = line(664<<20, 1<<20), known(724<<20)
 	s.Nodes[1].MemoryTrend = sampled(func(second int64) int64 { return 100<<20 + second%20<<22 }) // garbage collection
 	s.Nodes[2].DiskAlarm, s.Connections[0].State = true, "blocked"
-	a := Advise(s.Snapshot)
+	a := advise(s.Snapshot)
 	if len(a.Pressures) != 2 || !a.Alarmed() || len(a.Blocked) != 1 || a.Blocked[0].Name != "hung" {
 		t.Fatalf("got %+v", a)
 	}
@@ -50,7 +50,7 @@ func TestLastResortsFitTheVersion(t *testing.T) {
 			[]string{"rabbit@c is only drained: revive it"},
 		},
 	} {
-		advice[name] = Advise(tc.site.Snapshot)
+		advice[name] = advise(tc.site.Snapshot)
 		t.Run(name, func(t *testing.T) {
 			outages := advice[name].Outages
 			if len(outages) != 1 || len(outages[0].LastResorts) != tc.resorts {
@@ -77,7 +77,7 @@ func TestAPartitionShowsItsSidesAndNoLastResort(t *testing.T) {
 	split, _ := s.find("split")
 	split.Members = []string{"rabbit@a", "rabbit@c"}
 	s.Nodes[0].Partitions, s.Nodes[1].Partitions = []string{"rabbit@c"}, []string{"rabbit@c"}
-	a := Advise(s.Snapshot)
+	a := advise(s.Snapshot)
 	if a.Partition == nil || len(a.Partition.Sides) != 2 || a.Partition.Stranded != 1 ||
 		len(a.Outages) != 1 || len(a.Outages[0].LastResorts) != 0 {
 		t.Fatalf("got %+v", a)

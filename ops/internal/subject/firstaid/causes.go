@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -108,7 +109,7 @@ func closing(c Client) *plan.Request {
 	if c.Connection == "" {
 		return nil
 	}
-	return &plan.Request{Action: "close-connection", Args: map[string][]string{"name": {c.Connection}, "vhost": {c.Vhost}}}
+	return new(command.Request("close-connection", "name", c.Connection, "vhost", c.Vhost))
 }
 
 func countConsumers(clients []Client) (n int) {

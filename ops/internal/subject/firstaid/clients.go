@@ -56,14 +56,14 @@ type Client struct {
 	doubtful bool
 }
 
-// Selection says whose clients are wanted. With no Queue, an empty field is any.
-type Selection struct {
+// clientsRequest says whose clients are wanted. With no Queue, an empty field is any.
+type clientsRequest struct {
 	Vhost, Queue, Node string
 }
 
-// Clients lists the selected clients, worst first.
+// clients lists the selected clients, worst first.
 // It takes a queue's consumers from its Detail, and others from Consumers.
-func Clients(s *cluster.Snapshot, of Selection) []Client {
+func (of *clientsRequest) clients(s *cluster.Snapshot) []Client {
 	clients := []Client{}
 	if of.Queue != "" {
 		if c, ok := examine(s, cluster.QueueID{Vhost: of.Vhost, Name: of.Queue}); ok {

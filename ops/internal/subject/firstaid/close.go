@@ -7,8 +7,11 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -19,25 +22,55 @@ func init() {
 	run.Register[Replay]()
 }
 
-// Named finds the connections with a name: the broker's, or else the one that a client gave itself.
-// An empty vhost is any.
-func Named(s *cluster.Snapshot, vhost, name string) []cluster.Connection {
+// closeRequest names a connection. An empty vhost is any.
+type closeRequest struct{ name, vhost string }
+
+func (r *closeRequest) Params() []command.Param {
+	return []command.Param{
+		{Name: "name", Into: &r.name, Kind: command.Kind(resource.Connection), Positional: true, Required: true,
+			Help: "the connection"},
+		{Name: "vhost", Short: "p", Into: &r.vhost, Kind: command.Vhost, Help: "look only in this vhost"},
+	}
+}
+
+// Observe reads the connection's vhost, and then the queues that may end with it.
+func (r *closeRequest) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
+	o, err := clusters.Main(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartConnections}, Vhost: r.vhost})
+	if err != nil {
+		return o, err
+	}
+	found := r.find(o.Main().Snapshot)
+	if len(found) != 1 {
+		return o, nil
+	}
+	parts := []cluster.Part{cluster.PartChannels, cluster.PartConsumers, cluster.PartBacklog, cluster.PartPolicies}
+	if err = clusters.Deepen(ctx, o, cluster.Want{Parts: parts, Vhost: found[0].Vhost}); err != nil {
+		return o, err
+	}
+	s := o.Main().Snapshot
+	return o, clusters.Deepen(ctx, o, cluster.Want{
+		Details: mayOwn(s, found[0]), Count: cluster.Counting{Queues: mayEndWith(s, found[0]), SkipConsumers: true},
+	})
+}
+
+// find takes the name for the broker's, or else for the one that a client gave itself.
+func (r *closeRequest) find(s *cluster.Snapshot) []cluster.Connection {
 	var given []cluster.Connection
 	for _, c := range s.Connections {
 		switch {
-		case vhost != "" && c.Vhost != vhost:
-		case c.Name == name:
+		case r.vhost != "" && c.Vhost != r.vhost:
+		case c.Name == r.name:
 			return []cluster.Connection{c}
-		case c.ClientName == name:
+		case c.ClientName == r.name:
 			given = append(given, c)
 		}
 	}
 	return given
 }
 
-// MayOwn lists the exclusive queues on a connection's node whose owner no consumer gives away.
+// mayOwn lists the exclusive queues on a connection's node whose owner no consumer gives away.
 // The broker names an owner only when it is asked about that one queue.
-func MayOwn(s *cluster.Snapshot, c cluster.Connection) (ids []cluster.QueueID) {
+func mayOwn(s *cluster.Snapshot, c cluster.Connection) (ids []cluster.QueueID) {
 	consumed := map[cluster.QueueID]bool{}
 	for _, consumer := range s.Consumers {
 		consumed[consumer.Queue] = true
@@ -50,9 +83,9 @@ func MayOwn(s *cluster.Snapshot, c cluster.Connection) (ids []cluster.QueueID) {
 	return ids
 }
 
-// MayEndWith lists the queues that the broker may delete with a connection.
-func MayEndWith(s *cluster.Snapshot, c cluster.Connection) []cluster.QueueID {
-	ids := MayOwn(s, c)
+// mayEndWith lists the queues that the broker may delete with a connection.
+func mayEndWith(s *cluster.Snapshot, c cluster.Connection) []cluster.QueueID {
+	ids := mayOwn(s, c)
 	for _, consumer := range s.Consumers {
 		if q, ok := s.Queue(consumer.Queue); ok && consumer.Connection == c.Name && (q.Exclusive || q.AutoDelete) {
 			ids = append(ids, q.QueueID)
@@ -61,16 +94,13 @@ func MayEndWith(s *cluster.Snapshot, c cluster.Connection) []cluster.QueueID {
 	return ids
 }
 
-// PlanClose plans to close one connection. It needs the Connections, and of that
-// connection's vhost the Channels, Consumers, Queues and Policies, with the Details of what it MayOwn
-// and a count of what MayEndWith it.
-func PlanClose(o plan.Observation, vhost, name string) (plan.Plan, error) {
-	side := o.Main()
+func (r *closeRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	side, name := o.Main(), r.name
 	p := plan.Plan{Title: "Close the connection " + name + " on " + side.Context}
 	if !p.Require(side.Snapshot, cluster.PartConnections) {
 		return p, nil
 	}
-	found := Named(side.Snapshot, vhost, name)
+	found := r.find(side.Snapshot)
 	switch {
 	case len(found) == 0:
 		p.Note("No open connection is named %q: it has closed already, or is misspelt. `warren clients` lists them.", name)
@@ -203,7 +233,7 @@ func checkOwned(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
 		Summary: "The broker does not say who owns these exclusive queues. If this connection does, they are deleted with it",
 	}
 	unknown := map[cluster.QueueID]bool{}
-	for _, id := range MayOwn(s, c) {
+	for _, id := range mayOwn(s, c) {
 		unknown[id] = true
 	}
 	for i := range s.Queues {

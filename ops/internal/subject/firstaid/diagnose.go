@@ -66,16 +66,6 @@ func (d Diagnosis) Has(kinds ...Kind) bool {
 	return slices.ContainsFunc(d.Causes, func(c Cause) bool { return slices.Contains(kinds, c.Kind) })
 }
 
-// Fix is the first action that would relieve the queue, or nil.
-func (d Diagnosis) Fix() *plan.Request {
-	for _, cause := range d.Causes {
-		if cause.Fix != nil {
-			return cause.Fix
-		}
-	}
-	return nil
-}
-
 // diagnoser is a queue with all that was read about it.
 type diagnoser struct {
 	*cluster.QueueDetail
@@ -128,9 +118,9 @@ func (p *diagnoser) inState(states ...State) []Client {
 	return slices.DeleteFunc(slices.Clone(p.clients), func(c Client) bool { return !slices.Contains(states, c.State) })
 }
 
-// Diagnose names the likely causes of a queue's backlog. It needs the queue's
+// diagnose names the likely causes of a queue's backlog. It needs the queue's
 // Detail with its History, and uses the Channels and Connections of its consumers.
-func Diagnose(s *cluster.Snapshot, id cluster.QueueID) Diagnosis {
+func diagnose(s *cluster.Snapshot, id cluster.QueueID) Diagnosis {
 	d := Diagnosis{QueueID: id, Causes: []Cause{}}
 	q, exists := s.Queue(id)
 	if !exists {
@@ -152,12 +142,12 @@ func Diagnose(s *cluster.Snapshot, id cluster.QueueID) Diagnosis {
 		d.Settled = true
 		d.Summary = "No cause found: a stream keeps its messages after they are read, so its length is not a backlog."
 	default:
-		p.diagnose(&d)
+		p.findCauses(&d)
 	}
 	return d
 }
 
-func (p *diagnoser) diagnose(d *Diagnosis) {
+func (p *diagnoser) findCauses(d *Diagnosis) {
 	d.Ready, d.Unacked = p.Ready, p.Unacked
 	d.growing = p.samples.Ready.Growing() && p.samples.rises(p.samples.Ready, lately) > 2
 	for _, find := range []func() *Cause{p.lengthLimit, p.blocked, p.stuck, p.redeliveryLoop, p.noConsumers} {

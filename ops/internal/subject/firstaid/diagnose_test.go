@@ -174,7 +174,7 @@ func TestDiagnoseNamesOneCauseAndNoOther(t *testing.T) {
 			unsettled: true, says: "not for the 15s that would show them stuck",
 		},
 	} {
-		d := Diagnose(tc.site.Snapshot, jobs)
+		d := diagnose(tc.site.Snapshot, jobs)
 		diagnoses[name] = d
 		t.Run(name, func(t *testing.T) {
 			var kinds, culprits string
@@ -201,7 +201,7 @@ func TestTheConsumersAskedForHoldTheBacklogLevelAndNoFewerWould(t *testing.T) {
 			for range consumers {
 				s.worker("worker", 10, 1, working(each), "jobs")
 			}
-			d := Diagnose(s.Snapshot, jobs)
+			d := diagnose(s.Snapshot, jobs)
 			if len(d.Causes) != 1 {
 				t.Fatalf("%d consumers, growing by %d: %s", consumers, growth, d.Summary)
 			}
@@ -218,7 +218,7 @@ func TestClientsComeWorstFirst(t *testing.T) {
 		worker("feeder", 0, 0, cluster.History{Published: line(0, 50)}).worker("full", 10, 10, working(20),
 		"jobs").worker("hung", 8, 8, hung(8), "jobs")
 	s.Connections[2].Node = "rabbit@b"
-	for of, want := range map[Selection]string{
+	for of, want := range map[clientsRequest]string{
 		{}: "hung stuck 8 0, full full 10 20, fine working 2 30, feeder publishing 0 0, " +
 			"idle idle 0 0",
 		{Vhost: "shop", Queue: "jobs"}: "hung stuck 8 0, full full 10 20, fine working 2 30, idle idle 0 0",
@@ -226,7 +226,7 @@ func TestClientsComeWorstFirst(t *testing.T) {
 		{Vhost: "other"}:               "",
 	} {
 		var got []string
-		for _, c := range Clients(s.Snapshot, of) {
+		for _, c := range of.clients(s.Snapshot) {
 			got = append(got, fmt.Sprint(c.Name, " ", c.State, " ", c.Unacked.Value, " ", c.AckRate.Value))
 		}
 		if strings.Join(got, ", ") != want {
@@ -237,8 +237,8 @@ func TestClientsComeWorstFirst(t *testing.T) {
 
 func explained(s site) (lines []string) {
 	var diagnoses []Diagnosis
-	for _, id := range Suspects(s.Snapshot) {
-		diagnoses = append(diagnoses, Diagnose(s.Snapshot, id))
+	for _, id := range suspects(s.Snapshot) {
+		diagnoses = append(diagnoses, diagnose(s.Snapshot, id))
 	}
 	for _, risk := range Explain(s.Snapshot, s.Risks(), diagnoses) {
 		if risk.Severity != cluster.Notice {
@@ -280,7 +280,7 @@ func TestManyGrowingQueuesDoNotHideAStuckOne(t *testing.T) {
 		q, _ := s.queue(name, nil, cluster.History{Ready: line(9000, 5)}).find(name)
 		q.Trend = line(9000, 5)
 	}
-	if suspects := Suspects(s.Snapshot); len(suspects) > 20 || !slices.Contains(suspects, jobs) {
-		t.Errorf("the suspects are %v", suspects)
+	if ids := suspects(s.Snapshot); len(ids) > 20 || !slices.Contains(ids, jobs) {
+		t.Errorf("the suspects are %v", ids)
 	}
 }

@@ -49,7 +49,7 @@ func checkPlans(t *testing.T, cases map[string]planCase) {
 }
 
 func closeOf(name string) planner {
-	return func(o plan.Observation) (plan.Plan, error) { return PlanClose(o, "", name) }
+	return (&closeRequest{name: name}).Plan
 }
 
 func purgeTo(aside string) planner {
@@ -60,9 +60,7 @@ func deleteTo(aside string) planner {
 	return func(o plan.Observation) (plan.Plan, error) { return PlanDelete(o, jobs, aside) }
 }
 
-func replayOf(r Replay) planner {
-	return func(o plan.Observation) (plan.Plan, error) { return PlanReplay(o, r) }
-}
+func replayOf(r Replay) planner { return r.Plan }
 
 func holds(ready int64) cluster.History { return cluster.History{Ready: level(ready)} }
 

@@ -1,11 +1,14 @@
 package firstaid
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -14,16 +17,33 @@ import (
 // Replay is the step that sends a queue's dead letters back to where they died.
 type Replay struct {
 	cluster.QueueID
-	Limit int64   `json:"limit,omitzero"`
-	Rate  float64 `json:"rate,omitzero"`
+	Limit int64 `json:"limit,omitzero"`
+	Rate  int64 `json:"rate,omitzero"`
 }
 
 // Kind names the step in journals.
 func (Replay) Kind() string { return "replay-messages" }
 
-// PlanReplay needs the Queues, Policies, Exchanges and Bindings of the vhost. It
-// does not look at the messages, because that counts towards a delivery limit.
-func PlanReplay(o plan.Observation, r Replay) (plan.Plan, error) {
+// Params makes it the request of `replay` too.
+func (r *Replay) Params() []command.Param {
+	return command.QueueArg(&r.QueueID,
+		command.Param{Name: "limit", Into: &r.Limit, Positive: true, Common: true, Help: "replay at most this many messages"},
+		command.Param{Name: "rate", Into: &r.Rate, Positive: true, Common: true,
+			Help: "replay at most this many messages a second"})
+}
+
+// Observe does not look at the messages, because that counts towards a delivery limit.
+func (r *Replay) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
+	o, err := clusters.Main(ctx, wantCounted(r.QueueID))
+	if err != nil {
+		return o, err
+	}
+	routes := []cluster.Part{cluster.PartExchanges, cluster.PartBindings}
+	return o, clusters.Deepen(ctx, o, cluster.Want{Parts: routes, Vhost: r.Vhost})
+}
+
+// Plan has r as its one step.
+func (r Replay) Plan(o plan.Observation) (plan.Plan, error) {
 	side := o.Main()
 	p := plan.Plan{Title: fmt.Sprintf("Replay the dead letters of %s on %s", r.QueueID, side.Context)}
 	if !p.Require(side.Snapshot, cluster.PartQueues) {
@@ -57,7 +77,7 @@ func PlanReplay(o plan.Observation, r Replay) (plan.Plan, error) {
 	}
 	what += " back to the queue in which it last died"
 	if r.Rate > 0 {
-		what += ", at most " + perSecond(r.Rate)
+		what += ", at most " + perSecond(float64(r.Rate))
 	}
 	p.Note("A message goes only to the queue in which it last died, with the routing key with which it first came " +
 		"there. Its x-death header is kept.")

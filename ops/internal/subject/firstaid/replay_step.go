@@ -74,7 +74,7 @@ func (r Replay) Run(ctx context.Context, env *run.Env) error {
 		return depth.Ready, detail.Bytes.Value, err
 	}
 	status, err := transfer.Deliver(ctx, env, r.QueueID, transfer.Destination{Conn: env.Conn, Vhost: r.Vhost}, mover.Job{
-		To: "the queue that it came from", Transform: router.decide, Limit: r.Limit, Rate: r.Rate, BacklogOnly: true,
+		To: "the queue that it came from", Transform: router.decide, Limit: r.Limit, Rate: float64(r.Rate), BacklogOnly: true,
 	})
 	report(env, r.QueueID, status)
 	return err

@@ -9,9 +9,9 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Suspects picks the few queues that are most worth a diagnosis, from their counts alone: those that
+// suspects picks the few queues that are most worth a diagnosis, from their counts alone: those that
 // grow, are full or have messages in consumers' hands, and then the longest of those whose trend is not known yet.
-func Suspects(s *cluster.Snapshot) []cluster.QueueID {
+func suspects(s *cluster.Snapshot) []cluster.QueueID {
 	const most, watched = 10, 4
 	var growing, filled, held, unwatched []*cluster.Queue
 	policies := s.CompilePolicies()
@@ -68,6 +68,9 @@ var listed = []struct {
 // Explain puts the causes that were found among a cluster's risks, in the place
 // of the bare news that a backlog grows. It leaves risks as they are.
 func Explain(s *cluster.Snapshot, risks []cluster.Risk, diagnoses []Diagnosis) []cluster.Risk {
+	if len(diagnoses) == 0 {
+		return risks
+	}
 	var causes []cluster.Risk
 	explained := map[cluster.QueueID]bool{}
 	for _, l := range listed {

@@ -117,8 +117,8 @@ func (r riskRow) links(ref resource.Ref, causes []firstaid.Diagnosis) (links []r
 		links = append(links, resource.Link{Key: "risk-remedy", Label: r.Action, Request: request})
 	}
 	for _, cause := range causes {
-		if fix := cause.Fix(); fix != nil && ref.Kind == resource.Queue && cause.QueueID == ref.QueueID() {
-			links = append(links, resource.Link{Key: "close-connection", Label: "close its connection", Request: *fix})
+		if ref.Kind == resource.Queue && cause.QueueID == ref.QueueID() {
+			links = append(links, cause.Links()...)
 		}
 	}
 	advised := []string{"memory", "disk", "partition", cluster.NoMajority.String()}

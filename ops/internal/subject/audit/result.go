@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/text"
 )
 
 // Severity is how much a finding matters.
@@ -33,26 +34,27 @@ const (
 	Replicated  Verdict = "replicated"
 )
 
-// Verdicts lists the verdicts, the one that needs most work first.
-func Verdicts() []Verdict { return []Verdict{NeedsClient, NeedsFix, Ready, KeepClassic, Replicated} }
-
-// Words is the verdict as a phrase about a queue.
-func (v Verdict) Words() string {
-	switch v {
-	case Ready:
-		return "ready to become a quorum queue"
-	case NeedsFix:
-		return "ready once warren has changed something"
-	case NeedsClient:
-		return "needs a client change"
-	case KeepClassic:
-		return "better left classic"
-	}
-	return "already replicated"
+type verdictWords struct {
+	Verdict
+	tone        text.Tone
+	short, long string
 }
 
-// Report is the result of an audit.
-type Report struct {
+// verdicts has the one that needs most work first.
+var verdicts = []verdictWords{
+	{NeedsClient, text.Bad, "client change", "needs a client change"},
+	{NeedsFix, text.Warn, "ready after a fix", "ready once warren has changed something"},
+	{Ready, text.Good, "ready", "ready to become a quorum queue"},
+	{KeepClassic, text.Dim, "keep classic", "better left classic"},
+	{Replicated, text.Dim, "replicated", "already replicated"},
+}
+
+func (v Verdict) rank() int {
+	return slices.IndexFunc(verdicts, func(w verdictWords) bool { return w.Verdict == v })
+}
+
+// Result is what an audit found.
+type Result struct {
 	Source            string             `json:"source"`
 	Version           cluster.Version    `json:"version"`
 	Target            cluster.Version    `json:"target"`
@@ -65,6 +67,8 @@ type Report struct {
 	NotChecked []NotChecked `json:"not_checked"`
 	// Groups gather the findings that are alike.
 	Groups []Group `json:"-"`
+	// live is false for a definitions file.
+	live bool
 }
 
 // Summary counts what was audited and found.
@@ -168,13 +172,13 @@ type NotChecked struct {
 }
 
 // Blocked reports whether any finding blocks the move.
-func (r *Report) Blocked() bool { return r.Summary.Block > 0 }
+func (r *Result) Blocked() bool { return r.Summary.Block > 0 }
 
 // Queue finds a queue's verdict.
-func (r *Report) Queue(id cluster.QueueID) (*Queue, bool) { return cluster.FindByQueue(r.Queues, id) }
+func (r *Result) Queue(id cluster.QueueID) (*Queue, bool) { return cluster.FindByQueue(r.Queues, id) }
 
 // Of lists the findings of the given rules.
-func (r *Report) Of(rules ...string) (findings []Finding) {
+func (r *Result) Of(rules ...string) (findings []Finding) {
 	for _, g := range r.Groups {
 		if slices.Contains(rules, g.Rule) {
 			findings = append(findings, g.Findings...)
@@ -185,13 +189,3 @@ func (r *Report) Of(rules ...string) (findings []Finding) {
 
 // Series words a target as it was meant: 4.2 for 4.2.0, which is how "4.2" is read.
 func Series(v cluster.Version) string { return strings.TrimSuffix(v.String(), ".0") }
-
-// Subjects counts what the group is about. Several clients of one queue are several findings, and one subject.
-func (g Group) Subjects() (n int) {
-	for i, f := range g.Findings {
-		if i == 0 || f.Name != g.Findings[i-1].Name || f.Vhost != g.Findings[i-1].Vhost {
-			n++
-		}
-	}
-	return n
-}

@@ -1,0 +1,132 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+)
+
+func init() {
+	catalogue.Report[auditRequest](command.Spec{
+		Name: "audit", Summary: "Find what a move to quorum queues and a later RabbitMQ will break",
+		Help: "A file shows no clients, nodes or feature flags; the report lists what was not checked. " +
+			"Blocking findings exit 3.",
+		Example: "  warren audit --target 4.2\n  warren audit definitions.json --markdown > ticket.md",
+		Offline: func(args command.Args) bool { return args["file"] != nil },
+	})
+	catalogue.Report[convertRequest](command.Spec{
+		Name: "convert", Summary: "Rewrite a definitions export so that mirrored queues become quorum queues",
+		Help: "The definitions go to standard output, and the changes to standard error; FILE is not changed. " +
+			"Every queue keeps its TTL, limits and dead-lettering. " +
+			"Where that is impossible the definitions are still written, and the exit code is 3.",
+		Example: "  warren convert old.json --target 4.2 > new.json",
+		Group:   command.Jobs, Only: command.Shell, Offline: func(command.Args) bool { return true },
+	})
+	help := "RULE is the id that `warren audit` shows:\n"
+	for _, rule := range fixable() {
+		help += "\n  " + rule + "  " + remedies[rule].title
+	}
+	catalogue.Action[fixRequest](command.Spec{
+		Name: "fix", Summary: "Remedy the findings of one audit rule", Help: help,
+		Example: "  warren fix P1 --vhost prod --name ha-all\n  warren fix D1 --dry-run",
+	})
+}
+
+// targetFlag is the version being moved to.
+type targetFlag cluster.Version
+
+func (f *targetFlag) UnmarshalText(value []byte) error {
+	v, err := ParseTarget(string(value))
+	*f = targetFlag(v)
+	return err
+}
+
+// ignoreFlag is the ids of rules, with commas between them.
+type ignoreFlag []string
+
+func (f *ignoreFlag) UnmarshalText(value []byte) error {
+	for id := range strings.SplitSeq(string(value), ",") {
+		rule, ok := findRule(id)
+		if !ok {
+			return fmt.Errorf("there is no rule %q; give ids as the report shows them, such as U2", id)
+		}
+		*f = append(*f, rule.ID)
+	}
+	return nil
+}
+
+type auditRequest struct {
+	Options
+	file string
+	full bool
+}
+
+func (r *auditRequest) Params() []command.Param {
+	return []command.Param{
+		{Name: "file", Into: &r.file, Positional: true,
+			Help: "a definitions export to audit instead of the cluster; - is standard input"},
+		{Name: "target", Into: (*targetFlag)(&r.Target), Shape: "VERSION",
+			Help: "the version being moved to (default 4.2, or the running one if that is later)"},
+		{Name: "all", Into: &r.All,
+			Help: "every durable classic queue is to become a quorum queue, not only the mirrored ones"},
+		{Name: "vhost", Short: "p", Into: &r.Vhost, Kind: command.Vhost,
+			Help: "only the queues, policies and clients of this vhost"},
+		{Name: "ignore", Into: (*ignoreFlag)(&r.Ignore), Shape: "RULES", Repeated: true,
+			Help: "leave these rules out, such as U2,D1; they are listed as not checked"},
+		{Name: "full", Into: &r.full, Help: "list every finding and every queue's verdict"},
+	}
+}
+
+func (r *auditRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
+	result, err := r.audit(ctx, env)
+	if err != nil {
+		return nil, err
+	}
+	report := new(resource.Report)
+	switch env.Format {
+	case resource.OnScreen:
+		report = r.screen(result)
+		report.Every = 2 * time.Minute // an audit lists every consumer, channel and connection
+	case resource.AsText, resource.AsMarkdown:
+		report = result.document(env.Format, r.full)
+	case resource.AsJSON:
+	}
+	report.JSON, report.Answer = result, resource.YesIf(!result.Blocked())
+	return report, nil
+}
+
+// audit needs only the queues of a cluster: anything else that cannot be read is listed as not checked.
+func (r *auditRequest) audit(ctx context.Context, env *catalogue.Env) (*Result, error) {
+	if r.file != "" {
+		file, err := definitions.Load(r.file, env.Audience)
+		if err != nil {
+			return nil, err
+		}
+		return Run(file.Snapshot, r.Options), plan.CheckVhost(file.Snapshot, r.Vhost)
+	}
+	s, err := env.Observe(ctx, "", cluster.Want{Parts: Parts(), Vhost: r.Vhost})
+	if err == nil {
+		err = cmp.Or(plan.CheckVhost(s, r.Vhost), s.Missing(cluster.PartQueues))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if result := Run(s, r.Options); s.Has(cluster.PartPolicies) && len(result.Of("P5")) == 0 {
+		return result, nil
+	}
+	// Only the broker knows which of two tied policies it picked, and only its costly listing says.
+	s, err = env.Extend(ctx, "", s, cluster.Want{Parts: []cluster.Part{cluster.PartQueueStats}, Vhost: r.Vhost})
+	if err != nil {
+		return nil, err
+	}
+	return Run(s, r.Options), nil
+}

@@ -1,0 +1,114 @@
+package firstaid
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/internal/engine/observe"
+	"github.com/warren/warren/ops/internal/subject/transfer"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+)
+
+func init() {
+	queue := []resource.Kind{resource.Queue}
+	catalogue.Report[whyRequest](command.Spec{
+		Name: "why", Summary: "Say why a queue is backing up, and who is at fault",
+		Help: "The broker's figures trail by up to 10 s, so this watches for 12 s, and longer while " +
+			"they are too young to judge. It exits 0 whatever it finds.",
+		Example: "  warren why orders --vhost shop\n  warren why --cluster",
+		Takes:   queue, OneOf: []string{"queue", "cluster"},
+	})
+	catalogue.Report[clientsRequest](command.Spec{
+		Name: "clients", Summary: "List consumers and other connections, worst first",
+		Example: "  warren clients --queue orders --vhost shop\n  warren clients --node mq2",
+		Takes:   []resource.Kind{resource.Queue, resource.Node}, Key: "clients", Hint: "clients",
+	})
+	catalogue.Action[closeRequest](command.Spec{
+		Name: "close-connection", Summary: "Close a client's connection; what it holds goes back",
+		Help: "NAME is the broker's name for the connection, as `warren clients` shows it, " +
+			"or the name that the client gave itself, if only one has it.",
+		Example: "  warren close-connection '10.0.0.7:51234 -> 10.0.0.2:5672'\n" +
+			"  warren close-connection email-worker --vhost shop",
+		Takes: []resource.Kind{resource.Connection}, Key: "close-connection", Hint: "close connection",
+	})
+	catalogue.Action[Replay](command.Spec{
+		Name: "replay", Summary: "Send dead letters back to the queues that they came from",
+		Help: "Each message goes to the queue in which it last died, and to no other. One with no known origin stays, " +
+			"and is counted. Only the messages that are ready at the start are looked at, so one that dies again " +
+			"is not replayed twice.",
+		Example: "  warren replay payments.dead --vhost shop --limit 10\n" +
+			"  warren replay payments.dead --vhost shop --rate 200",
+		Takes: queue,
+		Unavailable: func(s *cluster.Snapshot, ref resource.Ref) string {
+			if q, ok := ref.Queue(s); ok && transfer.Unmovable(q) != "" {
+				return "it is " + transfer.Unmovable(q)
+			}
+			return ""
+		},
+		Likely: func(s *cluster.Snapshot, ref resource.Ref) bool {
+			q, ok := ref.Queue(s)
+			return ok && q.Ready.Value > 0 && deadLetterName.MatchString(q.Name)
+		},
+	})
+	catalogue.Action[purgeRequest](command.Spec{
+		Name: "purge", Summary: "Discard a queue's ready messages, or move them aside",
+		Help:    "Messages that consumers hold unacknowledged are left. The queue's name must be typed.",
+		Example: "  warren purge reports --vhost shop\n  warren purge reports --vhost shop --aside reports.old",
+		Takes:   queue, Drastic: true,
+		Unavailable: func(s *cluster.Snapshot, ref resource.Ref) string {
+			if q, ok := ref.Queue(s); ok && q.Type == cluster.Stream {
+				return "a stream cannot be purged"
+			}
+			return ""
+		},
+	})
+	catalogue.Action[deleteRequest](command.Spec{
+		Name: "delete-queue", Summary: "Delete a queue, with its messages or after moving them aside",
+		Help:    "Its bindings go, and its consumers are cancelled. The queue's name must be typed.",
+		Example: "  warren delete-queue reports --vhost shop --aside reports.old",
+		Takes:   queue, Drastic: true,
+	})
+}
+
+var deadLetterName = regexp.MustCompile(`(?i)dead|dlq|dlx|error|failed`)
+
+type (
+	discardRequest struct {
+		queue cluster.QueueID
+		aside string
+	}
+	purgeRequest  struct{ discardRequest }
+	deleteRequest struct{ discardRequest }
+)
+
+func (r *discardRequest) Params() []command.Param {
+	return command.QueueArg(&r.queue, command.Param{
+		Name: "aside", Into: &r.aside, Common: true,
+		Help: "first move the messages to this queue, which is declared if need be",
+	})
+}
+
+// Observe reads the queue, and the one that its messages are to be moved aside to, with their own fresh counts.
+func (r *discardRequest) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
+	ids := []cluster.QueueID{r.queue}
+	if r.aside != "" && r.aside != r.queue.Name {
+		ids = append(ids, cluster.QueueID{Vhost: r.queue.Vhost, Name: r.aside})
+	}
+	return clusters.Main(ctx, wantCounted(ids...))
+}
+
+func wantCounted(ids ...cluster.QueueID) cluster.Want {
+	parts := []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}
+	return cluster.Want{Parts: parts, Details: ids, Count: cluster.Counting{Queues: ids}}
+}
+
+func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	return PlanPurge(o, r.queue, r.aside)
+}
+func (r *deleteRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	return PlanDelete(o, r.queue, r.aside)
+}

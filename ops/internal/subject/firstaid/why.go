@@ -1,0 +1,122 @@
+package firstaid
+
+import (
+	"context"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
+
+type whyRequest struct {
+	queue   cluster.QueueID
+	wait    time.Duration
+	cluster bool
+}
+
+func (r *whyRequest) Params() []command.Param {
+	params := command.QueueArg(&r.queue,
+		command.Param{Name: "wait", Into: &r.wait, Default: "45s",
+			Help: "watch for at most this long; 0 answers from the figures at hand"},
+		command.Param{Name: "cluster", Into: &r.cluster,
+			Help: "explain alarms, limits ahead, lost majorities and partitions instead"})
+	params[0].Required = false
+	return params
+}
+
+// Read watches until the figures are newer than the question and settle it. A screen is read again instead.
+func (r *whyRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
+	if r.cluster == (r.queue.Name != "") {
+		return nil, plan.BadInput("why takes a queue, or --cluster for alarms, lost majorities and partitions; " +
+			"give one of the two")
+	} else if r.cluster {
+		return readAdvice(ctx, env)
+	}
+	const every = 2 * time.Second
+	f, started := figures{env.Clusters}, time.Now()
+	for first := true; ; first = false {
+		s, err := findQueue(ctx, env, r.queue)
+		if err != nil {
+			return nil, err
+		}
+		if diagnose(s, r.queue).Has(NoMajority, NoLeader) {
+			s = f.part(ctx, s, cluster.PartFeatureFlags) // the metadata store may need a majority too
+		} else {
+			s = f.ofConsumers(ctx, f.ofQueue(ctx, s, r.queue), r.queue)
+		}
+		d, waited := diagnose(s, r.queue), time.Since(started)
+		if env.Format == resource.OnScreen || env.Recorded() || d.Has(NoMajority) || waited >= r.wait ||
+			d.Settled && waited >= 2*cluster.StatisticsLag {
+			return d.report(env.Format == resource.OnScreen), ctx.Err()
+		}
+		if first && env.Format == resource.AsText {
+			env.Tell(text.Dim.Textf("Waiting up to %s for fresh figures. So far: %s", text.Duration(r.wait), d.Summary))
+		}
+		if err := run.Pause(ctx, min(every, r.wait-waited)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// report leaves to a screen the queue's name and counts, and has a key there in the place of a command.
+func (d Diagnosis) report(onScreen bool) *resource.Report {
+	r := &resource.Report{Title: "Why " + d.String(), About: resource.QueueRef(d.QueueID), JSON: d, Every: step}
+	if !onScreen {
+		r.Say(text.Facts(text.Strong.Text(d.String()), text.Normal.If(d.Ready.Known, text.Number(d.Ready.Value)+" ready"),
+			text.Normal.If(d.Unacked.Known, text.Number(d.Unacked.Value)+" unacked")))
+	}
+	for _, cause := range d.Causes {
+		r.Section("").Flag(text.Bad, "CAUSE", text.Strong.Text(cause.Summary), resource.Paragraph(text.Plain(cause.Evidence)))
+		culprits, more := resource.Fold(cause.Culprits, 3)
+		for _, c := range culprits {
+			r.Flag(text.Warn, "Culprit", c.line())
+		}
+		var fix []resource.Block
+		if cause.Fix != nil && !onScreen {
+			fix = append(fix, resource.Command(*cause.Fix))
+		}
+		r.Add(more...).Flag(text.Accent, "Remedy", text.Plain(cause.Remedy), fix...)
+	}
+	if r.Section(""); len(d.Causes) == 0 && d.Settled {
+		r.Flag(text.Good, "✓", text.Plain(d.Summary))
+	} else if len(d.Causes) == 0 {
+		r.Flag(text.Warn, "?", text.Plain(d.Summary))
+	}
+	if d.Outage != nil {
+		addLastResorts(r, d.Outage.LastResorts)
+	}
+	r.Links = d.Links()
+	return addNotes(r, d.Notes)
+}
+
+// Links has the first action that would relieve the queue, if there is one.
+func (d Diagnosis) Links() []resource.Link {
+	for _, cause := range d.Causes {
+		if cause.Fix != nil {
+			return []resource.Link{{Key: "close-connection", Label: "close its connection", Request: *cause.Fix}}
+		}
+	}
+	return nil
+}
+
+func addNotes(r *resource.Report, notes []string) *resource.Report {
+	r.Section("")
+	for _, note := range notes {
+		r.Field("Note", text.Plain(note))
+	}
+	return r
+}
+
+func addLastResorts(r *resource.Report, resorts []LastResort) {
+	r.Section("").Say(text.Warn.If(len(resorts) > 0, "Last resort, only if the nodes are gone for good. "+
+		"warren never runs this. Copy the survivor's data directory first."))
+	for _, resort := range resorts {
+		r.Flag(text.Accent, "Do", text.Plain(resort.Does), resource.Code{Language: "sh", Lines: resort.Commands})
+		r.Flag(text.Bad, "Can lose", text.Plain(resort.Loses))
+	}
+}
