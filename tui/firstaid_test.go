@@ -101,3 +101,15 @@ func TestTheOverviewSaysWhatToDoAboutALostMajority(t *testing.T) {
 	}
 	s.press("w").see("1 queue without a majority", "Any 1 of rabbit@mq2 and rabbit@mq3 must return", "never runs", "rabbitmqctl -n rabbit@mq1 eval", "Can lose")
 }
+
+func TestGoldenFirstAid(t *testing.T) {
+	snapshot := sampleWithStuckConsumer()
+	s := play(t, snapshot).see("stuck consumer").command("why orders").see("CAUSE", "x close its").golden("why")
+	s.press("1").command("clients").see("retrier").golden("clients")
+
+	snapshot = sampleWithStuckConsumer()
+	snapshot.Nodes[1], snapshot.Nodes[2] = cluster.Node{Name: "rabbit@mq2"}, cluster.Node{Name: "rabbit@mq3"}
+	snapshot.Nodes[0].DiskAlarm, snapshot.Connections[0].State = true, "blocked"
+	snapshot.Details[0].Bytes = cluster.Known[int64](3 << 30)
+	play(t, snapshot).command("why --cluster").see("without a majority").golden("advice")
+}

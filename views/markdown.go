@@ -1,6 +1,7 @@
 package views
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,7 +24,26 @@ func (t Theme) Markdown(r *resource.Report) string {
 	return strings.Join(Paragraphs(parts...), "\n") + "\n"
 }
 
-func markdown(line text.Line) string { return text.Markdown(strings.TrimSpace(line.String())) }
+var codeSpan = regexp.MustCompile("^`[^`|]+`$")
+
+// markdown escapes all but the commands of a text.Prose, in which nothing is markup.
+func markdown(line text.Line) (out string) {
+	var plain string
+	flush := func() {
+		words := strings.TrimLeft(plain, " ")
+		out, plain = out+plain[:len(plain)-len(words)]+text.Markdown(words), ""
+	}
+	for tone, s := range line.Spans() {
+		if tone != text.Accent || !codeSpan.MatchString(s) || out != "" && plain == "" {
+			plain += s
+			continue
+		}
+		flush()
+		out += s
+	}
+	flush()
+	return strings.TrimSpace(out)
+}
 
 func (t Theme) markdownBlocks(blocks []resource.Block) (lines []string) {
 	for i, block := range blocks {

@@ -104,3 +104,15 @@ func TestNamesStayTextInAnAuditTicket(t *testing.T) {
 		t.Errorf("want %s three times in\n%s", want, out)
 	}
 }
+
+func TestAnAuditedFileNeedsNoClusterAndTakesAListOfRules(t *testing.T) {
+	t.Setenv("WARREN_CONFIG", "")
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	code, out, errs := runPiped(t, auditMirrored, "audit - --context nowhere --ignore p1 --ignore P2,T1")
+	if code != 0 || !strings.Contains(out, "mirroring policies (P1), mirrored queues (P2)") {
+		t.Errorf("exit %d\n%s%s", code, out, errs)
+	}
+	if code, _, errs := runPiped(t, auditMirrored, "audit - --ignore Z9"); code != 2 || !strings.Contains(errs, "Z9") {
+		t.Errorf("an unknown rule: exit %d, %s", code, errs)
+	}
+}

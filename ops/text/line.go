@@ -56,6 +56,14 @@ func Plain(s string) Line { return Normal.Text(s) }
 // Plainf makes a formatted Line in the Normal tone.
 func Plainf(format string, args ...any) Line { return Normal.Textf(format, args...) }
 
+// Prose makes a Line of warren's own sentence, in which a `command` stands out, and stays code in Markdown.
+func Prose(s string) (line Line) {
+	for i, part := range strings.Split(s, "`") {
+		line = Join(line, Normal.If(i%2 == 0, part), Accent.If(i%2 == 1, "`"+part+"`"))
+	}
+	return line
+}
+
 // Join puts lines end to end.
 func Join(parts ...Line) Line { return slices.Concat(parts...) }
 

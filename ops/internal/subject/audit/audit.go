@@ -93,7 +93,7 @@ func Run(s *cluster.Snapshot, o Options) *Result {
 	o.Target = cmp.Or(o.Target, defaultTarget(s.Overview.Version))
 	a := &auditor{Options: o, Snapshot: s, version: definitions.Assumed(s, o.Target), groupOf: map[groupKey]*Group{}}
 	a.result = Result{
-		Source: s.Context, Version: s.Overview.Version, Target: o.Target, live: a.live(),
+		Source: s.Context, Version: s.Overview.Version, Target: o.Target, live: a.live(), vhost: o.Vhost,
 		MirroringPolicies: []cluster.PolicyID{}, NotChecked: []NotChecked{},
 	}
 	a.prepare()

@@ -74,6 +74,6 @@ func (r *convertRequest) addChanges(report *resource.Report, changes []definitio
 		} else if r.brief {
 			below = nameBlocks(all, shownFindings)
 		}
-		report.Flag(text.Dim, "•", text.Join(text.Strong.Text(about+": "), text.Plain(alike.Text)), below...)
+		report.Flag(text.Dim, "-", text.Join(text.Strong.Text(about+": "), text.Plain(alike.Text)), below...)
 	}
 }

@@ -26,20 +26,21 @@ func (r *Result) document(format resource.Format, full bool) *resource.Report {
 
 	report.Section("Verdicts")
 	for _, v := range verdicts {
-		report.Flag(text.Normal, text.Number(s.Verdicts[v.Verdict]), v.tone.If(s.Verdicts[v.Verdict] > 0, v.long))
+		n := s.Verdicts[v.Verdict]
+		report.Flag(text.Normal, fmt.Sprintf("%*s", len(text.Number(s.Queues))+1, text.Number(n)), v.tone.If(n > 0, v.long))
 	}
 	report.Section("Route: " + r.Route.name()).Say(text.Plain(r.Route.Reason))
 	for i, step := range r.Route.Steps {
-		report.Field(fmt.Sprint(i+1, "."), text.Plain(step))
+		report.Field(fmt.Sprint(i+1, "."), text.Prose(step))
 	}
 	switch report.Section("Findings"); {
 	case full:
-		r.addFindings(report, len(r.Findings), false)
+		addFindings(report, r.Groups, len(r.Findings))
 		report.Section("Queues").Add(resource.Grid{List: r.verdictList()})
 	case format == resource.AsMarkdown:
-		r.addFindings(report, ticketFindings, true)
+		addFindings(report, r.foldedGroups(), ticketFindings)
 	default:
-		r.addFindings(report, shownFindings, true)
+		addFindings(report, r.foldedGroups(), shownFindings)
 	}
 	r.addNotChecked(report.Section("Not checked"))
 	return report
@@ -55,20 +56,30 @@ func (r *Result) totals() text.Line {
 		text.Normal.If(len(r.NotChecked) > 0, text.Count(len(r.NotChecked), "check")+" not made"))
 }
 
-// addFindings can fold into one sentence the advisories that only may apply: an old release collects a dozen.
-func (r *Result) addFindings(report *resource.Report, limit int, fold bool) {
-	var possible []string
+// foldedGroups ends with one group for all the advisories that only may apply: an old release collects a dozen.
+func (r *Result) foldedGroups() (groups []Group) {
+	possible := Group{
+		Rule: "A", Severity: Info, Kind: "defect", Fix: "Upgrade; each defect names the release that fixes it.",
+		Summary: "Fixed in a later series, and may affect this release too",
+	}
 	for _, g := range r.Groups {
-		if fold && g.Severity == Info && strings.HasPrefix(g.Rule, "A") {
-			possible = append(possible, g.Rule)
-			continue
+		if g.Severity == Info && strings.HasPrefix(g.Rule, "A") {
+			detail := strings.TrimPrefix(g.Summary, "Possibly: ") + ". " + g.Fix
+			possible.Findings = append(possible.Findings, Finding{Name: g.Rule, Detail: detail})
+		} else {
+			groups = append(groups, g)
 		}
+	}
+	if possible.Findings != nil {
+		groups = append(groups, possible)
+	}
+	return groups
+}
+
+func addFindings(report *resource.Report, groups []Group, limit int) {
+	for _, g := range groups {
 		headline := text.JoinWith(": ", text.Plain(g.count()), text.Plain(g.Summary))
 		report.Add(resource.Field{Label: g.label(), Value: headline, Below: append(g.named(limit), g.remedy())})
-	}
-	if n := len(possible); n > 0 {
-		report.Field("INFO", text.Plainf("%s fixed in later series may also affect this release (%s); --full lists %s",
-			text.Count(n, "defect"), strings.Join(possible, ", "), text.Agree(n, "it", "them")))
 	}
 }
 
@@ -102,11 +113,11 @@ func (s Severity) word() text.Line {
 }
 
 func (g Group) label() text.Line {
-	return text.JoinWith(" ", g.Severity.word(), text.Strong.Text(g.Rule))
+	return text.Join(g.Severity.word(), text.Strong.Textf("%*s%s", len("block ")-len(g.Severity), "", g.Rule))
 }
 
 func (g Group) remedy() resource.Block {
-	return resource.Paragraph(text.Join(text.Accent.Text("Fix: "), text.Plain(g.Fix)))
+	return resource.Paragraph(text.Join(text.Accent.Text("Fix: "), text.Prose(g.Fix)))
 }
 
 // count is "1,000 queues", or nothing for the whole cluster. Several clients of one queue count as that queue.
@@ -137,10 +148,10 @@ func (g Group) named(limit int) (blocks []resource.Block) {
 	return slices.Concat(blocks, nameBlocks(names, len(names)), more)
 }
 
-// nameBlocks lists a few names to a paragraph, since wrapping 100,000 in one would take quadratic time.
+// nameBlocks lists a hundred names to a paragraph, since wrapping 100,000 in one would take quadratic time.
 func nameBlocks(names []string, limit int) (blocks []resource.Block) {
 	names, more := resource.Fold(names, limit)
-	for some := range slices.Chunk(names, shownFindings+1) {
+	for some := range slices.Chunk(names, 100) {
 		blocks = append(blocks, resource.Paragraph(text.Plain(strings.Join(some, ", "))))
 	}
 	return append(blocks, more...)

@@ -67,8 +67,9 @@ type Result struct {
 	NotChecked []NotChecked `json:"not_checked"`
 	// Groups gather the findings that are alike.
 	Groups []Group `json:"-"`
-	// live is false for a definitions file.
-	live bool
+	// live is false for a definitions file, and vhost is the one audited, if not all were.
+	live  bool
+	vhost string
 }
 
 // Summary counts what was audited and found.

@@ -28,8 +28,7 @@ func (r *auditRequest) screen(result *Result) *resource.Report {
 	report.Say(
 		text.Facts(text.Strong.Textf("%s → %s", result.Version, Series(result.Target)), result.totals()),
 		text.JoinWith(": ", text.Plain(text.Count(result.Summary.Queues, "queue")), text.Facts(counts...)),
-		text.Join(text.Labelled("Route:", text.Strong.Text(result.Route.name())), text.Dim.Textf(" (%s). ", moving),
-			text.Plain(result.Route.Reason)))
+		text.Facts(text.Labelled("Route:", text.Strong.Text(result.Route.name())), text.Dim.Text(moving)))
 
 	again := func(target cluster.Version, all bool) plan.Request {
 		return command.Request("audit", "file", r.file, "target", Series(target), "all", strconv.FormatBool(all),
@@ -44,7 +43,7 @@ func (r *auditRequest) screen(result *Result) *resource.Report {
 	report.Links = []resource.Link{
 		{Key: "audit-verdicts", Label: "verdicts", Help: "Each queue's verdict",
 			Report: func() *resource.Report { return &resource.Report{Title: "Verdicts", List: result.verdictList()} }},
-		{Key: "audit-report", Label: "report", Help: "The whole report, with the route's steps",
+		{Key: "audit-report", Label: "report", Help: "The whole report, with the route's reason and steps",
 			Report: func() *resource.Report { return result.document(resource.OnScreen, r.full) }},
 		{Key: "audit-target", Label: "target", Help: "Audit a move to another version", Choices: choices},
 		{Key: "audit-all", Label: "which queues", Help: "Move every durable classic queue, or only the mirrored ones",
@@ -61,13 +60,13 @@ type groupRow struct {
 
 // groupList has the worst first. What was not checked comes before mere notes.
 func (r *Result) groupList() *resource.List {
-	rows := resource.Map(r.Groups, func(g Group) groupRow { return groupRow{g, cmp.Or(g.count(), "cluster")} })
+	rows := resource.Map(r.foldedGroups(), func(g Group) groupRow { return groupRow{g, cmp.Or(g.count(), "cluster")} })
 	graver := count(r.Groups, func(g Group) bool { return g.Severity != Info })
 	rows = slices.Insert(rows, graver, resource.Map(r.NotChecked, func(n NotChecked) groupRow {
 		return groupRow{Group{Rule: n.Rule, Summary: n.What + ": " + n.Reason}, "not checked"}
 	})...)
 	return resource.Table[groupRow]{
-		Title: "Findings", Empty: "No rule found anything.", Order: "worst",
+		Title: "Findings", Empty: "No rule found anything.", Order: "severity",
 		Ref: func(g groupRow) resource.Ref {
 			return resource.Ref{Kind: "finding", Name: g.Rule, Row: fmt.Sprint(g.Severity, g.Kind, g.Summary)}
 		},
@@ -97,7 +96,7 @@ func (r *Result) groupList() *resource.List {
 
 // fixLink opens the plan for some of a group's findings, or for all of its rule's.
 func (r *Result) fixLink(g Group, chosen []*Finding) resource.Link {
-	args := command.Args{"rule": {g.Rule}}
+	args := command.Args{"rule": {g.Rule}, "vhost": {r.vhost}}
 	link := resource.Link{Label: "fix " + g.Rule, Help: remedies[g.Rule].title}
 	for _, f := range chosen {
 		if args["name"] = append(args["name"], f.Name); f.Kind == AboutVhost {
@@ -164,7 +163,7 @@ func (r *Result) verdictList() *resource.List {
 	}
 	rules := func(q *Queue) string { return strings.Join(q.Rules, " ") }
 	return resource.Table[*Queue]{
-		Empty: "There are no queues.", Order: "work", Details: r.verdict,
+		Empty: "There are no queues.", Order: "effort", Details: r.verdict,
 		Ref: func(q *Queue) resource.Ref { return r.ref(AboutQueue, q.Vhost, q.Name, "") },
 		Search: func(q *Queue) string {
 			return strings.ToLower(q.String() + " " + verdicts[q.Verdict.rank()].short + " " + rules(q))

@@ -79,7 +79,7 @@ func (of *clientsRequest) table(clients []Client) resource.Table[Client] {
 	name := words("NAME", 12, 0, func(c Client) string { return c.Name })
 	name.Name = true
 	t := resource.Table[Client]{
-		Empty: "There are no clients. The broker lists a new one within 10 s.", Order: "worst",
+		Empty: "There are no clients. The broker lists a new one within 10 s.", Order: "trouble",
 		Legend: text.Dim.If(slices.ContainsFunc(clients, func(c Client) bool { return c.Shared }), sharedNote),
 		Ref:    Client.ref, Details: Client.details,
 		Search: func(c Client) string {
