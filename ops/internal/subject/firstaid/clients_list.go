@@ -38,7 +38,9 @@ func (of *clientsRequest) Read(ctx context.Context, env *catalogue.Env) (*resour
 		return nil, err
 	}
 	clients := of.clients(s)
-	r := &resource.Report{List: of.table(clients).Of(clients), JSON: clients, Every: step}
+	r := &resource.Report{List: of.table().Of(clients), JSON: clients, Every: step}
+	shared := slices.ContainsFunc(clients, func(c Client) bool { return c.Shared })
+	r.Say(text.Dim.If(shared && env.Format != resource.OnScreen, sharedNote)) // a screen has it in the details
 	if about := cmp.Or(of.Queue, of.Node, of.Vhost); about != "" {
 		r.Title = "Clients of " + about
 	}
@@ -69,9 +71,9 @@ func (of *clientsRequest) observe(ctx context.Context, env *catalogue.Env) (*clu
 	return s, cmp.Or(plan.CheckVhost(s, of.Vhost), s.Missing(parts[0], parts[1], cluster.PartChannels))
 }
 
-const sharedNote = "* The broker counts by channel, and this one also consumes from other queues."
+const sharedNote = "A figure with * covers other queues too, since the broker counts by channel."
 
-func (of *clientsRequest) table(clients []Client) resource.Table[Client] {
+func (of *clientsRequest) table() resource.Table[Client] {
 	words := func(title string, shrink, drop int, value func(Client) string) resource.Column[Client] {
 		cell := func(c Client) text.Line { return text.Plain(value(c)).Or("-") }
 		return resource.Column[Client]{Title: title, Shrink: shrink, Drop: drop, Cell: cell}
@@ -80,8 +82,7 @@ func (of *clientsRequest) table(clients []Client) resource.Table[Client] {
 	name.Name = true
 	t := resource.Table[Client]{
 		Empty: "There are no clients. The broker lists a new one within 10 s.", Order: "trouble",
-		Legend: text.Dim.If(slices.ContainsFunc(clients, func(c Client) bool { return c.Shared }), sharedNote),
-		Ref:    Client.ref, Details: Client.details,
+		Ref: Client.ref, Details: Client.details,
 		Search: func(c Client) string {
 			return strings.ToLower(fmt.Sprintln(c.State, c.Name, c.Connection, c.User, c.Library, c.Vhost, c.Queues))
 		},

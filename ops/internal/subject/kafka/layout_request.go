@@ -85,20 +85,11 @@ func (r *layoutRequest) readCluster(ctx context.Context, env catalogue.Env) (ear
 }
 
 func (r *layoutRequest) readFile(env *catalogue.Env) (*cluster.Snapshot, error) {
-	if r.file == "-" && env.Stdin == nil {
-		return nil, plan.BadInput("- reads definitions from a pipe, and standard input is a terminal; name the file instead")
-	}
-	file, err := definitions.Open(r.file, env.Stdin)
+	file, err := definitions.Load(r.file, env.Audience)
 	if err != nil {
-		return nil, plan.BadInput("%w", err)
+		return nil, err
 	}
-	for _, warning := range file.Warnings {
-		env.Tell(text.Warn.Textf("warren: %s: %s", file.Snapshot.Context, warning))
-	}
-	if r.vhost != "" && !file.Snapshot.HasVhost(r.vhost) {
-		return nil, plan.BadInput("%s has no vhost %q; leave out --vhost to see those that it has", r.file, r.vhost)
-	}
-	return file.Snapshot, nil
+	return file.Snapshot, plan.CheckVhost(file.Snapshot, r.vhost)
 }
 
 // saveMap never overwrites choices that it has not read.
