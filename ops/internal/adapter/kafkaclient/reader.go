@@ -2,7 +2,6 @@ package kafkaclient
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -76,7 +75,5 @@ func poll(ctx context.Context, client *kgo.Client) (kgo.Fetches, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchLimit)
 	defer cancel()
 	fetches := client.PollFetches(ctx)
-	var errs []error
-	fetches.EachError(func(_ string, _ int32, err error) { errs = append(errs, err) })
-	return fetches, errors.Join(errs...)
+	return fetches, fetches.Err()
 }

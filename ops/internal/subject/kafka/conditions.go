@@ -32,7 +32,7 @@ func (c *moveCondition) Params() []command.Param {
 	}
 }
 
-func (c *moveCondition) Want() cluster.Want { return Want(c.vhost) }
+func (c *moveCondition) Want() cluster.Want { return wanted(c.vhost) }
 
 func (c *moveCondition) Judge(s *cluster.Snapshot) []plan.Check {
 	o := plan.Observation{Sides: map[plan.Role]plan.Side{plan.Main: {Snapshot: s}}}

@@ -88,9 +88,7 @@ func (r *cutRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	}
 	p.Add("Switch", 0, c.switches...)
 	p.Add("Empty the queue", 0, c.drains...)
-	if p.WayBack = s.moves[0].command("rollback"); r.queue != "" {
-		p.WayBack = s.moves[0].command("rollback", "--queue", r.queue)
-	}
+	p.WayBack = s.moves[0].command("rollback", "queue", r.queue)
 	return p, nil
 }
 

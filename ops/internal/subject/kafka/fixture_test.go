@@ -16,7 +16,7 @@ var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 func topology(lines ...string) *cluster.Snapshot {
 	s := &cluster.Snapshot{Context: "test", Readings: map[cluster.Part]cluster.Reading{}}
 	s.Overview.RatesMode = "basic"
-	for _, part := range Want("").Parts {
+	for _, part := range wanted("").Parts {
 		s.Readings[part] = cluster.Reading{At: noon}
 	}
 	for _, line := range lines {

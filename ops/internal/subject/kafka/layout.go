@@ -170,8 +170,8 @@ type layoutInput struct {
 	Vhost string
 }
 
-// Want is what newLayout needs of a live cluster.
-func Want(vhost string) cluster.Want {
+// wanted is what newLayout needs of a live cluster.
+func wanted(vhost string) cluster.Want {
 	return cluster.Want{Vhost: vhost, Parts: append(topologyParts(),
 		cluster.PartOverview, cluster.PartConsumers, cluster.PartConnections, cluster.PartPublishers, cluster.PartRecords)}
 }

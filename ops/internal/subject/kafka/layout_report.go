@@ -161,7 +161,8 @@ func clients(services cluster.Opt[[]string], limit int) string {
 func (l *Layout) advice(x *Exchange) string {
 	switch {
 	case x.Deletable:
-		return x.Reason + ", and nothing was published; delete it with `" + commandLine("retire", x.Vhost, x.Name) + "`"
+		return x.Reason + ", and nothing was published; delete it with `" +
+			commandLine("retire", x.Vhost, "exchange", x.Name) + "`"
 	case x.Verdict == Unused && !l.Live && x.Name == "":
 		return x.Reason + "; only the live cluster can show whether publishers also address queues by name"
 	case x.Verdict == Unused && !l.Live:

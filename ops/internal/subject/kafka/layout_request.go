@@ -77,7 +77,7 @@ func (r *layoutRequest) readCluster(ctx context.Context, env catalogue.Env) (ear
 			return nil, nil, err
 		}
 	}
-	d, err := env.Look(ctx, Want(r.vhost), topologyParts()...)
+	d, err := env.Look(ctx, wanted(r.vhost), topologyParts()...)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -22,7 +22,7 @@ func (r *scope) observe(ctx context.Context, c *observe.Clusters, more ...cluste
 	if err := r.resolve(c.MainConn().Access.Kafka); err != nil {
 		return plan.Observation{}, err
 	}
-	want := Want(r.vhost)
+	want := wanted(r.vhost)
 	want.Parts = append(want.Parts, more...)
 	o, err := c.Main(ctx, want)
 	if err != nil || c.Recorded() {

@@ -2,10 +2,10 @@ package kafka
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
@@ -43,17 +43,15 @@ func (x *Exchange) about(detail string) plan.Object {
 }
 
 // command is the move's `warren kafka` command, as a sentence quotes it.
-func (m *move) command(verb string, flags ...string) string {
-	return "`" + commandLine(verb, m.Vhost, typedName(m.Name), flags...) + "`"
+func (m *move) command(verb string, pairs ...string) string {
+	return "`" + commandLine(verb, m.Vhost, append(pairs, "exchange", typedName(m.Name))...) + "`"
 }
 
-// commandLine is the `warren kafka` command for an exchange or queue.
-func commandLine(verb, vhost, name string, flags ...string) string {
+// commandLine spells a `warren kafka` command, from pairs of a parameter's name and its value.
+func commandLine(verb, vhost string, pairs ...string) string {
 	if vhost != "/" {
-		flags = append(flags, "--vhost", vhost)
+		pairs = append(pairs, "vhost", vhost)
 	}
-	if strings.HasPrefix(name, "-") {
-		return text.Command(slices.Concat([]string{"warren", "kafka", verb}, flags, []string{"--", name})...)
-	}
-	return text.Command(append([]string{"warren", "kafka", verb, name}, flags...)...)
+	entry, _ := catalogue.Find("kafka " + verb)
+	return entry.Line(command.Request(entry.Name, pairs...).Args)
 }

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -122,13 +121,21 @@ type nextStep struct {
 
 func (n nextStep) String() string { return strings.TrimSpace(n.words + " " + n.verb + " " + n.queue) }
 
+// argument is a parameter's name and its value. A queue is cut from every exchange that is bridged.
+func (n nextStep) argument(exchange string) []string {
+	if n.queue != "" {
+		return []string{"queue", n.queue}
+	}
+	return []string{"exchange", typedName(exchange)}
+}
+
 // sentence has the whole command.
 func (n nextStep) sentence(m *move) string {
 	switch {
 	case n.verb == "":
 		return n.words
 	case n.words == "":
-		return commandLine(n.verb, m.Vhost, cmp.Or(n.queue, typedName(m.Name)))
+		return commandLine(n.verb, m.Vhost, n.argument(m.Name)...)
 	}
 	return n.words + " " + m.command(n.verb)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
 	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -69,7 +70,7 @@ func (s *topicSink) Send(ctx context.Context, m *amqp.Message, _ amqp.Route, don
 		if s.unfit != nil {
 			s.unfit(err)
 		}
-		done(unfitError{err})
+		done(run.Mark(mover.ErrUnfit, "%w", err))
 	case err != nil:
 		done(mover.Fatal(err))
 	default:
@@ -89,10 +90,6 @@ func (s *topicSink) fitting(m *amqp.Message) ([]*kafkaclient.Record, error) {
 	}
 	return records, err
 }
-
-type unfitError struct{ error }
-
-func (unfitError) Is(target error) bool { return target == mover.ErrUnfit }
 
 // afterAll calls done when it has itself been called n times, with their errors.
 func afterAll(n int, done func(error)) func(error) {

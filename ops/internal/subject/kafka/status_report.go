@@ -145,12 +145,8 @@ func (v statusView) summary(x ExchangeStatus, heading string) *resource.Report {
 	if next := x.next; next.verb == "" {
 		r.Flag(text.Accent, "Next", text.Plain(next.words))
 	} else {
-		link := v.links(x, next.queue, 1, next.verb)[0]
-		link.Label = "next: " + next.String()
-		if next.queue != "" { // from every exchange that is bridged
-			link.Request = command.With(link.Request, "exchange", "")
-		}
-		r.Next(next.String(), link)
+		request := v.scope.request(next.verb, append(next.argument(x.Name), "vhost", x.Vhost)...)
+		r.Next(next.String(), resource.Link{Label: "next: " + next.String(), Request: request})
 	}
 	r.Field("With", text.Plain(text.List(x.With, 5)))
 	if x.Phase != Retired {

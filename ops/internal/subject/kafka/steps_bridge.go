@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
@@ -183,7 +182,7 @@ func (b *bridge) noticeGap(ctx context.Context) {
 	if dropped, err := b.rabbit.Count(ctx, b.gapQueue().Name); err != nil || dropped.Ready == 0 {
 		return
 	}
-	stored, err := b.stored(ctx)
+	stored, err := record.Read(ctx, b.env.Broker, moveRecords, b.id())
 	if err != nil || !stored.Readable {
 		return
 	}
@@ -196,15 +195,11 @@ func (b *bridge) noticeGap(ctx context.Context) {
 	}
 }
 
-func (b *bridge) stored(ctx context.Context) (cluster.Record[moveRecord], error) {
-	return record.Read(ctx, b.env.Broker, moveRecords, b.id())
-}
-
 // ended tells a tap that warren removed from one that somebody deleted.
 func (b *bridge) ended(ctx context.Context) error {
 	how := "retired"
 	err := b.env.Until(ctx, endLimit, "the move to end", func(ctx context.Context) (bool, error) {
-		current, err := b.stored(ctx)
+		current, err := record.Read(ctx, b.env.Broker, moveRecords, b.id())
 		if err == nil && !current.Readable {
 			how = "rolled back"
 			return true, nil
