@@ -72,3 +72,33 @@ func TestKafkaRetiresAnUnusedExchangeOnLiveEvidence(t *testing.T) {
 		t.Fatalf("deleted: %v; it must then come back", gone)
 	}
 }
+
+func TestKafkaRollbackAccountsForTheTapAndKeepsWhatIsParked(t *testing.T) {
+	t.Parallel()
+	s := newKafkaSite(t, v4, sharedKafka(t))
+	s.declare("work", "classic", nil)
+	s.bind("jobs", "fanout", "work", "")
+	s.ok("apply", "--map", s.w.writeFile("small.toml", "version = 1\n[topics.config]\n'max.message.bytes' = '10000'\n"))
+	s.ok("bridge", "jobs", "--once")
+	large := numbered(1)
+	large.Headers = amqp091.Table{"padding": strings.Repeat("x", 20_000)}
+	s.publish("jobs", "k", large)
+	s.run("bridge", "jobs", "--once").requireExit(1)
+	s.publish("jobs", "k", numberedRange(2, 4)...)
+	tap := s.status("jobs").Tap.Queue
+	parked := strings.Replace(tap, ".tap.", ".parked.", 1)
+	eventually(t, "the statistics of the tap", func() error {
+		var q struct{ Messages int }
+		if s.c.get(apiPath("queues", s.Name, tap), &q); q.Messages != 3 {
+			return fmt.Errorf("they show %d messages", q.Messages)
+		}
+		return nil
+	})
+
+	s.ok("rollback", "jobs").requireOutput("3 discarded", "would not take stays")
+	if s.c.exists(apiPath("queues", s.Name, tap)) {
+		t.Error("the tap is still there")
+	}
+	requireEqual(t, "parked", numbersOf(t, s.consumeAll(parked)), []int{1})
+	requireEqual(t, "in the queue", numbersOf(t, s.consumeAll("work")), []int{1, 2, 3, 4})
+}
