@@ -13,7 +13,8 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// selectionKeys are those of the selection's links, and of the commands that have a key for its kind. Enter comes first.
+// selectionKeys are those of the selection's links, and of the commands that have a key for its kind.
+// Enter comes first.
 func (c *console) selectionKeys(at selection) (keys []key) {
 	for _, link := range at.links {
 		if k := (key{keymap.Command(link.Key), link.Label, func() { c.follow(link) }}); link.Key != "" {
@@ -82,7 +83,8 @@ func (c *console) apply(spec command.Spec, refs ...resource.Ref) {
 func (c *console) linkItem(link resource.Link) item {
 	spec, _ := actions.Find(link.Request.Action)
 	return item{
-		label: link.Label, help: cmp.Or(link.Help, spec.Summary), unavailable: link.Unavailable, do: func() { c.follow(link) },
+		label: link.Label, help: cmp.Or(link.Help, spec.Summary), unavailable: link.Unavailable,
+		do: func() { c.follow(link) },
 	}
 }
 

@@ -45,7 +45,8 @@ const readingTime = 700 * time.Millisecond
 
 func (g *guard) arm(c *console) { g.until = c.now().Add(readingTime) }
 
-// admits reports whether p may confirm something. A key that it refuses starts the wait again, so a held key never gets through.
+// admits reports whether p may confirm something.
+// A key that it refuses starts the wait again, so a held key never gets through.
 func (g *guard) admits(c *console, p press) bool {
 	if p.burst || c.now().Before(g.until) {
 		g.arm(c)

@@ -110,5 +110,7 @@ func (c *console) openFilter(l *views.List) {
 			l.Clear()
 		}
 	}
-	c.prompt = &prompt{sign: "/", field: newField(l.Filter()), change: l.SetFilter, submit: func(string) {}, cancel: cancel}
+	c.prompt = &prompt{
+		sign: "/", field: newField(l.Filter()), change: l.SetFilter, submit: func(string) {}, cancel: cancel,
+	}
 }

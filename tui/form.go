@@ -84,7 +84,9 @@ func (c *console) openForm(request plan.Request, inPlace bool) {
 // askForEach asks once for the parameters that each lacks, and then takes the action through them.
 func (c *console) askForEach(spec command.Spec, each []command.Args) {
 	open := spec
-	open.Params = slices.DeleteFunc(slices.Clone(spec.Params), func(p command.Param) bool { return each[0][p.Name] != nil })
+	open.Params = slices.DeleteFunc(slices.Clone(spec.Params), func(p command.Param) bool {
+		return each[0][p.Name] != nil
+	})
 	if len(open.Params) == 0 {
 		c.runEach(spec.Name, each)
 		return
@@ -262,7 +264,8 @@ func (f *form) view(c *console, area views.Size) []string {
 		})
 	}
 	if folded := resource.Map(f.entries[f.shown:], func(e *entry) string { return inWords(e.Name) }); len(folded) > 0 {
-		shown.Entries = append(shown.Entries, views.FormEntry{Label: "more…", Help: text.List(folded, len(folded)), Fold: true})
+		shown.Entries = append(shown.Entries,
+			views.FormEntry{Label: "more…", Help: text.List(folded, len(folded)), Fold: true})
 	}
 	hints := []bindings.Binding{keymap.Hint("enter", "go on"), keymap.Hint("tab", "next")}
 	switch e := f.entries[f.at]; {

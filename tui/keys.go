@@ -111,7 +111,8 @@ func (c *console) keys() []key {
 func (c *console) listKeys(l *views.List, at selection) []key {
 	keys := []key{{keymap.Filter, "filter", func() { c.openFilter(l) }}}
 	if len(l.Orders()) > 0 {
-		keys = append(keys, key{keymap.Sort, "sort", func() { l.Sort(false) }}, key{keymap.Reverse, "", func() { l.Sort(true) }})
+		keys = append(keys, key{keymap.Sort, "sort", func() { l.Sort(false) }},
+			key{keymap.Reverse, "", func() { l.Sort(true) }})
 		if at.at != at.within && at.at.Kind != "" {
 			keys = append(keys, key{keymap.Mark, "mark", l.Mark})
 		}

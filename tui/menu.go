@@ -75,15 +75,18 @@ func (m *menu) view(c *console, area views.Size) []string {
 	}
 	status := m.scroll.Status()
 	if len(m.items) > 0 {
-		rows = c.theme.List(m.list(), views.Size{Width: width, Height: room - len(views.Paragraphs(intro, []string{""}, below)) + 1})
+		taken := len(views.Paragraphs(intro, []string{""}, below)) - 1
+		rows = c.theme.List(m.list(), views.Size{Width: width, Height: room - taken})
 	}
 	if len(m.items) > len(rows) {
 		status = m.list().Status()
 	}
-	return c.theme.Dialog(m.title, width+4, views.Paragraphs(intro, rows, below), c.hints(width, m.keys(c, press{})), status)
+	keys := c.hints(width, m.keys(c, press{}))
+	return c.theme.Dialog(m.title, width+4, views.Paragraphs(intro, rows, below), keys, status)
 }
 
-// below spells out the selected item's text if its row is too short. The room stays reserved, so that the box keeps still.
+// below spells out the selected item's text if its row is too short.
+// The room stays reserved, so that the box keeps still.
 func (m *menu) below(t views.Theme, width int) []string {
 	switch {
 	case m.filter != nil:

@@ -69,8 +69,8 @@ func (s *overview) refresh(c *console) {
 	if s.of == t.of && s.applied == t.applied {
 		return
 	}
-	alarmed := len(t.risks) > 0 && t.risks[0].Severity == cluster.Critical &&
-		!slices.ContainsFunc(s.risks, func(r cluster.Risk) bool { return r.Kind == t.risks[0].Kind && r.Node == t.risks[0].Node })
+	known := func(r cluster.Risk) bool { return r.Kind == t.risks[0].Kind && r.Node == t.risks[0].Node }
+	alarmed := len(t.risks) > 0 && t.risks[0].Severity == cluster.Critical && !slices.ContainsFunc(s.risks, known)
 	toTop := s.list.AtTop() || alarmed
 	s.of, s.applied, s.risks, s.board = t.of, t.applied, t.risks, t.causes.Dashboard(t.of, t.risks)
 	if s.list.Show(s.board.Risks); toTop {

@@ -128,9 +128,11 @@ func (d *planDialog) planKeys(c *console, p press) (keys []key) {
 	if len(blocks) == 0 && d.plan.StepCount() > 0 && !d.recorded {
 		keys = append(keys, key{keymap.Confirm, "run", guarded(func() { d.confirm(c) })})
 	}
-	if i := slices.IndexFunc(d.plan.Checks, func(check plan.Check) bool { return check.Fix != nil && check.Verdict != plan.Pass }); i >= 0 {
-		fix := *d.plan.Checks[i].Fix
-		keys = append(keys, key{keymap.Remedy, cmp.Or(d.plan.Checks[i].FixLabel, "remedy: "+fix.Action), func() { c.open(fix, false) }})
+	for _, check := range d.plan.Checks { // the worst has the key
+		if fix := check.Fix; fix != nil && check.Verdict != plan.Pass {
+			hint := cmp.Or(check.FixLabel, "remedy: "+fix.Action)
+			keys = append(keys, key{keymap.Remedy, hint, func() { c.open(*fix, false) }})
+		}
 	}
 	if len(blocks) > 0 && !slices.ContainsFunc(blocks, func(check plan.Check) bool { return check.Final }) {
 		keys = append(keys, key{keymap.Accept, "accept the risk", guarded(func() { d.accept(blocks[0]) })})
@@ -180,7 +182,8 @@ func (d *planDialog) confirm(c *console) {
 }
 
 func (d *planDialog) accept(check plan.Check) {
-	ask := text.Join(text.Plain("To accept "), text.Strong.Text(check.ID), text.Plain(", type your reason. It goes in the journal:"))
+	ask := text.Join(text.Plain("To accept "), text.Strong.Text(check.ID),
+		text.Plain(", type your reason. It goes in the journal:"))
 	d.typing = &typing{ask: ask, field: newField(""), submit: func(reason string) {
 		if reason = strings.TrimSpace(reason); reason == "" {
 			d.notice = text.Warn.Text("A reason is needed.")

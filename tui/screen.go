@@ -18,7 +18,8 @@ type screen interface {
 	refresh(c *console)
 	// want is what to poll besides what the watcher always reads, while the screen is on top.
 	want(c *console) cluster.Want
-	// cursor is what the moving keys move: a *views.Scroll, or a *views.List, which can also be filtered, sorted and marked.
+	// cursor is what the moving keys move: a *views.Scroll, or a *views.List, which can also be
+	// filtered, sorted and marked.
 	cursor() cursor
 	// keys are the screen's own. They come before those of its selection and the console's, and make the hints.
 	keys(c *console) []key

@@ -132,7 +132,8 @@ func newCells(l *resource.List, rows []int, sortBy string, reverse bool) *cells 
 }
 
 // fit drops columns until the rest fit at their narrowest, and shares out what is left, to names first.
-// Columns close up where that saves one. Names are shortened only if shorten is set, and to no less than half the width.
+// Columns close up where that saves one.
+// Names are shortened only if shorten is set, and to no less than half the width.
 func (table *cells) fit(width int, shorten bool) {
 	const important, narrow = 3, 90 // the highest Drop that is worth closing up for, below this width
 	widths := table.narrowest(width, shorten)
@@ -194,7 +195,9 @@ func (table *cells) narrowest(width int, shorten bool) (widths []int) {
 		}
 	}
 	least := slices.Clone(widths)
-	slices.SortStableFunc(droppable, func(a, b int) int { return cmp.Compare(table.columns[b].Drop, table.columns[a].Drop) })
+	slices.SortStableFunc(droppable, func(a, b int) int {
+		return cmp.Compare(table.columns[b].Drop, table.columns[a].Drop)
+	})
 	for _, c := range droppable {
 		if table.spare(widths, width) < 0 {
 			widths[c] = 0

@@ -29,10 +29,12 @@ func (t Theme) Header(h Header, width int) string {
 	version, roomy := h.Cluster.Overview.Version, width >= 100 // on less, the room goes to what is wrong
 	context := shortNames([]string{text.Plain(h.Cluster.Context).String()}, max(width/4, shortestName))[0]
 	name := t.Line(text.Accent.If(roomy, " warren ")) + t.palette().badge.Render(" "+context+" ") + t.Line(text.Join(
-		text.Dim.If(version.Known() && width >= 70, " "+version.String()), text.Accent.If(h.ReadOnly && !h.Recording, " read-only")))
+		text.Dim.If(version.Known() && width >= 70, " "+version.String()),
+		text.Accent.If(h.ReadOnly && !h.Recording, " read-only")))
 	age, current := h.age(roomy)
 	room := width - lipgloss.Width(name) - cellWidth(age) - 5
-	return spread(name+"  "+t.Line(Health(h.Risks, current && h.Cluster.Has(cluster.PartQueues), room)), t.Line(age), width-1)
+	health := Health(h.Risks, current && h.Cluster.Has(cluster.PartQueues), room)
+	return spread(name+"  "+t.Line(health), t.Line(age), width-1)
 }
 
 // Health is the headlines of the risks that fit in room. Without any, a cluster that is known is healthy.
@@ -65,7 +67,8 @@ func (h Header) age(roomy bool) (line text.Line, current bool) {
 	case stale:
 		return text.Warn.Text("stale, " + ago), false
 	default:
-		return text.Facts(text.Dim.Text(ago), text.Dim.If(roomy && oldest.Every > 0, "every "+text.Duration(oldest.Every))), true
+		every := text.Dim.If(roomy && oldest.Every > 0, "every "+text.Duration(oldest.Every))
+		return text.Facts(text.Dim.Text(ago), every), true
 	}
 }
 

@@ -17,7 +17,8 @@ var (
 	afterGap  = regexp.MustCompile(`…[-._:/@ ]`)
 )
 
-// shortNames fits names into width. Of each it keeps the words in which it parts from the others, and cuts what they share.
+// shortNames fits names into width. Of each it keeps the words in which it parts from the others,
+// and cuts what they share.
 func shortNames(names []string, width int) []string {
 	long := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return ansi.StringWidth(name) <= width })
 	short := slices.Clone(names)

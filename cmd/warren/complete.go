@@ -17,9 +17,10 @@ import (
 const completionLimit = 3 * time.Second
 
 func (a *app) completeFlag(cmd *cobra.Command, name string, p command.Param) {
-	_ = cmd.RegisterFlagCompletionFunc(name, func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		return a.complete(cmd, p, prefix)
-	}) // it fails only for a flag that is not there
+	_ = cmd.RegisterFlagCompletionFunc(name,
+		func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+			return a.complete(cmd, p, prefix)
+		}) // it fails only for a flag that is not there
 }
 
 func (a *app) completeArguments(cmd *cobra.Command, positional []command.Param) {
@@ -46,7 +47,9 @@ func (a *app) candidates(cmd *cobra.Command, p command.Param) (names []string) {
 		file, _ := a.config()
 		return file.Names()
 	}
-	part, live := map[command.Kind]cluster.Part{command.Node: cluster.PartNodes, command.Queue: cluster.PartQueues, command.Vhost: cluster.PartVhosts}[p.Kind]
+	part, live := map[command.Kind]cluster.Part{
+		command.Node: cluster.PartNodes, command.Queue: cluster.PartQueues, command.Vhost: cluster.PartVhosts,
+	}[p.Kind]
 	session, err := a.session()
 	if !live || err != nil {
 		return slices.Clone(p.Choices)

@@ -26,7 +26,8 @@ func (a *app) runConsole(cmd *cobra.Command, _ []string) error {
 // openConsole shows the console until the operator quits or ctx ends.
 func (a *app) openConsole(ctx context.Context, session *actions.Session, tips ...resource.Block) error {
 	if !isTerminal(a.in) || !isTerminal(a.out) || a.json {
-		return plan.BadInput("the console needs a terminal; use `ssh -t`, or `warren status` for the same overview as text or JSON")
+		return plan.BadInput("the console needs a terminal; use `ssh -t`, " +
+			"or `warren status` for the same overview as text or JSON")
 	}
 	debug.SetGCPercent(consoleGCPercent)
 	return tui.Run(ctx, session, a.stdout().theme, tips...)

@@ -95,7 +95,10 @@ func (s *Session) complete(p *plan.Plan, o plan.Observation) {
 	}
 	for _, role := range slices.Sorted(maps.Keys(o.Sides)) {
 		if side := o.Sides[role]; side.AMQPFault != "" {
-			p.Check(plan.Check{ID: "cluster-identity", Verdict: plan.Block, Final: true, Summary: "AMQP does not reach " + side.Context, Remedy: side.AMQPFault})
+			p.Check(plan.Check{
+				ID: "cluster-identity", Verdict: plan.Block, Final: true, Summary: "AMQP does not reach " + side.Context,
+				Remedy: side.AMQPFault,
+			})
 			break
 		}
 	}
@@ -120,8 +123,9 @@ func checkWritable(p *plan.Plan, side plan.Side) {
 	// Only administrators may read the records, and only they may make warren's changes.
 	if side.Readings[cluster.PartRecords].Denied {
 		p.Check(plan.Check{
-			ID: "not-administrator", Verdict: plan.Block, Final: true, Summary: "User " + side.User + " may watch " + side.Context + " but not change it",
-			Remedy: "connect as a user with the administrator tag",
+			ID: "not-administrator", Verdict: plan.Block, Final: true,
+			Summary: "User " + side.User + " may watch " + side.Context + " but not change it",
+			Remedy:  "connect as a user with the administrator tag",
 		})
 	}
 }

@@ -95,5 +95,6 @@ func (a *Account) Shortfall() string {
 			queues = append(queues, e.QueueID.String())
 		}
 	}
-	return fmt.Sprintf("%s of %s %s missing", text.Count(a.Missing, "message"), text.List(queues, 3), text.Agree(a.Missing, "is", "are"))
+	return fmt.Sprintf("%s of %s %s missing", text.Count(a.Missing, "message"), text.List(queues, 3),
+		text.Agree(a.Missing, "is", "are"))
 }

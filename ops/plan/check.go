@@ -180,7 +180,8 @@ func (p *Plan) Require(s *cluster.Snapshot, parts ...cluster.Part) bool {
 	}
 	p.Check(Check{
 		ID: "not-observed", Verdict: Block, Final: true, Transient: !reading.Denied, Remedy: remedy,
-		Summary: fmt.Sprintf("The %s of %s could not be read: %s", text.List(missing, 9), s.Context, cmp.Or(reading.Error, "not recorded")),
+		Summary: fmt.Sprintf("The %s of %s could not be read: %s", text.List(missing, 9), s.Context,
+			cmp.Or(reading.Error, "not recorded")),
 	})
 	return false
 }

@@ -73,10 +73,12 @@ func (s Side) FindQueue(id cluster.QueueID) (*cluster.Queue, error) {
 	}
 	for i := range s.Queues {
 		if other := &s.Queues[i]; other.Name == id.Name {
-			return nil, BadInput("vhost %q has no queue %q, but vhost %q has; name that one with --vhost", id.Vhost, id.Name, other.Vhost)
+			return nil, BadInput("vhost %q has no queue %q, but vhost %q has; name that one with --vhost", id.Vhost,
+				id.Name, other.Vhost)
 		}
 	}
-	return nil, BadInput("vhost %q on %s has no queue %q; `warren queues` lists the queues and their vhosts", id.Vhost, s.Context, id.Name)
+	return nil, BadInput("vhost %q on %s has no queue %q; `warren queues` lists the queues and their vhosts",
+		id.Vhost, s.Context, id.Name)
 }
 
 // CheckVhost returns bad input for a vhost that a cluster or a file is known not to have. Empty is all.

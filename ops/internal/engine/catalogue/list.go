@@ -24,7 +24,8 @@ type listing[R any] struct {
 func (l *listing[R]) Params() []command.Param { return []command.Param{command.VhostFilter(&l.vhost)} }
 
 func (l *listing[R]) Read(ctx context.Context, env *Env) (*resource.Report, error) {
-	return l.Look(ctx, env, cluster.Want{Parts: l.Parts, Vhost: l.vhost}, func(d *cluster.Digest) (*resource.Report, error) {
+	want := cluster.Want{Parts: l.Parts, Vhost: l.vhost}
+	return l.Look(ctx, env, want, func(d *cluster.Digest) (*resource.Report, error) {
 		rows := slices.DeleteFunc(append([]R{}, l.Rows(d)...), func(row R) bool {
 			return l.vhost != "" && l.Ref(row).Vhost != l.vhost
 		})

@@ -126,7 +126,8 @@ func (c *Clusters) access(target string) (config.Access, error) {
 		}
 	}
 	for _, name := range c.Config().Names() {
-		if named, err := c.Config().Access(name, config.Context{ReadOnly: flags.ReadOnly}); err == nil && named.Shares(access) && named.User == access.User {
+		named, err := c.Config().Access(name, config.Context{ReadOnly: flags.ReadOnly})
+		if err == nil && named.Shares(access) && named.User == access.User {
 			return named, nil
 		}
 	}

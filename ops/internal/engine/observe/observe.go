@@ -22,7 +22,9 @@ func (c *Clusters) Observe(ctx context.Context, target string, want cluster.Want
 }
 
 // Extend reads more of a cluster, on top of an earlier reading.
-func (c *Clusters) Extend(ctx context.Context, target string, base *cluster.Snapshot, want cluster.Want) (*cluster.Snapshot, error) {
+func (c *Clusters) Extend(
+	ctx context.Context, target string, base *cluster.Snapshot, want cluster.Want,
+) (*cluster.Snapshot, error) {
 	if c.Recorded() && target == "" {
 		return c.options.Recording, nil
 	}
@@ -87,7 +89,10 @@ func (c *Clusters) side(ctx context.Context, l Look) (plan.Side, error) {
 	if l.MayBeLost && errors.Is(err, broker.ErrUnreachable) {
 		err = nil
 	}
-	return plan.Side{Snapshot: snapshot, Target: conn.Access.Target, ReadOnly: conn.Access.ReadOnly, NodeCommand: conn.Tools.Available() || c.Recorded()}, err
+	return plan.Side{
+		Snapshot: snapshot, Target: conn.Access.Target, ReadOnly: conn.Access.ReadOnly,
+		NodeCommand: conn.Tools.Available() || c.Recorded(),
+	}, err
 }
 
 // Deepen adds parts or details to the main cluster, for when a first reading decides what else is needed.

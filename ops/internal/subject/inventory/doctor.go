@@ -33,7 +33,9 @@ func (e *examination) pass(id, format string, args ...any) {
 }
 
 func (e *examination) lacks(id, problem, costs, remedy string) {
-	e.checks = append(e.checks, plan.Check{ID: id, Verdict: plan.Warn, Summary: problem, Objects: []plan.Object{{Name: "Costs:", Detail: costs}}, Remedy: remedy})
+	e.checks = append(e.checks, plan.Check{
+		ID: id, Verdict: plan.Warn, Summary: problem, Objects: []plan.Object{{Name: "Costs:", Detail: costs}}, Remedy: remedy,
+	})
 }
 
 func init() {
@@ -105,9 +107,11 @@ func (e *examination) encryption(probe broker.Probe) {
 	switch left := time.Until(probe.CertificateEnds); {
 	case probe.CertificateEnds.IsZero() && probe.Loopback:
 	case probe.CertificateEnds.IsZero():
-		e.lacks("tls", probe.URL+" is not encrypted", "the password crosses the network in clear", "use the broker's https port")
+		e.lacks("tls", probe.URL+" is not encrypted", "the password crosses the network in clear",
+			"use the broker's https port")
 	case left < renewalNotice:
-		e.lacks("tls", "The certificate of "+probe.URL+" ends in "+text.Duration(left), "everything, from then on", "renew it")
+		e.lacks("tls", "The certificate of "+probe.URL+" ends in "+text.Duration(left), "everything, from then on",
+			"renew it")
 	default:
 		e.pass("tls", "Its certificate is trusted, and lasts until %s", probe.CertificateEnds.Format(time.DateOnly))
 	}
@@ -117,10 +121,12 @@ func (e *examination) version(s *cluster.Snapshot) {
 	if v := s.Overview.Version; v.AtLeast(3, 13, 7) {
 		e.pass("version", "RabbitMQ %s is fully supported", v)
 	} else {
-		e.lacks("version", "RabbitMQ "+v.String()+" can be watched and migrated from", "Raft state; before 3.12, member changes and drain too", "upgrade to 3.13.7 or later")
+		e.lacks("version", "RabbitMQ "+v.String()+" can be watched and migrated from",
+			"Raft state; before 3.12, member changes and drain too", "upgrade to 3.13.7 or later")
 	}
 	if len(s.Nodes) > 1 && len(s.Endpoints) == 1 {
-		e.lacks("endpoints", fmt.Sprintf("warren knows one URL for %d nodes", len(s.Nodes)), "the console if that node fails, and draining it",
+		e.lacks("endpoints", fmt.Sprintf("warren knows one URL for %d nodes", len(s.Nodes)),
+			"the console if that node fails, and draining it",
 			"list the other nodes' URLs too, unless this is a load balancer")
 	}
 }
@@ -128,9 +134,11 @@ func (e *examination) version(s *cluster.Snapshot) {
 func (e *examination) rights(s *cluster.Snapshot) {
 	switch {
 	case s.Readings[cluster.PartNodes].Denied:
-		e.lacks("rights", s.User+" has only the management tag", "nodes, other users' clients, and every change", "give it the monitoring or administrator tag")
+		e.lacks("rights", s.User+" has only the management tag", "nodes, other users' clients, and every change",
+			"give it the monitoring or administrator tag")
 	case s.Readings[cluster.PartUsers].Denied:
-		e.lacks("rights", s.User+" is not an administrator", "every change, and the state of migrations and DR", "give it the administrator tag, if it is to make changes")
+		e.lacks("rights", s.User+" is not an administrator", "every change, and the state of migrations and DR",
+			"give it the administrator tag, if it is to make changes")
 	case e.ReadOnly():
 		e.lacks("rights", "Read-only mode is on", "every change", "")
 	default:
@@ -138,7 +146,8 @@ func (e *examination) rights(s *cluster.Snapshot) {
 	}
 	closed := slices.DeleteFunc(s.VhostNames(), func(vhost string) bool { return s.MayUse(s.User, vhost) })
 	if s.Has(cluster.PartUsers) && !e.MainConn().Access.Bearer && len(closed) > 0 {
-		e.lacks("vhosts", s.User+" has no permissions in "+text.List(closed, 5), "moves, migrations and first aid there", "grant them with rabbitmqctl set_permissions")
+		e.lacks("vhosts", s.User+" has no permissions in "+text.List(closed, 5), "moves, migrations and first aid there",
+			"grant them with rabbitmqctl set_permissions")
 	}
 }
 
@@ -156,7 +165,8 @@ func (e *examination) plugins(s *cluster.Snapshot) {
 			}
 		}
 		if len(without) > 0 {
-			e.lacks("plugins", plugin.name+" is off on "+text.List(without, 3), plugin.costs, "rabbitmq-plugins enable "+plugin.name)
+			e.lacks("plugins", plugin.name+" is off on "+text.List(without, 3), plugin.costs,
+				"rabbitmq-plugins enable "+plugin.name)
 		} else if len(with) > 0 {
 			e.pass("plugins", "%s is on", plugin.name)
 		}
@@ -173,7 +183,8 @@ func (e *examination) amqp(ctx context.Context, s *cluster.Snapshot) {
 		_, err = endpoint.CountAll(ctx)
 	}
 	if errors.Is(err, broker.ErrOtherCluster) {
-		e.lacks("amqp", "AMQP reaches the wrong cluster: "+text.Error(err), "whatever counts, moves or deletes messages, which is refused", "")
+		e.lacks("amqp", "AMQP reaches the wrong cluster: "+text.Error(err),
+			"whatever counts, moves or deletes messages, which is refused", "")
 		return
 	} else if err != nil {
 		e.lacks("amqp", "AMQP fails: "+text.Error(err), "move, migrate, replay, DR switchover and the Kafka bridge", "")
@@ -185,7 +196,8 @@ func (e *examination) amqp(ctx context.Context, s *cluster.Snapshot) {
 func (e *examination) nodeCommand(ctx context.Context, s *cluster.Snapshot) {
 	const costs = "exact rebalancing; drain and revive wait for you to run the command"
 	if !e.MainConn().Tools.Available() {
-		e.lacks("node-command", "No node command is set, and rabbitmqctl is not on the PATH", costs, "set --node-command, such as 'ssh {host} sudo'")
+		e.lacks("node-command", "No node command is set, and rabbitmqctl is not on the PATH", costs,
+			"set --node-command, such as 'ssh {host} sudo'")
 		return
 	}
 	tools := e.MainConn().Tools
@@ -196,9 +208,11 @@ func (e *examination) nodeCommand(ctx context.Context, s *cluster.Snapshot) {
 		}
 		switch said, err := tools.Tool(ctx, doctorLimit, node.Name, "rabbitmqctl", "eval", "node()."); {
 		case err != nil:
-			e.lacks("node-command", "The node command fails for "+node.Name+": "+text.Error(err), "drain, revive and exact rebalancing there", "")
+			e.lacks("node-command", "The node command fails for "+node.Name+": "+text.Error(err),
+				"drain, revive and exact rebalancing there", "")
 		case !strings.Contains(said, node.Name):
-			e.lacks("node-command", "The node command does not reach "+node.Name, "drain, revive and exact rebalancing there", "check its placeholders")
+			e.lacks("node-command", "The node command does not reach "+node.Name, "drain, revive and exact rebalancing there",
+				"check its placeholders")
 		default:
 			e.pass("node-command", "The node command reaches %s", node.Name)
 		}

@@ -135,7 +135,8 @@ func (v nodeView) columns() []resource.Column[cluster.Node] {
 	columns = append(columns, load("LEADERS", 3, func(l cluster.Load) int { return l.Leaders })...)
 	columns = append(columns, load("MEMBERS", 7, func(l cluster.Load) int { return l.Members })...)
 	return append(columns,
-		resource.Figures("MEMORY", text.Bytes, func(n node) cluster.Opt[int64] { return n.MemoryUsed }).Shows(memory).Drops(1),
+		resource.Figures("MEMORY", text.Bytes, func(n node) cluster.Opt[int64] { return n.MemoryUsed }).Shows(memory).
+			Drops(1),
 		resource.Column[node]{Drop: 4, Cell: memoryBar},
 		resource.Figures("DISK FREE", text.Bytes, func(n node) cluster.Opt[int64] { return n.DiskFree }).Shows(disk).Drops(2),
 		resource.Column[node]{Title: "VERSION", Drop: 5, Cell: func(n node) text.Line { return version(n.Version) }},
@@ -242,7 +243,8 @@ func memoryBar(n cluster.Node) text.Line {
 	if !n.MemoryUsed.Known || limit <= 0 {
 		return nil
 	}
-	return alarmed(n.MemoryAlarm, text.Join(resource.Bar(text.Accent, used, limit, 6), text.Dim.Textf(" %2d%%", 100*used/limit)))
+	return alarmed(n.MemoryAlarm,
+		text.Join(resource.Bar(text.Accent, used, limit, 6), text.Dim.Textf(" %2d%%", 100*used/limit)))
 }
 
 func version(v cluster.Version) text.Line {

@@ -110,7 +110,9 @@ func riskList(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Diagnos
 
 func (r riskRow) links(ref resource.Ref, causes []firstaid.Diagnosis) (links []resource.Link) {
 	if ref.Kind == resource.Cluster && len(r.Queues) > 0 {
-		links = append(links, resource.Link{Key: resource.Open, Label: "queues", Request: command.Request("queues", "risk", r.Kind)})
+		links = append(links, resource.Link{
+			Key: resource.Open, Label: "queues", Request: command.Request("queues", "risk", r.Kind),
+		})
 	}
 	if remedy, ok := catalogue.Find(r.Action); ok {
 		request := plan.Request{Action: r.Action, Args: remedy.For(ref)[0]}
@@ -134,7 +136,8 @@ func addRisk(r *resource.Report, risk cluster.Risk) {
 		return resource.Field{Label: text.Plain(q.String()), Value: text.Dim.Text(q.Detail)}
 	})
 	below = append(append(below, more...), resource.Remedy(risk.Remedy))
-	r.Flag(resource.SeverityTone(risk.Severity), strings.ToUpper(string(risk.Severity)), text.Plain(risk.Summary), below...)
+	r.Flag(resource.SeverityTone(risk.Severity), strings.ToUpper(string(risk.Severity)), text.Plain(risk.Summary),
+		below...)
 }
 
 func queueKinds(d *cluster.Digest) text.Line {

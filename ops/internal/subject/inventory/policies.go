@@ -32,7 +32,8 @@ func init() {
 				resource.Text("VHOST", text.Dim, func(p policy) string { return p.Vhost }).Shrinks(6),
 				resource.Name("POLICY", func(p policy) string { return p.Name }),
 				{Title: "KIND", Cell: func(p policy) text.Line {
-					return text.JoinWith(", ", text.Accent.If(p.Operator, "operator"), text.Warn.If(p.Mirroring, "mirroring")).Or("policy")
+					return text.JoinWith(", ", text.Accent.If(p.Operator, "operator"), text.Warn.If(p.Mirroring, "mirroring")).
+						Or("policy")
 				}},
 				resource.Text("PATTERN", text.Normal, func(p policy) string { return cmp.Or(p.Pattern, `""`) }).Shrinks(12),
 				resource.Text("APPLIES TO", text.Dim, func(p policy) string { return p.ApplyTo }).Drops(1),
@@ -62,7 +63,9 @@ type policy struct {
 
 func policyOf(p *cluster.Policy, wins []string) policy {
 	mirroring := len(p.MirroringKeys()) > 0
-	return policy{p.Vhost, p.Name, p.Operator, mirroring, p.Pattern, p.ApplyTo, p.Priority, p.Definition, append([]string{}, wins...)}
+	return policy{
+		p.Vhost, p.Name, p.Operator, mirroring, p.Pattern, p.ApplyTo, p.Priority, p.Definition, append([]string{}, wins...),
+	}
 }
 
 // policies matches every queue against the policies, and lists them by vhost and priority.

@@ -103,7 +103,8 @@ func (v queueView) members(r *resource.Report) {
 		rows = append(rows, row)
 	}
 	why := detail.RaftError
-	if why != "" && slices.ContainsFunc(v.d.Nodes, func(n cluster.Node) bool { return !n.Running && v.HasMember(n.Name) }) {
+	lost := func(n cluster.Node) bool { return !n.Running && v.HasMember(n.Name) }
+	if why != "" && slices.ContainsFunc(v.d.Nodes, lost) {
 		why = "the broker gives none while a member's node is down"
 	}
 	r.Add(resource.Rows(titles, rows)...).Say(text.Dim.If(why != "", "Raft state is unknown: "+why))
@@ -205,8 +206,8 @@ func (v queueView) policy(r *resource.Report) {
 		r.Field("Effective", resource.Pairs(detail.Effective.Value))
 		return
 	}
-	// The broker has the last word.
-	r.Field("Effective", resource.Pairs(detail.Effective.Or(v.d.PolicySet.ForQueue(v.QueueID, v.Type).Definition)).Or("none"))
+	effective := detail.Effective.Or(v.d.PolicySet.ForQueue(v.QueueID, v.Type).Definition) // the broker has the last word
+	r.Field("Effective", resource.Pairs(effective).Or("none"))
 	for _, c := range v.d.PolicySet.ExplainQueue(v.QueueID, v.Type) {
 		label := "Policy"
 		if c.Policy.Operator {
