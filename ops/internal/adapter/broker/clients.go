@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -194,10 +193,10 @@ func (c clientsAPI) ClientsOf(
 
 // CloseConnection closes one connection.
 func (c clientsAPI) CloseConnection(ctx context.Context, name string) error {
-	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.CloseConnection(name) })
+	return written(c.library(ctx).CloseConnection(name))
 }
 
 // CloseUserConnections closes every connection of a user.
 func (c clientsAPI) CloseUserConnections(ctx context.Context, user string) error {
-	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.CloseAllConnectionsOfUser(user) })
+	return written(c.library(ctx).CloseAllConnectionsOfUser(user))
 }

@@ -108,14 +108,12 @@ func (c exchangesAPI) DeclareExchange(ctx context.Context, e cluster.Exchange) e
 // EndExchangeDeletion clears the mark that a deletion leaves when its client hangs up. While it
 // stands, the broker accepts anyone's declaration of that exchange and does nothing.
 func (c exchangesAPI) EndExchangeDeletion(ctx context.Context, vhost, name string) error {
-	return c.writeVia(ctx, func(l library) (*http.Response, error) {
-		return l.DeleteRuntimeParameter("exchange-delete-in-progress", vhost, name)
-	})
+	return written(c.library(ctx).DeleteRuntimeParameter("exchange-delete-in-progress", vhost, name))
 }
 
 // DeleteExchange removes an exchange and its bindings.
 func (c exchangesAPI) DeleteExchange(ctx context.Context, vhost, name string) error {
-	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.DeleteExchange(vhost, name) })
+	return written(c.library(ctx).DeleteExchange(vhost, name))
 }
 
 // Bind adds a binding.

@@ -21,7 +21,7 @@ import (
 type library = *rabbithole.Client
 
 // relay answers rabbit-hole's requests with a reply's body.
-type relay func(method, path string, body io.Reader) ([]byte, error)
+type relay func(method, path string, body io.Reader) (json.RawMessage, error)
 
 func (send relay) RoundTrip(request *http.Request) (*http.Response, error) {
 	reply, err := send(request.Method, escapeDots(strings.TrimPrefix(request.URL.RequestURI(), "/api/")), request.Body)
@@ -31,20 +31,13 @@ func (send relay) RoundTrip(request *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(reply)), Request: request}, nil
 }
 
-func callLibrary[T any](call func(library) (T, error), send relay) (result T, err error) {
-	l, err := rabbithole.NewTLSClient("http://broker", "", "", send)
-	if err == nil {
-		result, err = call(l)
-	}
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
-	return result, err
-}
-
-// writeVia makes a write through rabbit-hole. Deleting what is absent succeeds.
-func (c *api) writeVia(ctx context.Context, call func(library) (*http.Response, error)) error {
-	_, err := callLibrary(call, func(method, path string, body io.Reader) ([]byte, error) { //nolint:bodyclose // in memory
+// library is a rabbit-hole client whose requests end with ctx. Deleting what is absent succeeds.
+func (c *api) library(ctx context.Context) library {
+	send := func(method, path string, body io.Reader) (reply json.RawMessage, err error) {
+		if method == http.MethodGet {
+			err = c.read(ctx, path, listLimit, decodeInto(&reply))
+			return reply, err
+		}
 		encoded, err := io.ReadAll(body)
 		if err == nil {
 			err = c.write(ctx, method, path, encoded)
@@ -53,19 +46,32 @@ func (c *api) writeVia(ctx context.Context, call func(library) (*http.Response, 
 			err = absentIsEmpty(err)
 		}
 		return nil, err
-	})
+	}
+	l, _ := rabbithole.NewTLSClient("http://broker", "", "", relay(send)) // it fails only on a bad URL
+	return l
+}
+
+// unwrapped takes warren's own error out of the one that names rabbit-hole's made-up URL.
+func unwrapped(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return wrapped.Err
+	}
 	return err
 }
 
-// getVia makes a read through rabbit-hole.
+// written is the outcome of a write through the library.
+func written(response *http.Response, err error) error {
+	if err != nil {
+		return unwrapped(err)
+	}
+	return response.Body.Close()
+}
+
+// getVia makes a read through the library.
 func getVia[T any](ctx context.Context, c *api, call func(library) (T, error)) (result T, err error) {
 	err = askAgain(ctx, listPause, func() (err error) {
-		result, err = callLibrary(call, func(_, path string, _ io.Reader) ([]byte, error) {
-			var reply json.RawMessage
-			err := c.read(ctx, path, listLimit, decodeInto(&reply))
-			return reply, err
-		})
-		return err
+		result, err = call(c.library(ctx))
+		return unwrapped(err)
 	})
 	return result, err
 }

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"time"
 
@@ -12,21 +11,21 @@ import (
 )
 
 type nodeRow struct {
-	Name         string                     `json:"name"`
-	Type         string                     `json:"type"`
-	Running      bool                       `json:"running"`
-	Drained      cluster.Opt[bool]          `json:"being_drained"`
-	Partitions   cluster.Opt[[]string]      `json:"partitions"`
-	MemoryAlarm  cluster.Opt[bool]          `json:"mem_alarm"`
-	DiskAlarm    cluster.Opt[bool]          `json:"disk_free_alarm"`
-	MemoryUsed   cluster.Opt[int64]         `json:"mem_used"`
-	MemoryLimit  cluster.Opt[int64]         `json:"mem_limit"`
-	DiskFree     cluster.Opt[int64]         `json:"disk_free"`
-	DiskLimit    cluster.Opt[int64]         `json:"disk_free_limit"`
-	UptimeMillis cluster.Opt[time.Duration] `json:"uptime"`
-	Process      cluster.Opt[string]        `json:"os_pid"`
-	Version      cluster.Version            `json:"rabbitmq_version"`
-	Plugins      cluster.Opt[[]string]      `json:"enabled_plugins"`
+	Name         string                `json:"name"`
+	Type         string                `json:"type"`
+	Running      bool                  `json:"running"`
+	Drained      cluster.Opt[bool]     `json:"being_drained"`
+	Partitions   cluster.Opt[[]string] `json:"partitions"`
+	MemoryAlarm  cluster.Opt[bool]     `json:"mem_alarm"`
+	DiskAlarm    cluster.Opt[bool]     `json:"disk_free_alarm"`
+	MemoryUsed   cluster.Opt[int64]    `json:"mem_used"`
+	MemoryLimit  cluster.Opt[int64]    `json:"mem_limit"`
+	DiskFree     cluster.Opt[int64]    `json:"disk_free"`
+	DiskLimit    cluster.Opt[int64]    `json:"disk_free_limit"`
+	UptimeMillis cluster.Opt[int64]    `json:"uptime"`
+	Process      cluster.Opt[string]   `json:"os_pid"`
+	Version      cluster.Version       `json:"rabbitmq_version"`
+	Plugins      cluster.Opt[[]string] `json:"enabled_plugins"`
 	Applications []struct {
 		Name    string          `json:"name"`
 		Version cluster.Version `json:"version"`
@@ -39,11 +38,12 @@ func (r *nodeRow) node() cluster.Node {
 			r.Version = application.Version
 		}
 	}
+	uptime := time.Duration(r.UptimeMillis.Value) * time.Millisecond
 	return cluster.Node{
 		Name: r.Name, Type: r.Type, Running: r.Running, Drained: r.Drained.Value,
 		Partitions: append([]string{}, r.Partitions.Value...), MemoryAlarm: r.MemoryAlarm.Value, DiskAlarm: r.DiskAlarm.Value,
 		MemoryUsed: r.MemoryUsed, MemoryLimit: r.MemoryLimit, DiskFree: r.DiskFree, DiskLimit: r.DiskLimit,
-		Uptime:  cluster.Opt[time.Duration]{Value: r.UptimeMillis.Value * time.Millisecond, Known: r.UptimeMillis.Known},
+		Uptime:  cluster.Opt[time.Duration]{Value: uptime, Known: r.UptimeMillis.Known},
 		Process: r.Process.Value, Version: r.Version, Plugins: r.Plugins.Value,
 	}
 }
@@ -97,5 +97,5 @@ func (c nodesAPI) featureFlags(ctx context.Context) ([]cluster.FeatureFlag, erro
 
 // EnableFeatureFlag enables a flag for good.
 func (c nodesAPI) EnableFeatureFlag(ctx context.Context, name string) error {
-	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.EnableFeatureFlag(name) })
+	return written(c.library(ctx).EnableFeatureFlag(name))
 }

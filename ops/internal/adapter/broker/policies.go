@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
@@ -44,20 +43,16 @@ func (c vhostsAPI) PutPolicy(ctx context.Context, p cluster.Policy) error {
 		Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: p.Priority,
 		Definition: rabbithole.PolicyDefinition(p.Definition),
 	}
-	return c.writeVia(ctx, func(l library) (*http.Response, error) {
-		if p.Operator {
-			return l.PutOperatorPolicy(p.Vhost, p.Name, rabbithole.OperatorPolicy(policy))
-		}
-		return l.PutPolicy(p.Vhost, p.Name, policy)
-	})
+	if p.Operator {
+		return written(c.library(ctx).PutOperatorPolicy(p.Vhost, p.Name, rabbithole.OperatorPolicy(policy)))
+	}
+	return written(c.library(ctx).PutPolicy(p.Vhost, p.Name, policy))
 }
 
 // DeletePolicy removes a policy or an operator policy.
 func (c vhostsAPI) DeletePolicy(ctx context.Context, vhost, name string, operator bool) error {
-	return c.writeVia(ctx, func(l library) (*http.Response, error) {
-		if operator {
-			return l.DeleteOperatorPolicy(vhost, name)
-		}
-		return l.DeletePolicy(vhost, name)
-	})
+	if operator {
+		return written(c.library(ctx).DeleteOperatorPolicy(vhost, name))
+	}
+	return written(c.library(ctx).DeletePolicy(vhost, name))
 }

@@ -163,7 +163,7 @@ func (c queuesAPI) DeleteMember(ctx context.Context, id cluster.QueueID, node st
 
 // Rebalance starts the broker's rebalance of all leaders, which runs in the background.
 func (c queuesAPI) Rebalance(ctx context.Context) error {
-	return c.writeVia(ctx, library.RebalanceQueues)
+	return written(c.library(ctx).RebalanceQueues())
 }
 
 // DeclareQueue declares a queue, whose type is the argument x-queue-type.

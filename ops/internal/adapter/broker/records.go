@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
@@ -38,10 +37,10 @@ func (c vhostsAPI) Record(ctx context.Context, name string) (json.RawMessage, er
 
 // PutRecord stores a JSON object. The broker has no compare-and-swap, and writes an empty object back as [].
 func (c vhostsAPI) PutRecord(ctx context.Context, name string, value json.RawMessage) error {
-	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.PutGlobalParameter(name, value) })
+	return written(c.library(ctx).PutGlobalParameter(name, value))
 }
 
 // DeleteRecord removes a record.
 func (c vhostsAPI) DeleteRecord(ctx context.Context, name string) error {
-	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.DeleteGlobalParameter(name) })
+	return written(c.library(ctx).DeleteGlobalParameter(name))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -169,9 +168,7 @@ func (c shovelsAPI) NoLocalShovel(ctx context.Context) (string, error) {
 
 // PutShovel defines a shovel. The broker accepts one that can never start.
 func (c shovelsAPI) PutShovel(ctx context.Context, vhost, name string, definition ShovelSpec) error {
-	return c.writeVia(ctx, func(l library) (*http.Response, error) {
-		return l.PutRuntimeParameter("shovel", vhost, name, definition)
-	})
+	return written(c.library(ctx).PutRuntimeParameter("shovel", vhost, name, definition))
 }
 
 // ShovelSpec is a dynamic shovel as warren defines one. Its URIs can hold a password.
@@ -200,7 +197,7 @@ type ShovelSpec struct {
 
 // DeleteShovel removes a shovel's definition. The shovel can outlive it.
 func (c shovelsAPI) DeleteShovel(ctx context.Context, vhost, name string) error {
-	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.DeleteShovel(vhost, name) })
+	return written(c.library(ctx).DeleteShovel(vhost, name))
 }
 
 // ShovelPassword finds the password with which a vhost's shovels, of those whose

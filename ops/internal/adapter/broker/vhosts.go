@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"slices"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
@@ -52,10 +51,10 @@ func (c vhostsAPI) Vhost(ctx context.Context, name string) (cluster.Vhost, error
 func (c vhostsAPI) PutVhost(ctx context.Context, v cluster.Vhost) error {
 	settings := rabbithole.VhostSettings{Description: v.Description, Tags: v.Tags}
 	settings.DefaultQueueType = string(v.DefaultQueueType)
-	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.PutVhost(v.Name, settings) })
+	return written(c.library(ctx).PutVhost(v.Name, settings))
 }
 
 // DeleteVhost removes a vhost with all that it holds.
 func (c vhostsAPI) DeleteVhost(ctx context.Context, name string) error {
-	return c.writeVia(ctx, func(l library) (*http.Response, error) { return l.DeleteVhost(name) })
+	return written(c.library(ctx).DeleteVhost(name))
 }

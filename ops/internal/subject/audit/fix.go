@@ -138,7 +138,7 @@ func flagNames(s *cluster.Snapshot, _ fixRequest) (names []string) {
 func judge(p *plan.Plan, check plan.Check, passed string) {
 	if len(check.Objects) > 0 {
 		p.Check(check)
-	} else if passed != "" {
+	} else {
 		p.Pass(check.ID, "%s", passed)
 	}
 }

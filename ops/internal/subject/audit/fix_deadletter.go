@@ -29,11 +29,11 @@ type exposed struct {
 
 func addDeadLettering(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	vhosts, uncertain := findExposed(s, r)
-	judge(p, plan.Check{
-		ID: "winner-unknown", Verdict: plan.Block, Objects: uncertain,
+	p.Flag(plan.Check{
+		ID: "winner-unknown", Verdict: plan.Block,
 		Summary: queuesThat(uncertain, "has", "have") + " no certain winning policy to add the exchange to",
 		Remedy:  "give the policies distinct priorities",
-	}, "")
+	}, uncertain)
 	if len(vhosts) == 0 {
 		p.Pass("default-delivery-limit", "No such quorum queue lacks both a delivery limit and a dead-letter exchange")
 		return
@@ -148,9 +148,9 @@ func checkDeadLettering(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 		}
 	}
 	checkLosses(p, losses)
-	judge(p, plan.Check{
-		ID: "dead-letter-volume", Verdict: plan.Warn, Objects: flooding,
+	p.Flag(plan.Check{
+		ID: "dead-letter-volume", Verdict: plan.Warn,
 		Summary: queuesThat(flooding, "has", "have") +
 			" a TTL or a length limit: what that discards will now be kept as dead letters too",
-	}, "")
+	}, flooding)
 }

@@ -25,11 +25,8 @@ func enableKhepri(p *plan.Plan, s *cluster.Snapshot, _ fixRequest) {
 		return
 	}
 	if !s.Overview.Version.AtLeast(4, 2, 0) {
-		p.Check(plan.Check{
-			ID: "broker-too-old", Verdict: plan.Block, Final: true, Remedy: "upgrade to 4.2 first",
-			Summary: "This cluster runs " + s.Overview.Version.String() +
-				"; Khepri is to be enabled on 4.2, and on 3.13 it rules out every later upgrade",
-		})
+		p.Refuse("broker-too-old", "upgrade to 4.2 first", "This cluster runs %s; Khepri is to be enabled on 4.2, "+
+			"and on 3.13 it rules out every later upgrade", s.Overview.Version)
 		return
 	}
 	planFlags(p, s, []string{khepri})

@@ -75,9 +75,9 @@ func checkStorage(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 			rewritten = append(rewritten, plan.About(e.QueueID, ""))
 		}
 	}
-	judge(p, plan.Check{
-		ID: "storage-rewritten", Verdict: plan.Warn, Objects: rewritten,
+	p.Flag(plan.Check{
+		ID: "storage-rewritten", Verdict: plan.Warn,
 		Summary: queuesThat(rewritten, "moves", "move") +
 			" to classic storage version 2, as 4.0 would at its first start; a long queue pauses for that",
-	}, "")
+	}, rewritten)
 }

@@ -11,10 +11,8 @@ import (
 
 func defaultToQuorum(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	if !s.Overview.Version.AtLeast(3, 11, 0) {
-		p.Check(plan.Check{
-			ID: "broker-too-old", Verdict: plan.Block, Final: true, Remedy: "upgrade first",
-			Summary: "A vhost has a default queue type from 3.11 on, and this cluster runs " + s.Overview.Version.String(),
-		})
+		p.Refuse("broker-too-old", "upgrade first",
+			"A vhost has a default queue type from 3.11 on, and this cluster runs %s", s.Overview.Version)
 		return
 	}
 	// Unless a vhost is named, take only those that the audit reports.

@@ -55,7 +55,7 @@ func TestConvert(t *testing.T) {
 			want: []string{"other: nothing", "q: x-queue-type=quorum", "q2: nothing"},
 		},
 		"all takes the rest": {
-			queues:  `{"name": "q", "arguments": {"x-max-priority": 5, "x-queue-master-locator": "min-masters", "x-mine": 1}},
+			queues: `{"name": "q", "arguments": {"x-max-priority": 5, "x-queue-master-locator": "min-masters", "x-mine": 1}},
 				{"name": "t", "durable": false}`,
 			options: Options{All: true},
 			want:    []string{"q: x-mine=1, x-queue-leader-locator=balanced, x-queue-type=quorum", "t: nothing"},
@@ -85,7 +85,7 @@ func TestConvert(t *testing.T) {
 		"the overflow argument goes on winning": {
 			policies: `{"name": "ha", "pattern": "",
 				"definition": {"ha-mode": "all", "max-length": 5, "overflow": "drop-head"}}`,
-			queues:   `{"name": "q", "arguments": {"x-overflow": "reject-publish"}}`,
+			queues: `{"name": "q", "arguments": {"x-overflow": "reject-publish"}}`,
 			want: []string{
 				"q: x-overflow=reject-publish, x-queue-type=quorum", `policy ha "" all 0: max-length=5, overflow=drop-head`,
 				`policy ha-kept "^(?:q)$" queues 1: max-length=5`,
@@ -93,10 +93,10 @@ func TestConvert(t *testing.T) {
 		},
 		"reject-publish-dlx cannot be kept": {
 			policies: ha,
-			queues:   `{"name": "q", "arguments": {"x-max-length": 1, "x-overflow": "reject-publish-dlx",
+			queues: `{"name": "q", "arguments": {"x-max-length": 1, "x-overflow": "reject-publish-dlx",
 				"x-dead-letter-exchange": "d"}}`,
-			want:     []string{"q: x-dead-letter-exchange=d, x-max-length=1, x-overflow=reject-publish, x-queue-type=quorum"},
-			loss:     `overflow "reject-publish-dlx" becomes "reject-publish"`,
+			want: []string{"q: x-dead-letter-exchange=d, x-max-length=1, x-overflow=reject-publish, x-queue-type=quorum"},
+			loss: `overflow "reject-publish-dlx" becomes "reject-publish"`,
 		},
 		"a tie cannot be known": {
 			policies: ha + `, {"name": "a-ttl", "pattern": "", "priority": 1, "definition": {"message-ttl": 5}}`,

@@ -3,7 +3,6 @@ package firstaid
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/text"
@@ -82,7 +81,7 @@ func Explain(s *cluster.Snapshot, risks []cluster.Risk, diagnoses []Diagnosis) [
 			}
 			explained[d.QueueID] = true
 			risk.Queues = append(risk.Queues, cluster.QueueRisk{QueueID: d.QueueID, Detail: brief(d)})
-			risk.Summary = d.String() + ": " + strings.ToLower(d.Causes[0].Summary[:1]) + d.Causes[0].Summary[1:]
+			risk.Summary = d.String() + ": " + text.LowerFirst(d.Causes[0].Summary)
 		}
 		if n := len(risk.Queues); n > 1 {
 			risk.Summary = text.Count(n, "queue") + " " + l.many
