@@ -82,7 +82,6 @@ func (a *app) rootCommand() *cobra.Command {
 	// Commands that are not actions. One such as "dr" also takes in the actions whose names start with it.
 	root.AddCommand(a.contextCommand(), manualCommand())
 	root.AddCommand(a.runCommands()...)
-	root.AddCommand(a.migrateCommand())
 	root.AddCommand(a.labCommands()...)
 
 	a.addCatalogue(root)

@@ -29,9 +29,9 @@ func (p *planner) inRetention() bool {
 	p.Pass("idle", "%s is empty and unused, and has been for %s",
 		capital(p.m.end(plan.Main).name), text.Duration(p.o.Now.Sub(p.m.IdleSince)))
 	if left := status.RetentionLeft(); left > 0 {
-		p.Note("In %s it can be deleted with `%s`.", text.Duration(left), command(p.m.Retire()))
+		p.Note("In %s it can be deleted with `%s`.", text.Duration(left), commandLine(p.m.Retire()))
 	} else {
-		p.Note("It can be deleted with `%s`.", command(p.m.Retire()))
+		p.Note("It can be deleted with `%s`.", commandLine(p.m.Retire()))
 	}
 	return true
 }
@@ -100,7 +100,7 @@ func (p *planner) describeClients(s *Status) {
 	}
 	if !s.Back() {
 		p.Note("Once %s has been empty and unused for %s, `%s` deletes it.",
-			from.name, text.Duration(s.retention().Period), command(s.Retire()))
+			from.name, text.Duration(s.retention().Period), commandLine(s.Retire()))
 	}
 }
 

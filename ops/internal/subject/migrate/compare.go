@@ -145,7 +145,7 @@ func (c *copier) checkAlike() {
 	fix := c.m.CarryOn()
 	if !c.Flag(plan.Check{
 		ID: checkSidesDiffer, Verdict: plan.Block, Fix: &fix, Summary: "The two sides differ",
-		Remedy: "`" + command(fix) + "` carries over what was added; put the rest right, or accept this if it is meant",
+		Remedy: "`" + commandLine(fix) + "` carries over what was added; put the rest right, or accept this if it is meant",
 	}, differences) {
 		c.Pass(checkSidesDiffer, "Everything in %s has its like in %s", c.from.name, c.to.name)
 	}

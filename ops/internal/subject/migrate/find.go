@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -25,7 +26,7 @@ func (n Name) String() string {
 	return text.Command(n.Words...)
 }
 
-func (n Name) picks(m Migration, s *cluster.Snapshot) bool {
+func (n Name) fits(m Migration, s *cluster.Snapshot) bool {
 	own := []string{cmp.Or(m.From.Queue, m.From.Vhost)}
 	if m.ofQueue() {
 		own = append(own, m.From.id().String())
@@ -41,26 +42,26 @@ func (n Name) picks(m Migration, s *cluster.Snapshot) bool {
 	return len(n.Words) == 0 || len(n.Words) == 1 && slices.Contains(own, n.Words[0])
 }
 
-// Pick lists the migrations that have the name.
-func (n Name) Pick(s *cluster.Snapshot) []Migration {
-	all, _ := List(s)
-	return filter(all, func(m Migration) bool { return n.picks(m, s) })
+// pick lists the migrations that have the name.
+func (n Name) pick(s *cluster.Snapshot) []Migration {
+	all, _ := list(s)
+	return filter(all, func(m Migration) bool { return n.fits(m, s) })
 }
 
 // Find is the one migration that has the name; of several, the only open one.
 func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
-	found := n.Pick(s)
+	found := n.pick(s)
 	if open := filter(found, func(m Migration) bool { return m.Phase.Open() }); len(open) > 0 {
 		found = open
 	}
-	if _, unreadable := List(s); len(unreadable) > 0 && len(n.Words) == 0 {
+	if _, unreadable := list(s); len(unreadable) > 0 && len(n.Words) == 0 {
 		return Migration{}, plan.BadInput("name the migration, since it may be this one: %w", unreadable[0])
 	}
 	if len(found) == 1 {
 		return found[0], nil
 	}
 	if len(found) == 0 {
-		return Migration{}, n.Unknown(s)
+		return Migration{}, n.unknown(s)
 	}
 	names := make([]string, len(found))
 	for i, m := range found {
@@ -69,9 +70,9 @@ func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
 	return Migration{}, plan.BadInput("%s fit; name one of %s", text.Count(len(found), "migration"), text.List(names, 5))
 }
 
-// Unknown is the error for a name that picks nothing.
-func (n Name) Unknown(s *cluster.Snapshot) error {
-	if _, unreadable := List(s); len(unreadable) > 0 {
+// unknown is the error for a name that picks nothing.
+func (n Name) unknown(s *cluster.Snapshot) error {
+	if _, unreadable := list(s); len(unreadable) > 0 {
 		return plan.BadInput("no migration that this warren can read fits. %w", unreadable[0])
 	}
 	what := strings.Join(n.Words, " ")
@@ -98,19 +99,14 @@ func (m Migration) Rollback() plan.Request { return m.Name().request("migrate ro
 
 // Retire is the request that deletes the side that the migration has left.
 func (m Migration) Retire() plan.Request {
-	request := m.Name().request("migrate retire")
-	if m.Phase.back() {
-		request.Args["new-side"] = []string{"true"}
+	if m.Back() {
+		return command.With(m.Name().request("migrate retire"), "new-side", "true")
 	}
-	return request
+	return m.Name().request("migrate retire")
 }
 
 func (n Name) request(action string) plan.Request {
-	request := plan.Request{Action: action, Args: map[string][]string{"source": n.Words}}
-	if n.Vhost != "" {
-		request.Args["vhost"] = []string{n.Vhost}
-	}
-	return request
+	return command.With(plan.Request{Action: action, Args: command.Args{"source": n.Words}}, "vhost", n.Vhost)
 }
 
 // CarryOn is the request that takes the migration further the way that it is going.
@@ -118,58 +114,14 @@ func (m Migration) CarryOn() plan.Request {
 	if m.Phase.back() {
 		return m.Rollback()
 	}
-	args := map[string][]string{}
-	for name, value := range map[Route]map[string]string{
-		ToQueue:   {"queue": m.From.Queue, "vhost": m.From.Vhost, "to-queue": m.To.Queue},
-		InPlace:   {"queue": m.From.Queue, "vhost": m.From.Vhost, "in-place": "true"},
-		ToVhost:   {"old": m.From.Vhost, "new": m.To.Vhost},
-		ToCluster: {"vhost": m.From.Vhost, "to": m.Target.Target},
-	}[m.Route] {
-		if value != "" {
-			args[name] = []string{value}
-		}
-	}
+	args := map[Route][]string{
+		ToQueue:   {"queue", m.From.Queue, "vhost", m.From.Vhost, "to-queue", m.To.Queue},
+		InPlace:   {"queue", m.From.Queue, "vhost", m.From.Vhost, "in-place", "true"},
+		ToVhost:   {"old", m.From.Vhost, "new", m.To.Vhost},
+		ToCluster: {"vhost", m.From.Vhost, "to", m.Target.Target},
+	}[m.Route]
 	if m.Celery {
-		args["celery"] = []string{"true"}
+		args = append(args, "celery", "true")
 	}
-	return plan.Request{Action: "migrate " + m.noun(), Args: args}
-}
-
-// command is one of the requests above as the operator would type it.
-func command(request plan.Request) string {
-	words := append([]string{"warren"}, strings.Fields(request.Action)...)
-	for _, name := range []string{"source", "queue", "old", "new"} {
-		words = append(words, request.Args[name]...)
-	}
-	for _, name := range []string{"vhost", "to-queue", "to"} {
-		for _, value := range request.Args[name] {
-			words = append(words, "--"+name, value)
-		}
-	}
-	for _, name := range []string{"in-place", "celery", "new-side"} {
-		if request.Args[name] != nil {
-			words = append(words, "--"+name)
-		}
-	}
-	return text.Command(words...)
-}
-
-// Watch describes a cutover that someone else is doing. What to leaves empty is as in from.
-func Watch(from, to Place, target plan.Identity) (Migration, error) {
-	m := Migration{Version: recordVersion, Phase: Watched, Route: ToCluster, Target: target}
-	switch {
-	case from.Queue != "":
-		m.Route, from.Vhost = ToQueue, cmp.Or(from.Vhost, "/")
-	case to.Queue != "":
-		return m, plan.BadInput("a new queue is named, and no old one; name both")
-	case to.Vhost != "" && from.Vhost == "":
-		return m, plan.BadInput("a new vhost is named, and no old one; name both")
-	case to.Vhost != "":
-		m.Route = ToVhost
-	}
-	m.From, m.To = from, Place{cmp.Or(to.Vhost, from.Vhost), cmp.Or(to.Queue, from.Queue)}
-	if m.From == m.To && target.Target == "" {
-		return m, plan.BadInput("the two sides are the same; name another queue, vhost or cluster as the new one")
-	}
-	return m, nil
+	return command.Request("migrate "+m.noun(), args...)
 }

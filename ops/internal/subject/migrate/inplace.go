@@ -158,7 +158,7 @@ func (p *planner) checkDefaultExchange(status *Status) {
 		}
 	}
 	switch {
-	case p.m.PublishedByName(p.old.Snapshot):
+	case p.m.publishedByName(p.old.Snapshot):
 		block.Transient = true
 		block.Summary = "The vhost's default exchange is in use, and a message sent to " + id.Name +
 			" by name would be dropped while it is redeclared"

@@ -38,7 +38,7 @@ func newWorld(messages int64) world {
 			{Vhost: "shop", Source: "events", Destination: "orders", DestinationType: cluster.ToQueue, RoutingKey: "o.*"},
 		},
 	}}
-	for _, part := range append(byVhost.PlanWant(plan.Main).Parts, cluster.PartRecords, cluster.PartDetails) {
+	for _, part := range append(byVhost.planWant(plan.Main).Parts, cluster.PartRecords, cluster.PartDetails) {
 		w.Readings[part] = cluster.Reading{At: noon}
 	}
 	w.add("shop", "orders", cluster.Classic, messages)
@@ -286,7 +286,7 @@ func TestRecordsThatCannotBeTrustedAreNotUsed(t *testing.T) {
 		w := newWorld(10)
 		w.Records[byVhost.Record()] = json.RawMessage(record)
 		_, err := Plan(w.seen(), byVhost, Options{})
-		if listed, unreadable := List(w.Snapshot); err == nil || !strings.Contains(err.Error(), want) || len(listed) != 0 ||
+		if listed, unreadable := list(w.Snapshot); err == nil || !strings.Contains(err.Error(), want) || len(listed) != 0 ||
 			len(unreadable) != 1 {
 			t.Errorf("%s: %v", record, err)
 		}

@@ -206,8 +206,8 @@ func (m Migration) sound(key string) bool {
 	return m.Route == ToCluster && m.Target.Target != ""
 }
 
-// List gives a cluster's migrations, the open ones first, and the faults of the records that cannot be read.
-func List(s *cluster.Snapshot) ([]Migration, []*cluster.RecordFault) {
+// list gives a cluster's migrations, the open ones first, and the faults of the records that cannot be read.
+func list(s *cluster.Snapshot) ([]Migration, []*cluster.RecordFault) {
 	migrations, unreadable := records.All(s)
 	rank := map[bool]int{false: 1}
 	slices.SortFunc(migrations, func(a, b Migration) int {

@@ -36,7 +36,7 @@ func newPlanner(o plan.Observation, m Migration, options Options) *planner {
 }
 
 // Plan begins the migration that is wanted, or carries it on. The Observation has
-// PlanWant of both sides. Of wanted, only the route, the places and the switches count.
+// planWant of both sides. Of wanted, only the route, the places and the switches count.
 func Plan(o plan.Observation, wanted Migration, options Options) (plan.Plan, error) {
 	p := newPlanner(o, wanted, options)
 	if wanted.Route == ToCluster {
@@ -52,7 +52,7 @@ func Plan(o plan.Observation, wanted Migration, options Options) (plan.Plan, err
 	if done || err != nil {
 		return p.Plan, err
 	}
-	p.WayBack = command(p.m.Rollback())
+	p.WayBack = commandLine(p.m.Rollback())
 	switch p.m.Route {
 	case InPlace:
 		err = p.inPlace()
@@ -90,7 +90,7 @@ func (p *planner) adopt() (done bool, err error) {
 	case p.found.Open() && (!same || wanted.Celery && !recorded.Celery):
 		return false, plan.BadInput("%s is being migrated to %s since %s, by %s; carry on with `%s`, or undo that with `%s`",
 			recorded.Source(), recorded.Destination(), recorded.Started.Format("2 Jan 15:04 MST"), recorded.Operator,
-			command(recorded.CarryOn()), command(recorded.Rollback()))
+			commandLine(recorded.CarryOn()), commandLine(recorded.Rollback()))
 	case p.found.Open():
 		p.m = recorded
 		p.checkTarget()
@@ -139,7 +139,7 @@ func (p *planner) checkTarget() {
 	if p.m.Route != ToCluster {
 		return
 	}
-	if p.m.GoesElsewhere(p.o) {
+	if p.m.goesElsewhere(p.o) {
 		p.refuse("cluster-identity", p.next.Context+" is not the cluster that this migration goes to",
 			"name the one that "+p.m.Operator+" called "+p.m.Target.Name+" with --to")
 		return
@@ -147,9 +147,9 @@ func (p *planner) checkTarget() {
 	p.m.Target.Target, p.m.Target.Name = p.next.Target, p.next.Context
 }
 
-// GoesElsewhere reports whether what was observed as the new cluster is another. It may have the right id:
+// goesElsewhere reports whether what was observed as the new cluster is another. It may have the right id:
 // importing definitions copies that.
-func (m Migration) GoesElsewhere(o plan.Observation) bool {
+func (m Migration) goesElsewhere(o plan.Observation) bool {
 	old, next := o.Main().Snapshot, o.Sides[plan.Destination].Snapshot
 	return m.Route == ToCluster &&
 		(m.Target.Differs(next) || old.Has(cluster.PartNodes) && next.Has(cluster.PartNodes) && old.SameCluster(next))
@@ -160,7 +160,7 @@ func (p *planner) checkOthers() {
 	overlap := func(a, b Place) bool {
 		return (a.hasVhost(b.Vhost) || b.hasVhost(a.Vhost)) && (a.Queue == "" || b.Queue == "" || a.Queue == b.Queue)
 	}
-	all, unreadable := List(p.old.Snapshot)
+	all, unreadable := list(p.old.Snapshot)
 	for _, fault := range unreadable {
 		if p.begins { // it may be about the same queues
 			p.Check(plan.UnreadableRecord(fault))

@@ -28,8 +28,8 @@ func (m Migration) surveyWant(e end) cluster.Want {
 	return want
 }
 
-// StatusWant is what Survey needs of a side, which is plan.Main or plan.Destination.
-func (m Migration) StatusWant(side plan.Role) cluster.Want {
+// statusWant is what Survey needs of a side, which is plan.Main or plan.Destination.
+func (m Migration) statusWant(side plan.Role) cluster.Want {
 	want := m.surveyWant(m.end(side))
 	want.Parts = append(want.Parts, cluster.PartChannels, cluster.PartNodes)
 	if !m.ofQueue() {
@@ -38,9 +38,9 @@ func (m Migration) StatusWant(side plan.Role) cluster.Want {
 	return want
 }
 
-// PlanWant is what the planners need of a side.
-func (m Migration) PlanWant(side plan.Role) cluster.Want {
-	want := m.StatusWant(side)
+// planWant is what the planners need of a side.
+func (m Migration) planWant(side plan.Role) cluster.Want {
+	want := m.statusWant(side)
 	want.Parts = slices.Concat(want.Parts, audit.Parts(), []cluster.Part{
 		cluster.PartExchanges, cluster.PartBindings, cluster.PartUsers,
 	})
@@ -50,13 +50,7 @@ func (m Migration) PlanWant(side plan.Role) cluster.Want {
 	return want
 }
 
-// Recount returns s, a snapshot of the side, with fresh counts in place of the statistics', which trail by seconds.
-func (m Migration) Recount(
-	ctx context.Context, conn *run.Conn, side plan.Role, s *cluster.Snapshot,
-) (*cluster.Snapshot, error) {
-	return m.recount(ctx, conn, side, s, false)
-}
-
+// recount returns s, a snapshot of the side, with fresh counts in place of the statistics', which trail by seconds.
 func (m Migration) recount(
 	ctx context.Context, conn *run.Conn, side plan.Role, s *cluster.Snapshot, quick bool,
 ) (*cluster.Snapshot, error) {
@@ -91,17 +85,9 @@ func (m Migration) recount(
 	return fresh, nil
 }
 
-// RingIsFed reports whether the statistics show publishing to an exchange that hashes, and whose
-// bindings are to be switched.
-func (m Migration) RingIsFed(s *cluster.Snapshot) bool {
-	from, _ := m.direction()
-	return m.ofQueue() && slices.ContainsFunc(steps.Rings(s, steps.To(s.Bindings, from.id())),
-		func(x cluster.Exchange) bool { return steps.Fed(s, x) })
-}
-
-// PublishedByName reports whether the queue is yet to be redeclared while the statistics show
+// publishedByName reports whether the queue is yet to be redeclared while the statistics show
 // publishing to its default exchange.
-func (m Migration) PublishedByName(s *cluster.Snapshot) bool {
+func (m Migration) publishedByName(s *cluster.Snapshot) bool {
 	q, exists := s.Queue(m.From.id())
 	return m.Route == InPlace && exists && (q.Type == cluster.Quorum) == m.Back() &&
 		slices.ContainsFunc(s.Exchanges, func(x cluster.Exchange) bool {

@@ -70,7 +70,7 @@ func (p *planner) mayRetire(newSide bool) bool {
 	case m.Route == InPlace && !m.Phase.Open():
 		p.Note("A migration in place leaves nothing to retire.")
 	case m.Route == InPlace, m.Phase == Preparing, m.Phase == RollingBack:
-		p.refuse("unfinished", "The migration is still "+string(m.Phase), "carry on with `"+command(m.CarryOn())+"`")
+		p.refuse("unfinished", "The migration is still "+string(m.Phase), "carry on with `"+commandLine(m.CarryOn())+"`")
 	case m.Phase == RolledBack && !newSide:
 		p.refuse("rolled-back", "The migration was rolled back, so the old side is the one in use",
 			"to delete the new side, add --new-side")
@@ -93,7 +93,7 @@ func (p *planner) checkUnused(s *Status, side plan.Side) {
 		p.Check(plan.Check{
 			ID: "holds-messages", Verdict: plan.Block, Final: true, Objects: holding, Fix: &fix,
 			Summary: capital(from.name) + " is not seen to be empty",
-			Remedy: "move the rest with `" + command(fix) +
+			Remedy: "move the rest with `" + commandLine(fix) +
 				"`; what that leaves behind, such as a stream, needs `warren delete-queue`",
 		})
 	}

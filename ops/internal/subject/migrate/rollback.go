@@ -55,10 +55,10 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 		p.describeClients(&status)
 		p.Note("%s stays, empty. Run this again if a late client sends to it.", capital(p.m.end(plan.Destination).name))
 		if m.Created {
-			p.Note("`%s` deletes it.", command(p.m.Retire()))
+			p.Note("`%s` deletes it.", commandLine(p.m.Retire()))
 		}
 	}
-	p.WayBack = command(p.m.in(Moving).CarryOn())
+	p.WayBack = commandLine(p.m.in(Moving).CarryOn())
 	p.m.addRollback(&p.Plan, options, &status)
 	return p.Plan
 }
@@ -74,7 +74,7 @@ func PlanAbandon(m Migration) (p plan.Plan) {
 			ID: "abandon", Verdict: plan.Warn,
 			Summary: "Messages that were moved to " + m.Target.Name + ", or published there, stay there",
 		})
-		p.Confirm, p.WayBack = m.Target.Name, command(m.Rollback())+", if "+m.Target.Name+" comes back"
+		p.Confirm, p.WayBack = m.Target.Name, commandLine(m.Rollback())+", if "+m.Target.Name+" comes back"
 		p.Then("Close the record", m.subject(), m.enter(RolledBack, m.Phase))
 	default:
 		p.Note("This migration is %s.", m.Phase)

@@ -70,16 +70,6 @@ func (g Figures) Messages() cluster.Opt[int64] {
 	return cluster.Opt[int64]{Value: g.Ready.Value + g.Unacked.Value, Known: g.Ready.Known && g.Unacked.Known}
 }
 
-// EmptyIn is the time to empty at the present rates; unknown when the backlog is not falling.
-func (g Figures) EmptyIn() cluster.Opt[time.Duration] {
-	const slowest = 0.01
-	messages, falling := g.Messages(), g.Out.Value-g.In.Value
-	if !messages.Known || messages.Value > 0 && falling < slowest {
-		return cluster.Opt[time.Duration]{}
-	}
-	return cluster.Known(time.Duration(float64(messages.Value)/max(falling, slowest)) * time.Second)
-}
-
 // Back reports whether the migration is being, or was, rolled back.
 func (m Migration) Back() bool { return m.Phase.back() }
 
@@ -91,14 +81,14 @@ func (s *Status) Ends(p Pair) (leaving, arriving Figures) {
 	return p.Old, p.New
 }
 
-// Brief is the status of a migration whose sides were not read.
-func Brief(m Migration, now time.Time, problem string) Status {
+// brief is the status of a migration whose sides were not read.
+func brief(m Migration, now time.Time, problem string) Status {
 	s := Status{Migration: m, At: now, Queues: []Pair{}, Clients: []Client{}, WaitsFor: []string{}, Problem: problem}
 	s.advise()
 	return s
 }
 
-// Survey describes a migration from an Observation that has StatusWant of both sides.
+// Survey describes a migration from an Observation that has statusWant of both sides.
 func Survey(m Migration, o plan.Observation) Status {
 	s := Status{Migration: m, At: o.Now, Queues: []Pair{}, Clients: []Client{}, WaitsFor: []string{}}
 	from, to := m.direction()

@@ -42,13 +42,6 @@ func (c Client) Doing() string {
 	return doing
 }
 
-// MayBeHeldByGhosts reports whether the side being left has connections, and none with statistics. s is that side.
-func (m Migration) MayBeHeldByGhosts(s *cluster.Snapshot) bool {
-	from, _ := m.direction()
-	there := filter(s.Connections, func(c cluster.Connection) bool { return from.hasVhost(c.Vhost) && !c.Own() })
-	return !m.ofQueue() && there != nil && !slices.ContainsFunc(there, cluster.Connection.Described)
-}
-
 func (s *Status) findClients(leaving *cluster.Snapshot, from end) {
 	consumes, publishes := map[string][]string{}, map[string]bool{}
 	for _, c := range leaving.Consumers {

@@ -242,6 +242,6 @@ func (s *Status) firstPair() Pair {
 
 func (s *Status) suggest(next string, request plan.Request) {
 	if s.Next = next; s.Phase != Watched {
-		s.Request, s.Command = &request, command(request)
+		s.Request, s.Command = &request, commandLine(request)
 	}
 }

@@ -64,7 +64,7 @@ func (r running) replan(ctx context.Context, part func(*planner)) error {
 	m, env := r.Migration, r.env
 	o := plan.Observation{Now: time.Now(), Operator: env.Operator, Sides: map[plan.Role]plan.Side{}}
 	for _, e := range []end{m.end(plan.Main), m.end(plan.Destination)} {
-		conn, want := env.Cluster(e.role), m.PlanWant(e.side)
+		conn, want := env.Cluster(e.role), m.planWant(e.side)
 		want.Parts = append(want.Parts, cluster.PartRecords)
 		s, err := conn.Broker.Observe(ctx, want)
 		if err != nil {

@@ -2,35 +2,22 @@ package transfer
 
 import (
 	"encoding/json"
-	"errors"
-	"flag"
-	"os"
-	"path/filepath"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"gotest.tools/v3/golden"
 
 	"github.com/warren/warren/ops/internal/subject/celery"
 	"github.com/warren/warren/ops/plan"
 )
 
-var update = flag.Bool("update", false, "rewrite the golden files")
-
-// requireGolden compares values, as JSON, with a file of testdata.
+// requireGolden compares a value, as JSON, with a file of testdata.
 func requireGolden(t *testing.T, name string, value any) {
 	t.Helper()
 	got, err := json.MarshalIndent(value, "", " ")
-	path := filepath.Join("testdata", name+".json")
-	if err == nil && *update {
-		err = os.WriteFile(path, got, 0o644)
-	}
-	want, readErr := os.ReadFile(path)
-	if err := errors.Join(err, readErr); err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(string(want), string(got)); diff != "" {
-		t.Errorf("%s (-want +got; -update rewrites it):\n%s", path, diff)
-	}
+	golden.Assert(t, string(got), name+".json")
 }
 
 func TestGoldenPlans(t *testing.T) {
