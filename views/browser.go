@@ -41,8 +41,7 @@ func (t Theme) Browser(title string, r *resource.Report, l *List, size Size) (li
 // ReportPane draws as much of a report as fits.
 func (t Theme) ReportPane(r *resource.Report, size Size) []string {
 	pane := Pane{Title: text.Plain(r.Title)}
-	inner := pane.Inner(size)
-	return t.Pane(pane, size, t.Clip(t.Report(r, inner.Width), inner.Height))
+	return t.Pane(pane, size, t.within(r, pane.Inner(size)))
 }
 
 // ListPane draws the focused list. Details, which may be nil, get a few lines at its foot and all that it leaves.
@@ -54,8 +53,8 @@ func (t Theme) ListPane(title string, l *List, details *resource.Report, size Si
 	if details != nil && inner.Height >= 5 {
 		rows := l.rows.Len + min(len(l.Orders()), 1)
 		room := max(inner.Height-rows-1, inner.Height/4-2, 2)
-		below = t.Report(details, inner.Width-1)
-		below = hang(" ", append(t.Clip(below, room), "")[:max(min(len(below), room), 1)])
+		below = t.within(details, Size{inner.Width - 1, room})
+		below = hang(" ", append(below, "")[:max(len(below), 1)])
 		inner.Height -= room + 1
 		pane.Divider, pane.Subtitle = inner.Height, text.Plain(details.Title)
 	}

@@ -47,6 +47,23 @@ func (t Theme) Report(r *resource.Report, width int) []string {
 	return Paragraphs(parts...)
 }
 
+// within is Report for a pane that does not scroll. Its charts share the room that is left, or are left out.
+func (t Theme) within(r *resource.Report, size Size) []string {
+	lines, charts := t.Report(r, size.Width), 0
+	for _, section := range r.Sections {
+		for _, block := range section.Blocks {
+			if _, ok := block.(resource.Chart); ok {
+				charts++
+			}
+		}
+	}
+	if charts > 0 {
+		t.chartSlack = (size.Height - len(lines)) / charts
+		lines = t.Report(r, size.Width)
+	}
+	return t.Clip(lines, size.Height)
+}
+
 // grouped puts each section that has blocks with the untitled ones after it.
 func grouped(sections []resource.Section) (groups [][]resource.Section) {
 	for _, section := range sections {
@@ -103,8 +120,10 @@ func (t Theme) Blocks(blocks []resource.Block, width int) (lines []string) {
 		case resource.Grid:
 			lines = append(lines, t.grid(block.List, width)...)
 		case resource.Chart:
-			const chartHeight, widest = 7, 120
-			lines = append(lines, t.Chart(block, Size{min(width, widest), chartHeight})...)
+			const usual, lowest, highest, widest = 7, 4, 16, 120
+			if height := min(usual+t.chartSlack, highest); height >= lowest {
+				lines = append(lines, t.Chart(block, Size{min(width, widest), height})...)
+			}
 		case resource.Code:
 			for _, line := range block.Lines {
 				lines = append(lines, t.code(text.Plain(line), width)...)

@@ -49,6 +49,8 @@ type Theme struct {
 	Screen bool
 	// CommandLine spells a request that a report shows.
 	CommandLine func(plan.Request) string
+	// chartSlack is how many more rows than usual a chart gets; see within.
+	chartSlack int
 }
 
 // DetectTheme chooses a Theme from the environment. It asks the terminal nothing, since some never answer.

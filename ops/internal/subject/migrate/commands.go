@@ -23,7 +23,8 @@ func init() {
 	catalogue.Family("migrate", "Move queues, vhosts and clusters to quorum queues without losing a message", "")
 	catalogue.Report[statusRequest](command.Spec{
 		Name: "migrate status", Summary: "Show migrations, old beside new, and what each waits for",
-		Help: "With --to-queue, --to-vhost or --to it shows any two queues, vhosts or clusters, whoever is cutting them over.",
+		Help: "With --to-queue, --to-vhost or --to it shows any two queues, vhosts or clusters, " +
+			"whoever is cutting them over.",
 		Example: `  warren migrate status
   warren migrate status orders --vhost shop --to-queue orders.v2
   warren migrate status shop --to-vhost shop-v2`,
@@ -83,7 +84,9 @@ func notMigratable(s *cluster.Snapshot, ref resource.Ref) string {
 }
 
 func (o *Options) waitParam() command.Param {
-	return command.Param{Name: "wait", Into: &o.Wait, Common: true, Help: "follow the backlog this long while clients move"}
+	return command.Param{
+		Name: "wait", Into: &o.Wait, Common: true, Help: "follow the backlog this long while clients move",
+	}
 }
 
 func (o *Options) idleParam() command.Param {

@@ -19,6 +19,8 @@ type queueRow struct {
 	name string
 }
 
+type column = resource.Column[queueRow]
+
 // rows has the queues with the most left first, under their total if there are several.
 func (s *Status) rows() []queueRow {
 	var total queueRow
@@ -92,27 +94,27 @@ func (t *trends) sample(s *Status) {
 // queueList shows old beside new. Without trends it is for print.
 func queueList(s *Status, trends map[string]sideTrends) *resource.List {
 	name := func(r queueRow) string { return cmp.Or(r.name, "(all "+text.Count(len(s.Queues), "queue")+")") }
-	side := func(title string, of func(queueRow) Figures, trend func(sideTrends) cluster.Trend) []resource.Column[queueRow] {
-		columns := []resource.Column[queueRow]{
+	side := func(title string, of func(queueRow) Figures, trend func(sideTrends) cluster.Trend) []column {
+		columns := []column{
 			resource.Figures(title, text.Number, func(r queueRow) cluster.Opt[int64] { return of(r).Messages() }),
 			resource.Figures("IN", text.PerSecond, func(r queueRow) cluster.Opt[float64] { return of(r).In }).Drops(2),
 			resource.Figures("OUT", text.PerSecond, func(r queueRow) cluster.Opt[float64] { return of(r).Out }).Drops(2),
 			resource.Figures("CONS", text.Number, func(r queueRow) cluster.Opt[int64] { return of(r).Consumers }),
 		}
 		if trends != nil {
-			columns = slices.Insert(columns, 1, resource.Column[queueRow]{
+			columns = slices.Insert(columns, 1, column{
 				Title: "TREND", Drop: 4, Cell: func(r queueRow) text.Line { return resource.Sparkline(trend(trends[r.name]), 8) },
 			})
 		}
-		for i, column := range columns {
+		for i, c := range columns {
 			columns[i].Cell = func(r queueRow) text.Line {
 				if !of(r).Exists() {
 					return text.Dim.Text("-")
 				}
-				return column.Cell(r)
+				return c.Cell(r)
 			}
 			if i > 0 {
-				columns[i].Word = strings.ToLower(title + "-" + column.Title)
+				columns[i].Word = strings.ToLower(title + "-" + c.Title)
 			}
 		}
 		return columns
@@ -123,14 +125,17 @@ func queueList(s *Status, trends map[string]sideTrends) *resource.List {
 	if s.Back() {
 		leaving, arrow = &next, "←"
 	}
-	*leaving = append(*leaving, resource.Column[queueRow]{Title: "EMPTY IN", Drop: 1, Cell: func(r queueRow) text.Line {
+	if trends != nil {
+		(*leaving)[1].Drop-- // its trend outlasts the other
+	}
+	*leaving = append(*leaving, column{Title: "EMPTY IN", Drop: 1, Cell: func(r queueRow) text.Line {
 		g, _ := s.Ends(r.Pair)
 		return g.emptyIn()
 	}})
 	old = append(old, resource.Text("", text.Dim, func(queueRow) string { return arrow }))
 	return resource.Table[queueRow]{
 		Title: "Queues", Order: "what is left", Search: func(r queueRow) string { return strings.ToLower(r.name) },
-		Columns: slices.Concat([]resource.Column[queueRow]{resource.Name("QUEUE", name).Shrinks(12)}, old, next),
+		Columns: slices.Concat([]column{resource.Name("QUEUE", name).Shrinks(12)}, old, next),
 		Ref:     func(r queueRow) resource.Ref { return resource.Ref{Kind: kind, Name: name(r)} },
 		Links: func(r queueRow) []resource.Link {
 			if r.name == "" || !r.Old.Exists() {
@@ -145,10 +150,13 @@ func queueList(s *Status, trends map[string]sideTrends) *resource.List {
 
 func backlogChart(name string, pair Pair, trends sideTrends) *resource.Report {
 	r := &resource.Report{Title: "Backlog of " + name}
-	if len(trends.old) < 2 {
+	change := func(side string, t cluster.Trend) text.Line {
+		return text.Labelled(side, text.Plain(text.Number(t[0].Value)+" → "+text.Number(t[len(t)-1].Value)))
+	}
+	if min(len(trends.old), len(trends.next)) < 2 {
 		return r.Say(text.Dim.Text("The chart builds up as you watch."))
 	}
-	return r.Add(resource.Chart{
+	return r.Say(text.Facts(change("old", trends.old), change("new", trends.next))).Add(resource.Chart{
 		{Label: "old " + text.Number(pair.Old.Messages().Value), Tone: text.Warn, Trend: trends.old},
 		{Label: "new " + text.Number(pair.New.Messages().Value), Tone: text.Good, Trend: trends.next},
 	})

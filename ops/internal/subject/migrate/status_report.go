@@ -23,7 +23,9 @@ func printAll(r *resource.Report, statuses []Status) {
 		if s.Phase.Open() || len(statuses) == 1 {
 			r.Append(fullReport(s))
 		} else {
-			over = append(over, []text.Line{text.Plain(title(s.Migration)), text.Plain(s.Stage), byWhom(s.ChangedBy, s.Changed, s.At)})
+			over = append(over, []text.Line{
+				text.Plain(title(s.Migration)), text.Plain(s.Stage), byWhom(s.ChangedBy, s.Changed, s.At),
+			})
 		}
 	}
 	r.Section("").Add(resource.Rows(nil, over)...)
