@@ -1,6 +1,10 @@
 // Package dr keeps a standby cluster ready to take over a vhost, and changes the
 // roles of the two. The standby pulls from the primary by shovel. What the next
 // operator must know is in a record on each cluster, and the newer of the two rules.
+//
+// A pair is two sites and their links. Each action (protection, switchover, failover, unprotection) and the
+// status's readiness are built of the same parts, which add steps and checks to a draft: taps on the primary;
+// topology, buffers and shovels on the standby; the fence; the promotion; and the recorder.
 package dr
 
 import (

@@ -48,12 +48,12 @@ func (r *statusRequest) readForScreen(ctx context.Context, env *catalogue.Env) (
 	} else if len(pairs) > 1 {
 		next = pairs[(slices.Index(pairs, pair)+1)%len(pairs)].request("dr status", "")
 	}
-	if len(vhosts) > 1 || len(pairs) > 1 {
+	if at+1 < len(vhosts) || at > 0 || len(pairs) > 1 {
 		report.Links = append(report.Links, resource.Link{
 			Key: "dr-next", Label: "next vhost", Help: "Show the next vhost or pair", Request: next, InPlace: true,
 		})
 	}
-	if report.Title, report.Every = "DR", screenEvery; len(vhosts) > 1 {
+	if report.Title, report.Every = "DR", screenEvery; at >= 0 && len(vhosts) > 1 {
 		report.Title = fmt.Sprintf("DR · vhost %d of %d", at+1, len(vhosts))
 	}
 	return report, nil
