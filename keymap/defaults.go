@@ -24,6 +24,7 @@ const (
 	Contexts       Command = "contexts"
 	ShowRun        Command = "show-run"
 	Stop           Command = "stop"
+	NextPane       Command = "next-pane"
 	Help           Command = "help"
 	Quit           Command = "quit"
 
@@ -78,6 +79,7 @@ func groups() []Group {
 			bind("runbook-source", "Read the runbook's file", "v"),
 			bind("resume-run", "See what is left of a run, to resume it", "r"),
 			bind("roll-back-run", "Plan the undoing of a run", "u"),
+			bind(NextPane, "Move to the next pane of a run on screen", "right"),
 		}},
 		{Title: "In a plan", Dialog: true, Bindings: []Binding{
 			bind(Confirm, "Run the plan; a risky one asks for a name first", "y"),

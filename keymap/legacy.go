@@ -9,7 +9,4 @@ const (
 	ShowClients     Command = "clients"
 	CloseConnection Command = "close-connection"
 	ShowAdvice      Command = "advice"
-	RunbookSource   Command = "runbook-source"
-	ResumeRun       Command = "resume-run"
-	RollBackRun     Command = "roll-back-run"
 )

@@ -30,8 +30,6 @@ func (c *console) typedCommands() (all []typedCommand) {
 	for i, t := range c.tabs {
 		own(strings.ToLower(t.Title), func(string) { c.goTo(i) })
 	}
-	own("resume", c.openResume, command.Param{Name: "name", Positional: true})
-	own("rollback", c.openRollback, command.Param{Name: "name", Positional: true})
 	own("context", func(name string) {
 		if name == "" {
 			c.openContexts()

@@ -9,7 +9,6 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/journal"
 )
 
 // recordedBroker answers as a cluster of two nodes without queues, of which the second may be down.
@@ -35,7 +34,7 @@ func TestGoldenContextsShowTheirHealthAndColour(t *testing.T) {
 		"old-dc": {URL: gone.URL}, "prod-us": {URL: recordedBroker(t, false).URL, Color: "red"},
 		"staging": {URL: recordedBroker(t, true).URL},
 	}}
-	s := playWith(t, actions.Options{Recording: sampleCluster(), Config: file, Journal: journal.At(t.TempDir())})
+	s := playWith(t, actions.Options{Recording: sampleCluster(), Config: file, Journal: t.TempDir()})
 	s.press("C").see("old-dc ✕ does not answer", "prod-us ▲ 1 node down", "staging ✓ healthy")
 	for i := range s.dialog().(*menu).items {
 		s.dialog().(*menu).items[i].help = "https://mq:15671" // in place of a port that changes

@@ -11,7 +11,6 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/journal"
 )
 
 // drSite serves the listings of one cluster of the pair eu and us, which copies three queues of the vhost shop.
@@ -84,7 +83,7 @@ func playDR(t *testing.T, eu, us *httptest.Server) *scenario {
 		Contexts: map[string]config.Context{"eu": {URLs: []string{eu.URL}}, "us": {URLs: []string{us.URL}}},
 		Pairs:    map[string]config.Pair{"shop": {Primary: "eu", Standby: "us"}},
 	}
-	session, err := actions.Open(actions.Options{Config: file, Context: "eu", Journal: journal.At(t.TempDir())})
+	session, err := actions.Open(actions.Options{Config: file, Context: "eu", Journal: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -62,6 +62,13 @@ func (c *console) openParams(spec command.Spec, args command.Args, submit func(c
 
 // openForm asks for a command's arguments, with some filled in.
 func (c *console) openForm(request plan.Request, inPlace bool) {
+	if own := c.session.OwnForm(request); own != nil {
+		c.openParams(own.Spec, own.Args, func(args command.Args) error {
+			c.open(own.Request(args), inPlace)
+			return nil
+		})
+		return
+	}
 	spec, _ := actions.Find(request.Action)
 	if !slices.ContainsFunc(spec.Params, func(p command.Param) bool { return !p.Hidden }) {
 		c.open(request, inPlace)

@@ -54,7 +54,7 @@ func (c *console) footer(width int) string {
 	case c.now().Before(c.notice.until):
 		return c.theme.Line(c.notice.line)
 	}
-	badge := c.theme.Line(views.Old(c.jobBadge()))
+	badge := c.jobBadge()
 	if badge != "" {
 		badge += "  "
 	}

@@ -184,9 +184,10 @@ func (c *console) activeJobs() []*job {
 	return slices.DeleteFunc(slices.Clone(c.jobs), func(j *job) bool { return j.ended })
 }
 
-// raiseQuestion opens a question that has not been shown yet, if its job is on screen and nothing else is being answered.
+// raiseQuestion opens a question that has not been shown yet, if its job is on screen and nothing else is open.
 func (c *console) raiseQuestion() {
-	if s, ok := c.top().(*jobScreen); ok && c.dialog() == nil && c.prompt == nil && len(s.questions) > 0 && s.questions[0].dialog == nil {
+	s, ok := c.top().(*jobScreen)
+	if ok && c.dialog() == nil && c.prompt == nil && len(s.questions) > 0 && s.questions[0].dialog == nil {
 		s.openQuestion()
 	}
 }

@@ -3,8 +3,12 @@ package tui
 import (
 	"slices"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/warren/warren/keymap"
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -13,7 +17,9 @@ import (
 type jobScreen struct {
 	basic
 	*job
-	page views.Page
+	panes views.JobPanes
+	// health keeps the figures that stand beside the steps.
+	health overview
 }
 
 func (c *console) showJob(j *job) {
@@ -34,62 +40,67 @@ func (c *console) openJobs() {
 	default:
 		m := &menu{title: "Runs of this console"}
 		for _, j := range slices.Backward(c.jobs) {
-			m.items = append(m.items, item{label: j.run.Title, help: string(j.outcome()) + ", started " + views.Ago(j.run.Started, c.now()), do: func() { c.showJob(j) }})
+			help := string(j.outcome()) + ", started " + text.Ago(j.run.Started, c.now())
+			m.items = append(m.items, item{label: j.run.Title, help: help, do: func() { c.showJob(j) }})
 		}
 		c.openDialog(m)
 	}
 }
 
 // jobBadge keeps a run in sight on other screens.
-func (c *console) jobBadge() views.Line {
+func (c *console) jobBadge() string {
 	active := slices.DeleteFunc(c.activeJobs(), (*job).showing)
-	if len(active) == 0 {
-		return nil
-	}
-	hint := views.Dim.Textf(" (%s)", c.keymap.Key(keymap.ShowRun))
-	if slices.ContainsFunc(active, func(j *job) bool { return len(j.questions) > 0 }) {
-		return views.Join(views.Alert.Text(" A run waits for your answer "), hint)
-	}
-	if len(active) > 1 {
-		return views.Join(views.Accent.Textf("▶ %d runs", len(active)), hint)
+	hint := text.Dim.Textf(" (%s)", c.keymap.Key(keymap.ShowRun))
+	switch {
+	case len(active) == 0:
+		return ""
+	case slices.ContainsFunc(active, func(j *job) bool { return len(j.questions) > 0 }):
+		return c.theme.Line(text.Join(text.Alert.Text(" A run waits for your answer "), hint))
+	case len(active) > 1:
+		return c.theme.Line(text.Join(text.Accent.Textf("▶ %d runs", len(active)), hint))
 	}
 	j := active[0]
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	title := views.Accent.Text("▶ " + j.run.Title).Cut(max(30, c.size.Width/3))
-	return views.Join(views.JoinWith(" ", title, views.Text(j.run.Brief())), hint)
+	title, brief := c.theme.Line(text.Accent.Text("▶ "+j.run.Title)), j.run.Brief()
+	title = ansi.Truncate(title, max(30, c.size.Width/3), "…")
+	return title + c.theme.Line(text.Join(text.Normal.If(brief != "", " "+brief), hint))
 }
 
-func (s *jobScreen) title() string { return s.run.Title }
+func (s *jobScreen) title() string                { return s.run.Title }
+func (s *jobScreen) cursor() cursor               { return &s.panes }
+func (s *jobScreen) refresh(c *console)           { s.health.refresh(c) }
+func (s *jobScreen) want(c *console) cluster.Want { return s.health.want(c) }
 
-func (s *jobScreen) cursor() cursor { return &s.page }
-
-func (s *jobScreen) view(c *console, size views.Size) []views.Line {
+func (s *jobScreen) draw(c *console, size views.Size) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var head []views.Line
+	shown := views.Job{Run: &s.run, Cluster: c.cluster, Board: s.health.board, Now: c.now()}
 	switch {
-	case s.ended && s.result.Outcome != "":
+	case s.ended && s.result.Outcome == "":
+		shown.Result = new(resource.Report).Problem(s.err)
+	case s.ended:
 		result := s.result
 		if result.Run != "" { // the steps and the log have what went well
 			result.Lanes = slices.DeleteFunc(slices.Clone(result.Lanes), plan.LaneResult.Done)
 		}
-		head = views.Result(result, size.Width)
-	case s.ended:
-		head = views.Problem(s.err, size.Width)
+		shown.Result = resource.Result(result)
 	case s.stopping:
-		head = []views.Line{views.Warn.Text("Stopping at the next safe point…")}
+		shown.State = c.waiting("Stopping at the next safe point")
 	case len(s.questions) > 0:
-		head = []views.Line{views.Warn.Text("The run waits for your answer.")}
+		shown.State = c.theme.Line(text.Warn.Text("■ Waiting for your answer"))
+	default:
+		shown.State = c.waiting("Running")
 	}
-	return s.page.View(s.run.View(c.cluster, head, s.ended, c.now(), size), size.Height)
+	return c.theme.Job(shown, &s.panes, size)
 }
 
 func (s *jobScreen) keys(c *console) []key {
+	pane := key{keymap.NextPane, "next pane", s.panes.Next}
 	if s.ended {
-		return []key{{keymap.Open, "close", c.pop}}
+		return []key{{keymap.Open, "close", c.pop}, pane}
 	}
-	keys := []key{{keymap.Stop, "stop", s.halt}, {keymap.Back, "leave it running", c.pop}}
+	keys := []key{{keymap.Stop, "stop", s.halt}, {keymap.Back, "leave it running", c.pop}, pane}
 	if len(s.questions) > 0 {
 		keys = append([]key{{keymap.Open, "answer", s.openQuestion}}, keys...)
 	}

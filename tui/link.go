@@ -8,8 +8,6 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/journal"
-	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -88,50 +86,4 @@ func healthOf(ctx context.Context, session *actions.Session, name string) text.L
 		return text.Bad.Text("✕ " + text.Error(err))
 	}
 	return views.Health(s.Risks(), s.Has(cluster.PartNodes, cluster.PartQueues), room).Or("not all can be read")
-}
-
-// offerResume asks about a run that was cut short. One that failed, or was stopped long ago, gets only a line.
-func (c *console) offerResume() {
-	const recent = 24 * time.Hour
-	session, visit := c.session, c.visit
-	c.spawn(func() {
-		run, found, _ := session.Recovery.Unfinished(visit) // a journal that cannot be read says so when it is needed
-		c.post(func() {
-			cutShort := run.Outcome == plan.Interrupted || (run.Outcome == plan.Stopped || run.Outcome == plan.Paused) && c.now().Sub(run.Ended) < recent
-			switch {
-			case !found, visit.Err() != nil, session.ReadOnly():
-			case cutShort && c.dialog() == nil && c.prompt == nil:
-				c.askResume(run)
-			default:
-				c.say(text.Warn.Textf("Type :resume to see what is left of %s (%s).", run.Title, run.Outcome))
-			}
-		})
-	})
-}
-
-func (c *console) askResume(run journal.Summary) {
-	c.ask("A run did not finish", run.Title+", which "+run.Operator+" started "+text.Ago(run.Started, c.now())+", was "+string(run.Outcome)+".",
-		item{label: "See what is left", help: "Opens its plan, to resume it", do: func() { c.openResume(run.ID) }},
-		item{label: "Later", help: "Type :resume when you are ready"})
-}
-
-// openResume opens what is left of a run; with no id, of this cluster's last unfinished one.
-func (c *console) openResume(id string) {
-	session := c.session
-	c.openPlanned("Resume", func(ctx context.Context) (plan.Plan, error) {
-		if id != "" {
-			return session.Recovery.PlanResume(ctx, id, "")
-		}
-		run, found, err := session.Recovery.Unfinished(ctx)
-		if !found {
-			return plan.Plan{}, cmp.Or(err, plan.BadInput("this cluster has no unfinished run"))
-		}
-		return session.Recovery.PlanResume(ctx, run.ID, "")
-	})
-}
-
-// openRollback opens the plan that undoes a run.
-func (c *console) openRollback(id string) {
-	session := c.session
-	c.openPlanned("Roll back", func(ctx context.Context) (plan.Plan, error) { return session.Recovery.PlanRollback(ctx, id) })
 }

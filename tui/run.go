@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/tui/internal/lastresort"
 	"github.com/warren/warren/views"
 )
@@ -53,10 +54,7 @@ func (c *console) windUp(out io.Writer, theme views.Theme) {
 	c.running.Wait()
 	for _, j := range c.jobs {
 		j.ended = true
-		line := views.JoinWith(": ", views.Text(j.run.Title), views.Outcome(j.outcome()))
-		if j.result.Run != "" {
-			line = views.Join(line, views.Dim.Text(" (run "+j.result.Run+")"))
-		}
-		fmt.Fprintln(out, theme.Render(line))
+		line := text.JoinWith(": ", text.Plain(j.run.Title), resource.Outcome(j.outcome()))
+		fmt.Fprint(out, theme.Text(theme.Line(text.Join(line, text.Dim.If(j.result.Run != "", " (run "+j.result.Run+")")))))
 	}
 }

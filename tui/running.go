@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/command"
@@ -71,4 +72,27 @@ func (j *job) planAndRun(ctx context.Context, session *actions.Session, request 
 		result = plan.Result{Outcome: plan.Failed, Summary: text.Error(err)}
 	}
 	return p.Title, result
+}
+
+// offerResume asks about a run that was cut short. One that failed, or was stopped long ago, gets only a line.
+func (c *console) offerResume() {
+	const recent = 24 * time.Hour
+	session, visit := c.session, c.visit
+	c.spawn(func() {
+		run, found, _ := session.Recovery.Unfinished(visit) // a journal that cannot be read says so when it is needed
+		c.post(func() {
+			halted := (run.Outcome == plan.Stopped || run.Outcome == plan.Paused) && c.now().Sub(run.Ended) < recent
+			resume := func() { c.open(command.Request("resume", "id", run.ID), false) }
+			switch {
+			case !found, visit.Err() != nil, session.ReadOnly():
+			case (run.Outcome == plan.Interrupted || halted) && c.dialog() == nil && c.prompt == nil:
+				started := run.Operator + " started " + text.Ago(run.Started, c.now())
+				c.ask("A run did not finish", run.Title+", which "+started+", was "+string(run.Outcome)+".",
+					item{label: "See what is left", help: "Opens its plan, to resume it", do: resume},
+					item{label: "Later", help: "Type :resume when you are ready"})
+			default:
+				c.say(text.Warn.Textf("Type :resume to see what is left of %s (%s).", run.Title, run.Outcome))
+			}
+		})
+	})
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/views"
 )
 
@@ -34,7 +33,7 @@ var threeAM = time.Date(2030, 1, 2, 3, 0, 0, 0, time.UTC)
 // play opens a console at 80x24 on a recording, where real plans can be made and none can run.
 func play(t testing.TB, snapshot *cluster.Snapshot) *scenario {
 	t.Helper()
-	return playWith(t, actions.Options{Recording: snapshot, Config: &config.File{}, Journal: journal.At(t.TempDir())})
+	return playWith(t, actions.Options{Recording: snapshot, Config: &config.File{}, Journal: t.TempDir()})
 }
 
 func playWith(t testing.TB, options actions.Options) *scenario {

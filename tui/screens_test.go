@@ -16,7 +16,6 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
@@ -184,7 +183,7 @@ func TestALostClusterTakesTheOverviewsCursorAndPointsToFailover(t *testing.T) {
 }
 
 func TestStaleDataIsNeverAllClear(t *testing.T) {
-	s := playWith(t, actions.Options{Config: &config.File{}, Flags: config.Context{URL: silentBroker(t)}, Journal: journal.At(t.TempDir())})
+	s := playWith(t, actions.Options{Config: &config.File{}, Flags: config.Context{URL: silentBroker(t)}, Journal: t.TempDir()})
 	s.leave() // no reading but the test's own
 	s.poll(sampleCluster()).see("healthy", "Nothing is at risk").seeNo("as last seen")
 	s.pass(2*time.Hour).see("stale", "slow to answer", "as last seen").seeNo("Nothing is at risk").seeNo("healthy")

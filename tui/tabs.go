@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	_ "github.com/warren/warren/ops/runbook" // it builds on package actions, which so cannot register it
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )

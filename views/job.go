@@ -1,127 +1,216 @@
 package views
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
-// View draws the job screen: head and progress, the steps beside the cluster's health, and the log.
-func (r *Run) View(c *Cluster, head []Line, ended bool, now time.Time, size Size) []Line {
-	if !ended {
-		head = slices.Concat(head, r.progress(now, size.Width, size.Height/4), Checks(r.Checks, size.Width))
-	}
-	aside := min(max(size.Width/3, 26), 50)
-	left := size.Width - aside - 2
-	height := min(max(len(r.steps), len(c.Nodes)+2), size.Height/3)
-	steps := Section("Steps "+r.Brief(), left, r.checklist(c, now, Size{Width: left, Height: height})...)
-	health := Section("Cluster", aside, Fit(clusterHealth(c, aside), height)...)
-	return Stack(head, Beside(steps, health, left+2), Section("Log, newest first", size.Width, r.logLines(ended, size.Width)...))
+// Job is what the job screen shows.
+type Job struct {
+	*Run
+	// State is drawn already, and heads a run that goes on. Result takes its place when the run has ended.
+	State  string
+	Result *resource.Report
+	// Cluster and Board are its health, which stands beside the steps.
+	Cluster *cluster.Digest
+	Board   resource.Dashboard
+	Now     time.Time
 }
 
-// progress shows the whole run's bar, then at most limit of the steps under way.
-func (r *Run) progress(now time.Time, width, limit int) []Line {
-	whole, failures := r.whole(now)
-	var summary, failed Line
+// The panes of the job screen that scroll, in the order in which they take the focus.
+const (
+	stepsPane = iota
+	logPane
+	headPane
+	jobPanes
+)
+
+// JobPanes is which pane of the job screen has the focus, and how far each is scrolled.
+type JobPanes struct {
+	focus     int
+	ended     bool
+	head, log Scroll
+	// offset moves the steps away from the current one.
+	offset, height int
+}
+
+// Next gives the focus to the next pane.
+func (p *JobPanes) Next() { p.focus = (p.focus + 1) % jobPanes }
+
+// PageSize is how many lines the focused pane last showed.
+func (p *JobPanes) PageSize() int {
+	return [...]int{stepsPane: p.height, logPane: p.log.PageSize(), headPane: p.head.PageSize()}[p.focus]
+}
+
+// Move scrolls the focused pane.
+func (p *JobPanes) Move(by int) {
+	switch p.focus {
+	case stepsPane:
+		p.offset += by
+	case logPane:
+		p.log.Move(by)
+	default:
+		p.head.Move(by)
+	}
+}
+
+// Job draws the job screen: how the run stands, over its steps and its log. The cluster's health stands beside them.
+func (t Theme) Job(j Job, p *JobPanes, size Size) []string {
+	const leastPane = 4 // with its borders
+	title := "Progress"
+	if j.Result != nil {
+		if title = "Result"; !p.ended {
+			p.ended, p.focus = true, headPane
+		}
+	}
+	scrolling := func(pane int, title string, scroll *Scroll, lines []string, size Size) []string {
+		frame := Pane{Title: text.Strong.Text(title), Focused: p.focus == pane}
+		lines = scroll.View(lines, frame.Inner(size))
+		frame.Status = scroll.Status()
+		return t.Pane(frame, size, lines)
+	}
+	head := t.jobHead(j, Size{size.Width - 4, size.Height / 4})
+	top := min(len(head)+2, max(size.Height/2, size.Height-3*leastPane))
+	if size.Height-top < 2*leastPane {
+		return scrolling(headPane, title, &p.head, head, size)
+	}
+	head = scrolling(headPane, title, &p.head, head, Size{size.Width, top})
+	rest, left := size.Height-top, size.Width*3/5
+	right, health := size.Width-left, j.health()
+	healthHeight := len(t.Report(health, right-4)) + 2
+	middle := min(max(len(j.steps)+2, healthHeight), rest*3/5, rest-leastPane)
+	steps := t.jobSteps(j, p, Size{left, middle})
+	p.log.follow = true
+	log := func(width int) []string {
+		return scrolling(logPane, "Log", &p.log, t.jobLog(j, width-4), Size{width, rest - middle})
+	}
+	if healthHeight = min(healthHeight, middle); size.Width < wide || rest-healthHeight < 4*leastPane {
+		return slices.Concat(head, beside(steps, t.ReportPane(health, Size{right, middle})), log(size.Width))
+	}
+	traffic, chart := Pane{Title: text.Plain("Traffic")}, Size{right, (rest - healthHeight) / 2}
+	backlogs := (&resource.Report{Title: "Largest backlogs"}).Add(resource.Grid{List: j.Board.Backlogs})
+	return append(head, beside(append(steps, log(left)...), slices.Concat(
+		t.ReportPane(health, Size{right, healthHeight}),
+		t.Pane(traffic, chart, t.Chart(j.Board.Traffic, traffic.Inner(chart))),
+		t.ReportPane(backlogs, Size{right, rest - healthHeight - chart.Height})))...)
+}
+
+// jobHead is the result or else the whole run's bar, what to do by hand, some steps under way, and their checks.
+func (t Theme) jobHead(j Job, room Size) []string {
+	if j.Result != nil {
+		return t.Report(j.Result, room.Width)
+	}
+	whole, failed := j.whole(j.Now)
+	barWidth, state := min(room.Width/5, 40), j.State
 	if whole.Total > 1 {
-		summary = Progress(whole)
+		state += "  " + t.progress(whole, barWidth)
 	}
-	if failures > 0 {
-		failed = Bad.Textf("%d failed", failures)
+	elapsed := text.Dim.Text(text.Duration(j.Now.Sub(j.Started).Truncate(time.Second)))
+	failures := text.Bad.If(failed > 0, text.Number(failed)+" failed")
+	lines := []string{spread(state, t.Line(text.Facts(failures, elapsed)), room.Width)}
+	if j.instruction.ByHand {
+		lines = append(lines, t.Wrap(text.Accent.Text(j.instruction.Text), room.Width)...)
 	}
-	elapsed := Dim.Text("running for " + text.Duration(now.Sub(r.Started).Truncate(time.Second)))
-	lines := JoinWith(" · ", summary, failed, elapsed).Wrap(width)
-	active, more := fold(r.active, limit)
+	active, more := resource.Fold(j.active, room.Height)
 	for _, e := range active {
-		lines = append(lines, Hang(Accent.Text("▶ "), Text(about(e.Subject, e.Text)), width)...)
+		said := text.Plain(j.shortened(resource.About(e.Subject, e.Text)))
+		lines = append(lines, hang(t.Line(text.Accent.Text("▶ ")), t.Wrap(said, room.Width-2))...)
 		if e.Progress != nil {
-			lines = append(lines, Join(Space(2), Progress(*e.Progress)))
+			lines = append(lines, "  "+t.progress(*e.Progress, barWidth))
 		}
 	}
-	return append(lines, more...)
+	return append(lines, t.Report(new(resource.Report).Add(more...).Checks(j.Checks, resource.Printed), room.Width)...)
 }
 
-// logLines shows what has happened, newest first. Once the run has ended, its result says why it failed.
-func (r *Run) logLines(ended bool, width int) (lines []Line) {
-	for _, e := range slices.Backward(r.log) {
+// jobSteps draws the steps as a checklist, with the current one kept in view.
+func (t Theme) jobSteps(j Job, p *JobPanes, size Size) []string {
+	pane := Pane{Title: text.Strong.Text("Steps"), Status: text.Dim.Text(j.Brief()), Focused: p.focus == stepsPane}
+	inner := pane.Inner(size)
+	within := func(first int) int { return max(min(first, len(j.steps)-inner.Height), 0) }
+	centred := within(j.current - inner.Height/2)
+	first := within(centred + p.offset)
+	p.offset, p.height = first-centred, inner.Height
+	var lines []string
+	for _, step := range j.steps[first:min(first+inner.Height, len(j.steps))] {
+		was, summary := j.history[step.ID], step.Summary
+		if !j.runbook {
+			summary = resource.About(step.subject, summary)
+		}
+		tone, mark, title, note := text.Warn, "■", text.Strong, "paused"
 		switch {
-		case e.Kind == "":
-			lines = append(lines, Strong.Text(e.Text).Wrap(width)...)
-		case !ended || !e.Failure():
-			lines = append(lines, hangEvent(Dim.Text(e.At.Format("15:04:05 ")), e, width)...)
-		}
-	}
-	return lines
-}
-
-// checklist draws the steps as a list, with the current one kept in view.
-func (r *Run) checklist(c *Cluster, now time.Time, size Size) (lines []Line) {
-	first := max(min(r.current-size.Height/2, len(r.steps)-size.Height), 0)
-	for _, step := range r.steps[first:min(first+max(size.Height, 0), len(r.steps))] {
-		was, summary := r.history[step.ID], shortenNodes(c, step.Summary)
-		mark, title, note := Dim.Text("·"), Text(summary), Line(nil)
-		switch was.State {
-		case plan.StepDone:
-			mark, title, note = Good.Text("✓"), Dim.Text(summary), Dim.Text(text.Duration(was.Took()))
-		case plan.StepSkipped:
-			mark, title, note = Warn.Text("–"), Dim.Text(summary), Warn.Text("skipped")
-		case plan.StepStarted:
-			elapsed := now.Sub(was.Started).Truncate(time.Second)
-			mark, title, note = Accent.Text("▶"), Strong.Text(summary), Accent.Text(text.Duration(elapsed))
-		case plan.Warned:
-			mark, title, note = Warn.Text("■"), Strong.Text(summary), Warn.Text("paused")
-		case plan.StepFailed, plan.StepUnknown:
-			mark, title, note = Bad.Text("✕"), Strong.Text(summary), Bad.Text(string(was.State))
-		default:
+		case was.State == "":
+			mark, title, note = "·", text.Normal, ""
 			if step.Irreversible {
-				note = Warn.Text("no undo")
+				note = "no undo"
+			} else {
+				tone = text.Dim
 			}
+		case was.State == plan.StepDone:
+			tone, mark, title, note = text.Good, "✓", text.Dim, text.Duration(was.Took())
+		case was.State == plan.StepSkipped:
+			mark, title, note = "–", text.Dim, "skipped"
+		case was.Failed():
+			tone, mark, note = text.Bad, "✕", string(was.State)
+		case was.Paused:
+		case j.Result != nil:
+			note = "stopped"
+		default:
+			tone, mark, note = text.Accent, "▶", text.Duration(j.Now.Sub(was.Started).Truncate(time.Second))
 		}
-		lines = append(lines, Join(JoinWith(" ", mark, title).Cut(size.Width-9).Pad(size.Width-8), note.PadLeft(8)))
+		line := text.JoinWith(" ", tone.Text(mark), title.Text(j.shortened(summary)))
+		lines = append(lines, spread(t.Line(line), t.Line(tone.Text(note)), inner.Width))
 	}
-	return lines
+	return t.Pane(pane, size, lines)
 }
 
-// shortenNodes gives the nodes that a sentence names their short names.
-func shortenNodes(c *Cluster, sentence string) string {
+// jobLog is what has happened, oldest first. Why a run has ended badly is left to its result.
+func (t Theme) jobLog(j Job, width int) []string {
+	var blocks []resource.Block
+	for _, e := range j.log {
+		if e.Kind == "" {
+			blocks = append(blocks, resource.Paragraph(text.Strong.Text(e.Text)))
+			continue
+		}
+		if j.Result != nil && (e.Failure() || e.Paused) && !j.history[cmp.Or(e.Within, e.Step)].Finished() {
+			continue
+		}
+		event := resource.Event(e)
+		event.Label = text.JoinWith(" ", text.Dim.Text(e.At.Format(time.TimeOnly)), event.Label)
+		blocks = append(blocks, event)
+	}
+	return t.Blocks(blocks, width)
+}
+
+// health is each node's state and what is at risk, for a narrow column.
+func (j Job) health() *resource.Report {
+	rows := resource.Map(j.Cluster.Nodes, func(node cluster.Node) []text.Line {
+		state := text.Good.Text("● running")
+		if !node.Running {
+			state = text.Bad.Text("✕ down")
+		} else if node.Drained {
+			state = text.Warn.Text("○ drained")
+		}
+		led := text.Dim.Text("leads " + text.Number(j.Cluster.Load[node.Name].Leaders))
+		return []text.Line{text.Plain(j.Cluster.Short(node.Name)), state, led}
+	})
+	risks := Health(j.Cluster.Risks, j.Cluster.Has(cluster.PartQueues), Unbounded)
+	return (&resource.Report{Title: "Cluster"}).Add(resource.Rows(nil, rows)...).Say(risks)
+}
+
+// shortened gives the nodes that a sentence names their short names.
+func (j Job) shortened(sentence string) string {
 	words := strings.Split(sentence, " ")
 	for i, word := range words {
-		if _, ok := c.Node(word); ok {
-			words[i] = c.Short(word)
+		if _, ok := j.Cluster.Node(word); ok {
+			words[i] = j.Cluster.Short(word)
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-// clusterHealth is each node's state and what is at risk, in a narrow column.
-func clusterHealth(c *Cluster, width int) []Line {
-	var rows [][]Line
-	for _, node := range c.Nodes {
-		state := Good.Text("● running")
-		switch {
-		case !node.Running:
-			state = Bad.Text("✕ down")
-		case node.Drained:
-			state = Warn.Text("○ drained")
-		}
-		rows = append(rows, []Line{Text(c.Short(node.Name)).Cut(width - 12), state, Dim.Textf("%d led", c.Load[node.Name].Leaders)})
-	}
-	var lines, risks []Line
-	for _, line := range Grid(rows...) {
-		lines = append(lines, line.Cut(width))
-	}
-	var told []string
-	for _, risk := range c.Risks {
-		if tone, grave := map[cluster.Severity]Tone{cluster.Critical: Bad, cluster.Warning: Warn}[risk.Severity]; grave && !slices.Contains(told, risk.Kind) {
-			told, risks = append(told, risk.Kind), append(risks, tone.Text(risk.Headline).Wrap(width)...)
-		}
-	}
-	if risks == nil && c.Has(cluster.PartQueues) {
-		risks = []Line{Good.Text("Nothing is at risk")}
-	}
-	return Stack(lines, risks)
 }

@@ -95,6 +95,8 @@ func (t Theme) Over(screen, dialog []string, width int) []string {
 type Scroll struct {
 	viewport viewport.Model
 	content  string
+	// follow keeps the end in view from the start, as for a log.
+	follow bool
 }
 
 // Move scrolls by a number of lines.
@@ -105,7 +107,7 @@ func (s *Scroll) PageSize() int { return s.viewport.Height }
 
 // View returns at most size.Height of the lines. Scrolled to the end, it stays there as they grow.
 func (s *Scroll) View(lines []string, size Size) []string {
-	following := s.viewport.AtBottom() && !s.viewport.AtTop()
+	following := s.viewport.AtBottom() && (s.follow || !s.viewport.AtTop())
 	s.viewport.Width, s.viewport.Height = size.Width, max(min(size.Height, len(lines)), 1)
 	if content := strings.Join(lines, "\n"); content != s.content {
 		s.content = content

@@ -118,7 +118,7 @@ func (v planView) steps(r *resource.Report) {
 		steps, more := resource.Fold(all, v.items)
 		for _, step := range steps {
 			if step.Summary != stage.Title {
-				below = append(below, resource.Paragraph(text.Dim.Text(about(step.subject, step.Summary))))
+				below = append(below, resource.Paragraph(text.Dim.Text(resource.About(step.subject, step.Summary))))
 			}
 		}
 		final := slices.ContainsFunc(all, func(s laneStep) bool { return s.Irreversible })

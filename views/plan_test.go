@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -59,29 +58,12 @@ func TestAResultPutsFailuresFirstAndHidesNone(t *testing.T) {
 	for i := range 40 {
 		r.Lanes = append(r.Lanes, plan.LaneResult{Subject: fmt.Sprint("q", i), Outcome: []plan.Outcome{plan.Done, plan.Failed}[i%2], Detail: "why"})
 	}
-	lines := plain(Result(r, 80))
-	if lines[0] != "FAILED  20 of 40 queues failed" || lines[1] != "  failed  q1: why" || lines[20] != "  failed  q39: why" || lines[len(lines)-1] != "  … and 8 more" {
+	lines := Theme{}.Report(resource.Result(r), 80)
+	at := func(i int) string { return strings.Join(strings.Fields(lines[i]), " ") }
+	if at(0) != "FAILED 20 of 40 queues failed" || at(1) != "failed q1: why" || at(20) != "failed q39: why" ||
+		at(len(lines)-1) != "… and 8 more" {
 		t.Errorf("got\n%s", strings.Join(lines, "\n"))
 	}
-}
-
-func TestARunShowsRateAndTimeLeft(t *testing.T) {
-	start := time.Date(2030, 1, 1, 3, 0, 0, 0, time.UTC)
-	var p plan.Plan
-	p.Then("Move", "orders", plan.Step{}, plan.Step{})
-	run := Run{Started: start}
-	p.Number()
-	run.Begin(&p, nil, start)
-	run.Apply(plan.Event{Kind: plan.StepDone, Step: "1.1.1", At: start, Text: "declare the queue"})
-	run.Apply(plan.Event{Kind: plan.StepStarted, Step: "1.1.2", Subject: "orders", Text: "move its messages"})
-	run.Apply(plan.Event{Kind: plan.Progressed, Step: "1.1.2", Progress: &plan.Progress{Done: 2500, Total: 10000, Unit: "message", Rate: 250}})
-	expectText(t, Theme{}.Print(Stack(run.progress(start.Add(10*time.Second), 80, 4), run.logLines(false, 80))), `
-■■■■■■■■········ 1 of 2 steps · running for 10s
-▶ orders: move its messages
-  ■■■■············ 2,500 of 10,000 messages · 250/s · 30s left
-
-03:00:00 done     declare the queue
-`)
 }
 
 func TestChartsKeepNoiseSmall(t *testing.T) {

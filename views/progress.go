@@ -5,7 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/charmbracelet/bubbles/progress"
+	"github.com/charmbracelet/lipgloss"
+
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -20,7 +24,7 @@ type Run struct {
 	Checks []plan.Check
 
 	runbook bool
-	steps   []*plan.Step
+	steps   []laneStep
 	places  map[string]int // in steps, by id
 	history plan.History
 	// current is the place of the step that began last.
@@ -30,6 +34,8 @@ type Run struct {
 	before int64
 	// active has the latest event of each step that is under way.
 	active []plan.Event
+	// instruction is what the operator must do by hand, until its step ends.
+	instruction plan.Event
 	// log has the title of each plan after the first as an event without a Kind.
 	log []plan.Event
 }
@@ -41,7 +47,10 @@ func (r *Run) Begin(p *plan.Plan, earlier []plan.Event, now time.Time) {
 	}
 	*r = Run{
 		Title: r.Title, Started: r.Started, log: r.log, since: now, runbook: p.IsRunbook(),
-		steps: slices.Collect(p.Steps()), places: map[string]int{}, history: plan.NewHistory(earlier),
+		places: map[string]int{}, history: plan.NewHistory(earlier),
+	}
+	for _, stage := range p.Stages {
+		r.steps = append(r.steps, stageSteps(stage)...)
 	}
 	for i, step := range r.steps {
 		if r.places[step.ID] = i; r.history[step.ID].Finished() {
@@ -64,7 +73,7 @@ func (r *Run) Apply(e plan.Event) {
 	case e.Checks != nil:
 		r.Checks = e.Checks
 	case r.ofRunbook(e) && e.Kind == plan.StepStarted:
-		r.Checks, r.active = nil, nil
+		r.Checks, r.active, r.instruction = nil, nil, plan.Event{}
 	case underWay && at >= 0:
 		e.Subject, e.Text = cmp.Or(e.Subject, r.active[at].Subject), cmp.Or(e.Text, r.active[at].Text)
 		r.active[at] = e
@@ -74,6 +83,11 @@ func (r *Run) Apply(e plan.Event) {
 		r.active = nil
 	case at >= 0 && (e.Kind == plan.StepDone || e.Kind == plan.StepSkipped || e.Failure()):
 		r.active = slices.Delete(r.active, at, at+1)
+	}
+	if e.ByHand {
+		r.instruction = e
+	} else if e.Step == r.instruction.Step && e.Within == r.instruction.Within && e.Kind == plan.StepDone {
+		r.instruction = plan.Event{}
 	}
 	if !underWay {
 		r.log = append(r.log[max(len(r.log)-keptEvents, 0):], e)
@@ -108,22 +122,6 @@ func (r *Run) Brief() string {
 	return text.Number(whole.Done) + "/" + text.Number(whole.Total)
 }
 
-// Status is one line on where the run stands after e, for a command to show while it waits.
-func (r *Run) Status(e plan.Event, width int) Line {
-	lead := Text(r.Brief())
-	if r.runbook {
-		lead = Space(2) // it stands under its step
-	}
-	line := JoinWith("  ", lead, Event(r.own(e)))
-	switch {
-	case e.Progress == nil || line.Width() < width:
-		return line
-	case e.Progress.Waiting: // where not all fits, what holds it up matters most
-		return Text(e.Text)
-	}
-	return JoinWith("  ", Progress(*e.Progress), Text(e.Subject))
-}
-
 // ofRunbook reports whether e is from a runbook's own step, and not from the action that it runs.
 func (r *Run) ofRunbook(e plan.Event) bool { return r.runbook && e.Within == "" }
 
@@ -135,27 +133,76 @@ func (r *Run) own(e plan.Event) plan.Event {
 	return e
 }
 
+// progress draws a bar with the count, the rate and the time left, as far as they are known.
+func (t Theme) progress(p plan.Progress, barWidth int) string {
+	left, known := p.Left()
+	facts := text.Plain(text.Count(p.Done, p.Unit))
+	bar := ""
+	if p.Total > 0 {
+		facts = text.Plain(text.Number(p.Done) + " of " + text.Count(p.Total, p.Unit))
+		bar = t.bar(barWidth).ViewAs(float64(p.Done)/float64(p.Total)) + " "
+	}
+	return bar + t.Line(text.Facts(facts, text.Normal.If(p.Rate > 0, text.PerSecond(p.Rate)),
+		text.Normal.If(known && p.Done < p.Total, text.Duration(max(left, time.Second))+" left")))
+}
+
+func (t Theme) bar(width int) progress.Model {
+	code := func(c lipgloss.CompleteAdaptiveColor) string {
+		if t.Light {
+			return c.Light.ANSI256
+		}
+		return c.Dark.ANSI256
+	}
+	bar := progress.New(progress.WithWidth(width), progress.WithoutPercentage(),
+		progress.WithColorProfile(t.profile()), progress.WithSolidFill(code(toneColors[text.Accent])))
+	bar.EmptyColor = code(borderColor)
+	return bar
+}
+
+// Status is one line on where a run stands after e, for a command to show while it waits.
+func (t Theme) Status(r *Run, e plan.Event, width int) string {
+	const barWidth = 16
+	lead, event := text.Plain(r.Brief()), resource.Event(r.own(e))
+	if r.runbook {
+		lead = text.Plain("  ") // it stands under its step
+	}
+	line := t.Line(text.JoinWith("  ", lead, event.Label, event.Value))
+	if e.Progress != nil {
+		switch count := t.progress(*e.Progress, barWidth); {
+		case lipgloss.Width(line+"  "+count) <= width:
+			line += "  " + count
+		case e.Progress.Waiting: // where not all fits, what holds it up matters most
+			line = t.Line(text.Plain(e.Text))
+		default:
+			line = count + "  " + t.Line(text.Plain(e.Subject))
+		}
+	}
+	return cut(line, width)
+}
+
 // Lasting is what a command prints for good about e: a runbook's steps with their times, notes and warnings.
 // It is nil for an event that is only a Status. A pause shows its checks; the question or the result says why.
-func (r *Run) Lasting(e plan.Event, width int) []Line {
-	indent := 0
+func (t Theme) Lasting(r *Run, e plan.Event, width int) []string {
+	event, indent := resource.Event(r.own(e)), 0
 	if r.runbook {
 		indent = 4
 	}
-	var line Line
+	said := new(resource.Report)
 	switch ofRunbook := r.ofRunbook(e); {
 	case ofRunbook && e.Kind == plan.StepStarted:
-		return Hang(Dim.Textf("[%d/%d] ", r.places[e.Step]+1, len(r.steps)), Strong.Text(e.Text), width)
+		number := text.Dim.Textf("[%d/%d] ", r.places[e.Step]+1, len(r.steps))
+		return hang(t.Line(number), t.Wrap(text.Strong.Text(e.Text), width-cellWidth(number)))
 	case e.Paused:
-		return Indent(indent, Checks(r.Checks, width-indent))
+		said.Checks(r.Checks, resource.Printed)
 	case ofRunbook && e.Kind == plan.StepDone:
-		line = Join(Good.Text("done"), Dim.Text(" in "+text.Duration(r.history[e.Step].Took())))
+		said.Say(text.Join(text.Good.Text("done"), text.Dim.Text(" in "+text.Duration(r.history[e.Step].Took()))))
 	case ofRunbook && e.Kind == plan.Noted:
-		line = Text(e.Text)
+		said.Say(event.Value)
 	case ofRunbook && e.Kind == plan.StepSkipped, e.Kind == plan.Noted, e.Kind == plan.Warned, e.Failure():
-		line = Event(r.own(e))
-	default:
+		said.Add(event)
+	}
+	if said.Sections == nil {
 		return nil
 	}
-	return Hang(Space(indent), line, width)
+	return t.setIn(said.Sections[0].Blocks, indent, width)
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	_ "github.com/warren/warren/ops/runbook" // it builds on package actions, which so cannot register it
 	"github.com/warren/warren/ops/text"
 )
 
@@ -125,6 +125,6 @@ func (a *app) reading(cmd *cobra.Command, spec command.Spec) func(context.Contex
 // offlineSession is for a command that needs no cluster, and so works although the chosen one cannot be opened.
 func (a *app) offlineSession() (_ *actions.Session, err error) {
 	file, _ := a.config()
-	a.opened, err = actions.Open(actions.Options{Config: &config.File{Path: file.Path}, Journal: journal.Default()})
+	a.opened, err = actions.Open(actions.Options{Config: &config.File{Path: file.Path}, Journal: actions.DefaultJournal()})
 	return a.opened, err
 }

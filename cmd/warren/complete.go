@@ -10,6 +10,8 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -34,12 +36,27 @@ func (a *app) completeArguments(cmd *cobra.Command, positional []command.Param) 
 
 func (a *app) complete(cmd *cobra.Command, p command.Param, prefix string) ([]string, cobra.ShellCompDirective) {
 	if p.Kind == command.Text {
-		return nil, cobra.ShellCompDirectiveDefault
+		return a.listed(cmd, p.ListedBy), cobra.ShellCompDirectiveKeepOrder
 	}
 	unfit := func(name string) bool {
 		return !strings.HasPrefix(name, prefix) || text.Safe(text.Redact(name)) != name
 	}
 	return slices.DeleteFunc(a.candidates(cmd, p), unfit), cobra.ShellCompDirectiveNoFileComp
+}
+
+// listed gives the names of a list's rows, each with its title. The shell offers files only where none fits.
+func (a *app) listed(cmd *cobra.Command, list string) (names []string) {
+	session, err := a.offlineSession()
+	if list == "" || err != nil {
+		return nil
+	}
+	reader, _ := session.Reader(plan.Request{Action: list}) // a list takes no arguments that could be wrong
+	report, _, err := reader.Read(cmd.Context(), resource.Audience{})
+	for i := 0; err == nil && i < report.List.Len; i++ {
+		name, title := text.Plain(report.List.Ref(i).Name), text.Plain(report.List.Details(i).Title)
+		names = append(names, cobra.CompletionWithDesc(name.String(), title.String()))
+	}
+	return names
 }
 
 func (a *app) candidates(cmd *cobra.Command, p command.Param) (names []string) {

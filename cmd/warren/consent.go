@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/views"
 )
 
@@ -18,9 +19,6 @@ import (
 type consent struct {
 	dryRun, yes bool
 	accept      []string
-	// skip and retry are for resuming a runbook.
-	skip  string
-	retry bool
 }
 
 func addConsentFlags(cmd *cobra.Command) *consent {
@@ -84,7 +82,7 @@ func (a *app) report(p *plan.Plan, result plan.Result) error {
 	case result.Outcome == planned:
 		out.print(views.Text(result.Summary))
 	default:
-		fmt.Fprint(out, views.ResultText(result, out.width, out.theme))
+		fmt.Fprint(out, out.theme.ReportText(resource.Result(result), out.width))
 	}
 	switch result.Outcome {
 	case plan.Done, planned, plan.RolledBack:
@@ -98,7 +96,7 @@ func (a *app) report(p *plan.Plan, result plan.Result) error {
 // resultDocument is the result's fields, with its counts beside them and the plan under "plan".
 func resultDocument(p *plan.Plan, result plan.Result) map[string]any {
 	counts := result.Counts
-	if len(counts) == 0 && p != nil {
+	if len(counts) == 0 {
 		counts = p.Counts
 	}
 	result.Counts = nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/lab"
 	"github.com/warren/warren/ops/lab/demo"
 	"github.com/warren/warren/ops/resource"
@@ -120,7 +119,7 @@ func (l *labCommands) presentRecording(ctx context.Context, why error) error {
 	if err != nil {
 		return err
 	}
-	session, err := actions.Open(actions.Options{Config: &config.File{}, Journal: journal.Default(), Recording: recording})
+	session, err := actions.Open(actions.Options{Config: &config.File{}, Journal: actions.DefaultJournal(), Recording: recording})
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
 
@@ -22,7 +23,7 @@ const (
 // run carries out a confirmed plan, with its progress on stderr and its questions on the terminal.
 func (a *app) run(ctx context.Context, session *actions.Session, p plan.Plan, c *consent) (plan.Result, error) {
 	pr := &progress{app: a, out: a.stderr(), shownAt: time.Now()}
-	hooks := actions.Hooks{Began: pr.began, Events: pr.event, Ask: pr.ask, Accept: c.accept, Skip: c.skip, Retry: c.retry}
+	hooks := actions.Hooks{Began: pr.began, Events: pr.event, Ask: pr.ask, Accept: c.accept}
 	if !c.yes {
 		hooks.Confirm = pr.confirm
 	}
@@ -51,7 +52,7 @@ type progress struct {
 
 func (pr *progress) began(whole *plan.Plan, id string, earlier []plan.Event) {
 	if pr.run.Begin(whole, earlier, time.Now()); whole.IsRunbook() {
-		pr.print(views.Dim.Text("This is run " + id + ". If it is cut off, `warren resume` carries on."))
+		pr.say(text.Dim.Text("This is run " + id + ". If it is cut off, `warren resume` carries on."))
 	}
 }
 
@@ -62,7 +63,7 @@ func (pr *progress) event(e plan.Event) {
 	} else if len(pr.failures) > 0 && e.At.Sub(pr.failures[0].At) >= logEvery {
 		pr.printFailures("")
 	}
-	switch lasting := pr.run.Lasting(e, pr.out.width); {
+	switch lasting := pr.out.theme.Lasting(&pr.run, e, pr.out.width); {
 	case e.Failure() && !e.Paused:
 		pr.failures = append(pr.failures, e)
 	case lasting != nil:
@@ -76,7 +77,7 @@ func (pr *progress) event(e plan.Event) {
 func (pr *progress) printFailures(told string) {
 	for _, e := range pr.failures {
 		if !strings.Contains(told, e.Text) {
-			pr.print(pr.run.Lasting(e, pr.out.width)...)
+			pr.print(pr.out.theme.Lasting(&pr.run, e, pr.out.width)...)
 		}
 	}
 	pr.failures = nil
@@ -86,19 +87,21 @@ func (pr *progress) showStatus(e plan.Event) {
 	switch since := time.Since(pr.shownAt); {
 	case pr.out.terminal && (since >= redrawEvery || !pr.drawn):
 		pr.clear()
-		fmt.Fprint(pr.out, pr.out.theme.Render(pr.run.Status(e, pr.out.width).Cut(pr.out.width-1)))
+		fmt.Fprint(pr.out, pr.out.theme.Spell(pr.out.theme.Status(&pr.run, e, pr.out.width-1)))
 		pr.shownAt, pr.drawn = time.Now(), true
 	case !pr.out.terminal && since >= logEvery:
-		if line := pr.run.Status(e, pr.out.width); line.String() != pr.status || since >= repeatEvery {
+		if line := pr.out.theme.Status(&pr.run, e, pr.out.width); line != pr.status || since >= repeatEvery {
 			pr.print(line)
-			pr.status = line.String()
+			pr.status = line
 		}
 	}
 }
 
-func (pr *progress) print(lines ...views.Line) {
+func (pr *progress) say(line text.Line) { pr.print(pr.out.theme.Wrap(line, pr.out.width)...) }
+
+func (pr *progress) print(lines ...string) {
 	pr.clear()
-	pr.out.print(lines...)
+	fmt.Fprint(pr.out, pr.out.theme.Text(lines...))
 	pr.shownAt = time.Now()
 }
 
@@ -114,7 +117,7 @@ func (pr *progress) ask(ctx context.Context, q plan.Question) (string, error) {
 	if !isTerminal(pr.app.in) {
 		return "", plan.ErrNoOperator
 	}
-	pr.print(views.Text(q.Text).Wrap(pr.out.width)...)
+	pr.say(text.Plain(q.Text))
 	if len(q.Choices) == 0 {
 		return pr.app.prompt(ctx, ">")
 	}

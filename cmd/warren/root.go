@@ -15,7 +15,6 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/journal"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -81,7 +80,6 @@ func (a *app) rootCommand() *cobra.Command {
 
 	// Commands that are not actions. One such as "dr" also takes in the actions whose names start with it.
 	root.AddCommand(a.contextCommand(), manualCommand())
-	root.AddCommand(a.runCommands()...)
 	root.AddCommand(a.labCommands()...)
 
 	a.addCatalogue(root)
@@ -151,7 +149,7 @@ func (a *app) openSession() (*actions.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := actions.Options{Config: file, Context: a.context, Flags: a.connection, Journal: journal.Default()}
+	options := actions.Options{Config: file, Context: a.context, Flags: a.connection, Journal: actions.DefaultJournal()}
 	if fromEnv := os.Getenv("WARREN_URL"); fromEnv != "" && len(a.connection.URLs) == 0 && a.context == "" {
 		options.Flags.URLs = []string{fromEnv}
 	}

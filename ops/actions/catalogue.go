@@ -14,6 +14,7 @@ import (
 	_ "github.com/warren/warren/ops/internal/subject/maintenance"
 	_ "github.com/warren/warren/ops/internal/subject/membership"
 	_ "github.com/warren/warren/ops/internal/subject/migrate"
+	_ "github.com/warren/warren/ops/internal/subject/runs"
 	_ "github.com/warren/warren/ops/internal/subject/transfer"
 )
 

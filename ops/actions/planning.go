@@ -30,6 +30,9 @@ func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent s
 		return plan.Plan{}, err
 	}
 	typed, err := action.Fill(args)
+	if composer, ok := typed.(Composer); ok && err == nil && parent == "" {
+		return composer.Compose(ctx, s)
+	}
 	planner, plans := typed.(catalogue.Planner)
 	if err != nil || !plans {
 		return plan.Plan{}, cmp.Or(err, plan.BadInput("%q is not an action; `warren --help` lists them", request.Action))

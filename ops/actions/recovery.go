@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/journal"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -15,10 +16,15 @@ var identityWant = cluster.Want{Parts: []cluster.Part{cluster.PartRecords, clust
 // Recovery plans how to resume or roll back a journaled run of any sort. Nothing is planned afresh.
 type Recovery struct{ session *Session }
 
-// Unfinished finds the main cluster's last run that can be resumed. Steps of a runbook are left to their runbook.
-func (r Recovery) Unfinished(ctx context.Context) (journal.Summary, bool, error) {
+// unfinished lists the runs that can be resumed. Steps of a runbook are left to their runbook.
+func (r Recovery) unfinished() ([]journal.Summary, error) {
 	runs, err := r.session.Journal().List()
-	runs = slices.DeleteFunc(runs, func(run journal.Summary) bool { return !run.Unfinished() || run.Parent != "" })
+	return slices.DeleteFunc(runs, func(run journal.Summary) bool { return !run.Unfinished() || run.Parent != "" }), err
+}
+
+// Unfinished finds the main cluster's last run that can be resumed.
+func (r Recovery) Unfinished(ctx context.Context) (journal.Summary, bool, error) {
+	runs, err := r.unfinished()
 	if err != nil || len(runs) == 0 || r.session.Recorded() {
 		return journal.Summary{}, false, err
 	}
@@ -31,6 +37,18 @@ func (r Recovery) Unfinished(ctx context.Context) (journal.Summary, bool, error)
 		}
 	}
 	return journal.Summary{}, false, nil
+}
+
+// nothingToResume names another cluster's run, which an operator who gave no context may have meant.
+func (r Recovery) nothingToResume() plan.Plan {
+	p := plan.Plan{Title: "Resume", Action: "resume", Command: "warren resume"}
+	identify(&p, plan.Observation{})
+	if runs, _ := r.unfinished(); len(runs) > 0 { // the journal has just been read
+		p.Note("This cluster has no unfinished run, but another has: `warren resume %s` takes that one.", runs[0].ID)
+	} else {
+		p.Note("This cluster has no unfinished run; `warren runs` lists all runs.")
+	}
+	return p
 }
 
 // PlanResume shows what is left of a run. A step of a runbook is resumed only by that runbook's run, parent.
@@ -91,11 +109,12 @@ func (r Recovery) recheck(ctx context.Context, earlier *journal.Run, verb, comma
 			"The %s", text.Error(earlier.Unreadable))
 	}
 	r.adoptMain(ctx, p.Clusters)
-	var looks []look
+	var looks []observe.Look
 	for role, identity := range p.Clusters {
-		looks = append(looks, look{role: role, target: identity.Target, want: identityWant, mayBeLost: len(p.Clusters) > 1})
+		look := observe.Look{Role: role, Target: identity.Target, Want: identityWant, MayBeLost: len(p.Clusters) > 1}
+		looks = append(looks, look)
 	}
-	o, err := r.session.observe(ctx, looks...)
+	o, err := r.session.Sides(ctx, looks...)
 	if err != nil {
 		return p, err
 	}

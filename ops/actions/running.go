@@ -28,10 +28,6 @@ type Hooks struct {
 	Confirm func(context.Context, plan.Plan) (*plan.Plan, error)
 	// Accept lists blocks to override: CHECK_ID, for the objects of the first such block, or CHECK_ID=VHOST/NAME.
 	Accept []string
-	// Skip is the reason to pass over the step at which a resumed run stands.
-	Skip string
-	// Retry repeats that step even if its outcome is unknown.
-	Retry bool
 }
 
 // Attempt is one go at a journaled run: the first, or a resumed one.
@@ -148,6 +144,7 @@ func (r *Runner) resume(ctx context.Context, a *Attempt) (result plan.Result, er
 		summary := "Nothing to do: the run is " + string(earlier.Outcome)
 		return plan.Result{Run: earlier.ID, Outcome: plan.Done, Summary: summary}, nil
 	}
+	earlier.Plan.Skip, earlier.Plan.Retry = a.Plan.Skip, a.Plan.Retry
 	earlier.Plan.Accepted = append(earlier.Plan.Accepted, a.Plan.Accepted...)
 	a.Journal, a.Plan, a.Earlier = writer, &earlier.Plan, earlier.Events
 	if a.clusters, err = r.connect(a.Plan); err != nil {
@@ -159,7 +156,7 @@ func (r *Runner) resume(ctx context.Context, a *Attempt) (result plan.Result, er
 func (r *Runner) connect(p *plan.Plan) (map[plan.Role]*run.Conn, error) {
 	clusters := map[plan.Role]*run.Conn{}
 	for role, identity := range p.Clusters {
-		conn, err := r.session.conn(identity.Target)
+		conn, err := r.session.Conn(identity.Target)
 		if err != nil {
 			return nil, err
 		}
@@ -210,7 +207,6 @@ func (r *Runner) rollBack(ctx context.Context, paused plan.Result, hooks Hooks) 
 	case len(back.Stages) == 0:
 		paused.Notes = append(paused.Notes, "Nothing that it did can be rolled back.")
 	case confirmed != nil:
-		hooks.Skip, hooks.Retry = "", false
 		return r.Run(ctx, *confirmed, hooks)
 	}
 	return paused, nil

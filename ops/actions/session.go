@@ -18,12 +18,16 @@ type Options struct {
 	// Context and Flags choose the main cluster.
 	Context string
 	Flags   config.Context
-	Journal *journal.Journal
+	// Journal is the folder of the journal; see DefaultJournal.
+	Journal string
 	// Recording stands in for the main cluster; plans can be made on it, and not run.
 	Recording *cluster.Snapshot
 	// WaitLimit, if set, bounds every wait of a run.
 	WaitLimit time.Duration
 }
+
+// DefaultJournal is the folder of the user's own journal.
+func DefaultJournal() string { return journal.DefaultDir() }
 
 // Session is one console's or command's way to its clusters and its journal. It is safe for concurrent use.
 type Session struct {
@@ -40,7 +44,7 @@ type Session struct {
 // Open checks the options. It touches no network.
 func Open(o Options) (*Session, error) {
 	clusters, err := observe.Open(observe.Options{
-		Config: o.Config, Context: o.Context, Flags: o.Flags, Recording: o.Recording, Journal: o.Journal,
+		Config: o.Config, Context: o.Context, Flags: o.Flags, Recording: o.Recording, Journal: journal.At(o.Journal),
 	})
 	if err != nil {
 		return nil, err
@@ -48,7 +52,7 @@ func Open(o Options) (*Session, error) {
 	s := &Session{Clusters: clusters, options: o, operator: clusters.Operator(), main: clusters.MainConn()}
 	s.announcer = &announcer{operator: s.Operator()}
 	if !s.Recorded() { // the runs in a recording are not this journal's
-		s.announcer.journal = o.Journal
+		s.announcer.journal = s.Journal()
 	}
 	s.Runner, s.Recovery = &Runner{s, s.announcer, o.WaitLimit}, Recovery{s}
 	return s, nil

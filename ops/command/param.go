@@ -47,6 +47,8 @@ type Param struct {
 	Choices []string
 	// Shape stands for the value in help, such as FILE. Empty is the Kind.
 	Shape string
+	// ListedBy is the list whose rows' names complete the value in a shell, such as "runs".
+	ListedBy string
 
 	Positional, Required, Repeated bool
 	// Positive refuses the number 0.
@@ -72,6 +74,12 @@ func QueueArg(into *cluster.QueueID, more ...Param) []Param {
 		{Name: "queue", Into: &into.Name, Kind: Queue, Positional: true, Required: true, Help: "the queue"},
 		{Name: "vhost", Short: "p", Into: &into.Vhost, Kind: Vhost, Default: "/", Help: "the queue's vhost"},
 	}, more...)
+}
+
+// RunArg is the journaled run that a command is about.
+func RunArg(into *string, required bool) Param {
+	const help = "the run's id, or any unambiguous part of it"
+	return Param{Name: "id", Into: into, Positional: true, Required: required, ListedBy: "runs", Help: help}
 }
 
 // VhostFilter is the --vhost of a list.

@@ -36,6 +36,9 @@ func (s Spec) Bind(flags *pflag.FlagSet) (collect func(words []string) (Args, er
 		}
 	}
 	return func(words []string) (Args, error) {
+		if s.Writes && slices.Contains(words, "") { // as for a flag; see flagValue.Set
+			return nil, plan.BadInput("an argument is empty; write `warren %s`", s.Usage())
+		}
 		for _, p := range s.Positional() {
 			if n := len(words); n > 0 && p.Repeated {
 				args[p.Name], words = words, nil

@@ -31,6 +31,9 @@ type Plan struct {
 	Undoes string `json:"undoes,omitempty"`
 	// Resumes is the run of which this plan shows the rest.
 	Resumes string `json:"resumes,omitempty"`
+	// Skip is the reason to pass over the step at which that run stands. Retry repeats it even if its outcome is unknown.
+	Skip  string `json:"-"`
+	Retry bool   `json:"-"`
 	// Waiting says for what the job must wait once these steps are done. The command then exits 3.
 	Waiting string  `json:"waiting,omitempty"`
 	Stages  []Stage `json:"stages"`

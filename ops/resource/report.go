@@ -41,6 +41,7 @@ type Answer int
 const (
 	Yes        Answer = 0
 	Incomplete Answer = 1 // something could not be read
+	Faulty     Answer = 2 // an input file has mistakes
 	No         Answer = 3
 )
 

@@ -5,7 +5,6 @@ package runbook
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/command"
@@ -75,8 +74,8 @@ func (b *Book) param(name string) (command.Param, bool) {
 	return b.Params[i], true
 }
 
-// Offers reports whether a switch settles an offer, so that leaving it unset differs from turning it off.
-func (b *Book) Offers(param string) bool {
+// offers reports whether a switch settles an offer, so that leaving it unset differs from turning it off.
+func (b *Book) offers(param string) bool {
 	offers := func(s step) bool { return s.offer == param }
 	return slices.ContainsFunc(b.steps, func(s step) bool { return offers(s) || slices.ContainsFunc(s.steps, offers) })
 }
@@ -111,20 +110,3 @@ func (m Mistakes) Error() string {
 
 // Is makes Mistakes bad input.
 func (Mistakes) Is(target error) bool { return target == plan.ErrBadInput }
-
-// ParseSettings reads KEY=VALUE pairs. A key that is given again has several values.
-func ParseSettings(pairs []string) (command.Args, error) {
-	args := command.Args{}
-	for _, pair := range pairs {
-		key, value, ok := strings.Cut(pair, "=")
-		switch {
-		case !ok || key == "":
-			return nil, plan.BadInput("--set %q has no name and value; write --set KEY=VALUE", pair)
-		case value == "":
-			// An unset shell variable must not widen a list of nodes to all of them.
-			return nil, plan.BadInput("--set %s is empty; give it a value, or leave it out", key)
-		}
-		args[key] = append(args[key], value)
-	}
-	return args, nil
-}

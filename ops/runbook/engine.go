@@ -57,7 +57,7 @@ func (x *execution) runSteps(ctx context.Context) plan.Result {
 		if stop := s.carryOut(ctx); stop != nil {
 			return plan.Result{Outcome: stop.outcome, Summary: stop.summary(s.step.Summary, x.Journal.ID)}
 		}
-		x.Skip, x.Retry = "", false
+		x.Plan.Skip, x.Plan.Retry = "", false
 	}
 	return plan.Result{Outcome: plan.Done, Summary: "Done and verified"}
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -51,7 +50,7 @@ func newStage(t *testing.T) *stage {
 func (s *stage) operator() *actions.Session {
 	session, err := actions.Open(actions.Options{
 		Config: &config.File{}, Flags: config.Context{URLs: []string{s.url}},
-		Journal: journal.At(s.TempDir()), WaitLimit: waitLimit,
+		Journal: s.TempDir(), WaitLimit: waitLimit,
 	})
 	if err != nil {
 		s.Fatal(err)
@@ -108,7 +107,7 @@ func (s *stage) change(do func()) {
 func (s *stage) outline(session *actions.Session, steps string) plan.Plan {
 	s.Helper()
 	b := mustParse(s, "version: 1\nparams: {say: {kind: command}}\nsteps:\n"+steps)
-	p, err := Plan(s.Context(), session, b, command.Args{"say": {`sh -c 'echo $1 >> ` + s.dir + `/log' sh`}})
+	p, err := outline(s.Context(), session, b, command.Args{"say": {`sh -c 'echo $1 >> ` + s.dir + `/log' sh`}})
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -303,10 +302,10 @@ func TestAnAcceptanceDoesNotSpreadToOtherObjects(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)
-			outline := s.outline(s.session, steps)
-			_ = outline.Accept("stopped", "--accept")
+			p := s.outline(s.session, steps)
+			_ = p.Accept("stopped", "--accept")
 			var blocked []plan.Object
-			result := s.run(outline, actions.Hooks{Accept: []string{"stopped"}, Events: func(e plan.Event) {
+			result := s.run(p, actions.Hooks{Accept: []string{"stopped"}, Events: func(e plan.Event) {
 				if len(e.Checks) > 0 && e.Checks[0].Verdict == plan.Block {
 					blocked = e.Checks[0].Objects
 				}

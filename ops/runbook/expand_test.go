@@ -63,7 +63,7 @@ func TestBadParametersAreRefusedBeforeAnythingRuns(t *testing.T) {
 		{"kubernetes-nodes", "hosts=worker-7", "no node is named after host worker-7"},
 		{"kubernetes-nodes", "hosts=--all", "not a host's name"},
 	} {
-		args, err := ParseSettings([]string{c.set})
+		args, err := parseSettings([]string{c.set})
 		if err == nil {
 			_, err = unroll(openBuiltin(t, c.book), args)
 		}
@@ -111,5 +111,12 @@ func TestASecretWrittenIntoAStepIsRefused(t *testing.T) {
 	b := mustParse(t, "version: 1\nsteps:\n- action: dr protect\n  with: {link-address: 'amqp://link:hunter2@mq1'}")
 	if _, err := unroll(b, nil); err == nil || !strings.Contains(err.Error(), "holds a secret") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestADrillNeedsNoMainCluster(t *testing.T) {
+	x, err := unroll(openBuiltin(t, "dr-drill"), command.Args{"pair": {"drill"}})
+	if err != nil || len(x.tasks) == 0 || slices.ContainsFunc(x.tasks, task.onMain) {
+		t.Errorf("got %+v, %v", x.tasks, err)
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/config"
-	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -105,7 +104,7 @@ func TestGoldenRecoveryOfReleasedJournals(t *testing.T) {
 }
 
 // restore copies a stored journal, with the mock in place of the clusters that it was written on.
-func (s *stage) restore(state string) *journal.Journal {
+func (s *stage) restore(state string) string {
 	dir, address := s.TempDir(), regexp.MustCompile(`http://\{http of .\}`)
 	files, _ := filepath.Glob(filepath.Join(state, "runs", "*"))
 	err := os.Mkdir(filepath.Join(dir, "runs"), 0o700)
@@ -117,7 +116,7 @@ func (s *stage) restore(state string) *journal.Journal {
 	if err != nil {
 		s.Fatal(err)
 	}
-	return journal.At(dir)
+	return dir
 }
 
 func TestGoldenJournalAndRecoveryOfAPausedRun(t *testing.T) {

@@ -14,20 +14,25 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Plan unrolls a runbook into the outline of a whole run, and changes nothing. Its
+// outline unrolls a runbook into the plan of a whole run, and changes nothing. Its
 // checks are those of the first steps; each later step is checked when it is reached.
-func Plan(ctx context.Context, s *actions.Session, b *Book, given command.Args) (plan.Plan, error) {
-	args := s.Presets(b.Name)
-	maps.Copy(args, given)
-	args, err := b.checkArgs(args)
+func outline(ctx context.Context, s *actions.Session, b *Book, given command.Args) (plan.Plan, error) {
+	args, err := b.checkArgs(given)
 	if err != nil {
 		return plan.Plan{}, err
 	}
 	onMain := false
-	x := expansion{stored: s.Stored, nodes: sync.OnceValues(func() ([]string, error) {
+	x := expansion{nodes: sync.OnceValues(func() ([]string, error) {
 		onMain = true
 		return nodeNames(ctx, s)
 	})}
+	x.stored = func(target string) (string, error) {
+		conn, err := s.Conn(target)
+		if err != nil {
+			return "", err
+		}
+		return conn.Access.Target, nil
+	}
 	if err := x.book(b, args); err != nil {
 		return plan.Plan{}, err
 	}

@@ -64,13 +64,13 @@ func (s *stepRun) carryOut(ctx context.Context) *pause {
 	if ctx.Err() != nil {
 		return &pause{outcome: plan.Stopped}
 	}
-	if s.Skip != "" {
-		return s.end(plan.StepSkipped, "skipped by "+s.Session.Operator()+": "+s.Skip)
+	if s.Plan.Skip != "" {
+		return s.end(plan.StepSkipped, "skipped by "+s.Session.Operator()+": "+s.Plan.Skip)
 	}
 	if err := s.record(s.event(plan.StepStarted, s.step.Summary)); err != nil {
 		return pauseFor(ctx, err)
 	}
-	s.again = s.Retry
+	s.again = s.Plan.Retry
 	for {
 		err := s.try(ctx)
 		if skip, ok := errors.AsType[skipStep](err); ok {

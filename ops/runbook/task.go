@@ -101,7 +101,8 @@ func (t task) onMain() bool {
 	switch t.Do {
 	case actionKind:
 		found, _ := actions.Find(t.Subject)
-		return !slices.Contains(found.Takes, "pair")
+		_, namesItsClusters := found.Param("pair")
+		return !namesItsClusters
 	case runKind:
 		return len(t.Restarts) > 0
 	default:

@@ -53,7 +53,7 @@ func (s *storedSite) lastRun() string {
 	if s.w.ok("runs", "--json").decode(&runs); len(runs) == 0 {
 		s.t.Fatal("the journal is empty")
 	}
-	s.w.ok("runs", runs[0].ID, "--markdown").requireOutput("**interrupted.**", "oncall")
+	s.w.ok("runs", runs[0].ID, "--markdown").requireOutput("**interrupted**", "oncall")
 	return runs[0].ID
 }
 

@@ -27,14 +27,14 @@ type Journal struct{ dir string }
 // At is the journal in dir, which is made when first written to.
 func At(dir string) *Journal { return &Journal{dir} }
 
-// Default is the journal under XDG_STATE_HOME.
-func Default() *Journal {
+// DefaultDir is the journal's folder under XDG_STATE_HOME.
+func DefaultDir() string {
 	state := os.Getenv("XDG_STATE_HOME")
 	if state == "" {
 		home, _ := os.UserHomeDir()
 		state = filepath.Join(home, ".local", "state")
 	}
-	return At(filepath.Join(state, "warren"))
+	return filepath.Join(state, "warren")
 }
 
 func (j *Journal) path(id string) string { return filepath.Join(j.dir, "runs", id+extension) }
