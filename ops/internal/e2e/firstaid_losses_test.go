@@ -5,8 +5,10 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/url"
+	"strings"
 	"testing"
 
+	"github.com/charmbracelet/x/ansi"
 	amqp091 "github.com/rabbitmq/amqp091-go"
 )
 
@@ -142,8 +144,10 @@ func TestDeleteQueueSparesWhatIsTakenAfterThePlan(t *testing.T) {
 		asked := w.with(flags...).onTerminal("delete-queue", queue, "-p", v.Name).see("Type " + queue + " to go ahead")
 		sent := v.fill(queue, 10)
 		poller := v.take(queue, 10)
-		if result := asked.send(queue + "\n").wait().requireOutput("holds 10 messages"); result.Code == 0 {
-			t.Errorf("it went ahead: %s", result)
+		result := asked.send(queue + "\n").wait()
+		unwrapped := strings.Join(strings.Fields(ansi.Strip(result.Stdout)), " ")
+		if result.Code == 0 || !strings.Contains(unwrapped, "holds 10 messages") {
+			t.Errorf("it went ahead, or did not say what the queue holds: %s", result)
 		}
 		hangUp(poller)
 		v.awaitReady(queue, 10)

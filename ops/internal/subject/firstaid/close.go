@@ -15,13 +15,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-func init() {
-	run.Register[closeConnection]()
-	run.Register[purge]()
-	run.Register[deleteQueue]()
-	run.Register[Replay]()
-}
-
 // closeRequest names a connection. An empty vhost is any.
 type closeRequest struct{ name, vhost string }
 
@@ -203,9 +196,8 @@ func checkReturns(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
 		returns.Summary = "The broker has no figures for its channels, as in their first 10 s. What it holds goes back, " +
 			"which counts towards any delivery limit"
 	}
-	if p.Check(returns); len(drops.Objects) > 0 {
-		p.Check(drops)
-	}
+	p.Check(returns)
+	p.Flag(drops, drops.Objects)
 }
 
 func costOfReturn(settings cluster.Settings) string {
@@ -256,13 +248,9 @@ func checkOwned(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
 			check.Verdict, check.Remedy = plan.Block, "let the client finish, or accept that these messages are lost"
 		}
 	}
-	if n := len(check.Objects); n > 0 {
-		check.Summary = "The broker deletes " + text.Count(n, "queue") + " with this connection"
-		p.Check(check)
-	}
-	if len(unsure.Objects) > 0 {
-		p.Check(unsure)
-	}
+	check.Summary = "The broker deletes " + text.Count(len(check.Objects), "queue") + " with this connection"
+	p.Flag(check, check.Objects)
+	p.Flag(unsure, unsure.Objects)
 }
 
 func messages(count cluster.Opt[int64]) string { return cluster.Amount(count, "message") }

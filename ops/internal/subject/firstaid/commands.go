@@ -1,19 +1,22 @@
 package firstaid
 
 import (
-	"context"
 	"regexp"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
-	"github.com/warren/warren/ops/internal/engine/observe"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/subject/transfer"
-	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 )
 
 func init() {
+	run.Register[closeConnection]()
+	run.Register[purge]()
+	run.Register[deleteQueue]()
+	run.Register[Replay]()
+
 	queue := []resource.Kind{resource.Queue}
 	catalogue.Report[whyRequest](command.Spec{
 		Name: "why", Summary: "Say why a queue is backing up, and who is at fault",
@@ -75,40 +78,3 @@ func init() {
 }
 
 var deadLetterName = regexp.MustCompile(`(?i)dead|dlq|dlx|error|failed`)
-
-type (
-	discardRequest struct {
-		queue cluster.QueueID
-		aside string
-	}
-	purgeRequest  struct{ discardRequest }
-	deleteRequest struct{ discardRequest }
-)
-
-func (r *discardRequest) Params() []command.Param {
-	return command.QueueArg(&r.queue, command.Param{
-		Name: "aside", Into: &r.aside, Common: true,
-		Help: "first move the messages to this queue, which is declared if need be",
-	})
-}
-
-// Observe reads the queue, and the one that its messages are to be moved aside to, with their own fresh counts.
-func (r *discardRequest) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
-	ids := []cluster.QueueID{r.queue}
-	if r.aside != "" && r.aside != r.queue.Name {
-		ids = append(ids, cluster.QueueID{Vhost: r.queue.Vhost, Name: r.aside})
-	}
-	return clusters.Main(ctx, wantCounted(ids...))
-}
-
-func wantCounted(ids ...cluster.QueueID) cluster.Want {
-	parts := []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}
-	return cluster.Want{Parts: parts, Details: ids, Count: cluster.Counting{Queues: ids}}
-}
-
-func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return PlanPurge(o, r.queue, r.aside)
-}
-func (r *deleteRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return PlanDelete(o, r.queue, r.aside)
-}

@@ -1,15 +1,49 @@
 package firstaid
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
+
+type (
+	discardRequest struct {
+		queue cluster.QueueID
+		aside string
+	}
+	purgeRequest  struct{ discardRequest }
+	deleteRequest struct{ discardRequest }
+)
+
+func (r *discardRequest) Params() []command.Param {
+	return command.QueueArg(&r.queue, command.Param{
+		Name: "aside", Into: &r.aside, Common: true,
+		Help: "first move the messages to this queue, which is declared if need be",
+	})
+}
+
+// Observe reads the queue, and the one that its messages are to be moved aside to, with their own fresh counts.
+func (r *discardRequest) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
+	ids := []cluster.QueueID{r.queue}
+	if r.aside != "" && r.aside != r.queue.Name {
+		ids = append(ids, cluster.QueueID{Vhost: r.queue.Vhost, Name: r.aside})
+	}
+	return clusters.Main(ctx, wantCounted(ids...))
+}
+
+func wantCounted(ids ...cluster.QueueID) cluster.Want {
+	parts := []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}
+	return cluster.Want{Parts: parts, Details: ids, Count: cluster.Counting{Queues: ids}}
+}
 
 // discard is a purge or a deletion being planned.
 type discard struct {
@@ -50,9 +84,9 @@ func purgeable(h cluster.Holdings, version cluster.Version) cluster.Holdings {
 	return h
 }
 
-// PlanPurge plans to empty a queue of its ready messages: for good, or into the
-// queue aside if that is named. It needs the Queues, the Policies and the queue's Detail.
-func PlanPurge(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan, error) {
+// Plan empties a queue of its ready messages: for good, or into the queue aside if that is named.
+func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	id, aside := r.queue, r.aside
 	d := newDiscard(o, "purge", "Purge", id)
 	if !d.Require(o.Main().Snapshot, cluster.PartQueues) {
 		return d.Plan, nil
@@ -98,9 +132,9 @@ func PlanPurge(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan,
 	return d.Plan, nil
 }
 
-// PlanDelete plans to delete a queue with its messages, or after moving them to
-// the queue aside if that is named. It needs what PlanPurge does.
-func PlanDelete(o plan.Observation, id cluster.QueueID, aside string) (plan.Plan, error) {
+// Plan deletes a queue with its messages, or after moving them to the queue aside if that is named.
+func (r *deleteRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	id, aside := r.queue, r.aside
 	d := newDiscard(o, "delete-queue", "Delete", id)
 	if !d.Require(o.Main().Snapshot, cluster.PartQueues) {
 		return d.Plan, nil
@@ -171,16 +205,12 @@ func (d *discard) checkUsers(bindings []cluster.Binding, keeping bool) {
 		}
 		d.Check(check)
 	}
-	if len(bindings) > 0 {
-		check := plan.Check{
-			ID: "has-bindings", Verdict: plan.Warn, Summary: text.Count(len(bindings), "binding") +
-				" will go; a message that no other queue takes is then dropped, and still confirmed",
-		}
-		for _, b := range bindings {
-			check.Objects = append(check.Objects, plan.Object{Name: b.Source, Detail: fmt.Sprintf("key %q", b.RoutingKey)})
-		}
-		d.Check(check)
-	}
+	d.Flag(plan.Check{
+		ID: "has-bindings", Verdict: plan.Warn, Summary: text.Count(len(bindings), "binding") +
+			" will go; a message that no other queue takes is then dropped, and still confirmed",
+	}, resource.Map(bindings, func(b cluster.Binding) plan.Object {
+		return plan.Object{Name: b.Source, Detail: fmt.Sprintf("key %q", b.RoutingKey)}
+	}))
 }
 
 // warnOfLoss also offers to keep the messages, where the mover can take them.
@@ -196,9 +226,7 @@ func (d *discard) warnOfLoss(lost cluster.Holdings) {
 		aside := steps.AsideName(d.Name)
 		check.Remedy = "to keep them, move them aside first: " + text.Command("--aside", aside)
 		check.FixLabel = "move aside"
-		check.Fix = &plan.Request{
-			Action: d.action, Args: map[string][]string{"queue": {d.Name}, "vhost": {d.Vhost}, "aside": {aside}},
-		}
+		check.Fix = new(command.Request(d.action, "queue", d.Name, "vhost", d.Vhost, "aside", aside))
 	}
 	d.Check(check)
 }

@@ -155,10 +155,8 @@ func (s deleteQueue) Run(ctx context.Context, env *run.Env) error {
 		return err
 	}
 	err = env.Until(ctx, countLimit, s.String()+" to go", func(ctx context.Context) (bool, error) {
-		if _, err := env.Broker.Queue(ctx, s.QueueID); !errors.Is(err, broker.ErrNotFound) {
-			return false, err
-		}
-		return true, nil
+		_, err := env.Broker.Queue(ctx, s.QueueID)
+		return broker.Gone(err)
 	})
 	if errors.Is(err, run.ErrTimedOut) {
 		return run.Mark(run.ErrUnknown,

@@ -53,11 +53,11 @@ func closeOf(name string) planner {
 }
 
 func purgeTo(aside string) planner {
-	return func(o plan.Observation) (plan.Plan, error) { return PlanPurge(o, jobs, aside) }
+	return (&purgeRequest{discardRequest{jobs, aside}}).Plan
 }
 
 func deleteTo(aside string) planner {
-	return func(o plan.Observation) (plan.Plan, error) { return PlanDelete(o, jobs, aside) }
+	return (&deleteRequest{discardRequest{jobs, aside}}).Plan
 }
 
 func replayOf(r Replay) planner { return r.Plan }
@@ -237,7 +237,7 @@ func TestBadInputIsNamed(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if p, err := PlanPurge(s.observed(), jobs, "jobs"); err == nil && !p.Blocked() {
+	if p, err := purgeTo("jobs")(s.observed()); err == nil && !p.Blocked() {
 		t.Error("a queue can be moved aside into itself")
 	}
 }
