@@ -33,7 +33,8 @@ func rollingRestart() (p plan.Plan) {
 	p.Title, p.Action = "Runbook rolling-restart on prod", plan.RunbookAction
 	for _, node := range []string{"rabbit@mq1", "rabbit@mq2", "rabbit@mq3", "rabbit@mq4"} {
 		p.Then(node, node, plan.Step{Summary: "Wait until " + node + " can stop safely"}, plan.Step{Summary: "Drain " + node},
-			plan.Step{Summary: "Restart " + node, Irreversible: true}, plan.Step{Summary: "Wait until " + node + " has caught up"})
+			plan.Step{Summary: "Restart " + node, Irreversible: true},
+			plan.Step{Summary: "Wait until " + node + " has caught up"})
 	}
 	return p
 }
@@ -49,8 +50,9 @@ func TestGoldenJobOfARunbook(t *testing.T) {
 		}
 		events = append(events, plan.Event{Kind: plan.StepDone, Step: step.ID, Text: step.Summary})
 	}
+	checks := []plan.Check{{Verdict: plan.Pass, Summary: "Every queue keeps its majority"}}
 	events = append(events,
-		plan.Event{Kind: plan.Progressed, Step: "3.1.3", Checks: []plan.Check{{Verdict: plan.Pass, Summary: "Every queue keeps its majority"}}},
+		plan.Event{Kind: plan.Progressed, Step: "3.1.3", Checks: checks},
 		plan.Event{Kind: plan.Noted, Step: "3.1.3", ByHand: true, Text: "By hand: Restart RabbitMQ on rabbit@mq3."},
 		plan.Event{Kind: plan.Progressed, Step: "3.1.3", Text: "waiting: rabbit@mq3 is not back yet"})
 	s := play(t, busyCluster()).startRun(outline, nil, events, plan.Result{})
@@ -61,7 +63,8 @@ func TestGoldenJobThatFails(t *testing.T) {
 	p := plan.Plan{Title: "Move the messages of 3 queues"}
 	var lanes []plan.Lane
 	for _, queue := range []string{"prod/orders", "prod/emails", "prod/audit"} {
-		lanes = append(lanes, plan.Lane{Subject: queue, Steps: []plan.Step{{Summary: "Declare its successor"}, {Summary: "Move its messages"}}})
+		steps := []plan.Step{{Summary: "Declare its successor"}, {Summary: "Move its messages"}}
+		lanes = append(lanes, plan.Lane{Subject: queue, Steps: steps})
 	}
 	p.Add("Move", 0, lanes...)
 	moving := &plan.Progress{Done: 2500, Total: 10000, Unit: "message", Rate: 250}
@@ -90,12 +93,16 @@ func TestAJobKeepsItsCurrentStepAndNewestOutputInViewUntilTheyAreScrolled(t *tes
 		outline.Then("", "", plan.Step{Summary: fmt.Sprintf("Step %d.", i+1)})
 	}
 	block := []plan.Check{{Verdict: plan.Block, Summary: "2 queues would lose their majority"}}
-	events := []plan.Event{{Kind: plan.StepStarted, Step: "30.1.1"}, {Kind: plan.Progressed, Step: "30.1.1", Checks: block}}
+	events := []plan.Event{
+		{Kind: plan.StepStarted, Step: "30.1.1"}, {Kind: plan.Progressed, Step: "30.1.1", Checks: block},
+	}
 	for i := range 50 {
 		events = append(events, plan.Event{Kind: plan.Noted, Step: "30.1.1", Text: fmt.Sprintf("line %d.", i+1)})
 	}
 	// A resumed step has been under way since its first start.
-	earlier := []plan.Event{{Kind: plan.StepSkipped, Step: "29.1.1"}, {At: threeAM.Add(-time.Minute), Kind: plan.StepStarted, Step: "30.1.1"}}
+	earlier := []plan.Event{
+		{Kind: plan.StepSkipped, Step: "29.1.1"}, {At: threeAM.Add(-time.Minute), Kind: plan.StepStarted, Step: "30.1.1"},
+	}
 	s := play(t, sampleCluster()).startRun(outline, earlier, events, plan.Result{})
 	s.see("BLOCK 2 queues", "Step 29. skipped", "Step 30. 1m52s", "1/40", "line 50.")
 	s.press("g").see("Step 1.", "line 50.").press("right", "g").see("Step 1.", "line 1.").seeNo("line 50.")

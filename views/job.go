@@ -1,7 +1,6 @@
 package views
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -173,17 +172,10 @@ func (t Theme) jobSteps(j Job, p *JobPanes, size Size) []string {
 // jobLog is what has happened, oldest first. Why a run has ended badly is left to its result.
 func (t Theme) jobLog(j Job, width int) []string {
 	var blocks []resource.Block
-	for _, e := range j.log {
-		if e.Kind == "" {
-			blocks = append(blocks, resource.Paragraph(text.Strong.Text(e.Text)))
-			continue
+	for _, entry := range j.log {
+		if j.Result == nil || entry.troubled == "" || j.history[entry.troubled].Finished() {
+			blocks = append(blocks, entry.Block)
 		}
-		if j.Result != nil && (e.Failure() || e.Paused) && !j.history[cmp.Or(e.Within, e.Step)].Finished() {
-			continue
-		}
-		event := resource.Event(e)
-		event.Label = text.JoinWith(" ", text.Dim.Text(e.At.Format(time.TimeOnly)), event.Label)
-		blocks = append(blocks, event)
 	}
 	return t.Blocks(blocks, width)
 }

@@ -36,14 +36,20 @@ type Run struct {
 	active []plan.Event
 	// instruction is what the operator must do by hand, until its step ends.
 	instruction plan.Event
-	// log has the title of each plan after the first as an event without a Kind.
-	log []plan.Event
+	log         []logEntry
+}
+
+// logEntry is an event, worded once since it is drawn for many frames, or the title of a job's next plan.
+type logEntry struct {
+	resource.Block
+	// troubled is the step that has failed or paused, if that is what the entry says.
+	troubled string
 }
 
 // Begin lists the steps of a plan, and marks what earlier attempts did. A job of several plans keeps one log.
 func (r *Run) Begin(p *plan.Plan, earlier []plan.Event, now time.Time) {
 	if r.steps != nil {
-		r.log = append(r.log, plan.Event{Text: p.Title})
+		r.log = append(r.log, logEntry{Block: resource.Paragraph(text.Strong.Text(p.Title))})
 	}
 	*r = Run{
 		Title: r.Title, Started: r.Started, log: r.log, since: now, runbook: p.IsRunbook(),
@@ -90,8 +96,17 @@ func (r *Run) Apply(e plan.Event) {
 		r.instruction = plan.Event{}
 	}
 	if !underWay {
-		r.log = append(r.log[max(len(r.log)-keptEvents, 0):], e)
+		r.log = append(r.log[max(len(r.log)-keptEvents, 0):], newLogEntry(e))
 	}
+}
+
+func newLogEntry(e plan.Event) logEntry {
+	field := resource.Event(e)
+	field.Label = text.JoinWith(" ", text.Dim.Text(e.At.Format(time.TimeOnly)), field.Label)
+	if e.Failure() || e.Paused {
+		return logEntry{field, cmp.Or(e.Within, e.Step)}
+	}
+	return logEntry{Block: field}
 }
 
 // whole is how far the run is, and how many of the steps that have ended failed.

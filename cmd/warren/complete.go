@@ -35,8 +35,10 @@ func (a *app) completeArguments(cmd *cobra.Command, positional []command.Param) 
 }
 
 func (a *app) complete(cmd *cobra.Command, p command.Param, prefix string) ([]string, cobra.ShellCompDirective) {
-	if p.Kind == command.Text {
+	if p.ListedBy != "" {
 		return a.listed(cmd, p.ListedBy), cobra.ShellCompDirectiveKeepOrder
+	} else if p.Kind == command.Text {
+		return nil, cobra.ShellCompDirectiveDefault
 	}
 	unfit := func(name string) bool {
 		return !strings.HasPrefix(name, prefix) || text.Safe(text.Redact(name)) != name
@@ -47,14 +49,14 @@ func (a *app) complete(cmd *cobra.Command, p command.Param, prefix string) ([]st
 // listed gives the names of a list's rows, each with its title. The shell offers files only where none fits.
 func (a *app) listed(cmd *cobra.Command, list string) (names []string) {
 	session, err := a.offlineSession()
-	if list == "" || err != nil {
+	if err != nil {
 		return nil
 	}
 	reader, _ := session.Reader(plan.Request{Action: list}) // a list takes no arguments that could be wrong
 	report, _, err := reader.Read(cmd.Context(), resource.Audience{})
 	for i := 0; err == nil && i < report.List.Len; i++ {
-		name, title := text.Plain(report.List.Ref(i).Name), text.Plain(report.List.Details(i).Title)
-		names = append(names, cobra.CompletionWithDesc(name.String(), title.String()))
+		name, title := report.List.Ref(i).Name, report.List.Details(i).Title
+		names = append(names, cobra.CompletionWithDesc(text.Safe(name), text.Normal.If(title != name, title).String()))
 	}
 	return names
 }

@@ -5,7 +5,6 @@ package runbook
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
@@ -45,23 +44,14 @@ const (
 
 // step is a step as its file has it, with placeholders.
 type step struct {
-	kind kind
-	name string
-	// subject is the action, the condition, or what a loop repeats over.
-	subject  string
-	with     command.Args
-	words    []string
-	manual   string
-	restarts string
-	within   time.Duration
-
-	when, unless, offer string
-	waitingOK           bool
+	// task is what the step does. A loop's Subject is what it repeats over, and its Command lists a host's brokers.
+	task
+	name, when, unless string
 
 	undo  *step
 	final bool
 
-	// A loop has these, and words for the command that lists a host's brokers.
+	// A loop has these.
 	in    []string
 	steps []step
 }
@@ -76,7 +66,7 @@ func (b *Book) param(name string) (command.Param, bool) {
 
 // offers reports whether a switch settles an offer, so that leaving it unset differs from turning it off.
 func (b *Book) offers(param string) bool {
-	offers := func(s step) bool { return s.offer == param }
+	offers := func(s step) bool { return s.Offer == param }
 	return slices.ContainsFunc(b.steps, func(s step) bool { return offers(s) || slices.ContainsFunc(s.steps, offers) })
 }
 

@@ -40,7 +40,7 @@ func (x *expansion) book(b *Book, args command.Args) error {
 		top = top.onNode(args.Text("node"))
 	}
 	for _, s := range b.steps {
-		if s.kind == eachKind {
+		if s.Do == eachKind {
 			if err := x.loop(s, top); err != nil {
 				return err
 			}
@@ -107,7 +107,7 @@ func (x *expansion) loop(s step, outer scope) error {
 	for _, turn := range turns {
 		var on *host
 		var inner scope
-		if s.subject == eachNode {
+		if s.Subject == eachNode {
 			turn, err = x.node(turn)
 			inner = outer.onNode(turn)
 		} else if on, inner, err = x.host(turn, s, outer); on != nil {
@@ -117,7 +117,7 @@ func (x *expansion) loop(s step, outer scope) error {
 			return err
 		}
 		if slices.Contains(seen, turn) {
-			return plan.BadInput("%s is listed twice; list each %s once", turn, s.subject)
+			return plan.BadInput("%s is listed twice; list each %s once", turn, s.Subject)
 		}
 		seen = append(seen, turn)
 		steps, err := x.steps(s.steps, inner, on)
@@ -135,7 +135,7 @@ func (x *expansion) turns(s step, outer scope) ([]string, error) {
 	if listed := splitCommas(outer.arguments(s.in...)); len(listed) > 0 {
 		return listed, err
 	}
-	if s.subject == eachNode {
+	if s.Subject == eachNode {
 		return names, err
 	}
 	var hosts []string
@@ -156,7 +156,7 @@ func (x *expansion) host(turn string, s step, outer scope) (*host, scope, error)
 	}
 	names, err := x.nodes()
 	if !explicit && err == nil {
-		if h.From, err = inner.with("nodes").command(s.words); len(h.From) > 0 || err != nil {
+		if h.From, err = inner.with("nodes").command(s.Command); len(h.From) > 0 || err != nil {
 			return h, inner, cmp.Or(err, refuseSecrets(h.From...))
 		}
 		h.Nodes = slices.DeleteFunc(slices.Clone(names), func(node string) bool {
@@ -178,7 +178,7 @@ func (x *expansion) host(turn string, s step, outer scope) (*host, scope, error)
 }
 
 func (s step) applies(in scope) bool {
-	declined := s.offer != "" && len(in.values[s.offer]) > 0 && !in.isSet(s.offer)
+	declined := s.Offer != "" && len(in.values[s.Offer]) > 0 && !in.isSet(s.Offer)
 	return (s.when == "" || in.isSet(s.when)) && (s.unless == "" || !in.isSet(s.unless)) && !declined
 }
 
@@ -195,8 +195,8 @@ func (x *expansion) steps(list []step, in scope, on *host) (steps []plan.Step, e
 			return nil, plan.BadInput("the run would have more than %s steps; split the runbook up", text.Number(maxTasks))
 		}
 		// What a command or a person changed stays, unless the runbook says how to undo it.
-		made.Irreversible = s.final || s.undo == nil && s.kind == runKind
-		if s.undo != nil && s.undo.kind != "" && s.undo.applies(in) {
+		made.Irreversible = s.final || s.undo == nil && s.Do == runKind
+		if s.undo != nil && s.undo.Do != "" && s.undo.applies(in) {
 			undo, _, err := x.step(*s.undo, in, on)
 			if err != nil {
 				return nil, err
@@ -209,24 +209,22 @@ func (x *expansion) steps(list []step, in scope, on *host) (steps []plan.Step, e
 }
 
 func (x *expansion) step(s step, in scope, on *host) (plan.Step, task, error) {
-	t := task{
-		Do: s.kind, Subject: s.subject, Manual: in.sentence(s.manual), Within: s.within,
-		WaitingOK: s.waitingOK, NoUndo: s.final || s.undo != nil, Host: on,
-	}
-	if !in.isSet(s.offer) {
-		t.Offer = s.offer
+	t := s.task
+	t.Manual, t.NoUndo, t.Host = in.sentence(s.Manual), s.final || s.undo != nil, on
+	if in.isSet(s.Offer) {
+		t.Offer = ""
 	}
 	var err error
 	if t.With, err = x.arguments(s, in); err != nil {
 		return plan.Step{}, t, err
 	}
-	if t.Command, err = in.command(s.words); err != nil {
+	if t.Command, err = in.command(s.Command); err != nil {
 		return plan.Step{}, t, err
 	}
-	if s.kind == runKind && len(t.Command) == 0 && t.Manual == "" {
-		return plan.Step{}, t, plan.BadInput("a step needs the command %s; give it with --set", s.words[0])
+	if s.Do == runKind && len(t.Command) == 0 && t.Manual == "" {
+		return plan.Step{}, t, plan.BadInput("a step needs the command %s; give it with --set", s.Command[0])
 	}
-	t.Restarts = in.arguments(s.restarts)
+	t.Restarts = in.arguments(s.Restarts...)
 	for i, part := range t.Restarts {
 		if part != hostNodes && err == nil {
 			t.Restarts[i], err = x.node(part)
@@ -238,16 +236,16 @@ func (x *expansion) step(s step, in scope, on *host) (plan.Step, task, error) {
 
 // arguments fills in a step's `with` and checks it, so that no run stops half way for a bad value.
 func (x *expansion) arguments(s step, in scope) (command.Args, error) {
-	entry, named := s.kind.subject(s.subject)
+	entry, named := s.Do.subject(s.Subject)
 	if !named {
 		return nil, nil
 	}
 	args := command.Args{}
 	for _, param := range entry.Params {
-		values := in.arguments(s.with[param.Name]...)
+		values := in.arguments(s.With[param.Name]...)
 		if len(values) == 0 && param.Required && param.Default == "" {
 			return nil, plan.BadInput("%s needs %s, and %s is empty; give it with --set",
-				s.subject, param.Name, strings.Join(s.with[param.Name], " "))
+				s.Subject, param.Name, strings.Join(s.With[param.Name], " "))
 		}
 		for _, value := range values {
 			err := refuseSecrets(value)
@@ -260,9 +258,9 @@ func (x *expansion) arguments(s step, in scope) (command.Args, error) {
 			args[param.Name] = append(args[param.Name], value)
 		}
 	}
-	for _, request := range (task{Do: s.kind, Subject: s.subject, With: args}).requests() {
+	for _, request := range (task{Do: s.Do, Subject: s.Subject, With: args}).requests() {
 		if _, err := entry.Read(request.Args); err != nil {
-			return nil, plan.BadInput("%s: %w", s.subject, err)
+			return nil, plan.BadInput("%s: %w", s.Subject, err)
 		}
 	}
 	return args, nil

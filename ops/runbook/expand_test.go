@@ -28,11 +28,14 @@ func TestAParameterStaysOneArgument(t *testing.T) {
 		want         []string
 	}{
 		{"tell {word} --to={word}", "", []string{"tell", odd, "--to=" + odd}},
-		{"sudo {cmd} last", "restart 'two words' {short_host} {word}", []string{"sudo", "restart", "two words", "mq1", odd, "last"}},
-		{"{cmd}", "ssh -i {word} {host} tell {word} && up", []string{"ssh", "-i", odd, "mq1.eu", "tell", text.Command(odd), "&&", "up"}},
+		{"sudo {cmd} last", "restart 'two words' {short_host} {word}",
+			[]string{"sudo", "restart", "two words", "mq1", odd, "last"}},
+		{"{cmd}", "ssh -i {word} {host} tell {word} && up",
+			[]string{"ssh", "-i", odd, "mq1.eu", "tell", text.Command(odd), "&&", "up"}},
 		{"awk {{print}} ${word} {.items[0]}", "", []string{"awk", "{print}", "${word}", "{.items[0]}"}},
 	} {
-		b := mustParse(t, "version: 1\nparams: {word: {}, cmd: {kind: command}}\nsteps:\n- each: node\n  steps:\n  - run: |\n      "+c.run)
+		b := mustParse(t, "version: 1\nparams: {word: {}, cmd: {kind: command}}\n"+
+			"steps:\n- each: node\n  steps:\n  - run: |\n      "+c.run)
 		x, err := unroll(b, command.Args{"word": {odd}, "cmd": {c.command}})
 		if err != nil || !slices.Equal(x.tasks[0].Command, c.want) {
 			t.Errorf("%s: got %v (%v), want %q", c.run, x.tasks, err, c.want)
@@ -109,7 +112,8 @@ func TestAnOfferFollowsItsSwitch(t *testing.T) {
 
 func TestASecretWrittenIntoAStepIsRefused(t *testing.T) {
 	b := mustParse(t, "version: 1\nsteps:\n- action: dr protect\n  with: {link-address: 'amqp://link:hunter2@mq1'}")
-	if _, err := unroll(b, nil); err == nil || !strings.Contains(err.Error(), "holds a secret") || strings.Contains(err.Error(), "hunter2") {
+	_, err := unroll(b, nil)
+	if err == nil || !strings.Contains(err.Error(), "holds a secret") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -118,5 +122,13 @@ func TestADrillNeedsNoMainCluster(t *testing.T) {
 	x, err := unroll(openBuiltin(t, "dr-drill"), command.Args{"pair": {"drill"}})
 	if err != nil || len(x.tasks) == 0 || slices.ContainsFunc(x.tasks, task.onMain) {
 		t.Errorf("got %+v, %v", x.tasks, err)
+	}
+}
+
+func TestAConditionIsNotCheckedForOnlyTheLastOfSeveralValues(t *testing.T) {
+	b := mustParse(t, "version: 1\nparams: {q: {repeated: true}}\nsteps:\n- wait: queue-empty\n  with: {queue: '{q}'}")
+	_, err := unroll(b, command.Args{"q": {"full", "empty"}})
+	if err == nil || !strings.Contains(err.Error(), "takes one") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -47,26 +47,26 @@ func (p *parser) step(n *yaml.Node, loop string) (s step) {
 	m, keys := p.mapping(n, "a step")
 	for _, candidate := range stepKeys {
 		if m.has(string(candidate.kind)) {
-			s.kind = candidate.kind
-			known := append([]string{string(s.kind), "name", "when", "unless"}, candidate.keys...)
-			p.allowOnly(keys, "a step with `"+string(s.kind)+"`", known...)
+			s.Do = candidate.kind
+			known := append([]string{string(s.Do), "name", "when", "unless"}, candidate.keys...)
+			p.allowOnly(keys, "a step with `"+string(s.Do)+"`", known...)
 			break
 		}
 	}
 	s.when, s.unless = p.paramNamed(m["when"]), p.paramNamed(m["unless"])
-	switch s.kind {
+	switch s.Do {
 	case eachKind:
 		p.loop(&s, n, m, loop)
 		return s
 	case actionKind:
 		p.subject(&s, m["action"], m["with"], loop)
-		if s.waitingOK = m.has("waiting"); s.waitingOK && p.text(m["waiting"]) != "ok" {
+		if s.WaitingOK = m.has("waiting"); s.WaitingOK && p.text(m["waiting"]) != "ok" {
 			p.wrong(m["waiting"], "write `waiting: ok`, or leave it out to repeat the action until it is done")
 		}
 	case runKind:
-		s.words, s.restarts = p.command(m["run"], loop), p.value(m["restarts"], loop)
+		s.Command, s.Restarts = p.command(m["run"], loop), []string{p.value(m["restarts"], loop)}
 	case waitKind, checkKind:
-		p.subject(&s, m[string(s.kind)], m["with"], loop)
+		p.subject(&s, m[string(s.Do)], m["with"], loop)
 	case manualKind:
 		p.manual(&s, m, loop)
 	default:
@@ -75,7 +75,7 @@ func (p *parser) step(n *yaml.Node, loop string) (s step) {
 		}
 		return s
 	}
-	s.name, s.manual = p.sentence(m["name"], loop), p.sentence(m["manual"], loop)
+	s.name, s.Manual = p.sentence(m["name"], loop), p.sentence(m["manual"], loop)
 	p.options(&s, m, loop)
 	return s
 }
@@ -83,13 +83,13 @@ func (p *parser) step(n *yaml.Node, loop string) (s step) {
 func (p *parser) options(s *step, m mapping, loop string) {
 	if at := m["within"]; at != nil {
 		var err error
-		if s.within, err = command.ParseDuration(p.text(at)); err != nil || s.within == 0 {
+		if s.Within, err = command.ParseDuration(p.text(at)); err != nil || s.Within == 0 {
 			p.wrong(at, "%q is not a time limit; write it with a unit, as 90s, 2h or 7d", at.Value)
 		}
 	}
-	s.offer = p.paramNamed(m["offer"])
-	if param, ok := p.book.param(s.offer); ok && param.Kind != command.Bool {
-		p.wrong(m["offer"], "%q must be a switch to settle an offer; give it `kind: switch`", s.offer)
+	s.Offer = p.paramNamed(m["offer"])
+	if param, ok := p.book.param(s.Offer); ok && param.Kind != command.Bool {
+		p.wrong(m["offer"], "%q must be a switch to settle an offer; give it `kind: switch`", s.Offer)
 	}
 	switch at := m["undo"]; {
 	case at == nil:
@@ -101,30 +101,30 @@ func (p *parser) options(s *step, m mapping, loop string) {
 		p.wrong(at, "write `never`, `nothing` or a step here, such as {run: COMMAND}")
 	default:
 		undo := p.step(at, loop)
-		if s.undo = &undo; undo.kind == eachKind || undo.undo != nil || undo.final {
+		if s.undo = &undo; undo.Do == eachKind || undo.undo != nil || undo.final {
 			p.wrong(at, "an undo is one plain step; remove its `each` or `undo`")
 		}
 	}
 }
 
 func (p *parser) loop(s *step, n *yaml.Node, m mapping, outer string) {
-	s.subject = p.text(m["each"])
+	s.Subject = p.text(m["each"])
 	switch {
 	case outer != "":
 		p.wrong(m["each"], "loops do not nest; under `each: host`, give an action {nodes} to repeat it for each broker")
 		return
-	case s.subject != eachNode && s.subject != eachHost:
-		p.wrong(m["each"], "steps cannot repeat over %q; %s", s.subject, suggest(s.subject, []string{eachNode, eachHost}))
+	case s.Subject != eachNode && s.Subject != eachHost:
+		p.wrong(m["each"], "steps cannot repeat over %q; %s", s.Subject, suggest(s.Subject, []string{eachNode, eachHost}))
 		return
-	case s.subject == eachNode && m.has("nodes-from"):
+	case s.Subject == eachNode && m.has("nodes-from"):
 		p.wrong(m["nodes-from"], "nodes-from finds the brokers of a host; write `each: host`, or remove it")
 	case m.has("nodes-from"):
-		s.words = p.command(m["nodes-from"], eachHost)
+		s.Command = p.command(m["nodes-from"], eachHost)
 	}
 	for _, item := range items(m["in"]) {
 		s.in = append(s.in, p.value(item, ""))
 	}
-	s.name, s.steps = p.sentence(m["name"], s.subject), p.steps(n, m["steps"], s.subject)
+	s.name, s.steps = p.sentence(m["name"], s.Subject), p.steps(n, m["steps"], s.Subject)
 }
 
 func (p *parser) manual(s *step, m mapping, loop string) {
@@ -140,22 +140,22 @@ func (p *parser) manual(s *step, m mapping, loop string) {
 
 // subject reads the action or the condition that is named at, and its arguments.
 func (p *parser) subject(s *step, at, with *yaml.Node, loop string) {
-	s.subject = p.text(at)
-	if entry, ok := s.kind.subject(s.subject); ok {
-		s.with = p.arguments(at, with, entry.Params, loop)
+	s.Subject = p.text(at)
+	if entry, ok := s.Do.subject(s.Subject); ok {
+		s.With = p.arguments(at, with, entry.Params, loop)
 		return
 	}
 	what, names := "a condition", []string{}
-	if s.kind == actionKind {
+	if s.Do == actionKind {
 		what = "an action"
 	}
-	for _, entry := range s.kind.subjects() {
-		if names = append(names, entry.Name); s.kind == actionKind && strings.HasPrefix(s.subject, entry.Name+" ") {
-			p.wrong(at, "%q is not an action; write `action: %s`, and its arguments under `with`", s.subject, entry.Name)
+	for _, entry := range s.Do.subjects() {
+		if names = append(names, entry.Name); s.Do == actionKind && strings.HasPrefix(s.Subject, entry.Name+" ") {
+			p.wrong(at, "%q is not an action; write `action: %s`, and its arguments under `with`", s.Subject, entry.Name)
 			return
 		}
 	}
-	p.wrong(at, "%q is not %s; %s", s.subject, what, suggest(s.subject, names))
+	p.wrong(at, "%q is not %s; %s", s.Subject, what, suggest(s.Subject, names))
 }
 
 // arguments reads the `with` of the action or condition named at owner.

@@ -54,8 +54,9 @@ func TestMistakesHaveTheirPlace(t *testing.T) {
 		head + "- run: a\n  undo: b":         "write `never`, `nothing` or a step",
 		head + "- manual: a\n  with: {a: b}": "belong to no condition",
 
-		head + "- action: drain\n  with: {node: a, wait: soon}":                   `book:7:25: wait: "soon" is not a duration`,
-		head + "- action: drain\n  with: {nodes: a}":                              `book:7:10: drain takes no "nodes"; did you mean "node"?`,
+		head + "- action: drain\n  with: {node: a, wait: soon}": `book:7:25: wait: "soon" is not a duration`,
+		head + "- action: drain\n  with: {nodes: a}":            `book:7:10: drain takes no "nodes"; did you mean "node"?`,
+
 		head + "- each: node\n  steps:\n  - each: node\n    steps: [{run: a}]":    "book:8:11: loops do not nest",
 		"version: 1\nparams: {a: {kind: number, default: x}}\nsteps: [{run: a}]":  `book:2:37: a: "x" is not a whole number`,
 		"version: 1\nparams: {a: {required: maybe}}\nsteps: [{run: a}]":           "write true or false",
@@ -76,7 +77,8 @@ func TestAliasesCannotBlowUp(t *testing.T) {
 	}
 	long := "version: 1\nhelp: &a " + strings.Repeat("x", 100_000) + "\nsteps:\n" + strings.Repeat("- manual: *a\n", 1000)
 	for _, file := range []string{laughs, long} {
-		if _, err := parse("book", "", []byte(file)); err == nil || !strings.Contains(err.Error(), "with its aliases expanded") {
+		_, err := parse("book", "", []byte(file))
+		if err == nil || !strings.Contains(err.Error(), "with its aliases expanded") {
 			t.Errorf("got %v", err)
 		}
 	}

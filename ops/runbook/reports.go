@@ -23,7 +23,8 @@ func init() {
 	catalogue.Family("runbook", "Run maintenance that checks itself and can be resumed", "")
 	catalogue.Report[listRequest](spec("runbook list", "List the built-in runbooks and your own"))
 	catalogue.Report[showRequest](spec("runbook show", "Print a runbook's file, to read or to start your own from"))
-	catalogue.Report[checkRequest](spec("runbook check", "Find the mistakes in runbooks, by default in all; needs no cluster"))
+	catalogue.Report[checkRequest](spec("runbook check",
+		"Find the mistakes in runbooks, by default in all; needs no cluster"))
 }
 
 func nameArg(into any, required bool) command.Param {

@@ -29,7 +29,8 @@ func TestSecretsAreSealedAndComeBackOnlyWithTheKey(t *testing.T) {
 		t.Errorf("the file holds the secret:\n%s", stored)
 	}
 	run := requireOutcome(t, j, w.ID, plan.Failed)
-	if step := run.Plan.Stages[0].Lanes[0].Steps[0]; string(step.Args) != args || string(run.Events[0].Data) != args || run.Version != 2 {
+	step := run.Plan.Stages[0].Lanes[0].Steps[0]
+	if string(step.Args) != args || string(run.Events[0].Data) != args || run.Version != 2 {
 		t.Errorf("got %s and %s in version %d", step.Args, run.Events[0].Data, run.Version)
 	}
 

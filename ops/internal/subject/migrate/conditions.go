@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	cmd "github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -25,10 +25,10 @@ type condition struct {
 	judge func(*Status) []plan.Check
 }
 
-func (c *condition) Params() []cmd.Param {
-	return []cmd.Param{
+func (c *condition) Params() []command.Param {
+	return []command.Param{
 		{Name: "source", Into: &c.name.Words, Required: true, Help: "the migration's name, as for `migrate status`"},
-		{Name: "vhost", Into: &c.name.Vhost, Kind: cmd.Vhost, Help: "the old side's vhost"},
+		{Name: "vhost", Into: &c.name.Vhost, Kind: command.Vhost, Help: "the old side's vhost"},
 	}
 }
 

@@ -4,11 +4,13 @@ package runs
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
@@ -60,13 +62,15 @@ var table = resource.Table[journal.Summary]{
 		resource.Text("WHAT", text.Normal, func(run journal.Summary) string { return run.Title }).Shrinks(32),
 		{
 			Title: "TOOK", Drop: 2, Cell: func(run journal.Summary) text.Line { return text.Plain(took(run)) },
-			Rank: func(run journal.Summary) int { return int(run.Started.Sub(cmp.Or(run.Ended, run.Started))) },
+			Value: func(run journal.Summary) cluster.Opt[float64] {
+				return cluster.Opt[float64]{Value: run.Ended.Sub(run.Started).Seconds(), Known: !run.Ended.IsZero()}
+			},
 		},
 		resource.Text("WHO", text.Normal, func(run journal.Summary) string { return run.Operator }).Drops(3),
 		resource.Text("ID", text.Dim, func(run journal.Summary) string { return run.ID }),
 	},
 	Search: func(run journal.Summary) string {
-		return strings.ToLower(strings.Join([]string{run.ID, run.Operator, run.Title, string(run.Outcome), clusters(run)}, " "))
+		return strings.ToLower(fmt.Sprintln(run.ID, run.Operator, run.Title, run.Outcome, clusters(run)))
 	},
 	Details: describe,
 	Links: func(run journal.Summary) []resource.Link {

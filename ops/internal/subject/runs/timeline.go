@@ -63,7 +63,9 @@ func (t timeline) moments() (all []moment) {
 			all = append(all, moment{e, true})
 		}
 	}
-	all = slices.DeleteFunc(all, func(m moment) bool { return m.Kind == plan.Saved || m.ofAction && m.Kind == plan.StepStarted })
+	all = slices.DeleteFunc(all, func(m moment) bool {
+		return m.Kind == plan.Saved || m.ofAction && m.Kind == plan.StepStarted
+	})
 	slices.SortStableFunc(all, func(a, b moment) int { return a.At.Compare(b.At) })
 	return all
 }
