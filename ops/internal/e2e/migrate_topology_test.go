@@ -272,5 +272,5 @@ func TestARingIsNotBoundAnewUnderAPublisherThatHasJustBegun(t *testing.T) {
 	migrateForget(v)
 	asked := v.c.warren().withNodeCommand().onTerminal("migrate", "queue", "a", "-p", v.Name, "--in-place", "--idle", "1s").see("Type a to go ahead")
 	startPublisher(t, v.amqpURLs(), "ring", "key")
-	asked.send("a\n").wait().requireExit(3).requireOutput("ring gets messages")
+	asked.send("a\n").wait().requireExit(3).requireOutput("REFUSED", "gets messages, which")
 }

@@ -16,7 +16,8 @@ var surveyParts = []cluster.Part{
 	cluster.PartVhosts, cluster.PartQueues, cluster.PartBacklog, cluster.PartConsumers, cluster.PartConnections,
 }
 
-func (m Migration) surveyWant(e end) cluster.Want {
+func (m Migration) surveyWant(side plan.Role) cluster.Want {
+	e := m.end(side)
 	want := cluster.Want{Parts: slices.Clone(surveyParts), Vhost: e.Vhost}
 	want.Parts = append(want.Parts, cluster.PartOverview, cluster.PartPolicies)
 	if e.Queue != "" {
@@ -30,7 +31,7 @@ func (m Migration) surveyWant(e end) cluster.Want {
 
 // statusWant is what Survey needs of a side, which is plan.Main or plan.Destination.
 func (m Migration) statusWant(side plan.Role) cluster.Want {
-	want := m.surveyWant(m.end(side))
+	want := m.surveyWant(side)
 	want.Parts = append(want.Parts, cluster.PartChannels, cluster.PartNodes)
 	if !m.ofQueue() {
 		want.Parts = append(want.Parts, cluster.PartQueueStats)
@@ -41,9 +42,8 @@ func (m Migration) statusWant(side plan.Role) cluster.Want {
 // planWant is what the planners need of a side.
 func (m Migration) planWant(side plan.Role) cluster.Want {
 	want := m.statusWant(side)
-	want.Parts = slices.Concat(want.Parts, audit.Parts(), []cluster.Part{
-		cluster.PartExchanges, cluster.PartBindings, cluster.PartUsers,
-	})
+	want.Parts = append(want.Parts, cluster.PartRecords, cluster.PartExchanges, cluster.PartBindings, cluster.PartUsers)
+	want.Parts = append(want.Parts, audit.Parts()...)
 	if !m.ofQueue() {
 		want.Parts = append(want.Parts, cluster.PartLimits, cluster.PartShovels, cluster.PartListeners)
 	}
@@ -72,7 +72,7 @@ func (m Migration) recount(
 	}
 	fresh := s.WithHoldings(counts)
 	for id := range counts {
-		// a task that is no longer ready may be between two levels
+		// A task that is no longer ready may be between two levels.
 		if q, _ := fresh.Queue(id); m.treatmentOf(q) == awaitDelay {
 			was, _ := s.Queue(id)
 			q.Messages.Value = max(q.Messages.Value, was.Messages.Value)

@@ -89,7 +89,9 @@ func (r *statusRequest) pick(
 		if err != nil {
 			return nil, nil, nil, err
 		}
-		picked = r.name.pick(d.Snapshot)
+		if picked = r.name.pick(d.Snapshot); env.Recorded() {
+			env.Now = d.TakenAt
+		}
 		recorded := slices.ContainsFunc(picked, func(m Migration) bool { return m.Route == ToCluster && m.Phase != Retired })
 		if r.target == "" || recorded {
 			if all, unreadable = list(d.Snapshot); picked == nil && r.name.Words != nil {

@@ -149,7 +149,7 @@ func queueList(s *Status, trends map[string]sideTrends) *resource.List {
 }
 
 func backlogChart(name string, pair Pair, trends sideTrends) *resource.Report {
-	r := &resource.Report{Title: "Backlog of " + name}
+	r := &resource.Report{Title: "Backlog · " + name}
 	change := func(side string, t cluster.Trend) text.Line {
 		return text.Labelled(side, text.Plain(text.Number(t[0].Value)+" → "+text.Number(t[len(t)-1].Value)))
 	}

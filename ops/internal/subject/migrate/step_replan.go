@@ -19,17 +19,27 @@ type running struct {
 	env *run.Env
 }
 
+func (r running) sides(ctx context.Context, want func(plan.Role) cluster.Want) (plan.Observation, error) {
+	o := plan.Observation{Now: time.Now(), Operator: r.env.Operator, Sides: map[plan.Role]plan.Side{}}
+	from, to := r.direction()
+	for _, e := range []end{from, to} {
+		conn := r.env.Cluster(e.role)
+		s, err := conn.Broker.Observe(ctx, want(e.side))
+		if err != nil {
+			return o, err
+		}
+		o.Sides[e.side] = plan.Side{Snapshot: s, Target: conn.Access.Target, NodeCommand: conn.Tools.Available()}
+	}
+	return o, nil
+}
+
 // read surveys both sides afresh. quick is as in cluster.Counting.
 func (r running) read(ctx context.Context, quick bool) (Status, error) {
 	m, env := r.Migration, r.env
-	o := plan.Observation{Now: time.Now(), Sides: map[plan.Role]plan.Side{}}
 	from, to := m.direction()
-	for _, e := range []end{from, to} {
-		s, err := env.Cluster(e.role).Broker.Observe(ctx, m.surveyWant(e))
-		if err != nil {
-			return Status{}, err
-		}
-		o.Sides[e.side] = plan.Side{Snapshot: s}
+	o, err := r.sides(ctx, m.surveyWant)
+	if err != nil {
+		return Status{}, err
 	}
 	recount := func(e end) (Status, error) {
 		s, err := m.recount(ctx, env.Cluster(e.role), e.side, o.Sides[e.side].Snapshot, quick)
@@ -41,7 +51,7 @@ func (r running) read(ctx context.Context, quick bool) (Status, error) {
 		return status, err
 	}
 	status, err := recount(from)
-	// then the other side's consumers decide
+	// With something to move and consumers still there, the other side's consumers decide.
 	if totals := status.totals(); err == nil && (totals.ready > 0 || status.bound > 0) && !status.ConsumersMoved() {
 		status, err = recount(to)
 	}
@@ -61,19 +71,12 @@ func (r running) read(ctx context.Context, quick bool) (Status, error) {
 // replan plans again while a run is under way, and carries that out. It refuses at a block that the run's own
 // plan has not had accepted.
 func (r running) replan(ctx context.Context, part func(*planner)) error {
-	m, env := r.Migration, r.env
-	o := plan.Observation{Now: time.Now(), Operator: env.Operator, Sides: map[plan.Role]plan.Side{}}
-	for _, e := range []end{m.end(plan.Main), m.end(plan.Destination)} {
-		conn, want := env.Cluster(e.role), m.planWant(e.side)
-		want.Parts = append(want.Parts, cluster.PartRecords)
-		s, err := conn.Broker.Observe(ctx, want)
-		if err != nil {
-			return err
-		}
-		o.Sides[e.side] = plan.Side{Snapshot: s, Target: conn.Access.Target, NodeCommand: conn.Tools.Available()}
+	o, err := r.sides(ctx, r.planWant)
+	if err != nil {
+		return err
 	}
-	p := newPlanner(o, m, Options{})
-	if p.Accepted = env.Plan.Accepted; p.require() {
+	p := newPlanner(o, r.Migration, Options{})
+	if p.Accepted = r.env.Plan.Accepted; p.require() {
 		part(p)
 	}
 	if blocks := p.Blocks(); len(blocks) > 0 {
@@ -84,7 +87,7 @@ func (r running) replan(ctx context.Context, part func(*planner)) error {
 		return run.Refuse("%s (%s)", blocks[0].Summary, text.List(slices.Insert(slices.Compact(names), 0, blocks[0].ID), 4))
 	}
 	for step := range p.Steps() {
-		if err := env.Do(ctx, *step); err != nil {
+		if err := r.env.Do(ctx, *step); err != nil {
 			return err
 		}
 	}

@@ -212,7 +212,7 @@ func awaitLeftover(ctx context.Context, env *run.Env, from cluster.QueueID) erro
 }
 
 func leftover(ctx context.Context, env *run.Env, from cluster.QueueID) cluster.Shovel {
-	// a user who cannot see one cannot have made one
+	// A user who cannot see one cannot have made one.
 	s, _ := env.Broker.ShovelDefinition(ctx, from.Vhost, shovelName(from))
 	return s
 }

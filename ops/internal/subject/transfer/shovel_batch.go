@@ -187,7 +187,7 @@ func (s *shovel) removeAtRest(ctx context.Context, idle bool) (forwarded int64, 
 			break
 		}
 		if before.Settled && now.Settled && now.Forwarded == before.Forwarded {
-			// else the next look tries again
+			// If this fails, the next look tries again.
 			removed, _ = broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From)))
 			if removed && !idle && !holding() {
 				s.status.InDoubt += smallBatch

@@ -113,10 +113,10 @@ func (t transport) signs(ctx context.Context, shovelServes bool) (bool, error) {
 	case !shovelServes, parked, t.shovel.host == nil: // only the mover undoes parking, and stops cleanly from any node
 		likely, _, err := t.env.LikelyOtherProtocols(ctx, id.Vhost, map[string]int64{id.Name: holding}, !shovelServes)
 		return len(likely) > 0, err
-	// 4.x starts x-death's counts again for what a client publishes
+	// 4.x starts x-death's counts again for what a client publishes.
 	case t.shovel.Succeeds && b.settings.DeadLetterExchange.Known:
 		return true, nil
-	// a shelter, whose expirations only the mover gives back
+	// A shelter, whose expirations only the mover gives back.
 	case b.queue.Type == cluster.Quorum && !b.settings.DeliveryLimit.Known:
 		return t.env.MayHaveOtherProtocols(ctx, id, holding, cluster.StatisticsLag)
 	}
@@ -126,7 +126,7 @@ func (t transport) signs(ctx context.Context, shovelServes bool) (bool, error) {
 // awaitReturn lets the source take back what the mover held, so that it stays at the head.
 func (t transport) awaitReturn(ctx context.Context) {
 	was := t.source.before
-	// else others have come
+	// If it never does, other clients have come.
 	_ = t.env.Until(ctx, cluster.StatisticsLag, "the message to return", func(ctx context.Context) (bool, error) {
 		h, err := t.env.Glance(ctx, t.source.queue.QueueID)
 		return h.Consumers.Value <= was.Consumers.Value && h.Unacked.Value <= was.Unacked.Value, err
