@@ -90,7 +90,7 @@ func (c *console) linkItem(link resource.Link) item {
 
 // openActions lists what fits the selection, the likeliest first. What cannot apply comes last, with its reason.
 func (c *console) openActions() {
-	at := c.top().selection(c).current(c)
+	at := c.top().selection(c)
 	var items, quiet, views []item
 	var linked []string
 	for _, link := range at.links {
@@ -108,7 +108,7 @@ func (c *console) openActions() {
 		refs = []resource.Ref{at.within}
 		commands = c.commandItems(refs, linked)
 	}
-	if items = slices.Concat(at.items, items, quiet, commands, views); len(items) == 0 {
+	if items = slices.Concat(items, quiet, commands, views); len(items) == 0 {
 		c.say(text.Dim.Text("There are no actions here."))
 		return
 	}
@@ -116,7 +116,7 @@ func (c *console) openActions() {
 	if len(commands) == 0 {
 		refs = at.chosen
 	}
-	c.openDialog(&menu{title: "Actions for " + cmp.Or(at.about, describe(refs), c.cluster.Context), items: items})
+	c.openDialog(&menu{title: "Actions for " + cmp.Or(describe(refs), c.cluster.Context), items: items})
 }
 
 // commandItems are the catalogue's commands for some things, of which the first gives the kind.

@@ -28,9 +28,11 @@ func (s *scenario) choose(label string) *scenario {
 }
 
 func TestTheMenuKeepsUnavailableActionsWithTheirReason(t *testing.T) {
-	s := play(t, sampleCluster()).press("3", "j", "a").see("Actions for rabbit@mq2", "drain", "revive ✕ the node is running")
+	s := play(t, sampleCluster()).press("3", "j", "a").
+		see("Actions for rabbit@mq2", "drain", "revive ✕ the node is running")
 	s.choose("revive").see("Unavailable: the node is running")
-	s.choose("drain").see("Drain rabbit@mq2").press("G").see("Same as: warren drain rabbit@mq2", "This is a recording").seeNo("y run")
+	s.choose("drain").see("Drain rabbit@mq2").press("G").see("Same as: warren drain rabbit@mq2", "This is a recording").
+		seeNo("y run")
 }
 
 func TestAnUnsafeDrainIsBlockedAndLeadsToItsRemedy(t *testing.T) {
@@ -41,12 +43,15 @@ func TestAnUnsafeDrainIsBlockedAndLeadsToItsRemedy(t *testing.T) {
 
 func TestTheNodesSayWhetherTheyAreSafeToStop(t *testing.T) {
 	s := play(t, sampleCluster()).press("3", "j").see("> mq2 ● running", "Is rabbit@mq2 safe to stop now?", "OK")
-	s.press("space", "space", "a").see("Actions for rabbit@mq2 and rabbit@mq3").choose("ok-to-stop").see("No: stopping rabbit@mq2 and rabbit@mq3", "prod/orders")
-	s.press("esc", "esc", "g", "j").poll(sampleWithNodeDown()).see("mq3 ✕ down", "Is rabbit@mq2 safe", "BLOCK", "prod/orders")
+	s.press("space", "space", "a").see("Actions for rabbit@mq2 and rabbit@mq3").choose("ok-to-stop").
+		see("No: stopping rabbit@mq2 and rabbit@mq3", "prod/orders")
+	s.press("esc", "esc", "g", "j").poll(sampleWithNodeDown()).
+		see("mq3 ✕ down", "Is rabbit@mq2 safe", "BLOCK", "prod/orders")
 }
 
 func TestAFormAsksForWhatTheSelectionLacks(t *testing.T) {
-	s := play(t, sampleCluster()).press("2", "j", "j", "a").choose("add-member").see("queue orders", "vhost prod", "> node ‹ choose ›")
+	s := play(t, sampleCluster()).press("2", "j", "j", "a").choose("add-member").
+		see("queue orders", "vhost prod", "> node ‹ choose ›")
 	s.press("enter").see("node is needed").press("left").see("‹ rabbit@mq4 ›")
 	s.press("enter").see("Same as: warren add-member orders rabbit@mq4 --vhost prod")
 	s.press("e").see("node rabbit@mq4").typeText(".r").press("tab").see("> queue orders.retry")
@@ -60,13 +65,16 @@ func TestAFormNamesABadValueAndKeepsIt(t *testing.T) {
 func TestTheOverviewOffersARemedy(t *testing.T) {
 	snapshot := sampleCluster()
 	snapshot.Nodes = append(snapshot.Nodes, sampleNode(5, snapshot.Overview.Version))
-	play(t, snapshot).see("rabbit@mq5 holds no member", "r grow").press("r").see("Members").press("G").see("Same as: warren grow rabbit@mq5")
+	play(t, snapshot).see("rabbit@mq5 holds no member", "r grow").press("r").see("Members").press("G").
+		see("Same as: warren grow rabbit@mq5")
 }
 
 func TestMarkedRowsFillAnActionIn(t *testing.T) {
 	ids := []cluster.QueueID{{Vhost: "a", Name: "x.1"}, {Vhost: "b", Name: "y"}, {Vhost: "a", Name: "z"}}
 	for name, want := range map[string][]command.Args{
-		"add-member": {{"vhost": {"a"}, "queue": {"x.1"}}, {"vhost": {"a"}, "queue": {"z"}}, {"vhost": {"b"}, "queue": {"y"}}},
+		"add-member": {
+			{"vhost": {"a"}, "queue": {"x.1"}}, {"vhost": {"a"}, "queue": {"z"}}, {"vhost": {"b"}, "queue": {"y"}},
+		},
 		"rebalance": {
 			{"vhost-pattern": {cluster.ExactPattern("a")}, "queue-pattern": {cluster.ExactPattern("x.1", "z")}},
 			{"vhost-pattern": {cluster.ExactPattern("b")}, "queue-pattern": {cluster.ExactPattern("y")}},
@@ -80,14 +88,17 @@ func TestMarkedRowsFillAnActionIn(t *testing.T) {
 }
 
 func TestEachMarkedQueueGetsItsOwnPlan(t *testing.T) {
-	s := play(t, sampleCluster()).press("2", "j", "j", "space", "space", "a").see("Actions for 2 marked queues").choose("delete-member")
-	s.seeNo("vhost prod").press("right", "enter").see("prod/orders", "esc cancel").press("esc").see("STOPPED 0 of 2 were done")
+	s := play(t, sampleCluster()).press("2", "j", "j", "space", "space", "a").see("Actions for 2 marked queues").
+		choose("delete-member")
+	s.seeNo("vhost prod").press("right", "enter").see("prod/orders", "esc cancel").press("esc").
+		see("STOPPED 0 of 2 were done")
 }
 
 func TestTheCommandLine(t *testing.T) {
 	s := play(t, sampleCluster())
 	s.command("nodes").see("[3 Nodes]").command("queue orders.retry").see("Nodes › prod/orders.retry")
-	s.press(":").typeText("dra").press("tab").see(":drain", "rabbit@mq1 rabbit@mq2").typeText("q4").press("tab").see(":drain rabbit@mq4")
+	s.press(":").typeText("dra").press("tab").see(":drain", "rabbit@mq1 rabbit@mq2").typeText("q4").press("tab").
+		see(":drain rabbit@mq4")
 	s.typeText("--w").press("tab").see("--wait").press("esc")
 	for line, want := range map[string]string{
 		"explode":            `"explode" is not a command`,

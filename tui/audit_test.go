@@ -12,13 +12,18 @@ func sampleForAudit() *cluster.Snapshot {
 		s.Readings[part] = cluster.Reading{At: threeAM}
 	}
 	s.Vhosts = []cluster.Vhost{{Name: "prod"}}
-	s.Consumers = []cluster.Consumer{{Queue: cluster.QueueID{Vhost: "prod", Name: "legacy"}, Connection: "10.0.0.7:5000", Exclusive: true}}
-	s.Connections = []cluster.Connection{{Name: "10.0.0.7:5000", ClientName: "billing", User: "app", PeerHost: "10.0.0.7", Library: "pika 1.3.2"}}
+	s.Consumers = []cluster.Consumer{{
+		Queue: cluster.QueueID{Vhost: "prod", Name: "legacy"}, Connection: "10.0.0.7:5000", Exclusive: true,
+	}}
+	s.Connections = []cluster.Connection{{
+		Name: "10.0.0.7:5000", ClientName: "billing", User: "app", PeerHost: "10.0.0.7", Library: "pika 1.3.2",
+	}}
 	return s
 }
 
 func TestAFindingOpensItsFix(t *testing.T) {
-	s := play(t, sampleForAudit()).press("5").see("3.13.7 → 4.2", "block the move", "Route: in place", "> BLOCK P1 1 policy")
+	s := play(t, sampleForAudit()).press("5").
+		see("3.13.7 → 4.2", "block the move", "Route: in place", "> BLOCK P1 1 policy")
 	s.see("Fix: Strip").press("enter").see("> prod/ha ha-mode").press("a").see("fix P1").press("esc", "esc")
 	s.press("a").see("Actions for P1", "fix P1").press("enter").see("1 queue relies on mirroring", "prod/legacy")
 }

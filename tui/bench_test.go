@@ -70,7 +70,9 @@ func BenchmarkKeyToFrame(b *testing.B) {
 // BenchmarkFilterAndSort reports the slowest kind of filter key and the slowest sort order.
 func BenchmarkFilterAndSort(b *testing.B) {
 	s := queueList(b, manyQueues(b))
-	for name, keys := range map[string][]string{"filter-ms": {"/", "e", "v", " ", "!", "7", "esc"}, "sort-ms": slices.Repeat([]string{"s"}, 15)} {
+	for name, keys := range map[string][]string{
+		"filter-ms": {"/", "e", "v", " ", "!", "7", "esc"}, "sort-ms": slices.Repeat([]string{"s"}, 15),
+	} {
 		b.Run(name, func(b *testing.B) {
 			totals := make([]time.Duration, len(keys))
 			for b.Loop() {

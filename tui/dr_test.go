@@ -119,6 +119,7 @@ func TestGoldenDROffersFailoverWhenTheConsolesOwnClusterIsLost(t *testing.T) {
 
 func TestGoldenDROffersFailbackAfterAPromotion(t *testing.T) {
 	s := playDR(t, drSite(t, "eu", "standby", "promoted"), drSite(t, "us", "primary", "promoted"))
-	s.see("no standby", "Primary us", "Set aside, undelivered", "orders on eu 40 messages", "b failback").golden("dr-promoted")
+	s.see("no standby", "Primary us", "Set aside, undelivered", "orders on eu 40 messages", "b failback").
+		golden("dr-promoted")
 	s.seeNo("f failover")
 }

@@ -28,7 +28,7 @@ func (c *console) frame() []string {
 	}
 	area := views.Size{Width: width, Height: c.size.Height - chromeHeight}
 	body := make([]string, area.Height)
-	copy(body, c.drawTop(area))
+	copy(body, c.top().draw(c, area))
 	place := t.Tabs(resource.Map(c.tabs, func(t *tab) views.Tab { return t.Tab }), c.active, width)
 	if tab := c.tabs[c.active]; len(tab.stack) > 1 {
 		place = t.Crumbs(append([]string{tab.Title}, resource.Map(tab.stack[1:], screen.title)...), width)

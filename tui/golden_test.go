@@ -20,7 +20,9 @@ func init() { time.Local = time.UTC }
 func (s *scenario) golden(name string) *scenario {
 	s.t.Helper()
 	size, theme := s.size, s.theme
-	for suffix, look := range map[string]views.Theme{".txt": {Charset: views.ASCIIOnly}, ".ansi": {Colors: views.Colors256}} {
+	for suffix, look := range map[string]views.Theme{
+		".txt": {Charset: views.ASCIIOnly}, ".ansi": {Colors: views.Colors256},
+	} {
 		s.theme.Colors, s.theme.Charset = look.Colors, look.Charset
 		s.resize(81, 24) // a page keeps its lines, in the old look, until the width changes
 		frames := s.resize(80, 24).View() + "\n\n" + s.resize(160, 45).View() + "\n"
@@ -38,7 +40,8 @@ func busyCluster() *cluster.Snapshot {
 	for i, event := range []string{"invoice-created", "invoice-paid", "invoice-voided", "refund-issued"} {
 		for j, suffix := range []string{"", ".dlq", ".retry"} {
 			name := "com.acme.billing." + event + ".events.v2" + suffix
-			s.Queues = append(s.Queues, sampleQueue(name, cluster.Quorum, int64((i+1)*(j*j*310+4)), []int{1, 2, 4}[i%3], []int{2, 4, 1}[i%3], []int{4, 1, 2}[i%3]))
+			s.Queues = append(s.Queues, sampleQueue(name, cluster.Quorum, int64((i+1)*(j*j*310+4)), []int{1, 2, 4}[i%3],
+				[]int{2, 4, 1}[i%3], []int{4, 1, 2}[i%3]))
 		}
 	}
 	for _, name := range []string{"warren.dr.tap.1f3a", "warren.dr.tap.90bc", "warren.parked.orders"} {
@@ -56,16 +59,20 @@ func busyCluster() *cluster.Snapshot {
 		}
 	}
 	traffic := &s.Overview.Traffic
-	traffic.Connections, traffic.Consumers, traffic.Opened = cluster.Known[int64](214), cluster.Known[int64](96), cluster.Known(1.0)
+	traffic.Connections, traffic.Consumers, traffic.Opened = cluster.Known[int64](214), cluster.Known[int64](96),
+		cluster.Known(1.0)
 	for second := -900; second <= 0; second += 10 {
 		in := 1400 + 300*math.Sin(float64(second)/90) + float64(second+900)/3
-		if traffic.In, traffic.Out = cluster.Known(in), cluster.Known(min(in-40, 910-3*float64(second))); second < -620 || second > -560 {
-			traffic.History = append(traffic.History, cluster.TrafficSample{From: at(second - 10), To: at(second), In: in, Out: traffic.Out.Value})
+		if traffic.In, traffic.Out = cluster.Known(in), cluster.Known(min(in-40, 910-3*float64(second))); second < -620 ||
+			second > -560 {
+			traffic.History = append(traffic.History,
+				cluster.TrafficSample{From: at(second - 10), To: at(second), In: in, Out: traffic.Out.Value})
 		}
 	}
 	for i, name := range []string{"", "amq.topic", "billing", "shop"} {
 		rate := cluster.Counter{Rate: cluster.Opt[float64]{Value: float64(i) * 120, Known: i != 1}}
-		s.Exchanges = append(s.Exchanges, cluster.Exchange{Vhost: "prod", Name: name, Type: "topic", Durable: true, PublishIn: rate, PublishOut: rate})
+		s.Exchanges = append(s.Exchanges,
+			cluster.Exchange{Vhost: "prod", Name: name, Type: "topic", Durable: true, PublishIn: rate, PublishOut: rate})
 	}
 	s.Exchanges[0].Type, s.Exchanges[3].Arguments = "direct", cluster.Table{"alternate-exchange": "unrouted"}
 	return s

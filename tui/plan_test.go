@@ -11,7 +11,9 @@ import (
 )
 
 func samplePlan(confirm string, checks ...plan.Check) plan.Plan {
-	p := plan.Plan{Title: "Drain rabbit@mq2", Confirm: confirm, Command: "warren drain rabbit@mq2", WayBack: "revive rabbit@mq2"}
+	p := plan.Plan{
+		Title: "Drain rabbit@mq2", Confirm: confirm, Command: "warren drain rabbit@mq2", WayBack: "revive rabbit@mq2",
+	}
 	p.Check(checks...)
 	p.Then("Drain", "rabbit@mq2", plan.Step{Summary: "drain rabbit@mq2"})
 	return p
@@ -21,7 +23,9 @@ func samplePlan(confirm string, checks ...plan.Check) plan.Plan {
 func (s *scenario) offer(p plan.Plan) *[]plan.Plan {
 	s.t.Helper()
 	var ran []plan.Plan
-	d := &planDialog{observe: func(context.Context) (plan.Plan, error) { return p, nil }, run: func(p plan.Plan) { ran = append(ran, p) }}
+	d := &planDialog{
+		observe: func(context.Context) (plan.Plan, error) { return p, nil }, run: func(p plan.Plan) { ran = append(ran, p) },
+	}
 	s.openDialog(d)
 	d.replan(s.console)
 	return &ran
@@ -37,7 +41,8 @@ func expectRuns(t *testing.T, ran *[]plan.Plan, want int) {
 func TestCancelIsTheDefault(t *testing.T) {
 	s := play(t, sampleCluster())
 	ran := s.offer(samplePlan(""))
-	s.see("prod-eu", "Drain rabbit@mq2", "Way back: revive", "Same as: warren drain rabbit@mq2", "y run", "esc cancel").press("enter").seeNo("Drain")
+	s.see("prod-eu", "Drain rabbit@mq2", "Way back: revive", "Same as: warren drain rabbit@mq2", "y run", "esc cancel").
+		press("enter").seeNo("Drain")
 	expectRuns(t, ran, 0)
 }
 
@@ -69,9 +74,13 @@ func TestARiskyPlanNeedsItsNameTyped(t *testing.T) {
 
 func TestABlockIsAcceptedOnlyWithAReason(t *testing.T) {
 	s := play(t, sampleCluster())
-	block := plan.Check{ID: "majority", Verdict: plan.Block, Summary: "1 queue would stop", Objects: []plan.Object{{Vhost: "prod", Name: "orders"}}}
+	block := plan.Check{
+		ID: "majority", Verdict: plan.Block, Summary: "1 queue would stop",
+		Objects: []plan.Object{{Vhost: "prod", Name: "orders"}},
+	}
 	ran := s.offer(samplePlan("", block))
-	s.see("BLOCK 1 queue would stop", "prod/orders", "cannot run").seeNo("y run").press("y", "A", "enter").see("A reason is needed")
+	s.see("BLOCK 1 queue would stop", "prod/orders", "cannot run").seeNo("y run").press("y", "A", "enter").
+		see("A reason is needed")
 	s.typeText("test queue").press("enter").see("RISK 1 queue would stop (accepted)").press("y")
 	expectRuns(t, ran, 0)
 	s.typeText("yes").press("enter")
@@ -93,7 +102,8 @@ func TestALongPlanScrollsAndNoListHidesACheck(t *testing.T) {
 		block.Objects = append(block.Objects, plan.Object{Name: fmt.Sprint("q", i)})
 	}
 	s.offer(samplePlan("", block, plan.Check{Verdict: plan.Warn, Summary: "Clients will drop"}))
-	s.see("q3", "and 56 more", "WARN Clients will drop").press("v").see("q9", "more lines", "cannot run").press("G").see("q59", "Same as", "cannot run")
+	s.see("q3", "and 56 more", "WARN Clients will drop").press("v").see("q9", "more lines", "cannot run").press("G").
+		see("q59", "Same as", "cannot run")
 }
 
 // startWaiting starts a job that reports progress and waits until it is stopped.
@@ -101,7 +111,10 @@ func (s *scenario) startWaiting() *scenario {
 	s.startJob("Move orders", func(ctx context.Context, j *job) (plan.Result, error) {
 		p := samplePlan("")
 		j.begin(&p, "", nil)
-		j.event(plan.Event{Kind: plan.Progressed, Step: "1", Text: "move", Progress: &plan.Progress{Done: 100, Total: 400, Unit: "message", Rate: 10}})
+		j.event(plan.Event{
+			Kind: plan.Progressed, Step: "1", Text: "move",
+			Progress: &plan.Progress{Done: 100, Total: 400, Unit: "message", Rate: 10},
+		})
 		<-ctx.Done()
 		return plan.Result{Outcome: plan.Stopped, Summary: "100 messages moved"}, nil
 	})
@@ -128,13 +141,16 @@ func TestAQuestionWaitsUntilTheOperatorLooks(t *testing.T) {
 	away := make(chan struct{})
 	s.startJob("Runbook", func(ctx context.Context, j *job) (plan.Result, error) {
 		<-away
-		answer, err := j.ask(ctx, plan.Question{Text: "Run this by hand: rabbitmq-upgrade drain", Choices: []string{"stop", "done"}})
+		answer, err := j.ask(ctx, plan.Question{
+			Text: "Run this by hand: rabbitmq-upgrade drain", Choices: []string{"stop", "done"},
+		})
 		declined, _ := j.confirm(ctx, samplePlan(""))
 		return plan.Result{Outcome: plan.Done, Summary: fmt.Sprint("answered ", answer, ", declined ", declined == nil)}, err
 	})
 	s.press("2")
 	close(away)
-	s.see("A run waits for your answer").seeNo("by hand").press("R").see("Run this by hand", "rabbitmq-upgrade drain", "> stop")
+	s.see("A run waits for your answer").seeNo("by hand").press("R").
+		see("Run this by hand", "rabbitmq-upgrade drain", "> stop")
 	s.rush("j", "enter").see("too soon").press("esc").see("enter answer").press("enter", "j", "enter")
 	s.see("y run").press("esc").see("DONE answered done, declined true")
 }

@@ -38,7 +38,8 @@ func (j *job) runPlan(ctx context.Context, session *actions.Session, p plan.Plan
 	return session.Runner.Run(ctx, p, actions.Hooks{Began: j.begin, Events: j.event, Ask: j.ask, Confirm: j.confirm})
 }
 
-// runEach takes an action through marked rows. Each gets its own plan, made when its turn comes and confirmed by itself.
+// runEach takes an action through marked rows.
+// Each gets its own plan, made when its turn comes and confirmed by itself.
 func (c *console) runEach(action string, each []command.Args) {
 	session := c.session
 	c.startJob(fmt.Sprintf("%s, %d times", action, len(each)), func(ctx context.Context, j *job) (plan.Result, error) {
@@ -57,7 +58,9 @@ func (c *console) runEach(action string, each []command.Args) {
 	})
 }
 
-func (j *job) planAndRun(ctx context.Context, session *actions.Session, request plan.Request) (title string, result plan.Result) {
+func (j *job) planAndRun(
+	ctx context.Context, session *actions.Session, request plan.Request,
+) (title string, result plan.Result) {
 	p, err := session.Plan(ctx, request)
 	if err != nil {
 		return request.Action, plan.Result{Outcome: plan.Failed, Summary: text.Error(err)}

@@ -62,7 +62,8 @@ func (s *scenario) send(msg tea.Msg) *scenario {
 	s.t.Helper()
 	s.Update(msg)
 	frame := s.frame()
-	if len(frame) != s.size.Height || slices.ContainsFunc(frame, func(l string) bool { return lipgloss.Width(l) > s.size.Width }) {
+	if len(frame) != s.size.Height ||
+		slices.ContainsFunc(frame, func(l string) bool { return lipgloss.Width(l) > s.size.Width }) {
 		s.t.Fatalf("the frame does not fit %v:\n%s", s.size, s.View())
 	}
 	return s
@@ -176,11 +177,17 @@ func (s *scenario) seeNo(text string) *scenario {
 
 // sampleCluster is four healthy nodes with a queue of each kind.
 func sampleCluster() *cluster.Snapshot {
-	s := &cluster.Snapshot{Context: "prod-eu", User: "ops", TakenAt: threeAM, ClusterID: "sample", Readings: map[cluster.Part]cluster.Reading{}}
-	s.Overview = cluster.Overview{ClusterName: "prod-eu", Node: "rabbit@mq1", Version: cluster.Version{Major: 3, Minor: 13, Patch: 7}}
+	s := &cluster.Snapshot{
+		Context: "prod-eu", User: "ops", TakenAt: threeAM, ClusterID: "sample", Readings: map[cluster.Part]cluster.Reading{},
+	}
+	s.Overview = cluster.Overview{
+		ClusterName: "prod-eu", Node: "rabbit@mq1", Version: cluster.Version{Major: 3, Minor: 13, Patch: 7},
+	}
 	for _, part := range []cluster.Part{
-		cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog, cluster.PartDetails, cluster.PartPolicies,
-		cluster.PartVhosts, cluster.PartConnections, cluster.PartFeatureFlags, cluster.PartRecords, cluster.PartQueueStats, cluster.PartShovels,
+		cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog, cluster.PartDetails,
+		cluster.PartPolicies,
+		cluster.PartVhosts, cluster.PartConnections, cluster.PartFeatureFlags, cluster.PartRecords, cluster.PartQueueStats,
+		cluster.PartShovels,
 	} {
 		s.Readings[part] = cluster.Reading{At: threeAM, Every: time.Hour}
 	}
@@ -190,11 +197,15 @@ func sampleCluster() *cluster.Snapshot {
 	}
 	s.Queues = []cluster.Queue{
 		sampleQueue("orders", cluster.Quorum, 12408, 1, 2, 3), sampleQueue("orders.retry", cluster.Quorum, 310, 2, 1, 4),
-		sampleQueue("events", cluster.Stream, 0, 4, 1, 2), sampleQueue("legacy", cluster.Classic, 7, 1, 2), sampleQueue("reports", cluster.Classic, 0, 4),
+		sampleQueue("events", cluster.Stream, 0, 4, 1, 2), sampleQueue("legacy", cluster.Classic, 7, 1, 2),
+		sampleQueue("reports", cluster.Classic, 0, 4),
 	}
 	s.Queues[4].Messages = cluster.Opt[int64]{}
 	s.Policies = []cluster.Policy{
-		{Vhost: "prod", Name: "ha", Pattern: "^legacy", ApplyTo: "queues", Priority: 5, Definition: cluster.Table{"ha-mode": "all"}},
+		{
+			Vhost: "prod", Name: "ha", Pattern: "^legacy", ApplyTo: "queues", Priority: 5,
+			Definition: cluster.Table{"ha-mode": "all"},
+		},
 		{Vhost: "prod", Name: "limits", Pattern: "", ApplyTo: "queues", Definition: cluster.Table{"max-length": 50000}},
 	}
 	s.Sort()
@@ -203,7 +214,8 @@ func sampleCluster() *cluster.Snapshot {
 
 func sampleNode(n int, version cluster.Version) cluster.Node {
 	return cluster.Node{
-		Name: fmt.Sprint("rabbit@mq", n), Type: "disc", Running: true, Version: version, Uptime: cluster.Known(50 * time.Hour),
+		Name: fmt.Sprint("rabbit@mq", n), Type: "disc", Running: true, Version: version,
+		Uptime:     cluster.Known(50 * time.Hour),
 		MemoryUsed: cluster.Known[int64](200 << 20), MemoryLimit: cluster.Known[int64](1 << 30),
 		DiskFree: cluster.Known[int64](40 << 30), DiskLimit: cluster.Known[int64](1 << 30),
 	}

@@ -13,6 +13,8 @@ import (
 // Every method runs on the console's own goroutine, and none may wait: use a loader.
 type screen interface {
 	title() string
+	// draw fills size with panes.
+	draw(c *console, size views.Size) []string
 	// refresh is called when the screen comes to the top and, while it is there,
 	// for each new c.cluster, once a second, and when one of its loaders finishes.
 	refresh(c *console)
@@ -25,11 +27,6 @@ type screen interface {
 	keys(c *console) []key
 	// selection is what the actions menu is about.
 	selection(c *console) selection
-}
-
-// drawer is a screen that fills size with panes.
-type drawer interface {
-	draw(c *console, size views.Size) []string
 }
 
 // basic is a screen that does nothing but draw.
@@ -58,7 +55,6 @@ type selection struct {
 	at, within resource.Ref
 	chosen     []resource.Ref
 	links      []resource.Link
-	oldSelection
 }
 
 // selectionOf gives the selection in a list, which may be empty, of a report.

@@ -22,9 +22,11 @@ import (
 )
 
 func TestTheOverviewLeadsToWhatIsAtRisk(t *testing.T) {
-	s := play(t, sampleCluster()).see("prod-eu 3.13.7 ✓ healthy", "Nothing is at risk", "Largest backlogs", "prod/orders 12,408", "mq4 ● running")
+	s := play(t, sampleCluster()).
+		see("prod-eu 3.13.7 ✓ healthy", "Nothing is at risk", "Largest backlogs", "prod/orders 12,408", "mq4 ● running")
 	s.resize(160, 45).see("5 queues", "2 quorum, 1 stream, 1 mirrored, 1 classic").resize(80, 24)
-	s.poll(sampleWithNodeDown()).see("1 node down", "> CRITICAL rabbit@mq3 is down", "WARNING 1 queue has no spare member", "prod/orders 2 of 3 live")
+	s.poll(sampleWithNodeDown()).
+		see("1 node down", "> CRITICAL rabbit@mq3 is down", "WARNING 1 queue has no spare member", "prod/orders 2 of 3 live")
 	s.press("enter").see("Overview › rabbit@mq3", "State ✕ down")
 	s.press("enter").see("rabbit@mq3 › Queues", "> prod orders").seeNo("orders.retry")
 	s.press("esc", "esc", "G", "enter").see("Overview › prod/orders", "mq3 ✕ node down")
@@ -72,19 +74,27 @@ func TestQueueDetails(t *testing.T) {
 	snapshot := sampleCluster()
 	id := cluster.QueueID{Vhost: "prod", Name: "orders"}
 	member := func(n int, state string, index int64) cluster.RaftMember {
-		return cluster.RaftMember{Node: fmt.Sprint("rabbit@mq", n), State: state, Membership: "voter", LastLogIndex: cluster.Known(index), Term: cluster.Known[int64](2)}
+		return cluster.RaftMember{
+			Node: fmt.Sprint("rabbit@mq", n), State: state, Membership: "voter", LastLogIndex: cluster.Known(index),
+			Term: cluster.Known[int64](2),
+		}
 	}
 	snapshot.Details = []cluster.QueueDetail{{
 		QueueID: id, Flow: cluster.Flow{Publish: cluster.Counter{Rate: cluster.Known(120.0)}},
-		Raft:      []cluster.RaftMember{member(1, "leader", 60005), member(2, "follower", 60005), member(3, "follower", 5104)},
-		Consumers: []cluster.Consumer{{Tag: "worker-1", User: "app", PeerHost: "10.0.0.9", Prefetch: cluster.Known[int64](0), AckRequired: true}},
-		Bindings:  []cluster.Binding{{Source: "shop", RoutingKey: "order.*"}},
+		Raft: []cluster.RaftMember{
+			member(1, "leader", 60005), member(2, "follower", 60005), member(3, "follower", 5104),
+		},
+		Consumers: []cluster.Consumer{{
+			Tag: "worker-1", User: "app", PeerHost: "10.0.0.9", Prefetch: cluster.Known[int64](0), AckRequired: true,
+		}},
+		Bindings: []cluster.Binding{{Source: "shop", RoutingKey: "order.*"}},
 	}}
 	q, _ := snapshot.Queue(id)
 	q.Trend = cluster.Trend{{At: 0, Value: 13408}, {At: 5000, Value: 12908}, {At: 10000, Value: 12408}}
 
 	s := play(t, snapshot).press("2").see("> prod orders", "2m4s").press("enter")
-	s.see("mq3 ○ catching up follower 5,104 54,901 2", "12,408 ready", "empty in 2m4s", "published 120/s", "15,000 ┤", "more lines")
+	s.see("mq3 ○ catching up follower 5,104 54,901 2", "12,408 ready", "empty in 2m4s", "published 120/s", "15,000 ┤",
+		"more lines")
 	s.press("G").see("worker-1 app 10.0.0.9 unlimited manual", "shop order.*", "Effective max-length=50000", "limits wins")
 	if !slices.Equal(s.top().want(s.console).Raft, []cluster.QueueID{id}) {
 		t.Error("the details do not ask for the Raft state")
@@ -95,8 +105,10 @@ func TestQueueDetails(t *testing.T) {
 }
 
 func TestPoliciesSayWhatTheyWinAndWhy(t *testing.T) {
-	s := play(t, sampleCluster()).press("4").see("> prod ha mirroring ^legacy queues 1 5", `prod limits policy "" queues 3 0`, "Wins legacy")
-	s.press("j", "enter").see("orders quorum wins", "events stream disqualified", "legacy mirrored outranked ha has priority 5")
+	s := play(t, sampleCluster()).press("4").
+		see("> prod ha mirroring ^legacy queues 1 5", `prod limits policy "" queues 3 0`, "Wins legacy")
+	s.press("j", "enter").see("orders quorum wins", "events stream disqualified",
+		"legacy mirrored outranked ha has priority 5")
 }
 
 func TestARecordingIsMarkedOnEveryScreen(t *testing.T) {
@@ -107,7 +119,8 @@ func TestARecordingIsMarkedOnEveryScreen(t *testing.T) {
 }
 
 func TestNothingIsCalledHealthyBeforeItIsRead(t *testing.T) {
-	s := play(t, &cluster.Snapshot{Context: "prod-eu"}).see("prod-eu", "Reading the queues").seeNo("healthy").seeNo("Nothing is at risk")
+	s := play(t, &cluster.Snapshot{Context: "prod-eu"}).see("prod-eu", "Reading the queues").seeNo("healthy").
+		seeNo("Nothing is at risk")
 	s.press("3").see("Reading the nodes")
 }
 
@@ -143,12 +156,17 @@ func TestTheGridHoldsTwelveNodesAt80Columns(t *testing.T) {
 }
 
 func TestEveryScreenFitsAndIsSafeOnAnyTerminal(t *testing.T) {
-	for _, size := range []views.Size{{Width: 80, Height: 24}, {Width: 40, Height: 10}, {Width: 200, Height: 60}, {Width: 5, Height: 2}} {
+	for _, size := range []views.Size{
+		{Width: 80, Height: 24}, {Width: 40, Height: 10}, {Width: 200, Height: 60}, {Width: 5, Height: 2},
+	} {
 		s := play(t, awkwardCluster()).resize(size.Width, size.Height)
 		s.theme.Charset = views.ASCIIOnly
 		for _, tab := range s.tabs {
-			for _, name := range []string{tab.Digit, "G", "g", "a", "G", "esc", "enter", "G", "enter", "?", "G", "esc", "esc", "esc", ":", "esc"} {
-				if frame := s.press(name).View(); strings.ContainsFunc(frame, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') }) {
+			for _, name := range []string{
+				tab.Digit, "G", "g", "a", "G", "esc", "enter", "G", "enter", "?", "G", "esc", "esc", "esc", ":", "esc",
+			} {
+				if frame := s.press(name).
+					View(); strings.ContainsFunc(frame, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') }) {
 					t.Fatalf("after %s on screen %s, the frame is not plain ASCII:\n%q", name, tab.Digit, frame)
 				}
 			}
@@ -183,7 +201,9 @@ func TestALostClusterTakesTheOverviewsCursorAndPointsToFailover(t *testing.T) {
 }
 
 func TestStaleDataIsNeverAllClear(t *testing.T) {
-	s := playWith(t, actions.Options{Config: &config.File{}, Flags: config.Context{URL: silentBroker(t)}, Journal: t.TempDir()})
+	s := playWith(t, actions.Options{
+		Config: &config.File{}, Flags: config.Context{URL: silentBroker(t)}, Journal: t.TempDir(),
+	})
 	s.leave() // no reading but the test's own
 	s.poll(sampleCluster()).see("healthy", "Nothing is at risk").seeNo("as last seen")
 	s.pass(2*time.Hour).see("stale", "slow to answer", "as last seen").seeNo("Nothing is at risk").seeNo("healthy")
@@ -208,7 +228,8 @@ func TestQueuesAreFilteredByComparisons(t *testing.T) {
 	if s.press("/").typeText("out>5"); !slices.Contains(s.top().want(s.console).Parts, cluster.PartRates) {
 		t.Error("a filter by rate does not ask for every queue's")
 	}
-	if want := s.press("esc").top().want(s.console); slices.Contains(want.Parts, cluster.PartRates) || len(want.Rates) != 17 {
+	if want := s.press("esc").top().want(s.console); slices.Contains(want.Parts, cluster.PartRates) ||
+		len(want.Rates) != 17 {
 		t.Errorf("the plain list wants %v", want)
 	}
 }
@@ -221,7 +242,8 @@ func TestWarrensOwnQueuesFoldIntoOneRow(t *testing.T) {
 func TestANameAndACommandAreCopiedAsTheyAreShown(t *testing.T) {
 	s := play(t, awkwardCluster()).press("2").see("BACKLOG").press("y").see("Copied")
 	s.command("drain mq2").see("BLOCK").press("c").see("Copied the command")
-	if want := ansi.SetSystemClipboard(`\x1b]0;title\x07\x1b[2J`) + ansi.SetSystemClipboard("warren drain mq2"); s.sent.String() != want {
+	if want := ansi.SetSystemClipboard(`\x1b]0;title\x07\x1b[2J`) +
+		ansi.SetSystemClipboard("warren drain mq2"); s.sent.String() != want {
 		t.Errorf("the terminal got %q, want %q", s.sent.String(), want)
 	}
 }

@@ -29,9 +29,10 @@ type tab struct {
 // newTabs makes the tabs anew for each cluster.
 func (c *console) newTabs() []*tab {
 	open := func(digit, title string, shows ...string) *tab {
-		t := &tab{Tab: views.Tab{Digit: digit, Title: title}, shows: shows, stack: []screen{c.rootScreen(shows[0], title)}}
+		root := func(name string) screen { return &reading{name: title, request: plan.Request{Action: name}} }
+		t := &tab{Tab: views.Tab{Digit: digit, Title: title}, shows: shows, stack: []screen{root(shows[0])}}
 		if len(shows) > 1 {
-			t.other = c.rootScreen(shows[1], title)
+			t.other = root(shows[1])
 		}
 		return t
 	}

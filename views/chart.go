@@ -1,91 +1,138 @@
 package views
 
 import (
-	"cmp"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/NimbleMarkets/ntcharts/canvas"
+	"github.com/NimbleMarkets/ntcharts/canvas/graph"
+	"github.com/charmbracelet/lipgloss"
+
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
-var eighths = []rune(" ▁▂▃▄▅▆▇█")
+// blankDots is the first of the Braille patterns, in which charts are drawn.
+const blankDots = '\u2800'
 
-// Bar shows value out of most in width cells. Anything above zero gets a cell.
-func Bar[N int | int64](tone Tone, value, most N, width int) Line {
-	filled := 0
-	if value > 0 && most > 0 {
-		filled = min(max(int(math.Round(float64(value)/float64(most)*float64(width))), 1), width)
+// Chart draws lines from zero, each with its label beside its end, over the time that they span.
+func (t Theme) Chart(chart resource.Chart, size Size) []string {
+	first, last, high, names := int64(math.MaxInt64), int64(0), int64(1), 0
+	series := slices.DeleteFunc(slices.Clone(chart), func(s resource.Series) bool { return len(s.Trend) == 0 })
+	legends := make([]string, len(series))
+	for i, s := range series {
+		end := s.Trend[len(s.Trend)-1]
+		first, last = min(first, s.Trend[0].At), max(last, end.At)
+		for _, sample := range s.Trend {
+			high = max(high, sample.Value)
+		}
+		legends[i] = " " + t.Line(labelOf(s))
+		names = max(names, lipgloss.Width(legends[i]))
 	}
-	return Join(tone.repeat("■", filled), Dim.repeat("·", width-filled))
+	high = roundUp(high)
+	scale := len(text.Number(high))
+	labels, narrow := t.Line(text.Facts(resource.Map(chart, labelOf)...)), size.Width < 50
+	if narrow { // the labels go under the lines
+		names, legends = 0, make([]string, len(series))
+	}
+	plot := Size{size.Width - scale - 2 - names, size.Height - 1}
+	if last <= first || plot.Height < 2 || plot.Width < 8 {
+		return append(t.Wrap(text.Dim.Text("No history yet."), size.Width), labels)
+	}
+	dots, ends := make([][][]rune, len(series)), make([]string, plot.Height)
+	for i, s := range series {
+		grid := graph.NewBrailleGrid(plot.Width, plot.Height, float64(first), float64(last), 0, float64(high))
+		row := trace(grid, s.Trend).Y / 4
+		for tried := 0; tried < plot.Height && ends[row] != ""; tried++ {
+			row = (row + 1) % plot.Height
+		}
+		dots[i], ends[row] = grid.BraillePatterns(), legends[i]
+	}
+	lines := make([]string, plot.Height)
+	for y := range lines {
+		axis := spaces(scale) + " │"
+		if y == 0 || y == plot.Height-1 || y == plot.Height/2 && plot.Height > 6 && high%2 == 0 {
+			tick := map[int]int64{0: high, plot.Height / 2: high / 2, plot.Height - 1: 0}[y]
+			axis = fmt.Sprintf("%*s ┤", scale, text.Number(tick))
+		}
+		lines[y] = t.Line(text.Join(text.Dim.Text(axis), overlay(series, dots, y))) + ends[y]
+	}
+	span := text.Duration((time.Duration(last-first) * time.Millisecond).Round(time.Second))
+	if narrow && labels != "" {
+		return append(lines, spread(t.Line(text.Dim.Text(span)), labels, size.Width))
+	}
+	return append(lines, spaces(scale+2)+t.Line(text.Dim.Text(spread(span+" ago", "now", plot.Width))))
 }
 
-// Sparkline shows the shape of a trend in at most width cells. Ups and downs that
-// are small beside the figure itself stay small, so that noise does not look like news.
-func Sparkline(trend cluster.Trend, width int) Line {
-	if len(trend) < 2 {
-		return nil
+func labelOf(s resource.Series) text.Line { return s.Tone.Text(s.Label) }
+
+// roundUp gives a scale that seldom changes: 100, 150, 200, 300 and so on.
+func roundUp(n int64) int64 {
+	for unit := int64(1); unit < math.MaxInt64/800; unit *= 10 {
+		for _, step := range []int64{10, 15, 20, 30, 40, 60, 80} {
+			if step*unit/10 >= n {
+				return step * unit / 10
+			}
+		}
 	}
-	values := resample(trend, min(width, len(trend)))
-	low, high := slices.Min(values), slices.Max(values)
-	spread := max(high-low, high/10, 7)
-	if slices.IsSorted(values) || slices.IsSortedFunc(values, func(a, b int64) int { return cmp.Compare(b, a) }) {
-		spread = max(high-low, 7)
-	}
-	glyphs := make([]rune, len(values))
-	for i, v := range values {
-		glyphs[i] = eighths[1+(v-low)*6/spread]
-	}
-	if (high-low)*6 < spread {
-		return Dim.Text(string(glyphs))
-	}
-	return Accent.Text(string(glyphs))
+	return n
 }
 
-// Chart draws a trend with its scale and time span.
-func Chart(trend cluster.Trend, size Size) []Line {
-	if len(trend) < 2 || size.Height < 3 {
-		return []Line{Dim.Text("No history yet: it builds up while you watch a live cluster.")}
-	}
-	low, high := trend[0].Value, int64(1)
-	for _, sample := range trend {
-		low, high = min(low, sample.Value), max(high, sample.Value)
-	}
-	low = max(min(low-(high-low)/4, high-high/50-1), 0)
-	scale := Dim.Text(text.Number(high))
-	values := resample(trend, max(size.Width-scale.Width()-2, 1))
-	rows := size.Height - 1
-	lines := make([]Line, 0, size.Height)
-	for row := rows - 1; row >= 0; row-- {
-		glyphs := make([]rune, len(values))
-		for i, v := range values {
-			level := int(math.Ceil(float64(v-low)/float64(high-low)*float64(rows*8))) - row*8
-			glyphs[i] = eighths[min(max(level, 0), 8)]
+// trace joins the samples, but not across a time much longer than the pauses around it. It returns the last point.
+func trace(grid *graph.BrailleGrid, trend cluster.Trend) (at canvas.Point) {
+	pause := func(i int) int64 {
+		if i < 1 || i >= len(trend) {
+			return 0
 		}
-		axis := Dim.Text(" │")
-		switch row {
-		case rows - 1:
-			axis = Join(scale, Dim.Text(" ┤"))
-		case 0:
-			axis = Dim.Text(text.Number(low) + " ┤")
-		}
-		lines = append(lines, Join(axis.PadLeft(scale.Width()+2), Accent.Text(string(glyphs))))
+		return trend[i].At - trend[i-1].At
 	}
-	span := time.Duration(trend[len(trend)-1].At-trend[0].At) * time.Millisecond
-	return append(lines, Join(Space(scale.Width()+2), Spread(Dim.Text(text.Duration(span)+" ago"), Dim.Text("now"), len(values))))
+	for i, sample := range trend {
+		next := grid.GridPoint(canvas.Float64Point{X: float64(sample.At), Y: float64(max(sample.Value, 0))})
+		if usual := max(pause(i-1), pause(i+1)); i == 0 || usual > 0 && 2*pause(i) > 5*usual {
+			at = next
+		}
+		for _, point := range graph.GetLinePoints(at, next) {
+			grid.Set(point)
+		}
+		at = next
+	}
+	return at
 }
 
-// resample reads a trend at n evenly spaced moments, the first and last included.
-func resample(trend cluster.Trend, n int) []int64 {
-	values := make([]int64, max(n, 1))
-	start, span, at := trend[0].At, trend[len(trend)-1].At-trend[0].At, 0
-	for i := range values {
-		moment := start + span*int64(i)/int64(max(n-1, 1))
-		for at+1 < len(trend) && trend[at+1].At <= moment {
-			at++
+// overlay is one row of all series. Where they meet in a cell, it has the dots of all, in the tone of the first.
+func overlay(series []resource.Series, dots [][][]rune, y int) (line text.Line) {
+	var run strings.Builder
+	tone := text.Normal
+	for x := range dots[0][y] {
+		cell, cellTone := ' ', tone
+		for i := range slices.Backward(series) {
+			if d := dots[i][y][x]; d > blankDots {
+				cell, cellTone = max(cell, blankDots)|d, series[i].Tone
+			}
 		}
-		values[i] = trend[at].Value
+		if cellTone != tone {
+			line, tone = append(line, tone.Text(run.String())...), cellTone
+			run.Reset()
+		}
+		run.WriteRune(cell)
 	}
-	return values
+	return append(line, tone.Text(run.String())...)
+}
+
+// asciiDots stands for a Braille pattern by where its dots are: high, low or between.
+func asciiDots(pattern rune) byte {
+	const top, bottom = 0x09, 0xc0
+	switch high, low := pattern&top != 0, pattern&bottom != 0; {
+	case high && low:
+		return '|'
+	case high:
+		return '\''
+	case low:
+		return '_'
+	}
+	return '-'
 }

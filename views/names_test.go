@@ -26,7 +26,8 @@ orders`)
 func TestShortenedNamesFitAndDiffer(t *testing.T) {
 	word := func(words string) *rapid.Generator[string] { return rapid.SampledFrom(strings.Fields(words)) }
 	name := rapid.Custom(func(t *rapid.T) string {
-		return word("com.acme. org.example.platform. 队列.").Draw(t, "start") + word("billing shipping billing-eu").Draw(t, "team") +
+		return word("com.acme. org.example.platform. 队列.").Draw(t, "start") + word("billing shipping billing-eu").
+			Draw(t, "team") +
 			".invoice-" + word("created paid partly-paid 7f3a9c01d2e4b5a6c7d8 7f3a9c01d2e4b5a6c7d9").Draw(t, "event") +
 			word(".events.v2 .events.v3 .events.v2.dlq .events.v2.retry .events.v2.retry.dlq").Draw(t, "end")
 	})

@@ -24,10 +24,14 @@ func TestPlanText(t *testing.T) {
 	p := plan.Plan{
 		Title: "Drain rabbit@mq2", WayBack: "revive rabbit@mq2", Notes: []string{"Closes 38 client connections."},
 		Changes: []plan.Change{{Subject: "rabbit@mq2", Before: "running", After: "drained"}},
-		Bars:    []plan.Bars{{Label: "Leaders", Estimate: true, Rows: []plan.Bar{{Node: "rabbit@mq1", Before: 5, After: 10}, {Node: "rabbit@mq2", Before: 5}}}},
+		Bars: []plan.Bars{{
+			Label: "Leaders", Estimate: true,
+			Rows: []plan.Bar{{Node: "rabbit@mq1", Before: 5, After: 10}, {Node: "rabbit@mq2", Before: 5}},
+		}},
 	}
 	p.Pass("alarms", "No alarms")
-	p.Check(plan.Check{ID: "majority", Verdict: plan.Block, Summary: "1 queue would lose its majority, because rabbit@mq3 is down", Remedy: "start rabbit@mq3",
+	p.Check(plan.Check{ID: "majority", Verdict: plan.Block,
+		Summary: "1 queue would lose its majority, because rabbit@mq3 is down", Remedy: "start rabbit@mq3",
 		Objects: []plan.Object{{Vhost: "prod", Name: "orders", Detail: "2 of 3 live → 1 of 3"}}})
 	p.Then("Drain", "rabbit@mq2", plan.Step{Summary: "close its listeners", Irreversible: true})
 	expectText(t, Theme{}.PlanText(&p, 60), `
@@ -56,7 +60,9 @@ Way back:  revive rabbit@mq2
 func TestAResultPutsFailuresFirstAndHidesNone(t *testing.T) {
 	r := plan.Result{Outcome: plan.Failed, Summary: "20 of 40 queues failed"}
 	for i := range 40 {
-		r.Lanes = append(r.Lanes, plan.LaneResult{Subject: fmt.Sprint("q", i), Outcome: []plan.Outcome{plan.Done, plan.Failed}[i%2], Detail: "why"})
+		r.Lanes = append(r.Lanes, plan.LaneResult{
+			Subject: fmt.Sprint("q", i), Outcome: []plan.Outcome{plan.Done, plan.Failed}[i%2], Detail: "why",
+		})
 	}
 	lines := Theme{}.Report(resource.Result(r), 80)
 	at := func(i int) string { return strings.Join(strings.Fields(lines[i]), " ") }

@@ -13,8 +13,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-func plain(lines []Line) []string { return strings.Split(Theme{}.Render(lines...), "\n") }
-
 func TestHostileTextIsSpeltOut(t *testing.T) {
 	got := Theme{}.Line(text.Plain("a\x1b[2J\u202eb\xff\n amqp://u:secret@h"))
 	if want := `a\x1b[2J\u202eb\xff\x0a amqp://u:***@h`; got != want {
@@ -23,7 +21,9 @@ func TestHostileTextIsSpeltOut(t *testing.T) {
 }
 
 func TestLinesKeepTheirWidths(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"a", "word", " ", "  ", "队", "é", "e\u0301", "👩‍🔧", "\x1b", "\xff", "\t", "→", "\u202e"})
+	pieces := rapid.SampledFrom([]string{
+		"a", "word", " ", "  ", "队", "é", "e\u0301", "👩‍🔧", "\x1b", "\xff", "\t", "→", "\u202e",
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		var line text.Line
 		for _, words := range rapid.SliceOfN(rapid.SliceOf(pieces), 0, 4).Draw(t, "spans") {
@@ -31,7 +31,8 @@ func TestLinesKeepTheirWidths(t *testing.T) {
 		}
 		width := rapid.IntRange(8, 40).Draw(t, "width")
 		for _, theme := range []Theme{{Colors: Colors256}, {Colors: Colors16, Charset: ASCIIGlyphs}} {
-			if out := theme.Spell(pad(theme.Line(line), width) + "|"); ansi.StringWidth(out) != width+1 || !utf8.ValidString(out) {
+			if out := theme.Spell(pad(theme.Line(line), width) + "|"); ansi.StringWidth(out) != width+1 ||
+				!utf8.ValidString(out) {
 				t.Fatalf("padded to %d: %q", width, out)
 			}
 		}
@@ -74,7 +75,8 @@ func TestDetectTheme(t *testing.T) {
 }
 
 func TestAFlagIsNeverBrokenAtItsHyphens(t *testing.T) {
-	expectText(t, Theme{}.Text(Theme{}.Wrap(text.Plain("warren shrink --queue-pattern a"), 22)...), "warren shrink\n--queue-pattern a\n")
+	expectText(t, Theme{}.Text(Theme{}.Wrap(text.Plain("warren shrink --queue-pattern a"), 22)...),
+		"warren shrink\n--queue-pattern a\n")
 }
 
 func TestThemesAndContextsHaveColoursOfTheirOwn(t *testing.T) {

@@ -23,12 +23,11 @@ func (a *app) addCatalogue(root *cobra.Command) {
 	for _, spec := range actions.Commands(command.Shell) {
 		cmd, holder := a.catalogueCommand(spec), root
 		if name, _, nested := strings.Cut(spec.Name, " "); nested {
+			family, _ := actions.Find(name)
 			if !slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == name }) {
-				family, _ := actions.Find(name)
 				root.AddCommand(parent(name, groupJobs, family.Summary))
 			}
 			holder, _, _ = root.Find([]string{name})
-			family, _ := actions.Find(name)
 			cmd.Use, cmd.GroupID, holder.Long = strings.TrimPrefix(cmd.Use, name+" "), "", family.Help
 		}
 		holder.AddCommand(cmd)

@@ -12,7 +12,7 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
-	"github.com/warren/warren/views"
+	"github.com/warren/warren/ops/text"
 )
 
 // consent is the flags of every command that writes.
@@ -25,7 +25,8 @@ func addConsentFlags(cmd *cobra.Command) *consent {
 	c := &consent{}
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "only print the plan, and exit as its checks decide")
 	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask; accepts warnings, never a block")
-	cmd.Flags().StringArrayVar(&c.accept, "accept", nil, "override the block of one `CHECK_ID`, or with =VHOST/NAME for one queue; journaled")
+	cmd.Flags().StringArrayVar(&c.accept, "accept", nil,
+		"override the block of one `CHECK_ID`, or with =VHOST/NAME for one queue; journaled")
 	return c
 }
 
@@ -63,14 +64,16 @@ func (a *app) confirm(ctx context.Context, p *plan.Plan, c *consent) (result pla
 	case a.recording != "":
 		return result, false, plan.BadInput("a recording cannot be changed; add --dry-run")
 	case !interactive:
-		return result, false, plan.BadInput("nothing was changed, because there is no terminal to ask on; add --yes to go ahead")
+		return result, false, plan.BadInput("nothing was changed, because there is no terminal to ask on; add --yes to go " +
+			"ahead")
 	}
 	question, consents := "Go ahead? [y/N]", []string{"y", "Y", "yes"}
 	if p.Confirm != "" {
 		question, consents = "Type "+p.ShortConfirm()+" to go ahead:", []string{p.Confirm, p.ShortConfirm()}
 	}
 	answer, err := a.prompt(ctx, question)
-	return plan.Result{Outcome: plan.Refused, Summary: "Cancelled: nothing was changed"}, slices.Contains(consents, strings.TrimSpace(answer)), err
+	return plan.Result{Outcome: plan.Refused, Summary: "Cancelled: nothing was changed"},
+		slices.Contains(consents, strings.TrimSpace(answer)), err
 }
 
 // report prints a result, and returns its exit code as an error.
@@ -80,7 +83,7 @@ func (a *app) report(p *plan.Plan, result plan.Result) error {
 	case a.json:
 		err = a.printJSON(resultDocument(p, result))
 	case result.Outcome == planned:
-		out.print(views.Text(result.Summary))
+		out.say(text.Plain(result.Summary))
 	default:
 		fmt.Fprint(out, out.theme.ReportText(resource.Result(result), out.width))
 	}

@@ -55,8 +55,6 @@ func (a *app) narration() output {
 	return a.stdout()
 }
 
-func (o output) print(lines ...views.Line) { fmt.Fprint(o, o.theme.Print(lines)) }
-
 // say prints lines unbroken.
 func (o output) say(lines ...text.Line) {
 	fmt.Fprint(o, o.theme.Text(resource.Map(lines, o.theme.Line)...))
@@ -108,33 +106,17 @@ func (a *app) emit(document any, line text.Line) {
 	fmt.Fprintf(a.out, "%s\n", text.ShownJSON(encoded))
 }
 
-// show prints a command's answer: document with --json, else the lines that render makes for a width.
-func (a *app) show(document any, render func(width int) []views.Line) error {
-	if a.json {
-		return a.printJSON(document)
-	}
-	out := a.stdout()
-	_, err := io.WriteString(out, out.theme.Print(render(out.width)))
-	return err
-}
-
 func (a *app) printJSON(document any) error {
-	encoded, err := indentedJSON(document)
-	if err != nil {
-		return err
-	}
-	a.printedJSON = true
-	_, err = a.out.Write(text.ShownJSON(encoded))
-	return err
-}
-
-func indentedJSON(document any) ([]byte, error) {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	err := encoder.Encode(document)
-	return encoded.Bytes(), err
+	if err := encoder.Encode(document); err != nil {
+		return err
+	}
+	a.printedJSON = true
+	_, err := a.out.Write(text.ShownJSON(encoded.Bytes()))
+	return err
 }
 
 // prompt asks on stderr and reads one line. The end of input is an empty answer.

@@ -53,7 +53,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Short: "A terminal console for RabbitMQ clusters",
 		Long: "warren shows what is at risk in a RabbitMQ cluster, and changes it only after showing what will happen.\n" +
 			"Without a command it opens the console; `warren demo` opens it on a cluster of its own.\n\n" +
-			"Name a cluster with --url or --context. `warren context add` saves one, and `warren doctor` checks the way to it.\n\n" +
+			"Name a cluster with --url or --context. `warren context add` saves one, and `warren doctor` checks the way to " +
+			"it.\n\n" +
 			"Exit codes:\n" +
 			"  0  done and verified, or healthy\n" +
 			"  1  failed, partly done, outcome unknown, or the broker was not reached\n" +
@@ -78,7 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetCompletionCommandGroupID(groupSetUp)
 	a.addGlobalFlags(root)
 
-	// Commands that are not actions. One such as "dr" also takes in the actions whose names start with it.
+	// These need no cluster, and so are not in the catalogue.
 	root.AddCommand(a.contextCommand(), manualCommand())
 	root.AddCommand(a.labCommands()...)
 
@@ -89,11 +90,14 @@ func (a *app) rootCommand() *cobra.Command {
 
 func (a *app) addGlobalFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringArrayVar(&a.connection.URLs, "url", nil, "management `URL`; repeat it for the nodes of one cluster (or WARREN_URL)")
+	flags.StringArrayVar(&a.connection.URLs, "url", nil,
+		"management `URL`; repeat it for the nodes of one cluster (or WARREN_URL)")
 	flags.StringVar(&a.context, "context", "", "a cluster from the config, by `NAME`")
 	flags.StringVar(&a.configPath, "config", "", "the config `FILE` (or WARREN_CONFIG)")
-	flags.StringVar(&a.connection.AMQPURL, "amqp-url", "", "AMQP `URL`, if not the management host with the broker's AMQP port")
-	flags.StringVar(&a.connection.NodeCommand, "node-command", "", "`PREFIX` that reaches RabbitMQ's tools, such as 'ssh {host} sudo'")
+	flags.StringVar(&a.connection.AMQPURL, "amqp-url", "",
+		"AMQP `URL`, if not the management host with the broker's AMQP port")
+	flags.StringVar(&a.connection.NodeCommand, "node-command", "",
+		"`PREFIX` that reaches RabbitMQ's tools, such as 'ssh {host} sudo'")
 	flags.StringVar(&a.connection.CAFile, "ca-file", "", "trust the CA in this PEM `FILE`")
 	flags.StringVar(&a.connection.CertFile, "cert-file", "", "client certificate, a PEM `FILE`")
 	flags.StringVar(&a.connection.KeyFile, "key-file", "", "the client certificate's key, a PEM `FILE`")

@@ -32,7 +32,9 @@ func TestBadArgumentsNameTheCause(t *testing.T) {
 }
 
 func TestDurationsTakeDays(t *testing.T) {
-	for written, want := range map[string]time.Duration{"0": 0, "90s": 90 * time.Second, "7d": 168 * time.Hour, "1d12h": 36 * time.Hour} {
+	for written, want := range map[string]time.Duration{
+		"0": 0, "90s": 90 * time.Second, "7d": 168 * time.Hour, "1d12h": 36 * time.Hour,
+	} {
 		if got, err := command.ParseDuration(written); got != want || err != nil {
 			t.Errorf("%s: got %v, %v", written, got, err)
 		}

@@ -37,9 +37,6 @@ func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent s
 	if err != nil || !plans {
 		return plan.Plan{}, cmp.Or(err, plan.BadInput("%q is not an action; `warren --help` lists them", request.Action))
 	}
-	if old, ok := typed.(*untyped); ok {
-		old.session, old.args = s, args
-	}
 	var p plan.Plan
 	o, err := planner.Observe(ctx, s.Clusters)
 	if err == nil {

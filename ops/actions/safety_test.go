@@ -40,7 +40,9 @@ func randomCluster(r *rand.Rand) (model, *cluster.Snapshot) {
 	m := model{serving: map[string]bool{}, members: map[string][]string{}, behind: map[string]string{}}
 	s := &cluster.Snapshot{Readings: map[cluster.Part]cluster.Reading{}}
 	s.Overview.Version = []cluster.Version{{Major: 3, Minor: 13, Patch: 7}, {Major: 4, Minor: 2, Patch: 5}}[r.IntN(2)]
-	for _, part := range []cluster.Part{cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies, cluster.PartFeatureFlags} {
+	for _, part := range []cluster.Part{
+		cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies, cluster.PartFeatureFlags,
+	} {
 		s.Readings[part] = cluster.Reading{At: time.Unix(1, 0)}
 	}
 	for i := range 1 + r.IntN(7) {
@@ -97,10 +99,13 @@ func TestMajorityArithmeticAgreesWithANaiveModel(t *testing.T) {
 		verdict := maintenance.OkToStop(s, stopping...)
 		for i := range s.Queues {
 			q := &s.Queues[i]
-			if h := s.Health(q, stopping...); h.Live != m.votes(q.Name, stopping...) || h.Available() != m.works(q.Name, stopping...) {
+			if h := s.Health(q, stopping...); h.Live != m.votes(q.Name, stopping...) ||
+				h.Available() != m.works(q.Name, stopping...) {
 				t.Fatalf("round %d: %s without %v is %+v in %+v", round, q.Name, stopping, h, m)
 			}
-			named := slices.ContainsFunc(verdict.Blockers, func(b maintenance.Blocker) bool { return b.Name == q.Name && b.Check != "catch-up-unknown" })
+			named := slices.ContainsFunc(verdict.Blockers, func(b maintenance.Blocker) bool {
+				return b.Name == q.Name && b.Check != "catch-up-unknown"
+			})
 			touched := slices.ContainsFunc(stopping, func(node string) bool { return m.serving[node] && q.HasMember(node) })
 			if want := touched && !m.works(q.Name, stopping...); named != want || named && verdict.OK {
 				t.Fatalf("round %d: stopping %v names %s: %v, want %v, in %+v", round, stopping, q.Name, named, want, m)
@@ -173,7 +178,8 @@ func (m model) apply(step plan.Step) (problem string) {
 		}
 	case "move-leaders":
 		for _, move := range args.Moves {
-			if q := move.Queue.Name; !m.works(q) || !m.serving[move.To] || m.behind[q] == move.To || !slices.Contains(m.members[q], move.To) {
+			if q := move.Queue.Name; !m.works(q) || !m.serving[move.To] || m.behind[q] == move.To ||
+				!slices.Contains(m.members[q], move.To) {
 				return "picks a member that cannot lead"
 			}
 		}

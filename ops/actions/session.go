@@ -9,7 +9,6 @@ import (
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/internal/engine/observe"
-	"github.com/warren/warren/ops/internal/engine/run"
 )
 
 // Options say which cluster a Session is about, and how to reach it and others.
@@ -37,8 +36,6 @@ type Session struct {
 
 	announcer *announcer
 	options   Options
-	operator  string
-	main      *run.Conn
 }
 
 // Open checks the options. It touches no network.
@@ -49,7 +46,7 @@ func Open(o Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{Clusters: clusters, options: o, operator: clusters.Operator(), main: clusters.MainConn()}
+	s := &Session{Clusters: clusters, options: o}
 	s.announcer = &announcer{operator: s.Operator()}
 	if !s.Recorded() { // the runs in a recording are not this journal's
 		s.announcer.journal = s.Journal()
