@@ -1,10 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/plan"
 	"gotest.tools/v3/golden"
 )
 
@@ -53,5 +56,12 @@ func TestAnEmptyValueNeverWidensAChange(t *testing.T) {
 	code, _, errs := runPiped(t, "", "grow mq4 --queue-pattern= --dry-run"+demoRecording)
 	if code != 2 || !strings.Contains(errs, "it is empty") {
 		t.Errorf("exit %d: %s", code, errs)
+	}
+}
+
+func TestAnEmptyIdNeverMeansTheLastRun(t *testing.T) {
+	resume, _ := actions.Find("resume")
+	if args, err := resume.Parse([]string{""}); !errors.Is(err, plan.ErrBadInput) {
+		t.Errorf("got %v, %v", args, err)
 	}
 }
