@@ -233,3 +233,13 @@ func (s *Snapshot) FlagEnabled(name string) Opt[bool] {
 	enabled := func(f FeatureFlag) bool { return f.Name == name && f.State == "enabled" }
 	return Opt[bool]{slices.ContainsFunc(s.FeatureFlags, enabled), s.Has(PartFeatureFlags)}
 }
+
+// QueueIDs lists the queues that include accepts.
+func QueueIDs(queues []Queue, include func(*Queue) bool) (ids []QueueID) {
+	for i := range queues {
+		if include(&queues[i]) {
+			ids = append(ids, queues[i].QueueID)
+		}
+	}
+	return ids
+}

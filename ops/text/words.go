@@ -27,6 +27,11 @@ func Agree[N int | int64](n N, one, many string) string {
 	return many
 }
 
+// CountVerb is Count with the verb that agrees: "1 queue has", "3 queues have".
+func CountVerb[N int | int64](n N, noun, one, many string) string {
+	return Count(n, noun) + " " + Agree(n, one, many)
+}
+
 // LowerFirst makes a sentence fit inside another.
 func LowerFirst(s string) string {
 	if s != "" && s[0] >= 'A' && s[0] <= 'Z' {

@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/membership"
@@ -16,8 +18,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-const longestName = 255
-
 func init() { run.Register[declareOn]() }
 
 func unreplicated(q *cluster.Queue) bool { return q.Type == cluster.Classic && !q.Mirrored() }
@@ -25,34 +25,45 @@ func unreplicated(q *cluster.Queue) bool { return q.Type == cluster.Classic && !
 // temporary queues are declared again by their clients, wherever those reconnect.
 func temporary(q *cluster.Queue) bool { return !q.Durable || q.Exclusive || q.AutoDelete }
 
-// ClassicOn lists the lasting classic queues that live only on node.
-func ClassicOn(s *cluster.Snapshot, node string) (ids []cluster.QueueID) {
-	for i := range s.Queues {
-		if q := &s.Queues[i]; unreplicated(q) && !temporary(q) && q.Leader == node {
-			ids = append(ids, q.QueueID)
-		}
-	}
-	return ids
+// classicOn lists the lasting classic queues that live only on node.
+func classicOn(s *cluster.Snapshot, node string) []cluster.QueueID {
+	return cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool {
+		return unreplicated(q) && !temporary(q) && q.Leader == node
+	})
 }
 
-// ClassicWant is what MoveClassic needs besides the nodes and queues.
-func ClassicWant(ids []cluster.QueueID) cluster.Want {
+// classicWant is what a move needs besides the nodes and queues.
+func classicWant(ids []cluster.QueueID) cluster.Want {
 	parts := []cluster.Part{
 		cluster.PartOverview, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies, cluster.PartUsers,
 	}
 	return cluster.Want{Parts: parts, Details: ids, Count: cluster.Counting{Queues: ids}}
 }
 
-// MoveClassic plans another home for the classic queues that live only on one node. The
-// broker cannot move one, so each is emptied into a holding queue, declared anew and filled again.
-func MoveClassic(side plan.Side, nodePart, successorPart string) (plan.Plan, error) {
-	l, ok, err := beginLeaving(side, "Move the classic queues off %s", nodePart, successorPart, unreplicated)
+type classicRequest struct{ handOver }
+
+func (r *classicRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	o, err := c.Main(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartBacklog}})
+	if err != nil || !o.Main().Has(cluster.PartNodes) {
+		return o, err
+	}
+	node, err := o.Main().FindNode(r.node)
+	if ids := classicOn(o.Main().Snapshot, node.Name); err == nil && len(ids) > 0 {
+		err = c.Deepen(ctx, o, classicWant(ids))
+	}
+	return o, err
+}
+
+// Plan empties each queue into a holding queue, declares it anew and fills it again, since the broker cannot move one.
+func (r *classicRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	side := o.Main()
+	l, ok, err := r.begin(side, "Move the classic queues off ", unreplicated)
 	if !ok {
 		return l.plan, err
 	}
-	p, ids := &l.plan, ClassicOn(side.Snapshot, l.node.Name)
+	p, ids := &l.plan, classicOn(side.Snapshot, l.node.Name)
 	l.warnOfTemporary()
-	if len(ids) == 0 || !p.Require(side.Snapshot, append(ClassicWant(ids).Parts, cluster.PartDetails)...) {
+	if len(ids) == 0 || !p.Require(side.Snapshot, append(classicWant(ids).Parts, cluster.PartDetails)...) {
 		return *p, nil
 	}
 	var lanes []plan.Lane
@@ -85,24 +96,26 @@ func MoveClassic(side plan.Side, nodePart, successorPart string) (plan.Plan, err
 			published = append(published, plan.About(id, "%s dead-letters to it by name", waiting[0].Name))
 		}
 		p.Carry(transfer.Move{From: id}.Carry(plan.Main, side.Snapshot, policies))
-		p.Changes = append(p.Changes, plan.Change{Subject: id.String(), Before: l.short(q.Leader), After: l.short(to)})
+		p.Changes = append(p.Changes, membership.Change(side.Snapshot, q, []string{q.Leader}, []string{to}))
 		lanes = append(lanes, plan.Lane{Subject: id.String(), Bytes: detail.Bytes.Value, Steps: l.rehome(q, holding, to)})
 	}
 	const stopClients = "stop their clients for the move"
-	l.list(plan.Check{
+	flag(p, stuck, "classic queue", plan.Check{
 		ID: "cannot-move", Verdict: plan.Block, Final: true, Summary: "%s cannot be moved",
-	}, "classic queue", stuck)
-	l.list(plan.Check{ID: "has-consumers", Verdict: plan.Block, Final: true, Transient: true,
-		Summary: "Clients consume from %s", Remedy: stopClients}, "classic queue", consumed)
-	l.list(plan.Check{
+	})
+	flag(p, consumed, "classic queue", plan.Check{
+		ID: "has-consumers", Verdict: plan.Block, Final: true, Transient: true,
+		Summary: "Clients consume from %s", Remedy: stopClients,
+	})
+	flag(p, published, "classic queue", plan.Check{
 		ID: "has-publishers", Verdict: plan.Block, Transient: true, Remedy: stopClients,
 		Summary: "Clients publish to %s. Through a binding that is safe; " +
 			"what is sent by name is dropped while the queue is declared anew",
-	}, "classic queue", published)
-	l.list(plan.Check{
+	})
+	flag(p, limited, "classic queue", plan.Check{
 		ID: "holding-limited", Verdict: plan.Block, Remedy: "exclude " + steps.HoldingPrefix + "* from that policy",
 		Summary: "An operator policy could expire or drop the messages of %s while they are in a holding queue",
-	}, "classic queue", limited)
+	})
 	first := steps.CheckSwitch(p, plan.Main, side, ids...)
 	if !p.Blocked() {
 		p.Pass("has-consumers", "No client is seen to use %s", text.Count(len(lanes), "classic queue"))
@@ -127,8 +140,9 @@ func (l *leaving) warnOfTemporary() {
 			objects = append(objects, plan.About(q.QueueID, "transient or auto-delete"))
 		}
 	}
-	l.list(plan.Check{ID: "temporary-queues", Verdict: plan.Warn, Summary: "%s will end with the node, messages included"},
-		"temporary queue", objects)
+	flag(&l.plan, objects, "temporary queue", plan.Check{
+		ID: "temporary-queues", Verdict: plan.Warn, Summary: "%s will end with the node, messages included",
+	})
 }
 
 func (l *leaving) immovable(q *cluster.Queue, placed bool) string {
@@ -141,7 +155,7 @@ func (l *leaving) immovable(q *cluster.Queue, placed bool) string {
 		return "no other node is in service"
 	case held:
 		return "an earlier move left " + holdingFor(q).Name + "; finish that with `warren resume`"
-	case len(holdingFor(q).Name) > longestName:
+	case len(holdingFor(q).Name) > amqp.MaxName:
 		return "its name is too long for a holding queue"
 	case !read:
 		return "the broker does not say who uses it"

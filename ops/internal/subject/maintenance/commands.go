@@ -3,7 +3,6 @@ package maintenance
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
@@ -21,11 +20,11 @@ func init() {
 		Help: "The node closes its client connections, hands its leaders over and stops its members. " +
 			"It needs a node command.",
 		Example: "  warren drain mq2 --node-command 'ssh {host} sudo' --wait 10m",
-		Takes:   node, Claim: cluster.ClaimNodes, Unavailable: unless(cluster.Node.Serving, DrainUnsupported), Likely: always,
+		Takes:   node, Claim: cluster.ClaimNodes, Unavailable: unless(cluster.Node.Serving, drainUnsupported), Likely: always,
 	})
 	catalogue.Action[reviveRequest](command.Spec{
 		Name: "revive", Summary: "Bring a drained node back into service, and see every member run",
-		Takes: node, Unavailable: unless(drained, DrainUnsupported),
+		Takes: node, Unavailable: unless(drained, drainUnsupported),
 		Likely: always,
 	})
 	catalogue.Action[streamsRequest](command.Spec{
@@ -55,7 +54,9 @@ func init() {
 func always(*cluster.Snapshot, resource.Ref) bool { return true }
 
 // unless makes an action unavailable for a node that does not fit, and on a cluster that lacks something.
-func unless(fits func(cluster.Node) bool, lacks func(*cluster.Snapshot) string) func(*cluster.Snapshot, resource.Ref) string {
+func unless(
+	fits func(cluster.Node) bool, lacks func(*cluster.Snapshot) string,
+) func(*cluster.Snapshot, resource.Ref) string {
 	return func(s *cluster.Snapshot, ref resource.Ref) string {
 		if n, ok := ref.Node(s); ok && !fits(n) {
 			return "the node is " + n.State()
@@ -94,91 +95,4 @@ func resolveNodes(side plan.Side, parts []string) (names []string, err error) {
 		}
 	}
 	return names, nil
-}
-
-type drainRequest struct {
-	node string
-	wait time.Duration
-}
-
-func (r *drainRequest) Params() []command.Param {
-	return []command.Param{
-		command.NodeArg(&r.node), {Name: "wait", Into: &r.wait, Help: "wait up to this long for it to become safe"},
-	}
-}
-
-func (r *drainRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
-	return observeAround(ctx, c, []string{r.node}, StopWant, cluster.PartEndpoints, cluster.PartConnections)
-}
-
-func (r *drainRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return Drain(o.Main(), r.node, r.wait)
-}
-
-type reviveRequest struct{ node string }
-
-func (r *reviveRequest) Params() []command.Param { return []command.Param{command.NodeArg(&r.node)} }
-
-func (r *reviveRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
-	return observeAround(ctx, c, []string{r.node}, RaftWant)
-}
-
-func (r *reviveRequest) Plan(o plan.Observation) (plan.Plan, error) { return Revive(o.Main(), r.node) }
-
-type stopRequest struct{ node string }
-
-func (r *stopRequest) Params() []command.Param { return []command.Param{command.NodeArg(&r.node)} }
-
-func (r *stopRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
-	return observeAround(ctx, c, []string{r.node}, StopWant, cluster.PartEndpoints)
-}
-
-func (r *stopRequest) Plan(o plan.Observation) (plan.Plan, error) { return StopNode(o.Main(), r.node) }
-
-// handOver is a node that gives its work to another.
-type handOver struct{ node, to string }
-
-func (r *handOver) Params() []command.Param {
-	return []command.Param{
-		command.NodeArg(&r.node),
-		{Name: "to", Into: &r.to, Kind: command.Node, Help: "the node that takes over; by default the emptiest"},
-	}
-}
-
-type streamsRequest struct{ handOver }
-
-func (*streamsRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
-	return c.Main(ctx, cluster.Want{Parts: StopParts()})
-}
-
-func (r *streamsRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return MoveStreams(o.Main(), r.node, r.to)
-}
-
-type forgetRequest struct{ handOver }
-
-func (*forgetRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
-	return c.Main(ctx, cluster.Want{Parts: append(StopParts(), cluster.PartBindings)})
-}
-
-func (r *forgetRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return ForgetNode(o.Main(), r.node, r.to)
-}
-
-type classicRequest struct{ handOver }
-
-func (r *classicRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
-	o, err := c.Main(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartBacklog}})
-	if err != nil || !o.Main().Has(cluster.PartNodes) {
-		return o, err
-	}
-	node, err := o.Main().FindNode(r.node)
-	if ids := ClassicOn(o.Main().Snapshot, node.Name); err == nil && len(ids) > 0 {
-		err = c.Deepen(ctx, o, ClassicWant(ids))
-	}
-	return o, err
-}
-
-func (r *classicRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return MoveClassic(o.Main(), r.node, r.to)
 }

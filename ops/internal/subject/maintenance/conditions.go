@@ -19,11 +19,11 @@ func init() {
 	add("stopped", "{node} is down", nodeCondition{named: true, parts: nodes, judge: allDown})
 	add("vacant", "no queue needs {node}", nodeCondition{named: true, parts: members, judge: vacant})
 	add("safe-to-stop", "{node} can stop safely",
-		nodeCondition{named: true, parts: members, more: StopWant, judge: StopChecks})
+		nodeCondition{named: true, parts: members, more: stopWant, judge: stopChecks})
 	add("safe-in-turn", "{node} can stop safely, one at a time",
 		nodeCondition{parts: append(StopParts(), cluster.PartEndpoints), more: LossWant, judge: safeInTurn})
 	add("caught-up", "the members on {node} have caught up",
-		nodeCondition{parts: members, more: RaftWant, judge: caughtUp})
+		nodeCondition{parts: members, more: raftWant, judge: caughtUp})
 	catalogue.Condition("version", "{node} runs {version}", versionCondition{nodeCondition: nodeCondition{parts: nodes}})
 	catalogue.Condition("healthy", "the cluster is healthy",
 		clusterCondition{nodeCondition{parts: members, judge: healthy}})
@@ -34,7 +34,7 @@ type nodeCondition struct {
 	nodes []string
 	named bool
 	parts []cluster.Part
-	more  func(*cluster.Snapshot, ...string) cluster.Want
+	more  wantFor
 	judge func(*cluster.Snapshot, ...string) []plan.Check
 }
 
@@ -154,7 +154,7 @@ func (c *versionCondition) Judge(s *cluster.Snapshot) []plan.Check {
 func safeInTurn(s *cluster.Snapshot, names ...string) []plan.Check {
 	var checks []plan.Check
 	for _, name := range names {
-		for _, check := range append(StopChecks(s, name), EndpointChecks(s, name)...) {
+		for _, check := range append(stopChecks(s, name), endpointChecks(s, name)...) {
 			at := slices.IndexFunc(checks, func(c plan.Check) bool { return c.ID == check.ID && c.Verdict == check.Verdict })
 			switch {
 			case check.Verdict == plan.Pass:
@@ -187,21 +187,29 @@ func caughtUp(s *cluster.Snapshot, names ...string) []plan.Check {
 	}
 	var lagging []plan.Object
 	for _, name := range names {
-		lagging = append(lagging, Lagging(s, name)...)
+		for i := range s.Queues {
+			switch q := &s.Queues[i]; {
+			case !q.NeedsMajority() && !q.Mirrored():
+			case s.MemberState(q, name) == cluster.Down:
+				lagging = append(lagging, plan.About(q.QueueID, "its member is not running"))
+			case s.MemberState(q, name) == cluster.CatchingUp:
+				lagging = append(lagging, plan.About(q.QueueID, "its member is catching up"))
+			}
+		}
 	}
-	behind := text.Count(len(lagging), "member") + " " + text.Agree(len(lagging), "has", "have") + " not caught up"
+	behind := text.CountVerb(len(lagging), "member", "has", "have") + " not caught up"
 	const fine = "Every member there runs and has caught up"
 	return append(checks, catalogue.Holds("caught-up", len(lagging) == 0, fine, behind, lagging...)...)
 }
 
 func vacant(s *cluster.Snapshot, names ...string) []plan.Check {
-	var residents []plan.Object
+	var queues []plan.Object
 	for _, name := range names {
-		replicated, classic := Residents(s, name)
-		residents = slices.Concat(residents, replicated, classic)
+		replicated, classic := residents(s, name)
+		queues = slices.Concat(queues, replicated, classic)
 	}
-	needed := "It is still needed by " + text.Count(len(residents), "queue")
-	return catalogue.Holds("vacant", len(residents) == 0, "No queue has a member or its home there", needed, residents...)
+	needed := "It is still needed by " + text.Count(len(queues), "queue")
+	return catalogue.Holds("vacant", len(queues) == 0, "No queue has a member or its home there", needed, queues...)
 }
 
 func healthy(s *cluster.Snapshot, names ...string) []plan.Check {
@@ -217,7 +225,7 @@ func healthy(s *cluster.Snapshot, names ...string) []plan.Check {
 		}
 		return ""
 	})
-	missing := text.Count(len(short), "queue") + " " + text.Agree(len(short), "lacks", "lack") + " a live member"
+	missing := text.CountVerb(len(short), "queue", "lacks", "lack") + " a live member"
 	live := catalogue.Holds("members-live", len(short) == 0, "Every member of every queue is live", missing, short...)
 	return slices.Concat(inService(s, names...), alarms, live)
 }

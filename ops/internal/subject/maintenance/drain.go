@@ -1,18 +1,22 @@
 package maintenance
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/subject/membership"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
-// DrainUnsupported says why a drain could not be verified on the cluster's version, or "".
-func DrainUnsupported(s *cluster.Snapshot) string {
+// drainUnsupported says why a drain could not be verified on the cluster's version, or "".
+func drainUnsupported(s *cluster.Snapshot) string {
 	if v := s.Overview.Version; v.Known() && !v.AtLeast(3, 12, 0) {
 		return "RabbitMQ " + v.String() + " does not report whether a node is drained"
 	}
@@ -22,8 +26,8 @@ func DrainUnsupported(s *cluster.Snapshot) string {
 // beginOn starts a plan about one node, and reports whether there is more to plan.
 func beginOn(side plan.Side, verb, nodePart string) (p plan.Plan, node cluster.Node, ok bool, err error) {
 	p.Title = verb + " " + nodePart
-	if reason := DrainUnsupported(side.Snapshot); reason != "" {
-		p.Check(plan.Check{ID: "unsupported-version", Verdict: plan.Block, Final: true, Summary: reason, Remedy: "check with `warren ok-to-stop`, and use rabbitmq-upgrade on the node"})
+	if reason := drainUnsupported(side.Snapshot); reason != "" {
+		p.Refuse("unsupported-version", "check with `warren ok-to-stop`, and use rabbitmq-upgrade on the node", "%s", reason)
 		return p, node, false, nil
 	}
 	if !p.Require(side.Snapshot, cluster.PartNodes, cluster.PartQueues) {
@@ -34,14 +38,30 @@ func beginOn(side plan.Side, verb, nodePart string) (p plan.Plan, node cluster.N
 	}
 	p.Title = fmt.Sprintf("%s %s on %s", verb, node.Name, side.Context)
 	if !node.Running {
-		p.Check(plan.Check{ID: "target-node", Verdict: plan.Block, Final: true, Summary: node.Name + " is down", Remedy: "start it; a node comes back in service"})
+		p.Refuse("target-node", "start it; a node comes back in service", "%s is down", node.Name)
 	}
 	return p, node, node.Running, nil
 }
 
-// Drain plans putting a node into maintenance mode. With a wait, blocks that time can clear are waited out.
-func Drain(side plan.Side, nodePart string, wait time.Duration) (plan.Plan, error) {
-	p, node, ok, err := beginOn(side, "Drain", nodePart)
+type drainRequest struct {
+	node string
+	wait time.Duration
+}
+
+func (r *drainRequest) Params() []command.Param {
+	return []command.Param{
+		command.NodeArg(&r.node), {Name: "wait", Into: &r.wait, Help: "wait up to this long for it to become safe"},
+	}
+}
+
+func (r *drainRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	return observeAround(ctx, c, []string{r.node}, stopWant, cluster.PartEndpoints, cluster.PartConnections)
+}
+
+// Plan waits out, if there is a wait, the blocks that time can clear.
+func (r *drainRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	side := o.Main()
+	p, node, ok, err := beginOn(side, "Drain", r.node)
 	if !ok {
 		return p, err
 	}
@@ -49,35 +69,39 @@ func Drain(side plan.Side, nodePart string, wait time.Duration) (plan.Plan, erro
 		p.Note("%s is already drained.", node.Name)
 		return p, nil
 	}
-	for _, check := range StopChecks(side.Snapshot, node.Name) {
-		if check.Verdict == plan.Block && check.Transient && wait > 0 {
-			check.Verdict, check.Remedy = plan.Warn, "warren waits up to "+text.Duration(wait)+" for this to clear, and does not drain before"
+	for _, check := range stopChecks(side.Snapshot, node.Name) {
+		if check.Verdict == plan.Block && check.Transient && r.wait > 0 {
+			check.Verdict = plan.Warn
+			check.Remedy = "warren waits up to " + text.Duration(r.wait) + " for this to clear, and does not drain before"
 		}
 		p.Check(check)
 	}
-	checkEndpoints(&p, side.Snapshot, node.Name)
-	if leaders := membership.LeadersAfterDrain(side.Snapshot, node.Name); slices.ContainsFunc(leaders.Rows, func(b plan.Bar) bool { return b.Before > 0 }) {
+	p.Check(endpointChecks(side.Snapshot, node.Name)...)
+	leaders := membership.LeadersAfterDrain(side.Snapshot, node.Name)
+	if slices.ContainsFunc(leaders.Rows, func(b plan.Bar) bool { return b.Before > 0 }) {
 		p.Bars = []plan.Bars{leaders}
 	}
 	if side.Has(cluster.PartConnections) {
-		there := slices.DeleteFunc(slices.Clone(side.Connections), func(c cluster.Connection) bool { return c.Node != node.Name })
+		elsewhere := func(c cluster.Connection) bool { return c.Node != node.Name }
+		there := slices.DeleteFunc(slices.Clone(side.Connections), elsewhere)
 		p.Note("Closes %s.", text.Count(len(there), "client connection"))
 	}
 	noteByHand(&p, side)
 	p.Confirm, p.WayBack = node.Name, "revive "+node.Name
-	p.Then("Drain", node.Name, drainStep(node.Name, wait).UndoneBy(reviveStep(node.Name)))
+	p.Then("Drain", node.Name, drainStep(node.Name, r.wait).UndoneBy(reviveStep(node.Name)))
 	return p, nil
 }
 
-// checkEndpoints blocks a drain that would cut warren off, since a drained node refuses HTTP.
-func checkEndpoints(p *plan.Plan, s *cluster.Snapshot, node string) {
+// endpointChecks block a drain or stop that would cut warren off, since a drained node refuses HTTP.
+func endpointChecks(s *cluster.Snapshot, node string) []plan.Check {
 	if slices.ContainsFunc(s.Endpoints, func(e cluster.Endpoint) bool { return e.Node != node && s.Serving(e.Node) }) {
-		return
+		return nil
 	}
-	p.Check(plan.Check{
-		ID: "last-endpoint", Verdict: plan.Block, Summary: "warren talks only to " + node + ", which will refuse it once drained",
-		Remedy: "give another node's URL too (repeat --url); behind a load balancer, accept this",
-	})
+	return []plan.Check{{
+		ID: "last-endpoint", Verdict: plan.Block,
+		Summary: "warren talks only to " + node + ", which will refuse it once drained",
+		Remedy:  "give another node's URL too (repeat --url); behind a load balancer, accept this",
+	}}
 }
 
 func noteByHand(p *plan.Plan, side plan.Side) {
@@ -86,9 +110,18 @@ func noteByHand(p *plan.Plan, side plan.Side) {
 	}
 }
 
-// Revive plans bringing a drained node, or the members that an earlier revive skipped, back into service.
-func Revive(side plan.Side, nodePart string) (plan.Plan, error) {
-	p, node, ok, err := beginOn(side, "Revive", nodePart)
+type reviveRequest struct{ node string }
+
+func (r *reviveRequest) Params() []command.Param { return []command.Param{command.NodeArg(&r.node)} }
+
+func (r *reviveRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	return observeAround(ctx, c, []string{r.node}, raftWant)
+}
+
+// Plan also starts the members that an earlier revive skipped.
+func (r *reviveRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	side := o.Main()
+	p, node, ok, err := beginOn(side, "Revive", r.node)
 	if !ok {
 		return p, err
 	}
@@ -105,11 +138,11 @@ func Revive(side plan.Side, nodePart string) (plan.Plan, error) {
 	return p, nil
 }
 
-func stoppedMembers(s *cluster.Snapshot, node string) (queues []string) {
-	for i := range s.Queues {
-		if q := &s.Queues[i]; q.Type == cluster.Quorum && s.MemberState(q, node) == cluster.Down {
-			queues = append(queues, q.String())
-		}
-	}
-	return queues
+func stoppedMembers(s *cluster.Snapshot, node string) []string {
+	return quorumNames(s, func(q *cluster.Queue) bool { return s.MemberState(q, node) == cluster.Down })
+}
+
+func quorumNames(s *cluster.Snapshot, include func(*cluster.Queue) bool) []string {
+	ids := cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool { return q.Type == cluster.Quorum && include(q) })
+	return resource.Map(ids, cluster.QueueID.String)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -24,38 +25,42 @@ func init() {
 	run.Register[revive]()
 }
 
-// readAround reads the StopParts, and if asked the Raft state of the members on node.
-func readAround(ctx context.Context, env *run.Env, node string, raft bool) (*cluster.Snapshot, error) {
+// readStopParts fails without the nodes and queues.
+func readStopParts(ctx context.Context, env *run.Env) (*cluster.Snapshot, error) {
 	s, err := env.Broker.Observe(ctx, cluster.Want{Parts: StopParts()})
 	var missing plan.Plan
 	if err == nil && !missing.Require(s, cluster.PartNodes, cluster.PartQueues) {
 		err = errors.New(missing.Checks[0].Summary)
 	}
-	if err != nil || !raft {
-		return s, err
-	}
-	return env.Broker.Extend(ctx, s, cluster.Want{Raft: RaftQueues(s, node)})
+	return s, err
 }
 
-// readForStop reads all that StopChecks needs. What cannot be counted stays unknown, and blocks.
+// readForStop reads all that stopChecks needs. What cannot be counted stays unknown, and blocks.
 func readForStop(ctx context.Context, env *run.Env, node string) (*cluster.Snapshot, error) {
-	s, err := readAround(ctx, env, node, false)
+	s, err := readStopParts(ctx, env)
 	if err != nil {
 		return nil, err
 	}
-	return env.Extend(ctx, s, StopWant(s, node))
+	return env.Extend(ctx, s, stopWant(s, node))
+}
+
+// readNode gives the zero Node for one that is not in the cluster.
+func readNode(ctx context.Context, env *run.Env, name string) (cluster.Node, error) {
+	nodes, err := env.Broker.Nodes(ctx)
+	node, _ := (&cluster.Snapshot{Nodes: nodes}).Node(name)
+	return node, err
 }
 
 func isDrained(ctx context.Context, env *run.Env, name string) (bool, error) {
-	nodes, err := env.Broker.Nodes(ctx)
-	if err != nil {
-		return false, err
+	node, err := readNode(ctx, env, name)
+	if err == nil && !node.Running {
+		err = fmt.Errorf("%s is down", name)
 	}
-	node, _ := (&cluster.Snapshot{Nodes: nodes}).Node(name)
-	if !node.Running {
-		return false, fmt.Errorf("%s is down", name)
-	}
-	return node.Drained, nil
+	return err == nil && node.Drained, err
+}
+
+func isDone(env *run.Env, step run.Change) run.Condition {
+	return func(ctx context.Context) (bool, error) { return step.Done(ctx, env) }
 }
 
 type drain struct {
@@ -84,7 +89,7 @@ func (s drain) Precheck(ctx context.Context, env *run.Env) (done bool, err error
 		if !node.Running {
 			return false, run.Refuse("%s is down", s.Node)
 		}
-		blocks := (&plan.Plan{Checks: StopChecks(now, s.Node), Accepted: env.Plan.Accepted}).Blocks()
+		blocks := (&plan.Plan{Checks: stopChecks(now, s.Node), Accepted: env.Plan.Accepted}).Blocks()
 		if done = node.Drained; done || len(blocks) == 0 {
 			return true, nil
 		}
@@ -101,37 +106,28 @@ func (s drain) Precheck(ctx context.Context, env *run.Env) (done bool, err error
 }
 
 func describe(check plan.Check) string {
-	names := make([]string, len(check.Objects))
-	for i, o := range check.Objects {
-		names[i] = o.String()
-	}
-	if len(names) == 0 {
+	if len(check.Objects) == 0 {
 		return check.Summary
 	}
-	return check.Summary + " (" + text.List(names, 3) + ")"
+	return check.Summary + " (" + text.List(resource.Map(check.Objects, plan.Object.String), 3) + ")"
 }
 
 func (s drain) Do(ctx context.Context, env *run.Env) error {
 	env.Broker.Leave(s.Node)
-	return env.Tool(ctx, func(ctx context.Context) (bool, error) { return s.Done(ctx, env) }, s.Node, "rabbitmq-upgrade", "drain")
+	return env.Tool(ctx, isDone(env, s), s.Node, "rabbitmq-upgrade", "drain")
 }
 
 // Verify judges the drain by the node's flag and by where the leaders are.
 func (s drain) Verify(ctx context.Context, env *run.Env) error {
 	return env.Until(ctx, settleLimit, s.Node+" to be drained", func(ctx context.Context) (bool, error) {
-		now, err := readAround(ctx, env, s.Node, false)
+		now, err := readStopParts(ctx, env)
 		if err != nil {
 			return false, err
 		}
 		if node, _ := now.Node(s.Node); !node.Drained {
 			return false, errors.New("the broker does not show it as drained; check that the node command reaches this cluster")
 		}
-		var led []string
-		for i := range now.Queues {
-			if q := &now.Queues[i]; q.Type == cluster.Quorum && q.Leader == s.Node && now.Health(q).Available() {
-				led = append(led, q.String())
-			}
-		}
+		led := quorumNames(now, func(q *cluster.Queue) bool { return q.Leader == s.Node && now.Health(q).Available() })
 		if len(led) > 0 {
 			return false, fmt.Errorf("it still leads %s", text.List(led, 3))
 		}
@@ -153,7 +149,7 @@ func (s revive) Done(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (s revive) Do(ctx context.Context, env *run.Env) error {
-	return env.Tool(ctx, func(ctx context.Context) (bool, error) { return s.Done(ctx, env) }, s.Node, "rabbitmq-upgrade", "revive")
+	return env.Tool(ctx, isDone(env, s), s.Node, "rabbitmq-upgrade", "revive")
 }
 
 // Verify sees every member run. The broker skips members that it still records
@@ -161,7 +157,10 @@ func (s revive) Do(ctx context.Context, env *run.Env) error {
 func (s revive) Verify(ctx context.Context, env *run.Env) error {
 	var unseen int
 	allRunning := func(ctx context.Context) (bool, error) {
-		now, err := readAround(ctx, env, s.Node, true)
+		now, err := readStopParts(ctx, env)
+		if err == nil {
+			now, err = env.Broker.Extend(ctx, now, raftWant(now, s.Node))
+		}
 		if err != nil {
 			return false, err
 		}
@@ -171,7 +170,8 @@ func (s revive) Verify(ctx context.Context, env *run.Env) error {
 		if stopped := stoppedMembers(now, s.Node); len(stopped) > 0 {
 			return false, fmt.Errorf("the members of %s stay stopped; restart the node", text.List(stopped, 3))
 		}
-		unseen = now.Loads(func(q *cluster.Queue) bool { return q.Type == cluster.Quorum })[s.Node].Members - len(RaftQueues(now, s.Node))
+		members := quorumNames(now, func(q *cluster.Queue) bool { return q.HasMember(s.Node) })
+		unseen = len(members) - len(RaftQueues(now, s.Node))
 		return true, nil
 	}
 	err := env.Until(ctx, restartLimit, "every member to run", allRunning)

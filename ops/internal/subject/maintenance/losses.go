@@ -12,11 +12,11 @@ import (
 
 // The ids of the blocks for messages that would not outlive a stop, and for those of which that is not known.
 const (
-	CheckLosses    = "stop-loses-messages"
-	CheckUncounted = "stop-may-lose-messages"
+	losesMessages   = "stop-loses-messages"
+	mayLoseMessages = "stop-may-lose-messages"
 )
 
-// LossWant is what StopChecks needs read, after the StopParts, to count what stopping the nodes would lose.
+// LossWant is what stopChecks needs read, after the StopParts, to count what stopping the nodes would lose.
 func LossWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
 	want := cluster.Want{Count: cluster.Counting{Transient: true, SkipConsumers: true}}
 	for i := range s.Queues {
@@ -31,8 +31,8 @@ func LossWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
 	return want
 }
 
-// StopWant is LossWant with the Raft state of the nodes' members.
-func StopWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
+// stopWant is LossWant with the Raft state of the nodes' members.
+func stopWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
 	want := LossWant(s, nodes...)
 	want.Raft = RaftQueues(s, nodes...)
 	return want
@@ -42,7 +42,8 @@ func endsWithConsumers(q *cluster.Queue) bool { return q.AutoDelete && !q.Exclus
 
 // stopsWith reports whether q is a classic queue that runs now, and has no whole copy beyond the nodes.
 func stopsWith(s *cluster.Snapshot, q *cluster.Queue, nodes []string) bool {
-	return q.Type == cluster.Classic && slices.Contains(nodes, q.Leader) && runs(s, q) && !s.Health(q, nodes...).Available()
+	return q.Type == cluster.Classic && slices.Contains(nodes, q.Leader) && runs(s, q) &&
+		!s.Health(q, nodes...).Available()
 }
 
 func runs(s *cluster.Snapshot, q *cluster.Queue) bool {
@@ -54,7 +55,7 @@ func (st *stopping) abandoned() map[cluster.QueueID]bool {
 	all := map[cluster.QueueID]bool{}
 	for _, c := range st.Consumers {
 		soFar, seen := all[c.Queue]
-		all[c.Queue] = (soFar || !seen) && (c.Node == "" || slices.Contains(st.nodes, c.Node))
+		all[c.Queue] = (soFar || !seen) && (c.Node == "" || st.stops(c.Node))
 	}
 	return all
 }
@@ -73,7 +74,8 @@ func (st *stopping) loss(q *cluster.Queue, abandoned bool) (n cluster.Opt[int64]
 	case stops && !q.Durable:
 		return q.Messages, "the queue is not durable"
 	case stops:
-		if detail, ok := st.Detail(q.QueueID); ok && !q.Transient.Known { // the console and a recording have only the statistics
+		// The console and a recording have only the statistics.
+		if detail, ok := st.Detail(q.QueueID); ok && !q.Transient.Known {
 			return detail.Transient(), "not persistent"
 		}
 		return q.Transient, "not persistent"
@@ -82,7 +84,7 @@ func (st *stopping) loss(q *cluster.Queue, abandoned bool) (n cluster.Opt[int64]
 }
 
 func (st *stopping) checkLosses(p *plan.Plan) {
-	lost := plan.Check{ID: CheckLosses, Verdict: plan.Block, Remedy: "let their consumers finish, or accept the loss"}
+	lost := plan.Check{ID: losesMessages, Verdict: plan.Block, Remedy: "let their consumers finish, or accept the loss"}
 	var uncounted []plan.Object
 	var total int64
 	abandoned := st.abandoned()
@@ -102,9 +104,10 @@ func (st *stopping) checkLosses(p *plan.Plan) {
 	lost.Summary = "Stopping would lose " + text.Count(total, "message") + " in " + text.Count(len(lost.Objects), "queue")
 	p.Flag(lost, lost.Objects)
 	p.Flag(plan.Check{
-		ID: CheckUncounted, Verdict: plan.Block,
-		Summary: "It is not known whether the messages in " + text.Count(len(uncounted), "classic queue") + " would outlive a stop",
-		Remedy:  "ok-to-stop counts them, from the broker's statistics; if those are off, accept this",
+		ID: mayLoseMessages, Verdict: plan.Block,
+		Summary: "It is not known whether the messages in " + text.Count(len(uncounted), "classic queue") +
+			" would outlive a stop",
+		Remedy: "ok-to-stop counts them, from the broker's statistics; if those are off, accept this",
 	}, uncounted)
 }
 
@@ -113,6 +116,6 @@ func offerAside(check *plan.Check, q *cluster.Queue) {
 	aside := steps.AsideName(q.Name)
 	check.Remedy = "let their consumers finish, accept the loss, or first move them to a quorum queue, as with " +
 		text.Command("warren", "purge", q.Name, "--vhost", q.Vhost, "--aside", aside)
-	check.FixLabel = "move aside"
-	check.Fix = &plan.Request{Action: "purge", Args: map[string][]string{"queue": {q.Name}, "vhost": {q.Vhost}, "aside": {aside}}}
+	args := map[string][]string{"queue": {q.Name}, "vhost": {q.Vhost}, "aside": {aside}}
+	check.FixLabel, check.Fix = "move aside", &plan.Request{Action: "purge", Args: args}
 }

@@ -63,7 +63,7 @@ func TestWhatAStopWouldLose(t *testing.T) {
 		(&stopping{Snapshot: s, nodes: []string{"a"}}).checkLosses(&p)
 		got := ""
 		for _, check := range p.Blocks() {
-			got += Reason(check.ID) + check.Objects[0].Detail
+			got += reasons[check.ID] + check.Objects[0].Detail
 		}
 		if got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

@@ -7,7 +7,6 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
-	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
@@ -31,16 +30,21 @@ func (r *okToStop) Params() []command.Param {
 }
 
 func (r *okToStop) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
-	v, err := AskToStop(ctx, env.Clusters, r.nodes...)
-	if err == nil {
-		v, err = v.Accept(r.accept...)
-	}
+	o, err := observeAround(ctx, env.Clusters, r.nodes, stopWant)
 	if err != nil {
 		return nil, err
 	}
+	nodes, _ := resolveNodes(o.Main(), r.nodes) // if the nodes were not read, that is the verdict
+	p := &plan.Plan{Checks: stopChecks(o.Main().Snapshot, nodes...)}
+	for _, spec := range r.accept {
+		if err := p.Accept(spec, ""); err != nil {
+			return nil, plan.BadInput("%w", err)
+		}
+	}
+	v := stopVerdict(p, o.Main().Context, nodes)
 	report := &resource.Report{Title: "OK to stop " + text.List(r.nodes, 3) + "?", JSON: v, Answer: resource.YesIf(v.OK)}
 	report.Say(v.Sentence(), text.Dim.If(env.Watched != nil, "Checked at "+env.Now.Format("15:04:05")+"."))
-	return report.Section("").PlanChecks(&plan.Plan{Checks: v.Checks, Accepted: v.Accepted}, resource.Printed, false), nil
+	return report.Section("").PlanChecks(p, resource.Printed, false), nil
 }
 
 // StopVerdict says whether a set of nodes can stop at once.
@@ -53,8 +57,6 @@ type StopVerdict struct {
 	Checks   []plan.Check `json:"checks"`
 	// Accepted are the blocks that were overridden.
 	Accepted []plan.Acceptance `json:"accepted,omitempty"`
-
-	context string
 }
 
 // Blocker is one queue, or a part of the cluster, that stands in the way of a stop.
@@ -66,54 +68,32 @@ type Blocker struct {
 	Wait   bool   `json:"wait"`
 }
 
-// AskToStop reads the cluster, Raft state included, and judges nodes given by any part of their names.
-func AskToStop(ctx context.Context, c *observe.Clusters, nodeParts ...string) (StopVerdict, error) {
-	o, err := observeAround(ctx, c, nodeParts, StopWant)
-	if err != nil {
-		return StopVerdict{}, err
-	}
-	nodes, _ := resolveNodes(o.Main(), nodeParts) // if the nodes were not read, that is the verdict
-	return OkToStop(o.Main().Snapshot, nodes...), nil
-}
-
 // OkToStop judges nodes, by their full names, on a Snapshot. It sees members that are catching up
 // only where the Snapshot has their Raft state, and blocks on messages that it has not counted.
 func OkToStop(s *cluster.Snapshot, nodes ...string) StopVerdict {
-	return stopVerdict(plan.Plan{Checks: StopChecks(s, nodes...)}, s.Context, nodes)
+	return stopVerdict(&plan.Plan{Checks: stopChecks(s, nodes...)}, s.Context, nodes)
 }
 
-func stopVerdict(p plan.Plan, context string, nodes []string) StopVerdict {
+func stopVerdict(p *plan.Plan, context string, nodes []string) StopVerdict {
 	blocks := p.Blocks()
-	v := StopVerdict{nodes, len(blocks) == 0, len(blocks) > 0, []Blocker{}, p.Checks, p.Accepted, context}
+	v := StopVerdict{nodes, len(blocks) == 0, len(blocks) > 0, []Blocker{}, p.Checks, p.Accepted}
 	for _, check := range blocks {
 		v.Wait = v.Wait && check.Transient
 		if len(check.Objects) == 0 {
 			check.Objects = []plan.Object{{Name: context, Detail: check.Summary}}
 		}
 		for _, o := range check.Objects {
-			v.Blockers = append(v.Blockers, Blocker{o.Vhost, o.Name, Reason(check.ID) + o.Detail, check.ID, check.Transient})
+			v.Blockers = append(v.Blockers, Blocker{o.Vhost, o.Name, reasons[check.ID] + o.Detail, check.ID, check.Transient})
 		}
 	}
 	return v
 }
 
-// Accept is the verdict without some blocks, each given as for a plan.
-func (v StopVerdict) Accept(specs ...string) (StopVerdict, error) {
-	p := plan.Plan{Checks: v.Checks, Accepted: slices.Clone(v.Accepted)}
-	for _, spec := range specs {
-		if err := p.Accept(spec, ""); err != nil {
-			return v, plan.BadInput("%w", err)
-		}
-	}
-	return stopVerdict(p, v.context, v.Nodes), nil
-}
-
 // Uncounted reports whether the answer hangs on messages that were not counted.
-func (v StopVerdict) Uncounted() bool { return v.only(CheckUncounted) }
+func (v StopVerdict) Uncounted() bool { return v.only(mayLoseMessages) }
 
 func (v StopVerdict) only(ids ...string) bool {
-	blocks := (&plan.Plan{Checks: v.Checks, Accepted: v.Accepted}).Blocks()
-	return !v.OK && !slices.ContainsFunc(blocks, func(c plan.Check) bool { return !slices.Contains(ids, c.ID) })
+	return !v.OK && !slices.ContainsFunc(v.Blockers, func(b Blocker) bool { return !slices.Contains(ids, b.Check) })
 }
 
 // Sentence is the answer in words.
@@ -130,7 +110,7 @@ func (v StopVerdict) Sentence() text.Line {
 		return text.Warn.Textf("Not yet: wait before stopping %s", nodes)
 	case v.Uncounted():
 		return text.Bad.Textf("No: stopping %s may lose messages", nodes)
-	case v.only(CheckLosses, CheckUncounted):
+	case v.only(losesMessages, mayLoseMessages):
 		return text.Bad.Textf("No: stopping %s would lose messages", nodes)
 	}
 	return text.Bad.Textf("No: stopping %s can never be safe as the queues are laid out", nodes)

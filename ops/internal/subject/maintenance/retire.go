@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
@@ -16,29 +18,30 @@ func init() {
 	run.Register[forgetNode]()
 }
 
-// EndpointChecks blocks if warren would lose its last way into the cluster with the node.
-func EndpointChecks(s *cluster.Snapshot, node string) []plan.Check {
-	var p plan.Plan
-	checkEndpoints(&p, s, node)
-	return p.Checks
-}
-
-// Residents lists the queues that would lose a member or their home if node left the cluster.
-func Residents(s *cluster.Snapshot, node string) (replicated, classic []plan.Object) {
+// residents lists the queues that would lose a member or their home if node left the cluster.
+func residents(s *cluster.Snapshot, node string) (replicated, classic []plan.Object) {
 	for i := range s.Queues {
 		if q := &s.Queues[i]; q.NeedsMajority() && q.HasMember(node) {
 			replicated = append(replicated, plan.About(q.QueueID, "%s", q.Type))
 		}
 	}
-	for _, id := range ClassicOn(s, node) {
+	for _, id := range classicOn(s, node) {
 		classic = append(classic, plan.About(id, "classic"))
 	}
 	return replicated, classic
 }
 
-// StopNode plans shutting a node down.
-func StopNode(side plan.Side, nodePart string) (plan.Plan, error) {
-	l, ok, err := beginLeaving(side, "Stop %s", nodePart, "", unreplicated)
+type stopRequest struct{ node string }
+
+func (r *stopRequest) Params() []command.Param { return []command.Param{command.NodeArg(&r.node)} }
+
+func (r *stopRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	return observeAround(ctx, c, []string{r.node}, stopWant, cluster.PartEndpoints)
+}
+
+func (r *stopRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	side := o.Main()
+	l, ok, err := (&handOver{node: r.node}).begin(side, "Stop ", unreplicated)
 	if !ok {
 		return l.plan, err
 	}
@@ -47,8 +50,8 @@ func StopNode(side plan.Side, nodePart string) (plan.Plan, error) {
 		p.Note("%s is already down.", name)
 		return *p, nil
 	}
-	p.Check(StopChecks(side.Snapshot, name)...)
-	checkEndpoints(p, side.Snapshot, name)
+	p.Check(stopChecks(side.Snapshot, name)...)
+	p.Check(endpointChecks(side.Snapshot, name)...)
 	if !l.node.Drained {
 		p.Check(plan.Check{
 			ID: "not-drained", Verdict: plan.Warn, Summary: name + " is not drained, so its queues hold elections as it stops",
@@ -68,8 +71,8 @@ type stopNode struct {
 func (stopNode) Kind() string { return "stop-node" }
 
 func (s stopNode) Done(ctx context.Context, env *run.Env) (bool, error) {
-	nodes, err := env.Broker.Nodes(ctx)
-	return err == nil && !slices.ContainsFunc(nodes, func(n cluster.Node) bool { return n.Name == s.Node && n.Running }), err
+	node, err := readNode(ctx, env, s.Node)
+	return err == nil && !node.Running, err
 }
 
 func (s stopNode) Precheck(ctx context.Context, env *run.Env) (bool, error) {
@@ -80,7 +83,7 @@ func (s stopNode) Precheck(ctx context.Context, env *run.Env) (bool, error) {
 	if node, _ := now.Node(s.Node); !node.Running {
 		return true, nil
 	}
-	return false, refuseIfBlocked(env, StopChecks(now, s.Node))
+	return false, refuseIfBlocked(env, stopChecks(now, s.Node))
 }
 
 func refuseIfBlocked(env *run.Env, checks []plan.Check) error {
@@ -92,16 +95,23 @@ func refuseIfBlocked(env *run.Env, checks []plan.Check) error {
 
 func (s stopNode) Do(ctx context.Context, env *run.Env) error {
 	env.Broker.Leave(s.Node)
-	return env.Tool(ctx, func(ctx context.Context) (bool, error) { return s.Done(ctx, env) }, s.Node, "rabbitmqctl", "stop")
+	return env.Tool(ctx, isDone(env, s), s.Node, "rabbitmqctl", "stop")
 }
 
-// ForgetNode plans the removal of a stopped node from the cluster. Classic queues that are lost with it are declared anew, empty.
-func ForgetNode(side plan.Side, nodePart, successorPart string) (plan.Plan, error) {
-	if _, member := side.Node(nodePart); !member && strings.Contains(nodePart, "@") && side.Has(cluster.PartNodes) &&
-		!slices.ContainsFunc(side.NodeNames(), func(name string) bool { return strings.Contains(name, nodePart) }) {
-		return plan.Plan{Title: "Forget " + nodePart, Notes: []string{nodePart + " is not a node of " + side.Context + "."}}, nil
+type forgetRequest struct{ handOver }
+
+func (*forgetRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	return c.Main(ctx, cluster.Want{Parts: append(StopParts(), cluster.PartBindings)})
+}
+
+// Plan declares anew, empty, the classic queues that are lost with the node.
+func (r *forgetRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	side := o.Main()
+	matches := func(name string) bool { return strings.Contains(name, r.node) }
+	if strings.Contains(r.node, "@") && side.Has(cluster.PartNodes) && !slices.ContainsFunc(side.NodeNames(), matches) {
+		return plan.Plan{Title: "Forget " + r.node, Notes: []string{r.node + " is not a node of " + side.Context + "."}}, nil
 	}
-	l, ok, err := beginLeaving(side, "Forget %s", nodePart, successorPart, unreplicated)
+	l, ok, err := r.begin(side, "Forget ", unreplicated)
 	if !ok || !l.plan.Require(side.Snapshot, cluster.PartBindings) {
 		return l.plan, err
 	}
@@ -112,7 +122,7 @@ func ForgetNode(side plan.Side, nodePart, successorPart string) (plan.Plan, erro
 	p.Confirm, p.WayBack = name, "none"
 	p.Then("Forget the node", name, plan.NewStep(plan.Main, "Remove "+name+" from the cluster", forgetNode{name}).Final())
 	var lanes []plan.Lane
-	for _, id := range ClassicOn(side.Snapshot, name) {
+	for _, id := range classicOn(side.Snapshot, name) {
 		q, _ := side.Queue(id)
 		if to, placed := l.place(q); placed {
 			lane := plan.Lane{Subject: id.String(), Steps: []plan.Step{declareOnStep(q, to)}}
@@ -127,18 +137,22 @@ func ForgetNode(side plan.Side, nodePart, successorPart string) (plan.Plan, erro
 }
 
 func forgetChecks(s *cluster.Snapshot, name string) []plan.Check {
-	l := leaving{}
-	replicated, classic := Residents(s, name)
-	l.list(plan.Check{
-		ID: "has-members", Verdict: plan.Block, Final: true, Summary: "It still holds a member of %s", Remedy: "move them first, with shrink --replace and move-streams",
-		Fix: &plan.Request{Action: "shrink", Args: map[string][]string{"node": {name}, "replace": {"true"}}},
-	}, "queue", replicated)
-	l.list(plan.Check{
+	p := &plan.Plan{}
+	replicated, classic := residents(s, name)
+	flag(p, replicated, "queue", plan.Check{
+		ID: "has-members", Verdict: plan.Block, Final: true, Summary: "It still holds a member of %s",
+		Remedy: "move them first, with shrink --replace and move-streams",
+		Fix:    &plan.Request{Action: "shrink", Args: map[string][]string{"node": {name}, "replace": {"true"}}},
+	})
+	flag(p, classic, "classic queue", plan.Check{
 		ID: "loses-messages", Verdict: plan.Block, Summary: "The messages of %s exist only there, and would be lost for good",
 		Remedy: "start the node and run move-classic, or accept the loss",
-	}, "classic queue", classic)
+	})
 	if node, _ := s.Node(name); node.Running {
-		l.plan.Check(plan.Check{ID: "target-node", Verdict: plan.Block, Final: true, Transient: true, Summary: name + " is running", Remedy: "stop it first"})
+		p.Check(plan.Check{
+			ID: "target-node", Verdict: plan.Block, Final: true, Transient: true,
+			Summary: name + " is running", Remedy: "stop it first",
+		})
 	}
 	// A node that is away would not learn of the removal, and Khepri needs its majority to make it.
 	var away []plan.Object
@@ -147,17 +161,18 @@ func forgetChecks(s *cluster.Snapshot, name string) []plan.Check {
 			away = append(away, plan.Object{Name: node.Name, Detail: "down"})
 		}
 	}
-	lacksMajority := len(s.Nodes)-1-len(away) < cluster.Majority(len(s.Nodes)) && s.FlagEnabled("khepri_db").Or(true)
-	if l.list(plan.Check{ID: "other-nodes-down", Verdict: plan.Warn, Summary: "%s cannot take part"}, "other node", away); lacksMajority {
-		l.plan.Check(plan.Check{
+	flag(p, away, "other node", plan.Check{ID: "other-nodes-down", Verdict: plan.Warn, Summary: "%s cannot take part"})
+	if len(s.Nodes)-1-len(away) < cluster.Majority(len(s.Nodes)) && s.FlagEnabled("khepri_db").Or(true) {
+		p.Check(plan.Check{
 			ID: "metadata-store", Verdict: plan.Block, Final: true, Transient: true,
-			Summary: "The metadata store lacks the majority that it needs to remove a node", Remedy: "bring nodes back, or add one",
+			Summary: "The metadata store lacks the majority that it needs to remove a node",
+			Remedy:  "bring nodes back, or add one",
 		})
 	}
-	if !l.plan.Blocked() {
-		l.plan.Pass("has-members", "%s is down, and no queue needs it", name)
+	if !p.Blocked() {
+		p.Pass("has-members", "%s is down, and no queue needs it", name)
 	}
-	return l.plan.Checks
+	return p.Checks
 }
 
 type forgetNode struct {
@@ -167,12 +182,12 @@ type forgetNode struct {
 func (forgetNode) Kind() string { return "forget-node" }
 
 func (s forgetNode) Done(ctx context.Context, env *run.Env) (bool, error) {
-	nodes, err := env.Broker.Nodes(ctx)
-	return err == nil && !slices.ContainsFunc(nodes, func(n cluster.Node) bool { return n.Name == s.Node }), err
+	node, err := readNode(ctx, env, s.Node)
+	return err == nil && node.Name != s.Node, err
 }
 
 func (s forgetNode) Precheck(ctx context.Context, env *run.Env) (bool, error) {
-	now, err := readAround(ctx, env, s.Node, false)
+	now, err := readStopParts(ctx, env)
 	if err != nil {
 		return false, err
 	}
@@ -187,5 +202,5 @@ func (s forgetNode) Do(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	return env.Tool(ctx, func(ctx context.Context) (bool, error) { return s.Done(ctx, env) }, via, "rabbitmqctl", "forget_cluster_node", "--", s.Node)
+	return env.Tool(ctx, isDone(env, s), via, "rabbitmqctl", "forget_cluster_node", "--", s.Node)
 }

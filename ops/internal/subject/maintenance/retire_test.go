@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -32,29 +33,31 @@ func TestTakingThingsOffANode(t *testing.T) {
 	expiring, shared := leavingSide(classic), leavingSide(classic)
 	shared.Policies = []cluster.Policy{{Vhost: "/", Name: "all", Pattern: ".*", Operator: true, Definition: cluster.Table{"message-ttl": 1000}}}
 	expiring.Policies = append(slices.Clone(shared.Policies), cluster.Policy{Vhost: "/", Name: "kept", Pattern: "^q$", Operator: true, Priority: 1, Definition: cluster.Table{"message-ttl": 9000}})
+	from := handOver{node: "a"}
+	moveStreams, moveClassic, forget := &streamsRequest{from}, &classicRequest{from}, &forgetRequest{from}
 	for name, c := range map[string]struct {
-		planner func(plan.Side, string, string) (plan.Plan, error)
+		planner catalogue.Planner
 		side    plan.Side
 		// want is the id of the first block, or else the first step.
 		want string
 	}{
-		"a live replica goes last":     {MoveStreams, leavingSide(stream), "Add a replica on d"},
-		"a dead replica goes first":    {MoveStreams, leavingSide(stream, "a"), "Delete the replica on a"},
-		"a replica with nowhere to go": {MoveStreams, leavingSide(stream, "d"), "too-few-replicas"},
-		"a stream without a majority":  {MoveStreams, leavingSide(stream, "a", "b"), "no-majority"},
-		"an idle classic queue":        {MoveClassic, leavingSide(classic), "Declare warren.holding.q on b"},
-		"one with a consumer":          {MoveClassic, consumed, "has-consumers"},
-		"one with a publisher":         {MoveClassic, published, "has-publishers"},
-		"one exempt from a TTL":        {MoveClassic, expiring, "holding-limited"},
-		"one under that TTL too":       {MoveClassic, shared, "Declare warren.holding.q on b"},
-		"one on a dead node":           {MoveClassic, leavingSide(classic, "a"), "cannot-move"},
-		"forgetting a running node":    {ForgetNode, leavingSide(elsewhere), "target-node"},
-		"forgetting a member":          {ForgetNode, leavingSide(stream, "a"), "has-members"},
-		"forgetting a queue's home":    {ForgetNode, leavingSide(classic, "a"), "loses-messages"},
-		"forgetting in a minority":     {ForgetNode, leavingSide(elsewhere, "a", "b"), "metadata-store"},
-		"forgetting an empty node":     {ForgetNode, leavingSide(elsewhere, "a"), "Remove a from the cluster"},
+		"a live replica goes last":     {moveStreams, leavingSide(stream), "Add a replica on d"},
+		"a dead replica goes first":    {moveStreams, leavingSide(stream, "a"), "Delete the replica on a"},
+		"a replica with nowhere to go": {moveStreams, leavingSide(stream, "d"), "too-few-replicas"},
+		"a stream without a majority":  {moveStreams, leavingSide(stream, "a", "b"), "no-majority"},
+		"an idle classic queue":        {moveClassic, leavingSide(classic), "Declare warren.holding.q on b"},
+		"one with a consumer":          {moveClassic, consumed, "has-consumers"},
+		"one with a publisher":         {moveClassic, published, "has-publishers"},
+		"one exempt from a TTL":        {moveClassic, expiring, "holding-limited"},
+		"one under that TTL too":       {moveClassic, shared, "Declare warren.holding.q on b"},
+		"one on a dead node":           {moveClassic, leavingSide(classic, "a"), "cannot-move"},
+		"forgetting a running node":    {forget, leavingSide(elsewhere), "target-node"},
+		"forgetting a member":          {forget, leavingSide(stream, "a"), "has-members"},
+		"forgetting a queue's home":    {forget, leavingSide(classic, "a"), "loses-messages"},
+		"forgetting in a minority":     {forget, leavingSide(elsewhere, "a", "b"), "metadata-store"},
+		"forgetting an empty node":     {forget, leavingSide(elsewhere, "a"), "Remove a from the cluster"},
 	} {
-		p, err := c.planner(c.side, "a", "")
+		p, err := c.planner.Plan(plan.Observation{Sides: map[plan.Role]plan.Side{plan.Main: c.side}})
 		got := ""
 		if blocks := p.Blocks(); len(blocks) > 0 {
 			got = blocks[0].ID

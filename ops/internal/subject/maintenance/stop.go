@@ -11,24 +11,19 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// StopParts are what StopChecks reads, beside the StopWant.
+// StopParts are what stopChecks reads, beside the stopWant.
 func StopParts() []cluster.Part {
 	return []cluster.Part{cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartFeatureFlags}
 }
 
 // RaftQueues lists the quorum queues with a member on any of the nodes whose Raft state can be read.
 func RaftQueues(s *cluster.Snapshot, nodes ...string) []cluster.QueueID {
-	var ids []cluster.QueueID
-	for i := range s.Queues {
-		if q := &s.Queues[i]; q.Type == cluster.Quorum && slices.ContainsFunc(nodes, q.HasMember) && membership.RaftReadable(s, q) {
-			ids = append(ids, q.QueueID)
-		}
-	}
-	return ids
+	return cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool {
+		return q.Type == cluster.Quorum && slices.ContainsFunc(nodes, q.HasMember) && membership.RaftReadable(s, q)
+	})
 }
 
-// RaftWant asks for the Raft state of the RaftQueues.
-func RaftWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
+func raftWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
 	return cluster.Want{Raft: RaftQueues(s, nodes...)}
 }
 
@@ -38,12 +33,13 @@ type stopping struct {
 	nodes []string
 
 	waitMajority, neverMajority, neverReplicated, unknown, waitMirror, neverMirror, classic []plan.Object
-	safe                                                                                    int
+
+	safe int
 }
 
-// StopChecks judges stopping all the nodes at once. A block is Transient if
+// stopChecks judges stopping all the nodes at once. A block is Transient if
 // waiting can clear it; any other can never be safe as the queues are laid out.
-func StopChecks(s *cluster.Snapshot, nodes ...string) []plan.Check {
+func stopChecks(s *cluster.Snapshot, nodes ...string) []plan.Check {
 	var p plan.Plan
 	if !p.Require(s, cluster.PartNodes, cluster.PartQueues) {
 		return p.Checks
@@ -64,6 +60,8 @@ func StopChecks(s *cluster.Snapshot, nodes ...string) []plan.Check {
 	return p.Checks
 }
 
+func (st *stopping) stops(node string) bool { return slices.Contains(st.nodes, node) }
+
 // counts reports whether q would miss its member on node.
 func (st *stopping) counts(q *cluster.Queue, node string) bool {
 	state := st.MemberState(q, node)
@@ -72,7 +70,7 @@ func (st *stopping) counts(q *cluster.Queue, node string) bool {
 
 func (st *stopping) judge(q *cluster.Queue) {
 	before, after := st.Health(q), st.Health(q, st.nodes...)
-	elsewhere := len(slices.DeleteFunc(slices.Clone(q.Members), func(node string) bool { return slices.Contains(st.nodes, node) }))
+	elsewhere := len(slices.DeleteFunc(slices.Clone(q.Members), st.stops))
 	about := plan.About(q.QueueID, "%d of %d live → %d of %d", before.Live, before.Members, after.Live, after.Members)
 	var list *[]plan.Object
 	switch {
@@ -82,7 +80,8 @@ func (st *stopping) judge(q *cluster.Queue) {
 		if list, about.Detail = &st.classic, ""; !q.Durable {
 			about.Detail = "not durable, so it does not come back"
 		}
-	case after.Available() && q.Type == cluster.Quorum && st.Overview.Version.AtLeast(3, 13, 7) && !membership.RaftReadable(st.Snapshot, q):
+	case after.Available() && q.Type == cluster.Quorum && st.Overview.Version.AtLeast(3, 13, 7) &&
+		!membership.RaftReadable(st.Snapshot, q):
 		list = &st.unknown
 	case after.Available():
 		st.safe++
@@ -102,47 +101,52 @@ func (st *stopping) judge(q *cluster.Queue) {
 }
 
 func (st *stopping) report(p *plan.Plan) {
-	add := func(check plan.Check, objects []plan.Object, one, many string) {
-		if check.Objects = objects; len(objects) > 0 {
-			check.Summary = text.Count(len(objects), "queue") + " " + text.Agree(len(objects), one, many) + check.Summary
-			p.Check(check)
-		}
+	// Each summary here follows its subject and verb.
+	add := func(objects []plan.Object, one, many string, check plan.Check) {
+		check.Verdict, check.Summary = plan.Block, text.CountVerb(len(objects), "queue", one, many)+check.Summary
+		p.Flag(check, objects)
 	}
-	wait := plan.Check{ID: "loses-majority", Verdict: plan.Block, Transient: true, Summary: ", because members are stopped or catching up", Remedy: "wait until they have caught up"}
-	if absent := slices.DeleteFunc(st.Absent(), func(n cluster.Node) bool { return slices.Contains(st.nodes, n.Name) }); len(absent) > 0 {
+	wait := plan.Check{
+		ID: "loses-majority", Transient: true,
+		Summary: ", because members are stopped or catching up", Remedy: "wait until they have caught up",
+	}
+	if absent := slices.DeleteFunc(st.Absent(), func(n cluster.Node) bool { return st.stops(n.Name) }); len(absent) > 0 {
 		wait.Summary, wait.Fix = ", because "+membership.Because(absent), membership.Remedy(absent[0])
 		if wait.Remedy = "revive " + absent[0].Name + " first"; !absent[0].Running {
 			wait.Remedy = "start " + absent[0].Name + ", or replace its members"
 		}
 	}
-	add(wait, st.waitMajority, "would lose its majority", "would lose their majority")
+	add(st.waitMajority, "would lose its majority", "would lose their majority", wait)
 
+	const forGood = ", and waiting will not help"
 	grow := &plan.Request{Action: "reconcile", Args: map[string][]string{"target-group-size": {"3"}}}
-	never := plan.Check{ID: "loses-majority", Verdict: plan.Block, Summary: ", and waiting will not help", Remedy: "give them more members on other nodes"}
+	never := plan.Check{ID: "loses-majority", Summary: forGood, Remedy: "give them more members on other nodes", Fix: grow}
 	if len(st.nodes) > 1 {
-		never.Remedy = "stop fewer nodes at once, or " + never.Remedy
-	} else {
-		never.Fix = grow
+		never.Remedy, never.Fix = "stop fewer nodes at once, or "+never.Remedy, nil
 	}
-	add(never, st.neverMajority, "would lose its majority", "would lose their majority")
-	add(plan.Check{ID: "never-replicated", Verdict: plan.Block, Summary: ", and waiting will not help", Remedy: "add members on other nodes, or accept the outage", Fix: grow},
-		st.neverReplicated, "was never replicated", "were never replicated")
-	add(plan.Check{ID: "catch-up-unknown", Verdict: plan.Block, Transient: true, Summary: "; the broker cannot tell while a member's node is down", Remedy: wait.Remedy, Fix: wait.Fix},
-		st.unknown, "may have a member that is still catching up", "may have members that are still catching up")
-	add(plan.Check{ID: "unsynchronised-mirrors", Verdict: plan.Block, Transient: true, Remedy: "synchronise the mirrors first (rabbitmqctl sync_queue, or warren fix)"},
-		st.waitMirror, "would lose its last synchronised copy", "would lose their last synchronised copy")
-	add(plan.Check{ID: "unsynchronised-mirrors", Verdict: plan.Block, Summary: ", and waiting will not help", Remedy: "stop fewer nodes at once"},
-		st.neverMirror, "would lose all its mirrors", "would lose all their mirrors")
+	add(st.neverMajority, "would lose its majority", "would lose their majority", never)
+	add(st.neverReplicated, "was never replicated", "were never replicated", plan.Check{
+		ID: "never-replicated", Summary: forGood, Remedy: "add members on other nodes, or accept the outage", Fix: grow,
+	})
+	wait.ID, wait.Summary = "catch-up-unknown", "; the broker cannot tell while a member's node is down"
+	add(st.unknown, "may have a member that is still catching up", "may have members that are still catching up", wait)
+	add(st.waitMirror, "would lose its last synchronised copy", "would lose their last synchronised copy", plan.Check{
+		ID: "unsynchronised-mirrors", Transient: true,
+		Remedy: "synchronise the mirrors first (rabbitmqctl sync_queue, or warren fix)",
+	})
+	add(st.neverMirror, "would lose all its mirrors", "would lose all their mirrors",
+		plan.Check{ID: "unsynchronised-mirrors", Summary: forGood, Remedy: "stop fewer nodes at once"})
 
-	if n := len(st.classic); n > 0 {
-		p.Check(plan.Check{ID: "classic-queues", Verdict: plan.Warn, Objects: st.classic, Summary: fmt.Sprintf("%s %s only there, and %s away while the node is stopped",
-			text.Count(n, "classic queue"), text.Agree(n, "lives", "live"), text.Agree(n, "is", "are"))})
-	}
+	away := text.CountVerb(len(st.classic), "classic queue", "lives only there, and is", "live only there, and are") +
+		" away while the node is stopped"
+	p.Flag(plan.Check{ID: "classic-queues", Verdict: plan.Warn, Summary: away}, st.classic)
 	if !p.Blocked() && st.safe > 0 {
-		p.Pass("loses-majority", "%s there %s enough copies elsewhere", text.Count(st.safe, "replicated queue"), text.Agree(st.safe, "keeps", "keep"))
+		keep := text.CountVerb(st.safe, "replicated queue", "there keeps", "there keep")
+		p.Pass("loses-majority", "%s enough copies elsewhere", keep)
 	}
 	if v := st.Overview.Version; v.Known() && !v.AtLeast(3, 13, 7) && st.safe > 0 {
-		p.Check(plan.Check{ID: "catch-up-unseen", Verdict: plan.Warn, Summary: "RabbitMQ " + v.String() + " does not report whether members have caught up"})
+		unseen := "RabbitMQ " + v.String() + " does not report whether members have caught up"
+		p.Check(plan.Check{ID: "catch-up-unseen", Verdict: plan.Warn, Summary: unseen})
 	}
 }
 
@@ -150,7 +154,7 @@ func (st *stopping) report(p *plan.Plan) {
 func (st *stopping) checkCluster(p *plan.Plan, streams bool) {
 	total, left, others := len(st.Nodes), 0, 0
 	for _, node := range st.Nodes {
-		if !slices.Contains(st.nodes, node.Name) {
+		if !st.stops(node.Name) {
 			others++
 			if node.Serving() {
 				left++
@@ -158,12 +162,13 @@ func (st *stopping) checkCluster(p *plan.Plan, streams bool) {
 		}
 	}
 	needed := cluster.Majority(total)
-	if !slices.ContainsFunc(st.nodes, func(name string) bool { n, _ := st.Node(name); return n.Running }) || left >= needed {
+	running := slices.ContainsFunc(st.Nodes, func(n cluster.Node) bool { return n.Running && st.stops(n.Name) })
+	if !running || left >= needed {
 		return
 	}
 	count := fmt.Sprintf("%d of %d nodes would be left", left, total)
-	check := plan.Check{ID: "metadata-store", Verdict: plan.Block, Transient: others >= needed, Remedy: "bring the other nodes back first"}
-	if !check.Transient {
+	check := plan.Check{ID: "metadata-store", Verdict: plan.Block, Transient: others >= needed}
+	if check.Remedy = "bring the other nodes back first"; !check.Transient {
 		check.Remedy = "stop fewer nodes at once, add nodes, or accept the outage"
 	}
 	// Without the right to read feature flags, assume the store that needs a majority.
@@ -181,30 +186,13 @@ func (st *stopping) checkCluster(p *plan.Plan, streams bool) {
 	p.Check(check)
 }
 
-// Lagging lists the queues whose member on node is stopped, catching up or unsynchronised.
-func Lagging(s *cluster.Snapshot, node string) []plan.Object {
-	var lagging []plan.Object
-	for i := range s.Queues {
-		switch q := &s.Queues[i]; {
-		case !q.NeedsMajority() && !q.Mirrored():
-		case s.MemberState(q, node) == cluster.Down:
-			lagging = append(lagging, plan.About(q.QueueID, "its member is not running"))
-		case s.MemberState(q, node) == cluster.CatchingUp:
-			lagging = append(lagging, plan.About(q.QueueID, "its member is catching up"))
-		}
-	}
-	return lagging
-}
-
-// Reason is the words that go before one object's detail, for the id of a blocking check.
-func Reason(id string) string {
-	return map[string]string{
-		"loses-majority":         "would lose its majority: ",
-		"never-replicated":       "was never replicated: ",
-		"catch-up-unknown":       "a member may still be catching up: ",
-		"unsynchronised-mirrors": "would lose its last synchronised copy: ",
-		CheckLosses:              "would lose ",
-		CheckUncounted:           "may lose messages: it ",
-		"metadata-store":         "would lose its majority: ",
-	}[id]
+// reasons are the words that go before one object's detail, by the id of a blocking check.
+var reasons = map[string]string{
+	"loses-majority":         "would lose its majority: ",
+	"never-replicated":       "was never replicated: ",
+	"catch-up-unknown":       "a member may still be catching up: ",
+	"unsynchronised-mirrors": "would lose its last synchronised copy: ",
+	losesMessages:            "would lose ",
+	mayLoseMessages:          "may lose messages: it ",
+	"metadata-store":         "would lose its majority: ",
 }

@@ -42,12 +42,13 @@ func anyServing(ctx context.Context, env *run.Env) (string, error) {
 	return "", errors.Join(err, errors.New("no node is in service"))
 }
 
-func (r replica) tool(ctx context.Context, env *run.Env, command ...string) (string, error) {
+func (r replica) tool(ctx context.Context, env *run.Env, command string, args ...string) (string, error) {
 	via, err := anyServing(ctx, env)
 	if err != nil {
 		return "", err
 	}
-	return env.Tools.Tool(ctx, env.Limit(run.ToolLimit), via, "rabbitmq-streams", slices.Concat(command[:1], []string{"--vhost=" + r.Vhost}, command[1:])...)
+	args = append([]string{command, "--vhost=" + r.Vhost}, args...)
+	return env.Tools.Tool(ctx, env.Limit(run.ToolLimit), via, "rabbitmq-streams", args...)
 }
 
 func (r replica) exists(ctx context.Context, env *run.Env) (bool, error) {
@@ -60,9 +61,12 @@ func (r replica) exists(ctx context.Context, env *run.Env) (bool, error) {
 
 // awaitCopies waits until enough says that the replicas which hold all that was committed at the first reading will do.
 // Under traffic no replica reads level with the writer, so the mark does not move.
-func (r replica) awaitCopies(ctx context.Context, env *run.Env, limit time.Duration, enough func(all, caughtUp []string) bool) error {
+func (r replica) awaitCopies(
+	ctx context.Context, env *run.Env, limit time.Duration, enough func(all, caughtUp []string) bool,
+) error {
 	var mark cluster.Opt[int64]
-	return env.Until(ctx, limit, "the replicas of "+r.QueueID.String()+" to catch up", func(ctx context.Context) (bool, error) {
+	what := "the replicas of " + r.QueueID.String() + " to catch up"
+	return env.Until(ctx, limit, what, func(ctx context.Context) (bool, error) {
 		output, err := r.tool(ctx, env, "stream_status", "--formatter=json", "--", r.Name)
 		if err != nil {
 			return false, err
@@ -81,7 +85,8 @@ func (r replica) awaitCopies(ctx context.Context, env *run.Env, limit time.Durat
 			if all = append(all, s.Node); mark.Known && s.Offset.Known && s.Offset.Value >= mark.Value {
 				caughtUp = append(caughtUp, s.Node)
 			} else if s.Node == r.Node {
-				env.Progress("catching up on "+r.Node, plan.Progress{Done: s.Offset.Value + 1, Total: mark.Value + 1, Unit: "message"})
+				progress := plan.Progress{Done: s.Offset.Value + 1, Total: mark.Value + 1, Unit: "message"}
+				env.Progress("catching up on "+r.Node, progress)
 			}
 		}
 		return enough(all, caughtUp), nil
@@ -107,7 +112,7 @@ func (s addReplica) Do(ctx context.Context, env *run.Env) error {
 }
 
 func (s addReplica) Verify(ctx context.Context, env *run.Env) error {
-	if err := env.Until(ctx, settleLimit, "the new replica to show", func(ctx context.Context) (bool, error) { return s.Done(ctx, env) }); err != nil {
+	if err := env.Until(ctx, settleLimit, "the new replica to show", isDone(env, s)); err != nil {
 		return err
 	}
 	return s.awaitCopies(ctx, env, copyLimit, func(_, caughtUp []string) bool { return slices.Contains(caughtUp, s.Node) })
@@ -134,7 +139,9 @@ func (s deleteReplica) Precheck(ctx context.Context, env *run.Env) (bool, error)
 	staying := func(nodes []string) int {
 		return len(slices.DeleteFunc(nodes, func(node string) bool { return node == s.Node }))
 	}
-	err := s.awaitCopies(ctx, env, settleLimit, func(all, caughtUp []string) bool { return staying(caughtUp) >= cluster.Majority(staying(all)) })
+	err := s.awaitCopies(ctx, env, settleLimit, func(all, caughtUp []string) bool {
+		return staying(caughtUp) >= cluster.Majority(staying(all))
+	})
 	if errors.Is(err, run.ErrTimedOut) {
 		return false, run.Refuse("%s would lose its majority: %w", s.QueueID, err)
 	}

@@ -37,7 +37,8 @@ func (brokerRebalance) Run(ctx context.Context, env *run.Env) error {
 		}
 		var share int
 		now, share = leaderCounts(s)
-		nodes, even = s.NodeNames(), !slices.ContainsFunc(s.NodeNames(), func(node string) bool { return now[node] > share })
+		nodes = s.NodeNames()
+		even = !slices.ContainsFunc(nodes, func(node string) bool { return now[node] > share })
 		return nil
 	}
 	if err := awaitSuccessors(ctx, env); err != nil {
@@ -66,7 +67,8 @@ func (brokerRebalance) Run(ctx context.Context, env *run.Env) error {
 	}
 	env.Note("Leaders: %s", strings.Join(counts, ", "))
 	if err == nil && !even && maps.Equal(before, now) {
-		return errors.New("the broker accepted the rebalance and moved no leader; another may be running, so try again, or set --node-command")
+		return errors.New("the broker accepted the rebalance and moved no leader; " +
+			"another may be running, so try again, or set --node-command")
 	}
 	return err
 }
@@ -89,12 +91,7 @@ func awaitSuccessors(ctx context.Context, env *run.Env) error {
 			return false, err
 		}
 		leaders, share := leaderCounts(s)
-		var movable []cluster.QueueID
-		for i := range s.Queues {
-			if q := &s.Queues[i]; isQuorum(q) && leaders[q.Leader] > share {
-				movable = append(movable, q.QueueID)
-			}
-		}
+		movable := cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool { return isQuorum(q) && leaders[q.Leader] > share })
 		if s, err = env.Broker.Extend(ctx, s, cluster.Want{Raft: movable}); err != nil {
 			return false, err
 		}
@@ -107,7 +104,8 @@ func awaitSuccessors(ctx context.Context, env *run.Env) error {
 		return behind == nil, nil
 	})
 	if errors.Is(err, run.ErrTimedOut) && behind != nil {
-		return run.Refuse("a member of %s is still catching up, and the broker's rebalance could stall the queue; try again later, or set --node-command", text.List(behind, 3))
+		return run.Refuse("a member of %s is still catching up, and the broker's rebalance could stall the queue; "+
+			"try again later, or set --node-command", text.List(behind, 3))
 	}
 	return err
 }

@@ -14,8 +14,8 @@ type group struct {
 	// catchingUp are members that will be live if one waits.
 	catchingUp []string
 	hasLeader  bool
-	// blind is set when the broker cannot say whether members have caught up.
-	blind bool
+	// catchUpHidden is set when the broker cannot say whether members have caught up.
+	catchUpHidden bool
 }
 
 // RaftReadable reports whether the broker can give the Raft state of q's members.
@@ -31,7 +31,7 @@ func RaftReadable(s *cluster.Snapshot, q *cluster.Queue) bool {
 }
 
 func groupOf(s *cluster.Snapshot, q *cluster.Queue) group {
-	g := group{members: q.Members, live: s.LiveMembers(q), hasLeader: s.Health(q).HasLeader, blind: !RaftReadable(s, q)}
+	g := group{members: q.Members, live: s.LiveMembers(q), hasLeader: s.Health(q).HasLeader, catchUpHidden: !RaftReadable(s, q)}
 	for _, node := range q.Members {
 		if s.MemberState(q, node) == cluster.CatchingUp {
 			g.catchingUp = append(g.catchingUp, node)
@@ -43,7 +43,7 @@ func groupOf(s *cluster.Snapshot, q *cluster.Queue) group {
 // with is the group once node has joined and, as far as that can be seen, caught up.
 func (g group) with(node string) group {
 	g.members = append(slices.Clip(g.members), node)
-	if !g.blind {
+	if !g.catchUpHidden {
 		g.live = append(slices.Clip(g.live), node)
 	}
 	return g
@@ -65,43 +65,43 @@ func (g group) becoming(after group) string {
 	return fmt.Sprintf("%s → %d of %d", g, len(after.live), len(after.members))
 }
 
-// objectToChange finds what stands in the way of any change: without a leader and a majority it hangs, and may apply later.
-func (g group) objectToChange() (objection, string) {
+// objectToChange finds what is against any change: without a leader and a majority it hangs, and may apply later.
+func (g group) objectToChange() (*objection, string) {
 	switch {
 	case !g.hasMajority():
 		return noMajority, g.String()
 	case !g.hasLeader:
 		return noLeader, g.String()
 	}
-	return none, ""
+	return nil, ""
 }
 
 // objectToAdd finds what is unsafe about one more member. Before 4.0 a new
 // member votes from its first entry, so a majority that needs it must wait for it.
-func (g group) objectToAdd(version cluster.Version) (objection, string) {
-	if o, detail := g.objectToChange(); o != none {
+func (g group) objectToAdd(version cluster.Version) (*objection, string) {
+	if o, detail := g.objectToChange(); o != nil {
 		return o, detail
 	}
 	if size := len(g.members); size > 1 && len(g.live) < cluster.Majority(size+1) && !version.AtLeast(4, 0, 0) {
 		return stallsConfirms, fmt.Sprintf("%s → %d of %d until it has caught up", g, len(g.live), size+1)
 	}
-	return none, ""
+	return nil, ""
 }
 
 // objectToRemove finds what is unsafe about losing node's member.
-func (g group) objectToRemove(node string) (objection, string) {
+func (g group) objectToRemove(node string) (*objection, string) {
 	after := g.without(node)
 	if len(after.members) == 0 {
 		return lastMember, "its only copy is on " + node
 	}
-	if o, detail := g.objectToChange(); o != none {
+	if o, detail := g.objectToChange(); o != nil {
 		return o, detail
 	}
 	switch {
 	case !after.hasMajority():
 		return losesMajority, g.becoming(after)
-	case g.blind && slices.Contains(g.live, node):
+	case g.catchUpHidden && slices.Contains(g.live, node):
 		return catchUpUnknown, g.becoming(after)
 	}
-	return none, ""
+	return nil, ""
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -60,11 +61,11 @@ func leaderLanes(moves []leaderMove, wholeCluster bool) (lanes []plan.Lane) {
 
 // erlangBinary writes bytes as numbers, so that no name is ever read as source text.
 func erlangBinary(s string) string {
-	numbers := make([]string, len(s))
-	for i := range len(s) {
-		numbers[i] = strconv.Itoa(int(s[i]))
-	}
-	return "<<" + strings.Join(numbers, ",") + ">>"
+	return "<<" + strings.Join(resource.Map([]byte(s), func(b byte) string { return strconv.Itoa(int(b)) }), ",") + ">>"
+}
+
+func eval(ctx context.Context, env *run.Env, node, expression string) (string, error) {
+	return env.Tools.Tool(ctx, env.Limit(run.ToolLimit), node, "rabbitmqctl", "eval", expression)
 }
 
 func (m leaderMove) term() string {
@@ -72,11 +73,8 @@ func (m leaderMove) term() string {
 }
 
 func transferExpression(moves []leaderMove) string {
-	terms := make([]string, len(moves))
-	for i, m := range moves {
-		terms[i] = m.term()
-	}
-	return "[rabbit_quorum_queue:transfer_leadership(Q, binary_to_atom(To, utf8)) || {V, N, To} <- [" + strings.Join(terms, ",") +
+	return "[rabbit_quorum_queue:transfer_leadership(Q, binary_to_atom(To, utf8)) || {V, N, To} <- [" +
+		strings.Join(resource.Map(moves, leaderMove.term), ",") +
 		"], {ok, Q} <- [rabbit_amqqueue:lookup(rabbit_misc:r(V, queue, N))]], ok."
 }
 
@@ -86,11 +84,12 @@ func (s moveLeaders) Run(ctx context.Context, env *run.Env) error {
 	if !env.Tools.Available() {
 		return run.Refuse("moving single leaders needs --node-command")
 	}
-	pending, ready, err := s.pending(ctx, env, s.Moves)
+	pending, ready, err := pendingMoves(ctx, env, s.Moves)
 	for round := 0; err == nil && len(pending) > 0 && round < rounds; round++ {
-		env.Progress("moving leaders", plan.Progress{Done: int64(len(s.Moves) - len(pending)), Total: int64(len(s.Moves)), Unit: "leader"})
+		total := int64(len(s.Moves))
+		env.Progress("moving leaders", plan.Progress{Done: total - int64(len(pending)), Total: total, Unit: "leader"})
 		if len(ready) > 0 {
-			output, err := env.Tools.Tool(context.WithoutCancel(ctx), env.Limit(run.ToolLimit), ready[0].To, "rabbitmqctl", "eval", transferExpression(ready))
+			output, err := eval(context.WithoutCancel(ctx), env, ready[0].To, transferExpression(ready))
 			if err != nil && strings.Contains(output, "undef") && s.MayAskBroker {
 				env.Warn("This broker cannot move single leaders, so its own rebalance was used")
 				return brokerRebalance{}.Run(ctx, env)
@@ -100,7 +99,7 @@ func (s moveLeaders) Run(ctx context.Context, env *run.Env) error {
 			}
 		}
 		err = env.Until(ctx, settleLimit, "the leaders to move", func(ctx context.Context) (bool, error) {
-			still, next, err := s.pending(ctx, env, pending)
+			still, next, err := pendingMoves(ctx, env, pending)
 			if err == nil {
 				pending, ready = still, next
 			}
@@ -113,15 +112,12 @@ func (s moveLeaders) Run(ctx context.Context, env *run.Env) error {
 	if err != nil || len(pending) == 0 {
 		return err
 	}
-	names := make([]string, len(pending))
-	for i, m := range pending {
-		names[i] = m.Queue.String()
-	}
+	names := resource.Map(pending, func(m leaderMove) string { return m.Queue.String() })
 	return fmt.Errorf("%s did not move: %s", text.Count(len(pending), "leader"), text.List(names, 5))
 }
 
-// pending lists the moves that have not happened, and those of them whose target has caught up and so can win an election.
-func (moveLeaders) pending(ctx context.Context, env *run.Env, moves []leaderMove) (pending, ready []leaderMove, err error) {
+// pendingMoves lists those that have not happened, and of them those whose target has caught up and so can win a vote.
+func pendingMoves(ctx context.Context, env *run.Env, moves []leaderMove) (pending, ready []leaderMove, err error) {
 	readings := make([]reading, len(moves))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(broker.Concurrency)
@@ -139,7 +135,7 @@ func (moveLeaders) pending(ctx context.Context, env *run.Env, moves []leaderMove
 			continue
 		}
 		pending = append(pending, moves[i])
-		if o, _ := r.objectToChange(); o == none && slices.Contains(r.live, moves[i].To) {
+		if o, _ := r.objectToChange(); o == nil && slices.Contains(r.live, moves[i].To) {
 			ready = append(ready, moves[i])
 		}
 	}

@@ -19,13 +19,14 @@ import (
 const atOnce = 10 * time.Second
 
 func meetsLeftover(err error, took time.Duration) bool {
-	return err != nil && (strings.Contains(err.Error(), "already_started") || errors.Is(err, broker.ErrCrashed) && took < atOnce)
+	return strings.Contains(fmt.Sprint(err), "already_started") || errors.Is(err, broker.ErrCrashed) && took < atOnce
 }
 
 // clearLeftover deletes the stray server or, if Raft did take it in, makes the broker list it.
 func (m member) clearLeftover(ctx context.Context, env *run.Env) error {
 	if !env.Tools.Available() {
-		return fmt.Errorf("an interrupted add has probably left a stray member on %s; resume with --node-command, which clears it, or restart that node first", m.Node)
+		return fmt.Errorf("an interrupted add has probably left a stray member on %s; "+
+			"resume with --node-command, which clears it, or restart that node first", m.Node)
 	}
 	vhost, name := erlangBinary(m.Queue.Vhost), erlangBinary(m.Queue.Name)
 	expression := "{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(" + vhost + ", queue, " + name + ")), " +
@@ -33,7 +34,7 @@ func (m member) clearLeftover(ctx context.Context, env *run.Env) error {
 		"case lists:member({Name, node()}, Members) of " +
 		"true -> rabbit_quorum_queue:repair_amqqueue_nodes(" + vhost + ", " + name + "); " +
 		"false -> ra:force_delete_server(quorum_queues, {Name, node()}) end."
-	if _, err := env.Tools.Tool(ctx, env.Limit(run.ToolLimit), m.Node, "rabbitmqctl", "eval", expression); err != nil {
+	if _, err := eval(ctx, env, m.Node, expression); err != nil {
 		return fmt.Errorf("cannot clear what an interrupted add left on %s: %w", m.Node, err)
 	}
 	return run.Mark(run.ErrAgain, "the broker fails to add the member on %s; its log says why", m.Node)

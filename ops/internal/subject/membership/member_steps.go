@@ -39,9 +39,11 @@ func (m member) exists(ctx context.Context, env *run.Env) (bool, error) {
 	return q.HasMember(m.Node), err
 }
 
-// await reads the queue until done says so or judge has no objection that the
+// await reads the queue until done says so or judge has no *objection that the
 // operator did not accept. It waits out an election and members that are catching up.
-func (m member) await(ctx context.Context, env *run.Env, done func(reading) bool, judge func(reading) (objection, string, error)) (isDone bool, err error) {
+func (m member) await(
+	ctx context.Context, env *run.Env, done func(reading) bool, judge func(reading) (*objection, string, error),
+) (isDone bool, err error) {
 	started := time.Now()
 	err = env.Until(ctx, catchUpLimit, "members to catch up", func(ctx context.Context) (bool, error) {
 		r, err := readQueue(ctx, env, m.Queue)
@@ -59,7 +61,7 @@ func (m member) await(ctx context.Context, env *run.Env, done func(reading) bool
 		}
 		o, detail, err := judge(r)
 		switch {
-		case err != nil, o == none, !o.wording().leavesOut && m.accepted(env, o):
+		case err != nil, o == nil, !o.leavesOut() && m.accepted(env, o):
 			return err == nil, err
 		case len(r.catchingUp) > 0 && r.hasLeader:
 			env.Progress("waiting for "+r.catchingUp[0]+" to catch up", plan.Progress{})
@@ -67,14 +69,14 @@ func (m member) await(ctx context.Context, env *run.Env, done func(reading) bool
 		case patient && (o == noLeader || o == catchUpUnknown && len(r.live) == len(r.members)):
 			return false, nil
 		}
-		return false, run.Refuse("it %s (%s)", o.wording().one, detail)
+		return false, run.Refuse("it %s (%s)", o.one, detail)
 	})
 	return isDone, err
 }
 
-func (m member) accepted(env *run.Env, o objection) bool {
-	accepted := run.Shared(env, "accepted "+string(o), func() map[plan.Object]bool {
-		objects, _ := env.Plan.AcceptedFor(string(o))
+func (m member) accepted(env *run.Env, o *objection) bool {
+	accepted := run.Shared(env, "accepted "+o.id, func() map[plan.Object]bool {
+		objects, _ := env.Plan.AcceptedFor(o.id)
 		return objects
 	})
 	return accepted[plan.Object{Vhost: m.Queue.Vhost, Name: m.Queue.Name}]
@@ -102,10 +104,11 @@ func (addMember) Kind() string { return "add-member" }
 func (s addMember) Done(ctx context.Context, env *run.Env) (bool, error) { return s.exists(ctx, env) }
 
 func (s addMember) Precheck(ctx context.Context, env *run.Env) (bool, error) {
-	return s.await(ctx, env, func(r reading) bool { return r.has(s.Node) }, func(r reading) (objection, string, error) {
+	added := func(r reading) bool { return r.has(s.Node) }
+	return s.await(ctx, env, added, func(r reading) (*objection, string, error) {
 		node, _ := r.Node(s.Node)
 		if !node.Serving() {
-			return none, "", run.Refuse("%s is %s", s.Node, node.State())
+			return nil, "", run.Refuse("%s is %s", s.Node, node.State())
 		}
 		o, detail := r.objectToAdd(node.Version)
 		return o, detail, nil
@@ -128,11 +131,11 @@ func (s addMember) Verify(ctx context.Context, env *run.Env) error {
 	alive := time.Now()
 	err := env.Until(ctx, catchUpLimit, s.Node+" to catch up", func(ctx context.Context) (bool, error) {
 		r, err := readQueue(ctx, env, s.Queue)
-		switch {
+		switch live := slices.Contains(r.live, s.Node); {
 		case err != nil:
-		case slices.Contains(r.live, s.Node) && !r.blind:
+		case live && !r.catchUpHidden:
 			return r.hasLeader, nil
-		case slices.Contains(r.live, s.Node) && (len(r.live) < len(r.members) || time.Since(alive) > env.Limit(electionLimit)):
+		case live && (len(r.live) < len(r.members) || time.Since(alive) > env.Limit(electionLimit)):
 			env.Warn("%s has its member on %s, but the broker cannot report whether that has caught up", s.Queue, s.Node)
 			return true, nil
 		case slices.Contains(r.catchingUp, s.Node):
@@ -182,9 +185,10 @@ func (s removeMember) Done(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (s removeMember) Precheck(ctx context.Context, env *run.Env) (bool, error) {
-	return s.await(ctx, env, func(r reading) bool { return !r.has(s.Node) }, func(r reading) (objection, string, error) {
+	gone := func(r reading) bool { return !r.has(s.Node) }
+	return s.await(ctx, env, gone, func(r reading) (*objection, string, error) {
 		if left := len(r.members) - 1; left < s.Leaves {
-			return none, "", run.Refuse("its members have changed: this would leave %d, not %d", left, s.Leaves)
+			return nil, "", run.Refuse("its members have changed: this would leave %d, not %d", left, s.Leaves)
 		}
 		o, detail := r.objectToRemove(s.Node)
 		return o, detail, nil
@@ -197,7 +201,8 @@ func (s removeMember) Do(ctx context.Context, env *run.Env) error {
 
 // Verify also waits for a new leader, if it was the leader that went.
 func (s removeMember) Verify(ctx context.Context, env *run.Env) error {
-	return env.Until(ctx, stuckLimit, "the member on "+s.Node+" to go, and another to lead", func(ctx context.Context) (bool, error) {
+	what := "the member on " + s.Node + " to go, and another to lead"
+	return env.Until(ctx, stuckLimit, what, func(ctx context.Context) (bool, error) {
 		q, err := env.Broker.Queue(ctx, s.Queue)
 		return !q.HasMember(s.Node) && q.HasMember(q.Leader), err
 	})

@@ -1,75 +1,86 @@
 package membership
 
 import (
+	"cmp"
+
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
-// objection is something against changing one queue. Its value is the id of its check.
-type objection string
-
-const (
-	none           objection = ""
-	losesMajority  objection = "loses-majority"
-	noMajority     objection = "no-majority"
-	noLeader       objection = "no-leader"
-	lastMember     objection = "last-member"
-	tooSmall       objection = "group-too-small"
-	stallsConfirms objection = "stalls-confirms"
-	catchUpUnknown objection = "catch-up-unknown"
-
-	catchUpUnseen objection = "catch-up-unseen"
-	notReplaced   objection = "not-replaced"
-	evenSize      objection = "even-group"
-	pairStalls    objection = "second-member"
-	overSized     objection = "over-sized"
-	cannotGrow    objection = "cannot-grow"
-	notQuorum     objection = "other-queues-stay"
-)
-
-type wording struct {
-	id      objection
+// objection is something against changing one queue. Nil is none.
+type objection struct {
+	id      string // of its check
 	verdict plan.Verdict
 	// one and many follow "1 queue" and "3 queues".
 	one, many string
 	remedy    string
-	// leavesOut means that the queue gets no steps, so that to accept the block is to go on without it.
-	leavesOut bool
 }
 
-var wordings = []wording{
-	{losesMajority, plan.Block, "would lose its majority", "would lose their majority",
-		"bring the missing members back, or replace them first with shrink --replace", true},
-	{noMajority, plan.Block, "has no majority, so its members cannot be changed", "have no majority, so their members cannot be changed",
-		"start or revive the missing nodes first", true},
-	{noLeader, plan.Block, "has no leader, so its members cannot be changed", "have no leader, so their members cannot be changed",
-		"wait for the election to end", true},
-	{lastMember, plan.Block, "has no other member", "have no other member",
-		"add a member elsewhere first, as shrink --replace does", true},
-	{tooSmall, plan.Block, "would be left with fewer than three members, and could not lose a node", "would be left with fewer than three members, and could not lose a node",
-		"add a member elsewhere first, as shrink --replace does", false},
-	{stallsConfirms, plan.Block, "would stop confirming until its new member has caught up", "would stop confirming until their new members have caught up",
-		"bring the missing members back, or replace them with shrink --replace", false},
-	{catchUpUnknown, plan.Block, "may have a member that is still catching up; the broker cannot tell", "may have members that are still catching up; the broker cannot tell",
-		"remove dead members first (the broker reports catch-up from 3.13.7, and only while every member's node is up)", false},
-	{catchUpUnseen, plan.Warn, "gets a member whose catch-up the broker cannot report", "get members whose catch-up the broker cannot report", "", false},
-	{notReplaced, plan.Warn, "has no other node to go to, and only shrinks", "have no other node to go to, and only shrink", "", false},
-	{evenSize, plan.Warn, "will have an even number of members, which survives no more losses than one fewer", "will have an even number of members, which survives no more losses than one fewer", "", false},
-	{pairStalls, plan.Warn, "stops confirming while its second member copies the backlog", "stop confirming while their second members copy the backlog", "", false},
-	{overSized, plan.Warn, "has more members than its target, and is left as it is", "have more members than their target, and are left as they are", "remove members with delete-member", false},
-	{cannotGrow, plan.Warn, "stays below its target", "stay below their target", "", false},
-	{notQuorum, plan.Warn, "of another type stays on the node", "of other types stay on the node", "the runbook decommission-node moves streams too", false},
+// objections are in the order of their checks.
+var objections []*objection
+
+func newObjection(verdict plan.Verdict, id, one, many, remedy string) *objection {
+	o := &objection{id, verdict, one, cmp.Or(many, one), remedy}
+	objections = append(objections, o)
+	return o
 }
 
-func (o objection) wording() wording {
-	for _, w := range wordings {
-		if w.id == o {
-			return w
+const addFirst = "add a member elsewhere first, as shrink --replace does"
+
+var (
+	losesMajority = newObjection(plan.Block, "loses-majority", "would lose its majority", "would lose their majority",
+		"bring the missing members back, or replace them first with shrink --replace")
+	noMajority = newObjection(plan.Block, "no-majority", "has no majority, so its members cannot be changed",
+		"have no majority, so their members cannot be changed", "start or revive the missing nodes first")
+	noLeader = newObjection(plan.Block, "no-leader", "has no leader, so its members cannot be changed",
+		"have no leader, so their members cannot be changed", "wait for the election to end")
+	lastMember = newObjection(plan.Block, "last-member", "has no other member", "have no other member", addFirst)
+	tooSmall   = newObjection(plan.Block, "group-too-small",
+		"would be left with fewer than three members, and could not lose a node", "", addFirst)
+	stallsConfirms = newObjection(plan.Block, "stalls-confirms",
+		"would stop confirming until its new member has caught up",
+		"would stop confirming until their new members have caught up",
+		"bring the missing members back, or replace them with shrink --replace")
+	catchUpUnknown = newObjection(plan.Block, "catch-up-unknown",
+		"may have a member that is still catching up; the broker cannot tell",
+		"may have members that are still catching up; the broker cannot tell",
+		"remove dead members first (the broker reports catch-up from 3.13.7, and only while every member's node is up)")
+
+	catchUpUnseen = newObjection(plan.Warn, "catch-up-unseen", "gets a member whose catch-up the broker cannot report",
+		"get members whose catch-up the broker cannot report", "")
+	notReplaced = newObjection(plan.Warn, "not-replaced", "has no other node to go to, and only shrinks",
+		"have no other node to go to, and only shrink", "")
+	evenSize = newObjection(plan.Warn, "even-group",
+		"will have an even number of members, which survives no more losses than one fewer", "", "")
+	pairStalls = newObjection(plan.Warn, "second-member", "stops confirming while its second member copies the backlog",
+		"stop confirming while their second members copy the backlog", "")
+	overSized = newObjection(plan.Warn, "over-sized", "has more members than its target, and is left as it is",
+		"have more members than their target, and are left as they are", "remove members with delete-member")
+	cannotGrow = newObjection(plan.Warn, "cannot-grow", "stays below its target", "stay below their target", "")
+	notQuorum  = newObjection(plan.Warn, "other-queues-stay", "of another type stays on the node",
+		"of other types stay on the node", "the runbook decommission-node moves streams too")
+)
+
+// leavesOut means that the queue gets no steps, so that to accept the block is to go on without it.
+func (o *objection) leavesOut() bool {
+	return o == losesMajority || o == noMajority || o == noLeader || o == lastMember
+}
+
+// check words o for a plan. With skippable set, a queue that cannot be changed may be accepted and so left out.
+func (o *objection) check(queues int, absent []cluster.Node, skippable bool) plan.Check {
+	check := plan.Check{
+		ID: o.id, Verdict: o.verdict, Summary: text.CountVerb(queues, "queue", o.one, o.many), Remedy: o.remedy,
+		Final: o == losesMajority || o.leavesOut() && !skippable, Transient: o == noLeader || o == noMajority,
+	}
+	if o.leavesOut() && !check.Final {
+		check.Remedy += "; to accept this is to leave " + text.Agree(queues, "it", "them") + " out"
+	}
+	if len(absent) > 0 && (o == losesMajority || o == noMajority || o == stallsConfirms || o == catchUpUnknown) {
+		check.Summary += ", because " + Because(absent)
+		if o != noMajority {
+			check.Fix = Remedy(absent[0])
 		}
 	}
-	return wording{}
-}
-
-func (o objection) sentence(queues int) string {
-	return text.Count(queues, "queue") + " " + text.Agree(queues, o.wording().one, o.wording().many)
+	return check
 }

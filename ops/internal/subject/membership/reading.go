@@ -20,8 +20,7 @@ type nodeCache struct {
 	readAt time.Time
 }
 
-func recentNodes(ctx context.Context, env *run.Env, maxAge time.Duration) ([]cluster.Node, error) {
-	cache := run.Shared(env, "nodes", func() *nodeCache { return &nodeCache{} })
+func (cache *nodeCache) read(ctx context.Context, env *run.Env, maxAge time.Duration) ([]cluster.Node, error) {
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
 	if time.Since(cache.readAt) >= maxAge {
@@ -49,7 +48,8 @@ func readQueue(ctx context.Context, env *run.Env, id cluster.QueueID) (reading, 
 	if broker.Lost(err) || ctx.Err() != nil {
 		return reading{}, errors.Join(err, ctx.Err())
 	}
-	q, detail, maxAge := cluster.Queue{QueueID: id, Type: cluster.Quorum}, cluster.QueueDetail{QueueID: id, Raft: raft}, nodesLifetime
+	q, maxAge := cluster.Queue{QueueID: id, Type: cluster.Quorum}, nodesLifetime
+	detail := cluster.QueueDetail{QueueID: id, Raft: raft}
 	for _, member := range raft {
 		q.Members = append(q.Members, member.Node)
 	}
@@ -65,7 +65,7 @@ func readQueue(ctx context.Context, env *run.Env, id cluster.QueueID) (reading, 
 			return reading{}, run.Refuse("it is now a %s queue", q.Type)
 		}
 	}
-	nodes, err := recentNodes(ctx, env, maxAge)
+	nodes, err := run.Shared(env, "nodes", func() *nodeCache { return &nodeCache{} }).read(ctx, env, maxAge)
 	s := &cluster.Snapshot{Nodes: nodes, Queues: []cluster.Queue{q}, Details: []cluster.QueueDetail{detail}}
 	return reading{s, groupOf(s, &q), q.Leader, raft}, err
 }

@@ -1,40 +1,51 @@
 package membership
 
 import (
-	"fmt"
+	"context"
 	"maps"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
-// Rebalance plans an even spread of leaders: exactly with a node command, else by the broker's own rebalance.
-func Rebalance(side plan.Side, sel Selection) (plan.Plan, error) {
+type rebalanceRequest struct{ selection }
+
+func (r *rebalanceRequest) Params() []command.Param { return r.params() }
+
+func (*rebalanceRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	return observeMembers(ctx, c, false)
+}
+
+// Plan spreads the leaders evenly: exactly with a node command, else by the broker's own rebalance.
+func (r *rebalanceRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	side := o.Main()
 	p := plan.Plan{Title: "Rebalance leaders on " + side.Context}
 	if !p.Require(side.Snapshot, cluster.PartNodes, cluster.PartQueues) {
 		return p, nil
 	}
-	queues, err := sel.queues(side.Snapshot)
+	queues, err := r.queues(side.Snapshot)
 	if err != nil {
 		return p, err
 	}
 	switch {
 	case side.NodeCommand:
-		placeLeaders(&p, side.Snapshot, queues, sel.all())
-	case !sel.all():
-		p.Check(plan.Check{
-			ID: "needs-node-command", Verdict: plan.Block, Final: true, Remedy: "set --node-command, or drop the patterns",
-			Summary: "The broker's own rebalance takes no pattern, and would move other queues' leaders too",
-		})
+		placeLeaders(&p, side.Snapshot, queues, r.all())
+	case !r.all():
+		p.Refuse("needs-node-command", "set --node-command, or drop the patterns",
+			"The broker's own rebalance takes no pattern, and would move other queues' leaders too")
 	default:
 		askBroker(&p, side.Snapshot)
 	}
 	if len(p.Stages) > 0 {
 		CheckAlarms(&p, side.Snapshot)
 		if absent := side.Absent(); len(absent) > 0 {
-			p.Check(plan.Check{ID: "nodes-absent", Verdict: plan.Warn, Summary: "The spread will be uneven later, because " + Because(absent)})
+			uneven := "The spread will be uneven later, because " + Because(absent)
+			p.Check(plan.Check{ID: "nodes-absent", Verdict: plan.Warn, Summary: uneven})
 		}
 		p.Note("A queue pauses for a moment as its leader moves; clients stay connected.")
 	}
@@ -43,8 +54,9 @@ func Rebalance(side plan.Side, sel Selection) (plan.Plan, error) {
 
 func placeLeaders(p *plan.Plan, s *cluster.Snapshot, queues []*cluster.Queue, wholeCluster bool) {
 	nodes := s.NodeNames()
-	var seats []seat
-	var seated []*cluster.Queue
+	index := func(node string) int { return slices.Index(nodes, node) }
+	var leaders []leadership
+	var movable []*cluster.Queue
 	var unwell []plan.Object
 	others := 0
 	for _, q := range queues {
@@ -53,54 +65,50 @@ func placeLeaders(p *plan.Plan, s *cluster.Snapshot, queues []*cluster.Queue, wh
 			continue
 		}
 		g := groupOf(s, q)
-		if o, detail := g.objectToChange(); o != none {
+		if o, detail := g.objectToChange(); o != nil {
 			unwell = append(unwell, plan.About(q.QueueID, "%s", detail))
 			continue
 		}
-		st := seat{leader: slices.Index(nodes, q.Leader)}
-		for _, node := range g.live {
-			st.candidates = append(st.candidates, slices.Index(nodes, node))
-		}
-		seats, seated = append(seats, st), append(seated, q)
+		leaders = append(leaders, leadership{index(q.Leader), resource.Map(g.live, index)})
+		movable = append(movable, q)
 	}
 
 	before, after := map[string]int{}, map[string]int{}
 	var moves []leaderMove
 	short := cluster.ShortNodes(nodes)
-	for i, placed := range spread(seats, len(nodes)) {
-		q, to := seated[i], nodes[placed]
+	for i, placed := range spread(leaders, len(nodes)) {
+		q, to := movable[i], nodes[placed]
 		before[q.Leader]++
 		if after[to]++; to != q.Leader {
 			moves = append(moves, leaderMove{q.QueueID, q.Leader, to})
 			p.Changes = append(p.Changes, plan.Change{Subject: q.String(), Before: short[q.Leader], After: short[to]})
 		}
 	}
-	if len(unwell) > 0 {
-		p.Check(plan.Check{ID: string(noLeader), Verdict: plan.Warn, Objects: unwell, Summary: text.Count(len(unwell), "queue") + " without a leader or a majority cannot move"})
-	}
-	if len(seats) > 0 {
+	stuck := text.Count(len(unwell), "queue") + " without a leader or a majority cannot move"
+	p.Flag(plan.Check{ID: noLeader.id, Verdict: plan.Warn, Summary: stuck}, unwell)
+	if len(leaders) > 0 {
 		p.Bars = []plan.Bars{bars("Leaders", nodes, before, after)}
 	}
-	explainSpread(p, s, len(seats), len(moves), others)
+	explainSpread(p, s, len(movable), len(moves), others)
 	p.Add("Move leaders", 1, leaderLanes(moves, wholeCluster)...)
 }
 
-func explainSpread(p *plan.Plan, s *cluster.Snapshot, seats, moves, others int) {
+func explainSpread(p *plan.Plan, s *cluster.Snapshot, movable, moves, others int) {
 	switch {
-	case seats == 0:
+	case movable == 0:
 		p.Note("No quorum queue is selected that could move.")
 	case moves == 0:
 		p.Note("The leaders are as even as the queues' members allow.")
 	default:
-		p.Pass("spread", "%s %s the best spread that the members allow", text.Count(moves, "move"), text.Agree(moves, "gives", "give"))
+		p.Pass("spread", "%s the best spread that the members allow", text.CountVerb(moves, "move", "gives", "give"))
 		p.WayBack = "warren rollback, which moves them back"
 	}
 	if others > 0 {
-		p.Note("Only quorum queues move; %s of other types %s.", text.Count(others, "queue"), text.Agree(others, "stays", "stay"))
+		p.Note("Only quorum queues move; %s.", text.CountVerb(others, "queue", "of other types stays", "of other types stay"))
 	}
 	loads := s.Loads(isQuorum)
 	for _, node := range s.Nodes {
-		if seats > 0 && node.Serving() && loads[node.Name].Members == 0 {
+		if movable > 0 && node.Serving() && loads[node.Name].Members == 0 {
 			p.Note("%s holds no members, so it can lead nothing; grow onto it first.", node.Name)
 		}
 	}
@@ -138,9 +146,11 @@ func askBroker(p *plan.Plan, s *cluster.Snapshot) {
 	estimate := bars("Leaders", s.NodeNames(), before, after)
 	estimate.Estimate = moves > 0
 	p.Bars = []plan.Bars{estimate}
-	p.Note("The broker only unloads nodes that lead more than their share of %d. With --node-command, warren places leaders exactly.", share)
+	p.Note("The broker only unloads nodes that lead more than their share of %d. "+
+		"With --node-command, warren places leaders exactly.", share)
 	if moves > 0 {
-		p.Then("Rebalance", "leaders", plan.NewStep(plan.Main, fmt.Sprintf("Have the broker move about %s", text.Count(moves, "leader")), brokerRebalance{}))
+		summary := "Have the broker move about " + text.Count(moves, "leader")
+		p.Then("Rebalance", "leaders", plan.NewStep(plan.Main, summary, brokerRebalance{}))
 	}
 }
 

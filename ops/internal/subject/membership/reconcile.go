@@ -1,32 +1,51 @@
 package membership
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 )
 
-// Reconcile plans what the broker's continuous membership reconciliation would
+type reconcileRequest struct {
+	size       int
+	autoRemove bool
+	selection
+}
+
+func (r *reconcileRequest) Params() []command.Param {
+	return r.params(
+		command.Param{Name: "target-group-size", Into: &r.size, Required: true, Help: "members that each queue should have"},
+		command.Param{Name: "auto-remove", Into: &r.autoRemove, Help: "remove members on nodes that have left the cluster"})
+}
+
+func (*reconcileRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	return observeMembers(ctx, c, true, cluster.PartPolicies)
+}
+
+// Plan is what the broker's continuous membership reconciliation would
 // do with these settings, up to the point where it would rest.
-func Reconcile(side plan.Side, size int, autoRemove bool, sel Selection) (plan.Plan, error) {
-	c, ok := begin(side, fmt.Sprintf("Reconcile queues to %d members on %s", size, side.Context))
-	if size < 1 {
+func (r *reconcileRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	c, ok := begin(o.Main(), fmt.Sprintf("Reconcile queues to %d members on %s", r.size, o.Main().Context))
+	if r.size < 1 {
 		return c.plan, plan.BadInput("--target-group-size must be 1 or more; 3 survives the loss of one node")
 	}
-	if !ok || !c.plan.Require(side.Snapshot, cluster.PartPolicies) {
+	if !ok || !c.plan.Require(c.Snapshot, cluster.PartPolicies) {
 		return c.plan, nil
 	}
-	queues, err := sel.quorumQueues(&c.plan, side.Snapshot)
+	queues, err := r.quorumQueues(&c.plan, c.Snapshot)
 	if err != nil {
 		return c.plan, err
 	}
-	policies := side.CompilePolicies()
+	policies := c.CompilePolicies()
 	for _, q := range queues {
 		byPolicy := policies.ForQueue(q.QueueID, q.Type).Definition.Int("target-group-size").Value
 		byArgument := q.Arguments.Int("x-quorum-target-group-size").Value
-		c.reconcileOne(q, max(size, int(byPolicy), int(byArgument)), autoRemove)
+		c.reconcileOne(q, max(r.size, int(byPolicy), int(byArgument)), r.autoRemove)
 	}
 	c.plan.Note("A queue's target is the largest of this size, its policy's target-group-size and its argument.")
 	if len(c.lanes) > 0 {
@@ -47,7 +66,7 @@ func (c *changes) reconcileOne(q *cluster.Queue, target int, autoRemove bool) {
 		c.object(overSized, q, "%d members, target %d", len(l.group.members), target)
 	}
 	for !l.leftOut && len(l.group.members) < target {
-		candidates, size := c.emptiest(l.group), len(l.group.members)
+		candidates, size := Emptiest(c.Snapshot, l.group.members, c.after), len(l.group.members)
 		why := ""
 		switch {
 		case slices.ContainsFunc(l.group.members, func(node string) bool { return !c.Serving(node) }):

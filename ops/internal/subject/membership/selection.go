@@ -2,20 +2,29 @@ package membership
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 )
 
-// Selection picks queues by the broker's kind of pattern. An empty one matches all.
-type Selection struct{ Vhosts, Queues string }
+// selection picks queues by the broker's kind of pattern. An empty one matches all.
+type selection struct{ vhosts, names string }
 
-func (sel Selection) all() bool { return sel == Selection{} }
+func (sel *selection) params(before ...command.Param) []command.Param {
+	return append(before,
+		command.Param{Name: "vhost-pattern", Into: &sel.vhosts, Kind: command.Pattern, Help: "only vhosts that match"},
+		command.Param{Name: "queue-pattern", Into: &sel.names, Kind: command.Pattern, Help: "only queues that match"})
+}
 
-func (sel Selection) queues(s *cluster.Snapshot) ([]*cluster.Queue, error) {
-	vhosts, vhostErr := cluster.CompilePattern(sel.Vhosts)
-	names, nameErr := cluster.CompilePattern(sel.Queues)
+func (sel selection) all() bool { return sel == selection{} }
+
+func (sel selection) queues(s *cluster.Snapshot) ([]*cluster.Queue, error) {
+	vhosts, vhostErr := cluster.CompilePattern(sel.vhosts)
+	names, nameErr := cluster.CompilePattern(sel.names)
 	if err := cmp.Or(vhostErr, nameErr); err != nil {
 		return nil, plan.BadInput("%w", err)
 	}
@@ -34,7 +43,7 @@ func (sel Selection) queues(s *cluster.Snapshot) ([]*cluster.Queue, error) {
 	return picked, nil
 }
 
-func (sel Selection) quorumQueues(p *plan.Plan, s *cluster.Snapshot) ([]*cluster.Queue, error) {
+func (sel selection) quorumQueues(p *plan.Plan, s *cluster.Snapshot) ([]*cluster.Queue, error) {
 	queues, err := sel.queues(s)
 	if queues = slices.DeleteFunc(queues, func(q *cluster.Queue) bool { return !isQuorum(q) }); len(queues) == 0 {
 		summary := "No quorum queue matches the patterns"
@@ -46,21 +55,25 @@ func (sel Selection) quorumQueues(p *plan.Plan, s *cluster.Snapshot) ([]*cluster
 	return queues, err
 }
 
-// Deepest lists the quorum queues whose backlog is worth weighing in bytes before members copy it.
-func Deepest(s *cluster.Snapshot) []cluster.QueueID {
+// observeMembers leaves the Raft state of many queues to the steps, which read it anyway.
+// Where members will be copied, it weighs the deepest backlogs in bytes.
+func observeMembers(
+	ctx context.Context, c *observe.Clusters, copies bool, more ...cluster.Part,
+) (plan.Observation, error) {
+	want := cluster.Want{Parts: append([]cluster.Part{cluster.PartNodes, cluster.PartQueues}, more...)}
+	if copies {
+		want.Parts = append(want.Parts, cluster.PartBacklog)
+	}
+	o, err := c.Main(ctx, want)
+	if err != nil || !copies {
+		return o, err
+	}
 	const most = 100
-	var deep []*cluster.Queue
-	for i := range s.Queues {
-		if q := &s.Queues[i]; isQuorum(q) && q.Messages.Value > 0 {
-			deep = append(deep, q)
-		}
-	}
-	slices.SortStableFunc(deep, func(a, b *cluster.Queue) int { return cmp.Compare(b.Messages.Value, a.Messages.Value) })
-	var ids []cluster.QueueID
-	for _, q := range deep[:min(len(deep), most)] {
-		ids = append(ids, q.QueueID)
-	}
-	return ids
+	deep := slices.DeleteFunc(slices.Clone(o.Main().Queues), func(q cluster.Queue) bool {
+		return !isQuorum(&q) || q.Messages.Value <= 0
+	})
+	slices.SortStableFunc(deep, func(a, b cluster.Queue) int { return cmp.Compare(b.Messages.Value, a.Messages.Value) })
+	return o, c.Deepen(ctx, o, cluster.Want{Details: cluster.QueueIDs(deep[:min(len(deep), most)], isQuorum)})
 }
 
 // findMember resolves a node that may have left the cluster and still be a member of queues.
@@ -78,15 +91,4 @@ func findMember(side plan.Side, part string) (string, error) {
 		return "", plan.BadInput("%w", err)
 	}
 	return name, nil
-}
-
-func findQuorumQueue(side plan.Side, id cluster.QueueID) (*cluster.Queue, error) {
-	q, err := side.FindQueue(id)
-	switch {
-	case err != nil || isQuorum(q):
-		return q, err
-	case q.Type == cluster.Stream:
-		return nil, plan.BadInput("%s is a stream, not a quorum queue; change its replicas with rabbitmq-streams", id)
-	}
-	return nil, plan.BadInput("%s is a %s queue, which has no members; make it a quorum queue with `warren migrate queue`", id, q.Type)
 }

@@ -2,51 +2,47 @@ package membership
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
-// Share plans an even part of the selected queues' members for one node. Queues
-// that are too small grow onto it; the others keep their size, and a follower on the fullest node makes way.
-func Share(side plan.Side, nodePart string, sel Selection) (plan.Plan, error) {
-	c, ok := begin(side, "Move members onto "+nodePart)
-	if !ok {
-		return c.plan, nil
-	}
-	node, err := side.FindNode(nodePart)
-	if err != nil {
-		return c.plan, err
-	}
-	c.plan.Title = fmt.Sprintf("Move members onto %s on %s", node.Name, side.Context)
-	queues, err := sel.quorumQueues(&c.plan, side.Snapshot)
-	if err != nil || !c.canReceive(node) {
-		return c.plan, err
-	}
+type shareRequest struct{ ontoRequest }
+
+func (r *shareRequest) Params() []command.Param { return r.params(command.NodeArg(&r.node)) }
+
+func (r *shareRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	return r.planWith(o.Main(), "Move members onto ", "Move members", (*changes).share)
+}
+
+// share gives node an even part of the queues' members. Queues that are too small grow onto it;
+// the others keep their size, and a follower on the fullest node makes way.
+func (c *changes) share(node string, queues []*cluster.Queue) {
+	var large []*cluster.Queue
 	for _, q := range queues {
-		if !q.HasMember(node.Name) && len(q.Members) < safeSize {
-			l := c.lane(q)
-			l.add(node.Name)
-			l.finish()
+		switch {
+		case q.HasMember(node):
+		case len(q.Members) < safeSize:
+			c.growOnto(node, q)
+		default:
+			large = append(large, q)
 		}
 	}
-	rest := slices.DeleteFunc(slices.Clone(queues), func(q *cluster.Queue) bool { return q.HasMember(node.Name) || len(q.Members) < safeSize })
-	ledByFullest := c.makeWay(node.Name, rest, false)
+	ledByFullest := c.makeWay(node, large, false)
 	followers := len(c.lanes)
-	c.makeWay(node.Name, ledByFullest, true)
+	c.makeWay(node, ledByFullest, true)
 	if len(c.lanes) == 0 {
-		c.plan.Note("%s has its share of members.", node.Name)
-	} else {
-		if elections := len(c.lanes) - followers; elections > 0 {
-			c.plan.Note("%s %s a new leader, since no follower could make way.", text.Count(elections, "queue"), text.Agree(elections, "elects", "elect"))
-		}
-		c.plan.Note("Rebalance afterwards to spread the leaders.")
-		c.plan.WayBack = "warren rollback, which moves the members back"
+		c.plan.Note("%s has its share of members.", node)
+		return
 	}
-	return c.end("Move members", true), nil
+	if n := len(c.lanes) - followers; n > 0 {
+		c.plan.Note("%s a new leader, since no follower could make way.", text.CountVerb(n, "queue", "elects", "elect"))
+	}
+	c.plan.Note("Rebalance afterwards to spread the leaders.")
+	c.plan.WayBack = "warren rollback, which moves the members back"
 }
 
 // makeWay gives node the fullest member's place in each queue, while that evens the counts.
@@ -65,7 +61,9 @@ func (c *changes) makeWay(node string, queues []*cluster.Queue, unseat bool) (sk
 			}
 			return loads[member].Leaders
 		}
-		fullest := slices.MaxFunc(l.group.live, func(a, b string) int { return cmp.Or(c.after[a]-c.after[b], claim(a)-claim(b)) })
+		fullest := slices.MaxFunc(l.group.live, func(a, b string) int {
+			return cmp.Or(c.after[a]-c.after[b], claim(a)-claim(b))
+		})
 		switch {
 		case c.after[fullest]-c.after[node] <= 1:
 		case fullest == q.Leader && !unseat:

@@ -19,7 +19,8 @@ func threeMembers(leaders string) *cluster.Snapshot {
 	}
 	for i, leader := range strings.Split(leaders, "") {
 		id := cluster.QueueID{Vhost: "/", Name: fmt.Sprint("q", i)}
-		s.Queues = append(s.Queues, cluster.Queue{QueueID: id, Type: cluster.Quorum, Leader: leader, Members: []string{"a", "b", "c"}})
+		q := cluster.Queue{QueueID: id, Type: cluster.Quorum, Leader: leader, Members: []string{"a", "b", "c"}}
+		s.Queues = append(s.Queues, q)
 	}
 	for _, part := range []cluster.Part{cluster.PartOverview, cluster.PartNodes, cluster.PartQueues} {
 		s.Readings[part] = cluster.Reading{At: time.Now()}
@@ -31,7 +32,8 @@ func TestShareUnseatsALeaderOnlyIfNoFollowerCanMakeWay(t *testing.T) {
 	for n := range 81 {
 		leaders := string([]byte{"abc"[n%3], "abc"[n/3%3], "abc"[n/9%3], "abc"[n/27]})
 		s := threeMembers(leaders)
-		p, err := Share(plan.Side{Snapshot: s}, "d", Selection{})
+		request := shareRequest{ontoRequest{node: "d"}}
+		p, err := request.Plan(plan.Observation{Sides: map[plan.Role]plan.Side{plan.Main: {Snapshot: s}}})
 		if err != nil || len(p.Changes) != 3 {
 			t.Fatalf("led by %s: %v, %+v", leaders, err, p)
 		}

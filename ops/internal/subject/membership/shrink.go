@@ -1,75 +1,63 @@
 package membership
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 )
 
-// DeleteMember plans the removal of one queue's member.
-func DeleteMember(side plan.Side, id cluster.QueueID, nodePart string) (plan.Plan, error) {
-	c, ok := begin(side, "Delete a member of "+id.String())
+type shrinkRequest struct {
+	node string
+	// successor, if set, takes the place wherever it is not a member already.
+	successor           string
+	replace, errorsOnly bool
+	selection
+}
+
+func (r *shrinkRequest) Params() []command.Param {
+	return append(r.params(
+		command.NodeArg(&r.node),
+		command.Param{Name: "replace", Into: &r.replace, Common: true, Help: "put a member on another node in its place"},
+		command.Param{
+			Name: "to", Into: &r.successor, Kind: command.Node, Common: true,
+			Help: "the node to put them on; by default the emptiest",
+		},
+	), command.Param{Name: "errors-only", Into: &r.errorsOnly, Help: "list only the queues that failed"})
+}
+
+func (r *shrinkRequest) replaces() bool { return r.replace || r.successor != "" }
+
+func (r *shrinkRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	return observeMembers(ctx, c, r.replaces())
+}
+
+func (r *shrinkRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	side := o.Main()
+	c, ok := begin(side, "Shrink queues off "+r.node)
+	c.plan.ErrorsOnly = r.errorsOnly
 	if !ok {
 		return c.plan, nil
 	}
-	q, err := findQuorumQueue(side, id)
-	if err != nil {
-		return c.plan, err
-	}
-	node, err := findMember(side, nodePart)
-	if err != nil {
-		return c.plan, err
-	}
-	c.plan.Title = fmt.Sprintf("Delete the member of %s on %s", id, node)
-	if !q.HasMember(node) {
-		c.plan.Note("%s has no member on %s.", id, node)
-		return c.plan, nil
-	}
-	l := c.lane(q)
-	l.remove(node)
-	l.finish()
-	if q.Leader == node && !l.leftOut {
-		c.plan.Note("This member leads; another takes over within about a second.")
-	}
-	c.plan.WayBack = "add the member again, which copies the backlog"
-	return c.end("Delete the member", false), nil
-}
-
-// ShrinkRequest says whose members go, and whether others take their place.
-type ShrinkRequest struct {
-	Node    string
-	Replace bool
-	// Successor, if set, takes the place wherever it is not a member already.
-	Successor string
-	Selection
-}
-
-// Shrink plans the removal of a node's members from the selected queues.
-func Shrink(side plan.Side, request ShrinkRequest) (plan.Plan, error) {
-	c, ok := begin(side, "Shrink queues off "+request.Node)
-	if !ok {
-		return c.plan, nil
-	}
-	node, err := findMember(side, request.Node)
+	node, err := findMember(side, r.node)
 	if err != nil {
 		return c.plan, err
 	}
 	c.plan.Title = fmt.Sprintf("Shrink queues off %s on %s", node, side.Context)
-	if request.Replace {
+	if r.replaces() {
 		c.plan.Title = fmt.Sprintf("Replace the members on %s on %s", node, side.Context)
 	}
 	var successor cluster.Node
-	if request.Successor != "" {
-		if successor, err = side.FindNode(request.Successor); err == nil && successor.Name == node {
-			err = plan.BadInput("%s cannot succeed itself; name another node with --to", node)
-		}
-		if err != nil || !c.canReceive(successor) {
+	if r.successor != "" {
+		if successor, err = FindSuccessor(side, node, r.successor); err != nil || !c.canReceive(successor) {
 			return c.plan, err
 		}
 	}
-	queues, err := request.queues(side.Snapshot)
+	queues, err := r.queues(side.Snapshot)
 	if err != nil {
 		return c.plan, err
 	}
@@ -81,7 +69,7 @@ func Shrink(side plan.Side, request ShrinkRequest) (plan.Plan, error) {
 			c.object(notQuorum, q, "%s", q.Type)
 		default:
 			found = true
-			c.shrinkOne(q, node, request.Replace, successor.Name)
+			c.shrinkOne(q, node, r.replaces(), successor.Name)
 		}
 	}
 	if !found {
@@ -90,7 +78,7 @@ func Shrink(side plan.Side, request ShrinkRequest) (plan.Plan, error) {
 		c.plan.Confirm, c.plan.WayBack = node, "warren rollback, which adds the members again"
 	}
 	p := c.end("Move members off "+node, true)
-	offerReplace(&p, node, request)
+	r.offerReplace(&p, node)
 	return p, nil
 }
 
@@ -99,7 +87,7 @@ func Shrink(side plan.Side, request ShrinkRequest) (plan.Plan, error) {
 func (c *changes) shrinkOne(q *cluster.Queue, node string, replace bool, successor string) {
 	l := c.lane(q)
 	defer l.finish()
-	candidates := c.emptiest(l.group)
+	candidates := Emptiest(c.Snapshot, q.Members, c.after)
 	if successor != "" && !q.HasMember(successor) {
 		candidates = []string{successor}
 	}
@@ -119,16 +107,16 @@ func (c *changes) shrinkOne(q *cluster.Queue, node string, replace bool, success
 	}
 }
 
-func offerReplace(p *plan.Plan, node string, request ShrinkRequest) {
+func (r *shrinkRequest) offerReplace(p *plan.Plan, node string) {
 	for i := range p.Checks {
 		check := &p.Checks[i]
 		switch {
-		case check.ID != string(tooSmall) && check.ID != string(lastMember):
-		case request.Replace:
+		case check.ID != tooSmall.id && check.ID != lastMember.id:
+		case r.replaces():
 			check.Remedy = "add a node to the cluster, or bring one back, so that the members have somewhere to go"
 		default:
 			check.Fix = &plan.Request{Action: "shrink", Args: map[string][]string{
-				"node": {node}, "replace": {"true"}, "vhost-pattern": {request.Vhosts}, "queue-pattern": {request.Queues},
+				"node": {node}, "replace": {"true"}, "vhost-pattern": {r.vhosts}, "queue-pattern": {r.names},
 			}}
 		}
 	}

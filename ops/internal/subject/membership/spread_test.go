@@ -10,10 +10,10 @@ import (
 )
 
 // score is the unevenness of a placement, then its moves.
-func score(seats []seat, placed []int, nodes int) []int {
+func score(queues []leadership, placed []int, nodes int) []int {
 	load, result := make([]int, nodes), make([]int, 2)
 	for i, node := range placed {
-		if load[node]++; node != seats[i].leader {
+		if load[node]++; node != queues[i].leader {
 			result[1]++
 		}
 	}
@@ -23,12 +23,12 @@ func score(seats []seat, placed []int, nodes int) []int {
 	return result
 }
 
-func bestByTryingAll(seats []seat, placed []int, nodes int) (best []int) {
-	if len(placed) == len(seats) {
-		return score(seats, placed, nodes)
+func bestByTryingAll(queues []leadership, placed []int, nodes int) (best []int) {
+	if len(placed) == len(queues) {
+		return score(queues, placed, nodes)
 	}
-	for _, node := range seats[len(placed)].candidates {
-		if s := bestByTryingAll(seats, append(placed, node), nodes); best == nil || slices.Compare(s, best) < 0 {
+	for _, node := range queues[len(placed)].candidates {
+		if s := bestByTryingAll(queues, append(placed, node), nodes); best == nil || slices.Compare(s, best) < 0 {
 			best = s
 		}
 	}
@@ -39,22 +39,22 @@ func TestSpreadIsTheBestInTheFewestMoves(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 6))
 	for round := range 3000 {
 		nodes := 2 + r.IntN(5)
-		seats := make([]seat, 1+r.IntN(8))
-		for i := range seats {
+		queues := make([]leadership, 1+r.IntN(8))
+		for i := range queues {
 			candidates := r.Perm(nodes)[:1+r.IntN(min(nodes, 3))]
-			seats[i] = seat{leader: candidates[0], candidates: candidates}
+			queues[i] = leadership{leader: candidates[0], candidates: candidates}
 			if r.IntN(2) == 0 {
-				seats[i].leader = slices.Min(candidates)
+				queues[i].leader = slices.Min(candidates)
 			}
 		}
-		placed := spread(seats, nodes)
+		placed := spread(queues, nodes)
 		for i, node := range placed {
-			if !slices.Contains(seats[i].candidates, node) {
-				t.Fatalf("round %d: seat %d went to a node that is no member", round, i)
+			if !slices.Contains(queues[i].candidates, node) {
+				t.Fatalf("round %d: queue %d went to a node that is no member", round, i)
 			}
 		}
-		if got, want := score(seats, placed, nodes), bestByTryingAll(seats, nil, nodes); !slices.Equal(got, want) {
-			t.Fatalf("round %d: %v placed as %v scores %v, and the best is %v", round, seats, placed, got, want)
+		if got, want := score(queues, placed, nodes), bestByTryingAll(queues, nil, nodes); !slices.Equal(got, want) {
+			t.Fatalf("round %d: %v placed as %v scores %v, and the best is %v", round, queues, placed, got, want)
 		}
 	}
 }
