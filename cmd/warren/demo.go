@@ -21,10 +21,11 @@ func (l *labCommands) demo() *cobra.Command {
 	var version string
 	var noConsole, withKafka bool
 	cmd := &cobra.Command{
-		Use: "demo", GroupID: groupSetUp, Short: "Open the console on real brokers of its own, under live traffic", Args: takes(0, 0),
-		Long: "Starts a four-node cluster and a standby on this machine, fills them with a small shop, and opens the console.\n" +
-			"Quitting stops the brokers. From another terminal, `warren lab kill mq2` crashes a node and\n" +
-			"`warren lab kill primary` the whole cluster.",
+		Use: "demo", GroupID: groupSetUp, Args: takes(0, 0),
+		Short: "Open the console on real brokers of its own, under live traffic",
+		Long: "Starts a four-node cluster and a standby on this machine, fills them with a small shop, " +
+			"and opens the console.\nQuitting stops the brokers. From another terminal, `warren lab kill mq2` crashes " +
+			"a node and\n`warren lab kill primary` the whole cluster.",
 		RunE: l.inLab(func(ctx context.Context, in *lab.Lab, _ []string) error {
 			headless := noConsole || l.json || !isTerminal(l.in) || !isTerminal(l.out)
 			d, err := demo.Start(ctx, in, version)
@@ -35,7 +36,7 @@ func (l *labCommands) demo() *cobra.Command {
 				return err
 			}
 			if withKafka {
-				err = d.AddKafka(ctx, in)
+				d.Kafka, err = in.UpKafka(ctx, lab.KafkaSpec{})
 			}
 			if err == nil {
 				err = l.openDemo(ctx, in, d, headless)
@@ -49,7 +50,8 @@ func (l *labCommands) demo() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&version, "broker-version", demo.DefaultVersion, "the primary's RabbitMQ `VERSION`, such as 4.2")
 	cmd.Flags().BoolVar(&noConsole, "no-console", false, "only run the brokers and the traffic, until interrupted")
-	cmd.Flags().BoolVar(&withKafka, "kafka", false, "also run Apache Kafka, to move to from screen 6; its first use fetches it with Maven")
+	cmd.Flags().BoolVar(&withKafka, "kafka", false,
+		"also run Apache Kafka, to move to from screen 6; its first use fetches it with Maven")
 	return cmd
 }
 

@@ -12,7 +12,8 @@ const helpWidth = 80
 
 // wrapHelp makes the descriptions and flags of all commands fit helpWidth.
 func wrapHelp(root *cobra.Command) {
-	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped "+strconv.Itoa(helpWidth)+" "))
+	wrapped := ".FlagUsagesWrapped " + strconv.Itoa(helpWidth) + " "
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", wrapped))
 	var wrap func(*cobra.Command)
 	wrap = func(cmd *cobra.Command) {
 		cmd.Long = reflow(cmd.Long)

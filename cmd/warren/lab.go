@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os/exec"
 	"slices"
 	"sync"
@@ -36,24 +35,22 @@ func (a *app) labCommands() []*cobra.Command {
 	)
 	commands := []*cobra.Command{group, l.demo()}
 	for _, cmd := range commands {
-		cmd.PersistentFlags().StringVar(&l.dir, "dir", "", "keep the lab in this `FOLDER`, not in the user's cache (or WARREN_LAB_DIR)")
+		cmd.PersistentFlags().StringVar(&l.dir, "dir", "",
+			"keep the lab in this `FOLDER`, not in the user's cache (or WARREN_LAB_DIR)")
 	}
 	return commands
 }
 
 // inLab opens the lab for a command, and gives the lab's errors their exit codes.
-func (l *labCommands) inLab(do func(ctx context.Context, in *lab.Lab, args []string) error) func(*cobra.Command, []string) error {
+func (l *labCommands) inLab(do func(context.Context, *lab.Lab, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		in, err := lab.Open(l.dir)
 		if err != nil {
 			return err
 		}
 		in.Progress = l.timedProgress()
-		switch err = do(cmd.Context(), in, args); {
-		case errors.Is(err, lab.ErrNotFound):
+		if err = do(cmd.Context(), in, args); errors.Is(err, lab.ErrNotFound) {
 			return plan.BadInput("%w; `warren lab status` lists what is", err)
-		case errors.Is(err, lab.ErrInvalid):
-			return plan.BadInput("%w", err)
 		}
 		return err
 	}
@@ -80,7 +77,8 @@ func (l *labCommands) refuseIfReadOnly(cmd *cobra.Command, _ []string) error {
 func (l *labCommands) up() *cobra.Command {
 	spec := lab.Spec{Name: "lab", Detached: true}
 	cmd := &cobra.Command{
-		Use: "up [CLUSTER]", Short: "Start a cluster, which runs until `warren lab down`", Args: takes(0, 1), PreRunE: l.refuseIfReadOnly,
+		Use: "up [CLUSTER]", Short: "Start a cluster, which runs until `warren lab down`",
+		Args: takes(0, 1), PreRunE: l.refuseIfReadOnly,
 		RunE: l.inLab(func(ctx context.Context, in *lab.Lab, args []string) error {
 			if len(args) > 0 {
 				spec.Name = args[0]
@@ -101,7 +99,8 @@ func (l *labCommands) up() *cobra.Command {
 	flags := cmd.Flags()
 	flags.IntVar(&spec.Size, "nodes", 3, "how many nodes")
 	flags.StringVar(&spec.Version, "broker-version", lab.DefaultVersion, "the RabbitMQ `VERSION`, such as 3.13 or 4.1.3")
-	flags.BoolVar(&spec.RequireClientCert, "tls", false, "add https and amqps listeners, with a private CA and a client certificate")
+	flags.BoolVar(&spec.RequireClientCert, "tls", false,
+		"add https and amqps listeners, with a private CA and a client certificate")
 	flags.StringSliceVar(&spec.Plugins, "plugin", nil, "enable one more plugin, by `NAME`")
 	flags.StringArrayVar(&spec.Config, "set", nil, "add a `LINE` to rabbitmq.conf, such as 'consumer_timeout = 60000'")
 	return cmd
@@ -142,18 +141,23 @@ func removalReport(removed, asked []string) *resource.Report {
 		r.Say(text.Plain("Removed " + name))
 	}
 	for _, name := range asked {
-		r.Say(text.Normal.If(!slices.Contains(removed, name), fmt.Sprintf("The lab has no cluster %q: nothing to remove", name)))
+		if !slices.Contains(removed, name) {
+			r.Say(text.Plainf("The lab has no cluster %q: nothing to remove", name))
+		}
 	}
 	return r.Say(text.Normal.If(len(removed)+len(asked) == 0, "The lab is empty: nothing to remove"))
 }
 
 func (l *labCommands) onNodes(verb, short string, do func(*lab.Node, context.Context) error) *cobra.Command {
-	return l.nodesCommand(verb, short, func(ctx context.Context, nodes []*lab.Node) error { return lab.Each(ctx, nodes, do) })
+	return l.nodesCommand(verb, short, func(ctx context.Context, nodes []*lab.Node) error {
+		return lab.Each(ctx, nodes, do)
+	})
 }
 
 func (l *labCommands) restart() *cobra.Command {
 	var version string
-	cmd := l.nodesCommand("restart", "Stop and start nodes, one at a time, on the same data", func(ctx context.Context, nodes []*lab.Node) error {
+	const short = "Stop and start nodes, one at a time, on the same data"
+	cmd := l.nodesCommand("restart", short, func(ctx context.Context, nodes []*lab.Node) error {
 		for _, n := range nodes {
 			if err := n.Restart(ctx, version); err != nil {
 				return err
@@ -177,14 +181,15 @@ func (l *labCommands) nodesCommand(verb, short string, do func(context.Context, 
 			if err := do(ctx, nodes); err != nil {
 				return err
 			}
-			return l.showNodes(nodes)
+			return l.present(labReport(nodes), false)
 		}),
 	}
 }
 
 func (l *labCommands) exec() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "exec TOOL -n NODE [ARGUMENT...]", Short: "Run one of RabbitMQ's tools on a node; the node command of lab clusters",
+		Use:     "exec TOOL -n NODE [ARGUMENT...]",
+		Short:   "Run one of RabbitMQ's tools on a node; the node command of lab clusters",
 		Example: "  warren lab exec rabbitmq-upgrade -n mq2 drain", Args: takes(1, -1), PreRunE: l.refuseIfReadOnly,
 		RunE: l.inLab(func(ctx context.Context, in *lab.Lab, args []string) error {
 			tool, err := in.Command(ctx, args[0], args[1:]...)

@@ -42,8 +42,6 @@ func (l *labCommands) status() *cobra.Command {
 	}
 }
 
-func (l *labCommands) showNodes(nodes []*lab.Node) error { return l.present(labReport(nodes), false) }
-
 func (l *labCommands) showClusters(clusters ...*lab.Cluster) error {
 	var nodes []*lab.Node
 	for _, c := range clusters {
@@ -62,25 +60,18 @@ func (l *labCommands) showClusters(clusters ...*lab.Cluster) error {
 	return l.present(r, false)
 }
 
-func describeLabNodes(nodes []*lab.Node) []labNodeJSON {
-	rows := make([]labNodeJSON, len(nodes))
-	for i, n := range nodes {
-		rows[i] = labNodeJSON{
-			Cluster: n.Cluster.Name, Name: n.Name, State: n.State(), Version: n.Version(),
-			URL:       fmt.Sprintf("http://127.0.0.1:%d", n.Ports().HTTP),
-			AMQPURL:   fmt.Sprintf("amqp://127.0.0.1:%d", n.Ports().AMQP),
-			Endpoints: n.PluginEndpoints(),
-			Config:    existingLabConfig(n.Cluster),
-		}
-	}
-	return rows
-}
-
 func labReport(nodes []*lab.Node) *resource.Report {
-	described := describeLabNodes(nodes)
+	described := []labNodeJSON{}
 	var rows, plugins [][]string
-	for _, n := range described {
-		rows = append(rows, []string{n.Cluster, n.Name, string(n.State), n.Version, n.URL, n.AMQPURL[len("amqp://127.0.0.1"):]})
+	for _, node := range nodes {
+		amqpPort := fmt.Sprint(":", node.Ports().AMQP)
+		n := labNodeJSON{
+			Cluster: node.Cluster.Name, Name: node.Name, State: node.State(), Version: node.Version(),
+			URL: fmt.Sprint("http://127.0.0.1:", node.Ports().HTTP), AMQPURL: "amqp://127.0.0.1" + amqpPort,
+			Endpoints: node.PluginEndpoints(), Config: existingLabConfig(node.Cluster),
+		}
+		described = append(described, n)
+		rows = append(rows, []string{n.Cluster, n.Name, string(n.State), n.Version, n.URL, amqpPort})
 		for _, e := range n.Endpoints {
 			plugins = append(plugins, []string{n.Name, e.Name, e.URL})
 		}
@@ -108,8 +99,12 @@ func writeLabConfig(in *lab.Lab, pairs map[string]config.Pair, kafka config.Kafk
 	}
 	file := config.File{Version: 1, Current: clusters[0].Name, Contexts: map[string]config.Context{}, Pairs: pairs}
 	for _, c := range clusters {
-		named := labContext(c, shellquote.Join(self, "lab", "--dir", in.Dir, "exec"))
-		named.Kafka = kafka
+		named := config.Context{URLs: c.URLs(), Kafka: kafka}
+		if files := c.Certificates(); c.TLS {
+			named.URLs = resource.Map(c.Nodes, (*lab.Node).TLSURL)
+			named.CAFile, named.CertFile, named.KeyFile = files.CA, files.ClientCert, files.ClientKey
+		}
+		named.NodeCommand = shellquote.Join(self, "lab", "--dir", in.Dir, "exec")
 		restart := text.Command(self, "lab", "--dir", in.Dir, "restart") + " {node}"
 		named.Runbooks = map[string]map[string]string{"rolling-restart": {"restart": restart}}
 		file.Contexts[c.Name] = named
@@ -119,16 +114,4 @@ func writeLabConfig(in *lab.Lab, pairs map[string]config.Pair, kafka config.Kafk
 		return err
 	}
 	return os.WriteFile(labConfigPath(clusters[0]), data, 0o600)
-}
-
-func labContext(c *lab.Cluster, nodeCommand string) config.Context {
-	if !c.TLS {
-		return config.Context{URLs: c.URLs(), NodeCommand: nodeCommand}
-	}
-	files := c.Certificates()
-	secure := config.Context{NodeCommand: nodeCommand, CAFile: files.CA, CertFile: files.ClientCert, KeyFile: files.ClientKey}
-	for _, n := range c.Nodes {
-		secure.URLs = append(secure.URLs, n.TLSURL())
-	}
-	return secure
 }

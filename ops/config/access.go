@@ -57,8 +57,9 @@ func (f *File) Access(name string, flags Context) (Access, error) {
 		if err != nil {
 			return Access{}, err
 		}
-		base = found.relativeTo(filepath.Dir(f.Path))
-		base.Kafka = found.Kafka.relativeTo(filepath.Dir(f.Path))
+		base = found
+		anchor(filepath.Dir(f.Path), &base.PasswordFile, &base.TokenFile, &base.CAFile, &base.CertFile, &base.KeyFile)
+		base.Kafka.anchor(filepath.Dir(f.Path))
 	}
 	access, err := base.overriddenBy(flags).access()
 	if err != nil && name != "" {
@@ -86,17 +87,16 @@ func (c Context) overriddenBy(flags Context) Context {
 	return c
 }
 
-// relativeTo anchors a context's files at the config's folder, and expands ~.
-func (c Context) relativeTo(dir string) Context {
+// anchor makes paths relative to dir, and expands ~.
+func anchor(dir string, paths ...*string) {
 	home, _ := os.UserHomeDir()
-	for _, path := range []*string{&c.PasswordFile, &c.TokenFile, &c.CAFile, &c.CertFile, &c.KeyFile} {
+	for _, path := range paths {
 		if rest, ok := strings.CutPrefix(*path, "~/"); ok {
 			*path = filepath.Join(home, rest)
 		} else if *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.Join(dir, *path)
 		}
 	}
-	return c
 }
 
 func (c Context) access() (a Access, err error) {
@@ -148,7 +148,8 @@ func (c Context) credentials(a *Access) (err error) {
 		a.Bearer = true
 		return err
 	}
-	if a.Secret, err = secretFrom("password", c.Password, c.PasswordEnv, c.PasswordFile, c.PasswordCommand); a.Secret != nil || err != nil {
+	a.Secret, err = secretFrom("password", c.Password, c.PasswordEnv, c.PasswordFile, c.PasswordCommand)
+	if a.Secret != nil || err != nil {
 		return err
 	}
 	switch password := os.Getenv("WARREN_PASSWORD"); {
@@ -158,7 +159,8 @@ func (c Context) credentials(a *Access) (err error) {
 		a.Secret = Literal(defaultUser)
 	default:
 		a.Secret = &Secret{read: func() (string, error) {
-			return "", fmt.Errorf("no password is set for %s at %s; set WARREN_PASSWORD, put it in the URL, or use a context", a.User, a.URLs[0].Host)
+			return "", fmt.Errorf("no password is set for %s at %s; set WARREN_PASSWORD, put it in the URL, or use a context",
+				a.User, a.URLs[0].Host)
 		}}
 	}
 	return nil
@@ -179,7 +181,8 @@ func (c Context) tlsConfig() (*tls.Config, error) {
 	if c.CertFile != "" || c.KeyFile != "" {
 		pair, err := tls.LoadX509KeyPair(c.CertFile, cmp.Or(c.KeyFile, c.CertFile))
 		if err != nil {
-			return nil, fmt.Errorf("cannot load the client certificate: %w; give the certificate and its unencrypted key in PEM form", err)
+			return nil, fmt.Errorf("cannot load the client certificate: %w; "+
+				"give the certificate and its unencrypted key in PEM form", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}

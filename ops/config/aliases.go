@@ -48,20 +48,26 @@ func readAliases() (map[string]Context, error) {
 	if toml.Unmarshal(data, &aliases) != nil {
 		if aliases, err = parseINI(data); err != nil {
 			// The parser's message quotes the line, which may be a password.
-			return nil, fmt.Errorf("%s is neither the TOML of rabbitmqadmin v2 nor the INI of v1; check it with rabbitmqadmin", path)
+			return nil, fmt.Errorf("%s is neither the TOML of rabbitmqadmin v2 nor the INI of v1; check it with rabbitmqadmin",
+				path)
 		}
 	}
 	contexts := make(map[string]Context, len(aliases))
 	for name, a := range aliases {
-		contexts[name] = Context{URL: a.url(), User: a.Username, Password: a.Password, CAFile: a.CAFile, CertFile: a.CertFile, KeyFile: a.KeyFile}
+		contexts[name] = Context{
+			URL: a.url(), User: a.Username, Password: a.Password, CAFile: a.CAFile, CertFile: a.CertFile, KeyFile: a.KeyFile,
+		}
 	}
 	return contexts, nil
 }
 
-var tomlOnly = []string{"tls", "scheme", "ca_certificate_bundle_path", "client_certificate_file_path", "client_private_key_file_path"}
+var tomlOnly = []string{
+	"tls", "scheme", "ca_certificate_bundle_path", "client_certificate_file_path", "client_private_key_file_path",
+}
 
 func parseINI(data []byte) (map[string]alias, error) {
-	file, err := ini.LoadSources(ini.LoadOptions{IgnoreInlineComment: true, IgnoreContinuation: true, InsensitiveKeys: true}, data)
+	options := ini.LoadOptions{IgnoreInlineComment: true, IgnoreContinuation: true, InsensitiveKeys: true}
+	file, err := ini.LoadSources(options, data)
 	if err != nil {
 		return nil, err
 	}

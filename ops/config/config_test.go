@@ -53,7 +53,8 @@ func describe(file *File, name string, flags Context) string {
 
 func TestAConfigReadsTheSameHoweverItWasSaved(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
-	const want = `prod [https://mq1:15671/rabbit https://mq2:15671/rabbit] ops:s3cret ["ssh" "-o" "Port 22" "{host}" "sudo"] true`
+	const want = `prod [https://mq1:15671/rabbit https://mq2:15671/rabbit] ops:s3cret ` +
+		`["ssh" "-o" "Port 22" "{host}" "sudo"] true`
 	for name, content := range map[string]string{
 		"plain": sample, "BOM": "\ufeff" + sample, "CRLF": strings.ReplaceAll(sample, "\n", "\r\n"), "UTF-16": utf16,
 		"no version": strings.TrimPrefix(sample, "version = 1\n"),
@@ -75,7 +76,8 @@ func TestABrokenConfigNamesTheLineAndKeepsItsSecret(t *testing.T) {
 		"version = 2\n[contexts.a]\nnew = \"s3cret\"":      "upgrade warren",
 		"# " + strings.Repeat("s3cret", maxFileSize/4):     "larger than the limit",
 	} {
-		if _, err := load(t, content); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") || strings.Contains(err.Error(), "9999999999") {
+		if _, err := load(t, content); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "s3cret") || strings.Contains(err.Error(), "9999999999") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -95,7 +97,8 @@ func TestURLsAsPeopleTypeThem(t *testing.T) {
 		"amqp://ops:s3cret s3cret@mq1":           "percent-encoded",
 		"http://ops:s3cret@mq1:15672,mq2:15672/": "not a valid URL",
 	} {
-		if got := describe(file, "", Context{URLs: []string{typed}}); !strings.Contains(got, want) || strings.Contains(got, "s3cret") {
+		if got := describe(file, "", Context{URLs: []string{typed}}); !strings.Contains(got, want) ||
+			strings.Contains(got, "s3cret") {
 			t.Errorf("%s: got %s, want %s", typed, got, want)
 		}
 	}
@@ -106,7 +109,8 @@ func TestURLsAsPeopleTypeThem(t *testing.T) {
 
 func TestRabbitmqadminAliasesAreContexts(t *testing.T) {
 	for name, conf := range map[string]string{
-		"v2":             "[staging]\nhostname = \"mq9\"\ntls = true\npath_prefix = \"/r/api\"\nusername = \"ops\"\npassword = \"p#w\"\nvirtual_host = \"/\"\n",
+		"v2": "[staging]\nhostname = \"mq9\"\ntls = true\npath_prefix = \"/r/api\"\n" +
+			"username = \"ops\"\npassword = \"p#w\"\nvirtual_host = \"/\"\n",
 		"v1 in capitals": "[staging]\nHostname = mq9\nSSL = True\nPath_Prefix = /r\nUsername = ops\nPassword = p#w\n",
 		"v1":             "[staging]\nhostname = mq9\nssl = True\npath_prefix = /r\nusername = ops\npassword = p#w\n",
 	} {
@@ -156,7 +160,8 @@ func TestEditsKeepCommentsAndOtherSettings(t *testing.T) {
 	}
 	again, err := Load(file.Path)
 	saved, _ := os.ReadFile(file.Path)
-	if err != nil || again.Current != "dr site" || len(again.Contexts) != 2 || len(again.Pairs) != 1 || !strings.HasPrefix(string(saved), "# mine") {
+	if err != nil || again.Current != "dr site" || len(again.Contexts) != 2 || len(again.Pairs) != 1 ||
+		!strings.HasPrefix(string(saved), "# mine") {
 		t.Errorf("got %+v (%v) from:\n%s", again, err, saved)
 	}
 }

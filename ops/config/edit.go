@@ -29,9 +29,10 @@ func (f *File) Add(name string, c Context) error {
 	if err != nil {
 		return err
 	}
+	table = bytes.TrimPrefix(table, []byte("[contexts]\n"))
 	first := len(f.Contexts) == 0 && f.Current == ""
 	err = f.edit(func(content []byte) []byte {
-		return slices.Concat(bytes.TrimRight(content, "\r\n"), []byte("\n\n"), bytes.TrimPrefix(table, []byte("[contexts]\n")))
+		return slices.Concat(bytes.TrimRight(content, "\r\n"), []byte("\n\n"), table)
 	})
 	if err != nil || !first {
 		return err

@@ -104,7 +104,8 @@ func Load(path string) (*File, error) {
 func (f *File) parse(data []byte) error {
 	err := DecodeTOML(data, f, "docs/connecting.md lists them")
 	if f.Version > formatVersion {
-		return fmt.Errorf("%s has format version %d, and this warren reads up to %d; upgrade warren", f.Path, f.Version, formatVersion)
+		return fmt.Errorf("%s has format version %d, and this warren reads up to %d; upgrade warren",
+			f.Path, f.Version, formatVersion)
 	}
 	if err != nil {
 		return fmt.Errorf("%s, %w", f.Path, err)
@@ -143,7 +144,8 @@ func (f *File) Context(name string) (Context, error) {
 	case f.aliasErr != nil:
 		return Context{}, fmt.Errorf("no context is named %q, and %w", name, f.aliasErr)
 	case len(f.Names()) == 0:
-		return Context{}, fmt.Errorf("no context is named %q; add it with `warren context add`, or give a URL that starts with http:// or https://", name)
+		return Context{}, fmt.Errorf("no context is named %q; add it with `warren context add`, "+
+			"or give a URL that starts with http:// or https://", name)
 	}
 	return Context{}, fmt.Errorf("no context is named %q; choose from %s", name, text.List(f.Names(), 12))
 }
@@ -152,7 +154,8 @@ func (f *File) Context(name string) (Context, error) {
 func (f *File) Pair(name string) (Pair, error) {
 	pair, ok := f.Pairs[name]
 	if !ok || pair.Primary == "" || pair.Standby == "" {
-		return Pair{}, fmt.Errorf("no pair is named %q; add [pairs.%s] with a primary and a standby to %s", name, name, f.Path)
+		return Pair{}, fmt.Errorf("no pair is named %q; add [pairs.%s] with a primary and a standby to %s",
+			name, name, f.Path)
 	}
 	return pair, nil
 }

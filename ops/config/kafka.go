@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"os"
-	"path/filepath"
 )
 
 // kafkaPasswordEnv holds the SASL password unless a setting names another source.
@@ -27,10 +26,10 @@ type Kafka struct {
 	PasswordCommand string `toml:"password_command,omitempty" json:"password_command,omitempty"`
 }
 
-// OverriddenBy lays flags over a context's settings. Their files are made absolute, for a run that is resumed elsewhere.
+// OverriddenBy lays flags over a context's settings. Their files become absolute, for a run resumed elsewhere.
 func (k Kafka) OverriddenBy(flags Kafka) Kafka {
 	if dir, err := os.Getwd(); err == nil {
-		flags = flags.relativeTo(dir)
+		flags.anchor(dir)
 	}
 	if len(flags.Brokers) > 0 {
 		k.Brokers = flags.Brokers
@@ -38,17 +37,14 @@ func (k Kafka) OverriddenBy(flags Kafka) Kafka {
 	if flags.PasswordFile != "" {
 		k.PasswordEnv, k.PasswordFile, k.PasswordCommand = "", flags.PasswordFile, ""
 	}
-	k.CAFile, k.CertFile, k.KeyFile = cmp.Or(flags.CAFile, k.CAFile), cmp.Or(flags.CertFile, k.CertFile), cmp.Or(flags.KeyFile, k.KeyFile)
+	k.CAFile = cmp.Or(flags.CAFile, k.CAFile)
+	k.CertFile, k.KeyFile = cmp.Or(flags.CertFile, k.CertFile), cmp.Or(flags.KeyFile, k.KeyFile)
 	k.SASL, k.User = cmp.Or(flags.SASL, k.SASL), cmp.Or(flags.User, k.User)
 	k.TLS = k.TLS || flags.TLS || k.CAFile+k.CertFile != ""
 	return k
 }
 
-func (k Kafka) relativeTo(dir string) Kafka {
-	files := Context{CAFile: k.CAFile, CertFile: k.CertFile, KeyFile: k.KeyFile, PasswordFile: k.PasswordFile}.relativeTo(filepath.Clean(dir))
-	k.CAFile, k.CertFile, k.KeyFile, k.PasswordFile = files.CAFile, files.CertFile, files.KeyFile, files.PasswordFile
-	return k
-}
+func (k *Kafka) anchor(dir string) { anchor(dir, &k.CAFile, &k.CertFile, &k.KeyFile, &k.PasswordFile) }
 
 // TLSConfig is nil without TLS.
 func (k Kafka) TLSConfig() (*tls.Config, error) {
@@ -67,7 +63,8 @@ func (k Kafka) Password() (string, error) {
 	case secret != nil:
 		return secret.Value()
 	case os.Getenv(kafkaPasswordEnv) == "":
-		return "", fmt.Errorf("no password is set for the Kafka user %s; set %s, or give --kafka-password-file", k.User, kafkaPasswordEnv)
+		return "", fmt.Errorf("no password is set for the Kafka user %s; set %s, or give --kafka-password-file",
+			k.User, kafkaPasswordEnv)
 	}
 	return os.Getenv(kafkaPasswordEnv), nil
 }

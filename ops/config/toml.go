@@ -26,8 +26,10 @@ func DecodeTOML(data []byte, into any, listed string) error {
 	switch problem := strings.TrimPrefix(broken.Error(), "toml: "); {
 	case line <= len(lines) && bytes.ContainsAny(lines[line-1], "\u00a0\u2018\u2019\u201c\u201d"):
 		return fmt.Errorf("line %d has a no-break space or a curly quote, as word processors insert; retype it", line)
-	case strings.Contains(problem, "cannot decode"), strings.Contains(problem, "pars"), strings.Contains(problem, "number"):
-		return fmt.Errorf("line %d: that value is of the wrong kind; put text in quotes, and write numbers, true and false without", line)
+	case strings.Contains(problem, "cannot decode"), strings.Contains(problem, "pars"),
+		strings.Contains(problem, "number"):
+		return fmt.Errorf("line %d: that value is of the wrong kind; "+
+			"put text in quotes, and write numbers, true and false without", line)
 	default:
 		return fmt.Errorf("line %d, column %d: %s; correct the TOML there", line, column, problem)
 	}

@@ -35,11 +35,15 @@ func parseURL(raw, plain, secure string) (*url.URL, error) {
 	u, err := url.Parse(raw)
 	switch {
 	case !IsURL(raw):
-		return nil, fmt.Errorf("%q is not a URL; start it with %s:// or %s://", raw[strings.LastIndexByte(raw, '@')+1:], plain, secure)
-	case err != nil, u.Hostname() == "", strings.Contains(u.Host, ","), strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") && u.User == nil:
-		return nil, fmt.Errorf("%q is not a valid URL; write it as %s://user:password@host:port, with any / ? # or %% in the password percent-encoded", hideCredentials(raw), plain)
+		return nil, fmt.Errorf("%q is not a URL; start it with %s:// or %s://",
+			raw[strings.LastIndexByte(raw, '@')+1:], plain, secure)
+	case err != nil, u.Hostname() == "", strings.Contains(u.Host, ","),
+		strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") && u.User == nil:
+		return nil, fmt.Errorf("%q is not a valid URL; write it as %s://user:password@host:port, "+
+			"with any / ? # or %% in the password percent-encoded", hideCredentials(raw), plain)
 	case !slices.Contains([]string{plain, secure}, u.Scheme):
-		return nil, fmt.Errorf("%q has the wrong scheme; use %s:// or %s:// with that protocol's port", text.Redact(raw), plain, secure)
+		return nil, fmt.Errorf("%q has the wrong scheme; use %s:// or %s:// with that protocol's port",
+			text.Redact(raw), plain, secure)
 	}
 	return u, nil
 }

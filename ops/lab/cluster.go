@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 // Cluster is a handle on one cluster of a lab.
@@ -40,9 +44,7 @@ func (l *Lab) Up(ctx context.Context, spec Spec) (*Cluster, error) {
 	}
 	spec.Version = rel.Version
 	c := &Cluster{Spec: spec, Dir: filepath.Join(l.Dir, spec.Name), lab: l}
-	for i := range spec.Size {
-		c.Nodes = append(c.Nodes, c.newNode(i))
-	}
+	c.growTo(spec.Size)
 	if err := c.create(ctx, rel); err != nil {
 		return nil, err
 	}
@@ -52,7 +54,7 @@ func (l *Lab) Up(ctx context.Context, spec Spec) (*Cluster, error) {
 		err = Each(ctx, c.Nodes[1:], (*Node).Start)
 	}
 	if err == nil {
-		err = c.awaitMembers(ctx, c.Nodes[0], c.Nodes)
+		err = c.awaitMembers(ctx, c.Nodes...)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Down())
@@ -95,9 +97,10 @@ func (c *Cluster) checkNamesAreFree() error {
 				return err
 			}
 		case other.Name == c.Name:
-			return invalid("cluster %s exists already: remove it with `warren lab down %[1]s`", c.Name)
+			return plan.BadInput("cluster %s exists already: remove it with `warren lab down %[1]s`", c.Name)
 		case other.NodePrefix == c.NodePrefix:
-			return invalid("cluster %s has a node named %s: remove it with `warren lab down %[1]s`", other.Name, c.Nodes[0].Name)
+			return plan.BadInput("cluster %s has a node named %s: remove it with `warren lab down %[1]s`",
+				other.Name, c.Nodes[0].Name)
 		}
 	}
 	return nil
@@ -111,24 +114,19 @@ func (c *Cluster) populate(ctx context.Context, rel release) error {
 	defer claim.Close()
 	c.basePort = base
 	if !c.Detached {
-		fd, err := holdLifeline(c.lifeline())
-		if err != nil {
+		if c.disown, err = holdLifeline(c.lifeline()); err != nil {
 			return err
 		}
-		c.disown = sync.OnceFunc(func() { _ = syscall.Close(fd) })
 	}
 	if err := os.WriteFile(filepath.Join(c.Dir, ".erlang.cookie"), []byte(rand.Text()), 0o400); err != nil {
 		return err
 	}
 	if c.TLS {
-		if err := c.writeCertificates(); err != nil {
+		if err := c.authority().issueAll(c.Name); err != nil {
 			return err
 		}
 	}
-	st := state{Spec: c.Spec, BasePort: base}
-	for range c.Nodes {
-		st.Releases = append(st.Releases, rel)
-	}
+	st := state{Spec: c.Spec, BasePort: base, Releases: slices.Repeat([]release{rel}, c.Size)}
 	if err := writeState(c.Dir, st); err != nil {
 		return err
 	}
@@ -157,11 +155,12 @@ func (c *Cluster) startPortMapper(ctx context.Context, rel release) error {
 		return nil
 	}
 	if listening(c.basePort) {
-		return fmt.Errorf("another program has taken port %d of cluster %s: take the cluster down and up again", c.basePort, c.Name)
+		return fmt.Errorf("another program has taken port %d of cluster %s: take the cluster down and up again",
+			c.basePort, c.Name)
 	}
 	argv := []string{filepath.Join(rel.Erlang, "epmd"), "-address", loopbackIPv4, "-port", strconv.Itoa(c.basePort)}
 	if err = epmd.start(argv, c.environment(rel), c.lifeline()); err == nil {
-		err = epmd.awaitPorts(ctx, c.basePort)
+		err = epmd.awaitPort(ctx, c.basePort)
 	}
 	if err != nil {
 		return fmt.Errorf("start epmd: %w", err)
@@ -177,16 +176,14 @@ func (c *Cluster) Abandoned() bool { return !c.Detached && !c.portMapper().alive
 // has joined. It holds no queue members. The first node must be running.
 func (c *Cluster) AddNode(ctx context.Context) (*Node, error) {
 	if c.Nodes[0].State() != Running {
-		return nil, invalid("a new node joins %s, which is not running: start it first", c.Nodes[0].Name)
+		return nil, plan.BadInput("a new node joins %s, which is not running: start it first", c.Nodes[0].Name)
 	}
 	err := updateState(ctx, c.Dir, func(st *state) error {
 		if len(st.Releases) == MaxNodes {
-			return invalid("a lab cluster has at most %d nodes", MaxNodes)
+			return plan.BadInput("a lab cluster has at most %d nodes", MaxNodes)
 		}
 		st.Releases = append(st.Releases, st.Releases[0])
-		for i := len(c.Nodes); i < len(st.Releases); i++ {
-			c.Nodes = append(c.Nodes, c.newNode(i))
-		}
+		c.growTo(len(st.Releases))
 		return nil
 	})
 	if err != nil {
@@ -196,7 +193,7 @@ func (c *Cluster) AddNode(ctx context.Context) (*Node, error) {
 	if err := n.Start(ctx); err != nil {
 		return nil, err
 	}
-	return n, c.awaitMembers(ctx, c.Nodes[0], []*Node{n})
+	return n, c.awaitMembers(ctx, n)
 }
 
 // Down kills the cluster's processes and deletes its data. It takes no context
@@ -222,13 +219,7 @@ func (c *Cluster) Down() error {
 }
 
 // URLs returns every node's management endpoint, with credentials.
-func (c *Cluster) URLs() []string {
-	urls := make([]string, len(c.Nodes))
-	for i, n := range c.Nodes {
-		urls[i] = n.URL()
-	}
-	return urls
-}
+func (c *Cluster) URLs() []string { return resource.Map(c.Nodes, (*Node).URL) }
 
 // Each does something to several nodes at once, as in
 // Each(ctx, c.Nodes, (*Node).Start). Nodes that were down together must start

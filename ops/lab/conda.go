@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/warren/warren/ops/plan"
 )
 
 // errNoConda means that a package is not cached and nothing can install it.
@@ -34,62 +36,63 @@ var validPackage = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*(=[0-9][0-9a-z.]*)?$
 // prefix. Programs are in the prefix's bin. Concurrent callers share one install.
 func Install(ctx context.Context, progress Progress, packages ...string) (prefix string, err error) {
 	if len(packages) == 0 {
-		return "", invalid("no package to install")
+		return "", plan.BadInput("no package to install")
 	}
 	for _, p := range packages {
 		if !validPackage.MatchString(p) {
-			return "", invalid("package %q is neither NAME nor NAME=VERSION", p)
+			return "", plan.BadInput("package %q is neither NAME nor NAME=VERSION", p)
 		}
 	}
+	// An environment cannot be moved into place, since its files hold its own
+	// path, so a marker tells a finished one from an interrupted one.
+	const marker = ".warren-installed"
+	name := filepath.Join("conda", strings.ReplaceAll(strings.Join(packages, "_"), "=", "-"))
+	return cached(ctx, name, marker, func(prefix string) error {
+		if err := createEnvironment(ctx, progress, prefix, packages); err != nil {
+			return fmt.Errorf("install %s from conda-forge: %w", strings.Join(packages, ", "), err)
+		}
+		return os.WriteFile(filepath.Join(prefix, marker), nil, 0o644)
+	})
+}
+
+// cached gives a folder in CacheDir. Unless that holds marker, it is removed and one caller at a time creates it.
+func cached(ctx context.Context, name, marker string, create func(dir string) error) (string, error) {
 	cache, err := CacheDir()
 	if err != nil {
 		return "", err
 	}
-	prefix = filepath.Join(cache, "conda", strings.ReplaceAll(strings.Join(packages, "_"), "=", "-"))
-	if err := os.MkdirAll(filepath.Dir(prefix), 0o755); err != nil {
+	dir := filepath.Join(cache, name)
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return "", err
 	}
-	unlock, err := lockFile(ctx, prefix+".lock")
+	unlock, err := lockFile(ctx, dir+".lock")
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-
-	// An environment cannot be moved into place, since its files hold its own
-	// path, so a marker tells a finished one from an interrupted one.
-	marker := filepath.Join(prefix, ".warren-installed")
-	if exists(marker) {
-		return prefix, nil
+	if exists(filepath.Join(dir, marker)) {
+		return dir, nil
 	}
-	if err := createEnvironment(ctx, progress, prefix, packages); err != nil {
-		return "", fmt.Errorf("install %s from conda-forge: %w", strings.Join(packages, ", "), err)
+	if err := os.RemoveAll(dir); err != nil {
+		return "", err
 	}
-	return prefix, os.WriteFile(marker, nil, 0o644)
+	return dir, create(dir)
 }
 
 func createEnvironment(ctx context.Context, progress Progress, prefix string, packages []string) error {
-	installer, err := findInstaller()
-	if err != nil {
-		return err
-	}
-	if err := os.RemoveAll(prefix); err != nil {
-		return err
-	}
-	progress.Say("Installing %s from conda-forge (first use only)", strings.Join(packages, ", "))
-	args := append([]string{"create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)
-	if out, err := exec.CommandContext(ctx, installer, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s (%w) said: %s", filepath.Base(installer), err, strings.Join(strings.Fields(lastLines(string(out), 3)), " "))
-	}
-	return nil
-}
-
-func findInstaller() (string, error) {
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path, nil
+		installer, err := exec.LookPath(name)
+		if err != nil {
+			continue
 		}
+		progress.Say("Installing %s from conda-forge (first use only)", strings.Join(packages, ", "))
+		args := []string{"create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+		if out, err := exec.CommandContext(ctx, installer, append(args, packages...)...).CombinedOutput(); err != nil {
+			return fmt.Errorf("%s (%w) said: %s", name, err, strings.Join(strings.Fields(lastLines(string(out), 3)), " "))
+		}
+		return nil
 	}
-	return "", errNoConda
+	return errNoConda
 }
 
 func exists(path string) bool {

@@ -149,8 +149,8 @@ func (n *Node) addTLS(s *settings) {
 	}
 	for _, section := range []string{"ssl_options.", "management.ssl.", "web_mqtt.ssl.", "web_stomp.ssl."} {
 		s.set(section+"cacertfile", c.Certificates().CA)
-		s.set(section+"certfile", c.tlsFile("server.pem"))
-		s.set(section+"keyfile", c.tlsFile("server.key"))
+		s.set(section+"certfile", c.authority().file("server.pem"))
+		s.set(section+"keyfile", c.authority().file("server.key"))
 	}
 	// rabbitmq.conf cannot make the WebSocket listeners ask for a certificate.
 	for _, section := range []string{"ssl_options.", "management.ssl."} {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -41,7 +42,7 @@ type Kafka struct {
 	java     []string
 	basePort int
 	claim    net.Listener // keeps the ports while Kafka is stopped
-	lifeline int
+	disown   func()
 }
 
 // UpKafka starts a Kafka and returns when it takes clients. If it fails, it leaves nothing behind.
@@ -53,7 +54,7 @@ func (l *Lab) UpKafka(ctx context.Context, spec KafkaSpec) (*Kafka, error) {
 	if err := l.clearEndedKafkas(); err != nil {
 		return nil, err
 	}
-	k := &Kafka{spec: spec, lifeline: -1, java: []string{
+	k := &Kafka{spec: spec, java: []string{
 		java, "-Xms64m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classPath,
 	}}
@@ -80,8 +81,8 @@ func (l *Lab) clearEndedKafkas() error {
 		if ours, _ := filepath.Match(kafkaDirPattern, entry.Name()); !ours || !exists(process{dir}.pidFile()) {
 			continue
 		}
-		if fd, err := syscall.Open(filepath.Join(dir, "lifeline"), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0); err == nil {
-			_ = syscall.Close(fd)
+		if pipe, err := os.OpenFile(filepath.Join(dir, "lifeline"), os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
+			_ = pipe.Close()
 		} else if err := os.RemoveAll(dir); err != nil {
 			return err
 		}
@@ -96,25 +97,23 @@ func (k *Kafka) Address() string { return address(k.basePort + kafkaPlainPort) }
 func (k *Kafka) SecureAddress() string { return address(k.basePort + kafkaSecurePort) }
 
 // CA is the PEM file that vouches for the secure listener.
-func (k *Kafka) CA() string { return k.certificates().Certificates().CA }
+func (k *Kafka) CA() string { return authority(k.Dir).file("ca.pem") }
 
-func (k *Kafka) certificates() *Cluster  { return &Cluster{Spec: Spec{Name: "kafka"}, Dir: k.Dir} }
 func (k *Kafka) file(name string) string { return filepath.Join(k.Dir, name) }
 
-func (k *Kafka) command(args ...string) []string {
-	return append(k.java[:len(k.java):len(k.java)], args...)
-}
+func (k *Kafka) command(args ...string) []string { return slices.Concat(k.java, args) }
 
 func (k *Kafka) create(ctx context.Context) (err error) {
 	if k.basePort, k.claim, err = claimPorts(); err != nil {
 		return err
 	}
-	if k.lifeline, err = holdLifeline(k.file("lifeline")); err != nil {
+	if k.disown, err = holdLifeline(k.file("lifeline")); err != nil {
 		return err
 	}
 	id := make([]byte, 16)
 	_, _ = rand.Read(id[1:]) // a first byte of 0 keeps the id from starting with "-"
-	format := []string{"kafka.tools.StorageTool", "format", "--config", k.file("server.properties"), "--cluster-id", base64.RawURLEncoding.EncodeToString(id)}
+	format := []string{"kafka.tools.StorageTool", "format", "--config", k.file("server.properties"),
+		"--cluster-id", base64.RawURLEncoding.EncodeToString(id)}
 	if k.spec.Secure {
 		if err := k.writeKeystore(); err != nil {
 			return err
@@ -142,12 +141,12 @@ func (k *Kafka) create(ctx context.Context) (err error) {
 }
 
 func (k *Kafka) writeKeystore() error {
-	c := k.certificates()
-	if err := c.writeCertificates(); err != nil {
+	a := authority(k.Dir)
+	if err := a.issueAll("kafka"); err != nil {
 		return err
 	}
-	key, keyErr := os.ReadFile(c.tlsFile("server.key"))
-	cert, certErr := os.ReadFile(c.tlsFile("server.pem"))
+	key, keyErr := os.ReadFile(a.file("server.key"))
+	cert, certErr := os.ReadFile(a.file("server.pem"))
 	return errors.Join(keyErr, certErr, os.WriteFile(k.file("keystore.pem"), append(key, cert...), 0o600))
 }
 
@@ -169,20 +168,23 @@ func (k *Kafka) properties() string {
 		lines = append(lines, "ssl.keystore.type=PEM", "ssl.keystore.location="+k.file("keystore.pem"),
 			"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
 			"listener.name.secure.scram-sha-256"+scram, "listener.name.secure.scram-sha-512"+scram,
-			fmt.Sprintf("listener.name.secure.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_%s=%q;", KafkaUser, KafkaPassword))
+			"listener.name.secure.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required "+
+				fmt.Sprintf("user_%s=%q;", KafkaUser, KafkaPassword))
 	}
-	return strings.Join(append(lines, "advertised.listeners="+listeners, "listeners="+listeners+",CONTROLLER://"+controller, ""), "\n")
+	lines = append(lines, "advertised.listeners="+listeners, "listeners="+listeners+",CONTROLLER://"+controller, "")
+	return strings.Join(lines, "\n")
 }
 
 // Start runs a stopped Kafka on its data and ports, and waits until it listens.
 func (k *Kafka) Start(ctx context.Context) error {
 	p := process{k.Dir}
 	if !p.alive() {
-		if err := p.start(k.command("kafka.Kafka", k.file("server.properties")), os.Environ(), k.file("lifeline")); err != nil {
+		argv := k.command("kafka.Kafka", k.file("server.properties"))
+		if err := p.start(argv, os.Environ(), k.file("lifeline")); err != nil {
 			return err
 		}
 	}
-	if err := p.awaitPorts(ctx, k.basePort+kafkaPlainPort); err != nil {
+	if err := p.awaitPort(ctx, k.basePort+kafkaPlainPort); err != nil {
 		return fmt.Errorf("start Kafka: %w", err)
 	}
 	return nil
@@ -192,7 +194,7 @@ func (k *Kafka) Start(ctx context.Context) error {
 func (k *Kafka) Kill(ctx context.Context) error { return process{k.Dir}.end(ctx, syscall.SIGKILL) }
 
 // Log returns the last lines that Kafka printed.
-func (k *Kafka) Log(lines int) string { return tail(process{k.Dir}.outputFile(), lines) }
+func (k *Kafka) Log(lines int) string { return process{k.Dir}.output(lines) }
 
 // Down ends Kafka and deletes its data.
 func (k *Kafka) Down() error {
@@ -200,9 +202,8 @@ func (k *Kafka) Down() error {
 	if k.claim != nil {
 		_ = k.claim.Close()
 	}
-	if k.lifeline >= 0 {
-		_ = syscall.Close(k.lifeline)
-		k.lifeline = -1
+	if k.disown != nil {
+		k.disown()
 	}
 	return errors.Join(err, os.RemoveAll(k.Dir))
 }

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -20,7 +21,8 @@ const (
   <modelVersion>4.0.0</modelVersion>
   <groupId>warren</groupId><artifactId>lab-kafka</artifactId><version>1</version>
   <dependencies>
-    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>` + kafkaVersion + `</version></dependency>
+    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
+      <version>` + kafkaVersion + `</version></dependency>
     <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
   </dependencies>
 </project>
@@ -33,29 +35,16 @@ func installKafka(ctx context.Context, progress Progress) (java, classPath strin
 	if java, err = findJava(ctx, progress); err != nil {
 		return "", "", err
 	}
-	cache, err := CacheDir()
-	if err != nil {
-		return "", "", err
-	}
-	dir := filepath.Join(cache, "kafka-"+kafkaVersion)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", "", err
-	}
-	unlock, err := lockFile(ctx, filepath.Join(dir, "lock"))
-	if err != nil {
-		return "", "", err
-	}
-	defer unlock()
-	libs := filepath.Join(dir, "libs")
-	if !exists(libs) {
-		if err := fetchKafka(ctx, progress, dir, libs); err != nil {
-			return "", "", fmt.Errorf("fetch Kafka %s with Maven: %w", kafkaVersion, err)
+	dir, err := cached(ctx, "kafka-"+kafkaVersion, "libs", func(dir string) error {
+		if err := fetchKafka(ctx, progress, dir); err != nil {
+			return fmt.Errorf("fetch Kafka %s with Maven: %w", kafkaVersion, err)
 		}
-	}
-	return java, filepath.Join(libs, "*"), nil
+		return nil
+	})
+	return java, filepath.Join(dir, "libs", "*"), err
 }
 
-func fetchKafka(ctx context.Context, progress Progress, dir, libs string) error {
+func fetchKafka(ctx context.Context, progress Progress, dir string) error {
 	env := os.Environ()
 	maven, err := exec.LookPath("mvn")
 	if err != nil {
@@ -65,20 +54,18 @@ func fetchKafka(ctx context.Context, progress Progress, dir, libs string) error 
 		}
 		maven, env = filepath.Join(prefix, "bin", "mvn"), append(env, "JAVA_HOME="+filepath.Join(prefix, "lib", "jvm"))
 	}
-	if err := os.WriteFile(filepath.Join(dir, "pom.xml"), []byte(kafkaPOM), 0o644); err != nil {
-		return err
-	}
-	partial := libs + ".partial"
-	if err := os.RemoveAll(partial); err != nil {
+	pom, partial := filepath.Join(dir, "pom.xml"), filepath.Join(dir, "libs.partial")
+	if err := cmp.Or(os.Mkdir(dir, 0o755), os.WriteFile(pom, []byte(kafkaPOM), 0o644)); err != nil {
 		return err
 	}
 	progress.Say("Fetching Kafka %s with Maven (first use only)", kafkaVersion)
-	cmd := exec.CommandContext(ctx, maven, "--batch-mode", "--quiet", copyDependencies, "-DincludeScope=runtime", "-DoutputDirectory="+partial)
+	cmd := exec.CommandContext(ctx, maven, "--batch-mode", "--quiet", copyDependencies,
+		"-DincludeScope=runtime", "-DoutputDirectory="+partial)
 	cmd.Dir, cmd.Env = dir, env
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, lastLines(string(out), 10))
 	}
-	return os.Rename(partial, libs)
+	return os.Rename(partial, filepath.Join(dir, "libs"))
 }
 
 var javaVersion = regexp.MustCompile(`version "(\d+)`)

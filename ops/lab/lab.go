@@ -6,6 +6,7 @@
 package lab
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,21 +14,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 // ErrNotFound is wrapped by errors about a cluster or node that the lab lacks.
+// A request that can never work is plan.ErrBadInput.
 var ErrNotFound = errors.New("not in the lab")
-
-// ErrInvalid is wrapped by errors about a request that can never work.
-var ErrInvalid = errors.New("invalid lab request")
-
-type invalidError struct{ error }
-
-func (invalidError) Is(target error) bool { return target == ErrInvalid }
-
-func invalid(format string, args ...any) error {
-	return invalidError{fmt.Errorf(format, args...)}
-}
 
 // Progress receives one sentence as each slow step begins. It may be nil, and
 // may be called from several goroutines.
@@ -49,10 +43,7 @@ type Lab struct {
 // Open returns the lab in dir. An empty dir means $WARREN_LAB_DIR or, failing
 // that, "lab" in CacheDir.
 func Open(dir string) (*Lab, error) {
-	if dir == "" {
-		dir = os.Getenv("WARREN_LAB_DIR")
-	}
-	if dir == "" {
+	if dir = cmp.Or(dir, os.Getenv("WARREN_LAB_DIR")); dir == "" {
 		cache, err := CacheDir()
 		if err != nil {
 			return nil, err
@@ -77,9 +68,7 @@ func (l *Lab) Cluster(name string) (*Cluster, error) {
 		return nil, err
 	}
 	c.Spec, c.basePort = st.Spec, st.BasePort
-	for i := range st.Releases {
-		c.Nodes = append(c.Nodes, c.newNode(i))
-	}
+	c.growTo(len(st.Releases))
 	return c, nil
 }
 
@@ -91,17 +80,13 @@ func (l *Lab) Clusters() ([]*Cluster, error) {
 	}
 	var clusters []*Cluster
 	for _, entry := range entries {
-		if !entry.IsDir() {
-			continue
-		}
-		c, err := l.Cluster(entry.Name())
-		if errors.Is(err, ErrNotFound) {
-			continue
-		}
-		if err != nil {
+		switch c, err := l.Cluster(entry.Name()); {
+		case !entry.IsDir(), errors.Is(err, ErrNotFound):
+		case err != nil:
 			return nil, err
+		default:
+			clusters = append(clusters, c)
 		}
-		clusters = append(clusters, c)
 	}
 	return clusters, nil
 }
@@ -130,7 +115,7 @@ func (l *Lab) Select(names ...string) ([]*Node, error) {
 
 func named(clusters []*Cluster, name string) ([]*Node, error) {
 	if name == "" {
-		return nil, invalid("a cluster or node cannot have an empty name")
+		return nil, plan.BadInput("a cluster or node cannot have an empty name")
 	}
 	var nodes []*Node
 	for _, c := range clusters {
@@ -149,9 +134,6 @@ func named(clusters []*Cluster, name string) ([]*Node, error) {
 	case 1:
 		return nodes, nil
 	}
-	names := make([]string, len(nodes))
-	for i, n := range nodes {
-		names[i] = n.Name
-	}
-	return nil, invalid("%q matches %s: name one of them", name, strings.Join(names, ", "))
+	names := resource.Map(nodes, func(n *Node) string { return n.Name })
+	return nil, plan.BadInput("%q matches %s: name one of them", name, strings.Join(names, ", "))
 }

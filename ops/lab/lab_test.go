@@ -6,9 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
+
+	"github.com/warren/warren/ops/plan"
 )
 
 // labWith writes clusters that have no processes.
@@ -48,7 +49,9 @@ func TestSelectTakesAClusterOrOneNode(t *testing.T) {
 			t.Errorf("%s selects %v, want %v", name, got, want)
 		}
 	}
-	for name, want := range map[string]error{"dr": ErrInvalid, "": ErrInvalid, "mq11": ErrNotFound, "../primary": ErrNotFound} {
+	for name, want := range map[string]error{
+		"dr": plan.ErrBadInput, "": plan.ErrBadInput, "mq11": ErrNotFound, "../primary": ErrNotFound,
+	} {
 		if _, err := l.Select(name); !errors.Is(err, want) {
 			t.Errorf("%q gives %v, want %v", name, err, want)
 		}
@@ -58,14 +61,17 @@ func TestSelectTakesAClusterOrOneNode(t *testing.T) {
 func TestUpRefusesABadSpecAndCreatesNothing(t *testing.T) {
 	l := labWith(t)
 	for _, spec := range []Spec{
-		{}, {Name: "../up"}, {Name: "a b"}, {Name: "a", NodePrefix: "x@y"}, {Name: "a", Size: -1}, {Name: "a", Size: MaxNodes + 1},
+		{}, {Name: "../up"}, {Name: "a b"}, {Name: "a", NodePrefix: "x@y"},
+		{Name: "a", Size: -1}, {Name: "a", Size: MaxNodes + 1},
 		{Name: "a", Version: "latest"}, {Name: "a", Version: "4.2.5 --force"}, {Name: "a", StatsInterval: time.Millisecond},
 		{Name: "a", Plugins: []string{"x]. y"}}, {Name: "a", Config: []string{"no value"}},
-		{Name: "a", Config: []string{"listeners.tcp.2 = 0.0.0.0:5672"}}, {Name: "a", Config: []string{"mqtt.listeners.ssl.default = :::8883"}},
+		{Name: "a", Config: []string{"listeners.tcp.2 = 0.0.0.0:5672"}},
+		{Name: "a", Config: []string{"mqtt.listeners.ssl.default = :::8883"}},
 		{Name: "a", Config: []string{"management.tcp.ip = 0.0.0.0"}}, {Name: "a", Config: []string{"web_stomp.ssl.ip='::'"}},
-		{Name: "a", Config: []string{"distribution.listener.interface = 0.0.0.0"}}, {Name: "a", Config: []string{"a = b\nlisteners.tcp.2 = 5672"}},
+		{Name: "a", Config: []string{"distribution.listener.interface = 0.0.0.0"}},
+		{Name: "a", Config: []string{"a = b\nlisteners.tcp.2 = 5672"}},
 	} {
-		if _, err := l.Up(t.Context(), spec); !errors.Is(err, ErrInvalid) {
+		if _, err := l.Up(t.Context(), spec); !errors.Is(err, plan.ErrBadInput) {
 			t.Errorf("%+v gives %v", spec, err)
 		}
 	}
@@ -85,7 +91,8 @@ func TestStateOfAnotherFormatIsRefused(t *testing.T) {
 func TestConfigLinesReplaceTheLabsOwn(t *testing.T) {
 	c, err := labWith(t, Spec{Name: "a", Size: 1, Config: []string{"cluster_name=other"}}).Cluster("a")
 	must(t, err)
-	got := slices.DeleteFunc(c.Nodes[0].settings(), func(line string) bool { return !strings.HasPrefix(line, "cluster_name") })
+	other := func(line string) bool { return !strings.HasPrefix(line, "cluster_name") }
+	got := slices.DeleteFunc(c.Nodes[0].settings(), other)
 	if !slices.Equal(got, []string{"cluster_name=other"}) {
 		t.Errorf("got %q", got)
 	}
@@ -122,14 +129,14 @@ func TestAClaimedBlockOfPortsIsGivenOnce(t *testing.T) {
 func TestAProcessEndsWithItsLifeline(t *testing.T) {
 	p := process{t.TempDir()}
 	lifeline := filepath.Join(p.dir, "lifeline")
-	fd, err := holdLifeline(lifeline)
+	release, err := holdLifeline(lifeline)
 	must(t, err)
 	must(t, p.start([]string{"/bin/sh", "-c", "echo up; exec sleep 600"}, os.Environ(), lifeline))
 	must(t, poll(t.Context(), func() (bool, error) { return tail(p.outputFile(), 1) == "up" || !p.alive(), nil }))
 	if !p.alive() {
 		t.Fatal("it ended while the lifeline was held")
 	}
-	must(t, syscall.Close(fd))
+	release()
 	must(t, poll(t.Context(), func() (bool, error) { return !p.alive(), nil }))
 }
 
@@ -171,7 +178,8 @@ func TestWithNoInstallerTheLabUsesTheSystemsBrokerOrSaysWhatToInstall(t *testing
 	home := t.TempDir()
 	t.Setenv("PATH", filepath.Join(home, "sbin"))
 	t.Setenv("WARREN_CACHE_DIR", t.TempDir())
-	if _, err := findRelease(t.Context(), nil, "3.13"); err == nil || !strings.Contains(err.Error(), "3.13.7") || !strings.Contains(err.Error(), "install micromamba") {
+	if _, err := findRelease(t.Context(), nil, "3.13"); err == nil || !strings.Contains(err.Error(), "3.13.7") ||
+		!strings.Contains(err.Error(), "install micromamba") {
 		t.Errorf("got %v", err)
 	}
 

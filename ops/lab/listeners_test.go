@@ -42,13 +42,16 @@ func requireLines(t *testing.T, config []string, want ...string) {
 func TestPluginsThatAreNotEnabledYetAreOnLoopbackToo(t *testing.T) {
 	requireLines(t, writtenConfig(t, ""),
 		"mqtt.listeners.tcp.1 = 127.0.0.1:26000", "stomp.listeners.tcp.1 = 127.0.0.1:26002",
-		"web_mqtt.tcp.ip = 127.0.0.1", "web_mqtt.tcp.port = 26004", "web_stomp.tcp.ip = 127.0.0.1", "web_stomp.tcp.port = 26006")
+		"web_mqtt.tcp.ip = 127.0.0.1", "web_mqtt.tcp.port = 26004",
+		"web_stomp.tcp.ip = 127.0.0.1", "web_stomp.tcp.port = 26006")
 }
 
 func TestASettingThatNamesNoInterfaceListensOnLoopback(t *testing.T) {
-	config := writtenConfig(t, "", "stream.listeners.ssl.a = 5551", "prometheus.ssl.port = 15691", "web_mqtt.ssl.depth = 2",
+	config := writtenConfig(t, "",
+		"stream.listeners.ssl.a = 5551", "prometheus.ssl.port = 15691", "web_mqtt.ssl.depth = 2",
 		"listeners.tcp.2 = ::1:5672", "web_stomp.tcp.listener = none", "log.syslog.ip = 192.0.2.1")
-	requireLines(t, config, "stream.listeners.ssl.a = 127.0.0.1:5551", "prometheus.ssl.ip = 127.0.0.1", "prometheus.ssl.port = 15691",
+	requireLines(t, config,
+		"stream.listeners.ssl.a = 127.0.0.1:5551", "prometheus.ssl.ip = 127.0.0.1", "prometheus.ssl.port = 15691",
 		"web_mqtt.ssl.ip = 127.0.0.1", "web_mqtt.ssl.port = 26005", "listeners.tcp.2 = ::1:5672", "log.syslog.ip = 192.0.2.1")
 	if slices.Contains(config, "web_stomp.tcp.port = 26006") {
 		t.Error("a listener that was turned off is opened")
@@ -56,7 +59,8 @@ func TestASettingThatNamesNoInterfaceListensOnLoopback(t *testing.T) {
 }
 
 func TestAStartKeepsAnEarlierConfigAndConfinesIt(t *testing.T) {
-	config := writtenConfig(t, "listeners.tcp.1 = 127.0.0.1:16012\n# mine\nchannel_max = 77\nstomp.listeners.tcp.1 = 0.0.0.0:61613\n")
+	config := writtenConfig(t,
+		"listeners.tcp.1 = 127.0.0.1:16012\n# mine\nchannel_max = 77\nstomp.listeners.tcp.1 = 0.0.0.0:61613\n")
 	requireLines(t, config, "listeners.tcp.1 = 127.0.0.1:16012", "# mine", "channel_max = 77",
 		"stomp.listeners.tcp.1 = 127.0.0.1:61613", "mqtt.listeners.tcp.1 = 127.0.0.1:26000")
 }

@@ -18,8 +18,9 @@ func (n *Node) Management() (*rabbithole.Client, error) {
 	return client, err
 }
 
-// awaitMembers waits until asked lists every one of nodes as running.
-func (c *Cluster) awaitMembers(ctx context.Context, asked *Node, nodes []*Node) error {
+// awaitMembers waits until the first node lists every one of nodes as running.
+func (c *Cluster) awaitMembers(ctx context.Context, nodes ...*Node) error {
+	asked := c.Nodes[0]
 	client, err := asked.Management()
 	if err != nil {
 		return err

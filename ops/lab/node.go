@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/warren/warren/ops/plan"
 )
 
 // patience bounds a node's start or stop. It is generous because a node that
@@ -26,9 +28,12 @@ type Node struct {
 	process process
 }
 
-func (c *Cluster) newNode(index int) *Node {
-	short := c.NodePrefix + strconv.Itoa(index+1)
-	return &Node{Name: short + "@localhost", Cluster: c, index: index, process: process{filepath.Join(c.Dir, "nodes", short)}}
+// growTo adds handles on nodes until there are size of them.
+func (c *Cluster) growTo(size int) {
+	for i := len(c.Nodes); i < size; i++ {
+		short := c.NodePrefix + strconv.Itoa(i+1)
+		c.Nodes = append(c.Nodes, &Node{short + "@localhost", c, i, process{filepath.Join(c.Dir, "nodes", short)}})
+	}
 }
 
 // ShortName is the name without its host.
@@ -47,38 +52,29 @@ func (n *Node) Ports() Ports {
 	p := n.Cluster.basePort + (n.index+1)*nodeStride
 	q := pluginBase(n.Cluster.basePort) + n.index*pluginStride
 	return Ports{
-		HTTP: p, HTTPS: p + 1, AMQP: p + 2, AMQPS: p + 3, Stream: p + 4, Prometheus: p + 5, Distribution: p + 6, PrometheusTLS: p + 7,
-		MQTT: q, MQTTS: q + 1, STOMP: q + 2, STOMPS: q + 3, WebMQTT: q + 4, WebMQTTS: q + 5, WebSTOMP: q + 6, WebSTOMPS: q + 7, Examples: q + 8,
+		HTTP: p, HTTPS: p + 1, AMQP: p + 2, AMQPS: p + 3, Stream: p + 4,
+		Prometheus: p + 5, Distribution: p + 6, PrometheusTLS: p + 7,
+		MQTT: q, MQTTS: q + 1, STOMP: q + 2, STOMPS: q + 3,
+		WebMQTT: q + 4, WebMQTTS: q + 5, WebSTOMP: q + 6, WebSTOMPS: q + 7, Examples: q + 8,
 	}
 }
 
 // PeerAddress is where the node dials its peers from, in a cluster with PeerAddresses.
 func (n *Node) PeerAddress() string { return "127.0.1." + strconv.Itoa(n.index+1) }
 
-// URL is the management endpoint, with credentials.
-func (n *Node) URL() string { return endpoint("http", n.Ports().HTTP) }
+const login = User + ":" + Password + "@"
 
-// TLSURL is the management endpoint over TLS, with credentials.
-func (n *Node) TLSURL() string { return endpoint("https", n.Ports().HTTPS) }
+// URL is the management endpoint, with credentials.
+func (n *Node) URL() string { return "http://" + login + address(n.Ports().HTTP) }
+
+// TLSURL is URL over TLS. It goes by name, since Erlang's client does not match an address against a certificate.
+func (n *Node) TLSURL() string {
+	return "https://" + login + "localhost:" + strconv.Itoa(n.Ports().HTTPS)
+}
 
 // AMQPURL is the AMQP endpoint of a vhost, with credentials.
 func (n *Node) AMQPURL(vhost string) string {
-	return endpoint("amqp", n.Ports().AMQP) + "/" + url.PathEscape(vhost)
-}
-
-// AMQPSURL is AMQPURL over TLS.
-func (n *Node) AMQPSURL(vhost string) string {
-	return endpoint("amqps", n.Ports().AMQPS) + "/" + url.PathEscape(vhost)
-}
-
-// Erlang's TLS client does not match an address against a certificate, so TLS
-// endpoints go by name.
-func endpoint(scheme string, port int) string {
-	host := address(port)
-	if strings.HasSuffix(scheme, "s") {
-		host = "localhost:" + strconv.Itoa(port)
-	}
-	return (&url.URL{Scheme: scheme, User: url.UserPassword(User, Password), Host: host}).String()
+	return "amqp://" + login + address(n.Ports().AMQP) + "/" + url.PathEscape(vhost)
 }
 
 // State says what a node's process is doing. A drained node is Running.
@@ -138,7 +134,7 @@ func (n *Node) Start(ctx context.Context) error {
 	launched, err := n.launch(ctx)
 	if launched {
 		// Its ports open earlier, while its peers would still leave it out of a new vhost.
-		err = n.process.await(ctx, func() bool { return strings.Contains(tail(n.process.outputFile(), 5000), " completed with ") })
+		err = n.process.await(ctx, func() bool { return strings.Contains(n.process.output(5000), " completed with ") })
 	}
 	if err != nil {
 		return fmt.Errorf("start %s: %w", n.Name, err)
@@ -159,7 +155,7 @@ func (n *Node) launch(ctx context.Context) (launched bool, err error) {
 		return false, nil
 	}
 	if n.Cluster.Abandoned() {
-		return false, invalid("cluster %s ended with the program that started it", n.Cluster.Name)
+		return false, plan.BadInput("cluster %s ended with the program that started it", n.Cluster.Name)
 	}
 	rel, err := n.release()
 	if err != nil {
@@ -173,7 +169,8 @@ func (n *Node) launch(ctx context.Context) (launched bool, err error) {
 	}
 	_ = os.Remove(n.path("frozen"))
 	n.Cluster.lab.Progress.Say("Starting %s (RabbitMQ %s)", n.Name, rel.Version)
-	err = n.process.start([]string{filepath.Join(rel.Scripts, "rabbitmq-server")}, n.environment(rel), n.Cluster.lifeline())
+	server := filepath.Join(rel.Scripts, "rabbitmq-server")
+	err = n.process.start([]string{server}, n.environment(rel), n.Cluster.lifeline())
 	return err == nil, err
 }
 
@@ -222,7 +219,7 @@ func (n *Node) setVersion(ctx context.Context, version string) error {
 // Freeze suspends the node, so that its sockets stay open and nothing answers.
 func (n *Node) Freeze(context.Context) error {
 	if !n.process.alive() {
-		return invalid("%s is stopped, so it cannot be frozen: start it first", n.Name)
+		return plan.BadInput("%s is stopped, so it cannot be frozen: start it first", n.Name)
 	}
 	if err := os.WriteFile(n.path("frozen"), nil, 0o600); err != nil {
 		return err

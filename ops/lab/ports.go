@@ -43,7 +43,8 @@ func claimPorts() (base int, claim net.Listener, err error) {
 		if err != nil {
 			continue
 		}
-		if free(base, claimOffset) && free(base+claimOffset+1, blockSize-claimOffset-1) && free(pluginBase(base), pluginRange) {
+		if free(base, claimOffset) && free(base+claimOffset+1, blockSize-claimOffset-1) &&
+			free(pluginBase(base), pluginRange) {
 			return base, claim, nil
 		}
 		_ = claim.Close()

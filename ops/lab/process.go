@@ -8,9 +8,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -19,8 +19,9 @@ import (
 // process id or a reboot.
 type process struct{ dir string }
 
-func (p process) pidFile() string    { return filepath.Join(p.dir, "pid") }
-func (p process) outputFile() string { return filepath.Join(p.dir, "output.log") }
+func (p process) pidFile() string         { return filepath.Join(p.dir, "pid") }
+func (p process) outputFile() string      { return filepath.Join(p.dir, "output.log") }
+func (p process) output(lines int) string { return tail(p.outputFile(), lines) }
 
 // tiedToLifeline runs a program beside a watcher that kills their process
 // group when descriptor 4 reaches its end.
@@ -69,13 +70,14 @@ func (p process) start(argv, env []string, lifeline string) error {
 	return err
 }
 
-// holdLifeline makes the named pipe and keeps it open for writing. It returns a
+// holdLifeline makes the named pipe and keeps it open for writing. It holds a
 // bare descriptor, since the garbage collector would close a forgotten file.
-func holdLifeline(path string) (fd int, err error) {
+func holdLifeline(path string) (release func(), err error) {
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
-		return 0, fmt.Errorf("make %s: %w", path, err)
+		return nil, fmt.Errorf("make %s: %w", path, err)
 	}
-	return syscall.Open(path, syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+	fd, err := syscall.Open(path, syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+	return sync.OnceFunc(func() { _ = syscall.Close(fd) }), err
 }
 
 // openLifeline opens the pipe without waiting for a writer, for reads that do wait.
@@ -134,17 +136,14 @@ func (p process) end(ctx context.Context, sig syscall.Signal) error {
 func (p process) await(ctx context.Context, ready func() bool) error {
 	return poll(ctx, func() (bool, error) {
 		if !p.alive() {
-			return false, fmt.Errorf("it exited, saying: %s", complaint(tail(p.outputFile(), 1000)))
+			return false, fmt.Errorf("it exited, saying: %s", complaint(p.output(1000)))
 		}
 		return ready(), nil
 	})
 }
 
-// awaitPorts waits until the process listens on every port.
-func (p process) awaitPorts(ctx context.Context, ports ...int) error {
-	return p.await(ctx, func() bool {
-		return !slices.ContainsFunc(ports, func(port int) bool { return !listening(port) })
-	})
+func (p process) awaitPort(ctx context.Context, port int) error {
+	return p.await(ctx, func() bool { return listening(port) })
 }
 
 var loggedError = regexp.MustCompile(`(?m)\[error\] <[0-9.]+>[ -]+(\w.*?)\r?$`)

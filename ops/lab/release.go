@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/warren/warren/ops/plan"
 )
 
 // knownVersions are the releases that the lab has been run with, newest first.
@@ -29,7 +31,7 @@ var ErrNoBroker = errors.New("the lab cannot get RabbitMQ")
 func findRelease(ctx context.Context, progress Progress, version string) (release, error) {
 	known := strings.Join(knownVersions, ", ")
 	if !validVersion.MatchString(version) {
-		return release{}, invalid("%q is not a RabbitMQ version: try one of %s", version, known)
+		return release{}, plan.BadInput("%q is not a RabbitMQ version: try one of %s", version, known)
 	}
 	for _, v := range knownVersions {
 		if strings.HasPrefix(v, version+".") {
@@ -71,7 +73,8 @@ func systemRelease(progress Progress, wanted string) (release, error) {
 func releaseAt(scripts, erlang string) (release, error) {
 	r := release{Scripts: scripts, Erlang: erlang}
 	if r.Version = r.pluginVersion("rabbit_common"); r.Version == "" {
-		return r, fmt.Errorf("no RabbitMQ is installed beside %s: install micromamba, and the lab will fetch its own", scripts)
+		return r, fmt.Errorf("no RabbitMQ is installed beside %s: install micromamba, and the lab will fetch its own",
+			scripts)
 	}
 	return r, nil
 }
@@ -91,7 +94,7 @@ func (r release) pluginVersion(name string) string {
 func (r release) checkPlugins(names []string) error {
 	for _, name := range names {
 		if r.pluginVersion(name) == "" {
-			return invalid("RabbitMQ %s has no plugin %q: give a full name, such as rabbitmq_federation", r.Version, name)
+			return plan.BadInput("RabbitMQ %s has no plugin %q: give a full name, such as rabbitmq_federation", r.Version, name)
 		}
 	}
 	return nil

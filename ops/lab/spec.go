@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/warren/warren/ops/plan"
 )
 
 // DefaultVersion is the RabbitMQ release of a Spec that names none.
@@ -51,6 +53,8 @@ type Spec struct {
 	Detached bool `json:"detached,omitempty"`
 }
 
+const nameRule = "a letter followed by at most 39 letters, digits, - and _"
+
 var (
 	validName   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,39}$`)
 	validPlugin = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
@@ -58,32 +62,34 @@ var (
 
 func (s Spec) withDefaults() (Spec, error) {
 	if !validName.MatchString(s.Name) {
-		return s, invalid("cluster name %q must be a letter followed by at most 39 letters, digits, - and _", s.Name)
+		return s, plan.BadInput("cluster name %q must be %s", s.Name, nameRule)
 	}
 	if s.NodePrefix != "" && !validName.MatchString(s.NodePrefix) {
-		return s, invalid("node prefix %q must be a letter followed by at most 39 letters, digits, - and _", s.NodePrefix)
+		return s, plan.BadInput("node prefix %q must be %s", s.NodePrefix, nameRule)
 	}
 	s.NodePrefix = cmp.Or(s.NodePrefix, s.Name+"-")
 	s.Version = cmp.Or(s.Version, DefaultVersion)
 	s.Size = cmp.Or(s.Size, 1)
 	s.TLS = s.TLS || s.RequireClientCert
 	if s.Size < 1 || s.Size > MaxNodes {
-		return s, invalid("a lab cluster has 1 to %d nodes, not %d", MaxNodes, s.Size)
+		return s, plan.BadInput("a lab cluster has 1 to %d nodes, not %d", MaxNodes, s.Size)
 	}
 	if s.StatsInterval < 0 || s.StatsInterval%time.Second != 0 {
-		return s, invalid("the statistics interval must be whole seconds, not %s", s.StatsInterval)
+		return s, plan.BadInput("the statistics interval must be whole seconds, not %s", s.StatsInterval)
 	}
 	for _, plugin := range s.Plugins {
 		if !validPlugin.MatchString(plugin) {
-			return s, invalid("%q is not a plugin's name, such as rabbitmq_federation", plugin)
+			return s, plan.BadInput("%q is not a plugin's name, such as rabbitmq_federation", plugin)
 		}
 	}
 	for _, line := range s.Config {
-		if !strings.Contains(line, "=") || strings.ContainsAny(line, "\r\n") || strings.HasPrefix(settingKey(line), "include ") {
-			return s, invalid("setting %q must be one line of the form KEY = VALUE", line)
+		if !strings.Contains(line, "=") || strings.ContainsAny(line, "\r\n") ||
+			strings.HasPrefix(settingKey(line), "include ") {
+			return s, plan.BadInput("setting %q must be one line of the form KEY = VALUE", line)
 		}
 		if host, _, ok := listenAddress(line); ok && host != "" && !isLoopback(host) {
-			return s, invalid("setting %q would listen beyond loopback, where the lab's password is no secret: use %s", line, loopbackIPv4)
+			return s, plan.BadInput("setting %q would listen beyond loopback, where the lab's password is no secret: use %s",
+				line, loopbackIPv4)
 		}
 	}
 	return s, nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 )
 
 const (
@@ -35,7 +36,8 @@ func readState(dir string) (state, error) {
 		return st, fmt.Errorf("%s is damaged (%w): stop that cluster's processes and delete its folder", path, err)
 	}
 	if st.Format != stateFormat {
-		return st, fmt.Errorf("%s has format %d and this warren reads format %d: use the warren that started the cluster", path, st.Format, stateFormat)
+		return st, fmt.Errorf("%s has format %d and this warren reads format %d: use the warren that started the cluster",
+			path, st.Format, stateFormat)
 	}
 	return st, nil
 }
@@ -46,11 +48,7 @@ func writeState(dir string, st state) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(dir, stateFile)
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return renameio.WriteFile(filepath.Join(dir, stateFile), data, 0o600)
 }
 
 func updateState(ctx context.Context, dir string, change func(*state) error) error {

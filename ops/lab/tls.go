@@ -19,33 +19,39 @@ type Certificates struct{ CA, ClientCert, ClientKey string }
 
 // Certificates returns paths that exist only in a cluster with TLS.
 func (c *Cluster) Certificates() Certificates {
-	return Certificates{CA: c.tlsFile("ca.pem"), ClientCert: c.tlsFile("client.pem"), ClientKey: c.tlsFile("client.key")}
+	a := c.authority()
+	return Certificates{CA: a.file("ca.pem"), ClientCert: a.file("client.pem"), ClientKey: a.file("client.key")}
 }
 
-func (c *Cluster) tlsFile(name string) string { return filepath.Join(c.Dir, "tls", name) }
+func (c *Cluster) authority() authority { return authority(c.Dir) }
+
+// authority is the private CA of the server in that folder.
+type authority string
+
+func (a authority) file(name string) string { return filepath.Join(string(a), "tls", name) }
 
 type issuer struct {
 	cert *x509.Certificate
 	key  *ecdsa.PrivateKey
 }
 
-func (c *Cluster) writeCertificates() error {
-	if err := os.MkdirAll(c.tlsFile(""), 0o700); err != nil {
+func (a authority) issueAll(name string) error {
+	if err := os.MkdirAll(a.file(""), 0o700); err != nil {
 		return err
 	}
-	ca, err := c.issue("ca", nil, &x509.Certificate{
-		Subject: pkix.Name{CommonName: "warren lab " + c.Name},
+	ca, err := a.issue("ca", nil, &x509.Certificate{
+		Subject: pkix.Name{CommonName: "warren lab " + name},
 		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	})
 	if err != nil {
 		return err
 	}
-	_, serverErr := c.issue("server", ca, &x509.Certificate{
+	_, serverErr := a.issue("server", ca, &x509.Certificate{
 		Subject:  pkix.Name{CommonName: "localhost"},
 		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.ParseIP(loopbackIPv4)},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	})
-	_, clientErr := c.issue("client", ca, &x509.Certificate{
+	_, clientErr := a.issue("client", ca, &x509.Certificate{
 		Subject:  pkix.Name{CommonName: User},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
@@ -53,7 +59,7 @@ func (c *Cluster) writeCertificates() error {
 }
 
 // issue writes NAME.pem and NAME.key. With no parent the certificate signs itself.
-func (c *Cluster) issue(name string, parent *issuer, template *x509.Certificate) (*issuer, error) {
+func (a authority) issue(name string, parent *issuer, template *x509.Certificate) (*issuer, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
@@ -72,6 +78,6 @@ func (c *Cluster) issue(name string, parent *issuer, template *x509.Certificate)
 	}
 	cert, err := x509.ParseCertificate(certDER)
 	return &issuer{cert, key}, errors.Join(err,
-		os.WriteFile(c.tlsFile(name+".pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), 0o600),
-		os.WriteFile(c.tlsFile(name+".key"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
+		os.WriteFile(a.file(name+".pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), 0o600),
+		os.WriteFile(a.file(name+".key"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
 }

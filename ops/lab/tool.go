@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/warren/warren/ops/plan"
 )
 
 var tools = []string{
@@ -16,7 +18,7 @@ var tools = []string{
 // version and aimed at it.
 func (n *Node) Command(ctx context.Context, tool string, args ...string) (*exec.Cmd, error) {
 	if !slices.Contains(tools, tool) {
-		return nil, invalid("%q is not a broker tool: use one of %s", tool, strings.Join(tools, ", "))
+		return nil, plan.BadInput("%q is not a broker tool: use one of %s", tool, strings.Join(tools, ", "))
 	}
 	rel, err := n.release()
 	if err != nil {
@@ -32,7 +34,7 @@ func (n *Node) Command(ctx context.Context, tool string, args ...string) (*exec.
 func (l *Lab) Command(ctx context.Context, tool string, args ...string) (*exec.Cmd, error) {
 	name, rest := cutNodeOption(args)
 	if name == "" {
-		return nil, invalid("say which node to run %s on, with -n NODE", tool)
+		return nil, plan.BadInput("say which node to run %s on, with -n NODE", tool)
 	}
 	nodes, err := l.Select(name)
 	if err != nil {

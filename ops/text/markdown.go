@@ -16,7 +16,8 @@ func Markdown(s string) string {
 	case lead == len(s):
 	case s[0] == ' ':
 		return "&#32;" + s[1:]
-	case lead == 0 && strings.ContainsRune("-+=", rune(s[0])), lead > 0 && (strings.HasPrefix(s[lead:], ". ") || s[lead] == ')'):
+	case lead == 0 && strings.ContainsRune("-+=", rune(s[0])),
+		lead > 0 && (strings.HasPrefix(s[lead:], ". ") || s[lead] == ')'):
 		return s[:lead] + `\` + s[lead:]
 	}
 	return s

@@ -11,8 +11,8 @@ const Hidden = "***"
 
 var (
 	wordStart  = regexp.MustCompile(`([a-z0-9])([A-Z])`)
-	secretWord = regexp.MustCompile(`(passw(or)?d|passphrase|secret|token|credential|authori[sz]ation|(api|access|private|signing)[^a-z]?key)s?([^a-z]|$)` +
-		`|(^|[^a-z])(auth|pass|pwd|jwt|bearer|cookie|sig|signature)$`)
+	secretWord = regexp.MustCompile(`(passw(or)?d|passphrase|secret|token|credential|authori[sz]ation|` +
+		`(api|access|private|signing)[^a-z]?key)s?([^a-z]|$)|(^|[^a-z])(auth|pass|pwd|jwt|bearer|cookie|sig|signature)$`)
 	aboutSecret = regexp.MustCompile(`[^a-z](file|env|command|path|url|ttl|type)$`)
 )
 

@@ -24,8 +24,10 @@ func TestRedactHidesTokensAndNamedSecrets(t *testing.T) {
 		}
 	}
 	for _, harmless := range []string{
-		`queue "password-reset": it is full`, "shop/refresh-token: stuck", "x-dead-letter-routing-key=job, tokenizer=bert, bypass=true",
-		"--token-file=/run/t", `kubectl --token="$TOKEN" --password={password} --secret=$(cat f)`, "amqps://h?auth_mechanism=external",
+		`queue "password-reset": it is full`, "shop/refresh-token: stuck",
+		"x-dead-letter-routing-key=job, tokenizer=bert, bypass=true",
+		"--token-file=/run/t", `kubectl --token="$TOKEN" --password={password} --secret=$(cat f)`,
+		"amqps://h?auth_mechanism=external",
 	} {
 		if got := Redact(harmless); got != harmless {
 			t.Errorf("%q became %q", harmless, got)
@@ -34,15 +36,24 @@ func TestRedactHidesTokensAndNamedSecrets(t *testing.T) {
 }
 
 func TestRedactJSONHidesValuesOnlyInTables(t *testing.T) {
-	for raw, want := range map[string]string{
-		`{"arguments":{"x-token":"a","pin_secret":-1.5e3,"n":1},"name":"q"}`:        `{"arguments":{"x-token":"***","pin_secret":"***","n":1},"name":"q"}`,
-		`{"arguments":{"app":[{"credentials":{"a":["b",2]},"c":"d"}]},"token":"e"}`: `{"arguments":{"app":[{"credentials":{"a":["***","***"]},"c":"d"}]},"token":"e"}`,
-		`{"queues":{"password-reset":"password-reset.v2"}}`:                         `{"queues":{"password-reset":"password-reset.v2"}}`,
-		`{"amqp://a:b@h":"amqp://h?x=1\u0026password=b","n":"x@y"}`:                 `{"amqp://a:***@h":"amqp://h?x=1&password=***","n":"x@y"}`,
-		"{\n  \"definition\": {\n    \"token\": \"a\\\\\"":                          "{\n  \"definition\": {\n    \"token\": \"***\"",
+	for _, c := range []struct{ raw, want string }{
+		{
+			`{"arguments":{"x-token":"a","pin_secret":-1.5e3,"n":1},"name":"q"}`,
+			`{"arguments":{"x-token":"***","pin_secret":"***","n":1},"name":"q"}`,
+		},
+		{
+			`{"arguments":{"app":[{"credentials":{"a":["b",2]},"c":"d"}]},"token":"e"}`,
+			`{"arguments":{"app":[{"credentials":{"a":["***","***"]},"c":"d"}]},"token":"e"}`,
+		},
+		{`{"queues":{"password-reset":"password-reset.v2"}}`, `{"queues":{"password-reset":"password-reset.v2"}}`},
+		{
+			`{"amqp://a:b@h":"amqp://h?x=1\u0026password=b","n":"x@y"}`,
+			`{"amqp://a:***@h":"amqp://h?x=1&password=***","n":"x@y"}`,
+		},
+		{"{\n  \"definition\": {\n    \"token\": \"a\\\\\"", "{\n  \"definition\": {\n    \"token\": \"***\""},
 	} {
-		if got := string(RedactJSON([]byte(raw))); got != want {
-			t.Errorf("got %s, want %s", got, want)
+		if got := string(RedactJSON([]byte(c.raw))); got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
 		}
 	}
 }
@@ -52,7 +63,9 @@ func FuzzRedactJSONKeepsADocumentValid(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
-		encoded, _ := json.Marshal(map[string]any{s: s, "arguments": map[string]any{s: []any{s, 1}, "x-token": s + "hunter2"}})
+		encoded, _ := json.Marshal(map[string]any{
+			s: s, "arguments": map[string]any{s: []any{s, 1}, "x-token": s + "hunter2"},
+		})
 		if got := RedactJSON(encoded); !json.Valid(got) || !strings.Contains(string(got), `"x-token":"***"`) {
 			t.Errorf("%s became %s", encoded, got)
 		}

@@ -57,7 +57,8 @@ func TestCommandReadsBackAsTheSameWords(t *testing.T) {
 
 func TestFigures(t *testing.T) {
 	got := []string{
-		Count(1, "policy"), Count(12408, "policy"), Duration(40 * time.Second), Duration(200 * time.Second), Duration(76 * time.Hour),
+		Count(1, "policy"), Count(12408, "policy"),
+		Duration(40 * time.Second), Duration(200 * time.Second), Duration(76 * time.Hour),
 		List([]string{"a", "b", "c"}, 3), List([]string{"a", "b", "c"}, 1),
 	}
 	if want := "1 policy|12,408 policies|40s|3m20s|3d4h|a, b and c|a and 2 more"; strings.Join(got, "|") != want {

@@ -5,6 +5,7 @@ package e2e
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"net/http"
 	"os"
 	"testing"
@@ -56,7 +57,7 @@ func TestLabTLSNeedsTheCAAndTheClientCertificate(t *testing.T) {
 			if httpErr == nil {
 				resp.Body.Close()
 			}
-			conn, amqpErr := amqp091.DialTLS(c.Nodes[0].AMQPSURL("/"), config)
+			conn, amqpErr := amqp091.DialTLS(fmt.Sprintf("amqps://guest:guest@localhost:%d/", c.Nodes[0].Ports().AMQPS), config)
 			if amqpErr == nil {
 				hangUp(conn)
 			}

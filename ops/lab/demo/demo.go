@@ -25,7 +25,7 @@ const (
 // Demo is a running demonstration. Its brokers end with this process.
 type Demo struct {
 	Primary, Standby *lab.Cluster
-	// Kafka is nil until AddKafka.
+	// Kafka, if the caller sets it, is closed with the rest.
 	Kafka *lab.Kafka
 
 	stopTraffic context.CancelFunc
@@ -70,7 +70,8 @@ func (d *Demo) start(ctx context.Context, l *lab.Lab, version string) error {
 func (d *Demo) startClusters(ctx context.Context, l *lab.Lab, version string) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() (err error) {
-		d.Primary, err = l.Up(ctx, lab.Spec{Name: PrimaryName, NodePrefix: "mq", Version: version, Size: 3, StatsInterval: time.Second})
+		spec := lab.Spec{Name: PrimaryName, NodePrefix: "mq", Version: version, Size: 3, StatsInterval: time.Second}
+		d.Primary, err = l.Up(ctx, spec)
 		return err
 	})
 	g.Go(func() (err error) {
@@ -78,12 +79,6 @@ func (d *Demo) startClusters(ctx context.Context, l *lab.Lab, version string) er
 		return err
 	})
 	return g.Wait()
-}
-
-// AddKafka starts an empty Kafka for the shop to move to.
-func (d *Demo) AddKafka(ctx context.Context, l *lab.Lab) (err error) {
-	d.Kafka, err = l.UpKafka(ctx, lab.KafkaSpec{})
-	return err
 }
 
 // Close stops the brokers and the traffic, and deletes their data.
@@ -112,10 +107,8 @@ func awaitStatistics(ctx context.Context, c *lab.Cluster) error {
 	for range 60 {
 		node, nodeErr := api.GetNode(c.Nodes[len(c.Nodes)-1].Name)
 		queue, queueErr := api.GetQueue(shopVhost, stuckQueue)
-		if nodeErr == nil && queueErr == nil && node.Uptime > 0 && queue.MessagesUnacknowledged > 0 {
-			break
-		}
-		if !pause(ctx, 250*time.Millisecond) {
+		reported := nodeErr == nil && queueErr == nil && node.Uptime > 0 && queue.MessagesUnacknowledged > 0
+		if reported || !pause(ctx, 250*time.Millisecond) {
 			break
 		}
 	}

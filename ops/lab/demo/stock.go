@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"strings"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren/warren/ops/lab"
+	"github.com/warren/warren/ops/resource"
 )
 
 func stockPrimary(ctx context.Context, c *lab.Cluster) error {
@@ -24,12 +24,17 @@ func stockPrimary(ctx context.Context, c *lab.Cluster) error {
 		return err
 	}
 	if strings.HasPrefix(c.Version, "3.") {
-		if err := errors.Join(mirror(api, shopVhost, "^(inventory|notifications)$"), mirror(api, legacyVhost, ".*")); err != nil {
+		err := errors.Join(mirror(api, shopVhost, "^(inventory|notifications)$"), mirror(api, legacyVhost, ".*"))
+		if err != nil {
 			return err
 		}
 	}
 	for _, q := range queues {
-		err := withChannel(c.Nodes[q.home], q.vhost, func(ch *amqp.Channel) error { return q.stock(ctx, ch) })
+		vhost := shopVhost
+		if q.key == "" {
+			vhost = legacyVhost
+		}
+		err := withChannel(c.Nodes[q.home], vhost, func(ch *amqp.Channel) error { return q.stock(ctx, ch) })
 		if err != nil {
 			return fmt.Errorf("set up queue %s: %w", q.name, err)
 		}
@@ -59,13 +64,15 @@ func stockStandby(standby, primary *lab.Cluster) error {
 
 func addVhosts(api *rabbithole.Client, vhosts ...string) error {
 	var errs []error
+	login := rabbithole.UserSettings{Password: password, Tags: rabbithole.UserTags{}}
+	all := rabbithole.Permissions{Configure: ".*", Write: ".*", Read: ".*"}
 	for _, user := range []string{appUser, shovelUser} {
-		errs = append(errs, closed(api.PutUser(user, rabbithole.UserSettings{Password: password, Tags: rabbithole.UserTags{}})))
+		errs = append(errs, closed(api.PutUser(user, login)))
 	}
 	for _, vhost := range vhosts {
 		errs = append(errs, closed(api.PutVhost(vhost, rabbithole.VhostSettings{})))
 		for _, user := range []string{lab.User, appUser, shovelUser} {
-			errs = append(errs, closed(api.UpdatePermissionsIn(vhost, user, rabbithole.Permissions{Configure: ".*", Write: ".*", Read: ".*"})))
+			errs = append(errs, closed(api.UpdatePermissionsIn(vhost, user, all)))
 		}
 	}
 	return errors.Join(errs...)
@@ -87,12 +94,9 @@ func closed(resp *http.Response, err error) error {
 
 // amqpURLs are the shop vhost's endpoints, for one of the demo's users.
 func amqpURLs(user string, nodes []*lab.Node) []string {
-	urls := make([]string, len(nodes))
-	for i, n := range nodes {
-		u := url.URL{Scheme: "amqp", User: url.UserPassword(user, password), Host: fmt.Sprintf("127.0.0.1:%d", n.Ports().AMQP), Path: shopVhost}
-		urls[i] = u.String()
-	}
-	return urls
+	return resource.Map(nodes, func(n *lab.Node) string {
+		return fmt.Sprintf("amqp://%s:%s@127.0.0.1:%d/%s", user, password, n.Ports().AMQP, shopVhost)
+	})
 }
 
 func withChannel(n *lab.Node, vhost string, use func(*amqp.Channel) error) error {
@@ -114,10 +118,14 @@ func (q queue) declare(ch *amqp.Channel) error {
 	if _, err := ch.QueueDeclare(q.name, true, false, false, false, args); err != nil || q.key == "" {
 		return err
 	}
-	if err := ch.ExchangeDeclare(q.exchange, amqp.ExchangeTopic, true, false, false, false, nil); err != nil {
+	exchange := ordersExchange
+	if q.name == deadQueue {
+		exchange = deadExchange
+	}
+	if err := ch.ExchangeDeclare(exchange, amqp.ExchangeTopic, true, false, false, false, nil); err != nil {
 		return err
 	}
-	return ch.QueueBind(q.name, q.key, q.exchange, false, nil)
+	return ch.QueueBind(q.name, q.key, exchange, false, nil)
 }
 
 func (q queue) stock(ctx context.Context, ch *amqp.Channel) error {
@@ -134,7 +142,8 @@ func (q queue) fill(ctx context.Context, ch *amqp.Channel, count int) error {
 	confirms := make([]*amqp.DeferredConfirmation, count)
 	for i := range confirms {
 		var err error
-		if confirms[i], err = ch.PublishWithDeferredConfirmWithContext(ctx, "", q.name, false, false, order(i+1)); err != nil {
+		confirms[i], err = ch.PublishWithDeferredConfirmWithContext(ctx, "", q.name, false, false, order(i+1))
+		if err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,8 @@ func dialFirst(ctx context.Context, name string, urls []string) *amqp.Connection
 			break
 		}
 		conn, err := amqp.DialConfig(url, amqp.Config{
-			Dial: amqp.DefaultDial(5 * time.Second), Properties: amqp.Table{"connection_name": name, "product": "warren demo"},
+			Dial:       amqp.DefaultDial(5 * time.Second),
+			Properties: amqp.Table{"connection_name": name, "product": "warren demo"},
 		})
 		if err == nil {
 			return conn

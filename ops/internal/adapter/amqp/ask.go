@@ -4,17 +4,12 @@ import (
 	"context"
 	"time"
 
-	amqp091 "github.com/rabbitmq/amqp091-go"
-
 	"github.com/warren/warren/ops/cluster"
 )
 
 // Ask publishes a message and waits for an answer. That comes through the same
 // direct exchange, with the key replyQueue, to a queue that lives only for this call.
 func (e Endpoint) Ask(ctx context.Context, to Route, replyQueue string, content Content) error {
-	if e.ReadOnly {
-		return ErrReadOnly
-	}
 	conn, err := e.dial(ctx, "ask")
 	if err != nil {
 		return err
@@ -25,7 +20,7 @@ func (e Endpoint) Ask(ctx context.Context, to Route, replyQueue string, content 
 	if err != nil {
 		return explain(err)
 	}
-	if _, err := ch.QueueDeclare(replyQueue, false, true, true, false, amqp091.Table{"x-queue-type": "classic"}); err != nil {
+	if _, err := ch.QueueDeclare(replyQueue, false, true, true, false, Table{"x-queue-type": "classic"}); err != nil {
 		return explain(err)
 	}
 	if err := ch.QueueBind(replyQueue, replyQueue, to.Exchange, false, nil); err != nil {

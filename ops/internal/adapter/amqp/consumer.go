@@ -24,9 +24,6 @@ type Consumer struct {
 
 // Consumer connects, and takes nothing yet.
 func (e Endpoint) Consumer(ctx context.Context, purpose, queue string) (*Consumer, error) {
-	if e.ReadOnly {
-		return nil, ErrReadOnly
-	}
 	conn, err := e.dial(ctx, purpose)
 	if err != nil {
 		return nil, err
@@ -37,7 +34,8 @@ func (e Endpoint) Consumer(ctx context.Context, purpose, queue string) (*Consume
 		return nil, explain(err)
 	}
 	closed := ch.NotifyClose(make(chan *amqp091.Error, 1))
-	return &Consumer{conn: conn, ch: ch, queue: queue, cause: sync.OnceValue(func() error { return explainDelivery(<-closed) })}, nil
+	cause := sync.OnceValue(func() error { return explainDelivery(<-closed) })
+	return &Consumer{conn: conn, ch: ch, queue: queue, cause: cause}, nil
 }
 
 // Subscribe starts deliveries, at most prefetch beyond those acknowledged. The

@@ -39,7 +39,15 @@ type connection struct {
 	socket *socket
 }
 
+// dial opens a connection that may have an effect.
 func (e Endpoint) dial(ctx context.Context, purpose string) (*connection, error) {
+	if e.ReadOnly {
+		return nil, ErrReadOnly
+	}
+	return e.dialToRead(ctx, purpose)
+}
+
+func (e Endpoint) dialToRead(ctx context.Context, purpose string) (*connection, error) {
 	err := errors.New("no AMQP address is known; give one with --amqp-url")
 	for _, url := range e.URLs {
 		var conn *connection
@@ -60,15 +68,18 @@ func (e Endpoint) dialURL(ctx context.Context, url, purpose string) (*connection
 	defer cancel()
 	raw, err := new(net.Dialer).DialContext(dialling, "tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("no AMQP connection to %s (%w); if the broker is reached elsewhere, set its AMQP URL", address, err)
+		return nil, fmt.Errorf("no AMQP connection to %s (%w); if the broker is reached elsewhere, set its AMQP URL",
+			address, err)
 	}
 	sock := newSocket(raw)
 	unwatch, token := context.AfterFunc(dialling, sock.abort), rand.Text()
 	conn, err := amqp091.DialConfig(url, amqp091.Config{
 		Vhost:           e.Vhost,
 		TLSClientConfig: e.TLS.Clone(), // the library writes the server's name into it
-		Properties:      Table{"product": cluster.ClientName, "connection_name": cluster.ClientName + " " + purpose, cluster.TokenProperty: token},
-		Dial:            func(string, string) (net.Conn, error) { return sock, nil },
+		Properties: Table{
+			"product": cluster.ClientName, "connection_name": cluster.ClientName + " " + purpose, cluster.TokenProperty: token,
+		},
+		Dial: func(string, string) (net.Conn, error) { return sock, nil },
 	})
 	if unwatch(); err != nil {
 		sock.abort()
@@ -94,15 +105,23 @@ func (c *connection) close() error {
 	return explain(c.Close())
 }
 
-// ready counts on a channel of its own, since a missing queue closes it.
-func (c *connection) ready(queue string) (Depth, error) {
+// onChannel makes calls on a channel of their own, since one that is refused closes it.
+func (c *connection) onChannel(calls func(*amqp091.Channel) error) error {
 	ch, err := c.Channel()
 	if err != nil {
-		return Depth{}, explain(err)
+		return explain(err)
 	}
 	defer func() { _ = ch.Close() }()
-	q, err := ch.QueueDeclarePassive(queue, false, false, false, false, nil)
-	return Depth{Ready: int64(q.Messages), Consumers: int64(q.Consumers)}, explain(err)
+	return explain(calls(ch))
+}
+
+func (c *connection) ready(queue string) (depth Depth, err error) {
+	err = c.onChannel(func(ch *amqp091.Channel) error {
+		q, err := ch.QueueDeclarePassive(queue, false, false, false, false, nil)
+		depth = Depth{Ready: int64(q.Messages), Consumers: int64(q.Consumers)}
+		return err
+	})
+	return depth, err
 }
 
 func (c *connection) version() cluster.Version {
@@ -123,7 +142,7 @@ func (e Endpoint) Count(ctx context.Context, queue string) (Depth, error) {
 
 // CountAll is Count for many queues over one connection. With an error come the depths of those that answered.
 func (e Endpoint) CountAll(ctx context.Context, queues ...string) (map[string]Depth, error) {
-	conn, err := e.dial(ctx, "count")
+	conn, err := e.dialToRead(ctx, "count")
 	if err != nil {
 		return nil, err
 	}

@@ -93,7 +93,8 @@ func fieldSize(field any) int64 {
 }
 
 func received(d *amqp091.Delivery) *Message {
-	m := &Message{Tag: d.DeliveryTag, Redelivered: d.Redelivered, From: Route{Exchange: d.Exchange, Key: d.RoutingKey}, Content: Content{
+	from := Route{Exchange: d.Exchange, Key: d.RoutingKey}
+	m := &Message{Tag: d.DeliveryTag, Redelivered: d.Redelivered, From: from, Content: Content{
 		Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding,
 		DeliveryMode: d.DeliveryMode, Priority: d.Priority, CorrelationId: d.CorrelationId,
 		ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId, Timestamp: d.Timestamp,

@@ -33,9 +33,6 @@ type Publisher struct {
 
 // Publisher connects.
 func (e Endpoint) Publisher(ctx context.Context, purpose string) (*Publisher, error) {
-	if e.ReadOnly {
-		return nil, ErrReadOnly
-	}
 	conn, err := e.dial(ctx, purpose)
 	if err != nil {
 		return nil, err
@@ -95,16 +92,14 @@ func (p *Publisher) openInlet(to Route) error {
 	if !to.Inlet() || p.inlets[to.Exchange] {
 		return nil
 	}
-	ch, err := p.conn.Channel()
-	if err != nil {
-		return explain(err)
-	}
-	defer func() { _ = ch.Close() }()
-	if err = ch.ExchangeDeclare(to.Exchange, amqp091.ExchangeFanout, true, true, false, false, nil); err == nil {
-		err = ch.QueueBind(to.Queue, "", to.Exchange, false, nil)
-	}
+	err := p.conn.onChannel(func(ch *amqp091.Channel) error {
+		if err := ch.ExchangeDeclare(to.Exchange, amqp091.ExchangeFanout, true, true, false, false, nil); err != nil {
+			return err
+		}
+		return ch.QueueBind(to.Queue, "", to.Exchange, false, nil)
+	})
 	p.inlets[to.Exchange] = err == nil
-	return explain(err)
+	return err
 }
 
 func (p *Publisher) sendAlone(to Route, content Content) (err error) {
@@ -155,13 +150,10 @@ func (p *Publisher) Ensure(queue string) error {
 	if p.conn.version().AtLeast(4, 0, 0) { // before 4.0 there is no default limit, and -1 drops on the first return
 		arguments["x-delivery-limit"] = int64(-1)
 	}
-	ch, err := p.conn.Channel()
-	if err != nil {
-		return explain(err)
-	}
-	defer func() { _ = ch.Close() }()
-	_, err = ch.QueueDeclare(queue, true, false, false, false, arguments)
-	return explain(err)
+	return p.conn.onChannel(func(ch *amqp091.Channel) error {
+		_, err := ch.QueueDeclare(queue, true, false, false, false, arguments)
+		return err
+	})
 }
 
 // Blocked is the alarm for which the broker has stopped reading, such as "low on memory", or "".

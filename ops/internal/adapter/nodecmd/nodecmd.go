@@ -13,9 +13,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -55,11 +57,7 @@ func fill(words []string, node string) ([]string, error) {
 	}
 	short, _, _ := strings.Cut(cluster.Host(node), ".")
 	placeholders := strings.NewReplacer("{node}", node, "{host}", cluster.Host(node), "{short_host}", short)
-	filled := make([]string, len(words))
-	for i, word := range words {
-		filled[i] = placeholders.Replace(word)
-	}
-	return filled, nil
+	return resource.Map(words, placeholders.Replace), nil
 }
 
 // Command is the words that run one of the broker's tools against node.
@@ -72,9 +70,7 @@ func (r Runner) Command(node, tool string, args ...string) ([]string, error) {
 	// Each ssh joins its arguments and hands them to a shell on the far side.
 	for _, word := range words {
 		if filepath.Base(word) == "ssh" {
-			for i := range tail {
-				tail[i] = text.Command(tail[i])
-			}
+			tail = resource.Map(tail, func(word string) string { return text.Command(word) })
 		}
 	}
 	return slices.Concat(words, tail), nil
@@ -92,19 +88,53 @@ func (r Runner) Tool(ctx context.Context, limit time.Duration, node, tool string
 // Run runs a command for at most limit and returns the end of its output. It
 // has no terminal, so a prompt for a password fails rather than hangs.
 func (r Runner) Run(ctx context.Context, limit time.Duration, words []string) (string, error) {
+	return r.execute(ctx, limit, words, func(cmd *exec.Cmd) ([]byte, error) {
+		var output tail
+		cmd.Stdout, cmd.Stderr = &output, &output
+		err := cmd.Run()
+		return output.data, err
+	})
+}
+
+// Stdout is Run for a command whose output is data, which its warnings must stay out of.
+func (r Runner) Stdout(ctx context.Context, limit time.Duration, words []string) (string, error) {
+	var data, warnings tail
+	_, err := r.execute(ctx, limit, words, func(cmd *exec.Cmd) ([]byte, error) {
+		cmd.Stdout, cmd.Stderr = &data, &warnings
+		err := cmd.Run()
+		return warnings.data, err
+	})
+	return string(data.data), err
+}
+
+// execute gives run the command, in a session of its own, and words the way that it ended.
+func (r Runner) execute(
+	ctx context.Context, limit time.Duration, words []string, run func(*exec.Cmd) (output []byte, err error),
+) (string, error) {
 	if r.ReadOnly {
 		return "", ErrReadOnly
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	var output tail
-	cmd := ownSession(ctx, words)
-	cmd.Stdout, cmd.Stderr = &output, &output
-	started := time.Now()
-	err := cmd.Run()
-	slog.Debug("command", "program", words[0], "took", time.Since(started), "error", text.Error(err))
-	said := text.Redact(string(bytes.TrimSpace(output.data)))
-	return said, explain(ctx, cmd, started, said, err)
+	program, started := words[0], time.Now()
+	cmd := exec.CommandContext(ctx, program, words[1:]...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
+	output, err := run(cmd)
+	slog.Debug("command", "program", program, "took", time.Since(started), "error", text.Error(err))
+	switch said := text.Redact(string(bytes.TrimSpace(output))); {
+	case err == nil, errors.Is(err, exec.ErrWaitDelay): // a daemon that it started may keep the output open
+		return said, nil
+	case ctx.Err() != nil:
+		return said, fmt.Errorf("%s had not finished after %s: %w", program, text.Duration(time.Since(started)), ErrCutOff)
+	case cmd.Process == nil:
+		return said, fmt.Errorf("cannot start %s (%w); correct the command", program, err)
+	case said == "":
+		return said, fmt.Errorf("%s failed (%w)", program, err)
+	default:
+		return said, fmt.Errorf("%s failed (%w): %s", program, err, gist(said))
+	}
 }
 
 // gist is the line of a failed command's output that most likely says why.

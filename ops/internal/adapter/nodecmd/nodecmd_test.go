@@ -11,8 +11,10 @@ import (
 )
 
 func TestPlaceholdersAreFilled(t *testing.T) {
-	got, err := Runner{Prefix: []string{"kubectl", "exec", "{short_host}", "--"}}.Command("rabbit@mq-0.mq.prod", "rabbitmq-upgrade", "drain")
-	if want := strings.Fields("kubectl exec mq-0 -- rabbitmq-upgrade -n rabbit@mq-0.mq.prod drain"); err != nil || !slices.Equal(got, want) {
+	runner := Runner{Prefix: []string{"kubectl", "exec", "{short_host}", "--"}}
+	got, err := runner.Command("rabbit@mq-0.mq.prod", "rabbitmq-upgrade", "drain")
+	want := strings.Fields("kubectl exec mq-0 -- rabbitmq-upgrade -n rabbit@mq-0.mq.prod drain")
+	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
 	for _, node := range []string{"rabbit@-oProxyCommand=x", "rabbit@a;b", "-n@a", "a b@c"} {
@@ -29,14 +31,16 @@ func TestArgumentsStayLiteralAcrossSSH(t *testing.T) {
 		t.Fatal(err)
 	}
 	const awkward = `it's "$(echo x)"; #<<1>> *`
-	got, err := Runner{Prefix: []string{ssh, "{host}", "printf", "%s,"}}.Tool(t.Context(), time.Minute, "rabbit@mq1", "tool", awkward)
+	runner := Runner{Prefix: []string{ssh, "{host}", "printf", "%s,"}}
+	got, err := runner.Tool(t.Context(), time.Minute, "rabbit@mq1", "tool", awkward)
 	if want := "tool,-n,rabbit@mq1," + awkward + ","; got != want || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
 
 func TestACommandThatHangsIsCutOff(t *testing.T) {
-	if _, err := (Runner{}).Run(t.Context(), 50*time.Millisecond, []string{"sh", "-c", "sleep 600 & wait"}); !errors.Is(err, ErrCutOff) {
+	hangs := []string{"sh", "-c", "sleep 600 & wait"}
+	if _, err := (Runner{}).Run(t.Context(), 50*time.Millisecond, hangs); !errors.Is(err, ErrCutOff) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -3,32 +3,18 @@ package main
 import "fmt"
 
 type goal struct {
-	work, measure string
-	figure        figure
-	bound         bound
+	work, measure, benchmark, unit string
+	// bound is "≤ N" or "≥ N", or empty for a figure that is only reported.
+	bound string
 }
 
-// bound is a goal's limit. The zero bound is for a figure that is only reported.
-type bound struct {
-	sign  string
-	limit float64
-}
-
-func atMost(limit float64) bound  { return bound{"≤", limit} }
-func atLeast(limit float64) bound { return bound{"≥", limit} }
-
-func (b bound) String() string {
-	if b.sign == "" {
+func (g goal) verdict(value float64) string {
+	var sign string
+	var limit float64
+	switch _, err := fmt.Sscan(g.bound, &sign, &limit); {
+	case err != nil:
 		return ""
-	}
-	return fmt.Sprint(b.sign, " ", b.limit)
-}
-
-func (b bound) verdict(value float64) string {
-	switch {
-	case b.sign == "":
-		return ""
-	case b == atMost(b.limit) && value > b.limit, b == atLeast(b.limit) && value < b.limit:
+	case sign == "≤" && value > limit, sign == "≥" && value < limit:
 		return "**no**"
 	}
 	return "yes"
@@ -49,42 +35,43 @@ const (
 )
 
 var goals = []goal{
-	{listing, "time ÷ a plain `/api/queues`", figure{"LargeCluster/listing", "x-plain-listing"}, atMost(0.6)},
-	{listing, "time ÷ `rabbitmqadmin` v2", figure{"LargeCluster/listing", "x-rabbitmqadmin"}, bound{}},
-	{listing, "seconds", figure{"LargeCluster/listing", "seconds"}, bound{}},
-	{console, "added broker CPU ÷ that of polling `/api/queues` every 5 s", figure{"LargeCluster/load", "x-polling"}, atMost(0.25)},
-	{console, "seconds between readings of the selected queue", figure{"LargeCluster/load", "s-between-readings"}, atMost(2)},
-	{huge, "key to frame ÷ that at 100 queues", figure{"KeyToFrame", "x-100-queues"}, atMost(2)},
-	{huge, "slowest filter key, ms", figure{"FilterAndSort/filter-ms", "filter-ms"}, atMost(100)},
-	{huge, "slowest sort, ms", figure{"FilterAndSort/sort-ms", "sort-ms"}, atMost(100)},
-	{huge, "peak resident MB", figure{"ReplayedCluster", "peak-MB"}, atMost(250)},
-	{idle, "first frame, ms", figure{"ConsoleFirstFrame", "ms/frame"}, atMost(100)},
-	{idle, "% of a core", figure{"ConsoleIdle", "cpu-%"}, atMost(2)},
-	{idle, "terminal output, bytes a second", figure{"ConsoleIdle", "output-B/s"}, atMost(1000)},
-	{idle, "heap after a day of polls ÷ after an hour", figure{"ADayOfPolls", "x-heap-after-an-hour"}, atMost(1.1)},
-	{growing, "grow, time ÷ `rabbitmq-queues`", figure{"GrowAndShrink", "x-tool-grow"}, atMost(0.7)},
-	{growing, "shrink, time ÷ `rabbitmq-queues`", figure{"GrowAndShrink", "x-tool-shrink"}, atMost(0.7)},
-	{moving, "rate ÷ the shovel's", figure{"MoveAgainstShovel/shared", "warren/shovel"}, atLeast(1)},
-	{moving, "the same, the broker on a core of its own", figure{"MoveAgainstShovel/apart", "warren/shovel"}, atLeast(1)},
-	{moving, "messages a second", figure{"MoveAgainstShovel/shared", "warren-msg/s"}, bound{}},
-	{moving, "peak resident MB", figure{"MoveMemory", "peak-MB"}, bound{}},
-	{moving, "peak with 1,000,000 ÷ that", figure{"MoveMemory", "x-peak-at-10x"}, atMost(1.2)},
-	{moving, "peak MB with 10 MB messages", figure{"MoveMemory", "MB-with-10MB"}, bound{}},
-	{moving, "peak MB with 10 MB messages behind small ones", figure{"MoveMemory", "MB-with-both"}, bound{}},
-	{bridging, "rate ÷ consuming alone", figure{"KafkaBridge/shared", "bridge/alone"}, atLeast(0.8)},
-	{bridging, "the same, RabbitMQ on a core of its own", figure{"KafkaBridge/apart", "bridge/alone"}, atLeast(0.8)},
-	{bridging, "messages a second", figure{"KafkaBridge/shared", "bridge-msg/s"}, bound{}},
-	{bridging, "peak memory with 500,000 ÷ that with 100,000", figure{"KafkaBridge/shared", "x-peak-at-5x"}, atMost(1.2)},
-	{auditing, "seconds", figure{"Audit", "seconds"}, atMost(5)},
-	{auditing, "time ÷ a tenth of the input", figure{"Audit", "x-time-of-a-tenth"}, atMost(12)},
-	{auditing, "memory ÷ a tenth of the input", figure{"Audit", "x-memory-of-a-tenth"}, atMost(12)},
-	{convert, "seconds", figure{"Convert", "seconds"}, atMost(5)},
-	{convert, "time ÷ a tenth of the input", figure{"Convert", "x-time-of-a-tenth"}, atMost(12)},
-	{convert, "memory ÷ a tenth of the input", figure{"Convert", "x-memory-of-a-tenth"}, atMost(12)},
-	{planning, "seconds", figure{"KafkaPlan", "seconds"}, atMost(5)},
-	{planning, "time ÷ a tenth of the input", figure{"KafkaPlan", "x-time-of-a-tenth"}, atMost(12)},
-	{planning, "memory ÷ a tenth of the input", figure{"KafkaPlan", "x-memory-of-a-tenth"}, atMost(12)},
-	{failover, "seconds", figure{"DRFailover", "seconds"}, bound{}},
-	{failover, "time ÷ only deleting the shovels", figure{"DRFailover", "x-by-hand"}, bound{}},
-	{failover, "confirmed messages lost at 500 a second", figure{"DRFailover", "lost"}, bound{}},
+	{listing, "time ÷ a plain `/api/queues`", "LargeCluster/listing", "x-plain-listing", "≤ 0.6"},
+	{listing, "time ÷ `rabbitmqadmin` v2", "LargeCluster/listing", "x-rabbitmqadmin", ""},
+	{listing, "seconds", "LargeCluster/listing", "seconds", ""},
+	{console, "added broker CPU ÷ that of polling `/api/queues` every 5 s",
+		"LargeCluster/load", "x-polling", "≤ 0.25"},
+	{console, "seconds between readings of the selected queue", "LargeCluster/load", "s-between-readings", "≤ 2"},
+	{huge, "key to frame ÷ that at 100 queues", "KeyToFrame", "x-100-queues", "≤ 2"},
+	{huge, "slowest filter key, ms", "FilterAndSort/filter-ms", "filter-ms", "≤ 100"},
+	{huge, "slowest sort, ms", "FilterAndSort/sort-ms", "sort-ms", "≤ 100"},
+	{huge, "peak resident MB", "ReplayedCluster", "peak-MB", "≤ 250"},
+	{idle, "first frame, ms", "ConsoleFirstFrame", "ms/frame", "≤ 100"},
+	{idle, "% of a core", "ConsoleIdle", "cpu-%", "≤ 2"},
+	{idle, "terminal output, bytes a second", "ConsoleIdle", "output-B/s", "≤ 1000"},
+	{idle, "heap after a day of polls ÷ after an hour", "ADayOfPolls", "x-heap-after-an-hour", "≤ 1.1"},
+	{growing, "grow, time ÷ `rabbitmq-queues`", "GrowAndShrink", "x-tool-grow", "≤ 0.7"},
+	{growing, "shrink, time ÷ `rabbitmq-queues`", "GrowAndShrink", "x-tool-shrink", "≤ 0.7"},
+	{moving, "rate ÷ the shovel's", "MoveAgainstShovel/shared", "warren/shovel", "≥ 1"},
+	{moving, "the same, the broker on a core of its own", "MoveAgainstShovel/apart", "warren/shovel", "≥ 1"},
+	{moving, "messages a second", "MoveAgainstShovel/shared", "warren-msg/s", ""},
+	{moving, "peak resident MB", "MoveMemory", "peak-MB", ""},
+	{moving, "peak with 1,000,000 ÷ that", "MoveMemory", "x-peak-at-10x", "≤ 1.2"},
+	{moving, "peak MB with 10 MB messages", "MoveMemory", "MB-with-10MB", ""},
+	{moving, "peak MB with 10 MB messages behind small ones", "MoveMemory", "MB-with-both", ""},
+	{bridging, "rate ÷ consuming alone", "KafkaBridge/shared", "bridge/alone", "≥ 0.8"},
+	{bridging, "the same, RabbitMQ on a core of its own", "KafkaBridge/apart", "bridge/alone", "≥ 0.8"},
+	{bridging, "messages a second", "KafkaBridge/shared", "bridge-msg/s", ""},
+	{bridging, "peak memory with 500,000 ÷ that with 100,000", "KafkaBridge/shared", "x-peak-at-5x", "≤ 1.2"},
+	{auditing, "seconds", "Audit", "seconds", "≤ 5"},
+	{auditing, "time ÷ a tenth of the input", "Audit", "x-time-of-a-tenth", "≤ 12"},
+	{auditing, "memory ÷ a tenth of the input", "Audit", "x-memory-of-a-tenth", "≤ 12"},
+	{convert, "seconds", "Convert", "seconds", "≤ 5"},
+	{convert, "time ÷ a tenth of the input", "Convert", "x-time-of-a-tenth", "≤ 12"},
+	{convert, "memory ÷ a tenth of the input", "Convert", "x-memory-of-a-tenth", "≤ 12"},
+	{planning, "seconds", "KafkaPlan", "seconds", "≤ 5"},
+	{planning, "time ÷ a tenth of the input", "KafkaPlan", "x-time-of-a-tenth", "≤ 12"},
+	{planning, "memory ÷ a tenth of the input", "KafkaPlan", "x-memory-of-a-tenth", "≤ 12"},
+	{failover, "seconds", "DRFailover", "seconds", ""},
+	{failover, "time ÷ only deleting the shovels", "DRFailover", "x-by-hand", ""},
+	{failover, "confirmed messages lost at 500 a second", "DRFailover", "lost", ""},
 }

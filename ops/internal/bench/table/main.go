@@ -47,8 +47,8 @@ func table(goals []goal, figures map[figure]float64) string {
 			heading = ""
 		}
 		work = g.work
-		if value, ran := figures[g.figure]; ran {
-			measured, met = round(value), g.bound.verdict(value)
+		if value, ran := figures[figure{g.benchmark, g.unit}]; ran {
+			measured, met = round(value), g.verdict(value)
 		}
 		fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", heading, g.measure, g.bound, measured, met)
 	}

@@ -3,12 +3,13 @@ package main
 import "testing"
 
 func TestTheTableShowsMissesAndWhatDidNotRun(t *testing.T) {
-	figures := parse("BenchmarkA/one-2 \t 1\t 9 ns/op\t 0.912 ratio\t 31.4 MB\nPASS\nBenchmarkB \t 3\t 0.5 ratio\nBenchmarkB \t 3\t 1.25 ratio\n")
+	figures := parse("BenchmarkA/one-2 \t 1\t 9 ns/op\t 0.912 ratio\t 31.4 MB\nPASS\n" +
+		"BenchmarkB \t 3\t 0.5 ratio\nBenchmarkB \t 3\t 1.25 ratio\n")
 	got := table([]goal{
-		{"A", "time", figure{"A/one", "ratio"}, atMost(0.6)},
-		{"A", "memory", figure{"A/one", "MB"}, bound{}},
-		{"B", "rate", figure{"B", "ratio"}, atLeast(1)},
-		{"C", "rate", figure{"C", "ratio"}, atLeast(1)},
+		{"A", "time", "A/one", "ratio", "≤ 0.6"},
+		{"A", "memory", "A/one", "MB", ""},
+		{"B", "rate", "B", "ratio", "≥ 1"},
+		{"C", "rate", "C", "ratio", "≥ 1"},
 	}, figures)
 	const want = `| Work | Measure | Goal | Measured | Met |
 |---|---|--:|--:|---|

@@ -24,7 +24,10 @@ func TestWhatAStopWouldLose(t *testing.T) {
 	recorded := func(persistent, persistentBytes int64) change {
 		return func(s *cluster.Snapshot, q *cluster.Queue) {
 			q.Transient = cluster.Opt[int64]{}
-			s.Details = []cluster.QueueDetail{{QueueID: id, Messages: known(10), Persistent: known(persistent), Bytes: known(100), PersistentBytes: known(persistentBytes)}}
+			s.Details = []cluster.QueueDetail{{
+				QueueID: id, Messages: known(10), Persistent: known(persistent),
+				Bytes: known(100), PersistentBytes: known(persistentBytes),
+			}}
 		}
 	}
 	const some = "would lose 3 messages: not persistent"
@@ -36,19 +39,40 @@ func TestWhatAStopWouldLose(t *testing.T) {
 		"on a drained node":       {func(s *cluster.Snapshot, _ *cluster.Queue) { s.Nodes[0].Drained = true }, some},
 		"on a node that is down":  {func(s *cluster.Snapshot, _ *cluster.Queue) { s.Nodes[0].Running = false }, ""},
 		"all are persistent":      {func(_ *cluster.Snapshot, q *cluster.Queue) { q.Transient = known(0) }, ""},
-		"not counted":             {func(_ *cluster.Snapshot, q *cluster.Queue) { q.Transient.Known = false }, "may lose messages: it holds 10 messages"},
-		"not counted, but empty":  {func(_ *cluster.Snapshot, q *cluster.Queue) { q.Transient.Known, q.Messages = false, known(0) }, ""},
-		"on another node":         {func(_ *cluster.Snapshot, q *cluster.Queue) { q.Leader, q.Members = "b", []string{"b"} }, ""},
-		"mirrored":                {func(_ *cluster.Snapshot, q *cluster.Queue) { q.Members = []string{"a", "b"} }, ""},
-		"its mirror is behind":    {func(_ *cluster.Snapshot, q *cluster.Queue) { q.Members, q.Unsynced = []string{"a", "b"}, []string{"b"} }, some},
-		"not durable":             {func(_ *cluster.Snapshot, q *cluster.Queue) { q.Durable = false }, "would lose 10 messages: the queue is not durable"},
-		"exclusive":               {func(_ *cluster.Snapshot, q *cluster.Queue) { q.Exclusive = true }, "would lose 8 messages: exclusive"},
+		"not counted": {
+			func(_ *cluster.Snapshot, q *cluster.Queue) { q.Transient.Known = false },
+			"may lose messages: it holds 10 messages",
+		},
+		"not counted, but empty": {
+			func(_ *cluster.Snapshot, q *cluster.Queue) { q.Transient.Known, q.Messages = false, known(0) },
+			"",
+		},
+		"on another node": {
+			func(_ *cluster.Snapshot, q *cluster.Queue) { q.Leader, q.Members = "b", []string{"b"} },
+			"",
+		},
+		"mirrored": {func(_ *cluster.Snapshot, q *cluster.Queue) { q.Members = []string{"a", "b"} }, ""},
+		"its mirror is behind": {
+			func(_ *cluster.Snapshot, q *cluster.Queue) { q.Members, q.Unsynced = []string{"a", "b"}, []string{"b"} },
+			some,
+		},
+		"not durable": {
+			func(_ *cluster.Snapshot, q *cluster.Queue) { q.Durable = false },
+			"would lose 10 messages: the queue is not durable",
+		},
+		"exclusive": {
+			func(_ *cluster.Snapshot, q *cluster.Queue) { q.Exclusive = true },
+			"would lose 8 messages: exclusive",
+		},
 
-		"auto-delete, read through the node": {autoDelete("b", "a"), "would lose 10 messages: auto-delete, and its consumers are connected there"},
-		"auto-delete, also read elsewhere":   {autoDelete("a", "b", "a"), ""},
-		"auto-delete, never read":            {autoDelete("a"), ""},
-		"recorded":                           {recorded(7, 70), some},
-		"recorded between two samples":       {recorded(7, 100), ""},
+		"auto-delete, read through the node": {
+			autoDelete("b", "a"),
+			"would lose 10 messages: auto-delete, and its consumers are connected there",
+		},
+		"auto-delete, also read elsewhere": {autoDelete("a", "b", "a"), ""},
+		"auto-delete, never read":          {autoDelete("a"), ""},
+		"recorded":                         {recorded(7, 70), some},
+		"recorded between two samples":     {recorded(7, 100), ""},
 	} {
 		s := &cluster.Snapshot{
 			Nodes:    []cluster.Node{{Name: "a", Running: true}, {Name: "b", Running: true}},

@@ -13,11 +13,14 @@ import (
 // leavingSide has the nodes a to d, of which those named are down.
 func leavingSide(q cluster.Queue, down ...string) plan.Side {
 	q.QueueID, q.Leader, q.Durable = cluster.QueueID{Vhost: "/", Name: "q"}, q.Members[0], true
-	s := &cluster.Snapshot{Queues: []cluster.Queue{q}, Details: []cluster.QueueDetail{{QueueID: q.QueueID}}, Readings: map[cluster.Part]cluster.Reading{}}
+	s := &cluster.Snapshot{
+		Queues: []cluster.Queue{q}, Details: []cluster.QueueDetail{{QueueID: q.QueueID}},
+		Readings: map[cluster.Part]cluster.Reading{},
+	}
 	for _, name := range []string{"a", "b", "c", "d"} {
 		s.Nodes = append(s.Nodes, cluster.Node{Name: name, Running: !slices.Contains(down, name)})
 	}
-	for _, part := range []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartBindings, cluster.PartDetails, cluster.PartPolicies, cluster.PartOverview, cluster.PartExchanges, cluster.PartUsers} {
+	for _, part := range append(classicWant(nil).Parts, cluster.PartNodes, cluster.PartQueues, cluster.PartDetails) {
 		s.Readings[part] = cluster.Reading{At: time.Now()}
 	}
 	return plan.Side{Snapshot: s, NodeCommand: true}
@@ -31,8 +34,12 @@ func TestTakingThingsOffANode(t *testing.T) {
 	consumed.Details[0].Consumers = []cluster.Consumer{{}}
 	published.Details[0].Flow.Publish.Rate = cluster.Known(2.0)
 	expiring, shared := leavingSide(classic), leavingSide(classic)
-	shared.Policies = []cluster.Policy{{Vhost: "/", Name: "all", Pattern: ".*", Operator: true, Definition: cluster.Table{"message-ttl": 1000}}}
-	expiring.Policies = append(slices.Clone(shared.Policies), cluster.Policy{Vhost: "/", Name: "kept", Pattern: "^q$", Operator: true, Priority: 1, Definition: cluster.Table{"message-ttl": 9000}})
+	shared.Policies = []cluster.Policy{{
+		Vhost: "/", Name: "all", Pattern: ".*", Operator: true, Definition: cluster.Table{"message-ttl": 1000},
+	}}
+	expiring.Policies = append(slices.Clone(shared.Policies), cluster.Policy{
+		Vhost: "/", Name: "kept", Pattern: "^q$", Operator: true, Priority: 1, Definition: cluster.Table{"message-ttl": 9000},
+	})
 	from := handOver{node: "a"}
 	moveStreams, moveClassic, forget := &streamsRequest{from}, &classicRequest{from}, &forgetRequest{from}
 	for name, c := range map[string]struct {

@@ -31,7 +31,8 @@ func RaftReadable(s *cluster.Snapshot, q *cluster.Queue) bool {
 }
 
 func groupOf(s *cluster.Snapshot, q *cluster.Queue) group {
-	g := group{members: q.Members, live: s.LiveMembers(q), hasLeader: s.Health(q).HasLeader, catchUpHidden: !RaftReadable(s, q)}
+	g := group{members: q.Members, live: s.LiveMembers(q), hasLeader: s.Health(q).HasLeader}
+	g.catchUpHidden = !RaftReadable(s, q)
 	for _, node := range q.Members {
 		if s.MemberState(q, node) == cluster.CatchingUp {
 			g.catchingUp = append(g.catchingUp, node)
