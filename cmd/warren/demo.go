@@ -121,7 +121,8 @@ func (l *labCommands) presentRecording(ctx context.Context, why error) error {
 	if err != nil {
 		return err
 	}
-	session, err := actions.Open(actions.Options{Config: &config.File{}, Journal: actions.DefaultJournal(), Recording: recording})
+	options := actions.Options{Config: &config.File{}, Journal: actions.DefaultJournal(), Recording: recording}
+	session, err := actions.Open(options)
 	if err != nil {
 		return err
 	}
