@@ -128,10 +128,15 @@ func (s *kafkaSite) layout(flags ...string) *kafka.Layout {
 	return &layout
 }
 
-func (s *kafkaSite) group(queue string) kafka.Group {
+func exchangeIn(layout kafka.Layout, vhost, name string) *kafka.Exchange {
+	named := func(x *kafka.Exchange) bool { return x.Vhost == vhost && x.Name == name }
+	return layout.Exchanges[slices.IndexFunc(layout.Exchanges, named)]
+}
+
+func (s *kafkaSite) group(queue string) *kafka.Group {
 	s.t.Helper()
 	groups := s.layout().Groups
-	return groups[slices.IndexFunc(groups, func(g kafka.Group) bool { return g.Queue == queue })]
+	return groups[slices.IndexFunc(groups, func(g *kafka.Group) bool { return g.Queue == queue })]
 }
 
 func (s *kafkaSite) client(options ...kgo.Opt) *kgo.Client {
@@ -145,13 +150,13 @@ func (s *kafkaSite) client(options ...kgo.Opt) *kgo.Client {
 func (s *kafkaSite) admin() *kadm.Client { return kadm.NewClient(s.client()) }
 
 // member joins a group. Without an offset it starts at the end, so it sees only what warren's commit lets it.
-func (s *kafkaSite) member(g kafka.Group) *kgo.Client {
+func (s *kafkaSite) member(g *kafka.Group) *kgo.Client {
 	return s.client(kgo.ConsumerGroup(g.Group), kgo.ConsumeTopics(g.Topics...),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()), kgo.DisableAutoCommit())
 }
 
 // consumeGroup reads, as the group, all that it has not consumed, and commits.
-func (s *kafkaSite) consumeGroup(g kafka.Group) (records []*kgo.Record) {
+func (s *kafkaSite) consumeGroup(g *kafka.Group) (records []*kgo.Record) {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()

@@ -31,8 +31,8 @@ func TestKafkaPlanNamesPublishersWhereTheBrokerTells(t *testing.T) {
 		noError(t, ch.Publish("a", "", false, false, numbered(1)))
 		var layout kafka.Layout
 		c.warren().ok("kafka", "plan", "--vhost", v.Name, "--json").decode(&layout)
-		a, _ := layout.Exchange(v.Name, "a")
-		z, _ := layout.Exchange(v.Name, "z")
+		a := exchangeIn(layout, v.Name, "a")
+		z := exchangeIn(layout, v.Name, "z")
 		if got := fmt.Sprint(a.Publishers.Value, z.Publishers.Known, z.Wave, a.Wave); got != "[relay] false 1 2" {
 			return fmt.Errorf("publishers and waves are %s", got)
 		}

@@ -94,7 +94,7 @@ func kafkaCompareRouting(t *testing.T, c *testCluster, seed uint64) {
 		for n := range 600 {
 			m, exchange, key := numbered(n), d.pick(exchanges...), d.key("a", "b", "c", "", "*")
 			m.Headers, m.DeliveryMode = d.headers(), amqp091.Transient
-			x, _ := layout.Exchange(v.Name, exchange)
+			x := exchangeIn(layout, v.Name, exchange)
 			for _, g := range layout.Groups {
 				if topic := x.Routes.Topic(key); slices.Contains(g.Topics, topic) &&
 					g.Filters[topic].Accepts(key, cluster.Table(m.Headers)) {

@@ -52,7 +52,7 @@ func judgeBridge(s *cluster.Snapshot, m *move) []plan.Check {
 func judgeClients(_ *cluster.Snapshot, m *move) []plan.Check {
 	remaining := m.busy()
 	for _, q := range m.retiring() {
-		if g, _ := m.rabbit.layout.Group(q.QueueID); g.Consumers.Value > 0 {
+		if g := m.rabbit.layout.groups[q.QueueID]; g.Consumers.Value > 0 {
 			remaining = append(remaining, counted(q.QueueID, g.Consumers, "consumer"))
 		}
 	}

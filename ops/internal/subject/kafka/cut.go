@@ -19,9 +19,8 @@ import (
 // cutPlanner gathers the lanes of the queues' cuts, and what its checks are about.
 type cutPlanner struct {
 	*selection
-	p           *plan.Plan
-	moveBacklog bool
-	wait        time.Duration
+	*cutRequest
+	p *plan.Plan
 
 	switches, drains                   []plan.Lane
 	topics                             []string
@@ -58,7 +57,7 @@ func (r *cutRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	if err != nil {
 		return p, err
 	}
-	c := &cutPlanner{selection: s, p: &p, moveBacklog: r.moveBacklog, wait: r.wait}
+	c := &cutPlanner{selection: s, cutRequest: r, p: &p}
 	queue := cluster.QueueID{Vhost: r.vhost, Name: r.queue}
 	groups, err := c.groups(queue)
 	if err != nil {
@@ -68,7 +67,7 @@ func (r *cutRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	if r.queue != "" {
 		p.Title = "Cut " + queue.String() + " over to Kafka"
 	}
-	if !c.keepBridged(len(r.exchanges) > 0) {
+	if !c.keepBridged() {
 		return p, nil
 	}
 	if err := s.kafka.require(&p, s.moves...); err != nil {
@@ -80,7 +79,7 @@ func (r *cutRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	before := resource.Map(s.moves, func(m *move) plan.Lane {
 		return plan.Lane{Subject: m.label(), Steps: c.prepare(m, groups)}
 	})
-	c.check(r.vhost)
+	c.check()
 	if len(c.switches) > 0 {
 		p.Add("Catch up", 0, before...)
 		p.Note("Messages published during the cut reach both the queue and the group. " +
@@ -94,17 +93,16 @@ func (r *cutRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 
 // groups stand for the queues to cut: the one named, or else all but those of instances.
 func (c *cutPlanner) groups(queue cluster.QueueID) ([]*Group, error) {
-	fed := slices.Concat(resource.Map(c.moves, func(m *move) []*Group { return m.groups })...)
+	fed := groupsOf(flatMap(c.moves, func(m *move) []*Exchange { return m.members }))
 	if queue.Name == "" {
-		slices.SortFunc(fed, func(a, b *Group) int { return a.id().Compare(b.id()) })
-		return filtered(slices.Compact(fed), func(g *Group) bool { return g.Family == "" }), nil
+		return filtered(fed, func(g *Group) bool { return g.Family == "" }), nil
 	}
 	retiredWith := func(m *move) bool { return m.retired() && m.cutOf(queue.Name) != nil }
 	if len(fed) == 0 && slices.ContainsFunc(c.moves, retiredWith) {
 		return nil, nil
 	}
 	q, err := plan.Side{Snapshot: c.rabbit.Snapshot}.FindQueue(queue)
-	g, _ := c.rabbit.layout.Group(queue)
+	g := c.rabbit.layout.groups[queue]
 	switch {
 	case err != nil:
 		return nil, err
@@ -118,7 +116,7 @@ func (c *cutPlanner) groups(queue cluster.QueueID) ([]*Group, error) {
 }
 
 // keepBridged narrows the moves to those whose messages reach Kafka, and reports whether any is left.
-func (c *cutPlanner) keepBridged(named bool) bool {
+func (c *cutPlanner) keepBridged() bool {
 	var ready, waiting []*move
 	for _, m := range c.moves {
 		switch {
@@ -129,7 +127,7 @@ func (c *cutPlanner) keepBridged(named bool) bool {
 			waiting = append(waiting, m)
 		}
 	}
-	if len(waiting) > 0 && (len(ready) == 0 || named) {
+	if len(waiting) > 0 && (len(ready) == 0 || len(c.exchanges) > 0) {
 		c.p.Refuse("kafka-not-bridged", "run "+waiting[0].command("bridge")+" first",
 			"%s is not bridged, so a group would get none of its messages", waiting[0].label())
 		return false
@@ -277,8 +275,7 @@ func (c *cutPlanner) drain(g *Group, q *cluster.Queue, backlogTopic string) []pl
 
 // otherFeeds are the exchanges that will still reach a queue after this plan.
 func (c *cutPlanner) otherFeeds(g *Group) (others []string) {
-	for _, source := range g.sources {
-		x := &c.rabbit.layout.Exchanges[source]
+	for _, x := range g.sources {
 		feeder := c.rabbit.layout.records.of(x.Vhost, x.Name)
 		cutNow := slices.ContainsFunc(c.moves, func(m *move) bool { return m.includes(x.Name) })
 		if x.Name == "" || !cutNow && (feeder == nil || feeder.cutOf(g.Queue) == nil) {
@@ -288,9 +285,9 @@ func (c *cutPlanner) otherFeeds(g *Group) (others []string) {
 	return others
 }
 
-func (c *cutPlanner) check(vhost string) {
-	x, ok := c.rabbit.layout.Exchange(vhost, "")
-	if ok && x.Rate.Value > 0 && len(c.switches) > 0 && !slices.ContainsFunc(c.moves, (*move).isDefault) {
+func (c *cutPlanner) check() {
+	x := c.rabbit.layout.exchange(c.vhost, "")
+	if x != nil && x.Rate.Value > 0 && len(c.switches) > 0 && !slices.ContainsFunc(c.moves, (*move).isDefault) {
 		warn(c.p, "kafka-default-exchange",
 			"if they send to a queue that is cut here, list it under amq.default in the map file and keep its old consumers",
 			"Publishers in this vhost address queues by name, and those messages do not reach Kafka")

@@ -24,7 +24,7 @@ func SampleReports(t *testing.T) map[string]*resource.Report {
 	tap := w.detail(tapOf("orders"))
 	tap.Messages, tap.Flow.Publish.Rate = cluster.Known[int64](4000), cluster.Known(20.0)
 	w.detail("billing").Messages, w.s.Exchanges[0].PublishIn.Rate = cluster.Known[int64](7), cluster.Known(20.0)
-	view := statusView{scope{mapFile: "kafka.toml"}}
+	view := &statusRequest{scope{mapFile: "kafka.toml"}}
 	reports["status"] = view.report(w.status(), false)
 	w.o.Kafka = &plan.KafkaState{Error: "no answer"}
 	reports["status without Kafka"] = view.report(w.status(), false)

@@ -66,8 +66,7 @@ func must(t testing.TB, err error) {
 }
 
 func exchangeOf(l *Layout, name string) *Exchange {
-	x, _ := l.Exchange("/", name)
-	return x
+	return l.exchange("/", name)
 }
 
 func expect[T comparable](t testing.TB, what string, got []T, want ...T) {

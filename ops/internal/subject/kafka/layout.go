@@ -22,26 +22,27 @@ type Layout struct {
 	Source  string `json:"source"`
 	Live    bool   `json:"live"`
 	// Window says in words over what time the traffic was counted.
-	Window    string     `json:"window,omitempty"`
-	Exchanges []Exchange `json:"exchanges"` // by vhost and name
-	Topics    []Topic    `json:"topics"`    // by name
-	Groups    []Group    `json:"groups"`    // by vhost and queue
-	Families  []Family   `json:"families"`
-	Decisions []Decision `json:"decisions"`
-	Waves     []Wave     `json:"waves"`
-	Services  []Service  `json:"services"`
+	Window    string      `json:"window,omitempty"`
+	Exchanges []*Exchange `json:"exchanges"` // by vhost and name
+	Topics    []Topic     `json:"topics"`    // by name
+	Groups    []*Group    `json:"groups"`    // by vhost and queue
+	Families  []Family    `json:"families"`
+	Decisions []Decision  `json:"decisions"`
+	Waves     []Wave      `json:"waves"`
+	Services  []Service   `json:"services"`
 
 	// PublishersKnown is true when the broker says who publishes where.
 	PublishersKnown bool          `json:"publishers_known"`
 	Settings        TopicSettings `json:"topic_settings"`
 
-	records records
+	records   records
+	exchanges map[[2]string]*Exchange
+	groups    map[cluster.QueueID]*Group
 }
 
 // Verdict is what becomes of an exchange.
 type Verdict string
 
-// The verdicts.
 const (
 	Unused        Verdict = "unused"
 	Mapped        Verdict = "mapped"
@@ -62,9 +63,9 @@ type Exchange struct {
 	// Deletable is true when a live cluster shows that nothing uses the exchange.
 	Deletable bool `json:"deletable,omitzero"`
 	// Decisions are the kinds of Decision that concern it; Accepted is the map file's answer.
-	Decisions []DecisionKind `json:"decisions,omitempty"`
-	Accepted  bool           `json:"accepted,omitzero"`
-	Ordering  []string       `json:"ordering,omitempty"`
+	Decisions []string `json:"decisions,omitempty"`
+	Accepted  bool     `json:"accepted,omitzero"`
+	Ordering  []string `json:"ordering,omitempty"`
 	// MovesWith names one of the exchanges that are bound to each other, and so move as one.
 	MovesWith  string `json:"moves_with"`
 	Partitions int    `json:"partitions,omitzero"`
@@ -77,10 +78,13 @@ type Exchange struct {
 	Rate       cluster.Opt[float64]  `json:"rate"`
 
 	table   *cluster.RoutingTable
-	readers []int // indexes into Layout.Groups, ascending
+	readers []*Group
 	choice  MapExchange
-	// frozen is true once a move has fixed its topics, and deadLetters if a queue dead-letters to it.
-	frozen, deadLetters bool
+	// index is its place in Layout.Exchanges, and move that of the first of the exchanges that it moves with.
+	index, move int
+	// frozen is true once a move has fixed its topics, deadLetters if a queue dead-letters to it,
+	// and tangled if too many paths lead from it.
+	frozen, deadLetters, tangled bool
 }
 
 func (x *Exchange) label() string { return label(x.Vhost, x.Name) }
@@ -115,15 +119,13 @@ type Routes struct {
 func (r Routes) Topic(key string) string { return cmp.Or(r.Keys[key], r.Other) }
 
 func (r Routes) topics() []string {
-	topics := slices.AppendSeq(make([]string, 0, len(r.Keys)+1), maps.Values(r.Keys))
-	slices.Sort(topics)
+	topics := append([]string{}, slices.Sorted(maps.Values(r.Keys))...)
 	if r.Other != "" {
 		topics = append(topics, r.Other)
 	}
 	return topics
 }
 
-// Topic is a Kafka topic to create.
 type Topic struct {
 	Name       string `json:"name"`
 	Partitions int    `json:"partitions"`
@@ -143,10 +145,20 @@ type Group struct {
 	Consumers cluster.Opt[int64] `json:"consumers"`
 	Waves     []int              `json:"waves"`
 
-	sources []int // indexes into Layout.Exchanges, ascending
+	queue    *cluster.Queue
+	settings cluster.Settings
+	sources  []*Exchange // by name
+	services []string    // that consume from the queue
 }
 
-func (g *Group) id() cluster.QueueID { return cluster.QueueID{Vhost: g.Vhost, Name: g.Queue} }
+func (g *Group) id() cluster.QueueID { return g.queue.QueueID }
+
+// groupsOf are the groups that read from the exchanges, by vhost and queue.
+func groupsOf(exchanges []*Exchange) []*Group {
+	groups := flatMap(exchanges, func(x *Exchange) []*Group { return x.readers })
+	slices.SortFunc(groups, func(a, b *Group) int { return a.id().Compare(b.id()) })
+	return slices.Compact(groups)
+}
 
 // Family is the queues that instances of one service each make for themselves.
 type Family struct {
@@ -181,33 +193,7 @@ func topologyParts() []cluster.Part {
 	return []cluster.Part{cluster.PartQueues, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies}
 }
 
-// Exchange finds an exchange.
-func (l *Layout) Exchange(vhost, name string) (*Exchange, bool) {
-	i, ok := l.exchangeIndex(vhost, name)
-	if !ok {
-		return nil, false
-	}
-	return &l.Exchanges[i], true
-}
-
-func (l *Layout) exchangeIndex(vhost, name string) (int, bool) {
-	return sort.Find(len(l.Exchanges), func(i int) int {
-		return cmp.Or(cmp.Compare(vhost, l.Exchanges[i].Vhost), cmp.Compare(name, l.Exchanges[i].Name))
-	})
-}
-
-// Group finds the group that replaces a queue.
-func (l *Layout) Group(queue cluster.QueueID) (*Group, bool) {
-	i, ok := l.groupIndex(queue)
-	if !ok {
-		return nil, false
-	}
-	return &l.Groups[i], true
-}
-
-func (l *Layout) groupIndex(queue cluster.QueueID) (int, bool) {
-	return sort.Find(len(l.Groups), func(i int) int { return queue.Compare(l.Groups[i].id()) })
-}
+func (l *Layout) exchange(vhost, name string) *Exchange { return l.exchanges[[2]string{vhost, name}] }
 
 func (l *Layout) topic(name string) Topic {
 	if i, ok := sort.Find(len(l.Topics), func(i int) int { return cmp.Compare(name, l.Topics[i].Name) }); ok {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -27,7 +28,6 @@ type layoutBuilder struct {
 	in       layoutInput
 	original *cluster.Snapshot
 	walker   *walker
-	settings []cluster.Settings // of each queue, in the order of Groups
 
 	topicNames, groupNames names
 }
@@ -42,7 +42,8 @@ func newLayout(in layoutInput) (*Layout, error) {
 	l := &layoutBuilder{
 		Layout: &Layout{
 			Version: layoutVersion, Source: in.Snapshot.Context, Live: in.Live, records: records,
-			Topics: []Topic{}, Families: []Family{}, Decisions: []Decision{}, Waves: []Wave{}, Services: []Service{},
+			Topics: []Topic{}, Families: []Family{}, Decisions: []Decision{}, Services: []Service{},
+			exchanges: map[[2]string]*Exchange{}, groups: map[cluster.QueueID]*Group{},
 		},
 		in: in, original: original,
 		walker:     &walker{router: cluster.NewRouter(original), conditions: map[*cluster.Binding]*Condition{}},
@@ -52,19 +53,26 @@ func newLayout(in layoutInput) (*Layout, error) {
 	if err := l.pinChoices(); err != nil {
 		return nil, err
 	}
-	for i := range l.Exchanges {
-		l.route(i)
+	for _, x := range l.Exchanges {
+		l.route(x)
 	}
 	l.nameGroups()
-	clients := l.observeClients()
-	for i := range l.Exchanges {
-		l.partition(&l.Exchanges[i])
+	if l.Live { // a file says nothing of clients or traffic
+		l.observeClients()
+		l.observeTraffic()
 	}
-	l.propose()
-	for i := range l.Exchanges {
-		l.judge(&l.Exchanges[i])
+	for _, x := range l.Exchanges {
+		l.partition(x)
+		l.proposeForExchange(x)
 	}
-	l.order(clients)
+	for _, g := range l.Groups {
+		l.proposeForQueue(g)
+	}
+	for _, x := range l.Exchanges {
+		x.judge()
+	}
+	l.order()
+	l.listServices()
 	slices.SortFunc(l.Topics, func(a, b Topic) int { return strings.Compare(a.Name, b.Name) })
 	return l.Layout, nil
 }
@@ -73,11 +81,11 @@ func newLayout(in layoutInput) (*Layout, error) {
 func (l *layoutBuilder) list() {
 	policies := l.original.CompilePolicies()
 	tables := l.walker.router.Tables()
-	l.Groups, l.settings = make([]Group, len(l.original.Queues)), make([]cluster.Settings, len(l.original.Queues))
+	l.Groups = make([]*Group, len(l.original.Queues))
 	for i := range l.original.Queues {
 		q := &l.original.Queues[i]
-		l.Groups[i] = Group{Vhost: q.Vhost, Queue: q.Name, Topics: []string{}, Waves: []int{}}
-		l.settings[i] = policies.Settings(q)
+		l.Groups[i] = &Group{Vhost: q.Vhost, Queue: q.Name, Topics: []string{}, queue: q, settings: policies.Settings(q)}
+		l.groups[q.QueueID] = l.Groups[i]
 		if i > 0 && l.Groups[i-1].Vhost == q.Vhost {
 			continue
 		}
@@ -89,23 +97,31 @@ func (l *layoutBuilder) list() {
 	slices.SortFunc(tables, func(a, b *cluster.RoutingTable) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
-	l.Exchanges = resource.Map(tables, func(t *cluster.RoutingTable) Exchange {
+	l.Exchanges = resource.Map(tables, func(t *cluster.RoutingTable) *Exchange {
 		bindings := append([]*cluster.Binding{}, t.Bindings...)
-		return Exchange{Vhost: t.Vhost, Name: t.Name, Type: t.Type, Bindings: bindings, table: t}
+		return &Exchange{Vhost: t.Vhost, Name: t.Name, Type: t.Type, Bindings: bindings, table: t}
 	})
-	for i, settings := range l.settings {
-		to := settings.DeadLetterExchange
-		if x, ok := l.Exchange(l.Groups[i].Vhost, to.Value); ok && to.Known {
+	for i, x := range l.Exchanges {
+		x.index, l.exchanges[[2]string{x.Vhost, x.Name}] = i, x
+	}
+	for _, g := range l.Groups {
+		if x := l.deadLetterExchange(g); x != nil {
 			x.deadLetters = true
 		}
 	}
 }
 
+func (l *Layout) deadLetterExchange(g *Group) *Exchange {
+	if to := g.settings.DeadLetterExchange; to.Known {
+		return l.exchange(g.Vhost, to.Value)
+	}
+	return nil
+}
+
 // route gives an exchange its topics, and each topic its readers.
-func (l *layoutBuilder) route(index int) {
-	x := &l.Exchanges[index]
+func (l *layoutBuilder) route(x *Exchange) {
 	if x.Name == "" {
-		l.routeDefault(index)
+		l.routeDefault(x)
 		return
 	}
 	feedsQueue := slices.ContainsFunc(l.walker.downstream(x.table), func(t *cluster.RoutingTable) bool {
@@ -125,11 +141,9 @@ func (l *layoutBuilder) route(index int) {
 	read := func(topic string, key *string) {
 		found := l.walker.follow(x.table, key, x.Routes.Keys)
 		for queue, filter := range found.queues {
-			l.subscribe(index, queue, topic, filter)
+			l.subscribe(x, queue, topic, filter)
 		}
-		if found.tangled && !slices.Contains(x.Decisions, Tangled) {
-			x.Decisions = append(x.Decisions, Tangled)
-		}
+		x.tangled = x.tangled || found.tangled
 	}
 	for key, topic := range x.Routes.Keys {
 		read(topic, &key)
@@ -137,7 +151,6 @@ func (l *layoutBuilder) route(index int) {
 	if x.Routes.Other != "" {
 		read(x.Routes.Other, nil)
 	}
-	x.readers = sortedSet(x.readers)
 }
 
 func systemExchange(name string) bool { return strings.HasPrefix(name, "amq.rabbitmq.") }
@@ -171,41 +184,38 @@ func (l *layoutBuilder) nameKeys(x *Exchange, keys []string, stem string) {
 }
 
 // routeDefault gives a topic to each queue that no other exchange feeds, since its publishers must address it by name.
-func (l *layoutBuilder) routeDefault(index int) {
-	x := &l.Exchanges[index]
+func (l *layoutBuilder) routeDefault(x *Exchange) {
 	bound := map[string]bool{}
-	for i := index; i < len(l.Exchanges) && l.Exchanges[i].Vhost == x.Vhost; i++ {
+	for i := x.index; i < len(l.Exchanges) && l.Exchanges[i].Vhost == x.Vhost; i++ {
 		for _, b := range l.Exchanges[i].Bindings {
 			bound[b.Destination] = bound[b.Destination] || b.DestinationType == cluster.ToQueue
 		}
 	}
 	var keys []string
-	first, _ := l.groupIndex(cluster.QueueID{Vhost: x.Vhost})
+	first := sort.Search(len(l.Groups), func(i int) bool { return l.Groups[i].Vhost >= x.Vhost })
 	for i := first; i < len(l.Groups) && l.Groups[i].Vhost == x.Vhost; i++ {
-		if _, _, instance := instanceOf(&l.original.Queues[i]); !bound[l.Groups[i].Queue] && !instance {
+		if _, _, instance := instanceOf(l.Groups[i].queue); !bound[l.Groups[i].Queue] && !instance {
 			keys = append(keys, l.Groups[i].Queue)
 		}
 	}
 	x.Routes.PartitionBy = x.choice.PartitionBy
 	l.nameKeys(x, keys, "queue")
 	for queue, topic := range x.Routes.Keys {
-		l.subscribe(index, queue, topic, nil)
+		l.subscribe(x, queue, topic, nil)
 	}
-	if x.readers = sortedSet(x.readers); len(x.Routes.Keys) == 0 {
+	if len(x.Routes.Keys) == 0 {
 		x.Reason = "every queue is fed by another exchange"
 	}
 }
 
-func (l *layoutBuilder) subscribe(exchange int, queue, topic string, filter Filter) {
-	x := &l.Exchanges[exchange]
-	index, ok := l.groupIndex(cluster.QueueID{Vhost: x.Vhost, Name: queue})
-	if !ok {
+func (l *layoutBuilder) subscribe(x *Exchange, queue, topic string, filter Filter) {
+	g := l.groups[cluster.QueueID{Vhost: x.Vhost, Name: queue}]
+	if g == nil {
 		return
 	}
-	g := &l.Groups[index]
-	g.Topics, x.readers = append(g.Topics, topic), append(x.readers, index)
-	if len(g.sources) == 0 || g.sources[len(g.sources)-1] != exchange {
-		g.sources = append(g.sources, exchange)
+	g.Topics = append(g.Topics, topic)
+	if len(g.sources) == 0 || g.sources[len(g.sources)-1] != x {
+		g.sources, x.readers = append(g.sources, x), append(x.readers, g)
 	}
 	if filter != nil {
 		if g.Filters == nil {
@@ -215,21 +225,12 @@ func (l *layoutBuilder) subscribe(exchange int, queue, topic string, filter Filt
 	}
 }
 
-// instanceOf reports whether a queue belongs to one instance of a service.
-func instanceOf(q *cluster.Queue) (pattern, instance string, ok bool) {
-	if pattern, instance, ok = splitInstance(q.Name); !ok && q.Exclusive {
-		return "*", q.Name, true
-	}
-	return pattern, instance, ok
-}
-
 // nameGroups names a group for each queue. Instances with one pattern that the same exchanges feed are a family.
 func (l *layoutBuilder) nameGroups() {
 	families := map[[3]string]int{}
-	for i := range l.Groups {
-		g := &l.Groups[i]
+	for _, g := range l.Groups {
 		slices.Sort(g.Topics)
-		pattern, instance, ok := instanceOf(&l.original.Queues[i])
+		pattern, instance, ok := instanceOf(g.queue)
 		if !ok {
 			if g.Group == "" {
 				g.Group = l.groupNames.make(g.Vhost, g.Queue)
@@ -238,10 +239,10 @@ func (l *layoutBuilder) nameGroups() {
 		}
 		stem := strings.Trim(strings.NewReplacer("amq.gen-*", "", "spring.gen-*", "", "*", "").Replace(pattern), "._-")
 		if stem == "" && len(g.sources) > 0 {
-			stem = l.Exchanges[g.sources[0]].Name
+			stem = g.sources[0].Name
 		}
 		stem = sanitised(cmp.Or(stem, "instance"))
-		key := [3]string{g.Vhost, pattern, fmt.Sprint(g.sources)}
+		key := [3]string{g.Vhost, pattern, fmt.Sprint(resource.Map(g.sources, func(x *Exchange) int { return x.index }))}
 		if _, seen := families[key]; !seen {
 			families[key] = len(l.Families)
 			group := sanitised(qualified(g.Vhost, stem)) + ".{instance}"
@@ -267,7 +268,7 @@ func (l *layoutBuilder) partition(x *Exchange) {
 	if l.Live {
 		suggested = max(1, int(math.Ceil(x.Rate.Value/partitionRate)))
 		for _, reader := range x.readers {
-			suggested = max(suggested, int(l.Groups[reader].Consumers.Value))
+			suggested = max(suggested, int(reader.Consumers.Value))
 		}
 	}
 	x.Partitions = cmp.Or(x.choice.Partitions, min(suggested, maxSuggestedPartitions))
@@ -281,38 +282,4 @@ func (l *layoutBuilder) partition(x *Exchange) {
 	default:
 		l.Topics = append(l.Topics, Topic{x.Routes.Other, x.Partitions, "all of " + x.label()})
 	}
-}
-
-func (l *layoutBuilder) judge(x *Exchange) {
-	x.Decisions = sortedSet(x.Decisions)
-	x.Accepted = x.choice.Accept != nil && *x.choice.Accept
-	switch {
-	case len(x.Decisions) > 0 && !x.Accepted:
-		x.Verdict = NeedsDecision
-	case len(x.Topics) > 0 || x.table.Internal && len(x.Bindings) > 0:
-		x.Verdict = Mapped
-	default:
-		x.Verdict = Unused
-		x.Deletable = x.Published.Known && x.table.PublishIn.Total.Value == 0 && !builtIn(x.Name) && !x.deadLetters
-	}
-	x.Ordering = l.ordering(x)
-}
-
-// ordering says what consumers can no longer rely on.
-func (l *layoutBuilder) ordering(x *Exchange) []string {
-	var changes []string
-	if x.Name != "" && slices.ContainsFunc(x.readers, func(i int) bool { return len(l.Groups[i].Topics) > 1 }) {
-		changes = append(changes, "A queue kept one order for all its keys and exchanges; "+
-			"a group that reads several topics has no order between them.")
-	}
-	switch {
-	case len(x.Topics) == 0:
-	case x.Routes.PartitionBy != "":
-		changes = append(changes,
-			fmt.Sprintf("Order holds only between messages with the same %q header.", x.Routes.PartitionBy))
-	case x.Partitions > 1:
-		changes = append(changes, "Order holds for each routing key, so one key's messages go to one partition "+
-			"and one consumer; set partition_by in the map file to spread them.")
-	}
-	return changes
 }

@@ -3,13 +3,13 @@ package kafka
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
-
-// client is what one service does, by index into the layout's groups and exchanges.
-type client struct{ consumes, publishes []int }
 
 // serviceNames names each connection's service: by the name that the client gave, less any random part,
 // or else by user and host.
@@ -32,46 +32,27 @@ func serviceNames(s *cluster.Snapshot) func(connection, user, host string) strin
 	}
 }
 
-// observeClients fills in consumers, publishers and traffic, which stay unknown for a file.
-func (l *layoutBuilder) observeClients() map[string]*client {
-	clients := map[string]*client{}
-	if !l.Live {
-		return clients
-	}
+func (l *layoutBuilder) observeClients() {
 	s, serviceOf := l.original, serviceNames(l.original)
-	service := func(name string) *client {
-		if clients[name] == nil {
-			clients[name] = &client{}
-		}
-		return clients[name]
-	}
-	consumers := make([][]string, len(l.Groups))
 	for _, c := range s.Consumers {
-		if i, ok := l.groupIndex(c.Queue); ok && !c.Own() {
-			name := serviceOf(c.Connection, c.User, c.PeerHost)
-			consumers[i], service(name).consumes = append(consumers[i], name), append(service(name).consumes, i)
+		if g := l.groups[c.Queue]; g != nil && !c.Own() {
+			g.services = append(g.services, serviceOf(c.Connection, c.User, c.PeerHost))
 		}
 	}
-	for i := range l.Groups {
-		l.Groups[i].Consumers = cluster.Opt[int64]{Value: int64(len(consumers[i])), Known: s.Has(cluster.PartConsumers)}
+	for _, g := range l.Groups {
+		g.Consumers = cluster.Opt[int64]{Value: int64(len(g.services)), Known: s.Has(cluster.PartConsumers)}
+		g.services = sortedSet(g.services)
 	}
 	l.PublishersKnown = s.Has(cluster.PartPublishers) && s.Overview.RatesMode == "detailed"
-	for i := range l.Exchanges {
-		x := &l.Exchanges[i]
-		reading, publishing := []string{}, []string{}
-		for _, reader := range x.readers {
-			reading = append(reading, consumers[reader]...)
-		}
-		for _, p := range s.PublishersOf(x.Vhost, x.Name) {
-			name := serviceOf(p.Connection, p.User, p.PeerHost)
-			publishing, service(name).publishes = append(publishing, name), append(service(name).publishes, i)
-		}
+	for _, x := range l.Exchanges {
+		reading := append([]string{}, flatMap(x.readers, func(g *Group) []string { return g.services })...)
+		publishing := resource.Map(s.PublishersOf(x.Vhost, x.Name), func(p cluster.Publisher) string {
+			return serviceOf(p.Connection, p.User, p.PeerHost)
+		})
 		x.Consumers = cluster.Opt[[]string]{Value: sortedSet(reading), Known: s.Has(cluster.PartConsumers)}
 		// The broker names only channels that are open now, so an empty list proves nothing.
 		x.Publishers = cluster.Opt[[]string]{Value: sortedSet(publishing), Known: len(publishing) > 0}
 	}
-	l.observeTraffic()
-	return clients
 }
 
 func (l *layoutBuilder) observeTraffic() {
@@ -82,18 +63,48 @@ func (l *layoutBuilder) observeTraffic() {
 	l.Window = "messages since the exchange was declared or its nodes last started; rates over the broker's last sample"
 	before := map[[2]string]int64{}
 	if l.in.Earlier != nil {
-		l.Window = fmt.Sprintf("messages and rates over the last %s", text.Duration(l.in.Window))
+		l.Window = "messages and rates over the last " + text.Duration(l.in.Window)
 		for _, x := range l.in.Earlier.Exchanges {
 			before[[2]string{x.Vhost, x.Name}] = x.PublishIn.Total.Value
 		}
 	}
-	for i := range l.Exchanges {
-		x := &l.Exchanges[i]
+	for _, x := range l.Exchanges {
 		// The broker omits a counter until it first moves, and loses a node's share when that node restarts.
 		x.Published = cluster.Known(max(0, x.table.PublishIn.Total.Value-before[[2]string{x.Vhost, x.Name}]))
 		x.Rate = cluster.Known(x.table.PublishIn.Rate.Value)
 		if l.in.Earlier != nil {
 			x.Rate = cluster.Known(float64(x.Published.Value) / l.in.Window.Seconds())
 		}
+	}
+}
+
+func (l *layoutBuilder) listServices() {
+	changes := map[string][]ServiceChange{}
+	add := func(services []string, x *Exchange, format string, args ...any) {
+		for _, name := range services {
+			changes[name] = append(changes[name], ServiceChange{x.Wave, fmt.Sprintf(format, args...)})
+		}
+	}
+	for _, g := range l.Groups {
+		queue, group := cmp.Or(g.Family, g.Queue), "group "+g.Group
+		if g.Family != "" {
+			group = "a group for each instance"
+		}
+		for _, x := range g.sources {
+			add(g.services, x, "read %s's messages as %s, not from queue %s", x.label(), group, queue)
+		}
+	}
+	for _, x := range l.Exchanges {
+		if len(x.Topics) > 0 {
+			add(x.Publishers.Value, x, "publish to %s, not to %s, once its queues are cut", text.List(x.Topics, 3), x.label())
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(changes)) {
+		slices.SortStableFunc(changes[name], func(a, b ServiceChange) int { return cmp.Compare(a.Wave, b.Wave) })
+		s := Service{Name: name, Changes: slices.Compact(changes[name])}
+		if len(s.Changes) > 1 {
+			s.BothFrom, s.BothUntil = s.Changes[0].Wave, s.Changes[len(s.Changes)-1].Wave
+		}
+		l.Services = append(l.Services, s)
 	}
 }

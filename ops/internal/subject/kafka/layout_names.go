@@ -42,7 +42,7 @@ func (l *layoutBuilder) pinMove(m *moveRecord) error {
 		if err := l.pinRoutes(label(m.Vhost, name), routes); err != nil {
 			return err
 		}
-		if x, ok := l.Exchange(m.Vhost, name); ok && len(routes.topics()) > 0 {
+		if x := l.exchange(m.Vhost, name); x != nil && len(routes.topics()) > 0 {
 			routes.Keys = maps.Clone(routes.Keys)
 			x.Routes, x.frozen = routes, name != ""
 		}
@@ -77,11 +77,11 @@ func (l *layoutBuilder) pinRoutes(exchange string, routes Routes) error {
 func (l *layoutBuilder) pinExchange(choice MapExchange) error {
 	name := exchangeName(choice.Name)
 	wanted := Routes{Keys: choice.Keys, Other: choice.Topic, PartitionBy: choice.PartitionBy}
-	x, found := l.Exchange(choice.Vhost, name)
+	x := l.exchange(choice.Vhost, name)
 	switch {
-	case !found && l.coversVhost(choice.Vhost) && l.records.of(choice.Vhost, name) == nil:
+	case x == nil && l.coversVhost(choice.Vhost) && l.records.of(choice.Vhost, name) == nil:
 		return l.unknown("exchange " + label(choice.Vhost, name))
-	case !found:
+	case x == nil:
 	case len(choice.Keys) > 0 && !byKey(x.table):
 		return fmt.Errorf("%s lists keys, but a %s exchange does not route by key; remove them", x.label(), x.Type)
 	case name == "" && choice.Topic != "":
@@ -106,7 +106,7 @@ func (r Routes) includes(wanted Routes) bool {
 }
 
 func (l *layoutBuilder) pinGroup(queue cluster.QueueID, name string) error {
-	g, found := l.Group(queue)
+	g, found := l.groups[queue]
 	retired := func(m *moveRecord) bool { return m.Vhost == queue.Vhost && m.cutOf(queue.Name) != nil }
 	switch {
 	case !found && l.coversVhost(queue.Vhost) && !slices.ContainsFunc(l.records, retired):

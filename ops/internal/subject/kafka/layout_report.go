@@ -32,10 +32,10 @@ func (l *Layout) report(full, document bool) *resource.Report {
 		r.limit = fullList
 	}
 	// Every vhost has the same built-in exchanges, and they would drown the rest.
-	exchanges := filtered(l.Exchanges, func(x Exchange) bool {
+	exchanges := filtered(l.Exchanges, func(x *Exchange) bool {
 		return x.Verdict != Unused || !builtIn(x.Name) || !l.Live && x.Name == ""
 	})
-	slices.SortStableFunc(exchanges, func(a, b Exchange) int {
+	slices.SortStableFunc(exchanges, func(a, b *Exchange) int {
 		return cmp.Or(a.Wave, math.MaxInt) - cmp.Or(b.Wave, math.MaxInt) // the unused have none
 	})
 	r.summary(exchanges)
@@ -43,7 +43,7 @@ func (l *Layout) report(full, document bool) *resource.Report {
 		r.Section("Graph").Add(l.graph()...)
 	}
 	r.Section("Needs a decision").Add(listed(l.Decisions, r.limit, func(d Decision) resource.Block {
-		return heading(text.Facts(text.Warn.Text(label(d.Vhost, d.Subject)), text.Dim.Text(string(d.Kind))),
+		return heading(text.Facts(text.Warn.Text(label(d.Vhost, d.Subject)), text.Dim.Text(d.Kind)),
 			resource.Paragraph(text.Plain(d.Proposal)))
 	})...)
 	r.Section("Exchanges").Add(listed(exchanges, r.limit, r.exchange)...)
@@ -52,8 +52,8 @@ func (l *Layout) report(full, document bool) *resource.Report {
 			return field(t.Name, text.Facts(text.Plain(t.Purpose), text.Dim.Text(text.Count(t.Partitions, "partition"))))
 		})...)
 	}
-	groups := filtered(l.Groups, func(g Group) bool { return g.Family == "" })
-	r.Section("Consumer groups").Add(listed(groups, r.limit, func(g Group) resource.Block {
+	groups := filtered(l.Groups, func(g *Group) bool { return g.Family == "" })
+	r.Section("Consumer groups").Add(listed(groups, r.limit, func(g *Group) resource.Block {
 		return r.group(g.id().String(), g.Group, subscription(g.Topics, g.Filters))
 	})...).Add(listed(l.Families, r.limit, func(f Family) resource.Block {
 		return r.group(label(f.Vhost, f.Queues)+" ("+text.Count(f.Instances, "instance")+")", f.Group, f.Topics)
@@ -81,10 +81,10 @@ func heading(line text.Line, below ...resource.Block) resource.Block {
 	return resource.Field{Value: line, Below: below}
 }
 
-func (r layoutReport) summary(exchanges []Exchange) {
+func (r layoutReport) summary(exchanges []*Exchange) {
 	l, verdicts := r.layout, map[Verdict]int{}
-	for i := range exchanges {
-		verdicts[exchanges[i].Verdict]++
+	for _, x := range exchanges {
+		verdicts[x.Verdict]++
 	}
 	open := text.Plainf("%s to decide", text.Number(verdicts[NeedsDecision]))
 	if verdicts[NeedsDecision] > 0 {
@@ -105,7 +105,7 @@ var verdictWords = map[Verdict]text.Line{
 	Mapped: text.Good.Text("mapped"), NeedsDecision: text.Warn.Text("needs a decision"), Unused: text.Dim.Text("unused"),
 }
 
-func (r layoutReport) exchange(x Exchange) resource.Block {
+func (r layoutReport) exchange(x *Exchange) resource.Block {
 	facts := new(resource.Report).Add()
 	if len(x.Topics) > 0 {
 		facts.Field("Topics", text.Facts(text.Plain(text.List(x.Topics, r.limit)),
@@ -116,7 +116,7 @@ func (r layoutReport) exchange(x Exchange) resource.Block {
 			x.traffic(), clients(x.Publishers, r.limit/5), clients(x.Consumers, r.limit/5)))
 	}
 	facts.Field("Moves with", text.Normal.If(x.MovesWith != x.Name, x.MovesWith))
-	facts.Field("No topic", text.Plain(r.layout.advice(&x)))
+	facts.Field("No topic", text.Plain(r.layout.advice(x)))
 	for _, change := range x.Ordering {
 		facts.Field("Order", text.Dim.Text(change))
 	}
@@ -141,7 +141,6 @@ func (r layoutReport) service(s Service) resource.Block {
 	return heading(text.Facts(text.Accent.Text(s.Name), text.Dim.Text(s.brokers())), changes...)
 }
 
-// traffic words an exchange's count and rate.
 func (x *Exchange) traffic() string {
 	if !x.Published.Known {
 		return "unknown"

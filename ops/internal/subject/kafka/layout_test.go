@@ -40,7 +40,7 @@ func TestTopicsAndGroups(t *testing.T) {
 		"audit":   {"orders.order.eu", "orders.order.paid", `orders.other where key matches "order.*"`},
 		"tax":     {"orders.order.eu", "regional.order.eu", "regional.unreachable"},
 	} {
-		g, _ := l.Group(inRoot(queue))
+		g := l.groups[inRoot(queue)]
 		expect(t, queue, subscription(g.Topics, g.Filters), want...)
 	}
 	if f := l.Families; len(f) != 1 || f[0].Instances != 2 || f[0].Group != "news.{instance}" {
@@ -75,9 +75,10 @@ func features() *cluster.Snapshot {
 
 func TestEveryFeatureWithoutAnEqualGetsAProposal(t *testing.T) {
 	l := layoutOf(t, layoutInput{Snapshot: features(), Live: true})
-	for name, kind := range map[string]DecisionKind{
-		"h": HeadersRouting, "a": Alternate, "d": DelayedDelivery, "hash": PluginRouting, "p": Priorities,
-		"r": Retry, "x": DeadLetters, "e": Expiry, "": DefaultRouting, "void": Unrouted,
+	for name, kind := range map[string]string{
+		"h": "headers-exchange", "a": "alternate-exchange", "d": "delayed-exchange", "hash": "plugin-exchange",
+		"p": "priorities", "r": "retry", "x": "dead-letters", "e": "expiry", "": "default-exchange",
+		"void": "unrouted",
 	} {
 		x := exchangeOf(l, name)
 		if expect(t, "decisions of "+x.label(), x.Decisions, kind); x.Verdict != NeedsDecision {
@@ -107,7 +108,7 @@ func TestNamesAreLegalAndDistinctAndThePlanIsStable(t *testing.T) {
 		}
 		l := layoutOf(t, layoutInput{Snapshot: s})
 		topics := resource.Map(l.Topics, func(t Topic) string { return t.Name })
-		for _, names := range [][]string{topics, resource.Map(l.Groups, func(g Group) string { return g.Group })} {
+		for _, names := range [][]string{topics, resource.Map(l.Groups, func(g *Group) string { return g.Group })} {
 			if slices.ContainsFunc(names, func(name string) bool { return !legalName(name) }) ||
 				len(sortedSet(resource.Map(names, fold))) != len(names) {
 				r.Fatalf("illegal or colliding: %q", names)
@@ -180,7 +181,7 @@ func TestAMeshOfWildcardsEndsQuicklyAndSaysSo(t *testing.T) {
 		}
 	}
 	l := layoutOf(t, layoutInput{Snapshot: topology(append(lines, "x30:fanout - q")...)})
-	expect(t, "decisions", exchangeOf(l, "x0").Decisions, Tangled)
+	expect(t, "decisions", exchangeOf(l, "x0").Decisions, "tangled-bindings")
 }
 
 func TestMapFile(t *testing.T) {
@@ -200,7 +201,7 @@ func TestMapFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	g, _ := l.Group(inRoot("audit"))
+	g := l.groups[inRoot("audit")]
 	expect(t, g.Group, append(g.Topics, g.Group), "jobs_image", "orders.order.eu", "orders.order.new", "rest", "auditors")
 	if image := exchangeOf(l, "jobs").Routes.Keys["image"]; !strings.HasPrefix(image, "jobs.image-") {
 		t.Errorf("%s collides with a name in the map", image)

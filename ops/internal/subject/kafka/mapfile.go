@@ -37,7 +37,6 @@ type TopicSettings struct {
 	Config   map[string]string `toml:"config,omitempty" json:"config,omitempty"`
 }
 
-// MapExchange is the choices for one exchange.
 type MapExchange struct {
 	Vhost       string            `toml:"vhost"`
 	Name        string            `toml:"name"`
@@ -48,7 +47,6 @@ type MapExchange struct {
 	Keys        map[string]string `toml:"keys,omitempty"`
 }
 
-// MapGroup names the consumer group of one queue.
 type MapGroup struct {
 	Vhost string `toml:"vhost"`
 	Queue string `toml:"queue"`
@@ -151,11 +149,9 @@ const mapHeader = `# What RabbitMQ's exchanges and queues become in Kafka. Edit 
 
 `
 
-// mapFile has the layout's choices.
 func (l *Layout) mapFile() ([]byte, error) {
 	m := Map{Version: mapVersion, Topics: l.Settings}
-	for i := range l.Exchanges {
-		x := &l.Exchanges[i]
+	for _, x := range l.Exchanges {
 		if len(x.Topics)+len(x.Decisions) == 0 {
 			continue
 		}

@@ -31,13 +31,11 @@ type move struct {
 
 // gather works out what follows from the members.
 func (m *move) gather() {
-	var readers []int
-	m.topics = m.recordedTopics()
+	m.groups, m.topics = groupsOf(m.members), m.recordedTopics()
 	for _, x := range slices.Backward(m.members) {
-		m.wave, readers, m.topics = x.Wave, append(readers, x.readers...), append(m.topics, x.Topics...)
+		m.wave, m.topics = x.Wave, append(m.topics, x.Topics...)
 	}
 	m.topics = sortedSet(m.topics)
-	m.groups = resource.Map(sortedSet(readers), func(i int) *Group { return &m.rabbit.layout.Groups[i] })
 }
 
 func (m *move) includes(exchange string) bool {
@@ -92,13 +90,11 @@ func (m *move) save(next *moveRecord, format string, args ...any) plan.Step {
 // undecided are the members that wait for a decision. One that has begun to move had it.
 func (m *move) undecided() []plan.Object {
 	waiting := filtered(m.members, func(x *Exchange) bool { return x.Verdict == NeedsDecision && !m.has(x.Name) })
-	return resource.Map(waiting, func(x *Exchange) plan.Object {
-		return x.about(text.List(resource.Map(x.Decisions, func(k DecisionKind) string { return string(k) }), 9))
-	})
+	return resource.Map(waiting, func(x *Exchange) plan.Object { return x.about(text.List(x.Decisions, 9)) })
 }
 
 func checkDecided(p *plan.Plan, moves ...*move) {
-	open := slices.Concat(resource.Map(moves, (*move).undecided)...)
+	open := flatMap(moves, (*move).undecided)
 	p.Flag(plan.Check{
 		ID: "kafka-undecided", Verdict: plan.Block, Summary: some(open, "exchange", "needs", "need") + " a decision",
 		Remedy: "read the proposals in `warren kafka plan`, then set accept = true in the map file",
@@ -115,16 +111,11 @@ func (m *move) busy() []plan.Object {
 
 // retiring are the cut queues that nothing else feeds, and that no other move still needs.
 func (m *move) retiring() (queues []*cluster.Queue) {
-	layout := m.rabbit.layout
-	foreign := func(source int) bool {
-		name := layout.Exchanges[source].Name
-		return !m.includes(name) && (name != "" || m.Saved == nil)
-	}
+	foreign := func(x *Exchange) bool { return !m.includes(x.Name) && (x.Name != "" || m.Saved == nil) }
 	for _, cut := range m.cuts {
-		if q, exists := m.rabbit.Queue(cut.queue()); exists && q.Type != cluster.Stream {
-			if g, _ := layout.Group(q.QueueID); !slices.ContainsFunc(g.sources, foreign) {
-				queues = append(queues, q)
-			}
+		q, exists := m.rabbit.Queue(cut.queue())
+		if exists && q.Type != cluster.Stream && !slices.ContainsFunc(m.rabbit.layout.groups[q.QueueID].sources, foreign) {
+			queues = append(queues, q)
 		}
 	}
 	return queues

@@ -1,11 +1,13 @@
 package kafka
 
 import (
+	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/warren/warren/ops/cluster"
 )
 
 // maxName is Kafka's limit on a topic's name.
@@ -71,16 +73,13 @@ func sanitised(name string) string {
 		}
 		return '-'
 	}, name), "._-")
-	if legal == "" {
-		return "x"
-	}
-	return legal
+	return cmp.Or(legal, "x")
 }
 
 // digest is eight hex digits that depend on every part, and on where each ends.
 func digest(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return hex.EncodeToString(sum[:4])
+	return fmt.Sprintf("%x", sum[:4])
 }
 
 // randomPart finds what brokers and client libraries put into the name of a queue that belongs to one instance.
@@ -97,13 +96,9 @@ func splitInstance(name string) (pattern, instance string, ok bool) {
 	}
 	at := randomPart.FindStringSubmatchIndex(name)
 	for i := 2; i < len(at); i += 2 {
-		if at[i] < 0 {
-			continue
-		}
-		instance = name[at[i]:at[i+1]]
 		// A run of digits alone is more likely a customer's number or a date.
-		if strings.Trim(instance, "0123456789") != "" {
-			return name[:at[i]] + "*" + name[at[i+1]:], instance, true
+		if from, to := at[i], at[i+1]; from >= 0 && strings.Trim(name[from:to], "0123456789") != "" {
+			return name[:from] + "*" + name[to:], name[from:to], true
 		}
 	}
 	return name, "", false
@@ -121,4 +116,12 @@ func mayBeRandom(name string) bool {
 		}
 	}
 	return strings.Contains(name, ".gen-") || strings.Contains(name, ".anonymous.") || strings.HasPrefix(name, "stomp-")
+}
+
+// instanceOf reports whether a queue belongs to one instance of a service.
+func instanceOf(q *cluster.Queue) (pattern, instance string, ok bool) {
+	if pattern, instance, ok = splitInstance(q.Name); !ok && q.Exclusive {
+		return "*", q.Name, true
+	}
+	return pattern, instance, ok
 }

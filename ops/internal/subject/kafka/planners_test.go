@@ -206,7 +206,7 @@ func TestTopicsAreFixedOnceBridged(t *testing.T) {
 	w.do("bridge x")
 	addQueue(w.s, "late", nil)
 	w.s.Bindings = append(w.s.Bindings, binding("x", inRoot("late"), "k"))
-	g, _ := layoutOf(t, layoutInput{Snapshot: w.s}).Group(inRoot("late"))
+	g := layoutOf(t, layoutInput{Snapshot: w.s}).groups[inRoot("late")]
 	expect(t, "a later key", subscription(g.Topics, g.Filters), `x.other where key is "k"`)
 	expect(t, "its cut", blocks(w.plan("cut late")), "kafka-not-tapped")
 	renamed := &Map{Exchanges: []MapExchange{{Vhost: "/", Name: "x", Topic: "renamed"}}}

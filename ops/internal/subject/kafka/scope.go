@@ -156,7 +156,7 @@ func (s *selection) narrow(r *scope) error {
 	case len(named) > 0:
 		s.moves = named
 	case r.queue != "":
-		g, _ := s.rabbit.layout.Group(cluster.QueueID{Vhost: r.vhost, Name: r.queue})
+		g := s.rabbit.layout.groups[cluster.QueueID{Vhost: r.vhost, Name: r.queue}]
 		s.moves = filtered(s.moves, func(m *move) bool { return m.cutOf(r.queue) != nil || slices.Contains(m.groups, g) })
 	default:
 		s.moves = filtered(s.moves, func(m *move) bool { return m.recorded || m.wave > 0 })
@@ -175,9 +175,8 @@ func (s *selection) plannedTopics() []string {
 			chosen[x], topics = true, append(topics, x.Topics...)
 		}
 	}
-	layout := s.rabbit.layout
-	for _, d := range layout.Decisions {
-		if d.Topic != "" && slices.ContainsFunc(d.exchanges, func(i int) bool { return chosen[&layout.Exchanges[i]] }) {
+	for _, d := range s.rabbit.layout.Decisions {
+		if d.Topic != "" && slices.ContainsFunc(d.exchanges, func(x *Exchange) bool { return chosen[x] }) {
 			topics = append(topics, d.Topic)
 		}
 	}

@@ -44,8 +44,8 @@ func (r *rabbitSide) moves(vhost, operator string) ([]*move, error) {
 		m := &move{moveRecord: record, recorded: true, rabbit: r}
 		moves = append(moves, m)
 		for _, name := range m.exchangeNames() {
-			x, exists := r.layout.Exchange(m.Vhost, name)
-			if !exists {
+			x := r.layout.exchange(m.Vhost, name)
+			if x == nil {
 				continue
 			}
 			if other := byEntry[entry(x)]; other != nil && other != m {
@@ -55,8 +55,7 @@ func (r *rabbitSide) moves(vhost, operator string) ([]*move, error) {
 			byEntry[entry(x)] = m
 		}
 	}
-	for i := range r.layout.Exchanges {
-		x := &r.layout.Exchanges[i]
+	for _, x := range r.layout.Exchanges {
 		m := byEntry[entry(x)]
 		if m == nil {
 			m = &move{rabbit: r, moveRecord: &moveRecord{

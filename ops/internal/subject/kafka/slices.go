@@ -22,3 +22,7 @@ func sortedSet[T cmp.Ordered](items []T) []T {
 	slices.Sort(items)
 	return slices.Compact(items)
 }
+
+func flatMap[T, U any](items []T, of func(T) []U) []U {
+	return slices.Concat(resource.Map(items, of)...)
+}

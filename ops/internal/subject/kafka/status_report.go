@@ -13,34 +13,32 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
+// statusRequest words a Status. Its links carry on the setup with which that was read.
 type statusRequest struct{ scope }
 
-func (r *statusRequest) Params() []command.Param { return r.anyExchanges() }
+func (v *statusRequest) Params() []command.Param { return v.anyExchanges() }
 
-func (r *statusRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
-	o, err := r.observe(ctx, env.Clusters, cluster.PartBacklog)
+func (v *statusRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
+	o, err := v.observe(ctx, env.Clusters, cluster.PartBacklog)
 	if err != nil {
 		return nil, err
 	}
-	s, err := r.selectMoves(o)
+	s, err := v.selectMoves(o)
 	if err != nil {
 		return nil, err
 	}
-	report := statusView{r.scope}.report(s.status(), env.Format == resource.OnScreen)
+	report := v.report(s.status(), env.Format == resource.OnScreen)
 	// Each read takes every binding, so a large cluster is asked less often.
 	report.Every = 3*time.Second + time.Duration(len(s.rabbit.Queues))*5*time.Millisecond
 	return report, nil
 }
 
-// statusView words a Status. Its links carry on the setup with which that was read.
-type statusView struct{ scope scope }
-
 // report is the list, then both sides of each move that is under way, or of the only exchange.
-func (v statusView) report(status *Status, onScreen bool) *resource.Report {
-	settings := v.scope.request("status", "vhost", v.scope.vhost)
-	settings.Args["exchange"] = v.scope.exchanges
+func (v *statusRequest) report(status *Status, onScreen bool) *resource.Report {
+	settings := v.request("status", "vhost", v.vhost)
+	settings.Args["exchange"] = v.exchanges
 	r := &resource.Report{Title: "Kafka", JSON: status, Answer: resource.YesIf(status.healthy()), Links: []resource.Link{
-		{Key: "kafka-plan", Label: "plan", Request: command.Request("kafka plan", "map", v.scope.mapFile)},
+		{Key: "kafka-plan", Label: "plan", Request: command.Request("kafka plan", "map", v.mapFile)},
 		{Key: "kafka-settings", Label: "settings", Help: "Say where Kafka and the map file are",
 			Request: settings, Ask: true, InPlace: true},
 	}}
@@ -50,10 +48,10 @@ func (v statusView) report(status *Status, onScreen bool) *resource.Report {
 	r.Say(text.Warn.If(status.KafkaError != "", "Kafka's side is unknown: "+status.KafkaError).
 		Or("Kafka at " + text.List(status.Brokers, 3)))
 	if onScreen {
-		r.List = v.exchanges(status.Exchanges)
+		r.List = v.moves(status.Exchanges)
 		return r
 	}
-	r.Add(resource.Grid{List: v.exchanges(status.Exchanges)})
+	r.Add(resource.Grid{List: v.moves(status.Exchanges)})
 	for _, x := range status.Exchanges {
 		if len(status.Exchanges) == 1 || x.Phase != Planned && x.Phase != Applied && x.Phase != Retired {
 			r.Append(v.details(x, x.label()))
@@ -62,7 +60,7 @@ func (v statusView) report(status *Status, onScreen bool) *resource.Report {
 	return r
 }
 
-func (v statusView) exchanges(rows []ExchangeStatus) *resource.List {
+func (v *statusRequest) moves(rows []ExchangeStatus) *resource.List {
 	type row = ExchangeStatus
 	total := func(column resource.Column[QueueStatus]) resource.Column[row] {
 		return resource.Figures(column.Title, text.Number, func(x row) (sum cluster.Opt[int64]) {
@@ -118,10 +116,10 @@ func (x ExchangeStatus) phase() text.Line {
 }
 
 // links lead to commands for an exchange, or for one of its queues. None takes several marked rows.
-func (v statusView) links(x ExchangeStatus, queue string, marked int, verbs ...string) []resource.Link {
+func (v *statusRequest) links(x ExchangeStatus, queue string, marked int, verbs ...string) []resource.Link {
 	return resource.Map(verbs, func(verb string) resource.Link {
 		link := resource.Link{Label: "kafka " + verb}
-		link.Request = v.scope.request(verb, "exchange", typedName(x.Name), "vhost", x.Vhost, "queue", queue)
+		link.Request = v.request(verb, "exchange", typedName(x.Name), "vhost", x.Vhost, "queue", queue)
 		if marked > 1 {
 			link.Unavailable = "it takes one row at a time"
 		}
@@ -129,7 +127,7 @@ func (v statusView) links(x ExchangeStatus, queue string, marked int, verbs ...s
 	})
 }
 
-func (v statusView) details(x ExchangeStatus, heading string) *resource.Report {
+func (v *statusRequest) details(x ExchangeStatus, heading string) *resource.Report {
 	r := v.summary(x, heading)
 	if len(x.Queues) > 0 {
 		r.Section("").Add(resource.Grid{List: v.queues(x)})
@@ -137,7 +135,7 @@ func (v statusView) details(x ExchangeStatus, heading string) *resource.Report {
 	return r
 }
 
-func (v statusView) summary(x ExchangeStatus, heading string) *resource.Report {
+func (v *statusRequest) summary(x ExchangeStatus, heading string) *resource.Report {
 	r := (&resource.Report{Title: x.label()}).Section(heading)
 	for _, problem := range x.Problems {
 		r.Flag(text.Bad, "Problem", text.Bad.Text(problem))
@@ -145,7 +143,7 @@ func (v statusView) summary(x ExchangeStatus, heading string) *resource.Report {
 	if next := x.next; next.verb == "" {
 		r.Flag(text.Accent, "Next", text.Plain(next.words))
 	} else {
-		request := v.scope.request(next.verb, append(next.argument(x.Name), "vhost", x.Vhost)...)
+		request := v.request(next.verb, append(next.argument(x.Name), "vhost", x.Vhost)...)
 		r.Next(next.String(), resource.Link{Label: "next: " + next.String(), Request: request})
 	}
 	r.Field("With", text.Plain(text.List(x.With, 5)))
@@ -185,7 +183,7 @@ func queueCount(title string, of func(QueueStatus) cluster.Opt[int64]) resource.
 }
 
 // queues sets an exchange's queues beside their groups.
-func (v statusView) queues(x ExchangeStatus) *resource.List {
+func (v *statusRequest) queues(x ExchangeStatus) *resource.List {
 	type row = QueueStatus
 	return resource.Table[row]{
 		Title: "Queues", Empty: "No queue is bound to it.",

@@ -30,9 +30,9 @@ func (r *verifyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	if err != nil {
 		return p, err
 	}
-	x, exists := m.rabbit.layout.Exchange(m.Vhost, exchangeName(r.exchange))
+	x := m.rabbit.layout.exchange(m.Vhost, exchangeName(r.exchange))
 	switch {
-	case !exists || x.Name == "":
+	case x == nil || x.Name == "":
 		return p, plan.BadInput("only a bridged exchange can be verified, and %s is not one", label(m.Vhost, r.exchange))
 	case x.table.Internal:
 		return p, plan.BadInput("%s is internal; verify an exchange that feeds it", x.label())
