@@ -78,8 +78,8 @@ func (p *Producer) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.
 	p.away.Store(&reason)
 }
 
-// Away says why Kafka cannot be reached, or is "".
-func (p *Producer) Away() string {
+// Waiting says why Kafka cannot be reached, or is "".
+func (p *Producer) Waiting() string {
 	if reason := p.away.Load(); reason != nil {
 		return *reason
 	}
@@ -108,12 +108,10 @@ func (p *Producer) Produce(ctx context.Context, r *Record, done func(error)) {
 	}
 	p.kgo.Produce(ctx, r, func(_ *Record, err error) {
 		if err != nil {
-			explained := p.client.explain(err)
-			p.failed.CompareAndSwap(nil, &explained)
-			done(explained)
-			return
+			err = p.client.explain(err)
+			p.failed.CompareAndSwap(nil, new(err))
 		}
-		done(nil)
+		done(err)
 	})
 }
 

@@ -40,11 +40,9 @@ func (r *applyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 			differing = append(differing, plan.Object{Name: name, Detail: strings.Join(differences, "; ")})
 		}
 	}
-	if !p.Flag(plan.Check{
-		ID: "kafka-topic-settings", Verdict: plan.Warn,
-		Summary: some(differing, "topic", "exists", "exist") + " with other settings, which warren leaves alone",
-		Remedy:  "change the topic with Kafka's tools, or the map file to match",
-	}, differing) {
+	if !flag(&p, warning, "kafka-topic-settings", differing,
+		some(differing, "topic", "exists", "exist")+" with other settings, which warren leaves alone",
+		"change the topic with Kafka's tools, or the map file to match") {
 		p.Pass("kafka-topic-settings", "%s of %s exist already, none with other settings",
 			text.Number(len(names)-len(lanes)), text.Count(len(names), "topic"))
 	}

@@ -93,7 +93,7 @@ func (r *cutRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 
 // groups stand for the queues to cut: the one named, or else all but those of instances.
 func (c *cutPlanner) groups(queue cluster.QueueID) ([]*Group, error) {
-	fed := groupsOf(flatMap(c.moves, func(m *move) []*Exchange { return m.members }))
+	fed := groupsOf(c.members())
 	if queue.Name == "" {
 		return filtered(fed, func(g *Group) bool { return g.Family == "" }), nil
 	}
@@ -149,8 +149,8 @@ func (c *cutPlanner) prepare(m *move, groups []*Group) []plan.Step {
 		warn(c.p, "kafka-bridge-stopped", "keep "+m.command("bridge")+" running",
 			"No bridge is running for %s; after the cut, new messages wait in the tap", m.label())
 	}
-	m.tap.checkGap(c.p, plan.Warn)
-	m.tap.checkParked(c.p, plan.Warn)
+	m.tap.checkGap(c.p, warning)
+	m.tap.checkParked(c.p, warning)
 	return m.tap.flush()
 }
 
@@ -294,26 +294,18 @@ func (c *cutPlanner) check() {
 	}
 	c.kafka.checkTopics(c.p, c.topics)
 	// This can only warn. The broker strips that header before any consumer sees a message, and counts no use of it.
-	c.p.Flag(plan.Check{
-		ID: "kafka-bcc", Verdict: plan.Warn,
-		Summary: "After the cut, a message that would reach " + text.Count(len(c.keyed), "queue") +
+	flag(c.p, warning, "kafka-bcc", c.keyed,
+		"After the cut, a message that would reach "+text.Count(len(c.keyed), "queue")+
 			" only by a BCC key misses the group: the broker hides those keys from the bridge",
-		Remedy: "first have publishers that set BCC use CC, which the bridge follows",
-	}, c.keyed)
-	c.p.Flag(plan.Check{
-		ID: "kafka-group-active", Verdict: plan.Block, Transient: true,
-		Summary: some(c.active, "group", "is", "are") +
+		"first have publishers that set BCC use CC, which the bridge follows")
+	flag(c.p, blockForNow, "kafka-group-active", c.active,
+		some(c.active, "group", "is", "are")+
 			" running without an offset for every partition, and Kafka lets nobody else commit one",
-		Remedy: "stop those consumers for the moment of the cut; or accept this if they start from the earliest offset",
-	}, c.active)
-	c.p.Flag(plan.Check{
-		ID: "kafka-old-consumers", Verdict: plan.Warn, Remedy: "stop them first, if order matters",
-		Summary: some(c.consumed, "queue", "has", "have") +
-			" consumers, which share the backlog with the move and keep what they hold",
-	}, c.consumed)
-	c.p.Flag(plan.Check{
-		ID: "kafka-backlog-unmovable", Verdict: plan.Block, Final: true,
-		Summary: "The backlog of " + text.Count(len(c.unmovable), "queue") + " cannot be moved safely",
-		Remedy:  "leave out --move-backlog, and let the old consumers finish",
-	}, c.unmovable)
+		"stop those consumers for the moment of the cut; or accept this if they start from the earliest offset")
+	flag(c.p, warning, "kafka-old-consumers", c.consumed,
+		some(c.consumed, "queue", "has", "have")+" consumers, which share the backlog with the move and keep what they hold",
+		"stop them first, if order matters")
+	flag(c.p, refusal, "kafka-backlog-unmovable", c.unmovable,
+		"The backlog of "+text.Count(len(c.unmovable), "queue")+" cannot be moved safely",
+		"leave out --move-backlog, and let the old consumers finish")
 }

@@ -22,7 +22,6 @@ const (
 	maxSuggestedPartitions = 96
 )
 
-// layoutBuilder holds what is needed while a Layout is being made.
 type layoutBuilder struct {
 	*Layout
 	in       layoutInput
@@ -158,15 +157,11 @@ func builtIn(name string) bool        { return name == "" || strings.HasPrefix(n
 
 func (l *layoutBuilder) nameTopics(x *Exchange) {
 	x.Routes = Routes{Other: x.choice.Topic, PartitionBy: x.choice.PartitionBy}
-	parts := []string{x.Name}
 	if byKey(x.table) {
-		parts = append(parts, "other")
-	}
-	if x.Routes.Other == "" {
-		x.Routes.Other = l.topicNames.make(x.Vhost, parts...)
-	}
-	if byKey(x.table) {
+		x.Routes.Other = l.topicNames.orMake(x.Routes.Other, x.Vhost, x.Name, "other")
 		l.nameKeys(x, l.walker.literalKeys(x.table), x.Name)
+	} else {
+		x.Routes.Other = l.topicNames.orMake(x.Routes.Other, x.Vhost, x.Name)
 	}
 }
 
@@ -177,9 +172,8 @@ func (l *layoutBuilder) nameKeys(x *Exchange, keys []string, stem string) {
 		x.Routes.Keys = make(map[string]string, len(keys))
 	}
 	for _, key := range sortedSet(slices.AppendSeq(keys, maps.Keys(listed))) {
-		if x.Routes.Keys[key] = cmp.Or(x.Routes.Keys[key], listed[key]); x.Routes.Keys[key] == "" {
-			x.Routes.Keys[key] = l.topicNames.make(x.Vhost, stem, cmp.Or(key, "no-key"))
-		}
+		chosen := cmp.Or(x.Routes.Keys[key], listed[key])
+		x.Routes.Keys[key] = l.topicNames.orMake(chosen, x.Vhost, stem, cmp.Or(key, "no-key"))
 	}
 }
 
@@ -232,9 +226,7 @@ func (l *layoutBuilder) nameGroups() {
 		slices.Sort(g.Topics)
 		pattern, instance, ok := instanceOf(g.queue)
 		if !ok {
-			if g.Group == "" {
-				g.Group = l.groupNames.make(g.Vhost, g.Queue)
-			}
+			g.Group = l.groupNames.orMake(g.Group, g.Vhost, g.Queue)
 			continue
 		}
 		stem := strings.Trim(strings.NewReplacer("amq.gen-*", "", "spring.gen-*", "", "*", "").Replace(pattern), "._-")
@@ -250,9 +242,7 @@ func (l *layoutBuilder) nameGroups() {
 		}
 		family := &l.Families[families[key]]
 		family.Instances, family.Topics, g.Family = family.Instances+1, append(family.Topics, g.Topics...), pattern
-		if g.Group == "" {
-			g.Group = l.groupNames.make(g.Vhost, stem, instance)
-		}
+		g.Group = l.groupNames.orMake(g.Group, g.Vhost, stem, instance)
 	}
 	for i := range l.Families {
 		l.Families[i].Topics = sortedSet(l.Families[i].Topics)
@@ -275,11 +265,9 @@ func (l *layoutBuilder) partition(x *Exchange) {
 	for key, topic := range x.Routes.Keys {
 		l.Topics = append(l.Topics, Topic{topic, x.Partitions, "key " + strconv.Quote(key) + " of " + x.label()})
 	}
-	switch {
-	case x.Routes.Other == "":
-	case byKey(x.table):
+	if x.Routes.Other != "" && byKey(x.table) {
 		l.Topics = append(l.Topics, Topic{x.Routes.Other, x.Partitions, "any other key of " + x.label()})
-	default:
+	} else if x.Routes.Other != "" {
 		l.Topics = append(l.Topics, Topic{x.Routes.Other, x.Partitions, "all of " + x.label()})
 	}
 }

@@ -32,7 +32,7 @@ func (l *layoutBuilder) propose(d Decision) {
 }
 
 func (l *layoutBuilder) extraTopic(vhost, owner, suffix, purpose string) string {
-	name := l.topicNames.make(vhost, owner, suffix)
+	name := l.topicNames.orMake("", vhost, owner, suffix)
 	l.Topics = append(l.Topics, Topic{Name: name, Partitions: 1, Purpose: purpose + " of " + label(vhost, owner)})
 	return name
 }

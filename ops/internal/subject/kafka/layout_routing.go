@@ -158,8 +158,7 @@ func (w *walker) downstream(entry *cluster.RoutingTable) []*cluster.RoutingTable
 }
 
 // onward lists the exchanges that one passes messages to.
-func (w *walker) onward(table *cluster.RoutingTable) []*cluster.RoutingTable {
-	var next []*cluster.RoutingTable
+func (w *walker) onward(table *cluster.RoutingTable) (next []*cluster.RoutingTable) {
 	add := func(name string) {
 		if other, ok := w.router.Table(table.Vhost, name); ok && name != "" {
 			next = append(next, other)
@@ -175,8 +174,7 @@ func (w *walker) onward(table *cluster.RoutingTable) []*cluster.RoutingTable {
 }
 
 // literalKeys are the literal binding keys that a message published to entry can meet.
-func (w *walker) literalKeys(entry *cluster.RoutingTable) []string {
-	var keys []string
+func (w *walker) literalKeys(entry *cluster.RoutingTable) (keys []string) {
 	for _, table := range w.downstream(entry) {
 		var own []string
 		for _, b := range table.Bindings {

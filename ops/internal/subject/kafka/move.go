@@ -29,15 +29,6 @@ type move struct {
 	kafka  *kafkaSide
 }
 
-// gather works out what follows from the members.
-func (m *move) gather() {
-	m.groups, m.topics = groupsOf(m.members), m.recordedTopics()
-	for _, x := range slices.Backward(m.members) {
-		m.wave, m.topics = x.Wave, append(m.topics, x.Topics...)
-	}
-	m.topics = sortedSet(m.topics)
-}
-
 func (m *move) includes(exchange string) bool {
 	return m.has(exchange) || slices.ContainsFunc(m.members, func(x *Exchange) bool { return x.Name == exchange })
 }
@@ -95,10 +86,8 @@ func (m *move) undecided() []plan.Object {
 
 func checkDecided(p *plan.Plan, moves ...*move) {
 	open := flatMap(moves, (*move).undecided)
-	p.Flag(plan.Check{
-		ID: "kafka-undecided", Verdict: plan.Block, Summary: some(open, "exchange", "needs", "need") + " a decision",
-		Remedy: "read the proposals in `warren kafka plan`, then set accept = true in the map file",
-	}, open)
+	flag(p, block, "kafka-undecided", open, some(open, "exchange", "needs", "need")+" a decision",
+		"read the proposals in `warren kafka plan`, then set accept = true in the map file")
 }
 
 // busy are the members that are being published to.

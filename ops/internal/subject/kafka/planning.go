@@ -1,7 +1,10 @@
 package kafka
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
@@ -23,6 +26,21 @@ func change(p *plan.Plan, subject, before, after string) {
 
 func warn(p *plan.Plan, id, remedy, format string, args ...any) {
 	p.Check(plan.Check{ID: id, Verdict: plan.Warn, Summary: fmt.Sprintf(format, args...), Remedy: remedy})
+}
+
+// The weights of a check. Nobody can accept a refusal, and waiting may clear what holds for now.
+var (
+	warning       = plan.Check{Verdict: plan.Warn}
+	block         = plan.Check{Verdict: plan.Block}
+	blockForNow   = plan.Check{Verdict: plan.Block, Transient: true}
+	refusal       = plan.Check{Verdict: plan.Block, Final: true}
+	refusalForNow = plan.Check{Verdict: plan.Block, Final: true, Transient: true}
+)
+
+// flag adds a check of that weight if there are objects, and reports whether it did.
+func flag(p *plan.Plan, weight plan.Check, id string, objects []plan.Object, summary, remedy string) bool {
+	weight.ID, weight.Summary, weight.Remedy = id, summary, remedy
+	return p.Flag(weight, objects)
 }
 
 // some starts a sentence about items: "2 queues are".
@@ -54,4 +72,23 @@ func commandLine(verb, vhost string, pairs ...string) string {
 	}
 	entry, _ := catalogue.Find("kafka " + verb)
 	return entry.Line(command.Request(entry.Name, pairs...).Args)
+}
+
+// filtered leaves items as they are.
+func filtered[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+func joined[T any](items []T, separator string, word func(T) string) string {
+	return strings.Join(resource.Map(items, word), separator)
+}
+
+// sortedSet works in place.
+func sortedSet[T cmp.Ordered](items []T) []T {
+	slices.Sort(items)
+	return slices.Compact(items)
+}
+
+func flatMap[T, U any](items []T, of func(T) []U) []U {
+	return slices.Concat(resource.Map(items, of)...)
 }

@@ -93,11 +93,8 @@ func (m *moveRecord) has(exchange string) bool {
 
 func (m *moveRecord) exchangeNames() []string { return slices.Sorted(maps.Keys(m.Exchanges)) }
 
-func (m *moveRecord) recordedTopics() (topics []string) {
-	for _, name := range m.exchangeNames() {
-		topics = append(topics, m.Exchanges[name].topics()...)
-	}
-	return topics
+func (m *moveRecord) recordedTopics() []string {
+	return flatMap(m.exchangeNames(), func(name string) []string { return m.Exchanges[name].topics() })
 }
 
 // tapQueue gets a copy of whatever the move's exchanges route to a queue.

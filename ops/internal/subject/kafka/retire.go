@@ -12,14 +12,11 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// retirePlanner plans the end of one move.
 type retirePlanner struct {
 	*move
-	p *plan.Plan
-	// queues are deleted with the exchanges.
-	queues []*cluster.Queue
-	// next is the record to be written.
-	next moveRecord
+	p      *plan.Plan
+	queues []*cluster.Queue // deleted with the exchanges
+	next   moveRecord       // to be written
 }
 
 type retireRequest struct {
@@ -78,19 +75,17 @@ func (r *retirePlanner) check() {
 	r.checkExchanges()
 	r.checkDrained()
 	r.checkGroups()
-	r.tap.checkGap(r.p, plan.Block)
-	r.tap.checkParked(r.p, plan.Block)
+	r.tap.checkGap(r.p, block)
+	r.tap.checkParked(r.p, block)
 }
 
 func (r *retirePlanner) checkUncut() {
 	bound := slices.Compact(resource.Map(r.bindings(toUsersQueue), func(b cluster.Binding) plan.Object {
 		return plan.About(destination(&b), "bound to %s", b.Source)
 	}))
-	r.p.Flag(plan.Check{
-		ID: "kafka-not-cut", Verdict: plan.Block,
-		Summary: some(bound, "queue", "is", "are") + " still bound, and would get no more messages",
-		Remedy:  "cut each with `warren kafka cut QUEUE`, and stop instances that make their own queues",
-	}, bound)
+	flag(r.p, block, "kafka-not-cut", bound,
+		some(bound, "queue", "is", "are")+" still bound, and would get no more messages",
+		"cut each with `warren kafka cut QUEUE`, and stop instances that make their own queues")
 }
 
 // checkDeadLetters looks for queues that stay, and dead-letter to what goes.
@@ -111,28 +106,24 @@ func (r *retirePlanner) checkDeadLetters() {
 			}
 		}
 	}
-	r.p.Flag(plan.Check{
-		ID: "kafka-dead-letter-target", Verdict: plan.Block,
-		Summary: some(sources, "queue", "dead-letters", "dead-letter") + " here, and would drop those messages",
-		Remedy:  "retire the exchanges that feed those queues first",
-	}, sources)
+	flag(r.p, block, "kafka-dead-letter-target", sources,
+		some(sources, "queue", "dead-letters", "dead-letter")+" here, and would drop those messages",
+		"retire the exchanges that feed those queues first")
 }
 
 // checkExchanges blocks on one that is published to, or holds messages itself, since those go with it.
 func (r *retirePlanner) checkExchanges() {
 	busy := r.busy()
-	if !r.p.Flag(plan.Check{
-		ID: "kafka-still-published", Verdict: plan.Block, Transient: true,
-		Summary: some(busy, "exchange", "is", "are") + " still published to", Remedy: "switch the publishers to Kafka",
-	}, busy) && r.rabbit.Overview.RatesMode != "none" {
+	flag(r.p, blockForNow, "kafka-still-published", busy, some(busy, "exchange", "is", "are")+" still published to",
+		"switch the publishers to Kafka")
+	if len(busy) == 0 && r.rabbit.Overview.RatesMode != "none" {
 		r.p.Pass("kafka-still-published", "Nothing is being published")
 	}
-	delaying := filtered(r.members, func(x *Exchange) bool { return x.Type == cluster.DelayedExchange })
-	r.p.Flag(plan.Check{
-		ID: "delayed-messages", Verdict: plan.Block, Remedy: "accept this with a --retention above the longest delay",
-		Summary: text.Count(len(delaying), "exchange") +
-			" may hold messages that are not yet due, and warren cannot count them",
-	}, resource.Map(delaying, func(x *Exchange) plan.Object { return x.about("") }))
+	delayed := filtered(r.members, func(x *Exchange) bool { return x.Type == cluster.DelayedExchange })
+	delaying := resource.Map(delayed, func(x *Exchange) plan.Object { return x.about("") })
+	flag(r.p, block, "delayed-messages", delaying,
+		text.Count(len(delaying), "exchange")+" may hold messages that are not yet due, and warren cannot count them",
+		"accept this with a --retention above the longest delay")
 }
 
 func (r *retirePlanner) checkDrained() {
@@ -146,15 +137,10 @@ func (r *retirePlanner) checkDrained() {
 			consumed = append(consumed, counted(q.QueueID, consumers, "consumer"))
 		}
 	}
-	r.p.Flag(plan.Check{
-		ID: "kafka-not-drained", Verdict: plan.Block, Final: true, Transient: true,
-		Summary: some(holding, "queue", "holds", "hold") + " messages",
-		Remedy:  "let the old consumers finish, or run `warren kafka cut QUEUE --move-backlog`",
-	}, holding)
-	r.p.Flag(plan.Check{
-		ID: "kafka-old-consumers", Verdict: plan.Block, Final: true, Transient: true,
-		Summary: some(consumed, "queue", "has", "have") + " consumers", Remedy: "stop them",
-	}, consumed)
+	flag(r.p, refusalForNow, "kafka-not-drained", holding, some(holding, "queue", "holds", "hold")+" messages",
+		"let the old consumers finish, or run `warren kafka cut QUEUE --move-backlog`")
+	flag(r.p, refusalForNow, "kafka-old-consumers", consumed, some(consumed, "queue", "has", "have")+" consumers",
+		"stop them")
 	if len(holding)+len(consumed) == 0 && len(r.queues) > 0 {
 		r.p.Pass("kafka-not-drained", "%s empty, with no consumers", some(r.queues, "queue", "is", "are"))
 	}
@@ -168,10 +154,8 @@ func (r *retirePlanner) checkGroups() {
 			absent = append(absent, plan.About(cut.queue(), "group %s, %s behind", cut.Group, text.Count(lag, "record")))
 		}
 	}
-	r.p.Flag(plan.Check{
-		ID: "kafka-group-empty", Verdict: plan.Warn, Summary: some(absent, "group", "has", "have") + " no consumers on Kafka",
-		Remedy: "start them before Kafka's retention deletes their records or offsets",
-	}, absent)
+	flag(r.p, warning, "kafka-group-empty", absent, some(absent, "group", "has", "have")+" no consumers on Kafka",
+		"start them before Kafka's retention deletes their records or offsets")
 }
 
 // retained runs the retention clock, and reports whether its time is up. A counter that moved starts it afresh.

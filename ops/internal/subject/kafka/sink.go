@@ -14,6 +14,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -56,8 +57,6 @@ func lasting(err error) error {
 	}
 	return err
 }
-
-func (s *topicSink) Waiting() string { return s.Away() }
 
 func (s *topicSink) Send(ctx context.Context, m *amqp.Message, _ amqp.Route, done func(error)) {
 	if s.signals != "" && m.From.Exchange == s.signals {
@@ -138,3 +137,28 @@ func (m *moveRecord) records(message *amqp.Message) ([]*kafkaclient.Record, erro
 }
 
 func asItIs(*amqp.Message) (mover.Decision, error) { return mover.Send(amqp.Route{}), nil }
+
+// moveFitting moves a queue's present messages to Kafka, and leaves in it those that are too large.
+func moveFitting(ctx context.Context, env *run.Env, from cluster.QueueID, k config.Kafka, topics []string,
+	records func(*amqp.Message) ([]*kafkaclient.Record, error),
+) (status mover.Status, tooLarge, err error) {
+	sink := topicSink{records: records, rabbit: amqp.Endpoint{ReadOnly: env.Access.ReadOnly}}
+	open := sink.opener(k, topics)
+	var current *topicSink
+	status, err = transfer.Run(ctx, env, from, mover.Job{
+		To: "Kafka", BacklogOnly: true,
+		Open: func(ctx context.Context) (mover.Sink, error) {
+			opened, err := open(ctx)
+			current, _ = opened.(*topicSink)
+			return opened, err
+		},
+		Transform: func(m *amqp.Message) (mover.Decision, error) {
+			if _, err := current.fitting(m); errors.Is(err, kafkaclient.ErrTooLarge) {
+				tooLarge = err
+				return mover.Leave("too large"), nil
+			}
+			return asItIs(m)
+		},
+	})
+	return status, tooLarge, err
+}

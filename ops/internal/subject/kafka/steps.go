@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 )
 
 func init() {
@@ -35,7 +39,6 @@ func withKafka(env *run.Env, k config.Kafka, use func(*kafkaclient.Client) error
 	return use(client)
 }
 
-// readKafka reads topics and groups afresh.
 func readKafka(ctx context.Context, env *run.Env, k config.Kafka, topics, groups []string) (*plan.KafkaState, error) {
 	client, err := kafkaclient.Open(k, env.Access.ReadOnly)
 	if err != nil {
@@ -171,4 +174,47 @@ func (s forgetGroup) Do(ctx context.Context, env *run.Env) error {
 		}
 		return nil
 	})
+}
+
+// awaitEmpty waits for a queue's own consumers to finish it.
+type awaitEmpty struct {
+	Queue cluster.QueueID `json:"queue"`
+	Wait  time.Duration   `json:"wait"`
+}
+
+func (awaitEmpty) Kind() string { return "kafka-await-empty" }
+
+func (s awaitEmpty) Run(ctx context.Context, env *run.Env) error {
+	left, err := steps.Quiet{
+		Vhost: s.Queue.Vhost, Queues: []string{s.Queue.Name},
+		Until: steps.Acknowledged, Limit: s.Wait + 2*cluster.StatisticsLag,
+	}.Await(ctx, env, env.Conn)
+	env.Count("remaining", left.Messages)
+	if errors.Is(err, run.ErrTimedOut) || err == nil && left.Messages > 0 {
+		return run.Mark(run.ErrWaiting,
+			"%s is cut, and still holds %s for %s; repeat this command to wait longer, or add --move-backlog",
+			s.Queue, text.Count(left.Messages, "message"), text.Count(left.Consumers, "consumer"))
+	}
+	return err
+}
+
+// moveBacklog moves what a queue holds to a topic that only its group reads.
+type moveBacklog struct {
+	Kafka config.Kafka    `json:"kafka"`
+	Queue cluster.QueueID `json:"queue"`
+	Topic string          `json:"topic"`
+}
+
+func (moveBacklog) Kind() string { return "kafka-move-backlog" }
+
+func (s moveBacklog) Run(ctx context.Context, env *run.Env) error {
+	records := func(m *amqp.Message) ([]*kafkaclient.Record, error) {
+		return []*kafkaclient.Record{toRecord(m, s.Topic, m.From.Key, "")}, nil
+	}
+	status, tooLarge, err := moveFitting(ctx, env, s.Queue, s.Kafka, []string{s.Topic}, records)
+	if err == nil && tooLarge != nil {
+		return fmt.Errorf("%s %s in %s, %w, and repeat this command",
+			text.Count(status.Left, "message"), text.Agree(status.Left, "stays", "stay"), s.Queue, tooLarge)
+	}
+	return err
 }
