@@ -83,7 +83,7 @@ func TestGoldenScreens(t *testing.T) {
 	s.press("2").see("BACKLOG").golden("queues")
 	s.press("/").typeText("backlog>1000").press("enter", "s", "space").see("1 marked").golden("queues-filtered")
 	s.press("a").see("Actions for").golden("menu").choose("move").see("more…").golden("form").press("esc", "esc")
-	s.command("queue orders").see("Members").golden("queue")
+	s.command("queue orders").see("CAUSE").golden("queue")
 	s.press("3").see("safe to stop now").golden("nodes").press("enter").see("Nodes › ", "safe to stop now").golden("node")
 	s.command("ok-to-stop mq1").see("Checked at").golden("ok-to-stop")
 	s.press("3").command("drain mq2").see("cannot run").golden("plan-blocked").press("esc")

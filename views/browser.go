@@ -19,7 +19,11 @@ func (t Theme) Browser(title string, r *resource.Report, l *List, size Size) (li
 	const fewestRows = 7 // with the borders and the head
 	if head := t.Report(r, size.Width-4); len(head) > 0 {
 		head = t.Clip(head, size.Height-2-max(min(l.Len()+3, size.Height/2), min(l.Len()+3, fewestRows)))
-		lines = t.Pane(Pane{Title: text.Strong.Text(r.Title)}, Size{size.Width, len(head) + 2}, head)
+		pane := Pane{Title: text.Strong.Text(r.Title), Focused: size.Width < wide}
+		lines = t.Pane(pane, Size{size.Width, len(head) + 2}, head)
+		if t.joined = pane.Focused; t.joined { // a narrow screen has one pane
+			lines = lines[:len(lines)-1]
+		}
 		size.Height, title = size.Height-len(lines), r.List.Title
 	}
 	var details *resource.Report

@@ -101,13 +101,15 @@ type cells struct {
 	rows    [][]text.Line
 	widths  []int // 0 for a column that is left out
 	gap     int
+	dense   bool
 }
 
 func cellWidth(cell text.Line) int { return ansi.StringWidth(cell.String()) }
 
 func newCells(l *resource.List, rows []int, sortBy string, reverse bool) *cells {
 	n := len(l.Columns)
-	table := &cells{columns: slices.Clone(l.Columns), titles: make([]text.Line, n), widths: make([]int, n), gap: 2}
+	table := &cells{columns: slices.Clone(l.Columns), gap: 2, dense: l.Dense}
+	table.titles, table.widths = make([]text.Line, n), make([]int, n)
 	for _, i := range rows {
 		row := make([]text.Line, n)
 		for c, column := range l.Columns {
@@ -132,20 +134,13 @@ func newCells(l *resource.List, rows []int, sortBy string, reverse bool) *cells 
 }
 
 // fit drops columns until the rest fit at their narrowest, and shares out what is left, to names first.
-// Columns close up where that saves one.
 // Names are shortened only if shorten is set, and to no less than half the width.
 func (table *cells) fit(width int, shorten bool) {
-	const important, narrow = 3, 90 // the highest Drop that is worth closing up for, below this width
+	const narrow = 90
 	widths := table.narrowest(width, shorten)
-	table.gap = 1
-	tighter, saves := table.narrowest(width, shorten), false
-	for c, column := range table.columns {
-		saves = saves || widths[c] == 0 && tighter[c] > 0 && column.Drop <= important
-	}
-	if saves && width < narrow {
-		widths = tighter
-	} else {
-		table.gap = 2
+	if width < narrow && (table.dense || table.spare(widths, width) < 0) {
+		table.gap = 1
+		widths = table.narrowest(width, shorten)
 	}
 	spare := table.spare(widths, width)
 	for _, names := range []bool{true, false} {

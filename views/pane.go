@@ -54,6 +54,9 @@ func (t Theme) Pane(p Pane, size Size, body []string) []string {
 		return style.Render(left+border.Top) + label + style.Render(rule) + status + style.Render(border.Top+right)
 	}
 	side, margin := style.Render(border.Left), spaces(size.Width-3-inner.Width)
+	if t.joined {
+		border.TopLeft, border.TopRight = border.MiddleLeft, border.MiddleRight
+	}
 	lines := []string{edge(border.TopLeft, title, "", border.TopRight)}
 	for i := range max(inner.Height, 0) {
 		switch {

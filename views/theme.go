@@ -51,6 +51,8 @@ type Theme struct {
 	CommandLine func(plan.Request) string
 	// chartSlack is how many more rows than usual a chart gets; see within.
 	chartSlack int
+	// joined makes the top edge of a pane the bottom edge of the one above.
+	joined bool
 }
 
 // DetectTheme chooses a Theme from the environment. It asks the terminal nothing, since some never answer.

@@ -94,7 +94,7 @@ func (l *queueList) pick(d *cluster.Digest, fold bool) {
 func (l *queueList) table(d *cluster.Digest, live bool) resource.Table[queueRow] {
 	folded, members := l.folded, newMemberGrid(d, live)
 	table := resource.Table[queueRow]{
-		Order: "risk", Empty: "There are no queues here.", Columns: queueColumns(d, members, live),
+		Order: "risk", Dense: live, Empty: "There are no queues here.", Columns: queueColumns(d, members, live),
 		Search: func(r queueRow) string { return r.Search },
 		Ref: func(r queueRow) resource.Ref {
 			if r == folded {
