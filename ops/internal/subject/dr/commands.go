@@ -136,18 +136,10 @@ func absolute(path string) string {
 	return path
 }
 
-func (r *failbackRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return Failback(o, r.vhost, r.want)
-}
-
 type protectRequest struct{ failbackRequest }
 
 func (r *protectRequest) Params() []command.Param {
 	return append(r.want.params(), r.failbackRequest.Params()...)
-}
-
-func (r *protectRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return Protect(o, r.vhost, r.want)
 }
 
 type unprotectRequest struct {
@@ -163,10 +155,6 @@ func (r *unprotectRequest) Observe(ctx context.Context, c *observe.Clusters) (pl
 	return r.observePlanned(ctx, c, r.which.Queues...)
 }
 
-func (r *unprotectRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return Unprotect(o, r.vhost, r.which)
-}
-
 type switchoverRequest struct {
 	pairRequest
 	shovels []string
@@ -179,10 +167,6 @@ func (r *switchoverRequest) Params() []command.Param {
 
 func (r *switchoverRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
 	return r.observePlanned(ctx, c)
-}
-
-func (r *switchoverRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return Switchover(o, r.vhost, r.shovels)
 }
 
 type failoverRequest struct{ switchoverRequest }
@@ -201,29 +185,3 @@ func (r *failoverRequest) Observe(ctx context.Context, c *observe.Clusters) (pla
 	}
 	return o, cmp.Or(err, ctx.Err())
 }
-
-func (r *failoverRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return Failover(o, r.vhost, r.shovels)
-}
-
-type fenceRequest struct{ pairRequest }
-
-func (r *fenceRequest) Plan(o plan.Observation) (plan.Plan, error) { return Fence(o, r.vhost), nil }
-
-type unfenceRequest struct {
-	pairRequest
-	on plan.Role
-}
-
-func (r *unfenceRequest) Params() []command.Param {
-	return append(r.pairRequest.Params(), command.Param{Name: "on", Into: (*string)(&r.on), Default: "standby",
-		Choices: []string{"standby", "primary"}, Help: "the cluster, by the role that it has now"})
-}
-
-func (r *unfenceRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return Unfence(o, r.vhost, r.on), nil
-}
-
-type probeRequest struct{ pairRequest }
-
-func (r *probeRequest) Plan(o plan.Observation) (plan.Plan, error) { return Probe(o, r.vhost), nil }

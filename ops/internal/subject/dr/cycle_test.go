@@ -50,23 +50,23 @@ func pairIn(state string) (eu, us *cluster.Snapshot) {
 		return variedPair()
 	case "copying":
 		eu, us = pairIn("new")
-		p, _ = Protect(observed(eu, us), shop, Protection{Selection: Selection{Pattern: "s$"}})
+		p, _ = planProtect(observed(eu, us), Protection{Selection: Selection{Pattern: "s$"}})
 	case "protected":
 		eu, us = pairIn("copying")
-		p, _ = Protect(observed(eu, us), shop, Protection{Selection: Selection{Queues: []string{"audit"}}, Mode: Move})
+		p, _ = planProtect(observed(eu, us), Protection{Selection: Selection{Queues: []string{"audit"}}, Mode: Move})
 	case "half-switched", "switched":
 		eu, us = pairIn("protected")
-		if p, _ = Switchover(observed(eu, us), shop, nil); state == "half-switched" {
+		if p, _ = planSwitchover(observed(eu, us)); state == "half-switched" {
 			p.Stages = p.Stages[:slices.IndexFunc(p.Stages, func(s plan.Stage) bool {
 				return s.Title == "Move the unprocessed messages"
 			})]
 		}
 	case "failed-over":
 		eu, us = pairIn("protected")
-		p, _ = Failover(observed(lost(eu), us), shop, nil)
+		p, _ = planFailover(observed(lost(eu), us))
 	case "failed-back":
 		eu, us = pairIn("failed-over")
-		p, _ = Failback(observed(eu, us), shop, Protection{})
+		p, _ = planFailback(observed(eu, us))
 	}
 	sides := observed(eu, us).Sides
 	for step := range p.Steps() {

@@ -9,16 +9,16 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Failback plans that the old primary becomes the standby of the cluster that was promoted.
-func Failback(o plan.Observation, vhost string, want Protection) (plan.Plan, error) {
-	p := newProtection(o, vhost, want)
-	p.Title = fmt.Sprintf("Make %s the standby of %s, for vhost %s", p.standby, p.primary, vhost)
+// Plan makes the old primary the standby of the cluster that was promoted.
+func (r *failbackRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	p := newProtection(o, r.vhost, r.want)
+	p.Title = fmt.Sprintf("Make %s the standby of %s, for vhost %s", p.standby, p.primary, r.vhost)
 	if !p.possible() {
 		return p.done(), nil
 	}
 	if p.record.Version == 0 {
 		p.Refuse("not-promoted", "fail over first; to protect queues afresh, use `warren dr protect`",
-			"Neither cluster has a record of a promotion in vhost %s", vhost)
+			"Neither cluster has a record of a promotion in vhost %s", r.vhost)
 		return p.done(), nil
 	}
 	err := p.build()

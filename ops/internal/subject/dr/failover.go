@@ -12,18 +12,18 @@ import (
 // failover plans the promotion of a standby that has only what its links have brought.
 type failover struct{ *planner }
 
-// Failover plans the promotion of the standby when the primary is lost. With
+// Plan promotes the standby when the primary is lost. With
 // shovels, only those of an operator's that are named count as links.
-func Failover(o plan.Observation, vhost string, shovels []string) (plan.Plan, error) {
-	p := failover{newPlanner(o, vhost)}
+func (r *failoverRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	p := failover{newPlanner(o, r.vhost)}
 	if p.allowUnreadable(); p.record.Phase == Promoted {
 		return finishPromotion(p.planner), nil
 	}
-	p.Title, p.Urgent = fmt.Sprintf("Fail over vhost %s from %s to %s", vhost, p.primary, p.standby), true
+	p.Title, p.Urgent = fmt.Sprintf("Fail over vhost %s from %s to %s", r.vhost, p.primary, p.standby), true
 	if !p.require([]cluster.Part{cluster.PartQueues, cluster.PartShovels, cluster.PartPolicies}, p.standby) {
 		return p.done(), nil
 	}
-	if err := p.onlyShovels(shovels); err != nil || !p.checkLinked() {
+	if err := p.onlyShovels(r.shovels); err != nil || !p.checkLinked() {
 		return p.done(), err
 	}
 	if p.primary.Reachable() {

@@ -5,35 +5,48 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
 var fenceParts = []cluster.Part{cluster.PartUsers, cluster.PartLimits, cluster.PartConnections}
 
-// Fence plans to shut the applications out of a primary that was replaced and has come back.
-func Fence(o plan.Observation, vhost string) plan.Plan {
-	p := newPlanner(o, vhost)
-	p.Title, p.Urgent = fmt.Sprintf("Fence %s, the old primary of vhost %s", p.standby, vhost), true
+type fenceRequest struct{ pairRequest }
+
+// Plan shuts the applications out of a primary that was replaced and has come back.
+func (r *fenceRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	p := newPlanner(o, r.vhost)
+	p.Title, p.Urgent = fmt.Sprintf("Fence %s, the old primary of vhost %s", p.standby, r.vhost), true
 	switch {
 	case p.record.Phase != Promoted && len(p.unreadable) == 0:
 		p.Refuse("not-promoted", "`warren dr protect` fences a standby",
-			"No record says that a primary of vhost %s has been replaced", vhost)
+			"No record says that a primary of vhost %s has been replaced", r.vhost)
 	case p.require(fenceParts, p.standby):
 		p.fence(p.standby).shutOut(plan.Warn, false)
 		p.records.writePromotion(p.standby, plan.Standby, p.record)
 		p.WayBack = "warren dr unfence"
 	}
-	return p.done()
+	return p.done(), nil
 }
 
-// Unfence plans to lift warren's fence on one cluster of a pair, whoever put it up.
-func Unfence(o plan.Observation, vhost string, role plan.Role) plan.Plan {
-	p := newPlanner(o, vhost)
-	f := p.fence(p.withRole(role))
-	p.Title, p.Urgent = fmt.Sprintf("Lift the fence of vhost %s on %s", vhost, f.site), true
+type unfenceRequest struct {
+	pairRequest
+	on plan.Role
+}
+
+func (r *unfenceRequest) Params() []command.Param {
+	return append(r.pairRequest.Params(), command.Param{Name: "on", Into: (*string)(&r.on), Default: "standby",
+		Choices: []string{"standby", "primary"}, Help: "the cluster, by the role that it has now"})
+}
+
+// Plan lifts warren's fence on one cluster of a pair, whoever put it up.
+func (r *unfenceRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	p := newPlanner(o, r.vhost)
+	f := p.fence(p.withRole(r.on))
+	p.Title, p.Urgent = fmt.Sprintf("Lift the fence of vhost %s on %s", r.vhost, f.site), true
 	if !p.require(fenceParts, f.site) {
-		return p.done()
+		return p.done(), nil
 	}
 	fenced := f.recordedFences()
 	f.lift(fenced)
@@ -43,7 +56,7 @@ func Unfence(o plan.Observation, vhost string, role plan.Role) plan.Plan {
 		f.checkLifted(p.applications())
 		p.Confirm, p.WayBack = f.Context, "warren rollback"
 	}
-	return p.done()
+	return p.done(), nil
 }
 
 // fence plans to keep a site's applications out, by a connection limit of 0, and to let them in again.

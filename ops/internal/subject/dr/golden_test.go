@@ -31,24 +31,40 @@ func requireGolden(t *testing.T, name, got string) {
 	}
 }
 
+var (
+	inShop = pairRequest{vhost: shop}
+
+	planSwitchover = (&switchoverRequest{pairRequest: inShop}).Plan
+	planFailover   = (&failoverRequest{switchoverRequest{pairRequest: inShop}}).Plan
+	planFailback   = (&failbackRequest{pairRequest: inShop}).Plan
+)
+
+func planProtect(o plan.Observation, want Protection) (plan.Plan, error) {
+	return (&protectRequest{failbackRequest{inShop, want}}).Plan(o)
+}
+
+func planUnprotect(o plan.Observation, which Selection) (plan.Plan, error) {
+	return (&unprotectRequest{inShop, which}).Plan(o)
+}
+
 var planners = map[string]func(plan.Observation) (plan.Plan, error){
 	"protect": func(o plan.Observation) (plan.Plan, error) {
-		return Protect(o, shop, Protection{Selection: Selection{Pattern: "."}})
+		return planProtect(o, Protection{Selection: Selection{Pattern: "."}})
 	},
 	"protect-move": func(o plan.Observation) (plan.Plan, error) {
 		route := Upstream{Addresses: []string{"amqps://eu.internal"}, User: "shovel", CAFile: "/ca.pem"}
-		return Protect(o, shop, Protection{Selection: Selection{Queues: []string{"audit"}}, Mode: Move, Upstream: route})
+		return planProtect(o, Protection{Selection: Selection{Queues: []string{"audit"}}, Mode: Move, Upstream: route})
 	},
-	"unprotect": func(o plan.Observation) (plan.Plan, error) { return Unprotect(o, shop, Selection{}) },
+	"unprotect": func(o plan.Observation) (plan.Plan, error) { return planUnprotect(o, Selection{}) },
 	"unprotect-one": func(o plan.Observation) (plan.Plan, error) {
-		return Unprotect(o, shop, Selection{Queues: []string{"orders"}})
+		return planUnprotect(o, Selection{Queues: []string{"orders"}})
 	},
-	"switchover": func(o plan.Observation) (plan.Plan, error) { return Switchover(o, shop, nil) },
-	"failover":   func(o plan.Observation) (plan.Plan, error) { return Failover(o, shop, nil) },
-	"failback":   func(o plan.Observation) (plan.Plan, error) { return Failback(o, shop, Protection{}) },
-	"fence":      func(o plan.Observation) (plan.Plan, error) { return Fence(o, shop), nil },
-	"unfence":    func(o plan.Observation) (plan.Plan, error) { return Unfence(o, shop, plan.Standby), nil },
-	"probe":      func(o plan.Observation) (plan.Plan, error) { return Probe(o, shop), nil },
+	"switchover": planSwitchover,
+	"failover":   planFailover,
+	"failback":   planFailback,
+	"fence":      (&fenceRequest{inShop}).Plan,
+	"unfence":    (&unfenceRequest{inShop, plan.Standby}).Plan,
+	"probe":      (&probeRequest{inShop}).Plan,
 	"status": func(o plan.Observation) (plan.Plan, error) {
 		return plan.Plan{Checks: Assess(o, shop, nil).Checks}, nil
 	},

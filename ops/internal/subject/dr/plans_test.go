@@ -39,7 +39,7 @@ func TestProtectBlocks(t *testing.T) {
 	} {
 		eu, us := samplePair()
 		change(eu, us)
-		p, err := Protect(observed(eu, us), shop, Protection{Selection: Selection{Queues: []string{"orders"}}})
+		p, err := planProtect(observed(eu, us), Protection{Selection: Selection{Queues: []string{"orders"}}})
 		if err != nil {
 			t.Fatal(id, err)
 		}
@@ -51,7 +51,7 @@ func TestProtectLeavesAUserInUseAlone(t *testing.T) {
 	eu, us := samplePair()
 	us.ClusterID = eu.ClusterID // as after an import of definitions
 	connect(us, "app")
-	p, _ := Protect(observed(eu, us), shop, Protection{Selection: Selection{Pattern: "."}})
+	p, _ := planProtect(observed(eu, us), Protection{Selection: Selection{Pattern: "."}})
 	requireChecks(t, p.Checks, plan.Block)
 	requireChecks(t, p.Checks, plan.Warn, "in-use-on-standby", "link-not-encrypted")
 	if got := kinds(p); slices.Contains(got, "dr-fence") || !slices.Contains(got, "dr-link") {
@@ -77,7 +77,7 @@ func TestProtectFindsADeadLetterQueueBehindOtherExchanges(t *testing.T) {
 			through(eu, &dlx)
 			eu.Exchanges = append(eu.Exchanges, dlx, cluster.Exchange{Vhost: shop, Name: "rest", Type: "fanout", Durable: true})
 			bind(eu, "rest", cluster.ToQueue, "unwanted")
-			p, _ := Protect(observed(eu, us), shop, Protection{Selection: Selection{Queues: []string{"orders"}}})
+			p, _ := planProtect(observed(eu, us), Protection{Selection: Selection{Queues: []string{"orders"}}})
 			requireChecks(t, p.Checks, plan.Warn, "dead-letters-lost", "link-not-encrypted")
 		})
 	}
@@ -104,7 +104,7 @@ func TestFailoverNeedsALostPrimary(t *testing.T) {
 	eu, us := protectedPair()
 	failover := func(primary *cluster.Snapshot, blocks ...string) plan.Plan {
 		t.Helper()
-		p, _ := Failover(observed(primary, us), shop, nil)
+		p, _ := planFailover(observed(primary, us))
 		requireChecks(t, p.Checks, plan.Block, blocks...)
 		return p
 	}
@@ -133,7 +133,7 @@ func TestFailoverLeavesAnotherClustersShovel(t *testing.T) {
 		pulling("from asia", "asia", "logs", "logs"), pulling("from eu", "eu", "orders", "orders"),
 	}
 	us.Shovels[1].State = "terminated"
-	p, _ := Failover(observed(lost(eu), us), shop, nil)
+	p, _ := planFailover(observed(lost(eu), us))
 	requireChecks(t, p.Checks, plan.Block)
 	if lanes := p.Stages[0].Lanes; len(lanes) != 1 || lanes[0].Subject != "orders" {
 		t.Errorf("it removes %+v", lanes)
@@ -146,7 +146,7 @@ func TestSwitchoverNeverTakesMovedMessagesForTheCopy(t *testing.T) {
 		r := pairRecords.In(us, shop).Value
 		r.Phase, r.Serial = phase, 2
 		store(us, plan.Standby, r)
-		p, _ := Switchover(observed(eu, us), shop, nil)
+		p, _ := planSwitchover(observed(eu, us))
 		if got := kinds(p); slices.Contains(got, "dr-set-aside") != setsAside || !slices.Contains(got, "dr-hand-over") {
 			t.Errorf("%s: the steps are %v", phase, got)
 		}
@@ -157,7 +157,7 @@ func TestSwitchoverBlocksOnClientsThatItCannotFence(t *testing.T) {
 	for _, user := range []string{"admin", "known only to LDAP"} {
 		eu, us := protectedPair()
 		connect(eu, user)
-		p, _ := Switchover(observed(eu, us), shop, nil)
+		p, _ := planSwitchover(observed(eu, us))
 		requireChecks(t, p.Checks, plan.Block, "cannot-fence")
 	}
 }
@@ -165,7 +165,7 @@ func TestSwitchoverBlocksOnClientsThatItCannotFence(t *testing.T) {
 func TestSwitchoverWarnsOfDelayedMessages(t *testing.T) {
 	eu, us := protectedPair()
 	eu.Exchanges[0].Type = cluster.DelayedExchange
-	p, _ := Switchover(observed(eu, us), shop, nil)
+	p, _ := planSwitchover(observed(eu, us))
 	requireChecks(t, p.Checks, plan.Warn, "delayed-messages")
 }
 

@@ -19,13 +19,15 @@ import (
 
 const probeQueue = prefix + "probe"
 
-// Probe plans the proof that the present primary serves. Its test message goes
+type probeRequest struct{ pairRequest }
+
+// Plan proves that the present primary serves. Its test message goes
 // through a queue of its own, so that no application ever sees it.
-func Probe(o plan.Observation, vhost string) plan.Plan {
-	p := newPlanner(o, vhost)
-	p.Title = fmt.Sprintf("Prove that %s serves vhost %s", p.primary, vhost)
+func (r *probeRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	p := newPlanner(o, r.vhost)
+	p.Title = fmt.Sprintf("Prove that %s serves vhost %s", p.primary, r.vhost)
 	if !p.require([]cluster.Part{cluster.PartQueues, cluster.PartUsers, cluster.PartLimits}, p.primary) {
-		return p.done()
+		return p.done(), nil
 	}
 	users := p.users(p.primary)
 	p.flag(plan.Block, "primary-impaired", p.primary.impaired(each(p.record.names(), p.primary.id)...), "queue",
@@ -36,8 +38,8 @@ func Probe(o plan.Observation, vhost string) plan.Plan {
 		p.Pass("serving", "The protected queues work, no application is fenced, and it has %s",
 			text.Count(len(users.clients), "client connection"))
 	}
-	p.alone(p.primary.step(probe{vhost}, "Send a test message through %s", probeQueue))
-	return p.done()
+	p.alone(p.primary.step(probe{r.vhost}, "Send a test message through %s", probeQueue))
+	return p.done(), nil
 }
 
 type probe struct {

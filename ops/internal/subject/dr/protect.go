@@ -41,12 +41,12 @@ func newProtection(o plan.Observation, vhost string, want Protection) *protectio
 	return &protection{planner: p, want: want, next: p.records.next(Protected), rejoining: p.record.Phase == Promoted}
 }
 
-// Protect plans that a standby gets some queues' messages. For those that it has
+// Plan gives a standby some queues' messages. For those that it has
 // already, the plan repairs what has drifted. After a promotion it is a failback.
-func Protect(o plan.Observation, vhost string, want Protection) (plan.Plan, error) {
-	p := newProtection(o, vhost, want)
+func (r *protectRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	p := newProtection(o, r.vhost, r.want)
 	p.Title = fmt.Sprintf("Protect queues of %s on %s", p.primary, p.standby)
-	if want.empty() && p.record.Version == 0 && len(p.unreadable) == 0 {
+	if r.want.empty() && p.record.Version == 0 && len(p.unreadable) == 0 {
 		return p.Plan, plan.BadInput("name the queues to protect, or give --queue-pattern; '.*' is all of the vhost")
 	}
 	if !p.possible() {

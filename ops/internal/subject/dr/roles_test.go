@@ -13,13 +13,11 @@ import (
 // plansOf gives the checks of status and of every planner but the failover's, and fails if any has a step.
 func plansOf(t *testing.T, o plan.Observation) map[string][]plan.Check {
 	t.Helper()
-	plans := map[string]plan.Plan{
-		"fence": Fence(o, shop), "unfence": Unfence(o, shop, plan.Standby), "probe": Probe(o, shop),
+	plans := map[string]plan.Plan{}
+	for _, name := range []string{"fence", "unfence", "probe", "unprotect", "switchover", "failback"} {
+		plans[name], _ = planners[name](o)
 	}
-	plans["protect"], _ = Protect(o, shop, Protection{})
-	plans["unprotect"], _ = Unprotect(o, shop, Selection{})
-	plans["switchover"], _ = Switchover(o, shop, nil)
-	plans["failback"], _ = Failback(o, shop, Protection{})
+	plans["protect"], _ = planProtect(o, Protection{})
 	checks := map[string][]plan.Check{"status": Assess(o, shop, nil).Checks}
 	for name, p := range plans {
 		if checks[name] = p.Checks; p.StepCount() > 0 || p.Accept(plan.CheckUnreadableRecord, "") == nil {
@@ -52,7 +50,7 @@ func TestAnUnreadableRecordOfThePromotedClusterBlocksEveryPlan(t *testing.T) {
 func TestDeletingThePromotedClustersRecordDoesNotMakeItTheStandby(t *testing.T) {
 	eu, us := protectedPair()
 	us.Shovels, us.UserLimits, us.Records = nil, nil, nil
-	p, _ := Protect(observed(eu, us), shop, Protection{})
+	p, _ := planProtect(observed(eu, us), Protection{})
 	requireChecks(t, p.Checks, plan.Block, "standby-forgot")
 	requireChecks(t, Assess(observed(eu, us), shop, nil).Checks, plan.Block, "standby-forgot")
 }
@@ -61,7 +59,7 @@ func TestOnlyAFailoverCanAcceptAnUnreadableRecord(t *testing.T) {
 	for _, name := range []string{pairRecords.Name(shop), fenceRecords.Name("app")} {
 		eu, us := protectedPair()
 		us.Shovels[0].State, us.Records[name] = "", json.RawMessage(`{"version":1,"limit":"5"}`)
-		p, _ := Failover(observed(us, lost(eu)), shop, nil) // the link tells which is which
+		p, _ := planFailover(observed(us, lost(eu))) // the link tells which is which
 		requireChecks(t, p.Checks, plan.Block, plan.CheckUnreadableRecord)
 		if err := p.Accept(plan.CheckUnreadableRecord, ""); err != nil || p.Blocked() || p.Confirm != "us" {
 			t.Errorf("%s: %v, %+v", name, err, p)
@@ -70,7 +68,7 @@ func TestOnlyAFailoverCanAcceptAnUnreadableRecord(t *testing.T) {
 		if !slices.Contains(got, "dr-lift-fence") || slices.Contains(got, "dr-record") == (name == pairRecords.Name(shop)) {
 			t.Errorf("%s: the steps are %v", name, got)
 		}
-		p, _ = Switchover(observed(eu, us), shop, nil)
+		p, _ = planSwitchover(observed(eu, us))
 		if p.Accept(plan.CheckUnreadableRecord, "") == nil {
 			t.Errorf("%s: a switchover can accept it", name)
 		}
@@ -81,7 +79,7 @@ func TestUnprotectKeepsAFenceThatAnUnreadableRecordMayNeed(t *testing.T) {
 	eu, us := protectedPair()
 	us.Permissions = append(us.Permissions, cluster.Permission{User: "app", Vhost: "other", Read: ".*"})
 	us.Records[pairRecords.Name("other")] = json.RawMessage(`{"version":9}`)
-	p, _ := Unprotect(observed(eu, us), shop, Selection{})
+	p, _ := planUnprotect(observed(eu, us), Selection{})
 	if got := kinds(p); p.Blocked() || slices.Contains(got, "dr-lift-fence") {
 		t.Errorf("the steps are %v, after %v", got, p.Checks)
 	}

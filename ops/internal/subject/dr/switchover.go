@@ -14,13 +14,13 @@ type switchover struct {
 	queues []linkedQueue
 }
 
-// Switchover plans a change of roles that loses and replays nothing. For one that stopped half way, it plans the rest.
-func Switchover(o plan.Observation, vhost string, shovels []string) (plan.Plan, error) {
-	p := &switchover{planner: newPlanner(o, vhost)}
+// Plan changes the roles, losing and replaying nothing. For a switchover that stopped half way, it plans the rest.
+func (r *switchoverRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	p := &switchover{planner: newPlanner(o, r.vhost)}
 	if p.record.Phase == Promoted {
 		return finishPromotion(p.planner), nil
 	}
-	p.Title = fmt.Sprintf("Switch vhost %s over from %s to %s", vhost, p.primary, p.standby)
+	p.Title = fmt.Sprintf("Switch vhost %s over from %s to %s", r.vhost, p.primary, p.standby)
 	if !p.primary.Reachable() {
 		p.Check(plan.Check{
 			ID: "unreachable", Verdict: plan.Block, Final: true, Transient: true, Fix: p.request("dr failover"),
@@ -31,7 +31,7 @@ func Switchover(o plan.Observation, vhost string, shovels []string) (plan.Plan, 
 	if !p.primary.Reachable() || !p.require(plannedParts, p.sites()...) {
 		return p.done(), nil
 	}
-	if err := p.onlyShovels(shovels); err != nil || !p.checkLinked() {
+	if err := p.onlyShovels(r.shovels); err != nil || !p.checkLinked() {
 		return p.done(), err
 	}
 	p.chooseQueues()

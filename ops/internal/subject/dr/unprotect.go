@@ -17,18 +17,18 @@ type unprotection struct {
 	reached []*site
 }
 
-// Unprotect plans the end of protection for some queues, or with an empty selection for all.
+// Plan ends the protection of some queues, or with an empty selection of all.
 // A cluster that does not answer is left for a later run, so that a lost standby cannot leave taps filling.
-func Unprotect(o plan.Observation, vhost string, which Selection) (plan.Plan, error) {
-	p := &unprotection{planner: newPlanner(o, vhost)}
+func (r *unprotectRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	p := &unprotection{planner: newPlanner(o, r.vhost)}
 	p.Title = fmt.Sprintf("Stop protecting queues of %s on %s", p.primary, p.standby)
-	p.reached = where(p.sites(), func(s *site) bool { return s == p.primary || s.Reachable() || !which.empty() })
+	p.reached = where(p.sites(), func(s *site) bool { return s == p.primary || s.Reachable() || !r.which.empty() })
 	if !p.require(plannedParts, p.reached...) || !p.checkNotSwitching() {
 		return p.done(), nil
 	}
 	p.next = p.records.next(p.record.Phase)
-	err := p.drop(which)
-	if err == nil && (len(p.dropped) > 0 || which.empty() && p.record.Version > 0) {
+	err := p.drop(r.which)
+	if err == nil && (len(p.dropped) > 0 || r.which.empty() && p.record.Version > 0) {
 		p.build()
 	}
 	for _, l := range p.links {
