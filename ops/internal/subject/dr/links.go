@@ -41,14 +41,10 @@ func newLink(shovel cluster.Shovel, host, far plan.Side) link {
 // queueOfLink is the queue after which a link of warren's is named. A name that was cut to fit has to be looked up.
 func queueOfLink(shovel cluster.Shovel, host plan.Side) string {
 	if len(shovel.Name) > longestName-utf8.UTFMax {
-		for _, q := range pairRecords.In(host.Snapshot, shovel.Vhost).Value.Queues {
-			if linkName(q.Name) == shovel.Name {
-				return q.Name
-			}
-		}
-		for _, q := range host.Queues {
-			if q.Vhost == shovel.Vhost && linkName(q.Name) == shovel.Name {
-				return q.Name
+		recorded, there := pairRecords.In(host.Snapshot, shovel.Vhost).Value, site{Side: host, vhost: shovel.Vhost}
+		for _, name := range append(recorded.names(), there.queueNames()...) {
+			if linkName(name) == shovel.Name {
+				return name
 			}
 		}
 	}

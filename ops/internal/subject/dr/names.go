@@ -55,6 +55,7 @@ func linkSource(queue string, mode Mode) string {
 func linkUser(vhost string) string { return linkUserPrefix + digest(vhost) }
 
 func isLinkUser(name string) bool { return strings.HasPrefix(name, linkUserPrefix) }
+func isTap(name string) bool      { return strings.HasPrefix(name, tapPrefix) }
 func ours(name string) bool       { return strings.HasPrefix(name, prefix) }
 
 // fit keeps a name within what AMQP allows, with room for a suffix, and apart from others that start alike.

@@ -52,11 +52,7 @@ func (r *pairRequest) Params() []command.Param {
 
 // Observe is for an emergency: it reads no topology, and does without what comes late.
 func (r *pairRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
-	o, err := r.settle(ctx, c, impairedLimit, nil)
-	if err != nil {
-		return o, err
-	}
-	return orient(o, r.vhost), nil
+	return r.settle(ctx, c, impairedLimit, nil)
 }
 
 // observePlanned waits for the topology and for fresh counts, which also
@@ -66,7 +62,7 @@ func (r *pairRequest) observePlanned(
 ) (plan.Observation, error) {
 	o, err := r.settle(ctx, c, 0, queues)
 	if err == nil {
-		o, err = extend(ctx, c, orient(o, r.vhost), cluster.Want{Parts: vhostParts, Vhost: r.vhost}, 0)
+		o, err = extend(ctx, c, o, cluster.Want{Parts: vhostParts, Vhost: r.vhost}, 0)
 	}
 	for role, side := range o.Sides {
 		if err == nil && side.Reachable() {
@@ -76,7 +72,7 @@ func (r *pairRequest) observePlanned(
 	return o, err
 }
 
-// settle reads the pair, and leaves the request naming it and its vhost, so that the plan can be made again.
+// settle reads and orients the pair. It leaves the request naming pair and vhost, so that the plan can be made again.
 func (r *pairRequest) settle(
 	ctx context.Context, c *observe.Clusters, limit time.Duration, queues []string,
 ) (o plan.Observation, err error) {
@@ -91,7 +87,7 @@ func (r *pairRequest) settle(
 		r.primary, r.standby = o.Sides[plan.Primary].Target, o.Sides[plan.Standby].Target
 	}
 	r.vhost, err = chooseVhost(o, r.vhost, queues)
-	return o, err
+	return orient(o, r.vhost), err
 }
 
 func chooseVhost(o plan.Observation, given string, queues []string) (string, error) {
@@ -161,12 +157,8 @@ func extend(
 
 // count gives the side with fresh counts of a vhost's queues.
 func count(ctx context.Context, c *observe.Clusters, side plan.Side, vhost string) (_ plan.Side, err error) {
-	counting := cluster.Counting{Quick: true}
-	for _, q := range side.Queues {
-		if q.Vhost == vhost && !q.Exclusive && q.Type != cluster.Stream {
-			counting.Queues = append(counting.Queues, q.QueueID)
-		}
-	}
+	countable := func(q *cluster.Queue) bool { return q.Vhost == vhost && !q.Exclusive && q.Type != cluster.Stream }
+	counting := cluster.Counting{Quick: true, Queues: cluster.QueueIDs(side.Queues, countable)}
 	if side.Snapshot, err = c.Extend(ctx, side.Target, side.Snapshot, cluster.Want{Count: counting}); err != nil {
 		return side, err
 	}

@@ -50,8 +50,7 @@ func (p *pair) peer() *site {
 
 // request is an action on this pair, for a check to offer.
 func (p *pair) request(action string) *plan.Request {
-	args := map[string][]string{"primary": {p.primary.Target}, "standby": {p.standby.Target}, "vhost": {p.vhost}}
-	return &plan.Request{Action: action, Args: args}
+	return new(pairName{primary: p.primary.Target, standby: p.standby.Target}.request(action, p.vhost))
 }
 
 // linkedQueue is a queue that a link, or just the record, ties to one on the standby.
@@ -100,11 +99,8 @@ func (p *pair) onStandby(q linkedQueue) cluster.Opt[int64] {
 // unprotected lists the primary's lasting queues that are in neither the record nor a link.
 func (p *pair) unprotected() (found objects) {
 	covered := map[string]bool{}
-	for _, q := range p.record.Queues {
-		covered[q.Name] = true
-	}
-	for _, l := range p.links {
-		covered[l.source.Name], covered[l.queue()] = true, true
+	for _, q := range p.linkedQueues() {
+		covered[q.entry.Name], covered[q.link.source.Name], covered[q.link.queue()] = true, true, true
 	}
 	for _, q := range p.primary.queues() {
 		switch {

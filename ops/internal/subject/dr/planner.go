@@ -24,7 +24,10 @@ type planner struct {
 func newPlanner(o plan.Observation, vhost string) *planner {
 	p := &planner{pair: newPair(o, vhost), draft: &draft{asideQueues: map[*site][]string{}}}
 	p.guard = guard{Vhost: vhost, Serial: p.record.Serial, Token: strconv.FormatInt(o.Now.UnixNano(), 36)}
-	p.records = newRecorder(p.pair, p.draft, o)
+	p.records = &recorder{p.pair, p.draft, o.Now, o.Operator, map[*site]*pairRecord{}}
+	for _, s := range p.sites() {
+		p.records.stored[s] = readable(pairRecords.In(s.Snapshot, vhost))
+	}
 	return p
 }
 

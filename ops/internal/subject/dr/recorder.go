@@ -19,14 +19,6 @@ type recorder struct {
 	stored map[*site]*pairRecord
 }
 
-func newRecorder(p *pair, d *draft, o plan.Observation) *recorder {
-	w := &recorder{p, d, o.Now, o.Operator, map[*site]*pairRecord{}}
-	for _, s := range p.sites() {
-		w.stored[s] = readable(pairRecords.In(s.Snapshot, p.vhost))
-	}
-	return w
-}
-
 // next is the record in force, to be changed and given to write.
 func (w *recorder) next(phase Phase) pairRecord {
 	r := w.pair.record

@@ -42,7 +42,7 @@ func (r *statusRequest) Read(ctx context.Context, env *catalogue.Env) (*resource
 func (s Status) report(now time.Time) *resource.Report {
 	r := s.head(now).Section("").Checks(s.Checks, resource.Printed)
 	if len(s.Links) > 0 {
-		r.Section("").Add(resource.Grid{List: linkTable().Of(worstFirst(s.Links))})
+		r.Section("").Add(resource.Grid{List: linkTable.Of(worstFirst(s.Links))})
 	}
 	return s.addAside(r)
 }
@@ -117,20 +117,18 @@ func lag(seconds float64) string {
 	return text.Duration(time.Duration(seconds * float64(time.Second)))
 }
 
-func linkTable() resource.Table[Link] {
-	return resource.Table[Link]{
-		Title: "Links", Order: "trouble",
-		Columns: []resource.Column[Link]{
-			resource.Name("QUEUE", func(l Link) string { return l.Queue }).Shrinks(14),
-			resource.Text("MODE", text.Normal, func(l Link) string { return string(l.Mode) }),
-			{Title: "LINK", Cell: Link.flow, Rank: Link.trouble},
-			resource.Figures("BEHIND", text.Number, func(l Link) cluster.Opt[int64] { return l.Pending }),
-			resource.Figures("LAG", lag, func(l Link) cluster.Opt[float64] { return l.Lag }),
-			resource.Figures("ON STANDBY", text.Number, func(l Link) cluster.Opt[int64] { return l.OnStandby }),
-			{Title: "SHOVEL", Shrink: 10, Drop: 1, Cell: func(l Link) text.Line {
-				return text.Normal.If(!l.Managed, l.Shovel).Or("warren's")
-			}},
-			resource.Text("FROM", text.Dim, func(l Link) string { return text.List(l.From, 1) }).Drops(2),
-		},
-	}
+var linkTable = resource.Table[Link]{
+	Title: "Links", Order: "trouble",
+	Columns: []resource.Column[Link]{
+		resource.Name("QUEUE", func(l Link) string { return l.Queue }).Shrinks(14),
+		resource.Text("MODE", text.Normal, func(l Link) string { return string(l.Mode) }),
+		{Title: "LINK", Cell: Link.flow, Rank: Link.trouble},
+		resource.Figures("BEHIND", text.Number, func(l Link) cluster.Opt[int64] { return l.Pending }),
+		resource.Figures("LAG", lag, func(l Link) cluster.Opt[float64] { return l.Lag }),
+		resource.Figures("ON STANDBY", text.Number, func(l Link) cluster.Opt[int64] { return l.OnStandby }),
+		{Title: "SHOVEL", Shrink: 10, Drop: 1, Cell: func(l Link) text.Line {
+			return text.Normal.If(!l.Managed, l.Shovel).Or("warren's")
+		}},
+		resource.Text("FROM", text.Dim, func(l Link) string { return text.List(l.From, 1) }).Drops(2),
+	},
 }

@@ -116,7 +116,7 @@ func (s Status) screen(pair pairName, to resource.Audience) *resource.Report {
 	if len(s.Links) == 0 {
 		return s.addAside(r)
 	}
-	table := linkTable()
+	table := linkTable
 	table.Ref = func(l Link) resource.Ref {
 		return resource.Ref{Kind: "link", Vhost: s.Vhost, Name: l.Queue, Row: l.Shovel}
 	}

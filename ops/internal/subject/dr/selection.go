@@ -44,8 +44,7 @@ func (p *protection) choose() error {
 			return err
 		}
 	}
-	all := each(p.primary.queues(), func(q *cluster.Queue) string { return q.Name })
-	matched, err := p.want.matching(slices.DeleteFunc(all, ours))
+	matched, err := p.want.matching(slices.DeleteFunc(p.primary.queueNames(), ours))
 	if err != nil {
 		return err
 	}

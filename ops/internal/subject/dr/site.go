@@ -68,10 +68,14 @@ func (s *site) queues() (queues []*cluster.Queue) {
 	return queues
 }
 
+func (s *site) queueNames() []string {
+	return each(s.queues(), func(q *cluster.Queue) string { return q.Name })
+}
+
 // exchanges are the applications' own.
 func (s *site) exchanges() []cluster.Exchange {
-	return slices.DeleteFunc(slices.Clone(s.Exchanges), func(e cluster.Exchange) bool {
-		return e.Vhost != s.vhost || e.Name == "" || strings.HasPrefix(e.Name, "amq.") || ours(e.Name)
+	return where(s.Exchanges, func(e cluster.Exchange) bool {
+		return e.Vhost == s.vhost && e.Name != "" && !strings.HasPrefix(e.Name, "amq.") && !ours(e.Name)
 	})
 }
 

@@ -34,7 +34,7 @@ func (s drainQueues) Run(ctx context.Context, env *run.Env) error {
 	const rounds = 10
 	began := time.Now()
 	// The queues are counted one after another, so a message on its way between two can escape one count.
-	for round, clean := 1, 0; clean < 2; round++ {
+	for round, clean := 1, 0; ; round++ {
 		counts, err := env.Conn.Count(ctx, cluster.Counting{Queues: s.ids(), Quick: clean > 0})
 		if err != nil {
 			return err
@@ -62,7 +62,6 @@ func (s drainQueues) Run(ctx context.Context, env *run.Env) error {
 			}
 		}
 	}
-	return nil
 }
 
 func (s drainQueues) ids() []cluster.QueueID { return each(sortedKeys(s.Queues), s.id) }

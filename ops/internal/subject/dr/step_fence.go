@@ -18,11 +18,14 @@ func connectionLimit(ctx context.Context, env *run.Env, user string) (cluster.Op
 	return cluster.Opt[int64]{Value: limit, Known: set}, err
 }
 
-// fenceUser keeps a user from opening connections. Its record comes first, so that the old limit is never lost.
-type fenceUser struct {
+// onUser is the arguments of a step about one user.
+type onUser struct {
 	guard
 	User string `json:"user"`
 }
+
+// fenceUser keeps a user from opening connections. Its record comes first, so that the old limit is never lost.
+type fenceUser onUser
 
 func (fenceUser) Kind() string { return "dr-fence" }
 
@@ -50,17 +53,14 @@ func (s fenceUser) Do(ctx context.Context, env *run.Env) error {
 }
 
 // unfenceUser gives a user that warren fenced its old limit back.
-type unfenceUser struct {
-	guard
-	User string `json:"user"`
-}
+type unfenceUser onUser
 
 func (unfenceUser) Kind() string { return "dr-lift-fence" }
 
 func (s unfenceUser) Done(ctx context.Context, env *run.Env) (bool, error) {
 	kept, err := record.Read(ctx, env.Broker, fenceRecords, s.User)
 	if s.accepts(err) { // the record stays
-		still, err := fenceUser{User: s.User}.Done(ctx, env)
+		still, err := fenceUser(s).Done(ctx, env)
 		return !still && err == nil, err
 	}
 	return !kept.Readable && err == nil, err
@@ -80,7 +80,7 @@ func (s unfenceUser) Do(ctx context.Context, env *run.Env) error {
 	}
 	// The record goes only once the fence is seen gone. A limit that somebody has set since stays.
 	err = env.Until(ctx, 10*time.Second, "the fence of "+s.User+" to go", func(ctx context.Context) (bool, error) {
-		if still, err := (fenceUser{User: s.User}).Done(ctx, env); !still {
+		if still, err := fenceUser(s).Done(ctx, env); !still {
 			return true, err
 		}
 		return false, env.Broker.SetLimit(ctx, true, s.User, maxConnections, limit)
@@ -92,10 +92,7 @@ func (s unfenceUser) Do(ctx context.Context, env *run.Env) error {
 }
 
 // disconnect closes a fenced user's connections, and again for one that was opening as the fence went up.
-type disconnect struct {
-	guard
-	User string `json:"user"`
-}
+type disconnect onUser
 
 func (disconnect) Kind() string { return "dr-disconnect" }
 

@@ -92,7 +92,7 @@ func hide(err error, password string) error {
 	if err == nil || !strings.Contains(err.Error(), password) && !strings.Contains(err.Error(), escape(password)) {
 		return err
 	}
-	return errors.New(strings.NewReplacer(password, "***", escape(password), "***").Replace(err.Error()))
+	return errors.New(strings.NewReplacer(password, text.Hidden, escape(password), text.Hidden).Replace(err.Error()))
 }
 
 // linkSetup is what all the links of a run have in common. It lives only in memory.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -88,7 +87,7 @@ func (s removeLink) drain(ctx context.Context, env *run.Env) error {
 	if _, err := caughtUp.Await(ctx, env, env.Cluster(plan.Primary)); err != nil && !errors.Is(err, run.ErrTimedOut) {
 		return err
 	}
-	if err := run.Pause(ctx, lastAcks); err != nil || strings.HasPrefix(s.Drain.Name, tapPrefix) {
+	if err := run.Pause(ctx, lastAcks); err != nil || isTap(s.Drain.Name) {
 		return err
 	}
 	// What a moving link holds would otherwise be on both sides. Only the statistics count it.

@@ -49,14 +49,7 @@ func (r *pairRecord) tapPolicies() []cluster.Policy {
 	}
 }
 
-func (t taps) names() (names []string) {
-	for _, q := range t.queues() {
-		if strings.HasPrefix(q.Name, tapPrefix) {
-			names = append(names, q.Name)
-		}
-	}
-	return names
-}
+func (t taps) names() []string { return where(t.queueNames(), isTap) }
 
 // unbound are the bindings of a queue that its tap lacks, and stray those that only the tap has.
 func (t taps) unbound(queue, tap string) []cluster.Binding {
