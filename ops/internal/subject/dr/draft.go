@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -106,17 +107,10 @@ func (o *objects) add(name, format string, args ...any) {
 }
 
 func named(names []string) objects {
-	return each(names, func(name string) plan.Object { return plan.Object{Name: name} })
+	return resource.Map(names, func(name string) plan.Object { return plan.Object{Name: name} })
 }
 
 func messages(n cluster.Opt[int64]) string { return cluster.Amount(n, "message") }
-
-func each[T, U any](all []T, convert func(T) U) (converted []U) {
-	for _, one := range all {
-		converted = append(converted, convert(one))
-	}
-	return converted
-}
 
 func where[T any](all []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !keep(one) })

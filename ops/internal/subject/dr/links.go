@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 // link is a shovel on the standby that pulls from the primary, whoever made it.
@@ -77,7 +78,7 @@ func (l link) state() string {
 }
 
 // from is the link's source as people write it, without credentials.
-func (l link) from() []string { return each(parseAddresses(l.SourceURIs), address.String) }
+func (l link) from() []string { return resource.Map(parseAddresses(l.SourceURIs), address.String) }
 
 func managed(shovel cluster.Shovel) bool { return strings.HasPrefix(shovel.Name, linkPrefix) }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -237,7 +238,7 @@ func (p *planner) checkOwnRights(sites ...*site) {
 // checkDelivered blocks while a promoted cluster has messages that its failover has not delivered.
 func (p *planner) checkDelivered() {
 	var held objects
-	for _, name := range append(each(modes, catchName), each(p.record.names(), heldName)...) {
+	for _, name := range append(resource.Map(modes, catchName), resource.Map(p.record.names(), heldName)...) {
 		if q, ok := p.primary.queue(name); ok && q.Messages != cluster.Known[int64](0) {
 			held.about(q.QueueID, "%s", messages(q.Messages))
 		}

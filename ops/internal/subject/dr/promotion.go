@@ -7,6 +7,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 // promotion plans how a standby's buffers become the applications' queues, in a switchover as in a failover.
@@ -29,7 +30,8 @@ func (p promotion) declareExpiring() {
 		if d := q.Expiring; d != nil {
 			queue := cluster.Queue{QueueID: p.id(q.Name), Type: cluster.Quorum, Durable: true, Arguments: d.Arguments}
 			// A missing exchange must not hold a failover up.
-			lane(q.Name, append(p.declare(queue), each(steps.BindAll(p.role, d.Bindings), plan.Step.Optional)...)...)
+			binds := resource.Map(steps.BindAll(p.role, d.Bindings), plan.Step.Optional)
+			lane(q.Name, append(p.declare(queue), binds...)...)
 		}
 	}
 }
@@ -54,7 +56,7 @@ func (p promotion) held() []string {
 // fillQueues gives the queues as many of their messages as fit, oldest first, before clients are let in.
 func (p promotion) fillQueues() {
 	// If this fails, deliverRest tries again.
-	p.then("Return what was caught", each(p.emptyCatch(Move, p.site, p.after.names()), plan.Step.Optional)...)
+	p.then("Return what was caught", resource.Map(p.emptyCatch(Move, p.site, p.after.names()), plan.Step.Optional)...)
 	lane := p.stage("Fill the queues from what was held")
 	for _, name := range p.held() {
 		held := heldName(name)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 // recorder plans the writes of a pair's record.
@@ -40,7 +41,7 @@ func (r recordedSite) updated(s *site) recordedSite {
 	if !s.Reachable() && r.Name != "" {
 		return r
 	}
-	urls := each(s.Endpoints, func(e cluster.Endpoint) string { return e.URL })
+	urls := resource.Map(s.Endpoints, func(e cluster.Endpoint) string { return e.URL })
 	return recordedSite{s.ClusterID, s.Context, urls, s.User, s.NodeNames(), r.Upstream}
 }
 

@@ -80,7 +80,7 @@ func (s Status) addAside(r *resource.Report) *resource.Report {
 	names := map[plan.Role]string{plan.Primary: s.Primary.Name, plan.Standby: s.Standby.Name}
 	for _, kind := range []Kind{Undelivered, Stale, OldCopy} {
 		queues := where(s.Aside, func(q Aside) bool { return q.Kind == kind && q.Messages != cluster.Known[int64](0) })
-		shown, more := resource.Fold(each(queues, func(q Aside) []text.Line {
+		shown, more := resource.Fold(resource.Map(queues, func(q Aside) []text.Line {
 			return []text.Line{text.Plain(q.Name), text.Dim.Text("on " + names[q.Role]), resource.Count(q.Messages, "message")}
 		}), resource.Printed)
 		if len(shown) > 0 {

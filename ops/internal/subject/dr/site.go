@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -69,7 +70,7 @@ func (s *site) queues() (queues []*cluster.Queue) {
 }
 
 func (s *site) queueNames() []string {
-	return each(s.queues(), func(q *cluster.Queue) string { return q.Name })
+	return resource.Map(s.queues(), func(q *cluster.Queue) string { return q.Name })
 }
 
 // exchanges are the applications' own.

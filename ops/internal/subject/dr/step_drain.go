@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 const (
@@ -64,7 +65,7 @@ func (s drainQueues) Run(ctx context.Context, env *run.Env) error {
 	}
 }
 
-func (s drainQueues) ids() []cluster.QueueID { return each(sortedKeys(s.Queues), s.id) }
+func (s drainQueues) ids() []cluster.QueueID { return resource.Map(sortedKeys(s.Queues), s.id) }
 
 type counts = map[cluster.QueueID]cluster.Holdings
 

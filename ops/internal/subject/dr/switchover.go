@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -47,7 +48,7 @@ func (r *switchoverRequest) Plan(o plan.Observation) (plan.Plan, error) {
 }
 
 func (p *switchover) names() []string {
-	return each(p.queues, func(q linkedQueue) string { return q.from.Name })
+	return resource.Map(p.queues, func(q linkedQueue) string { return q.from.Name })
 }
 
 func (p *switchover) build() {
