@@ -47,7 +47,7 @@ func stopsWith(s *cluster.Snapshot, q *cluster.Queue, nodes []string) bool {
 }
 
 func runs(s *cluster.Snapshot, q *cluster.Queue) bool {
-	return s.MemberState(q, q.Leader).Live() && !slices.Contains([]string{"down", "crashed", "stopped"}, q.State)
+	return s.MemberState(q, q.Leader).Live() && !q.Stopped()
 }
 
 // abandoned are the queues whose every consumer is connected to one of the nodes.
