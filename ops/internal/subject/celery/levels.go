@@ -82,6 +82,14 @@ func Prefixes(s *cluster.Snapshot, vhost string) (prefixes []string) {
 	return slices.Compact(prefixes)
 }
 
+// DeclaredLevels are those of LevelNames whose queues a vhost has.
+func DeclaredLevels(s *cluster.Snapshot, vhost, prefix string) []string {
+	return slices.DeleteFunc(LevelNames(prefix), func(name string) bool {
+		_, exists := s.Queue(cluster.QueueID{Vhost: vhost, Name: name})
+		return !exists
+	})
+}
+
 // Fault is one thing wrong with the delay topology.
 type Fault struct{ Name, Problem string }
 
@@ -103,14 +111,6 @@ func NewTopology(s *cluster.Snapshot, vhost, prefix string) *Topology {
 	return &Topology{
 		Router: cluster.NewRouter(s), snapshot: s, policies: s.CompilePolicies(), vhost: vhost, prefix: prefix,
 	}
-}
-
-// Declared reports whether any of the levels exists.
-func (t *Topology) Declared() bool {
-	return slices.ContainsFunc(LevelNames(t.prefix), func(name string) bool {
-		_, ok := t.snapshot.Queue(cluster.QueueID{Vhost: t.vhost, Name: name})
-		return ok
-	})
 }
 
 // Faults compares every level, as its policies leave it, with what a worker declares.

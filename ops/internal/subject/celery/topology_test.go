@@ -152,7 +152,8 @@ func TestSettingsKeepTheOldSideAndSeparateSharedKeys(t *testing.T) {
 	lines := Settings(s, "/", "quorum")
 	for _, want := range []string{
 		`VHOST = "quorum" if NEW else "%2F"`,
-		`  Queue("email", Exchange("shop", TYPE), "email", queue_arguments={"x-message-ttl": 5, "x-queue-type": "quorum"} if NEW else {"x-max-priority": 9, "x-message-ttl": 5}),`,
+		`  Queue("email", Exchange("shop", TYPE), "email", queue_arguments={"x-message-ttl": 5, "x-queue-type": "quorum"}` +
+			` if NEW else {"x-max-priority": 9, "x-message-ttl": 5}),`,
 		`  Queue("high.email", Exchange("high.email", TYPE), "high-email" if NEW else "high.email", queue_arguments=ARGS),`,
 	} {
 		if !slices.Contains(lines, want) {

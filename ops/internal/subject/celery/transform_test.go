@@ -72,9 +72,11 @@ func TestDelayReadsEveryFormOfETA(t *testing.T) {
 
 // The samples are Python's compressions of one protocol 1 task.
 var compressed = map[string]string{
-	"application/x-gzip":   "eJyrVipJLM5WslJQyssvSVXSUVDKTAHxDEHM1JJEENvIwNhA18AQiEIMDKwMDK1MDJRqAaumDaY=",
-	"application/x-bz2":    "QlpoOTFBWSZTWcasrzsAABubgFAGfBAEACYpjAogAEhpqNQ9Q2KM1BRoyBo0yNORcHd1DvN0rvoFoiYczwxQlbJZhQ9KijrzM/OHxdyRThQkMasrzsA=",
-	"application/x-lzma":   "/Td6WFoAAATm1rRGAgAhARYAAAB0L+Wj4AA4ADRdAD2IioZUbCRjYbZBX7AfdbAcJEhmmyxJ8MQ+uQ6f19kqih1stCWe85KFEvBNnPaA65aXrpUARfap6kosGtAAAVA5d2A4xR+2830BAAAAAARZWg==",
+	"application/x-gzip": "eJyrVipJLM5WslJQyssvSVXSUVDKTAHxDEHM1JJEENvIwNhA18AQiEIMDKwMDK1MDJRqAaumDaY=",
+	"application/x-bz2": "QlpoOTFBWSZTWcasrzsAABubgFAGfBAEACYpjAogAEhpqNQ9Q2KM1BRoyBo0yNORcHd1DvN0rvoFoiYc" +
+		"zwxQlbJZhQ9KijrzM/OHxdyRThQkMasrzsA=",
+	"application/x-lzma": "/Td6WFoAAATm1rRGAgAhARYAAAB0L+Wj4AA4ADRdAD2IioZUbCRjYbZBX7AfdbAcJEhmmyxJ8MQ+uQ6f" +
+		"19kqih1stCWe85KFEvBNnPaA65aXrpUARfap6kosGtAAAVA5d2A4xR+2830BAAAAAARZWg==",
 	"application/x-brotli": "CxyAeyJ0YXNrIjogIm5vdGUiLCAiaWQiOiAiMSIsICJldGEiOiAiMjAzMC0wMS0wMVQwMDowMTo0MCJ9Aw==",
 	"application/zstd":     "KLUv/SA5yQEAeyJ0YXNrIjogIm5vdGUiLCAiaWQiOiAiMSIsICJldGEiOiAiMjAzMC0wMS0wMVQwMDowMTo0MCJ9",
 }

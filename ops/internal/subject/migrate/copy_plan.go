@@ -53,7 +53,7 @@ func (p *planner) toVhostOrCluster() error {
 		next = c.carryOver(additions)
 	}
 	p.carryOn(next)
-	if m.Celery && !celery.NewTopology(p.next.Snapshot, m.To.Vhost, m.CeleryPrefix).Declared() {
+	if m.Celery && len(celery.DeclaredLevels(p.next.Snapshot, m.To.Vhost, m.CeleryPrefix)) == 0 {
 		p.Note("Deploy these Celery settings, then start new workers with %s=1. Old and new pods can run side by side:",
 			celery.Switch)
 		p.Notes = append(p.Notes, celery.Settings(p.old.Snapshot, m.From.Vhost, m.To.Vhost)...)

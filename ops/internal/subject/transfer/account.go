@@ -22,9 +22,8 @@ const accountLimit = 45 * time.Second
 // balance is a queue at either end of a move, as it was before the move touched it.
 // Publishers can only hide a shortfall, so what it finds lacking is the least that is.
 type balance struct {
+	queue
 	conn     *run.Conn
-	queue    cluster.Queue
-	settings cluster.Settings
 	before   cluster.Holdings
 	flow     cluster.Flow
 	counters *broker.Counters // nil where they cannot be read
@@ -45,7 +44,7 @@ func newBalance(ctx context.Context, conn *run.Conn, id cluster.QueueID) (*balan
 	if err != nil {
 		return nil, err
 	}
-	return &balance{conn: conn, queue: q, settings: s.CompilePolicies().Settings(&q)}, nil
+	return &balance{conn: conn, queue: queue{q, s.CompilePolicies().Settings(&q)}}, nil
 }
 
 func openBalance(ctx context.Context, env *run.Env, conn *run.Conn, id cluster.QueueID) (*balance, error) {
@@ -70,8 +69,8 @@ func (b *balance) open(ctx context.Context, env *run.Env) (err error) {
 			return nil
 		})
 	})()
-	detail, _ := b.conn.Broker.Detail(ctx, b.queue.QueueID) // without it, all that it ever delivered counts as recent
-	b.before, err = b.conn.Glance(ctx, b.queue.QueueID)
+	detail, _ := b.conn.Broker.Detail(ctx, b.QueueID) // without it, all that it ever delivered counts as recent
+	b.before, err = b.conn.Glance(ctx, b.QueueID)
 	b.flow, b.opened = detail.Flow, err == nil
 	return err
 }
@@ -95,7 +94,7 @@ type closing struct {
 // and the statistics the time to show who took them.
 func (b *balance) close(ctx context.Context, c change) (closing, error) {
 	for began := time.Now(); ; {
-		after, err := b.conn.Glance(ctx, b.queue.QueueID)
+		after, err := b.conn.Glance(ctx, b.QueueID)
 		if none := cluster.Known[int64](0); errors.Is(err, broker.ErrNotFound) {
 			after = cluster.Holdings{Ready: none, Unacked: none, Held: none}
 		} else if err != nil {
@@ -105,9 +104,9 @@ func (b *balance) close(ctx context.Context, c change) (closing, error) {
 		last := time.Since(began) > cluster.StatisticsLag+time.Second
 		switch {
 		case !after.Total().Known && last:
-			return closing{}, errors.New("the broker gives no count of " + b.queue.String())
+			return closing{}, errors.New("the broker gives no count of " + b.String())
 		case !after.Total().Known:
-		case lacking <= 0 || b.queue.Type == cluster.Stream:
+		case lacking <= 0 || b.Type == cluster.Stream:
 			return closing{after: after}, nil
 		case c.returned && time.Since(began) < time.Second: // they are on their way back
 		case b.hasOutlet(after, c), b.expired(ctx, lacking, c), b.takenByOthers(ctx, c):
@@ -115,7 +114,7 @@ func (b *balance) close(ctx context.Context, c change) (closing, error) {
 		case last && b.mayBeUnlisted(ctx, lacking):
 			return closing{after: after}, fmt.Errorf(
 				"%s lacks %s. Clients of AMQP 1.0 or MQTT took as many meanwhile, but the broker does not say from which queues",
-				b.queue.QueueID, text.Count(lacking, "message"))
+				b.QueueID, text.Count(lacking, "message"))
 		case last:
 			return closing{after: after, missing: lacking}, nil
 		}
@@ -127,10 +126,9 @@ func (b *balance) close(ctx context.Context, c change) (closing, error) {
 
 // hasOutlet reports whether the queue loses messages in the course of its work.
 func (b *balance) hasOutlet(after cluster.Holdings, c change) bool {
-	s := b.settings
-	overflows := s.Bounded() && s.Overflow == cluster.DropHead && (c.added == 0 || c.mayDrop || s.DeadLetterExchange.Known)
+	overflows := b.Bounded() && b.Overflow == cluster.DropHead && (c.added == 0 || c.mayDrop || b.DeadLetterExchange.Known)
 	return b.before.Consumers.Value+after.Consumers.Value > 0 || b.before.Unacked.Value+b.before.Held.Value > 0 ||
-		s.MessageTTL.Known || overflows
+		b.MessageTTL.Known || overflows
 }
 
 // expired reports whether the messages' own expirations can be the reason.
@@ -138,7 +136,7 @@ func (b *balance) expired(ctx context.Context, lacking int64, c change) bool {
 	if lacking > b.before.Total().Value && !b.mayExpire {
 		return false
 	}
-	worn := c.returned && b.settings.DeliveryLimit.Known
+	worn := c.returned && b.DeliveryLimit.Known
 	if b.counters == nil {
 		return !worn
 	}
@@ -151,7 +149,7 @@ func (b *balance) expired(ctx context.Context, lacking int64, c change) bool {
 
 // takenByOthers reports whether the statistics show a client that polled, or came and went. They show only AMQP 0-9-1.
 func (b *balance) takenByOthers(ctx context.Context, c change) bool {
-	detail, err := b.conn.Broker.Detail(ctx, b.queue.QueueID)
+	detail, err := b.conn.Broker.Detail(ctx, b.QueueID)
 	more := func(now, was cluster.Counter) int64 { return now.Total.Value - was.Total.Value }
 	now, was := detail.Flow, b.flow
 	return err == nil &&
@@ -190,7 +188,7 @@ func (l *ledger) close(ctx context.Context, to string, status mover.Status) (clu
 		if b == nil || added == 0 {
 			return
 		}
-		end, err := b.close(ctx, change{added: added, mayDrop: dropsAccepted(l.env.Plan, b.queue.QueueID)})
+		end, err := b.close(ctx, change{added: added, mayDrop: dropsAccepted(l.env.Plan, b.QueueID)})
 		*figure -= min(end.missing, added)
 		tally.Missing, unchecked = tally.Missing+end.missing, errors.Join(unchecked, err)
 	}
@@ -198,7 +196,7 @@ func (l *ledger) close(ctx context.Context, to string, status mover.Status) (clu
 		check(b, status.Into[name], &tally.Arrived)
 	}
 	check(l.parking, status.Parked, &tally.Parked)
-	err := l.env.Account(plan.Entry{QueueID: l.source.queue.QueueID, To: to, Tally: tally})
+	err := l.env.Account(plan.Entry{QueueID: l.source.QueueID, To: to, Tally: tally})
 	if err == nil && unchecked != nil {
 		err = run.Mark(run.ErrUnknown, "the move could not be checked against the broker's counts: %w", unchecked)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // Check judges moves out of the role's cluster, and adds one check for each
-// kind of pendingCheck, listing its queues. A queue that does not exist yet is passed
+// kind of trouble, listing its queues. A queue that does not exist yet is passed
 // over: the step judges it when it runs. It needs the overview, queues and policies
 // of both clusters, and uses their nodes, records and details if they are there.
 func Check(p *plan.Plan, o plan.Observation, role plan.Role, moves ...Move) {
@@ -39,7 +39,18 @@ func Check(p *plan.Plan, o plan.Observation, role plan.Role, moves ...Move) {
 			c.checkCelery(m, to)
 		}
 	}
-	c.finish(sound, slices.ContainsFunc(moves, func(m Move) bool { return m.Celery != nil }))
+	p.Check(c.checks...)
+	none := func(ids ...string) bool {
+		return sound > 0 && !slices.ContainsFunc(c.checks, func(check plan.Check) bool {
+			return slices.Contains(ids, check.ID)
+		})
+	}
+	if none(checkDrops, checkFills, checkExpires) {
+		p.Pass(checkDrops, "No length limit or TTL at the destination will drop these messages")
+	}
+	if slices.ContainsFunc(moves, func(m Move) bool { return m.Celery != nil }) && none(checkLevels, checkRoute) {
+		p.Pass(checkLevels, "All %d delay levels are sound, and a delayed task reaches exactly its queue", celery.Levels)
+	}
 }
 
 type checker struct {
@@ -90,7 +101,7 @@ func (e end) ready() cluster.Opt[int64] {
 	return cmp.Or(e.Ready, e.detail.Ready, e.Messages)
 }
 
-// add files a queue under a kind of pendingCheck, whose Summary follows a count of queues.
+// add files a queue under a check, whose Summary follows the count of its queues.
 func (c *checker) add(kind pendingCheck, id cluster.QueueID, format string, args ...any) {
 	i := slices.IndexFunc(c.checks, func(check plan.Check) bool {
 		return check.ID == kind.ID && check.Verdict == kind.Verdict && check.Remedy == kind.Remedy
@@ -108,21 +119,6 @@ func (c *checker) add(kind pendingCheck, id cluster.QueueID, format string, args
 	check.Summary = kind.one
 	if n := len(check.Objects); n > 1 && kind.many != "" {
 		check.Summary = fmt.Sprintf(kind.many, text.Number(n))
-	}
-}
-
-func (c *checker) finish(sound int, isCelery bool) {
-	c.plan.Check(c.checks...)
-	none := func(ids ...string) bool {
-		return sound > 0 && !slices.ContainsFunc(c.checks, func(check plan.Check) bool {
-			return slices.Contains(ids, check.ID)
-		})
-	}
-	if none(checkDrops, checkFills, checkExpires) {
-		c.plan.Pass(checkDrops, "No length limit or TTL at the destination will drop these messages")
-	}
-	if isCelery && none(checkLevels, checkRoute) {
-		c.plan.Pass(checkLevels, "All %d delay levels are sound, and a delayed task reaches exactly its queue", celery.Levels)
 	}
 }
 

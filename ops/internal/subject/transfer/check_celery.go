@@ -64,7 +64,7 @@ func (c *checker) checkCelery(m Move, to end) {
 
 func (c *checker) checkLevels(topology *celery.Topology, id topologyID, to end) (sound bool) {
 	level := func(name string) cluster.QueueID { return cluster.QueueID{Vhost: id.vhost, Name: name} }
-	if !topology.Declared() {
+	if len(celery.DeclaredLevels(to.side.Snapshot, id.vhost, id.prefix)) == 0 {
 		first := level(celery.LevelName(id.prefix, celery.Levels-1))
 		if prefixes := celery.Prefixes(to.side.Snapshot, id.vhost); len(prefixes) > 0 {
 			c.add(otherPrefix, first, "is missing, but there is %s", celery.LevelName(prefixes[0], celery.Levels-1))

@@ -55,17 +55,15 @@ func milliseconds(ms int64) string {
 	return text.Duration(time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond)
 }
 
-// load is what a move brings.
-type load struct{ messages, bytes cluster.Opt[int64] }
-
-func incoming(m Move, from end) load {
-	l := load{from.ready(), from.detail.Bytes}
-	if m.Limit > 0 && (m.Follow || !l.messages.Known || m.Limit < l.messages.Value) {
-		l.bytes.Known = l.bytes.Known && l.messages.Value > 0
-		l.bytes.Value = l.bytes.Value / max(l.messages.Value, 1) * m.Limit
-		l.messages = cluster.Known(m.Limit)
+// incoming is what a move brings.
+func incoming(m Move, from end) (messages, bytes cluster.Opt[int64]) {
+	messages, bytes = from.ready(), from.detail.Bytes
+	if m.Limit > 0 && (m.Follow || !messages.Known || m.Limit < messages.Value) {
+		bytes.Known = bytes.Known && messages.Value > 0
+		bytes.Value = bytes.Value / max(messages.Value, 1) * m.Limit
+		messages = cluster.Known(m.Limit)
 	}
-	return l
+	return messages, bytes
 }
 
 func (c *checker) checkDestination(m Move, from, to end) {
@@ -73,14 +71,14 @@ func (c *checker) checkDestination(m Move, from, to end) {
 	if to.Exclusive {
 		c.add(keysLost, m.To, "is exclusive, so warren cannot bind it")
 	}
-	l := incoming(m, from)
+	messages, bytes := incoming(m, from)
 	if to.Type != cluster.Stream {
-		c.checkRoom(m, to, to.settings.MaxLength, to.ready(), l.messages, func(n int64) string {
+		c.checkRoom(m, to, to.settings.MaxLength, to.ready(), messages, func(n int64) string {
 			return text.Count(n, "message")
 		})
 	}
-	c.checkRoom(m, to, to.settings.MaxBytes, to.detail.Bytes, l.bytes, text.Bytes)
-	c.checkLifetime(from, to, l)
+	c.checkRoom(m, to, to.settings.MaxBytes, to.detail.Bytes, bytes, text.Bytes)
+	c.checkLifetime(from, to, messages.Value)
 	if m.Standalone && from.settings.DeadLetterExchange.Known && !to.settings.DeadLetterExchange.Known {
 		c.add(noDeadLetters, m.To, "")
 	}
@@ -117,7 +115,7 @@ func (c *checker) checkRoom(m Move, to end, limit, held, comes cluster.Opt[int64
 	}
 }
 
-func (c *checker) checkLifetime(from, to end, l load) {
+func (c *checker) checkLifetime(from, to end, incoming int64) {
 	switch {
 	case to.AutoDelete, to.Exclusive:
 		c.add(mayExpire, to.id, "is deleted when its clients leave")
@@ -131,7 +129,7 @@ func (c *checker) checkLifetime(from, to end, l load) {
 		return
 	}
 	said := "message TTL " + milliseconds(ttl.Value)
-	backlog, rate := float64(to.ready().Value+l.messages.Value), to.detail.Flow.Deliver.Rate.Value
+	backlog, rate := float64(to.ready().Value+incoming), to.detail.Flow.Deliver.Rate.Value
 	switch old := from.settings.MessageTTL; {
 	case old.Known && old.Value <= ttl.Value:
 		c.add(mayExpire, to.id, "%s, as at the source or longer; it starts again on arrival", said)

@@ -48,7 +48,7 @@ func (d Destination) connect(ctx context.Context, l *ledger, job *mover.Job) err
 	}
 	if d.move != nil {
 		l.destinations[d.move.To.Name] = d.queue
-		if d.move.dropsExpired(d.queue.settings) && passesOnExpired(l.source.settings) {
+		if d.move.dropsExpired(d.queue.Settings) && passesOnExpired(l.source.Settings) {
 			d.move.guardDelays(ctx, d.Conn, job)
 		}
 	}
@@ -74,11 +74,11 @@ func (d Destination) connect(ctx context.Context, l *ledger, job *mover.Job) err
 // routeInto has the exceptions to a route that keeps the key. Nobody but its owner can bind an exclusive queue.
 // A Celery worker retries a task through the exchange that it came by, so that must outlast the move.
 func (b *balance) routeInto(route amqp.Route, m *amqp.Message) amqp.Route {
-	switch s := b.settings; {
-	case b.queue.Exclusive:
+	switch {
+	case b.Exclusive:
 		return amqp.ToQueue(route.Queue)
 	case route.Key == route.Queue || strings.HasPrefix(route.Queue, "warren.") || !celery.IsTask(m):
-	case s.DeadLetterExchange.Known && !s.DeadLetterRoutingKey.Known:
+	case b.DeadLetterExchange.Known && !b.DeadLetterRoutingKey.Known:
 		route.Exchange = cluster.InletPrefix + "tasks." + cluster.QueueID{Name: route.Queue}.Digest()
 	default:
 		return amqp.ToQueue(route.Queue)

@@ -59,22 +59,21 @@ func (m Move) guardDelays(ctx context.Context, conn *run.Conn, job *mover.Job) {
 
 // guardLimits keeps a drop-head destination from overflowing, since the plan's counts may be old by now.
 func (m Move) guardLimits(ctx context.Context, job *mover.Job, to *balance) error {
-	conn, settings := to.conn, to.settings
-	if settings.MaxLength.Known {
-		endpoint, err := Endpoint(ctx, conn, m.To.Vhost)
+	if to.MaxLength.Known {
+		endpoint, err := Endpoint(ctx, to.conn, m.To.Vhost)
 		if err != nil {
 			return err
 		}
 		job.Room = func(ctx context.Context) (int64, error) {
 			depth, err := endpoint.Count(ctx, m.To.Name)
-			return settings.MaxLength.Value - depth.Ready, err
+			return to.MaxLength.Value - depth.Ready, err
 		}
 	}
-	if !settings.MaxBytes.Known || m.Follow { // there is no fresh count of bytes to follow by
+	if !to.MaxBytes.Known || m.Follow { // there is no fresh count of bytes to follow by
 		return nil
 	}
-	detail, err := conn.Broker.Detail(ctx, m.To)
-	room, next := settings.MaxBytes.Value-detail.Bytes.Value, job.Transform
+	detail, err := to.conn.Broker.Detail(ctx, m.To)
+	room, next := to.MaxBytes.Value-detail.Bytes.Value, job.Transform
 	job.Transform = func(message *amqp.Message) (mover.Decision, error) {
 		if room -= int64(len(message.Body)); room < 0 {
 			return mover.Decision{}, mover.ErrFull

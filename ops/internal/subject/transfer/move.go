@@ -112,45 +112,42 @@ func (m Move) move(ctx context.Context, env *run.Env) (err error) {
 		}
 	}
 	switch {
-	case !m.Standalone:
-		return err
-	case m.Follow && stopped:
+	case m.Standalone && m.Follow && stopped:
 		return nil
-	case err != nil:
+	case !m.Standalone, err != nil:
 		return err
 	}
 	return m.reportHeld(ctx, env, status)
 }
 
 func (m Move) job(ctx context.Context, env *run.Env, to *balance) (job mover.Job, err error) {
-	conn, kind, settings := to.conn, to.queue.Type, to.settings
 	job = mover.Job{
 		Source: mover.Source{Parking: m.Parking}, To: m.To.String(), Transform: mover.ToQueue(m.To.Name),
 		Limit: m.Limit, Rate: m.Rate, Follow: m.Follow,
 	}
-	if conn != env.Conn {
-		job.To += " on " + conn.Access.Name
+	if to.conn != env.Conn {
+		job.To += " on " + to.conn.Access.Name
 	}
 	job.CanFill = func(ctx context.Context) bool {
-		now, _ := newBalance(ctx, conn, m.To)
-		return cmp.Or(now, to).settings.Bounded()
+		now, _ := newBalance(ctx, to.conn, m.To)
+		return cmp.Or(now, to).Bounded()
 	}
 
 	switch {
 	case m.Celery != nil:
-		job.Transform, err = m.delay(ctx, conn)
+		job.Transform, err = m.delay(ctx, to.conn)
 	case m.Keep:
 		job.Transform = mover.Keep(job.Transform)
-	case m.StopAtETA && kind == cluster.Quorum:
+	case m.StopAtETA && to.Type == cluster.Quorum:
 		job.Transform = celery.StopAtETA(job.Transform, time.Now)
 	}
-	if kind == cluster.Stream {
+	if to.Type == cluster.Stream {
 		job.Transform = parkNested(job.Transform)
 	}
 	if m.Succeeds {
 		job.Transform = mover.KeepAsItIs(job.Transform)
 	}
-	if err == nil && kind != cluster.Stream && settings.Overflow == cluster.DropHead && !dropsAccepted(env.Plan, m.To) {
+	if err == nil && to.Type != cluster.Stream && to.Overflow == cluster.DropHead && !dropsAccepted(env.Plan, m.To) {
 		err = m.guardLimits(ctx, &job, to)
 	}
 	return job, err

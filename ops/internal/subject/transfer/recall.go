@@ -31,80 +31,63 @@ func (r Recall) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	var levels []string
-	for _, name := range celery.LevelNames(r.Prefix) {
-		if _, ok := s.Queue(cluster.QueueID{Vhost: r.Vhost, Name: name}); ok {
-			levels = append(levels, name)
-		}
-	}
 	from, err := Endpoint(ctx, env.Conn, r.Vhost)
 	if err != nil {
 		return err
 	}
-	to := Destination{Conn: cmp.Or(env.Cluster(r.ToRole), env.Conn), Vhost: r.ToVhost}
-	sweeper := sweeper{env: env, from: from, to: to, levels: levels, left: map[string]int64{}, job: mover.Job{
+	job := mover.Job{
 		To: "vhost " + r.ToVhost, BacklogOnly: true,
 		Transform: celery.Recall(cluster.NewRouter(s), r.Vhost, r.Prefix, r.Queues),
-	}}
-	return sweeper.run(ctx)
-}
-
-type sweeper struct {
-	env    *run.Env
-	from   amqp.Endpoint
-	to     Destination
-	levels []string
-	job    mover.Job
-
-	left  map[string]int64 // by level, the tasks for other queues
-	taken int64
-}
-
-func (s *sweeper) run(ctx context.Context) error {
+	}
+	levels := celery.DeclaredLevels(s, r.Vhost, r.Prefix)
+	others := map[string]int64{} // by level, the tasks for other queues
 	// A task between two levels is in the count of neither, so one empty sweep proves little.
 	const emptySweeps, mostSweeps = 2, 100
 	for sweeps, empty := 0, 0; empty < emptySweeps; sweeps++ {
 		if sweeps == mostSweeps {
 			return run.Mark(run.ErrWaiting,
-				"delayed tasks keep arriving in vhost %s; stop its producers and workers, and run this again", s.from.Vhost)
+				"delayed tasks keep arriving in vhost %s; stop its producers and workers, and run this again", r.Vhost)
 		}
-		before := s.taken
-		if err := cmp.Or(s.sweep(ctx), run.Pause(ctx, 250*time.Millisecond)); err != nil {
+		taken, err := r.sweep(ctx, env, from, job, levels, others)
+		if err := cmp.Or(err, run.Pause(ctx, 250*time.Millisecond)); err != nil {
 			return err
 		}
-		if empty++; s.taken > before {
+		if empty++; taken > 0 {
 			empty = 0
 		}
 	}
 	var left int64
-	for _, n := range s.left {
+	for _, n := range others {
 		left += n
 	}
 	if left > 0 {
-		s.env.Warn("%s for other queues %s in the delay levels of vhost %s",
-			text.Count(left, "task"), text.Agree(left, "stays", "stay"), s.from.Vhost)
+		env.Warn("%s for other queues %s in the delay levels of vhost %s",
+			text.Count(left, "task"), text.Agree(left, "stays", "stay"), r.Vhost)
 	}
 	return nil
 }
 
-func (s *sweeper) sweep(ctx context.Context) error {
-	depths, err := s.from.CountAll(ctx, s.levels...)
+func (r Recall) sweep(
+	ctx context.Context, env *run.Env, from amqp.Endpoint, job mover.Job, levels []string, others map[string]int64,
+) (taken int64, err error) {
+	depths, err := from.CountAll(ctx, levels...)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	for _, level := range s.levels {
-		if ready := depths[level].Ready; ready == 0 || ready == s.left[level] {
-			s.left[level] = ready
+	to := Destination{Conn: cmp.Or(env.Cluster(r.ToRole), env.Conn), Vhost: r.ToVhost}
+	for _, level := range levels {
+		if ready := depths[level].Ready; ready == 0 || ready == others[level] {
+			others[level] = ready
 			continue
 		}
-		status, err := carry(ctx, s.env, cluster.QueueID{Vhost: s.from.Vhost, Name: level}, &s.to, s.job)
-		s.left[level], s.taken = status.Left, s.taken+status.Taken()
-		s.env.Count("moved", status.Moved)
-		s.env.Count("recalled", status.Moved)
-		s.env.Count("parked", status.Parked)
+		status, err := carry(ctx, env, cluster.QueueID{Vhost: r.Vhost, Name: level}, &to, job)
+		others[level], taken = status.Left, taken+status.Taken()
+		env.Count("moved", status.Moved)
+		env.Count("recalled", status.Moved)
+		env.Count("parked", status.Parked)
 		if err != nil {
-			return err
+			return taken, err
 		}
 	}
-	return nil
+	return taken, nil
 }

@@ -24,7 +24,13 @@ type progressFilter struct {
 	changed, told time.Time
 }
 
-func (n *progressFilter) show(doing string, progress plan.Progress) {
+func (n *progressFilter) show(s mover.Status, job mover.Job) {
+	doing, progress := "moving", progressOf(s, job)
+	if s.Waiting != "" {
+		doing = "waiting: " + s.Waiting
+	} else if job.Follow && s.Remaining.Value == 0 {
+		doing = "following"
+	}
 	if doing != n.doing || progress != n.progress {
 		n.doing, n.progress, n.changed = doing, progress, time.Now()
 	}
@@ -35,17 +41,7 @@ func (n *progressFilter) show(doing string, progress plan.Progress) {
 	}
 }
 
-func doing(s mover.Status, job mover.Job) string {
-	switch {
-	case s.Waiting != "":
-		return "waiting: " + s.Waiting
-	case job.Follow && s.Remaining.Value == 0:
-		return "following"
-	}
-	return "moving"
-}
-
-func progress(s mover.Status, job mover.Job) plan.Progress {
+func progressOf(s mover.Status, job mover.Job) plan.Progress {
 	p := plan.Progress{Done: s.Taken(), Unit: "message", Rate: s.Rate, Waiting: s.Waiting != ""}
 	if ahead := s.Remaining.Value - s.Left; s.Remaining.Known && (ahead > 0 || !job.Follow) {
 		p.Total = p.Done + ahead

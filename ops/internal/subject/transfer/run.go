@@ -49,7 +49,7 @@ func carry(
 	t := transport{ledger: account}
 	if to != nil {
 		if to.move != nil {
-			t.shovel = &shovel{Move: *to.move, to: targetOf(&to.queue.queue, to.queue.settings)}
+			t.shovel = &shovel{Move: *to.move, ledger: account, to: to.queue}
 		}
 		if err := to.connect(ctx, account, &job); err != nil {
 			return status, err
@@ -65,7 +65,7 @@ func carry(
 
 	heartbeat, report, filter := startHeartbeat(env, from, job), job.Report, progressFilter{env: env}
 	job.Report = func(s mover.Status) {
-		filter.show(doing(s, job), progress(s, job))
+		filter.show(s, job)
 		heartbeat.note(s)
 		if report != nil {
 			report(s)
@@ -104,14 +104,14 @@ func (l *ledger) openSource(
 	if l.source, err = openBalance(ctx, l.env, l.env.Conn, from); err != nil {
 		return source, err
 	}
-	if problem := Unmovable(&l.source.queue); problem != "" {
+	if problem := Unmovable(&l.source.Queue); problem != "" {
 		return source, run.Refuse("%s is %s", from, problem)
 	}
 	endpoint, err := Endpoint(ctx, l.env.Conn, from.Vhost)
 	parking = cmp.Or(parking, mover.ParkingQueue(from.Name))
 	return mover.Source{
-		Endpoint: endpoint, Queue: from.Name, DeliveryLimit: l.source.settings.DeliveryLimit,
-		Bounded: l.source.settings.Bounded(),
+		Endpoint: endpoint, Queue: from.Name, DeliveryLimit: l.source.DeliveryLimit,
+		Bounded: l.source.Bounded(),
 		Parking: parking, BeforeParking: func(ctx context.Context) error {
 			return l.openParking(ctx, cluster.QueueID{Vhost: from.Vhost, Name: parking})
 		},

@@ -22,12 +22,11 @@ const catchUps = 3
 // shovel has the broker move messages within its cluster, by the "local" protocol, which converts nothing.
 type shovel struct {
 	Move
-	to target
+	*ledger
+	to *balance
 
 	// host is the node on which a shovel is defined, and so runs. It is nil where that cannot be the right one.
 	host     *broker.Client
-	source   *balance
-	env      *run.Env
 	job      mover.Job
 	status   mover.Status
 	password string
@@ -39,23 +38,22 @@ type shovel struct {
 func shovelName(from cluster.QueueID) string { return cluster.ShovelPrefix + from.Digest() }
 
 // place finds the node of a classic source. From any other, a shovel's end can overtake its last acknowledgements.
-func (s *shovel) place(ctx context.Context, conn *run.Conn, source cluster.Queue) {
-	if s.host = conn.Broker; source.Type == cluster.Classic {
-		s.host = conn.Broker.On(ctx, source.Leader)
+func (s *shovel) place(ctx context.Context) {
+	if s.host = s.env.Broker; s.source.Type == cluster.Classic {
+		s.host = s.env.Broker.On(ctx, s.source.Leader)
 	}
 }
 
 // run goes on from what the mover has done.
-func (s *shovel) run(ctx context.Context, l *ledger, job mover.Job, before mover.Status) (_ mover.Status, err error) {
-	s.env, s.source, s.job, s.status = l.env, l.source, job, before
+func (s *shovel) run(ctx context.Context, job mover.Job, before mover.Status) (_ mover.Status, err error) {
+	s.job, s.status = job, before
 	if s.status.Into == nil {
 		s.status.Into = map[string]int64{}
 	}
-	to, err := l.destination(ctx, l.env.Conn, s.To)
-	if err != nil {
+	if err := s.to.open(ctx, s.env); err != nil {
 		return s.status, err
 	}
-	to.mayExpire = true
+	s.to.mayExpire = true
 	defer func() {
 		if s.password != "" {
 			err = cmp.Or(err, removeShovel(context.WithoutCancel(ctx), s.env, s.From))
@@ -97,7 +95,7 @@ func (s *shovel) nextBatch(ctx context.Context) (batch, error) {
 	if s.status.Remaining = h.Ready; !h.Ready.Known {
 		return batch{}, errors.New("the broker gives no count of " + s.From.String())
 	}
-	ready, allowed, wears := h.Ready.Value, int64(math.MaxInt64), s.source.settings.DeliveryLimit.Known
+	ready, allowed, wears := h.Ready.Value, int64(math.MaxInt64), s.source.DeliveryLimit.Known
 	if s.job.Limit > 0 {
 		allowed = s.job.Limit - s.status.Taken()
 	}
@@ -108,7 +106,7 @@ func (s *shovel) nextBatch(ctx context.Context) (batch, error) {
 		}
 		// What a batch gives back to a quorum queue counts as delivered, and goes behind what an earlier one gave back.
 		givesBack := room < min(ready, fetchedAhead)
-		if room <= 0 || givesBack && (wears || s.source.queue.Type == cluster.Quorum && ready > fetchedAhead) {
+		if room <= 0 || givesBack && (wears || s.source.Type == cluster.Quorum && ready > fetchedAhead) {
 			return batch{}, mover.ErrFull
 		}
 		if room == ready && (s.to.rejects() || s.Succeeds) {
@@ -126,7 +124,7 @@ func (s *shovel) ending() ending {
 	switch {
 	case s.host == nil:
 		return overtakes
-	case s.source.queue.Type != cluster.Quorum:
+	case s.source.Type != cluster.Quorum:
 		return clean
 	case s.to.Type == cluster.Quorum:
 		return inStep

@@ -92,7 +92,8 @@ func (s *shovel) moveBatch(stop context.Context, b batch) error {
 	s.status.Returned = true
 	cut, err := s.watch(stop, b)
 	if cut {
-		last, removing := s.remove(ctx)
+		last, _ := s.progress(ctx) // it has to go all the same
+		_, removing := broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From)))
 		s.advance(max(last.Forwarded.Value-(s.status.Moved-before), 0))
 		if err = cmp.Or(err, removing); !last.Settled {
 			s.status.InDoubt += min(s.status.Moved-before, fetchedAhead)
@@ -162,13 +163,6 @@ func (s *shovel) watch(stop context.Context, b batch) (cut bool, _ error) {
 				fmt.Errorf("the broker's shovel has moved nothing for %s; its log says why", text.Duration(still)))
 		}
 	}
-}
-
-// remove returns the last that was seen of the shovel.
-func (s *shovel) remove(ctx context.Context) (broker.ShovelProgress, error) {
-	last, _ := s.progress(ctx) // it has to go all the same
-	_, err := broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From)))
-	return last, err
 }
 
 // removeAtRest removes a shovel that has emptied its source. Meanwhile warren holds whatever arrives, so that

@@ -25,21 +25,20 @@ type transport struct {
 }
 
 func (t transport) run(ctx context.Context) (status mover.Status, err error) {
-	id, env := t.source.queue.QueueID, t.env
+	id, env := t.source.QueueID, t.env
 	met, err := record.Read(ctx, env.Broker, unreadableRecords, id.Digest())
 	if errors.Is(err, broker.ErrDenied) {
 		err = nil // nor could this user have written one
 	}
 	why := "warren must read each one"
 	if err == nil && t.shovel != nil {
-		source := targetOf(&t.source.queue, t.source.settings)
-		why, err = obstacle(ctx, env.Conn, t.shovel.carry(env.Role(), source, t.shovel.to))
+		why, err = obstacle(ctx, env.Conn, t.shovel.carry(env.Role(), t.source.queue, t.shovel.to.queue))
 	}
 	if err != nil {
 		return status, err
 	}
 	if why == "" {
-		t.shovel.place(ctx, env.Conn, t.source.queue)
+		t.shovel.place(ctx)
 	}
 	signs, err := t.signs(ctx, why == "")
 	_, mayAlter := env.Plan.AcceptedFor(checkProtocols)
@@ -48,7 +47,7 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 	case err != nil:
 		return status, err
 	case why == "" && (met.Readable || signs):
-		status, err = t.shovel.run(ctx, t.ledger, t.job, status)
+		status, err = t.shovel.run(ctx, t.job, status)
 	case idle && (met.Readable || signs):
 	case met.Readable && !mayTry:
 		return status, run.Refuse("an earlier move met a message in %s that warren cannot receive; "+
@@ -62,7 +61,7 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 		switch status, err = t.mover(ctx, watching); {
 		case why == "" && (errors.Is(err, amqp.ErrUnreadable) || errors.Is(err, errOtherClients)):
 			t.awaitReturn(ctx)
-			status, err = t.shovel.run(ctx, t.ledger, t.job, status)
+			status, err = t.shovel.run(ctx, t.job, status)
 		case errors.Is(err, errOtherClients):
 			err = run.Refuse("%w, and its messages would lose fields %s; to go on all the same, run this again with --accept %s",
 				err, wouldLose, checkProtocols)
@@ -83,7 +82,7 @@ func (t transport) mover(ctx context.Context, watching bool) (mover.Status, erro
 	watcher.Go(func() {
 		overview, _ := t.env.Broker.Overview(moving)
 		connected := func() bool {
-			found, _ := t.env.OtherClients(moving, t.source.queue.Vhost, overview.Version) // the next look may work
+			found, _ := t.env.OtherClients(moving, t.source.Vhost, overview.Version) // the next look may work
 			return found
 		}
 		for watching = watching && !connected(); watching && run.Pause(moving, watchPause) == nil; {
@@ -95,7 +94,7 @@ func (t transport) mover(ctx context.Context, watching bool) (mover.Status, erro
 	status, err := mover.Run(moving, t.job)
 	if cause := context.Cause(moving); errors.Is(err, context.Canceled) && errors.Is(cause, errOtherClients) {
 		t.env.Warn("A client of AMQP 1.0 or MQTT 5 has connected; "+
-			"what it sent to %s in the last few seconds may have lost fields", t.source.queue.QueueID)
+			"what it sent to %s in the last few seconds may have lost fields", t.source.QueueID)
 		return status, cause
 	}
 	return status, err
@@ -105,7 +104,7 @@ func (t transport) mover(ctx context.Context, watching bool) (mover.Status, erro
 // judged the queue, and only such clients as have connected since are a reason to stop half way.
 func (t transport) signs(ctx context.Context, shovelServes bool) (bool, error) {
 	b := t.source
-	id, holding := b.queue.QueueID, b.before.Total().Value
+	id, holding := b.QueueID, b.before.Total().Value
 	parked := strings.HasPrefix(id.Name, mover.ParkingPrefix)
 	switch {
 	case t.shovel == nil, !shovelServes && strings.HasPrefix(id.Name, cluster.RecordPrefix):
@@ -114,10 +113,10 @@ func (t transport) signs(ctx context.Context, shovelServes bool) (bool, error) {
 		likely, _, err := t.env.LikelyOtherProtocols(ctx, id.Vhost, map[string]int64{id.Name: holding}, !shovelServes)
 		return len(likely) > 0, err
 	// 4.x starts x-death's counts again for what a client publishes.
-	case t.shovel.Succeeds && b.settings.DeadLetterExchange.Known:
+	case t.shovel.Succeeds && b.DeadLetterExchange.Known:
 		return true, nil
 	// A shelter, whose expirations only the mover gives back.
-	case b.queue.Type == cluster.Quorum && !b.settings.DeliveryLimit.Known:
+	case b.Type == cluster.Quorum && !b.DeliveryLimit.Known:
 		return t.env.MayHaveOtherProtocols(ctx, id, holding, cluster.StatisticsLag)
 	}
 	return t.env.MayHaveOtherProtocols(ctx, id, holding, 0)
@@ -128,7 +127,7 @@ func (t transport) awaitReturn(ctx context.Context) {
 	was := t.source.before
 	// If it never does, other clients have come.
 	_ = t.env.Until(ctx, cluster.StatisticsLag, "the message to return", func(ctx context.Context) (bool, error) {
-		h, err := t.env.Glance(ctx, t.source.queue.QueueID)
+		h, err := t.env.Glance(ctx, t.source.QueueID)
 		return h.Consumers.Value <= was.Consumers.Value && h.Unacked.Value <= was.Unacked.Value, err
 	})
 }
@@ -136,7 +135,7 @@ func (t transport) awaitReturn(ctx context.Context) {
 func (t transport) remember(ctx context.Context, recorded bool, outcome error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
 	defer cancel()
-	id := t.source.queue.QueueID
+	id := t.source.QueueID
 	switch {
 	case errors.Is(outcome, amqp.ErrUnreadable):
 		found := unreadable{id, text.Error(outcome), time.Now().UTC()}

@@ -40,31 +40,26 @@ var unreadableRecords = cluster.NewRecordKind("unreadable", 1, "a queue with a m
 
 // Carry is the move as a plan notes it. It needs the overview, queues and policies of the role's cluster.
 func (m Move) Carry(role plan.Role, s *cluster.Snapshot, policies *cluster.PolicySet) plan.Carry {
-	var from target
-	to := target{Type: cluster.Quorum} // as any that warren is about to declare
+	var from queue
+	to := queue{Queue: cluster.Queue{Type: cluster.Quorum}} // as any that warren is about to declare
 	if q, ok := s.Queue(m.From); ok {
-		from = targetOf(q, policies.Settings(q))
+		from = queue{*q, policies.Settings(q)}
 	}
 	if q, ok := s.Queue(m.To); ok {
-		to = targetOf(q, policies.Settings(q))
+		to = queue{*q, policies.Settings(q)}
 	}
 	return m.carry(role, from, to)
 }
 
-// target is what the choice of a transport needs to know of a queue.
-type target struct {
+// queue is a queue with the settings that its arguments and policies give it.
+type queue struct {
+	cluster.Queue
 	cluster.Settings
-	Type cluster.QueueType
-	Read bool
 }
 
-func targetOf(q *cluster.Queue, settings cluster.Settings) target {
-	return target{settings, q.Type, q.Consumers.Value > 0}
-}
+func (q queue) rejects() bool { return q.Bounded() && q.Overflow != cluster.DropHead }
 
-func (t target) rejects() bool { return t.Bounded() && t.Overflow != cluster.DropHead }
-
-func (m Move) carry(role plan.Role, from, to target) plan.Carry {
+func (m Move) carry(role plan.Role, from, to queue) plan.Carry {
 	c := plan.Carry{Role: role, From: m.From, Lasting: m.Follow, GuardsETA: m.StopAtETA && to.Type == cluster.Quorum}
 	switch limit := from.DeliveryLimit; {
 	case cmp.Or(m.ToRole, role) != role:
@@ -81,7 +76,7 @@ func (m Move) carry(role plan.Role, from, to target) plan.Carry {
 		c.Obstacle = "it would try what a full destination rejects until the queue's delivery limit drops it"
 	case m.Keep && !to.DeadLetterExchange.Known && (to.Type != cluster.Quorum || to.DeliveryLimit.Known):
 		c.Obstacle = "they could expire in a queue that warren has not declared"
-	case passesOnExpired(from.Settings) && m.dropsExpired(to.Settings) && !to.Read:
+	case passesOnExpired(from.Settings) && m.dropsExpired(to.Settings) && to.Consumers.Value == 0:
 		c.Obstacle = "it cannot stop at one that would expire there, with no consumer and no dead-letter exchange"
 	case to.Type == cluster.Stream:
 		c.Obstacle = "it cannot park one whose headers a stream would drop"
