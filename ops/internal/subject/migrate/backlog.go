@@ -6,6 +6,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -13,7 +14,7 @@ import (
 func (p *planner) carryOn(next *cluster.Snapshot) {
 	m, o := p.m.in(Moving), p.o
 	o.Sides = map[plan.Role]plan.Side{plan.Main: p.old, plan.Destination: {Snapshot: next, Target: p.next.Target}}
-	status := Survey(m, o)
+	status := newStatus(m, o)
 	p.checkMoves(o, &status)
 	p.Add("Move the backlog", mostMovers, status.backlogLanes()...)
 	p.Then("Wait for the clients", m.subject(), settle{m, p.Wait}.step(), m.enter(Drained, Moving))
@@ -22,7 +23,7 @@ func (p *planner) carryOn(next *cluster.Snapshot) {
 
 // inRetention reports, and says, that there is nothing to do until the old side is retired.
 func (p *planner) inRetention() bool {
-	status := Survey(p.m, p.o)
+	status := newStatus(p.m, p.o)
 	if p.found != Drained || !status.Idle() {
 		return false
 	}
@@ -75,24 +76,19 @@ func (p *planner) checkMoves(o plan.Observation, s *Status) {
 	}
 	var judged plan.Plan
 	transfer.Check(&judged, o, from.side, moves...)
-	for _, check := range judged.Checks {
-		// Sharing with the old consumers is the idea, and a new worker may be declaring its levels just now.
-		if check.ID != "source-consumers" {
-			if s.Celery && check.Final && check.Transient && p.Wait > 0 {
-				check.Verdict, check.Final = plan.Warn, false
-			}
-			p.Check(check)
+	// Sharing with the old consumers is the idea, and a new worker may be declaring its levels just now.
+	for _, check := range filter(judged.Checks, func(c plan.Check) bool { return c.ID != "source-consumers" }) {
+		if s.Celery && check.Final && check.Transient && p.Wait > 0 {
+			check.Verdict, check.Final = plan.Warn, false
 		}
+		p.Check(check)
 	}
 }
 
 func (p *planner) describeClients(s *Status) {
 	from, to := s.direction()
-	var clients []plan.Object
-	for _, c := range filter(s.Clients, func(c Client) bool { return c.Consumes != nil || !s.ofQueue() }) {
-		clients = append(clients, plan.Object{Name: c.Label(), Detail: c.Doing()})
-	}
-	summary := text.Count(len(clients), "client") + text.Agree(len(clients), " is", " are") + " still on " + from.name
+	clients := resource.Map(filter(s.Clients, func(c Client) bool { return c.consumes() || !s.ofQueue() }), Client.object)
+	summary := text.CountVerb(len(clients), "client", "is", "are") + " still on " + from.name
 	p.flag(plan.Warn, "clients-remain", summary,
 		"start consumers on "+to.name+", then move the publishers, then stop the other consumers", clients)
 	if s.ofQueue() {

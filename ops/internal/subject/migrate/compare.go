@@ -47,15 +47,13 @@ func (c *copier) additions() topology {
 		return topology{}
 	}
 	originals := newQueueIndex(c.leaving.Snapshot)
-	again, vhosts, sources := map[cluster.QueueID]bool{}, map[string]bool{}, map[exchangeID]bool{}
+	again, missing := map[cluster.QueueID]bool{}, map[cluster.QueueID]bool{}
+	vhosts, sources := map[string]bool{}, map[exchangeID]bool{}
 	for _, q := range c.lacking.queues {
 		original := originals.figures(c.from.match(q.QueueID))
 		if c.isNew(q) || !c.isOwn(q) && (original.Messages().Value > 0 || original.read()) {
 			again[q.QueueID], vhosts[q.Vhost] = true, !c.arriving.HasVhost(q.Vhost)
 		}
-	}
-	missing := map[cluster.QueueID]bool{}
-	for _, q := range c.lacking.queues {
 		missing[q.QueueID] = !again[q.QueueID]
 	}
 	bound := func(b cluster.Binding) bool {

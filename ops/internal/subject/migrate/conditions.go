@@ -7,19 +7,18 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
 func init() {
-	add := func(name, summary string, judge func(*Status) []plan.Check) {
-		catalogue.Condition(name, summary, condition{judge: judge})
-	}
-	add("consumers-started", "a new queue is read, or the old one is not", consumersStarted)
-	add("consumers-moved", "the old side has no consumer", consumersMoved)
-	add("retention-over", "the old side's retention period is over", retentionOver)
+	catalogue.Condition("consumers-started", "a new queue is read, or the old one is not",
+		condition{judge: consumersStarted})
+	catalogue.Condition("consumers-moved", "the old side has no consumer", condition{judge: consumersMoved})
+	catalogue.Condition("retention-over", "the old side's retention period is over", condition{judge: retentionOver})
 }
 
-// condition is a runbook's question about a migration. It surveys the old side alone.
+// condition is a runbook's question about a migration. It reads the old side alone.
 type condition struct {
 	name  Name
 	judge func(*Status) []plan.Check
@@ -33,10 +32,7 @@ func (c *condition) Params() []command.Param {
 }
 
 func (c *condition) Want() cluster.Want {
-	return cluster.Want{Vhost: c.name.Vhost, Parts: []cluster.Part{
-		cluster.PartRecords, cluster.PartVhosts, cluster.PartQueues, cluster.PartBacklog,
-		cluster.PartConsumers, cluster.PartConnections,
-	}}
+	return cluster.Want{Vhost: c.name.Vhost, Parts: append([]cluster.Part{cluster.PartRecords}, usageParts...)}
 }
 
 func (c *condition) Judge(s *cluster.Snapshot) []plan.Check {
@@ -48,16 +44,11 @@ func (c *condition) Judge(s *cluster.Snapshot) []plan.Check {
 		return catalogue.Never("rolled-back", m.ChangedBy+" has turned this migration back")
 	}
 	sides := map[plan.Role]plan.Side{plan.Main: {Snapshot: s}, plan.Destination: {Snapshot: s}}
-	return c.judge(new(Survey(m, plan.Observation{Now: s.TakenAt, Sides: sides})))
+	return c.judge(new(newStatus(m, plan.Observation{Now: s.TakenAt, Sides: sides})))
 }
 
 func consumersMoved(s *Status) []plan.Check {
-	var consumers []plan.Object
-	for _, c := range s.Clients {
-		if c.Consumes != nil {
-			consumers = append(consumers, plan.Object{Name: c.Label(), Detail: c.Doing()})
-		}
-	}
+	consumers := resource.Map(filter(s.Clients, Client.consumes), Client.object)
 	return catalogue.Holds("consumers-moved", s.ConsumersMoved(),
 		"The old side has no consumer", "The old side still has consumers", consumers...)
 }

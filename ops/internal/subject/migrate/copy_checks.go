@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"maps"
 	"strings"
 
@@ -20,10 +19,9 @@ func (c *copier) checkAccess() {
 			closed = append(closed, plan.Object{Name: v.Name})
 		}
 	}
-	if closed != nil {
-		c.refuse("no-access", "User "+side.User+" has no rights in a vhost on "+side.Context,
-			"give it some with `rabbitmqctl set_permissions`", closed...)
-	}
+	c.Flag(plan.Check{ID: "no-access", Verdict: plan.Block, Final: true,
+		Summary: "User " + side.User + " has no rights in a vhost on " + side.Context,
+		Remedy:  "give it some with `rabbitmqctl set_permissions`"}, closed)
 }
 
 // checkCopy judges the building of the other side, or an addition to it. next is that side as it will be.
@@ -56,8 +54,7 @@ func (c *copier) checkCopy(wanted, lacking topology, next *cluster.Snapshot) {
 	for _, x := range wanted.exchanges {
 		there, exists := exchanges[exchangeID{x.Vhost, x.Name}]
 		if exists && x.Durable && !there.Arguments.Equal(x.Arguments) {
-			arguments := cmp.Or(there.Arguments.Words(), "no arguments")
-			changed = append(changed, about(x, "the exchange is there already, with "+arguments))
+			changed = append(changed, about(x, "the exchange is there already, with "+there.Arguments.Words()))
 		}
 	}
 	intended, actual := cluster.CompilePolicies(wanted.policies, next.Overview.Version), next.CompilePolicies()
@@ -89,10 +86,9 @@ func (c *copier) checkClashes(wanted topology) {
 			clashes = append(clashes, about(x, "a "+there.Type+" exchange, not a "+x.Type+" one"))
 		}
 	}
-	if clashes != nil {
-		c.refuse("destination-type", "The new side has these already, with another type",
-			"delete them there, or choose another destination", clashes...)
-	}
+	c.Flag(plan.Check{ID: "destination-type", Verdict: plan.Block, Final: true,
+		Summary: "The new side has these already, with another type",
+		Remedy:  "delete them there, or choose another destination"}, clashes)
 	for _, policy := range wanted.policies {
 		there := findPolicy(c.next.Policies, policy)
 		if there != nil && (there.Pattern != policy.Pattern || !there.Definition.Equal(policy.Definition)) {

@@ -44,7 +44,7 @@ func (m Migration) end(side plan.Role) end {
 
 // direction is the side that clients and messages are leaving, and the one that they go to.
 func (m Migration) direction() (from, to end) {
-	if m.Phase.back() {
+	if m.Back() {
 		return m.end(plan.Destination), m.end(plan.Main)
 	}
 	return m.end(plan.Main), m.end(plan.Destination)
@@ -58,11 +58,11 @@ func (m Migration) in(phase Phase) Migration {
 // move takes one queue's messages the way that the migration is going.
 func (m Migration) move(id cluster.QueueID) transfer.Move {
 	from, to := m.direction()
-	move := transfer.Move{From: id, To: to.match(id), StopAtETA: !m.Phase.back(), Quiet: true, Succeeds: true}
+	move := transfer.Move{From: id, To: to.match(id), StopAtETA: !m.Back(), Quiet: true, Succeeds: true}
 	if to.role != from.role {
 		move.ToRole = to.role
 	}
-	if m.Celery && !m.Phase.back() {
+	if m.Celery && !m.Back() {
 		move.Celery = &celery.Target{Prefix: m.CeleryPrefix}
 	}
 	return move

@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -63,10 +64,7 @@ func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
 	if len(found) == 0 {
 		return Migration{}, n.unknown(s)
 	}
-	names := make([]string, len(found))
-	for i, m := range found {
-		names[i] = "`" + m.Name().String() + "`"
-	}
+	names := resource.Map(found, func(m Migration) string { return "`" + m.Name().String() + "`" })
 	return Migration{}, plan.BadInput("%s fit; name one of %s", text.Count(len(found), "migration"), text.List(names, 5))
 }
 
@@ -111,7 +109,7 @@ func (n Name) request(action string) plan.Request {
 
 // CarryOn is the request that takes the migration further the way that it is going.
 func (m Migration) CarryOn() plan.Request {
-	if m.Phase.back() {
+	if m.Back() {
 		return m.Rollback()
 	}
 	args := map[Route][]string{

@@ -160,8 +160,6 @@ func (f *follower) behind() bool {
 	return !f.ofQueue() && f.refused[cluster.QueueID{}] != ""
 }
 
-func (f *follower) wait() { f.work.Wait() }
-
 func (f *follower) busy() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -42,6 +42,6 @@ func TestGoldenPlansAndStatus(t *testing.T) {
 		requireGolden(t, string(m.Route)+"-carry-on", busy.plan(t, m))
 		requireGolden(t, string(m.Route)+"-rollback", PlanRollback(idle.seen(), drained, Options{}))
 		requireGolden(t, string(m.Route)+"-retire", PlanRetire(idle.seen(), drained, false, Options{}))
-		requireGolden(t, string(m.Route)+"-status", []Status{Survey(moving, busy.seen()), Survey(drained, idle.seen())})
+		requireGolden(t, string(m.Route)+"-status", []Status{newStatus(moving, busy.seen()), newStatus(drained, idle.seen())})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -46,14 +47,14 @@ func (p *planner) inPlace() error {
 	p.checkRedeclaring(m.Old.Type, m.New, m.Policy)
 	p.Note("Publishers on an exchange keep publishing. Consumers can start again when the run ends.")
 	p.Then("Check that it is quiet", m.subject(), awaitQuiet{m.From.id(), m.Old.Type, p.Idle}.step(), p.begin(Moving))
-	m.addRedeclaring(&p.Plan)
+	addRedeclaring(&p.Plan, *m)
 	p.Then("Finish", m.subject(), m.enter(Converted, Moving))
 	return nil
 }
 
 // addRedeclaring takes the queue from one shape to the other. Each step passes over what is done,
 // so the same steps finish a redeclaration that was cut short at any point, in either direction.
-func (m Migration) addRedeclaring(p *plan.Plan) {
+func addRedeclaring(p *plan.Plan, m Migration) {
 	q, holding := m.From.id(), m.holding()
 	was, now, oldPolicy, newPolicy := m.Old, m.New, (*cluster.Policy)(nil), m.Policy
 	if m.Back() {
@@ -105,15 +106,12 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 		p.Note("An earlier run stopped half way. This one finishes it; steps that are done are passed over.")
 		return
 	}
-	status := Survey(m.in(Moving), p.o)
+	status := newStatus(m.in(Moving), p.o)
 	if consumers := newQueueIndex(p.old.Snapshot).figures(id).Consumers.Value; consumers > 0 {
-		check := plan.Check{ID: "consumers-attached", Verdict: plan.Block, Final: true, Transient: true,
+		p.Check(plan.Check{ID: "consumers-attached", Verdict: plan.Block, Final: true, Transient: true,
 			Summary: fmt.Sprintf("%s has %s, and the broker would cancel them", id.Name, text.Count(consumers, "consumer")),
-			Remedy:  "stop them for the length of the run, or migrate with --to-queue"}
-		for _, c := range filter(status.Clients, func(c Client) bool { return c.Consumes != nil }) {
-			check.Objects = append(check.Objects, plan.Object{Name: c.Label(), Detail: c.Doing()})
-		}
-		p.Check(check)
+			Remedy:  "stop them for the length of the run, or migrate with --to-queue",
+			Objects: resource.Map(filter(status.Clients, Client.consumes), Client.object)})
 	} else if h := q.Holdings(); h.Unacked.Value+h.Held.Value > 0 {
 		p.Check(plan.Check{ID: "holds-messages", Verdict: plan.Block, Final: true, Transient: true,
 			Summary: fmt.Sprintf("%s holds %s, and only ready ones can be moved", id.Name, h),
@@ -130,7 +128,7 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 	}
 	pair := status.firstPair()
 	next, fed := now.at(id), pair.Old.In.Value+pair.New.In.Value > 0
-	all := cluster.CompilePolicies(slices.Concat(p.old.Policies, policies(added)), p.old.Overview.Version)
+	all := policiesWith(p.old.Snapshot, added)
 	most := all.Settings(&next).MaxLength
 	if most.Known && (q.Ready.Value > most.Value || fed && q.Ready.Value == most.Value) {
 		p.flag(plan.Block, "destination-fills", "The queue is at its length limit, "+
@@ -158,7 +156,7 @@ func (p *planner) checkDefaultExchange(status *Status) {
 		}
 	}
 	switch {
-	case p.m.publishedByName(p.old.Snapshot):
+	case publishedByName(p.m, p.old.Snapshot):
 		block.Transient = true
 		block.Summary = "The vhost's default exchange is in use, and a message sent to " + id.Name +
 			" by name would be dropped while it is redeclared"

@@ -328,7 +328,7 @@ func TestStages(t *testing.T) {
 		w := newWorld(c.messages)
 		w.add("shop2", "orders", cluster.Quorum, 0)
 		c.change(w)
-		if s := Survey(w.record(byVhost, c.phase, c.idleFor), w.seen()); s.Stage != want {
+		if s := newStatus(w.record(byVhost, c.phase, c.idleFor), w.seen()); s.Stage != want {
 			t.Errorf("%s, not %s: %v", s.Stage, want, s.WaitsFor)
 		}
 	}
@@ -340,7 +340,7 @@ func TestARollbackLeavesTheNewClustersOwnVhostsAlone(t *testing.T) {
 	green.Connections = []cluster.Connection{{Vhost: "theirs", State: "running"}}
 	o := blue.seen()
 	o.Sides[plan.Destination] = green.seen().Main()
-	if s := Survey(Migration{Route: ToCluster, Phase: RollingBack}, o); !s.Idle() || len(s.Queues) != 1 {
+	if s := newStatus(Migration{Route: ToCluster, Phase: RollingBack}, o); !s.Idle() || len(s.Queues) != 1 {
 		t.Fatalf("it waits for %v", s.WaitsFor)
 	}
 }

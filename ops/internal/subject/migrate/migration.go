@@ -55,7 +55,6 @@ const (
 func (p Phase) Open() bool { return p.forward() || p == RollingBack }
 
 func (p Phase) forward() bool { return p == Preparing || p == Moving || p == Drained }
-func (p Phase) back() bool    { return p == RollingBack || p == RolledBack }
 
 // Place is a queue, a vhost or, when empty, a whole cluster.
 type Place struct {
@@ -133,6 +132,9 @@ type Migration struct {
 func (m Migration) retention() steps.Retention {
 	return steps.Retention{Since: m.IdleSince, Period: time.Duration(m.RetentionSeconds) * time.Second}
 }
+
+// Back reports whether the migration is being, or was, rolled back.
+func (m Migration) Back() bool { return m.Phase == RollingBack || m.Phase == RolledBack }
 
 func (m Migration) ofQueue() bool { return m.Route == ToQueue || m.Route == InPlace }
 

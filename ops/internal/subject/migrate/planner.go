@@ -66,7 +66,7 @@ func Plan(o plan.Observation, wanted Migration, options Options) (plan.Plan, err
 
 // require blocks the plan unless both sides were read.
 func (p *planner) require() bool {
-	parts := append(slices.Clone(surveyParts), cluster.PartRecords, cluster.PartOverview, cluster.PartNodes,
+	parts := append(slices.Clone(usageParts), cluster.PartRecords, cluster.PartOverview, cluster.PartNodes,
 		cluster.PartPolicies, cluster.PartExchanges, cluster.PartBindings)
 	if !p.m.ofQueue() {
 		parts = append(parts, cluster.PartUsers, cluster.PartLimits)
@@ -81,11 +81,9 @@ func (p *planner) adopt() (done bool, err error) {
 	if stored.Fault != nil {
 		return false, stored.Fault
 	}
-	recorded, found := stored.Value, stored.Readable
-	same := found && recorded.Route == wanted.Route && recorded.To == wanted.To
-	if found {
-		p.found = recorded.Phase
-	}
+	recorded := stored.Value
+	same := recorded.Route == wanted.Route && recorded.To == wanted.To
+	p.found = recorded.Phase
 	switch {
 	case p.found.Open() && (!same || wanted.Celery && !recorded.Celery):
 		return false, plan.BadInput("%s is being migrated to %s since %s, by %s; carry on with `%s`, or undo that with `%s`",
@@ -101,8 +99,9 @@ func (p *planner) adopt() (done bool, err error) {
 	default:
 		p.begins, p.m.Version, p.m.Phase = true, recordVersion, Preparing
 		p.m.Operator, p.m.Started = p.o.Operator, p.o.Now.UTC()
-		p.m.RetentionSeconds = seconds(p.Retention.Or(defaultRetention))
+		p.m.RetentionSeconds = seconds(defaultRetention)
 		p.m.Created = same && p.found == RolledBack && recorded.Created
+		p.checkOthers()
 	}
 	if p.found == RollingBack {
 		p.warn("rolling-back", "%s began to roll this migration back; this turns it forward again", recorded.ChangedBy)
@@ -111,7 +110,6 @@ func (p *planner) adopt() (done bool, err error) {
 	if p.Retention.Known {
 		p.m.RetentionSeconds = seconds(p.Retention.Value)
 	}
-	p.checkOthers()
 	return false, nil
 }
 
@@ -130,18 +128,14 @@ func (p *planner) flag(verdict plan.Verdict, id, summary, remedy string, objects
 	p.Flag(plan.Check{ID: id, Verdict: verdict, Summary: summary, Remedy: remedy}, objects)
 }
 
-func (p *planner) refuse(id, summary, remedy string, objects ...plan.Object) {
-	p.Check(plan.Check{ID: id, Verdict: plan.Block, Final: true, Summary: summary, Remedy: remedy, Objects: objects})
-}
-
 // checkTarget pins the new cluster, and takes on this operator's way of reaching it.
 func (p *planner) checkTarget() {
 	if p.m.Route != ToCluster {
 		return
 	}
 	if p.m.goesElsewhere(p.o) {
-		p.refuse("cluster-identity", p.next.Context+" is not the cluster that this migration goes to",
-			"name the one that "+p.m.Operator+" called "+p.m.Target.Name+" with --to")
+		p.Refuse("cluster-identity", "name the one that "+p.m.Operator+" called "+p.m.Target.Name+" with --to",
+			"%s is not the cluster that this migration goes to", p.next.Context)
 		return
 	}
 	p.m.Target.Target, p.m.Target.Name = p.next.Target, p.next.Context
@@ -155,22 +149,20 @@ func (m Migration) goesElsewhere(o plan.Observation) bool {
 		(m.Target.Differs(next) || old.Has(cluster.PartNodes) && next.Has(cluster.PartNodes) && old.SameCluster(next))
 }
 
-// checkOthers keeps two migrations from moving the same queue.
+// checkOthers keeps a new migration from moving the same queue as another.
 func (p *planner) checkOthers() {
 	overlap := func(a, b Place) bool {
 		return (a.hasVhost(b.Vhost) || b.hasVhost(a.Vhost)) && (a.Queue == "" || b.Queue == "" || a.Queue == b.Queue)
 	}
 	all, unreadable := list(p.old.Snapshot)
-	for _, fault := range unreadable {
-		if p.begins { // it may be about the same queues
-			p.Check(plan.UnreadableRecord(fault))
-		}
+	for _, fault := range unreadable { // it may be about the same queues
+		p.Check(plan.UnreadableRecord(fault))
 	}
 	for _, other := range all {
 		circles := p.m.Route != ToCluster && overlap(other.From, p.m.To)
-		if p.begins && other.Phase.Open() && other.Record() != p.m.Record() && (overlap(other.From, p.m.From) || circles) {
-			p.refuse("other-migration", other.Operator+" is migrating "+other.Source()+" to "+other.Destination(),
-				"retire that migration, or roll it back")
+		if other.Phase.Open() && other.Record() != p.m.Record() && (overlap(other.From, p.m.From) || circles) {
+			p.Refuse("other-migration", "retire that migration, or roll it back",
+				"%s is migrating %s to %s", other.Operator, other.Source(), other.Destination())
 		}
 	}
 }
@@ -180,7 +172,7 @@ func (p *planner) checkOthers() {
 func (p *planner) begin(phase Phase) plan.Step {
 	step := enter{Migration: p.m.in(phase), From: []Phase{p.found}, Begins: p.begins}.step()
 	var back plan.Plan
-	p.m.addRollback(&back, p.Options, nil)
+	addRollback(&back, p.m, p.Options, nil)
 	for undo := range back.Steps() {
 		step.Undo = append(step.Undo, *undo)
 	}

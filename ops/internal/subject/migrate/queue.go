@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -42,12 +41,13 @@ func (p *planner) toQueue() error {
 	next, phase := p.next.Snapshot, Moving
 	var prepare []plan.Step
 	if m.Phase == Preparing || !exists {
-		added := topology{queues: []cluster.Queue{m.New.at(m.To.id())}, policies: policies(m.Policy)}
-		next, phase = added.addedTo(next), Preparing
+		added := topology{queues: []cluster.Queue{m.New.at(m.To.id())}}
 		if m.Policy != nil {
+			added.policies = append(added.policies, *m.Policy)
 			prepare = append(prepare, steps.SetPolicy(plan.Main, nil, m.Policy))
 		}
-		prepare = append(prepare, steps.DeclareQueue(plan.Main, m.New.at(m.To.id())))
+		next, phase = added.addedTo(next), Preparing
+		prepare = append(prepare, steps.DeclareQueue(plan.Main, added.queues[0]))
 		if q != nil {
 			p.describeQueue(q)
 			p.checkDeadLetterSources(plan.Warn, p.old)
@@ -63,13 +63,11 @@ func (p *planner) toQueue() error {
 	return nil
 }
 
-func policies(all ...*cluster.Policy) (set []cluster.Policy) {
-	for _, policy := range all {
-		if policy != nil {
-			set = append(set, *policy)
-		}
+func policiesWith(s *cluster.Snapshot, added *cluster.Policy) *cluster.PolicySet {
+	if added == nil {
+		return s.CompilePolicies()
 	}
-	return set
+	return cluster.CompilePolicies(append(slices.Clone(s.Policies), *added), s.Overview.Version)
 }
 
 // shape works out the quorum queue that takes q's place, unless one is there, and the policy
@@ -78,19 +76,19 @@ func (p *planner) shape(q, existing *cluster.Queue) bool {
 	m, version := &p.m, p.old.Overview.Version
 	switch why, plugin := definitions.Ineligible(q), definitions.Owner(q); {
 	case plugin != "":
-		p.refuse("not-eligible", m.From.Queue+" is "+definitions.StaysClassic(q)+", which names and declares it",
-			cmp.Or(plugin.Replicating(), "leave it as it is"))
+		p.Refuse("not-eligible", cmp.Or(plugin.Replicating(), "leave it as it is"),
+			"%s is %s, which names and declares it", q.Name, definitions.StaysClassic(q))
 		return false
 	case q.Type == cluster.Stream:
-		p.refuse("not-eligible", m.From.Queue+" is a stream, whose messages cannot be moved", "have its readers finish it")
+		p.Refuse("not-eligible", "have its readers finish it", "%s is a stream, whose messages cannot be moved", q.Name)
 		return false
 	case why != "" && (m.Route == InPlace || q.Exclusive || q.AutoDelete):
-		p.refuse("not-eligible", m.From.Queue+" is "+why+", which a quorum queue cannot be",
-			"leave it classic, or have its client declare a durable queue")
+		p.Refuse("not-eligible", "leave it classic, or have its client declare a durable queue",
+			"%s is %s, which a quorum queue cannot be", q.Name, why)
 		return false
 	case existing != nil && existing.Type != cluster.Quorum:
-		p.refuse("destination-type", m.To.Queue+" exists as a "+string(existing.Type)+" queue",
-			"name another queue, or delete that one")
+		p.Refuse("destination-type", "name another queue, or delete that one",
+			"%s exists as a %s queue", m.To.Queue, existing.Type)
 		return false
 	}
 	arguments, _ := definitions.QuorumArguments(q.Arguments, version)
@@ -100,8 +98,7 @@ func (p *planner) shape(q, existing *cluster.Queue) bool {
 	}
 	next, was := m.New.at(m.To.id()), p.old.CompilePolicies().ForQueue(q.QueueID, q.Type)
 	differences := func(added *cluster.Policy) []string {
-		all := cluster.CompilePolicies(slices.Concat(p.old.Policies, policies(added)), version)
-		now := all.ForQueue(next.QueueID, next.Type)
+		now := policiesWith(p.old.Snapshot, added).ForQueue(next.QueueID, next.Type)
 		return definitions.Differences(q, &next, was.Definition, now.Definition, version)
 	}
 	lost := differences(nil)
@@ -151,9 +148,21 @@ func (p *planner) noteRedeclaring(id cluster.QueueID, was, now Shape) {
 	if len(now.Arguments) == 0 {
 		note = "Clients that declare " + id.Name + " must pass no arguments"
 	}
-	dropped := filter(slices.Sorted(maps.Keys(was.Arguments)), func(key string) bool { return !now.Arguments.Has(key) })
+	dropped := filter(sortedKeys(was.Arguments), func(key string) bool { return !now.Arguments.Has(key) })
 	if dropped != nil {
 		note += ", and drop " + text.List(dropped, 9)
 	}
 	p.Note("%s; otherwise the broker answers PRECONDITION_FAILED.", note)
+}
+
+// checkDeadLetterSources finds the queues that dead-letter by name to the single queue being left.
+func (p *planner) checkDeadLetterSources(verdict plan.Verdict, side plan.Side) {
+	from, to := p.m.direction()
+	var sources []plan.Object
+	for _, q := range side.DeadLetteringTo(from.id(), side.CompilePolicies()) {
+		sources = append(sources, plan.About(q.QueueID, ""))
+	}
+	p.flag(verdict, "dead-letter-target",
+		"Queues dead-letter to "+from.name+" by name, and would drop those messages once it is deleted",
+		"change their dead-letter routing key to "+to.Queue, sources)
 }

@@ -15,7 +15,8 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 	p := newPlanner(o, m, options)
 	p.Title = fmt.Sprintf("Roll back the migration of %s to %s", m.Source(), m.Destination())
 	if m.Phase == Retired {
-		p.refuse("retired", m.ChangedBy+" retired this migration, so there is no side to go back to", "migrate the other way")
+		p.Refuse("retired", "migrate the other way",
+			"%s retired this migration, so there is no side to go back to", m.ChangedBy)
 		return p.Plan
 	}
 	if !p.require() {
@@ -23,7 +24,7 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 	}
 	p.checkTarget()
 	p.m.Phase = RollingBack
-	status := Survey(p.m, o)
+	status := newStatus(p.m, o)
 	var c *copier
 	var additions topology
 	if !m.ofQueue() && (m.From.Vhost == "" || p.old.HasVhost(m.From.Vhost)) {
@@ -40,8 +41,8 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 		p.checkRedeclaring(m.New.Type, m.Old, nil)
 		p.noteRedeclaring(m.From.id(), m.New, m.Old)
 	case m.Route == ToQueue && !oldExists, m.Route != ToQueue && m.From.Vhost != "" && !p.old.HasVhost(m.From.Vhost):
-		p.refuse("old-side-gone", capital(m.end(plan.Main).name)+" has been deleted",
-			"declare it again, or migrate the other way")
+		p.Refuse("old-side-gone", "declare it again, or migrate the other way",
+			"%s has been deleted", capital(m.end(plan.Main).name))
 		return p.Plan
 	default:
 		if m.Route == ToQueue {
@@ -49,7 +50,7 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 		} else { // first, so that clients find what they need as soon as they are told to go back
 			o.Sides = maps.Clone(o.Sides)
 			o.Sides[plan.Main] = plan.Side{Snapshot: c.carryOver(additions), Target: p.old.Target}
-			status = Survey(p.m, o)
+			status = newStatus(p.m, o)
 		}
 		p.checkMoves(o, &status)
 		p.describeClients(&status)
@@ -59,7 +60,7 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 		}
 	}
 	p.WayBack = commandLine(p.m.in(Moving).CarryOn())
-	p.m.addRollback(&p.Plan, options, &status)
+	addRollback(&p.Plan, p.m, options, &status)
 	return p.Plan
 }
 
@@ -83,13 +84,13 @@ func PlanAbandon(m Migration) (p plan.Plan) {
 }
 
 // addRollback needs only the record. A status, if there is one, gives each backlog a lane of its own.
-func (m Migration) addRollback(p *plan.Plan, options Options, status *Status) {
+func addRollback(p *plan.Plan, m Migration, options Options, status *Status) {
 	m = m.in(RollingBack)
 	turn := []plan.Step{m.enter(RollingBack, Preparing, Moving, Drained, Converted, RolledBack)}
 	finish := m.enter(RolledBack, RollingBack)
 	if m.Route == InPlace {
 		p.Then("Check that it is quiet", m.subject(), awaitQuiet{m.From.id(), cluster.Quorum, options.Idle}.step(), turn[0])
-		m.addRedeclaring(p)
+		addRedeclaring(p, m)
 		p.Then("Finish", m.subject(), finish)
 		return
 	}

@@ -66,12 +66,7 @@ type Figures struct {
 func (g Figures) Exists() bool { return g.Type != "" }
 
 // Messages is the backlog, ready and unacknowledged.
-func (g Figures) Messages() cluster.Opt[int64] {
-	return cluster.Opt[int64]{Value: g.Ready.Value + g.Unacked.Value, Known: g.Ready.Known && g.Unacked.Known}
-}
-
-// Back reports whether the migration is being, or was, rolled back.
-func (m Migration) Back() bool { return m.Phase.back() }
+func (g Figures) Messages() cluster.Opt[int64] { return sum(g.Ready, g.Unacked) }
 
 // Ends are a pair's queues in the order that messages move between them.
 func (s *Status) Ends(p Pair) (leaving, arriving Figures) {
@@ -81,22 +76,21 @@ func (s *Status) Ends(p Pair) (leaving, arriving Figures) {
 	return p.Old, p.New
 }
 
-// brief is the status of a migration whose sides were not read.
-func brief(m Migration, now time.Time, problem string) Status {
+// recordedStatus is the status of a migration whose sides were not read.
+func recordedStatus(m Migration, now time.Time, problem string) Status {
 	s := Status{Migration: m, At: now, Queues: []Pair{}, Clients: []Client{}, WaitsFor: []string{}, Problem: problem}
 	s.advise()
 	return s
 }
 
-// Survey describes a migration from an Observation that has statusWant of both sides.
-func Survey(m Migration, o plan.Observation) Status {
-	s := Status{Migration: m, At: o.Now, Queues: []Pair{}, Clients: []Client{}, WaitsFor: []string{}}
+// newStatus describes a migration from an Observation that has statusWant of both sides.
+func newStatus(m Migration, o plan.Observation) Status {
 	from, to := m.direction()
 	leaving, arriving := o.Sides[from.side].Snapshot, o.Sides[to.side].Snapshot
-	if s.Problem = text.Error(cmp.Or(leaving.Missing(surveyParts...), arriving.Missing(surveyParts...))); s.Problem != "" {
-		s.advise()
-		return s
+	if err := cmp.Or(leaving.Missing(usageParts...), arriving.Missing(usageParts...)); err != nil {
+		return recordedStatus(m, o.Now, text.Error(err))
 	}
+	s := Status{Migration: m, At: o.Now, Queues: []Pair{}, Clients: []Client{}, WaitsFor: []string{}}
 	if m.Back() && from.Vhost == "" {
 		leaving = inVhostsOf(leaving, arriving)
 	}
@@ -141,10 +135,7 @@ func Survey(m Migration, o plan.Observation) Status {
 
 // inVhostsOf leaves out what a new cluster has of its own, which a rollback neither moves nor waits for.
 func inVhostsOf(s, old *cluster.Snapshot) *cluster.Snapshot {
-	shared := map[string]bool{}
-	for _, v := range old.Vhosts {
-		shared[v.Name] = true
-	}
+	shared := setOf(old.VhostNames())
 	narrowed := *s
 	narrowed.Queues = filter(s.Queues, func(q cluster.Queue) bool { return shared[q.Vhost] })
 	narrowed.Connections = filter(s.Connections, func(c cluster.Connection) bool { return shared[c.Vhost] })
@@ -157,11 +148,11 @@ func delayed(s *cluster.Snapshot, p Place) *cluster.Opt[int64] {
 	if len(levels) == 0 {
 		return nil
 	}
-	sum := cluster.Known[int64](0)
+	total := cluster.Known[int64](0)
 	for _, q := range levels { // only Messages has a task that is between two levels
-		sum.Value, sum.Known = sum.Value+max(q.Messages.Value, q.Ready.Value), sum.Known && q.Messages.Known
+		total.Value, total.Known = total.Value+max(q.Messages.Value, q.Ready.Value), total.Known && q.Messages.Known
 	}
-	return &sum
+	return &total
 }
 
 // queueIndex reads figures off a snapshot.

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -42,6 +44,10 @@ func (c Client) Doing() string {
 	return doing
 }
 
+func (c Client) consumes() bool { return c.Consumes != nil }
+
+func (c Client) object() plan.Object { return plan.Object{Name: c.Label(), Detail: c.Doing()} }
+
 func (s *Status) findClients(leaving *cluster.Snapshot, from end) {
 	consumes, publishes := map[string][]string{}, map[string]bool{}
 	for _, c := range leaving.Consumers {
@@ -74,27 +80,20 @@ func (s *Status) findPublishers(leaving *cluster.Snapshot, from end) {
 		return
 	}
 	s.bound = len(detail.Bindings)
-	var exchanges []string
-	for _, name := range detail.Incoming {
-		exchanges = append(exchanges, cmp.Or(name, "the default exchange"))
-	}
-	if exchanges != nil {
+	if len(detail.Incoming) > 0 {
+		exchanges := resource.Map(detail.Incoming, func(name string) string { return cmp.Or(name, "the default exchange") })
 		s.Publishers += "; messages came through " + text.List(exchanges, 3)
 	}
 }
 
 // publisherWords are Publishers with the candidates, for where the clients are not listed.
 func (s *Status) publisherWords() string {
-	if candidates := s.clientNames(func(c Client) bool { return c.Publishes }); candidates != "" {
+	if candidates := clientNames(filter(s.Clients, func(c Client) bool { return c.Publishes })); candidates != "" {
 		return s.Publishers + "; candidates: " + candidates
 	}
 	return s.Publishers
 }
 
-func (s *Status) clientNames(keep func(Client) bool) string {
-	var names []string
-	for _, c := range filter(s.Clients, keep) {
-		names = append(names, c.Label()+" (user "+c.User+")")
-	}
-	return text.List(names, 3)
+func clientNames(clients []Client) string {
+	return text.List(resource.Map(clients, func(c Client) string { return c.Label() + " (user " + c.User + ")" }), 3)
 }

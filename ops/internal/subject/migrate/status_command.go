@@ -48,7 +48,7 @@ func (r *statusRequest) Read(ctx context.Context, env *catalogue.Env) (*resource
 		exact := slices.IndexFunc(picked, func(m Migration) bool { return m.Name().String() == r.name.String() })
 		picked = picked[max(exact, 0):min(max(exact, 0)+1, len(picked))]
 	}
-	statuses, err := r.survey(ctx, env, picked)
+	statuses, err := r.statuses(ctx, env, picked)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (r *statusRequest) Read(ctx context.Context, env *catalogue.Env) (*resource
 	case !onScreen:
 		printAll(report, statuses)
 	case len(statuses) == 0:
-		invite(report, env)
+		showNoMigration(report, env)
 	case statuses[0].Problem != "" && r.trends.follows(&statuses[0]): // so that the last figures stay
 		return nil, errors.New(statuses[0].Problem)
 	default:
@@ -132,16 +132,16 @@ func (r *statusRequest) watched(c *observe.Clusters) (Migration, error) {
 	return m, err
 }
 
-// survey reads the sides of the open migrations, and of one that is asked about alone.
-func (r *statusRequest) survey(ctx context.Context, env *catalogue.Env, migrations []Migration) ([]Status, error) {
+// statuses reads the sides of the open migrations, and of one that is asked about alone.
+func (r *statusRequest) statuses(ctx context.Context, env *catalogue.Env, migrations []Migration) ([]Status, error) {
 	statuses := make([]Status, len(migrations))
 	var group errgroup.Group
 	group.SetLimit(2)
 	for i, m := range migrations {
 		group.Go(func() error {
-			s := brief(m, env.Now, "")
+			s := recordedStatus(m, env.Now, "")
 			if m.Phase.Open() || m.Phase != Retired && len(migrations) == 1 {
-				s = observer{m, env.Clusters}.via(r.target).survey(ctx)
+				s = observer{m, env.Clusters}.via(r.target).status(ctx)
 			}
 			statuses[i] = s
 			if first := s.firstPair(); m.Phase == Watched && s.Problem == "" && !first.Old.Exists() && !first.New.Exists() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -26,6 +27,10 @@ type wait struct {
 	next  string
 	// firm is false for what warren itself, or a few seconds, may settle.
 	firm bool
+}
+
+func reasons(waits []wait) []string {
+	return resource.Map(waits, func(w wait) string { return w.what })
 }
 
 // totals add up the queues being left.
@@ -90,7 +95,7 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 	from, to := s.direction()
 	if t.consumers > 0 {
 		what := text.Count(t.consumers, "consumer") + " to leave " + from.name
-		if names := s.clientNames(func(c Client) bool { return c.Consumes != nil }); names != "" {
+		if names := clientNames(filter(s.Clients, Client.consumes)); names != "" {
 			what += ": " + names
 		}
 		next := fmt.Sprintf("Start consumers on %s, then stop those on %s.", to.name, from.name)
@@ -108,19 +113,18 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 			stageConsumers, "clients to stop polling " + from.name, "Have them read " + to.name + " instead.", true,
 		})
 	}
-	rest := func(c Client) bool { return c.Consumes == nil }
-	if others := filter(s.Clients, rest); !s.ofQueue() && others != nil {
+	leave := func(clients []Client) string {
+		return text.Count(len(clients), "connection") + " to leave " + from.name + ": " + clientNames(clients)
+	}
+	if others := filter(s.Clients, func(c Client) bool { return !c.consumes() }); !s.ofQueue() && others != nil {
 		next := "Point the publishers at " + to.name + "."
 		if s.Celery {
 			next = "Point the producers at " + to.name + ", the scheduler (beat) too."
 		}
-		what := fmt.Sprintf("%s to leave %s: %s", text.Count(len(others), "connection"), from.name, s.clientNames(rest))
 		firm := slices.ContainsFunc(others, func(c Client) bool { return !c.unseen })
-		waits = append(waits, wait{stagePublishers, what, next, firm})
+		waits = append(waits, wait{stagePublishers, leave(others), next, firm})
 	} else if !s.ofQueue() && t.consumers == 0 && len(s.Clients) > 0 {
-		all := s.clientNames(func(Client) bool { return true })
-		what := text.Count(len(s.Clients), "connection") + " to leave " + from.name + ": " + all
-		waits = append(waits, wait{stageConsumers, what, "Point the last clients at " + to.name + ".", true})
+		waits = append(waits, wait{stageConsumers, leave(s.Clients), "Point the last clients at " + to.name + ".", true})
 	}
 	if leaving, _ := s.Ends(s.firstPair()); s.Route == ToQueue && s.bound > 0 && !leaving.stays {
 		waits = append(waits, wait{
@@ -181,13 +185,11 @@ func (s *Status) RetentionLeft() time.Duration { return s.retention().Left(s.At)
 func (s *Status) advise() {
 	s.Stage = string(s.Phase)
 	switch {
-	case s.Phase == Retired:
-		s.Next = "Nothing is left to do."
 	case s.Phase == Converted:
 		s.Next = "Start the consumers again. There is nothing to retire."
 	case s.Phase == RolledBack && s.Route != InPlace && s.Problem == "" && !s.Idle():
 		s.adviseOnWaits()
-	case s.Phase == RolledBack && (!s.Created || s.Route != ToQueue && s.Route != ToVhost):
+	case s.Phase == Retired, s.Phase == RolledBack && (!s.Created || s.Route != ToQueue && s.Route != ToVhost):
 		s.Next = "Nothing is left to do."
 	case s.Phase == RolledBack:
 		s.suggest("Delete "+s.end(plan.Destination).name+" when you are sure, or migrate again.", s.Retire())
@@ -209,9 +211,7 @@ func (s *Status) adviseOnWaits() {
 	if leaving, _ := s.Ends(s.firstPair()); s.ofQueue() && s.bound == 0 && leaving.In.Value > 0 && len(waits) > 0 {
 		waits = slices.Insert(waits, len(s.clientWaits(s.totals())), s.publishersWait())
 	}
-	for _, w := range waits {
-		s.WaitsFor = append(s.WaitsFor, w.what)
-	}
+	s.WaitsFor = reasons(waits)
 	switch left := s.RetentionLeft(); {
 	case len(waits) > 0:
 		s.Stage = waits[0].stage

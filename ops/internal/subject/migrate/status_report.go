@@ -79,21 +79,21 @@ func show(r *resource.Report, s *Status, all []Migration, trends map[string]side
 		Key: "cutover-full", Label: "full", Help: "The full status, with every client",
 		Report: func() *resource.Report { return fullReport(s) },
 	})
-	addBeginnings(r)
+	addStartLinks(r)
 }
 
-// invite is the Cutover screen of a cluster that has no migration.
-func invite(r *resource.Report, env *catalogue.Env) {
+// showNoMigration is the Cutover screen of a cluster that has no migration.
+func showNoMigration(r *resource.Report, env *catalogue.Env) {
 	r.About = resource.Ref{Kind: kind, Name: env.Watched.Context}
 	r.Say(text.Strong.Text("No migration is under way on this cluster.")).Section("")
 	r.Field("Press "+env.KeyFor("cutover-new"),
 		text.Plain("to migrate a queue, a vhost or the cluster to quorum queues. Each shows its plan first."))
 	r.Field("Press "+env.KeyFor("cutover-watch"),
 		text.Plain("to watch two queues, vhosts or clusters whose cutover someone else is doing."))
-	addBeginnings(r.Section("").Say(text.Dim.Text("The Audit screen says which route suits this cluster.")))
+	addStartLinks(r.Section("").Say(text.Dim.Text("The Audit screen says which route suits this cluster.")))
 }
 
-func addBeginnings(r *resource.Report) {
+func addStartLinks(r *resource.Report) {
 	begin := resource.Link{Key: "cutover-new", Label: "new", Help: "Begin a migration"}
 	for _, name := range []string{"migrate queue", "migrate vhost", "migrate cluster"} {
 		begin.Choices = append(begin.Choices, resource.Link{Label: name, Request: command.Request(name), Ask: true})

@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 // unboundQueue is one whose bindings have been switched away. Earlier journals have it as a step of its own.
@@ -70,10 +71,7 @@ func (s removeVhost) Do(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	var ids []cluster.QueueID
-	for _, q := range queues {
-		ids = append(ids, q.QueueID)
-	}
+	ids := resource.Map(queues, func(q cluster.Queue) cluster.QueueID { return q.QueueID })
 	if err := steps.RefuseUnlessEmpty(ctx, env, ids...); err != nil {
 		return err
 	}

@@ -102,7 +102,7 @@ func (m Migration) guard() guard { return guard{m.Record(), m.Started, m.Back()}
 
 func (g guard) Run(ctx context.Context, env *run.Env) error {
 	now, err := readRecord(ctx, env, g.Record)
-	if err == nil && (!now.Started.Equal(g.Started) || g.Back && !now.Phase.back() || !g.Back && !now.Phase.forward()) {
+	if err == nil && (!now.Started.Equal(g.Started) || g.Back && !now.Back() || !g.Back && !now.Phase.forward()) {
 		return overtaken(now)
 	}
 	return err

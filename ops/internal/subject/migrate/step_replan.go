@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -33,27 +34,27 @@ func (r running) sides(ctx context.Context, want func(plan.Role) cluster.Want) (
 	return o, nil
 }
 
-// read surveys both sides afresh. quick is as in cluster.Counting.
+// read gives a fresh status. quick is as in cluster.Counting.
 func (r running) read(ctx context.Context, quick bool) (Status, error) {
 	m, env := r.Migration, r.env
 	from, to := m.direction()
-	o, err := r.sides(ctx, m.surveyWant)
+	o, err := r.sides(ctx, m.usageWant)
 	if err != nil {
 		return Status{}, err
 	}
-	recount := func(e end) (Status, error) {
-		s, err := m.recount(ctx, env.Cluster(e.role), e.side, o.Sides[e.side].Snapshot, quick)
+	countSide := func(e end) (Status, error) {
+		s, err := recount(ctx, m, env.Cluster(e.role), e.side, o.Sides[e.side].Snapshot, quick)
 		o.Sides[e.side] = plan.Side{Snapshot: s}
-		status := Survey(m, o)
+		status := newStatus(m, o)
 		if err == nil && status.Problem != "" {
 			err = errors.New(status.Problem)
 		}
 		return status, err
 	}
-	status, err := recount(from)
+	status, err := countSide(from)
 	// With something to move and consumers still there, the other side's consumers decide.
 	if totals := status.totals(); err == nil && (totals.ready > 0 || status.bound > 0) && !status.ConsumersMoved() {
-		status, err = recount(to)
+		status, err = countSide(to)
 	}
 	if leaving := o.Sides[from.side].Snapshot; err == nil && m.ofQueue() && !leaving.Has(cluster.PartDetails) {
 		err = fmt.Errorf("the bindings of %s could not be read: %s", from.name, leaving.Readings[cluster.PartDetails].Error)
@@ -62,7 +63,7 @@ func (r running) read(ctx context.Context, quick bool) (Status, error) {
 		channels := cluster.Want{Parts: []cluster.Part{cluster.PartChannels}, Vhost: from.Vhost}
 		if s, err := env.Broker.Extend(ctx, o.Sides[from.side].Snapshot, channels); err == nil {
 			o.Sides[from.side] = plan.Side{Snapshot: s}
-			status = Survey(m, o)
+			status = newStatus(m, o)
 		}
 	}
 	return status, err
@@ -80,10 +81,7 @@ func (r running) replan(ctx context.Context, part func(*planner)) error {
 		part(p)
 	}
 	if blocks := p.Blocks(); len(blocks) > 0 {
-		var names []string
-		for _, object := range blocks[0].Objects {
-			names = append(names, object.String())
-		}
+		names := resource.Map(blocks[0].Objects, plan.Object.String)
 		return run.Refuse("%s (%s)", blocks[0].Summary, text.List(slices.Insert(slices.Compact(names), 0, blocks[0].ID), 4))
 	}
 	for step := range p.Steps() {
@@ -101,12 +99,10 @@ func (r running) carryOver(ctx context.Context) error {
 		if c := p.compare(); c.kept {
 			additions := c.additions()
 			c.carryOver(additions)
-			for _, o := range additions.objects() {
-				carried = append(carried, o.Name+" ("+o.Detail+")")
-			}
+			carried = resource.Map(additions.objects(), func(o plan.Object) string { return o.Name + " (" + o.Detail + ")" })
 		}
 	})
-	if err == nil && carried != nil {
+	if err == nil && len(carried) > 0 {
 		r.env.Note("Carried over: %s", text.List(carried, 5))
 	}
 	return err

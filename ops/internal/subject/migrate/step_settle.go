@@ -60,7 +60,7 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 	for refills, rounds := 0, 0; ; rounds++ {
 		overdue := !time.Now().Before(deadline)
 		if overdue {
-			f.wait()
+			f.work.Wait()
 		}
 		f.catchUp(false)
 		began, busy := time.Now(), f.busy()
@@ -107,7 +107,7 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 
 // giveUp lets the moves under way end, and says what stands then.
 func (s settle) giveUp(ctx context.Context, f *follower, refilled bool) error {
-	f.wait()
+	f.work.Wait()
 	status, err := f.read(ctx, true)
 	if err := cmp.Or(f.failure(), err); err != nil {
 		return err
@@ -126,10 +126,6 @@ func (s settle) giveUp(ctx context.Context, f *follower, refilled bool) error {
 	if len(waits) == 0 {
 		waits = []wait{{what: "the queues to stay empty"}}
 	}
-	var whats []string
-	for _, w := range waits {
-		whats = append(whats, w.what)
-	}
 	next := strings.TrimSpace(waits[0].next + " Then run this again; --wait DURATION keeps following meanwhile.")
-	return run.Mark(run.ErrWaiting, "Waiting for %s. %s", strings.Join(whats, "; and for "), next)
+	return run.Mark(run.ErrWaiting, "Waiting for %s. %s", strings.Join(reasons(waits), "; and for "), next)
 }

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/warren/warren/ops/cluster"
@@ -70,8 +69,6 @@ func (s switchWhenRead) Run(ctx context.Context, env *run.Env) error {
 // isOfType reports whether the queue exists and, if a type is given, has it.
 func isOfType(ctx context.Context, env *run.Env, id cluster.QueueID, only cluster.QueueType) (bool, error) {
 	q, err := env.Broker.Queue(ctx, id)
-	if errors.Is(err, broker.ErrNotFound) {
-		return false, nil
-	}
-	return err == nil && (only == "" || q.Type == only), err
+	exists, err := broker.Found(err)
+	return exists && (only == "" || q.Type == only), err
 }

@@ -139,9 +139,7 @@ func (t topology) addedTo(side *cluster.Snapshot) *cluster.Snapshot {
 }
 
 func findPolicy(among []cluster.Policy, like cluster.Policy) *cluster.Policy {
-	i := slices.IndexFunc(among, func(p cluster.Policy) bool {
-		return p.Vhost == like.Vhost && p.Name == like.Name && p.Operator == like.Operator
-	})
+	i := slices.IndexFunc(among, func(p cluster.Policy) bool { return p.ID() == like.ID() })
 	if i < 0 {
 		return nil
 	}
