@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/engine/run"
 )
 
 func upTo(n int) []int { return newModel(n, 0).remaining() }
@@ -266,7 +267,7 @@ func TestAFollowerUnderSteadyTrafficStopsPromptly(t *testing.T) {
 		traffic, endTraffic := context.WithCancel(t.Context())
 		defer endTraffic()
 		go func() {
-			for n := 0; sleep(traffic, 10*time.Millisecond); n++ {
+			for n := 0; run.Pause(traffic, 10*time.Millisecond) == nil; n++ {
 				m.mu.Lock()
 				m.ready = append(m.ready, stored{number: n})
 				m.link.deliver()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -127,8 +128,8 @@ func (m *mover) run(ctx context.Context) (Status, error) {
 		}
 		m.meter.set(m.status, 0)
 		m.meter.hold("reconnecting: " + text.Error(err))
-		if !sleep(ctx, redial) {
-			return m.status, ctx.Err()
+		if err := run.Pause(ctx, redial); err != nil {
+			return m.status, err
 		}
 	}
 }
@@ -180,13 +181,4 @@ func tally(counts map[string]int64, label string) {
 		label = "others"
 	}
 	counts[label]++
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/engine/run"
 )
 
 // session is a move over one connection to each end.
@@ -96,8 +97,8 @@ func (s *session) awaitRoom(ctx context.Context) (int64, error) {
 			return 0, Fatal(ErrFull)
 		}
 		s.meter.hold(ErrFull.Error())
-		if !sleep(ctx, redial) {
-			return 0, ctx.Err()
+		if err := run.Pause(ctx, redial); err != nil {
+			return 0, err
 		}
 	}
 }
@@ -114,7 +115,7 @@ func (s *session) ask(ctx context.Context, call func() error) error {
 func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	unwatch := context.AfterFunc(ctx, func() {
-		sleep(patient, grace)
+		_ = run.Pause(patient, grace)
 		cancel()
 	})
 	return patient, func() { unwatch(); cancel() }
@@ -215,7 +216,7 @@ func (s *session) replace(ctx context.Context, m *amqp.Message) error {
 			tally(s.status.Reasons, reason)
 			return nil
 		}
-		if fatal(err) || time.Since(began) > s.Patience || !sleep(ctx, redial) {
+		if fatal(err) || time.Since(began) > s.Patience || run.Pause(ctx, redial) != nil {
 			return err
 		}
 	}

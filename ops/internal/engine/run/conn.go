@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
@@ -22,7 +23,8 @@ type Conn struct {
 // Connect prepares the ways into a cluster; nothing is dialled yet.
 func Connect(access config.Access) *Conn {
 	tools := nodecmd.Runner{Prefix: access.NodeCommand, ReadOnly: access.ReadOnly}
-	return &Conn{Access: access, Broker: broker.New(access), Tools: tools, protocols: newProtocolCache()}
+	protocols := &protocolCache{likely: map[cluster.QueueID]time.Time{}, evidence: map[string]evidence{}}
+	return &Conn{Access: access, Broker: broker.New(access), Tools: tools, protocols: protocols}
 }
 
 // AMQP is the way into one vhost for messages. Each connection that it opens is first

@@ -76,8 +76,7 @@ func (e *Env) Account(entry plan.Entry) error {
 // Do carries out a step that the plan could not list, such as one for a binding that was added since.
 func (e *Env) Do(ctx context.Context, step plan.Step) error {
 	step.ID = e.step.ID
-	inner := e.run.env(e.subject, step)
-	_, err := inner.execute(ctx)
+	_, err := e.run.env(e.subject, step).execute(ctx)
 	return err
 }
 
@@ -110,14 +109,11 @@ func Shared[T any](e *Env, key string, create func() T) T {
 
 // Limit shortens a time limit to the operator's bound on all waits, if there is one.
 func (e *Env) Limit(limit time.Duration) time.Duration {
-	if bound := e.run.WaitLimit; bound > 0 && (limit == Forever || bound < limit) {
-		return bound
+	if bound := e.run.WaitLimit; bound > 0 {
+		return min(limit, bound)
 	}
 	return limit
 }
-
-// Forever is the limit of a wait that only the operator ends.
-const Forever time.Duration = -1
 
 const (
 	firstPause = 10 * time.Millisecond
@@ -142,9 +138,9 @@ func (e *Env) Until(ctx context.Context, limit time.Duration, what string, met C
 			return ctx.Err()
 		case errors.Is(err, ErrRefused):
 			return err
-		case limit != Forever && time.Since(started) >= limit && err != nil:
+		case time.Since(started) >= limit && err != nil:
 			return Mark(ErrTimedOut, "gave up after %s of waiting for %s: %w", text.Duration(limit), what, err)
-		case limit != Forever && time.Since(started) >= limit:
+		case time.Since(started) >= limit:
 			return Mark(ErrTimedOut, "gave up after %s of waiting for %s", text.Duration(limit), what)
 		}
 		if err := Pause(ctx, pause); err != nil {

@@ -24,10 +24,6 @@ type protocolCache struct {
 	evidence map[string]evidence
 }
 
-func newProtocolCache() *protocolCache {
-	return &protocolCache{likely: map[cluster.QueueID]time.Time{}, evidence: map[string]evidence{}}
-}
-
 // evidence is what a cluster shows of other protocols, for one vhost.
 type evidence struct {
 	at time.Time
@@ -183,10 +179,14 @@ func (c *Conn) deadLetters(ctx context.Context, vhost string) map[string]int64 {
 }
 
 func (c *Conn) statistics(ctx context.Context, vhost string, names []string) (map[string]cluster.QueueDetail, error) {
-	if len(names) > 2 {
-		return c.vhostStatistics(ctx, vhost)
-	}
 	details := map[string]cluster.QueueDetail{}
+	if len(names) > 2 {
+		s, err := c.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartQueueStats}, Vhost: vhost})
+		for _, d := range s.Details {
+			details[d.Name] = d
+		}
+		return details, err
+	}
 	for _, name := range names {
 		detail, err := c.Broker.Detail(ctx, cluster.QueueID{Vhost: vhost, Name: name})
 		if _, err := broker.Found(err); err != nil {
@@ -195,15 +195,6 @@ func (c *Conn) statistics(ctx context.Context, vhost string, names []string) (ma
 		details[name] = detail
 	}
 	return details, nil
-}
-
-func (c *Conn) vhostStatistics(ctx context.Context, vhost string) (map[string]cluster.QueueDetail, error) {
-	s, err := c.Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartQueueStats}, Vhost: vhost})
-	details := map[string]cluster.QueueDetail{}
-	for _, d := range s.Details {
-		details[d.Name] = d
-	}
-	return details, err
 }
 
 func (c *Conn) evidenceFor(ctx context.Context, vhost string) (evidence, error) {

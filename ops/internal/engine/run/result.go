@@ -12,27 +12,12 @@ import (
 // worstFirst orders the outcomes of lanes.
 var worstFirst = []plan.Outcome{plan.Unknown, plan.Failed, plan.Refused, plan.Stopped, plan.Waiting, plan.Done}
 
-// laneResults adds the ends of lanes up to the result of a run.
-type laneResults struct {
-	lanes   []plan.LaneResult
-	worst   plan.LaneResult
-	done    int
-	changed bool
-}
-
-func (t *laneResults) add(stage plan.Stage, ends []laneEnd) {
-	for i, end := range ends {
-		lane := stage.Lanes[i]
-		result := plan.LaneResult{Subject: lane.Subject, Outcome: end.outcome, Detail: text.Error(end.err)}
-		if end.outcome == plan.Done {
-			t.done++
-			result.Detail = laneSummary(stage, lane)
-		}
-		if len(t.lanes) == 0 || slices.Index(worstFirst, end.outcome) < slices.Index(worstFirst, t.worst.Outcome) {
-			t.worst = result
-		}
-		t.lanes, t.changed = append(t.lanes, result), t.changed || end.changed
+func (end laneEnd) result(stage plan.Stage, lane plan.Lane) plan.LaneResult {
+	result := plan.LaneResult{Subject: lane.Subject, Outcome: end.outcome, Detail: text.Error(end.err)}
+	if result.Done() {
+		result.Detail = laneSummary(stage, lane)
 	}
+	return result
 }
 
 func laneSummary(stage plan.Stage, lane plan.Lane) string {
@@ -45,35 +30,40 @@ func laneSummary(stage plan.Stage, lane plan.Lane) string {
 	return stage.Title
 }
 
-func (t *laneResults) allDone() bool { return t.done == len(t.lanes) }
+func notDone(lanes []plan.LaneResult) []plan.LaneResult {
+	return slices.DeleteFunc(slices.Clone(lanes), plan.LaneResult.Done)
+}
 
-func (t *laneResults) result(p *plan.Plan, id string, resumed bool) plan.Result {
-	result := plan.Result{Run: id, Outcome: t.worst.Outcome, Lanes: t.lanes}
-	for i, lane := range t.lanes {
-		quoted := lane == t.worst && (lane.Detail != "" || len(t.lanes) == 1)
-		waitsAlike := lane.Outcome == plan.Waiting && lane.Detail == t.worst.Detail
-		t.lanes[i].InSummary = lane.Outcome != plan.Done && (quoted || waitsAlike)
-	}
-	if p.ErrorsOnly {
-		result.Lanes = slices.DeleteFunc(slices.Clone(t.lanes), plan.LaneResult.Done)
-	}
-	cause := t.worst.Detail
-	if !strings.HasPrefix(cause, t.worst.Subject+" ") {
-		cause = t.worst.Subject + ": " + cause
-	}
-	if others := len(t.lanes) - t.done - 1; others > 0 {
-		cause += fmt.Sprintf(" (and %s more not done)", text.Number(others))
-	}
-	switch {
-	case t.allDone() && p.Waiting != "":
-		result.Outcome, result.Summary = plan.Waiting, p.Waiting
-	case t.allDone():
+// sumUp gives the result of a run from those of its lanes. changed is true if any attempt may have changed something.
+func sumUp(p *plan.Plan, id string, lanes []plan.LaneResult, changed bool) plan.Result {
+	result, left := plan.Result{Run: id, Lanes: lanes}, notDone(lanes)
+	if len(left) == 0 {
 		result.Outcome, result.Summary = plan.Done, "Done and verified"
+		if p.Waiting != "" {
+			result.Outcome, result.Summary = plan.Waiting, p.Waiting
+		}
+		return result
+	}
+	worst := slices.MinFunc(left, func(a, b plan.LaneResult) int {
+		return slices.Index(worstFirst, a.Outcome) - slices.Index(worstFirst, b.Outcome)
+	})
+	for i, lane := range lanes {
+		quoted := lane == worst && (lane.Detail != "" || len(lanes) == 1)
+		lanes[i].InSummary = quoted || lane.Outcome == plan.Waiting && lane.Detail == worst.Detail
+	}
+	cause := worst.Detail
+	if !strings.HasPrefix(cause, worst.Subject+" ") {
+		cause = worst.Subject + ": " + cause
+	}
+	if len(left) > 1 {
+		cause += fmt.Sprintf(" (and %s more not done)", text.Number(len(left)-1))
+	}
+	switch result.Outcome = worst.Outcome; {
 	case result.Outcome == plan.Waiting:
-		result.Summary = t.worst.Detail
+		result.Summary = worst.Detail
 	case result.Outcome == plan.Stopped:
 		result.Summary = "Stopped at a safe point; `warren resume " + id + "` carries on"
-	case result.Outcome == plan.Refused && !t.changed && !resumed:
+	case result.Outcome == plan.Refused && !changed:
 		result.Summary = "Nothing was changed, because the plan no longer holds. " + cause
 	case result.Outcome == plan.Refused:
 		result.Outcome, result.Summary = plan.Failed, "Partly done, and the plan no longer holds. "+cause

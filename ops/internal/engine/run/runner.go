@@ -62,13 +62,20 @@ func (r Runner) Run(ctx context.Context, p *plan.Plan) plan.Result {
 			x.enter(entry)
 		}
 	}
-	var lanes laneResults
+	var lanes []plan.LaneResult
+	changed := len(r.Earlier) > 0
 	for _, stage := range p.Stages {
-		if lanes.add(stage, x.runStage(ctx, stage)); !lanes.allDone() {
+		for i, end := range x.runStage(ctx, stage) {
+			lanes, changed = append(lanes, end.result(stage, stage.Lanes[i])), changed || end.changed
+		}
+		if len(notDone(lanes)) > 0 {
 			break
 		}
 	}
-	result := lanes.result(p, r.Journal.ID, len(r.Earlier) > 0)
+	result := sumUp(p, r.Journal.ID, lanes, changed)
+	if p.ErrorsOnly {
+		result.Lanes = notDone(lanes)
+	}
 	result.Counts, result.Account = x.counts, x.account
 	if missing := x.account.Shortfall(); missing != "" && !strings.Contains(result.Summary, missing) {
 		if result.Outcome == plan.Done {
