@@ -9,11 +9,8 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-// The ids of the checks on bindings that a plan copies or moves.
-const (
-	CheckBindingArguments = "binding-arguments"
-	CheckHashRing         = "hash-ring"
-)
+// CheckHashRing is the id of the checks that each key of a hashing exchange keeps its queue.
+const CheckHashRing = "hash-ring"
 
 // CheckCopies blocks on those of the bindings of which no copy is sure to route alike.
 func CheckCopies(p *plan.Plan, bindings []cluster.Binding) {
@@ -27,7 +24,7 @@ func CheckCopies(p *plan.Plan, bindings []cluster.Binding) {
 		}
 	}
 	p.Flag(plan.Check{
-		ID: CheckBindingArguments, Verdict: plan.Block,
+		ID: "binding-arguments", Verdict: plan.Block,
 		Summary: "A binding cannot be copied exactly, so its copy may route other messages",
 		Remedy:  "bind it with simpler arguments; or accept this, and have its client bind again",
 	}, inexact)
@@ -38,12 +35,14 @@ func CheckCopies(p *plan.Plan, bindings []cluster.Binding) {
 func CheckSwitch(p *plan.Plan, role plan.Role, side plan.Side, ids ...cluster.QueueID) (first []plan.Step) {
 	bindings := To(side.Bindings, ids...)
 	checkSwitchRights(p, side, bindings)
-	if CheckCopies(p, bindings); !CheckRingSwitch(p, side, bindings) {
+	CheckCopies(p, bindings)
+	if !checkRingSwitch(p, side, bindings) {
 		return nil
 	}
 	for _, id := range ids {
 		if slices.ContainsFunc(Rings(side.Snapshot, To(bindings, id)), IsRing) {
-			first = append(first, ReadRings(role, id))
+			summary := "See that the consistent-hash rings of " + id.Name + " can be read, and are idle"
+			first = append(first, plan.NewStep(role, summary, readRings{id}))
 		}
 	}
 	return first
@@ -92,11 +91,11 @@ func To(bindings []cluster.Binding, ids ...cluster.QueueID) (own []cluster.Bindi
 	return own
 }
 
-// CheckRingSwitch blocks unless each key keeps its queue when the bindings are switched to another queue.
+// checkRingSwitch blocks unless each key keeps its queue when the bindings are switched to another queue.
 // The side needs its overview, exchanges and bindings. It reports whether the switch must put a ring in order.
-func CheckRingSwitch(p *plan.Plan, side plan.Side, bindings []cluster.Binding) bool {
+func checkRingSwitch(p *plan.Plan, side plan.Side, bindings []cluster.Binding) bool {
+	CheckRingCopy(p, side, bindings)
 	rings := Rings(side.Snapshot, bindings)
-	checkRingsKnown(p, side, rings)
 	var busy, modulo []plan.Object
 	for _, x := range rings {
 		switch {
@@ -120,14 +119,10 @@ func CheckRingSwitch(p *plan.Plan, side plan.Side, bindings []cluster.Binding) b
 	return side.NodeCommand && slices.ContainsFunc(rings, IsRing)
 }
 
-// CheckRingCopy blocks unless CopyRing can give each key the same queue. s is the source.
-func CheckRingCopy(p *plan.Plan, source plan.Side, bindings []cluster.Binding) {
-	checkRingsKnown(p, source, Rings(source.Snapshot, bindings))
-}
-
-func checkRingsKnown(p *plan.Plan, side plan.Side, rings []cluster.Exchange) {
+// CheckRingCopy blocks unless the order of the side's rings can be read, without which a key may get another queue.
+func CheckRingCopy(p *plan.Plan, side plan.Side, bindings []cluster.Binding) {
 	var unknown []plan.Object
-	for _, x := range rings {
+	for _, x := range Rings(side.Snapshot, bindings) {
 		if IsRing(x) && !side.NodeCommand {
 			unknown = append(unknown, plan.Object{Vhost: x.Vhost, Name: x.Name})
 		}
@@ -149,20 +144,15 @@ func routesAs(x cluster.Exchange) string {
 // IsRing reports whether an exchange shares keys out by the order in which it was bound.
 func IsRing(x cluster.Exchange) bool { return routesAs(x) == "x-consistent-hash" }
 
-func hashingSources(s *cluster.Snapshot, bindings []cluster.Binding) (hashing []cluster.Exchange) {
+// Rings are the sources of the bindings that hash over more than one destination.
+func Rings(s *cluster.Snapshot, bindings []cluster.Binding) (rings []cluster.Exchange) {
 	for _, x := range s.Exchanges {
-		if (IsRing(x) || routesAs(x) == "x-modulus-hash") && len(From(x, bindings)) > 0 {
-			hashing = append(hashing, x)
+		hashes := IsRing(x) || routesAs(x) == "x-modulus-hash"
+		if hashes && len(From(x, bindings)) > 0 && shared(From(x, s.Bindings)) {
+			rings = append(rings, x)
 		}
 	}
-	return hashing
-}
-
-// Rings are the sources of the bindings that hash over more than one destination.
-func Rings(s *cluster.Snapshot, bindings []cluster.Binding) []cluster.Exchange {
-	return slices.DeleteFunc(hashingSources(s, bindings), func(x cluster.Exchange) bool {
-		return !shared(From(x, s.Bindings))
-	})
+	return rings
 }
 
 // From picks the bindings of which x is the source.

@@ -12,20 +12,14 @@ import (
 
 // DeclareExchange declares an exchange, and refuses one of that name with another type.
 func DeclareExchange(role plan.Role, e cluster.Exchange) plan.Step {
-	declare, remove := exchangeSteps(role, e)
-	return declare.UndoneBy(remove)
+	e.PublishIn, e.PublishOut = cluster.Counter{}, cluster.Counter{}
+	return plan.NewStep(role, "Declare "+e.Type+" exchange "+e.Name, declareExchange{e}).
+		UndoneBy(plan.NewStep(role, "Delete exchange "+e.Name, deleteExchange{e.Vhost, e.Name}))
 }
 
 // DeleteExchange removes an exchange. Unbind first, so that a rollback restores its bindings too.
 func DeleteExchange(role plan.Role, e cluster.Exchange) plan.Step {
-	declare, remove := exchangeSteps(role, e)
-	return remove.UndoneBy(declare)
-}
-
-func exchangeSteps(role plan.Role, e cluster.Exchange) (declare, remove plan.Step) {
-	e.PublishIn, e.PublishOut = cluster.Counter{}, cluster.Counter{}
-	return plan.NewStep(role, "Declare "+e.Type+" exchange "+e.Name, declareExchange{e}),
-		plan.NewStep(role, "Delete exchange "+e.Name, deleteExchange{e.Vhost, e.Name})
+	return opposite(DeclareExchange(role, e))
 }
 
 type declareExchange struct{ cluster.Exchange }
@@ -67,20 +61,13 @@ func (s deleteExchange) Finish(ctx context.Context, env *run.Env) error {
 
 // Bind adds a binding.
 func Bind(role plan.Role, b cluster.Binding) plan.Step {
-	add, remove := bindingSteps(role, b)
-	return add.UndoneBy(remove)
+	source := fmt.Sprintf("%s with key %q", b.Source, b.RoutingKey)
+	return plan.NewStep(role, "Bind "+b.Destination+" to "+source, bind{b}).
+		UndoneBy(plan.NewStep(role, "Unbind "+b.Destination+" from "+source, unbind{b}))
 }
 
 // Unbind removes a binding.
-func Unbind(role plan.Role, b cluster.Binding) plan.Step {
-	add, remove := bindingSteps(role, b)
-	return remove.UndoneBy(add)
-}
-
-func bindingSteps(role plan.Role, b cluster.Binding) (add, remove plan.Step) {
-	return plan.NewStep(role, fmt.Sprintf("Bind %s to %s with key %q", b.Destination, b.Source, b.RoutingKey), bind{b}),
-		plan.NewStep(role, fmt.Sprintf("Unbind %s from %s with key %q", b.Destination, b.Source, b.RoutingKey), unbind{b})
-}
+func Unbind(role plan.Role, b cluster.Binding) plan.Step { return opposite(Bind(role, b)) }
 
 type bind struct{ cluster.Binding }
 

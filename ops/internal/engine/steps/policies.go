@@ -3,6 +3,7 @@ package steps
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -79,17 +80,11 @@ func (s setPolicy) Done(ctx context.Context, env *run.Env) (bool, error) {
 	if err == nil && now != nil && s.Next != nil {
 		for key := range now.Definition {
 			if !s.Next.Definition.Has(key) {
-				return false, errPutBack(key)
+				return false, fmt.Errorf("the policy has the key %s, which the broker or its hosting platform put back", key)
 			}
 		}
 	}
 	return err == nil && samePolicy(now, s.Next), err
-}
-
-type errPutBack string
-
-func (key errPutBack) Error() string {
-	return "the policy has the key " + string(key) + ", which the broker or its hosting platform put back"
 }
 
 func (s setPolicy) Do(ctx context.Context, env *run.Env) error {

@@ -13,23 +13,15 @@ import (
 // DeclareQueue declares a queue from q's id, type, durability and arguments, and
 // refuses one of that name with another type. It is undone only while the queue is empty.
 func DeclareQueue(role plan.Role, q cluster.Queue) plan.Step {
-	declare, remove := queueSteps(role, q)
-	return declare.UndoneBy(remove)
+	declaration := declareQueue{q.QueueID, q.Type, q.Durable, q.AutoDelete, q.Arguments}
+	return plan.NewStep(role, "Declare "+string(q.Type)+" queue "+q.Name, declaration).
+		UndoneBy(plan.NewStep(role, "Delete the empty queue "+q.Name, Deletion{QueueID: q.QueueID, Type: q.Type}))
 }
 
 // DeleteQueue removes a queue, and refuses while it has a message or a consumer.
 // Unbind it first: a quorum queue cannot be deleted on a condition, so a message
 // that arrives after the last count would go with it.
-func DeleteQueue(role plan.Role, q cluster.Queue) plan.Step {
-	declare, remove := queueSteps(role, q)
-	return remove.UndoneBy(declare)
-}
-
-func queueSteps(role plan.Role, q cluster.Queue) (declare, remove plan.Step) {
-	declaration := declareQueue{q.QueueID, q.Type, q.Durable, q.AutoDelete, q.Arguments}
-	return plan.NewStep(role, "Declare "+string(q.Type)+" queue "+q.Name, declaration),
-		plan.NewStep(role, "Delete the empty queue "+q.Name, Deletion{QueueID: q.QueueID, Type: q.Type})
-}
+func DeleteQueue(role plan.Role, q cluster.Queue) plan.Step { return opposite(DeclareQueue(role, q)) }
 
 type declareQueue struct {
 	cluster.QueueID

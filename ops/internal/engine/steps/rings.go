@@ -169,12 +169,8 @@ func (s copyRing) Run(ctx context.Context, env *run.Env) error {
 	return r.build(context.WithoutCancel(ctx), env)
 }
 
-// ReadRings sees, before anything changes, that a switch of the queue's bindings will be able to read its
+// readRings sees, before anything changes, that a switch of the queue's bindings will be able to read its
 // rings, and that they are idle.
-func ReadRings(role plan.Role, id cluster.QueueID) plan.Step {
-	return plan.NewStep(role, "See that the consistent-hash rings of "+id.Name+" can be read, and are idle", readRings{id})
-}
-
 type readRings struct{ cluster.QueueID }
 
 func (readRings) Kind() string { return "read-rings" }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
 )
 
 func init() {
@@ -32,6 +33,9 @@ func init() {
 	run.Register[setLimit]()
 	run.Register[enableFeatureFlag]()
 }
+
+// opposite swaps a step with the one step that undoes it.
+func opposite(step plan.Step) plan.Step { return step.Undo[0].UndoneBy(step.UndoneBy()) }
 
 // Observe is a step's fresh look at one vhost, or with "" at all. It fails unless every part was read.
 func Observe(ctx context.Context, conn *run.Conn, vhost string, parts ...cluster.Part) (*cluster.Snapshot, error) {

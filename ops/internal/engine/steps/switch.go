@@ -20,7 +20,7 @@ import (
 // would deliver to both meanwhile. So the bindings first go to a fanout exchange
 // that leads to From, and whose alternate exchange leads to To. Unbinding From
 // there turns all traffic at once, and the bindings then go on to To itself.
-// To also gets From's place on each consistent-hash ring; see CheckRingSwitch.
+// To also gets From's place on each consistent-hash ring; see CheckSwitch.
 type Switch struct {
 	Vhost string `json:"vhost"`
 	From  string `json:"from"`
@@ -47,9 +47,9 @@ func (s Switch) Run(ctx context.Context, env *run.Env) error {
 		return fmt.Errorf("cannot switch to queue %s: %w", s.To, err)
 	}
 	ctx = context.WithoutCancel(ctx) // it takes a moment, and is best not left half done
-	opposite, own := newDetour(env, s.Vhost, s.To, s.From), newDetour(env, s.Vhost, s.From, s.To)
-	if _, err := env.Broker.Exchange(ctx, s.Vhost, opposite.spare); err == nil {
-		if err := opposite.complete(ctx); err != nil {
+	back, own := newDetour(env, s.Vhost, s.To, s.From), newDetour(env, s.Vhost, s.From, s.To)
+	if _, err := env.Broker.Exchange(ctx, s.Vhost, back.spare); err == nil {
+		if err := back.complete(ctx); err != nil {
 			return err
 		}
 	} else if !errors.Is(err, broker.ErrNotFound) {

@@ -13,7 +13,8 @@ import (
 // PutVhost creates a vhost or, when old is not nil, sets its default queue type.
 func PutVhost(role plan.Role, vhost cluster.Vhost, old *cluster.Vhost) plan.Step {
 	if old == nil {
-		return plan.NewStep(role, "Create vhost "+vhost.Name, putVhost{vhost}).UndoneBy(removeVhost(role, vhost.Name))
+		return plan.NewStep(role, "Create vhost "+vhost.Name, putVhost{vhost}).
+			UndoneBy(plan.NewStep(role, "Delete vhost "+vhost.Name, deleteVhost{vhost.Name}).Final())
 	}
 	restored := *old
 	if restored.DefaultQueueType == "" {
@@ -38,12 +39,7 @@ func (s putVhost) Do(ctx context.Context, env *run.Env) error {
 	return env.Broker.PutVhost(ctx, s.Vhost)
 }
 
-// removeVhost removes a vhost, and refuses while it has a queue or a connection.
-// Delete its queues first, each with DeleteQueue.
-func removeVhost(role plan.Role, name string) plan.Step {
-	return plan.NewStep(role, "Delete vhost "+name, deleteVhost{name}).Final()
-}
-
+// deleteVhost refuses while the vhost has a queue or a connection.
 type deleteVhost struct {
 	Name string `json:"name"`
 }
