@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 const formatVersion = 1
@@ -17,10 +18,8 @@ const Command command.Kind = "command"
 
 // Book is a runbook without mistakes.
 type Book struct {
-	Name    string
-	Summary string
-	Help    string
-	Params  []command.Param
+	// Spec has its name, summary, help and parameters.
+	command.Spec
 	// Path is the file, and empty for a built-in runbook.
 	Path   string
 	Source string
@@ -56,12 +55,8 @@ type step struct {
 	steps []step
 }
 
-func (b *Book) param(name string) (command.Param, bool) {
-	i := slices.IndexFunc(b.Params, func(p command.Param) bool { return p.Name == name })
-	if i < 0 {
-		return command.Param{}, false
-	}
-	return b.Params[i], true
+func paramNames(params []command.Param) []string {
+	return resource.Map(params, func(p command.Param) string { return p.Name })
 }
 
 // offers reports whether a switch settles an offer, so that leaving it unset differs from turning it off.

@@ -24,8 +24,7 @@ func (s commandStep) run(ctx context.Context) error {
 	case len(s.Restarts) > 0:
 		return s.restart(ctx)
 	case len(s.Command) == 0:
-		s.saved.Sent = time.Now()
-		if err := s.save(); err != nil {
+		if err := s.start(ctx); err != nil {
 			return err
 		}
 		return s.instruct(ctx)
@@ -45,9 +44,10 @@ func (s commandStep) inDoubt(why string) *pause {
 }
 
 // start runs the command to its end, even if the run is stopped meanwhile: half a restart is no safe point.
+// Of a step that is done by hand it only notes the time.
 func (s commandStep) start(ctx context.Context) error {
 	s.saved.Sent, s.saved.PID, s.saved.Ended, s.saved.Failed, s.again = time.Now(), 0, false, false, false
-	if err := s.save(); err != nil {
+	if err := s.save(); err != nil || len(s.Command) == 0 {
 		return err
 	}
 	s.log("$ %s", text.Command(s.Command...))

@@ -36,7 +36,7 @@ func (x *expansion) book(b *Book, args command.Args) error {
 		}
 	}
 	top := scope{b, args}
-	if node, _ := b.param("node"); node.Kind == command.Node && len(args["node"]) == 1 && args["host"] == nil {
+	if node, _ := b.Param("node"); node.Kind == command.Node && len(args["node"]) == 1 && args["host"] == nil {
 		top = top.onNode(args.Text("node"))
 	}
 	for _, s := range b.steps {

@@ -22,7 +22,7 @@ type parser struct {
 
 // parse reads a runbook and checks all that can be known without a cluster. Its error is Mistakes.
 func parse(name, path string, file []byte) (*Book, error) {
-	p := parser{reader{file: cmp.Or(path, name)}, &Book{Name: name, Path: path}}
+	p := parser{reader{file: cmp.Or(path, name)}, &Book{Spec: command.Spec{Name: name}, Path: path}}
 	data, err := text.Decode(file)
 	switch {
 	case len(file) > maxFileSize:

@@ -1,10 +1,12 @@
 package runbook
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/resource"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -30,17 +32,10 @@ var stepKeys = []struct {
 // steps reads the list n of owner. loop is what it repeats over, if anything.
 func (p *parser) steps(owner, n *yaml.Node, loop string) []step {
 	if n == nil || n.Kind != yaml.SequenceNode || len(n.Content) == 0 {
-		if n != nil {
-			owner = n
-		}
-		p.wrong(owner, "there are no steps; list them under `steps:`, each starting with a dash")
+		p.wrong(cmp.Or(n, owner), "there are no steps; list them under `steps:`, each starting with a dash")
 		return nil
 	}
-	steps := make([]step, len(n.Content))
-	for i, item := range n.Content {
-		steps[i] = p.step(follow(item), loop)
-	}
-	return steps
+	return resource.Map(n.Content, func(item *yaml.Node) step { return p.step(follow(item), loop) })
 }
 
 func (p *parser) step(n *yaml.Node, loop string) (s step) {
@@ -88,7 +83,7 @@ func (p *parser) options(s *step, m mapping, loop string) {
 		}
 	}
 	s.Offer = p.paramNamed(m["offer"])
-	if param, ok := p.book.param(s.Offer); ok && param.Kind != command.Bool {
+	if param, ok := p.book.Param(s.Offer); ok && param.Kind != command.Bool {
 		p.wrong(m["offer"], "%q must be a switch to settle an offer; give it `kind: switch`", s.Offer)
 	}
 	switch at := m["undo"]; {
@@ -121,9 +116,7 @@ func (p *parser) loop(s *step, n *yaml.Node, m mapping, outer string) {
 	case m.has("nodes-from"):
 		s.Command = p.command(m["nodes-from"], eachHost)
 	}
-	for _, item := range items(m["in"]) {
-		s.in = append(s.in, p.value(item, ""))
-	}
+	s.in = resource.Map(items(m["in"]), func(item *yaml.Node) string { return p.value(item, "") })
 	s.name, s.steps = p.sentence(m["name"], s.Subject), p.steps(n, m["steps"], s.Subject)
 }
 
@@ -162,11 +155,7 @@ func (p *parser) subject(s *step, at, with *yaml.Node, loop string) {
 func (p *parser) arguments(owner, n *yaml.Node, params []command.Param, loop string) command.Args {
 	args, mistakes := command.Args{}, len(p.mistakes)
 	m, keys := p.mapping(n, "with")
-	var names []string
-	for _, param := range params {
-		names = append(names, param.Name)
-	}
-	p.allowOnly(keys, owner.Value, names...)
+	p.allowOnly(keys, owner.Value, paramNames(params)...)
 	misspelt := len(p.mistakes) > mistakes
 	for _, param := range params {
 		values := items(m[param.Name])
@@ -192,9 +181,7 @@ func (p *parser) arguments(owner, n *yaml.Node, params []command.Param, loop str
 // command reads a command as a line to split, or as a list of words.
 func (p *parser) command(n *yaml.Node, loop string) (words []string) {
 	if n.Kind == yaml.SequenceNode {
-		for _, item := range n.Content {
-			words = append(words, p.text(item))
-		}
+		words = resource.Map(n.Content, p.text)
 	} else if line := p.text(n); line != "" {
 		var err error
 		if words, err = splitCommand(line); err != nil {
@@ -228,7 +215,7 @@ func (p *parser) sentence(n *yaml.Node, loop string) string {
 func (p *parser) checkPlaceholders(at *yaml.Node, template, loop string, argument bool) {
 	for _, name := range placeholders(template) {
 		known := p.book.placeholders(loop)
-		param, _ := p.book.param(name)
+		param, _ := p.book.Param(name)
 		several := param.Kind == Command || param.Repeated || loop == eachHost && name == "nodes"
 		switch {
 		case !slices.Contains(known, name):
@@ -241,7 +228,7 @@ func (p *parser) checkPlaceholders(at *yaml.Node, template, loop string, argumen
 
 func (p *parser) paramNamed(n *yaml.Node) string {
 	name := strings.Trim(p.text(n), "{}")
-	if _, ok := p.book.param(name); n != nil && !ok {
+	if _, ok := p.book.Param(name); n != nil && !ok {
 		p.wrong(n, "%q is not a parameter; declare it under `params`", name)
 	}
 	return name

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -24,11 +25,7 @@ type pause struct {
 func (p *pause) Error() string { return p.why }
 
 func blocked(blocks []plan.Check) *pause {
-	why := blocks[0].Summary
-	var names []string
-	for _, o := range blocks[0].Objects {
-		names = append(names, o.String())
-	}
+	why, names := blocks[0].Summary, resource.Map(blocks[0].Objects, plan.Object.String)
 	if len(names) > 0 && !strings.Contains(why, names[0]) {
 		why += " (" + text.List(names, 3) + ")"
 	}

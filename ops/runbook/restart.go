@@ -33,12 +33,7 @@ func (s commandStep) restart(ctx context.Context) error {
 	if err := s.prepareRestart(ctx); err != nil {
 		return err
 	}
-	if len(s.Command) == 0 {
-		s.saved.Sent = time.Now()
-		if err := s.save(); err != nil {
-			return err
-		}
-	} else if err := s.start(ctx); err != nil {
+	if err := s.start(ctx); err != nil {
 		return err
 	}
 	return s.awaitRestart(ctx)
@@ -49,11 +44,7 @@ func (s commandStep) mustRepeat(ctx context.Context) (repeat bool, err error) {
 	if len(s.Command) == 0 {
 		return false, nil
 	}
-	err = s.poll(ctx, untouchedLimit, time.Second, func() error {
-		nodes, err := s.readNodes(ctx)
-		if err != nil {
-			return err
-		}
+	err = s.pollNodes(ctx, untouchedLimit, func(nodes *cluster.Snapshot) error {
 		switch restarted, untouched := s.restarted(nodes); {
 		case restarted == len(s.Restarts):
 		case s.again || s.saved.Failed:
@@ -73,11 +64,7 @@ func (s commandStep) mustRepeat(ctx context.Context) (repeat bool, err error) {
 // prepareRestart checks that the nodes may stop now, and notes their uptimes.
 func (s commandStep) prepareRestart(ctx context.Context) error {
 	var running []string
-	err := s.poll(ctx, s.limit(), time.Second, func() error {
-		nodes, err := s.readNodes(ctx)
-		if err != nil {
-			return err
-		}
+	err := s.pollNodes(ctx, s.limit(), func(nodes *cluster.Snapshot) error {
 		running, s.saved.Uptimes = nil, map[string]time.Duration{}
 		for _, name := range s.Restarts {
 			node, _ := nodes.Node(name)
@@ -101,11 +88,7 @@ func (s commandStep) awaitRestart(ctx context.Context) error {
 	if len(s.Command) == 0 {
 		s.logInstruction()
 	}
-	return s.poll(ctx, s.limit(), time.Second, func() error {
-		nodes, err := s.readNodes(ctx)
-		if err != nil {
-			return err
-		}
+	return s.pollNodes(ctx, s.limit(), func(nodes *cluster.Snapshot) error {
 		restarted, untouched := s.restarted(nodes)
 		state := "is not back yet"
 		switch len(s.Restarts) {
@@ -133,14 +116,17 @@ func (s commandStep) restarted(nodes *cluster.Snapshot) (restarted, untouched in
 	return restarted, untouched
 }
 
-// readNodes fails with notYet, since the node that restarts may be the one that answers.
-func (s commandStep) readNodes(ctx context.Context) (*cluster.Snapshot, error) {
-	nodes, err := s.Session.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartNodes}})
-	if err == nil {
-		err = nodes.Missing(cluster.PartNodes)
-	}
-	if err != nil {
-		return nil, notYet{&pause{outcome: plan.Paused, why: text.Error(err)}}
-	}
-	return nodes, nil
+// pollNodes is poll with a fresh reading of the nodes. It waits out a failure to read them,
+// since the node that restarts may be the one that answers.
+func (s commandStep) pollNodes(ctx context.Context, limit time.Duration, try func(*cluster.Snapshot) error) error {
+	return s.poll(ctx, limit, time.Second, func() error {
+		nodes, err := s.Session.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartNodes}})
+		if err == nil {
+			err = nodes.Missing(cluster.PartNodes)
+		}
+		if err != nil {
+			return notYet{&pause{outcome: plan.Paused, why: text.Error(err)}}
+		}
+		return try(nodes)
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -31,7 +32,7 @@ func (s scope) onNode(node string) scope { return s.with("node", node).onHost(cl
 
 // isSet reports whether a parameter has a value, and a switch is on.
 func (s scope) isSet(name string) bool {
-	if param, _ := s.book.param(name); param.Kind == command.Bool {
+	if param, _ := s.book.Param(name); param.Kind == command.Bool {
 		return s.values.Bool(name)
 	}
 	return len(s.values[name]) > 0
@@ -69,7 +70,7 @@ func (s scope) command(templates []string) ([]string, error) {
 	var split []string
 	for i, template := range templates {
 		name, _ := alone(template)
-		if param, _ := s.book.param(name); param.Kind != Command {
+		if param, _ := s.book.Param(name); param.Kind != Command {
 			split = append(split, template)
 			continue
 		}
@@ -99,7 +100,7 @@ func (s scope) word(template string, remote bool) ([]string, error) {
 	}
 	name, whole := alone(template)
 	for _, used := range placeholders(template) {
-		switch _, declared := s.book.param(used); {
+		switch _, declared := s.book.Param(used); {
 		case !declared && s.values[used] == nil:
 			return nil, plan.BadInput("the command holds {%s}, which stands for nothing here; "+
 				"correct it, or write {{%[1]s}} for the braces themselves", used)
@@ -112,9 +113,5 @@ func (s scope) word(template string, remote bool) ([]string, error) {
 	if !whole {
 		return []string{substitute(template, func(name string) string { return quote(s.values.Text(name)) })}, nil
 	}
-	var words []string
-	for _, value := range s.values[name] {
-		words = append(words, quote(value))
-	}
-	return words, nil
+	return resource.Map(s.values[name], quote), nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 )
 
 // task is one step of a run with its placeholders filled in. It is the arguments
@@ -74,19 +75,16 @@ func (t task) needsNodes() bool {
 // requests is the task's action, once for each value of an argument of which it takes only one.
 func (t task) requests() []plan.Request {
 	found, _ := t.Do.subject(t.Subject)
-	requests := []plan.Request{{Action: t.Subject, Args: t.With}}
 	for _, param := range found.Params {
 		if values := t.With[param.Name]; len(values) > 1 && !param.Repeated && t.Do == actionKind {
-			requests = nil
-			for _, value := range values {
+			return resource.Map(values, func(value string) plan.Request {
 				args := maps.Clone(t.With)
 				args[param.Name] = []string{value}
-				requests = append(requests, plan.Request{Action: t.Subject, Args: args})
-			}
-			break
+				return plan.Request{Action: t.Subject, Args: args}
+			})
 		}
 	}
-	return requests
+	return []plan.Request{{Action: t.Subject, Args: t.With}}
 }
 
 func (t task) limit() time.Duration {

@@ -40,11 +40,9 @@ func placeholders(template string) (names []string) {
 }
 
 // placeholders lists the names that steps may use, in a loop over nodes or hosts or in none.
-func (b *Book) placeholders(loop string) (names []string) {
-	for _, p := range b.Params {
-		names = append(names, p.Name)
-	}
-	if node, _ := b.param("node"); loop == eachNode || node.Kind == command.Node && !node.Repeated {
+func (b *Book) placeholders(loop string) []string {
+	names := paramNames(b.Params)
+	if node, _ := b.Param("node"); loop == eachNode || node.Kind == command.Node && !node.Repeated {
 		names = append(names, "node", "host", "short_host")
 	}
 	if loop == eachHost {
@@ -69,12 +67,8 @@ func checkValue(param command.Param, value string) error {
 // checkArgs returns the arguments with defaults filled in, or says what is wrong with them.
 func (b *Book) checkArgs(given command.Args) (command.Args, error) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if _, ok := b.param(name); !ok {
-			var names []string
-			for _, p := range b.Params {
-				names = append(names, p.Name)
-			}
-			return nil, plan.BadInput("%s has no parameter %q; %s", b.Name, name, suggest(name, names))
+		if _, ok := b.Param(name); !ok {
+			return nil, plan.BadInput("%s has no parameter %q; %s", b.Name, name, suggest(name, paramNames(b.Params)))
 		}
 	}
 	args := command.Args{}
