@@ -58,7 +58,7 @@ func (s *Snapshot) Announcements(at time.Time) (live, expired []Announcement) {
 	return live, expired
 }
 
-func (s *Snapshot) announcementRisks() (risks []Risk) {
+func announcementRisks(s *Snapshot) (risks []Risk) {
 	live, _ := s.Announcements(s.TakenAt)
 	for _, a := range live {
 		risk := Risk{

@@ -29,8 +29,12 @@ func TestOnlyRunsThatCanHarmEachOtherConflict(t *testing.T) {
 
 func TestAnAnnouncementIsShownUntilItExpires(t *testing.T) {
 	now := time.Now()
-	record := RunRecords.Encode(Announcement{Run: "r", Operator: "oncall@bastion", Title: "Drain", Expires: now.Add(time.Minute)})
-	s := &Snapshot{TakenAt: now, Records: map[string]json.RawMessage{RunRecords.Name("r"): record, RecordPrefix + "other": record}}
+	record := RunRecords.Encode(Announcement{
+		Run: "r", Operator: "oncall@bastion", Title: "Drain", Expires: now.Add(time.Minute),
+	})
+	s := &Snapshot{TakenAt: now, Records: map[string]json.RawMessage{
+		RunRecords.Name("r"): record, RecordPrefix + "other": record,
+	}}
 	if risks := s.Risks(); len(risks) != 1 || risks[0].Kind != "run-in-progress" {
 		t.Errorf("got %v", risks)
 	}

@@ -66,7 +66,7 @@ func (d *Digest) Next(s *Snapshot) *Digest {
 	if d.Snapshot == nil || !sameSlice(d.Policies, s.Policies) || d.Overview.Version != s.Overview.Version {
 		next.PolicySet = CompilePolicies(s.Policies, s.Overview.Version)
 	}
-	next.Risks = s.RisksWith(next.risks)
+	next.Risks = risksWith(s, next.risks)
 	return next
 }
 
@@ -85,7 +85,7 @@ func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 |
 
 func newSurvey(s *Snapshot) *Survey {
 	v := &Survey{
-		Rows: make([]*QueueRow, len(s.Queues)), risks: s.QueueRisks(),
+		Rows: make([]*QueueRow, len(s.Queues)), risks: queueRisks(s),
 		Load: s.Loads((*Queue).Replicated), Homes: map[string]int{}, Kinds: map[string]int{},
 	}
 	rows := make([]QueueRow, len(s.Queues))

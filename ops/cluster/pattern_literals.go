@@ -15,15 +15,8 @@ type literals struct {
 }
 
 func (l literals) foundIn(name string) bool {
-	if !strings.HasPrefix(name, l.prefix) {
-		return false
-	}
-	for _, s := range l.oneOf {
-		if strings.Contains(name, s) {
-			return true
-		}
-	}
-	return l.oneOf == nil
+	inName := func(s string) bool { return strings.Contains(name, s) }
+	return strings.HasPrefix(name, l.prefix) && (l.oneOf == nil || slices.ContainsFunc(l.oneOf, inName))
 }
 
 // trigrams has a bit for each run of three bytes in a text. A name that lacks one

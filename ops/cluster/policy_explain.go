@@ -33,9 +33,6 @@ type Candidate struct {
 // policies and then operator policies, each from the highest priority down.
 func (s *PolicySet) ExplainQueue(id QueueID, t QueueType) (all []Candidate) {
 	policies := s.vhosts[id.Vhost]
-	if policies == nil {
-		return nil
-	}
 	name := bytesAsRunes(id.Name)
 	for _, ranked := range [][]compiledPolicy{policies.regular, policies.operator} {
 		var applied Applied

@@ -1,14 +1,6 @@
 package cluster
 
-import (
-	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-
-	"github.com/warren/warren/ops/text"
-)
+import "slices"
 
 // MirroringKeys are the policy keys of classic queue mirroring, which RabbitMQ 4 refuses.
 func MirroringKeys() []string {
@@ -38,53 +30,6 @@ func (p *Policy) Covers(t QueueType) bool {
 	}
 	return t != Stream && p.ApplyTo == string(t)+"_queues"
 }
-
-// coversExchanges reports whether the policy's apply-to takes in exchanges.
-func (p *Policy) coversExchanges() bool {
-	return p.ApplyTo == "" || p.ApplyTo == "all" || p.ApplyTo == "exchanges"
-}
-
-// Among lists those of keys that are set.
-func (t Table) Among(keys []string) (found []string) {
-	for _, key := range keys {
-		if t.Has(key) {
-			found = append(found, key)
-		}
-	}
-	return found
-}
-
-// Without returns a copy that lacks keys. It is never nil.
-func (t Table) Without(keys ...string) Table {
-	kept := make(Table, len(t)+1)
-	for key, value := range t {
-		if !slices.Contains(keys, key) {
-			kept[key] = value
-		}
-	}
-	return kept
-}
-
-// Words is "a=1, b=x" in key order, or "nothing".
-func (t Table) Words() string {
-	if len(t) == 0 {
-		return "nothing"
-	}
-	pairs := make([]string, 0, len(t))
-	for _, key := range slices.Sorted(maps.Keys(t)) {
-		value := fmt.Sprint(t[key])
-		// As JSON, redaction can tell where a secret ends, and what a nested one is called.
-		if value == "" || text.SecretName(key) || strings.Contains(value, "map[") {
-			encoded, _ := json.Marshal(t[key]) // it came from JSON
-			value = string(encoded)
-		}
-		pairs = append(pairs, key+"="+value)
-	}
-	return strings.Join(pairs, ", ")
-}
-
-// before reports whether v is known and older than a series. An unknown version counts as the newest.
-func (v Version) before(major, minor int) bool { return v.Known() && !v.AtLeast(major, minor, 0) }
 
 // UnsupportedKeys are the policy keys of which any one makes a whole policy
 // pass over a queue of this type, silently.

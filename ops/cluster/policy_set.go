@@ -10,7 +10,7 @@ import (
 // one version would. Compile it once and ask it often; it is safe for concurrent use.
 type PolicySet struct {
 	version Version
-	vhosts  map[string]*vhostPolicies
+	vhosts  map[string]vhostPolicies
 	merged  sync.Map // [2]*Policy to Table
 }
 
@@ -22,22 +22,18 @@ type compiledPolicy struct {
 	pattern *Pattern // nil when err is set
 	err     error
 	needs   trigrams
-	fits    [targets]bool
+	fits    [exchangeTarget + 1]bool
 }
 
-// target is what a policy can apply to.
+// target is what a policy can apply to: an index of targetTypes, or exchanges.
 type target int
 
-const (
-	classicTarget target = iota
-	quorumTarget
-	streamTarget
-	pluginTarget // a queue type that a plugin brings
-	exchangeTarget
-	targets
-)
-
 var targetTypes = [...]QueueType{Classic, Quorum, Stream, "plugin"}
+
+const (
+	pluginTarget   = target(len(targetTypes) - 1) // a queue type that a plugin brings
+	exchangeTarget = target(len(targetTypes))
+)
 
 func targetOf(t QueueType) target {
 	if i := slices.Index(targetTypes[:], cmp.Or(t, Classic)); i >= 0 {
@@ -49,7 +45,7 @@ func targetOf(t QueueType) target {
 // CompilePolicies prepares policies and operator policies for a broker version; an
 // unknown one counts as the newest. Results point into policies, which must not change.
 func CompilePolicies(policies []Policy, v Version) *PolicySet {
-	set := &PolicySet{version: v, vhosts: map[string]*vhostPolicies{}}
+	set := &PolicySet{version: v, vhosts: map[string]vhostPolicies{}}
 	patterns := map[string]compiledPolicy{}
 	for i := range policies {
 		p := &policies[i]
@@ -64,27 +60,20 @@ func CompilePolicies(policies []Policy, v Version) *PolicySet {
 		for s, t := range targetTypes {
 			c.fits[s] = p.Covers(t) && p.Definition.Among(t.UnsupportedKeys(v)) == nil
 		}
-		c.fits[exchangeTarget] = p.coversExchanges()
-		set.add(c)
+		c.fits[exchangeTarget] = p.ApplyTo == "" || p.ApplyTo == "all" || p.ApplyTo == "exchanges"
+		vhost := set.vhosts[p.Vhost]
+		if p.Operator {
+			vhost.operator = append(vhost.operator, c)
+		} else {
+			vhost.regular = append(vhost.regular, c)
+		}
+		set.vhosts[p.Vhost] = vhost
 	}
 	for _, vhost := range set.vhosts {
 		slices.SortFunc(vhost.regular, byRank)
 		slices.SortFunc(vhost.operator, byRank)
 	}
 	return set
-}
-
-func (s *PolicySet) add(c compiledPolicy) {
-	vhost := s.vhosts[c.Vhost]
-	if vhost == nil {
-		vhost = &vhostPolicies{}
-		s.vhosts[c.Vhost] = vhost
-	}
-	if c.Operator {
-		vhost.operator = append(vhost.operator, c)
-	} else {
-		vhost.regular = append(vhost.regular, c)
-	}
 }
 
 func byRank(a, b compiledPolicy) int {
@@ -179,13 +168,13 @@ func (s *PolicySet) ForExchange(vhost, name string) Applied {
 
 // Mirrors reports whether the policies that apply to q ask for it to be mirrored, on a version that can.
 func (s *PolicySet) Mirrors(q *Queue) bool {
-	can := targetOf(q.Type) == classicTarget && !q.Exclusive && !s.version.AtLeast(4, 0, 0)
+	can := cmp.Or(q.Type, Classic) == Classic && !q.Exclusive && !s.version.AtLeast(4, 0, 0)
 	return can && s.ForQueue(q.QueueID, Classic).Definition.Has("ha-mode")
 }
 
 func (s *PolicySet) apply(vhost, name string, to target) (a Applied) {
-	policies := s.vhosts[vhost]
-	if policies == nil {
+	policies, ok := s.vhosts[vhost]
+	if !ok {
 		return a
 	}
 	name = bytesAsRunes(name)

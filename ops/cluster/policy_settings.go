@@ -96,11 +96,6 @@ func lower(a, b Opt[int64]) Opt[int64] {
 	return a
 }
 
-func (t Table) text(key string) Opt[string] {
-	s, ok := t[key].(string)
-	return Opt[string]{s, ok}
-}
-
 // Differences words how TTL, limits and dead-lettering change from s to after, such
 // as "max-length 100 becomes none". It leaves out the delivery limit, which only
 // quorum queues have, and the overflow of a queue that cannot overflow.

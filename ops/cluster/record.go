@@ -46,7 +46,6 @@ func NewRecordKind[T any](
 
 // Record is what a cluster holds under one key: nothing, a Value, or something with a Fault.
 type Record[T any] struct {
-	Key string
 	// Value is zero unless the record is Readable.
 	Value    T
 	Readable bool
@@ -65,7 +64,11 @@ type RecordFault struct {
 
 // Summary names the record and the cause.
 func (f *RecordFault) Summary() string {
-	return fmt.Sprintf("%s%s, the record of %s, %s", f.Name, when(f.Cluster != "", " on "+f.Cluster), f.Subject, f.Cause)
+	name := f.Name
+	if f.Cluster != "" {
+		name += " on " + f.Cluster
+	}
+	return fmt.Sprintf("%s, the record of %s, %s", name, f.Subject, f.Cause)
 }
 
 // Remedy is what the operator can do about it.
@@ -98,7 +101,7 @@ func (k RecordKind[T]) Encode(value T) json.RawMessage {
 // Decode reads what is stored under a key; nil is nothing.
 func (k RecordKind[T]) Decode(key string, raw json.RawMessage) Record[T] {
 	if raw == nil {
-		return Record[T]{Key: key}
+		return Record[T]{}
 	}
 	fault := &RecordFault{Name: k.Name(key), Subject: k.subject}
 	var head struct{ Version int }
@@ -113,9 +116,9 @@ func (k RecordKind[T]) Decode(key string, raw json.RawMessage) Record[T] {
 	} else if k.sound != nil && !k.sound(value, key) {
 		fault.Cause = "is damaged: a field is missing, or is not as warren writes it"
 	} else {
-		return Record[T]{Key: key, Value: value, Readable: true}
+		return Record[T]{Value: value, Readable: true}
 	}
-	return Record[T]{Key: key, Fault: fault}
+	return Record[T]{Fault: fault}
 }
 
 // decodeStored takes [] for {} wherever an object belongs, since that is how a broker gives an empty one back.
@@ -187,7 +190,7 @@ func JudgeRecord(name string, raw json.RawMessage) *RecordFault {
 	return nil
 }
 
-func (s *Snapshot) recordRisks() (risks []Risk) {
+func recordRisks(s *Snapshot) (risks []Risk) {
 	for name, raw := range s.Records {
 		if fault := JudgeRecord(name, raw); fault != nil {
 			risks = append(risks, Risk{

@@ -15,7 +15,9 @@ type sampleRecord struct {
 	Table Table                           `json:"table"`
 }
 
-var sampleRecords = NewRecordKind("sample", 2, "a sample", func(r sampleRecord, key string) bool { return r.Name == key })
+var sampleRecords = NewRecordKind("sample", 2, "a sample", func(r sampleRecord, key string) bool {
+	return r.Name == key
+})
 
 func TestARecordThatCannotBeReadIsNotAbsent(t *testing.T) {
 	for stored, cause := range map[string]string{
@@ -30,9 +32,12 @@ func TestARecordThatCannotBeReadIsNotAbsent(t *testing.T) {
 		`{"version":2,"inner":[],"name":[]}`:               "its field name has the wrong type (array)",
 		`{"version":2,"name":"b"}`:                         "not as warren writes it",
 	} {
-		s := &Snapshot{Context: "eu", Records: map[string]json.RawMessage{"warren.sample.a": json.RawMessage(stored), "warren.unheard-of.a": json.RawMessage(stored)}}
+		s := &Snapshot{Context: "eu", Records: map[string]json.RawMessage{
+			"warren.sample.a": json.RawMessage(stored), "warren.unheard-of.a": json.RawMessage(stored),
+		}}
 		r := sampleRecords.In(s, "a")
-		if r.Readable || r.Fault == nil || !strings.Contains(r.Fault.Error(), cause) || !strings.HasPrefix(r.Fault.Error(), "warren.sample.a on eu") {
+		if r.Readable || r.Fault == nil || !strings.Contains(r.Fault.Error(), cause) ||
+			!strings.HasPrefix(r.Fault.Error(), "warren.sample.a on eu") {
 			t.Errorf("%s: got %+v, %v", stored, r, r.Fault)
 		}
 		if values, faults := sampleRecords.All(s); len(values) != 0 || len(faults) != 1 {
@@ -48,10 +53,12 @@ func TestARecordThatCannotBeReadIsNotAbsent(t *testing.T) {
 }
 
 func TestARecordIsReadAsABrokerGivesItBack(t *testing.T) {
-	const stored = `{"version": 1, "name": "a", "later": 1, "inner": [ ], "by_key": {"x": [], "y": {"On": true}}, "rows": [[], {"Tags": []}], "table": {"list": []}}`
+	const stored = `{"version": 1, "name": "a", "later": 1, "inner": [ ], "by_key": {"x": [], "y": {"On": true}},` +
+		` "rows": [[], {"Tags": []}], "table": {"list": []}}`
 	raw := json.RawMessage(stored)
 	r := sampleRecords.Decode("a", raw)
-	if !r.Readable || len(r.Value.ByKey) != 2 || !r.Value.ByKey["y"].On || len(r.Value.Rows) != 2 || !reflect.DeepEqual(r.Value.Table, Table{"list": []any{}}) || string(raw) != stored {
+	if !r.Readable || len(r.Value.ByKey) != 2 || !r.Value.ByKey["y"].On || len(r.Value.Rows) != 2 ||
+		!reflect.DeepEqual(r.Value.Table, Table{"list": []any{}}) || string(raw) != stored {
 		t.Fatalf("got %+v, %v", r, r.Fault)
 	}
 	again := sampleRecords.Encode(r.Value)

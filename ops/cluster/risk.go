@@ -40,15 +40,15 @@ type QueueRisk struct {
 
 // Risks lists what is at risk, worst first. A part that could not be read is a
 // risk too, so that an empty list means that all is well.
-func (s *Snapshot) Risks() []Risk { return s.RisksWith(s.QueueRisks()) }
+func (s *Snapshot) Risks() []Risk { return risksWith(s, queueRisks(s)) }
 
-// QueueRisks are the risks that take a pass over every queue.
-func (s *Snapshot) QueueRisks() []Risk { return append(s.troubleRisks(), s.balanceRisks()...) }
+// queueRisks are the risks that take a pass over every queue.
+func queueRisks(s *Snapshot) []Risk { return append(troubleRisks(s), balanceRisks(s)...) }
 
-// RisksWith is Risks for a caller who has kept the QueueRisks while queues and nodes stayed as they were.
-func (s *Snapshot) RisksWith(queueRisks []Risk) []Risk {
-	risks := slices.Concat(s.blindSpots(), nodeRisks(s.Nodes), limitRisks(s.Nodes), queueRisks,
-		s.followerRisks(), versionRisks(s.Nodes), s.announcementRisks(), s.recordRisks())
+// risksWith is Risks for a caller who has kept the queueRisks while queues and nodes stayed as they were.
+func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
+	risks := slices.Concat(blindSpots(s), nodeRisks(s.Nodes), limitRisks(s.Nodes), ofQueues,
+		followerRisks(s), versionRisks(s.Nodes), announcementRisks(s), recordRisks(s))
 	order := []Severity{Critical, Warning, Notice}
 	slices.SortStableFunc(risks, func(a, b Risk) int {
 		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
@@ -56,7 +56,7 @@ func (s *Snapshot) RisksWith(queueRisks []Risk) []Risk {
 	return risks
 }
 
-func (s *Snapshot) blindSpots() []Risk {
+func blindSpots(s *Snapshot) []Risk {
 	if !s.Reachable() {
 		return []Risk{{
 			Kind: "unreachable", Severity: Critical, Headline: "unreachable",
@@ -79,7 +79,7 @@ func (s *Snapshot) blindSpots() []Risk {
 }
 
 // balanceRisks compares each node's leaders with its fair share: an equal part of every queue that it could lead.
-func (s *Snapshot) balanceRisks() []Risk {
+func balanceRisks(s *Snapshot) []Risk {
 	fair, total := map[string]float64{}, 0
 	loads := s.Loads(func(q *Queue) bool {
 		if q.Type != Quorum {
@@ -120,11 +120,4 @@ func (s *Snapshot) balanceRisks() []Risk {
 		})
 	}
 	return risks
-}
-
-func when(condition bool, words string) string {
-	if condition {
-		return words
-	}
-	return ""
 }

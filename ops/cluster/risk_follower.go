@@ -52,7 +52,7 @@ func (s *Snapshot) Followers() []Follower {
 }
 
 // followerRisks judges heartbeats by when they were read, so that a stale reading accuses nobody.
-func (s *Snapshot) followerRisks() (risks []Risk) {
+func followerRisks(s *Snapshot) (risks []Risk) {
 	stopped := Risk{
 		Kind: "follower-stopped", Severity: Notice,
 		Remedy: "Start it again. If its work is over, run the same move without --follow, " +
@@ -75,7 +75,7 @@ func (s *Snapshot) followerRisks() (risks []Risk) {
 	}
 	if n := len(stopped.Queues); n > 0 {
 		stopped.Headline = text.Count(n, "follower") + " stopped"
-		stopped.Summary = text.Count(n, "follower") + text.Agree(n, " has", " have") + " stopped moving new messages on"
+		stopped.Summary = text.CountVerb(n, "follower", "has", "have") + " stopped moving new messages on"
 		risks = append(risks, stopped)
 	}
 	if n := len(held.Queues); n > 0 {

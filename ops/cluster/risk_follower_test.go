@@ -29,7 +29,7 @@ func TestFollowerRisks(t *testing.T) {
 			Records: map[string]json.RawMessage{FollowerRecords.Name(FollowerKey(c.follower.From)): record},
 		}
 		got := ""
-		for _, risk := range s.followerRisks() {
+		for _, risk := range followerRisks(&s) {
 			got += string(risk.Severity) + " " + risk.Headline
 		}
 		if got != c.want {

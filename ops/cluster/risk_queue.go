@@ -145,7 +145,7 @@ var troubles = []struct {
 	{Undersized, "has too few members", "have too few members", "Add members with reconcile or grow.", "reconcile"},
 }
 
-func (s *Snapshot) troubleRisks() []Risk {
+func troubleRisks(s *Snapshot) []Risk {
 	found := make([][]QueueRisk, len(troubles))
 	for i := range s.Queues {
 		q := &s.Queues[i]
@@ -159,7 +159,7 @@ func (s *Snapshot) troubleRisks() []Risk {
 	var risks []Risk
 	for k, kind := range troubles {
 		if n := len(found[k]); n > 0 {
-			summary := text.Count(n, "queue") + " " + text.Agree(n, kind.one, kind.many)
+			summary := text.CountVerb(n, "queue", kind.one, kind.many)
 			risks = append(risks, Risk{
 				Kind: kind.trouble.String(), Severity: kind.trouble.Severity(),
 				Headline: summary, Summary: summary, Remedy: kind.remedy, Action: kind.action, Queues: found[k],

@@ -3,7 +3,11 @@ package cluster
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/warren/warren/ops/text"
 )
@@ -67,9 +71,11 @@ func (t Table) Has(key string) bool {
 }
 
 // Text returns the string at key, or "".
-func (t Table) Text(key string) string {
-	s, _ := t[key].(string)
-	return s
+func (t Table) Text(key string) string { return t.text(key).Value }
+
+func (t Table) text(key string) Opt[string] {
+	s, ok := t[key].(string)
+	return Opt[string]{s, ok}
 }
 
 // Int returns the whole number at key.
@@ -99,6 +105,45 @@ func (t Table) Equal(other Table) bool {
 	a, errA := json.Marshal(t)
 	b, errB := json.Marshal(other)
 	return errA == nil && errB == nil && bytes.Equal(a, b)
+}
+
+// Among lists those of keys that are set.
+func (t Table) Among(keys []string) (found []string) {
+	for _, key := range keys {
+		if t.Has(key) {
+			found = append(found, key)
+		}
+	}
+	return found
+}
+
+// Without returns a copy that lacks keys. It is never nil.
+func (t Table) Without(keys ...string) Table {
+	kept := make(Table, len(t)+1)
+	for key, value := range t {
+		if !slices.Contains(keys, key) {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+// Words is "a=1, b=x" in key order, or "nothing".
+func (t Table) Words() string {
+	if len(t) == 0 {
+		return "nothing"
+	}
+	pairs := make([]string, 0, len(t))
+	for _, key := range slices.Sorted(maps.Keys(t)) {
+		value := fmt.Sprint(t[key])
+		// As JSON, redaction can tell where a secret ends, and what a nested one is called.
+		if value == "" || text.SecretName(key) || strings.Contains(value, "map[") {
+			encoded, _ := json.Marshal(t[key]) // it came from JSON
+			value = string(encoded)
+		}
+		pairs = append(pairs, key+"="+value)
+	}
+	return strings.Join(pairs, ", ")
 }
 
 // Amount is a count with its noun, or says that the count is unknown.

@@ -39,6 +39,9 @@ func (v Version) AtLeast(major, minor, patch int) bool {
 	return v.Compare(Version{major, minor, patch}) >= 0
 }
 
+// before reports whether v is known and older than a series. An unknown version counts as the newest.
+func (v Version) before(major, minor int) bool { return v.Known() && !v.AtLeast(major, minor, 0) }
+
 func (v Version) String() string {
 	if !v.Known() {
 		return "unknown"

@@ -22,7 +22,7 @@ func Read[T any](
 ) (cluster.Record[T], error) {
 	raw, err := b.Record(ctx, kind.Name(key))
 	if err != nil {
-		return cluster.Record[T]{Key: key}, err
+		return cluster.Record[T]{}, err
 	}
 	r := kind.Decode(key, raw)
 	if r.Fault != nil {
