@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,13 +78,10 @@ func secretFrom(setting, value, variable, file, command string) (*Secret, error)
 	if command != "" {
 		found = append(found, &Secret{read: func() (string, error) { return fromCommand(setting, command) }})
 	}
-	switch len(found) {
-	case 0:
-		return nil, nil
-	case 1:
-		return found[0], nil
+	if len(found) > 1 {
+		return nil, fmt.Errorf("the %s has more than one source; keep one", setting)
 	}
-	return nil, fmt.Errorf("the %s has more than one source; keep one", setting)
+	return cmp.Or(found...), nil
 }
 
 func fromVariable(setting, variable string) (string, error) {

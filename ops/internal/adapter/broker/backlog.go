@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -23,23 +22,10 @@ const (
 	verdictLifetime = 5 * time.Minute
 )
 
-// backlogSources remembers whether Prometheus gave the backlogs sooner than the listing did.
-type backlogSources struct {
-	mu        sync.Mutex
+// raceVerdict says whether Prometheus gave the backlogs sooner than the listing did.
+type raceVerdict struct {
 	exporters []exporter // nil when it did not
 	decided   time.Time
-}
-
-func (b *backlogSources) verdict() (exporters []exporter, stands bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.exporters, time.Since(b.decided) < verdictLifetime
-}
-
-func (b *backlogSources) decide(exporters []exporter) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.exporters, b.decided = exporters, time.Now()
 }
 
 type countRow struct {
@@ -58,14 +44,14 @@ func (r *countRow) ofFormerLeader(q *cluster.Queue) bool {
 
 // counts reads the backlogs from the cheaper source, sorted by queue.
 func (c queuesAPI) counts(ctx context.Context, vhost string) (rows []countRow, err error) {
-	switch exporters, stands := c.backlog.verdict(); {
-	case !stands:
+	switch verdict := c.verdict.Load(); {
+	case verdict == nil || time.Since(verdict.decided) >= verdictLifetime:
 		rows, err = c.raceForCounts(ctx, vhost)
-	case exporters != nil:
-		if rows, err = c.metrics.scrape(ctx, exporters, vhost); err == nil || ctx.Err() != nil {
+	case verdict.exporters != nil:
+		if rows, err = c.metrics.scrape(ctx, verdict.exporters, vhost); err == nil || ctx.Err() != nil {
 			break
 		}
-		c.backlog.decide(nil)
+		c.verdict.Store(&raceVerdict{decided: time.Now()})
 		fallthrough
 	default:
 		rows, err = c.listCounts(ctx, vhost)
@@ -97,7 +83,7 @@ func (c queuesAPI) raceForCounts(ctx context.Context, vhost string) ([]countRow,
 	})
 	first := <-finishes
 	if raced := !rival.Stop(); raced && first.err == nil {
-		c.backlog.decide(first.exporters)
+		c.verdict.Store(&raceVerdict{first.exporters, time.Now()})
 	}
 	return first.rows, first.err
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -49,7 +50,7 @@ type (
 	queuesAPI    struct {
 		*api
 		metrics metricsAPI
-		backlog *backlogSources
+		verdict *atomic.Pointer[raceVerdict]
 	}
 	clientsAPI struct {
 		*api
@@ -74,7 +75,7 @@ func New(access config.Access) *Client {
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	var c Client
-	c.backlog, c.scrapes = new(backlogSources), new(scrapes)
+	c.verdict, c.scrapes = new(atomic.Pointer[raceVerdict]), new(scrapes)
 	c.sightings = &sightings{ghostAge: cluster.GhostAge, byName: map[string]sighting{}}
 	c.proofs = &proofs{clusterNames: map[string]string{}, claimed: map[string]bool{}}
 	return c.through(&api{
@@ -87,7 +88,7 @@ func New(access config.Access) *Client {
 func (c *Client) through(a *api) *Client {
 	metrics := metricsAPI{a, c.scrapes}
 	return &Client{
-		a, nodesAPI{a}, queuesAPI{a, metrics, c.backlog}, exchangesAPI{a}, clientsAPI{a, c.sightings, c.proofs},
+		a, nodesAPI{a}, queuesAPI{a, metrics, c.verdict}, exchangesAPI{a}, clientsAPI{a, c.sightings, c.proofs},
 		vhostsAPI{a}, usersAPI{a}, shovelsAPI{a}, metrics,
 	}
 }

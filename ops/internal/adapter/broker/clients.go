@@ -123,21 +123,24 @@ func (r *channelRow) channel() cluster.Channel {
 }
 
 type consumerRow struct {
-	Queue       cluster.QueueID     `json:"queue"`
-	Tag         string              `json:"consumer_tag"`
-	Prefetch    cluster.Opt[int64]  `json:"prefetch_count"`
-	AckRequired bool                `json:"ack_required"`
-	Exclusive   bool                `json:"exclusive"`
-	Active      cluster.Opt[bool]   `json:"active"`
-	Activity    cluster.Opt[string] `json:"activity_status"`
-	Arguments   cluster.Table       `json:"arguments"`
-	Channel     cluster.Opt[struct {
-		Name       string              `json:"name"`
-		Connection string              `json:"connection_name"`
-		User       string              `json:"user"`
-		Node       string              `json:"node"`
-		PeerHost   cluster.Opt[string] `json:"peer_host"`
-	}] `json:"channel_details"`
+	Queue       cluster.QueueID             `json:"queue"`
+	Tag         string                      `json:"consumer_tag"`
+	Prefetch    cluster.Opt[int64]          `json:"prefetch_count"`
+	AckRequired bool                        `json:"ack_required"`
+	Exclusive   bool                        `json:"exclusive"`
+	Active      cluster.Opt[bool]           `json:"active"`
+	Activity    cluster.Opt[string]         `json:"activity_status"`
+	Arguments   cluster.Table               `json:"arguments"`
+	Channel     cluster.Opt[channelDetails] `json:"channel_details"`
+}
+
+// channelDetails is how the broker names the channel of a consumer or a publisher.
+type channelDetails struct {
+	Name       string              `json:"name"`
+	Connection string              `json:"connection_name"`
+	User       string              `json:"user"`
+	Node       string              `json:"node"`
+	PeerHost   cluster.Opt[string] `json:"peer_host"`
 }
 
 func (r *consumerRow) consumer() cluster.Consumer {

@@ -134,18 +134,10 @@ func unreachable(at *endpoint, err error) error {
 }
 
 // Found turns the error of reading one object into whether it exists.
-func Found(err error) (bool, error) {
-	if errors.Is(err, ErrNotFound) {
-		return false, nil
-	}
-	return err == nil, err
-}
+func Found(err error) (bool, error) { return err == nil, absentIsEmpty(err) }
 
 // Gone turns the error of reading one object into whether it is known to be absent.
-func Gone(err error) (bool, error) {
-	exists, err := Found(err)
-	return !exists && err == nil, err
-}
+func Gone(err error) (bool, error) { return errors.Is(err, ErrNotFound), absentIsEmpty(err) }
 
 // absentIsEmpty reads a vhost that does not exist yet as one that holds nothing.
 func absentIsEmpty(err error) error {

@@ -22,11 +22,7 @@ func (c exchangesAPI) publishers(ctx context.Context, vhost string) ([]cluster.P
 	all, err := gather(ctx, busy, func(ctx context.Context, x cluster.Exchange) (found []cluster.Publisher, _ error) {
 		var row struct {
 			Incoming []struct {
-				Channel cluster.Opt[struct {
-					Connection string              `json:"connection_name"`
-					User       string              `json:"user"`
-					PeerHost   cluster.Opt[string] `json:"peer_host"`
-				}] `json:"channel_details"`
+				Channel cluster.Opt[channelDetails] `json:"channel_details"`
 			} `json:"incoming"`
 		}
 		err := c.Get(ctx, Path("exchanges", x.Vhost, cmp.Or(x.Name, "amq.default")), &row)

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,9 +33,7 @@ func (c *api) read(ctx context.Context, path string, limit time.Duration, decode
 			return err
 		}
 		c.passOver(at)
-		if first == nil {
-			first = err
-		}
+		first = cmp.Or(first, err)
 	}
 	return first
 }
@@ -110,9 +109,7 @@ func (c *api) write(ctx context.Context, method, path string, body []byte) error
 			return err
 		}
 		c.passOver(at)
-		if first == nil {
-			first = err
-		}
+		first = cmp.Or(first, err)
 	}
 	return first
 }

@@ -108,8 +108,10 @@ func TestAJournalThatCannotBeWrittenSaysSo(t *testing.T) {
 }
 
 func TestFormatOneOpensAndALaterOneIsRefused(t *testing.T) {
-	const stored = `{"run":{"version":1,"id":"a","started":"2026-01-02T03:04:05Z","operator":"ana@jump","action":"drain","title":"Drain","clusters":{"main":{"target":"prod","name":"prod","id":"c1"}}}}
-{"plan":{"title":"Drain","stages":[{"title":"Drain","lanes":[{"subject":"mq2","steps":[{"id":"1.1.1","kind":"drain","role":"main","args":{"node":"mq2"}}]}]}]}}
+	const stored = `{"run":{"version":1,"id":"a","started":"2026-01-02T03:04:05Z","operator":"ana@jump",` +
+		`"action":"drain","title":"Drain","clusters":{"main":{"target":"prod","name":"prod","id":"c1"}}}}
+{"plan":{"title":"Drain","stages":[{"title":"Drain","lanes":[{"subject":"mq2",` +
+		`"steps":[{"id":"1.1.1","kind":"drain","role":"main","args":{"node":"mq2"}}]}]}]}}
 {"event":{"at":"2026-01-02T03:04:06Z","kind":"started","step":"1.1.1"}}
 {"end":{"at":"2026-01-02T03:04:07Z","outcome":"stopped","summary":"Stopped"}}
 `

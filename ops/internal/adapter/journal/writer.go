@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -23,11 +24,11 @@ type Writer struct {
 	lock    *flock.Flock
 
 	mu      sync.Mutex
-	written int
+	written atomic.Int64
 	broken  error
 
 	syncing sync.Mutex
-	synced  int
+	synced  int64
 }
 
 // Begin records a confirmed plan as a new run. parent may be empty.
@@ -183,31 +184,25 @@ func (w *Writer) write(data []byte) error {
 		if _, err := w.file.Write(data); err != nil {
 			w.broken = unwritable(err)
 		}
-		w.written++
+		w.written.Add(1)
 	}
 	return w.broken
 }
 
 // sync lets one fsync serve every lane that wrote before it began.
 func (w *Writer) sync() error {
-	needed := w.count()
+	needed := w.written.Load()
 	w.syncing.Lock()
 	defer w.syncing.Unlock()
 	if w.synced >= needed {
 		return nil
 	}
-	covered := w.count()
+	covered := w.written.Load()
 	if err := w.file.Sync(); err != nil {
 		return w.failure(err)
 	}
 	w.synced = covered
 	return nil
-}
-
-func (w *Writer) count() int {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.written
 }
 
 // failure keeps the first error: after a failed write nothing more may be trusted to the file.

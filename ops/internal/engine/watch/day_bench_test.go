@@ -25,7 +25,8 @@ func BenchmarkADayOfPolls(b *testing.B) {
 		rows := make([]string, queues)
 		for i := range rows {
 			n := int64(i) + poll.Load()*int64(i*2/queues)
-			rows[i] = fmt.Sprintf(`{"vhost":"v%d","name":"q%[1]d","type":"classic","node":"a@b","arguments":{"x-expires":%[1]d},"messages":%d}`, n, poll.Load()+1)
+			rows[i] = fmt.Sprintf(`{"vhost":"v%d","name":"q%[1]d","type":"classic","node":"a@b",`+
+				`"arguments":{"x-expires":%[1]d},"messages":%d}`, n, poll.Load()+1)
 		}
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, "["+strings.Join(rows, ",")+"]")
