@@ -77,9 +77,8 @@ type auditor struct {
 	clients   *clients
 
 	rule    *Rule
-	groups  []*Group
-	groupOf map[groupKey]*Group
-	result  Result
+	groupOf map[groupKey]int // index in result.Groups
+	result  *Result
 }
 
 type groupKey struct {
@@ -91,24 +90,24 @@ type groupKey struct {
 // Run audits a snapshot.
 func Run(s *cluster.Snapshot, o Options) *Result {
 	o.Target = cmp.Or(o.Target, defaultTarget(s.Overview.Version))
-	a := &auditor{Options: o, Snapshot: s, version: definitions.Assumed(s, o.Target), groupOf: map[groupKey]*Group{}}
-	a.result = Result{
-		Source: s.Context, Version: s.Overview.Version, Target: o.Target, live: a.live(), vhost: o.Vhost,
+	a := &auditor{Options: o, Snapshot: s, version: definitions.Assumed(s, o.Target), groupOf: map[groupKey]int{}}
+	_, live := s.Readings[cluster.PartOverview]
+	a.result = &Result{
+		Source: s.Context, Version: s.Overview.Version, Target: o.Target, live: live, vhost: o.Vhost,
 		MirroringPolicies: []cluster.PolicyID{}, NotChecked: []NotChecked{},
 	}
 	a.prepare()
-	rules := Rules()
-	for i := range rules {
-		a.apply(&rules[i])
+	for _, rule := range Rules() {
+		a.apply(&rule)
 	}
 	if a.seesOnlyOwn() && a.Vhost == "" {
 		a.rule = &Rule{ID: "all"}
 		a.skip("other vhosts", "the user "+a.User+" sees only its own vhosts; audit as an administrator")
 	}
-	a.gather()
+	slices.SortStableFunc(a.result.Groups, func(x, y Group) int { return x.Severity.rank() - y.Severity.rank() })
 	a.summarise()
 	a.result.Route = a.route()
-	return new(a.result) // a copy, which does not keep the auditor alive
+	return a.result
 }
 
 func (a *auditor) inScope(vhost string) bool { return a.Vhost == "" || a.Vhost == vhost }
@@ -155,7 +154,7 @@ func (a *auditor) needs(what string, parts ...cluster.Part) bool {
 			a.skip(what, fmt.Sprintf("the user %s may not read %s; audit as an administrator", a.User, part))
 		case reading.Error != "":
 			a.skip(what, fmt.Sprintf("%s could not be read: %s", part, reading.Error))
-		case a.live():
+		case a.result.live:
 			a.skip(what, fmt.Sprintf("%s were not read", part))
 		default:
 			a.skip(what, "not in a definitions file; audit the live cluster")
@@ -169,11 +168,6 @@ func (a *auditor) needs(what string, parts ...cluster.Part) bool {
 // other users' clients and other vhosts out of its listings, and does not say so.
 func (a *auditor) seesOnlyOwn() bool { return a.Readings[cluster.PartNodes].Denied }
 
-func (a *auditor) live() bool {
-	_, asked := a.Readings[cluster.PartOverview]
-	return asked
-}
-
 func (a *auditor) skip(what, reason string) {
 	a.result.NotChecked = append(a.result.NotChecked, NotChecked{a.rule.ID, what, reason})
 }
@@ -181,12 +175,14 @@ func (a *auditor) skip(what, reason string) {
 func (a *auditor) add(kind Kind, vhost, name string, i issue) {
 	i.fix = cmp.Or(i.fix, a.rule.Fix)
 	key := groupKey{a.rule.ID, i.summary, i.fix, i.severity, kind}
-	g := a.groupOf[key]
-	if g == nil {
-		g = &Group{Rule: a.rule.ID, Severity: i.severity, Kind: kind, Summary: i.summary, Fix: i.fix}
-		g.Fixable = remedies[g.Rule].plan != nil && !i.manual
-		a.groupOf[key], a.groups = g, append(a.groups, g)
+	if _, seen := a.groupOf[key]; !seen {
+		a.groupOf[key] = len(a.result.Groups)
+		a.result.Groups = append(a.result.Groups, Group{
+			Rule: a.rule.ID, Severity: i.severity, Kind: kind, Summary: i.summary, Fix: i.fix,
+			Fixable: remedies[a.rule.ID].plan != nil && !i.manual,
+		})
 	}
+	g := &a.result.Groups[a.groupOf[key]]
 	f := Finding{g.Rule, g.Severity, kind, vhost, name, g.Summary, g.Fix, i.client, i.detail}
 	if i.client != nil {
 		f.Detail = i.client.String()
@@ -211,23 +207,6 @@ func (a *auditor) onPolicy(p *cluster.Policy, i issue) { a.add(Kind(p.Kind()), p
 
 func (a *auditor) onCluster(i issue) { a.add(AboutCluster, "", "", i) }
 
-// gather orders the groups, the worst first, and lays their findings end to end.
-func (a *auditor) gather() {
-	slices.SortStableFunc(a.groups, func(x, y *Group) int { return cmp.Compare(x.Severity.rank(), y.Severity.rank()) })
-	total := 0
-	for _, g := range a.groups {
-		total += len(g.Findings)
-	}
-	all := make([]Finding, 0, total)
-	for _, g := range a.groups {
-		start := len(all)
-		all = append(all, g.Findings...)
-		g.Findings = all[start:len(all):len(all)]
-		a.result.Groups = append(a.result.Groups, *g)
-	}
-	a.result.Findings = all
-}
-
 func (a *auditor) summarise() {
 	s := Summary{Queues: len(a.queues), Verdicts: map[Verdict]int{}}
 	for _, q := range a.result.Queues {
@@ -240,7 +219,7 @@ func (a *auditor) summarise() {
 	s.Bindings = count(a.Bindings, func(b cluster.Binding) bool { return a.inScope(b.Vhost) })
 	s.Policies = count(a.Policies, func(p cluster.Policy) bool { return a.inScope(p.Vhost) })
 	totals := map[Severity]*int{Block: &s.Block, Warn: &s.Warn, Info: &s.Info}
-	for _, g := range a.groups {
+	for _, g := range a.result.Groups {
 		*totals[g.Severity] += len(g.Findings)
 	}
 	for _, p := range a.Policies {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"testing"
 
 	"github.com/warren/warren/ops/internal/bench"
@@ -51,7 +52,8 @@ func largeExport(queues int) []byte {
 			arguments[i%len(arguments)])
 	})
 	list("bindings", queues, func(i int) string {
-		return fmt.Sprintf(`{"source": "amq.topic", "vhost": "/", "destination": %q, "destination_type": "queue", "routing_key": %[1]q, "arguments": {}}`, name(i))
+		return fmt.Sprintf(`{"source": "amq.topic", "vhost": "/", "destination": %q, "destination_type": "queue", `+
+			`"routing_key": %[1]q, "arguments": {}}`, name(i))
 	})
 	return append(out.Bytes(), '}')
 }
@@ -78,7 +80,7 @@ func benchmarkFile(b *testing.B, work func(*definitions.File)) {
 func BenchmarkAudit(b *testing.B) {
 	benchmarkFile(b, func(file *definitions.File) {
 		report := Run(file.Snapshot, Options{})
-		if _, err := json.Marshal(report); err != nil || !report.Blocked() {
+		if _, err := report.WriteTo(io.Discard); err != nil || !report.Blocked() {
 			b.Fatal("the audit found nothing", err)
 		}
 	})

@@ -35,7 +35,7 @@ func (r *Result) document(format resource.Format, full bool) *resource.Report {
 	}
 	switch report.Section("Findings"); {
 	case full:
-		addFindings(report, r.Groups, len(r.Findings))
+		addFindings(report, r.Groups, s.Block+s.Warn+s.Info)
 		report.Section("Queues").Add(resource.Grid{List: r.verdictList()})
 	case format == resource.AsMarkdown:
 		addFindings(report, r.foldedGroups(), ticketFindings)
@@ -50,7 +50,7 @@ func (r *Result) totals() text.Line {
 	s := r.Summary
 	blocks := text.Good.Text("Nothing that was checked blocks the move")
 	if r.Blocked() {
-		blocks = text.Bad.Text(text.Count(s.Block, "finding") + text.Agree(s.Block, " blocks", " block") + " the move")
+		blocks = text.Bad.Text(text.CountVerb(s.Block, "finding", "blocks", "block") + " the move")
 	}
 	return text.JoinWith(", ", blocks, text.Warn.If(s.Warn > 0, text.Count(s.Warn, "warning")),
 		text.Normal.If(len(r.NotChecked) > 0, text.Count(len(r.NotChecked), "check")+" not made"))
@@ -138,8 +138,8 @@ func (g Group) count() string {
 func (g Group) named(limit int) (blocks []resource.Block) {
 	shown, more := resource.Fold(g.Findings, limit)
 	var names []string
-	for i := range shown {
-		if f := &shown[i]; f.Detail != "" {
+	for _, f := range shown {
+		if f.Detail != "" {
 			blocks = append(blocks, resource.Field{Label: text.Plain(f.Subject()), Value: text.Dim.Text(f.Detail)})
 		} else if f.Subject() != "" {
 			names = append(names, f.Subject())

@@ -36,9 +36,7 @@ func (r *fixRequest) picks(vhost, name string) bool {
 type remedy struct {
 	title string
 	needs []cluster.Part
-	// names lists what fixRequest.Names may hold, and noun says what they are.
-	noun  Kind
-	names func(*cluster.Snapshot, fixRequest) []string
+	about Kind // what fixRequest.Names name
 	plan  func(*plan.Plan, *cluster.Snapshot, fixRequest)
 }
 
@@ -49,12 +47,12 @@ var (
 
 	// remedies are by the id of their rule.
 	remedies = map[string]remedy{
-		"P1": {"Strip mirroring keys from policies", fixPolicyParts, AboutPolicy, nil, stripMirroring},
-		"D1": {"Give quorum queues a dead-letter queue", fixPolicyParts, AboutQueue, queueNames, addDeadLettering},
-		"T1": {"Make quorum the default queue type", fixQueueParts, AboutVhost, vhostNames, defaultToQuorum},
-		"M5": {"Synchronise mirrors", fixQueueParts, AboutQueue, queueNames, synchronise},
-		"U1": {"Enable the stable feature flags", fixFlagParts, AboutFlag, flagNames, enableFlags},
-		"U4": {"Switch the metadata store to Khepri", fixFlagParts, AboutFlag, flagNames, enableKhepri},
+		"P1": {"Strip mirroring keys from policies", fixPolicyParts, AboutPolicy, stripMirroring},
+		"D1": {"Give quorum queues a dead-letter queue", fixPolicyParts, AboutQueue, addDeadLettering},
+		"T1": {"Make quorum the default queue type", fixQueueParts, AboutVhost, defaultToQuorum},
+		"M5": {"Synchronise mirrors", fixQueueParts, AboutQueue, synchronise},
+		"U1": {"Enable the stable feature flags", fixFlagParts, AboutFlag, enableFlags},
+		"U4": {"Switch the metadata store to Khepri", fixFlagParts, AboutFlag, enableKhepri},
 	}
 )
 
@@ -102,36 +100,26 @@ func (r *fixRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if err := plan.CheckVhost(s, r.Vhost); err != nil {
 		return plan.Plan{}, err
 	}
-	// A policy that this fix emptied is gone, and repeating a finished command must succeed.
-	if remedy.names != nil {
-		known := remedy.names(s, *r)
-		for _, name := range r.Names {
-			if !slices.Contains(known, name) {
-				return plan.Plan{}, plan.BadInput("%s has no %s %q; `warren audit` names what each finding is about",
-					s.Context, remedy.noun, name)
-			}
+	for _, name := range r.Names {
+		if !r.exists(s, remedy.about, name) {
+			return plan.Plan{}, plan.BadInput("%s has no %s %q; `warren audit` names what each finding is about",
+				s.Context, remedy.about, name)
 		}
 	}
 	remedy.plan(&p, s, *r)
 	return p, nil
 }
 
-func queueNames(s *cluster.Snapshot, r fixRequest) (names []string) {
-	for i := range s.Queues {
-		if q := &s.Queues[i]; r.picks(q.Vhost, q.Name) {
-			names = append(names, q.Name)
-		}
+func (r *fixRequest) exists(s *cluster.Snapshot, kind Kind, name string) bool {
+	switch kind {
+	case AboutQueue:
+		return slices.ContainsFunc(s.Queues, func(q cluster.Queue) bool { return q.Name == name && r.picks(q.Vhost, name) })
+	case AboutVhost:
+		return s.HasVhost(name)
+	case AboutFlag:
+		return slices.ContainsFunc(s.FeatureFlags, func(f cluster.FeatureFlag) bool { return f.Name == name })
 	}
-	return names
-}
-
-func vhostNames(s *cluster.Snapshot, _ fixRequest) []string { return s.VhostNames() }
-
-func flagNames(s *cluster.Snapshot, _ fixRequest) (names []string) {
-	for _, f := range s.FeatureFlags {
-		names = append(names, f.Name)
-	}
-	return names
+	return true // a policy that this fix emptied is gone, and repeating a finished command must succeed
 }
 
 // judge adds check if it has objects, and else passes it with the given words.
@@ -141,9 +129,4 @@ func judge(p *plan.Plan, check plan.Check, passed string) {
 	} else {
 		p.Pass(check.ID, "%s", passed)
 	}
-}
-
-// queues words a count of queues with a verb that agrees.
-func queuesThat(objects []plan.Object, one, many string) string {
-	return text.Count(len(objects), "queue") + " " + text.Agree(len(objects), one, many)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 )
 
 const (
@@ -31,7 +32,7 @@ func addDeadLettering(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	vhosts, uncertain := findExposed(s, r)
 	p.Flag(plan.Check{
 		ID: "winner-unknown", Verdict: plan.Block,
-		Summary: queuesThat(uncertain, "has", "have") + " no certain winning policy to add the exchange to",
+		Summary: text.CountVerb(len(uncertain), "queue", "has", "have") + " no certain winning policy to add the exchange to",
 		Remedy:  "give the policies distinct priorities",
 	}, uncertain)
 	if len(vhosts) == 0 {
@@ -128,8 +129,7 @@ func deadLetterTopology(vhost string) []plan.Step {
 }
 
 func checkDeadLettering(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
-	var losses []definitions.Change
-	var flooding []plan.Object
+	var losses, flooding []plan.Object
 	for _, e := range effects {
 		if e.Name == deadLetters {
 			continue
@@ -138,7 +138,7 @@ func checkDeadLettering(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 		was, now := e.was.Definition, e.now.Definition
 		for _, difference := range definitions.Differences(e.Queue, e.Queue, was, now, s.Overview.Version) {
 			if !strings.HasPrefix(difference, "dead-letter-exchange none becomes") {
-				losses = append(losses, definitions.Change{Vhost: e.Vhost, Name: e.Name, Text: difference})
+				losses = append(losses, plan.About(e.QueueID, "%s", difference))
 			}
 		}
 		settings := cluster.SettingsOf(e.Type, e.Arguments, e.now.Definition, s.Overview.Version)
@@ -150,7 +150,7 @@ func checkDeadLettering(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 	checkLosses(p, losses)
 	p.Flag(plan.Check{
 		ID: "dead-letter-volume", Verdict: plan.Warn,
-		Summary: queuesThat(flooding, "has", "have") +
+		Summary: text.CountVerb(len(flooding), "queue", "has", "have") +
 			" a TTL or a length limit: what that discards will now be kept as dead letters too",
 	}, flooding)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -26,7 +27,9 @@ func stripMirroring(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	planPolicies(p, edits)
 	effects := showEffects(p, s, c.Policies)
 	checkReliance(p, s, effects)
-	checkLosses(p, c.Losses)
+	checkLosses(p, resource.Map(c.Losses, func(loss definitions.Change) plan.Object {
+		return plan.Object{Vhost: loss.Vhost, Name: loss.Name, Detail: loss.Text}
+	}))
 	checkStorage(p, s, effects)
 	p.WayBack = policyWayBack
 	if s.Overview.Version.AtLeast(4, 0, 0) {
@@ -45,19 +48,16 @@ func checkReliance(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 	}
 	judge(p, plan.Check{
 		ID: "relies-on-mirroring", Verdict: plan.Block, Objects: relying,
-		Summary: queuesThat(relying, "relies on mirroring for its", "rely on mirroring for their") + " only replication",
-		Remedy:  "make each a quorum queue first with `warren migrate`, or accept a single copy",
+		Summary: text.CountVerb(len(relying), "queue", "relies on mirroring for its", "rely on mirroring for their") +
+			" only replication",
+		Remedy: "make each a quorum queue first with `warren migrate`, or accept a single copy",
 	}, "No queue relies on these policies for replication")
 	if len(relying) > 0 {
 		p.Confirm = s.Context
 	}
 }
 
-func checkLosses(p *plan.Plan, losses []definitions.Change) {
-	var changed []plan.Object
-	for _, loss := range losses {
-		changed = append(changed, plan.Object{Vhost: loss.Vhost, Name: loss.Name, Detail: loss.Text})
-	}
+func checkLosses(p *plan.Plan, changed []plan.Object) {
 	judge(p, plan.Check{
 		ID: "settings-change", Verdict: plan.Block, Objects: changed,
 		Summary: "A TTL, limit or dead-lettering could change, and a lower TTL or limit drops messages at once",
@@ -77,7 +77,7 @@ func checkStorage(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 	}
 	p.Flag(plan.Check{
 		ID: "storage-rewritten", Verdict: plan.Warn,
-		Summary: queuesThat(rewritten, "moves", "move") +
+		Summary: text.CountVerb(len(rewritten), "queue", "moves", "move") +
 			" to classic storage version 2, as 4.0 would at its first start; a long queue pauses for that",
 	}, rewritten)
 }

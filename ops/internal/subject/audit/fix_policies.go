@@ -15,37 +15,34 @@ type policyEdit struct{ old, next *cluster.Policy }
 
 func (e policyEdit) policy() *cluster.Policy { return cmp.Or(e.next, e.old) }
 
-func (e policyEdit) turn() int {
-	if e.old == nil {
-		return 0
-	}
-	return 1
-}
-
 // diffPolicies lists the edits from one set of policies to another. New policies come
 // first and the rest from the highest priority down, so that between two edits no
 // queue falls to a policy, and its TTL, that it has neither before nor after.
-func diffPolicies(before, after []cluster.Policy) (edits []policyEdit) {
+func diffPolicies(before, after []cluster.Policy) []policyEdit {
 	left := map[cluster.PolicyID]*cluster.Policy{}
 	for i, p := range before {
 		left[p.ID()] = &before[i]
 	}
+	var added, changed []policyEdit
 	for i, p := range after {
-		key := p.ID()
-		if old := left[key]; old == nil || !old.Definition.Equal(p.Definition) || old.Pattern != p.Pattern {
-			edits = append(edits, policyEdit{old, &after[i]})
+		if old := left[p.ID()]; old == nil {
+			added = append(added, policyEdit{next: &after[i]})
+		} else if !old.Definition.Equal(p.Definition) || old.Pattern != p.Pattern {
+			changed = append(changed, policyEdit{old, &after[i]})
 		}
-		delete(left, key)
+		delete(left, p.ID())
 	}
-	for old := range maps.Values(left) {
-		edits = append(edits, policyEdit{old: old})
+	for _, old := range left {
+		changed = append(changed, policyEdit{old: old})
 	}
-	slices.SortFunc(edits, func(a, b policyEdit) int {
+	byPriority := func(a, b policyEdit) int {
 		x, y := a.policy(), b.policy()
-		return cmp.Or(a.turn()-b.turn(), cmp.Compare(y.Priority, x.Priority), cmp.Compare(x.Vhost, y.Vhost),
+		return cmp.Or(cmp.Compare(y.Priority, x.Priority), cmp.Compare(x.Vhost, y.Vhost),
 			cmp.Compare(x.Name, y.Name), cmp.Compare(x.Kind(), y.Kind()))
-	})
-	return edits
+	}
+	slices.SortFunc(added, byPriority)
+	slices.SortFunc(changed, byPriority)
+	return append(added, changed...)
 }
 
 // planPolicies shows the edits, and adds a stage that makes them, one lane for each vhost.

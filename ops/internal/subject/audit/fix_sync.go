@@ -28,8 +28,8 @@ func synchronise(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	}
 	judge(p, plan.Check{
 		ID: "queue-pauses", Verdict: plan.Warn, Objects: paused,
-		Summary: queuesThat(paused, "takes and delivers nothing while it is", "take and deliver nothing while they are") +
-			" copied, one at a time",
+		Summary: text.CountVerb(len(paused), "queue", "takes and delivers nothing while it is",
+			"take and deliver nothing while they are") + " copied, one at a time",
 	}, "No such queue has a mirror that is not synchronised")
 	p.Add("Synchronise", 1, lanes...)
 	if len(lanes) > 0 {

@@ -7,6 +7,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 )
 
 func defaultToQuorum(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
@@ -47,7 +48,7 @@ func defaultToQuorum(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	}
 	judge(p, plan.Check{
 		ID: "classic-queues-remain", Verdict: plan.Warn, Objects: classic,
-		Summary: queuesThat(classic, "is", "are") +
+		Summary: text.CountVerb(len(classic), "queue", "is", "are") +
 			" still classic: a client that redeclares one without x-queue-type will get PRECONDITION_FAILED",
 		Remedy: "make them quorum queues first, or have their clients send x-queue-type classic",
 	}, "No durable classic queue is left whose redeclaration would fail")

@@ -28,22 +28,19 @@ func (r *Result) WriteTo(w io.Writer) (int64, error) {
 		n, _ := out.Write(text.ShownJSON(bytes.TrimSuffix(piece.Bytes(), []byte(cut))))
 		written += n
 	}
-	list := func(name string, length int, item func(int) any) {
-		write(",\n  \""+name+"\": [", nil, "")
-		for i := range length {
-			write(strings.Repeat(",", min(i, 1))+"\n    ", item(i), "\n")
-		}
-		write("\n  ]", nil, "")
-	}
 	encoder.SetIndent("", "  ")
-	write("", struct {
-		*Result
-		Queues   *struct{} `json:"queues,omitempty"`
-		Findings *struct{} `json:"findings,omitempty"`
-	}{Result: r}, "\n}\n")
+	write("", r, "\n}\n")
 	encoder.SetIndent("", "")
-	list("queues", len(r.Queues), func(i int) any { return &r.Queues[i] })
-	list("findings", len(r.Findings), func(i int) any { return &r.Findings[i] })
-	write("\n}\n", nil, "")
+	write(",\n  \"queues\": [", nil, "")
+	for i := range r.Queues {
+		write(strings.Repeat(",", min(i, 1))+"\n    ", &r.Queues[i], "\n")
+	}
+	write("\n  ],\n  \"findings\": [", nil, "")
+	for g, group := range r.Groups {
+		for i := range group.Findings {
+			write(strings.Repeat(",", min(g+i, 1))+"\n    ", &group.Findings[i], "\n")
+		}
+	}
+	write("\n  ]\n}\n", nil, "")
 	return int64(written), cmp.Or(failed, out.Flush())
 }

@@ -3,7 +3,6 @@ package audit
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
@@ -128,19 +127,4 @@ func indexClients(s *cluster.Snapshot) *clients {
 func (c *clients) describe(connection, user, host string) *Client {
 	known := cmp.Or(c.connections[connection], &cluster.Connection{})
 	return &Client{connection, known.ClientName, cmp.Or(known.User, user), cmp.Or(known.PeerHost, host), known.Library}
-}
-
-// consuming lists, once each, the connections that have such a consumer on q.
-func (c *clients) consuming(q *queueFacts, such func(*cluster.Consumer) bool) (found []*Client) {
-	if !slices.ContainsFunc(c.consumers[q.QueueID], such) {
-		return nil
-	}
-	seen := map[string]bool{}
-	for _, consumer := range c.consumers[q.QueueID] {
-		if such(consumer) && !seen[consumer.Connection] {
-			seen[consumer.Connection] = true
-			found = append(found, c.describe(consumer.Connection, consumer.User, consumer.PeerHost))
-		}
-	}
-	return found
 }

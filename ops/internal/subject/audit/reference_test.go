@@ -15,7 +15,9 @@ const preface = `# Audit rules
 
 <!-- Made from the table in ops/internal/subject/audit: go test ./ops/internal/subject/audit -update -->
 
-[audit.md](audit.md) says how to run an audit. **block** means that the move fails or loses data. Where a rule is about a classic queue that is not moving to a quorum queue, its block is a warning. A rule marked *live* needs a running cluster, and is listed as not checked for a file.
+[audit.md](audit.md) says how to run an audit. **block** means that the move fails or loses data. ` +
+	`Where a rule is about a classic queue that is not moving to a quorum queue, its block is a warning. ` +
+	`A rule marked *live* needs a running cluster, and is listed as not checked for a file.
 `
 
 const advisoryNote = "\nRelease notes name the release that fixes a defect, and seldom the first that had it. These " +

@@ -53,19 +53,17 @@ func (v Verdict) rank() int {
 	return slices.IndexFunc(verdicts, func(w verdictWords) bool { return w.Verdict == v })
 }
 
-// Result is what an audit found.
+// Result is what an audit found. WriteTo gives its JSON.
 type Result struct {
 	Source            string             `json:"source"`
 	Version           cluster.Version    `json:"version"`
 	Target            cluster.Version    `json:"target"`
 	Summary           Summary            `json:"summary"`
 	Route             Route              `json:"route"`
-	Queues            []Queue            `json:"queues"`
 	MirroringPolicies []cluster.PolicyID `json:"mirroring_policies"`
-	// Findings are in the order of Groups: the worst first.
-	Findings   []Finding    `json:"findings"`
-	NotChecked []NotChecked `json:"not_checked"`
-	// Groups gather the findings that are alike.
+	NotChecked        []NotChecked       `json:"not_checked"`
+	Queues            []Queue            `json:"-"`
+	// Groups gather the findings that are alike, the worst first.
 	Groups []Group `json:"-"`
 	// live is false for a definitions file, and vhost is the one audited, if not all were.
 	live  bool
@@ -99,17 +97,15 @@ type Queue struct {
 // Kind is the sort of thing that a finding is about.
 type Kind string
 
-// The kinds.
+// The kinds. A finding may also be about an "exchange" or an "operator policy".
 const (
-	AboutQueue          Kind = "queue"
-	AboutExchange       Kind = "exchange"
-	AboutPolicy         Kind = "policy"
-	AboutOperatorPolicy Kind = "operator policy"
-	AboutVhost          Kind = "vhost"
-	AboutNode           Kind = "node"
-	AboutClient         Kind = "client"
-	AboutFlag           Kind = "feature flag"
-	AboutCluster        Kind = "cluster"
+	AboutQueue   Kind = "queue"
+	AboutPolicy  Kind = "policy"
+	AboutVhost   Kind = "vhost"
+	AboutNode    Kind = "node"
+	AboutClient  Kind = "client"
+	AboutFlag    Kind = "feature flag"
+	AboutCluster Kind = "cluster"
 )
 
 // Finding is one thing that will break, or is worth knowing.
@@ -128,7 +124,7 @@ type Finding struct {
 }
 
 // Subject names what the finding is about, with its vhost if it has one.
-func (f *Finding) Subject() string {
+func (f Finding) Subject() string {
 	if f.Vhost == "" || f.Kind == AboutVhost || f.Kind == AboutClient {
 		return f.Name
 	}
@@ -175,13 +171,10 @@ type NotChecked struct {
 // Blocked reports whether any finding blocks the move.
 func (r *Result) Blocked() bool { return r.Summary.Block > 0 }
 
-// Queue finds a queue's verdict.
-func (r *Result) Queue(id cluster.QueueID) (*Queue, bool) { return cluster.FindByQueue(r.Queues, id) }
-
-// Of lists the findings of the given rules.
-func (r *Result) Of(rules ...string) (findings []Finding) {
+// Of lists the findings of a rule.
+func (r *Result) Of(rule string) (findings []Finding) {
 	for _, g := range r.Groups {
-		if slices.Contains(rules, g.Rule) {
+		if g.Rule == rule {
 			findings = append(findings, g.Findings...)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -57,15 +58,7 @@ func upgradeHops(from, to cluster.Version) (hops []cluster.Version) {
 }
 
 func pathWords(from cluster.Version, hops []cluster.Version) string {
-	return strings.Join(slices.Insert(hopWords(hops), 0, from.String()), " > ")
-}
-
-func hopWords(hops []cluster.Version) []string {
-	words := make([]string, len(hops))
-	for i, hop := range hops {
-		words[i] = Series(hop)
-	}
-	return words
+	return strings.Join(slices.Insert(resource.Map(hops, Series), 0, from.String()), " > ")
 }
 
 // Beyond these, one planned cutover costs less than doing each by itself.
@@ -77,10 +70,9 @@ const (
 func (a *auditor) route() Route {
 	from := a.Overview.Version
 	hops := upgradeHops(from, a.Target)
-	r := Route{Kind: BlueGreen, Hops: hopWords(hops), Steps: []string{
+	r := Route{Kind: BlueGreen, Hops: resource.Map(hops, Series), Steps: []string{
 		"Build a new cluster on " + Series(a.Target) + ", and move to it with `warren migrate cluster --to TARGET`.",
 	}}
-	moving := count(a.queues, func(q queueFacts) bool { return q.moving })
 	switch {
 	case len(a.result.Of("U3")) > 0:
 		r.Reason = "Khepri is enabled on 3.13, so no upgrade in place exists."
@@ -89,7 +81,7 @@ func (a *auditor) route() Route {
 	case len(hops) > mostHopsInPlace:
 		r.Reason = fmt.Sprintf("Upgrading in place takes %d hops: %s.", len(hops), pathWords(from, hops))
 	default:
-		a.routeOnThisCluster(&r, moving)
+		a.routeOnThisCluster(&r)
 		if len(hops) > 0 {
 			path := pathWords(from, hops)
 			r.Steps = append(r.Steps, "Upgrade node by node, enabling the feature flags before each hop: "+path+".")
@@ -104,7 +96,8 @@ func (a *auditor) route() Route {
 	return r
 }
 
-func (a *auditor) routeOnThisCluster(r *Route, moving int) {
+func (a *auditor) routeOnThisCluster(r *Route) {
+	moving := count(a.queues, func(q queueFacts) bool { return q.moving })
 	queues := text.Count(moving, "queue") + " must become " + text.Agree(moving, "a quorum queue", "quorum queues")
 	switch {
 	case moving == 0:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
 )
 
 // advisory is a defect that release notes name. They name the release that fixes
@@ -64,17 +65,14 @@ func advisories() []advisory {
 
 func advisoryRules() (rules []Rule) {
 	for i, ad := range advisories() {
-		var fixed []string
-		for _, v := range ad.fixed {
-			fixed = append(fixed, v.String())
-		}
-		affected := "before " + list(fixed) + ", and possibly older series"
+		fixed := list(resource.Map(ad.fixed, cluster.Version.String))
+		affected := "before " + fixed + ", and possibly older series"
 		if ad.since.Known() {
-			affected = "from " + ad.since.String() + ", before " + list(fixed)
+			affected = "from " + ad.since.String() + ", before " + fixed
 		}
 		rules = append(rules, Rule{
 			ID: fmt.Sprintf("A%d", i+1), Title: "defect " + ad.ref, Severity: "warn; info for an older series",
-			Versions: affected, When: ad.problem + ".", Fix: "Fixed in " + list(fixed) + ".", cluster: ad.check,
+			Versions: affected, When: ad.problem + ".", Fix: "Fixed in " + fixed + ".", cluster: ad.check,
 		})
 	}
 	return append(rules, Rule{
@@ -87,16 +85,12 @@ func advisoryRules() (rules []Rule) {
 
 // affects returns Warn for a release of a series that got the fix later, Info for an older series, else "".
 func (ad advisory) affects(v cluster.Version) Severity {
-	if !v.Known() || v.Compare(ad.since) < 0 {
-		return ""
-	}
-	if i := slices.IndexFunc(ad.fixed, func(fix cluster.Version) bool { return seriesOf(fix) == seriesOf(v) }); i >= 0 {
-		if v.Compare(ad.fixed[i]) < 0 {
-			return Warn
-		}
-		return ""
-	}
-	if v.Compare(ad.fixed[0]) < 0 {
+	own := slices.IndexFunc(ad.fixed, func(fix cluster.Version) bool { return seriesOf(fix) == seriesOf(v) })
+	switch {
+	case !v.Known() || v.Compare(ad.since) < 0:
+	case own >= 0 && v.Compare(ad.fixed[own]) < 0:
+		return Warn
+	case v.Compare(ad.fixed[0]) < 0:
 		return Info
 	}
 	return ""

@@ -22,13 +22,17 @@ func clientRules() []Rule {
 	}}
 }
 
-// onConsumers reports each connection that has such a consumer on q.
+// onConsumers reports, once each, the connections that have such a consumer on q.
 func (a *auditor) onConsumers(q *queueFacts, i issue, such func(*cluster.Consumer) bool) {
 	if !q.quorumOrCandidate() {
 		return
 	}
-	for _, client := range a.clients.consuming(q, such) {
-		a.onQueue(q, i.of(client).makes(NeedsClient))
+	seen := map[string]bool{}
+	for _, c := range a.clients.consumers[q.QueueID] {
+		if such(c) && !seen[c.Connection] {
+			seen[c.Connection] = true
+			a.onQueue(q, i.of(a.clients.describe(c.Connection, c.User, c.PeerHost)).makes(NeedsClient))
+		}
 	}
 }
 

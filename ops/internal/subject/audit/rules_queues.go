@@ -22,7 +22,7 @@ func queueRules() []Rule {
 		Fix:   "Keep it classic. A plugin's own settings choose the type of its queues.",
 		needs: reads(cluster.PartQueues), queue: privateQueue,
 		cluster: func(a *auditor) {
-			if !a.live() {
+			if !a.result.live {
 				a.skip("exclusive queues", "not in a definitions file; audit the live cluster")
 			}
 		},
@@ -61,7 +61,7 @@ func queueRules() []Rule {
 		When: "A binding names a queue or exchange that the file does not define. The import then fails halfway, " +
 			"unless the broker already has it.",
 		Fix:     "Define it, or remove the binding.",
-		applies: func(a *auditor) bool { return !a.live() }, cluster: undefinedEnds,
+		applies: func(a *auditor) bool { return !a.result.live }, cluster: undefinedEnds,
 	}}
 }
 

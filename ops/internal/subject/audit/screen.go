@@ -95,7 +95,7 @@ func (r *Result) groupList() *resource.List {
 }
 
 // fixLink opens the plan for some of a group's findings, or for all of its rule's.
-func (r *Result) fixLink(g Group, chosen []*Finding) resource.Link {
+func (r *Result) fixLink(g Group, chosen []Finding) resource.Link {
 	args := command.Args{"rule": {g.Rule}, "vhost": {r.vhost}}
 	link := resource.Link{Label: "fix " + g.Rule, Help: remedies[g.Rule].title}
 	for _, f := range chosen {
@@ -123,25 +123,21 @@ func (r *Result) ref(kind Kind, vhost, name, row string) resource.Ref {
 
 // findings lists one group's.
 func (r *Result) findings(g Group) *resource.Report {
-	rows := make([]*Finding, len(g.Findings))
-	for i := range rows {
-		rows[i] = &g.Findings[i]
-	}
-	report := &resource.Report{Title: g.Rule, List: resource.Table[*Finding]{
+	report := &resource.Report{Title: g.Rule, List: resource.Table[Finding]{
 		Title:  g.count(),
-		Ref:    func(f *Finding) resource.Ref { return r.ref(f.Kind, f.Vhost, f.Name, f.Detail) },
-		Search: func(f *Finding) string { return strings.ToLower(f.Subject() + " " + f.Detail) },
-		Columns: []resource.Column[*Finding]{
-			resource.Name("NAME", func(f *Finding) string { return cmp.Or(f.Subject(), "the cluster") }),
-			resource.Text("DETAIL", text.Dim, func(f *Finding) string { return f.Detail }).Shrinks(24),
+		Ref:    func(f Finding) resource.Ref { return r.ref(f.Kind, f.Vhost, f.Name, f.Detail) },
+		Search: func(f Finding) string { return strings.ToLower(f.Subject() + " " + f.Detail) },
+		Columns: []resource.Column[Finding]{
+			resource.Name("NAME", func(f Finding) string { return cmp.Or(f.Subject(), "the cluster") }),
+			resource.Text("DETAIL", text.Dim, func(f Finding) string { return f.Detail }).Shrinks(24),
 		},
-		Details:  (*Finding).details,
-		Together: func(chosen []*Finding) []resource.Link { return []resource.Link{r.fixLink(g, chosen)} },
-	}.Of(rows)}
+		Details:  Finding.details,
+		Together: func(chosen []Finding) []resource.Link { return []resource.Link{r.fixLink(g, chosen)} },
+	}.Of(g.Findings)}
 	return report.Add(resource.Field{Label: g.Severity.word(), Value: text.Plain(g.Summary)}, g.remedy())
 }
 
-func (f *Finding) details() *resource.Report {
+func (f Finding) details() *resource.Report {
 	r, c := &resource.Report{Title: f.Subject()}, f.Client
 	if c == nil {
 		return r.Say(text.Plain(cmp.Or(f.Detail, f.Message)))
