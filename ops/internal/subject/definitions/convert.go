@@ -60,7 +60,8 @@ func hasMirroring(s *cluster.Snapshot) bool {
 // converter holds a conversion under way. Its slices run parallel to the source's.
 type converter struct {
 	Conversion
-	Options
+	options  Options
+	target   cluster.Version
 	source   *cluster.Snapshot
 	before   *cluster.PolicySet
 	was, now []cluster.Applied // for each queue
@@ -74,7 +75,8 @@ type converter struct {
 // every queue and exchange keeps its settings. It needs the snapshot's queues,
 // policies, vhosts and exchanges, live or from a file, and changes none of them.
 func Convert(s *cluster.Snapshot, o Options) *Conversion {
-	c := &converter{Options: o, source: s, before: cluster.CompilePolicies(s.Policies, Assumed(s, o.Target))}
+	before := cluster.CompilePolicies(s.Policies, Assumed(s, o.Target))
+	c := &converter{options: o, target: o.Target, source: s, before: before}
 	c.convertQueues()
 	c.draftPolicies()
 	c.keepSettings()
@@ -91,14 +93,14 @@ func (c *converter) convertQueues() {
 	for _, v := range c.source.Vhosts {
 		vhosts[v.Name] = v
 	}
-	c.Conversion.Queues = slices.Clone(c.source.Queues)
+	c.Queues = slices.Clone(c.source.Queues)
 	c.was = make([]cluster.Applied, len(c.source.Queues))
 	var upgraded *cluster.PolicySet
-	if !hasMirroring(c.source) && c.before.Version() != c.Target {
-		upgraded = cluster.CompilePolicies(c.source.Policies, c.Target)
+	if !hasMirroring(c.source) && c.before.Version() != c.target {
+		upgraded = cluster.CompilePolicies(c.source.Policies, c.target)
 	}
-	for i := range c.Conversion.Queues {
-		q := &c.Conversion.Queues[i]
+	for i := range c.Queues {
+		q := &c.Queues[i]
 		c.was[i] = c.before.ForQueue(q.QueueID, q.Type)
 		if q.Type == cluster.Classic && c.picks(q, c.was[i]) {
 			q.Type = cluster.Quorum
@@ -115,7 +117,7 @@ func (c *converter) convertQueues() {
 // conversion, which still names its old version and must not be read by that version's rules.
 func (c *converter) followUpgrade(i int, upgraded cluster.Applied) {
 	q := &c.source.Queues[i]
-	for _, difference := range Differences(q, q, c.was[i].Definition, upgraded.Definition, c.Target) {
+	for _, difference := range Differences(q, q, c.was[i].Definition, upgraded.Definition, c.target) {
 		c.Notes = append(c.Notes, aboutQueue(q, fmt.Sprintf("its type supports other policy keys than on %s, "+
 			"so compared with that version %s", c.before.Version(), difference)))
 	}
@@ -123,46 +125,44 @@ func (c *converter) followUpgrade(i int, upgraded cluster.Applied) {
 }
 
 func (c *converter) converted(i int) bool {
-	return c.Conversion.Queues[i].Type != c.source.Queues[i].Type
+	return c.Queues[i].Type != c.source.Queues[i].Type
 }
 
 func (c *converter) picks(q *cluster.Queue, was cluster.Applied) bool {
 	why := StaysClassic(q)
-	if c.Options.Queues != nil {
-		return why == "" && c.Options.Queues(q)
+	if c.options.Queues != nil {
+		return why == "" && c.options.Queues(q)
 	}
 	mirrors := func(p *cluster.Policy) bool { return p.Definition.Has("ha-mode") }
 	mirrored := was.Definition.Has("ha-mode") || q.Mirrored() || slices.ContainsFunc(was.Tied, mirrors)
 	if mirrored && why != "" && !q.Exclusive {
 		c.Notes = append(c.Notes, aboutQueue(q, "left classic, with one copy: it is "+why))
 	}
-	return why == "" && (mirrored || c.All)
+	return why == "" && (mirrored || c.options.All)
 }
 
 func (c *converter) convertArguments(q *cluster.Queue, converted bool, vhost cluster.Vhost) {
 	e := edit{table: q.Arguments}
 	switch {
 	case converted, q.Type == cluster.Quorum && RefusedArguments(q.Arguments) != nil:
-		e.table, e.changes = QuorumArguments(q.Arguments, c.Target)
+		e.table, e.changes = QuorumArguments(q.Arguments, c.target)
 	case q.Type == cluster.Quorum:
-		e.dropNegativeLimit("x-", c.Target)
+		e.dropNegativeLimit("x-", c.target)
 	case q.Type == cluster.Classic:
-		e.classicArguments(c.Target)
+		e.classicArguments(c.target)
 	}
-	if c.Target.AtLeast(4, 3, 0) && !q.Durable && !q.Exclusive {
+	if c.target.AtLeast(4, 3, 0) && !q.Durable && !q.Exclusive {
 		q.Durable = true
 		e.note("made durable: 4.3 refuses transient queues that are not exclusive")
 	}
 	q.Arguments = e.table
 	if named := q.Arguments.Text("x-queue-type"); named != "" && named != string(q.Type) {
 		e.set("x-queue-type", string(q.Type), fmt.Sprintf("x-queue-type %s set to %s", named, q.Type))
-		q.Arguments = e.table
-	}
-	if imported := ImportedType(q, vhost); imported != q.Type {
+	} else if imported := ImportedType(q, vhost); imported != q.Type {
 		e.set("x-queue-type", string(q.Type),
 			fmt.Sprintf("x-queue-type set to %s: an import would make it %s", q.Type, imported))
-		q.Arguments = e.table
 	}
+	q.Arguments = e.table
 	for _, change := range e.changes {
 		c.Changes = append(c.Changes, aboutQueue(q, change))
 	}

@@ -39,15 +39,13 @@ type record struct {
 // record splits an object, reusing the memory of spare.
 func (d *decoder) record(value gjson.Result, what string, spare []field) record {
 	r := record{decoder: d, what: what, whole: value, fields: spare[:0]}
-	if !value.IsObject() && !empty(value) {
-		d.fail(value, "a %s must be an object, written in { }", what)
-		return r
-	}
 	if value.IsObject() {
 		value.ForEach(func(key, member gjson.Result) bool {
 			r.fields = append(r.fields, field{key.Str, member})
 			return true
 		})
+	} else if !empty(value) {
+		d.fail(value, "a %s must be an object, written in { }", what)
 	}
 	return r
 }
@@ -143,14 +141,6 @@ func (r record) number(key string) int {
 		r.fail(value, "the %s's %q must be a whole number", r.what, key)
 	}
 	return n
-}
-
-// words reads a list, or the comma-separated text that older brokers write.
-func (r record) words(key string) (words []string) {
-	for _, value := range r.get(key).Array() {
-		words = append(words, strings.FieldsFunc(value.String(), func(c rune) bool { return c == ',' || c == ' ' })...)
-	}
-	return words
 }
 
 func (r record) table(key string) cluster.Table {

@@ -25,7 +25,7 @@ const (
 
 // File is a definitions export, of a cluster or of one vhost.
 type File struct {
-	// Snapshot holds the queues, policies, vhosts, exchanges, bindings, users and the
+	// Snapshot holds the queues, policies, vhosts, exchanges, bindings and the
 	// version. Objects that name no vhost are in the exported one, or else in "/".
 	Snapshot *cluster.Snapshot
 	// Warnings are oddities that did not stop the reading, each with its line.
@@ -35,25 +35,21 @@ type File struct {
 	vhost string // of objects that name none
 }
 
-// Open reads the file at path, or stdin for "-". Every error is the user's to correct.
-func Open(path string, stdin io.Reader) (*File, error) {
-	if path == "-" {
-		return readAll(stdin, "standard input")
+// open reads the file at path, or stdin for "-". Every error is the user's to correct.
+func open(path string, stdin io.Reader) (*File, error) {
+	from, name := stdin, "standard input"
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, fmt.Errorf("%w; name a definitions export, such as `rabbitmqctl export_definitions FILE` writes", err)
+		}
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Size() > maxBytes {
+			return nil, tooLarge(path)
+		}
+		from, name = file, path
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("%w; name a definitions export, such as `rabbitmqctl export_definitions FILE` writes", err)
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > maxBytes {
-		return nil, tooLarge(path)
-	}
-	return readAll(file, path)
-}
-
-// readAll reads an export to its end. The name is for messages.
-func readAll(r io.Reader, name string) (*File, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+	data, err := io.ReadAll(io.LimitReader(from, maxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
@@ -170,7 +166,7 @@ func Load(path string, to resource.Audience) (*File, error) {
 	if path == "-" && to.Stdin == nil {
 		return nil, plan.BadInput("- reads definitions from a pipe, and standard input is a terminal; name the file instead")
 	}
-	file, err := Open(path, to.Stdin)
+	file, err := open(path, to.Stdin)
 	if err != nil {
 		return nil, plan.BadInput("%w", err)
 	}

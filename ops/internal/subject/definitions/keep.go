@@ -25,7 +25,7 @@ func (c *converter) keepSettings() {
 	}
 	c.listPolicyChanges()
 	for _, i := range changed {
-		q := &c.Conversion.Queues[i]
+		q := &c.Queues[i]
 		c.now[i] = after.ForQueue(q.QueueID, q.Type)
 		for _, loss := range c.losses(i, c.now[i]) {
 			c.Losses = append(c.Losses, aboutQueue(q, loss))
@@ -38,8 +38,8 @@ func (c *converter) keepSettings() {
 }
 
 func (c *converter) changedQueues(after *cluster.PolicySet) (changed []int) {
-	for i := range c.Conversion.Queues {
-		q := &c.Conversion.Queues[i]
+	for i := range c.Queues {
+		q := &c.Queues[i]
 		if c.now[i] = after.ForQueue(q.QueueID, q.Type); len(c.losses(i, c.now[i])) > 0 {
 			changed = append(changed, i)
 		}
@@ -56,7 +56,7 @@ func (c *converter) losses(i int, now cluster.Applied) []string {
 	if !now.Certain() {
 		return []string{"no winning policy is certain afterwards: " + doubtful(now)}
 	}
-	return Differences(&c.source.Queues[i], &c.Conversion.Queues[i], was.Definition, now.Definition, c.Target)
+	return Differences(&c.source.Queues[i], &c.Queues[i], was.Definition, now.Definition, c.target)
 }
 
 // doubt reports a queue whose old settings are unknown, if the conversion could have changed them.
@@ -67,10 +67,10 @@ func (c *converter) doubt(i int, was, now cluster.Applied) []string {
 	if same && !edited && !c.converted(i) {
 		return nil
 	}
-	old, q := &c.source.Queues[i], &c.Conversion.Queues[i]
+	old, q := &c.source.Queues[i], &c.Queues[i]
 	for _, before := range was.Possible() {
 		for _, after := range now.Possible() {
-			if len(Differences(old, q, before, after, c.Target)) > 0 {
+			if len(Differences(old, q, before, after, c.target)) > 0 {
 				return []string{"its present settings cannot be known, so they may change: " + doubtful(was)}
 			}
 		}
@@ -160,17 +160,16 @@ func (c *converter) keepNeededPolicies(after *cluster.PolicySet, changed []int) 
 }
 
 func (c *converter) noteDeliveryLimits() {
-	if !c.Target.AtLeast(4, 0, 0) {
+	if !c.target.AtLeast(4, 0, 0) {
 		return
 	}
 	note := fmt.Sprintf("no dead-letter exchange, so a message is dropped after %s; after the import, "+
 		"`warren fix D1` adds one",
 		text.Count(cluster.DefaultDeliveryLimit, "redelivery"))
-	for i := range c.Conversion.Queues {
-		if q := &c.Conversion.Queues[i]; c.converted(i) {
-			if cluster.SettingsOf(q.Type, q.Arguments, c.now[i].Definition, c.Target).DropsByDefault() {
-				c.Notes = append(c.Notes, aboutQueue(q, note))
-			}
+	for i := range c.Queues {
+		q := &c.Queues[i]
+		if c.converted(i) && cluster.SettingsOf(q.Type, q.Arguments, c.now[i].Definition, c.target).DropsByDefault() {
+			c.Notes = append(c.Notes, aboutQueue(q, note))
 		}
 	}
 }

@@ -43,8 +43,8 @@ func (c *converter) addPins(pins []*pin) {
 func (c *converter) planPins(changed []int) (pins []*pin) {
 	found := map[cluster.PolicyID]*pin{}
 	for _, i := range changed {
-		q := &c.Conversion.Queues[i]
-		for _, p := range c.pinsFor(i, c.now[i]) {
+		q := &c.Queues[i]
+		for _, p := range c.pinsFor(i) {
 			id := cluster.PolicyID{Vhost: q.Vhost, Name: p.Name + " " + p.Definition.Words(), Operator: p.Operator}
 			if found[id] == nil {
 				found[id] = &pin{Policy: p}
@@ -57,8 +57,8 @@ func (c *converter) planPins(changed []int) (pins []*pin) {
 }
 
 // pinsFor finds the fewest policies, of a regular and an operator one, that lose the least of a queue's settings.
-func (c *converter) pinsFor(i int, now cluster.Applied) (best []cluster.Policy) {
-	was := c.was[i]
+func (c *converter) pinsFor(i int) (best []cluster.Policy) {
+	was, now := c.was[i], c.now[i]
 	if !was.Certain() {
 		return nil
 	}
@@ -93,16 +93,16 @@ func (c *converter) harm(i int, now cluster.Applied) (harm int) {
 
 // pinned is the queue's old winner, in a form that applies to the queue as it will be.
 func (c *converter) pinned(i int, was, now *cluster.Policy, operator bool) cluster.Policy {
-	q := &c.Conversion.Queues[i]
+	q := &c.Queues[i]
 	p := cluster.Policy{Vhost: q.Vhost, Name: "unset-kept", Operator: operator}
 	if was != nil {
 		p.Name, p.Definition = was.Name+"-kept", was.Definition
 	}
-	unfit := slices.Concat(cluster.MirroringKeys(), InvalidKeys(p.Definition), q.Type.UnsupportedKeys(c.Target))
+	unfit := slices.Concat(cluster.MirroringKeys(), InvalidKeys(p.Definition), q.Type.UnsupportedKeys(c.target))
 	e := edit{table: p.Definition.Without(unfit...)}
-	e.dropNegativeLimit("", c.Target)
+	e.dropNegativeLimit("", c.target)
 	if c.converted(i) {
-		c.adaptToQuorum(&e, q, now)
+		e.adaptToQuorum(q, now, c.target)
 	}
 	if p.Definition = e.table; len(p.Definition) == 0 && c.hasPlaceholder() {
 		p.Definition = placeholder()
@@ -110,8 +110,8 @@ func (c *converter) pinned(i int, was, now *cluster.Policy, operator bool) clust
 	return p
 }
 
-func (c *converter) adaptToQuorum(e *edit, q *cluster.Queue, now *cluster.Policy) {
-	e.forQuorum("", c.Target)
+func (e *edit) adaptToQuorum(q *cluster.Queue, now *cluster.Policy, target cluster.Version) {
+	e.forQuorum("", target)
 	// On a quorum queue these policy keys beat the argument, which used to win.
 	if q.Arguments.Has("x-overflow") {
 		delete(e.table, "overflow")

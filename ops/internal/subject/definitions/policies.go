@@ -20,7 +20,7 @@ type draft struct {
 // placeholder is a definition that every queue type accepts and that changes no message's fate.
 func placeholder() cluster.Table { return cluster.Table{"queue-version": int64(2)} }
 
-func (c *converter) hasPlaceholder() bool { return c.Target.AtLeast(3, 10, 0) }
+func (c *converter) hasPlaceholder() bool { return c.target.AtLeast(3, 10, 0) }
 
 func (c *converter) draftPolicies() {
 	c.draftOf, c.names = map[*cluster.Policy]*draft{}, map[cluster.PolicyID]bool{}
@@ -33,12 +33,12 @@ func (c *converter) draftPolicies() {
 		for _, winner := range []*cluster.Policy{was.Policy, was.Operator} {
 			if d := c.draftOf[winner]; d != nil {
 				d.forConverted = d.forConverted || c.converted(i)
-				d.forClassic = d.forClassic || c.Conversion.Queues[i].Type == cluster.Classic
+				d.forClassic = d.forClassic || c.Queues[i].Type == cluster.Classic
 			}
 		}
 	}
 	for i := range c.source.Policies {
-		if p := &c.source.Policies[i]; c.Options.Policies == nil || c.Options.Policies(p) {
+		if p := &c.source.Policies[i]; c.options.Policies == nil || c.options.Policies(p) {
 			c.editPolicy(c.draftOf[p])
 		}
 	}
@@ -51,14 +51,14 @@ func (c *converter) editPolicy(d *draft) {
 		e.table = e.table.Without(keys...)
 	}
 	e.drop("no broker accepts it in a policy", InvalidKeys(e.table)...)
-	e.dropNegativeLimit("", c.Target)
-	if c.Target.AtLeast(4, 3, 0) {
+	e.dropNegativeLimit("", c.target)
+	if c.target.AtLeast(4, 3, 0) {
 		e.drop("4.3 denies it", "queue-master-locator")
 	}
 	if d.forConverted && d.Covers(cluster.Quorum) {
 		e.drop(disqualifies, "queue-mode", "queue-master-locator")
 		if !d.forClassic {
-			e.forQuorum("", c.Target)
+			e.forQuorum("", c.target)
 		}
 	}
 	d.Definition, d.changes, d.emptied = e.table, e.changes, len(e.table) == 0
@@ -69,7 +69,7 @@ func (c *converter) editPolicy(d *draft) {
 
 // addTwin gives converted queues, and later ones like them, what a policy for classic queues gave them.
 func (c *converter) addTwin(d *draft) {
-	definition, _ := QuorumDefinition(d.Definition, c.Target)
+	definition, _ := QuorumDefinition(d.Definition, c.target)
 	if len(definition) == 0 {
 		return
 	}
@@ -101,13 +101,13 @@ func (c *converter) keepEmptied(p *cluster.Policy, usurper *cluster.Policy) bool
 
 // compile makes the drafts the conversion's policies.
 func (c *converter) compile() *cluster.PolicySet {
-	c.Conversion.Policies = make([]cluster.Policy, 0, len(c.drafts))
+	c.Policies = make([]cluster.Policy, 0, len(c.drafts))
 	for _, d := range c.drafts {
 		if !d.emptied {
-			c.Conversion.Policies = append(c.Conversion.Policies, d.Policy)
+			c.Policies = append(c.Policies, d.Policy)
 		}
 	}
-	return cluster.CompilePolicies(c.Conversion.Policies, c.Target)
+	return cluster.CompilePolicies(c.Policies, c.target)
 }
 
 func (c *converter) listPolicyChanges() {
@@ -118,7 +118,7 @@ func (c *converter) listPolicyChanges() {
 		}
 		if d.emptied {
 			changes = append(changes, aboutPolicy(&d.Policy, "deleted: nothing is left in it"))
-		} else if !c.Target.AtLeast(3, 12, 0) && strings.Contains(d.ApplyTo, "_") {
+		} else if !c.target.AtLeast(3, 12, 0) && strings.Contains(d.ApplyTo, "_") {
 			c.Losses = append(c.Losses, aboutPolicy(&d.Policy,
 				"apply-to "+d.ApplyTo+" needs 3.12, so the target will refuse it"))
 		}

@@ -55,8 +55,13 @@ func (f *File) read(name string) *fault {
 	top.each("queues", "queue", r.addQueue)
 	top.each("exchanges", "exchange", r.addExchange)
 	top.each("bindings", "binding", r.addBinding)
-	top.each("users", "user", r.addUser)
-	top.each("permissions", "permission", r.addPermission)
+	// These two are only checked for mistakes, since nothing needs them.
+	top.each("users", "user", func(u record) { u.text("name", "") })
+	top.each("permissions", "permission", func(p record) {
+		for _, key := range []string{"user", "vhost", "configure", "write", "read"} {
+			p.text(key, "")
+		}
+	})
 	for _, name := range slices.Sorted(maps.Keys(r.vhosts)) {
 		f.Snapshot.Vhosts = append(f.Snapshot.Vhosts, r.vhosts[name])
 	}
@@ -90,7 +95,6 @@ func newSnapshot(name string) *cluster.Snapshot {
 	s := &cluster.Snapshot{Context: name, TakenAt: time.Now(), Readings: map[cluster.Part]cluster.Reading{}}
 	for _, part := range []cluster.Part{
 		cluster.PartQueues, cluster.PartPolicies, cluster.PartVhosts, cluster.PartExchanges, cluster.PartBindings,
-		cluster.PartUsers,
 	} {
 		s.Readings[part] = cluster.Reading{At: s.TakenAt}
 	}
@@ -128,7 +132,6 @@ func (r *reader) addVhost(name string, v record) {
 	r.vhosts[name] = cluster.Vhost{
 		Name:             name,
 		Description:      v.text("description", metadata.text("description", "")),
-		Tags:             append(v.words("tags"), metadata.words("tags")...),
 		DefaultQueueType: cmp.Or(defaultType(metadata), defaultType(v)),
 	}
 }
@@ -208,15 +211,4 @@ func (r *reader) addBinding(b record) {
 	if binding.Source != "" {
 		r.Snapshot.Bindings = append(r.Snapshot.Bindings, binding)
 	}
-}
-
-func (r *reader) addUser(u record) {
-	r.Snapshot.Users = append(r.Snapshot.Users, cluster.User{Name: u.text("name", ""), Tags: u.words("tags")})
-}
-
-func (r *reader) addPermission(p record) {
-	r.Snapshot.Permissions = append(r.Snapshot.Permissions, cluster.Permission{
-		User: p.text("user", ""), Vhost: p.text("vhost", r.vhost),
-		Configure: p.text("configure", ""), Write: p.text("write", ""), Read: p.text("read", ""),
-	})
 }

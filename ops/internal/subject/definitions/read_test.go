@@ -52,7 +52,7 @@ func TestReadsAnExport(t *testing.T) {
 		"ha-mode=all, max-length=9007199254740993, message-ttl=60000"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if s.Overview.Version.String() != "3.13.7" || s.Vhosts[0].DefaultQueueType != "" || len(s.Users[0].Tags) != 2 ||
+	if s.Overview.Version.String() != "3.13.7" || s.Vhosts[0].DefaultQueueType != "" ||
 		s.Bindings[0].DestinationType != "queue" {
 		t.Errorf("%+v", s)
 	}
@@ -137,14 +137,15 @@ func TestAnOversizedFileIsRefusedUnread(t *testing.T) {
 	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, maxBytes+1)); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(path, nil); err == nil || !strings.Contains(err.Error(), "larger than 512 MiB") {
+	if _, err := open(path, nil); err == nil || !strings.Contains(err.Error(), "larger than 512 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func FuzzParse(f *testing.F) {
 	f.Add(sample)
-	f.Add(`{"policies":[{"name":1,"pattern":"","apply-to":"classic_queues","definition":{"ha-mode":"all","expires":1}}],"queues":[{"name":"q"}]}`)
+	f.Add(`{"policies":[{"name":1,"pattern":"","apply-to":"classic_queues",` +
+		`"definition":{"ha-mode":"all","expires":1}}],"queues":[{"name":"q"}]}`)
 	f.Add(`{"parameters":[{"component":"policy","name":"p","value":{"pattern":"","definition":[]}}],"queues":null}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		file, err := Parse([]byte(text), "f")
