@@ -53,9 +53,9 @@ func alarmed(n cluster.Node) bool { return n.MemoryAlarm || n.DiskAlarm }
 // Partition it also uses Connections and every queue's statistics, if they are there.
 func advise(s *cluster.Snapshot) Advice {
 	a := Advice{Partition: partitionOf(s), Outages: outages(s), Pressures: pressures(s), Blocked: []Client{}}
-	if a.Partition != nil { // the missing members are alive, and forcing a queue would make two of it
+	if a.Partition == nil { // in a partition the missing members are alive, and forcing a queue would make two of it
 		for i := range a.Outages {
-			a.Outages[i].LastResorts = []LastResort{}
+			a.Outages[i].LastResorts = a.Outages[i].lastResorts(s)
 		}
 	}
 	for _, connection := range s.Connections {

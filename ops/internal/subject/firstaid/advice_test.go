@@ -63,7 +63,8 @@ func TestLastResortsFitTheVersion(t *testing.T) {
 }
 
 func TestAQueuesNameIsNeverCode(t *testing.T) {
-	for name, want := range map[string]string{"a.b-c": `<<"a.b-c">>`, `a">>`: "<<97,34,62,62>>", "ö\n": "<<195,182,10>>"} {
+	written := map[string]string{"a.b-c": `<<"a.b-c">>`, `a">>`: "<<97,34,62,62>>", "ö\n": "<<195,182,10>>"}
+	for name, want := range written {
 		if got := erlangBinary(name); got != want {
 			t.Errorf("%q is written %s, want %s", name, got, want)
 		}

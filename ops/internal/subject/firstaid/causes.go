@@ -8,7 +8,6 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
-	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -20,7 +19,7 @@ func stopped(s *cluster.Snapshot, q *cluster.Queue) (*Cause, *Outage) {
 	switch trouble, h := s.Assess(q); trouble.Worst() {
 	case cluster.NoMajority:
 		outage := outageOf(s, q)
-		outage.addLastResorts(s)
+		outage.LastResorts = outage.lastResorts(s)
 		return &Cause{
 			Kind: NoMajority, Summary: "The queue has no majority", Remedy: outage.Remedy,
 			Evidence: fmt.Sprintf("%d of its %d members are live, and it needs %d to confirm or deliver anything.",
@@ -105,13 +104,6 @@ func (p *diagnoser) lengthLimit() *Cause {
 	}
 }
 
-func closing(c Client) *plan.Request {
-	if c.Connection == "" {
-		return nil
-	}
-	return new(command.Request("close-connection", "name", c.Connection, "vhost", c.Vhost))
-}
-
 func countConsumers(clients []Client) (n int) {
 	for _, c := range clients {
 		n += c.consumers
@@ -139,15 +131,11 @@ func (p *diagnoser) blocked() *Cause {
 	return &Cause{
 		Kind: BlockedConsumers, Summary: p.share(countConsumers(culprits)) + " blocked by an alarm", Culprits: culprits,
 		Evidence: fmt.Sprintf("A connection that also publishes is not read during an alarm, "+
-			"so its acknowledgements do not arrive. %s", p.counts()),
+			"so its acknowledgements do not arrive. The queue has %s ready and %s unacknowledged.",
+			text.Number(p.Ready.Value), text.Number(p.Unacked.Value)),
 		Remedy: "Clear the alarm, or start consumers that do not publish. For good, " +
 			"give publishers connections of their own.",
 	}
-}
-
-func (p *diagnoser) counts() string {
-	return fmt.Sprintf("The queue has %s ready and %s unacknowledged.",
-		text.Number(p.Ready.Value), text.Number(p.Unacked.Value))
 }
 
 func (p *diagnoser) singleActive() bool { return p.queue.Arguments["x-single-active-consumer"] == true }
@@ -171,7 +159,7 @@ func (p *diagnoser) stuck() *Cause {
 		room = "no prefetch limit"
 	}
 	cause := &Cause{
-		Kind: StuckConsumers, Summary: p.share(n) + " stuck", Culprits: culprits, Fix: closing(culprits[0]),
+		Kind: StuckConsumers, Summary: p.share(n) + " stuck", Culprits: culprits,
 		Evidence: fmt.Sprintf("%s %s with %s, and %s acknowledged nothing for %s; %s more %s ready.",
 			text.Agree(n, "It holds", "They hold"), text.Count(held, "message"), room, text.Agree(n, "has", "have"),
 			roughly(time.Duration(silent)*time.Second), text.Number(p.Ready.Value), text.Agree(p.Ready.Value, "is", "are")),
@@ -179,10 +167,13 @@ func (p *diagnoser) stuck() *Cause {
 			text.Agree(n, "it or close its connection", "them or close their connections") +
 			": the messages then go back to the queue.",
 	}
+	if worst := culprits[0]; worst.Connection != "" {
+		cause.Fix = new(command.Request("close-connection", "name", worst.Connection, "vhost", worst.Vhost))
+	}
 	if p.singleActive() {
 		cause.Kind, cause.Summary = StuckSingleActive, "The single active consumer is stuck"
 		if behind := p.consumerCount() - 1; behind > 0 {
-			cause.Evidence += fmt.Sprintf(" %s behind it.", text.Count(behind, "consumer")+text.Agree(behind, " waits", " wait"))
+			cause.Evidence += " " + text.CountVerb(behind, "consumer", "waits", "wait") + " behind it."
 			cause.Remedy = "Unless one message can take that long, close its connection: the next consumer then takes over."
 		}
 	}

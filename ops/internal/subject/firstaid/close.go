@@ -63,17 +63,14 @@ func (r *closeRequest) find(s *cluster.Snapshot) []cluster.Connection {
 
 // mayOwn lists the exclusive queues on a connection's node whose owner no consumer gives away.
 // The broker names an owner only when it is asked about that one queue.
-func mayOwn(s *cluster.Snapshot, c cluster.Connection) (ids []cluster.QueueID) {
+func mayOwn(s *cluster.Snapshot, c cluster.Connection) []cluster.QueueID {
 	consumed := map[cluster.QueueID]bool{}
 	for _, consumer := range s.Consumers {
 		consumed[consumer.Queue] = true
 	}
-	for i := range s.Queues {
-		if q := &s.Queues[i]; q.Exclusive && q.Vhost == c.Vhost && q.Leader == c.Node && !consumed[q.QueueID] {
-			ids = append(ids, q.QueueID)
-		}
-	}
-	return ids
+	return cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool {
+		return q.Exclusive && q.Vhost == c.Vhost && q.Leader == c.Node && !consumed[q.QueueID]
+	})
 }
 
 // mayEndWith lists the queues that the broker may delete with a connection.
@@ -188,8 +185,7 @@ func checkReturns(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
 	})
 	switch {
 	case total > 0:
-		returns.Summary = text.Count(total, "unacknowledged message") + text.Agree(total, " goes", " go") +
-			" back, to be delivered again"
+		returns.Summary = text.CountVerb(total, "unacknowledged message", "goes", "go") + " back, to be delivered again"
 	case measured:
 		returns.Verdict, returns.Summary = plan.Pass, "It holds no unacknowledged message"
 	default:

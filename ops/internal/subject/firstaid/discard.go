@@ -109,8 +109,7 @@ func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 			text.Count(n, "message"))
 	}
 	if n := d.holds.Held.Value - goes.Held.Value; n > 0 {
-		d.Note("%s %s being dead-lettered or delayed, and will stay in the queue.",
-			text.Count(n, "message"), text.Agree(n, "is", "are"))
+		d.Note("%s being dead-lettered or delayed, and will stay in the queue.", text.CountVerb(n, "message", "is", "are"))
 	}
 	if goes.Empty() {
 		d.Note("%s has no ready message.", id)
@@ -166,11 +165,7 @@ func (r *deleteRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		return d.Plan, nil
 	}
 	d.checkMovable()
-	var unbind []plan.Step
-	for _, binding := range bindings {
-		unbind = append(unbind, steps.Unbind(plan.Main, binding))
-	}
-	err := d.moveAside(aside, unbind...)
+	err := d.moveAside(aside, steps.UnbindAll(plan.Main, bindings)...)
 	d.Then("Delete", id.String(), steps.DeleteQueue(plan.Main, *d.Queue))
 	return d.Plan, err
 }

@@ -140,9 +140,7 @@ func RecordSamples(ctx context.Context, clusters *observe.Clusters, recording *c
 // Only a command reads them, and not the other queues.
 func findQueue(ctx context.Context, env *catalogue.Env, id cluster.QueueID) (base *cluster.Snapshot, err error) {
 	if env.Watched != nil {
-		if _, err = env.Look(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartQueues}}); err != nil {
-			return nil, err
-		}
+		_, err = env.Look(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartQueues}})
 		base = env.Watched.Snapshot
 	} else {
 		base, err = env.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartPolicies}})

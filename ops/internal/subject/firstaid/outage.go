@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -46,17 +47,14 @@ func outages(s *cluster.Snapshot) []Outage {
 			index[key], outages = len(outages), append(outages, outageOf(s, q))
 		}
 	}
-	for i := range outages {
-		outages[i].addLastResorts(s)
-	}
 	slices.SortStableFunc(outages, func(a, b Outage) int { return len(b.Queues) - len(a.Queues) })
 	return outages
 }
 
 func outageOf(s *cluster.Snapshot, q *cluster.Queue) Outage {
 	o := Outage{Type: q.Type, Queues: []cluster.QueueID{q.QueueID}, Survivors: s.LiveMembers(q), Missing: []string{}}
-	o.Needed = max(-s.Health(q).Spare(), 0)
-	var ways []string
+	o.Needed, o.LastResorts = max(-s.Health(q).Spare(), 0), []LastResort{}
+	var ways string
 	for _, name := range q.Members {
 		if slices.Contains(o.Survivors, name) {
 			continue
@@ -65,9 +63,9 @@ func outageOf(s *cluster.Snapshot, q *cluster.Queue) Outage {
 		switch node, listed := s.Node(name); {
 		case !listed:
 		case node.Running && node.Drained:
-			ways = append(ways, name+" is only drained: revive it.")
+			ways += " " + name + " is only drained: revive it."
 		case node.Running:
-			ways = append(ways, name+" runs, but its member does not: restart the node.")
+			ways += " " + name + " runs, but its member does not: restart the node."
 		}
 	}
 	switch {
@@ -78,44 +76,41 @@ func outageOf(s *cluster.Snapshot, q *cluster.Queue) Outage {
 	default:
 		o.Remedy = fmt.Sprintf("Any %d of %s must return.", o.Needed, text.List(o.Missing, 9))
 	}
-	o.Remedy = strings.Join(append([]string{o.Remedy}, ways...), " ")
+	o.Remedy += ways
 	if o.Needed > 0 {
 		o.Remedy += " With the data intact, no confirmed message is lost."
 	}
 	return o
 }
 
-func (o *Outage) addLastResorts(s *cluster.Snapshot) {
-	o.LastResorts = []LastResort{}
+func (o *Outage) lastResorts(s *cluster.Snapshot) []LastResort {
 	down := func(name string) bool { node, _ := s.Node(name); return !node.Running }
-	if running := slices.DeleteFunc(slices.Clone(o.Missing), down); len(running) >= o.Needed { // nothing is gone
-		return
-	}
-	none := func(why string) {
-		o.LastResorts = append(o.LastResorts, LastResort{
-			Does:  why + " What is left is to delete the queue on the broker and declare it again.",
-			Loses: "Every message in it.",
-		})
-	}
+	var why string
 	switch version := s.Overview.Version; {
+	case len(slices.DeleteFunc(slices.Clone(o.Missing), down)) >= o.Needed: // nothing is gone
+		return []LastResort{}
 	case len(o.Survivors) == 0:
-		none("No member is running, so there is no copy to carry on from.")
+		why = "No member is running, so there is no copy to carry on from."
 	case o.Type == cluster.Stream:
-		none("warren knows no command that forces a stream out of a minority.")
+		why = "warren knows no command that forces a stream out of a minority."
 	case version.Known() && !version.AtLeast(3, 12, 0):
-		none("warren knows no command that forces a queue out of a minority on " + version.String() + ".")
+		why = "warren knows no command that forces a queue out of a minority on " + version.String() + "."
 	default:
-		o.forceShrink(s)
+		return o.forceShrink(s)
 	}
+	return []LastResort{{
+		Does:  why + " What is left is to delete the queue on the broker and declare it again.",
+		Loses: "Every message in it.",
+	}}
 }
 
-func (o *Outage) forceShrink(s *cluster.Snapshot) {
+func (o *Outage) forceShrink(s *cluster.Snapshot) (resorts []LastResort) {
 	node := o.Survivors[0]
 	eval := func(call string) string {
 		return text.Command("rabbitmqctl", "-n", node, "eval", "rabbit_quorum_queue:"+call)
 	}
 	if metadataStopped(s) {
-		o.LastResorts = append(o.LastResorts, LastResort{
+		resorts = append(resorts, LastResort{
 			Does:     "The metadata store, Khepri, has no majority either. First make this node a cluster of its own.",
 			Commands: []string{text.Command("rabbitmqctl", "-n", node, "force_standalone_khepri_boot")},
 			Loses: "Recent changes to queues, users and policies that this node had not received. " +
@@ -135,14 +130,15 @@ func (o *Outage) forceShrink(s *cluster.Snapshot) {
 		queue := erlangBinary(id.Vhost) + ", " + erlangBinary(id.Name)
 		shrink.Commands = append(shrink.Commands, eval("force_shrink_member_to_current_member("+queue+")."))
 	}
-	o.LastResorts = append(o.LastResorts, shrink)
+	resorts = append(resorts, shrink)
 	if len(o.Queues) > most {
-		o.LastResorts = append(o.LastResorts, LastResort{
+		resorts = append(resorts, LastResort{
 			Does:     "Repeat that for each queue, or do it to every quorum queue at once.",
 			Commands: []string{eval("force_all_queues_shrink_member_to_current_member().")},
 			Loses:    "The same, and in the queues that still have a majority too.",
 		})
 	}
+	return resorts
 }
 
 // metadataStopped reports whether the cluster keeps its metadata in Khepri, and half its nodes are down.
@@ -159,9 +155,6 @@ func erlangBinary(name string) string {
 	if plainName.MatchString(name) && text.Redact(name) == name {
 		return `<<"` + name + `">>`
 	}
-	bytes := make([]string, len(name))
-	for i := range len(name) {
-		bytes[i] = strconv.Itoa(int(name[i]))
-	}
+	bytes := resource.Map([]byte(name), func(b byte) string { return strconv.Itoa(int(b)) })
 	return "<<" + strings.Join(bytes, ",") + ">>"
 }

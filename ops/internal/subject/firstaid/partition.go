@@ -1,6 +1,7 @@
 package firstaid
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -52,10 +53,7 @@ func partitionOf(s *cluster.Snapshot) *Partition {
 		}
 	}
 	slices.SortStableFunc(p.Sides, func(a, b Side) int {
-		if a.Majorities != b.Majorities {
-			return b.Majorities - a.Majorities
-		}
-		return len(b.Nodes) - len(a.Nodes)
+		return cmp.Or(b.Majorities-a.Majorities, len(b.Nodes)-len(a.Nodes))
 	})
 	var rest []string
 	for _, side := range p.Sides[1:] {

@@ -112,10 +112,9 @@ func checkFeeders(p *plan.Plan, s *cluster.Snapshot, dead cluster.QueueID) {
 		bound := exists && slices.ContainsFunc(table.Bindings, func(b *cluster.Binding) bool {
 			return b.DestinationType == cluster.ToQueue && b.Destination == dead.Name
 		})
-		if !slices.Contains(routed.Queues, dead.Name) && (key.Known || !bound) {
-			continue
+		if slices.Contains(routed.Queues, dead.Name) || bound && !key.Known {
+			feeders = append(feeders, q.Name)
 		}
-		feeders = append(feeders, q.Name)
 	}
 	if len(feeders) > 0 {
 		p.Pass("dead-letter-queue", "It takes the dead letters of %s", text.List(feeders, 6))

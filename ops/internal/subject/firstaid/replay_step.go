@@ -94,7 +94,7 @@ func report(env *run.Env, from cluster.QueueID, status mover.Status) {
 		if reason, left := strings.CutPrefix(label, leftSince); !left {
 			sent = append(sent, text.Number(n)+" "+label)
 		} else if warned++; n > 0 && warned <= most {
-			env.Warn("%s %s in %s: %s", text.Count(n, "message"), text.Agree(n, "stays", "stay"), from, reason)
+			env.Warn("%s in %s: %s", text.CountVerb(n, "message", "stays", "stay"), from, reason)
 		}
 	}
 	if len(sent) > 0 {

@@ -99,7 +99,7 @@ func Explain(s *cluster.Snapshot, risks []cluster.Risk, diagnoses []Diagnosis) [
 			if n := len(risk.Queues); n == 0 {
 				continue
 			} else if n < all {
-				risk.Summary = text.Count(n, "more queue") + text.Agree(n, " has a growing backlog", " have growing backlogs")
+				risk.Summary = text.CountVerb(n, "more queue", "has a growing backlog", "have growing backlogs")
 			}
 		}
 		rest = append(rest, risk)
