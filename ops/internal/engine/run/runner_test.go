@@ -19,6 +19,7 @@ var world struct {
 	set    map[string]bool
 	writes []string
 	onDo   func()
+	onLook func()
 }
 
 // put sets a name, and misbehaves as Fault says.
@@ -31,6 +32,9 @@ func (put) Kind() string { return "test-put" }
 func (s put) Done(context.Context, *Env) (bool, error) {
 	world.Lock()
 	defer world.Unlock()
+	if world.onLook != nil {
+		world.onLook()
+	}
 	if s.Fault == "unsafe" {
 		return false, Refuse("it is no longer safe")
 	}
@@ -63,7 +67,7 @@ func lane(steps ...put) (l plan.Lane) {
 }
 
 func stages(stages ...[]plan.Lane) *plan.Plan {
-	world.set, world.writes, world.onDo = map[string]bool{}, nil, nil
+	world.set, world.writes, world.onDo, world.onLook = map[string]bool{}, nil, nil, nil
 	p := &plan.Plan{}
 	for _, lanes := range stages {
 		p.Add("stage", 1, lanes...)
@@ -100,6 +104,18 @@ func TestOnlyTheObservedResultCounts(t *testing.T) {
 		if result.Outcome != want || len(world.writes) > 1 {
 			t.Errorf("%q: got %+v after writes %v, want %s", fault, result, world.writes, want)
 		}
+	}
+}
+
+func TestAStopBeforeTheWriteJournalsNoIntent(t *testing.T) {
+	p := stages([]plan.Lane{lane(put{Name: "a"})})
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	world.onLook = stop
+	_, events := carryOut(ctx, t, p, nil)
+	if len(world.writes) > 0 ||
+		slices.ContainsFunc(events, func(e plan.Event) bool { return e.Kind == plan.StepStarted }) {
+		t.Errorf("writes %v, events %+v", world.writes, events)
 	}
 }
 

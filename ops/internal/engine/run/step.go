@@ -105,7 +105,10 @@ func (e *Env) attempt(ctx, writing context.Context, change Change) (changed bool
 		}
 		return e.Resumed, err
 	}
-	if err := errors.Join(ctx.Err(), e.intend()); err != nil {
+	if err := ctx.Err(); err != nil { // before the intent, or a rollback would take the step for begun
+		return false, err
+	}
+	if err := e.intend(); err != nil {
 		return false, err
 	}
 
