@@ -19,6 +19,7 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - lll
     - misspell
     - nolintlint
     - unconvert
@@ -30,6 +31,8 @@ linters:
       - path: _test\.go$
         linters: [unparam]
   settings:
+    lll:
+      line-length: 120
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -16,9 +16,11 @@ const preface = `# Keys
 
 <!-- Made from the keymap package: go test ./keymap -update -->
 
-No key changes a cluster: an action opens a plan, and cancel is its default. A digit opens a screen. The mouse, ~ctrl+a~, ~ctrl+b~ and ~ctrl+s~ are left to the terminal.
+No key changes a cluster: an action opens a plan, and cancel is its default. A digit opens a screen.
+The mouse, ~ctrl+a~, ~ctrl+b~ and ~ctrl+s~ are left to the terminal.
 
-To change a key, name its command in the config file. The keys given replace the command's own, and a key that would mean two things in one place is refused.
+To change a key, name its command in the config file.
+The keys given replace the command's own, and a key that would mean two things in one place is refused.
 
 ~~~toml
 [keys]

@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	auditMirrored = `{"policies": [{"name": "ha", "pattern": "", "definition": {"ha-mode": "all"}}], "queues": [{"name": "a\u202e"}, {"name": "b"}]}`
-	auditLossy    = `{"queues": [{"name": "q", "arguments": {"x-max-length": 1, "x-overflow": "reject-publish-dlx", "x-dead-letter-exchange": "d"}}]}`
+	auditMirrored = `{"policies": [{"name": "ha", "pattern": "", "definition": {"ha-mode": "all"}}],
+		"queues": [{"name": "a\u202e"}, {"name": "b"}]}`
+	auditLossy = `{"queues": [{"name": "q",
+		"arguments": {"x-max-length": 1, "x-overflow": "reject-publish-dlx", "x-dead-letter-exchange": "d"}}]}`
 )
 
 func runPiped(t *testing.T, stdin, command string) (code int, stdout, stderr string) {

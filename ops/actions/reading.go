@@ -49,7 +49,7 @@ func (r *Reader) Read(ctx context.Context, to resource.Audience) (_ *resource.Re
 	if to.Tell == nil {
 		to.Tell = func(text.Line) {}
 	}
-	env := &catalogue.Env{Clusters: r.session.Clusters, Audience: to, Journal: r.session.Journal(), Run: r.run}
+	env := &catalogue.Env{Clusters: r.session.Clusters, Audience: to, Run: r.run}
 	report, err := r.request.Read(ctx, env)
 	if err == nil && report.Title == "" {
 		report.Title = strings.ToUpper(r.name[:1]) + r.name[1:]

@@ -13,14 +13,20 @@ import (
 	"github.com/warren/warren/ops/lab"
 )
 
-// auditMirroredEstate has each way in which a conversion could change a queue's settings. It returns the types to expect.
+// auditMirroredEstate has each way in which a conversion could change a queue's settings. It returns the types to
+// expect.
 func auditMirroredEstate(v *testVhost) map[string]cluster.QueueType {
 	for _, p := range []cluster.Policy{
-		{Name: "ha-ttl", Pattern: `^orders`, Priority: 5, Definition: cluster.Table{"ha-mode": "exactly", "ha-params": 2, "message-ttl": 600000, "dead-letter-exchange": "dlx", "queue-mode": "lazy"}},
+		{Name: "ha-ttl", Pattern: `^orders`, Priority: 5,
+			Definition: cluster.Table{"ha-mode": "exactly", "ha-params": 2, "message-ttl": 600000, "dead-letter-exchange": "dlx",
+				"queue-mode": "lazy"}},
 		{Name: "ha-bare", Pattern: `^mail`, Priority: 4, ApplyTo: "all", Definition: cluster.Table{"ha-mode": "all"}},
-		{Name: "ha-classic", Pattern: `^jobs`, Priority: 3, ApplyTo: "classic_queues", Definition: cluster.Table{"ha-mode": "all", "max-length": 70}},
-		{Name: "fallback", Pattern: `^(?!by-operator)`, ApplyTo: "all", Definition: cluster.Table{"max-length": 5, "alternate-exchange": "spare"}},
-		{Name: "cap", Operator: true, Pattern: `^by-operator`, Definition: cluster.Table{"ha-mode": "all", "max-length-bytes": 9007199254740993}},
+		{Name: "ha-classic", Pattern: `^jobs`, Priority: 3, ApplyTo: "classic_queues",
+			Definition: cluster.Table{"ha-mode": "all", "max-length": 70}},
+		{Name: "fallback", Pattern: `^(?!by-operator)`, ApplyTo: "all",
+			Definition: cluster.Table{"max-length": 5, "alternate-exchange": "spare"}},
+		{Name: "cap", Operator: true, Pattern: `^by-operator`,
+			Definition: cluster.Table{"ha-mode": "all", "max-length-bytes": 9007199254740993}},
 	} {
 		v.auditPutPolicy(p)
 	}
@@ -41,7 +47,8 @@ func auditMirroredEstate(v *testVhost) map[string]cluster.QueueType {
 	v.bind("shop", "topic", "orders", "order.#")
 	v.bind("shop", "topic", "jobs/é #1", "job.*")
 	v.bind("mailer", "fanout", "mail", "")
-	v.c.post(apiPath("bindings", v.Name, "e", "amq.headers", "q", "solo"), object{"arguments": object{"x-match": "any", "id": int64(1<<53 + 1)}})
+	v.c.post(apiPath("bindings", v.Name, "e", "amq.headers", "q", "solo"),
+		object{"arguments": object{"x-match": "any", "id": int64(1<<53 + 1)}})
 	return map[string]cluster.QueueType{
 		"orders": "quorum", "orders.done": "quorum", "mail": "quorum", "mail.log": "stream", "jobs/é #1": "quorum",
 		"by-operator": "quorum", "solo": "classic", "orders.tmp": "classic",
@@ -51,7 +58,8 @@ func auditMirroredEstate(v *testVhost) map[string]cluster.QueueType {
 // auditSettings words a queue's effective policy and arguments, but for what a conversion is meant to change.
 func auditSettings(q auditApplied) string {
 	policy := q.Effective.Value.Without(append(cluster.MirroringKeys(), "queue-mode", "queue-version")...)
-	arguments := q.Arguments.Without("x-queue-type", "x-max-priority", "x-queue-mode", "x-queue-master-locator", "x-queue-leader-locator")
+	arguments := q.Arguments.Without("x-queue-type", "x-max-priority", "x-queue-mode", "x-queue-master-locator",
+		"x-queue-leader-locator")
 	return policy.Words() + "; " + arguments.Words()
 }
 
@@ -65,8 +73,10 @@ func (v *testVhost) auditBindings() (all []string) {
 	return all
 }
 
-// auditExportMirrored builds the estate on four nodes, and returns the whole cluster's export with what the broker said.
-func auditExportMirrored(t *testing.T, vhost string) (export json.RawMessage, types map[string]cluster.QueueType, queues map[string]auditApplied, bindings []string) {
+// auditExportMirrored builds the estate on four nodes, and returns the whole cluster's export with what the broker
+// said.
+func auditExportMirrored(t *testing.T, vhost string) (export json.RawMessage, types map[string]cluster.QueueType,
+	queues map[string]auditApplied, bindings []string) {
 	old := fourNodes(t, v3).newVhostNamed(vhost)
 	types = auditMirroredEstate(old)
 	eventually(t, "mirrors and statistics", func() (err error) {

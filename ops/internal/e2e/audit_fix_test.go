@@ -27,12 +27,14 @@ func TestFixStripsMirroringAndCanPutItBack(t *testing.T) {
 	t.Parallel()
 	c := sharedCluster(t, v3)
 	v := c.newVhost()
-	v.auditPutPolicy(cluster.Policy{Name: "ha", Pattern: "^orders", Priority: 5, Definition: cluster.Table{"ha-mode": "all", "message-ttl": 600000}})
+	v.auditPutPolicy(cluster.Policy{Name: "ha", Pattern: "^orders", Priority: 5,
+		Definition: cluster.Table{"ha-mode": "all", "message-ttl": 600000}})
 	v.auditPutPolicy(cluster.Policy{Name: "bare", Pattern: "^unused", Definition: cluster.Table{"ha-mode": "all"}})
 	v.auditPutPolicy(cluster.Policy{Name: "limits", Pattern: "^orders", Definition: cluster.Table{"max-length": 900}})
 	v.declare("orders", "classic", nil)
 	v.declare("orders.new", "quorum", nil) // "ha" passes it over, until it is stripped
-	before := map[string]cluster.Table{"orders": {"ha-mode": "all", "message-ttl": 600000}, "orders.new": {"max-length": 900}}
+	before := map[string]cluster.Table{"orders": {"ha-mode": "all", "message-ttl": 600000},
+		"orders.new": {"max-length": 900}}
 
 	w := c.warren()
 	w.run("fix", "P1", "--vhost", v.Name, "--yes").requireExit(3).requireOutput("relies on mirroring", v.Name+"/orders")

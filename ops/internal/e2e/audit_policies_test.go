@@ -41,12 +41,15 @@ func (v *testVhost) auditPutPolicy(p cluster.Policy) {
 	if p.ApplyTo == "" {
 		p.ApplyTo = "queues"
 	}
-	v.c.put(apiPath(collection, v.Name, p.Name), object{"pattern": p.Pattern, "apply-to": p.ApplyTo, "priority": p.Priority, "definition": p.Definition})
+	v.c.put(apiPath(collection, v.Name, p.Name),
+		object{"pattern": p.Pattern, "apply-to": p.ApplyTo, "priority": p.Priority, "definition": p.Definition})
 }
 
 var auditPatterns = []string{
-	``, `.*`, `^orders`, `\.retry$`, `^(?!orders).*`, `(?<!\.retry)$`, `(?<=\.)eu`, `^(orders|mail)\.`, `(?i)^MAIL`, `\d+$`, `^[^.]+$`,
-	`(.)\1`, `^.{6}$`, `^caf..$`, `é`, `^\w+$`, `^\w+\W$`, `[[:upper:]]`, `^(?:mail\.out|audit-7)$`, `\Qs.e\E`, `^a(?=udit)`, `\beu\b`, `^[[:alpha:]]+\.`, `(?i)CAFÉ`,
+	``, `.*`, `^orders`, `\.retry$`, `^(?!orders).*`, `(?<!\.retry)$`, `(?<=\.)eu`, `^(orders|mail)\.`, `(?i)^MAIL`,
+	`\d+$`, `^[^.]+$`,
+	`(.)\1`, `^.{6}$`, `^caf..$`, `é`, `^\w+$`, `^\w+\W$`, `[[:upper:]]`, `^(?:mail\.out|audit-7)$`, `\Qs.e\E`,
+	`^a(?=udit)`, `\beu\b`, `^[[:alpha:]]+\.`, `(?i)CAFÉ`,
 }
 
 // auditRandomPolicies have distinct priorities, since a tie has no defined winner.
@@ -79,13 +82,16 @@ func auditRandomPolicies(r *rand.Rand, vhost string, mirroring bool) (policies [
 	regular := []cluster.Table{
 		{"dead-letter-exchange": "dlx"}, {"dead-letter-strategy": "at-most-once"}, {"queue-mode": "lazy"}, {"max-age": "7D"},
 		{"queue-leader-locator": "balanced"}, {"queue-master-locator": "random"}, {"alternate-exchange": "spare"},
-		{"stream-filter-size-bytes": 32}, {"consumer-timeout": 3_600_000}, {"initial-cluster-size": 1}, {"stream-max-segment-size-bytes": 5_000_000},
+		{"stream-filter-size-bytes": 32}, {"consumer-timeout": 3_600_000}, {"initial-cluster-size": 1},
+		{"stream-max-segment-size-bytes": 5_000_000},
 	}
 	const count, operators = 14, 5
 	for i, rank := range r.Perm(count) {
 		p := cluster.Policy{
-			Vhost: vhost, Name: fmt.Sprint("p", i), Operator: i < operators, Priority: rank - 4, Pattern: auditPatterns[r.IntN(len(auditPatterns))],
-			ApplyTo:    []string{"queues", "queues", "classic_queues", "quorum_queues", "streams", "all", "all", "exchanges"}[r.IntN(8)],
+			Vhost: vhost, Name: fmt.Sprint("p", i), Operator: i < operators, Priority: rank - 4,
+			Pattern: auditPatterns[r.IntN(len(auditPatterns))],
+			ApplyTo: []string{"queues", "queues", "classic_queues", "quorum_queues", "streams", "all", "all",
+				"exchanges"}[r.IntN(8)],
 			Definition: either[r.IntN(len(either))](),
 		}
 		if p.Operator && (p.ApplyTo == "all" || p.ApplyTo == "exchanges") {
@@ -107,7 +113,8 @@ func auditRandomPolicies(r *rand.Rand, vhost string, mirroring bool) (policies [
 func auditComparePolicies(t *testing.T, version string, seeds uint64) {
 	v := sharedCluster(t, version).newVhost()
 	for i, name := range []string{
-		"orders", "orders.eu", "orders.eu.retry", "orders.us.retry", "orders.2", "mail", "mail.out", "Mail.in", "audit-7", "audit", "café", "cafe",
+		"orders", "orders.eu", "orders.eu.retry", "orders.us.retry", "orders.2", "mail", "mail.out", "Mail.in", "audit-7",
+		"audit", "café", "cafe",
 		"events.eu", "books", "x", "s.e", "naïve", "reports.2024", "shipping.retry", "eu",
 	} {
 		v.declare(name, []string{"classic", "quorum", "classic", "quorum", "stream"}[i%5], nil)
@@ -137,9 +144,11 @@ func auditAgreement(v *testVhost, set *cluster.PolicySet, won map[cluster.QueueT
 	for name, q := range queues {
 		id := cluster.QueueID{Vhost: v.Name, Name: name}
 		got := set.ForQueue(id, q.Type)
-		if !got.Certain() || got.PolicyName() != q.Policy || got.OperatorName() != q.Operator || !got.Definition.Equal(q.Effective.Value) {
+		if !got.Certain() || got.PolicyName() != q.Policy || got.OperatorName() != q.Operator ||
+			!got.Definition.Equal(q.Effective.Value) {
 			return fmt.Errorf("%s queue %s: the broker has %q, %q, %v; warren has %q, %q, %v\n%s", q.Type, name,
-				q.Policy, q.Operator, q.Effective.Value, got.PolicyName(), got.OperatorName(), got.Definition, auditExplain(set.ExplainQueue(id, q.Type)))
+				q.Policy, q.Operator, q.Effective.Value, got.PolicyName(), got.OperatorName(), got.Definition,
+				auditExplain(set.ExplainQueue(id, q.Type)))
 		}
 		limit := set.Settings(&cluster.Queue{QueueID: id, Type: q.Type}).DeliveryLimit
 		if q.Type == cluster.Quorum && set.Version().Major == 4 && limit.Or(-1) != max(q.DeliveryLimit.Or(-1), -1) {

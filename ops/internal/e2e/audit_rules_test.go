@@ -29,9 +29,12 @@ func TestAuditRulesHoldOnTheBroker(t *testing.T) {
 		v.declare("q", "quorum", nil)
 
 		for key, value := range (amqp091.Table{ // Q3, Q4
-			"x-max-priority": 5, "x-queue-mode": "default", "x-queue-version": 2, "x-queue-master-locator": "random", "x-max-age": "1D",
+			"x-max-priority": 5, "x-queue-mode": "default", "x-queue-version": 2, "x-queue-master-locator": "random",
+			"x-max-age": "1D",
 		}) {
-			v.auditRefuses(key, func(ch *amqp091.Channel) error { return declareOn(ch, "refused", "quorum", amqp091.Table{key: value}) })
+			v.auditRefuses(key, func(ch *amqp091.Channel) error {
+				return declareOn(ch, "refused", "quorum", amqp091.Table{key: value})
+			})
 		}
 		v.auditRefuses("global qos", func(ch *amqp091.Channel) error { // C1
 			noError(t, ch.Qos(5, 0, true))
@@ -64,7 +67,8 @@ func TestAuditRulesHoldOnTheBroker(t *testing.T) {
 		}
 
 		// Q1: an import does not say that it made no such queue.
-		v.c.post(apiPath("definitions", v.Name), object{"queues": []object{{"name": "transient", "durable": false, "arguments": object{"x-queue-type": "quorum"}}}})
+		v.c.post(apiPath("definitions", v.Name),
+			object{"queues": []object{{"name": "transient", "durable": false, "arguments": object{"x-queue-type": "quorum"}}}})
 		if v.c.exists(apiPath("queues", v.Name, "transient")) {
 			t.Error("the broker made a transient quorum queue")
 		}

@@ -76,7 +76,8 @@ func TestAuditNamesTheClientsThatWillBreak(t *testing.T) {
 		r = auditOf(w)
 		for rule, queue := range map[string]string{"C1": "global", "C2": "exclusive", "C3": "failover"} {
 			f, _ := r.find(rule, queue)
-			if got := f.Client; got.Name != "billing-7" || got.User != user || got.Host != "127.0.0.1" || got.Library != "pika 1.3.2" || got.Connection == "" {
+			if got := f.Client; got.Name != "billing-7" || got.User != user || got.Host != "127.0.0.1" ||
+				got.Library != "pika 1.3.2" || got.Connection == "" {
 				return fmt.Errorf("%s on %s is %+v", rule, queue, f)
 			}
 		}
@@ -88,14 +89,16 @@ func TestAuditNamesTheClientsThatWillBreak(t *testing.T) {
 	}
 	if want := map[string]string{
 		"global": "needs-client-change true", "exclusive": "needs-client-change true", "failover": "needs-client-change true",
-		"plain": "ready true", "solo": "ready false", "lazy": "needs-fix true", "quorum": "replicated false", reply.Name: "keep-classic false",
+		"plain": "ready true", "solo": "ready false", "lazy": "needs-fix true", "quorum": "replicated false",
+		reply.Name: "keep-classic false",
 	}; !maps.Equal(got, want) {
 		t.Errorf("verdicts are %v, want %v", got, want)
 	}
 	if len(r.Policies) != 1 || len(r.NotChecked) != 1 || r.NotChecked[0].Rule != "U7" {
 		t.Errorf("mirroring policies are %v, and not checked are %v", r.Policies, r.NotChecked)
 	}
-	w.run("audit").requireExit(3).requireOutput("global prefetch", "exclusive consumer", "billing-7", user, "Route: in place")
+	w.run("audit").requireExit(3).
+		requireOutput("global prefetch", "exclusive consumer", "billing-7", user, "Route: in place")
 
 	// The broker refuses one of these users the policies, and silently shows the other only its own channels.
 	for tags, rule := range map[string]string{"monitoring": "P1", "policymaker": "C1"} {

@@ -77,7 +77,8 @@ func newCeleryApp(t testing.TB, old, next *testVhost, queues ...string) *celeryA
 	source, err := os.ReadFile("testdata/celery/shop.py")
 	noError(t, err)
 	noError(t, os.WriteFile(filepath.Join(app.dir, "shop.py"), source, 0o600))
-	noError(t, os.WriteFile(filepath.Join(app.dir, "settings.py"), []byte(strings.Join(celery.Settings(&s, old.Name, next.Name), "\n")), 0o600))
+	noError(t, os.WriteFile(filepath.Join(app.dir, "settings.py"),
+		[]byte(strings.Join(celery.Settings(&s, old.Name, next.Name), "\n")), 0o600))
 	return app
 }
 

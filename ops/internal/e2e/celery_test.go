@@ -10,7 +10,8 @@ import (
 )
 
 func celeryMoveArgs(app *celeryApp, queue string, more ...string) []string {
-	return append([]string{"move", queue, "--vhost", app.Old.vhost.Name, "--to-vhost", app.New.vhost.Name, "--yes"}, more...)
+	return append([]string{"move", queue, "--vhost", app.Old.vhost.Name, "--to-vhost", app.New.vhost.Name, "--yes"},
+		more...)
 }
 
 func celeryInLevels(v *testVhost) (waiting int) {
@@ -34,7 +35,8 @@ func TestCeleryRunsEveryMovedTaskOnceAndNoneEarly(t *testing.T) {
 			never = append(never, fmt.Sprint("tomorrow-", i))
 			app.Old.send(celeryTask{Name: never[i], Queue: "mail", Countdown: 86400})
 		}
-		w.run(celeryMoveArgs(app, "mail", "--celery")...).requireExit(3).requireOutput(`"x-queue-type": "quorum"`, celery.Switch)
+		w.run(celeryMoveArgs(app, "mail", "--celery")...).requireExit(3).
+			requireOutput(`"x-queue-type": "quorum"`, celery.Switch)
 		worker := app.New.startWorker()
 		w.run(celeryMoveArgs(app, "mail")...).requireExit(1).requireOutput("--celery")
 		moveAwaitReady(old, "mail", len(never))

@@ -40,7 +40,8 @@ func (c *testCluster) churn(name string) error {
 	if err == nil {
 		_, err = ch.Consume("jobs", "", true, false, false, false, nil)
 	}
-	return errors.Join(err, c.call(http.MethodDelete, apiPath("vhosts", name), nil, nil), c.call(http.MethodDelete, apiPath("users", name), nil, nil))
+	return errors.Join(err, c.call(http.MethodDelete, apiPath("vhosts", name), nil, nil),
+		c.call(http.MethodDelete, apiPath("users", name), nil, nil))
 }
 
 // churnReads are reads that can meet the objects of churn(name) as they go.
@@ -55,7 +56,8 @@ func churnReads(client *broker.Client, name string) map[string]func(context.Cont
 		"a queue": func(ctx context.Context) error { _, err := client.Queue(ctx, jobs); return err },
 	}
 	for _, part := range []cluster.Part{
-		cluster.PartVhosts, cluster.PartUsers, cluster.PartPolicies, cluster.PartQueues, cluster.PartDetails, cluster.PartConsumers, cluster.PartConnections,
+		cluster.PartVhosts, cluster.PartUsers, cluster.PartPolicies, cluster.PartQueues, cluster.PartDetails,
+		cluster.PartConsumers, cluster.PartConnections,
 	} {
 		reads[string(part)] = func(ctx context.Context) error {
 			_, err := client.Read(ctx, part, cluster.Want{Details: []cluster.QueueID{jobs}}, &cluster.Snapshot{})

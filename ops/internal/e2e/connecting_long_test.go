@@ -25,7 +25,8 @@ func TestOlderReleasesCanBeWatchedAndSayWhatTheyLack(t *testing.T) {
 					Messages int
 				}
 				r := w.ok("queues", "--json")
-				if r.decode(&queues); len(queues) != 1 || len(queues[0].Members) != 3 || queues[0].Leader == "" || queues[0].Messages != 5 {
+				if r.decode(&queues); len(queues) != 1 || len(queues[0].Members) != 3 || queues[0].Leader == "" ||
+					queues[0].Messages != 5 {
 					return errors.New(r.Stdout)
 				}
 				return nil
@@ -70,7 +71,8 @@ func TestAPasswordChangedMidSessionIsReadAgain(t *testing.T) {
 	v, w := c.newVhost(), newWarren(t)
 	user, password := v.newUser("monitoring")
 	file := w.writeFile("password", password)
-	w.ok("context", "add", "prod", "--url", strings.Replace(c.Nodes[0].URL(), "guest:guest", user, 1), "--password-file", file)
+	w.ok("context", "add", "prod", "--url", strings.Replace(c.Nodes[0].URL(), "guest:guest", user, 1),
+		"--password-file", file)
 	console := w.onTerminal().see("Overview")
 
 	c.put(apiPath("users", user), object{"password": "changed", "tags": "monitoring"})

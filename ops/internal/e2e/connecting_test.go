@@ -15,7 +15,8 @@ import (
 
 func requireOneSentence(t *testing.T, r warrenResult, code int, want string) {
 	t.Helper()
-	if r.requireExit(code); strings.Count(r.Stderr, "\n") != 1 || !strings.Contains(r.Stderr, want) || strings.Contains(r.Stdout+r.Stderr, "s3cret") {
+	if r.requireExit(code); strings.Count(r.Stderr, "\n") != 1 || !strings.Contains(r.Stderr, want) ||
+		strings.Contains(r.Stdout+r.Stderr, "s3cret") {
 		t.Errorf("want one line with %q and no password, got %s", want, r)
 	}
 }
@@ -33,13 +34,16 @@ func TestBadInputGetsOneSentenceAndChangesNothing(t *testing.T) {
 	requireOneSentence(t, w.run("grow", node.Name, "--queue-pattern", "(", "--yes"), 2, "not a valid pattern")
 	requireOneSentence(t, w.run("shrink", node.Name, "--queue-pattern", "", "--yes"), 2, "it is empty")
 	requireOneSentence(t, w.run("grow", "--nope"), 2, "--help")
-	requireBlock(t, w.run("delete-member", "orders", node.Name, "-p", v.Name, "--yes", "--json", "--accept", "last-member"), "last-member", "orders")
+	requireBlock(t, w.run("delete-member", "orders", node.Name, "-p", v.Name, "--yes", "--json", "--accept",
+		"last-member"), "last-member", "orders")
 
 	bare := newWarren(t)
 	requireOneSentence(t, bare.run("queues", "--url", asUser(node.URL(), "guest", "s3cret")), 1, "check the password")
-	requireOneSentence(t, bare.run("queues", "--url", strings.Replace(v.amqpURL(), "amqp:", "http:", 1)), 1, "management port")
+	requireOneSentence(t, bare.run("queues", "--url", strings.Replace(v.amqpURL(), "amqp:", "http:", 1)), 1,
+		"management port")
 	requireOneSentence(t, bare.run("queues", "--url", node.URL()+"/wrong"), 1, "path prefix")
-	requireOneSentence(t, bare.run("queues", "--config", bare.writeFile("broken.toml", "[contexts.a]\npassword = s3cret\n")), 2, "line 2")
+	requireOneSentence(t, bare.run("queues", "--config",
+		bare.writeFile("broken.toml", "[contexts.a]\npassword = s3cret\n")), 2, "line 2")
 	requireOneSentence(t, bare.run("queues", "--context", "prod"), 2, "warren context add")
 	requireMembers(t, v, "orders", node)
 }
@@ -56,7 +60,8 @@ func TestContextsAPathPrefixAndLesserUsers(t *testing.T) {
 
 	for _, tag := range []string{"monitoring", "management"} {
 		user, password := v.newUser(tag)
-		w.ok("context", "add", tag, "--url", proxy.URL+"/rabbit/", "--user", user, "--password-file", w.writeFile(tag, password+"\n"))
+		w.ok("context", "add", tag, "--url", proxy.URL+"/rabbit/", "--user", user, "--password-file",
+			w.writeFile(tag, password+"\n"))
 		w.ok("context", "use", tag)
 		w.ok("queues", "--vhost", v.Name).requireOutput("orders")
 		w.ok("doctor").requireOutput("every change")
@@ -74,9 +79,11 @@ func TestTLSWithAPrivateCAAndAClientCertificate(t *testing.T) {
 	requireOneSentence(t, w.run("nodes"), 1, "--ca-file")
 	requireOneSentence(t, w.run("nodes", "--ca-file", certs.CA), 1, "--cert-file")
 	log := filepath.Join(w.Home, "debug.log")
-	w.withNodeCommand().ok("doctor", "--ca-file", certs.CA, "--cert-file", certs.ClientCert, "--key-file", certs.ClientKey, "--debug-log", log).
+	w.withNodeCommand().ok("doctor", "--ca-file", certs.CA, "--cert-file", certs.ClientCert, "--key-file", certs.ClientKey,
+		"--debug-log", log).
 		requireOutput("certificate is trusted", "AMQP works", "node command reaches", "is an administrator")
-	if logged, _ := os.ReadFile(log); !strings.Contains(string(logged), "/api/overview") || strings.Contains(string(logged), "guest") {
+	if logged, _ := os.ReadFile(log); !strings.Contains(string(logged), "/api/overview") ||
+		strings.Contains(string(logged), "guest") {
 		t.Errorf("the debug log is %s", logged)
 	}
 }
@@ -87,10 +94,12 @@ func TestASnapshotHoldsNoSecretAndServesDryRuns(t *testing.T) {
 	n, v, w := c.Nodes, c.newVhost(), c.warren()
 	v.declareQuorumOn("orders", n[0], n[1], n[2])
 	uri := asUser(v.amqpURL(), "nobody", "s3cret")
-	c.put(apiPath("parameters", "shovel", v.Name, "link"), object{"value": object{"src-uri": uri, "src-queue": "a", "dest-uri": uri, "dest-queue": "b"}})
+	c.put(apiPath("parameters", "shovel", v.Name, "link"),
+		object{"value": object{"src-uri": uri, "src-queue": "a", "dest-uri": uri, "dest-queue": "b"}})
 	file := filepath.Join(w.Home, "saved.json")
 	w.ok("snapshot", file)
-	if saved, _ := os.ReadFile(file); strings.Contains(string(saved), "s3cret") || strings.Contains(string(saved), "password_hash") || !strings.Contains(string(saved), "nobody") {
+	if saved, _ := os.ReadFile(file); strings.Contains(string(saved), "s3cret") ||
+		strings.Contains(string(saved), "password_hash") || !strings.Contains(string(saved), "nobody") {
 		t.Errorf("the snapshot is %s", saved)
 	}
 

@@ -10,7 +10,8 @@ import (
 	"github.com/warren/warren/ops/lab"
 )
 
-// BenchmarkConsoleFirstFrame times from the start of the process to a frame, when neither the terminal nor the broker answers.
+// BenchmarkConsoleFirstFrame times from the start of the process to a frame, when neither the terminal nor the broker
+// answers.
 func BenchmarkConsoleFirstFrame(b *testing.B) {
 	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	b.Cleanup(silent.Close)

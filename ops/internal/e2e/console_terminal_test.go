@@ -28,7 +28,8 @@ func (w *testWarren) onTerminal(args ...string) *consoleTerminal {
 	master, tty, err := pty.Open()
 	noError(w.t, err)
 	noError(w.t, pty.Setsize(tty, &pty.Winsize{Cols: 80, Rows: 24}))
-	c := &consoleTerminal{warrenProcess: &warrenProcess{t: w.t, cmd: w.command(args...), done: make(chan struct{})}, master: master, tty: tty}
+	c := &consoleTerminal{warrenProcess: &warrenProcess{t: w.t, cmd: w.command(args...), done: make(chan struct{})},
+		master: master, tty: tty}
 	c.modes = c.modesNow()
 	c.cmd.Env = append([]string{"TERM=xterm-256color"}, c.cmd.Env...)
 	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = tty, tty, tty
@@ -115,7 +116,8 @@ func (c *consoleTerminal) requireRestored() {
 	c.t.Helper()
 	c.wait().requireExit(0)
 	out := c.output()
-	if strings.LastIndex(out, "\x1b[?1049l") < strings.LastIndex(out, "\x1b[?1049h") || strings.LastIndex(out, "\x1b[?25h") < strings.LastIndex(out, "\x1b[?25l") {
+	if strings.LastIndex(out, "\x1b[?1049l") < strings.LastIndex(out, "\x1b[?1049h") ||
+		strings.LastIndex(out, "\x1b[?25h") < strings.LastIndex(out, "\x1b[?25l") {
 		c.t.Errorf("the main screen and the cursor are not back: the output ends in %q", out[max(len(out)-80, 0):])
 	}
 	if c.modesNow() != c.modes {

@@ -22,7 +22,7 @@ func TestConsoleRunIsStoppedByHangUpAndResumedNextTime(t *testing.T) {
 	w := c.warren()
 
 	first := w.onTerminal().see("Overview")
-	first.send("2/" + v.Name + " tëst\r").see("1 of ", from)
+	first.send("2/"+v.Name+" tëst\r").see("1 of ", from)
 	first.send(":" + text.Command("move", from, "-p", v.Name, "--to-queue", to, "--rate", "50") + "\r").see("y run")
 	first.confirm("y").see("of 300 messages")
 	first.signal(syscall.SIGHUP)
@@ -51,7 +51,7 @@ func TestConsoleOutlivesItsLinkAndSwitchesContext(t *testing.T) {
 	w.Env = append(w.Env, "NO_COLOR=1", "LC_ALL=C")
 
 	console := w.onTerminal("--url", proxy.URL).see(v4)
-	console.send("2/" + v.Name + "\r").see("1 of ", "kept")
+	console.send("2/"+v.Name+"\r").see("1 of ", "kept")
 	proxy.cut()
 	console.see("UNREACHABLE").send("\r").see("Members")
 	proxy.restore()
@@ -89,12 +89,14 @@ func TestConsoleTwinsAgreeWithTheBroker(t *testing.T) {
 	}
 	var queues []queue
 	eventually(t, "the backlog to be listed", func() error {
-		if w.ok("queues", "--vhost", v.Name, "--json").decode(&queues); len(queues) != 2 || queues[1].Messages == nil || *queues[1].Messages != 7 {
+		if w.ok("queues", "--vhost", v.Name, "--json").decode(&queues); len(queues) != 2 || queues[1].Messages == nil ||
+			*queues[1].Messages != 7 {
 			return fmt.Errorf("got %+v", queues)
 		}
 		return nil
 	})
-	if got, want := queues[1], v.queue(name); got.Name != name || got.Leader != want.Leader || len(got.Members) != len(want.Members) || !slices.Equal(got.Live, got.Members) {
+	if got, want := queues[1], v.queue(name); got.Name != name || got.Leader != want.Leader ||
+		len(got.Members) != len(want.Members) || !slices.Equal(got.Live, got.Members) {
 		t.Errorf("warren lists %+v, and the broker %+v", got, want)
 	}
 	w.ok("queues", "-p", v.Name).requireOutput(`tëst/queue #1?\x1b[2J`)
@@ -104,15 +106,18 @@ func TestConsoleTwinsAgreeWithTheBroker(t *testing.T) {
 		Mirroring bool
 		Queues    []string
 	}
-	if w.ok("policies", "-p", v.Name, "--json").decode(&policies); len(policies) != 1 || !policies[0].Mirroring || !slices.Equal(policies[0].Queues, []string{"old"}) {
+	if w.ok("policies", "-p", v.Name, "--json").decode(&policies); len(policies) != 1 || !policies[0].Mirroring ||
+		!slices.Equal(policies[0].Queues, []string{"old"}) {
 		t.Errorf("the policies are %+v", policies)
 	}
 	var nodes []struct{ Name, State, Version string }
-	if w.ok("nodes", "--json").decode(&nodes); len(nodes) != len(c.Nodes) || nodes[0].Name != c.nodeName(0) || nodes[0].State != "running" || nodes[0].Version != v3 {
+	if w.ok("nodes", "--json").decode(&nodes); len(nodes) != len(c.Nodes) || nodes[0].Name != c.nodeName(0) ||
+		nodes[0].State != "running" || nodes[0].Version != v3 {
 		t.Errorf("the nodes are %+v", nodes)
 	}
 	var status struct{ Nodes int }
-	if w.run("status", "--json").decode(&status); status.Nodes != len(c.Nodes) { // other tests' queues decide the exit code
+	if w.run("status", "--json").
+		decode(&status); status.Nodes != len(c.Nodes) { // other tests' queues decide the exit code
 		t.Errorf("the status counts %d nodes", status.Nodes)
 	}
 	w.run().requireExit(2).requireOutput("needs a terminal")
@@ -122,5 +127,6 @@ func TestTheDemoWithoutABrokerOpensItsRecording(t *testing.T) {
 	w := newWarren(t)
 	w.Env = append(w.Env, "PATH="+t.TempDir(), "WARREN_CACHE_DIR="+t.TempDir(), "WARREN_LAB_DIR="+t.TempDir())
 	console := w.onTerminal("demo").see("install micromamba", "Press enter")
-	console.send("\r").see("RECORDING").send("2").see("fraud-checks").send("8").see("rolling-restart").send("q").requireRestored()
+	console.send("\r").see("RECORDING").send("2").see("fraud-checks").send("8").see("rolling-restart").send("q").
+		requireRestored()
 }

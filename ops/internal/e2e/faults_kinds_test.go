@@ -81,7 +81,8 @@ func (r *round) awaitSplit() {
 	eventually(r.t, "the partition to be noticed", func() error {
 		var seen []brokerNode
 		err := callNode(peer, "GET", "nodes", nil, &seen)
-		if err == nil && !slices.ContainsFunc(seen, func(n brokerNode) bool { return n.Name == r.victim.Name && !n.Running }) {
+		if err == nil && !slices.ContainsFunc(seen,
+			func(n brokerNode) bool { return n.Name == r.victim.Name && !n.Running }) {
 			return fmt.Errorf("%s sees %+v", peer.Name, seen)
 		}
 		return err

@@ -44,7 +44,8 @@ func TestFaultRun(t *testing.T) {
 		runIsolated(t)
 		return
 	}
-	if interfaces, _ := net.Interfaces(); slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 }) {
+	if interfaces, _ := net.Interfaces(); slices.ContainsFunc(interfaces,
+		func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 }) {
 		t.Fatalf("%s is set outside a new network namespace; unset it", isolatedVariable)
 	}
 	// The rule for local addresses comes first by default, and would let every packet through.
@@ -68,7 +69,8 @@ func runIsolated(t *testing.T) {
 			*faultSeed = max(*faultSeed, int(record.Seed)+1)
 		}
 	}
-	child := exec.Command(os.Args[0], "-test.run=^TestFaultRun$", "-test.v", "-test.timeout=0", "-fault-results", *faultResults,
+	child := exec.Command(os.Args[0], "-test.run=^TestFaultRun$", "-test.v", "-test.timeout=0", "-fault-results",
+		*faultResults,
 		"-fault-seed", strconv.Itoa(*faultSeed), "-fault-rounds", strconv.Itoa(*faultRounds))
 	child.Env = append(os.Environ(), isolatedVariable+"=1", "WARREN_TEST_LAB=")
 	child.Stdout, child.Stderr = os.Stdout, os.Stderr
@@ -122,7 +124,8 @@ func readFaultResults(t *testing.T) []roundRecord {
 }
 
 func printFaultResults(records []roundRecord) {
-	fmt.Println("| Fault | Rounds on 3.13.7 | Rounds on 4.2.5 | Done at once | Refused | Resumed | Confirmed messages | Failed rounds |\n|---|--:|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| Fault | Rounds on 3.13.7 | Rounds on 4.2.5 | Done at once | Refused | Resumed | Confirmed messages " +
+		"| Failed rounds |\n|---|--:|--:|--:|--:|--:|--:|--:|")
 	for _, f := range append(slices.Clone(faults), fault{name: "all"}) {
 		n := map[string]int{}
 		for _, r := range records {
@@ -142,6 +145,7 @@ func printFaultResults(records []roundRecord) {
 				n["refused"]++
 			}
 		}
-		fmt.Printf("| %s | %d | %d | %d | %d | %d | %d | %d |\n", f.name, n[v3], n[v4], n["done"], n["refused"], n["resumed"], n["confirmed"], n["failed"])
+		fmt.Printf("| %s | %d | %d | %d | %d | %d | %d | %d |\n", f.name, n[v3], n[v4], n["done"], n["refused"], n["resumed"],
+			n["confirmed"], n["failed"])
 	}
 }

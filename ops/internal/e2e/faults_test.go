@@ -54,7 +54,8 @@ func TestFaultRounds(t *testing.T) {
 func playRound(t *testing.T, cluster *lab.Cluster, seed uint64, f fault, slowActions bool, record *roundRecord) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	r := &round{t: t, c: newTestCluster(t, cluster, false), victim: cluster.Nodes[random.IntN(4)]}
-	r.roundRecord = roundRecord{Seed: seed, Version: cluster.Version, Fault: f.name, Early: !f.midRun && random.IntN(2) == 0}
+	r.roundRecord = roundRecord{Seed: seed, Version: cluster.Version, Fault: f.name, Early: !f.midRun &&
+		random.IntN(2) == 0}
 	defer func() { *record = r.roundRecord }()
 	backlog, publisher := r.setUp(random)
 	action := r.pickAction(random, slowActions)
@@ -142,7 +143,8 @@ func (r *round) pickAction(random *rand.Rand, slow bool) []string {
 
 // awaitFirstIntent polls closely, since a small plan is over in a fraction of a second.
 func (r *round) awaitFirstIntent() {
-	for deadline := time.Now().Add(waitLimit); !r.process.exited() && time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !r.process.exited() &&
+		time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		files, _ := filepath.Glob(filepath.Join(r.w.Home, ".local", "state", "warren", "runs", "*"))
 		for _, file := range files {
 			if content, _ := os.ReadFile(file); strings.Contains(string(content), `"kind":"started"`) {
@@ -158,9 +160,12 @@ func (r *round) requireMajorities(silent string, result warrenResult) {
 	r.c.awaitRunning(true, r.c.Nodes)
 	nodes := r.c.brokerNodes()
 	for name, q := range r.v.queues() {
-		votes := len(slices.DeleteFunc(slices.Clone(q.Members), func(n string) bool { return n == silent || nodes[n].BeingDrained }))
+		votes := len(slices.DeleteFunc(slices.Clone(q.Members), func(n string) bool {
+			return n == silent || nodes[n].BeingDrained
+		}))
 		if 2*votes <= len(q.Members) {
-			r.t.Errorf("warren left %s with %d votes among %v (silent: %q, nodes: %+v): %s", name, votes, q.Members, silent, nodes, result)
+			r.t.Errorf("warren left %s with %d votes among %v (silent: %q, nodes: %+v): %s", name, votes, q.Members, silent,
+				nodes, result)
 		}
 	}
 }
@@ -235,7 +240,8 @@ func (r *round) requireJournalAgrees(result warrenResult) {
 		queues := r.v.queues()
 		for at, member := range want {
 			if slices.Contains(queues[at.queue].Members, at.node) != member {
-				return fmt.Errorf("by the journal, %s is a member of %s: %v; the members are %v, after %s", at.node, at.queue, member, queues[at.queue].Members, result)
+				return fmt.Errorf("by the journal, %s is a member of %s: %v; the members are %v, after %s", at.node, at.queue,
+					member, queues[at.queue].Members, result)
 			}
 		}
 		return nil

@@ -42,12 +42,15 @@ func TestPartitionAdviceAndLastResortOnMnesia(t *testing.T) {
 	})
 	t.Log(w.ok("why", "--cluster"))
 	p := advice.Partition
-	if near := p.Sides[0]; len(p.Sides) != 2 || !slices.Equal(near.Nodes, []string{c.nodeName(0)}) || !near.Answering || near.Majorities != 1 || near.Classic != 1 || p.Stranded != 1 {
+	if near := p.Sides[0]; len(p.Sides) != 2 || !slices.Equal(near.Nodes, []string{c.nodeName(0)}) || !near.Answering ||
+		near.Majorities != 1 || near.Classic != 1 || p.Stranded != 1 {
 		t.Errorf("got %+v", p)
 	}
 
 	c.stop(c.Nodes[1]) // as advised
 	c.start(c.Nodes[1])
-	eventually(t, "the partition to end", func() error { return aidSays(w.ok("why", "--cluster").String(), "no partition") })
+	eventually(t, "the partition to end", func() error {
+		return aidSays(w.ok("why", "--cluster").String(), "no partition")
+	})
 	aidLoseMajority(t, c, c.Nodes, 1)
 }

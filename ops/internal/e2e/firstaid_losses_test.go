@@ -50,7 +50,8 @@ func TestAsideKeepsMessagesThatWouldExpire(t *testing.T) {
 			first, _, err := v.channel().Get("keep", true)
 			noError(t, err)
 			v.outlast(expiration)
-			if n := v.depth("keep") + v.depth("work"); string(first.Body) != "1" || n != 19 || got.Account.Missing != 0 || got.Account.Arrived == 0 {
+			if n := v.depth("keep") + v.depth("work"); string(first.Body) != "1" || n != 19 || got.Account.Missing != 0 ||
+				got.Account.Arrived == 0 {
 				t.Fatalf("%d of 19 messages are left behind %q, and the account is %+v", n, first.Body, got)
 			}
 
@@ -66,7 +67,8 @@ func TestAsideIsExemptFromTheVhostsPolicies(t *testing.T) {
 	c := sharedCluster(t, v4)
 	v, w := c.newVhost(), c.warren()
 	v.declare("jobs", "classic", nil)
-	c.put(apiPath("policies", v.Name, "jobs"), object{"pattern": "^jobs$", "priority": 5, "definition": object{"max-length": 100}})
+	c.put(apiPath("policies", v.Name, "jobs"),
+		object{"pattern": "^jobs$", "priority": 5, "definition": object{"max-length": 100}})
 	v.setPolicy("all", ".*", object{"message-ttl": 1000, "dead-letter-exchange": "nowhere"})
 	sent := v.fill("jobs", 20)
 
@@ -85,16 +87,20 @@ func TestPurgeAndDeleteQueueCountDeadLetters(t *testing.T) {
 		c := sharedCluster(t, version)
 		v, w := c.newVhost(), c.warren()
 		for _, queue := range []string{"jobs", "doomed"} {
-			v.declare(queue, "quorum", amqp091.Table{"x-dead-letter-exchange": "dlx", "x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish"})
+			v.declare(queue, "quorum",
+				amqp091.Table{"x-dead-letter-exchange": "dlx", "x-dead-letter-strategy": "at-least-once",
+					"x-overflow": "reject-publish"})
 			v.fill(queue, 57)
 			v.aidReject(queue, aidEveryOne)
 		}
 
 		w.ok("delete-queue", "jobs", "-p", v.Name, "--dry-run").requireOutput("This destroys 57 messages", "dead-lettered")
-		w.run("delete-queue", "jobs", "-p", v.Name, "--aside", "keep", "--yes").requireExit(3).requireOutput("57 messages being dead-lettered or delayed cannot be moved aside")
+		w.run("delete-queue", "jobs", "-p", v.Name, "--aside", "keep", "--yes").requireExit(3).
+			requireOutput("57 messages being dead-lettered or delayed cannot be moved aside")
 		v.fill("jobs", 3)
 		var got aidAccount
-		w.ok("purge", "jobs", "-p", v.Name, "--yes", "--json").requireOutput("57 messages are being dead-lettered").decode(&got)
+		w.ok("purge", "jobs", "-p", v.Name, "--yes", "--json").
+			requireOutput("57 messages are being dead-lettered").decode(&got)
 		if got.Account.Discarded != 3 || got.Account.Left != 57 {
 			t.Errorf("the purge's account is %+v", got)
 		}
@@ -206,7 +212,8 @@ func TestFirstAidThroughATunnelWhoseAMQPPortLeadsElsewhere(t *testing.T) {
 	}
 	w := newWarren(t).with("--url", crossedTunnel(a, b))
 
-	for _, command := range [][]string{{"purge"}, {"purge", "--aside", "keep"}, {"delete-queue"}, {"delete-queue", "--aside", "keep"}} {
+	for _, command := range [][]string{{"purge"}, {"purge", "--aside", "keep"}, {"delete-queue"},
+		{"delete-queue", "--aside", "keep"}} {
 		w.run(append(command, "orders", "-p", a.Name, "--yes")...).requireExit(3).requireOutput("leads to another cluster")
 	}
 	if inA, inB := a.depth("orders"), b.depth("orders"); inA != 10 || inB != 10 {

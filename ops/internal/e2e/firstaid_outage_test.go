@@ -30,7 +30,8 @@ func aidLoseMajority(t *testing.T, c *testCluster, members []*lab.Node, resorts 
 	v, w := c.newVhost(), c.warren()
 	v.declareQuorumOn(queue, members...)
 	sent := v.fill(queue, 5)
-	noError(t, callNode(members[1], http.MethodPut, apiPath("queues", v.Name, "homeless"), object{"durable": true, "arguments": object{"x-queue-type": "classic"}}, nil))
+	noError(t, callNode(members[1], http.MethodPut, apiPath("queues", v.Name, "homeless"),
+		object{"durable": true, "arguments": object{"x-queue-type": "classic"}}, nil))
 	c.kill(members[1:]...)
 
 	var d firstaid.Diagnosis
@@ -38,7 +39,8 @@ func aidLoseMajority(t *testing.T, c *testCluster, members []*lab.Node, resorts 
 	aidCase{name: "homeless", want: firstaid.NoLeader, says: "Its home is " + members[1].Name}.check(t, d)
 	w.ok("why", queue, "-p", v.Name, "--json").decode(&d)
 	aidCase{name: queue, want: firstaid.NoMajority, says: fmt.Sprintf("1 of its %d members", len(members))}.check(t, d)
-	if o := d.Outage; o == nil || o.Needed != 1 || len(o.Missing) != len(members)-1 || !slices.Contains(o.Missing, members[1].Name) || len(o.LastResorts) != resorts {
+	if o := d.Outage; o == nil || o.Needed != 1 || len(o.Missing) != len(members)-1 ||
+		!slices.Contains(o.Missing, members[1].Name) || len(o.LastResorts) != resorts {
 		t.Fatalf("the outage is %+v", o)
 	}
 	t.Log(w.ok("why", "--cluster").requireOutput(members[1].Name+" must return", "warren never runs this"))

@@ -73,14 +73,17 @@ func TestReplayReturnsEachMessageToItsOwnQueue(t *testing.T) {
 		v.aidReject("mail", func(n int) bool { return slices.Contains(mail, n) })
 		v.awaitReady("dead", 27)
 
-		w.ok("replay", "dead", "-p", v.Name, "--dry-run").requireOutput("takes the dead letters of billing, bystander and mail")
+		w.ok("replay", "dead", "-p", v.Name, "--dry-run").
+			requireOutput("takes the dead letters of billing, bystander and mail")
 		var first, rest aidResult
 		started := time.Now()
 		w.ok("replay", "dead", "-p", v.Name, "--limit", "5", "--rate", "5", "--yes", "--json").decode(&first)
 		if first.Moved != 5 || v.depth("billing") != 5 || time.Since(started) < 700*time.Millisecond {
-			t.Errorf("a replay of 5 at 5 a second gave %+v in %s, and billing has %d", first, time.Since(started), v.depth("billing"))
+			t.Errorf("a replay of 5 at 5 a second gave %+v in %s, and billing has %d", first, time.Since(started),
+				v.depth("billing"))
 		}
-		w.ok("replay", "dead", "-p", v.Name, "--yes", "--json").requireOutput("no origin is known", "10 to billing and 10 to mail").decode(&rest)
+		w.ok("replay", "dead", "-p", v.Name, "--yes", "--json").
+			requireOutput("no origin is known", "10 to billing and 10 to mail").decode(&rest)
 		if want := (aidResult{Moved: 20, Remaining: 2, Left: 2, NoOrigin: 2}); rest != want {
 			t.Errorf("got %+v, want %+v", rest, want)
 		}
@@ -88,7 +91,8 @@ func TestReplayReturnsEachMessageToItsOwnQueue(t *testing.T) {
 		v.aidRequireHolds("mail", mail...)
 		v.aidRequireHolds("bystander")
 		v.awaitReady("dead", 2)
-		if stayed := slices.Sorted(slices.Values(numbersOf(t, v.consumeAll("dead")))); !slices.Equal(stayed, []int{901, 902}) {
+		if stayed := slices.Sorted(slices.Values(numbersOf(t, v.consumeAll("dead")))); !slices.Equal(stayed,
+			[]int{901, 902}) {
 			t.Errorf("%v stayed", stayed)
 		}
 	})
@@ -112,7 +116,8 @@ func TestReplayLeavesWhatWouldBeLostOrLoop(t *testing.T) {
 	v.aidWorker("rejecter", "poisoned", 1, func(d amqp091.Delivery) { _ = d.Reject(false) })
 
 	var got aidResult
-	w.ok("replay", "dead", "-p", v.Name, "--yes", "--json").requireOutput("the origin gone is gone", "the origin small is at its length limit").decode(&got)
+	w.ok("replay", "dead", "-p", v.Name, "--yes", "--json").
+		requireOutput("the origin gone is gone", "the origin small is at its length limit").decode(&got)
 	if got.Moved != 6 || got.Left != 6 || got.NoOrigin != 0 {
 		t.Errorf("got %+v", got)
 	}
@@ -135,8 +140,10 @@ func TestCloseConnectionReturnsWhatItHeld(t *testing.T) {
 	v.aidChannel("twin")
 
 	eventually(t, "the figures of the connections", func() error {
-		hold, own, twins := w.run("close-connection", "hung", "-p", v.Name, "--dry-run"), w.run("close-connection", "owner", "-p", v.Name, "--dry-run"), w.run("close-connection", "twin", "-p", v.Name, "--dry-run")
-		return aidSays(fmt.Sprint(hold, own, twins), "4 unacknowledged messages go back", "counts towards its delivery limit of 20", "exclusive; holds 1 message", "2 connections call themselves")
+		hold, own, twins := w.run("close-connection", "hung", "-p", v.Name, "--dry-run"), w.run("close-connection", "owner",
+			"-p", v.Name, "--dry-run"), w.run("close-connection", "twin", "-p", v.Name, "--dry-run")
+		return aidSays(fmt.Sprint(hold, own, twins), "4 unacknowledged messages go back",
+			"counts towards its delivery limit of 20", "exclusive; holds 1 message", "2 connections call themselves")
 	})
 	w.run("close-connection", "owner", "-p", v.Name, "--yes").requireExit(3)
 	w.run("close-connection", "hung", "-p", v.Name, "--yes", "--read-only").requireExit(3)
@@ -162,7 +169,8 @@ func TestPurgeAndDeleteQueue(t *testing.T) {
 	held := v.aidWorker("hung", "jobs", 3, aidHang)
 	v.awaitReady("jobs", 7)
 
-	t.Log(w.run("purge", "jobs", "-p", v.Name).requireExit(2).requireOutput("This destroys 7 messages", "--aside warren.aside.jobs"))
+	t.Log(w.run("purge", "jobs", "-p", v.Name).requireExit(2).
+		requireOutput("This destroys 7 messages", "--aside warren.aside.jobs"))
 	w.onTerminal("purge", "jobs", "-p", v.Name).see("Type jobs to go ahead").send("y\n").wait().requireExit(3)
 	var got aidResult
 	if w.ok("purge", "jobs", "-p", v.Name, "--yes", "--json").decode(&got); got.Purged != 7 || v.depth("jobs") != 0 {
@@ -176,10 +184,12 @@ func TestPurgeAndDeleteQueue(t *testing.T) {
 
 	all := v.fill("jobs", 5)
 	v.declare("tiny", "classic", amqp091.Table{"x-max-length": 2})
-	w.run("delete-queue", "jobs", "-p", v.Name, "--aside", "tiny", "--yes").requireExit(3).requireOutput("would drop its oldest")
+	w.run("delete-queue", "jobs", "-p", v.Name, "--aside", "tiny", "--yes").requireExit(3).
+		requireOutput("would drop its oldest")
 	c.delete(apiPath("queues", v.Name, "tiny"))
 	eventually(t, "the consumers to be seen gone", func() error {
-		return aidSays(w.run("delete-queue", "jobs", "-p", v.Name, "--aside", "kept", "--dry-run", "--json").String(), `"outcome": "planned"`)
+		return aidSays(w.run("delete-queue", "jobs", "-p", v.Name, "--aside", "kept", "--dry-run", "--json").String(),
+			`"outcome": "planned"`)
 	})
 	t.Log(w.ok("delete-queue", "jobs", "-p", v.Name, "--aside", "kept", "--yes"))
 	v.aidRequireHolds("kept", all...)
@@ -199,6 +209,7 @@ func TestPurgeWithOnlyTheManagementPort(t *testing.T) {
 	v.declare("jobs", "classic", nil)
 	v.fill("jobs", 10)
 	v.awaitDepth("jobs", 10)
-	c.warren().ok("purge", "jobs", "-p", v.Name, "--yes", "--amqp-url", asUser(v.amqpURL(), "nobody", "wrong")).requireOutput("no exact count")
+	c.warren().ok("purge", "jobs", "-p", v.Name, "--yes", "--amqp-url", asUser(v.amqpURL(), "nobody", "wrong")).
+		requireOutput("no exact count")
 	v.aidRequireHolds("jobs")
 }

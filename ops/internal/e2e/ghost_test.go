@@ -10,7 +10,8 @@ import (
 func (v *testVhost) haunt(user string) {
 	name := uniqueName("ghost")
 	v.c.eval(fmt.Sprintf(
-		`rabbit_connection_tracking:handle_cast({connection_created, [{name, %s}, {node, node()}, {vhost, %s}, {user, %s}, {pid, self()}, {type, network}]}).`,
+		`rabbit_connection_tracking:handle_cast({connection_created, `+
+			`[{name, %s}, {node, node()}, {vhost, %s}, {user, %s}, {pid, self()}, {type, network}]}).`,
 		erlangBinary(name), erlangBinary(v.Name), erlangBinary(user)))
 	// Not by a closing event: that fails once the broker has dropped the vhost's counter.
 	v.c.t.Cleanup(func() { v.c.eval(fmt.Sprintf(`ets:delete(tracked_connection, {node(), %s}).`, erlangBinary(name))) })
@@ -41,7 +42,8 @@ func TestAGhostConnectionDoesNotKeepAVhostAndAnIdleClientDoes(t *testing.T) {
 	old.haunt(user)
 
 	idle := old.connect()
-	s.first.run(s.command("retire", "--retention", "0s")...).requireExit(3).requireOutput("still in use", idle.LocalAddr().String())
+	s.first.run(s.command("retire", "--retention", "0s")...).requireExit(3).
+		requireOutput("still in use", idle.LocalAddr().String())
 	hangUp(idle)
 	s.first.ok(s.command("retire", "--retention", "0s")...)
 	if c.exists(apiPath("vhosts", old.Name)) {

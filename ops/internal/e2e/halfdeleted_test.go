@@ -8,10 +8,12 @@ import (
 	"github.com/warren/warren/ops/lab"
 )
 
-// halfDeleteQueue leaves what the broker does when its client hangs up on a quorum queue's deletion: a listed queue with no members.
+// halfDeleteQueue leaves what the broker does when its client hangs up on a quorum queue's deletion: a listed queue
+// with no members.
 func (v *testVhost) halfDeleteQueue(name string) {
 	v.c.eval(fmt.Sprintf(
-		`{ok, Q} = rabbit_amqqueue:lookup({resource, %s, queue, %s}), {ok, _} = ra:delete_cluster([amqqueue:get_pid(Q)]).`, erlangBinary(v.Name), erlangBinary(name)))
+		`{ok, Q} = rabbit_amqqueue:lookup({resource, %s, queue, %s}), {ok, _} = ra:delete_cluster([amqqueue:get_pid(Q)]).`,
+		erlangBinary(v.Name), erlangBinary(name)))
 }
 
 func TestAHalfDeletedQueueIsFinishedOrMadeAgain(t *testing.T) {
@@ -68,7 +70,8 @@ func TestASwitchoverKilledWhileItDeletesATap(t *testing.T) {
 			p.b.awaitReady("orders", 20)
 			trap := newTrap(t, p.a.c.Nodes[0], http.MethodDelete, tap)
 			w := newWarren(t)
-			w.addConfig(fmt.Sprintf("[contexts.a]\nurls = [%q]\n[contexts.b]\nurls = [%q]\n[pairs.drill]\nprimary = \"a\"\nstandby = \"b\"",
+			w.addConfig(fmt.Sprintf(
+				"[contexts.a]\nurls = [%q]\n[contexts.b]\nurls = [%q]\n[pairs.drill]\nprimary = \"a\"\nstandby = \"b\"",
 				trap.URL, asUser(p.b.c.Nodes[0].URL(), lab.User, lab.Password)))
 			trap.await(w.start("dr", "switchover", "--pair", "drill", "--vhost", p.a.Name, "--yes")).kill()
 			p.a.halfDeleteQueue(tap)
@@ -90,10 +93,12 @@ func TestASwitchoverKilledWhileItDeletesATap(t *testing.T) {
 	}
 }
 
-// halfDeleteExchange leaves what the broker does when its client hangs up on an exchange's deletion: a mark that voids declarations.
+// halfDeleteExchange leaves what the broker does when its client hangs up on an exchange's deletion: a mark that voids
+// declarations.
 func (v *testVhost) halfDeleteExchange(name string) {
 	v.c.eval(fmt.Sprintf(
-		`rabbit_exchange:delete({resource, %[1]s, exchange, %[2]s}, false, <<>>), ok = rabbit_runtime_parameters:set(%[1]s, <<"exchange-delete-in-progress">>, %[2]s, true, <<>>).`,
+		`rabbit_exchange:delete({resource, %[1]s, exchange, %[2]s}, false, <<>>), `+
+			`ok = rabbit_runtime_parameters:set(%[1]s, <<"exchange-delete-in-progress">>, %[2]s, true, <<>>).`,
 		erlangBinary(v.Name), erlangBinary(name)))
 }
 

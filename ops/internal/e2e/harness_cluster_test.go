@@ -145,7 +145,8 @@ func upCluster(t testing.TB, spec lab.Spec) *lab.Cluster {
 		t.Fatalf("this test needs RabbitMQ %s and only %s is installed: install micromamba", spec.Version, c.Version)
 	}
 	if len(c.Nodes) > 1 { // beside nodes that have statistics, warren takes one without for still starting
-		eventually(t, "every node's statistics", func() error { return checkNodes(c, c.Nodes, func(n brokerNode) bool { return n.Uptime > 0 }) })
+		eventually(t, "every node's statistics",
+			func() error { return checkNodes(c, c.Nodes, func(n brokerNode) bool { return n.Uptime > 0 }) })
 	}
 	return c
 }

@@ -87,7 +87,8 @@ func emptyCluster(c *lab.Cluster) error {
 		"users":             {lab.User},
 		"global-parameters": {"cluster_name", "internal_cluster_id", "cluster_tags", "imported_definition_hash"},
 	}
-	for _, kind := range []string{"vhosts", "users", "global-parameters", "parameters", "queues", "policies", "operator-policies"} {
+	for _, kind := range []string{"vhosts", "users", "global-parameters", "parameters", "queues", "policies",
+		"operator-policies"} {
 		var objects []struct{ Name, Vhost, Component string }
 		if err := callCluster(c, http.MethodGet, kind+"?disable_stats=true", nil, &objects); err != nil {
 			return err

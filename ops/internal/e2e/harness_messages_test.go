@@ -151,7 +151,8 @@ func requireAllFound(t testing.TB, confirmed []int, deliveries ...[]amqp091.Deli
 		found[n] = true
 	}
 	if lost := slices.DeleteFunc(slices.Clone(confirmed), func(n int) bool { return found[n] }); len(lost) > 0 {
-		t.Fatalf("%d of %d confirmed messages are lost, the first being %v", len(lost), len(confirmed), lost[:min(len(lost), 20)])
+		t.Fatalf("%d of %d confirmed messages are lost, the first being %v", len(lost), len(confirmed),
+			lost[:min(len(lost), 20)])
 	}
 	return duplicates
 }

@@ -61,7 +61,8 @@ func (v *testVhost) withAMQP10(use func(context.Context, *amqp10.Session) error)
 func (v *testVhost) sendAMQP10(address string, messages ...*amqp10.Message) {
 	v.c.t.Helper()
 	v.withAMQP10(func(ctx context.Context, session *amqp10.Session) error {
-		sender, err := session.NewSender(ctx, address, &amqp10.SenderOptions{SettlementMode: amqp10.SenderSettleModeUnsettled.Ptr()})
+		sender, err := session.NewSender(ctx, address,
+			&amqp10.SenderOptions{SettlementMode: amqp10.SenderSettleModeUnsettled.Ptr()})
 		for i := 0; err == nil && i < len(messages); i++ {
 			err = sender.Send(ctx, messages[i], nil)
 		}
@@ -136,14 +137,16 @@ func (v *testVhost) connectMQTT5(clientID string) *mqtt5Client {
 	noError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	c := &mqtt5Client{inbox: newInbox[*paho.Publish](t)}
-	c.Client = paho.NewClient(paho.ClientConfig{Conn: conn, PacketTimeout: waitLimit, OnPublishReceived: []func(paho.PublishReceived) (bool, error){
-		func(r paho.PublishReceived) (bool, error) {
-			c.messages <- r.Packet
-			return true, nil
-		},
-	}})
+	c.Client = paho.NewClient(paho.ClientConfig{Conn: conn, PacketTimeout: waitLimit,
+		OnPublishReceived: []func(paho.PublishReceived) (bool, error){
+			func(r paho.PublishReceived) (bool, error) {
+				c.messages <- r.Packet
+				return true, nil
+			},
+		}})
 	_, err = c.Connect(waitContext(t), &paho.Connect{
-		ClientID: clientID, KeepAlive: 600, Username: v.Name + ":" + lab.User, UsernameFlag: true, Password: []byte(lab.Password), PasswordFlag: true,
+		ClientID: clientID, KeepAlive: 600, Username: v.Name + ":" + lab.User, UsernameFlag: true,
+		Password: []byte(lab.Password), PasswordFlag: true,
 		Properties: &paho.ConnectProperties{SessionExpiryInterval: new(uint32(3600)), RequestProblemInfo: true},
 	})
 	noError(t, err)
@@ -153,7 +156,8 @@ func (v *testVhost) connectMQTT5(clientID string) *mqtt5Client {
 // subscribe asks for QoS 1.
 func (c *mqtt5Client) subscribe(filter string) {
 	c.t.Helper()
-	_, err := c.Subscribe(waitContext(c.t), &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: filter, QoS: 1}}})
+	_, err := c.Subscribe(waitContext(c.t),
+		&paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: filter, QoS: 1}}})
 	noError(c.t, err)
 }
 

@@ -76,7 +76,8 @@ func (p *testProxy) restore() {
 // forward is a plain tunnel between two loopback addresses, until the test ends.
 func forward(t testing.TB, from, to string) {
 	t.Helper()
-	tunnel := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "tunnel", from, to)
+	tunnel := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()),
+		"tunnel", from, to)
 	noError(t, tunnel.Start())
 	t.Cleanup(tunnel.Stop)
 }

@@ -21,7 +21,8 @@ import (
 // A stored scene is what an earlier release left on two clusters and in its operator's home. It is kept under
 // testdata, with placeholders for what differs between labs. docs/lab.md says how to store a release's scenes.
 
-var storeAs = flag.String("store-as", "", "play the stored scenes with WARREN_TEST_BINARY, and keep them in testdata/stored/`NAME`")
+var storeAs = flag.String("store-as", "",
+	"play the stored scenes with WARREN_TEST_BINARY, and keep them in testdata/stored/`NAME`")
 
 const storedRoot = "testdata/stored"
 
@@ -78,7 +79,8 @@ func newStoredSite(t testing.TB, scene storedScene) *storedSite {
 }
 
 func (s *storedSite) connect(a, b string) {
-	config := fmt.Sprintf("current = \"a\"\n[contexts.a]\nurl = %q\n[contexts.b]\nurl = %q\n[pairs.drill]\nprimary = \"a\"\nstandby = \"b\"\n", a, b)
+	config := fmt.Sprintf("current = \"a\"\n[contexts.a]\nurl = %q\n[contexts.b]\nurl = %q\n[pairs.drill]\nprimary = "+
+		"\"a\"\nstandby = \"b\"\n", a, b)
 	s.w.Env = []string{"WARREN_CONFIG=" + s.w.writeFile(testConfigFile, config)}
 }
 
@@ -102,12 +104,14 @@ func (s *storedSite) dump(v *testVhost) map[string][]object {
 	var all map[string]json.RawMessage
 	v.c.get("definitions", &all)
 	own, users := map[string][]object{}, ""
-	for _, kind := range []string{"vhosts", "permissions", "users", "queues", "exchanges", "bindings", "policies", "parameters", "global_parameters"} {
+	for _, kind := range []string{"vhosts", "permissions", "users", "queues", "exchanges", "bindings", "policies",
+		"parameters", "global_parameters"} {
 		var objects []object
 		noError(s.t, json.Unmarshal(all[kind], &objects))
 		for _, o := range objects {
 			words := fmt.Sprint(o)
-			if kind == "users" && o["name"] != lab.User && strings.Contains(users, fmt.Sprint(o["name"], " ")) || strings.Contains(words, s.name) {
+			if kind == "users" && o["name"] != lab.User && strings.Contains(users, fmt.Sprint(o["name"], " ")) ||
+				strings.Contains(words, s.name) {
 				if own[kind] = append(own[kind], o); kind == "permissions" {
 					users += fmt.Sprint(o["user"], " ")
 				}

@@ -65,7 +65,8 @@ func (trap *requestTrap) await(p *warrenProcess) *warrenProcess {
 // halfDeleteParameter leaves what the broker does when its client hangs up on the deletion of a "policy"
 // or a "shovel": no definition, and queues still under the policy or the shovel still running.
 func (v *testVhost) halfDeleteParameter(component, name string) {
-	v.c.eval(fmt.Sprintf(`rabbit_db_rtparams:delete(%s, %s, %s).`, erlangBinary(v.Name), erlangBinary(component), erlangBinary(name)))
+	v.c.eval(fmt.Sprintf(`rabbit_db_rtparams:delete(%s, %s, %s).`, erlangBinary(v.Name), erlangBinary(component),
+		erlangBinary(name)))
 }
 
 // erlangBinary spells text as bytes, for the expressions that make half of a request's changes.

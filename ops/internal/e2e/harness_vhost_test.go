@@ -131,11 +131,13 @@ func declareOn(ch *amqp091.Channel, queue, kind string, args amqp091.Table) erro
 func (v *testVhost) declareQuorumOn(queue string, members ...*lab.Node) {
 	v.c.t.Helper()
 	args := object{"x-queue-type": "quorum", "x-quorum-initial-group-size": 1, "x-queue-leader-locator": "client-local"}
-	noError(v.c.t, callNode(members[0], http.MethodPut, apiPath("queues", v.Name, queue), object{"durable": true, "arguments": args}, nil))
+	noError(v.c.t, callNode(members[0], http.MethodPut, apiPath("queues", v.Name, queue),
+		object{"durable": true, "arguments": args}, nil))
 	for _, n := range members[1:] {
 		// The broker refuses a change until the last one is committed.
 		eventually(v.c.t, "a member on "+n.Name, func() error {
-			return v.c.call(http.MethodPost, apiPath("queues", "quorum", v.Name, queue, "replicas", "add"), object{"node": n.Name}, nil)
+			return v.c.call(http.MethodPost, apiPath("queues", "quorum", v.Name, queue, "replicas", "add"),
+				object{"node": n.Name}, nil)
 		})
 	}
 	eventually(v.c.t, "every member of "+queue+" to vote", func() error {
@@ -143,7 +145,8 @@ func (v *testVhost) declareQuorumOn(queue string, members ...*lab.Node) {
 		if err := v.c.call(http.MethodGet, apiPath("queues", "quorum", v.Name, queue, "status"), nil, &rows); err != nil {
 			return err
 		}
-		if len(rows) != len(members) || slices.ContainsFunc(rows, func(r struct{ Membership string }) bool { return r.Membership != "voter" }) {
+		if len(rows) != len(members) ||
+			slices.ContainsFunc(rows, func(r struct{ Membership string }) bool { return r.Membership != "voter" }) {
 			return fmt.Errorf("members are %v", rows)
 		}
 		return nil

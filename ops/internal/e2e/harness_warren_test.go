@@ -31,7 +31,8 @@ var buildWarren = sync.OnceValues(func() (string, error) {
 		_ = filepath.WalkDir(filepath.Join(root, dir), func(string, fs.DirEntry, error) error { return nil })
 	}
 	binary := filepath.Join(runDir, "warren")
-	out, err := exec.Command("go", "build", "-ldflags=-w", "-buildvcs=false", "-o", binary, root+"/cmd/warren").CombinedOutput()
+	out, err := exec.Command("go", "build", "-ldflags=-w", "-buildvcs=false", "-o", binary, root+"/cmd/warren").
+		CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("build warren: %w\n%s", err, out)
 	}
@@ -132,7 +133,8 @@ func (w *testWarren) addContext(name string, c *testCluster, lines ...string) {
 	w.t.Helper()
 	urls, err := json.Marshal(c.URLs())
 	noError(w.t, err)
-	w.addConfig(fmt.Sprintf("[contexts.%q]\nurls = %s\nnode_command = %q\n%s", name, urls, labNodeCommand(w.t), strings.Join(lines, "\n")))
+	w.addConfig(fmt.Sprintf("[contexts.%q]\nurls = %s\nnode_command = %q\n%s", name, urls, labNodeCommand(w.t),
+		strings.Join(lines, "\n")))
 }
 
 func (w *testWarren) environment() []string {
@@ -266,7 +268,8 @@ type warrenResult struct {
 }
 
 func (r warrenResult) String() string {
-	return fmt.Sprintf("warren %s\nexit %d\n--- stdout\n%s--- stderr\n%s", shellquote.Join(r.args...), r.Code, r.Stdout, r.Stderr)
+	return fmt.Sprintf("warren %s\nexit %d\n--- stdout\n%s--- stderr\n%s", shellquote.Join(r.args...), r.Code,
+		r.Stdout, r.Stderr)
 }
 
 func (r warrenResult) requireExit(code int) warrenResult {

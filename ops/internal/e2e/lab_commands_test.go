@@ -70,7 +70,8 @@ func TestLabCommandsTakeANodeThroughItsLife(t *testing.T) {
 	v.declare("kept", "quorum", nil)
 	sent := v.fill("kept", 10)
 	w.run("lab", "up", "trial").requireExit(2).requireOutput("exists already")
-	w.ok("lab", "exec", "rabbitmqctl", "-n", "trial-1@localhost", "eval", "application:get_env(rabbit, channel_max).").requireOutput("{ok,77}")
+	w.ok("lab", "exec", "rabbitmqctl", "-n", "trial-1@localhost", "eval", "application:get_env(rabbit, channel_max).").
+		requireOutput("{ok,77}")
 	w.run("lab", "exec", "rabbitmqctl", "no_such_command", "--node=trial-1").requireExit(64)
 	w.run("lab", "exec", "sh", "-n", "trial-1").requireExit(2).requireOutput("not a broker tool")
 	w.run("lab", "kill", "trial-1", "trial-2").requireExit(2).requireOutput("trial-2", "warren lab status")

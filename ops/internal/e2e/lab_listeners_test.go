@@ -16,7 +16,9 @@ func labListeners(c *testCluster) []string {
 	out := c.eval(`[list_to_atom(inet:ntoa(A) ++ ":" ++ integer_to_list(N)) ||
 		P <- erlang:ports(), erlang:port_info(P, name) =:= {name, "tcp_inet"},
 		{ok, S} <- [prim_inet:getstatus(P)], lists:member(listen, S), {ok, {A, N}} <- [inet:sockname(P)]].`)
-	return slices.Sorted(slices.Values(strings.FieldsFunc(out, func(r rune) bool { return strings.ContainsRune("[]', \n", r) })))
+	return slices.Sorted(slices.Values(strings.FieldsFunc(out, func(r rune) bool {
+		return strings.ContainsRune("[]', \n", r)
+	})))
 }
 
 func TestLabPluginsListenOnLoopbackOnly(t *testing.T) {
@@ -28,7 +30,8 @@ func TestLabPluginsListenOnLoopbackOnly(t *testing.T) {
 
 		p := c.Nodes[0].Ports()
 		var plugins, want []string
-		for _, port := range []int{p.MQTT, p.MQTTS, p.STOMP, p.STOMPS, p.WebMQTT, p.WebMQTTS, p.WebSTOMP, p.WebSTOMPS, p.Examples} {
+		for _, port := range []int{p.MQTT, p.MQTTS, p.STOMP, p.STOMPS, p.WebMQTT, p.WebMQTTS, p.WebSTOMP, p.WebSTOMPS,
+			p.Examples} {
 			plugins = append(plugins, loopback(port))
 		}
 		for _, port := range []int{p.HTTP, p.HTTPS, p.AMQP, p.AMQPS, p.Stream, p.Prometheus, p.Distribution} {

@@ -82,7 +82,9 @@ func TestLabCarriesMQTTMessages(t *testing.T) {
 		device.publish(&paho.Publish{Topic: "to/old", QoS: 1, Payload: []byte("online")})
 		device.disconnect()
 		old.publish("to/new", "offline", false)
-		requireEqual(t, "payloads", []string{string(old.receive(1)[0].Payload()), string(v.connectMQTT5("device").receive(1)[0].Payload)}, []string{"online", "offline"})
+		requireEqual(t, "payloads",
+			[]string{string(old.receive(1)[0].Payload()), string(v.connectMQTT5("device").receive(1)[0].Payload)},
+			[]string{"online", "offline"})
 		old.disconnect()
 
 		if secondMixedCluster(t, version).Nodes[0].Ports().MQTT == v.c.Nodes[0].Ports().MQTT {

@@ -144,8 +144,10 @@ func TestUnsafeChangesAreRefusedWithANodeDown(t *testing.T) {
 		c.kill(n[0]) // also warren's first endpoint
 		publisher := startPublisher(t, []string{n[1].AMQPURL(v.Name)}, "", "deep")
 
-		requireBlock(t, w.run("delete-member", "deep", n[1].Name, "-p", v.Name, "--yes", "--json", "--accept", "loses-majority"), "loses-majority", "deep")
-		requireBlock(t, w.run("shrink", n[2].Name, "--yes", "--json", "--accept", "group-too-small"), "loses-majority", "deep")
+		requireBlock(t, w.run("delete-member", "deep", n[1].Name, "-p", v.Name, "--yes", "--json", "--accept",
+			"loses-majority"), "loses-majority", "deep")
+		requireBlock(t, w.run("shrink", n[2].Name, "--yes", "--json", "--accept", "group-too-small"),
+			"loses-majority", "deep")
 		requireBlock(t, w.run("grow", n[0].Name, "--yes", "--json"), "target-node")
 		requireBlock(t, w.run("add-member", "apart", n[0].Name, "-p", v.Name, "--yes", "--json"), "target-node")
 		requireBlock(t, w.run("drain", n[1].Name, "--yes", "--json"), "loses-majority", "deep")
@@ -158,7 +160,9 @@ func TestUnsafeChangesAreRefusedWithANodeDown(t *testing.T) {
 			Blockers []struct{ Vhost, Name, Reason string }
 		}
 		w.run("ok-to-stop", n[1].Name, "--json").requireExit(3).decode(&verdict)
-		if verdict.OK || !verdict.Wait || !slices.ContainsFunc(verdict.Blockers, func(b struct{ Vhost, Name, Reason string }) bool { return b.Name == "deep" }) {
+		if verdict.OK || !verdict.Wait ||
+			!slices.ContainsFunc(verdict.Blockers,
+				func(b struct{ Vhost, Name, Reason string }) bool { return b.Name == "deep" }) {
 			t.Errorf("got %+v, want to wait for deep", verdict)
 		}
 		requireMembers(t, v, "deep", n[:3]...)

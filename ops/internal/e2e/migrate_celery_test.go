@@ -11,8 +11,10 @@ func migrateCeleryApp(t *testing.T, version string) (c *testCluster, app *celery
 	old, next := c.newVhost(), c.vhostNamed(uniqueName("new"))
 	migrateForget(old)
 	// On the delay levels this would end every delay after a second.
-	old.c.put(apiPath("policies", old.Name, "broad"), object{"pattern": "^celery", "apply-to": "queues", "definition": object{"message-ttl": 1000}})
-	return c, newCeleryApp(t, old, next, "mail", "reports"), []string{"migrate", "vhost", old.Name, next.Name, "--celery", "--yes"}
+	old.c.put(apiPath("policies", old.Name, "broad"),
+		object{"pattern": "^celery", "apply-to": "queues", "definition": object{"message-ttl": 1000}})
+	return c, newCeleryApp(t, old, next, "mail", "reports"), []string{"migrate", "vhost", old.Name, next.Name,
+		"--celery", "--yes"}
 }
 
 func migrateRequireRanOn(t *testing.T, app *celeryApp, isNew bool, names ...string) {
@@ -37,13 +39,16 @@ func TestMigrateCeleryWithAMixedFleet(t *testing.T) {
 	w.run(migrate...).requireExit(3).requireOutput("CELERY_QUORUM", "Waiting for 2 consumers")
 	following := c.warren().start(append(migrate, "--wait", "10m")...)
 	app.New.startWorker()
-	app.New.send(celeryTask{Name: "new plain", Queue: "mail"}, celeryTask{Name: "new delayed", Queue: "reports", Countdown: 3})
-	app.Old.send(celeryTask{Name: "mixed", Queue: "mail"}, celeryTask{Name: "mixed delayed", Queue: "reports", Countdown: 2})
+	app.New.send(celeryTask{Name: "new plain", Queue: "mail"},
+		celeryTask{Name: "new delayed", Queue: "reports", Countdown: 3})
+	app.Old.send(celeryTask{Name: "mixed", Queue: "mail"},
+		celeryTask{Name: "mixed delayed", Queue: "reports", Countdown: 2})
 	app.awaitRuns("mixed", "new plain")
 
 	app.Old.send(celeryTask{Name: "held by the old worker", Queue: "mail", Countdown: 15})
 	oldWorker.stop()
-	app.Old.send(celeryTask{Name: "late plain", Queue: "reports"}, celeryTask{Name: "late delayed", Queue: "mail", Countdown: 6})
+	app.Old.send(celeryTask{Name: "late plain", Queue: "reports"},
+		celeryTask{Name: "late delayed", Queue: "mail", Countdown: 6})
 	migrateRequireRanOn(t, app, true, "late plain")
 	if following.exited() {
 		t.Fatalf("the migration ended while an old producer was connected:\n%s", following.output())
@@ -64,7 +69,8 @@ func TestMigrateCeleryRollsBackWaitingTasks(t *testing.T) {
 	w.run(migrate...).requireExit(3).requireOutput("to be declared in vhost " + next.Name)
 	app.New.startWorker().stop()
 	w.ok(append(migrate, "--wait", "1m")...)
-	migrateAwait(w, "the task to wait in a level", func(s migrateStatus) bool { return s.NewDelayed != nil && *s.NewDelayed == 1 }, old.Name)
+	migrateAwait(w, "the task to wait in a level",
+		func(s migrateStatus) bool { return s.NewDelayed != nil && *s.NewDelayed == 1 }, old.Name)
 
 	app.Old.send(celeryTask{Name: "plain", Queue: "reports"})
 	app.New.send(celeryTask{Name: "soon", Queue: "reports", Countdown: 12}, celeryTask{Name: "ready", Queue: "mail"})

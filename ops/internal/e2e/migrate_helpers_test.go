@@ -72,7 +72,8 @@ func (c *migrateConsumer) stop() []amqp091.Delivery {
 	return c.got
 }
 
-// migrateShop is a vhost with a classic queue "orders", mirrored where the broker can, that has a TTL by policy and a binding.
+// migrateShop is a vhost with a classic queue "orders", mirrored where the broker can, that has a TTL by policy and a
+// binding.
 func migrateShop(v *testVhost) *testVhost {
 	v.c.t.Helper()
 	definition := object{"message-ttl": 86_400_000}
@@ -109,7 +110,8 @@ func migrateBacklog(v *testVhost, n int) []int {
 	return numbersUpTo(n)
 }
 
-// migrateRequireBindings compares a vhost's bindings, each as "exchange key queue", and so finds any that a switch left.
+// migrateRequireBindings compares a vhost's bindings, each as "exchange key queue", and so finds any that a switch
+// left.
 func migrateRequireBindings(v *testVhost, want ...string) {
 	v.c.t.Helper()
 	var bindings []struct {

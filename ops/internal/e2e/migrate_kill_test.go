@@ -12,7 +12,8 @@ import (
 	"testing"
 )
 
-// migrateTripwire stands before a node's management API, and holds back the reply to each write that it has not seen before.
+// migrateTripwire stands before a node's management API, and holds back the reply to each write that it has not seen
+// before.
 type migrateTripwire struct {
 	URL     string
 	tripped chan struct{}
@@ -22,7 +23,8 @@ func newMigrateTripwire(t *testing.T, c *testCluster) *migrateTripwire {
 	t.Helper()
 	node, err := url.Parse(c.Nodes[0].URL())
 	noError(t, err)
-	wire, proxy := &migrateTripwire{tripped: make(chan struct{})}, httputil.NewSingleHostReverseProxy(&url.URL{Scheme: node.Scheme, Host: node.Host})
+	wire, proxy := &migrateTripwire{tripped: make(chan struct{})}, httputil.NewSingleHostReverseProxy(
+		&url.URL{Scheme: node.Scheme, Host: node.Host})
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	var seen sync.Map
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -65,7 +67,8 @@ func (wire *migrateTripwire) killAfterWrites(t *testing.T, most int, args ...str
 }
 
 func migrateInPlaceCommand(verb string, v *testVhost) []string {
-	command := []string{"migrate", verb, "orders", "--vhost", v.Name, "--idle", "0s", "--accept", "default-exchange", "--yes"}
+	command := []string{"migrate", verb, "orders", "--vhost", v.Name, "--idle", "0s", "--accept",
+		"default-exchange", "--yes"}
 	if verb == "queue" {
 		command = append(command, "--in-place")
 	}
@@ -80,7 +83,8 @@ func TestMigrateInPlaceKilledAfterEveryWrite(t *testing.T) {
 	backlog := migrateBacklog(v, 200)
 	publisher := startPublisher(t, v.amqpURLs(), "shop", "order.new")
 
-	if kills := newMigrateTripwire(t, c).killAfterWrites(t, 200, migrateInPlaceCommand("queue", v)...); kills < 30 || kills == 200 {
+	if kills := newMigrateTripwire(t, c).killAfterWrites(t, 200, migrateInPlaceCommand("queue", v)...); kills < 30 ||
+		kills == 200 {
 		t.Fatalf("warren was killed %d times", kills)
 	}
 	migrateRequireQueue(v, "orders", "quorum")

@@ -79,7 +79,8 @@ func migrateWholeCluster(t *testing.T, blue *testCluster) {
 
 	w := blue.warren()
 	w.addContext("green", green)
-	w.run("migrate", "cluster", "--to", "green", "--yes").requireExit(3).requireOutput("Shovels and federation are not copied")
+	w.run("migrate", "cluster", "--to", "green", "--yes").requireExit(3).
+		requireOutput("Shovels and federation are not copied")
 	blue.delete(apiPath("parameters", "shovel", other.Name, "link"))
 	w.ok("migrate", "cluster", "--to", "green", "--wait", "2m", "--yes")
 
@@ -87,7 +88,8 @@ func migrateWholeCluster(t *testing.T, blue *testCluster) {
 	green.get("global-parameters", &parameters)
 	green.get("parameters/shovel", &links)
 	green.get("cluster-name", &after)
-	records := slices.ContainsFunc(parameters, func(p struct{ Name string }) bool { return strings.HasPrefix(p.Name, "warren.") })
+	records := slices.ContainsFunc(parameters,
+		func(p struct{ Name string }) bool { return strings.HasPrefix(p.Name, "warren.") })
 	if records || !green.exists(apiPath("global-parameters", "team")) || len(links) > 0 || before != after {
 		t.Fatalf("the new cluster has %v and %v, and the name %v", parameters, links, after)
 	}

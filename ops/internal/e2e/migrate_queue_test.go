@@ -29,7 +29,8 @@ func migrateToQueue(t *testing.T, c *testCluster) {
 	migrateAwait(colleague, "the old client to be named", func(s migrateStatus) bool {
 		return s.Stage == "moving consumers" && len(s.Clients) > 0 && s.Clients[0].Name == "old-app"
 	}, "orders")
-	colleague.run("migrate", "retire", "orders", "--retention", "0s", "--yes", "--accept", "in-use").requireExit(3).requireOutput("still in use")
+	colleague.run("migrate", "retire", "orders", "--retention", "0s", "--yes", "--accept", "in-use").requireExit(3).
+		requireOutput("still in use")
 
 	publisher.awaitMore(20)
 	before := old.stop()
@@ -78,7 +79,8 @@ func TestMigrateToQueueRollsBack(t *testing.T) {
 	// Both publishers count from the same number, so each is looked for among its own messages.
 	viaExchange, viaName := publisher.stop(), byName.stop()
 	got := v.consumeAll("orders")
-	if want := len(backlog) + len(viaExchange) + len(viaName); len(got) < want || len(got) > want+2 { // each may have had one in flight
+	if want := len(backlog) + len(viaExchange) + len(viaName); len(got) < want ||
+		len(got) > want+2 { // each may have had one in flight
 		t.Fatalf("%d messages were confirmed, and %d are there", want, len(got))
 	}
 	requireAllFound(t, slices.Concat(backlog, viaExchange, viaName), got)
@@ -126,7 +128,8 @@ func TestMigrateInPlaceRefusesPublishingByName(t *testing.T) {
 	c := sharedCluster(t, v4)
 	v := migrateShop(c.newVhost())
 	publisher := startPublisher(t, v.amqpURLs(), "", "orders")
-	c.warren().run("migrate", "queue", "orders", "--vhost", v.Name, "--in-place", "--yes").requireExit(3).requireOutput("default exchange")
+	c.warren().run("migrate", "queue", "orders", "--vhost", v.Name, "--in-place", "--yes").requireExit(3).
+		requireOutput("default exchange")
 	if queues := v.queues(); len(queues) != 1 || queues["orders"].Type != "classic" {
 		t.Fatalf("something was changed: %v", queues)
 	}
@@ -166,7 +169,8 @@ func TestRollingBackAStoppedMigrationInPlaceKeepsTheOrder(t *testing.T) {
 		p := w.start("migrate", "queue", "orders", "--in-place", "--vhost", v.Name, "--idle", "0s", "--yes")
 		eventually(t, filling+" to fill", func() error {
 			var q struct{ Type string }
-			if err := v.c.call(http.MethodGet, apiPath("queues", v.Name, filling), nil, &q); err != nil || q.Type != "quorum" || v.depth(filling) == 0 {
+			if err := v.c.call(http.MethodGet, apiPath("queues", v.Name, filling), nil, &q); err != nil || q.Type != "quorum" ||
+				v.depth(filling) == 0 {
 				return errors.New("it is empty")
 			}
 			return nil

@@ -30,14 +30,16 @@ func migrateByRunbook(t *testing.T, w *testWarren, old, next *testVhost, queue s
 func TestMigrateRunbookForAQueue(t *testing.T) {
 	t.Parallel()
 	v := migrateShop(sharedCluster(t, v3).newVhost())
-	migrateByRunbook(t, v.c.warren(), v, v, "orders.v2", "migrate-queue", "--set", "queue=orders", "--set", "vhost="+v.Name, "--set", "to-queue=orders.v2")
+	migrateByRunbook(t, v.c.warren(), v, v, "orders.v2", "migrate-queue", "--set", "queue=orders", "--set",
+		"vhost="+v.Name, "--set", "to-queue=orders.v2")
 }
 
 func TestMigrateRunbookForAVhost(t *testing.T) {
 	t.Parallel()
 	c := sharedCluster(t, v4)
 	old, next := migrateShop(c.newVhost()), c.vhostNamed(uniqueName("new"))
-	migrateByRunbook(t, c.warren(), old, next, "orders", "migrate-vhost", "--set", "old="+old.Name, "--set", "new="+next.Name)
+	migrateByRunbook(t, c.warren(), old, next, "orders", "migrate-vhost", "--set", "old="+old.Name, "--set",
+		"new="+next.Name)
 }
 
 func TestMigrateRunbookBlueGreen(t *testing.T) {
@@ -53,7 +55,8 @@ func TestMigrateRunbookForCelery(t *testing.T) {
 	c, app, _ := migrateCeleryApp(t, v4)
 	old, next := app.Old.vhost, app.New.vhost
 	app.Old.send(celeryTask{Name: "plain", Queue: "mail"})
-	run := c.warren().start("runbook", "run", "celery-to-quorum", "--set", "old="+old.Name, "--set", "new="+next.Name, "--set", "retention=0s", "--yes")
+	run := c.warren().start("runbook", "run", "celery-to-quorum", "--set", "old="+old.Name, "--set", "new="+next.Name,
+		"--set", "retention=0s", "--yes")
 	run.awaitOutput("By hand: Deploy the settings")
 	app.New.startWorker()
 	app.Old.send(celeryTask{Name: "delayed", Queue: "reports", Countdown: 8})

@@ -50,7 +50,8 @@ func TestMigrateVhostKeepsAnOfflineMQTTSession(t *testing.T) {
 	sensor.disconnect()
 
 	w.run("audit", "-p", old.Name, "--json").requireOutput("A queue of the MQTT plugin stays classic")
-	w.run("migrate", "queue", session, "-p", old.Name, "--in-place", "--yes").requireExit(3).requireOutput("the MQTT plugin's")
+	w.run("migrate", "queue", session, "-p", old.Name, "--in-place", "--yes").requireExit(3).
+		requireOutput("the MQTT plugin's")
 	// Other tests speak MQTT 5 to this cluster.
 	begin := []string{"migrate", "vhost", old.Name, next.Name, "--accept", "other-protocols", "--yes"}
 	w.ok(append(begin, "--dry-run")...).requireOutput("Retained MQTT messages")
@@ -172,7 +173,9 @@ func TestMigrateCarriesOverWhatIsAddedMeanwhile(t *testing.T) {
 	retire := []string{"migrate", "retire", "vhost", old.Name, "--retention", "0s", "--yes"}
 	w.finishMigration(begin...)
 	buildLate(old, "orders")
-	eventually(t, "retiring to be refused", func() error { return aidSays(w.run(retire...).requireExit(3).String(), "sides-differ", "late") })
+	eventually(t, "retiring to be refused", func() error {
+		return aidSays(w.run(retire...).requireExit(3).String(), "sides-differ", "late")
+	})
 
 	w.finishMigration(begin...)
 	w.finishMigration(retire...)
@@ -238,7 +241,8 @@ func TestMigrateLeavesAsideWhatIsAside(t *testing.T) {
 	old.publish("", "jobs", m)
 	w.ok("purge", "jobs", "-p", old.Name, "--aside", "keep", "--yes")
 	w.finishMigration("migrate", "vhost", old.Name, next.Name, "--yes")
-	if got := next.consumeAll("keep"); len(got) != 1 || got[0].Expiration != "" || got[0].Headers["x-warren-parked-expiration"] != m.Expiration {
+	if got := next.consumeAll("keep"); len(got) != 1 || got[0].Expiration != "" ||
+		got[0].Headers["x-warren-parked-expiration"] != m.Expiration {
 		t.Errorf("it is now %+v", got)
 	}
 }
@@ -270,7 +274,8 @@ func TestARingIsNotBoundAnewUnderAPublisherThatHasJustBegun(t *testing.T) {
 		v.bind("ring", "x-consistent-hash", queue, "3")
 	}
 	migrateForget(v)
-	asked := v.c.warren().withNodeCommand().onTerminal("migrate", "queue", "a", "-p", v.Name, "--in-place", "--idle", "1s").see("Type a to go ahead")
+	asked := v.c.warren().withNodeCommand().
+		onTerminal("migrate", "queue", "a", "-p", v.Name, "--in-place", "--idle", "1s").see("Type a to go ahead")
 	startPublisher(t, v.amqpURLs(), "ring", "key")
 	asked.send("a\n").wait().requireExit(3).requireOutput("REFUSED", "gets messages, which")
 }

@@ -50,7 +50,8 @@ func (s *migrateSides) requireCopied(t *testing.T) {
 	noError(t, err)
 	hangUp(conn)
 	var limits []struct{ Value map[string]int }
-	if s.next.c.get(apiPath("vhost-limits", s.next.Name), &limits); len(limits) != 1 || limits[0].Value["max-connections"] != 77 {
+	if s.next.c.get(apiPath("vhost-limits", s.next.Name), &limits); len(limits) != 1 ||
+		limits[0].Value["max-connections"] != 77 {
 		t.Fatalf("the limits are %v", limits)
 	}
 	var user struct {
@@ -86,7 +87,8 @@ func (s *migrateSides) forward(t *testing.T) {
 	following.wait().requireExit(0)
 
 	s.old.publish("shop", "order.late", numbered(1001))
-	s.second.run(s.command("retire", "--retention", "0s", "--accept", "holds-messages")...).requireExit(3).requireOutput("1 message")
+	s.second.run(s.command("retire", "--retention", "0s", "--accept", "holds-messages")...).requireExit(3).
+		requireOutput("1 message")
 	s.second.ok(s.carryOn...)
 	s.second.run(s.command("retire")...).requireExit(3).requireOutput("retention")
 	s.second.ok(s.command("retire", "--retention", "0s")...)
@@ -94,7 +96,8 @@ func (s *migrateSides) forward(t *testing.T) {
 		t.Fatal("the old vhost is still there")
 	}
 	s.second.ok(s.carryOn...).requireOutput("is over")
-	migrateRequireOnce(t, slices.Concat(backlog, []int{1001}, confirmed), before, newApp.stop(), s.next.consumeAll("orders"))
+	migrateRequireOnce(t, slices.Concat(backlog, []int{1001}, confirmed), before, newApp.stop(),
+		s.next.consumeAll("orders"))
 }
 
 // back rolls back while an application publishes on the new side.
@@ -117,7 +120,8 @@ func (s *migrateSides) back(t *testing.T) {
 
 func TestMigrateVhostAndCluster(t *testing.T) {
 	t.Parallel()
-	for name, journey := range map[string]func(*migrateSides, *testing.T){"forward": (*migrateSides).forward, "back": (*migrateSides).back} {
+	for name, journey := range map[string]func(*migrateSides, *testing.T){"forward": (*migrateSides).forward,
+		"back": (*migrateSides).back} {
 		t.Run("vhost/"+name, func(t *testing.T) {
 			t.Parallel()
 			c := sharedCluster(t, v3)
@@ -143,7 +147,8 @@ func TestMigrateKnowsItsNewClusterAndCanAbandonIt(t *testing.T) {
 	stranger.run("migrate", "rollback", "cluster").requireExit(3).requireOutput("is not the cluster")
 
 	stranger.ok("migrate", "rollback", "cluster", "--abandon")
-	migrateAwait(s.second, "the record to be closed", func(s migrateStatus) bool { return s.Phase == "rolled back" }, s.name...)
+	migrateAwait(s.second, "the record to be closed",
+		func(s migrateStatus) bool { return s.Phase == "rolled back" }, s.name...)
 	if got := s.next.depth("orders"); got != 5 {
 		t.Fatalf("the new side holds %d messages", got)
 	}

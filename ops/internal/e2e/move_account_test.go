@@ -60,7 +60,8 @@ func TestConsumersOfOtherProtocolsElsewhereExcuseNothing(t *testing.T) {
 
 func TestMoveCountsDeadLettersThatStay(t *testing.T) {
 	t.Parallel()
-	holding := amqp091.Table{"x-dead-letter-exchange": "dlx", "x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish"}
+	holding := amqp091.Table{"x-dead-letter-exchange": "dlx", "x-dead-letter-strategy": "at-least-once",
+		"x-overflow": "reject-publish"}
 	v := moverVhost(t, v4, "quorum", holding, nil)
 	v.fill("from", 57)
 	v.aidReject("from", aidEveryOne)
@@ -77,6 +78,7 @@ func TestMoveThroughATunnelThatLeadsBackToTheSource(t *testing.T) {
 		v.declare("to", "classic", nil)
 	}
 	all := from.fill("from", 10)
-	from.c.warren().run(moveArgs(from, "--to", crossedTunnel(to, from))...).requireExit(3).requireOutput("leads to another cluster")
+	from.c.warren().run(moveArgs(from, "--to", crossedTunnel(to, from))...).requireExit(3).
+		requireOutput("leads to another cluster")
 	from.aidRequireHolds("from", all...)
 }

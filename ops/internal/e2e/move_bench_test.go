@@ -12,7 +12,8 @@ import (
 	"github.com/warren/warren/ops/lab"
 )
 
-var moveMessages = flag.Int("move.messages", 100_000, "messages of 1 KiB in the move benchmarks; the memory one also moves ten times as many")
+var moveMessages = flag.Int("move.messages", 100_000,
+	"messages of 1 KiB in the move benchmarks; the memory one also moves ten times as many")
 
 // moveBacklog makes a classic "from" with n messages of that size, and an empty quorum "to".
 func moveBacklog(c *testCluster, n, size int) *testVhost {
@@ -101,7 +102,8 @@ func movePeak(v *testVhost, n int) float64 {
 	return peak
 }
 
-// BenchmarkMoveMemory also puts large messages behind small ones, where a prefetch chosen for the small would take them all.
+// BenchmarkMoveMemory also puts large messages behind small ones, where a prefetch chosen for the small would take them
+// all.
 func BenchmarkMoveMemory(b *testing.B) {
 	c, n := ownCluster(b, lab.Spec{Version: v4, StatsInterval: 5 * time.Second}), *moveMessages
 	const tenMB = 10_000_000

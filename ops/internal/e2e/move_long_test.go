@@ -19,7 +19,8 @@ func TestMoveSurvivesMoreKillsThanTheDeliveryLimit(t *testing.T) {
 	for name, flags := range map[string][]string{"slow": {"--rate", "20"}, "at full speed": nil} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if repeats := moveThroughKills(moverVhost(t, v4, "quorum", nil, nil), kills, 10_000, flags...); repeats > kills*2000 {
+			if repeats := moveThroughKills(moverVhost(t, v4, "quorum", nil, nil), kills, 10_000,
+				flags...); repeats > kills*2000 {
 				t.Errorf("%d repeats", repeats)
 			}
 		})

@@ -11,7 +11,8 @@ import (
 	"github.com/warren/warren/ops/lab"
 )
 
-// fillForShovel sends the messages 1 to n, the first by AMQP 1.0. The rest are transient, which a classic queue confirms one by one.
+// fillForShovel sends the messages 1 to n, the first by AMQP 1.0. The rest are transient, which a classic queue
+// confirms one by one.
 func (v *testVhost) fillForShovel(queue string, n int) []int {
 	v.c.t.Helper()
 	v.sendAMQP10(v.queueAddress(queue), richMessages(1, 0)...)
@@ -31,7 +32,8 @@ func TestAShovelRepeatsNothingFromAQuorumQueue(t *testing.T) {
 	}{
 		"to a classic queue": {kind: "classic"},
 		"to a quorum queue":  {kind: "quorum"},
-		"to an exact fit":    {"classic", amqp091.Table{"x-delivery-limit": -1}, amqp091.Table{"x-max-length": 3000, "x-overflow": "reject-publish"}},
+		"to an exact fit": {"classic", amqp091.Table{"x-delivery-limit": -1},
+			amqp091.Table{"x-max-length": 3000, "x-overflow": "reject-publish"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -70,7 +72,8 @@ func TestAShovelRepeatsNothingFromABusyQuorumQueue(t *testing.T) {
 func TestAShovelRepeatsNothingFromAnotherNodesQueue(t *testing.T) {
 	t.Parallel()
 	c := ownCluster(t, lab.Spec{Version: v4, Size: 2})
-	for urls, w := range map[string]*testWarren{"both URLs": c.warren(), "one URL": c.warren().with("--url", c.URLs()[0])} {
+	for urls, w := range map[string]*testWarren{"both URLs": c.warren(), "one URL": c.warren().
+		with("--url", c.URLs()[0])} {
 		t.Log("with", urls)
 		v := c.newVhost()
 		v.declareClassicOn(c.Nodes[1], "from", true, false)
@@ -144,10 +147,11 @@ func TestNoShovelGoesWhereItCouldLoseOrAlterAMessage(t *testing.T) {
 		kind     string
 		flags    []string
 	}{
-		"what a full destination rejects": {nil, amqp091.Table{"x-max-length": 1000, "x-overflow": "reject-publish"}, "classic", nil},
-		"would expire there":              {amqp091.Table{"x-dead-letter-exchange": "work"}, nil, "classic", nil},
-		"a stream would drop":             {nil, nil, "stream", nil},
-		"back out of order":               {amqp091.Table{"x-delivery-limit": -1}, nil, "classic", []string{"--limit", "2"}},
+		"what a full destination rejects": {nil, amqp091.Table{"x-max-length": 1000, "x-overflow": "reject-publish"},
+			"classic", nil},
+		"would expire there":  {amqp091.Table{"x-dead-letter-exchange": "work"}, nil, "classic", nil},
+		"a stream would drop": {nil, nil, "stream", nil},
+		"back out of order":   {amqp091.Table{"x-delivery-limit": -1}, nil, "classic", []string{"--limit", "2"}},
 	} {
 		t.Run(why, func(t *testing.T) {
 			t.Parallel()

@@ -81,7 +81,8 @@ func TestMoveNeverOverfillsTheDestination(t *testing.T) {
 		v.declare("from", "quorum", nil)
 		v.declare("to", "classic", amqp091.Table{"x-max-length": 50, "x-overflow": "reject-publish"})
 		all := v.fill("from", 200)
-		moveRequireCounts(v.c.warren().run(moveArgs(v, "--json")...).requireExit(1).requireOutput("rejected a message"), 50, 150)
+		moveRequireCounts(v.c.warren().run(moveArgs(v, "--json")...).requireExit(1).
+			requireOutput("rejected a message"), 50, 150)
 		moverRequireOrder(t, all, slices.Concat(v.consumeAll("to"), v.consumeAll("from")))
 	})
 }
@@ -161,7 +162,8 @@ func TestMoveOverTLSThroughAnAlarmAndABrokerCrash(t *testing.T) {
 	v.declare("to", "quorum", nil)
 	all := v.fill("from", 6000)
 	certificates := c.Certificates()
-	w := newWarren(t).with("--url", c.Nodes[0].TLSURL(), "--ca-file", certificates.CA, "--cert-file", certificates.ClientCert, "--key-file", certificates.ClientKey)
+	w := newWarren(t).with("--url", c.Nodes[0].TLSURL(), "--ca-file", certificates.CA, "--cert-file",
+		certificates.ClientCert, "--key-file", certificates.ClientKey)
 
 	c.tool(c.Nodes[0], "rabbitmqctl", "set_vm_memory_high_watermark", "absolute", "1")
 	eventually(t, "the alarm", func() error {

@@ -21,7 +21,8 @@ func richMessages(count, uuidAt int) (messages []*amqp10.Message) {
 		m := &amqp10.Message{
 			Header: &amqp10.MessageHeader{Durable: true},
 			Properties: &amqp10.MessageProperties{
-				CorrelationID: uint64(n), To: new("billing"), Subject: new("paid"), GroupID: new("group"), GroupSequence: new(uint32(n)),
+				CorrelationID: uint64(n), To: new("billing"), Subject: new("paid"), GroupID: new("group"),
+				GroupSequence:  new(uint32(n)),
 				ReplyToGroupID: new("others"), AbsoluteExpiryTime: new(time.Unix(4_000_000_000, 0)),
 			},
 			Data: [][]byte{fmt.Append(nil, n)}, Footer: amqp10.Annotations{"x-checksum": fmt.Sprint("sum-", n)},
@@ -42,7 +43,8 @@ func (v *testVhost) requireRich(queue string, sent []*amqp10.Message) {
 		t.Fatalf("%s has %d messages of %d", queue, n, len(sent))
 	}
 	brokers := cmpopts.IgnoreFields(amqp10.Message{}, "Header", "Annotations", "DeliveryTag")
-	if diff := cmp.Diff(sent, v.receiveAMQP10(queue, len(sent)), brokers, cmpopts.IgnoreUnexported(amqp10.Message{})); diff != "" {
+	if diff := cmp.Diff(sent, v.receiveAMQP10(queue, len(sent)), brokers,
+		cmpopts.IgnoreUnexported(amqp10.Message{})); diff != "" {
 		t.Fatalf("in %s (-sent +arrived):\n%s", queue, diff)
 	}
 }
@@ -166,8 +168,10 @@ func TestWhatCannotArriveWholeIsBlocked(t *testing.T) {
 	w.run(accepted...).requireExit(1).requireOutput("cannot be received")
 	w.run(accepted...).requireExit(3).requireOutput("unreadable-message")
 	from.awaitReady("rich", 24)
-	requireAllFound(t, numbersUpTo(16), to.consumeAll("rich")) // the broker drops the last acknowledgements with the connection
-	from.requireRich("rich", append(sent[17:], sent[16]))      // a quorum queue serves returned messages in the order of their return
+	requireAllFound(t, numbersUpTo(16),
+		to.consumeAll("rich")) // the broker drops the last acknowledgements with the connection
+	from.requireRich("rich",
+		append(sent[17:], sent[16])) // a quorum queue serves returned messages in the order of their return
 	from.fill("rich", 3)
 	w.ok(append(accepted, "--accept", "unreadable-message")...)
 	from.fill("rich", 3)

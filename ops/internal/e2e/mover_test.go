@@ -88,11 +88,14 @@ func TestMoverKeepsPropertiesAndHeaders(t *testing.T) {
 	headers := amqp091.Table{
 		"bool": true, "i8": int8(-1), "u8": uint8(1), "i16": int16(-2), "u16": uint16(2), "i32": int32(-3), "u32": uint32(3),
 		"i64": int64(1) << 60, "f32": float32(1.5), "f64": 2.5, "decimal": amqp091.Decimal{Scale: 2, Value: 314}, "null": nil,
-		"text": "é", "bytes": []byte{0, 255}, "time": time.Unix(1e9, 0), "list": []any{int32(1), "two", nil}, "table": amqp091.Table{"in": "side"},
+		"text": "é", "bytes": []byte{0, 255}, "time": time.Unix(1e9, 0), "list": []any{int32(1), "two", nil},
+		"table": amqp091.Table{"in": "side"},
 	}
 	sent := amqp091.Publishing{
-		Headers: headers, ContentType: "text/plain", ContentEncoding: "utf-8", DeliveryMode: 2, Priority: 3, CorrelationId: "c",
-		ReplyTo: "r", Expiration: "3600000", MessageId: "m", Timestamp: time.Unix(1e9, 0), Type: "t", UserId: "guest", AppId: "a", Body: []byte{0, 1, 255},
+		Headers: headers, ContentType: "text/plain", ContentEncoding: "utf-8", DeliveryMode: 2, Priority: 3,
+		CorrelationId: "c",
+		ReplyTo:       "r", Expiration: "3600000", MessageId: "m", Timestamp: time.Unix(1e9, 0), Type: "t", UserId: "guest",
+		AppId: "a", Body: []byte{0, 1, 255},
 	}
 	v.publish("", "from", sent, amqp091.Publishing{Headers: amqp091.Table{"CC": []any{"bystander"}}})
 	v.withChannel(func(ch *amqp091.Channel) error { // so that it has a delivery count
@@ -109,9 +112,11 @@ func TestMoverKeepsPropertiesAndHeaders(t *testing.T) {
 	}
 	d := got[0]
 	arrived := amqp091.Publishing{
-		Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, DeliveryMode: d.DeliveryMode, Priority: d.Priority,
-		CorrelationId: d.CorrelationId, ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId, Timestamp: d.Timestamp,
-		Type: d.Type, UserId: d.UserId, AppId: d.AppId, Body: d.Body,
+		Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, DeliveryMode: d.DeliveryMode,
+		Priority:      d.Priority,
+		CorrelationId: d.CorrelationId, ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId,
+		Timestamp: d.Timestamp,
+		Type:      d.Type, UserId: d.UserId, AppId: d.AppId, Body: d.Body,
 	}
 	if diff := cmp.Diff(sent, arrived); diff != "" {
 		t.Errorf("(-sent +arrived):\n%s", diff)
@@ -202,13 +207,15 @@ func TestMoverRoutesParksAndLeaves(t *testing.T) {
 		n, err := strconv.Atoi(m.MessageId)
 		m.Body = []byte(m.MessageId + "0")
 		return []mover.Decision{
-			mover.Send(amqp.ToQueue("to")), mover.Send(amqp.ToQueue("other")), mover.Park("odd one"), mover.Leave("stays"), mover.Discard(""),
+			mover.Send(amqp.ToQueue("to")), mover.Send(amqp.ToQueue("other")), mover.Park("odd one"), mover.Leave("stays"),
+			mover.Discard(""),
 		}[n%5], err
 	}
 
 	s := moverRun(t, job)
 
-	if s.Moved != 80 || s.Parked != 40 || s.Left != 40 || s.Discarded != 40 || s.Remaining.Value != 40 || s.Labels["stays"] != 40 || s.Reasons["odd one"] != 40 {
+	if s.Moved != 80 || s.Parked != 40 || s.Left != 40 || s.Discarded != 40 || s.Remaining.Value != 40 ||
+		s.Labels["stays"] != 40 || s.Reasons["odd one"] != 40 {
 		t.Errorf("status %+v", s)
 	}
 	moverAwaitTotal(v, 40, "from")
@@ -249,7 +256,8 @@ func TestMoverParksWhatIsTooLargeAndKeepsAForeignUser(t *testing.T) {
 	back := moverJob(from)
 	back.Source.Queue = mover.ParkingQueue("from")
 	moverRun(t, back)
-	if parked := from.consumeAll("to"); len(parked) != 1 || !bytes.Equal(parked[0].Body, huge.Body) || parked[0].Expiration != huge.Expiration || len(parked[0].Headers) != 0 {
+	if parked := from.consumeAll("to"); len(parked) != 1 || !bytes.Equal(parked[0].Body, huge.Body) ||
+		parked[0].Expiration != huge.Expiration || len(parked[0].Headers) != 0 {
 		t.Error("the large message did not come out of parking as it went in")
 	}
 }
@@ -280,7 +288,8 @@ func TestMoverRidesOutACutLink(t *testing.T) {
 
 			s := moverRun(t, job)
 
-			if repeats := requireAllFound(t, all, v.consumeAll("to")); int64(repeats) > min(s.InDoubt, 400) || s.Remaining != cluster.Known[int64](0) {
+			if repeats := requireAllFound(t, all, v.consumeAll("to")); int64(repeats) > min(s.InDoubt, 400) ||
+				s.Remaining != cluster.Known[int64](0) {
 				t.Errorf("%d repeats after two cuts with a window of %d; status %+v", repeats, job.Window, s)
 			}
 		})

@@ -47,7 +47,8 @@ func TestAnUnreadableRecordBlocksWhatDependsOnIt(t *testing.T) {
 			"warren.migration.0123456789abcdef":             {"migrate", "queue", "from", "--in-place", "--vhost", v.Name},
 			"warren.kafka.move.01234567":                    {"kafka", "rollback", "events", "--vhost", v.Name},
 			"warren.kafka.cut.01234567":                     {"kafka", "retire", "events", "--vhost", v.Name},
-			"warren.run.20300102-030405-abcd":               {"drain", c.nodeName(0), "--node-command", labNodeCommand(t), "--accept", "last-node"},
+			"warren.run.20300102-030405-abcd": {"drain", c.nodeName(0), "--node-command", labNodeCommand(t),
+				"--accept", "last-node"},
 		} {
 			for version, cause := range map[any]string{2: "newer warren", "one": "damaged"} {
 				requireUntouched := damageRecord(c, name, object{}, "version", version)
@@ -68,7 +69,8 @@ func TestAnUnreadableRecordBlocksWhatDependsOnIt(t *testing.T) {
 		requireFence := damageRecord(c, fence, storedRecord(c, fence), "limit", "none")
 		p.w.run("dr", "status", "--json").requireExit(3).requireOutput(pair, "serial has the wrong type", fence)
 		for _, verb := range []string{"protect", "unprotect", "switchover", "failback", "fence", "unfence", "failover"} {
-			p.w.run("dr", verb, "--yes", "--json", "--accept", "primary-healthy").requireExit(3).requireOutput("unreadable-record")
+			p.w.run("dr", verb, "--yes", "--json", "--accept", "primary-healthy").requireExit(3).
+				requireOutput("unreadable-record")
 		}
 		p.requireServing(p.a, p.b)
 

@@ -13,7 +13,8 @@ func TestRunbookRollingUpgrade(t *testing.T) {
 	t.Parallel()
 	s := newRunbookShop(t, ownCluster(t, lab.Spec{Version: v3, Size: 3}))
 	w := s.warren().withNodeCommand()
-	run := []string{"runbook", "run", "rolling-upgrade", "--yes", "--set", "restart=" + s.logged("restart", "restart", "--broker-version", v4) + " {node}"}
+	run := []string{"runbook", "run", "rolling-upgrade", "--yes", "--set",
+		"restart=" + s.logged("restart", "restart", "--broker-version", v4) + " {node}"}
 	w.run(append(run, "--set", "target=4.3")...).requireExit(3).requireOutput("U2")
 
 	w.ok(append(run, "--set", "target="+v4)...).requireOutput("--set khepri=true")
@@ -44,7 +45,8 @@ func TestRunbookRollingRestartKilledAtEveryStep(t *testing.T) {
 	s := newRunbookShop(t, ownCluster(t, lab.Spec{Version: v4, Size: 3}))
 	w := s.warren().withNodeCommand()
 	const steps = 15
-	p := w.start("runbook", "run", "rolling-restart", "--yes", "--set", "restart="+s.logged("restart", "restart")+" {node}")
+	p := w.start("runbook", "run", "rolling-restart", "--yes", "--set",
+		"restart="+s.logged("restart", "restart")+" {node}")
 	for step := 1; step <= steps; step++ {
 		if runbookKillAt(p, fmt.Sprintf("[%d/%d]", step, steps)) {
 			p = w.start("resume", "--yes")

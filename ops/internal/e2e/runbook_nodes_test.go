@@ -60,7 +60,8 @@ func newRunbookShop(t *testing.T, c *testCluster) *runbookShop {
 func (s *runbookShop) readMajorities(from *lab.Node) {
 	var queues []brokerQueue
 	var nodes []brokerNode
-	if callNode(from, http.MethodGet, "queues?disable_stats=true", nil, &queues) != nil || callNode(from, http.MethodGet, "nodes", nil, &nodes) != nil {
+	if callNode(from, http.MethodGet, "queues?disable_stats=true", nil, &queues) != nil ||
+		callNode(from, http.MethodGet, "nodes", nil, &nodes) != nil {
 		return
 	}
 	s.mu.Lock()
@@ -68,7 +69,9 @@ func (s *runbookShop) readMajorities(from *lab.Node) {
 	s.readings++
 	for _, q := range queues {
 		out := slices.DeleteFunc(slices.Clone(q.Members), func(member string) bool {
-			return slices.ContainsFunc(nodes, func(n brokerNode) bool { return n.Name == member && n.Running && !n.BeingDrained })
+			return slices.ContainsFunc(nodes, func(n brokerNode) bool {
+				return n.Name == member && n.Running && !n.BeingDrained
+			})
 		})
 		if len(q.Members) > 0 && 2*len(out) >= len(q.Members) {
 			s.breaches = append(s.breaches, fmt.Sprintf("%s lacked %v of %v", q.Name, out, q.Members))
@@ -106,7 +109,8 @@ func (s *runbookShop) requireUnharmed() {
 func (s *runbookShop) logged(what string, labCommand ...string) string {
 	script := "echo " + what + ` "$@" >> ` + shellquote.Join(s.log)
 	if len(labCommand) > 0 {
-		script += "; exec " + shellquote.Join(append([]string{warrenBinary(s.t), "lab", "--dir", testLab.Dir}, labCommand...)...) + ` "$@"`
+		script += "; exec " + shellquote.Join(append([]string{warrenBinary(s.t), "lab", "--dir", testLab.Dir},
+			labCommand...)...) + ` "$@"`
 	}
 	return shellquote.Join("sh", "-c", script, "sh")
 }
@@ -144,7 +148,8 @@ func TestRunbookRollingRestartSurvivesAKillAndPausesForASecondNode(t *testing.T)
 	p.awaitOutput("$ sh -c")
 	eventually(t, "the restart to begin", func() error { _, err := os.Stat(s.log); return err })
 	p.kill()
-	s.warren().run("drain", second.Name, "--dry-run").requireExit(3).requireOutput("another-run", "Runbook rolling-restart")
+	s.warren().run("drain", second.Name, "--dry-run").requireExit(3).
+		requireOutput("another-run", "Runbook rolling-restart")
 	eventually(t, "the restart to finish without warren", func() error {
 		if q := s.v.queue("orders"); first.PID() == before || !s.brokerNodes()[first.Name].healthy() || len(q.Online) < 3 {
 			return fmt.Errorf("online: %v", q.Online)
@@ -186,14 +191,17 @@ func runbookPatchHosts(s *runbookShop, w *testWarren) {
 	broker, before := s.Nodes[1], s.Nodes[1].PID()
 	run := []string{
 		"runbook", "run", "kubernetes-nodes", "--yes",
-		"--set", `pods=sh -c 'echo No resources found >&2; [ "$1" = empty ] || echo pod/` + broker.ShortName() + `' sh {host}`,
+		"--set", `pods=sh -c 'echo No resources found >&2; [ "$1" = empty ] || echo pod/` + broker.ShortName() +
+			`' sh {host}`,
 		"--set", "cordon=" + s.logged("cordon") + " {host}", "--set", "patch=" + s.logged("patch") + " {host}",
 	}
 	// The brokers of one host are judged together.
-	w.run(append(run, "--set", "hosts=crowded="+s.Nodes[0].Name+"+"+broker.Name)...).requireExit(3).requireOutput("would lose their majority")
+	w.run(append(run, "--set", "hosts=crowded="+s.Nodes[0].Name+"+"+broker.Name)...).requireExit(3).
+		requireOutput("would lose their majority")
 
 	w.ok(append(run, "--set", "hosts=worker,empty",
-		"--set", "evict="+runbookIfBrokers(s.logged("evict", "stop")), "--set", "uncordon="+runbookIfBrokers(s.logged("uncordon", "start")))...)
+		"--set", "evict="+runbookIfBrokers(s.logged("evict", "stop")), "--set",
+		"uncordon="+runbookIfBrokers(s.logged("uncordon", "start")))...)
 	requireEqual(s.t, "the commands", s.takeLog(), []string{
 		"cordon worker", "evict " + broker.Name, "patch worker", "uncordon " + broker.Name, "cordon empty", "patch empty",
 	})
@@ -229,7 +237,8 @@ func runbookAddNode(s *runbookShop, w *testWarren) *lab.Node {
 }
 
 func runbookDeclareClassicOn(s *runbookShop, queue string, node *lab.Node) {
-	s.put(apiPath("queues", s.v.Name, queue), object{"durable": true, "node": node.Name, "arguments": object{"x-max-priority": 3}})
+	s.put(apiPath("queues", s.v.Name, queue),
+		object{"durable": true, "node": node.Name, "arguments": object{"x-max-priority": 3}})
 	s.v.bind("shop", "direct", queue, queue)
 }
 
@@ -239,7 +248,8 @@ func runbookRequireGone(s *runbookShop, node *lab.Node, classic string) {
 		s.t.Fatalf("%s is still a node", node.Name)
 	}
 	for _, q := range s.v.queues() {
-		if q.Node == node.Name || slices.Contains(q.Members, node.Name) || q.Type != "classic" && len(q.Members) != 3 || strings.HasPrefix(q.Name, "warren.") {
+		if q.Node == node.Name || slices.Contains(q.Members, node.Name) || q.Type != "classic" && len(q.Members) != 3 ||
+			strings.HasPrefix(q.Name, "warren.") {
 			s.t.Fatalf("%s is left as %+v", q.Name, q)
 		}
 	}
@@ -270,7 +280,8 @@ func runbookReplace(s *runbookShop, w *testWarren, dead *lab.Node) {
 	runbookDeclareClassicOn(s, "exports", dead)
 	successor, err := s.AddNode(context.Background())
 	noError(s.t, err)
-	run := []string{"runbook", "run", "replace-node", "--set", "node=" + dead.Name, "--set", "successor=" + successor.Name, "--yes"}
+	run := []string{"runbook", "run", "replace-node", "--set", "node=" + dead.Name, "--set",
+		"successor=" + successor.Name, "--yes"}
 	w.run(run...).requireExit(3).requireOutput("is running")
 	s.kill(dead)
 	w.run(run...).requireExit(3).requireOutput("PAUSED", "exports", "lost for good")

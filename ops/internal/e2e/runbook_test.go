@@ -10,11 +10,13 @@ import (
 	"time"
 )
 
-// runbookKillAt kills warren as soon as it prints text or names a later step, and reports false if it had ended by itself.
+// runbookKillAt kills warren as soon as it prints text or names a later step, and reports false if it had ended by
+// itself.
 func runbookKillAt(p *warrenProcess, text string) bool {
 	var step, steps int
 	_, _ = fmt.Sscanf(text, "[%d/%d]", &step, &steps)
-	for deadline := time.Now().Add(5 * waitLimit); !p.exited() && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(5 * waitLimit); !p.exited() &&
+		time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		for later := step; later <= steps; later++ {
 			if strings.Contains(p.output(), fmt.Sprintf("[%d/%d]", later, steps)) {
 				return p.kill().Code == -1
@@ -74,7 +76,8 @@ func TestRunbookKilledAtEveryStepRepeatsNothing(t *testing.T) {
 	if len(runs) != 3 {
 		t.Fatalf("want the runbook and each move done once, got %+v", runs)
 	}
-	w.ok("runs", runs[2].ID, "--markdown").requireOutput("# Runbook moves", "| done | ↳ Move the messages of", "By hand: Stop the consumers.")
+	w.ok("runs", runs[2].ID, "--markdown").
+		requireOutput("# Runbook moves", "| done | ↳ Move the messages of", "By hand: Stop the consumers.")
 }
 
 func TestRunbookAsksAboutACommandOfUnknownOutcomeAndRollsBack(t *testing.T) {

@@ -20,7 +20,8 @@ const (
 )
 
 func secretTable() amqp091.Table {
-	return amqp091.Table{"x-api-key": "a " + secretMark, "x-origin": secretURL, "x-app": amqp091.Table{"password": secretMark, "team": "shop"}}
+	return amqp091.Table{"x-api-key": "a " + secretMark, "x-origin": secretURL,
+		"x-app": amqp091.Table{"password": secretMark, "team": "shop"}}
 }
 
 // secretShop has a secret wherever an operator or a declaration can put one.
@@ -63,7 +64,8 @@ func TestSecretsThatTheBrokerHoldsAreNeverShown(t *testing.T) {
 	c := sharedCluster(t, v4)
 	v := secretShop(c)
 	v.fill("orders", 3)
-	conn, err := amqp091.DialConfig(v.amqpURL(), amqp091.Config{Properties: amqp091.Table{"connection_name": secretURL, "product": "app token=" + secretMark}})
+	conn, err := amqp091.DialConfig(v.amqpURL(),
+		amqp091.Config{Properties: amqp091.Table{"connection_name": secretURL, "product": "app token=" + secretMark}})
 	noError(t, err)
 	t.Cleanup(func() { hangUp(conn) })
 	ch, err := conn.Channel()
@@ -77,7 +79,8 @@ func TestSecretsThatTheBrokerHoldsAreNeverShown(t *testing.T) {
 
 	in := " --vhost " + v.Name
 	for command, shows := range map[string]string{
-		"clients" + in: "mq.invalid", "why orders" + in: "orders", "queues" + in: "orders", "policies" + in: "dead", "audit" + in: v.Name,
+		"clients" + in: "mq.invalid", "why orders" + in: "orders", "queues" + in: "orders", "policies" + in: "dead",
+		"audit" + in:                           v.Name,
 		"kafka plan --write-map map.toml" + in: "orders", "snapshot" + in: "x-api-key",
 		"migrate queue orders --to-queue next --dry-run" + in: "x-api-key", "delete-queue orders --dry-run" + in: "orders",
 		"migrate vhost " + v.Name + " " + v.Name + "-next --dry-run": "orders",
@@ -85,13 +88,16 @@ func TestSecretsThatTheBrokerHoldsAreNeverShown(t *testing.T) {
 		for _, format := range []string{"", " --json"} {
 			_ = os.Remove(filepath.Join(w.Home, "map.toml"))
 			result := w.run(strings.Fields(command + format)...)
-			if requireNoSecret(t, command+format, result.Stdout+result.Stderr); format != "" && (!json.Valid([]byte(result.Stdout)) || !strings.Contains(result.Stdout, shows)) {
+			if requireNoSecret(t, command+format, result.Stdout+result.Stderr); format != "" &&
+				(!json.Valid([]byte(result.Stdout)) || !strings.Contains(result.Stdout, shows)) {
 				t.Errorf("want JSON with %q from %s", shows, result)
 			}
 		}
 	}
 	requireNoSecret(t, "the audit in Markdown", w.run("audit", "--vhost", v.Name, "--markdown").requireOutput("# ").Stdout)
-	requireNoSecret(t, "the Kafka plan in Markdown", w.ok("kafka", "plan", "--vhost", v.Name, "--markdown", "--write-map", "shared.toml").requireOutput("headers match").Stdout)
+	requireNoSecret(t, "the Kafka plan in Markdown",
+		w.ok("kafka", "plan", "--vhost", v.Name, "--markdown", "--write-map", "shared.toml").
+			requireOutput("headers match").Stdout)
 	w.ok("snapshot", "saved.json", "--vhost", v.Name)
 	requireNoSecretInFiles(t, w)
 

@@ -37,7 +37,8 @@ func declareMany(b *testing.B, v *testVhost, n int, args object) {
 	group.SetLimit(8)
 	for i := range n {
 		group.Go(func() error {
-			return v.c.call(http.MethodPut, apiPath("queues", v.Name, fmt.Sprintf("q-%06d", i)), object{"durable": true, "arguments": args}, nil)
+			return v.c.call(http.MethodPut, apiPath("queues", v.Name, fmt.Sprintf("q-%06d", i)),
+				object{"durable": true, "arguments": args}, nil)
 		})
 	}
 	noError(b, group.Wait())
@@ -62,7 +63,8 @@ func BenchmarkLargeCluster(b *testing.B) {
 	eventually(b, "a count for every queue", func() error {
 		var queues []struct{ Messages *int }
 		w.ok("queues", "--json").decode(&queues)
-		if len(queues) != *listedQueues || slices.ContainsFunc(queues, func(q struct{ Messages *int }) bool { return q.Messages == nil }) {
+		if len(queues) != *listedQueues ||
+			slices.ContainsFunc(queues, func(q struct{ Messages *int }) bool { return q.Messages == nil }) {
 			return fmt.Errorf("%d queues, not all with a count", len(queues))
 		}
 		return nil
@@ -72,7 +74,8 @@ func BenchmarkLargeCluster(b *testing.B) {
 		contestants := []func(){func() { w.ok("queues", "--json") }, func() { plainListing(b, node) }}
 		if admin, err := exec.LookPath("rabbitmqadmin"); err == nil {
 			contestants = append(contestants, func() {
-				noError(b, exec.Command(admin, "--host", "127.0.0.1", "--port", strconv.Itoa(node.Ports().HTTP), "--non-interactive", "list", "queues").Run())
+				noError(b, exec.Command(admin, "--host", "127.0.0.1", "--port", strconv.Itoa(node.Ports().HTTP),
+					"--non-interactive", "list", "queues").Run())
 			})
 		}
 		seconds := takeTurns(7, contestants...)
@@ -98,7 +101,8 @@ func BenchmarkLargeCluster(b *testing.B) {
 		watching := load(func() {})
 		log, err := os.ReadFile(requests)
 		noError(b, err)
-		b.ReportMetric(time.Since(opened).Seconds()/float64(bytes.Count(log, []byte("/api/queues/%2F/q-000000 "))), "s-between-readings")
+		b.ReportMetric(time.Since(opened).Seconds()/float64(bytes.Count(log, []byte("/api/queues/%2F/q-000000 "))),
+			"s-between-readings")
 		console.send("q")
 		b.ReportMetric(100*(watching-idle), "added-cpu-%")
 		b.ReportMetric((watching-idle)/(polling-idle), "x-polling")
@@ -121,7 +125,9 @@ func BenchmarkReplayedCluster(b *testing.B) {
 		case r.URL.Path != "/api/queues":
 			proxy.ServeHTTP(w, r)
 		default:
-			reply, _ := scaled.LoadOrStore(r.URL.RawQuery, sync.OnceValue(func() []byte { return scaleListing(c, r.URL.RawQuery) }))
+			reply, _ := scaled.LoadOrStore(r.URL.RawQuery, sync.OnceValue(func() []byte {
+				return scaleListing(c, r.URL.RawQuery)
+			}))
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("Content-Encoding", "gzip")
 			_, _ = w.Write(reply.(func() []byte)())
@@ -160,7 +166,8 @@ func scaleListing(c *testCluster, query string) []byte {
 	return reply.Bytes()
 }
 
-// BenchmarkGrowAndShrink times warren, its checks and verification included, and rabbitmq-queues on the same empty queues.
+// BenchmarkGrowAndShrink times warren, its checks and verification included, and rabbitmq-queues on the same empty
+// queues.
 func BenchmarkGrowAndShrink(b *testing.B) {
 	c := ownCluster(b, lab.Spec{Version: v4, Size: 4, StatsInterval: 5 * time.Second})
 	v, w, last := &testVhost{c: c, Name: "/"}, c.warren(), c.Nodes[3]

@@ -30,10 +30,12 @@ func startSSHD(t *testing.T) string {
 	port := strconv.Itoa(free.Addr().(*net.TCPAddr).Port)
 	noError(t, free.Close())
 
-	settings := fmt.Sprintf("ListenAddress 127.0.0.1:%s\nHostKey %s\nAuthorizedKeysFile %[2]s.pub\nStrictModes no\nPidFile none\n", port, key)
+	settings := fmt.Sprintf(
+		"ListenAddress 127.0.0.1:%s\nHostKey %s\nAuthorizedKeysFile %[2]s.pub\nStrictModes no\nPidFile none\n", port, key)
 	noError(t, os.WriteFile(filepath.Join(dir, "sshd_config"), []byte(settings), 0o600))
 	var said lockedBuffer
-	sshd := exec.CommandContext(t.Context(), filepath.Join(prefix, "bin", "sshd"), "-D", "-e", "-f", filepath.Join(dir, "sshd_config"))
+	sshd := exec.CommandContext(t.Context(), filepath.Join(prefix, "bin", "sshd"), "-D", "-e", "-f",
+		filepath.Join(dir, "sshd_config"))
 	sshd.Stderr = &said
 	noError(t, sshd.Start())
 	eventually(t, "sshd to listen", func() error {
@@ -43,7 +45,8 @@ func startSSHD(t *testing.T) string {
 		}
 		return conn.Close()
 	})
-	return fmt.Sprintf("%s -F none -4 -p %s -i %s -o StrictHostKeyChecking=no -o UserKnownHostsFile=%s", filepath.Join(prefix, "bin", "ssh"), port, key, filepath.Join(dir, "known"))
+	return fmt.Sprintf("%s -F none -4 -p %s -i %s -o StrictHostKeyChecking=no -o UserKnownHostsFile=%s",
+		filepath.Join(prefix, "bin", "ssh"), port, key, filepath.Join(dir, "known"))
 }
 
 func TestNodeCommandThroughARealSSHD(t *testing.T) {

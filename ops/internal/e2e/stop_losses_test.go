@@ -12,7 +12,9 @@ import (
 
 func (v *testVhost) declareClassicOn(node *lab.Node, queue string, durable, autoDelete bool) {
 	v.c.t.Helper()
-	v.c.put(apiPath("queues", v.Name, queue), object{"durable": durable, "auto_delete": autoDelete, "node": node.Name, "arguments": object{"x-queue-type": "classic"}})
+	v.c.put(apiPath("queues", v.Name, queue),
+		object{"durable": durable, "auto_delete": autoDelete, "node": node.Name,
+			"arguments": object{"x-queue-type": "classic"}})
 }
 
 func (v *testVhost) fillTransient(queue string, n int) {
@@ -60,13 +62,15 @@ func stopLosesWhatWasCounted(t *testing.T, version string) {
 	var verdict struct {
 		Blockers []struct{ Name, Reason string }
 	}
-	w.run("ok-to-stop", node.Name, "--json").requireExit(3).requireOutput("would lose 826 messages in 5 queues").decode(&verdict)
+	w.run("ok-to-stop", node.Name, "--json").requireExit(3).requireOutput("would lose 826 messages in 5 queues").
+		decode(&verdict)
 	reasons := map[string]string{}
 	for _, b := range verdict.Blockers {
 		reasons[b.Name] = b.Reason
 	}
 	noError(t, aidSays(reasons["saved"]+reasons["mixed"], "777 messages: not persistent", "40 messages: not persistent"))
-	requireEqual(t, "the blockers", slices.Sorted(maps.Keys(reasons)), []string{"listener", "mixed", "replies", "saved", "scratch"})
+	requireEqual(t, "the blockers", slices.Sorted(maps.Keys(reasons)),
+		[]string{"listener", "mixed", "replies", "saved", "scratch"})
 	w.ok("ok-to-stop", node.Name, "--accept", "stop-loses-messages")
 	w.ok("ok-to-stop", other.Name)
 	var nodes []struct {
@@ -76,7 +80,8 @@ func stopLosesWhatWasCounted(t *testing.T, version string) {
 		t.Errorf("the list of nodes says %v", nodes)
 	}
 
-	restart := []string{"runbook", "run", "rolling-restart", "--set", "nodes=" + node.Name, "--set", "restart=" + labCommand(t, "restart") + " {node}"}
+	restart := []string{"runbook", "run", "rolling-restart", "--set", "nodes=" + node.Name, "--set",
+		"restart=" + labCommand(t, "restart") + " {node}"}
 	for _, command := range [][]string{{"drain", node.Name}, {"stop-node", node.Name}, restart} {
 		w.run(append(command, "--yes")...).requireExit(3).requireOutput("stop-loses-messages", "826 messages", "--aside")
 	}

@@ -25,7 +25,8 @@ func TestWhatEarlierReleasesStoredStillWorks(t *testing.T) {
 	if *storeAs == "" && (err != nil || len(releases) == 0) {
 		t.Fatalf("no release is stored: %v", err)
 	}
-	for _, scene := range []storedScene{storedFiles, storedFollower, storedRunbook, storedRename, storedInPlace, storedVhost, storedPair, storedSwitchover, storedBridge} {
+	for _, scene := range []storedScene{storedFiles, storedFollower, storedRunbook, storedRename, storedInPlace,
+		storedVhost, storedPair, storedSwitchover, storedBridge} {
 		t.Run(scene.name, func(t *testing.T) {
 			t.Parallel()
 			if *storeAs != "" {
@@ -62,7 +63,8 @@ func (s *storedSite) shop() { migrateBacklog(migrateShop(s.a), 20) }
 var storedFiles = storedScene{name: "files", play: func(s *storedSite) {
 	s.shop()
 	s.a.awaitDepth("orders", 20)
-	s.w.ok("context", "add", "prod", "--config", filepath.Join(s.w.Home, "added.toml"), "--url", s.a.c.url(), "--node-command", "ssh {host} sudo", "--read-only")
+	s.w.ok("context", "add", "prod", "--config", filepath.Join(s.w.Home, "added.toml"), "--url", s.a.c.url(),
+		"--node-command", "ssh {host} sudo", "--read-only")
 	s.w.ok("snapshot", filepath.Join(s.w.Home, "snapshot.json"), "-p", s.name)
 	s.w.ok("kafka", "plan", "-p", s.name, "--write-map", filepath.Join(s.w.Home, "kafka.toml"))
 	for name, command := range s.readings() {
@@ -87,7 +89,8 @@ func (s *storedSite) readings() map[string][]string {
 		"contexts.json": {"context", "list", "--config", filepath.Join(s.w.Home, "added.toml"), "--json"},
 		"queues.json":   append([]string{"queues"}, from...),
 		"policies.json": append([]string{"policies", "-p", s.name}, from...),
-		"topics.json":   append([]string{"kafka", "plan", "-p", s.name, "--map", filepath.Join(s.w.Home, "kafka.toml")}, from...),
+		"topics.json": append([]string{"kafka", "plan", "-p", s.name, "--map", filepath.Join(s.w.Home, "kafka.toml")},
+			from...),
 	}
 }
 
@@ -178,7 +181,8 @@ var storedVhost = storedScene{name: "vhost", play: func(s *storedSite) {
 }}}
 
 func (s *storedSite) pair() *drPair {
-	return &drPair{t: s.t, a: s.a, b: s.b, user: s.name, password: "stored", w: s.w.with("--pair", "drill", "--vhost", s.name)}
+	return &drPair{t: s.t, a: s.a, b: s.b, user: s.name, password: "stored",
+		w: s.w.with("--pair", "drill", "--vhost", s.name)}
 }
 
 func (s *storedSite) protect() {

@@ -148,7 +148,8 @@ func (a *twinApp) publish10(ctx context.Context, m twinMessage) (answer string, 
 	}
 	address := a.home.exchangeAddress(m.exchange, m.key)
 	if a.senders[address] == nil {
-		a.senders[address], err = a.session.NewSender(ctx, address, &amqp10.SenderOptions{SettlementMode: amqp10.SenderSettleModeUnsettled.Ptr()})
+		a.senders[address], err = a.session.NewSender(ctx, address,
+			&amqp10.SenderOptions{SettlementMode: amqp10.SenderSettleModeUnsettled.Ptr()})
 		if err != nil {
 			return "", err
 		}
@@ -186,7 +187,8 @@ func (a *twinApp) saw(queue string, body []byte, message any) (rejects bool) {
 
 func (a *twinApp) handle(queue string, d amqp091.Delivery) error {
 	message := d
-	message.Acknowledger, message.ConsumerTag, message.DeliveryTag, message.MessageCount = nil, "", 0, 0 // these are the channel's
+	// These are the channel's.
+	message.Acknowledger, message.ConsumerTag, message.DeliveryTag, message.MessageCount = nil, "", 0, 0
 	if a.saw(queue, d.Body, message) {
 		return d.Reject(false)
 	}
@@ -363,7 +365,8 @@ func (a *twinApp) settingsOf(p twinPlace) twinFields {
 	noError(a.t, err)
 	policy, _ := q.Policy.(object)
 	settings := twinFields{"exists": "true"}
-	keys := "message-ttl expires max-length overflow dead-letter-exchange dead-letter-routing-key dead-letter-strategy single-active-consumer"
+	keys := "message-ttl expires max-length overflow dead-letter-exchange dead-letter-routing-key dead-letter-strategy " +
+		"single-active-consumer"
 	if !a.route.converts {
 		keys += " max-priority"
 	}

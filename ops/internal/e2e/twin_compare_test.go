@@ -26,7 +26,8 @@ var twinTolerated = regexp.MustCompile(strings.Join([]string{
 var (
 	// A message can die in a queue that holds or succeeds "orders", and records that name.
 	twinDeathQueue = regexp.MustCompile(`(deaths?\.\d+\.|-death-)queue$`)
-	twinOtherNames = strings.NewReplacer("warren.holding.orders", twinQueue, twinSuccessor, twinQueue, twinAside, twinQueue)
+	twinOtherNames = strings.NewReplacer("warren.holding.orders", twinQueue, twinSuccessor, twinQueue,
+		twinAside, twinQueue)
 	// A replayed message has died once more than its twin.
 	twinDeaths = regexp.MustCompile(`\.x-(opt-deaths|death|first-death-|last-death-)`)
 )
@@ -41,7 +42,8 @@ func (s *twinScenario) fieldsOf(message any) twinFields {
 		switch {
 		case twinTolerated.MatchString(path), s.route.replays && twinDeaths.MatchString(path):
 			delete(fields, path)
-		case path == "Timestamp" && s.has(withMQTT) && value != twinTime.UTC().String(): // the broker's own, of an MQTT message's arrival in each twin
+		case path == "Timestamp" && s.has(withMQTT) &&
+			value != twinTime.UTC().String(): // the broker's own, of an MQTT message's arrival in each twin
 			delete(fields, path)
 		case twinDeathQueue.MatchString(path):
 			fields[path] = twinOtherNames.Replace(value)
@@ -96,7 +98,8 @@ type twinView struct {
 }
 
 func newTwinView() twinView {
-	return twinView{map[int]string{}, map[string]map[int][]twinFields{}, map[string][]int{}, map[int]bool{}, map[string]twinFields{}}
+	return twinView{map[int]string{}, map[string]map[int][]twinFields{}, map[string][]int{}, map[int]bool{},
+		map[string]twinFields{}}
 }
 
 func (v twinView) deliveries() (n int) {
@@ -135,7 +138,8 @@ func twinDifferences(want, got twinView, lanes map[int]string) (lines []string) 
 		inTurn := func(v twinView) map[string][]int {
 			byLane := map[string][]int{}
 			for _, n := range v.order[queue] {
-				if lanes[n] != "" && !want.held[n] && !got.held[n] && len(want.copies[queue][n]) == 1 && len(got.copies[queue][n]) == 1 {
+				if lanes[n] != "" && !want.held[n] && !got.held[n] && len(want.copies[queue][n]) == 1 &&
+					len(got.copies[queue][n]) == 1 {
 					byLane[lanes[n]] = append(byLane[lanes[n]], n)
 				}
 			}
@@ -151,7 +155,8 @@ func twinDifferences(want, got twinView, lanes map[int]string) (lines []string) 
 		}
 	}
 	for kind, found := range numbers {
-		lines = append(lines, fmt.Sprintf("%s: %d messages, such as %v %s", kind, len(found), found[:min(len(found), 8)], examples[kind]))
+		lines = append(lines, fmt.Sprintf("%s: %d messages, such as %v %s", kind, len(found), found[:min(len(found), 8)],
+			examples[kind]))
 	}
 	for _, queue := range keysOfBoth(want.settings, got.settings) {
 		if paths, example := want.settings[queue].differences(got.settings[queue]); paths != "" {
@@ -172,7 +177,9 @@ func (f twinFields) differences(got twinFields) (paths, example string) {
 }
 
 func sortedFields(copies []twinFields) []twinFields {
-	return slices.SortedFunc(slices.Values(copies), func(a, b twinFields) int { return strings.Compare(a.String(), b.String()) })
+	return slices.SortedFunc(slices.Values(copies), func(a, b twinFields) int {
+		return strings.Compare(a.String(), b.String())
+	})
 }
 
 func keysOfBoth[K int | string, V any](a, b map[K]V) []K {

@@ -10,7 +10,8 @@ import (
 	"testing"
 )
 
-// WARREN_TWIN_SEEDS chooses the seeds, such as 7,40-59, and WARREN_TWIN_ROUTE keeps those whose route's name contains it.
+// WARREN_TWIN_SEEDS chooses the seeds, such as 7,40-59, and WARREN_TWIN_ROUTE keeps those whose route's name contains
+// it.
 func TestTwinsAgreeOnManySeeds(t *testing.T) {
 	var seeds []int
 	for span := range strings.SplitSeq(cmp.Or(os.Getenv("WARREN_TWIN_SEEDS"), "0-199"), ",") {

@@ -18,7 +18,8 @@ var twinTime = time.Unix(1_700_000_000, 0)
 var twinFieldValues = []any{
 	nil, true, int8(-8), uint8(200), int16(-1600), int32(320_000), int64(1) << 60, float32(1.5), 2.25, 3.0,
 	amqp091.Decimal{Scale: 2, Value: 1999}, "zürich", "\xff\xfe", []byte{0, 1, 254}, twinTime,
-	[]any{"a", int32(1)}, amqp091.Table{"level": int16(3)}, // the client sends several fields in any order, and the broker matches by that
+	// One field only: the client sends several in any order, and the broker matches by that.
+	[]any{"a", int32(1)}, amqp091.Table{"level": int16(3)},
 }
 
 // twinMessage is one publish, in one of three protocols. Its body begins with its number.
@@ -64,10 +65,12 @@ func (s *twinScenario) message(n int, exchange string, reaching bool) twinMessag
 
 	switch foreign := exchange == "in" && !reaching; {
 	case foreign && s.has(withMQTT) && n%3 == 1:
-		m.mqtt = &paho.Publish{Topic: "job/" + strconv.Itoa(n%5), QoS: 1, Payload: []byte(body), Properties: &paho.PublishProperties{
-			CorrelationData: []byte{0xff, byte(n)}, ContentType: "text/plain", ResponseTopic: "replies/" + id, PayloadFormat: new(byte(1)),
-			User: paho.UserProperties{{Key: "tag", Value: "b"}, {Key: "tag", Value: "a"}, {Key: "site", Value: "eu"}},
-		}}
+		m.mqtt = &paho.Publish{Topic: "job/" + strconv.Itoa(n%5), QoS: 1, Payload: []byte(body),
+			Properties: &paho.PublishProperties{
+				CorrelationData: []byte{0xff, byte(n)}, ContentType: "text/plain", ResponseTopic: "replies/" + id,
+				PayloadFormat: new(byte(1)),
+				User:          paho.UserProperties{{Key: "tag", Value: "b"}, {Key: "tag", Value: "a"}, {Key: "site", Value: "eu"}},
+			}}
 		if m.priority = 0; ttl > 0 {
 			m.mqtt.Properties.MessageExpiry = new(uint32(ttl.Seconds()))
 		}
@@ -77,8 +80,10 @@ func (s *twinScenario) message(n int, exchange string, reaching bool) twinMessag
 			Annotations: amqp10.Annotations{"x-trace": id},
 			Properties: &amqp10.MessageProperties{
 				MessageID: id, CorrelationID: uint64(n), To: new("billing"), Subject: new(m.key), ReplyTo: new("replies"),
-				ContentType: new("text/plain"), ContentEncoding: new("identity"), CreationTime: new(twinTime.Add(123 * time.Millisecond)),
-				AbsoluteExpiryTime: new(twinTime.AddDate(50, 0, 0)), GroupID: new("group"), GroupSequence: new(uint32(n)), ReplyToGroupID: new("others"),
+				ContentType: new("text/plain"), ContentEncoding: new("identity"),
+				CreationTime:       new(twinTime.Add(123 * time.Millisecond)),
+				AbsoluteExpiryTime: new(twinTime.AddDate(50, 0, 0)), GroupID: new("group"), GroupSequence: new(uint32(n)),
+				ReplyToGroupID: new("others"),
 			},
 			ApplicationProperties: map[string]any{"tenant": "acme", "count": uint32(n), "ratio": 0.5, "raw": []byte{1, 2}},
 			Data:                  [][]byte{[]byte(body)},
@@ -88,13 +93,16 @@ func (s *twinScenario) message(n int, exchange string, reaching bool) twinMessag
 			m.amqp10.Properties.CorrelationID, m.amqp10.ApplicationProperties = "re-"+id, map[string]any{"tenant": "acme"}
 		}
 		if s.readsAMQP10 { // the broker cannot give these to a 0-9-1 consumer
-			m.amqp10.ApplicationProperties["uuid"], m.amqp10.ApplicationProperties["large"] = amqp10.UUID{1, byte(n)}, uint64(1)<<63
+			m.amqp10.ApplicationProperties["uuid"], m.amqp10.ApplicationProperties["large"] = amqp10.UUID{1,
+				byte(n)}, uint64(1)<<63
 		}
 	default:
 		m.plain = &amqp091.Publishing{
 			Headers:     amqp091.Table{"tenant": tenant, "region": drawOne(dice, "eu", "us", "ap")},
-			ContentType: "text/plain", ContentEncoding: "identity", DeliveryMode: drawOne[uint8](dice, 2, 2, 2, 1), Priority: m.priority,
-			CorrelationId: "re-" + id, ReplyTo: "replies", MessageId: id, Timestamp: twinTime, Type: "job", AppId: "shop", Body: []byte(body),
+			ContentType: "text/plain", ContentEncoding: "identity", DeliveryMode: drawOne[uint8](dice, 2, 2, 2, 1),
+			Priority:      m.priority,
+			CorrelationId: "re-" + id, ReplyTo: "replies", MessageId: id, Timestamp: twinTime, Type: "job", AppId: "shop",
+			Body: []byte(body),
 		}
 		if ttl > 0 {
 			m.plain.Expiration = strconv.FormatInt(ttl.Milliseconds(), 10)

@@ -53,7 +53,8 @@ func (r *twinRun) remedyFor(check string) twinRemedy {
 	case "has-publishers": // they all use an exchange by now
 		return explained(accepts, r.route.twoNodes)
 	case "kafka-undecided":
-		return explained(accepts, r.exchangeType == "headers" || r.has(withAlternate, withPriorities, withDeadLetters, withQueueTTL, withByName))
+		return explained(accepts, r.exchangeType == "headers" ||
+			r.has(withAlternate, withPriorities, withDeadLetters, withQueueTTL, withByName))
 	case "kafka-queue-bounded":
 		return explained(accepts, r.has(withLimit))
 	}
@@ -97,8 +98,10 @@ func (r *twinRun) once(traffic twinTraffic, args []string) (result twinResult) {
 	ran := p.wait()
 	unreadable := json.Unmarshal([]byte(ran.Stdout), &result)
 	result.Plan.Checks = slices.DeleteFunc(result.Plan.Checks, func(c twinCheck) bool { return c.Verdict == "pass" })
-	r.log("warren %s\n  exit %d after %.1fs, %s: %s\n  account %+v\n  results %v\n  checks %v\n  notes %q", strings.Join(args, " "),
-		ran.Code, time.Since(began).Seconds(), result.Outcome, result.Summary, result.Account, result.Results, result.Plan.Checks, result.Notes)
+	r.log("warren %s\n  exit %d after %.1fs, %s: %s\n  account %+v\n  results %v\n  checks %v\n  notes %q",
+		strings.Join(args, " "),
+		ran.Code, time.Since(began).Seconds(), result.Outcome, result.Summary, result.Account, result.Results,
+		result.Plan.Checks, result.Notes)
 	if unreadable != nil || result.Outcome == "" || ran.Code != 0 && ran.Code != 3 {
 		r.t.Fatalf("warren failed: %s\n%s", cmp.Or(result.Summary, ran.Stdout), ran.Stderr[max(0, len(ran.Stderr)-1000):])
 	}
@@ -122,7 +125,8 @@ func (r *twinRun) try(traffic twinTraffic, args ...string) (done *twinResult) {
 			return nil
 		}
 		if after := r.definitions(); !slices.Equal(before, after) {
-			r.t.Fatalf("warren refused after it had changed the topology from\n%s\nto\n%s", strings.Join(before, "\n"), strings.Join(after, "\n"))
+			r.t.Fatalf("warren refused after it had changed the topology from\n%s\nto\n%s", strings.Join(before, "\n"),
+				strings.Join(after, "\n"))
 		}
 		var blocks []string
 		for _, check := range result.Plan.Checks {
@@ -195,7 +199,8 @@ func (r *twinRun) definitions() (lines []string) {
 		}
 		v.c.get("global-parameters", &records)
 		for _, record := range records {
-			if strings.Contains(record.Name, v.Name) || strings.Contains(string(record.Value), `"`+v.Name+`"`) && !strings.HasPrefix(record.Name, "warren.run") {
+			if strings.Contains(record.Name, v.Name) || strings.Contains(string(record.Value), `"`+v.Name+`"`) &&
+				!strings.HasPrefix(record.Name, "warren.run") {
 				lines = append(lines, record.Name)
 			}
 		}
@@ -205,7 +210,8 @@ func (r *twinRun) definitions() (lines []string) {
 		lines = append(lines, v.c.Name+" "+v.Name)
 		var definitions struct{ Queues, Exchanges, Bindings, Policies, Parameters []object }
 		v.c.get(apiPath("definitions", v.Name), &definitions)
-		for _, o := range slices.Concat(definitions.Queues, definitions.Exchanges, definitions.Bindings, definitions.Policies, definitions.Parameters) {
+		for _, o := range slices.Concat(definitions.Queues, definitions.Exchanges, definitions.Bindings, definitions.Policies,
+			definitions.Parameters) {
 			lines = append(lines, fmt.Sprint(v.c.Name, " ", v.Name, " ", o))
 		}
 	}

@@ -35,27 +35,34 @@ var (
 	moveToVhost   = &twinRoute{name: "move --to-vhost", play: playMoveToVhost, keepsOrder: true}
 	moveToCluster = &twinRoute{name: "move --to", play: playMoveToCluster, keepsOrder: true, crosses: true}
 	renameQueue   = &twinRoute{name: "migrate queue --to-queue", play: playRename, converts: true}
-	inPlace       = &twinRoute{name: "migrate queue --in-place", play: playInPlace, converts: true, classicOnly: true, redeclares: true}
-	wholeVhost    = &twinRoute{name: "migrate vhost", play: playVhost, converts: true, wholeVhost: true}
-	wholeCluster  = &twinRoute{name: "migrate cluster", play: playCluster, converts: true, wholeVhost: true, crosses: true}
-	moveClassic   = &twinRoute{name: "move-classic", play: playMoveClassic, classicOnly: true, redeclares: true, twoNodes: true}
-	purgeAside    = &twinRoute{name: "purge --aside", play: playPurge, without: []twinFeature{withWorker}}
+	inPlace       = &twinRoute{name: "migrate queue --in-place", play: playInPlace, converts: true, classicOnly: true,
+		redeclares: true}
+	wholeVhost   = &twinRoute{name: "migrate vhost", play: playVhost, converts: true, wholeVhost: true}
+	wholeCluster = &twinRoute{name: "migrate cluster", play: playCluster, converts: true, wholeVhost: true, crosses: true}
+	moveClassic  = &twinRoute{name: "move-classic", play: playMoveClassic, classicOnly: true, redeclares: true,
+		twoNodes: true}
+	purgeAside = &twinRoute{name: "purge --aside", play: playPurge, without: []twinFeature{withWorker}}
 	// An operator who binds a queue again changes a hash ring.
-	deleteAside = &twinRoute{name: "delete-queue --aside", play: playDelete, redeclares: true, without: []twinFeature{withHash}}
+	deleteAside = &twinRoute{name: "delete-queue --aside", play: playDelete, redeclares: true,
+		without: []twinFeature{withHash}}
 	// The broker takes a message's TTL off when it dies, and its CC header if the queue has a dead-letter key.
 	replay = &twinRoute{name: "replay", play: playReplay, replays: true, needs: []twinFeature{withDeadLetters},
 		without: slices.Concat(twinDelays, twinConsumers, []twinFeature{withMessageTTL, withCC})}
-	drCopy = &twinRoute{name: "dr switchover", play: func(r *twinRun) { r.switchover("copy") }, crosses: true, converts: true, keepsOrder: true, fences: true}
+	drCopy = &twinRoute{name: "dr switchover", play: func(r *twinRun) { r.switchover("copy") }, crosses: true,
+		converts: true, keepsOrder: true, fences: true}
 	// The link would compete with a consumer.
-	drMove = &twinRoute{name: "dr switchover, --mode move", play: func(r *twinRun) { r.switchover("move") }, crosses: true, converts: true, keepsOrder: true, fences: true,
+	drMove = &twinRoute{name: "dr switchover, --mode move", play: func(r *twinRun) { r.switchover("move") }, crosses: true,
+		converts: true, keepsOrder: true, fences: true,
 		without: twinConsumers}
 	// The manual leaves delays and hashing to Kafka's clients.
-	kafkaCut = &twinRoute{name: "kafka cut", play: playKafka, kafka: true, without: slices.Concat(twinDelays, []twinFeature{withHash, withLateTopology})}
-	noRoute  = &twinRoute{name: "no route", play: (*twinRun).meanwhile, keepsOrder: true}
+	kafkaCut = &twinRoute{name: "kafka cut", play: playKafka, kafka: true,
+		without: slices.Concat(twinDelays, []twinFeature{withHash, withLateTopology})}
+	noRoute = &twinRoute{name: "no route", play: (*twinRun).meanwhile, keepsOrder: true}
 
 	// twinRota gives seed n the route n modulo its length.
 	twinRota = []*twinRoute{
-		moveToQueue, moveToVhost, moveToCluster, renameQueue, inPlace, wholeVhost, wholeCluster, purgeAside, deleteAside, replay,
+		moveToQueue, moveToVhost, moveToCluster, renameQueue, inPlace, wholeVhost, wholeCluster, purgeAside,
+		deleteAside, replay,
 		drCopy, renameQueue, inPlace, wholeVhost, wholeCluster, drMove, moveToCluster, replay, moveClassic, kafkaCut,
 	}
 )
@@ -101,7 +108,8 @@ func (r *twinRun) moveAway(v *testVhost, there, back []string) {
 // move leaves the publishers where they are, so the queue is then read in both places.
 func (r *twinRun) move(to twinPlace, there, back []string) {
 	command := func(from, to twinPlace, flags []string) []string {
-		return append([]string{"move", from.name, "--vhost", from.v.Name, "--to-vhost", to.v.Name, "--to-queue", to.name}, flags...)
+		return append([]string{"move", from.name, "--vhost", from.v.Name, "--to-vhost", to.v.Name, "--to-queue", to.name},
+			flags...)
 	}
 	from := r.acted.atHome(twinQueue)
 	if r.try(live, command(from, to, there)...) == nil {
@@ -109,7 +117,8 @@ func (r *twinRun) move(to twinPlace, there, back []string) {
 	}
 	r.meanwhile()
 	r.stopConsumers()
-	if r.arrived == 0 && r.try(quiet, command(from, to, there)...) == nil { // the consumers had left nothing, so nothing has changed yet
+	if r.arrived == 0 && r.try(quiet, command(from, to, there)...) == nil {
+		// the consumers had left nothing, so nothing has changed yet
 		return
 	}
 	r.finish(quiet, command(from, to, there)...)
@@ -155,13 +164,15 @@ func (r *twinRun) migrate(to twinPlace, queues, begin, name []string) {
 func playRename(r *twinRun) {
 	v := r.acted.home
 	name := []string{"queue", twinQueue, "--vhost", v.Name}
-	r.migrate(twinPlace{v, twinSuccessor}, []string{twinQueue}, slices.Concat([]string{"migrate"}, name, []string{"--to-queue", twinSuccessor}), name)
+	r.migrate(twinPlace{v, twinSuccessor}, []string{twinQueue},
+		slices.Concat([]string{"migrate"}, name, []string{"--to-queue", twinSuccessor}), name)
 }
 
 func playVhost(r *twinRun) {
 	old := r.acted.home
 	next := r.watch(old.c.vhostNamed(uniqueName("new")))
-	r.migrate(twinPlace{next, twinQueue}, r.queues(), []string{"migrate", "vhost", old.Name, next.Name}, []string{"vhost", old.Name})
+	r.migrate(twinPlace{next, twinQueue}, r.queues(), []string{"migrate", "vhost", old.Name, next.Name},
+		[]string{"vhost", old.Name})
 }
 
 func playCluster(r *twinRun) {
@@ -227,7 +238,8 @@ func (r *twinRun) takeBack(backlog int) {
 	r.requireArrived(kept, kept)
 }
 
-// playReplay has a bad release reject all that two queues hold. After the replay it must be as if that had not happened.
+// playReplay has a bad release reject all that two queues hold. After the replay it must be as if that had not
+// happened.
 func playReplay(r *twinRun) {
 	v, rejected := r.acted.home, 0
 	for _, queue := range []string{twinQueue, "audit"} {
@@ -262,7 +274,8 @@ func (r *twinRun) switchover(mode string) {
 	r.send(6, "in")
 
 	dr := func(args ...string) []string {
-		return slices.Concat([]string{"dr"}, args, []string{"--primary", "blue", "--standby", "green", "--vhost", primary.Name})
+		return slices.Concat([]string{"dr"}, args,
+			[]string{"--primary", "blue", "--standby", "green", "--vhost", primary.Name})
 	}
 	protect := func() []string {
 		queues := r.queues()
@@ -300,7 +313,8 @@ func (r *twinRun) switchover(mode string) {
 // playKafka always rolls back, since only then can the same applications read both twins.
 func playKafka(r *twinRun) {
 	kafka := func(args ...string) []string {
-		return slices.Concat([]string{"kafka"}, args, []string{"--vhost", r.acted.home.Name, "--brokers", r.site.kafka.Address()})
+		return slices.Concat([]string{"kafka"}, args,
+			[]string{"--vhost", r.acted.home.Name, "--brokers", r.site.kafka.Address()})
 	}
 	if r.try(quiet, kafka("apply", "in")...) == nil || r.try(live, kafka("bridge", "in", "--once")...) == nil {
 		return

@@ -111,7 +111,8 @@ func (r *twinRun) play() []string {
 	}
 	differences := r.compare()
 	// A queue that refuses publishes takes a few more than its limit, by chance.
-	if len(differences) == 0 && r.has(withLimit) && !r.has(withAtLeastOnce, withPriorities) && r.acted.also[twinQueue] == nil {
+	if len(differences) == 0 && r.has(withLimit) && !r.has(withAtLeastOnce, withPriorities) &&
+		r.acted.also[twinQueue] == nil {
 		r.burst()
 		differences = r.compare()
 	}

@@ -46,8 +46,10 @@ var (
 
 	// twinFeatures are drawn with equal chances, so one that is listed twice is commoner.
 	twinFeatures = []twinFeature{
-		withHash, withAlternate, withInnerExchange, withTypedBindings, withQueueTTL, withMessageTTL, withQueueDelay, withMessageDelay,
-		withDeadLetters, withDeadLetters, withDeadLetterKey, withAtLeastOnce, withLimit, withLimit, withExpires, withPriorities,
+		withHash, withAlternate, withInnerExchange, withTypedBindings, withQueueTTL, withMessageTTL, withQueueDelay,
+		withMessageDelay,
+		withDeadLetters, withDeadLetters, withDeadLetterKey, withAtLeastOnce, withLimit, withLimit, withExpires,
+		withPriorities,
 		withSingleActive, withMirrors, withAMQP10, withMQTT, withMQTTSession, withCC, withByName,
 		withWorker, withWorker, withHolder, withPoller, withLateTopology, withLateTopology,
 	}
@@ -57,12 +59,13 @@ var (
 	}
 	// twinClashes are what the broker refuses together, or what would make the outcome depend on timing.
 	twinClashes = map[twinFeature][]twinFeature{
-		withQueueDelay:   {withMessageDelay, withQueueTTL, withLimit, withWorker, withHolder, withPoller},
-		withMessageDelay: {withMessageTTL, withLimit, withHash, withAlternate, withMQTTSession, withLateTopology, withWorker, withHolder, withPoller},
-		withAtLeastOnce:  {withPriorities, withMirrors},
-		withHash:         {withTypedBindings},
-		withPoller:       {withSingleActive, withWorker, withHolder},
-		withWorker:       {withHolder},
+		withQueueDelay: {withMessageDelay, withQueueTTL, withLimit, withWorker, withHolder, withPoller},
+		withMessageDelay: {withMessageTTL, withLimit, withHash, withAlternate, withMQTTSession, withLateTopology, withWorker,
+			withHolder, withPoller},
+		withAtLeastOnce: {withPriorities, withMirrors},
+		withHash:        {withTypedBindings},
+		withPoller:      {withSingleActive, withWorker, withHolder},
+		withWorker:      {withHolder},
 	}
 )
 
@@ -88,7 +91,8 @@ type twinScenario struct {
 func newTwinScenario(seed int) *twinScenario {
 	dice := rand.New(rand.NewPCG(uint64(seed), 0))
 	coin := func() bool { return dice.IntN(2) == 0 }
-	s := &twinScenario{seed: seed, route: twinRota[seed%len(twinRota)], nodeCommand: coin(), goesBack: coin(), backlog: 24 + dice.IntN(16)}
+	s := &twinScenario{seed: seed, route: twinRota[seed%len(twinRota)], nodeCommand: coin(), goesBack: coin(),
+		backlog: 24 + dice.IntN(16)}
 	s.from = drawOne(dice, v3, v4)
 	if s.to = s.from; s.route.crosses && coin() {
 		s.from, s.to = v3, v4
@@ -117,7 +121,8 @@ func newTwinScenario(seed int) *twinScenario {
 		s.pattern = drawOne(dice, "^orders$", "orders")
 	}
 	// 3.13 sends an AMQP 1.0 consumer a user id that it cannot decode. A replay's bad release reads by 0-9-1.
-	s.readsAMQP10 = s.from == v4 && s.has(withAMQP10, withMQTT) && !s.has(twinConsumers...) && dice.IntN(4) > 0 && !s.route.replays
+	s.readsAMQP10 = s.from == v4 && s.has(withAMQP10, withMQTT) && !s.has(twinConsumers...) && dice.IntN(4) > 0 &&
+		!s.route.replays
 	if slices.ContainsFunc(s.tenants, func(tenant any) bool { _, is := tenant.(amqp091.Decimal); return is }) {
 		s.readsAMQP10 = false // the broker fails the session on a decimal header
 	}

@@ -50,7 +50,8 @@ func TestTwinsShowOnlyRealDifferences(t *testing.T) {
 	}
 	r.both(func(a *twinApp) { a.readAll() })
 	found := strings.Join(twinDifferences(r.untouched.view, r.acted.view, r.lanes), "\n")
-	for _, want := range []string{"orders: came 0 times", "orders: came 2 times", "orders: the order is", "RoutingKey", "Headers.tenant", "MessageId"} {
+	for _, want := range []string{"orders: came 0 times", "orders: came 2 times", "orders: the order is", "RoutingKey",
+		"Headers.tenant", "MessageId"} {
 		if !strings.Contains(found, want) {
 			t.Errorf("%q is not among the differences:\n%s", want, found)
 		}
@@ -95,7 +96,8 @@ func playTwins(t *testing.T, scenarios []*twinScenario) {
 			defer func() {
 				table.add(s.route.name, r.twinOutcome, t.Failed())
 				if t.Log(s); t.Failed() {
-					t.Logf("%s\nto repeat it: WARREN_TWIN_SEEDS=%d go test -tags long ./ops/internal/e2e -run TestTwinsAgreeOnManySeeds", strings.Join(r.story, "\n"), s.seed)
+					t.Logf("%s\nto repeat it: WARREN_TWIN_SEEDS=%d go test -tags long ./ops/internal/e2e -run "+
+						"TestTwinsAgreeOnManySeeds", strings.Join(r.story, "\n"), s.seed)
 				}
 			}()
 			r = newTwinRun(t, s, site)
@@ -148,10 +150,12 @@ func (table *twinTable) String() string {
 		}
 		return strings.Join(cells, ", ")
 	}
-	text := "| Route | Seeds | Agreed | Blocked | Failed | Messages compared | Blocks that the operator got past |\n|---|---|---|---|---|---|---|\n"
+	text := "| Route | Seeds | Agreed | Blocked | Failed | Messages compared | Blocks that the operator got past |\n" +
+		"|---|---|---|---|---|---|---|\n"
 	for _, name := range slices.Sorted(maps.Keys(table.rows)) {
 		row := table.rows[name]
-		text += fmt.Sprintf("| %s | %d | %d | %s | %d | %d | %s |\n", name, row.seeds, row.agreed, counts(row.blocked), row.failed, row.compared, counts(row.overcome))
+		text += fmt.Sprintf("| %s | %d | %d | %s | %d | %d | %s |\n", name, row.seeds, row.agreed, counts(row.blocked),
+			row.failed, row.compared, counts(row.overcome))
 	}
 	return text
 }

@@ -130,7 +130,8 @@ type twinBinding struct {
 	args amqp091.Table
 }
 
-// bindings lead from "in" to "orders". Where the exchange's type allows, they overlap and leave some messages unroutable.
+// bindings lead from "in" to "orders". Where the exchange's type allows, they overlap and leave some messages
+// unroutable.
 func (s *twinScenario) bindings() (bindings []twinBinding) {
 	switch s.exchangeType {
 	case "direct":

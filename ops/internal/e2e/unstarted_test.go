@@ -17,7 +17,8 @@ import (
 func (v *testVhost) abandonDeclaration(queue string) {
 	path := apiPath("queues", v.Name, queue)
 	for range 2000 {
-		request, err := http.NewRequest(http.MethodPut, v.c.Nodes[0].URL()+"/api/"+path, strings.NewReader(`{"durable":true,"arguments":{"x-queue-type":"quorum"}}`))
+		request, err := http.NewRequest(http.MethodPut, v.c.Nodes[0].URL()+"/api/"+path,
+			strings.NewReader(`{"durable":true,"arguments":{"x-queue-type":"quorum"}}`))
 		noError(v.c.t, err)
 		request.SetBasicAuth(lab.User, lab.Password)
 		request.Header.Set("Content-Type", "application/json")
@@ -30,7 +31,8 @@ func (v *testVhost) abandonDeclaration(queue string) {
 			State string `json:"Raft State"`
 		}
 		started := retryUntil(300*time.Millisecond, func() error {
-			if v.c.call(http.MethodGet, apiPath("queues", "quorum", v.Name, queue, "status"), nil, &members) == nil && members[0].State == "noproc" {
+			if v.c.call(http.MethodGet, apiPath("queues", "quorum", v.Name, queue, "status"), nil, &members) == nil &&
+				members[0].State == "noproc" {
 				return errors.New("not yet")
 			}
 			return nil

@@ -75,7 +75,8 @@ func end(t *testing.T, ending string) (output string, modesRestored bool) {
 func TestAnUnguardedPanicLeavesTheTerminalRestoredAndTheReportInView(t *testing.T) {
 	output, restored := end(t, "panic")
 	_, inView, _ := strings.Cut(output, leaveScreen)
-	if !restored || !strings.Contains(inView, "panic: nobody guards this goroutine") || !strings.Contains(inView, "lastresort_test.go") {
+	if !restored || !strings.Contains(inView, "panic: nobody guards this goroutine") ||
+		!strings.Contains(inView, "lastresort_test.go") {
 		t.Errorf("modes restored: %v; output: %q", restored, output)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
@@ -15,7 +14,6 @@ import (
 type Env struct {
 	*observe.Clusters
 	resource.Audience
-	Journal *journal.Journal
 	// Run plans an action and, unless that is blocked, runs it unasked. It is for a watcher.
 	Run func(context.Context, plan.Request) (plan.Result, error)
 	// Wanted is what Look was last asked for, which the console then polls.

@@ -82,7 +82,7 @@ func (e *examination) run(ctx context.Context) []plan.Check {
 	e.plugins(snapshot)
 	e.amqp(ctx, snapshot)
 	e.nodeCommand(ctx, snapshot)
-	if err := e.Journal.Probe(); err != nil {
+	if err := e.Journal().Probe(); err != nil {
 		e.lacks("journal", text.Error(err), "every change", "")
 	} else {
 		e.pass("journal", "The journal can be written")

@@ -34,12 +34,12 @@ type request struct{ id string }
 func (r *request) Params() []command.Param { return []command.Param{command.RunArg(&r.id, false)} }
 
 func (r *request) Read(_ context.Context, env *catalogue.Env) (*resource.Report, error) {
-	all, err := env.Journal.List()
+	all, err := env.Journal().List()
 	if err != nil {
 		return nil, err
 	}
 	if r.id != "" {
-		t, err := loadTimeline(env.Journal, r.id, all)
+		t, err := loadTimeline(env.Journal(), r.id, all)
 		if err != nil {
 			return nil, err
 		}
