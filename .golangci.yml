@@ -44,7 +44,7 @@ linters:
         vocabulary:
           files:
             - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,resource,command}/**"
+            - "${base-path}/ops/{text,slice,cluster,config,plan,resource,command}/**"
             - "!$test"
           deny:
             - {pkg: github.com/warren/warren/ops/internal, desc: the vocabulary is plain data}
@@ -76,7 +76,7 @@ linters:
         below-the-door:
           files:
             - "${base-path}/keymap/**"
-            - "${base-path}/ops/{text,cluster,config,plan,resource,command}/**"
+            - "${base-path}/ops/{text,slice,cluster,config,plan,resource,command}/**"
             - "${base-path}/ops/internal/{adapter,engine,subject}/**"
             - "!$test"
           deny:

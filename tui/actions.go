@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -43,7 +44,7 @@ func (c *console) follow(link resource.Link) {
 	case link.Unavailable != "":
 		c.say(text.Warn.Text("Unavailable: " + link.Unavailable))
 	case link.Choices != nil:
-		c.openDialog(&menu{title: cmp.Or(link.Help, link.Label), items: resource.Map(link.Choices, c.linkItem)})
+		c.openDialog(&menu{title: cmp.Or(link.Help, link.Label), items: slice.Map(link.Choices, c.linkItem)})
 	case link.Report != nil && top != nil:
 		top.open(c, func(now selection) *resource.Report {
 			i := slices.IndexFunc(now.links, func(l resource.Link) bool { return l.Label == link.Label && l.Report != nil })
@@ -148,5 +149,5 @@ func describe(refs []resource.Ref) string {
 	if len(refs) > 3 || len(refs) > 1 && refs[0].Vhost != "" {
 		return text.Count(len(refs), fmt.Sprint("marked ", cmp.Or(refs[0].Kind, "row")))
 	}
-	return text.List(resource.Map(refs, resource.Ref.String), 3)
+	return text.List(slice.Map(refs, resource.Ref.String), 3)
 }

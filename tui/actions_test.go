@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // command types a line after the colon.
@@ -81,7 +82,7 @@ func TestMarkedRowsFillAnActionIn(t *testing.T) {
 		},
 	} {
 		action, _ := actions.Find(name)
-		if diff := cmp.Diff(want, action.For(resource.Map(ids, resource.QueueRef)...)); diff != "" {
+		if diff := cmp.Diff(want, action.For(slice.Map(ids, resource.QueueRef)...)); diff != "" {
 			t.Errorf("%s (-want +got)\n%s", name, diff)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -113,7 +113,7 @@ func (c *console) askForEach(spec command.Spec, each []command.Args) {
 func complete(spec command.Spec, args command.Args) error {
 	_, err := spec.Check(args)
 	if err == nil && spec.Undecided(args) {
-		return fmt.Errorf("set either %s", strings.Join(resource.Map(spec.OneOf, inWords), " or "))
+		return fmt.Errorf("set either %s", strings.Join(slice.Map(spec.OneOf, inWords), " or "))
 	}
 	return err
 }
@@ -270,7 +270,7 @@ func (f *form) view(c *console, area views.Size) []string {
 			Required: e.Required, Switch: e.Kind == command.Bool, Picked: e.choices != nil,
 		})
 	}
-	if folded := resource.Map(f.entries[f.shown:], func(e *entry) string { return inWords(e.Name) }); len(folded) > 0 {
+	if folded := slice.Map(f.entries[f.shown:], func(e *entry) string { return inWords(e.Name) }); len(folded) > 0 {
 		shown.Entries = append(shown.Entries,
 			views.FormEntry{Label: "more…", Help: text.List(folded, len(folded)), Fold: true})
 	}

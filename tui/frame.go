@@ -7,7 +7,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/warren/warren/keymap"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -29,9 +29,9 @@ func (c *console) frame() []string {
 	area := views.Size{Width: width, Height: c.size.Height - chromeHeight}
 	body := make([]string, area.Height)
 	copy(body, c.top().draw(c, area))
-	place := t.Tabs(resource.Map(c.tabs, func(t *tab) views.Tab { return t.Tab }), c.active, width)
+	place := t.Tabs(slice.Map(c.tabs, func(t *tab) views.Tab { return t.Tab }), c.active, width)
 	if tab := c.tabs[c.active]; len(tab.stack) > 1 {
-		place = t.Crumbs(append([]string{tab.Title}, resource.Map(tab.stack[1:], screen.title)...), width)
+		place = t.Crumbs(append([]string{tab.Title}, slice.Map(tab.stack[1:], screen.title)...), width)
 	}
 	if d := c.dialog(); d == nil {
 		body = append(body, ansi.Truncate(" "+c.footer(width-2), width, "…"))

@@ -6,6 +6,7 @@ import (
 	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/views"
 )
 
@@ -62,7 +63,7 @@ func selectionOf(l *views.List, rows *resource.List, r *resource.Report) selecti
 	s := selection{at: r.About, within: r.About, chosen: []resource.Ref{r.About}}
 	if row, ok := l.Selected(); ok && rows != nil {
 		if rows.Ref != nil {
-			s.at, s.chosen = rows.Ref(row), resource.Map(l.Chosen(), rows.Ref)
+			s.at, s.chosen = rows.Ref(row), slice.Map(l.Chosen(), rows.Ref)
 		}
 		if rows.Links != nil {
 			s.links = rows.Links(row)

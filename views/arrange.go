@@ -6,7 +6,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -66,7 +66,7 @@ func (t Theme) wrap(drawn string, width int) []string {
 	}
 	wrapped := t.palette().plain.Width(width).Render(strings.ReplaceAll(drawn, "-", hyphen))
 	lines := strings.Split(strings.ReplaceAll(wrapped, hyphen, "-"), "\n")
-	return resource.Map(lines, func(line string) string { return ansi.Truncate(strings.TrimRight(line, " "), width, "") })
+	return slice.Map(lines, func(line string) string { return ansi.Truncate(strings.TrimRight(line, " "), width, "") })
 }
 
 // hang puts lines to the right of a prefix.

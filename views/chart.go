@@ -13,6 +13,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -35,7 +36,7 @@ func (t Theme) Chart(chart resource.Chart, size Size) []string {
 	}
 	high = roundUp(high)
 	scale := len(text.Number(high))
-	labels, narrow := t.Line(text.Facts(resource.Map(chart, labelOf)...)), size.Width < 50
+	labels, narrow := t.Line(text.Facts(slice.Map(chart, labelOf)...)), size.Width < 50
 	if narrow { // the labels go under the lines
 		names, legends = 0, make([]string, len(series))
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/bubbles/textinput"
 
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -33,7 +34,7 @@ type FormEntry struct {
 // Form draws the entries, and under them the help of the one being changed.
 func (t Theme) Form(f Form, size Size) []string {
 	const aboutHeight = 3
-	labels := slices.Max(resource.Map(f.Entries, func(e FormEntry) int { return cellWidth(text.Plain(e.Label)) })) + 4
+	labels := slices.Max(slice.Map(f.Entries, func(e FormEntry) int { return cellWidth(text.Plain(e.Label)) })) + 4
 	var rows []string
 	for i, e := range f.Entries {
 		label := text.Dim.Text("  " + e.Label)

@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -78,7 +79,7 @@ type Tab struct{ Digit, Title string }
 // Tabs lists the screens with the active one in brackets, as tightly as width demands.
 func (t Theme) Tabs(tabs []Tab, active, width int) (line string) {
 	for _, style := range []struct{ between, after string }{{"   ", " "}, {"  ", " "}, {" ", ""}, {"  ", "-"}} {
-		labels := resource.Map(tabs, func(tab Tab) string {
+		labels := slice.Map(tabs, func(tab Tab) string {
 			return t.Line(text.Join(text.Accent.Text(tab.Digit), text.Dim.If(style.after != "-", style.after+tab.Title)))
 		})
 		labels[active] = t.palette().focus.Bold(true).Render("[" + tabs[active].Digit + " " + tabs[active].Title + "]")

@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -182,7 +183,7 @@ func (t Theme) jobLog(j Job, width int) []string {
 
 // health is each node's state and what is at risk, for a narrow column.
 func (j Job) health() *resource.Report {
-	rows := resource.Map(j.Cluster.Nodes, func(node cluster.Node) []text.Line {
+	rows := slice.Map(j.Cluster.Nodes, func(node cluster.Node) []text.Line {
 		state := text.Good.Text("● running")
 		if !node.Running {
 			state = text.Bad.Text("✕ down")

@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -67,7 +68,7 @@ func (v planView) bars(r *resource.Report) {
 		if bars.Estimate {
 			about = "~"
 		}
-		short := cluster.ShortNodes(resource.Map(bars.Rows, func(bar plan.Bar) string { return bar.Node }))
+		short := cluster.ShortNodes(slice.Map(bars.Rows, func(bar plan.Bar) string { return bar.Node }))
 		digits, label := len(strconv.Itoa(most)), text.Dim.Text(bars.Label)
 		var rows [][]text.Line
 		for _, bar := range bars.Rows {
@@ -129,6 +130,6 @@ func (v planView) steps(r *resource.Report) {
 }
 
 func (v planView) notes(r *resource.Report) {
-	r.Say(resource.Map(v.Notes, text.Plain)...)
+	r.Say(slice.Map(v.Notes, text.Plain)...)
 	r.Flag(text.Warn, "Waiting:", text.Plain(v.Waiting)).Field("Way back:", text.Plain(v.WayBack))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -87,7 +88,7 @@ func (a *app) changeContexts(change func(*config.File) error) error {
 	}
 	r := &resource.Report{JSON: rows}
 	r.Say(text.Normal.If(len(rows) == 0, "No contexts yet; add one with `warren context add NAME --url URL`"))
-	return a.present(r.Add(wholeRows(resource.Map(rows, contextRow.cells), "", "NAME", "USER", "MODE", "URLS")...), false)
+	return a.present(r.Add(wholeRows(slice.Map(rows, contextRow.cells), "", "NAME", "USER", "MODE", "URLS")...), false)
 }
 
 func (row contextRow) cells() []string {

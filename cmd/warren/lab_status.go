@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/lab"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -101,7 +102,7 @@ func writeLabConfig(in *lab.Lab, pairs map[string]config.Pair, kafka config.Kafk
 	for _, c := range clusters {
 		named := config.Context{URLs: c.URLs(), Kafka: kafka}
 		if files := c.Certificates(); c.TLS {
-			named.URLs = resource.Map(c.Nodes, (*lab.Node).TLSURL)
+			named.URLs = slice.Map(c.Nodes, (*lab.Node).TLSURL)
 			named.CAFile, named.CertFile, named.KeyFile = files.CA, files.ClientCert, files.ClientKey
 		}
 		named.NodeCommand = shellquote.Join(self, "lab", "--dir", in.Dir, "exec")

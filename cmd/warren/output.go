@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -57,7 +58,7 @@ func (a *app) narration() output {
 
 // say prints lines unbroken.
 func (o output) say(lines ...text.Line) {
-	fmt.Fprint(o, o.theme.Text(resource.Map(lines, o.theme.Line)...))
+	fmt.Fprint(o, o.theme.Text(slice.Map(lines, o.theme.Line)...))
 }
 
 // present prints a report in the format that the flags ask for, and returns its exit code as an error.
@@ -86,7 +87,7 @@ func (a *app) present(r *resource.Report, markdown bool) (err error) {
 
 // wholeRows is a table of which nothing is cut, since it holds addresses to copy.
 func wholeRows(rows [][]string, titles ...string) []resource.Block {
-	cells := resource.Map(rows, func(row []string) []text.Line { return resource.Map(row, text.Plain) })
+	cells := slice.Map(rows, func(row []string) []text.Line { return slice.Map(row, text.Plain) })
 	blocks := resource.Rows(titles, cells)
 	for _, block := range blocks {
 		for i := range titles {

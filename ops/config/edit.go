@@ -73,7 +73,7 @@ func (f *File) edit(change func([]byte) []byte) error {
 		return fmt.Errorf("cannot write the config: %w", err)
 	}
 	content = change(content)
-	edited := File{Path: f.Path, aliases: f.aliases}
+	edited := File{Path: f.Path, aliases: f.aliases, aliasErr: f.aliasErr}
 	if err := edited.parse(content); err != nil {
 		return fmt.Errorf("the config is laid out in a way that warren cannot add to, so edit it by hand (%w)", err)
 	}

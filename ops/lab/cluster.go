@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // Cluster is a handle on one cluster of a lab.
@@ -219,7 +219,7 @@ func (c *Cluster) Down() error {
 }
 
 // URLs returns every node's management endpoint, with credentials.
-func (c *Cluster) URLs() []string { return resource.Map(c.Nodes, (*Node).URL) }
+func (c *Cluster) URLs() []string { return slice.Map(c.Nodes, (*Node).URL) }
 
 // Each does something to several nodes at once, as in
 // Each(ctx, c.Nodes, (*Node).Start). Nodes that were down together must start

@@ -16,7 +16,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // ErrNotFound is wrapped by errors about a cluster or node that the lab lacks.
@@ -134,6 +134,6 @@ func named(clusters []*Cluster, name string) ([]*Node, error) {
 	case 1:
 		return nodes, nil
 	}
-	names := resource.Map(nodes, func(n *Node) string { return n.Name })
+	names := slice.Map(nodes, func(n *Node) string { return n.Name })
 	return nil, plan.BadInput("%q matches %s: name one of them", name, strings.Join(names, ", "))
 }

@@ -99,6 +99,15 @@ func (p *Plan) Refuse(id, remedy, format string, args ...any) {
 	p.Check(Check{ID: id, Verdict: Block, Final: true, Summary: fmt.Sprintf(format, args...), Remedy: remedy})
 }
 
+// Block appends a block that can be accepted.
+func (p *Plan) Block(id, remedy, format string, args ...any) {
+	p.Check(Check{ID: id, Verdict: Block, Summary: fmt.Sprintf(format, args...), Remedy: remedy})
+}
+
+func (p *Plan) Warn(id, remedy, format string, args ...any) {
+	p.Check(Check{ID: id, Verdict: Warn, Summary: fmt.Sprintf(format, args...), Remedy: remedy})
+}
+
 // Blocks lists the blocks that stand, each with only its objects that were not accepted.
 func (p *Plan) Blocks() []Check {
 	var standing []Check

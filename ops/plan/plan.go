@@ -178,6 +178,10 @@ func (p *Plan) Then(title, subject string, steps ...Step) {
 	p.Add(title, 1, Lane{Subject: subject, Steps: steps})
 }
 
+func (p *Plan) Change(subject, before, after string) {
+	p.Changes = append(p.Changes, Change{Subject: subject, Before: before, After: after})
+}
+
 // Note appends a sentence for the operator.
 func (p *Plan) Note(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -82,7 +83,7 @@ func Result(result plan.Result) *Report {
 		}
 		r.Flag(tone, "Account", text.Plain(a.Tally.String()), folded(short, mostFailures)...)
 	}
-	return r.Say(Map(result.Notes, text.Plain)...).Say(text.Dim.If(result.Run != "", "Journaled as run "+result.Run))
+	return r.Say(slice.Map(result.Notes, text.Plain)...).Say(text.Dim.If(result.Run != "", "Journaled as run "+result.Run))
 }
 
 func folded(blocks []Block, limit int) []Block {

@@ -2,6 +2,7 @@ package resource
 
 import (
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -15,15 +16,6 @@ type Resource[R any] struct {
 	// Rows are also the JSON.
 	Rows func(*cluster.Digest) []R
 	Table[R]
-}
-
-// Map gives what each item stands for. Of no items it makes an empty slice, which is [] in JSON.
-func Map[T, U any](items []T, of func(T) U) []U {
-	mapped := make([]U, len(items))
-	for i, item := range items {
-		mapped[i] = of(item)
-	}
-	return mapped
 }
 
 // Table says how rows are shown. Only Columns is needed for a table inside a Report.
@@ -131,7 +123,7 @@ type List struct {
 
 // Of fills the table with rows.
 func (t Table[R]) Of(rows []R) *List {
-	pick := func(indexes []int) []R { return Map(indexes, func(i int) R { return rows[i] }) }
+	pick := func(indexes []int) []R { return slice.Map(indexes, func(i int) R { return rows[i] }) }
 	l := &List{Len: len(rows), Table: Table[int]{
 		Title: t.Title, Empty: t.Empty, Order: t.Order, Dense: t.Dense,
 		Ref: at(rows, t.Ref), Search: at(rows, t.Search), Details: at(rows, t.Details), Links: at(rows, t.Links),

@@ -8,7 +8,7 @@ import (
 
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 const formatVersion = 1
@@ -56,7 +56,7 @@ type step struct {
 }
 
 func paramNames(params []command.Param) []string {
-	return resource.Map(params, func(p command.Param) string { return p.Name })
+	return slice.Map(params, func(p command.Param) string { return p.Name })
 }
 
 // offers reports whether a switch settles an offer, so that leaving it unset differs from turning it off.

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warren/warren/ops/command"
-	"github.com/warren/warren/ops/resource"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/slice"
 )
 
 // What a loop repeats over.
@@ -35,7 +36,7 @@ func (p *parser) steps(owner, n *yaml.Node, loop string) []step {
 		p.wrong(cmp.Or(n, owner), "there are no steps; list them under `steps:`, each starting with a dash")
 		return nil
 	}
-	return resource.Map(n.Content, func(item *yaml.Node) step { return p.step(follow(item), loop) })
+	return slice.Map(n.Content, func(item *yaml.Node) step { return p.step(follow(item), loop) })
 }
 
 func (p *parser) step(n *yaml.Node, loop string) (s step) {
@@ -116,7 +117,7 @@ func (p *parser) loop(s *step, n *yaml.Node, m mapping, outer string) {
 	case m.has("nodes-from"):
 		s.Command = p.command(m["nodes-from"], eachHost)
 	}
-	s.in = resource.Map(items(m["in"]), func(item *yaml.Node) string { return p.value(item, "") })
+	s.in = slice.Map(items(m["in"]), func(item *yaml.Node) string { return p.value(item, "") })
 	s.name, s.steps = p.sentence(m["name"], s.Subject), p.steps(n, m["steps"], s.Subject)
 }
 
@@ -181,7 +182,7 @@ func (p *parser) arguments(owner, n *yaml.Node, params []command.Param, loop str
 // command reads a command as a line to split, or as a list of words.
 func (p *parser) command(n *yaml.Node, loop string) (words []string) {
 	if n.Kind == yaml.SequenceNode {
-		words = resource.Map(n.Content, p.text)
+		words = slice.Map(n.Content, p.text)
 	} else if line := p.text(n); line != "" {
 		var err error
 		if words, err = splitCommand(line); err != nil {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -25,7 +25,7 @@ type pause struct {
 func (p *pause) Error() string { return p.why }
 
 func blocked(blocks []plan.Check) *pause {
-	why, names := blocks[0].Summary, resource.Map(blocks[0].Objects, plan.Object.String)
+	why, names := blocks[0].Summary, slice.Map(blocks[0].Objects, plan.Object.String)
 	if len(names) > 0 && !strings.Contains(why, names[0]) {
 		why += " (" + text.List(names, 3) + ")"
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -53,7 +54,7 @@ type paramDocument struct {
 
 func (e Entry) document() document {
 	b := cmp.Or(e.Book, &Book{})
-	params := resource.Map(b.Params, func(p command.Param) paramDocument {
+	params := slice.Map(b.Params, func(p command.Param) paramDocument {
 		return paramDocument{p.Name, p.Kind, p.Help, p.Required, text.Redact(p.Default)}
 	})
 	return document{Name: e.Name, Summary: b.Summary, Path: e.Path, Params: params, Error: text.Error(e.Err)}
@@ -82,7 +83,7 @@ func (*listRequest) Read(_ context.Context, env *catalogue.Env) (*resource.Repor
 			resource.Text("FROM", text.Dim, func(e Entry) string { return cmp.Or(e.Path, "built in") }).Drops(1),
 		},
 	}.Of(entries)
-	return &resource.Report{List: list, JSON: resource.Map(entries, Entry.document), Every: 5 * time.Second}, err
+	return &resource.Report{List: list, JSON: slice.Map(entries, Entry.document), Every: 5 * time.Second}, err
 }
 
 // details say what a runbook does and takes, or else why it cannot be read.
@@ -117,7 +118,7 @@ func (e Entry) links() []resource.Link {
 
 // block has a line for each mistake, unbroken as editors expect.
 func (m Mistakes) block() resource.Block {
-	return resource.Code{Lines: resource.Map(m, Mistake.String)}
+	return resource.Code{Lines: slice.Map(m, Mistake.String)}
 }
 
 type showRequest struct{ name string }
@@ -148,7 +149,7 @@ func (r *checkRequest) Params() []command.Param { return []command.Param{nameArg
 
 func (r *checkRequest) Read(_ context.Context, env *catalogue.Env) (_ *resource.Report, err error) {
 	library := Beside(env.Config())
-	entries := resource.Map(r.names, func(name string) (e Entry) {
+	entries := slice.Map(r.names, func(name string) (e Entry) {
 		e.Book, e.Err = library.Open(name)
 		return e
 	})

@@ -7,7 +7,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -113,5 +113,5 @@ func (s scope) word(template string, remote bool) ([]string, error) {
 	if !whole {
 		return []string{substitute(template, func(name string) string { return quote(s.values.Text(name)) })}, nil
 	}
-	return resource.Map(s.values[name], quote), nil
+	return slice.Map(s.values[name], quote), nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // task is one step of a run with its placeholders filled in. It is the arguments
@@ -77,7 +77,7 @@ func (t task) requests() []plan.Request {
 	found, _ := t.Do.subject(t.Subject)
 	for _, param := range found.Params {
 		if values := t.With[param.Name]; len(values) > 1 && !param.Repeated && t.Do == actionKind {
-			return resource.Map(values, func(value string) plan.Request {
+			return slice.Map(values, func(value string) plan.Request {
 				args := maps.Clone(t.With)
 				args[param.Name] = []string{value}
 				return plan.Request{Action: t.Subject, Args: args}

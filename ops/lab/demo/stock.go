@@ -12,7 +12,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren/warren/ops/lab"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 func stockPrimary(ctx context.Context, c *lab.Cluster) error {
@@ -94,7 +94,7 @@ func closed(resp *http.Response, err error) error {
 
 // amqpURLs are the shop vhost's endpoints, for one of the demo's users.
 func amqpURLs(user string, nodes []*lab.Node) []string {
-	return resource.Map(nodes, func(n *lab.Node) string {
+	return slice.Map(nodes, func(n *lab.Node) string {
 		return fmt.Sprintf("amqp://%s:%s@127.0.0.1:%d/%s", user, password, n.Ports().AMQP, shopVhost)
 	})
 }

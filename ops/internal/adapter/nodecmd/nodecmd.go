@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -57,7 +57,7 @@ func fill(words []string, node string) ([]string, error) {
 	}
 	short, _, _ := strings.Cut(cluster.Host(node), ".")
 	placeholders := strings.NewReplacer("{node}", node, "{host}", cluster.Host(node), "{short_host}", short)
-	return resource.Map(words, placeholders.Replace), nil
+	return slice.Map(words, placeholders.Replace), nil
 }
 
 // Command is the words that run one of the broker's tools against node.
@@ -70,7 +70,7 @@ func (r Runner) Command(node, tool string, args ...string) ([]string, error) {
 	// Each ssh joins its arguments and hands them to a shell on the far side.
 	for _, word := range words {
 		if filepath.Base(word) == "ssh" {
-			tail = resource.Map(tail, func(word string) string { return text.Command(word) })
+			tail = slice.Map(tail, func(word string) string { return text.Command(word) })
 		}
 	}
 	return slices.Concat(words, tail), nil

@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // List registers a Resource.
@@ -47,7 +48,7 @@ func (m *Memo) Look(
 	if err != nil {
 		return nil, err
 	}
-	readAt := resource.Map(want.Parts, func(part cluster.Part) time.Time { return d.Readings[part].At })
+	readAt := slice.Map(want.Parts, func(part cluster.Part) time.Time { return d.Readings[part].At })
 	if m.report == nil || !slices.Equal(readAt, m.readAt) {
 		if m.report, err = build(d); err != nil {
 			m.report = nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -215,9 +216,9 @@ func (a *auditor) summarise() {
 			s.Mirrored++
 		}
 	}
-	s.Exchanges = count(a.Exchanges, func(x cluster.Exchange) bool { return a.inScope(x.Vhost) })
-	s.Bindings = count(a.Bindings, func(b cluster.Binding) bool { return a.inScope(b.Vhost) })
-	s.Policies = count(a.Policies, func(p cluster.Policy) bool { return a.inScope(p.Vhost) })
+	s.Exchanges = slice.Count(a.Exchanges, func(x cluster.Exchange) bool { return a.inScope(x.Vhost) })
+	s.Bindings = slice.Count(a.Bindings, func(b cluster.Binding) bool { return a.inScope(b.Vhost) })
+	s.Policies = slice.Count(a.Policies, func(p cluster.Policy) bool { return a.inScope(p.Vhost) })
 	totals := map[Severity]*int{Block: &s.Block, Warn: &s.Warn, Info: &s.Info}
 	for _, g := range a.result.Groups {
 		*totals[g.Severity] += len(g.Findings)
@@ -228,15 +229,6 @@ func (a *auditor) summarise() {
 		}
 	}
 	a.result.Summary = s
-}
-
-func count[T any](items []T, counts func(T) bool) (n int) {
-	for _, item := range items {
-		if counts(item) {
-			n++
-		}
-	}
-	return n
 }
 
 func list(items []string) string { return text.List(items, 6) }

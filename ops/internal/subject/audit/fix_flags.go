@@ -39,7 +39,7 @@ func planFlags(p *plan.Plan, s *cluster.Snapshot, flags []string) {
 	var enable []plan.Step
 	for _, flag := range flags {
 		enable = append(enable, steps.EnableFeatureFlag(plan.Main, flag))
-		p.Changes = append(p.Changes, plan.Change{Subject: flag, Before: "disabled", After: "enabled"})
+		p.Change(flag, "disabled", "enabled")
 	}
 	p.Then("Enable the feature flags", s.Context, enable...)
 	var absent []plan.Object

@@ -6,7 +6,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -27,7 +27,7 @@ func stripMirroring(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	planPolicies(p, edits)
 	effects := showEffects(p, s, c.Policies)
 	checkReliance(p, s, effects)
-	checkLosses(p, resource.Map(c.Losses, func(loss definitions.Change) plan.Object {
+	checkLosses(p, slice.Map(c.Losses, func(loss definitions.Change) plan.Object {
 		return plan.Object{Vhost: loss.Vhost, Name: loss.Name, Detail: loss.Text}
 	}))
 	checkStorage(p, s, effects)

@@ -51,10 +51,8 @@ func planPolicies(p *plan.Plan, edits []policyEdit) {
 	for _, e := range edits {
 		policy := e.policy()
 		lanes[policy.Vhost] = append(lanes[policy.Vhost], steps.SetPolicy(plan.Main, e.old, e.next))
-		p.Changes = append(p.Changes, plan.Change{
-			Subject: policy.Kind() + " " + plan.Object{Vhost: policy.Vhost, Name: policy.Name}.String(),
-			Before:  definitionWords(e.old), After: definitionWords(e.next),
-		})
+		p.Change(policy.Kind()+" "+plan.Object{Vhost: policy.Vhost, Name: policy.Name}.String(), definitionWords(e.old),
+			definitionWords(e.next))
 	}
 	p.Add("Change the policies", 0, byVhost(lanes)...)
 }
@@ -87,7 +85,7 @@ func showEffects(p *plan.Plan, s *cluster.Snapshot, after []cluster.Policy) (eff
 		e := effect{q, before.ForQueue(q.QueueID, q.Type), then.ForQueue(q.QueueID, q.Type)}
 		if was, now := appliedWords(e.was), appliedWords(e.now); was != now {
 			effects = append(effects, e)
-			p.Changes = append(p.Changes, plan.Change{Subject: q.String(), Before: was, After: now})
+			p.Change(q.String(), was, now)
 		}
 	}
 	return effects

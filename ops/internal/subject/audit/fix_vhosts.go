@@ -31,9 +31,7 @@ func defaultToQuorum(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 		next := old
 		next.DefaultQueueType = cluster.Quorum
 		lanes[old.Name] = []plan.Step{steps.PutVhost(plan.Main, next, &old)}
-		p.Changes = append(p.Changes, plan.Change{
-			Subject: "vhost " + old.Name, Before: cmp.Or(string(old.DefaultQueueType), "unset"), After: "quorum",
-		})
+		p.Change("vhost "+old.Name, cmp.Or(string(old.DefaultQueueType), "unset"), "quorum")
 	}
 	if len(lanes) == 0 {
 		p.Pass("default-queue-type", "No such vhost defaults to another type")

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -58,7 +58,7 @@ func upgradeHops(from, to cluster.Version) (hops []cluster.Version) {
 }
 
 func pathWords(from cluster.Version, hops []cluster.Version) string {
-	return strings.Join(slices.Insert(resource.Map(hops, Series), 0, from.String()), " > ")
+	return strings.Join(slices.Insert(slice.Map(hops, Series), 0, from.String()), " > ")
 }
 
 // Beyond these, one planned cutover costs less than doing each by itself.
@@ -70,7 +70,7 @@ const (
 func (a *auditor) route() Route {
 	from := a.Overview.Version
 	hops := upgradeHops(from, a.Target)
-	r := Route{Kind: BlueGreen, Hops: resource.Map(hops, Series), Steps: []string{
+	r := Route{Kind: BlueGreen, Hops: slice.Map(hops, Series), Steps: []string{
 		"Build a new cluster on " + Series(a.Target) + ", and move to it with `warren migrate cluster --to TARGET`.",
 	}}
 	switch {
@@ -89,7 +89,7 @@ func (a *auditor) route() Route {
 			r.Steps = append(r.Steps, "The source's version is not known, so neither are the upgrade hops.")
 		}
 	}
-	clients := count(a.queues, func(q queueFacts) bool { return q.moving && q.result.Verdict == NeedsClient })
+	clients := slice.Count(a.queues, func(q queueFacts) bool { return q.moving && q.result.Verdict == NeedsClient })
 	if clients > 0 {
 		r.Steps = slices.Insert(r.Steps, 0, "First have the clients of "+text.Count(clients, "queue")+" changed.")
 	}
@@ -97,7 +97,7 @@ func (a *auditor) route() Route {
 }
 
 func (a *auditor) routeOnThisCluster(r *Route) {
-	moving := count(a.queues, func(q queueFacts) bool { return q.moving })
+	moving := slice.Count(a.queues, func(q queueFacts) bool { return q.moving })
 	queues := text.Count(moving, "queue") + " must become " + text.Agree(moving, "a quorum queue", "quorum queues")
 	switch {
 	case moving == 0:

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // advisory is a defect that release notes name. They name the release that fixes
@@ -65,7 +65,7 @@ func advisories() []advisory {
 
 func advisoryRules() (rules []Rule) {
 	for i, ad := range advisories() {
-		fixed := list(resource.Map(ad.fixed, cluster.Version.String))
+		fixed := list(slice.Map(ad.fixed, cluster.Version.String))
 		affected := "before " + fixed + ", and possibly older series"
 		if ad.since.Known() {
 			affected = "from " + ad.since.String() + ", before " + fixed

@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -20,7 +21,7 @@ func (r *auditRequest) screen(result *Result) *resource.Report {
 	if r.All {
 		moving = "all durable queues move"
 	}
-	counts := resource.Map(verdicts, func(v verdictWords) text.Line {
+	counts := slice.Map(verdicts, func(v verdictWords) text.Line {
 		n := result.Summary.Verdicts[v.Verdict]
 		return v.tone.If(n > 0, text.Number(n)+" "+v.short)
 	})
@@ -60,9 +61,9 @@ type groupRow struct {
 
 // groupList has the worst first. What was not checked comes before mere notes.
 func (r *Result) groupList() *resource.List {
-	rows := resource.Map(r.foldedGroups(), func(g Group) groupRow { return groupRow{g, cmp.Or(g.count(), "cluster")} })
-	graver := count(r.Groups, func(g Group) bool { return g.Severity != Info })
-	rows = slices.Insert(rows, graver, resource.Map(r.NotChecked, func(n NotChecked) groupRow {
+	rows := slice.Map(r.foldedGroups(), func(g Group) groupRow { return groupRow{g, cmp.Or(g.count(), "cluster")} })
+	graver := slice.Count(r.Groups, func(g Group) bool { return g.Severity != Info })
+	rows = slices.Insert(rows, graver, slice.Map(r.NotChecked, func(n NotChecked) groupRow {
 		return groupRow{Group{Rule: n.Rule, Summary: n.What + ": " + n.Reason}, "not checked"}
 	})...)
 	return resource.Table[groupRow]{

@@ -10,7 +10,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // address is an AMQP URI, without its password.
@@ -62,7 +62,7 @@ func (a address) isPortOf(side plan.Side) bool {
 // leadsTo reports whether an address is one of a cluster's. The ports of one that does not answer are not known.
 func (a address) leadsTo(side plan.Side) bool {
 	nodeHost := func(node string) string { return strings.ToLower(cluster.Host(node)) }
-	hosts := append(resource.Map(side.NodeNames(), nodeHost), resource.Map(side.Endpoints, endpointHost)...)
+	hosts := append(slice.Map(side.NodeNames(), nodeHost), slice.Map(side.Endpoints, endpointHost)...)
 	return (len(side.Overview.Listeners) == 0 || a.isPortOf(side)) && slices.ContainsFunc(hosts, a.isHost)
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // buffers plans where messages wait on a standby. Until a promotion, they must neither expire nor be dead-lettered:
@@ -136,7 +136,7 @@ func (b buffers) beneathHolds() []cluster.Policy {
 
 func (b buffers) setHolds(r *pairRecord) []plan.Step {
 	lasting := func(s plan.Step) plan.Step { return s.UndoneBy() } // the queues may outlive a rollback
-	beneath := resource.Map(b.setPolicies(b.beneathHolds(), heldPolicy), lasting)
+	beneath := slice.Map(b.setPolicies(b.beneathHolds(), heldPolicy), lasting)
 	return append(beneath, b.setPolicies(r.holds(), holdPrefix)...)
 }
 
@@ -209,7 +209,7 @@ func (b buffers) deleteExchange(e cluster.Exchange) []plan.Step {
 // declareCatches makes one for each mode in use.
 func (b buffers) declareCatches(r *pairRecord) {
 	lane := b.stage("Catch what would expire or be unroutable on %s", b.site)
-	for _, name := range resource.Map(where(modes, r.uses), catchName) {
+	for _, name := range slice.Map(slice.Filter(modes, r.uses), catchName) {
 		lane(name, append(b.declare(b.ownQueue(name)), b.route(b.fanout(name), name)...)...)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -39,7 +39,7 @@ func (d *draft) then(title string, steps ...plan.Step) { d.Then(title, d.guard.V
 func (d *draft) alone(step plan.Step) { d.then(step.Summary, step) }
 
 func (d *draft) change(queue cluster.QueueID, before, after string) {
-	d.Changes = append(d.Changes, plan.Change{Subject: queue.String(), Before: before, After: after})
+	d.Change(queue.String(), before, after)
 }
 
 // flag adds a check about objects, if there are any. Its summary ends with their number and the noun.
@@ -58,14 +58,6 @@ func (d *draft) warnOf(id string, found objects, noun, remedy, one, many, rest s
 func (d *draft) refuseAny(id string, found objects, remedy, format string, args ...any) {
 	summary := fmt.Sprintf(format, args...)
 	d.Flag(plan.Check{ID: id, Verdict: plan.Block, Final: true, Remedy: remedy, Summary: summary}, found)
-}
-
-func (d *draft) block(id, remedy, format string, args ...any) {
-	d.Check(plan.Check{ID: id, Verdict: plan.Block, Remedy: remedy, Summary: fmt.Sprintf(format, args...)})
-}
-
-func (d *draft) warn(id, remedy, format string, args ...any) {
-	d.Check(plan.Check{ID: id, Verdict: plan.Warn, Remedy: remedy, Summary: fmt.Sprintf(format, args...)})
 }
 
 // copyBindings makes copies of the primary's bindings, which the plan checks to be exact.
@@ -107,17 +99,9 @@ func (o *objects) add(name, format string, args ...any) {
 }
 
 func named(names []string) objects {
-	return resource.Map(names, func(name string) plan.Object { return plan.Object{Name: name} })
+	return slice.Map(names, func(name string) plan.Object { return plan.Object{Name: name} })
 }
 
 func messages(n cluster.Opt[int64]) string { return cluster.Amount(n, "message") }
-
-func where[T any](all []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return !keep(one) })
-}
-
-func distinct(lists ...[]string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
-}
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

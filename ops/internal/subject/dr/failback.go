@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -33,7 +34,7 @@ func (p *protection) rejoin() {
 	old, r := p.standby, &p.next
 	p.checkDelivered()
 	p.fence(old).shutOut(plan.Block, false)
-	r.Queues = where(r.Queues, func(q protected) bool { return p.primary.hasQueue(q.Name) })
+	r.Queues = slice.Filter(r.Queues, func(q protected) bool { return p.primary.hasQueue(q.Name) })
 	p.added = r.names()
 	p.taps(old).retireAll(r.Serial)
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -59,7 +60,7 @@ func (p failover) promote() {
 	if writable {
 		p.fence(p.primary).shutOut(plan.Warn, true)
 	} else if p.primary.Reachable() {
-		p.warn("primary-not-fenced", "stop its clients yourself",
+		p.Warn("primary-not-fenced", "stop its clients yourself",
 			"%s answers, but is read-only to warren and so stays unfenced", p.primary)
 	}
 	lane := p.stage("Remove the links")
@@ -85,7 +86,7 @@ func (p failover) promote() {
 // checkSilent refuses a failover from a primary that only warren cannot reach.
 func (p failover) checkSilent() {
 	var alive objects
-	for _, l := range where(p.links, link.running) {
+	for _, l := range slice.Filter(p.links, link.running) {
 		alive.about(l.id(), "running, from %s", text.List(l.from(), 2))
 	}
 	if !p.Flag(plan.Check{
@@ -93,7 +94,7 @@ func (p failover) checkSilent() {
 		Summary: fmt.Sprintf("warren cannot reach %s, but the link from %s still can", p.primary, p.standby),
 		Remedy:  "mend warren's own way there; if the primary has just frozen, its link stops within half a minute",
 	}, alive) {
-		p.warn("primary-silent", "make sure by other means that no client still uses it",
+		p.Warn("primary-silent", "make sure by other means that no client still uses it",
 			"%s answers neither warren nor a link. A cut between the sites looks the same, and then both clusters would serve",
 			p.primary)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -51,7 +52,7 @@ func (r *unfenceRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	fenced := f.recordedFences()
 	f.lift(fenced)
 	if len(fenced) > 0 && p.record.Version > 0 {
-		p.warn("split-brain", "go on only if no client can reach both",
+		p.Warn("split-brain", "go on only if no client can reach both",
 			"Applications could then use both %s and %s", p.primary, p.standby)
 		f.checkLifted(p.applications())
 		p.Confirm, p.WayBack = f.Context, "warren rollback"
@@ -118,7 +119,7 @@ func (f fence) shutOutIdle(applications []string) {
 	var idle []string
 	var busy objects
 	lane := f.stage(fenceStage, f.site)
-	for _, user := range where(applications, f.fenceable) {
+	for _, user := range slice.Filter(applications, f.fenceable) {
 		if f.open[user] > 0 {
 			busy.add(user, "%s", text.Count(f.open[user], "connection"))
 		} else {
@@ -185,7 +186,9 @@ func (f fence) checkLifted(applications []string) {
 			opened.add(user, "also in %s", text.List(vhosts, 3))
 		}
 	}
-	foreign := where(applications, func(user string) bool { return f.fenced(user) && !slices.Contains(lifted, user) })
+	foreign := slice.Filter(applications, func(user string) bool {
+		return f.fenced(user) && !slices.Contains(lifted, user)
+	})
 	f.flag(plan.Warn, "fence-shared", opened, "user", "promote those too, or give them users of their own",
 		"Lifting the fence also opens vhosts in which %s is still a standby", f.site)
 	f.flag(plan.Warn, "fence-not-ours", named(foreign), "user",

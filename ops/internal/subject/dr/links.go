@@ -8,7 +8,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // link is a shovel on the standby that pulls from the primary, whoever made it.
@@ -78,12 +78,12 @@ func (l link) state() string {
 }
 
 // from is the link's source as people write it, without credentials.
-func (l link) from() []string { return resource.Map(parseAddresses(l.SourceURIs), address.String) }
+func (l link) from() []string { return slice.Map(parseAddresses(l.SourceURIs), address.String) }
 
 func managed(shovel cluster.Shovel) bool { return strings.HasPrefix(shovel.Name, linkPrefix) }
 
 func managedLinks(shovels []cluster.Shovel, vhost string) []cluster.Shovel {
-	return where(shovels, func(s cluster.Shovel) bool { return s.Vhost == vhost && s.Defined && managed(s) })
+	return slice.Filter(shovels, func(s cluster.Shovel) bool { return s.Vhost == vhost && s.Defined && managed(s) })
 }
 
 // certainty is how sure it is that a shovel's far end is a given cluster.
@@ -131,7 +131,7 @@ func pushes(shovel cluster.Shovel, host, far plan.Side) bool {
 // findLinks lists the shovels in a vhost of host that pull from far. Those that
 // only may do so count when no shovel of an operator's certainly does.
 func findLinks(host, far plan.Side, vhost string) (links []link) {
-	for _, shovel := range where(host.Shovels, func(s cluster.Shovel) bool { return s.Vhost == vhost }) {
+	for _, shovel := range slice.Filter(host.Shovels, func(s cluster.Shovel) bool { return s.Vhost == vhost }) {
 		if sure := pulls(shovel, host, far); sure != unrelated {
 			l := newLink(shovel, host, far)
 			l.guessed = sure == possible
@@ -139,7 +139,7 @@ func findLinks(host, far plan.Side, vhost string) (links []link) {
 		}
 	}
 	if slices.ContainsFunc(links, func(l link) bool { return !l.guessed && !l.managed() }) {
-		return where(links, func(l link) bool { return !l.guessed })
+		return slice.Filter(links, func(l link) bool { return !l.guessed })
 	}
 	return links
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -25,7 +26,7 @@ var (
 	// vhostParts are read of the pair's vhost too, except in an emergency.
 	vhostParts = []cluster.Part{cluster.PartExchanges, cluster.PartBindings, cluster.PartConsumers}
 	// plannedParts are what a planned change cannot do without. An unknown backlog is only told as such.
-	plannedParts = where(slices.Concat(clusterParts, vhostParts), func(p cluster.Part) bool {
+	plannedParts = slice.Filter(slices.Concat(clusterParts, vhostParts), func(p cluster.Part) bool {
 		return p != cluster.PartBacklog
 	})
 )
@@ -163,7 +164,7 @@ func count(ctx context.Context, c *observe.Clusters, side plan.Side, vhost strin
 		return side, err
 	}
 	// A dead letter may just have been on its way.
-	counting.Quick, counting.Queues = false, where(counting.Queues, func(id cluster.QueueID) bool {
+	counting.Quick, counting.Queues = false, slice.Filter(counting.Queues, func(id cluster.QueueID) bool {
 		q, _ := side.Queue(id)
 		return q.Holdings().Held.Value != 0
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // pair is one vhost on two clusters, and the links between them.
@@ -146,8 +147,8 @@ func (p *pair) onlyShovels(names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	p.links = where(p.links, func(l link) bool { return l.managed() && !slices.Contains(names, l.Name) })
-	for _, name := range distinct(names) {
+	p.links = slice.Filter(p.links, func(l link) bool { return l.managed() && !slices.Contains(names, l.Name) })
+	for _, name := range slice.Distinct(names) {
 		i := slices.IndexFunc(p.standby.Shovels, func(s cluster.Shovel) bool { return s.Vhost == p.vhost && s.Name == name })
 		if i < 0 {
 			return plan.BadInput("vhost %q on %s has no shovel %q; `warren dr status` lists the links", p.vhost, p.standby, name)

@@ -9,7 +9,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -38,7 +38,7 @@ func (p *planner) done() plan.Plan {
 		p.checkAside(s)
 	}
 	steps.CheckCopies(&p.Plan, p.copiedBindings)
-	p.Stages = where(p.Stages, func(s plan.Stage) bool { return len(s.Lanes) > 0 })
+	p.Stages = slice.Filter(p.Stages, func(s plan.Stage) bool { return len(s.Lanes) > 0 })
 	if slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return c.Verdict == plan.Block && c.Final }) {
 		p.Stages, p.Notes, p.Changes, p.WayBack = nil, nil, nil, ""
 	} else if len(p.Stages) == 0 {
@@ -86,7 +86,7 @@ func (p *planner) checkRecords() bool {
 			faults = append(faults, tapsRecords.In(s.Snapshot, p.vhost).Fault)
 		}
 	}
-	faults = where(faults, func(f *cluster.RecordFault) bool { return f != nil })
+	faults = slice.Filter(faults, func(f *cluster.RecordFault) bool { return f != nil })
 	for _, fault := range faults {
 		check := plan.UnreadableRecord(fault)
 		if fault.Name == pairRecords.Name(p.vhost) {
@@ -116,9 +116,9 @@ func (p *planner) checkRoles() bool {
 
 // checkPeer lets a lost primary come back as a cluster that was built anew.
 func (p *planner) checkPeer() {
-	report := p.block
+	report := p.Block
 	if p.record.Role == plan.Primary && p.record.Phase == Promoted {
-		report = p.warn
+		report = p.Warn
 	}
 	report("other-peer", "name that cluster; go on only if this one was built to replace it",
 		"Vhost %s of %s is paired with the cluster then called %s, and %s is another",
@@ -132,7 +132,7 @@ func (p *planner) checkStandbyRemembers() bool {
 	if p.record.Phase != Protected || remembers || p.record.aboutAnother(p.standby.Side) {
 		return true
 	}
-	p.block("standby-forgot",
+	p.Block("standby-forgot",
 		"if it was, record that with `warren dr failover`; if not, accept this for `warren dr protect`",
 		"%s has neither its own record of the pair nor a link, so it may have been promoted since %s wrote its own",
 		p.standby, p.primary)
@@ -238,7 +238,7 @@ func (p *planner) checkOwnRights(sites ...*site) {
 // checkDelivered blocks while a promoted cluster has messages that its failover has not delivered.
 func (p *planner) checkDelivered() {
 	var held objects
-	for _, name := range append(resource.Map(modes, catchName), resource.Map(p.record.names(), heldName)...) {
+	for _, name := range append(slice.Map(modes, catchName), slice.Map(p.record.names(), heldName)...) {
 		if q, ok := p.primary.queue(name); ok && q.Messages != cluster.Known[int64](0) {
 			held.about(q.QueueID, "%s", messages(q.Messages))
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 const (
@@ -58,12 +59,12 @@ func namedAny(p cluster.Policy, prefixes []string) bool {
 
 // policiesBut are the vhost's policies, without those whose names start with one of prefixes.
 func (s *site) policiesBut(prefixes ...string) []cluster.Policy {
-	return where(s.Policies, func(p cluster.Policy) bool { return p.Vhost == s.vhost && !namedAny(p, prefixes) })
+	return slice.Filter(s.Policies, func(p cluster.Policy) bool { return p.Vhost == s.vhost && !namedAny(p, prefixes) })
 }
 
 // setPolicies makes wanted the only policies whose names start with one of prefixes.
 func (s *site) setPolicies(wanted []cluster.Policy, prefixes ...string) (changes []plan.Step) {
-	old := where(s.policiesBut(), func(p cluster.Policy) bool { return namedAny(p, prefixes) })
+	old := slice.Filter(s.policiesBut(), func(p cluster.Policy) bool { return namedAny(p, prefixes) })
 	for _, next := range wanted {
 		i := slices.IndexFunc(old, func(o cluster.Policy) bool { return o.Name == next.Name })
 		if i < 0 {

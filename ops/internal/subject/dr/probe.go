@@ -14,7 +14,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -31,9 +31,9 @@ func (r *probeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		return p.done(), nil
 	}
 	users := p.users(p.primary)
-	p.flag(plan.Block, "primary-impaired", p.primary.impaired(resource.Map(p.record.names(), p.primary.id)...), "queue",
+	p.flag(plan.Block, "primary-impaired", p.primary.impaired(slice.Map(p.record.names(), p.primary.id)...), "queue",
 		"see `warren status`", "Not working on %s", p.primary)
-	p.flag(plan.Block, "still-fenced", named(where(p.applications(), users.fenced)), "user",
+	p.flag(plan.Block, "still-fenced", named(slice.Filter(p.applications(), users.fenced)), "user",
 		"see `warren dr status`", "%s shuts applications out", p.primary)
 	if p.checkOwnRights(p.primary); !p.Blocked() {
 		p.Pass("serving", "The protected queues work, no application is fenced, and it has %s",

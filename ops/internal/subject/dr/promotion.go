@@ -11,7 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -35,7 +35,7 @@ func (p promotion) declareExpiring() {
 		if d := q.Expiring; d != nil {
 			queue := cluster.Queue{QueueID: p.id(q.Name), Type: cluster.Quorum, Durable: true, Arguments: d.Arguments}
 			// A missing exchange must not hold a failover up.
-			binds := resource.Map(steps.BindAll(p.role, d.Bindings), plan.Step.Optional)
+			binds := slice.Map(steps.BindAll(p.role, d.Bindings), plan.Step.Optional)
 			lane(q.Name, append(p.declare(queue), binds...)...)
 		}
 	}
@@ -55,13 +55,13 @@ func (p promotion) releaseHolds() {
 
 // held are the queues that have a held queue.
 func (p promotion) held() []string {
-	return where(p.after.names(), func(name string) bool { return p.hasQueue(heldName(name)) })
+	return slice.Filter(p.after.names(), func(name string) bool { return p.hasQueue(heldName(name)) })
 }
 
 // fillQueues gives the queues as many of their messages as fit, oldest first, before clients are let in.
 func (p promotion) fillQueues() {
 	// If this fails, deliverRest tries again.
-	p.then("Return what was caught", resource.Map(p.emptyCatch(Move, p.site, p.after.names()), plan.Step.Optional)...)
+	p.then("Return what was caught", slice.Map(p.emptyCatch(Move, p.site, p.after.names()), plan.Step.Optional)...)
 	lane := p.stage("Fill the queues from what was held")
 	for _, name := range p.held() {
 		held := heldName(name)

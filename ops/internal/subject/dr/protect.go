@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -86,7 +87,7 @@ func (p *protection) build() error {
 	r.CopyLength = cmp.Or(p.want.CopyLength, r.CopyLength, defaultCopyLength)
 	r.TapLength = cmp.Or(p.want.TapLength, r.TapLength, defaultTapLength)
 	r.Primary.Upstream = p.want.over(r.Primary.Upstream)
-	r.Users = where(p.applications(), func(user string) bool { return user != r.Primary.Upstream.User })
+	r.Users = slice.Filter(p.applications(), func(user string) bool { return user != r.Primary.Upstream.User })
 	upstream, err := r.Primary.Upstream.resolved(p.primary)
 	if err != nil {
 		return err

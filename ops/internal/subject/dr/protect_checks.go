@@ -18,9 +18,9 @@ func (p *protection) checkEncryption(u Upstream) {
 		if u.Plain {
 			remedy = "give " + p.primary.Context + " a TLS listener, and leave out --link-plain"
 		}
-		p.warn("link-not-encrypted", remedy, "The link's password and messages travel unencrypted, to %s", addresses)
+		p.Warn("link-not-encrypted", remedy, "The link's password and messages travel unencrypted, to %s", addresses)
 	case u.CAFile == "":
-		p.warn("link-ca", "for a private CA, give its path on the standby's nodes with --link-ca-file",
+		p.Warn("link-ca", "for a private CA, give its path on the standby's nodes with --link-ca-file",
 			"The link verifies %s against the system's CAs on the standby", addresses)
 	default:
 		p.Pass("link-encrypted", "The link verifies %s against %s, which must be on every node of %s",
@@ -34,11 +34,11 @@ func (p *protection) checkLinkUser(user string) {
 		p.Pass("link-user", "The link logs in as %s, who can only read what it carries; its password is made when it starts",
 			linkUser(p.vhost))
 	case !users.exists(user):
-		p.warn("link-user", "create it, unless another backend such as LDAP knows it",
+		p.Warn("link-user", "create it, unless another backend such as LDAP knows it",
 			"%s has no user %s of its own", p.primary, user)
 	case !users.permitted[user]:
 		sources := append([]string{tapPrefix + "*"}, p.next.names(Move)...)
-		p.block("link-user", "let it configure and read "+text.List(sources, 4),
+		p.Block("link-user", "let it configure and read "+text.List(sources, 4),
 			"The link's user %s has no permissions in vhost %s on %s", user, p.vhost, p.primary)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -146,7 +147,7 @@ func (p readiness) checkLinkExchanges() {
 
 func (p readiness) checkClients() {
 	if here, there := p.status.Primary.Clients.Value, p.status.Standby.Clients.Value; here > 0 && there > 0 {
-		p.warn("split-brain", "move them all to "+p.primary.Context,
+		p.Warn("split-brain", "move them all to "+p.primary.Context,
 			"Split brain: applications use both clusters, with %s on %s and %s on %s",
 			text.Count(here, "connection"), p.primary, text.Number(there), p.standby)
 	}
@@ -154,12 +155,12 @@ func (p readiness) checkClients() {
 
 func (p readiness) checkStandbyUsers() {
 	if !p.standby.Has(cluster.PartUsers) {
-		p.warn("users-unread", "connect as an administrator",
+		p.Warn("users-unread", "connect as an administrator",
 			"The users of %s could not be read, so it is not known whether applications could log in", p.standby)
 		return
 	}
 	if p.checkLogins(plan.Block); p.record.Phase == Protected {
-		p.flag(plan.Warn, "standby-unfenced", named(where(p.applications(), p.users(p.standby).fenceable)), "user",
+		p.flag(plan.Warn, "standby-unfenced", named(slice.Filter(p.applications(), p.users(p.standby).fenceable)), "user",
 			"`warren dr protect` fences those that are not connected",
 			"%s would serve applications beside the primary", p.standby)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // recorder plans the writes of a pair's record.
@@ -41,14 +41,14 @@ func (r recordedSite) updated(s *site) recordedSite {
 	if !s.Reachable() && r.Name != "" {
 		return r
 	}
-	urls := resource.Map(s.Endpoints, func(e cluster.Endpoint) string { return e.URL })
+	urls := slice.Map(s.Endpoints, func(e cluster.Endpoint) string { return e.URL })
 	return recordedSite{s.ClusterID, s.Context, urls, s.User, s.NodeNames(), r.Upstream}
 }
 
 // adopting is next with the queues and users of the operator's shovels, which a promotion removes.
 func (w *recorder) adopting(phase Phase) pairRecord {
 	p, r := w.pair, w.next(phase)
-	r.LinkUsers = distinct(r.LinkUsers, p.users(p.primary).onlyForLinks())
+	r.LinkUsers = slice.Distinct(r.LinkUsers, p.users(p.primary).onlyForLinks())
 	for _, l := range p.links {
 		if l.fills == "" || r.has(l.queue()) {
 			continue

@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -79,8 +80,8 @@ func (c Cluster) line() text.Line {
 func (s Status) addAside(r *resource.Report) *resource.Report {
 	names := map[plan.Role]string{plan.Primary: s.Primary.Name, plan.Standby: s.Standby.Name}
 	for _, kind := range []Kind{Undelivered, Stale, OldCopy} {
-		queues := where(s.Aside, func(q Aside) bool { return q.Kind == kind && q.Messages != cluster.Known[int64](0) })
-		shown, more := resource.Fold(resource.Map(queues, func(q Aside) []text.Line {
+		queues := slice.Filter(s.Aside, func(q Aside) bool { return q.Kind == kind && q.Messages != cluster.Known[int64](0) })
+		shown, more := resource.Fold(slice.Map(queues, func(q Aside) []text.Line {
 			return []text.Line{text.Plain(q.Name), text.Dim.Text("on " + names[q.Role]), resource.Count(q.Messages, "message")}
 		}), resource.Printed)
 		if len(shown) > 0 {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // recordFaults are those of the two records of a pair.
@@ -122,5 +123,5 @@ func pairedVhosts(o plan.Observation) (vhosts []string) {
 			vhosts = append(vhosts, shovel.Vhost)
 		}
 	}
-	return distinct(vhosts)
+	return slice.Distinct(vhosts)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -98,7 +99,7 @@ func (s Status) screen(pair pairName, to resource.Audience) *resource.Report {
 		checks = slices.Concat(checks[i:i+1], checks[:i], checks[i+1:]) // it is the cause of the others
 	}
 	for i, check := range checks {
-		if names := resource.Map(check.Objects, func(o plan.Object) string { return o.Name }); len(names) > 0 {
+		if names := slice.Map(check.Objects, func(o plan.Object) string { return o.Name }); len(names) > 0 {
 			check.Summary += " (" + text.List(names, 2) + ")"
 		}
 		if check.Objects = nil; i > 0 {
@@ -126,7 +127,7 @@ func (s Status) screen(pair pairName, to resource.Audience) *resource.Report {
 	}
 	table.Together = func(chosen []Link) []resource.Link {
 		request := pair.request("dr unprotect", s.Vhost)
-		request.Args["queue"] = resource.Map(chosen, func(l Link) string { return l.Queue })
+		request.Args["queue"] = slice.Map(chosen, func(l Link) string { return l.Queue })
 		return []resource.Link{{Key: "dr-unprotect", Label: "unprotect", Request: request, Quiet: true}}
 	}
 	r.List = table.Of(worstFirst(s.Links))

@@ -7,6 +7,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -54,7 +55,7 @@ func (p *protection) choose() error {
 	}
 	var refused, skipped objects
 	links, entries := p.linksByQueue(), p.next.byName()
-	for _, name := range distinct(p.want.Queues, matched) {
+	for _, name := range slice.Distinct(p.want.Queues, matched) {
 		q, _ := p.primary.queue(name)
 		entry, known := entries[name]
 		why := unprotectable(q, links[name])

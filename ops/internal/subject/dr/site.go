@@ -8,7 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -70,12 +70,12 @@ func (s *site) queues() (queues []*cluster.Queue) {
 }
 
 func (s *site) queueNames() []string {
-	return resource.Map(s.queues(), func(q *cluster.Queue) string { return q.Name })
+	return slice.Map(s.queues(), func(q *cluster.Queue) string { return q.Name })
 }
 
 // exchanges are the applications' own.
 func (s *site) exchanges() []cluster.Exchange {
-	return where(s.Exchanges, func(e cluster.Exchange) bool {
+	return slice.Filter(s.Exchanges, func(e cluster.Exchange) bool {
 		return e.Vhost == s.vhost && e.Name != "" && !strings.HasPrefix(e.Name, "amq.") && !ours(e.Name)
 	})
 }

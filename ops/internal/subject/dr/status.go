@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // Status is the state of one vhost's pair. It holds no password.
@@ -105,9 +106,9 @@ func Assess(o plan.Observation, vhost string, histories map[string]cluster.Histo
 func summarise(u users) Cluster {
 	return Cluster{
 		Name: u.Context, Target: u.Target, Reachable: u.Reachable(), Version: u.version,
-		Nodes: len(u.Nodes), Running: len(where(u.Nodes, func(n cluster.Node) bool { return n.Running })),
+		Nodes: len(u.Nodes), Running: len(slice.Filter(u.Nodes, func(n cluster.Node) bool { return n.Running })),
 		Clients: cluster.Opt[int64]{Value: int64(len(u.clients)), Known: u.Has(cluster.PartConnections)},
-		Fenced:  append([]string{}, where(u.recordedFences(), u.fenced)...),
+		Fenced:  append([]string{}, slice.Filter(u.recordedFences(), u.fenced)...),
 	}
 }
 

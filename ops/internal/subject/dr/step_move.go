@@ -14,7 +14,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -127,7 +127,7 @@ func (s drainQueues) Run(ctx context.Context, env *run.Env) error {
 	}
 }
 
-func (s drainQueues) ids() []cluster.QueueID { return resource.Map(sortedKeys(s.Queues), s.id) }
+func (s drainQueues) ids() []cluster.QueueID { return slice.Map(sortedKeys(s.Queues), s.id) }
 
 type counts = map[cluster.QueueID]cluster.Holdings
 

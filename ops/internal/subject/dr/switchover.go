@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -48,7 +48,7 @@ func (r *switchoverRequest) Plan(o plan.Observation) (plan.Plan, error) {
 }
 
 func (p *switchover) names() []string {
-	return resource.Map(p.queues, func(q linkedQueue) string { return q.from.Name })
+	return slice.Map(p.queues, func(q linkedQueue) string { return q.from.Name })
 }
 
 func (p *switchover) build() {
@@ -98,7 +98,7 @@ func (p *switchover) build() {
 
 func (p *switchover) setCopiesAside(serial int) {
 	lane := p.stage("Set the standby's copy aside")
-	for _, q := range where(p.queues, func(q linkedQueue) bool { return q.mode == Copy }) {
+	for _, q := range slice.Filter(p.queues, func(q linkedQueue) bool { return q.mode == Copy }) {
 		name := q.to.Name
 		changes := []plan.Step{p.setAside(p.standby, OldCopy, serial, name, name)}
 		if p.standby.hasQueue(heldName(name)) { // last, so that a rollback puts all of the copy there

@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -52,7 +53,7 @@ func (r *pairRecord) tapPolicies() []cluster.Policy {
 	}
 }
 
-func (t taps) names() []string { return where(t.queueNames(), isTap) }
+func (t taps) names() []string { return slice.Filter(t.queueNames(), isTap) }
 
 // unbound are the bindings of a queue that its tap lacks, and stray those that only the tap has.
 func (t taps) unbound(queue, tap string) []cluster.Binding {
@@ -87,7 +88,7 @@ func (t taps) create(r *pairRecord, justFilled bool) {
 	lane, picking := t.stage("Tap the queues on %s", t.site), t.picking()
 	for _, queue := range r.names(Copy) {
 		tap := tapName(queue)
-		missing := where(t.unbound(queue, tap), func(b cluster.Binding) bool { return picking[b.Source] == "" })
+		missing := slice.Filter(t.unbound(queue, tap), func(b cluster.Binding) bool { return picking[b.Source] == "" })
 		changes := append(declare(tap, t.hasQueue(queue)), t.copyBindings(t.site, missing)...)
 		if len(changes) > 0 {
 			changed = append(changed, queue)

@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -33,7 +34,7 @@ func (t topology) counterpart(q *cluster.Queue) cluster.Queue {
 
 // missing are those of the primary's bindings that the standby lacks.
 func (t topology) missing(wanted []cluster.Binding) []cluster.Binding {
-	return where(wanted, func(b cluster.Binding) bool { return !t.standby.bindings.has(b) })
+	return slice.Filter(wanted, func(b cluster.Binding) bool { return !t.standby.bindings.has(b) })
 }
 
 // exchangeDrift is how the standby's exchanges differ from the primary's.
@@ -68,7 +69,7 @@ func (t topology) exchangeDrift() (d exchangeDrift) {
 			d.unlike.about(t.standby.id(e.Name), unlike, e.Arguments.Words(), twin.Arguments.Words())
 		}
 	}
-	d.between = where(t.primary.Bindings, func(b cluster.Binding) bool {
+	d.between = slice.Filter(t.primary.Bindings, func(b cluster.Binding) bool {
 		return b.Vhost == t.primary.vhost && b.DestinationType == cluster.ToExchange &&
 			!ours(b.Source) && !skipped[b.Source] && !skipped[b.Destination]
 	})
@@ -86,7 +87,7 @@ func (t topology) extraBindings() []cluster.Binding {
 	for _, q := range t.queues {
 		ends[[2]string{cluster.ToQueue, q.Name}] = true
 	}
-	return where(t.standby.Bindings, func(b cluster.Binding) bool {
+	return slice.Filter(t.standby.Bindings, func(b cluster.Binding) bool {
 		return b.Vhost == t.standby.vhost && ends[[2]string{cluster.ToExchange, b.Source}] &&
 			ends[[2]string{b.DestinationType, b.Destination}] && !t.primary.bindings.has(b)
 	})
@@ -185,7 +186,7 @@ func (t topology) checkDeadLetters(verdict plan.Verdict) {
 			v = verdict
 		}
 		if len(lacking) > 0 {
-			found[v] = append(found[v], plan.About(q.QueueID, "to %s", text.List(distinct(lacking), 3)))
+			found[v] = append(found[v], plan.About(q.QueueID, "to %s", text.List(slice.Distinct(lacking), 3)))
 		}
 	}
 	for v, queues := range found {

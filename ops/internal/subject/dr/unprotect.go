@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -22,7 +23,7 @@ type unprotection struct {
 func (r *unprotectRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	p := &unprotection{planner: newPlanner(o, r.vhost)}
 	p.Title = fmt.Sprintf("Stop protecting queues of %s on %s", p.primary, p.standby)
-	p.reached = where(p.sites(), func(s *site) bool { return s == p.primary || s.Reachable() || !r.which.empty() })
+	p.reached = slice.Filter(p.sites(), func(s *site) bool { return s == p.primary || s.Reachable() || !r.which.empty() })
 	if !p.require(plannedParts, p.reached...) || !p.checkNotSwitching() {
 		return p.done(), nil
 	}
@@ -49,7 +50,7 @@ func (p *unprotection) drop(which Selection) error {
 	matched, err := which.matching(p.next.names())
 	chosen := slices.Concat(matched, which.Queues)
 	goes := func(q protected) bool { return which.empty() || slices.Contains(chosen, q.Name) }
-	p.dropped = where(p.next.Queues, goes)
+	p.dropped = slice.Filter(p.next.Queues, goes)
 	p.next.Queues = slices.DeleteFunc(p.next.Queues, goes)
 	return err
 }
@@ -69,7 +70,7 @@ func (p *unprotection) build() {
 		p.forgetPair()
 	}
 	if !p.standby.Reachable() {
-		p.warn("standby-unreachable", "run this again when it answers",
+		p.Warn("standby-unreachable", "run this again when it answers",
 			"%s does not answer, so its links, its fence and any messages that were moved there stay", p.standby)
 	}
 }
@@ -97,7 +98,7 @@ func (p *unprotection) unlink() {
 		}
 		after := "unprotected"
 		if q.Mode == Move && p.record.Phase == Protected && there.Reachable() && p.primary.hasQueue(q.Name) {
-			for _, from := range where(slices.Compact([]string{q.Name, q.destination()}), there.hasQueue) {
+			for _, from := range slice.Filter(slices.Compact([]string{q.Name, q.destination()}), there.hasQueue) {
 				last = append(last, p.move(there, from, p.primary, q.Name))
 			}
 			last, returning = append(last, there.deleteEmpty(heldName(q.Name))...), append(returning, q.Name)
@@ -143,7 +144,7 @@ func (p *unprotection) removeBounds() {
 func (p *unprotection) forgetPair() {
 	if fence := p.fence(p.standby); p.record.Phase == Protected {
 		needed := fence.otherStandbys()
-		fence.lift(where(fence.recordedFences(), func(user string) bool { return len(needed[user]) == 0 }))
+		fence.lift(slice.Filter(fence.recordedFences(), func(user string) bool { return len(needed[user]) == 0 }))
 		p.Note("The standby's queues stay, with the copies that they hold. Delete or purge them before any client uses them.")
 	}
 	var changes []plan.Step

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 const (
@@ -93,7 +94,7 @@ func (u users) hasClient(name string) bool {
 // applications are all with rights in the vhost, but for warren's and the links'. An administrator is taken
 // for a person, and a former link's user for no more than that, unless it has, or once had, a client connected.
 func (u users) applications() []string {
-	return where(sortedKeys(u.permitted), func(name string) bool {
+	return slice.Filter(sortedKeys(u.permitted), func(name string) bool {
 		unlikely := slices.Contains(u.internal[name].Tags, "administrator") || slices.Contains(u.record.LinkUsers, name)
 		likely := !unlikely || u.hasClient(name) || slices.Contains(u.record.Users, name)
 		return likely && name != u.User && !u.ofLinks[name] && !isLinkUser(name)
@@ -102,7 +103,7 @@ func (u users) applications() []string {
 
 // onlyForLinks are the operator's link users that no application is seen to share.
 func (u users) onlyForLinks() []string {
-	return where(sortedKeys(u.ofLinks), func(name string) bool {
+	return slice.Filter(sortedKeys(u.ofLinks), func(name string) bool {
 		return u.Has(cluster.PartConnections) && name != "" && !isLinkUser(name) && !u.hasClient(name)
 	})
 }
@@ -119,12 +120,12 @@ func (u users) fenceable(name string) bool {
 
 // admitted are the applications that can connect, or are connected.
 func (u users) admitted() []string {
-	return where(u.applications(), func(name string) bool { return !u.fenced(name) || u.open[name] > 0 })
+	return slice.Filter(u.applications(), func(name string) bool { return !u.fenced(name) || u.open[name] > 0 })
 }
 
 // recordedFences are the vhost's users whose fence warren has put up.
 func (u users) recordedFences() []string {
-	return where(fenceRecords.Keys(u.Snapshot), func(name string) bool {
+	return slice.Filter(fenceRecords.Keys(u.Snapshot), func(name string) bool {
 		return u.permitted[name] || slices.Contains(u.record.Users, name)
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -134,7 +135,7 @@ func (w watcher) tell(ctx context.Context, subject, identity string, e event) {
 	}
 	fill := strings.NewReplacer("{state}", e.State, "{vhost}", e.Vhost, "{summary}", text.Safe(text.Redact(e.Summary)))
 	// The command only tells people, so read-only mode does not forbid it.
-	_, err := nodecmd.Runner{}.Run(ctx, onChangeLimit, resource.Map(w.onChange, fill.Replace))
+	_, err := nodecmd.Runner{}.Run(ctx, onChangeLimit, slice.Map(w.onChange, fill.Replace))
 	if err != nil && ctx.Err() == nil {
 		w.log(event{Vhost: e.Vhost, State: "command-failed", Summary: text.Error(err)})
 	}

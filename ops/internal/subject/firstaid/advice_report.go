@@ -7,6 +7,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -42,7 +43,7 @@ func (a Advice) report(stale bool) *resource.Report {
 	}
 	for _, outage := range a.Outages {
 		r.Section(text.Count(len(outage.Queues), "queue")+" without a majority").
-			Field("Queues", text.Plain(text.List(resource.Map(outage.Queues, cluster.QueueID.String), 6))).
+			Field("Queues", text.Plain(text.List(slice.Map(outage.Queues, cluster.QueueID.String), 6))).
 			Flag(text.Accent, "Remedy", text.Plain(outage.Remedy))
 		addLastResorts(r, outage.LastResorts)
 	}
@@ -98,7 +99,7 @@ func (p Pressure) addTo(r *resource.Report) {
 		text.Join(resource.Figure(p.Level, text.Bytes), text.Plain(level)),
 		text.Join(text.Plain("the limit is "), resource.Figure(p.Limit, text.Bytes)),
 		text.Normal.If(p.Rate.Known, drift(p.Rate.Value))), resource.Paragraph(p.outlook()))
-	rows := resource.Map(p.Queues, func(q Usage) []text.Line {
+	rows := slice.Map(p.Queues, func(q Usage) []text.Line {
 		return []text.Line{text.Plain(q.String()), text.Plain(text.Bytes(q.Bytes)), resource.Count(q.Messages, "message")}
 	})
 	r.Field("Largest", text.Dim.If(len(rows) > 0, measure), resource.Rows(nil, rows)...)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // State is what a client is doing.
@@ -89,19 +90,11 @@ func sortClients(clients []Client) {
 	})
 }
 
-func groupBy[T any](items []T, key func(T) string) map[string][]T {
-	groups := map[string][]T{}
-	for _, item := range items {
-		groups[key(item)] = append(groups[key(item)], item)
-	}
-	return groups
-}
-
 func consuming(s *cluster.Snapshot, consumers []cluster.Consumer) []Client {
-	channels := groupBy(s.Channels, func(c cluster.Channel) string { return c.Name })
-	connections := groupBy(s.Connections, func(c cluster.Connection) string { return c.Name })
+	channels := slice.GroupBy(s.Channels, func(c cluster.Channel) string { return c.Name })
+	connections := slice.GroupBy(s.Connections, func(c cluster.Connection) string { return c.Name })
 	clients := []Client{}
-	for name, group := range groupBy(consumers, func(c cluster.Consumer) string { return c.Channel }) {
+	for name, group := range slice.GroupBy(consumers, func(c cluster.Consumer) string { return c.Channel }) {
 		c := subscriber(group)
 		if found := channels[name]; name != "" && len(found) > 0 {
 			c.measure(found[0])
@@ -190,8 +183,8 @@ func connected(c cluster.Connection) Client {
 
 // others are the connections without a consumer.
 func others(s *cluster.Snapshot) (clients []Client) {
-	consumers := groupBy(s.Consumers, func(c cluster.Consumer) string { return c.Connection })
-	channels := groupBy(s.Channels, func(c cluster.Channel) string { return c.Connection })
+	consumers := slice.GroupBy(s.Consumers, func(c cluster.Consumer) string { return c.Connection })
+	channels := slice.GroupBy(s.Channels, func(c cluster.Channel) string { return c.Connection })
 	for _, connection := range s.Connections {
 		if consumers[connection.Name] != nil {
 			continue

@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -124,7 +125,7 @@ type holding struct {
 
 func holdings(s *cluster.Snapshot, connection string) (byQueue map[cluster.QueueID]holding, total, fetched int64) {
 	byQueue = map[cluster.QueueID]holding{}
-	consumers := groupBy(s.Consumers, func(c cluster.Consumer) string { return c.Channel })
+	consumers := slice.GroupBy(s.Consumers, func(c cluster.Consumer) string { return c.Channel })
 	for _, channel := range s.Channels {
 		if channel.Connection != connection || channel.Unacked.Value == 0 {
 			continue

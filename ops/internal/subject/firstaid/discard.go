@@ -11,7 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -203,7 +203,7 @@ func (d *discard) checkUsers(bindings []cluster.Binding, keeping bool) {
 	d.Flag(plan.Check{
 		ID: "has-bindings", Verdict: plan.Warn, Summary: text.Count(len(bindings), "binding") +
 			" will go; a message that no other queue takes is then dropped, and still confirmed",
-	}, resource.Map(bindings, func(b cluster.Binding) plan.Object {
+	}, slice.Map(bindings, func(b cluster.Binding) plan.Object {
 		return plan.Object{Name: b.Source, Detail: fmt.Sprintf("key %q", b.RoutingKey)}
 	}))
 }

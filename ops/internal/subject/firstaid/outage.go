@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -155,6 +155,6 @@ func erlangBinary(name string) string {
 	if plainName.MatchString(name) && text.Redact(name) == name {
 		return `<<"` + name + `">>`
 	}
-	bytes := resource.Map([]byte(name), func(b byte) string { return strconv.Itoa(int(b)) })
+	bytes := slice.Map([]byte(name), func(b byte) string { return strconv.Itoa(int(b)) })
 	return "<<" + strings.Join(bytes, ",") + ">>"
 }

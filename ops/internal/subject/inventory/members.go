@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -21,7 +21,7 @@ type memberGrid struct {
 // it takes what is left of them after their common start, and failing that numbers.
 func newMemberGrid(d *cluster.Digest, onScreen bool) memberGrid {
 	const room = 20
-	g := memberGrid{d: d, labels: resource.Map(d.AllNodes, d.Short)}
+	g := memberGrid{d: d, labels: slice.Map(d.AllNodes, d.Short)}
 	fits := func() bool { return !onScreen || utf8.RuneCountInString(strings.Join(g.labels, " ")) <= room }
 	if fits() {
 		return g

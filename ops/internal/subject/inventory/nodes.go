@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/internal/subject/maintenance"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -84,7 +85,7 @@ func (l *nodeList) Read(ctx context.Context, env *catalogue.Env) (*resource.Repo
 	if env.Format != resource.OnScreen {
 		table.Columns[0] = resource.Name("NODE", func(n cluster.Node) string { return n.Name })
 	}
-	return &resource.Report{List: table.Of(v.d.Nodes), JSON: resource.Map(v.d.Nodes, v.document)}, nil
+	return &resource.Report{List: table.Of(v.d.Nodes), JSON: slice.Map(v.d.Nodes, v.document)}, nil
 }
 
 type nodeDetails struct {
@@ -191,7 +192,7 @@ func (v nodeView) details(n cluster.Node) *resource.Report {
 	r.Field("Plugins", text.Dim.Text(strings.ReplaceAll(strings.Join(n.Plugins, ", "), "rabbitmq_", "")))
 	chart := func(title string, trend cluster.Trend) {
 		if len(trend) > 1 {
-			r.Section(title).Add(resource.Chart{{Tone: text.Accent, Trend: resource.Map(trend, mebibytes)}})
+			r.Section(title).Add(resource.Chart{{Tone: text.Accent, Trend: slice.Map(trend, mebibytes)}})
 		}
 	}
 	chart("Memory used, in MiB", n.MemoryTrend)

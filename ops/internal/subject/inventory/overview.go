@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/internal/subject/firstaid"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -132,7 +133,7 @@ func (r riskRow) links(ref resource.Ref, causes []firstaid.Diagnosis) (links []r
 
 func addRisk(r *resource.Report, risk cluster.Risk) {
 	queues, more := resource.Fold(risk.Queues, resource.Printed)
-	below := resource.Map(queues, func(q cluster.QueueRisk) resource.Block {
+	below := slice.Map(queues, func(q cluster.QueueRisk) resource.Block {
 		return resource.Field{Label: text.Plain(q.String()), Value: text.Dim.Text(q.Detail)}
 	})
 	below = append(append(below, more...), resource.Remedy(risk.Remedy))

@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -87,7 +88,7 @@ func policies(d *cluster.Digest) []policy {
 		return cmp.Or(strings.Compare(a.Vhost, b.Vhost), strings.Compare(b.Kind(), a.Kind()),
 			cmp.Compare(b.Priority, a.Priority), strings.Compare(a.Name, b.Name))
 	})
-	return resource.Map(ordered, func(p *cluster.Policy) policy { return policyOf(p, wins[p]) })
+	return slice.Map(ordered, func(p *cluster.Policy) policy { return policyOf(p, wins[p]) })
 }
 
 func (p policy) details() *resource.Report {

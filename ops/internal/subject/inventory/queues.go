@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -45,7 +46,7 @@ func (l *queueList) Read(ctx context.Context, env *catalogue.Env) (*resource.Rep
 	}
 	r := &resource.Report{About: resource.ClusterRef(d.Snapshot)}
 	if env.Format == resource.AsJSON {
-		r.JSON = resource.Map(d.Queues, func(q cluster.Queue) queueDocument { return describeQueue(d.Snapshot, &q) })
+		r.JSON = slice.Map(d.Queues, func(q cluster.Queue) queueDocument { return describeQueue(d.Snapshot, &q) })
 		return r, nil
 	}
 	if l.survey != d.Survey {

@@ -35,13 +35,13 @@ func (r *applyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 		topic := s.rabbit.layout.topic(name)
 		if _, exists := s.kafka.Topics[name]; !exists {
 			lanes = append(lanes, plan.Lane{Subject: name, Steps: []plan.Step{s.kafka.createTopic(topic, settings)}})
-			change(&p, name, "none", text.Count(topic.Partitions, "partition"))
+			p.Change(name, "none", text.Count(topic.Partitions, "partition"))
 		} else if differences := s.kafka.differences(topic, settings); len(differences) > 0 {
 			differing = append(differing, plan.Object{Name: name, Detail: strings.Join(differences, "; ")})
 		}
 	}
 	if !flag(&p, warning, "kafka-topic-settings", differing,
-		some(differing, "topic", "exists", "exist")+" with other settings, which warren leaves alone",
+		text.CountVerb(len(differing), "topic", "exists", "exist")+" with other settings, which warren leaves alone",
 		"change the topic with Kafka's tools, or the map file to match") {
 		p.Pass("kafka-topic-settings", "%s of %s exist already, none with other settings",
 			text.Number(len(names)-len(lanes)), text.Count(len(names), "topic"))

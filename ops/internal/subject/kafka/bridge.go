@@ -18,6 +18,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -58,9 +59,9 @@ func (r *bridgeRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 		lanes = append(lanes, plan.Lane{Subject: m.label(), Steps: r.planTap(&p, m)})
 	}
 	s.kafka.checkTopics(&p, topics)
-	lossy := asObjects(filtered(sortedSet(topics), s.kafka.compacted))
+	lossy := asObjects(slice.Filter(slice.Distinct(topics), s.kafka.compacted))
 	flag(&p, block, "kafka-compacted", lossy,
-		some(lossy, "topic", "is", "are")+" compacted, and would keep only the last message of each key",
+		text.CountVerb(len(lossy), "topic", "is", "are")+" compacted, and would keep only the last message of each key",
 		"set cleanup.policy to delete, or choose another topic in the map file")
 	p.Add("Tap", 0, lanes...)
 	if r.once {
@@ -94,7 +95,7 @@ func bridgeable(p *plan.Plan, moves []*move, named bool) (kept []*move, err erro
 	if len(kept) == 0 {
 		return nil, plan.BadInput("no exchange is ready to be bridged; `warren kafka plan` says what each needs")
 	}
-	flag(p, warning, "kafka-left-out", skipped, some(skipped, "exchange", "is", "are")+" left out", "")
+	flag(p, warning, "kafka-left-out", skipped, text.CountVerb(len(skipped), "exchange", "is", "are")+" left out", "")
 	return kept, nil
 }
 
@@ -120,13 +121,13 @@ func (r *bridgeRequest) planTap(p *plan.Plan, m *move) (todo []plan.Step) {
 	}
 	todo = slices.Concat(todo, m.tap.declare(p, queue), m.tap.follow(p, diff))
 	if m.tap.bridges.Value > 0 {
-		warn(p, "kafka-bridge-running", "",
+		p.Warn("kafka-bridge-running", "",
 			"A bridge for %s is running already; this one stands by and takes over if it stops", m.label())
 	}
 	m.tap.checkGap(p, warning)
 	if m.bridged() {
 		if len(diff.add) > 0 {
-			change(p, m.label(), text.Count(len(diff.add), "binding")+" not tapped", "all tapped")
+			p.Change(m.label(), text.Count(len(diff.add), "binding")+" not tapped", "all tapped")
 		}
 		return todo
 	}
@@ -134,7 +135,7 @@ func (r *bridgeRequest) planTap(p *plan.Plan, m *move) (todo []plan.Step) {
 		p.Carry(plan.Carry{Role: plan.Main, From: g.id(), Obstacle: transfer.OtherCluster, Lasting: true})
 	}
 	messages, size := queue.Arguments.Int("x-max-length").Value, queue.Arguments.Int("x-max-length-bytes").Value
-	change(p, m.label(), "RabbitMQ only", fmt.Sprintf("also to %s, through a tap of at most %s or %s",
+	p.Change(m.label(), "RabbitMQ only", fmt.Sprintf("also to %s, through a tap of at most %s or %s",
 		text.Count(len(m.topics), "topic"), text.Count(messages, "message"), text.Bytes(size)))
 	record.BridgedAt = m.rabbit.now
 	return append(todo, m.save(&record, "Record that %s is bridged", m.label()))

@@ -12,7 +12,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -76,7 +76,7 @@ func (r *cutRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	for _, g := range groups {
 		c.cut(g)
 	}
-	before := resource.Map(s.moves, func(m *move) plan.Lane {
+	before := slice.Map(s.moves, func(m *move) plan.Lane {
 		return plan.Lane{Subject: m.label(), Steps: c.prepare(m, groups)}
 	})
 	c.check()
@@ -95,7 +95,7 @@ func (r *cutRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 func (c *cutPlanner) groups(queue cluster.QueueID) ([]*Group, error) {
 	fed := groupsOf(c.members())
 	if queue.Name == "" {
-		return filtered(fed, func(g *Group) bool { return g.Family == "" }), nil
+		return slice.Filter(fed, func(g *Group) bool { return g.Family == "" }), nil
 	}
 	retiredWith := func(m *move) bool { return m.retired() && m.cutOf(queue.Name) != nil }
 	if len(fed) == 0 && slices.ContainsFunc(c.moves, retiredWith) {
@@ -146,7 +146,7 @@ func (c *cutPlanner) prepare(m *move, groups []*Group) []plan.Step {
 			"%s has gained bindings since it was bridged, and their messages do not reach Kafka", m.label())
 	}
 	if m.tap.bridges.Value == 0 {
-		warn(c.p, "kafka-bridge-stopped", "keep "+m.command("bridge")+" running",
+		c.p.Warn("kafka-bridge-stopped", "keep "+m.command("bridge")+" running",
 			"No bridge is running for %s; after the cut, new messages wait in the tap", m.label())
 	}
 	m.tap.checkGap(c.p, warning)
@@ -220,7 +220,7 @@ func newCutRecord(m *move, g *Group, q *cluster.Queue, topics []string, bound []
 	}
 	if before := m.cutOf(g.Queue); before != nil {
 		cut.At, cut.Backlog = before.At, before.Backlog
-		cut.Topics = sortedSet(append(cut.Topics, before.Topics...))
+		cut.Topics = slice.Distinct(append(cut.Topics, before.Topics...))
 		cut.Bindings = distinct(append(cut.Bindings, before.Bindings...))
 	}
 	return cut
@@ -241,7 +241,7 @@ func (c *cutPlanner) startGroup(cut *cutRecord) []plan.Step {
 	if _, committed := c.kafka.Lag(group, cut.Topics); c.kafka.Groups[group].Members > 0 && !committed {
 		c.active = append(c.active, plan.About(id, "%s", c.kafka.members(group)))
 	}
-	change(c.p, id.String(), "fed by "+label(cut.Vhost, cut.Move),
+	c.p.Change(id.String(), "fed by "+label(cut.Vhost, cut.Move),
 		fmt.Sprintf("group %s reads %s", group, text.List(subscription(cut.Topics, cut.Filters), 4)))
 	return []plan.Step{
 		newStep(startGroup{c.kafka.access, id, group, cut.Topics}, "Commit the starting offsets of group %s", group),
@@ -288,7 +288,7 @@ func (c *cutPlanner) otherFeeds(g *Group) (others []string) {
 func (c *cutPlanner) check() {
 	x := c.rabbit.layout.exchange(c.vhost, "")
 	if x != nil && x.Rate.Value > 0 && len(c.switches) > 0 && !slices.ContainsFunc(c.moves, (*move).isDefault) {
-		warn(c.p, "kafka-default-exchange",
+		c.p.Warn("kafka-default-exchange",
 			"if they send to a queue that is cut here, list it under amq.default in the map file and keep its old consumers",
 			"Publishers in this vhost address queues by name, and those messages do not reach Kafka")
 	}
@@ -299,11 +299,12 @@ func (c *cutPlanner) check() {
 			" only by a BCC key misses the group: the broker hides those keys from the bridge",
 		"first have publishers that set BCC use CC, which the bridge follows")
 	flag(c.p, blockForNow, "kafka-group-active", c.active,
-		some(c.active, "group", "is", "are")+
+		text.CountVerb(len(c.active), "group", "is", "are")+
 			" running without an offset for every partition, and Kafka lets nobody else commit one",
 		"stop those consumers for the moment of the cut; or accept this if they start from the earliest offset")
 	flag(c.p, warning, "kafka-old-consumers", c.consumed,
-		some(c.consumed, "queue", "has", "have")+" consumers, which share the backlog with the move and keep what they hold",
+		text.CountVerb(len(c.consumed), "queue", "has",
+			"have")+" consumers, which share the backlog with the move and keep what they hold",
 		"stop them first, if order matters")
 	flag(c.p, refusal, "kafka-backlog-unmovable", c.unmovable,
 		"The backlog of "+text.Count(len(c.unmovable), "queue")+" cannot be moved safely",

@@ -9,7 +9,7 @@ import (
 
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 func TestAMessageSurvivesItsEnvelope(t *testing.T) {
@@ -40,7 +40,7 @@ func TestACopiedKeyAddsItsTopicOnce(t *testing.T) {
 	records, _ := m.records(&amqp.Message{
 		From: amqp.Route{Exchange: "x", Key: "b"}, Content: amqp.Content{Headers: amqp.Table{"CC": []any{"a", "c"}}},
 	})
-	expect(t, "topics", resource.Map(records, func(r *kafkaclient.Record) string { return r.Topic }), "x.other", "x.a")
+	expect(t, "topics", slice.Map(records, func(r *kafkaclient.Record) string { return r.Topic }), "x.other", "x.a")
 	if _, err := m.records(&amqp.Message{From: amqp.Route{Exchange: "new"}}); err == nil {
 		t.Error("a message of an unknown exchange was given a topic")
 	}

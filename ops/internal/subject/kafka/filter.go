@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // Filter picks a group's messages out of a topic: any one of its rules must
@@ -41,7 +41,7 @@ func (f Filter) Accepts(key string, headers cluster.Table) bool {
 func (f Filter) Typed(v cluster.Version) Filter {
 	var typed func(Condition) Condition
 	typed = func(c Condition) Condition {
-		if c.NoneOf = resource.Map(c.NoneOf, typed); c.Headers == nil {
+		if c.NoneOf = slice.Map(c.NoneOf, typed); c.Headers == nil {
 			return c
 		}
 		exact := cluster.Binding{Arguments: *c.Headers, PropertiesKey: c.PropertiesKey}.ExactArguments().Typed
@@ -55,7 +55,7 @@ func (f Filter) Typed(v cluster.Version) Filter {
 		}
 		return c
 	}
-	return resource.Map(f, func(rule Rule) Rule { return resource.Map(rule, typed) })
+	return slice.Map(f, func(rule Rule) Rule { return slice.Map(rule, typed) })
 }
 
 func (c Condition) holds(keys []string, headers cluster.Table) bool {
@@ -95,7 +95,7 @@ func (c Condition) String() string {
 
 // subscription words topics, each with its filter.
 func subscription(topics []string, filters map[string]Filter) []string {
-	return resource.Map(topics, func(topic string) string {
+	return slice.Map(topics, func(topic string) string {
 		if filter := filters[topic]; filter != nil {
 			return topic + " where " + filter.String()
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 func asJSON(v any) string {
@@ -90,7 +90,7 @@ func (tr *transcript) status(why string, exchanges ...string) {
 }
 
 func accepting(exchanges ...string) *Map {
-	return &Map{Exchanges: resource.Map(exchanges, func(name string) MapExchange {
+	return &Map{Exchanges: slice.Map(exchanges, func(name string) MapExchange {
 		return MapExchange{Vhost: "/", Name: name, Accept: new(true)}
 	})}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 const layoutVersion = 1
@@ -155,7 +156,7 @@ func (g *Group) id() cluster.QueueID { return g.queue.QueueID }
 
 // groupsOf are the groups that read from the exchanges, by vhost and queue.
 func groupsOf(exchanges []*Exchange) []*Group {
-	groups := flatMap(exchanges, func(x *Exchange) []*Group { return x.readers })
+	groups := slice.FlatMap(exchanges, func(x *Exchange) []*Group { return x.readers })
 	slices.SortFunc(groups, func(a, b *Group) int { return a.id().Compare(b.id()) })
 	return slices.Compact(groups)
 }

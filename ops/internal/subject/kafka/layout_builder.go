@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 const (
@@ -96,7 +96,7 @@ func (l *layoutBuilder) list() {
 	slices.SortFunc(tables, func(a, b *cluster.RoutingTable) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
-	l.Exchanges = resource.Map(tables, func(t *cluster.RoutingTable) *Exchange {
+	l.Exchanges = slice.Map(tables, func(t *cluster.RoutingTable) *Exchange {
 		bindings := append([]*cluster.Binding{}, t.Bindings...)
 		return &Exchange{Vhost: t.Vhost, Name: t.Name, Type: t.Type, Bindings: bindings, table: t}
 	})
@@ -171,7 +171,7 @@ func (l *layoutBuilder) nameKeys(x *Exchange, keys []string, stem string) {
 	if x.Routes.Keys == nil {
 		x.Routes.Keys = make(map[string]string, len(keys))
 	}
-	for _, key := range sortedSet(slices.AppendSeq(keys, maps.Keys(listed))) {
+	for _, key := range slice.Distinct(slices.AppendSeq(keys, maps.Keys(listed))) {
 		chosen := cmp.Or(x.Routes.Keys[key], listed[key])
 		x.Routes.Keys[key] = l.topicNames.orMake(chosen, x.Vhost, stem, cmp.Or(key, "no-key"))
 	}
@@ -234,7 +234,7 @@ func (l *layoutBuilder) nameGroups() {
 			stem = g.sources[0].Name
 		}
 		stem = sanitised(cmp.Or(stem, "instance"))
-		key := [3]string{g.Vhost, pattern, fmt.Sprint(resource.Map(g.sources, func(x *Exchange) int { return x.index }))}
+		key := [3]string{g.Vhost, pattern, fmt.Sprint(slice.Map(g.sources, func(x *Exchange) int { return x.index }))}
 		if _, seen := families[key]; !seen {
 			families[key] = len(l.Families)
 			group := sanitised(qualified(g.Vhost, stem)) + ".{instance}"
@@ -245,7 +245,7 @@ func (l *layoutBuilder) nameGroups() {
 		g.Group = l.groupNames.orMake(g.Group, g.Vhost, stem, instance)
 	}
 	for i := range l.Families {
-		l.Families[i].Topics = sortedSet(l.Families[i].Topics)
+		l.Families[i].Topics = slice.Distinct(l.Families[i].Topics)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -113,7 +114,7 @@ func (l *layoutBuilder) proposeForQueue(g *Group) {
 }
 
 func (x *Exchange) judge() {
-	x.Decisions = sortedSet(x.Decisions)
+	x.Decisions = slice.Distinct(x.Decisions)
 	x.Accepted = x.choice.Accept != nil && *x.choice.Accept
 	switch {
 	case len(x.Decisions) > 0 && !x.Accepted:

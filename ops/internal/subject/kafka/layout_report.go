@@ -19,6 +19,7 @@ import (
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -134,7 +135,7 @@ func (l *Layout) report(full, document bool) *resource.Report {
 		r.limit = fullList
 	}
 	// Every vhost has the same built-in exchanges, and they would drown the rest.
-	exchanges := filtered(l.Exchanges, func(x *Exchange) bool {
+	exchanges := slice.Filter(l.Exchanges, func(x *Exchange) bool {
 		return x.Verdict != Unused || !builtIn(x.Name) || !l.Live && x.Name == ""
 	})
 	slices.SortStableFunc(exchanges, func(a, b *Exchange) int {
@@ -154,7 +155,7 @@ func (l *Layout) report(full, document bool) *resource.Report {
 			return field(t.Name, text.Facts(text.Plain(t.Purpose), text.Dim.Text(text.Count(t.Partitions, "partition"))))
 		})...)
 	}
-	groups := filtered(l.Groups, func(g *Group) bool { return g.Family == "" })
+	groups := slice.Filter(l.Groups, func(g *Group) bool { return g.Family == "" })
 	r.Section("Consumer groups").Add(listed(groups, r.limit, func(g *Group) resource.Block {
 		return r.group(g.id().String(), g.Group, subscription(g.Topics, g.Filters))
 	})...).Add(listed(l.Families, r.limit, func(f Family) resource.Block {
@@ -168,7 +169,7 @@ func (l *Layout) report(full, document bool) *resource.Report {
 }
 
 func listed[T any](items []T, limit int, word func(T) resource.Block) []resource.Block {
-	blocks := resource.Map(items[:min(len(items), limit)], word)
+	blocks := slice.Map(items[:min(len(items), limit)], word)
 	if more := len(items) - limit; more > 0 {
 		blocks = append(blocks, resource.Paragraph(text.Dim.Textf("… and %s more; --full lists all", text.Number(more))))
 	}

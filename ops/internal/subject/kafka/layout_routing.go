@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // maxPaths bounds the distinct filtered paths into one exchange, which a mesh of bindings multiplies.
@@ -140,7 +140,7 @@ func (r *reach) arrive(queue string, via path) {
 	case len(via) == 0:
 		r.queues[queue] = nil
 	case !seen || filter != nil:
-		r.queues[queue] = append(filter, resource.Map(via, func(c *Condition) Condition { return *c }))
+		r.queues[queue] = append(filter, slice.Map(via, func(c *Condition) Condition { return *c }))
 	}
 }
 
@@ -182,7 +182,7 @@ func (w *walker) literalKeys(entry *cluster.RoutingTable) (keys []string) {
 				own = append(own, b.RoutingKey)
 			}
 		}
-		for _, key := range sortedSet(own) {
+		for _, key := range slice.Distinct(own) {
 			if table == entry || w.follow(entry, &key, nil).entered[table] != nil {
 				keys = append(keys, key)
 			}

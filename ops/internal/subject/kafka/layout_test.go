@@ -18,7 +18,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/bench"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 func shop() *cluster.Snapshot {
@@ -85,8 +85,8 @@ func TestEveryFeatureWithoutAnEqualGetsAProposal(t *testing.T) {
 			t.Errorf("%s is %s", x.label(), x.Verdict)
 		}
 	}
-	proposed := resource.Map(l.Decisions, func(d Decision) string { return d.Topic })
-	proposed = filtered(proposed, func(topic string) bool { return topic != "" })
+	proposed := slice.Map(l.Decisions, func(d Decision) string { return d.Topic })
+	proposed = slice.Filter(proposed, func(topic string) bool { return topic != "" })
 	expect(t, "extra topics", proposed, "d.retry", "rejecting.dead-letter", "urgent.priority", "waiting.retry-30s")
 	expect(t, "the default exchange", exchangeOf(l, "").Topics, "queue.unbound")
 	expect(t, "waves along dead-lettering",
@@ -107,10 +107,10 @@ func TestNamesAreLegalAndDistinctAndThePlanIsStable(t *testing.T) {
 			}
 		}
 		l := layoutOf(t, layoutInput{Snapshot: s})
-		topics := resource.Map(l.Topics, func(t Topic) string { return t.Name })
-		for _, names := range [][]string{topics, resource.Map(l.Groups, func(g *Group) string { return g.Group })} {
+		topics := slice.Map(l.Topics, func(t Topic) string { return t.Name })
+		for _, names := range [][]string{topics, slice.Map(l.Groups, func(g *Group) string { return g.Group })} {
 			if slices.ContainsFunc(names, func(name string) bool { return !legalName(name) }) ||
-				len(sortedSet(resource.Map(names, fold))) != len(names) {
+				len(slice.Distinct(slice.Map(names, fold))) != len(names) {
 				r.Fatalf("illegal or colliding: %q", names)
 			}
 		}
@@ -152,9 +152,9 @@ func ring() *cluster.Snapshot {
 
 func TestWavesFollowServicesAndARingIsAdvice(t *testing.T) {
 	l := layoutOf(t, layoutInput{Snapshot: ring(), Live: true})
-	expect(t, "waves", resource.Map(l.Waves, func(w Wave) string { return fmt.Sprint(w.Exchanges, w.Ring) }),
+	expect(t, "waves", slice.Map(l.Waves, func(w Wave) string { return fmt.Sprint(w.Exchanges, w.Ring) }),
 		"[/in] false", "[/a] true", "[/b] true", "[/c] true", "[/out /sink] false")
-	expect(t, "services", resource.Map(l.Services, func(s Service) string { return s.Name + " " + s.brokers() }),
+	expect(t, "services", slice.Map(l.Services, func(s Service) string { return s.Name + " " + s.brokers() }),
 		"front uses both brokers from wave 1 to wave 2", "one uses both brokers from wave 2 to wave 3",
 		"three uses both brokers from wave 2 to wave 5", "two uses both brokers from wave 3 to wave 4")
 	expect(t, "partitions for two consumers", []int{exchangeOf(l, "c").Partitions}, 2)

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -45,7 +45,7 @@ func (l *layoutBuilder) order() {
 			used[x.move], numbers = true, append(numbers, level[x.move])
 		}
 	}
-	numbers = sortedSet(numbers)
+	numbers = slice.Distinct(numbers)
 	l.Waves = make([]Wave, len(numbers))
 	for _, x := range l.Exchanges {
 		if at, _ := slices.BinarySearch(numbers, level[x.move]); used[x.move] {
@@ -54,7 +54,7 @@ func (l *layoutBuilder) order() {
 		}
 	}
 	for _, g := range l.Groups {
-		g.Waves = sortedSet(resource.Map(g.sources, func(x *Exchange) int { return x.Wave }))
+		g.Waves = slice.Distinct(slice.Map(g.sources, func(x *Exchange) int { return x.Wave }))
 	}
 }
 
@@ -88,7 +88,7 @@ func (l *layoutBuilder) flows() [][]int {
 		return services[name]
 	}
 	for _, g := range l.Groups {
-		onward := resource.Map(g.services, service)
+		onward := slice.Map(g.services, service)
 		if x := l.deadLetterExchange(g); x != nil {
 			onward = append(onward, x.move)
 		}
@@ -97,7 +97,7 @@ func (l *layoutBuilder) flows() [][]int {
 		}
 	}
 	for _, x := range l.Exchanges {
-		for _, from := range resource.Map(x.Publishers.Value, service) {
+		for _, from := range slice.Map(x.Publishers.Value, service) {
 			next[from] = append(next[from], x.move)
 		}
 	}
@@ -110,7 +110,7 @@ func levels(next [][]int, moves int) (level []int, ring []bool) {
 	earliest := make([]int, len(next))
 	for _, component := range slices.Backward(components(next)) {
 		members, _ := slices.BinarySearch(component, moves)
-		start := slices.Max(resource.Map(component, func(node int) int { return earliest[node] }))
+		start := slices.Max(slice.Map(component, func(node int) int { return earliest[node] }))
 		for i, node := range component {
 			level[node], ring[node] = start+i, members > 1
 			for _, to := range next[node] {
@@ -183,17 +183,17 @@ func (l *layoutBuilder) observeClients() {
 	}
 	for _, g := range l.Groups {
 		g.Consumers = cluster.Opt[int64]{Value: int64(len(g.services)), Known: s.Has(cluster.PartConsumers)}
-		g.services = sortedSet(g.services)
+		g.services = slice.Distinct(g.services)
 	}
 	l.PublishersKnown = s.Has(cluster.PartPublishers) && s.Overview.RatesMode == "detailed"
 	for _, x := range l.Exchanges {
-		reading := append([]string{}, flatMap(x.readers, func(g *Group) []string { return g.services })...)
-		publishing := resource.Map(s.PublishersOf(x.Vhost, x.Name), func(p cluster.Publisher) string {
+		reading := append([]string{}, slice.FlatMap(x.readers, func(g *Group) []string { return g.services })...)
+		publishing := slice.Map(s.PublishersOf(x.Vhost, x.Name), func(p cluster.Publisher) string {
 			return serviceOf(p.Connection, p.User, p.PeerHost)
 		})
-		x.Consumers = cluster.Opt[[]string]{Value: sortedSet(reading), Known: s.Has(cluster.PartConsumers)}
+		x.Consumers = cluster.Opt[[]string]{Value: slice.Distinct(reading), Known: s.Has(cluster.PartConsumers)}
 		// The broker names only channels that are open now, so an empty list proves nothing.
-		x.Publishers = cluster.Opt[[]string]{Value: sortedSet(publishing), Known: len(publishing) > 0}
+		x.Publishers = cluster.Opt[[]string]{Value: slice.Distinct(publishing), Known: len(publishing) > 0}
 	}
 }
 

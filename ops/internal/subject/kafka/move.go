@@ -8,7 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -37,7 +37,7 @@ func (m *move) isDefault() bool { return m.Name == "" }
 
 // topicsOf are those of a group's topics that the move fills.
 func (m *move) topicsOf(g *Group) []string {
-	return filtered(g.Topics, func(topic string) bool {
+	return slice.Filter(g.Topics, func(topic string) bool {
 		_, found := slices.BinarySearch(m.topics, topic)
 		return found
 	})
@@ -80,20 +80,20 @@ func (m *move) save(next *moveRecord, format string, args ...any) plan.Step {
 
 // undecided are the members that wait for a decision. One that has begun to move had it.
 func (m *move) undecided() []plan.Object {
-	waiting := filtered(m.members, func(x *Exchange) bool { return x.Verdict == NeedsDecision && !m.has(x.Name) })
-	return resource.Map(waiting, func(x *Exchange) plan.Object { return x.about(text.List(x.Decisions, 9)) })
+	waiting := slice.Filter(m.members, func(x *Exchange) bool { return x.Verdict == NeedsDecision && !m.has(x.Name) })
+	return slice.Map(waiting, func(x *Exchange) plan.Object { return x.about(text.List(x.Decisions, 9)) })
 }
 
 func checkDecided(p *plan.Plan, moves ...*move) {
-	open := flatMap(moves, (*move).undecided)
-	flag(p, block, "kafka-undecided", open, some(open, "exchange", "needs", "need")+" a decision",
+	open := slice.FlatMap(moves, (*move).undecided)
+	flag(p, block, "kafka-undecided", open, text.CountVerb(len(open), "exchange", "needs", "need")+" a decision",
 		"read the proposals in `warren kafka plan`, then set accept = true in the map file")
 }
 
 // busy are the members that are being published to.
 func (m *move) busy() []plan.Object {
-	busy := filtered(m.members, func(x *Exchange) bool { return x.Name != "" && x.Rate.Value > 0 })
-	return resource.Map(busy, func(x *Exchange) plan.Object {
+	busy := slice.Filter(m.members, func(x *Exchange) bool { return x.Name != "" && x.Rate.Value > 0 })
+	return slice.Map(busy, func(x *Exchange) plan.Object {
 		return x.about(fmt.Sprintf("%.1f messages a second; publishers: %s", x.Rate.Value, clients(x.Publishers, 3)))
 	})
 }

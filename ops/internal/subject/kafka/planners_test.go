@@ -12,7 +12,7 @@ import (
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // world is a cluster and a Kafka on which a plan's steps take effect at once, for planning the next.
@@ -152,7 +152,7 @@ func kinds(p plan.Plan) (kinds []string) {
 }
 
 func blocks(p plan.Plan) []string {
-	return resource.Map(p.Blocks(), func(c plan.Check) string { return c.ID })
+	return slice.Map(p.Blocks(), func(c plan.Check) string { return c.ID })
 }
 
 func TestTheTapLeavesRoutingAsItWas(t *testing.T) {
@@ -276,7 +276,7 @@ func TestTheTapFollowsQueuesAndKeepsWhatGroupsNeed(t *testing.T) {
 	w.s.Bindings = slices.DeleteFunc(w.s.Bindings, func(b cluster.Binding) bool { return !own(b.Destination) })
 	tapped := func() (keys []string) {
 		table, _ := cluster.NewRouter(w.s).Table("/", "x")
-		return sortedSet(resource.Map(table.Bindings, func(b *cluster.Binding) string { return b.RoutingKey }))
+		return slice.Distinct(slice.Map(table.Bindings, func(b *cluster.Binding) string { return b.RoutingKey }))
 	}
 	name := followRecords.Name((&moveRecord{Vhost: "/", Name: "x"}).id())
 	followed := w.s.Records[name]

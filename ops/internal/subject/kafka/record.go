@@ -11,7 +11,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 const (
@@ -94,7 +94,7 @@ func (m *moveRecord) has(exchange string) bool {
 func (m *moveRecord) exchangeNames() []string { return slices.Sorted(maps.Keys(m.Exchanges)) }
 
 func (m *moveRecord) recordedTopics() []string {
-	return flatMap(m.exchangeNames(), func(name string) []string { return m.Exchanges[name].topics() })
+	return slice.FlatMap(m.exchangeNames(), func(name string) []string { return m.Exchanges[name].topics() })
 }
 
 // tapQueue gets a copy of whatever the move's exchanges route to a queue.
@@ -157,7 +157,7 @@ func readRecords(s *cluster.Snapshot) (records, error) {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 	slices.SortFunc(cuts, func(a, b cutRecord) int { return cmp.Compare(a.Queue, b.Queue) })
-	all := records(resource.Map(moves, func(m moveRecord) *moveRecord { return &m }))
+	all := records(slice.Map(moves, func(m moveRecord) *moveRecord { return &m }))
 	for _, c := range cuts {
 		if m := all.of(c.Vhost, c.Move); m != nil {
 			m.cuts = append(m.cuts, &c)
@@ -180,9 +180,9 @@ func own(name string) bool { return strings.HasPrefix(name, ownPrefix) }
 func (all records) undone(s *cluster.Snapshot, only string) *cluster.Snapshot {
 	keep := func(vhost, name string) bool { return !own(name) && (only == "" || vhost == only) }
 	original := *s
-	original.Queues = filtered(s.Queues, func(q cluster.Queue) bool { return keep(q.Vhost, q.Name) })
-	original.Exchanges = filtered(s.Exchanges, func(x cluster.Exchange) bool { return keep(x.Vhost, x.Name) })
-	bindings := filtered(s.Bindings, func(b cluster.Binding) bool {
+	original.Queues = slice.Filter(s.Queues, func(q cluster.Queue) bool { return keep(q.Vhost, q.Name) })
+	original.Exchanges = slice.Filter(s.Exchanges, func(x cluster.Exchange) bool { return keep(x.Vhost, x.Name) })
+	bindings := slice.Filter(s.Bindings, func(b cluster.Binding) bool {
 		return keep(b.Vhost, b.Destination) && !own(b.Source)
 	})
 	for _, m := range all {

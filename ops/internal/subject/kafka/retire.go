@@ -8,7 +8,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -80,11 +80,11 @@ func (r *retirePlanner) check() {
 }
 
 func (r *retirePlanner) checkUncut() {
-	bound := slices.Compact(resource.Map(r.bindings(toUsersQueue), func(b cluster.Binding) plan.Object {
+	bound := slices.Compact(slice.Map(r.bindings(toUsersQueue), func(b cluster.Binding) plan.Object {
 		return plan.About(destination(&b), "bound to %s", b.Source)
 	}))
 	flag(r.p, block, "kafka-not-cut", bound,
-		some(bound, "queue", "is", "are")+" still bound, and would get no more messages",
+		text.CountVerb(len(bound), "queue", "is", "are")+" still bound, and would get no more messages",
 		"cut each with `warren kafka cut QUEUE`, and stop instances that make their own queues")
 }
 
@@ -107,20 +107,21 @@ func (r *retirePlanner) checkDeadLetters() {
 		}
 	}
 	flag(r.p, block, "kafka-dead-letter-target", sources,
-		some(sources, "queue", "dead-letters", "dead-letter")+" here, and would drop those messages",
+		text.CountVerb(len(sources), "queue", "dead-letters", "dead-letter")+" here, and would drop those messages",
 		"retire the exchanges that feed those queues first")
 }
 
 // checkExchanges blocks on one that is published to, or holds messages itself, since those go with it.
 func (r *retirePlanner) checkExchanges() {
 	busy := r.busy()
-	flag(r.p, blockForNow, "kafka-still-published", busy, some(busy, "exchange", "is", "are")+" still published to",
+	flag(r.p, blockForNow, "kafka-still-published", busy,
+		text.CountVerb(len(busy), "exchange", "is", "are")+" still published to",
 		"switch the publishers to Kafka")
 	if len(busy) == 0 && r.rabbit.Overview.RatesMode != "none" {
 		r.p.Pass("kafka-still-published", "Nothing is being published")
 	}
-	delayed := filtered(r.members, func(x *Exchange) bool { return x.Type == cluster.DelayedExchange })
-	delaying := resource.Map(delayed, func(x *Exchange) plan.Object { return x.about("") })
+	delayed := slice.Filter(r.members, func(x *Exchange) bool { return x.Type == cluster.DelayedExchange })
+	delaying := slice.Map(delayed, func(x *Exchange) plan.Object { return x.about("") })
 	flag(r.p, block, "delayed-messages", delaying,
 		text.Count(len(delaying), "exchange")+" may hold messages that are not yet due, and warren cannot count them",
 		"accept this with a --retention above the longest delay")
@@ -137,12 +138,14 @@ func (r *retirePlanner) checkDrained() {
 			consumed = append(consumed, counted(q.QueueID, consumers, "consumer"))
 		}
 	}
-	flag(r.p, refusalForNow, "kafka-not-drained", holding, some(holding, "queue", "holds", "hold")+" messages",
+	flag(r.p, refusalForNow, "kafka-not-drained", holding,
+		text.CountVerb(len(holding), "queue", "holds", "hold")+" messages",
 		"let the old consumers finish, or run `warren kafka cut QUEUE --move-backlog`")
-	flag(r.p, refusalForNow, "kafka-old-consumers", consumed, some(consumed, "queue", "has", "have")+" consumers",
+	flag(r.p, refusalForNow, "kafka-old-consumers", consumed,
+		text.CountVerb(len(consumed), "queue", "has", "have")+" consumers",
 		"stop them")
 	if len(holding)+len(consumed) == 0 && len(r.queues) > 0 {
-		r.p.Pass("kafka-not-drained", "%s empty, with no consumers", some(r.queues, "queue", "is", "are"))
+		r.p.Pass("kafka-not-drained", "%s empty, with no consumers", text.CountVerb(len(r.queues), "queue", "is", "are"))
 	}
 }
 
@@ -154,7 +157,8 @@ func (r *retirePlanner) checkGroups() {
 			absent = append(absent, plan.About(cut.queue(), "group %s, %s behind", cut.Group, text.Count(lag, "record")))
 		}
 	}
-	flag(r.p, warning, "kafka-group-empty", absent, some(absent, "group", "has", "have")+" no consumers on Kafka",
+	flag(r.p, warning, "kafka-group-empty", absent,
+		text.CountVerb(len(absent), "group", "has", "have")+" no consumers on Kafka",
 		"start them before Kafka's retention deletes their records or offsets")
 }
 
@@ -191,13 +195,13 @@ func (r *retirePlanner) delete() {
 	todo = append(todo, r.tap.stopFollowing()...)
 	for _, x := range r.next.Saved.Exchanges {
 		todo = append(todo, steps.DeleteExchange(plan.Main, x))
-		change(r.p, "exchange "+label(x.Vhost, x.Name), x.Type, "deleted")
+		r.p.Change("exchange "+label(x.Vhost, x.Name), x.Type, "deleted")
 	}
 	fromBuiltIn := r.bindings(func(b *cluster.Binding) bool { return builtIn(b.Source) })
 	todo = slices.Concat(todo, steps.UnbindAll(plan.Main, fromBuiltIn), r.tap.flush())
 	for _, q := range r.queues {
 		todo = append(todo, steps.DeleteQueue(plan.Main, *q))
-		change(r.p, "queue "+q.String(), string(q.Type), "deleted")
+		r.p.Change("queue "+q.String(), string(q.Type), "deleted")
 	}
 	todo = append(todo, r.tap.remove()...)
 	r.next.RetiredAt = r.rabbit.now

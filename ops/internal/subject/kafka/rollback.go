@@ -16,7 +16,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -52,7 +52,7 @@ func (r *rollbackRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 		return p, err
 	}
 	whole, queue := r.queue == "", cluster.QueueID{Vhost: m.Vhost, Name: r.queue}
-	cuts := filtered(m.cuts, func(cut *cutRecord) bool { return whole || cut.Queue == r.queue })
+	cuts := slice.Filter(m.cuts, func(cut *cutRecord) bool { return whole || cut.Queue == r.queue })
 	if p.Title = "Roll " + m.label() + " back to RabbitMQ"; !whole {
 		p.Title = "Roll back the cut of " + queue.String()
 	}
@@ -77,7 +77,7 @@ func (r *rollbackPlanner) plan() error {
 		}
 		r.checkCarry()
 	} else if len(r.undone) > 0 {
-		warn(r.p, "kafka-unconsumed", "", "What the groups have not consumed stays in Kafka, and no queue gets it")
+		r.p.Warn("kafka-unconsumed", "", "What the groups have not consumed stays in Kafka, and no queue gets it")
 	}
 	r.p.Then("Restore", r.label(), r.restore()...)
 	var stop []plan.Step
@@ -91,10 +91,10 @@ func (r *rollbackPlanner) plan() error {
 		r.p.Note("Carried messages arrive behind newer ones, and those published during the rollback can arrive twice.")
 	}
 	r.p.Then("Stop copying", r.label(), stop...)
-	r.p.Add("Carry back", 0, resource.Map(r.undone, r.carry)...)
+	r.p.Add("Carry back", 0, slice.Map(r.undone, r.carry)...)
 	if r.whole {
 		r.p.Then("Clean up", r.label(), append(r.tap.remove(), r.save(nil, "Forget the move of %s", r.label()))...)
-		change(r.p, r.label(), string(newProgress(r.move).phase()), "RabbitMQ only; its topics stay")
+		r.p.Change(r.label(), string(newProgress(r.move).phase()), "RabbitMQ only; its topics stay")
 	}
 	r.p.WayBack = "bridge and cut again"
 	return nil
@@ -118,16 +118,17 @@ func (r *rollbackPlanner) checkCarry() {
 		if settings := policies.Settings(new(cut.definition())); settings.Bounded() && settings.Overflow == cluster.DropHead {
 			bounded = append(bounded, plan.About(cut.queue(), "it drops its oldest message when full"))
 		}
-		change(r.p, cut.queue().String(), "cut to group "+cut.Group, after)
+		r.p.Change(cut.queue().String(), "cut to group "+cut.Group, after)
 	}
 	r.kafka.checkTopics(r.p, topics)
 	flag(r.p, blockForNow, "kafka-group-active", running,
-		some(running, "group", "is", "are")+" still reading, and would handle what is carried back too",
+		text.CountVerb(len(running), "group", "is", "are")+" still reading, and would handle what is carried back too",
 		"stop the Kafka consumers first")
 	flag(r.p, warning, "kafka-offsets-missing", lost,
-		some(lost, "group", "lacks", "lack")+" an offset for some partition, which is carried back from its start", "")
+		text.CountVerb(len(lost), "group", "lacks",
+			"lack")+" an offset for some partition, which is carried back from its start", "")
 	flag(r.p, block, "kafka-queue-bounded", bounded,
-		some(bounded, "queue", "has", "have")+" a length limit, which what is carried back could exceed",
+		text.CountVerb(len(bounded), "queue", "has", "have")+" a length limit, which what is carried back could exceed",
 		"raise the limit, or accept this if the queue has room")
 	r.tap.checkGap(r.p, warning)
 	r.tap.checkParked(r.p, block)
@@ -138,10 +139,10 @@ func (r *rollbackPlanner) restore() (todo []plan.Step) {
 	if r.Saved != nil {
 		for _, x := range r.Saved.Exchanges {
 			todo = append(todo, steps.DeclareExchange(plan.Main, x))
-			change(r.p, "exchange "+label(x.Vhost, x.Name), "deleted", x.Type)
+			r.p.Change("exchange "+label(x.Vhost, x.Name), "deleted", x.Type)
 		}
 		// A queue that was never cut has no saved definition, and may have gone by itself.
-		bindings = filtered(r.Saved.Bindings, func(b cluster.Binding) bool {
+		bindings = slice.Filter(r.Saved.Bindings, func(b cluster.Binding) bool {
 			return b.DestinationType != cluster.ToQueue || r.rabbit.exists(destination(&b))
 		})
 	}

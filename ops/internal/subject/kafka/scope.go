@@ -15,6 +15,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -161,17 +162,17 @@ func (s *selection) narrow(r *scope) error {
 		s.moves = named
 	case r.queue != "":
 		g := s.rabbit.layout.groups[cluster.QueueID{Vhost: r.vhost, Name: r.queue}]
-		s.moves = filtered(s.moves, func(m *move) bool { return m.cutOf(r.queue) != nil || slices.Contains(m.groups, g) })
+		s.moves = slice.Filter(s.moves, func(m *move) bool { return m.cutOf(r.queue) != nil || slices.Contains(m.groups, g) })
 	default:
-		s.moves = filtered(s.moves, func(m *move) bool { return m.recorded || m.wave > 0 })
+		s.moves = slice.Filter(s.moves, func(m *move) bool { return m.recorded || m.wave > 0 })
 	}
 	return nil
 }
 
-func (s *selection) String() string { return text.List(resource.Map(s.moves, (*move).label), 3) }
+func (s *selection) String() string { return text.List(slice.Map(s.moves, (*move).label), 3) }
 
 func (s *selection) members() []*Exchange {
-	return flatMap(s.moves, func(m *move) []*Exchange { return m.members })
+	return slice.FlatMap(s.moves, func(m *move) []*Exchange { return m.members })
 }
 
 // plannedTopics are the exchanges' own, and those that their decisions propose.
@@ -185,7 +186,7 @@ func (s *selection) plannedTopics() (topics []string) {
 			topics = append(topics, d.Topic)
 		}
 	}
-	return sortedSet(topics)
+	return slice.Distinct(topics)
 }
 
 // Observe serves every action.
@@ -248,7 +249,7 @@ func (s *selection) needs(r *scope) (queues []cluster.QueueID, topics, groups []
 			}
 		}
 	}
-	return filtered(queues, s.rabbit.exists), sortedSet(topics), sortedSet(groups)
+	return slice.Filter(queues, s.rabbit.exists), slice.Distinct(topics), slice.Distinct(groups)
 }
 
 // recount replaces the statistics, which trail by seconds, with the queues' own counts.

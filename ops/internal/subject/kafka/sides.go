@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -73,7 +74,7 @@ func (r *rabbitSide) moves(vhost, operator string) (moves []*move, _ error) {
 		m.members, m.topics = append(m.members, x), append(m.topics, x.Topics...)
 	}
 	for _, m := range moves {
-		m.groups, m.topics = groupsOf(m.members), sortedSet(append(m.topics, m.recordedTopics()...))
+		m.groups, m.topics = groupsOf(m.members), slice.Distinct(append(m.topics, m.recordedTopics()...))
 	}
 	return moves, nil
 }
@@ -148,12 +149,13 @@ func (k *kafkaSide) require(p *plan.Plan, moves ...*move) error {
 }
 
 func (k *kafkaSide) missing(topics []string) []string {
-	return filtered(topics, func(name string) bool { return k.Topics[name].End == nil })
+	return slice.Filter(topics, func(name string) bool { return k.Topics[name].End == nil })
 }
 
 func (k *kafkaSide) checkTopics(p *plan.Plan, topics []string) {
-	missing := asObjects(sortedSet(k.missing(topics)))
-	if !flag(p, refusal, "kafka-topic-missing", missing, some(missing, "topic", "is", "are")+" missing from Kafka",
+	missing := asObjects(slice.Distinct(k.missing(topics)))
+	if !flag(p, refusal, "kafka-topic-missing", missing,
+		text.CountVerb(len(missing), "topic", "is", "are")+" missing from Kafka",
 		"create topics with `warren kafka apply`, giving it the same map file") {
 		p.Pass("kafka-topic-missing", "Every topic exists in Kafka at %s", k)
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -78,7 +78,7 @@ func (s *Status) healthy() bool {
 // status says how far each exchange has moved, the most urgent first.
 func (s *selection) status() *Status {
 	status := &Status{Brokers: append([]string{}, s.kafka.access.Brokers...)}
-	status.Exchanges = resource.Map(s.moves, exchangeStatus)
+	status.Exchanges = slice.Map(s.moves, exchangeStatus)
 	if s.kafka.unread != nil {
 		status.KafkaError = s.kafka.unread.Error()
 	}
@@ -104,7 +104,7 @@ func exchangeStatus(m *move) ExchangeStatus {
 	p := newProgress(m)
 	x := ExchangeStatus{
 		Vhost: m.Vhost, Name: m.Name, Wave: m.wave, Phase: p.phase(), Tap: m.tap.status(), Queues: p.queueStatuses(),
-		Topics: resource.Map(p.topicsWithBacklogs(), m.kafka.topicStatus),
+		Topics: slice.Map(p.topicsWithBacklogs(), m.kafka.topicStatus),
 	}
 	for _, member := range m.members {
 		if member.Name != m.Name {
@@ -112,7 +112,7 @@ func exchangeStatus(m *move) ExchangeStatus {
 		}
 		x.Rate.Value, x.Rate.Known = x.Rate.Value+member.Rate.Value, member.Rate.Known
 		if member.Publishers.Known {
-			x.Publishers = cluster.Known(sortedSet(append(x.Publishers.Value, member.Publishers.Value...)))
+			x.Publishers = cluster.Known(slice.Distinct(append(x.Publishers.Value, member.Publishers.Value...)))
 		}
 	}
 	x.Problems = p.problems(x.Tap)
@@ -132,7 +132,7 @@ func (k *kafkaSide) topicStatus(name string) TopicStatus {
 
 // queueStatuses covers the queues that were cut, which may be gone, and those that are still to be.
 func (p *progress) queueStatuses() []QueueStatus {
-	queues := resource.Map(p.cuts, func(cut *cutRecord) QueueStatus {
+	queues := slice.Map(p.cuts, func(cut *cutRecord) QueueStatus {
 		return p.measure(QueueStatus{Queue: cut.Queue, Group: cut.Group, Cut: p.isCut(cut.Queue)}, cut.Topics)
 	})
 	for _, g := range p.groups {

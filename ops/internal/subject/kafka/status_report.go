@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -82,7 +83,7 @@ func (v *statusRequest) moves(rows []ExchangeStatus) *resource.List {
 			{Title: "PHASE", Cell: row.phase},
 			resource.Figures("IN", text.PerSecond, func(x row) cluster.Opt[float64] { return x.Rate }),
 			resource.Text("CUT", text.Normal, func(x row) string {
-				return fmt.Sprintf("%d/%d", len(filtered(x.Queues, func(q QueueStatus) bool { return q.Cut })), len(x.Queues))
+				return fmt.Sprintf("%d/%d", len(slice.Filter(x.Queues, func(q QueueStatus) bool { return q.Cut })), len(x.Queues))
 			}),
 			total(backlogColumn), total(consumersColumn).Drops(2), total(membersColumn).Drops(1), total(lagColumn),
 			resource.Text("NEXT", text.Normal, func(x row) string { return x.Next }).Shrinks(30).Drops(4),
@@ -117,7 +118,7 @@ func (x ExchangeStatus) phase() text.Line {
 
 // links lead to commands for an exchange, or for one of its queues. None takes several marked rows.
 func (v *statusRequest) links(x ExchangeStatus, queue string, marked int, verbs ...string) []resource.Link {
-	return resource.Map(verbs, func(verb string) resource.Link {
+	return slice.Map(verbs, func(verb string) resource.Link {
 		link := resource.Link{Label: "kafka " + verb}
 		link.Request = v.request(verb, "exchange", typedName(x.Name), "vhost", x.Vhost, "queue", queue)
 		if marked > 1 {

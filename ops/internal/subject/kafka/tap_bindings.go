@@ -15,7 +15,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -101,7 +101,7 @@ func (t *tap) following() cluster.Record[followRecord] {
 // diff adds to diffTap what only a plan can know.
 func (t *tap) diff() bindingDiff {
 	m, stored := t.move, t.following()
-	exchanges := resource.Map(m.members, func(x *Exchange) string { return x.Name })
+	exchanges := slice.Map(m.members, func(x *Exchange) string { return x.Name })
 	d := m.diffTap(m.rabbit.Snapshot, m.rabbit.router, exchanges, stored.Value.Kept)
 	if !stored.Readable { // nothing says for whom the tap got them
 		d.keep, d.remove = append(d.keep, d.remove...), nil
@@ -154,11 +154,11 @@ func (t *tap) follow(p *plan.Plan, d bindingDiff) (todo []plan.Step) {
 		step.Summary = "Stop tapping " + describeBinding(b) + ", which no queue has any more"
 		todo = append(todo, step)
 	}
-	kept := resource.Map(next.Kept, func(b cluster.Binding) plan.Object {
+	kept := slice.Map(next.Kept, func(b cluster.Binding) plan.Object {
 		return plan.Object{Vhost: b.Vhost, Name: b.Source, Detail: describeBinding(b)}
 	})
 	flag(p, warning, "kafka-tap-kept", kept,
-		some(kept, "binding", "stays", "stay")+" on the tap even without a queue, since instances move to "+
+		text.CountVerb(len(kept), "binding", "stays", "stay")+" on the tap even without a queue, since instances move to "+
 			"Kafka without a cut. What matches is then not returned, and reaches no alternate exchange",
 		"once no queue has one and nobody needs it in Kafka, unbind it from "+t.id.Name)
 	return todo

@@ -18,7 +18,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -85,7 +85,7 @@ func (r *verifyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	flag(&p, warning, "kafka-marker-seen", seen,
 		"Real consumers will get this message, which has the header "+markerHeader, "")
 	if x.Rate.Value > 0 {
-		warn(&p, "kafka-not-quiet", "",
+		p.Warn("kafka-not-quiet", "",
 			"%s carries %.1f messages a second, so its queues' counters cannot single this one out", x.label(), x.Rate.Value)
 	}
 	p.Then("Verify", x.label(), newStep(step, "Publish a marked message with key %q, and find it", key).Final())
@@ -195,7 +195,7 @@ func (s sendMarker) findInKafka(ctx context.Context, env *run.Env, marker string
 				if fromRecord(r, "").Headers[markerHeader] == marker {
 					found++
 					env.Note("Kafka: it is in topic %s, partition %d, offset %d, for %s", r.Topic, r.Partition, r.Offset,
-						cmp.Or(text.List(resource.Map(s.Groups, func(g string) string { return "group " + g }), 9), "no group"))
+						cmp.Or(text.List(slice.Map(s.Groups, func(g string) string { return "group " + g }), 9), "no group"))
 				}
 			}
 			return nil

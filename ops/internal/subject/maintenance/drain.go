@@ -11,7 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/subject/membership"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -144,5 +144,5 @@ func stoppedMembers(s *cluster.Snapshot, node string) []string {
 
 func quorumNames(s *cluster.Snapshot, include func(*cluster.Queue) bool) []string {
 	ids := cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool { return q.Type == cluster.Quorum && include(q) })
-	return resource.Map(ids, cluster.QueueID.String)
+	return slice.Map(ids, cluster.QueueID.String)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -109,7 +109,7 @@ func describe(check plan.Check) string {
 	if len(check.Objects) == 0 {
 		return check.Summary
 	}
-	return check.Summary + " (" + text.List(resource.Map(check.Objects, plan.Object.String), 3) + ")"
+	return check.Summary + " (" + text.List(slice.Map(check.Objects, plan.Object.String), 3) + ")"
 }
 
 func (s drain) Do(ctx context.Context, env *run.Env) error {

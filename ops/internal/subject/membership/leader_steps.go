@@ -15,7 +15,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -61,7 +61,7 @@ func leaderLanes(moves []leaderMove, wholeCluster bool) (lanes []plan.Lane) {
 
 // erlangBinary writes bytes as numbers, so that no name is ever read as source text.
 func erlangBinary(s string) string {
-	return "<<" + strings.Join(resource.Map([]byte(s), func(b byte) string { return strconv.Itoa(int(b)) }), ",") + ">>"
+	return "<<" + strings.Join(slice.Map([]byte(s), func(b byte) string { return strconv.Itoa(int(b)) }), ",") + ">>"
 }
 
 func eval(ctx context.Context, env *run.Env, node, expression string) (string, error) {
@@ -74,7 +74,7 @@ func (m leaderMove) term() string {
 
 func transferExpression(moves []leaderMove) string {
 	return "[rabbit_quorum_queue:transfer_leadership(Q, binary_to_atom(To, utf8)) || {V, N, To} <- [" +
-		strings.Join(resource.Map(moves, leaderMove.term), ",") +
+		strings.Join(slice.Map(moves, leaderMove.term), ",") +
 		"], {ok, Q} <- [rabbit_amqqueue:lookup(rabbit_misc:r(V, queue, N))]], ok."
 }
 
@@ -112,7 +112,7 @@ func (s moveLeaders) Run(ctx context.Context, env *run.Env) error {
 	if err != nil || len(pending) == 0 {
 		return err
 	}
-	names := resource.Map(pending, func(m leaderMove) string { return m.Queue.String() })
+	names := slice.Map(pending, func(m leaderMove) string { return m.Queue.String() })
 	return fmt.Errorf("%s did not move: %s", text.Count(len(pending), "leader"), text.List(names, 5))
 }
 

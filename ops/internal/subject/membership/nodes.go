@@ -7,13 +7,13 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
 // Because words the state of nodes that do not serve: "mq3 is down and mq4 is drained".
 func Because(absent []cluster.Node) string {
-	return text.List(resource.Map(absent, func(n cluster.Node) string { return n.Name + " is " + n.State() }), 3)
+	return text.List(slice.Map(absent, func(n cluster.Node) string { return n.Name + " is " + n.State() }), 3)
 }
 
 // Remedy is the action that gives queues back the member that they lack on an absent node.
@@ -83,7 +83,7 @@ func Change(s *cluster.Snapshot, q *cluster.Queue, before, after []string) plan.
 	names := cluster.ShortNodes(s.NodeNames())
 	short := func(nodes []string) string {
 		nodes = slices.SortedFunc(slices.Values(nodes), cluster.CompareNodes)
-		return strings.Join(resource.Map(nodes, func(node string) string { return cmp.Or(names[node], node) }), " ")
+		return strings.Join(slice.Map(nodes, func(node string) string { return cmp.Or(names[node], node) }), " ")
 	}
 	return plan.Change{Subject: q.String(), Before: short(before), After: short(after)}
 }

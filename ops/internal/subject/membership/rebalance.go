@@ -9,7 +9,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -69,7 +69,7 @@ func placeLeaders(p *plan.Plan, s *cluster.Snapshot, queues []*cluster.Queue, wh
 			unwell = append(unwell, plan.About(q.QueueID, "%s", detail))
 			continue
 		}
-		leaders = append(leaders, leadership{index(q.Leader), resource.Map(g.live, index)})
+		leaders = append(leaders, leadership{index(q.Leader), slice.Map(g.live, index)})
 		movable = append(movable, q)
 	}
 
@@ -81,7 +81,7 @@ func placeLeaders(p *plan.Plan, s *cluster.Snapshot, queues []*cluster.Queue, wh
 		before[q.Leader]++
 		if after[to]++; to != q.Leader {
 			moves = append(moves, leaderMove{q.QueueID, q.Leader, to})
-			p.Changes = append(p.Changes, plan.Change{Subject: q.String(), Before: short[q.Leader], After: short[to]})
+			p.Change(q.String(), short[q.Leader], short[to])
 		}
 	}
 	stuck := text.Count(len(unwell), "queue") + " without a leader or a majority cannot move"

@@ -6,7 +6,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -77,7 +77,7 @@ func (p *planner) checkMoves(o plan.Observation, s *Status) {
 	var judged plan.Plan
 	transfer.Check(&judged, o, from.side, moves...)
 	// Sharing with the old consumers is the idea, and a new worker may be declaring its levels just now.
-	for _, check := range filter(judged.Checks, func(c plan.Check) bool { return c.ID != "source-consumers" }) {
+	for _, check := range slice.Filter(judged.Checks, func(c plan.Check) bool { return c.ID != "source-consumers" }) {
 		if s.Celery && check.Final && check.Transient && p.Wait > 0 {
 			check.Verdict, check.Final = plan.Warn, false
 		}
@@ -87,7 +87,8 @@ func (p *planner) checkMoves(o plan.Observation, s *Status) {
 
 func (p *planner) describeClients(s *Status) {
 	from, to := s.direction()
-	clients := resource.Map(filter(s.Clients, func(c Client) bool { return c.consumes() || !s.ofQueue() }), Client.object)
+	clients := slice.Map(slice.Filter(s.Clients, func(c Client) bool { return c.consumes() || !s.ofQueue() }),
+		Client.object)
 	summary := text.CountVerb(len(clients), "client", "is", "are") + " still on " + from.name
 	p.flag(plan.Warn, "clients-remain", summary,
 		"start consumers on "+to.name+", then move the publishers, then stop the other consumers", clients)

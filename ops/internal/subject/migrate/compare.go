@@ -7,6 +7,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 const checkSidesDiffer = "sides-differ"
@@ -59,7 +60,7 @@ func (c *copier) additions() topology {
 	bound := func(b cluster.Binding) bool {
 		return vhosts[b.Vhost] || again[boundQueue(b)] || c.isNew(b) && !missing[boundQueue(b)]
 	}
-	for _, b := range filter(c.lacking.bindings, bound) {
+	for _, b := range slice.Filter(c.lacking.bindings, bound) {
 		if sources[exchangeID{b.Vhost, b.Source}] = true; b.DestinationType == cluster.ToExchange {
 			sources[exchangeID{b.Vhost, b.Destination}] = true
 		}
@@ -92,7 +93,7 @@ func (c *copier) carryOver(additions topology) *cluster.Snapshot {
 		c.checkCopy(additions, additions, next)
 		c.addCopy(additions, additions, next)
 		for _, o := range additions.objects() {
-			c.change(o.String(), "only on the side being left", o.Detail)
+			c.Change(o.String(), "only on the side being left", o.Detail)
 		}
 	}
 	if c.kept || !c.m.Back() {

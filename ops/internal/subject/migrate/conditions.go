@@ -7,7 +7,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -48,7 +48,7 @@ func (c *condition) Judge(s *cluster.Snapshot) []plan.Check {
 }
 
 func consumersMoved(s *Status) []plan.Check {
-	consumers := resource.Map(filter(s.Clients, Client.consumes), Client.object)
+	consumers := slice.Map(slice.Filter(s.Clients, Client.consumes), Client.object)
 	return catalogue.Holds("consumers-moved", s.ConsumersMoved(),
 		"The old side has no consumer", "The old side still has consumers", consumers...)
 }

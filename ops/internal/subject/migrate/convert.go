@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/celery"
 	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/slice"
 )
 
 var federationKeys = []string{"federation-upstream", "federation-upstream-set"}
@@ -25,8 +26,8 @@ func (c *copier) convert() topology {
 	}
 	scope := *leaving
 	scope.Vhosts, scope.Policies = has.vhosts, has.policies
-	scope.Queues = filter(has.queues, func(q cluster.Queue) bool { return m.treatmentOf(&q) != leaveBehind })
-	scope.Exchanges = filter(has.exchanges, func(x cluster.Exchange) bool { return x.Name != "" })
+	scope.Queues = slice.Filter(has.queues, func(q cluster.Queue) bool { return m.treatmentOf(&q) != leaveBehind })
+	scope.Exchanges = slice.Filter(has.exchanges, func(x cluster.Exchange) bool { return x.Name != "" })
 	conversion := definitions.Convert(&scope, options)
 
 	t := topology{converted: map[cluster.QueueID]bool{}}
@@ -67,7 +68,7 @@ func (t *topology) addAccess(m Migration, has topology, old, next *cluster.Snaps
 		}
 		t.vhosts = append(t.vhosts, v)
 	}
-	t.users = filter(has.users, func(u cluster.User) bool {
+	t.users = slice.Filter(has.users, func(u cluster.User) bool {
 		return m.Route == ToCluster && u.Name != next.User && (m.From.Vhost == "" || old.MayUse(u.Name, m.From.Vhost))
 	})
 	for _, r := range has.rights {
@@ -129,20 +130,21 @@ func (t *topology) leaveTransient(arriving *cluster.Snapshot, dead []cluster.Bin
 	for _, q := range t.queues {
 		durable[q.QueueID] = q.Durable
 	}
-	for _, b := range filter(dead, func(b cluster.Binding) bool { return b.Destination != "" }) {
+	for _, b := range slice.Filter(dead, func(b cluster.Binding) bool { return b.Destination != "" }) {
 		durable[boundQueue(b)] = true
 	}
-	for _, b := range filter(t.bindings, func(b cluster.Binding) bool { return b.DestinationType == cluster.ToExchange }) {
+	for _, b := range slice.Filter(t.bindings,
+		func(b cluster.Binding) bool { return b.DestinationType == cluster.ToExchange }) {
 		into[exchangeID{b.Vhost, b.Destination}] = append(into[exchangeID{b.Vhost, b.Destination}], b.Source)
 	}
-	for _, b := range filter(t.bindings, func(b cluster.Binding) bool { return durable[boundQueue(b)] }) {
+	for _, b := range slice.Filter(t.bindings, func(b cluster.Binding) bool { return durable[boundQueue(b)] }) {
 		reach(exchangeID{b.Vhost, b.Source})
 	}
-	for _, x := range filter(t.exchanges, func(x cluster.Exchange) bool { return x.Durable }) {
+	for _, x := range slice.Filter(t.exchanges, func(x cluster.Exchange) bool { return x.Durable }) {
 		reach(exchangeID{x.Vhost, x.Name})
 	}
 	exchanges := exchangesOf(arriving)
-	t.exchanges = filter(t.exchanges, func(x cluster.Exchange) bool {
+	t.exchanges = slice.Filter(t.exchanges, func(x cluster.Exchange) bool {
 		_, declared := exchanges[exchangeID{x.Vhost, x.Name}]
 		if !declared && !lasting[exchangeID{x.Vhost, x.Name}] {
 			t.transient = append(t.transient, describe(x))
@@ -185,7 +187,7 @@ func (t *topology) dropLooseBindings() {
 	has := func(vhost, name string) bool {
 		return exchanges[exchangeID{vhost, name}] || strings.HasPrefix(name, "amq.")
 	}
-	t.bindings = filter(t.bindings, func(b cluster.Binding) bool {
+	t.bindings = slice.Filter(t.bindings, func(b cluster.Binding) bool {
 		return has(b.Vhost, b.Source) &&
 			(queues[boundQueue(b)] || b.DestinationType == cluster.ToExchange && has(b.Vhost, b.Destination))
 	})

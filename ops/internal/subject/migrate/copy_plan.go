@@ -75,13 +75,13 @@ func (c *copier) describeCopy() {
 	if after != nil {
 		before := fmt.Sprintf("%s, of which %s to convert",
 			text.Number(len(wanted.queues)), text.Number(len(wanted.converted)))
-		c.change("queues", before, strings.Join(after, ", "))
+		c.Change("queues", before, strings.Join(after, ", "))
 	}
 	for _, policy := range c.lacking.policies {
 		old := policy
 		old.Vhost = cmp.Or(m.From.Vhost, policy.Vhost)
 		if before := cmp.Or(findPolicy(c.old.Policies, old), &cluster.Policy{}).Definition; !before.Equal(policy.Definition) {
-			c.change("policy "+policy.Name, before.Words(), policy.Definition.Words())
+			c.Change("policy "+policy.Name, before.Words(), policy.Definition.Words())
 		}
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/celery"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -75,7 +76,7 @@ func (c *copier) ringLanes(wanted topology) (lanes []plan.Lane, inRing map[excha
 
 func (c *copier) vhostSteps(vhost string, wanted, lacking topology) (made []plan.Step) {
 	role := c.to.role
-	for _, v := range filter(wanted.vhosts, func(v cluster.Vhost) bool { return v.Name == vhost }) {
+	for _, v := range slice.Filter(wanted.vhosts, func(v cluster.Vhost) bool { return v.Name == vhost }) {
 		if existing, _ := c.next.FindVhost(vhost); existing == nil {
 			made = append(made, steps.PutVhost(role, v, nil))
 		} else if v.DefaultQueueType == cluster.Quorum && existing.DefaultQueueType != cluster.Quorum {
@@ -89,13 +90,14 @@ func (c *copier) vhostSteps(vhost string, wanted, lacking topology) (made []plan
 			made = append(made, steps.SetPermission(role, nil, &all))
 		}
 	}
-	for _, r := range filter(lacking.rights, func(r cluster.Permission) bool { return r.Vhost == vhost }) {
+	for _, r := range slice.Filter(lacking.rights, func(r cluster.Permission) bool { return r.Vhost == vhost }) {
 		made = append(made, steps.SetPermission(role, nil, &r))
 	}
-	for _, r := range filter(lacking.topicRights, func(r cluster.TopicPermission) bool { return r.Vhost == vhost }) {
+	for _, r := range slice.Filter(lacking.topicRights, func(r cluster.TopicPermission) bool { return r.Vhost == vhost }) {
 		made = append(made, steps.PutTopicPermission(role, r))
 	}
-	for _, policy := range filter(lacking.policies, func(policy cluster.Policy) bool { return policy.Vhost == vhost }) {
+	for _, policy := range slice.Filter(lacking.policies,
+		func(policy cluster.Policy) bool { return policy.Vhost == vhost }) {
 		made = append(made, steps.SetPolicy(role, findPolicy(c.next.Policies, policy), &policy))
 	}
 	return made

@@ -102,12 +102,3 @@ func queuesAt(s *cluster.Snapshot, p Place) (queues []*cluster.Queue) {
 	}
 	return queues
 }
-
-func filter[T any](items []T, keep func(T) bool) (kept []T) {
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}

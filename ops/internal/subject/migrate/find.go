@@ -8,7 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -46,13 +46,13 @@ func (n Name) fits(m Migration, s *cluster.Snapshot) bool {
 // pick lists the migrations that have the name.
 func (n Name) pick(s *cluster.Snapshot) []Migration {
 	all, _ := list(s)
-	return filter(all, func(m Migration) bool { return n.fits(m, s) })
+	return slice.Filter(all, func(m Migration) bool { return n.fits(m, s) })
 }
 
 // Find is the one migration that has the name; of several, the only open one.
 func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
 	found := n.pick(s)
-	if open := filter(found, func(m Migration) bool { return m.Phase.Open() }); len(open) > 0 {
+	if open := slice.Filter(found, func(m Migration) bool { return m.Phase.Open() }); len(open) > 0 {
 		found = open
 	}
 	if _, unreadable := list(s); len(unreadable) > 0 && len(n.Words) == 0 {
@@ -64,7 +64,7 @@ func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
 	if len(found) == 0 {
 		return Migration{}, n.unknown(s)
 	}
-	names := resource.Map(found, func(m Migration) string { return "`" + m.Name().String() + "`" })
+	names := slice.Map(found, func(m Migration) string { return "`" + m.Name().String() + "`" })
 	return Migration{}, plan.BadInput("%s fit; name one of %s", text.Count(len(found), "migration"), text.List(names, 5))
 }
 

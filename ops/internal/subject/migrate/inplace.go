@@ -9,7 +9,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -111,7 +111,7 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 		p.Check(plan.Check{ID: "consumers-attached", Verdict: plan.Block, Final: true, Transient: true,
 			Summary: fmt.Sprintf("%s has %s, and the broker would cancel them", id.Name, text.Count(consumers, "consumer")),
 			Remedy:  "stop them for the length of the run, or migrate with --to-queue",
-			Objects: resource.Map(filter(status.Clients, Client.consumes), Client.object)})
+			Objects: slice.Map(slice.Filter(status.Clients, Client.consumes), Client.object)})
 	} else if h := q.Holdings(); h.Unacked.Value+h.Held.Value > 0 {
 		p.Check(plan.Check{ID: "holds-messages", Verdict: plan.Block, Final: true, Transient: true,
 			Summary: fmt.Sprintf("%s holds %s, and only ready ones can be moved", id.Name, h),
@@ -140,7 +140,7 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 	p.Carry(carried)
 	var judged plan.Plan
 	transfer.Check(&judged, p.o, plan.Main, transfer.Move{From: id, To: holding.QueueID})
-	p.Check(filter(judged.Checks, func(c plan.Check) bool { return c.ID != "source-consumers" })...)
+	p.Check(slice.Filter(judged.Checks, func(c plan.Check) bool { return c.ID != "source-consumers" })...)
 }
 
 func (p *planner) checkDefaultExchange(status *Status) {
@@ -160,7 +160,7 @@ func (p *planner) checkDefaultExchange(status *Status) {
 		block.Transient = true
 		block.Summary = "The vhost's default exchange is in use, and a message sent to " + id.Name +
 			" by name would be dropped while it is redeclared"
-		for _, c := range filter(status.Clients, func(c Client) bool { return c.Publishes }) {
+		for _, c := range slice.Filter(status.Clients, func(c Client) bool { return c.Publishes }) {
 			block.Objects = append(block.Objects, plan.Object{Name: c.Label(), Detail: "may be the publisher: " + c.Doing()})
 		}
 	case block.Objects != nil:
@@ -169,7 +169,7 @@ func (p *planner) checkDefaultExchange(status *Status) {
 	case p.old.Overview.RatesMode == "none":
 		block.Summary = "The broker keeps no message rates, so whether anyone publishes to " + id.Name + " by name is unknown"
 	case p.Idle == 0:
-		p.warn(checkDefaultExchange,
+		p.Warn(checkDefaultExchange, "",
 			"The default exchange is not watched, so a message sent to %s by name could be dropped", id.Name)
 		return
 	default:

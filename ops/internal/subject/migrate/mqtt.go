@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // checkRetained speaks of MQTT's retained messages, which are in no queue, and which the management API does not show.
@@ -30,7 +31,7 @@ func (p *planner) checkRetained(verdict plan.Verdict, summary string) {
 	}
 	leaving := p.o.Sides[from.side]
 	var vhosts []plan.Object
-	for _, name := range filter(sortedKeys(used), leaving.HasVhost) {
+	for _, name := range slice.Filter(sortedKeys(used), leaving.HasVhost) {
 		vhosts = append(vhosts, plan.Object{Name: name, Detail: "has MQTT clients"})
 	}
 	check := plan.Check{

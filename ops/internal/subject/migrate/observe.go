@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/audit"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -82,7 +83,7 @@ func recount(
 			q.Messages.Value = max(q.Messages.Value, was.Messages.Value)
 		}
 	}
-	fresh.Consumers = filter(s.Consumers, func(c cluster.Consumer) bool {
+	fresh.Consumers = slice.Filter(s.Consumers, func(c cluster.Consumer) bool {
 		consumers := counts[c.Queue].Consumers
 		return !consumers.Known || consumers.Value > 0 && !c.Own()
 	})
@@ -160,7 +161,7 @@ func (v observer) mayLag(o plan.Observation) bool {
 		fed := func(x cluster.Exchange) bool { return steps.Fed(s, x) }
 		return publishedByName(v.Migration, s) || slices.ContainsFunc(steps.Rings(s, steps.To(s.Bindings, from.id())), fed)
 	}
-	there := filter(o.Sides[from.side].Connections, func(c cluster.Connection) bool {
+	there := slice.Filter(o.Sides[from.side].Connections, func(c cluster.Connection) bool {
 		return from.hasVhost(c.Vhost) && !c.Own()
 	})
 	return there != nil && !slices.ContainsFunc(there, cluster.Connection.Described)

@@ -104,7 +104,7 @@ func (p *planner) adopt() (done bool, err error) {
 		p.checkOthers()
 	}
 	if p.found == RollingBack {
-		p.warn("rolling-back", "%s began to roll this migration back; this turns it forward again", recorded.ChangedBy)
+		p.Warn("rolling-back", "", "%s began to roll this migration back; this turns it forward again", recorded.ChangedBy)
 		p.m.Phase = Preparing
 	}
 	if p.Retention.Known {
@@ -114,14 +114,6 @@ func (p *planner) adopt() (done bool, err error) {
 }
 
 func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
-
-func (p *planner) change(subject, before, after string) {
-	p.Changes = append(p.Changes, plan.Change{Subject: subject, Before: before, After: after})
-}
-
-func (p *planner) warn(id, format string, args ...any) {
-	p.Check(plan.Check{ID: id, Verdict: plan.Warn, Summary: fmt.Sprintf(format, args...)})
-}
 
 // flag adds a check about objects, if there are any.
 func (p *planner) flag(verdict plan.Verdict, id, summary, remedy string, objects []plan.Object) {

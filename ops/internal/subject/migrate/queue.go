@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -133,12 +134,12 @@ func (p *planner) describeQueue(q *cluster.Queue) {
 	if q.Mirrored() {
 		before = "mirrored classic"
 	}
-	p.change("queue", q.Name+", "+before, m.To.Queue+", quorum")
+	p.Change("queue", q.Name+", "+before, m.To.Queue+", quorum")
 	if detail, ok := p.old.Detail(q.QueueID); ok && m.Route == ToQueue && len(detail.Bindings) > 0 {
-		p.change(text.Count(len(detail.Bindings), "binding"), q.Name, m.To.Queue)
+		p.Change(text.Count(len(detail.Bindings), "binding"), q.Name, m.To.Queue)
 	}
 	if m.Policy != nil {
-		p.change("policy "+m.Policy.Name, "none", m.Policy.Definition.Words())
+		p.Change("policy "+m.Policy.Name, "none", m.Policy.Definition.Words())
 	}
 	p.noteRedeclaring(m.To.id(), m.Old, m.New)
 }
@@ -148,7 +149,7 @@ func (p *planner) noteRedeclaring(id cluster.QueueID, was, now Shape) {
 	if len(now.Arguments) == 0 {
 		note = "Clients that declare " + id.Name + " must pass no arguments"
 	}
-	dropped := filter(sortedKeys(was.Arguments), func(key string) bool { return !now.Arguments.Has(key) })
+	dropped := slice.Filter(sortedKeys(was.Arguments), func(key string) bool { return !now.Arguments.Has(key) })
 	if dropped != nil {
 		note += ", and drop " + text.List(dropped, 9)
 	}

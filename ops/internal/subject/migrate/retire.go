@@ -10,7 +10,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -47,7 +47,7 @@ func PlanRetire(o plan.Observation, m Migration, newSide bool, options Options) 
 	case left > 0 && m.IdleSince.IsZero():
 		p.Waiting = fmt.Sprintf("Nothing was deleted: the retention period starts now. Run this again in %s",
 			text.Duration(left))
-		p.warn("retention", "%s is first seen empty and unused now, so this only starts its retention of %s",
+		p.Warn("retention", "", "%s is first seen empty and unused now, so this only starts its retention of %s",
 			capital(p.from.name), text.Duration(left))
 		p.Then("Start the retention period", m.subject(), confirm, p.m.enter(Drained, Moving))
 		return p.Plan
@@ -103,7 +103,7 @@ func (p retirement) checkUnused(s *Status) {
 		Remedy: "move the rest with `" + commandLine(fix) +
 			"`; what that leaves behind, such as a stream, needs `warren delete-queue`",
 	}, holding)
-	users := resource.Map(s.clientWaits(s.totals()), func(w wait) plan.Object {
+	users := slice.Map(s.clientWaits(s.totals()), func(w wait) plan.Object {
 		return plan.Object{Name: "waiting for " + w.what}
 	})
 	used := p.Flag(plan.Check{ID: "in-use", Verdict: plan.Block, Final: true, Transient: true,
@@ -157,16 +157,17 @@ func (p retirement) addDeletion(confirm ...plan.Step) {
 	deletions := confirm
 	if q, exists := p.leaving.Queue(p.from.id()); exists && m.ofQueue() {
 		deletions = append(deletions, unboundQueue{m.guard(), q.QueueID, q.Type}.step().Final())
-		p.change("queue "+q.Name, string(q.Type)+", empty", "deleted")
+		p.Change("queue "+q.Name, string(q.Type)+", empty", "deleted")
 	}
 	if m.Back() && m.Policy != nil {
 		deletions = append(deletions, steps.SetPolicy(p.from.role, m.Policy, nil).Optional())
 	}
-	for _, v := range filter(p.leaving.VhostNames(), func(v string) bool { return !m.ofQueue() && p.from.hasVhost(v) }) {
+	for _, v := range slice.Filter(p.leaving.VhostNames(),
+		func(v string) bool { return !m.ofQueue() && p.from.hasVhost(v) }) {
 		summary := "Delete vhost " + v + " with its queues, exchanges and policies"
 		deletions = append(deletions, plan.NewStep(p.from.role, summary, removeVhost{v}).Final())
 		queues := len(queuesAt(p.leaving.Snapshot, Place{Vhost: v}))
-		p.change("vhost "+v, text.Count(queues, "empty queue"), "deleted")
+		p.Change("vhost "+v, text.Count(queues, "empty queue"), "deleted")
 	}
 	if copiedRecords.In(p.old.Snapshot, m.key()).Readable {
 		deletions = append(deletions,

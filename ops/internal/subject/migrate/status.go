@@ -7,6 +7,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/celery"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -137,14 +138,14 @@ func newStatus(m Migration, o plan.Observation) Status {
 func inVhostsOf(s, old *cluster.Snapshot) *cluster.Snapshot {
 	shared := setOf(old.VhostNames())
 	narrowed := *s
-	narrowed.Queues = filter(s.Queues, func(q cluster.Queue) bool { return shared[q.Vhost] })
-	narrowed.Connections = filter(s.Connections, func(c cluster.Connection) bool { return shared[c.Vhost] })
+	narrowed.Queues = slice.Filter(s.Queues, func(q cluster.Queue) bool { return shared[q.Vhost] })
+	narrowed.Connections = slice.Filter(s.Connections, func(c cluster.Connection) bool { return shared[c.Vhost] })
 	return &narrowed
 }
 
 // delayed counts the tasks in Celery's delay levels, and is nil without any.
 func delayed(s *cluster.Snapshot, p Place) *cluster.Opt[int64] {
-	levels := filter(queuesAt(s, p), func(q *cluster.Queue) bool { return celery.UseOf(q) == celery.DelayLevel })
+	levels := slice.Filter(queuesAt(s, p), func(q *cluster.Queue) bool { return celery.UseOf(q) == celery.DelayLevel })
 	if len(levels) == 0 {
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -81,19 +81,19 @@ func (s *Status) findPublishers(leaving *cluster.Snapshot, from end) {
 	}
 	s.bound = len(detail.Bindings)
 	if len(detail.Incoming) > 0 {
-		exchanges := resource.Map(detail.Incoming, func(name string) string { return cmp.Or(name, "the default exchange") })
+		exchanges := slice.Map(detail.Incoming, func(name string) string { return cmp.Or(name, "the default exchange") })
 		s.Publishers += "; messages came through " + text.List(exchanges, 3)
 	}
 }
 
 // publisherWords are Publishers with the candidates, for where the clients are not listed.
 func (s *Status) publisherWords() string {
-	if candidates := clientNames(filter(s.Clients, func(c Client) bool { return c.Publishes })); candidates != "" {
+	if candidates := clientNames(slice.Filter(s.Clients, func(c Client) bool { return c.Publishes })); candidates != "" {
 		return s.Publishers + "; candidates: " + candidates
 	}
 	return s.Publishers
 }
 
 func clientNames(clients []Client) string {
-	return text.List(resource.Map(clients, func(c Client) string { return c.Label() + " (user " + c.User + ")" }), 3)
+	return text.List(slice.Map(clients, func(c Client) string { return c.Label() + " (user " + c.User + ")" }), 3)
 }

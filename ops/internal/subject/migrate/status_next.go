@@ -7,7 +7,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -30,7 +30,7 @@ type wait struct {
 }
 
 func reasons(waits []wait) []string {
-	return resource.Map(waits, func(w wait) string { return w.what })
+	return slice.Map(waits, func(w wait) string { return w.what })
 }
 
 // totals add up the queues being left.
@@ -95,7 +95,7 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 	from, to := s.direction()
 	if t.consumers > 0 {
 		what := text.Count(t.consumers, "consumer") + " to leave " + from.name
-		if names := clientNames(filter(s.Clients, Client.consumes)); names != "" {
+		if names := clientNames(slice.Filter(s.Clients, Client.consumes)); names != "" {
 			what += ": " + names
 		}
 		next := fmt.Sprintf("Start consumers on %s, then stop those on %s.", to.name, from.name)
@@ -116,7 +116,7 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 	leave := func(clients []Client) string {
 		return text.Count(len(clients), "connection") + " to leave " + from.name + ": " + clientNames(clients)
 	}
-	if others := filter(s.Clients, func(c Client) bool { return !c.consumes() }); !s.ofQueue() && others != nil {
+	if others := slice.Filter(s.Clients, func(c Client) bool { return !c.consumes() }); !s.ofQueue() && others != nil {
 		next := "Point the publishers at " + to.name + "."
 		if s.Celery {
 			next = "Point the producers at " + to.name + ", the scheduler (beat) too."

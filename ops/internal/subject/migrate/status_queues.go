@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -24,7 +25,7 @@ type column = resource.Column[queueRow]
 // rows has the queues with the most left first, under their total if there are several.
 func (s *Status) rows() []queueRow {
 	var total queueRow
-	rows := resource.Map(s.Queues, func(pair Pair) queueRow {
+	rows := slice.Map(s.Queues, func(pair Pair) queueRow {
 		total.Old.add(pair.Old)
 		total.New.add(pair.New)
 		if s.From.Vhost == "" {

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -46,7 +47,7 @@ func fullReport(s *Status) *resource.Report {
 		r.Section("").Add(resource.Grid{List: queueList(s, nil)})
 	}
 	addClients(r, s, len(s.Clients))
-	return r.Section("").Field("Left behind", text.Plain(text.List(resource.Map(s.Behind, cluster.QueueID.String), 8)))
+	return r.Section("").Field("Left behind", text.Plain(text.List(slice.Map(s.Behind, cluster.QueueID.String), 8)))
 }
 
 // show is the Cutover screen of one migration among all.
@@ -161,7 +162,7 @@ func addClients(r *resource.Report, s *Status, most int) {
 		heading = "Clients still on the new side"
 	}
 	clients, more := resource.Fold(s.Clients, most)
-	r.Section(heading).Add(resource.Rows(nil, resource.Map(clients, func(c Client) []text.Line {
+	r.Section(heading).Add(resource.Rows(nil, slice.Map(clients, func(c Client) []text.Line {
 		where := text.Dim.If(s.From.Queue != "" && c.Consumes == nil, " somewhere in the vhost")
 		return []text.Line{text.Plain(c.Label()), text.Join(text.Dim.Text(c.Doing()), where)}
 	}))...).Add(more...)

@@ -11,7 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // unboundQueue is one whose bindings have been switched away. Earlier journals have it as a step of its own.
@@ -71,14 +71,14 @@ func (s removeVhost) Do(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	ids := resource.Map(queues, func(q cluster.Queue) cluster.QueueID { return q.QueueID })
+	ids := slice.Map(queues, func(q cluster.Queue) cluster.QueueID { return q.QueueID })
 	if err := steps.RefuseUnlessEmpty(ctx, env, ids...); err != nil {
 		return err
 	}
 	// The connection that counted is listed for a moment longer.
 	err = env.Until(ctx, idleLimit, "the last connection to close", func(ctx context.Context) (bool, error) {
 		open, err := env.Broker.OpenConnections(ctx)
-		return filter(open, func(c cluster.Connection) bool { return c.Vhost == s.Name }) == nil, err
+		return slice.Filter(open, func(c cluster.Connection) bool { return c.Vhost == s.Name }) == nil, err
 	})
 	if err != nil {
 		return run.Refuse("vhost %s may be in use: %w", s.Name, err)

@@ -10,7 +10,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -81,7 +81,7 @@ func (r running) replan(ctx context.Context, part func(*planner)) error {
 		part(p)
 	}
 	if blocks := p.Blocks(); len(blocks) > 0 {
-		names := resource.Map(blocks[0].Objects, plan.Object.String)
+		names := slice.Map(blocks[0].Objects, plan.Object.String)
 		return run.Refuse("%s (%s)", blocks[0].Summary, text.List(slices.Insert(slices.Compact(names), 0, blocks[0].ID), 4))
 	}
 	for step := range p.Steps() {
@@ -99,7 +99,7 @@ func (r running) carryOver(ctx context.Context) error {
 		if c := p.compare(); c.kept {
 			additions := c.additions()
 			c.carryOver(additions)
-			carried = resource.Map(additions.objects(), func(o plan.Object) string { return o.Name + " (" + o.Detail + ")" })
+			carried = slice.Map(additions.objects(), func(o plan.Object) string { return o.Name + " (" + o.Detail + ")" })
 		}
 	})
 	if err == nil && len(carried) > 0 {

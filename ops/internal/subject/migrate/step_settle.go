@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -115,7 +116,7 @@ func (s settle) giveUp(ctx context.Context, f *follower, refilled bool) error {
 	totals := status.totals()
 	f.env.Count("remaining", totals.ready+totals.unacked)
 	waits := status.waits()
-	if firm := filter(waits, func(w wait) bool { return w.firm }); firm != nil {
+	if firm := slice.Filter(waits, func(w wait) bool { return w.firm }); firm != nil {
 		waits = firm
 	} else if refilled && status.ofQueue() {
 		waits = []wait{status.publishersWait()}

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -29,10 +30,10 @@ func (verifyCopy) Kind() string { return "verify-copy" }
 
 func verification(role plan.Role, vhost string, wanted topology, next *cluster.Snapshot) []plan.Step {
 	verify := verifyCopy{Vhost: vhost}
-	verify.Bindings = filter(wanted.bindings, func(b cluster.Binding) bool { return b.Vhost == vhost })
-	own := filter(next.Policies, func(p cluster.Policy) bool { return p.Vhost == vhost })
+	verify.Bindings = slice.Filter(wanted.bindings, func(b cluster.Binding) bool { return b.Vhost == vhost })
+	own := slice.Filter(next.Policies, func(p cluster.Policy) bool { return p.Vhost == vhost })
 	policies := cluster.CompilePolicies(own, next.Overview.Version)
-	for _, q := range filter(wanted.queues, func(q cluster.Queue) bool { return q.Vhost == vhost }) {
+	for _, q := range slice.Filter(wanted.queues, func(q cluster.Queue) bool { return q.Vhost == vhost }) {
 		there, _ := next.Queue(q.QueueID)
 		verify.Queues = append(verify.Queues, plannedQueue{q.Name, q.Type, policies.Settings(there)})
 	}

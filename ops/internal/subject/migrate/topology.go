@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // topology is what a migration copies of a vhost or a cluster.
@@ -57,7 +58,7 @@ func (t topology) keep(such func(part any) bool) topology {
 }
 
 func kept[T any](parts []T, such func(any) bool) []T {
-	return filter(parts, func(part T) bool { return such(part) })
+	return slice.Filter(parts, func(part T) bool { return such(part) })
 }
 
 func (t topology) objects() (objects []plan.Object) {
@@ -122,7 +123,9 @@ func (t topology) addedTo(side *cluster.Snapshot) *cluster.Snapshot {
 	s := *side
 	s.Nodes, s.Queues, s.Details = slices.Clone(s.Nodes), slices.Clone(s.Queues), slices.Clone(s.Details)
 	s.Exchanges, s.Bindings = slices.Concat(s.Exchanges, t.exchanges), slices.Concat(s.Bindings, t.bindings)
-	s.Policies = filter(s.Policies, func(policy cluster.Policy) bool { return findPolicy(t.policies, policy) == nil })
+	s.Policies = slice.Filter(s.Policies, func(policy cluster.Policy) bool {
+		return findPolicy(t.policies, policy) == nil
+	})
 	s.Policies = append(s.Policies, t.policies...)
 	zero := cluster.Known[int64](0)
 	for _, q := range t.queues {
