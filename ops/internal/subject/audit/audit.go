@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
@@ -118,7 +119,7 @@ func (a *auditor) apply(rule *Rule) {
 	if rule.applies != nil && !rule.applies(a) {
 		return
 	}
-	if slices.Contains(a.Ignore, rule.ID) {
+	if slices.ContainsFunc(a.Ignore, func(id string) bool { return strings.EqualFold(id, rule.ID) }) {
 		a.skip(rule.Title, "left out on request")
 		return
 	}

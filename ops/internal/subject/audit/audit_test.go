@@ -280,6 +280,14 @@ func TestWhatAFileCannotShowIsListed(t *testing.T) {
 	}
 }
 
+func TestIgnoringEarlyKhepriOpensNoRouteInPlace(t *testing.T) {
+	s := running(export(t, "3.13.7", "", queueWith("")))
+	s.FeatureFlags[0].State = "enabled"
+	if r := Run(s, Options{Ignore: []string{"u3"}}); r.Route.Kind != BlueGreen || len(r.Of("U3")) > 0 {
+		t.Errorf("route %+v, findings %+v", r.Route, r.Of("U3"))
+	}
+}
+
 func TestTheBrokerSettlesATie(t *testing.T) {
 	s := running(export(t, "3.13.7", mirrorAll+","+policyWith("ttl", 0, `"expires": 5`), queueWith("")))
 	s.Details = []cluster.QueueDetail{

@@ -74,7 +74,7 @@ func (a *auditor) route() Route {
 		"Build a new cluster on " + Series(a.Target) + ", and move to it with `warren migrate cluster --to TARGET`.",
 	}}
 	switch {
-	case len(a.result.Of("U3")) > 0:
+	case leaves313(a) && a.FlagEnabled(khepri).Value: // whether or not U3 is ignored
 		r.Reason = "Khepri is enabled on 3.13, so no upgrade in place exists."
 	case from.Known() && seriesOf(a.Target).Compare(seriesOf(from)) < 0:
 		r.Reason = "A cluster cannot be downgraded."

@@ -26,8 +26,7 @@ func upgradeRules() []Rule {
 		ID: "U3", Title: "Khepri on 3.13", Severity: "block", Versions: "running 3.13, target from 4.0",
 		When:    "`khepri_db` is enabled on 3.13, whose Khepri data 4.x cannot read.",
 		Fix:     "Move blue-green to a new cluster with `warren migrate cluster`.",
-		applies: func(a *auditor) bool { return seriesOf(a.version) == release(3, 13, 0) && a.Target.AtLeast(4, 0, 0) },
-		needs:   reads(cluster.PartFeatureFlags), cluster: earlyKhepri,
+		applies: leaves313, needs: reads(cluster.PartFeatureFlags), cluster: earlyKhepri,
 	}, {
 		ID: "U4", Title: "Mnesia", Severity: "block", Versions: "target from 4.3",
 		When: "`khepri_db` is off. 4.3 has no Mnesia: it needs a majority of nodes up, " +
@@ -90,6 +89,10 @@ func unsupportedHop(a *auditor) {
 	case len(hops) > 1:
 		a.onCluster(Block.issue("No single upgrade reaches the target; the hops are " + pathWords(from, hops)))
 	}
+}
+
+func leaves313(a *auditor) bool {
+	return seriesOf(a.version) == release(3, 13, 0) && a.Target.AtLeast(4, 0, 0)
 }
 
 func earlyKhepri(a *auditor) {
