@@ -9,7 +9,7 @@ import (
 	_ "github.com/warren/warren/ops/runbook"
 )
 
-// releasedKinds are the steps that d67259a can have written to a journal.
+// releasedKinds are the steps that d67259a can have written to a journal, but for a runbook's own.
 const releasedKinds = `
 	add-member add-stream-replica await-quiet-default-exchange bind broker-rebalance close-connection confirm-side-idle
 	copy-accounts declare-classic-queue-on declare-exchange declare-queue delete-empty-queue delete-empty-vhost
@@ -19,7 +19,7 @@ const releasedKinds = `
 	kafka-await-empty kafka-bridge kafka-carry-back kafka-create-topic kafka-delete-tap kafka-flush-tap
 	kafka-forget-group kafka-move-backlog kafka-send-marker kafka-start-group migrate-backlog migrate-until-idle
 	migration-phase move-leaders move-messages purge-queue put-topic-permission put-vhost reapply-policies
-	replay-messages revive runbook-step set-limit set-permission set-policy set-record stop-node switch-bindings
+	replay-messages revive set-limit set-permission set-policy set-record stop-node switch-bindings
 	sync-mirrors unbind verify-copy`
 
 func TestEveryReleasedKindOfStepIsStillRead(t *testing.T) {

@@ -44,7 +44,9 @@ func GroupBy[T any, K comparable](items []T, key func(T) K) map[K][]T {
 	return groups
 }
 
-// Distinct is the sorted union of some lists.
-func Distinct[T cmp.Ordered](lists ...[]T) []T {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+// Distinct is the sorted union of some lists. Of an empty list that is not nil, it is not nil either.
+func Distinct[T cmp.Ordered](list []T, more ...[]T) []T {
+	all := append(slices.Clone(list), slices.Concat(more...)...)
+	slices.Sort(all)
+	return slices.Compact(all)
 }
