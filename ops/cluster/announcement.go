@@ -14,7 +14,7 @@ var RunRecords = NewRecordKind("run", 1, "a run in progress", func(a Announcemen
 // Claim is what a run needs for itself.
 type Claim string
 
-// The claims. A run with none is only shown.
+// A run with no claim is only shown.
 const (
 	// ClaimNodes is for a run that takes nodes down.
 	ClaimNodes Claim = "nodes"

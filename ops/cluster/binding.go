@@ -31,7 +31,6 @@ type Binding struct {
 	PropertiesKey string `json:"properties_key,omitempty"`
 }
 
-// argumentsHash is the broker's hash of the arguments, if it gave one.
 func (b Binding) argumentsHash() (hash uint32, ok bool) {
 	_, encoded, _ := strings.Cut(b.PropertiesKey, "~")
 	raw, err := base64.RawURLEncoding.DecodeString(encoded)

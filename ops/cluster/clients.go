@@ -14,7 +14,6 @@ const ShovelPrefix = "warren.move."
 
 var ownTag = regexp.MustCompile(`^` + ClientName + `-\d+$|` + regexp.QuoteMeta(ShovelPrefix))
 
-// Own reports whether the connection is warren's.
 func (c Connection) Own() bool { return strings.HasPrefix(c.ClientName, ClientName+" ") }
 
 // Own reports whether the consumer is warren's mover.
@@ -39,7 +38,6 @@ type Connection struct {
 // Described is false until the statistics have the connection, and so for a ghost.
 func (c Connection) Described() bool { return c.Library != "" || c.State != "" }
 
-// Channel is an AMQP channel.
 type Channel struct {
 	Name           string     `json:"name"`
 	Connection     string     `json:"connection"`

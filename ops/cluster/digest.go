@@ -54,7 +54,6 @@ func (q *Queue) Kind() string {
 	return string(q.Type)
 }
 
-// NewDigest digests a Snapshot.
 func NewDigest(s *Snapshot) *Digest { return (&Digest{}).Next(s) }
 
 // Next digests a later Snapshot, and does again only what its changes call for.

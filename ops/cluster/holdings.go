@@ -68,7 +68,6 @@ type Counting struct {
 	SkipConsumers bool
 }
 
-// WithHoldings is a copy of s with fresh counts on its queues.
 func (s *Snapshot) WithHoldings(counts map[QueueID]Holdings) *Snapshot {
 	fresh := *s
 	fresh.Queues = slices.Clone(s.Queues)

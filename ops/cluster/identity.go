@@ -49,5 +49,4 @@ type Dialled struct {
 	Version     Version
 }
 
-// TokenProperty is the client property that holds Dialled.Token.
 const TokenProperty = "warren_token"

@@ -8,7 +8,6 @@ func Majority(members int) int { return members/2 + 1 }
 // MemberState is what one node is to one queue.
 type MemberState int
 
-// The states of a member.
 const (
 	NotMember MemberState = iota
 	Leading
@@ -76,7 +75,6 @@ type Health struct {
 	HasLeader bool
 }
 
-// Available reports whether enough members are live.
 func (h Health) Available() bool { return h.Live >= h.Needed }
 
 // Spare is how many more members can be lost. It is negative without a majority.
@@ -102,7 +100,6 @@ func (s *Snapshot) Health(q *Queue, without ...string) Health {
 	return h
 }
 
-// LiveMembers lists the members of q that count towards its majority.
 func (s *Snapshot) LiveMembers(q *Queue) []string {
 	live := make([]string, 0, len(q.Members))
 	for _, node := range q.Members {
@@ -116,7 +113,6 @@ func (s *Snapshot) LiveMembers(q *Queue) []string {
 // Load is how many replicated queues a node leads and holds.
 type Load struct{ Leaders, Members int }
 
-// Loads counts leaders and members by node, over the queues that include accepts.
 func (s *Snapshot) Loads(include func(*Queue) bool) map[string]Load {
 	loads := make(map[string]Load, len(s.Nodes))
 	for i := range s.Queues {

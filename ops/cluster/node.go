@@ -35,17 +35,14 @@ type Node struct {
 // Serving reports whether the node's queue members can vote.
 func (n Node) Serving() bool { return n.Running && !n.Drained }
 
-// NearMemoryLimit reports whether the node uses over 90% of what sets off its memory alarm.
 func (n Node) NearMemoryLimit() bool {
 	return n.MemoryLimit.Value > 0 && n.MemoryUsed.Value > n.MemoryLimit.Value/10*9
 }
 
-// NearDiskLimit reports whether the node's free disk is under 150% of what sets off its disk alarm.
 func (n Node) NearDiskLimit() bool {
 	return n.DiskFree.Known && n.DiskFree.Value < n.DiskLimit.Value+n.DiskLimit.Value/2
 }
 
-// State is "running", "drained" or "down".
 func (n Node) State() string {
 	switch {
 	case !n.Running:
@@ -56,7 +53,6 @@ func (n Node) State() string {
 	return "running"
 }
 
-// Host is the part of a node's name after the @.
 func Host(node string) string { return node[strings.IndexByte(node, '@')+1:] }
 
 // CompareNodes orders node names so that mq2 comes before mq10.
@@ -72,13 +68,11 @@ func (s *Snapshot) Node(name string) (Node, bool) {
 	return Node{}, false
 }
 
-// Serving reports whether the named node is in the cluster, running and not drained.
 func (s *Snapshot) Serving(name string) bool {
 	n, _ := s.Node(name)
 	return n.Serving()
 }
 
-// NodeNames lists the cluster's nodes.
 func (s *Snapshot) NodeNames() []string {
 	names := make([]string, len(s.Nodes))
 	for i := range s.Nodes {

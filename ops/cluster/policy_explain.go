@@ -11,7 +11,6 @@ import (
 // Standing is how a policy fares for one queue.
 type Standing string
 
-// The standings.
 const (
 	Wins         Standing = "wins"
 	Ties         Standing = "tied"

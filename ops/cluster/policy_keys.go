@@ -9,10 +9,8 @@ func MirroringKeys() []string {
 	}
 }
 
-// MirroringKeys lists the mirroring keys that the policy holds.
 func (p *Policy) MirroringKeys() []string { return p.Definition.Among(MirroringKeys()) }
 
-// Kind is "policy" or "operator policy".
 func (p *Policy) Kind() string {
 	if p.Operator {
 		return "operator policy"
@@ -20,7 +18,6 @@ func (p *Policy) Kind() string {
 	return "policy"
 }
 
-// Covers reports whether the policy's apply-to takes in queues of a type.
 func (p *Policy) Covers(t QueueType) bool {
 	switch p.ApplyTo {
 	case "", "all", "queues":

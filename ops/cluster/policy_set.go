@@ -85,7 +85,6 @@ func (s *Snapshot) CompilePolicies() *PolicySet {
 	return CompilePolicies(s.Policies, s.Overview.Version)
 }
 
-// Version is the broker version that the set answers for.
 func (s *PolicySet) Version() Version { return s.version }
 
 // Applied is what policies do to one queue or exchange.
@@ -140,7 +139,6 @@ func (a Applied) Possible() []Table {
 	return possible
 }
 
-// PolicyName is the winning policy's name, or "".
 func (a Applied) PolicyName() string {
 	if a.Policy == nil {
 		return ""
@@ -148,7 +146,6 @@ func (a Applied) PolicyName() string {
 	return a.Policy.Name
 }
 
-// OperatorName is the winning operator policy's name, or "".
 func (a Applied) OperatorName() string {
 	if a.Operator == nil {
 		return ""
@@ -161,7 +158,6 @@ func (s *PolicySet) ForQueue(id QueueID, t QueueType) Applied {
 	return s.apply(id.Vhost, id.Name, targetOf(t))
 }
 
-// ForExchange finds what applies to an exchange.
 func (s *PolicySet) ForExchange(vhost, name string) Applied {
 	return s.apply(vhost, name, exchangeTarget)
 }

@@ -34,13 +34,11 @@ type Settings struct {
 	DefaultLimit bool `json:"default_delivery_limit"`
 }
 
-// Bounded reports whether the queue has a length limit.
 func (s Settings) Bounded() bool { return s.MaxLength.Known || s.MaxBytes.Known }
 
 // DropsByDefault reports whether a delivery limit that nobody chose drops messages for good.
 func (s Settings) DropsByDefault() bool { return s.DefaultLimit && !s.DeadLetterExchange.Known }
 
-// Settings works out q's settings under these policies.
 func (s *PolicySet) Settings(q *Queue) Settings {
 	return SettingsOf(q.Type, q.Arguments, s.ForQueue(q.QueueID, q.Type).Definition, s.version)
 }

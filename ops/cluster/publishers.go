@@ -14,7 +14,6 @@ type Publisher struct {
 	PeerHost   string `json:"peer_host,omitempty"`
 }
 
-// Compare orders by vhost and exchange.
 func (p Publisher) Compare(other Publisher) int {
 	return cmp.Or(cmp.Compare(p.Vhost, other.Vhost), cmp.Compare(p.Exchange, other.Exchange))
 }

@@ -8,13 +8,11 @@ import (
 	"strings"
 )
 
-// QueueID names a queue.
 type QueueID struct {
 	Vhost string `json:"vhost"`
 	Name  string `json:"name"`
 }
 
-// String is "vhost/name", and "/name" in the default vhost.
 func (id QueueID) String() string {
 	if id.Vhost == "/" {
 		return "/" + id.Name
@@ -22,7 +20,6 @@ func (id QueueID) String() string {
 	return id.Vhost + "/" + id.Name
 }
 
-// Compare orders by vhost, then name.
 func (id QueueID) Compare(other QueueID) int {
 	return cmp.Or(strings.Compare(id.Vhost, other.Vhost), strings.Compare(id.Name, other.Name))
 }
@@ -36,7 +33,7 @@ func (id QueueID) Digest() string {
 // QueueType is the broker's name for a kind of queue.
 type QueueType string
 
-// The queue types. A mirrored queue is Classic with more than one member.
+// A mirrored queue is Classic with more than one member.
 const (
 	Classic QueueType = "classic"
 	Quorum  QueueType = "quorum"
@@ -80,7 +77,6 @@ func (q *Queue) NeedsMajority() bool { return q.Type == Quorum || q.Type == Stre
 // Replicated reports whether the queue keeps, or is meant to keep, several copies.
 func (q *Queue) Replicated() bool { return q.NeedsMajority() || q.Mirrored() }
 
-// Stopped reports whether the broker says that q's process does not run.
 func (q *Queue) Stopped() bool {
 	return q.State == "down" || q.State == "crashed" || q.State == "stopped"
 }
@@ -88,7 +84,6 @@ func (q *Queue) Stopped() bool {
 // Reports is false for a queue that is down or in a minority, whose figures are old or a false 0.
 func (q *Queue) Reports() bool { return q.State != "down" && q.State != "minority" }
 
-// HasMember reports whether node holds a copy of q.
 func (q *Queue) HasMember(node string) bool { return slices.Contains(q.Members, node) }
 
 // Counter is a total since the queue, channel or exchange started, and its rate a second.

@@ -62,7 +62,6 @@ type RecordFault struct {
 	Cause string
 }
 
-// Summary names the record and the cause.
 func (f *RecordFault) Summary() string {
 	name := f.Name
 	if f.Cluster != "" {
@@ -71,7 +70,6 @@ func (f *RecordFault) Summary() string {
 	return fmt.Sprintf("%s, the record of %s, %s", name, f.Subject, f.Cause)
 }
 
-// Remedy is what the operator can do about it.
 func (f *RecordFault) Remedy() string {
 	if f.Newer {
 		return "use a newer warren"

@@ -11,7 +11,6 @@ import (
 // Severity is how soon a risk needs someone.
 type Severity string
 
-// The severities.
 const (
 	Critical Severity = "critical" // something has stopped
 	Warning  Severity = "warning"  // one more fault would stop something

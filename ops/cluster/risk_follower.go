@@ -36,10 +36,8 @@ var FollowerRecords = NewRecordKind("follower", 1, "a mover that follows a queue
 	return key == FollowerKey(f.From) && f.Every > 0
 })
 
-// FollowerKey is the key of the record for a follower of that queue.
 func FollowerKey(from QueueID) string { return from.Digest() }
 
-// Alive reports whether the follower was running at that time.
 func (f Follower) Alive(now time.Time) bool {
 	return !f.Stopped && now.Sub(f.Beat) <= missedBeats*f.Every
 }

@@ -24,7 +24,6 @@ const (
 	NoMajority
 )
 
-// Worst keeps only the worst trouble of the set.
 func (t Trouble) Worst() Trouble {
 	if t == 0 {
 		return 0
@@ -50,7 +49,6 @@ func (t Trouble) Severity() Severity {
 	return Notice
 }
 
-// Assess judges one queue.
 func (s *Snapshot) Assess(q *Queue) (Trouble, Health) {
 	var trouble Trouble
 	h := s.Health(q)
@@ -104,7 +102,6 @@ func (q *Queue) fullSize(nodes int) int {
 	return min(max(smallestSafe, int(q.Arguments.Int("x-quorum-target-group-size").Value)), nodes)
 }
 
-// explain words one trouble of one queue, on a cluster of so many nodes.
 func (t Trouble) explain(q *Queue, h Health, nodes int) string {
 	switch t {
 	case Undersized:

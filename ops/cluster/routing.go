@@ -96,13 +96,11 @@ func routesAs(x Exchange) string {
 	return ""
 }
 
-// Table finds an exchange.
 func (r *Router) Table(vhost, exchange string) (*RoutingTable, bool) {
 	table, ok := r.tables[exchangeID{vhost, exchange}]
 	return table, ok
 }
 
-// Tables lists the exchanges by vhost and name.
 func (r *Router) Tables() []*RoutingTable {
 	return slices.SortedFunc(maps.Values(r.tables), func(a, b *RoutingTable) int {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
@@ -154,7 +152,6 @@ func (r *Router) Route(vhost, exchange, key string, headers Table) Routed {
 	return routed
 }
 
-// RoutingKeys are a message's key and those that its CC and BCC headers add.
 func RoutingKeys(key string, headers Table) []string {
 	keys := []string{key}
 	for _, name := range []string{"CC", "BCC"} {

@@ -21,7 +21,6 @@ func hasWildcard(pattern string) bool {
 		slices.ContainsFunc(topicWords(pattern), func(word string) bool { return word == "*" || word == "#" })
 }
 
-// TopicMatches reports whether a topic exchange's binding pattern matches a routing key.
 func TopicMatches(pattern, key string) bool {
 	var root topicNode
 	root.insert(&Binding{RoutingKey: pattern})

@@ -13,7 +13,6 @@ import (
 // Part is a piece of a Snapshot that is read, and ages, by itself.
 type Part string
 
-// The parts of a Snapshot.
 const (
 	PartOverview     Part = "overview"
 	PartEndpoints    Part = "endpoints" // the node behind each of Endpoints
@@ -178,10 +177,8 @@ func (s *Snapshot) Missing(parts ...Part) error {
 // Reachable reports whether any endpoint answered the last attempt.
 func (s *Snapshot) Reachable() bool { return s != nil && s.UnreachableSince.IsZero() }
 
-// Queue finds a queue.
 func (s *Snapshot) Queue(id QueueID) (*Queue, bool) { return FindByQueue(s.Queues, id) }
 
-// Detail finds what was read in full about a queue.
 func (s *Snapshot) Detail(id QueueID) (*QueueDetail, bool) { return FindByQueue(s.Details, id) }
 
 // FindByQueue looks in items that embed a QueueID, and are sorted by it.
@@ -193,7 +190,6 @@ func FindByQueue[T interface{ Compare(QueueID) int }](items []T, id QueueID) (*T
 	return &items[i], true
 }
 
-// FindVhost finds a vhost.
 func (s *Snapshot) FindVhost(name string) (*Vhost, bool) {
 	i := slices.IndexFunc(s.Vhosts, func(v Vhost) bool { return v.Name == name })
 	if i < 0 {
@@ -202,13 +198,11 @@ func (s *Snapshot) FindVhost(name string) (*Vhost, bool) {
 	return &s.Vhosts[i], true
 }
 
-// HasVhost reports whether the vhost was seen.
 func (s *Snapshot) HasVhost(name string) bool {
 	_, ok := s.FindVhost(name)
 	return ok
 }
 
-// VhostNames lists the vhosts that were seen.
 func (s *Snapshot) VhostNames() (names []string) {
 	for _, v := range s.Vhosts {
 		names = append(names, v.Name)
@@ -216,7 +210,6 @@ func (s *Snapshot) VhostNames() (names []string) {
 	return names
 }
 
-// MayUse reports whether a user has permissions in a vhost.
 func (s *Snapshot) MayUse(user, vhost string) bool {
 	return slices.ContainsFunc(s.Permissions, func(p Permission) bool { return p.User == user && p.Vhost == vhost })
 }
@@ -234,7 +227,6 @@ func (s *Snapshot) FlagEnabled(name string) Opt[bool] {
 	return Opt[bool]{slices.ContainsFunc(s.FeatureFlags, enabled), s.Has(PartFeatureFlags)}
 }
 
-// QueueIDs lists the queues that include accepts.
 func QueueIDs(queues []Queue, include func(*Queue) bool) (ids []QueueID) {
 	for i := range queues {
 		if include(&queues[i]) {

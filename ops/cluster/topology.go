@@ -1,6 +1,5 @@
 package cluster
 
-// Policy is a policy or, with Operator set, an operator policy.
 type Policy struct {
 	Vhost      string `json:"vhost"`
 	Name       string `json:"name"`
@@ -11,17 +10,15 @@ type Policy struct {
 	Operator   bool   `json:"operator,omitzero"`
 }
 
-// PolicyID names a policy or an operator policy.
 type PolicyID struct {
 	Vhost    string `json:"vhost"`
 	Name     string `json:"name"`
 	Operator bool   `json:"operator,omitzero"`
 }
 
-// ID names the policy.
 func (p *Policy) ID() PolicyID { return PolicyID{p.Vhost, p.Name, p.Operator} }
 
-// Vhost is a virtual host. DefaultQueueType is empty when unset.
+// Vhost has an empty DefaultQueueType when unset.
 type Vhost struct {
 	Name             string    `json:"name"`
 	Description      string    `json:"description,omitempty"`
@@ -29,7 +26,7 @@ type Vhost struct {
 	DefaultQueueType QueueType `json:"default_queue_type,omitempty"`
 }
 
-// Exchange is an exchange; the default one has an empty name.
+// Exchange has an empty name if it is the default one.
 type Exchange struct {
 	Vhost      string  `json:"vhost"`
 	Name       string  `json:"name"`
@@ -69,7 +66,6 @@ type TopicPermission struct {
 // Limits are a user's or vhost's limits by name, such as "max-connections".
 type Limits map[string]int64
 
-// FeatureFlag is one of the broker's feature flags.
 type FeatureFlag struct {
 	Name      string `json:"name"`
 	State     string `json:"state"`

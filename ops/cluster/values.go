@@ -18,10 +18,8 @@ type Opt[T any] struct {
 	Known bool
 }
 
-// Known wraps a reported value.
 func Known[T any](value T) Opt[T] { return Opt[T]{Value: value, Known: true} }
 
-// Or returns the value, or fallback when it is unknown.
 func (o Opt[T]) Or(fallback T) T {
 	if o.Known {
 		return o.Value
@@ -29,7 +27,6 @@ func (o Opt[T]) Or(fallback T) T {
 	return fallback
 }
 
-// MarshalJSON writes null for an unknown value.
 func (o Opt[T]) MarshalJSON() ([]byte, error) {
 	if !o.Known {
 		return []byte("null"), nil
@@ -64,7 +61,6 @@ func (t *Table) UnmarshalJSON(data []byte) error {
 	return decoder.Decode((*map[string]any)(t))
 }
 
-// Has reports whether key is set.
 func (t Table) Has(key string) bool {
 	_, ok := t[key]
 	return ok
@@ -78,7 +74,6 @@ func (t Table) text(key string) Opt[string] {
 	return Opt[string]{s, ok}
 }
 
-// Int returns the whole number at key.
 func (t Table) Int(key string) Opt[int64] {
 	switch v := t[key].(type) {
 	case json.Number:
@@ -146,7 +141,6 @@ func (t Table) Words() string {
 	return strings.Join(pairs, ", ")
 }
 
-// Amount is a count with its noun, or says that the count is unknown.
 func Amount(n Opt[int64], noun string) string {
 	if !n.Known {
 		return "an unknown number of " + noun + "s"

@@ -26,15 +26,12 @@ func ParseVersion(s string) (Version, error) {
 	return Version{parts[0], parts[1], parts[2]}, nil
 }
 
-// Known reports whether the version was reported.
 func (v Version) Known() bool { return v != Version{} }
 
-// Compare orders releases.
 func (v Version) Compare(other Version) int {
 	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor), cmp.Compare(v.Patch, other.Patch))
 }
 
-// AtLeast reports whether v is the given release or a later one.
 func (v Version) AtLeast(major, minor, patch int) bool {
 	return v.Compare(Version{major, minor, patch}) >= 0
 }

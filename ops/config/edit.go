@@ -45,7 +45,6 @@ var (
 	firstTable  = regexp.MustCompile(`(?m)^[ \t]*\[|\z`)
 )
 
-// Use makes a context the current one.
 func (f *File) Use(name string) error {
 	if _, err := f.Context(name); err != nil {
 		return err

@@ -70,7 +70,6 @@ type Context struct {
 	Kafka Kafka `toml:"kafka,omitempty"`
 }
 
-// Colors are those that a context can have.
 var Colors = []string{"red", "orange", "yellow", "green", "blue", "purple"}
 
 // Pair names a primary and its standby, each a context or a URL.
@@ -150,7 +149,6 @@ func (f *File) Context(name string) (Context, error) {
 	return Context{}, fmt.Errorf("no context is named %q; choose from %s", name, text.List(f.Names(), 12))
 }
 
-// Pair finds a DR pair.
 func (f *File) Pair(name string) (Pair, error) {
 	pair, ok := f.Pairs[name]
 	if !ok || pair.Primary == "" || pair.Standby == "" {

@@ -54,7 +54,6 @@ func (k Kafka) TLSConfig() (*tls.Config, error) {
 	return Context{CAFile: k.CAFile, CertFile: k.CertFile, KeyFile: k.KeyFile}.tlsConfig()
 }
 
-// Password reads the SASL password.
 func (k Kafka) Password() (string, error) {
 	secret, err := secretFrom("Kafka password", "", k.PasswordEnv, k.PasswordFile, k.PasswordCommand)
 	switch {

@@ -34,7 +34,6 @@ func Literal(value string) *Secret {
 	return &Secret{read: func() (string, error) { return value, nil }}
 }
 
-// Value returns the secret.
 func (s *Secret) Value() (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

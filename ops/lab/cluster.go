@@ -17,7 +17,6 @@ import (
 	"github.com/warren/warren/ops/slice"
 )
 
-// Cluster is a handle on one cluster of a lab.
 type Cluster struct {
 	Spec
 	Dir   string

@@ -28,7 +28,6 @@ const (
 	kafkaControllerPort
 )
 
-// KafkaSpec describes a single-node Kafka.
 type KafkaSpec struct {
 	// Secure adds a listener that needs TLS and SASL.
 	Secure bool
@@ -193,7 +192,6 @@ func (k *Kafka) Start(ctx context.Context) error {
 // Kill ends Kafka as a crash would.
 func (k *Kafka) Kill(ctx context.Context) error { return process{k.Dir}.end(ctx, syscall.SIGKILL) }
 
-// Log returns the last lines that Kafka printed.
 func (k *Kafka) Log(lines int) string { return process{k.Dir}.output(lines) }
 
 // Down ends Kafka and deletes its data.

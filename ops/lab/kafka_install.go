@@ -11,7 +11,6 @@ import (
 	"strconv"
 )
 
-// kafkaVersion is the Apache Kafka release that the lab runs.
 const kafkaVersion = "4.1.2"
 
 const (

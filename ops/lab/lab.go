@@ -27,7 +27,6 @@ var ErrNotFound = errors.New("not in the lab")
 // may be called from several goroutines.
 type Progress func(string)
 
-// Say reports one step.
 func (p Progress) Say(format string, args ...any) {
 	if p != nil {
 		p(fmt.Sprintf(format, args...))
@@ -54,7 +53,6 @@ func Open(dir string) (*Lab, error) {
 	return &Lab{Dir: dir}, err
 }
 
-// Cluster attaches to the cluster of that name.
 func (l *Lab) Cluster(name string) (*Cluster, error) {
 	if !validName.MatchString(name) {
 		return nil, fmt.Errorf("cluster %q is %w", name, ErrNotFound)

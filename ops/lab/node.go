@@ -28,7 +28,6 @@ type Node struct {
 	process process
 }
 
-// growTo adds handles on nodes until there are size of them.
 func (c *Cluster) growTo(size int) {
 	for i := len(c.Nodes); i < size; i++ {
 		short := c.NodePrefix + strconv.Itoa(i+1)
@@ -36,7 +35,6 @@ func (c *Cluster) growTo(size int) {
 	}
 }
 
-// ShortName is the name without its host.
 func (n *Node) ShortName() string { return strings.TrimSuffix(n.Name, "@localhost") }
 
 // Ports are a node's listeners on 127.0.0.1. Those for TLS are open only in a
@@ -80,14 +78,12 @@ func (n *Node) AMQPURL(vhost string) string {
 // State says what a node's process is doing. A drained node is Running.
 type State string
 
-// The states of a node.
 const (
 	Running State = "running"
 	Frozen  State = "frozen"
 	Stopped State = "stopped"
 )
 
-// State reads the node's state now.
 func (n *Node) State() State {
 	switch {
 	case !n.process.alive():
@@ -108,7 +104,6 @@ func (n *Node) Version() string {
 	return rel.Version
 }
 
-// Log returns the last lines of the node's log.
 func (n *Node) Log(lines int) string { return tail(n.path("log", n.Name+".log"), lines) }
 
 func (n *Node) path(parts ...string) string {
@@ -227,7 +222,6 @@ func (n *Node) Freeze(context.Context) error {
 	return n.process.signal(syscall.SIGSTOP)
 }
 
-// Thaw lets a frozen node go on.
 func (n *Node) Thaw(context.Context) error {
 	if err := n.process.signal(syscall.SIGCONT); err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 // DefaultVersion is the RabbitMQ release of a Spec that names none.
 const DefaultVersion = "4.2.5"
 
-// MaxNodes is the size of the largest cluster.
 const MaxNodes = 15
 
 // Every lab cluster has this administrator, who can log in on loopback only.

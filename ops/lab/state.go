@@ -78,7 +78,6 @@ func lockFile(ctx context.Context, path string) (unlock func(), err error) {
 
 const pollInterval = 100 * time.Millisecond
 
-// poll calls done until it says yes, fails, or ctx ends.
 func poll(ctx context.Context, done func() (bool, error)) error {
 	for {
 		if ok, err := done(); ok || err != nil {

@@ -15,5 +15,4 @@ type Carry struct {
 	GuardsETA bool
 }
 
-// Carry notes queues whose messages the plan takes elsewhere.
 func (p *Plan) Carry(carries ...Carry) { p.Carries = append(p.Carries, carries...) }

@@ -10,10 +10,9 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Verdict is the result of a check.
 type Verdict string
 
-// The verdicts. A check that cannot be decided blocks.
+// A check that cannot be decided blocks.
 const (
 	Pass  Verdict = "pass"
 	Warn  Verdict = "warn"
@@ -57,12 +56,10 @@ type Acceptance struct {
 	Reason  string   `json:"reason,omitempty"`
 }
 
-// About makes an Object of a queue.
 func About(id cluster.QueueID, format string, args ...any) Object {
 	return Object{Vhost: id.Vhost, Name: id.Name, Detail: fmt.Sprintf(format, args...)}
 }
 
-// String is "vhost/name" for an object in a vhost, else its name.
 func (o Object) String() string {
 	if o.Vhost == "" {
 		return o.Name
@@ -81,7 +78,6 @@ func (p *Plan) Check(checks ...Check) {
 	})
 }
 
-// Pass appends a check that passed.
 func (p *Plan) Pass(id, format string, args ...any) {
 	p.Check(Check{ID: id, Verdict: Pass, Summary: fmt.Sprintf(format, args...)})
 }
@@ -129,7 +125,6 @@ func (p *Plan) Blocks() []Check {
 	return standing
 }
 
-// Blocked reports whether the plan may not run.
 func (p *Plan) Blocked() bool { return len(p.Blocks()) > 0 }
 
 // AcceptedFor returns the objects, without their Detail, for which a check was

@@ -6,10 +6,9 @@ import (
 	"time"
 )
 
-// EventKind says what happened in a run.
 type EventKind string
 
-// The kinds of event. All but Progressed are journaled.
+// All kinds but Progressed are journaled.
 const (
 	StepStarted EventKind = "started" // the intent, written before the change
 	StepDone    EventKind = "done"    // made and verified
@@ -43,7 +42,6 @@ type Event struct {
 	Checks []Check `json:"-"`
 }
 
-// Failure reports whether the event ends a step badly.
 func (e Event) Failure() bool { return e.Kind == StepFailed || e.Kind == StepUnknown }
 
 // Progress is how far a long step is. Total is 0 when it is not known.
@@ -67,7 +65,6 @@ func (p Progress) Left() (time.Duration, bool) {
 // Outcome is how a run, or one lane of it, ended.
 type Outcome string
 
-// The outcomes.
 const (
 	Done       Outcome = "done"
 	Waiting    Outcome = "waiting" // its steps are done, and the job waits for people
@@ -101,7 +98,6 @@ func NothingChanged(why string) Result {
 	return Result{Outcome: Refused, Summary: "Nothing was changed. " + why}
 }
 
-// LaneResult is the end of one lane.
 type LaneResult struct {
 	Subject string  `json:"subject"`
 	Outcome Outcome `json:"outcome"`
@@ -110,7 +106,6 @@ type LaneResult struct {
 	InSummary bool `json:"-"`
 }
 
-// Done reports whether the lane ended well.
 func (l LaneResult) Done() bool { return l.Outcome == Done }
 
 // ErrNoOperator is the answer to a Question when nobody is at the keyboard.

@@ -27,10 +27,8 @@ type StepHistory struct {
 	Saved json.RawMessage
 }
 
-// Finished reports whether the step was seen done, or was skipped.
 func (s StepHistory) Finished() bool { return s.State == StepDone || s.State == StepSkipped }
 
-// Failed reports whether the step ended badly.
 func (s StepHistory) Failed() bool { return s.State == StepFailed || s.State == StepUnknown }
 
 // Took is how long a finished step took.
@@ -41,7 +39,6 @@ func (s StepHistory) Took() time.Duration {
 	return s.Ended.Sub(s.Started)
 }
 
-// NewHistory folds events into a History.
 func NewHistory(events []Event) History {
 	h := History{}
 	for _, e := range events {
@@ -50,7 +47,6 @@ func NewHistory(events []Event) History {
 	return h
 }
 
-// Apply takes in one event.
 func (h History) Apply(e Event) {
 	s := h[e.Step]
 	switch {

@@ -14,7 +14,7 @@ import (
 // Role is the part that a cluster plays in an action.
 type Role string
 
-// The roles. An action on one cluster, or the source of a move, is Main.
+// An action on one cluster, or the source of a move, is Main.
 const (
 	Main        Role = "main"
 	Destination Role = "destination"
@@ -66,7 +66,6 @@ func (s Side) FindNode(part string) (cluster.Node, error) {
 	return node, nil
 }
 
-// FindQueue finds a queue, or says where else to look.
 func (s Side) FindQueue(id cluster.QueueID) (*cluster.Queue, error) {
 	if q, ok := s.Queue(id); ok {
 		return q, nil

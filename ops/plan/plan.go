@@ -49,7 +49,6 @@ type Plan struct {
 // RunbookAction is the Action of every runbook's plan, resumption and rollback.
 const RunbookAction = "runbook run"
 
-// IsRunbook reports whether the plan's steps are a runbook's.
 func (p *Plan) IsRunbook() bool { return p.Action == RunbookAction }
 
 // ShortConfirm is Confirm or, if that names a node, its name as the tables show it. Either may be typed.
@@ -76,7 +75,6 @@ func (i Identity) Is(s *cluster.Snapshot) bool {
 	return i.ID != "" && i.ID == s.ClusterID && !i.Differs(s)
 }
 
-// Change is one thing before and after.
 type Change struct {
 	Subject string `json:"subject"`
 	Before  string `json:"before"`
@@ -90,7 +88,6 @@ type Bars struct {
 	Rows     []Bar  `json:"rows"`
 }
 
-// Bar is one node's count.
 type Bar struct {
 	Node   string `json:"node"`
 	Before int    `json:"before"`
@@ -142,19 +139,16 @@ func NewStep(role Role, summary string, args StepArgs) Step {
 	return Step{Kind: args.Kind(), Role: role, Summary: summary, Args: encoded}
 }
 
-// UndoneBy returns the step with its way back.
 func (s Step) UndoneBy(undo ...Step) Step {
 	s.Undo = undo
 	return s
 }
 
-// Final returns the step marked as irreversible.
 func (s Step) Final() Step {
 	s.Irreversible = true
 	return s
 }
 
-// Optional returns the step marked as best effort.
 func (s Step) Optional() Step {
 	s.BestEffort = true
 	return s
@@ -173,7 +167,6 @@ func (p *Plan) Add(title string, limit int, lanes ...Lane) {
 	}
 }
 
-// Then appends a stage of one lane.
 func (p *Plan) Then(title, subject string, steps ...Step) {
 	p.Add(title, 1, Lane{Subject: subject, Steps: steps})
 }
@@ -182,12 +175,10 @@ func (p *Plan) Change(subject, before, after string) {
 	p.Changes = append(p.Changes, Change{Subject: subject, Before: before, After: after})
 }
 
-// Note appends a sentence for the operator.
 func (p *Plan) Note(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
-// Steps yields every step in order.
 func (p *Plan) Steps() iter.Seq[*Step] {
 	return func(yield func(*Step) bool) {
 		for _, stage := range p.Stages {

@@ -92,7 +92,6 @@ func closed(resp *http.Response, err error) error {
 	return resp.Body.Close()
 }
 
-// amqpURLs are the shop vhost's endpoints, for one of the demo's users.
 func amqpURLs(user string, nodes []*lab.Node) []string {
 	return slice.Map(nodes, func(n *lab.Node) string {
 		return fmt.Sprintf("amqp://%s:%s@127.0.0.1:%d/%s", user, password, n.Ports().AMQP, shopVhost)

@@ -70,7 +70,6 @@ func (c *Consumer) subscribe(prefetch int, arguments amqp091.Table) (<-chan *Mes
 
 func (c *Consumer) tag() string { return cluster.ClientName + "-" + strconv.Itoa(c.turn) }
 
-// Cancel ends the subscription.
 func (c *Consumer) Cancel() error { return explain(c.ch.Cancel(c.tag(), false)) }
 
 // Ack removes a message from the queue for good, and with upTo all those before it.
@@ -79,7 +78,6 @@ func (c *Consumer) Ack(tag uint64, upTo bool) error { return explain(c.ch.Ack(ta
 // Pause stops or resumes reading from the broker. No call is answered meanwhile.
 func (c *Consumer) Pause(paused bool) { c.conn.socket.pause(paused) }
 
-// Ready is the number of messages that wait in the queue.
 func (c *Consumer) Ready() (int64, error) {
 	depth, err := c.conn.ready(c.queue)
 	return depth.Ready, err

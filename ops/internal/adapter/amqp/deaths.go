@@ -44,7 +44,6 @@ func deathOf(fields Table) (d Death) {
 	return d
 }
 
-// ForgetDeaths drops the whole history of dead-lettering.
 func (m *Message) ForgetDeaths() {
 	maps.DeleteFunc(m.Headers, func(name string, _ any) bool {
 		return name == deathsHeader || strings.HasPrefix(name, "x-first-death-") || strings.HasPrefix(name, "x-last-death-")

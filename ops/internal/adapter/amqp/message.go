@@ -33,7 +33,6 @@ type Route struct {
 // ToQueue reaches one queue and no other, with its name as the routing key.
 func ToQueue(name string) Route { return Route{Key: name, Queue: name} }
 
-// Inlet reports whether the route goes through an inlet.
 func (r Route) Inlet() bool { return r.Queue != "" && r.Exchange != "" }
 
 // Message is a delivery.
@@ -59,7 +58,6 @@ func (m *Message) Clone() *Message {
 	return &clone
 }
 
-// SetHeader sets a header, also on a message that has none.
 func (m *Message) SetHeader(name string, value any) {
 	if m.Headers == nil {
 		m.Headers = Table{}

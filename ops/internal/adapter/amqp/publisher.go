@@ -31,7 +31,6 @@ type Publisher struct {
 	inlets map[string]bool // those that it has bound
 }
 
-// Publisher connects.
 func (e Endpoint) Publisher(ctx context.Context, purpose string) (*Publisher, error) {
 	conn, err := e.dial(ctx, purpose)
 	if err != nil {

@@ -28,7 +28,6 @@ type api struct {
 	pinnedNodes []string
 }
 
-// Path joins the segments of an API path, escaping each.
 func Path(segments ...string) string {
 	escaped := make([]string, len(segments))
 	for i, segment := range segments {

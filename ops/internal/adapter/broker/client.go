@@ -63,7 +63,7 @@ type (
 	}
 )
 
-// New makes a client. It connects when first used.
+// New gives a client that connects when first used.
 func New(access config.Access) *Client {
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,

@@ -194,12 +194,10 @@ func (c clientsAPI) ClientsOf(
 	return channels, connections, err
 }
 
-// CloseConnection closes one connection.
 func (c clientsAPI) CloseConnection(ctx context.Context, name string) error {
 	return written(c.library(ctx).CloseConnection(name))
 }
 
-// CloseUserConnections closes every connection of a user.
 func (c clientsAPI) CloseUserConnections(ctx context.Context, user string) error {
 	return written(c.library(ctx).CloseAllConnectionsOfUser(user))
 }

@@ -88,7 +88,7 @@ type declaration struct {
 	Arguments  cluster.Table `json:"arguments,omitempty"`
 }
 
-// DeclareExchange declares an exchange. rabbit-hole cannot declare an internal one.
+// DeclareExchange does without rabbit-hole, which cannot declare an internal one.
 func (c exchangesAPI) DeclareExchange(ctx context.Context, e cluster.Exchange) error {
 	body := declaration{e.Type, e.Durable, e.AutoDelete, e.Internal, e.Arguments}
 	declare := func() error { return c.Write(ctx, http.MethodPut, Path("exchanges", e.Vhost, e.Name), body) }
@@ -116,7 +116,6 @@ func (c exchangesAPI) DeleteExchange(ctx context.Context, vhost, name string) er
 	return written(c.library(ctx).DeleteExchange(vhost, name))
 }
 
-// Bind adds a binding.
 func (c exchangesAPI) Bind(ctx context.Context, b cluster.Binding) error {
 	return c.Write(ctx, http.MethodPost, bindingPath(b), struct {
 		RoutingKey string        `json:"routing_key"`
@@ -124,7 +123,6 @@ func (c exchangesAPI) Bind(ctx context.Context, b cluster.Binding) error {
 	}{b.RoutingKey, b.Arguments})
 }
 
-// Unbind removes a binding.
 func (c exchangesAPI) Unbind(ctx context.Context, b cluster.Binding) error {
 	found, err := c.Binding(ctx, b)
 	if err == nil {

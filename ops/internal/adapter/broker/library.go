@@ -67,7 +67,6 @@ func written(response *http.Response, err error) error {
 	return response.Body.Close()
 }
 
-// getVia makes a read through the library.
 func getVia[T any](ctx context.Context, c *api, call func(library) (T, error)) (result T, err error) {
 	err = askAgain(ctx, listPause, func() (err error) {
 		result, err = call(c.library(ctx))

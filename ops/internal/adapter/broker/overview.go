@@ -43,7 +43,6 @@ func (c *api) overview(ctx context.Context, path string) (cluster.Overview, erro
 	return o, err
 }
 
-// listenerPort is the port on which node speaks protocol, or "".
 func listenerPort(overview cluster.Overview, node, protocol string) string {
 	for _, l := range overview.Listeners {
 		if l.Node == node && strings.EqualFold(l.Protocol, protocol) {

@@ -37,7 +37,6 @@ func (c vhostsAPI) Policy(ctx context.Context, vhost, name string, operator bool
 	return policy, err
 }
 
-// PutPolicy sets a policy or an operator policy.
 func (c vhostsAPI) PutPolicy(ctx context.Context, p cluster.Policy) error {
 	policy := rabbithole.Policy{
 		Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: p.Priority,
@@ -49,7 +48,6 @@ func (c vhostsAPI) PutPolicy(ctx context.Context, p cluster.Policy) error {
 	return written(c.library(ctx).PutPolicy(p.Vhost, p.Name, policy))
 }
 
-// DeletePolicy removes a policy or an operator policy.
 func (c vhostsAPI) DeletePolicy(ctx context.Context, vhost, name string, operator bool) error {
 	if operator {
 		return written(c.library(ctx).DeleteOperatorPolicy(vhost, name))

@@ -68,7 +68,6 @@ type sample struct {
 	value          int64
 }
 
-// scrapeAll reads the metrics that start with prefix from every exporter.
 func (c metricsAPI) scrapeAll(ctx context.Context, exporters []exporter, path, prefix string) ([][]sample, error) {
 	return gather(ctx, exporters, func(ctx context.Context, e exporter) ([][]sample, error) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.url+path, nil)

@@ -40,7 +40,6 @@ func (c vhostsAPI) PutRecord(ctx context.Context, name string, value json.RawMes
 	return written(c.library(ctx).PutGlobalParameter(name, value))
 }
 
-// DeleteRecord removes a record.
 func (c vhostsAPI) DeleteRecord(ctx context.Context, name string) error {
 	return written(c.library(ctx).DeleteGlobalParameter(name))
 }

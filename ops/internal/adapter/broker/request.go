@@ -17,7 +17,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// decoder reads a reply's body.
 type decoder = func(io.Reader) error
 
 // read tries each endpoint in turn until one answers.

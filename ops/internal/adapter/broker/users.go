@@ -33,29 +33,24 @@ func (c usersAPI) PutUser(ctx context.Context, user cluster.User, password strin
 	return written(c.library(ctx).PutUser(user.Name, settings))
 }
 
-// DeleteUser removes a user.
 func (c usersAPI) DeleteUser(ctx context.Context, name string) error {
 	return written(c.library(ctx).DeleteUser(name))
 }
 
-// PutPermission sets a user's rights in a vhost.
 func (c usersAPI) PutPermission(ctx context.Context, p cluster.Permission) error {
 	rights := rabbithole.Permissions{Configure: p.Configure, Write: p.Write, Read: p.Read}
 	return written(c.library(ctx).UpdatePermissionsIn(p.Vhost, p.User, rights))
 }
 
-// DeletePermission takes a user's rights in a vhost away.
 func (c usersAPI) DeletePermission(ctx context.Context, vhost, user string) error {
 	return written(c.library(ctx).ClearPermissionsIn(vhost, user))
 }
 
-// PutTopicPermission sets a user's rights on a topic exchange.
 func (c usersAPI) PutTopicPermission(ctx context.Context, p cluster.TopicPermission) error {
 	rights := rabbithole.TopicPermissions{Exchange: p.Exchange, Write: p.Write, Read: p.Read}
 	return written(c.library(ctx).UpdateTopicPermissionsIn(p.Vhost, p.User, rights))
 }
 
-// Limits reads the limits of every user, or of every vhost.
 func (c usersAPI) Limits(ctx context.Context, ofUsers bool) (map[string]cluster.Limits, error) {
 	var rows []struct {
 		User, Vhost string

@@ -40,7 +40,6 @@ func (c vhostsAPI) vhosts(ctx context.Context) ([]cluster.Vhost, error) {
 	return slices.DeleteFunc(vhosts, func(v cluster.Vhost) bool { return v.Name == "" }), err
 }
 
-// Vhost reads one vhost.
 func (c vhostsAPI) Vhost(ctx context.Context, name string) (cluster.Vhost, error) {
 	var row vhostRow
 	err := c.Get(ctx, Path("vhosts", name)+"?disable_stats=true", &row)

@@ -27,7 +27,6 @@ type Journal struct{ dir string }
 // At is the journal in dir, which is made when first written to.
 func At(dir string) *Journal { return &Journal{dir} }
 
-// DefaultDir is the journal's folder under XDG_STATE_HOME.
 func DefaultDir() string {
 	state := os.Getenv("XDG_STATE_HOME")
 	if state == "" {
@@ -39,7 +38,6 @@ func DefaultDir() string {
 
 func (j *Journal) path(id string) string { return filepath.Join(j.dir, "runs", id+extension) }
 
-// Header says who ran what, when and where.
 type Header struct {
 	Version  int                         `json:"version"`
 	ID       string                      `json:"id"`
@@ -69,7 +67,6 @@ func (s Summary) Unfinished() bool {
 	return false
 }
 
-// Over reports whether the run has ended for good.
 func (s Summary) Over() bool { return s.Outcome == plan.Done || s.Outcome == plan.RolledBack }
 
 // Run is all that the journal holds about one run.

@@ -17,7 +17,6 @@ import (
 
 // Writer appends to one run, and holds its lock until closed. It is safe for concurrent use.
 type Writer struct {
-	// ID names the run.
 	ID      string
 	journal *Journal
 	file    *os.File
@@ -103,7 +102,6 @@ func (j *Journal) Reopen(id string) (*Writer, *Run, error) {
 	return w, run, nil
 }
 
-// MarkRolledBack records that the run id was undone by the run by.
 func (j *Journal) MarkRolledBack(id, by string) error {
 	w, _, err := j.Reopen(id)
 	if err != nil {
@@ -149,7 +147,6 @@ func (w *Writer) Record(event plan.Event) error {
 	return nil
 }
 
-// End records the result.
 func (w *Writer) End(result plan.Result) error {
 	summary := text.Redact(result.Summary) // before a cut can hide where a secret ends
 	end := ending{At: time.Now(), Outcome: result.Outcome, Summary: summary[:min(len(summary), maxEndText)]}

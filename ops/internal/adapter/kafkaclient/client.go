@@ -39,7 +39,6 @@ var (
 	ErrGroupActive = errors.New("the group has running consumers")
 )
 
-// Client manages topics and groups.
 type Client struct {
 	access   config.Kafka
 	readOnly bool

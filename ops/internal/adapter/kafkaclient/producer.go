@@ -17,7 +17,6 @@ import (
 type (
 	// Record is one message in a topic.
 	Record = kgo.Record
-	// Header is one of a record's headers.
 	Header = kgo.RecordHeader
 )
 

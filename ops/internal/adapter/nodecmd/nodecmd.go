@@ -50,7 +50,6 @@ func (r Runner) Available() bool {
 // nodeName is what Erlang allows. It keeps a name from the broker from becoming an option or shell syntax.
 var nodeName = regexp.MustCompile(`^\w[\w.-]*@\w[\w.:-]*$`)
 
-// fill puts a node's names in place of {node}, {host} and {short_host}.
 func fill(words []string, node string) ([]string, error) {
 	if !nodeName.MatchString(node) {
 		return nil, fmt.Errorf("%q is not a node name that can go into a command", node)
