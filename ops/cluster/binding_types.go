@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/warren/warren/ops/slice"
 )
 
 // The management API shows a binding's arguments without their types: a void as "undefined", a timestamp and
@@ -181,7 +183,7 @@ func (s *typeSearch) text(h termHash, shown string, then func(termHash, any) boo
 
 func (s *typeSearch) number(h termHash, shown json.Number, then func(termHash, any) bool) bool {
 	if n, err := shown.Int64(); err == nil {
-		fitting := slices.DeleteFunc(slices.Clone(s.integers), func(t integerType) bool { return n < t.least || n > t.most })
+		fitting := slice.Filter(s.integers, func(t integerType) bool { return t.least <= n && n <= t.most })
 		if len(fitting) == 0 {
 			fitting = integerTypes[:1]
 		}

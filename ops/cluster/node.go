@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -74,11 +75,7 @@ func (s *Snapshot) Serving(name string) bool {
 }
 
 func (s *Snapshot) NodeNames() []string {
-	names := make([]string, len(s.Nodes))
-	for i := range s.Nodes {
-		names[i] = s.Nodes[i].Name
-	}
-	return names
+	return slice.Map(s.Nodes, func(n Node) string { return n.Name })
 }
 
 // ResolveNode finds the one name among names that part is, or is a part of. A
@@ -94,7 +91,7 @@ func ResolveNode(names []string, part string) (string, error) {
 		func(name string) bool { return part != "" && strings.Contains(name, part) },
 	}
 	for _, matches := range tests {
-		found := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !matches(name) })
+		found := slice.Filter(names, matches)
 		if len(found) == 1 {
 			return found[0], nil
 		}
@@ -134,6 +131,4 @@ func ShortNodes(names []string) map[string]string {
 }
 
 // Absent lists the nodes that are down or drained.
-func (s *Snapshot) Absent() []Node {
-	return slices.DeleteFunc(slices.Clone(s.Nodes), Node.Serving)
-}
+func (s *Snapshot) Absent() []Node { return slices.DeleteFunc(slices.Clone(s.Nodes), Node.Serving) }

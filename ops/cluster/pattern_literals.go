@@ -5,6 +5,8 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+
+	"github.com/warren/warren/ops/slice"
 )
 
 // literals is text that every match of a pattern holds. Looking for it rules
@@ -74,17 +76,14 @@ func requiredLiterals(source string) literals {
 }
 
 // sequence lists what re matches one after another, without lookarounds, which take no text.
-func sequence(re *syntax.Regexp) (parts []*syntax.Regexp) {
+func sequence(re *syntax.Regexp) []*syntax.Regexp {
 	switch {
 	case re.Op == syntax.OpCapture && re.Name == lookaround:
+		return nil
 	case re.Op == syntax.OpCapture, re.Op == syntax.OpConcat:
-		for _, sub := range re.Sub {
-			parts = append(parts, sequence(sub)...)
-		}
-	default:
-		parts = append(parts, re)
+		return slice.FlatMap(re.Sub, sequence)
 	}
-	return parts
+	return []*syntax.Regexp{re}
 }
 
 func plainLiteral(re *syntax.Regexp) bool {

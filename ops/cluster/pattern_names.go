@@ -3,15 +3,13 @@ package cluster
 import (
 	"regexp"
 	"strings"
+
+	"github.com/warren/warren/ops/slice"
 )
 
 // ExactPattern writes a pattern that matches these names and no other.
 func ExactPattern(names ...string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = regexp.QuoteMeta(name)
-	}
-	return "^(?:" + strings.Join(quoted, "|") + ")$"
+	return "^(?:" + strings.Join(slice.Map(names, regexp.QuoteMeta), "|") + ")$"
 }
 
 // exactNames reads back what ExactPattern wrote, so that a long list of names

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -87,10 +88,9 @@ func versionRisks(nodes []Node) []Risk {
 		return nil
 	}
 	versions := slices.SortedFunc(maps.Keys(running), Version.Compare)
-	var parts []string
-	for _, version := range versions {
-		parts = append(parts, fmt.Sprintf("%s on %s", version, text.Count(len(running[version]), "node")))
-	}
+	parts := slice.Map(versions, func(v Version) string {
+		return fmt.Sprintf("%s on %s", v, text.Count(len(running[v]), "node"))
+	})
 	return []Risk{{
 		Kind: "mixed-versions", Severity: Warning, Headline: "mixed versions", Node: running[versions[0]][0],
 		Summary: "Versions are mixed: " + text.List(parts, 4),

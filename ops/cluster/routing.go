@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/warren/warren/ops/slice"
 )
 
 // The exchange types whose routing warren can work out.
@@ -147,8 +149,7 @@ func (r *Router) Route(vhost, exchange, key string, headers Table) Routed {
 			visit(table.Alternate)
 		}
 	}
-	slices.Sort(routed.Queues)
-	routed.Queues = slices.Compact(routed.Queues)
+	routed.Queues = slice.Distinct(routed.Queues)
 	return routed
 }
 
@@ -193,8 +194,7 @@ func (t *RoutingTable) Matching(key string, headers Table) []*Binding {
 	case TopicExchange:
 		return append(t.wildcard.match(key), t.literal[key]...)
 	case HeadersExchange:
-		misses := func(b *Binding) bool { return !HeadersMatch(b.Arguments, headers) }
-		return slices.DeleteFunc(slices.Clone(t.Bindings), misses)
+		return slice.Filter(t.Bindings, func(b *Binding) bool { return HeadersMatch(b.Arguments, headers) })
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package cluster
 import (
 	"slices"
 	"time"
+
+	"github.com/warren/warren/ops/slice"
 )
 
 // Sample is one figure at one moment, in Unix milliseconds to keep long histories small.
@@ -65,10 +67,9 @@ func (t Trend) Heading(limit Opt[int64]) Opt[time.Duration] {
 	}
 	var nearest, farthest [3]int64
 	for third := range 3 {
-		var distances []int64
-		for _, s := range t[third*len(t)/3 : (third+1)*len(t)/3] {
-			distances = append(distances, max(limit.Value-s.Value, s.Value-limit.Value))
-		}
+		distances := slice.Map(t[third*len(t)/3:(third+1)*len(t)/3], func(s Sample) int64 {
+			return max(limit.Value-s.Value, s.Value-limit.Value)
+		})
 		nearest[third], farthest[third] = slices.Min(distances), slices.Max(distances)
 		if third > 0 && (nearest[third] >= nearest[third-1] || farthest[third] >= farthest[third-1]) {
 			return Opt[time.Duration]{}

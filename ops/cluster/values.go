@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -103,14 +104,7 @@ func (t Table) Equal(other Table) bool {
 }
 
 // Among lists those of keys that are set.
-func (t Table) Among(keys []string) (found []string) {
-	for _, key := range keys {
-		if t.Has(key) {
-			found = append(found, key)
-		}
-	}
-	return found
-}
+func (t Table) Among(keys []string) []string { return slice.Filter(keys, t.Has) }
 
 // Without returns a copy that lacks keys. It is never nil.
 func (t Table) Without(keys ...string) Table {

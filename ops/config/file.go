@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -122,9 +123,7 @@ func (f *File) parse(data []byte) error {
 
 // Names lists the contexts, aliases included.
 func (f *File) Names() []string {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(f.Contexts)), maps.Keys(f.aliases))
-	slices.Sort(names)
-	return slices.Compact(names)
+	return slice.Distinct(slices.Collect(maps.Keys(f.Contexts)), slices.Collect(maps.Keys(f.aliases)))
 }
 
 // AliasError says why ~/.rabbitmqadmin.conf gave no contexts, if it is there and could not be read.

@@ -63,9 +63,7 @@ func free(first, count int) bool {
 	return true
 }
 
-func address(port int) string {
-	return net.JoinHostPort(loopbackIPv4, strconv.Itoa(port))
-}
+func address(port int) string { return net.JoinHostPort(loopbackIPv4, strconv.Itoa(port)) }
 
 func listening(port int) bool {
 	conn, err := net.DialTimeout("tcp", address(port), listenerAnswer)

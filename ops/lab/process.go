@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/warren/warren/ops/slice"
 )
 
 // process is a server that any warren can find through its folder. It inherits
@@ -151,10 +153,7 @@ var loggedError = regexp.MustCompile(`(?m)\[error\] <[0-9.]+>[ -]+(\w.*?)\r?$`)
 // complaint picks the cause out of a failed server's output. RabbitMQ logs it
 // first, and follows it with pages of stack traces.
 func complaint(output string) string {
-	var lines []string
-	for _, match := range loggedError.FindAllStringSubmatch(output, 4) {
-		lines = append(lines, match[1])
-	}
+	lines := slice.Map(loggedError.FindAllStringSubmatch(output, 4), func(match []string) string { return match[1] })
 	if len(lines) == 0 {
 		return lastLines(output, 10)
 	}

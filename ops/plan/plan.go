@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // Plan is what an action would do, why it is or is not safe, and the way back.
@@ -156,14 +157,8 @@ func (s Step) Optional() Step {
 
 // Add appends a stage of the lanes that have steps, if any has.
 func (p *Plan) Add(title string, limit int, lanes ...Lane) {
-	stage := Stage{Title: title, Limit: limit}
-	for _, lane := range lanes {
-		if len(lane.Steps) > 0 {
-			stage.Lanes = append(stage.Lanes, lane)
-		}
-	}
-	if len(stage.Lanes) > 0 {
-		p.Stages = append(p.Stages, stage)
+	if lanes = slice.Filter(lanes, func(lane Lane) bool { return len(lane.Steps) > 0 }); len(lanes) > 0 {
+		p.Stages = append(p.Stages, Stage{Title: title, Limit: limit, Lanes: lanes})
 	}
 }
 

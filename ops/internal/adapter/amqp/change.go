@@ -6,6 +6,7 @@ import (
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // change makes calls that have an effect, over a connection of their own.
@@ -75,11 +76,7 @@ func field(value any) any {
 		}
 		return table
 	case []any:
-		items := make([]any, len(v))
-		for i, item := range v {
-			items[i] = field(item)
-		}
-		return items
+		return slice.Map(v, field)
 	}
 	return value
 }

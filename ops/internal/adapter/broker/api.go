@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/slice"
 )
 
 // api makes requests to whichever of a cluster's endpoints answers. The parts of a Client share one.
@@ -29,11 +30,8 @@ type api struct {
 }
 
 func Path(segments ...string) string {
-	escaped := make([]string, len(segments))
-	for i, segment := range segments {
-		escaped[i] = strings.ReplaceAll(url.QueryEscape(segment), "+", "%20")
-	}
-	return escapeDots(strings.Join(escaped, "/"))
+	escape := func(segment string) string { return strings.ReplaceAll(url.QueryEscape(segment), "+", "%20") }
+	return escapeDots(strings.Join(slice.Map(segments, escape), "/"))
 }
 
 // escapeDots keeps a server or proxy from resolving the names "." and "..".
@@ -101,14 +99,13 @@ func same[T any](row *T) T { return *row }
 
 // getEach reads each distinct path, and passes over what is absent.
 func getEach[Row, T any](ctx context.Context, c *api, paths []string, convert func(*Row) T) ([]T, error) {
-	return gather(ctx, slices.Compact(slices.Sorted(slices.Values(paths))),
-		func(ctx context.Context, path string) ([]T, error) {
-			var row Row
-			if found, err := Found(c.Get(ctx, path, &row)); !found {
-				return nil, err
-			}
-			return []T{convert(&row)}, nil
-		})
+	return gather(ctx, slice.Distinct(paths), func(ctx context.Context, path string) ([]T, error) {
+		var row Row
+		if found, err := Found(c.Get(ctx, path, &row)); !found {
+			return nil, err
+		}
+		return []T{convert(&row)}, nil
+	})
 }
 
 // gather asks about several items at a time, and joins the answers in the items' order.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -40,11 +41,7 @@ type endpoints struct {
 }
 
 func newEndpoints(urls []*url.URL) *endpoints {
-	e := &endpoints{}
-	for _, u := range urls {
-		e.all = append(e.all, &endpoint{url: u})
-	}
-	return e
+	return &endpoints{all: slice.Map(urls, func(u *url.URL) *endpoint { return &endpoint{url: u} })}
 }
 
 func (e *endpoints) inOrder() []*endpoint {
@@ -84,10 +81,9 @@ func (c *api) Describe(s *cluster.Snapshot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s.Context, s.User = c.access.Name, c.access.User
-	s.Endpoints = make([]cluster.Endpoint, len(c.all))
-	for i, at := range c.all {
-		s.Endpoints[i] = cluster.Endpoint{URL: at.url.String(), Node: at.node}
-	}
+	s.Endpoints = slice.Map(c.all, func(at *endpoint) cluster.Endpoint {
+		return cluster.Endpoint{URL: at.url.String(), Node: at.node}
+	})
 	s.Endpoint = s.Endpoints[c.current]
 }
 

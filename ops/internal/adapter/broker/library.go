@@ -51,7 +51,7 @@ func (c *api) library(ctx context.Context) library {
 	return l
 }
 
-// unwrapped takes warren's own error out of the one that names rabbit-hole's made-up URL.
+// unwrapped takes the cause out of an error that names a URL, which for rabbit-hole is made up.
 func unwrapped(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return wrapped.Err

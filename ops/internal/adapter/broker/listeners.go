@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+
+	"github.com/warren/warren/ops/slice"
 )
 
 // AMQPURLs are the addresses for AMQP clients, with credentials and without a
@@ -21,15 +23,13 @@ func (c nodesAPI) AMQPURLs(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 	}
-	urls := make([]string, len(addresses))
-	for i, address := range addresses {
+	return slice.Map(addresses, func(address *url.URL) string {
 		u := *address
 		if u.Path, u.RawPath = "", ""; u.User == nil {
 			u.User = url.UserPassword(c.access.User, secret)
 		}
-		urls[i] = u.String()
-	}
-	return urls, nil
+		return u.String()
+	}), nil
 }
 
 // amqpListeners pairs each management host with the AMQP port of the node behind

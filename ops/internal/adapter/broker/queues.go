@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // Only the listing without statistics has every queue and fresh members.
@@ -83,13 +84,8 @@ func (in interner) queue(r *queueRow) cluster.Queue {
 	return q
 }
 
-func without(all, some []string) (rest []string) {
-	for _, item := range all {
-		if !slices.Contains(some, item) {
-			rest = append(rest, item)
-		}
-	}
-	return rest
+func without(all, some []string) []string {
+	return slice.Filter(all, func(item string) bool { return !slices.Contains(some, item) })
 }
 
 // Queues lists the queues of a vhost, or of all, with their members and without counts.
