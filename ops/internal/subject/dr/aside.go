@@ -18,14 +18,12 @@ import (
 // Kind says what a queue of messages that were set aside holds.
 type Kind string
 
-// The kinds.
 const (
 	OldCopy     Kind = "copy"        // the standby's copy at a switchover
 	Stale       Kind = "stale"       // the old primary's backlog, probably processed since
 	Undelivered Kind = "undelivered" // what never reached the standby
 )
 
-// meaning says what messages of this kind are, and what to do with them.
 func (k Kind) meaning() string {
 	switch k {
 	case OldCopy:

@@ -183,7 +183,6 @@ func (b buffers) linkExchange(q protected) cluster.Exchange {
 	return e
 }
 
-// route makes one of warren's exchanges lead to a queue, and nowhere else.
 func (b buffers) route(e cluster.Exchange, queue string) (changes []plan.Step) {
 	bound, exists := b.ownExchanges[e.Name]
 	if !exists {
@@ -206,7 +205,6 @@ func (b buffers) deleteExchange(e cluster.Exchange) []plan.Step {
 	return []plan.Step{step.UndoneBy(append(step.Undo, steps.BindAll(b.role, bound)...)...)}
 }
 
-// declareCatches makes one for each mode in use.
 func (b buffers) declareCatches(r *pairRecord) {
 	lane := b.stage("Catch what would expire or be unroutable on %s", b.site)
 	for _, name := range slice.Map(slice.Filter(modes, r.uses), catchName) {

@@ -12,7 +12,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// draft is a plan that is being made.
 type draft struct {
 	plan.Plan
 	guard guard
@@ -35,7 +34,6 @@ func (d *draft) stage(title string, args ...any) func(subject string, steps ...p
 
 func (d *draft) then(title string, steps ...plan.Step) { d.Then(title, d.guard.Vhost, steps...) }
 
-// alone gives a step a stage of its own.
 func (d *draft) alone(step plan.Step) { d.then(step.Summary, step) }
 
 func (d *draft) change(queue cluster.QueueID, before, after string) {

@@ -10,7 +10,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Plan makes the old primary the standby of the cluster that was promoted.
 func (r *failbackRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	p := newProtection(o, r.vhost, r.want)
 	p.Title = fmt.Sprintf("Make %s the standby of %s, for vhost %s", p.standby, p.primary, r.vhost)

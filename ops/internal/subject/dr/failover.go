@@ -141,7 +141,6 @@ func (p failover) checkRoutingKeys() {
 		"The messages on %s have their queue's name as their routing key", p.standby)
 }
 
-// explainLoss says what a failover replays, and what it may lose.
 func (p failover) explainLoss() {
 	var replayed, waiting int64
 	copies, counted := false, p.primary.Reachable()

@@ -77,7 +77,6 @@ func (l link) state() string {
 	return l.State
 }
 
-// from is the link's source as people write it, without credentials.
 func (l link) from() []string { return slice.Map(parseAddresses(l.SourceURIs), address.String) }
 
 func managed(shovel cluster.Shovel) bool { return strings.HasPrefix(shovel.Name, linkPrefix) }

@@ -31,7 +31,6 @@ var (
 	})
 )
 
-// pairRequest names a pair and its vhost, for every dr command.
 type pairRequest struct {
 	pairName
 	vhost string
@@ -156,7 +155,6 @@ func extend(
 	return o, ctx.Err()
 }
 
-// count gives the side with fresh counts of a vhost's queues.
 func count(ctx context.Context, c *observe.Clusters, side plan.Side, vhost string) (_ plan.Side, err error) {
 	countable := func(q *cluster.Queue) bool { return q.Vhost == vhost && !q.Exclusive && q.Type != cluster.Stream }
 	counting := cluster.Counting{Quick: true, Queues: cluster.QueueIDs(side.Queues, countable)}

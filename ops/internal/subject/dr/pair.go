@@ -88,7 +88,6 @@ func (p *pair) namesakes(linked []linkedQueue) (queues []*cluster.Queue) {
 	return queues
 }
 
-// onStandby counts what the standby has for a queue.
 func (p *pair) onStandby(q linkedQueue) cluster.Opt[int64] {
 	n := p.standby.depth(q.to)
 	if held, ok := p.standby.queue(heldName(q.to.Name)); ok {

@@ -169,7 +169,6 @@ func (p *planner) checkOneWay() {
 		"A link leads from %s to %s, and with links in both directions messages loop for ever", p.standby, p.primary)
 }
 
-// checkForeignLinks warns of the operator's shovels that a promotion deletes.
 func (p *planner) checkForeignLinks() {
 	var guessed, foreign objects
 	for _, l := range p.links {
@@ -205,7 +204,6 @@ func (p *planner) checkStandby(verdict plan.Verdict) {
 		"start its nodes; `warren dr protect` declares a missing queue again", "Not working on %s", p.standby)
 }
 
-// checkLogins reports the applications that could not log in to the standby.
 func (p *planner) checkLogins(verdict plan.Verdict) {
 	var missing objects
 	there := p.users(p.standby)
@@ -221,7 +219,6 @@ func (p *planner) checkLogins(verdict plan.Verdict) {
 		"Applications could not log in to %s", p.standby)
 }
 
-// checkOwnRights blocks where warren's user cannot work in the vhost.
 func (p *planner) checkOwnRights(sites ...*site) {
 	for _, s := range sites {
 		if u := p.users(s); u.exists(s.User) && s.HasVhost(p.vhost) && !u.permitted[s.User] {

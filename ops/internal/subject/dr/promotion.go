@@ -53,7 +53,6 @@ func (p promotion) releaseHolds() {
 	p.then(releaseStage, changes...)
 }
 
-// held are the queues that have a held queue.
 func (p promotion) held() []string {
 	return slice.Filter(p.after.names(), func(name string) bool { return p.hasQueue(heldName(name)) })
 }
@@ -70,7 +69,6 @@ func (p promotion) fillQueues() {
 	}
 }
 
-// letClientsIn lifts the fence, and verifies the policies.
 func (p promotion) letClientsIn() {
 	p.fence.checkLifted(p.applications)
 	p.fence.lift(p.fence.recordedFences())

@@ -43,7 +43,6 @@ func (p *protection) checkLinkUser(user string) {
 	}
 }
 
-// checkAdded judges what the two sites have of the queues that are new to protection.
 func (p *protection) checkAdded() {
 	consumers, entries := map[string]int{}, p.next.byName()
 	for _, c := range p.primary.Consumers {
@@ -83,7 +82,6 @@ func (p *protection) checkAdded() {
 		"What the standby holds already counts as part of the copy, and is dropped first at its bound")
 }
 
-// explain says what protection means for the queues that are new to it.
 func (p *protection) explain() {
 	var held []string
 	used, entries := map[Mode]bool{}, p.next.byName()

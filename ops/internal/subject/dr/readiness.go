@@ -121,7 +121,6 @@ func (p readiness) checkFlow() {
 		"Several shovels read one queue, and each gets only a share")
 }
 
-// checkLinkExchanges finds the links whose messages do not arrive as they should.
 func (p readiness) checkLinkExchanges() {
 	var outdated, unrouted objects
 	verdict := plan.Warn

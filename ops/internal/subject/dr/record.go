@@ -29,7 +29,6 @@ var (
 // Mode is how a queue's messages reach the standby.
 type Mode string
 
-// The modes.
 const (
 	Copy Mode = "copy" // from a tap, a second queue with the same bindings
 	Move Mode = "move" // from the queue itself
@@ -47,7 +46,7 @@ func (m Mode) verb() string {
 // Phase is where a pair is in its cycle.
 type Phase string
 
-// The phases. A pair of which warren has no record has none.
+// A pair of which warren has no record has no phase.
 const (
 	Protected Phase = "protected"
 	// Switching is a switchover that has not moved a message yet.
@@ -111,7 +110,6 @@ type protected struct {
 	Expiring *declaration `json:"expiring,omitempty"`
 }
 
-// declaration is how a queue is declared and bound.
 type declaration struct {
 	Arguments cluster.Table     `json:"arguments,omitempty"`
 	Bindings  []cluster.Binding `json:"bindings,omitempty"`
@@ -145,7 +143,6 @@ func (r *pairRecord) byName() map[string]protected {
 	return entries
 }
 
-// names lists all the queues, or those in one of these modes.
 func (r *pairRecord) names(modes ...Mode) (names []string) {
 	for _, q := range r.Queues {
 		if len(modes) == 0 || slices.Contains(modes, q.Mode) {

@@ -10,7 +10,6 @@ import (
 	"github.com/warren/warren/ops/slice"
 )
 
-// recorder plans the writes of a pair's record.
 type recorder struct {
 	pair  *pair
 	draft *draft

@@ -39,7 +39,6 @@ func (r *statusRequest) Read(ctx context.Context, env *catalogue.Env) (*resource
 	return report, err
 }
 
-// report is a status in full.
 func (s Status) report(now time.Time) *resource.Report {
 	r := s.head(now).Section("").Checks(s.Checks, resource.Printed)
 	if len(s.Links) > 0 {
@@ -76,7 +75,6 @@ func (c Cluster) line() text.Line {
 		resource.Count(c.Clients, "client"), text.Accent.If(len(c.Fenced) > 0, "fenced: "+text.List(c.Fenced, 2)))
 }
 
-// addAside lists the queues that were set aside, by what they hold.
 func (s Status) addAside(r *resource.Report) *resource.Report {
 	names := map[plan.Role]string{plan.Primary: s.Primary.Name, plan.Standby: s.Standby.Name}
 	for _, kind := range []Kind{Undelivered, Stale, OldCopy} {

@@ -8,7 +8,6 @@ import (
 	"github.com/warren/warren/ops/slice"
 )
 
-// recordFaults are those of the two records of a pair.
 func recordFaults(o plan.Observation, vhost string) (faults []*cluster.RecordFault) {
 	for _, role := range []plan.Role{plan.Primary, plan.Standby} {
 		if fault := pairRecords.In(o.Sides[role].Snapshot, vhost).Fault; fault != nil {
@@ -77,7 +76,6 @@ func (r *pairRecord) site(role plan.Role) recordedSite {
 	return r.Standby
 }
 
-// describes reports whether a cluster has one of the site's nodes.
 func (r recordedSite) describes(s *cluster.Snapshot) bool {
 	nodes := append(s.NodeNames(), s.Overview.Node)
 	return slices.ContainsFunc(nodes, func(node string) bool { return slices.Contains(r.Nodes, node) })

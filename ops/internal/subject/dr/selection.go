@@ -11,7 +11,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Selection is queues by name and by pattern.
 type Selection struct {
 	Queues  []string
 	Pattern string
@@ -19,7 +18,6 @@ type Selection struct {
 
 func (s Selection) empty() bool { return len(s.Queues) == 0 && s.Pattern == "" }
 
-// matching narrows names to those that the pattern matches.
 func (s Selection) matching(names []string) (matched []string, err error) {
 	if s.Pattern == "" {
 		return nil, nil
@@ -38,7 +36,6 @@ func (s Selection) matching(names []string) (matched []string, err error) {
 	return matched, nil
 }
 
-// choose adds the selected queues to the next record.
 func (p *protection) choose() error {
 	for _, name := range p.want.Queues {
 		if _, err := p.primary.FindQueue(p.primary.id(name)); err != nil {

@@ -80,7 +80,6 @@ func (s *site) exchanges() []cluster.Exchange {
 	})
 }
 
-// impaired lists the queues of these that are missing or cannot serve.
 func (s *site) impaired(ids ...cluster.QueueID) (found objects) {
 	for _, id := range ids {
 		if q, ok := s.Queue(id); !ok {
@@ -94,7 +93,6 @@ func (s *site) impaired(ids ...cluster.QueueID) (found objects) {
 	return found
 }
 
-// routesOnlyTo reports whether one of warren's exchanges reaches a queue and nothing else.
 func (s *site) routesOnlyTo(exchange, queue string) bool {
 	bound := s.ownExchanges[exchange]
 	return len(bound) == 1 && bound[0].DestinationType == cluster.ToQueue && bound[0].Destination == queue

@@ -26,7 +26,6 @@ type Status struct {
 	Aside   []Aside      `json:"set_aside,omitempty"`
 }
 
-// Cluster is one side of a pair.
 type Cluster struct {
 	Name      string          `json:"name"`
 	Target    string          `json:"target"`
@@ -42,7 +41,6 @@ type Cluster struct {
 // Flow is what a link is seen to do, whatever state its shovel claims.
 type Flow string
 
-// The flows.
 const (
 	Flowing Flow = "flowing"
 	Idle    Flow = "idle"    // running, with nothing to carry
@@ -113,7 +111,6 @@ func summarise(u users) Cluster {
 }
 
 const (
-	// rateSpan is the span over which a rate is taken.
 	rateSpan = 10 * time.Second
 	// stallAfter is longer than the statistics take to show a first acknowledgement.
 	stallAfter = 15 * time.Second
@@ -171,7 +168,6 @@ func growth(t cluster.Trend, within time.Duration) (grown int64) {
 
 func rate(t cluster.Trend) float64 { return float64(growth(t, rateSpan)) / rateSpan.Seconds() }
 
-// neverZero reports whether a level has been above zero for all of within.
 func neverZero(t cluster.Trend, within time.Duration) bool {
 	t = lately(t, within)
 	return len(t) > 1 && !slices.ContainsFunc(t, func(s cluster.Sample) bool { return s.Value == 0 })

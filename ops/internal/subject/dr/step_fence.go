@@ -18,7 +18,6 @@ func connectionLimit(ctx context.Context, env *run.Env, user string) (cluster.Op
 	return cluster.Opt[int64]{Value: limit, Known: set}, err
 }
 
-// onUser is the arguments of a step about one user.
 type onUser struct {
 	guard
 	User string `json:"user"`

@@ -103,7 +103,6 @@ func (s removeLink) drain(ctx context.Context, env *run.Env) error {
 	return err
 }
 
-// removeLinkUser deletes the link user that warren made.
 type removeLinkUser struct{ guard }
 
 func (removeLinkUser) Kind() string { return "dr-remove-link-user" }

@@ -129,7 +129,6 @@ func (t taps) discardAll() {
 	}
 }
 
-// removeShared removes what the taps had in common.
 func (t taps) removeShared() (changes []plan.Step) {
 	if t.hasQueue(overflowQueue) {
 		changes = append(changes, t.discardUndoably(t.site, overflowQueue))

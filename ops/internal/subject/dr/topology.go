@@ -32,12 +32,10 @@ func (t topology) counterpart(q *cluster.Queue) cluster.Queue {
 	return cluster.Queue{QueueID: q.QueueID, Type: cluster.Quorum, Durable: true, Arguments: arguments}
 }
 
-// missing are those of the primary's bindings that the standby lacks.
 func (t topology) missing(wanted []cluster.Binding) []cluster.Binding {
 	return slice.Filter(wanted, func(b cluster.Binding) bool { return !t.standby.bindings.has(b) })
 }
 
-// exchangeDrift is how the standby's exchanges differ from the primary's.
 type exchangeDrift struct {
 	missing []cluster.Exchange
 	// unlike are those that it has with another type, or other arguments.
@@ -149,7 +147,6 @@ func (t topology) orderRings(wanted []cluster.Binding, recheck bool) {
 	steps.CheckRingCopy(&t.Plan, t.primary.Side, due)
 }
 
-// checkArguments blocks on a queue that the standby has with another TTL, limit or dead-lettering.
 func (t topology) checkArguments() {
 	var unlike objects
 	for _, q := range t.queues {

@@ -113,12 +113,10 @@ func (u users) fenced(name string) bool {
 	return set && limit == 0
 }
 
-// fenceable reports whether a user is one that could be fenced, and is not.
 func (u users) fenceable(name string) bool {
 	return u.exists(name) && name != u.User && !u.fenced(name)
 }
 
-// admitted are the applications that can connect, or are connected.
 func (u users) admitted() []string {
 	return slice.Filter(u.applications(), func(name string) bool { return !u.fenced(name) || u.open[name] > 0 })
 }

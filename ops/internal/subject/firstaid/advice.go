@@ -34,7 +34,6 @@ type Pressure struct {
 	Queues  []Usage            `json:"queues"`
 }
 
-// The resources of a Pressure.
 const (
 	Memory = "memory"
 	Disk   = "disk"

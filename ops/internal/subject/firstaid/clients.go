@@ -9,10 +9,8 @@ import (
 	"github.com/warren/warren/ops/slice"
 )
 
-// State is what a client is doing.
 type State string
 
-// The states of a client.
 const (
 	Stuck      State = "stuck"   // it can take no more, and has long acknowledged nothing
 	Blocked    State = "blocked" // an alarm keeps the broker from reading its connection
@@ -57,13 +55,12 @@ type Client struct {
 	doubtful bool
 }
 
-// clientsRequest says whose clients are wanted. With no Queue, an empty field is any.
+// With no Queue, an empty field of a clientsRequest is any.
 type clientsRequest struct {
 	Vhost, Queue, Node string
 }
 
-// clients lists the selected clients, worst first.
-// It takes a queue's consumers from its Detail, and others from Consumers.
+// clients takes a queue's consumers from its Detail, and others from Consumers.
 func (of *clientsRequest) clients(s *cluster.Snapshot) []Client {
 	clients := []Client{}
 	if of.Queue != "" {
@@ -71,7 +68,7 @@ func (of *clientsRequest) clients(s *cluster.Snapshot) []Client {
 			clients = c.clients
 		}
 	} else {
-		clients = append(consuming(s, s.Consumers), others(s)...)
+		clients = append(consuming(s, s.Consumers), notConsuming(s)...)
 	}
 	clients = slices.DeleteFunc(clients, func(c Client) bool {
 		return of.Node != "" && c.Node != of.Node || of.Vhost != "" && c.Vhost != of.Vhost
@@ -181,8 +178,7 @@ func connected(c cluster.Connection) Client {
 	return Client{Connection: c.Name, User: c.User, Vhost: c.Vhost, Node: c.Node, Queues: []string{}, State: Idle}
 }
 
-// others are the connections without a consumer.
-func others(s *cluster.Snapshot) (clients []Client) {
+func notConsuming(s *cluster.Snapshot) (clients []Client) {
 	consumers := slice.GroupBy(s.Consumers, func(c cluster.Consumer) string { return c.Connection })
 	channels := slice.GroupBy(s.Channels, func(c cluster.Channel) string { return c.Connection })
 	for _, connection := range s.Connections {

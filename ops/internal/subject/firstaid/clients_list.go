@@ -24,7 +24,7 @@ func (of *clientsRequest) Params() []command.Param {
 	}
 }
 
-// Read lists the clients. The node may be a part of a name.
+// Read takes a part of a name for the node.
 func (of *clientsRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
 	s, err := of.observe(ctx, env)
 	if err == nil && of.Node != "" {

@@ -16,7 +16,7 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// closeRequest names a connection. An empty vhost is any.
+// An empty vhost in a closeRequest is any.
 type closeRequest struct{ name, vhost string }
 
 func (r *closeRequest) Params() []command.Param {
@@ -74,7 +74,6 @@ func mayOwn(s *cluster.Snapshot, c cluster.Connection) []cluster.QueueID {
 	})
 }
 
-// mayEndWith lists the queues that the broker may delete with a connection.
 func mayEndWith(s *cluster.Snapshot, c cluster.Connection) []cluster.QueueID {
 	ids := mayOwn(s, c)
 	for _, consumer := range s.Consumers {
@@ -107,7 +106,7 @@ func (r *closeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		p.Title = "Close the connection of " + c.ClientName + " on " + side.Context
 	}
 	checkReturns(&p, side.Snapshot, c)
-	checkOwned(&p, side.Snapshot, c)
+	checkQueuesDeleted(&p, side.Snapshot, c)
 	p.Note("It is %s, of user %s in vhost %s, to %s.", c.Name, c.User, c.Vhost, c.Node)
 	p.Note("Work that the client has done and not acknowledged will be done again, " +
 		"and its unconfirmed publishes may be lost.")
@@ -209,8 +208,7 @@ func costOfReturn(settings cluster.Settings) string {
 		settings.DeliveryLimit.Value, outcome)
 }
 
-// checkOwned finds the queues that the broker deletes with the connection.
-func checkOwned(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
+func checkQueuesDeleted(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
 	check := plan.Check{ID: "queues-deleted", Verdict: plan.Warn}
 	mine, theirs := map[cluster.QueueID]bool{}, map[cluster.QueueID]bool{}
 	for _, consumer := range s.Consumers {

@@ -16,7 +16,6 @@ import (
 // Kind names a cause. Scripts rely on these names.
 type Kind string
 
-// The kinds of cause.
 const (
 	NoMajority        Kind = "no-majority"
 	NoLeader          Kind = "no-leader"
@@ -29,7 +28,6 @@ const (
 	SlowConsumers     Kind = "slow-consumers"
 )
 
-// Cause is one reason why a queue is backing up.
 type Cause struct {
 	Kind     Kind   `json:"cause"`
 	Summary  string `json:"summary"`
@@ -61,7 +59,6 @@ type Diagnosis struct {
 	growing bool
 }
 
-// Has reports whether one of the kinds is among the causes.
 func (d Diagnosis) Has(kinds ...Kind) bool {
 	return slices.ContainsFunc(d.Causes, func(c Cause) bool { return slices.Contains(kinds, c.Kind) })
 }

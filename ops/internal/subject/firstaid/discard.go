@@ -31,7 +31,6 @@ func (r *discardRequest) Params() []command.Param {
 	})
 }
 
-// Observe reads the queue, and the one that its messages are to be moved aside to, with their own fresh counts.
 func (r *discardRequest) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
 	ids := []cluster.QueueID{r.queue}
 	if r.aside != "" && r.aside != r.queue.Name {

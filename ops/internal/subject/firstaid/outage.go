@@ -32,7 +32,6 @@ type LastResort struct {
 	Loses    string   `json:"loses,omitempty"`
 }
 
-// outages groups the queues that have no majority, the largest group first.
 func outages(s *cluster.Snapshot) []Outage {
 	outages, index := []Outage{}, map[string]int{}
 	for i := range s.Queues {

@@ -21,7 +21,6 @@ type Replay struct {
 	Rate  int64 `json:"rate,omitzero"`
 }
 
-// Kind names the step in journals.
 func (Replay) Kind() string { return "replay-messages" }
 
 // Params makes it the request of `replay` too.
@@ -42,7 +41,6 @@ func (r *Replay) Observe(ctx context.Context, clusters *observe.Clusters) (plan.
 	return o, clusters.Deepen(ctx, o, cluster.Want{Parts: routes, Vhost: r.Vhost})
 }
 
-// Plan has r as its one step.
 func (r Replay) Plan(o plan.Observation) (plan.Plan, error) {
 	side := o.Main()
 	p := plan.Plan{Title: fmt.Sprintf("Replay the dead letters of %s on %s", r.QueueID, side.Context)}

@@ -102,7 +102,6 @@ func report(env *run.Env, from cluster.QueueID, status mover.Status) {
 	}
 }
 
-// replayRouter decides where each dead letter goes.
 type replayRouter struct {
 	from     cluster.QueueID
 	snapshot *cluster.Snapshot

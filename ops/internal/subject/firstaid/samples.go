@@ -39,7 +39,6 @@ func samplesOf(h *cluster.History) (p samples, ok bool) {
 
 func (h samples) span() time.Duration { return time.Duration(h.now-h.first) * time.Millisecond }
 
-// at is a series' value some time ago.
 func (h samples) at(series cluster.Trend, ago time.Duration) int64 {
 	if len(series) == 0 {
 		return 0

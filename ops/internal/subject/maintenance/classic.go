@@ -188,7 +188,6 @@ func (l *leaving) rehome(q, holding *cluster.Queue, to string) []plan.Step {
 	return append(slices.Concat(hold, handOver(out, in), redeclare, handOver(in, out)), remove.UndoneBy(declare, shelter))
 }
 
-// declareOn declares a durable classic queue on a given node.
 type declareOn struct {
 	cluster.QueueID
 	Node      string        `json:"node"`

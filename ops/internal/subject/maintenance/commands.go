@@ -67,7 +67,6 @@ func unless(
 	}
 }
 
-// wantFor says what more to read about some nodes.
 type wantFor func(s *cluster.Snapshot, nodes ...string) cluster.Want
 
 // observeAround reads the StopParts and more parts, and then what deeper asks about the nodes.

@@ -25,7 +25,6 @@ func init() {
 	run.Register[revive]()
 }
 
-// readStopParts fails without the nodes and queues.
 func readStopParts(ctx context.Context, env *run.Env) (*cluster.Snapshot, error) {
 	s, err := env.Broker.Observe(ctx, cluster.Want{Parts: StopParts()})
 	var missing plan.Plan
@@ -117,7 +116,6 @@ func (s drain) Do(ctx context.Context, env *run.Env) error {
 	return env.Tool(ctx, isDone(env, s), s.Node, "rabbitmq-upgrade", "drain")
 }
 
-// Verify judges the drain by the node's flag and by where the leaders are.
 func (s drain) Verify(ctx context.Context, env *run.Env) error {
 	return env.Until(ctx, settleLimit, s.Node+" to be drained", func(ctx context.Context) (bool, error) {
 		now, err := readStopParts(ctx, env)

@@ -10,7 +10,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// The ids of the blocks for messages that would not outlive a stop, and for those of which that is not known.
 const (
 	losesMessages   = "stop-loses-messages"
 	mayLoseMessages = "stop-may-lose-messages"
@@ -31,7 +30,6 @@ func LossWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
 	return want
 }
 
-// stopWant is LossWant with the Raft state of the nodes' members.
 func stopWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
 	want := LossWant(s, nodes...)
 	want.Raft = RaftQueues(s, nodes...)

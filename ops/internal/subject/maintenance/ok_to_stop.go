@@ -52,10 +52,9 @@ type StopVerdict struct {
 	Nodes []string `json:"nodes"`
 	OK    bool     `json:"ok"`
 	// Wait is true when it is not safe now, and waiting can make it so.
-	Wait     bool         `json:"wait"`
-	Blockers []Blocker    `json:"blockers"`
-	Checks   []plan.Check `json:"checks"`
-	// Accepted are the blocks that were overridden.
+	Wait     bool              `json:"wait"`
+	Blockers []Blocker         `json:"blockers"`
+	Checks   []plan.Check      `json:"checks"`
 	Accepted []plan.Acceptance `json:"accepted,omitempty"`
 }
 
@@ -96,7 +95,6 @@ func (v StopVerdict) only(ids ...string) bool {
 	return !v.OK && !slices.ContainsFunc(v.Blockers, func(b Blocker) bool { return !slices.Contains(ids, b.Check) })
 }
 
-// Sentence is the answer in words.
 func (v StopVerdict) Sentence() text.Line {
 	nodes := text.List(v.Nodes, 9)
 	switch {

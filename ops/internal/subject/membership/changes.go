@@ -103,7 +103,6 @@ func (l *lane) remove(node string) {
 	l.group.catchUpHidden = l.group.catchUpHidden && !RaftReadable(l.Snapshot, &rest)
 }
 
-// finish puts the lane into the plan.
 func (l *lane) finish() {
 	if l.leftOut || len(l.steps) == 0 {
 		return
@@ -134,7 +133,6 @@ func (l *lane) bytes() int64 {
 	return l.queue.Messages.Value * assumedMessageSize
 }
 
-// growOnto plans one more member of q.
 func (c *changes) growOnto(node string, q *cluster.Queue) {
 	l := c.lane(q)
 	l.add(node)

@@ -18,7 +18,6 @@ type group struct {
 	catchUpHidden bool
 }
 
-// RaftReadable reports whether the broker can give the Raft state of q's members.
 func RaftReadable(s *cluster.Snapshot, q *cluster.Queue) bool {
 	dead := func(name string) bool {
 		node, _ := s.Node(name)
@@ -89,7 +88,6 @@ func (g group) objectToAdd(version cluster.Version) (*objection, string) {
 	return nil, ""
 }
 
-// objectToRemove finds what is unsafe about losing node's member.
 func (g group) objectToRemove(node string) (*objection, string) {
 	after := g.without(node)
 	if len(after.members) == 0 {

@@ -10,7 +10,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// ontoRequest is about the selected queues and a node that gets members.
 type ontoRequest struct {
 	node string
 	selection

@@ -10,7 +10,6 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-// memberRequest names one member of one queue.
 type memberRequest struct {
 	queue cluster.QueueID
 	node  string

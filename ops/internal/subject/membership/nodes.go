@@ -60,7 +60,6 @@ func Emptiest(s *cluster.Snapshot, members []string, counts map[string]int) (nod
 	return nodes
 }
 
-// MemberCounts counts, by node, the members of the queues that include accepts.
 func MemberCounts(s *cluster.Snapshot, include func(*cluster.Queue) bool) map[string]int {
 	counts := map[string]int{}
 	for node, load := range s.Loads(include) {
