@@ -48,7 +48,7 @@ func (d *draft) flag(verdict plan.Verdict, id string, found objects, noun, remed
 
 // warnOf is flag for a warning that begins with the number of objects, and goes on as one or as many.
 func (d *draft) warnOf(id string, found objects, noun, remedy, one, many, rest string) {
-	summary := text.Count(len(found), noun) + " " + text.Agree(len(found), one, many) + " " + rest
+	summary := text.CountVerb(len(found), noun, one, many) + " " + rest
 	d.Flag(plan.Check{ID: id, Verdict: plan.Warn, Remedy: remedy, Summary: summary}, found)
 }
 

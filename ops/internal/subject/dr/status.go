@@ -104,7 +104,7 @@ func Assess(o plan.Observation, vhost string, histories map[string]cluster.Histo
 func summarise(u users) Cluster {
 	return Cluster{
 		Name: u.Context, Target: u.Target, Reachable: u.Reachable(), Version: u.version,
-		Nodes: len(u.Nodes), Running: len(slice.Filter(u.Nodes, func(n cluster.Node) bool { return n.Running })),
+		Nodes: len(u.Nodes), Running: slice.Count(u.Nodes, func(n cluster.Node) bool { return n.Running }),
 		Clients: cluster.Opt[int64]{Value: int64(len(u.clients)), Known: u.Has(cluster.PartConnections)},
 		Fenced:  append([]string{}, slice.Filter(u.recordedFences(), u.fenced)...),
 	}

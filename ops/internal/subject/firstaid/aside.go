@@ -58,7 +58,7 @@ func (d *discard) moveAside(name string, first ...plan.Step) error {
 	d.Notes = append(d.Notes, judged.Notes...)
 	d.Carry(move.Carry(plan.Main, side.Snapshot, side.CompilePolicies()))
 	d.Title += ", keeping its messages in " + name
-	d.Changes = append(d.Changes, plan.Change{Subject: move.To.String(), After: "gains " + messages(d.holds.Ready)})
+	d.Change(move.To.String(), "", "gains "+messages(d.holds.Ready))
 	d.WayBack = text.Command("warren", "move", name, "--vhost", d.Vhost, "--to-queue", d.Name)
 	if d.action != "purge" {
 		d.WayBack = "declare and bind the queue again, then " + d.WayBack

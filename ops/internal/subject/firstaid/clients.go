@@ -126,8 +126,7 @@ func subscriber(consumers []cluster.Consumer) Client {
 	if unlimited {
 		c.Prefetch.Value = 0
 	}
-	slices.Sort(c.Queues)
-	c.Queues = slices.Compact(c.Queues)
+	c.Queues = slice.Distinct(c.Queues)
 	return c
 }
 

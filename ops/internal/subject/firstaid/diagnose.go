@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -112,7 +113,7 @@ func (p *diagnoser) judgeByQueue() {
 }
 
 func (p *diagnoser) inState(states ...State) []Client {
-	return slices.DeleteFunc(slices.Clone(p.clients), func(c Client) bool { return !slices.Contains(states, c.State) })
+	return slice.Filter(p.clients, func(c Client) bool { return slices.Contains(states, c.State) })
 }
 
 // diagnose names the likely causes of a queue's backlog. It needs the queue's

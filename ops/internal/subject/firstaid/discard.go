@@ -3,7 +3,6 @@ package firstaid
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
@@ -116,7 +115,7 @@ func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		return d.Plan, nil
 	}
 	d.Confirm = id.Name
-	d.Changes = []plan.Change{{Subject: id.String(), Before: messages(goes.Ready) + " ready", After: "none"}}
+	d.Change(id.String(), messages(goes.Ready)+" ready", "none")
 	if goes.Held.Value > 0 {
 		d.Changes[0].Before = goes.String()
 	}
@@ -145,10 +144,8 @@ func (r *deleteRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		return d.Plan, nil
 	}
 	d.Confirm = id.Name
-	d.Changes = []plan.Change{
-		{Subject: id.String(), Before: string(d.Type) + " queue, " + d.holds.String(), After: "deleted"},
-	}
-	bindings := slices.DeleteFunc(slices.Clone(d.detail.Bindings), func(b cluster.Binding) bool { return b.Source == "" })
+	d.Change(id.String(), string(d.Type)+" queue, "+d.holds.String(), "deleted")
+	bindings := slice.Filter(d.detail.Bindings, func(b cluster.Binding) bool { return b.Source != "" })
 	d.checkUsers(bindings, aside != "")
 	if aside == "" {
 		d.warnOfLoss(d.holds)

@@ -83,10 +83,10 @@ func outageOf(s *cluster.Snapshot, q *cluster.Queue) Outage {
 }
 
 func (o *Outage) lastResorts(s *cluster.Snapshot) []LastResort {
-	down := func(name string) bool { node, _ := s.Node(name); return !node.Running }
+	running := func(name string) bool { node, _ := s.Node(name); return node.Running }
 	var why string
 	switch version := s.Overview.Version; {
-	case len(slices.DeleteFunc(slices.Clone(o.Missing), down)) >= o.Needed: // nothing is gone
+	case slice.Count(o.Missing, running) >= o.Needed: // nothing is gone
 		return []LastResort{}
 	case len(o.Survivors) == 0:
 		why = "No member is running, so there is no copy to carry on from."
@@ -142,8 +142,8 @@ func (o *Outage) forceShrink(s *cluster.Snapshot) (resorts []LastResort) {
 
 // metadataStopped reports whether the cluster keeps its metadata in Khepri, and half its nodes are down.
 func metadataStopped(s *cluster.Snapshot) bool {
-	running := slices.DeleteFunc(slices.Clone(s.Nodes), func(n cluster.Node) bool { return !n.Running })
-	return len(s.Nodes) > 0 && len(running) < cluster.Majority(len(s.Nodes)) &&
+	running := slice.Count(s.Nodes, func(n cluster.Node) bool { return n.Running })
+	return len(s.Nodes) > 0 && running < cluster.Majority(len(s.Nodes)) &&
 		s.FlagEnabled("khepri_db").Or(s.Overview.Version.AtLeast(4, 2, 0))
 }
 

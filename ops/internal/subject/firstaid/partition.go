@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -46,25 +47,19 @@ func partitionOf(s *cluster.Snapshot) *Partition {
 		side.Answering = slices.Contains(side.Nodes, s.Overview.Node)
 		side.Messages.Known = side.Answering && s.Has(cluster.PartBacklog)
 		side.Connections.Known = side.Answering && s.Has(cluster.PartConnections)
-		for _, connection := range s.Connections {
-			if slices.Contains(side.Nodes, connection.Node) {
-				side.Connections.Value++
-			}
-		}
+		here := func(c cluster.Connection) bool { return slices.Contains(side.Nodes, c.Node) }
+		side.Connections.Value = slice.Count(s.Connections, here)
 	}
 	slices.SortStableFunc(p.Sides, func(a, b Side) int {
 		return cmp.Or(b.Majorities-a.Majorities, len(b.Nodes)-len(a.Nodes))
 	})
-	var rest []string
-	for _, side := range p.Sides[1:] {
-		rest = append(rest, side.Nodes...)
-	}
+	rest := slice.FlatMap(p.Sides[1:], func(side Side) []string { return side.Nodes })
 	p.Remedy = fmt.Sprintf("Choose the side to keep, then stop every node of the other and start them again. "+
 		"To keep %s, restart %s. "+
 		"A restarted side loses the queues, bindings, users and policies changed there since the split, "+
 		"and what its mirrored queues took. "+
-		"Quorum queues lose nothing confirmed. Change nothing else until then.", text.List(p.Sides[0].Nodes, 9),
-		text.List(rest, 9))
+		"Quorum queues lose nothing confirmed. Change nothing else until then.",
+		text.List(p.Sides[0].Nodes, 9), text.List(rest, 9))
 	return p
 }
 
@@ -97,8 +92,7 @@ func (p *Partition) place(q *cluster.Queue) {
 	placed, spread := false, 0
 	for i := range p.Sides {
 		side := &p.Sides[i]
-		here := len(slices.DeleteFunc(slices.Clone(q.Members),
-			func(node string) bool { return !slices.Contains(side.Nodes, node) }))
+		here := slice.Count(q.Members, func(node string) bool { return slices.Contains(side.Nodes, node) })
 		spread += min(here, 1)
 		switch {
 		case q.NeedsMajority() && here >= cluster.Majority(len(q.Members)):

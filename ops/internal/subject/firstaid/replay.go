@@ -55,10 +55,7 @@ func (r Replay) Plan(o plan.Observation) (plan.Plan, error) {
 	transfer.Check(&p, o, plan.Main, transfer.Move{From: r.QueueID})
 	p.Carry(plan.Carry{Role: plan.Main, From: r.QueueID, Obstacle: "warren must read where each one died"})
 	if i := slices.IndexFunc(side.Nodes, alarmed); i >= 0 {
-		p.Check(plan.Check{
-			ID: "destination-alarm", Verdict: plan.Warn,
-			Summary: side.Nodes[i].Name + " has an alarm; the replay waits until it clears",
-		})
+		p.Warn("destination-alarm", "", "%s has an alarm; the replay waits until it clears", side.Nodes[i].Name)
 	}
 	checkFeeders(&p, side.Snapshot, r.QueueID)
 	p.Counts = map[string]int64{"moved": 0}
@@ -117,9 +114,6 @@ func checkFeeders(p *plan.Plan, s *cluster.Snapshot, dead cluster.QueueID) {
 	if len(feeders) > 0 {
 		p.Pass("dead-letter-queue", "It takes the dead letters of %s", text.List(feeders, 6))
 	} else {
-		p.Check(plan.Check{
-			ID: "dead-letter-queue", Verdict: plan.Warn,
-			Summary: "No queue is seen to dead-letter here now, so its messages may have no origin",
-		})
+		p.Warn("dead-letter-queue", "", "No queue is seen to dead-letter here now, so its messages may have no origin")
 	}
 }

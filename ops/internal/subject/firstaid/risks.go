@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -94,8 +95,7 @@ func Explain(s *cluster.Snapshot, risks []cluster.Risk, diagnoses []Diagnosis) [
 	for _, risk := range risks {
 		if risk.Kind == cluster.Growing.String() && len(explained) > 0 {
 			all := len(risk.Queues)
-			risk.Queues = slices.DeleteFunc(slices.Clone(risk.Queues),
-				func(q cluster.QueueRisk) bool { return explained[q.QueueID] })
+			risk.Queues = slice.Filter(risk.Queues, func(q cluster.QueueRisk) bool { return !explained[q.QueueID] })
 			if n := len(risk.Queues); n == 0 {
 				continue
 			} else if n < all {

@@ -82,9 +82,8 @@ func (r *drainRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		p.Bars = []plan.Bars{leaders}
 	}
 	if side.Has(cluster.PartConnections) {
-		elsewhere := func(c cluster.Connection) bool { return c.Node != node.Name }
-		there := slices.DeleteFunc(slices.Clone(side.Connections), elsewhere)
-		p.Note("Closes %s.", text.Count(len(there), "client connection"))
+		there := slice.Count(side.Connections, func(c cluster.Connection) bool { return c.Node == node.Name })
+		p.Note("Closes %s.", text.Count(there, "client connection"))
 	}
 	noteByHand(&p, side)
 	p.Confirm, p.WayBack = node.Name, "revive "+node.Name

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
@@ -114,6 +115,6 @@ func offerAside(check *plan.Check, q *cluster.Queue) {
 	aside := steps.AsideName(q.Name)
 	check.Remedy = "let their consumers finish, accept the loss, or first move them to a quorum queue, as with " +
 		text.Command("warren", "purge", q.Name, "--vhost", q.Vhost, "--aside", aside)
-	args := map[string][]string{"queue": {q.Name}, "vhost": {q.Vhost}, "aside": {aside}}
-	check.FixLabel, check.Fix = "move aside", &plan.Request{Action: "purge", Args: args}
+	check.FixLabel = "move aside"
+	check.Fix = new(command.Request("purge", "queue", q.Name, "vhost", q.Vhost, "aside", aside))
 }

@@ -55,7 +55,7 @@ func (r *stopRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if !l.node.Drained {
 		p.Check(plan.Check{
 			ID: "not-drained", Verdict: plan.Warn, Summary: name + " is not drained, so its queues hold elections as it stops",
-			Fix: &plan.Request{Action: "drain", Args: map[string][]string{"node": {name}}},
+			Fix: new(command.Request("drain", "node", name)),
 		})
 	}
 	noteByHand(p, side)
@@ -142,7 +142,7 @@ func forgetChecks(s *cluster.Snapshot, name string) []plan.Check {
 	flag(p, replicated, "queue", plan.Check{
 		ID: "has-members", Verdict: plan.Block, Final: true, Summary: "It still holds a member of %s",
 		Remedy: "move them first, with shrink --replace and move-streams",
-		Fix:    &plan.Request{Action: "shrink", Args: map[string][]string{"node": {name}, "replace": {"true"}}},
+		Fix:    new(command.Request("shrink", "node", name, "replace", "true")),
 	})
 	flag(p, classic, "classic queue", plan.Check{
 		ID: "loses-messages", Verdict: plan.Block, Summary: "The messages of %s exist only there, and would be lost for good",

@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/subject/membership"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -70,7 +72,7 @@ func (st *stopping) counts(q *cluster.Queue, node string) bool {
 
 func (st *stopping) judge(q *cluster.Queue) {
 	before, after := st.Health(q), st.Health(q, st.nodes...)
-	elsewhere := len(slices.DeleteFunc(slices.Clone(q.Members), st.stops))
+	elsewhere := len(q.Members) - slice.Count(q.Members, st.stops)
 	about := plan.About(q.QueueID, "%d of %d live → %d of %d", before.Live, before.Members, after.Live, after.Members)
 	var list *[]plan.Object
 	switch {
@@ -119,7 +121,7 @@ func (st *stopping) report(p *plan.Plan) {
 	add(st.waitMajority, "would lose its majority", "would lose their majority", wait)
 
 	const forGood = ", and waiting will not help"
-	grow := &plan.Request{Action: "reconcile", Args: map[string][]string{"target-group-size": {"3"}}}
+	grow := new(command.Request("reconcile", "target-group-size", "3"))
 	never := plan.Check{ID: "loses-majority", Summary: forGood, Remedy: "give them more members on other nodes", Fix: grow}
 	if len(st.nodes) > 1 {
 		never.Remedy, never.Fix = "stop fewer nodes at once, or "+never.Remedy, nil
@@ -145,29 +147,21 @@ func (st *stopping) report(p *plan.Plan) {
 		p.Pass("loses-majority", "%s enough copies elsewhere", keep)
 	}
 	if v := st.Overview.Version; v.Known() && !v.AtLeast(3, 13, 7) && st.safe > 0 {
-		unseen := "RabbitMQ " + v.String() + " does not report whether members have caught up"
-		p.Check(plan.Check{ID: "catch-up-unseen", Verdict: plan.Warn, Summary: unseen})
+		p.Warn("catch-up-unseen", "", "RabbitMQ %s does not report whether members have caught up", v.String())
 	}
 }
 
 // checkCluster judges what spans all nodes. A drained node counts as gone: it is about to stop.
 func (st *stopping) checkCluster(p *plan.Plan, streams bool) {
-	total, left, others := len(st.Nodes), 0, 0
-	for _, node := range st.Nodes {
-		if !st.stops(node.Name) {
-			others++
-			if node.Serving() {
-				left++
-			}
-		}
-	}
+	others := slice.Filter(st.Nodes, func(n cluster.Node) bool { return !st.stops(n.Name) })
+	total, left := len(st.Nodes), slice.Count(others, cluster.Node.Serving)
 	needed := cluster.Majority(total)
 	running := slices.ContainsFunc(st.Nodes, func(n cluster.Node) bool { return n.Running && st.stops(n.Name) })
 	if !running || left >= needed {
 		return
 	}
 	count := fmt.Sprintf("%d of %d nodes would be left", left, total)
-	check := plan.Check{ID: "metadata-store", Verdict: plan.Block, Transient: others >= needed}
+	check := plan.Check{ID: "metadata-store", Verdict: plan.Block, Transient: len(others) >= needed}
 	if check.Remedy = "bring the other nodes back first"; !check.Transient {
 		check.Remedy = "stop fewer nodes at once, add nodes, or accept the outage"
 	}

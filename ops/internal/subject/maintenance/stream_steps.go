@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 const copyLimit = 6 * time.Hour
@@ -136,11 +137,9 @@ func (s deleteReplica) Precheck(ctx context.Context, env *run.Env) (bool, error)
 	if done, err := s.Done(ctx, env); done || err != nil {
 		return done, err
 	}
-	staying := func(nodes []string) int {
-		return len(slices.DeleteFunc(nodes, func(node string) bool { return node == s.Node }))
-	}
+	stays := func(node string) bool { return node != s.Node }
 	err := s.awaitCopies(ctx, env, settleLimit, func(all, caughtUp []string) bool {
-		return staying(caughtUp) >= cluster.Majority(staying(all))
+		return slice.Count(caughtUp, stays) >= cluster.Majority(slice.Count(all, stays))
 	})
 	if errors.Is(err, run.ErrTimedOut) {
 		return false, run.Refuse("%s would lose its majority: %w", s.QueueID, err)

@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/subject/membership"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -37,7 +38,7 @@ func (r *streamsRequest) Plan(o plan.Observation) (plan.Plan, error) {
 			stalled = append(stalled, plan.About(q.QueueID, "%d of %d live", health.Live, health.Members))
 			continue
 		}
-		after := slices.DeleteFunc(slices.Clone(q.Members), func(node string) bool { return node == from })
+		after := slice.Filter(q.Members, func(node string) bool { return node != from })
 		steps := []plan.Step{deleteReplicaStep(q.QueueID, from).UndoneBy(addReplicaStep(q.QueueID, from))}
 		shrinks := plan.About(q.QueueID, "%s → %d", text.Count(len(q.Members), "replica"), len(after))
 		switch to, placed := l.place(q); {

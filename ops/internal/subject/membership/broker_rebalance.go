@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -61,11 +62,9 @@ func (brokerRebalance) Run(ctx context.Context, env *run.Env) error {
 		env.Progress("the broker is moving leaders", plan.Progress{})
 		return even || time.Since(changed) > env.Limit(quietPeriod), nil
 	})
-	short, counts := cluster.ShortNodes(nodes), make([]string, len(nodes))
-	for i, node := range nodes {
-		counts[i] = fmt.Sprintf("%s %d → %d", short[node], before[node], now[node])
-	}
-	env.Note("Leaders: %s", strings.Join(counts, ", "))
+	short := cluster.ShortNodes(nodes)
+	change := func(node string) string { return fmt.Sprintf("%s %d → %d", short[node], before[node], now[node]) }
+	env.Note("Leaders: %s", strings.Join(slice.Map(nodes, change), ", "))
 	if err == nil && !even && maps.Equal(before, now) {
 		return errors.New("the broker accepted the rebalance and moved no leader; " +
 			"another may be running, so try again, or set --node-command")

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // group is one quorum queue's members. Planners and steps judge a change by the same rules.
@@ -32,11 +33,7 @@ func RaftReadable(s *cluster.Snapshot, q *cluster.Queue) bool {
 func groupOf(s *cluster.Snapshot, q *cluster.Queue) group {
 	g := group{members: q.Members, live: s.LiveMembers(q), hasLeader: s.Health(q).HasLeader}
 	g.catchUpHidden = !RaftReadable(s, q)
-	for _, node := range q.Members {
-		if s.MemberState(q, node) == cluster.CatchingUp {
-			g.catchingUp = append(g.catchingUp, node)
-		}
-	}
+	g.catchingUp = slice.Filter(q.Members, func(node string) bool { return s.MemberState(q, node) == cluster.CatchingUp })
 	return g
 }
 
@@ -50,10 +47,9 @@ func (g group) with(node string) group {
 }
 
 func (g group) without(node string) group {
-	drop := func(nodes []string) []string {
-		return slices.DeleteFunc(slices.Clone(nodes), func(n string) bool { return n == node })
-	}
-	g.members, g.live, g.catchingUp = drop(g.members), drop(g.live), drop(g.catchingUp)
+	stays := func(member string) bool { return member != node }
+	g.members, g.live = slice.Filter(g.members, stays), slice.Filter(g.live, stays)
+	g.catchingUp = slice.Filter(g.catchingUp, stays)
 	return g
 }
 

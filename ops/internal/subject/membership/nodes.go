@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
@@ -19,9 +20,9 @@ func Because(absent []cluster.Node) string {
 // Remedy is the action that gives queues back the member that they lack on an absent node.
 func Remedy(absent cluster.Node) *plan.Request {
 	if absent.Running {
-		return &plan.Request{Action: "revive", Args: map[string][]string{"node": {absent.Name}}}
+		return new(command.Request("revive", "node", absent.Name))
 	}
-	return &plan.Request{Action: "shrink", Args: map[string][]string{"node": {absent.Name}, "replace": {"true"}}}
+	return new(command.Request("shrink", "node", absent.Name, "replace", "true"))
 }
 
 // CheckAlarms blocks on a partition, in which each side has its own picture, and warns of resource alarms.

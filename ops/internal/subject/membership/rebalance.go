@@ -44,8 +44,7 @@ func (r *rebalanceRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if len(p.Stages) > 0 {
 		CheckAlarms(&p, side.Snapshot)
 		if absent := side.Absent(); len(absent) > 0 {
-			uneven := "The spread will be uneven later, because " + Because(absent)
-			p.Check(plan.Check{ID: "nodes-absent", Verdict: plan.Warn, Summary: uneven})
+			p.Warn("nodes-absent", "", "The spread will be uneven later, because %s", Because(absent))
 		}
 		p.Note("A queue pauses for a moment as its leader moves; clients stay connected.")
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // selection picks queues by the broker's kind of pattern. An empty one matches all.
@@ -45,12 +46,12 @@ func (sel selection) queues(s *cluster.Snapshot) ([]*cluster.Queue, error) {
 
 func (sel selection) quorumQueues(p *plan.Plan, s *cluster.Snapshot) ([]*cluster.Queue, error) {
 	queues, err := sel.queues(s)
-	if queues = slices.DeleteFunc(queues, func(q *cluster.Queue) bool { return !isQuorum(q) }); len(queues) == 0 {
+	if queues = slice.Filter(queues, isQuorum); len(queues) == 0 {
 		summary := "No quorum queue matches the patterns"
 		if sel.all() {
 			summary = "The cluster has no quorum queues"
 		}
-		p.Check(plan.Check{ID: "no-match", Verdict: plan.Warn, Summary: summary})
+		p.Warn("no-match", "", "%s", summary)
 	}
 	return queues, err
 }
@@ -69,9 +70,7 @@ func observeMembers(
 		return o, err
 	}
 	const most = 100
-	deep := slices.DeleteFunc(slices.Clone(o.Main().Queues), func(q cluster.Queue) bool {
-		return !isQuorum(&q) || q.Messages.Value <= 0
-	})
+	deep := slice.Filter(o.Main().Queues, func(q cluster.Queue) bool { return isQuorum(&q) && q.Messages.Value > 0 })
 	slices.SortStableFunc(deep, func(a, b cluster.Queue) int { return cmp.Compare(b.Messages.Value, a.Messages.Value) })
 	return o, c.Deepen(ctx, o, cluster.Want{Details: cluster.QueueIDs(deep[:min(len(deep), most)], isQuorum)})
 }
