@@ -39,7 +39,6 @@ func LevelNames(prefix string) []string {
 // DeliveryExchange is where a task goes when its delay is over.
 func DeliveryExchange(prefix string) string { return prefixed(prefix, "celery_delayed_delivery") }
 
-// after names the exchange that follows a level.
 func after(prefix string, level int) string {
 	if level == 0 {
 		return DeliveryExchange(prefix)
@@ -82,7 +81,6 @@ func Prefixes(s *cluster.Snapshot, vhost string) (prefixes []string) {
 	return slices.Compact(prefixes)
 }
 
-// DeclaredLevels are those of LevelNames whose queues a vhost has.
 func DeclaredLevels(s *cluster.Snapshot, vhost, prefix string) []string {
 	return slices.DeleteFunc(LevelNames(prefix), func(name string) bool {
 		_, exists := s.Queue(cluster.QueueID{Vhost: vhost, Name: name})
@@ -90,7 +88,6 @@ func DeclaredLevels(s *cluster.Snapshot, vhost, prefix string) []string {
 	})
 }
 
-// Fault is one thing wrong with the delay topology.
 type Fault struct{ Name, Problem string }
 
 // Topology judges the delay levels and routes of one vhost.

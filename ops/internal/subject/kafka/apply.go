@@ -15,7 +15,6 @@ type applyRequest struct{ scope }
 
 func (r *applyRequest) Params() []command.Param { return r.anyExchanges() }
 
-// Plan creates the topics that are missing, and reports those that exist with other settings.
 func (r *applyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	s, err := r.selectMoves(o)
 	if err != nil {

@@ -37,7 +37,6 @@ func (r *bridgeRequest) Params() []command.Param {
 			Help: "the most MiB that a new tap holds"})
 }
 
-// Plan taps exchanges and copies what they route to their topics.
 func (r *bridgeRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	s, err := r.selectMoves(o)
 	if err != nil {

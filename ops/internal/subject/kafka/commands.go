@@ -109,7 +109,6 @@ func judgeBridge(s *cluster.Snapshot, m *move) []plan.Check {
 	return catalogue.Holds(bridgeRunningID, running, "A bridge is running", "No bridge is running")
 }
 
-// judgeClients looks for what still publishes to the exchange, or consumes from a queue that would retire with it.
 func judgeClients(_ *cluster.Snapshot, m *move) []plan.Check {
 	remaining := m.busy()
 	for _, q := range m.retiring() {

@@ -16,7 +16,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// cutPlanner gathers the lanes of the queues' cuts, and what its checks are about.
 type cutPlanner struct {
 	*selection
 	*cutRequest
@@ -45,9 +44,7 @@ func (r *cutRequest) Params() []command.Param {
 	}, r.setup()...)
 }
 
-// Plan switches a queue's consumers to its group, or those of every queue of an exchange.
-//
-// The group's offsets are committed before the queue is unbound. Whatever is published
+// Plan commits the group's offsets before the queue is unbound. Whatever is published
 // afterwards passes the tap later still, so it lies beyond those offsets: there is an overlap and no gap.
 func (r *cutRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	if r.queue == "" && len(r.exchanges) == 0 {
@@ -235,7 +232,6 @@ func (c *cutPlanner) addBacklogTopic(cut *cutRecord, like string) plan.Step {
 	return c.kafka.createTopic(Topic{Name: cut.Backlog, Partitions: layout.topic(like).Partitions}, layout.Settings)
 }
 
-// startGroup commits the group's offsets, and records the cut.
 func (c *cutPlanner) startGroup(cut *cutRecord) []plan.Step {
 	id, group := cut.queue(), cut.Group
 	if _, committed := c.kafka.Lag(group, cut.Topics); c.kafka.Groups[group].Members > 0 && !committed {

@@ -93,7 +93,6 @@ func (c Condition) String() string {
 	return "not (" + joined(c.NoneOf, " or ", Condition.String) + ")"
 }
 
-// subscription words topics, each with its filter.
 func subscription(topics []string, filters map[string]Filter) []string {
 	return slice.Map(topics, func(topic string) string {
 		if filter := filters[topic]; filter != nil {

@@ -41,7 +41,6 @@ type Layout struct {
 	groups    map[cluster.QueueID]*Group
 }
 
-// Verdict is what becomes of an exchange.
 type Verdict string
 
 const (
@@ -170,7 +169,6 @@ type Family struct {
 	Topics    []string `json:"topics"`
 }
 
-// layoutInput is all that a Layout is made from.
 type layoutInput struct {
 	Snapshot *cluster.Snapshot
 	// Live is false for a definitions file, which says nothing of clients or traffic.
@@ -183,7 +181,6 @@ type layoutInput struct {
 	Vhost string
 }
 
-// wanted is what newLayout needs of a live cluster.
 func wanted(vhost string) cluster.Want {
 	return cluster.Want{Vhost: vhost, Parts: append(topologyParts(),
 		cluster.PartOverview, cluster.PartConsumers, cluster.PartConnections, cluster.PartPublishers, cluster.PartRecords)}

@@ -117,7 +117,6 @@ func (l *Layout) deadLetterExchange(g *Group) *Exchange {
 	return nil
 }
 
-// route gives an exchange its topics, and each topic its readers.
 func (l *layoutBuilder) route(x *Exchange) {
 	if x.Name == "" {
 		l.routeDefault(x)
@@ -165,7 +164,6 @@ func (l *layoutBuilder) nameTopics(x *Exchange) {
 	}
 }
 
-// nameKeys adds a topic for each of the keys, and for those that the map file lists.
 func (l *layoutBuilder) nameKeys(x *Exchange, keys []string, stem string) {
 	listed := x.choice.Keys
 	if x.Routes.Keys == nil {

@@ -23,7 +23,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// layoutRequest is `kafka plan`.
 type layoutRequest struct {
 	file, vhost, mapFile, writeMap string
 	window                         time.Duration
@@ -251,7 +250,6 @@ func (x *Exchange) traffic() string {
 	return fmt.Sprintf("%s, %.1f/s", text.Number(x.Published.Value), x.Rate.Value)
 }
 
-// clients words a list of services, of which at most limit are named.
 func clients(services cluster.Opt[[]string], limit int) string {
 	if !services.Known {
 		return "unknown"
@@ -273,7 +271,6 @@ func (l *Layout) advice(x *Exchange) string {
 	return x.Reason
 }
 
-// brokers words when a service needs both brokers.
 func (s Service) brokers() string {
 	switch s.BothFrom {
 	case 0:

@@ -157,7 +157,6 @@ func (w *walker) downstream(entry *cluster.RoutingTable) []*cluster.RoutingTable
 	return tables
 }
 
-// onward lists the exchanges that one passes messages to.
 func (w *walker) onward(table *cluster.RoutingTable) (next []*cluster.RoutingTable) {
 	add := func(name string) {
 		if other, ok := w.router.Table(table.Vhost, name); ok && name != "" {

@@ -90,7 +90,6 @@ func checkDecided(p *plan.Plan, moves ...*move) {
 		"read the proposals in `warren kafka plan`, then set accept = true in the map file")
 }
 
-// busy are the members that are being published to.
 func (m *move) busy() []plan.Object {
 	busy := slice.Filter(m.members, func(x *Exchange) bool { return x.Name != "" && x.Rate.Value > 0 })
 	return slice.Map(busy, func(x *Exchange) plan.Object {

@@ -120,7 +120,6 @@ func mayBeRandom(name string) bool {
 	return strings.Contains(name, ".gen-") || strings.Contains(name, ".anonymous.") || strings.HasPrefix(name, "stomp-")
 }
 
-// instanceOf reports whether a queue belongs to one instance of a service.
 func instanceOf(q *cluster.Queue) (pattern, instance string, ok bool) {
 	if pattern, instance, ok = splitInstance(q.Name); !ok && q.Exclusive {
 		return "*", q.Name, true

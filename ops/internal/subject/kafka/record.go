@@ -166,7 +166,6 @@ func readRecords(s *cluster.Snapshot) (records, error) {
 	return all, nil
 }
 
-// of finds the move that an exchange is part of.
 func (all records) of(vhost, exchange string) *moveRecord {
 	if i := slices.IndexFunc(all, func(m *moveRecord) bool { return m.Vhost == vhost && m.has(exchange) }); i >= 0 {
 		return all[i]

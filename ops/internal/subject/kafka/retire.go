@@ -149,7 +149,6 @@ func (r *retirePlanner) checkDrained() {
 	}
 }
 
-// checkGroups warns of a cut that nobody has followed to Kafka.
 func (r *retirePlanner) checkGroups() {
 	var absent []plan.Object
 	for _, cut := range r.cuts {

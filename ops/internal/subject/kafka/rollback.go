@@ -20,7 +20,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// rollbackPlanner plans the way back of one move, or of one of its cuts.
 type rollbackPlanner struct {
 	*move
 	p      *plan.Plan

@@ -36,7 +36,6 @@ type scope struct {
 	choices *Map
 }
 
-// oneExchange gives the parameters of a command for one exchange.
 func (s *scope) oneExchange(more ...command.Param) []command.Param {
 	return slices.Concat([]command.Param{
 		{Name: "exchange", Into: &s.exchange, Kind: exchangeKind, Positional: true, Required: true, Help: "the exchange"},
@@ -44,7 +43,6 @@ func (s *scope) oneExchange(more ...command.Param) []command.Param {
 	}, more, s.setup())
 }
 
-// anyExchanges gives the parameters of a command for some exchanges, or all.
 func (s *scope) anyExchanges(more ...command.Param) []command.Param {
 	vhost := s.vhostParam()
 	vhost.Default, vhost.Help = "", "the vhost (default: / for a named exchange, else all)"
@@ -135,7 +133,6 @@ func (r *scope) selectMoves(o plan.Observation) (*selection, error) {
 	return s, nil
 }
 
-// selectMove is for a request that names one exchange.
 func (r *scope) selectMove(o plan.Observation) (*move, error) {
 	s, err := r.selectMoves(o)
 	if err != nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// rabbitSide is the cluster as the planners see it.
 type rabbitSide struct {
 	*cluster.Snapshot
 	now time.Time
@@ -90,7 +89,6 @@ func (r *rabbitSide) depth(id cluster.QueueID) (messages, consumers cluster.Opt[
 	return messages, consumers
 }
 
-// none is a count that is known to be zero.
 var none = cluster.Known[int64](0)
 
 func (r *rabbitSide) exists(id cluster.QueueID) bool {
@@ -105,7 +103,6 @@ func (r *rabbitSide) bindingsFrom(vhost, exchange string) []*cluster.Binding {
 	return nil
 }
 
-// kafkaSide is Kafka as the planners see it.
 type kafkaSide struct {
 	plan.KafkaState
 	access config.Kafka

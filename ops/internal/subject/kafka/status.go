@@ -38,7 +38,6 @@ type ExchangeStatus struct {
 	next nextStep
 }
 
-// TapStatus is the queue from which a bridge copies.
 type TapStatus struct {
 	Queue    string             `json:"queue"`
 	Messages cluster.Opt[int64] `json:"messages"`
@@ -145,7 +144,6 @@ func (p *progress) queueStatuses() []QueueStatus {
 	return queues
 }
 
-// measure fills in what each broker tells of a queue and of its group.
 func (p *progress) measure(q QueueStatus, topics []string) QueueStatus {
 	id := cluster.QueueID{Vhost: p.Vhost, Name: q.Queue}
 	if d, ok := p.rabbit.Detail(id); ok {

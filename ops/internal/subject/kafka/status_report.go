@@ -183,7 +183,6 @@ func queueCount(title string, of func(QueueStatus) cluster.Opt[int64]) resource.
 	return resource.Figures(title, text.Number, of)
 }
 
-// queues sets an exchange's queues beside their groups.
 func (v *statusRequest) queues(x ExchangeStatus) *resource.List {
 	type row = QueueStatus
 	return resource.Table[row]{

@@ -127,7 +127,6 @@ func (t *tap) policy() *cluster.Policy {
 	return nil
 }
 
-// flush is the step that waits for Kafka to have what the tap holds, if there is a tap.
 func (t *tap) flush() []plan.Step {
 	if t.queue == nil {
 		return nil

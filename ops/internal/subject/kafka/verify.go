@@ -35,7 +35,6 @@ func (r *verifyRequest) Params() []command.Param {
 		command.Param{Name: "header", Into: &r.headers, Shape: "NAME=VALUE", Help: "a header for it; repeat it"})
 }
 
-// Plan publishes one marked message, and shows where it arrives on both sides.
 func (r *verifyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	m, err := r.selectMove(o)
 	if err != nil {
@@ -93,7 +92,6 @@ func (r *verifyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	return p, nil
 }
 
-// matchingKey is a routing key that one of an exchange's bindings matches.
 func matchingKey(x *Exchange) string {
 	if keys := slices.Sorted(maps.Keys(x.Routes.Keys)); len(keys) > 0 {
 		return keys[0]

@@ -64,7 +64,6 @@ func init() {
 	})
 }
 
-// commandLine is a request as the operator would type it.
 func commandLine(request plan.Request) string {
 	entry, _ := catalogue.Find(request.Action)
 	return entry.Line(request.Args)

@@ -72,7 +72,6 @@ func (c *copier) checkCopy(wanted, lacking topology, next *cluster.Snapshot) {
 	}
 }
 
-// checkClashes finds what the new side has under the same name and another type.
 func (c *copier) checkClashes(wanted topology) {
 	var clashes, policies []plan.Object
 	for _, q := range wanted.queues {
@@ -99,7 +98,6 @@ func (c *copier) checkClashes(wanted topology) {
 		"Policies that the new side has under the same name stay as they are", "", policies)
 }
 
-// checkLeftOut names what the new side does not get.
 func (c *copier) checkLeftOut() {
 	var streams, stay, links, celery []plan.Object
 	for _, q := range queuesAt(c.old.Snapshot, c.m.From) {

@@ -12,7 +12,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// toVhostOrCluster plans the migration of a vhost or of a cluster.
 func (p *planner) toVhostOrCluster() error {
 	m := &p.m
 	switch {

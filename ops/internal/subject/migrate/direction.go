@@ -93,7 +93,6 @@ func (m Migration) treatmentOf(q *cluster.Queue) treatment {
 	return moveMessages
 }
 
-// queuesAt lists a snapshot's queues in a place.
 func queuesAt(s *cluster.Snapshot, p Place) (queues []*cluster.Queue) {
 	for i := range s.Queues {
 		if p.has(s.Queues[i].QueueID) {

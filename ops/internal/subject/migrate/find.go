@@ -19,7 +19,6 @@ type Name struct {
 	Vhost string
 }
 
-// String is the name as it is typed.
 func (n Name) String() string {
 	if n.Vhost != "" {
 		return text.Command(append(slices.Clone(n.Words), "--vhost", n.Vhost)...)
@@ -43,7 +42,6 @@ func (n Name) fits(m Migration, s *cluster.Snapshot) bool {
 	return len(n.Words) == 0 || len(n.Words) == 1 && slices.Contains(own, n.Words[0])
 }
 
-// pick lists the migrations that have the name.
 func (n Name) pick(s *cluster.Snapshot) []Migration {
 	all, _ := list(s)
 	return slice.Filter(all, func(m Migration) bool { return n.fits(m, s) })
@@ -68,7 +66,6 @@ func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
 	return Migration{}, plan.BadInput("%s fit; name one of %s", text.Count(len(found), "migration"), text.List(names, 5))
 }
 
-// unknown is the error for a name that picks nothing.
 func (n Name) unknown(s *cluster.Snapshot) error {
 	if _, unreadable := list(s); len(unreadable) > 0 {
 		return plan.BadInput("no migration that this warren can read fits. %w", unreadable[0])
@@ -92,7 +89,6 @@ func (m Migration) Name() Name {
 	return Name{Words: []string{"queue", m.From.Queue}, Vhost: m.From.Vhost}
 }
 
-// Rollback is the request that rolls the migration back.
 func (m Migration) Rollback() plan.Request { return m.Name().request("migrate rollback") }
 
 // Retire is the request that deletes the side that the migration has left.

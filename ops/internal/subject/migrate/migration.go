@@ -24,10 +24,8 @@ const (
 
 var records = cluster.NewRecordKind("migration", recordVersion, "a migration", Migration.sound)
 
-// Route is the way that a migration takes.
 type Route string
 
-// The routes.
 const (
 	ToQueue   Route = "queue"
 	InPlace   Route = "in-place"
@@ -38,7 +36,6 @@ const (
 // Phase is how far a migration has come, as its record has it.
 type Phase string
 
-// The phases.
 const (
 	Preparing   Phase = "preparing" // the new side is not complete
 	Moving      Phase = "moving"
@@ -156,7 +153,6 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// Source names what is being migrated.
 func (m Migration) Source() string {
 	switch {
 	case m.ofQueue():
@@ -170,7 +166,6 @@ func (m Migration) Source() string {
 // subject heads the migration's steps.
 func (m Migration) subject() string { return cmp.Or(m.From.Queue, m.From.Vhost, "cluster") }
 
-// Destination names where it is going.
 func (m Migration) Destination() string {
 	var place string
 	switch {

@@ -44,7 +44,6 @@ func (m Migration) statusWant(side plan.Role) cluster.Want {
 	return want
 }
 
-// planWant is what the planners need of a side.
 func (m Migration) planWant(side plan.Role) cluster.Want {
 	want := m.statusWant(side)
 	want.Parts = append(want.Parts, cluster.PartRecords, cluster.PartExchanges, cluster.PartBindings, cluster.PartUsers)

@@ -19,7 +19,6 @@ type Options struct {
 	Retention cluster.Opt[time.Duration]
 }
 
-// planner is one plan under way.
 type planner struct {
 	plan.Plan
 	Options
@@ -64,7 +63,6 @@ func Plan(o plan.Observation, wanted Migration, options Options) (plan.Plan, err
 	return p.Plan, err
 }
 
-// require blocks the plan unless both sides were read.
 func (p *planner) require() bool {
 	parts := append(slices.Clone(usageParts), cluster.PartRecords, cluster.PartOverview, cluster.PartNodes,
 		cluster.PartPolicies, cluster.PartExchanges, cluster.PartBindings)

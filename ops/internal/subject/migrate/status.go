@@ -63,7 +63,6 @@ type Figures struct {
 	polled, stays, expires bool
 }
 
-// Exists reports whether the queue was there.
 func (g Figures) Exists() bool { return g.Type != "" }
 
 // Messages is the backlog, ready and unacknowledged.
@@ -156,7 +155,6 @@ func delayed(s *cluster.Snapshot, p Place) *cluster.Opt[int64] {
 	return &total
 }
 
-// queueIndex reads figures off a snapshot.
 type queueIndex struct {
 	*cluster.Snapshot
 	consumers, movers map[cluster.QueueID]int64

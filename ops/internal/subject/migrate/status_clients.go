@@ -26,10 +26,8 @@ type Client struct {
 	unseen bool
 }
 
-// Label is the client's own name, or else its connection's.
 func (c Client) Label() string { return cmp.Or(c.Name, c.Connection) }
 
-// Doing says who the client is and what it does.
 func (c Client) Doing() string {
 	doing := "user " + c.User
 	if c.Host != "" {

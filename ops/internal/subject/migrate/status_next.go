@@ -181,7 +181,6 @@ func (s *Status) leavingDelayed() cluster.Opt[int64] {
 // RetentionLeft is how long the side being left must still be kept, if it stays idle.
 func (s *Status) RetentionLeft() time.Duration { return s.retention().Left(s.At) }
 
-// advise fills in the stage, what it waits for, and the next step.
 func (s *Status) advise() {
 	s.Stage = string(s.Phase)
 	switch {

@@ -83,7 +83,6 @@ func show(r *resource.Report, s *Status, all []Migration, trends map[string]side
 	addStartLinks(r)
 }
 
-// showNoMigration is the Cutover screen of a cluster that has no migration.
 func showNoMigration(r *resource.Report, env *catalogue.Env) {
 	r.About = resource.Ref{Kind: kind, Name: env.Watched.Context}
 	r.Say(text.Strong.Text("No migration is under way on this cluster.")).Section("")
@@ -105,7 +104,6 @@ func addStartLinks(r *resource.Report) {
 	})
 }
 
-// addStage adds the stage, what it waits for, and the next step.
 func addStage(r *resource.Report, s *Status, mostWaits int, withCommand bool) {
 	r.Field("Phase", stageLine(s)).Flag(text.Bad, "Problem", text.Bad.Text(s.Problem))
 	for i, what := range s.WaitsFor[:min(len(s.WaitsFor), mostWaits)] {

@@ -29,7 +29,6 @@ func init() {
 	run.Register[confirmIdle]()
 }
 
-// enter writes the record with a new phase.
 type enter struct {
 	Migration Migration `json:"migration"`
 	// From are the phases in which the record may be found; "" is no record.

@@ -34,7 +34,6 @@ type topology struct {
 	transient []plan.Object
 }
 
-// topologyAt is all that a snapshot has in a place.
 func topologyAt(s *cluster.Snapshot, p Place) topology {
 	t := topology{
 		users: s.Users, vhosts: s.Vhosts, rights: s.Permissions, topicRights: s.TopicPermissions,
@@ -49,7 +48,6 @@ func topologyAt(s *cluster.Snapshot, p Place) topology {
 	})
 }
 
-// keep narrows the topology to some of its parts.
 func (t topology) keep(such func(part any) bool) topology {
 	t.users, t.vhosts, t.rights = kept(t.users, such), kept(t.vhosts, such), kept(t.rights, such)
 	t.topicRights, t.policies = kept(t.topicRights, such), kept(t.policies, such)
@@ -95,7 +93,6 @@ func describe(part any) plan.Object {
 	panic(fmt.Sprintf("a topology has no %T", part))
 }
 
-// about names a part, with something to say of it.
 func about(part any, detail string) plan.Object {
 	o := describe(part)
 	o.Detail = detail
@@ -167,7 +164,6 @@ func boundQueue(b cluster.Binding) cluster.QueueID {
 	return cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}
 }
 
-// vhostNames lists the vhosts that have a part of the topology.
 func (t topology) vhostNames() []string {
 	names := map[string]bool{}
 	for _, o := range t.objects() {

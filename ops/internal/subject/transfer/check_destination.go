@@ -55,7 +55,6 @@ func milliseconds(ms int64) string {
 	return text.Duration(time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond)
 }
 
-// incoming is what a move brings.
 func incoming(m Move, from end) (messages, bytes cluster.Opt[int64]) {
 	messages, bytes = from.ready(), from.detail.Bytes
 	if m.Limit > 0 && (m.Follow || !messages.Known || m.Limit < messages.Value) {
@@ -158,7 +157,6 @@ func (c *checker) checkSize(from, to end) {
 	}
 }
 
-// dropsAccepted reports whether the operator has agreed that this destination drops its oldest messages.
 func dropsAccepted(p *plan.Plan, to cluster.QueueID) bool {
 	accepted, _ := p.AcceptedFor(checkDrops)
 	return accepted[plan.Object{Vhost: to.Vhost, Name: to.Name}]

@@ -51,7 +51,6 @@ type Move struct {
 	Quiet bool `json:"quiet,omitzero"`
 }
 
-// Kind names the step in journals.
 func (Move) Kind() string { return "move-messages" }
 
 // Step makes the step, with no way back: add one with UndoneBy.

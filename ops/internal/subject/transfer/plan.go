@@ -14,7 +14,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Plan plans one move out of the main cluster.
 func Plan(o plan.Observation, m Move) (plan.Plan, error) {
 	source, destination := o.Main(), o.Sides[cmp.Or(m.ToRole, plan.Main)]
 	to := m.To.String()

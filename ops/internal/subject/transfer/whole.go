@@ -51,7 +51,6 @@ func (m Move) Carry(role plan.Role, s *cluster.Snapshot, policies *cluster.Polic
 	return m.carry(role, from, to)
 }
 
-// queue is a queue with the settings that its arguments and policies give it.
 type queue struct {
 	cluster.Queue
 	cluster.Settings
