@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // Levels is the number of delay levels. Level n holds a task for 2^n seconds.
@@ -77,8 +78,7 @@ func Prefixes(s *cluster.Snapshot, vhost string) (prefixes []string) {
 			prefixes = append(prefixes, match[1])
 		}
 	}
-	slices.Sort(prefixes)
-	return slices.Compact(prefixes)
+	return slice.Distinct(prefixes)
 }
 
 func DeclaredLevels(s *cluster.Snapshot, vhost, prefix string) []string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -35,7 +36,7 @@ func (e *RouteError) Error() string { return e.Problem + "; " + e.Remedy }
 // misroutes says what goes wrong with a key that has its delay, or "".
 func (t Target) misroutes(router *cluster.Router, queue cluster.QueueID, key string) string {
 	routed := router.Route(queue.Vhost, DeliveryExchange(t.Prefix), key, nil)
-	others := slices.DeleteFunc(slices.Clone(routed.Queues), func(name string) bool { return name == queue.Name })
+	others := slice.Filter(routed.Queues, func(name string) bool { return name != queue.Name })
 	switch {
 	case len(routed.Undecided) > 0:
 		return "would pass " + text.List(routed.Undecided, 3) + ", whose routing warren cannot work out"
@@ -125,8 +126,7 @@ func (t *Topology) candidates(queue string) (keys []string) {
 		}
 		keys = append(keys, key)
 	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return slice.Distinct(keys)
 }
 
 // PrivateBinding takes delayed tasks to one queue whose key others share, after

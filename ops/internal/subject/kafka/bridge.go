@@ -288,8 +288,8 @@ func (b *bridge) retryParked(ctx context.Context) error {
 		b.env.Note("Sent %s that had been parked, out of order", text.Count(status.Moved, "message"))
 	}
 	if b.parked = tooLarge; tooLarge != nil {
-		b.env.Warn("%s %s still parked in %s, %s",
-			text.Count(status.Left, "message"), text.Agree(status.Left, "is", "are"), b.parkingQueue(), tooLarge)
+		b.env.Warn("%s still parked in %s, %s",
+			text.CountVerb(status.Left, "message", "is", "are"), b.parkingQueue(), tooLarge)
 	}
 	return err
 }

@@ -299,8 +299,8 @@ func (c *cutPlanner) check() {
 			" running without an offset for every partition, and Kafka lets nobody else commit one",
 		"stop those consumers for the moment of the cut; or accept this if they start from the earliest offset")
 	flag(c.p, warning, "kafka-old-consumers", c.consumed,
-		text.CountVerb(len(c.consumed), "queue", "has",
-			"have")+" consumers, which share the backlog with the move and keep what they hold",
+		text.CountVerb(len(c.consumed), "queue", "has", "have")+
+			" consumers, which share the backlog with the move and keep what they hold",
 		"stop them first, if order matters")
 	flag(c.p, refusal, "kafka-backlog-unmovable", c.unmovable,
 		"The backlog of "+text.Count(len(c.unmovable), "queue")+" cannot be moved safely",

@@ -103,9 +103,9 @@ func (r *reach) candidates(table *cluster.RoutingTable) []*cluster.Binding {
 	case r.key != nil:
 		return table.Matching(*r.key, nil)
 	}
-	return slices.DeleteFunc(slices.Clone(table.Bindings), func(b *cluster.Binding) bool {
+	return slice.Filter(table.Bindings, func(b *cluster.Binding) bool {
 		_, elsewhere := r.taken[b.RoutingKey]
-		return elsewhere && table.Literal(b)
+		return !elsewhere || !table.Literal(b)
 	})
 }
 
@@ -175,12 +175,7 @@ func (w *walker) onward(table *cluster.RoutingTable) (next []*cluster.RoutingTab
 // literalKeys are the literal binding keys that a message published to entry can meet.
 func (w *walker) literalKeys(entry *cluster.RoutingTable) (keys []string) {
 	for _, table := range w.downstream(entry) {
-		var own []string
-		for _, b := range table.Bindings {
-			if table.Literal(b) {
-				own = append(own, b.RoutingKey)
-			}
-		}
+		own := slice.Map(slice.Filter(table.Bindings, table.Literal), func(b *cluster.Binding) string { return b.RoutingKey })
 		for _, key := range slice.Distinct(own) {
 			if table == entry || w.follow(entry, &key, nil).entered[table] != nil {
 				keys = append(keys, key)

@@ -28,7 +28,7 @@ func legalRune(r rune) bool {
 
 func legalName(name string) bool {
 	return name != "" && name != "." && name != ".." && len(name) <= maxName && !strings.HasPrefix(name, "__") &&
-		strings.IndexFunc(name, func(r rune) bool { return !legalRune(r) }) < 0
+		!strings.ContainsFunc(name, func(r rune) bool { return !legalRune(r) })
 }
 
 // pin reserves a name that the map file or a move under way has chosen.

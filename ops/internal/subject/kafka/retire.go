@@ -65,10 +65,9 @@ func (r *retireRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 
 func (r *retirePlanner) check() {
 	if r.rabbit.Overview.RatesMode == "none" {
-		r.p.Check(plan.Check{
-			ID: "kafka-traffic-unknown", Verdict: plan.Block, Summary: "The broker counts no traffic, so publishers may remain",
-			Remedy: "set management.rates_mode to basic, or accept this if every publisher has switched",
-		})
+		r.p.Block("kafka-traffic-unknown",
+			"set management.rates_mode to basic, or accept this if every publisher has switched",
+			"The broker counts no traffic, so publishers may remain")
 	}
 	r.checkUncut()
 	r.checkDeadLetters()
@@ -115,8 +114,7 @@ func (r *retirePlanner) checkDeadLetters() {
 func (r *retirePlanner) checkExchanges() {
 	busy := r.busy()
 	flag(r.p, blockForNow, "kafka-still-published", busy,
-		text.CountVerb(len(busy), "exchange", "is", "are")+" still published to",
-		"switch the publishers to Kafka")
+		text.CountVerb(len(busy), "exchange", "is", "are")+" still published to", "switch the publishers to Kafka")
 	if len(busy) == 0 && r.rabbit.Overview.RatesMode != "none" {
 		r.p.Pass("kafka-still-published", "Nothing is being published")
 	}
@@ -142,8 +140,7 @@ func (r *retirePlanner) checkDrained() {
 		text.CountVerb(len(holding), "queue", "holds", "hold")+" messages",
 		"let the old consumers finish, or run `warren kafka cut QUEUE --move-backlog`")
 	flag(r.p, refusalForNow, "kafka-old-consumers", consumed,
-		text.CountVerb(len(consumed), "queue", "has", "have")+" consumers",
-		"stop them")
+		text.CountVerb(len(consumed), "queue", "has", "have")+" consumers", "stop them")
 	if len(holding)+len(consumed) == 0 && len(r.queues) > 0 {
 		r.p.Pass("kafka-not-drained", "%s empty, with no consumers", text.CountVerb(len(r.queues), "queue", "is", "are"))
 	}

@@ -124,8 +124,8 @@ func (r *rollbackPlanner) checkCarry() {
 		text.CountVerb(len(running), "group", "is", "are")+" still reading, and would handle what is carried back too",
 		"stop the Kafka consumers first")
 	flag(r.p, warning, "kafka-offsets-missing", lost,
-		text.CountVerb(len(lost), "group", "lacks",
-			"lack")+" an offset for some partition, which is carried back from its start", "")
+		text.CountVerb(len(lost), "group", "lacks", "lack")+
+			" an offset for some partition, which is carried back from its start", "")
 	flag(r.p, block, "kafka-queue-bounded", bounded,
 		text.CountVerb(len(bounded), "queue", "has", "have")+" a length limit, which what is carried back could exceed",
 		"raise the limit, or accept this if the queue has room")

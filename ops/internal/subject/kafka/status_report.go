@@ -83,7 +83,7 @@ func (v *statusRequest) moves(rows []ExchangeStatus) *resource.List {
 			{Title: "PHASE", Cell: row.phase},
 			resource.Figures("IN", text.PerSecond, func(x row) cluster.Opt[float64] { return x.Rate }),
 			resource.Text("CUT", text.Normal, func(x row) string {
-				return fmt.Sprintf("%d/%d", len(slice.Filter(x.Queues, func(q QueueStatus) bool { return q.Cut })), len(x.Queues))
+				return fmt.Sprintf("%d/%d", slice.Count(x.Queues, func(q QueueStatus) bool { return q.Cut }), len(x.Queues))
 			}),
 			total(backlogColumn), total(consumersColumn).Drops(2), total(membersColumn).Drops(1), total(lagColumn),
 			resource.Text("NEXT", text.Normal, func(x row) string { return x.Next }).Shrinks(30).Drops(4),

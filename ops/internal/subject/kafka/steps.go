@@ -213,8 +213,8 @@ func (s moveBacklog) Run(ctx context.Context, env *run.Env) error {
 	}
 	status, tooLarge, err := moveFitting(ctx, env, s.Queue, s.Kafka, []string{s.Topic}, records)
 	if err == nil && tooLarge != nil {
-		return fmt.Errorf("%s %s in %s, %w, and repeat this command",
-			text.Count(status.Left, "message"), text.Agree(status.Left, "stays", "stay"), s.Queue, tooLarge)
+		return fmt.Errorf("%s in %s, %w, and repeat this command",
+			text.CountVerb(status.Left, "message", "stays", "stay"), s.Queue, tooLarge)
 	}
 	return err
 }

@@ -89,8 +89,7 @@ func (p *planner) describeClients(s *Status) {
 	from, to := s.direction()
 	clients := slice.Map(slice.Filter(s.Clients, func(c Client) bool { return c.consumes() || !s.ofQueue() }),
 		Client.object)
-	summary := text.CountVerb(len(clients), "client", "is", "are") + " still on " + from.name
-	p.flag(plan.Warn, "clients-remain", summary,
+	p.flag(plan.Warn, "clients-remain", text.CountVerb(len(clients), "client", "is", "are")+" still on "+from.name,
 		"start consumers on "+to.name+", then move the publishers, then stop the other consumers", clients)
 	if s.ofQueue() {
 		p.Note("Who publishes to %s by name is %s.", from.name, s.publisherWords())

@@ -96,8 +96,7 @@ func (c *copier) vhostSteps(vhost string, wanted, lacking topology) (made []plan
 	for _, r := range slice.Filter(lacking.topicRights, func(r cluster.TopicPermission) bool { return r.Vhost == vhost }) {
 		made = append(made, steps.PutTopicPermission(role, r))
 	}
-	for _, policy := range slice.Filter(lacking.policies,
-		func(policy cluster.Policy) bool { return policy.Vhost == vhost }) {
+	for _, policy := range slice.Filter(lacking.policies, func(p cluster.Policy) bool { return p.Vhost == vhost }) {
 		made = append(made, steps.SetPolicy(role, findPolicy(c.next.Policies, policy), &policy))
 	}
 	return made

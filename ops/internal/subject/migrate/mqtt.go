@@ -30,10 +30,9 @@ func (p *planner) checkRetained(verdict plan.Verdict, summary string) {
 		}
 	}
 	leaving := p.o.Sides[from.side]
-	var vhosts []plan.Object
-	for _, name := range slice.Filter(sortedKeys(used), leaving.HasVhost) {
-		vhosts = append(vhosts, plan.Object{Name: name, Detail: "has MQTT clients"})
-	}
+	vhosts := slice.Map(slice.Filter(sortedKeys(used), leaving.HasVhost), func(name string) plan.Object {
+		return plan.Object{Name: name, Detail: "has MQTT clients"}
+	})
 	check := plan.Check{
 		ID: "retained-messages", Verdict: verdict, Summary: summary,
 		Remedy: "have their publishers send them again to " + to.name,

@@ -159,10 +159,9 @@ func (p *planner) noteRedeclaring(id cluster.QueueID, was, now Shape) {
 // checkDeadLetterSources finds the queues that dead-letter by name to the single queue being left.
 func (p *planner) checkDeadLetterSources(verdict plan.Verdict, side plan.Side) {
 	from, to := p.m.direction()
-	var sources []plan.Object
-	for _, q := range side.DeadLetteringTo(from.id(), side.CompilePolicies()) {
-		sources = append(sources, plan.About(q.QueueID, ""))
-	}
+	sources := slice.Map(side.DeadLetteringTo(from.id(), side.CompilePolicies()), func(q *cluster.Queue) plan.Object {
+		return plan.About(q.QueueID, "")
+	})
 	p.flag(verdict, "dead-letter-target",
 		"Queues dead-letter to "+from.name+" by name, and would drop those messages once it is deleted",
 		"change their dead-letter routing key to "+to.Queue, sources)

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/warren/warren/ops/cluster"
@@ -51,12 +52,10 @@ func (s *Status) findStaying(leaving, arriving *cluster.Snapshot) {
 
 // ReadersArrived reports whether every queue that is read on the side being left is read on the other too.
 func (s *Status) ReadersArrived() bool {
-	for _, pair := range s.Queues {
-		if from, to := s.Ends(pair); from.read() && !to.read() {
-			return false
-		}
-	}
-	return s.Problem == ""
+	return s.Problem == "" && !slices.ContainsFunc(s.Queues, func(pair Pair) bool {
+		from, to := s.Ends(pair)
+		return from.read() && !to.read()
+	})
 }
 
 // renew gives a queue that expires when unused its whole time again, as the queue that it replaces had

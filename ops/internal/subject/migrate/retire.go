@@ -45,8 +45,7 @@ func PlanRetire(o plan.Observation, m Migration, newSide bool, options Options) 
 	confirm := plan.NewStep(p.from.role, "See that "+p.from.name+" is still empty and unused", confirmIdle{p.m})
 	switch left := status.RetentionLeft(); {
 	case left > 0 && m.IdleSince.IsZero():
-		p.Waiting = fmt.Sprintf("Nothing was deleted: the retention period starts now. Run this again in %s",
-			text.Duration(left))
+		p.Waiting = "Nothing was deleted: the retention period starts now. Run this again in " + text.Duration(left)
 		p.Warn("retention", "", "%s is first seen empty and unused now, so this only starts its retention of %s",
 			capital(p.from.name), text.Duration(left))
 		p.Then("Start the retention period", m.subject(), confirm, p.m.enter(Drained, Moving))
@@ -96,13 +95,12 @@ func (p retirement) mayRetire(newSide bool) bool {
 
 func (p retirement) checkUnused(s *Status) {
 	fix := s.CarryOn()
-	holding := holders(p.leaving.Snapshot, p.from.Place)
 	holds := p.Flag(plan.Check{
 		ID: "holds-messages", Verdict: plan.Block, Final: true, Fix: &fix,
 		Summary: capital(p.from.name) + " is not seen to be empty",
 		Remedy: "move the rest with `" + commandLine(fix) +
 			"`; what that leaves behind, such as a stream, needs `warren delete-queue`",
-	}, holding)
+	}, holders(p.leaving.Snapshot, p.from.Place))
 	users := slice.Map(s.clientWaits(s.totals()), func(w wait) plan.Object {
 		return plan.Object{Name: "waiting for " + w.what}
 	})
@@ -113,10 +111,7 @@ func (p retirement) checkUnused(s *Status) {
 	}
 	gone := queuesAt(p.o.Sides[p.to.side].Snapshot, p.to.Place) == nil
 	if gone && len(s.Queues) > 0 && queuesAt(p.leaving.Snapshot, p.from.Place) != nil {
-		p.Check(plan.Check{
-			ID: "other-side-gone", Verdict: plan.Block, Summary: "No queue is left to take its place in " + p.to.name,
-			Remedy: "see that this is what you want",
-		})
+		p.Block("other-side-gone", "see that this is what you want", "No queue is left to take its place in %s", p.to.name)
 	}
 }
 
@@ -166,8 +161,7 @@ func (p retirement) addDeletion(confirm ...plan.Step) {
 		func(v string) bool { return !m.ofQueue() && p.from.hasVhost(v) }) {
 		summary := "Delete vhost " + v + " with its queues, exchanges and policies"
 		deletions = append(deletions, plan.NewStep(p.from.role, summary, removeVhost{v}).Final())
-		queues := len(queuesAt(p.leaving.Snapshot, Place{Vhost: v}))
-		p.Change("vhost "+v, text.Count(queues, "empty queue"), "deleted")
+		p.Change("vhost "+v, text.Count(len(queuesAt(p.leaving.Snapshot, Place{Vhost: v})), "empty queue"), "deleted")
 	}
 	if copiedRecords.In(p.old.Snapshot, m.key()).Readable {
 		deletions = append(deletions,

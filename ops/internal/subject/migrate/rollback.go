@@ -37,7 +37,7 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 		return p.Plan
 	case m.Route == InPlace:
 		p.Confirm = m.From.Queue
-		p.Changes = []plan.Change{{Subject: "queue " + m.From.Queue, Before: string(m.New.Type), After: string(m.Old.Type)}}
+		p.Change("queue "+m.From.Queue, string(m.New.Type), string(m.Old.Type))
 		p.checkRedeclaring(m.New.Type, m.Old, nil)
 		p.noteRedeclaring(m.From.id(), m.New, m.Old)
 	case m.Route == ToQueue && !oldExists, m.Route != ToQueue && m.From.Vhost != "" && !p.old.HasVhost(m.From.Vhost):
@@ -71,10 +71,7 @@ func PlanAbandon(m Migration) (p plan.Plan) {
 	case m.Route != ToCluster:
 		p.Refuse("same-cluster", "leave --abandon out", "Both sides are on this cluster, so it can be rolled back")
 	case m.Phase.Open():
-		p.Check(plan.Check{
-			ID: "abandon", Verdict: plan.Warn,
-			Summary: "Messages that were moved to " + m.Target.Name + ", or published there, stay there",
-		})
+		p.Warn("abandon", "", "Messages that were moved to %s, or published there, stay there", m.Target.Name)
 		p.Confirm, p.WayBack = m.Target.Name, commandLine(m.Rollback())+", if "+m.Target.Name+" comes back"
 		p.Then("Close the record", m.subject(), m.enter(RolledBack, m.Phase))
 	default:

@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
@@ -78,7 +79,7 @@ func (s removeVhost) Do(ctx context.Context, env *run.Env) error {
 	// The connection that counted is listed for a moment longer.
 	err = env.Until(ctx, idleLimit, "the last connection to close", func(ctx context.Context) (bool, error) {
 		open, err := env.Broker.OpenConnections(ctx)
-		return slice.Filter(open, func(c cluster.Connection) bool { return c.Vhost == s.Name }) == nil, err
+		return !slices.ContainsFunc(open, func(c cluster.Connection) bool { return c.Vhost == s.Name }), err
 	})
 	if err != nil {
 		return run.Refuse("vhost %s may be in use: %w", s.Name, err)

@@ -40,10 +40,8 @@ func verification(role plan.Role, vhost string, wanted topology, next *cluster.S
 	if verify.Queues == nil {
 		return nil
 	}
-	return []plan.Step{
-		plan.NewStep(role,
-			"Verify the type, settings, bindings and members of "+text.Count(len(verify.Queues), "queue"), verify),
-	}
+	summary := "Verify the type, settings, bindings and members of " + text.Count(len(verify.Queues), "queue")
+	return []plan.Step{plan.NewStep(role, summary, verify)}
 }
 
 func (s verifyCopy) Run(ctx context.Context, env *run.Env) error {

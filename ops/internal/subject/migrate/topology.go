@@ -120,9 +120,7 @@ func (t topology) addedTo(side *cluster.Snapshot) *cluster.Snapshot {
 	s := *side
 	s.Nodes, s.Queues, s.Details = slices.Clone(s.Nodes), slices.Clone(s.Queues), slices.Clone(s.Details)
 	s.Exchanges, s.Bindings = slices.Concat(s.Exchanges, t.exchanges), slices.Concat(s.Bindings, t.bindings)
-	s.Policies = slice.Filter(s.Policies, func(policy cluster.Policy) bool {
-		return findPolicy(t.policies, policy) == nil
-	})
+	s.Policies = slice.Filter(s.Policies, func(p cluster.Policy) bool { return findPolicy(t.policies, p) == nil })
 	s.Policies = append(s.Policies, t.policies...)
 	zero := cluster.Known[int64](0)
 	for _, q := range t.queues {
@@ -139,11 +137,10 @@ func (t topology) addedTo(side *cluster.Snapshot) *cluster.Snapshot {
 }
 
 func findPolicy(among []cluster.Policy, like cluster.Policy) *cluster.Policy {
-	i := slices.IndexFunc(among, func(p cluster.Policy) bool { return p.ID() == like.ID() })
-	if i < 0 {
-		return nil
+	if i := slices.IndexFunc(among, func(p cluster.Policy) bool { return p.ID() == like.ID() }); i >= 0 {
+		return &among[i]
 	}
-	return &among[i]
+	return nil
 }
 
 type exchangeID struct{ vhost, name string }

@@ -1,11 +1,10 @@
 package transfer
 
 import (
-	"slices"
-
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -63,9 +62,8 @@ func (c *checker) checkSource(m Move, from, to end) {
 	case window < mover.DefaultWindow:
 		c.add(fewReturns, m.From, "limit %d: %s at a time", limit.Value, text.Count(window, "message"))
 	}
-	others := slices.DeleteFunc(slices.Clone(from.detail.Consumers), cluster.Consumer.Own)
-	if len(others) > 0 {
-		c.add(otherConsumers, m.From, "%s", text.Count(len(others), "consumer"))
+	if others := slice.Count(from.detail.Consumers, func(c cluster.Consumer) bool { return !c.Own() }); others > 0 {
+		c.add(otherConsumers, m.From, "%s", text.Count(others, "consumer"))
 	}
 	if r := cluster.FollowerRecords.In(from.side.Snapshot, cluster.FollowerKey(m.From)); r.Fault != nil {
 		c.plan.Check(plan.UnreadableRecord(r.Fault))

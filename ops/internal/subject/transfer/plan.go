@@ -39,10 +39,7 @@ func Plan(o plan.Observation, m Move) (plan.Plan, error) {
 		p.Check(missingDestination(m, to))
 	}
 	if destination.ReadOnly && !source.ReadOnly {
-		p.Check(plan.Check{
-			ID: "read-only", Verdict: plan.Block, Final: true,
-			Summary: destination.Context + " is open in read-only mode", Remedy: "drop read_only from its context",
-		})
+		p.Refuse("read-only", "drop read_only from its context", "%s is open in read-only mode", destination.Context)
 	}
 	p.Counts = map[string]int64{"moved": 0}
 	if from.Ready.Known {
@@ -102,11 +99,8 @@ func (m Move) describe(p *plan.Plan, from, to *cluster.Queue, toName string) {
 	if m.Celery != nil {
 		after += " or delayed"
 	}
-	p.Changes = []plan.Change{
-		{Subject: fmt.Sprintf("%s (%s)", m.From, from.Type), Before: ready(from.Ready, 0),
-			After: ready(from.Ready, -moving.Value)},
-		{Subject: fmt.Sprintf("%s (%s)", toName, to.Type), Before: ready(to.Ready, 0), After: after},
-	}
+	p.Change(fmt.Sprintf("%s (%s)", m.From, from.Type), ready(from.Ready, 0), ready(from.Ready, -moving.Value))
+	p.Change(fmt.Sprintf("%s (%s)", toName, to.Type), ready(to.Ready, 0), after)
 	if m.Rate > 0 && moving.Value > 0 {
 		seconds := max(float64(moving.Value)/m.Rate, 1)
 		p.Note("At %s a second this takes %s.", text.Number(int64(m.Rate)), text.Duration(time.Duration(seconds)*time.Second))

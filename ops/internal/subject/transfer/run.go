@@ -110,8 +110,7 @@ func (l *ledger) openSource(
 	endpoint, err := Endpoint(ctx, l.env.Conn, from.Vhost)
 	parking = cmp.Or(parking, mover.ParkingQueue(from.Name))
 	return mover.Source{
-		Endpoint: endpoint, Queue: from.Name, DeliveryLimit: l.source.DeliveryLimit,
-		Bounded: l.source.Bounded(),
+		Endpoint: endpoint, Queue: from.Name, DeliveryLimit: l.source.DeliveryLimit, Bounded: l.source.Bounded(),
 		Parking: parking, BeforeParking: func(ctx context.Context) error {
 			return l.openParking(ctx, cluster.QueueID{Vhost: from.Vhost, Name: parking})
 		},
