@@ -93,5 +93,4 @@ func (m Mistakes) Error() string {
 	return fmt.Sprintf("%s (and %d more; `warren runbook check` lists them)", m[0], len(m)-1)
 }
 
-// Is makes Mistakes bad input.
 func (Mistakes) Is(target error) bool { return target == plan.ErrBadInput }

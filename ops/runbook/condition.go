@@ -35,7 +35,6 @@ func (k kind) subject(name string) (catalogue.Entry, bool) {
 	return catalogue.Entry{}, false
 }
 
-// awaited words the task's condition.
 func (t task) awaited() string {
 	c, _ := t.Do.subject(t.Subject)
 	args, _ := c.Check(t.With) // the expansion has checked them

@@ -62,7 +62,6 @@ func (x *execution) runSteps(ctx context.Context) plan.Result {
 	return plan.Result{Outcome: plan.Done, Summary: "Done and verified"}
 }
 
-// summary is the result's for a run that ends at this pause.
 func (p *pause) summary(step, id string) string {
 	resume := "`warren resume " + id + "`"
 	switch p.outcome {

@@ -271,7 +271,6 @@ var anyBrokers = []string{"BROKERS"}
 
 func (t task) commandLine() string { return text.Command(t.on(anyBrokers).Command...) }
 
-// summary words a step that has no name.
 func (t task) summary() string {
 	t = t.on(anyBrokers)
 	switch {

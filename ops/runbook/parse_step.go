@@ -199,7 +199,6 @@ func (p *parser) command(n *yaml.Node, loop string) (words []string) {
 	return words
 }
 
-// value reads an argument.
 func (p *parser) value(n *yaml.Node, loop string) string {
 	value := p.text(n)
 	p.checkPlaceholders(n, value, loop, true)

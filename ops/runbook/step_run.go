@@ -11,7 +11,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// stepRun is one step being carried out.
 type stepRun struct {
 	*execution
 	task
@@ -43,7 +42,6 @@ func (s *stepRun) log(format string, args ...any) {
 	_ = s.record(s.event(plan.Noted, fmt.Sprintf(format, args...)))
 }
 
-// logInstruction tells the operator what to do by hand.
 func (s *stepRun) logInstruction() {
 	event := s.event(plan.Noted, "By hand: "+s.Manual)
 	event.ByHand = true
@@ -52,7 +50,6 @@ func (s *stepRun) logInstruction() {
 
 func (s *stepRun) progress(doing string) { s.Publish(s.event(plan.Progressed, doing)) }
 
-// save puts the checkpoint on disk.
 func (s *stepRun) save() error {
 	event := s.event(plan.Saved, "")
 	event.Data, _ = json.Marshal(s.saved) // plain data

@@ -58,7 +58,6 @@ func (s *stepRun) bounded(limit time.Duration) time.Duration {
 	return limit
 }
 
-// await waits until the condition of t holds.
 func (s *stepRun) await(ctx context.Context, limit time.Duration, t task) error {
 	var p plan.Plan
 	err := s.poll(ctx, limit, time.Second, func() error {

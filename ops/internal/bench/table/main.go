@@ -19,7 +19,6 @@ func main() {
 	fmt.Print(table(goals, parse(string(output))))
 }
 
-// figure names one metric of one benchmark.
 type figure struct{ benchmark, unit string }
 
 var resultLine = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.*)$`)

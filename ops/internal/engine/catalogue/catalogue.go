@@ -55,7 +55,6 @@ func Register(spec command.Spec, request func() Request) {
 	entries = append(entries, Entry{spec, request})
 }
 
-// Action registers an action whose request is a T.
 func Action[T any, P interface {
 	*T
 	Planner
@@ -63,7 +62,6 @@ func Action[T any, P interface {
 	Register(spec, func() Request { return P(new(T)) })
 }
 
-// Report registers a reading command whose request is a T.
 func Report[T any, P interface {
 	*T
 	Reader
@@ -79,7 +77,6 @@ func Family(name, summary, help string) {
 // All lists the entries, in the order in which they were registered.
 func All() []Entry { return entries }
 
-// Find looks an entry up by name.
 func Find(name string) (Entry, bool) {
 	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
 		return entries[i], true
@@ -93,7 +90,6 @@ func (e Entry) Fill(args command.Args) (Request, error) {
 	return request, command.Fill(request.Params(), args)
 }
 
-// Read is Check and then Fill.
 func (e Entry) Read(given command.Args) (Request, error) {
 	args, err := e.Check(given)
 	if err != nil {

@@ -38,7 +38,6 @@ func Condition[T any, P interface {
 	conditions = append(conditions, Entry{command.Spec{Name: name, Summary: summary, Params: params}, request})
 }
 
-// Conditions lists the conditions.
 func Conditions() []Entry { return slices.Clip(conditions) }
 
 // Holds is the check of a condition with one answer, which waiting may change.

@@ -11,7 +11,6 @@ import (
 	"github.com/warren/warren/ops/slice"
 )
 
-// List registers a Resource.
 func List[R any](r resource.Resource[R]) {
 	Register(command.Spec{Name: r.Name, Summary: r.Summary}, func() Request { return &listing[R]{Resource: r} })
 }

@@ -21,7 +21,6 @@ type Budget struct {
 	movers atomic.Int64
 }
 
-// NewBudget makes a budget of that many bytes.
 func NewBudget(bytes int64) *Budget {
 	return &Budget{size: bytes, free: semaphore.NewWeighted(bytes)}
 }

@@ -15,7 +15,6 @@ import (
 // DefaultWindow is the most messages that a mover holds unacknowledged.
 const DefaultWindow = 2000
 
-// Job is one move.
 type Job struct {
 	Source    Source
 	Transform Transform
@@ -99,7 +98,6 @@ func Fatal(err error) error { return fatalError{err} }
 // with that message and those after it still in the source.
 type Transform func(*amqp.Message) (Decision, error)
 
-// Decision is what to do with one message.
 type Decision struct {
 	Disposition Disposition
 	Route       amqp.Route
@@ -107,10 +105,8 @@ type Decision struct {
 	Reason string
 }
 
-// Disposition is the kind of a Decision.
 type Disposition int
 
-// The dispositions.
 const (
 	Sent      Disposition = iota
 	Parked                // goes, as it came, to the parking queue
@@ -121,10 +117,8 @@ const (
 // Send delivers a message by a route. For a sink other than RabbitMQ, the route means what that sink says.
 func Send(to amqp.Route) Decision { return Decision{Route: to} }
 
-// Park sets a message aside.
 func Park(reason string) Decision { return Decision{Disposition: Parked, Reason: reason} }
 
-// Leave keeps a message in the source.
 func Leave(label string) Decision { return Decision{Disposition: Left, Reason: label} }
 
 // Discard drops a message, such as one that the sink is known to have.
@@ -158,5 +152,4 @@ type Status struct {
 	Waiting string
 }
 
-// Taken is the number of messages that have left the source.
 func (s Status) Taken() int64 { return s.Moved + s.Parked + s.Discarded }

@@ -15,7 +15,6 @@ import (
 // that a policy made for the source's name does not apply.
 const ParkingPrefix = "warren.parked."
 
-// ParkingQueue is the default parking queue of a source.
 func ParkingQueue(source string) string {
 	name := ParkingPrefix + source
 	if len(name) <= amqp.MaxName {

@@ -155,7 +155,6 @@ func fatal(err error) bool {
 	return errors.As(err, new(fatalError))
 }
 
-// allowance is how many more messages may be taken.
 func (m *mover) allowance() int64 {
 	allowed := m.backlog - m.status.Taken() - m.status.Left
 	if m.Limit > 0 {

@@ -57,7 +57,6 @@ func operator() string {
 	return name + "@" + host
 }
 
-// Config is the user's config.
 func (c *Clusters) Config() *config.File { return c.options.Config }
 
 // Journal is this host's record of runs. It may be nil.
@@ -72,10 +71,8 @@ func (c *Clusters) Target() string { return c.main.Access.Target }
 // ReadOnly reports whether writes to the main cluster are refused.
 func (c *Clusters) ReadOnly() bool { return c.main.Access.ReadOnly || c.Recorded() }
 
-// Recorded reports whether the main cluster is a recording.
 func (c *Clusters) Recorded() bool { return c.options.Recording != nil }
 
-// MainConn is the connection to the main cluster.
 func (c *Clusters) MainConn() *run.Conn { return c.main }
 
 // TargetFlags point a command that is shown for copying at the main cluster.

@@ -21,7 +21,6 @@ func (c *Clusters) Observe(ctx context.Context, target string, want cluster.Want
 	return c.Extend(ctx, target, &cluster.Snapshot{}, want)
 }
 
-// Extend reads more of a cluster, on top of an earlier reading.
 func (c *Clusters) Extend(
 	ctx context.Context, target string, base *cluster.Snapshot, want cluster.Want,
 ) (*cluster.Snapshot, error) {

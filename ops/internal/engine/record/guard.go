@@ -24,7 +24,7 @@ func NewGuard(rule run.Task) *Guard {
 	return &Guard{rule.Kind(), plan.NewStep("", "", rule).Args}
 }
 
-// Check runs the rule. A nil Guard passes.
+// Check passes for a nil Guard.
 func (g *Guard) Check(ctx context.Context, env *run.Env) error {
 	if g == nil {
 		return nil

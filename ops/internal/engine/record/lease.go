@@ -63,7 +63,6 @@ func (l *Lease[T]) Stop() {
 	}
 }
 
-// Release ends the renewals and deletes the record.
 func (l *Lease[T]) Release() {
 	l.Stop()
 	ctx, cancel := context.WithTimeout(context.Background(), l.Limit)

@@ -32,7 +32,6 @@ func (e *Env) MayBeHalfDone() bool { return e.Resumed || e.step.UndoesUnfinished
 // Role is the step's own cluster in the plan.
 func (e *Env) Role() plan.Role { return e.step.Role }
 
-// Cluster is the connection to another cluster of the plan.
 func (e *Env) Cluster(role plan.Role) *Conn { return e.run.clusters[role] }
 
 // Progress shows what the step is doing or waiting for. It is cheap, and not journaled.
@@ -149,7 +148,6 @@ func (e *Env) Until(ctx context.Context, limit time.Duration, what string, met C
 	}
 }
 
-// Pause waits for d, or until ctx ends.
 func Pause(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():

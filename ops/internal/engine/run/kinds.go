@@ -73,7 +73,6 @@ func Formerly[Old any, T plan.StepArgs](kind string, convert func(Old) T) {
 	}
 }
 
-// Decode returns a step's typed arguments.
 func Decode(step plan.Step) (plan.StepArgs, error) {
 	decode := kinds[step.Kind]
 	if decode == nil {
@@ -112,5 +111,4 @@ func Mark(kind error, format string, args ...any) error {
 	return marked{fmt.Errorf(format, args...), kind}
 }
 
-// Refuse makes an error that is ErrRefused.
 func Refuse(format string, args ...any) error { return Mark(ErrRefused, format, args...) }

@@ -48,7 +48,6 @@ func (r *Recorder) Note(event plan.Event) {
 	_ = r.Record(event) // a broken journal stops the run at its next intent
 }
 
-// Notes are the texts that were given to Note.
 func (r *Recorder) Notes() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -23,7 +23,6 @@ const (
 	bytesInFlight = 512 << 20
 )
 
-// Runner carries out one plan.
 type Runner struct {
 	*Recorder
 	Clusters map[plan.Role]*Conn
@@ -86,7 +85,6 @@ func (r Runner) Run(ctx context.Context, p *plan.Plan) plan.Result {
 	return result
 }
 
-// enter adds an entry to the account.
 func (x *execution) enter(entry plan.Entry) {
 	x.mu.Lock()
 	defer x.mu.Unlock()

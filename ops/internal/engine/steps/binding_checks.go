@@ -77,7 +77,6 @@ func checkSwitchRights(p *plan.Plan, side plan.Side, bindings []cluster.Binding)
 	}, lacking)
 }
 
-// To picks the bindings that lead to the queues.
 func To(bindings []cluster.Binding, ids ...cluster.QueueID) (own []cluster.Binding) {
 	wanted := make(map[cluster.QueueID]bool, len(ids))
 	for _, id := range ids {
@@ -155,7 +154,6 @@ func Rings(s *cluster.Snapshot, bindings []cluster.Binding) (rings []cluster.Exc
 	return rings
 }
 
-// From picks the bindings of which x is the source.
 func From(x cluster.Exchange, bindings []cluster.Binding) (own []cluster.Binding) {
 	for _, b := range bindings {
 		if b.Vhost == x.Vhost && b.Source == x.Name {

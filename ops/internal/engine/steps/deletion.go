@@ -29,10 +29,8 @@ type Deletion struct {
 	Guard   *record.Guard `json:"guard,omitempty"`
 }
 
-// Kind names the step in journals.
 func (Deletion) Kind() string { return "remove-queue" }
 
-// Done reports whether the queue is gone.
 func (s Deletion) Done(ctx context.Context, env *run.Env) (bool, error) {
 	q, err := env.Broker.Queue(ctx, s.QueueID)
 	if err == nil {
@@ -41,7 +39,6 @@ func (s Deletion) Done(ctx context.Context, env *run.Env) (bool, error) {
 	return broker.Gone(err)
 }
 
-// Do deletes the queue, and enters what went with it in the account.
 func (s Deletion) Do(ctx context.Context, env *run.Env) error {
 	if err := s.Guard.Check(ctx, env); err != nil {
 		return err

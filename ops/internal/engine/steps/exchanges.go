@@ -59,14 +59,12 @@ func (s deleteExchange) Finish(ctx context.Context, env *run.Env) error {
 	return env.Broker.EndExchangeDeletion(ctx, s.Vhost, s.Name)
 }
 
-// Bind adds a binding.
 func Bind(role plan.Role, b cluster.Binding) plan.Step {
 	source := fmt.Sprintf("%s with key %q", b.Source, b.RoutingKey)
 	return plan.NewStep(role, "Bind "+b.Destination+" to "+source, bind{b}).
 		UndoneBy(plan.NewStep(role, "Unbind "+b.Destination+" from "+source, unbind{b}))
 }
 
-// Unbind removes a binding.
 func Unbind(role plan.Role, b cluster.Binding) plan.Step { return opposite(Bind(role, b)) }
 
 type bind struct{ cluster.Binding }

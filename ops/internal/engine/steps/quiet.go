@@ -15,7 +15,6 @@ import (
 // Goal is what a Quiet waits for. A queue that does not exist has reached each.
 type Goal string
 
-// The goals.
 const (
 	// NoConsumers also means that the queue has all its messages back.
 	NoConsumers Goal = "no-consumers"
@@ -45,10 +44,8 @@ type Backlog struct {
 	Busy cluster.QueueID
 }
 
-// Kind names the step in journals.
 func (Quiet) Kind() string { return "await-quiet" }
 
-// Run is Await on the step's own cluster, and refuses when its time is up.
 func (s Quiet) Run(ctx context.Context, env *run.Env) error {
 	_, err := s.Require(ctx, env)
 	return err

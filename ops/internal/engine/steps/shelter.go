@@ -124,7 +124,7 @@ func (s shelter) Run(ctx context.Context, env *run.Env) error {
 	return env.Do(ctx, DeclareQueue(env.Role(), q))
 }
 
-// ownPolicy is the policy that a shelter was given, or nil.
+// ownPolicy is nil unless the queue is a shelter that was given one.
 func ownPolicy(ctx context.Context, env *run.Env, id cluster.QueueID) (*cluster.Policy, error) {
 	return setPolicy{Old: &cluster.Policy{Vhost: id.Vhost, Name: shelterPolicyPrefix + id.Name}}.current(ctx, env)
 }

@@ -27,15 +27,12 @@ type Switch struct {
 	To    string `json:"to"`
 }
 
-// Kind names the step in journals.
 func (Switch) Kind() string { return "switch-queue-bindings" }
 
-// Summary says what the switch does.
 func (s Switch) Summary() string {
 	return fmt.Sprintf("Switch the bindings of %s to %s, with no gap and no overlap", s.From, s.To)
 }
 
-// Step makes the step, which the opposite switch undoes.
 func (s Switch) Step(role plan.Role) plan.Step {
 	back := Switch{s.Vhost, s.To, s.From}
 	return plan.NewStep(role, s.Summary(), s).UndoneBy(plan.NewStep(role, back.Summary(), back))
@@ -58,7 +55,6 @@ func (s Switch) Run(ctx context.Context, env *run.Env) error {
 	return own.complete(ctx)
 }
 
-// SwitchPrefix starts the names of a switch's exchanges.
 const SwitchPrefix = "warren.switch."
 
 // ringsArgument keeps the rings as they are to be on the switch's own exchange, for whoever finishes it.
@@ -222,7 +218,6 @@ func setBindings(ctx context.Context, env *run.Env, present bool, bindings ...cl
 	return nil
 }
 
-// finish puts the rings in order, and removes the switch.
 func (d detour) finish(ctx context.Context) error {
 	main, err := d.env.Broker.Exchange(ctx, d.vhost, d.main)
 	if _, err := broker.Found(err); err != nil {

@@ -29,7 +29,6 @@ func TapHazards(s cluster.Settings) (failsPublishers, expires bool) {
 // BindingSet finds bindings quickly, and tells apart those whose arguments differ only in type.
 type BindingSet map[[6]string][]cluster.Binding
 
-// NewBindingSet indexes some bindings.
 func NewBindingSet(bindings []cluster.Binding) BindingSet {
 	set := make(BindingSet, len(bindings))
 	for _, b := range bindings {
@@ -49,7 +48,6 @@ func bindingKey(b cluster.Binding) [6]string {
 
 func (set BindingSet) add(b cluster.Binding) { set[bindingKey(b)] = append(set[bindingKey(b)], b) }
 
-// Has reports whether one of the set is the Same as b.
 func (set BindingSet) Has(b cluster.Binding) bool {
 	return slices.ContainsFunc(set[bindingKey(b)], b.Same)
 }
@@ -66,7 +64,6 @@ func Without(bindings, others []cluster.Binding) (rest []cluster.Binding) {
 	return rest
 }
 
-// BindAll is Bind for each.
 func BindAll(role plan.Role, bindings []cluster.Binding) (all []plan.Step) {
 	for _, b := range bindings {
 		all = append(all, Bind(role, b))
@@ -74,7 +71,6 @@ func BindAll(role plan.Role, bindings []cluster.Binding) (all []plan.Step) {
 	return all
 }
 
-// UnbindAll is Unbind for each.
 func UnbindAll(role plan.Role, bindings []cluster.Binding) (all []plan.Step) {
 	for _, b := range bindings {
 		all = append(all, Unbind(role, b))

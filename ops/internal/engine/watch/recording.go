@@ -30,7 +30,6 @@ func EncodeRecording(s *cluster.Snapshot) ([]byte, error) {
 	return text.ShownJSON(encoded.Bytes()), err
 }
 
-// ReadRecording reads what EncodeRecording gave.
 func ReadRecording(r io.Reader) (*cluster.Snapshot, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxRecordingSize+1))
 	if len(data) > maxRecordingSize {

@@ -156,7 +156,6 @@ func (w *Watcher) wantFor(part cluster.Part) cluster.Want {
 	return w.want
 }
 
-// apply publishes a Snapshot with the result of one poll.
 func (w *Watcher) apply(part cluster.Part, patch cluster.Patch, started time.Time, every time.Duration, err error) {
 	w.applying.Lock()
 	defer w.applying.Unlock()

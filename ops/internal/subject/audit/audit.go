@@ -14,7 +14,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Options say which move to audit.
 type Options struct {
 	// Target is the version being moved to; unset, it is defaultTarget. Patch 0 stands for a whole series.
 	Target cluster.Version
@@ -89,7 +88,6 @@ type groupKey struct {
 	kind               Kind
 }
 
-// Run audits a snapshot.
 func Run(s *cluster.Snapshot, o Options) *Result {
 	o.Target = cmp.Or(o.Target, defaultTarget(s.Overview.Version))
 	a := &auditor{Options: o, Snapshot: s, version: definitions.Assumed(s, o.Target), groupOf: map[groupKey]int{}}

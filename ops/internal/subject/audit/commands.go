@@ -41,7 +41,6 @@ func init() {
 	})
 }
 
-// targetFlag is the version being moved to.
 type targetFlag cluster.Version
 
 func (f *targetFlag) UnmarshalText(value []byte) error {

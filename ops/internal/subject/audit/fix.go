@@ -12,7 +12,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// fixRequest names a rule, and narrows which of its findings to fix.
 type fixRequest struct {
 	Rule  string
 	Vhost string   // empty is all
@@ -32,7 +31,6 @@ func (r *fixRequest) picks(vhost, name string) bool {
 	return (r.Vhost == "" || r.Vhost == vhost) && (len(r.Names) == 0 || slices.Contains(r.Names, name))
 }
 
-// remedy is how `warren fix` deals with a rule's findings.
 type remedy struct {
 	title string
 	needs []cluster.Part
@@ -56,7 +54,6 @@ var (
 	}
 )
 
-// fixable are the ids of the rules that have a remedy.
 func fixable() (ids []string) {
 	for _, rule := range Rules() {
 		if remedies[rule.ID].plan != nil {
@@ -86,7 +83,7 @@ func (r *fixRequest) Observe(ctx context.Context, clusters *observe.Clusters) (p
 	return clusters.Main(ctx, cluster.Want{Parts: remedy.needs, Vhost: r.Vhost})
 }
 
-// Plan plans the remedy for a rule's findings. With none left, the plan has no steps.
+// Plan has no steps when no finding is left.
 func (r *fixRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	remedy, err := r.remedy()
 	if err != nil {

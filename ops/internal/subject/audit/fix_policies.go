@@ -45,7 +45,6 @@ func diffPolicies(before, after []cluster.Policy) []policyEdit {
 	return append(added, changed...)
 }
 
-// planPolicies shows the edits, and adds a stage that makes them, one lane for each vhost.
 func planPolicies(p *plan.Plan, edits []policyEdit) {
 	lanes := map[string][]plan.Step{}
 	for _, e := range edits {

@@ -95,7 +95,6 @@ func (q *queueFacts) blocks() Severity {
 	return Warn
 }
 
-// quorumOrCandidate reports whether q is a quorum queue, or could be one.
 func (q *queueFacts) quorumOrCandidate() bool { return q.candidate || q.Type == cluster.Quorum }
 
 func (q *queueFacts) eligible() bool { return q.candidate && definitions.StaysClassic(q.Queue) == "" }

@@ -10,10 +10,8 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Severity is how much a finding matters.
 type Severity string
 
-// The severities.
 const (
 	Block Severity = "block" // the move fails or loses data
 	Warn  Severity = "warn"
@@ -25,7 +23,6 @@ func (s Severity) rank() int { return slices.Index([]Severity{Block, Warn, Info}
 // Verdict is what stands between a queue and being a quorum queue.
 type Verdict string
 
-// The verdicts.
 const (
 	Ready       Verdict = "ready"
 	NeedsFix    Verdict = "needs-fix"
@@ -70,7 +67,6 @@ type Result struct {
 	vhost string
 }
 
-// Summary counts what was audited and found.
 type Summary struct {
 	Queues    int             `json:"queues"`
 	Mirrored  int             `json:"mirrored"`
@@ -83,7 +79,6 @@ type Summary struct {
 	Info      int             `json:"info"`
 }
 
-// Queue is one queue's verdict.
 type Queue struct {
 	cluster.QueueID
 	Type     cluster.QueueType `json:"type"`
@@ -94,10 +89,9 @@ type Queue struct {
 	Rules []string `json:"rules,omitempty"`
 }
 
-// Kind is the sort of thing that a finding is about.
 type Kind string
 
-// The kinds. A finding may also be about an "exchange" or an "operator policy".
+// A finding may also be about an "exchange" or an "operator policy".
 const (
 	AboutQueue   Kind = "queue"
 	AboutPolicy  Kind = "policy"
@@ -108,7 +102,6 @@ const (
 	AboutCluster Kind = "cluster"
 )
 
-// Finding is one thing that will break, or is worth knowing.
 type Finding struct {
 	Rule     string   `json:"rule"`
 	Severity Severity `json:"severity"`
@@ -123,7 +116,6 @@ type Finding struct {
 	Detail string `json:"-"`
 }
 
-// Subject names what the finding is about, with its vhost if it has one.
 func (f Finding) Subject() string {
 	if f.Vhost == "" || f.Kind == AboutVhost || f.Kind == AboutClient {
 		return f.Name
@@ -168,10 +160,8 @@ type NotChecked struct {
 	Reason string `json:"reason"`
 }
 
-// Blocked reports whether any finding blocks the move.
 func (r *Result) Blocked() bool { return r.Summary.Block > 0 }
 
-// Of lists the findings of a rule.
 func (r *Result) Of(rule string) (findings []Finding) {
 	for _, g := range r.Groups {
 		if g.Rule == rule {

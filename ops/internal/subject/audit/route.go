@@ -10,14 +10,12 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// The routes.
 const (
 	InPlace   = "in-place"
 	ByVhost   = "by-vhost"
 	BlueGreen = "blue-green"
 )
 
-// Route is the recommended way to the target.
 type Route struct {
 	Kind   string `json:"kind"`
 	Reason string `json:"reason"`

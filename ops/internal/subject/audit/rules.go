@@ -26,7 +26,6 @@ type Rule struct {
 	queue   func(*auditor, *queueFacts)
 }
 
-// section is the rules on one subject.
 type section struct {
 	Title string
 	Rules []Rule
@@ -46,7 +45,6 @@ func sections() []section {
 	}
 }
 
-// Rules lists every rule.
 func Rules() (rules []Rule) {
 	for _, section := range sections() {
 		rules = append(rules, section.Rules...)
@@ -54,7 +52,6 @@ func Rules() (rules []Rule) {
 	return rules
 }
 
-// findRule finds a rule by its id, in either case.
 func findRule(id string) (Rule, bool) {
 	rules := Rules()
 	i := slices.IndexFunc(rules, func(r Rule) bool { return strings.EqualFold(r.ID, id) })

@@ -131,7 +131,6 @@ func policyLost(a *auditor, q *queueFacts) {
 		about(strings.Join(append(differences, policies...), "; ")).makes(NeedsFix))
 }
 
-// succession words a change of winner, if there is one.
 func succession(kind, before, after string) []string {
 	switch {
 	case before == after:

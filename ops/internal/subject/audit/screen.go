@@ -122,7 +122,6 @@ func (r *Result) ref(kind Kind, vhost, name, row string) resource.Ref {
 	return resource.Ref{Kind: cmp.Or(kinds[kind], "finding"), Vhost: vhost, Name: name, Row: row}
 }
 
-// findings lists one group's.
 func (r *Result) findings(g Group) *resource.Report {
 	report := &resource.Report{Title: g.Rule, List: resource.Table[Finding]{
 		Title:  g.count(),
@@ -189,7 +188,6 @@ func (q *Queue) kind() string {
 	return string(q.Type)
 }
 
-// verdict is one queue's, with all that was found about it.
 func (r *Result) verdict(q *Queue) *resource.Report {
 	v := verdicts[q.Verdict.rank()]
 	report := &resource.Report{Title: q.String(), About: r.ref(AboutQueue, q.Vhost, q.Name, "")}

@@ -7,7 +7,6 @@ import (
 	"github.com/warren/warren/ops/cluster"
 )
 
-// Options say what to convert, and for which version.
 type Options struct {
 	Target cluster.Version
 	// All takes every eligible classic queue, not only the mirrored ones.

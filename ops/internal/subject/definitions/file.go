@@ -56,7 +56,7 @@ func open(path string, stdin io.Reader) (*File, error) {
 	return Parse(data, name)
 }
 
-// Parse reads an export from memory. The name is for messages.
+// Parse uses name only in messages.
 func Parse(data []byte, name string) (*File, error) {
 	if len(data) > maxBytes {
 		return nil, tooLarge(name)
@@ -81,7 +81,6 @@ func tooLarge(name string) error {
 		name, text.Bytes(maxBytes))
 }
 
-// fault is something wrong at a place in the file.
 type fault struct {
 	offset int
 	text   string

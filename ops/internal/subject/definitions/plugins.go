@@ -10,7 +10,6 @@ import (
 // STOMP is not among them: its subscriptions get the type that their client asks for, or the vhost's default.
 type Plugin string
 
-// The plugins that own queues.
 const (
 	MQTT       Plugin = "MQTT"
 	Federation Plugin = "federation"

@@ -78,7 +78,6 @@ func (c *converter) addTwin(d *draft) {
 	c.add(twin, fmt.Sprintf("added: %s applies only to classic queues, and this does the same for quorum queues", d.Name))
 }
 
-// add appends a new policy, under a name that is free.
 func (c *converter) add(p cluster.Policy, why string) {
 	for n, stem := 2, p.Name; c.names[p.ID()]; n++ {
 		p.Name = fmt.Sprintf("%s-%d", stem, n)

@@ -21,7 +21,6 @@ var knownSections = []string{
 	"parameters", "global_parameters", "policies", "queues", "exchanges", "bindings",
 }
 
-// reader fills a File's Snapshot.
 type reader struct {
 	*File
 	vhosts   map[string]cluster.Vhost
