@@ -3,12 +3,12 @@ package runbook
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -17,12 +17,12 @@ func (k kind) subjects() []catalogue.Entry {
 	if k != actionKind {
 		return catalogue.Conditions()
 	}
-	return slices.DeleteFunc(slices.Clone(catalogue.All()), func(entry catalogue.Entry) bool {
+	return slice.Filter(catalogue.All(), func(entry catalogue.Entry) bool {
 		if !entry.Writes {
-			return true
+			return false
 		}
 		_, plans := entry.New().(catalogue.Planner)
-		return !plans
+		return plans
 	})
 }
 
@@ -61,7 +61,7 @@ func (t task) judge(ctx context.Context, s *actions.Session) []plan.Check {
 		return []plan.Check{{ID: "not-observed", Verdict: plan.Block, Final: true, Transient: true, Summary: text.Error(err)}}
 	}
 	// A recording has no endpoints, and its plans do not run.
-	needed := slices.DeleteFunc(slices.Clone(want.Parts), func(p cluster.Part) bool { return p == cluster.PartEndpoints })
+	needed := slice.Filter(want.Parts, func(p cluster.Part) bool { return p != cluster.PartEndpoints })
 	if p := (plan.Plan{}); !p.Require(snapshot, needed...) {
 		return p.Checks
 	}

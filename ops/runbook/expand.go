@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -159,8 +160,8 @@ func (x *expansion) host(turn string, s step, outer scope) (*host, scope, error)
 		if h.From, err = inner.with("nodes").command(s.Command); len(h.From) > 0 || err != nil {
 			return h, inner, cmp.Or(err, refuseSecrets(h.From...))
 		}
-		h.Nodes = slices.DeleteFunc(slices.Clone(names), func(node string) bool {
-			return cluster.Host(node) != name && !strings.HasPrefix(cluster.Host(node), name+".")
+		h.Nodes = slice.Filter(names, func(node string) bool {
+			return cluster.Host(node) == name || strings.HasPrefix(cluster.Host(node), name+".")
 		})
 	}
 	for _, part := range strings.FieldsFunc(listed, func(r rune) bool { return r == '+' }) {

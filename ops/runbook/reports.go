@@ -117,9 +117,7 @@ func (e Entry) links() []resource.Link {
 }
 
 // block has a line for each mistake, unbroken as editors expect.
-func (m Mistakes) block() resource.Block {
-	return resource.Code{Lines: slice.Map(m, Mistake.String)}
-}
+func (m Mistakes) block() resource.Block { return resource.Code{Lines: slice.Map(m, Mistake.String)} }
 
 type showRequest struct{ name string }
 

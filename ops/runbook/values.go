@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // hostNodes stands in for {nodes} until a host is reached, since pods move during a run. No argument can hold a NUL.
@@ -52,12 +53,11 @@ func (b *Book) placeholders(loop string) []string {
 }
 
 func checkValue(param command.Param, value string) error {
-	err := param.Check(value)
-	if err != nil {
+	if err := param.Check(value); err != nil {
 		return errors.New(param.Name + strings.TrimPrefix(err.Error(), param.Label()))
 	}
 	if param.Kind == Command {
-		if _, err = splitCommand(value); err != nil {
+		if _, err := splitCommand(value); err != nil {
 			return fmt.Errorf("%s: %w", param.Name, err)
 		}
 	}
@@ -73,7 +73,7 @@ func (b *Book) checkArgs(given command.Args) (command.Args, error) {
 	}
 	args := command.Args{}
 	for _, p := range b.Params {
-		values := slices.DeleteFunc(slices.Clone(given[p.Name]), func(v string) bool { return v == "" })
+		values := slice.Filter(given[p.Name], func(v string) bool { return v != "" })
 		if len(values) == 0 && p.Default != "" {
 			values = []string{p.Default}
 		}

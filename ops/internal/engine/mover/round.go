@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/internal/adapter/amqp"
@@ -237,10 +238,7 @@ func (r *round) stuck() bool {
 	case idle < stall:
 		return false
 	}
-	for _, it := range r.held {
-		if !it.settled && it.Returns > 0 && r.endangered(it.Message) && it.inFlight.Load() {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.held, func(it *item) bool {
+		return !it.settled && it.Returns > 0 && r.endangered(it.Message) && it.inFlight.Load()
+	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -104,7 +105,7 @@ func (c *counter) count(ctx context.Context, names []string) (_ map[string]clust
 	if c.queues, err = c.Broker.Totals(ctx, c.vhost, names); err != nil {
 		return nil, err
 	}
-	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, exists := c.queues[name]; return !exists })
+	names = slice.Filter(names, func(name string) bool { _, exists := c.queues[name]; return exists })
 	depths, err := c.depths(ctx, names)
 	if err != nil {
 		return nil, err

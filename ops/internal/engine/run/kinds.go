@@ -76,8 +76,7 @@ func Formerly[Old any, T plan.StepArgs](kind string, convert func(Old) T) {
 func Decode(step plan.Step) (plan.StepArgs, error) {
 	decode := kinds[step.Kind]
 	if decode == nil {
-		return nil, fmt.Errorf("this warren does not know steps of kind %q; use the version that made the plan",
-			step.Kind)
+		return nil, fmt.Errorf("this warren does not know steps of kind %q; use the version that made the plan", step.Kind)
 	}
 	return decode(step.Args)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // CheckHashRing is the id of the checks that each key of a hashing exchange keeps its queue.
@@ -77,17 +78,14 @@ func checkSwitchRights(p *plan.Plan, side plan.Side, bindings []cluster.Binding)
 	}, lacking)
 }
 
-func To(bindings []cluster.Binding, ids ...cluster.QueueID) (own []cluster.Binding) {
+func To(bindings []cluster.Binding, ids ...cluster.QueueID) []cluster.Binding {
 	wanted := make(map[cluster.QueueID]bool, len(ids))
 	for _, id := range ids {
 		wanted[id] = true
 	}
-	for _, b := range bindings {
-		if b.DestinationType == cluster.ToQueue && wanted[cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}] {
-			own = append(own, b)
-		}
-	}
-	return own
+	return slice.Filter(bindings, func(b cluster.Binding) bool {
+		return b.DestinationType == cluster.ToQueue && wanted[cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}]
+	})
 }
 
 // checkRingSwitch blocks unless each key keeps its queue when the bindings are switched to another queue.
@@ -144,23 +142,15 @@ func routesAs(x cluster.Exchange) string {
 func IsRing(x cluster.Exchange) bool { return routesAs(x) == "x-consistent-hash" }
 
 // Rings are the sources of the bindings that hash over more than one destination.
-func Rings(s *cluster.Snapshot, bindings []cluster.Binding) (rings []cluster.Exchange) {
-	for _, x := range s.Exchanges {
+func Rings(s *cluster.Snapshot, bindings []cluster.Binding) []cluster.Exchange {
+	return slice.Filter(s.Exchanges, func(x cluster.Exchange) bool {
 		hashes := IsRing(x) || routesAs(x) == "x-modulus-hash"
-		if hashes && len(From(x, bindings)) > 0 && shared(From(x, s.Bindings)) {
-			rings = append(rings, x)
-		}
-	}
-	return rings
+		return hashes && len(From(x, bindings)) > 0 && shared(From(x, s.Bindings))
+	})
 }
 
-func From(x cluster.Exchange, bindings []cluster.Binding) (own []cluster.Binding) {
-	for _, b := range bindings {
-		if b.Vhost == x.Vhost && b.Source == x.Name {
-			own = append(own, b)
-		}
-	}
-	return own
+func From(x cluster.Exchange, bindings []cluster.Binding) []cluster.Binding {
+	return slice.Filter(bindings, func(b cluster.Binding) bool { return b.Vhost == x.Vhost && b.Source == x.Name })
 }
 
 func sameDestination(a, b cluster.Binding) bool {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // A holding queue has another queue's messages and bindings while that one is declared anew.
@@ -35,12 +36,7 @@ func HoldingArguments(original cluster.Settings, version cluster.Version, kind c
 // HoldingLimits words the TTL and limits that an operator policy gives the holding queue beyond
 // the original's, or is "".
 func HoldingLimits(s *cluster.Snapshot, holding *cluster.Queue, original cluster.Settings) string {
-	var operators []cluster.Policy
-	for _, policy := range s.Policies {
-		if policy.Operator && policy.Vhost == holding.Vhost {
-			operators = append(operators, policy)
-		}
-	}
+	operators := slice.Filter(s.Policies, func(p cluster.Policy) bool { return p.Operator && p.Vhost == holding.Vhost })
 	if operators == nil {
 		return ""
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // ring is the bindings of a consistent-hash exchange in the order that gives each key its queue. A new
@@ -54,8 +55,8 @@ func readRing(ctx context.Context, conn *run.Conn, vhost, exchange string) (r ri
 		return nil, fmt.Errorf("cannot read the ring of exchange %s: %w", exchange, err)
 	}
 	for _, seat := range ringSeat.FindAllStringSubmatch(said, -1) {
-		own := slices.DeleteFunc(slices.Clone(bindings), func(b cluster.Binding) bool {
-			return b.DestinationType != seat[1] || fmt.Sprint(crc32.ChecksumIEEE([]byte(b.Destination))) != seat[2]
+		own := slice.Filter(bindings, func(b cluster.Binding) bool {
+			return b.DestinationType == seat[1] && fmt.Sprint(crc32.ChecksumIEEE([]byte(b.Destination))) == seat[2]
 		})
 		first := slices.IndexFunc(own, func(b cluster.Binding) bool {
 			weight, _ := strconv.Atoi(b.RoutingKey)

@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // A shelter is a queue in which warren keeps messages: aside, parked or held. It is a quorum queue
@@ -77,8 +78,8 @@ func Threat(s *cluster.Snapshot, q *cluster.Queue) string {
 
 // shelterPolicy is nil where no policy needs outranking. An operator's length limit needs one too, to reject at it.
 func shelterPolicy(all []cluster.Policy, version cluster.Version, q *cluster.Queue, expired string) *cluster.Policy {
-	others := slices.DeleteFunc(slices.Clone(all), func(p cluster.Policy) bool {
-		return p.Vhost != q.Vhost || !p.Operator && strings.HasPrefix(p.Name, shelterPolicyPrefix)
+	others := slice.Filter(all, func(p cluster.Policy) bool {
+		return p.Vhost == q.Vhost && (p.Operator || !strings.HasPrefix(p.Name, shelterPolicyPrefix))
 	})
 	definition := cluster.Table{"overflow": cluster.RejectPublish}
 	applied := cluster.CompilePolicies(others, version).ForQueue(q.QueueID, q.Type)

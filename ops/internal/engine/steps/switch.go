@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // Switch gives every binding of one queue to another, so that each
@@ -84,7 +85,7 @@ func (d detour) complete(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		direct := slices.DeleteFunc(slices.Clone(own), func(b cluster.Binding) bool { return b.Source == d.main })
+		direct := slice.Filter(own, func(b cluster.Binding) bool { return b.Source != d.main })
 		switch turned := len(held) > 0 && len(direct) == len(own); {
 		case len(direct) == 0 && len(held) == 0:
 			return d.finish(ctx)

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/warren/warren/ops/cluster"
@@ -17,9 +18,7 @@ func PutVhost(role plan.Role, vhost cluster.Vhost, old *cluster.Vhost) plan.Step
 			UndoneBy(plan.NewStep(role, "Delete vhost "+vhost.Name, deleteVhost{vhost.Name}).Final())
 	}
 	restored := *old
-	if restored.DefaultQueueType == "" {
-		restored.DefaultQueueType = cluster.Classic // the broker cannot unset it
-	}
+	restored.DefaultQueueType = cmp.Or(old.DefaultQueueType, cluster.Classic) // the broker cannot unset it
 	what := " the default queue type of vhost " + vhost.Name
 	return plan.NewStep(role, "Make "+string(vhost.DefaultQueueType)+what, putVhost{vhost}).
 		UndoneBy(plan.NewStep(role, "Restore"+what, putVhost{restored}))

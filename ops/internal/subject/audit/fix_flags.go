@@ -56,10 +56,7 @@ func planFlags(p *plan.Plan, s *cluster.Snapshot, flags []string) {
 			s.Overview.Version.String(),
 		Remedy: "start every node, and finish the upgrade",
 	}, "Every node runs "+s.Overview.Version.String())
-	p.Check(plan.Check{
-		ID: "irreversible", Verdict: plan.Warn,
-		Summary: "Enabling " + text.Count(len(flags), "feature flag") +
-			" cannot be undone: no node of a version that lacks one can join again",
-	})
+	p.Warn("irreversible", "", "Enabling %s cannot be undone: no node of a version that lacks one can join again",
+		text.Count(len(flags), "feature flag"))
 	p.Confirm, p.WayBack = s.Context, "none; a feature flag cannot be disabled"
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // Rule is one row of the audit's table. The reference in docs is generated from these.
@@ -45,12 +46,7 @@ func sections() []section {
 	}
 }
 
-func Rules() (rules []Rule) {
-	for _, section := range sections() {
-		rules = append(rules, section.Rules...)
-	}
-	return rules
-}
+func Rules() []Rule { return slice.FlatMap(sections(), func(s section) []Rule { return s.Rules }) }
 
 func findRule(id string) (Rule, bool) {
 	rules := Rules()

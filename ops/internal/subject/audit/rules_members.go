@@ -2,9 +2,9 @@ package audit
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -100,7 +100,7 @@ func unevenNodes(a *auditor) {
 	for _, load := range loads {
 		total += load.Leaders
 	}
-	serving := slices.DeleteFunc(slices.Clone(a.Nodes), func(n cluster.Node) bool { return !n.Serving() })
+	serving := slice.Filter(a.Nodes, func(n cluster.Node) bool { return n.Serving() })
 	if len(serving) < 2 || total < len(serving) {
 		return
 	}

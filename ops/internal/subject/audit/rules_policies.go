@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/slice"
 )
 
 func policyRules() []Rule {
@@ -86,8 +87,7 @@ func mirroredQueue(a *auditor, q *queueFacts) {
 }
 
 func outrankedMirroring(a *auditor) {
-	mirroring := slices.DeleteFunc(slices.Clone(a.Policies),
-		func(p cluster.Policy) bool { return !p.Definition.Has("ha-mode") })
+	mirroring := slice.Filter(a.Policies, func(p cluster.Policy) bool { return p.Definition.Has("ha-mode") })
 	alone := cluster.CompilePolicies(mirroring, a.version)
 	for i := range a.queues {
 		q := &a.queues[i]

@@ -123,9 +123,7 @@ func (c *converter) followUpgrade(i int, upgraded cluster.Applied) {
 	c.was[i] = upgraded
 }
 
-func (c *converter) converted(i int) bool {
-	return c.Queues[i].Type != c.source.Queues[i].Type
-}
+func (c *converter) converted(i int) bool { return c.Queues[i].Type != c.source.Queues[i].Type }
 
 func (c *converter) picks(q *cluster.Queue, was cluster.Applied) bool {
 	why := StaysClassic(q)

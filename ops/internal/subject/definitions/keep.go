@@ -164,8 +164,7 @@ func (c *converter) noteDeliveryLimits() {
 		return
 	}
 	note := fmt.Sprintf("no dead-letter exchange, so a message is dropped after %s; after the import, "+
-		"`warren fix D1` adds one",
-		text.Count(cluster.DefaultDeliveryLimit, "redelivery"))
+		"`warren fix D1` adds one", text.Count(cluster.DefaultDeliveryLimit, "redelivery"))
 	for i := range c.Queues {
 		q := &c.Queues[i]
 		if c.converted(i) && cluster.SettingsOf(q.Type, q.Arguments, c.now[i].Definition, c.target).DropsByDefault() {
