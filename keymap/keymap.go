@@ -43,13 +43,10 @@ type Group struct {
 	Dialog bool
 }
 
-// Map is the bindings in force.
 type Map struct{ Groups []Group }
 
-// Default is the Map without a config file.
 func Default() Map { return Map{groups()} }
 
-// New is the default Map with the keys of some commands replaced.
 func New(overrides map[string][]string) (Map, error) {
 	m := Default()
 	for _, name := range slices.Sorted(maps.Keys(overrides)) {
@@ -82,7 +79,6 @@ func (m Map) find(command Command) *Binding {
 	return nil
 }
 
-// Is reports whether a key is bound to command.
 func (m Map) Is(pressed fmt.Stringer, command Command) bool {
 	binding := m.find(command)
 	return binding != nil && key.Matches(pressed, binding.Binding)
@@ -96,7 +92,6 @@ func (m Map) Key(command Command) string {
 	return ""
 }
 
-// Hint is the command's key with a word on what it does now.
 func (m Map) Hint(command Command, does string) key.Binding { return Hint(m.Key(command), does) }
 
 // Hint is a key with a word on what it does now.

@@ -38,7 +38,6 @@ func (c *console) selectionKeys(at selection) (keys []key) {
 	return keys
 }
 
-// follow goes where a link leads.
 func (c *console) follow(link resource.Link) {
 	switch top, _ := c.top().(*reading); {
 	case link.Unavailable != "":

@@ -100,7 +100,6 @@ func (c *console) relay(visit context.Context, last *cluster.Digest, snapshots <
 	}
 }
 
-// take shows a new picture of the cluster.
 func (c *console) take(digest *cluster.Digest) {
 	c.cluster = digest
 	c.refresh()
@@ -151,13 +150,11 @@ func (c *console) goTo(index int) {
 	c.refresh()
 }
 
-// say shows a sentence in place of the hints.
 func (c *console) say(line text.Line) {
 	const shownFor = 8 * time.Second
 	c.notice = notice{line, c.now().Add(shownFor)}
 }
 
-// fail shows an error, in a dialog if it is too long for a line.
 func (c *console) fail(err error) {
 	if line := text.Error(err); len(line) <= c.size.Width-2 {
 		c.say(text.Bad.Text(line))

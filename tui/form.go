@@ -17,7 +17,6 @@ import (
 	"github.com/warren/warren/views"
 )
 
-// form asks for parameters.
 type form struct {
 	title, summary string
 	entries        []*entry
@@ -118,7 +117,6 @@ func complete(spec command.Spec, args command.Args) error {
 	return err
 }
 
-// inWords is a parameter's name as a form shows it.
 func inWords(name string) string {
 	return strings.ReplaceAll(name, "-", " ")
 }

@@ -77,12 +77,11 @@ func (j *job) outcome() plan.Outcome {
 	return j.result.Outcome
 }
 
-// begin says that the steps of a plan are about to run.
 func (j *job) begin(whole *plan.Plan, _ string, earlier []plan.Event) {
 	j.update(func() { j.run.Begin(whole, earlier, time.Now()) })
 }
 
-// event shows one event. It never waits for the screen.
+// event never waits for the screen.
 func (j *job) event(e plan.Event) { j.update(func() { j.run.Apply(e) }) }
 
 func (j *job) update(change func()) {
@@ -95,7 +94,6 @@ func (j *job) update(change func()) {
 	}
 }
 
-// ask waits for the operator's answer to a question.
 func (j *job) ask(ctx context.Context, q plan.Question) (string, error) {
 	return await(ctx, j, func(answer func(string)) dialog {
 		if len(q.Choices) == 0 {

@@ -11,7 +11,6 @@ import (
 	"github.com/warren/warren/views"
 )
 
-// item is a line of a menu.
 type item struct {
 	label, help string
 	// state, if any, stands between the two.

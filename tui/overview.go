@@ -46,7 +46,6 @@ func (t *triage) refresh(c *console) {
 	t.risks = t.causes.Risks(now)
 }
 
-// overview is the dashboard.
 type overview struct {
 	basic
 	board   resource.Dashboard

@@ -173,7 +173,6 @@ func (s *reading) open(c *console, more func(selection) *resource.Report) {
 	}})
 }
 
-// show opens a list or a report.
 func (c *console) show(request plan.Request, inPlace bool) {
 	if top, ok := c.top().(*reading); ok && inPlace {
 		stack := c.tabs[c.active].stack

@@ -33,7 +33,6 @@ func (c *console) openPlanned(title string, observe func(context.Context) (plan.
 	return d
 }
 
-// runPlan runs a confirmed plan, with its progress and questions on screen.
 func (j *job) runPlan(ctx context.Context, session *actions.Session, p plan.Plan) (plan.Result, error) {
 	return session.Runner.Run(ctx, p, actions.Hooks{Began: j.begin, Events: j.event, Ask: j.ask, Confirm: j.confirm})
 }

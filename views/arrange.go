@@ -77,7 +77,6 @@ func hang(prefix string, lines []string) []string {
 	return beside([]string{prefix}, lines)
 }
 
-// beside puts columns of lines next to each other.
 func beside(columns ...[]string) []string {
 	blocks := make([]string, len(columns))
 	for i, column := range columns {

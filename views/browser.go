@@ -5,7 +5,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Page draws a report that scrolls, in a pane that fills size.
 func (t Theme) Page(title string, lines []string, scroll *Scroll, size Size) []string {
 	pane := Pane{Title: text.Strong.Text(title), Focused: true}
 	lines = scroll.View(lines, pane.Inner(size))

@@ -22,7 +22,6 @@ type Form struct {
 	Err         error
 }
 
-// FormEntry is one line of a Form.
 type FormEntry struct {
 	Label, Help string
 	Input       textinput.Model
@@ -31,7 +30,6 @@ type FormEntry struct {
 	Picked, Switch, Fold bool
 }
 
-// Form draws the entries, and under them the help of the one being changed.
 func (t Theme) Form(f Form, size Size) []string {
 	const aboutHeight = 3
 	labels := slices.Max(slice.Map(f.Entries, func(e FormEntry) int { return cellWidth(text.Plain(e.Label)) })) + 4

@@ -73,7 +73,6 @@ func (h Header) age(roomy bool) (line text.Line, current bool) {
 	}
 }
 
-// Tab is a screen and the digit that opens it.
 type Tab struct{ Digit, Title string }
 
 // Tabs lists the screens with the active one in brackets, as tightly as width demands.
@@ -121,7 +120,6 @@ func (t Theme) Hints(width int, hints []key.Binding, waysOut ...key.Binding) str
 	return view.ShortHelpView(slices.Concat(hints, waysOut))
 }
 
-// Help lists the keys in force, after any tips.
 func Help(keys keymap.Map, tips []resource.Block) *resource.Report {
 	r := &resource.Report{Title: "Help"}
 	r.Section("What to try").Add(tips...).Section("").Say(text.Plain(

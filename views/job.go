@@ -12,7 +12,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// Job is what the job screen shows.
 type Job struct {
 	*Run
 	// State is drawn already, and heads a run that goes on. Result takes its place when the run has ended.
@@ -41,7 +40,6 @@ type JobPanes struct {
 	offset, height int
 }
 
-// Next gives the focus to the next pane.
 func (p *JobPanes) Next() { p.focus = (p.focus + 1) % jobPanes }
 
 // PageSize is how many lines the focused pane last showed.
@@ -49,7 +47,6 @@ func (p *JobPanes) PageSize() int {
 	return [...]int{stepsPane: p.height, logPane: p.log.PageSize(), headPane: p.head.PageSize()}[p.focus]
 }
 
-// Move scrolls the focused pane.
 func (p *JobPanes) Move(by int) {
 	switch p.focus {
 	case stepsPane:

@@ -146,19 +146,15 @@ func (l *List) Visible() (rows []int) {
 // Len is the number of rows that pass the filter.
 func (l *List) Len() int { return len(l.shown) }
 
-// Move moves the cursor by a number of rows.
 func (l *List) Move(by int) { l.cursor = max(min(l.cursor+by, len(l.shown)-1), 0) }
 
-// AtTop reports whether the cursor is on the first row.
 func (l *List) AtTop() bool { return l.cursor == 0 }
 
 // PageSize is how many rows were last shown.
 func (l *List) PageSize() int { return l.height }
 
-// Filter is the filter in force.
 func (l *List) Filter() string { return l.filter }
 
-// SetFilter narrows the rows, and puts the cursor on the first.
 func (l *List) SetFilter(filter string) {
 	l.filter, l.cursor, l.widths = filter, 0, nil
 	if l.rows != nil {
@@ -192,7 +188,6 @@ func (l *List) Sort(reverse bool) {
 	l.sort()
 }
 
-// Mark marks or unmarks the selected row, and moves down.
 func (l *List) Mark() {
 	if row, ok := l.Selected(); ok {
 		ref := l.rows.Ref(row)

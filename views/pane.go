@@ -25,7 +25,6 @@ type Pane struct {
 	Subtitle text.Line
 }
 
-// Inner is the room for the body in a pane of a size.
 func (p Pane) Inner(size Size) Size {
 	if p.Flush {
 		size.Width++
@@ -71,7 +70,6 @@ func (t Theme) Pane(p Pane, size Size, body []string) []string {
 	return append(lines, edge(border.BottomLeft, p.Keys, t.Line(p.Status), border.BottomRight))
 }
 
-// Dialog draws a focused pane that is as high as its body.
 func (t Theme) Dialog(title string, width int, body []string, keys string, status text.Line) []string {
 	pane := Pane{Title: text.Strong.Text(title), Keys: keys, Status: status, Focused: true}
 	return t.Pane(pane, Size{width, len(body) + 2}, body)
@@ -102,7 +100,6 @@ type Scroll struct {
 	follow bool
 }
 
-// Move scrolls by a number of lines.
 func (s *Scroll) Move(by int) { s.viewport.SetYOffset(s.viewport.YOffset + by) }
 
 // PageSize is how many lines were last shown.

@@ -15,7 +15,6 @@ import (
 // A dialog shows a few items of a long list until it is expanded, so that one list cannot hide the next check.
 const foldedItems, expandedItems = 4, 500
 
-// PlanText is a plan as a command prints it.
 func (t Theme) PlanText(p *plan.Plan, width int) string {
 	v := planView{p, resource.Printed}
 	r := new(resource.Report).Say(text.Strong.Text(p.Title)).Section("").PlanChecks(p, v.items, true)

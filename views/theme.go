@@ -21,7 +21,6 @@ import (
 // Colors is how much styling a terminal takes.
 type Colors int
 
-// The levels of styling.
 const (
 	NoColors Colors = iota // no escape codes at all
 	Colors16
@@ -31,7 +30,6 @@ const (
 // Charset is which characters a terminal can draw.
 type Charset int
 
-// The character sets.
 const (
 	Unicode     Charset = iota
 	ASCIIGlyphs         // bars, borders and marks are ASCII; names keep their letters
@@ -102,7 +100,6 @@ var (
 	badgeTextColor    = color("0", "16", "231")
 )
 
-// palette is the styles of a Theme.
 type palette struct {
 	plain lipgloss.Style
 	// tones are the styles of text, and selected those of the row under the cursor, in which a tone keeps its colour.
@@ -168,7 +165,6 @@ func (t Theme) newPalette() *palette {
 	return p
 }
 
-// Line draws a line in its tones.
 func (t Theme) Line(line text.Line) string { return paint(&t.palette().codes[0], line) }
 
 func paint(codes *[text.Alert + 1]code, line text.Line) string {

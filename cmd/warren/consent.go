@@ -33,7 +33,6 @@ func addConsentFlags(cmd *cobra.Command) *consent {
 // planned is the outcome of a dry run that nothing blocks.
 const planned plan.Outcome = "planned"
 
-// carryOut prints a plan, asks, runs it and reports.
 func (a *app) carryOut(ctx context.Context, session *actions.Session, p plan.Plan, c *consent) error {
 	result, ok, err := a.confirm(ctx, &p, c)
 	if err == nil && ok {

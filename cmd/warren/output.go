@@ -97,7 +97,6 @@ func wholeRows(rows [][]string, titles ...string) []resource.Block {
 	return blocks
 }
 
-// emit prints one entry of a log.
 func (a *app) emit(document any, line text.Line) {
 	if !a.json {
 		a.stdout().say(line)

@@ -39,7 +39,6 @@ type app struct {
 	answer      chan string // set while a line is being read
 }
 
-// The groups of commands in the help.
 const (
 	groupLook   = string(command.Look)
 	groupChange = string(command.Change)

@@ -98,7 +98,6 @@ func conflict(rivals []cluster.Announcement) plan.Check {
 	return check
 }
 
-// checkRivals blocks a plan that conflicts with a run that is going on.
 func (n *announcer) checkRivals(p *plan.Plan, o plan.Observation, claim cluster.Claim, own ...string) {
 	side, ok := o.Sides[plan.Main]
 	if !ok || p.Urgent || len(p.Stages) == 0 {

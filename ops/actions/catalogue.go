@@ -18,7 +18,6 @@ import (
 	_ "github.com/warren/warren/ops/internal/subject/transfer"
 )
 
-// Commands lists the actions and the reading commands of a front end.
 func Commands(of command.Place) (specs []command.Spec) {
 	for _, entry := range catalogue.All() {
 		if entry.New != nil && (entry.Only == "" || entry.Only == of) {

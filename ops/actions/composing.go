@@ -25,7 +25,6 @@ type Form struct {
 	Request func(command.Args) plan.Request
 }
 
-// OwnForm gives a request's Form, if it has one.
 func (s *Session) OwnForm(request plan.Request) *Form {
 	entry, found := catalogue.Find(request.Action)
 	if !found || entry.New == nil {

@@ -24,7 +24,6 @@ func (c Causes) Risks(d *cluster.Digest) []cluster.Risk {
 	return firstaid.Explain(d.Snapshot, d.Risks, c.found)
 }
 
-// Dashboard gives the panes of the Overview.
 func (c Causes) Dashboard(d *cluster.Digest, risks []cluster.Risk) resource.Dashboard {
 	return inventory.NewDashboard(d, risks, c.found)
 }

@@ -22,7 +22,7 @@ type Reader struct {
 // Pending is the error of a report that waits for the console's first reading of a part of the cluster.
 type Pending = catalogue.Pending
 
-// Reader checks the request for a list or a report. It reads nothing yet.
+// Reader checks the request, and reads nothing yet.
 func (s *Session) Reader(request plan.Request) (*Reader, error) {
 	entry, args, err := s.check(request)
 	if err != nil {

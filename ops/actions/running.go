@@ -165,7 +165,6 @@ func (r *Runner) connect(p *plan.Plan) (map[plan.Role]*run.Conn, error) {
 	return clusters, nil
 }
 
-// attempt runs the steps and journals their end.
 func (r *Runner) attempt(ctx context.Context, a *Attempt) plan.Result {
 	if a.Began != nil {
 		a.Began(a.Plan, a.Journal.ID, a.Earlier)

@@ -25,7 +25,6 @@ type Options struct {
 	WaitLimit time.Duration
 }
 
-// DefaultJournal is the folder of the user's own journal.
 func DefaultJournal() string { return journal.DefaultDir() }
 
 // Session is one console's or command's way to its clusters and its journal. It is safe for concurrent use.

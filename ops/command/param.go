@@ -62,13 +62,11 @@ type Param struct {
 	Inferred bool
 }
 
-// NodeArg is the node that a command is about.
 func NodeArg(into any) Param {
 	const help = "the node, or a part of its name"
 	return Param{Name: "node", Into: into, Kind: Node, Positional: true, Required: true, Help: help}
 }
 
-// QueueArg is the queue that a command is about, with its --vhost, followed by more parameters.
 func QueueArg(into *cluster.QueueID, more ...Param) []Param {
 	return append([]Param{
 		{Name: "queue", Into: &into.Name, Kind: Queue, Positional: true, Required: true, Help: "the queue"},
@@ -76,13 +74,11 @@ func QueueArg(into *cluster.QueueID, more ...Param) []Param {
 	}, more...)
 }
 
-// RunArg is the journaled run that a command is about.
 func RunArg(into *string, required bool) Param {
 	const help = "the run's id, or any unambiguous part of it"
 	return Param{Name: "id", Into: into, Positional: true, Required: required, ListedBy: "runs", Help: help}
 }
 
-// VhostFilter is the --vhost of a list.
 func VhostFilter(into *string) Param {
 	return Param{Name: "vhost", Short: "p", Into: into, Kind: Vhost, Help: "only those in this vhost"}
 }
@@ -165,7 +161,6 @@ func (p Param) Label() string {
 	return "--" + p.Name
 }
 
-// Check says what is wrong with one value, if anything is.
 func (p Param) Check(value string) (err error) {
 	switch p.Kind {
 	case Int:

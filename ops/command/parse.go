@@ -54,7 +54,6 @@ func (s Spec) Bind(flags *pflag.FlagSet) (collect func(words []string) (Args, er
 	}
 }
 
-// Positional lists the parameters that are not flags.
 func (s Spec) Positional() []Param {
 	return slices.DeleteFunc(slices.Clone(s.Params), func(p Param) bool { return !p.Positional })
 }

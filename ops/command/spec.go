@@ -52,7 +52,6 @@ type Spec struct {
 // Group is a heading of the help.
 type Group string
 
-// The groups.
 const (
 	Look   Group = "Look:"
 	Change Group = "Change (each shows its plan and asks first):"
@@ -63,7 +62,6 @@ const (
 // Place is a front end.
 type Place string
 
-// The front ends.
 const (
 	Console Place = "console"
 	Shell   Place = "shell"
@@ -106,7 +104,6 @@ func With(request plan.Request, pairs ...string) plan.Request {
 	return plan.Request{Action: request.Action, Args: args}
 }
 
-// Param finds a parameter by name.
 func (s Spec) Param(name string) (Param, bool) {
 	return s.first(func(p Param) bool { return p.Name == name })
 }

@@ -11,7 +11,6 @@ import (
 // Format is how a report will be shown. A reader may skip what its format does not use.
 type Format int
 
-// The formats.
 const (
 	AsText Format = iota
 	AsJSON

@@ -46,12 +46,10 @@ func evidence(check plan.Check, limit int) (blocks []Block) {
 	return blocks
 }
 
-// Remedy is a paragraph that says what to do.
 func Remedy(sentence string) Block {
 	return Paragraph(text.Join(text.Accent.Text("Remedy: "), text.Plain(sentence)))
 }
 
-// Problem adds an error, if there is one.
 func (r *Report) Problem(err error) *Report {
 	if err == nil {
 		return r

@@ -43,7 +43,6 @@ func Pairs(table cluster.Table) (line text.Line) {
 	return line
 }
 
-// SeverityTone is the tone of a risk.
 func SeverityTone(severity cluster.Severity) text.Tone {
 	switch severity {
 	case cluster.Critical:

@@ -28,25 +28,20 @@ type Ref struct {
 	Row string
 }
 
-// ClusterRef refers to a whole cluster.
 func ClusterRef(s *cluster.Snapshot) Ref { return Ref{Kind: Cluster, Name: s.Context} }
 
-// QueueRef refers to a queue.
 func QueueRef(id cluster.QueueID) Ref { return Ref{Kind: Queue, Vhost: id.Vhost, Name: id.Name} }
 
 // NodeRef refers to a node, by its full name.
 func NodeRef(name string) Ref { return Ref{Kind: Node, Name: name} }
 
-// QueueID is the vhost and the name.
 func (r Ref) QueueID() cluster.QueueID { return cluster.QueueID{Vhost: r.Vhost, Name: r.Name} }
 
-// Queue finds the queue that r refers to, if it refers to one.
 func (r Ref) Queue(s *cluster.Snapshot) (*cluster.Queue, bool) {
 	q, ok := s.Queue(r.QueueID())
 	return q, ok && r.Kind == Queue
 }
 
-// Node finds the node that r refers to, if it refers to one.
 func (r Ref) Node(s *cluster.Snapshot) (cluster.Node, bool) {
 	n, ok := s.Node(r.Name)
 	return n, ok && r.Kind == Node

@@ -37,7 +37,6 @@ type Report struct {
 // Answer sets a reading command's exit code.
 type Answer int
 
-// The answers.
 const (
 	Yes        Answer = 0
 	Incomplete Answer = 1 // something could not be read
@@ -45,7 +44,6 @@ const (
 	No         Answer = 3
 )
 
-// YesIf is Yes or No.
 func YesIf(ok bool) Answer {
 	if ok {
 		return Yes
@@ -108,7 +106,6 @@ func (r *Report) Section(title string) *Report {
 	return r
 }
 
-// Add adds blocks.
 func (r *Report) Add(blocks ...Block) *Report {
 	if len(r.Sections) == 0 {
 		r.Section("")

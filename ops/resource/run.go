@@ -9,7 +9,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// OutcomeTone is the tone of a run's or a lane's outcome.
 func OutcomeTone(outcome plan.Outcome) text.Tone {
 	switch outcome {
 	case plan.Done:
@@ -23,7 +22,6 @@ func OutcomeTone(outcome plan.Outcome) text.Tone {
 	}
 }
 
-// Outcome is an outcome in its tone.
 func Outcome(outcome plan.Outcome) text.Line { return OutcomeTone(outcome).Text(string(outcome)) }
 
 // About puts a subject before a sentence, unless the sentence names it.

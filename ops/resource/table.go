@@ -24,8 +24,7 @@ type Table[R any] struct {
 	Title   string
 	Columns []Column[R]
 	// Ref identifies a row, so that the cursor and marks follow it when rows reorder.
-	Ref func(R) Ref
-	// Empty is shown when there are no rows.
+	Ref   func(R) Ref
 	Empty string
 	// Order names the order in which the rows are given, such as "risk".
 	Order string
@@ -66,12 +65,10 @@ type Column[R any] struct {
 	Needs cluster.Part
 }
 
-// Text makes a column of words.
 func Text[R any](title string, tone text.Tone, value func(R) string) Column[R] {
 	return Column[R]{Title: title, Cell: func(row R) text.Line { return tone.Text(value(row)) }}
 }
 
-// Name makes the column that names the rows.
 func Name[R any](title string, value func(R) string) Column[R] {
 	column := Text(title, text.Normal, value)
 	column.Name = true
@@ -95,19 +92,16 @@ func Figures[R any, N int | int64 | float64](title string, word func(N) string, 
 	}
 }
 
-// Shrinks returns the column with its Shrink set.
 func (c Column[R]) Shrinks(width int) Column[R] {
 	c.Shrink = width
 	return c
 }
 
-// Drops returns the column with its Drop set.
 func (c Column[R]) Drops(order int) Column[R] {
 	c.Drop = order
 	return c
 }
 
-// Shows returns the column with another Cell, as for a figure with a bar.
 func (c Column[R]) Shows(cell func(R) text.Line) Column[R] {
 	c.Cell = cell
 	return c
@@ -121,7 +115,6 @@ type List struct {
 	Stamp any
 }
 
-// Of fills the table with rows.
 func (t Table[R]) Of(rows []R) *List {
 	pick := func(indexes []int) []R { return slice.Map(indexes, func(i int) R { return rows[i] }) }
 	l := &List{Len: len(rows), Table: Table[int]{

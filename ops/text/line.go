@@ -10,7 +10,6 @@ import (
 // Tone is what a piece of text means. Colour follows from it, and only ever supports words.
 type Tone uint8
 
-// The tones.
 const (
 	Normal Tone = iota
 	Dim
@@ -39,10 +38,8 @@ func (t Tone) Text(s string) Line {
 	return Line{{t, Safe(Redact(s))}}
 }
 
-// Textf is Text with formatting.
 func (t Tone) Textf(format string, args ...any) Line { return t.Text(fmt.Sprintf(format, args...)) }
 
-// If is Text, or a blank Line unless shown is true.
 func (t Tone) If(shown bool, s string) Line {
 	if !shown {
 		return nil
@@ -50,10 +47,8 @@ func (t Tone) If(shown bool, s string) Line {
 	return t.Text(s)
 }
 
-// Plain makes a Line in the Normal tone.
 func Plain(s string) Line { return Normal.Text(s) }
 
-// Plainf makes a formatted Line in the Normal tone.
 func Plainf(format string, args ...any) Line { return Normal.Textf(format, args...) }
 
 // Prose makes a Line of warren's own sentence, in which a `command` stands out, and stays code in Markdown.
@@ -64,7 +59,6 @@ func Prose(s string) (line Line) {
 	return line
 }
 
-// Join puts lines end to end.
 func Join(parts ...Line) Line { return slices.Concat(parts...) }
 
 // JoinWith puts a dim separator between the parts that are not blank.
@@ -89,7 +83,6 @@ func Labelled(label string, value Line) Line {
 // Or is l, or a dim word if l is blank.
 func (l Line) Or(word string) Line { return Join(l, Dim.If(len(l) == 0, word)) }
 
-// In returns l all in one tone.
 func (l Line) In(tone Tone) Line {
 	l = slices.Clone(l)
 	for i := range l {
@@ -98,7 +91,6 @@ func (l Line) In(tone Tone) Line {
 	return l
 }
 
-// Spans yields the pieces of l, each in its tone.
 func (l Line) Spans() iter.Seq2[Tone, string] {
 	return func(yield func(Tone, string) bool) {
 		for _, s := range l {
@@ -109,7 +101,6 @@ func (l Line) Spans() iter.Seq2[Tone, string] {
 	}
 }
 
-// String is l without its tones.
 func (l Line) String() string {
 	if len(l) == 1 {
 		return l[0].text

@@ -6,7 +6,6 @@ import (
 	"strings"
 )
 
-// Hidden stands in for a secret.
 const Hidden = "***"
 
 var (
@@ -49,7 +48,6 @@ func Redact(s string) string {
 	return redactNamed(s)
 }
 
-// RedactURLs is Redact for the URLs in s alone.
 func RedactURLs(s string) string {
 	if !strings.Contains(s, "://") {
 		return s

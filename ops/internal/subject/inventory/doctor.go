@@ -22,7 +22,6 @@ const (
 	renewalNotice = 30 * 24 * time.Hour
 )
 
-// examination collects the doctor's checks.
 type examination struct {
 	*catalogue.Env
 	checks []plan.Check

@@ -112,7 +112,6 @@ func (r *nodeDetails) Read(ctx context.Context, env *catalogue.Env) (*resource.R
 	return report, nil
 }
 
-// nodeView words what is known of nodes.
 type nodeView struct {
 	d    *cluster.Digest
 	stop stopVerdicts

@@ -79,7 +79,6 @@ func (r riskRow) ref(s *cluster.Snapshot) resource.Ref {
 	return ref
 }
 
-// riskList has each risk with its first few queues.
 func riskList(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Diagnosis) *resource.List {
 	const shown, indent = 3, "          "
 	var rows []riskRow
@@ -169,7 +168,6 @@ type statusDocument struct {
 	Risks   []cluster.Risk   `json:"risks"`
 }
 
-// Status is the risks as a report.
 func Status(d *cluster.Digest, risks []cluster.Risk, stale bool) *resource.Report {
 	has := func(severity cluster.Severity) bool {
 		return slices.ContainsFunc(risks, func(r cluster.Risk) bool { return r.Severity == severity })

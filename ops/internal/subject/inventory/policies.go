@@ -69,7 +69,6 @@ func policyOf(p *cluster.Policy, wins []string) policy {
 	}
 }
 
-// policies matches every queue against the policies, and lists them by vhost and priority.
 func policies(d *cluster.Digest) []policy {
 	wins, ordered := map[*cluster.Policy][]string{}, make([]*cluster.Policy, len(d.Policies))
 	for i := range d.Queues {

@@ -50,7 +50,6 @@ func (r *queueDetails) Read(ctx context.Context, env *catalogue.Env) (*resource.
 	return report, nil
 }
 
-// queueView words all that is known of one queue.
 type queueView struct {
 	d *cluster.Digest
 	*cluster.QueueRow

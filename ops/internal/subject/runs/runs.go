@@ -92,7 +92,6 @@ func recoveryLinks(run journal.Summary) (links []resource.Link) {
 	return links
 }
 
-// describe says how a run ended, and who ran it when and where.
 func describe(run journal.Summary) *resource.Report {
 	switch run.Outcome {
 	case plan.Interrupted:

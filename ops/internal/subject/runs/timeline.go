@@ -70,7 +70,6 @@ func (t timeline) moments() (all []moment) {
 	return all
 }
 
-// report shows the run: how it ended, who ran it, its checks, and what happened when.
 func (t timeline) report(format resource.Format) *resource.Report {
 	r := describe(t.Summary)
 	if format == resource.AsText { // the others have the title on top
