@@ -125,7 +125,7 @@ func (c *console) commandItems(refs []resource.Ref, except []string) (items []it
 		return nil
 	}
 	first, ranks := refs[0], map[string]int{}
-	refs = slices.DeleteFunc(slices.Clone(refs), func(ref resource.Ref) bool { return ref.Kind != first.Kind })
+	refs = slice.Filter(refs, func(ref resource.Ref) bool { return ref.Kind == first.Kind })
 	for _, spec := range c.catalogue {
 		rank, offered := spec.Rank(c.cluster.Snapshot, first)
 		if !offered || spec.Key == resource.Open || slices.Contains(except, spec.Name) {

@@ -44,8 +44,7 @@ func (c *console) typedCommands() (all []typedCommand) {
 
 // openTyped goes to the tab that shows a list, if it has no arguments. To be looked at, a queue needs no --vhost.
 func (c *console) openTyped(spec command.Spec, args command.Args) error {
-	if i := slices.IndexFunc(c.tabs, func(t *tab) bool { return slices.Contains(t.shows, spec.Name) }); i >= 0 &&
-		len(args) == 0 {
+	if i := c.tabShowing(spec.Name); i >= 0 && len(args) == 0 {
 		t := c.tabs[i]
 		if t.stack, t.chosen = t.stack[:1], true; t.shows[0] != spec.Name {
 			t.swap()

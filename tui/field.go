@@ -1,6 +1,8 @@
 package tui
 
 import (
+	"strings"
+
 	caret "github.com/charmbracelet/bubbles/cursor"
 	"github.com/charmbracelet/bubbles/textinput"
 
@@ -92,10 +94,7 @@ func (p *prompt) view(c *console, width int) string {
 // suggestions shows the choices from the word being typed onwards.
 func suggestions(value string, choices []string) (line text.Line) {
 	const most = 12
-	start := len(value)
-	for start > 0 && value[start-1] != ' ' {
-		start--
-	}
+	start := strings.LastIndexByte(value, ' ') + 1
 	for _, choice := range choices[:min(len(choices), most)] {
 		if start < len(choice) {
 			line = text.JoinWith(" ", line, text.Dim.Text(choice[start:]))

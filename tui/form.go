@@ -90,9 +90,7 @@ func (c *console) openForm(request plan.Request, inPlace bool) {
 // askForEach asks once for the parameters that each lacks, and then takes the action through them.
 func (c *console) askForEach(spec command.Spec, each []command.Args) {
 	open := spec
-	open.Params = slices.DeleteFunc(slices.Clone(spec.Params), func(p command.Param) bool {
-		return each[0][p.Name] != nil
-	})
+	open.Params = slice.Filter(spec.Params, func(p command.Param) bool { return each[0][p.Name] == nil })
 	if len(open.Params) == 0 {
 		c.runEach(spec.Name, each)
 		return
@@ -117,9 +115,7 @@ func complete(spec command.Spec, args command.Args) error {
 	return err
 }
 
-func inWords(name string) string {
-	return strings.ReplaceAll(name, "-", " ")
-}
+func inWords(name string) string { return strings.ReplaceAll(name, "-", " ") }
 
 func (c *console) newEntry(p command.Param, values []string) *entry {
 	e := &entry{Param: p, field: newField(p.Default), chosen: len(values) > 0}

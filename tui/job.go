@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -179,7 +180,7 @@ func (j *job) showing() bool {
 }
 
 func (c *console) activeJobs() []*job {
-	return slices.DeleteFunc(slices.Clone(c.jobs), func(j *job) bool { return j.ended })
+	return slice.Filter(c.jobs, func(j *job) bool { return !j.ended })
 }
 
 // raiseQuestion opens a question that has not been shown yet, if its job is on screen and nothing else is open.

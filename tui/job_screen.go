@@ -15,7 +15,6 @@ import (
 
 // jobScreen shows a job's progress, and then its result.
 type jobScreen struct {
-	basic
 	*job
 	panes views.JobPanes
 	// health keeps the figures that stand beside the steps.
@@ -71,6 +70,7 @@ func (s *jobScreen) title() string                { return s.run.Title }
 func (s *jobScreen) cursor() cursor               { return &s.panes }
 func (s *jobScreen) refresh(c *console)           { s.health.refresh(c) }
 func (s *jobScreen) want(c *console) cluster.Want { return s.health.want(c) }
+func (*jobScreen) selection(*console) selection   { return selection{} }
 
 func (s *jobScreen) draw(c *console, size views.Size) []string {
 	s.mu.Lock()

@@ -42,9 +42,7 @@ func (m *menu) list() *views.List {
 		m.table.Show(resource.Table[item]{
 			Ref: func(i item) resource.Ref { return resource.Ref{Name: i.label} },
 			Columns: []resource.Column[item]{
-				{Shrink: 50, Cell: func(i item) text.Line {
-					return text.Strong.If(i.unavailable == "", i.label).Or(i.label)
-				}},
+				{Shrink: 50, Cell: func(i item) text.Line { return text.Strong.If(i.unavailable == "", i.label).Or(i.label) }},
 				{Shrink: 36, Cell: func(i item) text.Line { return i.state }},
 				{Shrink: 16, Cell: item.text},
 			},

@@ -47,7 +47,6 @@ func (t *triage) refresh(c *console) {
 }
 
 type overview struct {
-	basic
 	board   resource.Dashboard
 	list    views.List
 	of      *cluster.Digest
@@ -55,8 +54,9 @@ type overview struct {
 	risks   []cluster.Risk
 }
 
-func (*overview) title() string    { return "Overview" }
-func (s *overview) cursor() cursor { return &s.list }
+func (*overview) title() string       { return "Overview" }
+func (s *overview) cursor() cursor    { return &s.list }
+func (*overview) keys(*console) []key { return nil }
 
 func (*overview) want(*console) cluster.Want {
 	return cluster.Want{Parts: []cluster.Part{cluster.PartTraffic}}

@@ -10,7 +10,7 @@ import (
 	"github.com/warren/warren/views"
 )
 
-// screen is a tab's own, or one pushed over it: the Overview, a list or report, or a job. Embed basic for the defaults.
+// screen is a tab's own, or one pushed over it: the Overview, a list or report, or a job.
 // Every method runs on the console's own goroutine, and none may wait: use a loader.
 type screen interface {
 	title() string
@@ -29,14 +29,6 @@ type screen interface {
 	// selection is what the actions menu is about.
 	selection(c *console) selection
 }
-
-// basic is a screen that does nothing but draw.
-type basic struct{}
-
-func (basic) refresh(*console)             {}
-func (basic) want(*console) cluster.Want   { return cluster.Want{} }
-func (basic) keys(*console) []key          { return nil }
-func (basic) selection(*console) selection { return selection{} }
 
 // key is something that a key does now. One without a hint works, and is not shown.
 type key struct {

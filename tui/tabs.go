@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	_ "github.com/warren/warren/ops/runbook" // it builds on package actions, which so cannot register it
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -84,11 +85,15 @@ func (t *tab) keys(c *console) []key {
 	}}}
 }
 
+// tabShowing is the index of the tab that shows a list or report, or -1.
+func (c *console) tabShowing(name string) int {
+	return slices.IndexFunc(c.tabs, func(t *tab) bool { return slices.Contains(t.shows, name) })
+}
+
 // moreResources lists the lists and reports that have no digit.
 func (c *console) moreResources() *resource.Report {
-	specs := slices.DeleteFunc(slices.Clone(c.catalogue), func(spec command.Spec) bool {
-		return spec.Writes || spec.Only == command.Console ||
-			slices.ContainsFunc(c.tabs, func(t *tab) bool { return slices.Contains(t.shows, spec.Name) })
+	specs := slice.Filter(c.catalogue, func(spec command.Spec) bool {
+		return !spec.Writes && spec.Only != command.Console && c.tabShowing(spec.Name) < 0
 	})
 	slices.SortFunc(specs, func(a, b command.Spec) int { return strings.Compare(a.Name, b.Name) })
 	return &resource.Report{About: resource.ClusterRef(c.cluster.Snapshot), List: resource.Table[command.Spec]{

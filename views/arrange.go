@@ -78,10 +78,7 @@ func hang(prefix string, lines []string) []string {
 }
 
 func beside(columns ...[]string) []string {
-	blocks := make([]string, len(columns))
-	for i, column := range columns {
-		blocks[i] = strings.Join(column, "\n")
-	}
+	blocks := slice.Map(columns, func(column []string) string { return strings.Join(column, "\n") })
 	return strings.Split(lipgloss.JoinHorizontal(lipgloss.Top, blocks...), "\n")
 }
 

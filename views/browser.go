@@ -6,7 +6,10 @@ import (
 )
 
 func (t Theme) Page(title string, lines []string, scroll *Scroll, size Size) []string {
-	pane := Pane{Title: text.Strong.Text(title), Focused: true}
+	return t.scrolling(Pane{Title: text.Strong.Text(title), Focused: true}, lines, scroll, size)
+}
+
+func (t Theme) scrolling(pane Pane, lines []string, scroll *Scroll, size Size) []string {
 	lines = scroll.View(lines, pane.Inner(size))
 	pane.Status = scroll.Status()
 	return t.Pane(pane, size, lines)

@@ -23,7 +23,7 @@ const blankDots = '\u2800'
 // Chart draws lines from zero, each with its label beside its end, over the time that they span.
 func (t Theme) Chart(chart resource.Chart, size Size) []string {
 	first, last, high, names := int64(math.MaxInt64), int64(0), int64(1), 0
-	series := slices.DeleteFunc(slices.Clone(chart), func(s resource.Series) bool { return len(s.Trend) == 0 })
+	series := slice.Filter(chart, func(s resource.Series) bool { return len(s.Trend) > 0 })
 	legends := make([]string, len(series))
 	for i, s := range series {
 		end := s.Trend[len(s.Trend)-1]

@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -208,10 +209,7 @@ func (table *cells) narrowest(width int, shorten bool) (widths []int) {
 }
 
 func (table *cells) shorten(c, width int) {
-	names := make([]string, len(table.rows))
-	for r, row := range table.rows {
-		names[r] = row[c].String()
-	}
+	names := slice.Map(table.rows, func(row []text.Line) string { return row[c].String() })
 	for r, name := range shortNames(names, width) {
 		if name != names[r] {
 			for tone := range table.rows[r][c].Spans() {

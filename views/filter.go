@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -67,12 +68,7 @@ func columnWord(c resource.Column[int]) string {
 func compare(l *resource.List, name string, signs []int, value string, word filterTerm) filterTerm {
 	at := slices.IndexFunc(l.Columns, func(c resource.Column[int]) bool { return columnWord(c) == name })
 	if at < 0 {
-		var names []string
-		for _, column := range l.Columns {
-			if column.Title != "" {
-				names = append(names, columnWord(column))
-			}
-		}
+		names := slice.Map(slice.Filter(l.Columns, func(c resource.Column[int]) bool { return c.Title != "" }), columnWord)
 		word.problem = "To compare, name one of the columns " + text.List(names, len(names)) + "."
 		return word
 	}

@@ -68,10 +68,7 @@ func (t Theme) Job(j Job, p *JobPanes, size Size) []string {
 		}
 	}
 	scrolling := func(pane int, title string, scroll *Scroll, lines []string, size Size) []string {
-		frame := Pane{Title: text.Strong.Text(title), Focused: p.focus == pane}
-		lines = scroll.View(lines, frame.Inner(size))
-		frame.Status = scroll.Status()
-		return t.Pane(frame, size, lines)
+		return t.scrolling(Pane{Title: text.Strong.Text(title), Focused: p.focus == pane}, lines, scroll, size)
 	}
 	head := t.jobHead(j, Size{size.Width - 4, size.Height / 4})
 	top := min(len(head)+2, max(size.Height/2, size.Height-3*leastPane))

@@ -2,6 +2,7 @@ package views
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -201,15 +202,11 @@ func (l *List) Mark() {
 }
 
 // Chosen is the marked rows, those that the filter hides included, or with none marked the selected one.
-func (l *List) Chosen() (rows []int) {
+func (l *List) Chosen() []int {
 	if row, ok := l.Selected(); ok && len(l.marks) == 0 {
 		return []int{row}
 	}
-	for _, row := range l.marks {
-		rows = append(rows, row)
-	}
-	slices.Sort(rows)
-	return rows
+	return slices.Sorted(maps.Values(l.marks))
 }
 
 // Clear drops the filter or, failing that, the marks. It reports whether there was either.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -82,11 +83,7 @@ func markdownTable(l *resource.List) []string {
 		return []string{text.Markdown(l.Empty)}
 	}
 	row := func(cell func(resource.Column[int]) string) string {
-		var cells []string
-		for _, column := range l.Columns {
-			cells = append(cells, cell(column))
-		}
-		return "| " + strings.Join(cells, " | ") + " |"
+		return "| " + strings.Join(slice.Map(l.Columns, cell), " | ") + " |"
 	}
 	lines := []string{
 		row(func(c resource.Column[int]) string { return text.Markdown(c.Title) }),

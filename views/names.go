@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/warren/warren/ops/slice"
 )
 
 // shortestName is the width below which a name is not cut for the sake of other columns.
@@ -20,7 +22,7 @@ var (
 // shortNames fits names into width. Of each it keeps the words in which it parts from the others,
 // and cuts what they share.
 func shortNames(names []string, width int) []string {
-	long := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return ansi.StringWidth(name) <= width })
+	long := slice.Filter(names, func(name string) bool { return ansi.StringWidth(name) > width })
 	short := slices.Clone(names)
 	for i, name := range names {
 		if ansi.StringWidth(name) > width {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -53,10 +54,7 @@ func (r *Run) Begin(p *plan.Plan, earlier []plan.Event, now time.Time) {
 	}
 	*r = Run{
 		Title: r.Title, Started: r.Started, log: r.log, since: now, runbook: p.IsRunbook(),
-		places: map[string]int{}, history: plan.NewHistory(earlier),
-	}
-	for _, stage := range p.Stages {
-		r.steps = append(r.steps, stageSteps(stage)...)
+		steps: slice.FlatMap(p.Stages, stageSteps), places: map[string]int{}, history: plan.NewHistory(earlier),
 	}
 	for i, step := range r.steps {
 		if r.places[step.ID] = i; r.history[step.ID].Finished() {

@@ -25,7 +25,7 @@ func (a *app) addCatalogue(root *cobra.Command) {
 		if name, _, nested := strings.Cut(spec.Name, " "); nested {
 			family, _ := actions.Find(name)
 			if !slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == name }) {
-				root.AddCommand(parent(name, groupJobs, family.Summary))
+				root.AddCommand(parent(name, string(command.Jobs), family.Summary))
 			}
 			holder, _, _ = root.Find([]string{name})
 			cmd.Use, cmd.GroupID, holder.Long = strings.TrimPrefix(cmd.Use, name+" "), "", family.Help

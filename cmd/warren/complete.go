@@ -37,7 +37,8 @@ func (a *app) completeArguments(cmd *cobra.Command, positional []command.Param) 
 func (a *app) complete(cmd *cobra.Command, p command.Param, prefix string) ([]string, cobra.ShellCompDirective) {
 	if p.ListedBy != "" {
 		return a.listed(cmd, p.ListedBy), cobra.ShellCompDirectiveKeepOrder
-	} else if p.Kind == command.Text {
+	}
+	if p.Kind == command.Text {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	unfit := func(name string) bool {

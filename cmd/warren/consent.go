@@ -63,8 +63,8 @@ func (a *app) confirm(ctx context.Context, p *plan.Plan, c *consent) (result pla
 	case a.recording != "":
 		return result, false, plan.BadInput("a recording cannot be changed; add --dry-run")
 	case !interactive:
-		return result, false, plan.BadInput("nothing was changed, because there is no terminal to ask on; add --yes to go " +
-			"ahead")
+		return result, false, plan.BadInput(
+			"nothing was changed, because there is no terminal to ask on; add --yes to go ahead")
 	}
 	question, consents := "Go ahead? [y/N]", []string{"y", "Y", "yes"}
 	if p.Confirm != "" {

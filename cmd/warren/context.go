@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -80,11 +79,8 @@ func (a *app) changeContexts(change func(*config.File) error) error {
 	rows := []contextRow{}
 	for _, name := range file.Names() {
 		c, _ := file.Context(name)
-		urls := slices.DeleteFunc(append([]string{c.URL}, c.URLs...), func(u string) bool { return u == "" })
-		for i := range urls {
-			urls[i] = text.Redact(urls[i])
-		}
-		rows = append(rows, contextRow{name, name == file.Current, urls, c.User, c.ReadOnly})
+		urls := slice.Filter(append([]string{c.URL}, c.URLs...), func(u string) bool { return u != "" })
+		rows = append(rows, contextRow{name, name == file.Current, slice.Map(urls, text.Redact), c.User, c.ReadOnly})
 	}
 	r := &resource.Report{JSON: rows}
 	r.Say(text.Normal.If(len(rows) == 0, "No contexts yet; add one with `warren context add NAME --url URL`"))

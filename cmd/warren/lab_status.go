@@ -44,10 +44,7 @@ func (l *labCommands) status() *cobra.Command {
 }
 
 func (l *labCommands) showClusters(clusters ...*lab.Cluster) error {
-	var nodes []*lab.Node
-	for _, c := range clusters {
-		nodes = append(nodes, c.Nodes...)
-	}
+	nodes := slice.FlatMap(clusters, func(c *lab.Cluster) []*lab.Node { return c.Nodes })
 	r := labReport(nodes).Section("")
 	r.Say(text.Normal.If(len(nodes) > 0, "Log in as "+lab.User+", with the password "+lab.Password+"."))
 	for _, c := range clusters {

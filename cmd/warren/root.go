@@ -39,12 +39,7 @@ type app struct {
 	answer      chan string // set while a line is being read
 }
 
-const (
-	groupLook   = string(command.Look)
-	groupChange = string(command.Change)
-	groupJobs   = string(command.Jobs)
-	groupSetUp  = string(command.SetUp)
-)
+const groupSetUp = string(command.SetUp)
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -71,8 +66,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return plan.BadInput("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	for _, group := range []string{groupLook, groupChange, groupJobs, groupSetUp} {
-		root.AddGroup(&cobra.Group{ID: group, Title: group})
+	for _, group := range []command.Group{command.Look, command.Change, command.Jobs, command.SetUp} {
+		root.AddGroup(&cobra.Group{ID: string(group), Title: string(group)})
 	}
 	root.SetHelpCommandGroupID(groupSetUp)
 	root.SetCompletionCommandGroupID(groupSetUp)

@@ -52,7 +52,7 @@ func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent s
 	if err := s.checkCarried(ctx, &p, o); err != nil {
 		return plan.Plan{}, err
 	}
-	s.complete(&p, o)
+	complete(&p, o)
 	s.announcer.checkRivals(&p, o, action.Claim, parent)
 	return p, nil
 }
@@ -82,23 +82,18 @@ func (s *Session) connectionFlags(o plan.Observation) []string {
 }
 
 // complete adds what every plan has: ids, identities, and the checks that hold for all actions.
-func (s *Session) complete(p *plan.Plan, o plan.Observation) {
+func complete(p *plan.Plan, o plan.Observation) {
 	identify(p, o)
 	var written []plan.Role
 	for step := range p.Steps() {
 		if !slices.Contains(written, step.Role) {
 			written = append(written, step.Role)
+			checkWritable(p, o.Sides[step.Role])
 		}
-	}
-	for _, role := range written {
-		checkWritable(p, o.Sides[role])
 	}
 	for _, role := range slices.Sorted(maps.Keys(o.Sides)) {
 		if side := o.Sides[role]; side.AMQPFault != "" {
-			p.Check(plan.Check{
-				ID: "cluster-identity", Verdict: plan.Block, Final: true, Summary: "AMQP does not reach " + side.Context,
-				Remedy: side.AMQPFault,
-			})
+			p.Refuse("cluster-identity", side.AMQPFault, "AMQP does not reach %s", side.Context)
 			break
 		}
 	}
@@ -115,17 +110,11 @@ func identify(p *plan.Plan, o plan.Observation) {
 
 func checkWritable(p *plan.Plan, side plan.Side) {
 	if side.ReadOnly {
-		p.Check(plan.Check{
-			ID: "read-only", Verdict: plan.Block, Final: true, Summary: side.Context + " is open in read-only mode",
-			Remedy: "drop --read-only, or read_only from the context",
-		})
+		p.Refuse("read-only", "drop --read-only, or read_only from the context", "%s is open in read-only mode", side.Context)
 	}
 	// Only administrators may read the records, and only they may make warren's changes.
 	if side.Readings[cluster.PartRecords].Denied {
-		p.Check(plan.Check{
-			ID: "not-administrator", Verdict: plan.Block, Final: true,
-			Summary: "User " + side.User + " may watch " + side.Context + " but not change it",
-			Remedy:  "connect as a user with the administrator tag",
-		})
+		p.Refuse("not-administrator", "connect as a user with the administrator tag",
+			"User %s may watch %s but not change it", side.User, side.Context)
 	}
 }

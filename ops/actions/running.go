@@ -83,11 +83,7 @@ func (actionEngine) Reverse(_ *journal.Journal, earlier *journal.Run) (plan.Roll
 }
 
 // Runner carries out confirmed plans, each as a run in the journal.
-type Runner struct {
-	session   *Session
-	announcer *announcer
-	waitLimit time.Duration
-}
+type Runner struct{ session *Session }
 
 // Run carries out a confirmed plan of any sort, a rollback or a resumption included. When ctx
 // ends it stops at the next safe point. An error means that no step was begun.
@@ -106,7 +102,7 @@ func (r *Runner) Run(ctx context.Context, p plan.Plan, hooks Hooks) (plan.Result
 		return plan.Result{Outcome: plan.Done, Summary: "Nothing to do"}, nil
 	}
 	recorder := &run.Recorder{Watch: hooks.Events}
-	a := &Attempt{Hooks: hooks, Recorder: recorder, Session: r.session, Plan: &p, WaitLimit: r.waitLimit}
+	a := &Attempt{Hooks: hooks, Recorder: recorder, Session: r.session, Plan: &p, WaitLimit: r.session.options.WaitLimit}
 	open := r.begin
 	if p.Resumes != "" {
 		open = r.resume
@@ -182,7 +178,7 @@ func (r *Runner) attempt(ctx context.Context, a *Attempt) plan.Result {
 }
 
 func (r *Runner) announced(ctx context.Context, a *Attempt) plan.Result {
-	withdraw, err := r.announcer.announce(ctx, a)
+	withdraw, err := r.session.announcer.announce(ctx, a)
 	switch {
 	case err != nil && len(a.Earlier) > 0:
 		return plan.Result{Outcome: plan.Paused, Summary: "It cannot carry on yet. " + text.Error(err)}

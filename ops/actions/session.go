@@ -50,7 +50,7 @@ func Open(o Options) (*Session, error) {
 	if !s.Recorded() { // the runs in a recording are not this journal's
 		s.announcer.journal = s.Journal()
 	}
-	s.Runner, s.Recovery = &Runner{s, s.announcer, o.WaitLimit}, Recovery{s}
+	s.Runner, s.Recovery = &Runner{s}, Recovery{s}
 	return s, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // Parse reads the words that follow a command's name.
@@ -55,7 +56,7 @@ func (s Spec) Bind(flags *pflag.FlagSet) (collect func(words []string) (Args, er
 }
 
 func (s Spec) Positional() []Param {
-	return slices.DeleteFunc(slices.Clone(s.Params), func(p Param) bool { return !p.Positional })
+	return slice.Filter(s.Params, func(p Param) bool { return p.Positional })
 }
 
 // Usage is the name with its positional parameters: "grow NODE [all|even]".

@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -124,7 +125,7 @@ func (s Spec) Check(args Args) (Args, error) {
 	}
 	checked := Args{}
 	for _, p := range s.Params {
-		values := slices.DeleteFunc(slices.Clone(args[p.Name]), func(v string) bool { return v == "" })
+		values := slice.Filter(args[p.Name], func(v string) bool { return v != "" })
 		switch {
 		case len(values) == 0 && p.Default != "":
 			values = []string{p.Default}

@@ -124,8 +124,7 @@ func (t Table[R]) Of(rows []R) *List {
 	for _, c := range t.Columns {
 		l.Columns = append(l.Columns, Column[int]{
 			Title: c.Title, Word: c.Word, Name: c.Name, Shrink: c.Shrink, Drop: c.Drop, Needs: c.Needs,
-			Legend: c.Legend,
-			Cell:   at(rows, c.Cell), Value: at(rows, c.Value), Rank: at(rows, c.Rank),
+			Legend: c.Legend, Cell: at(rows, c.Cell), Value: at(rows, c.Value), Rank: at(rows, c.Rank),
 		})
 	}
 	if t.Together != nil {

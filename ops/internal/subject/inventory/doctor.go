@@ -184,12 +184,11 @@ func (e *examination) amqp(ctx context.Context, s *cluster.Snapshot) {
 	if errors.Is(err, broker.ErrOtherCluster) {
 		e.lacks("amqp", "AMQP reaches the wrong cluster: "+text.Error(err),
 			"whatever counts, moves or deletes messages, which is refused", "")
-		return
 	} else if err != nil {
 		e.lacks("amqp", "AMQP fails: "+text.Error(err), "move, migrate, replay, DR switchover and the Kafka bridge", "")
-		return
+	} else {
+		e.pass("amqp", "AMQP works, in vhost %s", vhost)
 	}
-	e.pass("amqp", "AMQP works, in vhost %s", vhost)
 }
 
 func (e *examination) nodeCommand(ctx context.Context, s *cluster.Snapshot) {

@@ -135,7 +135,8 @@ func (r *policyDetails) report(d *cluster.Digest) (*resource.Report, error) {
 		}
 		if !matched {
 			continue
-		} else if applied := d.PolicySet.ForQueue(q.QueueID, q.Type); applied.Policy == p || applied.Operator == p {
+		}
+		if applied := d.PolicySet.ForQueue(q.QueueID, q.Type); applied.Policy == p || applied.Operator == p {
 			won = append(won, q)
 		} else {
 			lost = append(lost, q)

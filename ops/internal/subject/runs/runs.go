@@ -16,6 +16,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -46,7 +47,7 @@ func (r *request) Read(_ context.Context, env *catalogue.Env) (*resource.Report,
 		return t.report(env.Format), nil
 	}
 	// The actions of a runbook are shown in their runbook's timeline.
-	rows := slices.DeleteFunc(slices.Clone(all), func(run journal.Summary) bool { return run.Parent != "" })
+	rows := slice.Filter(all, func(run journal.Summary) bool { return run.Parent == "" })
 	return &resource.Report{List: table.Of(rows), JSON: all, Every: readEvery}, nil
 }
 
