@@ -20,9 +20,9 @@ func init() { time.Local = time.UTC }
 func (s *scenario) golden(name string) *scenario {
 	s.t.Helper()
 	size, theme := s.size, s.theme
-	for suffix, look := range map[string]views.Theme{
-		".txt": {Charset: views.ASCIIOnly}, ".ansi": {Colors: views.Colors256},
-	} {
+	looks := map[string]views.Theme{".txt": {Charset: views.ASCIIOnly}, ".ansi": {Colors: views.Colors256}}
+	for _, suffix := range []string{".txt", ".ansi"} { // in order, since columns keep the widths that they once had
+		look := looks[suffix]
 		s.theme.Colors, s.theme.Charset = look.Colors, look.Charset
 		s.resize(81, 24) // a page keeps its lines, in the old look, until the width changes
 		frames := s.resize(80, 24).View() + "\n\n" + s.resize(160, 45).View() + "\n"
