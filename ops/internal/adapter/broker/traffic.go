@@ -46,21 +46,25 @@ func (c nodesAPI) traffic(ctx context.Context, history []cluster.TrafficSample) 
 	missing := now.Sub(time.UnixMilli(end))
 
 	var coarse, row trafficRow
-	if missing > fineSpan {
+	fine := fineSpan
+	if missing > time.Minute {
 		if err := c.Get(ctx, overviewWithSamples(cluster.TrafficSpan, time.Minute), &coarse); err != nil {
 			return cluster.Traffic{}, err
+		}
+		for _, kept := range coarse.Kept.Value.Global { // asked for more, it would answer from coarser samples
+			fine = min(fine, time.Duration(kept)*time.Second)
 		}
 	}
 	path := "overview"
 	if missing > longestHold {
-		path = overviewWithSamples(min(missing.Truncate(fineStep)+fineStep, fineSpan), fineStep)
+		path = overviewWithSamples(min(missing.Truncate(fineStep)+fineStep, fine), fineStep)
 	}
 	if err := c.Get(ctx, path, &row); err != nil {
 		return cluster.Traffic{}, err
 	}
 
 	t := row.traffic()
-	samples := slices.Concat(coarse.samples(now, now.Add(-fineSpan)), row.samples(now, now))
+	samples := slices.Concat(coarse.samples(now, now.Add(-fine)), row.samples(now, now))
 	if t.In.Known && t.Out.Known {
 		current := cluster.TrafficSample{From: end, To: now.UnixMilli(), In: t.In.Value, Out: t.Out.Value}
 		if missing > longestHold {
@@ -115,8 +119,9 @@ func (r *trafficRow) samples(now, until time.Time) (samples []cluster.TrafficSam
 		age, step := times[len(times)-1].At-times[i-1].At, times[i].At-times[i-1].At
 		from, seconds := now.UnixMilli()-age, float64(step)/1000
 		published, delivered := total(in, i)-total(in, i-1), total(out, i)-total(out, i-1)
-		// The broker pads the time before its first sample with zeros, and totals fall when a node or a vhost goes.
-		if age <= kept && total(in, i-1)+total(out, i-1) > 0 && published >= 0 && delivered >= 0 {
+		// The broker pads the time before each vhost's first sample with zeros, and has dropped one as old as kept.
+		// Totals fall when a node or a vhost goes.
+		if age < kept && total(in, i-1)+total(out, i-1) > 0 && published >= 0 && delivered >= 0 {
 			samples = append(samples, cluster.TrafficSample{
 				From: from, To: min(from+step, until.UnixMilli()), In: published / seconds, Out: delivered / seconds,
 			})

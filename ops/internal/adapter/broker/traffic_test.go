@@ -33,3 +33,19 @@ func TestTrafficHasGapsWhereTheBrokerHasNoData(t *testing.T) {
 		t.Errorf("a reply without figures gave %+v", traffic)
 	}
 }
+
+func TestTheOldestTotalMakesNoSpike(t *testing.T) {
+	// At the end of its retention, a total has only the vhosts that were idle.
+	reply := `{"sample_retention_policies":{"global":[15]},"message_stats":{"publish_details":{"samples":[
+		{"timestamp":0,"sample":5000},{"timestamp":5000,"sample":15000},
+		{"timestamp":10000,"sample":15060},{"timestamp":15000,"sample":15061}]}}}`
+	var row trafficRow
+	if err := json.Unmarshal([]byte(reply), &row); err != nil {
+		t.Fatal(err)
+	}
+	now := time.Unix(115, 0)
+	want := []cluster.TrafficSample{{From: 105e3, To: 110e3, In: 12}}
+	if got := row.samples(now, now); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
