@@ -29,8 +29,8 @@ type reading struct {
 	list   views.List
 	scroll views.Scroll
 	// lines are kept between frames, since a report can have thousands.
-	lines      []string
-	linesWidth int
+	lines    []string
+	linesFor views.Size
 }
 
 type parts struct {
@@ -122,20 +122,20 @@ func (s *reading) cursor() cursor {
 }
 
 func (s *reading) draw(c *console, size views.Size) []string {
-	width := views.Pane{}.Inner(size).Width
+	inner := views.Pane{}.Inner(size)
 	switch {
 	case s.browsing():
 		return c.theme.Browser(s.title(), s.report, &s.list, size)
 	case s.report != nil:
-		if s.lines == nil || s.linesWidth != width {
-			s.lines, s.linesWidth = c.theme.Report(s.report, width), width
+		if s.lines == nil || s.linesFor != inner {
+			s.lines, s.linesFor = c.theme.Filling(s.report, inner), inner
 		}
 		return c.theme.Page(s.title(), s.lines, &s.scroll, size)
 	case s.main.err == nil || s.main.pending() != "":
 		waiting := cmp.Or(s.main.pending(), "Reading")
 		return c.theme.Page(s.title(), []string{c.waiting(waiting)}, &s.scroll, size)
 	}
-	return c.theme.Page(s.title(), c.theme.Report(new(resource.Report).Problem(s.main.err), width), &s.scroll, size)
+	return c.theme.Page(s.title(), c.theme.Report(new(resource.Report).Problem(s.main.err), inner.Width), &s.scroll, size)
 }
 
 func (s *reading) selection(*console) selection {

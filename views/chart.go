@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -44,29 +45,45 @@ func (t Theme) Chart(chart resource.Chart, size Size) []string {
 	if last <= first || plot.Height < 2 || plot.Width < 8 {
 		return append(t.Wrap(text.Dim.Text("No history yet."), size.Width), labels)
 	}
-	dots, ends := make([][][]rune, len(series)), make([]string, plot.Height)
+	dots, ends := make([][][]rune, len(series)), make([]int, len(series))
 	for i, s := range series {
 		grid := graph.NewBrailleGrid(plot.Width, plot.Height, float64(first), float64(last), 0, float64(high))
-		row := trace(grid, s.Trend).Y / 4
-		for tried := 0; tried < plot.Height && ends[row] != ""; tried++ {
-			row = (row + 1) % plot.Height
-		}
-		dots[i], ends[row] = grid.BraillePatterns(), legends[i]
+		ends[i] = trace(grid, s.Trend).Y / 4
+		dots[i] = grid.BraillePatterns()
 	}
-	lines := make([]string, plot.Height)
+	lines, beside := make([]string, plot.Height), legendRows(series, ends, plot.Height)
 	for y := range lines {
 		axis := spaces(scale) + " │"
 		if y == 0 || y == plot.Height-1 || y == plot.Height/2 && plot.Height > 6 && high%2 == 0 {
 			tick := map[int]int64{0: high, plot.Height / 2: high / 2, plot.Height - 1: 0}[y]
 			axis = fmt.Sprintf("%*s ┤", scale, text.Number(tick))
 		}
-		lines[y] = t.Line(text.Join(text.Dim.Text(axis), overlay(series, dots, y))) + ends[y]
+		lines[y] = t.Line(text.Join(text.Dim.Text(axis), overlay(series, dots, y)))
+		if i := slices.Index(beside, y); i >= 0 {
+			lines[y] += legends[i]
+		}
 	}
 	span := text.Duration((time.Duration(last-first) * time.Millisecond).Round(time.Second))
 	if narrow && labels != "" {
 		return append(lines, spread(t.Line(text.Dim.Text(span)), labels, size.Width))
 	}
 	return append(lines, spaces(scale+2)+t.Line(text.Dim.Text(spread(span+" ago", "now", plot.Width))))
+}
+
+// legendRows moves apart the labels of lines that end in one row, and keeps the higher figure above.
+func legendRows(series []resource.Series, ends []int, height int) []int {
+	last := func(i int) int64 { return series[i].Trend[len(series[i].Trend)-1].Value }
+	order := make([]int, len(series))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(last(b), last(a)) })
+	rows, free := slices.Clone(ends), 0
+	for place, i := range order {
+		rows[i] = min(max(ends[i], free), height-len(order)+place)
+		free = rows[i] + 1
+	}
+	return rows
 }
 
 func labelOf(s resource.Series) text.Line { return s.Tone.Text(s.Label) }

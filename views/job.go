@@ -178,14 +178,8 @@ func (t Theme) jobLog(j Job, width int) []string {
 // health is each node's state and what is at risk, for a narrow column.
 func (j Job) health() *resource.Report {
 	rows := slice.Map(j.Cluster.Nodes, func(node cluster.Node) []text.Line {
-		state := text.Good.Text("● running")
-		if !node.Running {
-			state = text.Bad.Text("✕ down")
-		} else if node.Drained {
-			state = text.Warn.Text("○ drained")
-		}
 		led := text.Dim.Text("leads " + text.Number(j.Cluster.Load[node.Name].Leaders))
-		return []text.Line{text.Plain(j.Cluster.Short(node.Name)), state, led}
+		return []text.Line{text.Plain(j.Cluster.Short(node.Name)), resource.NodeState(node), led}
 	})
 	risks := Health(j.Cluster.Risks, j.Cluster.Has(cluster.PartQueues), Unbounded)
 	return (&resource.Report{Title: "Cluster"}).Add(resource.Rows(nil, rows)...).Say(risks)

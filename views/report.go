@@ -1,6 +1,7 @@
 package views
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -47,8 +48,15 @@ func (t Theme) Report(r *resource.Report, width int) []string {
 	return Paragraphs(parts...)
 }
 
-// within is Report for a pane that does not scroll. Its charts share the room that is left, or are left out.
+// within is Report for a pane that does not scroll. Its charts shrink to fit, or are left out.
 func (t Theme) within(r *resource.Report, size Size) []string {
+	return t.Clip(t.fitted(r, size, math.MinInt), size.Height)
+}
+
+// Filling is Report for a page that scrolls. Its charts take the room that is left.
+func (t Theme) Filling(r *resource.Report, size Size) []string { return t.fitted(r, size, 0) }
+
+func (t Theme) fitted(r *resource.Report, size Size, leastSlack int) []string {
 	lines, charts := t.Report(r, size.Width), 0
 	for _, section := range r.Sections {
 		for _, block := range section.Blocks {
@@ -58,10 +66,10 @@ func (t Theme) within(r *resource.Report, size Size) []string {
 		}
 	}
 	if charts > 0 {
-		t.chartSlack = (size.Height - len(lines)) / charts
+		t.chartSlack = max((size.Height-len(lines))/charts, leastSlack)
 		lines = t.Report(r, size.Width)
 	}
-	return t.Clip(lines, size.Height)
+	return lines
 }
 
 // grouped puts each section that has blocks with the untitled ones after it.

@@ -54,6 +54,20 @@ func SeverityTone(severity cluster.Severity) text.Tone {
 	}
 }
 
+func NodeState(n cluster.Node) text.Line {
+	switch {
+	case !n.Running:
+		return text.Bad.Text("✕ down")
+	case len(n.Partitions) > 0:
+		return text.Bad.Text("✕ split")
+	case n.MemoryAlarm, n.DiskAlarm:
+		return text.Bad.Text("▲ alarm")
+	case n.Drained:
+		return text.Warn.Text("○ drained")
+	}
+	return text.Good.Text("● running")
+}
+
 // Bar shows value out of most in width cells. Anything above zero gets a cell.
 func Bar[N int | int64](tone text.Tone, value, most N, width int) text.Line {
 	filled := 0

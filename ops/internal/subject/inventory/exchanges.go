@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
@@ -32,13 +33,14 @@ func init() {
 					x.PublishIn.Rate, x.PublishOut.Rate,
 				})
 			}
+			slices.SortStableFunc(rows, func(a, b exchange) int { return cmp.Compare(b.In.Value, a.In.Value) })
 			return rows
 		},
 		Table: resource.Table[exchange]{
 			Ref: func(x exchange) resource.Ref {
 				return resource.Ref{Kind: resource.Exchange, Vhost: x.Vhost, Name: x.Name}
 			},
-			Empty: "There are no exchanges here.",
+			Empty: "There are no exchanges here.", Order: "traffic",
 			Columns: []resource.Column[exchange]{
 				resource.Text("VHOST", text.Dim, func(x exchange) string { return x.Vhost }).Shrinks(6),
 				resource.Name("EXCHANGE", func(x exchange) string { return cmp.Or(x.Name, "(default)") }),

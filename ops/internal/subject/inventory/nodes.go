@@ -130,7 +130,7 @@ func (v nodeView) columns() []resource.Column[cluster.Node] {
 		}
 	}
 	columns := []resource.Column[node]{
-		resource.Name("NODE", func(n node) string { return v.d.Short(n.Name) }), {Title: "STATE", Cell: nodeState},
+		resource.Name("NODE", func(n node) string { return v.d.Short(n.Name) }), {Title: "STATE", Cell: resource.NodeState},
 	}
 	columns = append(columns, load("LEADERS", 3, func(l cluster.Load) int { return l.Leaders })...)
 	columns = append(columns, load("MEMBERS", 7, func(l cluster.Load) int { return l.Members })...)
@@ -173,7 +173,7 @@ func (v nodeView) details(n cluster.Node) *resource.Report {
 		r.Section("Is "+n.Name+" safe to stop now?").Checks(verdict.Checks, 4)
 	}
 	load := v.d.Load[n.Name]
-	r.Section("Load and limits").Field("State", text.Facts(nodeState(n),
+	r.Section("Load and limits").Field("State", text.Facts(resource.NodeState(n),
 		text.Labelled("version", text.Normal.If(n.Running, version(n.Version).String())),
 		text.Labelled("up", text.Normal.If(n.Running, uptime(n).String()))))
 	r.Field("Queues", text.Plainf("leader of %s · member of %s · only copy of %s",
@@ -208,20 +208,6 @@ func heading(alarm bool, trend cluster.Trend, limit cluster.Opt[int64]) text.Lin
 	until := trend.Heading(limit)
 	return text.Warn.If(until.Known && !alarm && until.Value < 24*time.Hour,
 		"at the present rate it gets there in "+text.Duration(until.Value))
-}
-
-func nodeState(n cluster.Node) text.Line {
-	switch {
-	case !n.Running:
-		return text.Bad.Text("✕ down")
-	case len(n.Partitions) > 0:
-		return text.Bad.Text("✕ split")
-	case n.MemoryAlarm, n.DiskAlarm:
-		return text.Bad.Text("▲ alarm")
-	case n.Drained:
-		return text.Warn.Text("○ drained")
-	}
-	return text.Good.Text("● running")
 }
 
 func memory(n cluster.Node) text.Line {
