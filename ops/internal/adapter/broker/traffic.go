@@ -51,8 +51,8 @@ func (c nodesAPI) traffic(ctx context.Context, history []cluster.TrafficSample) 
 		if err := c.Get(ctx, overviewWithSamples(cluster.TrafficSpan, time.Minute), &coarse); err != nil {
 			return cluster.Traffic{}, err
 		}
-		for _, kept := range coarse.Kept.Value.Global { // asked for more, it would answer from coarser samples
-			fine = min(fine, time.Duration(kept)*time.Second)
+		for _, kept := range coarse.Kept.Value.Global { // asked for that much, it would answer from coarser samples
+			fine = min(fine, max(time.Duration(kept)*time.Second-fineStep, fineStep))
 		}
 	}
 	path := "overview"
