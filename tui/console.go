@@ -40,6 +40,8 @@ type console struct {
 	terminal io.Writer
 	spinner  spinner.Model
 	spinning bool
+	// skipFrame spares a frame between a new snapshot and the report that is being made from it.
+	skipFrame bool
 
 	tabs    []*tab
 	active  int
@@ -94,6 +96,8 @@ func (c *console) relay(visit context.Context, last *cluster.Digest, snapshots <
 			c.post(func() {
 				if visit.Err() == nil {
 					c.take(digest)
+					top, isReading := c.top().(*reading)
+					c.skipFrame = isReading && top.main != nil && top.main.loader.busy()
 				}
 			})
 		}

@@ -18,6 +18,7 @@ type program struct {
 	*console
 	// turning is set while a tick of the spinner is on its way.
 	turning bool
+	drawn   string
 }
 
 type (
@@ -40,6 +41,7 @@ func nextTick() tea.Cmd { return tea.Every(time.Second, func(time.Time) tea.Msg 
 
 func (p *program) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var next tea.Cmd
+	p.skipFrame = false
 	switch msg := msg.(type) {
 	case tea.KeyMsg:
 		p.input(msg)
@@ -69,4 +71,9 @@ func (p *program) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return p, next
 }
 
-func (p *program) View() string { return p.theme.Spell(strings.Join(p.frame(), "\n")) }
+func (p *program) View() string {
+	if !p.skipFrame || p.drawn == "" {
+		p.drawn = p.theme.Spell(strings.Join(p.frame(), "\n"))
+	}
+	return p.drawn
+}

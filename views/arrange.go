@@ -19,15 +19,36 @@ const Unbounded = 1 << 20
 // wide is the width from which things stand side by side.
 const wide = 130
 
+// widthOf is ansi.StringWidth, which would take half of a frame's time to look for graphemes in ASCII and borders.
+func widthOf(drawn string) (width int) {
+	inCode := false
+	for _, r := range drawn {
+		switch {
+		case inCode || r == ansi.ESC:
+			inCode = r != 'm'
+		case r >= ' ' && r <= '~', r >= '─' && r <= '●', r >= blankDots && r <= blankDots+0xff, asciiGlyphs[r] != 0:
+			width++
+		default:
+			return ansi.StringWidth(drawn)
+		}
+	}
+	return width
+}
+
 // cut shortens a drawn line to width, ending in an ellipsis if anything was lost.
-func cut(drawn string, width int) string { return ansi.Truncate(drawn, max(width, 0), "…") }
+func cut(drawn string, width int) string {
+	if widthOf(drawn) <= width {
+		return drawn
+	}
+	return ansi.Truncate(drawn, max(width, 0), "…")
+}
 
 // pad makes a drawn line exactly width cells wide.
 func pad(drawn string, width int) string {
-	short := width - ansi.StringWidth(drawn)
+	short := width - widthOf(drawn)
 	if short < 0 {
 		drawn = cut(drawn, width)
-		short = width - ansi.StringWidth(drawn)
+		short = width - widthOf(drawn)
 	}
 	return drawn + spaces(short)
 }
@@ -39,7 +60,7 @@ func spread(left, right string, width int) string {
 	if right == "" {
 		return cut(left, width)
 	}
-	return cut(pad(left, width-lipgloss.Width(right)-2)+"  "+right, width)
+	return cut(pad(left, width-widthOf(right)-2)+"  "+right, width)
 }
 
 // Wrap breaks a line between its facts, else at spaces, and within a word only if that is wider than a line.
@@ -49,7 +70,7 @@ func (t Theme) Wrap(line text.Line, width int) (lines []string) {
 		return []string{drawn}
 	}
 	for i, fact := range strings.Split(drawn, dot) {
-		if last := len(lines) - 1; i > 0 && lipgloss.Width(lines[last]+dot+fact) <= width {
+		if last := len(lines) - 1; i > 0 && widthOf(lines[last]+dot+fact) <= width {
 			lines[last] += dot + fact
 		} else {
 			lines = append(lines, t.wrap(fact, width)...)
@@ -61,7 +82,7 @@ func (t Theme) Wrap(line text.Line, width int) (lines []string) {
 func (t Theme) wrap(drawn string, width int) []string {
 	// lipgloss would also break at hyphens, in the middle of flags and names. No safe text holds the stand-in.
 	const narrowest, hyphen = 8, "\ue000"
-	if width = max(width, narrowest); len(drawn) <= width || lipgloss.Width(drawn) <= width {
+	if width = max(width, narrowest); len(drawn) <= width || widthOf(drawn) <= width {
 		return []string{drawn}
 	}
 	wrapped := t.palette().plain.Width(width).Render(strings.ReplaceAll(drawn, "-", hyphen))

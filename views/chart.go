@@ -10,7 +10,6 @@ import (
 
 	"github.com/NimbleMarkets/ntcharts/canvas"
 	"github.com/NimbleMarkets/ntcharts/canvas/graph"
-	"github.com/charmbracelet/lipgloss"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/resource"
@@ -33,7 +32,7 @@ func (t Theme) Chart(chart resource.Chart, size Size) []string {
 			high = max(high, sample.Value)
 		}
 		legends[i] = " " + t.Line(labelOf(s))
-		names = max(names, lipgloss.Width(legends[i]))
+		names = max(names, widthOf(legends[i]))
 	}
 	high = roundUp(high)
 	scale := len(text.Number(high))

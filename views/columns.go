@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/lipgloss"
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
@@ -53,7 +50,7 @@ func (t Theme) List(l *List, size Size) []string {
 			}
 		}
 		line := cut(paint(codes, text.Accent.Text(cursor+mark))+table.row(codes, table.rows[r]), size.Width)
-		lines = append(lines, line+paint(codes, text.Plain(spaces(size.Width-lipgloss.Width(line)))))
+		lines = append(lines, line+codes[text.Normal].around(spaces(size.Width-widthOf(line))))
 	}
 	return lines
 }
@@ -105,7 +102,7 @@ type cells struct {
 	dense   bool
 }
 
-func cellWidth(cell text.Line) int { return ansi.StringWidth(cell.String()) }
+func cellWidth(cell text.Line) int { return widthOf(cell.String()) }
 
 func newCells(l *resource.List, rows []int, sortBy string, reverse bool) *cells {
 	n := len(l.Columns)
@@ -238,11 +235,6 @@ func (table *cells) head(t Theme, indent int) []string {
 
 func (table *cells) row(codes *[text.Alert + 1]code, row []text.Line) string {
 	var out strings.Builder
-	blank := func(n int) {
-		if n > 0 {
-			out.WriteString(codes[text.Normal].on + spaces(n) + codes[text.Normal].off)
-		}
-	}
 	gap := 0
 	for c, cell := range row {
 		if table.widths[c] == 0 {
@@ -251,14 +243,12 @@ func (table *cells) row(codes *[text.Alert + 1]code, row []text.Line) string {
 		drawn, short := paint(codes, cell), table.widths[c]-cellWidth(cell)
 		if short < 0 {
 			drawn = cut(drawn, table.widths[c])
-			short = table.widths[c] - lipgloss.Width(drawn)
+			short = table.widths[c] - widthOf(drawn)
 		}
 		if table.columns[c].Value != nil {
 			gap, short = gap+short, 0
 		}
-		blank(gap)
-		out.WriteString(drawn)
-		blank(short)
+		out.WriteString(codes[text.Normal].around(spaces(gap)) + drawn + codes[text.Normal].around(spaces(short)))
 		gap = table.gap
 	}
 	return out.String()

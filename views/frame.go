@@ -7,7 +7,6 @@ import (
 
 	"github.com/charmbracelet/bubbles/help"
 	"github.com/charmbracelet/bubbles/key"
-	"github.com/charmbracelet/lipgloss"
 
 	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/cluster"
@@ -33,7 +32,7 @@ func (t Theme) Header(h Header, width int) string {
 		text.Dim.If(version.Known() && width >= 70, " "+version.String()),
 		text.Accent.If(h.ReadOnly && !h.Recording, " read-only")))
 	age, current := h.age(roomy)
-	room := width - lipgloss.Width(name) - cellWidth(age) - 5
+	room := width - widthOf(name) - cellWidth(age) - 5
 	health := Health(h.Risks, current && h.Cluster.Has(cluster.PartQueues), room)
 	return spread(name+"  "+t.Line(health), t.Line(age), width-1)
 }
@@ -82,7 +81,7 @@ func (t Theme) Tabs(tabs []Tab, active, width int) (line string) {
 			return t.Line(text.Join(text.Accent.Text(tab.Digit), text.Dim.If(style.after != "-", style.after+tab.Title)))
 		})
 		labels[active] = t.palette().focus.Bold(true).Render("[" + tabs[active].Digit + " " + tabs[active].Title + "]")
-		if line = " " + strings.Join(labels, style.between); lipgloss.Width(line) <= width {
+		if line = " " + strings.Join(labels, style.between); widthOf(line) <= width {
 			break
 		}
 	}
@@ -110,7 +109,7 @@ func (t Theme) Hints(width int, hints []key.Binding, waysOut ...key.Binding) str
 	}}
 	size := func(bindings []key.Binding) (cells int) {
 		for _, b := range bindings {
-			cells += lipgloss.Width(b.Help().Key+b.Help().Desc) + 3
+			cells += widthOf(b.Help().Key+b.Help().Desc) + 3
 		}
 		return cells
 	}

@@ -22,10 +22,10 @@ var (
 // shortNames fits names into width. Of each it keeps the words in which it parts from the others,
 // and cuts what they share.
 func shortNames(names []string, width int) []string {
-	long := slice.Filter(names, func(name string) bool { return ansi.StringWidth(name) > width })
+	long := slice.Filter(names, func(name string) bool { return widthOf(name) > width })
 	short := slices.Clone(names)
 	for i, name := range names {
-		if ansi.StringWidth(name) > width {
+		if widthOf(name) > width {
 			short[i] = shortName(name, forks(long, name), width)
 		}
 	}
@@ -63,7 +63,7 @@ func shortName(name string, forks map[int]bool, width int) string {
 			plain = append(plain, part)
 		}
 	}
-	fits := func() bool { return ansi.StringWidth(elide(name, hidden)) <= width }
+	fits := func() bool { return widthOf(elide(name, hidden)) <= width }
 	for _, part := range plain {
 		if len(forked) == 0 || fits() {
 			break
@@ -81,9 +81,9 @@ func shortName(name string, forks map[int]bool, width int) string {
 	}
 	// Names that differ in nothing else, or in too much, keep both their ends.
 	short := elide(name, hidden)
-	if over := ansi.StringWidth(short) - width; over > 0 {
+	if over := widthOf(short) - width; over > 0 {
 		head := ansi.Truncate(short, width/2, "…")
-		return head + ansi.TruncateLeft(short, over+ansi.StringWidth(head)+1, "")
+		return head + ansi.TruncateLeft(short, over+widthOf(head)+1, "")
 	}
 	return short
 }

@@ -35,9 +35,9 @@ func (p Pane) Inner(size Size) Size {
 // Pane draws body in a pane, exactly to size. What does not fit is cut off.
 func (t Theme) Pane(p Pane, size Size, body []string) []string {
 	colors, border, inner := t.palette(), lipgloss.RoundedBorder(), p.Inner(size)
-	style, title := colors.border, t.Line(p.Title)
+	style, title := colors.borderCode, t.Line(p.Title)
 	if p.Focused {
-		style = colors.focus
+		style = colors.focusCode
 	}
 	edge := func(left, label, status, right string) string {
 		spaced := func(s string, room int) string {
@@ -47,12 +47,12 @@ func (t Theme) Pane(p Pane, size Size, body []string) []string {
 			return " " + cut(s, room-2) + " "
 		}
 		status = spaced(status, size.Width-4)
-		room := size.Width - 4 - lipgloss.Width(status)
+		room := size.Width - 4 - widthOf(status)
 		label = spaced(label, room)
-		rule := strings.Repeat(border.Top, max(room-lipgloss.Width(label), 0))
-		return style.Render(left+border.Top) + label + style.Render(rule) + status + style.Render(border.Top+right)
+		rule := strings.Repeat(border.Top, max(room-widthOf(label), 0))
+		return style.around(left+border.Top) + label + style.around(rule) + status + style.around(border.Top+right)
 	}
-	side, margin := style.Render(border.Left), spaces(size.Width-3-inner.Width)
+	side, margin := style.around(border.Left), spaces(size.Width-3-inner.Width)
 	if t.joined {
 		border.TopLeft, border.TopRight = border.MiddleLeft, border.MiddleRight
 	}
@@ -77,13 +77,13 @@ func (t Theme) Dialog(title string, width int, body []string, keys string, statu
 
 // Over puts a dialog in the upper middle of a screen, which is dimmed.
 func (t Theme) Over(screen, dialog []string, width int) []string {
-	dim := codeOf(t.palette().border)
-	top, left := max(len(screen)-len(dialog), 0)/3, (width-lipgloss.Width(dialog[0]))/2
+	dim := t.palette().borderCode
+	top, left := max(len(screen)-len(dialog), 0)/3, (width-widthOf(dialog[0]))/2
 	lines := make([]string, len(screen))
 	for i, line := range screen {
 		line = pad(ansi.Strip(line), width)
 		if row := i - top; row >= 0 && row < len(dialog) {
-			right := width - left - lipgloss.Width(dialog[row])
+			right := width - left - widthOf(dialog[row])
 			line = pad(ansi.Truncate(line, left, ""), left) + dim.off + dialog[row] +
 				dim.on + ansi.Truncate(ansi.TruncateLeft(line, width-right, ""), right, "")
 		}

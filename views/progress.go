@@ -182,7 +182,7 @@ func (t Theme) Status(r *Run, e plan.Event, width int) string {
 	line := t.Line(text.JoinWith("  ", lead, event.Label, event.Value))
 	if e.Progress != nil {
 		switch count := t.progress(*e.Progress, barWidth); {
-		case lipgloss.Width(line+"  "+count) <= width:
+		case widthOf(line+"  "+count) <= width:
 			line += "  " + count
 		case e.Progress.Waiting: // where not all fits, what holds it up matters most
 			line = t.Line(text.Plain(e.Text))

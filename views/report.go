@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/lipgloss"
-
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
@@ -89,7 +87,7 @@ func grouped(sections []resource.Section) (groups [][]resource.Section) {
 func (t Theme) fitsIn(group []resource.Section, width int) bool {
 	for _, section := range group {
 		for _, block := range section.Blocks {
-			if grid, ok := block.(resource.Grid); ok && grid.Len > 0 && lipgloss.Width(t.grid(grid.List, Unbounded)[0]) > width {
+			if grid, ok := block.(resource.Grid); ok && grid.Len > 0 && widthOf(t.grid(grid.List, Unbounded)[0]) > width {
 				return false
 			}
 		}
@@ -105,8 +103,8 @@ func (t Theme) group(group []resource.Section, width int) (lines []string) {
 		return lines
 	}
 	heading := t.Line(text.Strong.Text(group[0].Title))
-	if rule := width - lipgloss.Width(heading) - 1; t.Screen && rule > 0 {
-		heading += " " + t.palette().border.Render(strings.Repeat("─", rule))
+	if rule := width - widthOf(heading) - 1; t.Screen && rule > 0 {
+		heading += " " + t.palette().borderCode.around(strings.Repeat("─", rule))
 	}
 	return append(t.wrap(heading, width), lines...)
 }
@@ -164,7 +162,7 @@ func labelWidth(blocks []resource.Block, width int) int {
 
 func (t Theme) field(f resource.Field, labels, width int) []string {
 	label := t.Line(f.Label)
-	if lipgloss.Width(label) > labels {
+	if widthOf(label) > labels {
 		lines := t.Wrap(text.JoinWith("  ", f.Label, f.Value), width)
 		return append(lines, t.setIn(f.Below, 2, width)...)
 	}

@@ -105,8 +105,9 @@ type palette struct {
 	// tones are the styles of text, and selected those of the row under the cursor, in which a tone keeps its colour.
 	tones, selected [text.Alert + 1]lipgloss.Style
 	// badge and focus are in the context's colour.
-	badge, focus, border lipgloss.Style
-	codes                [2][text.Alert + 1]code
+	badge, focus          lipgloss.Style
+	borderCode, focusCode code
+	codes                 [2][text.Alert + 1]code
 }
 
 // code is the escape codes of a style. A frame has hundreds of spans, and lipgloss would measure each.
@@ -115,6 +116,13 @@ type code struct{ on, off string }
 func codeOf(style lipgloss.Style) code {
 	on, off, _ := strings.Cut(style.Render("x"), "x")
 	return code{on, off}
+}
+
+func (c code) around(s string) string {
+	if s == "" {
+		return ""
+	}
+	return c.on + s + c.off
 }
 
 type paletteKey struct {
@@ -144,11 +152,11 @@ func (t Theme) newPalette() *palette {
 	renderer.SetHasDarkBackground(!t.Light)
 	plain, basic := renderer.NewStyle(), t.Colors == Colors16
 	p := &palette{
-		plain:  plain,
-		badge:  plain.Bold(true).Foreground(badgeTextColor).Background(contextColors[t.Color]),
-		focus:  plain.Foreground(contextColors[t.Color]),
-		border: plain.Foreground(borderColor).Faint(basic),
+		plain: plain,
+		badge: plain.Bold(true).Foreground(badgeTextColor).Background(contextColors[t.Color]),
+		focus: plain.Foreground(contextColors[t.Color]),
 	}
+	p.borderCode, p.focusCode = codeOf(plain.Foreground(borderColor).Faint(basic)), codeOf(p.focus)
 	for tone := range text.Alert + 1 {
 		style := plain.Bold(tone == text.Strong || tone == text.Bad).Faint(tone == text.Dim && basic)
 		selected := style.Background(selectedColor).Foreground(selectedTextColor).Reverse(basic).Faint(false)
@@ -200,7 +208,7 @@ func (t Theme) Spell(drawn string) string {
 		case r < utf8.RuneSelf || t.Charset == ASCIIGlyphs:
 			out.WriteRune(r)
 		default:
-			out.WriteString(strings.Repeat("?", lipgloss.Width(string(r))))
+			out.WriteString(strings.Repeat("?", widthOf(string(r))))
 		}
 	}
 	return out.String()

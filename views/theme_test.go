@@ -90,3 +90,12 @@ func TestThemesAndContextsHaveColoursOfTheirOwn(t *testing.T) {
 		t.Errorf("only %d badges differ", len(seen))
 	}
 }
+
+func TestTheQuickWidthIsTheLibrarys(t *testing.T) {
+	for r := rune(' '); r < 0x3100; r++ {
+		drawn := "\x1b[1;38;5;39mm" + text.Safe(string(r)) + "\x1b[0m─m"
+		if got, want := widthOf(drawn), ansi.StringWidth(drawn); got != want {
+			t.Errorf("%q is %d wide, want %d", drawn, got, want)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -12,8 +13,12 @@ import (
 	"github.com/warren/warren/tui"
 )
 
-// consoleGCPercent keeps 100,000 queues under 250 MB: a poll holds the old listing and the new at once.
-const consoleGCPercent = 80
+const (
+	// consoleGCPercent keeps 100,000 queues under 250 MB: a poll holds the old listing and the new at once.
+	consoleGCPercent = 50
+	// ballast is never touched, so takes no memory. Without it a small cluster's heap is collected at every few polls.
+	ballast = 32 << 20
+)
 
 func (a *app) runConsole(cmd *cobra.Command, _ []string) error {
 	session, err := a.session()
@@ -30,5 +35,6 @@ func (a *app) openConsole(ctx context.Context, session *actions.Session, tips ..
 			"or `warren status` for the same overview as text or JSON")
 	}
 	debug.SetGCPercent(consoleGCPercent)
+	defer runtime.KeepAlive(make([]byte, ballast))
 	return tui.Run(ctx, session, a.stdout().theme, tips...)
 }
