@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/slice"
@@ -19,6 +20,8 @@ import (
 type job struct {
 	c    *console
 	stop context.CancelFunc
+	// session is the one that it began on, which the console may have left.
+	session *actions.Session
 
 	mu    sync.Mutex
 	run   views.Run
@@ -43,7 +46,7 @@ type question struct {
 // the operator stops the job or the console closes; the console waits for work to return.
 func (c *console) startJob(title string, work func(context.Context, *job) (plan.Result, error)) {
 	ctx, stop := context.WithCancel(c.life)
-	j := &job{c: c, stop: stop, run: views.Run{Title: title, Started: c.now()}}
+	j := &job{c: c, stop: stop, session: c.session, run: views.Run{Title: title, Started: c.now()}}
 	const kept = 10
 	if i := slices.IndexFunc(c.jobs, func(j *job) bool { return j.ended }); i >= 0 && len(c.jobs) >= kept {
 		c.jobs = slices.Delete(c.jobs, i, i+1)
@@ -134,8 +137,24 @@ func (d *lineDialog) press(_ *console, p press) {
 
 // confirm shows a plan, and returns it with any blocks that were accepted, or nil if it was declined.
 func (j *job) confirm(ctx context.Context, p plan.Plan) (*plan.Plan, error) {
+	return j.confirmOrChange(ctx, p, false)
+}
+
+// confirmOrChange with changeable set lets a remedy that is the same action, such as a purge aside, take p's place.
+func (j *job) confirmOrChange(ctx context.Context, p plan.Plan, changeable bool) (*plan.Plan, error) {
 	return await(ctx, j, func(answer func(*plan.Plan)) dialog {
-		d := &planDialog{plan: &p, run: func(p plan.Plan) { answer(&p) }, cancelled: func() { answer(nil) }}
+		d := &planDialog{title: p.Title, plan: &p, run: func(p plan.Plan) { answer(&p) }, cancelled: func() { answer(nil) }}
+		d.remedy = func(fix plan.Request) {
+			switch {
+			case changeable && fix.Action == p.Action:
+				d.observe = func(ctx context.Context) (plan.Plan, error) { return j.session.Plan(ctx, fix) }
+				d.replan(j.c)
+			case j.session.Target() != j.c.session.Target():
+				d.notice = text.Warn.Text("This run is on another cluster than the one on screen. Switch to that first.")
+			default:
+				j.c.open(fix, false)
+			}
+		}
 		d.guard.arm(j.c)
 		return d
 	})

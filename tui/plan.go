@@ -22,6 +22,8 @@ type planDialog struct {
 	run     func(plan.Plan)
 	// cancelled and edit may be nil.
 	cancelled, edit func()
+	// remedy opens the plan that would clear a check.
+	remedy func(plan.Request)
 	// recorded plans can be read, and not run.
 	recorded bool
 
@@ -131,7 +133,7 @@ func (d *planDialog) planKeys(c *console, p press) (keys []key) {
 	for _, check := range d.plan.Checks { // the worst has the key
 		if fix := check.Fix; fix != nil && check.Verdict != plan.Pass {
 			hint := cmp.Or(check.FixLabel, "remedy: "+fix.Action)
-			keys = append(keys, key{keymap.Remedy, hint, func() { c.open(*fix, false) }})
+			keys = append(keys, key{keymap.Remedy, hint, func() { d.remedy(*fix) }})
 		}
 	}
 	if len(blocks) > 0 && !slices.ContainsFunc(blocks, func(check plan.Check) bool { return check.Final }) {

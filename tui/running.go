@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/actions"
@@ -24,27 +25,32 @@ func (c *console) openPlan(spec command.Spec, request plan.Request) {
 func (c *console) openPlanned(title string, observe func(context.Context) (plan.Plan, error)) *planDialog {
 	session := c.session
 	d := &planDialog{title: title, observe: observe, recorded: session.Recorded(), run: func(p plan.Plan) {
-		// A plan that this one was the remedy for is out of date now.
+		// A plan that this one was the remedy for is out of date now, also where a run waits to have it confirmed.
+		for _, open := range slices.Clone(c.dialogs) {
+			if outdated, ok := open.(*planDialog); ok && outdated.cancelled != nil {
+				outdated.cancelled()
+			}
+		}
 		c.dialogs = nil
-		c.startJob(p.Title, func(ctx context.Context, j *job) (plan.Result, error) { return j.runPlan(ctx, session, p) })
+		c.startJob(p.Title, func(ctx context.Context, j *job) (plan.Result, error) { return j.runPlan(ctx, p) })
 	}}
+	d.remedy = func(fix plan.Request) { c.open(fix, false) }
 	c.openDialog(d)
 	d.replan(c)
 	return d
 }
 
-func (j *job) runPlan(ctx context.Context, session *actions.Session, p plan.Plan) (plan.Result, error) {
-	return session.Runner.Run(ctx, p, actions.Hooks{Began: j.begin, Events: j.event, Ask: j.ask, Confirm: j.confirm})
+func (j *job) runPlan(ctx context.Context, p plan.Plan) (plan.Result, error) {
+	return j.session.Runner.Run(ctx, p, actions.Hooks{Began: j.begin, Events: j.event, Ask: j.ask, Confirm: j.confirm})
 }
 
 // runEach takes an action through marked rows.
 // Each gets its own plan, made when its turn comes and confirmed by itself.
 func (c *console) runEach(action string, each []command.Args) {
-	session := c.session
 	c.startJob(fmt.Sprintf("%s, %d times", action, len(each)), func(ctx context.Context, j *job) (plan.Result, error) {
 		all := plan.Result{Outcome: plan.Done}
 		for _, args := range each {
-			title, result := j.planAndRun(ctx, session, plan.Request{Action: action, Args: args})
+			title, result := j.planAndRun(ctx, plan.Request{Action: action, Args: args})
 			all.Lanes = append(all.Lanes, plan.LaneResult{Subject: title, Outcome: result.Outcome, Detail: result.Summary})
 			all.Notes = append(all.Notes, result.Notes...)
 			if all.Outcome = result.Outcome; result.Outcome != plan.Done {
@@ -57,23 +63,21 @@ func (c *console) runEach(action string, each []command.Args) {
 	})
 }
 
-func (j *job) planAndRun(
-	ctx context.Context, session *actions.Session, request plan.Request,
-) (title string, result plan.Result) {
-	p, err := session.Plan(ctx, request)
+func (j *job) planAndRun(ctx context.Context, request plan.Request) (title string, result plan.Result) {
+	p, err := j.session.Plan(ctx, request)
 	if err != nil {
 		return request.Action, plan.Result{Outcome: plan.Failed, Summary: text.Error(err)}
 	}
 	confirmed := &p
 	if p.Blocked() || p.StepCount() > 0 {
-		if confirmed, _ = j.confirm(ctx, p); confirmed == nil {
+		if confirmed, _ = j.confirmOrChange(ctx, p, true); confirmed == nil {
 			return p.Title, plan.Result{Outcome: plan.Stopped, Summary: "cancelled"}
 		}
 	}
-	if result, err = j.runPlan(ctx, session, *confirmed); err != nil {
+	if result, err = j.runPlan(ctx, *confirmed); err != nil {
 		result = plan.Result{Outcome: plan.Failed, Summary: text.Error(err)}
 	}
-	return p.Title, result
+	return confirmed.Title, result
 }
 
 // offerResume asks about a run that was cut short. One that failed, or was stopped long ago, gets only a line.

@@ -40,6 +40,24 @@ func TestConsoleRunIsStoppedByHangUpAndResumedNextTime(t *testing.T) {
 	}
 }
 
+func TestAMarkedQueueIsMovedAsideAndTheOthersFollow(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	for _, name := range []string{"first", "second"} {
+		v.declare(name, "classic", nil)
+		v.fill(name, 5)
+	}
+	console := v.c.warren().onTerminal().see("Overview")
+	console.send("2/"+v.Name+"\r").see("2 of ", "second").send("  ").see("2 marked")
+	console.send("a").see("Actions for 2").send("/delete-queue\r").see("go on").send("\r").see("move aside")
+	console.send("r").see("warren.aside")
+	console.confirm("y").see("to run this plan").send("first").confirm("\r").see("/second")
+	console.send("\x1b").see("1 of 2 were done").send("q").requireRestored()
+	if aside, left := v.depth("warren.aside.first"), v.depth("second"); aside != 5 || left != 5 {
+		t.Errorf("%d messages are aside, and %d in the queue that was cancelled", aside, left)
+	}
+}
+
 func TestConsoleOutlivesItsLinkAndSwitchesContext(t *testing.T) {
 	t.Parallel()
 	c := sharedCluster(t, v4)
