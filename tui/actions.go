@@ -131,13 +131,8 @@ func (c *console) commandItems(refs []resource.Ref, except []string) (items []it
 		if !offered || spec.Key == resource.Open || slices.Contains(except, spec.Name) {
 			continue
 		}
-		entry, judged := item{label: spec.Name, help: spec.Summary, do: func() { c.apply(spec, refs...) }}, resource.Ref{}
-		if len(refs) == 1 && slices.Contains(spec.Takes, first.Kind) {
-			judged = first
-		}
-		if spec.Unavailable != nil {
-			entry.unavailable = spec.Unavailable(c.cluster.Snapshot, judged)
-		}
+		entry := item{label: spec.Name, help: spec.Summary, do: func() { c.apply(spec, refs...) }}
+		entry.unavailable = spec.UnavailableFor(c.cluster.Snapshot, refs)
 		items, ranks[spec.Name] = append(items, entry), rank
 	}
 	slices.SortStableFunc(items, func(a, b item) int { return ranks[a.label] - ranks[b.label] })

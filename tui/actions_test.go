@@ -118,3 +118,10 @@ func TestTheCommandLine(t *testing.T) {
 		t.Error(":q does not quit")
 	}
 }
+
+func TestTheMenuOfMarkedRowsOffersOnlyWhatCoversThem(t *testing.T) {
+	s := play(t, sampleCluster()).press("2", "space", "space", "a").see("Actions for 2 marked queues")
+	s.press("/").typeText("why").see("why ✕ it shows one row at a time").press("esc")
+	s.press("/").typeText("add-member").see("add-member ✕").press("esc")
+	s.press("/").typeText("move").see("> move ")
+}

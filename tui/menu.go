@@ -2,6 +2,7 @@ package tui
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/charmbracelet/lipgloss"
 
@@ -141,7 +142,13 @@ func (m *menu) press(c *console, p press) {
 		m.list().Clear()
 	default:
 		m.filter.press(p)
-		m.list().SetFilter(m.filter.Value())
+		typed := m.filter.Value()
+		m.list().SetFilter(typed)
+		if i := slices.IndexFunc(m.items, func(i item) bool { return i.label == typed }); i >= 0 {
+			m.list().Select(resource.Ref{Name: typed})
+		} else if i = slices.IndexFunc(m.items, func(i item) bool { return strings.HasPrefix(i.label, typed) }); i >= 0 {
+			m.list().Select(resource.Ref{Name: m.items[i].label})
+		}
 	}
 }
 

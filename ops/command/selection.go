@@ -47,6 +47,24 @@ func (s Spec) For(selected ...resource.Ref) (each []Args) {
 	return each
 }
 
+// UnavailableFor says why the command applies to none of some things of one kind, or "" if it does to any.
+func (s Spec) UnavailableFor(snapshot *cluster.Snapshot, selected []resource.Ref) (reason string) {
+	switch {
+	case !s.Writes && len(s.For(selected...)) > 1:
+		return "it shows one row at a time; clear the marks"
+	case s.Unavailable == nil:
+		return ""
+	case !slices.Contains(s.Takes, selected[0].Kind):
+		return s.Unavailable(snapshot, resource.Ref{})
+	}
+	for _, ref := range selected {
+		if reason = s.Unavailable(snapshot, ref); reason == "" {
+			break
+		}
+	}
+	return reason
+}
+
 // Rank orders the commands in the menu of a selection, lowest first. It is false for one that is not offered there.
 // A command for the whole cluster is offered for nodes and queues too, and one for a node for the whole cluster.
 func (s Spec) Rank(snapshot *cluster.Snapshot, ref resource.Ref) (rank int, offered bool) {

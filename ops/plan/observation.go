@@ -5,9 +5,11 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -70,11 +72,14 @@ func (s Side) FindQueue(id cluster.QueueID) (*cluster.Queue, error) {
 	if q, ok := s.Queue(id); ok {
 		return q, nil
 	}
-	for i := range s.Queues {
-		if other := &s.Queues[i]; other.Name == id.Name {
-			return nil, BadInput("vhost %q has no queue %q, but vhost %q has; name that one with --vhost", id.Vhost,
-				id.Name, other.Vhost)
-		}
+	others := cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool { return q.Name == id.Name })
+	if len(others) == 1 {
+		return nil, BadInput("vhost %q has no queue %q, but vhost %q has; name that one with --vhost", id.Vhost,
+			id.Name, others[0].Vhost)
+	} else if len(others) > 1 {
+		vhosts := slice.Map(others, func(other cluster.QueueID) string { return strconv.Quote(other.Vhost) })
+		return nil, BadInput("vhost %q has no queue %q, but the vhosts %s have; name one with --vhost", id.Vhost,
+			id.Name, text.List(vhosts, 5))
 	}
 	return nil, BadInput("vhost %q on %s has no queue %q; `warren queues` lists the queues and their vhosts",
 		id.Vhost, s.Context, id.Name)
