@@ -73,7 +73,7 @@ func TestAHealthyQueueHasNoCauseAndNothingToClose(t *testing.T) {
 
 func TestTheClientsOfAQueueAndOfANode(t *testing.T) {
 	s := play(t, sampleWithStuckConsumer()).command("queue orders").press("c")
-	s.see("Clients of orders", "STATE NAME HOST USER LIBRARY PREFETCH UNACKED ACKS",
+	s.see("Clients of prod/orders", "STATE NAME HOST USER LIBRARY PREFETCH UNACKED ACKS",
 		"stuck packer 10.0.0.7 shop pika 1.3 10 10 0").seeNo("retrier")
 	s.press("3", "j", "c").see("Clients of rabbit@mq2", "working retrier", "10 2 40/s").seeNo("packer")
 	s.press("x").see("Close the connection of retrier", "2 unacknowledged messages go back")

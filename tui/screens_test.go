@@ -254,3 +254,20 @@ func TestAFilterTypedBeforeTheRowsArriveIsKept(t *testing.T) {
 		t.Error("its q closed the console")
 	}
 }
+
+func TestTheOverviewOfAnOutageClaimsNoMoreThanIsKnown(t *testing.T) {
+	down := sampleCluster()
+	down.Nodes[0], down.Nodes[1] = cluster.Node{Name: "rabbit@mq1"}, cluster.Node{Name: "rabbit@mq2"}
+	play(t, down).resize(160, 45).see("Backlog at least", "1 queue not counted", "mq1 ✕ down 0")
+}
+
+func TestQueuesSortByTheirOwnNameAcrossVhosts(t *testing.T) {
+	s := sampleCluster()
+	s.Queues[0].Vhost, s.Queues[0].Name = "a", "zebra"
+	rows := slices.SortedFunc(slices.Values(cluster.NewDigest(s).Rows), func(a, b *cluster.QueueRow) int {
+		return int(a.ByName - b.ByName)
+	})
+	if last := rows[len(rows)-1]; last.Name != "zebra" {
+		t.Errorf("%s is last", last.QueueID)
+	}
+}

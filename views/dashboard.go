@@ -32,15 +32,15 @@ func (t Theme) Dashboard(d resource.Dashboard, risks *List, notice []string, sta
 		}
 		return t.Pane(Pane{Title: text.Strong.Text("At risk"), Focused: true}, size, notice)
 	}
-	table := func(title string, l *resource.List, size Size) []string {
-		rows := *l
+	table := func(title string, l resource.List, status text.Line, size Size) []string {
+		pane := Pane{Title: text.Plain(seen(title)), Status: status}
 		if l.Columns[0].Title == "" { // the list of backlogs ends where its pane does
-			rows.Len = min(l.Len, size.Height-2)
+			l.Len = min(l.Len, size.Height-2)
 		}
-		return t.ReportPane((&resource.Report{Title: seen(title)}).Add(resource.Grid{List: &rows}), size)
+		return t.Pane(pane, size, t.within(new(resource.Report).Add(resource.Grid{List: &l}), pane.Inner(size)))
 	}
 	traffic := func(size Size, status text.Line) []string {
-		pane := Pane{Title: text.Plain(seen("Traffic")), Status: status}
+		pane := Pane{Title: text.Plain(seen("Published in, delivered out")), Status: status}
 		return t.Pane(pane, size, t.Chart(d.Traffic, pane.Inner(size)))
 	}
 	nodes := max(d.Nodes.Len, 1) + 3
@@ -52,8 +52,8 @@ func (t Theme) Dashboard(d resource.Dashboard, risks *List, notice []string, sta
 		middle := size.Height - top - nodes
 		return slices.Concat(
 			beside(atRisk(Size{left, top}), t.ReportPane(facts, Size{right, top})),
-			beside(traffic(Size{left, middle}, nil), table("Largest backlogs", d.Backlogs, Size{right, middle})),
-			table("Nodes", d.Nodes, Size{size.Width, nodes}))
+			beside(traffic(Size{left, middle}, nil), table("Largest backlogs", *d.Backlogs, d.Uncounted, Size{right, middle})),
+			table("Nodes", *d.Nodes, nil, Size{size.Width, nodes}))
 	}
 	rest := size.Height - needed
 	if rest < leastChart && size.Height < 3*leastChart {
@@ -65,9 +65,9 @@ func (t Theme) Dashboard(d resource.Dashboard, risks *List, notice []string, sta
 	half, middle := size.Width/2, rest-nodes
 	lines := slices.Concat(atRisk(Size{size.Width, size.Height - rest}), beside(
 		traffic(Size{half, middle}, d.Connections),
-		table("Largest backlogs", d.Backlogs, Size{size.Width - half, middle})))
+		table("Largest backlogs", *d.Backlogs, d.Uncounted, Size{size.Width - half, middle})))
 	if nodes > 0 {
-		lines = append(lines, table("Nodes", d.Nodes, Size{size.Width, nodes})...)
+		lines = append(lines, table("Nodes", *d.Nodes, nil, Size{size.Width, nodes})...)
 	}
 	return lines
 }

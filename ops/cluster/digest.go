@@ -24,6 +24,8 @@ type Survey struct {
 	// Busiest are the largest backlogs. Backlog is the sum of all. Neither counts streams.
 	Busiest []*QueueRow
 	Backlog Opt[int64]
+	// Uncounted is how many queues Backlog lacks.
+	Uncounted int
 	// Kinds counts the queues by Queue.Kind.
 	Kinds map[string]int
 	// Load is each node's part in the replicated queues, and Homes counts the others, of which it has the only copy.
@@ -39,11 +41,11 @@ type Survey struct {
 // QueueRow is a queue with its health. What rows are sorted and filtered by is kept here, close together.
 type QueueRow struct {
 	*Queue
-	// ByName and ByLeader are its place in the order of queues and of nodes.
-	ByName, ByLeader int32
-	Search           string
-	Trouble          Trouble
-	Health           Health
+	// These are its place in the order of queues by vhost and by name alone, and its leader's in that of nodes.
+	ByVhost, ByName, ByLeader int32
+	Search                    string
+	Trouble                   Trouble
+	Health                    Health
 }
 
 // Kind is the queue's type, or "mirrored".
@@ -90,15 +92,27 @@ func newSurvey(s *Snapshot) *Survey {
 	rows := make([]QueueRow, len(s.Queues))
 	for i := range s.Queues {
 		q, row := &s.Queues[i], &rows[i]
-		*row = QueueRow{Queue: q, ByName: int32(i)}
+		*row = QueueRow{Queue: q, ByVhost: int32(i)}
 		row.Trouble, row.Health = s.Assess(q)
 		row.Search = strings.ToLower(q.String() + " " + q.Kind() + " " + row.Trouble.String())
 		v.Rows[i] = row
 		v.count(row)
 	}
 	slices.SortFunc(v.Rows, func(a, b *QueueRow) int {
-		return cmp.Or(cmp.Compare(b.Trouble, a.Trouble), cmp.Compare(a.ByName, b.ByName))
+		return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(a.ByVhost, b.ByVhost))
 	})
+	for i, row := range v.Rows {
+		row.ByName = int32(i)
+	}
+	slices.SortFunc(v.Rows, func(a, b *QueueRow) int {
+		return cmp.Or(cmp.Compare(b.Trouble, a.Trouble), cmp.Compare(a.ByVhost, b.ByVhost))
+	})
+	for _, n := range s.Nodes {
+		if load, ok := v.Load[n.Name]; ok && !n.Running { // a stopped queue still names its last leader
+			load.Leaders = 0
+			v.Load[n.Name] = load
+		}
+	}
 	v.AllNodes = slices.AppendSeq(slices.AppendSeq(s.NodeNames(), maps.Keys(v.Load)), maps.Keys(v.Homes))
 	slices.SortFunc(v.AllNodes, CompareNodes)
 	v.AllNodes = slices.Compact(v.AllNodes)
@@ -115,7 +129,11 @@ func (v *Survey) count(row *QueueRow) {
 	if !row.Replicated() && row.Leader != "" {
 		v.Homes[row.Leader]++
 	}
-	if !row.Messages.Known || row.Type == Stream {
+	if row.Type == Stream {
+		return
+	}
+	if !row.Messages.Known {
+		v.Uncounted++
 		return
 	}
 	v.Backlog = Known(v.Backlog.Value + row.Messages.Value)

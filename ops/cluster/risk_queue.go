@@ -71,7 +71,7 @@ func (s *Snapshot) Assess(q *Queue) (Trouble, Health) {
 	if q.NeedsMajority() && h.Members > 0 && h.Members < q.fullSize(len(s.Nodes)) {
 		trouble |= Undersized
 	}
-	if q.Trend.Growing() && !s.MeantToFill(q) {
+	if q.Trend.Growing() && trouble < NoLeader && !s.MeantToFill(q) {
 		trouble |= Growing
 	}
 	return trouble, h

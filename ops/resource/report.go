@@ -199,4 +199,6 @@ type Dashboard struct {
 	Facts           *Report
 	Connections     text.Line
 	Nodes, Backlogs *List
+	// Uncounted says what Backlogs lacks.
+	Uncounted text.Line
 }

@@ -43,6 +43,9 @@ func (of *clientsRequest) Read(ctx context.Context, env *catalogue.Env) (*resour
 	r.Say(text.Dim.If(shared && env.Format != resource.OnScreen, sharedNote)) // a screen has it in the details
 	if about := cmp.Or(of.Queue, of.Node, of.Vhost); about != "" {
 		r.Title = "Clients of " + about
+		if of.Queue != "" {
+			r.Title = "Clients of " + plan.Object{Vhost: of.Vhost, Name: about}.String()
+		}
 	}
 	if of.Queue == "" { // the broker lists every node's channels for it
 		r.Every = max(2*step, time.Duration(len(s.Channels))*10*time.Millisecond)

@@ -34,15 +34,27 @@ func NewDashboard(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Dia
 		chart[1].Trend = append(chart[1].Trend, cluster.Sample{At: s.To, Value: int64(math.Ceil(s.Out))})
 	}
 	opened := text.Dim.If(traffic.Opened.Known, rate(traffic.Opened)+" new")
-	facts := new(resource.Report).Field("Holds", queueKinds(d)).Field("Backlog", resource.Count(d.Backlog, "message"))
+	facts := new(resource.Report).Field("Holds", queueKinds(d)).Field("Backlog", backlog(d))
 	facts.Field("Connections", text.Facts(resource.Figure(traffic.Connections, text.Number), opened))
 	facts.Field("Consumers", resource.Figure(traffic.Consumers, text.Number)).Field("Read as", source(d))
 	return resource.Dashboard{
 		Risks: riskList(d, risks, causes), Traffic: chart, Facts: facts,
 		Connections: text.Facts(resource.Count(traffic.Connections, "connection"), opened),
 		Nodes:       resource.Table[cluster.Node]{Columns: nodeView{d: d}.columns(), Empty: "No node is listed."}.Of(d.Nodes),
-		Backlogs:    backlogList(d),
+		Backlogs:    backlogList(d), Uncounted: uncounted(d),
 	}
+}
+
+func backlog(d *cluster.Digest) text.Line {
+	if d.Backlog.Known && d.Uncounted > 0 {
+		return text.Facts(text.Plain("at least "+text.Count(d.Backlog.Value, "message")), uncounted(d))
+	}
+	return resource.Count(cluster.Opt[int64]{Value: d.Backlog.Value, Known: d.Has(cluster.PartQueues) && d.Uncounted == 0},
+		"message")
+}
+
+func uncounted(d *cluster.Digest) text.Line {
+	return text.Warn.If(d.Uncounted > 0 && d.Has(cluster.PartBacklog), text.Count(d.Uncounted, "queue")+" not counted")
 }
 
 func backlogList(d *cluster.Digest) *resource.List {
@@ -181,7 +193,7 @@ func Status(d *cluster.Digest, risks []cluster.Risk, stale bool) *resource.Repor
 	}
 	r.Say(text.Facts(text.Strong.Text(d.Context), text.Join(text.Plain("RabbitMQ "), version(d.Overview.Version)),
 		text.Normal.If(d.Has(cluster.PartNodes), text.Count(len(d.Nodes), "node"))))
-	r.Say(text.Facts(queueKinds(d), text.Normal.If(d.Backlog.Known, text.Count(d.Backlog.Value, "message"))), source(d))
+	r.Say(text.Facts(queueKinds(d), backlog(d)), source(d))
 	r.Section("").Say(text.Good.If(len(risks) == 0 && !stale, "✓ Nothing is at risk."))
 	for _, risk := range risks {
 		addRisk(r, risk)

@@ -87,7 +87,10 @@ func (l *queueList) pick(d *cluster.Digest, fold bool) {
 	}
 	if n > 1 {
 		sum.Name = text.Number(n) + " of warren's own"
-		l.folded = &cluster.QueueRow{Queue: sum, ByName: int32(len(d.Rows)), Search: cluster.RecordPrefix + " " + sum.Name}
+		l.folded = &cluster.QueueRow{
+			Queue: sum, ByVhost: int32(len(d.Rows)), ByName: int32(len(d.Rows)),
+			Search: cluster.RecordPrefix + " " + sum.Name,
+		}
 		l.rows = append(slices.DeleteFunc(l.rows, quiet), l.folded)
 	}
 }
@@ -143,13 +146,14 @@ func (l *queueList) table(d *cluster.Digest, live bool) resource.Table[queueRow]
 
 func queueColumns(d *cluster.Digest, members memberGrid, live bool) []resource.Column[queueRow] {
 	type count = cluster.Opt[int64]
-	byName := func(r queueRow) int { return int(r.ByName) }
 	vhost := resource.Text("VHOST", text.Dim, func(r queueRow) string { return r.Vhost }).Shrinks(6)
 	name := resource.Name("QUEUE", func(r queueRow) string { return r.Name })
 	spare := resource.Figures("SPARE", text.Number, func(r queueRow) cluster.Opt[int] {
 		return cluster.Opt[int]{Value: r.Health.Spare(), Known: r.Replicated() && r.Health.Members > 0}
 	}).Shows(spareCell)
-	vhost.Rank, name.Rank, spare.Rank = byName, byName, func(r queueRow) int { return int(spare.Value(r).Or(99)) }
+	vhost.Rank = func(r queueRow) int { return int(r.ByVhost) }
+	name.Rank = func(r queueRow) int { return int(r.ByName) }
+	spare.Rank = func(r queueRow) int { return int(spare.Value(r).Or(99)) }
 	var rates []resource.Column[queueRow]
 	if live {
 		rates = []resource.Column[queueRow]{
