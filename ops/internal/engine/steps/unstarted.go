@@ -37,10 +37,19 @@ func mayHoldALog(m cluster.RaftMember) bool {
 	return m.State != "noproc" && (m.State != "follower" || m.LastLogIndex != cluster.Known[int64](0))
 }
 
+// staysUnstarted looks twice, since the members of a node that has only just started are not running yet either.
+func staysUnstarted(ctx context.Context, env *run.Env, id cluster.QueueID) (bool, error) {
+	if !Unstarted(ctx, env.Conn, id) {
+		return false, nil
+	}
+	err := run.Pause(ctx, env.Limit(unstartedLimit))
+	return err == nil && Unstarted(ctx, env.Conn, id), err
+}
+
 // RefuseUnstarted fails for a quorum queue that would confirm nothing.
 func RefuseUnstarted(ctx context.Context, env *run.Env, id cluster.QueueID) error {
-	if !Unstarted(ctx, env.Conn, id) {
-		return nil
+	if stays, err := staysUnstarted(ctx, env, id); !stays {
+		return err
 	}
 	return run.Refuse("%s has no running member, as when its declaration or deletion was cut off; "+
 		"resume the run that was cut off, or delete the queue, and try again", id)
@@ -48,11 +57,10 @@ func RefuseUnstarted(ctx context.Context, env *run.Env, id cluster.QueueID) erro
 
 // RemoveUnstarted clears what warren's own unfinished declaration or deletion of a quorum queue left behind.
 func RemoveUnstarted(ctx context.Context, env *run.Env, id cluster.QueueID) (found bool, err error) {
-	if !env.MayBeHalfDone() || !Unstarted(ctx, env.Conn, id) {
+	if !env.MayBeHalfDone() {
 		return false, nil
 	}
-	// The members of a node that has only just started are not running yet either.
-	if err := run.Pause(ctx, env.Limit(unstartedLimit)); err != nil || !Unstarted(ctx, env.Conn, id) {
+	if stays, err := staysUnstarted(ctx, env, id); !stays {
 		return false, err
 	}
 	return true, env.Broker.DeleteQueue(context.WithoutCancel(ctx), id, false)
