@@ -312,6 +312,8 @@ func drLosePrimary(t *testing.T, first, second string) {
 	watch := p.w.start("dr", "watch", "--interval", "200ms", "--on-change", "sh -c 'echo $0 >>changes' {state}")
 	watch.awaitOutput("Not running")
 
+	// Killed within moments of a quorum queue's declaration, 4.2 brings it back without its log.
+	p.a.c.eval("[dets:sync(Table) || Table <- dets:all()].")
 	p.a.c.kill(p.a.c.Nodes...)
 	watch.awaitOutput("a does not answer")
 	if p.admits(p.b) {
