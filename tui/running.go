@@ -23,8 +23,7 @@ func (c *console) openPlan(spec command.Spec, request plan.Request) {
 
 // openPlanned opens the dialog of whatever plan observe makes, and runs it if it is confirmed.
 func (c *console) openPlanned(title string, observe func(context.Context) (plan.Plan, error)) *planDialog {
-	session := c.session
-	d := &planDialog{title: title, observe: observe, recorded: session.Recorded(), run: func(p plan.Plan) {
+	d := &planDialog{title: title, observe: observe, recorded: c.session.Recorded(), run: func(p plan.Plan) {
 		// A plan that this one was the remedy for is out of date now, also where a run waits to have it confirmed.
 		for _, open := range slices.Clone(c.dialogs) {
 			if outdated, ok := open.(*planDialog); ok && outdated.cancelled != nil {

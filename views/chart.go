@@ -50,7 +50,7 @@ func (t Theme) Chart(chart resource.Chart, size Size) []string {
 		ends[i] = trace(grid, s.Trend).Y / 4
 		dots[i] = grid.BraillePatterns()
 	}
-	lines, beside := make([]string, plot.Height), legendRows(series, ends, plot.Height)
+	lines, rows := make([]string, plot.Height), legendRows(series, ends, plot.Height)
 	for y := range lines {
 		axis := spaces(scale) + " │"
 		if y == 0 || y == plot.Height-1 || y == plot.Height/2 && plot.Height > 6 && high%2 == 0 {
@@ -58,7 +58,7 @@ func (t Theme) Chart(chart resource.Chart, size Size) []string {
 			axis = fmt.Sprintf("%*s ┤", scale, text.Number(tick))
 		}
 		lines[y] = t.Line(text.Join(text.Dim.Text(axis), overlay(series, dots, y)))
-		if i := slices.Index(beside, y); i >= 0 {
+		if i := slices.Index(rows, y); i >= 0 {
 			lines[y] += legends[i]
 		}
 	}

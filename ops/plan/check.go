@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -58,6 +59,11 @@ type Acceptance struct {
 
 func About(id cluster.QueueID, format string, args ...any) Object {
 	return Object{Vhost: id.Vhost, Name: id.Name, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Named makes Objects of things outside any vhost, such as users and topics.
+func Named(names []string) []Object {
+	return slice.Map(names, func(name string) Object { return Object{Name: name} })
 }
 
 func (o Object) String() string {

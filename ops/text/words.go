@@ -3,12 +3,15 @@ package text
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/kballard/go-shellquote"
+
+	"github.com/warren/warren/ops/slice"
 )
 
 // Number groups digits: 12,408.
@@ -91,6 +94,11 @@ func Command(words ...string) string {
 func needsQuotes(r rune) bool {
 	plain := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
 	return !plain && !strings.ContainsRune("@%_+=:,./-", r)
+}
+
+// ErlangBinary writes bytes as numbers, so that no name is ever read as source text.
+func ErlangBinary(s string) string {
+	return "<<" + strings.Join(slice.Map([]byte(s), func(b byte) string { return strconv.Itoa(int(b)) }), ",") + ">>"
 }
 
 // Words splits a command as a POSIX shell would, and expands nothing.

@@ -8,7 +8,6 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -94,10 +93,6 @@ func (o *objects) about(id cluster.QueueID, format string, args ...any) {
 // add is about for a user or a node, which is in no vhost.
 func (o *objects) add(name, format string, args ...any) {
 	o.about(cluster.QueueID{Name: name}, format, args...)
-}
-
-func named(names []string) objects {
-	return slice.Map(names, func(name string) plan.Object { return plan.Object{Name: name} })
 }
 
 func messages(n cluster.Opt[int64]) string { return cluster.Amount(n, "message") }

@@ -191,7 +191,7 @@ func (f fence) checkLifted(applications []string) {
 	})
 	f.flag(plan.Warn, "fence-shared", opened, "user", "promote those too, or give them users of their own",
 		"Lifting the fence also opens vhosts in which %s is still a standby", f.site)
-	f.flag(plan.Warn, "fence-not-ours", named(foreign), "user",
+	f.flag(plan.Warn, "fence-not-ours", plan.Named(foreign), "user",
 		"clear it with `rabbitmqctl clear_user_limits USER max-connections`",
 		"Somebody else set max-connections to 0 on %s, and warren leaves it", f.site)
 }

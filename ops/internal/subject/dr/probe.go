@@ -33,7 +33,7 @@ func (r *probeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	users := p.users(p.primary)
 	p.flag(plan.Block, "primary-impaired", p.primary.impaired(slice.Map(p.record.names(), p.primary.id)...), "queue",
 		"see `warren status`", "Not working on %s", p.primary)
-	p.flag(plan.Block, "still-fenced", named(slice.Filter(p.applications(), users.fenced)), "user",
+	p.flag(plan.Block, "still-fenced", plan.Named(slice.Filter(p.applications(), users.fenced)), "user",
 		"see `warren dr status`", "%s shuts applications out", p.primary)
 	if p.checkOwnRights(p.primary); !p.Blocked() {
 		p.Pass("serving", "The protected queues work, no application is fenced, and it has %s",

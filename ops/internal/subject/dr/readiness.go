@@ -89,9 +89,9 @@ func (p readiness) checkPromoted() {
 		p.Flag(plan.Check{
 			ID: checkOldPrimaryOpen, Verdict: plan.Block, Fix: p.request("dr fence"), Remedy: "fence it with `warren dr fence`",
 			Summary: "The old primary, " + p.standby.Context + ", is back and lets applications in",
-		}, named(p.users(p.standby).admitted()))
+		}, plan.Named(p.users(p.standby).admitted()))
 	}
-	p.flag(plan.Block, "still-fenced", named(p.users(p.primary).recordedFences()), "user",
+	p.flag(plan.Block, "still-fenced", plan.Named(p.users(p.primary).recordedFences()), "user",
 		"finish it with `warren dr failover`", "The promotion has not finished, and %s shuts out", p.primary)
 	p.checkDelivered()
 	p.flag(plan.Block, "link-returned", p.reverseLinks(), "shovel",
@@ -159,7 +159,8 @@ func (p readiness) checkStandbyUsers() {
 		return
 	}
 	if p.checkLogins(plan.Block); p.record.Phase == Protected {
-		p.flag(plan.Warn, "standby-unfenced", named(slice.Filter(p.applications(), p.users(p.standby).fenceable)), "user",
+		p.flag(plan.Warn, "standby-unfenced",
+			plan.Named(slice.Filter(p.applications(), p.users(p.standby).fenceable)), "user",
 			"`warren dr protect` fences those that are not connected",
 			"%s would serve applications beside the primary", p.standby)
 	}

@@ -41,11 +41,10 @@ func (of *clientsRequest) Read(ctx context.Context, env *catalogue.Env) (*resour
 	r := &resource.Report{List: of.table().Of(clients), JSON: clients, Every: step}
 	shared := slices.ContainsFunc(clients, func(c Client) bool { return c.Shared })
 	r.Say(text.Dim.If(shared && env.Format != resource.OnScreen, sharedNote)) // a screen has it in the details
-	if about := cmp.Or(of.Queue, of.Node, of.Vhost); about != "" {
+	if of.Queue != "" {
+		r.Title = "Clients of " + plan.Object{Vhost: of.Vhost, Name: of.Queue}.String()
+	} else if about := cmp.Or(of.Node, of.Vhost); about != "" {
 		r.Title = "Clients of " + about
-		if of.Queue != "" {
-			r.Title = "Clients of " + plan.Object{Vhost: of.Vhost, Name: about}.String()
-		}
 	}
 	if of.Queue == "" { // the broker lists every node's channels for it
 		r.Every = max(2*step, time.Duration(len(s.Channels))*10*time.Millisecond)

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/slice"
@@ -154,6 +152,5 @@ func erlangBinary(name string) string {
 	if plainName.MatchString(name) && text.Redact(name) == name {
 		return `<<"` + name + `">>`
 	}
-	bytes := slice.Map([]byte(name), func(b byte) string { return strconv.Itoa(int(b)) })
-	return "<<" + strings.Join(bytes, ",") + ">>"
+	return text.ErlangBinary(name)
 }

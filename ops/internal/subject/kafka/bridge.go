@@ -58,7 +58,7 @@ func (r *bridgeRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 		lanes = append(lanes, plan.Lane{Subject: m.label(), Steps: r.planTap(&p, m)})
 	}
 	s.kafka.checkTopics(&p, topics)
-	lossy := asObjects(slice.Filter(slice.Distinct(topics), s.kafka.compacted))
+	lossy := plan.Named(slice.Filter(slice.Distinct(topics), s.kafka.compacted))
 	flag(&p, block, "kafka-compacted", lossy,
 		text.CountVerb(len(lossy), "topic", "is", "are")+" compacted, and would keep only the last message of each key",
 		"set cleanup.policy to delete, or choose another topic in the map file")

@@ -32,10 +32,6 @@ func flag(p *plan.Plan, weight plan.Check, id string, objects []plan.Object, sum
 	return p.Flag(weight, objects)
 }
 
-func asObjects(names []string) []plan.Object {
-	return slice.Map(names, func(name string) plan.Object { return plan.Object{Name: name} })
-}
-
 func counted(queue cluster.QueueID, n cluster.Opt[int64], noun string) plan.Object {
 	return plan.About(queue, "%s", cluster.Amount(n, noun))
 }

@@ -150,7 +150,7 @@ func (k *kafkaSide) missing(topics []string) []string {
 }
 
 func (k *kafkaSide) checkTopics(p *plan.Plan, topics []string) {
-	missing := asObjects(slice.Distinct(k.missing(topics)))
+	missing := plan.Named(slice.Distinct(k.missing(topics)))
 	if !flag(p, refusal, "kafka-topic-missing", missing,
 		text.CountVerb(len(missing), "topic", "is", "are")+" missing from Kafka",
 		"create topics with `warren kafka apply`, giving it the same map file") {

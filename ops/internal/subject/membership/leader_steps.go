@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -59,17 +58,13 @@ func leaderLanes(moves []leaderMove, wholeCluster bool) (lanes []plan.Lane) {
 	return lanes
 }
 
-// erlangBinary writes bytes as numbers, so that no name is ever read as source text.
-func erlangBinary(s string) string {
-	return "<<" + strings.Join(slice.Map([]byte(s), func(b byte) string { return strconv.Itoa(int(b)) }), ",") + ">>"
-}
-
 func eval(ctx context.Context, env *run.Env, node, expression string) (string, error) {
 	return env.Tools.Tool(ctx, env.Limit(run.ToolLimit), node, "rabbitmqctl", "eval", expression)
 }
 
 func (m leaderMove) term() string {
-	return "{" + erlangBinary(m.Queue.Vhost) + "," + erlangBinary(m.Queue.Name) + "," + erlangBinary(m.To) + "}"
+	return "{" + text.ErlangBinary(m.Queue.Vhost) + "," + text.ErlangBinary(m.Queue.Name) + "," +
+		text.ErlangBinary(m.To) + "}"
 }
 
 func transferExpression(moves []leaderMove) string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/text"
 )
 
 // The broker abandons an add when its client goes away, as in a kill -9. That can
@@ -28,7 +29,7 @@ func (m member) clearLeftover(ctx context.Context, env *run.Env) error {
 		return fmt.Errorf("an interrupted add has probably left a stray member on %s; "+
 			"resume with --node-command, which clears it, or restart that node first", m.Node)
 	}
-	vhost, name := erlangBinary(m.Queue.Vhost), erlangBinary(m.Queue.Name)
+	vhost, name := text.ErlangBinary(m.Queue.Vhost), text.ErlangBinary(m.Queue.Name)
 	expression := "{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(" + vhost + ", queue, " + name + ")), " +
 		"{Name, _} = Leader = amqqueue:get_pid(Q), {ok, Members, _} = ra:members(Leader), " +
 		"case lists:member({Name, node()}, Members) of " +
