@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/watch"
 	"github.com/warren/warren/ops/plan"
 )
@@ -107,4 +108,19 @@ func (c *Clusters) Deepen(ctx context.Context, o plan.Observation, want cluster.
 	side.Snapshot, err = conn.Extend(ctx, side.Snapshot, want)
 	o.Sides[plan.Main] = side
 	return err
+}
+
+// CatchUp reads again while the statistics show something that may be over already, and until they must have caught
+// up: a publisher that has stopped keeps a rate for two intervals, and a closed connection takes as long to tell.
+func (c *Clusters) CatchUp(
+	ctx context.Context, o plan.Observation, mayLag func(plan.Observation) bool, read func() (plan.Observation, error),
+) (_ plan.Observation, err error) {
+	caughtUp := time.Now().Add(cluster.GhostAge + time.Second)
+	for last := c.Recorded(); !last && err == nil && mayLag(o); {
+		if err = run.Pause(ctx, time.Second); err == nil {
+			last = time.Now().After(caughtUp)
+			o, err = read()
+		}
+	}
+	return o, err
 }

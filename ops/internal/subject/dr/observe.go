@@ -62,6 +62,9 @@ func (r *pairRequest) observePlanned(
 ) (plan.Observation, error) {
 	o, err := r.settle(ctx, c, 0, queues)
 	if err == nil {
+		o, err = identify(ctx, c, o, r.vhost, plan.Primary, plan.Standby)
+	}
+	if err == nil {
 		o, err = extend(ctx, c, o, cluster.Want{Parts: vhostParts, Vhost: r.vhost}, 0)
 	}
 	for role, side := range o.Sides {
@@ -155,6 +158,27 @@ func extend(
 	return o, ctx.Err()
 }
 
+// identify waits until the connections that would decide a check have names, or prove to be closed. Those that
+// come later count as clients, or it would never end where clients come and go.
+func identify(
+	ctx context.Context, c *observe.Clusters, o plan.Observation, vhost string, roles ...plan.Role,
+) (plan.Observation, error) {
+	p, doubtful := newPair(o, vhost), map[plan.Role]map[string]bool{}
+	for _, role := range roles {
+		doubtful[role] = p.doubtful(p.withRole(role))
+	}
+	unnamed := func(o plan.Observation) bool {
+		return slices.ContainsFunc(roles, func(role plan.Role) bool {
+			return slices.ContainsFunc(o.Sides[role].Connections, func(c cluster.Connection) bool {
+				return doubtful[role][c.Name] && !c.Described()
+			})
+		})
+	}
+	return c.CatchUp(ctx, o, unnamed, func() (plan.Observation, error) {
+		return extend(ctx, c, o, cluster.Want{Parts: []cluster.Part{cluster.PartConnections}}, impairedLimit)
+	})
+}
+
 func count(ctx context.Context, c *observe.Clusters, side plan.Side, vhost string) (_ plan.Side, err error) {
 	countable := func(q *cluster.Queue) bool { return q.Vhost == vhost && !q.Exclusive && q.Type != cluster.Stream }
 	counting := cluster.Counting{Quick: true, Queues: cluster.QueueIDs(side.Queues, countable)}
@@ -173,6 +197,9 @@ func count(ctx context.Context, c *observe.Clusters, side plan.Side, vhost strin
 // readStatus reads the rest of what the status of one vhost rests on.
 func readStatus(ctx context.Context, c *observe.Clusters, o plan.Observation, vhost string) (Status, error) {
 	o, err := extend(ctx, c, orient(o, vhost), cluster.Want{Parts: vhostParts, Vhost: vhost}, impairedLimit)
+	if err == nil {
+		o, err = identify(ctx, c, o, vhost, plan.Standby)
+	}
 	if err != nil {
 		return Status{}, err
 	}

@@ -67,6 +67,21 @@ func (p *pair) applications() []string {
 	return p.record.Users
 }
 
+// doubtful names the connections that matter if they are real: on the primary those of clients that are not known as
+// applications, and on the standby those of any client or application.
+func (p *pair) doubtful(s *site) map[string]bool {
+	names, applications := map[string]bool{}, p.applications()
+	for _, c := range p.users(s).clients {
+		names[c.Name] = s == p.standby || !slices.Contains(p.record.Users, c.User)
+	}
+	for _, c := range s.Connections {
+		if s == p.standby && slices.Contains(applications, c.User) {
+			names[c.Name] = true
+		}
+	}
+	return names
+}
+
 func canUse(rights cluster.Permission) bool {
 	none := func(pattern string) bool { return pattern == "" || pattern == "^$" }
 	return !none(rights.Write) || !none(rights.Read)

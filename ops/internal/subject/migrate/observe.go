@@ -128,17 +128,14 @@ func (v observer) sides(ctx context.Context, want func(plan.Role) cluster.Want) 
 
 // toPlan reads both sides, with fresh counts of the one that is being left.
 func (v observer) toPlan(ctx context.Context) (plan.Observation, error) {
-	// A publisher that has stopped still has a rate for two statistics intervals, and a ghost takes as long to tell.
-	const catchUp = cluster.GhostAge + 2*time.Second
 	leaving := plan.Main
 	if v.Back() && v.Route != InPlace {
 		leaving = plan.Destination
 	}
-	o, err := v.sides(ctx, v.planWant)
-	for began := time.Now(); err == nil && !v.clusters.Recorded() && v.mayLag(o) && time.Since(began) < catchUp; {
-		if err = run.Pause(ctx, time.Second); err == nil {
-			o, err = v.sides(ctx, v.planWant)
-		}
+	read := func() (plan.Observation, error) { return v.sides(ctx, v.planWant) }
+	o, err := read()
+	if err == nil {
+		o, err = v.clusters.CatchUp(ctx, o, v.mayLag, read)
 	}
 	if err != nil || v.clusters.Recorded() {
 		return o, err
