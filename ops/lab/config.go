@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 var standardPlugins = []string{
@@ -38,6 +39,9 @@ func (n *Node) environment(rel release) []string {
 	if ms := n.Cluster.StatsInterval.Milliseconds(); ms > 0 {
 		// Replicated queues report on a tick of their own, which rabbitmq.conf cannot set.
 		vm += fmt.Sprintf(" -rabbit quorum_tick_interval %d -rabbit stream_tick_interval %[1]d", ms)
+	}
+	if n.Cluster.CountEverything {
+		vm += fmt.Sprintf(" -rabbit core_metrics_gc_interval %d", (24 * time.Hour).Milliseconds())
 	}
 	if n.Cluster.PeerAddresses {
 		vm += " -kernel inet_dist_connect_options [{ip,{" + strings.ReplaceAll(n.PeerAddress(), ".", ",") + "}}]"

@@ -44,6 +44,9 @@ type Spec struct {
 	// StatsInterval is how often statistics are refreshed, in whole seconds.
 	// Zero leaves the broker's five.
 	StatsInterval time.Duration `json:"stats_interval,omitempty"`
+	// CountEverything puts off the broker's sweep of closed channels, which every
+	// two minutes drops what they did since the statistics were last refreshed.
+	CountEverything bool `json:"count_everything,omitempty"`
 	// PeerAddresses makes each node dial its peers from its own PeerAddress, so
 	// that routing rules can cut one node off. It needs Linux.
 	PeerAddresses bool `json:"peer_addresses,omitempty"`

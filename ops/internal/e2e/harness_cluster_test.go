@@ -93,8 +93,8 @@ func fourNodes(t testing.TB, version string) *testCluster {
 }
 
 // ownCluster starts a cluster for this test alone, which costs several seconds a
-// node. The name is made unique, and statistics are refreshed every second
-// unless spec says otherwise.
+// node. The name is made unique, and statistics are refreshed every second,
+// and miss nothing, unless spec gives an interval.
 func ownCluster(t testing.TB, spec lab.Spec) *testCluster {
 	t.Helper()
 	if spec.Name == "" {
@@ -102,7 +102,7 @@ func ownCluster(t testing.TB, spec lab.Spec) *testCluster {
 	}
 	spec.Name = uniqueName(spec.Name)
 	if spec.StatsInterval == 0 {
-		spec.StatsInterval = time.Second
+		spec.StatsInterval, spec.CountEverything = time.Second, true
 	}
 	c := upCluster(t, spec)
 	t.Cleanup(func() { noError(t, c.Down()) })
@@ -112,7 +112,7 @@ func ownCluster(t testing.TB, spec lab.Spec) *testCluster {
 func standingSpec(role, version string, size int) lab.Spec {
 	return lab.Spec{
 		Name:    role + "-" + strings.ReplaceAll(version, ".", "-"),
-		Version: version, Size: size, StatsInterval: time.Second, Detached: keepClusters,
+		Version: version, Size: size, StatsInterval: time.Second, CountEverything: true, Detached: keepClusters,
 	}
 }
 

@@ -69,7 +69,10 @@ type kafkaSite struct {
 }
 
 func newKafkaSite(t testing.TB, version string, k *lab.Kafka) *kafkaSite {
-	c := sharedCluster(t, version)
+	return newKafkaSiteOn(t, sharedCluster(t, version), k)
+}
+
+func newKafkaSiteOn(t testing.TB, c *testCluster, k *lab.Kafka) *kafkaSite {
 	v := c.newVhost()
 	t.Cleanup(func() { // the records outlive the vhost
 		var records []struct {

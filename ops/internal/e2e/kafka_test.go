@@ -117,6 +117,21 @@ func kafkaRequireFirstArrivalsInOrder(t *testing.T, numbers []int) {
 	}
 }
 
+// A consumer takes the marker at once, so that only the queue's counter can show it.
+func TestKafkaVerifyOutlastsTheSweepOfClosedChannels(t *testing.T) {
+	t.Parallel()
+	c := ownCluster(t, lab.Spec{Version: v4, StatsInterval: 5 * time.Second})
+	s := newKafkaSiteOn(t, c, sharedKafka(t))
+	s.declare("mail", "classic", nil)
+	s.bind("news", "fanout", "mail", "")
+	_, err := s.channel().Consume("mail", "", true, false, false, false, nil)
+	noError(t, err)
+	s.ok("apply", "news")
+	s.bridge("news")
+	c.eval(`spawn(fun Sweep() -> rabbit_core_metrics_gc ! start_gc, timer:sleep(100), Sweep() end).`)
+	s.ok("verify", "news").requireOutput("queue mail counted")
+}
+
 func TestKafkaExchangeIsRetiredAndComesBackWithItsMessages(t *testing.T) {
 	t.Parallel()
 	s := newKafkaSite(t, v3, sharedKafka(t))

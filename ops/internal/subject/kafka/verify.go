@@ -157,7 +157,12 @@ func (s sendMarker) Run(ctx context.Context, env *run.Env) error {
 	for name, value := range s.Headers {
 		content.Headers[name] = value
 	}
-	if err := rabbit.Publish(ctx, amqp.Route{Exchange: s.Exchange, Key: s.Key}, content); err != nil {
+	publisher, err := rabbit.Publisher(ctx, "publish")
+	if err != nil {
+		return err
+	}
+	defer publisher.Close() // not before the queues have counted: the broker can drop the counts of a closed channel
+	if err := publisher.Publish(ctx, amqp.Route{Exchange: s.Exchange, Key: s.Key}, content); err != nil {
 		return err
 	}
 	env.Note("Published marker %s", marker)
