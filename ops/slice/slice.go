@@ -3,6 +3,7 @@ package slice
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -50,3 +51,6 @@ func Distinct[T cmp.Ordered](list []T, more ...[]T) []T {
 	slices.Sort(all)
 	return slices.Compact(all)
 }
+
+// Keys are in order.
+func Keys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }

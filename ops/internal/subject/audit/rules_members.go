@@ -100,7 +100,7 @@ func unevenNodes(a *auditor) {
 	for _, load := range loads {
 		total += load.Leaders
 	}
-	serving := slice.Filter(a.Nodes, func(n cluster.Node) bool { return n.Serving() })
+	serving := slice.Filter(a.Nodes, cluster.Node.Serving)
 	if len(serving) < 2 || total < len(serving) {
 		return
 	}

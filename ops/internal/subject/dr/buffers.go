@@ -153,7 +153,7 @@ func (b buffers) checkHolds(r *pairRecord, queues []string) {
 	set := cluster.CompilePolicies(all, b.version)
 	under := func(t cluster.Table) cluster.Settings { return cluster.SettingsOf(cluster.Quorum, nil, t, b.version) }
 	var harmed objects
-	for _, name := range sortedKeys(wanted) {
+	for _, name := range slice.Keys(wanted) {
 		applied := set.ForQueue(b.id(name), cluster.Quorum)
 		if changes := under(wanted[name]).Differences(under(applied.Definition)); len(changes) > 0 {
 			harmed.about(b.id(name), "under %s: %s", policyNames(applied), strings.Join(changes, "; "))

@@ -2,8 +2,6 @@ package dr
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
@@ -96,5 +94,3 @@ func (o *objects) add(name, format string, args ...any) {
 }
 
 func messages(n cluster.Opt[int64]) string { return cluster.Amount(n, "message") }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -58,7 +58,7 @@ func (p *protection) rejoin() {
 		r.Queues[i].Mode, r.Queues[i].Held = cmp.Or(p.want.Mode, q.Mode, usual), false
 	}
 	if len(late.Queues) > 0 {
-		p.checkMovable(old, sortedKeys(late.Queues))
+		p.checkMovable(old, slice.Keys(late.Queues))
 		p.alone(old.step(late, "Move what has reached the queues of %s since the switchover to %s", old, p.primary))
 	}
 	p.then("Remove what is left of the old link", p.removeSource(old, true)...)

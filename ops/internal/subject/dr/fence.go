@@ -164,7 +164,7 @@ func (f fence) checkFenceable(verdict plan.Verdict) {
 		}
 	}
 	var found objects
-	for _, user := range sortedKeys(left) {
+	for _, user := range slice.Keys(left) {
 		why := "a link logs in as it"
 		if !f.exists(user) {
 			why = "the broker does not hold this user itself"

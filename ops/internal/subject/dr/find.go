@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -65,7 +66,7 @@ func (p *pairName) resolve(ctx context.Context, c *observe.Clusters) error {
 
 func configuredPairs(c *observe.Clusters) (pairs []pairName) {
 	chosen := c.Chosen() || c.Config().Current != "" || c.Recorded()
-	for _, name := range sortedKeys(c.Config().Pairs) {
+	for _, name := range slice.Keys(c.Config().Pairs) {
 		if named := c.Config().Pairs[name]; !chosen || isMain(c, named.Primary) || isMain(c, named.Standby) {
 			pairs = append(pairs, pairName{name, named.Primary, named.Standby})
 		}

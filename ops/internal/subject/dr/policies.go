@@ -40,7 +40,7 @@ func (groups policyGroups) add(stem string, definition cluster.Table, queue stri
 
 // policies cover just those queues, and are as few as their names allow.
 func (groups policyGroups) policies(vhost string, priority int) (policies []cluster.Policy) {
-	for _, stem := range sortedKeys(groups) {
+	for _, stem := range slice.Keys(groups) {
 		for i, queues := 1, groups[stem].queues; len(queues) > 0; i++ {
 			n, size := 0, 0
 			for ; n < len(queues) && size < patternSize; n++ {

@@ -153,7 +153,7 @@ func (s verifyPromoted) Run(ctx context.Context, env *run.Env) error {
 	const what = "the primary's policies to be in force"
 	err := env.Until(ctx, 30*time.Second, what, func(ctx context.Context) (bool, error) {
 		inForce, err := env.Broker.PoliciesInForce(ctx, s.Vhost)
-		for _, name := range sortedKeys(s.Policies) {
+		for _, name := range slice.Keys(s.Policies) {
 			if now, ok := inForce[name]; ok && !now.Equal(s.Policies[name]) {
 				wrong = fmt.Errorf("%s serves, but its queue %s is under %s where the primary's had %s; correct its policies",
 					env.Access.Name, name, now.Words(), s.Policies[name].Words())

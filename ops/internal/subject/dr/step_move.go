@@ -127,7 +127,7 @@ func (s drainQueues) Run(ctx context.Context, env *run.Env) error {
 	}
 }
 
-func (s drainQueues) ids() []cluster.QueueID { return slice.Map(sortedKeys(s.Queues), s.id) }
+func (s drainQueues) ids() []cluster.QueueID { return slice.Map(slice.Keys(s.Queues), s.id) }
 
 type counts = map[cluster.QueueID]cluster.Holdings
 

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 const (
@@ -50,7 +51,7 @@ func (s putLink) awaitConnected(ctx context.Context, env *run.Env, names map[str
 	first := time.Now()
 	err := env.Until(ctx, startLimit, "the link to connect", func(ctx context.Context) (_ bool, err error) {
 		connected = nil
-		for _, address := range sortedKeys(names) {
+		for _, address := range slice.Keys(names) {
 			if last.Shovel, err = readShovel(ctx, env, s.Vhost, names[address]); err != nil {
 				return false, err
 			} else if last.running() {

@@ -70,12 +70,16 @@ func (p *pair) applications() []string {
 // doubtful names the connections that matter if they are real: on the primary those of clients that are not known as
 // applications, and on the standby those of any client or application.
 func (p *pair) doubtful(s *site) map[string]bool {
-	names, applications := map[string]bool{}, p.applications()
+	names := map[string]bool{}
 	for _, c := range p.users(s).clients {
 		names[c.Name] = s == p.standby || !slices.Contains(p.record.Users, c.User)
 	}
+	if s == p.primary {
+		return names
+	}
+	applications := p.applications()
 	for _, c := range s.Connections {
-		if s == p.standby && slices.Contains(applications, c.User) {
+		if slices.Contains(applications, c.User) {
 			names[c.Name] = true
 		}
 	}
@@ -109,7 +113,7 @@ func (u users) hasClient(name string) bool {
 // applications are all with rights in the vhost, but for warren's and the links'. An administrator is taken
 // for a person, and a former link's user for no more than that, unless it has, or once had, a client connected.
 func (u users) applications() []string {
-	return slice.Filter(sortedKeys(u.permitted), func(name string) bool {
+	return slice.Filter(slice.Keys(u.permitted), func(name string) bool {
 		unlikely := slices.Contains(u.internal[name].Tags, "administrator") || slices.Contains(u.record.LinkUsers, name)
 		likely := !unlikely || u.hasClient(name) || slices.Contains(u.record.Users, name)
 		return likely && name != u.User && !u.ofLinks[name] && !isLinkUser(name)
@@ -118,7 +122,7 @@ func (u users) applications() []string {
 
 // onlyForLinks are the operator's link users that no application is seen to share.
 func (u users) onlyForLinks() []string {
-	return slice.Filter(sortedKeys(u.ofLinks), func(name string) bool {
+	return slice.Filter(slice.Keys(u.ofLinks), func(name string) bool {
 		return u.Has(cluster.PartConnections) && name != "" && !isLinkUser(name) && !u.hasClient(name)
 	})
 }
@@ -150,7 +154,7 @@ func (u users) otherStandbys() map[string][]string {
 		r := pairRecords.In(u.Snapshot, vhost)
 		names := r.Value.Users
 		if r.Fault != nil { // it may be a standby, for any of its users
-			names = sortedKeys(permitted(u.Side, vhost))
+			names = slice.Keys(permitted(u.Side, vhost))
 		}
 		if vhost != u.vhost && (r.Fault != nil || r.Value.roleOf(u.Snapshot) == plan.Standby) {
 			for _, name := range names {

@@ -217,7 +217,7 @@ func newCutRecord(m *move, g *Group, q *cluster.Queue, topics []string, bound []
 	}
 	if before := m.cutOf(g.Queue); before != nil {
 		cut.At, cut.Backlog = before.At, before.Backlog
-		cut.Topics = slice.Distinct(append(cut.Topics, before.Topics...))
+		cut.Topics = slice.Distinct(cut.Topics, before.Topics)
 		cut.Bindings = distinct(append(cut.Bindings, before.Bindings...))
 	}
 	return cut

@@ -73,7 +73,7 @@ func (r *rabbitSide) moves(vhost, operator string) (moves []*move, _ error) {
 		m.members, m.topics = append(m.members, x), append(m.topics, x.Topics...)
 	}
 	for _, m := range moves {
-		m.groups, m.topics = groupsOf(m.members), slice.Distinct(append(m.topics, m.recordedTopics()...))
+		m.groups, m.topics = groupsOf(m.members), slice.Distinct(m.topics, m.recordedTopics())
 	}
 	return moves, nil
 }

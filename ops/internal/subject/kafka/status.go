@@ -111,7 +111,7 @@ func exchangeStatus(m *move) ExchangeStatus {
 		}
 		x.Rate.Value, x.Rate.Known = x.Rate.Value+member.Rate.Value, member.Rate.Known
 		if member.Publishers.Known {
-			x.Publishers = cluster.Known(slice.Distinct(append(x.Publishers.Value, member.Publishers.Value...)))
+			x.Publishers = cluster.Known(slice.Distinct(x.Publishers.Value, member.Publishers.Value))
 		}
 	}
 	x.Problems = p.problems(x.Tap)

@@ -74,15 +74,20 @@ func (p *planner) checkMoves(o plan.Observation, s *Status) {
 			moves = append(moves, move)
 		}
 	}
-	var judged plan.Plan
-	transfer.Check(&judged, o, from.side, moves...)
-	// Sharing with the old consumers is the idea, and a new worker may be declaring its levels just now.
-	for _, check := range slice.Filter(judged.Checks, func(c plan.Check) bool { return c.ID != "source-consumers" }) {
+	for _, check := range moveChecks(o, from.side, moves...) {
+		// A new worker may be declaring its levels just now.
 		if s.Celery && check.Final && check.Transient && p.Wait > 0 {
 			check.Verdict, check.Final = plan.Warn, false
 		}
 		p.Check(check)
 	}
+}
+
+// moveChecks leaves out the old consumers, since a migration shares the queue with them or has its own check.
+func moveChecks(o plan.Observation, side plan.Role, moves ...transfer.Move) []plan.Check {
+	var judged plan.Plan
+	transfer.Check(&judged, o, side, moves...)
+	return slice.Filter(judged.Checks, func(c plan.Check) bool { return c.ID != "source-consumers" })
 }
 
 func (p *planner) describeClients(s *Status) {

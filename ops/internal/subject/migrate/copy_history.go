@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // copyRecord is the record of what a migration has copied. It tells what was added to one side
@@ -92,7 +93,7 @@ func (c *copier) remember() []plan.Step {
 	if c.kept && maps.Equal(now, c.copied) {
 		return nil
 	}
-	kept := copyRecord{c.m.From, c.m.Started, sortedKeys(now), sortedKeys(own)}
+	kept := copyRecord{c.m.From, c.m.Started, slice.Keys(now), slice.Keys(own)}
 	return withoutUndo(record.Set(plan.Main, "Record what has been copied", c.old.Snapshot, copiedRecords,
 		c.m.key(), &kept))
 }

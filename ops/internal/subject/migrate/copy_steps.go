@@ -108,7 +108,7 @@ func (c *copier) limitSteps(vhost string) (made []plan.Step) {
 		return nil
 	}
 	limits := c.old.VhostLimits[cmp.Or(c.m.From.Vhost, vhost)]
-	for _, name := range sortedKeys(limits) {
+	for _, name := range slice.Keys(limits) {
 		value := limits[name]
 		if name == "max-queues" && value >= 0 && c.m.Celery {
 			value += celery.Levels
@@ -136,7 +136,7 @@ func (c *copier) addAccounts(users []cluster.User) {
 			existing = append(existing, plan.Object{Name: user.Name})
 			continue
 		}
-		for _, name := range sortedKeys(c.old.UserLimits[user.Name]) {
+		for _, name := range slice.Keys(c.old.UserLimits[user.Name]) {
 			if _, set := c.next.UserLimits[user.Name][name]; !set {
 				limit := cluster.Known(c.old.UserLimits[user.Name][name])
 				limits = append(limits, steps.SetUserLimit(plan.Destination, user.Name, name, cluster.Opt[int64]{}, limit))

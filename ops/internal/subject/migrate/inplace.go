@@ -137,9 +137,7 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 	carried := transfer.Move{From: id, To: holding.QueueID, StopAtETA: !m.Back()}.Carry(plan.Main, p.old.Snapshot, all)
 	carried.Lasting = true // through the holding queue
 	p.Carry(carried)
-	var judged plan.Plan
-	transfer.Check(&judged, p.o, plan.Main, transfer.Move{From: id, To: holding.QueueID})
-	p.Check(slice.Filter(judged.Checks, func(c plan.Check) bool { return c.ID != "source-consumers" })...)
+	p.Check(moveChecks(p.o, plan.Main, transfer.Move{From: id, To: holding.QueueID})...)
 }
 
 func (p *planner) checkDefaultExchange(status *Status) {

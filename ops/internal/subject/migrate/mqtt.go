@@ -30,7 +30,7 @@ func (p *planner) checkRetained(verdict plan.Verdict, summary string) {
 		}
 	}
 	leaving := p.o.Sides[from.side]
-	vhosts := slice.Map(slice.Filter(sortedKeys(used), leaving.HasVhost), func(name string) plan.Object {
+	vhosts := slice.Map(slice.Filter(slice.Keys(used), leaving.HasVhost), func(name string) plan.Object {
 		return plan.Object{Name: name, Detail: "has MQTT clients"}
 	})
 	check := plan.Check{

@@ -149,7 +149,7 @@ func (p *planner) noteRedeclaring(id cluster.QueueID, was, now Shape) {
 	if len(now.Arguments) == 0 {
 		note = "Clients that declare " + id.Name + " must pass no arguments"
 	}
-	dropped := slice.Filter(sortedKeys(was.Arguments), func(key string) bool { return !now.Arguments.Has(key) })
+	dropped := slice.Filter(slice.Keys(was.Arguments), func(key string) bool { return !now.Arguments.Has(key) })
 	if dropped != nil {
 		note += ", and drop " + text.List(dropped, 9)
 	}

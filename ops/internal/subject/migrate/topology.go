@@ -3,7 +3,6 @@ package migrate
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -168,7 +167,5 @@ func (t topology) vhostNames() []string {
 			names[cmp.Or(o.Vhost, o.Name)] = true
 		}
 	}
-	return sortedKeys(names)
+	return slice.Keys(names)
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
