@@ -26,9 +26,19 @@ type Risk struct {
 	Summary  string `json:"summary"`
 	Remedy   string `json:"remedy"`
 	// Action is the one of the catalogue that the Remedy names first, if any.
-	Action string      `json:"action,omitempty"`
-	Node   string      `json:"node,omitempty"`
-	Queues []QueueRisk `json:"queues,omitempty"`
+	Action string `json:"action,omitempty"`
+	// Args are Action's arguments, beyond those that the node, the queue or the subject gives.
+	Args    map[string][]string `json:"args,omitempty"`
+	Node    string              `json:"node,omitempty"`
+	Queues  []QueueRisk         `json:"queues,omitempty"`
+	Subject Subject             `json:"subject,omitzero"`
+}
+
+// Subject is what a risk is about, where that is no node or queue. Its Kind is that of a resource.Ref.
+type Subject struct {
+	Kind  string `json:"kind"`
+	Vhost string `json:"vhost,omitempty"`
+	Name  string `json:"name"`
 }
 
 // QueueRisk is one queue's part in a Risk.
@@ -46,8 +56,16 @@ func queueRisks(s *Snapshot) []Risk { return append(troubleRisks(s), balanceRisk
 
 // risksWith is Risks for a caller who has kept the queueRisks while queues and nodes stayed as they were.
 func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
-	risks := slices.Concat(blindSpots(s), nodeRisks(s.Nodes), limitRisks(s.Nodes), ofQueues,
-		followerRisks(s), versionRisks(s.Nodes), announcementRisks(s), recordRisks(s))
+	risks := slices.Concat(
+		blindSpots(s),
+		nodeRisks(s.Nodes),
+		limitRisks(s.Nodes),
+		ofQueues,
+		followerRisks(s),
+		versionRisks(s.Nodes),
+		announcementRisks(s),
+		recordRisks(s),
+	)
 	order := []Severity{Critical, Warning, Notice}
 	slices.SortStableFunc(risks, func(a, b Risk) int {
 		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))

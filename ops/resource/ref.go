@@ -18,6 +18,11 @@ const (
 	Queue      Kind = "queue"
 	Exchange   Kind = "exchange"
 	Connection Kind = "connection"
+	Policy     Kind = "policy"
+	Shovel     Kind = "shovel"
+	Federation Kind = "federation-link"
+	Vhost      Kind = "vhost"
+	User       Kind = "user"
 )
 
 // Ref names what a row or a report is about. The commands that take its Kind are offered for it.

@@ -63,6 +63,11 @@ func shareCluster(t testing.TB, role, version string, plugins ...string) *testCl
 	t.Helper()
 	spec := standingSpec(role, version, 1)
 	spec.Plugins = plugins
+	return shareSpec(t, spec)
+}
+
+func shareSpec(t testing.TB, spec lab.Spec) *testCluster {
+	t.Helper()
 	defer lockCluster(t, spec.Name)()
 	c, err := testLab.Cluster(spec.Name)
 	if err != nil || c.Nodes[0].State() != lab.Running {

@@ -115,7 +115,14 @@ func (c *Client) Observe(ctx context.Context, want cluster.Want) (*cluster.Snaps
 
 // Extend is Observe on top of a copy of base.
 func (c *Client) Extend(ctx context.Context, base *cluster.Snapshot, want cluster.Want) (*cluster.Snapshot, error) {
-	parts := want.AllParts()
+	return c.ReadParts(ctx, base, want, want.AllParts(), c.Read)
+}
+
+// ReadParts is Extend for some of the wanted parts, each of which read fetches.
+func (c *Client) ReadParts(
+	ctx context.Context, base *cluster.Snapshot, want cluster.Want, parts []cluster.Part,
+	read func(context.Context, cluster.Part, cluster.Want, *cluster.Snapshot) (cluster.Patch, error),
+) (*cluster.Snapshot, error) {
 	patches, errs := make([]cluster.Patch, len(parts)), make([]error, len(parts))
 	readings := make([]cluster.Reading, len(parts))
 	countsCtx, giveUpCounts := context.WithCancelCause(ctx)
@@ -129,7 +136,7 @@ func (c *Client) Extend(ctx context.Context, base *cluster.Snapshot, want cluste
 			if part == cluster.PartBacklog || part == cluster.PartTraffic {
 				ctx = countsCtx
 			}
-			patches[i], errs[i] = c.Read(ctx, part, want, base)
+			patches[i], errs[i] = read(ctx, part, want, base)
 			readings[i] = Recorded(cluster.Reading{}, started, errs[i])
 			if part == cluster.PartQueues {
 				time.AfterFunc(max(statsGrace, time.Since(started)), func() { giveUpCounts(errNoCounts) })

@@ -84,6 +84,12 @@ func (r Runner) Tool(ctx context.Context, limit time.Duration, node, tool string
 	return r.Run(ctx, limit, words)
 }
 
+// Ask is Tool for a question, which changes nothing and so is allowed in read-only mode.
+func (r Runner) Ask(ctx context.Context, limit time.Duration, node, tool string, args ...string) (string, error) {
+	r.ReadOnly = false
+	return r.Tool(ctx, limit, node, tool, args...)
+}
+
 // Run runs a command for at most limit and returns the end of its output. It
 // has no terminal, so a prompt for a password fails rather than hangs.
 func (r Runner) Run(ctx context.Context, limit time.Duration, words []string) (string, error) {

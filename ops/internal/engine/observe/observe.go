@@ -44,7 +44,7 @@ func (c *Clusters) Watch(target string) (*watch.Watcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	return watch.New(conn.Broker), nil
+	return watch.New(conn), nil
 }
 
 // Look says what to read from which cluster, for one role of an action.

@@ -51,7 +51,7 @@ func (c *Conn) Count(ctx context.Context, counting cluster.Counting) (map[cluste
 // Extend reads what is wanted on top of base, counts included. A count that fails leaves the statistics in place,
 // and sets the AMQPFault if it met another cluster.
 func (c *Conn) Extend(ctx context.Context, base *cluster.Snapshot, want cluster.Want) (*cluster.Snapshot, error) {
-	snapshot, err := c.Broker.Extend(ctx, base, want)
+	snapshot, err := c.extendParts(ctx, base, want)
 	if err != nil || len(want.Count.Queues) == 0 {
 		return snapshot, err
 	}

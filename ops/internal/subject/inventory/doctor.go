@@ -199,12 +199,11 @@ func (e *examination) nodeCommand(ctx context.Context, s *cluster.Snapshot) {
 		return
 	}
 	tools := e.MainConn().Tools
-	tools.ReadOnly = false // the question changes nothing
 	for _, node := range s.Nodes {
 		if !node.Running {
 			continue
 		}
-		switch said, err := tools.Tool(ctx, doctorLimit, node.Name, "rabbitmqctl", "eval", "node()."); {
+		switch said, err := tools.Ask(ctx, doctorLimit, node.Name, "rabbitmqctl", "eval", "node()."); {
 		case err != nil:
 			e.lacks("node-command", "The node command fails for "+node.Name+": "+text.Error(err),
 				"drain, revive and exact rebalancing there", "")

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -80,6 +81,8 @@ func (r riskRow) ref(s *cluster.Snapshot) resource.Ref {
 	switch {
 	case r.queue != nil:
 		ref = resource.QueueRef(r.queue.QueueID)
+	case r.Subject.Kind != "":
+		ref = resource.Ref{Kind: resource.Kind(r.Subject.Kind), Vhost: r.Subject.Vhost, Name: r.Subject.Name}
 	case len(r.Queues) == 1:
 		ref = resource.QueueRef(r.Queues[0].QueueID)
 	case r.Node != "":
@@ -128,6 +131,7 @@ func (r riskRow) links(ref resource.Ref, causes []firstaid.Diagnosis) (links []r
 	}
 	if remedy, ok := catalogue.Find(r.Action); ok {
 		request := plan.Request{Action: r.Action, Args: remedy.For(ref)[0]}
+		maps.Copy(request.Args, r.Args)
 		links = append(links, resource.Link{Key: "risk-remedy", Label: r.Action, Request: request})
 	}
 	for _, cause := range causes {

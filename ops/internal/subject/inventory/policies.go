@@ -23,7 +23,7 @@ func init() {
 		Table: resource.Table[policy]{
 			Order: "priority", Empty: "This cluster has no policies.", Details: policy.details,
 			Ref: func(p policy) resource.Ref {
-				return resource.Ref{Kind: "policy", Vhost: p.Vhost, Name: p.Name, Row: strconv.FormatBool(p.Operator)}
+				return resource.Ref{Kind: resource.Policy, Vhost: p.Vhost, Name: p.Name, Row: strconv.FormatBool(p.Operator)}
 			},
 			Links: func(p policy) []resource.Link {
 				request := command.Request("policy", "name", p.Name, "vhost", p.Vhost, "operator", strconv.FormatBool(p.Operator))
