@@ -27,6 +27,7 @@ const (
 	PartDetails      Part = "details"     // Details of the queues in Want.Details and Want.Raft
 	PartPolicies     Part = "policies"    // operator policies included
 	PartVhosts       Part = "vhosts"
+	PartVhostStates  Part = "vhost states" // they hang beside a frozen node
 	PartExchanges    Part = "exchanges"
 	PartBindings     Part = "bindings"
 	PartConsumers    Part = "consumers"
@@ -128,6 +129,8 @@ type Snapshot struct {
 	VhostLimits      map[string]Limits `json:"vhost_limits,omitempty"`
 	FeatureFlags     []FeatureFlag     `json:"feature_flags,omitempty"`
 	Shovels          []Shovel          `json:"shovels,omitempty"`
+	// VhostStates are by vhost.
+	VhostStates map[string]VhostStates `json:"vhost_states,omitempty"`
 	// Rates are those of PartRates and Want.Rates. A recording's come from its Details.
 	Rates map[QueueID]Rates `json:"-"`
 	// Records are warren's global parameters, by their full name ("warren.…").

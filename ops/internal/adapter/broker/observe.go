@@ -58,6 +58,9 @@ func (c *Client) Read(
 	case cluster.PartVhosts:
 		vhosts, err := c.vhosts(ctx)
 		return func(s *cluster.Snapshot) { s.Vhosts = vhosts }, err
+	case cluster.PartVhostStates:
+		states, err := c.VhostStates(ctx)
+		return func(s *cluster.Snapshot) { s.VhostStates = states }, err
 	case cluster.PartExchanges:
 		exchanges, err := c.exchanges(ctx, want.Vhost)
 		return func(s *cluster.Snapshot) { s.Exchanges = exchanges }, err
@@ -133,7 +136,7 @@ func (c *Client) ReadParts(
 	for i, part := range parts {
 		wg.Go(func() {
 			ctx := ctx
-			if part == cluster.PartBacklog || part == cluster.PartTraffic {
+			if part == cluster.PartBacklog || part == cluster.PartTraffic || part == cluster.PartVhostStates {
 				ctx = countsCtx
 			}
 			patches[i], errs[i] = read(ctx, part, want, base)

@@ -11,10 +11,11 @@ import (
 )
 
 type vhostRow struct {
-	Name             string               `json:"name"`
-	Description      cluster.Opt[string]  `json:"description"`
-	Tags             rabbithole.VhostTags `json:"tags"`
-	DefaultQueueType cluster.Opt[string]  `json:"default_queue_type"`
+	Name             string                           `json:"name"`
+	Description      cluster.Opt[string]              `json:"description"`
+	Tags             rabbithole.VhostTags             `json:"tags"`
+	DefaultQueueType cluster.Opt[string]              `json:"default_queue_type"`
+	States           cluster.Opt[cluster.VhostStates] `json:"cluster_state"`
 }
 
 func (r *vhostRow) vhost() cluster.Vhost {
@@ -38,6 +39,18 @@ func (r *listedVhost) UnmarshalJSON(data []byte) error {
 func (c vhostsAPI) vhosts(ctx context.Context) ([]cluster.Vhost, error) {
 	vhosts, err := list(ctx, c.api, "vhosts?disable_stats=true", (*listedVhost).vhost)
 	return slices.DeleteFunc(vhosts, func(v cluster.Vhost) bool { return v.Name == "" }), err
+}
+
+// VhostStates costs the broker a call to each node for each vhost.
+func (c vhostsAPI) VhostStates(ctx context.Context) (map[string]cluster.VhostStates, error) {
+	rows, err := list(ctx, c.api, "vhosts?disable_stats=true", same[listedVhost])
+	states := make(map[string]cluster.VhostStates, len(rows))
+	for _, row := range rows {
+		if row.Name != "" {
+			states[row.Name] = row.States.Value
+		}
+	}
+	return states, err
 }
 
 func (c vhostsAPI) Vhost(ctx context.Context, name string) (cluster.Vhost, error) {

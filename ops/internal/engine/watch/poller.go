@@ -34,6 +34,7 @@ var usual = map[cluster.Part]time.Duration{
 	cluster.PartRecords:      5 * time.Second,
 	cluster.PartQueueStats:   5 * time.Second,
 	cluster.PartVhosts:       10 * time.Second,
+	cluster.PartVhostStates:  10 * time.Second,
 	cluster.PartExchanges:    5 * time.Second,
 	cluster.PartBindings:     10 * time.Second,
 	cluster.PartUsers:        30 * time.Second,

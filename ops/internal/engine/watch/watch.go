@@ -27,6 +27,7 @@ type Source interface {
 var Always = []cluster.Part{
 	cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog,
 	cluster.PartPolicies, cluster.PartRecords,
+	cluster.PartVhostStates,
 }
 
 // Watcher polls one cluster. None of its methods waits for the network.
