@@ -47,6 +47,7 @@ func (s *PolicySet) Settings(q *Queue) Settings {
 func SettingsOf(t QueueType, arguments, policy Table, v Version) Settings {
 	s := Settings{MaxBytes: lower(arguments.Int("x-max-length-bytes"), policy.Int("max-length-bytes")), Overflow: DropHead}
 	if t == Stream {
+		s.MaxBytes = cmp.Or(policy.Int("max-length-bytes"), s.MaxBytes)
 		return s
 	}
 	s.MessageTTL = lower(arguments.Int("x-message-ttl"), policy.Int("message-ttl"))

@@ -38,6 +38,9 @@ const (
 	PartLimits       Part = "limits" // of users and vhosts
 	PartFeatureFlags Part = "feature flags"
 	PartShovels      Part = "shovels"
+	PartShovelLinks  Part = "shovel states" // the shovels as Links, which takes a closer look at those in trouble
+	PartFederation   Part = "federation links"
+	PartStreams      Part = "stream readers"
 	PartRecords      Part = "records" // with ClusterID
 )
 
@@ -129,6 +132,9 @@ type Snapshot struct {
 	VhostLimits      map[string]Limits `json:"vhost_limits,omitempty"`
 	FeatureFlags     []FeatureFlag     `json:"feature_flags,omitempty"`
 	Shovels          []Shovel          `json:"shovels,omitempty"`
+	ShovelLinks      []Link            `json:"shovel_links,omitempty"`
+	FederationLinks  []Link            `json:"federation_links,omitempty"`
+	Streams          []StreamState     `json:"streams,omitempty"` // sorted by QueueID
 	// VhostStates are by vhost.
 	VhostStates map[string]VhostStates `json:"vhost_states,omitempty"`
 	// Rates are those of PartRates and Want.Rates. A recording's come from its Details.

@@ -1,5 +1,7 @@
 package cluster
 
+import "time"
+
 type Policy struct {
 	Vhost      string `json:"vhost"`
 	Name       string `json:"name"`
@@ -82,15 +84,26 @@ type Shovel struct {
 	State  string `json:"state"`
 	Reason string `json:"reason,omitempty"`
 	Node   string `json:"node,omitempty"`
+	// Since is when it came into State, by the clock and time zone of its node.
+	Since time.Time `json:"since,omitzero"`
+	// Static is true for a shovel of a node's config file, which has no vhost.
+	Static bool `json:"static,omitzero"`
 
-	SourceURIs          []string `json:"source_uris"`
-	SourceQueue         string   `json:"source_queue,omitempty"`
-	SourceExchange      string   `json:"source_exchange,omitempty"`
-	DestinationURIs     []string `json:"destination_uris"`
-	DestinationQueue    string   `json:"destination_queue,omitempty"`
-	DestinationExchange string   `json:"destination_exchange,omitempty"`
-	AckMode             string   `json:"ack_mode,omitempty"`
-	DeleteAfter         string   `json:"delete_after,omitempty"`
+	SourceProtocol      string `json:"source_protocol,omitempty"`
+	DestinationProtocol string `json:"destination_protocol,omitempty"`
+	// SourceAddress and DestinationAddress stand for queue and exchange in AMQP 1.0.
+	SourceAddress       string     `json:"source_address,omitempty"`
+	DestinationAddress  string     `json:"destination_address,omitempty"`
+	SourceURIs          []string   `json:"source_uris"`
+	SourceQueue         string     `json:"source_queue,omitempty"`
+	SourceExchange      string     `json:"source_exchange,omitempty"`
+	DestinationURIs     []string   `json:"destination_uris"`
+	DestinationQueue    string     `json:"destination_queue,omitempty"`
+	DestinationExchange string     `json:"destination_exchange,omitempty"`
+	AckMode             string     `json:"ack_mode,omitempty"`
+	DeleteAfter         string     `json:"delete_after,omitempty"`
+	ReconnectDelay      Opt[int64] `json:"reconnect_delay,omitzero"` // in seconds; 0 is never
+	Prefetch            Opt[int64] `json:"prefetch,omitzero"`
 
 	Blocked   string     `json:"blocked,omitempty"`
 	Forwarded Opt[int64] `json:"forwarded"` // 4.x only; resets on reconnect

@@ -29,7 +29,7 @@ func newLink(shovel cluster.Shovel, host, far plan.Side) link {
 		l.fills = queueOfLink(shovel, host)
 	}
 	if from := parseAddresses(shovel.SourceURIs); len(from) > 0 {
-		l.source.Vhost = from[0].vhost
+		l.source.Vhost = from[0].Vhost
 	}
 	// An operator's tap feeds a queue that has a namesake on the primary.
 	_, namesake := far.Queue(cluster.QueueID{Vhost: l.source.Vhost, Name: l.queue()})
@@ -77,7 +77,7 @@ func (l link) state() string {
 	return l.State
 }
 
-func (l link) from() []string { return slice.Map(parseAddresses(l.SourceURIs), address.String) }
+func (l link) from() []string { return slice.Map(parseAddresses(l.SourceURIs), cluster.Address.String) }
 
 func managed(shovel cluster.Shovel) bool { return strings.HasPrefix(shovel.Name, linkPrefix) }
 
@@ -98,7 +98,7 @@ func farEnd(shovel cluster.Shovel, uris []string, far plan.Side) certainty {
 	connected := slices.ContainsFunc(far.Connections, func(c cluster.Connection) bool {
 		return c.ClientName == "Shovel "+shovel.Name && c.Protocol != directProtocol
 	})
-	addressed := slices.ContainsFunc(parseAddresses(uris), func(a address) bool { return a.leadsTo(far) })
+	addressed := slices.ContainsFunc(parseAddresses(uris), func(a cluster.Address) bool { return a.LeadsTo(far.Snapshot) })
 	unnamed := slices.ContainsFunc(far.Connections, func(c cluster.Connection) bool { return c.Protocol == "" })
 	switch {
 	case connected, addressed:

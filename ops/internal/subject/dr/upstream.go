@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/plan"
 )
@@ -71,7 +72,7 @@ func (u Upstream) resolved(primary *site) (Upstream, error) {
 	u.Addresses = slices.Clone(u.Addresses)
 	for i, given := range u.Addresses {
 		if !strings.Contains(given, "://") {
-			given = scheme(secure) + given
+			given = cluster.AMQPScheme(secure) + given
 		}
 		a, err := url.Parse(given)
 		if err != nil || a.Hostname() == "" || a.User != nil || len(a.Path) > 1 || a.RawQuery != "" ||
@@ -79,8 +80,8 @@ func (u Upstream) resolved(primary *site) (Upstream, error) {
 			return u, errAddressForm
 		}
 		tls := a.Scheme == "amqps"
-		port := cmp.Or(a.Port(), primary.listenerPort("", tls), defaultPort(tls))
-		u.Addresses[i] = address{host: a.Hostname(), port: port, secure: tls}.String()
+		port := cmp.Or(a.Port(), primary.listenerPort("", tls), cluster.DefaultAMQPPort(tls))
+		u.Addresses[i] = cluster.Address{Host: a.Hostname(), Port: port, Secure: tls}.String()
 	}
 	return u, nil
 }

@@ -44,7 +44,7 @@ func (p *pair) users(s *site) users {
 			uris = l.SourceURIs
 		}
 		for _, a := range parseAddresses(uris) {
-			u.ofLinks[a.user] = true
+			u.ofLinks[a.User] = true
 		}
 	}
 	for _, c := range s.Connections {

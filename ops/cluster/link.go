@@ -1,0 +1,135 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// LinkKind is a resource.Kind too.
+type LinkKind string
+
+const (
+	ShovelLink     LinkKind = "shovel"
+	FederationLink LinkKind = "federation-link"
+)
+
+// The states of a link. The broker's others, "terminated", "error" and "shutdown", are those of one that has failed.
+const (
+	LinkRunning  = "running"
+	LinkFlow     = "flow"    // running, as fast as its destination lets it
+	LinkBlocked  = "blocked" // connected, to a destination that has an alarm
+	LinkStarting = "starting"
+	// The rest are warren's words.
+	LinkStopped    = "not running" // defined, with no status
+	LinkFlapping   = "flapping"    // running, and each time anew
+	LinkDeleted    = "deleted"     // a status that has outlived its shovel
+	LinkUnused     = "unused"      // an upstream without a link
+	LinkNoUpstream = "no upstream" // a policy names an upstream that does not exist
+	LinkUnknown    = "unknown"     // the broker does not tell this user
+)
+
+// LinkAlive reports whether a link in that state is connected at both ends.
+func LinkAlive(state string) bool {
+	return state == LinkRunning || state == LinkFlow || state == LinkBlocked
+}
+
+// LinkFault is the kind of thing that keeps a link down, where that is known.
+type LinkFault string
+
+const (
+	FaultLogin   LinkFault = "login"
+	FaultAccess  LinkFault = "access"  // to a vhost, or to something in it
+	FaultMissing LinkFault = "missing" // a queue or exchange is absent, or not as the link declares it
+	FaultNetwork LinkFault = "network"
+	FaultTLS     LinkFault = "tls"
+)
+
+// Link is a shovel, or the federation of one exchange or queue from one upstream, whose Name it has.
+type Link struct {
+	Kind  LinkKind `json:"kind"`
+	Vhost string   `json:"vhost"`
+	Name  string   `json:"name"`
+	State string   `json:"state"`
+	// Down is true for a link that should move messages and does not. It has a risk.
+	Down bool `json:"down"`
+	// Reason is the broker's, and Cause what warren found beyond it.
+	Reason string    `json:"reason"`
+	Cause  string    `json:"cause,omitempty"`
+	Fault  LinkFault `json:"fault,omitempty"`
+	Node   string    `json:"node,omitempty"`
+	// Since is when it came into State, by the clock and time zone of its node.
+	Since time.Time `json:"since,omitzero"`
+
+	Source      LinkEnd `json:"source"`
+	Destination LinkEnd `json:"destination"`
+
+	// Defined is false where the definition was not read. All that is optional below comes from it.
+	Defined        bool       `json:"defined"`
+	Static         bool       `json:"static,omitzero"`
+	AckMode        string     `json:"ack_mode,omitempty"`
+	DeleteAfter    string     `json:"delete_after,omitempty"`
+	ReconnectDelay Opt[int64] `json:"reconnect_delay"` // in seconds; 0 is never
+	Prefetch       Opt[int64] `json:"prefetch"`
+	Forwarded      Opt[int64] `json:"forwarded"` // since it connected; shovels on 4.x only
+	// Policies are those that name a federation link's upstream, and ID is the broker's for the link.
+	Policies []string `json:"policies,omitempty"`
+	ID       string   `json:"id,omitempty"`
+
+	// Starts counts the readings that found it running anew, since one last found it still running.
+	Starts int `json:"-"`
+	// LogReadAt is when its node's log was last searched for the Cause.
+	LogReadAt time.Time `json:"-"`
+}
+
+// LinkEnd is where a link reads or delivers.
+type LinkEnd struct {
+	URIs     []string `json:"uris"` // redacted
+	Protocol string   `json:"protocol,omitempty"`
+	// Local is true if it is known to be on the cluster that runs the link.
+	Local    bool   `json:"local"`
+	Vhost    string `json:"vhost,omitempty"`
+	Queue    string `json:"queue,omitempty"`
+	Exchange string `json:"exchange,omitempty"`
+	// Address is that of AMQP 1.0, if it is neither a queue's nor an exchange's.
+	Address string `json:"address,omitempty"`
+}
+
+// LocalQueue is the queue of this cluster at that end, if there is one.
+func (e LinkEnd) LocalQueue() (QueueID, bool) {
+	return QueueID{Vhost: e.Vhost, Name: e.Queue}, e.Local && e.Queue != ""
+}
+
+// Links are the shovels and federation links. Shovels that PartShovelLinks has not read are not among them.
+func (s *Snapshot) Links() []Link { return slices.Concat(s.ShovelLinks, s.FederationLinks) }
+
+func (l *Link) Alive() bool { return LinkAlive(l.State) }
+
+// Title is "shovel shop/orders" or "federation from shop/eu".
+func (l *Link) Title() string {
+	switch name := (QueueID{Vhost: l.Vhost, Name: l.Name}).String(); {
+	case l.Static:
+		return "static shovel " + l.Name
+	case l.Kind == ShovelLink:
+		return "shovel " + name
+	default:
+		return "federation from " + name
+	}
+}
+
+// Why is the best that is known of why the link is in its state.
+func (l *Link) Why() string { return cmp.Or(l.Cause, l.Reason) }
+
+// OfDR and OfMove tell the shovels that warren made.
+func (l *Link) OfDR() bool {
+	return l.Kind == ShovelLink && strings.HasPrefix(l.Name, RecordPrefix+"dr.")
+}
+func (l *Link) OfMove() bool { return l.Kind == ShovelLink && strings.HasPrefix(l.Name, ShovelPrefix) }
+
+// Retries reports whether the broker is known to try a link that is down again, and soon.
+func (l *Link) Retries() bool {
+	const soon = 60
+	seen := l.State != LinkStopped || l.Fault != "" // 3.13 drops the status of some shovels between their attempts
+	return seen && l.ReconnectDelay.Value > 0 && l.ReconnectDelay.Value <= soon
+}
