@@ -61,10 +61,13 @@ func (c *console) openParams(spec command.Spec, args command.Args, submit func(c
 
 // openForm asks for a command's arguments, with some filled in.
 func (c *console) openForm(request plan.Request, inPlace bool) {
-	if own := c.session.OwnForm(request); own != nil {
+	if own := c.session.OwnForm(request, c.cluster.Snapshot); own != nil {
 		c.openParams(own.Spec, own.Args, func(args command.Args) error {
-			c.open(own.Request(args), inPlace)
-			return nil
+			answered, err := own.Request(args)
+			if err == nil {
+				c.open(answered, inPlace)
+			}
+			return err
 		})
 		return
 	}

@@ -17,22 +17,21 @@ type Composer interface {
 	Compose(context.Context, *Session) (plan.Plan, error)
 }
 
-// Form is what the console asks for in place of a command's own parameters, as for a runbook's.
-type Form struct {
-	command.Spec
-	Args command.Args
-	// Request makes the command's request from the answers.
-	Request func(command.Args) plan.Request
-}
-
-func (s *Session) OwnForm(request plan.Request) *Form {
+// OwnForm is the form of a command that has one of its own for these arguments, or nil. shown is the cluster on screen.
+func (s *Session) OwnForm(request plan.Request, shown *cluster.Snapshot) *command.Form {
 	entry, found := catalogue.Find(request.Action)
 	if !found || entry.New == nil {
 		return nil
 	}
-	typed, err := entry.Read(request.Args)
-	if asking, ok := typed.(interface{ Form(*Session) *Form }); ok && err == nil {
+	typed, err := entry.Fill(request.Args)
+	if err != nil {
+		return nil
+	}
+	switch asking := typed.(type) {
+	case interface{ Form(*Session) *command.Form }:
 		return asking.Form(s)
+	case catalogue.Asker:
+		return asking.Form(shown)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/internal/engine/observe"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -88,7 +89,29 @@ func (r Recovery) PlanRollback(ctx context.Context, id string) (plan.Plan, error
 	p.Number()
 	summary := text.Count(len(back.Irreversible), "step") + " cannot be undone"
 	p.Flag(plan.Check{ID: "cannot-be-undone", Verdict: plan.Warn, Summary: summary}, back.Irreversible)
+	if err == nil && !p.Blocked() {
+		err = r.review(ctx, &p)
+	}
 	return p, err
+}
+
+// review lets the steps of a rollback judge the cluster as it is now.
+func (r Recovery) review(ctx context.Context, p *plan.Plan) error {
+	for step := range p.Steps() {
+		args, _ := run.Decode(*step) // the run reports a kind that is not known
+		reviewer, ok := args.(run.Reviewer)
+		if !ok {
+			continue
+		}
+		conn, err := r.session.Conn(p.Clusters[step.Role].Target)
+		if err == nil {
+			err = reviewer.Review(ctx, conn, p, step.UndoesUnfinished)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // recheck starts a plan that checks a run's clusters again.

@@ -64,6 +64,7 @@ func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 		followerRisks(s),
 		versionRisks(s.Nodes),
 		announcementRisks(s),
+		stopgapRisks(s),
 		recordRisks(s),
 	)
 	order := []Severity{Critical, Warning, Notice}

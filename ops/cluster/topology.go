@@ -1,6 +1,9 @@
 package cluster
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 type Policy struct {
 	Vhost      string `json:"vhost"`
@@ -19,6 +22,30 @@ type PolicyID struct {
 }
 
 func (p *Policy) ID() PolicyID { return PolicyID{p.Vhost, p.Name, p.Operator} }
+
+// Same reports whether two policies, of which nil is an absent one, have the same effect.
+func (p *Policy) Same(other *Policy) bool {
+	if p == nil || other == nil {
+		return p == other
+	}
+	return p.SameReach(other) && p.Definition.Equal(other.Definition)
+}
+
+// SameReach reports whether two policies differ in nothing but their definitions.
+func (p *Policy) SameReach(other *Policy) bool {
+	return p.Pattern == other.Pattern && p.Priority == other.Priority &&
+		cmp.Or(p.ApplyTo, "all") == cmp.Or(other.ApplyTo, "all")
+}
+
+// FindPolicy is nil for a policy that the snapshot lacks.
+func (s *Snapshot) FindPolicy(id PolicyID) *Policy {
+	for i := range s.Policies {
+		if s.Policies[i].ID() == id {
+			return &s.Policies[i]
+		}
+	}
+	return nil
+}
 
 // Vhost has an empty DefaultQueueType when unset.
 type Vhost struct {

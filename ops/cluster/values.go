@@ -103,6 +103,13 @@ func (t Table) Equal(other Table) bool {
 	return errA == nil && errB == nil && bytes.Equal(a, b)
 }
 
+// Differing lists, sorted, the keys that only one of the tables has, or for which their values differ.
+func (t Table) Differing(other Table) []string {
+	return slice.Filter(slice.Distinct(slice.Keys(t), slice.Keys(other)), func(key string) bool {
+		return !Table{key: t[key]}.Equal(Table{key: other[key]})
+	})
+}
+
 // Among lists those of keys that are set.
 func (t Table) Among(keys []string) []string { return slice.Filter(keys, t.Has) }
 

@@ -22,17 +22,22 @@ func (s Spec) For(selected ...resource.Ref) (each []Args) {
 	}
 	taken := slices.Contains(s.Takes, kind)
 	param, named := s.first(func(p Param) bool { return p.Kind == Kind(kind) && (p.Positional || p.Name == string(kind)) })
+	more, takesMore := s.first(func(p Param) bool { return p.Kind == Kind(kind) && p.Name == "also" })
 	_, patterned := s.Param("queue-pattern")
 	_, scoped := s.Param("vhost")
 	for _, vhost := range slices.Sorted(maps.Keys(names)) {
 		switch size := 1; {
 		case taken && named:
-			if param.Repeated {
+			if param.Repeated || takesMore {
 				size = len(names[vhost])
 			}
 			for part := range slices.Chunk(names[vhost], size) {
-				if each = append(each, Args{param.Name: part}); scoped && vhost != "" {
-					each[len(each)-1]["vhost"] = []string{vhost}
+				args := Args{param.Name: part}
+				if takesMore {
+					args[param.Name], args[more.Name] = part[:1], part[1:]
+				}
+				if each = append(each, args); scoped && vhost != "" {
+					args["vhost"] = []string{vhost}
 				}
 			}
 		case kind == resource.Queue && patterned && (taken || len(selected) > 1):

@@ -50,6 +50,14 @@ type Spec struct {
 	Writes bool
 }
 
+// Form is what the console asks for in place of a command's own parameters, as for a runbook's.
+type Form struct {
+	Spec
+	Args Args
+	// Request makes the command's request from the answers, or says what is wrong with them.
+	Request func(Args) (plan.Request, error)
+}
+
 // Group is a heading of the help.
 type Group string
 

@@ -84,6 +84,14 @@ func (p *Plan) Check(checks ...Check) {
 	})
 }
 
+// Brief is the summary with its first few objects, for an error.
+func (c Check) Brief() string {
+	if len(c.Objects) == 0 {
+		return c.Summary
+	}
+	return c.Summary + " (" + text.List(slice.Map(c.Objects, Object.String), 3) + ")"
+}
+
 func (p *Plan) Pass(id, format string, args ...any) {
 	p.Check(Check{ID: id, Verdict: Pass, Summary: fmt.Sprintf(format, args...)})
 }

@@ -38,7 +38,7 @@ func (k kind) subject(name string) (catalogue.Entry, bool) {
 func (t task) awaited() string {
 	c, _ := t.Do.subject(t.Subject)
 	args, _ := c.Check(t.With) // the expansion has checked them
-	return substitute(c.Summary, func(name string) string { return cmp.Or(text.List(args[name], 9), "every "+name) })
+	return text.Substitute(c.Summary, func(name string) string { return cmp.Or(text.List(args[name], 9), "every "+name) })
 }
 
 // judge reads the cluster and checks the task's condition. What cannot be read blocks.

@@ -94,7 +94,7 @@ func (p *parser) param(key, n *yaml.Node) command.Param {
 	}
 	switch {
 	case !slices.Contains(paramKinds, string(param.Kind)):
-		p.wrong(m["kind"], "%q is not a kind of parameter; %s", param.Kind, suggest(string(param.Kind), paramKinds))
+		p.wrong(m["kind"], "%q is not a kind of parameter; %s", param.Kind, text.Suggest(string(param.Kind), paramKinds))
 	case (param.Kind == command.Choice) != (len(param.Choices) > 0):
 		p.wrong(key, "`kind: choice` and `choices` go together; give both or neither")
 	case param.Kind == Command && param.Repeated:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/slice"
+	"github.com/warren/warren/ops/text"
 )
 
 // What a loop repeats over.
@@ -110,7 +111,8 @@ func (p *parser) loop(s *step, n *yaml.Node, m mapping, outer string) {
 		p.wrong(m["each"], "loops do not nest; under `each: host`, give an action {nodes} to repeat it for each broker")
 		return
 	case s.Subject != eachNode && s.Subject != eachHost:
-		p.wrong(m["each"], "steps cannot repeat over %q; %s", s.Subject, suggest(s.Subject, []string{eachNode, eachHost}))
+		p.wrong(m["each"], "steps cannot repeat over %q; %s", s.Subject,
+			text.Suggest(s.Subject, []string{eachNode, eachHost}))
 		return
 	case s.Subject == eachNode && m.has("nodes-from"):
 		p.wrong(m["nodes-from"], "nodes-from finds the brokers of a host; write `each: host`, or remove it")
@@ -149,7 +151,7 @@ func (p *parser) subject(s *step, at, with *yaml.Node, loop string) {
 			return
 		}
 	}
-	p.wrong(at, "%q is not %s; %s", s.Subject, what, suggest(s.Subject, names))
+	p.wrong(at, "%q is not %s; %s", s.Subject, what, text.Suggest(s.Subject, names))
 }
 
 // arguments reads the `with` of the action or condition named at owner.
@@ -168,7 +170,7 @@ func (p *parser) arguments(owner, n *yaml.Node, params []command.Param, loop str
 		}
 		for _, at := range values {
 			value := p.value(at, loop)
-			if args[param.Name] = append(args[param.Name], value); value == "" || len(placeholders(value)) > 0 {
+			if args[param.Name] = append(args[param.Name], value); value == "" || len(text.Placeholders(value)) > 0 {
 				continue
 			}
 			if err := checkValue(param, value); err != nil {
@@ -185,7 +187,7 @@ func (p *parser) command(n *yaml.Node, loop string) (words []string) {
 		words = slice.Map(n.Content, p.text)
 	} else if line := p.text(n); line != "" {
 		var err error
-		if words, err = splitCommand(line); err != nil {
+		if words, err = text.SplitCommand(line); err != nil {
 			p.wrong(n, "%v", err)
 			return nil
 		}
@@ -213,7 +215,7 @@ func (p *parser) sentence(n *yaml.Node, loop string) string {
 }
 
 func (p *parser) checkPlaceholders(at *yaml.Node, template, loop string, argument bool) {
-	for _, name := range placeholders(template) {
+	for _, name := range text.Placeholders(template) {
 		known := p.book.placeholders(loop)
 		param, _ := p.book.Param(name)
 		several := param.Kind == Command || param.Repeated || loop == eachHost && name == "nodes"

@@ -80,7 +80,7 @@ func (r *runRequest) Compose(ctx context.Context, s *actions.Session) (plan.Plan
 }
 
 // Form asks for the runbook's own parameters.
-func (r *runRequest) Form(s *actions.Session) *actions.Form {
+func (r *runRequest) Form(s *actions.Session) *command.Form {
 	// askMe is the answer that leaves a switch unset, so that its step is offered.
 	const askMe = "ask"
 	b, args, err := r.open(s)
@@ -94,7 +94,7 @@ func (r *runRequest) Form(s *actions.Session) *actions.Form {
 			p.Kind, p.Choices, p.Default = command.Choice, []string{askMe, "true", "false"}, askMe
 		}
 	}
-	return &actions.Form{Spec: spec, Args: args, Request: func(answers command.Args) plan.Request {
+	return &command.Form{Spec: spec, Args: args, Request: func(answers command.Args) (plan.Request, error) {
 		pairs := []string{"runbook", r.name, "no-presets", "true"}
 		for _, key := range slices.Sorted(maps.Keys(answers)) {
 			for _, value := range answers[key] {
@@ -103,6 +103,6 @@ func (r *runRequest) Form(s *actions.Session) *actions.Form {
 				}
 			}
 		}
-		return command.Request(plan.RunbookAction, pairs...)
+		return command.Request(plan.RunbookAction, pairs...), nil
 	}}
 }

@@ -39,7 +39,7 @@ func (s scope) isSet(name string) bool {
 }
 
 func (s scope) sentence(template string) string {
-	return substitute(template, func(name string) string {
+	return text.Substitute(template, func(name string) string {
 		return strings.ReplaceAll(text.List(s.values[name], 9), hostNodes, "its brokers")
 	})
 }
@@ -49,7 +49,7 @@ func (s scope) arguments(templates ...string) (values []string) {
 	for _, template := range templates {
 		if name, ok := alone(template); ok {
 			values = append(values, s.values[name]...)
-		} else if value := substitute(template, s.values.Text); value != "" {
+		} else if value := text.Substitute(template, s.values.Text); value != "" {
 			values = append(values, value)
 		}
 	}
@@ -57,7 +57,7 @@ func (s scope) arguments(templates ...string) (values []string) {
 }
 
 func alone(template string) (name string, ok bool) {
-	names := placeholders(template)
+	names := text.Placeholders(template)
 	if len(names) == 1 && template == "{"+names[0]+"}" {
 		return names[0], true
 	}
@@ -74,13 +74,13 @@ func (s scope) command(templates []string) ([]string, error) {
 			split = append(split, template)
 			continue
 		}
-		words, _ := splitCommand(s.values.Text(name)) // checkArgs has checked it
+		words, _ := text.SplitCommand(s.values.Text(name)) // checkArgs has checked it
 		if split = append(split, words...); len(words) == 0 && i == 0 {
 			return nil, nil
 		}
 	}
 	var words []string
-	remote := remoteFrom(split)
+	remote := text.RemoteFrom(split)
 	for i, template := range split {
 		filled, err := s.word(template, i >= remote)
 		if err != nil {
@@ -99,7 +99,7 @@ func (s scope) word(template string, remote bool) ([]string, error) {
 		return value
 	}
 	name, whole := alone(template)
-	for _, used := range placeholders(template) {
+	for _, used := range text.Placeholders(template) {
 		switch _, declared := s.book.Param(used); {
 		case !declared && s.values[used] == nil:
 			return nil, plan.BadInput("the command holds {%s}, which stands for nothing here; "+
@@ -111,7 +111,7 @@ func (s scope) word(template string, remote bool) ([]string, error) {
 		}
 	}
 	if !whole {
-		return []string{substitute(template, func(name string) string { return quote(s.values.Text(name)) })}, nil
+		return []string{text.Substitute(template, func(name string) string { return quote(s.values.Text(name)) })}, nil
 	}
 	return slice.Map(s.values[name], quote), nil
 }

@@ -4,41 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
+	"github.com/warren/warren/ops/text"
 )
 
 // hostNodes stands in for {nodes} until a host is reached, since pods move during a run. No argument can hold a NUL.
 const hostNodes = "\x00nodes"
-
-// placeholder matches {name}, and the two forms that are not one: {{name}} and a shell's ${name}.
-var placeholder = regexp.MustCompile(`\{\{[a-z][a-z0-9_-]*\}\}|\$?\{[a-z][a-z0-9_-]*\}`)
-
-func substitute(template string, value func(name string) string) string {
-	return placeholder.ReplaceAllStringFunc(template, func(match string) string {
-		switch inner := match[1 : len(match)-1]; {
-		case match[0] == '$':
-			return match
-		case inner[0] == '{':
-			return inner
-		default:
-			return value(inner)
-		}
-	})
-}
-
-func placeholders(template string) (names []string) {
-	substitute(template, func(name string) string {
-		names = append(names, name)
-		return ""
-	})
-	return names
-}
 
 // placeholders lists the names that steps may use, in a loop over nodes or hosts or in none.
 func (b *Book) placeholders(loop string) []string {
@@ -57,7 +33,7 @@ func checkValue(param command.Param, value string) error {
 		return errors.New(param.Name + strings.TrimPrefix(err.Error(), param.Label()))
 	}
 	if param.Kind == Command {
-		if _, err := splitCommand(value); err != nil {
+		if _, err := text.SplitCommand(value); err != nil {
 			return fmt.Errorf("%s: %w", param.Name, err)
 		}
 	}
@@ -68,7 +44,7 @@ func checkValue(param command.Param, value string) error {
 func (b *Book) checkArgs(given command.Args) (command.Args, error) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if _, ok := b.Param(name); !ok {
-			return nil, plan.BadInput("%s has no parameter %q; %s", b.Name, name, suggest(name, paramNames(b.Params)))
+			return nil, plan.BadInput("%s has no parameter %q; %s", b.Name, name, text.Suggest(name, paramNames(b.Params)))
 		}
 	}
 	args := command.Args{}

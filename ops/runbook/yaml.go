@@ -162,7 +162,7 @@ func (r *reader) mapping(n *yaml.Node, what string) (m mapping, keys []*yaml.Nod
 func (r *reader) allowOnly(keys []*yaml.Node, what string, known ...string) {
 	for _, key := range keys {
 		if !slices.Contains(known, key.Value) {
-			r.wrong(key, "%s takes no %q; %s", what, key.Value, suggest(key.Value, known))
+			r.wrong(key, "%s takes no %q; %s", what, key.Value, text.Suggest(key.Value, known))
 		}
 	}
 }
@@ -206,28 +206,4 @@ func (r *reader) flag(n *yaml.Node) bool {
 		r.wrong(n, "write true or false here")
 	}
 	return on
-}
-
-// suggest names the choice that was probably meant, or else all of them.
-func suggest(word string, choices []string) string {
-	typed := typos(strings.ReplaceAll(strings.ToLower(word), "_", "-"))
-	for _, choice := range choices {
-		if slices.ContainsFunc(typos(choice), func(typo string) bool { return slices.Contains(typed, typo) }) {
-			return fmt.Sprintf("did you mean %q?", choice)
-		}
-	}
-	if len(choices) == 0 {
-		return "remove it"
-	}
-	return "choose from " + text.List(choices, 40)
-}
-
-// typos lists a word, and a short word less each of its letters. Two words that differ by one typo share one.
-func typos(word string) []string {
-	const longest = 40
-	list := []string{word}
-	for i := 0; i < len(word) && len(word) > 2 && len(word) <= longest; i++ {
-		list = append(list, word[:i]+word[i+1:])
-	}
-	return list
 }

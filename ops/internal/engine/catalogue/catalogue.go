@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
@@ -29,6 +30,11 @@ type Planner interface {
 type Reader interface {
 	Request
 	Read(context.Context, *Env) (*resource.Report, error)
+}
+
+// Asker is a request, filled in as far as it was given, whose form depends on the cluster. With nil it has the usual.
+type Asker interface {
+	Form(*cluster.Snapshot) *command.Form
 }
 
 // Entry is one command. Without New it is a family, such as "dr", which only holds others.

@@ -53,6 +53,13 @@ func (e *Env) Warn(format string, args ...any) {
 	e.run.Note(e.event(plan.Warned, fmt.Sprintf(format, args...)))
 }
 
+// Conclude sums the run up in place of "Done and verified", where that would say too much.
+func (e *Env) Conclude(format string, args ...any) {
+	e.run.mu.Lock()
+	defer e.run.mu.Unlock()
+	e.run.conclusion = fmt.Sprintf(format, args...)
+}
+
 // Count adds n to one of the result's totals.
 func (e *Env) Count(name string, n int64) {
 	e.run.mu.Lock()

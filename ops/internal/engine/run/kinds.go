@@ -38,6 +38,12 @@ type Finisher interface {
 	Finish(ctx context.Context, env *Env) error
 }
 
+// Reviewer is a step that can do harm as the way back of another. Review adds to the plan of a rollback the checks
+// that the step will make, so that they are seen, and can be accepted, before it runs.
+type Reviewer interface {
+	Review(ctx context.Context, conn *Conn, p *plan.Plan, mayBeHalfDone bool) error
+}
+
 // Task is a wait, a move or a command. Run verifies its own result, returns
 // ctx's error at its next safe point, and looks at Env.Resumed if it must not repeat itself.
 type Task interface {

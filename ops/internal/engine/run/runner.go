@@ -43,6 +43,8 @@ type execution struct {
 	counts  map[string]int64
 	account *plan.Account
 	shared  map[string]any
+	// conclusion, if a step gave one, is the summary of a run that is done.
+	conclusion string
 }
 
 // Run does the steps of p that the events of earlier attempts do not show as
@@ -72,6 +74,9 @@ func (r Runner) Run(ctx context.Context, p *plan.Plan) plan.Result {
 		}
 	}
 	result := sumUp(p, r.Journal.ID, lanes, changed)
+	if result.Outcome == plan.Done {
+		result.Summary = cmp.Or(x.conclusion, result.Summary)
+	}
 	if p.ErrorsOnly {
 		result.Lanes = notDone(lanes)
 	}

@@ -56,20 +56,12 @@ func (s setPolicy) current(ctx context.Context, env *run.Env) (*cluster.Policy, 
 	return &policy, nil
 }
 
-func samePolicy(a, b *cluster.Policy) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return a.Pattern == b.Pattern && a.Priority == b.Priority && cmp.Or(a.ApplyTo, "all") == cmp.Or(b.ApplyTo, "all") &&
-		a.Definition.Equal(b.Definition)
-}
-
 func (s setPolicy) Precheck(ctx context.Context, env *run.Env) (bool, error) {
 	now, err := s.current(ctx, env)
-	if err != nil || samePolicy(now, s.Next) {
+	if err != nil || now.Same(s.Next) {
 		return err == nil, err
 	}
-	if !samePolicy(now, s.Old) {
+	if !now.Same(s.Old) {
 		return false, run.Refuse("policy %s has changed since the plan was made; plan again", cmp.Or(s.Next, s.Old).Name)
 	}
 	return false, nil
@@ -84,7 +76,7 @@ func (s setPolicy) Done(ctx context.Context, env *run.Env) (bool, error) {
 			}
 		}
 	}
-	return err == nil && samePolicy(now, s.Next), err
+	return err == nil && now.Same(s.Next), err
 }
 
 func (s setPolicy) Do(ctx context.Context, env *run.Env) error {

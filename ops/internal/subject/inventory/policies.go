@@ -27,7 +27,7 @@ func init() {
 			},
 			Links: func(p policy) []resource.Link {
 				request := command.Request("policy", "name", p.Name, "vhost", p.Vhost, "operator", strconv.FormatBool(p.Operator))
-				return []resource.Link{{Key: resource.Open, Label: "its queues, and why", Request: request}}
+				return []resource.Link{{Key: resource.Open, Label: "its queues, and why", Request: request}, p.edit()}
 			},
 			Columns: []resource.Column[policy]{
 				resource.Text("VHOST", text.Dim, func(p policy) string { return p.Vhost }).Shrinks(6),
@@ -88,6 +88,17 @@ func policies(d *cluster.Digest) []policy {
 			cmp.Compare(b.Priority, a.Priority), strings.Compare(a.Name, b.Name))
 	})
 	return slice.Map(ordered, func(p *cluster.Policy) policy { return policyOf(p, wins[p]) })
+}
+
+func (p policy) edit() resource.Link {
+	flag := "policy"
+	if p.Operator {
+		flag = "operator-policy"
+	}
+	return resource.Link{
+		Label: "set-policy", Help: "Change a limit, TTL or dead-lettering in this policy, for all its queues",
+		Request: command.Request("set-policy", "queue", p.Name, "vhost", p.Vhost, flag, "true"),
+	}
 }
 
 func (p policy) details() *resource.Report {

@@ -9,7 +9,6 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -92,7 +91,7 @@ func (s drain) Precheck(ctx context.Context, env *run.Env) (done bool, err error
 		if done = node.Drained; done || len(blocks) == 0 {
 			return true, nil
 		}
-		if blocked = describe(blocks[0]); s.Wait == 0 || !blocks[0].Transient {
+		if blocked = blocks[0].Brief(); s.Wait == 0 || !blocks[0].Transient {
 			return false, run.Refuse("%s", blocked)
 		}
 		env.Progress("waiting: "+blocked, plan.Progress{})
@@ -102,13 +101,6 @@ func (s drain) Precheck(ctx context.Context, env *run.Env) (done bool, err error
 		return false, run.Refuse("it was still not safe after %s: %s", text.Duration(s.Wait), blocked)
 	}
 	return done, err
-}
-
-func describe(check plan.Check) string {
-	if len(check.Objects) == 0 {
-		return check.Summary
-	}
-	return check.Summary + " (" + text.List(slice.Map(check.Objects, plan.Object.String), 3) + ")"
 }
 
 func (s drain) Do(ctx context.Context, env *run.Env) error {

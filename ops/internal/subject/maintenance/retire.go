@@ -88,7 +88,7 @@ func (s stopNode) Precheck(ctx context.Context, env *run.Env) (bool, error) {
 
 func refuseIfBlocked(env *run.Env, checks []plan.Check) error {
 	if blocks := (&plan.Plan{Checks: checks, Accepted: env.Plan.Accepted}).Blocks(); len(blocks) > 0 {
-		return run.Refuse("%s", describe(blocks[0]))
+		return run.Refuse("%s", blocks[0].Brief())
 	}
 	return nil
 }

@@ -1,0 +1,291 @@
+package stopgap
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
+	"github.com/warren/warren/ops/text"
+)
+
+// checkDrops is the block for every way in which a setting can cost messages.
+const checkDrops = "drops-messages"
+
+// judge adds what the edits change, and the checks that hold in either direction.
+func (v *view) judge(p *plan.Plan) {
+	for _, e := range v.edits {
+		if names := e.Touched(); e.Queue == "" && e.Before != nil && e.After != nil && names != nil {
+			p.Change(e.After.Kind()+" "+e.After.Name, showKeys(e.Before.Definition, names), showKeys(e.After.Definition, names))
+		}
+	}
+	for _, e := range v.effects {
+		p.Change(e.String(), e.show(e.old, e.was), e.show(e.next, e.is))
+	}
+	v.checkReach(p)
+	v.checkLosses(p)
+	v.checkDeadLetters(p)
+	if slices.ContainsFunc(v.effects, func(e effect) bool { return e.shielded }) {
+		p.Note("The overflow is set first: a classic queue that is given both at once drops down to the limit.")
+	}
+}
+
+func (e effect) show(definition cluster.Table, settings cluster.Settings) string {
+	said := showKeys(definition, e.changedKeys())
+	if settings.DefaultLimit {
+		said = strings.Replace(said, deliveryLimit+" none",
+			fmt.Sprint(deliveryLimit, " ", cluster.DefaultDeliveryLimit, " by default"), 1)
+	}
+	return said
+}
+
+// flag adds a check about the queues of which say has something to say.
+func (v *view) flag(p *plan.Plan, check plan.Check, say func(effect) string) bool {
+	var objects []plan.Object
+	for _, e := range v.effects {
+		if said := say(e); said != "" {
+			objects = append(objects, plan.About(e.QueueID, "%s", said))
+		}
+	}
+	return p.Flag(check, objects)
+}
+
+// checkReach compares every queue of the vhost before and after. No key that is changed here is an exchange's.
+func (v *view) checkReach(p *plan.Plan) {
+	named, whole := map[string]bool{}, false
+	for _, e := range v.edits {
+		named[e.Queue], whole = true, whole || e.Queue == ""
+	}
+	if !whole {
+		strays := v.flag(p, plan.Check{
+			ID: "other-queues", Verdict: plan.Block, Final: true, Summary: "Other queues would change too",
+		}, func(e effect) string { return when(!named[e.Name], e.show(e.next, e.is)) })
+		if !strays {
+			p.Pass("other-queues", "No other queue or exchange changes")
+		}
+		return
+	}
+	moved := v.flag(p, plan.Check{
+		ID: "key-unsupported", Verdict: plan.Block,
+		Summary: "Some queues would come under another policy, for a key that their type does not take",
+		Remedy:  "set the key for the queues that take it, by marking them or with --also",
+	}, func(e effect) string {
+		was, is := v.before.ForQueue(e.QueueID, e.Type), v.after.ForQueue(e.QueueID, e.Type)
+		from, to := was.PolicyName(), is.PolicyName()
+		if from == to {
+			from, to = was.OperatorName(), is.OperatorName()
+		}
+		return when(from != to,
+			fmt.Sprintf("%s: %s instead of %s", e.Type, cmp.Or(to, "no policy"), cmp.Or(from, "no policy")))
+	})
+	if !moved {
+		p.Pass("other-queues", "%s, and no exchange", text.CountVerb(len(v.effects), "queue", "changes", "change"))
+	}
+}
+
+func when(holds bool, said string) string {
+	if holds {
+		return said
+	}
+	return ""
+}
+
+// excess is how many ready messages are over the queue's new limits. By size it is an estimate.
+func (v *view) excess(e effect) (n cluster.Opt[int64], estimate bool) {
+	if !e.Ready.Known || e.Ready.Value == 0 {
+		return e.Ready, false
+	}
+	n = cluster.Known(max(e.Ready.Value-e.is.MaxLength.Or(math.MaxInt64), 0))
+	if !e.is.MaxBytes.Known {
+		return n, false
+	}
+	detail, ok := v.Detail(e.QueueID)
+	if !ok || !detail.ReadyBytes.Known || detail.Ready.Value == 0 {
+		return cluster.Opt[int64]{}, false
+	}
+	if average := float64(detail.ReadyBytes.Value) / float64(detail.Ready.Value); average > 0 {
+		if bySize := e.Ready.Value - int64(min(float64(e.is.MaxBytes.Value)/average, largest)); bySize > n.Value {
+			return cluster.Known(bySize), true
+		}
+	}
+	return n, false
+}
+
+// loss is what a change costs one queue.
+type loss struct {
+	// atOnce are the messages that go as the change is made.
+	atOnce int64
+	ways   []string
+}
+
+func (l *loss) add(format string, args ...any) { l.ways = append(l.ways, fmt.Sprintf(format, args...)) }
+
+func (v *view) loss(e effect) (l loss) {
+	h, fate := e.Holdings(), "dropped"
+	if e.is.DeadLetterExchange.Known {
+		fate = "dead-lettered"
+	}
+	if e.Type == cluster.Stream {
+		if e.shortensRetention() && !h.Empty() {
+			l.add("up to %s are deleted, in whole segments from the oldest on", cluster.Amount(e.Messages, "message"))
+		}
+		return l
+	}
+	drops := e.is.Overflow == cluster.DropHead || e.needsShield() && !e.shielded
+	if drops && e.is.Bounded() && (e.lowersLimit() || e.was.Overflow != cluster.DropHead) {
+		switch n, estimate := v.excess(e); {
+		case !n.Known:
+			l.add("what is over the limit is %s at once, and could not be counted", fate)
+		case n.Value > 0:
+			l.atOnce += n.Value
+			l.add("%s%s of its %s %s %s at once, oldest first", when(estimate, "about "), text.Number(n.Value),
+				text.Count(e.Ready.Value, "ready message"), text.Agree(n.Value, "is", "are"), fate)
+		}
+	}
+	if e.was.AtLeastOnce && !e.is.AtLeastOnce && h.Held != cluster.Known[int64](0) {
+		l.atOnce += h.Held.Value
+		l.add("it deletes the dead letters that it holds (%s), since dead-lettering is no longer at-least-once",
+			cluster.Amount(h.Held, "message"))
+	}
+	if lowers(e.was.MessageTTL, e.is.MessageTTL) && !h.Empty() {
+		l.add("what arrives behind its %s is %s if it waits over %s; those keep the expiry that they came with",
+			h, fate, show(e.next, messageTTL))
+	}
+	if lowers(e.was.DeliveryLimit, e.is.DeliveryLimit) && !h.Empty() {
+		l.add("any of its %s that has been returned %s is %s at its next return", h,
+			text.Count(e.is.DeliveryLimit.Value, "time"), fate)
+	}
+	if lowers(e.was.Expires, e.is.Expires) && e.Consumers.Value == 0 {
+		l.add("no consumer is seen, so after %s the queue is deleted with its %s", show(e.next, expires), h)
+	}
+	return l
+}
+
+func (v *view) checkLosses(p *plan.Plan) {
+	var atOnce int64
+	for _, e := range v.effects {
+		atOnce += v.loss(e).atOnce
+	}
+	summary := "The new settings can drop messages"
+	if atOnce > 0 {
+		summary = "The new settings drop " + text.Count(atOnce, "message") + " at once"
+	}
+	if p.Counts == nil {
+		p.Counts = map[string]int64{}
+	}
+	p.Counts["dropped"] += atOnce
+	lost := v.flag(p, plan.Check{
+		ID: checkDrops, Verdict: plan.Block, Summary: summary,
+		Remedy: "let the queue drain, or move its messages first; a limit with overflow=reject-publish drops none",
+	}, func(e effect) string { return strings.Join(v.loss(e).ways, "; ") })
+	if !lost && len(v.effects) > 0 {
+		p.Pass(checkDrops, "No message that is there now is dropped")
+	}
+
+	v.flag(p, plan.Check{ID: "rejects-publishers", Verdict: plan.Warn,
+		Summary: "Publishers are refused until the queue is under its limit"},
+		func(e effect) string {
+			n, _ := v.excess(e)
+			if e.Type == cluster.Stream || e.is.Overflow == cluster.DropHead || !e.is.Bounded() || !e.needsCount() ||
+				n == cluster.Known[int64](0) {
+				return ""
+			}
+			return cluster.Amount(n, "message") + " over" +
+				when(e.Type == cluster.Classic, "; a restart of its node drops those")
+		})
+	v.flag(p, plan.Check{
+		ID: "consumer-timeout", Verdict: plan.Warn,
+		Summary: "A consumer that has held a message for longer loses its channel",
+	}, func(e effect) string {
+		return when(e.shortensTimeout() &&
+			e.Unacked != cluster.Known[int64](0), cluster.Amount(e.Unacked, "unacknowledged message"))
+	})
+	v.flag(p, plan.Check{ID: "expires", Verdict: plan.Warn,
+		Summary: "The queue is deleted, with its messages, once its consumers have been away that long"},
+		func(e effect) string {
+			return when(lowers(e.was.Expires, e.is.Expires) && e.Consumers.Value > 0, show(e.next, expires))
+		})
+	if slices.ContainsFunc(v.effects, func(e effect) bool { return lowers(e.is.MessageTTL, e.was.MessageTTL) }) {
+		p.Warn("old-expiry", "to save them, move them to another queue",
+			"Messages that are there now still expire by the old TTL")
+	}
+}
+
+func (v *view) checkDeadLetters(p *plan.Plan) {
+	v.flag(p, plan.Check{ID: "dead-letters-discarded", Verdict: plan.Warn,
+		Summary: "What is rejected, expires or overflows is discarded from now on"},
+		func(e effect) string {
+			return when(e.was.DeadLetterExchange.Known && !e.is.DeadLetterExchange.Known, "no dead-letter exchange")
+		})
+	rerouted := slice.Filter(v.effects, effect.reroutes)
+	if len(rerouted) == 0 || !p.Require(v.Snapshot, cluster.PartExchanges, cluster.PartBindings) {
+		return
+	}
+	router := cluster.NewRouter(v.Snapshot)
+	targets := func(settings cluster.Settings) []string {
+		if !settings.DeadLetterExchange.Known {
+			return nil
+		}
+		return slice.Distinct(slice.Map(router.DeadLetterRoutes(v.vhost, settings), func(b cluster.Binding) string {
+			return b.Destination
+		}))
+	}
+	nowhere := v.flag(p, plan.Check{
+		ID: "dead-letter-route", Verdict: plan.Block, Summary: "Dead letters would reach no queue",
+		Remedy: "declare and bind it first, or name a queue with dead-letter-exchange=amq.default " +
+			"dead-letter-routing-key=QUEUE",
+	}, func(e effect) string {
+		exchange, key := e.is.DeadLetterExchange.Value, e.is.DeadLetterRoutingKey
+		switch _, exists := router.Table(v.vhost, exchange); {
+		case !e.reroutes() || len(targets(e.is)) > 0:
+			return ""
+		case exchange == "" && !key.Known:
+			return "the default exchange needs a dead-letter-routing-key"
+		case exchange == "":
+			return fmt.Sprintf("there is no queue %q", key.Value)
+		case !exists:
+			return fmt.Sprintf("there is no exchange %q", exchange)
+		}
+		return fmt.Sprintf("no binding of %s leads to a queue%s", exchange,
+			when(key.Known, fmt.Sprintf(" for the key %q", key.Value)))
+	})
+	cycles := v.flag(p, plan.Check{
+		ID: "dead-letter-cycle", Verdict: plan.Block,
+		Summary: "Dead letters can come back to where they died; the broker drops those that nobody rejected on the way",
+		Remedy:  "give a dead-letter-routing-key that leads elsewhere, or accept it for a retry loop",
+	}, func(e effect) string {
+		if !e.reroutes() {
+			return ""
+		}
+		return strings.Join(v.cycle(e.Name, targets), " → ")
+	})
+	if !nowhere && !cycles {
+		reached := slice.FlatMap(rerouted, func(e effect) []string { return targets(e.is) })
+		p.Pass("dead-letter-route", "Dead letters can reach %s", text.List(slice.Distinct(reached), 4))
+	}
+}
+
+// cycle is the shortest way by which a queue's dead letters come back to it, or nil.
+func (v *view) cycle(start string, targets func(cluster.Settings) []string) []string {
+	seen := map[string]bool{}
+	for ways := [][]string{{start}}; len(ways) > 0; ways = ways[1:] {
+		way := ways[0]
+		q, exists := v.Queue(cluster.QueueID{Vhost: v.vhost, Name: way[len(way)-1]})
+		if !exists {
+			continue
+		}
+		for _, next := range targets(v.after.Settings(q)) {
+			if next == start {
+				return append(way, next)
+			}
+			if !seen[next] {
+				seen[next], ways = true, append(ways, append(slices.Clip(way), next))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,274 @@
+package stopgap
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
+	"github.com/warren/warren/ops/text"
+)
+
+const (
+	maxLength       = "max-length"
+	maxBytes        = "max-length-bytes"
+	overflow        = "overflow"
+	messageTTL      = "message-ttl"
+	expires         = "expires"
+	deliveryLimit   = "delivery-limit"
+	deadExchange    = "dead-letter-exchange"
+	deadKey         = "dead-letter-routing-key"
+	deadStrategy    = "dead-letter-strategy"
+	consumerTimeout = "consumer-timeout"
+	maxAge          = "max-age"
+	segmentSize     = "stream-max-segment-size-bytes"
+)
+
+// unit is how a key's value is typed and shown.
+type unit int
+
+const (
+	word unit = iota
+	count
+	size
+	millis
+	age // a stream's, which the broker takes as "7D"
+)
+
+// key is a policy key that set-policy changes.
+type key struct {
+	name    string
+	unit    unit
+	help    string
+	choices []string
+	// operator is true if an operator policy may have it.
+	operator bool
+}
+
+var keys = []key{
+	{name: maxLength, unit: count, operator: true, help: "most ready messages, such as 50k"},
+	{name: maxBytes, unit: size, operator: true, help: "most bytes, such as 1GiB"},
+	{name: overflow, operator: true, help: "what a full queue does",
+		choices: []string{cluster.DropHead, cluster.RejectPublish, cluster.RejectPublishDLX}},
+	{name: messageTTL, unit: millis, operator: true, help: "how long a message may wait, such as 5m"},
+	{name: deliveryLimit, unit: count, operator: true, help: "most returns of a message, or unlimited"},
+	{name: deadExchange, help: "where dead letters go; amq.default is the default exchange"},
+	{name: deadKey, help: "their routing key, if not their own"},
+	{name: deadStrategy, help: "whether they are kept until confirmed",
+		choices: []string{"at-most-once", "at-least-once"}},
+	{name: consumerTimeout, unit: millis, help: "time to acknowledge, such as 2h"},
+	{name: expires, unit: millis, operator: true, help: "delete the queue when unused this long"},
+	{name: maxAge, unit: age, help: "how long a stream keeps messages, such as 7d"},
+	{name: segmentSize, unit: size, help: "the size of a stream's new segments"},
+}
+
+func findKey(name string) (key, bool) {
+	if i := slices.IndexFunc(keys, func(k key) bool { return k.name == name }); i >= 0 {
+		return keys[i], true
+	}
+	return key{}, false
+}
+
+func keyHelp() (help string) {
+	for _, k := range keys {
+		help += fmt.Sprintf("\n  %-29s %s", k.name, cmp.Or(strings.Join(k.choices, ", "), k.help))
+	}
+	return help
+}
+
+// parseSettings reads KEY=VALUE words into a table in which nil removes a key.
+func parseSettings(words []string) (cluster.Table, error) {
+	settings := cluster.Table{}
+	for _, word := range words {
+		name, typed, paired := strings.Cut(word, "=")
+		k, known := findKey(name)
+		switch {
+		case !paired:
+			return nil, plan.BadInput("%q is not a setting; write KEY=VALUE, or KEY= to remove a key, "+
+				"and name a further queue with --also", word)
+		case !known:
+			return nil, plan.BadInput("set-policy does not change %q; %s", name, suggestKey(name))
+		case settings.Has(name):
+			return nil, plan.BadInput("%s is given twice; give it once", name)
+		}
+		value, err := k.parse(typed)
+		if err != nil {
+			return nil, plan.BadInput("%s: %w", name, err)
+		}
+		settings[name] = value
+	}
+	return settings, nil
+}
+
+func suggestKey(name string) string {
+	usual := map[string]string{
+		"ttl": messageTTL, "dlx": deadExchange, "max-bytes": maxBytes, "limit": maxLength, "retention": maxAge,
+	}
+	name = strings.TrimPrefix(strings.ToLower(name), "x-")
+	return text.Suggest(cmp.Or(usual[name], name), slice.Map(keys, func(k key) string { return k.name }))
+}
+
+// parse gives the value as a policy has it, or nil for none.
+func (k key) parse(typed string) (any, error) {
+	unlimited := typed == "-1" || typed == "unlimited"
+	switch {
+	case typed == "", typed == "none" && (k.unit != word || k.choices != nil):
+		return nil, nil
+	case k.choices != nil && !slices.Contains(k.choices, typed):
+		return nil, fmt.Errorf("%q is not known; %s", typed, text.Suggest(typed, k.choices))
+	case k.unit == word && (typed == `""` || k.name == deadExchange && typed == "amq.default"):
+		return "", nil
+	case k.unit == word && len(typed) > math.MaxUint8:
+		return nil, errors.New("it is longer than the 255 bytes that AMQP allows")
+	case k.unit == word:
+		return typed, nil
+	case unlimited && k.name == deliveryLimit:
+		return int64(-1), nil
+	case unlimited:
+		return nil, nil
+	case k.unit == age:
+		return parseAge(typed)
+	}
+	n, err := map[unit]func(string) (int64, error){count: parseCount, size: parseSize, millis: parseMillis}[k.unit](typed)
+	const largestSegment = 3_000_000_000
+	switch {
+	case err != nil:
+	case n == 0 && (k.name == expires || k.name == segmentSize || k.name == consumerTimeout):
+		err = fmt.Errorf("it cannot be 0; write %s= to remove it", k.name)
+	case k.name == segmentSize && n > largestSegment:
+		err = errors.New("the broker takes at most 3GB")
+	}
+	return n, err
+}
+
+// largest keeps a number exact wherever JSON carries it.
+const largest = 1 << 53
+
+func parseCount(typed string) (int64, error) {
+	digits, factor := strings.NewReplacer(",", "", "_", "").Replace(strings.ToLower(typed)), 1.0
+	for suffix, times := range map[string]float64{"k": 1e3, "m": 1e6} {
+		if rest, ok := strings.CutSuffix(digits, suffix); ok && factor == 1 {
+			digits, factor = rest, times
+		}
+	}
+	n, err := strconv.ParseFloat(digits, 64)
+	// A dot without a suffix, as in 10.000, or a comma with one, as in 1,5k, is another country's way.
+	foreign := factor == 1 && strings.Contains(typed, ".") || factor > 1 && strings.Contains(typed, ",")
+	if n *= factor; err != nil || foreign || !(n >= 0 && n < largest) || math.Abs(n-math.Round(n)) > 1e-6 {
+		return 0, fmt.Errorf("%q is not a whole number; write it as 5000, 50k or 1.5m", typed)
+	}
+	return int64(math.Round(n)), nil
+}
+
+var decimalComma = regexp.MustCompile(`,\d{0,2}(\D|$)`)
+
+func parseSize(typed string) (int64, error) {
+	n, err := humanize.ParseBytes(typed)
+	if err != nil || n >= largest || decimalComma.MatchString(typed) {
+		return 0, fmt.Errorf("%q is not a size; write it as 500MB, 1.5GiB or a number of bytes", typed)
+	}
+	return int64(n), nil
+}
+
+const day = 24 * time.Hour
+
+func parseMillis(typed string) (int64, error) {
+	const longest = 3650 * day // the broker's limit for an argument, which it does not check in a policy
+	n, err := strconv.ParseInt(typed, 10, 64)
+	if err != nil {
+		var d time.Duration
+		if d, err = command.ParseDuration(typed); d%time.Millisecond != 0 {
+			return 0, fmt.Errorf("%q is not a whole number of milliseconds", typed)
+		}
+		n = d.Milliseconds()
+	}
+	if err == nil && (n < 0 || n > longest.Milliseconds()) {
+		err = fmt.Errorf("%q is not between 0 and ten years", typed)
+	}
+	return n, err
+}
+
+var ageUnits = []struct {
+	letter string
+	length time.Duration
+}{{"Y", 365 * day}, {"M", 30 * day}, {"D", day}, {"h", time.Hour}, {"m", time.Minute}, {"s", time.Second}}
+
+// ageOf reads an age as the broker writes it.
+func ageOf(written string) cluster.Opt[int64] {
+	for _, u := range ageUnits {
+		digits, ok := strings.CutSuffix(written, u.letter)
+		if n, err := strconv.ParseInt(digits, 10, 24); ok && err == nil && n > 0 {
+			return cluster.Known(n * u.length.Milliseconds())
+		}
+	}
+	return cluster.Opt[int64]{}
+}
+
+func parseAge(typed string) (any, error) {
+	if ageOf(typed).Known {
+		return typed, nil
+	}
+	d, _ := command.ParseDuration(typed)
+	for _, u := range ageUnits[2:] {
+		if d > 0 && d%u.length == 0 {
+			return fmt.Sprint(int64(d/u.length), u.letter), nil
+		}
+	}
+	return nil, fmt.Errorf("%q is not an age; write it with a unit, as 12h, 7d, 1M or 1Y", typed)
+}
+
+// show words a key's value in a definition, exactly and as parse reads it. It is "" for a key that is not set.
+func show(definition cluster.Table, name string) string {
+	k, _ := findKey(name)
+	switch n := definition.Int(name); {
+	case definition[name] == nil:
+		return ""
+	case definition[name] == "" && name == deadExchange:
+		return "amq.default"
+	case !n.Known || k.unit == word:
+		return cmp.Or(fmt.Sprint(definition[name]), `""`)
+	case n.Value < 0:
+		return "unlimited"
+	default:
+		short := map[unit]string{
+			count: text.Number(n.Value), size: strings.ReplaceAll(text.Bytes(n.Value), " ", ""),
+			millis: text.Duration(time.Duration(n.Value) * time.Millisecond),
+		}[k.unit]
+		for _, said := range []string{strings.Replace(short, ".0", "", 1), strings.NewReplacer(" ", "", ".0", "").
+			Replace(humanize.Bytes(uint64(n.Value)))} {
+			if back, _ := k.parse(said); back == n.Value {
+				return said
+			}
+		}
+		return strconv.FormatInt(n.Value, 10)
+	}
+}
+
+// showKeys is "max-length 100, no overflow".
+func showKeys(definition cluster.Table, names []string) string {
+	return strings.Join(slice.Map(names, func(name string) string {
+		return name + " " + cmp.Or(show(definition, name), "none")
+	}), ", ")
+}
+
+// overlaid is a definition with settings laid over it.
+func overlaid(definition, settings cluster.Table) cluster.Table {
+	next := definition.Without(slice.Keys(settings)...)
+	for name, value := range settings {
+		if value != nil {
+			next[name] = value
+		}
+	}
+	return next
+}

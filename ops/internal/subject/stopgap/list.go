@@ -1,0 +1,71 @@
+package stopgap
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
+)
+
+type row struct {
+	ID string `json:"id"`
+	cluster.Subject
+	Change   string    `json:"change"`
+	Operator string    `json:"operator"`
+	Since    time.Time `json:"since"`
+	Due      time.Time `json:"due"`
+	// State is "standing", "overdue" or "lapsed", for a Reason.
+	State  string `json:"state"`
+	Reason string `json:"reason,omitempty"`
+
+	on string
+}
+
+var stopgaps = resource.Resource[row]{
+	Name: "stopgaps", Summary: "List the changes that were made with --for, and when each is due",
+	Parts: []cluster.Part{cluster.PartRecords, cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}, Rows: rows,
+	Table: resource.Table[row]{
+		Order: "due", Empty: "No stopgap stands. set-policy and set-limit make one with --for.",
+		Ref: func(r row) resource.Ref { return resource.Ref{Kind: kind, Vhost: r.Vhost, Name: r.ID} },
+		Details: func(r row) *resource.Report {
+			return (&resource.Report{Title: r.on}).Field("Change", text.Plain(r.Change)).
+				Field("State", text.JoinWith(": ", r.state(), text.Plain(r.Reason))).
+				Field("Set", text.Plain(clock(r.Since)+" by "+r.Operator)).Field("Due", text.Plain(clock(r.Due)))
+		},
+		Columns: []resource.Column[row]{
+			resource.Text("ID", text.Dim, func(r row) string { return r.ID }).Drops(1),
+			resource.Name("ON", func(r row) string { return r.on }),
+			resource.Text("CHANGE", text.Normal, func(r row) string { return r.Change }).Shrinks(16),
+			{Title: "STATE", Cell: row.state},
+			{
+				Title: "DUE", Cell: func(r row) text.Line { return text.Plain(clock(r.Due)) },
+				Rank: func(r row) int { return int(r.Due.Unix()) },
+			},
+			resource.Text("BY", text.Dim, func(r row) string { return r.Operator }).Drops(2),
+		},
+	},
+}
+
+func clock(t time.Time) string { return t.Local().Format("2 Jan 15:04") }
+
+func (r row) state() text.Line {
+	return map[string]text.Tone{"standing": text.Normal, "overdue": text.Warn, "lapsed": text.Dim}[r.State].Text(r.State)
+}
+
+func rows(d *cluster.Digest) (rows []row) {
+	all, _ := cluster.StopgapRecords.All(d.Snapshot) // a fault is a risk
+	for _, g := range all {
+		r := row{g.ID(), g.About(), g.Words(), g.Operator, g.Since, g.Due, "standing", g.Lapsed(d.Snapshot), g.Name()}
+		if r.Reason != "" {
+			r.State = "lapsed"
+		} else if g.Due.Before(d.TakenAt) {
+			r.State = "overdue"
+		}
+		rows = append(rows, r)
+	}
+	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(a.Due.Compare(b.Due), cmp.Compare(a.on, b.on)) })
+	return rows
+}
