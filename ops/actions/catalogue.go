@@ -7,6 +7,7 @@ import (
 
 	// Each subject registers its own commands.
 	_ "github.com/warren/warren/ops/internal/subject/audit"
+	_ "github.com/warren/warren/ops/internal/subject/clients"
 	_ "github.com/warren/warren/ops/internal/subject/dr"
 	_ "github.com/warren/warren/ops/internal/subject/firstaid"
 	_ "github.com/warren/warren/ops/internal/subject/inventory"

@@ -33,7 +33,33 @@ type Connection struct {
 	ClientName  string     `json:"client_name,omitempty"` // the name that the client gave itself
 	Library     string     `json:"library,omitempty"`     // product and version
 	ConnectedAt time.Time  `json:"connected_at,omitzero"`
+	Channels    Opt[int64] `json:"channels,omitzero"`  // or sessions
+	Heartbeat   Opt[int64] `json:"heartbeat,omitzero"` // in seconds; 0 is none
+	// BytesIn and BytesOut are a second, to and from the broker.
+	BytesIn  Opt[float64] `json:"bytes_in,omitzero"`
+	BytesOut Opt[float64] `json:"bytes_out,omitzero"`
 }
+
+// Direct reports whether it is from within a node, as a shovel's or a federation link's can be.
+func (c Connection) Direct() bool { return strings.HasPrefix(c.Name, "<") }
+
+// Peer is the client's address and port, which the broker puts first in the name.
+func (c Connection) Peer() string {
+	peer, _, _ := strings.Cut(c.Name, " -> ")
+	return peer
+}
+
+// Host is the client's address, which is known before the statistics are, or empty for a direct connection.
+func (c Connection) Host() string {
+	port := strings.LastIndexByte(c.Peer(), ':')
+	if c.Direct() || port < 0 {
+		return ""
+	}
+	return strings.Trim(c.Name[:port], "[]")
+}
+
+// From reports whether the client is at that address or, where the broker looks names up, has that name.
+func (c Connection) From(host string) bool { return host == c.Host() || host == c.PeerHost }
 
 // Described is false until the statistics have the connection, and so for a ghost.
 func (c Connection) Described() bool { return c.Library != "" || c.State != "" }
@@ -50,8 +76,12 @@ type Channel struct {
 	GlobalPrefetch Opt[int64] `json:"global_prefetch"`
 	Unacked        Opt[int64] `json:"unacked"`
 	ConsumerCount  Opt[int64] `json:"consumer_count"`
-	Flow           Flow       `json:"flow"`
-	History        *History   `json:"history,omitempty"` // read only for a diagnosis
+	Unconfirmed    Opt[int64] `json:"unconfirmed,omitzero"`
+	Transactional  bool       `json:"transactional,omitzero"`
+	// Targets are the addresses to which an AMQP 1.0 session sends.
+	Targets []string `json:"targets,omitempty"`
+	Flow    Flow     `json:"flow"`
+	History *History `json:"history,omitempty"` // read only for a diagnosis
 }
 
 // Consumer is a subscription to a queue.
@@ -69,4 +99,19 @@ type Consumer struct {
 	Active      bool       `json:"active"`
 	Activity    string     `json:"activity,omitempty"` // "up", "single_active", "waiting", "suspected_down"
 	Arguments   Table      `json:"arguments,omitempty"`
+}
+
+// FindConnections takes the name for the broker's, or else for the one that clients gave themselves.
+// An empty vhost is any.
+func (s *Snapshot) FindConnections(vhost, name string) (given []Connection) {
+	for _, c := range s.Connections {
+		switch {
+		case vhost != "" && c.Vhost != vhost:
+		case c.Name == name:
+			return []Connection{c}
+		case c.ClientName == name:
+			given = append(given, c)
+		}
+	}
+	return given
 }

@@ -34,8 +34,9 @@ const (
 	PartPublishers   Part = "publishers" // told only when management.rates_mode is detailed
 	PartChannels     Part = "channels"
 	PartConnections  Part = "connections"
-	PartUsers        Part = "users"  // with Permissions and TopicPermissions
-	PartLimits       Part = "limits" // of users and vhosts
+	PartSessions     Part = "sessions" // of AMQP 1.0 Connections
+	PartUsers        Part = "users"    // with Permissions and TopicPermissions
+	PartLimits       Part = "limits"   // of users and vhosts
 	PartFeatureFlags Part = "feature flags"
 	PartShovels      Part = "shovels"
 	PartShovelLinks  Part = "shovel states" // the shovels as Links, which takes a closer look at those in trouble
@@ -135,6 +136,8 @@ type Snapshot struct {
 	ShovelLinks      []Link            `json:"shovel_links,omitempty"`
 	FederationLinks  []Link            `json:"federation_links,omitempty"`
 	Streams          []StreamState     `json:"streams,omitempty"` // sorted by QueueID
+	// Sessions are by connection. One that was not asked has no entry.
+	Sessions map[string][]Session `json:"sessions,omitempty"`
 	// VhostStates are by vhost.
 	VhostStates map[string]VhostStates `json:"vhost_states,omitempty"`
 	// Rates are those of PartRates and Want.Rates. A recording's come from its Details.

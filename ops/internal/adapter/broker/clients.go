@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -13,17 +14,23 @@ import (
 )
 
 type connectionRow struct {
-	Name        string              `json:"name"`
-	Vhost       string              `json:"vhost"`
-	User        string              `json:"user"`
-	Node        string              `json:"node"`
-	State       cluster.Opt[string] `json:"state"`
-	Protocol    cluster.Opt[string] `json:"protocol"`
-	PeerHost    cluster.Opt[string] `json:"peer_host"`
-	PeerPort    cluster.Opt[int64]  `json:"peer_port"`
-	TLS         cluster.Opt[bool]   `json:"ssl"`
-	ConnectedAt cluster.Opt[int64]  `json:"connected_at"`
+	Name        string                  `json:"name"`
+	Vhost       string                  `json:"vhost"`
+	User        string                  `json:"user"`
+	Node        string                  `json:"node"`
+	State       cluster.Opt[string]     `json:"state"`
+	Protocol    cluster.Opt[string]     `json:"protocol"`
+	PeerHost    cluster.Opt[string]     `json:"peer_host"`
+	PeerPort    cluster.Opt[int64]      `json:"peer_port"`
+	TLS         cluster.Opt[bool]       `json:"ssl"`
+	ConnectedAt cluster.Opt[int64]      `json:"connected_at"`
+	Channels    cluster.Opt[int64]      `json:"channels"`
+	Heartbeat   cluster.Opt[int64]      `json:"timeout"`
+	Received    cluster.Opt[samplesRow] `json:"recv_oct_details"`
+	Sent        cluster.Opt[samplesRow] `json:"send_oct_details"`
+	Container   cluster.Opt[string]     `json:"container_id"` // AMQP 1.0's name for a client
 	Client      cluster.Opt[struct {
+		ID      cluster.Opt[string] `json:"client_id"` // and MQTT's
 		Name    cluster.Opt[string] `json:"connection_name"`
 		Product cluster.Opt[string] `json:"product"`
 		Version cluster.Opt[string] `json:"version"`
@@ -35,7 +42,9 @@ func (r *connectionRow) connection() cluster.Connection {
 	c := cluster.Connection{
 		Name: r.Name, Vhost: r.Vhost, User: r.User, Node: r.Node, State: r.State.Value, Protocol: r.Protocol.Value,
 		PeerHost: r.PeerHost.Value, PeerPort: r.PeerPort, TLS: r.TLS.Value,
-		ClientName: client.Name.Value, Library: strings.TrimSpace(client.Product.Value + " " + client.Version.Value),
+		ClientName: cmp.Or(client.Name.Value, client.ID.Value, r.Container.Value),
+		Library:    strings.TrimSpace(client.Product.Value + " " + client.Version.Value),
+		Channels:   r.Channels, Heartbeat: r.Heartbeat, BytesIn: r.Received.Value.Rate, BytesOut: r.Sent.Value.Rate,
 	}
 	if r.ConnectedAt.Known {
 		c.ConnectedAt = time.UnixMilli(r.ConnectedAt.Value)
@@ -108,6 +117,8 @@ type channelRow struct {
 	GlobalPrefetch cluster.Opt[int64]    `json:"global_prefetch_count"`
 	Unacked        cluster.Opt[int64]    `json:"messages_unacknowledged"`
 	ConsumerCount  cluster.Opt[int64]    `json:"consumer_count"`
+	Unconfirmed    cluster.Opt[int64]    `json:"messages_unconfirmed"`
+	Transactional  cluster.Opt[bool]     `json:"transactional"`
 	Stats          cluster.Opt[statsRow] `json:"message_stats"`
 	Connection     cluster.Opt[struct {
 		Name string `json:"name"`
@@ -119,6 +130,7 @@ func (r *channelRow) channel() cluster.Channel {
 		Name: r.Name, Connection: r.Connection.Value.Name, Vhost: r.Vhost, User: r.User, Node: r.Node,
 		State: r.State.Value, Confirms: r.Confirms.Value, Prefetch: r.Prefetch, GlobalPrefetch: r.GlobalPrefetch,
 		Unacked: r.Unacked, ConsumerCount: r.ConsumerCount, Flow: r.Stats.Value.flow(),
+		Unconfirmed: r.Unconfirmed, Transactional: r.Transactional.Value,
 	}
 }
 
@@ -145,6 +157,9 @@ type channelDetails struct {
 
 func (r *consumerRow) consumer() cluster.Consumer {
 	channel := r.Channel.Value
+	if channel.PeerHost.Value == "undefined" { // a direct connection
+		channel.PeerHost.Value = ""
+	}
 	return cluster.Consumer{
 		Queue: r.Queue, Tag: r.Tag, Channel: channel.Name, Connection: channel.Connection, User: channel.User,
 		Node: channel.Node, PeerHost: channel.PeerHost.Value, Prefetch: r.Prefetch, AckRequired: r.AckRequired,
@@ -194,8 +209,9 @@ func (c clientsAPI) ClientsOf(
 	return channels, connections, err
 }
 
+// CloseConnection has the broker look among the open ones, since the statistics lack those of the last seconds.
 func (c clientsAPI) CloseConnection(ctx context.Context, name string) error {
-	return written(c.library(ctx).CloseConnection(name))
+	return absentIsEmpty(c.Write(ctx, http.MethodDelete, Path("connections", name)+"?disable_stats=true", nil))
 }
 
 func (c clientsAPI) CloseUserConnections(ctx context.Context, user string) error {

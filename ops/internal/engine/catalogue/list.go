@@ -3,7 +3,6 @@ package catalogue
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
@@ -35,24 +34,28 @@ func (l *listing[R]) Read(ctx context.Context, env *Env) (*resource.Report, erro
 
 // Memo keeps a report that is costly to make, until one of its parts has been read again.
 type Memo struct {
-	readAt []time.Time
-	report *resource.Report
+	readings []cluster.Reading
+	report   *resource.Report
 }
 
-// Look gives the report that build makes of the cluster, of which it needs all the wanted parts.
+// Look gives the report that build makes of the cluster, of which it needs all the wanted parts,
+// and takes the optional ones as they come.
 func (m *Memo) Look(
 	ctx context.Context, env *Env, want cluster.Want, build func(*cluster.Digest) (*resource.Report, error),
+	optional ...cluster.Part,
 ) (*resource.Report, error) {
-	d, err := env.Look(ctx, want, want.Parts...)
+	needed := slices.Clip(want.Parts)
+	want.Parts = slices.Concat(needed, optional)
+	d, err := env.Look(ctx, want, needed...)
 	if err != nil {
 		return nil, err
 	}
-	readAt := slice.Map(want.Parts, func(part cluster.Part) time.Time { return d.Readings[part].At })
-	if m.report == nil || !slices.Equal(readAt, m.readAt) {
+	readings := slice.Map(want.Parts, func(part cluster.Part) cluster.Reading { return d.Readings[part] })
+	if m.report == nil || !slices.Equal(readings, m.readings) {
 		if m.report, err = build(d); err != nil {
 			m.report = nil
 		}
-		m.readAt = readAt
+		m.readings = readings
 	}
 	return m.report, err
 }

@@ -37,6 +37,7 @@ var usual = map[cluster.Part]time.Duration{
 	cluster.PartVhostStates:  10 * time.Second,
 	cluster.PartExchanges:    5 * time.Second,
 	cluster.PartBindings:     10 * time.Second,
+	cluster.PartSessions:     5 * time.Second,
 	cluster.PartUsers:        30 * time.Second,
 	cluster.PartLimits:       10 * time.Second,
 	cluster.PartFeatureFlags: time.Minute,
@@ -44,6 +45,7 @@ var usual = map[cluster.Part]time.Duration{
 
 // needs are the parts that another is laid over, or judged by.
 var needs = map[cluster.Part][]cluster.Part{
+	cluster.PartSessions:   {cluster.PartConnections},
 	cluster.PartBacklog:    {cluster.PartQueues},
 	cluster.PartRates:      {cluster.PartQueues, cluster.PartOverview},
 	cluster.PartShownRates: {cluster.PartQueues, cluster.PartOverview},

@@ -73,7 +73,7 @@ func record(ctx context.Context, clusters *observe.Clusters, vhost string) (*clu
 		cluster.PartVhosts, cluster.PartExchanges, cluster.PartBindings, cluster.PartConsumers, cluster.PartChannels,
 		cluster.PartConnections, cluster.PartUsers, cluster.PartLimits, cluster.PartFeatureFlags, cluster.PartShovels,
 		cluster.PartRecords, cluster.PartTraffic,
-		cluster.PartVhostStates,
+		cluster.PartVhostStates, cluster.PartSessions,
 	}}
 	snapshot, err := clusters.Observe(ctx, "", want)
 	if err != nil || clusters.Recorded() {
