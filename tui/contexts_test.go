@@ -19,6 +19,8 @@ func recordedBroker(t *testing.T, secondRuns bool) *httptest.Server {
 			fmt.Fprint(w, `{"rabbitmq_version": "4.2.5", "node": "rabbit@a"}`)
 		case strings.HasSuffix(r.URL.Path, "/nodes"):
 			fmt.Fprintf(w, `[{"name": "rabbit@a", "running": true}, {"name": "rabbit@b", "running": %v}]`, secondRuns)
+		case strings.HasSuffix(r.URL.Path, "/whoami"):
+			fmt.Fprint(w, `{"tags": ["administrator"]}`)
 		default:
 			fmt.Fprint(w, "[]")
 		}

@@ -79,7 +79,10 @@ func healthOf(ctx context.Context, session *actions.Session, name string) text.L
 	if err != nil {
 		return text.Bad.Text("✕ cannot be opened")
 	}
-	s, err := other.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues}})
+	s, err := other.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{
+		cluster.PartNodes, cluster.PartQueues, cluster.PartEndpoints, cluster.PartHealth, cluster.PartReach,
+		cluster.PartFeatureFlags,
+	}})
 	if errors.Is(err, actions.ErrUnreachable) || errors.Is(err, context.DeadlineExceeded) {
 		return text.Bad.Text("✕ does not answer")
 	} else if err != nil {

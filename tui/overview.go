@@ -83,6 +83,8 @@ func (s *overview) draw(c *console, size views.Size) []string {
 		notice = c.waiting("Reading the queues")
 	} else if c.stale() {
 		notice = c.theme.Line(text.Warn.Text("The cluster is slow to answer, as it is when a node is frozen."))
+	} else if awaited := c.cluster.Awaited(); len(awaited) > 0 {
+		notice = c.waiting("Reading the " + string(awaited[0]))
 	}
 	return c.theme.Dashboard(s.board, &s.list, []string{notice}, c.stale(), size)
 }

@@ -33,15 +33,16 @@ func (t Theme) Header(h Header, width int) string {
 		text.Accent.If(h.ReadOnly && !h.Recording, " read-only")))
 	age, current := h.age(roomy)
 	room := width - widthOf(name) - cellWidth(age) - 5
-	health := Health(h.Risks, current && h.Cluster.Has(cluster.PartQueues), room)
+	health := Health(h.Risks, current && h.Cluster.Judged(), room)
 	return spread(name+"  "+t.Line(health), t.Line(age), width-1)
 }
 
-// Health is the headlines of the risks that fit in room. Without any, a cluster that is known is healthy.
+// Health is the headlines of the risks that fit in room. Without any, a cluster is healthy if all is known.
 func Health(risks []cluster.Risk, known bool, room int) (line text.Line) {
 	var said []string
 	for _, risk := range risks {
-		if risk.Severity == cluster.Notice || risk.Kind == "unreachable" || slices.Contains(said, risk.Headline) {
+		minor := risk.Severity == cluster.Notice && !risk.Incomplete
+		if minor || risk.Kind == cluster.Unreachable || slices.Contains(said, risk.Headline) {
 			continue
 		}
 		tone := resource.SeverityTone(risk.Severity)
@@ -50,6 +51,9 @@ func Health(risks []cluster.Risk, known bool, room int) (line text.Line) {
 			return text.Join(line, text.Dim.Text(" …"))
 		}
 		line, said = longer, append(said, risk.Headline)
+	}
+	if slices.ContainsFunc(risks, cluster.Risk.Unseen) {
+		return text.Join(line, text.Dim.If(said == nil && known, "no risk in what can be read"))
 	}
 	return text.Join(line, text.Good.If(said == nil && known, "✓ healthy"))
 }

@@ -181,7 +181,7 @@ func (j Job) health() *resource.Report {
 		led := text.Dim.Text("leads " + text.Number(j.Cluster.Load[node.Name].Leaders))
 		return []text.Line{text.Plain(j.Cluster.Short(node.Name)), resource.NodeState(node), led}
 	})
-	risks := Health(j.Cluster.Risks, j.Cluster.Has(cluster.PartQueues), Unbounded)
+	risks := Health(j.Cluster.Risks, j.Cluster.Judged(), Unbounded)
 	return (&resource.Report{Title: "Cluster"}).Add(resource.Rows(nil, rows)...).Say(risks)
 }
 

@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/command"
@@ -126,4 +128,20 @@ func (a *app) offlineSession() (_ *actions.Session, err error) {
 	file, _ := a.config()
 	a.opened, err = actions.Open(actions.Options{Config: &config.File{Path: file.Path}, Journal: actions.DefaultJournal()})
 	return a.opened, err
+}
+
+// ownFailure lets a command that has its own exit codes answer for an error.
+func (a *app) ownFailure(cmd *cobra.Command, err error) error {
+	spec, _ := actions.Find(strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" "))
+	if _, said := errors.AsType[exit](err); said || err == nil || spec.Failed == nil {
+		return err
+	}
+	args, format := command.Args{}, resource.AsText
+	cmd.Flags().Visit(func(f *pflag.Flag) { args[f.Name] = []string{f.Value.String()} })
+	if a.json {
+		format = resource.AsJSON
+	}
+	report := spec.Failed(args, format, err)
+	_ = a.present(report, false) // the exit code is the same if nobody reads
+	return exit(report.Answer)
 }

@@ -40,7 +40,8 @@ func main() {
 func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
+	err = a.ownFailure(cmd, err)
 	if code, said := errors.AsType[exit](err); said || err == nil {
 		return int(code)
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // ErrUnreachable marks the error for a cluster of which no endpoint answers.
@@ -45,7 +46,10 @@ func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent s
 	if fault, unreadable := errors.AsType[*cluster.RecordFault](err); unreadable {
 		p = plan.Plan{Title: action.Summary, Checks: []plan.Check{plan.UnreadableRecord(fault)}}
 	} else if err != nil {
-		return plan.Plan{}, err
+		// What was missed may be missing only from the cluster that answered.
+		if p = (plan.Plan{Title: action.Summary}); !refuseSplits(&p, o, slice.Keys(o.Sides)...) {
+			return plan.Plan{}, err
+		}
 	}
 	command.Infer(planner.Params(), args)
 	p.Action, p.Args, p.Command = action.Name, args, action.Line(args, s.connectionFlags(o)...)
@@ -89,9 +93,15 @@ func complete(p *plan.Plan, o plan.Observation) {
 		if !slices.Contains(written, step.Role) {
 			written = append(written, step.Role)
 			checkWritable(p, o.Sides[step.Role])
+			checkProxy(p, step.Role, o.Sides[step.Role])
 		}
 	}
-	for _, role := range slices.Sorted(maps.Keys(o.Sides)) {
+	// A cluster that is only read may be in any state, as a lost primary is. But "nothing to do" must be true.
+	if len(written) == 0 {
+		written = slice.Keys(o.Sides)
+	}
+	refuseSplits(p, o, written...)
+	for _, role := range slice.Keys(o.Sides) {
 		if side := o.Sides[role]; side.AMQPFault != "" {
 			p.Refuse("cluster-identity", side.AMQPFault, "AMQP does not reach %s", side.Context)
 			break
@@ -116,5 +126,41 @@ func checkWritable(p *plan.Plan, side plan.Side) {
 	if side.Readings[cluster.PartRecords].Denied {
 		p.Refuse("not-administrator", "connect as a user with the administrator tag",
 			"User %s may watch %s but not change it", side.User, side.Context)
+	}
+}
+
+// refuseSplits reports whether the URLs of one of the roles lead to two clusters, and has the plan say so once.
+func refuseSplits(p *plan.Plan, o plan.Observation, roles ...plan.Role) bool {
+	const id = "one-cluster"
+	for _, role := range roles {
+		side := o.Sides[role]
+		if side.Snapshot == nil {
+			continue
+		}
+		if split, found := side.Split(); found {
+			if !slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return c.ID == id }) {
+				p.Refuse(id, split.Remedy, "%s", split.Summary)
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// slashed finds, in a step's arguments, a name with a / in it.
+var slashed = regexp.MustCompile(`(?i)"(vhost|name|queue)":"[^"]*/`)
+
+// checkProxy refuses at once what the broker's adapter would refuse step by step.
+func checkProxy(p *plan.Plan, role plan.Role, side plan.Side) {
+	answering := slice.Filter(side.Probes, func(probe cluster.Probe) bool { return probe.Error == "" })
+	if len(answering) == 0 || slices.ContainsFunc(answering, func(probe cluster.Probe) bool { return !probe.Garbles }) {
+		return
+	}
+	for step := range p.Steps() {
+		if step.Role == role && slashed.Match(step.Args) {
+			p.Refuse("proxy", cluster.ProxyCure, "A proxy at %s decodes %%2F in a path, so it cannot reach what has / "+
+				"in its name or vhost", answering[0].URL)
+			return
+		}
 	}
 }

@@ -18,9 +18,9 @@ func (s *Snapshot) SameCluster(other *Snapshot) bool {
 	common := false
 	for _, n := range s.Nodes {
 		if twin, ok := other.Node(n.Name); ok {
-			// Two clusters can name their nodes alike. An uptime is as old as the statistics.
+			// Two clusters can name their nodes alike.
 			started, twinStarted := s.TakenAt.Add(-n.Uptime.Value), other.TakenAt.Add(-twin.Uptime.Value)
-			apart := n.Uptime.Known && twin.Uptime.Known && started.Sub(twinStarted).Abs() > 2*time.Minute
+			apart := n.Uptime.Known && twin.Uptime.Known && startedApart(started, twinStarted)
 			if differ(n.Process, twin.Process) || apart {
 				return false
 			}
@@ -28,6 +28,11 @@ func (s *Snapshot) SameCluster(other *Snapshot) bool {
 		}
 	}
 	return common
+}
+
+// startedApart allows for an uptime being as old as the statistics.
+func startedApart(a, b time.Time) bool {
+	return !a.IsZero() && !b.IsZero() && a.Sub(b).Abs() > 2*time.Minute
 }
 
 func differ(a, b string) bool { return a != "" && b != "" && a != b }

@@ -56,6 +56,13 @@ func (n Node) State() string {
 
 func Host(node string) string { return node[strings.IndexByte(node, '@')+1:] }
 
+func shortHost(host string) string {
+	if net.ParseIP(host) == nil {
+		host, _, _ = strings.Cut(host, ".")
+	}
+	return host
+}
+
 // CompareNodes orders node names so that mq2 comes before mq10.
 func CompareNodes(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
@@ -106,13 +113,7 @@ func ResolveNode(names []string, part string) (string, error) {
 // others: "mq1" for rabbit@mq1.example.com, "n2" for n2@localhost.
 func ShortNodes(names []string) map[string]string {
 	ways := []func(string) string{
-		func(name string) string {
-			if net.ParseIP(Host(name)) != nil {
-				return Host(name)
-			}
-			host, _, _ := strings.Cut(Host(name), ".")
-			return host
-		},
+		func(name string) string { return shortHost(Host(name)) },
 		func(name string) string { local, _, _ := strings.Cut(name, "@"); return local },
 		Host,
 		func(name string) string { return name },

@@ -32,6 +32,8 @@ type Risk struct {
 	Node    string              `json:"node,omitempty"`
 	Queues  []QueueRisk         `json:"queues,omitempty"`
 	Subject Subject             `json:"subject,omitzero"`
+	// Incomplete is set if so much is unknown that the cluster cannot be called healthy.
+	Incomplete bool `json:"incomplete,omitzero"`
 }
 
 // Subject is what a risk is about, where that is no node or queue. Its Kind is that of a resource.Ref.
@@ -58,6 +60,7 @@ func queueRisks(s *Snapshot) []Risk { return append(troubleRisks(s), balanceRisk
 func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 	risks := slices.Concat(
 		blindSpots(s),
+		urlRisks(s),
 		nodeRisks(s.Nodes),
 		limitRisks(s.Nodes),
 		ofQueues,
@@ -67,32 +70,11 @@ func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 		stopgapRisks(s),
 		recordRisks(s),
 	)
+	risks = withoutFalseDowns(s, withFailedChecks(s, risks))
 	order := []Severity{Critical, Warning, Notice}
 	slices.SortStableFunc(risks, func(a, b Risk) int {
 		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
 	})
-	return risks
-}
-
-func blindSpots(s *Snapshot) []Risk {
-	if !s.Reachable() {
-		return []Risk{{
-			Kind: "unreachable", Severity: Critical, Headline: "unreachable",
-			Summary: "No endpoint has answered since " + s.UnreachableSince.Format("15:04:05"),
-			Remedy:  cmp.Or(s.Readings[PartOverview].Error, s.Readings[PartNodes].Error, "Check the nodes and the network."),
-		}}
-	}
-	var risks []Risk
-	for _, part := range []Part{PartNodes, PartQueues, PartBacklog} {
-		risk := Risk{Kind: "unread", Severity: Warning, Headline: string(part) + " not read", Remedy: s.Readings[part].Error}
-		risk.Summary = fmt.Sprintf("The %s could not be read, so risks may be missing here", part)
-		if s.Readings[part].Denied {
-			risk.Severity, risk.Remedy = Notice, "Connect as a user with the monitoring tag."
-		}
-		if risk.Remedy != "" {
-			risks = append(risks, risk)
-		}
-	}
 	return risks
 }
 

@@ -83,7 +83,7 @@ func TestRisks(t *testing.T) {
 		"unreachable": {func(s *Snapshot) { s.UnreachableSince = time.Date(2030, 1, 1, 3, 4, 5, 0, time.UTC) },
 			[]string{"No endpoint has answered since 03:04:05"}},
 		"what was not read is not called healthy": {func(s *Snapshot) {
-			s.Nodes, s.Readings[PartNodes] = nil, Reading{Error: "401", Denied: true}
+			s.Nodes, s.Readings[PartNodes] = nil, Reading{Error: "500"}
 		},
 			[]string{"The nodes could not be read, so risks may be missing here"}},
 	} {

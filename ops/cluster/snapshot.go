@@ -15,9 +15,12 @@ type Part string
 
 const (
 	PartOverview     Part = "overview"
-	PartEndpoints    Part = "endpoints" // the node behind each of Endpoints
-	PartListeners    Part = "listeners" // of the Overview; they hang beside a frozen node
-	PartTraffic      Part = "traffic"   // of the Overview; it hangs beside a frozen node
+	PartEndpoints    Part = "endpoints"          // the node behind each of Endpoints, and Probes
+	PartHealth       Part = "health checks"      // FailedChecks
+	PartSlowHealth   Part = "slow health checks" // FailedSlowChecks; they hang beside a frozen node
+	PartReach        Part = "permissions"        // Reach: those of warren's own user
+	PartListeners    Part = "listeners"          // of the Overview; they hang beside a frozen node
+	PartTraffic      Part = "traffic"            // of the Overview; it hangs beside a frozen node
 	PartNodes        Part = "nodes"
 	PartQueues       Part = "queues"      // the queue set and its members, without counts
 	PartBacklog      Part = "backlog"     // the counts on Queues; implies PartQueues
@@ -93,6 +96,10 @@ type Reading struct {
 	Every  time.Duration `json:"every,omitzero"`  // the polling interval now in use
 	Error  string        `json:"error,omitempty"` // of the last attempt; the data is then that of At
 	Denied bool          `json:"denied,omitzero"` // the user lacks the right to read it
+	// NoStatistics is set if the broker refused it because its statistics are off.
+	NoStatistics bool `json:"no_statistics,omitzero"`
+	// Aside is set if it was read for a screen or a recording, and no risk rests on it.
+	Aside bool `json:"-"`
 }
 
 // Endpoint is one management URL, without credentials, and the node behind it if known.
@@ -112,6 +119,11 @@ type Snapshot struct {
 	Readings         map[Part]Reading `json:"readings"`
 	// AMQPFault is set if a count found that the AMQP address leads to another cluster.
 	AMQPFault string `json:"-"`
+
+	Probes           []Probe       `json:"probes,omitempty"` // in the order of Endpoints
+	Reach            Reach         `json:"reach,omitzero"`
+	FailedChecks     []FailedCheck `json:"failed_checks,omitempty"`
+	FailedSlowChecks []FailedCheck `json:"failed_slow_checks,omitempty"`
 
 	Overview         Overview          `json:"overview"`
 	ClusterID        string            `json:"cluster_id,omitempty"`
@@ -161,6 +173,8 @@ type Overview struct {
 	RatesMode   string     `json:"rates_mode"`
 	Listeners   []Listener `json:"listeners"`
 	Traffic     Traffic    `json:"traffic,omitzero"`
+	// StatisticsOff is set if the management plugin keeps or serves no statistics. RatesMode is then "none".
+	StatisticsOff bool `json:"statistics_off,omitzero"`
 }
 
 // Listener is a port on which a node speaks a protocol ("amqp", "amqp/ssl", "http", "https", "http/prometheus").

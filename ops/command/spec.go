@@ -29,6 +29,8 @@ type Spec struct {
 	Only Place
 	// Offline reports whether these arguments need no cluster, so that a context that cannot be opened does not matter.
 	Offline func(Args) bool
+	// Failed gives the output and the exit code for any error, bad usage included, where they are not the usual ones.
+	Failed func(Args, resource.Format, error) *resource.Report
 	// OneOf names parameters of which one must be given, so that the console asks first.
 	OneOf []string
 

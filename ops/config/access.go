@@ -40,6 +40,7 @@ type Access struct {
 	NodeCommand []string
 	ReadOnly    bool
 	Kafka       Kafka
+	Check       Check
 }
 
 // IsURL tells a target that is a URL from one that is a context's name.
@@ -65,6 +66,7 @@ func (f *File) Access(name string, flags Context) (Access, error) {
 	if err != nil && name != "" {
 		return access, fmt.Errorf("context %s: %w", name, err)
 	}
+	access.Check = f.Check.under(base.Check)
 	if name != "" && len(flags.URLs) == 0 {
 		access.Name, access.Target = name, name
 	}

@@ -33,6 +33,8 @@ type File struct {
 	// Keys rebinds the console's keys: the name of a binding, and its keys.
 	Keys map[string][]string `toml:"keys,omitempty"`
 
+	Check Check `toml:"check,omitempty"`
+
 	// Path is where the file is, or would be.
 	Path string `toml:"-"`
 
@@ -69,6 +71,7 @@ type Context struct {
 	Runbooks map[string]map[string]string `toml:"runbooks,omitempty"`
 
 	Kafka Kafka `toml:"kafka,omitempty"`
+	Check Check `toml:"check,omitempty"`
 }
 
 var Colors = []string{"red", "orange", "yellow", "green", "blue", "purple"}
@@ -109,6 +112,9 @@ func (f *File) parse(data []byte) error {
 	}
 	if err != nil {
 		return fmt.Errorf("%s, %w", f.Path, err)
+	}
+	if err := f.validateChecks(); err != nil {
+		return err
 	}
 	if !slices.Contains([]string{"", "dark", "light"}, f.Theme) {
 		return fmt.Errorf(`%s has the theme %q; write "dark" or "light"`, f.Path, f.Theme)

@@ -64,7 +64,9 @@ func (c clientsAPI) Connections(ctx context.Context, vhost string) ([]cluster.Co
 		return nil, err
 	}
 	open = slices.DeleteFunc(open, func(o cluster.Connection) bool { return vhost != "" && o.Vhost != vhost })
-	open = c.sightings.dropGhosts(open, c.sightings.suspects(open), described)
+	if suspects := c.sightings.suspects(open); len(suspects) == 0 || !c.lacksStatistics(ctx) {
+		open = c.sightings.dropGhosts(open, suspects, described)
+	}
 	byName := make(map[string]cluster.Connection, len(described))
 	for _, connection := range described {
 		byName[connection.Name] = connection

@@ -29,6 +29,9 @@ type endpoint struct {
 	node       string
 	clusterID  string
 	identified time.Time
+	passages   map[string]passageSeen // by escape
+	openVhosts map[string]time.Time   // when each was last seen to be open to the user
+	amqp       []cluster.Listener     // as found by asking the node
 }
 
 // endpoints are a cluster's management URLs, and which of them is in use.
@@ -38,10 +41,15 @@ type endpoints struct {
 
 	mu      sync.Mutex
 	current int
+	// statisticsOff is as it was found at statisticsSeen.
+	statisticsOff  bool
+	statisticsSeen time.Time
 }
 
 func newEndpoints(urls []*url.URL) *endpoints {
-	return &endpoints{all: slice.Map(urls, func(u *url.URL) *endpoint { return &endpoint{url: u} })}
+	return &endpoints{all: slice.Map(urls, func(u *url.URL) *endpoint {
+		return &endpoint{url: u, passages: map[string]passageSeen{}, openVhosts: map[string]time.Time{}}
+	})}
 }
 
 func (e *endpoints) inOrder() []*endpoint {
@@ -126,7 +134,8 @@ func (c *api) confirmIdentity(ctx context.Context, at *endpoint) error {
 	if err := c.readWatched(ctx, at, clusterIDPath, readLimit, decodeInto(&id)); err != nil {
 		return err
 	}
-	if id.Value != c.pinned || !cluster.MayBeNodesOf(c.pinnedNodes, c.nodesBehind(ctx, at)) {
+	nodes := c.nodesBehind(ctx, at)
+	if id.Value != c.pinned || !cluster.MayBeNodesOf(c.pinnedNodes, nodes) || c.strayed(ctx, nodes) {
 		return fail(ErrOtherCluster, "%s now leads to another cluster than the one that the plan was made for; "+
 			"correct the URL, or plan again", at.url)
 	}
@@ -134,6 +143,15 @@ func (c *api) confirmIdentity(ctx context.Context, at *endpoint) error {
 	defer c.mu.Unlock()
 	at.clusterID, at.identified = id.Value, time.Now()
 	return nil
+}
+
+// strayed tells a node that is now alone with an imported id from a cluster that has shrunk, by the other URLs.
+func (c *api) strayed(ctx context.Context, nodes []string) bool {
+	if len(c.all) == 1 || len(nodes) == 0 || len(nodes) >= len(c.pinnedNodes) {
+		return false
+	}
+	sides := sidesOf(c.ProbeEndpoints(ctx))
+	return len(sides) > 1 && len(sides[0][0].Members) > len(nodes)
 }
 
 // nodesBehind names the nodes of an endpoint's cluster, or none: beside a frozen node the listing takes too long.

@@ -21,8 +21,14 @@ var (
 	// ErrLogin means that the broker does not know the credentials.
 	ErrLogin = errors.New("login refused")
 	// ErrDenied means that the user is known and lacks the right.
-	ErrDenied   = errors.New("denied")
+	ErrDenied = errors.New("denied")
+	// ErrNotFound means that the object is gone: the listings agree with the 404.
 	ErrNotFound = errors.New("not found")
+	// ErrProxy means that a proxy alters the request's path.
+	ErrProxy = errors.New("a proxy alters the path")
+	// ErrNoStatistics means that the broker has the answer only with its statistics.
+	ErrNoStatistics = errors.New("the broker's management statistics are off " +
+		"(management.disable_stats or management_agent.disable_metrics_collector)")
 	// ErrOutcomeUnknown means that a write was sent and may or may not take effect.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 	// ErrCrashed is the kind of ErrOutcomeUnknown in which the broker answered an empty 500.
@@ -30,8 +36,11 @@ var (
 	// ErrOtherCluster means that an endpoint leads to another cluster than the plan's.
 	ErrOtherCluster = errors.New("another cluster")
 
-	errNoReason = errors.New("no reason")
-	errNotAList = errors.New("the reply is not a list")
+	// errNotTheBroker is the kind of ErrUnreachable in which something else answered.
+	errNotTheBroker = fmt.Errorf("something else answered: %w", ErrUnreachable)
+	errBadRequest   = errors.New("bad request")
+	errNoReason     = errors.New("no reason")
+	errNotAList     = errors.New("the reply is not a list")
 )
 
 // failure is a sentence for the operator that errors.Is can classify.
@@ -54,6 +63,9 @@ type refusal struct {
 }
 
 func (c *api) statusError(at *endpoint, request *http.Request, status int, body []byte) error {
+	if failed, ok := asFailedCheck(request.URL.Path, body); ok {
+		return failed
+	}
 	var r refusal
 	fromBroker := json.Unmarshal(body, &r) == nil || len(body) == 0
 	reason := string(r.Reason)
@@ -84,8 +96,12 @@ func (c *api) statusError(at *endpoint, request *http.Request, status int, body 
 	case status == http.StatusMethodNotAllowed:
 		return fail(ErrDenied, "the broker has this operation switched off or lacks it (405); "+
 			"see management.restrictions in its config")
+	case status == http.StatusBadRequest && strings.HasPrefix(reason, "Stats in management UI are disabled"):
+		return ErrNoStatistics
 	case reason == "":
 		return fail(errNoReason, "the broker answered %d without a reason", status)
+	case status == http.StatusBadRequest:
+		return fail(errBadRequest, "the broker answered: %s", reason)
 	}
 	return errors.New("the broker answered: " + text.Redact(reason))
 }
@@ -99,10 +115,10 @@ func lacksRight(reason string) bool {
 
 func notManagement(at *endpoint, status int) error {
 	if status >= 500 {
-		return fail(ErrUnreachable, "a proxy at %s answered %d in place of the broker; "+
+		return fail(errNotTheBroker, "a proxy at %s answered %d in place of the broker; "+
 			"check the proxy, or give a node's own URL", at.url.Host, status)
 	}
-	return fail(ErrUnreachable, "%s is not a RabbitMQ management API (it answered %d with something else); "+
+	return fail(errNotTheBroker, "%s is not a RabbitMQ management API (it answered %d with something else); "+
 		"check the port, usually 15672, and the path prefix", at.url, status)
 }
 

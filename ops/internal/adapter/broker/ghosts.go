@@ -69,7 +69,7 @@ func (s *sightings) forgetAllBut(listed []cluster.Connection) {
 // withoutGhosts reads the statistics only if there is a suspect. When they do not come, every connection counts.
 func (c clientsAPI) withoutGhosts(ctx context.Context, listed []cluster.Connection) []cluster.Connection {
 	suspects := c.sightings.suspects(listed)
-	if len(suspects) == 0 {
+	if len(suspects) == 0 || c.lacksStatistics(ctx) {
 		return listed
 	}
 	ctx, cancel := context.WithTimeout(ctx, cluster.StatisticsLag) // they hang beside a frozen node

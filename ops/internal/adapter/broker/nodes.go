@@ -59,7 +59,14 @@ func (c nodesAPI) Nodes(ctx context.Context) ([]cluster.Node, error) {
 	}
 	answers := make(chan answer, 2)
 	ask := func(path string) {
-		nodes, err := list(ctx, c.api, path, (*nodeRow).node)
+		untold := false
+		nodes, err := list(ctx, c.api, path, func(r *nodeRow) cluster.Node {
+			untold = untold || r.Running && !r.MemoryAlarm.Known
+			return r.node()
+		})
+		if err == nil && untold {
+			c.raiseAlarms(ctx, nodes)
+		}
 		answers <- answer{nodes, err}
 	}
 	go ask("nodes")

@@ -19,8 +19,16 @@ func (c *Client) Read(
 ) (cluster.Patch, error) {
 	switch part {
 	case cluster.PartEndpoints:
-		c.readEndpoints(ctx)
-		return c.Describe, nil
+		return c.readProbes(ctx)
+	case cluster.PartHealth:
+		failed, err := c.runChecks(ctx, lightChecks)
+		return func(s *cluster.Snapshot) { s.FailedChecks = failed }, err
+	case cluster.PartSlowHealth:
+		failed, err := c.slowChecks(ctx)
+		return func(s *cluster.Snapshot) { s.FailedSlowChecks = failed }, err
+	case cluster.PartReach:
+		reach, err := c.reach(ctx)
+		return func(s *cluster.Snapshot) { s.Reach = reach }, err
 	case cluster.PartOverview:
 		overview, err := c.Overview(ctx)
 		return func(s *cluster.Snapshot) {
@@ -28,7 +36,7 @@ func (c *Client) Read(
 			s.Overview = overview
 		}, err
 	case cluster.PartListeners:
-		overview, err := c.overview(ctx, "overview")
+		overview, err := c.withListeners(ctx)
 		return func(s *cluster.Snapshot) { s.Overview.Listeners = overview.Listeners }, err
 	case cluster.PartTraffic:
 		traffic, err := c.traffic(ctx, known.Overview.Traffic.History)
@@ -98,6 +106,7 @@ func (c *Client) Read(
 // Recorded is the reading that follows previous after an attempt that began at started.
 func Recorded(previous cluster.Reading, started time.Time, err error) cluster.Reading {
 	previous.Took, previous.Error, previous.Denied = time.Since(started), text.Error(err), errors.Is(err, ErrDenied)
+	previous.NoStatistics = errors.Is(err, ErrNoStatistics)
 	if err == nil {
 		previous.At = time.Now()
 	}
@@ -137,6 +146,9 @@ func (c *Client) ReadParts(
 		wg.Go(func() {
 			ctx := ctx
 			if part == cluster.PartBacklog || part == cluster.PartTraffic || part == cluster.PartVhostStates {
+				ctx = countsCtx
+			}
+			if part == cluster.PartSlowHealth {
 				ctx = countsCtx
 			}
 			patches[i], errs[i] = read(ctx, part, want, base)

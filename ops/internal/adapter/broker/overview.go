@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 )
@@ -14,7 +15,33 @@ const lightOverview = "overview?disable_stats=true"
 // Overview reads the cluster's name and version. It has no listeners: those come only
 // with the statistics, which hang beside a frozen node.
 func (c *api) Overview(ctx context.Context) (cluster.Overview, error) {
-	return c.overview(ctx, lightOverview)
+	off := make(chan bool, 1)
+	go func() { off <- c.lacksStatistics(ctx) }()
+	overview, err := c.overview(ctx, lightOverview)
+	if err == nil && <-off {
+		overview.StatisticsOff, overview.RatesMode = true, "none" // it goes on naming the mode that it would use
+	}
+	return overview, err
+}
+
+// lacksStatistics asks for a channel that does not exist, which only a broker with statistics looks for.
+// The overview's own word for it is true whenever it is asked without them, and with them it is costly.
+func (c *api) lacksStatistics(ctx context.Context) bool {
+	c.mu.Lock()
+	off, fresh := c.statisticsOff, time.Since(c.statisticsSeen) < identityLifetime
+	c.mu.Unlock()
+	if fresh {
+		return off
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeLimit) // the search hangs beside a frozen node
+	defer cancel()
+	err := c.read(ctx, "channels/warren", readLimit, skipBody)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if off = errors.Is(err, ErrNoStatistics); off || errors.Is(err, ErrNotFound) {
+		c.statisticsOff, c.statisticsSeen = off, time.Now()
+	}
+	return c.statisticsOff
 }
 
 func (c *api) overview(ctx context.Context, path string) (cluster.Overview, error) {

@@ -36,6 +36,11 @@ func (c clientsAPI) ProveConnection(ctx context.Context, d cluster.Dialled) erro
 			return err
 		}
 		waited := time.Since(began)
+		if waited > probeLimit && c.lacksStatistics(ctx) {
+			return fail(ErrOtherCluster, "%s does not list the connection to the AMQP address %s, which so leads to "+
+				"another cluster or through a proxy; that cannot be told while %v; give a node's own address with --amqp-url",
+				c.access.Name, d.Address, ErrNoStatistics)
+		}
 		if waited > proofLimit || waited > cluster.GhostAge && !undecided ||
 			pause == proofPause && c.namedOtherwise(ctx, d.ClusterName) {
 			return fail(ErrOtherCluster, "the AMQP address %s leads to another cluster (named %q) than the management URL "+

@@ -97,7 +97,14 @@ func TestReadsThroughTheLibraryKeepTheClientsRules(t *testing.T) {
 		t.Errorf("what is no list was read as %v", open)
 	}
 	var asked string
-	c := inTurn(t, func(w http.ResponseWriter, r *http.Request) { asked = r.RequestURI; absent(w, r) })
+	c := inTurn(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodDelete {
+			asked = r.RequestURI
+			absent(w, r)
+		} else {
+			jsonReply(200, `[]`)(w, r)
+		}
+	})
 	if err := c.DeleteExchange(t.Context(), "v", ".."); err != nil || asked != "/api/exchanges/v/%2E%2E" {
 		t.Errorf("deleting the exchange .. asked for %s: %v", asked, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -21,20 +22,39 @@ type decoder = func(io.Reader) error
 
 // read tries each endpoint in turn until one answers.
 func (c *api) read(ctx context.Context, path string, limit time.Duration, decode decoder) error {
-	var first error
-	for _, at := range c.inOrder() {
-		err := c.readWatched(ctx, at, path, limit, decode)
+	return c.inTurn(func(at *endpoint) error {
+		err := c.guardPath(ctx, at, path)
+		if err == nil {
+			err = c.doubt(ctx, at, path, true, c.readWatched(ctx, at, path, limit, decode))
+		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if !errors.Is(err, ErrUnreachable) {
-			c.use(at)
+		return err
+	})
+}
+
+// inTurn passes over the endpoints that cannot serve a request. One that turns the login down is among them:
+// it may be a node that has lost its data.
+func (c *api) inTurn(try func(*endpoint) error) (failure error) {
+	for _, at := range c.inOrder() {
+		err := try(at)
+		if weight(err) == 0 {
 			return err
 		}
 		c.passOver(at)
-		first = cmp.Or(first, err)
+		if weight(err) > weight(failure) {
+			failure = err
+		}
 	}
-	return first
+	return failure
+}
+
+// weight ranks the reasons to pass an endpoint over by how far the request got. Any other outcome has none.
+func weight(err error) int {
+	return 1 + slices.IndexFunc([]error{ErrUnreachable, ErrLogin, ErrProxy}, func(kind error) bool {
+		return errors.Is(err, kind)
+	})
 }
 
 // readWatched gives up on an endpoint that is frozen. A request can also hang
@@ -98,19 +118,12 @@ func (c *api) write(ctx context.Context, method, path string, body []byte) error
 	if c.access.ReadOnly {
 		return ErrReadOnly
 	}
-	var first error
-	for _, at := range c.inOrder() {
-		err := c.confirmIdentity(ctx, at)
-		if err == nil {
-			err = c.writeTo(ctx, at, method, path, body)
-		}
-		if !errors.Is(err, ErrUnreachable) {
+	return c.inTurn(func(at *endpoint) error {
+		if err := cmp.Or(c.confirmIdentity(ctx, at), c.guardPath(ctx, at, path)); err != nil {
 			return err
 		}
-		c.passOver(at)
-		first = cmp.Or(first, err)
-	}
-	return first
+		return c.doubt(ctx, at, path, false, c.writeTo(ctx, at, method, path, body))
+	})
 }
 
 func (c *api) writeTo(ctx context.Context, at *endpoint, method, path string, body []byte) error {

@@ -2,12 +2,14 @@ package catalogue
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
 )
 
 // Env is what a Reader may use.
@@ -53,7 +55,7 @@ func (e *Env) Look(ctx context.Context, want cluster.Want, needed ...cluster.Par
 
 func (e *Env) snapshot(ctx context.Context, want cluster.Want, needed []cluster.Part) (*cluster.Snapshot, error) {
 	if e.Watched == nil {
-		return e.Observe(ctx, "", want)
+		return e.read(ctx, want)
 	}
 	s := e.Watched.Snapshot
 	for _, part := range needed {
@@ -62,4 +64,27 @@ func (e *Env) snapshot(ctx context.Context, want cluster.Want, needed []cluster.
 		}
 	}
 	return s, nil
+}
+
+// byVhost are the parts from which the broker leaves out the vhosts that are closed to the user.
+var byVhost = []cluster.Part{
+	cluster.PartQueues, cluster.PartBacklog, cluster.PartExchanges, cluster.PartBindings, cluster.PartPolicies,
+}
+
+// read tells a command's user what a listing of all vhosts lacks. In the console that is a risk.
+func (e *Env) read(ctx context.Context, want cluster.Want) (*cluster.Snapshot, error) {
+	if want.Vhost != "" || !slices.Contains(byVhost, want.Parts[0]) {
+		return e.Observe(ctx, "", want)
+	}
+	want.Parts = append(slices.Clip(want.Parts), cluster.PartReach)
+	s, err := e.Observe(ctx, "", want)
+	switch {
+	case err != nil || s.Unlisted() == "":
+	case s.Reach.None:
+		return nil, fmt.Errorf("nothing was checked: %s; grant them, as with %s", s.Unlisted(),
+			cluster.GrantToSee("VHOST", s.User))
+	default:
+		e.Tell(text.Warn.Text("Not all was checked: " + s.Unlisted() + "."))
+	}
+	return s, err
 }

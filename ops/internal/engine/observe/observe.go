@@ -56,7 +56,7 @@ type Look struct {
 	MayBeLost bool
 }
 
-// Sides reads the clusters at once. The overview and the records come with each.
+// Sides reads the clusters at once. The overview, the records and what each URL leads to come with each.
 func (c *Clusters) Sides(ctx context.Context, looks ...Look) (plan.Observation, error) {
 	sides, errs := make([]plan.Side, len(looks)), make([]error, len(looks))
 	var wg sync.WaitGroup
@@ -84,7 +84,7 @@ func (c *Clusters) side(ctx context.Context, l Look) (plan.Side, error) {
 	if err != nil {
 		return plan.Side{}, err
 	}
-	l.Want.Parts = append(slices.Clip(l.Want.Parts), cluster.PartRecords)
+	l.Want.Parts = append(slices.Clip(l.Want.Parts), cluster.PartRecords, cluster.PartEndpoints)
 	snapshot, err := c.Observe(ctx, l.Target, l.Want)
 	if l.MayBeLost && errors.Is(err, broker.ErrUnreachable) {
 		err = nil

@@ -29,7 +29,10 @@ var usual = map[cluster.Part]time.Duration{
 	cluster.PartTraffic:      5 * time.Second,
 	cluster.PartRates:        5 * time.Second,
 	cluster.PartShownRates:   5 * time.Second,
-	cluster.PartEndpoints:    30 * time.Second,
+	cluster.PartEndpoints:    15 * time.Second,
+	cluster.PartHealth:       10 * time.Second,
+	cluster.PartSlowHealth:   30 * time.Second,
+	cluster.PartReach:        time.Minute,
 	cluster.PartPolicies:     10 * time.Second,
 	cluster.PartRecords:      5 * time.Second,
 	cluster.PartQueueStats:   5 * time.Second,
@@ -90,7 +93,7 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 		took := time.Since(started)
 		every := interval(p.part, min(took, previous))
 		switch {
-		case errors.Is(err, broker.ErrDenied):
+		case errors.Is(err, broker.ErrDenied), errors.Is(err, broker.ErrNoStatistics):
 			every = deniedAfter
 		case err != nil:
 			every = retryAfter

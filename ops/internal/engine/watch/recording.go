@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/text"
@@ -52,6 +53,10 @@ func ReadRecording(r io.Reader) (*cluster.Snapshot, error) {
 	case saved.Version == 0 || saved.Snapshot == nil:
 		return nil, errors.New("it is not a snapshot; save one with `warren snapshot`, " +
 			"or give a definitions export to `warren audit FILE`")
+	}
+	for part, reading := range saved.Snapshot.Readings {
+		reading.Aside = !slices.Contains(Always, part)
+		saved.Snapshot.Readings[part] = reading
 	}
 	saved.Snapshot.Sort()
 	deriveRates(saved.Snapshot)

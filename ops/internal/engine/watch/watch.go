@@ -27,6 +27,7 @@ type Source interface {
 var Always = []cluster.Part{
 	cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog,
 	cluster.PartPolicies, cluster.PartRecords,
+	cluster.PartEndpoints, cluster.PartHealth, cluster.PartSlowHealth, cluster.PartReach, cluster.PartFeatureFlags,
 	cluster.PartVhostStates,
 }
 
@@ -49,6 +50,9 @@ type Watcher struct {
 // New makes a watcher that polls once Run is called.
 func New(source Source) *Watcher {
 	first := &cluster.Snapshot{Readings: map[cluster.Part]cluster.Reading{}}
+	for _, part := range Always {
+		first.Readings[part] = cluster.Reading{} // awaited
+	}
 	source.Describe(first)
 	w := Recorded(first)
 	w.source, w.panics = source, make(chan string, 1)
@@ -89,7 +93,7 @@ func (w *Watcher) passPanic() {
 // Updates delivers the newest Snapshot; one that nobody took is dropped.
 func (w *Watcher) Updates() <-chan *cluster.Snapshot { return w.updates }
 
-// Latest is the newest Snapshot. Before any reply it has only names, and no Readings.
+// Latest is the newest Snapshot. Before any reply it has only names, and every part is awaited.
 func (w *Watcher) Latest() *cluster.Snapshot {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -164,7 +168,7 @@ func (w *Watcher) apply(part cluster.Part, patch cluster.Patch, started time.Tim
 	next := *previous
 	next.TakenAt, next.Readings = w.now(), maps.Clone(previous.Readings)
 	reading := broker.Recorded(next.Readings[part], started, err)
-	reading.Every = every
+	reading.Every, reading.Aside = every, !slices.Contains(Always, part)
 	next.Readings[part] = reading
 
 	switch {

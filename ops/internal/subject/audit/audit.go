@@ -103,6 +103,9 @@ func Run(s *cluster.Snapshot, o Options) *Result {
 	if a.seesOnlyOwn() && a.Vhost == "" {
 		a.rule = &Rule{ID: "all"}
 		a.skip("other vhosts", "the user "+a.User+" sees only its own vhosts; audit as an administrator")
+	} else if a.Unlisted() != "" && a.Vhost == "" {
+		a.rule = &Rule{ID: "all"}
+		a.skip("other vhosts", "the "+a.Unlisted()+"; audit as an administrator")
 	}
 	slices.SortStableFunc(a.result.Groups, func(x, y Group) int { return x.Severity.rank() - y.Severity.rank() })
 	a.summarise()

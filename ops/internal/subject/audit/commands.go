@@ -103,6 +103,17 @@ func (r *auditRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.
 	return report, nil
 }
 
+// unaudited is the error for a cluster whose queues cannot be seen, which is not one that has none.
+func unaudited(s *cluster.Snapshot) error {
+	if err := s.Missing(cluster.PartQueues); err != nil {
+		return fmt.Errorf("not checked: %w", err)
+	}
+	if s.Reach.None {
+		return fmt.Errorf("not checked: %s; audit as an administrator", s.Unlisted())
+	}
+	return nil
+}
+
 // audit needs only the queues of a cluster: anything else that cannot be read is listed as not checked.
 func (r *auditRequest) audit(ctx context.Context, env *catalogue.Env) (*Result, error) {
 	if r.file != "" {
@@ -112,9 +123,9 @@ func (r *auditRequest) audit(ctx context.Context, env *catalogue.Env) (*Result, 
 		}
 		return Run(file.Snapshot, r.Options), plan.CheckVhost(file.Snapshot, r.Vhost)
 	}
-	s, err := env.Observe(ctx, "", cluster.Want{Parts: Parts(), Vhost: r.Vhost})
+	s, err := env.Observe(ctx, "", cluster.Want{Parts: append(Parts(), cluster.PartReach), Vhost: r.Vhost})
 	if err == nil {
-		err = cmp.Or(plan.CheckVhost(s, r.Vhost), s.Missing(cluster.PartQueues))
+		err = cmp.Or(plan.CheckVhost(s, r.Vhost), unaudited(s))
 	}
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -40,8 +41,9 @@ func (e *examination) lacks(id, problem, costs, remedy string) {
 func init() {
 	catalogue.Report[doctor](command.Spec{
 		Name: "doctor", Group: command.SetUp, Summary: "Check every way into the cluster, and say what each failure costs",
-		Help: "It checks reachability, TLS, rights, plugins, AMQP, the node command and the journal. " +
-			"It exits 1 only when the cluster cannot be used at all.",
+		Help: "It checks reachability, that the URLs lead to one cluster, TLS, proxies, rights, statistics, plugins, " +
+			"the broker's health checks, AMQP, the node command and the journal. " +
+			"It exits 1 only when the cluster cannot be used at all, or the URLs lead to two.",
 	})
 }
 
@@ -74,11 +76,13 @@ func (e *examination) run(ctx context.Context) []plan.Check {
 		return e.checks
 	}
 	snapshot, _ := e.MainConn().Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{
-		cluster.PartOverview, cluster.PartNodes, cluster.PartVhosts, cluster.PartUsers,
+		cluster.PartOverview, cluster.PartNodes, cluster.PartVhosts, cluster.PartUsers, cluster.PartReach,
 	}}) // what failed is in its readings
 	e.version(snapshot)
 	e.rights(snapshot)
+	e.statistics(snapshot)
 	e.plugins(snapshot)
+	e.health(ctx)
 	e.amqp(ctx, snapshot)
 	e.nodeCommand(ctx, snapshot)
 	if err := e.Journal().Probe(); err != nil {
@@ -90,7 +94,9 @@ func (e *examination) run(ctx context.Context) []plan.Check {
 }
 
 func (e *examination) endpoints(ctx context.Context) (answering int) {
+	var probed cluster.Snapshot
 	for _, probe := range e.MainConn().Broker.ProbeEndpoints(ctx) {
+		probed.Probes = append(probed.Probes, probe.Probe)
 		if probe.Err != nil {
 			e.lacks("endpoint", text.Error(probe.Err), "change-over to this node", "")
 			continue
@@ -98,6 +104,18 @@ func (e *examination) endpoints(ctx context.Context) (answering int) {
 		answering++
 		e.pass("endpoint", "%s answers as %s", probe.URL, probe.Node)
 		e.encryption(probe)
+		if probe.Garbles {
+			e.lacks("proxy", "A proxy at "+probe.URL+" decodes %2F in a path",
+				"all that is in the vhost /, or has a / in its name: it can be listed, but not opened or changed",
+				cluster.ProxyCure)
+		}
+	}
+	if split, found := probed.Split(); found {
+		e.lacks("one-cluster", split.Summary, "every change, and what is shown may be of either", split.Remedy)
+		last := &e.checks[len(e.checks)-1]
+		last.Verdict, last.Final = plan.Block, true
+	} else if answering > 1 && len(probed.Sides()[0][0].Members) > 0 {
+		e.pass("one-cluster", "The URLs that answer lead to one cluster")
 	}
 	return answering
 }
@@ -125,7 +143,7 @@ func (e *examination) version(s *cluster.Snapshot) {
 	}
 	if len(s.Nodes) > 1 && len(s.Endpoints) == 1 {
 		e.lacks("endpoints", fmt.Sprintf("warren knows one URL for %d nodes", len(s.Nodes)),
-			"the console if that node fails, and draining it",
+			"the console if that node fails, draining it, and the other nodes' own health checks",
 			"list the other nodes' URLs too, unless this is a load balancer")
 	}
 }
@@ -147,6 +165,43 @@ func (e *examination) rights(s *cluster.Snapshot) {
 	if s.Has(cluster.PartUsers) && !e.MainConn().Access.Bearer && len(closed) > 0 {
 		e.lacks("vhosts", s.User+" has no permissions in "+text.List(closed, 5), "moves, migrations and first aid there",
 			"grant them with rabbitmqctl set_permissions")
+	} else if s.Unlisted() != "" {
+		e.lacks("vhosts", "The "+s.Unlisted(), "their queues and risks, which the broker leaves out without a word",
+			cluster.GrantToSee("VHOST", s.User))
+	}
+}
+
+func (e *examination) statistics(s *cluster.Snapshot) {
+	switch {
+	case s.Overview.StatisticsOff:
+		e.lacks("statistics", "Management statistics are off, by management.disable_stats or "+
+			"management_agent.disable_metrics_collector", cluster.StatisticsCost+"; status exits 1", cluster.StatisticsCure)
+	case s.Overview.RatesMode == "none":
+		e.lacks("statistics", "management.rates_mode is none", "all rates; "+cluster.RatesCost, cluster.RatesCure)
+	case s.Has(cluster.PartOverview):
+		e.pass("statistics", "Management statistics are on")
+	}
+}
+
+// health asks even the checks that status spares a large cluster.
+func (e *examination) health(ctx context.Context) {
+	ctx, cancel := context.WithTimeoutCause(ctx, doctorLimit, errors.New("they did not answer; a node may be frozen"))
+	defer cancel()
+	failed, err := e.MainConn().Broker.HealthChecks(ctx)
+	if err != nil {
+		e.lacks("health", "The broker's health checks cannot be asked: "+text.Error(err), "status exits 1", "")
+	} else if len(failed) == 0 {
+		e.pass("health", "The broker's health checks pass")
+	}
+	byCheck := slice.GroupBy(failed, func(f cluster.FailedCheck) cluster.HealthCheck { return f.Check })
+	for _, name := range slice.Keys(byCheck) {
+		e.checks = append(e.checks, plan.Check{
+			ID: "health", Verdict: plan.Warn, Summary: "The broker's " + string(name) + " check fails",
+			Remedy: "warren status says what is at risk",
+			Objects: slice.Map(byCheck[name], func(f cluster.FailedCheck) plan.Object {
+				return plan.Object{Name: f.URL, Detail: f.Reason}
+			}),
+		})
 	}
 }
 

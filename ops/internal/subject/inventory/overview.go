@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
@@ -171,36 +170,4 @@ func source(d *cluster.Digest) text.Line {
 	every := d.Readings[cluster.PartBacklog].Every
 	return text.Facts(text.JoinWith(" at ", text.Dim.Text(d.User), text.Dim.Text(d.Endpoint.URL)),
 		text.Dim.If(every > 0, "backlogs read every "+text.Duration(every)))
-}
-
-type statusDocument struct {
-	Cluster string          `json:"cluster"`
-	Version cluster.Version `json:"version"`
-	At      time.Time       `json:"at"`
-	// Healthy is true when nothing is worse than a notice.
-	Healthy bool             `json:"healthy"`
-	Nodes   cluster.Opt[int] `json:"nodes"`
-	Queues  cluster.Opt[int] `json:"queues"`
-	Risks   []cluster.Risk   `json:"risks"`
-}
-
-func Status(d *cluster.Digest, risks []cluster.Risk, stale bool) *resource.Report {
-	has := func(severity cluster.Severity) bool {
-		return slices.ContainsFunc(risks, func(r cluster.Risk) bool { return r.Severity == severity })
-	}
-	r := &resource.Report{Answer: resource.YesIf(!has(cluster.Critical)), About: resource.ClusterRef(d.Snapshot)}
-	r.JSON = statusDocument{
-		Cluster: d.Context, Version: d.Overview.Version, At: d.TakenAt, Risks: append([]cluster.Risk{}, risks...),
-		Healthy: !has(cluster.Critical) && !has(cluster.Warning),
-		Nodes:   cluster.Opt[int]{Value: len(d.Nodes), Known: d.Has(cluster.PartNodes)},
-		Queues:  cluster.Opt[int]{Value: len(d.Queues), Known: d.Has(cluster.PartQueues)},
-	}
-	r.Say(text.Facts(text.Strong.Text(d.Context), text.Join(text.Plain("RabbitMQ "), version(d.Overview.Version)),
-		text.Normal.If(d.Has(cluster.PartNodes), text.Count(len(d.Nodes), "node"))))
-	r.Say(text.Facts(queueKinds(d), backlog(d)), source(d))
-	r.Section("").Say(text.Good.If(len(risks) == 0 && !stale, "✓ Nothing is at risk."))
-	for _, risk := range risks {
-		addRisk(r, risk)
-	}
-	return r
 }

@@ -75,6 +75,7 @@ func record(ctx context.Context, clusters *observe.Clusters, vhost string) (*clu
 		cluster.PartRecords, cluster.PartTraffic,
 		cluster.PartVhostStates, cluster.PartSessions,
 	}}
+	want.Parts = append(want.Parts, watch.Always...)
 	snapshot, err := clusters.Observe(ctx, "", want)
 	if err != nil || clusters.Recorded() {
 		return snapshot, err

@@ -2,6 +2,8 @@ package inventory
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
@@ -9,12 +11,14 @@ import (
 	"github.com/warren/warren/ops/internal/engine/watch"
 	"github.com/warren/warren/ops/internal/subject/firstaid"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/text"
 )
 
 func init() {
 	catalogue.Report[status](command.Spec{
 		Name: "status", Summary: "Show what is at risk, worst first",
-		Help: "It exits 3 when a risk is critical. It names the cause for the few queues that look worst. " +
+		Help: "It exits 3 when a risk is critical, and else 1 when it could not read what the risks rest on. " +
+			"It names the cause for the few queues that look worst. " +
 			"A backlog that grows for no known cause takes several readings to see, so only the console lists it.",
 	})
 }
@@ -28,8 +32,59 @@ func (*status) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, 
 	if err != nil {
 		return nil, err
 	}
-	risks := firstaid.Explain(d.Snapshot, d.Risks, firstaid.Triage(ctx, env.Clusters, d.Snapshot))
-	report := Status(d, risks, env.Stale)
+	report := Status(d, risksOf(ctx, env, d), env.Stale || !d.Judged())
 	report.Every = cluster.HistoryStep
 	return report, nil
+}
+
+// risksOf gives status and check the same risks.
+func risksOf(ctx context.Context, env *catalogue.Env, d *cluster.Digest) []cluster.Risk {
+	return firstaid.Explain(d.Snapshot, d.Risks, firstaid.Triage(ctx, env.Clusters, d.Snapshot))
+}
+
+type statusDocument struct {
+	Cluster string          `json:"cluster"`
+	Version cluster.Version `json:"version"`
+	At      time.Time       `json:"at"`
+	// Healthy is true when the reading is complete, and nothing is worse than a notice.
+	Healthy  bool             `json:"healthy"`
+	Complete bool             `json:"complete"`
+	Nodes    cluster.Opt[int] `json:"nodes"`
+	Queues   cluster.Opt[int] `json:"queues"`
+	Risks    []cluster.Risk   `json:"risks"`
+}
+
+func newStatusDocument(d *cluster.Digest, risks []cluster.Risk) statusDocument {
+	return statusDocument{
+		Cluster: d.Context, Version: d.Overview.Version, At: d.TakenAt, Risks: append([]cluster.Risk{}, risks...),
+		Healthy:  complete(risks) && !anyIs(cluster.Critical, risks) && !anyIs(cluster.Warning, risks),
+		Complete: complete(risks),
+		Nodes:    cluster.Opt[int]{Value: len(d.Nodes), Known: d.Has(cluster.PartNodes)},
+		Queues:   cluster.Opt[int]{Value: len(d.Queues), Known: d.Has(cluster.PartQueues)},
+	}
+}
+
+func anyIs(severity cluster.Severity, risks []cluster.Risk) bool {
+	return slices.ContainsFunc(risks, func(r cluster.Risk) bool { return r.Severity == severity })
+}
+
+func complete(risks []cluster.Risk) bool {
+	return !slices.ContainsFunc(risks, func(r cluster.Risk) bool { return r.Incomplete })
+}
+
+func Status(d *cluster.Digest, risks []cluster.Risk, stale bool) *resource.Report {
+	r := &resource.Report{JSON: newStatusDocument(d, risks), About: resource.ClusterRef(d.Snapshot)}
+	if anyIs(cluster.Critical, risks) {
+		r.Answer = resource.No
+	} else if !complete(risks) {
+		r.Answer = resource.Incomplete
+	}
+	r.Say(text.Facts(text.Strong.Text(d.Context), text.Join(text.Plain("RabbitMQ "), version(d.Overview.Version)),
+		text.Normal.If(d.Has(cluster.PartNodes), text.Count(len(d.Nodes), "node"))))
+	r.Say(text.Facts(queueKinds(d), backlog(d)), source(d))
+	r.Section("").Say(text.Good.If(len(risks) == 0 && !stale, "✓ Nothing is at risk."))
+	for _, risk := range risks {
+		addRisk(r, risk)
+	}
+	return r
 }

@@ -1,0 +1,15 @@
+package inventory
+
+import "strings"
+
+// riskKinds are those that `check --ignore` knows. A test holds them to the manual's tables.
+var riskKinds = strings.Fields(`
+	unread statistics-off two-clusters url-down proxy
+	node-down partition memory-alarm disk-alarm node-drained mixed-versions memory-high disk-low
+	memory-limit-soon disk-limit-soon node-unused leader-skew
+	metadata-minority metadata-unready metadata-no-spare connection-limit no-listener not-serving vhost-down
+	certificate-expiry cluster-undersized quorum-critical leader-silent
+	no-majority no-leader unavailable no-spare degraded unsynced growing undersized
+	run-in-progress unreadable-record follower-stopped follower-held
+	backlog-threshold consumers-threshold memory-threshold disk-threshold threshold-unknown
+`)
