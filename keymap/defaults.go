@@ -75,6 +75,12 @@ func groups() []Group {
 			bind("close-connection", "Open the plan that closes the stuck or selected client", "x"),
 			bind("advice", "What to do about alarms, a lost majority or a partition", "w"),
 		}},
+		{Title: "Routing", Bindings: []Binding{
+			bind("path", "The selected queue's path, from publishers to dead letters", "P"),
+			bind("dead-letters", "In a queue's details, go to its dead-letter queue", "d"),
+			bind("route", "Try where a key would go from the selected exchange", "t"),
+			bind("source-exchange", "The exchange of the selected binding", "e"),
+		}},
 		{Title: "Runbooks and Runs", Bindings: []Binding{
 			bind("runbook-source", "Read the runbook's file", "v"),
 			bind("resume-run", "See what is left of a run, to resume it", "r"),

@@ -54,7 +54,7 @@ func TestKafkaSettingsReachThePlans(t *testing.T) {
 
 func TestTheUnnamedExchangeNeverStandsForAll(t *testing.T) {
 	play(t, withExchanges(t)).command("exchanges").see("events").press("j").
-		press("a").see("kafka bridge", "choose amq.default on the Cutover screen")
+		press("a").choose("kafka bridge").see("amq.default")
 }
 
 func TestGoldenKafka(t *testing.T) {

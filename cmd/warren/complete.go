@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -69,6 +70,7 @@ func (a *app) candidates(cmd *cobra.Command, p command.Param) (names []string) {
 	}
 	part, live := map[command.Kind]cluster.Part{
 		command.Node: cluster.PartNodes, command.Queue: cluster.PartQueues, command.Vhost: cluster.PartVhosts,
+		command.Exchange: cluster.PartExchanges,
 	}[p.Kind]
 	session, err := a.session()
 	if !live || err != nil {
@@ -86,6 +88,9 @@ func (a *app) candidates(cmd *cobra.Command, p command.Param) (names []string) {
 	}
 	for _, q := range s.Queues {
 		names = append(names, q.Name)
+	}
+	for _, x := range s.Exchanges {
+		names = append(names, cmp.Or(x.Name, cluster.DefaultExchange))
 	}
 	return slices.Concat(names, s.VhostNames(), s.NodeNames())
 }

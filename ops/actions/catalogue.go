@@ -15,6 +15,7 @@ import (
 	_ "github.com/warren/warren/ops/internal/subject/maintenance"
 	_ "github.com/warren/warren/ops/internal/subject/membership"
 	_ "github.com/warren/warren/ops/internal/subject/migrate"
+	_ "github.com/warren/warren/ops/internal/subject/routing"
 	_ "github.com/warren/warren/ops/internal/subject/runs"
 	_ "github.com/warren/warren/ops/internal/subject/stopgap"
 	_ "github.com/warren/warren/ops/internal/subject/transfer"

@@ -64,6 +64,14 @@ func (b Binding) ExactArguments() ExactArguments {
 	return ExactArguments{Lost: "the types of its arguments cannot be told from what the broker shows"}
 }
 
+// TypedArguments are the arguments by which the broker matches, as far as they can be told.
+func (b *Binding) TypedArguments() Table {
+	if typed := b.ExactArguments().Typed; typed != nil {
+		return typed
+	}
+	return b.Arguments
+}
+
 // unordered finds a table that a headers exchange would compare field by field, in an order that cannot be sent.
 func unordered(arguments map[string]any) string {
 	var hasOrder func(value any) bool

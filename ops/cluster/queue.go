@@ -61,7 +61,7 @@ type Queue struct {
 	Messages Opt[int64] `json:"messages"`
 	Ready    Opt[int64] `json:"ready"`
 	Unacked  Opt[int64] `json:"unacked"`
-	// Transient and Consumers are known only after a fresh count; see Holdings.
+	// Transient and Consumers are known only after a fresh count; see Holdings and Want.ConsumerCounts.
 	Transient Opt[int64] `json:"transient,omitzero"`
 	Consumers Opt[int64] `json:"consumers,omitzero"`
 	// Trend is the recent history of Messages, while a watcher runs and the queue is not always empty.

@@ -64,6 +64,7 @@ func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 		nodeRisks(s.Nodes),
 		limitRisks(s.Nodes),
 		ofQueues,
+		unroutableRisks(s),
 		followerRisks(s),
 		versionRisks(s.Nodes),
 		announcementRisks(s),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/warren/warren/ops/slice"
 )
@@ -22,9 +23,13 @@ const (
 type Router struct {
 	snapshot *Snapshot
 	tables   map[exchangeID]*RoutingTable
+	// into is made when first needed.
+	into func() map[destination][]*Binding
 }
 
 type exchangeID struct{ vhost, name string }
+
+type destination struct{ vhost, kind, name string }
 
 // RoutingTable is one exchange with its bindings.
 type RoutingTable struct {
@@ -37,6 +42,8 @@ type RoutingTable struct {
 
 	literal  map[string][]*Binding
 	wildcard topicNode
+	// typed are the exact arguments of a headers exchange's bindings, found when first needed.
+	typed func() []Table
 }
 
 // Routed is where a message ends up.
@@ -46,6 +53,18 @@ type Routed struct {
 	// Undecided are the exchanges on the way that are missing or of a plugin's
 	// type. If there is one, Queues may be incomplete.
 	Undecided []string
+	// Visits are the exchanges that the message passes, each once, the nearest first.
+	Visits []Visit
+}
+
+// Visit is a message at an exchange.
+type Visit struct {
+	Exchange string
+	// From is the index of the visit before, or -1. By is the binding from there, and nil for an alternate.
+	From int
+	By   *Binding
+	// Matched are the bindings that take it on.
+	Matched []*Binding
 }
 
 // builtInExchanges exist in every vhost, and definitions files leave them out.
@@ -63,6 +82,9 @@ func NewRouter(s *Snapshot) *Router {
 		const key = "alternate-exchange"
 		alternate := cmp.Or(x.Arguments.Text(key), policies.ForExchange(x.Vhost, x.Name).Definition.Text(key))
 		table := &RoutingTable{Exchange: x, RoutesAs: routesAs(x), Alternate: alternate}
+		if table.RoutesAs == HeadersExchange {
+			table.typed = sync.OnceValue(func() []Table { return slice.Map(table.Bindings, (*Binding).TypedArguments) })
+		}
 		r.tables[exchangeID{x.Vhost, x.Name}] = table
 		return table
 	}
@@ -84,7 +106,22 @@ func NewRouter(s *Snapshot) *Router {
 			find(b.Vhost, b.Destination)
 		}
 	}
+	r.into = sync.OnceValue(func() map[destination][]*Binding {
+		into := map[destination][]*Binding{}
+		for _, table := range r.Tables() {
+			for _, b := range table.Bindings {
+				to := destination{b.Vhost, b.DestinationType, b.Destination}
+				into[to] = append(into[to], b)
+			}
+		}
+		return into
+	})
 	return r
+}
+
+// Into lists the bindings to a queue or an exchange, by their source. kind is ToQueue or ToExchange.
+func (r *Router) Into(vhost, kind, name string) []*Binding {
+	return r.into()[destination{vhost, kind, name}]
 }
 
 func routesAs(x Exchange) string {
@@ -113,41 +150,43 @@ func (r *Router) Tables() []*RoutingTable {
 func (r *Router) Route(vhost, exchange, key string, headers Table) Routed {
 	var routed Routed
 	keys := RoutingKeys(key, headers)
-	seen := map[string]bool{exchange: true}
-	pending := []string{exchange}
-	visit := func(name string) {
+	seen := map[string]bool{}
+	visit := func(name string, from int, by *Binding) {
 		if !seen[name] {
-			seen[name], pending = true, append(pending, name)
+			seen[name], routed.Visits = true, append(routed.Visits, Visit{Exchange: name, From: from, By: by})
 		}
 	}
-	if exchange == "" {
-		pending = nil
-		routed.Queues = slices.DeleteFunc(keys, func(name string) bool {
-			_, exists := r.snapshot.Queue(QueueID{vhost, name})
-			return !exists
-		})
-	}
-	for i := 0; i < len(pending); i++ {
-		table, ok := r.Table(vhost, pending[i])
-		if !ok || table.RoutesAs == "" {
-			routed.Undecided = append(routed.Undecided, pending[i])
-			continue
-		}
+	visit(exchange, -1, nil)
+	for i := 0; i < len(routed.Visits); i++ {
+		name := routed.Visits[i].Exchange
+		table, ok := r.Table(vhost, name)
 		var matched []*Binding
-		for _, k := range keys {
-			matched = append(matched, table.Matching(k, headers)...)
+		switch {
+		case name == "":
+			for _, b := range r.Reachable(vhost, "", keys) {
+				b.RoutingKey = b.Destination
+				matched = append(matched, &b)
+			}
+		case !ok || table.RoutesAs == "":
+			routed.Undecided = append(routed.Undecided, name)
+			continue
+		default:
+			for _, k := range keys {
+				matched = append(matched, table.Matching(k, headers)...)
+			}
+			// A match counts even if it leads to no queue, and a missing alternate drops the message.
+			if _, exists := r.Table(vhost, table.Alternate); len(matched) == 0 && table.Alternate != "" && exists {
+				visit(table.Alternate, i, nil)
+			}
 		}
 		for _, b := range matched {
 			if b.DestinationType == ToExchange {
-				visit(b.Destination)
+				visit(b.Destination, i, b)
 			} else {
 				routed.Queues = append(routed.Queues, b.Destination)
 			}
 		}
-		// A match counts even if it leads to no queue, and a missing alternate drops the message.
-		if _, exists := r.Table(vhost, table.Alternate); len(matched) == 0 && table.Alternate != "" && exists {
-			visit(table.Alternate)
-		}
+		routed.Visits[i].Matched = matched
 	}
 	routed.Queues = slice.Distinct(routed.Queues)
 	return routed
@@ -194,59 +233,39 @@ func (t *RoutingTable) Matching(key string, headers Table) []*Binding {
 	case TopicExchange:
 		return append(t.wildcard.match(key), t.literal[key]...)
 	case HeadersExchange:
-		return slice.Filter(t.Bindings, func(b *Binding) bool { return HeadersMatch(b.Arguments, headers) })
+		var matching []*Binding
+		for i, arguments := range t.typed() {
+			if HeadersMatch(arguments, headers) {
+				matching = append(matching, t.Bindings[i])
+			}
+		}
+		return matching
 	}
 	return nil
 }
 
-// DeadLetterRoutes are the bindings by which the dead letters of a queue with these settings can reach a queue.
-// Without a dead-letter key each has its own, so any binding on the way can take one.
-func (r *Router) DeadLetterRoutes(vhost string, s Settings) (routes []Binding) {
-	exchange, key := s.DeadLetterExchange, s.DeadLetterRoutingKey
-	if exchange == Known("") {
-		if _, exists := r.snapshot.Queue(QueueID{vhost, key.Value}); exists {
-			routes = append(routes, Binding{Vhost: vhost, Destination: key.Value, DestinationType: ToQueue})
-		}
-		return routes
-	}
+// TakesAll reports whether every message that is published to an exchange is sure to reach a queue.
+func (r *Router) TakesAll(vhost, exchange string) bool {
 	seen := map[string]bool{"": true}
-	var follow func(string)
-	follow = func(name string) {
+	var sure func(string) bool
+	sure = func(name string) bool {
 		table, exists := r.Table(vhost, name)
-		if !exists || seen[name] {
-			return
+		if !exists || seen[name] || table.RoutesAs == "" {
+			return false
 		}
 		seen[name] = true
-		taking, certain := table.Bindings, table.RoutesAs == FanoutExchange
-		if key.Known && (table.RoutesAs == DirectExchange || table.RoutesAs == TopicExchange) {
-			taking, certain = table.Matching(key.Value, nil), true
-		}
-		for _, b := range taking {
-			if b.DestinationType == ToExchange {
-				follow(b.Destination)
-			} else {
-				routes = append(routes, *b)
+		onward := func(b *Binding) bool { return b.DestinationType == ToExchange }
+		for _, b := range table.Bindings {
+			if table.takesAll(b) && (!onward(b) || sure(b.Destination)) {
+				return true
 			}
 		}
-		if !certain || len(taking) == 0 {
-			follow(table.Alternate)
-		}
+		// What matches a binding to another exchange is not offered to the alternate.
+		return !slices.ContainsFunc(table.Bindings, onward) && sure(table.Alternate)
 	}
-	follow(exchange.Value)
-	return routes
+	return sure(exchange)
 }
 
-// DeadLetteringTo lists the other queues that dead-letter to this one by its name, through the default exchange.
-func (s *Snapshot) DeadLetteringTo(id QueueID, policies *PolicySet) (sources []*Queue) {
-	for i := range s.Queues {
-		q := &s.Queues[i]
-		if q.Vhost != id.Vhost || q.QueueID == id {
-			continue
-		}
-		settings := policies.Settings(q)
-		if settings.DeadLetterExchange == Known("") && settings.DeadLetterRoutingKey == Known(id.Name) {
-			sources = append(sources, q)
-		}
-	}
-	return sources
+func (t *RoutingTable) takesAll(b *Binding) bool {
+	return t.RoutesAs == FanoutExchange || t.RoutesAs == TopicExchange && b.RoutingKey == "#"
 }

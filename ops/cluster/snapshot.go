@@ -35,6 +35,7 @@ const (
 	PartBindings     Part = "bindings"
 	PartConsumers    Part = "consumers"
 	PartPublishers   Part = "publishers" // told only when management.rates_mode is detailed
+	PartUnroutable   Part = "unroutable messages"
 	PartChannels     Part = "channels"
 	PartConnections  Part = "connections"
 	PartSessions     Part = "sessions" // of AMQP 1.0 Connections
@@ -59,6 +60,8 @@ type Want struct {
 	Raft []QueueID
 	// Rates are the queues on screen, whose Rates to read. They cost little, however many queues there are.
 	Rates []QueueID
+	// ConsumerCounts has PartBacklog read the Consumers of Queues too.
+	ConsumerCounts bool
 	// Count are the queues whose counts must be fresh. A watcher does not read them.
 	Count Counting
 }
@@ -100,6 +103,8 @@ type Reading struct {
 	NoStatistics bool `json:"no_statistics,omitzero"`
 	// Aside is set if it was read for a screen or a recording, and no risk rests on it.
 	Aside bool `json:"-"`
+	// Vhost is the one to which a watcher narrowed it, if any.
+	Vhost string `json:"-"`
 }
 
 // Endpoint is one management URL, without credentials, and the node behind it if known.
@@ -136,6 +141,7 @@ type Snapshot struct {
 	Bindings         []Binding         `json:"bindings,omitempty"` // without those of the default exchange
 	Consumers        []Consumer        `json:"consumers,omitempty"`
 	Publishers       []Publisher       `json:"publishers,omitempty"` // sorted by vhost and exchange
+	Unroutable       []Unroutable      `json:"unroutable,omitempty"` // the largest first
 	Channels         []Channel         `json:"channels,omitempty"`
 	Connections      []Connection      `json:"connections,omitempty"`
 	Users            []User            `json:"users,omitempty"`
@@ -187,6 +193,12 @@ type Listener struct {
 // Has reports whether every one of the parts was read at least once.
 func (s *Snapshot) Has(parts ...Part) bool {
 	return s != nil && !slices.ContainsFunc(parts, func(p Part) bool { return s.Readings[p].At.IsZero() })
+}
+
+// Covers is Has for parts that must not have been narrowed to another vhost.
+func (s *Snapshot) Covers(vhost string, parts ...Part) bool {
+	elsewhere := func(p Part) bool { return cmp.Or(s.Readings[p].Vhost, vhost) != vhost }
+	return s.Has(parts...) && !slices.ContainsFunc(parts, elsewhere)
 }
 
 // Missing is the error for the first of the parts that was never read, or nil.

@@ -68,6 +68,25 @@ type Exchange struct {
 	PublishOut Counter `json:"publish_out,omitzero"`
 }
 
+// DefaultExchange is what the management API, commands and files call the exchange without a name.
+const DefaultExchange = "amq.default"
+
+// ExchangeName is the broker's name for an exchange that was named so.
+func ExchangeName(typed string) string {
+	if typed == DefaultExchange {
+		return ""
+	}
+	return typed
+}
+
+// ExchangeWords is "exchange orders", or "the default exchange".
+func ExchangeWords(name string) string {
+	if name == "" {
+		return "the default exchange"
+	}
+	return "exchange " + name
+}
+
 // User is a broker user, without its password hash.
 type User struct {
 	Name string   `json:"name"`

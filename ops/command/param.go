@@ -28,11 +28,12 @@ const (
 	Duration Kind = "duration" // such as 90s, 2h or 7d
 	Choice   Kind = "choice"
 
-	Pattern Kind = "pattern"
-	Vhost   Kind = "vhost"
-	Target  Kind = "target" // a context or a management URL
-	Node         = Kind(resource.Node)
-	Queue        = Kind(resource.Queue)
+	Pattern  Kind = "pattern"
+	Vhost    Kind = "vhost"
+	Target   Kind = "target" // a context or a management URL
+	Node          = Kind(resource.Node)
+	Queue         = Kind(resource.Queue)
+	Exchange      = Kind(resource.Exchange)
 )
 
 // Param is an argument or flag of a command.

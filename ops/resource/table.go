@@ -11,8 +11,8 @@ import (
 type Resource[R any] struct {
 	// Name is the command, and Summary its one line of help.
 	Name, Summary string
-	// Parts are what to observe.
-	Parts []cluster.Part
+	// Parts are what to observe, and Optional those that the list can do without.
+	Parts, Optional []cluster.Part
 	// Rows are also the JSON.
 	Rows func(*cluster.Digest) []R
 	Table[R]

@@ -55,6 +55,9 @@ func (d *Demo) start(ctx context.Context, l *lab.Lab, version string) error {
 	if err := stockPrimary(ctx, d.Primary); err != nil {
 		return err
 	}
+	if err := withChannel(d.Primary.Nodes[0], shopVhost, declareRefunds); err != nil {
+		return err
+	}
 	if err := stockStandby(d.Standby, d.Primary); err != nil {
 		return err
 	}

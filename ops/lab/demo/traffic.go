@@ -23,6 +23,7 @@ func (d *Demo) startTraffic() {
 		d.traffic.Go(func() { stayConnected(ctx, name, urls, w) })
 	}
 	start("storefront", 0, takeOrders())
+	start("returns-portal", 1, requestRefunds)
 	for i, q := range queues {
 		switch {
 		case q.name == stuckQueue:

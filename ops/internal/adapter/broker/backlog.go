@@ -30,10 +30,11 @@ type raceVerdict struct {
 
 type countRow struct {
 	cluster.QueueID
-	Type     cluster.QueueType  `json:"type"`
-	Messages cluster.Opt[int64] `json:"messages"`
-	Ready    cluster.Opt[int64] `json:"messages_ready"`
-	Unacked  cluster.Opt[int64] `json:"messages_unacknowledged"`
+	Type      cluster.QueueType  `json:"type"`
+	Messages  cluster.Opt[int64] `json:"messages"`
+	Ready     cluster.Opt[int64] `json:"messages_ready"`
+	Unacked   cluster.Opt[int64] `json:"messages_unacknowledged"`
+	consumers cluster.Opt[int64]
 	// countedBy is the node whose exporter gave the row. A former leader can go on reporting.
 	countedBy string
 }
@@ -43,25 +44,25 @@ func (r *countRow) ofFormerLeader(q *cluster.Queue) bool {
 }
 
 // counts reads the backlogs from the cheaper source, sorted by queue.
-func (c queuesAPI) counts(ctx context.Context, vhost string) (rows []countRow, err error) {
+func (c queuesAPI) counts(ctx context.Context, want cluster.Want) (rows []countRow, err error) {
 	switch verdict := c.verdict.Load(); {
 	case verdict == nil || time.Since(verdict.decided) >= verdictLifetime:
-		rows, err = c.raceForCounts(ctx, vhost)
+		rows, err = c.raceForCounts(ctx, want)
 	case verdict.exporters != nil:
-		if rows, err = c.metrics.scrape(ctx, verdict.exporters, vhost); err == nil || ctx.Err() != nil {
+		if rows, err = c.metrics.scrape(ctx, verdict.exporters, want); err == nil || ctx.Err() != nil {
 			break
 		}
 		c.verdict.Store(&raceVerdict{decided: time.Now()})
 		fallthrough
 	default:
-		rows, err = c.listCounts(ctx, vhost)
+		rows, err = c.listCounts(ctx, want)
 	}
 	slices.SortFunc(rows, func(a, b countRow) int { return a.Compare(b.QueueID) })
 	return rows, err
 }
 
 // raceForCounts lets Prometheus overtake a listing that is slow. The broker drops a request whose client has gone.
-func (c queuesAPI) raceForCounts(ctx context.Context, vhost string) ([]countRow, error) {
+func (c queuesAPI) raceForCounts(ctx context.Context, want cluster.Want) ([]countRow, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type finish struct {
@@ -71,12 +72,12 @@ func (c queuesAPI) raceForCounts(ctx context.Context, vhost string) ([]countRow,
 	}
 	finishes := make(chan finish, 2)
 	go func() {
-		rows, err := c.listCounts(ctx, vhost)
+		rows, err := c.listCounts(ctx, want)
 		finishes <- finish{rows: rows, err: err}
 	}()
 	rival := time.AfterFunc(raceAfter, func() {
 		if exporters, err := c.metrics.findExporters(ctx); err == nil {
-			if rows, err := c.metrics.scrape(ctx, exporters, vhost); err == nil {
+			if rows, err := c.metrics.scrape(ctx, exporters, want); err == nil {
 				finishes <- finish{rows: rows, exporters: exporters}
 			}
 		}
@@ -88,8 +89,8 @@ func (c queuesAPI) raceForCounts(ctx context.Context, vhost string) ([]countRow,
 	return first.rows, first.err
 }
 
-func (c queuesAPI) listCounts(ctx context.Context, vhost string) ([]countRow, error) {
-	rows, err := list(ctx, c.api, within("queues", vhost)+totalsQuery, same[countRow])
+func (c queuesAPI) listCounts(ctx context.Context, want cluster.Want) ([]countRow, error) {
+	rows, err := list(ctx, c.api, within("queues", want.Vhost)+totalsQuery, same[countRow])
 	if err != nil {
 		return nil, absentIsEmpty(err)
 	}
@@ -103,6 +104,9 @@ func (c queuesAPI) listCounts(ctx context.Context, vhost string) ([]countRow, er
 		_ = c.Get(ctx, queuePath(row.QueueID)+"?"+countColumns, row) // its count stays unknown
 		return nil, nil
 	})
+	if want.ConsumerCounts {
+		c.addConsumers(ctx, want.Vhost, rows)
+	}
 	return rows, err
 }
 
@@ -120,6 +124,9 @@ func withCounts(queues []cluster.Queue, counts []countRow) []cluster.Queue {
 			row = counts[0]
 		}
 		q.Messages, q.Ready, q.Unacked = row.Messages, row.Ready, row.Unacked
+		if row.consumers.Known && q.Reports() {
+			q.Consumers = row.consumers
+		}
 	}
 	return queues
 }

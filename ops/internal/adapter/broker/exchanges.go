@@ -47,7 +47,7 @@ func (c exchangesAPI) ExchangeNames(ctx context.Context, vhost, prefix string) (
 // Exchange reads one exchange with its traffic; "" is the default exchange.
 func (c exchangesAPI) Exchange(ctx context.Context, vhost, name string) (cluster.Exchange, error) {
 	var row exchangeRow
-	err := c.Get(ctx, Path("exchanges", vhost, cmp.Or(name, "amq.default")), &row)
+	err := c.Get(ctx, Path("exchanges", vhost, cmp.Or(name, cluster.DefaultExchange)), &row)
 	return row.exchange(), err
 }
 

@@ -52,7 +52,7 @@ func (c *Client) Read(
 		queues, err := c.Queues(ctx, want.Vhost)
 		return func(s *cluster.Snapshot) { s.Queues = keepCounts(queues, s.Queues) }, err
 	case cluster.PartBacklog:
-		counts, err := c.counts(ctx, want.Vhost)
+		counts, err := c.counts(ctx, want)
 		return func(s *cluster.Snapshot) { s.Queues = withCounts(s.Queues, counts) }, err
 	case cluster.PartQueueStats:
 		details, err := c.queueStats(ctx, want.Vhost)
@@ -81,6 +81,9 @@ func (c *Client) Read(
 	case cluster.PartPublishers:
 		publishers, err := c.publishers(ctx, want.Vhost)
 		return func(s *cluster.Snapshot) { s.Publishers = publishers }, err
+	case cluster.PartUnroutable:
+		unroutable, err := c.unroutable(ctx, want.Vhost, known.Unroutable)
+		return func(s *cluster.Snapshot) { s.Unroutable = unroutable }, err
 	case cluster.PartChannels:
 		channels, err := list(ctx, c.api, ofVhost(want.Vhost, "channels"), (*channelRow).channel)
 		return func(s *cluster.Snapshot) { s.Channels = channels }, absentIsEmpty(err)
@@ -116,6 +119,12 @@ func Recorded(previous cluster.Reading, started time.Time, err error) cluster.Re
 // statsGrace is the least time that counts get once the queues are listed. Beside a frozen node they hang for a minute.
 const statsGrace = 10 * time.Second
 
+// hangable are the parts that are given up after statsGrace.
+var hangable = []cluster.Part{
+	cluster.PartBacklog, cluster.PartTraffic, cluster.PartVhostStates,
+	cluster.PartUnroutable,
+}
+
 var errNoCounts = errors.New("the counts did not come; a node may be frozen")
 
 // Observe reads the wanted parts at once. A part that fails is marked in the
@@ -145,7 +154,7 @@ func (c *Client) ReadParts(
 	for i, part := range parts {
 		wg.Go(func() {
 			ctx := ctx
-			if part == cluster.PartBacklog || part == cluster.PartTraffic || part == cluster.PartVhostStates {
+			if slices.Contains(hangable, part) {
 				ctx = countsCtx
 			}
 			if part == cluster.PartSlowHealth {

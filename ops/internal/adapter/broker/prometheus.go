@@ -110,31 +110,39 @@ func (e exporter) parse(body io.Reader, prefix string) (samples []sample, err er
 }
 
 // scrape reads the backlogs from every exporter.
-func (c metricsAPI) scrape(ctx context.Context, exporters []exporter, vhost string) (rows []countRow, err error) {
+func (c metricsAPI) scrape(ctx context.Context, exporters []exporter, want cluster.Want) (rows []countRow, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 	path := "/metrics/detailed?family=queue_coarse_metrics"
-	if vhost != "" {
-		path += "&vhost=" + url.QueryEscape(vhost)
+	if want.ConsumerCounts {
+		path += "&family=queue_consumer_count"
 	}
-	scraped, err := c.scrapeAll(ctx, exporters, path, "rabbitmq_detailed_queue_messages")
+	if want.Vhost != "" {
+		path += "&vhost=" + url.QueryEscape(want.Vhost)
+	}
+	scraped, err := c.scrapeAll(ctx, exporters, path, "rabbitmq_detailed_queue_")
 	if err != nil {
 		return nil, err
 	}
 	for i, samples := range scraped {
 		index := map[string]int{}
 		for _, s := range samples {
+			if s.metric != "consumers" && !strings.HasPrefix(s.metric, "messages") {
+				continue
+			}
 			if _, seen := index[s.labels]; !seen {
 				index[s.labels] = len(rows)
 				id := cluster.QueueID{Vhost: labelValue(s.labels, "vhost"), Name: labelValue(s.labels, "queue")}
 				rows = append(rows, countRow{QueueID: id, countedBy: exporters[i].identity["rabbitmq_node"]})
 			}
 			switch row := &rows[index[s.labels]]; s.metric {
-			case "":
+			case "consumers":
+				row.consumers = cluster.Known(s.value)
+			case "messages":
 				row.Messages = cluster.Known(s.value)
-			case "_ready":
+			case "messages_ready":
 				row.Ready = cluster.Known(s.value)
-			case "_unacked":
+			case "messages_unacked":
 				row.Unacked = cluster.Known(s.value)
 			}
 		}

@@ -25,7 +25,7 @@ func (c exchangesAPI) publishers(ctx context.Context, vhost string) ([]cluster.P
 				Channel cluster.Opt[channelDetails] `json:"channel_details"`
 			} `json:"incoming"`
 		}
-		err := c.Get(ctx, Path("exchanges", x.Vhost, cmp.Or(x.Name, "amq.default")), &row)
+		err := c.Get(ctx, Path("exchanges", x.Vhost, cmp.Or(x.Name, cluster.DefaultExchange)), &row)
 		for _, in := range row.Incoming {
 			if from := in.Channel.Value; from.Connection != "" {
 				found = append(found, cluster.Publisher{

@@ -44,7 +44,7 @@ func (c queuesAPI) shownRates(ctx context.Context, want cluster.Want, known *clu
 		}
 	}
 	if len(paths) > Concurrency/2 && known.Has(cluster.PartQueues) && len(known.Queues) <= fewQueues {
-		return c.allRates(ctx, "")
+		return c.allRates(ctx, want.Vhost)
 	}
 	keepSince := started.Add(-ratesKept)
 	if slices.Contains(want.Parts, cluster.PartRates) {

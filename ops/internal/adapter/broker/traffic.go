@@ -82,7 +82,11 @@ func (c nodesAPI) traffic(ctx context.Context, history []cluster.TrafficSample) 
 }
 
 func overviewWithSamples(age, step time.Duration) string {
-	return fmt.Sprintf("overview?msg_rates_age=%.0f&msg_rates_incr=%.0f", age.Seconds(), step.Seconds())
+	return "overview" + samplesQuery(age, step)
+}
+
+func samplesQuery(age, step time.Duration) string {
+	return fmt.Sprintf("?msg_rates_age=%.0f&msg_rates_incr=%.0f", age.Seconds(), step.Seconds())
 }
 
 func (r *trafficRow) traffic() cluster.Traffic {

@@ -59,7 +59,9 @@ func (e *Env) snapshot(ctx context.Context, want cluster.Want, needed []cluster.
 	}
 	s := e.Watched.Snapshot
 	for _, part := range needed {
-		if complete := e.Recorded() && !s.TakenAt.IsZero(); !s.Has(part) && s.Readings[part].Error == "" && !complete {
+		reading, complete := s.Readings[part], e.Recorded() && !s.TakenAt.IsZero()
+		elsewhere := reading.Vhost != "" && reading.Vhost != want.Vhost // read for the screen before
+		if elsewhere || !s.Has(part) && reading.Error == "" && !complete {
 			return nil, Pending(part)
 		}
 	}

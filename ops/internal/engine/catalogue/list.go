@@ -29,7 +29,7 @@ func (l *listing[R]) Read(ctx context.Context, env *Env) (*resource.Report, erro
 			return l.vhost != "" && l.Ref(row).Vhost != l.vhost
 		})
 		return &resource.Report{List: l.Of(rows), JSON: rows, About: resource.ClusterRef(d.Snapshot)}, nil
-	})
+	}, l.Optional...)
 }
 
 // Memo keeps a report that is costly to make, until one of its parts has been read again.

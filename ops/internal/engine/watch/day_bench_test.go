@@ -44,7 +44,7 @@ func BenchmarkADayOfPolls(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
-				w.apply(part, patch, time.Now(), 0, nil)
+				w.apply(part, "", patch, time.Now(), 0, nil)
 			}
 		}
 		var memory runtime.MemStats

@@ -41,6 +41,8 @@ var usual = map[cluster.Part]time.Duration{
 	cluster.PartExchanges:    5 * time.Second,
 	cluster.PartBindings:     10 * time.Second,
 	cluster.PartSessions:     5 * time.Second,
+	cluster.PartPublishers:   10 * time.Second,
+	cluster.PartUnroutable:   10 * time.Second,
 	cluster.PartUsers:        30 * time.Second,
 	cluster.PartLimits:       10 * time.Second,
 	cluster.PartFeatureFlags: time.Minute,
@@ -85,8 +87,8 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 			rest(ctx, leastRest/4, nil)
 			continue
 		}
-		started := time.Now()
-		patch, err := w.source.Read(ctx, p.part, w.wantFor(p.part), w.Latest())
+		started, want := time.Now(), w.wantFor(p.part)
+		patch, err := w.source.Read(ctx, p.part, want, w.Latest())
 		if ctx.Err() != nil {
 			return
 		}
@@ -100,7 +102,7 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 		default:
 			previous = took
 		}
-		w.apply(p.part, patch, started, every, err)
+		w.apply(p.part, want.Vhost, patch, started, every, err)
 		least := leastRest
 		if p.part == cluster.PartShownRates {
 			least = scrollRest

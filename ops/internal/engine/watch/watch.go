@@ -29,6 +29,7 @@ var Always = []cluster.Part{
 	cluster.PartPolicies, cluster.PartRecords,
 	cluster.PartEndpoints, cluster.PartHealth, cluster.PartSlowHealth, cluster.PartReach, cluster.PartFeatureFlags,
 	cluster.PartVhostStates,
+	cluster.PartUnroutable,
 }
 
 // Watcher polls one cluster. None of its methods waits for the network.
@@ -161,7 +162,9 @@ func (w *Watcher) wantFor(part cluster.Part) cluster.Want {
 	return w.want
 }
 
-func (w *Watcher) apply(part cluster.Part, patch cluster.Patch, started time.Time, every time.Duration, err error) {
+func (w *Watcher) apply(
+	part cluster.Part, vhost string, patch cluster.Patch, started time.Time, every time.Duration, err error,
+) {
 	w.applying.Lock()
 	defer w.applying.Unlock()
 	previous := w.Latest()
@@ -169,6 +172,12 @@ func (w *Watcher) apply(part cluster.Part, patch cluster.Patch, started time.Tim
 	next.TakenAt, next.Readings = w.now(), maps.Clone(previous.Readings)
 	reading := broker.Recorded(next.Readings[part], started, err)
 	reading.Every, reading.Aside = every, !slices.Contains(Always, part)
+	if err != nil && reading.Vhost != "" && reading.Vhost != vhost {
+		reading.At = time.Time{} // what was read is of another vhost
+	}
+	if err == nil || reading.At.IsZero() {
+		reading.Vhost = vhost
+	}
 	next.Readings[part] = reading
 
 	switch {

@@ -20,7 +20,10 @@ func init() {
 	})
 }
 
-type queueDetails struct{ id cluster.QueueID }
+type queueDetails struct {
+	id   cluster.QueueID
+	dead deadLetters
+}
 
 func (r *queueDetails) Params() []command.Param { return command.QueueArg(&r.id) }
 
@@ -42,10 +45,14 @@ func (r *queueDetails) Read(ctx context.Context, env *catalogue.Env) (*resource.
 	report.About = resource.QueueRef(r.id)
 	report.Lead = new(command.Request("why", "queue", r.id.Name, "vhost", r.id.Vhost))
 	report.Say(v.summary())
+	report.Links = []resource.Link{{
+		Key: resource.Open, Label: "consumers", Request: command.Request("consumers", "queue", q.Name, "vhost", q.Vhost),
+	}}
 	v.members(report.Section("Members"))
 	report.Section("Backlog").Say(v.backlog(), v.flow()).Add(v.chart()...)
 	v.consumers(report.Section("Consumers"))
 	v.bindings(report.Section("Bindings"))
+	r.dead.add(report, env, d, q)
 	v.policy(report.Section("Arguments and policy"))
 	return report, nil
 }

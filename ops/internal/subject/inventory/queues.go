@@ -2,6 +2,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ type queueRow = *cluster.QueueRow
 
 type queueList struct {
 	vhost, node, risk string
-	own               bool
+	own, rates        bool
 
 	// rows are kept for as long as the survey that they were picked from.
 	survey *cluster.Survey
@@ -33,6 +34,7 @@ type queueList struct {
 func (l *queueList) Params() []command.Param {
 	return []command.Param{
 		command.VhostFilter(&l.vhost),
+		{Name: "rates", Into: &l.rates, Help: "add the messages a second in and out, which cost the broker far more"},
 		{Name: "node", Into: &l.node, Hidden: true}, {Name: "risk", Into: &l.risk, Hidden: true},
 		{Name: "own", Into: &l.own, Hidden: true},
 	}
@@ -40,13 +42,17 @@ func (l *queueList) Params() []command.Param {
 
 func (l *queueList) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
 	parts := []cluster.Part{cluster.PartQueues, cluster.PartBacklog, cluster.PartNodes}
-	d, err := env.Look(ctx, cluster.Want{Parts: parts, Vhost: l.vhost})
+	if l.rates {
+		parts = append(parts, cluster.PartOverview, cluster.PartRates)
+	}
+	counted := env.Format == resource.AsJSON && !l.rates // the rates come with them
+	d, err := env.Look(ctx, cluster.Want{Parts: parts, Vhost: l.vhost, ConsumerCounts: counted})
 	if err != nil {
 		return nil, err
 	}
 	r := &resource.Report{About: resource.ClusterRef(d.Snapshot)}
 	if env.Format == resource.AsJSON {
-		r.JSON = slice.Map(d.Queues, func(q cluster.Queue) queueDocument { return describeQueue(d.Snapshot, &q) })
+		r.JSON = slice.Map(d.Queues, func(q cluster.Queue) queueDocument { return describeQueue(d.Snapshot, &q, l.rates) })
 		return r, nil
 	}
 	if l.survey != d.Survey {
@@ -98,7 +104,7 @@ func (l *queueList) pick(d *cluster.Digest, fold bool) {
 func (l *queueList) table(d *cluster.Digest, live bool) resource.Table[queueRow] {
 	folded, members := l.folded, newMemberGrid(d, live)
 	table := resource.Table[queueRow]{
-		Order: "risk", Dense: live, Empty: "There are no queues here.", Columns: queueColumns(d, members, live),
+		Order: "risk", Dense: live, Empty: "There are no queues here.", Columns: queueColumns(d, members, live || l.rates),
 		Search: func(r queueRow) string { return r.Search },
 		Ref: func(r queueRow) resource.Ref {
 			if r == folded {
@@ -144,7 +150,7 @@ func (l *queueList) table(d *cluster.Digest, live bool) resource.Table[queueRow]
 	return table
 }
 
-func queueColumns(d *cluster.Digest, members memberGrid, live bool) []resource.Column[queueRow] {
+func queueColumns(d *cluster.Digest, members memberGrid, withRates bool) []resource.Column[queueRow] {
 	type count = cluster.Opt[int64]
 	vhost := resource.Text("VHOST", text.Dim, func(r queueRow) string { return r.Vhost }).Shrinks(6)
 	name := resource.Name("QUEUE", func(r queueRow) string { return r.Name })
@@ -155,7 +161,7 @@ func queueColumns(d *cluster.Digest, members memberGrid, live bool) []resource.C
 	name.Rank = func(r queueRow) int { return int(r.ByName) }
 	spare.Rank = func(r queueRow) int { return int(spare.Value(r).Or(99)) }
 	var rates []resource.Column[queueRow]
-	if live {
+	if withRates {
 		rates = []resource.Column[queueRow]{
 			resource.Figures("IN", text.PerSecond, func(r queueRow) cluster.Opt[float64] { return d.Rates[r.QueueID].In }),
 			resource.Figures("OUT", text.PerSecond, func(r queueRow) cluster.Opt[float64] { return d.Rates[r.QueueID].Out }),
@@ -235,13 +241,25 @@ type queueDocument struct {
 	Messages cluster.Opt[int64]  `json:"messages"`
 	Ready    cluster.Opt[int64]  `json:"ready"`
 	Unacked  cluster.Opt[int64]  `json:"unacked"`
-	Risk     string              `json:"risk,omitempty"`
+	// Held are neither ready nor unacknowledged: dead letters that no queue has taken, and retries that are not due.
+	Held      cluster.Opt[int64]    `json:"held"`
+	Consumers cluster.Opt[int64]    `json:"consumers"`
+	In        *cluster.Opt[float64] `json:"in,omitempty"`
+	Out       *cluster.Opt[float64] `json:"out,omitempty"`
+	Risk      string                `json:"risk,omitempty"`
 }
 
-func describeQueue(s *cluster.Snapshot, q *cluster.Queue) queueDocument {
+func describeQueue(s *cluster.Snapshot, q *cluster.Queue, withRates bool) queueDocument {
 	trouble, health := s.Assess(q)
 	d := queueDocument{
 		QueueID: q.QueueID, Type: q.Type, Messages: q.Messages, Ready: q.Ready, Unacked: q.Unacked, Risk: trouble.String(),
+	}
+	rates := s.Rates[q.QueueID]
+	if d.Consumers = cmp.Or(rates.Consumers, q.Consumers); withRates {
+		d.In, d.Out = &rates.In, &rates.Out
+	}
+	if q.Ready.Known && q.Unacked.Known {
+		d.Held = q.Holdings().Held
 	}
 	if health.HasLeader { // the broker goes on naming a dead one
 		d.Leader = cluster.Known(q.Leader)

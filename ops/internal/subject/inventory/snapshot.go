@@ -74,6 +74,7 @@ func record(ctx context.Context, clusters *observe.Clusters, vhost string) (*clu
 		cluster.PartConnections, cluster.PartUsers, cluster.PartLimits, cluster.PartFeatureFlags, cluster.PartShovels,
 		cluster.PartRecords, cluster.PartTraffic,
 		cluster.PartVhostStates, cluster.PartSessions,
+		cluster.PartUnroutable, cluster.PartPublishers,
 	}}
 	want.Parts = append(want.Parts, watch.Always...)
 	snapshot, err := clusters.Observe(ctx, "", want)

@@ -66,15 +66,9 @@ func init() {
 		moveCondition{id: clientsGoneID, judge: judgeClients})
 }
 
-// onExchange offers an action for a selected exchange. Without a name, some would take every exchange.
+// onExchange offers an action for a selected exchange.
 func onExchange(spec command.Spec) command.Spec {
 	spec.Takes = []resource.Kind{resource.Exchange}
-	spec.Unavailable = func(_ *cluster.Snapshot, ref resource.Ref) string {
-		if ref.Kind == resource.Exchange && ref.Name == "" {
-			return "choose " + defaultExchange + " on the Cutover screen"
-		}
-		return ""
-	}
 	return spec
 }
 

@@ -35,7 +35,7 @@ type cutRequest struct {
 func (r *cutRequest) Params() []command.Param {
 	return append([]command.Param{
 		{Name: "queue", Into: &r.queue, Kind: command.Queue, Positional: true, Help: "the queue"},
-		{Name: "exchange", Into: &r.exchange, Kind: exchangeKind,
+		{Name: "exchange", Into: &r.exchange, Kind: command.Exchange,
 			Help: "cut only from this exchange; with no queue, cut all of its queues"},
 		r.vhostParam(),
 		{Name: "move-backlog", Into: &r.moveBacklog, Common: true,

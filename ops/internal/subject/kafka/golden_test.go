@@ -155,7 +155,7 @@ func TestGoldenDefaultExchange(t *testing.T) {
 	tr.show("verify it", "verify amq.default")
 	tr.show("bridge all", "bridge")
 	tr.show("cut undecided", "cut jobs")
-	tr.choices = accepting(defaultExchange)
+	tr.choices = accepting(cluster.DefaultExchange)
 	tr.run("cut", "cut jobs")
 	tr.choices = nil
 	tr.show("retire", "retire amq.default --retention 0s")

@@ -89,18 +89,8 @@ type Exchange struct {
 
 func (x *Exchange) label() string { return label(x.Vhost, x.Name) }
 
-// defaultExchange is what commands and map files call the exchange without a name.
-const defaultExchange = "amq.default"
-
-// typedName is what people call an exchange, and exchangeName turns that into the broker's name for it.
-func typedName(exchange string) string { return cmp.Or(exchange, defaultExchange) }
-
-func exchangeName(typed string) string {
-	if typed == defaultExchange {
-		return ""
-	}
-	return typed
-}
+// typedName is what people call an exchange.
+func typedName(exchange string) string { return cmp.Or(exchange, cluster.DefaultExchange) }
 
 func label(vhost, exchange string) string {
 	return cluster.QueueID{Vhost: vhost, Name: typedName(exchange)}.String()

@@ -192,7 +192,7 @@ func (l *layoutBuilder) pinRoutes(exchange string, routes Routes) error {
 }
 
 func (l *layoutBuilder) pinExchange(choice MapExchange) error {
-	name := exchangeName(choice.Name)
+	name := cluster.ExchangeName(choice.Name)
 	wanted := Routes{Keys: choice.Keys, Other: choice.Topic, PartitionBy: choice.PartitionBy}
 	x := l.exchange(choice.Vhost, name)
 	switch {

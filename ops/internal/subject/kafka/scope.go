@@ -14,12 +14,9 @@ import (
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
-
-const exchangeKind = command.Kind(resource.Exchange)
 
 // scope is what the requests share: which moves they are about, and where Kafka and the map file are.
 type scope struct {
@@ -38,7 +35,7 @@ type scope struct {
 
 func (s *scope) oneExchange(more ...command.Param) []command.Param {
 	return slices.Concat([]command.Param{
-		{Name: "exchange", Into: &s.exchange, Kind: exchangeKind, Positional: true, Required: true, Help: "the exchange"},
+		{Name: "exchange", Into: &s.exchange, Kind: command.Exchange, Positional: true, Required: true, Help: "the exchange"},
 		s.vhostParam(),
 	}, more, s.setup())
 }
@@ -47,7 +44,7 @@ func (s *scope) anyExchanges(more ...command.Param) []command.Param {
 	vhost := s.vhostParam()
 	vhost.Default, vhost.Help = "", "the vhost (default: / for a named exchange, else all)"
 	return slices.Concat([]command.Param{
-		{Name: "exchange", Into: &s.exchanges, Kind: exchangeKind, Positional: true,
+		{Name: "exchange", Into: &s.exchanges, Kind: command.Exchange, Positional: true,
 			Help: "the exchanges (default: all that are in use)"},
 		vhost,
 	}, more, s.setup())
@@ -145,7 +142,7 @@ func (r *scope) selectMove(o plan.Observation) (*move, error) {
 func (s *selection) narrow(r *scope) error {
 	var named []*move
 	for _, typed := range r.exchanges {
-		i := slices.IndexFunc(s.moves, func(m *move) bool { return m.includes(exchangeName(typed)) })
+		i := slices.IndexFunc(s.moves, func(m *move) bool { return m.includes(cluster.ExchangeName(typed)) })
 		if i < 0 {
 			return plan.BadInput("vhost %q on %s has no exchange %q; `warren kafka plan` lists the exchanges and their vhosts",
 				r.vhost, s.rabbit.Context, typed)

@@ -40,7 +40,7 @@ func (r *verifyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	if err != nil {
 		return p, err
 	}
-	x := m.rabbit.layout.exchange(m.Vhost, exchangeName(r.exchange))
+	x := m.rabbit.layout.exchange(m.Vhost, cluster.ExchangeName(r.exchange))
 	switch {
 	case x == nil || x.Name == "":
 		return p, plan.BadInput("only a bridged exchange can be verified, and %s is not one", label(m.Vhost, r.exchange))
