@@ -73,6 +73,7 @@ func groups() []Group {
 		{Title: "First aid", Bindings: []Binding{
 			bind("clients", "The clients of the selected queue or node", "c"),
 			bind("close-connection", "Open the plan that closes the stuck or selected client", "x"),
+			bind("logs", "Follow the log of the selected node", "l"),
 			bind("advice", "What to do about alarms, a lost majority or a partition", "w"),
 		}},
 		{Title: "Routing", Bindings: []Binding{

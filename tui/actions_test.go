@@ -66,8 +66,8 @@ func TestAFormNamesABadValueAndKeepsIt(t *testing.T) {
 func TestTheOverviewOffersARemedy(t *testing.T) {
 	snapshot := sampleCluster()
 	snapshot.Nodes = append(snapshot.Nodes, sampleNode(5, snapshot.Overview.Version))
-	play(t, snapshot).see("rabbit@mq5 holds no member", "r grow").press("r").see("Members").press("G").
-		see("Same as: warren grow rabbit@mq5")
+	play(t, snapshot).see("rabbit@mq5 holds no member", "r share").press("r").see("Members").press("G").
+		see("Same as: warren share rabbit@mq5")
 }
 
 func TestMarkedRowsFillAnActionIn(t *testing.T) {

@@ -258,7 +258,7 @@ func TestAFilterTypedBeforeTheRowsArriveIsKept(t *testing.T) {
 func TestTheOverviewOfAnOutageClaimsNoMoreThanIsKnown(t *testing.T) {
 	down := sampleCluster()
 	down.Nodes[0], down.Nodes[1] = cluster.Node{Name: "rabbit@mq1"}, cluster.Node{Name: "rabbit@mq2"}
-	play(t, down).resize(160, 45).see("Backlog at least", "1 queue not counted", "mq1 ✕ down 0")
+	play(t, down).resize(160, 45).see("Backlog at least", "1 queue unknown", "mq1 ✕ down 0")
 }
 
 func TestQueuesSortByTheirOwnNameAcrossVhosts(t *testing.T) {

@@ -31,11 +31,14 @@ type List struct {
 func (l *List) Show(rows *resource.List) {
 	old := l.rows
 	selected, had := l.Selected()
+	atEnd := l.cursor >= len(l.shown)-1
 	if l.rows = rows; old == rows || old != nil && rows.Stamp != nil && old.Stamp == rows.Stamp && len(l.Needs()) == 0 {
 		return
 	}
 	l.sort()
-	if had && old.Ref != nil {
+	if rows.Follows && atEnd {
+		l.Move(len(l.shown))
+	} else if had && old.Ref != nil {
 		l.Select(old.Ref(selected))
 	}
 	marks := map[resource.Ref]int{}
@@ -161,6 +164,9 @@ func (l *List) SetFilter(filter string) {
 	if l.rows != nil {
 		l.sift()
 	}
+	if l.rows != nil && l.rows.Follows {
+		l.Move(len(l.shown))
+	}
 }
 
 // Orders are the titles of the columns to sort by, in the order in which the sort key takes them: figures first.
@@ -217,7 +223,8 @@ func (l *List) Clear() bool {
 		return had
 	}
 	row, ok := l.Selected()
-	if l.SetFilter(""); ok {
+	following := l.rows != nil && l.rows.Follows && l.cursor == len(l.shown)-1
+	if l.SetFilter(""); ok && !following {
 		l.cursor = slices.Index(l.shown, int32(row))
 	}
 	return true
@@ -238,6 +245,8 @@ func (l *List) Status() text.Line {
 	}
 	return text.Facts(
 		text.JoinWith(", ", order, text.Dim.If(l.reverse, "reversed")),
+		text.Good.If(l.rows.Follows && l.cursor >= len(l.shown)-1, "following"),
+		text.Warn.If(l.rows.Follows && l.cursor < len(l.shown)-1, "the last row follows"),
 		text.Accent.If(len(l.marks) > 0, text.Number(len(l.marks))+" marked"),
 		text.Dim.Text(count+text.Number(l.rows.Len)),
 	)

@@ -12,6 +12,7 @@ import (
 	_ "github.com/warren/warren/ops/internal/subject/firstaid"
 	_ "github.com/warren/warren/ops/internal/subject/inventory"
 	_ "github.com/warren/warren/ops/internal/subject/kafka"
+	_ "github.com/warren/warren/ops/internal/subject/logs"
 	_ "github.com/warren/warren/ops/internal/subject/maintenance"
 	_ "github.com/warren/warren/ops/internal/subject/membership"
 	_ "github.com/warren/warren/ops/internal/subject/migrate"

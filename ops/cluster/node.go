@@ -14,17 +14,20 @@ import (
 
 // Node is a member of the cluster. One that is down reports no figures.
 type Node struct {
-	Name        string             `json:"name"`
-	Type        string             `json:"type"` // "disc" or "ram"
-	Running     bool               `json:"running"`
-	Drained     bool               `json:"drained"`
-	Partitions  []string           `json:"partitions"` // the nodes that this one is cut off from
-	MemoryAlarm bool               `json:"memory_alarm"`
-	DiskAlarm   bool               `json:"disk_alarm"`
-	MemoryUsed  Opt[int64]         `json:"memory_used"`
-	MemoryLimit Opt[int64]         `json:"memory_limit"`
-	DiskFree    Opt[int64]         `json:"disk_free"`
-	DiskLimit   Opt[int64]         `json:"disk_limit"`
+	Name        string     `json:"name"`
+	Type        string     `json:"type"` // "disc" or "ram"
+	Running     bool       `json:"running"`
+	Drained     bool       `json:"drained"`
+	Partitions  []string   `json:"partitions"` // the nodes that this one is cut off from
+	MemoryAlarm bool       `json:"memory_alarm"`
+	DiskAlarm   bool       `json:"disk_alarm"`
+	MemoryUsed  Opt[int64] `json:"memory_used"`
+	MemoryLimit Opt[int64] `json:"memory_limit"`
+	DiskFree    Opt[int64] `json:"disk_free"`
+	DiskLimit   Opt[int64] `json:"disk_limit"`
+	// Files are the file descriptors, sockets included, and Processes those of Erlang.
+	Files       Quota              `json:"files,omitzero"`
+	Processes   Quota              `json:"processes,omitzero"`
 	Uptime      Opt[time.Duration] `json:"uptime"`            // absent for a node's first seconds
 	Process     string             `json:"process,omitempty"` // its id on its host
 	Version     Version            `json:"version"`
@@ -43,6 +46,26 @@ func (n Node) NearMemoryLimit() bool {
 func (n Node) NearDiskLimit() bool {
 	return n.DiskFree.Known && n.DiskFree.Value < n.DiskLimit.Value+n.DiskLimit.Value/2
 }
+
+// MemoryOver is how far the node is past its memory limit, and negative short of it.
+func (n Node) MemoryOver() Opt[int64] { return difference(n.MemoryUsed, n.MemoryLimit) }
+
+func (n Node) DiskOver() Opt[int64] { return difference(n.DiskLimit, n.DiskFree) }
+
+func difference(a, b Opt[int64]) Opt[int64] {
+	if !a.Known || !b.Known {
+		return Opt[int64]{}
+	}
+	return Known(a.Value - b.Value)
+}
+
+// Quota is how many of something a node uses, of as many as it can have.
+type Quota struct {
+	Used  Opt[int64] `json:"used"`
+	Limit Opt[int64] `json:"limit"`
+}
+
+func (q Quota) Near() bool { return q.Limit.Value > 0 && q.Used.Value*100 >= q.Limit.Value*85 }
 
 func (n Node) State() string {
 	switch {

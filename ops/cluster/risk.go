@@ -56,6 +56,32 @@ func (s *Snapshot) Risks() []Risk { return risksWith(s, queueRisks(s)) }
 // queueRisks are the risks that take a pass over every queue.
 func queueRisks(s *Snapshot) []Risk { return append(troubleRisks(s), balanceRisks(s)...) }
 
+// safeSize is the smallest group that outlives the loss of a node.
+const safeSize = 3
+
+// offerGrowth keeps reconcile for a risk of too few members only where its plan would add one.
+func offerGrowth(s *Snapshot, risk Risk) Risk {
+	serving, grows, streams := len(s.Nodes)-len(s.Absent()), false, true
+	for _, at := range risk.Queues {
+		q, _ := s.Queue(at.QueueID)
+		n := len(q.Members)
+		spare := serving - n // a single one is not taken if it would make the size even
+		streams = streams && q.Type == Stream
+		grows = grows || q.Type == Quorum &&
+			!slices.ContainsFunc(q.Members, func(node string) bool { return !s.Serving(node) }) &&
+			(spare > 1 || spare == 1 && n%2 == 0)
+	}
+	switch {
+	case grows:
+		risk.Args = map[string][]string{"target-group-size": {fmt.Sprint(safeSize)}}
+	case streams:
+		risk.Action, risk.Remedy = "", "Add replicas with rabbitmq-streams add_replica."
+	default:
+		risk.Action, risk.Remedy = "", "Bring back or add nodes, enough for an odd size, and then add members with reconcile."
+	}
+	return risk
+}
+
 // risksWith is Risks for a caller who has kept the queueRisks while queues and nodes stayed as they were.
 func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 	risks := slices.Concat(
@@ -81,7 +107,7 @@ func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 
 // balanceRisks compares each node's leaders with its fair share: an equal part of every queue that it could lead.
 func balanceRisks(s *Snapshot) []Risk {
-	fair, total := map[string]float64{}, 0
+	fair, total, small := map[string]float64{}, 0, false
 	loads := s.Loads(func(q *Queue) bool {
 		if q.Type != Quorum {
 			return false
@@ -90,20 +116,22 @@ func balanceRisks(s *Snapshot) []Risk {
 		for _, node := range live {
 			fair[node] += 1 / float64(len(live))
 		}
-		total++
+		total, small = total+1, small || len(q.Members) < safeSize
 		return true
 	})
 	var risks []Risk
 	worst, worstGap := "", 0.0
+	crowded := slices.ContainsFunc(s.Nodes, func(n Node) bool { return loads[n.Name].Members > 1 })
 	for _, node := range s.Nodes {
 		if !node.Serving() || total == 0 {
 			continue
 		}
-		if loads[node.Name].Members == 0 {
+		// A single queue of a safe size has no member to share.
+		if loads[node.Name].Members == 0 && (small || crowded) {
 			risks = append(risks, Risk{
-				Kind: "node-unused", Severity: Notice, Headline: "unused node", Action: "grow", Node: node.Name,
+				Kind: "node-unused", Severity: Notice, Headline: "unused node", Action: "share", Node: node.Name,
 				Summary: node.Name + " holds no member of any quorum queue",
-				Remedy:  "Give it members with grow, then leaders with rebalance.",
+				Remedy:  "Give it members with share, then leaders with rebalance.",
 			})
 		}
 		gap := float64(loads[node.Name].Leaders) - fair[node.Name]

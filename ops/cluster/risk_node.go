@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/slice"
@@ -19,7 +20,7 @@ func nodeRisks(nodes []Node) (risks []Risk) {
 		for _, n := range nodes {
 			if wrong, summary := test(n); wrong {
 				risk.Node, risk.Summary = n.Name, n.Name+" "+summary
-				risks = append(risks, risk)
+				risks = append(risks, offerRoom(risk, n))
 			}
 		}
 		for i := first; i < len(risks); i++ {
@@ -36,10 +37,14 @@ func nodeRisks(nodes []Node) (risks []Risk) {
 		})
 	add(Risk{Kind: "memory-alarm", Severity: Critical, Headline: "in memory alarm",
 		Remedy: "Every publisher in the cluster is blocked until this node frees memory."},
-		func(n Node) (bool, string) { return n.MemoryAlarm, "has a memory alarm: publishers are blocked" })
+		func(n Node) (bool, string) {
+			return n.MemoryAlarm, "has a memory alarm" + past(n.MemoryOver(), "over") + ": publishers are blocked"
+		})
 	add(Risk{Kind: "disk-alarm", Severity: Critical, Headline: "in disk alarm",
 		Remedy: "Every publisher in the cluster is blocked until this node has more free disk."},
-		func(n Node) (bool, string) { return n.DiskAlarm, "has a disk alarm: publishers are blocked" })
+		func(n Node) (bool, string) {
+			return n.DiskAlarm, "has a disk alarm" + past(n.DiskOver(), "short") + ": publishers are blocked"
+		})
 	add(Risk{Kind: "node-drained", Severity: Warning, Headline: "drained", Action: "revive",
 		Remedy: "It takes no clients and its members do not vote. Revive it when its maintenance is over."},
 		func(n Node) (bool, string) { return n.Running && n.Drained, "is drained" })
@@ -53,7 +58,57 @@ func nodeRisks(nodes []Node) (risks []Risk) {
 			free, limit := text.Bytes(n.DiskFree.Value), text.Bytes(n.DiskLimit.Value)
 			return !n.DiskAlarm && n.NearDiskLimit(), "has " + free + " of disk free; the alarm is at " + limit
 		})
+	add(Risk{Kind: "files-high", Severity: Warning, Headline: "short of file descriptors",
+		Remedy: "At the limit it takes no connection, and queues fail to open their files. " +
+			"Close leaked connections, or raise the limit (LimitNOFILE) and restart the node."},
+		func(n Node) (bool, string) { return n.Files.Near(), uses(n.Files, "file descriptors") })
+	add(Risk{Kind: "processes-high", Severity: Warning, Headline: "short of processes",
+		Remedy: "At the limit the node crashes. Each connection, channel and queue takes a few: " +
+			"close leaked ones, or raise RABBITMQ_MAX_NUMBER_OF_PROCESSES and restart the node."},
+		func(n Node) (bool, string) { return n.Processes.Near(), uses(n.Processes, "Erlang processes") })
 	return risks
+}
+
+func uses(q Quota, what string) string {
+	return "uses " + text.Number(q.Used.Value) + " of its " + text.Number(q.Limit.Value) + " " + what
+}
+
+func past(over Opt[int64], word string) string {
+	if over.Value <= 0 {
+		return ""
+	}
+	return " (" + text.Bytes(over.Value) + " " + word + ")"
+}
+
+// SetLimit is the action that moves a node's memory or disk limit.
+const SetLimit = "set-limit"
+
+// MoreRoom gives the arguments of SetLimit that leave a node room in "memory" or "disk" for a while.
+// Whether the host has that memory is for the plan to check. A disk that is really full has no room to give.
+func (n Node) MoreRoom(resource string) (args map[string][]string, sound bool) {
+	const leastDisk = 1 << 30 // two of the quorum queues' write-ahead logs
+	limit, sound := max(n.MemoryUsed.Value, n.MemoryLimit.Value)/4*5, n.MemoryUsed.Known
+	if resource == "disk" {
+		limit = min(n.DiskFree.Value, n.DiskLimit.Value) / 2
+		sound = limit >= leastDisk
+	}
+	return map[string][]string{resource: {fmt.Sprintf("%dMiB", limit>>20)}, "for": {"2h"}}, sound
+}
+
+// offerRoom adds the next steps to a risk of a node's memory or disk.
+func offerRoom(risk Risk, n Node) Risk {
+	resource, _, _ := strings.Cut(risk.Kind, "-")
+	gain, limited := map[string]string{
+		"memory": " If the host has memory to spare, set-limit gains time.", "disk": " set-limit gains time.",
+	}[resource]
+	if !limited {
+		return risk
+	}
+	if args, sound := n.MoreRoom(resource); sound {
+		risk.Action, risk.Args, risk.Remedy = SetLimit, args, risk.Remedy+gain
+	}
+	risk.Remedy += " why --cluster shows what uses the " + resource + "."
+	return risk
 }
 
 // limitRisks are the alarms that will go off soon at the present rate.
@@ -64,11 +119,11 @@ func limitRisks(nodes []Node) (risks []Risk) {
 			until := trend.Heading(limit)
 			if n.Running && !alarm && until.Known && until.Value < soon &&
 				trend[len(trend)-1].At-trend[0].At >= longEnough.Milliseconds() {
-				risks = append(risks, Risk{
+				risks = append(risks, offerRoom(Risk{
 					Kind: resource + "-limit-soon", Severity: Warning, Headline: resource + " alarm ahead", Node: n.Name,
 					Summary: n.Name + " reaches its " + resource + " limit in " + text.Duration(until.Value) + " at the present rate",
-					Remedy:  blocksAtLimit + " Relieve the queues that use the most.",
-				})
+					Remedy:  blocksAtLimit,
+				}, n))
 			}
 		}
 		add("memory", n.MemoryAlarm, n.MemoryTrend, n.MemoryLimit)

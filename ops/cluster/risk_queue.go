@@ -98,8 +98,7 @@ func (s *Snapshot) MeantToFill(q *Queue) bool {
 
 // fullSize is how many members q should have: three, or its own target, as far as there are nodes.
 func (q *Queue) fullSize(nodes int) int {
-	const smallestSafe = 3
-	return min(max(smallestSafe, int(q.Arguments.Int("x-quorum-target-group-size").Value)), nodes)
+	return min(max(safeSize, int(q.Arguments.Int("x-quorum-target-group-size").Value)), nodes)
 }
 
 func (t Trouble) explain(q *Queue, h Health, nodes int) string {
@@ -161,6 +160,9 @@ func troubleRisks(s *Snapshot) []Risk {
 				Kind: kind.trouble.String(), Severity: kind.trouble.Severity(),
 				Headline: summary, Summary: summary, Remedy: kind.remedy, Action: kind.action, Queues: found[k],
 			})
+			if kind.trouble == Undersized {
+				risks[len(risks)-1] = offerGrowth(s, risks[len(risks)-1])
+			}
 		}
 	}
 	return risks

@@ -47,6 +47,11 @@ func TestRisks(t *testing.T) {
 			[]string{
 				"r@b has a disk alarm: publishers are blocked", "Versions are mixed: 3.13.7 on 1 node and 4.2.5 on 2 nodes",
 			}},
+		"near the limits of files and processes": {func(s *Snapshot) {
+			s.Nodes[0].Files, s.Nodes[1].Files = Quota{Known[int64](900), Known[int64](1024)}, Quota{Known[int64](800),
+				Known[int64](1024)}
+			s.Nodes[2].Processes = Quota{Known[int64](1000), Known[int64](1024)}
+		}, []string{"r@a uses 900 of its 1,024 file descriptors", "r@c uses 1,000 of its 1,024 Erlang processes"}},
 		"a partition": {func(s *Snapshot) { s.Nodes[0].Partitions = []string{"r@b"} }, []string{"r@a is cut off from r@b"}},
 		"a lone member": {
 			func(s *Snapshot) { s.Queues[0].Members = []string{"r@a"} }, []string{"1 queue has too few members"},

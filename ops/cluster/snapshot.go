@@ -22,13 +22,16 @@ const (
 	PartListeners    Part = "listeners"          // of the Overview; they hang beside a frozen node
 	PartTraffic      Part = "traffic"            // of the Overview; it hangs beside a frozen node
 	PartNodes        Part = "nodes"
-	PartQueues       Part = "queues"      // the queue set and its members, without counts
-	PartBacklog      Part = "backlog"     // the counts on Queues; implies PartQueues
-	PartRates        Part = "rates"       // Rates of every queue, to sort or filter by; costly; implies PartQueues
-	PartShownRates   Part = "shown rates" // Rates of the queues in Want.Rates
-	PartQueueStats   Part = "queue stats" // Details of every queue, without consumers, bindings and Raft state; costly
-	PartDetails      Part = "details"     // Details of the queues in Want.Details and Want.Raft
-	PartPolicies     Part = "policies"    // operator policies included
+	PartNodeDetails  Part = "node details" // of the nodes in Want.Nodes; costly
+	PartLogEnds      Part = "log ends"     // of the survivors, where a majority is lost; it takes the node command
+	PartAges         Part = "ages"         // of the queues in Want.Details; it takes the node command
+	PartQueues       Part = "queues"       // the queue set and its members, without counts
+	PartBacklog      Part = "backlog"      // the counts on Queues; implies PartQueues
+	PartRates        Part = "rates"        // Rates of every queue, to sort or filter by; costly; implies PartQueues
+	PartShownRates   Part = "shown rates"  // Rates of the queues in Want.Rates
+	PartQueueStats   Part = "queue stats"  // Details of every queue, without consumers, bindings and Raft state; costly
+	PartDetails      Part = "details"      // Details of the queues in Want.Details and Want.Raft
+	PartPolicies     Part = "policies"     // operator policies included
 	PartVhosts       Part = "vhosts"
 	PartVhostStates  Part = "vhost states" // they hang beside a frozen node
 	PartExchanges    Part = "exchanges"
@@ -54,6 +57,8 @@ type Want struct {
 	Parts []Part
 	// Vhost narrows queues, exchanges, bindings, consumers, channels and connections. Empty is all.
 	Vhost string
+	// Nodes narrows the node details. None is all that run.
+	Nodes []string
 	// Details are the queues to read in full, with consumers and bindings.
 	Details []QueueID
 	// Raft are the quorum queues whose members' Raft state to read.
@@ -107,6 +112,12 @@ type Reading struct {
 	Vhost string `json:"-"`
 }
 
+// Overdue reports whether the data is kept from an earlier reading, since the next has failed or is late.
+func (r Reading) Overdue(now time.Time) bool {
+	const slack = 5 * time.Second
+	return !r.At.IsZero() && (r.Error != "" || r.Every > 0 && now.Sub(r.At) > r.Every+r.Took+slack)
+}
+
 // Endpoint is one management URL, without credentials, and the node behind it if known.
 type Endpoint struct {
 	URL  string `json:"url"`
@@ -135,6 +146,8 @@ type Snapshot struct {
 	Nodes            []Node            `json:"nodes,omitempty"`   // sorted by name
 	Queues           []Queue           `json:"queues,omitempty"`  // sorted by QueueID
 	Details          []QueueDetail     `json:"details,omitempty"` // sorted by QueueID
+	NodeDetails      []NodeDetail      `json:"node_details,omitempty"`
+	LogEnds          []LogEnds         `json:"log_ends,omitempty"` // sorted by QueueID
 	Policies         []Policy          `json:"policies,omitempty"`
 	Vhosts           []Vhost           `json:"vhosts,omitempty"`
 	Exchanges        []Exchange        `json:"exchanges,omitempty"`
@@ -160,6 +173,8 @@ type Snapshot struct {
 	VhostStates map[string]VhostStates `json:"vhost_states,omitempty"`
 	// Rates are those of PartRates and Want.Rates. A recording's come from its Details.
 	Rates map[QueueID]Rates `json:"-"`
+	// ShownAges are those of PartAges.
+	ShownAges map[QueueID]Ages `json:"-"`
 	// Records are warren's global parameters, by their full name ("warren.…").
 	Records map[string]json.RawMessage `json:"records,omitempty"`
 }

@@ -142,6 +142,14 @@ func (t Table) Words() string {
 	return strings.Join(pairs, ", ")
 }
 
+// AtLeast words a sum of messages that lacks some queues: "at least 820 messages · 23 queues unknown".
+func AtLeast(messages int64, unknown int) string {
+	if unknown == 0 {
+		return text.Count(messages, "message")
+	}
+	return "at least " + text.Count(messages, "message") + " · " + text.Count(unknown, "queue") + " unknown"
+}
+
 func Amount(n Opt[int64], noun string) string {
 	if !n.Known {
 		return "an unknown number of " + noun + "s"

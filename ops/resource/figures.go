@@ -101,3 +101,16 @@ func Sparkline(trend cluster.Trend, width int) text.Line {
 	}
 	return text.Accent.Text(string(glyphs))
 }
+
+// MemoryUses is a table of what a node uses its memory for, given the largest use first.
+func MemoryUses(uses []cluster.MemoryUse) []Block {
+	if len(uses) == 0 {
+		return nil
+	}
+	type use = cluster.MemoryUse
+	return []Block{Grid{Table[use]{Columns: []Column[use]{
+		Text("", text.Normal, func(u use) string { return u.Use }),
+		Figures("", text.Bytes, func(u use) cluster.Opt[int64] { return cluster.Known(u.Bytes) }),
+		{Drop: 1, Cell: func(u use) text.Line { return Bar(text.Accent, u.Bytes, uses[0].Bytes, 20) }},
+	}}.Of(uses)}}
+}

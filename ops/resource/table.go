@@ -28,6 +28,8 @@ type Table[R any] struct {
 	Empty string
 	// Order names the order in which the rows are given, such as "risk".
 	Order string
+	// Follows keeps the cursor on the last row while it is there, as rows are added.
+	Follows bool
 	// Dense closes the columns up on a narrow screen, to keep more of them.
 	Dense bool
 	// Search is the lower-case text in which the filter looks; by default every cell. A long list needs it.
@@ -118,7 +120,7 @@ type List struct {
 func (t Table[R]) Of(rows []R) *List {
 	pick := func(indexes []int) []R { return slice.Map(indexes, func(i int) R { return rows[i] }) }
 	l := &List{Len: len(rows), Table: Table[int]{
-		Title: t.Title, Empty: t.Empty, Order: t.Order, Dense: t.Dense,
+		Title: t.Title, Empty: t.Empty, Order: t.Order, Dense: t.Dense, Follows: t.Follows,
 		Ref: at(rows, t.Ref), Search: at(rows, t.Search), Details: at(rows, t.Details), Links: at(rows, t.Links),
 	}}
 	for _, c := range t.Columns {

@@ -24,10 +24,12 @@ type failedCheck struct {
 	Vhosts  []string        `json:"virtual-hosts"`
 	Queues  []checkedQueue  `json:"queues"`
 	Expired []struct {
-		File   string                `json:"certfile"`
-		CAFile string                `json:"cacertfile"`
-		Ends   cluster.Opt[[]string] `json:"certfile_expires_on"`
-		CAEnds cluster.Opt[[]string] `json:"cacertfile_expires_on"`
+		Node, Protocol string
+		Port           int
+		File           string                `json:"certfile"`
+		CAFile         string                `json:"cacertfile"`
+		Ends           cluster.Opt[[]string] `json:"certfile_expires_on"`
+		CAEnds         cluster.Opt[[]string] `json:"cacertfile_expires_on"`
 	} `json:"expired"`
 	Ports     []int    `json:"ports"`
 	Protocols []string `json:"protocols"`

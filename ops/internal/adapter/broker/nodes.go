@@ -11,22 +11,26 @@ import (
 )
 
 type nodeRow struct {
-	Name         string                `json:"name"`
-	Type         string                `json:"type"`
-	Running      bool                  `json:"running"`
-	Drained      cluster.Opt[bool]     `json:"being_drained"`
-	Partitions   cluster.Opt[[]string] `json:"partitions"`
-	MemoryAlarm  cluster.Opt[bool]     `json:"mem_alarm"`
-	DiskAlarm    cluster.Opt[bool]     `json:"disk_free_alarm"`
-	MemoryUsed   cluster.Opt[int64]    `json:"mem_used"`
-	MemoryLimit  cluster.Opt[int64]    `json:"mem_limit"`
-	DiskFree     cluster.Opt[int64]    `json:"disk_free"`
-	DiskLimit    cluster.Opt[int64]    `json:"disk_free_limit"`
-	UptimeMillis cluster.Opt[int64]    `json:"uptime"`
-	Process      cluster.Opt[string]   `json:"os_pid"`
-	Version      cluster.Version       `json:"rabbitmq_version"`
-	Plugins      cluster.Opt[[]string] `json:"enabled_plugins"`
-	Applications []struct {
+	Name           string                `json:"name"`
+	Type           string                `json:"type"`
+	Running        bool                  `json:"running"`
+	Drained        cluster.Opt[bool]     `json:"being_drained"`
+	Partitions     cluster.Opt[[]string] `json:"partitions"`
+	MemoryAlarm    cluster.Opt[bool]     `json:"mem_alarm"`
+	DiskAlarm      cluster.Opt[bool]     `json:"disk_free_alarm"`
+	MemoryUsed     cluster.Opt[int64]    `json:"mem_used"`
+	MemoryLimit    cluster.Opt[int64]    `json:"mem_limit"`
+	DiskFree       cluster.Opt[int64]    `json:"disk_free"`
+	DiskLimit      cluster.Opt[int64]    `json:"disk_free_limit"`
+	FilesUsed      cluster.Opt[int64]    `json:"fd_used"`
+	FilesLimit     cluster.Opt[int64]    `json:"fd_total"`
+	ProcessesUsed  cluster.Opt[int64]    `json:"proc_used"`
+	ProcessesLimit cluster.Opt[int64]    `json:"proc_total"`
+	UptimeMillis   cluster.Opt[int64]    `json:"uptime"`
+	Process        cluster.Opt[string]   `json:"os_pid"`
+	Version        cluster.Version       `json:"rabbitmq_version"`
+	Plugins        cluster.Opt[[]string] `json:"enabled_plugins"`
+	Applications   []struct {
 		Name    string          `json:"name"`
 		Version cluster.Version `json:"version"`
 	} `json:"applications"`
@@ -43,8 +47,10 @@ func (r *nodeRow) node() cluster.Node {
 		Name: r.Name, Type: r.Type, Running: r.Running, Drained: r.Drained.Value,
 		Partitions: append([]string{}, r.Partitions.Value...), MemoryAlarm: r.MemoryAlarm.Value, DiskAlarm: r.DiskAlarm.Value,
 		MemoryUsed: r.MemoryUsed, MemoryLimit: r.MemoryLimit, DiskFree: r.DiskFree, DiskLimit: r.DiskLimit,
-		Uptime:  cluster.Opt[time.Duration]{Value: uptime, Known: r.UptimeMillis.Known},
-		Process: r.Process.Value, Version: r.Version, Plugins: r.Plugins.Value,
+		Files:     cluster.Quota{Used: r.FilesUsed, Limit: r.FilesLimit},
+		Processes: cluster.Quota{Used: r.ProcessesUsed, Limit: r.ProcessesLimit},
+		Uptime:    cluster.Opt[time.Duration]{Value: uptime, Known: r.UptimeMillis.Known},
+		Process:   r.Process.Value, Version: r.Version, Plugins: r.Plugins.Value,
 	}
 }
 

@@ -48,6 +48,9 @@ func (c *Client) Read(
 	case cluster.PartNodes:
 		nodes, err := c.Nodes(ctx)
 		return func(s *cluster.Snapshot) { s.Nodes = nodes }, err
+	case cluster.PartNodeDetails:
+		details := c.nodeDetails(ctx, want.Nodes, known)
+		return func(s *cluster.Snapshot) { s.NodeDetails = details }, nil
 	case cluster.PartQueues:
 		queues, err := c.Queues(ctx, want.Vhost)
 		return func(s *cluster.Snapshot) { s.Queues = keepCounts(queues, s.Queues) }, err

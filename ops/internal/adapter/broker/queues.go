@@ -105,14 +105,14 @@ func (c queuesAPI) Queue(ctx context.Context, id cluster.QueueID) (cluster.Queue
 	return newInterner().queue(&row), err
 }
 
-// keepCounts carries counts and trends over from an older listing. Both are sorted.
+// keepCounts carries counts and trends over from an older listing, but not into a queue's outage. Both are sorted.
 func keepCounts(fresh, old []cluster.Queue) []cluster.Queue {
 	for i := range fresh {
 		q := &fresh[i]
 		for len(old) > 0 && old[0].Compare(q.QueueID) < 0 {
 			old = old[1:]
 		}
-		if len(old) > 0 && old[0].QueueID == q.QueueID {
+		if len(old) > 0 && old[0].QueueID == q.QueueID && (q.Reports() || !old[0].Reports()) {
 			q.Messages, q.Ready, q.Unacked, q.Trend = old[0].Messages, old[0].Ready, old[0].Unacked, old[0].Trend
 		}
 	}

@@ -21,6 +21,14 @@ const (
 	evalLimit  = 30 * time.Second
 )
 
+func init() {
+	RegisterPart(cluster.PartAges,
+		func(ctx context.Context, c *Conn, want cluster.Want, known *cluster.Snapshot) (cluster.Patch, error) {
+			ages, err := c.Ages(ctx, known, want.Details)
+			return func(s *cluster.Snapshot) { s.ShownAges = ages }, err
+		})
+}
+
 // Ages reads how old the oldest message of each quorum queue is, with no effect on any message. known has the
 // overview, the queues and the policies. What could not be read of a queue is unknown, and no error.
 // Without a node command the error is nodecmd.ErrNone.
@@ -77,7 +85,8 @@ func AskQueues[A any](
 			size += len(terms[len(terms)-1]) + 1
 		}
 		var answers []A
-		given := append(append([]string{"[" + strings.Join(terms, ",") + "]"}, args...), fmt.Sprint(evalBudget.Milliseconds()))
+		given := append(append([]string{"[" + strings.Join(terms, ",") + "]"}, args...),
+			fmt.Sprint(evalBudget.Milliseconds()))
 		if err := c.Tools.Eval(ctx, evalLimit, node, &answers, function, given...); err != nil {
 			return all, err
 		} else if len(answers) != len(terms) {

@@ -26,6 +26,8 @@ const (
 // usual are the intervals of the parts that seldom change, or that the broker renews only every 5 s.
 var usual = map[cluster.Part]time.Duration{
 	cluster.PartOverview:     10 * time.Second,
+	cluster.PartNodeDetails:  10 * time.Second,
+	cluster.PartAges:         30 * time.Second,
 	cluster.PartTraffic:      5 * time.Second,
 	cluster.PartRates:        5 * time.Second,
 	cluster.PartShownRates:   5 * time.Second,
@@ -52,6 +54,7 @@ var usual = map[cluster.Part]time.Duration{
 var needs = map[cluster.Part][]cluster.Part{
 	cluster.PartSessions:   {cluster.PartConnections},
 	cluster.PartBacklog:    {cluster.PartQueues},
+	cluster.PartAges:       {cluster.PartQueues, cluster.PartOverview},
 	cluster.PartRates:      {cluster.PartQueues, cluster.PartOverview},
 	cluster.PartShownRates: {cluster.PartQueues, cluster.PartOverview},
 }
@@ -95,7 +98,8 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 		took := time.Since(started)
 		every := interval(p.part, min(took, previous))
 		switch {
-		case errors.Is(err, broker.ErrDenied), errors.Is(err, broker.ErrNoStatistics):
+		case errors.Is(err, broker.ErrDenied), errors.Is(err, broker.ErrNoStatistics),
+			err != nil && p.part == cluster.PartAges: // each attempt starts a command
 			every = deniedAfter
 		case err != nil:
 			every = retryAfter

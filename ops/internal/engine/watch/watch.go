@@ -116,6 +116,7 @@ func (w *Watcher) Focus(want cluster.Want) {
 		selected := !slices.Equal(old.Details, want.Details) || !slices.Equal(old.Raft, want.Raft)
 		scrolled := !slices.Equal(old.Rates, want.Rates)
 		if selected && part == cluster.PartDetails || scrolled && part == cluster.PartShownRates ||
+			!slices.Equal(old.Details, want.Details) && part == cluster.PartAges ||
 			old.Vhost != want.Vhost && !slices.Contains(Always, part) {
 			p.hurry()
 		}

@@ -2,7 +2,6 @@ package firstaid
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -21,13 +20,6 @@ type Outage struct {
 	Remedy    string   `json:"remedy"`
 	// LastResorts are for the operator, in order, if the nodes are gone for good. warren never runs them.
 	LastResorts []LastResort `json:"last_resorts"`
-}
-
-// LastResort is one of the broker's own commands, and its price. There may be no command.
-type LastResort struct {
-	Does     string   `json:"does"`
-	Commands []string `json:"commands,omitempty"`
-	Loses    string   `json:"loses,omitempty"`
 }
 
 func outages(s *cluster.Snapshot) []Outage {
@@ -65,92 +57,60 @@ func outageOf(s *cluster.Snapshot, q *cluster.Queue) Outage {
 			ways += " " + name + " runs, but its member does not: restart the node."
 		}
 	}
-	switch {
-	case o.Needed == 0:
-		o.Remedy = "The broker reports a minority, though enough nodes run. Look for a partition, and ask again shortly."
-	case o.Needed == len(o.Missing):
-		o.Remedy = text.List(o.Missing, 9) + " must return."
-	default:
-		o.Remedy = fmt.Sprintf("Any %d of %s must return.", o.Needed, text.List(o.Missing, 9))
-	}
-	o.Remedy += ways
-	if o.Needed > 0 {
-		o.Remedy += " With the data intact, no confirmed message is lost."
+	o.Remedy = o.mustReturn() + ways + " With the data intact, no confirmed message is lost."
+	if o.Needed == 0 {
+		o.Remedy = "The broker reports a minority, though enough nodes run. " +
+			"Look for a partition, and ask again shortly." + ways
 	}
 	return o
 }
 
-func (o *Outage) lastResorts(s *cluster.Snapshot) []LastResort {
-	running := func(name string) bool { node, _ := s.Node(name); return node.Running }
-	var why string
-	switch version := s.Overview.Version; {
-	case slice.Count(o.Missing, running) >= o.Needed: // nothing is gone
-		return []LastResort{}
-	case len(o.Survivors) == 0:
-		why = "No member is running, so there is no copy to carry on from."
-	case o.Type == cluster.Stream:
-		why = "warren knows no command that forces a stream out of a minority."
-	case version.Known() && !version.AtLeast(3, 12, 0):
-		why = "warren knows no command that forces a queue out of a minority on " + version.String() + "."
-	default:
-		return o.forceShrink(s)
+// metadata is the Type of the metadata store's Outage.
+const metadata cluster.QueueType = "metadata"
+
+// metadataOutage has one element if the cluster keeps its metadata in Khepri, and half its nodes are down.
+func metadataOutage(s *cluster.Snapshot) []Outage {
+	if !halfDown(s) || !s.FlagEnabled("khepri_db").Or(s.Overview.Version.AtLeast(4, 2, 0)) {
+		return nil
 	}
-	return []LastResort{{
-		Does:  why + " What is left is to delete the queue on the broker and declare it again.",
-		Loses: "Every message in it.",
-	}}
+	o := Outage{Type: metadata, Queues: []cluster.QueueID{}, Survivors: slice.Filter(s.NodeNames(), runs(s))}
+	o.Missing, o.Needed = slices.DeleteFunc(s.NodeNames(), runs(s)), cluster.Majority(len(s.Nodes))-len(o.Survivors)
+	if o.Remedy = o.mustReturn(); len(o.Survivors) == 0 {
+		return nil
+	}
+	return []Outage{o}
 }
 
-func (o *Outage) forceShrink(s *cluster.Snapshot) (resorts []LastResort) {
-	node := o.Survivors[0]
-	eval := func(call string) string {
-		return text.Command("rabbitmqctl", "-n", node, "eval", "rabbit_quorum_queue:"+call)
-	}
-	if metadataStopped(s) {
-		resorts = append(resorts, LastResort{
-			Does:     "The metadata store, Khepri, has no majority either. First make this node a cluster of its own.",
-			Commands: []string{text.Command("rabbitmqctl", "-n", node, "force_standalone_khepri_boot")},
-			Loses: "Recent changes to queues, users and policies that this node had not received. " +
-				"Every other node must be reset before it joins again.",
-		})
-	}
-	shrink := LastResort{
-		Does: "Make the member on " + node + " the queue's only one.",
-		Loses: "Confirmed messages that this member had not received; acknowledged ones may come again. " +
-			"The old members must never return with their data. The queue has one copy until you grow it.",
-	}
-	if len(o.Survivors) > 1 {
-		shrink.Does += " Of several survivors, use the one with the highest log index in rabbitmq-queues quorum_status."
-	}
-	const most = 3
-	for _, id := range o.Queues[:min(len(o.Queues), most)] {
-		queue := erlangBinary(id.Vhost) + ", " + erlangBinary(id.Name)
-		shrink.Commands = append(shrink.Commands, eval("force_shrink_member_to_current_member("+queue+")."))
-	}
-	resorts = append(resorts, shrink)
-	if len(o.Queues) > most {
-		resorts = append(resorts, LastResort{
-			Does:     "Repeat that for each queue, or do it to every quorum queue at once.",
-			Commands: []string{eval("force_all_queues_shrink_member_to_current_member().")},
-			Loses:    "The same, and in the queues that still have a majority too.",
-		})
-	}
-	return resorts
+func halfDown(s *cluster.Snapshot) bool {
+	return len(s.Nodes) > 0 && slice.Count(s.NodeNames(), runs(s)) < cluster.Majority(len(s.Nodes))
 }
 
-// metadataStopped reports whether the cluster keeps its metadata in Khepri, and half its nodes are down.
-func metadataStopped(s *cluster.Snapshot) bool {
-	running := slice.Count(s.Nodes, func(n cluster.Node) bool { return n.Running })
-	return len(s.Nodes) > 0 && running < cluster.Majority(len(s.Nodes)) &&
-		s.FlagEnabled("khepri_db").Or(s.Overview.Version.AtLeast(4, 2, 0))
+func runs(s *cluster.Snapshot) func(node string) bool {
+	return func(name string) bool { node, _ := s.Node(name); return node.Running }
 }
 
-var plainName = regexp.MustCompile(`^[\w./:@-]*$`)
-
-// erlangBinary writes any other name as its bytes, so that it can be neither code nor altered on a screen.
-func erlangBinary(name string) string {
-	if plainName.MatchString(name) && text.Redact(name) == name {
-		return `<<"` + name + `">>`
+func (o Outage) mustReturn() string {
+	if o.Needed == len(o.Missing) {
+		return text.List(o.Missing, 9) + " must return."
 	}
-	return text.ErlangBinary(name)
+	return fmt.Sprintf("Any %d of %s must return.", o.Needed, text.List(o.Missing, 9))
 }
+
+// gone reports whether a majority takes a node that is down, and not only those that are drained.
+func (o Outage) gone(s *cluster.Snapshot) bool { return slice.Count(o.Missing, runs(s)) < o.Needed }
+
+// forcible reports whether the broker has a command that makes a survivor the only member.
+func (o Outage) forcible(s *cluster.Snapshot) bool {
+	version := s.Overview.Version
+	return o.gone(s) && len(o.Survivors) > 0 && o.Type != cluster.Stream && (!version.Known() || version.AtLeast(3, 12, 0))
+}
+
+// groups are the Raft groups that it is about.
+func (o Outage) groups() []cluster.QueueID {
+	if o.Type == metadata {
+		return []cluster.QueueID{cluster.MetadataStore}
+	}
+	return o.Queues
+}
+
+func (o Outage) lastResorts(s *cluster.Snapshot) []LastResort { return lastResorts(s, o) }

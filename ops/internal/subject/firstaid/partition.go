@@ -31,6 +31,8 @@ type Side struct {
 	Classic     int                `json:"classic"`
 	Messages    cluster.Opt[int64] `json:"messages"`
 	Connections cluster.Opt[int]   `json:"connections"`
+	// Uncounted is how many queues Messages lacks.
+	Uncounted int `json:"uncounted"`
 }
 
 // partitionOf is nil for a cluster that reports none.
@@ -103,7 +105,9 @@ func (p *Partition) place(q *cluster.Queue) {
 			continue
 		}
 		placed = true
-		side.Messages.Value += q.Messages.Value
+		if side.Messages.Value += q.Messages.Value; !q.Messages.Known {
+			side.Uncounted++
+		}
 	}
 	if q.NeedsMajority() && !placed {
 		p.Stranded++

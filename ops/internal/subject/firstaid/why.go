@@ -45,7 +45,7 @@ func (r *whyRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Re
 			return nil, err
 		}
 		if diagnose(s, r.queue).Has(NoMajority, NoLeader) {
-			s = f.part(ctx, s, cluster.PartFeatureFlags) // the metadata store may need a majority too
+			s = f.ofOutages(ctx, s)
 		} else {
 			s = f.ofConsumers(ctx, f.ofQueue(ctx, s, r.queue), r.queue)
 		}
@@ -89,6 +89,7 @@ func (d Diagnosis) report(onScreen bool) *resource.Report {
 	}
 	if d.Outage != nil {
 		addLastResorts(r, d.Outage.LastResorts)
+		r.Say(text.Dim.If(len(d.Outage.LastResorts) > 0, "`warren why --cluster` has the whole procedure, for every queue."))
 	}
 	r.Links = d.Links()
 	return addNotes(r, d.Notes)
@@ -110,13 +111,4 @@ func addNotes(r *resource.Report, notes []string) *resource.Report {
 		r.Field("Note", text.Plain(note))
 	}
 	return r
-}
-
-func addLastResorts(r *resource.Report, resorts []LastResort) {
-	r.Section("").Say(text.Warn.If(len(resorts) > 0, "Last resort, only if the nodes are gone for good. "+
-		"warren never runs this. Copy the survivor's data directory first."))
-	for _, resort := range resorts {
-		r.Flag(text.Accent, "Do", text.Plain(resort.Does), resource.Code{Language: "sh", Lines: resort.Commands})
-		r.Flag(text.Bad, "Can lose", text.Plain(resort.Loses))
-	}
 }

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -17,10 +16,6 @@ import (
 func init() {
 	catalogue.Report[nodeList](command.Spec{
 		Name: "nodes", Summary: "List the nodes, their load, and whether each is safe to stop",
-	})
-	catalogue.Report[nodeDetails](command.Spec{
-		Name: "node", Summary: "Show a node's load and limits, and whether it is safe to stop", Only: command.Console,
-		Takes: []resource.Kind{resource.Node}, Key: resource.Open, Hint: "details",
 	})
 }
 
@@ -77,7 +72,8 @@ func (l *nodeList) Read(ctx context.Context, env *catalogue.Env) (*resource.Repo
 		return nil, err
 	}
 	table := resource.Table[cluster.Node]{
-		Empty: "The broker lists no nodes.", Order: "name", Details: v.details,
+		Empty: "The broker lists no nodes.", Order: "name",
+		Details: func(n cluster.Node) *resource.Report { return v.details(n, nil) },
 		Columns: append(v.columns(), resource.Column[cluster.Node]{Title: "STOP?", Cell: v.stopWord}),
 		Ref:     func(n cluster.Node) resource.Ref { return resource.NodeRef(n.Name) },
 		Links:   func(cluster.Node) []resource.Link { return []resource.Link{adviceLink} },
@@ -86,30 +82,6 @@ func (l *nodeList) Read(ctx context.Context, env *catalogue.Env) (*resource.Repo
 		table.Columns[0] = resource.Name("NODE", func(n cluster.Node) string { return n.Name })
 	}
 	return &resource.Report{List: table.Of(v.d.Nodes), JSON: slice.Map(v.d.Nodes, v.document)}, nil
-}
-
-type nodeDetails struct {
-	stopJudge
-	node string
-}
-
-func (r *nodeDetails) Params() []command.Param { return []command.Param{command.NodeArg(&r.node)} }
-
-func (r *nodeDetails) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
-	v, err := r.look(ctx, env)
-	if err != nil {
-		return nil, err
-	}
-	name, err := cluster.ResolveNode(v.d.NodeNames(), r.node)
-	if err != nil {
-		return (&resource.Report{Title: r.node}).Problem(err), nil
-	}
-	n, _ := v.d.Node(name)
-	report := v.details(n)
-	report.About, report.Links = resource.NodeRef(name), []resource.Link{
-		{Key: resource.Open, Label: "its queues", Request: command.Request("queues", "node", name)}, adviceLink,
-	}
-	return report, nil
 }
 
 type nodeView struct {
@@ -160,54 +132,6 @@ func (v nodeView) stopWord(n cluster.Node) text.Line {
 		return text.Warn.Text("wait")
 	}
 	return text.Bad.Text("no")
-}
-
-func (v nodeView) details(n cluster.Node) *resource.Report {
-	r := &resource.Report{Title: n.Name}
-	for _, risk := range v.d.Risks {
-		if risk.Node == n.Name {
-			addRisk(r, risk)
-		}
-	}
-	if verdict, judged := v.stop[n.Name]; judged && n.Running {
-		r.Section("Is "+n.Name+" safe to stop now?").Checks(verdict.Checks, 4)
-	}
-	load := v.d.Load[n.Name]
-	r.Section("Load and limits").Field("State", text.Facts(resource.NodeState(n),
-		text.Labelled("version", text.Normal.If(n.Running, version(n.Version).String())),
-		text.Labelled("up", text.Normal.If(n.Running, uptime(n).String()))))
-	r.Field("Queues", text.Plainf("leader of %s · member of %s · only copy of %s",
-		text.Number(load.Leaders), text.Number(load.Members), text.Number(v.d.Homes[n.Name])))
-	if !n.Running {
-		return r
-	}
-	alarm := func(limit cluster.Opt[int64]) text.Line {
-		return text.Labelled("the alarm is at", resource.Figure(limit, text.Bytes))
-	}
-	r.Field("Memory", text.Facts(text.JoinWith(" ", memory(n), memoryBar(n)), alarm(n.MemoryLimit),
-		heading(n.MemoryAlarm, n.MemoryTrend, n.MemoryLimit)))
-	r.Field("Disk", text.Facts(text.Join(disk(n), text.Dim.Text(" free")), alarm(n.DiskLimit),
-		heading(n.DiskAlarm, n.DiskTrend, n.DiskLimit)))
-	r.Field("Plugins", text.Dim.Text(strings.ReplaceAll(strings.Join(n.Plugins, ", "), "rabbitmq_", "")))
-	chart := func(title string, trend cluster.Trend) {
-		if len(trend) > 1 {
-			r.Section(title).Add(resource.Chart{{Tone: text.Accent, Trend: slice.Map(trend, mebibytes)}})
-		}
-	}
-	chart("Memory used, in MiB", n.MemoryTrend)
-	chart("Disk free, in MiB", n.DiskTrend)
-	return r
-}
-
-func mebibytes(s cluster.Sample) cluster.Sample {
-	return cluster.Sample{At: s.At, Value: s.Value >> 20}
-}
-
-// heading says how soon a figure reaches a limit that it is heading for.
-func heading(alarm bool, trend cluster.Trend, limit cluster.Opt[int64]) text.Line {
-	until := trend.Heading(limit)
-	return text.Warn.If(until.Known && !alarm && until.Value < 24*time.Hour,
-		"at the present rate it gets there in "+text.Duration(until.Value))
 }
 
 func memory(n cluster.Node) text.Line {
@@ -267,6 +191,8 @@ type nodeDocument struct {
 	DiskFree    cluster.Opt[int64] `json:"disk_free"`
 	DiskLimit   cluster.Opt[int64] `json:"disk_limit"`
 	DiskAlarm   bool               `json:"disk_alarm"`
+	Files       cluster.Quota      `json:"file_descriptors"`
+	Processes   cluster.Quota      `json:"processes"`
 	SafeToStop  cluster.Opt[bool]  `json:"safe_to_stop"`
 }
 
@@ -276,7 +202,7 @@ func (v nodeView) document(n cluster.Node) nodeDocument {
 	return nodeDocument{
 		n.Name, n.State(), n.Running, n.Drained, append([]string{}, n.Partitions...), n.Version, uptimeSeconds(n),
 		v.counted(load.Leaders), v.counted(load.Members),
-		n.MemoryUsed, n.MemoryLimit, n.MemoryAlarm, n.DiskFree, n.DiskLimit, n.DiskAlarm,
+		n.MemoryUsed, n.MemoryLimit, n.MemoryAlarm, n.DiskFree, n.DiskLimit, n.DiskAlarm, n.Files, n.Processes,
 		cluster.Opt[bool]{Value: verdict.OK, Known: judged && !verdict.Uncounted()},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
@@ -46,19 +47,34 @@ func NewDashboard(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Dia
 }
 
 func backlog(d *cluster.Digest) text.Line {
-	if d.Backlog.Known && d.Uncounted > 0 {
-		return text.Facts(text.Plain("at least "+text.Count(d.Backlog.Value, "message")), uncounted(d))
-	}
-	return resource.Count(cluster.Opt[int64]{Value: d.Backlog.Value, Known: d.Has(cluster.PartQueues) && d.Uncounted == 0},
-		"message")
+	atLeast := text.Normal.If(d.Backlog.Known && d.Uncounted > 0, "at least ")
+	return text.Facts(text.Join(atLeast, resource.Count(messages(d), "message")), uncounted(d))
 }
 
+// messages is the sum of the backlogs that are known. Without any queue to count, that is 0.
+func messages(d *cluster.Digest) cluster.Opt[int64] {
+	return cluster.Opt[int64]{Value: d.Backlog.Value, Known: d.Backlog.Known || d.Has(cluster.PartQueues) &&
+		d.Uncounted == 0}
+}
+
+// uncounted says what the backlogs lack, and how old they are once they are no longer renewed.
 func uncounted(d *cluster.Digest) text.Line {
-	return text.Warn.If(d.Uncounted > 0 && d.Has(cluster.PartBacklog), text.Count(d.Uncounted, "queue")+" not counted")
+	return text.Facts(text.Warn.If(d.Uncounted > 0 &&
+		d.Has(cluster.PartBacklog), text.Count(d.Uncounted, "queue")+" unknown"),
+		countedAt(d, "as of "))
+}
+
+func countedAt(d *cluster.Digest, label string) text.Line {
+	counts := d.Readings[cluster.PartBacklog]
+	return text.Warn.If(counts.Overdue(d.TakenAt), label+counts.At.Format(time.TimeOnly))
 }
 
 func backlogList(d *cluster.Digest) *resource.List {
-	return resource.Table[queueRow]{Empty: "No queue holds a message.", Columns: []resource.Column[queueRow]{
+	empty := "No queue holds a message."
+	if !messages(d).Known || d.Uncounted > 0 {
+		empty = "No queue is known to hold a message."
+	}
+	return resource.Table[queueRow]{Empty: empty, Columns: []resource.Column[queueRow]{
 		resource.Name("", func(r queueRow) string { return r.String() }),
 		resource.Figures("", text.Number, func(r queueRow) cluster.Opt[int64] { return r.Messages }),
 		{Drop: 3, Cell: func(r queueRow) text.Line {

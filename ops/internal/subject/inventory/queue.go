@@ -9,13 +9,14 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
 
 func init() {
 	catalogue.Report[queueDetails](command.Spec{
-		Name: "queue", Summary: "Show a queue's members, backlog, consumers, bindings and policy", Only: command.Console,
+		Name: "queue", Summary: "Show a queue's members, backlog, consumers, bindings and policy",
 		Takes: []resource.Kind{resource.Queue}, Key: resource.Open, Hint: "details",
 	})
 }
@@ -28,28 +29,32 @@ type queueDetails struct {
 func (r *queueDetails) Params() []command.Param { return command.QueueArg(&r.id) }
 
 func (r *queueDetails) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
-	d, err := env.Look(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartQueues}, Details: []cluster.QueueID{r.id}})
+	parts := []cluster.Part{cluster.PartQueues, cluster.PartBacklog, cluster.PartNodes, cluster.PartPolicies}
+	d, err := env.Look(ctx, cluster.Want{Parts: parts, Details: []cluster.QueueID{r.id}})
 	if err != nil {
 		return nil, err
 	}
 	report := &resource.Report{Title: r.id.String()}
 	q, ok := d.Queue(r.id)
-	if !ok {
+	if !ok && env.Watched == nil {
+		_, err := plan.Side{Snapshot: d.Snapshot}.FindQueue(r.id)
+		return nil, err
+	} else if !ok {
 		return report.Say(text.Warn.Textf("There is no queue %s now.", r.id)), nil
 	}
-	if q.Type == cluster.Quorum {
-		env.Wanted.Raft = env.Wanted.Details
+	if d, err = deepen(ctx, env, d, q); err != nil {
+		return nil, err
 	}
 	v := queueView{d, &cluster.QueueRow{Queue: q}}
 	v.Trouble, v.Health = d.Assess(q)
-	report.About = resource.QueueRef(r.id)
+	report.About, report.JSON = resource.QueueRef(r.id), v.document()
 	report.Lead = new(command.Request("why", "queue", r.id.Name, "vhost", r.id.Vhost))
 	report.Say(v.summary())
 	report.Links = []resource.Link{{
 		Key: resource.Open, Label: "consumers", Request: command.Request("consumers", "queue", q.Name, "vhost", q.Vhost),
 	}}
 	v.members(report.Section("Members"))
-	report.Section("Backlog").Say(v.backlog(), v.flow()).Add(v.chart()...)
+	report.Section("Backlog").Say(v.backlog(), v.flow()).Field("Oldest message", v.oldest(env)).Add(v.chart()...)
 	v.consumers(report.Section("Consumers"))
 	v.bindings(report.Section("Bindings"))
 	r.dead.add(report, env, d, q)
@@ -138,6 +143,9 @@ func (v queueView) role(node string, state cluster.MemberState) text.Line {
 
 func (v queueView) backlog() text.Line {
 	detail, readings := v.detail(), v.d.Readings
+	if v.Trouble >= cluster.NoLeader && !v.Messages.Known { // its statistics are from before, or a false 0
+		return text.Dim.Text("the backlog is unknown while the queue is down")
+	}
 	newest := func(detailed, listed cluster.Opt[int64], word string) text.Line {
 		if !detailed.Known || listed.Known && readings[cluster.PartBacklog].At.After(readings[cluster.PartDetails].At) {
 			detailed = listed
@@ -154,6 +162,9 @@ func (v queueView) flow() text.Line {
 		return text.Labelled(label, text.Normal.If(counter.Rate.Known, text.PerSecond(counter.Rate.Value)))
 	}
 	flow := v.detail().Flow
+	if v.Trouble >= cluster.NoLeader {
+		return nil
+	}
 	return text.Facts(rate("published", flow.Publish), rate("delivered", flow.Deliver), rate("acked", flow.Ack),
 		rate("redelivered", flow.Redeliver))
 }

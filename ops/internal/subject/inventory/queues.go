@@ -63,6 +63,7 @@ func (l *queueList) Read(ctx context.Context, env *catalogue.Env) (*resource.Rep
 	}
 	r.List = l.table(d, env.Format == resource.OnScreen).Of(l.rows)
 	r.List.Stamp = d.Survey
+	r.Say(countedAt(d, "The backlogs have not been counted since "))
 	return r, nil
 }
 
@@ -84,15 +85,20 @@ func (l *queueList) pick(d *cluster.Digest, fold bool) {
 	}
 	sum := &cluster.Queue{Messages: cluster.Known[int64](0)}
 	quiet := func(r queueRow) bool { return own(r) && r.Trouble == 0 }
-	n := 0
+	n, unknown := 0, 0
 	for _, r := range l.rows {
 		if quiet(r) {
 			n, sum.Messages.Value = n+1, sum.Messages.Value+r.Messages.Value
-			sum.Messages.Known = sum.Messages.Known && r.Messages.Known
+			if !r.Messages.Known {
+				unknown++
+			}
 		}
 	}
 	if n > 1 {
 		sum.Name = text.Number(n) + " of warren's own"
+		if unknown > 0 {
+			sum.Name, sum.Messages.Known = sum.Name+": "+cluster.AtLeast(sum.Messages.Value, unknown), false
+		}
 		l.folded = &cluster.QueueRow{
 			Queue: sum, ByVhost: int32(len(d.Rows)), ByName: int32(len(d.Rows)),
 			Search: cluster.RecordPrefix + " " + sum.Name,

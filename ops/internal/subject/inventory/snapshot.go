@@ -81,6 +81,11 @@ func record(ctx context.Context, clusters *observe.Clusters, vhost string) (*clu
 	if err != nil || clusters.Recorded() {
 		return snapshot, err
 	}
+	// These rest on the nodes and the queues.
+	later := cluster.Want{Parts: []cluster.Part{cluster.PartNodeDetails, cluster.PartLogEnds}}
+	if snapshot, err = clusters.Extend(ctx, "", snapshot, later); err != nil {
+		return nil, err
+	}
 	ids := maintenance.RaftQueues(snapshot, snapshot.NodeNames()...)
 	raft, err := clusters.MainConn().Broker.Observe(ctx, cluster.Want{Raft: ids[:min(len(ids), recordedRaft)]})
 	for _, read := range raft.Details {

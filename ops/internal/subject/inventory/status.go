@@ -51,7 +51,10 @@ type statusDocument struct {
 	Complete bool             `json:"complete"`
 	Nodes    cluster.Opt[int] `json:"nodes"`
 	Queues   cluster.Opt[int] `json:"queues"`
-	Risks    []cluster.Risk   `json:"risks"`
+	// Messages lacks those of streams, and of the QueuesUnknown, which gave no count.
+	Messages      cluster.Opt[int64] `json:"messages"`
+	QueuesUnknown cluster.Opt[int]   `json:"queues_unknown"`
+	Risks         []cluster.Risk     `json:"risks"`
 }
 
 func newStatusDocument(d *cluster.Digest, risks []cluster.Risk) statusDocument {
@@ -61,6 +64,7 @@ func newStatusDocument(d *cluster.Digest, risks []cluster.Risk) statusDocument {
 		Complete: complete(risks),
 		Nodes:    cluster.Opt[int]{Value: len(d.Nodes), Known: d.Has(cluster.PartNodes)},
 		Queues:   cluster.Opt[int]{Value: len(d.Queues), Known: d.Has(cluster.PartQueues)},
+		Messages: messages(d), QueuesUnknown: cluster.Opt[int]{Value: d.Uncounted, Known: d.Has(cluster.PartQueues)},
 	}
 }
 
