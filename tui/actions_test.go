@@ -66,7 +66,7 @@ func TestAFormNamesABadValueAndKeepsIt(t *testing.T) {
 func TestTheOverviewOffersARemedy(t *testing.T) {
 	snapshot := sampleCluster()
 	snapshot.Nodes = append(snapshot.Nodes, sampleNode(5, snapshot.Overview.Version))
-	play(t, snapshot).see("rabbit@mq5 holds no member", "r share").press("r").see("Members").press("G").
+	play(t, snapshot).see("rabbit@mq5 holds no member", "r share").press("r").see("mq1 mq2 mq3 → mq1 mq3 mq5").press("G").
 		see("Same as: warren share rabbit@mq5")
 }
 
