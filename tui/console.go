@@ -28,7 +28,6 @@ type console struct {
 	watcher *actions.Watcher
 	// cluster is the newest picture, and never nil.
 	cluster   *cluster.Digest
-	triage    triage
 	catalogue []command.Spec
 	keymap    keymap.Map
 	theme     views.Theme
@@ -110,7 +109,6 @@ func (c *console) take(digest *cluster.Digest) {
 }
 
 func (c *console) refresh() {
-	c.triage.refresh(c)
 	c.tabs[c.active].settle(c)
 	c.top().refresh(c)
 }

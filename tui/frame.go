@@ -41,7 +41,7 @@ func (c *console) frame() []string {
 		body = t.Over(append(body, ""), dialog[:min(len(dialog), area.Height)], width)
 	}
 	header := views.Header{
-		Cluster: c.cluster.Snapshot, Risks: c.triage.risks,
+		Cluster: c.cluster.Snapshot, Risks: c.cluster.Risks,
 		Recording: c.session.Recorded(), ReadOnly: c.session.ReadOnly(), Now: c.now(),
 	}
 	return slices.Concat([]string{t.Header(header, width), place}, body)

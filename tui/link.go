@@ -27,7 +27,7 @@ func (c *console) connect(session *actions.Session) error {
 	if !session.Recorded() {
 		c.theme.Color = session.Config().Contexts[session.Target()].Color
 	}
-	c.tabs, c.dialogs, c.triage = c.newTabs(), nil, triage{}
+	c.tabs, c.dialogs = c.newTabs(), nil
 	first := cluster.NewDigest(watcher.Latest())
 	c.take(first)
 	c.spawn(func() { watcher.Run(visit) })

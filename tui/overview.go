@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"context"
 	"slices"
 
 	"github.com/warren/warren/ops/actions"
@@ -11,47 +10,10 @@ import (
 	"github.com/warren/warren/views"
 )
 
-// triage finds the causes that the Overview lists and the header names.
-type triage struct {
-	loader[actions.Causes]
-	// causes and risks are those of the cluster as it was at of.
-	causes  actions.Causes
-	risks   []cluster.Risk
-	of      *cluster.Digest
-	applied int
-}
-
-// offOverview is how many times less often causes are looked for when only the header shows them.
-const offOverview = 4
-
-// refresh asks no more often than the broker renews its statistics.
-func (t *triage) refresh(c *console) {
-	session, now := c.session, c.cluster
-	usual := max(cluster.HistoryStep, now.Readings[cluster.PartBacklog].Every)
-	every := offOverview * usual
-	if _, shown := c.top().(*overview); shown {
-		every = usual
-	}
-	if now.Has(cluster.PartBacklog) && now.Reachable() {
-		t.poll(c, every, func(ctx context.Context) (actions.Causes, error) { return session.Causes(ctx, now.Snapshot), nil })
-	}
-	if t.of == now && t.applied == t.version {
-		return
-	}
-	t.of, t.applied, t.causes = now, t.version, actions.Causes{}
-	// What was found before an outage may be cured by now.
-	if now.Reachable() && c.now().Sub(t.ended) < 2*offOverview*usual {
-		t.causes = t.value
-	}
-	t.risks = t.causes.Risks(now)
-}
-
 type overview struct {
-	board   resource.Dashboard
-	list    views.List
-	of      *cluster.Digest
-	applied int
-	risks   []cluster.Risk
+	board resource.Dashboard
+	list  views.List
+	of    *cluster.Digest
 }
 
 func (*overview) title() string       { return "Overview" }
@@ -64,14 +26,15 @@ func (*overview) want(*console) cluster.Want {
 
 // refresh keeps the cursor at the top if it is there, where the worst arrives, and takes it there for a new crisis.
 func (s *overview) refresh(c *console) {
-	t := &c.triage
-	if s.of == t.of && s.applied == t.applied {
+	if s.of == c.cluster {
 		return
 	}
-	known := func(r cluster.Risk) bool { return r.Kind == t.risks[0].Kind && r.Node == t.risks[0].Node }
-	alarmed := len(t.risks) > 0 && t.risks[0].Severity == cluster.Critical && !slices.ContainsFunc(s.risks, known)
+	risks := c.cluster.Risks
+	known := func(r cluster.Risk) bool { return r.Kind == risks[0].Kind && r.Node == risks[0].Node }
+	alarmed := len(risks) > 0 && risks[0].Severity == cluster.Critical &&
+		(s.of == nil || !slices.ContainsFunc(s.of.Risks, known))
 	toTop := s.list.AtTop() || alarmed
-	s.of, s.applied, s.risks, s.board = t.of, t.applied, t.risks, t.causes.Dashboard(t.of, t.risks)
+	s.of, s.board = c.cluster, actions.Dashboard(c.cluster)
 	if s.list.Show(s.board.Risks); toTop {
 		s.list.Move(-s.list.Len())
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/internal/engine/observe"
+	"github.com/warren/warren/ops/internal/subject/firstaid"
 )
 
 // Options say which cluster a Session is about, and how to reach it and others.
@@ -39,6 +40,9 @@ type Session struct {
 
 // Open checks the options. It touches no network.
 func Open(o Options) (*Session, error) {
+	if o.Recording != nil {
+		firstaid.Diagnose(o.Recording)
+	}
 	clusters, err := observe.Open(observe.Options{
 		Config: o.Config, Context: o.Context, Flags: o.Flags, Recording: o.Recording, Journal: journal.At(o.Journal),
 	})

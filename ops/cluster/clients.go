@@ -99,6 +99,8 @@ type Consumer struct {
 	Active      bool       `json:"active"`
 	Activity    string     `json:"activity,omitempty"` // "up", "single_active", "waiting", "suspected_down"
 	Arguments   Table      `json:"arguments,omitempty"`
+	// Timeout is for how many milliseconds it may hold a message before the broker closes its channel.
+	Timeout Opt[int64] `json:"timeout,omitzero"`
 }
 
 // FindConnections takes the name for the broker's, or else for the one that clients gave themselves.

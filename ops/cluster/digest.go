@@ -26,6 +26,8 @@ type Survey struct {
 	Backlog Opt[int64]
 	// Uncounted is how many queues Backlog lacks.
 	Uncounted int
+	// Marked is true if a queue has a Mark that is worse than a notice.
+	Marked bool
 	// Kinds counts the queues by Queue.Kind.
 	Kinds map[string]int
 	// Load is each node's part in the replicated queues, and Homes counts the others, of which it has the only copy.
@@ -35,6 +37,7 @@ type Survey struct {
 	AllNodes []string
 
 	risks []Risk
+	marks map[QueueID]Mark
 	short map[string]string
 }
 
@@ -46,6 +49,49 @@ type QueueRow struct {
 	Search                    string
 	Trouble                   Trouble
 	Health                    Health
+	// Mark is nil for most queues.
+	Mark *Mark
+}
+
+// Risks are the kinds of the queue's worst trouble and of its mark, the worse first.
+func (r *QueueRow) Risks() (marks []Mark) {
+	if r.Trouble != 0 {
+		marks = append(marks, Mark{r.Trouble.String(), r.Trouble.Severity()})
+	}
+	switch {
+	case r.Mark == nil:
+		return marks
+	case r.Trouble < Degraded && r.Mark.Severity.Rank() >= r.Trouble.Severity().Rank():
+		return append([]Mark{*r.Mark}, marks...)
+	}
+	return append(marks, *r.Mark)
+}
+
+// Urgency orders queues as the list of risks does. It is 0 for one that is not at risk.
+func (r *QueueRow) Urgency() int {
+	urgency := 4 * int(r.Trouble)
+	switch {
+	case r.Mark == nil:
+	case r.Mark.Severity == Notice:
+		urgency++
+	case r.Trouble < Degraded:
+		urgency = 4*int(Degraded) - 1
+	default:
+		urgency += 2
+	}
+	return urgency
+}
+
+// Row is a queue with its health and its mark, without the places in the orders of rows.
+func (d *Digest) Row(q *Queue) *QueueRow { return new(d.Survey.row(d.Snapshot, q)) }
+
+func (v *Survey) row(s *Snapshot, q *Queue) QueueRow {
+	row := QueueRow{Queue: q}
+	row.Trouble, row.Health = s.Assess(q)
+	if mark, ok := v.marks[q.QueueID]; ok {
+		row.Mark = new(mark)
+	}
+	return row
 }
 
 // Kind is the queue's type, or "mirrored".
@@ -61,8 +107,9 @@ func NewDigest(s *Snapshot) *Digest { return (&Digest{}).Next(s) }
 // Next digests a later Snapshot, and does again only what its changes call for.
 func (d *Digest) Next(s *Snapshot) *Digest {
 	next := &Digest{Snapshot: s, Survey: d.Survey, PolicySet: d.PolicySet}
-	if d.Snapshot == nil || !d.holdsFor(s) {
-		next.Survey = newSurvey(s)
+	marked := marks(s, risksWith(s, nil))
+	if d.Snapshot == nil || !d.holdsFor(s) || !maps.Equal(marked, d.marks) {
+		next.Survey = newSurvey(s, marked)
 	}
 	if d.Snapshot == nil || !sameSlice(d.Policies, s.Policies) || d.Overview.Version != s.Overview.Version {
 		next.PolicySet = CompilePolicies(s.Policies, s.Overview.Version)
@@ -78,23 +125,29 @@ func (d *Digest) holdsFor(s *Snapshot) bool {
 		q, ok := s.Queue(detail.QueueID)
 		return ok && detail.Raft != nil && s.Health(q) != d.Health(q)
 	}
+	sameGrowth := func(a, b Verdict) bool { return a.Growth == b.Growth && a.MeantToFill == b.MeantToFill }
 	return sameSlice(d.Queues, s.Queues) && slices.EqualFunc(d.Nodes, s.Nodes, sameState) &&
+		maps.EqualFunc(d.findings().Verdicts, s.findings().Verdicts, sameGrowth) &&
 		!slices.ContainsFunc(d.Details, raftDiffers) && !slices.ContainsFunc(s.Details, raftDiffers)
 }
 
 func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
-func newSurvey(s *Snapshot) *Survey {
+func newSurvey(s *Snapshot, marked map[QueueID]Mark) *Survey {
 	v := &Survey{
-		Rows: make([]*QueueRow, len(s.Queues)), risks: queueRisks(s),
+		Rows: make([]*QueueRow, len(s.Queues)), risks: queueRisks(s), marks: marked,
 		Load: s.Loads((*Queue).Replicated), Homes: map[string]int{}, Kinds: map[string]int{},
 	}
 	rows := make([]QueueRow, len(s.Queues))
 	for i := range s.Queues {
 		q, row := &s.Queues[i], &rows[i]
-		*row = QueueRow{Queue: q, ByVhost: int32(i)}
-		row.Trouble, row.Health = s.Assess(q)
+		*row = v.row(s, q)
+		row.ByVhost = int32(i)
 		row.Search = strings.ToLower(q.String() + " " + q.Kind() + " " + row.Trouble.String())
+		if row.Mark != nil {
+			row.Search += " " + row.Mark.Kind
+			v.Marked = v.Marked || row.Mark.Severity != Notice
+		}
 		v.Rows[i] = row
 		v.count(row)
 	}
@@ -105,7 +158,7 @@ func newSurvey(s *Snapshot) *Survey {
 		row.ByName = int32(i)
 	}
 	slices.SortFunc(v.Rows, func(a, b *QueueRow) int {
-		return cmp.Or(cmp.Compare(b.Trouble, a.Trouble), cmp.Compare(a.ByVhost, b.ByVhost))
+		return cmp.Or(cmp.Compare(b.Urgency(), a.Urgency()), cmp.Compare(a.ByVhost, b.ByVhost))
 	})
 	for _, n := range s.Nodes {
 		if load, ok := v.Load[n.Name]; ok && !n.Running { // a stopped queue still names its last leader

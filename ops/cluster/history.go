@@ -15,10 +15,16 @@ type History struct {
 	// Ready and Unacked are levels, of a queue only.
 	Ready   Trend `json:"ready,omitempty"`
 	Unacked Trend `json:"unacked,omitempty"`
+	// Messages are those two and the held ones together.
+	Messages Trend `json:"messages,omitempty"`
 	// The rest are running totals. Delivered includes redeliveries, gets and AutoAcked.
 	Published   Trend `json:"published,omitempty"`
 	Delivered   Trend `json:"delivered,omitempty"`
 	Redelivered Trend `json:"redelivered,omitempty"`
 	Acked       Trend `json:"acked,omitempty"`
 	AutoAcked   Trend `json:"auto_acked,omitempty"`
+	// Polled are the calls of basic.get, answered or not.
+	Polled Trend `json:"polled,omitempty"`
+	// DeliveredEarlier is Delivered over the last hour, by the minute. It is read only where messages are held.
+	DeliveredEarlier Trend `json:"delivered_earlier,omitempty"`
 }

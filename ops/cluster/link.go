@@ -118,6 +118,14 @@ func (l *Link) Title() string {
 	}
 }
 
+// DownWord is "down", "blocked" or "flapping", for a link that is Down.
+func (l *Link) DownWord() string {
+	if l.State == LinkBlocked || l.State == LinkFlapping {
+		return l.State
+	}
+	return "down"
+}
+
 // Why is the best that is known of why the link is in its state.
 func (l *Link) Why() string { return cmp.Or(l.Cause, l.Reason) }
 

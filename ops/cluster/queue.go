@@ -107,9 +107,11 @@ type Flow struct {
 // the queue by up to the statistics interval, 5 s by default.
 type QueueDetail struct {
 	QueueID
-	Messages        Opt[int64]   `json:"messages"`
-	Ready           Opt[int64]   `json:"ready"`
-	Unacked         Opt[int64]   `json:"unacked"`
+	Messages Opt[int64] `json:"messages"`
+	Ready    Opt[int64] `json:"ready"`
+	Unacked  Opt[int64] `json:"unacked"`
+	// DeadLetters are those that the queue holds until another has taken them.
+	DeadLetters     Opt[int64]   `json:"dead_letters,omitzero"`
 	Bytes           Opt[int64]   `json:"bytes"`
 	Persistent      Opt[int64]   `json:"persistent,omitzero"`
 	PersistentBytes Opt[int64]   `json:"persistent_bytes,omitzero"`
@@ -125,6 +127,7 @@ type QueueDetail struct {
 	ActiveConsumer  string       `json:"active_consumer,omitempty"`
 	Owner           string       `json:"owner,omitempty"`   // the connection of an exclusive queue
 	History         *History     `json:"history,omitempty"` // read only for a diagnosis
+	Ages            *Ages        `json:"ages,omitempty"`    // the same
 
 	Consumers []Consumer `json:"consumers,omitempty"`
 	Bindings  []Binding  `json:"bindings,omitempty"`

@@ -49,6 +49,9 @@ type QueueRisk struct {
 	Detail string `json:"detail"`
 }
 
+// Rank is higher for a worse severity, and 0 for none.
+func (s Severity) Rank() int { return slices.Index([]Severity{Notice, Warning, Critical}, s) + 1 }
+
 // Risks lists what is at risk, worst first. A part that could not be read is a
 // risk too, so that an empty list means that all is well.
 func (s *Snapshot) Risks() []Risk { return risksWith(s, queueRisks(s)) }
@@ -90,6 +93,7 @@ func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 		nodeRisks(s.Nodes),
 		limitRisks(s.Nodes),
 		ofQueues,
+		causeRisks(s),
 		unroutableRisks(s),
 		followerRisks(s),
 		versionRisks(s.Nodes),
@@ -98,10 +102,13 @@ func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 		recordRisks(s),
 	)
 	risks = withoutFalseDowns(s, withFailedChecks(s, risks))
-	order := []Severity{Critical, Warning, Notice}
-	slices.SortStableFunc(risks, func(a, b Risk) int {
-		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
-	})
+	urgency := func(r Risk) int {
+		if r.Kind == Growing.String() { // it comes after the backlogs whose cause is known
+			return 2*r.Severity.Rank() - 1
+		}
+		return 2 * r.Severity.Rank()
+	}
+	slices.SortStableFunc(risks, func(a, b Risk) int { return cmp.Compare(urgency(b), urgency(a)) })
 	return risks
 }
 

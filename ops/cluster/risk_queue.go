@@ -71,7 +71,7 @@ func (s *Snapshot) Assess(q *Queue) (Trouble, Health) {
 	if q.NeedsMajority() && h.Members > 0 && h.Members < q.fullSize(len(s.Nodes)) {
 		trouble |= Undersized
 	}
-	if q.Trend.Growing() && trouble < NoLeader && !s.MeantToFill(q) {
+	if trouble < NoLeader && s.growth(q) > 0 {
 		trouble |= Growing
 	}
 	return trouble, h
@@ -101,13 +101,12 @@ func (q *Queue) fullSize(nodes int) int {
 	return min(max(safeSize, int(q.Arguments.Int("x-quorum-target-group-size").Value)), nodes)
 }
 
-func (t Trouble) explain(q *Queue, h Health, nodes int) string {
+func (t Trouble) explain(s *Snapshot, q *Queue, h Health) string {
 	switch t {
 	case Undersized:
-		return fmt.Sprintf("%s, where %d would fit", text.Count(h.Members, "member"), q.fullSize(nodes))
+		return fmt.Sprintf("%s, where %d would fit", text.Count(h.Members, "member"), q.fullSize(len(s.Nodes)))
 	case Growing:
-		rate := int64(q.Trend.Rate().Value + 0.5)
-		return text.Count(q.Trend[len(q.Trend)-1].Value, "message") + ", up " + text.Number(rate) + " a second"
+		return Amount(q.Messages, "message") + ", up " + text.Number(int64(s.growth(q)+0.5)) + " a second"
 	case Unsynced:
 		return "behind on " + text.List(q.Unsynced, 3)
 	case Unavailable:
@@ -137,7 +136,8 @@ var troubles = []struct {
 		"Do not stop the leader's node until its mirrors are synchronised: their messages would be lost.", ""},
 	{Degraded, "has a member down or behind", "have a member down or behind",
 		"Bring the member back, or replace it with shrink --replace.", ""},
-	{Growing, "has a growing backlog", "have growing backlogs", "Open the queue: its details name the cause.", ""},
+	{Growing, "has a growing backlog", "have growing backlogs",
+		"No cause is known yet. The queue's details, or why, show what its figures say.", ""},
 	{Undersized, "has too few members", "have too few members", "Add members with reconcile or grow.", "reconcile"},
 }
 
@@ -148,7 +148,7 @@ func troubleRisks(s *Snapshot) []Risk {
 		trouble, h := s.Assess(q)
 		for k := 0; trouble != 0 && k < len(troubles); k++ {
 			if kind := troubles[k].trouble; trouble&kind != 0 {
-				found[k] = append(found[k], QueueRisk{q.QueueID, kind.explain(q, h, len(s.Nodes))})
+				found[k] = append(found[k], QueueRisk{q.QueueID, kind.explain(s, q, h)})
 			}
 		}
 	}

@@ -50,6 +50,7 @@ const (
 	PartFederation   Part = "federation links"
 	PartStreams      Part = "stream readers"
 	PartRecords      Part = "records" // with ClusterID
+	PartCauses       Part = "causes"  // Findings; implies CauseParts
 )
 
 // Want says what to read.
@@ -69,6 +70,8 @@ type Want struct {
 	ConsumerCounts bool
 	// Count are the queues whose counts must be fresh. A watcher does not read them.
 	Count Counting
+	// AllCauses has PartCauses examine every queue that could have one, and not only the next few.
+	AllCauses bool
 }
 
 // AllParts lists the wanted parts and those that they imply, each once, in an order in which their patches apply.
@@ -79,6 +82,9 @@ func (w Want) AllParts() []Part {
 	}
 	if slices.Contains(w.Parts, PartBacklog) || slices.Contains(w.Parts, PartRates) {
 		parts = append(parts, PartQueues)
+	}
+	if slices.Contains(w.Parts, PartCauses) {
+		w.Parts = slices.Concat(CauseParts, w.Parts)
 	}
 	for _, part := range w.Parts {
 		if part != PartDetails && !slices.Contains(parts, part) {
@@ -175,6 +181,9 @@ type Snapshot struct {
 	Rates map[QueueID]Rates `json:"-"`
 	// ShownAges are those of PartAges.
 	ShownAges map[QueueID]Ages `json:"-"`
+	// Findings are those of PartCauses. A recording's come from its Details.
+	Findings *Findings `json:"-"`
+
 	// Records are warren's global parameters, by their full name ("warren.…").
 	Records map[string]json.RawMessage `json:"records,omitempty"`
 }

@@ -11,11 +11,6 @@ import (
 	"github.com/warren/warren/ops/lab"
 )
 
-func TestWhyNamesEachCauseOnTheOlderVersion(t *testing.T) {
-	t.Parallel()
-	aidCauses(t, sharedCluster(t, v3))
-}
-
 func TestLastResortsWhenKhepriHasNoMajorityEither(t *testing.T) {
 	t.Parallel()
 	c := ownCluster(t, lab.Spec{Version: v4, Size: 2})

@@ -35,10 +35,11 @@ func aidLoseMajority(t *testing.T, c *testCluster, members []*lab.Node, resorts 
 	c.kill(members[1:]...)
 
 	var d firstaid.Diagnosis
-	w.ok("why", "homeless", "-p", v.Name, "--json").decode(&d)
-	aidCase{name: "homeless", want: firstaid.NoLeader, says: "Its home is " + members[1].Name}.check(t, d)
-	w.ok("why", queue, "-p", v.Name, "--json").decode(&d)
-	aidCase{name: queue, want: firstaid.NoMajority, says: fmt.Sprintf("1 of its %d members", len(members))}.check(t, d)
+	noError(t, verdict{cause: "no-leader", says: "Its home is " + members[1].Name}.
+		check(w.ok("why", "homeless", "-p", v.Name, "--json")))
+	why := w.ok("why", queue, "-p", v.Name, "--json")
+	noError(t, verdict{cause: "no-majority", says: fmt.Sprintf("1 of its %d members", len(members))}.check(why))
+	why.decode(&d)
 	if o := d.Outage; o == nil || o.Needed != 1 || len(o.Missing) != len(members)-1 ||
 		!slices.Contains(o.Missing, members[1].Name) || len(o.LastResorts) != resorts {
 		t.Fatalf("the outage is %+v", o)

@@ -146,6 +146,7 @@ type consumerRow struct {
 	Activity    cluster.Opt[string]         `json:"activity_status"`
 	Arguments   cluster.Table               `json:"arguments"`
 	Channel     cluster.Opt[channelDetails] `json:"channel_details"`
+	Timeout     cluster.Opt[int64]          `json:"consumer_timeout"`
 }
 
 // channelDetails is how the broker names the channel of a consumer or a publisher.
@@ -166,6 +167,7 @@ func (r *consumerRow) consumer() cluster.Consumer {
 		Queue: r.Queue, Tag: r.Tag, Channel: channel.Name, Connection: channel.Connection, User: channel.User,
 		Node: channel.Node, PeerHost: channel.PeerHost.Value, Prefetch: r.Prefetch, AckRequired: r.AckRequired,
 		Exclusive: r.Exclusive, Active: r.Active.Or(true), Activity: r.Activity.Value, Arguments: r.Arguments,
+		Timeout: r.Timeout,
 	}
 }
 
@@ -181,6 +183,16 @@ func (r *channelRow) withHistory() cluster.Channel {
 	return channel
 }
 
+// AllClients is ClientsOf for a whole vhost.
+func (c clientsAPI) AllClients(ctx context.Context, vhost string) ([]cluster.Channel, []cluster.Connection, error) {
+	channels, err := c.ChannelsWithHistory(ctx, vhost)
+	if err != nil {
+		return nil, nil, err
+	}
+	connections, err := c.DescribedConnections(ctx, vhost)
+	return channels, connections, err
+}
+
 // ClientsOf reads the channels and connections of one queue's consumers, and
 // leaves out those that have no figures yet.
 func (c clientsAPI) ClientsOf(
@@ -189,12 +201,7 @@ func (c clientsAPI) ClientsOf(
 	// Past this many, two listings cost the broker less than a request for each.
 	const mostSingly = 40
 	if len(consumers) > mostSingly {
-		channels, err := c.ChannelsWithHistory(ctx, vhost)
-		if err != nil {
-			return nil, nil, err
-		}
-		connections, err := c.DescribedConnections(ctx, vhost)
-		return channels, connections, err
+		return c.AllClients(ctx, vhost)
 	}
 	var channelPaths, connectionPaths []string
 	for _, consumer := range consumers {

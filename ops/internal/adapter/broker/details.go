@@ -5,12 +5,14 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
 type detailRow struct {
 	countRow
 	Bytes           cluster.Opt[int64]                 `json:"message_bytes"`
+	DeadLetters     cluster.Opt[int64]                 `json:"messages_dlx"`
 	Persistent      cluster.Opt[int64]                 `json:"messages_persistent"`
 	PersistentBytes cluster.Opt[int64]                 `json:"message_bytes_persistent"`
 	ReadyBytes      cluster.Opt[int64]                 `json:"message_bytes_ready"`
@@ -36,7 +38,7 @@ func (r *detailRow) detail() cluster.QueueDetail {
 		Bytes: r.Bytes, ReadyBytes: r.ReadyBytes, PersistentBytes: r.PersistentBytes, Memory: r.Memory,
 		ConsumerCount: r.ConsumerCount, Capacity: r.Capacity, Flow: r.Stats.Value.flow(), Owner: r.Owner.Value.Name,
 		Policy: r.Policy.Value, OperatorPolicy: r.OperatorPolicy.Value, Effective: r.Effective,
-		ActiveConsumer: r.ActiveConsumer.Value,
+		ActiveConsumer: r.ActiveConsumer.Value, DeadLetters: r.DeadLetters,
 	}
 	if limit, ok := r.DeliveryLimit.(float64); ok {
 		d.DeliveryLimit = cluster.Known(int64(limit))
@@ -154,16 +156,73 @@ func mergeDetails(read []cluster.QueueDetail, s *cluster.Snapshot, want cluster.
 	return merged
 }
 
-// DetailWithHistory is Detail with the broker's samples of the last minute.
-func (c queuesAPI) DetailWithHistory(ctx context.Context, id cluster.QueueID) (cluster.QueueDetail, error) {
-	var row struct {
-		detailRow
-		levelsRow
+type sampledRow struct {
+	detailRow
+	levelsRow
+}
+
+func (r *sampledRow) sampled() cluster.QueueDetail {
+	detail := r.detail()
+	detail.History = new(r.history(r.Stats.Value))
+	return detail
+}
+
+// DetailsWithHistory is Detail, with the broker's samples of the last minute, for some of so many queues.
+// They are sorted, without those that are gone.
+func (c queuesAPI) DetailsWithHistory(
+	ctx context.Context, ids []cluster.QueueID, of int,
+) (details []cluster.QueueDetail, err error) {
+	// A request for one queue costs the broker about as much as this many rows of the listing.
+	const rowsARequest = 5
+	if len(ids) <= fewQueues || len(ids)*rowsARequest < of {
+		paths := slice.Map(ids, func(id cluster.QueueID) string { return queuePath(id) + historyQuery })
+		details, err = getEach(ctx, c.api, paths, (*sampledRow).sampled)
+		slices.SortFunc(details, byQueue)
+		return details, err
 	}
-	err := c.Get(ctx, queuePath(id)+historyQuery, &row)
-	detail := row.detail()
-	detail.History = new(row.history(row.Stats.Value))
-	return detail, err
+	ids = slices.SortedFunc(slices.Values(ids), cluster.QueueID.Compare)
+	vhost := ids[0].Vhost
+	if vhost != ids[len(ids)-1].Vhost {
+		vhost = ""
+	}
+	details, err = list(ctx, c.api, within("queues", vhost)+historyQuery, func(r *sampledRow) (d cluster.QueueDetail) {
+		if _, wanted := cluster.FindByQueue(ids, r.QueueID); wanted {
+			d = r.sampled()
+		}
+		return d
+	})
+	if err != nil {
+		return nil, err
+	}
+	details = slices.DeleteFunc(details, func(d cluster.QueueDetail) bool { return d.History == nil })
+	slices.SortFunc(details, byQueue)
+	consumers, err := list(ctx, c.api, within("consumers", vhost), (*consumerRow).consumer)
+	for _, consumer := range consumers {
+		if d, ok := cluster.FindByQueue(details, consumer.Queue); ok {
+			d.Consumers = append(d.Consumers, consumer)
+		}
+	}
+	return details, err
+}
+
+// ReadEarlier fills in DeliveredEarlier in the histories of queues and channels.
+func (c queuesAPI) ReadEarlier(ctx context.Context, queues []*cluster.QueueDetail, channels []*cluster.Channel) error {
+	histories := map[string]*cluster.History{}
+	for _, q := range queues {
+		histories[queuePath(q.QueueID)] = q.History
+	}
+	for _, channel := range channels {
+		histories[Path("channels", channel.Name)] = channel.History
+	}
+	_, err := gather(ctx, slice.Keys(histories), func(ctx context.Context, path string) ([]struct{}, error) {
+		var row struct {
+			Stats cluster.Opt[statsRow] `json:"message_stats"`
+		}
+		err := c.Get(ctx, path+"?msg_rates_age=3540&msg_rates_incr=60&columns=message_stats.deliver_get_details", &row)
+		histories[path].DeliveredEarlier = row.Stats.Value.DeliverRate.trend()
+		return nil, absentIsEmpty(err)
+	})
+	return err
 }
 
 // Histories reads the samples of a vhost's queues, by name: five minutes of totals, and half a minute of levels.

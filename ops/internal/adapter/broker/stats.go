@@ -28,25 +28,37 @@ func (r samplesRow) trend() (trend cluster.Trend) {
 }
 
 func (r statsRow) history() cluster.History {
-	autoAcked, gets := r.AutoAckRate.trend(), r.AutoAckGetRate.trend()
-	for i := range min(len(autoAcked), len(gets)) {
-		autoAcked[i].Value += gets[i].Value
-	}
 	return cluster.History{
 		Published: r.PublishRate.trend(), Delivered: r.DeliverRate.trend(), Redelivered: r.RedeliverRate.trend(),
-		Acked: r.AckRate.trend(), AutoAcked: autoAcked,
+		Acked: r.AckRate.trend(), AutoAcked: added(r.AutoAckRate, r.AutoAckGetRate),
+		Polled: added(r.GetRate, r.AutoAckGetRate, r.GetEmptyRate),
 	}
+}
+
+// added sums series of one reply, which have the same times or are absent.
+func added(series ...samplesRow) (total cluster.Trend) {
+	for _, row := range series {
+		trend := row.trend()
+		for i := range min(len(total), len(trend)) {
+			total[i].Value += trend[i].Value
+		}
+		if total == nil {
+			total = trend
+		}
+	}
+	return total
 }
 
 // levelsRow is a queue's samples.
 type levelsRow struct {
 	ReadySamples   cluster.Opt[samplesRow] `json:"messages_ready_details"`
+	AllSamples     cluster.Opt[samplesRow] `json:"messages_details"`
 	UnackedSamples cluster.Opt[samplesRow] `json:"messages_unacknowledged_details"`
 }
 
 func (r levelsRow) history(stats statsRow) cluster.History {
 	h := stats.history()
-	h.Ready, h.Unacked = r.ReadySamples.Value.trend(), r.UnackedSamples.Value.trend()
+	h.Ready, h.Unacked, h.Messages = r.ReadySamples.Value.trend(), r.UnackedSamples.Value.trend(), r.AllSamples.Value.trend()
 	return h
 }
 

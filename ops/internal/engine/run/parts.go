@@ -2,9 +2,9 @@ package run
 
 import (
 	"context"
-	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // PartReader reads a part that takes more than the management API: the node command, or a subject's judgement.
@@ -28,15 +28,22 @@ func (c *Conn) Read(
 
 func (c *Conn) Describe(s *cluster.Snapshot) { c.Broker.Describe(s) }
 
-// extendParts reads the broker's own parts, and then the registered ones, which rest on them.
-func (c *Conn) extendParts(ctx context.Context, base *cluster.Snapshot, want cluster.Want) (*cluster.Snapshot, error) {
-	registered := func(part cluster.Part) bool { return partReaders[part] != nil }
-	all := want.AllParts()
-	first := slices.DeleteFunc(slices.Clone(all), registered)
-	snapshot, err := c.Broker.ReadParts(ctx, base, want, first, c.Read)
-	if err != nil || len(first) == len(all) {
-		return snapshot, err
+// extendParts reads the broker's own parts, then the registered ones, which rest on them, and last the causes.
+func (c *Conn) extendParts(ctx context.Context, s *cluster.Snapshot, want cluster.Want) (_ *cluster.Snapshot,
+	err error) {
+	stages := slice.GroupBy(want.AllParts(), func(part cluster.Part) int {
+		switch {
+		case part == cluster.PartCauses:
+			return 2
+		case partReaders[part] != nil:
+			return 1
+		}
+		return 0
+	})
+	for stage := 0; stage < 3 && err == nil; stage++ {
+		if stage == 0 || len(stages[stage]) > 0 {
+			s, err = c.Broker.ReadParts(ctx, s, want, stages[stage], c.Read)
+		}
 	}
-	rest := slices.DeleteFunc(all, func(part cluster.Part) bool { return !registered(part) })
-	return c.Broker.ReadParts(ctx, snapshot, want, rest, c.Read)
+	return s, err
 }

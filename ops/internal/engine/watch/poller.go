@@ -34,6 +34,7 @@ var usual = map[cluster.Part]time.Duration{
 	cluster.PartEndpoints:    15 * time.Second,
 	cluster.PartHealth:       10 * time.Second,
 	cluster.PartSlowHealth:   30 * time.Second,
+	cluster.PartCauses: 5 * time.Second,
 	cluster.PartReach:        time.Minute,
 	cluster.PartPolicies:     10 * time.Second,
 	cluster.PartRecords:      5 * time.Second,
@@ -55,6 +56,7 @@ var needs = map[cluster.Part][]cluster.Part{
 	cluster.PartSessions:   {cluster.PartConnections},
 	cluster.PartBacklog:    {cluster.PartQueues},
 	cluster.PartAges:       {cluster.PartQueues, cluster.PartOverview},
+	cluster.PartCauses:     {cluster.PartBacklog, cluster.PartOverview},
 	cluster.PartRates:      {cluster.PartQueues, cluster.PartOverview},
 	cluster.PartShownRates: {cluster.PartQueues, cluster.PartOverview},
 }

@@ -30,6 +30,7 @@ var Always = []cluster.Part{
 	cluster.PartEndpoints, cluster.PartHealth, cluster.PartSlowHealth, cluster.PartReach, cluster.PartFeatureFlags,
 	cluster.PartVhostStates,
 	cluster.PartUnroutable,
+	cluster.PartCauses,
 }
 
 // Watcher polls one cluster. None of its methods waits for the network.

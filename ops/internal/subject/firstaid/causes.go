@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -99,9 +99,46 @@ func (p *diagnoser) lengthLimit() *Cause {
 		evidence += " The broker counted no publish lately; it does not count dead-lettered arrivals."
 	}
 	return &Cause{
-		Kind: LengthLimit, Summary: "The queue is full and " + outcome, Evidence: evidence,
-		Remedy: "Add consumers, raise the limit, or make room by moving messages to another queue.",
+		Kind: LengthLimit, Summary: "The queue is full and " + outcome, Evidence: evidence, severity: cluster.Warning,
 	}
+}
+
+// fullFor is lengthLimit with the remedy and the severity that fit a queue's purpose.
+func (p *diagnoser) fullFor(purpose Purpose) *Cause {
+	cause, key, limit := p.lengthLimit(), "max-length", p.settings.MaxLength
+	if !nearLimit(p.Ready.Value, limit) {
+		key, limit = "max-length-bytes", p.settings.MaxBytes
+	}
+	if cause == nil {
+		return nil
+	}
+	cause.Remedy = "Make room by moving messages to another queue"
+	if purpose == ForWork {
+		cause.Remedy = "Add consumers, or make room by moving messages to another queue"
+	}
+	switch argument := "x-" + key; {
+	case p.queue.Arguments.Int(argument) == limit:
+		cause.Remedy += ". No policy can raise the limit, which is the queue's argument " + argument + "."
+	case p.stopgap(key, 0) == nil:
+		cause.Remedy += ". The limit is an operator policy's."
+	default:
+		cause.Fix, cause.Remedy = p.stopgap(key, 2*max(limit.Value, 1)), cause.Remedy+". Or raise the limit for now."
+	}
+	h := p.samples
+	switch over := p.Ready.Value - limit.Value; {
+	case len(p.sources()) > 0 && p.settings.Overflow != cluster.DropHead && key == "max-length" && over > 1 &&
+		(purpose == ForDeadLetters || over > p.Flow.Publish.Total.Value):
+		cause.Summary, cause.Fix = "Dead letters pass the queue's length limit", nil
+		cause.Evidence = fmt.Sprintf("It holds %s, and its max-length is %s. %s stops publishers, "+
+			"but not the dead letters that other queues send.", text.Count(p.Ready.Value, "ready message"),
+			text.Number(limit.Value), p.settings.Overflow)
+		cause.Remedy = "Find out why messages die, and then replay them or move them elsewhere. " +
+			"The limit does not bound this queue."
+	case purpose == ForWork, purpose == ForLink:
+	case p.settings.Overflow == cluster.DropHead && h.gain(h.Published, lately) == 0, purpose == ForPlugin:
+		cause.severity = cluster.Notice // it was bounded so that it keeps only the newest
+	}
+	return cause
 }
 
 func countConsumers(clients []Client) (n int) {
@@ -130,6 +167,7 @@ func (p *diagnoser) blocked() *Cause {
 	}
 	return &Cause{
 		Kind: BlockedConsumers, Summary: p.share(countConsumers(culprits)) + " blocked by an alarm", Culprits: culprits,
+		severity: cluster.Warning,
 		Evidence: fmt.Sprintf("A connection that also publishes is not read during an alarm, "+
 			"so its acknowledgements do not arrive. The queue has %s ready and %s unacknowledged.",
 			text.Number(p.Ready.Value), text.Number(p.Unacked.Value)),
@@ -155,7 +193,9 @@ func (p *diagnoser) stuck() *Cause {
 		return nil
 	}
 	room := "a prefetch of " + text.Number(prefetch)
-	if unlimited {
+	if unlimited && p.Ready.Value > 0 { // the broker has stopped sending
+		room = "its channel's prefetch used up"
+	} else if unlimited {
 		room = "no prefetch limit"
 	}
 	cause := &Cause{
@@ -167,8 +207,14 @@ func (p *diagnoser) stuck() *Cause {
 			text.Agree(n, "it or close its connection", "them or close their connections") +
 			": the messages then go back to the queue.",
 	}
-	if worst := culprits[0]; worst.Connection != "" {
-		cause.Fix = new(command.Request("close-connection", "name", worst.Connection, "vhost", worst.Vhost))
+	// With nothing behind it, it may be one long job.
+	since := p.heldFor(culprits)
+	if cause.Fix, cause.severity = closing(culprits[0]), p.holdSeverity(since, held); p.Ready.Value > 0 || p.growing() ||
+		unlimited && held >= manyHeld {
+		cause.severity = cluster.Warning
+	}
+	if p.nearTimeout(since) {
+		cause.Evidence += p.timeoutAhead(since)
 	}
 	if p.singleActive() {
 		cause.Kind, cause.Summary = StuckSingleActive, "The single active consumer is stuck"
@@ -204,6 +250,7 @@ func (p *diagnoser) redeliveryLoop() *Cause {
 		perSecond(h.pace(h.Delivered)), perSecond(h.pace(h.Redelivered)), perSecond(h.pace(h.Acked)))
 	remedy := "Find out from the consumer's log why it gives messages back. Stop it meanwhile, " +
 		"or have it reject them without requeueing."
+	var fix *plan.Request
 	limit, returns := p.settings.DeliveryLimit, text.Count(p.settings.DeliveryLimit.Value+1, "return")
 	switch {
 	case !limit.Known:
@@ -215,29 +262,18 @@ func (p *diagnoser) redeliveryLoop() *Cause {
 			"after %s a message is dropped.", limit.Value, returns)
 		remedy = "Stop the consumer now, or give the queue a dead-letter exchange. " +
 			"Then find out from its log why it gives messages back."
+		if p.evidence.Overview.Version.AtLeast(4, 0, 0) && !p.queue.Arguments.Has("x-delivery-limit") {
+			const ample = 1_000_000
+			fix, remedy = p.stopgap("delivery-limit", ample), "Stop the consumer now, or raise the delivery limit "+
+				"so that nothing is dropped. Then find out from its log why it gives messages back."
+		}
 	}
-	if limit.Known && p.snapshot.Overview.Version.AtLeast(4, 3, 0) {
+	if limit.Known && p.evidence.Overview.Version.AtLeast(4, 3, 0) {
 		evidence += " A return by basic.nack does not count."
 	}
 	return &Cause{
 		Kind: RedeliveryLoop, Summary: "Messages are in a redelivery loop", Evidence: evidence, Remedy: remedy,
-		Culprits: p.inState(Looping),
-	}
-}
-
-func (p *diagnoser) noConsumers() *Cause {
-	// A client that polls with basic.get is not listed as a consumer.
-	if p.consumerCount() > 0 || p.Ready.Value == 0 || p.samples.gain(p.samples.Delivered, minSpan) > 0 {
-		return nil
-	}
-	evidence := fmt.Sprintf("It has 0 consumers and %s.", text.Count(p.Ready.Value, "ready message"))
-	if in := p.samples.pace(p.samples.Published); in > 0 && p.samples.rises(p.samples.Published, minSpan) > 1 {
-		evidence += " Publishers send " + perSecond(in) + "."
-	}
-	return &Cause{
-		Kind: NoConsumers, Summary: "The queue has no consumers", Evidence: evidence,
-		Remedy: "Start its consumers. If these are dead letters, replay sends them back; if nobody wants them, " +
-			"purge or delete-queue.",
+		Culprits: p.inState(Looping), Fix: fix, severity: cluster.Warning,
 	}
 }
 
@@ -259,7 +295,7 @@ func (p *diagnoser) tooSlow() *Cause {
 		return nil
 	}
 	cause := &Cause{
-		Kind: SlowConsumers, Summary: "The consumers are too slow",
+		Kind: SlowConsumers, Summary: "The consumers are too slow", severity: cluster.Warning,
 		Evidence: fmt.Sprintf("Messages arrive at %s and leave at %s, so the backlog of %s grows by %s.",
 			perSecond(out+growth), perSecond(out), text.Number(p.Ready.Value), perSecond(growth)),
 	}

@@ -51,6 +51,7 @@ type Client struct {
 
 	consumers int
 	connected time.Time
+	heldFor   time.Duration
 	// doubtful is a silence that is too short to judge.
 	doubtful bool
 }
@@ -64,11 +65,11 @@ type clientsRequest struct {
 func (of *clientsRequest) clients(s *cluster.Snapshot) []Client {
 	clients := []Client{}
 	if of.Queue != "" {
-		if c, ok := examine(s, cluster.QueueID{Vhost: of.Vhost, Name: of.Queue}); ok {
+		if c, ok := newEvidence(s).examine(cluster.QueueID{Vhost: of.Vhost, Name: of.Queue}); ok {
 			clients = c.clients
 		}
 	} else {
-		clients = append(consuming(s, s.Consumers), notConsuming(s)...)
+		clients = append(indexClients(s).consuming(s.Consumers), notConsuming(s)...)
 	}
 	clients = slices.DeleteFunc(clients, func(c Client) bool {
 		return of.Node != "" && c.Node != of.Node || of.Vhost != "" && c.Vhost != of.Vhost
@@ -87,9 +88,50 @@ func sortClients(clients []Client) {
 	})
 }
 
-func consuming(s *cluster.Snapshot, consumers []cluster.Consumer) []Client {
-	channels := slice.GroupBy(s.Channels, func(c cluster.Channel) string { return c.Name })
-	connections := slice.GroupBy(s.Connections, func(c cluster.Connection) string { return c.Name })
+// clientIndex has a Snapshot's channels and connections by name, and by vhost the channels that hold what they polled.
+type clientIndex struct {
+	channels, polling map[string][]cluster.Channel
+	connections       map[string][]cluster.Connection
+}
+
+func indexClients(s *cluster.Snapshot) clientIndex {
+	polling := slice.Filter(s.Channels, func(c cluster.Channel) bool {
+		return c.Unacked.Value > 0 && c.Flow.Polls.Total.Value > 0
+	})
+	return clientIndex{
+		slice.GroupBy(s.Channels, func(c cluster.Channel) string { return c.Name }),
+		slice.GroupBy(polling, func(c cluster.Channel) string { return c.Vhost }),
+		slice.GroupBy(s.Connections, func(c cluster.Connection) string { return c.Name }),
+	}
+}
+
+// pollers are the clients in a vhost that hold messages and have used basic.get, those with the most first.
+func (x clientIndex) pollers(vhost string) []Client {
+	clients := slice.Map(x.polling[vhost], func(channel cluster.Channel) Client {
+		c := Client{
+			Connection: channel.Connection, Channel: channel.Name, User: channel.User, Vhost: vhost, Node: channel.Node,
+			Queues: []string{}, State: Working, Unacked: channel.Unacked,
+		}
+		c.poll(channel)
+		if found := x.connections[c.Connection]; len(found) > 0 {
+			c.describe(found[0])
+		}
+		return c
+	})
+	sortClients(clients)
+	return clients
+}
+
+// poll judges a channel that may hold what it took with basic.get.
+func (c *Client) poll(channel cluster.Channel) {
+	p, sampled := samplesOf(channel.History)
+	if silence := p.silence(channel.Unacked.Value); sampled && silence >= p.patience() {
+		c.State, c.Silent = Stuck, int(silence.Seconds())
+	}
+}
+
+func (x clientIndex) consuming(consumers []cluster.Consumer) []Client {
+	channels, connections := x.channels, x.connections
 	clients := []Client{}
 	for name, group := range slice.GroupBy(consumers, func(c cluster.Consumer) string { return c.Channel }) {
 		c := subscriber(group)
@@ -149,7 +191,7 @@ func (c *Client) measure(channel cluster.Channel) {
 	if sampled {
 		c.AckRate, silence = cluster.Known(p.pace(p.Acked)+p.pace(p.AutoAcked)), p.silence(c.Unacked.Value)
 	}
-	c.Silent = int(silence.Seconds())
+	c.Silent, c.heldFor = int(silence.Seconds()), p.heldFor(c.Unacked.Value)
 	switch full := c.full(c.Unacked.Value); {
 	case c.State == Waiting:
 	case full && sampled && silence >= p.patience():
@@ -197,6 +239,9 @@ func notConsuming(s *cluster.Snapshot) (clients []Client) {
 			} else if c.State != Working && (p.gain(p.Published, lately) > 0 || channel.Flow.Publish.Rate.Value > 0) {
 				c.State = Publishing
 			}
+		}
+		for _, channel := range channels[connection.Name] {
+			c.poll(channel)
 		}
 		c.describe(connection)
 		clients = append(clients, c)

@@ -61,7 +61,7 @@ func (of *clientsRequest) observe(ctx context.Context, env *catalogue.Env) (*clu
 		if err != nil {
 			return nil, err
 		}
-		s = f.ofConsumers(ctx, f.ofQueue(ctx, s, id), id)
+		s = f.ofQueue(ctx, s, id)
 		return s, s.Missing(cluster.PartDetails, cluster.PartChannels)
 	}
 	parts := []cluster.Part{cluster.PartConnections, cluster.PartConsumers, cluster.PartNodes, cluster.PartVhosts}

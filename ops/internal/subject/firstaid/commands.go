@@ -1,8 +1,6 @@
 package firstaid
 
 import (
-	"regexp"
-
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
@@ -76,5 +74,3 @@ func init() {
 		Takes:   queue, Drastic: true,
 	})
 }
-
-var deadLetterName = regexp.MustCompile(`(?i)dead|dlq|dlx|error|failed`)

@@ -27,6 +27,17 @@ const (
 	RedeliveryLoop    Kind = "redelivery-loop"
 	NoConsumers       Kind = "no-consumers"
 	SlowConsumers     Kind = "slow-consumers"
+	HeldByGet         Kind = "held-by-get"
+	HeldMessages      Kind = "held-messages"
+	UnlimitedPrefetch Kind = "unlimited-prefetch"
+	DeadLetterTarget  Kind = "dead-letter-target"
+	DeadLettersArrive Kind = "dead-letters-arriving"
+	ExpiredBehindHead Kind = "expired-behind-head"
+	OfflineSession    Kind = "offline-session"
+	ShovelDown        Kind = "shovel-down"
+	FederationDown    Kind = "federation-down"
+	StreamLag         Kind = "stream-lag"
+	VhostDown         Kind = "vhost-down"
 )
 
 type Cause struct {
@@ -40,12 +51,20 @@ type Cause struct {
 	MoreConsumers int `json:"more_consumers,omitzero"`
 	// Fix is the action that the Remedy names, if it is one of warren's.
 	Fix *plan.Request `json:"fix,omitempty"`
+
+	// severity is that of the risk that it makes, if it makes one.
+	severity cluster.Severity
+	// secondary is true if another risk tells it. So does that of one of the queues that it follows from.
+	secondary bool
+	follows   []cluster.QueueID
 }
 
 // Diagnosis is what the broker's figures say about one queue.
 type Diagnosis struct {
 	cluster.QueueID
-	Causes []Cause `json:"causes"`
+	// Purpose is empty if the queue's figures could not be read.
+	Purpose Purpose `json:"purpose,omitempty"`
+	Causes  []Cause `json:"causes"`
 	// Settled is false when the figures are missing, or too young to rule a cause in or out.
 	Settled bool `json:"settled"`
 	// Summary is the answer in a sentence: the first cause, why there is none, or why warren cannot tell.
@@ -53,11 +72,14 @@ type Diagnosis struct {
 	Notes   []string           `json:"notes,omitempty"`
 	Ready   cluster.Opt[int64] `json:"ready"`
 	Unacked cluster.Opt[int64] `json:"unacked"`
+	// Held are the dead letters that no queue has taken yet.
+	Held cluster.Opt[int64] `json:"held,omitzero"`
 	// Outage is set with the cause NoMajority.
 	Outage *Outage `json:"outage,omitempty"`
 
-	// growing goes by the broker's samples, so it needs no watching.
-	growing bool
+	meantToFill bool
+	// growth goes by the broker's samples, so it needs no watching.
+	growth float64
 }
 
 func (d Diagnosis) Has(kinds ...Kind) bool {
@@ -67,7 +89,7 @@ func (d Diagnosis) Has(kinds ...Kind) bool {
 // diagnoser is a queue with all that was read about it.
 type diagnoser struct {
 	*cluster.QueueDetail
-	snapshot *cluster.Snapshot
+	evidence *evidence
 	queue    *cluster.Queue
 	settings cluster.Settings
 	samples  samples
@@ -76,24 +98,43 @@ type diagnoser struct {
 	silence  time.Duration
 }
 
-func examine(s *cluster.Snapshot, id cluster.QueueID) (*diagnoser, bool) {
-	q, exists := s.Queue(id)
-	detail, read := s.Detail(id)
+func (e *evidence) examine(id cluster.QueueID) (*diagnoser, bool) {
+	if p, ok := e.examined[id]; ok {
+		return p, true
+	}
+	q, exists := e.Queue(id)
+	detail, read := e.Detail(id)
 	if !exists || !read {
 		return nil, false
 	}
-	p := &diagnoser{QueueDetail: detail, snapshot: s, queue: q, clients: consuming(s, detail.Consumers)}
-	if detail.Effective.Known {
-		p.settings = cluster.SettingsOf(q.Type, q.Arguments, detail.Effective.Value, s.Overview.Version)
-	} else {
-		p.settings = s.CompilePolicies().Settings(q)
+	p := &diagnoser{
+		QueueDetail: detail, evidence: e, queue: q, settings: e.settingsOf(q), clients: e.consuming(detail.Consumers),
 	}
-	if p.samples, p.sampled = samplesOf(detail.History); p.sampled && q.Type != cluster.Stream {
+	if p.samples, p.sampled = samplesOf(detail.History); p.sampled && q.Type != cluster.Stream && p.counted() {
 		p.silence = p.samples.silence(detail.Unacked.Value)
 		p.judgeByQueue()
 	}
+	for i := range p.clients {
+		// Celery raises its prefetch for each task that is not due, so with none ready it may just be holding those.
+		if c := &p.clients[i]; c.celery() && c.State == Stuck && c.Prefetch.Value == 0 && p.Ready.Value == 0 {
+			c.State = Working
+		}
+	}
 	sortClients(p.clients)
+	e.examined[id] = p
 	return p, true
+}
+
+// counted is false where the broker does not count what consumers do: it keeps no rates, or on 4.x
+// they speak AMQP 1.0 or MQTT. Their silence then proves nothing.
+func (p *diagnoser) counted() bool {
+	uncounted := func(c cluster.Consumer) bool { return c.Channel == "" }
+	return len(p.samples.Delivered) > 0 && !slices.ContainsFunc(p.Consumers, uncounted)
+}
+
+func (p *diagnoser) growing() bool {
+	h := p.samples
+	return p.queue.Trend.Growing() || h.Ready.Growing() && h.rises(h.Ready, lately) > 2
 }
 
 // judgeByQueue judges consumers by the queue's own figures. A channel's can hide a
@@ -118,18 +159,22 @@ func (p *diagnoser) inState(states ...State) []Client {
 
 // diagnose names the likely causes of a queue's backlog. It needs the queue's
 // Detail with its History, and uses the Channels and Connections of its consumers.
-func diagnose(s *cluster.Snapshot, id cluster.QueueID) Diagnosis {
-	d := Diagnosis{QueueID: id, Causes: []Cause{}}
+func (e *evidence) diagnose(id cluster.QueueID) Diagnosis {
+	s, d := e.Snapshot, Diagnosis{QueueID: id, Causes: []Cause{}}
 	q, exists := s.Queue(id)
 	if !exists {
 		d.Summary = "Cannot tell: the queue does not exist."
+		return d
+	}
+	if cause := stoppedVhost(s, q); cause != nil {
+		d.Causes, d.Summary, d.Settled = []Cause{*cause}, cause.Summary+".", true
 		return d
 	}
 	if cause, outage := stopped(s, q); cause != nil {
 		d.Causes, d.Outage, d.Summary, d.Settled = []Cause{*cause}, outage, cause.Summary+".", true
 		return d
 	}
-	p, read := examine(s, id)
+	p, read := e.examine(id)
 	switch failure := s.Readings[cluster.PartDetails].Error; {
 	case !read:
 		d.Summary = "Cannot tell: the queue's figures could not be read: " + cmp.Or(failure, "they are not in the recording")
@@ -137,26 +182,56 @@ func diagnose(s *cluster.Snapshot, id cluster.QueueID) Diagnosis {
 		d.Summary = "Cannot tell: the broker has no figures for this queue. A new one has none for up to 10 s, " +
 			"and there are none where statistics are turned off."
 	case q.Type == cluster.Stream:
-		d.Settled = true
-		d.Summary = "No cause found: a stream keeps its messages after they are read, so its length is not a backlog."
+		p.diagnoseStream(&d)
 	default:
 		p.findCauses(&d)
 	}
 	return d
 }
 
-func (p *diagnoser) findCauses(d *Diagnosis) {
-	d.Ready, d.Unacked = p.Ready, p.Unacked
-	d.growing = p.samples.Ready.Growing() && p.samples.rises(p.samples.Ready, lately) > 2
-	for _, find := range []func() *Cause{p.lengthLimit, p.blocked, p.stuck, p.redeliveryLoop, p.noConsumers} {
-		if cause := find(); cause != nil {
-			d.Causes = append(d.Causes, *cause)
+func found(causes ...*Cause) (found []Cause) {
+	for _, cause := range causes {
+		if cause != nil {
+			found = append(found, *cause)
 		}
 	}
-	// These two explain a growing backlog, and make the rates meaningless.
-	if cause := p.tooSlow(); cause != nil && !d.Has(LengthLimit, RedeliveryLoop) {
-		d.Causes = append(d.Causes, *cause)
+	return found
+}
+
+// clientCauses are those that lie with whoever reads the queue. Each explains those after it, or voids their figures.
+func (p *diagnoser) clientCauses() []Cause {
+	if causes := found(p.blocked(), p.stuck(), p.redeliveryLoop(), p.heldByGet()); len(causes) > 0 {
+		if slow := p.tooSlow(); slow != nil && p.redeliveryLoop() == nil {
+			causes = append(causes, *slow)
+		}
+		return causes
 	}
+	return found(cmp.Or(p.unlimitedPrefetch(), p.tooSlow(), p.heldMessages()))
+}
+
+func (p *diagnoser) findCauses(d *Diagnosis) {
+	h := p.samples
+	d.Purpose, d.Ready, d.Unacked = p.purpose(), p.Ready, p.Unacked
+	if p.DeadLetters.Value > 0 {
+		d.Held = p.DeadLetters
+	}
+	d.meantToFill = !p.read() && slices.Contains([]Purpose{ForWaiting, ForPlugin, ForWarren}, d.Purpose)
+	if p.growing() && h.rises(h.Ready, lately) > 3 && h.gain(h.Ready, lately) >= manyHeld {
+		d.growth = h.rate(h.Ready, h.counting(h.Ready))
+	}
+	full, down := p.fullFor(d.Purpose), p.linkDown()
+	d.Causes = append(d.Causes, found(down, p.deadLetterTarget(d.Purpose), full)...)
+	for _, cause := range p.clientCauses() {
+		// A full queue's rates say nothing, and a link that fails gives back or holds what it took.
+		if (cause.Kind != SlowConsumers || full == nil) && (down == nil || p.consumerCount() > len(p.links())) {
+			d.Causes = append(d.Causes, blameDestination(cause))
+		}
+	}
+	// Dead letters that find no queue are the more telling, and a queue that nobody was meant to read has only those.
+	if !d.Has(DeadLetterTarget) || d.Purpose == ForWork && p.Ready.Value > p.DeadLetters.Value {
+		d.Causes = append(d.Causes, found(p.unread(d.Purpose))...)
+	}
+	d.Notes = p.unseenHead(d.Purpose)
 	doubt := p.doubt(d)
 	d.Settled = doubt == ""
 	switch {
@@ -167,20 +242,20 @@ func (p *diagnoser) findCauses(d *Diagnosis) {
 		}
 	case doubt != "":
 		d.Summary = "Cannot tell yet: " + doubt + "."
-		if p.History == nil { // a recording, to which nothing will be added
+		if p.History == nil || doubt == notCounted { // waiting adds nothing to either
 			d.Summary = "Cannot tell: " + doubt + "."
 		}
 	default:
-		d.Summary = "No cause found: " + p.outlook() + "."
+		d.Summary = "No cause found: " + cmp.Or(p.resting(d.Purpose), p.outlook()) + "."
 	}
-	if failure := p.snapshot.Readings[cluster.PartChannels].Error; failure != "" {
+	if failure := p.evidence.Readings[cluster.PartChannels].Error; failure != "" {
 		d.Notes = append(d.Notes,
 			"The consumers' channels could not be read, so one stuck among others would be missed: "+failure)
 	}
-	if i := slices.IndexFunc(p.snapshot.Nodes, alarmed); i >= 0 {
-		d.Notes = append(d.Notes, "An alarm on "+p.snapshot.Nodes[i].Name+" blocks every publisher in the cluster.")
-	}
 }
+
+const notCounted = "the broker does not count what this queue's consumers take, as with AMQP 1.0 and MQTT on 4.x " +
+	"or with rates_mode none, so stuck and slow ones look alike"
 
 // doubt says what has begun too lately to be judged, or is "".
 func (p *diagnoser) doubt(d *Diagnosis) string {
@@ -188,12 +263,19 @@ func (p *diagnoser) doubt(d *Diagnosis) string {
 	switch {
 	case len(d.Causes) == 0 && h.pace(h.Delivered) == 0 && slices.ContainsFunc(p.clients, p.newcomer):
 		return "a consumer has only just connected, and the broker's figures do not cover it"
-	case d.Has(NoConsumers, StuckSingleActive, BlockedConsumers, RedeliveryLoop),
+	case d.Has(ShovelDown, FederationDown, NoConsumers, StuckSingleActive, BlockedConsumers, RedeliveryLoop, HeldByGet,
+		UnlimitedPrefetch),
 		p.Messages.Value == 0 && h.gain(h.Redelivered, minSpan) == 0:
 		return ""
 	case !p.sampled || len(h.Ready) == 0:
 		return "there is only one reading of this queue, and stuck, looping or slow consumers show only over time"
-	case p.Unacked.Value > 0 && p.silence < h.patience() &&
+	case p.DeadLetters.Value > 0 && !d.Has(DeadLetterTarget) && h.counting(h.Messages) < lately:
+		return "dead letters are on their way to another queue, but not for long enough to show them stuck"
+	case !p.read() && p.Unacked.Value == 0:
+		return ""
+	case !p.counted() && p.Unacked.Value+p.Ready.Value > 0 && h.counting(h.Messages) >= minSpan:
+		return notCounted
+	case p.Unacked.Value > 0 && p.silence < h.patience() && !d.Has(HeldMessages) &&
 		(p.silence >= 2*step || h.at(h.Acked, 0) == 0 && h.rises(h.Delivered, minSpan) < 2):
 		return fmt.Sprintf("consumers hold %s and have not acknowledged one lately, "+
 			"but not for the %s that would show them stuck", text.Count(p.Unacked.Value, "message"), text.Duration(h.patience()))

@@ -2,9 +2,9 @@ package firstaid
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -174,7 +174,7 @@ func TestDiagnoseNamesOneCauseAndNoOther(t *testing.T) {
 			unsettled: true, says: "not for the 15s that would show them stuck",
 		},
 	} {
-		d := diagnose(tc.site.Snapshot, jobs)
+		d := explain(tc.site.Snapshot, jobs)
 		diagnoses[name] = d
 		t.Run(name, func(t *testing.T) {
 			var kinds, culprits string
@@ -201,7 +201,7 @@ func TestTheConsumersAskedForHoldTheBacklogLevelAndNoFewerWould(t *testing.T) {
 			for range consumers {
 				s.worker("worker", 10, 1, working(each), "jobs")
 			}
-			d := diagnose(s.Snapshot, jobs)
+			d := explain(s.Snapshot, jobs)
 			if len(d.Causes) != 1 {
 				t.Fatalf("%d consumers, growing by %d: %s", consumers, growth, d.Summary)
 			}
@@ -236,11 +236,8 @@ func TestClientsComeWorstFirst(t *testing.T) {
 }
 
 func explained(s site) (lines []string) {
-	var diagnoses []Diagnosis
-	for _, id := range suspects(s.Snapshot) {
-		diagnoses = append(diagnoses, diagnose(s.Snapshot, id))
-	}
-	for _, risk := range Explain(s.Snapshot, s.Risks(), diagnoses) {
+	Diagnose(s.Snapshot)
+	for _, risk := range s.Risks() {
 		if risk.Severity != cluster.Notice {
 			lines = append(lines, risk.Kind+": "+risk.Summary)
 		}
@@ -267,7 +264,7 @@ func TestACauseTakesThePlaceOfAGrowingBacklog(t *testing.T) {
 	for i := range s.Queues {
 		s.Queues[i].Trend = line(100, 5)
 	}
-	want := []string{"stuck-consumers: 2 queues have stuck consumers", "growing: 1 more queue has a growing backlog"}
+	want := []string{"stuck-consumers: 2 queues have stuck consumers", "growing: 1 queue has a growing backlog"}
 	if diff := cmp.Diff(want, explained(s)); diff != "" {
 		t.Error(diff)
 	}
@@ -280,7 +277,14 @@ func TestManyGrowingQueuesDoNotHideAStuckOne(t *testing.T) {
 		q, _ := s.queue(name, nil, cluster.History{Ready: line(9000, 5)}).find(name)
 		q.Trend = line(9000, 5)
 	}
-	if ids := suspects(s.Snapshot); len(ids) > 20 || !slices.Contains(ids, jobs) {
-		t.Errorf("the suspects are %v", ids)
+	verdicts, rounds := map[cluster.QueueID]cluster.Verdict{}, 0
+	for all := suspects(s.Snapshot); len(verdicts) < len(all); rounds++ {
+		now := taken.Add(time.Duration(rounds) * step)
+		round := nextRound(all, verdicts, now)
+		judge(newEvidence(s.Snapshot), round, verdicts, now)
+		if unexamined := findings(verdicts, len(all)).Unexamined; len(round) != perRound || verdicts[jobs].Risk.Kind == "" ||
+			rounds == 0 && unexamined != 101-perRound || rounds > 10 {
+			t.Fatalf("round %d is %v, and leaves %d unexamined", rounds, round, unexamined)
+		}
 	}
 }

@@ -1,10 +1,10 @@
 package firstaid
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"maps"
-	"sync"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -12,12 +12,21 @@ import (
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
+	"github.com/warren/warren/ops/text"
 )
 
 // figuresLimit bounds a read of statistics, which hangs for a minute beside a frozen node.
 const figuresLimit = 15 * time.Second
 
-var errNoFigures = errors.New("the statistics did not come in 15s; a node may be frozen")
+// timed is the Reading of a read that may take at most limit.
+func timed(ctx context.Context, limit time.Duration, read func(context.Context) error) cluster.Reading {
+	late := fmt.Errorf("the statistics did not come in %s; a node may be frozen", text.Duration(limit))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, late)
+	defer cancel()
+	started := time.Now()
+	return broker.Recorded(cluster.Reading{}, started, read(ctx))
+}
 
 // figures adds the broker's statistics to a Snapshot of the main cluster. Each method returns a
 // copy, in whose Readings a failure is marked. A recording stays as it is.
@@ -29,34 +38,18 @@ func (f figures) amend(
 	if f.Recorded() {
 		return base
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, figuresLimit, errNoFigures)
-	defer cancel()
-	next, started := *base, time.Now()
+	next := *base
 	next.Readings = maps.Clone(base.Readings)
-	next.Readings[part] = broker.Recorded(cluster.Reading{}, started, read(ctx, &next))
+	next.Readings[part] = timed(ctx, figuresLimit, func(ctx context.Context) error { return read(ctx, &next) })
 	return &next
 }
 
+// ofQueue has all that there is to know about one queue.
 func (f figures) ofQueue(ctx context.Context, base *cluster.Snapshot, id cluster.QueueID) *cluster.Snapshot {
-	return f.amend(ctx, base, cluster.PartDetails, func(ctx context.Context, next *cluster.Snapshot) error {
-		next.Details, next.Channels, next.Connections = nil, nil, nil
-		delete(next.Readings, cluster.PartChannels)
-		detail, err := f.MainConn().Broker.DetailWithHistory(ctx, id)
-		if err == nil {
-			next.Details = []cluster.QueueDetail{detail}
-		}
-		return err
-	})
-}
-
-// ofConsumers goes on top of ofQueue.
-func (f figures) ofConsumers(ctx context.Context, base *cluster.Snapshot, id cluster.QueueID) *cluster.Snapshot {
-	return f.amend(ctx, base, cluster.PartChannels, func(ctx context.Context, next *cluster.Snapshot) (err error) {
-		if detail, ok := base.Detail(id); ok {
-			next.Channels, next.Connections, err = f.MainConn().Broker.ClientsOf(ctx, id.Vhost, detail.Consumers)
-		}
-		return err
-	})
+	if f.Recorded() {
+		return base
+	}
+	return collect(ctx, f.MainConn(), base, []cluster.QueueID{id}, complete)
 }
 
 func (f figures) ofChannels(ctx context.Context, base *cluster.Snapshot, vhost string) *cluster.Snapshot {
@@ -83,75 +76,41 @@ func (f figures) part(ctx context.Context, base *cluster.Snapshot, part cluster.
 	})
 }
 
-// ofSuspects reads at once each of the few queues that look worst, and the consumers of those that are wanted.
-func (f figures) ofSuspects(
-	ctx context.Context, base *cluster.Snapshot, wanted func(*cluster.Snapshot, cluster.QueueID) bool,
-) ([]cluster.QueueID, []*cluster.Snapshot) {
-	ids := suspects(base)
-	reads := make([]*cluster.Snapshot, len(ids))
-	var wg sync.WaitGroup
-	for i, id := range ids {
-		wg.Go(func() {
-			if reads[i] = f.ofQueue(ctx, base, id); wanted(reads[i], id) {
-				reads[i] = f.ofConsumers(ctx, reads[i], id)
-			}
-		})
-	}
-	wg.Wait()
-	return ids, reads
-}
-
-// Triage diagnoses the few queues of base that look worst. It reads the clients only of those that have a cause.
-func Triage(ctx context.Context, clusters *observe.Clusters, base *cluster.Snapshot) (found []Diagnosis) {
-	hasCause := func(s *cluster.Snapshot, id cluster.QueueID) bool { return len(diagnose(s, id).Causes) > 0 }
-	ids, reads := figures{clusters}.ofSuspects(ctx, base, hasCause)
-	for i, id := range ids {
-		found = append(found, diagnose(reads[i], id))
-	}
-	return found
-}
-
 // RecordSamples adds to a recording the broker's last minute of the nodes, the suspects and their
 // consumers' channels, since most causes show only over time. What cannot be read is left without.
 func RecordSamples(ctx context.Context, clusters *observe.Clusters, recording *cluster.Snapshot) {
-	f := figures{clusters}
-	_, reads := f.ofSuspects(ctx, recording, func(*cluster.Snapshot, cluster.QueueID) bool { return true })
-	recording.Nodes = f.ofNodes(ctx, recording).Nodes
-	sampled := map[string]cluster.Channel{}
-	for _, read := range reads {
-		for _, fresh := range read.Details {
-			if d, ok := recording.Detail(fresh.QueueID); ok {
-				fresh.Bindings, fresh.Raft, fresh.RaftError = d.Bindings, d.Raft, d.RaftError
-				*d = fresh
-			}
-		}
-		for _, channel := range read.Channels {
-			sampled[channel.Name] = channel
+	read := collect(ctx, clusters.MainConn(), recording, ids(suspects(recording)), complete)
+	recording.Nodes = figures{clusters}.ofNodes(ctx, recording).Nodes
+	for _, fresh := range read.Details {
+		if d, ok := recording.Detail(fresh.QueueID); ok {
+			fresh.Bindings, fresh.Raft, fresh.RaftError = d.Bindings, d.Raft, d.RaftError
+			*d = fresh
 		}
 	}
+	sampled := indexClients(read).channels
 	for i, channel := range recording.Channels {
 		if fresh, ok := sampled[channel.Name]; ok {
-			recording.Channels[i] = fresh
+			recording.Channels[i] = fresh[0]
 		}
 	}
 }
 
-// findQueue gives one queue's members, and what they are judged by.
-// Only a command reads them, and not the other queues.
+// findQueue gives the queues of one's vhost, and what they are judged by.
 func findQueue(ctx context.Context, env *catalogue.Env, id cluster.QueueID) (base *cluster.Snapshot, err error) {
 	if env.Watched != nil {
 		_, err = env.Look(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartQueues}})
 		base = env.Watched.Snapshot
-	} else {
-		base, err = env.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartNodes, cluster.PartPolicies}})
+	} else { // its counts come with its figures, and the listing's hang beside a frozen node
+		parts := slice.Filter(cluster.CauseParts, func(part cluster.Part) bool { return part != cluster.PartBacklog })
+		base, err = env.Observe(ctx, "", cluster.Want{Parts: parts, Vhost: id.Vhost})
 	}
-	if err == nil && env.Watched == nil && !env.Recorded() {
-		base.Queues = make([]cluster.Queue, 1)
-		if base.Queues[0], err = env.MainConn().Broker.Queue(ctx, id); errors.Is(err, broker.ErrNotFound) {
-			base.Queues, err = env.MainConn().Broker.Queues(ctx, "") // to say where else it is
-		}
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
+	if _, listed := base.Queue(id); !listed && env.Watched == nil { // to say where else it is
+		base, err = env.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartQueues}})
+	}
+	if err = cmp.Or(err, base.Missing(cluster.PartQueues)); err == nil {
 		_, err = plan.Side{Snapshot: base}.FindQueue(id)
 	}
 	return base, err

@@ -2,53 +2,186 @@ package firstaid
 
 import (
 	"cmp"
+	"context"
 	"slices"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
-// suspects picks the few queues that are most worth a diagnosis, from their counts alone: those that
-// grow, are full or have messages in consumers' hands, and then the longest of those whose trend is not known yet.
-func suspects(s *cluster.Snapshot) []cluster.QueueID {
-	const most, watched = 10, 4
-	var growing, filled, held, unwatched []*cluster.Queue
+const (
+	// perRound bounds the queues that the console examines at a time, so that it costs the same on any cluster.
+	perRound = 32
+	// restingFor is how long the verdict on a queue that is meant to fill is left alone.
+	restingFor = time.Minute
+)
+
+func init() { run.RegisterPart(cluster.PartCauses, readCauses) }
+
+// readCauses examines the queues whose turn it is, and keeps its verdicts on the others.
+func readCauses(ctx context.Context, c *run.Conn, want cluster.Want, known *cluster.Snapshot) (cluster.Patch, error) {
+	now, all := time.Now(), suspects(known)
+	verdicts := make(map[cluster.QueueID]cluster.Verdict, len(all))
+	for _, s := range all {
+		if verdict := known.Verdict(s.QueueID); !verdict.At.IsZero() {
+			verdicts[s.QueueID] = verdict
+		}
+	}
+	ids, depth := ids(all), thorough
+	if !want.AllCauses {
+		ids, depth = nextRound(all, verdicts, now), glance
+	}
+	if len(ids) > 0 {
+		s := collect(ctx, c, known, ids, depth)
+		if err := s.Missing(cluster.PartDetails); err != nil {
+			return nil, err
+		}
+		judge(newEvidence(s), ids, verdicts, now)
+	}
+	found := findings(verdicts, len(all))
+	return func(s *cluster.Snapshot) { s.Findings = found }, nil
+}
+
+// Diagnose gives a recording the findings that its samples allow.
+func Diagnose(recording *cluster.Snapshot) {
+	var sampled []cluster.QueueID
+	recorded, verdicts := 0, map[cluster.QueueID]cluster.Verdict{}
+	for _, s := range suspects(recording) {
+		if d, ok := recording.Detail(s.QueueID); ok {
+			if recorded++; d.History != nil {
+				sampled = append(sampled, s.QueueID)
+			}
+		}
+	}
+	judge(newEvidence(recording), sampled, verdicts, recording.TakenAt)
+	recording.Findings = findings(verdicts, recorded)
+}
+
+// suspect is a queue that could have a cause, by its counts alone. The lower its rank, the likelier that is.
+type suspect struct {
+	*cluster.Queue
+	rank int
+}
+
+func ids(suspects []suspect) []cluster.QueueID {
+	return slice.Map(suspects, func(s suspect) cluster.QueueID { return s.QueueID })
+}
+
+// suspects are sorted by rank, and then the longest first.
+func suspects(s *cluster.Snapshot) (found []suspect) {
+	const watched = 4
 	policies := s.CompilePolicies()
 	for i := range s.Queues {
-		switch q := &s.Queues[i]; {
-		case q.Messages.Value == 0 || s.MeantToFill(q):
-		case q.Trend.Growing():
-			growing = append(growing, q)
-		case q.Ready.Value > 0 && full(q, policies.Settings(q)):
-			filled = append(filled, q)
-		case q.Unacked.Value > 0:
-			held = append(held, q)
-		case len(q.Trend) < watched:
-			unwatched = append(unwatched, q)
+		q := &s.Queues[i]
+		if q.Messages.Value == 0 || !q.Reports() || s.MeantToFill(q) {
+			continue
+		}
+		settings := policies.Settings(q)
+		signs := []bool{
+			q.Trend.Growing(),
+			q.Ready.Value > 0 && (settings.MaxBytes.Known || nearLimit(q.Ready.Value, settings.MaxLength)),
+			q.Messages.Value > q.Ready.Value,
+			len(q.Trend) < watched,
+			settings.DeadLetterExchange.Known,
+		}
+		if rank := slices.Index(signs, true); rank >= 0 {
+			found = append(found, suspect{q, rank})
 		}
 	}
-	var ids []cluster.QueueID
-	for _, group := range [][]*cluster.Queue{growing, filled, held, unwatched} {
-		slices.SortStableFunc(group, func(a, b *cluster.Queue) int { return cmp.Compare(b.Messages.Value, a.Messages.Value) })
-		// A group may not crowd out the next: ten growing queues would hide a stuck one.
-		for _, q := range group[:min(len(group), max(most-len(ids), most/3))] {
-			ids = append(ids, q.QueueID)
+	slices.SortStableFunc(found, func(a, b suspect) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(b.Messages.Value, a.Messages.Value))
+	})
+	return found
+}
+
+// nextRound shares a round between the ranks, so that a hundred growing queues do not hide a stuck one.
+// Within a rank, those that have waited longest go first, and those at risk are a rank of their own.
+func nextRound(all []suspect, verdicts map[cluster.QueueID]cluster.Verdict, now time.Time) (round []cluster.QueueID) {
+	due := slice.Filter(all, func(s suspect) bool {
+		verdict := verdicts[s.QueueID]
+		return !verdict.MeantToFill || verdict.Risk.Kind != "" || now.Sub(verdict.At) >= restingFor
+	})
+	slices.SortStableFunc(due, func(a, b suspect) int { return verdicts[a.QueueID].At.Compare(verdicts[b.QueueID].At) })
+	ranks := slice.GroupBy(due, func(s suspect) int {
+		if verdicts[s.QueueID].Risk.Kind != "" {
+			return -1
+		}
+		return s.rank
+	})
+	for turn := 0; len(round) < min(len(due), perRound); turn++ {
+		for _, rank := range slice.Keys(ranks) {
+			if turn < len(ranks[rank]) {
+				round = append(round, ranks[rank][turn].QueueID)
+			}
 		}
 	}
-	return ids
+	return round[:min(len(round), perRound)]
 }
 
-// full is also true under a limit in bytes, which the listing does not count.
-func full(q *cluster.Queue, settings cluster.Settings) bool {
-	return settings.MaxBytes.Known || nearLimit(q.Ready.Value, settings.MaxLength)
+// judge gives each of some queues a new verdict.
+func judge(e *evidence, ids []cluster.QueueID, verdicts map[cluster.QueueID]cluster.Verdict, now time.Time) {
+	follows := map[cluster.QueueID][]cluster.QueueID{}
+	for _, id := range ids {
+		d := e.diagnose(id)
+		verdict := cluster.Verdict{At: now, MeantToFill: d.meantToFill, Growth: d.growth}
+		if cause, ok := d.worst(); ok {
+			verdict.Risk, verdict.Secondary, follows[id] = d.risk(cause), cause.secondary, cause.follows
+		}
+		verdicts[id] = verdict
+	}
+	// One fault is one risk: what only follows from another queue's is left to that.
+	for _, id := range ids {
+		if slices.ContainsFunc(follows[id], func(other cluster.QueueID) bool {
+			return verdicts[other].Risk.Severity == cluster.Warning && !verdicts[other].Secondary
+		}) {
+			verdict := verdicts[id]
+			verdict.Secondary = true
+			verdicts[id] = verdict
+		}
+	}
 }
 
-// listed are the causes that become risks, worst first. A stopped queue is a risk without any diagnosis.
-var listed = []struct {
+// worst is the first of the most severe causes, if any is a risk. A stopped queue is one without a diagnosis.
+func (d Diagnosis) worst() (worst Cause, ok bool) {
+	for _, cause := range d.Causes {
+		if cause.severity.Rank() > worst.severity.Rank() {
+			worst = cause
+		}
+	}
+	return worst, worst.severity != ""
+}
+
+func (d Diagnosis) risk(cause Cause) cluster.Risk {
+	// The detail begins with what a narrow screen must not cut off.
+	detail := text.Number(d.Ready.Value) + " ready, " + text.Number(d.Unacked.Value) + " unacked"
+	switch {
+	case len(cause.Culprits) > 0:
+		detail = cmp.Or(cause.Culprits[0].Name, cause.Culprits[0].Host, "a client") + "; " + detail
+	case cause.MoreConsumers > 0:
+		detail = "needs " + text.Count(cause.MoreConsumers, "more consumer") + "; " + detail
+	case d.Held.Value > 0:
+		detail = text.Number(d.Held.Value) + " held, " + detail
+	}
+	risk := cluster.Risk{
+		Kind: string(cause.Kind), Severity: cause.severity, Summary: d.String() + ": " + text.LowerFirst(cause.Summary),
+		Remedy: cause.Remedy, Queues: []cluster.QueueRisk{{QueueID: d.QueueID, Detail: detail}},
+	}
+	if cause.Fix != nil {
+		risk.Action, risk.Args = cause.Fix.Action, cause.Fix.Args
+	}
+	return risk
+}
+
+// wordings are for the causes that become risks, worst first. many and remedy are for several queues at once.
+var wordings = []struct {
 	kind                   Kind
 	headline, many, remedy string
 }{
+	{DeadLetterTarget, "dead letters stranded", "have dead letters that no queue takes",
+		"Give the dead letters a queue to go to."},
 	{LengthLimit, "queue full", "are at their length limit",
 		"Add consumers, raise the limit, or make room by moving messages to another queue."},
 	{BlockedConsumers, "blocked consumer", "have consumers that an alarm blocks",
@@ -59,82 +192,52 @@ var listed = []struct {
 		"Restart the consumer or close its connection: what it holds goes back to the queue."},
 	{RedeliveryLoop, "redelivery loop", "are in a redelivery loop",
 		"Stop the consumer that gives messages back, before a delivery limit drops them. Its log may say why."},
-	{NoConsumers, "no consumers", "grow with no consumers",
-		"Start the consumers. If nobody wants the messages, purge or delete the queue."},
-	{SlowConsumers, "slow consumers", "have consumers that are too slow",
-		"Add consumers, or make them faster."},
+	{HeldByGet, "held by a poller", "have messages that a client took with basic.get and still holds",
+		"Restart the client or close its connection: what it holds goes back to the queue."},
+	{UnlimitedPrefetch, "unlimited prefetch", "have consumers that fall behind with no prefetch limit",
+		"Give the consumers a prefetch limit, and add more."},
+	{HeldMessages, "messages held", "have consumers that hold messages for long",
+		"Where the work can take that long, raise the queue's consumer-timeout."},
+	{FederationDown, "federation down", "fill for a federation link that is not connected",
+		"Look at the links on the downstream cluster."},
+	{NoConsumers, "no consumers", "grow with no consumers", "Start the consumers."},
+	{SlowConsumers, "slow consumers", "have consumers that are too slow", "Add consumers, or make them faster."},
+	{DeadLettersArrive, "dead letters arriving", "keep getting dead letters",
+		"Find out from the consumers' logs why they fail. Once that is mended, replay sends the messages back."},
+	{ExpiredBehindHead, "expired messages wait", "hold expired messages behind one that is not due",
+		"Use one queue for each delay, since a message expires only at the head."},
+	{OfflineSession, "offline sessions", "grow for MQTT clients that are offline",
+		"Each client gets its messages when it connects again. If some may stay away, bound their queues with a policy."},
 }
 
-// Explain puts the causes that were found among a cluster's risks, in the place
-// of the bare news that a backlog grows. It leaves risks as they are.
-func Explain(s *cluster.Snapshot, risks []cluster.Risk, diagnoses []Diagnosis) []cluster.Risk {
-	if len(diagnoses) == 0 {
-		return risks
+// findings folds the verdicts by kind and severity.
+func findings(verdicts map[cluster.QueueID]cluster.Verdict, suspects int) *cluster.Findings {
+	found := &cluster.Findings{Verdicts: verdicts, Unexamined: suspects - len(verdicts)}
+	byKind := map[cluster.Mark][]cluster.Risk{}
+	for _, verdict := range verdicts {
+		if r := verdict.Risk; r.Kind != "" && !verdict.Secondary {
+			mark := cluster.Mark{Kind: r.Kind, Severity: r.Severity}
+			byKind[mark] = append(byKind[mark], r)
+		}
 	}
-	var causes []cluster.Risk
-	explained := map[cluster.QueueID]bool{}
-	for _, l := range listed {
-		risk := cluster.Risk{Kind: string(l.kind), Severity: cluster.Warning, Headline: l.headline, Remedy: l.remedy}
-		for _, d := range diagnoses {
-			q, exists := s.Queue(d.QueueID)
-			if !exists || len(d.Causes) == 0 || d.Causes[0].Kind != l.kind || !pressing(q, d) {
+	for _, severity := range []cluster.Severity{cluster.Warning, cluster.Notice} {
+		for _, w := range wordings {
+			risks := byKind[cluster.Mark{Kind: string(w.kind), Severity: severity}]
+			if len(risks) == 0 {
 				continue
 			}
-			explained[d.QueueID] = true
-			risk.Queues = append(risk.Queues, cluster.QueueRisk{QueueID: d.QueueID, Detail: brief(d)})
-			risk.Summary = d.String() + ": " + text.LowerFirst(d.Causes[0].Summary)
-		}
-		if n := len(risk.Queues); n > 1 {
-			risk.Summary = text.Count(n, "queue") + " " + l.many
-		}
-		if len(risk.Queues) > 0 {
-			causes = append(causes, risk)
-		}
-	}
-	var rest []cluster.Risk
-	for _, risk := range risks {
-		if risk.Kind == cluster.Growing.String() && len(explained) > 0 {
-			all := len(risk.Queues)
-			risk.Queues = slice.Filter(risk.Queues, func(q cluster.QueueRisk) bool { return !explained[q.QueueID] })
-			if n := len(risk.Queues); n == 0 {
-				continue
-			} else if n < all {
-				risk.Summary = text.CountVerb(n, "more queue", "has a growing backlog", "have growing backlogs")
+			risk := risks[0]
+			if len(risks) > 1 {
+				queues := slice.FlatMap(risks, func(r cluster.Risk) []cluster.QueueRisk { return r.Queues })
+				slices.SortFunc(queues, func(a, b cluster.QueueRisk) int { return a.Compare(b.QueueID) })
+				risk = cluster.Risk{
+					Kind: risk.Kind, Severity: severity, Summary: text.Count(len(risks), "queue") + " " + w.many,
+					Remedy: w.remedy, Queues: queues,
+				}
 			}
+			risk.Headline = w.headline
+			found.Risks = append(found.Risks, risk)
 		}
-		rest = append(rest, risk)
 	}
-	after := slices.IndexFunc(rest, func(r cluster.Risk) bool {
-		return r.Severity == cluster.Notice || r.Kind == cluster.Growing.String()
-	})
-	if after < 0 {
-		after = len(rest)
-	}
-	return slices.Insert(rest, after, causes...)
-}
-
-// pressing leaves out what is often meant: a dead-letter queue that nobody reads, or a long job with nothing behind it.
-func pressing(q *cluster.Queue, d Diagnosis) bool {
-	growing := d.growing || q.Trend.Growing()
-	switch d.Causes[0].Kind {
-	case NoConsumers:
-		return growing
-	case StuckConsumers, StuckSingleActive:
-		return d.Ready.Value > 0 || growing
-	default:
-		return true
-	}
-}
-
-// brief begins with what a narrow screen must not cut off.
-func brief(d Diagnosis) string {
-	cause := d.Causes[0]
-	figures := text.Number(d.Ready.Value) + " ready, " + text.Number(d.Unacked.Value) + " unacked"
-	switch {
-	case len(cause.Culprits) > 0:
-		return cmp.Or(cause.Culprits[0].Name, cause.Culprits[0].Host, "a client") + "; " + figures
-	case cause.MoreConsumers > 0:
-		return "needs " + text.Count(cause.MoreConsumers, "more consumer") + "; " + figures
-	}
-	return figures
+	return found
 }

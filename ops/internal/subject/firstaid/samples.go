@@ -106,6 +106,23 @@ func (h samples) silence(unacked int64) time.Duration {
 	})
 }
 
+// heldFor is for how long the oldest of the unacknowledged messages must have been held, whatever became of others.
+func (h samples) heldFor(unacked int64) time.Duration {
+	while := h.since(cluster.HistorySpan, func(ago time.Duration) bool {
+		holding := len(h.Unacked) == 0 || h.at(h.Unacked, ago) > 0
+		return holding && h.at(h.Delivered, ago) > 0 && h.gain(h.Delivered, ago) >= 0 && h.gain(h.Delivered, ago) < unacked
+	})
+	for _, earlier := range slices.Backward(h.DeliveredEarlier) {
+		// A sample may have been taken at any time in the minute that follows its own.
+		age, since := time.Duration(h.now-earlier.At)*time.Millisecond-time.Minute, h.at(h.Delivered, 0)-earlier.Value
+		if age > 0 && (earlier.Value == 0 || since < 0 || since >= unacked) {
+			break
+		}
+		while = max(while, age)
+	}
+	return while
+}
+
 // patience is how long a silence must be to mean something: twice the longest
 // recent pause between acknowledgements, since slow work is not stuck work.
 func (h samples) patience() time.Duration {

@@ -2,6 +2,7 @@ package firstaid
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -40,27 +41,37 @@ func (r *whyRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Re
 	const every = 2 * time.Second
 	f, started := figures{env.Clusters}, time.Now()
 	for first := true; ; first = false {
+		reading := time.Now()
 		s, err := findQueue(ctx, env, r.queue)
 		if err != nil {
 			return nil, err
 		}
-		if diagnose(s, r.queue).Has(NoMajority, NoLeader) {
+		if newEvidence(s).diagnose(r.queue).Has(NoMajority, NoLeader, VhostDown) {
 			s = f.ofOutages(ctx, s)
 		} else {
-			s = f.ofConsumers(ctx, f.ofQueue(ctx, s, r.queue), r.queue)
+			s = f.ofQueue(ctx, s, r.queue)
 		}
-		d, waited := diagnose(s, r.queue), time.Since(started)
+		d, waited := explain(s, r.queue), time.Since(started)
 		if env.Format == resource.OnScreen || env.Recorded() || d.Has(NoMajority) || waited >= r.wait ||
-			d.Settled && waited >= 2*cluster.StatisticsLag {
+			d.final() && waited >= 2*cluster.StatisticsLag {
 			return d.report(env.Format == resource.OnScreen), ctx.Err()
 		}
 		if first && env.Format == resource.AsText {
 			env.Tell(text.Dim.Textf("Waiting up to %s for fresh figures. So far: %s", text.Duration(r.wait), d.Summary))
 		}
-		if err := run.Pause(ctx, min(every, r.wait-waited)); err != nil {
+		if err := run.Pause(ctx, min(max(every, 2*time.Since(reading)), r.wait-waited)); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// explain is a queue's diagnosis, with notes on what is wrong around it.
+func explain(s *cluster.Snapshot, id cluster.QueueID) Diagnosis {
+	d := newEvidence(s).diagnose(id)
+	if q, ok := s.Queue(id); ok {
+		d.Notes = append(d.Notes, aroundIt(s, q)...)
+	}
+	return d
 }
 
 // report leaves to a screen the queue's name and counts, and has a key there in the place of a command.
@@ -68,7 +79,8 @@ func (d Diagnosis) report(onScreen bool) *resource.Report {
 	r := &resource.Report{Title: "Why " + d.String(), About: resource.QueueRef(d.QueueID), JSON: d, Every: step}
 	if !onScreen {
 		r.Say(text.Facts(text.Strong.Text(d.String()), text.Normal.If(d.Ready.Known, text.Number(d.Ready.Value)+" ready"),
-			text.Normal.If(d.Unacked.Known, text.Number(d.Unacked.Value)+" unacked")))
+			text.Normal.If(d.Unacked.Known, text.Number(d.Unacked.Value)+" unacked"),
+			text.Normal.If(d.Held.Known, text.Number(d.Held.Value)+" held")))
 	}
 	for _, cause := range d.Causes {
 		r.Section("").Flag(text.Bad, "CAUSE", text.Strong.Text(cause.Summary), resource.Paragraph(text.Plain(cause.Evidence)))
@@ -95,14 +107,25 @@ func (d Diagnosis) report(onScreen bool) *resource.Report {
 	return addNotes(r, d.Notes)
 }
 
+// final reports whether more watching could change nothing.
+func (d Diagnosis) final() bool { return d.Settled || strings.Contains(d.Summary, notCounted) }
+
 // Links has the first action that would relieve the queue, if there is one.
 func (d Diagnosis) Links() []resource.Link {
 	for _, cause := range d.Causes {
 		if cause.Fix != nil {
-			return []resource.Link{{Key: "close-connection", Label: "close its connection", Request: *cause.Fix}}
+			return []resource.Link{RemedyLink(*cause.Fix)}
 		}
 	}
 	return nil
+}
+
+// RemedyLink opens the plan of the action that a remedy names.
+func RemedyLink(fix plan.Request) resource.Link {
+	if fix.Action == "close-connection" {
+		return resource.Link{Key: "close-connection", Label: "close its connection", Request: fix}
+	}
+	return resource.Link{Key: "risk-remedy", Label: fix.Action, Request: fix}
 }
 
 func addNotes(r *resource.Report, notes []string) *resource.Report {

@@ -23,8 +23,8 @@ var adviceLink = resource.Link{
 	Help: "Explain alarms, limits ahead, lost majorities and partitions",
 }
 
-// NewDashboard shows risks, which have the causes among them, beside the cluster's figures.
-func NewDashboard(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Diagnosis) resource.Dashboard {
+// NewDashboard shows the risks beside the cluster's figures.
+func NewDashboard(d *cluster.Digest) resource.Dashboard {
 	traffic := d.Overview.Traffic
 	rate := func(rate cluster.Opt[float64]) string { return resource.Figure(rate, text.PerSecond).String() }
 	chart := resource.Chart{
@@ -39,7 +39,7 @@ func NewDashboard(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Dia
 	facts.Field("Connections", text.Facts(resource.Figure(traffic.Connections, text.Number), opened))
 	facts.Field("Consumers", resource.Figure(traffic.Consumers, text.Number)).Field("Read as", source(d))
 	return resource.Dashboard{
-		Risks: riskList(d, risks, causes), Traffic: chart, Facts: facts,
+		Risks: riskList(d), Traffic: chart, Facts: facts,
 		Connections: text.Facts(resource.Count(traffic.Connections, "connection"), opened),
 		Nodes:       resource.Table[cluster.Node]{Columns: nodeView{d: d}.columns(), Empty: "No node is listed."}.Of(d.Nodes),
 		Backlogs:    backlogList(d), Uncounted: uncounted(d),
@@ -81,7 +81,7 @@ func backlogList(d *cluster.Digest) *resource.List {
 			return resource.Bar(text.Accent, r.Messages.Value, d.Busiest[0].Messages.Value, 16)
 		}},
 		{Drop: 2, Cell: func(r queueRow) text.Line { return resource.Sparkline(r.Trend, 12) }},
-		{Drop: 1, Cell: func(r queueRow) text.Line { return emptyIn(r.Queue, "empty in ") }},
+		{Drop: 1, Cell: func(r queueRow) text.Line { return emptyIn(r, "empty in ") }},
 	}}.Of(d.Busiest)
 }
 
@@ -109,8 +109,19 @@ func (r riskRow) ref(s *cluster.Snapshot) resource.Ref {
 	return ref
 }
 
-func riskList(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Diagnosis) *resource.List {
+// own is the risk of the row's queue by itself, where several of one kind were folded.
+func (r riskRow) own(s *cluster.Snapshot) *cluster.Risk {
+	if r.queue != nil {
+		if verdict := s.Verdict(r.queue.QueueID); verdict.Risk.Kind == r.Kind && !verdict.Secondary {
+			return &verdict.Risk
+		}
+	}
+	return r.Risk
+}
+
+func riskList(d *cluster.Digest) *resource.List {
 	const shown, indent = 3, "          "
+	risks := d.Risks
 	var rows []riskRow
 	for i := range risks {
 		rows = append(rows, riskRow{Risk: &risks[i]})
@@ -120,7 +131,7 @@ func riskList(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Diagnos
 	}
 	return resource.Table[riskRow]{
 		Ref:   func(r riskRow) resource.Ref { return r.ref(d.Snapshot) },
-		Links: func(r riskRow) []resource.Link { return r.links(r.ref(d.Snapshot), causes) },
+		Links: func(r riskRow) []resource.Link { return r.links(d.Snapshot) },
 		Columns: []resource.Column[riskRow]{{Shrink: 20, Cell: func(r riskRow) text.Line {
 			if r.queue != nil {
 				return text.Join(text.Plain(indent+"  "+r.queue.String()+"  "), text.Dim.Text(r.queue.Detail))
@@ -129,7 +140,7 @@ func riskList(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Diagnos
 			return text.Join(severity, text.Plain(r.Summary))
 		}}},
 		Details: func(r riskRow) *resource.Report {
-			remedy := r.Remedy
+			remedy := r.own(d.Snapshot).Remedy
 			if r.Kind == "unreachable" {
 				remedy = strings.TrimSuffix(remedy, ".") + ". If the cluster is lost, fail over on the DR screen."
 			}
@@ -138,21 +149,17 @@ func riskList(d *cluster.Digest, risks []cluster.Risk, causes []firstaid.Diagnos
 	}.Of(rows)
 }
 
-func (r riskRow) links(ref resource.Ref, causes []firstaid.Diagnosis) (links []resource.Link) {
+func (r riskRow) links(s *cluster.Snapshot) (links []resource.Link) {
+	ref, own := r.ref(s), r.own(s)
 	if ref.Kind == resource.Cluster && len(r.Queues) > 0 {
 		links = append(links, resource.Link{
 			Key: resource.Open, Label: "queues", Request: command.Request("queues", "risk", r.Kind),
 		})
 	}
-	if remedy, ok := catalogue.Find(r.Action); ok {
-		request := plan.Request{Action: r.Action, Args: remedy.For(ref)[0]}
-		maps.Copy(request.Args, r.Args)
-		links = append(links, resource.Link{Key: "risk-remedy", Label: r.Action, Request: request})
-	}
-	for _, cause := range causes {
-		if ref.Kind == resource.Queue && cause.QueueID == ref.QueueID() {
-			links = append(links, cause.Links()...)
-		}
+	if remedy, ok := catalogue.Find(own.Action); ok {
+		request := plan.Request{Action: own.Action, Args: remedy.For(ref)[0]}
+		maps.Copy(request.Args, own.Args)
+		links = append(links, firstaid.RemedyLink(request))
 	}
 	advised := []string{"memory", "disk", "partition", cluster.NoMajority.String()}
 	if slices.ContainsFunc(advised, func(kind string) bool { return strings.HasPrefix(r.Kind, kind) }) {

@@ -45,8 +45,7 @@ func (r *queueDetails) Read(ctx context.Context, env *catalogue.Env) (*resource.
 	if d, err = deepen(ctx, env, d, q); err != nil {
 		return nil, err
 	}
-	v := queueView{d, &cluster.QueueRow{Queue: q}}
-	v.Trouble, v.Health = d.Assess(q)
+	v := queueView{d, d.Row(q)}
 	report.About, report.JSON = resource.QueueRef(r.id), v.document()
 	report.Lead = new(command.Request("why", "queue", r.id.Name, "vhost", r.id.Vhost))
 	report.Say(v.summary())
@@ -153,7 +152,7 @@ func (v queueView) backlog() text.Line {
 		return text.Join(resource.Figure(detailed, text.Number), text.Dim.Text(word))
 	}
 	return text.Facts(newest(detail.Ready, v.Ready, " ready"), newest(detail.Unacked, v.Unacked, " unacked"),
-		text.Normal.If(detail.Bytes.Value > 0, text.Bytes(detail.Bytes.Value)), emptyIn(v.Queue, "empty in "))
+		text.Normal.If(detail.Bytes.Value > 0, text.Bytes(detail.Bytes.Value)), emptyIn(v.QueueRow, "empty in "))
 }
 
 // flow leaves out a counter that has never moved, as the broker does.

@@ -41,7 +41,7 @@ func (l *queueList) Params() []command.Param {
 }
 
 func (l *queueList) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
-	parts := []cluster.Part{cluster.PartQueues, cluster.PartBacklog, cluster.PartNodes}
+	parts := []cluster.Part{cluster.PartQueues, cluster.PartCauses}
 	if l.rates {
 		parts = append(parts, cluster.PartOverview, cluster.PartRates)
 	}
@@ -52,7 +52,7 @@ func (l *queueList) Read(ctx context.Context, env *catalogue.Env) (*resource.Rep
 	}
 	r := &resource.Report{About: resource.ClusterRef(d.Snapshot)}
 	if env.Format == resource.AsJSON {
-		r.JSON = slice.Map(d.Queues, func(q cluster.Queue) queueDocument { return describeQueue(d.Snapshot, &q, l.rates) })
+		r.JSON = slice.Map(d.Queues, func(q cluster.Queue) queueDocument { return describeQueue(d, &q, l.rates) })
 		return r, nil
 	}
 	if l.survey != d.Survey {
@@ -84,7 +84,7 @@ func (l *queueList) pick(d *cluster.Digest, fold bool) {
 		return
 	}
 	sum := &cluster.Queue{Messages: cluster.Known[int64](0)}
-	quiet := func(r queueRow) bool { return own(r) && r.Trouble == 0 }
+	quiet := func(r queueRow) bool { return own(r) && r.Urgency() == 0 }
 	n, unknown := 0, 0
 	for _, r := range l.rows {
 		if quiet(r) {
@@ -177,6 +177,16 @@ func queueColumns(d *cluster.Digest, members memberGrid, withRates bool) []resou
 			rates[i].Needs = cluster.PartRates
 		}
 	}
+	// The member grid and SPARE show a trouble, and only this column shows a cause.
+	risk := resource.Column[queueRow]{Title: "RISK", Shrink: 9, Cell: func(r queueRow) text.Line {
+		if r.Mark != nil && r.Mark.Severity != cluster.Notice && r.Trouble < cluster.NoLeader {
+			return markWord(*r.Mark)
+		}
+		return troubleWord(r)
+	}}
+	if risk.Rank = func(r queueRow) int { return -r.Urgency() }; !d.Marked {
+		risk.Drop = 6
+	}
 	kinds := []string{"classic", "mirrored", "quorum", "stream"}
 	return slices.Concat([]resource.Column[queueRow]{
 		vhost, name,
@@ -198,10 +208,10 @@ func queueColumns(d *cluster.Digest, members memberGrid, withRates bool) []resou
 			Rank: func(r queueRow) int { return -int(1000 * r.Trend.Rate().Value) },
 		},
 		{
-			Title: "EMPTY IN", Drop: 5, Cell: func(r queueRow) text.Line { return emptyIn(r.Queue, "") },
+			Title: "EMPTY IN", Drop: 5, Cell: func(r queueRow) text.Line { return emptyIn(r, "") },
 			Rank: func(r queueRow) int { return -int(r.Trend.Until(0).Value) },
 		},
-		{Title: "RISK", Drop: 6, Cell: troubleWord, Rank: func(r queueRow) int { return -int(r.Trouble) }},
+		risk,
 	})
 }
 
@@ -221,21 +231,25 @@ func spareCell(r queueRow) text.Line {
 }
 
 // emptyIn says where a backlog is heading. The label goes before a time.
-func emptyIn(q *cluster.Queue, label string) text.Line {
+func emptyIn(q queueRow, label string) text.Line {
 	switch left := q.Trend.Until(0); {
 	case q.Messages.Value == 0, q.Type == cluster.Stream, !q.Trend.Rate().Known:
 		return nil
+	case q.Trend.Growing() && q.Urgency() == 0: // it is meant to fill
+		return text.Dim.Text("growing")
 	case q.Trend.Growing():
 		return text.Warn.Text("growing")
 	case left.Known && q.Trend.Rate().Value <= -0.5:
 		return text.Join(text.Dim.Text(label), text.Plain(text.Duration(max(left.Value, 1e9))))
 	}
-	return text.Dim.If(len(q.Trend) >= 5, "steady") // any sooner is too early to tell
+	return text.Dim.If(len(q.Trend) >= 5 && q.Mark == nil, "steady") // any sooner is too early to tell
 }
 
-func troubleWord(r queueRow) text.Line {
-	return resource.SeverityTone(r.Trouble.Severity()).Text(r.Trouble.String())
+func markWord(mark cluster.Mark) text.Line {
+	return resource.SeverityTone(mark.Severity).Text(mark.Kind)
 }
+
+func troubleWord(r queueRow) text.Line { return text.JoinWith(", ", slice.Map(r.Risks(), markWord)...) }
 
 type queueDocument struct {
 	cluster.QueueID
@@ -253,12 +267,15 @@ type queueDocument struct {
 	In        *cluster.Opt[float64] `json:"in,omitempty"`
 	Out       *cluster.Opt[float64] `json:"out,omitempty"`
 	Risk      string                `json:"risk,omitempty"`
+	// Risks are Risk and, if there is one, the next worst.
+	Risks []string `json:"risks,omitempty"`
 }
 
-func describeQueue(s *cluster.Snapshot, q *cluster.Queue, withRates bool) queueDocument {
-	trouble, health := s.Assess(q)
+func describeQueue(s *cluster.Digest, q *cluster.Queue, withRates bool) queueDocument {
+	row := s.Row(q)
+	health := row.Health
 	d := queueDocument{
-		QueueID: q.QueueID, Type: q.Type, Messages: q.Messages, Ready: q.Ready, Unacked: q.Unacked, Risk: trouble.String(),
+		QueueID: q.QueueID, Type: q.Type, Messages: q.Messages, Ready: q.Ready, Unacked: q.Unacked,
 	}
 	rates := s.Rates[q.QueueID]
 	if d.Consumers = cmp.Or(rates.Consumers, q.Consumers); withRates {
@@ -266,6 +283,9 @@ func describeQueue(s *cluster.Snapshot, q *cluster.Queue, withRates bool) queueD
 	}
 	if q.Ready.Known && q.Unacked.Known {
 		d.Held = q.Holdings().Held
+	}
+	if d.Risks = slice.Map(row.Risks(), func(mark cluster.Mark) string { return mark.Kind }); len(d.Risks) > 0 {
+		d.Risk = d.Risks[0]
 	}
 	if health.HasLeader { // the broker goes on naming a dead one
 		d.Leader = cluster.Known(q.Leader)

@@ -9,7 +9,6 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/internal/engine/watch"
-	"github.com/warren/warren/ops/internal/subject/firstaid"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 )
@@ -18,8 +17,7 @@ func init() {
 	catalogue.Report[status](command.Spec{
 		Name: "status", Summary: "Show what is at risk, worst first",
 		Help: "It exits 3 when a risk is critical, and else 1 when it could not read what the risks rest on. " +
-			"It names the cause for the few queues that look worst. " +
-			"A backlog that grows for no known cause takes several readings to see, so only the console lists it.",
+			"It examines every queue that holds messages, and names the cause of a backlog.",
 	})
 }
 
@@ -28,18 +26,12 @@ type status struct{}
 func (*status) Params() []command.Param { return nil }
 
 func (*status) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
-	d, err := env.Look(ctx, cluster.Want{Parts: watch.Always})
+	d, err := env.Look(ctx, cluster.Want{Parts: watch.Always, AllCauses: true})
 	if err != nil {
 		return nil, err
 	}
-	report := Status(d, risksOf(ctx, env, d), env.Stale || !d.Judged())
-	report.Every = cluster.HistoryStep
+	report := Status(d, d.Risks, env.Stale || !d.Judged())
 	return report, nil
-}
-
-// risksOf gives status and check the same risks.
-func risksOf(ctx context.Context, env *catalogue.Env, d *cluster.Digest) []cluster.Risk {
-	return firstaid.Explain(d.Snapshot, d.Risks, firstaid.Triage(ctx, env.Clusters, d.Snapshot))
 }
 
 type statusDocument struct {

@@ -1,0 +1,190 @@
+package firstaid
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/slice"
+)
+
+// Purpose is what a queue is for, which decides whether messages that nobody reads are a backlog.
+type Purpose string
+
+const (
+	ForWork        Purpose = "work"
+	ForWaiting     Purpose = "waiting" // messages wait out a delay, and are then dead-lettered on
+	ForDeadLetters Purpose = "dead-letters"
+	ForLink        Purpose = "link-source"
+	ForPlugin      Purpose = "plugin"
+	ForWarren      Purpose = "warren"
+	ForStream      Purpose = "stream"
+)
+
+// The broker does not know what a queue is for, so where routing and traffic leave it open, the name decides.
+var (
+	deadLetterName = words(`dead(.?letters?)?|dlq|dlx|errors?|fail(ed|ures?)|skipped|poison|parking(.?lot)?|parked`)
+	waitingName    = words(`retry|retries|delay(ed|s)?|wait(ing)?|back.?off|defer(red)?`)
+	celeryLevel    = regexp.MustCompile(`(^|_)celery_delayed_\d+$`)
+)
+
+// words matches one of some words in a name, be that orders.dlq or OrdersDlq.
+func words(any string) *regexp.Regexp {
+	return regexp.MustCompile(`(?:(?:^|[^A-Za-z])(?i:` + any + `)|[a-z](?:` + capitalised(any) + `))(?:[^a-z]|$)`)
+}
+
+func capitalised(words string) string {
+	return regexp.MustCompile(`(^|\|)[a-z]`).
+		ReplaceAllStringFunc(strings.ReplaceAll(words, ".?l", ".?[Ll]"), strings.ToUpper)
+}
+
+// deadLettering is where the queues of a Snapshot dead-letter to, worked out a vhost at a time.
+type deadLettering struct {
+	*cluster.Router
+	targets map[deadLetterWay][]cluster.QueueID
+	ways    map[cluster.QueueID][]deadLetterWay
+	sources map[deadLetterWay][]cluster.QueueID
+}
+
+// deadLetterWay is shared by many queues, so it is followed once.
+type deadLetterWay struct {
+	vhost         string
+	exchange, key cluster.Opt[string]
+}
+
+func wayOf(vhost string, s cluster.Settings) deadLetterWay {
+	return deadLetterWay{vhost, s.DeadLetterExchange, s.DeadLetterRoutingKey}
+}
+
+// routing is nil unless the exchanges and bindings were read.
+func (e *evidence) routing() *deadLettering {
+	if e.routes != nil || !e.Has(cluster.PartExchanges, cluster.PartBindings) {
+		return e.routes
+	}
+	d := &deadLettering{
+		cluster.NewRouter(e.Snapshot), map[deadLetterWay][]cluster.QueueID{}, map[cluster.QueueID][]deadLetterWay{},
+		map[deadLetterWay][]cluster.QueueID{},
+	}
+	for i := range e.Queues {
+		q := &e.Queues[i]
+		settings := e.settingsOf(q)
+		if !settings.DeadLetterExchange.Known {
+			continue
+		}
+		way := wayOf(q.Vhost, settings)
+		if d.sources[way] = append(d.sources[way], q.QueueID); len(d.sources[way]) > 1 {
+			continue
+		}
+		routes := d.DeadLetterRoutes(q.Vhost, settings)
+		for _, name := range slice.Distinct(slice.Map(routes, func(b cluster.Binding) string { return b.Destination })) {
+			target := cluster.QueueID{Vhost: q.Vhost, Name: name}
+			d.targets[way], d.ways[target] = append(d.targets[way], target), append(d.ways[target], way)
+		}
+	}
+	e.routes = d
+	return d
+}
+
+// mostNeighbours bounds the queues on either side that are looked at: a shared exchange can join thousands.
+const mostNeighbours = 4
+
+func (p *diagnoser) others(ids []cluster.QueueID) []cluster.QueueID {
+	ids = slice.Filter(ids[:min(len(ids), mostNeighbours+1)], func(id cluster.QueueID) bool { return id != p.QueueID })
+	return ids[:min(len(ids), mostNeighbours)]
+}
+
+// targets are the first of the queues that take this one's dead letters.
+func (p *diagnoser) targets() []cluster.QueueID {
+	if d := p.evidence.routing(); d != nil {
+		return p.others(d.targets[wayOf(p.Vhost, p.settings)])
+	}
+	return nil
+}
+
+// sources are the first of the queues that dead-letter to this one.
+func (p *diagnoser) sources() (ids []cluster.QueueID) {
+	d := p.evidence.routing()
+	for i := 0; d != nil && i < len(d.ways[p.QueueID]) && len(ids) < mostNeighbours; i++ {
+		ids = append(ids, p.others(d.sources[d.ways[p.QueueID][i]])...)
+	}
+	return ids[:min(len(ids), mostNeighbours)]
+}
+
+// read reports whether anyone takes messages from the queue. A client that polls is not listed as a consumer.
+func (p *diagnoser) read() bool {
+	h := p.samples
+	return p.consumerCount() > 0 || h.gain(h.Delivered, minSpan) > 0 || h.rises(h.Polled, cluster.HistorySpan) > 1
+}
+
+// everWorked reports whether a client has finished one of its messages since the broker began to count.
+func (p *diagnoser) everWorked() bool { return p.Flow.Ack.Total.Value+p.Flow.AutoAck.Total.Value > 0 }
+
+func (p *diagnoser) purpose() Purpose {
+	switch {
+	case p.queue.Type == cluster.Stream:
+		return ForStream
+	case len(p.links()) > 0, definitions.Owner(p.queue) == definitions.Federation:
+		return ForLink
+	case strings.HasPrefix(p.Name, cluster.RecordPrefix), p.evidence.MeantToFill(p.queue):
+		return ForWarren
+	case definitions.Owner(p.queue) == definitions.MQTT:
+		return ForPlugin
+	case p.read():
+		return ForWork
+	case p.waits():
+		return ForWaiting
+	case p.keepsDeadLetters():
+		return ForDeadLetters
+	}
+	return ForWork
+}
+
+// waits tells a retry or delay queue from a work queue that has lost its consumers, whose settings can be the same.
+func (p *diagnoser) waits() bool {
+	named := func(name *regexp.Regexp) func(cluster.QueueID) bool {
+		return func(id cluster.QueueID) bool { return name.MatchString(id.Name) }
+	}
+	isRead := func(id cluster.QueueID) bool {
+		target, ok := p.evidence.examine(id)
+		return ok && target.read()
+	}
+	targets := p.targets()
+	toWork := slices.DeleteFunc(slices.Clone(targets), named(deadLetterName))
+	switch {
+	case !p.settings.DeadLetterExchange.Known || p.read():
+		return false
+	case celeryLevel.MatchString(p.Name):
+		return true
+	case len(targets) > 0 && len(toWork) == 0:
+		return false
+	case waitingName.MatchString(p.Name):
+		return true
+	case p.everWorked() || len(toWork) == 0 || p.settings.MessageTTL == cluster.Known[int64](0) ||
+		slices.ContainsFunc(toWork, named(waitingName)):
+		return false
+	}
+	// Without a TTL of the queue's, each message may have its own.
+	leaving := p.Flow.Publish.Total.Value > 2*p.Messages.Value && !p.settings.Bounded()
+	return p.settings.MessageTTL.Value > 0 || leaving || slices.ContainsFunc(toWork, isRead)
+}
+
+// dying are the sources in which messages die, and do not only wait.
+func (p *diagnoser) dying() []cluster.QueueID {
+	return slices.DeleteFunc(p.sources(), func(id cluster.QueueID) bool {
+		if source, ok := p.evidence.examine(id); ok {
+			return source.waits()
+		}
+		return waitingName.MatchString(id.Name)
+	})
+}
+
+// keepsDeadLetters relies on the broker counting no dead letter as published.
+func (p *diagnoser) keepsDeadLetters() bool {
+	fed := len(p.dying()) > 0
+	if deadLetterName.MatchString(p.Name) {
+		return fed || !p.everWorked()
+	}
+	return fed && p.samples.gain(p.samples.Published, cluster.HistorySpan) == 0 && len(p.dying()) == len(p.sources())
+}
