@@ -34,7 +34,7 @@ var usual = map[cluster.Part]time.Duration{
 	cluster.PartEndpoints:    15 * time.Second,
 	cluster.PartHealth:       10 * time.Second,
 	cluster.PartSlowHealth:   30 * time.Second,
-	cluster.PartCauses: 5 * time.Second,
+	cluster.PartCauses:       5 * time.Second,
 	cluster.PartReach:        time.Minute,
 	cluster.PartPolicies:     10 * time.Second,
 	cluster.PartRecords:      5 * time.Second,

@@ -151,7 +151,7 @@ func (c *check) read(ctx context.Context, env *catalogue.Env, settings config.Ch
 	late := fmt.Errorf("no answer came within the --timeout of %s", text.Duration(c.timeout))
 	reading, cancel := context.WithTimeoutCause(ctx, c.timeout, late)
 	defer cancel()
-	s, err := env.Observe(reading, "", cluster.Want{Parts: watch.Always})
+	s, err := env.Observe(reading, "", cluster.Want{Parts: watch.Always, AllCauses: true})
 	if s == nil || ctx.Err() != nil {
 		return nil, nil, cmp.Or(ctx.Err(), err)
 	}
@@ -160,7 +160,7 @@ func (c *check) read(ctx context.Context, env *catalogue.Env, settings config.Ch
 		return v, []cluster.Risk{lostRisk(cmp.Or(context.Cause(reading), err))}, nil
 	}
 	v.up = s.Reachable()
-	risks := slices.Concat(risksOf(reading, env, v.Digest), thresholdRisks(withConsumers(reading, env, s, settings), settings))
+	risks := slices.Concat(v.Risks, thresholdRisks(withConsumers(reading, env, s, settings), settings))
 	if reading.Err() != nil && !slices.ContainsFunc(risks, func(r cluster.Risk) bool { return r.Incomplete }) {
 		risks = append(risks, cluster.Risk{
 			Kind: cluster.Unread, Severity: cluster.Warning, Incomplete: true, Headline: "not all read",

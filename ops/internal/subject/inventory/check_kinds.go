@@ -10,6 +10,9 @@ var riskKinds = strings.Fields(`
 	metadata-minority metadata-unready metadata-no-spare connection-limit no-listener not-serving vhost-down
 	certificate-expiry cluster-undersized quorum-critical leader-silent
 	no-majority no-leader unavailable no-spare degraded unsynced growing undersized
+	no-consumers stuck-consumers stuck-single-active-consumer blocked-consumers slow-consumers redelivery-loop
+	length-limit held-by-get held-messages unlimited-prefetch dead-letter-target dead-letters-arriving
+	expired-behind-head offline-session unexamined
 	run-in-progress unreadable-record follower-stopped follower-held
 	backlog-threshold consumers-threshold memory-threshold disk-threshold threshold-unknown
 `)
