@@ -156,9 +156,7 @@ func (r riskRow) links(s *cluster.Snapshot) (links []resource.Link) {
 			Key: resource.Open, Label: "queues", Request: command.Request("queues", "risk", r.Kind),
 		})
 	}
-	if remedy, ok := catalogue.Find(own.Action); ok {
-		request := plan.Request{Action: own.Action, Args: remedy.For(ref)[0]}
-		maps.Copy(request.Args, own.Args)
+	if request, ok := remedyOf(own, ref); ok {
 		links = append(links, firstaid.RemedyLink(request))
 	}
 	advised := []string{"memory", "disk", "partition", cluster.NoMajority.String()}
@@ -168,12 +166,23 @@ func (r riskRow) links(s *cluster.Snapshot) (links []resource.Link) {
 	return links
 }
 
+// remedyOf is the action that a risk offers, filled in from what it is about.
+func remedyOf(risk *cluster.Risk, about resource.Ref) (plan.Request, bool) {
+	entry, ok := catalogue.Find(risk.Action)
+	request := plan.Request{Action: risk.Action, Args: entry.For(about)[0]}
+	maps.Copy(request.Args, risk.Args)
+	return request, ok
+}
+
 func addRisk(r *resource.Report, risk cluster.Risk) {
 	queues, more := resource.Fold(risk.Queues, resource.Printed)
 	below := slice.Map(queues, func(q cluster.QueueRisk) resource.Block {
 		return resource.Field{Label: text.Plain(q.String()), Value: text.Dim.Text(q.Detail)}
 	})
 	below = append(append(below, more...), resource.Remedy(risk.Remedy))
+	if request, ok := remedyOf(&risk, riskRow{Risk: &risk}.ref(&cluster.Snapshot{})); ok && risk.Args != nil {
+		below = append(below, resource.Command(request))
+	}
 	r.Flag(resource.SeverityTone(risk.Severity), strings.ToUpper(string(risk.Severity)), text.Plain(risk.Summary),
 		below...)
 }
