@@ -30,7 +30,7 @@ func (r *queueDetails) Params() []command.Param { return command.QueueArg(&r.id)
 
 func (r *queueDetails) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
 	parts := []cluster.Part{cluster.PartQueues, cluster.PartBacklog, cluster.PartNodes, cluster.PartPolicies}
-	d, err := env.Look(ctx, cluster.Want{Parts: parts, Details: []cluster.QueueID{r.id}})
+	d, err := env.Look(ctx, cluster.Want{Parts: append(parts, cluster.PartCauses), Details: []cluster.QueueID{r.id}})
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,7 @@ type queueDetailsDocument struct {
 func (v queueView) document() queueDetailsDocument {
 	ages := v.d.ShownAges[v.QueueID]
 	detail, _ := v.d.Detail(v.QueueID)
-	listed := describeQueue(v.d.Snapshot, v.Queue, false)
+	listed := describeQueue(v.d, v.Queue, false)
 	if v.Trouble >= cluster.NoLeader { // its statistics are from before
 		detail = nil
 	} else {
