@@ -8,8 +8,7 @@ import (
 )
 
 // CauseParts are what the diagnosis of queues rests on, besides the figures that it reads itself.
-var CauseParts = []Part{PartNodes, PartQueues, PartBacklog, PartPolicies, PartVhostStates, PartShovelLinks,
-	PartFederation, PartStreams}
+var CauseParts = []Part{PartNodes, PartQueues, PartBacklog, PartPolicies, PartVhostStates}
 
 // Findings are what the diagnosis made of the queues, which PartCauses reads.
 type Findings struct {
