@@ -82,6 +82,11 @@ func groups() []Group {
 			bind("route", "Try where a key would go from the selected exchange", "t"),
 			bind("source-exchange", "The exchange of the selected binding", "e"),
 		}},
+		{Title: "Shovels and federation", Bindings: []Binding{
+			bind("restart-shovel", "Open the plan that restarts a shovel that has given up", "r"),
+			bind("link-source", "The queue or exchange that it reads from", "f"),
+			bind("link-destination", "The queue or exchange that it delivers to", "t"),
+		}},
 		{Title: "Runbooks and Runs", Bindings: []Binding{
 			bind("runbook-source", "Read the runbook's file", "v"),
 			bind("resume-run", "See what is left of a run, to resume it", "r"),

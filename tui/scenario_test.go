@@ -200,6 +200,7 @@ func sampleCluster() *cluster.Snapshot {
 		sampleQueue("events", cluster.Stream, 0, 4, 1, 2), sampleQueue("legacy", cluster.Classic, 7, 1, 2),
 		sampleQueue("reports", cluster.Classic, 0, 4),
 	}
+	s.Queues[2].Arguments = cluster.Table{"x-max-age": "7D"}
 	s.Queues[4].Messages = cluster.Opt[int64]{}
 	s.Policies = []cluster.Policy{
 		{

@@ -12,6 +12,7 @@ import (
 	_ "github.com/warren/warren/ops/internal/subject/firstaid"
 	_ "github.com/warren/warren/ops/internal/subject/inventory"
 	_ "github.com/warren/warren/ops/internal/subject/kafka"
+	_ "github.com/warren/warren/ops/internal/subject/links"
 	_ "github.com/warren/warren/ops/internal/subject/logs"
 	_ "github.com/warren/warren/ops/internal/subject/maintenance"
 	_ "github.com/warren/warren/ops/internal/subject/membership"
@@ -19,6 +20,7 @@ import (
 	_ "github.com/warren/warren/ops/internal/subject/routing"
 	_ "github.com/warren/warren/ops/internal/subject/runs"
 	_ "github.com/warren/warren/ops/internal/subject/stopgap"
+	_ "github.com/warren/warren/ops/internal/subject/streams"
 	_ "github.com/warren/warren/ops/internal/subject/transfer"
 )
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/warren/warren/ops/text"
 )
 
 // LinkKind is a resource.Kind too.
@@ -127,7 +129,17 @@ func (l *Link) DownWord() string {
 }
 
 // Why is the best that is known of why the link is in its state.
-func (l *Link) Why() string { return cmp.Or(l.Cause, l.Reason) }
+func (l *Link) Why() string {
+	if l.Cause != "" && l.FailsToConnect() {
+		return l.Cause + " (" + l.Reason + ")"
+	}
+	return cmp.Or(l.Cause, l.Reason)
+}
+
+// FailedToConnect starts the reason that the broker gives for a wrong password and a dead host alike.
+const FailedToConnect = "failed to connect to "
+
+func (l *Link) FailsToConnect() bool { return strings.HasPrefix(l.Reason, FailedToConnect) }
 
 // OfDR and OfMove tell the shovels that warren made.
 func (l *Link) OfDR() bool {
@@ -138,6 +150,47 @@ func (l *Link) OfMove() bool { return l.Kind == ShovelLink && strings.HasPrefix(
 // Retries reports whether the broker is known to try a link that is down again, and soon.
 func (l *Link) Retries() bool {
 	const soon = 60
-	seen := l.State != LinkStopped || l.Fault != "" // 3.13 drops the status of some shovels between their attempts
+	// 3.13 drops the status of some shovels between their attempts, which then show only in the log.
+	seen := l.State != LinkStopped || l.Cause != "" || l.FailsToConnect()
 	return seen && l.ReconnectDelay.Value > 0 && l.ReconnectDelay.Value <= soon
+}
+
+// RestartMayHelp is true for a shovel that is down, that the broker does not try again, and whose fault may have
+// passed.
+func (l *Link) RestartMayHelp() bool {
+	return l.Kind == ShovelLink && l.Down && l.Defined && !l.OfMove() && !l.Retries() && l.State != LinkBlocked &&
+		(l.Fault == "" || l.Fault == FaultNetwork)
+}
+
+// Remedy says what to do about a link that is down.
+func (l *Link) Remedy() string {
+	switch {
+	case l.OfDR():
+		return "It is a link of warren's to a standby: see `warren dr status`, or the DR screen."
+	case l.OfMove():
+		return "It belongs to a move of warren's: resume that run or roll it back, under Runs."
+	case l.State == LinkNoUpstream:
+		return "Define the upstream, or correct its name in the policy."
+	case l.State == LinkBlocked:
+		return "Clear the memory or disk alarm on the destination; the link then goes on by itself."
+	}
+	fix := map[LinkFault]string{
+		FaultLogin:   "Correct the user or password in its URI, or that user on the broker.",
+		FaultAccess:  "Correct the vhost in its URI, or give its user permissions there.",
+		FaultMissing: "Declare what it names, or correct its definition.",
+		FaultNetwork: "Check that the host in its URI is up, and that this cluster's nodes can reach that port.",
+		FaultTLS:     "Check the certificates, and the TLS options in its URI: their paths are on this cluster's nodes.",
+		"": "Check the address, password and vhost in its URIs; the log of " + cmp.Or(l.Node, "its node") +
+			" says more.",
+	}[l.Fault]
+	switch {
+	case l.Retries():
+		return fix + " The broker tries it again every " + text.Duration(time.Duration(l.ReconnectDelay.Value)*time.Second) +
+			", so it needs no restart."
+	case l.RestartMayHelp():
+		return "The broker is not trying it again: start it with restart-shovel. If that fails, " + text.LowerFirst(fix)
+	case l.Kind == ShovelLink && l.Defined:
+		return fix + " Then start it with restart-shovel, unless you changed its definition."
+	}
+	return fix
 }

@@ -57,7 +57,9 @@ func (s Severity) Rank() int { return slices.Index([]Severity{Notice, Warning, C
 func (s *Snapshot) Risks() []Risk { return risksWith(s, queueRisks(s)) }
 
 // queueRisks are the risks that take a pass over every queue.
-func queueRisks(s *Snapshot) []Risk { return append(troubleRisks(s), balanceRisks(s)...) }
+func queueRisks(s *Snapshot) []Risk {
+	return slices.Concat(troubleRisks(s), balanceRisks(s), retentionRisks(s))
+}
 
 // safeSize is the smallest group that outlives the loss of a node.
 const safeSize = 3
@@ -96,6 +98,8 @@ func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 		causeRisks(s),
 		unroutableRisks(s),
 		followerRisks(s),
+		linkRisks(s),
+		streamRisks(s),
 		versionRisks(s.Nodes),
 		announcementRisks(s),
 		stopgapRisks(s),

@@ -5,6 +5,7 @@ package cluster
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -232,6 +233,14 @@ func (s *Snapshot) Missing(parts ...Part) error {
 			cause := cmp.Or(s.Readings[part].Error, "not recorded")
 			return fmt.Errorf("the %s of %s could not be read: %s", part, s.Context, cause)
 		}
+	}
+	return nil
+}
+
+// CountsHung is an error while the counts do not come. So would nothing else for which the broker asks every node.
+func (s *Snapshot) CountsHung() error {
+	if counts := s.Readings[PartBacklog]; counts.Error != "" && counts.Took > StatisticsLag {
+		return errors.New(counts.Error)
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ type StreamReader struct {
 	User       string `json:"user,omitempty"`
 	PeerHost   string `json:"peer_host,omitempty"`
 
-	// Lag is how many messages it has yet to be sent. With AtLeast it is a lower bound. Note says why it is unknown.
+	// Lag is how many messages it has yet to handle. With AtLeast it is a lower bound. Note says why it is unknown.
 	Lag     Opt[int64] `json:"lag"`
 	AtLeast bool       `json:"lag_at_least,omitzero"`
 	Note    string     `json:"note,omitempty"`
@@ -37,9 +37,13 @@ type StreamReader struct {
 	// Lagging is true for a reader that was far behind at two looks, and CatchingUp if it gained between them.
 	Lagging    bool `json:"lagging"`
 	CatchingUp bool `json:"catching_up"`
+	// Stuck is true for an AMQP 0-9-1 reader that holds all that its prefetch allows, and acknowledges nothing.
+	Stuck bool `json:"stuck,omitzero"`
 	// Standby is true for one that waits behind a single active consumer.
 	Standby bool `json:"standby,omitzero"`
 
+	// Held is the part of its Lag that it has been sent, which on 3.13 can be far more than its prefetch.
+	Held int64 `json:"-"`
 	// Read is a count that rises as it reads, as of At. AskedAt is when the node command last gave its Lag.
 	Read        Opt[int64] `json:"-"`
 	At, AskedAt time.Time  `json:"-"`

@@ -136,6 +136,9 @@ func TestLabDemoHoldsWhatItPromisesAndEndsWithItsOwner(t *testing.T) {
 	labCureStuckConsumer(t, shop)
 	beside := w.with("--config", filepath.Join(primary.Dir, "config.toml"))
 	beside.ok("nodes").requireOutput("mq4")
+	beside.ok("status").requireOutput("Shovel depot/to-carrier is down", "restart-shovel")
+	beside.ok("restart-shovel", "to-carrier", "--yes")
+	standby.vhostNamed("depot").awaitDepth("labels", 640)
 	beside.ok("queues", "--context", "standby").requireOutput("invoices")
 
 	w.ok("lab", "kill", "primary")

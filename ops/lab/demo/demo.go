@@ -61,6 +61,9 @@ func (d *Demo) start(ctx context.Context, l *lab.Lab, version string) error {
 	if err := stockStandby(d.Standby, d.Primary); err != nil {
 		return err
 	}
+	if err := breakShovel(ctx, d.Primary, d.Standby); err != nil {
+		return err
+	}
 	// The queues exist by now, so the fourth node is left with no members.
 	if _, err := d.Primary.AddNode(ctx); err != nil {
 		return err

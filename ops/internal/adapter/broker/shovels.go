@@ -5,9 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/text"
@@ -28,6 +31,15 @@ func (u *uris) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// The broker's defaults for a shovel and for a federation link.
+const linkDelay, linkPrefetch = 5, 1000
+
+// linkTime reads the time of a link's status, which names no zone.
+func linkTime(stamp string) time.Time {
+	at, _ := time.Parse(time.DateTime, stamp)
+	return at
+}
+
 type shovelDefinitionRow struct {
 	Vhost string `json:"vhost"`
 	Name  string `json:"name"`
@@ -40,11 +52,23 @@ type shovelDefinitionRow struct {
 		DestinationExchange cluster.Opt[string] `json:"dest-exchange"`
 		AckMode             cluster.Opt[string] `json:"ack-mode"`
 		DeleteAfter         json.RawMessage     `json:"src-delete-after"` // a word or a number
+		SourceProtocol      cluster.Opt[string] `json:"src-protocol"`
+		SourceAddress       cluster.Opt[string] `json:"src-address"`
+		DestinationProtocol cluster.Opt[string] `json:"dest-protocol"`
+		DestinationAddress  cluster.Opt[string] `json:"dest-address"`
+		ReconnectDelay      cluster.Opt[int64]  `json:"reconnect-delay"`
+		Prefetch            cluster.Opt[int64]  `json:"src-prefetch-count"`
+		// These two are the older names.
+		OldDeleteAfter json.RawMessage    `json:"delete-after"`
+		OldPrefetch    cluster.Opt[int64] `json:"prefetch-count"`
 	} `json:"value"`
 }
 
 func (r *shovelDefinitionRow) shovel() cluster.Shovel {
 	v := r.Value
+	if v.DeleteAfter == nil {
+		v.DeleteAfter = v.OldDeleteAfter
+	}
 	deleteAfter := string(v.DeleteAfter)
 	_ = json.Unmarshal(v.DeleteAfter, &deleteAfter)
 	return cluster.Shovel{
@@ -52,49 +76,84 @@ func (r *shovelDefinitionRow) shovel() cluster.Shovel {
 		SourceURIs: v.SourceURIs, SourceQueue: v.SourceQueue.Value, SourceExchange: v.SourceExchange.Value,
 		DestinationURIs: v.DestinationURIs, DestinationQueue: v.DestinationQueue.Value,
 		DestinationExchange: v.DestinationExchange.Value, AckMode: v.AckMode.Or("on-confirm"),
-		DeleteAfter: cmp.Or(deleteAfter, "never"),
+		DeleteAfter:    cmp.Or(deleteAfter, "never"),
+		SourceProtocol: v.SourceProtocol.Or("amqp091"), DestinationProtocol: v.DestinationProtocol.Or("amqp091"),
+		SourceAddress: v.SourceAddress.Value, DestinationAddress: v.DestinationAddress.Value,
+		ReconnectDelay: cluster.Known(v.ReconnectDelay.Or(linkDelay)),
+		Prefetch:       cluster.Known(v.Prefetch.Or(v.OldPrefetch.Or(linkPrefetch))),
 	}
 }
 
 type shovelStatusRow struct {
-	Vhost            string              `json:"vhost"`
-	Name             string              `json:"name"`
-	State            string              `json:"state"`
-	Reason           cluster.Opt[string] `json:"reason"`
-	Node             string              `json:"node"`
-	SourceURIs       uris                `json:"src_uri"`
-	SourceQueue      cluster.Opt[string] `json:"src_queue"`
-	DestinationURIs  uris                `json:"dest_uri"`
-	DestinationQueue cluster.Opt[string] `json:"dest_queue"`
-	Blocked          cluster.Opt[string] `json:"blocked_status"`
-	Forwarded        cluster.Opt[int64]  `json:"forwarded"`
-	ToConfirm        cluster.Opt[int64]  `json:"remaining"`
-	ToForward        cluster.Opt[int64]  `json:"remaining_unacked"`
+	Vhost               string              `json:"vhost"`
+	Name                string              `json:"name"`
+	State               string              `json:"state"`
+	Reason              cluster.Opt[string] `json:"reason"`
+	Node                string              `json:"node"`
+	SourceURIs          uris                `json:"src_uri"`
+	SourceQueue         cluster.Opt[string] `json:"src_queue"`
+	DestinationURIs     uris                `json:"dest_uri"`
+	DestinationQueue    cluster.Opt[string] `json:"dest_queue"`
+	Blocked             cluster.Opt[string] `json:"blocked_status"`
+	Forwarded           cluster.Opt[int64]  `json:"forwarded"`
+	ToConfirm           cluster.Opt[int64]  `json:"remaining"`
+	ToForward           cluster.Opt[int64]  `json:"remaining_unacked"`
+	Type                string              `json:"type"`
+	Timestamp           string              `json:"timestamp"`
+	SourceProtocol      cluster.Opt[string] `json:"src_protocol"`
+	SourceExchange      cluster.Opt[string] `json:"src_exchange"`
+	SourceAddress       cluster.Opt[string] `json:"src_address"`
+	DestinationProtocol cluster.Opt[string] `json:"dest_protocol"`
+	DestinationExchange cluster.Opt[string] `json:"dest_exchange"`
+	DestinationAddress  cluster.Opt[string] `json:"dest_address"`
 }
 
-// update prefers a running row, since a shovel that moved between nodes can have two.
+// undefined is what the status tells of a shovel whose definition is not at hand.
+func (r shovelStatusRow) undefined() cluster.Shovel {
+	return cluster.Shovel{
+		Vhost: r.Vhost, Name: r.Name, Static: r.Type == "static",
+		SourceURIs: r.SourceURIs, SourceProtocol: r.SourceProtocol.Value, SourceAddress: r.SourceAddress.Value,
+		SourceQueue: r.SourceQueue.Value, SourceExchange: r.SourceExchange.Value,
+		DestinationURIs: r.DestinationURIs, DestinationProtocol: r.DestinationProtocol.Value,
+		DestinationAddress: r.DestinationAddress.Value,
+		DestinationQueue:   r.DestinationQueue.Value, DestinationExchange: r.DestinationExchange.Value,
+	}
+}
+
+// update prefers a live row and then the later one, since a shovel that moved between nodes can have two.
 func (r shovelStatusRow) update(s *cluster.Shovel) {
-	if s.State != "running" {
-		s.State, s.Reason, s.Node = r.State, text.Redact(r.Reason.Value), r.Node
+	if since := linkTime(r.Timestamp); !cluster.LinkAlive(s.State) &&
+		(cluster.LinkAlive(r.State) || !since.Before(s.Since)) {
+		s.State, s.Reason, s.Node, s.Since = r.State, text.ErlangReason(r.Reason.Value), r.Node, since
 		s.Blocked, s.Forwarded = r.Blocked.Value, r.Forwarded
 	}
 }
 
-// Shovels joins definitions with status. A monitoring user sees only status, and
-// a broker without the shovel management plugin gives only definitions.
+// Told says which halves of a listing of links the broker gave. A monitoring user gets no definitions, and
+// a broker without the link's management plugin gives no status.
+type Told struct{ Definitions, Status bool }
+
 func (c shovelsAPI) Shovels(ctx context.Context) ([]cluster.Shovel, error) {
+	shovels, _, err := c.ShovelsTold(ctx)
+	return shovels, err
+}
+
+// ShovelsTold joins definitions with status. Each node runs a static shovel for itself.
+func (c shovelsAPI) ShovelsTold(ctx context.Context) (_ []cluster.Shovel, told Told, _ error) {
 	shovels, err := list(ctx, c.api, "parameters/shovel", (*shovelDefinitionRow).shovel)
 	if absentIsEmpty(err) != nil && !errors.Is(err, ErrDenied) {
-		return nil, err
+		return nil, told, err
 	}
+	told.Definitions = !errors.Is(err, ErrDenied)
 	statuses, err := list(ctx, c.api, "shovels", same[shovelStatusRow])
 	if errors.Is(err, errNoReason) {
 		// The listing crashes while any shovel's reason for stopping has a letter such as é.
-		const columns = "vhost,name,state,node,src_uri,src_queue,dest_uri,dest_queue,blocked_status,forwarded"
+		const columns = "vhost,name,state,node,src_uri,src_queue,dest_uri,dest_queue,blocked_status,forwarded," +
+			"type,timestamp,src_protocol,src_exchange,src_address,dest_protocol,dest_exchange,dest_address"
 		statuses, err = list(ctx, c.api, "shovels?columns="+columns, same[shovelStatusRow])
 	}
-	if absentIsEmpty(err) != nil {
-		return nil, err
+	if told.Status, err = Found(err); err != nil {
+		return nil, told, err
 	}
 	index := make(map[[2]string]int, len(shovels))
 	for i, s := range shovels {
@@ -102,19 +161,63 @@ func (c shovelsAPI) Shovels(ctx context.Context) ([]cluster.Shovel, error) {
 	}
 	for _, status := range statuses {
 		key := [2]string{status.Vhost, status.Name}
+		if status.Type == "static" {
+			key[0] = "\x00" + status.Node
+		}
 		if _, ok := index[key]; !ok {
 			index[key] = len(shovels)
-			shovels = append(shovels, cluster.Shovel{
-				Vhost: status.Vhost, Name: status.Name, SourceURIs: status.SourceURIs, SourceQueue: status.SourceQueue.Value,
-				DestinationURIs: status.DestinationURIs, DestinationQueue: status.DestinationQueue.Value,
-			})
+			shovels = append(shovels, status.undefined())
 		}
 		status.update(&shovels[index[key]])
 	}
 	slices.SortFunc(shovels, func(a, b cluster.Shovel) int {
-		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Node, b.Node))
 	})
-	return shovels, nil
+	return shovels, told, nil
+}
+
+// MonitoredShovel is ShovelDefinition for a monitoring user, and for a shovel that has a status.
+func (c shovelsAPI) MonitoredShovel(ctx context.Context, vhost, name string) (cluster.Shovel, error) {
+	var row shovelDefinitionRow
+	// Asked once: for a shovel that was deleted 3.13 answers 500, and logs a crash each time.
+	err := c.read(ctx, Path("shovels", "vhost", vhost, name), readLimit, decodeInto(&row))
+	if err != nil && !errors.Is(err, errNoReason) {
+		return cluster.Shovel{}, absentIsEmpty(err)
+	}
+	shovel := row.shovel()
+	shovel.Defined = err == nil
+	return shovel, nil
+}
+
+// RestartShovel has the broker stop a shovel and start it. For one without a status it is ErrNotFound.
+func (c shovelsAPI) RestartShovel(ctx context.Context, vhost, name string) error {
+	return c.Write(ctx, http.MethodDelete, Path("shovels", "vhost", vhost, name, "restart"), nil)
+}
+
+// RedefineShovel starts a shovel that has no status. The broker ignores a definition that has not changed, so this
+// stores one that means the same, with a source URI listed twice, and then the original. That stays out for
+// a shovel that deletes itself, which it would bring back.
+func (c shovelsAPI) RedefineShovel(ctx context.Context, vhost, name string, deletesItself bool) error {
+	path := Path("parameters", "shovel", vhost, name)
+	var original struct {
+		Value map[string]json.RawMessage `json:"value"`
+	}
+	if err := c.Get(ctx, path, &original); err != nil {
+		return err
+	}
+	sources := make([]string, 1)
+	if given := original.Value["src-uri"]; json.Unmarshal(given, &sources[0]) != nil {
+		if json.Unmarshal(given, &sources) != nil || len(sources) == 0 {
+			return errors.New("the shovel's definition has no source")
+		}
+	}
+	same := original
+	same.Value = maps.Clone(original.Value)
+	same.Value["src-uri"], _ = json.Marshal(append(sources, sources[0])) // strings always encode
+	if err := c.Write(ctx, http.MethodPut, path, same); err != nil || deletesItself {
+		return err
+	}
+	return c.Write(ctx, http.MethodPut, path, original)
 }
 
 // ShovelDefinition is a shovel without its status. Defined is false if there is none.

@@ -47,18 +47,24 @@ var usual = map[cluster.Part]time.Duration{
 	cluster.PartPublishers:   10 * time.Second,
 	cluster.PartUnroutable:   10 * time.Second,
 	cluster.PartUsers:        30 * time.Second,
+	cluster.PartShovelLinks:  10 * time.Second,
+	cluster.PartFederation:   10 * time.Second,
+	cluster.PartStreams:      10 * time.Second,
 	cluster.PartLimits:       10 * time.Second,
 	cluster.PartFeatureFlags: time.Minute,
 }
 
 // needs are the parts that another is laid over, or judged by.
 var needs = map[cluster.Part][]cluster.Part{
-	cluster.PartSessions:   {cluster.PartConnections},
-	cluster.PartBacklog:    {cluster.PartQueues},
-	cluster.PartAges:       {cluster.PartQueues, cluster.PartOverview},
-	cluster.PartCauses:     {cluster.PartBacklog, cluster.PartOverview},
-	cluster.PartRates:      {cluster.PartQueues, cluster.PartOverview},
-	cluster.PartShownRates: {cluster.PartQueues, cluster.PartOverview},
+	cluster.PartSessions:    {cluster.PartConnections},
+	cluster.PartBacklog:     {cluster.PartQueues},
+	cluster.PartAges:        {cluster.PartQueues, cluster.PartOverview},
+	cluster.PartCauses:      {cluster.PartBacklog, cluster.PartOverview},
+	cluster.PartRates:       {cluster.PartQueues, cluster.PartOverview},
+	cluster.PartShownRates:  {cluster.PartQueues, cluster.PartOverview},
+	cluster.PartShovelLinks: {cluster.PartOverview},
+	cluster.PartFederation:  {cluster.PartOverview},
+	cluster.PartStreams:     {cluster.PartQueues, cluster.PartOverview},
 }
 
 // interval stretches with the cost of a poll, so that warren does not hurt the

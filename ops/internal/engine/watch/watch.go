@@ -31,6 +31,7 @@ var Always = []cluster.Part{
 	cluster.PartVhostStates,
 	cluster.PartUnroutable,
 	cluster.PartCauses,
+	cluster.PartShovelLinks, cluster.PartFederation, cluster.PartStreams,
 }
 
 // Watcher polls one cluster. None of its methods waits for the network.
