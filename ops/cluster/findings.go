@@ -8,7 +8,8 @@ import (
 )
 
 // CauseParts are what the diagnosis of queues rests on, besides the figures that it reads itself.
-var CauseParts = []Part{PartNodes, PartQueues, PartBacklog, PartPolicies, PartVhostStates}
+var CauseParts = []Part{PartNodes, PartQueues, PartBacklog, PartPolicies, PartVhostStates, PartShovelLinks,
+	PartFederation, PartStreams}
 
 // Findings are what the diagnosis made of the queues, which PartCauses reads.
 type Findings struct {

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,7 +73,7 @@ func (l *Link) subject() Subject { return Subject{Kind: string(l.Kind), Vhost: l
 
 func downRisk(s *Snapshot, group []*Link, noun string) Risk {
 	l := group[0]
-	state := cmp.Or(map[string]string{LinkBlocked: "blocked", LinkFlapping: "flapping"}[l.State], "down")
+	state := l.DownWord()
 	risk := Risk{Severity: Warning, Subject: l.subject(), Remedy: l.Remedy()}
 	switch title := strings.ToUpper(l.Title()[:1]) + l.Title()[1:]; {
 	case len(group) == 1:

@@ -102,7 +102,7 @@ func TestV13OneProcedureForcesEachQueueWhereItIsFurthestAhead(t *testing.T) {
 	requireGolden(t, "procedures.json", procedures)
 
 	for queue, node := range map[string]string{"a-longer": "a", "b-longer": "b", "b-by-term": "b", "both-level": "a"} {
-		d := diagnose(twoOfFour(ends).Snapshot, cluster.QueueID{Vhost: "shop", Name: queue})
+		d := explain(twoOfFour(ends).Snapshot, cluster.QueueID{Vhost: "shop", Name: queue})
 		for _, steps := range [][]LastResort{procedures["Khepri"], d.Outage.LastResorts} {
 			forcing := slice.Filter(slice.FlatMap(steps, func(r LastResort) []string { return r.Commands }),
 				func(command string) bool { return strings.Contains(command, queue) })

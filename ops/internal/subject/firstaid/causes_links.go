@@ -28,13 +28,16 @@ func (p *diagnoser) linkDown() *Cause {
 	l := &p.links()[i]
 	cause := &Cause{
 		Kind: ShovelDown, Summary: "The " + l.Title() + ", which reads this queue, is " + l.DownWord(),
-		Evidence: "The broker gives no reason.", Remedy: "Mend the link.", severity: cluster.Warning, secondary: true,
+		Evidence: "The broker gives no reason.", Remedy: l.Remedy(), severity: cluster.Warning, secondary: true,
 	}
 	if why := l.Why(); why != "" {
 		cause.Evidence = "The reason: " + strings.TrimSuffix(why, ".") + "."
 	}
 	if l.Kind == cluster.FederationLink {
 		cause.Kind = FederationDown
+	}
+	if l.RestartMayHelp() && !l.OfDR() {
+		cause.Fix = new(command.Request("restart-shovel", "name", l.Name, "vhost", l.Vhost))
 	}
 	return cause
 }
@@ -103,7 +106,7 @@ func lagging(readers []cluster.StreamReader) *Cause {
 		Kind: StreamLag, Summary: fmt.Sprintf("The reader %s is %s", behind[0].Name, behind[0].Behind()),
 		Evidence: text.List(slice.Map(behind, func(r cluster.StreamReader) string { return r.Who() + " is " + r.Behind() }),
 			3) + ".",
-		Remedy: "Make the reader faster.", secondary: true,
+		Remedy: cluster.LagRemedy, secondary: true,
 	}
 }
 
