@@ -6,9 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"gotest.tools/v3/golden"
+
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/plan"
-	"gotest.tools/v3/golden"
 )
 
 const demoRecording = " --from ../../ops/lab/demo/recording.json"

@@ -195,9 +195,12 @@ func (p *Plan) Require(s *cluster.Snapshot, parts ...cluster.Part) bool {
 	remedy := "try again when the cluster answers"
 	if reading.Denied {
 		remedy = "connect as a user with the administrator tag"
+	} else if reading.NoStatistics {
+		remedy = text.LowerFirst(strings.TrimSuffix(cluster.StatisticsCure, "."))
 	}
 	p.Check(Check{
-		ID: "not-observed", Verdict: Block, Final: true, Transient: !reading.Denied, Remedy: remedy,
+		ID: "not-observed", Verdict: Block, Final: true, Remedy: remedy,
+		Transient: !reading.Denied && !reading.NoStatistics,
 		Summary: fmt.Sprintf("The %s of %s could not be read: %s", text.List(missing, 9), s.Context,
 			cmp.Or(reading.Error, "not recorded")),
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
@@ -60,6 +61,9 @@ func (of *clientsRequest) observe(ctx context.Context, env *catalogue.Env) (*clu
 		s, err := findQueue(ctx, env, id)
 		if err != nil {
 			return nil, err
+		}
+		if s.Overview.StatisticsOff {
+			return nil, fmt.Errorf("the clients of %s are not known: %w", id, broker.ErrNoStatistics)
 		}
 		s = f.ofQueue(ctx, s, id)
 		return s, s.Missing(cluster.PartDetails, cluster.PartChannels)

@@ -18,9 +18,9 @@ type checkDocument struct {
 }
 
 func (v *verdict) document() checkDocument {
-	return checkDocument{
-		strings.ToLower(v.state.String()), newStatusDocument(v.Digest, v.risks()), append([]cluster.Risk{}, v.ignored...),
-	}
+	status := newStatusDocument(v.Digest, slices.Concat(v.risks(), v.ignored)) // what is ignored is no healthier for it
+	status.Risks = append([]cluster.Risk{}, v.risks()...)
+	return checkDocument{strings.ToLower(v.state.String()), status, append([]cluster.Risk{}, v.ignored...)}
 }
 
 // figure is a number that both formats give, where it is known.

@@ -200,6 +200,9 @@ func (l *layoutBuilder) observeClients() {
 func (l *layoutBuilder) observeTraffic() {
 	if l.original.Overview.RatesMode == "none" {
 		l.Window = "not counted, since management.rates_mode is none"
+		if l.original.Overview.StatisticsOff {
+			l.Window = "not counted, since management statistics are off"
+		}
 		return
 	}
 	l.Window = "messages since the exchange was declared or its nodes last started; rates over the broker's last sample"

@@ -134,7 +134,7 @@ func (c *checker) checkLifetime(from, to end, incoming int64) {
 		c.add(mayExpire, to.id, "%s, as at the source or longer; it starts again on arrival", said)
 	case to.settings.DeadLetterExchange.Known:
 		c.add(mayExpire, to.id, "%s, after which they are dead-lettered", said)
-	case len(to.detail.Consumers) == 0 && ttl.Value < shortTTL.Milliseconds():
+	case len(to.detail.Consumers) == 0 && to.Consumers.Value == 0 && ttl.Value < shortTTL.Milliseconds():
 		c.add(expires, to.id, "%s, and no consumer", said)
 	case rate > 0 && to.ready().Value > 0 && backlog/rate*1000 > float64(ttl.Value): // idle consumers could go faster
 		c.add(expires, to.id, "%s, and its consumers need %s", said, milliseconds(int64(backlog/rate*1000)))

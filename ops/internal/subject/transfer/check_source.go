@@ -62,7 +62,11 @@ func (c *checker) checkSource(m Move, from, to end) {
 	case window < mover.DefaultWindow:
 		c.add(fewReturns, m.From, "limit %d: %s at a time", limit.Value, text.Count(window, "message"))
 	}
-	if others := slice.Count(from.detail.Consumers, func(c cluster.Consumer) bool { return !c.Own() }); others > 0 {
+	others := slice.Count(from.detail.Consumers, func(c cluster.Consumer) bool { return !c.Own() })
+	if from.side.Overview.StatisticsOff { // they are counted over AMQP, and not named
+		others = int(from.Consumers.Value)
+	}
+	if others > 0 {
 		c.add(otherConsumers, m.From, "%s", text.Count(others, "consumer"))
 	}
 	if r := cluster.FollowerRecords.In(from.side.Snapshot, cluster.FollowerKey(m.From)); r.Fault != nil {
