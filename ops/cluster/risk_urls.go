@@ -79,20 +79,20 @@ func (s *Snapshot) Split() (Risk, bool) {
 	if len(sides) > 2 {
 		count = text.Number(len(sides))
 	}
-	where := strings.Join(slice.Map(sides, describeSide), "; ") + ". "
+	where := strings.Join(slice.Map(sides, describeSide), "; ") + "."
 	risk := Risk{
 		Kind: "two-clusters", Severity: Critical, Headline: count + " clusters",
 		Summary: "The URLs lead to " + count + " clusters",
-		Remedy:  where + "Give the URLs of one cluster only; until then warren changes nothing through them.",
+		Remedy:  "Give the URLs of one cluster only; until then warren changes nothing through them. " + where,
 	}
 	for _, m := range sides[0][0].Members {
 		if url, answers := s.AnswersAt(m.Name); answers && !slices.ContainsFunc(sides[0], func(p Probe) bool {
 			return p.URL == url
 		}) {
 			risk.Node, risk.Summary = m.Name, risk.Summary+": "+m.Name+" runs apart from its own"
-			risk.Remedy = where + "It has probably lost its data. Keep clients off it, and move out what they have " +
-				"left there. Then, without its URL, take it out with forget-node, join it anew, " +
-				"and give it members with grow."
+			risk.Remedy = "It has probably lost its data. Keep clients off it, and move out what they have left there. " +
+				"Then stop it with rabbitmqctl stop_app, move its members with shrink --replace, take it out with " +
+				"forget-node, and join it anew. " + where
 		}
 	}
 	return risk, true

@@ -56,10 +56,9 @@ func stageLostData(s *scene) func([]cluster.Risk) {
 			}
 			requireBlock(s.t, w.run("purge", "orders", "-p", s.Name, "--yes", "--json"), "one-cluster")
 		}
-		w := s.w.with("--url", strings.Join(others, ","))
-		w.ok("shrink", lone.Name, "--replace", "--yes")
-		w.ok("forget-node", lone.Name, "--yes")
 		c.tool(lone, "rabbitmqctl", "stop_app")
+		s.w.ok("shrink", lone.Name, "--replace", "--yes")
+		s.w.ok("forget-node", lone.Name, "--yes")
 		c.tool(lone, "rabbitmqctl", "join_cluster", c.nodeName(1))
 		c.tool(lone, "rabbitmqctl", "start_app")
 		rejoined = true
@@ -217,7 +216,7 @@ func TestV3AProxyThatDecodesSlashes(t *testing.T) {
 	for version, merges := range map[string]bool{v3: false, v4: true} {
 		c := sharedCluster(t, version)
 		slashed, plain := c.newVhostNamed("/"+uniqueName("v")), c.newVhost()
-		slashed.declare("orders", "quorum", nil)
+		slashed.declare("orders", "classic", nil)
 		plain.declare("a", "classic", nil)
 		plain.declare("a/contents", "classic", nil)
 		slashed.fill("orders", 2)
@@ -237,7 +236,6 @@ func TestV3AProxyThatDecodesSlashes(t *testing.T) {
 		for _, command := range [][]string{
 			{"queues", "-p", slashed.Name}, {"audit", "-p", slashed.Name}, {"why", "orders", "-p", slashed.Name},
 			{"purge", "orders", "-p", slashed.Name, "--yes"}, {"delete-queue", "orders", "-p", slashed.Name, "--yes"},
-			{"add-member", "orders", c.nodeName(0), "-p", slashed.Name, "--yes"},
 			{"delete-queue", "a/contents", "-p", plain.Name, "--yes"}, // decoded, this is a purge of a
 		} {
 			if r := w.run(command...); r.Code == 0 || !strings.Contains(r.Stdout+r.Stderr, "proxy at") {
@@ -251,6 +249,25 @@ func TestV3AProxyThatDecodesSlashes(t *testing.T) {
 		newWarren(t).ok("purge", "orders", "-p", slashed.Name, "--yes", "--url", proxy+","+c.Nodes[0].URL())
 		slashed.awaitReady("orders", 0)
 	}
+}
+
+func TestV3AQueueIsNotCalledGoneBehindAProxy(t *testing.T) {
+	t.Parallel()
+	c := fourNodes(t, v4)
+	v := c.newVhostNamed("/" + uniqueName("v"))
+	v.declareQuorumOn("orders", c.Nodes[:3]...)
+	for _, healthRoutes := range []bool{true, false} { // without them, only the listing shows the proxy
+		proxy := httpProxy(t, c.Nodes[0], func(r *http.Request) {
+			if r.URL.RawPath = ""; !healthRoutes && strings.Contains(r.URL.Path, "/health/") {
+				r.URL.Path = "/api/nowhere"
+			}
+		}, func(*http.Response) {})
+		r := newWarren(t).run("add-member", "orders", c.nodeName(3), "-p", v.Name, "--yes", "--url", proxy)
+		if r.Code == 0 || !strings.Contains(r.Stdout+r.Stderr, "proxy") || strings.Contains(r.Stdout, "no longer exists") {
+			t.Errorf("got %s", r)
+		}
+	}
+	requireMembers(t, v, "orders", c.Nodes[:3]...)
 }
 
 func TestV4AClosedVhostThatAnswers404(t *testing.T) {
