@@ -125,7 +125,7 @@ const statsGrace = 10 * time.Second
 // hangable are the parts that are given up after statsGrace.
 var hangable = []cluster.Part{
 	cluster.PartBacklog, cluster.PartTraffic, cluster.PartVhostStates,
-	cluster.PartUnroutable,
+	cluster.PartUnroutable, cluster.PartSlowHealth,
 }
 
 var errNoCounts = errors.New("the counts did not come; a node may be frozen")
@@ -158,9 +158,6 @@ func (c *Client) ReadParts(
 		wg.Go(func() {
 			ctx := ctx
 			if slices.Contains(hangable, part) {
-				ctx = countsCtx
-			}
-			if part == cluster.PartSlowHealth {
 				ctx = countsCtx
 			}
 			patches[i], errs[i] = read(ctx, part, want, base)

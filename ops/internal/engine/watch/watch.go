@@ -187,7 +187,10 @@ func (w *Watcher) apply(
 	case err == nil:
 		patch(&next)
 		recordTrends(part, previous, &next)
-		next.UnreachableSince = time.Time{}
+		// Another part may have been worked out from what was known, without asking.
+		if part == cluster.PartOverview || part == cluster.PartNodes || part == cluster.PartQueues {
+			next.UnreachableSince = time.Time{}
+		}
 	case broker.Lost(err) && next.Reachable():
 		next.UnreachableSince = started
 	}
