@@ -18,7 +18,7 @@ func (t Theme) Dashboard(d resource.Dashboard, risks *List, notice []string, sta
 	var remedy *resource.Report
 	needed := len(notice) + 2
 	if row, ok := risks.Selected(); ok {
-		remedy, needed = d.Risks.Details(row), d.Risks.Len+5
+		remedy, needed = d.Risks.Details(row), max(d.Risks.Len, 2)+5
 	}
 	seen := func(title string) string {
 		if stale {

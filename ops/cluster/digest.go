@@ -202,10 +202,9 @@ func (v *Survey) Short(node string) string { return cmp.Or(v.short[node], node) 
 // Freshness gives the older reading of the nodes and the queues, on which the risks rest.
 // While it is stale, nothing may be called safe or healthy.
 func (s *Snapshot) Freshness(now time.Time) (oldest Reading, stale bool) {
-	const slack = 5 * time.Second
 	for _, part := range []Part{PartNodes, PartQueues} {
 		if reading := s.Readings[part]; !reading.At.IsZero() {
-			stale = stale || reading.Error != "" || now.Sub(reading.At) > reading.Every+reading.Took+slack
+			stale = stale || reading.Overdue(now)
 			if oldest.At.IsZero() || reading.At.Before(oldest.At) {
 				oldest = reading
 			}

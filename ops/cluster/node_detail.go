@@ -51,7 +51,7 @@ const (
 	ForPlugins       = "plugins"
 	ForOthers        = "other processes"
 	ForRuntime       = "code and runtime"
-	ForNothing       = "reserved, unused"
+	ForNothing       = "idle reserve"
 )
 
 var memoryUses = map[string]string{

@@ -27,8 +27,11 @@ func nodeRisks(nodes []Node) (risks []Risk) {
 			risks[i].Headline = text.Count(len(risks)-first, "node") + " " + headline
 		}
 	}
-	add(Risk{Kind: "node-down", Severity: Critical, Headline: "down",
-		Remedy: "Start it. If it is gone for good, move its members with shrink --replace."},
+	gone := "move its members with shrink --replace."
+	if slice.Count(nodes, func(n Node) bool { return n.Running }) < Majority(len(nodes)) { // a shrink needs a majority
+		gone = "follow the steps of warren why --cluster."
+	}
+	add(Risk{Kind: "node-down", Severity: Critical, Headline: "down", Remedy: "Start it. If it is gone for good, " + gone},
 		func(n Node) (bool, string) { return !n.Running, "is down" })
 	add(Risk{Kind: "partition", Severity: Critical, Headline: "partitioned",
 		Remedy: "Choose the side to keep, and restart the nodes of the other. Change nothing else until then."},
@@ -36,14 +39,14 @@ func nodeRisks(nodes []Node) (risks []Risk) {
 			return len(n.Partitions) > 0, "is cut off from " + text.List(n.Partitions, 4)
 		})
 	add(Risk{Kind: "memory-alarm", Severity: Critical, Headline: "in memory alarm",
-		Remedy: "Every publisher in the cluster is blocked until this node frees memory."},
+		Remedy: "Every publisher is blocked until this node frees memory."},
 		func(n Node) (bool, string) {
-			return n.MemoryAlarm, "has a memory alarm" + past(n.MemoryOver(), "over") + ": publishers are blocked"
+			return n.MemoryAlarm, "has a memory alarm: publishers are blocked" + past(n.MemoryOver(), "over")
 		})
 	add(Risk{Kind: "disk-alarm", Severity: Critical, Headline: "in disk alarm",
-		Remedy: "Every publisher in the cluster is blocked until this node has more free disk."},
+		Remedy: "Every publisher is blocked until this node has more free disk."},
 		func(n Node) (bool, string) {
-			return n.DiskAlarm, "has a disk alarm" + past(n.DiskOver(), "short") + ": publishers are blocked"
+			return n.DiskAlarm, "has a disk alarm: publishers are blocked" + past(n.DiskOver(), "short")
 		})
 	add(Risk{Kind: "node-drained", Severity: Warning, Headline: "drained", Action: "revive",
 		Remedy: "It takes no clients and its members do not vote. Revive it when its maintenance is over."},
@@ -105,9 +108,12 @@ func offerRoom(risk Risk, n Node) Risk {
 		return risk
 	}
 	if args, sound := n.MoreRoom(resource); sound {
-		risk.Action, risk.Args, risk.Remedy = SetLimit, args, risk.Remedy+gain
+		risk.Action, risk.Args = SetLimit, args
 	}
-	risk.Remedy += " why --cluster shows what uses the " + resource + "."
+	if risk.Action != "" || resource == "memory" { // without statistics there is no size to offer
+		risk.Remedy += gain
+	}
+	risk.Remedy += " warren why --cluster shows what uses it."
 	return risk
 }
 

@@ -122,7 +122,7 @@ type Reading struct {
 // Overdue reports whether the data is kept from an earlier reading, since the next has failed or is late.
 func (r Reading) Overdue(now time.Time) bool {
 	const slack = 5 * time.Second
-	return !r.At.IsZero() && (r.Error != "" || r.Every > 0 && now.Sub(r.At) > r.Every+r.Took+slack)
+	return !r.At.IsZero() && (r.Error != "" || now.Sub(r.At) > r.Every+r.Took+slack)
 }
 
 // Endpoint is one management URL, without credentials, and the node behind it if known.

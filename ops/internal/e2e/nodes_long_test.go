@@ -9,6 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/subject/firstaid"
 	"github.com/warren/warren/ops/lab"
 	"github.com/warren/warren/ops/slice"
@@ -23,6 +27,61 @@ func TestV13OnMnesia(t *testing.T) {
 func TestV13OnKhepri(t *testing.T) {
 	t.Parallel()
 	followTheProcedure(t, ownCluster(t, lab.Spec{Version: v4, Size: 4}))
+}
+
+func TestExpiriesAreReadFromAClassicQueuesFiles(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, version string) {
+		c := sharedCluster(t, version)
+		v, conn := c.newVhost(), readOnlyConn(t, c)
+		queues := map[string]amqp091.Table{"default": nil, "second": {"x-queue-version": 2}, "mirrored": nil}
+		if version == v3 {
+			v.setPolicy("ha", "^mirrored$", object{"ha-mode": "all"})
+		}
+		var ids []cluster.QueueID
+		for name, args := range queues {
+			v.declare(name, "classic", args)
+			messages := numberedRange(1, 9000) // the head is just before the end of an index file
+			for i := 4200; i < 4500; i++ {
+				messages[i].Expiration = "1"
+			}
+			v.publish("", name, messages...)
+			v.withChannel(func(ch *amqp091.Channel) (err error) {
+				for i := 0; i < 4090 && err == nil; i++ {
+					_, _, err = ch.Get(name, true)
+				}
+				return err
+			})
+			ids = append(ids, cluster.QueueID{Vhost: v.Name, Name: name})
+		}
+		known, err := conn.Extend(t.Context(), &cluster.Snapshot{},
+			cluster.Want{Vhost: v.Name, Parts: []cluster.Part{cluster.PartOverview, cluster.PartQueues}})
+		noError(t, err)
+		eventually(t, "300 expired messages in each", func() error {
+			ages, err := conn.Expiries(t.Context(), known, ids)
+			if slices.ContainsFunc(ids, func(id cluster.QueueID) bool { return ages[id].Expired.Value != 300 }) {
+				return fmt.Errorf("got %+v, %w", ages, err)
+			}
+			return nil
+		})
+		for name := range queues {
+			v.awaitReady(name, 9000-4090)
+		}
+	})
+}
+
+func TestMoreQueuesCanBeAskedThanACommandLineHolds(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	var ids []cluster.QueueID
+	for i := range 2000 {
+		ids = append(ids, cluster.QueueID{Vhost: "/", Name: fmt.Sprint(`a name with "quotes". `, i)})
+	}
+	names, err := run.AskQueues[string](t.Context(), readOnlyConn(t, c), c.nodeName(0), ids,
+		"fun(Queues, _) -> [Name || {_, Name} <- Queues] end")
+	noError(t, err)
+	requireEqual(t, "the answers", slice.Map(ids, func(id cluster.QueueID) string { return names[id] }),
+		slice.Map(ids, func(id cluster.QueueID) string { return id.Name }))
 }
 
 // followTheProcedure loses two of four nodes while each survivor lacks confirmed messages of another queue.

@@ -148,8 +148,7 @@ var easing = map[string]string{
 		"a cost.",
 	cluster.ForClassicQueues: "Each queue has a cost, even an empty one.",
 	cluster.ForBinaries:      "rabbitmqctl force_gc frees the buffers that nothing needs any more.",
-	cluster.ForNothing:       "rabbitmqctl force_gc may give back what is reserved; a restart of the node does.",
-	cluster.ForRuntime:       "The broker needs that to run at all, so the limit is too low.",
+	cluster.ForNothing:       "rabbitmqctl force_gc may give back that reserve; a restart of the node does.",
 	cluster.ForOthers:        "rabbitmq-diagnostics observer lists the processes by their memory.",
 	cluster.ForPlugins:       "Look at the shovels, federation links and other plugins.",
 }
@@ -171,13 +170,17 @@ func (p Pressure) remedy() string {
 	say(!helps && (!p.Held.Known || !p.Over.Known),
 		"Without statistics warren cannot tell whether emptying queues would help.")
 	if !helps && len(p.Uses) > 0 {
+		tooLow := slices.ContainsFunc(p.Uses, func(u cluster.MemoryUse) bool {
+			return u.Use == cluster.ForRuntime && 2*u.Bytes > p.Limit.Value && p.Limit.Known
+		})
 		say(true, "The largest use is "+p.Uses[0].Use+".")
-		say(true, easing[p.Uses[0].Use])
+		say(tooLow, "The limit is too low even for an idle broker.")
+		say(!tooLow, easing[p.Uses[0].Use])
 	}
 	say(!helps && !memory, "Look for logs and other files on that disk, and for a quorum queue with an old "+
 		"unacknowledged message, behind which its whole log is kept.")
 	say(!memory && p.streams, "Streams are not counted here: check their retention.")
-	say(p.Fix != nil && memory, "To gain time, raise the limit, if the host has memory to spare.")
+	say(memory, "To gain time, raise the limit with set-limit, if the host has memory to spare.")
 	say(p.Fix != nil && !memory, "To gain time, lower the limit.")
 	say(helps && p.Alarm, "Only if none of that can be done, purge them, which destroys their messages.")
 	return strings.Join(ways, " ")
@@ -213,6 +216,8 @@ func (p Pressure) outlook() text.Line {
 	switch left := text.Duration(time.Duration(p.Seconds.Value) * time.Second); {
 	case p.Alarm && p.Seconds.Known:
 		return text.Plain("At this rate the alarm clears in " + left + ".")
+	case !p.Rate.Known:
+		return nil
 	case p.Alarm:
 		return text.Bad.Text("At this rate the alarm does not clear by itself.")
 	case p.Seconds.Known:

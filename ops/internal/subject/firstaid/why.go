@@ -101,7 +101,7 @@ func (d Diagnosis) report(onScreen bool) *resource.Report {
 	}
 	if d.Outage != nil {
 		addLastResorts(r, d.Outage.LastResorts)
-		r.Say(text.Dim.If(len(d.Outage.LastResorts) > 0, "`warren why --cluster` has the whole procedure, for every queue."))
+		r.Say(text.Dim.If(len(d.Outage.LastResorts) > 0, "warren why --cluster has the whole procedure, for every queue."))
 	}
 	r.Links = d.Links()
 	return addNotes(r, d.Notes)

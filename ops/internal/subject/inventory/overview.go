@@ -66,7 +66,7 @@ func uncounted(d *cluster.Digest) text.Line {
 
 func countedAt(d *cluster.Digest, label string) text.Line {
 	counts := d.Readings[cluster.PartBacklog]
-	return text.Warn.If(counts.Overdue(d.TakenAt), label+counts.At.Format(time.TimeOnly))
+	return text.Warn.If(counts.Every > 0 && counts.Overdue(d.TakenAt), label+counts.At.Format(time.TimeOnly))
 }
 
 func backlogList(d *cluster.Digest) *resource.List {

@@ -55,7 +55,7 @@ func (v queueView) oldest(env *catalogue.Env) text.Line {
 		return text.Join(text.Plain("none"), when)
 	}
 	return text.Join(text.Normal.If(ages.AtLeast, "at least "), text.Plain(text.Duration(ages.Oldest.Value)+" old"), when,
-		text.Dim.If(ages.AtLeast, "; with no delivery limit, a requeued one counts as new"))
+		text.Dim.If(ages.AtLeast, " (a requeue resets it)"))
 }
 
 type queueDetailsDocument struct {

@@ -59,7 +59,7 @@ func (r *request) Params() []command.Param {
 }
 
 func (r *request) keeps(l line) bool {
-	return l.atLeast(r.level) && (r.grep == "" || r.pattern.MatchString(l.search))
+	return l.Message != "" && l.atLeast(r.level) && (r.grep == "" || r.pattern.MatchString(l.search))
 }
 
 // add keeps the last lines that pass the filter.

@@ -106,7 +106,7 @@ func table(file string) resource.Table[line] {
 				Title: "LEVEL", Cell: func(l line) text.Line { return l.tone().Text(l.Level) },
 				Rank: func(l line) int { return -slices.Index(levels, l.Level) },
 			},
-			resource.Text("MESSAGE", text.Normal, func(l line) string { return l.Message }).Shrinks(50),
+			resource.Text("MESSAGE", text.Normal, func(l line) string { return l.Message }).Shrinks(56),
 		},
 		Links: func(l line) []resource.Link {
 			return []resource.Link{{
