@@ -187,6 +187,8 @@ func (l *Link) Remedy() string {
 	case l.Retries():
 		return fix + " The broker tries it again every " + text.Duration(time.Duration(l.ReconnectDelay.Value)*time.Second) +
 			", so it needs no restart."
+	case l.RestartMayHelp() && l.Fault == "":
+		return "The broker is not trying it again: start it with restart-shovel."
 	case l.RestartMayHelp():
 		return "The broker is not trying it again: start it with restart-shovel. If that fails, " + text.LowerFirst(fix)
 	case l.Kind == ShovelLink && l.Defined:

@@ -44,6 +44,8 @@ type StreamReader struct {
 
 	// Held is the part of its Lag that it has been sent, which on 3.13 can be far more than its prefetch.
 	Held int64 `json:"-"`
+	// Passed is the stream's length less its Lag, both as the node command gave them.
+	Passed int64 `json:"-"`
 	// Read is a count that rises as it reads, as of At. AskedAt is when the node command last gave its Lag.
 	Read        Opt[int64] `json:"-"`
 	At, AskedAt time.Time  `json:"-"`

@@ -25,7 +25,7 @@ func TestLinksAndStreamsWithoutStatistics(t *testing.T) {
 			awaitLinks(w.withNodeCommand(), "shovels", v.Name, map[string]string{"out": "Login was refused"})
 			v.upstream("far", asUser(c.newVhost().amqpURL(), lab.User, wrongPassword))
 			v.federate("events", "far")
-			t.Log(awaitLinks(w, "federation", v.Name, map[string]string{"far": "down="}))
+			awaitLinks(w, "federation", v.Name, map[string]string{"far": "Login was refused"})
 
 			v.declare("events", "stream", nil)
 			v.readStream("events", "billing", "first")

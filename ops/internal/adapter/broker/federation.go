@@ -88,9 +88,7 @@ func (c shovelsAPI) Federation(ctx context.Context) (f Federation, err error) {
 	}
 	const columns = "vhost,upstream,id,node,status,error,timestamp,uri,exchange,queue,upstream_exchange,upstream_queue"
 	f.Links, err = list(ctx, c.api, "federation-links?columns="+columns, (*federationRow).link)
-	if f.Status, err = Found(err); errors.Is(err, errNoReason) && f.Definitions {
-		err = nil // it crashes without the statistics' database
-	}
+	f.Status, err = Found(err)
 	return f, err
 }
 

@@ -54,7 +54,7 @@ func (r *reader) explain(ctx context.Context, links []cluster.Link) {
 			r.findAbsent(ctx, l)
 		}
 		// From 4.0 a shovel that fails has a status, so what the log says of one without is old.
-		if l.Kind == cluster.ShovelLink && l.Fault == "" &&
+		if l.Kind == cluster.ShovelLink && l.Fault == "" && vague(l) &&
 			(l.State != cluster.LinkStopped || !r.known.Overview.Version.AtLeast(4, 0, 0)) {
 			unexplained = append(unexplained, l)
 		}
@@ -65,6 +65,11 @@ func (r *reader) explain(ctx context.Context, links []cluster.Link) {
 			l.Cause, l.Fault = "its password is probably wrong, as the user, vhost and port exist", cluster.FaultLogin
 		}
 	}
+}
+
+// vague is true of a reason to which the log may add something.
+func vague(l *cluster.Link) bool {
+	return failsToConnect(l) || l.State == cluster.LinkFlapping || l.Reason == "" || l.Reason == "needed a restart"
 }
 
 // suspectEnds are those that a link's reason does not clear.

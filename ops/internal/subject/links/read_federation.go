@@ -66,7 +66,7 @@ func joinFederation(f broker.Federation, policies []cluster.Policy) (links []clu
 		case u.Policies == nil:
 			u.State, u.Reason = cluster.LinkUnused, "no policy names it"
 		case !f.Status:
-			u.State, u.Cause = cluster.LinkUnknown, "the plugin rabbitmq_federation_management is off, or has no statistics"
+			u.State, u.Cause = cluster.LinkUnknown, "the plugin rabbitmq_federation_management is not enabled"
 		default:
 			u.State, u.Reason = cluster.LinkUnused, "no exchange or queue is under "+policyWords(u.Policies)
 		}

@@ -90,7 +90,7 @@ func newStream(f broker.StreamFigures, before *cluster.StreamState, told evidenc
 		default:
 			r.Name = "link " + c.Tag
 		}
-		if (!r.Lag.Known || r.AtLeast) && !carryOver(&r, last, s.grown) {
+		if (!r.Lag.Known || r.AtLeast) && !s.carryOver(&r, last) {
 			s.open = append(s.open, i)
 		}
 		s.Readers = append(s.Readers, r)
@@ -161,19 +161,22 @@ func lostGround(length, delivered cluster.Trend) (most int64) {
 }
 
 // carryOver takes what the last look still says of a reader, and reports whether that spares asking the nodes.
-func carryOver(r *cluster.StreamReader, last cluster.StreamReader, grown int64) bool {
+func (s *stream) carryOver(r *cluster.StreamReader, last cluster.StreamReader) bool {
 	fresh := r.At.Sub(last.AskedAt) < answerLifetime
 	stalled := r.Read.Known && r.Read == last.Read && (r.At.Sub(last.At) >= cluster.StatisticsLag || last.Lag.Known)
 	switch {
 	case r.Note != "": // too new to be far behind, or not this user's to see
 		return true
 	case stalled && fresh && last.Lag.Known:
-		r.Lag, r.AtLeast, r.AskedAt = cluster.Known(last.Lag.Value+grown), false, last.AskedAt
+		// The statistics trail the nodes' answer, so some of their growth can be in it already.
+		r.Lag, r.AtLeast = cluster.Known(max(last.Lag.Value, s.Messages.Value-last.Passed)), false
+		r.AskedAt, r.Passed = last.AskedAt, last.Passed
 		return true
-	case stalled && last.Lag.Value+grown > r.Lag.Value:
-		r.Lag, r.AtLeast = cluster.Known(last.Lag.Value+grown), true
+	case stalled && last.AskedAt.IsZero() && last.Lag.Value+s.grown > r.Lag.Value:
+		r.Lag, r.AtLeast = cluster.Known(last.Lag.Value+s.grown), true
 	case fresh && !farBehind(last) && !farBehind(*r):
 		r.Lag, r.AtLeast, r.Note, r.AskedAt = last.Lag, false, last.Note, last.AskedAt
+		r.Passed = last.Passed
 		return true
 	}
 	return false

@@ -18,9 +18,9 @@ var offsetsFunction string
 
 // offset is where the nodes say that a reader is.
 type offset struct {
-	Tag         []byte
-	Name        string
-	Offset, Lag cluster.Opt[int64]
+	Tag                 []byte
+	Name                string
+	Offset, Lag, Length cluster.Opt[int64]
 }
 
 func (s *stream) needsNodes() bool { return len(s.open) > 0 || s.Unread != "" }
@@ -73,6 +73,7 @@ func (s *stream) place(offsets []offset) {
 		}
 		if r.AskedAt = s.at; o.Lag.Known {
 			r.Lag, r.AtLeast, r.Read = cluster.Known(o.Lag.Value+r.Held), false, cmp.Or(r.Read, o.Offset)
+			r.Passed = o.Length.Value - r.Lag.Value
 		} else if !r.Lag.Known {
 			r.Note = "the nodes have no offset for it, as when it has been sent nothing"
 		}

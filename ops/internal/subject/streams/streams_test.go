@@ -45,7 +45,7 @@ func TestAStalledReadersLagGrowsWithItsStreamWithoutAskingTheNodes(t *testing.T)
 		t.Errorf("without a node command it is %s", r.Behind())
 	}
 	first.place([]offset{{Tag: []byte("a"), Name: "other", Lag: known(9)},
-		{Tag: []byte("a"), Name: "ch", Lag: known(3000)}})
+		{Tag: []byte("a"), Name: "ch", Lag: known(4000), Length: known(6000)}})
 	second := look(20, 7000, first.judged())
 	if r := second.judged().Readers[0]; second.needsNodes() || !r.Lagging || r.Behind() != "5,000 messages behind" {
 		t.Errorf("after the nodes' answer it is %+v", r)
