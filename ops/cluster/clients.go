@@ -16,6 +16,11 @@ var ownTag = regexp.MustCompile(`^` + ClientName + `-\d+$|` + regexp.QuoteMeta(S
 
 func (c Connection) Own() bool { return strings.HasPrefix(c.ClientName, ClientName+" ") }
 
+// OfWarren is Own, or a connection of one of the shovels that warren has made.
+func (c Connection) OfWarren() bool {
+	return c.Own() || strings.HasPrefix(c.ClientName, "Shovel "+RecordPrefix) || strings.HasPrefix(c.User, ShovelPrefix)
+}
+
 // Own reports whether the consumer is warren's mover.
 func (c Consumer) Own() bool { return ownTag.MatchString(c.Tag) }
 

@@ -42,9 +42,12 @@ const (
 	PartUnroutable   Part = "unroutable messages"
 	PartChannels     Part = "channels"
 	PartConnections  Part = "connections"
-	PartSessions     Part = "sessions" // of AMQP 1.0 Connections
-	PartUsers        Part = "users"    // with Permissions and TopicPermissions
-	PartLimits       Part = "limits"   // of users and vhosts
+	PartSessions     Part = "sessions"         // of AMQP 1.0 Connections
+	PartUsers        Part = "users"            // with Permissions and TopicPermissions
+	PartLimits       Part = "limits"           // of users and vhosts
+	PartLimitUse     Part = "use of limits"    // LimitUses
+	PartChurn        Part = "churn"            // it hangs beside a frozen node
+	PartChurners     Part = "sources of churn" // ChurnLooks, which are taken only while there is Churn
 	PartFeatureFlags Part = "feature flags"
 	PartShovels      Part = "shovels"
 	PartShovelLinks  Part = "shovel states" // the shovels as Links, which takes a closer look at those in trouble
@@ -175,7 +178,10 @@ type Snapshot struct {
 	FederationLinks  []Link            `json:"federation_links,omitempty"`
 	Streams          []StreamState     `json:"streams,omitempty"` // sorted by QueueID
 	// Sessions are by connection. One that was not asked has no entry.
-	Sessions map[string][]Session `json:"sessions,omitempty"`
+	Sessions   map[string][]Session    `json:"sessions,omitempty"`
+	LimitUses  []LimitUse              `json:"limit_uses,omitempty"`
+	Churn      Churn                   `json:"churn,omitzero"`
+	ChurnLooks map[ChurnKind]ChurnLook `json:"churn_looks,omitempty"`
 	// VhostStates are by vhost.
 	VhostStates map[string]VhostStates `json:"vhost_states,omitempty"`
 	// Rates are those of PartRates and Want.Rates. A recording's come from its Details.

@@ -70,7 +70,7 @@ func (c *Client) Read(
 		vhosts, err := c.vhosts(ctx)
 		return func(s *cluster.Snapshot) { s.Vhosts = vhosts }, err
 	case cluster.PartVhostStates:
-		states, err := c.VhostStates(ctx)
+		states, err := c.vhostStates(ctx, known)
 		return func(s *cluster.Snapshot) { s.VhostStates = states }, err
 	case cluster.PartExchanges:
 		exchanges, err := c.exchanges(ctx, want.Vhost)
@@ -97,6 +97,11 @@ func (c *Client) Read(
 		return c.readUsers(ctx)
 	case cluster.PartLimits:
 		return c.readLimits(ctx)
+	case cluster.PartLimitUse:
+		uses, err := c.limitUses(ctx)
+		return func(s *cluster.Snapshot) { s.LimitUses = uses }, err
+	case cluster.PartChurn:
+		return c.readChurn(ctx)
 	case cluster.PartFeatureFlags:
 		flags, err := c.featureFlags(ctx)
 		return func(s *cluster.Snapshot) { s.FeatureFlags = flags }, err
@@ -158,6 +163,9 @@ func (c *Client) ReadParts(
 		wg.Go(func() {
 			ctx := ctx
 			if slices.Contains(hangable, part) {
+				ctx = countsCtx
+			}
+			if part == cluster.PartChurn || part == cluster.PartLimitUse {
 				ctx = countsCtx
 			}
 			patches[i], errs[i] = read(ctx, part, want, base)

@@ -3,11 +3,15 @@ package broker
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"net/http"
 	"slices"
+	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 type vhostRow struct {
@@ -41,16 +45,39 @@ func (c vhostsAPI) vhosts(ctx context.Context) ([]cluster.Vhost, error) {
 	return slices.DeleteFunc(vhosts, func(v cluster.Vhost) bool { return v.Name == "" }), err
 }
 
-// VhostStates costs the broker a call to each node for each vhost.
-func (c vhostsAPI) VhostStates(ctx context.Context) (map[string]cluster.VhostStates, error) {
+// vhostStates costs the broker a call to each node for each vhost. One that is being created reads
+// as stopped for a moment, so it looks again at those that were not known to be.
+func (c vhostsAPI) vhostStates(ctx context.Context, known *cluster.Snapshot) (map[string]cluster.VhostStates, error) {
+	const looks, pause = 3, time.Second
 	rows, err := list(ctx, c.api, "vhosts?disable_stats=true", same[listedVhost])
 	states := make(map[string]cluster.VhostStates, len(rows))
-	for _, row := range rows {
-		if row.Name != "" {
-			states[row.Name] = row.States.Value
+	var doubtful []string
+	stopped := func(name string) bool { return slices.Contains(slices.Collect(maps.Values(states[name])), "stopped") }
+	for _, row := range slice.Filter(rows, func(r listedVhost) bool { return r.Name != "" }) {
+		if states[row.Name] = row.States.Value; stopped(row.Name) && known.VhostStoppedOn(row.Name) == nil {
+			doubtful = append(doubtful, row.Name)
 		}
 	}
+	for look := 1; look < looks && len(doubtful) > 0 && sleep(ctx, pause); look++ {
+		for _, name := range doubtful {
+			if now, err := c.StatesOfVhost(ctx, name); absentIsEmpty(err) == nil {
+				states[name] = now
+			}
+		}
+		doubtful = slice.Filter(doubtful, stopped)
+	}
 	return states, err
+}
+
+func (c vhostsAPI) StatesOfVhost(ctx context.Context, name string) (cluster.VhostStates, error) {
+	var row listedVhost
+	err := c.Get(ctx, Path("vhosts", name)+"?disable_stats=true", &row)
+	return row.States.Value, err
+}
+
+// StartVhost answers when the vhost has read its data, and does nothing to one that runs.
+func (c vhostsAPI) StartVhost(ctx context.Context, name, node string) error {
+	return c.Write(ctx, http.MethodPost, Path("vhosts", name, "start", node), struct{}{})
 }
 
 func (c vhostsAPI) Vhost(ctx context.Context, name string) (cluster.Vhost, error) {

@@ -45,7 +45,7 @@ func (watch Watch) follow(cmd *exec.Cmd, file *os.File) ([]byte, error) {
 	for last := ""; ; {
 		select {
 		case err := <-ended:
-			return endOf(file, maxOutput), err
+			return endOf(file, MaxOutput), err
 		case <-time.After(250 * time.Millisecond):
 			end := endOf(file, 1<<10)
 			if line := string(end[bytes.LastIndexAny(end, "\r\n")+1:]); line != last {

@@ -21,8 +21,8 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// maxOutput is how much of the end of a command's output is kept.
-const maxOutput = 256 << 10
+// MaxOutput is how much of the end of a command's output is kept.
+const MaxOutput = 256 << 10
 
 // Errors that callers tell apart with errors.Is.
 var (
@@ -155,8 +155,8 @@ func gist(output string) string {
 type tail struct{ data []byte }
 
 func (t *tail) Write(p []byte) (int, error) {
-	if t.data = append(t.data, p...); len(t.data) > 2*maxOutput {
-		t.data = slices.Clone(t.data[len(t.data)-maxOutput:])
+	if t.data = append(t.data, p...); len(t.data) > 2*MaxOutput {
+		t.data = slices.Clone(t.data[len(t.data)-MaxOutput:])
 	}
 	return len(p), nil
 }

@@ -51,6 +51,9 @@ var usual = map[cluster.Part]time.Duration{
 	cluster.PartFederation:   10 * time.Second,
 	cluster.PartStreams:      10 * time.Second,
 	cluster.PartLimits:       10 * time.Second,
+	cluster.PartLimitUse:     15 * time.Second,
+	cluster.PartChurn:        10 * time.Second,
+	cluster.PartChurners:     5 * time.Second,
 	cluster.PartFeatureFlags: time.Minute,
 }
 
@@ -65,6 +68,7 @@ var needs = map[cluster.Part][]cluster.Part{
 	cluster.PartShovelLinks: {cluster.PartOverview},
 	cluster.PartFederation:  {cluster.PartOverview},
 	cluster.PartStreams:     {cluster.PartQueues, cluster.PartOverview},
+	cluster.PartChurners:    {cluster.PartChurn},
 }
 
 // interval stretches with the cost of a poll, so that warren does not hurt the

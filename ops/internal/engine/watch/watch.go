@@ -28,10 +28,10 @@ var Always = []cluster.Part{
 	cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog,
 	cluster.PartPolicies, cluster.PartRecords,
 	cluster.PartEndpoints, cluster.PartHealth, cluster.PartSlowHealth, cluster.PartReach, cluster.PartFeatureFlags,
-	cluster.PartVhostStates,
 	cluster.PartUnroutable,
 	cluster.PartCauses,
 	cluster.PartShovelLinks, cluster.PartFederation, cluster.PartStreams,
+	cluster.PartVhostStates, cluster.PartLimitUse, cluster.PartChurn, cluster.PartChurners,
 }
 
 // Watcher polls one cluster. None of its methods waits for the network.

@@ -12,6 +12,8 @@ import (
 
 func init() {
 	run.RegisterPart(cluster.PartSessions, readSessions)
+	run.RegisterPart(cluster.PartChurners, readChurners)
+	run.Register[startVhost]()
 
 	connection := []resource.Kind{resource.Connection}
 	catalogue.Report[connectionList](command.Spec{
@@ -33,5 +35,24 @@ func init() {
 		Name: "consumers", Summary: "List the consumers of every protocol",
 		Example: "  warren consumers --queue emails --vhost shop",
 		Takes:   []resource.Kind{resource.Queue, resource.Connection, resource.User},
+	})
+	vhost := []resource.Kind{resource.Vhost}
+	catalogue.Report[vhostList](command.Spec{
+		Name: "vhosts", Summary: "List the vhosts with their state on each node, and their limits",
+		Takes: vhost, Key: resource.Open, Hint: "vhost",
+	})
+	catalogue.Report[userList](command.Spec{
+		Name: "users", Summary: "List the users with their permissions, limits and connections",
+		Takes: []resource.Kind{resource.User}, Key: resource.Open, Hint: "user",
+	})
+	catalogue.Action[startVhost](command.Spec{
+		Name: "restart-vhost", Summary: "Start a vhost that has stopped on a node",
+		Help: "It does nothing to one that runs.", Example: "  warren restart-vhost shop mq2", Takes: vhost,
+		Unavailable: func(s *cluster.Snapshot, ref resource.Ref) string {
+			if ref.Kind == resource.Vhost && s.Has(cluster.PartVhostStates) && len(s.VhostStoppedOn(ref.Name)) == 0 {
+				return "it runs on every node that is up"
+			}
+			return ""
+		},
 	})
 }

@@ -134,6 +134,6 @@ func (v view) connectionFacts(c *cluster.Connection) *resource.Report {
 	r.Field("Client", text.Facts(text.Plain(c.Library), text.Labelled("user", text.Plain(c.User)),
 		text.Labelled("vhost", text.Plain(c.Vhost))))
 	r.Field("Protocol", text.Facts(text.Plain(protocol(c)), text.Normal.If(c.TLS, "TLS"), heartbeat,
-		known("open for", v.age(c), seconds)).Or("The broker's statistics do not have it, as in its first 10 s."))
+		known("open for", v.age(c), seconds)).Or("The broker's statistics do not have it, as in its first 10 s or when it has closed."))
 	return r.Field("Traffic", text.Facts(known("in", c.BytesIn, bytesPerSecond), known("out", c.BytesOut, bytesPerSecond)))
 }

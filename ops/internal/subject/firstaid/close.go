@@ -1,266 +1,226 @@
 package firstaid
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/observe"
-	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
-// An empty vhost in a closeRequest is any.
-type closeRequest struct{ name, vhost string }
+// closeRequest takes the named connections, or else all of a user or a host. An empty field is any.
+type closeRequest struct {
+	names             []string
+	user, host, vhost string
+}
 
 func (r *closeRequest) Params() []command.Param {
 	return []command.Param{
-		{Name: "name", Into: &r.name, Kind: command.Kind(resource.Connection), Positional: true, Required: true,
-			Help: "the connection"},
+		{Name: "name", Into: &r.names, Kind: command.Kind(resource.Connection), Positional: true, Help: "the connections"},
+		{Name: "user", Into: &r.user, Kind: command.Kind(resource.User), Common: true, Help: "all those of this user"},
+		{Name: "host", Into: &r.host, Shape: "ADDRESS", Common: true, Help: "all those from this address"},
 		{Name: "vhost", Short: "p", Into: &r.vhost, Kind: command.Vhost, Help: "look only in this vhost"},
 	}
 }
 
-// Observe reads the connection's vhost, and then the queues that may end with it.
+// choice is what a request comes to.
+type choice struct {
+	closing []cluster.Connection
+	// spared are warren's own, and gone the names of no open connection.
+	spared []cluster.Connection
+	gone   []string
+}
+
+func (r *closeRequest) choose(s *cluster.Snapshot) (c choice, err error) {
+	fits := func(c cluster.Connection) bool {
+		return (r.vhost == "" || c.Vhost == r.vhost) && (r.user == "" || c.User == r.user) && (r.host == "" || c.From(r.host))
+	}
+	fitting := &cluster.Snapshot{Connections: slice.Filter(s.Connections, fits)}
+	if len(r.names) == 0 {
+		c.spared = slice.Filter(fitting.Connections, cluster.Connection.OfWarren)
+		c.closing = slices.DeleteFunc(fitting.Connections, cluster.Connection.OfWarren)
+		return c, nil
+	}
+	named := map[string]bool{}
+	for _, connection := range fitting.Connections {
+		named[connection.Name] = false
+	}
+	for _, name := range r.names {
+		if _, open := named[name]; open {
+			named[name] = true
+		} else if found := fitting.FindConnections("", name); len(found) == 0 {
+			c.gone = append(c.gone, name)
+		} else if named[found[0].Name] = true; len(found) > 1 {
+			return c, plan.BadInput("%d connections call themselves %q; give one by the broker's name for it, such as %q, "+
+				"as `warren connections` shows", len(found), name, found[0].Name)
+		}
+	}
+	c.closing = slice.Filter(fitting.Connections, func(c cluster.Connection) bool { return named[c.Name] })
+	return c, nil
+}
+
+// nameless are those that may be warren's own: of its user, and too new for the statistics to have their names.
+func (r *closeRequest) nameless(s *cluster.Snapshot) []cluster.Connection {
+	c, _ := r.choose(s)
+	return slice.Filter(c.closing, func(c cluster.Connection) bool {
+		return len(r.names) == 0 && c.User == s.User && c.Protocol == ""
+	})
+}
+
+// Observe reads the connections' vhost, and then the queues that may end with them.
 func (r *closeRequest) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
-	o, err := clusters.Main(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartConnections}, Vhost: r.vhost})
+	if len(r.names) == 0 && r.user+r.host == "" {
+		return plan.Observation{}, plan.BadInput("close-connection needs NAME (the connection), --user or --host; " +
+			"see `warren close-connection --help`")
+	}
+	o, err := r.observeConnections(ctx, clusters)
 	if err != nil {
 		return o, err
 	}
-	found := r.find(o.Main().Snapshot)
-	if len(found) != 1 {
+	c, _ := r.choose(o.Main().Snapshot) // Plan says what is wrong
+	if len(c.closing) == 0 {
 		return o, nil
 	}
-	parts := []cluster.Part{cluster.PartChannels, cluster.PartConsumers, cluster.PartBacklog, cluster.PartPolicies}
-	if err = clusters.Deepen(ctx, o, cluster.Want{Parts: parts, Vhost: found[0].Vhost}); err != nil {
+	want := cluster.Want{Parts: []cluster.Part{
+		cluster.PartChannels, cluster.PartConsumers, cluster.PartBacklog, cluster.PartPolicies,
+	}}
+	if len(slice.GroupBy(c.closing, func(c cluster.Connection) string { return c.Vhost })) == 1 {
+		want.Vhost = c.closing[0].Vhost
+	}
+	if err = clusters.Deepen(ctx, o, want); err != nil {
 		return o, err
 	}
-	s := o.Main().Snapshot
+	if !clusters.Recorded() {
+		side := o.Main()
+		side.Snapshot = new(*side.Snapshot)
+		if side.Sessions, err = clusters.MainConn().Broker.Sessions(ctx, c.closing); err != nil {
+			return o, err
+		}
+		o.Sides[plan.Main] = side
+	}
+	v := newClosing(o.Main().Snapshot, c.closing)
 	return o, clusters.Deepen(ctx, o, cluster.Want{
-		Details: mayOwn(s, found[0]), Count: cluster.Counting{Queues: mayEndWith(s, found[0]), SkipConsumers: true},
+		Details: v.mayOwn(), Count: cluster.Counting{Queues: v.mayEnd(), SkipConsumers: true},
 	})
 }
 
-// find takes the name for the broker's, or else for the one that a client gave itself.
-func (r *closeRequest) find(s *cluster.Snapshot) []cluster.Connection {
-	var given []cluster.Connection
-	for _, c := range s.Connections {
-		switch {
-		case r.vhost != "" && c.Vhost != r.vhost:
-		case c.Name == r.name:
-			return []cluster.Connection{c}
-		case c.ClientName == r.name:
-			given = append(given, c)
-		}
+// observeConnections waits for the names of those that may be warren's own, but not for any that open meanwhile.
+func (r *closeRequest) observeConnections(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
+	read := func() (plan.Observation, error) {
+		return clusters.Main(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartConnections}, Vhost: r.vhost})
 	}
-	return given
+	o, err := read()
+	if err != nil || o.Main().Overview.StatisticsOff {
+		return o, err
+	}
+	awaited := namesOf(r.nameless(o.Main().Snapshot))
+	return clusters.CatchUp(ctx, o, func(o plan.Observation) bool {
+		return slices.ContainsFunc(r.nameless(o.Main().Snapshot), func(c cluster.Connection) bool { return awaited[c.Name] })
+	}, read)
 }
 
-// mayOwn lists the exclusive queues on a connection's node whose owner no consumer gives away.
-// The broker names an owner only when it is asked about that one queue.
-func mayOwn(s *cluster.Snapshot, c cluster.Connection) []cluster.QueueID {
-	consumed := map[cluster.QueueID]bool{}
-	for _, consumer := range s.Consumers {
-		consumed[consumer.Queue] = true
+func namesOf(connections []cluster.Connection) map[string]bool {
+	names := make(map[string]bool, len(connections))
+	for _, c := range connections {
+		names[c.Name] = true
 	}
-	return cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool {
-		return q.Exclusive && q.Vhost == c.Vhost && q.Leader == c.Node && !consumed[q.QueueID]
-	})
+	return names
 }
 
-func mayEndWith(s *cluster.Snapshot, c cluster.Connection) []cluster.QueueID {
-	ids := mayOwn(s, c)
-	for _, consumer := range s.Consumers {
-		if q, ok := s.Queue(consumer.Queue); ok && consumer.Connection == c.Name && (q.Exclusive || q.AutoDelete) {
-			ids = append(ids, q.QueueID)
-		}
-	}
-	return ids
+// whose is "of user app from 10.0.0.7".
+func (r *closeRequest) whose() string {
+	return text.JoinWith(" ", text.Labelled("of user", text.Plain(r.user)), text.Labelled("from", text.Plain(r.host)),
+		text.Labelled("in vhost", text.Plain(r.vhost))).String()
 }
 
 func (r *closeRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	side, name := o.Main(), r.name
-	p := plan.Plan{Title: "Close the connection " + name + " on " + side.Context}
+	side := o.Main()
+	p := plan.Plan{Title: "Close the connections " + r.whose() + " on " + side.Context}
+	if len(r.names) > 0 {
+		p.Title = fmt.Sprintf("Close the %s %s on %s", text.Agree(len(r.names), "connection", "connections"),
+			text.List(r.names, 2), side.Context)
+	}
 	if !p.Require(side.Snapshot, cluster.PartConnections) {
 		return p, nil
 	}
-	found := r.find(side.Snapshot)
-	switch {
-	case len(found) == 0:
-		p.Note("No open connection is named %q: it has closed already, or is misspelt. `warren clients` lists them.", name)
-		return p, nil
-	case len(found) > 1:
-		return p, plan.BadInput("%d connections call themselves %q; give one by the broker's name for it, such as %q, "+
-			"as `warren clients` shows", len(found), name, found[0].Name)
-	case !p.Require(side.Snapshot, cluster.PartChannels, cluster.PartConsumers, cluster.PartQueues, cluster.PartPolicies):
+	c, err := r.choose(side.Snapshot)
+	if err != nil {
+		return p, err
+	}
+	r.noteLeftOut(&p, c)
+	if len(c.closing) == 0 || !p.Require(side.Snapshot, cluster.PartQueues, cluster.PartPolicies) {
 		return p, nil
 	}
-	c := found[0]
-	if c.ClientName != "" {
-		p.Title = "Close the connection of " + c.ClientName + " on " + side.Context
+	if side.Overview.StatisticsOff {
+		p.Block("holdings-unknown", "accept that, or turn the statistics on", "The broker's statistics are off, so it does "+
+			"not say which messages go back, nor which exclusive or auto-delete queues are deleted with theirs")
+	} else if v := newClosing(side.Snapshot, c.closing); p.Require(side.Snapshot, cluster.PartChannels, cluster.PartConsumers) {
+		v.checkReturns(&p)
+		v.checkQueuesDeleted(&p)
+	} else {
+		return p, nil
 	}
-	checkReturns(&p, side.Snapshot, c)
-	checkQueuesDeleted(&p, side.Snapshot, c)
-	p.Note("It is %s, of user %s in vhost %s, to %s.", c.Name, c.User, c.Vhost, c.Node)
-	p.Note("Work that the client has done and not acknowledged will be done again, " +
-		"and its unconfirmed publishes may be lost.")
+	if len(r.names) == 1 {
+		planOne(&p, side, c.closing[0])
+	} else {
+		r.planMany(&p, side, c.closing)
+	}
+	p.Note("Work that %s has done and not acknowledged will be done again, and its unconfirmed publishes may be lost.",
+		text.Agree(len(c.closing), "the client", "a client"))
 	p.WayBack = "none; most clients connect again by themselves"
-	p.Then("Close", c.Name, plan.NewStep(plan.Main, "Close the connection "+c.Name, closeConnection{c.Name}).Final())
 	return p, nil
 }
 
-// holding is what a connection has taken from a queue. The broker counts by
-// channel, so for a channel with several queues it is only an upper bound.
-type holding struct {
-	messages int64
-	shared   bool
-}
-
-func holdings(s *cluster.Snapshot, connection string) (byQueue map[cluster.QueueID]holding, total, fetched int64) {
-	byQueue = map[cluster.QueueID]holding{}
-	consumers := slice.GroupBy(s.Consumers, func(c cluster.Consumer) string { return c.Channel })
-	for _, channel := range s.Channels {
-		if channel.Connection != connection || channel.Unacked.Value == 0 {
-			continue
-		}
-		total += channel.Unacked.Value
-		room := map[cluster.QueueID]int64{}
-		for _, consumer := range consumers[channel.Name] {
-			if limit := consumer.Prefetch.Value; limit > 0 && consumer.AckRequired {
-				room[consumer.Queue] += limit
-			} else if consumer.AckRequired {
-				room[consumer.Queue] += channel.Unacked.Value
-			}
-		}
-		if len(room) == 0 {
-			fetched += channel.Unacked.Value
-		}
-		for id, most := range room {
-			h := holding{channel.Unacked.Value, len(room) > 1}
-			if h.shared {
-				h.messages = min(h.messages, most)
-			}
-			byQueue[id] = holding{byQueue[id].messages + h.messages, byQueue[id].shared || h.shared}
-		}
-	}
-	return byQueue, total, fetched
-}
-
-func checkReturns(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
-	byQueue, total, fetched := holdings(s, c.Name)
-	returns := plan.Check{ID: "messages-return", Verdict: plan.Warn}
-	drops := plan.Check{
-		ID: "delivery-limit", Verdict: plan.Block, Summary: "The messages that it holds would be dropped, not returned",
-		Remedy: "raise the queue's delivery limit or give it a dead-letter exchange",
-	}
-	policies := s.CompilePolicies()
-	for _, id := range slices.SortedFunc(maps.Keys(byQueue), cluster.QueueID.Compare) {
-		var settings cluster.Settings
-		if q, ok := s.Queue(id); ok {
-			settings = policies.Settings(q)
-		}
-		count := text.Count(byQueue[id].messages, "message")
-		if byQueue[id].shared {
-			count = "up to " + count
-		}
-		returns.Objects = append(returns.Objects, plan.About(id, "%s; %s", count, costOfReturn(settings)))
-		if settings.DeliveryLimit == cluster.Known[int64](0) && !settings.DeadLetterExchange.Known {
-			drops.Objects = append(drops.Objects, plan.About(id, "%s; its delivery limit is 0", count))
-		}
-	}
-	if fetched > 0 {
-		returns.Objects = append(returns.Objects, plan.Object{
-			Name:   "queues not known",
-			Detail: text.Count(fetched, "message") + " held without a consumer; this counts towards any delivery limit",
-		})
-	}
-	measured := slices.ContainsFunc(s.Channels, func(ch cluster.Channel) bool {
-		return ch.Connection == c.Name && ch.Unacked.Known
-	})
+func (r *closeRequest) noteLeftOut(p *plan.Plan, c choice) {
 	switch {
-	case total > 0:
-		returns.Summary = text.CountVerb(total, "unacknowledged message", "goes", "go") + " back, to be delivered again"
-	case measured:
-		returns.Verdict, returns.Summary = plan.Pass, "It holds no unacknowledged message"
-	default:
-		returns.Summary = "The broker has no figures for its channels, as in their first 10 s. What it holds goes back, " +
-			"which counts towards any delivery limit"
+	case len(c.gone) == 1:
+		p.Note("No open connection is named %q: it has closed already, or is misspelt. `warren connections` lists them.",
+			c.gone[0])
+	case len(c.gone) > 1:
+		p.Note("These have closed already, or are misspelt: %s.", text.List(c.gone, 3))
+	case len(c.closing)+len(c.spared) == 0:
+		p.Note("No connection %s is open. `warren connections` lists those that are.", r.whose())
 	}
-	p.Check(returns)
-	p.Flag(drops, drops.Objects)
+	if n := len(c.spared); n > 0 {
+		p.Note("%s warren's own, and left open.", text.CountVerb(n, "connection", "is", "are"))
+	}
 }
 
-func costOfReturn(settings cluster.Settings) string {
-	if !settings.DeliveryLimit.Known {
-		return "the queue has no delivery limit"
+func planOne(p *plan.Plan, side plan.Side, c cluster.Connection) {
+	if c.ClientName != "" {
+		p.Title = "Close the connection of " + c.ClientName + " on " + side.Context
 	}
-	outcome := "dropped"
-	if settings.DeadLetterExchange.Known {
-		outcome = "dead-lettered"
-	}
-	return fmt.Sprintf("this counts towards its delivery limit of %d, past which a message is %s",
-		settings.DeliveryLimit.Value, outcome)
+	p.Note("It is %s, of user %s in vhost %s, to %s.", c.Name, c.User, c.Vhost, c.Node)
+	p.Then("Close", c.Name, plan.NewStep(plan.Main, "Close the connection "+c.Name, closeConnection{c.Name}).Final())
 }
 
-func checkQueuesDeleted(p *plan.Plan, s *cluster.Snapshot, c cluster.Connection) {
-	check := plan.Check{ID: "queues-deleted", Verdict: plan.Warn}
-	mine, theirs := map[cluster.QueueID]bool{}, map[cluster.QueueID]bool{}
-	for _, consumer := range s.Consumers {
-		mine[consumer.Queue] = mine[consumer.Queue] || consumer.Connection == c.Name
-		theirs[consumer.Queue] = theirs[consumer.Queue] || consumer.Connection != c.Name
+func (r *closeRequest) planMany(p *plan.Plan, side plan.Side, closing []cluster.Connection) {
+	about := func(c cluster.Connection) plan.Object {
+		return plan.Object{Name: c.Name, Detail: text.JoinWith(", ", text.Plain(c.ClientName),
+			text.Labelled("user", text.Plain(c.User)), text.Labelled("vhost", text.Plain(c.Vhost))).String()}
 	}
-	unsure := plan.Check{
-		ID: "owner-unknown", Verdict: plan.Warn,
-		Summary: "The broker does not say who owns these exclusive queues. If this connection does, they are deleted with it",
+	count := text.Count(len(closing), "connection")
+	p.Title = strings.Join(strings.Fields("Close "+count+" "+r.whose()), " ") + " on " + side.Context
+	p.Flag(plan.Check{
+		ID: "connections-closed", Verdict: plan.Warn,
+		Summary: text.CountVerb(len(closing), "connection", "is", "are") + " closed, and none that opens later",
+	}, slice.Map(closing, about))
+	p.Flag(plan.Check{
+		ID: "may-be-own", Verdict: plan.Warn, Remedy: "let any move or migration end first",
+		Summary: "The broker does not say what these call themselves, and warren logs in as the same user",
+	}, slice.Map(r.nameless(side.Snapshot), about))
+	if len(r.names) == 0 && len(closing) > 1 {
+		p.Confirm = cmp.Or(r.user, r.host)
 	}
-	unknown := map[cluster.QueueID]bool{}
-	for _, id := range mayOwn(s, c) {
-		unknown[id] = true
-	}
-	for i := range s.Queues {
-		q := &s.Queues[i]
-		detail, read := s.Detail(q.QueueID)
-		var why string
-		switch {
-		case q.Exclusive && (mine[q.QueueID] || read && detail.Owner == c.Name):
-			why = "exclusive"
-		case unknown[q.QueueID] && (!read || detail.Owner == "") && q.Messages != cluster.Known[int64](0):
-			unsure.Objects = append(unsure.Objects, plan.About(q.QueueID, "holds %s", messages(q.Messages)))
-			continue
-		case q.AutoDelete && mine[q.QueueID] && !theirs[q.QueueID]:
-			why = "auto-delete, with no other consumer"
-		default:
-			continue
-		}
-		check.Objects = append(check.Objects, plan.About(q.QueueID, "%s; holds %s", why, messages(q.Messages)))
-		if q.Messages != cluster.Known[int64](0) {
-			check.Verdict, check.Remedy = plan.Block, "let the client finish, or accept that these messages are lost"
-		}
-	}
-	check.Summary = "The broker deletes " + text.Count(len(check.Objects), "queue") + " with this connection"
-	p.Flag(check, check.Objects)
-	p.Flag(unsure, unsure.Objects)
-}
-
-func messages(count cluster.Opt[int64]) string { return cluster.Amount(count, "message") }
-
-type closeConnection struct {
-	Name string `json:"name"`
-}
-
-func (closeConnection) Kind() string { return "close-connection" }
-
-func (s closeConnection) Done(ctx context.Context, env *run.Env) (bool, error) {
-	open, err := env.Broker.OpenConnections(ctx)
-	return err == nil && !slices.ContainsFunc(open, func(c cluster.Connection) bool { return c.Name == s.Name }), err
-}
-
-func (s closeConnection) Do(ctx context.Context, env *run.Env) error {
-	return env.Broker.CloseConnection(ctx, s.Name)
+	names := slice.Map(closing, func(c cluster.Connection) string { return c.Name })
+	p.Counts = map[string]int64{"closed": 0}
+	p.Then("Close", count, plan.NewStep(plan.Main, "Close "+count, closeConnections{names}).Final())
 }

@@ -11,6 +11,7 @@ import (
 
 func init() {
 	run.Register[closeConnection]()
+	run.Register[closeConnections]()
 	run.Register[purge]()
 	run.Register[deleteQueue]()
 	run.Register[Replay]()
@@ -29,12 +30,14 @@ func init() {
 		Takes:   []resource.Kind{resource.Queue, resource.Node}, Key: "clients", Hint: "clients",
 	})
 	catalogue.Action[closeRequest](command.Spec{
-		Name: "close-connection", Summary: "Close a client's connection; what it holds goes back",
-		Help: "NAME is the broker's name for the connection, as `warren clients` shows it, " +
-			"or the name that the client gave itself, if only one has it.",
+		Name: "close-connection", Summary: "Close a connection, or all of a user or host; what they hold goes back",
+		Help: "NAME is the broker's name for the connection, as `warren connections` shows it, " +
+			"or the name that the client gave itself, if only one has it. --user and --host take every connection " +
+			"that is open when the plan is made, but for warren's own.",
 		Example: "  warren close-connection '10.0.0.7:51234 -> 10.0.0.2:5672'\n" +
-			"  warren close-connection email-worker --vhost shop",
-		Takes: []resource.Kind{resource.Connection}, Key: "close-connection", Hint: "close connection",
+			"  warren close-connection email-worker --vhost shop\n  warren close-connection --user billing --host 10.0.0.7",
+		OneOf: []string{"name", "user", "host"},
+		Takes: []resource.Kind{resource.Connection, resource.User}, Key: "close-connection", Hint: "close connection",
 	})
 	catalogue.Action[Replay](command.Spec{
 		Name: "replay", Summary: "Send dead letters back to the queues that they came from",

@@ -49,7 +49,7 @@ func checkPlans(t *testing.T, cases map[string]planCase) {
 }
 
 func closeOf(name string) planner {
-	return (&closeRequest{name: name}).Plan
+	return (&closeRequest{names: []string{name}}).Plan
 }
 
 func purgeTo(aside string) planner {
