@@ -162,8 +162,8 @@ func churnRisk(kind ChurnKind, severity Severity, rate float64, by Churner) Risk
 	if by.User == "" {
 		how := "With a node command, warren names it."
 		if kind == ConnectionChurn || kind == FailingLogins {
-			how = "With a node command warren names it, as it does after `rabbitmqctl enable_auth_attempt_source_tracking` " +
-				"on each node. The nodes' logs have each login too."
+			how = "With a node command warren names it, as it does after " +
+				"`rabbitmq-diagnostics enable_auth_attempt_source_tracking` on each node. The nodes' logs have each login too."
 		}
 		risk.Remedy = "The client was not found. " + how
 		return risk

@@ -18,7 +18,9 @@ func manyHaveFailed(ctx context.Context, c *run.Conn, nodes []string) bool {
 	logins, _ := c.Broker.Logins(ctx, nodes, false)
 	failed := 0
 	for _, l := range logins {
-		failed += l.Failed
+		if l.Protocol != "http" {
+failed += l.Failed
+}
 	}
 	return failed >= fewest
 }

@@ -66,7 +66,7 @@ func (s closeConnections) Run(ctx context.Context, env *run.Env) error {
 				return closing.Err()
 			}
 			err := env.Broker.CloseConnection(context.WithoutCancel(ctx), name)
-			env.Progress("closing", plan.Progress{Done: asked.Add(1), Total: int64(open)})
+			env.Progress("closing", plan.Progress{Done: asked.Add(1), Total: int64(open), Unit: "connection"})
 			if errors.Is(err, broker.ErrCrashed) { // as it does for one that ends by itself just then
 				return nil
 			}
