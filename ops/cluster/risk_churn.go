@@ -85,47 +85,61 @@ type Churner struct {
 func churnRisks(s *Snapshot) (risks []Risk) {
 	for _, kind := range s.Churn.Sustained() {
 		if look, looked := s.ChurnLooks[kind]; looked && s.Readings[PartChurn].Error == "" {
-			if risk, found := judgeChurn(s, kind, look); found {
-				risks = append(risks, risk)
-			}
+			risks = append(risks, judgeChurn(s, kind, look)...)
 		}
 	}
 	return risks
 }
 
-func judgeChurn(s *Snapshot, kind ChurnKind, look ChurnLook) (Risk, bool) {
-	const convincing = 3 // brief connections that were caught
+// judgeChurn has a risk for each of the few users who churn, or else one that names nobody.
+func judgeChurn(s *Snapshot, kind ChurnKind, look ChurnLook) (risks []Risk) {
+	const named, convincing = 3, 3
 	rate, floor := s.Churn.Rate(kind).Value, churnFloors[kind]
 	// Without the monitoring tag, the broker counts only the user's own as open.
 	evident := kind == FailingLogins || s.Churn.replacesAll(kind) && !s.Readings[PartNodes].Denied
-	if unexplained := rate - retriesOfLinks(s); !look.Counted && unexplained < floor {
-		return Risk{}, false
-	}
-	var worst Churner
-	most, lasting := 0, 0
-	for _, c := range look.Churners {
-		count := c.Brief
+	count := func(c Churner) int {
 		if evident {
-			count = c.Opened
+			return c.Opened
 		}
-		if lasting += c.Opened - c.Brief; count > most && (!c.Excused || !look.Counted) {
-			worst, most = c, count
-		}
+		return c.Brief
 	}
-	live, _ := s.Announcements(s.TakenAt)
-	switch own := float64(most) / look.Seconds; {
-	case look.Counted:
-		if own < rate*2/3 { // a short look is the less exact of the two
-			rate = own
+	churners := slices.SortedStableFunc(slices.Values(slice.Filter(look.Churners, func(c Churner) bool { return count(c) > 0 })),
+		func(a, b Churner) int { return count(b) - count(a) })
+	if look.Counted {
+		for _, c := range churners {
+			own := float64(count(c)) / look.Seconds
+			if own >= rate*2/3 && own >= floor { // a short look is the less exact of the two
+				own = rate
+			}
+			if !c.Excused && own >= floor && len(risks) < named {
+				risks = append(risks, churnRisk(kind, Warning, own, c))
+			}
 		}
-		return churnRisk(kind, Warning, rate, worst), own >= floor
-	case worst.Excused, len(live) > 0 && worst.User == "": // a run of warren's opens connections and replaces queues
-		return Risk{}, false
-	case evident, most >= convincing:
-		return churnRisk(kind, Warning, rate, worst), true
+		return risks
 	}
-	// Many clients that come and go now and then add up to the same figures.
-	return churnRisk(kind, Notice, rate, Churner{}), float64(lasting)/look.Seconds < rate/2
+
+	var lasting float64 // new connections a second that stayed
+	for _, c := range look.Churners {
+		lasting += float64(c.Opened-c.Brief) / look.Seconds
+	}
+	running, _ := s.Announcements(s.TakenAt)
+	switch {
+	case rate-retriesOfLinks(s) < floor, len(churners) > 0 && churners[0].Excused:
+	case len(churners) > 0 && (evident || count(churners[0]) >= convincing || lasting < rate/4):
+		for i, c := range churners[:min(len(churners), named)] {
+			if i == 0 || !c.Excused && count(c) >= convincing {
+				risk := churnRisk(kind, Warning, rate, c)
+				risk.Remedy += fmt.Sprintf(" The rate is the whole cluster's; warren caught %d of this user's.", count(c))
+				risks = append(risks, risk)
+			}
+		}
+	case len(running) > 0: // a run of warren's opens connections, and replaces queues
+	case evident:
+		return []Risk{churnRisk(kind, Warning, rate, Churner{})}
+	case lasting < rate/2: // many clients that each come and go now and then add up to the same figures
+		return []Risk{churnRisk(kind, Notice, rate, Churner{})}
+	}
+	return risks
 }
 
 // retriesOfLinks is about how many connections a second the links that are down may make.

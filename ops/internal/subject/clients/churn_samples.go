@@ -19,8 +19,8 @@ func manyHaveFailed(ctx context.Context, c *run.Conn, nodes []string) bool {
 	failed := 0
 	for _, l := range logins {
 		if l.Protocol != "http" {
-failed += l.Failed
-}
+			failed += l.Failed
+		}
 	}
 	return failed >= fewest
 }
@@ -66,7 +66,7 @@ func catch(ctx context.Context, api *broker.Client) (caught []sighting) {
 		short, restFactor = 300, 3
 		enough            = 4 // brief ones
 		least             = lookSpan * 2 / 3
-		longest           = lookSpan * 2 // while there is no catch
+		longest           = lookSpan * 2 // while next to nothing is caught
 	)
 	began, known, fresh := time.Now(), map[string]bool{}, []cluster.Connection{}
 	for first := true; ; first = false {
@@ -93,7 +93,7 @@ func catch(ctx context.Context, api *broker.Client) (caught []sighting) {
 			})
 		}
 		took := time.Since(began)
-		if took > longest || took > lookSpan && (caught != nil || len(listed) > short) || took > least && brief >= enough {
+		if took > longest || took > lookSpan && (brief > 1 || len(fresh) > enough || len(listed) > short) || took > least && brief >= enough {
 			return caught
 		}
 		if len(listed) > short {

@@ -14,6 +14,7 @@ func init() {
 	run.RegisterPart(cluster.PartSessions, readSessions)
 	run.RegisterPart(cluster.PartChurners, readChurners)
 	run.Register[startVhost]()
+	run.Register[forgetQueue]()
 
 	connection := []resource.Kind{resource.Connection}
 	catalogue.Report[connectionList](command.Spec{

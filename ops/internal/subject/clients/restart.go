@@ -3,7 +3,6 @@ package clients
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -37,7 +36,7 @@ func (r *startVhost) Observe(ctx context.Context, clusters *observe.Clusters) (p
 func (r *startVhost) Plan(o plan.Observation) (plan.Plan, error) {
 	side := o.Main()
 	p := plan.Plan{Title: "Start the vhost " + r.Vhost + " on " + r.Node}
-	if !p.Require(side.Snapshot, cluster.PartNodes, cluster.PartVhosts, cluster.PartVhostStates) {
+	if !p.Require(side.Snapshot, cluster.PartNodes, cluster.PartVhosts, cluster.PartVhostStates, cluster.PartQueues) {
 		return p, nil
 	}
 	node, err := side.FindNode(r.Node)
@@ -66,23 +65,35 @@ func (r *startVhost) Plan(o plan.Observation) (plan.Plan, error) {
 		return p, nil
 	}
 	step := startVhost{r.Vhost, node.Name}
-	p.Check(plan.Check{
-		ID: "vhost-stopped", Verdict: plan.Pass, Summary: "The vhost is stopped there, so no client is cut off",
-	})
+	p.Pass("vhost-stopped", "The vhost is stopped there, so no client is cut off")
+	objects := func(ids []cluster.QueueID) []plan.Object {
+		return slice.Map(ids, func(id cluster.QueueID) plan.Object { return plan.Object{Vhost: id.Vhost, Name: id.Name} })
+	}
+	transient := step.stoppedQueues(side.Queues, false)
 	p.Flag(plan.Check{
 		ID: "queues-recover", Verdict: plan.Warn,
-		Summary: "Its classic queues there are read from disk. Their transient messages went when it stopped",
-	}, slice.Map(step.stoppedQueues(side.Queues), func(id cluster.QueueID) plan.Object { return plan.About(id, "stopped") }))
+		Summary: "Its durable classic queues there are read from disk. Their transient messages went when it stopped",
+	}, objects(step.stoppedQueues(side.Queues, true)))
+	p.Flag(plan.Check{
+		ID: "transient-queues", Verdict: plan.Warn,
+		Summary: "Its transient queues there have lost their messages, and never start again. They are deleted with " +
+			"their bindings, as when a node restarts, so that clients can declare them",
+	}, objects(transient))
 	p.Change("vhost "+r.Vhost+" on "+node.Name, "stopped", "running")
 	p.WayBack = "none is needed"
 	p.Then("Start", r.Vhost, plan.NewStep(plan.Main, p.Title, step).Final())
+	p.Add("Delete the transient queues", 0, slice.Map(transient, func(id cluster.QueueID) plan.Lane {
+		return plan.Lane{Subject: id.String(), Steps: []plan.Step{
+			plan.NewStep(plan.Main, "Delete what is left of "+id.String(), forgetQueue{id}).Final(),
+		}}
+	})...)
 	return p, nil
 }
 
-func (s startVhost) stoppedQueues(queues []cluster.Queue) []cluster.QueueID {
+func (s startVhost) stoppedQueues(queues []cluster.Queue, durable bool) []cluster.QueueID {
 	return cluster.QueueIDs(queues, func(q *cluster.Queue) bool {
-		return q.Vhost == s.Vhost && q.Type == cluster.Classic && q.Leader == s.Node &&
-			slices.Contains([]string{"stopped", "crashed", "down"}, q.State)
+		return q.Vhost == s.Vhost && q.Type == cluster.Classic && q.Leader == s.Node && q.Durable == durable &&
+			(q.State == "stopped" || durable && (q.State == "crashed" || q.State == "down"))
 	})
 }
 
@@ -112,7 +123,7 @@ func (s startVhost) Verify(ctx context.Context, env *run.Env) error {
 	var left []cluster.QueueID
 	err := env.Until(ctx, queueLimit, "its queues to run", func(ctx context.Context) (bool, error) {
 		queues, err := env.Broker.Queues(ctx, s.Vhost)
-		left = s.stoppedQueues(queues)
+		left = s.stoppedQueues(queues, true)
 		return len(left) == 0, err
 	})
 	if errors.Is(err, run.ErrTimedOut) && len(left) > 0 {
@@ -121,4 +132,20 @@ func (s startVhost) Verify(ctx context.Context, env *run.Env) error {
 		return nil
 	}
 	return err
+}
+
+// forgetQueue deletes a transient queue that has stopped, of which only the record is left, and so nothing to count.
+type forgetQueue struct{ cluster.QueueID }
+
+func (forgetQueue) Kind() string { return "forget-stopped-queue" }
+
+// Done is also true of a queue of that name that has been declared anew.
+func (s forgetQueue) Done(ctx context.Context, env *run.Env) (bool, error) {
+	q, err := env.Broker.Queue(ctx, s.QueueID)
+	exists, err := broker.Found(err)
+	return err == nil && (!exists || q.Durable || q.State != "stopped"), err
+}
+
+func (s forgetQueue) Do(ctx context.Context, env *run.Env) error {
+	return env.Broker.DeleteQueue(ctx, s.QueueID, false)
 }
