@@ -11,22 +11,22 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// closing is a cluster, and the connections that are to be closed on it.
-type closing struct {
+// closure is a cluster, and the connections that are to be closed on it.
+type closure struct {
 	*cluster.Snapshot
 	connections []cluster.Connection
 	names       map[string]bool
 }
 
-func newClosing(s *cluster.Snapshot, connections []cluster.Connection) closing {
-	return closing{s.WithSessions(), connections, namesOf(connections)}
+func newClosure(s *cluster.Snapshot, connections []cluster.Connection) closure {
+	return closure{s.WithSessions(), connections, namesOf(connections)}
 }
 
-func (s closing) agree(one, many string) string { return text.Agree(len(s.names), one, many) }
+func (s closure) agree(one, many string) string { return text.Agree(len(s.names), one, many) }
 
 // mayOwn lists the exclusive queues on the connections' nodes whose owner no consumer gives away.
 // The broker names an owner only when it is asked about that one queue.
-func (s closing) mayOwn() []cluster.QueueID {
+func (s closure) mayOwn() []cluster.QueueID {
 	consumed := map[cluster.QueueID]bool{}
 	for _, consumer := range s.Consumers {
 		consumed[consumer.Queue] = consumed[consumer.Queue] || consumer.Connection != ""
@@ -37,7 +37,7 @@ func (s closing) mayOwn() []cluster.QueueID {
 	})
 }
 
-func (s closing) mayEnd() []cluster.QueueID {
+func (s closure) mayEnd() []cluster.QueueID {
 	ids := s.mayOwn()
 	for _, consumer := range s.Consumers {
 		if q, ok := s.Queue(consumer.Queue); ok && s.names[consumer.Connection] && (q.Exclusive || q.AutoDelete) {
@@ -49,7 +49,7 @@ func (s closing) mayEnd() []cluster.QueueID {
 }
 
 // unmeasured counts the connections of which the broker does not say what they hold.
-func (s closing) unmeasured() int {
+func (s closure) unmeasured() int {
 	measured := map[string]bool{}
 	for _, channel := range s.Channels {
 		measured[channel.Connection] = measured[channel.Connection] || channel.Unacked.Known
@@ -66,7 +66,7 @@ type holding struct {
 	shared   bool
 }
 
-func (s closing) holdings() (byQueue map[cluster.QueueID]holding, total, fetched int64) {
+func (s closure) holdings() (byQueue map[cluster.QueueID]holding, total, fetched int64) {
 	byQueue = map[cluster.QueueID]holding{}
 	consumers := slice.GroupBy(s.Consumers, func(c cluster.Consumer) string { return c.Channel })
 	for _, channel := range s.Channels {
@@ -96,7 +96,7 @@ func (s closing) holdings() (byQueue map[cluster.QueueID]holding, total, fetched
 	return byQueue, total, fetched
 }
 
-func (s closing) checkReturns(p *plan.Plan) {
+func (s closure) checkReturns(p *plan.Plan) {
 	byQueue, total, fetched := s.holdings()
 	returns := plan.Check{ID: "messages-return", Verdict: plan.Warn}
 	drops := plan.Check{
@@ -159,7 +159,7 @@ func costOfReturn(settings cluster.Settings) string {
 		settings.DeliveryLimit.Value, outcome)
 }
 
-func (s closing) checkQueuesDeleted(p *plan.Plan) {
+func (s closure) checkQueuesDeleted(p *plan.Plan) {
 	check := plan.Check{ID: "queues-deleted", Verdict: plan.Warn}
 	mine, theirs := map[cluster.QueueID]bool{}, map[cluster.QueueID]bool{}
 	for _, consumer := range s.Consumers {
