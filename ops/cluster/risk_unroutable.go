@@ -102,16 +102,20 @@ func (u Unroutable) Fate() string {
 	if len(u.Clients) == 0 {
 		return fate
 	}
-	return fmt.Sprintf("They come from %s. %s", text.List(u.clientNames(), 2), fate)
+	if u.mixed {
+		return fmt.Sprintf("%s They, or the broadcasts that have no listener, come from %s.", fate, u.clientNames())
+	}
+	return fmt.Sprintf("They come from %s. %s", u.clientNames(), fate)
 }
 
-func (u Unroutable) clientNames() (names []string) {
+func (u Unroutable) clientNames() string {
+	var names []string
 	for _, c := range u.Clients {
 		if !slices.Contains(names, c.String()) {
 			names = append(names, c.String())
 		}
 	}
-	return names
+	return text.List(names, 2)
 }
 
 // Advice says why an exchange would lose messages, and what stops that.

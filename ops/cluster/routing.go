@@ -167,7 +167,7 @@ func (r *Router) Route(vhost, exchange, key string, headers Table) Routed {
 				b.RoutingKey = b.Destination
 				matched = append(matched, &b)
 			}
-		case !ok || table.RoutesAs == "":
+		case !ok || table.RoutesAs == "" && len(table.Bindings) > 0:
 			routed.Undecided = append(routed.Undecided, name)
 			continue
 		default:

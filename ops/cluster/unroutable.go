@@ -19,10 +19,13 @@ type Unroutable struct {
 	Returned float64 `json:"returned"`
 	// Exchanges are where it is likely to happen, the largest share first.
 	Exchanges []Leak `json:"exchanges,omitempty"`
-	// Clients are the open connections that publish such messages, the busiest first.
+	// Clients are the open connections that publish such messages, the likeliest first.
 	Clients []UnroutableClient `json:"clients,omitempty"`
 	// Traced is when Exchanges and Clients were found.
 	Traced time.Time `json:"traced,omitzero"`
+
+	// mixed is set if expected leaks were taken out, whose Clients cannot be told from the others.
+	mixed bool
 }
 
 func (u Unroutable) Rate() float64 { return u.Dropped + u.Returned }
@@ -171,7 +174,7 @@ func (u Unroutable) Unexpected() (Unroutable, bool) {
 	rest.Exchanges = nil
 	for _, leak := range u.Exchanges {
 		if leak.Expected() {
-			share -= leak.Share
+			share, rest.mixed = share-leak.Share, true
 		} else {
 			rest.Exchanges, found = append(rest.Exchanges, leak), found+leak.Share
 		}

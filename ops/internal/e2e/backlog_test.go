@@ -17,6 +17,8 @@ func TestBacklogsComeFromPrometheusWhenTheListingIsSlower(t *testing.T) {
 		for name, n := range want {
 			v.fill(name, n)
 		}
+		_, err := v.channel().Consume("classic", "", false, false, false, false, nil)
+		noError(t, err)
 		withoutTotals := beforeEachRequest(t, c.Nodes[0], func(r *http.Request) {
 			if r.URL.Query().Has("enable_queue_totals") {
 				<-r.Context().Done()
@@ -25,11 +27,13 @@ func TestBacklogsComeFromPrometheusWhenTheListingIsSlower(t *testing.T) {
 
 		eventually(t, "the counts", func() error {
 			var queues []struct {
-				Name     string
-				Messages int
+				Name      string
+				Messages  int
+				Consumers any
 			}
 			newWarren(t).ok("queues", "--json", "--vhost", v.Name, "--url", withoutTotals).decode(&queues)
-			if len(queues) != 2 || queues[0].Messages != want[queues[0].Name] || queues[1].Messages != want[queues[1].Name] {
+			if len(queues) != 2 || queues[0].Messages != want[queues[0].Name] || queues[1].Messages != want[queues[1].Name] ||
+				queues[0].Consumers != 1.0 || queues[1].Consumers != 0.0 {
 				return fmt.Errorf("got %v", queues)
 			}
 			return nil

@@ -135,6 +135,13 @@ func TestLabDemoHoldsWhatItPromisesAndEndsWithItsOwner(t *testing.T) {
 	})
 	labCureStuckConsumer(t, shop)
 	beside := w.with("--config", filepath.Join(primary.Dir, "config.toml"))
+	eventually(t, "the mistyped key to be a risk", func() error {
+		if said := beside.run("status", "--json").Stdout; !strings.Contains(said, "likely at exchange refunds") ||
+			!strings.Contains(said, "returns-portal") {
+			return fmt.Errorf("status gives %s", said)
+		}
+		return nil
+	})
 	beside.ok("nodes").requireOutput("mq4")
 	beside.ok("status").requireOutput("Shovel depot/to-carrier is down", "restart-shovel")
 	beside.ok("restart-shovel", "to-carrier", "--yes")

@@ -2,7 +2,9 @@ package broker
 
 import (
 	"context"
+	"net/http/httptrace"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -61,32 +63,47 @@ func (c queuesAPI) counts(ctx context.Context, want cluster.Want) (rows []countR
 	return rows, err
 }
 
-// raceForCounts lets Prometheus overtake a listing that is slow. The broker drops a request whose client has gone.
+// raceForCounts lets Prometheus take over from a listing that is slow, as soon as every exporter takes a connection.
+// The broker drops a request whose client has gone.
 func (c queuesAPI) raceForCounts(ctx context.Context, want cluster.Want) ([]countRow, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	listing, dropListing := context.WithCancel(ctx)
+	defer dropListing()
 	type finish struct {
 		rows      []countRow
 		exporters []exporter
 		err       error
 	}
-	finishes := make(chan finish, 2)
-	go func() {
-		rows, err := c.listCounts(ctx, want)
-		finishes <- finish{rows: rows, err: err}
-	}()
+	scraped := make(chan finish, 1)
 	rival := time.AfterFunc(raceAfter, func() {
-		if exporters, err := c.metrics.findExporters(ctx); err == nil {
-			if rows, err := c.metrics.scrape(ctx, exporters, want); err == nil {
-				finishes <- finish{rows: rows, exporters: exporters}
-			}
+		var f finish
+		if f.exporters, f.err = c.metrics.findExporters(ctx); f.err == nil {
+			var connected atomic.Int64
+			trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
+				if connected.Add(1) == int64(len(f.exporters)) {
+					dropListing()
+				}
+			}}
+			f.rows, f.err = c.metrics.scrape(httptrace.WithClientTrace(ctx, trace), f.exporters, want)
 		}
+		scraped <- f
 	})
-	first := <-finishes
-	if raced := !rival.Stop(); raced && first.err == nil {
-		c.verdict.Store(&raceVerdict{first.exporters, time.Now()})
+	rows, err := c.listCounts(listing, want)
+	if rival.Stop() {
+		return rows, err
 	}
-	return first.rows, first.err
+	if listing.Err() != nil {
+		if f := <-scraped; f.err == nil {
+			c.verdict.Store(&raceVerdict{f.exporters, time.Now()})
+			return f.rows, nil
+		}
+		rows, err = c.listCounts(ctx, want)
+	}
+	if err == nil {
+		c.verdict.Store(&raceVerdict{decided: time.Now()})
+	}
+	return rows, err
 }
 
 func (c queuesAPI) listCounts(ctx context.Context, want cluster.Want) ([]countRow, error) {

@@ -117,9 +117,9 @@ func (c *Client) traceUnroutable(ctx context.Context, u *cluster.Unroutable, los
 	if lost > 0 {
 		u.Exchanges = cluster.FindLeaks(lost, exchanges, func(x string) bool { return !router().TakesAll(u.Vhost, x) })
 	}
-	_, unexpected := u.Unexpected()
+	rest, unexpected := u.Unexpected()
 	if unexpected {
-		u.Clients, err = c.unroutableClients(ctx, u.Vhost)
+		u.Clients, err = c.unroutableClients(ctx, u.Vhost, rest.Rate())
 	}
 	if !unexpected || len(u.Exchanges) > 0 && len(u.Clients) > 0 {
 		u.Traced = time.Now()
@@ -127,8 +127,11 @@ func (c *Client) traceUnroutable(ctx context.Context, u *cluster.Unroutable, los
 	return err
 }
 
-// unroutableClients misses a client that opens a channel for each message, since a channel's figures go with it.
-func (c clientsAPI) unroutableClients(ctx context.Context, vhost string) (clients []cluster.UnroutableClient, _ error) {
+// unroutableClients are those whose rate is nearest to the given one. It misses a client that opens a channel for
+// each message, since a channel's figures go with it.
+func (c clientsAPI) unroutableClients(
+	ctx context.Context, vhost string, rate float64,
+) (clients []cluster.UnroutableClient, _ error) {
 	type row struct {
 		unroutableRow
 		User       string `json:"user"`
@@ -160,7 +163,7 @@ func (c clientsAPI) unroutableClients(ctx context.Context, vhost string) (client
 		}
 	}
 	slices.SortFunc(clients, func(a, b cluster.UnroutableClient) int {
-		return cmp.Or(cmp.Compare(b.Rate, a.Rate), cmp.Compare(a.Connection, b.Connection))
+		return cmp.Or(cmp.Compare(math.Abs(a.Rate-rate), math.Abs(b.Rate-rate)), cmp.Compare(a.Connection, b.Connection))
 	})
 	clients = clients[:min(len(clients), namedClients)]
 	for i, client := range clients {

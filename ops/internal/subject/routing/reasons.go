@@ -39,7 +39,8 @@ func (r reason) near(noun, word string, candidates []string, like func(string) s
 	r.Nearest = slices.SortedFunc(maps.Keys(distances), func(a, b string) int {
 		return cmp.Or(cmp.Compare(distances[a], distances[b]), strings.Compare(a, b))
 	})
-	if r.Nearest = r.Nearest[:min(len(r.Nearest), few)]; len(r.Nearest) > 0 {
+	farther := func(candidate string) bool { return distances[candidate] > 3*distances[r.Nearest[0]]/2+1 }
+	if r.Nearest = slices.DeleteFunc(slices.Clone(r.Nearest[:min(len(r.Nearest), few)]), farther); len(r.Nearest) > 0 {
 		r.Detail += fmt.Sprintf(" The nearest %s %s.", text.Agree(len(r.Nearest), noun+" is", noun+"s are"),
 			text.List(slice.Map(r.Nearest, strconv.Quote), few))
 	}
@@ -47,18 +48,15 @@ func (r reason) near(noun, word string, candidates []string, like func(string) s
 }
 
 func (t *topology) noExchange(vhost, name string) reason {
-	var names, elsewhere []string
+	var names []string
 	for _, x := range t.Exchanges {
 		if x.Vhost == vhost && x.Name != "" && (!strings.HasPrefix(x.Name, "amq.") || strings.HasPrefix(name, "amq")) {
 			names = append(names, x.Name)
 		}
 	}
-	if elsewhere = slices.DeleteFunc(t.VhostNames(), func(v string) bool { return v == vhost }); len(names) > 0 {
-		elsewhere = nil
-	}
-	detail := fmt.Sprintf("The vhost %s has no exchange %q, so the broker would close the publisher's channel.", vhost, name)
-	if len(elsewhere) > 0 {
-		detail += " Name another vhost with --vhost: " + text.List(elsewhere, 5) + "."
+	detail := fmt.Sprintf("The vhost %s has no exchange %q, and the broker refuses a publish to it.", vhost, name)
+	if len(names) == 0 && len(t.Vhosts) > 1 {
+		detail += " Choose the vhost with --vhost: " + text.List(t.VhostNames(), 5) + "."
 	}
 	return reason{Kind: "no-exchange", Exchange: name, Detail: detail}.near("name", name, names, nil)
 }
@@ -78,10 +76,10 @@ func (t *topology) doubts(vhost string, routed cluster.Routed) (reasons []reason
 		switch x, listed := t.router.Table(vhost, visit.Exchange); {
 		case !listed:
 			r.Detail = "A binding leads to the exchange " + visit.Exchange + ", which was not listed; try again."
-		case x.RoutesAs == "":
+		case slices.Contains(routed.Undecided, x.Name):
 			to := slice.Distinct(slice.Map(x.Bindings, func(b *cluster.Binding) string { return b.Destination }))
 			r.Detail = fmt.Sprintf("%s is of the type %s, whose plugin decides where a message goes. It is bound to %s.",
-				x.Name, x.Type, cmp.Or(text.List(to, 5), "nothing"))
+				x.Name, x.Type, text.List(to, 5))
 		case len(visit.Matched) == 0 && x.Name != "" && x.Alternate == "" && !t.Has(cluster.PartPolicies):
 			r.Detail = fmt.Sprintf("A policy may give %s an alternate exchange, but %v.", x.Name,
 				t.Missing(cluster.PartPolicies))
@@ -97,7 +95,7 @@ func (t *topology) doubts(vhost string, routed cluster.Routed) (reasons []reason
 func (t *topology) deadEnds(vhost, key string, headers cluster.Table, routed cluster.Routed) (reasons []reason) {
 	for _, visit := range routed.Visits {
 		x, listed := t.router.Table(vhost, visit.Exchange)
-		if !listed || x.RoutesAs == "" {
+		if !listed || slices.Contains(routed.Undecided, x.Name) {
 			continue
 		}
 		_, hasAlternate := t.router.Table(vhost, x.Alternate)
@@ -176,7 +174,11 @@ func headersMismatch(x *cluster.RoutingTable, headers cluster.Table) reason {
 			_, wantsText := wanted[name].(string)
 			_, isText := headers[name].(string)
 			if value := fmt.Sprint(wanted[name]); value == fmt.Sprint(headers[name]) && wantsText != isText {
-				retyped[name], as = wanted[name], append(as, name+map[bool]string{true: "=", false: ":="}[wantsText]+value)
+				operator := ":="
+				if wantsText {
+					operator = "="
+				}
+				retyped[name], as = wanted[name], append(as, name+operator+value)
 			}
 		}
 		if cluster.HeadersMatch(wanted, retyped) {
