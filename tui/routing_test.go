@@ -15,6 +15,7 @@ import (
 func withRouting() *cluster.Snapshot {
 	s := sampleCluster()
 	s.Overview.RatesMode, s.Rates = "basic", map[cluster.QueueID]cluster.Rates{}
+	s.Vhosts = []cluster.Vhost{{Name: "prod"}}
 	for _, part := range []cluster.Part{
 		cluster.PartExchanges, cluster.PartBindings, cluster.PartUnroutable, cluster.PartConsumers,
 	} {

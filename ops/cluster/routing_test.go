@@ -62,6 +62,7 @@ func TestRoute(t *testing.T) {
 			bind("in", "a.#", ToQueue, "all"), bind("in", "a.b", ToQueue, "all"), bind("in", "*.b", ToExchange, "next"),
 			bind("next", "a.b", ToQueue, "exact"), bind("next", "a.b", ToExchange, "in"), bind("spare", "", ToQueue, "lost"),
 			bind("in", "h", ToExchange, "hash"), bind("amq.topic", "#", ToQueue, "all"),
+			bind("hash", "1", ToQueue, "all"),
 		},
 	})
 	for _, c := range []struct {

@@ -3,7 +3,6 @@ package routing
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -115,12 +114,12 @@ func (t *topology) explainLeak(r *resource.Report, u cluster.Unroutable, leak cl
 	r.Flag(text.Warn, "Unroutable", text.Join(text.Warn.Textf("%s reach no queue, likely here. ", rate),
 		text.Plain(u.Fate())))
 	r.Field("Note", text.Normal.If(u.MayBeReplies(t.Overview.Version), cluster.RepliesNote))
-	try := "`warren route`"
+	try := "try it with `warren route`."
 	if keyFor != nil {
-		try = keyFor("route")
+		try = "press " + keyFor("route") + " to try it."
 	}
-	r.Field("Remedy", text.Join(text.Plain(leak.Advice()), text.Prose(fmt.Sprintf(
-		" The broker does not keep their keys: look in the publisher, and try its key with %s.", try))))
+	r.Field("Remedy", text.Join(text.Plain(leak.Advice()),
+		text.Prose(" The broker does not keep what was sent: look in the publisher, and "+try)))
 	if len(u.Clients) > 0 {
 		open := command.Request("connection", "name", u.Clients[0].Connection, "vhost", u.Vhost)
 		r.Links = append(r.Links, resource.Link{Key: "clients", Label: "the publisher", Request: open})

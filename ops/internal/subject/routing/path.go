@@ -196,7 +196,7 @@ func (t *topology) remarks(row pathRow) text.Line {
 		leak = t.leak(row.ref.Vhost, row.Name, " unroutable")
 	}
 	return text.Facts(text.Bad.Text(row.Problem), text.Accent.If(row.Cycle, "cycle"),
-		text.Dim.If(row.Repeated, "again"), row.via, leak)
+		text.Dim.If(row.Repeated, "repeated"), leak, row.via)
 }
 
 func (r *path) table(t *topology) resource.Table[pathRow] {

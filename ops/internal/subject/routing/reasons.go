@@ -39,7 +39,7 @@ func (r reason) near(noun, word string, candidates []string, like func(string) s
 	r.Nearest = slices.SortedFunc(maps.Keys(distances), func(a, b string) int {
 		return cmp.Or(cmp.Compare(distances[a], distances[b]), strings.Compare(a, b))
 	})
-	farther := func(candidate string) bool { return distances[candidate] > 3*distances[r.Nearest[0]]/2+1 }
+	farther := func(candidate string) bool { return distances[candidate] > distances[r.Nearest[0]]+1 }
 	if r.Nearest = slices.DeleteFunc(slices.Clone(r.Nearest[:min(len(r.Nearest), few)]), farther); len(r.Nearest) > 0 {
 		r.Detail += fmt.Sprintf(" The nearest %s %s.", text.Agree(len(r.Nearest), noun+" is", noun+"s are"),
 			text.List(slice.Map(r.Nearest, strconv.Quote), few))
