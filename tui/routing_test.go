@@ -55,7 +55,8 @@ func withRouting() *cluster.Snapshot {
 		if q.Name != "reports" && q.Name != "events" {
 			q.Arguments = cluster.Table{"x-dead-letter-exchange": "dlx", "x-dead-letter-routing-key": cmp.Or(key, "dead")}
 		}
-		s.Rates[q.QueueID] = cluster.Rates{In: cluster.Known(0.0), Out: cluster.Known(0.0), Consumers: cluster.Known[int64](0)}
+		s.Rates[q.QueueID] = cluster.Rates{In: cluster.Known(0.0), Out: cluster.Known(0.0),
+			Consumers: cluster.Known[int64](0)}
 	}
 	orders := cluster.QueueID{Vhost: "prod", Name: "orders"}
 	s.Rates[orders] = cluster.Rates{In: cluster.Known(93.0), Out: cluster.Known(90.0), Consumers: cluster.Known[int64](1)}
@@ -142,7 +143,8 @@ func BenchmarkRouting(b *testing.B) {
 			s.command(command).see("Service-")
 			opened := time.Since(started)
 			for name, keys := range map[string][]string{
-				"move-ms": {"j", "pgdown", "G", "g"}, "filter-ms": {"/", "e", "v", "esc"}, "sort-ms": slices.Repeat([]string{"s"}, 9),
+				"move-ms": {"j", "pgdown", "G", "g"}, "filter-ms": {"/", "e", "v", "esc"},
+				"sort-ms": slices.Repeat([]string{"s"}, 9),
 			} {
 				b.ReportMetric(slices.Max(slice.Map(keys, s.timeKey)).Seconds()*1000, name)
 			}

@@ -55,10 +55,10 @@ func (c UnroutableClient) String() string {
 	if c.PeerHost != "" {
 		who += " at " + c.PeerHost
 	}
-	if c.Name != "" {
+	if c.Name != "" && who != "none" { // the user of a plugin that has not logged in
 		return c.Name + " (" + who + ")"
 	}
-	return who
+	return cmp.Or(c.Name, who)
 }
 
 // UnroutableSteps is for how many of the broker's samples an unroutable message counts as recent.

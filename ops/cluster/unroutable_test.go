@@ -96,7 +96,8 @@ func TestTakesAll(t *testing.T) {
 			x("empty", "fanout", "empty"),
 		},
 		Bindings: []Binding{
-			{Source: "all", RoutingKey: "#", DestinationType: ToQueue}, {Source: "some", RoutingKey: "*", DestinationType: ToQueue},
+			{Source: "all", RoutingKey: "#", DestinationType: ToQueue},
+			{Source: "some", RoutingKey: "*", DestinationType: ToQueue},
 			{Source: "onward", RoutingKey: "k", DestinationType: ToExchange, Destination: "empty"},
 		},
 	})

@@ -2,9 +2,7 @@ package broker
 
 import (
 	"context"
-	"net/http/httptrace"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -63,47 +61,32 @@ func (c queuesAPI) counts(ctx context.Context, want cluster.Want) (rows []countR
 	return rows, err
 }
 
-// raceForCounts lets Prometheus take over from a listing that is slow, as soon as every exporter takes a connection.
-// The broker drops a request whose client has gone.
+// raceForCounts lets Prometheus overtake a listing that is slow. The broker drops a request whose client has gone.
 func (c queuesAPI) raceForCounts(ctx context.Context, want cluster.Want) ([]countRow, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	listing, dropListing := context.WithCancel(ctx)
-	defer dropListing()
 	type finish struct {
 		rows      []countRow
 		exporters []exporter
 		err       error
 	}
-	scraped := make(chan finish, 1)
+	finishes := make(chan finish, 2)
+	go func() {
+		rows, err := c.listCounts(ctx, want)
+		finishes <- finish{rows: rows, err: err}
+	}()
 	rival := time.AfterFunc(raceAfter, func() {
-		var f finish
-		if f.exporters, f.err = c.metrics.findExporters(ctx); f.err == nil {
-			var connected atomic.Int64
-			trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
-				if connected.Add(1) == int64(len(f.exporters)) {
-					dropListing()
-				}
-			}}
-			f.rows, f.err = c.metrics.scrape(httptrace.WithClientTrace(ctx, trace), f.exporters, want)
+		if exporters, err := c.metrics.findExporters(ctx); err == nil {
+			if rows, err := c.metrics.scrape(ctx, exporters, want); err == nil {
+				finishes <- finish{rows: rows, exporters: exporters}
+			}
 		}
-		scraped <- f
 	})
-	rows, err := c.listCounts(listing, want)
-	if rival.Stop() {
-		return rows, err
+	first := <-finishes
+	if raced := !rival.Stop(); raced && first.err == nil {
+		c.verdict.Store(&raceVerdict{first.exporters, time.Now()})
 	}
-	if listing.Err() != nil {
-		if f := <-scraped; f.err == nil {
-			c.verdict.Store(&raceVerdict{f.exporters, time.Now()})
-			return f.rows, nil
-		}
-		rows, err = c.listCounts(ctx, want)
-	}
-	if err == nil {
-		c.verdict.Store(&raceVerdict{decided: time.Now()})
-	}
-	return rows, err
+	return first.rows, first.err
 }
 
 func (c queuesAPI) listCounts(ctx context.Context, want cluster.Want) ([]countRow, error) {

@@ -28,6 +28,9 @@ func (c exchangesAPI) publishers(ctx context.Context, vhost string) ([]cluster.P
 		err := c.Get(ctx, Path("exchanges", x.Vhost, cmp.Or(x.Name, cluster.DefaultExchange)), &row)
 		for _, in := range row.Incoming {
 			if from := in.Channel.Value; from.Connection != "" {
+				if from.PeerHost.Value == "undefined" { // a direct connection
+					from.PeerHost.Value = ""
+				}
 				found = append(found, cluster.Publisher{
 					Vhost: x.Vhost, Exchange: x.Name, Connection: from.Connection, User: from.User, PeerHost: from.PeerHost.Value,
 				})

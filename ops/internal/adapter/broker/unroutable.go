@@ -152,6 +152,9 @@ func (c clientsAPI) unroutableClients(
 		from := ch.Connection.Value
 		t := tallies[from.Name]
 		t.Connection, t.User, t.PeerHost = from.Name, ch.User, from.PeerHost.Value
+		if t.PeerHost == "undefined" { // a plugin's own connection, such as a shovel's
+			t.PeerHost = ""
+		}
 		t.lost, t.given = t.lost+ch.total().Gain(steps), t.given+ch.Stats.Value.Delivered.trend().Gain(steps)
 		tallies[from.Name] = t
 	}

@@ -56,7 +56,7 @@ func (r *queueDetails) Read(ctx context.Context, env *catalogue.Env) (*resource.
 	report.Section("Backlog").Say(v.backlog(), v.flow()).Field("Oldest message", v.oldest(env)).Add(v.chart()...)
 	v.consumers(report.Section("Consumers"))
 	v.bindings(report.Section("Bindings"))
-	r.dead.add(report, env, d, q)
+	r.dead.add(ctx, report, env, d, q)
 	v.policy(report.Section("Arguments and policy"))
 	return report, nil
 }

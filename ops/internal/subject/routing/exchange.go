@@ -104,7 +104,8 @@ func (x *exchange) brief() *resource.Report {
 	}))...).Add(more...)
 }
 
-func (t *topology) explainLeak(r *resource.Report, u cluster.Unroutable, leak cluster.Leak, keyFor func(string) string) {
+func (t *topology) explainLeak(r *resource.Report, u cluster.Unroutable, leak cluster.Leak,
+	keyFor func(string) string) {
 	rate := text.PerSecond(u.Rate() * leak.Share)
 	if leak.Expected() {
 		r.Field("Unroutable", text.Plainf("%s reach no queue. %s", rate, leak.Advice()))
