@@ -49,7 +49,7 @@ func (u Unroutable) risk(s *Snapshot) Risk {
 	if len(u.Exchanges) > 0 {
 		leak := u.Exchanges[0]
 		risk.Subject = Subject{Kind: "exchange", Vhost: u.Vhost, Name: cmp.Or(leak.Exchange, DefaultExchange)}
-		risk.Summary += ", likely at " + ExchangeWords(leak.Exchange)
+		risk.Summary += ", likely at " + cmp.Or(leak.Exchange, ExchangeWords("")) // short, for 80 columns
 		if more := len(u.Exchanges) - 1; more > 0 {
 			risk.Summary += " and " + text.Count(more, "other")
 		}

@@ -71,7 +71,7 @@ func TestUnroutableRisks(t *testing.T) {
 		}), "")
 	}
 	const want = `warning c: 27 messages a second reach no queue, likely at the default exchange {exchange c amq.default}
-warning a: 2 messages a second reach no queue, likely at exchange orders {exchange a orders}
+warning a: 2 messages a second reach no queue, likely at orders {exchange a orders}
 warning e: 6 messages a minute reach no queue {vhost  e}
 notice b and d: 60 messages a second reach no queue at exchange celery.pidbox, as is usual there ` +
 		"{exchange b celery.pidbox}\n"

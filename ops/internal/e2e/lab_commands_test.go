@@ -136,7 +136,7 @@ func TestLabDemoHoldsWhatItPromisesAndEndsWithItsOwner(t *testing.T) {
 	labCureStuckConsumer(t, shop)
 	beside := w.with("--config", filepath.Join(primary.Dir, "config.toml"))
 	eventually(t, "the mistyped key to be a risk", func() error {
-		if said := beside.run("status", "--json").Stdout; !strings.Contains(said, "likely at exchange refunds") ||
+		if said := beside.run("status", "--json").Stdout; !strings.Contains(said, "likely at refunds") ||
 			!strings.Contains(said, "returns-portal") {
 			return fmt.Errorf("status gives %s", said)
 		}

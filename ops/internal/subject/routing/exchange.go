@@ -94,8 +94,13 @@ func (x *exchange) sources() text.Line {
 // brief is for the pane beside or under the list.
 func (x *exchange) brief() *resource.Report {
 	r := &resource.Report{Title: x.title()}
+	r.Say(text.Facts(x.of.leak(x.Vhost, x.Name, " reach no queue"), x.summary()))
+	return x.addBindings(r)
+}
+
+func (x *exchange) addBindings(r *resource.Report) *resource.Report {
 	table, _ := x.of.router.Table(x.Vhost, x.Name)
-	r.Say(text.Facts(x.of.leak(x.Vhost, x.Name, " reach no queue"), x.summary())).Field("Fed by", x.sources())
+	r.Field("Fed by", x.sources())
 	kept, more := resource.Fold(table.Bindings, resource.Printed)
 	r.Say(text.Dim.If(x.Name == "", "It takes a message to the queue that its key names."),
 		text.Dim.If(x.Bindings == cluster.Known(0) && x.Name != "", "Nothing is bound to it."))
@@ -164,7 +169,10 @@ func (t *topology) outletTable(x *cluster.RoutingTable) resource.Table[binding] 
 				_, exists := t.router.Table(b.Vhost, b.Destination)
 				return text.Join(text.Dim.Text("all the rest"), text.Warn.If(!exists, " (missing)"))
 			}},
-			resource.Text("TO", text.Dim, func(b binding) string { return b.DestinationType }),
+			{
+				Title: "TO", Cell: func(b binding) text.Line { return text.Dim.Text(b.DestinationType) },
+				Legend: text.Dim.Text("the figures are each destination's, from all its sources"),
+			},
 			resource.Name("DESTINATION", func(b binding) string { return b.Destination }),
 		},
 	}, binding.destination)

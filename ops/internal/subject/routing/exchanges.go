@@ -63,7 +63,8 @@ func init() {
 				rows = append(rows, t.exchange(x))
 			}
 			slices.SortStableFunc(rows, func(a, b *exchange) int {
-				return cmp.Or(cmp.Compare(b.Unroutable.Value, a.Unroutable.Value), cmp.Compare(b.In.Value, a.In.Value))
+				return cmp.Or(cmp.Compare(b.Unroutable.Value, a.Unroutable.Value), cmp.Compare(b.In.Value, a.In.Value),
+					min(b.Bindings.Value, 1)-min(a.Bindings.Value, 1)) // the unused ones of every vhost go last
 			})
 			return rows
 		},

@@ -246,15 +246,16 @@ func (t *topology) stopDetails(row pathRow) *resource.Report {
 		r.Title = text.Count(row.folded, "more "+row.kind())
 		return r.Say(text.Dim.Text("They are folded, to keep the path in view."))
 	}
-	about := row.about
-	if q, ok := row.ref.Queue(t.Snapshot); ok {
-		about = text.Facts(text.Plain(q.Kind()), resource.Count(q.Messages, "message"),
-			resource.Count(t.Rates[q.QueueID].Consumers, "consumer"))
-	}
 	if x, ok := t.exchangeAt(row.ref); ok {
-		about = t.exchange(x).summary()
+		r.Say(text.Facts(t.exchange(x).summary(), t.remarks(row)), text.Dim.If(t.Overview.RatesMode != "detailed",
+			"The broker names publishers only with management.rates_mode = detailed."))
+		return t.exchange(x).addBindings(r.Section("Bindings"))
 	}
-	r.Say(text.Facts(about, t.remarks(row)), text.Labelled("connection", text.Plain(row.Connection)))
-	return r.Say(text.Dim.If(row.ref.Kind == resource.Exchange && t.Overview.RatesMode != "detailed",
-		"The broker names publishers only with management.rates_mode = detailed."))
+	if q, ok := row.ref.Queue(t.Snapshot); ok {
+		r.Say(text.Facts(text.Plain(q.Kind()), resource.Count(q.Messages, "message"),
+			resource.Count(t.Rates[q.QueueID].Consumers, "consumer"), t.remarks(row)))
+		return r.Field("Arguments", resource.Pairs(q.Arguments)).
+			Field("Policy", resource.Pairs(t.PolicySet.ForQueue(q.QueueID, q.Type).Definition))
+	}
+	return r.Say(text.Facts(row.about, t.remarks(row)), text.Labelled("connection", text.Plain(row.Connection)))
 }
