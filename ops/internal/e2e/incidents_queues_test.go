@@ -450,7 +450,7 @@ func TestABusyHealthyClusterHasNoWarning(t *testing.T) {
 		app := newCeleryApp(s.t, s.c.vhostNamed(uniqueName("unused")), s.testVhost, "celery")
 		app.New.startWorker()
 		for i := range 80 {
-			app.New.send(celeryTask{Name: fmt.Sprint("task-", i), Queue: "celery", Countdown: float64(i * i)})
+			app.New.send(celeryTask{Name: fmt.Sprint("task-", i), Queue: "celery", Countdown: float64(5 + i*i)})
 		}
 		// A worker that has one message in five tried again, after a minute.
 		s.declare("orders.wait", "quorum", with(deadLetterTo("orders"), "x-message-ttl", 60_000))
