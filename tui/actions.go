@@ -136,6 +136,26 @@ func (c *console) commandItems(refs []resource.Ref, except []string) (items []it
 		items, ranks[spec.Name] = append(items, entry), rank
 	}
 	slices.SortStableFunc(items, func(a, b item) int { return ranks[a.label] - ranks[b.label] })
+	return append(items, c.ownItems(refs)...)
+}
+
+// ownItems are the user's own commands for some things of one kind.
+func (c *console) ownItems(refs []resource.Ref) (items []item) {
+	for _, own := range c.session.OwnCommands(refs) {
+		entry := item{label: own.Name, help: own.Summary, do: func() {
+			if len(own.Each) > 1 {
+				c.runEach(own.Action, own.Each)
+			} else {
+				c.open(plan.Request{Action: own.Action, Args: own.Each[0]}, false)
+			}
+		}}
+		if c.session.Recorded() {
+			entry.unavailable = "this is a recording"
+		} else if c.session.ReadOnly() {
+			entry.unavailable = "read-only mode is on"
+		}
+		items = append(items, entry)
+	}
 	return items
 }
 

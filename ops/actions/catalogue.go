@@ -3,7 +3,9 @@ package actions
 import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/internal/subject/usercommand"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/resource"
 
 	// Each subject registers its own commands.
 	_ "github.com/warren/warren/ops/internal/subject/audit"
@@ -37,6 +39,11 @@ func Commands(of command.Place) (specs []command.Spec) {
 func Find(name string) (command.Spec, bool) {
 	entry, ok := catalogue.Find(name)
 	return entry.Spec, ok
+}
+
+// OwnCommands are those that the config names for some selected things of one kind.
+func (s *Session) OwnCommands(refs []resource.Ref) []usercommand.Offer {
+	return usercommand.Offers(s.Config(), refs)
 }
 
 // CommandLine spells a request as the command that makes it on the main cluster.

@@ -32,6 +32,8 @@ type File struct {
 	Theme string `toml:"theme,omitempty"`
 	// Keys rebinds the console's keys: the name of a binding, and its keys.
 	Keys map[string][]string `toml:"keys,omitempty"`
+	// Commands are the user's own, by name.
+	Commands map[string]Command `toml:"commands,omitempty"`
 
 	Check Check `toml:"check,omitempty"`
 
@@ -114,6 +116,9 @@ func (f *File) parse(data []byte) error {
 		return fmt.Errorf("%s, %w", f.Path, err)
 	}
 	if err := f.validateChecks(); err != nil {
+		return err
+	}
+	if err := f.checkCommands(); err != nil {
 		return err
 	}
 	if !slices.Contains([]string{"", "dark", "light"}, f.Theme) {

@@ -76,6 +76,11 @@ func (r Runner) Run(ctx context.Context, p *plan.Plan) plan.Result {
 	result := sumUp(p, r.Journal.ID, lanes, changed)
 	if result.Outcome == plan.Done {
 		result.Summary = cmp.Or(x.conclusion, result.Summary)
+		if x.account != nil && x.account.Parked > 0 {
+			result.Summary = cmp.Or(x.conclusion, "Done") + "; " +
+				text.CountVerb(x.account.Parked, "message", "could not be moved, and was", "could not be moved, and were") +
+				" parked"
+		}
 	}
 	if p.ErrorsOnly {
 		result.Lanes = notDone(lanes)

@@ -77,7 +77,29 @@ func (r Replay) Run(ctx context.Context, env *run.Env) error {
 		To: "the queue that it came from", Transform: router.decide, Limit: r.Limit, Rate: float64(r.Rate), BacklogOnly: true,
 	})
 	report(env, r.QueueID, status)
-	return err
+	if err != nil {
+		return err
+	}
+	return r.conclude(env, status)
+}
+
+// conclude keeps a replay that left messages from passing for a whole one.
+func (r Replay) conclude(env *run.Env, status mover.Status) error {
+	left := text.Count(status.Left, "message")
+	move := "`" + text.Command("warren", "move", r.Name, "--vhost", r.Vhost, "--to-queue", "QUEUE") + "`"
+	switch {
+	case status.Left == 0:
+	case status.Moved > 0:
+		env.Conclude("Replayed %s, and left %s in %s", text.Count(status.Moved, "message"),
+			text.Number(status.Left), r.QueueID)
+	case status.Labels[noOrigin] == status.Left:
+		return run.Mark(run.ErrWaiting, "Nothing was replayed: no origin is known for the %s in %s. "+
+			"Name the queue yourself, with %s", left, r.QueueID, move)
+	default:
+		return run.Mark(run.ErrWaiting, "Nothing was replayed: the %s in %s cannot go back now. "+
+			"Clear what holds them up, or name another queue with %s", left, r.QueueID, move)
+	}
+	return nil
 }
 
 func report(env *run.Env, from cluster.QueueID, status mover.Status) {

@@ -89,8 +89,6 @@ func (r *policyRequest) offers(k key, queues []*cluster.Queue, v cluster.Version
 
 // answered is the request for the fields that were changed.
 func (r *policyRequest) answered(now, answers command.Args) (plan.Request, error) {
-	request := command.Request("set-policy", "queue", r.target.Name, "vhost", r.target.Vhost, "for", answers.Text("for"),
-		"policy", when(r.policy, "true"), "operator-policy", when(r.operator, "true"))
 	var words []string
 	for _, k := range keys {
 		if value := strings.TrimSpace(answers.Text(k.name)); value != now.Text(k.name) {
@@ -98,11 +96,8 @@ func (r *policyRequest) answered(now, answers command.Args) (plan.Request, error
 		}
 	}
 	if words == nil {
-		return request, errors.New("nothing is changed yet; change a value")
-	}
-	if request.Args["setting"] = words; len(r.also) > 0 {
-		request.Args["also"] = r.also
+		return plan.Request{}, errors.New("nothing is changed yet; change a value")
 	}
 	_, err := parseSettings(words)
-	return request, err
+	return r.request(words, answers.Text("for")), err
 }

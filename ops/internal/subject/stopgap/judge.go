@@ -80,7 +80,7 @@ func (v *view) checkReach(p *plan.Plan) {
 			from, to = was.OperatorName(), is.OperatorName()
 		}
 		return when(from != to,
-			fmt.Sprintf("%s: %s instead of %s", e.Type, cmp.Or(to, "no policy"), cmp.Or(from, "no policy")))
+			fmt.Sprintf("a %s queue, under %s instead of %s", e.Type, cmp.Or(to, "no policy"), cmp.Or(from, "no policy")))
 	})
 	if !moved {
 		p.Pass("other-queues", "%s, and no exchange", text.CountVerb(len(v.effects), "queue", "changes", "change"))
@@ -152,7 +152,7 @@ func (v *view) loss(e effect) (l loss) {
 			cluster.Amount(h.Held, "message"))
 	}
 	if lowers(e.was.MessageTTL, e.is.MessageTTL) && !h.Empty() {
-		l.add("what arrives behind its %s is %s if it waits over %s; those keep the expiry that they came with",
+		l.add("its %s keep their old expiry, but new ones wait behind them and are %s after %s",
 			h, fate, show(e.next, messageTTL))
 	}
 	if lowers(e.was.DeliveryLimit, e.is.DeliveryLimit) && !h.Empty() {
@@ -160,7 +160,7 @@ func (v *view) loss(e effect) (l loss) {
 			text.Count(e.is.DeliveryLimit.Value, "time"), fate)
 	}
 	if lowers(e.was.Expires, e.is.Expires) && e.Consumers.Value == 0 {
-		l.add("no consumer is seen, so after %s the queue is deleted with its %s", show(e.next, expires), h)
+		l.add("no consumer is seen, so after %s the queue is deleted, with its bindings and %s", show(e.next, expires), h)
 	}
 	return l
 }
@@ -180,7 +180,7 @@ func (v *view) checkLosses(p *plan.Plan) {
 	p.Counts["dropped"] += atOnce
 	lost := v.flag(p, plan.Check{
 		ID: checkDrops, Verdict: plan.Block, Summary: summary,
-		Remedy: "let the queue drain, or move its messages first; a limit with overflow=reject-publish drops none",
+		Remedy: "let the queue drain, or move its messages first",
 	}, func(e effect) string { return strings.Join(v.loss(e).ways, "; ") })
 	if !lost && len(v.effects) > 0 {
 		p.Pass(checkDrops, "No message that is there now is dropped")

@@ -63,7 +63,7 @@ var keys = []key{
 		choices: []string{cluster.DropHead, cluster.RejectPublish, cluster.RejectPublishDLX}},
 	{name: messageTTL, unit: millis, operator: true, help: "how long a message may wait, such as 5m"},
 	{name: deliveryLimit, unit: count, operator: true, help: "most returns of a message, or unlimited"},
-	{name: deadExchange, help: "where dead letters go; amq.default is the default exchange"},
+	{name: deadExchange, help: "where dead letters go, or amq.default"},
 	{name: deadKey, help: "their routing key, if not their own"},
 	{name: deadStrategy, help: "whether they are kept until confirmed",
 		choices: []string{"at-most-once", "at-least-once"}},

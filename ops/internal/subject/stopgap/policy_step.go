@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -75,7 +76,8 @@ func describe(policy *cluster.Policy) string {
 	if policy == nil {
 		return "it is gone"
 	}
-	return "it now has " + policy.Definition.Words() + " for " + policy.Pattern
+	return fmt.Sprintf("it now has %s, with the pattern %q and priority %d", policy.Definition.Words(), policy.Pattern,
+		policy.Priority)
 }
 
 func (c changePolicies) read(ctx context.Context, conn *run.Conn) (*cluster.Snapshot, error) {

@@ -111,12 +111,38 @@ func (r *policyRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		return p, nil
 	}
 	view.judge(&p)
+	r.offerRejecting(&p, view, settings)
 	if !r.ofPolicy() {
 		noteOverlays(&p, view, edits)
 	}
 	noteRecord(&p, o, edits[0].Record, r.lasts)
 	p.Then("Set", r.subject(), policyStep(edits))
 	return p, nil
+}
+
+// offerRejecting gives the block for a limit that drops messages the way to have the limit without the loss.
+func (r *policyRequest) offerRejecting(p *plan.Plan, v *view, settings cluster.Table) {
+	at := slices.IndexFunc(p.Checks, func(c plan.Check) bool { return c.ID == checkDrops && c.Verdict == plan.Block })
+	helped := func(e effect) bool {
+		return e.Type != cluster.Stream && e.lowersLimit() && e.is.Overflow == cluster.DropHead
+	}
+	if at < 0 || settings.Has(overflow) || !slices.ContainsFunc(v.effects, helped) {
+		return
+	}
+	const reject = overflow + "=" + cluster.RejectPublish
+	fix := r.request(append(slices.Clip(r.words), reject), when(r.lasts.Known, text.Duration(r.lasts.Value)))
+	p.Checks[at].Fix, p.Checks[at].FixLabel = &fix, "reject instead"
+	p.Checks[at].Remedy = "add " + reject + ", which refuses new messages and drops none"
+}
+
+// request is for the same queues or policy, with other settings.
+func (r *policyRequest) request(words []string, lasts string) plan.Request {
+	request := command.Request("set-policy", "queue", r.target.Name, "vhost", r.target.Vhost, "for", lasts,
+		"policy", when(r.policy, "true"), "operator-policy", when(r.operator, "true"))
+	if request.Args["setting"] = words; len(r.also) > 0 {
+		request.Args["also"] = r.also
+	}
+	return request
 }
 
 func (r *policyRequest) subject() string {
@@ -275,7 +301,8 @@ func contenders(a cluster.Applied) []*cluster.Policy {
 // ruler is the policy that applies to a queue. Between those that tie, the broker's word decides.
 func ruler(s *cluster.Snapshot, q *cluster.Queue, a cluster.Applied) (policy *cluster.Policy, certain bool) {
 	rivals := contenders(a)
-	if !slices.ContainsFunc(rivals, func(p *cluster.Policy) bool { return !p.Definition.Equal(definitionOf(a.Policy)) }) {
+	if !slices.ContainsFunc(rivals,
+		func(p *cluster.Policy) bool { return !definitionOf(p).Equal(definitionOf(a.Policy)) }) {
 		return a.Policy, true
 	}
 	if detail, ok := s.Detail(q.QueueID); ok && detail.Effective.Known {
@@ -385,9 +412,9 @@ func voided(
 	case name == overflow && with.Overflow != settings[name]:
 		return "a quorum queue takes reject-publish-dlx as drop-head"
 	case name == deadKey && !with.DeadLetterExchange.Known:
-		return "it has no dead-letter-exchange; set that too"
+		return "a dead-letter key needs a dead-letter-exchange"
 	case name == deadStrategy && settings[name] == "at-least-once" && !with.AtLeastOnce:
-		return "at-least-once needs overflow=reject-publish and a dead-letter-exchange; set those too"
+		return "at-least-once needs overflow=reject-publish and a dead-letter-exchange"
 	}
 	return ""
 }

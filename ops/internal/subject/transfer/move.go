@@ -177,6 +177,10 @@ func (m Move) reportHeld(ctx context.Context, env *run.Env, status mover.Status)
 		return err
 	}
 	env.Count("remaining", h.Unacked.Value+h.Held.Value)
+	if n := h.Unacked.Value + h.Held.Value; n > 0 && status.Taken() != cmp.Or(m.Limit, -1) {
+		env.Conclude("Moved %s, and left %s in %s that no move can take now", text.Count(status.Moved, "message"),
+			text.Number(n), m.From)
+	}
 	if n := h.Held.Value; n > 0 {
 		env.Warn("%s still holds %s being dead-lettered or delayed, which no move can take; see `warren why`",
 			m.From, text.Count(n, "message"))
