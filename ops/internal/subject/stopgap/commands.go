@@ -19,7 +19,7 @@ func init() {
 	run.Register[changeLimit]()
 
 	catalogue.Action[policyRequest](command.Spec{
-		Name: "set-policy", Summary: "Change a queue's limit, TTL, delivery limit or dead-lettering",
+		Name: "set-policy", Summary: "Change a queue's limits, TTL or dead-lettering",
 		Help: "The queue gets a policy of its own that keeps its other settings, and no other queue changes. " +
 			"KEY= removes a key. A change that would drop messages blocks.\n\nKeys:" + keyHelp(),
 		Example: "  warren set-policy orders max-length=500k overflow=reject-publish --vhost shop --for 2h\n" +

@@ -40,7 +40,7 @@ func (r *policyRequest) Form(s *cluster.Snapshot) *command.Form {
 			now[k.name], form.Args[k.name] = values, values
 		}
 		if len(queues) == 1 && queues[0].Arguments.Has("x-"+k.name) {
-			param.Help = "its argument is " + show(cluster.Table{k.name: queues[0].Arguments["x-"+k.name]}, k.name)
+			param.Help = "its argument is " + showArgument(queues[0], k.name)
 		}
 		if typed >= 0 {
 			form.Args[k.name] = []string{strings.TrimPrefix(r.words[typed], k.name+"=")}

@@ -34,13 +34,20 @@ func (v *view) judge(p *plan.Plan) {
 	}
 }
 
+// show words the changed keys. For one that no policy sets, it says what the queue goes by instead.
 func (e effect) show(definition cluster.Table, settings cluster.Settings) string {
-	said := showKeys(definition, e.changedKeys())
-	if settings.DefaultLimit {
-		said = strings.Replace(said, deliveryLimit+" none",
-			fmt.Sprint(deliveryLimit, " ", cluster.DefaultDeliveryLimit, " by default"), 1)
-	}
-	return said
+	return strings.Join(slice.Map(e.changedKeys(), func(name string) string {
+		switch {
+		case definition.Has(name):
+		case e.Arguments.Has("x-" + name):
+			return name + " " + showArgument(e.Queue, name) + " by argument"
+		case name == deliveryLimit && settings.DefaultLimit:
+			return fmt.Sprint(name, " ", cluster.DefaultDeliveryLimit, " by default")
+		case name == overflow:
+			return name + " " + cluster.DropHead
+		}
+		return showKeys(definition, []string{name})
+	}), ", ")
 }
 
 // flag adds a check about the queues of which say has something to say.
@@ -213,79 +220,4 @@ func (v *view) checkLosses(p *plan.Plan) {
 		p.Warn("old-expiry", "to save them, move them to another queue",
 			"Messages that are there now still expire by the old TTL")
 	}
-}
-
-func (v *view) checkDeadLetters(p *plan.Plan) {
-	v.flag(p, plan.Check{ID: "dead-letters-discarded", Verdict: plan.Warn,
-		Summary: "What is rejected, expires or overflows is discarded from now on"},
-		func(e effect) string {
-			return when(e.was.DeadLetterExchange.Known && !e.is.DeadLetterExchange.Known, "no dead-letter exchange")
-		})
-	rerouted := slice.Filter(v.effects, effect.reroutes)
-	if len(rerouted) == 0 || !p.Require(v.Snapshot, cluster.PartExchanges, cluster.PartBindings) {
-		return
-	}
-	router := cluster.NewRouter(v.Snapshot)
-	targets := func(settings cluster.Settings) []string {
-		if !settings.DeadLetterExchange.Known {
-			return nil
-		}
-		return slice.Distinct(slice.Map(router.DeadLetterRoutes(v.vhost, settings), func(b cluster.Binding) string {
-			return b.Destination
-		}))
-	}
-	nowhere := v.flag(p, plan.Check{
-		ID: "dead-letter-route", Verdict: plan.Block, Summary: "Dead letters would reach no queue",
-		Remedy: "declare and bind it first, or name a queue with dead-letter-exchange=amq.default " +
-			"dead-letter-routing-key=QUEUE",
-	}, func(e effect) string {
-		exchange, key := e.is.DeadLetterExchange.Value, e.is.DeadLetterRoutingKey
-		switch _, exists := router.Table(v.vhost, exchange); {
-		case !e.reroutes() || len(targets(e.is)) > 0:
-			return ""
-		case exchange == "" && !key.Known:
-			return "the default exchange needs a dead-letter-routing-key"
-		case exchange == "":
-			return fmt.Sprintf("there is no queue %q", key.Value)
-		case !exists:
-			return fmt.Sprintf("there is no exchange %q", exchange)
-		}
-		return fmt.Sprintf("no binding of %s leads to a queue%s", exchange,
-			when(key.Known, fmt.Sprintf(" for the key %q", key.Value)))
-	})
-	cycles := v.flag(p, plan.Check{
-		ID: "dead-letter-cycle", Verdict: plan.Block,
-		Summary: "Dead letters can come back to where they died; the broker drops those that nobody rejected on the way",
-		Remedy:  "give a dead-letter-routing-key that leads elsewhere, or accept it for a retry loop",
-	}, func(e effect) string {
-		if !e.reroutes() {
-			return ""
-		}
-		return strings.Join(v.cycle(e.Name, targets), " → ")
-	})
-	if !nowhere && !cycles {
-		reached := slice.FlatMap(rerouted, func(e effect) []string { return targets(e.is) })
-		p.Pass("dead-letter-route", "Dead letters can reach %s", text.List(slice.Distinct(reached), 4))
-	}
-}
-
-// cycle is the shortest way by which a queue's dead letters come back to it, or nil.
-func (v *view) cycle(start string, targets func(cluster.Settings) []string) []string {
-	seen := map[string]bool{}
-	for ways := [][]string{{start}}; len(ways) > 0; ways = ways[1:] {
-		way := ways[0]
-		q, exists := v.Queue(cluster.QueueID{Vhost: v.vhost, Name: way[len(way)-1]})
-		if !exists {
-			continue
-		}
-		for _, next := range targets(v.after.Settings(q)) {
-			if next == start {
-				return append(way, next)
-			}
-			if !seen[next] {
-				seen[next], ways = true, append(ways, append(slices.Clip(way), next))
-			}
-		}
-	}
-	return nil
 }

@@ -255,7 +255,11 @@ func show(definition cluster.Table, name string) string {
 	}
 }
 
-// showKeys is "max-length 100, no overflow".
+func showArgument(q *cluster.Queue, name string) string {
+	return show(cluster.Table{name: q.Arguments["x-"+name]}, name)
+}
+
+// showKeys is "max-length 100, overflow none".
 func showKeys(definition cluster.Table, names []string) string {
 	return strings.Join(slice.Map(names, func(name string) string {
 		return name + " " + cmp.Or(show(definition, name), "none")

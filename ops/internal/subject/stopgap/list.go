@@ -3,6 +3,7 @@ package stopgap
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -30,6 +31,9 @@ var stopgaps = resource.Resource[row]{
 	Table: resource.Table[row]{
 		Order: "due", Empty: "No stopgap stands. set-policy and set-limit make one with --for.",
 		Ref: func(r row) resource.Ref { return resource.Ref{Kind: kind, Vhost: r.Vhost, Name: r.ID} },
+		Search: func(r row) string {
+			return strings.ToLower(r.ID + " " + r.on + " " + r.Change + " " + r.State + " " + r.Operator)
+		},
 		Details: func(r row) *resource.Report {
 			return (&resource.Report{Title: r.on}).Field("Change", text.Plain(r.Change)).
 				Field("State", text.JoinWith(": ", r.state(), text.Plain(r.Reason))).

@@ -44,12 +44,14 @@ func Offers(file *config.File, refs []resource.Ref) (offers []Offer) {
 		offer := Offer{Name: name, Summary: cmp.Or(c.Summary, c.Run), Action: action}
 		seen := map[cluster.QueueID]bool{} // several rows can be about one thing
 		for _, ref := range refs {
+			// As with warren's own, a command for the cluster is offered for nodes and queues too.
+			if c.Kind == resource.Cluster && slices.Contains([]resource.Kind{c.Kind, resource.Node, resource.Queue}, ref.Kind) {
+				ref = resource.Ref{Kind: resource.Cluster}
+			}
 			if ref.Kind != c.Kind || seen[ref.QueueID()] {
 				continue
 			}
-			if seen[ref.QueueID()] = true; c.Kind == resource.Cluster {
-				ref.Name = ""
-			}
+			seen[ref.QueueID()] = true
 			offer.Each = append(offer.Each, command.Request(action, "command", name, "name", ref.Name, "vhost", ref.Vhost).Args)
 		}
 		if len(offer.Each) > 0 {
