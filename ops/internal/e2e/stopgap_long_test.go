@@ -23,6 +23,11 @@ func TestSetLimitByCommandAndByHandAndAfterARestart(t *testing.T) {
 		w.run("set-limit", node, "--memory", "900TB").requireExit(3).requireOutput("host-memory")
 		w.run("set-limit", node, "--disk", "900TB").requireExit(3).requireOutput("raises-alarm")
 		var share, small stopgapResult
+		c.eval("vm_memory_monitor:set_vm_memory_high_watermark({absolute, 1000000}).")
+		w.ok("set-limit", node, "--memory", watermark).requireOutput("The alarm clears")
+		if alarms := strings.TrimSpace(c.eval("rabbit_alarm:get_alarms().")); alarms != "[]" {
+			t.Errorf("the alarms are %s", alarms)
+		}
 		w.ok("set-limit", node, "--memory", "55%").decode(&share)
 		w.ok("set-limit", node, "--disk", "1%").decode(&small)
 		if c.watermark() != "0.55" || diskLimit() == disk {

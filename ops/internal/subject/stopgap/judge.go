@@ -16,6 +16,9 @@ import (
 // checkDrops is the block for every way in which a setting can cost messages.
 const checkDrops = "drops-messages"
 
+// wouldDrop counts, in a plan, the messages that go at once.
+const wouldDrop = "would_drop"
+
 // judge adds what the edits change, and the checks that hold in either direction.
 func (v *view) judge(p *plan.Plan) {
 	for _, e := range v.edits {
@@ -184,7 +187,7 @@ func (v *view) checkLosses(p *plan.Plan) {
 	if p.Counts == nil {
 		p.Counts = map[string]int64{}
 	}
-	p.Counts["dropped"] += atOnce
+	p.Counts[wouldDrop] += atOnce
 	lost := v.flag(p, plan.Check{
 		ID: checkDrops, Verdict: plan.Block, Summary: summary,
 		Remedy: "let the queue drain, or move its messages first",

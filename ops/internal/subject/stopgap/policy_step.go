@@ -134,8 +134,8 @@ func (c changePolicies) Precheck(ctx context.Context, env *run.Env) (bool, error
 	if err := refusal(env, &fresh); err != nil {
 		return false, err
 	}
-	if env.Count("dropped", fresh.Counts["dropped"]); fresh.Counts["dropped"] > 0 {
-		env.Warn("The change drops %s, by a count just before it", text.Count(fresh.Counts["dropped"], "message"))
+	if env.Count("dropped", fresh.Counts[wouldDrop]); fresh.Counts[wouldDrop] > 0 {
+		env.Warn("The change drops %s, by a count just before it", text.Count(fresh.Counts[wouldDrop], "message"))
 	}
 	return c.Done(ctx, env)
 }
