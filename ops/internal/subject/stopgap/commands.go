@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 )
 
@@ -53,9 +54,12 @@ func init() {
 	catalogue.List(stopgaps)
 }
 
+// only adds a stage of one step.
+func only(p *plan.Plan, subject string, step plan.Step) { p.Then(step.Summary, subject, step) }
+
 func forParam(into *cluster.Opt[time.Duration]) command.Param {
 	return command.Param{
 		Name: "for", Into: into, Common: true,
-		Help: "show it as a stopgap, and warn after this long, such as 2h; nothing is undone by itself",
+		Help: "warn everyone after this long, such as 2h; nothing is undone",
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
@@ -152,9 +151,7 @@ func (r *endRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	}
 	for _, vhost := range slice.Keys(byVhost) {
 		newView(cmp.Or(r.looks[vhost], s), byVhost[vhost]).judge(&p)
-		step := policyStep(byVhost[vhost])
-		verb, _, _ := strings.Cut(step.Summary, " ")
-		p.Then(verb, "vhost "+vhost, step)
+		only(&p, "vhost "+vhost, policyStep(byVhost[vhost]))
 	}
 	for _, g := range all {
 		if g.Limit != nil && !r.undoLimit(&p, o, g) {
@@ -179,7 +176,7 @@ func (r *endRequest) undoLimit(p *plan.Plan, o plan.Observation, g cluster.Stopg
 	if now.require(p, g.Limit.Node) {
 		back := cluster.LimitChange{Node: g.Limit.Node, Of: g.Limit.Of, Before: now.limit, After: now.resolve(g.Limit.Before)}
 		now.judge(p, back)
-		p.Then("Set", back.Node, changeLimit{back, recordChange{ID: g.ID(), Before: &g}}.step())
+		only(p, back.Node, changeLimit{back, recordChange{ID: g.ID(), Before: &g}}.step())
 	}
 	return true
 }

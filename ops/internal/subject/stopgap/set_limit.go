@@ -26,9 +26,9 @@ func (r *limitRequest) Params() []command.Param {
 	return []command.Param{
 		command.NodeArg(&r.node),
 		{Name: "memory", Into: &r.memory, Shape: "X",
-			Help: "the memory watermark: a size such as 6GiB, or a share such as 70% or 0.7"},
+			Help: "the watermark: 6GiB, or 70% of the host's memory"},
 		{Name: "disk", Into: &r.disk, Shape: "X",
-			Help: "the free disk limit: a size such as 2GB, or a share of memory such as 150%"},
+			Help: "the least free space: 2GB, or 150% of the host's memory"},
 		forParam(&r.lasts),
 	}
 }
@@ -111,7 +111,7 @@ func (r *limitRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		p.Note("Without a node command the present watermark is known only in bytes, and would be restored as such.")
 	}
 	noteRecord(&p, o, step.Record, r.lasts)
-	p.Then("Set", node.Name, step.step())
+	only(&p, node.Name, step.step())
 	return p, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -108,7 +109,7 @@ func (r *policyRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		noteOverlays(&p, view, edits)
 	}
 	noteRecord(&p, o, edits[0].Record, r.lasts)
-	p.Then("Set", r.subject(), policyStep(edits))
+	only(&p, strings.TrimPrefix(r.subject(), settingsOf), policyStep(edits))
 	return p, nil
 }
 
@@ -137,14 +138,16 @@ func (r *policyRequest) request(words []string, lasts string) plan.Request {
 	return request
 }
 
+const settingsOf = "the settings of "
+
 func (r *policyRequest) subject() string {
 	switch n := len(r.queues()); {
 	case r.ofPolicy():
 		return (&cluster.Policy{Operator: r.operator}).Kind() + " " + r.target.String()
 	case n > 1:
-		return "the settings of " + text.Count(n, "queue")
+		return settingsOf + text.Count(n, "queue")
 	}
-	return "the settings of " + r.target.String()
+	return settingsOf + r.target.String()
 }
 
 // edits gives one for each policy, whether or not it changes. What stands in their way goes into p.
