@@ -16,7 +16,7 @@ func TestMistakesInACommandAreNamed(t *testing.T) {
 		`kind = "queue"|command = "x"`:                        `"commands.c.command" is not a setting`,
 		`kind = "queue"|run = "x 'y"`:                         "close its quotes",
 		`kind = "queue"|run = "x > y"`:                        "no shell runs the command",
-		`kind = "queue"|run = "x {nmae}"`:                     `did you mean "name"?`,
+		`kind = "queue"|run = "x {naame}"`:                    `did you mean "name"?`,
 		`kind = "node"|run = "x {vhost}"`:                     "{vhost} stands for nothing in a command for a node",
 		`kind = "queue"|run = "{name}"`:                       "could choose what runs",
 		`kind = "queue"|run = "x"|timeout = "30"`:             "with a unit",

@@ -22,7 +22,7 @@ func (v *testVhost) requirePolicy(queue string, want object) {
 		}
 		v.c.get(apiPath("queues", v.Name, queue), &q)
 		got, _ := q.Effective.(map[string]any)
-		if q.Effective == nil || fmt.Sprint(got) != fmt.Sprint(map[string]any(want)) {
+		if q.Effective == nil || fmt.Sprint(got) != fmt.Sprint(want) {
 			return fmt.Errorf("it is %v, not %v", q.Effective, want)
 		}
 		return nil

@@ -72,7 +72,7 @@ func (r *policyRequest) present(s *cluster.Snapshot) (definitions []cluster.Tabl
 		if !exists {
 			return nil, nil, false
 		}
-		ruling, _ := ruler(s, q, policies.ForQueue(id, q.Type))
+		ruling := ruler(s, q, policies.ForQueue(id, q.Type))
 		definitions, queues = append(definitions, definitionOf(ruling)), append(queues, q)
 	}
 	return definitions, queues, true

@@ -31,7 +31,8 @@ type gauge struct {
 // questions give the share, the limit, the level and the total. The broker keeps a disk limit only in bytes.
 var questions = map[string]string{
 	cluster.MemoryLimit: `{Used, Limit} = vm_memory_monitor:get_memory_use(bytes), ` +
-		`Share = case vm_memory_monitor:get_vm_memory_high_watermark() of {absolute, _} -> 0; {relative, R} -> R; R -> R end, ` +
+		`Share = case vm_memory_monitor:get_vm_memory_high_watermark() of ` +
+		`{absolute, _} -> 0; {relative, R} -> R; R -> R end, ` +
 		`{gauge, Share, Limit, Used, vm_memory_monitor:get_total_memory()}.`,
 	cluster.DiskLimit: `{gauge, 0, rabbit_disk_monitor:get_disk_free_limit(), rabbit_disk_monitor:get_disk_free(), ` +
 		`vm_memory_monitor:get_total_memory()}.`,

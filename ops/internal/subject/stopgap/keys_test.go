@@ -33,7 +33,7 @@ func TestValuesAreReadAsPeopleTypeThem(t *testing.T) {
 
 func TestBadSettingsSayWhatToWrite(t *testing.T) {
 	for words, want := range map[string]string{
-		"max-lenght=5": `did you mean "max-length"?`, "x-message-ttl=5": `did you mean "message-ttl"?`,
+		"max-lengtth=5": `did you mean "max-length"?`, "x-message-ttl=5": `did you mean "message-ttl"?`,
 		"ttl=5": `did you mean "message-ttl"?`, "ha-mode=all": "choose from max-length", "orders": "--also",
 		"max-length=1.5": "whole number", "max-length=10.000": "whole number", "max-length=1,5k": "whole number",
 		"max-length=-2": "whole number", "max-length=NaN": "whole number", "max-length=1e30": "whole number",

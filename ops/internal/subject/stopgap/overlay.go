@@ -52,7 +52,7 @@ func (r *policyRequest) overlays(p *plan.Plan, side plan.Side, settings cluster.
 		if names := overlaid(nil, settings).Among(q.Type.UnsupportedKeys(version)); names != nil {
 			unsupported = append(unsupported, plan.About(id, "a %s queue takes no %s", q.Type, text.List(names, 9)))
 		}
-		ruling, certain := ruler(side.Snapshot, q, now.ForQueue(id, q.Type))
+		ruling, certain := breakTie(side.Snapshot, q, now.ForQueue(id, q.Type))
 		if job, is := managedBy(ruling); is {
 			managed, remedy = append(managed, plan.About(id, "under %s", ruling.Name)), job
 		}
@@ -118,8 +118,14 @@ func contenders(a cluster.Applied) []*cluster.Policy {
 	})
 }
 
-// ruler is the policy that applies to a queue. Between those that tie, the broker's word decides.
-func ruler(s *cluster.Snapshot, q *cluster.Queue, a cluster.Applied) (policy *cluster.Policy, certain bool) {
+// ruler is the policy that applies to a queue, as far as can be told.
+func ruler(s *cluster.Snapshot, q *cluster.Queue, a cluster.Applied) *cluster.Policy {
+	policy, _ := breakTie(s, q, a)
+	return policy
+}
+
+// breakTie lets the broker's word decide between policies that tie.
+func breakTie(s *cluster.Snapshot, q *cluster.Queue, a cluster.Applied) (policy *cluster.Policy, certain bool) {
 	rivals := contenders(a)
 	if !slices.ContainsFunc(rivals,
 		func(p *cluster.Policy) bool { return !definitionOf(p).Equal(definitionOf(a.Policy)) }) {
@@ -163,7 +169,7 @@ func noteOverlays(p *plan.Plan, v *view, edits []edit) {
 	var copied []string
 	for _, e := range edits {
 		if q, ok := v.Queue(cluster.QueueID{Vhost: e.PolicyID().Vhost, Name: e.Queue}); ok && e.Before == nil {
-			if ruling, _ := ruler(v.Snapshot, q, v.before.ForQueue(q.QueueID, q.Type)); ruling != nil {
+			if ruling := ruler(v.Snapshot, q, v.before.ForQueue(q.QueueID, q.Type)); ruling != nil {
 				copied = append(copied, ruling.Name)
 			}
 		}

@@ -64,7 +64,7 @@ func newView(s *cluster.Snapshot, edits []edit) *view {
 }
 
 func (v *view) effective(q *cluster.Queue, a cluster.Applied) cluster.Table {
-	if ruling, _ := ruler(v.Snapshot, q, a); ruling != a.Policy {
+	if ruling := ruler(v.Snapshot, q, a); ruling != a.Policy {
 		a = a.With(ruling)
 	}
 	return a.Definition
@@ -96,7 +96,7 @@ func (v *view) shield() {
 		}
 		half := *cmp.Or(e.Before, e.After)
 		if e.Before == nil {
-			ruling, _ := ruler(v.Snapshot, needy[i].Queue, v.before.ForQueue(needy[i].QueueID, cluster.Classic))
+			ruling := ruler(v.Snapshot, needy[i].Queue, v.before.ForQueue(needy[i].QueueID, cluster.Classic))
 			half.Definition = definitionOf(ruling)
 		}
 		half.Definition = overlaid(half.Definition, cluster.Table{overflow: needy[i].is.Overflow})
