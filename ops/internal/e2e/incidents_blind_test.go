@@ -127,6 +127,8 @@ func withoutStatistics(t *testing.T, version string, config ...string) *testClus
 		t.Errorf("got %s", r)
 	}
 	w.run("check").requireExit(3).requireOutput("RABBITMQ UNKNOWN")
+	w.run("why", "from", "-p", v.Name).requireExit(1).requireOutput("statistics")
+	w.run("clients", "--queue", "from", "-p", v.Name).requireExit(1).requireOutput("statistics are off")
 	w.ok("doctor").requireOutput("management.disable_stats", "disable_metrics_collector", "AMQP works")
 	w.ok("doctor", "--url", node.TLSURL(), "--ca-file", c.Certificates().CA).requireOutput("AMQP works")
 	w.ok("move", "from", "--to-queue", "to", "-p", v.Name, "--yes")
@@ -284,7 +286,7 @@ func TestV4AClosedVhostThatAnswers404(t *testing.T) {
 	w := newWarren(t).with("--url", asUser(proxy, user, password))
 
 	w.run("audit", "-p", closed.Name).requireExit(1).requireOutput("not checked", "may not use the vhost")
-	for _, command := range []string{"queues", "exchanges", "connections", "clients", "why orders", "kafka plan"} {
+	for _, command := range []string{"queues", "exchanges", "bindings", "connections", "clients", "why orders", "kafka plan"} {
 		if r := w.run(append(strings.Fields(command), "-p", closed.Name)...); r.Code == 0 ||
 			!strings.Contains(r.Stdout+r.Stderr, "may not use the vhost") {
 			t.Errorf("got %s", r)

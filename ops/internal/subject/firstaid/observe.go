@@ -107,7 +107,8 @@ func findQueue(ctx context.Context, env *catalogue.Env, id cluster.QueueID) (bas
 	if err != nil {
 		return nil, err
 	}
-	if _, listed := base.Queue(id); !listed && env.Watched == nil { // to say where else it is
+	// A vhost that could not be read lacks no queue. In one that does, this is to say where else it is.
+	if _, listed := base.Queue(id); !listed && env.Watched == nil && base.Has(cluster.PartQueues) {
 		base, err = env.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartQueues}})
 	}
 	if err = cmp.Or(err, base.Missing(cluster.PartQueues)); err == nil {

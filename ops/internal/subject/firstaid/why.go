@@ -52,6 +52,11 @@ func (r *whyRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Re
 			s = f.ofQueue(ctx, s, r.queue)
 		}
 		d, waited := explain(s, r.queue), time.Since(started)
+		if s.Overview.StatisticsOff && env.Format != resource.OnScreen && len(d.Causes) == 0 { // none will come
+			report := d.report(false)
+			report.Answer = resource.Incomplete
+			return report, ctx.Err()
+		}
 		if env.Format == resource.OnScreen || env.Recorded() || d.Has(NoMajority) || waited >= r.wait ||
 			d.final() && waited >= 2*cluster.StatisticsLag {
 			return d.report(env.Format == resource.OnScreen), ctx.Err()
