@@ -10,7 +10,7 @@ import (
 // Dashboard draws the Overview. The risks get the room that they need, and the cluster's figures share the rest.
 // Notice stands in for the risks while there are none.
 func (t Theme) Dashboard(d resource.Dashboard, risks *List, notice []string, stale bool, size Size) []string {
-	const leastChart = 6
+	const leastChart, longestRemedy = 6, 6
 	left, roomy := size.Width, size.Width >= 110 && size.Height >= 30
 	if roomy {
 		left = size.Width * 3 / 5
@@ -18,7 +18,8 @@ func (t Theme) Dashboard(d resource.Dashboard, risks *List, notice []string, sta
 	var remedy *resource.Report
 	needed := len(notice) + 2
 	if row, ok := risks.Selected(); ok {
-		remedy, needed = d.Risks.Details(row), max(d.Risks.Len, 2)+5
+		remedy = d.Risks.Details(row)
+		needed = max(d.Risks.Len, 2) + 3 + min(max(len(t.Report(remedy, left-4)), 2), longestRemedy)
 	}
 	seen := func(title string) string {
 		if stale {

@@ -73,13 +73,6 @@ func statusOf(w *testWarren, command ...string) (risks []cluster.Risk, code int)
 	return read.Risks, r.Code
 }
 
-func riskOfKind(risks []cluster.Risk, kind string) (risk cluster.Risk, found bool) {
-	if of := slice.Filter(risks, func(r cluster.Risk) bool { return r.Kind == kind }); len(of) > 0 {
-		return of[0], true
-	}
-	return risk, false
-}
-
 func awaitKinds(t *testing.T, w *testWarren, code int, kinds ...string) (risks []cluster.Risk) {
 	t.Helper()
 	eventually(t, fmt.Sprint("the risks ", kinds), func() error {
@@ -182,7 +175,9 @@ func TestV2URLsOfTwoClustersAndOneThatIsDead(t *testing.T) {
 	w.ok("doctor").requireOutput("lead to one cluster")
 	second.cut()
 	risks, _ := statusOf(w, "status")
-	if risk, _ := riskOfKind(risks, "url-down"); !strings.Contains(second.URL, strings.Fields(risk.Summary + " ?")[0][7:]) {
+	_, address, _ := strings.Cut(second.URL, "@")
+	named := func(r cluster.Risk) bool { return r.Kind == "url-down" && strings.Contains(r.Summary, address) }
+	if !slices.ContainsFunc(risks, named) {
 		t.Errorf("got %+v", risks)
 	}
 	dead := newWarren(t).with("--url", second.URL)
@@ -286,7 +281,9 @@ func TestV4AClosedVhostThatAnswers404(t *testing.T) {
 	w := newWarren(t).with("--url", asUser(proxy, user, password))
 
 	w.run("audit", "-p", closed.Name).requireExit(1).requireOutput("not checked", "may not use the vhost")
-	for _, command := range []string{"queues", "exchanges", "bindings", "connections", "clients", "why orders", "kafka plan"} {
+	for _, command := range []string{
+		"queues", "exchanges", "bindings", "connections", "clients", "why orders", "kafka plan",
+	} {
 		if r := w.run(append(strings.Fields(command), "-p", closed.Name)...); r.Code == 0 ||
 			!strings.Contains(r.Stdout+r.Stderr, "may not use the vhost") {
 			t.Errorf("got %s", r)

@@ -65,7 +65,7 @@ func (c nodesAPI) amqpListeners(ctx context.Context) ([]*url.URL, error) {
 		}
 	}
 	if len(urls) == 0 {
-		return nil, errors.New("the broker reports no AMQP port, and none of its ports answers as one; give it with --amqp-url")
+		return nil, errors.New("the broker reports no AMQP port, and none answers as one; give it with --amqp-url")
 	}
 	return urls, nil
 }

@@ -122,7 +122,8 @@ func (v *verdict) prometheus() string {
 	for _, severity := range config.Severities {
 		total(v.count(severity), "severity", severity)
 	}
-	if groups := slice.GroupBy(risks, func(r cluster.Risk) string { return r.Kind + " " + string(r.Severity) }); len(groups) > 0 {
+	groups := slice.GroupBy(risks, func(r cluster.Risk) string { return r.Kind + " " + string(r.Severity) })
+	if len(groups) > 0 {
 		ofKind := metric("risk", "Queues, nodes or other objects that have a risk of this kind.")
 		for _, key := range slice.Keys(groups) {
 			objects := 0
