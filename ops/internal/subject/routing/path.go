@@ -75,6 +75,10 @@ func (r *path) report(ctx context.Context, env *catalogue.Env, t *topology) (*re
 			report.Say(text.Warn.Textf("The %s could not be read: %s", part, problem))
 		}
 	}
+	if t.Overview.StatisticsOff {
+		unread = append(unread, string(cluster.PartConsumers))
+		report.Say(text.Warn.Text("The broker's statistics are off, so consumers and rates are unknown."))
+	}
 	if env.Format != resource.AsJSON {
 		report.List = r.table(t).Of(rows)
 		return report, nil
