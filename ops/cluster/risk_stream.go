@@ -17,7 +17,9 @@ func lagRisks(s *Snapshot) []Risk {
 	risk := Risk{Kind: "stream-lag", Severity: Warning, Headline: "stream reader behind", Remedy: LagRemedy}
 	for _, stream := range s.Streams {
 		lagging := slice.Filter(stream.Readers, func(r StreamReader) bool { return r.Lagging })
-		if _, exists := s.Queue(stream.QueueID); !exists || len(lagging) == 0 {
+		if len(lagging) == 0 {
+			continue
+		} else if _, exists := s.Queue(stream.QueueID); !exists {
 			continue
 		}
 		worst := lagging[0]
