@@ -103,7 +103,9 @@ func judgeChurn(s *Snapshot, kind ChurnKind, look ChurnLook) (risks []Risk) {
 		}
 		return c.Brief
 	}
-	churners := slices.SortedStableFunc(slices.Values(slice.Filter(look.Churners, func(c Churner) bool { return count(c) > 0 })),
+	churners := slices.SortedStableFunc(slices.Values(slice.Filter(look.Churners, func(c Churner) bool {
+		return count(c) > 0
+	})),
 		func(a, b Churner) int { return count(b) - count(a) })
 	if look.Counted {
 		for _, c := range churners {
@@ -186,9 +188,11 @@ func churnRisk(kind ChurnKind, severity Severity, rate float64, by Churner) Risk
 	if len(by.Hosts) > 0 {
 		who += " from " + text.List(by.Hosts, 2)
 	}
-	risk.Subject, risk.Summary = Subject{Kind: "user", Name: by.User}, fmt.Sprintf("%s %s: %s", who, words.does, risk.Summary)
+	risk.Subject, risk.Summary = Subject{Kind: "user", Name: by.User}, fmt.Sprintf("%s %s: %s", who, words.does,
+		risk.Summary)
 	if by.Name != "" {
-		risk.Remedy = fmt.Sprintf("One of its %ss is named %q. %s", strings.TrimSuffix(string(kind), "-churn"), by.Name, risk.Remedy)
+		risk.Remedy = fmt.Sprintf("One of its %ss is named %q. %s", strings.TrimSuffix(string(kind), "-churn"), by.Name,
+			risk.Remedy)
 	}
 	return risk
 }

@@ -33,14 +33,19 @@ func vhostRisks(s *Snapshot) []Risk {
 
 // limitUseRisks has a risk for each kind of limit that is reached, by however many.
 func limitUseRisks(s *Snapshot) (risks []Risk) {
-	groups := slice.GroupBy(slice.Filter(s.Limited(), LimitUse.Reached), func(u LimitUse) string { return u.Kind + u.Limit })
+	groups := slice.GroupBy(slice.Filter(s.Limited(), LimitUse.Reached), func(u LimitUse) string {
+		return u.Kind + u.Limit
+	})
 	for _, key := range slice.Keys(groups) {
 		first, names := groups[key][0], slice.Map(groups[key], func(u LimitUse) string { return u.Name })
 		kind, noun := map[string]string{"vhost": "Vhost", "user": "User"}[first.Kind], first.Noun()
 		risk := Risk{
-			Kind: "limit-reached", Severity: Warning, Headline: "limit reached", Subject: Subject{Kind: first.Kind, Name: first.Name},
-			Summary: fmt.Sprintf("%s %s is at its limit of %s, so more are refused", kind, first.Name, text.Count(first.Most, noun)),
-			Remedy: fmt.Sprintf("`%s` lists them. If they are all needed, raise %s in the management UI, under Admin and Limits.",
+			Kind: "limit-reached", Severity: Warning, Headline: "limit reached",
+			Subject: Subject{Kind: first.Kind, Name: first.Name},
+			Summary: fmt.Sprintf("%s %s is at its limit of %s, so more are refused", kind, first.Name,
+				text.Count(first.Most, noun)),
+			Remedy: fmt.Sprintf("`%s` lists them. If they are all needed, raise %s in the management UI, under Admin and "+
+				"Limits.",
 				text.Command("warren", noun+"s", "--"+first.Kind, first.Name), first.Limit),
 		}
 		if len(names) > 1 {

@@ -39,7 +39,9 @@ func (c nodesAPI) readChurn(ctx context.Context) (cluster.Patch, error) {
 	}
 	return func(s *cluster.Snapshot) {
 		s.Churn, s.ChurnLooks = churn, maps.Clone(s.ChurnLooks)
-		maps.DeleteFunc(s.ChurnLooks, func(kind cluster.ChurnKind, _ cluster.ChurnLook) bool { return !churn.Rate(kind).Known })
+		maps.DeleteFunc(s.ChurnLooks, func(kind cluster.ChurnKind, _ cluster.ChurnLook) bool {
+			return !churn.Rate(kind).Known
+		})
 	}, err
 }
 

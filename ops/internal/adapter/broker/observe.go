@@ -129,6 +129,7 @@ const statsGrace = 10 * time.Second
 
 // hangable are the parts that are given up after statsGrace.
 var hangable = []cluster.Part{
+	cluster.PartChurn, cluster.PartLimitUse,
 	cluster.PartBacklog, cluster.PartTraffic, cluster.PartVhostStates,
 	cluster.PartUnroutable, cluster.PartSlowHealth,
 }
@@ -163,9 +164,6 @@ func (c *Client) ReadParts(
 		wg.Go(func() {
 			ctx := ctx
 			if slices.Contains(hangable, part) {
-				ctx = countsCtx
-			}
-			if part == cluster.PartChurn || part == cluster.PartLimitUse {
 				ctx = countsCtx
 			}
 			patches[i], errs[i] = read(ctx, part, want, base)

@@ -97,7 +97,9 @@ func summarise(seen []sighting, span time.Duration, counted bool) cluster.ChurnL
 			}
 		}
 		delete(hosts, "")
-		c.Hosts = slices.SortedFunc(maps.Keys(hosts), func(a, b string) int { return cmp.Or(hosts[b]-hosts[a], cmp.Compare(a, b)) })
+		c.Hosts = slices.SortedFunc(maps.Keys(hosts), func(a, b string) int {
+			return cmp.Or(hosts[b]-hosts[a], cmp.Compare(a, b))
+		})
 		look.Churners = append(look.Churners, c)
 	}
 	slices.SortFunc(look.Churners, func(a, b cluster.Churner) int {

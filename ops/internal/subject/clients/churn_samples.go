@@ -93,7 +93,8 @@ func catch(ctx context.Context, api *broker.Client) (caught []sighting) {
 			})
 		}
 		took := time.Since(began)
-		if took > longest || took > lookSpan && (brief > 1 || len(fresh) > enough || len(listed) > short) || took > least && brief >= enough {
+		if took > longest || took > lookSpan && (brief > 1 || len(fresh) > enough || len(listed) > short) || took > least &&
+			brief >= enough {
 			return caught
 		}
 		if len(listed) > short {

@@ -69,7 +69,9 @@ type use struct {
 func describe(v view, c *cluster.Connection) *resource.Report {
 	f := &filter{connection: c.Name}
 	channels, consumers := v.channels(f), v.consumers(f, "")
-	slices.SortFunc(channels, func(a, b channelRow) int { return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(channels, func(a, b channelRow) int {
+		return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name))
+	})
 	var uses []use
 	byChannel := slice.GroupBy(consumers, func(c consumerRow) string { return c.Channel })
 	for _, channel := range channels {
@@ -94,7 +96,8 @@ func describe(v view, c *cluster.Connection) *resource.Report {
 	}{describeConnection(c), slice.Map(channels, channelRow.document), slice.Map(consumers, consumerRow.document)}
 	_, asked := v.read.Sessions[c.Name]
 	if err := v.Missing(cluster.PartChannels, cluster.PartConsumers); err != nil {
-		r.List.Empty = cmp.Or(v.Readings[cluster.PartChannels].Error, v.Readings[cluster.PartConsumers].Error, "Not read yet.")
+		r.List.Empty = cmp.Or(v.Readings[cluster.PartChannels].Error, v.Readings[cluster.PartConsumers].Error,
+			"Not read yet.")
 		document.Channels, document.Consumers = nil, nil
 	} else if c.HasSessions() && !asked {
 		r.List.Empty = "The broker did not describe its sessions, as it does from 4.1 on."
@@ -155,7 +158,8 @@ func ofConsumer(title string, cell func(consumerRow) text.Line) resource.Column[
 	}}
 }
 
-func ofChannel[N int64 | float64](title string, word func(N) string, of func(channelRow) cluster.Opt[N]) resource.Column[use] {
+func ofChannel[N int64 | float64](title string, word func(N) string,
+	of func(channelRow) cluster.Opt[N]) resource.Column[use] {
 	return figures(title, word, func(u use) cluster.Opt[N] {
 		if !u.first {
 			return cluster.Opt[N]{}

@@ -106,7 +106,8 @@ func (v view) connectionTable() resource.Table[connectionRow] {
 }
 
 // figures has a dash for an unknown one, since most are those that the row's protocol lacks.
-func figures[R any, N int64 | float64](title string, word func(N) string, of func(R) cluster.Opt[N]) resource.Column[R] {
+func figures[R any, N int64 | float64](title string, word func(N) string,
+	of func(R) cluster.Opt[N]) resource.Column[R] {
 	column := resource.Figures(title, word, of)
 	return column.Shows(func(row R) text.Line {
 		if !of(row).Known {
@@ -134,6 +135,7 @@ func (v view) connectionFacts(c *cluster.Connection) *resource.Report {
 	r.Field("Client", text.Facts(text.Plain(c.Library), text.Labelled("user", text.Plain(c.User)),
 		text.Labelled("vhost", text.Plain(c.Vhost))))
 	r.Field("Protocol", text.Facts(text.Plain(protocol(c)), text.Normal.If(c.TLS, "TLS"), heartbeat,
-		known("open for", v.age(c), seconds)).Or("The broker's statistics do not have it, as in its first 10 s or when it has closed."))
+		known("open for", v.age(c), seconds)).
+		Or("The broker's statistics do not have it, as in its first 10 s or when it has closed."))
 	return r.Field("Traffic", text.Facts(known("in", c.BytesIn, bytesPerSecond), known("out", c.BytesOut, bytesPerSecond)))
 }

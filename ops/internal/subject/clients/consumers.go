@@ -67,7 +67,8 @@ func (r consumerRow) prefetchCell() text.Line {
 }
 
 func (r consumerRow) queueLink(key string) resource.Link {
-	return resource.Link{Key: key, Label: "queue", Request: command.Request("queue", "queue", r.Queue.Name, "vhost", r.Queue.Vhost)}
+	return resource.Link{Key: key, Label: "queue",
+		Request: command.Request("queue", "queue", r.Queue.Name, "vhost", r.Queue.Vhost)}
 }
 
 type consumerDocument struct {
@@ -181,7 +182,8 @@ func (r consumerRow) facts() text.Line {
 func (v view) consumerFacts(r consumerRow) *resource.Report {
 	report := (&resource.Report{Title: r.Queue.String()}).Field("Consumer", r.facts())
 	if r.Connection == "" {
-		return report.Field("Connection", text.Dim.Text("The broker names none, as for AMQP 1.0 or one that has just closed."))
+		return report.Field("Connection",
+			text.Dim.Text("The broker names none, as for AMQP 1.0 or one that has just closed."))
 	}
 	return report.Add(v.connectionFacts(r.of).Sections[0].Blocks...)
 }

@@ -67,7 +67,9 @@ func (l *userList) rows(d *cluster.Digest) []userRow {
 	held := slice.GroupBy(d.Users, func(u cluster.User) string { return u.Name })
 	permissions := slice.GroupBy(d.Permissions, func(p cluster.Permission) string { return p.User })
 	topics := slice.GroupBy(d.TopicPermissions, func(p cluster.TopicPermission) string { return p.User })
-	risks := slice.GroupBy(slice.Filter(d.Risks, func(r cluster.Risk) bool { return r.Subject.Kind == string(resource.User) }),
+	risks := slice.GroupBy(slice.Filter(d.Risks, func(r cluster.Risk) bool {
+		return r.Subject.Kind == string(resource.User)
+	}),
 		func(r cluster.Risk) string { return r.Subject.Name })
 	connected, channels := map[string][]*cluster.Connection{}, map[string]cluster.Opt[int64]{}
 	for i := range d.Connections {
@@ -93,7 +95,9 @@ func (l *userList) rows(d *cluster.Digest) []userRow {
 		}
 		row := userRow{
 			Name: name, Limits: limits(name), Connections: count(name), risks: risks[name],
-			Hosts:    slices.DeleteFunc(slice.Distinct(slice.Map(connected[name], hostOf)), func(h string) bool { return h == "" }),
+			Hosts: slices.DeleteFunc(slice.Distinct(slice.Map(connected[name], hostOf)), func(h string) bool {
+				return h == ""
+			}),
 			external: d.Has(cluster.PartUsers) && held[name] == nil,
 		}
 		if row.Channels = channels[name]; !row.Channels.Known {
@@ -187,7 +191,8 @@ func (r userRow) details() *resource.Report {
 		cluster.MaxConnections: r.Connections, cluster.MaxChannels: r.Channels,
 	}))
 	report.Field("From", text.Plain(text.List(r.Hosts, 8)))
-	report.Say(text.Dim.If(r.external, "The broker does not hold this user. If it can log in, that is by LDAP, OAuth 2 or the like."))
+	report.Say(text.Dim.If(r.external,
+		"The broker does not hold this user. If it can log in, that is by LDAP, OAuth 2 or the like."))
 	table := func(title string, titles []string, rows [][]text.Line) {
 		rows, more := resource.Fold(rows, most)
 		report.Section(title).Add(resource.Rows(titles, rows)...).Add(more...)

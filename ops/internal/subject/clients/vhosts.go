@@ -84,7 +84,9 @@ func (l *vhostList) rows(s *cluster.Snapshot) []vhostRow {
 		}, v.Tags...), " "))
 		rows = append(rows, row)
 	}
-	slices.SortFunc(rows, func(a, b vhostRow) int { return cmp.Or(len(b.stopped)-len(a.stopped), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(rows, func(a, b vhostRow) int {
+		return cmp.Or(len(b.stopped)-len(a.stopped), cmp.Compare(a.Name, b.Name))
+	})
 	return rows
 }
 
@@ -144,7 +146,8 @@ func (r vhostRow) details() *resource.Report {
 	report.Field("Limits", limitFacts(r.Limits, map[string]cluster.Opt[int64]{
 		cluster.MaxQueues: r.Queues, cluster.MaxConnections: r.Connections,
 	}))
-	report.Field("Messages", text.Facts(r.messages(), text.Warn.If(r.uncounted > 0, text.Count(r.uncounted, "queue")+" not counted")))
+	report.Field("Messages",
+		text.Facts(r.messages(), text.Warn.If(r.uncounted > 0, text.Count(r.uncounted, "queue")+" not counted")))
 	report.Field("Default type", text.Plain(string(r.DefaultQueueType)).Or("the node's"))
 	return report.Field("Tags", text.Plain(strings.Join(r.Tags, ", "))).Field("Description", text.Plain(r.Description))
 }

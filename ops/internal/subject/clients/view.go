@@ -62,8 +62,9 @@ func (v view) unasked(f *filter) text.Line {
 		_, asked := v.read.Sessions[c.Name]
 		return c.HasSessions() && !asked && f.keeps(&c)
 	})
-	if n == 0 || !v.Has(cluster.PartSessions) || v.Readings[cluster.PartSessions].At.Before(v.Readings[cluster.PartConnections].At) &&
-		len(v.read.Sessions) < mostAsked && v.Overview.Version.AtLeast(4, 1, 0) {
+	if n == 0 || !v.Has(cluster.PartSessions) ||
+		v.Readings[cluster.PartSessions].At.Before(v.Readings[cluster.PartConnections].At) &&
+			len(v.read.Sessions) < mostAsked && v.Overview.Version.AtLeast(4, 1, 0) {
 		return nil // they are still to come
 	}
 	return text.Dim.Textf("The sessions of %s are missing. warren asks about %d, and a broker answers from 4.1 on.",
@@ -80,7 +81,8 @@ func seconds(n int64) string { return text.Duration(time.Duration(n) * time.Seco
 // label is what the client calls itself, or else its address.
 func label(c *cluster.Connection) string { return cmp.Or(c.ClientName, c.Peer()) }
 
-var protocolNames = strings.NewReplacer("1-0", "1.0", "3-1-1", "3.1.1", "3-1-0", "3.1", "5-0", "5.0", "Direct 0-9-1", "direct")
+var protocolNames = strings.NewReplacer("1-0", "1.0", "3-1-1", "3.1.1", "3-1-0", "3.1", "5-0", "5.0",
+	"Direct 0-9-1", "direct")
 
 // protocol spells versions as their specifications do.
 func protocol(c *cluster.Connection) string {

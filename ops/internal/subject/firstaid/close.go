@@ -162,7 +162,8 @@ func (r *closeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if side.Overview.StatisticsOff {
 		p.Block("holdings-unknown", "accept that, or turn the statistics on", "The broker's statistics are off, so it does "+
 			"not say which messages go back, nor which exclusive or auto-delete queues are deleted with theirs")
-	} else if v := newClosure(side.Snapshot, c.closing); p.Require(side.Snapshot, cluster.PartChannels, cluster.PartConsumers) {
+	} else if v := newClosure(side.Snapshot, c.closing); p.Require(
+		side.Snapshot, cluster.PartChannels, cluster.PartConsumers) {
 		v.checkReturns(&p)
 		v.checkQueuesDeleted(&p)
 	} else {

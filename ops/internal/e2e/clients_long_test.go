@@ -1,0 +1,81 @@
+//go:build long
+
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"net"
+	"testing"
+	"time"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/lab"
+)
+
+func TestSTOMPAndStreamClientsAndEachChurn(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, version string) {
+		c := ownCluster(t, lab.Spec{Version: version, Plugins: []string{"rabbitmq_stomp", "rabbitmq_stream_management"}})
+		requireSTOMPAndStreamClients(t, c)
+
+		v, w := c.newVhost(), c.warren()
+		url, user := v.namesake(), "User "+v.Name
+		awaitChurn := func(w *testWarren, says ...string) {
+			eventually(t, "the churn", func() error { return aidSays(w.run("status").String(), says...) })
+		}
+		v.keepDialling(url, time.Second/3, nil)
+		awaitChurn(w, user+" from 127.0.0.1 keeps reconnecting", "warren caught")
+		v.keepDialling(url, time.Second, func(conn *amqp091.Connection) {
+			for i := range 150 {
+				if ch, err := conn.Channel(); err == nil {
+					if name := fmt.Sprint("reply-", i); i%5 == 0 {
+						_, _ = ch.QueueDeclare(name, false, false, true, false, nil)
+						_, _ = ch.QueueDelete(name, false, false, false)
+					}
+					_ = ch.Close()
+				}
+			}
+		})
+		awaitChurn(w.withNodeCommand(), user+" from 127.0.0.1 keeps opening channels", user+" keeps making queues")
+	})
+}
+
+func TestClientsWithoutStatistics(t *testing.T) {
+	t.Parallel()
+	for version, setting := range map[string]string{
+		v3: "management_agent.disable_metrics_collector = true", v4: "management.disable_stats = true",
+	} {
+		t.Run(version, func(t *testing.T) {
+			c := ownCluster(t, lab.Spec{Version: version, Config: []string{setting}})
+			v, w := c.newVhost(), c.warren()
+			conn, _ := v.dialAs(v.namesake(), "app")
+			w.ok("connections", "-p", v.Name).requireOutput(v.Name, "127.0.0.1")
+			w.ok("users").requireOutput(v.Name)
+			w.ok("vhosts").requireOutput("running")
+			for _, list := range []string{"channels", "consumers"} {
+				w.run(list).requireOutput("statistics are off")
+			}
+			w.run("close-connection", "--user", v.Name, "--yes").requireExit(3)
+			w.ok("close-connection", "--user", v.Name, "--yes", "--accept", "holdings-unknown")
+			eventually(t, "the client to notice", func() error { return aidSays(fmt.Sprint(conn.IsClosed()), "true") })
+		})
+	}
+}
+
+// requireSTOMPAndStreamClients is for a cluster with both plugins.
+func requireSTOMPAndStreamClients(t *testing.T, c *testCluster) {
+	v, w := c.newVhost(), c.warren()
+	v.declare("events", "stream", nil)
+	v.subscribe("events", "reader")
+	conn, err := net.Dial("tcp", loopback(c.Nodes[0].Ports().STOMP))
+	noError(t, err)
+	defer conn.Close()
+	fmt.Fprintf(conn, "CONNECT\naccept-version:1.2\nhost:%s\nlogin:%s\npasscode:%s\n\n\x00", v.Name, lab.User,
+		lab.Password)
+	_, err = bufio.NewReader(conn).ReadString(0)
+	noError(t, err)
+	fmt.Fprint(conn, "SUBSCRIBE\nid:1\ndestination:/queue/text\n\n\x00")
+	v.awaitConsumers(w, map[string]string{"events": "stream", "text": "STOMP"})
+}
