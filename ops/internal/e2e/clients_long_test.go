@@ -27,18 +27,33 @@ func TestSTOMPAndStreamClientsAndEachChurn(t *testing.T) {
 		}
 		v.keepDialling(url, time.Second/3, nil)
 		awaitChurn(w, user+" from 127.0.0.1 keeps reconnecting", "warren caught")
-		v.keepDialling(url, time.Second, func(conn *amqp091.Connection) {
-			for i := range 150 {
-				if ch, err := conn.Channel(); err == nil {
-					if name := fmt.Sprint("reply-", i); i%5 == 0 {
-						_, _ = ch.QueueDeclare(name, false, false, true, false, nil)
-						_, _ = ch.QueueDelete(name, false, false, false)
+		// churn has several clients repeat something, so that the rate holds on a busy machine.
+		churn := func(says string, repeat func(*amqp091.Connection, *amqp091.Channel) error) {
+			for range 12 {
+				conn, ch := v.dialAs(url, "busy")
+				defer hangUp(conn)
+				go func() {
+					for tick := time.Tick(20 * time.Millisecond); repeat(conn, ch) == nil; {
+						<-tick
 					}
-					_ = ch.Close()
-				}
+				}()
 			}
+			awaitChurn(w.withNodeCommand(), user+says)
+		}
+		churn(" from 127.0.0.1 keeps opening channels", func(conn *amqp091.Connection, _ *amqp091.Channel) error {
+			ch, err := conn.Channel()
+			if err != nil {
+				return err
+			}
+			return ch.Close()
 		})
-		awaitChurn(w.withNodeCommand(), user+" from 127.0.0.1 keeps opening channels", user+" keeps making queues")
+		churn(" keeps making queues", func(_ *amqp091.Connection, ch *amqp091.Channel) error {
+			q, err := ch.QueueDeclare("", false, false, true, false, nil)
+			if err == nil {
+				_, err = ch.QueueDelete(q.Name, false, false, false)
+			}
+			return err
+		})
 	})
 }
 

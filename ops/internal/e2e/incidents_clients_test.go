@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -131,7 +132,8 @@ func stageStoppedVhost(s *scene) func([]cluster.Risk) {
 			s.t.Errorf("a vhost that cannot start gave %s", refused)
 		}
 		inVhost(`ok = file:delete(Dir), file:rename(Aside, Dir)`)
-		s.w.ok(found[0].Action, found[0].Subject.Name, found[0].Args["node"][0], "--yes")
+		down := found[slices.IndexFunc(found, func(r cluster.Risk) bool { return r.Kind == "vhost-down" })]
+		s.w.ok(down.Action, down.Subject.Name, down.Args["node"][0], "--yes")
 		s.awaitReady("kept", 3)
 		s.withChannel(declareTransient)
 		s.consumeAll("kept")
