@@ -133,11 +133,11 @@ func (r userRow) vhosts() []string {
 func userTable() resource.Table[userRow] {
 	type row = userRow
 	list := func(title string, of func(row) []string) resource.Column[row] {
-		return resource.Column[row]{Title: title, Shrink: 13, Cell: func(r row) text.Line {
+		return resource.Column[row]{Title: title, Shrink: 14, Cell: func(r row) text.Line {
 			if r.Tags == nil && !r.external {
 				return text.Dim.Text("?")
 			}
-			return text.Plain(text.List(of(r), 3)).Or("-")
+			return text.Plain(strings.Join(of(r), ", ")).Or("-")
 		}}
 	}
 	return resource.Table[row]{

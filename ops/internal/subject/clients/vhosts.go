@@ -117,7 +117,7 @@ func vhostTable(d *cluster.Digest) resource.Table[vhostRow] {
 		},
 		Columns: []resource.Column[row]{
 			resource.Name("VHOST", func(r row) string { return r.Name }),
-			{Title: "STATE", Shrink: 12, Cell: state, Rank: func(r row) int { return -len(r.stopped) }},
+			{Title: "STATE", Shrink: 18, Cell: state, Rank: func(r row) int { return -len(r.stopped) }},
 			limited("QUEUES", cluster.MaxQueues, func(r row) (cluster.Opt[int64], cluster.Limits) { return r.Queues, r.Limits }),
 			resource.Figures("MESSAGES", text.Number, func(r row) cluster.Opt[int64] { return r.Messages }).Shows(row.messages),
 			limited("CONNECTIONS", cluster.MaxConnections,
