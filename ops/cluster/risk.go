@@ -108,7 +108,7 @@ func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 		stopgapRisks(s),
 		recordRisks(s),
 	)
-	risks = withoutFalseDowns(s, withFailedChecks(s, risks))
+	risks = withoutFalseDowns(s, withFailedChecks(s, withoutStoppedVhosts(s, risks)))
 	urgency := func(r Risk) int {
 		if r.Kind == Growing.String() { // it comes after the backlogs whose cause is known
 			return 2*r.Severity.Rank() - 1

@@ -31,6 +31,24 @@ func vhostRisks(s *Snapshot) []Risk {
 	}}
 }
 
+// withoutStoppedVhosts leaves to vhost-down the queues that have stopped with their vhost, whose node needs no start.
+func withoutStoppedVhosts(s *Snapshot, risks []Risk) []Risk {
+	i := slices.IndexFunc(risks, func(r Risk) bool { return r.Kind == Unavailable.String() })
+	if i < 0 {
+		return risks
+	}
+	others := slice.Filter(risks[i].Queues, func(r QueueRisk) bool {
+		q, ok := s.Queue(r.QueueID)
+		return !ok || !slices.Contains(s.VhostStoppedOn(r.Vhost), q.Leader)
+	})
+	if len(others) == 0 {
+		return slices.Delete(risks, i, i+1)
+	}
+	risks[i].Queues, risks[i].Summary = others, text.CountVerb(len(others), "queue", "is unavailable", "are unavailable")
+	risks[i].Headline = risks[i].Summary
+	return risks
+}
+
 // limitUseRisks has a risk for each kind of limit that is reached, by however many.
 func limitUseRisks(s *Snapshot) (risks []Risk) {
 	groups := slice.GroupBy(slice.Filter(s.Limited(), LimitUse.Reached), func(u LimitUse) string {
