@@ -34,7 +34,7 @@ func TestStoppingANodeCountsWhatItWouldLose(t *testing.T) {
 func stopLosesWhatWasCounted(t *testing.T, version string) {
 	c := fourNodes(t, version)
 	v, w, node, other := c.newVhost(), c.warren().withNodeCommand(), c.Nodes[1], c.Nodes[2]
-	for _, queue := range []string{"safe", "mixed", "saved", "busy"} {
+	for _, queue := range []string{"safe", "mixed", "saved", "busy", "capped"} {
 		v.declareClassicOn(node, queue, true, false)
 	}
 	v.declareClassicOn(node, "scratch", false, false)
@@ -59,10 +59,12 @@ func stopLosesWhatWasCounted(t *testing.T, version string) {
 	v.fill("scratch", 3)
 	v.fill("listener", 4)
 	v.fill("replies", 2)
+	v.fill("capped", 50)
+	w.ok("set-policy", "capped", "max-length=20", "overflow=reject-publish", "-p", v.Name, "--yes")
 	var verdict struct {
 		Blockers []struct{ Name, Reason string }
 	}
-	w.run("ok-to-stop", node.Name, "--json").requireExit(3).requireOutput("would lose 826 messages in 5 queues").
+	w.run("ok-to-stop", node.Name, "--json").requireExit(3).requireOutput("would lose 856 messages in 6 queues").
 		decode(&verdict)
 	reasons := map[string]string{}
 	for _, b := range verdict.Blockers {
@@ -70,7 +72,7 @@ func stopLosesWhatWasCounted(t *testing.T, version string) {
 	}
 	noError(t, aidSays(reasons["saved"]+reasons["mixed"], "777 messages: not persistent", "40 messages: not persistent"))
 	requireEqual(t, "the blockers", slices.Sorted(maps.Keys(reasons)),
-		[]string{"listener", "mixed", "replies", "saved", "scratch"})
+		[]string{"capped", "listener", "mixed", "replies", "saved", "scratch"})
 	w.ok("ok-to-stop", node.Name, "--accept", "stop-loses-messages")
 	w.ok("ok-to-stop", other.Name)
 	var nodes []struct {
@@ -83,7 +85,7 @@ func stopLosesWhatWasCounted(t *testing.T, version string) {
 	restart := []string{"runbook", "run", "rolling-restart", "--set", "nodes=" + node.Name, "--set",
 		"restart=" + labCommand(t, "restart") + " {node}"}
 	for _, command := range [][]string{{"drain", node.Name}, {"stop-node", node.Name}, restart} {
-		w.run(append(command, "--yes")...).requireExit(3).requireOutput("stop-loses-messages", "826 messages", "--aside")
+		w.run(append(command, "--yes")...).requireExit(3).requireOutput("stop-loses-messages", "856 messages", "--aside")
 	}
 
 	// The way that the block names saves them, and what is accepted is exactly what goes.
@@ -92,6 +94,7 @@ func stopLosesWhatWasCounted(t *testing.T, version string) {
 	w.ok("move", "warren.aside.saved", "-p", v.Name, "--to-queue", "saved", "--yes")
 	v.aidRequireHolds("saved", numbersUpTo(777)...)
 	v.aidRequireHolds("safe", numbersUpTo(30)...)
+	v.aidRequireHolds("capped", numbersUpTo(50)[30:]...)
 	v.aidRequireHolds("mixed", numbersUpTo(5)...)
 	requireAllFound(t, confirmed, v.consumeAll("busy"))
 	for _, queue := range []string{"scratch", "listener", "replies"} {

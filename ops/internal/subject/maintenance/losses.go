@@ -19,6 +19,7 @@ const (
 // LossWant is what stopChecks needs read, after the StopParts, to count what stopping the nodes would lose.
 func LossWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
 	want := cluster.Want{Count: cluster.Counting{Transient: true, SkipConsumers: true}}
+	policies := s.CompilePolicies()
 	for i := range s.Queues {
 		q := &s.Queues[i]
 		if endsWithConsumers(q) {
@@ -26,6 +27,9 @@ func LossWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
 		}
 		if endsWithConsumers(q) || stopsWith(s, q, nodes) {
 			want.Count.Queues = append(want.Count.Queues, q.QueueID)
+		}
+		if stopsWith(s, q, nodes) && policies.Settings(q).MaxBytes.Known {
+			want.Details = append(want.Details, q.QueueID)
 		}
 	}
 	return want
@@ -60,7 +64,8 @@ func (st *stopping) abandoned() map[cluster.QueueID]bool {
 }
 
 // loss is how many of q's messages the stop would destroy, and why.
-func (st *stopping) loss(q *cluster.Queue, abandoned bool) (n cluster.Opt[int64], why string) {
+func (st *stopping) loss(q *cluster.Queue, settings cluster.Settings, abandoned bool) (n cluster.Opt[int64],
+	why string) {
 	none := cluster.Known[int64](0)
 	switch stops := stopsWith(st.Snapshot, q, st.nodes); {
 	case q.Messages == none:
@@ -73,23 +78,47 @@ func (st *stopping) loss(q *cluster.Queue, abandoned bool) (n cluster.Opt[int64]
 	case stops && !q.Durable:
 		return q.Messages, "the queue is not durable"
 	case stops:
-		// The console and a recording have only the statistics.
-		if detail, ok := st.Detail(q.QueueID); ok && !q.Transient.Known {
-			return detail.Transient(), "not persistent"
+		n = q.Transient
+		if detail, ok := st.Detail(q.QueueID); ok && !n.Known { // the console and a recording have only the statistics
+			n = detail.Transient()
 		}
-		return q.Transient, "not persistent"
+		switch over := st.overLimit(q, settings) - n.Value; {
+		case over <= 0 || !n.Known:
+			return n, "not persistent"
+		case n.Value > 0:
+			return cluster.Known(n.Value + over), "not persistent, or over its length limit"
+		default:
+			return cluster.Known(over), "over its length limit, to which it is cut as it starts"
+		}
 	}
 	return none, ""
+}
+
+// overLimit is how many messages a classic queue sheds when it starts, whatever its overflow. Those that were
+// unacknowledged then count as ready. By bytes it goes by their mean size.
+func (st *stopping) overLimit(q *cluster.Queue, settings cluster.Settings) (over int64) {
+	if limit := settings.MaxLength; limit.Known {
+		over = q.Messages.Value - limit.Value
+	}
+	if detail, ok := st.Detail(q.QueueID); ok && settings.MaxBytes.Known && detail.Bytes.Value > settings.MaxBytes.Value {
+		kept := float64(detail.Messages.Value) * float64(settings.MaxBytes.Value) / float64(detail.Bytes.Value)
+		over = max(over, q.Messages.Value-int64(kept))
+	}
+	return over
 }
 
 func (st *stopping) checkLosses(p *plan.Plan) {
 	lost := plan.Check{ID: losesMessages, Verdict: plan.Block, Remedy: "let their consumers finish, or accept the loss"}
 	var uncounted []plan.Object
 	var total int64
-	abandoned := st.abandoned()
+	abandoned, policies := st.abandoned(), st.CompilePolicies()
 	for i := range st.Queues {
 		q := &st.Queues[i]
-		switch n, why := st.loss(q, abandoned[q.QueueID]); {
+		var settings cluster.Settings
+		if q.Type == cluster.Classic && q.Messages.Value > 0 {
+			settings = policies.Settings(q)
+		}
+		switch n, why := st.loss(q, settings, abandoned[q.QueueID]); {
 		case !n.Known:
 			uncounted = append(uncounted, plan.About(q.QueueID, "holds %s", cluster.Amount(q.Messages, "message")))
 		case n.Value > 0:

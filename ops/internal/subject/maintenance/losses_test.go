@@ -60,6 +60,12 @@ func TestWhatAStopWouldLose(t *testing.T) {
 			func(_ *cluster.Snapshot, q *cluster.Queue) { q.Durable = false },
 			"would lose 10 messages: the queue is not durable",
 		},
+		"over its limit": {
+			func(_ *cluster.Snapshot, q *cluster.Queue) {
+				q.Transient, q.Arguments = known(0), cluster.Table{"x-max-length": 4, "x-overflow": "reject-publish"}
+			},
+			"would lose 6 messages: over its length limit, to which it is cut as it starts",
+		},
 		"exclusive": {
 			func(_ *cluster.Snapshot, q *cluster.Queue) { q.Exclusive = true },
 			"would lose 8 messages: exclusive",

@@ -15,7 +15,8 @@ import (
 
 // StopParts are what stopChecks reads, beside the stopWant.
 func StopParts() []cluster.Part {
-	return []cluster.Part{cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartFeatureFlags}
+	return []cluster.Part{cluster.PartOverview, cluster.PartNodes, cluster.PartQueues, cluster.PartFeatureFlags,
+		cluster.PartPolicies}
 }
 
 // RaftQueues lists the quorum queues with a member on any of the nodes whose Raft state can be read.
