@@ -67,7 +67,7 @@ func groups() []Group {
 			bind(Help, "Help", "?"),
 			bind(Quit, "Quit; so does ctrl+c", "q"),
 		}},
-		{Title: "On the Overview", Bindings: []Binding{
+		{Title: "On a risk", Bindings: []Binding{
 			bind("risk-remedy", "Open the plan that would clear the selected risk", "r"),
 		}},
 		{Title: "First aid", Bindings: []Binding{

@@ -12,7 +12,7 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-const demoRecording = " --from ../../ops/lab/demo/recording.json"
+const demoRecording = " --from testdata/demo-d67259a.json"
 
 // Scripts rely on this JSON and these exit codes. `go test ./cmd/warren -update` rewrites the files.
 func TestGoldenJSON(t *testing.T) {

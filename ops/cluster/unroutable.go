@@ -136,8 +136,10 @@ func FindLeaks(lost int64, exchanges []Throughput, mayLose func(exchange string)
 			fitting = append(fitting, x)
 		}
 	}
-	if len(fitting) > 1 {
-		fitting = slices.DeleteFunc(fitting, func(x Throughput) bool { return !mayLose(x.Exchange) })
+	fitting = slices.DeleteFunc(fitting, func(x Throughput) bool { return !mayLose(x.Exchange) })
+	// The vhost's and the exchanges' samples are not of quite the same time, which can leave a rest that is nobody's.
+	if len(shown) > 0 && left > 0 && (len(fitting) == 0 || left < total/3) {
+		fitting, total = nil, total-left
 	}
 	slices.SortStableFunc(fitting, func(a, b Throughput) int {
 		return cmp.Or(cmp.Compare(shown[b.Exchange], shown[a.Exchange]), a.doubt()-b.doubt(), cmp.Compare(a.In, b.In))

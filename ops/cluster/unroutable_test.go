@@ -38,6 +38,8 @@ func TestFindLeaks(t *testing.T) {
 		"lossy 100":                 {x("busy", 50_000, 49_700), x("lossy", 130, 30), x("idle", 0, 0)},
 		"a 60, b 40":                {x("b", 40, 0), x("a", 60, 0)},
 		"hidden 100 or [even]":      {x("even", 100, 300), x("hidden", 200, 300), x("sure", 110, 170), x("small", 20, 30)},
+		"late 100":                  {x("late", 80, 0), x("busy", 400, 900)},
+		"only 100":                  {x("only", 33, 0), x("sure", 400, 1900)},
 		"partly 100":                {x("partly", 170, 140), x("other", 150, 200)},
 		"celeryev 100":              {x("burst", 80, 0), x("celeryev", 100, 0)},
 		"celeryev 98, real 2":       {x("real", 2, 0), x("celeryev", 98, 0)},

@@ -49,6 +49,11 @@ func (r *unroutableRow) unroutable() cluster.Unroutable {
 	return u
 }
 
+// inSteps is how many messages come at a rate in so many of the broker's samples.
+func inSteps(rate float64, steps int) int64 {
+	return int64(math.Round(rate * float64(steps) * fineStep.Seconds()))
+}
+
 func samplesOf(span time.Duration) string { return samplesQuery(span, fineStep) }
 
 const unroutableColumns = "message_stats.drop_unroutable_details,message_stats.return_unroutable_details"
@@ -82,7 +87,8 @@ func (c *Client) unroutable(
 		return cmp.Compare(b.unroutable().Rate(), a.unroutable().Rate())
 	})
 	return gather(ctx, vhosts, func(ctx context.Context, r unroutableRow) ([]cluster.Unroutable, error) {
-		u, lost := r.unroutable(), r.total().Gain(steps)
+		u := r.unroutable()
+		lost := min(r.total().Gain(steps), max(inSteps(u.Rate(), steps), 1)) // a late report puts two in one step
 		if i := slices.IndexFunc(known, func(k cluster.Unroutable) bool { return k.Vhost == u.Vhost }); i >= 0 {
 			was := known[i]
 			if lost == 0 || time.Since(was.Traced) < traceLifetime && math.Abs(u.Rate()-was.Rate()) < was.Rate()/10 {
@@ -100,11 +106,21 @@ func (c *Client) unroutable(
 
 // traceUnroutable finds the exchanges that lost so many messages in the last steps, and the clients that sent them.
 func (c *Client) traceUnroutable(ctx context.Context, u *cluster.Unroutable, lost int64, steps int) error {
-	const columns = "&columns=name,type,message_stats.publish_in_details,message_stats.publish_out_details"
+	const columns = "&columns=name,type,message_stats.publish_in_details,message_stats.publish_out_details," +
+		"message_stats.publish_in,message_stats.publish_out"
+	var ever []cluster.Throughput
 	exchanges, err := list(ctx, c.api, Path("exchanges", u.Vhost)+samplesOf(time.Duration(steps)*fineStep)+columns,
 		func(r *exchangeRow) cluster.Throughput {
 			in, out := r.Stats.Value.PublishInRate.trend(), r.Stats.Value.PublishOutRate.trend()
-			return cluster.Throughput{Exchange: r.Name, Type: r.Type, In: in.Gain(steps), Out: out.Gain(steps)}
+			if all := r.Stats.Value; all.PublishOut.Value < all.PublishIn.Value/2 {
+				ever = append(ever, cluster.Throughput{Exchange: r.Name, Type: r.Type, In: all.PublishIn.Value,
+					Out: all.PublishOut.Value})
+			}
+			x := cluster.Throughput{Exchange: r.Name, Type: r.Type, In: in.Gain(steps), Out: out.Gain(steps)}
+			if steady := inSteps(r.Stats.Value.PublishInRate.Rate.Value, steps); steady > x.In { // its newest step is not over
+				x.In, x.Out = steady, inSteps(r.Stats.Value.PublishOutRate.Rate.Value, steps)
+			}
+			return x
 		})
 	if Lost(err) {
 		return err
@@ -114,8 +130,13 @@ func (c *Client) traceUnroutable(ctx context.Context, u *cluster.Unroutable, los
 		s, _ := c.Observe(ctx, cluster.Want{Vhost: u.Vhost, Parts: parts}) // what is not read rules nothing out
 		return cluster.NewRouter(s)
 	})
+	mayLose := func(x string) bool { return !router().TakesAll(u.Vhost, x) }
 	if lost > 0 {
-		u.Exchanges = cluster.FindLeaks(lost, exchanges, func(x string) bool { return !router().TakesAll(u.Vhost, x) })
+		u.Exchanges = cluster.FindLeaks(lost, exchanges, mayLose)
+	}
+	// A window of one step can miss a report. An exchange that has lost most of all it ever took is then the guess.
+	if len(u.Exchanges) == 0 && len(ever) == 1 && mayLose(ever[0].Exchange) {
+		u.Exchanges = []cluster.Leak{{Exchange: ever[0].Exchange, Type: ever[0].Type, Share: 1}}
 	}
 	rest, unexpected := u.Unexpected()
 	if unexpected {

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -96,7 +97,8 @@ func (p *poller) hurry() {
 func (p *poller) run(ctx context.Context, w *Watcher) {
 	defer w.passPanic()
 	// The cost is the lesser of the last two polls: one slow answer is a hiccup, not a load.
-	previous := slowest
+	// The first is slow for being made beside every other part's.
+	var previous time.Duration
 	for ctx.Err() == nil {
 		if !w.Latest().Has(needs[p.part]...) {
 			rest(ctx, leastRest/4, nil)
@@ -108,7 +110,7 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 			return
 		}
 		took := time.Since(started)
-		every := interval(p.part, min(took, previous))
+		every := interval(p.part, min(took, cmp.Or(previous, took/4)))
 		switch {
 		case errors.Is(err, broker.ErrDenied), errors.Is(err, broker.ErrNoStatistics),
 			err != nil && p.part == cluster.PartAges: // each attempt starts a command

@@ -169,9 +169,12 @@ func (r riskRow) links(s *cluster.Snapshot) (links []resource.Link) {
 // remedyOf is the action that a risk offers, filled in from what it is about.
 func remedyOf(risk *cluster.Risk, about resource.Ref) (plan.Request, bool) {
 	entry, ok := catalogue.Find(risk.Action)
+	if !ok {
+		return plan.Request{}, false
+	}
 	request := plan.Request{Action: risk.Action, Args: entry.For(about)[0]}
 	maps.Copy(request.Args, risk.Args)
-	return request, ok
+	return request, true
 }
 
 func addRisk(r *resource.Report, risk cluster.Risk) {

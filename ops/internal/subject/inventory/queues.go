@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/internal/subject/firstaid"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
@@ -120,6 +121,10 @@ func (l *queueList) table(d *cluster.Digest, live bool) resource.Table[queueRow]
 		},
 		Links: func(r queueRow) []resource.Link {
 			if r != folded {
+				risk := d.Verdict(r.QueueID).Risk
+				if request, ok := remedyOf(&risk, resource.QueueRef(r.QueueID)); ok {
+					return []resource.Link{firstaid.RemedyLink(request)}
+				}
 				return nil
 			}
 			own := command.Request("queues", "own", "true", "vhost", l.vhost)

@@ -71,7 +71,8 @@ func (t *topology) trace(q *cluster.Queue) (*stop, []*stop) {
 	}
 	root := p.stop(cluster.ToQueue, q.Name, "", nil)
 	p.once(root, "queue "+q.Name, func() {
-		root.To = append(p.consumers(), p.deadLetters(q, t.router.DeadLetterKeys(q.QueueID, t.PolicySet.Settings(q)))...)
+		dead := p.deadLetters(q, t.router.DeadLetterKeys(q.QueueID, t.PolicySet.Settings(q)))
+		root.To = slices.Concat(p.consumers(), p.absentReaders(), dead)
 	})
 	queues := t.queuesOf(q.Vhost)
 	for i := range queues {
@@ -203,15 +204,29 @@ func (p *tracer) links(kind, name string) (stops []*stop) {
 			kind == cluster.ToQueue && to.Queue != name || kind == cluster.ToExchange && to.Exchange != name {
 			continue
 		}
-		from := cmp.Or(l.Source.Queue, l.Source.Exchange, l.Source.Address)
-		s := p.stop(string(l.Kind), l.Name, byLink, text.Labelled("from", text.Plain(from)))
-		s.ref.Vhost, s.about = l.Vhost, text.Facts(text.Plain(l.State), text.Plain(l.Why()))
-		if l.Down {
-			s.Problem = l.State
-		}
-		stops = append(stops, s)
+		stops = append(stops, p.link(l, "from", l.Source))
 	}
 	return stops
+}
+
+// absentReaders are the links that should read the queue. One that does is among its consumers.
+func (p *tracer) absentReaders() (stops []*stop) {
+	for _, l := range p.allLinks {
+		if source, local := l.Source.LocalQueue(); local && source == p.QueueID && !l.Alive() {
+			stops = append(stops, p.link(l, "to", l.Destination))
+		}
+	}
+	return stops
+}
+
+func (p *tracer) link(l cluster.Link, way string, far cluster.LinkEnd) *stop {
+	s := p.stop(string(l.Kind), l.Name, byLink,
+		text.Labelled(way, text.Plain(cmp.Or(far.Queue, far.Exchange, far.Address))))
+	s.ref.Vhost, s.about = l.Vhost, text.Facts(text.Plain(l.State), text.Plain(l.Why()))
+	if l.Down {
+		s.Problem = l.State
+	}
+	return s
 }
 
 func (p *tracer) client(kind, name, connection, user, host string) *stop {
