@@ -36,6 +36,20 @@ type Settings struct {
 
 func (s Settings) Bounded() bool { return s.MaxLength.Known || s.MaxBytes.Known }
 
+// DropsHead reports whether the queue sheds its oldest ready messages to keep within a limit. It does so too when
+// unacknowledged ones, which count towards no limit, come back.
+func (s Settings) DropsHead() bool { return s.Bounded() && s.Overflow == DropHead }
+
+// Excess is how many of n ready messages are over the limits. By bytes it goes by the mean size in detail, if given.
+func (s Settings) Excess(n int64, detail *QueueDetail) int64 {
+	kept := s.MaxLength.Or(n)
+	if s.MaxBytes.Known && detail != nil && detail.Bytes.Value > 0 {
+		fit := float64(s.MaxBytes.Value) * float64(detail.Messages.Value) / float64(detail.Bytes.Value)
+		kept = int64(min(float64(kept), fit))
+	}
+	return max(n-kept, 0)
+}
+
 // DropsByDefault reports whether a delivery limit that nobody chose drops messages for good.
 func (s Settings) DropsByDefault() bool { return s.DefaultLimit && !s.DeadLetterExchange.Known }
 

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"encoding/json"
 	"time"
 )
 
@@ -13,6 +14,9 @@ type Policy struct {
 	Priority   int    `json:"priority"`
 	Definition Table  `json:"definition"`
 	Operator   bool   `json:"operator,omitzero"`
+	// OddPriority is the broker's own where that is a fraction or beyond an int. Priority is then the nearest above,
+	// so that two policies may seem to tie, but never to rank the other way.
+	OddPriority json.Number `json:"-"`
 }
 
 type PolicyID struct {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -127,6 +128,10 @@ func (f *File) validateChecks() error {
 		return fmt.Errorf("%s, [check]: %w", f.Path, err)
 	}
 	for _, name := range slice.Keys(f.Contexts) {
+		if c := f.Contexts[name]; c.URL == "" && len(c.URLs) == 0 && !reflect.ValueOf(c.Check).IsZero() {
+			return fmt.Errorf("%s has [contexts.%s.check], but no url for a context of that name; correct the name",
+				f.Path, name)
+		}
 		if err := f.Contexts[name].Check.validate(); err != nil {
 			return fmt.Errorf("%s, [contexts.%s.check]: %w", f.Path, name, err)
 		}

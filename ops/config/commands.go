@@ -76,7 +76,7 @@ func (c Command) check() error {
 		return errors.New(`it has nothing to run; add run = "PROGRAM {name}"`)
 	case len(text.Placeholders(words[0])) > 0:
 		return errors.New("its program has a placeholder, so a name could choose what runs; write the program out")
-	case text.RedactURLs(c.Run) != c.Run:
+	case text.Redact(c.Run) != c.Run, loginFlag.MatchString(c.Run):
 		return errors.New("it holds a password, which would be written to the journal; keep it in a script")
 	}
 	known := []string{"name", "kind", "context", "url", "node", "host", "short_host"}
@@ -91,3 +91,7 @@ func (c Command) check() error {
 	}
 	return nil
 }
+
+// loginFlag matches a password that follows its flag, as curl and the broker's tools take one.
+var loginFlag = regexp.MustCompile(
+	`\s(?:(?:-u|--user)[\s=]*['"]?[^\s:]+:\d*[^\d\s$]|--(?:pass(?:word)?|token)\s+['"]?[^\s$'"-])`)

@@ -26,6 +26,8 @@ func DecodeTOML(data []byte, into any, listed string) error {
 	switch problem := strings.TrimPrefix(broken.Error(), "toml: "); {
 	case line <= len(lines) && bytes.ContainsAny(lines[line-1], "\u00a0\u2018\u2019\u201c\u201d"):
 		return fmt.Errorf("line %d has a no-break space or a curly quote, as word processors insert; retype it", line)
+	case strings.Contains(problem, "config.Levels"), strings.Contains(problem, "TOML float"):
+		return fmt.Errorf("line %d: write whole numbers there, and a threshold as { warning = 70, critical = 90 }", line)
 	case strings.Contains(problem, "cannot decode"), strings.Contains(problem, "pars"),
 		strings.Contains(problem, "number"):
 		return fmt.Errorf("line %d: that value is of the wrong kind; "+

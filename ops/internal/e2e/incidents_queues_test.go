@@ -412,8 +412,10 @@ func restingScenes() []incident {
 			s.aidFeed("jobs", 5)
 			_, ch := s.aidChannel("poller")
 			go func() {
-				for err := error(nil); err == nil; time.Sleep(20 * time.Millisecond) {
-					_, _, err = ch.Get("jobs", true)
+				for _, got, err := ch.Get("jobs", true); err == nil; _, got, err = ch.Get("jobs", true) {
+					if !got {
+						time.Sleep(slowWork)
+					}
 				}
 			}()
 		}),

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -183,4 +184,64 @@ func TestV18AReplayThatMovesNothingSaysSo(t *testing.T) {
 	c.warren().run("replay", "dead", "-p", v.Name, "--yes").requireExit(3).
 		requireOutput("Nothing was replayed: no origin is known for the 5 messages", "warren move dead")
 	v.aidRequireHolds("dead", numbersUpTo(5)...)
+}
+
+func TestWhatConsumersHoldCountsAgainstALimit(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w, queues := c.newVhost(), c.warren(), []string{"classic", "quorum"}
+	_, ch := v.aidChannel("holder")
+	for _, kind := range queues {
+		v.declare(kind, kind, nil)
+		v.fill(kind, 100)
+		v.aidConsume(ch, kind, 80, aidHang)
+		v.awaitReady(kind, 20)
+	}
+	limit := []string{"set-policy", "classic", "--also", "quorum", "max-length=30", "-p", v.Name, "--yes"}
+	w.run(limit...).requireExit(3).requireOutput("drops-messages", "70 messages are dropped if its consumers give back")
+	w.ok(append(limit, "--accept", "drops-messages")...)
+
+	closing := []string{"close-connection", "holder", "-p", v.Name}
+	eventually(t, "the channel's figures", func() error {
+		return aidSays(w.run(append(closing, "--dry-run")...).Stdout, "160 unacknowledged")
+	})
+	w.run(append(closing, "--yes")...).requireExit(3).requireOutput("length-limit", "up to 70 messages dropped")
+	w.ok(append(closing, "--yes", "--accept", "length-limit")...)
+	for _, queue := range queues {
+		v.awaitReady(queue, 30)
+	}
+}
+
+func TestSetPolicyKeepsDeadLettersFromGoingNowhere(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren()
+	for _, queue := range []string{"jobs", "dead"} {
+		v.declare(queue, "classic", nil)
+	}
+	v.bind("dx", "direct", "dead", "other")
+	set := func(settings ...string) warrenResult {
+		return w.run(slices.Concat([]string{"set-policy", "jobs", "-p", v.Name, "--yes"}, settings)...)
+	}
+	set("dead-letter-exchange=dx").requireExit(3).requireOutput("dead-letter-route", `no binding for "jobs"`)
+	set("dead-letter-exchange=dx", "dead-letter-routing-key=other").requireExit(0)
+	v.fill("jobs", 20)
+	set("dead-letter-exchange=", "dead-letter-routing-key=").requireExit(3).requireOutput("no longer dead-lettered")
+}
+
+func TestAPolicysPriorityCanBeAnyNumber(t *testing.T) {
+	t.Parallel()
+	c := secondCluster(t, v4)
+	v, w := c.newVhost(), c.warren()
+	v.declare("jobs", "classic", nil)
+	path := apiPath("policies", v.Name, "odd")
+	c.put(path, object{"pattern": "^jobs$", "priority": 1.5, "definition": object{"max-length": 5}})
+	w.ok("set-policy", "--policy", "odd", "max-length=7", "-p", v.Name, "--yes")
+	var policy struct {
+		Priority   float64
+		Definition map[string]int
+	}
+	if c.get(path, &policy); policy.Priority != 1.5 || policy.Definition["max-length"] != 7 {
+		t.Errorf("the policy is %+v", policy)
+	}
 }

@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -76,11 +78,30 @@ var storedFiles = storedScene{name: "files", play: func(s *storedSite) {
 		var was, is any
 		warrenResult{t: s.t, Stdout: string(files[name])}.decode(&was)
 		s.w.ok(command...).decode(&is)
-		if diff := cmp.Diff(was, is); diff != "" {
+		if diff := cmp.Diff(was, withoutNewFields(is, was)); diff != "" {
 			s.t.Errorf("%v (-then +now):\n%s", command, diff)
 		}
 	}
 }}}
+
+// withoutNewFields leaves out of a JSON document the fields that an older one lacks.
+func withoutNewFields(is, was any) any {
+	switch is := is.(type) {
+	case map[string]any:
+		old, _ := was.(map[string]any)
+		for key, value := range is {
+			if is[key] = withoutNewFields(value, old[key]); old != nil && !slices.Contains(slices.Collect(maps.Keys(old)), key) {
+				delete(is, key)
+			}
+		}
+	case []any:
+		old, _ := was.([]any)
+		for i := range min(len(is), len(old)) {
+			withoutNewFields(is[i], old[i])
+		}
+	}
+	return is
+}
 
 // readings are commands whose answers come from the stored files alone.
 func (s *storedSite) readings() map[string][]string {

@@ -3,20 +3,50 @@ package broker
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"math"
+	"net/http"
 	"slices"
+	"strconv"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
 	"github.com/warren/warren/ops/cluster"
 )
 
+// policyRow takes any number as the priority, as the broker does.
+type policyRow struct {
+	cluster.Policy
+	Priority json.Number `json:"priority"`
+}
+
+func (r *policyRow) policy() cluster.Policy {
+	p, exact := r.Policy, true
+	if p.Priority, exact = wholePriority(r.Priority); !exact {
+		p.OddPriority = r.Priority
+	}
+	return p
+}
+
+func wholePriority(n json.Number) (priority int, exact bool) {
+	priority, err := strconv.Atoi(cmp.Or(n.String(), "0"))
+	switch f, _ := n.Float64(); {
+	case err == nil:
+		return priority, true
+	case f >= math.MaxInt:
+		return math.MaxInt, false
+	default:
+		return int(math.Ceil(max(f, math.MinInt))), false
+	}
+}
+
 // Policies lists policies and operator policies.
 func (c vhostsAPI) Policies(ctx context.Context) ([]cluster.Policy, error) {
-	policies, err := list(ctx, c.api, "policies", same[cluster.Policy])
+	policies, err := list(ctx, c.api, "policies", (*policyRow).policy)
 	if err != nil {
 		return nil, err
 	}
-	operator, err := list(ctx, c.api, "operator-policies", same[cluster.Policy])
+	operator, err := list(ctx, c.api, "operator-policies", (*policyRow).policy)
 	for i := range operator {
 		operator[i].Operator = true
 	}
@@ -29,15 +59,22 @@ func (c vhostsAPI) Policies(ctx context.Context) ([]cluster.Policy, error) {
 
 // Policy reads one policy. An absent one is ErrNotFound, as for all single objects.
 func (c vhostsAPI) Policy(ctx context.Context, vhost, name string, operator bool) (cluster.Policy, error) {
-	policy, path := cluster.Policy{Operator: operator}, Path("policies", vhost, name)
+	row, path := policyRow{Policy: cluster.Policy{Operator: operator}}, Path("policies", vhost, name)
 	if operator {
 		path = "operator-" + path
 	}
-	err := c.Get(ctx, path, &policy)
-	return policy, err
+	err := c.Get(ctx, path, &row)
+	return row.policy(), err
 }
 
 func (c vhostsAPI) PutPolicy(ctx context.Context, p cluster.Policy) error {
+	if rounded, _ := wholePriority(p.OddPriority); p.OddPriority != "" && rounded == p.Priority {
+		path := Path("policies", p.Vhost, p.Name)
+		if p.Operator {
+			path = "operator-" + path
+		}
+		return c.Write(ctx, http.MethodPut, path, policyRow{p, p.OddPriority})
+	}
 	policy := rabbithole.Policy{
 		Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: p.Priority,
 		Definition: rabbithole.PolicyDefinition(p.Definition),

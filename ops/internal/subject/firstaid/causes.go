@@ -105,9 +105,9 @@ func (p *diagnoser) lengthLimit() *Cause {
 
 // fullFor is lengthLimit with the remedy and the severity that fit a queue's purpose.
 func (p *diagnoser) fullFor(purpose Purpose) *Cause {
-	cause, key, limit := p.lengthLimit(), "max-length", p.settings.MaxLength
+	cause, key, limit, level := p.lengthLimit(), "max-length", p.settings.MaxLength, p.Messages.Value
 	if !nearLimit(p.Ready.Value, limit) {
-		key, limit = "max-length-bytes", p.settings.MaxBytes
+		key, limit, level = "max-length-bytes", p.settings.MaxBytes, p.Bytes.Value
 	}
 	if cause == nil {
 		return nil
@@ -122,7 +122,7 @@ func (p *diagnoser) fullFor(purpose Purpose) *Cause {
 	case p.stopgap(key, 0) == nil:
 		cause.Remedy += ". The limit is an operator policy's."
 	default:
-		cause.Fix, cause.Remedy = p.stopgap(key, 2*max(limit.Value, 1)), cause.Remedy+". Or raise the limit for now."
+		cause.Fix, cause.Remedy = p.stopgap(key, 2*max(limit.Value, level, 1)), cause.Remedy+". Or raise the limit for now."
 	}
 	h := p.samples
 	switch over := p.Ready.Value - limit.Value; {
@@ -295,9 +295,12 @@ func (p *diagnoser) tooSlow() *Cause {
 		return nil
 	}
 	cause := &Cause{
-		Kind: SlowConsumers, Summary: "The consumers are too slow", severity: cluster.Warning,
+		Kind: SlowConsumers, Summary: "The consumers are too slow",
 		Evidence: fmt.Sprintf("Messages arrive at %s and leave at %s, so the backlog of %s grows by %s.",
 			perSecond(out+growth), perSecond(out), text.Number(p.Ready.Value), perSecond(growth)),
+	}
+	if p.Ready.Value >= manyHeld { // fewer are the ebb and flow of any queue
+		cause.severity = cluster.Warning
 	}
 	switch {
 	case p.singleActive():

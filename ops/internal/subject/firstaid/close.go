@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -107,8 +108,11 @@ func (r *closeRequest) Observe(ctx context.Context, clusters *observe.Clusters) 
 		o.Sides[plan.Main] = side
 	}
 	v := newClosure(o.Main().Snapshot, c.closing)
+	bounded := slices.Collect(maps.Keys(v.mayOverflow()))
+	counted := slices.SortedFunc(slices.Values(append(v.mayEnd(), bounded...)), cluster.QueueID.Compare)
 	return o, clusters.Deepen(ctx, o, cluster.Want{
-		Details: v.mayOwn(), Count: cluster.Counting{Queues: v.mayEnd(), SkipConsumers: true},
+		Details: append(v.mayOwn(), bounded...),
+		Count:   cluster.Counting{Queues: slices.Compact(counted), SkipConsumers: true},
 	})
 }
 

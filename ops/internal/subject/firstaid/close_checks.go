@@ -145,6 +145,54 @@ func (s closure) checkReturns(p *plan.Plan) {
 	}
 	p.Check(returns)
 	p.Flag(drops, drops.Objects)
+	s.checkOverflow(p)
+}
+
+// mayOverflow has, for each queue that drops its oldest messages at a limit, the most that the connections hold of it.
+func (s closure) mayOverflow() map[cluster.QueueID]int64 {
+	byQueue, _, fetched := s.holdings()
+	consumed, vhosts := map[cluster.QueueID]bool{}, slice.GroupBy(s.connections, func(c cluster.Connection) string {
+		return c.Vhost
+	})
+	for _, consumer := range s.Consumers {
+		consumed[consumer.Queue] = consumed[consumer.Queue] || s.names[consumer.Connection]
+	}
+	held, policies, unmeasured := map[cluster.QueueID]int64{}, s.CompilePolicies(), s.unmeasured() > 0
+	for i := range s.Queues {
+		q := &s.Queues[i]
+		most := byQueue[q.QueueID].messages + fetched
+		if unmeasured && consumed[q.QueueID] {
+			most = q.Unacked.Value
+		}
+		if q.Unacked.Known {
+			most = min(most, q.Unacked.Value)
+		}
+		if (most > 0 || consumed[q.QueueID]) && vhosts[q.Vhost] != nil && q.Type != cluster.Stream &&
+			policies.Settings(q).DropsHead() {
+			held[q.QueueID] = most
+		}
+	}
+	return held
+}
+
+func (s closure) checkOverflow(p *plan.Plan) {
+	check := plan.Check{
+		ID: "length-limit", Verdict: plan.Block, Summary: "The messages that go back would push others over a length limit",
+		Remedy: "raise the limit first, with set-policy, or move the ready messages to another queue",
+	}
+	held, policies := s.mayOverflow(), s.CompilePolicies()
+	for _, id := range slices.SortedFunc(maps.Keys(held), cluster.QueueID.Compare) {
+		q, _ := s.Queue(id)
+		detail, _ := s.Detail(id)
+		settings, fate := policies.Settings(q), "dropped"
+		if settings.DeadLetterExchange.Known {
+			fate = "dead-lettered"
+		}
+		if over := min(settings.Excess(q.Ready.Value+held[id], detail), held[id]); over > 0 {
+			check.Objects = append(check.Objects, plan.About(id, "up to %s %s, oldest first", text.Count(over, "message"), fate))
+		}
+	}
+	p.Flag(check, check.Objects)
 }
 
 func costOfReturn(settings cluster.Settings) string {

@@ -22,13 +22,16 @@ func LossWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
 	policies := s.CompilePolicies()
 	for i := range s.Queues {
 		q := &s.Queues[i]
-		if endsWithConsumers(q) {
+		settings := policies.Settings(q)
+		if q.Type != cluster.Stream && settings.DropsHead() {
+			want.Parts = []cluster.Part{cluster.PartConsumers, cluster.PartBacklog}
+		} else if endsWithConsumers(q) && want.Parts == nil {
 			want.Parts = []cluster.Part{cluster.PartConsumers}
 		}
 		if endsWithConsumers(q) || stopsWith(s, q, nodes) {
 			want.Count.Queues = append(want.Count.Queues, q.QueueID)
 		}
-		if stopsWith(s, q, nodes) && policies.Settings(q).MaxBytes.Known {
+		if stopsWith(s, q, nodes) && settings.MaxBytes.Known {
 			want.Details = append(want.Details, q.QueueID)
 		}
 	}
@@ -64,9 +67,10 @@ func (st *stopping) abandoned() map[cluster.QueueID]bool {
 }
 
 // loss is how many of q's messages the stop would destroy, and why.
-func (st *stopping) loss(q *cluster.Queue, settings cluster.Settings, abandoned bool) (n cluster.Opt[int64],
+func (st *stopping) loss(q *cluster.Queue, settings cluster.Settings, abandoned, disturbed bool) (n cluster.Opt[int64],
 	why string) {
 	none := cluster.Known[int64](0)
+	detail, _ := st.Detail(q.QueueID)
 	switch stops := stopsWith(st.Snapshot, q, st.nodes); {
 	case q.Messages == none:
 	case endsWithConsumers(q) && abandoned && runs(st.Snapshot, q):
@@ -79,10 +83,11 @@ func (st *stopping) loss(q *cluster.Queue, settings cluster.Settings, abandoned 
 		return q.Messages, "the queue is not durable"
 	case stops:
 		n = q.Transient
-		if detail, ok := st.Detail(q.QueueID); ok && !n.Known { // the console and a recording have only the statistics
+		if detail != nil && !n.Known { // the console and a recording have only the statistics
 			n = detail.Transient()
 		}
-		switch over := st.overLimit(q, settings) - n.Value; {
+		// It starts with all of them ready, and is cut to its limit whatever its overflow.
+		switch over := settings.Excess(q.Messages.Value-n.Value, detail); {
 		case over <= 0 || !n.Known:
 			return n, "not persistent"
 		case n.Value > 0:
@@ -90,21 +95,11 @@ func (st *stopping) loss(q *cluster.Queue, settings cluster.Settings, abandoned 
 		default:
 			return cluster.Known(over), "over its length limit, to which it is cut as it starts"
 		}
+	case disturbed && settings.DropsHead() && !settings.DeadLetterExchange.Known:
+		over := min(settings.Excess(q.Messages.Value, detail), q.Unacked.Value)
+		return cluster.Known(over), "over its length limit, once its consumers there give back what they hold"
 	}
 	return none, ""
-}
-
-// overLimit is how many messages a classic queue sheds when it starts, whatever its overflow. Those that were
-// unacknowledged then count as ready. By bytes it goes by their mean size.
-func (st *stopping) overLimit(q *cluster.Queue, settings cluster.Settings) (over int64) {
-	if limit := settings.MaxLength; limit.Known {
-		over = q.Messages.Value - limit.Value
-	}
-	if detail, ok := st.Detail(q.QueueID); ok && settings.MaxBytes.Known && detail.Bytes.Value > settings.MaxBytes.Value {
-		kept := float64(detail.Messages.Value) * float64(settings.MaxBytes.Value) / float64(detail.Bytes.Value)
-		over = max(over, q.Messages.Value-int64(kept))
-	}
-	return over
 }
 
 func (st *stopping) checkLosses(p *plan.Plan) {
@@ -112,13 +107,17 @@ func (st *stopping) checkLosses(p *plan.Plan) {
 	var uncounted []plan.Object
 	var total int64
 	abandoned, policies := st.abandoned(), st.CompilePolicies()
+	disturbed := map[cluster.QueueID]bool{}
+	for _, c := range st.Consumers {
+		disturbed[c.Queue] = disturbed[c.Queue] || c.Node == "" || st.stops(c.Node)
+	}
 	for i := range st.Queues {
 		q := &st.Queues[i]
 		var settings cluster.Settings
-		if q.Type == cluster.Classic && q.Messages.Value > 0 {
+		if q.Type != cluster.Stream && q.Messages.Value > 0 {
 			settings = policies.Settings(q)
 		}
-		switch n, why := st.loss(q, settings, abandoned[q.QueueID]); {
+		switch n, why := st.loss(q, settings, abandoned[q.QueueID], disturbed[q.QueueID]); {
 		case !n.Known:
 			uncounted = append(uncounted, plan.About(q.QueueID, "holds %s", cluster.Amount(q.Messages, "message")))
 		case n.Value > 0:

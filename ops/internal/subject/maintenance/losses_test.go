@@ -66,6 +66,13 @@ func TestWhatAStopWouldLose(t *testing.T) {
 			},
 			"would lose 6 messages: over its length limit, to which it is cut as it starts",
 		},
+		"what its consumers give back is over its limit": {
+			func(s *cluster.Snapshot, q *cluster.Queue) {
+				q.Type, q.Arguments = cluster.Quorum, cluster.Table{"x-max-length": 8}
+				s.Consumers = []cluster.Consumer{{Queue: id, Node: "a"}}
+			},
+			"would lose 2 messages: over its length limit, once its consumers there give back what they hold",
+		},
 		"exclusive": {
 			func(_ *cluster.Snapshot, q *cluster.Queue) { q.Exclusive = true },
 			"would lose 8 messages: exclusive",
@@ -98,7 +105,8 @@ func TestWhatAStopWouldLose(t *testing.T) {
 		if got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
-		if c.want != "" && !slices.Contains(LossWant(s, "a").Count.Queues, id) {
+		want := LossWant(s, "a")
+		if c.want != "" && !slices.Contains(want.Count.Queues, id) && !slices.Contains(want.Parts, cluster.PartBacklog) {
 			t.Errorf("%s: the queue would not have been counted", name)
 		}
 	}

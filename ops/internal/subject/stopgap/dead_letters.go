@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
@@ -16,7 +17,7 @@ func (v *view) checkDeadLetters(p *plan.Plan) {
 	v.flag(p, plan.Check{ID: "dead-letters-discarded", Verdict: plan.Warn,
 		Summary: "What is rejected, expires or overflows is discarded from now on"},
 		func(e effect) string {
-			return when(e.was.DeadLetterExchange.Known && !e.is.DeadLetterExchange.Known, "no dead-letter exchange")
+			return when(e.endsDeadLettering(), "no dead-letter exchange")
 		})
 	if !slices.ContainsFunc(v.effects, effect.reroutes) ||
 		!p.Require(v.Snapshot, cluster.PartExchanges, cluster.PartBindings) {
@@ -31,8 +32,12 @@ func (v *view) checkDeadLetters(p *plan.Plan) {
 	}, func(e effect) string {
 		exchange, key := e.is.DeadLetterExchange.Value, e.is.DeadLetterRoutingKey
 		switch _, exists := routes.router.Table(v.vhost, exchange); {
-		case !e.reroutes() || len(routes.targets(routeOf(e.is))) > 0:
+		case !e.reroutes():
 			return ""
+		case len(routes.targets(routeOf(e.is))) > 0:
+			lost := routes.unmatchedKeys(e)
+			return when(len(lost) > 0, fmt.Sprintf("dead letters keep their routing key, and %s has no binding for %s",
+				exchange, text.List(lost, 3)))
 		case exchange == "" && !key.Known:
 			return "the default exchange needs a dead-letter-routing-key"
 		case exchange == "":
@@ -53,7 +58,15 @@ func (v *view) checkDeadLetters(p *plan.Plan) {
 		}
 		return strings.Join(routes.cycle(e), " → ")
 	})
-	if !nowhere && !cycles {
+	unsure := !nowhere && v.flag(p, plan.Check{
+		ID: "dead-letter-keys", Verdict: plan.Warn, Remedy: "add a dead-letter-routing-key that it has a binding for",
+		Summary: "Dead letters keep their routing key and headers, and those that match no binding are dropped",
+	}, func(e effect) string {
+		exchange := e.is.DeadLetterExchange.Value
+		return when(e.reroutes() && !e.is.DeadLetterRoutingKey.Known && !routes.router.TakesAll(v.vhost, exchange),
+			exchange+" does not take every message")
+	})
+	if !nowhere && !cycles && !unsure {
 		reached := slice.FlatMap(slices.Collect(maps.Keys(routes.onward)), routes.targets)
 		p.Pass("dead-letter-route", "Dead letters can reach %s", text.List(slice.Distinct(reached), 4))
 	}
@@ -80,6 +93,18 @@ func (r *routes) targets(by route) []string {
 		r.reached[by] = slice.Distinct(slice.Map(bindings, func(b cluster.Binding) string { return b.Destination }))
 	}
 	return r.reached[by]
+}
+
+// unmatchedKeys are those by which messages are known to reach a queue, and would not reach another when they die.
+func (r *routes) unmatchedKeys(e effect) []string {
+	keys := r.router.DeadLetterKeys(e.QueueID, e.is)
+	if len(keys) > 1 { // with bindings, its name is only a way that may be used
+		keys = slice.Filter(keys, func(key string) bool { return key != e.Name })
+	}
+	lost := slice.Filter(keys, func(key string) bool {
+		return len(r.targets(route{e.is.DeadLetterExchange, cluster.Known(key)})) == 0
+	})
+	return slice.Map(lost, strconv.Quote)
 }
 
 func (r *routes) follow(first route) map[string]string {

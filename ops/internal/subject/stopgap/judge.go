@@ -156,6 +156,16 @@ func (v *view) loss(e effect) (l loss) {
 				text.Count(e.Ready.Value, "ready message"), text.Agree(n.Value, "is", "are"), fate)
 		}
 	}
+	if e.is.DropsHead() && (e.lowersLimit() || e.was.Overflow != cluster.DropHead) {
+		detail, _ := v.Detail(e.QueueID)
+		if over := min(e.is.Excess(e.Ready.Value+e.Unacked.Value, detail), e.Unacked.Value); over > 0 {
+			l.add("%s %s if its consumers give back the %s that they hold, as when they disconnect",
+				text.CountVerb(over, "message", "is", "are"), fate, text.Number(e.Unacked.Value))
+		}
+	}
+	if e.endsDeadLettering() && !h.Empty() {
+		l.add("any of its %s that expires, is rejected or overflows is dropped, and no longer dead-lettered", h)
+	}
 	if e.was.AtLeastOnce && !e.is.AtLeastOnce && h.Held != cluster.Known[int64](0) {
 		l.atOnce += h.Held.Value
 		l.add("it deletes the dead letters that it holds (%s), since dead-lettering is no longer at-least-once",
@@ -196,6 +206,13 @@ func (v *view) checkLosses(p *plan.Plan) {
 		p.Pass(checkDrops, "No message that is there now is dropped")
 	}
 
+	v.flag(p, plan.Check{ID: "drops-oldest", Verdict: plan.Warn,
+		Summary: "Once the queue is full, each new message drops the oldest, and no publisher is told",
+		Remedy:  "add overflow=reject-publish to refuse publishers instead"},
+		func(e effect) string {
+			return when(!lost && e.Type != cluster.Stream && e.is.DropsHead() && e.lowersLimit() &&
+				!e.is.DeadLetterExchange.Known, "it holds "+e.Holdings().String())
+		})
 	v.flag(p, plan.Check{ID: "rejects-publishers", Verdict: plan.Warn,
 		Summary: "Publishers are refused until the queue is under its limit"},
 		func(e effect) string {

@@ -251,7 +251,7 @@ func show(definition cluster.Table, name string) string {
 				return said
 			}
 		}
-		return strconv.FormatInt(n.Value, 10)
+		return strconv.FormatInt(n.Value, 10) + when(k.unit == millis, "ms")
 	}
 }
 

@@ -116,7 +116,12 @@ func (e effect) needsCount() bool {
 	return e.lowersLimit() || e.is.Bounded() && e.was.Overflow != e.is.Overflow || e.was.AtLeastOnce &&
 		!e.is.AtLeastOnce ||
 		lowers(e.was.MessageTTL, e.is.MessageTTL) || lowers(e.was.Expires, e.is.Expires) ||
-		lowers(e.was.DeliveryLimit, e.is.DeliveryLimit) || e.shortensRetention() || e.shortensTimeout()
+		lowers(e.was.DeliveryLimit, e.is.DeliveryLimit) || e.shortensRetention() || e.shortensTimeout() ||
+		e.endsDeadLettering()
+}
+
+func (e effect) endsDeadLettering() bool {
+	return e.was.DeadLetterExchange.Known && !e.is.DeadLetterExchange.Known
 }
 
 func (e effect) needsSize() bool {
@@ -163,7 +168,7 @@ func deepen(ctx context.Context, conn *run.Conn, s *cluster.Snapshot, edits []ed
 	lags := func(id cluster.QueueID) bool {
 		q, _ := s.Queue(id)
 		detail, ok := s.Detail(id)
-		return q.Ready.Value > 0 && (!ok || !detail.ReadyBytes.Known || detail.Ready != q.Ready)
+		return q.Messages.Value > 0 && (!ok || !detail.ReadyBytes.Known || detail.Ready != q.Ready || detail.Bytes.Value == 0)
 	}
 	// The statistics of a busy queue never agree with a count, and are taken as they are in the end.
 	for until := time.Now().Add(cluster.GhostAge); err == nil && slices.ContainsFunc(sized, lags) &&
