@@ -31,6 +31,9 @@ type Verdict struct {
 	MeantToFill bool
 	// Growth is by how many messages a second the broker's samples show a backlog to grow, if they do.
 	Growth float64
+	// Ages are kept for the next diagnosis, since they are costly to read.
+	Ages   *Ages
+	AgesAt time.Time
 }
 
 // Verdict is the zero value for a queue that was not examined, and while the diagnosis may be out of date.

@@ -125,8 +125,12 @@ func judgeChurn(s *Snapshot, kind ChurnKind, look ChurnLook) (risks []Risk) {
 		lasting += float64(c.Opened-c.Brief) / look.Seconds
 	}
 	running, _ := s.Announcements(s.TakenAt)
+	retries := retriesOfLinks(s)
+	if retries > 0 { // they are the easiest to catch, and are taken off the rate
+		churners = slice.Filter(churners, func(c Churner) bool { return !c.Excused })
+	}
 	switch {
-	case rate-retriesOfLinks(s) < floor, len(churners) > 0 && churners[0].Excused:
+	case rate-retries < floor, len(churners) > 0 && churners[0].Excused:
 	case len(churners) > 0 && (evident || count(churners[0]) >= convincing || lasting < rate/4):
 		for i, c := range churners[:min(len(churners), named)] {
 			if i == 0 || !c.Excused && count(c) >= convincing {
@@ -145,9 +149,13 @@ func judgeChurn(s *Snapshot, kind ChurnKind, look ChurnLook) (risks []Risk) {
 }
 
 // retriesOfLinks is about how many connections a second the links that are down may make.
-func retriesOfLinks(s *Snapshot) float64 {
-	down := func(l Link) bool { return l.Down }
-	return float64(slice.Count(s.ShovelLinks, down) + slice.Count(s.FederationLinks, down))
+func retriesOfLinks(s *Snapshot) (rate float64) {
+	for _, l := range s.Links() {
+		if delay := l.ReconnectDelay.Or(1); l.Down && delay > 0 {
+			rate += 1 / float64(delay)
+		}
+	}
+	return rate
 }
 
 var churnWords = map[ChurnKind]struct{ headline, does, happens, remedy string }{

@@ -116,8 +116,8 @@ func (x Throughput) doubt() int {
 
 // FindLeaks says which exchanges lost the messages, out of their throughput in the same time. One that put out fewer
 // than it took has lost at least the difference. But copies for several queues can hide a loss, so the rest goes to
-// an exchange that is busy enough, and of which mayLose is true.
-func FindLeaks(lost int64, exchanges []Throughput, mayLose func(exchange string) bool) (leaks []Leak) {
+// an exchange that is busy enough, and of which mayLose is true, given the copies that its other messages would need.
+func FindLeaks(lost int64, exchanges []Throughput, mayLose func(exchange string, copies float64) bool) (leaks []Leak) {
 	shown, total := map[string]float64{}, float64(lost)
 	left := total
 	exchanges = slice.Filter(exchanges, func(x Throughput) bool { return x.In > 0 })
@@ -136,7 +136,10 @@ func FindLeaks(lost int64, exchanges []Throughput, mayLose func(exchange string)
 			fitting = append(fitting, x)
 		}
 	}
-	fitting = slices.DeleteFunc(fitting, func(x Throughput) bool { return !mayLose(x.Exchange) })
+	fitting = slices.DeleteFunc(fitting, func(x Throughput) bool {
+		routed := max(float64(x.In)-shown[x.Exchange]-left, 1)
+		return !mayLose(x.Exchange, float64(x.Out)/routed/(1+4*noise))
+	})
 	// The vhost's and the exchanges' samples are not of quite the same time, which can leave a rest that is nobody's.
 	if len(shown) > 0 && left > 0 && (len(fitting) == 0 || left < total/3) {
 		fitting, total = nil, total-left

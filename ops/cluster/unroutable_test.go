@@ -38,6 +38,7 @@ func TestFindLeaks(t *testing.T) {
 		"lossy 100":                 {x("busy", 50_000, 49_700), x("lossy", 130, 30), x("idle", 0, 0)},
 		"a 60, b 40":                {x("b", 40, 0), x("a", 60, 0)},
 		"hidden 100 or [even]":      {x("even", 100, 300), x("hidden", 200, 300), x("sure", 110, 170), x("small", 20, 30)},
+		"thrice 100":                {x("single", 300, 300), x("thrice", 300, 600)},
 		"late 100":                  {x("late", 80, 0), x("busy", 400, 900)},
 		"only 100":                  {x("only", 33, 0), x("sure", 400, 1900)},
 		"partly 100":                {x("partly", 170, 140), x("other", 150, 200)},
@@ -46,7 +47,9 @@ func TestFindLeaks(t *testing.T) {
 		"celeryev 100 or [fanning]": {x("fanning", 110, 150), x("celeryev", 200, 500)},
 		"":                          {x("small", 20, 20)},
 	} {
-		leaks := FindLeaks(100, exchanges, func(name string) bool { return name != "sure" })
+		leaks := FindLeaks(100, exchanges, func(name string, copies float64) bool {
+			return name != "sure" && (name != "single" || copies <= 1)
+		})
 		got := strings.Join(slice.Map(leaks, func(l Leak) string {
 			return strings.TrimSuffix(fmt.Sprintf("%s %.0f or %v", l.Exchange, 100*l.Share, l.Or), " or []")
 		}), ", ")

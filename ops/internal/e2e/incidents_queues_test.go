@@ -116,6 +116,16 @@ func rejecting(requeue bool, after time.Duration) func(amqp091.Delivery) {
 	return func(d amqp091.Delivery) { time.Sleep(after); _ = d.Reject(requeue) }
 }
 
+func rejectingOneIn(n uint64) func(amqp091.Delivery) {
+	return func(d amqp091.Delivery) {
+		if d.DeliveryTag%n == 0 {
+			_ = d.Reject(false)
+		} else {
+			_ = d.Ack(false)
+		}
+	}
+}
+
 func init() {
 	incidents = slices.Concat(incidents, consumerIncidents(), holdingIncidents(), deadLetterIncidents(), restingScenes())
 }
@@ -328,12 +338,37 @@ func deadLetterIncidents() []incident {
 				return func([]cluster.Risk) { s.declare("work", "classic", nil) }
 			},
 		},
+		{
+			name: "V7 a delay whose key matches no binding", risks: []string{"dead-letter-target"},
+			says: []string{"matches their key"}, stage: func(s *scene) func([]cluster.Risk) {
+				s.declare("work", "classic", nil)
+				s.bind("back", "direct", "work", "work")
+				s.declare("retry", "classic", amqp091.Table{"x-dead-letter-exchange": "back", "x-message-ttl": 3_600_000})
+				s.fill("retry", 5)
+				return func([]cluster.Risk) { s.bind("back", "direct", "work", "retry") }
+			},
+		},
+		ofQueue("all are rejected",
+			verdict{cause: "rejecting-consumers", says: "dropped, since the exchange gone", culprit: "failing"},
+			func(s *scene) func(diagnosis) {
+				s.declare("jobs", "classic", amqp091.Table{"x-dead-letter-exchange": "gone"})
+				failing := s.aidWorker("failing", "jobs", 10, rejecting(false, 0))
+				s.aidFeed("jobs", 6)
+				return func(diagnosis) { hangUp(failing); s.fastWorker("jobs") }
+			}),
+		ofQueue("the backlog expires", verdict{cause: "slow-consumers", says: "The rest are dropped after 3s"},
+			func(s *scene) func(diagnosis) {
+				s.declare("jobs", "classic", amqp091.Table{"x-message-ttl": 3000})
+				s.aidWorker("slow", "jobs", 1, aidAckAfter(slowWork))
+				s.aidFeed("jobs", 14)
+				return func(diagnosis) { s.fastWorker("jobs") }
+			}),
 		ofQueue("dead letters arrive", verdict{cause: "dead-letters-arriving", purpose: "dead-letters", says: "in work."},
 			func(s *scene) func(diagnosis) {
 				s.declare("jobs", "quorum", nil)
 				s.declare("work", "classic", deadLetterTo("jobs"))
-				failing := s.aidWorker("failing", "work", 10, rejecting(false, 0))
-				s.aidFeed("work", 6)
+				failing := s.aidWorker("failing", "work", 10, rejectingOneIn(3))
+				s.aidFeed("work", 15)
 				return func(diagnosis) { hangUp(failing); s.fastWorker("work") }
 			}),
 		ofQueue("V15 dead letters pass a limit", verdict{cause: "length-limit", says: "Dead letters pass"},
@@ -457,13 +492,7 @@ func TestABusyHealthyClusterHasNoWarning(t *testing.T) {
 		// A worker that has one message in five tried again, after a minute.
 		s.declare("orders.wait", "quorum", with(deadLetterTo("orders"), "x-message-ttl", 60_000))
 		s.declare("orders", "quorum", deadLetterTo("orders.wait"))
-		s.aidWorker("orders", "orders", 50, func(d amqp091.Delivery) {
-			if d.DeliveryTag%5 == 0 {
-				_ = d.Reject(false)
-			} else {
-				_ = d.Ack(false)
-			}
-		})
+		s.aidWorker("orders", "orders", 50, rejectingOneIn(5))
 		// Dead letters from long ago, in a queue that is at its limit and in one that has none.
 		s.declare("mail.dead", "quorum", nil)
 		s.declare("unsent", "classic", amqp091.Table{"x-max-length": 100})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 const (
@@ -130,12 +131,18 @@ func (c *Client) traceUnroutable(ctx context.Context, u *cluster.Unroutable, los
 		s, _ := c.Observe(ctx, cluster.Want{Vhost: u.Vhost, Parts: parts}) // what is not read rules nothing out
 		return cluster.NewRouter(s)
 	})
-	mayLose := func(x string) bool { return !router().TakesAll(u.Vhost, x) }
+	mayLose := func(x string, copies float64) bool {
+		queues := slice.Distinct(slice.Map(router().Reachable(u.Vhost, x, nil), func(b cluster.Binding) string {
+			return b.Destination
+		}))
+		_, known := router().Table(u.Vhost, x)
+		return !known || !router().TakesAll(u.Vhost, x) && copies <= float64(max(len(queues), 1))
+	}
 	if lost > 0 {
 		u.Exchanges = cluster.FindLeaks(lost, exchanges, mayLose)
 	}
 	// A window of one step can miss a report. An exchange that has lost most of all it ever took is then the guess.
-	if len(u.Exchanges) == 0 && len(ever) == 1 && mayLose(ever[0].Exchange) {
+	if len(u.Exchanges) == 0 && len(ever) == 1 && mayLose(ever[0].Exchange, 0) {
 		u.Exchanges = []cluster.Leak{{Exchange: ever[0].Exchange, Type: ever[0].Type, Share: 1}}
 	}
 	rest, unexpected := u.Unexpected()

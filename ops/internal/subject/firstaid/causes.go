@@ -134,9 +134,11 @@ func (p *diagnoser) fullFor(purpose Purpose) *Cause {
 			text.Number(limit.Value), p.settings.Overflow)
 		cause.Remedy = "Find out why messages die, and then replay them or move them elsewhere. " +
 			"The limit does not bound this queue."
-	case purpose == ForWork, purpose == ForLink:
-	case p.settings.Overflow == cluster.DropHead && h.gain(h.Published, lately) == 0, purpose == ForPlugin:
-		cause.severity = cluster.Notice // it was bounded so that it keeps only the newest
+	case p.settings.MaxLength == cluster.Known[int64](1):
+		cause.severity = "" // it keeps a last value or a token, and is meant to be full
+	case purpose == ForPlugin, !p.read() && h.gain(h.Published, lately) == 0 &&
+		(p.settings.Overflow == cluster.DropHead || len(p.sources()) == 0):
+		cause.severity = cluster.Notice // nothing is seen to be lost now
 	}
 	return cause
 }

@@ -73,8 +73,10 @@ func (p *diagnoser) timeoutAhead(held time.Duration) string {
 		"the channel, and all that it holds is delivered again.", text.Duration(held), text.Duration(p.timeout()))
 }
 
-// celery goes by Celery's library. Its prefetch is for the whole channel, and 4.x does not report such a limit.
-func (c Client) celery() bool { return strings.HasPrefix(c.Library, "py-amqp") }
+// celery reports whether a client is a Celery worker. Its prefetch is for the whole channel, which 4.x does not report.
+func (p *diagnoser) celery(c Client) bool {
+	return strings.HasPrefix(c.Library, "py-amqp") && p.evidence.celery()[p.Vhost]
+}
 
 func closing(c Client) *plan.Request {
 	if c.Connection == "" {
@@ -161,16 +163,20 @@ func (p *diagnoser) unackedGrows() bool {
 
 func (p *diagnoser) unlimitedPrefetch() *Cause {
 	culprits := slice.Filter(p.clients, func(c Client) bool {
-		return !c.AutoAck && c.Prefetch.Value == 0 && !c.celery() && c.State != Waiting &&
+		return !c.AutoAck && c.Prefetch.Value == 0 && !p.celery(c) && c.State != Waiting &&
 			c.Unacked != cluster.Known[int64](0)
 	})
-	if len(culprits) == 0 || !p.counted() || !p.unackedGrows() {
+	// What it has taken at once may be more than it can finish before the usual consumer timeout is near.
+	const tooLong = 15 * time.Minute
+	h, acked := p.samples, p.samples.pace(p.samples.Acked)
+	swamped := p.alwaysHolding() && h.counting(h.Acked) >= minSpan && acked > 0 && p.Ready.Value == 0 &&
+		p.Unacked.Value >= manyHeld && float64(p.Unacked.Value) > acked*tooLong.Seconds()
+	if len(culprits) == 0 || !p.counted() || !p.unackedGrows() && !swamped {
 		return nil
 	}
-	h := p.samples
 	return &Cause{
 		Kind: UnlimitedPrefetch, Summary: p.share(countConsumers(culprits)) + " falling behind with no prefetch limit",
-		Evidence: fmt.Sprintf("Messages are delivered at %s and acknowledged at %s, so the backlog of %s grows "+
+		Evidence: fmt.Sprintf("Messages are delivered at %s and acknowledged at %s, and the backlog of %s lies "+
 			"in the consumer's memory, where no other consumer can take it.",
 			perSecond(h.pace(h.Delivered)), perSecond(h.pace(h.Acked)), text.Number(p.Unacked.Value)),
 		Remedy:   "Give the consumer a prefetch limit (basic.qos), and add consumers or make it faster.",
@@ -203,7 +209,7 @@ func (p *diagnoser) heldMessages() *Cause {
 	if p.timeout() == 0 {
 		cause.Summary = p.share(countConsumers(culprits)) + " holding messages for long"
 		cause.Remedy = "Unless the work can take that long, look for messages that the consumer forgets to acknowledge."
-	} else if culprits[0].celery() {
+	} else if p.celery(culprits[0]) {
 		cause.Evidence += " A Celery worker holds each task with an ETA or a countdown until it is due."
 		cause.Remedy = "Raise the queue's consumer-timeout above the longest ETA, or tasks will run twice. " +
 			"For good, use Celery's native delayed delivery."

@@ -3,6 +3,7 @@ package firstaid
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -55,14 +56,31 @@ func (p *diagnoser) noConsumers() *Cause {
 		Remedy:   "Start its consumers. If they now read another queue, move takes these messages there.",
 		severity: p.ifGrowing(cluster.Warning),
 	}
+	if p.expires() && !p.queue.AutoDelete {
+		cause.severity = cluster.Warning
+	}
 	if ttl := p.settings.MessageTTL; ttl.Known {
-		fate := "dropped"
-		if p.settings.DeadLetterExchange.Known && p.noRoute() == "" {
-			fate = "dead-lettered"
-		}
-		cause.Evidence += fmt.Sprintf(" After %s a message is %s.", milliseconds(ttl.Value), fate)
+		cause.Evidence += fmt.Sprintf(" After %s a message is %s.", milliseconds(ttl.Value), p.fate())
+	} else if p.couldWait() && p.Ages == nil {
+		cause.Evidence += " If each has an expiration, it is a delay queue and all is well; with a node command warren " +
+			"can tell."
+	}
+	if finished := p.Flow.Ack.Total.Value + p.Flow.AutoAck.Total.Value; finished > 0 &&
+		p.Flow.Polls.Total.Value > finished/2 {
+		cause.Remedy = "A client polls this queue, and has not lately. Unless it runs on a schedule, see that it is alive."
 	}
 	return cause
+}
+
+// fate is what becomes of a message that expires or is rejected.
+func (p *diagnoser) fate() string {
+	switch missing := p.noRoute(); {
+	case !p.settings.DeadLetterExchange.Known:
+		return "dropped"
+	case missing != "":
+		return "dropped, since " + missing
+	}
+	return "dead-lettered"
 }
 
 func milliseconds(n int64) string { return text.Duration(time.Duration(n) * time.Millisecond) }
@@ -127,12 +145,19 @@ func (p *diagnoser) mayWait() bool {
 // noRoute says why no queue can take this one's dead letters, or is "" if one can or it cannot be told.
 func (p *diagnoser) noRoute() string {
 	d, exchange, key := p.evidence.routing(), p.settings.DeadLetterExchange, p.settings.DeadLetterRoutingKey
-	if d == nil || !exchange.Known || len(d.targets[wayOf(p.Vhost, p.settings)]) > 0 {
+	if d == nil || !exchange.Known {
+		return ""
+	}
+	reached := d.DeadLetterQueues(p.QueueID, p.settings)
+	if len(reached) > 1 || len(reached) == 1 && (reached[0] != p.Name || p.read()) { // only a rejected one may come back
 		return ""
 	}
 	switch _, exists := d.Table(p.Vhost, exchange.Value); {
-	case exchange.Value == "" && !key.Known: // each goes to the queue that its own key names
-		return ""
+	case len(reached) == 1:
+		return "they would come back to this queue, which the broker does not allow"
+	case len(d.targets[wayOf(p.Vhost, p.settings)]) > 0:
+		keys := slice.Map(d.DeadLetterKeys(p.QueueID, p.settings), strconv.Quote)
+		return fmt.Sprintf("no binding of the exchange %s matches their key, %s", exchange.Value, text.List(keys, 3))
 	case exchange.Value == "":
 		return "the queue " + key.Value + " does not exist"
 	case !exists:
@@ -141,6 +166,12 @@ func (p *diagnoser) noRoute() string {
 		return fmt.Sprintf("no binding of the exchange %s matches the key %q", exchange.Value, key.Value)
 	}
 	return "no queue is bound to the exchange " + exchange.Value
+}
+
+// feedsByKey reports whether messages may have keys that no binding shows: the default exchange's way back.
+func (p *diagnoser) feedsByKey() bool {
+	return p.settings.DeadLetterExchange == cluster.Known("") && !p.settings.DeadLetterRoutingKey.Known &&
+		len(p.evidence.routing().Into(p.Vhost, cluster.ToQueue, p.Name)) > 0
 }
 
 // jammed tells dead letters that stay from those that are only on their way.
@@ -171,7 +202,7 @@ func (p *diagnoser) deadLetterTarget(purpose Purpose) *Cause {
 	switch {
 	case missing != "" && held > 0:
 		cause.Remedy += retried
-	case missing != "" && purpose == ForWaiting && p.Ready.Value > 0:
+	case missing != "" && purpose == ForWaiting && p.Ready.Value > 0 && !p.feedsByKey():
 		cause.Evidence = fmt.Sprintf("It has %s waiting, and each is dropped when its time is up.",
 			text.Count(p.Ready.Value, "message"))
 	case held == 0 || !p.jammed():

@@ -18,26 +18,27 @@ import (
 type Kind string
 
 const (
-	NoMajority        Kind = "no-majority"
-	NoLeader          Kind = "no-leader"
-	LengthLimit       Kind = "length-limit"
-	BlockedConsumers  Kind = "blocked-consumers"
-	StuckSingleActive Kind = "stuck-single-active-consumer"
-	StuckConsumers    Kind = "stuck-consumers"
-	RedeliveryLoop    Kind = "redelivery-loop"
-	NoConsumers       Kind = "no-consumers"
-	SlowConsumers     Kind = "slow-consumers"
-	HeldByGet         Kind = "held-by-get"
-	HeldMessages      Kind = "held-messages"
-	UnlimitedPrefetch Kind = "unlimited-prefetch"
-	DeadLetterTarget  Kind = "dead-letter-target"
-	DeadLettersArrive Kind = "dead-letters-arriving"
-	ExpiredBehindHead Kind = "expired-behind-head"
-	OfflineSession    Kind = "offline-session"
-	ShovelDown        Kind = "shovel-down"
-	FederationDown    Kind = "federation-down"
-	StreamLag         Kind = "stream-lag"
-	VhostDown         Kind = "vhost-down"
+	NoMajority         Kind = "no-majority"
+	NoLeader           Kind = "no-leader"
+	LengthLimit        Kind = "length-limit"
+	BlockedConsumers   Kind = "blocked-consumers"
+	StuckSingleActive  Kind = "stuck-single-active-consumer"
+	StuckConsumers     Kind = "stuck-consumers"
+	RedeliveryLoop     Kind = "redelivery-loop"
+	NoConsumers        Kind = "no-consumers"
+	SlowConsumers      Kind = "slow-consumers"
+	RejectingConsumers Kind = "rejecting-consumers"
+	HeldByGet          Kind = "held-by-get"
+	HeldMessages       Kind = "held-messages"
+	UnlimitedPrefetch  Kind = "unlimited-prefetch"
+	DeadLetterTarget   Kind = "dead-letter-target"
+	DeadLettersArrive  Kind = "dead-letters-arriving"
+	ExpiredBehindHead  Kind = "expired-behind-head"
+	OfflineSession     Kind = "offline-session"
+	ShovelDown         Kind = "shovel-down"
+	FederationDown     Kind = "federation-down"
+	StreamLag          Kind = "stream-lag"
+	VhostDown          Kind = "vhost-down"
 )
 
 type Cause struct {
@@ -116,7 +117,7 @@ func (e *evidence) examine(id cluster.QueueID) (*diagnoser, bool) {
 	}
 	for i := range p.clients {
 		// Celery raises its prefetch for each task that is not due, so with none ready it may just be holding those.
-		if c := &p.clients[i]; c.celery() && c.State == Stuck && c.Prefetch.Value == 0 && p.Ready.Value == 0 {
+		if c := &p.clients[i]; p.celery(*c) && c.State == Stuck && c.Prefetch.Value == 0 && p.Ready.Value == 0 {
 			c.State = Working
 		}
 	}
@@ -206,7 +207,7 @@ func (p *diagnoser) clientCauses() []Cause {
 		}
 		return causes
 	}
-	return found(cmp.Or(p.unlimitedPrefetch(), p.tooSlow(), p.heldMessages()))
+	return found(cmp.Or(p.rejecting(), p.unlimitedPrefetch(), p.tooSlow(), p.tooSlowForTTL(), p.heldMessages()))
 }
 
 func (p *diagnoser) findCauses(d *Diagnosis) {
@@ -215,7 +216,8 @@ func (p *diagnoser) findCauses(d *Diagnosis) {
 	if p.DeadLetters.Value > 0 {
 		d.Held = p.DeadLetters
 	}
-	d.meantToFill = !p.read() && slices.Contains([]Purpose{ForWaiting, ForPlugin, ForWarren}, d.Purpose)
+	d.meantToFill = !p.read() && p.Ready.Value > 0 &&
+		slices.Contains([]Purpose{ForWaiting, ForPlugin, ForWarren}, d.Purpose)
 	if p.growing() && h.rises(h.Ready, lately) > 3 && h.gain(h.Ready, lately) >= manyHeld {
 		d.growth = h.rate(h.Ready, h.counting(h.Ready))
 	}
@@ -298,7 +300,7 @@ func (p *diagnoser) newcomer(c Client) bool {
 // outlook describes a queue with which nothing is wrong.
 func (p *diagnoser) outlook() string {
 	h, consumers := p.samples, text.Count(p.consumerCount(), "consumer")
-	taken := max(h.pace(h.Delivered)-h.pace(h.Redelivered), 0)
+	taken := max(h.pace(h.Delivered)-h.pace(h.Redelivered), h.pace(h.Acked))
 	growth := h.rate(h.Ready, h.backlogged())
 	ready := p.Ready.Value
 	switch {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -19,12 +21,23 @@ type evidence struct {
 	routes    *deadLettering
 	linksFrom map[cluster.QueueID][]cluster.Link
 	examined  map[cluster.QueueID]*diagnoser
+	// celery has the vhosts in which a Celery worker has its control queue.
+	celery func() map[string]bool
 }
 
 func newEvidence(s *cluster.Snapshot) *evidence {
 	return &evidence{
 		Snapshot: s, clientIndex: indexClients(s), policies: s.CompilePolicies(), linksFrom: linksBySource(s),
 		examined: map[cluster.QueueID]*diagnoser{},
+		celery: sync.OnceValue(func() map[string]bool {
+			vhosts := map[string]bool{}
+			for i := range s.Queues {
+				if q := &s.Queues[i]; strings.HasSuffix(q.Name, ".pidbox") {
+					vhosts[q.Vhost] = true
+				}
+			}
+			return vhosts
+		}),
 	}
 }
 
@@ -151,8 +164,8 @@ func (r *collector) earlier(ctx context.Context) error {
 // routes are costly, so they are read only where a queue's purpose or its dead letters decide on a risk.
 func (r *collector) routes(ctx context.Context) {
 	open := func(p *diagnoser) bool {
-		return p.DeadLetters.Value > 0 || p.lengthLimit() != nil ||
-			!p.read() && (r.depth == complete || p.growing() || p.mayWait())
+		return p.DeadLetters.Value > 0 || p.lengthLimit() != nil || p.rejects() ||
+			!p.read() && (r.depth == complete || p.growing() || p.expires() || p.mayWait())
 	}
 	wanted := r.those(open)
 	if len(wanted) == 0 {
@@ -187,20 +200,25 @@ func (r *collector) routes(ctx context.Context) {
 	})
 }
 
-// ages take the node command, so they are read only of a waiting queue that nothing leaves.
+// ages take the node command, so they are read only where a queue may be waiting and nothing leaves it,
+// and in the console only once in a while.
 func (r *collector) ages(ctx context.Context) {
 	waiting := r.those(func(p *diagnoser) bool {
-		return p.mayWait() && p.standing() && (r.depth == complete || !p.settings.MessageTTL.Known) && p.waits()
+		if last := r.s.Verdict(p.QueueID); r.depth == glance && last.Ages != nil && last.Ages.Expired.Value == 0 &&
+			time.Since(last.AgesAt) < restingFor {
+			p.Ages = last.Ages
+			return false
+		}
+		return p.mayWait() && p.standing() && (r.depth == complete || !p.settings.MessageTTL.Known) && p.couldWait()
 	})
 	if len(waiting) == 0 || !r.Tools.Available() {
 		return
 	}
 	const most = 32
-	ids := slice.Map(waiting[:min(len(waiting), most)], func(p *diagnoser) cluster.QueueID { return p.QueueID })
+	waiting = waiting[:min(len(waiting), most)]
+	ids := slice.Map(waiting, func(p *diagnoser) cluster.QueueID { return p.QueueID })
 	ages, _ := r.Expiries(ctx, r.s, ids) // the diagnosis says what is not known
-	for id, read := range ages {
-		if detail, ok := r.s.Detail(id); ok {
-			detail.Ages = &read
-		}
+	for _, p := range waiting {
+		p.Ages = new(ages[p.QueueID])
 	}
 }

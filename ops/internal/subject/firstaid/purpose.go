@@ -24,21 +24,31 @@ const (
 )
 
 // The broker does not know what a queue is for, so where routing and traffic leave it open, the name decides.
+// A word that applications also use for their own things, as in error-reports, counts only at the end.
 var (
-	deadLetterName = words(`dead(.?letters?)?|dlq|dlx|errors?|fail(ed|ures?)|skipped|poison|parking(.?lot)?|parked`)
-	waitingName    = words(`retry|retries|delay(ed|s)?|wait(ing)?|back.?off|defer(red)?`)
-	celeryLevel    = regexp.MustCompile(`(^|_)celery_delayed_\d+$`)
+	deadLetterName = namePattern(`\b(dead|deadletters?|dlq|dlx|poison|parking ?lot)\b|` +
+		`\b(errors?|fail(ed|ures?)|skipped|rejected|unprocessed|parked)` + nameEnd)
+	waitingName = namePattern(`^` + waitingWord + `\b|\b` + waitingWord + nameEnd)
+	celeryLevel = regexp.MustCompile(`(^|_)celery_delayed_\d+$`)
 )
 
-// words matches one of some words in a name, be that orders.dlq or OrdersDlq.
-func words(any string) *regexp.Regexp {
-	return regexp.MustCompile(`(?:(?:^|[^A-Za-z])(?i:` + any + `)|[a-z](?:` + capitalised(any) + `))(?:[^a-z]|$)`)
+const (
+	waitingWord = `(retry|retries|delay(ed)?|wait(ing)?|back ?off|defer(red)?)`
+	nameEnd     = ` ?(\d\w*)?( (q|queue|v?\d\w*))*$`
+)
+
+// byName matches the words of a name, be that orders.dlq or OrdersDlq.
+type byName struct{ words *regexp.Regexp }
+
+func namePattern(pattern string) byName { return byName{regexp.MustCompile(pattern)} }
+
+var wordBreak = regexp.MustCompile(`([a-z])([A-Z])|[\W_]+`)
+
+func (n byName) MatchString(name string) bool {
+	return n.words.MatchString(strings.ToLower(strings.TrimSpace(wordBreak.ReplaceAllString(name, "$1 $2"))))
 }
 
-func capitalised(words string) string {
-	return regexp.MustCompile(`(^|\|)[a-z]`).
-		ReplaceAllStringFunc(strings.ReplaceAll(words, ".?l", ".?[Ll]"), strings.ToUpper)
-}
+func (n byName) of(id cluster.QueueID) bool { return n.MatchString(id.Name) }
 
 // deadLettering is where the queues of a Snapshot dead-letter to, worked out a vhost at a time.
 type deadLettering struct {
@@ -143,38 +153,38 @@ func (p *diagnoser) purpose() Purpose {
 
 // waits tells a retry or delay queue from a work queue that has lost its consumers, whose settings can be the same.
 func (p *diagnoser) waits() bool {
-	named := func(name *regexp.Regexp) func(cluster.QueueID) bool {
-		return func(id cluster.QueueID) bool { return name.MatchString(id.Name) }
-	}
-	isRead := func(id cluster.QueueID) bool {
-		target, ok := p.evidence.examine(id)
-		return ok && target.read()
-	}
-	targets := p.targets()
-	toWork := slices.DeleteFunc(slices.Clone(targets), named(deadLetterName))
+	ttl := p.settings.MessageTTL
 	switch {
-	case !p.settings.DeadLetterExchange.Known || p.read():
-		return false
-	case celeryLevel.MatchString(p.Name):
+	case p.settings.DeadLetterExchange.Known && !p.read() && celeryLevel.MatchString(p.Name):
 		return true
-	case len(targets) > 0 && len(toWork) == 0:
+	case !p.couldWait():
 		return false
-	case waitingName.MatchString(p.Name):
-		return true
-	case p.everWorked() || len(toWork) == 0 || p.settings.MessageTTL == cluster.Known[int64](0) ||
-		slices.ContainsFunc(toWork, named(waitingName)):
+	case ttl.Known:
+		return ttl.Value > 0
+	case p.Ages != nil && p.Ages.Expired.Known: // each message may have an expiration of its own
+		return p.Ages.HeadExpires.Known || p.Ages.Expired.Value > 0
+	}
+	h := p.samples
+	leaving := h.gain(h.Published, lately)-h.gain(h.Ready, lately) > max(h.gain(h.Published, lately)/2, leastGrowth)
+	return waitingName.of(p.QueueID) || !p.settings.Bounded() &&
+		(leaving || p.Flow.Publish.Total.Value > 2*p.Messages.Value)
+}
+
+// couldWait reports whether the queue's place and past are those of one in which messages wait out a delay.
+func (p *diagnoser) couldWait() bool {
+	targets := p.targets()
+	toWork := slices.DeleteFunc(slices.Clone(targets), deadLetterName.of)
+	if !p.settings.DeadLetterExchange.Known || p.read() || len(targets) > 0 && len(toWork) == 0 {
 		return false
 	}
-	// Without a TTL of the queue's, each message may have its own.
-	leaving := p.Flow.Publish.Total.Value > 2*p.Messages.Value && !p.settings.Bounded()
-	return p.settings.MessageTTL.Value > 0 || leaving || slices.ContainsFunc(toWork, isRead)
+	return waitingName.of(p.QueueID) || !p.everWorked() && len(toWork) > 0 && !slices.ContainsFunc(toWork, waitingName.of)
 }
 
 // dying are the sources in which messages die, and do not only wait.
 func (p *diagnoser) dying() []cluster.QueueID {
 	return slices.DeleteFunc(p.sources(), func(id cluster.QueueID) bool {
 		if source, ok := p.evidence.examine(id); ok {
-			return source.waits()
+			return source.waits() || source.couldWait() && !source.settings.MessageTTL.Known && source.Ready.Value == 0
 		}
 		return waitingName.MatchString(id.Name)
 	})

@@ -11,6 +11,7 @@ func TestNamesThatTellAPurpose(t *testing.T) {
 	for name, want := range map[string]bool{
 		"orders.dlq": true, "DLQ.orders": true, "orders_error": true, "OrdersDeadLetter": true, "dead-letters": true,
 		"orders.DLX.v2": true, "deadline": false, "terrors": false, "undead": false, "orders": false,
+		"error-reports": false, "orders.error.v2": true, "orders.rejected": true,
 	} {
 		if deadLetterName.MatchString(name) != want {
 			t.Errorf("%s is named for dead letters: %v", name, !want)
@@ -48,7 +49,19 @@ func TestWhatAQueueIsFor(t *testing.T) {
 			newSite().queue("a", to("a.retry", 9000), filling).queue("a.retry", to("a", 9000), idle), "a", ForWork, NoConsumers,
 		},
 		"a delay by each message's expiration": {
-			newSite().queue("a", to("b", 0), filling).queue("b", nil, idle).worker("w", 1, 0, idle, "b"), "a", ForWaiting, "",
+			newSite().queue("a", to("error-mails", 0), cluster.History{Ready: level(100), Published: line(100, 5)}).
+				queue("error-mails", nil, idle), "a", ForWaiting, "",
+		},
+		"a work queue whose dead letters are read": {
+			newSite().queue("flight-delay-notices", to("b", 0), filling).queue("b", nil, idle).worker("w", 1, 0, idle, "b"),
+			"flight-delay-notices", ForWork, NoConsumers,
+		},
+		"a delay that its name gives away": {
+			newSite().queue("b.retry.30s", to("b", 0), filling).queue("b", nil, idle), "b.retry.30s", ForWaiting, "",
+		},
+		"a last value": {
+			newSite().queue("a", cluster.Table{"x-max-length": 1}, cluster.History{Ready: level(1), Published: line(9, 5)}),
+			"a", ForWork, "",
 		},
 		"a work queue that only retries feed": {
 			newSite().queue("a", to("b", 9000), idle).queue("b", nil, cluster.History{Ready: line(100, 5)}), "b", ForWork,
@@ -60,7 +73,7 @@ func TestWhatAQueueIsFor(t *testing.T) {
 		},
 		"a framework's error queue": {newSite().queue("a_error", nil, filling), "a_error", ForDeadLetters, DeadLettersArrive},
 		"a work queue that is named for failures": {
-			newSite().queue("failed-logins", nil, filling).with(worked("failed-logins")), "failed-logins", ForWork, NoConsumers,
+			newSite().queue("logins.failed", nil, filling).with(worked("logins.failed")), "logins.failed", ForWork, NoConsumers,
 		},
 		"messages set aside": {newSite().queue("warren.aside.a", nil, filling), "warren.aside.a", ForWarren, ""},
 		"the upstream end of a federation link": {

@@ -17,6 +17,10 @@ const (
 	perRound = 32
 	// restingFor is how long the verdict on a queue that is meant to fill is left alone.
 	restingFor = time.Minute
+	// fewQueues are so few that the empty ones are examined too: a consumer can reject all that it gets at once.
+	fewQueues = 500
+	// emptyRank is theirs, and emptyFor is how long they rest.
+	emptyRank, emptyFor = 9, 20 * time.Second
 )
 
 func init() { run.RegisterPart(cluster.PartCauses, readCauses) }
@@ -41,17 +45,18 @@ func readCauses(ctx context.Context, c *run.Conn, want cluster.Want, known *clus
 		}
 		judge(newEvidence(s), ids, verdicts, now)
 	}
-	found := findings(verdicts, len(all))
+	found := findings(verdicts, all)
 	return func(s *cluster.Snapshot) { s.Findings = found }, nil
 }
 
 // Diagnose gives a recording the findings that its samples allow.
 func Diagnose(recording *cluster.Snapshot) {
+	var recorded []suspect
 	var sampled []cluster.QueueID
-	recorded, verdicts := 0, map[cluster.QueueID]cluster.Verdict{}
+	verdicts := map[cluster.QueueID]cluster.Verdict{}
 	for _, s := range suspects(recording) {
 		if d, ok := recording.Detail(s.QueueID); ok {
-			if recorded++; d.History != nil {
+			if recorded = append(recorded, s); d.History != nil {
 				sampled = append(sampled, s.QueueID)
 			}
 		}
@@ -76,6 +81,9 @@ func suspects(s *cluster.Snapshot) (found []suspect) {
 	policies := s.CompilePolicies()
 	for i := range s.Queues {
 		q := &s.Queues[i]
+		if q.Messages == cluster.Known[int64](0) && len(s.Queues) <= fewQueues && q.Type != cluster.Stream {
+			found = append(found, suspect{q, emptyRank})
+		}
 		if q.Messages.Value == 0 || !q.Reports() || s.MeantToFill(q) {
 			continue
 		}
@@ -85,7 +93,7 @@ func suspects(s *cluster.Snapshot) (found []suspect) {
 			q.Ready.Value > 0 && (settings.MaxBytes.Known || nearLimit(q.Ready.Value, settings.MaxLength)),
 			q.Messages.Value > q.Ready.Value,
 			len(q.Trend) < watched,
-			settings.DeadLetterExchange.Known,
+			settings.DeadLetterExchange.Known || settings.MessageTTL.Known,
 		}
 		if rank := slices.Index(signs, true); rank >= 0 {
 			found = append(found, suspect{q, rank})
@@ -102,7 +110,9 @@ func suspects(s *cluster.Snapshot) (found []suspect) {
 func nextRound(all []suspect, verdicts map[cluster.QueueID]cluster.Verdict, now time.Time) (round []cluster.QueueID) {
 	due := slice.Filter(all, func(s suspect) bool {
 		verdict := verdicts[s.QueueID]
-		return !verdict.MeantToFill || verdict.Risk.Kind != "" || now.Sub(verdict.At) >= restingFor
+		rest := now.Sub(verdict.At)
+		return verdict.Risk.Kind != "" || (!verdict.MeantToFill || rest >= restingFor) &&
+			(s.rank != emptyRank || rest >= emptyFor)
 	})
 	slices.SortStableFunc(due, func(a, b suspect) int { return verdicts[a.QueueID].At.Compare(verdicts[b.QueueID].At) })
 	ranks := slice.GroupBy(due, func(s suspect) int {
@@ -127,6 +137,11 @@ func judge(e *evidence, ids []cluster.QueueID, verdicts map[cluster.QueueID]clus
 	for _, id := range ids {
 		d := e.diagnose(id)
 		verdict := cluster.Verdict{At: now, MeantToFill: d.meantToFill, Growth: d.growth}
+		if detail, ok := e.Detail(id); ok && detail.Ages != nil {
+			if verdict.Ages, verdict.AgesAt = detail.Ages, now; verdicts[id].Ages == detail.Ages {
+				verdict.AgesAt = verdicts[id].AgesAt
+			}
+		}
 		if cause, ok := d.worst(); ok {
 			verdict.Risk, verdict.Secondary, follows[id] = d.risk(cause), cause.secondary, cause.follows
 		}
@@ -183,7 +198,7 @@ var wordings = []struct {
 	{DeadLetterTarget, "dead letters stranded", "have dead letters that no queue takes",
 		"Give the dead letters a queue to go to."},
 	{LengthLimit, "queue full", "are at their length limit",
-		"Add consumers, raise the limit, or make room by moving messages to another queue."},
+		"Add consumers, or make room by moving messages to another queue. A limit that a policy sets can be raised."},
 	{BlockedConsumers, "blocked consumer", "have consumers that an alarm blocks",
 		"Clear the alarm, or start consumers that do not publish."},
 	{StuckSingleActive, "stuck consumer", "have a stuck single active consumer",
@@ -192,6 +207,8 @@ var wordings = []struct {
 		"Restart the consumer or close its connection: what it holds goes back to the queue."},
 	{RedeliveryLoop, "redelivery loop", "are in a redelivery loop",
 		"Stop the consumer that gives messages back, before a delivery limit drops them. Its log may say why."},
+	{RejectingConsumers, "consumers reject", "have consumers that reject most messages",
+		"Find out from the consumers' logs why they fail, and stop them meanwhile."},
 	{HeldByGet, "held by a poller", "have messages that a client took with basic.get and still holds",
 		"Restart the client or close its connection: what it holds goes back to the queue."},
 	{UnlimitedPrefetch, "unlimited prefetch", "have consumers that fall behind with no prefetch limit",
@@ -211,8 +228,9 @@ var wordings = []struct {
 }
 
 // findings folds the verdicts by kind and severity.
-func findings(verdicts map[cluster.QueueID]cluster.Verdict, suspects int) *cluster.Findings {
-	found := &cluster.Findings{Verdicts: verdicts, Unexamined: suspects - len(verdicts)}
+func findings(verdicts map[cluster.QueueID]cluster.Verdict, suspects []suspect) *cluster.Findings {
+	unexamined := func(s suspect) bool { return s.rank != emptyRank && verdicts[s.QueueID].At.IsZero() }
+	found := &cluster.Findings{Verdicts: verdicts, Unexamined: slice.Count(suspects, unexamined)}
 	byKind := map[cluster.Mark][]cluster.Risk{}
 	for _, verdict := range verdicts {
 		if r := verdict.Risk; r.Kind != "" && !verdict.Secondary {

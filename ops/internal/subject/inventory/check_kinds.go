@@ -12,7 +12,7 @@ var riskKinds = strings.Fields(`
 	no-majority no-leader unavailable no-spare degraded unsynced growing undersized
 	no-consumers stuck-consumers stuck-single-active-consumer blocked-consumers slow-consumers redelivery-loop
 	length-limit held-by-get held-messages unlimited-prefetch dead-letter-target dead-letters-arriving
-	expired-behind-head offline-session unexamined
+	expired-behind-head offline-session rejecting-consumers unexamined
 	files-high processes-high unroutable shovel-down federation-down stream-lag stream-unbounded
 	connection-churn channel-churn queue-churn failing-logins limit-reached stopgap stopgap-overdue
 	run-in-progress unreadable-record follower-stopped follower-held
