@@ -32,9 +32,8 @@ func (c *console) post(change func()) {
 // loader holds a value that is fetched in the background. The zero loader is ready for use.
 // A fetch runs on another goroutine: give it copies, and keep it away from the console.
 type loader[T any] struct {
-	value  T     // of the last success
-	err    error // of the last attempt
-	loaded bool  // value is set
+	value T     // of the last success
+	err   error // of the last attempt
 	// version counts successes, for a screen to see that there is something new.
 	version int
 	taken   int // the version that arrived last reported
@@ -57,21 +56,12 @@ func (l *loader[T]) load(c *console, fetch func(context.Context) (T, error)) {
 			}
 			l.stop()
 			if l.err, l.ended = err, c.now(); err == nil {
-				l.value, l.loaded = value, true
+				l.value = value
 				l.version++
 			}
 			c.refresh()
 		})
 	})
-}
-
-// poll, called from a screen's refresh, keeps the value no older than every; 0 loads it once.
-// It also loads after the reload key and after a run. Fetches never overlap.
-func (l *loader[T]) poll(c *console, every time.Duration, fetch func(context.Context) (T, error)) {
-	due := l.ended.IsZero() || l.reloads != c.reloads || every > 0 && c.now().Sub(l.ended) >= every
-	if due && !l.busy() {
-		l.load(c, fetch)
-	}
 }
 
 // arrived reports each new value once, so it serves one reader only.

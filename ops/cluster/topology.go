@@ -16,7 +16,7 @@ type Policy struct {
 	Operator   bool   `json:"operator,omitzero"`
 	// OddPriority is the broker's own where that is a fraction or beyond an int. Priority is then the nearest above,
 	// so that two policies may seem to tie, but never to rank the other way.
-	OddPriority json.Number `json:"-"`
+	OddPriority json.Number `json:"odd_priority,omitempty"`
 }
 
 type PolicyID struct {

@@ -26,7 +26,9 @@ func init() {
 				if strings.Contains(found[0].Remedy, "storefront") {
 					s.t.Errorf("a sound publisher is blamed: %s", found[0].Remedy)
 				}
-				s.w.ok("exchange", "refunds", "-p", s.Name).requireOutput("reach no queue", "refund.*")
+				eventually(s.t, "the exchange's own screen", func() error {
+					return aidSays(s.w.ok("exchange", "refunds", "-p", s.Name).Stdout, "reach no queue", "refund.*")
+				})
 				s.bind("refunds", "topic", "sink", "refunds.requested")
 			}
 		},
@@ -59,10 +61,10 @@ func init() {
 			eventually(s.t, "the broadcasts to be counted, and nothing else", func() error {
 				var rows []struct {
 					Name       string
-					Unroutable *float64
+					Unroutable cluster.Opt[float64]
 				}
 				s.w.ok("exchanges", "-p", s.Name, "--json").decode(&rows)
-				if rows[0].Name != "celeryev" || *rows[0].Unroutable == 0 || *rows[1].Unroutable != 0 {
+				if rows[0].Name != "celeryev" || rows[0].Unroutable.Value == 0 || rows[1].Unroutable != cluster.Known(0.0) {
 					return fmt.Errorf("the first are %s and %s", rows[0].Name, rows[1].Name)
 				}
 				return nil

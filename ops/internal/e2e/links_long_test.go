@@ -47,7 +47,8 @@ func TestABlockedShovelAndAStaticOneAreRisksThatNoRestartIsOfferedFor(t *testing
 	v, far, w := here.newVhost(), there.newVhost(), here.warren()
 	here.eval(fmt.Sprintf(`application:stop(rabbitmq_shovel), application:set_env(rabbitmq_shovel, shovels, [{fixed, [`+
 		`{source, [{protocol, amqp091}, {uris, ["%s"]}, {queue, <<"q">>}]}, `+
-		`{destination, [{protocol, amqp091}, {uris, ["amqp://"]}]}, {reconnect_delay, 5}]}]), application:start(rabbitmq_shovel).`,
+		`{destination, [{protocol, amqp091}, {uris, ["amqp://"]}]}, {reconnect_delay, 5}]}]), `+
+		`application:start(rabbitmq_shovel).`,
 		asUser(far.amqpURL(), lab.User, wrongPassword)))
 	v.shovel("out", far.amqpURL(), nil)
 	v.awaitShovel("out", "running")

@@ -21,8 +21,9 @@ type policyRow struct {
 }
 
 func (r *policyRow) policy() cluster.Policy {
-	p, exact := r.Policy, true
-	if p.Priority, exact = wholePriority(r.Priority); !exact {
+	p := r.Policy
+	priority, exact := wholePriority(r.Priority)
+	if p.Priority = priority; !exact {
 		p.OddPriority = r.Priority
 	}
 	return p

@@ -58,7 +58,8 @@ type levelsRow struct {
 
 func (r levelsRow) history(stats statsRow) cluster.History {
 	h := stats.history()
-	h.Ready, h.Unacked, h.Messages = r.ReadySamples.Value.trend(), r.UnackedSamples.Value.trend(), r.AllSamples.Value.trend()
+	h.Ready, h.Unacked = r.ReadySamples.Value.trend(), r.UnackedSamples.Value.trend()
+	h.Messages = r.AllSamples.Value.trend()
 	return h
 }
 

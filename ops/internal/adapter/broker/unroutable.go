@@ -89,7 +89,10 @@ func (c *Client) unroutable(
 	})
 	return gather(ctx, vhosts, func(ctx context.Context, r unroutableRow) ([]cluster.Unroutable, error) {
 		u := r.unroutable()
-		lost := min(r.total().Gain(steps), max(inSteps(u.Rate(), steps), 1)) // a late report puts two in one step
+		lost := inSteps(u.Rate(), steps) // a late report leaves one step empty, and puts two in the next
+		if lost < 3 {
+			lost = r.total().Gain(steps)
+		}
 		if i := slices.IndexFunc(known, func(k cluster.Unroutable) bool { return k.Vhost == u.Vhost }); i >= 0 {
 			was := known[i]
 			if lost == 0 || time.Since(was.Traced) < traceLifetime && math.Abs(u.Rate()-was.Rate()) < was.Rate()/10 {

@@ -191,6 +191,7 @@ func (p *diagnoser) deadLetterTarget(purpose Purpose) *Cause {
 	missing, held := p.noRoute(), p.DeadLetters.Value
 	cause := &Cause{
 		Kind: DeadLetterTarget, Summary: "Dead letters have nowhere to go: " + missing, severity: cluster.Warning,
+		gist:   missing,
 		Remedy: "Declare or bind what is missing, or give the queue another dead-letter exchange with set-policy.",
 		Evidence: fmt.Sprintf("It holds %s until another queue has taken them. They count towards its limit, "+
 			"and no consumer or move can reach them.", text.Count(held, "dead letter")),

@@ -55,6 +55,8 @@ type Cause struct {
 
 	// severity is that of the risk that it makes, if it makes one.
 	severity cluster.Severity
+	// gist is what the list of risks says beside the queue, if not its figures.
+	gist string
 	// secondary is true if another risk tells it. So does that of one of the queues that it follows from.
 	secondary bool
 	follows   []cluster.QueueID

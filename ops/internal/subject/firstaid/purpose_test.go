@@ -104,6 +104,12 @@ func TestDeadLettersOfAQueueAtRiskAreNoSecondRisk(t *testing.T) {
 	}
 }
 
+func TestAQueueThatIsFullForAStuckConsumerNamesIt(t *testing.T) {
+	s := stuckSite().with(func(s site) { s.Queues[0].Arguments = cluster.Table{"x-max-length": 600} })
+	Diagnose(s.Snapshot)
+	requireSays(t, s.Risks(), `"kind":"length-limit"`, "oldest messages: the only consumer is stuck", "close-connection")
+}
+
 func TestHeldMessagesBecomeAWarningAtHalfTheTimeout(t *testing.T) {
 	for minutes, want := range map[int64]cluster.Severity{5: cluster.Notice, 14: cluster.Notice, 17: cluster.Warning} {
 		h := holdingIn(level(0), 3, cluster.History{Delivered: level(103), Acked: level(100)})

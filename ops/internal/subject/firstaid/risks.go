@@ -166,19 +166,29 @@ func (d Diagnosis) worst() (worst Cause, ok bool) {
 			worst = cause
 		}
 	}
+	// A queue that is full for a client's fault needs that client seen to, more than a higher limit.
+	if i := slices.IndexFunc(d.Causes, func(c Cause) bool { return len(c.Culprits) > 0 }); i >= 0 &&
+		worst.Kind == LengthLimit {
+		root := d.Causes[i]
+		worst.Summary += ": " + text.LowerFirst(root.Summary)
+		worst.Culprits, worst.Remedy, worst.Fix = root.Culprits, root.Remedy, root.Fix
+	}
 	return worst, worst.severity != ""
 }
 
 func (d Diagnosis) risk(cause Cause) cluster.Risk {
 	// The detail begins with what a narrow screen must not cut off.
 	detail := text.Number(d.Ready.Value) + " ready, " + text.Number(d.Unacked.Value) + " unacked"
+	if d.Held.Value > 0 {
+		detail = text.Number(d.Held.Value) + " held, " + detail
+	}
 	switch {
+	case cause.gist != "":
+		detail = cause.gist + "; " + detail
 	case len(cause.Culprits) > 0:
 		detail = cmp.Or(cause.Culprits[0].Name, cause.Culprits[0].Host, "a client") + "; " + detail
 	case cause.MoreConsumers > 0:
 		detail = "needs " + text.Count(cause.MoreConsumers, "more consumer") + "; " + detail
-	case d.Held.Value > 0:
-		detail = text.Number(d.Held.Value) + " held, " + detail
 	}
 	risk := cluster.Risk{
 		Kind: string(cause.Kind), Severity: cause.severity, Summary: d.String() + ": " + text.LowerFirst(cause.Summary),

@@ -78,7 +78,7 @@ func (v queueView) brief() *resource.Report {
 	consumers := resource.Count(detail.ConsumerCount, "consumer")
 	if !detail.ConsumerCount.Known {
 		consumers = nil
-	} else if detail.ConsumerCount.Value == 0 && detail.Ready.Value > 0 {
+	} else if detail.ConsumerCount.Value == 0 && detail.Ready.Value > 0 && v.Urgency() > 0 {
 		consumers = text.Warn.Text("no consumers")
 	}
 	r.Say(v.summary(), text.Facts(v.backlog(), consumers), v.flow()).Section("Backlog").Add(v.chart()...)
