@@ -90,7 +90,7 @@ func (c *console) relay(visit context.Context, last *cluster.Digest, snapshots <
 			if snapshot == last.Snapshot {
 				continue
 			}
-			digest := last.Next(snapshot)
+			digest := last.Next(newest(snapshot, snapshots))
 			last = digest
 			c.post(func() {
 				if visit.Err() == nil {
@@ -99,6 +99,17 @@ func (c *console) relay(visit context.Context, last *cluster.Digest, snapshots <
 					c.skipFrame = isReading && top.main != nil && top.main.loader.busy()
 				}
 			})
+		}
+	}
+}
+
+// newest waits a moment for later snapshots: the parts are polled together, and one frame will do for them all.
+func newest(snapshot *cluster.Snapshot, later <-chan *cluster.Snapshot) *cluster.Snapshot {
+	for moment := time.After(60 * time.Millisecond); ; {
+		select {
+		case snapshot = <-later:
+		case <-moment:
+			return snapshot
 		}
 	}
 }

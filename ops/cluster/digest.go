@@ -125,10 +125,22 @@ func (d *Digest) holdsFor(s *Snapshot) bool {
 		q, ok := s.Queue(detail.QueueID)
 		return ok && detail.Raft != nil && s.Health(q) != d.Health(q)
 	}
-	sameGrowth := func(a, b Verdict) bool { return a.Growth == b.Growth && a.MeantToFill == b.MeantToFill }
 	return sameSlice(d.Queues, s.Queues) && slices.EqualFunc(d.Nodes, s.Nodes, sameState) &&
-		maps.EqualFunc(d.findings().Verdicts, s.findings().Verdicts, sameGrowth) &&
+		sameGrowth(d.findings(), s.findings()) && sameGrowth(s.findings(), d.findings()) &&
 		!slices.ContainsFunc(d.Details, raftDiffers) && !slices.ContainsFunc(s.Details, raftDiffers)
+}
+
+// sameGrowth reports whether b says of each queue's growth what a does.
+func sameGrowth(a, b *Findings) bool {
+	if a == b {
+		return true
+	}
+	for id, verdict := range a.Verdicts {
+		if other := b.Verdicts[id]; verdict.Growth != other.Growth || verdict.MeantToFill != other.MeantToFill {
+			return false
+		}
+	}
+	return true
 }
 
 func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }

@@ -126,7 +126,9 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 			least = scrollRest
 		}
 		rest(ctx, least, nil)
-		rest(ctx, max(every-took, every/2)-least, p.wake)
+		// Polls that are due in the same second go together, so that whoever watches wakes once for them.
+		due := time.Now().Add(max(every-took, every/2) - least)
+		rest(ctx, time.Until(due.Round(time.Second)), p.wake)
 	}
 }
 

@@ -165,7 +165,7 @@ func (r *collector) earlier(ctx context.Context) error {
 func (r *collector) routes(ctx context.Context) {
 	open := func(p *diagnoser) bool {
 		return p.DeadLetters.Value > 0 || p.lengthLimit() != nil || p.rejects() ||
-			!p.read() && (r.depth == complete || p.growing() || p.expires() || p.mayWait())
+			!p.read() && (r.depth == complete && p.Ready.Value > 0 || p.growing() || p.expires() || p.mayWait())
 	}
 	wanted := r.those(open)
 	if len(wanted) == 0 {

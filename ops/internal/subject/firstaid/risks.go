@@ -15,12 +15,12 @@ import (
 const (
 	// perRound bounds the queues that the console examines at a time, so that it costs the same on any cluster.
 	perRound = 32
-	// restingFor is how long the verdict on a queue that is meant to fill is left alone.
+	// restingFor is how long the verdict on a queue that is empty or meant to fill is left alone.
 	restingFor = time.Minute
 	// fewQueues are so few that the empty ones are examined too: a consumer can reject all that it gets at once.
 	fewQueues = 500
-	// emptyRank is theirs, and emptyFor is how long they rest.
-	emptyRank, emptyFor = 9, 20 * time.Second
+	// emptyRank is theirs.
+	emptyRank = 9
 )
 
 func init() { run.RegisterPart(cluster.PartCauses, readCauses) }
@@ -110,9 +110,7 @@ func suspects(s *cluster.Snapshot) (found []suspect) {
 func nextRound(all []suspect, verdicts map[cluster.QueueID]cluster.Verdict, now time.Time) (round []cluster.QueueID) {
 	due := slice.Filter(all, func(s suspect) bool {
 		verdict := verdicts[s.QueueID]
-		rest := now.Sub(verdict.At)
-		return verdict.Risk.Kind != "" || (!verdict.MeantToFill || rest >= restingFor) &&
-			(s.rank != emptyRank || rest >= emptyFor)
+		return verdict.Risk.Kind != "" || !verdict.MeantToFill && s.rank != emptyRank || now.Sub(verdict.At) >= restingFor
 	})
 	slices.SortStableFunc(due, func(a, b suspect) int { return verdicts[a.QueueID].At.Compare(verdicts[b.QueueID].At) })
 	ranks := slice.GroupBy(due, func(s suspect) int {

@@ -59,7 +59,10 @@ func (r *whyRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Re
 		}
 		if env.Format == resource.OnScreen || env.Recorded() || d.Has(NoMajority) || waited >= r.wait ||
 			d.final() && waited >= 2*cluster.StatisticsLag {
-			return d.report(env.Format == resource.OnScreen), ctx.Err()
+			const restFactor = 24 // a large vhost's bindings are costly to list
+			report := d.report(env.Format == resource.OnScreen)
+			report.Every = max(report.Every, min(restFactor*s.Readings[cluster.PartBindings].Took, time.Minute))
+			return report, ctx.Err()
 		}
 		if first && env.Format == resource.AsText {
 			env.Tell(text.Dim.Textf("Waiting up to %s for fresh figures. So far: %s", text.Duration(r.wait), d.Summary))
