@@ -24,6 +24,7 @@ const (
 	listing  = "`queues --json`, 10,000 queues"
 	console  = "The console, 10,000 queues"
 	huge     = "The console, 100,000 queues"
+	lists    = "Other lists, 100,000 rows"
 	idle     = "The console, idle"
 	growing  = "`grow`, `shrink` of 300 queues"
 	moving   = "`move`, 100,000 × 1 KiB"
@@ -45,6 +46,10 @@ var goals = []goal{
 	{huge, "slowest filter key, ms", "FilterAndSort/filter-ms", "filter-ms", "≤ 100"},
 	{huge, "slowest sort, ms", "FilterAndSort/sort-ms", "sort-ms", "≤ 100"},
 	{huge, "peak resident MB", "ReplayedCluster", "peak-MB", "≤ 250"},
+	{lists, "consumers: key to frame, ms", "ClientLists/consumers", "key-ms", ""},
+	{lists, "consumers: slowest filter key, ms", "ClientLists/consumers", "filter-ms", "≤ 100"},
+	{lists, "consumers: slowest sort, ms", "ClientLists/consumers", "sort-ms", "≤ 100"},
+	{lists, "a queue's path: slowest sort, ms", "Routing/path_reports_--all", "sort-ms", "≤ 100"},
 	{idle, "first frame, ms", "ConsoleFirstFrame", "ms/frame", "≤ 100"},
 	{idle, "% of a core", "ConsoleIdle", "cpu-%", "≤ 2"},
 	{idle, "terminal output, bytes a second", "ConsoleIdle", "output-B/s", "≤ 1000"},

@@ -28,7 +28,7 @@ func init() { run.RegisterPart(cluster.PartCauses, readCauses) }
 // readCauses examines the queues whose turn it is, and keeps its verdicts on the others.
 func readCauses(ctx context.Context, c *run.Conn, want cluster.Want, known *cluster.Snapshot) (cluster.Patch, error) {
 	now, all := time.Now(), suspects(known)
-	verdicts := make(map[cluster.QueueID]cluster.Verdict, len(all))
+	verdicts := map[cluster.QueueID]cluster.Verdict{}
 	for _, s := range all {
 		if verdict := known.Verdict(s.QueueID); !verdict.At.IsZero() {
 			verdicts[s.QueueID] = verdict
