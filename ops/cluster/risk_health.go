@@ -237,8 +237,13 @@ func (f FailedCheck) memberRisks(s *Snapshot, said []Risk) (risks []Risk) {
 		}
 	}
 	var queues []QueueRisk
+	at := slices.IndexFunc(s.Endpoints, func(e Endpoint) bool { return e.URL == f.URL })
 	for _, id := range f.Queues {
 		q, listed := s.Queue(id)
+		// A node knows the leaders only of the queues that it has a member of, and fails every other.
+		if listed && f.Check == CheckLeaders && (at < 0 || !q.HasMember(s.Endpoints[at].Node)) {
+			continue
+		}
 		if listed && !told[id] && (f.Check != CheckQuorumCritical || len(q.Members) > 2) {
 			queues = append(queues, QueueRisk{QueueID: id, Detail: "fails " + string(f.Check)})
 		}

@@ -101,10 +101,13 @@ func TestGoldenRisksOfWhatIsUnreadOfURLsAndOfHealthChecks(t *testing.T) {
 		{"a certificate ends", ends(false, 3*day)},
 		{"a certificate has ended", ends(false, -day)},
 		{"a root in the CA file has ended", ends(true, -day)},
-		{"stopped members that the listing hides", failing(
-			FailedCheck{Check: CheckQuorumCritical, URL: a, Queues: []QueueID{q0}},
-			FailedCheck{Check: CheckQuorumCritical, URL: b, Queues: []QueueID{q0, q1, {"/", "gone"}}},
-			FailedCheck{Check: CheckLeaders, URL: a, Queues: []QueueID{{"/", "q2"}}})},
+		{"stopped members that the listing hides", func(s *Snapshot) {
+			s.Endpoints = []Endpoint{{a, "r@a"}, {b, "r@d"}} // the second has no member, so it knows no leader
+			failing(FailedCheck{Check: CheckQuorumCritical, URL: a, Queues: []QueueID{q0}},
+				FailedCheck{Check: CheckQuorumCritical, URL: b, Queues: []QueueID{q0, q1, {"/", "gone"}}},
+				FailedCheck{Check: CheckLeaders, URL: b, Queues: []QueueID{q1}},
+				FailedCheck{Check: CheckLeaders, URL: a, Queues: []QueueID{{"/", "q2"}}})(s)
+		}},
 		{"a missing member that the listing shows", func(s *Snapshot) {
 			s.Queues[0].Offline = []string{"r@c"}
 			s.FailedSlowChecks = []FailedCheck{{Check: CheckQuorumCritical, URL: a, Queues: []QueueID{q0}}}

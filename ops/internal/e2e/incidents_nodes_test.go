@@ -100,3 +100,23 @@ func nodeDetailsMatchTheBroker(s *scene) {
 	secure.ok("queue", "jobs", "-p", s.Name).requireOutput("Oldest message", "needs a node command")
 	secure.run("queue", "absent", "-p", s.Name).requireExit(2)
 }
+
+func init() {
+	incidents = append(incidents, incident{
+		name: "V16 a new node holds nothing", risks: []string{"node-unused"}, says: []string{`"action":"share"`},
+		alone: func(t *testing.T) *testCluster { return fourNodes(t, v4) },
+		stage: func(s *scene) func([]cluster.Risk) {
+			for _, queue := range []string{"a", "b", "c", "d"} {
+				s.declareQuorumOn(queue, s.c.Nodes[:3]...)
+			}
+			return func([]cluster.Risk) {
+				s.w.ok("share", s.c.nodeName(3), "--yes")
+				for name, q := range s.queues() {
+					if len(q.Members) != 3 {
+						s.t.Errorf("%s has the members %v", name, q.Members)
+					}
+				}
+			}
+		},
+	})
+}
