@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/slice"
@@ -72,7 +73,7 @@ func causeRisks(s *Snapshot) []Risk {
 	}
 	summary := text.CountVerb(found.Unexamined, "queue", "holds messages and has", "hold messages and have") +
 		" not been examined"
-	return append(found.Risks[:len(found.Risks):len(found.Risks)], Risk{
+	return append(slices.Clip(found.Risks), Risk{
 		Kind: "unexamined", Severity: Notice, Headline: "not all examined", Summary: summary,
 		Remedy: "The console takes them in turn, the likeliest first. On a live cluster `warren status` examines all at " +
 			"once.",

@@ -3,10 +3,14 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"time"
 )
 
 // DefaultDeliveryLimit is how often a quorum queue redelivers a message from RabbitMQ 4.0 on, unless told otherwise.
 const DefaultDeliveryLimit = 20
+
+// DefaultConsumerTimeout is for how long a client may hold a message, unless the broker or the queue says otherwise.
+const DefaultConsumerTimeout = 30 * time.Minute
 
 // The values of Settings.Overflow.
 const (

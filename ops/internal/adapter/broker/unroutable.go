@@ -32,11 +32,7 @@ type unroutableRow struct {
 
 // total is the running total of messages that were dropped or returned. The broker samples the two together.
 func (r *unroutableRow) total() cluster.Trend {
-	total, returned := r.Stats.Value.Dropped.trend(), r.Stats.Value.Returned.trend()
-	for i := range min(len(total), len(returned)) {
-		total[i].Value += returned[i].Value
-	}
-	return total
+	return added(r.Stats.Value.Dropped, r.Stats.Value.Returned)
 }
 
 func (r *unroutableRow) unroutable() cluster.Unroutable {

@@ -28,7 +28,6 @@ func (p *diagnoser) alwaysHolding() bool {
 
 // timeout is for how long a client may hold a message, or 0 if it may for ever.
 func (p *diagnoser) timeout() time.Duration {
-	const byDefault = 30 * time.Minute
 	set := cmp.Or(p.queue.Arguments.Int("x-consumer-timeout"), p.Effective.Value.Int("consumer-timeout"))
 	if len(p.Consumers) > 0 { // the broker says, with its own setting taken in
 		set = cluster.Known(p.Consumers[0].Timeout.Value)
@@ -36,7 +35,7 @@ func (p *diagnoser) timeout() time.Duration {
 	if p.queue.Type == cluster.Classic && p.evidence.Overview.Version.AtLeast(4, 3, 0) {
 		return 0
 	}
-	return time.Duration(set.Or(byDefault.Milliseconds())) * time.Millisecond
+	return time.Duration(set.Or(cluster.DefaultConsumerTimeout.Milliseconds())) * time.Millisecond
 }
 
 // heldFor is the longest for which the queue's figures, or those of one of the clients, prove a message held.
@@ -167,7 +166,7 @@ func (p *diagnoser) unlimitedPrefetch() *Cause {
 			c.Unacked != cluster.Known[int64](0)
 	})
 	// What it has taken at once may be more than it can finish before the usual consumer timeout is near.
-	const tooLong = 15 * time.Minute
+	const tooLong = cluster.DefaultConsumerTimeout / 2
 	h, acked := p.samples, p.samples.pace(p.samples.Acked)
 	swamped := p.alwaysHolding() && h.counting(h.Acked) >= minSpan && acked > 0 && p.Ready.Value == 0 &&
 		p.Unacked.Value >= manyHeld && float64(p.Unacked.Value) > acked*tooLong.Seconds()

@@ -34,16 +34,19 @@ func readCauses(ctx context.Context, c *run.Conn, want cluster.Want, known *clus
 			verdicts[s.QueueID] = verdict
 		}
 	}
-	ids, depth := ids(all), thorough
-	if !want.AllCauses {
-		ids, depth = nextRound(all, verdicts, now), glance
+	var round []cluster.QueueID
+	depth := glance
+	if want.AllCauses {
+		round, depth = ids(all), thorough
+	} else {
+		round = nextRound(all, verdicts, now)
 	}
-	if len(ids) > 0 {
-		s := collect(ctx, c, known, ids, depth)
+	if len(round) > 0 {
+		s := collect(ctx, c, known, round, depth)
 		if err := s.Missing(cluster.PartDetails); err != nil {
 			return nil, err
 		}
-		judge(newEvidence(s), ids, verdicts, now)
+		judge(newEvidence(s), round, verdicts, now)
 	}
 	found := findings(verdicts, all)
 	return func(s *cluster.Snapshot) { s.Findings = found }, nil

@@ -111,15 +111,15 @@ func (d Diagnosis) report(onScreen bool) *resource.Report {
 		addLastResorts(r, d.Outage.LastResorts)
 		r.Say(text.Dim.If(len(d.Outage.LastResorts) > 0, "warren why --cluster has the whole procedure, for every queue."))
 	}
-	r.Links = d.Links()
+	r.Links = d.links()
 	return addNotes(r, d.Notes)
 }
 
 // final reports whether more watching could change nothing.
 func (d Diagnosis) final() bool { return d.Settled || strings.Contains(d.Summary, notCounted) }
 
-// Links has the first action that would relieve the queue, if there is one.
-func (d Diagnosis) Links() []resource.Link {
+// links has the first action that would relieve the queue, if there is one.
+func (d Diagnosis) links() []resource.Link {
 	for _, cause := range d.Causes {
 		if cause.Fix != nil {
 			return []resource.Link{RemedyLink(*cause.Fix)}

@@ -184,9 +184,8 @@ func lostRisk(err error) cluster.Risk {
 
 // judge lets a known fault outrank what is unknown, and that outrank OK, whatever is to fail.
 func (v *verdict) judge(risks []cluster.Risk, ignore []string, failOn cluster.Severity) {
-	rank := func(s cluster.Severity) int { return slices.Index(config.Severities, string(s)) }
 	byState := map[state][]cluster.Risk{}
-	slices.SortStableFunc(risks, func(a, b cluster.Risk) int { return rank(a.Severity) - rank(b.Severity) })
+	slices.SortStableFunc(risks, func(a, b cluster.Risk) int { return b.Severity.Rank() - a.Severity.Rank() })
 	for _, risk := range risks {
 		s := stateOK
 		switch {
@@ -197,7 +196,7 @@ func (v *verdict) judge(risks []cluster.Risk, ignore []string, failOn cluster.Se
 			s = stateCritical
 		case risk.Incomplete:
 			s = stateUnknown
-		case rank(risk.Severity) <= rank(failOn):
+		case risk.Severity.Rank() >= failOn.Rank():
 			s = stateWarning
 		}
 		byState[s] = append(byState[s], risk)

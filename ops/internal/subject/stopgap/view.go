@@ -143,7 +143,7 @@ func (e effect) shortensRetention() bool {
 // shortensTimeout takes the broker's default for the timeout of a queue that has none of its own.
 func (e effect) shortensTimeout() bool {
 	of := func(definition cluster.Table) int64 {
-		return definition.Int(consumerTimeout).Or(30 * time.Minute.Milliseconds())
+		return definition.Int(consumerTimeout).Or(cluster.DefaultConsumerTimeout.Milliseconds())
 	}
 	return of(e.next) < of(e.old)
 }
