@@ -104,7 +104,7 @@ func (p readiness) checkFlow() {
 	readers := map[string]int{}
 	for _, l := range p.status.Links {
 		switch readers[l.Source]++; {
-		case l.Flow == Down || l.Flow == Missing:
+		case l.Flow == Down || l.Flow == NoShovel:
 			down.about(p.primary.id(l.Queue), "%s", l.State)
 		case l.Flow == Stalled:
 			stalled.about(p.primary.id(l.Queue), "%s waiting", messages(l.Pending))

@@ -91,7 +91,7 @@ func (s Status) addAside(r *resource.Report) *resource.Report {
 }
 
 // trouble ranks a link, the worst lowest.
-func (l Link) trouble() int { return -slices.Index([]Flow{Unseen, Stalled, Down, Missing}, l.Flow) }
+func (l Link) trouble() int { return -slices.Index([]Flow{Unseen, Stalled, Down, NoShovel}, l.Flow) }
 
 func worstFirst(links []Link) []Link {
 	return slices.SortedStableFunc(slices.Values(links), func(a, b Link) int { return a.trouble() - b.trouble() })

@@ -42,12 +42,12 @@ type Cluster struct {
 type Flow string
 
 const (
-	Flowing Flow = "flowing"
-	Idle    Flow = "idle"    // running, with nothing to carry
-	Stalled Flow = "stalled" // running, while messages wait and none leaves
-	Down    Flow = "down"
-	Missing Flow = "missing" // a protected queue has no shovel
-	Unseen  Flow = "unknown" // running, and its source cannot be read
+	Flowing  Flow = "flowing"
+	Idle     Flow = "idle"    // running, with nothing to carry
+	Stalled  Flow = "stalled" // running, while messages wait and none leaves
+	Down     Flow = "down"
+	NoShovel Flow = "missing" // a protected queue has no shovel
+	Unseen   Flow = "unknown" // running, and its source cannot be read
 )
 
 // Link is one queue's way to the standby.
@@ -66,6 +66,8 @@ type Link struct {
 	Pending   cluster.Opt[int64]   `json:"pending"`
 	Lag       cluster.Opt[float64] `json:"lag_seconds"`
 	OnStandby cluster.Opt[int64]   `json:"on_standby"`
+	// Missing is the most unprocessed messages that the standby can lack, apart from those that are pending.
+	Missing cluster.Opt[int64] `json:"missing"`
 }
 
 // Aside is a queue of messages that a change of roles has set aside.
@@ -124,7 +126,7 @@ func (p *pair) measure(q linkedQueue, histories map[string]cluster.History) Link
 		Pending: p.primary.depth(l.source), OnStandby: p.onStandby(q),
 	}
 	if l.Name == "" {
-		m.State, m.Flow = "has no shovel", Missing
+		m.State, m.Flow = "has no shovel", NoShovel
 		m.Pending = p.primary.depth(p.primary.id(linkSource(q.from.Name, q.mode)))
 		return m
 	}
