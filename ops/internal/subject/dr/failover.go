@@ -87,7 +87,7 @@ func (p failover) promote() {
 func (p failover) checkSilent() {
 	var alive objects
 	for _, l := range slice.Filter(p.links, link.running) {
-		alive.about(l.id(), "running, from %s", text.List(l.from(), 2))
+		alive.about(l.id(), "%s, from %s", l.State, text.List(l.from(), 2))
 	}
 	if !p.Flag(plan.Check{
 		ID: "link-alive", Verdict: plan.Block, Transient: true,

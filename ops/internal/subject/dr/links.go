@@ -54,7 +54,9 @@ func queueOfLink(shovel cluster.Shovel, host plan.Side) string {
 
 func (l link) id() cluster.QueueID { return cluster.QueueID{Vhost: l.Vhost, Name: l.Name} }
 func (l link) managed() bool       { return managed(l.Shovel) }
-func (l link) running() bool       { return l.State == "running" }
+
+// running is also true of a link that its destination slows down or blocks: it is connected, and holds messages.
+func (l link) running() bool { return cluster.LinkAlive(l.State) }
 
 // queue is the name of what the link protects.
 func (l link) queue() string { return cmp.Or(l.fills, l.source.Name) }
@@ -78,6 +80,16 @@ func (l link) state() string {
 }
 
 func (l link) from() []string { return slice.Map(parseAddresses(l.SourceURIs), cluster.Address.String) }
+
+// sourceFault says why a link's source gives it nothing, if that is so. Its shovel reads as running all the same.
+func (p *pair) sourceFault(l link) string {
+	if _, exists := p.primary.Queue(l.source); exists {
+		for _, fault := range p.primary.impaired(l.source) {
+			return l.source.Name + " has " + fault.Detail
+		}
+	}
+	return ""
+}
 
 func managed(shovel cluster.Shovel) bool { return strings.HasPrefix(shovel.Name, linkPrefix) }
 
@@ -103,7 +115,7 @@ func farEnd(shovel cluster.Shovel, uris []string, far plan.Side) certainty {
 	switch {
 	case connected, addressed:
 		return certain
-	case shovel.State == "running" && far.Has(cluster.PartConnections) && !unnamed:
+	case cluster.LinkAlive(shovel.State) && far.Has(cluster.PartConnections) && !unnamed:
 		return unrelated // it is connected, and not there
 	}
 	return possible
@@ -112,7 +124,7 @@ func farEnd(shovel cluster.Shovel, uris []string, far plan.Side) certainty {
 // pulls judges whether a shovel on host brings messages from far.
 func pulls(shovel cluster.Shovel, host, far plan.Side) certainty {
 	switch {
-	case !shovel.Defined && shovel.State != "running":
+	case !shovel.Defined && !cluster.LinkAlive(shovel.State):
 		return unrelated // 3.13 keeps such a row of a deleted shovel
 	case managed(shovel):
 		return certain

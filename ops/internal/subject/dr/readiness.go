@@ -100,12 +100,16 @@ func (p readiness) checkPromoted() {
 }
 
 func (p readiness) checkFlow() {
-	var down, stalled, shared objects
+	var down, stalled, blocked, starved, shared objects
 	readers := map[string]int{}
 	for _, l := range p.status.Links {
 		switch readers[l.Source]++; {
 		case l.Flow == Down || l.Flow == NoShovel:
 			down.about(p.primary.id(l.Queue), "%s", l.State)
+		case l.Flow == Blocked:
+			blocked.about(p.primary.id(l.Queue), "%s waiting", messages(l.Pending))
+		case l.Flow == Starved:
+			starved.about(p.primary.id(l.Queue), "%s", l.State)
 		case l.Flow == Stalled:
 			stalled.about(p.primary.id(l.Queue), "%s waiting", messages(l.Pending))
 		case l.Source != "" && readers[l.Source] == 2:
@@ -115,6 +119,10 @@ func (p readiness) checkFlow() {
 	p.flag(plan.Block, "link-down", down, "link",
 		"the standby's log says why; `warren dr protect` makes warren's links again, and sets their user's password",
 		"Not running")
+	p.flag(plan.Block, "link-blocked", blocked, "link", "free memory or disk there; the links then go on by themselves",
+		"An alarm keeps %s from taking messages", p.standby)
+	p.flag(plan.Block, "primary-impaired", starved, "link", "start its nodes; if they are lost, use `warren dr failover`",
+		"Nothing can be read from a queue that is not working on %s", p.primary)
 	p.flag(plan.Block, "link-stalled", stalled, "link", "look for an alarm or a full queue on the standby",
 		"Running, and nothing flows")
 	p.flag(plan.Warn, "shared-source", shared, "queue", "keep one",

@@ -91,7 +91,9 @@ func (s Status) addAside(r *resource.Report) *resource.Report {
 }
 
 // trouble ranks a link, the worst lowest.
-func (l Link) trouble() int { return -slices.Index([]Flow{Unseen, Stalled, Down, NoShovel}, l.Flow) }
+func (l Link) trouble() int {
+	return -slices.Index([]Flow{Unseen, Stalled, Blocked, Starved, Down, NoShovel}, l.Flow)
+}
 
 func worstFirst(links []Link) []Link {
 	return slices.SortedStableFunc(slices.Values(links), func(a, b Link) int { return a.trouble() - b.trouble() })
@@ -105,6 +107,10 @@ func (l Link) flow() text.Line {
 		return text.Plain("● running, idle")
 	case Unseen:
 		return text.Warn.Text("○ running, flow unknown")
+	case Blocked:
+		return text.Bad.Text("✕ blocked by an alarm")
+	case Starved:
+		return text.Bad.Text("✕ its source is down")
 	}
 	return text.Bad.Text("✕ " + string(l.Flow))
 }

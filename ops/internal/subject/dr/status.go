@@ -45,6 +45,8 @@ const (
 	Flowing  Flow = "flowing"
 	Idle     Flow = "idle"    // running, with nothing to carry
 	Stalled  Flow = "stalled" // running, while messages wait and none leaves
+	Blocked  Flow = "blocked" // connected, to a standby that has an alarm
+	Starved  Flow = "starved" // its source on the primary has no leader or no majority
 	Down     Flow = "down"
 	NoShovel Flow = "missing" // a protected queue has no shovel
 	Unseen   Flow = "unknown" // running, and its source cannot be read
@@ -133,9 +135,13 @@ func (p *pair) measure(q linkedQueue, histories map[string]cluster.History) Link
 	history, seen := histories[l.source.Name]
 	out, in := rate(history.Acked), rate(history.Published)
 	waiting := neverZero(history.Ready, stallAfter) || neverZero(history.Unacked, stallAfter)
-	switch {
+	switch fault := p.sourceFault(l); {
+	case fault != "":
+		m.Flow, m.State = Starved, m.State+"; "+fault
 	case !l.running():
 		m.Flow = Down
+	case l.State == cluster.LinkBlocked:
+		m.Flow = Blocked
 	case !seen || l.source.Vhost != p.vhost:
 		m.Flow = Unseen
 	case waiting && m.Pending.Value > 0 && growth(history.Acked, stallAfter) == 0:

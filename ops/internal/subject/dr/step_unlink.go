@@ -28,7 +28,7 @@ func (s removeLink) Run(ctx context.Context, env *run.Env) error {
 		return err
 	}
 	shovel, err := readShovel(ctx, env, s.Vhost, s.Name)
-	if err == nil && shovel.State == "running" && s.Drain.Name != "" {
+	if err == nil && cluster.LinkAlive(shovel.State) && s.Drain.Name != "" {
 		if err := s.drain(ctx, env); err != nil {
 			return err
 		}
@@ -50,12 +50,12 @@ func (s removeLink) Run(ctx context.Context, env *run.Env) error {
 	// 3.13 keeps the status of a shovel that was deleted while it was starting.
 	err = env.Until(ctx, removeLimit, "the shovel to go", func(ctx context.Context) (_ bool, err error) {
 		shovel, err = readShovel(ctx, env, s.Vhost, s.Name)
-		return !shovel.Defined && shovel.State != "running", err
+		return !shovel.Defined && !cluster.LinkAlive(shovel.State), err
 	})
 	switch {
 	case !errors.Is(err, run.ErrTimedOut):
 		return err
-	case !shovel.Defined && shovel.State == "running":
+	case !shovel.Defined && cluster.LinkAlive(shovel.State):
 		return fmt.Errorf("the shovel runs on without a definition; %s may still be stopping another, "+
 			"so try `warren resume` in a minute. If it stays, take it out of that node's config if it is static, "+
 			"and restart the node", shovel.Node)
