@@ -157,4 +157,6 @@ type Shovel struct {
 
 	Blocked   string     `json:"blocked,omitempty"`
 	Forwarded Opt[int64] `json:"forwarded"` // 4.x only; resets on reconnect
+	// Stamps is true if it gives each message the header x-shovelled-timestamp.
+	Stamps bool `json:"stamps,omitzero"`
 }

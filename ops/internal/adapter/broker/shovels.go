@@ -58,6 +58,7 @@ type shovelDefinitionRow struct {
 		DestinationAddress  cluster.Opt[string] `json:"dest-address"`
 		ReconnectDelay      cluster.Opt[int64]  `json:"reconnect-delay"`
 		Prefetch            cluster.Opt[int64]  `json:"src-prefetch-count"`
+		Stamps              cluster.Opt[bool]   `json:"dest-add-timestamp-header"`
 		// These two are the older names.
 		OldDeleteAfter json.RawMessage    `json:"delete-after"`
 		OldPrefetch    cluster.Opt[int64] `json:"prefetch-count"`
@@ -81,6 +82,7 @@ func (r *shovelDefinitionRow) shovel() cluster.Shovel {
 		SourceAddress: v.SourceAddress.Value, DestinationAddress: v.DestinationAddress.Value,
 		ReconnectDelay: cluster.Known(v.ReconnectDelay.Or(linkDelay)),
 		Prefetch:       cluster.Known(v.Prefetch.Or(v.OldPrefetch.Or(linkPrefetch))),
+		Stamps:         v.Stamps.Value,
 	}
 }
 
@@ -292,6 +294,7 @@ type ShovelSpec struct {
 	DestinationExchange    string        `json:"dest-exchange,omitempty"`
 	DestinationKey         string        `json:"dest-exchange-key,omitempty"`
 	DestinationPredeclared bool          `json:"dest-predeclared,omitzero"`
+	Stamps                 bool          `json:"dest-add-timestamp-header,omitzero"`
 
 	AckMode string `json:"ack-mode,omitempty"`
 	// ReconnectDelay is in seconds, and 0 is never.

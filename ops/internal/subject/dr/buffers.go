@@ -50,6 +50,8 @@ func (t topology) buffering(entry protected) protected {
 	case len(there.Arguments.Among(actingArguments)) > 0,
 		// A TTL starts as a message arrives, so one from under a hold would wait for ever.
 		entry.DeadLetters && settings.MessageTTL.Known,
+		// The watcher may look at a message, and give it back.
+		entry.Mode == Copy && there.Arguments.Has("x-delivery-limit") && !bearsLooks(settings),
 		// More can gather than the queue has room for.
 		entry.Mode == Move && settings.Bounded(),
 		// No hold rules these for a classic queue.
@@ -75,6 +77,8 @@ func (t topology) buffering(entry protected) protected {
 	}
 	return entry
 }
+
+func bearsLooks(s cluster.Settings) bool { return mover.WindowFor(s.DeliveryLimit) > 1 }
 
 // destination is the standby's queue that the link fills.
 func (q protected) destination() string {
@@ -128,9 +132,10 @@ func (r *pairRecord) holds() []cluster.Policy {
 	return groups.policies(r.Vhost, holdPriority)
 }
 
-// beneathHolds keeps a catch-all's TTL or limit away from held queues and catches, also while they have no hold.
+// beneathHolds keeps a catch-all's TTL or limit away from warren's own queues, also while they have no hold.
 func (b buffers) beneathHolds() []cluster.Policy {
-	pattern := "^(" + regexp.QuoteMeta(heldPrefix) + "|" + regexp.QuoteMeta(catchPrefix) + ")"
+	pattern := "^(" + regexp.QuoteMeta(heldPrefix) + "|" + regexp.QuoteMeta(catchPrefix) + "|" +
+		regexp.QuoteMeta(processedPrefix) + ")"
 	return []cluster.Policy{queuePolicy(b.vhost, heldPolicy, pattern, matchPriority, harmless)}
 }
 

@@ -86,6 +86,7 @@ func argsOf[T any](step *plan.Step) (args T) {
 func pretend(s *cluster.Snapshot, step *plan.Step) {
 	args := argsOf[struct {
 		Name, User, Queue, Exchange string
+		Stamps                      bool
 		Mode                        Mode
 		Route                       Upstream
 		Record                      json.RawMessage
@@ -128,7 +129,7 @@ func pretend(s *cluster.Snapshot, step *plan.Step) {
 	case "dr-link":
 		link := pulling(linkName(args.Queue), "", map[Mode]string{Copy: tapName(args.Queue), Move: args.Queue}[args.Mode], "")
 		link.SourceURIs = []string{args.Route.uri(args.Route.Addresses[0], shop, linkUser(shop), "secret")}
-		link.DestinationExchange = args.Exchange
+		link.DestinationExchange, link.Stamps = args.Exchange, args.Stamps
 		s.Shovels = append(s.Shovels, link)
 	case "dr-remove-link":
 		s.Shovels = slices.DeleteFunc(s.Shovels, func(shovel cluster.Shovel) bool { return shovel.Name == args.Name })

@@ -183,7 +183,7 @@ func (s shovels) unlink(l link, drain bool) plan.Step {
 		return step.Final()
 	}
 	again := putLink{Queue: l.queue(), Mode: l.mode, Upstream: s.upstream, Exchange: l.DestinationExchange}
-	again.Upstream.Addresses = l.from()
+	again.Upstream.Addresses, again.Stamps = l.from(), l.Stamps
 	if q, ok := s.queue(l.queue()); ok && again.Exchange == "" {
 		again.Arguments = q.Arguments
 	}

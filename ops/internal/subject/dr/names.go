@@ -3,6 +3,7 @@ package dr
 import (
 	"crypto/sha256"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
@@ -20,6 +21,8 @@ const (
 	linkExchangePrefix = prefix + "into."
 	heldPrefix         = prefix + "held."
 	catchPrefix        = prefix + "catch."
+	// processedPrefix is for the queue that keeps processed copies for some minutes; see trim.go.
+	processedPrefix = prefix + "processed."
 	// overflowQueue gets what a full tap drops, so that an overflow is still seen once it has passed.
 	overflowQueue = prefix + "overflow"
 
@@ -38,6 +41,8 @@ func tapName(queue string) string  { return fit(tapPrefix + queue) }
 func linkName(queue string) string { return fit(linkPrefix + queue) }
 func heldName(queue string) string { return fit(heldPrefix + queue) }
 func catchName(mode Mode) string   { return catchPrefix + string(mode) }
+
+func (r *pairRecord) processedName() string { return processedPrefix + strconv.Itoa(r.Began) }
 
 func linkExchangeName(q protected) string {
 	return fit(linkExchangePrefix + string(q.Mode) + "." + q.Name)

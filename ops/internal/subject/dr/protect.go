@@ -190,8 +190,10 @@ func (p *protection) link(upstream Upstream, queues []*cluster.Queue) (linked bo
 		}
 		changes = append(changes, buffers.route(exchange, to)...)
 		intact := l.running() && p.primary.hasQueue(l.source.Name) && slices.Equal(l.from(), upstream.Addresses)
-		if !l.managed() || !intact || rerouted || redirected {
-			step := shovels.start(putLink{Queue: q.Name, Mode: entry.Mode, Upstream: upstream, Exchange: exchange.Name})
+		if stamps := entry.Mode == Copy; !l.managed() || !intact || rerouted || redirected || l.Stamps != stamps {
+			step := shovels.start(putLink{
+				Queue: q.Name, Mode: entry.Mode, Upstream: upstream, Exchange: exchange.Name, Stamps: stamps,
+			})
 			if !l.managed() || redirected {
 				step.Undo = append(step.Undo, shovels.remove(linkName(q.Name)))
 			}

@@ -68,6 +68,8 @@ type pairRecord struct {
 	Role   plan.Role `json:"role"` // of the cluster that holds this copy
 	Since  time.Time `json:"since"`
 	By     string    `json:"by"`
+	// Began is the serial at which this standby became one. It is 0 if its first copies have no stamps.
+	Began int `json:"began,omitzero"`
 
 	Primary recordedSite `json:"primary"`
 	Standby recordedSite `json:"standby"`

@@ -30,7 +30,9 @@ func (w *recorder) next(phase Phase) pairRecord {
 			r.Serial = max(r.Serial, stored.Serial)
 		}
 	}
-	r.Serial++
+	if r.Serial++; phase == Protected && (w.pair.record.Phase == "" || w.pair.record.Phase == Promoted) {
+		r.Began = r.Serial
+	}
 	r.Emptied = r.Emptied && phase == Promoted
 	r.Queues = slices.Clone(r.Queues)
 	return r

@@ -69,7 +69,7 @@ func protectedPair() (eu, us *cluster.Snapshot) {
 	addQueue(us, "orders")
 	exchange := linkExchangeName(protected{Name: "orders", Mode: Copy})
 	us.Shovels = []cluster.Shovel{pulling(linkName("orders"), "eu", tapName("orders"), "")}
-	us.Shovels[0].DestinationExchange = exchange
+	us.Shovels[0].DestinationExchange, us.Shovels[0].Stamps = exchange, true
 	bind(us, exchange, cluster.ToQueue, "orders")
 	r := pairRecord{
 		Version: 1, Vhost: shop, Serial: 1, Phase: Protected,

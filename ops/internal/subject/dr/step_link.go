@@ -36,6 +36,8 @@ type putLink struct {
 	Exchange string `json:"exchange,omitempty"`
 	// Arguments are then those of the standby's queue, should the shovel ever have to declare it again.
 	Arguments cluster.Table `json:"arguments,omitempty"`
+	// Stamps has it note in each copy when that arrived, by which a watcher finds those that are processed.
+	Stamps bool `json:"stamps,omitzero"`
 }
 
 // localURI is a shovel's way into a vhost of the cluster that runs it.
@@ -59,7 +61,7 @@ func (s putLink) Run(ctx context.Context, env *run.Env) error {
 		SourceProtocol: "amqp091", SourceQueue: linkSource(s.Queue, s.Mode),
 		SourcePredeclared: setup.version.AtLeast(4, 1, 0), DeleteAfter: "never",
 		DestinationProtocol: "amqp091", DestinationURI: localURI(s.Vhost), DestinationExchange: s.Exchange,
-		AckMode: "on-confirm", ReconnectDelay: new(2),
+		AckMode: "on-confirm", ReconnectDelay: new(2), Stamps: s.Stamps,
 	}
 	if s.Exchange == "" {
 		definition.DestinationQueue, definition.DestinationArgs = s.Queue, s.Arguments
