@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/slice"
@@ -124,6 +125,8 @@ type Step struct {
 	Irreversible bool `json:"irreversible,omitzero"`
 	// BestEffort turns a failure into a warning, and the lane goes on.
 	BestEffort bool `json:"best_effort,omitzero"`
+	// Patience, if set, shortens the time that such a step gets.
+	Patience time.Duration `json:"patience,omitzero"`
 	// UndoesUnfinished marks, in a rollback, the undoing of a step that was not seen to end well.
 	UndoesUnfinished bool `json:"undoes_unfinished,omitzero"`
 }

@@ -108,6 +108,29 @@ func (c *api) probe(at *endpoint) error {
 	return err
 }
 
+// Silent asks all endpoints at once, and is ErrUnreachable if none has answered within limit.
+func (c *api) Silent(ctx context.Context, limit time.Duration) error {
+	_, _ = c.access.Secret.Value() // a command may have to give it, which is not the cluster's delay
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	answers := make(chan error, len(c.all))
+	for _, at := range c.all {
+		go func() { answers <- c.readFrom(ctx, at, "whoami", limit, decodeInto(&struct{}{})) }()
+	}
+	var silence error
+	for range c.all {
+		switch err := <-answers; {
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, context.DeadlineExceeded):
+			silence = fail(ErrUnreachable, "%v", err)
+		case !errors.Is(err, ErrUnreachable):
+			return nil
+		}
+	}
+	return silence // nil if all have refused, which a read finds out as quickly
+}
+
 const clusterIDPath = "global-parameters/internal_cluster_id"
 
 // ConfirmIdentity checks that the endpoint in use leads to the pinned cluster.

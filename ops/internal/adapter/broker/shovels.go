@@ -306,6 +306,12 @@ func (c shovelsAPI) DeleteShovel(ctx context.Context, vhost, name string) error 
 	return written(c.library(ctx).DeleteShovel(vhost, name))
 }
 
+// DiscardShovel is DeleteShovel for a caller that may not wait for the answer. The broker abandons DeleteShovel half
+// way when its client goes, and carries this through. It answers after 5 s at the latest, and tells of no failure.
+func (c shovelsAPI) DiscardShovel(ctx context.Context, vhost, name string) error {
+	return c.Write(ctx, http.MethodDelete, Path("shovels", "vhost", vhost, name), nil)
+}
+
 // ShovelPassword finds the password with which a vhost's shovels, of those whose
 // names start with prefix, log in to their source as user. It is a secret: never show or store it.
 func (c shovelsAPI) ShovelPassword(ctx context.Context, vhost, prefix, user string) (string, error) {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -62,7 +63,7 @@ func (e *Env) execute(ctx context.Context) (changed bool, err error) {
 	writing := context.WithoutCancel(ctx)
 	if e.step.BestEffort {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, e.Limit(bestEffortLimit))
+		ctx, cancel = context.WithTimeout(ctx, e.Limit(cmp.Or(e.step.Patience, bestEffortLimit)))
 		defer cancel()
 		writing = ctx
 	}

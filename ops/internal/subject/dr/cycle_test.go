@@ -131,7 +131,7 @@ func pretend(s *cluster.Snapshot, step *plan.Step) {
 		link.SourceURIs = []string{args.Route.uri(args.Route.Addresses[0], shop, linkUser(shop), "secret")}
 		link.DestinationExchange, link.Stamps = args.Exchange, args.Stamps
 		s.Shovels = append(s.Shovels, link)
-	case "dr-remove-link":
+	case "dr-remove-link", "dr-drop-link":
 		s.Shovels = slices.DeleteFunc(s.Shovels, func(shovel cluster.Shovel) bool { return shovel.Name == args.Name })
 	}
 }

@@ -3,6 +3,7 @@ package dr
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
@@ -63,12 +64,10 @@ func (p failover) promote() {
 		p.Warn("primary-not-fenced", "stop its clients yourself",
 			"%s answers, but is read-only to warren and so stays unfenced", p.primary)
 	}
-	lane := p.stage("Remove the links")
-	for _, l := range p.links {
-		lane(l.queue(), p.shovels(p.standby).remove(l.Name).Final())
-	}
+	dropped := p.removeLinks()
 	r := p.records.promoted()
 	promotion := p.promotion(p.standby, &r)
+	promotion.removeExchanges()
 	promotion.declareExpiring()
 	promotion.releaseHolds()
 	promotion.fillQueues()
@@ -81,6 +80,38 @@ func (p failover) promote() {
 			"keep `warren dr watch` running, or run `warren dr fence` then.", p.primary)
 	}
 	promotion.deliverRest(modes...)
+	if dropped {
+		p.alone(p.standby.step(awaitDropped{}, "See whether the links have stopped"))
+	}
+	p.hurryMinority()
+}
+
+// removeLinks waits only for the links that could still deliver once the exchanges of warren's are gone.
+// It reports whether there are others.
+func (p failover) removeLinks() (dropped bool) {
+	lane, entries := p.stage("Remove the links"), p.record.byName()
+	for _, l := range p.links {
+		step := p.shovels(p.standby).remove(l.Name)
+		if q, ok := entries[l.queue()]; ok && l.Defined && l.DestinationExchange == linkExchangeName(q) &&
+			p.standby.hasQueue(catchName(q.Mode)) {
+			step, dropped = p.standby.step(dropLink{p.guard, l.Name}, "%s", step.Summary), true
+		}
+		lane(l.queue(), step.Final())
+	}
+	return dropped
+}
+
+// minorityPatience is ample for a write to Mnesia. Khepri takes none without a majority, and lets each hang.
+const minorityPatience = 2 * time.Second
+
+// hurryMinority keeps a primary that has lost most of its nodes from holding the promotion up.
+func (p failover) hurryMinority() {
+	running := slice.Count(p.primary.Nodes, func(n cluster.Node) bool { return n.Running })
+	for step := range p.Steps() {
+		if step.Role == plan.Primary && running > 0 && running < cluster.Majority(len(p.primary.Nodes)) {
+			step.Patience = minorityPatience
+		}
+	}
 }
 
 // checkSilent refuses a failover from a primary that only warren cannot reach.

@@ -124,16 +124,13 @@ func (p pairName) read(ctx context.Context, c *observe.Clusters, limit time.Dura
 	if c.Recorded() {
 		return plan.Observation{}, plan.BadInput("a recording holds one cluster, and DR needs two; leave out --from")
 	}
-	o, err := c.Sides(ctx, observe.Look{Role: plan.Primary, Target: p.primary, MayBeLost: true},
-		observe.Look{Role: plan.Standby, Target: p.standby, MayBeLost: true})
-	if err != nil {
-		return o, err
-	}
-	if primary, standby := o.Sides[plan.Primary], o.Sides[plan.Standby]; !primary.Reachable() && !standby.Reachable() {
+	o, err := readBoth(ctx, c, map[plan.Role]string{plan.Primary: p.primary, plan.Standby: p.standby}, limit)
+	if primary, standby := o.Sides[plan.Primary], o.Sides[plan.Standby]; err == nil &&
+		!primary.Reachable() && !standby.Reachable() {
 		return o, fmt.Errorf("neither cluster answers: %s; %s",
 			primary.Readings[cluster.PartOverview].Error, standby.Readings[cluster.PartOverview].Error)
 	}
-	return extend(ctx, c, o, cluster.Want{Parts: clusterParts}, limit)
+	return o, err
 }
 
 // extend reads more of the sides that answer. With a limit, it does without what comes later.

@@ -83,15 +83,19 @@ func (p promotion) letClientsIn() {
 	p.then("Verify "+p.Context, plan.NewStep(p.role, summary, verify))
 }
 
-// deliverRest waits for consumers to make room: nothing stays in a held queue or in these catches, and those go.
-func (p promotion) deliverRest(catches ...Mode) {
+// removeExchanges leaves a link that has not stopped yet nothing to publish to.
+func (p promotion) removeExchanges() {
 	lane := p.stage("Remove the links' exchanges")
 	for _, q := range p.after.Queues {
 		if p.hasQueue(catchName(q.Mode)) { // no link had an exchange without one
 			lane(q.Name, p.deleteExchange(p.linkExchange(q))...)
 		}
 	}
-	lane = p.stage("Deliver what is still held back, and remove the held queues")
+}
+
+// deliverRest waits for consumers to make room: nothing stays in a held queue or in these catches, and those go.
+func (p promotion) deliverRest(catches ...Mode) {
+	lane := p.stage("Deliver what is still held back, and remove the held queues")
 	for _, name := range p.held() {
 		lane(name, append([]plan.Step{p.move(p.site, heldName(name), p.site, name)}, p.deleteEmpty(heldName(name))...)...)
 	}
@@ -121,7 +125,7 @@ func finishPromotion(p *planner) plan.Plan {
 	p.records.writePromotion(p.primary, plan.Primary, p.record)
 	lane := p.stage("Remove the links that have come back")
 	for _, l := range findLinks(p.primary.Side, p.standby.Side, p.vhost) {
-		if p.record.has(l.queue()) && l.Defined {
+		if p.record.has(l.queue()) && (l.Defined || l.managed()) {
 			lane(l.queue(), p.shovels(p.primary).remove(l.Name).Final())
 		}
 	}
@@ -130,6 +134,7 @@ func finishPromotion(p *planner) plan.Plan {
 	if len(promotion.fence.recordedFences()) > 0 {
 		promotion.letClientsIn()
 	}
+	promotion.removeExchanges()
 	promotion.deliverRest(modes...)
 	p.Note("To change the roles again, first make %s the standby with `warren dr failback`.", p.standby)
 	return p.done()

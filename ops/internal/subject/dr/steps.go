@@ -19,6 +19,8 @@ func init() {
 	run.Register[closePublishers]()
 	run.Register[putLink]()
 	run.Register[removeLink]()
+	run.Register[dropLink]()
+	run.Register[awaitDropped]()
 	run.Register[removeLinkUser]()
 	run.Register[setAside]()
 	run.Register[moveQueue]()

@@ -93,6 +93,7 @@ func (p *switchover) build() {
 	p.then("Record the new roles",
 		p.records.write(p.standby, plan.Primary, r), p.records.write(p.primary, plan.Standby, r))
 	promotion.letClientsIn()
+	promotion.removeExchanges()
 	promotion.deliverRest(Move)
 }
 
