@@ -197,7 +197,7 @@ func TestALostClusterTakesTheOverviewsCursorAndPointsToFailover(t *testing.T) {
 	s.poll(sampleWithNodeDown()).see("> WARNING")
 	lost := sampleWithNodeDown()
 	lost.UnreachableSince = threeAM
-	s.poll(lost).see("> CRITICAL No endpoint has answered", "fail over")
+	s.poll(lost).see("> CRITICAL No endpoint has answered", "has taken over")
 }
 
 func TestStaleDataIsNeverAllClear(t *testing.T) {

@@ -212,6 +212,16 @@ type Overview struct {
 	Traffic     Traffic    `json:"traffic,omitzero"`
 	// StatisticsOff is set if the management plugin keeps or serves no statistics. RatesMode is then "none".
 	StatisticsOff bool `json:"statistics_off,omitzero"`
+	// MaxMessageSize is known only where a node was asked for it.
+	MaxMessageSize Opt[int64] `json:"-"`
+}
+
+// MaxMessageSize is the default of max_message_size, in bytes.
+func (v Version) MaxMessageSize() int64 {
+	if v.AtLeast(4, 0, 0) {
+		return 16 << 20
+	}
+	return 128 << 20
 }
 
 // Listener is a port on which a node speaks a protocol ("amqp", "amqp/ssl", "http", "https", "http/prometheus").

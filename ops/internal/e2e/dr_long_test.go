@@ -64,6 +64,7 @@ func TestDRFailoverFromAMinority(t *testing.T) {
 		sent := p.send(p.a, "orders", 1, 50)
 		p.b.awaitReady("orders", 50)
 		p.a.c.kill(p.a.c.Nodes[1:]...)
+		p.awaitStatus(3, "its source is down", "1 of 3 members live")
 		p.w.ok("dr", "failover", "--yes").requireOutput("1 of 3 members live", "Fence "+p.user+" on a")
 		if !p.admits(p.b) || version == v3 && p.admits(p.a) {
 			t.Fatalf("the standby admits the application: %v, and the primary: %v", p.admits(p.b), p.admits(p.a))

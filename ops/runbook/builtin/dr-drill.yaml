@@ -37,3 +37,7 @@ steps:
     name: Protect it again
     with: {pair: "{pair}", primary: "{primary}", standby: "{standby}", vhost: "{vhost}"}
     undo: never
+  - action: dr clean
+    name: Delete the copies that the switchovers set aside
+    with: {pair: "{pair}", primary: "{primary}", standby: "{standby}", vhost: "{vhost}"}
+    undo: never

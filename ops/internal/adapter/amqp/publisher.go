@@ -132,8 +132,11 @@ func (p *Publisher) Publish(ctx context.Context, to Route, content Content) erro
 
 // Probe waits until the broker accepts publishes. It only tells of an alarm
 // after one, so this sends an empty message that no queue can receive.
-func (p *Publisher) Probe(ctx context.Context) error {
-	err := p.Publish(ctx, ToQueue("warren.probe."+rand.Text()), Content{})
+func (p *Publisher) Probe(ctx context.Context) error { return p.Takes(ctx, 0) }
+
+// Takes is Probe with a body of so many bytes. It is ErrUnfit if the broker refuses that size.
+func (p *Publisher) Takes(ctx context.Context, size int) error {
+	err := p.Publish(ctx, ToQueue("warren.probe."+rand.Text()), Content{Body: make([]byte, size)})
 	if errors.Is(err, ErrUnroutable) {
 		return nil
 	}

@@ -24,6 +24,8 @@ type Deletion struct {
 	Type cluster.QueueType `json:"type,omitempty"`
 	// Discard is for a queue of copies, such as a tap. It goes whatever it holds and whoever reads it.
 	Discard bool `json:"discard,omitzero"`
+	// AtMost is how many messages the operator has agreed to lose with it.
+	AtMost int64 `json:"at_most,omitzero"`
 	// Unbound refuses a queue that has been bound again, since the binding would go with it.
 	Unbound bool          `json:"unbound,omitzero"`
 	Guard   *record.Guard `json:"guard,omitempty"`
@@ -62,7 +64,7 @@ func (s Deletion) Do(ctx context.Context, env *run.Env) error {
 	if err := RefuseUnstarted(ctx, env, s.QueueID); err != nil {
 		return err
 	}
-	return RemoveQueue(ctx, env, s.QueueID, 0)
+	return RemoveQueue(ctx, env, s.QueueID, s.AtMost)
 }
 
 const (

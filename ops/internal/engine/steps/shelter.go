@@ -18,7 +18,8 @@ import (
 // without a delivery limit. Where a policy of the vhost would apply to it, one of its own outranks that.
 // RemoveQueue deletes the two together. A message's own expiration is the mover's concern.
 
-const shelterPolicyPrefix = "warren.shelter."
+// ShelterPolicyPrefix and the name of a shelter make that of its policy.
+const ShelterPolicyPrefix = "warren.shelter."
 
 // AsidePrefix starts every AsideName.
 const AsidePrefix = "warren.aside."
@@ -79,7 +80,7 @@ func Threat(s *cluster.Snapshot, q *cluster.Queue) string {
 // shelterPolicy is nil where no policy needs outranking. An operator's length limit needs one too, to reject at it.
 func shelterPolicy(all []cluster.Policy, version cluster.Version, q *cluster.Queue, expired string) *cluster.Policy {
 	others := slice.Filter(all, func(p cluster.Policy) bool {
-		return p.Vhost == q.Vhost && (p.Operator || !strings.HasPrefix(p.Name, shelterPolicyPrefix))
+		return p.Vhost == q.Vhost && (p.Operator || !strings.HasPrefix(p.Name, ShelterPolicyPrefix))
 	})
 	definition := cluster.Table{"overflow": cluster.RejectPublish}
 	applied := cluster.CompilePolicies(others, version).ForQueue(q.QueueID, q.Type)
@@ -89,7 +90,7 @@ func shelterPolicy(all []cluster.Policy, version cluster.Version, q *cluster.Que
 	} else if applied.Definition == nil && applied.Certain() {
 		return nil
 	}
-	return TopPolicy(others, q.Vhost, shelterPolicyPrefix+q.Name, cluster.ExactPattern(q.Name), definition)
+	return TopPolicy(others, q.Vhost, ShelterPolicyPrefix+q.Name, cluster.ExactPattern(q.Name), definition)
 }
 
 type shelter struct {
@@ -127,5 +128,5 @@ func (s shelter) Run(ctx context.Context, env *run.Env) error {
 
 // ownPolicy is nil unless the queue is a shelter that was given one.
 func ownPolicy(ctx context.Context, env *run.Env, id cluster.QueueID) (*cluster.Policy, error) {
-	return setPolicy{Old: &cluster.Policy{Vhost: id.Vhost, Name: shelterPolicyPrefix + id.Name}}.current(ctx, env)
+	return setPolicy{Old: &cluster.Policy{Vhost: id.Vhost, Name: ShelterPolicyPrefix + id.Name}}.current(ctx, env)
 }

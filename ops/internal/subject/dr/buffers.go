@@ -134,10 +134,11 @@ func (r *pairRecord) holds() []cluster.Policy {
 
 // beneathHolds keeps a catch-all's TTL or limit away from warren's own queues, also while they have no hold.
 func (b buffers) beneathHolds() []cluster.Policy {
-	pattern := "^(" + regexp.QuoteMeta(heldPrefix) + "|" + regexp.QuoteMeta(catchPrefix) + "|" +
-		regexp.QuoteMeta(processedPrefix) + ")"
-	return []cluster.Policy{queuePolicy(b.vhost, heldPolicy, pattern, matchPriority, harmless)}
+	return []cluster.Policy{queuePolicy(b.vhost, heldPolicy, beneathHolds.String(), matchPriority, harmless)}
 }
+
+var beneathHolds = regexp.MustCompile("^(" + regexp.QuoteMeta(heldPrefix) + "|" + regexp.QuoteMeta(catchPrefix) + "|" +
+	regexp.QuoteMeta(processedPrefix) + ")")
 
 func (b buffers) setHolds(r *pairRecord) []plan.Step {
 	lasting := func(s plan.Step) plan.Step { return s.UndoneBy() } // the queues may outlive a rollback

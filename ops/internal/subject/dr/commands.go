@@ -65,6 +65,13 @@ reaches it. It works with any shovel on the standby that pulls from the primary.
 reverse link. The --link flags describe the way to the promoted cluster. A
 switchover then returns the roles.`,
 	})
+	catalogue.Action[cleanRequest](command.Spec{
+		Name: "dr clean", Summary: "Delete the queues that were set aside, on both clusters",
+		Help: `Without queues, it deletes those that are empty or hold only copies. One that may
+hold the only copy of a message goes only if you select it, and accept only-copy.`,
+		Example: `  warren dr clean --pair shop
+  warren dr clean warren.dr.stale.3.orders --pair shop --accept only-copy`,
+	})
 	catalogue.Action[fenceRequest](command.Spec{
 		Name: "dr fence", Summary: "Shut applications out of an old primary that has come back",
 	})
@@ -117,6 +124,12 @@ func (r *failbackRequest) Observe(ctx context.Context, c *observe.Clusters) (pla
 		return plan.Observation{}, plan.BadInput("%w", err)
 	}
 	o, err := r.observePlanned(ctx, c, w.Queues...)
+	if err == nil {
+		readSizeLimits(ctx, c, o, r.vhost)
+		if known, _ := recordInForce(o, r.vhost); known != nil && known.Phase == Promoted {
+			dropFalseLeaders(ctx, c, o.Sides[plan.Standby], r.vhost)
+		}
+	}
 	if err != nil || w.CAFile != "" || w.Plain {
 		return o, err
 	}
@@ -166,7 +179,14 @@ func (r *switchoverRequest) Params() []command.Param {
 }
 
 func (r *switchoverRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
-	return r.observePlanned(ctx, c)
+	o, err := r.observePlanned(ctx, c)
+	if err == nil {
+		readSizeLimits(ctx, c, o, r.vhost)
+		for _, side := range o.Sides {
+			dropFalseLeaders(ctx, c, side, r.vhost)
+		}
+	}
+	return o, err
 }
 
 type failoverRequest struct{ switchoverRequest }

@@ -28,10 +28,20 @@ func (r *failbackRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	return p.done(), err
 }
 
+// checkReadable blocks on the old primary's queues whose messages cannot be taken out.
+func (p *protection) checkReadable(names []string) {
+	stuck := p.standby.impaired(slice.Map(slice.Filter(names, p.standby.hasQueue), p.standby.id)...)
+	p.flag(plan.Block, "standby-impaired", stuck, "queue",
+		"start its nodes. One that has no leader although they all run has lost its log and its messages, "+
+			"as in a crash just after its declaration: delete it with `rabbitmqctl delete_queue`, and run this again",
+		"Messages cannot be set aside from what is not working on %s", p.standby)
+}
+
 // rejoin fences the old primary and sets aside all that it held. Every queue is then new to protection.
 func (p *protection) rejoin() {
 	old, r := p.standby, &p.next
 	p.checkDelivered()
+	p.checkReadable(append(r.names(), p.taps(old).names()...))
 	p.fence(old).shutOut(plan.Block, false)
 	r.Queues = slice.Filter(r.Queues, func(q protected) bool { return p.primary.hasQueue(q.Name) })
 	p.added = r.names()

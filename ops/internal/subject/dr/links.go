@@ -73,6 +73,8 @@ func (l link) state() string {
 	switch {
 	case l.State == "":
 		return "defined, and not running"
+	case l.State == cluster.LinkStarting: // for ever, on 3.13
+		return "starting, and not connected; a wrong password, and a primary that it cannot reach, look like this"
 	case l.Reason != "":
 		return l.State + ": " + l.Reason
 	}

@@ -1,10 +1,12 @@
 package dr
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 func TestALinkThatIsHeldUpIsAlive(t *testing.T) {
@@ -29,4 +31,34 @@ func TestALinkWhoseTapHasNoMajorityIsNotReady(t *testing.T) {
 	if requireChecks(t, s.Checks, plan.Block, "primary-impaired"); s.Links[0].Flow != Starved {
 		t.Errorf("got %+v", s.Links[0])
 	}
+}
+
+func TestAFailoverWaitsOnlyForALinkThatItCannotCutOff(t *testing.T) {
+	eu, us := pairIn("protected")
+	us.Shovels[0].DestinationExchange, us.Shovels[0].DestinationQueue = "", "orders"
+	p, _ := planFailover(observed(lost(eu), us))
+	got := kinds(p)
+	if got[0] != "dr-remove-link" || got[1] != "dr-drop-link" {
+		t.Errorf("the steps are %v", got)
+	}
+	before := got[:slices.Index(got, "dr-lift-fence")]
+	if n := slice.Count(before, func(kind string) bool { return kind == "delete-exchange" }); n != len(us.Shovels) {
+		t.Errorf("%d of %d exchanges go before clients are let in", n, len(us.Shovels))
+	}
+}
+
+func TestProtectWarnsOfAStandbyThatTakesSmallerMessages(t *testing.T) {
+	eu, us := samplePair()
+	warns := func(want bool) {
+		t.Helper()
+		p, _ := planProtect(observed(eu, us), Protection{Selection: Selection{Pattern: "."}})
+		if slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return c.ID == checkSize }) != want || p.Blocked() {
+			t.Errorf("got %+v", p.Checks)
+		}
+	}
+	warns(false)
+	eu.Overview.Version = cluster.Version{Major: 3, Minor: 13}
+	warns(true)
+	us.Overview.MaxMessageSize = cluster.Known[int64](128 << 20)
+	warns(false)
 }

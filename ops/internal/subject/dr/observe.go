@@ -8,9 +8,13 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/observe"
+	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
@@ -174,6 +178,25 @@ func identify(
 	return c.CatchUp(ctx, o, unnamed, func() (plan.Observation, error) {
 		return extend(ctx, c, o, cluster.Want{Parts: []cluster.Part{cluster.PartConnections}}, impairedLimit)
 	})
+}
+
+// dropFalseLeaders corrects the listing for a quorum queue that has lost its log, as 4.2 does when it is killed
+// just after the declaration. Such a queue is listed as running under a leader, and as empty.
+func dropFalseLeaders(ctx context.Context, c *observe.Clusters, side plan.Side, vhost string) {
+	conn, _ := c.Conn(side.Target) // it has just been read
+	var group errgroup.Group
+	group.SetLimit(broker.Concurrency)
+	for i := range side.Queues {
+		if q := &side.Queues[i]; q.Vhost == vhost && q.Type == cluster.Quorum && q.Messages.Value == 0 {
+			group.Go(func() error {
+				if steps.Unstarted(ctx, conn, q.QueueID) {
+					q.Leader = ""
+				}
+				return nil
+			})
+		}
+	}
+	_ = group.Wait() // none fails
 }
 
 func count(ctx context.Context, c *observe.Clusters, side plan.Side, vhost string) (_ plan.Side, err error) {

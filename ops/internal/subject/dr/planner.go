@@ -140,7 +140,7 @@ func (p *planner) checkStandbyRemembers() bool {
 }
 
 func (p *planner) checkNotSwitching() bool {
-	if p.record.Phase != Switching && p.record.Phase != Moving {
+	if !p.switching() {
 		return true
 	}
 	p.Check(plan.Check{

@@ -134,6 +134,7 @@ func (p *protection) build() error {
 	taps.checkPolicies(r.names(Copy), append(p.primary.policiesBut(tapsPolicy), r.tapPolicies()...), onExpiry)
 	if linked {
 		p.checkEncryption(upstream)
+		p.checkSizeLimits("A larger one stops its queue's link")
 		p.checkLinkUser(upstream.User)
 	}
 	p.checkAdded()
@@ -181,6 +182,8 @@ func (p *protection) link(upstream Upstream, queues []*cluster.Queue) (linked bo
 		redirected := l.managed() && (l.DestinationExchange != exchange.Name || bound && !routed)
 		if redirected {
 			changes = append(changes, shovels.unlink(l, true))
+		} else if l.managed() && entry.Mode == Copy && p.choked(l) {
+			changes = p.unchoke(l)
 		}
 		if entry.Held {
 			changes = append(changes, buffers.declareHeld(entry)...)

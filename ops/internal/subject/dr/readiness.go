@@ -16,7 +16,7 @@ const (
 
 // repairable are the checks that `dr protect` clears.
 var repairable = []string{
-	"link-down", "link-unrouted", "link-outdated", "tap-short", "tap-extra", "drift", "standby-unfenced",
+	checkSize, "link-down", "link-unrouted", "link-outdated", "tap-short", "tap-extra", "drift", "standby-unfenced",
 }
 
 // readiness blocks on whatever would keep the standby from taking over.
@@ -39,6 +39,8 @@ func (p readiness) check() {
 		!p.checkNotSwitching() || !p.checkLinked() || !p.checkStandbyRemembers() {
 		return
 	}
+	p.checkAlarm()
+	p.checkSizes()
 	p.checkFlow()
 	p.checkLinkExchanges()
 	p.checkOneWay()
@@ -117,10 +119,11 @@ func (p readiness) checkFlow() {
 		}
 	}
 	p.flag(plan.Block, "link-down", down, "link",
-		"the standby's log says why; `warren dr protect` makes warren's links again, and sets their user's password",
+		"`warren dr protect` makes warren's links again, and sets their user's password. "+
+			"The standby's log says why, as does `warren shovels` there if it has a node command",
 		"Not running")
-	p.flag(plan.Block, "link-blocked", blocked, "link", "free memory or disk there; the links then go on by themselves",
-		"An alarm keeps %s from taking messages", p.standby)
+	p.flag(plan.Block, "link-blocked", blocked, "link", "once it clears, they go on by themselves",
+		"Connected, and blocked by an alarm on %s", p.standby)
 	p.flag(plan.Block, "primary-impaired", starved, "link", "start its nodes; if they are lost, use `warren dr failover`",
 		"Nothing can be read from a queue that is not working on %s", p.primary)
 	p.flag(plan.Block, "link-stalled", stalled, "link", "look for an alarm or a full queue on the standby",

@@ -80,6 +80,8 @@ type pairRecord struct {
 	LinkUsers  []string `json:"link_users,omitempty"`
 	CopyLength int64    `json:"copy_length,omitzero"`
 	TapLength  int64    `json:"tap_length,omitzero"`
+	// Interrupted are the serials of the copies whose switchover a failover cut short. They have what it had not moved.
+	Interrupted []int `json:"interrupted,omitempty"`
 	// Emptied is true after a switchover: whatever the old primary's queues hold then, nobody has processed.
 	Emptied bool `json:"emptied,omitzero"`
 }
@@ -93,6 +95,8 @@ type recordedSite struct {
 	Nodes []string `json:"nodes,omitempty"`
 	// Upstream is how a link reaches this cluster while it is the primary.
 	Upstream Upstream `json:"route,omitzero"`
+	// MaxMessageSize is as a node last told it.
+	MaxMessageSize int64 `json:"max_message_size,omitzero"`
 }
 
 // protected is one queue in a record.

@@ -43,7 +43,8 @@ func (r recordedSite) updated(s *site) recordedSite {
 		return r
 	}
 	urls := slice.Map(s.Endpoints, func(e cluster.Endpoint) string { return e.URL })
-	return recordedSite{s.ClusterID, s.Context, urls, s.User, s.NodeNames(), r.Upstream}
+	size := s.Overview.MaxMessageSize.Or(r.MaxMessageSize)
+	return recordedSite{s.ClusterID, s.Context, urls, s.User, s.NodeNames(), r.Upstream, size}
 }
 
 // adopting is next with the queues and users of the operator's shovels, which a promotion removes.
@@ -67,6 +68,7 @@ func (w *recorder) adopting(phase Phase) pairRecord {
 func (w *recorder) promoted() pairRecord {
 	r := w.adopting(Promoted)
 	r.Primary, r.Standby, r.Users = r.Standby, r.Primary, w.pair.applications()
+	r.Interrupted = slice.Distinct(r.Interrupted, w.pair.interrupted())
 	return r
 }
 

@@ -149,7 +149,7 @@ func (s Status) actions(pair pairName) []resource.Link {
 	links := []resource.Link{
 		link("failback", "dr-failback", promoted && s.Standby.Reachable), protect,
 		link("switchover", "dr-switchover", !protect.Quiet), link("failover", "dr-failover", !promoted),
-		link("probe", "", false), link("fence", "", false), link("unfence", "", false), all,
+		link("clean", "", false), link("probe", "", false), link("fence", "", false), link("unfence", "", false), all,
 	}
 	// The remedy is the worst finding's, of those that no other hint offers.
 	for _, check := range s.Checks {

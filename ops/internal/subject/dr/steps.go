@@ -23,6 +23,7 @@ func init() {
 	run.Register[awaitDropped]()
 	run.Register[removeLinkUser]()
 	run.Register[setAside]()
+	run.Register[setAsideOversized]()
 	run.Register[moveQueue]()
 	run.Register[emptyCatch]()
 	run.Register[drainQueues]()

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -34,7 +35,9 @@ func (p *switchover) check() {
 	fence.checkFenceable(plan.Block)
 	fence.checkReach(applications)
 	p.checkForeignLinks()
+	p.checkAlarm()
 	p.checkRoom()
+	p.checkSizeLimits("A larger one stays on " + p.primary.Context + ", in " + mover.ParkingPrefix + "QUEUE")
 	p.checkMovable(p.primary, p.names())
 	p.carry(p.names(), false)
 	p.checkLeftBehind()
@@ -42,14 +45,21 @@ func (p *switchover) check() {
 		text.Count(len(fence.clients), "connection"), text.Count(len(applications), "user"))
 }
 
-// checkRoom blocks on an alarm, and where messages would not fit in a queue and have no held queue to wait in.
-func (p *switchover) checkRoom() {
-	var alarmed, full objects
+// checkAlarm blocks on an alarm on the standby. A link does not always show it: 3.13 never holds a link back.
+func (p *planner) checkAlarm() {
+	var alarmed objects
 	for _, n := range p.standby.Nodes {
 		if n.MemoryAlarm || n.DiskAlarm {
 			alarmed.add(n.Name, "")
 		}
 	}
+	p.flag(plan.Block, "standby-alarm", alarmed, "node", "free memory or disk there",
+		"An alarm keeps %s from taking messages", p.standby)
+}
+
+// checkRoom blocks where messages would not fit in a queue and have no held queue to wait in.
+func (p *switchover) checkRoom() {
+	var full objects
 	for _, l := range p.queues {
 		q, _ := p.primary.Queue(l.from)
 		settings, n := p.primary.policySet.Settings(q), q.Messages.Value
@@ -63,8 +73,6 @@ func (p *switchover) checkRoom() {
 			full.about(l.to, "%s, and a limit of %s", messages(q.Messages), text.Number(limit.Value))
 		}
 	}
-	p.flag(plan.Block, "standby-alarm", alarmed, "node", "free memory or disk there",
-		"An alarm keeps %s from taking messages", p.standby)
 	p.flag(plan.Block, "standby-would-drop", full, "queue", "let the consumers work some off, or raise the limit",
 		"The messages would not fit on %s", p.standby)
 }

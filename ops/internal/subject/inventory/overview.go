@@ -142,7 +142,7 @@ func riskList(d *cluster.Digest) *resource.List {
 		Details: func(r riskRow) *resource.Report {
 			remedy := r.own(d.Snapshot).Remedy
 			if r.Kind == "unreachable" {
-				remedy = strings.TrimSuffix(remedy, ".") + ". If the cluster is lost, fail over on the DR screen."
+				remedy = strings.TrimSuffix(remedy, ".") + ". The DR screen shows whether another cluster has taken over, or can."
 			}
 			return (&resource.Report{Title: "Remedy"}).Say(text.Plain(remedy))
 		},

@@ -1,0 +1,52 @@
+//go:build long
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/warren/warren/ops/lab"
+)
+
+func TestDRLinkThatIsHeldUpOn3(t *testing.T) {
+	t.Parallel()
+	drHoldLinkUp(t, v3)
+}
+
+func TestDRProtectReadsConfiguredSizeLimits(t *testing.T) {
+	t.Parallel()
+	small := ownCluster(t, lab.Spec{Version: v3, Config: []string{"max_message_size = 1048576"}})
+	p := newDRPair(t, sharedCluster(t, v4), small, "orders")
+	p.w.ok("dr", "protect", "orders", "--yes").requireOutput("a takes messages of up to 16 MiB, and b only 1")
+	newWarren(t).ok("dr", "switchover", "--primary", p.a.c.url(), "--standby", small.url(), "--vhost", p.a.Name,
+		"--dry-run").requireOutput("MiB (when last asked). A larger one stays")
+}
+
+func TestDRWrongPasswordOn3(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v3), "orders")
+	p.w.ok("dr", "protect", "orders", "--yes")
+	p.lockOutLink("warren.dr.tap.orders")
+	p.awaitStatus(3, "a wrong password")
+	sent := p.send(p.a, "orders", 1, 5)
+	p.w.ok("dr", "protect", "--yes")
+	p.b.awaitReady("orders", len(sent))
+}
+
+func TestDRFailbackBlocksOnAQueueThatCannotStart(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4), "orders")
+	const tap = "warren.dr.tap.orders"
+	p.w.ok("dr", "protect", "orders", "--yes")
+	sent := p.send(p.a, "orders", 1, 5)
+	p.w.ok("dr", "failover", "--yes", "--accept", "primary-healthy")
+	p.a.c.delete(apiPath("queues", p.a.Name, tap))
+	p.a.abandonDeclaration(tap)
+	p.w.run("dr", "failback", "--yes").requireExit(3).requireOutput(tap, "lost its log")
+	if p.a.depth("orders") != len(sent) || len(drShovels(p.a)) > 0 {
+		t.Fatal("the failback had begun")
+	}
+	p.a.c.tool(p.a.c.Nodes[0], "rabbitmqctl", "delete_queue", "-p", p.a.Name, tap)
+	p.w.ok("dr", "failback", "--yes")
+	drRequireNumbers(t, "stale", drAside(p.a, "stale"), sent)
+}
