@@ -1,6 +1,10 @@
 package cluster
 
-import "time"
+import (
+	"time"
+
+	"github.com/warren/warren/ops/slice"
+)
 
 // The broker keeps samples of its figures. This much of them is asked for.
 const (
@@ -27,4 +31,23 @@ type History struct {
 	Polled Trend `json:"polled,omitempty"`
 	// DeliveredEarlier is Delivered over the last hour, by the minute. It is read only where messages are held.
 	DeliveredEarlier Trend `json:"delivered_earlier,omitempty"`
+}
+
+// After is the history with the samples of an earlier one before its own.
+func (h History) After(earlier History) History {
+	join := func(own *Trend, before Trend) {
+		if len(*own) > 0 {
+			*own = append(slice.Filter(before, func(s Sample) bool { return s.At < (*own)[0].At }), *own...)
+		}
+	}
+	join(&h.Ready, earlier.Ready)
+	join(&h.Unacked, earlier.Unacked)
+	join(&h.Messages, earlier.Messages)
+	join(&h.Published, earlier.Published)
+	join(&h.Delivered, earlier.Delivered)
+	join(&h.Redelivered, earlier.Redelivered)
+	join(&h.Acked, earlier.Acked)
+	join(&h.AutoAcked, earlier.AutoAcked)
+	join(&h.Polled, earlier.Polled)
+	return h
 }

@@ -189,6 +189,6 @@ func TestDRUnprotectRolledBackProtectsAgain(t *testing.T) {
 	copied := p.send(p.a, "orders", 21, 30)
 	p.b.awaitReady("orders", 10)
 	drAwaitCounted(p.a, "orders", 30)
-	p.awaitStatus(0, "b could take over")
+	p.awaitMissing(map[string]int{"orders": 20}, "missing-backlog")
 	drRequireNumbers(t, "the standby's copy", numbersOf(t, p.b.consumeAll("orders")), copied)
 }

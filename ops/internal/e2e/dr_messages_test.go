@@ -226,6 +226,6 @@ func TestDRTellsClustersWithOneIdentityApart(t *testing.T) {
 	p.w.ok("dr", "switchover", "--yes")
 	p.requireServing(p.b, p.a)
 	p.w.ok("dr", "failback", "--yes")
-	p.awaitStatus(0, "a could take over")
+	p.awaitMissing(map[string]int{"orders": 20}, "missing-backlog")
 	drRequireNumbers(t, "on the promoted cluster", numbersOf(t, p.b.consumeAll("orders")), sent)
 }

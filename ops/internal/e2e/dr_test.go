@@ -48,7 +48,7 @@ func drCycle(t *testing.T, p *drPair) {
 		t.Fatalf("want the two links on a only, got %v and %v", back, forth)
 	}
 	publisher.awaitMore(20)
-	p.awaitStatus(0, "a could take over")
+	p.awaitMissing(map[string]int{"reports ?%": 300}, "missing-backlog")
 
 	p.w.ok("dr", "switchover", "--yes").requireOutput("Clients now connect to a")
 	p.requireServing(p.a, p.b)
@@ -133,12 +133,16 @@ func TestDRStatusFindsWhatWouldSpoilAFailover(t *testing.T) {
 	sent = append(sent, p.send(p.a, "orders", 201, 240)...)
 	p.b.awaitReady("orders", 80)
 
+	p.awaitMissing(map[string]int{"orders": 160}, "missing-bound", "tap-overflowed")
+	drRequireNumbers(t, "the primary's queue", numbersOf(t, p.a.consumeAll("orders")), sent)
+	p.awaitMissing(nil)
+
 	p.a.fill("orders", 30)
 	p.awaitStatus(3, "more than its tap")
 
 	p.w.ok("dr", "unprotect", "--yes")
 	p.w.ok("dr", "unprotect", "--yes").requireOutput("Nothing to do")
-	drRequireNumbers(t, "the primary's queue", numbersOf(t, p.a.consumeAll("orders")), append(sent, numbersUpTo(30)...))
+	drRequireNumbers(t, "the primary's queue", numbersOf(t, p.a.consumeAll("orders")), numbersUpTo(30))
 	if len(p.a.queues()) != 2 || len(drShovels(p.b))+len(drLinkUsers(p.a)) > 0 || !p.admits(p.b) ||
 		p.b.c.exists(apiPath("global-parameters", "warren.dr."+p.b.Name)) {
 		t.Fatalf("something of warren's is left: %v, %v", p.a.queues(), drShovels(p.b))
@@ -342,7 +346,7 @@ func drLosePrimary(t *testing.T, first, second string) {
 	watch.kill()
 
 	p.w.ok("dr", "failback", "--yes")
-	p.awaitStatus(0, "Set aside, undelivered", "Set aside, stale")
+	p.awaitStatus(3, "the standby lacks 150 messages", "Set aside, undelivered", "Set aside, stale")
 	drRequireNumbers(t, "undelivered", drAside(p.a, "undelivered"), undelivered)
 	drRequireNumbers(t, "stale", drAside(p.a, "stale"), slices.Concat(copied, undelivered))
 	p.w.ok("dr", "switchover", "--yes")

@@ -2,7 +2,9 @@ package broker
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/slice"
@@ -225,19 +227,50 @@ func (c queuesAPI) ReadEarlier(ctx context.Context, queues []*cluster.QueueDetai
 	return err
 }
 
-// Histories reads the samples of a vhost's queues, by name: five minutes of totals, and half a minute of levels.
-func (c queuesAPI) Histories(ctx context.Context, vhost string) (map[string]cluster.History, error) {
-	type row struct {
-		Name string `json:"name"`
-		levelsRow
-		Stats cluster.Opt[statsRow] `json:"message_stats"`
+type historyRow struct {
+	Name string `json:"name"`
+	levelsRow
+	Stats cluster.Opt[statsRow] `json:"message_stats"`
+}
+
+func queueSamples(span, step time.Duration) string {
+	return fmt.Sprintf("?msg_rates_age=%[1]d&msg_rates_incr=%[2]d&lengths_age=%[1]d&lengths_incr=%[2]d&columns=name,"+
+		"messages_details,messages_ready_details,messages_unacknowledged_details,message_stats.publish_details,"+
+		"message_stats.ack_details,message_stats.deliver_get_details,message_stats.redeliver_details,"+
+		"message_stats.deliver_no_ack_details,message_stats.get_no_ack_details,message_stats.publish_out_details",
+		int(span.Seconds()), int(step.Seconds()))
+}
+
+// Histories reads the finest samples of a vhost's queues, by name. Under "", Published is what the default exchange routed.
+func (c queuesAPI) Histories(ctx context.Context, vhost string, span time.Duration) (map[string]cluster.History, error) {
+	rows, err := list(ctx, c.api, Path("queues", vhost)+queueSamples(span, cluster.HistoryStep), same[historyRow])
+	if absentIsEmpty(err) != nil {
+		return nil, err
 	}
-	const query = "?msg_rates_age=300&msg_rates_incr=5&lengths_age=30&lengths_incr=5&columns=name," +
-		"messages_ready_details,messages_unacknowledged_details,message_stats.publish_details,message_stats.ack_details"
-	rows, err := list(ctx, c.api, Path("queues", vhost)+query, same[row])
-	histories := make(map[string]cluster.History, len(rows))
+	histories, err := c.HistoriesOf(ctx, vhost, []string{""}, span, cluster.HistoryStep)
 	for _, r := range rows {
 		histories[r.Name] = r.history(r.Stats.Value)
 	}
-	return histories, absentIsEmpty(err)
+	return histories, err
+}
+
+// HistoriesOf is Histories for some names, at any step.
+func (c queuesAPI) HistoriesOf(
+	ctx context.Context, vhost string, names []string, span, step time.Duration,
+) (map[string]cluster.History, error) {
+	paths := slice.Map(names, func(name string) string {
+		if name == "" {
+			return Path("exchanges", vhost, cluster.DefaultExchange) + queueSamples(span, step)
+		}
+		return Path("queues", vhost, name) + queueSamples(span, step)
+	})
+	rows, err := getEach(ctx, c.api, paths, same[historyRow])
+	histories := make(map[string]cluster.History, len(rows))
+	for _, r := range rows {
+		if r.Name == "" {
+			r.Stats.Value.PublishRate = r.Stats.Value.PublishOutRate
+		}
+		histories[r.Name] = r.history(r.Stats.Value)
+	}
+	return histories, err
 }

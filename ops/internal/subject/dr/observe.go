@@ -223,15 +223,8 @@ func readStatus(ctx context.Context, c *observe.Clusters, o plan.Observation, vh
 	if err != nil {
 		return Status{}, err
 	}
-	primary := o.Sides[plan.Primary]
-	if conn, err := c.Conn(primary.Target); err == nil && primary.Has(cluster.PartBacklog) {
-		ctx, cancel := context.WithTimeout(ctx, impairedLimit)
-		defer cancel()
-		if histories, err := conn.Broker.Histories(ctx, vhost); err == nil {
-			return Assess(o, vhost, histories), nil
-		}
-	}
-	return Assess(o, vhost, nil), nil // the flow of the links is then unknown
+	o, found := inquire(ctx, c, o, vhost)
+	return assess(o, vhost, found), ctx.Err()
 }
 
 // statuses judges a resolved pair in the vhost that is named, or else in each that it has.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
@@ -191,18 +190,10 @@ func TestStatusJudgesALinkByItsFlow(t *testing.T) {
 	}
 	requireChecks(t, assess(cluster.History{Published: steady(0, 10), Acked: steady(7, 0), Unacked: steady(8, 0)}).Checks,
 		plan.Block, "link-stalled")
-	requireChecks(t, assess(cluster.History{Published: steady(0, 5), Acked: steady(0, 5)}).Checks, plan.Block, "tap-short")
 	connect(eu, "app")
 	connect(us, "app")
 	requireChecks(t, assess(cluster.History{Published: steady(0, 10), Acked: steady(0, 10)}).Checks,
 		plan.Warn, "split-brain")
-}
-
-func TestWhatCameBeforeATapIsNotHeldAgainstIt(t *testing.T) {
-	queue := append(steady(0, 100)[:6], steady(500, 0)[6:]...)
-	if whole, since := missed(queue, nil, time.Hour), missed(queue, nil, 30*time.Second); whole != 500 || since != 0 {
-		t.Errorf("missed %d in all, and %d since", whole, since)
-	}
 }
 
 func TestHoldsCoverAnyNumberOfQueues(t *testing.T) {

@@ -119,7 +119,7 @@ func (p *protection) build() error {
 	repairing := p.record.Phase == Protected && p.record.Version == recordVersion
 	topology.copy(append(buffers.setHolds(r), policies...), r.byName(), !repairing)
 	buffers.declareCatches(r)
-	taps.create(r, p.rejoining)
+	taps.create(r)
 	linked := p.link(upstream, topology.queues)
 
 	p.checkLogins(plan.Warn)

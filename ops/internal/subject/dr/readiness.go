@@ -22,8 +22,7 @@ var repairable = []string{
 // readiness blocks on whatever would keep the standby from taking over.
 type readiness struct {
 	*planner
-	status    *Status
-	histories map[string]cluster.History
+	status *Status
 }
 
 func (p readiness) check() {
@@ -67,7 +66,8 @@ func (p readiness) check() {
 
 func (p readiness) checkPrimary() {
 	queues, taps := p.linkedQueues(), p.taps(p.primary)
-	taps.checkComplete(queues, p.histories, p.records.now)
+	taps.checkExtra(queues)
+	p.checkMissing()
 	if p.primary.Has(cluster.PartPolicies) {
 		taps.checkPolicies(p.record.names(Copy), p.primary.Policies, plan.Warn)
 	}

@@ -23,7 +23,7 @@ const recordVersion = 2
 var (
 	pairRecords  = cluster.NewRecordKind("dr", recordVersion, "a DR pair", pairRecord.valid)
 	fenceRecords = cluster.NewRecordKind[fenceRecord]("dr-fence", 1, "a DR fence", nil)
-	tapsRecords  = cluster.NewRecordKind[tapsRecord]("dr-taps", 1, "a DR pair's taps", nil)
+	tapsRecords  = cluster.NewRecordKind[tapsRecord]("dr-taps", 2, "a DR pair's taps", nil)
 )
 
 // Mode is how a queue's messages reach the standby.
@@ -166,9 +166,9 @@ func encoded(plain any) string {
 	return string(data)
 }
 
-// tapsRecord, on a primary, has the moment from which each queue and its tap must get the same.
+// tapsRecord, on a primary, has what the standby may lack of each copied queue. Version 1 has none of that.
 type tapsRecord struct {
-	Since map[string]time.Time `json:"since,omitempty"`
+	Queues map[string]tally `json:"queues,omitempty"`
 }
 
 // fenceRecord says that warren has fenced a user on the cluster that holds it.

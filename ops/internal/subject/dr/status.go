@@ -24,6 +24,8 @@ type Status struct {
 	Links   []Link       `json:"links"`
 	Checks  []plan.Check `json:"checks"`
 	Aside   []Aside      `json:"set_aside,omitempty"`
+
+	shortfalls map[cluster.QueueID]shortfall
 }
 
 type Cluster struct {
@@ -83,10 +85,15 @@ type Aside struct {
 
 // Assess judges an oriented pair. histories are those of the primary's queues in the vhost, by name.
 func Assess(o plan.Observation, vhost string, histories map[string]cluster.History) Status {
+	return assess(o, vhost, evidence{histories: histories})
+}
+
+func assess(o plan.Observation, vhost string, e evidence) Status {
 	p := newPlanner(o, vhost)
 	s := Status{
 		Vhost: vhost, Phase: p.record.Phase, Since: p.record.Since, By: p.record.By,
 		Primary: summarise(p.users(p.primary)), Standby: summarise(p.users(p.standby)), Links: []Link{},
+		shortfalls: p.shortfalls(e),
 	}
 	for _, site := range p.sites() {
 		for _, q := range site.queues() {
@@ -97,10 +104,12 @@ func Assess(o plan.Observation, vhost string, histories map[string]cluster.Histo
 	}
 	for _, q := range p.linkedQueues() {
 		if q.link.Name != "" || s.Phase == Protected && p.standby.Has(cluster.PartShovels) {
-			s.Links = append(s.Links, p.measure(q, histories))
+			link := p.measure(q, e.histories)
+			link.Missing = missing(q, link.Pending, s.shortfalls)
+			s.Links = append(s.Links, link)
 		}
 	}
-	readiness{p, &s, histories}.check()
+	readiness{p, &s}.check()
 	s.Checks, s.Ready = append([]plan.Check{}, p.Checks...), !p.Blocked()
 	return s
 }

@@ -78,7 +78,8 @@ func (p *switchover) build() {
 		onStandby, onPrimary := p.records.write(p.standby, plan.Standby, r), p.records.write(p.primary, plan.Primary, r)
 		if r.uses(Copy) {
 			// A rollback moves messages back past the taps, which must not read as a gap in the copy.
-			onPrimary.Undo = append(onPrimary.Undo, taps.stamp(r.names(Copy), true))
+			stamp := stampTaps{Vhost: p.vhost, Queues: r.names(Copy), JustFilled: true}
+			onPrimary.Undo = append(onPrimary.Undo, taps.stamp(stamp))
 		}
 		p.then("Record that the copy is out of the way", onStandby, onPrimary)
 	}

@@ -2,6 +2,7 @@ package dr
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -9,12 +10,12 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
-	"github.com/warren/warren/ops/text"
 )
 
 const (
@@ -74,7 +75,7 @@ func (t taps) picking() map[string]string {
 
 // create gives each copied queue a tap with its bindings and no others.
 // That of a queue which is gone is left without bindings, so that it swallows nothing.
-func (t taps) create(r *pairRecord, justFilled bool) {
+func (t taps) create(r *pairRecord) {
 	declare := func(name string, wanted bool) []plan.Step {
 		if !wanted || t.hasQueue(name) {
 			return nil
@@ -84,24 +85,27 @@ func (t taps) create(r *pairRecord, justFilled bool) {
 	bounds := t.setPolicies(r.tapPolicies(), tapsPolicy, overflowPolicy)
 	t.then("Bound the taps on "+t.Context, append(bounds, declare(overflowQueue, r.uses(Copy))...)...)
 
-	var changed []string
+	stamp := stampTaps{Vhost: t.vhost}
 	lane, picking := t.stage("Tap the queues on %s", t.site), t.picking()
 	for _, queue := range r.names(Copy) {
 		tap := tapName(queue)
 		missing := slice.Filter(t.unbound(queue, tap), func(b cluster.Binding) bool { return picking[b.Source] == "" })
 		changes := append(declare(tap, t.hasQueue(queue)), t.copyBindings(t.site, missing)...)
 		if len(changes) > 0 {
-			changed = append(changed, queue)
+			stamp.Queues = append(stamp.Queues, queue)
+		}
+		if t.hasQueue(queue) && !t.hasQueue(tap) {
+			stamp.New = append(stamp.New, queue)
 		}
 		lane(queue, append(changes, steps.UnbindAll(t.role, t.stray(queue, tap))...)...)
 	}
-	if len(changed) > 0 {
-		t.alone(t.stamp(changed, justFilled))
+	if len(stamp.Queues) > 0 {
+		t.alone(t.stamp(stamp))
 	}
 }
 
-func (t taps) stamp(queues []string, justFilled bool) plan.Step {
-	return t.step(stampTaps{t.vhost, queues, justFilled}, "Note from when the taps get what their queues do").Optional()
+func (t taps) stamp(args stampTaps) plan.Step {
+	return t.step(args, "Note from when the taps get what their queues do").Optional()
 }
 
 // retire stops a tap, keeps what it has not delivered, and deletes it.
@@ -181,97 +185,91 @@ func (t taps) checkPolicies(queues []string, policies []cluster.Policy, onExpiry
 	t.flag(onExpiry, "tap-expires", expiring, "tap", remedy, "A policy expires what waits for the link")
 }
 
-// checkComplete finds the taps that do not get, or have not kept, all that their queues get.
-func (t taps) checkComplete(queues []linkedQueue, histories map[string]cluster.History, now time.Time) {
-	since := tapsRecords.In(t.Snapshot, t.vhost).Value.Since
-	var short, extra, full objects
+// checkExtra finds the taps that get what their queues do not.
+func (t taps) checkExtra(queues []linkedQueue) {
+	var extra objects
 	for _, l := range queues {
-		queue, tap := l.from.Name, l.link.source.Name
-		if l.link.Name == "" {
-			tap = tapName(queue)
+		if tap := l.tap(); l.mode == Copy && ours(tap.Name) && tap.Vhost == t.vhost {
+			if stray := t.stray(l.from.Name, tap.Name); len(stray) > 0 {
+				extra.about(l.from, "its tap still has %s", someBindings(stray))
+			}
 		}
-		if l.mode != Copy || tap == "" || l.from.Vhost != t.vhost {
-			continue
-		}
-		if stray := t.stray(queue, tap); len(stray) > 0 && ours(tap) {
-			extra.about(l.from, "its tap still has %s", someBindings(stray))
-		}
-		if !t.hasQueue(queue) {
-			continue
-		}
-		q, ok := t.queue(tap)
-		if !ok {
-			short.about(l.from, "its tap is gone")
-			continue
-		}
-		if unbound := t.unbound(queue, tap); len(unbound) > 0 {
-			short.about(l.from, "its tap lacks %s", someBindings(unbound))
-		} else if gap := missed(histories[queue].Published, histories[tap].Published, now.Sub(since[queue])); gap > 0 {
-			short.about(l.from, "got %s more than its tap lately, probably through the default exchange",
-				text.Count(gap, "message"))
-		}
-		if limit := t.policySet.Settings(q).MaxLength; limit.Known && q.Ready.Value >= limit.Value {
-			full.about(q.QueueID, "full, at %s", messages(limit))
-		}
-	}
-	if dropped := t.depth(t.id(overflowQueue)); dropped.Value > 0 {
-		full.about(t.id(overflowQueue), "holds the last %s dropped", messages(dropped))
 	}
 	t.flag(plan.Block, "tap-extra", extra, "queue", "`warren dr protect` unbinds it",
 		"A tap takes messages that would be returned, or reach an alternate exchange, and gives them to the standby")
-	t.flag(plan.Block, "tap-short", short, "queue",
-		"`warren dr protect` copies new bindings; publishers must use a named exchange", "A tap gets less than its queue")
-	t.Flag(plan.Check{
-		ID: "tap-overflowed", Verdict: plan.Block, Summary: "A tap has overflowed, and the standby lacks what it dropped",
-		Remedy: "once the link runs and the primary's consumers are past those messages, purge " + overflowQueue,
-	}, full)
 }
 
-// missed is how many more messages a queue got than its tap. The two
-// are not counted in the same instant, so the newest few are allowed for.
-func missed(queue, tap cluster.Trend, within time.Duration) int64 {
-	got, copied, newest := growth(queue, within), growth(tap, within), growth(tap, cluster.HistoryStep)
-	if got-copied <= newest+copied/100 {
-		return 0
+// fault says why a tap cannot get all that its queue does, or is empty.
+func (t taps) fault(l linkedQueue) string {
+	tap := l.tap().Name
+	switch unbound := t.unbound(l.from.Name, tap); {
+	case tap == "" || l.from.Vhost != t.vhost || !t.hasQueue(l.from.Name):
+	case !t.hasQueue(tap):
+		return "its tap is gone"
+	case len(unbound) > 0:
+		return "its tap lacks " + someBindings(unbound)
 	}
-	return got - copied
+	return ""
 }
 
-// statisticsLag is how long a publish can take to be counted.
-const statisticsLag = 2 * cluster.StatisticsLag
+// fullness is empty unless a tap drops a message for each that it gets.
+func (t taps) fullness(l linkedQueue) string {
+	if q, ok := t.Queue(l.tap()); ok {
+		if limit := t.policySet.Settings(q).MaxLength; limit.Known && q.Ready.Value >= limit.Value {
+			return "its tap is full, at " + messages(limit)
+		}
+	}
+	return ""
+}
 
-// stampTaps notes when taps were bound, so that what a queue got before is not held against its tap.
+// stampTaps notes in the taps' record that these queues' taps have been bound.
 type stampTaps struct {
 	Vhost  string   `json:"vhost"`
 	Queues []string `json:"queues"`
-	// JustFilled is true when warren itself may have moved messages into the queues a moment ago.
+	// New are those of them whose taps are new, and so lack their backlogs.
+	New []string `json:"new,omitempty"`
+	// JustFilled is true when warren has moved messages back into the queues, of which the standby has its copies.
 	JustFilled bool `json:"just_filled,omitzero"`
 }
 
 func (stampTaps) Kind() string { return "dr-stamp-taps" }
 
 func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
+	var now int64
+	if _, at, err := env.Broker.Clock(ctx); err == nil {
+		now = at.Add(time.Second).UnixMilli()
+	} else if !errors.Is(err, broker.ErrNoStatistics) {
+		return err
+	}
+	counting := cluster.Counting{Quick: s.JustFilled, SkipConsumers: true}
+	for _, name := range s.Queues {
+		if s.JustFilled || slices.Contains(s.New, name) {
+			counting.Queues = append(counting.Queues, cluster.QueueID{Vhost: s.Vhost, Name: name})
+		}
+	}
+	histories, _ := env.Broker.Histories(ctx, s.Vhost, cluster.HistoryStep) // without them, more looks missing
+	counts, err := env.Conn.Count(ctx, counting)
+	if err != nil {
+		return err
+	}
 	stored, err := record.Read(ctx, env.Broker, tapsRecords, s.Vhost)
 	if err != nil {
 		return err
 	}
-	endpoint, err := env.AMQP(ctx, s.Vhost)
-	if err != nil {
-		return err
-	}
-	// Where either is missing, no queue passes for unused.
-	depths, _ := endpoint.CountAll(ctx, s.Queues...)
-	histories, _ := env.Broker.Histories(ctx, s.Vhost)
-	r := tapsRecord{map[string]time.Time{}}
-	maps.Copy(r.Since, stored.Value.Since)
+	r := tapsRecord{map[string]tally{}}
+	maps.Copy(r.Queues, stored.Value.Queues)
 	for _, name := range s.Queues {
-		depth, counted := depths[name]
-		history, listed := histories[name]
-		if !s.JustFilled && counted && listed && depth.Ready+depth.Consumers == 0 && len(history.Published) == 0 {
-			delete(r.Since, name)
-		} else {
-			r.Since[name] = time.Now().UTC().Add(statisticsLag)
+		t, backlog := r.Queues[name], counts[cluster.QueueID{Vhost: s.Vhost, Name: name}].Total()
+		reading := copyReading{now: now, queue: histories[name], tap: histories[tapName(name)], direct: histories[""].Published}
+		switch {
+		case slices.Contains(s.New, name):
+			t = newTally(reading, backlog)
+		case s.JustFilled:
+			t = t.refilled(reading, backlog.Value)
+		default:
+			t.Rebound = now + step
 		}
+		r.Queues[name] = t
 	}
 	return record.Write(ctx, env.Broker, tapsRecords, s.Vhost, r)
 }

@@ -107,10 +107,11 @@ func (p *unprotection) unlink() {
 			after += fmt.Sprintf("; %s stay in %s on %s", messages(n), q.destination(), there)
 		}
 		changes := append(first, last...)
-		// What the queues get while unprotected must not be held against the taps that a rollback restores.
+		// What the queues get while unprotected is a backlog to the taps that a rollback restores.
 		// The taps share one record, so one step stamps them all: the first, which is undone last.
 		if restamp && len(changes) > 0 {
-			changes[0].Undo, restamp = append(changes[0].Undo, p.taps(p.primary).stamp(copied, true)), false
+			stamp := p.taps(p.primary).stamp(stampTaps{Vhost: p.vhost, Queues: copied, New: copied})
+			changes[0].Undo, restamp = append(changes[0].Undo, stamp), false
 		}
 		lane(q.Name, changes...)
 		p.change(there.id(q.Name), string(q.Mode), after)

@@ -98,6 +98,7 @@ func (w watcher) take(ctx context.Context, statuses []Status, err error) {
 		if w.tell(ctx, "state of "+s.Vhost, identity, state); fenced.State != "" {
 			w.tell(ctx, "fence of "+s.Vhost, fenced.State, fenced)
 		}
+		_ = rememberGaps(ctx, w.env.Clusters, s) // the next look finds the same, and tries again
 	}
 }
 

@@ -1,0 +1,39 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// Clock is the time, rounded down to a second, on the node that answers. That
+// is the end of any range of samples; the reply's own date may be a proxy's.
+func (c *api) Clock(ctx context.Context) (node string, now time.Time, err error) {
+	var row struct {
+		Node  string `json:"node"`
+		Churn cluster.Opt[struct {
+			Created struct{ Samples []struct{ Timestamp int64 } } `json:"queue_created_details"`
+		}] `json:"churn_rates"`
+	}
+	if err := c.Get(ctx, "overview?node_stats_age=1&node_stats_incr=1&columns=node,churn_rates", &row); err != nil {
+		return "", now, err
+	}
+	samples := row.Churn.Value.Created.Samples
+	if len(samples) == 0 {
+		return "", now, fmt.Errorf("%s does not tell its time, since %w", c.access.Name, ErrNoStatistics)
+	}
+	return row.Node, time.UnixMilli(samples[0].Timestamp), nil
+}
+
+// QueueReport is what a queue last told the statistics. The work that it has done grows with every report.
+type QueueReport struct {
+	Name     string             `json:"name"`
+	Messages cluster.Opt[int64] `json:"messages"`
+	Work     int64              `json:"reductions"`
+}
+
+func (c queuesAPI) Reports(ctx context.Context, vhost string) ([]QueueReport, error) {
+	return list(ctx, c.api, Path("queues", vhost)+"?columns=name,messages,reductions", same[QueueReport])
+}

@@ -1,0 +1,293 @@
+package dr
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// cause is why a standby lacks messages.
+type cause string
+
+const (
+	byBacklog  cause = "backlog"  // they were in the queue before its tap was
+	byDefault  cause = "default"  // they came through the default exchange
+	byBinding  cause = "binding"  // they came through a binding that the tap lacked
+	byOverflow cause = "overflow" // the tap dropped them
+	byBound    cause = "bound"    // the standby dropped them
+	byCount    cause = "count"    // only the count shows them
+)
+
+const (
+	// step is the time between the broker's finest samples. Times here are in milliseconds, by the primary's clock.
+	step = int64(cluster.HistoryStep / 1e6)
+	// trail is how much older than its sample a level can be: a queue reports, and later the report is collected.
+	trail = 2 * step
+	// countless is the size of a gap that nothing has measured.
+	countless = math.MaxInt32
+	mostGaps  = 8
+)
+
+// gap is at most Count messages that the standby lacks, and that may be unprocessed.
+// They were all in the queue by the time At, and by when its tap had got Mark messages.
+type gap struct {
+	Cause cause `json:"cause"`
+	Count int64 `json:"count"`
+	At    int64 `json:"at"`
+	Mark  int64 `json:"mark,omitzero"`
+}
+
+// tally is what is remembered of a copied queue. It is zero for one whose backlog was never recorded.
+type tally struct {
+	// Tapped is from when the samples show the tap at work, and Rebound the same for its latest bindings.
+	Tapped  int64 `json:"tapped,omitzero"`
+	Rebound int64 `json:"rebound,omitzero"`
+	// Up to the sample At, the gaps account for these running totals: how many more messages
+	// the queue got than its tap, how many the default exchange routed, and how many the tap dropped.
+	At      int64 `json:"at,omitzero"`
+	Lead    int64 `json:"lead,omitzero"`
+	Direct  int64 `json:"direct,omitzero"`
+	Dropped int64 `json:"dropped,omitzero"`
+	Gaps    []gap `json:"gaps,omitempty"`
+}
+
+// newTally is for a tap that has just been made.
+func newTally(r copyReading, backlog cluster.Opt[int64]) tally {
+	// The totals trail, but the queue cannot have got fewer than it holds and is rid of.
+	got := max(latest(r.queue.Published), backlog.Value+latest(r.queue.Acked)+latest(r.queue.AutoAcked))
+	t := tally{Tapped: r.now + step, At: r.now + step, Lead: got, Direct: latest(r.direct)}
+	if n := backlog.Or(countless); n > 0 {
+		t.Gaps = []gap{{Cause: byBacklog, Count: n, At: r.now}}
+	}
+	return t
+}
+
+// refilled is for a queue that n messages have left and come back to. They passed its tap, and look new.
+func (t tally) refilled(r copyReading, n int64) tally {
+	t.Tapped, t.At, t.Lead, t.Direct = r.now+step, r.now+step, r.lead(r.now)+n, latest(r.direct)
+	t.Gaps = slices.Clone(t.Gaps)
+	for i := range t.Gaps {
+		t.Gaps[i].At = r.now
+	}
+	return t
+}
+
+// copyReading is one reading of a queue, its tap and its copy.
+type copyReading struct {
+	now int64
+	// unprocessed is the most that the queue holds, and inHand those of them that are not ready.
+	unprocessed, inHand int64
+	// trailing is true when a consumer may have messages that the queue has not reported yet.
+	trailing bool
+	// pending are in the tap, and copied on the standby. short is how many more the queue is known to hold.
+	pending, copied, short int64
+	// full is true when the copy is at its bound, and overflowed when some tap has dropped messages.
+	full, overflowed bool
+	unbound          bool // the tap lacks a binding
+	priorities       bool
+	// clearBefore is a time before which every message is processed.
+	clearBefore int64
+	// forGood is true for what will be stored, which gives no sample the benefit of the doubt.
+	forGood bool
+
+	queue, tap cluster.History
+	// direct counts what the default exchange routed, and stray that less all that untapped queues got.
+	direct, stray cluster.Trend
+}
+
+// lack is what a standby lacks of one queue.
+type lack struct {
+	// most is by cause, and least is certain.
+	most  map[cause]int64
+	least int64
+	// undecided is the time of the oldest gap that may be processed after all.
+	undecided cluster.Opt[int64]
+	// bypassed is how many came through the default exchange in the last minute. If that goes on, more is missing
+	// at any moment than the statistics can show.
+	bypassed  int64
+	bypassing bool
+}
+
+func (l lack) total() (n int64) {
+	for _, part := range l.most {
+		n += part
+	}
+	return n
+}
+
+// reckon works out what the standby lacks, and what to remember for the next reading.
+func (t tally) reckon(r copyReading) (tally, lack) {
+	_, l := t.update(r)
+	r.forGood = true
+	next, _ := t.update(r)
+	return next, l
+}
+
+func (t tally) update(r copyReading) (tally, lack) {
+	t.Gaps = slices.Clone(t.Gaps)
+	t.findBypassed(r)
+	t.findDropped(r)
+	t.Gaps = r.stillOpen(t.Gaps)
+
+	// A count that finds no more than the other gaps explain is the same messages, seen sooner.
+	isCount := func(g gap) bool { return g.Cause == byCount }
+	counted := slices.DeleteFunc(slices.Clone(t.Gaps), func(g gap) bool { return !isCount(g) })
+	t.Gaps = merged(slices.DeleteFunc(t.Gaps, isCount))
+	l := r.share(slices.Concat(t.Gaps, r.passingGaps()))
+	if r.short > max(l.total(), r.share(counted).total()) {
+		counted = []gap{{byCount, r.short, r.now, r.mark(r.now + step)}}
+	}
+	if by := r.share(counted); by.total() > l.total() {
+		l.most[byCount], l.undecided = by.total()-l.total(), cmp.Or(l.undecided, by.undecided)
+		t.Gaps = append(t.Gaps, counted...)
+	}
+	l.least = min(r.short, l.total())
+	l.bypassed, l.bypassing = r.bypassedLately(t.Tapped)
+	return t, l
+}
+
+// stillOpen leaves of each gap what can be left by the queue's samples, and drops those that are closed for good.
+func (r copyReading) stillOpen(gaps []gap) (open []gap) {
+	for _, g := range gaps {
+		if g.At < r.clearBefore || r.unprocessed == 0 && !r.unreported(g) {
+			continue
+		}
+		for i, level := range r.queue.Messages {
+			// The samples on either side must agree, since the series are not collected in one instant.
+			if i < 2 || r.queue.Messages[i-2].At < g.At || level.At > r.now {
+				continue
+			}
+			from, left := r.queue.Messages[i-2].At, level.Value
+			if to := level.At + trail; !r.priorities && to <= r.now {
+				newer := max(valueAt(r.tap.Published, from)-r.noise(from)-g.Mark, 0)
+				left = min(left, max(left-newer, r.stragglers(from, to)))
+			}
+			if left < g.Count && r.credible(i) {
+				g.Count = left
+			}
+		}
+		if g.Count > 0 {
+			open = append(open, g)
+		}
+	}
+	return open
+}
+
+// unreported is true for a gap that a consumer may hold, although the queue's last report does not show it.
+func (r copyReading) unreported(g gap) bool { return r.trailing && r.now > 0 && g.At+step > r.now }
+
+// credible is false for a sample of zero that comes from a time without statistics, or without a leader.
+func (r copyReading) credible(i int) bool {
+	levels := r.queue.Messages
+	if i < 2 || levels[i].Value > 0 {
+		return true
+	}
+	holds := func(s cluster.Sample) bool { return s.Value > 0 }
+	since := levels[i-2].At
+	if !slices.ContainsFunc(levels[:i], holds) && valueAt(r.queue.Published, since)+valueAt(r.tap.Acked, since) == 0 {
+		return false
+	}
+	// What the queue holds next must have arrived since.
+	next := slices.IndexFunc(levels[i:], holds)
+	if next < 0 {
+		return !r.forGood
+	}
+	after := levels[i+next]
+	counted := levels[min(i+next+1, len(levels)-1)].At
+	return after.Value <= max(grown(r.queue.Published, since, counted), grown(r.tap.Acked, since, counted)) ||
+		counted+step > r.now && !r.forGood
+}
+
+// stragglers is the most messages that newer ones can have overtaken in a span: those that were delivered
+// and not acknowledged. The broker counts no requeue, so a rejected message is among them for good.
+func (r copyReading) stragglers(from, to int64) (most int64) {
+	q := r.queue
+	for _, s := range until(q.Messages, to)[len(until(q.Messages, min(from-1, to))):] {
+		unsettled := valueAt(q.Delivered, s.At) - valueAt(q.Redelivered, s.At) -
+			valueAt(q.AutoAcked, s.At) - valueAt(q.Acked, s.At)
+		most = max(most, unsettled, s.Value-valueAt(q.Ready, s.At))
+	}
+	return most
+}
+
+// share says how many of the queue's messages can be from the gaps. Those never
+// delivered are the newest that it got, and the stragglers can be from any time.
+func (r copyReading) share(gaps []gap) lack {
+	l := lack{most: map[cause]int64{}}
+	stragglers := min(max(r.inHand, r.stragglers(r.now-step, math.MaxInt64)), r.unprocessed)
+	if r.priorities {
+		stragglers = r.unprocessed
+	}
+	gaps = slices.SortedStableFunc(slices.Values(gaps), func(a, b gap) int { return cmp.Compare(a.Mark, b.Mark) })
+	left, waiting, dropped := make([]int64, len(gaps)), r.unprocessed-stragglers, int64(0)
+	for i, g := range slices.Backward(gaps) {
+		// What the tap dropped is among what it got, but not among what the copy holds.
+		newer := max(latest(r.tap.Published)-g.Mark, 0)
+		if g.Cause == byBound {
+			newer += dropped
+		}
+		left[i] = min(max(waiting-max(newer, dropped), 0), g.Count)
+		if g.Cause == byOverflow {
+			dropped += left[i]
+		} else {
+			waiting -= left[i]
+		}
+	}
+	for i, g := range gaps {
+		overtaken := min(g.Count-left[i], stragglers)
+		left[i], stragglers = left[i]+overtaken, stragglers-overtaken
+		if r.unprocessed == 0 && g.Count < countless && r.unreported(g) {
+			left[i] = g.Count
+		}
+		if left[i] > 0 {
+			l.most[g.Cause] += left[i]
+			l.undecided = cluster.Known(min(g.At, l.undecided.Or(g.At)))
+		}
+	}
+	return l
+}
+
+// passingGaps are those that every reading finds anew for as long as they matter.
+func (r copyReading) passingGaps() (gaps []gap) {
+	got, crossed := r.tap.Published, r.tap.Acked
+	if r.full { // what it dropped crossed the link before all that it holds
+		uncounted := grown(crossed, r.now-trail-step, r.now)
+		at := r.since(crossed, func(at int64) bool { return valueAt(crossed, at) >= latest(crossed)+uncounted-r.copied })
+		if r.short > 0 {
+			at = r.now
+		}
+		for _, g := range r.stillOpen([]gap{{byBound, countless, at, r.mark(at)}}) {
+			g.Count, g.Mark = max(g.Count, r.short), latest(got)-r.pending-r.copied
+			gaps = append(gaps, g)
+		}
+	}
+	// Dead letters and other protocols are not counted as published, so what such a tap dropped has no number.
+	if r.overflowed && latest(crossed) > latest(got)+2*busiest(crossed) {
+		at := r.since(r.tap.Ready, func(at int64) bool { return valueAt(r.tap.Ready, at) == 0 })
+		gaps = append(gaps, r.stillOpen([]gap{{byOverflow, countless, at, r.mark(at)}})...)
+	}
+	return gaps
+}
+
+// merged keeps gaps few, by joining those of one cause that are closest in time.
+func merged(gaps []gap) []gap {
+	slices.SortStableFunc(gaps, func(a, b gap) int { return cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.At, b.At)) })
+	for len(gaps) > mostGaps {
+		apart := func(i int) int64 { return gaps[i].At - gaps[i-1].At }
+		best := 0
+		for i := 1; i < len(gaps); i++ {
+			if gaps[i].Cause == gaps[i-1].Cause && (best == 0 || apart(i) < apart(best)) {
+				best = i
+			}
+		}
+		if best == 0 {
+			break
+		}
+		older := gaps[best-1]
+		gaps[best].Count, gaps[best].Mark = gaps[best].Count+older.Count, max(gaps[best].Mark, older.Mark)
+		gaps = slices.Delete(gaps, best-1, best)
+	}
+	return gaps
+}

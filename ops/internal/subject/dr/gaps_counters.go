@@ -1,0 +1,208 @@
+package dr
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// This file finds gaps in the broker's running totals. A queue's and its tap's are read some milliseconds apart,
+// so they agree exactly at rest, and under traffic to within a hundredth of what comes between two samples.
+
+// recentSpan is short enough for any broker to answer from its finest samples, which alone can be compared.
+const recentSpan = 55 * time.Second
+
+// lead is how many more messages the queue had got than its tap.
+func (r copyReading) lead(at int64) int64 {
+	return valueAt(r.queue.Published, at) - valueAt(r.tap.Published, at)
+}
+
+func (r copyReading) noise(at int64) int64 { return grown(r.tap.Published, at-step, at+step) / 200 }
+
+// leads are the least and the most that three samples say, or one at rest. The newest may not be confirmed yet.
+func (r copyReading) leads(at int64) (least, most int64, confirmed bool) {
+	if grown(r.tap.Published, at-step, at+step) == 0 {
+		return r.lead(at), r.lead(at), true
+	}
+	three := []int64{r.lead(at), r.lead(at + step), r.lead(at + 2*step)}
+	return slices.Min(three), slices.Max(three), at+2*step <= r.queue.Published[len(r.queue.Published)-1].At
+}
+
+// findBypassed adds a gap for each rise in the queue's lead over its tap.
+func (t *tally) findBypassed(r copyReading) {
+	first := true // which also stands for all the time before the samples
+	for _, s := range lately(r.queue.Published, recentSpan) {
+		if s.At <= t.At {
+			continue
+		}
+		least, most, confirmed := r.leads(s.At)
+		if !confirmed {
+			return
+		}
+		switch noise, few := r.noise(s.At), r.tooFewToSee(s.At); {
+		case least > t.Lead+noise:
+			t.explain(r, s.At, least, first)
+		case most < t.Lead-noise: // a node has restarted, or the tap has a binding too many
+			t.At, t.Lead = s.At, most
+		case few > 0 && s.At > t.Tapped+step:
+			t.Gaps = append(t.Gaps, gap{byDefault, few, s.At, r.mark(s.At)})
+			t.At, t.Lead, t.Direct = s.At, t.Lead+few, valueAt(r.direct, s.At)
+		}
+		first = false
+	}
+}
+
+// tooFewToSee are messages of one sample that the default exchange gave to some tapped queue, and that this one's
+// noise would hide.
+func (r copyReading) tooFewToSee(at int64) int64 {
+	if growth(r.stray, recentSpan) > r.noise(at) {
+		return 0
+	}
+	return grown(r.stray, at-step, at)
+}
+
+// explain accounts for a lead that has risen by a time.
+func (t *tally) explain(r copyReading, at, lead int64, first bool) {
+	direct := valueAt(r.direct, at)
+	if direct < t.Direct { // a node has restarted
+		t.Direct = 0
+	}
+	add := func(why cause, n, at int64) {
+		if n > 0 {
+			t.Gaps = append(t.Gaps, gap{why, n, at, r.mark(at)})
+		}
+	}
+	rise, routed, since := lead-t.Lead, direct-t.Direct, at
+	if first {
+		since = r.since(until(r.queue.Published, at), func(at int64) bool {
+			return 4*r.noise(at) < rise && max(r.lead(at)-lead, lead-r.lead(at)) <= 2*r.noise(at)
+		})
+	}
+	lastRouted := r.since(until(r.direct, at), func(at int64) bool { return valueAt(r.direct, at) == direct })
+	if direct == 0 {
+		lastRouted = 0
+	}
+	// A small rise shows only once the traffic pauses, and may then be of any age.
+	switch old := first || lastRouted < at-trail; {
+	case t.At == 0 && old:
+		add(byBacklog, rise, since)
+	case r.unbound:
+		add(byBinding, rise, since)
+	case t.Rebound > t.At && (old || at <= t.Rebound+step):
+		add(byBinding, rise, min(since, max(t.Rebound, lastRouted)))
+	default:
+		if routed > rise+2*r.noise(at) { // the rest went to other queues
+			routed = rise
+		}
+		add(byDefault, routed, max(min(since, lastRouted), t.Tapped))
+		// A first rise can also be what was not yet counted when the tap was made.
+		if rest := rise - routed; !first && rest > busiest(r.tap.Published)/10 {
+			add(byBinding, rest, at)
+		}
+		lead = max(lead, t.Lead+routed)
+	}
+	t.At, t.Lead, t.Direct = at, lead, direct
+}
+
+// bypassedLately is how many messages the default exchange gave the queue in the recent samples, and whether it goes on.
+func (r copyReading) bypassedLately(tapped int64) (n int64, goesOn bool) {
+	recent := lately(r.queue.Published, recentSpan)
+	recent = recent[len(until(recent, tapped)):]
+	if len(recent) == 0 {
+		return 0, false
+	}
+	from, to := recent[0].At, recent[len(recent)-1].At
+	rise, noise := r.lead(to)-r.lead(from), r.noise(from)+r.noise(to)
+	var times []int64
+	for _, s := range recent[1:] {
+		here := r.lead(s.At) > r.lead(s.At-step) && rise > noise && grown(r.direct, s.At-step, s.At) > 0
+		if few := r.tooFewToSee(s.At); here || few > 0 {
+			n, times = n+few, append(times, s.At)
+		}
+	}
+	if len(times) == 0 {
+		return 0, false
+	}
+	last := times[len(times)-1]
+	return max(n, min(rise, grown(r.direct, from, to))), last-times[0] > step && to-last < 5*step
+}
+
+// findDropped adds a gap for what the tap got, and neither holds nor has handed to the link.
+func (t *tally) findDropped(r copyReading) {
+	got, crossed := r.tap.Published, r.tap.Acked
+	if !r.overflowed || len(got) < 3 {
+		return
+	}
+	// The three figures are collected at different moments, so under traffic this is the least that it can be.
+	end, held := got[len(got)-1].At, r.pending
+	for _, s := range r.tap.Messages[len(until(r.tap.Messages, end-trail)):] {
+		held = max(held, s.Value)
+	}
+	lost := max(valueAt(got, end-step)-r.noise(end-step)-latest(crossed)-held, 0)
+	if latest(got)-latest(crossed)+2*busiest(got) < t.Dropped { // a node has restarted
+		t.Dropped = lost
+	}
+	if lost <= t.Dropped {
+		return
+	}
+	at := r.since(got, func(at int64) bool {
+		return valueAt(got, at+step)-valueAt(crossed, at)-valueAt(r.tap.Messages, at) >= lost
+	})
+	at = min(at+step, end)
+	if grown(got, at, at+step) > 0 {
+		at = min(at+3*step, end)
+	}
+	survivors := min(valueAt(r.tap.Messages, at), valueAt(r.tap.Messages, at+step))
+	t.Gaps = append(t.Gaps, gap{byOverflow, lost - t.Dropped, at, r.mark(at) - survivors})
+	t.Dropped = lost
+}
+
+// mark is the most that the tap can have got by a time.
+func (r copyReading) mark(at int64) int64 {
+	got := r.tap.Published
+	if later := got[len(until(got, at-1)):]; len(later) > 0 {
+		return later[0].Value + r.noise(later[0].At)
+	}
+	return latest(got) + 3*busiest(got)
+}
+
+// since is the time of the earliest sample from which on something holds, or the present.
+func (r copyReading) since(t cluster.Trend, holds func(at int64) bool) int64 {
+	at := r.now
+	for i := len(t) - 1; i >= 0 && holds(t[i].At); i-- {
+		at = t[i].At
+	}
+	return at
+}
+
+// until is the start of a trend, up to and with a time.
+func until(t cluster.Trend, at int64) cluster.Trend {
+	return t[:sort.Search(len(t), func(i int) bool { return t[i].At > at })]
+}
+
+// valueAt is the last sample up to a time, or else the first. A figure that has never moved has none.
+func valueAt(t cluster.Trend, at int64) int64 {
+	if len(t) == 0 {
+		return 0
+	}
+	return t[max(len(until(t, at))-1, 0)].Value
+}
+
+func latest(t cluster.Trend) int64 {
+	if len(t) == 0 {
+		return 0
+	}
+	return t[len(t)-1].Value
+}
+
+func grown(t cluster.Trend, from, to int64) int64 { return max(valueAt(t, to)-valueAt(t, from), 0) }
+
+// busiest is the most that a total has lately grown between two samples.
+func busiest(t cluster.Trend) (most int64) {
+	for _, s := range lately(t, recentSpan) {
+		most = max(most, grown(t, s.At-step, s.At))
+	}
+	return most
+}
