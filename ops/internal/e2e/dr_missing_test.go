@@ -2,10 +2,10 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
@@ -87,6 +87,11 @@ func drHold(v *testVhost, queue string) amqp091.Delivery {
 	return d
 }
 
+func (p *drPair) withoutNodeCommand() *drPair {
+	p.w = newWarren(p.t).with("--primary", p.a.c.url(), "--standby", p.b.c.url(), "--vhost", p.a.Name)
+	return p
+}
+
 func (p *drPair) declareClassic(queue string, args amqp091.Table) {
 	p.a.declare(queue, "classic", args)
 	p.a.bind(drExchange, "direct", queue, queue)
@@ -141,7 +146,7 @@ func drMissing(t *testing.T, p *drPair, watched bool) {
 
 func TestDRStatusSaysWhatIsMissing(t *testing.T) {
 	t.Parallel()
-	drMissing(t, newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4)), false)
+	drMissing(t, newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4)).withoutNodeCommand(), false)
 }
 
 // A queue that is never empty gives no proof over HTTP. The watcher's proof serves a status without a node command.
@@ -151,16 +156,23 @@ func TestDRWatcherRemembersThatAGapHasClosed(t *testing.T) {
 	p.send(p.a, "orders", 1, 5)
 	p.w.ok("dr", "protect", "orders", "--yes")
 	p.send(p.a, "orders", 6, 6)
-	drAwaitCounted(p.a, "warren.dr.tap.orders", 1)
-	p.send(p.a, "orders", 7, 7)
-	drProcess(p.a, "orders", 6)
-	drHold(p.a, "orders")
+	drProcess(p.a, "orders", 5)
+	held := drHold(p.a, "orders")
+	sighted := p.w
+	p.withoutNodeCommand()
 	p.awaitMissing(map[string]int{"orders": 1}, "missing-backlog").requireOutput("at most 1 message", "node command")
 
-	watch := p.w.withNodeCommand().start("dr", "watch", "--interval", "1s")
-	p.awaitMissing(nil)
-	if told := watch.kill().Stdout; strings.Contains(told, "not-ready") {
-		t.Fatalf("the watcher had the proof, and said:\n%s", told)
-	}
+	watch := sighted.start("dr", "watch", "--interval", "1s")
+	eventually(t, "the oldest message to be younger than the backlog", func() error {
+		if l := drReadLack(p.w); l.result.Code == 0 {
+			return nil
+		}
+		p.send(p.a, "orders", 7, 7)
+		next := drHold(p.a, "orders")
+		noError(t, held.Ack(false))
+		held = next
+		return errors.New("it is not ready")
+	})
+	watch.kill()
 	p.awaitMissing(nil)
 }

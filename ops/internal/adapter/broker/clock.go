@@ -17,7 +17,8 @@ func (c *api) Clock(ctx context.Context) (node string, now time.Time, err error)
 			Created struct{ Samples []struct{ Timestamp int64 } } `json:"queue_created_details"`
 		}] `json:"churn_rates"`
 	}
-	if err := c.Get(ctx, "overview?node_stats_age=1&node_stats_incr=1&columns=node,churn_rates", &row); err != nil {
+	const ranges = "lengths_age=1&lengths_incr=1&node_stats_age=1&node_stats_incr=1" // churn takes both
+	if err := c.Get(ctx, "overview?columns=node,churn_rates&"+ranges, &row); err != nil {
 		return "", now, err
 	}
 	samples := row.Churn.Value.Created.Samples

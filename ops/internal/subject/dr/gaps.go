@@ -151,6 +151,7 @@ func (t tally) update(r copyReading) (tally, lack) {
 // stillOpen leaves of each gap what can be left by the queue's samples, and drops those that are closed for good.
 func (r copyReading) stillOpen(gaps []gap) (open []gap) {
 	for _, g := range gaps {
+		g.At = cmp.Or(g.At, r.now) // a broker without statistics did not tell its time
 		if g.At < r.clearBefore || r.unprocessed == 0 && !r.unreported(g) {
 			continue
 		}

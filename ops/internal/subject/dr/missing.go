@@ -1,6 +1,7 @@
 package dr
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -42,6 +43,7 @@ func (p *pair) shortfalls(e evidence) map[cluster.QueueID]shortfall {
 	all, queues := map[cluster.QueueID]shortfall{}, p.linkedQueues()
 	tallies := tapsRecords.In(p.primary.Snapshot, p.vhost).Value.Queues
 	stray := strayTraffic(queues, e.histories)
+	e.now = cmp.Or(e.now, max(lastSampled(e.histories)-step, 0))
 	for _, q := range queues {
 		if q.mode != Copy {
 			continue
@@ -54,6 +56,16 @@ func (p *pair) shortfalls(e evidence) map[cluster.QueueID]shortfall {
 		all[q.from] = s
 	}
 	return all
+}
+
+// lastSampled is the primary's time, rounded up to a step, or 0.
+func lastSampled(histories map[string]cluster.History) (at int64) {
+	for _, h := range histories {
+		if len(h.Messages) > 0 {
+			at = max(at, h.Messages[len(h.Messages)-1].At)
+		}
+	}
+	return at
 }
 
 // strayTraffic is what the default exchange routed, less all that the queues without a tap got.
@@ -102,9 +114,6 @@ func (p *pair) readCopy(l linkedQueue, e evidence) (r copyReading, unknown strin
 		overflowed: ours(l.tap().Name) && p.primary.depth(p.primary.id(overflowQueue)).Value > 0,
 		unbound:    len(p.primary.bindings.lacking(q.Name, l.tap().Name, l.tap().Name)) > 0,
 		priorities: q.Arguments.Has("x-max-priority"),
-	}
-	if levels := r.queue.Messages; r.now == 0 && len(levels) > 0 {
-		r.now = levels[len(levels)-1].At - step
 	}
 	if r.trailing && e.reported != nil { // what is no longer ready may be in a consumer's hands
 		if before, ok := e.reported.Queue(l.from); ok && before.Messages.Value > r.unprocessed {

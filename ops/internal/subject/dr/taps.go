@@ -2,7 +2,6 @@ package dr
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
@@ -235,11 +233,10 @@ type stampTaps struct {
 func (stampTaps) Kind() string { return "dr-stamp-taps" }
 
 func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
-	var now int64
+	histories, _ := env.Broker.Histories(ctx, s.Vhost, cluster.HistoryStep) // without them, more looks missing
+	now := lastSampled(histories)
 	if _, at, err := env.Broker.Clock(ctx); err == nil {
 		now = at.Add(time.Second).UnixMilli()
-	} else if !errors.Is(err, broker.ErrNoStatistics) {
-		return err
 	}
 	counting := cluster.Counting{Quick: s.JustFilled, SkipConsumers: true}
 	for _, name := range s.Queues {
@@ -247,7 +244,6 @@ func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
 			counting.Queues = append(counting.Queues, cluster.QueueID{Vhost: s.Vhost, Name: name})
 		}
 	}
-	histories, _ := env.Broker.Histories(ctx, s.Vhost, cluster.HistoryStep) // without them, more looks missing
 	counts, err := env.Conn.Count(ctx, counting)
 	if err != nil {
 		return err
