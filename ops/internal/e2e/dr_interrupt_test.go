@@ -175,6 +175,9 @@ func TestDRDrill(t *testing.T) {
 	publisher.awaitMore(10)
 	consumer.requireEachOnce(publisher.stop())
 	p.awaitStatus(0, "b could take over")
+	if left := append(drLeftovers(p.a, "warren.dr.copy."), drLeftovers(p.b, "warren.dr.copy.")...); len(left) > 0 {
+		t.Fatalf("the drill has left %v", left)
+	}
 }
 
 func TestDRUnprotectRolledBackProtectsAgain(t *testing.T) {
