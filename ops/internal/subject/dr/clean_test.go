@@ -63,7 +63,8 @@ func TestCleanKeepsTheCopyOfAnUnfinishedSwitchover(t *testing.T) {
 	eu, us = pairIn("half-switched")
 	addFull(us, earlier, own)
 	failover := func(plan.Observation) (plan.Plan, error) { return planFailover(observed(lost(eu), us)) }
-	for _, next := range []func(plan.Observation) (plan.Plan, error){failover, planFailback, planSwitchover, planFailback} {
+	later := []func(plan.Observation) (plan.Plan, error){failover, planFailback, planSwitchover, planFailback}
+	for _, next := range later {
 		o := observed(eu, us)
 		p, _ = planClean(o, Selection{})
 		requireDeleted(t, p, earlier)

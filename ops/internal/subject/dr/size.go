@@ -157,7 +157,8 @@ func (s setAsideOversized) Run(ctx context.Context, env *run.Env) error {
 	to, looked, fits := s.id(s.To), 0, 0
 	shelter := sync.OnceValue(func() error { return env.Do(ctx, steps.Shelter(env.Role(), to)) })
 	keep := mover.Keep(mover.ToQueue(s.To))
-	status, err := transfer.Deliver(ctx, env, s.id(s.From), transfer.Destination{Conn: env.Conn, Vhost: s.Vhost}, mover.Job{
+	here := transfer.Destination{Conn: env.Conn, Vhost: s.Vhost}
+	status, err := transfer.Deliver(ctx, env, s.id(s.From), here, mover.Job{
 		To: to.String(), BacklogOnly: true,
 		Transform: func(m *amqp.Message) (mover.Decision, error) {
 			if looked++; looked > oversizedDepth {
