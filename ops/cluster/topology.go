@@ -95,6 +95,8 @@ func ExchangeWords(name string) string {
 type User struct {
 	Name string   `json:"name"`
 	Tags []string `json:"tags"`
+	// Password is the same for two users that have the same hash. It means nothing outside this process.
+	Password uint64 `json:"-"`
 }
 
 // Permission is what a user may do in a vhost, as patterns.

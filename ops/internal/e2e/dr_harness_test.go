@@ -38,6 +38,8 @@ func newDRPair(t testing.TB, a, b *testCluster, queues ...string) *drPair {
 		p.a.bind(drExchange, "direct", queue, queue)
 	}
 	for _, v := range []*testVhost{p.a, p.b} {
+		v.c.removeAtEnd(apiPath("global-parameters", "warren.dr-made."+name))
+		v.c.removeAtEnd(apiPath("global-parameters", "warren.dr-change."+name))
 		for _, record := range []string{"warren.dr." + name, "warren.dr-taps." + name, "warren.dr-fence." + p.user} {
 			v.c.removeAtEnd(apiPath("global-parameters", record))
 		}

@@ -3,16 +3,25 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
+	"hash/maphash"
 	"net/http"
+	"slices"
+	"strings"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
+	"github.com/warren/warren/ops/text"
 )
+
+var passwordSeed = maphash.MakeSeed()
 
 func (c usersAPI) readUsers(ctx context.Context) (cluster.Patch, error) {
 	users, err := listVia(ctx, c.api, library.ListUsers, func(u rabbithole.UserInfo) cluster.User {
-		return cluster.User{Name: u.Name, Tags: tags(u.Tags)}
+		password := maphash.String(passwordSeed, string(u.HashingAlgorithm)+" "+u.PasswordHash)
+		return cluster.User{Name: u.Name, Tags: tags(u.Tags), Password: password}
 	})
 	if err != nil {
 		return nil, err
@@ -33,6 +42,35 @@ func (c usersAPI) PutUser(ctx context.Context, user cluster.User, password strin
 	return written(c.library(ctx).PutUser(user.Name, settings))
 }
 
+// Account is a user with its password hash, which must reach nothing but another broker.
+type Account struct {
+	Hash      string              `json:"password_hash"`
+	Algorithm string              `json:"hashing_algorithm"`
+	Tags      rabbithole.UserTags `json:"tags"`
+}
+
+func (a Account) Same(other Account) bool {
+	return a.Hash == other.Hash && a.Algorithm == other.Algorithm &&
+		slices.Equal(slice.Distinct(tags(a.Tags)), slice.Distinct(tags(other.Tags)))
+}
+
+func (c usersAPI) Account(ctx context.Context, name string) (a Account, err error) {
+	err = c.Get(ctx, Path("users", name), &a)
+	return a, err
+}
+
+// PutAccount creates a user or replaces its hash and tags, and in the same write sets the limits that are given.
+func (c usersAPI) PutAccount(ctx context.Context, name string, a Account, limits cluster.Limits) error {
+	err := c.Write(ctx, http.MethodPut, Path("users", name), struct {
+		Account
+		Limits cluster.Limits `json:"limits,omitempty"`
+	}{a, limits})
+	if err != nil && a.Hash != "" && strings.Contains(err.Error(), a.Hash) {
+		return errors.New(strings.ReplaceAll(err.Error(), a.Hash, text.Hidden))
+	}
+	return err
+}
+
 func (c usersAPI) DeleteUser(ctx context.Context, name string) error {
 	return written(c.library(ctx).DeleteUser(name))
 }
@@ -49,6 +87,10 @@ func (c usersAPI) DeletePermission(ctx context.Context, vhost, user string) erro
 func (c usersAPI) PutTopicPermission(ctx context.Context, p cluster.TopicPermission) error {
 	rights := rabbithole.TopicPermissions{Exchange: p.Exchange, Write: p.Write, Read: p.Read}
 	return written(c.library(ctx).UpdateTopicPermissionsIn(p.Vhost, p.User, rights))
+}
+
+func (c usersAPI) DeleteTopicPermission(ctx context.Context, p cluster.TopicPermission) error {
+	return written(c.library(ctx).DeleteTopicPermissionsIn(p.Vhost, p.User, p.Exchange))
 }
 
 func (c usersAPI) Limits(ctx context.Context, ofUsers bool) (map[string]cluster.Limits, error) {

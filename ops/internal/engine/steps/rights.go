@@ -56,6 +56,33 @@ func PutTopicPermission(role plan.Role, p cluster.TopicPermission) plan.Step {
 	return plan.NewStep(role, "Set the topic rights of "+p.User+" on "+p.Exchange, putTopicPermission{p})
 }
 
+// SetTopicPermission takes a user's rights on a topic exchange from old to next; nil is none.
+func SetTopicPermission(role plan.Role, old, next *cluster.TopicPermission) plan.Step {
+	id := cmp.Or(next, old)
+	step := func(rights *cluster.TopicPermission) plan.Step {
+		if rights != nil {
+			return PutTopicPermission(role, *rights)
+		}
+		return plan.NewStep(role, "Remove the topic rights of "+id.User+" on "+id.Exchange, deleteTopicPermission{*id})
+	}
+	return step(next).UndoneBy(step(old))
+}
+
+type deleteTopicPermission struct{ cluster.TopicPermission }
+
+func (deleteTopicPermission) Kind() string { return "delete-topic-permission" }
+
+func (s deleteTopicPermission) Done(ctx context.Context, env *run.Env) (bool, error) {
+	var now []cluster.TopicPermission
+	_, err := broker.Found(env.Broker.Get(ctx, broker.Path("topic-permissions", s.Vhost, s.User), &now))
+	left := slices.ContainsFunc(now, func(p cluster.TopicPermission) bool { return p.Exchange == s.Exchange })
+	return err == nil && !left, err
+}
+
+func (s deleteTopicPermission) Do(ctx context.Context, env *run.Env) error {
+	return env.Broker.DeleteTopicPermission(ctx, s.TopicPermission)
+}
+
 type putTopicPermission struct{ cluster.TopicPermission }
 
 func (putTopicPermission) Kind() string { return "put-topic-permission" }

@@ -30,6 +30,7 @@ func init() {
 	run.Register[reapplyPolicies]()
 	run.Register[setPermission]()
 	run.Register[putTopicPermission]()
+	run.Register[deleteTopicPermission]()
 	run.Register[setLimit]()
 	run.Register[enableFeatureFlag]()
 }

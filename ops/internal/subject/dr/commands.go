@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -32,7 +33,8 @@ loss from a cut. With --json, each change is one line.`,
 		Help: `The standby gets the queues, what clients need of the topology, and a link for
 each queue. Its application users are fenced until it is promoted. Without
 queues, it repairs what has drifted or stopped. docs/dr.md says what each mode
-guarantees.`,
+guarantees. A --queue-pattern and --copy-users are remembered, and "dr watch"
+applies them to new queues and users.`,
 		Example: `  warren dr protect orders payments --vhost shop --primary eu --standby us
   warren dr protect --queue-pattern '.*' --vhost shop --pair shop`,
 		Takes: []resource.Kind{resource.Queue},
@@ -46,7 +48,8 @@ guarantees.`,
 	catalogue.Action[unprotectRequest](command.Spec{
 		Name: "dr unprotect", Summary: "End the protection of queues, losing no message",
 		Help: `Without queues, it ends that of the whole vhost and lifts the standby's fence.
-Messages that a link has moved go back to the primary; copies stay where they are.`,
+Messages that a link has moved go back to the primary; copies stay where they are.
+A watcher does not protect these queues again, and the --queue-pattern is forgotten.`,
 	})
 	catalogue.Action[switchoverRequest](command.Spec{
 		Name: "dr switchover", Summary: "Make the standby the primary, losing and replaying nothing",
@@ -149,10 +152,20 @@ func absolute(path string) string {
 	return path
 }
 
-type protectRequest struct{ failbackRequest }
+type protectRequest struct {
+	failbackRequest
+	asWatcher bool
+}
 
 func (r *protectRequest) Params() []command.Param {
-	return append(r.want.params(), r.failbackRequest.Params()...)
+	return slices.Concat(r.want.params(), r.failbackRequest.Params(), []command.Param{
+		copyUsersParam(&r.want.CopyUsers), {Name: "as-watcher", Into: &r.asWatcher, Hidden: true},
+	})
+}
+
+func copyUsersParam(into *bool) command.Param {
+	return command.Param{Name: "copy-users", Into: into,
+		Help: "give the standby the applications' users and permissions that it lacks, fenced"}
 }
 
 type unprotectRequest struct {

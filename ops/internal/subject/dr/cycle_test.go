@@ -120,6 +120,19 @@ func pretend(s *cluster.Snapshot, step *plan.Step) {
 		}
 	case "dr-record":
 		s.Records[pairRecords.Name(shop)] = args.Record
+	case "dr-note-made":
+		stored, present := madeRecords.In(s, shop).Value, newSite(plan.Side{Snapshot: s}, step.Role, shop).present()
+		s.Records[madeRecords.Name(shop)] = madeRecords.Encode(argsOf[noteMade](step).applied(stored, present))
+	case "dr-mark-change":
+		if delete(s.Records, changeRecords.Name(shop)); argsOf[markChange](step).Change != nil {
+			s.Records[changeRecords.Name(shop)] = changeRecords.Encode(*argsOf[markChange](step).Change)
+		}
+	case "set-record":
+		if value := argsOf[struct{ Value json.RawMessage }](step).Value; value != nil {
+			s.Records[args.Name] = value
+		} else {
+			delete(s.Records, args.Name)
+		}
 	case "dr-fence":
 		s.UserLimits = map[string]cluster.Limits{args.User: {maxConnections: 0}}
 		s.Records[fenceRecords.Name(args.User)] = json.RawMessage(`{"version":1}`)

@@ -2,10 +2,12 @@ package dr
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -16,6 +18,19 @@ type draft struct {
 	asideQueues map[*site][]string
 	// copiedBindings are those that it makes after the primary's.
 	copiedBindings []cluster.Binding
+	copies         copies
+	// omits tells the bindings that a watcher's plan does not make. It is nil in a person's.
+	omits func(on *site, b cluster.Binding) bool
+}
+
+func (d *draft) unasked() bool { return d.omits != nil }
+
+// apart keeps the failure of one of these steps from stopping a watcher's run, which has other things to keep in step.
+func (d *draft) apart(steps ...plan.Step) []plan.Step {
+	if d.unasked() {
+		return slice.Map(steps, plan.Step.Optional)
+	}
+	return steps
 }
 
 // stage appends a stage, and returns the function that adds a lane to it. What stays empty is left out.
@@ -32,6 +47,12 @@ func (d *draft) stage(title string, args ...any) func(subject string, steps ...p
 func (d *draft) then(title string, steps ...plan.Step) { d.Then(title, d.guard.Vhost, steps...) }
 
 func (d *draft) alone(step plan.Step) { d.then(step.Summary, step) }
+
+// insert is alone, after the first so many stages.
+func (d *draft) insert(after int, step plan.Step) {
+	lanes := []plan.Lane{{Subject: d.guard.Vhost, Steps: []plan.Step{step}}}
+	d.Stages = slices.Insert(d.Stages, after, plan.Stage{Title: step.Summary, Limit: 1, Lanes: lanes})
+}
 
 func (d *draft) change(queue cluster.QueueID, before, after string) {
 	d.Change(queue.String(), before, after)
@@ -58,7 +79,13 @@ func (d *draft) refuseAny(id string, found objects, remedy, format string, args 
 // copyBindings makes copies of the primary's bindings, which the plan checks to be exact.
 func (d *draft) copyBindings(on *site, bindings []cluster.Binding) []plan.Step {
 	d.copiedBindings = append(d.copiedBindings, bindings...)
-	return steps.BindAll(on.role, bindings)
+	bindings = slice.Filter(bindings, func(b cluster.Binding) bool { return !d.unasked() || !d.omits(on, b) })
+	for _, b := range bindings {
+		if on.role == plan.Standby {
+			d.makes(b)
+		}
+	}
+	return d.apart(steps.BindAll(on.role, bindings)...)
 }
 
 func (d *draft) move(from *site, queue string, to *site, target string) plan.Step {

@@ -40,7 +40,7 @@ var (
 )
 
 func planProtect(o plan.Observation, want Protection) (plan.Plan, error) {
-	return (&protectRequest{failbackRequest{inShop, want}}).Plan(o)
+	return (&protectRequest{failbackRequest: failbackRequest{inShop, want}}).Plan(o)
 }
 
 func planUnprotect(o plan.Observation, which Selection) (plan.Plan, error) {

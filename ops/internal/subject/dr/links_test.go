@@ -38,7 +38,7 @@ func TestAFailoverWaitsOnlyForALinkThatItCannotCutOff(t *testing.T) {
 	us.Shovels[0].DestinationExchange, us.Shovels[0].DestinationQueue = "", "orders"
 	p, _ := planFailover(observed(lost(eu), us))
 	got := kinds(p)
-	if got[0] != "dr-remove-link" || got[1] != "dr-drop-link" {
+	if got[1] != "dr-remove-link" || got[2] != "dr-drop-link" {
 		t.Errorf("the steps are %v", got)
 	}
 	before := got[:slices.Index(got, "dr-lift-fence")]

@@ -31,6 +31,7 @@ const (
 	heldPolicy     = prefix + "held"
 	holdPrefix     = cluster.HoldPolicyPrefix
 	matchPrefix    = prefix + "policy."
+	stopgapPrefix  = prefix + "stopgap."
 
 	linkUserPrefix = "warren-dr-"
 

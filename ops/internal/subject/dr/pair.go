@@ -2,6 +2,7 @@ package dr
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
@@ -134,7 +135,7 @@ func (p *pair) reverseLinks() (found objects) {
 		}
 	}
 	for _, s := range p.standby.Shovels {
-		if s.Vhost == p.vhost && pushes(s, p.standby.Side, p.primary.Side) {
+		if s.Vhost == p.vhost && !strings.HasPrefix(s.Name, proofPrefix) && pushes(s, p.standby.Side, p.primary.Side) {
 			found.about(p.standby.id(s.Name), "on %s, pushes %s to %s", p.standby, s.SourceQueue, p.primary)
 		}
 	}

@@ -20,6 +20,8 @@ type planner struct {
 	records *recorder
 	// emergency is true for a failover, which may be accepted without the records that cannot be read.
 	emergency bool
+	// exclusive is true for another plan that no watcher may work beside.
+	exclusive bool
 }
 
 func newPlanner(o plan.Observation, vhost string) *planner {
@@ -38,7 +40,11 @@ func (p *planner) done() plan.Plan {
 		p.checkAside(s)
 	}
 	steps.CheckCopies(&p.Plan, p.copiedBindings)
+	p.noteCopies()
 	p.Stages = slice.Filter(p.Stages, func(s plan.Stage) bool { return len(s.Lanes) > 0 })
+	if p.exclusive || p.emergency && p.record.Phase == Protected {
+		p.keepWatchersOut()
+	}
 	if slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return c.Verdict == plan.Block && c.Final }) {
 		p.Stages, p.Notes, p.Changes, p.WayBack = nil, nil, nil, ""
 	} else if len(p.Stages) == 0 {
@@ -82,8 +88,9 @@ func (p *planner) checkRecords() bool {
 		for _, user := range p.users(s).recordedFences() {
 			faults = append(faults, fenceRecords.In(s.Snapshot, user).Fault)
 		}
-		if !p.Urgent { // what is urgent leaves the taps alone
-			faults = append(faults, tapsRecords.In(s.Snapshot, p.vhost).Fault)
+		if !p.Urgent { // what is urgent leaves the taps and the topology alone
+			faults = append(faults, tapsRecords.In(s.Snapshot, p.vhost).Fault, madeRecords.In(s.Snapshot, p.vhost).Fault,
+				changeRecords.In(s.Snapshot, p.vhost).Fault)
 		}
 	}
 	faults = slice.Filter(faults, func(f *cluster.RecordFault) bool { return f != nil })
@@ -215,7 +222,7 @@ func (p *planner) checkLogins(verdict plan.Verdict) {
 		}
 	}
 	p.flag(verdict, "users-missing", missing, "user",
-		"add them there with `rabbitmqctl add_user` and `set_permissions`, then run `warren dr protect` again to fence them",
+		"`warren dr protect --copy-users` copies them; or add them there, and run `warren dr protect` to fence them",
 		"Applications could not log in to %s", p.standby)
 }
 

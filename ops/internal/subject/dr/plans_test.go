@@ -121,7 +121,7 @@ func TestFailoverNeedsALostPrimary(t *testing.T) {
 		t.Errorf("got %+v", p)
 	}
 	eu.Queues[0].Members = append(eu.Queues[0].Members, "rabbit@gone1", "rabbit@gone2")
-	if got := kinds(failover(eu)); got[0] != "dr-fence" {
+	if got := kinds(failover(eu)); got[1] != "dr-fence" {
 		t.Errorf("a primary that answers is not fenced first: %v", got)
 	}
 }

@@ -7,15 +7,15 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
-	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 )
 
 const (
 	// A queue is under one policy only, so warren's must outrank any catch-all.
-	matchPriority = 1_000_000
-	holdPriority  = matchPriority + 1
+	holdPriority    = 1_000_001
+	stopgapPriority = holdPriority - 1
+	matchPriority   = holdPriority - 2
 	// patternSize keeps a list of names well within what the broker can compile.
 	patternSize = 8000
 )
@@ -63,18 +63,32 @@ func (s *site) policiesBut(prefixes ...string) []cluster.Policy {
 }
 
 // setPolicies makes wanted the only policies whose names start with one of prefixes.
+// A queue that goes from one of them to another is under either at every step.
 func (s *site) setPolicies(wanted []cluster.Policy, prefixes ...string) (changes []plan.Step) {
 	old := slice.Filter(s.policiesBut(), func(p cluster.Policy) bool { return namedAny(p, prefixes) })
+	var changed [][2]*cluster.Policy
+	repatterned := 0
 	for _, next := range wanted {
 		i := slices.IndexFunc(old, func(o cluster.Policy) bool { return o.Name == next.Name })
 		if i < 0 {
 			changes = append(changes, steps.SetPolicy(s.role, nil, &next))
 			continue
 		}
-		if o := old[i]; o.Pattern != next.Pattern || o.Priority != next.Priority || !o.Definition.Equal(next.Definition) {
-			changes = append(changes, steps.SetPolicy(s.role, &o, &next))
+		if o := old[i]; !o.Same(&next) {
+			if changed = append(changed, [2]*cluster.Policy{&o, &next}); o.Pattern != next.Pattern {
+				repatterned++
+			}
 		}
 		old = slices.Delete(old, i, i+1)
+	}
+	for i, c := range changed {
+		if both := *c[1]; repatterned > 1 && c[0].Pattern != both.Pattern {
+			both.Pattern += "|" + c[0].Pattern
+			changes, changed[i][0] = append(changes, steps.SetPolicy(s.role, c[0], &both)), &both
+		}
+	}
+	for _, c := range changed {
+		changes = append(changes, steps.SetPolicy(s.role, c[0], c[1]))
 	}
 	for _, gone := range old {
 		changes = append(changes, steps.SetPolicy(s.role, &gone, nil))
@@ -85,68 +99,3 @@ func (s *site) setPolicies(wanted []cluster.Policy, prefixes ...string) (changes
 func policyNames(applied cluster.Applied) string {
 	return strings.TrimSpace(applied.PolicyName() + " " + applied.OperatorName())
 }
-
-// comparable drops what differs between queue types and versions without changing what becomes of a message.
-func (t topology) comparable(definition cluster.Table, kind cluster.QueueType) cluster.Table {
-	definition, _ = definitions.QuorumDefinition(definition, t.standby.version)
-	return definition.Without(kind.UnsupportedKeys(t.standby.version)...)
-}
-
-// policyFor is the primary's effective policy of q, as far as the standby's queue can be under it.
-func (t topology) policyFor(q *cluster.Queue) cluster.Table {
-	return t.comparable(t.primary.policySet.ForQueue(q.QueueID, q.Type).Definition, t.counterpart(q).Type)
-}
-
-// missingPolicies are the primary's that rule a protected queue or an exchange, and that the standby lacks.
-func (t topology) missingPolicies() (missing []cluster.Policy) {
-	needed := map[string]bool{}
-	for _, q := range t.queues {
-		needed[t.primary.policySet.ForQueue(q.QueueID, q.Type).PolicyName()] = true
-	}
-	for _, e := range t.primary.exchanges() {
-		needed[t.primary.policySet.ForExchange(e.Vhost, e.Name).PolicyName()] = true
-	}
-	for _, there := range t.standby.policiesBut() {
-		needed[there.Name] = needed[there.Name] && there.Operator
-	}
-	for _, p := range t.primary.policiesBut(prefix) {
-		p.Definition, _ = definitions.QuorumDefinition(p.Definition, t.standby.version)
-		if !p.Operator && needed[p.Name] && len(p.Definition) > 0 {
-			missing = append(missing, p)
-		}
-	}
-	return missing
-}
-
-// policySteps put the standby's queues under the primary's effective policies,
-// beneath any hold, and return what each will be under when its hold goes.
-func (t topology) policySteps() (changes []plan.Step, promoted map[string]cluster.Table) {
-	missing := t.missingPolicies()
-	for _, p := range missing {
-		changes = append(changes, steps.SetPolicy(plan.Standby, nil, &p))
-	}
-	plain := slices.Concat(missing, t.standby.policiesBut(holdPrefix, matchPrefix))
-
-	// Where those do not give a queue what it has on the primary, a policy of warren's does.
-	set, groups := cluster.CompilePolicies(plain, t.standby.version), policyGroups{}
-	for _, q := range t.queues {
-		want, kind := t.policyFor(q), t.counterpart(q).Type
-		if got := set.ForQueue(q.QueueID, kind); !got.Certain() || !t.comparable(got.Definition, kind).Equal(want) {
-			if len(want) == 0 {
-				want = noPolicy
-			}
-			groups.add(matchPrefix+digest(encoded(want))+".", want, q.Name)
-		}
-	}
-	matches := groups.policies(t.standby.vhost, matchPriority)
-	set, promoted = cluster.CompilePolicies(slices.Concat(plain, matches), t.standby.version), map[string]cluster.Table{}
-	for _, q := range t.queues {
-		if promoted[q.Name] = set.ForQueue(q.QueueID, t.counterpart(q).Type).Definition; len(promoted[q.Name]) == 0 {
-			promoted[q.Name] = nil
-		}
-	}
-	return append(changes, t.standby.setPolicies(matches, matchPrefix)...), promoted
-}
-
-// noPolicy stands in for none, where the standby has one that the primary lacks. Its value is the default.
-var noPolicy = cluster.Table{"queue-leader-locator": "client-local"}

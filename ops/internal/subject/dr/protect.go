@@ -24,6 +24,7 @@ type Protection struct {
 	Mode                  Mode
 	CopyLength, TapLength int64
 	Upstream
+	CopyUsers bool
 }
 
 // protection plans all that is missing for the standby to protect the queues of the next record.
@@ -45,6 +46,10 @@ func newProtection(o plan.Observation, vhost string, want Protection) *protectio
 // Plan gives a standby some queues' messages. For those that it has
 // already, the plan repairs what has drifted. After a promotion it is a failback.
 func (r *protectRequest) Plan(o plan.Observation) (plan.Plan, error) {
+	if r.asWatcher {
+		u, err := planUpkeep(o, r.vhost, r.want.Queues, r.want.CopyUsers)
+		return u.Plan, err
+	}
 	p := newProtection(o, r.vhost, r.want)
 	p.Title = fmt.Sprintf("Protect queues of %s on %s", p.primary, p.standby)
 	if r.want.empty() && p.record.Version == 0 && len(p.unreadable) == 0 {
@@ -67,7 +72,9 @@ func (p *protection) possible() bool {
 	if !p.require(plannedParts, p.sites()...) || !p.checkNotSwitching() {
 		return false
 	}
+	p.exclusive = !p.unasked()
 	p.checkStandbyRemembers()
+	p.checkPrimaryRemembers()
 	p.checkOneWay()
 	p.checkOwnRights(p.sites()...)
 	var lacking objects
@@ -86,15 +93,16 @@ func (p *protection) build() error {
 	r := &p.next
 	r.CopyLength = cmp.Or(p.want.CopyLength, r.CopyLength, defaultCopyLength)
 	r.TapLength = cmp.Or(p.want.TapLength, r.TapLength, defaultTapLength)
+	r.CopyUsers = r.CopyUsers || p.want.CopyUsers && !p.unasked() // a watcher's own flag ends with it
 	r.Primary.Upstream = p.want.over(r.Primary.Upstream)
 	r.Users = slice.Filter(p.applications(), func(user string) bool { return user != r.Primary.Upstream.User })
-	upstream, err := r.Primary.Upstream.resolved(p.primary)
+	upstream, err := p.upstream()
 	if err != nil {
 		return err
 	}
 	if p.createVhost(); p.rejoining {
 		p.rejoin()
-	} else {
+	} else if !p.unasked() { // a person may have lifted the fence
 		p.fence(p.standby).shutOutIdle(r.Users)
 	}
 	topology, buffers, taps := p.topology(p.presentQueues()), p.buffers(p.standby), p.taps(p.primary)
@@ -102,27 +110,44 @@ func (p *protection) build() error {
 		p.Refuse("nothing-to-protect", "name queues that can be protected", "No queue is left to protect")
 		return nil
 	}
-	if !p.rejoining {
+	if !p.rejoining && !p.unasked() {
 		p.taps(p.standby).retireAll(r.Serial)
+	}
+	outdated := p.record.Phase == Protected && p.record.Version < recordVersion
+	if p.rejoining || outdated {
+		p.adopt()
+	}
+	// A tap that is out of step harms the primary's publishers, so nothing that can fail on the standby goes before it.
+	tapsFirst := p.unasked() && len(p.added) == 0
+	if tapsFirst {
+		taps.create(r)
+		p.copies.notedAfter = len(p.Stages)
 	}
 	policies, promoted := topology.policySteps()
 	for i, q := range r.Queues {
 		if policy, ok := promoted[q.Name]; ok {
 			q.Policy = policy
 		}
-		r.Queues[i] = topology.buffering(q)
+		if r.Queues[i] = q; !p.unasked() || !p.primary.unsettled(q.Name) {
+			r.Queues[i] = topology.buffering(q)
+		}
 	}
-	if p.records.differs(*r) { // the record goes in before anything that it explains
+	if p.records.differs(*r) || outdated { // the record goes in before anything that it explains
 		p.records.writeBoth("Record the pair on both clusters", *r)
 	}
 	// The holds come first, so that no queue there is ever under the primary's TTL.
-	repairing := p.record.Phase == Protected && p.record.Version == recordVersion
-	topology.copy(append(buffers.setHolds(r), policies...), r.byName(), !repairing)
+	topology.copy(append(buffers.setHolds(r), policies...), r.byName(), p.record.Phase != Protected || outdated)
 	buffers.declareCatches(r)
-	taps.create(r)
+	if !tapsFirst {
+		taps.create(r)
+	}
 	linked := p.link(upstream, topology.queues)
+	adding := r.CopyUsers || p.want.CopyUsers
+	accounts{p.fence(p.standby), p.users(p.primary), adding, !p.rejoining && !p.unasked()}.copy(r.Users)
 
-	p.checkLogins(plan.Warn)
+	if !adding {
+		p.checkLogins(plan.Warn)
+	}
 	taps.checkTappable(r.names(Copy), p.added)
 	buffers.checkHolds(r, p.added)
 	p.carry(p.added, true)
@@ -140,6 +165,16 @@ func (p *protection) build() error {
 	p.checkAdded()
 	p.explain()
 	return nil
+}
+
+// upstream is the way of new links. A watcher keeps to that of the others, since it may know the primary by other names.
+func (p *protection) upstream() (Upstream, error) {
+	u := p.next.Primary.Upstream
+	defined := func(l link) bool { return l.managed() && l.Defined }
+	if i := slices.IndexFunc(p.links, defined); i >= 0 && p.unasked() && len(u.Addresses) == 0 {
+		u.Addresses = p.links[i].from()
+	}
+	return u.resolved(p.primary)
 }
 
 func (p *protection) createVhost() {
@@ -182,7 +217,7 @@ func (p *protection) link(upstream Upstream, queues []*cluster.Queue) (linked bo
 		redirected := l.managed() && (l.DestinationExchange != exchange.Name || bound && !routed)
 		if redirected {
 			changes = append(changes, shovels.unlink(l, true))
-		} else if l.managed() && entry.Mode == Copy && p.choked(l) {
+		} else if l.managed() && entry.Mode == Copy && p.choked(l) && !p.unasked() {
 			changes = p.unchoke(l)
 		}
 		if entry.Held {
@@ -193,7 +228,8 @@ func (p *protection) link(upstream Upstream, queues []*cluster.Queue) (linked bo
 		}
 		changes = append(changes, buffers.route(exchange, to)...)
 		intact := l.running() && p.primary.hasQueue(l.source.Name) && slices.Equal(l.from(), upstream.Addresses)
-		if stamps := entry.Mode == Copy; !l.managed() || !intact || rerouted || redirected || l.Stamps != stamps {
+		stamps := entry.Mode == Copy
+		if redirected || (!l.managed() || !intact || rerouted || l.Stamps != stamps) && !p.leavesLink(l, entry) {
 			step := shovels.start(putLink{
 				Queue: q.Name, Mode: entry.Mode, Upstream: upstream, Exchange: exchange.Name, Stamps: stamps,
 			})

@@ -10,6 +10,30 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
+// checkPrimaryRemembers blocks on a primary that has lost its data, since the standby would be made to follow it.
+func (p *protection) checkPrimaryRemembers() {
+	if p.record.Phase != Protected || len(p.links) == 0 && !p.unasked() { // a first run may have stopped early
+		return
+	}
+	lost, users := "", p.users(p.primary)
+	switch own := p.records.stored[p.primary]; {
+	case own == nil:
+		lost = "its record of the pair"
+	case !p.primary.HasVhost(p.vhost):
+		lost = "the vhost"
+	case p.record.uses(Copy) && !p.primary.hasQueue(overflowQueue) && len(p.taps(p.primary).names()) == 0 &&
+		slices.ContainsFunc(p.links, func(l link) bool { return l.managed() && l.mode == Copy }):
+		lost = "all its taps"
+	case users.exists(linkUser(p.vhost)) && !users.permitted[linkUser(p.vhost)] && len(p.links) > 0:
+		lost = "the permissions of the link's user"
+	default:
+		return
+	}
+	p.Block("primary-forgot",
+		"if it was built anew, use `warren dr failover --accept primary-healthy`; accept this only if it has lost no message",
+		"%s has lost %s, so %s may have the only copy of the messages", p.primary, lost, p.standby)
+}
+
 func (p *protection) checkEncryption(u Upstream) {
 	addresses := text.List(u.Addresses, 3)
 	switch {
@@ -78,7 +102,11 @@ func (p *protection) checkAdded() {
 	p.flag(plan.Block, "standby-would-drop", overfilled, "queue",
 		"check that --primary and --standby are the right way round; move those messages, or raise --max-length",
 		"The bound on the copy would at once drop messages that %s holds", p.standby)
-	p.flag(plan.Warn, "standby-not-empty", filled, "queue", "",
+	verdict, remedy := plan.Warn, ""
+	if p.unasked() { // they may be an old primary's, which nobody has processed
+		verdict, remedy = plan.Block, "move or purge those messages, or protect the queue with `warren dr protect`"
+	}
+	p.flag(verdict, "standby-not-empty", filled, "queue", remedy,
 		"What the standby holds already counts as part of the copy, and is dropped first at its bound")
 }
 
@@ -109,7 +137,26 @@ func (p *protection) explain() {
 		p.Note("Move mode: the link consumes the queue itself, so a message goes to the standby or to a consumer on " +
 			"the primary, never to both. The standby has the only copy, under no bound of warren's.")
 	}
-	if p.StepCount() > 0 {
+	if p.StepCount() > 0 && !p.unasked() {
+		p.explainWatcher()
 		p.WayBack = "warren dr unprotect"
+	}
+}
+
+func (p *protection) explainWatcher() {
+	p.Note("While `warren dr watch` runs, it keeps the taps' bindings and the exchanges, bindings and policies of %s in "+
+		"step with %s, without asking. It removes only what warren made, never a queue, and journals each change.",
+		p.standby, p.primary)
+	for _, pattern := range p.next.Patterns {
+		competes := ""
+		if pattern.Mode == Move {
+			competes = " Its link then takes messages away from that queue's consumers."
+		}
+		p.Note("The watcher also protects each new queue that matches %s, in %s mode.%s",
+			pattern.Source, pattern.Mode, competes)
+	}
+	if p.next.CopyUsers {
+		p.Note("The watcher also copies the applications' users to %s, fenced, with their password hashes, tags and "+
+			"permissions, and changes and deletes those copies as %s does.", p.standby, p.primary)
 	}
 }

@@ -76,6 +76,10 @@ type pairRecord struct {
 
 	Queues []protected `json:"queues,omitempty"`
 	Users  []string    `json:"users,omitempty"` // the applications', for when the primary cannot be asked
+	// Patterns are those by which a watcher protects new queues, but for the Excluded, which were unprotected.
+	Patterns  []queuePattern `json:"patterns,omitempty"`
+	Excluded  []string       `json:"excluded,omitempty"`
+	CopyUsers bool           `json:"copy_users,omitzero"`
 	// LinkUsers are those of the operator's shovels, which do not become applications when a promotion removes these.
 	LinkUsers  []string `json:"link_users,omitempty"`
 	CopyLength int64    `json:"copy_length,omitzero"`

@@ -65,14 +65,68 @@ func (p *protection) choose() error {
 		case why != "":
 			skipped.about(q.QueueID, "%s", why)
 		case !known:
-			p.next.Queues = append(p.next.Queues, protected{Name: name, Mode: cmp.Or(p.want.Mode, Copy)})
-			p.added = append(p.added, name)
+			p.add(name, cmp.Or(p.want.Mode, p.next.patternMode(p.want.Pattern), Copy))
 		}
+	}
+	if source := p.want.Pattern; source != "" {
+		p.next.remember(queuePattern{source, cmp.Or(p.want.Mode, p.next.patternMode(source), Copy)})
 	}
 	p.warnOf("left-out", skipped, "queue", "", "matches the pattern, but is", "match the pattern, but are", "left out")
 	p.refuseAny("cannot-protect", refused, "leave "+text.Agree(len(refused), "it", "them")+" out",
 		"%s cannot be protected", text.Count(len(refused), "queue"))
 	return nil
+}
+
+func (p *protection) add(name string, mode Mode) {
+	p.next.Queues, p.added = append(p.next.Queues, protected{Name: name, Mode: mode}), append(p.added, name)
+	p.next.Excluded = slice.Filter(p.next.Excluded, func(other string) bool { return other != name })
+}
+
+// queuePattern is a --queue-pattern with its mode.
+type queuePattern struct {
+	Source string `json:"pattern"`
+	Mode   Mode   `json:"mode"`
+}
+
+func (p queuePattern) covers(queue string) bool {
+	matched, _ := Selection{Pattern: p.Source}.matching([]string{queue}) // what cannot be decided is not covered
+	return len(matched) > 0
+}
+
+func (r *pairRecord) patternMode(source string) Mode {
+	if i := slices.IndexFunc(r.Patterns, func(p queuePattern) bool { return p.Source == source }); i >= 0 {
+		return r.Patterns[i].Mode
+	}
+	return ""
+}
+
+func (r *pairRecord) remember(pattern queuePattern) {
+	if !slices.Contains(r.Patterns, pattern) {
+		r.forget(pattern.Source)
+		r.Patterns = append(r.Patterns, pattern)
+	}
+}
+
+func (r *pairRecord) forget(source string) {
+	r.Patterns = slice.Filter(r.Patterns, func(p queuePattern) bool { return p.Source != source })
+}
+
+// exclude keeps the patterns from covering these queues too.
+func (r *pairRecord) exclude(queues []string) {
+	r.Excluded = slice.Filter(slice.Distinct(r.Excluded, queues), func(name string) bool {
+		return slices.ContainsFunc(r.Patterns, func(p queuePattern) bool { return p.covers(name) })
+	})
+}
+
+// modeFor is the mode in which the patterns protect a queue, or "". Of two it is copy, which takes from no consumer.
+func (r *pairRecord) modeFor(queue string) Mode {
+	for _, mode := range modes {
+		covers := func(p queuePattern) bool { return p.Mode == mode && p.covers(queue) }
+		if !slices.Contains(r.Excluded, queue) && slices.ContainsFunc(r.Patterns, covers) {
+			return mode
+		}
+	}
+	return ""
 }
 
 func unprotectable(q *cluster.Queue, existing link) string {

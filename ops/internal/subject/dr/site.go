@@ -22,11 +22,14 @@ type site struct {
 	// ownExchanges has the bindings of warren's exchanges, by source. One without any has an empty entry.
 	ownExchanges map[string][]cluster.Binding
 	policySet    *cluster.PolicySet
+	// made has the fingerprints of what warren has copied to it.
+	made map[string]bool
 }
 
 func newSite(side plan.Side, role plan.Role, vhost string) *site {
 	s := &site{Side: side, role: role, vhost: vhost, version: side.Overview.Version, policySet: side.CompilePolicies()}
 	s.bindings, s.ownExchanges = bindings{}, map[string][]cluster.Binding{}
+	s.made = madeRecords.In(side.Snapshot, vhost).Value.set()
 	for _, e := range side.Exchanges {
 		if e.Vhost == vhost && ours(e.Name) {
 			s.ownExchanges[e.Name] = nil
@@ -35,7 +38,7 @@ func newSite(side plan.Side, role plan.Role, vhost string) *site {
 	for _, b := range side.Bindings {
 		if to := [2]string{b.DestinationType, b.Destination}; b.Vhost == vhost && ours(b.Source) {
 			s.ownExchanges[b.Source] = append(s.ownExchanges[b.Source], b)
-		} else if b.Vhost == vhost {
+		} else if s.ofApplications(b) {
 			s.bindings[to] = append(s.bindings[to], b)
 		}
 	}
@@ -76,8 +79,29 @@ func (s *site) queueNames() []string {
 // exchanges are the applications' own.
 func (s *site) exchanges() []cluster.Exchange {
 	return slice.Filter(s.Exchanges, func(e cluster.Exchange) bool {
-		return e.Vhost == s.vhost && e.Name != "" && !strings.HasPrefix(e.Name, "amq.") && !ours(e.Name)
+		return e.Vhost == s.vhost && e.Name != "" && !strings.HasPrefix(e.Name, "amq.") && !ours(e.Name) && !detour(e.Name)
 	})
+}
+
+// detour tells the exchanges through which another of warren's jobs leads a queue's traffic for a moment.
+func detour(exchange string) bool { return strings.HasPrefix(exchange, steps.SwitchPrefix) }
+
+func (s *site) ofApplications(b cluster.Binding) bool {
+	return b.Vhost == s.vhost && !ours(b.Source) && !detour(b.Source) && !detour(b.Destination)
+}
+
+func (s *site) allBindings() []cluster.Binding { return slice.Filter(s.Bindings, s.ofApplications) }
+
+// unsettled reports whether a queue's bindings may only seem to be gone: a broker lists none
+// for a classic queue whose node is down, and a holding queue has them while a queue is declared anew.
+func (s *site) unsettled(queue string) bool {
+	if s.hasQueue(steps.HoldingPrefix + queue) {
+		return true
+	}
+	if s.hasQueue(queue) {
+		return len(s.impaired(s.id(queue))) > 0
+	}
+	return slices.ContainsFunc(s.Nodes, func(n cluster.Node) bool { return !n.Running })
 }
 
 func (s *site) impaired(ids ...cluster.QueueID) (found objects) {

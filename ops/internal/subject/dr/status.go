@@ -12,6 +12,8 @@ import (
 
 // Status is the state of one vhost's pair. It holds no password.
 type Status struct {
+	observed plan.Observation
+
 	Vhost string `json:"vhost"`
 	// Ready is true when the standby could take over.
 	Ready bool `json:"ready"`
@@ -91,7 +93,7 @@ func Assess(o plan.Observation, vhost string, histories map[string]cluster.Histo
 func assess(o plan.Observation, vhost string, e evidence) Status {
 	p := newPlanner(o, vhost)
 	s := Status{
-		Vhost: vhost, Phase: p.record.Phase, Since: p.record.Since, By: p.record.By,
+		observed: o, Vhost: vhost, Phase: p.record.Phase, Since: p.record.Since, By: p.record.By,
 		Primary: summarise(p.users(p.primary)), Standby: summarise(p.users(p.standby)), Links: []Link{},
 		shortfalls: p.shortfalls(e),
 	}

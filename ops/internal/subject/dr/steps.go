@@ -1,6 +1,7 @@
 package dr
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -31,6 +32,11 @@ func init() {
 	run.Register[verifyPromoted]()
 	run.Register[probe]()
 	run.Register[pairUnchanged]()
+	run.Register[noteMade]()
+	run.Register[markChange]()
+	run.Register[undisturbed]()
+	run.Register[copyUser]()
+	run.Register[deleteUser]()
 
 	type removeTap struct {
 		guard
@@ -65,11 +71,15 @@ func (g guard) holds(ctx context.Context, conn *run.Conn) error {
 	if g.accepts(err) {
 		return nil
 	}
+	return cmp.Or(g.overtakenBy(r), err)
+}
+
+func (g guard) overtakenBy(r *pairRecord) error {
 	if r != nil && r.Serial > g.Serial && r.Token != g.Token {
 		return run.Refuse("%s has changed the pair since this plan was made, and it is now %s; "+
 			"see `warren dr status`, and plan again", r.By, r.Phase)
 	}
-	return err
+	return nil
 }
 
 func (g guard) id(queue string) cluster.QueueID { return cluster.QueueID{Vhost: g.Vhost, Name: queue} }

@@ -58,7 +58,13 @@ func (t taps) names() []string { return slice.Filter(t.queueNames(), isTap) }
 func (t taps) unbound(queue, tap string) []cluster.Binding {
 	return t.bindings.lacking(queue, tap, tap)
 }
-func (t taps) stray(queue, tap string) []cluster.Binding { return t.bindings.lacking(tap, queue, tap) }
+
+func (t taps) stray(queue, tap string) []cluster.Binding {
+	if t.unsettled(queue) {
+		return nil
+	}
+	return t.bindings.lacking(tap, queue, tap)
+}
 
 // picking has the types of the exchanges that are not copying, by name.
 func (t taps) picking() map[string]string {

@@ -15,12 +15,12 @@ import (
 // topology compares what clients need for some of the primary's queues with what the standby has, and copies it.
 type topology struct {
 	*draft
-	primary, standby *site
-	queues           []*cluster.Queue
+	*pair
+	queues []*cluster.Queue
 }
 
 func (p *planner) topology(queues []*cluster.Queue) topology {
-	return topology{p.draft, p.primary, p.standby, queues}
+	return topology{p.draft, p.pair, queues}
 }
 
 // counterpart is the standby's queue for one of the primary's: as it is, or as it would be declared.
@@ -38,7 +38,9 @@ func (t topology) missing(wanted []cluster.Binding) []cluster.Binding {
 
 type exchangeDrift struct {
 	missing []cluster.Exchange
-	// unlike are those that it has with another type, or other arguments.
+	// obsolete are warren's copies of those that the primary has no more, or has declared anew.
+	obsolete []cluster.Exchange
+	// unlike are the others that it has with another type, or other arguments.
 	unlike objects
 	// between are the bindings from exchange to exchange that it should have.
 	between []cluster.Binding
@@ -46,8 +48,19 @@ type exchangeDrift struct {
 
 func (t topology) exchangeDrift() (d exchangeDrift) {
 	there, needed, skipped := map[string]cluster.Exchange{}, map[string]bool{}, map[string]bool{}
+	original, inUse := setOf(fingerprints(t.primary.exchanges())), map[string]bool{}
+	for _, b := range t.standby.allBindings() {
+		if !t.removable(b) { // it would go with either end
+			inUse[b.Source] = true
+			inUse[b.Destination] = inUse[b.Destination] || b.DestinationType == cluster.ToExchange
+		}
+	}
 	for _, e := range t.standby.exchanges() {
-		there[e.Name] = e
+		if t.standby.isCopy(e) && !original[fingerprint(e)] && !inUse[e.Name] {
+			d.obsolete = append(d.obsolete, e)
+		} else {
+			there[e.Name] = e
+		}
 	}
 	for _, q := range t.queues {
 		for _, b := range t.primary.bindings.of(q.Name) {
@@ -67,66 +80,111 @@ func (t topology) exchangeDrift() (d exchangeDrift) {
 			d.unlike.about(t.standby.id(e.Name), unlike, e.Arguments.Words(), twin.Arguments.Words())
 		}
 	}
-	d.between = slice.Filter(t.primary.Bindings, func(b cluster.Binding) bool {
-		return b.Vhost == t.primary.vhost && b.DestinationType == cluster.ToExchange &&
-			!ours(b.Source) && !skipped[b.Source] && !skipped[b.Destination]
+	d.between = slice.Filter(t.primary.allBindings(), func(b cluster.Binding) bool {
+		return b.DestinationType == cluster.ToExchange && !skipped[b.Source] && !skipped[b.Destination]
 	})
 	return d
 }
 
-// extraBindings are the standby's that the primary does not have, though it has both their ends.
-func (t topology) extraBindings() []cluster.Binding {
+// goes reports whether a binding of the standby's goes with an obsolete exchange.
+func (d exchangeDrift) goes(b cluster.Binding) bool {
+	return slices.ContainsFunc(d.obsolete, func(e cluster.Exchange) bool {
+		return b.Source == e.Name || b.DestinationType == cluster.ToExchange && b.Destination == e.Name
+	})
+}
+
+// removable reports whether a binding of the standby's is warren's, and the primary can be believed about it.
+func (t topology) removable(b cluster.Binding) bool {
+	return t.standby.isCopy(b) && !(b.DestinationType == cluster.ToQueue && t.primary.unsettled(b.Destination))
+}
+
+// extraBindings are the standby's that the primary does not have: warren's
+// own, and those of others that join two things which the primary has.
+func (t topology) extraBindings() (own, foreign []cluster.Binding) {
 	ends := map[[2]string]bool{}
 	for _, e := range t.primary.Exchanges {
-		if e.Vhost == t.primary.vhost && !ours(e.Name) {
+		if e.Vhost == t.primary.vhost {
 			ends[[2]string{cluster.ToExchange, e.Name}] = true
 		}
 	}
 	for _, q := range t.queues {
-		ends[[2]string{cluster.ToQueue, q.Name}] = true
+		ends[[2]string{cluster.ToQueue, q.Name}] = !t.primary.unsettled(q.Name)
 	}
-	return slice.Filter(t.standby.Bindings, func(b cluster.Binding) bool {
-		return b.Vhost == t.standby.vhost && ends[[2]string{cluster.ToExchange, b.Source}] &&
-			ends[[2]string{b.DestinationType, b.Destination}] && !t.primary.bindings.has(b)
-	})
+	for _, b := range t.standby.allBindings() {
+		switch {
+		case t.primary.bindings.has(b):
+		case t.removable(b):
+			own = append(own, b)
+		case ends[[2]string{cluster.ToExchange, b.Source}] && ends[[2]string{b.DestinationType, b.Destination}]:
+			foreign = append(foreign, b)
+		}
+	}
+	return own, foreign
 }
 
-// copy gives the standby these policies, and then the exchanges, queues and bindings that it lacks.
-// A queue that entries has as Expiring is left for the promotion.
+func (t topology) unbind(bindings []cluster.Binding) []plan.Step {
+	for _, b := range bindings {
+		t.removes(b)
+	}
+	return t.apart(steps.UnbindAll(plan.Standby, bindings)...)
+}
+
+// copy gives the standby these policies, and then the exchanges, queues and bindings that it lacks, and removes the
+// copies of those that the primary has no more. A queue that entries has as Expiring is left for the promotion.
 func (t topology) copy(policies []plan.Step, entries map[string]protected, recheckRings bool) {
 	drift := t.exchangeDrift()
 	t.flag(plan.Block, "exchange-differs", drift.unlike, "exchange", "delete each there, and plan again",
 		"Messages would be routed otherwise on %s", t.standby)
-	t.checkArguments()
+	t.flag(plan.Block, "queue-differs", t.unlikeQueues(), "queue", "delete each there, and run `warren dr protect`",
+		"Messages would expire, overflow or be dead-lettered otherwise on %s", t.standby)
 	t.then("Set the policies on "+t.standby.Context, policies...)
+	removals := t.unbind(slice.Filter(t.standby.allBindings(), drift.goes))
+	for _, e := range drift.obsolete {
+		t.removes(e)
+		removals = append(removals, t.apart(steps.DeleteExchange(plan.Standby, e))...)
+	}
+	t.then("Remove the exchanges that "+t.primary.Context+" no longer has", removals...)
 	lane := t.stage("Declare the exchanges on %s", t.standby)
 	for _, e := range drift.missing {
-		lane(e.Name, steps.DeclareExchange(plan.Standby, e))
+		t.makes(e)
+		lane(e.Name, t.apart(steps.DeclareExchange(plan.Standby, e))...)
+	}
+	missing := func(wanted []cluster.Binding) []cluster.Binding {
+		return slice.Filter(wanted, func(b cluster.Binding) bool { return !t.standby.bindings.has(b) || drift.goes(b) })
 	}
 	wanted := slices.Clone(drift.between)
 	lane = t.stage("Declare and bind the queues on %s", t.standby)
 	for _, q := range t.queues {
 		bindings := t.primary.bindings.of(q.Name)
-		if binds := t.copyBindings(t.standby, t.missing(bindings)); entries[q.Name].Expiring == nil {
-			lane(q.Name, append(t.standby.declare(t.counterpart(q)), binds...)...)
-			wanted = append(wanted, bindings...)
+		if entries[q.Name].Expiring != nil {
+			t.copiedBindings = append(t.copiedBindings, missing(bindings)...)
+			continue
 		}
+		lane(q.Name, append(t.standby.declare(t.counterpart(q)), t.copyBindings(t.standby, missing(bindings))...)...)
+		wanted = append(wanted, bindings...)
 	}
-	lane("exchanges", t.copyBindings(t.standby, t.missing(drift.between))...)
+	lane("exchanges", t.copyBindings(t.standby, missing(drift.between))...)
+	own, foreign := t.extraBindings()
 	t.then("Remove the bindings that "+t.primary.Context+" no longer has",
-		steps.UnbindAll(t.standby.role, t.extraBindings())...)
-	t.orderRings(wanted, recheckRings)
+		t.unbind(slices.DeleteFunc(own, drift.goes))...)
+	var kept objects
+	for _, b := range foreign {
+		kept.about(t.standby.id(b.Destination), "bound to %s with key %q", b.Source, b.RoutingKey)
+	}
+	t.flag(plan.Warn, "binding-not-ours", kept, "binding", "unbind each there, or bind it on "+t.primary.Context+" too",
+		"Only %s routes by these, and warren leaves what it did not make", t.standby)
+	t.orderRings(wanted, missing(wanted), recheckRings)
 }
 
 // orderRings gives each key of an exchange that hashes the same destination on the standby, which is to have
 // wanted. No listing shows a ring's order, so with recheck a ring that lacks nothing is put in order too.
-func (t topology) orderRings(wanted []cluster.Binding, recheck bool) {
+func (t topology) orderRings(wanted, missing []cluster.Binding, recheck bool) {
 	var due []cluster.Binding
 	var partial objects
 	lane := t.stage("Put the consistent-hash rings of %s in order", t.standby)
 	for _, x := range steps.Rings(t.primary.Snapshot, wanted) {
 		ring := steps.From(x, wanted)
-		if !recheck && len(t.missing(ring)) == 0 {
+		if !recheck && len(steps.From(x, missing)) == 0 {
 			continue
 		}
 		var absent []string
@@ -138,7 +196,7 @@ func (t topology) orderRings(wanted []cluster.Binding, recheck bool) {
 		if len(absent) > 0 {
 			partial.about(t.standby.id(x.Name), "without %s", text.List(absent, 3))
 		} else if due = append(due, ring...); steps.IsRing(x) && t.primary.NodeCommand {
-			lane(x.Name, steps.CopyRing(plan.Standby, plan.Primary, x.Vhost, ring, true))
+			lane(x.Name, t.apart(steps.CopyRing(plan.Standby, plan.Primary, x.Vhost, ring, true))...)
 		}
 	}
 	t.flag(plan.Block, steps.CheckHashRing, partial, "exchange",
@@ -147,8 +205,8 @@ func (t topology) orderRings(wanted []cluster.Binding, recheck bool) {
 	steps.CheckRingCopy(&t.Plan, t.primary.Side, due)
 }
 
-func (t topology) checkArguments() {
-	var unlike objects
+// unlikeQueues are the standby's whose own arguments give a message another fate.
+func (t topology) unlikeQueues() (unlike objects) {
 	for _, q := range t.queues {
 		settings := func(of cluster.Queue) cluster.Settings {
 			arguments, _ := definitions.QuorumArguments(of.Arguments, t.standby.version)
@@ -158,8 +216,7 @@ func (t topology) checkArguments() {
 			unlike.about(q.QueueID, "%s", strings.Join(changes, "; "))
 		}
 	}
-	t.flag(plan.Block, "queue-differs", unlike, "queue", "delete each there, and run `warren dr protect`",
-		"Messages would expire, overflow or be dead-lettered otherwise on %s", t.standby)
+	return unlike
 }
 
 // checkDeadLetters warns of the queues whose dead letters would have nowhere to go on the standby.
@@ -190,36 +247,4 @@ func (t topology) checkDeadLetters(verdict plan.Verdict) {
 		t.flag(v, "dead-letters-lost", queues, "queue", "protect those queues too",
 			"Dead letters would be dropped on %s, which lacks the queues that they go to", t.standby)
 	}
-}
-
-// checkDrift warns of all in which the standby has fallen behind the primary and the record's entries.
-func (t topology) checkDrift(entries map[string]protected) {
-	drift := t.exchangeDrift()
-	found := drift.unlike
-	for _, e := range drift.missing {
-		found.about(t.standby.id(e.Name), "no such exchange")
-	}
-	for _, b := range t.missing(drift.between) {
-		found.about(t.standby.id(b.Destination), "not bound to %s with key %q", b.Source, b.RoutingKey)
-	}
-	for _, b := range t.extraBindings() {
-		found.about(t.standby.id(b.Destination), "still bound to %s with key %q", b.Source, b.RoutingKey)
-	}
-	promoted := cluster.CompilePolicies(t.standby.policiesBut(holdPrefix), t.standby.version)
-	for _, q := range t.queues {
-		entry, recorded := entries[q.Name]
-		if recorded && !sameJSON(entry, t.buffering(entry)) {
-			found.about(q.QueueID, "its messages are not kept as its present arguments, policy and bindings need")
-		}
-		if missing := t.missing(t.primary.bindings.of(q.Name)); len(missing) > 0 && entry.Expiring == nil {
-			found.about(q.QueueID, "lacks %s", someBindings(missing))
-		}
-		kind := t.counterpart(q).Type
-		want, got := t.policyFor(q), t.comparable(promoted.ForQueue(q.QueueID, kind).Definition, kind)
-		if !got.Equal(want) && !(len(want) == 0 && got.Equal(noPolicy)) {
-			found.about(q.QueueID, "its policy would set %s, where the primary's sets %s", got.Words(), want.Words())
-		}
-	}
-	t.flag(plan.Warn, "drift", found, "difference", "`warren dr protect` and `warren dr switchover` bring it into line",
-		"The topology on %s has drifted", t.standby)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
@@ -27,11 +28,15 @@ func (r *unprotectRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if !p.require(plannedParts, p.reached...) || !p.checkNotSwitching() {
 		return p.done(), nil
 	}
-	p.next = p.records.next(p.record.Phase)
+	p.next, p.exclusive = p.records.next(p.record.Phase), true
 	err := p.drop(r.which)
 	if err == nil && (len(p.dropped) > 0 || r.which.empty() && p.record.Version > 0) {
 		p.build()
+	} else if err == nil && !(slices.Equal(p.next.Patterns, p.record.Patterns) &&
+		slices.Equal(p.next.Excluded, p.record.Excluded)) {
+		p.records.writeBoth("Record the pair on both clusters", p.next)
 	}
+	p.explainPatterns()
 	for _, l := range p.links {
 		if !l.managed() {
 			p.Note("The shovel %s is not warren's, and stays.", l.Name)
@@ -52,7 +57,24 @@ func (p *unprotection) drop(which Selection) error {
 	goes := func(q protected) bool { return which.empty() || slices.Contains(chosen, q.Name) }
 	p.dropped = slice.Filter(p.next.Queues, goes)
 	p.next.Queues = slices.DeleteFunc(p.next.Queues, goes)
+	if p.next.forget(which.Pattern); len(p.next.Queues) == 0 {
+		p.next.Patterns = nil // with the pair
+	}
+	p.next.exclude(chosen)
 	return err
+}
+
+func (p *unprotection) explainPatterns() {
+	for _, pattern := range p.record.Patterns {
+		if !slices.Contains(p.next.Patterns, pattern) {
+			p.Note("A watcher no longer protects new queues that match %s.", pattern.Source)
+		}
+	}
+	fresh := slice.Filter(p.next.Excluded, func(name string) bool { return !slices.Contains(p.record.Excluded, name) })
+	if len(fresh) > 0 {
+		p.Note("A watcher leaves %s unprotected, though a pattern matches, until `warren dr protect` selects %s again.",
+			text.List(fresh, 3), text.Agree(len(fresh), "it", "them"))
+	}
 }
 
 func (p *unprotection) build() {
@@ -152,6 +174,10 @@ func (p *unprotection) forgetPair() {
 	for _, s := range slices.Backward(p.reached) {
 		if p.records.stored[s] != nil {
 			changes = append(changes, p.records.replace(s, nil, "Delete the record on "+s.Context))
+		}
+		if madeRecords.In(s.Snapshot, p.vhost).Readable {
+			summary := "Forget what warren has copied to " + s.Context
+			changes = append(changes, record.Set(s.role, summary, s.Snapshot, madeRecords, p.vhost, nil))
 		}
 	}
 	p.then("Forget the pair", changes...)

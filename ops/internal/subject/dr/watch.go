@@ -22,13 +22,15 @@ const onChangeLimit = 30 * time.Second
 
 type watchRequest struct {
 	pairRequest
-	interval time.Duration
-	onChange string
+	interval  time.Duration
+	onChange  string
+	copyUsers bool
 }
 
 func (r *watchRequest) Params() []command.Param {
 	return append(r.pairRequest.Params(),
 		command.Param{Name: "interval", Into: &r.interval, Default: "5s", Help: "the pause between looks"},
+		copyUsersParam(&r.copyUsers),
 		command.Param{Name: "on-change", Into: &r.onChange, Shape: "COMMAND",
 			Help: "a command to run on each change, without a shell; {state}, {vhost} and {summary} are filled in"})
 }
@@ -45,7 +47,9 @@ func (r *watchRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.
 	if err := r.resolve(ctx, env.Clusters); err != nil { // once, so that it is known when the main cluster is lost
 		return nil, err
 	}
-	w := watcher{env, words, map[string]string{}}
+	inStep := &syncer{run: env.Run, copyUsers: r.copyUsers, vhosts: map[string]*syncState{}}
+	defer inStep.running.Wait()
+	w := watcher{env, words, map[string]string{}, inStep}
 	for first := true; ; first = false {
 		statuses, err := r.statuses(ctx, env.Clusters)
 		if first && errors.Is(err, plan.ErrBadInput) {
@@ -64,7 +68,8 @@ func (r *watchRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.
 type event struct {
 	At    time.Time `json:"at"`
 	Vhost string    `json:"vhost,omitempty"`
-	// State is "ready", "not-ready", "unknown", "fenced", "fence-failed" or "command-failed".
+	// State is "ready", "not-ready", "unknown", "fenced", "fence-failed",
+	// "synced", "sync-skipped", "sync-failed" or "command-failed".
 	State   string `json:"state"`
 	Summary string `json:"summary"`
 }
@@ -75,6 +80,7 @@ type watcher struct {
 	onChange []string
 	// told is what was last reported, by subject.
 	told map[string]string
+	sync *syncer
 }
 
 func (w watcher) take(ctx context.Context, statuses []Status, err error) {
@@ -93,6 +99,13 @@ func (w watcher) take(ctx context.Context, statuses []Status, err error) {
 			fenced = w.fence(ctx, s, *s.Checks[i].Fix)
 		} else {
 			delete(w.told, "fence of "+s.Vhost)
+		}
+		synced, mending := w.sync.look(ctx, s)
+		for _, e := range synced {
+			w.report(ctx, e)
+		}
+		if mending {
+			continue
 		}
 		identity, state := s.event()
 		if w.tell(ctx, "state of "+s.Vhost, identity, state); fenced.State != "" {
@@ -131,6 +144,10 @@ func (w watcher) tell(ctx context.Context, subject, identity string, e event) {
 		return
 	}
 	w.told[subject] = identity
+	w.report(ctx, e)
+}
+
+func (w watcher) report(ctx context.Context, e event) {
 	if w.log(e); len(w.onChange) == 0 {
 		return
 	}

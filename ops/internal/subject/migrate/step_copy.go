@@ -24,12 +24,6 @@ type copyAccounts struct {
 
 func (copyAccounts) Kind() string { return "copy-accounts" }
 
-type account struct {
-	Hash      string          `json:"password_hash"`
-	Algorithm string          `json:"hashing_algorithm"`
-	Tags      json.RawMessage `json:"tags"`
-}
-
 type parameter struct {
 	Name  string          `json:"name"`
 	Value json.RawMessage `json:"value"`
@@ -42,8 +36,8 @@ func (s copyAccounts) Run(ctx context.Context, env *run.Env) error {
 	old := env.Cluster(plan.Main).Broker
 	for i, name := range s.Users {
 		env.Progress("copying", plan.Progress{Done: int64(i), Total: int64(len(s.Users)), Unit: "user"})
-		var user account
-		if err := old.Get(ctx, broker.Path("users", name), &user); err != nil {
+		user, err := old.Account(ctx, name)
+		if err != nil {
 			return fmt.Errorf("cannot read user %s: %w", name, err)
 		}
 		if err := putIfAbsent(ctx, env, broker.Path("users", name), user); err != nil {

@@ -40,6 +40,13 @@ func onto(c cluster.PolicyChange, now *cluster.Policy) (next *cluster.Policy, ok
 	return next, len(next.Definition) > 0
 }
 
+// Without gives the snapshot's policies as they will be once its stopgaps have been ended.
+func Without(s *cluster.Snapshot, vhost string) []cluster.Policy {
+	all, _ := cluster.StopgapRecords.All(s) // one that cannot be read cannot be ended
+	edits, _ := undoing(s, all)
+	return policiesAfter(s.Policies, edits[vhost])
+}
+
 // policiesAfter is policies with the edits made.
 func policiesAfter(policies []cluster.Policy, edits []edit) (after []cluster.Policy) {
 	edited := map[cluster.PolicyID]bool{}

@@ -89,7 +89,8 @@ func (v *view) checkReach(p *plan.Plan) {
 		if from == to {
 			from, to = was.OperatorName(), is.OperatorName()
 		}
-		return when(from != to,
+		deleted := slices.ContainsFunc(v.edits, func(x edit) bool { return x.After == nil && x.Before.Same(was.Policy) })
+		return when(from != to && !deleted,
 			fmt.Sprintf("a %s queue, under %s instead of %s", e.Type, cmp.Or(to, "no policy"), cmp.Or(from, "no policy")))
 	})
 	if !moved {
