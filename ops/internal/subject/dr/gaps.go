@@ -87,6 +87,8 @@ type copyReading struct {
 	full, overflowed bool
 	unbound          bool // the tap lacks a binding
 	priorities       bool
+	// otherProtocols is true when there may be consumers whose deliveries the broker does not count.
+	otherProtocols bool
 	// clearBefore is a time before which every message is processed.
 	clearBefore int64
 	// forGood is true for what will be stored, which gives no sample the benefit of the doubt.
@@ -150,6 +152,10 @@ func (t tally) update(r copyReading) (tally, lack) {
 
 // stillOpen leaves of each gap what can be left by the queue's samples, and drops those that are closed for good.
 func (r copyReading) stillOpen(gaps []gap) (open []gap) {
+	if len(gaps) == 0 {
+		return nil
+	}
+	settled := r.settled()
 	for _, g := range gaps {
 		g.At = cmp.Or(g.At, r.now) // a broker without statistics did not tell its time
 		if g.At < r.clearBefore || r.unprocessed == 0 && !r.unreported(g) {
@@ -163,7 +169,11 @@ func (r copyReading) stillOpen(gaps []gap) (open []gap) {
 			from, left := r.queue.Messages[i-2].At, level.Value
 			if to := level.At + trail; !r.priorities && to <= r.now {
 				newer := max(valueAt(r.tap.Published, from)-r.noise(from)-g.Mark, 0)
-				left = min(left, max(left-newer, r.stragglers(from, to)))
+				stragglers := r.stragglers(from, to)
+				if slices.Contains(settled, level.At+step) {
+					stragglers = 0
+				}
+				left = min(left, max(left-newer, stragglers))
 			}
 			if left < g.Count && r.credible(i) {
 				g.Count = left
@@ -201,14 +211,32 @@ func (r copyReading) credible(i int) bool {
 		counted+step > r.now && !r.forGood
 }
 
-// stragglers is the most messages that newer ones can have overtaken in a span: those that were delivered
-// and not acknowledged. The broker counts no requeue, so a rejected message is among them for good.
-func (r copyReading) stragglers(from, to int64) (most int64) {
+// unsettled is how many messages had been delivered and not acknowledged by a sample. The broker reads a channel's
+// totals in one instant. It counts no requeue, so a message that was rejected for good stays among them.
+func (r copyReading) unsettled(at int64) int64 {
 	q := r.queue
-	for _, s := range until(q.Messages, to)[len(until(q.Messages, min(from-1, to))):] {
-		unsettled := valueAt(q.Delivered, s.At) - valueAt(q.Redelivered, s.At) -
-			valueAt(q.AutoAcked, s.At) - valueAt(q.Acked, s.At)
-		most = max(most, unsettled, s.Value-valueAt(q.Ready, s.At))
+	return valueAt(q.Delivered, at) - valueAt(q.Redelivered, at) - valueAt(q.AutoAcked, at) - valueAt(q.Acked, at)
+}
+
+// settled are the samples at which the consumers had acknowledged all that they got. A
+// busy queue has such moments although it is never empty, since it always has some on their way.
+func (r copyReading) settled() (times []int64) {
+	for _, s := range r.queue.Delivered {
+		switch n := r.unsettled(s.At); {
+		case n < 0 || r.otherProtocols: // the totals are not whole
+			return nil
+		case n == 0 && grown(r.queue.Delivered, s.At-step, s.At) > 0:
+			times = append(times, s.At)
+		}
+	}
+	return times
+}
+
+// stragglers is the most messages that newer ones can have overtaken in a span.
+func (r copyReading) stragglers(from, to int64) (most int64) {
+	levels := until(r.queue.Messages, to)
+	for _, s := range levels[len(until(levels, from-1)):] {
+		most = max(most, r.unsettled(s.At), s.Value-valueAt(r.queue.Ready, s.At))
 	}
 	return most
 }

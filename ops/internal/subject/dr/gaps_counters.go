@@ -96,12 +96,18 @@ func (t *tally) explain(r copyReading, at, lead int64, first bool) {
 		if routed > rise+2*r.noise(at) { // the rest went to other queues
 			routed = rise
 		}
-		add(byDefault, routed, max(min(since, lastRouted), t.Tapped))
-		// A first rise can also be what was not yet counted when the tap was made.
+		// The totals trail, so the first rise of a queue that was in use has what it got just before its tap was made.
+		why := byDefault
+		if first && rise > routed && slices.ContainsFunc(t.Gaps, func(g gap) bool { return g.Cause == byBacklog }) {
+			why = byBacklog
+		}
+		add(why, routed, max(min(since, lastRouted), t.Tapped))
 		if rest := rise - routed; !first && rest > busiest(r.tap.Published)/10 {
 			add(byBinding, rest, at)
 		}
-		lead = max(lead, t.Lead+routed)
+		if rise-routed <= 2*r.noise(at) { // the exchange's total has no noise
+			lead = t.Lead + routed
+		}
 	}
 	t.At, t.Lead, t.Direct = at, lead, direct
 }

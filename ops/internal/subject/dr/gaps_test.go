@@ -20,6 +20,8 @@ type model struct {
 	tapped, linkDown, overflowed bool
 	copyLength, tapLength        int
 	priorities                   bool
+	// inTransit are in every report of a busy queue, and with no consumer.
+	inTransit int64
 	// watched stores each reckoning, and aged tells the oldest message.
 	watched, aged bool
 	tally         tally
@@ -101,7 +103,7 @@ func (m *model) wait(seconds int, traffic ...func()) {
 			add(&m.tapHistory.Ready, m.reportedTap)
 		case 2000:
 			m.reported, m.reportedReady = int64(len(m.ready)+len(m.unacked)), int64(len(m.ready))
-			m.reportedTap = int64(len(m.tap))
+			m.reported, m.reportedTap = m.reported+m.inTransit, int64(len(m.tap))
 		case 3000:
 			noise := (m.tapGot - m.tapGotAtLastCount) / 300 // as measured under load
 			m.tapGotAtLastCount = m.tapGot
@@ -317,8 +319,9 @@ var gapCases = map[string]func(*testing.T, *model){
 		m.expect(t, byBacklog, 1)
 	},
 	"a healthy busy pair is always ready": func(t *testing.T, m *model) {
-		m.copyLength = 100_000
+		m.copyLength, m.inTransit = 100_000, 5
 		m.wait(20, m.busy)
+		m.publish(5, false)
 		m.protect()
 		m.wait(900, func() {
 			if m.release(); m.random.IntN(2) == 0 { // half of the time, some are in the consumer's hands

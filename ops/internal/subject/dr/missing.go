@@ -3,6 +3,7 @@ package dr
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 )
@@ -43,6 +44,10 @@ func (p *pair) shortfalls(e evidence) map[cluster.QueueID]shortfall {
 	all, queues := map[cluster.QueueID]shortfall{}, p.linkedQueues()
 	tallies := tapsRecords.In(p.primary.Snapshot, p.vhost).Value.Queues
 	stray := strayTraffic(queues, e.histories)
+	otherProtocols := !p.primary.Has(cluster.PartConnections) ||
+		slices.ContainsFunc(p.primary.Connections, func(c cluster.Connection) bool {
+			return c.Vhost == p.vhost && c.Described() && !strings.HasSuffix(c.Protocol, "0-9-1")
+		})
 	e.now = cmp.Or(e.now, max(lastSampled(e.histories)-step, 0))
 	for _, q := range queues {
 		if q.mode != Copy {
@@ -50,7 +55,7 @@ func (p *pair) shortfalls(e evidence) map[cluster.QueueID]shortfall {
 		}
 		s := shortfall{linkedQueue: q, stored: tallies[q.from.Name]}
 		if s.reading, s.unknown = p.readCopy(q, e); s.unknown == "" {
-			s.reading.stray = stray
+			s.reading.stray, s.reading.otherProtocols = stray, otherProtocols
 			s.next, s.lack = s.stored.reckon(s.reading)
 		}
 		all[q.from] = s

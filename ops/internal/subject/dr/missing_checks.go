@@ -12,8 +12,8 @@ import (
 
 const (
 	untilProcessed = "it clears once the primary's consumers have processed those messages"
-	howToProve     = `. "At most" clears when the queue is seen empty, or sooner with a node command ` +
-		"if it is a quorum queue with a delivery limit"
+	howToProve     = `. "At most" needs proof: a moment when the queue is empty, or else a node command ` +
+		"and a quorum queue with a delivery limit"
 )
 
 // checkMissing blocks while the standby may lack an unprocessed message that is not on its way.
