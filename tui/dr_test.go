@@ -42,6 +42,7 @@ func drSite(t *testing.T, name, role, phase string) *httptest.Server {
 			add("shovels", object{"name": link, "state": []string{"running", "terminated"}[i%2]})
 			add("parameters", object{"name": link, "value": object{
 				"src-uri": "amqp://eu/shop", "src-queue": "warren.dr.tap." + q, "dest-exchange": exchange,
+				"dest-add-timestamp-header": true,
 			}})
 		}
 	}
@@ -56,6 +57,14 @@ func drSite(t *testing.T, name, role, phase string) *httptest.Server {
 		}})
 		protected = nil
 	}
+	add("global-parameters", object{"name": "warren.dr-watcher.shop", "value": object{"version": 1, "beat": time.Now()}})
+	add("global-parameters", object{"name": "warren.dr-progress.shop", "value": object{
+		"version": 1, "at": threeAM.Add(-4 * time.Second), "queues": object{
+			"audit":    object{"method": "seen-empty", "lack": "it has no delivery limit", "backlog": 0, "at_risk": 0},
+			"orders":   object{"method": "oldest-message", "backlog": 1190, "at_risk": 40},
+			"payments": object{"method": "oldest-message", "backlog": 2380, "at_risk": 0},
+		},
+	}})
 	if role == "standby" {
 		add("user-limits", object{"user": "app", "value": object{"max-connections": 0}})
 		add("global-parameters", object{"name": "warren.dr-fence.app", "value": object{"version": 1}})
@@ -67,6 +76,8 @@ func drSite(t *testing.T, name, role, phase string) *httptest.Server {
 			fmt.Fprintf(w, `{"rabbitmq_version":"4.2.5","node":%q,"name":"guest"}`, node)
 		case path[0] == "global-parameters" && len(path) > 1:
 			fmt.Fprintf(w, `{"value":%q}`, name)
+		case path[0] == "exchanges" && len(path) > 2:
+			fmt.Fprint(w, "{}")
 		case path[0] == "vhosts" && len(path) > 1:
 			fmt.Fprint(w, "[]")
 		default:
@@ -102,7 +113,7 @@ func TestDRWithoutAPairSaysHowToGetOne(t *testing.T) {
 func TestGoldenDRLeadsWithWhatIsWrongAndOffersItsRepair(t *testing.T) {
 	s := playDR(t, drSite(t, "eu", "primary", "protected"), drSite(t, "us", "standby", "protected"))
 	s.see("not ready to take over", "fenced: app", "BLOCK Not running: 1 link (orders)", "Remedy:")
-	s.see("> orders copy ✕ down 40 ? 1,200", "r repair", "w switchover").golden("dr")
+	s.see("> orders copy ✕ down 40", "r repair", "w switchover").golden("dr")
 	s.press("enter").see("shop/orders terminated").press("esc")
 	s.press("a").see("> repair", "failover", "probe", "unprotect all").press("esc")
 	s.press("p").see("queue pattern .*", "pair shop").press("esc")
@@ -113,7 +124,8 @@ func TestGoldenDROffersFailoverWhenTheConsolesOwnClusterIsLost(t *testing.T) {
 	eu := drSite(t, "eu", "primary", "protected")
 	eu.Close()
 	s := playDR(t, eu, drSite(t, "us", "standby", "protected"))
-	s.see("the primary does not answer", "Remedy: if it is lost", "> orders copy ✕ down ? ? 1,200", "f failover")
+	s.see("the primary does not answer", "Remedy: if it is lost", "> orders copy ✕ down ?", "f failover")
+	s.see("would lose 40 · would repeat 70 · as of 5s ago")
 	s.golden("dr-primary-lost").seeNo("w switchover").press("f").see("Fail over vhost shop from eu to us", "BLOCK")
 }
 

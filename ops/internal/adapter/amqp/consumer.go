@@ -28,14 +28,27 @@ func (e Endpoint) Consumer(ctx context.Context, purpose, queue string) (*Consume
 	if err != nil {
 		return nil, err
 	}
-	ch, err := conn.Channel()
+	c, err := conn.consumer(queue)
 	if err != nil {
 		conn.socket.abort()
+	}
+	return c, err
+}
+
+// Beside reads another queue over the same connection, until Leave.
+func (c *Consumer) Beside(queue string) (*Consumer, error) { return c.conn.consumer(queue) }
+
+// Leave is Close for a Consumer that shares its connection.
+func (c *Consumer) Leave() error { return explain(c.ch.Close()) }
+
+func (c *connection) consumer(queue string) (*Consumer, error) {
+	ch, err := c.Channel()
+	if err != nil {
 		return nil, explain(err)
 	}
 	closed := ch.NotifyClose(make(chan *amqp091.Error, 1))
 	cause := sync.OnceValue(func() error { return explainDelivery(<-closed) })
-	return &Consumer{conn: conn, ch: ch, queue: queue, cause: cause}, nil
+	return &Consumer{conn: c, ch: ch, queue: queue, cause: cause}, nil
 }
 
 // Subscribe starts deliveries, at most prefetch beyond those acknowledged. The
@@ -82,6 +95,9 @@ func (c *Consumer) Ready() (int64, error) {
 	depth, err := c.conn.ready(c.queue)
 	return depth.Ready, err
 }
+
+// Depth counts any queue of the vhost.
+func (c *Consumer) Depth(queue string) (Depth, error) { return c.conn.ready(queue) }
 
 // Err says why the link ended, or is nil while it holds.
 func (c *Consumer) Err() error {

@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"maps"
+	"time"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 )
@@ -45,7 +46,15 @@ type Message struct {
 	Redelivered bool
 	// Suspended is true if its expiration waited in a header, as it does while a message is aside.
 	Suspended bool
-	Tag       uint64
+	// Parked is known of a message that was parked among those of other queues.
+	Parked Parked
+	Tag    uint64
+}
+
+// Parked says from which queue a message was parked, when and why.
+type Parked struct {
+	From, Reason string
+	At           time.Time
 }
 
 // To is the route to one queue that keeps the message's routing key.

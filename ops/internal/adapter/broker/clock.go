@@ -17,7 +17,7 @@ func (c *api) Clock(ctx context.Context) (node string, now time.Time, err error)
 			Created struct{ Samples []struct{ Timestamp int64 } } `json:"queue_created_details"`
 		}] `json:"churn_rates"`
 	}
-	const ranges = "lengths_age=1&lengths_incr=1&node_stats_age=1&node_stats_incr=1" // churn takes both
+	const ranges = "lengths_age=1&lengths_incr=1&msg_rates_age=1&msg_rates_incr=1" // churn takes both
 	if err := c.Get(ctx, "overview?columns=node,churn_rates&"+ranges, &row); err != nil {
 		return "", now, err
 	}

@@ -2,6 +2,7 @@ package mover
 
 import (
 	"strings"
+	"time"
 
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 )
@@ -13,6 +14,9 @@ const (
 	expirationHeader = "x-warren-parked-expiration"
 	exchangeHeader   = "x-warren-parked-exchange"
 	keyHeader        = "x-warren-parked-key"
+	priorityHeader   = "x-warren-parked-priority"
+	queueHeader      = "x-warren-parked-from"
+	timeHeader       = "x-warren-parked-at"
 )
 
 // Keep wraps a transform so that no message expires where it goes. The next move gives it its expiration back.
@@ -66,13 +70,49 @@ func fresh(delivered *amqp.Message) *amqp.Message {
 	}
 	for _, added := range [...]string{
 		"x-delivery-count", "x-acquired-count", reasonHeader, expirationHeader, exchangeHeader, keyHeader,
+		priorityHeader, queueHeader, timeHeader,
 	} {
 		delete(m.Headers, added)
 	}
 	return m
 }
 
+// renewed is a delivery with no returns to its name, for the back of its own queue.
+func renewed(delivered *amqp.Message) *amqp.Message {
+	m := fresh(delivered)
+	if m.Suspended {
+		suspendExpiration(m)
+	}
+	return m
+}
+
+// parked makes a fresh message fit to be sent to a parking queue by name.
+func parked(m *amqp.Message, reason string) *amqp.Message {
+	m.SetHeader(reasonHeader, reason)
+	m.Headers[exchangeHeader], m.Headers[keyHeader] = m.From.Exchange, m.From.Key
+	suspendExpiration(m)
+	return m
+}
+
+// inLine is parked for a queue that has those of many, and must serve them as they came.
+func inLine(m *amqp.Message) *amqp.Message {
+	parked(m, m.Parked.Reason)
+	m.Headers[queueHeader], m.Headers[timeHeader] = m.Parked.From, m.Parked.At.UnixMilli()
+	if m.Priority != 0 {
+		m.Headers[priorityHeader], m.Priority = int64(m.Priority), 0
+	}
+	return m
+}
+
 func unpark(m *amqp.Message) {
+	m.Parked.Reason, _ = m.Headers[reasonHeader].(string)
+	m.Parked.From, _ = m.Headers[queueHeader].(string)
+	if at, ok := m.Headers[timeHeader].(int64); ok {
+		m.Parked.At = time.UnixMilli(at)
+	}
+	if priority, ok := m.Headers[priorityHeader].(int64); ok {
+		m.Priority = uint8(priority)
+	}
 	if key, ok := m.Headers[keyHeader].(string); ok {
 		m.From.Key = key
 		m.From.Exchange, _ = m.Headers[exchangeHeader].(string)

@@ -36,10 +36,7 @@ type parking struct {
 func (p *parking) queue() string { return cmp.Or(p.source.Parking, ParkingQueue(p.source.Queue)) }
 
 func (p *parking) park(ctx context.Context, delivered *amqp.Message, reason string) error {
-	m := fresh(delivered)
-	m.SetHeader(reasonHeader, reason)
-	m.Headers[exchangeHeader], m.Headers[keyHeader] = m.From.Exchange, m.From.Key
-	suspendExpiration(m)
+	m := parked(fresh(delivered), reason)
 	// By name, so that parking needs no more permissions than the queue itself.
 	if err := p.publish(ctx, amqp.ToQueue(p.queue()), m); err != nil {
 		return fmt.Errorf("a message could not be parked in %s: %w", p.queue(), err)
@@ -49,10 +46,7 @@ func (p *parking) park(ctx context.Context, delivered *amqp.Message, reason stri
 
 // renew puts a copy with no returns to its name at the back of the source.
 func (p *parking) renew(ctx context.Context, delivered *amqp.Message) error {
-	m := fresh(delivered)
-	if m.Suspended {
-		suspendExpiration(m)
-	}
+	m := renewed(delivered)
 	return p.publish(ctx, p.source.complete(m.To(p.source.Queue), m), m)
 }
 

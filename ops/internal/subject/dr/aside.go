@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/mover"
@@ -22,19 +23,33 @@ const (
 	OldCopy     Kind = "copy"        // the standby's copy at a switchover
 	Stale       Kind = "stale"       // the old primary's backlog, probably processed since
 	Undelivered Kind = "undelivered" // what never reached the standby
+	Processed   Kind = "processed"   // the copies that a watcher has found processed, of all queues
 )
 
 func (k Kind) meaning() string {
 	switch k {
 	case OldCopy:
 		return "the copy from before a switchover, which can be deleted"
+	case Processed:
+		return "copies of what was processed before a change of roles, which can be deleted"
 	case Stale:
 		return "the old primary's backlog, probably processed since"
 	}
 	return "they never reached the other cluster; replay them with `warren move` if they are still needed"
 }
 
-var asidePattern = regexp.MustCompile(`^warren\.dr\.(copy|stale|undelivered)\.\d+\.`)
+var asidePattern = regexp.MustCompile(`^warren\.dr\.(copy|stale|undelivered|processed)\.(\d+)(?:\.|$)`)
+
+// asideOf reads the name of a queue that was set aside. The kind of any other is empty.
+func asideOf(name string) (kind Kind, serial int) {
+	if m := asidePattern.FindStringSubmatch(name); m != nil {
+		serial, _ = strconv.Atoi(m[2])
+		kind = Kind(m[1])
+	}
+	return kind, serial
+}
+
+func isAside(name string) bool { return asidePattern.MatchString(name) }
 
 func asideName(kind Kind, serial int, queue string) string {
 	return fit(fmt.Sprintf("%s%s.%d.%s", prefix, kind, serial, queue))

@@ -261,24 +261,15 @@ func (s emptyCatch) Run(ctx context.Context, env *run.Env) error {
 	if left, err := idle(s.Vhost, from.Name).Require(ctx, env); err != nil || left.Messages == 0 {
 		return err
 	}
-	queues := map[string]string{}
-	for _, name := range s.Queues {
-		exchange := linkExchangeName(protected{Name: name, Mode: s.Mode})
-		queues[name], queues[heldName(name)], queues[exchange] = name, name, name
-	}
+	origin := origins(s.Mode, s.Queues)
 	to := transfer.Destination{Conn: env.Cluster(s.ToRole), Vhost: s.Vhost}
 	_, err := transfer.Deliver(ctx, env, from, to, mover.Job{
 		To: "their queues", BacklogOnly: true,
 		Transform: func(m *amqp.Message) (mover.Decision, error) {
-			origin, reason := m.From.Exchange, ""
-			if origin == from.Name {
-				death := m.Revive()
-				origin, reason = death.Queue, death.Reason
-			}
-			switch queue, known := queues[origin]; {
-			case s.Mode == Copy && (!known || reason == "maxlen"):
+			switch queue, reason := origin(m); {
+			case s.Mode == Copy && (queue == "" || reason == "maxlen"):
 				return mover.Discard("beyond the copy"), nil
-			case !known:
+			case queue == "":
 				return mover.Leave("of another queue"), nil
 			default:
 				return mover.Send(m.To(queue)), nil
@@ -286,4 +277,20 @@ func (s emptyCatch) Run(ctx context.Context, env *run.Env) error {
 		},
 	})
 	return err
+}
+
+// origins gives the function that restores a caught message, and tells for which of these queues it was, if any.
+func origins(mode Mode, names []string) func(*amqp.Message) (queue, reason string) {
+	queues := map[string]string{}
+	for _, name := range names {
+		exchange := linkExchangeName(protected{Name: name, Mode: mode})
+		queues[name], queues[heldName(name)], queues[exchange] = name, name, name
+	}
+	return func(m *amqp.Message) (string, string) {
+		if m.From.Exchange != catchName(mode) {
+			return queues[m.From.Exchange], ""
+		}
+		death := m.Revive()
+		return queues[death.Queue], death.Reason
+	}
 }

@@ -3,9 +3,7 @@ package dr
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
@@ -76,19 +74,6 @@ func (r *cleanRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	}
 	return p.done(), nil
 }
-
-var asideParts = regexp.MustCompile(`^warren\.dr\.(?:(copy|stale|undelivered)\.(\d+)\.|(processed)\.(\d+)$)`)
-
-// asideOf reads the name of a queue that was set aside. The kind of any other is empty.
-func asideOf(name string) (kind Kind, serial int) {
-	if m := asideParts.FindStringSubmatch(name); m != nil {
-		serial, _ = strconv.Atoi(m[2] + m[4])
-		kind = Kind(m[1] + m[3])
-	}
-	return kind, serial
-}
-
-func isAside(name string) bool { return asideParts.MatchString(name) }
 
 func (p *cleaning) selected(which Selection) ([]string, error) {
 	all := slice.Filter(append(p.primary.queueNames(), p.standby.queueNames()...), isAside)

@@ -23,9 +23,11 @@ func init() {
 		Help: "It shows both clusters and each link, and exits 0 when the standby could take over, and 3 when it could not.",
 	})
 	catalogue.Report[watchRequest](command.Spec{
-		Name: "dr watch", Summary: "Log changes of state, and fence an old primary that comes back", Only: command.Shell,
-		Help: `It runs until it is stopped, and never promotes, because two sites cannot tell a
-loss from a cut. With --json, each change is one line.`,
+		Name: "dr watch", Summary: "Keep the standby true, note what is processed, and log changes", Only: command.Shell,
+		Help: `It takes processed messages out of the standby's copy, keeps its topology in step,
+and fences an old primary that comes back. It runs until it is stopped, and never
+promotes, because two sites cannot tell a loss from a cut. With --json, each change
+is one line.`,
 		Example: "  warren dr watch --pair shop --on-change 'page-oncall {state} {vhost} {summary}'",
 	})
 	catalogue.Action[protectRequest](command.Spec{
@@ -59,7 +61,8 @@ lets them into the standby. If it stops half way, run it again, or roll it back.
 	catalogue.Action[failoverRequest](command.Spec{
 		Name: "dr failover", Summary: "Promote the standby when the primary is lost",
 		Help: `It is refused while the primary is healthy, and while the standby's link still
-reaches it. It works with any shovel on the standby that pulls from the primary.`,
+reaches it. Copies that a watcher has found processed are set aside, and the rest
+delivered. It works with any shovel on the standby that pulls from the primary.`,
 		Example: "  warren dr failover --primary eu --standby us --vhost shop",
 	})
 	catalogue.Action[failbackRequest](command.Spec{
@@ -202,10 +205,20 @@ func (r *switchoverRequest) Observe(ctx context.Context, c *observe.Clusters) (p
 	return o, err
 }
 
-type failoverRequest struct{ switchoverRequest }
+type failoverRequest struct {
+	switchoverRequest
+	replay replay
+}
+
+func (r *failoverRequest) Params() []command.Param {
+	return append(r.switchoverRequest.Params(), r.replay.params()...)
+}
 
 // Observe makes do with the statistics of a cluster that cannot be counted at once.
 func (r *failoverRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	if err := r.replay.check(); err != nil {
+		return plan.Observation{}, err
+	}
 	o, err := r.pairRequest.Observe(ctx, c)
 	for role, side := range o.Sides {
 		if err == nil && side.Reachable() {

@@ -2,7 +2,6 @@ package dr
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -12,14 +11,17 @@ import (
 )
 
 // failover plans the promotion of a standby that has only what its links have brought.
-type failover struct{ *planner }
+type failover struct {
+	*planner
+	replay replay
+}
 
 // Plan promotes the standby when the primary is lost. With
 // shovels, only those of an operator's that are named count as links.
 func (r *failoverRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	p := failover{newPlanner(o, r.vhost)}
+	p := failover{newPlanner(o, r.vhost), r.replay}
 	if p.allowUnreadable(); p.record.Phase == Promoted {
-		return finishPromotion(p.planner), nil
+		return finishPromotion(p.planner, r.replay), nil
 	}
 	p.Title, p.Urgent = fmt.Sprintf("Fail over vhost %s from %s to %s", r.vhost, p.primary, p.standby), true
 	if !p.require([]cluster.Part{cluster.PartQueues, cluster.PartShovels, cluster.PartPolicies}, p.standby) {
@@ -67,9 +69,11 @@ func (p failover) promote() {
 	dropped := p.removeLinks()
 	r := p.records.promoted()
 	promotion := p.promotion(p.standby, &r)
+	p.skip()
 	promotion.removeExchanges()
 	promotion.declareExpiring()
 	promotion.releaseHolds()
+	promotion.replay(p.replay, p.records.now, true)
 	promotion.fillQueues()
 	p.records.writePromotion(p.standby, plan.Primary, r)
 	promotion.letClientsIn()
@@ -170,40 +174,4 @@ func (p failover) checkRoutingKeys() {
 	p.flag(plan.Warn, "link-outdated", renamed, "queue",
 		"where such a queue dead-letters by the message's key, bind the target with the queue's name too",
 		"The messages on %s have their queue's name as their routing key", p.standby)
-}
-
-func (p failover) explainLoss() {
-	var replayed, waiting int64
-	copies, counted := false, p.primary.Reachable()
-	for _, q := range p.linkedQueues() {
-		held, behind, verb := p.onStandby(q), p.primary.depth(q.link.source), " serves "
-		if q.mode == Copy {
-			copies, replayed, verb = true, replayed+held.Value, " replays "
-		}
-		waiting, counted = waiting+behind.Value, counted && behind.Known
-		p.change(q.from, p.primary.Context, p.standby.Context+verb+messages(held))
-	}
-	lost := []string{"what the links had not delivered (how much is not known)"}
-	if counted {
-		lost[0] = text.Count(waiting, "message") + " that the links have not delivered"
-	}
-	if copies {
-		lost = append(lost, "what was published to the default exchange", "what a bound has dropped")
-	}
-	lost = append(lost, "whatever unprotected queues hold")
-	p.Note("May be lost: %s. A failback recovers what %s still holds.", text.List(lost, 4), p.primary)
-	if slices.ContainsFunc(p.record.Queues, func(q protected) bool { return q.Held }) {
-		p.Note("What waits in the queues named %s* is moved into the applications' queues before clients are let in, "+
-			"which takes longer the more there is.", heldPrefix)
-	}
-	switch {
-	case p.record.Phase == Moving:
-		p.Note("A switchover was under way. What it had not moved is in the copies that it set aside, "+
-			"the queues named %s%s.*.", prefix, OldCopy)
-	case copies:
-		p.Note("Will be replayed: all %s in the copies, of which the primary's consumers have probably processed most.",
-			text.Count(replayed, "message"))
-	default:
-		p.Note("Nothing is replayed but what was in flight, since the links moved their messages.")
-	}
 }

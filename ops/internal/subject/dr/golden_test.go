@@ -35,7 +35,7 @@ var (
 	inShop = pairRequest{vhost: shop}
 
 	planSwitchover = (&switchoverRequest{pairRequest: inShop}).Plan
-	planFailover   = (&failoverRequest{switchoverRequest{pairRequest: inShop}}).Plan
+	planFailover   = (&failoverRequest{switchoverRequest: switchoverRequest{pairRequest: inShop}}).Plan
 	planFailback   = (&failbackRequest{pairRequest: inShop}).Plan
 )
 

@@ -193,7 +193,7 @@ func TestStatusJudgesALinkByItsFlow(t *testing.T) {
 	connect(eu, "app")
 	connect(us, "app")
 	requireChecks(t, assess(cluster.History{Published: steady(0, 10), Acked: steady(0, 10)}).Checks,
-		plan.Warn, "split-brain")
+		plan.Warn, "split-brain", checkNoWatcher)
 }
 
 func TestHoldsCoverAnyNumberOfQueues(t *testing.T) {

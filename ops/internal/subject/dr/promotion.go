@@ -22,10 +22,12 @@ type promotion struct {
 	// before is the record in force, and after the one that has the site as the primary.
 	before, after *pairRecord
 	applications  []string
+	// alsoHeld are the queues that the plan gives a held queue.
+	alsoHeld []string
 }
 
 func (p *planner) promotion(s *site, after *pairRecord) promotion {
-	return promotion{p.buffers(s), p.fence(s), &p.record, after, p.applications()}
+	return promotion{p.buffers(s), p.fence(s), &p.record, after, p.applications(), nil}
 }
 
 // declareExpiring makes the queues that would not have lasted on the standby.
@@ -54,7 +56,15 @@ func (p promotion) releaseHolds() {
 }
 
 func (p promotion) held() []string {
-	return slice.Filter(p.after.names(), func(name string) bool { return p.hasQueue(heldName(name)) })
+	present := slice.Filter(p.after.names(), func(name string) bool { return p.hasQueue(heldName(name)) })
+	return slice.Distinct(present, p.alsoHeld)
+}
+
+func (p promotion) heldQueue(name string) cluster.Queue {
+	if q, ok := p.queue(heldName(name)); ok {
+		return *q
+	}
+	return p.ownQueue(heldName(name))
 }
 
 // fillQueues gives the queues as many of their messages as fit, oldest first, before clients are let in.
@@ -97,7 +107,7 @@ func (p promotion) removeExchanges() {
 func (p promotion) deliverRest(catches ...Mode) {
 	lane := p.stage("Deliver what is still held back, and remove the held queues")
 	for _, name := range p.held() {
-		lane(name, append([]plan.Step{p.move(p.site, heldName(name), p.site, name)}, p.deleteEmpty(heldName(name))...)...)
+		lane(name, p.move(p.site, heldName(name), p.site, name), steps.DeleteQueue(p.role, p.heldQueue(name)))
 	}
 	lane = p.stage("Deliver what was caught, and remove the catch")
 	for _, mode := range catches {
@@ -112,7 +122,7 @@ func (p promotion) deliverRest(catches ...Mode) {
 
 // finishPromotion plans what a failover or switchover has left to do, which is
 // nothing when it ran to its end. The promoted cluster is the primary by now.
-func finishPromotion(p *planner) plan.Plan {
+func finishPromotion(p *planner, wanted replay) plan.Plan {
 	p.Title, p.Urgent = fmt.Sprintf("Promote %s for vhost %s", p.primary, p.vhost), true
 	if !p.require([]cluster.Part{cluster.PartPolicies}, p.primary) {
 		return p.done()
@@ -135,6 +145,7 @@ func finishPromotion(p *planner) plan.Plan {
 		promotion.letClientsIn()
 	}
 	promotion.removeExchanges()
+	promotion.replay(wanted, p.records.now, false)
 	promotion.deliverRest(modes...)
 	p.Note("To change the roles again, first make %s the standby with `warren dr failback`.", p.standby)
 	return p.done()

@@ -21,7 +21,7 @@ const recordVersion = 2
 
 // The records of a pair and of its taps are kept by vhost, and those of fences by user.
 var (
-	pairRecords  = cluster.NewRecordKind("dr", recordVersion, "a DR pair", pairRecord.valid)
+	pairRecords  = cluster.NewRecordKind(cluster.DRRecord, recordVersion, "a DR pair", pairRecord.valid)
 	fenceRecords = cluster.NewRecordKind[fenceRecord]("dr-fence", 1, "a DR fence", nil)
 	tapsRecords  = cluster.NewRecordKind[tapsRecord]("dr-taps", 2, "a DR pair's taps", nil)
 )

@@ -1,6 +1,7 @@
 package dr
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -44,7 +45,7 @@ func (s Status) report(now time.Time) *resource.Report {
 	if len(s.Links) > 0 {
 		r.Section("").Add(resource.Grid{List: linkTable.Of(worstFirst(s.Links))})
 	}
-	return s.addAside(r)
+	return s.addAside(s.addMethods(r))
 }
 
 func (s Status) head(now time.Time) *resource.Report {
@@ -59,8 +60,81 @@ func (s Status) head(now time.Time) *resource.Report {
 	}
 	since := text.Dim.If(s.Phase != "", fmt.Sprintf("%s %s by %s", s.Phase, text.Ago(s.Since, now), s.By))
 	r := &resource.Report{Title: "Vhost " + s.Vhost}
-	return r.Say(text.Facts(text.Strong.Text(r.Title), verdict, since)).
-		Field("Primary", s.Primary.line()).Field("Standby", s.Standby.line())
+	if r.Say(text.Facts(text.Strong.Text(r.Title), verdict, since)); len(s.Links) > 0 && s.Phase != Promoted {
+		r.Field("Failover", s.Outlook.line(now))
+	}
+	if r.Field("Primary", s.Primary.line()).Field("Standby", s.Standby.line()); s.Watcher != nil {
+		r.Field("Watcher", s.watcherLine(now))
+	}
+	return r
+}
+
+func (o Outlook) line(now time.Time) text.Line {
+	figure := func(verb string, n cluster.Opt[int64], some text.Tone) text.Line {
+		value := some.Text(text.Number(n.Value))
+		if !n.Known {
+			value = text.Warn.Text("unknown")
+		} else if n.Value == 0 {
+			value = text.Good.Text("0")
+		}
+		return text.Join(text.Strong.Text("would "+verb+" "), value)
+	}
+	age := text.Plain("as of now")
+	if o.KnownAt.IsZero() {
+		age = text.Warn.Text("no watcher has read the primary")
+	} else if o.fromRecord {
+		age = text.Warn.Text("as of " + ago(o.KnownAt, now))
+	}
+	return text.Facts(figure("lose", o.Lose, text.Bad), figure("repeat", o.Replay, text.Strong), age)
+}
+
+func (s Status) watcherLine(now time.Time) text.Line {
+	state := text.Good.Text("● running")
+	if !s.Watcher.Running {
+		state = text.Warn.Text("✕ stopped")
+	}
+	by := slice.GroupBy(s.Links, func(l Link) Method { return l.ProcessedBy })
+	way := func(m Method) text.Line {
+		return text.Normal.If(len(by[m]) > 0, text.Number(len(by[m]))+" by "+m.words())
+	}
+	return text.Facts(state, text.Normal.If(!s.Watcher.Read.IsZero(), "read "+ago(s.Watcher.Read, now)),
+		way(OldestMessage), way(SeenEmpty))
+}
+
+// ago allows for a reading that came while the report was made.
+func ago(then, now time.Time) string {
+	return text.Ago(then, slices.MaxFunc([]time.Time{then, now}, time.Time.Compare))
+}
+
+func (m Method) words() string {
+	return map[Method]string{OldestMessage: "oldest message", SeenEmpty: "last empty"}[m]
+}
+
+// better says how a queue that is judged by being seen empty could be judged by its oldest message.
+func (l Link) better() string {
+	switch l.Lack {
+	case "":
+		return ""
+	case lackNodeCommand:
+		return "Give the watcher a node_command for the primary, and the queue a delivery limit."
+	case lackLimit:
+		return "Give it a delivery limit, without which a requeue hides a message's age."
+	case lackClassic:
+		return "Only a quorum queue tells its oldest message; see `warren migrate`."
+	}
+	return "Its oldest message is not known, since " + l.Lack + "."
+}
+
+func (s Status) addMethods(r *resource.Report) *resource.Report {
+	by := slice.GroupBy(slice.Filter(s.Links, func(l Link) bool { return l.Lack != "" }), Link.better)
+	if len(by) > 0 {
+		r.Section("").Say(text.Plain("A queue that is judged by when it was last seen empty repeats all that has come since."))
+	}
+	for _, advice := range slice.Keys(by) {
+		r.Say(text.Join(text.Strong.Text(text.List(slice.Map(by[advice], func(l Link) string { return l.Queue }), 3)+": "),
+			text.Plain(advice)))
+	}
+	return r
 }
 
 func (c Cluster) line() text.Line {
@@ -77,7 +151,7 @@ func (c Cluster) line() text.Line {
 
 func (s Status) addAside(r *resource.Report) *resource.Report {
 	names := map[plan.Role]string{plan.Primary: s.Primary.Name, plan.Standby: s.Standby.Name}
-	for _, kind := range []Kind{Undelivered, Stale, OldCopy} {
+	for _, kind := range []Kind{Undelivered, Stale, OldCopy, Processed} {
 		queues := slice.Filter(s.Aside, func(q Aside) bool { return q.Kind == kind && q.Messages != cluster.Known[int64](0) })
 		shown, more := resource.Fold(slice.Map(queues, func(q Aside) []text.Line {
 			return []text.Line{text.Plain(q.Name), text.Dim.Text("on " + names[q.Role]), resource.Count(q.Messages, "message")}
@@ -129,11 +203,14 @@ var linkTable = resource.Table[Link]{
 		resource.Text("MODE", text.Normal, func(l Link) string { return string(l.Mode) }),
 		{Title: "LINK", Cell: Link.flow, Rank: Link.trouble},
 		resource.Figures("BEHIND", text.Number, func(l Link) cluster.Opt[int64] { return l.Pending }),
-		resource.Figures("LAG", lag, func(l Link) cluster.Opt[float64] { return l.Lag }),
+		resource.Figures("LAG", lag, func(l Link) cluster.Opt[float64] { return l.Lag }).Drops(1),
+		resource.Figures("MISSING", text.Number, func(l Link) cluster.Opt[int64] { return cmp.Or(l.Missing, l.lose) }),
+		resource.Figures("REPEATS", text.Number, func(l Link) cluster.Opt[int64] { return l.WouldReplay }),
 		resource.Figures("ON STANDBY", text.Number, func(l Link) cluster.Opt[int64] { return l.OnStandby }),
-		{Title: "SHOVEL", Shrink: 10, Drop: 1, Cell: func(l Link) text.Line {
+		resource.Text("PROCESSED BY", text.Dim, func(l Link) string { return l.ProcessedBy.words() }).Drops(3),
+		{Title: "SHOVEL", Shrink: 10, Drop: 2, Cell: func(l Link) text.Line {
 			return text.Normal.If(!l.Managed, l.Shovel).Or("warren's")
 		}},
-		resource.Text("FROM", text.Dim, func(l Link) string { return text.List(l.From, 1) }).Drops(2),
+		resource.Text("FROM", text.Dim, func(l Link) string { return text.List(l.From, 1) }).Drops(4),
 	},
 }

@@ -123,7 +123,9 @@ func (s Status) screen(pair pairName, to resource.Audience) *resource.Report {
 	}
 	table.Details = func(l Link) *resource.Report {
 		return (&resource.Report{Title: l.Queue}).Field("Shovel", text.Facts(text.Plain(l.Shovel), text.Plain(l.State))).
-			Field("Reads", text.JoinWith(" on ", text.Plain(l.Source), text.Plain(text.List(l.From, 3))))
+			Field("Reads", text.JoinWith(" on ", text.Plain(l.Source), text.Plain(text.List(l.From, 3)))).
+			Field("Processed", text.JoinWith(". ", text.Normal.If(l.ProcessedBy != "", "Known by "+l.ProcessedBy.words()),
+				text.Plain(l.better())))
 	}
 	table.Together = func(chosen []Link) []resource.Link {
 		request := pair.request("dr unprotect", s.Vhost)

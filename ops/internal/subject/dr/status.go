@@ -17,6 +17,9 @@ type Status struct {
 	Vhost string `json:"vhost"`
 	// Ready is true when the standby could take over.
 	Ready bool `json:"ready"`
+	Outlook
+	// Watcher is nil if none has run.
+	Watcher *Watcher `json:"watcher"`
 	// Phase is empty for a pair that only an operator's shovels make.
 	Phase   Phase        `json:"phase,omitempty"`
 	Since   time.Time    `json:"since,omitzero"`
@@ -40,6 +43,8 @@ type Cluster struct {
 	// Clients are the applications' connections to the vhost.
 	Clients cluster.Opt[int64] `json:"clients"`
 	Fenced  []string           `json:"fenced"`
+
+	readOnly bool
 }
 
 // Flow is what a link is seen to do, whatever state its shovel claims.
@@ -74,6 +79,16 @@ type Link struct {
 	OnStandby cluster.Opt[int64]   `json:"on_standby"`
 	// Missing is the most unprocessed messages that the standby can lack, apart from those that are pending.
 	Missing cluster.Opt[int64] `json:"missing"`
+	// WouldReplay is about how many processed messages a failover would deliver again.
+	WouldReplay cluster.Opt[int64] `json:"would_replay"`
+	// ProcessedBy is the watcher's way to know them, and Lack why that is not the oldest message.
+	ProcessedBy Method `json:"processed_by,omitempty"`
+	Lack        string `json:"processed_by_reason,omitempty"`
+
+	// backlog is the primary's, and atRisk the part that the standby lacks. lose is that, or else fromRecord.
+	backlog, atRisk, lose cluster.Opt[int64]
+	fromRecord            bool
+	linked                linkedQueue
 }
 
 // Aside is a queue of messages that a change of roles has set aside.
@@ -99,7 +114,8 @@ func assess(o plan.Observation, vhost string, e evidence) Status {
 	}
 	for _, site := range p.sites() {
 		for _, q := range site.queues() {
-			if match := asidePattern.FindStringSubmatch(q.Name); match != nil {
+			inUse := site == p.standby && s.Phase == Protected && q.Name == p.record.processedName()
+			if match := asidePattern.FindStringSubmatch(q.Name); match != nil && !inUse {
 				s.Aside = append(s.Aside, Aside{site.role, q.Name, q.Name[len(match[0]):], Kind(match[1]), q.Messages})
 			}
 		}
@@ -112,6 +128,11 @@ func assess(o plan.Observation, vhost string, e evidence) Status {
 		}
 	}
 	readiness{p, &s}.check()
+	known, _ := p.progress()
+	for i := range s.Links {
+		p.weigh(&s.Links[i], known)
+	}
+	s.Outlook, s.Watcher = p.outlook(s.Links, known, o.Now), p.checkWatcher(known)
 	s.Checks, s.Ready = append([]plan.Check{}, p.Checks...), !p.Blocked()
 	return s
 }
@@ -121,7 +142,7 @@ func summarise(u users) Cluster {
 		Name: u.Context, Target: u.Target, Reachable: u.Reachable(), Version: u.version,
 		Nodes: len(u.Nodes), Running: slice.Count(u.Nodes, func(n cluster.Node) bool { return n.Running }),
 		Clients: cluster.Opt[int64]{Value: int64(len(u.clients)), Known: u.Has(cluster.PartConnections)},
-		Fenced:  append([]string{}, slice.Filter(u.recordedFences(), u.fenced)...),
+		Fenced:  append([]string{}, slice.Filter(u.recordedFences(), u.fenced)...), readOnly: u.ReadOnly,
 	}
 }
 
@@ -136,7 +157,7 @@ func (p *pair) measure(q linkedQueue, histories map[string]cluster.History) Link
 	m := Link{
 		Queue: cmp.Or(q.from.Name, l.SourceExchange), Shovel: l.Name, Managed: l.managed() || l.Name == "", Mode: q.mode,
 		Source: l.source.Name, From: l.from(), State: l.state(),
-		Pending: p.primary.depth(l.source), OnStandby: p.onStandby(q),
+		Pending: p.primary.depth(l.source), OnStandby: p.onStandby(q), linked: q,
 	}
 	if l.Name == "" {
 		m.State, m.Flow = "has no shovel", NoShovel

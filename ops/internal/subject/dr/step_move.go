@@ -50,7 +50,7 @@ func (s moveQueue) Run(ctx context.Context, env *run.Env) error {
 	for {
 		left, err := idle(s.From.Vhost, s.From.Name).Require(ctx, env)
 		if err == nil && left.Messages > 0 {
-			succeeds := !asidePattern.MatchString(s.From.Name)
+			succeeds := !isAside(s.From.Name)
 			err = transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole, Succeeds: succeeds}.Run(ctx, env)
 		}
 		if least < 0 || left.Messages < least {

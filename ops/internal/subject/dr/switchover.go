@@ -19,7 +19,7 @@ type switchover struct {
 func (r *switchoverRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	p := &switchover{planner: newPlanner(o, r.vhost)}
 	if p.record.Phase == Promoted {
-		return finishPromotion(p.planner), nil
+		return finishPromotion(p.planner, replay{}), nil
 	}
 	p.Title = fmt.Sprintf("Switch vhost %s over from %s to %s", r.vhost, p.primary, p.standby)
 	if !p.primary.Reachable() {
@@ -74,6 +74,7 @@ func (p *switchover) build() {
 	}
 	if copyInPlace {
 		p.setCopiesAside(r.Serial)
+		p.disturbProgress()
 		r.Serial, r.Phase = r.Serial+1, Moving
 		onStandby, onPrimary := p.records.write(p.standby, plan.Standby, r), p.records.write(p.primary, plan.Primary, r)
 		if r.uses(Copy) {

@@ -179,6 +179,7 @@ func (p *unprotection) forgetPair() {
 			summary := "Forget what warren has copied to " + s.Context
 			changes = append(changes, record.Set(s.role, summary, s.Snapshot, madeRecords, p.vhost, nil))
 		}
+		changes = append(changes, s.forgetWatcher()...)
 	}
 	p.then("Forget the pair", changes...)
 }

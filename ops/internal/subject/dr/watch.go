@@ -25,12 +25,15 @@ type watchRequest struct {
 	interval  time.Duration
 	onChange  string
 	copyUsers bool
+	keep      time.Duration
 }
 
 func (r *watchRequest) Params() []command.Param {
 	return append(r.pairRequest.Params(),
 		command.Param{Name: "interval", Into: &r.interval, Default: "5s", Help: "the pause between looks"},
 		copyUsersParam(&r.copyUsers),
+		command.Param{Name: "keep", Into: &r.keep, Default: "5m",
+			Help: "how long the standby keeps a copy that is processed, for --replay-since"},
 		command.Param{Name: "on-change", Into: &r.onChange, Shape: "COMMAND",
 			Help: "a command to run on each change, without a shell; {state}, {vhost} and {summary} are filled in"})
 }
@@ -50,12 +53,15 @@ func (r *watchRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.
 	inStep := &syncer{run: env.Run, copyUsers: r.copyUsers, vhosts: map[string]*syncState{}}
 	defer inStep.running.Wait()
 	w := watcher{env, words, map[string]string{}, inStep}
+	beside := duties{clusters: env.Clusters, interval: r.interval, keep: r.keep, byVhost: map[string]duty{}}
+	defer beside.running.Wait()
 	for first := true; ; first = false {
 		statuses, err := r.statuses(ctx, env.Clusters)
 		if first && errors.Is(err, plan.ErrBadInput) {
 			return nil, err
 		}
 		if ctx.Err() == nil {
+			beside.follow(ctx, statuses)
 			w.take(ctx, statuses, err)
 		}
 		if run.Pause(ctx, r.interval) != nil {
@@ -123,6 +129,9 @@ func (s Status) event() (identity string, _ event) {
 	}
 	identity = fmt.Sprint(state, s.Phase, s.Primary.Name, s.Primary.Reachable, s.Standby.Reachable)
 	for _, check := range s.Checks {
+		if (check.ID == checkNoWatcher || check.ID == checkWatcherStopped) && !s.Standby.readOnly {
+			continue // its own heartbeat is on the way
+		}
 		identity, said = identity+fmt.Sprint(" ", check.ID, len(check.Objects)), append(said, check.Summary)
 	}
 	return identity, event{Vhost: s.Vhost, State: state, Summary: strings.Join(said, ". ")}

@@ -1,0 +1,205 @@
+package e2e
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"syscall"
+	"testing"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+)
+
+const drProcessed = "warren.dr.processed.1"
+
+var drLimited = amqp091.Table{"x-delivery-limit": 10}
+
+// startWatcher returns once the watcher has looked at the primary's queues.
+func (p *drPair) startWatcher(flags ...string) *warrenProcess {
+	p.t.Helper()
+	for _, v := range []*testVhost{p.a, p.b} {
+		for _, record := range []string{"warren.dr-watcher.", "warren.dr-progress."} {
+			v.c.removeAtEnd(apiPath("global-parameters", record+v.Name))
+		}
+	}
+	watch := p.w.start(append([]string{"dr", "watch", "--interval", "2s"}, flags...)...)
+	eventually(p.t, "the watcher to look", func() error {
+		var status struct {
+			Vhosts []struct {
+				Links []struct {
+					By string `json:"processed_by"`
+				}
+			}
+		}
+		if p.w.run("dr", "status", "--json").decode(&status); status.Vhosts[0].Links[0].By == "" {
+			return fmt.Errorf("it has said: %s", watch.output())
+		}
+		return nil
+	})
+	return watch
+}
+
+// awaitWatched returns once the watcher has dealt with all that happened before, as a message through one queue shows.
+func (p *drPair) awaitWatched(clock string) {
+	p.t.Helper()
+	p.send(p.a, clock, 1, 1)
+	p.b.awaitReady(clock, 1)
+	p.a.consumeAll(clock)
+	p.b.awaitReady(clock, 0)
+}
+
+func drGet(t testing.TB, ch *amqp091.Channel, queue string) amqp091.Delivery {
+	t.Helper()
+	d, ok, err := ch.Get(queue, false)
+	if err != nil || !ok {
+		t.Fatalf("%s gives no message: %v", queue, err)
+	}
+	return d
+}
+
+func TestDRSkipsOnlyWhatIsProcessed(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v3), secondCluster(t, v4), "clock", "requeued")
+	p.a.declare("stalled", "quorum", drLimited)
+	p.a.declare("lagging", "quorum", amqp091.Table{"x-delivery-limit": 10, "x-message-ttl": 3_600_000})
+	p.a.declare("classic", "classic", nil)
+	queues := []string{"classic", "lagging", "requeued", "stalled"}
+	for _, queue := range queues {
+		p.a.bind(drExchange, "direct", queue, queue)
+	}
+	p.w.ok("dr", "protect", "--queue-pattern", ".*", "--yes")
+	watch := p.startWatcher()
+	rich := numbered(1)
+	rich.Priority, rich.Expiration, rich.Headers = 7, "3600000", amqp091.Table{"CC": []any{"nobody"}, "n": int16(3)}
+	for _, queue := range queues {
+		p.a.publish(drExchange, queue, rich)
+		p.send(p.a, queue, 2, 40)
+		if queue != "lagging" {
+			p.a.consumeAll(queue)
+		}
+	}
+	p.b.awaitReady("warren.dr.held.lagging", 40)
+	p.awaitWatched("clock")
+	p.awaitWatched("clock") // which leaves some seconds between those and the next
+	p.b.awaitReady(drProcessed, 122)
+
+	// The first of each is not processed, and but for the lagging queue those after it are.
+	ch := p.a.channel()
+	for _, queue := range queues {
+		p.send(p.a, queue, 41, 50)
+	}
+	for range 40 {
+		noError(t, drGet(t, ch, "lagging").Ack(false))
+	}
+	var first amqp091.Delivery
+	for _, queue := range []string{"classic", "stalled", "requeued"} {
+		first = drGet(t, ch, queue)
+		for range 9 {
+			noError(t, drGet(t, ch, queue).Ack(false))
+		}
+	}
+	p.awaitWatched("clock")
+	noError(t, first.Nack(false, true)) // with no limit it is now the newest
+	p.b.awaitReady("warren.dr.held.lagging", 10)
+	p.awaitWatched("clock")
+	p.awaitStatus(0, "would lose 0", "would repeat 27", "2 by oldest message", "3 by last empty",
+		"requeued: Give it a delivery limit")
+
+	watch.signal(syscall.SIGTERM)
+	watch.wait().requireExit(0)
+	p.a.c.warren().run("status", "--json").requireOutput("dr-watcher-stopped", p.a.Name)
+	p.w.ok(drPromotions["failover"]...).requireOutput("about 27 messages that had been processed")
+	for _, queue := range queues {
+		got := p.b.consumeAll(queue)
+		drRequireNumbers(t, queue, numbersOf(t, got), numbersUpTo(50)[40:])
+	}
+
+	p.w.ok("dr", "failover", "--replay-since", "1ms", "--yes")
+	if left := p.b.depth(drProcessed); left != 164 {
+		t.Fatalf("%d of 164 are still set aside", left)
+	}
+	p.w.ok("dr", "failover", "--replay-all", "--yes")
+	for _, queue := range queues {
+		got := p.b.consumeAll(queue)
+		drRequireNumbers(t, queue+", replayed", numbersOf(t, got), numbersUpTo(40))
+		m := got[0]
+		delete(m.Headers, "x-shovelled-timestamp")
+		if m.RoutingKey != queue || m.Priority != 7 || m.Expiration != rich.Expiration ||
+			!reflect.DeepEqual(m.Headers, rich.Headers) {
+			t.Errorf("%s has %+v", queue, m)
+		}
+	}
+}
+
+// The watcher starts late, on a copy in which the processed messages are not the first that are served.
+func TestDRFindsTheProcessedBehindOthers(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4), "clock", "urgent", "bounded", "strayed")
+	p.w.ok("dr", "protect", "--queue-pattern", ".*", "--max-length", "60", "--yes")
+	p.b.fill("strayed", 5)
+	for _, queue := range []string{"urgent", "bounded", "strayed"} {
+		p.send(p.a, queue, 1, 40)
+	}
+	p.b.awaitReady("strayed", 45)
+	p.startWatcher()
+	p.awaitWatched("clock")
+
+	urgent := numberedRange(41, 50)
+	for i := range urgent {
+		urgent[i].Priority = 9
+	}
+	p.a.publish(drExchange, "urgent", urgent...)
+	p.send(p.a, "bounded", 41, 90) // the bound drops 30 of the 40 that were counted
+	p.a.consumeAll("strayed")
+	ch := p.a.channel()
+	for range 50 {
+		if d := drGet(t, ch, "urgent"); d.Priority == 0 {
+			noError(t, d.Ack(false))
+		}
+	}
+	for range 40 {
+		noError(t, drGet(t, ch, "bounded").Ack(false))
+	}
+	p.b.awaitReady("urgent", 10)
+	p.b.awaitReady("bounded", 50)
+	p.awaitWatched("clock")
+	p.awaitStatus(0, "Messages that no link has brought")
+
+	p.w.ok(drPromotions["failover"]...)
+	drRequireNumbers(t, "urgent", slices.Sorted(slices.Values(numbersOf(t, p.b.consumeAll("urgent")))), numbersUpTo(50)[40:])
+	drRequireNumbers(t, "bounded", numbersOf(t, p.b.consumeAll("bounded")), numbersUpTo(90)[40:])
+	drRequireNumbers(t, "strayed", numbersOf(t, p.b.consumeAll("strayed")), append(numbersUpTo(5), numbersUpTo(40)...))
+}
+
+func TestDRReplaysInOrderWhatItHasNotTrimmed(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v3), "orders")
+	p.a.declare("timed", "quorum", nil)
+	p.a.bind(drExchange, "direct", "timed", "timed")
+	p.a.setPolicy("timed", "^timed$", object{"dead-letter-exchange": "nowhere"})
+	p.w.ok("dr", "protect", "--queue-pattern", ".*", "--yes")
+	p.send(p.a, "orders", 1, 30)
+	p.a.consumeAll("orders")
+	// Its copy expires on the standby, and so waits in the catch.
+	brief := numbered(1)
+	brief.Expiration = "1"
+	p.a.publish(drExchange, "timed", brief)
+	p.b.awaitReady("warren.dr.catch.copy", 1)
+	p.b.awaitReady("orders", 30)
+	watch := p.startWatcher("--keep", "1s")
+	drAwaitMessages(p.b, 0)
+	watch.kill()
+
+	watch = p.startWatcher()
+	p.send(p.a, "orders", 31, 60)
+	p.a.consumeAll("orders")
+	drAwaitMessages(p.b, 30)
+	p.b.awaitReady("orders", 0)
+	watch.kill()
+	p.send(p.a, "orders", 61, 70)
+	p.b.awaitReady("orders", 10)
+	p.w.run(append(drPromotions["failover"], "--replay-all", "--replay-since", "1m")...).requireExit(2)
+	p.w.ok(append(drPromotions["failover"], "--replay-since", "1h")...)
+	drRequireNumbers(t, "orders", numbersOf(t, p.b.consumeAll("orders")), numbersUpTo(70)[30:])
+	drAwaitMessages(p.b, 0)
+}

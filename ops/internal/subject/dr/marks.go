@@ -1,0 +1,112 @@
+package dr
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/slice"
+)
+
+const (
+	// crossing is how much sooner a message may reach the standby than its own queue.
+	crossing = 2 * time.Second
+	// rounding covers a stamp's whole seconds, and those of a reading of the clock.
+	rounding  = 2 * time.Second
+	mostMarks = 2048
+)
+
+// mark says that the first copies of a queue, this many, were on the standby at a moment.
+type mark struct {
+	at     time.Time
+	copies int64
+}
+
+// marks are oldest first.
+type marks []mark
+
+// add notes a count, and reports whether something else has taken copies since the last.
+func (m *marks) add(at time.Time, copies int64) (shrunk bool) {
+	if n := len(*m); n > 0 && copies <= (*m)[n-1].copies {
+		gone := (*m)[n-1].copies - copies
+		m.remove(gone)
+		return gone > 0
+	}
+	if len(*m) == mostMarks {
+		odd := true
+		*m = slices.DeleteFunc(*m, func(mark) bool { odd = !odd; return odd })
+	}
+	*m = append(*m, mark{at, copies})
+	return false
+}
+
+func (m marks) remove(copies int64) {
+	for i := range m {
+		m[i].copies = max(m[i].copies-copies, 0)
+	}
+}
+
+func (m marks) copies() int64 {
+	if len(m) == 0 {
+		return 0
+	}
+	return m[len(m)-1].copies
+}
+
+// upTo counts the copies that had come by a moment, if that is known, and forgets what is older.
+func (m *marks) upTo(moment time.Time) cluster.Opt[int64] {
+	n := slice.Count(*m, func(k mark) bool { return !k.at.After(moment) })
+	if n == 0 {
+		return cluster.Opt[int64]{}
+	}
+	*m = (*m)[n-1:]
+	return cluster.Known((*m)[0].copies)
+}
+
+// clocks are those of the standby's nodes, each as the range of its offset.
+type clocks map[string]struct{ least, most time.Duration }
+
+// read asks each node to which a URL leads. It fails if none answers.
+func (c clocks) read(ctx context.Context, client *broker.Client, endpoints []cluster.Endpoint) error {
+	ask := func(client *broker.Client) (string, error) {
+		began := time.Now()
+		node, shown, err := client.Clock(ctx)
+		if err == nil {
+			c.note(node, offset(shown, time.Now()), offset(shown.Add(time.Second), began))
+		}
+		return node, err
+	}
+	first, err := ask(client)
+	for _, e := range endpoints {
+		if err == nil && e.Node != "" && e.Node != first {
+			if other := client.On(ctx, e.Node); other != nil {
+				_, _ = ask(other) // its last reading stands
+			}
+		}
+	}
+	return err
+}
+
+// note follows a clock that is set back. One that jumps ahead has left stamps by its old time.
+func (c clocks) note(node string, least, most time.Duration) {
+	switch was, known := c[node]; {
+	case !known || most < was.least:
+		was.least, was.most = least, most
+		c[node] = was
+	case least <= was.most:
+		was.least, was.most = max(was.least, least), min(was.most, most)
+		c[node] = was
+	}
+}
+
+func (c clocks) cover(nodes []string) bool {
+	return !slices.ContainsFunc(nodes, func(node string) bool { _, known := c[node]; return !known })
+}
+
+// stamp is the least that any of them can have given a copy at a moment, or later.
+func (c clocks) stamp(moment time.Time) int64 {
+	slowest := slices.Min(slice.Map(slice.Keys(c), func(node string) time.Duration { return c[node].least }))
+	return int64((moment.Sub(started) + slowest) / time.Second)
+}

@@ -1,0 +1,137 @@
+package dr
+
+import (
+	"strings"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/record"
+	"github.com/warren/warren/ops/plan"
+)
+
+// progressRecords are on the standby, by vhost.
+var progressRecords = cluster.NewRecordKind[progress]("dr-progress", 1, "what a DR pair has processed", nil)
+
+// progress is a watcher's last reading of the primary.
+type progress struct {
+	// Began is that of the pair's record.
+	Began int       `json:"began"`
+	At    time.Time `json:"at"`
+	// By tells one watcher from another.
+	By string `json:"by"`
+	// Disturbed names the last switchover that moved messages. Its rollback makes old messages look new.
+	Disturbed string                   `json:"disturbed,omitempty"`
+	Queues    map[string]queueProgress `json:"queues"`
+	// Caught is the point in the catch for copies.
+	Caught point `json:"caught,omitzero"`
+	// Fault says what kept the watcher from setting processed copies aside.
+	Fault string `json:"fault,omitempty"`
+}
+
+type queueProgress struct {
+	point
+	era
+	Method Method `json:"method"`
+	Lack   string `json:"lack,omitempty"`
+	// Backlog is what the primary's queue held, and AtRisk the unprocessed messages that the standby lacked.
+	Backlog cluster.Opt[int64] `json:"backlog,omitzero"`
+	AtRisk  cluster.Opt[int64] `json:"at_risk,omitzero"`
+}
+
+// point divides a queue on the standby. A copy is processed only if both its stamp and its place say so: the
+// stamps of two nodes can disagree, and the count knows neither priorities nor what a bound has dropped.
+type point struct {
+	// Before is a stamp: a time in seconds, by the standby's clock.
+	Before int64 `json:"before,omitzero"`
+	// Count is the most copies from before it that the queue still holds.
+	Count int64 `json:"count,omitzero"`
+	// Returned is the latest stamp of those that were looked at too early. The
+	// queue is left alone until they are processed too, so that none is returned twice.
+	Returned int64 `json:"returned,omitzero"`
+	// Foreign is true while messages that no link has brought are in the way. Each look would wear them.
+	Foreign bool `json:"foreign,omitzero"`
+}
+
+func (p point) due() bool { return p.Count > 0 && p.Before > p.Returned && !p.Foreign }
+
+// progress is the last reading, if it is about the standby's present copy.
+func (p *pair) progress() (progress, bool) {
+	r := progressRecords.In(p.standby.Snapshot, p.vhost)
+	if r.Readable && r.Value.Began == p.record.Began && (p.record.Phase == Protected || p.record.Phase == Switching) {
+		return r.Value, true
+	}
+	return progress{}, false
+}
+
+const (
+	stampHeader     = "x-shovelled-timestamp"
+	reasonProcessed = "it was processed on the primary"
+)
+
+// stampOf tells when a link brought a message. The first copies of an old pair have none, and are older than any.
+func (r *pairRecord) stampOf(m *amqp.Message) (stamp int64, copied bool) {
+	stamp, stamped := m.Headers[stampHeader].(int64)
+	byWarren := m.From.Exchange == "" || strings.HasPrefix(m.From.Exchange, cluster.RecordPrefix)
+	return stamp, byWarren && (stamped || r.Began == 0)
+}
+
+// skim takes the processed copies of a queue to the queue for those.
+func (r *pairRecord) skim(q protected, at point) mover.Skim {
+	return mover.Skim{
+		Queue: q.destination(), Most: at.Count, Into: r.processedName(), Back: linkExchangeName(q),
+		Goes: func(m *amqp.Message) bool { return r.processed(m, q.Name, at.Before) },
+	}
+}
+
+// skimCatch is skim for the copies that have expired on the standby, each by the point of its own queue.
+func (r *pairRecord) skimCatch(known progress) mover.Skim {
+	origin := origins(Copy, r.names(Copy))
+	return mover.Skim{
+		Queue: catchName(Copy), Most: known.Caught.Count, Into: r.processedName(),
+		Goes: func(m *amqp.Message) bool {
+			if queue, _ := origin(m); queue != "" {
+				return r.processed(m, queue, known.Queues[queue].Before)
+			}
+			return r.processed(m, "", known.Caught.Before) // its queue is no longer protected
+		},
+	}
+}
+
+func (r *pairRecord) processed(m *amqp.Message, queue string, before int64) bool {
+	m.Parked = amqp.Parked{From: queue, Reason: reasonProcessed, At: time.Now()}
+	stamp, copied := r.stampOf(m)
+	return copied && stamp < before
+}
+
+// after is a point once some copies have gone, and some were given back.
+func (r *pairRecord) after(p point, went int64, stayed []*amqp.Message) point {
+	p.Count -= went
+	for _, m := range stayed {
+		stamp, copied := r.stampOf(m)
+		p.Count, p.Returned, p.Foreign = 0, max(p.Returned, stamp), p.Foreign || !copied
+	}
+	return p
+}
+
+// disturbProgress has no way back, since it is there for a rollback.
+func (p *planner) disturbProgress() {
+	if p.record.uses(Copy) && progressRecords.In(p.standby.Snapshot, p.vhost).Fault == nil {
+		anew := &progress{Began: p.record.Began, Disturbed: p.guard.Token}
+		const summary = "Forget what a watcher has found processed"
+		p.alone(record.Set(plan.Standby, summary, p.standby.Snapshot, progressRecords, p.vhost, anew).UndoneBy())
+	}
+}
+
+// forgetWatcher deletes what a watcher has stored on a site.
+func (s *site) forgetWatcher() (changes []plan.Step) {
+	if progressRecords.In(s.Snapshot, s.vhost).Readable {
+		changes = append(changes,
+			record.Set(s.role, "Delete the watcher's last reading", s.Snapshot, progressRecords, s.vhost, nil).UndoneBy())
+	}
+	if beats := cluster.DRWatcherRecords; beats.In(s.Snapshot, s.vhost).Readable {
+		changes = append(changes, record.Set(s.role, "Delete the watcher's heartbeat", s.Snapshot, beats, s.vhost, nil))
+	}
+	return changes
+}
