@@ -17,8 +17,12 @@ type DRWatcher struct {
 // DRWatcherRecords are the heartbeats, by vhost.
 var DRWatcherRecords = NewRecordKind[DRWatcher]("dr-watcher", 1, "a DR pair's watcher", nil)
 
-// DRRecord names the kind of the records that make a vhost part of a pair.
-const DRRecord = "dr"
+const (
+	// DRRecord names the kind of the records that make a vhost part of a pair.
+	DRRecord = "dr"
+	// DRPair is such a vhost's kind as a Subject.
+	DRPair = "pair"
+)
 
 func (w DRWatcher) Alive(now time.Time) bool {
 	return !w.Stopped && now.Sub(w.Beat) <= missedBeats*FollowerBeat
@@ -45,7 +49,7 @@ func drWatcherRisks(s *Snapshot) (risks []Risk) {
 			Summary: fmt.Sprintf("The DR watcher of vhost %s %s", vhost, r.Value.Silence(now)),
 			Remedy: "Start `warren dr watch` again. Until then a failover repeats more and more, " +
 				"the standby's topology falls behind, and an old primary is not fenced.",
-			Subject: Subject{Kind: "pair", Vhost: vhost, Name: vhost},
+			Subject: Subject{Kind: DRPair, Vhost: vhost, Name: vhost},
 		})
 	}
 	return risks

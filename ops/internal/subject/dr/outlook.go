@@ -117,7 +117,7 @@ func (p *planner) checkWatcher(known progress) *Watcher {
 	case known.Fault != "":
 		p.Warn("not-trimmed", "", "The watcher cannot set processed copies aside: %s", known.Fault)
 	case behind > stale && !known.At.IsZero() && p.primary.Reachable():
-		p.Warn("not-trimmed", "see what it logs", "The watcher runs, but has not read both clusters for %s",
+		p.Warn("not-trimmed", "see whether its host reaches both", "The watcher runs, but has not read both clusters for %s",
 			text.Duration(behind))
 	}
 	return &Watcher{alive, beat.Value.Operator, beat.Value.Beat, known.At}

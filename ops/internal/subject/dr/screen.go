@@ -107,7 +107,7 @@ func (s Status) screen(pair pairName, to resource.Audience) *resource.Report {
 		}
 		r.Checks([]plan.Check{check}, 0)
 	}
-	r.About, r.Links = resource.Ref{Kind: "pair", Name: s.Vhost}, s.actions(pair)
+	r.About, r.Links = resource.Ref{Kind: cluster.DRPair, Name: s.Vhost}, s.actions(pair)
 	r.Links = append(r.Links, resource.Link{
 		Key: resource.Open, Label: "details", Report: func() *resource.Report { return s.report(to.Now) },
 	})

@@ -175,28 +175,16 @@ func (s putLink) notStarted(env *run.Env, l link) error {
 		l.state(), env.Access.Name, text.List(s.Upstream.Addresses, 3), s.user())
 }
 
-// shovelList lets the lanes of a run share one reading, since the broker lists all shovels at once.
-type shovelList struct {
-	mu      sync.Mutex
-	began   time.Time
-	shovels []cluster.Shovel
-	err     error
-}
-
 // readShovel gives a shovel as it is after the call began. An absent one is the zero Shovel.
 func readShovel(ctx context.Context, env *run.Env, vhost, name string) (cluster.Shovel, error) {
-	asked := time.Now()
-	list := run.Shared(env, "dr shovels of "+env.Access.Target, func() *shovelList { return &shovelList{} })
-	list.mu.Lock()
-	defer list.mu.Unlock()
-	if !list.began.After(asked) {
-		list.began = time.Now()
-		list.shovels, list.err = env.Broker.Shovels(ctx)
-	}
-	for _, s := range list.shovels {
+	// The lanes of a run share one reading, since the broker lists all shovels at once.
+	type list = sharedReading[[]cluster.Shovel]
+	shovels, err := run.Shared(env, "dr shovels of "+env.Access.Target, func() *list { return &list{} }).
+		get(func() ([]cluster.Shovel, error) { return env.Broker.Shovels(ctx) })
+	for _, s := range shovels {
 		if s.Vhost == vhost && s.Name == name {
-			return s, list.err
+			return s, err
 		}
 	}
-	return cluster.Shovel{}, list.err
+	return cluster.Shovel{}, err
 }

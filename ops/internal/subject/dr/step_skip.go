@@ -3,7 +3,6 @@ package dr
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -105,23 +104,4 @@ func (s replayProcessed) Run(ctx context.Context, env *run.Env) error {
 	})
 	env.Note("%s that had been processed will be delivered again", text.Count(status.Moved, "message"))
 	return err
-}
-
-// sharedReading lets many that each need a reading, begun after they asked, share one.
-type sharedReading[T any] struct {
-	mu    sync.Mutex
-	began time.Time
-	value T
-	err   error
-}
-
-func (r *sharedReading[T]) get(read func() (T, error)) (T, error) {
-	asked := time.Now()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.began.After(asked) {
-		r.began = time.Now()
-		r.value, r.err = read()
-	}
-	return r.value, r.err
 }

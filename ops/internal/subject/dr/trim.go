@@ -163,18 +163,19 @@ func (t *trimmer) count(ctx context.Context) error {
 
 // round looks at the primary's queues first, and then at what makes those looks worth anything.
 func (t *trimmer) round(ctx context.Context, fault error) error {
+	status := t.status.Load() // if it is from after the primary was lost, so is the rest of this round
 	var seen map[string]sighting
 	if t.looked = true; t.pair != nil {
 		seen = sight(ctx, t.conn(t.pair.primary), t.pair.primary, slice.Keys(t.queues))
 	}
-	p, err := t.observe(ctx)
+	p, err := t.observe(ctx, status)
 	if p == nil {
 		for _, track := range t.queues {
 			track.witness = witness{} // anything may happen meanwhile
 		}
 		return cmp.Or(err, fault)
 	}
-	if t.adopt(p); t.pair == nil {
+	if t.adopt(p, status.Links); t.pair == nil {
 		return nil
 	} else if !t.looked {
 		seen = nil
@@ -196,8 +197,7 @@ func (t *trimmer) round(ctx context.Context, fault error) error {
 }
 
 // observe gives nil unless both clusters answer, and agree that the one protects the other.
-func (t *trimmer) observe(ctx context.Context) (*pair, error) {
-	s := t.status.Load()
+func (t *trimmer) observe(ctx context.Context, s *Status) (*pair, error) {
 	parts := []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}
 	want := func(more ...cluster.Part) cluster.Want {
 		return cluster.Want{Parts: slices.Concat(parts, more), Vhost: s.Vhost}
@@ -228,7 +228,7 @@ func (t *trimmer) observe(ctx context.Context) (*pair, error) {
 }
 
 // adopt goes on with a pair, or starts afresh. Of two watchers, the one that started last does the work.
-func (t *trimmer) adopt(p *pair) {
+func (t *trimmer) adopt(p *pair, links []Link) {
 	stored, _ := p.progress()
 	if stored.By != t.id && stored.By != "" && t.claimed && time.Since(stored.At) < takeOver {
 		t.pair = nil
@@ -245,7 +245,7 @@ func (t *trimmer) adopt(p *pair) {
 	for _, q := range p.trimmable() {
 		t.queues[q.Name], t.known.Queues[q.Name] = cmp.Or(was[q.Name], &tracked{}), entries[q.Name]
 	}
-	for _, l := range t.status.Load().Links {
+	for _, l := range links {
 		entry := t.known.Queues[l.Queue]
 		entry.Backlog, entry.AtRisk = l.backlog, l.atRisk
 		t.known.Queues[l.Queue] = entry

@@ -156,6 +156,11 @@ func (r riskRow) links(s *cluster.Snapshot) (links []resource.Link) {
 			Key: resource.Open, Label: "queues", Request: command.Request("queues", "risk", r.Kind),
 		})
 	}
+	if ref.Kind == cluster.DRPair {
+		links = append(links, resource.Link{
+			Key: resource.Open, Label: "DR", Request: command.Request("dr status", "vhost", ref.Vhost),
+		})
+	}
 	if request, ok := remedyOf(own, ref); ok {
 		links = append(links, firstaid.RemedyLink(request))
 	}
