@@ -95,17 +95,9 @@ func (s *site) ofApplications(b cluster.Binding) bool {
 
 func (s *site) allBindings() []cluster.Binding { return slice.Filter(s.Bindings, s.ofApplications) }
 
-// unsettled reports whether a queue's bindings may only seem to be gone: a broker lists none
-// for a classic queue whose node is down, and a holding queue has them while a queue is declared anew.
-func (s *site) unsettled(queue string) bool {
-	if s.hasQueue(steps.HoldingPrefix + queue) {
-		return true
-	}
-	if s.hasQueue(queue) {
-		return len(s.impaired(s.id(queue))) > 0
-	}
-	return slices.ContainsFunc(s.Nodes, func(n cluster.Node) bool { return !n.Running })
-}
+// unsettled reports whether a queue is being declared anew by another of warren's jobs.
+// A holding queue has its bindings meanwhile, so they only seem to be gone.
+func (s *site) unsettled(queue string) bool { return s.hasQueue(steps.HoldingPrefix + queue) }
 
 func (s *site) impaired(ids ...cluster.QueueID) (found objects) {
 	for _, id := range ids {

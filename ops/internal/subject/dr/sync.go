@@ -84,9 +84,9 @@ func (y *syncer) look(ctx context.Context, s Status) (events []event, mending bo
 	}
 	outcome, ended := receive(state.ended, patience)
 	if mending = state.ended != nil; ended {
-		e, news := state.conclude(outcome, s, time.Now())
-		if state.ended, mending = nil, e.State == "synced"; news && ctx.Err() == nil {
-			events = append(events, e)
+		state.ended, mending = nil, outcome.result.Outcome == plan.Done
+		if ctx.Err() == nil {
+			events = append(events, state.conclude(outcome, s, time.Now())...)
 		}
 	}
 	state.mending = cmp.Or(state.mending, time.Now())
@@ -222,53 +222,58 @@ func skipped(check plan.Check) string {
 	return said
 }
 
-// conclude words the outcome of a run, and reports whether it is news.
-func (state *syncState) conclude(out syncOutcome, s Status, now time.Time) (e event, news bool) {
+// conclude words what a run has done, and what it has failed at unless that was told before.
+func (state *syncState) conclude(out syncOutcome, s Status, now time.Time) (events []event) {
+	done, run := out.err == nil && out.result.Outcome == plan.Done, ""
+	if out.result.Run != "" {
+		run = " (run " + out.result.Run + ")"
+	}
 	if len(out.added) == 0 {
 		state.retry = state.retry.longer(now) // for as long as the same plan comes up
 	}
 	for _, name := range out.added {
-		if state.refused[name] = state.refused[name].longer(now); out.result.Outcome == plan.Done && out.result.Run != "" {
+		if state.refused[name] = state.refused[name].longer(now); done && run != "" {
 			delete(state.refused, name)
 		}
 	}
-	why := slice.Filter(out.result.Notes, func(note string) bool { return strings.HasPrefix(note, "Could not ") })
-	if out.err != nil || out.result.Outcome != plan.Done {
-		why = []string{text.Error(out.err) + out.result.Summary}
+	changes, failures := out.changes()
+	did := "Kept " + s.Standby.Name + " in step: " + inBrief(changes)
+	aim := fmt.Sprintf("keep %s in step with %s", s.Standby.Name, s.Primary.Name)
+	if names := text.List(out.added, 5); len(out.added) > 0 {
+		did, aim = "Protected "+names+" on "+s.Standby.Name, "protect "+names
 	}
-	run, aim := "", fmt.Sprintf("keep %s in step with %s", s.Standby.Name, s.Primary.Name)
-	if out.result.Run != "" {
-		run = " (run " + out.result.Run + ")"
+	if !done {
+		failures = []string{"Could not " + aim + ". " + text.Error(out.err) + out.result.Summary}
+	} else if run != "" && (len(changes) > 0 || len(failures) == 0) {
+		events = append(events, event{State: "synced", Summary: did + run})
 	}
-	if len(out.added) > 0 {
-		aim = "protect " + text.List(out.added, 5)
+	failures = slice.Filter(failures, func(said string) bool { return !slices.Contains(state.failures, said) })
+	if state.failures = append(state.failures, failures...); len(failures) > 0 {
+		events = append(events, event{State: "sync-failed", Summary: inBrief(failures) + ". It will be tried again" + run})
 	}
-	switch failure := aim + ", and will try again. " + text.List(why, 3); {
-	case len(why) > 0:
-		if news = !slices.Contains(state.failures, failure); news {
-			state.failures = append(state.failures, failure)
-		}
-		return event{State: "sync-failed", Summary: "Could not " + failure + run}, news
-	case len(out.added) > 0:
-		return event{State: "synced", Summary: "Protected " + text.List(out.added, 5) + " on " + s.Standby.Name + run}, run != ""
-	}
-	return event{State: "synced", Summary: "Kept " + s.Standby.Name + " in step: " + out.inBrief() + run}, run != ""
+	return events
 }
 
-// inBrief names the first few changes, without the bookkeeping.
-func (u upkeep) inBrief() string {
-	const most = 4
-	var changes []string
+// changes words the steps of a run that went on to its end, without the bookkeeping.
+func (out syncOutcome) changes() (made, failed []string) {
 	bookkeeping := []string{undisturbed{}.Kind(), noteMade{}.Kind(), stampTaps{}.Kind(), putRecord{}.Kind()}
-	for step := range u.Steps() {
-		if said := text.LowerFirst(step.Summary); !slices.Contains(bookkeeping, step.Kind) && !slices.Contains(changes, said) {
-			changes = append(changes, said)
+	seen := map[string]bool{}
+	for step := range out.Steps() {
+		said := text.LowerFirst(step.Summary)
+		warning := func(note string) bool { return strings.HasPrefix(note, "Could not "+said+": ") }
+		if i := slices.IndexFunc(out.result.Notes, warning); i >= 0 {
+			failed = append(failed, out.result.Notes[i])
+		} else if !slices.Contains(bookkeeping, step.Kind) && !seen[said] {
+			made, seen[said] = append(made, said), true
 		}
 	}
-	if len(changes) == 0 {
-		return "record the pair as it is now"
-	} else if len(changes) > most {
-		changes = append(changes[:most], "and "+text.Number(len(changes)-most)+" more")
+	return made, failed
+}
+
+func inBrief(parts []string) string {
+	const most = 4
+	if len(parts) > most {
+		parts = append(parts[:most:most], "and "+text.Number(len(parts)-most)+" more")
 	}
-	return strings.Join(changes, "; ")
+	return cmp.Or(strings.Join(parts, "; "), "record the pair as it is now")
 }

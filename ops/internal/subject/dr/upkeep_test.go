@@ -123,22 +123,13 @@ func TestNothingFollowsAPrimaryThatLostItsData(t *testing.T) {
 	}
 }
 
-func TestBindingsThatOnlySeemGoneStay(t *testing.T) {
-	for name, hide := range map[string]func(*cluster.Snapshot){
-		"its node is down": func(eu *cluster.Snapshot) {
-			eu.Nodes = append(eu.Nodes, cluster.Node{Name: "rabbit@down"})
-			queueOf(eu, "orders").Leader, queueOf(eu, "orders").Members = "rabbit@down", []string{"rabbit@down"}
-		},
-		"it is being converted": func(eu *cluster.Snapshot) { addQueue(eu, steps.HoldingPrefix+"orders") },
-	} {
-		eu, us := pairIn("protected")
-		unbind(eu, "orders")
-		hide(eu)
-		got := summaries(upkeepOf(t, eu, us).Plan)
-		if slices.ContainsFunc(got, func(s string) bool { return strings.HasPrefix(s, "Unbind") }) {
-			t.Errorf("%s: the steps are %q", name, got)
-		}
+func TestAQueueThatIsBeingConvertedKeepsItsTapAndItsBindings(t *testing.T) {
+	eu, us := pairIn("protected")
+	for _, name := range []string{"orders", "sessions"} {
+		unbind(eu, name)
+		addQueue(eu, steps.HoldingPrefix+name)
 	}
+	requireSteps(t, upkeepOf(t, eu, us).Plan)
 }
 
 func TestOnlyWhatWarrenMadeIsChanged(t *testing.T) {
@@ -300,11 +291,11 @@ func TestALookAtAPairInStepRunsNothing(t *testing.T) {
 	y.running.Wait()
 }
 
-// looks has a watcher look every five seconds for ten minutes, and counts its runs by the queues that they add.
+// looks has a watcher look four times a minute for ten minutes, and counts its runs by the queues that they add.
 func looks(eu, us *cluster.Snapshot, fails func(upkeep) bool) (runs map[string]int, told []string) {
 	state := &syncState{refused: map[string]backoff{}, left: map[string]time.Time{}}
 	runs, s := map[string]int{}, Assess(observed(eu, us), shop, nil)
-	for at := now; at.Before(now.Add(10 * time.Minute)); at = at.Add(5 * time.Second) {
+	for at := now; at.Before(now.Add(10 * time.Minute)); at = at.Add(15 * time.Second) {
 		next, events := state.choose(s, false, at)
 		if next != nil {
 			runs[strings.Join(next.added, " ")]++
@@ -313,9 +304,7 @@ func looks(eu, us *cluster.Snapshot, fails func(upkeep) bool) (runs map[string]i
 				carryOut(next.Plan, eu, us, nil)
 				s, result.Outcome = Assess(observed(eu, us), shop, nil), plan.Done
 			}
-			if e, news := state.conclude(syncOutcome{*next, result, nil}, s, at); news {
-				events = append(events, e)
-			}
+			events = append(events, state.conclude(syncOutcome{*next, result, nil}, s, at)...)
 		}
 		told = append(told, slice.Map(events, func(e event) string { return e.State })...)
 	}
