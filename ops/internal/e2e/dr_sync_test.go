@@ -299,6 +299,12 @@ func drCopyUsers(t *testing.T, first, second string) {
 		}
 		return nil
 	})
+	// A user of the same name that the standby's operator then makes is not taken for the copy.
+	p.b.c.put(apiPath("users", leaver), object{"password": "another's", "tags": ""})
+	p.w.ok("dr", "protect", "--yes")
+	if !p.b.c.exists(apiPath("users", leaver)) {
+		t.Fatal("the operator's user was deleted")
+	}
 	if admits(early, rotated) || admits(late, latePassword) {
 		t.Fatal("a copied user can connect to the standby")
 	}

@@ -130,7 +130,7 @@ func (a accounts) retire(name string) (c accountChange) {
 	}
 	switch user := a.internal[name]; {
 	case a.isCopy(user) && !a.usedElsewhere(name):
-		c.steps, c.removed = append(c.steps, a.delete(name).Final()), append(c.removed, user)
+		c.steps = append(c.steps, a.delete(name).Final())
 	case rights != nil && fenceRecords.In(a.Snapshot, name).Readable && len(a.otherStandbys()[name]) == 0:
 		c.steps = append(c.steps, a.down(name).UndoneBy(a.up(name))) // nothing else would ever lift it
 	}

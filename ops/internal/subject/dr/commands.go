@@ -166,6 +166,18 @@ func (r *protectRequest) Params() []command.Param {
 	})
 }
 
+// Observe counts nothing for a watcher that adds no queue, since a tap that is out of step should not wait for that.
+func (r *protectRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	if !r.asWatcher || len(r.want.Queues) > 0 {
+		return r.failbackRequest.Observe(ctx, c)
+	}
+	o, err := r.pairRequest.Observe(ctx, c)
+	if err != nil {
+		return o, err
+	}
+	return extend(ctx, c, o, cluster.Want{Parts: vhostParts, Vhost: r.vhost}, impairedLimit)
+}
+
 func copyUsersParam(into *bool) command.Param {
 	return command.Param{Name: "copy-users", Into: into,
 		Help: "give the standby the applications' users and permissions that it lacks, fenced"}

@@ -153,7 +153,8 @@ func (t topology) policySteps() (changes []plan.Step, promoted map[string]cluste
 		}
 	}
 
-	plain, beneath := cluster.CompilePolicies(policies, t.standby.version), cluster.CompilePolicies(lasting, t.primary.version)
+	plain := cluster.CompilePolicies(policies, t.standby.version)
+	beneath := cluster.CompilePolicies(lasting, t.primary.version)
 	matches, stopgaps := rank{}, rank{}
 	for _, r := range all {
 		want, got := t.wanted(beneath, r), t.under(plain, r.name, r.there)

@@ -167,7 +167,7 @@ func (p *protection) build() error {
 	return nil
 }
 
-// upstream is the way of new links. A watcher keeps to that of the others, since it may know the primary by other names.
+// upstream is the way of new links. A watcher keeps to that of the others, as its own names for the nodes may differ.
 func (p *protection) upstream() (Upstream, error) {
 	u := p.next.Primary.Upstream
 	defined := func(l link) bool { return l.managed() && l.Defined }

@@ -50,7 +50,7 @@ func (s copyUser) Do(ctx context.Context, env *run.Env) error {
 		return env.Broker.PutAccount(ctx, s.User, want, nil)
 	}
 	// It is noted only now, so that a user whom somebody has made meanwhile is never taken for a copy.
-	if err := (noteMade{Vhost: s.Vhost, Made: []string{fingerprint(cluster.User{Name: s.User})}}).Run(ctx, env); err != nil {
+	if err := (noteMade{Vhost: s.Vhost, Made: userFingerprint(s.User)}).Run(ctx, env); err != nil {
 		return err
 	}
 	kept := fenceRecord{Since: time.Now().UTC(), By: env.Operator}
@@ -60,7 +60,7 @@ func (s copyUser) Do(ctx context.Context, env *run.Env) error {
 	return env.Broker.PutAccount(ctx, s.User, want, cluster.Limits{maxConnections: 0})
 }
 
-// deleteUser deletes a user that warren has copied, and then the record of its fence.
+// deleteUser deletes a user that warren has copied, and then what its records say of it.
 type deleteUser onUser
 
 func (deleteUser) Kind() string { return "dr-delete-user" }
@@ -80,5 +80,10 @@ func (s deleteUser) Do(ctx context.Context, env *run.Env) error {
 	if _, err := broker.Found(env.Broker.DeleteUser(ctx, s.User)); err != nil {
 		return err
 	}
+	if err := (noteMade{Vhost: s.Vhost, Gone: userFingerprint(s.User)}).Run(ctx, env); err != nil {
+		return err
+	}
 	return record.Delete(ctx, env.Broker, fenceRecords, s.User)
 }
+
+func userFingerprint(name string) []string { return []string{fingerprint(cluster.User{Name: name})} }

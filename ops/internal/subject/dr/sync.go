@@ -26,6 +26,8 @@ const (
 	usualRun = 20 * time.Second
 	// usualGap is how long a client may take from declaring a queue to binding it.
 	usualGap = time.Second
+	// newcomersARun keeps a run short, since the taps wait for it.
+	newcomersARun = 20
 )
 
 // syncer has a watcher keep each standby in step. It plans from the reading that the status
@@ -172,7 +174,7 @@ func (state *syncState) choose(s Status, copyUsers bool, now time.Time) (next *u
 		fresh = due[:min(len(due), 1)]
 	}
 	if len(fresh) > 0 && !whole.Blocked() {
-		next = new(planFor(fresh))
+		next = new(planFor(fresh[:min(len(fresh), newcomersARun)]))
 	}
 	return next, events
 }

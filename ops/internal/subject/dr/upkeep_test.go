@@ -263,7 +263,8 @@ func TestUnprotectKeepsAWatcherAway(t *testing.T) {
 func TestAUserOfTheStandbyGetsPermissionsOnlyBehindTheFence(t *testing.T) {
 	eu, us := pairIn("protected")
 	for _, name := range []string{"idle", "busy", "elsewhere"} {
-		eu.Users, us.Users = append(eu.Users, cluster.User{Name: name, Password: 1}), append(us.Users, cluster.User{Name: name})
+		eu.Users = append(eu.Users, cluster.User{Name: name, Password: 1})
+		us.Users = append(us.Users, cluster.User{Name: name})
 		eu.Permissions = append(eu.Permissions, cluster.Permission{User: name, Vhost: shop, Read: ".*"})
 	}
 	us.Connections = []cluster.Connection{{User: "busy", Vhost: "other"}}
