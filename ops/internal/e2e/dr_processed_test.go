@@ -163,7 +163,7 @@ func TestDRFindsTheProcessedBehindOthers(t *testing.T) {
 	p.b.awaitReady("urgent", 10)
 	p.b.awaitReady("bounded", 50)
 	p.awaitWatched("clock")
-	p.awaitStatus(0, "Messages that no link has brought")
+	p.awaitStatus(0, "that no link brought")
 
 	p.w.ok(drPromotions["failover"]...)
 	drRequireNumbers(t, "urgent", slices.Sorted(slices.Values(numbersOf(t, p.b.consumeAll("urgent")))), numbersUpTo(50)[40:])

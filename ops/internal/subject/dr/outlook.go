@@ -90,13 +90,13 @@ func (p *planner) checkWatcher(known progress) *Watcher {
 	if p.record.Phase != Protected || !p.standby.Has(cluster.PartRecords) {
 		return nil
 	}
-	var unstamped, foreign objects
+	var unstamped, stuck objects
 	for _, q := range p.linkedQueues() {
 		if q.mode == Copy && q.link.managed() && q.link.DestinationExchange != "" && !q.link.Stamps {
 			unstamped.about(q.to, "")
 		}
-		if known.Queues[q.entry.Name].Foreign {
-			foreign.about(p.standby.id(q.entry.destination()), "")
+		if known.Queues[q.entry.Name].Stuck {
+			stuck.about(p.standby.id(q.entry.destination()), "")
 		}
 	}
 	p.Flag(plan.Check{
@@ -104,8 +104,10 @@ func (p *planner) checkWatcher(known progress) *Watcher {
 		Summary: "A link does not stamp its copies, so a failover repeats them all",
 		Remedy:  "`warren dr protect` makes these links anew, and keeps their copies",
 	}, unstamped)
-	p.flag(plan.Warn, "not-copies", foreign, "queue", "take them out with `warren move --limit`; they are at the head",
-		"Messages that no link has brought to %s keep the watcher from the processed copies behind them", p.standby)
+	p.flag(plan.Warn, "copy-stuck", stuck, "queue",
+		"they are at the head: take them out with `warren move --limit`, to "+p.primary.Context+" if they are needed",
+		"The watcher cannot get past messages on %s that no link brought, or that %s may have lost in a restart or deletion",
+		p.standby, p.primary)
 	beat := cluster.DRWatcherRecords.In(p.standby.Snapshot, p.vhost)
 	alive, behind := beat.Value.Alive(p.records.now), p.records.now.Sub(known.At)
 	switch {

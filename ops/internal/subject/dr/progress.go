@@ -33,6 +33,7 @@ type progress struct {
 type queueProgress struct {
 	point
 	era
+	life
 	Method Method `json:"method"`
 	Lack   string `json:"lack,omitempty"`
 	// Backlog is what the primary's queue held, and AtRisk the unprocessed messages that the standby lacked.
@@ -50,11 +51,12 @@ type point struct {
 	// Returned is the latest stamp of those that were looked at too early. The
 	// queue is left alone until they are processed too, so that none is returned twice.
 	Returned int64 `json:"returned,omitzero"`
-	// Foreign is true while messages that no link has brought are in the way. Each look would wear them.
-	Foreign bool `json:"foreign,omitzero"`
+	// Stuck is true while messages that can never be called processed are in the way. Each look would wear them.
+	Stuck bool `json:"stuck,omitzero"`
+	doubt
 }
 
-func (p point) due() bool { return p.Count > 0 && p.Before > p.Returned && !p.Foreign }
+func (p point) due() bool { return p.Count > 0 && p.Before > p.Returned && !p.Stuck }
 
 // progress is the last reading, if it is about the standby's present copy.
 func (p *pair) progress() (progress, bool) {
@@ -70,18 +72,19 @@ const (
 	reasonProcessed = "it was processed on the primary"
 )
 
-// stampOf tells when a link brought a message. The first copies of an old pair have none, and are older than any.
-func (r *pairRecord) stampOf(m *amqp.Message) (stamp int64, copied bool) {
+// stampOf tells when a link brought a message, if a point can judge it. The first copies
+// of an old pair have none, and are older than any.
+func (r *pairRecord) stampOf(m *amqp.Message, at point) (stamp int64, fit bool) {
 	stamp, stamped := m.Headers[stampHeader].(int64)
 	byWarren := m.From.Exchange == "" || strings.HasPrefix(m.From.Exchange, cluster.RecordPrefix)
-	return stamp, byWarren && (stamped || r.Began == 0)
+	return stamp, byWarren && (stamped || r.Began == 0) && !at.covers(m, stamp)
 }
 
 // skim takes the processed copies of a queue to the queue for those.
 func (r *pairRecord) skim(q protected, at point) mover.Skim {
 	return mover.Skim{
 		Queue: q.destination(), Most: at.Count, Into: r.processedName(), Back: linkExchangeName(q),
-		Goes: func(m *amqp.Message) bool { return r.processed(m, q.Name, at.Before) },
+		Goes: func(m *amqp.Message) bool { return r.processed(m, q.Name, at) },
 	}
 }
 
@@ -92,25 +95,25 @@ func (r *pairRecord) skimCatch(known progress) mover.Skim {
 		Queue: catchName(Copy), Most: known.Caught.Count, Into: r.processedName(),
 		Goes: func(m *amqp.Message) bool {
 			if queue, _ := origin(m); queue != "" {
-				return r.processed(m, queue, known.Queues[queue].Before)
+				return r.processed(m, queue, known.Queues[queue].point)
 			}
-			return r.processed(m, "", known.Caught.Before) // its queue is no longer protected
+			return r.processed(m, "", known.Caught) // its queue is no longer protected
 		},
 	}
 }
 
-func (r *pairRecord) processed(m *amqp.Message, queue string, before int64) bool {
+func (r *pairRecord) processed(m *amqp.Message, queue string, at point) bool {
 	m.Parked = amqp.Parked{From: queue, Reason: reasonProcessed, At: time.Now()}
-	stamp, copied := r.stampOf(m)
-	return copied && stamp < before
+	stamp, fit := r.stampOf(m, at)
+	return fit && stamp < at.Before
 }
 
 // after is a point once some copies have gone, and some were given back.
 func (r *pairRecord) after(p point, went int64, stayed []*amqp.Message) point {
 	p.Count -= went
 	for _, m := range stayed {
-		stamp, copied := r.stampOf(m)
-		p.Count, p.Returned, p.Foreign = 0, max(p.Returned, stamp), p.Foreign || !copied
+		stamp, fit := r.stampOf(m, p)
+		p.Count, p.Returned, p.Stuck = 0, max(p.Returned, stamp), p.Stuck || !fit
 	}
 	return p
 }

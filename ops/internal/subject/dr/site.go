@@ -32,7 +32,9 @@ func newSite(side plan.Side, role plan.Role, vhost string) *site {
 	s := &site{Side: side, role: role, vhost: vhost, version: side.Overview.Version, policySet: side.CompilePolicies()}
 	s.bindings, s.ownExchanges = bindings{}, map[string][]cluster.Binding{}
 	s.made = madeRecords.In(side.Snapshot, vhost).Value.set()
-	s.holding = slice.Filter(s.queueNames(), func(name string) bool { return strings.HasPrefix(name, steps.HoldingPrefix) })
+	s.holding = slice.Filter(s.queueNames(), func(name string) bool {
+		return strings.HasPrefix(name, steps.HoldingPrefix)
+	})
 	for _, e := range side.Exchanges {
 		if e.Vhost == vhost && ours(e.Name) {
 			s.ownExchanges[e.Name] = nil

@@ -149,11 +149,11 @@ func (t *trimmer) count(ctx context.Context) error {
 		return into.marks.add(time.Now(), depth.Ready) || depth.Ready == 0, nil
 	}
 	cleared, failure := count(catchName(Copy), &t.caught)
-	t.known.Caught.Foreign = t.known.Caught.Foreign && !cleared
+	t.known.Caught.Stuck = t.known.Caught.Stuck && !cleared
 	for _, q := range t.pair.trimmable() {
 		cleared, err := count(q.destination(), t.queues[q.Name])
-		if entry := t.known.Queues[q.Name]; cleared && entry.Foreign {
-			entry.Foreign = false
+		if entry := t.known.Queues[q.Name]; cleared && entry.Stuck {
+			entry.Stuck = false
 			t.known.Queues[q.Name] = entry
 		}
 		failure = cmp.Or(failure, err)
@@ -253,13 +253,12 @@ func (t *trimmer) adopt(p *pair, links []Link) {
 }
 
 func (t *trimmer) judge(seen map[string]sighting) {
-	for name, s := range seen {
-		q, exists := t.pair.primary.queue(name)
-		track, entry := t.queues[name], t.known.Queues[name]
-		if track == nil {
-			continue
-		} else if !exists {
-			track.witness = witness{}
+	for name, track := range t.queues {
+		q, _ := t.pair.primary.queue(name)
+		entry := t.known.Queues[name]
+		s, sighted := seen[name]
+		if entry.follow(t.pair.primary, q, s, time.Since(t.known.At)); q == nil || !sighted {
+			track.witness, t.known.Queues[name] = witness{}, entry
 			continue
 		}
 		if moment := track.witness.hear(t.pair, q, s, t.known.Disturbed, &entry.era); moment.After(track.through) {
@@ -319,6 +318,10 @@ func (t *trimmer) trim(ctx context.Context) error {
 			mu.Lock()
 			entry := t.known.Queues[name]
 			mu.Unlock()
+			if len(track.marks) == 0 || track.marks.copies() > 0 {
+				entry.raise(entry.Lost, t.clocks.stamp(time.Now().Add(rounding)))
+			}
+			entry.Lost = noLoss
 			at, counted := t.locate(track, entry.point, entry.Backlog)
 			job := r.skim(entries[name], at)
 			job.Exact = counted

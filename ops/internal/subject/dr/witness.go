@@ -132,7 +132,8 @@ func (p *pair) eraOf(q *cluster.Queue, s sighting, disturbed string) string {
 	stem := steps.HoldingPrefix + q.Name
 	migrating := func(holding string) bool { return strings.HasPrefix(holding, stem[:min(len(stem), longestName/2)]) }
 	cutOff := func(n cluster.Node) bool { return len(n.Partitions) > 0 }
-	if !s.messages.Known || len(p.primary.impaired(q.QueueID, p.primary.id(tapName(q.Name)))) > 0 ||
+	justStarted := q.Type == cluster.Classic && !p.primary.uptime(q.Leader).Known
+	if !s.messages.Known || justStarted || len(p.primary.impaired(q.QueueID, p.primary.id(tapName(q.Name)))) > 0 ||
 		slices.ContainsFunc(p.primary.Nodes, cutOff) || slices.ContainsFunc(p.primary.holding, migrating) {
 		return ""
 	}

@@ -164,3 +164,33 @@ func TestAStampIsByTheSlowestClock(t *testing.T) {
 		t.Error("it is wrong about which clocks it has read")
 	}
 }
+
+func TestAQueueThatMayHaveLostMessagesIsNoticed(t *testing.T) {
+	const hour = time.Hour
+	classic := cluster.Queue{Type: cluster.Classic, Leader: "one"}
+	for name, c := range map[string]struct {
+		was         life
+		q           *cluster.Queue
+		log         int64
+		uptime, ago time.Duration
+		want        loss
+	}{
+		"it runs on":                    {life{Uptime: hour}, &classic, 0, 2 * hour, hour, noLoss},
+		"its node restarts":             {life{Uptime: hour}, &classic, 0, time.Second, time.Second, lossOfTransient},
+		"it restarts while unwatched":   {life{Uptime: hour}, &classic, 0, 2 * hour, 5 * hour, lossOfTransient},
+		"a mirror that lags takes over": {life{Unsynced: []string{"one"}}, &classic, 0, hour, 0, lossOfAll},
+		"it is deleted":                 {life{}, nil, 0, hour, 0, lossOfAll},
+		"its node is not up yet":        {life{}, nil, 0, 0, 0, noLoss},
+		"its log goes on":               {life{Log: 9}, &cluster.Queue{}, 9, hour, 0, noLoss},
+		"it is made anew":               {life{Log: 9}, &cluster.Queue{}, 2, hour, 0, lossOfAll},
+	} {
+		eu, us := protectedPair()
+		eu.Nodes[0] = cluster.Node{Name: "one", Running: true,
+			Uptime: cluster.Opt[time.Duration]{Value: c.uptime, Known: c.uptime > 0}}
+		c.was.follow(newPair(observed(eu, us), shop).primary, c.q,
+			sighting{raft: raftState{Term: min(c.log, 1), Last: c.log}}, c.ago)
+		if c.was.Lost != c.want {
+			t.Errorf("%s: got %v, want %v", name, c.was.Lost, c.want)
+		}
+	}
+}
