@@ -119,7 +119,8 @@ func (p *planner) checkWatcher(known progress) *Watcher {
 	case known.Fault != "":
 		p.Warn("not-trimmed", "", "The watcher cannot set processed copies aside: %s", known.Fault)
 	case behind > stale && !known.At.IsZero() && p.primary.Reachable():
-		p.Warn("not-trimmed", "see whether its host reaches both", "The watcher runs, but has not read both clusters for %s",
+		p.Warn("not-trimmed", "see whether its host reaches both clusters, and finish any change to the pair",
+			"The watcher runs, but has noted nothing for %s",
 			text.Duration(behind))
 	}
 	return &Watcher{alive, beat.Value.Operator, beat.Value.Beat, known.At}

@@ -196,7 +196,7 @@ func (t *trimmer) round(ctx context.Context, fault error) error {
 	return cmp.Or(fault, err)
 }
 
-// observe gives nil unless both clusters answer, and agree that the one protects the other.
+// observe gives nil unless both clusters answer, agree that the one protects the other, and nobody is changing that.
 func (t *trimmer) observe(ctx context.Context, s *Status) (*pair, error) {
 	parts := []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}
 	want := func(more ...cluster.Part) cluster.Want {
@@ -220,7 +220,7 @@ func (t *trimmer) observe(ctx context.Context, s *Status) (*pair, error) {
 		return r != nil && r.Phase == Protected && r.Role == on.role && r.Began == p.record.Began &&
 			!r.aboutAnother(other.Side)
 	}
-	if !agrees(p.primary, p.standby) || !agrees(p.standby, p.primary) {
+	if _, changing := p.unfinished(); changing || !agrees(p.primary, p.standby) || !agrees(p.standby, p.primary) {
 		t.pair = nil
 		return nil, nil
 	}
