@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"testing"
@@ -55,4 +56,34 @@ func TestDRStatusFindsTheRarerGaps(t *testing.T) {
 			p.awaitMissing(nil)
 		})
 	}
+}
+
+// The broker moves a burst on a channel that stays open back to when the last channel closed, and so to before the
+// samples in which the queue was empty.
+func TestDRStatusDatesABurstAfterAPause(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4), "orders").withoutNodeCommand()
+	p.w.ok("dr", "protect", "orders", "--yes")
+	p.send(p.a, "orders", 1, 50)
+	drProcess(p.a, "orders", 50)
+	awaitSteady := func(field string, n int) {
+		eventually(t, fmt.Sprintf("twenty seconds of samples of %s at %d", field, n), func() error {
+			type series struct{ Samples []struct{ Sample int } }
+			var q struct {
+				Stats map[string]json.RawMessage `json:"message_stats"`
+			}
+			var s series
+			p.a.c.get(apiPath("queues", p.a.Name, "orders")+"?msg_rates_age=20&msg_rates_incr=5", &q)
+			_ = json.Unmarshal(q.Stats[field+"_details"], &s) // it is absent at first
+			if len(s.Samples) == 0 || s.Samples[len(s.Samples)-1].Sample != n {
+				return fmt.Errorf("they are %v", s.Samples)
+			}
+			return nil
+		})
+	}
+	awaitSteady("ack", 50)
+	noError(t, p.a.channel().Publish("", "orders", false, false, numbered(51)))
+	p.a.awaitDepth("orders", 1)
+	awaitSteady("publish", 51)
+	p.awaitMissing(map[string]int{"orders": 1}, "tap-short")
 }

@@ -155,29 +155,26 @@ func (r copyReading) stillOpen(gaps []gap) (open []gap) {
 	if len(gaps) == 0 {
 		return nil
 	}
-	settled := r.settled()
+	levels, settled, credible := r.queue.Messages, r.settled(), r.credibleFrom()
 	for _, g := range gaps {
 		g.At = cmp.Or(g.At, r.now) // a broker without statistics did not tell its time
 		if g.At < r.clearBefore || r.unprocessed == 0 && !r.unreported(g) {
 			continue
 		}
-		for i, level := range r.queue.Messages {
-			// The samples on either side must agree, since the series are not collected in one instant.
-			if i < 2 || r.queue.Messages[i-2].At < g.At || level.At > r.now {
+		// The series are not collected in one instant, so each level is judged with the samples on either side.
+		for i := max(credible, 2); i < len(levels) && levels[i].At <= r.now; i++ {
+			from, to, left := levels[i-2].At, levels[i].At+trail, levels[i].Value
+			if from < g.At {
 				continue
 			}
-			from, left := r.queue.Messages[i-2].At, level.Value
-			if to := level.At + trail; !r.priorities && to <= r.now {
-				newer := max(valueAt(r.tap.Published, from)-r.noise(from)-g.Mark, 0)
+			if !r.priorities && to <= r.now {
 				stragglers := r.stragglers(from, to)
-				if slices.Contains(settled, level.At+step) {
+				if slices.Contains(settled, levels[i].At+step) {
 					stragglers = 0
 				}
-				left = min(left, max(left-newer, stragglers))
+				left = min(left, max(left-max(r.tapped(from)-g.Mark, 0), stragglers))
 			}
-			if left < g.Count && r.credible(i) {
-				g.Count = left
-			}
+			g.Count = min(g.Count, left)
 		}
 		if g.Count > 0 {
 			open = append(open, g)
@@ -189,26 +186,30 @@ func (r copyReading) stillOpen(gaps []gap) (open []gap) {
 // unreported is true for a gap that a consumer may hold, although the queue's last report does not show it.
 func (r copyReading) unreported(g gap) bool { return r.trailing && r.now > 0 && g.At+step > r.now }
 
-// credible is false for a sample of zero that comes from a time without statistics, or without a leader.
-func (r copyReading) credible(i int) bool {
+// credibleFrom is the first of the queue's levels that can prove anything. Those before a rise that no arrivals explain
+// cannot: the queue was down and read as empty, or the arrivals were given too early a time, and so was their gap.
+func (r copyReading) credibleFrom() (first int) {
 	levels := r.queue.Messages
-	if i < 2 || levels[i].Value > 0 {
-		return true
+	if r.forGood && r.unprocessed > 0 && latest(levels) == 0 {
+		return len(levels)
 	}
-	holds := func(s cluster.Sample) bool { return s.Value > 0 }
-	since := levels[i-2].At
-	if !slices.ContainsFunc(levels[:i], holds) && valueAt(r.queue.Published, since)+valueAt(r.tap.Acked, since) == 0 {
-		return false
+	// Zeros also stand for the time before the statistics begin.
+	for ; first < len(levels) && levels[first].Value == 0; first++ {
+		if at := levels[max(first-2, 0)].At; valueAt(r.queue.Published, at)+valueAt(r.tap.Acked, at) > 0 {
+			break
+		}
 	}
-	// What the queue holds next must have arrived since.
-	next := slices.IndexFunc(levels[i:], holds)
-	if next < 0 {
-		return !r.forGood
+	for i := first; i < len(levels); i++ {
+		counted := levels[min(i+1, len(levels)-1)].At
+		for before := max(i-3, 0); before < i && (r.forGood || counted+step <= r.now); before++ {
+			since := levels[max(before-2, 0)].At
+			arrived := max(grown(r.queue.Published, since, counted), grown(r.tap.Acked, since, counted))
+			if levels[i].Value-levels[before].Value > arrived {
+				first = max(first, before+1)
+			}
+		}
 	}
-	after := levels[i+next]
-	counted := levels[min(i+next+1, len(levels)-1)].At
-	return after.Value <= max(grown(r.queue.Published, since, counted), grown(r.tap.Acked, since, counted)) ||
-		counted+step > r.now && !r.forGood
+	return first
 }
 
 // unsettled is how many messages had been delivered and not acknowledged by a sample. The broker reads a channel's

@@ -10,6 +10,8 @@ import (
 
 // This file finds gaps in the broker's running totals. A queue's and its tap's are read some milliseconds apart,
 // so they agree exactly at rest, and under traffic to within a hundredth of what comes between two samples.
+// The newest sample of a total is right. But when the first rise after a time without channels is followed by
+// a pause, the broker moves it back to the start of that time.
 
 // recentSpan is short enough for any broker to answer from its finest samples, which alone can be compared.
 const recentSpan = 55 * time.Second
@@ -32,25 +34,36 @@ func (r copyReading) leads(at int64) (least, most int64, confirmed bool) {
 
 // findBypassed adds a gap for each rise in the queue's lead over its tap.
 func (t *tally) findBypassed(r copyReading) {
+	recent := lately(r.queue.Published, recentSpan)
+	if len(recent) == 0 {
+		return
+	}
+	// Only what lasts counts, since the two totals may have been moved to different times.
+	end := recent[len(recent)-1].At
+	final, slack := r.lead(end), 2*r.noise(end)
 	first := true // which also stands for all the time before the samples
-	for _, s := range lately(r.queue.Published, recentSpan) {
+	for _, s := range recent {
 		if s.At <= t.At {
 			continue
 		}
 		least, most, confirmed := r.leads(s.At)
-		if !confirmed {
-			return
-		}
+		confirmed = confirmed && least <= final+slack
 		switch noise, few := r.noise(s.At), r.tooFewToSee(s.At); {
-		case least > t.Lead+noise:
+		case confirmed && least > t.Lead+noise:
 			t.explain(r, s.At, least, first)
-		case most < t.Lead-noise: // a node has restarted, or the tap has a binding too many
+		case confirmed && max(most, final) < t.Lead-noise: // a node has restarted, or the tap has a binding too many
 			t.At, t.Lead = s.At, most
 		case few > 0 && s.At > t.Tapped+step:
-			t.Gaps = append(t.Gaps, gap{byDefault, few, s.At, r.mark(s.At)})
-			t.At, t.Lead, t.Direct = s.At, t.Lead+few, valueAt(r.direct, s.At)
+			t.add(r, byDefault, few, s.At)
+			t.At, t.Lead, t.Direct = s.At, t.Lead+few, t.Direct+few
 		}
 		first = false
+	}
+}
+
+func (t *tally) add(r copyReading, why cause, n, at int64) {
+	if n > 0 {
+		t.Gaps = append(t.Gaps, gap{why, n, r.arrivedBy(r.queue.Published, at), r.mark(at)})
 	}
 }
 
@@ -65,14 +78,9 @@ func (r copyReading) tooFewToSee(at int64) int64 {
 
 // explain accounts for a lead that has risen by a time.
 func (t *tally) explain(r copyReading, at, lead int64, first bool) {
-	direct := valueAt(r.direct, at)
+	direct := latest(r.direct)
 	if direct < t.Direct { // a node has restarted
 		t.Direct = 0
-	}
-	add := func(why cause, n, at int64) {
-		if n > 0 {
-			t.Gaps = append(t.Gaps, gap{why, n, at, r.mark(at)})
-		}
 	}
 	rise, routed, since := lead-t.Lead, direct-t.Direct, at
 	if first {
@@ -80,18 +88,12 @@ func (t *tally) explain(r copyReading, at, lead int64, first bool) {
 			return 4*r.noise(at) < rise && max(r.lead(at)-lead, lead-r.lead(at)) <= 2*r.noise(at)
 		})
 	}
-	lastRouted := r.since(until(r.direct, at), func(at int64) bool { return valueAt(r.direct, at) == direct })
-	if direct == 0 {
-		lastRouted = 0
-	}
 	// A small rise shows only once the traffic pauses, and may then be of any age.
-	switch old := first || lastRouted < at-trail; {
+	switch old := first || grown(r.direct, at-trail, at) == 0; {
 	case t.At == 0 && old:
-		add(byBacklog, rise, since)
-	case r.unbound:
-		add(byBinding, rise, since)
-	case t.Rebound > t.At && (old || at <= t.Rebound+step):
-		add(byBinding, rise, min(since, max(t.Rebound, lastRouted)))
+		t.add(r, byBacklog, rise, since)
+	case r.unbound, t.Rebound > t.At && (old || at <= t.Rebound+step):
+		t.add(r, byBinding, rise, since)
 	default:
 		if routed > rise+2*r.noise(at) { // the rest went to other queues
 			routed = rise
@@ -101,15 +103,15 @@ func (t *tally) explain(r copyReading, at, lead int64, first bool) {
 		if first && rise > routed && slices.ContainsFunc(t.Gaps, func(g gap) bool { return g.Cause == byBacklog }) {
 			why = byBacklog
 		}
-		add(why, routed, max(min(since, lastRouted), t.Tapped))
+		t.add(r, why, routed, max(since, t.Tapped))
 		if rest := rise - routed; !first && rest > busiest(r.tap.Published)/10 {
-			add(byBinding, rest, at)
+			t.add(r, byBinding, rest, at)
 		}
 		if rise-routed <= 2*r.noise(at) { // the exchange's total has no noise
 			lead = t.Lead + routed
 		}
 	}
-	t.At, t.Lead, t.Direct = at, lead, direct
+	t.At, t.Lead, t.Direct = at, lead, t.Direct+min(routed, lead-t.Lead)
 }
 
 // bypassedLately is how many messages the default exchange gave the queue in the recent samples, and whether it goes on.
@@ -156,13 +158,36 @@ func (t *tally) findDropped(r copyReading) {
 	at := r.since(got, func(at int64) bool {
 		return valueAt(got, at+step)-valueAt(crossed, at)-valueAt(r.tap.Messages, at) >= lost
 	})
-	at = min(at+step, end)
+	// It was full when it dropped them, whatever the times of the totals.
+	var fullest cluster.Sample
+	for _, s := range r.tap.Ready {
+		if s.Value >= max(fullest.Value, 1) {
+			fullest = s
+		}
+	}
+	at = min(max(at+step, fullest.At), end)
 	if grown(got, at, at+step) > 0 {
 		at = min(at+3*step, end)
 	}
 	survivors := min(valueAt(r.tap.Messages, at), valueAt(r.tap.Messages, at+step))
-	t.Gaps = append(t.Gaps, gap{byOverflow, lost - t.Dropped, at, r.mark(at) - survivors})
+	t.Gaps = append(t.Gaps, gap{byOverflow, lost - t.Dropped, r.arrivedBy(got, at), r.mark(at) - survivors})
 	t.Dropped = lost
+}
+
+// arrivedBy corrects a time that may have been moved back, to the last change of level in the pause after it.
+func (r copyReading) arrivedBy(got cluster.Trend, at int64) int64 {
+	levels := r.queue.Messages
+	for i, from := max(len(until(levels, at)), 1), at; i < len(levels) && grown(got, from, levels[i].At) == 0; i++ {
+		if levels[i].Value != levels[i-1].Value {
+			at = levels[i].At
+		}
+	}
+	return at
+}
+
+// tapped is the least that the tap had got by a time. The link's channel stays open, so its total keeps its times.
+func (r copyReading) tapped(at int64) int64 {
+	return min(valueAt(r.tap.Published, at)-r.noise(at), valueAt(r.tap.Acked, at)+valueAt(r.tap.Messages, at))
 }
 
 // mark is the most that the tap can have got by a time.

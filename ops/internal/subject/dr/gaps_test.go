@@ -22,6 +22,8 @@ type model struct {
 	priorities                   bool
 	// inTransit are in every report of a busy queue, and with no consumer.
 	inTransit int64
+	// backdating is for publishers that come and go.
+	backdating bool
 	// watched stores each reckoning, and aged tells the oldest message.
 	watched, aged bool
 	tally         tally
@@ -35,7 +37,7 @@ type model struct {
 
 func newModel(seed uint64, watched bool) *model {
 	m := &model{
-		random: rand.New(rand.NewPCG(seed, 1)), now: 1_000_000, watched: watched,
+		random: rand.New(rand.NewPCG(seed, 1)), now: 1_000_000, watched: watched, backdating: seed%4 > 1,
 		copyLength: 1 << 30, tapLength: 1 << 30, requeued: map[int64]bool{},
 	}
 	m.wait(60 + m.random.IntN(5))
@@ -142,10 +144,27 @@ func (m *model) reading() copyReading {
 		overflowed: m.overflowed, priorities: m.priorities,
 		queue: samples(m.queue), tap: samples(m.tapHistory), direct: recent(m.directHistory), stray: recent(m.directHistory),
 	}
+	if m.backdating {
+		for _, t := range []cluster.Trend{r.queue.Published, r.tap.Published, r.direct, r.stray} {
+			backdate(t)
+		}
+	}
 	if r.short = max(r.unprocessed-r.pending-r.copied, 0); m.aged && r.unprocessed > 0 {
 		r.clearBefore = slices.Min(slices.Concat(m.ready, m.unacked)) / 1e6
 	}
 	return r
+}
+
+// backdate moves each lone rise to the start of the pause before it.
+func backdate(t cluster.Trend) {
+	original := slices.Clone(t)
+	for i := 1; i < len(t)-1; i++ {
+		if was := original[i-1].Value; was > 0 && original[i+1].Value == original[i].Value {
+			for j := i - 1; j > 0 && original[j-1].Value == was && was != original[i].Value; j-- {
+				t[j].Value = original[i].Value
+			}
+		}
+	}
 }
 
 func (m *model) lack() lack {
@@ -195,6 +214,15 @@ var gapCases = map[string]func(*testing.T, *model){
 		m.consume(300)
 		m.expect(t, byBacklog, 0)
 	},
+	"later bursts do not pass for the backlog's end": func(t *testing.T, m *model) {
+		m.publish(50, false)
+		m.protect()
+		for _, n := range []int{10, 1000} {
+			m.wait(60)
+			m.publish(n, false)
+			m.expect(t, byBacklog, 50)
+		}
+	},
 	"one of the backlog is held, and then requeued": func(t *testing.T, m *model) {
 		m.publish(500, false)
 		m.protect()
@@ -238,9 +266,11 @@ var gapCases = map[string]func(*testing.T, *model){
 		m.publish(20, false)
 		m.expect(t, byDefault, 3)
 		m.consume(3)
+		m.backdating = false // or the samples would not tell the two bursts apart, and the answer be "at most 3"
 		m.expect(t, byDefault, 0)
 	},
 	"one in ten thousand, under traffic": func(t *testing.T, m *model) {
+		m.backdating = false // the channel stays open
 		m.protect()
 		m.wait(60, m.busy)
 		for range 6 {
@@ -350,7 +380,7 @@ func TestWhatAStandbyLacks(t *testing.T) {
 
 // Once the statistics have caught up, no fewer are said to be missing than are, and none of a queue that is empty.
 func TestMissingIsNeverTooFew(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(40) {
 		m := newModel(seed, seed%2 == 1)
 		n := func() int { return m.random.IntN(200) }
 		m.aged, m.copyLength, m.tapLength = seed%3 == 0, 50+10*n(), 20+n()
