@@ -127,8 +127,8 @@ func (p *protection) explain() {
 	if used[Copy] {
 		p.Note("Copy mode: a tap with each queue's bindings feeds the standby, and the primary's consumers still " +
 			"get everything. What is published to the default exchange is not copied.")
-		p.Note("Acknowledgements are not replicated, so a failover replays the standby's whole copy. It keeps the "+
-			"newest %s of each queue; an older one is lost in a failover if it was still unprocessed.",
+		p.Note("A failover replays the standby's copy, less what `warren dr watch` has found processed. The copy is "+
+			"the newest %s of each queue; an older one is lost in a failover if it was still unprocessed.",
 			text.Count(p.next.CopyLength, "message"))
 		p.Note("While its link is down, a tap keeps the newest %s or %s and drops the rest, so publishers never fail. "+
 			"The standby never gets what was dropped.", text.Count(p.next.TapLength, "message"), text.Bytes(tapBytes))
