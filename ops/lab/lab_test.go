@@ -64,6 +64,8 @@ func TestUpRefusesABadSpecAndCreatesNothing(t *testing.T) {
 		{}, {Name: "../up"}, {Name: "a b"}, {Name: "a", NodePrefix: "x@y"},
 		{Name: "a", Size: -1}, {Name: "a", Size: MaxNodes + 1},
 		{Name: "a", Version: "latest"}, {Name: "a", Version: "4.2.5 --force"}, {Name: "a", StatsInterval: time.Millisecond},
+		{Name: "a", ClockShifts: []time.Duration{time.Millisecond}},
+		{Name: "a", Size: 2, ClockShifts: []time.Duration{time.Hour}},
 		{Name: "a", Plugins: []string{"x]. y"}}, {Name: "a", Config: []string{"no value"}},
 		{Name: "a", Config: []string{"listeners.tcp.2 = 0.0.0.0:5672"}},
 		{Name: "a", Config: []string{"mqtt.listeners.ssl.default = :::8883"}},

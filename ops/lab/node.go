@@ -162,10 +162,14 @@ func (n *Node) launch(ctx context.Context) (launched bool, err error) {
 	if err := n.writeConfig(); err != nil {
 		return false, err
 	}
+	clock, err := n.clockEnvironment(ctx)
+	if err != nil {
+		return false, err
+	}
 	_ = os.Remove(n.path("frozen"))
 	n.Cluster.lab.Progress.Say("Starting %s (RabbitMQ %s)", n.Name, rel.Version)
 	server := filepath.Join(rel.Scripts, "rabbitmq-server")
-	err = n.process.start([]string{server}, n.environment(rel), n.Cluster.lifeline())
+	err = n.process.start([]string{server}, append(n.environment(rel), clock...), n.Cluster.lifeline())
 	return err == nil, err
 }
 
@@ -181,7 +185,12 @@ func (n *Node) Stop(ctx context.Context) error {
 }
 
 // Kill ends the node without warning, as a crash would.
-func (n *Node) Kill(ctx context.Context) error { return n.process.end(ctx, syscall.SIGKILL) }
+func (n *Node) Kill(ctx context.Context) error {
+	if n.Cluster.clockShift(n.index) != 0 {
+		defer removeClockFiles(n.PID())
+	}
+	return n.process.end(ctx, syscall.SIGKILL)
+}
 
 // Restart stops the node and starts it on the same data. A version that is not
 // empty replaces the node's release.

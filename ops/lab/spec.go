@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"regexp"
+	"runtime"
 	"strings"
 	"time"
 
@@ -50,6 +51,9 @@ type Spec struct {
 	// PeerAddresses makes each node dial its peers from its own PeerAddress, so
 	// that routing rules can cut one node off. It needs Linux.
 	PeerAddresses bool `json:"peer_addresses,omitempty"`
+	// ClockShifts set each node's clock ahead or behind, in whole seconds and in
+	// the order of the nodes. They need Linux.
+	ClockShifts []time.Duration `json:"clock_shifts,omitempty"`
 	// Detached clusters outlive the process that started them. Others end with
 	// it, however it ends.
 	Detached bool `json:"detached,omitempty"`
@@ -78,6 +82,17 @@ func (s Spec) withDefaults() (Spec, error) {
 	}
 	if s.StatsInterval < 0 || s.StatsInterval%time.Second != 0 {
 		return s, plan.BadInput("the statistics interval must be whole seconds, not %s", s.StatsInterval)
+	}
+	for _, shift := range s.ClockShifts {
+		if shift%time.Second != 0 || runtime.GOOS != "linux" {
+			return s, plan.BadInput("a clock cannot be shifted by %s: that takes whole seconds, and Linux", shift)
+		}
+	}
+	for i := range s.Size {
+		// Nodes join the one that started first, and 3.13 goes by their own clocks for that.
+		if s.clockShift(i) < s.clockShift(0) {
+			return s, plan.BadInput("no node's clock may be behind the first node's, or it would not join")
+		}
 	}
 	for _, plugin := range s.Plugins {
 		if !validPlugin.MatchString(plugin) {
