@@ -160,7 +160,8 @@ func extend(
 }
 
 // identify waits until the connections that would decide a check have names, or prove to be closed. Those that
-// come later count as clients, or it would never end where clients come and go.
+// come later count as clients, or it would never end where clients come and go. That is not so for warren's own
+// user, since a watcher connects for a moment in each round.
 func identify(
 	ctx context.Context, c *observe.Clusters, o plan.Observation, vhost string, roles ...plan.Role,
 ) (plan.Observation, error) {
@@ -171,7 +172,7 @@ func identify(
 	unnamed := func(o plan.Observation) bool {
 		return slices.ContainsFunc(roles, func(role plan.Role) bool {
 			return slices.ContainsFunc(o.Sides[role].Connections, func(c cluster.Connection) bool {
-				return doubtful[role][c.Name] && !c.Described()
+				return (doubtful[role][c.Name] || c.User == o.Sides[role].User && c.Vhost == vhost) && !c.Described()
 			})
 		})
 	}
