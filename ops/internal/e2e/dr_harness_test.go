@@ -62,6 +62,14 @@ func (p *drPair) switchoverThrough(trap *requestTrap) (*testWarren, []string) {
 	return w, []string{"dr", "switchover", "--pair", "drill", "--vhost", p.a.Name, "--yes"}
 }
 
+func drForgetWatcher(vhosts ...*testVhost) {
+	for _, v := range vhosts {
+		for _, record := range []string{"warren.dr-watcher.", "warren.dr-progress."} {
+			v.c.removeAtEnd(apiPath("global-parameters", record+v.Name))
+		}
+	}
+}
+
 func drLinkUsers(v *testVhost) (users []string) {
 	var permissions []struct{ User string }
 	v.c.get(apiPath("vhosts", v.Name, "permissions"), &permissions)

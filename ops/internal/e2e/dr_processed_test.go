@@ -17,11 +17,7 @@ var drLimited = amqp091.Table{"x-delivery-limit": 10}
 // startWatcher returns once the watcher has looked at the primary's queues.
 func (p *drPair) startWatcher(flags ...string) *warrenProcess {
 	p.t.Helper()
-	for _, v := range []*testVhost{p.a, p.b} {
-		for _, record := range []string{"warren.dr-watcher.", "warren.dr-progress."} {
-			v.c.removeAtEnd(apiPath("global-parameters", record+v.Name))
-		}
-	}
+	drForgetWatcher(p.a, p.b)
 	watch := p.w.start(append([]string{"dr", "watch", "--interval", "2s"}, flags...)...)
 	eventually(p.t, "the watcher to look", func() error {
 		var status struct {

@@ -47,6 +47,28 @@ type twinApp struct {
 
 	mu   sync.Mutex
 	view twinView
+	// repeats are the deliveries that may come again after a failover. As the manual asks, they then have no effect.
+	repeats twinCopies
+}
+
+type twinCopy struct {
+	queue string
+	n     int
+}
+
+// twinCopies counts the deliveries of messages.
+type twinCopies map[twinCopy]int
+
+func (a *twinApp) processed() twinCopies {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	counts := twinCopies{}
+	for queue, numbers := range a.view.order {
+		for _, n := range numbers {
+			counts[twinCopy{queue, n}]++
+		}
+	}
+	return counts
 }
 
 func newTwinApp(s *twinScenario, v *testVhost) *twinApp {
@@ -178,6 +200,10 @@ func (a *twinApp) saw(queue string, body []byte, message any) (rejects bool) {
 	n, fields := twinNumber(body), a.fieldsOf(message)
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if again := (twinCopy{queue, n}); a.repeats[again] > 0 && len(a.view.copies[queue][n]) > 0 {
+		a.repeats[again]--
+		return false
+	}
 	if a.view.copies[queue] == nil {
 		a.view.copies[queue] = map[int][]twinFields{}
 	}

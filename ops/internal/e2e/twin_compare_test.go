@@ -42,6 +42,8 @@ func (s *twinScenario) fieldsOf(message any) twinFields {
 		switch {
 		case twinTolerated.MatchString(path), s.route.replays && twinDeaths.MatchString(path):
 			delete(fields, path)
+		case s.route.stamps && strings.HasSuffix(path, ".x-shovelled-timestamp"): // when the standby got its copy
+			delete(fields, path)
 		case path == "Timestamp" && s.has(withMQTT) &&
 			value != twinTime.UTC().String(): // the broker's own, of an MQTT message's arrival in each twin
 			delete(fields, path)
@@ -95,11 +97,13 @@ type twinView struct {
 	// held are the messages that a consumer took while warren could be running, and so out of turn.
 	held     map[int]bool
 	settings map[string]twinFields
+	// mayLack are the messages, by queue, that warren has said a failover would lose.
+	mayLack map[string][]int
 }
 
 func newTwinView() twinView {
 	return twinView{map[int]string{}, map[string]map[int][]twinFields{}, map[string][]int{}, map[int]bool{},
-		map[string]twinFields{}}
+		map[string]twinFields{}, map[string][]int{}}
 }
 
 func (v twinView) deliveries() (n int) {
@@ -125,6 +129,9 @@ func twinDifferences(want, got twinView, lanes map[int]string) (lines []string) 
 	for _, queue := range keysOfBoth(want.copies, got.copies) {
 		for _, n := range keysOfBoth(want.copies[queue], got.copies[queue]) {
 			a, b := sortedFields(want.copies[queue][n]), sortedFields(got.copies[queue][n])
+			if len(b) == 0 && slices.Contains(got.mayLack[queue], n) {
+				continue
+			}
 			if len(a) != len(b) {
 				differ(fmt.Sprintf("%s: came %d times, not %d", queue, len(b), len(a)), n, "")
 				continue

@@ -92,6 +92,9 @@ func (s *twinScenario) message(n int, exchange string, reaching bool) twinMessag
 		if s.from == v3 { // it fails on a numeric id, and keeps the properties as bytes, in the order that the client chose
 			m.amqp10.Properties.CorrelationID, m.amqp10.ApplicationProperties = "re-"+id, map[string]any{"tenant": "acme"}
 		}
+		if s.from != s.to && s.exchangeType == "headers" { // only 4.x routes by such a property
+			m.amqp10.ApplicationProperties["tenant"] = "stranger"
+		}
 		if s.readsAMQP10 { // the broker cannot give these to a 0-9-1 consumer
 			m.amqp10.ApplicationProperties["uuid"], m.amqp10.ApplicationProperties["large"] = amqp10.UUID{1,
 				byte(n)}, uint64(1)<<63

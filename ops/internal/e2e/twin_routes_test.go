@@ -26,6 +26,8 @@ type twinRoute struct {
 	keepsOrder  bool // of all messages, and not only within a backlog
 	replays     bool
 	fences      bool
+	failsOver   bool
+	stamps      bool // its messages come by a copy link
 	twoNodes    bool
 	kafka       bool
 }
@@ -54,6 +56,10 @@ var (
 	drMove = &twinRoute{name: "dr switchover, --mode move", play: func(r *twinRun) { r.switchover("move") }, crosses: true,
 		converts: true, keepsOrder: true, fences: true,
 		without: twinConsumers}
+	drFailover = &twinRoute{name: "dr failover", play: func(r *twinRun) { r.failover("copy") }, crosses: true,
+		converts: true, keepsOrder: true, fences: true, failsOver: true, stamps: true}
+	drFailoverMove = &twinRoute{name: "dr failover, --mode move", play: func(r *twinRun) { r.failover("move") },
+		crosses: true, converts: true, keepsOrder: true, fences: true, failsOver: true, without: twinConsumers}
 	// The manual leaves delays and hashing to Kafka's clients.
 	kafkaCut = &twinRoute{name: "kafka cut", play: playKafka, kafka: true,
 		without: slices.Concat(twinDelays, []twinFeature{withHash, withLateTopology})}
@@ -65,7 +71,18 @@ var (
 		deleteAside, replay,
 		drCopy, renameQueue, inPlace, wholeVhost, wholeCluster, drMove, moveToCluster, replay, moveClassic, kafkaCut,
 	}
+	// twinFailoverRota does so from seed twinFailovers on, since a longer rota would give every seed another route.
+	twinFailoverRota = []*twinRoute{drFailover, drFailover, drFailoverMove}
 )
+
+const twinFailovers = 1000
+
+func twinRouteOf(seed int) *twinRoute {
+	if seed >= twinFailovers {
+		return twinFailoverRota[seed%len(twinFailoverRota)]
+	}
+	return twinRota[seed%len(twinRota)]
+}
 
 // depth is how many messages are ready in these of the acted twin's queues.
 func (r *twinRun) depth(queues ...string) (ready int) {
@@ -254,59 +271,6 @@ func playReplay(r *twinRun) {
 	// With no replay, the untouched twin must suffer the same release. It has had newer messages since.
 	for _, queue := range []string{twinQueue, "audit"} {
 		r.both(func(a *twinApp) { a.atHome(queue).takeAll(func(d amqp091.Delivery) error { return d.Reject(false) }) })
-	}
-}
-
-func (r *twinRun) switchover(mode string) {
-	primary := r.acted.home
-	standby := r.watch(r.otherCluster().newVhostNamed(primary.Name))
-	r.name("blue", primary.c)
-	r.acted.disconnect()
-	r.acted.user, r.acted.password = primary.newUser("")
-	standby.c.removeAtEnd(apiPath("users", r.acted.user))
-	standby.c.put(apiPath("users", r.acted.user), object{"password": r.acted.password, "tags": ""})
-	standby.permit(r.acted.user)
-	for _, v := range r.vhosts {
-		v.c.removeAtEnd(apiPath("global-parameters", "warren.dr-fence."+r.acted.user))
-		r.t.Cleanup(func() { drRemoveLinkUsers(v) })
-	}
-	r.moveClients(primary, twinQueue)
-	r.send(6, "in")
-
-	dr := func(args ...string) []string {
-		return slices.Concat([]string{"dr"}, args,
-			[]string{"--primary", "blue", "--standby", "green", "--vhost", primary.Name})
-	}
-	protect := func() []string {
-		queues := r.queues()
-		if r.acted.late {
-			queues = append(queues, "late")
-		}
-		return dr(append([]string{"protect", "--mode", mode}, queues...)...)
-	}
-	if r.try(live, protect()...) == nil {
-		return
-	}
-	if r.meanwhile(); r.acted.late {
-		r.must(live, protect()...)
-	}
-	switchTo := func(v *testVhost) bool {
-		if r.has(withWorker) { // the fence could cut off an acknowledgement, and the message would rightly come again
-			r.stopConsumers()
-		}
-		backlog := r.depth(r.queues()...)
-		if r.try(quiet, dr("switchover")...) == nil {
-			return false
-		}
-		if mode == "copy" { // otherwise the link takes the backlog
-			r.requireArrived(backlog, math.MaxInt)
-		}
-		r.moveClients(v, twinQueue)
-		return true
-	}
-	if switchTo(standby) && r.goesBack {
-		r.must(live, dr("failback", "--mode", mode)...)
-		switchTo(primary)
 	}
 }
 

@@ -78,11 +78,11 @@ func (r *twinRun) otherCluster() *testCluster {
 	return c
 }
 
-func (r *twinRun) name(context string, c *testCluster) {
-	if r.nodeCommand {
-		r.w.addContext(context, c)
-	} else {
-		r.w.addConfig(fmt.Sprintf("[contexts.%s]\nurls = [%q]", context, c.url()))
+func (r *twinRun) name(context string, c *testCluster) { r.nameAt(context, c.url()) }
+
+func (r *twinRun) nameAt(context, url string) {
+	if r.w.addConfig(fmt.Sprintf("[contexts.%s]\nurls = [%q]", context, url)); r.nodeCommand {
+		r.w.addConfig(fmt.Sprintf("node_command = %q", labNodeCommand(r.t)))
 	}
 }
 

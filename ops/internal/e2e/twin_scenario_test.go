@@ -86,12 +86,14 @@ type twinScenario struct {
 	nodeCommand bool
 	goesBack    bool
 	backlog     int
+	// Before a failover, `dr watch` may run, and applications may work off what the standby lacks.
+	watcher, catchesUp bool
 }
 
 func newTwinScenario(seed int) *twinScenario {
 	dice := rand.New(rand.NewPCG(uint64(seed), 0))
 	coin := func() bool { return dice.IntN(2) == 0 }
-	s := &twinScenario{seed: seed, route: twinRota[seed%len(twinRota)], nodeCommand: coin(), goesBack: coin(),
+	s := &twinScenario{seed: seed, route: twinRouteOf(seed), nodeCommand: coin(), goesBack: coin(),
 		backlog: 24 + dice.IntN(16)}
 	s.from = drawOne(dice, v3, v4)
 	if s.to = s.from; s.route.crosses && coin() {
@@ -125,6 +127,11 @@ func newTwinScenario(seed int) *twinScenario {
 		!s.route.replays
 	if slices.ContainsFunc(s.tenants, func(tenant any) bool { _, is := tenant.(amqp091.Decimal); return is }) {
 		s.readsAMQP10 = false // the broker fails the session on a decimal header
+	}
+	if s.route.failsOver {
+		if s.watcher, s.catchesUp = dice.IntN(3) > 0, coin() && s.route.stamps; s.watcher && coin() {
+			s.add(withLateTopology)
+		}
 	}
 	return s
 }
@@ -163,6 +170,8 @@ func (s *twinScenario) String() string {
 	}
 	say(s.goesBack, "and back")
 	say(s.nodeCommand, "with the node command")
+	say(s.watcher, "with a watcher")
+	say(s.catchesUp, "after the backlog is worked off")
 	say(true, "a %s queue on a %s exchange", s.queueType, s.exchangeType)
 	say(s.pattern != "", "settings by the policy %s", s.pattern)
 	for _, f := range s.features {
