@@ -238,6 +238,8 @@ func (s *storedSite) promote(commands ...[]string) (lastKey string) {
 var storedPair = storedScene{name: "pair", play: (*storedSite).protect, then: map[string]func(*storedSite){
 	"switchover": func(s *storedSite) { s.promote(drPromotions["switchover"]) },
 	"failover":   func(s *storedSite) { s.promote(drPromotions["failover"]) },
+	"watch":      (*storedSite).watchOldLink,
+	"renew":      (*storedSite).watchRenewedLink,
 	"protect": func(s *storedSite) {
 		drAwaitShovel(s.b, "warren.dr.link.orders", true)
 		var status struct {
@@ -251,7 +253,7 @@ var storedPair = storedScene{name: "pair", play: (*storedSite).protect, then: ma
 			verdicts[check.ID] = check.Verdict
 		}
 		delete(verdicts, "tap-short") // once the statistics count the restored backlog, which came past the tap
-		if diff := cmp.Diff(map[string]string{"link-outdated": "warn"}, verdicts); diff != "" {
+		if diff := cmp.Diff(map[string]string{"link-outdated": "warn", "no-watcher": "warn"}, verdicts); diff != "" {
 			s.t.Errorf("the checks (-want +got):\n%s", diff)
 		}
 		if key := s.promote([]string{"dr", "protect", "--yes"}, drPromotions["failover"]); key != "order.new" {
