@@ -28,7 +28,7 @@ func (l *labCommands) demo() *cobra.Command {
 			"a node and\n`warren lab kill primary` the whole cluster.",
 		RunE: l.inLab(func(ctx context.Context, in *lab.Lab, _ []string) error {
 			headless := noConsole || l.json || !isTerminal(l.in) || !isTerminal(l.out)
-			d, err := demo.Start(ctx, in, version)
+			d, err := demo.Start(ctx, in, version, protectDemo)
 			if errors.Is(err, lab.ErrNoBroker) && !headless && ctx.Err() == nil {
 				return l.presentRecording(ctx, err)
 			}
@@ -56,16 +56,19 @@ func (l *labCommands) demo() *cobra.Command {
 }
 
 // openDemo lasts as long as the user wants the demo.
-func (l *labCommands) openDemo(ctx context.Context, in *lab.Lab, d *demo.Demo, headless bool) error {
-	pairs := map[string]config.Pair{"demo": {Primary: demo.PrimaryName, Standby: demo.StandbyName}}
-	var kafka config.Kafka
+func (l *labCommands) openDemo(ctx context.Context, in *lab.Lab, d *demo.Demo, headless bool) (err error) {
 	if d.Kafka != nil {
-		kafka.Brokers = []string{d.Kafka.Address()}
 		l.stderr().say(text.Plainf("Kafka is at %s, and the demo's contexts know it.", d.Kafka.Address()))
 	}
-	if err := writeLabConfig(in, pairs, kafka, d.Primary, d.Standby); err != nil {
+	colleague, err := openDemoPair(in, d)
+	if err != nil {
 		return err
 	}
+	stopWatcher, err := watchDemo(ctx, colleague)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stopWatcher()) }()
 	if headless {
 		if err := l.showClusters(d.Primary, d.Standby); err != nil {
 			return err
@@ -106,7 +109,7 @@ func (l *labCommands) demoTips() []resource.Block {
 		tip("Nodes", "Drain a node, revive it, and shrink it, from its actions."),
 		tip("Audit", "See what stands in the way of RabbitMQ 4."),
 		tip("Cutover", "Migrate the queue reports of vhost legacy to a quorum queue."),
-		tip("DR", "Protect the shop's queues, switch over, fail back, and switch over again."),
+		tip("DR", "A watcher tells what a failover would lose and repeat. Protect the other queues, and switch over."),
 		tip("Runbooks", "Run rolling-restart."),
 		tip("A crash", "In another terminal: "+text.Command(append(command, "kill", "mq2")...)),
 		tip("A disaster", "The same with primary in place of mq2. Then fail over on the DR screen."),

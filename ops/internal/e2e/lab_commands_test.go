@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -148,10 +149,31 @@ func TestLabDemoHoldsWhatItPromisesAndEndsWithItsOwner(t *testing.T) {
 	standby.vhostNamed("depot").awaitDepth("labels", 640)
 	beside.ok("queues", "--context", "standby").requireOutput("invoices")
 
+	const processed = "warren.dr.processed.1"
+	promoted := standby.vhostNamed("shop")
+	eventually(t, "the demo's watcher to set processed copies aside", func() error {
+		s := drReadStatus(beside, "--pair", "demo")
+		if s.printed.Code != 0 || s.link("orders").ProcessedBy != "oldest-message" ||
+			s.link("search-index").ProcessedBy != "seen-empty" || promoted.queues()[processed].Name == "" {
+			return errors.New(s.String())
+		}
+		return nil
+	})
+
 	w.ok("lab", "kill", "primary")
 	if left := nodesIn(primary.Cluster, lab.Running); len(left) > 0 || demo.exited() {
 		t.Fatalf("%d nodes of the primary are left, and the demo said:\n%s", len(left), demo.output())
 	}
+	for _, link := range drShovels(promoted) {
+		drAwaitShovel(promoted, link.Name, false)
+	}
+	beside.ok("dr", "failover", "--pair", "demo", "--yes").requireOutput("Set aside", processed)
+	eventually(t, "the shop's clients to move to the standby", func() error {
+		if promoted.counts("orders").Consumers == 0 {
+			return errors.New("orders has no consumer there")
+		}
+		return nil
+	})
 	demo.signal(syscall.SIGKILL)
 	labAwaitGone(t, primary, standby)
 	w.ok("lab", "status").requireOutput("ended with the program that started it")

@@ -32,21 +32,24 @@ type Demo struct {
 	traffic     sync.WaitGroup
 }
 
+// Protect has warren protect ProtectedQueues on the standby. The lab cannot, since it knows nothing of actions.
+type Protect func(context.Context, *lab.Lab, *Demo) error
+
 // Start returns when the shop is trading. If it fails, it leaves nothing behind.
-func Start(ctx context.Context, l *lab.Lab, version string) (*Demo, error) {
+func Start(ctx context.Context, l *lab.Lab, version string, protect Protect) (*Demo, error) {
 	for _, name := range []string{PrimaryName, StandbyName} {
 		if c, err := l.Cluster(name); err == nil && !c.Detached && !c.Abandoned() {
 			return nil, errors.New("a demo is running already: quit it, or give this one a folder of its own with --dir")
 		}
 	}
 	d := &Demo{stopTraffic: func() {}}
-	if err := d.start(ctx, l, version); err != nil {
+	if err := d.start(ctx, l, version, protect); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
 }
 
-func (d *Demo) start(ctx context.Context, l *lab.Lab, version string) error {
+func (d *Demo) start(ctx context.Context, l *lab.Lab, version string, protect Protect) error {
 	l.Progress.Say("Starting five real brokers on this machine, which takes about a minute")
 	if err := d.startClusters(ctx, l, version); err != nil {
 		return err
@@ -62,6 +65,10 @@ func (d *Demo) start(ctx context.Context, l *lab.Lab, version string) error {
 		return err
 	}
 	if err := breakShovel(ctx, d.Primary, d.Standby); err != nil {
+		return err
+	}
+	l.Progress.Say("Protecting some of the shop's queues on the standby")
+	if err := protect(ctx, l, d); err != nil {
 		return err
 	}
 	// The queues exist by now, so the fourth node is left with no members.

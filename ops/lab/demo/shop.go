@@ -20,9 +20,18 @@ const (
 	stuckQueue     = "emails"
 	rejectingQueue = "payments"
 	linkedQueue    = "invoices"
+	linkedKey      = "order.paid"
 	deadQueue      = "payments.dead"
 	deadLetters    = 25
 )
+
+// ProtectedVhost has the ProtectedQueues, which are copied to the standby from the start. Their consumers keep up.
+const ProtectedVhost = shopVhost
+
+var ProtectedQueues = []string{"orders", "fraud-checks", "search-index"}
+
+// deliveryLimit lets the watcher go by a queue's oldest message, also on 3.13. search-index shows what it does without.
+var deliveryLimit = amqp.Table{"x-delivery-limit": 20}
 
 // queue is one of the shop's queues, and the life that it leads.
 type queue struct {
@@ -45,12 +54,15 @@ var orderEvents = []string{"order.created", "order.paid", "order.shipped"}
 const ordersPerSecond = 4
 
 var queues = []queue{
-	{name: "orders", kind: "quorum", key: "order.created", worker: "order-service", perSecond: 50},
-	{name: "fraud-checks", kind: "quorum", key: "order.created", worker: "fraud-service", perSecond: 50},
+	{name: "orders", kind: "quorum", key: "order.created", worker: "order-service", perSecond: 50, args: deliveryLimit},
+	{
+		name: "fraud-checks", kind: "quorum", key: "order.created", worker: "fraud-service", perSecond: 50,
+		args: deliveryLimit,
+	},
 	{name: "shipping", kind: "quorum", key: "order.paid", worker: "warehouse", perSecond: 10, backlog: 4000},
 	{name: "search-index", kind: "quorum", key: "order.*", worker: "indexer", perSecond: 50, home: 1},
 	{name: stuckQueue, kind: "quorum", key: "order.shipped", worker: "email-worker", perSecond: 100, backlog: 1200},
-	{name: linkedQueue, kind: "quorum", key: "order.paid"},
+	{name: linkedQueue, kind: "quorum", key: linkedKey},
 	{name: deadQueue, kind: "quorum", key: "#"},
 	{
 		name: rejectingQueue, kind: "quorum", key: "order.created", worker: "payment-service", perSecond: 50,

@@ -51,7 +51,7 @@ func stockStandby(standby, primary *lab.Cluster) error {
 	if err := addVhosts(api, shopVhost); err != nil {
 		return err
 	}
-	landing := queue{name: linkedQueue, kind: "quorum"}
+	landing := queue{name: linkedQueue, kind: "quorum", key: linkedKey}
 	if err := withChannel(standby.Nodes[0], shopVhost, landing.declare); err != nil {
 		return err
 	}
