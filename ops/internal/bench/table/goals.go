@@ -32,7 +32,7 @@ const (
 	auditing = "`audit`, 100,000 queues"
 	convert  = "`convert`, 100,000 queues"
 	planning = "`kafka plan`, 100,000 queues"
-	failover = "`dr failover`, 100 queues"
+	failover = "`dr failover`, 100 queues, 500 messages a second"
 )
 
 var goals = []goal{
@@ -76,7 +76,15 @@ var goals = []goal{
 	{planning, "seconds", "KafkaPlan", "seconds", "≤ 5"},
 	{planning, "time ÷ a tenth of the input", "KafkaPlan", "x-time-of-a-tenth", "≤ 12"},
 	{planning, "memory ÷ a tenth of the input", "KafkaPlan", "x-memory-of-a-tenth", "≤ 12"},
-	{failover, "seconds", "DRFailover", "seconds", ""},
-	{failover, "time ÷ only deleting the shovels", "DRFailover", "x-by-hand", ""},
-	{failover, "confirmed messages lost at 500 a second", "DRFailover", "lost", ""},
+	{failover, "seconds to promote", "DRFailover/node-command", "seconds", "≤ 5"},
+	{failover, "time ÷ only deleting the shovels", "DRFailover/node-command", "x-by-hand", ""},
+	{failover, "messages lost", "DRFailover/node-command", "lost", ""},
+	{failover, "messages repeated", "DRFailover/node-command", "repeated", ""},
+	{failover, "the same, in seconds' worth", "DRFailover/node-command", "repeated-seconds", "≤ 15"},
+	{failover, "no node command: seconds to promote", "DRFailover/http-only", "seconds", "≤ 5"},
+	{failover, "no node command: messages lost", "DRFailover/http-only", "lost", ""},
+	{failover, "no node command: seconds' worth repeated", "DRFailover/http-only", "repeated-seconds", ""},
+	{failover, "no watcher: seconds to promote", "DRFailover/no-watcher", "seconds", "≤ 5"},
+	{failover, "no watcher: messages lost", "DRFailover/no-watcher", "lost", ""},
+	{failover, "no watcher: seconds' worth repeated", "DRFailover/no-watcher", "repeated-seconds", ""},
 }
