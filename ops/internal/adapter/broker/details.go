@@ -241,8 +241,11 @@ func queueSamples(span, step time.Duration) string {
 		int(span.Seconds()), int(step.Seconds()))
 }
 
-// Histories reads the finest samples of a vhost's queues, by name. Under "", Published is what the default exchange routed.
-func (c queuesAPI) Histories(ctx context.Context, vhost string, span time.Duration) (map[string]cluster.History, error) {
+// Histories reads the finest samples of a vhost's queues, by name.
+// Under "", Published is what the default exchange routed.
+func (c queuesAPI) Histories(
+	ctx context.Context, vhost string, span time.Duration,
+) (map[string]cluster.History, error) {
 	rows, err := list(ctx, c.api, Path("queues", vhost)+queueSamples(span, cluster.HistoryStep), same[historyRow])
 	if absentIsEmpty(err) != nil {
 		return nil, err

@@ -303,7 +303,9 @@ func (r copyReading) passingGaps() (gaps []gap) {
 
 // merged keeps gaps few, by joining those of one cause that are closest in time.
 func merged(gaps []gap) []gap {
-	slices.SortStableFunc(gaps, func(a, b gap) int { return cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.At, b.At)) })
+	slices.SortStableFunc(gaps, func(a, b gap) int {
+		return cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.At, b.At))
+	})
 	for len(gaps) > mostGaps {
 		apart := func(i int) int64 { return gaps[i].At - gaps[i-1].At }
 		best := 0

@@ -48,11 +48,11 @@ func (t *tally) findBypassed(r copyReading) {
 		}
 		least, most, confirmed := r.leads(s.At)
 		confirmed = confirmed && least <= final+slack
-		switch noise, few := r.noise(s.At), r.tooFewToSee(s.At); {
+		switch noise, few := r.noise(s.At), min(r.tooFewToSee(s.At), latest(r.direct)-t.Direct); {
 		case confirmed && least > t.Lead+noise:
 			t.explain(r, s.At, least, first)
 		case confirmed && max(most, final) < t.Lead-noise: // a node has restarted, or the tap has a binding too many
-			t.At, t.Lead = s.At, most
+			t.At, t.Lead, t.Direct = s.At, most, max(t.Direct-(t.Lead-most), 0)
 		case few > 0 && s.At > t.Tapped+step:
 			t.add(r, byDefault, few, s.At)
 			t.At, t.Lead, t.Direct = s.At, t.Lead+few, t.Direct+few
@@ -114,7 +114,7 @@ func (t *tally) explain(r copyReading, at, lead int64, first bool) {
 	t.At, t.Lead, t.Direct = at, lead, t.Direct+min(routed, lead-t.Lead)
 }
 
-// bypassedLately is how many messages the default exchange gave the queue in the recent samples, and whether it goes on.
+// bypassedLately is how many messages the default exchange has lately given the queue, and whether that goes on.
 func (r copyReading) bypassedLately(tapped int64) (n int64, goesOn bool) {
 	recent := lately(r.queue.Published, recentSpan)
 	recent = recent[len(until(recent, tapped)):]
@@ -177,6 +177,9 @@ func (t *tally) findDropped(r copyReading) {
 // arrivedBy corrects a time that may have been moved back, to the last change of level in the pause after it.
 func (r copyReading) arrivedBy(got cluster.Trend, at int64) int64 {
 	levels := r.queue.Messages
+	if r.forGood && r.unprocessed > latest(levels) && grown(got, at, r.now) == 0 {
+		return r.now // the queue has yet to report them
+	}
 	for i, from := max(len(until(levels, at)), 1), at; i < len(levels) && grown(got, from, levels[i].At) == 0; i++ {
 		if levels[i].Value != levels[i-1].Value {
 			at = levels[i].At

@@ -262,7 +262,9 @@ func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
 	maps.Copy(r.Queues, stored.Value.Queues)
 	for _, name := range s.Queues {
 		t, backlog := r.Queues[name], counts[cluster.QueueID{Vhost: s.Vhost, Name: name}].Total()
-		reading := copyReading{now: now, queue: histories[name], tap: histories[tapName(name)], direct: histories[""].Published}
+		reading := copyReading{
+			now: now, queue: histories[name], tap: histories[tapName(name)], direct: histories[""].Published,
+		}
 		switch {
 		case slices.Contains(s.New, name):
 			t = newTally(reading, backlog)
