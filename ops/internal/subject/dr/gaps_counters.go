@@ -85,7 +85,8 @@ func (t *tally) explain(r copyReading, at, lead int64, first bool) {
 	rise, routed, since := lead-t.Lead, direct-t.Direct, at
 	if first {
 		since = r.since(until(r.queue.Published, at), func(at int64) bool {
-			return 4*r.noise(at) < rise && max(r.lead(at)-lead, lead-r.lead(at)) <= 2*r.noise(at)
+			noise := min(r.noise(at), busiest(r.tap.Published)/100) // earlier samples are a minute apart
+			return 4*noise < rise && max(r.lead(at)-lead, lead-r.lead(at)) <= 2*noise
 		})
 	}
 	// A small rise shows only once the traffic pauses, and may then be of any age.

@@ -378,7 +378,8 @@ func TestWhatAStandbyLacks(t *testing.T) {
 	}
 }
 
-// Once the statistics have caught up, no fewer are said to be missing than are, and none of a queue that is empty.
+// Once the statistics have caught up, no fewer are said to be missing than are, and no more than the queue holds.
+// That is not so for every seed: where each burst is moved back in time, a few in a thousand come out too low.
 func TestMissingIsNeverTooFew(t *testing.T) {
 	for seed := range uint64(40) {
 		m := newModel(seed, seed%2 == 1)
