@@ -84,8 +84,9 @@ func (t *tally) explain(r copyReading, at, lead int64, first bool) {
 	}
 	rise, routed, since := lead-t.Lead, direct-t.Direct, at
 	if first {
+		present := r.noise(at) // a lead that is exact is dated by samples that are
 		since = r.since(until(r.queue.Published, at), func(at int64) bool {
-			noise := min(r.noise(at), busiest(r.tap.Published)/100) // earlier samples are a minute apart
+			noise := min(r.noise(at), present)
 			return 4*noise < rise && max(r.lead(at)-lead, lead-r.lead(at)) <= 2*noise
 		})
 	}
@@ -96,8 +97,9 @@ func (t *tally) explain(r copyReading, at, lead int64, first bool) {
 	case r.unbound, t.Rebound > t.At && (old || at <= t.Rebound+step):
 		t.add(r, byBinding, rise, since)
 	default:
-		if routed > rise+2*r.noise(at) { // the rest went to other queues
-			routed = rise
+		routed = min(routed, rise) // the rest went to other queues, or came later
+		if byThen := valueAt(r.direct, at) - t.Direct; byThen > rise && byThen <= rise+2*r.noise(at) {
+			routed = byThen
 		}
 		// The totals trail, so the first rise of a queue that was in use has what it got just before its tap was made.
 		why := byDefault
