@@ -33,7 +33,7 @@ type Watcher struct {
 // weigh works out what a failover would do to one queue: from the primary, or else from the last reading of it.
 func (p *pair) weigh(l *Link, known progress) {
 	q := l.linked
-	entry := known.Queues[q.entry.Name]
+	entry := known.Queues[l.Queue]
 	l.ProcessedBy, l.Lack = entry.Method, entry.Lack
 	l.backlog = p.primary.depth(q.from)
 	l.atRisk = cluster.Opt[int64]{Value: l.Missing.Value + l.Pending.Value, Known: l.Missing.Known && l.Pending.Known}

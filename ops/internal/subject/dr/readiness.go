@@ -49,7 +49,7 @@ func (p readiness) check() {
 	if !p.primary.Reachable() {
 		p.Check(plan.Check{
 			ID: checkPrimaryLost, Verdict: plan.Block, Fix: p.request("dr failover"),
-			Summary: p.primary.Context + " does not answer, so what the standby lacks is not known",
+			Summary: p.primary.Context + " does not answer, so what the standby lacks now is not known",
 			Remedy:  "if it is lost, use `warren dr failover`",
 		})
 		return

@@ -94,7 +94,7 @@ func (p failover) explainLoss() {
 		l := p.measure(q, nil)
 		n := l.OnStandby
 		if p.weigh(&l, known); q.mode == Copy && p.replay.skips(known, now) {
-			n.Value = max(n.Value-known.Queues[q.entry.Name].Count, 0)
+			n.Value = max(n.Value-known.Queues[l.Queue].Count, 0)
 		}
 		if links = append(links, l); q.mode == Copy {
 			copies += n.Value
@@ -102,6 +102,9 @@ func (p failover) explainLoss() {
 		p.change(q.from, p.primary.Context, p.standby.Context+" serves "+messages(n))
 	}
 	outlook := p.outlook(links, known, now)
+	p.Checks = slices.Insert(p.Checks, 0, plan.Check{
+		ID: "outlook", Verdict: plan.Warn, Summary: "The failover " + outlook.line(now).String(),
+	})
 	p.explainLost(outlook)
 	if slices.ContainsFunc(p.record.Queues, func(q protected) bool { return q.Held }) {
 		p.Note("What waits in the queues named %s* is moved into the applications' queues before clients are let in, "+

@@ -122,7 +122,7 @@ func (s Status) screen(pair pairName, to resource.Audience) *resource.Report {
 		return resource.Ref{Kind: "link", Vhost: s.Vhost, Name: l.Queue, Row: l.Shovel}
 	}
 	table.Details = func(l Link) *resource.Report {
-		return (&resource.Report{Title: l.Queue}).Field("Shovel", text.Facts(text.Plain(l.Shovel), text.Plain(l.State))).
+		return (&resource.Report{Title: l.Queue}).Field("Messages", l.whereabouts()).Field("Shovel", text.Facts(text.Plain(l.Shovel), text.Plain(l.State))).
 			Field("Reads", text.JoinWith(" on ", text.Plain(l.Source), text.Plain(text.List(l.From, 3)))).
 			Field("Processed", text.JoinWith(". ", text.Normal.If(l.ProcessedBy != "", "Known by "+l.ProcessedBy.words()),
 				text.Plain(l.better())))
@@ -134,6 +134,14 @@ func (s Status) screen(pair pairName, to resource.Audience) *resource.Report {
 	}
 	r.List = table.Of(worstFirst(s.Links))
 	return r
+}
+
+func (l Link) whereabouts() text.Line {
+	figure := func(n cluster.Opt[int64], where string) text.Line {
+		return text.Normal.If(n.Known, text.Number(n.Value)+" "+where)
+	}
+	return text.Facts(figure(l.backlog, "unprocessed"), figure(l.OnStandby, "on the standby"),
+		figure(l.lose, "would be lost"))
 }
 
 // actions hint at what the pair's state calls for. All of them open in any state, and the plan says why not.
