@@ -23,7 +23,7 @@ import (
 // A seed loses a primary whose consumers misbehave, and fails over. The test's own consumers know what was processed,
 // and the wire what had crossed. All that had crossed and was not processed must be delivered.
 
-// Between them these seeds need one node beside the shared ones: 4.2.5 with its clock behind, as primary and as standby.
+// These seeds need one node beside the shared ones: 4.2.5 with its clock behind, as primary and as standby.
 func TestDRFailoverSkipsOnlyWhatWasProcessed(t *testing.T) {
 	t.Parallel()
 	playLosses(t, []int{3, 551})
