@@ -21,7 +21,7 @@ const (
 	linkExchangePrefix = prefix + "into."
 	heldPrefix         = prefix + "held."
 	catchPrefix        = prefix + "catch."
-	// processedPrefix is for the queue that keeps processed copies for some minutes; see trim.go.
+	// processedPrefix is for the queue that keeps processed copies for some minutes; see trimmer.go.
 	processedPrefix = prefix + "processed."
 	// overflowQueue gets what a full tap drops, so that an overflow is still seen once it has passed.
 	overflowQueue = prefix + "overflow"

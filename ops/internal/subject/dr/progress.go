@@ -59,12 +59,12 @@ type point struct {
 func (p point) due() bool { return p.Count > 0 && p.Before > p.Returned && !p.Stuck }
 
 // progress is the last reading, if it is about the standby's present copy.
-func (p *pair) progress() (progress, bool) {
+func (p *pair) progress() progress {
 	r := progressRecords.In(p.standby.Snapshot, p.vhost)
 	if r.Readable && r.Value.Began == p.record.Began && (p.record.Phase == Protected || p.record.Phase == Switching) {
-		return r.Value, true
+		return r.Value
 	}
-	return progress{}, false
+	return progress{}
 }
 
 const (

@@ -52,7 +52,7 @@ func (r replay) skips(known progress, now time.Time) bool {
 
 // skip sets aside what a watcher has left of the processed copies. It needs the links' exchanges.
 func (p failover) skip() {
-	known, _ := p.progress()
+	known := p.progress()
 	due := func(q protected) bool { return known.Queues[q.Name].due() }
 	if p.replay.skips(known, p.records.now) && (known.Caught.due() || slices.ContainsFunc(p.record.Queues, due)) {
 		p.alone(p.standby.step(skipProcessed{p.guard}, "Set the processed copies aside in %s",
@@ -88,7 +88,7 @@ func (p *promotion) replay(wanted replay, now time.Time, early bool) {
 func (p failover) explainLoss() {
 	var links []Link
 	var copies int64
-	known, _ := p.progress()
+	known := p.progress()
 	now := p.records.now
 	for _, q := range p.linkedQueues() {
 		l := p.measure(q, nil)

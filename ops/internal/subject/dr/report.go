@@ -128,7 +128,7 @@ func (l Link) better() string {
 func (s Status) addMethods(r *resource.Report) *resource.Report {
 	by := slice.GroupBy(slice.Filter(s.Links, func(l Link) bool { return l.Lack != "" }), Link.better)
 	if len(by) > 0 {
-		r.Section("").Say(text.Plain("A queue that is judged by when it was last seen empty repeats all that has come since."))
+		r.Section("").Say(text.Plain("These queues repeat all that has come since they were last seen empty."))
 	}
 	for _, advice := range slice.Keys(by) {
 		r.Say(text.Join(text.Strong.Text(text.List(slice.Map(by[advice], func(l Link) string { return l.Queue }), 3)+": "),

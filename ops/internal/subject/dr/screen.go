@@ -122,7 +122,8 @@ func (s Status) screen(pair pairName, to resource.Audience) *resource.Report {
 		return resource.Ref{Kind: "link", Vhost: s.Vhost, Name: l.Queue, Row: l.Shovel}
 	}
 	table.Details = func(l Link) *resource.Report {
-		return (&resource.Report{Title: l.Queue}).Field("Messages", l.whereabouts()).Field("Shovel", text.Facts(text.Plain(l.Shovel), text.Plain(l.State))).
+		return (&resource.Report{Title: l.Queue}).Field("Messages", l.whereabouts()).
+			Field("Shovel", text.Facts(text.Plain(l.Shovel), text.Plain(l.State))).
 			Field("Reads", text.JoinWith(" on ", text.Plain(l.Source), text.Plain(text.List(l.From, 3)))).
 			Field("Processed", text.JoinWith(". ", text.Normal.If(l.ProcessedBy != "", "Known by "+l.ProcessedBy.words()),
 				text.Plain(l.better())))

@@ -128,7 +128,7 @@ func assess(o plan.Observation, vhost string, e evidence) Status {
 		}
 	}
 	readiness{p, &s}.check()
-	known, _ := p.progress()
+	known := p.progress()
 	for i := range s.Links {
 		p.weigh(&s.Links[i], known)
 	}

@@ -92,7 +92,8 @@ func (s replayProcessed) Run(ctx context.Context, env *run.Env) error {
 	if left, err := idle(s.Vhost, s.From).Require(ctx, env); err != nil || left.Messages == 0 {
 		return err
 	}
-	status, err := transfer.Deliver(ctx, env, s.id(s.From), transfer.Destination{Conn: env.Conn, Vhost: s.Vhost}, mover.Job{
+	here := transfer.Destination{Conn: env.Conn, Vhost: s.Vhost}
+	status, err := transfer.Deliver(ctx, env, s.id(s.From), here, mover.Job{
 		To: "their queues", BacklogOnly: true,
 		Transform: func(m *amqp.Message) (mover.Decision, error) {
 			queue, known := s.Into[m.Parked.From]
