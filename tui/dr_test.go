@@ -32,7 +32,7 @@ func drSite(t *testing.T, name, role, phase string) *httptest.Server {
 	}
 	var protected []object
 	for i, q := range []string{"audit", "orders", "payments"} {
-		protected = append(protected, object{"name": q, "mode": "copy"})
+		protected = append(protected, object{"name": q, "mode": "copy", "overtaken": true})
 		queue(q, 1200*i)
 		link, exchange := "warren.dr.link."+q, "warren.dr.into.copy."+q
 		if name == "eu" {

@@ -71,3 +71,52 @@ func TestDRSkipsNothingAfterASwitchoverIsRolledBack(t *testing.T) {
 	p.w.ok(drPromotions["failover"]...)
 	drRequireNumbers(t, "orders", numbersOf(t, p.b.consumeAll("orders")), sent)
 }
+
+func TestDRKeepsARetryThatComesBackByName(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v3), "clock", "work")
+	p.a.declare("retry", "quorum",
+		amqp091.Table{"x-message-ttl": 500, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "work"})
+	p.a.bind(drExchange, "direct", "retry", "retry")
+	p.w.ok("dr", "protect", "--queue-pattern", ".*", "--yes")
+	p.startWatcher()
+	p.send(p.a, "retry", 1, 10)
+	p.b.awaitReady("warren.dr.held.retry", 10)
+	p.a.awaitReady("work", 10)
+	p.a.consumeAll("work")
+	p.b.awaitReady("warren.dr.held.retry", 0)
+
+	sent := p.send(p.a, "retry", 11, 20)
+	p.a.awaitReady("work", 10)
+	p.awaitWatched("clock")
+	p.awaitWatched("clock")
+	p.w.ok(drPromotions["failover"]...)
+	p.b.awaitReady("work", 10)
+	drRequireNumbers(t, "work", numbersOf(t, p.b.consumeAll("work")), sent)
+}
+
+func TestDRNoticesACopyThatWasTakenAway(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4), "clock", "purged", "deleted")
+	p.w.ok("dr", "protect", "--queue-pattern", ".*", "--yes")
+	p.startWatcher()
+	ch, queues := p.a.channel(), []string{"purged", "deleted"}
+	var held []amqp091.Delivery
+	for _, queue := range queues {
+		p.send(p.a, queue, 1, 200)
+		held = append(held, drGet(t, ch, queue))
+		p.a.consumeAll(queue)
+	}
+	p.awaitWatched("clock")
+	p.b.c.delete(apiPath("queues", p.b.Name, "purged", "contents"))
+	p.b.c.delete(apiPath("queues", p.b.Name, "deleted"))
+	for _, queue := range queues { // these make up the count
+		p.send(p.a, queue, 201, 210)
+		p.a.consumeAll(queue)
+	}
+	p.awaitStatus(3, "were purged, deleted or have expired on b: 2 queues")
+	for _, d := range held {
+		noError(t, d.Ack(false))
+	}
+	p.awaitStatus(0)
+}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -41,7 +42,20 @@ func (p *drPair) awaitWatched(clock string) {
 	p.send(p.a, clock, 1, 1)
 	p.b.awaitReady(clock, 1)
 	p.a.consumeAll(clock)
-	p.b.awaitReady(clock, 0)
+	p.awaitSettled(clock, 0)
+}
+
+// awaitSettled waits until a queue of the standby exists with this many messages, and the watcher has none in hand.
+func (p *drPair) awaitSettled(queue string, want int) {
+	p.t.Helper()
+	eventually(p.t, fmt.Sprintf("%s to settle at %d", queue, want), func() error {
+		if _, exists := p.b.queues()[queue]; !exists {
+			return errors.New("it does not exist")
+		} else if q := p.b.counts(queue); q.Messages != want || q.Consumers > 0 {
+			return fmt.Errorf("it has %+v", q)
+		}
+		return nil
+	})
 }
 
 func drGet(t testing.TB, ch *amqp091.Channel, queue string) amqp091.Delivery {
@@ -77,7 +91,7 @@ func TestDRSkipsOnlyWhatIsProcessed(t *testing.T) {
 	p.b.awaitReady("warren.dr.held.lagging", 40)
 	p.awaitWatched("clock")
 	p.awaitWatched("clock") // which leaves some seconds between those and the next
-	p.b.awaitReady(drProcessed, 122)
+	p.awaitSettled(drProcessed, 122)
 
 	// The first of each is not processed, and but for the lagging queue those after it are.
 	ch := p.a.channel()
@@ -162,7 +176,8 @@ func TestDRFindsTheProcessedBehindOthers(t *testing.T) {
 	p.awaitStatus(0, "that no link brought")
 
 	p.w.ok(drPromotions["failover"]...)
-	drRequireNumbers(t, "urgent", slices.Sorted(slices.Values(numbersOf(t, p.b.consumeAll("urgent")))), numbersUpTo(50)[40:])
+	drRequireNumbers(t, "urgent", slices.Sorted(slices.Values(numbersOf(t, p.b.consumeAll("urgent")))),
+		numbersUpTo(50)[40:])
 	drRequireNumbers(t, "bounded", numbersOf(t, p.b.consumeAll("bounded")), numbersUpTo(90)[40:])
 	drRequireNumbers(t, "strayed", numbersOf(t, p.b.consumeAll("strayed")), append(numbersUpTo(5), numbersUpTo(40)...))
 }
@@ -183,19 +198,70 @@ func TestDRReplaysInOrderWhatItHasNotTrimmed(t *testing.T) {
 	p.b.awaitReady("warren.dr.catch.copy", 1)
 	p.b.awaitReady("orders", 30)
 	watch := p.startWatcher("--keep", "1s")
-	drAwaitMessages(p.b, 0)
+	for _, queue := range []string{"orders", "warren.dr.catch.copy", drProcessed} {
+		p.awaitSettled(queue, 0)
+	}
 	watch.kill()
 
 	watch = p.startWatcher()
 	p.send(p.a, "orders", 31, 60)
 	p.a.consumeAll("orders")
-	drAwaitMessages(p.b, 30)
-	p.b.awaitReady("orders", 0)
+	p.awaitSettled(drProcessed, 30)
+	p.awaitSettled("orders", 0)
 	watch.kill()
 	p.send(p.a, "orders", 61, 70)
 	p.b.awaitReady("orders", 10)
 	p.w.run(append(drPromotions["failover"], "--replay-all", "--replay-since", "1m")...).requireExit(2)
 	p.w.ok(append(drPromotions["failover"], "--replay-since", "1h")...)
 	drRequireNumbers(t, "orders", numbersOf(t, p.b.consumeAll("orders")), numbersUpTo(70)[30:])
+	drAwaitMessages(p.b, 0)
+}
+
+// No watcher runs, so the copies fill with messages that are processed.
+func TestDRKeepsWhatAFullQueueWouldDropOutOfTurn(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4), "plain", "lettered", "limited")
+	p.a.setPolicy("lettered", "^lettered$", object{"dead-letter-exchange": "nowhere"})
+	p.a.setPolicy("limited", "^limited$", object{"max-length": 10})
+	p.w.ok("dr", "protect", "--queue-pattern", ".*", "--max-length", "30", "--yes")
+	urgent := numberedRange(101, 105)
+	for i := range urgent {
+		urgent[i].Priority = 9
+	}
+	for _, queue := range []string{"plain", "lettered"} {
+		p.send(p.a, queue, 1, 100)
+		p.a.consumeAll(queue)
+		p.a.awaitDepth("warren.dr.tap."+queue, 0)
+		p.a.publish(drExchange, queue, urgent...)
+	}
+	// The queue's limit does not count the first, which is held.
+	ch := p.a.channel()
+	for n := 1; n <= 25; n++ {
+		p.send(p.a, "limited", n, n)
+		if d := drGet(t, ch, "limited"); n > 1 {
+			noError(t, d.Ack(false))
+		}
+	}
+	drAwaitMessages(p.b, 2*105+25)
+
+	failover := p.w.start(drPromotions["failover"]...)
+	var limited []int
+	eventually(t, "the failover to end", func() error {
+		ended := failover.exited()
+		if p.admits(p.b) {
+			limited = append(limited, numbersOf(t, p.b.consumeAll("limited"))...)
+		}
+		if !ended {
+			return fmt.Errorf("it has said: %s", failover.output())
+		}
+		return nil
+	})
+	failover.wait().requireExit(0)
+	drRequireNumbers(t, "limited", limited, numbersUpTo(25))
+	for _, queue := range []string{"plain", "lettered"} {
+		// Which of the drops are of a high priority is the broker's choice.
+		got := slices.Sorted(slices.Values(numbersOf(t, p.b.consumeAll(queue))))
+		drRequireNumbers(t, queue, got, numbersUpTo(105)[105-min(max(len(got), 30), 35):])
+	}
 	drAwaitMessages(p.b, 0)
 }

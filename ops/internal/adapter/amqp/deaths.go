@@ -12,6 +12,8 @@ const deathsHeader = "x-death"
 // Death is an entry of the x-death header. There is one for each queue and reason, as of the first such death.
 type Death struct {
 	Queue, Reason string
+	// Exchange is the one by which it had come there.
+	Exchange string
 	// Expiration is the one that the message had until then.
 	Expiration string
 	Time       time.Time
@@ -34,6 +36,7 @@ func (m *Message) Deaths() (all []Death) {
 
 func deathOf(fields Table) (d Death) {
 	d.Queue, _ = fields["queue"].(string)
+	d.Exchange, _ = fields["exchange"].(string)
 	d.Reason, _ = fields["reason"].(string)
 	d.Expiration, _ = fields["original-expiration"].(string)
 	d.Time, _ = fields["time"].(time.Time)

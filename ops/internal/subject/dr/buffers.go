@@ -45,28 +45,19 @@ func (t topology) buffering(entry protected) protected {
 	}
 	there := t.counterpart(q)
 	settings := cluster.SettingsOf(there.Type, there.Arguments, t.policyFor(q), t.standby.version)
-	entry.DeadLetters, entry.Limit, entry.Expiring = settings.DeadLetterExchange.Known, nil, nil
+	entry.DeadLetters, entry.Expiring = settings.DeadLetterExchange.Known, nil
+	entry.Overtaken = entry.Mode == Copy && t.standby.version.AtLeast(4, 0, 0)
 	switch {
 	case len(there.Arguments.Among(actingArguments)) > 0,
 		// A TTL starts as a message arrives, so one from under a hold would wait for ever.
 		entry.DeadLetters && settings.MessageTTL.Known,
 		// The watcher may look at a message, and give it back.
 		entry.Mode == Copy && there.Arguments.Has("x-delivery-limit") && !bearsLooks(settings),
-		// More can gather than the queue has room for.
-		entry.Mode == Move && settings.Bounded(),
+		// More can gather than the queue has room for. Its limit does not count what consumers hold.
+		entry.Mode == Move && settings.Bounded(), settings.DropsHead(),
 		// No hold rules these for a classic queue.
 		there.Type != cluster.Quorum && (entry.DeadLetters || there.Arguments.Has("x-overflow")):
 		entry.Held = true
-	}
-	// The queue itself has dropped a copy that is older than its limit.
-	if settings.Bounded() && settings.Overflow == cluster.DropHead && entry.Mode == Copy {
-		entry.Limit = cluster.Table{}
-		if settings.MaxLength.Known {
-			entry.Limit["max-length"] = settings.MaxLength.Value
-		}
-		if settings.MaxBytes.Known {
-			entry.Limit["max-length-bytes"] = settings.MaxBytes.Value
-		}
 	}
 	if there.Arguments.Has("x-expires") {
 		entry.Expiring = &declaration{there.Arguments, slices.Clone(t.primary.bindings.of(q.Name))}
@@ -91,17 +82,29 @@ func (q protected) destination() string {
 // hold is the policy of the destination. It keeps the primary's TTL, expiry and dead-lettering away.
 func (q protected) hold(copyLength int64) cluster.Table {
 	hold := cluster.Table{"overflow": cluster.DropHead}
-	maps.Copy(hold, q.Limit)
 	switch {
 	case q.Mode == Copy:
-		hold["max-length"] = min(copyLength, q.Limit.Int("max-length").Or(copyLength))
+		hold["max-length"] = copyLength
 	case q.DeadLetters:
 		hold["overflow"], hold["dead-letter-strategy"] = cluster.RejectPublish, "at-least-once"
 	}
 	if q.DeadLetters {
 		hold["dead-letter-exchange"] = catchName(q.Mode)
+	} else if q.Overtaken {
+		hold["dead-letter-exchange"] = catchName(dropped)
 	}
 	return hold
+}
+
+// A full quorum queue of 4.x drops what it would deliver next, which can be the newest message if that has a high
+// priority. So what a bound drops there goes to one more catch: a classic queue, which is first in, first out.
+const (
+	dropped        Mode = "dropped"
+	normalPriority      = 4
+)
+
+func (r *pairRecord) overtaken() bool {
+	return slices.ContainsFunc(r.Queues, func(q protected) bool { return q.Overtaken })
 }
 
 // harmless is the definition of a policy that is only there to outrank others, and cannot be empty.
@@ -109,7 +112,7 @@ var harmless = cluster.Table{"overflow": cluster.RejectPublish}
 
 // holds are the policies of all the destinations, and the bound on the catch for copies.
 func (r *pairRecord) holds() []cluster.Policy {
-	groups, plain := policyGroups{}, protected{Mode: Copy}
+	groups, plain := policyGroups{}, protected{Mode: Copy, Overtaken: r.overtaken()}
 	add := func(definition cluster.Table, queue string) {
 		stem := holdPrefix
 		if !definition.Equal(plain.hold(r.CopyLength)) {
@@ -128,6 +131,9 @@ func (r *pairRecord) holds() []cluster.Policy {
 	}
 	if r.uses(Copy) {
 		add(plain.hold(r.CopyLength*max(caught, 1)), catchName(Copy))
+	}
+	if r.overtaken() {
+		add(protected{Mode: Copy}.hold(max(r.CopyLength, defaultCopyLength)), catchName(dropped))
 	}
 	return groups.policies(r.Vhost, holdPriority)
 }
@@ -213,7 +219,11 @@ func (b buffers) deleteExchange(e cluster.Exchange) []plan.Step {
 
 func (b buffers) declareCatches(r *pairRecord) {
 	lane := b.stage("Catch what would expire or be unroutable on %s", b.site)
-	for _, name := range slice.Map(slice.Filter(modes, r.uses), catchName) {
+	catches := slice.Filter(modes, r.uses)
+	if r.overtaken() {
+		catches = append(catches, dropped)
+	}
+	for _, name := range slice.Map(catches, catchName) {
 		lane(name, append(b.declare(b.ownQueue(name)), b.route(b.fanout(name), name)...)...)
 	}
 }
@@ -235,12 +245,12 @@ func (b buffers) deleteCatch(mode Mode, empty ...plan.Step) []plan.Step {
 	return nil
 }
 
-// discardCopyCatch deletes the catch for copies that nobody needs, with what it holds.
-func (b buffers) discardCopyCatch() []plan.Step {
-	if name := catchName(Copy); b.hasQueue(name) {
-		return append(b.deleteExchange(b.fanout(name)), b.discardUndoably(b.site, name))
+// discardCopyCatch deletes the catches for copies that nobody needs, with what they hold.
+func (b buffers) discardCopyCatch() (changes []plan.Step) {
+	for _, name := range slice.Filter([]string{catchName(Copy), catchName(dropped)}, b.hasQueue) {
+		changes = append(append(changes, b.deleteExchange(b.fanout(name))...), b.discardUndoably(b.site, name))
 	}
-	return nil
+	return changes
 }
 
 // emptyCatch sends what a catch has for some queues to those queues, as it was before it was caught.
@@ -266,8 +276,8 @@ func (s emptyCatch) Run(ctx context.Context, env *run.Env) error {
 	_, err := transfer.Deliver(ctx, env, from, to, mover.Job{
 		To: "their queues", BacklogOnly: true,
 		Transform: func(m *amqp.Message) (mover.Decision, error) {
-			switch queue, reason := origin(m); {
-			case s.Mode == Copy && (queue == "" || reason == "maxlen"):
+			switch queue, wanted := origin(m); {
+			case s.Mode != Move && (queue == "" || !wanted):
 				return mover.Discard("beyond the copy"), nil
 			case queue == "":
 				return mover.Leave("of another queue"), nil
@@ -280,17 +290,28 @@ func (s emptyCatch) Run(ctx context.Context, env *run.Env) error {
 }
 
 // origins gives the function that restores a caught message, and tells for which of these queues it was, if any.
-func origins(mode Mode, names []string) func(*amqp.Message) (queue, reason string) {
-	queues := map[string]string{}
+// A copy is not wanted if it has expired for good, or if a bound has dropped it in its turn.
+func origins(catch Mode, names []string) func(*amqp.Message) (queue string, wanted bool) {
+	mode, queues := catch, map[string]string{}
+	if catch == dropped {
+		mode = Copy
+	}
 	for _, name := range names {
 		exchange := linkExchangeName(protected{Name: name, Mode: mode})
 		queues[name], queues[heldName(name)], queues[exchange] = name, name, name
 	}
-	return func(m *amqp.Message) (string, string) {
-		if m.From.Exchange != catchName(mode) {
-			return queues[m.From.Exchange], ""
+	return func(m *amqp.Message) (string, bool) {
+		if m.From.Exchange != catchName(catch) {
+			return queues[m.From.Exchange], true
 		}
 		death := m.Revive()
-		return queues[death.Queue], death.Reason
+		overtook := death.Reason == "maxlen" && m.Priority > normalPriority
+		if death.Queue == catchName(Copy) {
+			if death.Exchange != catchName(Copy) {
+				return queues[death.Exchange], overtook
+			}
+			death = m.Revive()
+		}
+		return queues[death.Queue], overtook || catch != dropped && death.Reason != "maxlen"
 	}
 }

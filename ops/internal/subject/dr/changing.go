@@ -15,8 +15,9 @@ import (
 var changeRecords = cluster.NewRecordKind[changeRecord]("dr-change", 1, "a change to a DR pair", nil)
 
 type changeRecord struct {
-	Title string `json:"title"`
-	By    string `json:"by"`
+	Title    string `json:"title"`
+	By       string `json:"by"`
+	Failover bool   `json:"failover,omitzero"`
 }
 
 // unfinished is the change that somebody has begun, if any.
@@ -43,7 +44,7 @@ func (p *planner) keepWatchersOut() {
 		step.BestEffort = p.emergency
 		return step
 	}
-	own, changes := &changeRecord{p.Title, p.records.by}, len(p.Stages) > 0
+	own, changes := &changeRecord{p.Title, p.records.by, p.emergency}, len(p.Stages) > 0
 	if changes {
 		p.insert(0, mark(on, own).UndoneBy(mark(on, nil)))
 		p.alone(mark(on, nil).UndoneBy(mark(on, own)))

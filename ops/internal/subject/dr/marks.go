@@ -27,19 +27,20 @@ type mark struct {
 // marks are oldest first.
 type marks []mark
 
-// add notes a count, and reports whether something else has taken copies since the last.
-func (m *marks) add(at time.Time, copies int64) (shrunk bool) {
+// add notes a count, and returns the copies that something else has taken since the last. They were the oldest.
+func (m *marks) add(at time.Time, copies int64) (gone mark) {
 	if n := len(*m); n > 0 && copies <= (*m)[n-1].copies {
-		gone := (*m)[n-1].copies - copies
-		m.remove(gone)
-		return gone > 0
+		gone.copies = (*m)[n-1].copies - copies
+		gone.at = (*m)[slices.IndexFunc(*m, func(k mark) bool { return k.copies >= gone.copies })].at
+		m.remove(gone.copies)
+		return gone
 	}
 	if len(*m) == mostMarks {
 		odd := true
 		*m = slices.DeleteFunc(*m, func(mark) bool { odd = !odd; return odd })
 	}
 	*m = append(*m, mark{at, copies})
-	return false
+	return gone
 }
 
 func (m marks) remove(copies int64) {
@@ -63,6 +64,34 @@ func (m *marks) upTo(moment time.Time) cluster.Opt[int64] {
 	}
 	*m = (*m)[n-1:]
 	return cluster.Known((*m)[0].copies)
+}
+
+// taking is copies that were purged, deleted or expired on the standby, and when that was noticed.
+type taking struct {
+	mark
+	noticed time.Time
+}
+
+// usualProof is how long a message that was processed at once takes to be known as such.
+const usualProof = 20 * time.Second
+
+func (t *tracked) noteTaken(gone mark, now time.Time) {
+	if n := len(t.taken); n == mostMarks {
+		t.taken[n-1].mark = mark{gone.at, t.taken[n-1].copies + gone.copies}
+	} else {
+		t.taken = append(t.taken, taking{gone, now})
+	}
+}
+
+// stillTaken counts those that may be of unprocessed messages. A brief TTL takes copies of others all the time.
+func (t *tracked) stillTaken(now time.Time) (n int64) {
+	t.taken = slices.DeleteFunc(t.taken, func(k taking) bool { return k.at.Before(t.through) })
+	for _, k := range t.taken {
+		if now.Sub(k.noticed) > usualProof {
+			n += k.copies
+		}
+	}
+	return n
 }
 
 // clocks are those of the standby's nodes, each as the range of its offset.

@@ -142,18 +142,13 @@ func (p *pair) balance(l linkedQueue) (needed, kept int64, full bool) {
 		return 0, 0, false
 	}
 	needed, kept = q.Messages.Value, p.primary.depth(l.tap()).Value+p.onStandby(l).Value
-	own := p.primary.policySet.Settings(q)
-	if own.DropsHead() { // which its copy rightly does too
-		needed = min(q.Ready.Value, own.MaxLength.Or(q.Ready.Value))
-	}
 	there, ok := p.standby.queue(heldName(l.to.Name))
 	if !ok {
 		there, ok = p.standby.Queue(l.to)
 	}
 	if ok {
 		bound := p.standby.policySet.Settings(there).MaxLength
-		full = bound.Known && there.Messages.Value >= bound.Value &&
-			(!own.DropsHead() || !own.MaxLength.Known || own.MaxLength.Value > bound.Value)
+		full = bound.Known && there.Messages.Value >= bound.Value
 	}
 	// The catch has what expired, and what was unroutable. It does not say of which queues.
 	expiring := slices.ContainsFunc(p.record.Queues, func(q protected) bool { return q.DeadLetters })

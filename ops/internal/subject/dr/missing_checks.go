@@ -57,11 +57,12 @@ func (p readiness) checkMissing() {
 		flag(plan.Warn, "tap-short", "A tap got less than its queue, and those messages have been processed since",
 			"publishers must use a named exchange", func(s shortfall) []string { return []string{s.lately()} })
 	}
-	flag(plan.Block, "tap-overflowed", "A tap has overflowed, and the standby lacks what it dropped",
-		"get the link running; "+untilProcessed,
+	flag(plan.Block, "tap-overflowed", "A tap has overflowed or let messages expire, and the standby lacks those",
+		"see that the link runs; "+untilProcessed,
 		func(s shortfall) []string { return []string{taps.fullness(s.linkedQueue), s.lacking(byOverflow, "")} })
 	flag(plan.Block, "missing-copies", "The primary holds more than the standby has",
-		"look for messages that pass the tap by the default exchange, dead letters too, or that were taken from the "+
+		"look for messages that pass the tap by the default exchange, dead letters too, or that were taken or expired on "+
+			"the "+
 			"standby; "+untilProcessed, func(s shortfall) []string { return []string{s.lacking(byCount, "")} })
 
 	unknown := func(warrens bool) func(shortfall) []string {

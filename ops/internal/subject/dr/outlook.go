@@ -2,6 +2,7 @@ package dr
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -35,7 +36,9 @@ func (p *pair) weigh(l *Link, known progress) {
 	q := l.linked
 	entry := known.Queues[l.Queue]
 	l.ProcessedBy, l.Lack = entry.Method, entry.Lack
-	l.backlog = p.primary.depth(q.from)
+	if l.backlog = p.primary.depth(q.from); l.Missing.Known && min(entry.Taken, l.backlog.Value) > l.Missing.Value {
+		l.Missing.Value, l.taken = min(entry.Taken, l.backlog.Value), true
+	}
 	l.atRisk = cluster.Opt[int64]{Value: l.Missing.Value + l.Pending.Value, Known: l.Missing.Known && l.Pending.Known}
 	if l.backlog.Known { // what waits in a tap may be processed already
 		l.atRisk.Value = min(l.atRisk.Value, l.backlog.Value)
@@ -76,6 +79,31 @@ func (p *pair) outlook(links []Link, known progress, now time.Time) (o Outlook) 
 		o.KnownAt = now.UTC()
 	}
 	return o
+}
+
+// checkTaken blocks on copies whose loss only the watcher has seen, since later ones have made up the count.
+func (p *planner) checkTaken(links []Link) {
+	var found objects
+	for _, l := range slice.Filter(links, func(l Link) bool { return l.taken }) {
+		found.about(l.linked.from, "at most %s", messages(l.Missing))
+	}
+	p.flag(plan.Block, "missing-copies", found, "queue", untilProcessed,
+		"Copies that are not known to be processed were purged, deleted or have expired on %s", p.standby)
+}
+
+// checkUnfinished puts a change that is under way, or has died, before the faults that it explains.
+func (p *planner) checkUnfinished() {
+	if change, found := p.unfinished(); found && p.record.Phase == Protected {
+		check := plan.Check{
+			ID: checkChangeUnfinished, Verdict: plan.Warn,
+			Summary: fmt.Sprintf("%s began %q, which has not finished", change.By, change.Title),
+			Remedy:  "unless it is still running, finish it with `warren resume`, or run it again",
+		}
+		if change.Failover {
+			check.Verdict, check.Fix = plan.Block, p.request("dr failover")
+		}
+		p.Checks = slices.Insert(p.Checks, 0, check)
+	}
 }
 
 const (

@@ -24,8 +24,9 @@ type progress struct {
 	// Disturbed names the last switchover that moved messages. Its rollback makes old messages look new.
 	Disturbed string                   `json:"disturbed,omitempty"`
 	Queues    map[string]queueProgress `json:"queues"`
-	// Caught is the point in the catch for copies.
-	Caught point `json:"caught,omitzero"`
+	// Caught and Dropped are the points in the catches for copies.
+	Caught  point `json:"caught,omitzero"`
+	Dropped point `json:"dropped,omitzero"`
 	// Fault says what kept the watcher from setting processed copies aside.
 	Fault string `json:"fault,omitempty"`
 }
@@ -36,6 +37,8 @@ type queueProgress struct {
 	life
 	Method Method `json:"method"`
 	Lack   string `json:"lack,omitempty"`
+	// Taken are the copies that something else has removed, and that are still not known to be processed.
+	Taken int64 `json:"taken,omitzero"`
 	// Backlog is what the primary's queue held, and AtRisk the unprocessed messages that the standby lacked.
 	Backlog cluster.Opt[int64] `json:"backlog,omitzero"`
 	AtRisk  cluster.Opt[int64] `json:"at_risk,omitzero"`
@@ -88,18 +91,19 @@ func (r *pairRecord) skim(q protected, at point) mover.Skim {
 	}
 }
 
-// skimCatch is skim for the copies that have expired on the standby, each by the point of its own queue.
-func (r *pairRecord) skimCatch(known progress) mover.Skim {
-	origin := origins(Copy, r.names(Copy))
-	return mover.Skim{
-		Queue: catchName(Copy), Most: known.Caught.Count, Into: r.processedName(),
-		Goes: func(m *amqp.Message) bool {
-			if queue, _ := origin(m); queue != "" {
-				return r.processed(m, queue, known.Queues[queue].point)
-			}
-			return r.processed(m, "", known.Caught) // its queue is no longer protected
-		},
+// skimCatch is skim for a catch, each copy by the point of its own queue. What a bound has dropped is not kept.
+func (r *pairRecord) skimCatch(catch Mode, at point, queues map[string]queueProgress) mover.Skim {
+	origin := origins(catch, r.names(Copy))
+	job := mover.Skim{Queue: catchName(catch), Most: at.Count, Goes: func(m *amqp.Message) bool {
+		if queue, _ := origin(m); queue != "" {
+			return r.processed(m, queue, queues[queue].point)
+		}
+		return r.processed(m, "", at) // its queue is no longer protected
+	}}
+	if catch != dropped {
+		job.Into = r.processedName()
 	}
+	return job
 }
 
 func (r *pairRecord) processed(m *amqp.Message, queue string, at point) bool {

@@ -74,7 +74,8 @@ func (p promotion) fillQueues() {
 	lane := p.stage("Fill the queues from what was held")
 	for _, name := range p.held() {
 		held := heldName(name)
-		step := p.step(moveQueue{p.guard, p.id(held), p.id(name), p.role, true}, "Move the messages of %s to %s", held, name)
+		step := p.step(moveQueue{p.guard, p.id(held), p.id(name), p.role, true, false},
+			"Move the messages of %s to %s", held, name)
 		lane(name, step.UndoneBy(p.move(p.site, name, p.site, held))) // a rollback has shut the clients out by then
 	}
 }
@@ -107,11 +108,17 @@ func (p promotion) removeExchanges() {
 func (p promotion) deliverRest(catches ...Mode) {
 	lane := p.stage("Deliver what is still held back, and remove the held queues")
 	for _, name := range p.held() {
-		lane(name, p.move(p.site, heldName(name), p.site, name), steps.DeleteQueue(p.role, p.heldQueue(name)))
+		rest := moveQueue{guard: p.guard, From: p.id(heldName(name)), To: p.id(name), ToRole: p.role, Late: true}
+		lane(name, p.step(rest, "Move the messages of %s to %s", heldName(name), name),
+			steps.DeleteQueue(p.role, p.heldQueue(name)))
 	}
 	lane = p.stage("Deliver what was caught, and remove the catch")
 	for _, mode := range catches {
 		lane(catchName(mode), p.deleteCatch(mode, p.emptyCatch(mode, p.site, p.after.names())...)...)
+	}
+	if slices.Contains(catches, Copy) { // its node may be down
+		last := p.deleteCatch(dropped, p.emptyCatch(dropped, p.site, p.after.names())...)
+		p.then("Deliver what a bound dropped out of turn", slice.Map(last, plan.Step.Optional)...)
 	}
 	// Taps that came with the other's definitions have no link, and would fill for ever.
 	lane = p.stage("Remove the taps that %s has imported", p.site)

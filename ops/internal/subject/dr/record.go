@@ -114,8 +114,8 @@ type protected struct {
 	Held bool `json:"held,omitzero"`
 	// DeadLetters is true when the queue hands on a message that expires, which the standby must then not drop.
 	DeadLetters bool `json:"dead_letters,omitzero"`
-	// Limit has the lengths at which the queue itself drops its oldest message.
-	Limit cluster.Table `json:"limit,omitempty"`
+	// Overtaken is true when the standby's bound can drop a new copy of a high priority before old ones.
+	Overtaken bool `json:"overtaken,omitzero"`
 	// Expiring is set for a queue that is deleted when unused. The standby gets it only at its promotion.
 	Expiring *declaration `json:"expiring,omitempty"`
 }

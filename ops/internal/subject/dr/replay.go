@@ -105,10 +105,11 @@ func (p failover) explainLoss() {
 	p.Checks = slices.Insert(p.Checks, 0, plan.Check{
 		ID: "outlook", Verdict: plan.Warn, Summary: "The failover " + outlook.line(now).String(),
 	})
-	p.explainLost(outlook)
+	p.explainLost(outlook, links)
 	if slices.ContainsFunc(p.record.Queues, func(q protected) bool { return q.Held }) {
 		p.Note("What waits in the queues named %s* is moved into the applications' queues before clients are let in, "+
-			"which takes longer the more there is.", heldPrefix)
+			"which takes longer the more there is. What a length limit has no room for follows as consumers make some.",
+			heldPrefix)
 	}
 	kept := p.standby.depth(p.standby.id(p.record.processedName()))
 	switch {
@@ -122,7 +123,7 @@ func (p failover) explainLoss() {
 			text.Count(copies, "message"))
 	default:
 		p.Note("Will be replayed: about %s that had been processed, of the %s in the copies.",
-			text.Count(outlook.Replay.Value, "message"), text.Number(copies))
+			text.Count(outlook.Replay.Value, "message"), text.Number(max(copies, outlook.Replay.Value)))
 	}
 	switch {
 	case kept.Value == 0:
@@ -137,7 +138,11 @@ func (p failover) explainLoss() {
 	}
 }
 
-func (p failover) explainLost(o Outlook) {
+func (p failover) explainLost(o Outlook, links []Link) {
+	var least int64
+	for _, l := range links {
+		least += max(min(l.Pending.Value, l.backlog.Value), l.backlog.Value-l.OnStandby.Value)
+	}
 	lost := "what the standby lacks, which no watcher has counted"
 	switch {
 	case o.Lose.Known && o.fromRecord:
@@ -145,6 +150,8 @@ func (p failover) explainLost(o Outlook) {
 			ago(o.KnownAt, p.records.now) + ", and what has not crossed since"
 	case o.Lose.Known:
 		lost = text.Count(o.Lose.Value, "unprocessed message") + " that the standby lacks"
+	case p.primary.Reachable():
+		lost = "what the standby lacks, which by the counts is at least " + text.Count(least, "message")
 	}
 	p.Note("May be lost: %s. So may whatever unprotected queues hold. A failback recovers what %s still has.",
 		lost, p.primary)

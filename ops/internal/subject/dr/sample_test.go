@@ -74,7 +74,8 @@ func protectedPair() (eu, us *cluster.Snapshot) {
 	r := pairRecord{
 		Version: 1, Vhost: shop, Serial: 1, Phase: Protected,
 		Primary: recordedSite{ID: eu.ClusterID, Name: "eu"}, Standby: recordedSite{ID: us.ClusterID, Name: "us"},
-		Queues: []protected{{Name: "orders", Mode: Copy}}, Users: []string{"app"}, CopyLength: 10, TapLength: 10,
+		Queues: []protected{{Name: "orders", Mode: Copy, Overtaken: true}}, Users: []string{"app"}, CopyLength: 10,
+		TapLength: 10,
 	}
 	eu.Policies = r.tapPolicies()
 	store(eu, plan.Primary, r)

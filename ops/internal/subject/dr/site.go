@@ -119,7 +119,12 @@ func (s *site) routesOnlyTo(exchange, queue string) bool {
 	return len(bound) == 1 && bound[0].DestinationType == cluster.ToQueue && bound[0].Destination == queue
 }
 
-func (s *site) ownQueue(name string) cluster.Queue { return steps.OwnQueue(s.id(name), s.version) }
+func (s *site) ownQueue(name string) cluster.Queue {
+	if name == catchName(dropped) {
+		return cluster.Queue{QueueID: s.id(name), Type: cluster.Classic, Durable: true}
+	}
+	return steps.OwnQueue(s.id(name), s.version)
+}
 
 func (s *site) step(args plan.StepArgs, format string, words ...any) plan.Step {
 	return plan.NewStep(s.role, fmt.Sprintf(format, words...), args)

@@ -88,7 +88,9 @@ type Link struct {
 	// backlog is the primary's, and atRisk the part that the standby lacks. lose is that, or else fromRecord.
 	backlog, atRisk, lose cluster.Opt[int64]
 	fromRecord            bool
-	linked                linkedQueue
+	// taken is true if Missing rests on the watcher's word.
+	taken  bool
+	linked linkedQueue
 }
 
 // Aside is a queue of messages that a change of roles has set aside.
@@ -132,6 +134,8 @@ func assess(o plan.Observation, vhost string, e evidence) Status {
 	for i := range s.Links {
 		p.weigh(&s.Links[i], known)
 	}
+	p.checkTaken(s.Links)
+	p.checkUnfinished()
 	s.Outlook, s.Watcher = p.outlook(s.Links, known, o.Now), p.checkWatcher(known)
 	s.Checks, s.Ready = append([]plan.Check{}, p.Checks...), !p.Blocked()
 	return s

@@ -38,6 +38,8 @@ type moveQueue struct {
 	ToRole plan.Role       `json:"to_role"`
 	// Early is for before clients are let in. What cannot be moved then is left for a later step.
 	Early bool `json:"early,omitzero"`
+	// Late is for when they have been.
+	Late bool `json:"late,omitzero"`
 }
 
 func (moveQueue) Kind() string { return "dr-hand-over" }
@@ -59,11 +61,19 @@ func (s moveQueue) Run(ctx context.Context, env *run.Env) error {
 		switch full := errors.Is(err, mover.ErrFull) || errors.Is(err, amqp.ErrRejected); {
 		case err == nil || ctx.Err() != nil:
 			return err
+		case s.Early && full:
+			env.Note("%s is full, so the rest of %s follows once clients are let in", s.To, s.From.Name)
+			return nil
 		case s.Early:
 			env.Note("Some of %s must wait until clients are let in: %s", s.From, text.Error(err))
 			return nil
 		case !full:
 			return err
+		case time.Since(since) > env.Limit(roomLimit) && s.Late:
+			return run.Mark(run.ErrWaiting,
+				"%s is promoted and serves clients, but %s is full, so %s wait in %s; "+
+					"once its consumers have made room, finish with `warren resume`",
+				env.Access.Name, s.To, text.Count(left.Messages, "message"), s.From.Name)
 		case time.Since(since) > env.Limit(roomLimit):
 			return run.Mark(run.ErrWaiting,
 				"%s on %s is full, so messages wait in %s on %s; once its consumers have made room, finish with `warren resume`",

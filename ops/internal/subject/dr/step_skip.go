@@ -42,7 +42,7 @@ func (s skipProcessed) Run(ctx context.Context, env *run.Env) error {
 		}
 	}
 	if stored.Value.Caught.due() {
-		jobs = append(jobs, r.skimCatch(stored.Value))
+		jobs = append(jobs, r.skimCatch(Copy, stored.Value.Caught, stored.Value.Queues))
 	}
 	endpoint, err := transfer.Endpoint(ctx, env.Conn, s.Vhost)
 	if err != nil {

@@ -1,7 +1,6 @@
 package dr
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,13 +23,11 @@ const (
 	skimLanes  = 8
 )
 
-// trimmable are the queues whose links stamp their copies.
+// trimmable are the copied queues, but for those with a link that does not stamp.
 func (p *pair) trimmable() []protected {
 	links := p.linksByQueue()
 	return slice.Filter(p.record.Queues, func(q protected) bool {
-		there, ok := p.standby.queue(q.destination())
-		return ok && q.Mode == Copy && links[q.Name].managed() && links[q.Name].Stamps &&
-			bearsLooks(p.standby.policySet.Settings(there))
+		return q.Mode == Copy && (links[q.Name].Name == "" || links[q.Name].managed() && links[q.Name].Stamps)
 	})
 }
 
@@ -47,27 +44,44 @@ func (t *trimmer) count(ctx context.Context) error {
 			return err
 		}
 	}
-	count := func(queue string, into *tracked) (cleared bool, err error) {
-		if len(t.pair.standby.impaired(t.pair.standby.id(queue))) > 0 {
-			return false, nil
+	var failure error
+	count := func(queue string, into *tracked, stuck *bool) (gone mark) {
+		if into.counted != queue {
+			into.counted, into.marks = queue, nil
 		}
-		depth, err := t.skimmer.Depth(ctx, queue)
-		if err != nil || depth.Consumers > 0 { // what somebody else holds is not counted
+		var depth amqp.Depth
+		var err error
+		if t.pair.standby.hasQueue(queue) {
+			if len(t.pair.standby.impaired(t.pair.standby.id(queue))) > 0 {
+				return gone
+			}
+			depth, err = t.skimmer.Depth(ctx, queue)
+		} else if into.marks.copies() == 0 { // it may have been declared since
+			return gone
+		}
+		if err != nil && !errors.Is(err, amqp.ErrNoQueue) {
+			failure = err
+			return gone
+		} else if depth.Consumers > 0 { // what somebody else holds is not counted
 			into.marks = nil
-			return false, err
+			return gone
 		}
-		return into.marks.add(time.Now(), depth.Ready) || depth.Ready == 0, nil
+		gone = into.marks.add(time.Now(), depth.Ready)
+		*stuck = *stuck && gone.copies == 0 && depth.Ready > 0
+		return gone
 	}
-	cleared, failure := count(catchName(Copy), &t.caught)
-	t.known.Caught.Stuck = t.known.Caught.Stuck && !cleared
 	for _, q := range t.pair.trimmable() {
-		cleared, err := count(q.destination(), t.queues[q.Name])
-		if entry := t.known.Queues[q.Name]; cleared && entry.Stuck {
-			entry.Stuck = false
-			t.known.Queues[q.Name] = entry
+		entry, track := t.known.Queues[q.Name], t.queues[q.Name]
+		gone := count(q.destination(), track, &entry.Stuck)
+		if t.known.Queues[q.Name] = entry; gone.copies > 0 {
+			// What has expired may be in the catch.
+			if count(catchName(Copy), &t.caught, &t.known.Caught.Stuck); !q.DeadLetters || t.caught.marks.copies() == 0 {
+				track.noteTaken(gone, time.Now())
+			}
 		}
-		failure = cmp.Or(failure, err)
 	}
+	count(catchName(Copy), &t.caught, &t.known.Caught.Stuck)
+	count(catchName(dropped), &t.dropped, &t.known.Dropped.Stuck)
 	return failure
 }
 
@@ -95,6 +109,10 @@ func (t *trimmer) trim(ctx context.Context) error {
 	}
 	allowed, enough := r.stillStandby(standby), time.Now().Add(max(t.interval, lastWordLimit))
 	skim := func(track *tracked, job mover.Skim, at point) (point, error) {
+		if q, ok := t.pair.standby.queue(job.Queue); !ok || !bearsLooks(t.pair.standby.policySet.Settings(q)) ||
+			track.counted != job.Queue {
+			at.Count = 0
+		}
 		if at.Count == 0 || time.Now().After(enough) {
 			return at, nil
 		}
@@ -109,9 +127,10 @@ func (t *trimmer) trim(ctx context.Context) error {
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(skimLanes)
-	entries, exposed := r.byName(), []time.Time{}
+	entries := r.byName()
+	var all, exposed []time.Time
 	for name, track := range t.queues {
-		if entries[name].DeadLetters {
+		if all = append(all, track.through); entries[name].DeadLetters {
 			exposed = append(exposed, track.through)
 		}
 		group.Go(func() (err error) {
@@ -133,11 +152,15 @@ func (t *trimmer) trim(ctx context.Context) error {
 		})
 	}
 	err := group.Wait()
-	if err == nil && len(exposed) > 0 {
-		t.caught.through = slices.MinFunc(exposed, time.Time.Compare)
-		t.known.Caught, _ = t.locate(&t.caught, t.known.Caught, cluster.Opt[int64]{})
-		t.known.Caught, err = skim(&t.caught, r.skimCatch(t.known), t.known.Caught)
+	skimCatch := func(catch Mode, track *tracked, at *point, sources []time.Time) {
+		if err == nil && len(sources) > 0 {
+			track.through = slices.MinFunc(sources, time.Time.Compare)
+			*at, _ = t.locate(track, *at, cluster.Opt[int64]{})
+			*at, err = skim(track, r.skimCatch(catch, *at, t.known.Queues), *at)
+		}
 	}
+	skimCatch(Copy, &t.caught, &t.known.Caught, exposed)
+	skimCatch(dropped, &t.dropped, &t.known.Dropped, all)
 	if err != nil {
 		return err
 	}

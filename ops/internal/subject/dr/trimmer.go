@@ -39,21 +39,25 @@ type trimmer struct {
 	// claimed is true once the record has had this id, and looked once the pair's queues have been looked at.
 	claimed, looked bool
 	// pair is as the last round found it, and nil while there is nothing to do.
-	pair    *pair
-	known   progress
-	queues  map[string]*tracked
-	caught  tracked
-	clocks  clocks
-	skimmer *mover.Skimmer
+	pair            *pair
+	known           progress
+	queues          map[string]*tracked
+	caught, dropped tracked
+	clocks          clocks
+	skimmer         *mover.Skimmer
 	// discardAt is when the oldest of the processed copies will have been kept for long enough.
 	discardAt time.Time
 }
 
 // tracked is what the trimmer knows of one queue beyond its record.
 type tracked struct {
-	witness witness
-	through time.Time
+	witness    witness
+	through    time.Time
+	handedOver []handOver
+	// marks are those of the queue counted.
 	marks   marks
+	counted string
+	taken   []taking
 }
 
 func newTrimmer(c *observe.Clusters, interval, keep time.Duration) *trimmer {
@@ -181,14 +185,18 @@ func (t *trimmer) adopt(p *pair, links []Link) {
 	}
 	if t.pair == nil || t.known.Began != p.record.Began || t.known.Disturbed != stored.Disturbed {
 		t.claimed, t.looked = false, false
-		t.known, t.queues, t.caught, t.clocks = stored, nil, tracked{}, clocks{}
+		t.known, t.queues, t.caught, t.dropped, t.clocks = stored, nil, tracked{}, tracked{}, clocks{}
 		t.known.Began, t.discardAt = p.record.Began, time.Time{}
 		t.hangUp()
 	}
 	was, entries := t.queues, t.known.Queues
 	t.pair, t.queues, t.known.Queues = p, map[string]*tracked{}, map[string]queueProgress{}
 	for _, q := range p.trimmable() {
-		t.queues[q.Name], t.known.Queues[q.Name] = cmp.Or(was[q.Name], &tracked{}), entries[q.Name]
+		fresh := &tracked{}
+		if n := entries[q.Name].Taken; n > 0 {
+			fresh.taken = []taking{{mark{time.Now(), n}, time.Time{}}}
+		}
+		t.queues[q.Name], t.known.Queues[q.Name] = cmp.Or(was[q.Name], fresh), entries[q.Name]
 	}
 	for _, l := range links {
 		entry := t.known.Queues[l.Queue]
@@ -198,6 +206,7 @@ func (t *trimmer) adopt(p *pair, links []Link) {
 }
 
 func (t *trimmer) judge(seen map[string]sighting) {
+	entries := t.pair.record.byName()
 	for name, track := range t.queues {
 		q, _ := t.pair.primary.queue(name)
 		entry := t.known.Queues[name]
@@ -206,9 +215,12 @@ func (t *trimmer) judge(seen map[string]sighting) {
 			track.witness, t.known.Queues[name] = witness{}, entry
 			continue
 		}
-		if moment := track.witness.hear(t.pair, q, s, t.known.Disturbed, &entry.era); moment.After(track.through) {
-			track.through = moment
+		var next *tracked
+		if fed := t.pair.feeds(q, entries); fed != "" {
+			next = cmp.Or(t.queues[fed], &tracked{})
 		}
+		track.advance(track.witness.hear(t.pair, q, s, t.known.Disturbed, &entry.era), time.Now(), next)
+		entry.Taken = track.stillTaken(time.Now())
 		if entry.Method, entry.Lack = s.method(); s.raft.Term > 0 {
 			entry.Backlog = s.messages
 		}

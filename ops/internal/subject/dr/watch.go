@@ -129,6 +129,9 @@ func (s Status) event() (identity string, _ event) {
 	}
 	identity = fmt.Sprint(state, s.Phase, s.Primary.Name, s.Primary.Reachable, s.Standby.Reachable)
 	for _, check := range s.Checks {
+		if check.ID == checkChangeUnfinished && check.Verdict == plan.Warn {
+			continue // the syncer tells of one that lasts
+		}
 		if (check.ID == checkNoWatcher || check.ID == checkWatcherStopped) && !s.Standby.readOnly {
 			continue // its own heartbeat is on the way
 		}
@@ -139,6 +142,10 @@ func (s Status) event() (identity string, _ event) {
 
 func (w watcher) fence(ctx context.Context, s Status, request plan.Request) event {
 	result, err := w.env.Run(ctx, request)
+	if subject := "fence of " + s.Vhost; result.Run == "" && w.told[subject] == "" {
+		w.told[subject] = "refused" // a failback may have come between the look and the plan
+		return event{}
+	}
 	if err != nil || result.Outcome != plan.Done {
 		why := text.Error(err) + result.Summary
 		return event{Vhost: s.Vhost, State: "fence-failed",

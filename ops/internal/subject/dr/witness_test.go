@@ -194,3 +194,16 @@ func TestAQueueThatMayHaveLostMessagesIsNoticed(t *testing.T) {
 		}
 	}
 }
+
+func TestACopyStaysUntilTheQueueThatItFeedsIsPastIt(t *testing.T) {
+	var retry, work tracked
+	retry.advance(second(10), second(40), &work)
+	work.advance(second(41), second(45), nil)
+	if retry.advance(second(15), second(45), &work); !retry.through.IsZero() {
+		t.Fatal("its dead letters may still be in the next queue")
+	}
+	work.advance(second(44), second(50), nil)
+	if retry.advance(second(20), second(50), &work); !retry.through.Equal(second(10)) {
+		t.Fatalf("it is through second %v", retry.through.Sub(started).Seconds())
+	}
+}
