@@ -88,7 +88,9 @@ func (t topology) policyDrift(d *drift, entries map[string]protected) {
 	for _, q := range t.queues {
 		entry, recorded := entries[q.Name]
 		if needs := t.buffering(entry); recorded && !sameJSON(entry, needs) && !t.primary.unsettled(q.Name) {
-			d.harmful.about(q.QueueID, "its messages are not kept as its present arguments, policy and bindings need")
+			needs.Overtaken = entry.Overtaken // that matters only to a full copy with priorities
+			d.pick(!sameJSON(entry, needs)).
+				about(q.QueueID, "its messages are not kept as its present arguments, policy and bindings need")
 		}
 	}
 	all, promoted := t.ruled(), cluster.CompilePolicies(t.standby.policiesBut(holdPrefix), t.standby.version)
