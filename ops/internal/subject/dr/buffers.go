@@ -98,10 +98,9 @@ func (q protected) hold(copyLength int64) cluster.Table {
 
 // A full quorum queue of 4.x drops what it would deliver next, which can be the newest message if that has a high
 // priority. So what a bound drops there goes to one more catch: a classic queue, which is first in, first out.
-const (
-	dropped        Mode = "dropped"
-	normalPriority      = 4
-)
+const dropped Mode = "dropped"
+
+const normalPriority = 4
 
 func (r *pairRecord) overtaken() bool {
 	return slices.ContainsFunc(r.Queues, func(q protected) bool { return q.Overtaken })
