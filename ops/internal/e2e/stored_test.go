@@ -253,7 +253,8 @@ var storedPair = storedScene{name: "pair", play: (*storedSite).protect, then: ma
 			verdicts[check.ID] = check.Verdict
 		}
 		delete(verdicts, "missing-backlog") // once the statistics count the restored backlog, which came past the tap
-		if diff := cmp.Diff(map[string]string{"link-outdated": "warn", "no-watcher": "warn"}, verdicts); diff != "" {
+		want := map[string]string{"link-outdated": "warn", "no-watcher": "warn", "drift": "warn"} // it lacks a catch
+		if diff := cmp.Diff(want, verdicts); diff != "" {
 			s.t.Errorf("the checks (-want +got):\n%s", diff)
 		}
 		if key := s.promote([]string{"dr", "protect", "--yes"}, drPromotions["failover"]); key != "order.new" {

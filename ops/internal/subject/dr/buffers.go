@@ -53,8 +53,8 @@ func (t topology) buffering(entry protected) protected {
 		entry.DeadLetters && settings.MessageTTL.Known,
 		// The watcher may look at a message, and give it back.
 		entry.Mode == Copy && there.Arguments.Has("x-delivery-limit") && !bearsLooks(settings),
-		// More can gather than the queue has room for. Its limit does not count what consumers hold.
-		entry.Mode == Move && settings.Bounded(), settings.DropsHead(),
+		// More can gather than the queue has room for.
+		entry.Mode == Move && settings.Bounded(),
 		// No hold rules these for a classic queue.
 		there.Type != cluster.Quorum && (entry.DeadLetters || there.Arguments.Has("x-overflow")):
 		entry.Held = true

@@ -72,6 +72,7 @@ func (p failover) promote() {
 	p.skip()
 	promotion.removeExchanges()
 	promotion.declareExpiring()
+	promotion.shieldFromLimits()
 	promotion.releaseHolds()
 	promotion.replay(p.replay, p.records.now, true)
 	promotion.fillQueues()

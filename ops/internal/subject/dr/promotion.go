@@ -43,6 +43,26 @@ func (p promotion) declareExpiring() {
 	}
 }
 
+// shieldFromLimits holds back the copies that their queue's own limit might drop, oldest first, once the hold is gone.
+// That limit does not count what the primary's consumers held, so the oldest can be unprocessed.
+func (p *promotion) shieldFromLimits() {
+	lane := p.stage("Hold back the copies that a length limit might drop")
+	promoted := cluster.CompilePolicies(p.policiesBut(holdPrefix), p.version)
+	for _, entry := range p.after.Queues {
+		q, ok := p.queue(entry.Name)
+		if !ok || entry.Held || entry.Mode != Copy {
+			continue
+		}
+		// Half of the limit leaves room for what a link still brings.
+		if own := promoted.Settings(q); own.DropsHead() &&
+			(!q.Messages.Known || own.MaxBytes.Known || 2*q.Messages.Value >= own.MaxLength.Value) {
+			held := heldName(q.Name)
+			lane(q.Name, append(p.declare(p.ownQueue(held)), p.move(p.site, q.Name, p.site, held))...)
+			p.alsoHeld = append(p.alsoHeld, q.Name)
+		}
+	}
+}
+
 const releaseStage = "Remove the bound on the copies"
 
 // releaseHolds takes the holds off. Where they are gone already, a request
