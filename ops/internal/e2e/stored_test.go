@@ -252,8 +252,8 @@ var storedPair = storedScene{name: "pair", play: (*storedSite).protect, then: ma
 		for _, check := range status.Vhosts[0].Checks {
 			verdicts[check.ID] = check.Verdict
 		}
-		delete(verdicts, "missing-backlog")                                                       // once the statistics count the restored backlog, which came past the tap
-		want := map[string]string{"link-outdated": "warn", "no-watcher": "warn", "drift": "warn"} // it lacks a catch
+		delete(verdicts, "missing-backlog") // once the statistics count the restored backlog, which came past the tap
+		want := map[string]string{"link-outdated": "warn", "no-watcher": "warn", "drift": "warn"}
 		if diff := cmp.Diff(want, verdicts); diff != "" {
 			s.t.Errorf("the checks (-want +got):\n%s", diff)
 		}
