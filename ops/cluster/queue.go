@@ -81,6 +81,10 @@ func (q *Queue) Stopped() bool {
 	return q.State == "down" || q.State == "crashed" || q.State == "stopped"
 }
 
+// Abandoned reports whether q is a transient queue that stopped with its vhost. The broker neither starts it again,
+// nor lets clients declare it.
+func (q *Queue) Abandoned() bool { return q.Type == Classic && !q.Durable && q.State == "stopped" }
+
 // Reports is false for a queue that is down or in a minority, whose figures are old or a false 0.
 func (q *Queue) Reports() bool { return q.State != "down" && q.State != "minority" }
 

@@ -32,21 +32,34 @@ func vhostRisks(s *Snapshot) []Risk {
 }
 
 // withoutStoppedVhosts leaves to vhost-down the queues that have stopped with their vhost, whose node needs no start.
+// Nor does that of the transient ones, which stay stopped once the vhost runs again.
 func withoutStoppedVhosts(s *Snapshot, risks []Risk) []Risk {
 	i := slices.IndexFunc(risks, func(r Risk) bool { return r.Kind == Unavailable.String() })
 	if i < 0 {
 		return risks
 	}
-	others := slice.Filter(risks[i].Queues, func(r QueueRisk) bool {
+	risk := &risks[i]
+	others := slice.Filter(risk.Queues, func(r QueueRisk) bool {
 		q, ok := s.Queue(r.QueueID)
 		return !ok || !slices.Contains(s.VhostStoppedOn(r.Vhost), q.Leader)
 	})
 	if len(others) == 0 {
 		return slices.Delete(risks, i, i+1)
 	}
-	risks[i].Queues, risks[i].Summary = others, text.CountVerb(len(others), "queue", "is unavailable", "are unavailable")
-	risks[i].Headline = risks[i].Summary
+	risk.Queues, risk.Summary = others, text.CountVerb(len(others), "queue", "is unavailable", "are unavailable")
+	risk.Headline = risk.Summary
+	if !slices.ContainsFunc(others, func(r QueueRisk) bool { q, ok := s.Queue(r.QueueID); return !ok || !q.Abandoned() }) {
+		q, _ := s.Queue(others[0].QueueID)
+		risk.Action, risk.Args = "restart-vhost", map[string][]string{"vhost": {q.Vhost}, "node": {q.Leader}}
+		risk.Remedy = AbandonedRemedy(q)
+	}
 	return risks
+}
+
+// AbandonedRemedy is for a transient queue that stayed stopped when its vhost started again.
+func AbandonedRemedy(q *Queue) string {
+	return "A transient queue that stopped with its vhost never starts again, and clients cannot declare it. `" +
+		text.Command("warren", "restart-vhost", q.Vhost, q.Leader) + "` deletes what is left of it."
 }
 
 // limitUseRisks has a risk for each kind of limit that is reached, by however many.

@@ -40,6 +40,9 @@ func init() {
 		name: "a vhost has stopped", risks: []string{"vhost-down"}, says: []string{"restart-vhost", "critical"},
 		stage: stageStoppedVhost,
 	}, incident{
+		name: "the broker has started a vhost again", risks: []string{"unavailable"}, says: []string{"restart-vhost"},
+		stage: stageRestartedVhost,
+	}, incident{
 		name: "a vhost and a user reach their limits", risks: []string{"limit-reached"},
 		says: []string{"Vhost", "User", "limit of 1 queue", "limit of 2 connections", "limit of 2 channels"},
 		stage: func(s *scene) func([]cluster.Risk) {
@@ -104,38 +107,56 @@ func (v *testVhost) keepDialling(url string, every time.Duration, use func(*amqp
 	return stop
 }
 
-// stageStoppedVhost ends the vhost's processes, and puts a file where its directory was, so that it cannot start.
+func declareTransient(ch *amqp091.Channel) error {
+	_, err := ch.QueueDeclare("transient", false, false, false, false, nil)
+	return err
+}
+
+// stopVhost ends the processes of the vhost V.
+const stopVhost = `{ok, Sup} = rabbit_vhost_sup_sup:get_vhost_sup(V), {dictionary, D} = process_info(Sup, dictionary),
+	ok = supervisor:terminate_child(rabbit_vhost_sup_sup, hd(proplists:get_value('$ancestors', D))), `
+
+// inVhost evaluates an expression that must give ok. V is the scene's vhost, and Dir its directory.
+func (s *scene) inVhost(expression string) {
+	s.t.Helper()
+	out := s.c.eval(fmt.Sprintf(`V = %s, Dir = rabbit_vhost:msg_store_dir_path(V), Aside = Dir ++ ".aside", %s.`,
+		text.ErlangBinary(s.Name), expression))
+	if strings.TrimSpace(out) != "ok" {
+		s.t.Fatal(out)
+	}
+}
+
+// stageStoppedVhost puts a file where the vhost's directory was, so that it cannot start. Once that is mended, the
+// broker may start it before warren does.
 func stageStoppedVhost(s *scene) func([]cluster.Risk) {
 	s.declare("kept", "classic", nil)
 	s.fill("kept", 3)
-	declareTransient := func(ch *amqp091.Channel) error {
-		_, err := ch.QueueDeclare("transient", false, false, false, false, nil)
-		return err
-	}
 	s.withChannel(declareTransient)
 	node := s.c.nodeName(0)
 	s.w.ok("restart-vhost", s.Name, node, "--yes").requireOutput("Nothing to do", "The vhost runs")
 
-	inVhost := func(expression string) {
-		out := s.c.eval(fmt.Sprintf(`V = %s, Dir = rabbit_vhost:msg_store_dir_path(V), Aside = Dir ++ ".aside", %s.`,
-			text.ErlangBinary(s.Name), expression))
-		if strings.TrimSpace(out) != "ok" {
-			s.t.Fatal(out)
-		}
-	}
-	inVhost(`{ok, Sup} = rabbit_vhost_sup_sup:get_vhost_sup(V), {dictionary, D} = process_info(Sup, dictionary),
-		ok = supervisor:terminate_child(rabbit_vhost_sup_sup, hd(proplists:get_value('$ancestors', D))),
-		ok = file:rename(Dir, Aside), file:write_file(Dir, <<>>)`)
+	s.inVhost(stopVhost + `ok = file:rename(Dir, Aside), file:write_file(Dir, <<>>)`)
 	return func(found []cluster.Risk) {
 		s.w.ok("vhosts", "-p", s.Name).requireOutput("stopped on")
 		if refused := s.w.run("restart-vhost", s.Name, node, "--yes"); !strings.Contains(refused.String(), "did not start") {
 			s.t.Errorf("a vhost that cannot start gave %s", refused)
 		}
-		inVhost(`ok = file:delete(Dir), file:rename(Aside, Dir)`)
+		s.inVhost(`ok = file:delete(Dir), file:rename(Aside, Dir)`)
 		down := found[slices.IndexFunc(found, func(r cluster.Risk) bool { return r.Kind == "vhost-down" })]
 		s.w.ok(down.Action, down.Subject.Name, down.Args["node"][0], "--yes")
 		s.awaitReady("kept", 3)
 		s.withChannel(declareTransient)
 		s.consumeAll("kept")
+	}
+}
+
+// stageRestartedVhost does what a node does to a stopped vhost in its first minutes, and when another joins.
+func stageRestartedVhost(s *scene) func([]cluster.Risk) {
+	s.withChannel(declareTransient)
+	s.inVhost(stopVhost + `rabbit_vhosts:start_on_all_nodes(V, [node()])`)
+	return func([]cluster.Risk) {
+		s.w.run("why", "transient", "-p", s.Name).requireOutput("restart-vhost")
+		s.w.ok("restart-vhost", s.Name, s.c.nodeName(0), "--yes").requireOutput("The vhost runs", "transient queues")
+		s.withChannel(declareTransient)
 	}
 }

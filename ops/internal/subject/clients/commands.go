@@ -3,6 +3,8 @@
 package clients
 
 import (
+	"slices"
+
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
@@ -48,9 +50,11 @@ func init() {
 	})
 	catalogue.Action[startVhost](command.Spec{
 		Name: "restart-vhost", Summary: "Start a vhost that has stopped on a node",
-		Help: "It does nothing to one that runs.", Example: "  warren restart-vhost shop mq2", Takes: vhost,
+		Help:    "Where it runs, only the transient queues that stopped with it are deleted.",
+		Example: "  warren restart-vhost shop mq2", Takes: vhost,
 		Unavailable: func(s *cluster.Snapshot, ref resource.Ref) string {
-			if ref.Kind == resource.Vhost && s.Has(cluster.PartVhostStates) && len(s.VhostStoppedOn(ref.Name)) == 0 {
+			if ref.Kind == resource.Vhost && s.Has(cluster.PartVhostStates) && len(s.VhostStoppedOn(ref.Name)) == 0 &&
+				!slices.ContainsFunc(s.QueuesOf(ref.Name), func(q cluster.Queue) bool { return q.Abandoned() }) {
 				return "it runs on every node that is up"
 			}
 			return ""

@@ -44,7 +44,7 @@ func (r *startVhost) Plan(o plan.Observation) (plan.Plan, error) {
 		return p, err
 	}
 	p.Title = "Start the vhost " + r.Vhost + " on " + node.Name
-	stopped := side.VhostStoppedOn(r.Vhost)
+	step, stopped := startVhost{r.Vhost, node.Name}, side.VhostStoppedOn(r.Vhost)
 	if others := slice.Filter(stopped, func(n string) bool { return n != node.Name }); len(others) > 0 {
 		p.Warn("stopped-elsewhere", "run `"+text.Command("warren", "restart-vhost", r.Vhost, others[0])+"`",
 			"The vhost has stopped on %s, where this does not start it", text.List(others, 3))
@@ -56,6 +56,8 @@ func (r *startVhost) Plan(o plan.Observation) (plan.Plan, error) {
 	case state == "running":
 		p.Note("The vhost runs on %s. warren only starts one that has stopped, since stopping it would close its "+
 			"connections and lose the transient messages of its classic queues.", node.Name)
+		// For some minutes after a node has joined, the broker starts a vhost by itself, and leaves these.
+		step.forgetTransient(&p, side.Queues)
 		return p, nil
 	case state != "stopped":
 		p.Check(plan.Check{
@@ -64,36 +66,40 @@ func (r *startVhost) Plan(o plan.Observation) (plan.Plan, error) {
 		})
 		return p, nil
 	}
-	step := startVhost{r.Vhost, node.Name}
 	p.Pass("vhost-stopped", "The vhost is stopped there, so no client is cut off")
-	objects := func(ids []cluster.QueueID) []plan.Object {
-		return slice.Map(ids, func(id cluster.QueueID) plan.Object { return plan.Object{Vhost: id.Vhost, Name: id.Name} })
-	}
-	transient := step.stoppedQueues(side.Queues, false)
 	p.Flag(plan.Check{
 		ID: "queues-recover", Verdict: plan.Warn,
 		Summary: "Its durable classic queues there are read from disk. Their transient messages went when it stopped",
-	}, objects(step.stoppedQueues(side.Queues, true)))
+	}, queueObjects(step.stoppedQueues(side.Queues, true)))
+	p.Change("vhost "+r.Vhost+" on "+node.Name, "stopped", "running")
+	p.Then("Start", r.Vhost, plan.NewStep(plan.Main, p.Title, step).Final())
+	step.forgetTransient(&p, side.Queues)
+	return p, nil
+}
+
+func (s startVhost) forgetTransient(p *plan.Plan, queues []cluster.Queue) {
+	transient := s.stoppedQueues(queues, false)
 	p.Flag(plan.Check{
 		ID: "transient-queues", Verdict: plan.Warn,
 		Summary: "Its transient queues there have lost their messages, and never start again. They are deleted with " +
 			"their bindings, as when a node restarts, so that clients can declare them",
-	}, objects(transient))
-	p.Change("vhost "+r.Vhost+" on "+node.Name, "stopped", "running")
+	}, queueObjects(transient))
 	p.WayBack = "none is needed"
-	p.Then("Start", r.Vhost, plan.NewStep(plan.Main, p.Title, step).Final())
 	p.Add("Delete the transient queues", 0, slice.Map(transient, func(id cluster.QueueID) plan.Lane {
 		return plan.Lane{Subject: id.String(), Steps: []plan.Step{
 			plan.NewStep(plan.Main, "Delete what is left of "+id.String(), forgetQueue{id}).Final(),
 		}}
 	})...)
-	return p, nil
+}
+
+func queueObjects(ids []cluster.QueueID) []plan.Object {
+	return slice.Map(ids, func(id cluster.QueueID) plan.Object { return plan.Object{Vhost: id.Vhost, Name: id.Name} })
 }
 
 func (s startVhost) stoppedQueues(queues []cluster.Queue, durable bool) []cluster.QueueID {
 	return cluster.QueueIDs(queues, func(q *cluster.Queue) bool {
 		return q.Vhost == s.Vhost && q.Type == cluster.Classic && q.Leader == s.Node && q.Durable == durable &&
-			(q.State == "stopped" || durable && (q.State == "crashed" || q.State == "down"))
+			(q.Abandoned() || durable && q.Stopped())
 	})
 }
 
@@ -143,7 +149,7 @@ func (forgetQueue) Kind() string { return "forget-stopped-queue" }
 func (s forgetQueue) Done(ctx context.Context, env *run.Env) (bool, error) {
 	q, err := env.Broker.Queue(ctx, s.QueueID)
 	exists, err := broker.Found(err)
-	return err == nil && (!exists || q.Durable || q.State != "stopped"), err
+	return err == nil && (!exists || !q.Abandoned()), err
 }
 
 func (s forgetQueue) Do(ctx context.Context, env *run.Env) error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -34,10 +35,15 @@ func stopped(s *cluster.Snapshot, q *cluster.Queue) (*Cause, *Outage) {
 		if home.Running && home.Drained {
 			evidence, remedy = "which is drained", "Revive "
 		}
-		return &Cause{
+		cause := &Cause{
 			Kind: NoLeader, Summary: "The queue is not running", Evidence: "Its home is " + q.Leader + ", " + evidence + ".",
 			Remedy: remedy + q.Leader + ": a classic queue has no other copy to lead it.",
-		}, nil
+		}
+		if home.Running && !home.Drained && q.Abandoned() {
+			cause.Remedy = cluster.AbandonedRemedy(q)
+			cause.Fix = new(command.Request("restart-vhost", "vhost", q.Vhost, "node", q.Leader))
+		}
+		return cause, nil
 	case cluster.NoLeader:
 		return &Cause{
 			Kind: NoLeader, Summary: "The queue has no leader",
