@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
@@ -119,4 +121,72 @@ func TestDRNoticesACopyThatWasTakenAway(t *testing.T) {
 		noError(t, d.Ack(false))
 	}
 	p.awaitStatus(0)
+}
+
+// The statistics, which alone have a queue's bytes, show it empty for some seconds after it was filled.
+func TestDRFillsAQueueOnlyToItsByteLimit(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), incidentCluster(t, v4), "heavy")
+	p.a.setPolicy("heavy", "^heavy$", object{"max-length-bytes": 30})
+	p.w.ok("dr", "protect", "--queue-pattern", ".*", "--yes")
+	sent := p.send(p.a, "heavy", 101, 130)
+	p.b.awaitReady("heavy", 30)
+	drRequireNumbers(t, "heavy", p.consumeOnceFull(p.w.start(drPromotions["failover"]...), "heavy"), sent)
+}
+
+func TestDRReplaysIntoALimitedQueue(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		arguments amqp091.Table
+		policy    object
+	}{
+		"policy":    {policy: object{"max-length": 10}},
+		"drop-head": {arguments: amqp091.Table{"x-max-length": 10}},
+		"reject":    {arguments: amqp091.Table{"x-max-length": 10, "x-overflow": "reject-publish"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4), "clock")
+			p.a.declare("limited", "quorum", test.arguments)
+			if p.a.bind(drExchange, "direct", "limited", "limited"); test.policy != nil {
+				p.a.setPolicy("limited", "^limited$", test.policy)
+			}
+			p.w.ok("dr", "protect", "--queue-pattern", ".*", "--yes")
+			watch := p.startWatcher()
+			for first := 1; first < 15; first += 5 {
+				p.send(p.a, "limited", first, first+4)
+				p.a.consumeAll("limited")
+			}
+			p.awaitSettled(drProcessed, 15)
+			watch.kill()
+			p.send(p.a, "limited", 16, 23)
+			drAwaitMessages(p.b, 23)
+
+			got := p.consumeOnceFull(p.w.start(append(drPromotions["failover"], "--replay-all")...), "limited")
+			drRequireNumbers(t, "the first", got[:min(len(got), 10)], numbersUpTo(10))
+			drRequireNumbers(t, "all", slices.Sorted(slices.Values(got)), numbersUpTo(23))
+		})
+	}
+}
+
+// The queue is full, so a copy's own TTL ends while it waits in the held queue that only the failover has made.
+func TestDRDeadLettersACopyThatExpiresWhileItWaits(t *testing.T) {
+	t.Parallel()
+	const ms = 15_000
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4), "limited")
+	p.a.declare("due", "quorum", nil)
+	p.a.bind("expired", "fanout", "due", "")
+	p.a.setPolicy("limited", "^limited$", object{"max-length": 10, "dead-letter-exchange": "expired"})
+	p.w.ok("dr", "protect", "--queue-pattern", ".*", "--yes")
+	p.send(p.a, "limited", 1, 10)
+	p.a.consumeAll("limited")
+	brief := numbered(11)
+	brief.Expiration = fmt.Sprint(ms)
+	p.a.publish(drExchange, "limited", brief)
+	p.b.awaitReady("limited", 11)
+	p.a.consumeAll("limited")
+
+	failover := p.w.start(drPromotions["failover"]...)
+	p.b.awaitReady("warren.dr.catch.copy", 1)
+	drRequireNumbers(t, "limited", p.consumeOnceFull(failover, "limited"), numbersUpTo(11))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -245,23 +246,48 @@ func TestDRKeepsWhatAFullQueueWouldDropOutOfTurn(t *testing.T) {
 	drAwaitMessages(p.b, 2*105+25)
 
 	failover := p.w.start(drPromotions["failover"]...)
-	var limited []int
-	eventually(t, "the failover to end", func() error {
-		ended := failover.exited()
-		if p.admits(p.b) {
-			limited = append(limited, numbersOf(t, p.b.consumeAll("limited"))...)
-		}
-		if !ended {
-			return fmt.Errorf("it has said: %s", failover.output())
-		}
-		return nil
-	})
-	failover.wait().requireExit(0)
-	drRequireNumbers(t, "limited", limited, numbersUpTo(25))
+	drRequireNumbers(t, "limited", p.consumeOnceFull(failover, "limited"), numbersUpTo(25))
 	for _, queue := range []string{"plain", "lettered"} {
 		// Which of the drops are of a high priority is the broker's choice.
 		got := slices.Sorted(slices.Values(numbersOf(t, p.b.consumeAll(queue))))
 		drRequireNumbers(t, queue, got, numbersUpTo(105)[105-min(max(len(got), 30), 35):])
 	}
+	drAwaitMessages(p.b, 0)
+}
+
+// consumeOnceFull lets a promotion fill a queue for as long as it will, and then consumes until it has ended well.
+func (p *drPair) consumeOnceFull(promotion *warrenProcess, queue string) (got []int) {
+	p.t.Helper()
+	eventually(p.t, "the promotion to end", func() error {
+		ended := promotion.exited()
+		if ended || strings.Contains(promotion.output(), "waits for its consumers to make room") {
+			got = append(got, numbersOf(p.t, p.b.consumeAll(queue))...)
+		}
+		if !ended {
+			return fmt.Errorf("it has said: %s", promotion.output())
+		}
+		return nil
+	})
+	promotion.wait().requireExit(0)
+	return got
+}
+
+// The copies that expired on the standby come last, when the others have filled the queue.
+func TestDRCaughtCopiesPushNoneOut(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4), "limited")
+	p.a.setPolicy("limited", "^limited$", object{"max-length": 10, "dead-letter-exchange": "nowhere"})
+	p.w.ok("dr", "protect", "--queue-pattern", ".*", "--yes")
+	brief := numberedRange(11, 15)
+	for i := range brief {
+		brief[i].Expiration = "1"
+	}
+	p.a.publish(drExchange, "limited", brief...)
+	p.b.awaitReady("warren.dr.catch.copy", 5)
+	p.send(p.a, "limited", 1, 10)
+	p.b.awaitReady("limited", 10)
+
+	got := p.consumeOnceFull(p.w.start(drPromotions["failover"]...), "limited")
+	drRequireNumbers(t, "limited", got[:min(len(got), 10)], numbersUpTo(10))
 	drAwaitMessages(p.b, 0)
 }

@@ -89,8 +89,12 @@ func (s *session) awaitRoom(ctx context.Context) (int64, error) {
 	}
 	defer s.meter.hold("")
 	for {
+		slow := time.AfterFunc(time.Second, func() { s.meter.hold("measuring the room in the destination") })
 		room, err := s.Room(ctx)
+		slow.Stop()
 		switch {
+		case errors.Is(err, ErrFull):
+			return 0, Fatal(err)
 		case err != nil, room > 0:
 			return room, err
 		case !s.Follow:

@@ -173,14 +173,16 @@ func (b buffers) checkHolds(r *pairRecord, queues []string) {
 	b.flagDropping(b.site, harmed)
 }
 
-func (b buffers) declareHeld(q protected) []plan.Step {
+func (b buffers) declareHeld(q protected) []plan.Step { return b.declare(b.heldFor(q)) }
+
+func (b buffers) heldFor(q protected) cluster.Queue {
 	held := b.ownQueue(heldName(q.Name))
 	if q.DeadLetters { // as the hold says, but also once that is gone
 		arguments := cluster.Table{"x-dead-letter-exchange": catchName(q.Mode)}
 		maps.Copy(arguments, held.Arguments)
 		held.Arguments = arguments
 	}
-	return b.declare(held)
+	return held
 }
 
 func (b buffers) fanout(name string) cluster.Exchange {
@@ -228,11 +230,11 @@ func (b buffers) declareCatches(r *pairRecord) {
 }
 
 // emptyCatch sends what a catch has for some queues to those queues, on the site to.
-func (b buffers) emptyCatch(mode Mode, to *site, queues []string) []plan.Step {
+func (b buffers) emptyCatch(mode Mode, to *site, queues []string, when timing) []plan.Step {
 	if !b.hasQueue(catchName(mode)) {
 		return nil
 	}
-	args := emptyCatch{b.guard, mode, queues, to.role}
+	args := emptyCatch{b.guard, mode, queues, to.role, when}
 	return []plan.Step{b.step(args, "Return what %s has caught to its queues", catchName(mode))}
 }
 
@@ -258,6 +260,7 @@ type emptyCatch struct {
 	Mode   Mode      `json:"mode"`
 	Queues []string  `json:"queues"`
 	ToRole plan.Role `json:"to_role"`
+	timing
 }
 
 func (emptyCatch) Kind() string { return "dr-restore" }
@@ -266,26 +269,35 @@ func (s emptyCatch) Run(ctx context.Context, env *run.Env) error {
 	if err := s.holds(ctx, env.Conn); err != nil {
 		return err
 	}
-	from := s.id(catchName(s.Mode))
-	if left, err := idle(s.Vhost, from.Name).Require(ctx, env); err != nil || left.Messages == 0 {
-		return err
-	}
+	move := moveQueue{From: s.id(catchName(s.Mode)), ToRole: s.ToRole, timing: s.timing}
 	origin := origins(s.Mode, s.Queues)
-	to := transfer.Destination{Conn: env.Cluster(s.ToRole), Vhost: s.Vhost}
-	_, err := transfer.Deliver(ctx, env, from, to, mover.Job{
-		To: "their queues", BacklogOnly: true,
-		Transform: func(m *amqp.Message) (mover.Decision, error) {
-			switch queue, wanted := origin(m); {
-			case s.Mode != Move && (queue == "" || !wanted):
-				return mover.Discard("beyond the copy"), nil
-			case queue == "":
-				return mover.Leave("of another queue"), nil
-			default:
-				return mover.Send(m.To(queue)), nil
-			}
-		},
+	return move.untilEmpty(ctx, env, func() error {
+		var full string
+		to := transfer.Destination{Conn: env.Cluster(s.ToRole), Vhost: s.Vhost,
+			Full: func(_ *amqp.Message, queue string) mover.Decision {
+				full = queue
+				return mover.Leave("for a full queue")
+			},
+		}
+		_, err := transfer.Deliver(ctx, env, move.From, to, mover.Job{
+			To: "their queues", BacklogOnly: true,
+			Transform: func(m *amqp.Message) (mover.Decision, error) {
+				switch queue, wanted := origin(m); {
+				case s.Mode != Move && (queue == "" || !wanted):
+					return mover.Discard("beyond the copy"), nil
+				case queue == "":
+					return mover.Leave("of another queue"), nil
+				default:
+					move.To = s.id(queue)
+					return mover.Send(m.To(queue)), nil
+				}
+			},
+		})
+		if err == nil && full != "" {
+			move.To, err = s.id(full), mover.ErrFull
+		}
+		return err
 	})
-	return err
 }
 
 // origins gives the function that restores a caught message, and tells for which of these queues it was, if any.

@@ -76,6 +76,11 @@ func (p failover) promote() {
 	promotion.releaseHolds()
 	promotion.replay(p.replay, p.records.now, true)
 	promotion.fillQueues()
+	if len(promotion.held()) > 0 {
+		p.Note("What waits in the queues named %s* is moved into the applications' queues before clients are let in, "+
+			"which takes longer the more there is. What a length limit has no room for follows as consumers make some.",
+			heldPrefix)
+	}
 	p.records.writePromotion(p.standby, plan.Primary, r)
 	promotion.letClientsIn()
 	if writable {

@@ -56,11 +56,15 @@ func (p *promotion) shieldFromLimits() {
 		// Half of the limit leaves room for what a link still brings.
 		if own := promoted.Settings(q); own.DropsHead() &&
 			(!q.Messages.Known || own.MaxBytes.Known || 2*q.Messages.Value >= own.MaxLength.Value) {
-			held := heldName(q.Name)
-			lane(q.Name, append(p.declare(p.ownQueue(held)), p.move(p.site, q.Name, p.site, held))...)
-			p.alsoHeld = append(p.alsoHeld, q.Name)
+			lane(q.Name, append(p.addHeld(entry), p.move(p.site, q.Name, p.site, heldName(q.Name)))...)
 		}
 	}
+}
+
+// addHeld gives a queue a held queue for the time of the promotion.
+func (p *promotion) addHeld(q protected) []plan.Step {
+	p.alsoHeld = append(p.alsoHeld, q.Name)
+	return p.declareHeld(q)
 }
 
 const releaseStage = "Remove the bound on the copies"
@@ -84,17 +88,18 @@ func (p promotion) heldQueue(name string) cluster.Queue {
 	if q, ok := p.queue(heldName(name)); ok {
 		return *q
 	}
-	return p.ownQueue(heldName(name))
+	return p.heldFor(p.after.byName()[name])
 }
 
 // fillQueues gives the queues as many of their messages as fit, oldest first, before clients are let in.
 func (p promotion) fillQueues() {
+	early := timing{Early: true}
 	// If this fails, deliverRest tries again.
-	p.then("Return what was caught", slice.Map(p.emptyCatch(Move, p.site, p.after.names()), plan.Step.Optional)...)
+	p.then("Return what was caught", slice.Map(p.emptyCatch(Move, p.site, p.after.names(), early), plan.Step.Optional)...)
 	lane := p.stage("Fill the queues from what was held")
 	for _, name := range p.held() {
 		held := heldName(name)
-		step := p.step(moveQueue{p.guard, p.id(held), p.id(name), p.role, true, false},
+		step := p.step(moveQueue{p.guard, p.id(held), p.id(name), p.role, early},
 			"Move the messages of %s to %s", held, name)
 		lane(name, step.UndoneBy(p.move(p.site, name, p.site, held))) // a rollback has shut the clients out by then
 	}
@@ -126,18 +131,19 @@ func (p promotion) removeExchanges() {
 
 // deliverRest waits for consumers to make room: nothing stays in a held queue or in these catches, and those go.
 func (p promotion) deliverRest(catches ...Mode) {
+	late := timing{Late: true}
 	lane := p.stage("Deliver what is still held back, and remove the held queues")
 	for _, name := range p.held() {
-		rest := moveQueue{guard: p.guard, From: p.id(heldName(name)), To: p.id(name), ToRole: p.role, Late: true}
+		rest := moveQueue{guard: p.guard, From: p.id(heldName(name)), To: p.id(name), ToRole: p.role, timing: late}
 		lane(name, p.step(rest, "Move the messages of %s to %s", heldName(name), name),
 			steps.DeleteQueue(p.role, p.heldQueue(name)))
 	}
 	lane = p.stage("Deliver what was caught, and remove the catch")
 	for _, mode := range catches {
-		lane(catchName(mode), p.deleteCatch(mode, p.emptyCatch(mode, p.site, p.after.names())...)...)
+		lane(catchName(mode), p.deleteCatch(mode, p.emptyCatch(mode, p.site, p.after.names(), late)...)...)
 	}
 	if slices.Contains(catches, Copy) { // its node may be down
-		last := p.deleteCatch(dropped, p.emptyCatch(dropped, p.site, p.after.names())...)
+		last := p.deleteCatch(dropped, p.emptyCatch(dropped, p.site, p.after.names(), late)...)
 		p.then("Deliver what a bound dropped out of turn", slice.Map(last, plan.Step.Optional)...)
 	}
 	// Taps that came with the other's definitions have no link, and would fill for ever.

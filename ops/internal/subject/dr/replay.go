@@ -61,7 +61,7 @@ func (p failover) skip() {
 }
 
 // replay sends processed copies through the held queues, whose way into the applications' queues drops nothing.
-// Before clients are let in, it puts them ahead of the rest.
+// Before clients are let in, it puts them ahead of the rest, as far as a length limit has room for them.
 func (p *promotion) replay(wanted replay, now time.Time, early bool) {
 	from := p.before.processedName()
 	if !wanted.any() || !p.hasQueue(from) {
@@ -69,18 +69,21 @@ func (p *promotion) replay(wanted replay, now time.Time, early bool) {
 	}
 	copied := slice.Filter(p.after.Queues, func(q protected) bool { return q.Mode == Copy })
 	into, room := map[string]string{}, p.stage("Make room for the processed copies")
+	var filled []string
 	for _, q := range copied {
-		if into[q.Name] = heldName(q.Name); early && q.Held {
+		if early && (q.Held || slices.Contains(p.alsoHeld, q.Name)) {
 			into[q.Name] = q.Name // it is empty, and the held queue has what comes after
 		} else {
-			room(q.Name, p.declare(p.ownQueue(heldName(q.Name)))...)
-			p.alsoHeld = append(p.alsoHeld, q.Name)
+			into[q.Name], filled = heldName(q.Name), append(filled, q.Name)
+			room(q.Name, p.addHeld(q)...)
 		}
 	}
 	p.alone(p.step(replayProcessed{p.guard, from, wanted.from(now), into}, "Take the processed copies out of %s", from))
-	behind := p.stage("Put the other copies behind them")
-	for _, q := range slice.Filter(copied, func(q protected) bool { return early && !q.Held }) {
-		behind(q.Name, p.move(p.site, q.Name, p.site, heldName(q.Name)))
+	if early {
+		behind := p.stage("Put the other copies behind them")
+		for _, name := range filled {
+			behind(name, p.move(p.site, name, p.site, heldName(name)))
+		}
 	}
 }
 
@@ -106,10 +109,9 @@ func (p failover) explainLoss() {
 		ID: "outlook", Verdict: plan.Warn, Summary: "The failover " + outlook.line(now).String(),
 	})
 	p.explainLost(outlook, links)
-	if slices.ContainsFunc(p.record.Queues, func(q protected) bool { return q.Held }) {
-		p.Note("What waits in the queues named %s* is moved into the applications' queues before clients are let in, "+
-			"which takes longer the more there is. What a length limit has no room for follows as consumers make some.",
-			heldPrefix)
+	copies += p.standby.depth(p.standby.id(catchName(Copy))).Value
+	if p.replay.skips(known, now) {
+		copies = max(copies-known.Caught.Count, 0)
 	}
 	kept := p.standby.depth(p.standby.id(p.record.processedName()))
 	switch {
@@ -123,7 +125,7 @@ func (p failover) explainLoss() {
 			text.Count(copies, "message"))
 	default:
 		p.Note("Will be replayed: about %s that had been processed, of the %s in the copies.",
-			text.Count(outlook.Replay.Value, "message"), text.Number(max(copies, outlook.Replay.Value)))
+			text.Count(outlook.Replay.Value, "message"), text.Number(copies))
 	}
 	switch {
 	case kept.Value == 0:

@@ -36,6 +36,11 @@ type moveQueue struct {
 	From   cluster.QueueID `json:"from"`
 	To     cluster.QueueID `json:"to"`
 	ToRole plan.Role       `json:"to_role"`
+	timing
+}
+
+// timing says where in a promotion a move is, if it is in one.
+type timing struct {
 	// Early is for before clients are let in. What cannot be moved then is left for a later step.
 	Early bool `json:"early,omitzero"`
 	// Late is for when they have been.
@@ -48,12 +53,19 @@ func (s moveQueue) Run(ctx context.Context, env *run.Env) error {
 	if err := errors.Join(s.holds(ctx, env.Conn), s.holds(ctx, env.Cluster(s.ToRole))); err != nil {
 		return err
 	}
+	return s.untilEmpty(ctx, env, func() error {
+		succeeds := !isAside(s.From.Name)
+		return transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole, Succeeds: succeeds}.Run(ctx, env)
+	})
+}
+
+// untilEmpty repeats a move out of s.From that ends at a full queue, for as long as consumers make room.
+func (s *moveQueue) untilEmpty(ctx context.Context, env *run.Env, move func() error) error {
 	least, since := int64(-1), time.Now()
-	for {
+	for pass := 1; ; pass++ {
 		left, err := idle(s.From.Vhost, s.From.Name).Require(ctx, env)
 		if err == nil && left.Messages > 0 {
-			succeeds := !isAside(s.From.Name)
-			err = transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole, Succeeds: succeeds}.Run(ctx, env)
+			err = move()
 		}
 		if least < 0 || left.Messages < least {
 			least, since = left.Messages, time.Now()
@@ -78,6 +90,8 @@ func (s moveQueue) Run(ctx context.Context, env *run.Env) error {
 			return run.Mark(run.ErrWaiting,
 				"%s on %s is full, so messages wait in %s on %s; once its consumers have made room, finish with `warren resume`",
 				s.To, env.Cluster(s.ToRole).Access.Name, s.From.Name, env.Access.Name)
+		case pass == 2:
+			env.Note("%s is full, so %s waits for its consumers to make room", s.To.Name, s.From.Name)
 		}
 		if err := run.Pause(ctx, time.Second); err != nil {
 			return err

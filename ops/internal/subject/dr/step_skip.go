@@ -92,7 +92,14 @@ func (s replayProcessed) Run(ctx context.Context, env *run.Env) error {
 	if left, err := idle(s.Vhost, s.From).Require(ctx, env); err != nil || left.Messages == 0 {
 		return err
 	}
-	here := transfer.Destination{Conn: env.Conn, Vhost: s.Vhost}
+	here := transfer.Destination{Conn: env.Conn, Vhost: s.Vhost,
+		Full: func(m *amqp.Message, queue string) mover.Decision {
+			if ours(queue) {
+				return mover.Leave("for a full queue")
+			}
+			return mover.Send(m.To(heldName(queue)))
+		},
+	}
 	status, err := transfer.Deliver(ctx, env, s.id(s.From), here, mover.Job{
 		To: "their queues", BacklogOnly: true,
 		Transform: func(m *amqp.Message) (mover.Decision, error) {

@@ -139,7 +139,7 @@ func (p *unprotection) unlink() {
 		p.change(there.id(q.Name), string(q.Mode), after)
 	}
 	if len(returning) > 0 {
-		p.then("Bring back what was caught", buffers.emptyCatch(Move, p.primary, returning)...)
+		p.then("Bring back what was caught", buffers.emptyCatch(Move, p.primary, returning, timing{})...)
 	}
 }
 

@@ -242,13 +242,11 @@ func TestBadInputIsNamed(t *testing.T) {
 	}
 }
 
-func TestADeadLetterGoesOnlyWhereItLastDiedAndThereIsRoom(t *testing.T) {
-	s := newSite().queue("jobs", nil, holds(9)).queue("mail", nil, holds(0)).queue("small",
-		cluster.Table{"x-max-length": 3}, holds(2)).queue("stopped", nil, holds(0)).down(2)
+func TestADeadLetterGoesOnlyWhereItLastDied(t *testing.T) {
+	s := newSite().queue("jobs", nil, holds(9)).queue("mail", nil, holds(0)).queue("stopped", nil, holds(0)).down(2)
 	stopped, _ := s.find("stopped")
 	stopped.Members = []string{"rabbit@a", "rabbit@c"}
-	r := replayRouter{from: jobs, snapshot: s.Snapshot, policies: s.CompilePolicies(), rooms: map[string]*room{}}
-	r.held = func(cluster.QueueID) (ready, bytes int64, err error) { return 2, 0, nil }
+	r := replayRouter{from: jobs, snapshot: s.Snapshot}
 	diedIn := func(queues ...string) amqp.Table {
 		var deaths []any
 		for _, queue := range slices.Backward(queues) {
@@ -260,10 +258,8 @@ func TestADeadLetterGoesOnlyWhereItLastDiedAndThereIsRoom(t *testing.T) {
 		headers   amqp.Table
 		to, stays string
 	}{
-		{headers: diedIn("small", "mail"), to: "mail"},
+		{headers: diedIn("stopped", "mail"), to: "mail"},
 		{headers: amqp.Table{"x-last-death-queue": "mail"}, to: "mail"},
-		{headers: diedIn("small"), to: "small"},
-		{headers: diedIn("small"), stays: "at its length limit"},
 		{headers: diedIn("deleted"), stays: "is gone"},
 		{headers: diedIn("stopped"), stays: "is not available"},
 		{headers: diedIn("jobs"), stays: "no origin"},

@@ -3,9 +3,7 @@ package firstaid
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -55,25 +53,21 @@ func restoreKeys(m *amqp.Message, queue string) amqp.Route {
 
 // Run replays the messages that are ready now, and none that come round again.
 func (r Replay) Run(ctx context.Context, env *run.Env) error {
-	parts := []cluster.Part{cluster.PartOverview, cluster.PartQueues, cluster.PartPolicies}
+	parts := []cluster.Part{cluster.PartOverview, cluster.PartQueues}
 	s, err := env.Broker.Observe(ctx, cluster.Want{Parts: append(parts, cluster.PartNodes), Vhost: r.Vhost})
 	if err == nil && !s.Has(parts...) {
-		err = run.Refuse("the queues and policies of vhost %q could not be read", r.Vhost)
+		err = run.Refuse("the queues of vhost %q could not be read", r.Vhost)
 	}
 	if err != nil {
 		return err
 	}
-	router := &replayRouter{from: r.QueueID, snapshot: s, policies: s.CompilePolicies(), rooms: map[string]*room{}}
-	router.held = func(id cluster.QueueID) (ready, bytes int64, err error) {
-		ctx := context.WithoutCancel(ctx)
-		_, depth, err := count(ctx, env.Conn, id)
-		if err != nil {
-			return 0, 0, err
-		}
-		detail, err := env.Broker.Detail(ctx, id)
-		return depth.Ready, detail.Bytes.Value, err
+	origins := transfer.Destination{Conn: env.Conn, Vhost: r.Vhost,
+		Full: func(_ *amqp.Message, queue string) mover.Decision {
+			return mover.Leave(leftSince + "the origin " + queue + " is at its length limit")
+		},
 	}
-	status, err := transfer.Deliver(ctx, env, r.QueueID, transfer.Destination{Conn: env.Conn, Vhost: r.Vhost}, mover.Job{
+	router := replayRouter{r.QueueID, s}
+	status, err := transfer.Deliver(ctx, env, r.QueueID, origins, mover.Job{
 		To: "the queue that it came from", Transform: router.decide, Limit: r.Limit, Rate: float64(r.Rate), BacklogOnly: true,
 	})
 	report(env, r.QueueID, status)
@@ -127,16 +121,9 @@ func report(env *run.Env, from cluster.QueueID, status mover.Status) {
 type replayRouter struct {
 	from     cluster.QueueID
 	snapshot *cluster.Snapshot
-	policies *cluster.PolicySet
-	// held is what a queue holds now.
-	held  func(cluster.QueueID) (ready, bytes int64, err error)
-	rooms map[string]*room
 }
 
-// room is what is left in an origin.
-type room struct{ messages, bytes int64 }
-
-func (r *replayRouter) decide(m *amqp.Message) (mover.Decision, error) {
+func (r replayRouter) decide(m *amqp.Message) (mover.Decision, error) {
 	name := origin(m)
 	if name == "" || name == r.from.Name {
 		return mover.Leave(noOrigin), nil
@@ -145,37 +132,8 @@ func (r *replayRouter) decide(m *amqp.Message) (mover.Decision, error) {
 	if !exists {
 		return mover.Leave(leftSince + "the origin " + name + " is gone"), nil
 	}
-	h, known := r.rooms[name]
-	if !known {
-		var err error
-		if h, err = r.measure(q); err != nil {
-			return mover.Decision{}, fmt.Errorf("could not count %s, which has a length limit: %w", q.QueueID, err)
-		}
-		r.rooms[name] = h
-	}
-	switch size := int64(len(m.Body)); {
-	case h == nil:
-		return mover.Leave(leftSince + "the origin " + name + " is not available"), nil
-	case h.messages < 1 || h.bytes < size:
-		// What follows it stays too, to keep their order.
-		h.messages = 0
-		return mover.Leave(leftSince + "the origin " + name + " is at its length limit"), nil
-	default:
-		h.messages, h.bytes = h.messages-1, h.bytes-size
-		return mover.Decision{Route: restoreKeys(m, name), Reason: sentTo + name}, nil
-	}
-}
-
-// measure is nil for a queue that can take nothing. A full one would drop its oldest messages, or end the replay.
-func (r *replayRouter) measure(q *cluster.Queue) (*room, error) {
 	if h := r.snapshot.Health(q); h.Members > 0 && !h.Available() {
-		return nil, nil
+		return mover.Leave(leftSince + "the origin " + name + " is not available"), nil
 	}
-	settings, room := r.policies.Settings(q), &room{messages: math.MaxInt64, bytes: math.MaxInt64}
-	if !settings.Bounded() {
-		return room, nil
-	}
-	ready, bytes, err := r.held(q.QueueID)
-	room.messages, room.bytes = settings.MaxLength.Or(room.messages)-ready, settings.MaxBytes.Or(room.bytes)-bytes
-	return room, err
+	return mover.Decision{Route: restoreKeys(m, name), Reason: sentTo + name}, nil
 }

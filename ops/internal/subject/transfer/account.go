@@ -30,6 +30,8 @@ type balance struct {
 	opened   bool
 	// mayExpire is set once a message with an expiration of its own may have been sent to it.
 	mayExpire bool
+	// room is what its length limit still allows, once that has been measured.
+	room *amount
 }
 
 // newBalance reads a queue and its settings. A move reads each queue once.

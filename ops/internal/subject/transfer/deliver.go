@@ -18,6 +18,8 @@ import (
 type Destination struct {
 	Conn  *run.Conn
 	Vhost string
+	// Full, if set, decides anew for a message whose queue has no room under its length limit.
+	Full func(m *amqp.Message, queue string) mover.Decision
 	// move and its queue are set where all goes to one queue, so that the broker might do the job itself.
 	move  *Move
 	queue *balance
@@ -56,19 +58,35 @@ func (d Destination) connect(ctx context.Context, l *ledger, job *mover.Job) err
 	job.Open = mover.Into(endpoint)
 	job.Transform = func(m *amqp.Message) (mover.Decision, error) {
 		decision, err := next(m)
-		name := decision.Route.Queue
-		if err != nil || decision.Disposition != mover.Sent || name == "" {
-			return decision, err
-		}
-		b, err := l.destination(context.WithoutCancel(ctx), d.Conn, cluster.QueueID{Vhost: d.Vhost, Name: name})
 		if err != nil {
 			return decision, err
 		}
-		b.mayExpire = b.mayExpire || m.Expiration != ""
-		decision.Route = b.routeInto(decision.Route, m)
-		return decision, nil
+		return d.admit(context.WithoutCancel(ctx), l, m, decision)
 	}
 	return nil
+}
+
+// admit fits a decision to the queue that it sends to.
+func (d Destination) admit(
+	ctx context.Context, l *ledger, m *amqp.Message, decision mover.Decision,
+) (mover.Decision, error) {
+	name := decision.Route.Queue
+	if decision.Disposition != mover.Sent || name == "" {
+		return decision, nil
+	}
+	b, err := l.destination(ctx, d.Conn, cluster.QueueID{Vhost: d.Vhost, Name: name})
+	fits := true
+	if err == nil && d.Full != nil {
+		fits, err = b.reserve(ctx, l.env, m)
+	}
+	if err != nil {
+		return decision, err
+	} else if !fits {
+		return d.admit(ctx, l, m, d.Full(m, name))
+	}
+	b.mayExpire = b.mayExpire || m.Expiration != ""
+	decision.Route = b.routeInto(decision.Route, m)
+	return decision, nil
 }
 
 // routeInto has the exceptions to a route that keeps the key. Nobody but its owner can bind an exclusive queue.

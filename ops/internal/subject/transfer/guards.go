@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -58,7 +59,7 @@ func (m Move) guardDelays(ctx context.Context, conn *run.Conn, job *mover.Job) {
 }
 
 // guardLimits keeps a drop-head destination from overflowing, since the plan's counts may be old by now.
-func (m Move) guardLimits(ctx context.Context, job *mover.Job, to *balance) error {
+func (m Move) guardLimits(ctx context.Context, env *run.Env, job *mover.Job, to *balance) error {
 	if to.MaxLength.Known {
 		endpoint, err := Endpoint(ctx, to.conn, m.To.Vhost)
 		if err != nil {
@@ -72,13 +73,30 @@ func (m Move) guardLimits(ctx context.Context, job *mover.Job, to *balance) erro
 	if !to.MaxBytes.Known || m.Follow { // there is no fresh count of bytes to follow by
 		return nil
 	}
-	detail, err := to.conn.Broker.Detail(ctx, m.To)
-	room, next := to.MaxBytes.Value-detail.Bytes.Value, job.Transform
+	guardBytes(env, job, to)
+	return nil
+}
+
+// guardBytes ends a move at the first message that does not fit. The run's next move starts only once that one
+// would, since a quorum queue puts a message that comes back alone behind those that came back before.
+func guardBytes(env *run.Env, job *mover.Job, to *balance) {
+	refused, byLength, next := &to.remembered(env).refused, job.Room, job.Transform
+	job.Room = func(ctx context.Context) (int64, error) {
+		if room, err := to.roomLeft(ctx, env); err != nil || room.bytes < refused.Load() {
+			return 0, err
+		} else if byLength == nil {
+			return math.MaxInt64, nil
+		}
+		return byLength(ctx)
+	}
 	job.Transform = func(message *amqp.Message) (mover.Decision, error) {
-		if room -= int64(len(message.Body)); room < 0 {
+		size := int64(len(message.Body))
+		if size > to.room.bytes {
+			refused.Store(size)
 			return mover.Decision{}, mover.ErrFull
 		}
+		to.room.bytes -= size
+		refused.Store(0)
 		return next(message)
 	}
-	return err
 }

@@ -147,7 +147,7 @@ func (m Move) job(ctx context.Context, env *run.Env, to *balance) (job mover.Job
 		job.Transform = mover.KeepAsItIs(job.Transform)
 	}
 	if err == nil && to.Type != cluster.Stream && to.Overflow == cluster.DropHead && !dropsAccepted(env.Plan, m.To) {
-		err = m.guardLimits(ctx, &job, to)
+		err = m.guardLimits(ctx, env, &job, to)
 	}
 	return job, err
 }

@@ -142,6 +142,11 @@ func (s *shovel) room(ctx context.Context, ready int64) (int64, error) {
 	most := s.to.MaxLength.Or(math.MaxInt64)
 	if limit := s.to.MaxBytes; limit.Known {
 		here, err := s.env.Broker.Detail(ctx, s.From)
+		if err == nil && here.Messages.Value == 0 { // the statistics have not seen them yet
+			var held amount
+			held, err = s.source.weigh(ctx, s.env, true)
+			here.Messages, here.Bytes = cluster.Known(held.messages), cluster.Known(held.bytes)
+		}
 		bytes, messages := here.Bytes.Value+there.Bytes.Value, here.Messages.Value+there.Messages.Value
 		switch {
 		case err != nil || !here.Bytes.Known || bytes > limit.Value:
