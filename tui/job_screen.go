@@ -75,7 +75,7 @@ func (*jobScreen) selection(*console) selection   { return selection{} }
 func (s *jobScreen) draw(c *console, size views.Size) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	shown := views.Job{Run: &s.run, Cluster: c.cluster, Board: s.health.board, Now: c.now()}
+	shown := views.Job{Run: &s.run, Cluster: c.cluster, Board: s.health.board, Stale: c.stale(), Now: c.now()}
 	switch {
 	case s.ended && s.result.Outcome == "":
 		shown.Result = new(resource.Report).Problem(s.err)

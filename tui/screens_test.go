@@ -16,6 +16,7 @@ import (
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
@@ -207,6 +208,9 @@ func TestStaleDataIsNeverAllClear(t *testing.T) {
 	s.leave() // no reading but the test's own
 	s.poll(sampleCluster()).see("healthy", "Nothing is at risk").seeNo("as last seen")
 	s.pass(2*time.Hour).see("stale", "slow to answer", "as last seen").seeNo("Nothing is at risk").seeNo("healthy")
+	var job plan.Plan
+	job.Then("", "", plan.Step{Summary: "Promote"})
+	s.startRun(job, nil, nil, plan.Result{}).see("Cluster, as last seen", "Its state now is unknown").seeNo("healthy")
 }
 
 // silentBroker is the URL of a server that knows nothing.

@@ -20,6 +20,7 @@ type Job struct {
 	// Cluster and Board are its health, which stands beside the steps.
 	Cluster *cluster.Digest
 	Board   resource.Dashboard
+	Stale   bool
 	Now     time.Time
 }
 
@@ -181,8 +182,11 @@ func (j Job) health() *resource.Report {
 		led := text.Dim.Text("leads " + text.Number(j.Cluster.Load[node.Name].Leaders))
 		return []text.Line{text.Plain(j.Cluster.Short(node.Name)), resource.NodeState(node), led}
 	})
-	risks := Health(j.Cluster.Risks, j.Cluster.Judged(), Unbounded)
-	return (&resource.Report{Title: "Cluster"}).Add(resource.Rows(nil, rows)...).Say(risks)
+	title, risks := "Cluster", Health(j.Cluster.Risks, j.Cluster.Judged(), Unbounded)
+	if j.Stale {
+		title, risks = "Cluster, as last seen", text.Warn.Text("Its state now is unknown.")
+	}
+	return (&resource.Report{Title: title}).Add(resource.Rows(nil, rows)...).Say(risks)
 }
 
 // shortened gives the nodes that a sentence names their short names.
