@@ -146,7 +146,7 @@ func (m *mover) suspicious() bool { return time.Since(m.suspectedAt) < suspicion
 
 func fatal(err error) bool {
 	for _, kind := range []error{
-		amqp.ErrReadOnly, amqp.ErrNoQueue, amqp.ErrDenied, amqp.ErrRejected, amqp.ErrUnroutable, ErrUnfit,
+		amqp.ErrReadOnly, amqp.ErrNoQueue, amqp.ErrDenied, amqp.ErrRejected, amqp.ErrUnroutable, ErrUnfit, ErrFull,
 	} {
 		if errors.Is(err, kind) {
 			return true

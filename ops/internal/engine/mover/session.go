@@ -93,12 +93,10 @@ func (s *session) awaitRoom(ctx context.Context) (int64, error) {
 		room, err := s.Room(ctx)
 		slow.Stop()
 		switch {
-		case errors.Is(err, ErrFull):
-			return 0, Fatal(err)
 		case err != nil, room > 0:
 			return room, err
 		case !s.Follow:
-			return 0, Fatal(ErrFull)
+			return 0, ErrFull
 		}
 		s.meter.hold(ErrFull.Error())
 		if err := run.Pause(ctx, redial); err != nil {

@@ -269,17 +269,16 @@ func (s emptyCatch) Run(ctx context.Context, env *run.Env) error {
 	if err := s.holds(ctx, env.Conn); err != nil {
 		return err
 	}
-	move := moveQueue{From: s.id(catchName(s.Mode)), ToRole: s.ToRole, timing: s.timing}
-	origin := origins(s.Mode, s.Queues)
-	return move.untilEmpty(ctx, env, func() error {
-		var full string
+	from, origin := s.id(catchName(s.Mode)), origins(s.Mode, s.Queues)
+	return s.untilEmpty(ctx, env, from, s.ToRole, func() (cluster.QueueID, error) {
+		var last, full string
 		to := transfer.Destination{Conn: env.Cluster(s.ToRole), Vhost: s.Vhost,
 			Full: func(_ *amqp.Message, queue string) mover.Decision {
 				full = queue
 				return mover.Leave("for a full queue")
 			},
 		}
-		_, err := transfer.Deliver(ctx, env, move.From, to, mover.Job{
+		_, err := transfer.Deliver(ctx, env, from, to, mover.Job{
 			To: "their queues", BacklogOnly: true,
 			Transform: func(m *amqp.Message) (mover.Decision, error) {
 				switch queue, wanted := origin(m); {
@@ -288,15 +287,15 @@ func (s emptyCatch) Run(ctx context.Context, env *run.Env) error {
 				case queue == "":
 					return mover.Leave("of another queue"), nil
 				default:
-					move.To = s.id(queue)
+					last = queue
 					return mover.Send(m.To(queue)), nil
 				}
 			},
 		})
 		if err == nil && full != "" {
-			move.To, err = s.id(full), mover.ErrFull
+			return s.id(full), mover.ErrFull
 		}
-		return err
+		return s.id(last), err
 	})
 }
 

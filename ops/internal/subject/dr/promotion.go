@@ -84,11 +84,11 @@ func (p promotion) held() []string {
 	return slice.Distinct(present, p.alsoHeld)
 }
 
-func (p promotion) heldQueue(name string) cluster.Queue {
-	if q, ok := p.queue(heldName(name)); ok {
+func (p promotion) heldQueue(entry protected) cluster.Queue {
+	if q, ok := p.queue(heldName(entry.Name)); ok {
 		return *q
 	}
-	return p.heldFor(p.after.byName()[name])
+	return p.heldFor(entry)
 }
 
 // fillQueues gives the queues as many of their messages as fit, oldest first, before clients are let in.
@@ -131,12 +131,12 @@ func (p promotion) removeExchanges() {
 
 // deliverRest waits for consumers to make room: nothing stays in a held queue or in these catches, and those go.
 func (p promotion) deliverRest(catches ...Mode) {
-	late := timing{Late: true}
+	late, entries := timing{Late: true}, p.after.byName()
 	lane := p.stage("Deliver what is still held back, and remove the held queues")
 	for _, name := range p.held() {
 		rest := moveQueue{guard: p.guard, From: p.id(heldName(name)), To: p.id(name), ToRole: p.role, timing: late}
 		lane(name, p.step(rest, "Move the messages of %s to %s", heldName(name), name),
-			steps.DeleteQueue(p.role, p.heldQueue(name)))
+			steps.DeleteQueue(p.role, p.heldQueue(entries[name])))
 	}
 	lane = p.stage("Deliver what was caught, and remove the catch")
 	for _, mode := range catches {

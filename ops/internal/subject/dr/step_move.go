@@ -53,19 +53,20 @@ func (s moveQueue) Run(ctx context.Context, env *run.Env) error {
 	if err := errors.Join(s.holds(ctx, env.Conn), s.holds(ctx, env.Cluster(s.ToRole))); err != nil {
 		return err
 	}
-	return s.untilEmpty(ctx, env, func() error {
-		succeeds := !isAside(s.From.Name)
-		return transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole, Succeeds: succeeds}.Run(ctx, env)
-	})
+	move := transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole, Succeeds: !isAside(s.From.Name)}
+	return s.untilEmpty(ctx, env, s.From, s.ToRole, func() (cluster.QueueID, error) { return s.To, move.Run(ctx, env) })
 }
 
-// untilEmpty repeats a move out of s.From that ends at a full queue, for as long as consumers make room.
-func (s *moveQueue) untilEmpty(ctx context.Context, env *run.Env, move func() error) error {
+// untilEmpty repeats a move that ends at a full queue, for as long as consumers make room. The move names that queue.
+func (t timing) untilEmpty(
+	ctx context.Context, env *run.Env, from cluster.QueueID, toRole plan.Role, move func() (cluster.QueueID, error),
+) error {
+	var to cluster.QueueID
 	least, since := int64(-1), time.Now()
 	for pass := 1; ; pass++ {
-		left, err := idle(s.From.Vhost, s.From.Name).Require(ctx, env)
+		left, err := idle(from.Vhost, from.Name).Require(ctx, env)
 		if err == nil && left.Messages > 0 {
-			err = move()
+			to, err = move()
 		}
 		if least < 0 || left.Messages < least {
 			least, since = left.Messages, time.Now()
@@ -73,25 +74,25 @@ func (s *moveQueue) untilEmpty(ctx context.Context, env *run.Env, move func() er
 		switch full := errors.Is(err, mover.ErrFull) || errors.Is(err, amqp.ErrRejected); {
 		case err == nil || ctx.Err() != nil:
 			return err
-		case s.Early && full:
-			env.Note("%s is full, so the rest of %s follows once clients are let in", s.To, s.From.Name)
+		case t.Early && full:
+			env.Note("%s is full, so the rest of %s follows once clients are let in", to, from.Name)
 			return nil
-		case s.Early:
-			env.Note("Some of %s must wait until clients are let in: %s", s.From, text.Error(err))
+		case t.Early:
+			env.Note("Some of %s must wait until clients are let in: %s", from, text.Error(err))
 			return nil
 		case !full:
 			return err
-		case time.Since(since) > env.Limit(roomLimit) && s.Late:
+		case time.Since(since) > env.Limit(roomLimit) && t.Late:
 			return run.Mark(run.ErrWaiting,
 				"%s is promoted and serves clients, but %s is full, so %s wait in %s; "+
 					"once its consumers have made room, finish with `warren resume`",
-				env.Access.Name, s.To, text.Count(left.Messages, "message"), s.From.Name)
+				env.Access.Name, to, text.Count(left.Messages, "message"), from.Name)
 		case time.Since(since) > env.Limit(roomLimit):
 			return run.Mark(run.ErrWaiting,
 				"%s on %s is full, so messages wait in %s on %s; once its consumers have made room, finish with `warren resume`",
-				s.To, env.Cluster(s.ToRole).Access.Name, s.From.Name, env.Access.Name)
+				to, env.Cluster(toRole).Access.Name, from.Name, env.Access.Name)
 		case pass == 2:
-			env.Note("%s is full, so %s waits for its consumers to make room", s.To.Name, s.From.Name)
+			env.Note("%s is full, so %s waits for its consumers to make room", to.Name, from.Name)
 		}
 		if err := run.Pause(ctx, time.Second); err != nil {
 			return err

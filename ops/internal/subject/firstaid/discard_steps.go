@@ -22,16 +22,16 @@ const (
 	statisticsLimit = 30 * time.Second
 )
 
-// count asks the queue itself, and gives the way in that it used.
-func count(ctx context.Context, conn *run.Conn, id cluster.QueueID) (amqp.Endpoint, amqp.Depth, error) {
+// reach gives the way to a queue, once that has answered.
+func reach(ctx context.Context, conn *run.Conn, id cluster.QueueID) (amqp.Endpoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, countLimit)
 	defer cancel()
 	endpoint, err := transfer.Endpoint(ctx, conn, id.Vhost)
 	if err != nil {
-		return endpoint, amqp.Depth{}, err
+		return endpoint, err
 	}
-	depth, err := endpoint.Count(ctx, id.Name)
-	return endpoint, depth, err
+	_, err = endpoint.Count(ctx, id.Name)
+	return endpoint, err
 }
 
 type purge struct{ cluster.QueueID }
@@ -44,7 +44,7 @@ func (s purge) Run(ctx context.Context, env *run.Env) error {
 		return run.Refuse("an earlier attempt may have purged %s, and what it holds now may be new; look at it, "+
 			"and plan a new purge", s.QueueID)
 	}
-	endpoint, _, err := count(ctx, env.Conn, s.QueueID)
+	endpoint, err := reach(ctx, env.Conn, s.QueueID)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
