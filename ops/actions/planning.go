@@ -52,6 +52,7 @@ func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent s
 		}
 	}
 	command.Infer(planner.Params(), args)
+	command.Withhold(action.Params, args)
 	p.Action, p.Args, p.Command = action.Name, args, action.Line(args, s.connectionFlags(o)...)
 	if err := s.checkCarried(ctx, &p, o); err != nil {
 		return plan.Plan{}, err

@@ -58,6 +58,8 @@ type Param struct {
 	Common bool
 	// Hidden leaves it out of help, completion and forms.
 	Hidden bool
+	// Private marks users' data, such as a body. A plan's Args and Command have a placeholder for it.
+	Private bool
 	// Inferred marks a string that the action may work out as it observes. The plan then has that value.
 	// Even a reading command refuses it empty, since it would answer about something else.
 	Inferred bool
@@ -123,6 +125,15 @@ func Infer(params []Param, args Args) {
 	for _, p := range params {
 		if value, ok := p.Into.(*string); ok && p.Inferred && *value != "" {
 			args[p.Name] = []string{*value}
+		}
+	}
+}
+
+// Withhold replaces the values of Private params, but for a file's name, by one that names no file.
+func Withhold(params []Param, args Args) {
+	for _, p := range params {
+		if value := args.Text(p.Name); p.Private && value != "" && !strings.HasPrefix(value, "@") {
+			args[p.Name] = []string{"@FILE"}
 		}
 	}
 }

@@ -40,6 +40,13 @@ type Plan struct {
 	Waiting string  `json:"waiting,omitempty"`
 	Stages  []Stage `json:"stages"`
 	Carries []Carry `json:"-"`
+	// Sample shows some of the messages that the plan is about, and Body is one that it sends. They are
+	// users' data, so neither is stored: a resumed run has no Body.
+	Sample []string `json:"-"`
+	Body   []byte   `json:"-"`
+	// First is a look, itself with an effect, after which the plan could say more. Where someone can be asked,
+	// a front end offers it and then plans again.
+	First *Request `json:"-"`
 
 	Action   string              `json:"action"`
 	Args     map[string][]string `json:"args,omitempty"`

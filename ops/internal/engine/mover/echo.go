@@ -30,7 +30,7 @@ func (e echo) is(other echo) bool {
 }
 
 func (e echo) content() amqp.Content {
-	content := fresh(e.rest).Content
+	content := Fresh(e.rest).Content
 	if len(content.Headers) == 0 {
 		content.Headers = nil
 	}

@@ -59,8 +59,8 @@ func hasCC(m *amqp.Message) bool {
 	return ok
 }
 
-// fresh copies a delivery as it was before its queue, parking or Keep touched it.
-func fresh(delivered *amqp.Message) *amqp.Message {
+// Fresh copies a delivery as it was before its queue, parking or Keep touched it.
+func Fresh(delivered *amqp.Message) *amqp.Message {
 	m := delivered.Clone()
 	if expiration, ok := m.Headers[expirationHeader].(string); ok {
 		m.Expiration, m.Suspended = expiration, true
@@ -79,7 +79,7 @@ func fresh(delivered *amqp.Message) *amqp.Message {
 
 // renewed is a delivery with no returns to its name, for the back of its own queue.
 func renewed(delivered *amqp.Message) *amqp.Message {
-	m := fresh(delivered)
+	m := Fresh(delivered)
 	if m.Suspended {
 		suspendExpiration(m)
 	}

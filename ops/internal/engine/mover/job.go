@@ -28,6 +28,8 @@ type Job struct {
 	// BacklogOnly looks at no more messages than were ready at the start, for
 	// a move whose messages may come round again.
 	BacklogOnly bool
+	// Examine ends the move when this many messages have been looked at. 0 is no limit.
+	Examine int64
 	// Follow keeps going when the source is empty, and reconnects for ever.
 	Follow bool
 	// Room, if set, says how many more messages the sink can hold without dropping

@@ -36,7 +36,7 @@ type parking struct {
 func (p *parking) queue() string { return cmp.Or(p.source.Parking, ParkingQueue(p.source.Queue)) }
 
 func (p *parking) park(ctx context.Context, delivered *amqp.Message, reason string) error {
-	m := parked(fresh(delivered), reason)
+	m := parked(Fresh(delivered), reason)
 	// By name, so that parking needs no more permissions than the queue itself.
 	if err := p.publish(ctx, amqp.ToQueue(p.queue()), m); err != nil {
 		return fmt.Errorf("a message could not be parked in %s: %w", p.queue(), err)

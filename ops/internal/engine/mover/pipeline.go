@@ -115,7 +115,7 @@ func (p *pipeline) forward(pace context.Context, sink Sink, it *item) {
 	p.mu.Unlock()
 	it.inFlight.Store(true)
 
-	m := fresh(it.Message)
+	m := Fresh(it.Message)
 	switch it.Decision, err = p.s.Transform(m); {
 	case err != nil:
 		p.answer(it, Fatal(err))

@@ -116,7 +116,7 @@ func (job Skim) patience() int {
 func (job Skim) sort(inHand, batch []*amqp.Message) (going, round, rest []*amqp.Message) {
 	rest = inHand
 	for _, delivered := range batch {
-		if m := fresh(delivered); len(rest) <= job.patience() && job.Goes(m) {
+		if m := Fresh(delivered); len(rest) <= job.patience() && job.Goes(m) {
 			going, round, rest = append(going, m), append(round, rest...), nil
 		} else {
 			rest = append(rest, delivered)
