@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/steps"
 )
@@ -58,4 +59,25 @@ func Digest(m *amqp.Message) string {
 	fmt.Fprintf(sum, "%q %v", m.From.Key, rest)
 	sum.Write(m.Body)
 	return hex.EncodeToString(sum.Sum(nil)[:8])
+}
+
+// Cut reports whether Body is only the start of the body.
+func (m *Message) Cut() bool { return int64(len(m.Body)) < m.Length }
+
+// HasOwnTime reports whether a message's age is the same by whichever way it is read.
+func HasOwnTime(m *amqp.Message) bool { return !m.Timestamp.IsZero() }
+
+// Time is that from which its age counts, or zero.
+func (m *Message) Time() time.Time {
+	if HasOwnTime(m.Message) {
+		return m.Timestamp
+	}
+	return m.Arrived
+}
+
+func (m *Message) Age(now time.Time) cluster.Opt[time.Duration] {
+	if at := m.Time(); !at.IsZero() {
+		return cluster.Known(max(now.Sub(at), 0))
+	}
+	return cluster.Opt[time.Duration]{}
 }
