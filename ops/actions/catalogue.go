@@ -18,6 +18,7 @@ import (
 	_ "github.com/warren/warren/ops/internal/subject/logs"
 	_ "github.com/warren/warren/ops/internal/subject/maintenance"
 	_ "github.com/warren/warren/ops/internal/subject/membership"
+	_ "github.com/warren/warren/ops/internal/subject/messages"
 	_ "github.com/warren/warren/ops/internal/subject/migrate"
 	_ "github.com/warren/warren/ops/internal/subject/routing"
 	_ "github.com/warren/warren/ops/internal/subject/runs"

@@ -22,6 +22,9 @@ type Reader struct {
 // Pending is the error of a report that waits for the console's first reading of a part of the cluster.
 type Pending = catalogue.Pending
 
+// ErrNeedsPlan marks the error of a Read that would have an effect: plan the same request, run it, and read again.
+var ErrNeedsPlan = catalogue.ErrNeedsPlan
+
 // Reader checks the request, and reads nothing yet.
 func (s *Session) Reader(request plan.Request) (*Reader, error) {
 	entry, args, err := s.check(request)

@@ -48,8 +48,10 @@ type Spec struct {
 	Claim cluster.Claim
 
 	// The catalogue fills these in. Writes is true for an action, which has a plan.
-	Params []Param
-	Writes bool
+	// MayPlan is true for a reading command that has one too, for when it cannot read without an effect.
+	Params  []Param
+	Writes  bool
+	MayPlan bool
 }
 
 // Form is what the console asks for in place of a command's own parameters, as for a runbook's.

@@ -4,6 +4,7 @@ package catalogue
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -32,6 +33,10 @@ type Reader interface {
 	Read(context.Context, *Env) (*resource.Report, error)
 }
 
+// ErrNeedsPlan marks the error of a Reader that is a Planner too, and cannot read without an effect. Its text says
+// why. The front end then plans the same request, asks, runs the plan, and reads again.
+var ErrNeedsPlan = errors.New("it cannot be read without an effect")
+
 // Asker is a request, filled in as far as it was given, whose form depends on the cluster. With nil it has the usual.
 type Asker interface {
 	Form(*cluster.Snapshot) *command.Form
@@ -52,7 +57,8 @@ func Register(spec command.Spec, request func() Request) {
 	}
 	if request != nil {
 		_, reads := request().(Reader)
-		spec.Params, spec.Writes = command.Describe(request().Params()), !reads
+		_, plans := request().(Planner)
+		spec.Params, spec.Writes, spec.MayPlan = command.Describe(request().Params()), !reads, reads && plans
 	}
 	if spec.Writes {
 		spec.Group = cmp.Or(spec.Group, command.Change)

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -16,6 +17,8 @@ type Conn struct {
 	Access config.Access
 	Broker *broker.Client
 	Tools  nodecmd.Runner
+	// LastLook is what a step saw of a queue's messages. They are users' data, and so are kept nowhere else.
+	LastLook atomic.Value
 
 	protocols *protocolCache
 }
