@@ -46,6 +46,8 @@ require (
 
 require github.com/expr-lang/expr v1.18.2
 
+require github.com/go-json-experiment/json v1.27.2
+
 require (
 	github.com/atotto/clipboard v0.1.4 // indirect
 	github.com/aymanbagabas/go-osc52/v2 v2.0.1 // indirect
