@@ -1,0 +1,48 @@
+% Says how many messages of a quorum queue are ready, then each of the first Limit for Budget milliseconds, and then
+% whether they stayed in their places. A peek runs in the leader, and costs more with each position.
+fun(Say, Vhost, Name, Limit, Budget) ->
+    Deadline = erlang:monotonic_time(millisecond) + Budget,
+    Pour = fun Next(<<Piece:1048576/binary, Rest/binary>>) -> Say(#{piece => base64:encode(Piece)}), Next(Rest);
+               Next(Last) -> base64:encode(Last)
+           end,
+    % It takes the steps of a delivery, up to the bytes on the wire.
+    Show = fun(Header, Stored) ->
+        Kept = if is_map(Header) -> Header; true -> #{} end,
+        M = maps:fold(fun mc:set_annotation/3, Stored, maps:get(anns, Kept, #{})),
+        Known = #{exchange => base64:encode(mc:exchange(M)), key => base64:encode(hd(mc:routing_keys(M))),
+                  arrived => try mc:get_annotation(rts, M) + 0 catch _:_ -> 0 end,
+                  returns => maps:get(acquired_count, Kept, maps:get(delivery_count, Kept, 0))},
+        try
+            Content = rabbit_binary_parser:ensure_content_decoded(mc:protocol_state(mc:convert(mc_amqpl, M))),
+            {rabbit_framing_amqp_0_9_1:encode_properties(element(3, Content)), element(tuple_size(Content), Content)}
+        of {Properties, Body} ->
+            Known#{properties => base64:encode(Properties), piece => Pour(iolist_to_binary(lists:reverse(Body)))}
+        catch _:_ -> Known#{size => element(2, mc:size(M))}
+        end
+    end,
+    Walk = fun Next(Leader, Position, Last) ->
+        case ra:aux_command(Leader, {peek, Position}) of
+            {error, no_message_at_pos} -> false;
+            {ok, {Header, Stored}} = Found ->
+                Say(Show(Header, Stored)),
+                case Position < Last andalso erlang:monotonic_time(millisecond) < Deadline of
+                    true -> Next(Leader, Position + 1, Last);
+                    false -> {Position, Found}
+                end
+        end
+    end,
+    try
+        {ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(Vhost, queue, Name)),
+        Leader = case ra:members(amqqueue:get_pid(Q), 5000) of {ok, _, L} -> L; _ -> throw(no_leader) end,
+        {ok, Ready, _} = rabbit_fifo_client:stat(Leader, 5000),
+        Say(#{ready => Ready}),
+        Say(#{steady => Ready =:= 0 orelse case Walk(Leader, 1, min(Limit, Ready)) of
+            {At, Seen} -> Seen =:= ra:aux_command(Leader, {peek, At})
+                              andalso element(2, rabbit_fifo_client:stat(Leader, 5000)) >= Ready;
+            false -> false
+        end})
+    catch
+        % The rest of a reason can hold a message.
+        _:Reason -> Say(#{failed => hd([A || A <- [Reason, catch element(1, Reason), error], is_atom(A)])})
+    end
+end
