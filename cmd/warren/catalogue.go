@@ -79,6 +79,9 @@ func (a *app) acting(cmd *cobra.Command) func(context.Context, plan.Request) err
 			return err
 		}
 		p, err := session.Plan(ctx, request)
+		if err == nil && p.First != nil && consent.asks(a) {
+			p, err = a.lookFirst(ctx, session, request, p)
+		}
 		if err != nil {
 			return err
 		}
@@ -87,16 +90,19 @@ func (a *app) acting(cmd *cobra.Command) func(context.Context, plan.Request) err
 }
 
 func (a *app) reading(cmd *cobra.Command, spec command.Spec) func(context.Context, plan.Request) error {
-	var markdown bool
 	if !spec.Writes && spec.Only != command.Shell {
-		cmd.Flags().BoolVar(&markdown, "markdown", false, "print Markdown, for a ticket")
+		cmd.Flags().BoolVar(&a.markdown, "markdown", false, "print Markdown, for a ticket")
+	}
+	var consent *consent
+	if spec.MayPlan {
+		consent = addConsentFlags(cmd)
 	}
 	return func(ctx context.Context, request plan.Request) error {
 		to := resource.Audience{Now: time.Now(), Emit: a.emit, Tell: func(line text.Line) { a.stderr().say(line) }}
 		switch {
-		case markdown && a.json:
+		case a.markdown && a.json:
 			return plan.BadInput("--markdown and --json are two formats; choose one")
-		case markdown:
+		case a.markdown:
 			to.Format = resource.AsMarkdown
 		case a.json:
 			to.Format = resource.AsJSON
@@ -116,10 +122,16 @@ func (a *app) reading(cmd *cobra.Command, spec command.Spec) func(context.Contex
 			return err
 		}
 		report, _, err := reader.Read(ctx, to)
+		if errors.Is(err, actions.ErrNeedsPlan) {
+			a.stderr().wrap(text.Plain(text.Error(err) + "."))
+			if err = a.prepareRead(ctx, session, request, consent); err == nil {
+				report, _, err = reader.Read(ctx, to)
+			}
+		}
 		if err != nil {
 			return err
 		}
-		return a.present(report, markdown)
+		return a.present(report)
 	}
 }
 
@@ -142,6 +154,6 @@ func (a *app) ownFailure(cmd *cobra.Command, err error) error {
 		format = resource.AsJSON
 	}
 	report := spec.Failed(args, format, err)
-	_ = a.present(report, false) // the exit code is the same if nobody reads
+	_ = a.present(report) // the exit code is the same if nobody reads
 	return exit(report.Answer)
 }

@@ -30,18 +30,28 @@ func addConsentFlags(cmd *cobra.Command) *consent {
 	return c
 }
 
+// asks reports whether there is someone to ask, who has not answered with a flag.
+func (c *consent) asks(a *app) bool { return isTerminal(a.in) && !c.yes && !c.dryRun }
+
 // planned is the outcome of a dry run that nothing blocks.
 const planned plan.Outcome = "planned"
 
 func (a *app) carryOut(ctx context.Context, session *actions.Session, p plan.Plan, c *consent) error {
-	result, ok, err := a.confirm(ctx, &p, c)
-	if err == nil && ok {
-		result, err = a.run(ctx, session, p, c)
-	}
+	result, err := a.confirmAndRun(ctx, session, &p, c)
 	if err != nil {
 		return err
 	}
 	return a.report(&p, result)
+}
+
+func (a *app) confirmAndRun(
+	ctx context.Context, session *actions.Session, p *plan.Plan, c *consent,
+) (plan.Result, error) {
+	result, ok, err := a.confirm(ctx, p, c)
+	if err != nil || !ok {
+		return result, err
+	}
+	return a.run(ctx, session, *p, c)
 }
 
 // confirm applies --accept to p, prints it and asks. When it is not to be run, the result says why.
@@ -49,7 +59,7 @@ func (a *app) confirm(ctx context.Context, p *plan.Plan, c *consent) (result pla
 	for _, spec := range c.accept {
 		_ = p.Accept(spec, "--accept") // a block that cannot be accepted stands, and is shown
 	}
-	interactive := isTerminal(a.in) && !c.yes && !c.dryRun
+	interactive := c.asks(a)
 	if out := a.narration(); !a.json || interactive {
 		fmt.Fprintln(out, out.theme.PlanText(p, out.width))
 	}

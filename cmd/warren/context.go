@@ -84,7 +84,7 @@ func (a *app) changeContexts(change func(*config.File) error) error {
 	}
 	r := &resource.Report{JSON: rows}
 	r.Say(text.Normal.If(len(rows) == 0, "No contexts yet; add one with `warren context add NAME --url URL`"))
-	return a.present(r.Add(wholeRows(slice.Map(rows, contextRow.cells), "", "NAME", "USER", "MODE", "URLS")...), false)
+	return a.present(r.Add(wholeRows(slice.Map(rows, contextRow.cells), "", "NAME", "USER", "MODE", "URLS")...))
 }
 
 func (row contextRow) cells() []string {

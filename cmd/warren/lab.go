@@ -128,7 +128,7 @@ func (l *labCommands) down() *cobra.Command {
 					removed = append(removed, c.Name)
 				}
 			}
-			return l.present(removalReport(removed, names), false)
+			return l.present(removalReport(removed, names))
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "every cluster of the lab")
@@ -181,7 +181,7 @@ func (l *labCommands) nodesCommand(verb, short string, do func(context.Context, 
 			if err := do(ctx, nodes); err != nil {
 				return err
 			}
-			return l.present(labReport(nodes), false)
+			return l.present(labReport(nodes))
 		}),
 	}
 }

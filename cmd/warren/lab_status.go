@@ -55,7 +55,7 @@ func (l *labCommands) showClusters(clusters ...*lab.Cluster) error {
 			r.Add(resource.Code{Lines: []string{"  export WARREN_CONFIG=" + text.Command(path)}})
 		}
 	}
-	return l.present(r, false)
+	return l.present(r)
 }
 
 func labReport(nodes []*lab.Node) *resource.Report {

@@ -48,9 +48,9 @@ func isTerminal(stream any) bool {
 func (a *app) stdout() output { return a.outputTo(a.out) }
 func (a *app) stderr() output { return a.outputTo(a.err) }
 
-// narration is where a command that changes things talks: stdout, unless that is kept for JSON.
+// narration is where a command that changes things talks: stdout, unless that is kept for a document.
 func (a *app) narration() output {
-	if a.json {
+	if a.json || a.markdown {
 		return a.stderr()
 	}
 	return a.stdout()
@@ -61,8 +61,10 @@ func (o output) say(lines ...text.Line) {
 	fmt.Fprint(o, o.theme.Text(slice.Map(lines, o.theme.Line)...))
 }
 
+func (o output) wrap(line text.Line) { fmt.Fprint(o, o.theme.Text(o.theme.Wrap(line, o.width)...)) }
+
 // present prints a report in the format that the flags ask for, and returns its exit code as an error.
-func (a *app) present(r *resource.Report, markdown bool) (err error) {
+func (a *app) present(r *resource.Report) (err error) {
 	out := a.stdout()
 	switch document, streams := r.JSON.(io.WriterTo); {
 	case r.Raw != nil:
@@ -74,7 +76,7 @@ func (a *app) present(r *resource.Report, markdown bool) (err error) {
 	case a.json && r.JSON != nil:
 		err = a.printJSON(r.JSON)
 	case a.json:
-	case markdown:
+	case a.markdown:
 		_, err = io.WriteString(out, out.theme.Markdown(r))
 	default:
 		_, err = io.WriteString(out, out.theme.ReportText(r, out.width))

@@ -29,7 +29,7 @@ type app struct {
 
 	configPath, context, recording, debugLog string
 	connection                               config.Context
-	json                                     bool
+	json, markdown                           bool
 
 	// understood is set once the command line has been parsed; an error before that is bad usage.
 	understood  bool

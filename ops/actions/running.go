@@ -162,6 +162,9 @@ func (r *Runner) connect(p *plan.Plan) (map[plan.Role]*run.Conn, error) {
 }
 
 func (r *Runner) attempt(ctx context.Context, a *Attempt) plan.Result {
+	for _, conn := range a.clusters {
+		conn.LastLook.Store(nil)
+	}
 	if a.Began != nil {
 		a.Began(a.Plan, a.Journal.ID, a.Earlier)
 	}

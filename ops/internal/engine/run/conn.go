@@ -17,8 +17,9 @@ type Conn struct {
 	Access config.Access
 	Broker *broker.Client
 	Tools  nodecmd.Runner
-	// LastLook is what a step saw of a queue's messages. They are users' data, and so are kept nowhere else.
-	LastLook atomic.Value
+	// LastLook is what a step saw of a queue's messages, until the next run. They are users' data, and so are
+	// kept nowhere else.
+	LastLook atomic.Pointer[any]
 
 	protocols *protocolCache
 }

@@ -24,6 +24,8 @@ type Message struct {
 	Length int64
 	// Mark finds it again by its content. Only a Look sets it.
 	Mark string
+	// Unreadable says why it has no properties, headers, body or Mark: AMQP 0-9-1 cannot express them.
+	Unreadable string
 }
 
 func At(position int64, m *amqp.Message) *Message {

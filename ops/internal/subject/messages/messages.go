@@ -3,11 +3,12 @@ package messages
 
 import (
 	"context"
+	"errors"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
-	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/subject/inspect"
 	"github.com/warren/warren/ops/plan"
@@ -17,6 +18,12 @@ import (
 func init() {
 	catalogue.Report[request](command.Spec{
 		Name: "messages", Summary: "Show a queue's messages, and group them",
+		Help: "A stream is read without effect, and so is a quorum queue if there is a node command. Any other " +
+			"queue must deliver its messages and take them back, so warren shows that plan and asks first. " +
+			"--limit is how many are examined, whether or not they match.",
+		Example: "  warren messages payments.dead --vhost shop --limit 2000 --group-by reason\n" +
+			"  warren messages payments.dead --vhost shop --where 'json.amount == nil'\n" +
+			"  warren messages audit --offset 15m",
 		Takes: []resource.Kind{resource.Queue},
 	})
 }
@@ -45,17 +52,59 @@ func (r *request) Params() []command.Param {
 			Help: "where to start in a stream: first, last, a number, an RFC 3339 time, or a duration ago"})
 }
 
+func (r *request) query() inspect.Query {
+	return inspect.Query{Limit: r.Limit, Offset: r.Offset, Where: r.Where, Marks: r.Marks, GroupBy: r.GroupBy}
+}
+
 func (r *request) Read(ctx context.Context, env *catalogue.Env) (_ *resource.Report, err error) {
 	if r.look == nil {
-		return nil, run.Mark(catalogue.ErrNeedsPlan, "%s cannot be read without an effect", r.QueueID)
+		if r.look, err = r.lookAnew(ctx, env); err != nil {
+			return nil, err
+		}
 	}
-	return r.screen(env, r.look)
+	if env.Format == resource.OnScreen {
+		return r.screen(env, r.look)
+	}
+	return r.report(env, r.look), nil
 }
 
-func (r *request) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
-	return clusters.Main(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartQueues}})
+func (r *request) lookAnew(ctx context.Context, env *catalogue.Env) (*inspect.Look, error) {
+	conn := env.MainConn()
+	empty, err := inspect.Collect(conn.Access, r.QueueID, r.query())
+	if err != nil {
+		return nil, err
+	} else if env.Recorded() {
+		return nil, plan.BadInput("a recording holds no messages; open the cluster itself")
+	} else if look := inspect.Claim(conn, r.QueueID, r.query()); look != nil {
+		return look, nil
+	}
+	q, err := r.find(ctx, env)
+	if err != nil {
+		return nil, err
+	}
+	look, err := inspect.Read(ctx, conn, q, r.query())
+	if !errors.Is(err, inspect.ErrHasEffect) {
+		return look, err
+	}
+	// What cannot be counted is for the plan to judge.
+	if now, failure := conn.Glance(ctx, r.QueueID); failure == nil && now.Ready == cluster.Known[int64](0) {
+		return empty.Done(inspect.Counted, now.Ready), nil
+	}
+	return nil, run.Mark(catalogue.ErrNeedsPlan, "Looking at %s has an effect: %w", r.QueueID, err)
 }
 
-func (r *request) Plan(o plan.Observation) (plan.Plan, error) {
-	return plan.Plan{Title: "Look at the messages of " + r.QueueID.String()}, nil
+// find takes one light request, unless it must say where else a queue of that name is.
+func (r *request) find(ctx context.Context, env *catalogue.Env) (*cluster.Queue, error) {
+	q, err := env.MainConn().Broker.Queue(ctx, r.QueueID)
+	if exists, err := broker.Found(err); exists || err != nil {
+		return &q, err
+	}
+	s, err := env.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartQueues}})
+	if err == nil {
+		err = s.Missing(cluster.PartQueues)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return plan.Side{Snapshot: s}.FindQueue(r.QueueID)
 }
