@@ -101,6 +101,7 @@ func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 		limitUseRisks(s),
 		churnRisks(s),
 		followerRisks(s),
+		waitingRisks(s),
 		drWatcherRisks(s),
 		linkRisks(s),
 		streamRisks(s),

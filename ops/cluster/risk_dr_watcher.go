@@ -7,6 +7,9 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
+// DRPrefix starts the name of everything that protection adds to a vhost.
+const DRPrefix = "warren.dr."
+
 // DRWatcher is the heartbeat of `warren dr watch`, kept on both clusters of a pair.
 type DRWatcher struct {
 	Operator string    `json:"operator"`

@@ -54,3 +54,11 @@ func Distinct[T cmp.Ordered](list []T, more ...[]T) []T {
 
 // Keys are in order.
 func Keys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
+
+func Set[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}

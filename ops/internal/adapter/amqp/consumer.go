@@ -85,6 +85,22 @@ func (c *Consumer) tag() string { return cluster.ClientName + "-" + strconv.Itoa
 
 func (c *Consumer) Cancel() error { return explain(c.ch.Cancel(c.tag(), false)) }
 
+// Shed goes on over a new channel, between two subscriptions. What the old one holds stays there until Close, and
+// can no longer be acknowledged. Should the broker take that back, as its consumer timeout does, the link ends.
+func (c *Consumer) Shed() error {
+	next, err := c.conn.consumer(c.queue)
+	if err != nil {
+		return err
+	}
+	go func(closed chan *amqp091.Error) {
+		if <-closed != nil {
+			c.Abort()
+		}
+	}(c.ch.NotifyClose(make(chan *amqp091.Error, 1)))
+	c.ch, c.cause = next.ch, next.cause
+	return nil
+}
+
 // Ack removes a message from the queue for good, and with upTo all those before it.
 func (c *Consumer) Ack(tag uint64, upTo bool) error { return explain(c.ch.Ack(tag, upTo)) }
 

@@ -14,7 +14,8 @@ func (r *round) acknowledge() {
 	}
 	want := int64(r.prefetch())
 	outgrown := min(want, r.allowed) >= 2*r.window || 4*want <= r.window
-	if r.acked+int64(n)+r.window > r.allowed || 2*r.left >= r.window || outgrown && r.received > 0 {
+	spent := r.acked+int64(n)+r.window > r.allowed || r.reached.Load()
+	if spent || 2*r.left >= r.window || outgrown && r.received > 0 {
 		r.windDown()
 	}
 	if n == 0 || r.windingDown() && r.subscribed || r.source.Err() != nil {
@@ -28,12 +29,12 @@ func (r *round) acknowledge() {
 // release acknowledges the items that are settled, and notes those that stay.
 func (r *round) release(items []*item) {
 	for i, it := range items {
-		if !it.settled || it.Disposition == Left {
+		if it.stays() {
 			r.stay(it)
 			continue
 		}
 		var err error
-		if last := i == len(items)-1 || !items[i+1].settled || items[i+1].Disposition == Left; r.gaps || last {
+		if last := i == len(items)-1 || items[i+1].stays(); r.gaps || last {
 			err = r.source.Ack(it.Tag, !r.gaps)
 		}
 		if err != nil {
@@ -46,6 +47,7 @@ func (r *round) release(items []*item) {
 
 func (r *round) stay(it *item) {
 	r.gaps, r.status.Returned = true, true
+	r.passed++
 	if it.keep {
 		r.kept = append(r.kept, it.Message)
 	}
@@ -60,6 +62,11 @@ func (r *round) stay(it *item) {
 }
 
 func (r *round) record(it *item) {
+	if it.Disposition == Left {
+		r.status.Left, r.status.Aside = r.status.Left+1, r.status.Aside+1
+		tally(r.status.Labels, it.Reason)
+		return
+	}
 	r.status.Remaining.Value = max(r.status.Remaining.Value-1, 0)
 	switch it.Disposition {
 	case Parked:
@@ -86,7 +93,7 @@ func (r *round) finish() {
 		if it.inFlight.Load() { // never answered
 			it.doubtful, it.keep = true, r.endangered(it.Message)
 		}
-		if lost && it.settled && it.Disposition != Left {
+		if lost && !it.stays() {
 			it.settled, it.doubtful, it.echo.Decision = false, true, it.Decision
 			r.echoes = append(r.echoes, it.echo)
 		}

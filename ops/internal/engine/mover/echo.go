@@ -48,6 +48,7 @@ func (m *mover) recognise(it *item) bool {
 		return false
 	}
 	it.Decision, m.echoes = m.echoes[i].Decision, slices.Delete(m.echoes, i, i+1)
+	it.sent = true
 	m.status.InDoubt--
 	return true
 }

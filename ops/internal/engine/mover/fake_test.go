@@ -136,6 +136,8 @@ func (l *link) Cancel() error {
 	return l.err
 }
 
+func (l *link) Shed() error { return errors.ErrUnsupported }
+
 func (l *link) unsubscribe() {
 	if l.out != nil {
 		close(l.out)

@@ -59,9 +59,18 @@ func hasCC(m *amqp.Message) bool {
 	return ok
 }
 
-// Fresh copies a delivery as it was before its queue, parking or Keep touched it.
-func Fresh(delivered *amqp.Message) *amqp.Message {
+// uncounted copies a delivery as it was before its queue, or a wait beside that, touched it.
+func uncounted(delivered *amqp.Message) *amqp.Message {
 	m := delivered.Clone()
+	delete(m.Headers, "x-delivery-count")
+	delete(m.Headers, "x-acquired-count")
+	unwrap(m)
+	return m
+}
+
+// Fresh is uncounted, and also undoes what parking or Keep did.
+func Fresh(delivered *amqp.Message) *amqp.Message {
+	m := uncounted(delivered)
 	if expiration, ok := m.Headers[expirationHeader].(string); ok {
 		m.Expiration, m.Suspended = expiration, true
 	}
@@ -69,8 +78,7 @@ func Fresh(delivered *amqp.Message) *amqp.Message {
 		unpark(m)
 	}
 	for _, added := range [...]string{
-		"x-delivery-count", "x-acquired-count", reasonHeader, expirationHeader, exchangeHeader, keyHeader,
-		priorityHeader, queueHeader, timeHeader,
+		reasonHeader, expirationHeader, exchangeHeader, keyHeader, priorityHeader, queueHeader, timeHeader,
 	} {
 		delete(m.Headers, added)
 	}

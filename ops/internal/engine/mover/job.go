@@ -20,16 +20,20 @@ type Job struct {
 	Transform Transform
 	// To names the destination for people.
 	To string
-	// Open connects the sink. It is called again after a failure that may pass.
+	// Open connects the sink. It is called again after a failure that may pass. A job that sends nothing has none.
 	Open func(context.Context) (Sink, error)
 
-	// Limit ends the move when this many messages have left the source. 0 is no limit.
+	// Limit ends the move when this many messages have been taken. 0 is no limit.
 	Limit int64
 	// BacklogOnly looks at no more messages than were ready at the start, for
 	// a move whose messages may come round again.
 	BacklogOnly bool
-	// Examine ends the move when this many messages have been looked at. 0 is no limit.
-	Examine int64
+	// Chooses, if set, picks the messages that Transform gets, by their position from 1. The others are Left.
+	Chooses func(position int64, m *amqp.Message) bool
+	// Once ends the move at the first lost link, after which it would meet messages again, in other positions.
+	Once bool
+	// Verbatim gives Transform each message with the headers of its parking, and its expiration suspended if it was.
+	Verbatim bool
 	// Follow keeps going when the source is empty, and reconnects for ever.
 	Follow bool
 	// Room, if set, says how many more messages the sink can hold without dropping
@@ -66,6 +70,12 @@ type Source struct {
 	Parking string
 	// BeforeParking, if set, makes the parking queue fit to keep messages. Its error ends the move.
 	BeforeParking func(context.Context) error
+	// Classic is true for a queue that puts what comes back in its old place, and does not count it.
+	Classic bool
+	// Waiting, if set, is a queue beside the source to which those that are Left go, in order, so that none is
+	// given back. BeforeWaiting makes it, and is called before the first goes there.
+	Waiting       string
+	BeforeWaiting func(context.Context) error
 }
 
 // Sink is where messages go.
@@ -112,7 +122,7 @@ type Disposition int
 const (
 	Sent      Disposition = iota
 	Parked                // goes, as it came, to the parking queue
-	Left                  // held until the move ends, then back in the source; not for a follower
+	Left                  // held until the move ends, or sent to Source.Waiting; not for a follower
 	Discarded             // acknowledged and sent nowhere
 )
 
@@ -120,6 +130,9 @@ const (
 func Send(to amqp.Route) Decision { return Decision{Route: to} }
 
 func Park(reason string) Decision { return Decision{Disposition: Parked, Reason: reason} }
+
+// NotChosen is the label of the messages that Job.Chooses passes over, or that come after the limit.
+const NotChosen = "not chosen"
 
 func Leave(label string) Decision { return Decision{Disposition: Left, Reason: label} }
 
@@ -137,6 +150,8 @@ type Status struct {
 	// Remaining are the messages still in the source, those Left included, but
 	// not those that other consumers hold.
 	Remaining cluster.Opt[int64]
+	// Aside are those of Left that went to Source.Waiting.
+	Aside int64
 	// Renewed are those put at the back of the source as fresh copies, to keep them from its delivery limit.
 	Renewed int64
 	// InDoubt is the most messages that may have arrived twice, through failures in this run.

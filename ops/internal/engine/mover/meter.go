@@ -48,8 +48,8 @@ func (m *meter) run(report func(Status)) {
 			return
 		case now := <-ticker.C:
 			status, oldest := m.read(), samples[0]
-			status.Rate = float64(status.Taken()-oldest.taken) / now.Sub(oldest.at).Seconds()
-			samples = append(samples[max(0, len(samples)-rateSamples):], sample{now, status.Taken()})
+			status.Rate = float64(max(status.Taken()+status.Left-oldest.taken, 0)) / now.Sub(oldest.at).Seconds()
+			samples = append(samples[max(0, len(samples)-rateSamples):], sample{now, status.Taken() + status.Left})
 			report(status)
 		}
 	}

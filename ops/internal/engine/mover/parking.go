@@ -3,11 +3,10 @@ package mover
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"strings"
 	"sync"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 )
 
@@ -15,13 +14,13 @@ import (
 // that a policy made for the source's name does not apply.
 const ParkingPrefix = "warren.parked."
 
-func ParkingQueue(source string) string {
-	name := ParkingPrefix + source
-	if len(name) <= amqp.MaxName {
-		return name
-	}
-	sum := sha256.Sum256([]byte(source))
-	return fmt.Sprintf("%s.%x", strings.ToValidUTF8(name[:amqp.MaxName-9], ""), sum[:4])
+func ParkingQueue(source string) string { return cluster.Prefixed(ParkingPrefix, source) }
+
+// Park keeps a copy of a message, which is Fresh, in the source's parking queue.
+func (s Source) Park(ctx context.Context, m *amqp.Message, reason string) error {
+	p := &parking{source: s}
+	defer p.close()
+	return p.park(ctx, m, reason)
 }
 
 // parking publishes beside the source, over a connection that it opens when first needed.

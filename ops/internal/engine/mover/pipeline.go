@@ -16,6 +16,7 @@ type item struct {
 	*amqp.Message
 	Decision
 	echo     echo
+	position int64
 	size     int64
 	sent     bool
 	inFlight atomic.Bool // sent and not answered; it holds its size of the budget
@@ -24,6 +25,9 @@ type item struct {
 	doubtful bool // it stays in the source, and may have arrived too
 	keep     bool // it needs a rescue if it stays
 }
+
+// stays reports whether the item is not to be acknowledged, as things stand.
+func (it *item) stays() bool { return !it.settled || it.Disposition == Left && !it.sent }
 
 type result struct {
 	item *item
@@ -45,6 +49,9 @@ type pipeline struct {
 	kill   context.CancelFunc
 	work   sync.WaitGroup
 
+	taken   int64       // towards the job's limit, those in flight included
+	reached atomic.Bool // that limit
+
 	mu      sync.Mutex
 	ahead   int64 // bytes read from the source and not yet sent
 	pausing bool
@@ -53,7 +60,7 @@ type pipeline struct {
 
 func startPipeline(stop context.Context, s *session, window int) *pipeline {
 	p := &pipeline{
-		s: s, own: NewBudget(s.Budget.share()), flying: map[*item]struct{}{},
+		s: s, own: NewBudget(s.Budget.share()), flying: map[*item]struct{}{}, taken: s.status.Taken(),
 		inbox: make(chan *item, window), unfit: make(chan *item, window), results: make(chan result, window),
 	}
 	p.alive, p.kill = context.WithCancel(context.WithoutCancel(stop))
@@ -100,8 +107,10 @@ func (p *pipeline) awaitsAnswer() bool {
 	return len(p.flying) > 0
 }
 
-func (p *pipeline) forward(pace context.Context, sink Sink, it *item) {
-	if p.s.limiter != nil && !p.s.worn(it.Message) {
+func (p *pipeline) forward(pace context.Context, sink *sinks, it *item) {
+	m := p.s.view(it.Message)
+	chosen := p.halted.Err() == nil && !p.reached.Load() && (p.s.Chooses == nil || p.s.Chooses(it.position, m))
+	if chosen && p.s.limiter != nil && !p.s.worn(it.Message) {
 		_ = p.s.limiter.Wait(pace)
 	}
 	err := p.acquire(it)
@@ -115,10 +124,18 @@ func (p *pipeline) forward(pace context.Context, sink Sink, it *item) {
 	p.mu.Unlock()
 	it.inFlight.Store(true)
 
-	m := Fresh(it.Message)
-	switch it.Decision, err = p.s.Transform(m); {
+	if it.Decision = Leave(NotChosen); chosen {
+		it.Decision, err = p.s.Transform(m)
+	}
+	if it.Disposition != Left {
+		p.taken++
+		p.reached.Store(p.taken == p.s.Limit)
+	}
+	switch {
 	case err != nil:
 		p.answer(it, Fatal(err))
+	case it.Disposition == Left && sink.waiting != nil:
+		p.setAside(sink.waiting, it)
 	case it.Disposition == Parked:
 		p.unfit <- it
 	case it.Disposition == Sent:
@@ -138,6 +155,18 @@ func (p *pipeline) forward(pace context.Context, sink Sink, it *item) {
 	default:
 		p.answer(it, nil)
 	}
+}
+
+func (p *pipeline) setAside(sink Sink, it *item) {
+	if !p.s.mayWait {
+		if err := p.s.Source.BeforeWaiting(p.alive); err != nil {
+			p.answer(it, Fatal(err))
+			return
+		}
+		p.s.mayWait = true
+	}
+	it.sent = true
+	sink.Send(p.alive, wrapped(it.Message), amqp.ToQueue(p.s.Source.Waiting), func(err error) { p.answer(it, err) })
 }
 
 func (p *pipeline) acquire(it *item) error {

@@ -46,7 +46,11 @@ func (s *session) round(ctx context.Context, allowed int64) (sawEmpty bool, err 
 	}
 	r.window = min(int64(s.prefetch()), r.allowed)
 	var deliveries <-chan *amqp.Message
-	subscribe := func() (err error) { deliveries, err = s.source.Subscribe(int(r.window)); return err }
+	subscribe := func() (err error) {
+		s.shed()
+		deliveries, err = s.source.Subscribe(int(r.window))
+		return err
+	}
 	if err := s.ask(ctx, subscribe); err != nil {
 		return false, err
 	}
@@ -103,7 +107,8 @@ func (r *round) loop(ctx context.Context, deliveries <-chan *amqp.Message) {
 }
 
 func (r *round) take(m *amqp.Message) {
-	it := &item{Message: m, size: m.Size(), echo: echoOf(m)}
+	r.position++
+	it := &item{Message: m, position: r.position, size: m.Size(), echo: echoOf(m)}
 	r.lastDelivery = time.Now()
 	if r.unsettled == 0 {
 		r.lastResult = r.lastDelivery
@@ -132,11 +137,11 @@ func (r *round) settle(result result) {
 	} else {
 		it.settled, r.proven = true, true
 	}
-	if it.Disposition == Left && it.settled {
+	if it.stays() && it.settled {
 		r.left++
 	}
 	// Keep only what a rescue would need, so that bodies are freed before a withheld acknowledgement.
-	if (it.settled && it.Disposition != Left) || !r.endangered(it.Message) {
+	if !it.stays() || !r.endangered(it.Message) {
 		it.Message = &amqp.Message{Tag: it.Tag}
 	} else {
 		it.keep = true

@@ -30,6 +30,7 @@ const (
 type queue interface {
 	Subscribe(prefetch int) (<-chan *amqp.Message, error)
 	Cancel() error
+	Shed() error
 	Ack(tag uint64, upTo bool) error
 	Pause(paused bool)
 	Ready() (int64, error)
@@ -58,6 +59,7 @@ type mover struct {
 	backlog int64            // the most messages to look at; negative until the source is counted
 	silence time.Duration    // how long to wait for an answer now
 	started bool             // both ends were reached once
+	mayWait bool             // Source.Waiting has been made
 
 	echoes      []echo
 	suspectedAt time.Time // when a link last ended as on an unreadable message
@@ -121,7 +123,7 @@ func (m *mover) run(ctx context.Context) (Status, error) {
 			return m.status, err
 		case ctx.Err() != nil:
 			return m.status, ctx.Err()
-		case !m.started:
+		case !m.started, m.Once:
 			return m.status, err
 		case !m.Follow && time.Since(failingSince) > m.Patience:
 			return m.status, fmt.Errorf("gave up after trying for %s: %w", text.Duration(m.Patience), err)
@@ -155,12 +157,23 @@ func fatal(err error) bool {
 	return errors.As(err, new(fatalError))
 }
 
+// allowance is how many more messages may be fetched. A limit does not bound that once some have been passed over
+// in a way that does no harm, since there may be any number of those before the next one to take.
 func (m *mover) allowance() int64 {
-	allowed := m.backlog - m.status.Taken() - m.status.Left
-	if m.Limit > 0 {
-		allowed = min(allowed, m.Limit-m.status.Taken())
+	allowed, wanted := m.backlog-m.status.Taken()-m.status.Left, m.Limit-m.status.Taken()
+	passing := m.status.Aside > 0 || m.status.Left > 0 && m.Source.Classic
+	if m.Limit > 0 && (wanted <= 0 || !passing) {
+		allowed = min(allowed, wanted)
 	}
 	return allowed
+}
+
+// view is a delivery as the job sees it.
+func (m *mover) view(delivered *amqp.Message) *amqp.Message {
+	if m.Verbatim {
+		return uncounted(delivered)
+	}
+	return Fresh(delivered)
 }
 
 func (m *mover) counted(ready, held int64) {

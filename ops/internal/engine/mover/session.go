@@ -17,12 +17,14 @@ import (
 type session struct {
 	*mover
 	source queue
-	sink   Sink
+	sink   *sinks
 
 	// kept are the messages that will go back and are too worn to just be returned.
 	kept []*amqp.Message
 	// gaps is true once a message stays unacknowledged, after which no Ack may cover a range.
 	gaps bool
+	// position is that of the last delivery, and passed how many stay unacknowledged since the last Shed.
+	position, passed int64
 
 	proven   bool    // the sink has confirmed a message
 	meanSize float64 // of recent messages
@@ -42,7 +44,7 @@ func (m *mover) session(ctx context.Context) error {
 	for label, n := range m.leftBy { // they will be met again
 		m.status.Labels[label] -= n
 	}
-	m.status.Left, m.leftBy = 0, map[string]int64{}
+	m.status.Left, m.leftBy = m.status.Aside, map[string]int64{}
 	if err = s.move(ctx); err != nil && errors.Is(source.Err(), amqp.ErrUnreadable) {
 		err = source.Err() // whichever call noticed first
 	}
@@ -128,26 +130,31 @@ func (s *session) openSink(ctx context.Context) error {
 	if s.sink != nil {
 		return nil
 	}
-	sink, err := s.Open(ctx)
+	sink, err := openSinks(ctx, s.Job)
 	if err != nil {
 		return err
 	}
 	s.sink, s.started = sink, true
 	s.meter.watch(sink)
 	s.meter.hold("")
-	if prober, ok := sink.(interface{ Probe(context.Context) error }); ok {
-		return prober.Probe(ctx)
-	}
-	return nil
+	return sink.probe(ctx)
 }
 
 func (s *session) closeSink() {
 	s.meter.watch(nil)
 	s.sink.Close()
-	if rabbit, ok := s.sink.(*rabbitSink); ok {
+	if rabbit, ok := s.sink.Sink.(*rabbitSink); ok {
 		s.status.Renamed += rabbit.Renamed()
 	}
 	s.sink = nil
+}
+
+// shed goes on over a new channel when this one holds many, since the broker walks past all of those for each
+// acknowledgement. Only a classic queue keeps its order when several channels give messages back.
+func (s *session) shed() {
+	if s.Source.Classic && s.passed > 500+s.status.Left/100 && s.source.Shed() == nil {
+		s.gaps, s.passed = false, 0
+	}
 }
 
 // prefetch is how many messages to hold at once, from what is known so far.

@@ -11,7 +11,7 @@ import (
 
 // All that warren makes for a pair has a name that starts with prefix.
 const (
-	prefix = "warren.dr."
+	prefix = cluster.DRPrefix
 
 	tapPrefix  = prefix + "tap."
 	linkPrefix = prefix + "link."

@@ -101,6 +101,11 @@ func (s *site) allBindings() []cluster.Binding { return slice.Filter(s.Bindings,
 // A holding queue has its bindings meanwhile, so they only seem to be gone.
 func (s *site) unsettled(queue string) bool { return s.hasQueue(steps.HoldingPrefix + queue) }
 
+// sifting is the last run that took some messages out of a queue, and set the others aside meanwhile.
+func (s *site) sifting(q *cluster.Queue) cluster.Sifting {
+	return cluster.SiftingRecords.In(s.Snapshot, q.Digest()).Value
+}
+
 func (s *site) impaired(ids ...cluster.QueueID) (found objects) {
 	for _, id := range ids {
 		if q, ok := s.Queue(id); !ok {

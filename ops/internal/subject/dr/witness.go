@@ -134,7 +134,8 @@ func (p *pair) eraOf(q *cluster.Queue, s sighting, disturbed string) string {
 	cutOff := func(n cluster.Node) bool { return len(n.Partitions) > 0 }
 	justStarted := q.Type == cluster.Classic && !p.primary.uptime(q.Leader).Known
 	if !s.messages.Known || justStarted || len(p.primary.impaired(q.QueueID, p.primary.id(tapName(q.Name)))) > 0 ||
-		slices.ContainsFunc(p.primary.Nodes, cutOff) || slices.ContainsFunc(p.primary.holding, migrating) {
+		slices.ContainsFunc(p.primary.Nodes, cutOff) || slices.ContainsFunc(p.primary.holding, migrating) ||
+		p.primary.sifting(q).Unfinished() {
 		return ""
 	}
 	running := slice.Map(p.primary.Nodes, func(n cluster.Node) string { return fmt.Sprint(n.Name, n.Running) })
@@ -143,6 +144,7 @@ func (p *pair) eraOf(q *cluster.Queue, s sighting, disturbed string) string {
 
 // hear gives the moment that a sighting proves, or zero.
 func (w *witness) hear(p *pair, q *cluster.Queue, s sighting, disturbed string, stored *era) time.Time {
+	disturbed += p.primary.sifting(q).Run // what it put back seems younger than it is
 	name, byLeader := p.eraOf(q, s, disturbed), s.raft.Term > 0
 	if name != w.era {
 		*w = witness{era: name}

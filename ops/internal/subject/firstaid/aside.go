@@ -38,6 +38,7 @@ func (d *discard) moveAside(name string, first ...plan.Step) error {
 			len(name), amqp.MaxName)
 	}
 	move := transfer.Move{From: d.QueueID, To: cluster.QueueID{Vhost: d.Vhost, Name: name}, Keep: true}
+	move.Only, move.Limit = d.Only, d.Limit
 	side := d.o.Main()
 	// An application's own queue keeps its policies.
 	if _, exists := side.Queue(move.To); !exists || strings.HasPrefix(name, steps.AsidePrefix) {
@@ -58,7 +59,7 @@ func (d *discard) moveAside(name string, first ...plan.Step) error {
 	d.Notes = append(d.Notes, judged.Notes...)
 	d.Carry(move.Carry(plan.Main, side.Snapshot, side.CompilePolicies()))
 	d.Title += ", keeping its messages in " + name
-	d.Change(move.To.String(), "", "gains "+messages(d.holds.Ready))
+	d.Change(move.To.String(), "", "gains "+messages(d.going))
 	d.WayBack = text.Command("warren", "move", name, "--vhost", d.Vhost, "--to-queue", d.Name)
 	if d.action != "purge" {
 		d.WayBack = "declare and bind the queue again, then " + d.WayBack

@@ -13,6 +13,7 @@ func init() {
 	run.Register[closeConnection]()
 	run.Register[closeConnections]()
 	run.Register[purge]()
+	run.Register[purgeChosen]()
 	run.Register[deleteQueue]()
 	run.Register[Replay]()
 
@@ -45,7 +46,7 @@ func init() {
 			"and is counted. Only the messages that are ready at the start are looked at, so one that dies again " +
 			"is not replayed twice.",
 		Example: "  warren replay payments.dead --vhost shop --limit 10\n" +
-			"  warren replay payments.dead --vhost shop --rate 200",
+			"  warren replay payments.dead --vhost shop --where 'origin == \"billing\"' --canary 5 --rate 200",
 		Takes: queue,
 		Unavailable: func(s *cluster.Snapshot, ref resource.Ref) string {
 			if q, ok := ref.Queue(s); ok && transfer.Unmovable(q) != "" {
@@ -59,10 +60,11 @@ func init() {
 		},
 	})
 	catalogue.Action[purgeRequest](command.Spec{
-		Name: "purge", Summary: "Discard a queue's ready messages, or move them aside",
-		Help:    "Messages that consumers hold unacknowledged are left. The queue's name must be typed.",
-		Example: "  warren purge reports --vhost shop\n  warren purge reports --vhost shop --aside reports.old",
-		Takes:   queue, Drastic: true,
+		Name: "purge", Summary: "Discard all or some of a queue's ready messages, or move them aside",
+		Help: "Messages that consumers hold unacknowledged are left. The queue's name must be typed.",
+		Example: "  warren purge reports --vhost shop\n  warren purge reports --vhost shop --aside reports.old\n" +
+			"  warren purge payments.dead --vhost shop --where 'json.order == 88213'",
+		Takes: queue, Drastic: true,
 		Unavailable: func(s *cluster.Snapshot, ref resource.Ref) string {
 			if q, ok := ref.Queue(s); ok && q.Type == cluster.Stream {
 				return "a stream cannot be purged"

@@ -3,6 +3,8 @@ package firstaid
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
@@ -19,7 +21,10 @@ type (
 		queue cluster.QueueID
 		aside string
 	}
-	purgeRequest  struct{ discardRequest }
+	purgeRequest struct {
+		discardRequest
+		some
+	}
 	deleteRequest struct{ discardRequest }
 )
 
@@ -38,6 +43,19 @@ func (r *discardRequest) Observe(ctx context.Context, clusters *observe.Clusters
 	return clusters.Main(ctx, wantCounted(ids...))
 }
 
+func (r *purgeRequest) Params() []command.Param {
+	limit := command.Param{Name: "limit", Into: &r.Limit, Positive: true, Help: "discard at most this many, from the head"}
+	return slices.Concat(r.discardRequest.Params(), r.Only.Params(), []command.Param{limit})
+}
+
+func (r *purgeRequest) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
+	o, err := r.discardRequest.Observe(ctx, clusters)
+	if err != nil {
+		return o, err
+	}
+	return o, r.Only.Observe(ctx, clusters, o, r.queue)
+}
+
 func wantCounted(ids ...cluster.QueueID) cluster.Want {
 	parts := []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}
 	return cluster.Want{Parts: parts, Details: ids, Count: cluster.Counting{Queues: ids}}
@@ -51,6 +69,9 @@ type discard struct {
 	o      plan.Observation
 	detail cluster.QueueDetail
 	holds  cluster.Holdings
+	// going is how many of the ready messages it is about.
+	going cluster.Opt[int64]
+	some
 }
 
 func newDiscard(o plan.Observation, action, verb string, id cluster.QueueID) *discard {
@@ -65,6 +86,7 @@ func newDiscard(o plan.Observation, action, verb string, id cluster.QueueID) *di
 	if !d.holds.Ready.Known { // it could not be counted, so the statistics are the best there is
 		d.holds = (&cluster.Queue{Messages: d.detail.Messages, Ready: d.detail.Ready, Unacked: d.detail.Unacked}).Holdings()
 	}
+	d.going = d.holds.Ready
 	return d
 }
 
@@ -95,8 +117,13 @@ func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if d.Type == cluster.Stream {
 		d.Refuse("stream", "shorten its retention with a policy, or delete it", "A stream cannot be purged")
 	}
-	if d.checkReachable(); d.Blocked() {
+	d.some = r.some
+	if d.checkReachable(); slices.ContainsFunc(d.Blocks(), func(c plan.Check) bool { return c.ID != checkWaiting }) {
 		return d.Plan, nil
+	}
+	if !d.all() {
+		err := d.purgeSome(aside)
+		return d.Plan, err
 	}
 	goes := purgeable(d.holds, o.Main().Overview.Version)
 	if aside != "" {
@@ -167,6 +194,13 @@ func (r *deleteRequest) Plan(o plan.Observation) (plan.Plan, error) {
 }
 
 func (d *discard) checkReachable() {
+	if waiting, ok := d.o.Main().Waiting(d.QueueID); ok && d.all() {
+		d.Check(plan.Check{
+			ID: checkWaiting, Verdict: plan.Block,
+			Summary: "Some of its messages wait in " + waiting.Name + ", and would be left there",
+			Remedy:  "put them back first", Fix: new(command.Request("put-back", "queue", d.Name, "vhost", d.Vhost)),
+		})
+	}
 	if d.Exclusive {
 		d.Refuse("exclusive", "close that connection with close-connection; the queue goes with it",
 			"%s is exclusive to the connection that declared it", d.QueueID)
@@ -204,20 +238,33 @@ func (d *discard) checkUsers(bindings []cluster.Binding, keeping bool) {
 	}))
 }
 
-// warnOfLoss also offers to keep the messages, where the mover can take them.
 func (d *discard) warnOfLoss(lost cluster.Holdings) {
-	const id = "messages-lost"
-	d.WayBack = "none"
-	if lost.Empty() {
-		d.Pass(id, "The queue is empty")
-		return
+	if d.WayBack = "none"; lost.Empty() {
+		d.Pass(checkLost, "The queue is empty")
+	} else {
+		d.warnOf(lost.String())
 	}
-	check := plan.Check{ID: id, Verdict: plan.Warn, Summary: "This destroys " + lost.String() + " for good"}
+}
+
+const checkLost, checkWaiting = "messages-lost", "messages-waiting"
+
+// request is this plan's own, with more arguments.
+func (d *discard) request(pairs ...string) plan.Request {
+	if pairs = append(pairs, d.Only.Args()...); d.Limit > 0 {
+		pairs = append(pairs, "limit", strconv.FormatInt(d.Limit, 10))
+	}
+	return command.Request(d.action, append(pairs, "queue", d.Name, "vhost", d.Vhost)...)
+}
+
+// warnOf also offers to keep the messages, where the mover can take them.
+func (d *discard) warnOf(lost string) {
+	d.WayBack = "none"
+	check := plan.Check{ID: checkLost, Verdict: plan.Warn, Summary: "This destroys " + lost + " for good"}
 	if transfer.Unmovable(d.Queue) == "" {
 		aside := steps.AsideName(d.Name)
 		check.Remedy = "to keep them, move them aside first: " + text.Command("--aside", aside)
 		check.FixLabel = "move aside"
-		check.Fix = new(command.Request(d.action, "queue", d.Name, "vhost", d.Vhost, "aside", aside))
+		check.Fix = new(d.request("aside", aside))
 	}
 	d.Check(check)
 }

@@ -53,7 +53,7 @@ func closeOf(name string) planner {
 }
 
 func purgeTo(aside string) planner {
-	return (&purgeRequest{discardRequest{jobs, aside}}).Plan
+	return (&purgeRequest{discardRequest: discardRequest{jobs, aside}}).Plan
 }
 
 func deleteTo(aside string) planner {
@@ -213,7 +213,7 @@ func TestPlanReplay(t *testing.T) {
 			says: []string{"each of 25 messages", "takes the dead letters of orders"},
 		},
 		"limited": {
-			site: fed("fanout", ""), plan: replayOf(Replay{jobs, 5, 2}), steps: replays,
+			site: fed("fanout", ""), plan: replayOf(Replay{QueueID: jobs, Limit: 5, Rate: 2}), steps: replays,
 			says: []string{"up to 5 messages", "at most 2/s", `"limit":5,"rate":2`},
 		},
 		"keyed": {

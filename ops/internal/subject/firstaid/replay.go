@@ -1,39 +1,77 @@
 package firstaid
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/observe"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/inspect"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
 // Replay is the step that sends a queue's dead letters back to where they died.
 type Replay struct {
 	cluster.QueueID
-	Limit int64 `json:"limit,omitzero"`
-	Rate  int64 `json:"rate,omitzero"`
+	Only  transfer.Selection `json:"only,omitzero"`
+	Limit int64              `json:"limit,omitzero"`
+	Rate  int64              `json:"rate,omitzero"`
+	// Canary is how many go first, with Wait for their fate.
+	Canary int64         `json:"canary,omitzero"`
+	Wait   time.Duration `json:"wait,omitzero"`
+	// Edited gives the one marked message the plan's Body.
+	Edited bool `json:"edited,omitzero"`
+
+	bodyArgument string
+	body         []byte
 }
 
 func (Replay) Kind() string { return "replay-messages" }
 
 // Params makes it the request of `replay` too.
 func (r *Replay) Params() []command.Param {
-	return command.QueueArg(&r.QueueID,
-		command.Param{Name: "limit", Into: &r.Limit, Positive: true, Common: true, Help: "replay at most this many messages"},
-		command.Param{Name: "rate", Into: &r.Rate, Positive: true, Common: true,
-			Help: "replay at most this many messages a second"})
+	return command.QueueArg(&r.QueueID, append(r.Only.Params(), []command.Param{
+		{Name: "limit", Into: &r.Limit, Positive: true, Common: true, Help: "replay at most this many messages"},
+		{Name: "rate", Into: &r.Rate, Positive: true, Common: true, Help: "replay at most this many messages a second"},
+		{Name: "canary", Into: &r.Canary, Positive: true, Common: true,
+			Help: "send this many first, and go on only if they do not die again"},
+		{Name: "canary-wait", Into: &r.Wait, Help: "how long the canaries get to be processed (default 1m)"},
+		{Name: "body", Into: &r.bodyArgument, Shape: "TEXT|@FILE", Private: true,
+			Help: "with one --mark, replay it with this body; the original is kept aside"},
+	}...)...)
 }
 
-// Observe does not look at the messages, because that counts towards a delivery limit.
-func (r *Replay) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
-	o, err := clusters.Main(ctx, wantCounted(r.QueueID))
+func (r *Replay) checkFlags() (err error) {
+	switch r.Edited = r.bodyArgument != ""; {
+	case r.Wait > 0 && r.Canary == 0:
+		return plan.BadInput("--canary-wait only applies with --canary; add that, or leave it out")
+	case r.Edited && len(slice.Distinct(r.Only.Marks)) != 1:
+		return plan.BadInput("--body is for one message; name it with one --mark, which `warren messages` shows")
+	case r.Edited:
+		r.body, err = inspect.ReadBody(r.bodyArgument)
+	}
+	if r.Canary > 0 {
+		r.Wait = cmp.Or(r.Wait, time.Minute)
+	}
+	return err
+}
+
+func (r *Replay) Observe(ctx context.Context, clusters *observe.Clusters) (o plan.Observation, err error) {
+	if err = r.checkFlags(); err == nil {
+		o, err = clusters.Main(ctx, wantCounted(r.QueueID))
+	}
+	if err == nil {
+		err = r.Only.Observe(ctx, clusters, o, r.QueueID)
+	}
 	if err != nil {
 		return o, err
 	}
@@ -52,7 +90,7 @@ func (r Replay) Plan(o plan.Observation) (plan.Plan, error) {
 		return p, err
 	}
 	// With no destination, only the source is judged.
-	transfer.Check(&p, o, plan.Main, transfer.Move{From: r.QueueID})
+	transfer.Check(&p, o, plan.Main, transfer.Move{From: r.QueueID, Only: r.Only})
 	p.Carry(plan.Carry{Role: plan.Main, From: r.QueueID, Obstacle: "warren must read where each one died"})
 	if i := slices.IndexFunc(side.Nodes, alarmed); i >= 0 {
 		p.Warn("destination-alarm", "", "%s has an alarm; the replay waits until it clears", side.Nodes[i].Name)
@@ -62,15 +100,30 @@ func (r Replay) Plan(o plan.Observation) (plan.Plan, error) {
 	if q.Ready.Known {
 		p.Counts["remaining"] = q.Ready.Value
 	}
-	if q.Ready == cluster.Known[int64](0) {
-		p.Note("%s has no ready message.", r.QueueID)
+	going := r.Only.Check(&p, o, r.QueueID)
+	if going == cluster.Known[int64](0) {
+		if q.Ready.Value == 0 {
+			p.Note("%s has no ready message.", r.QueueID)
+		}
 		return p, nil
 	}
-	what := "Send each of " + messages(q.Ready)
-	if r.Limit > 0 && r.Limit < q.Ready.Or(r.Limit+1) {
+	what := "Send each of " + messages(going)
+	switch {
+	case r.Edited:
+		what = "Send the marked message, with a new body of " + text.Bytes(int64(len(r.body))) + ","
+		r.keepOriginal(&p, side.Snapshot)
+	case r.Limit > 0 && r.Limit < going.Or(r.Limit+1):
 		what = "Send up to " + text.Count(r.Limit, "message") + ", each"
+	case !going.Known && !r.Only.IsZero():
+		what = "Send each of " + r.Only.Of(r.QueueID)
+	case going.Value == 1 && !r.Only.IsZero():
+		what = "Send the message"
 	}
 	what += " back to the queue in which it last died"
+	if r.Canary > 0 {
+		r.checkCanary(&p, q)
+		what += ", beginning with " + text.Count(r.Canary, "canary message")
+	}
 	if r.Rate > 0 {
 		what += ", at most " + perSecond(float64(r.Rate))
 	}
@@ -83,6 +136,27 @@ func (r Replay) Plan(o plan.Observation) (plan.Plan, error) {
 	p.WayBack = "none; consumers take the messages as they arrive"
 	p.Then("Replay", r.String(), plan.NewStep(plan.Main, what, r).Final())
 	return p, nil
+}
+
+func (r Replay) checkCanary(p *plan.Plan, dead *cluster.Queue) {
+	if n := dead.Consumers.Value; n > 0 {
+		p.Refuse("canary", "stop the queue's consumers, or leave --canary out",
+			"The queue has %s, which would take a canary that died again", text.Count(n, "consumer"))
+	}
+	p.Note("The rest follow only if the canaries are processed within %s, and none dies again.", text.Duration(r.Wait))
+}
+
+func (r Replay) aside() cluster.QueueID {
+	return cluster.QueueID{Vhost: r.Vhost, Name: steps.AsideName(r.Name)}
+}
+
+func (r Replay) keepOriginal(p *plan.Plan, s *cluster.Snapshot) {
+	if _, threat := steps.WithShelter(s, r.aside()); threat != "" {
+		p.Refuse("destination-expires", "exclude that queue from the operator policy",
+			"The original could be dropped in %s (%s)", r.aside().Name, threat)
+	}
+	p.Body = r.body
+	p.Change(r.aside().String(), "", "gains the original")
 }
 
 // checkFeeders names the queues that dead-letter here.

@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/inspect"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/text"
 )
@@ -22,16 +23,6 @@ const (
 	leftSince = "left: "
 	noOrigin  = leftSince + "no origin is known"
 )
-
-// origin is the queue in which a message last died, or "".
-// One that died while a migration held it belongs to the migrated queue.
-func origin(m *amqp.Message) string {
-	queue, known := m.Headers["x-last-death-queue"].(string) // from 3.13 on
-	if all := m.Deaths(); !known && len(all) > 0 {
-		queue = all[0].Queue
-	}
-	return strings.TrimPrefix(queue, steps.HoldingPrefix)
-}
 
 // restoreKeys gives a message the keys with which it first reached a queue, and returns the route there.
 func restoreKeys(m *amqp.Message, queue string) amqp.Route {
@@ -61,20 +52,102 @@ func (r Replay) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	origins := transfer.Destination{Conn: env.Conn, Vhost: r.Vhost,
-		Full: func(_ *amqp.Message, queue string) mover.Decision {
-			return mover.Leave(leftSince + "the origin " + queue + " is at its length limit")
-		},
+	if r.Edited && env.Plan.Body == nil || r.Canary > 0 && env.Resumed {
+		return cmp.Or(transfer.PutBack(ctx, env, r.QueueID),
+			run.Refuse("warren keeps neither an edited body nor its canaries, so this cannot be resumed; look at %s, "+
+				"and plan a new replay", r.QueueID))
 	}
-	router := replayRouter{r.QueueID, s}
-	status, err := transfer.Deliver(ctx, env, r.QueueID, origins, mover.Job{
-		To: "the queue that it came from", Transform: router.decide, Limit: r.Limit, Rate: float64(r.Rate), BacklogOnly: true,
-	})
+	job := mover.Job{
+		To: "the queue that it came from", Transform: replayRouter{r.QueueID, s}.decide, Limit: r.Limit,
+		Rate: float64(r.Rate),
+	}
+	if r.Edited {
+		job.Transform = r.editing(ctx, env, job.Transform)
+	}
+	var status mover.Status
+	if r.Canary > 0 {
+		status, err = r.withCanaries(ctx, env, job)
+	} else {
+		status, err = r.pass(ctx, env, job)
+	}
+	if status.Left -= status.Labels[mover.NotChosen]; status.Labels != nil {
+		delete(status.Labels, mover.NotChosen)
+	}
 	report(env, r.QueueID, status)
 	if err != nil {
 		return err
 	}
 	return r.conclude(env, status)
+}
+
+func (r *Replay) pass(ctx context.Context, env *run.Env, job mover.Job) (mover.Status, error) {
+	return transfer.Choose(ctx, env, r.QueueID, &r.Only, &transfer.Destination{Conn: env.Conn, Vhost: r.Vhost,
+		Full: func(_ *amqp.Message, queue string) mover.Decision {
+			return mover.Leave(leftSince + "the origin " + queue + " is at its length limit")
+		},
+	}, job)
+}
+
+// withCanaries replays in two passes, and gives the status of both.
+func (r *Replay) withCanaries(ctx context.Context, env *run.Env, job mover.Job) (first mover.Status, err error) {
+	birds, err := newCanaries(ctx, env, r.QueueID)
+	if err == nil {
+		err = transfer.PutBack(ctx, env, r.QueueID) // before the count
+	}
+	if err != nil {
+		return first, err
+	}
+	before, err := env.Holdings(ctx, r.QueueID)
+	if err != nil {
+		return first, err
+	}
+	trial := job
+	trial.Limit, trial.Transform = min(r.Canary, cmp.Or(r.Limit, r.Canary)), birds.noting(ctx, env, job.Transform)
+	r.Only.Twice = true
+	if first, err = r.pass(ctx, env, trial); err != nil || first.Moved == 0 {
+		return first, err
+	}
+	if err := birds.judge(ctx, env, r.Wait, before.Total().Value-first.Taken()); err != nil {
+		return first, err
+	}
+	env.Note("%s processed, and none died again", text.CountVerb(first.Moved, "canary message", "was", "were"))
+	if job.Limit -= min(job.Limit, first.Taken()); first.Taken() < trial.Limit || r.Limit > 0 && job.Limit == 0 ||
+		r.Only.Spent() {
+		return first, nil
+	}
+	env.Count("remaining", -first.Remaining.Value) // the next pass counts them again
+	rest, err := r.pass(ctx, env, job)
+	for label, n := range first.Labels {
+		if rest.Labels != nil && strings.HasPrefix(label, sentTo) { // those that stayed were met again
+			rest.Labels[label] += n
+		}
+	}
+	rest.Moved += first.Moved
+	return rest, err
+}
+
+// editing keeps the original of a message that can go back, and then gives it the new body.
+func (r Replay) editing(ctx context.Context, env *run.Env, next mover.Transform) mover.Transform {
+	return func(m *amqp.Message) (mover.Decision, error) {
+		original := m.Clone()
+		decision, err := next(m)
+		if err != nil || decision.Disposition != mover.Sent {
+			return decision, err
+		}
+		ctx := context.WithoutCancel(ctx)
+		endpoint, err := transfer.Endpoint(ctx, env.Conn, r.Vhost)
+		if err == nil {
+			err = env.Do(ctx, steps.Shelter(env.Role(), r.aside()))
+		}
+		if err == nil {
+			err = mover.Source{Endpoint: endpoint, Parking: r.aside().Name}.Park(ctx, original,
+				"it was replayed with another body")
+		}
+		if m.Body = env.Plan.Body; err == nil {
+			env.Note("The original is in %s", r.aside())
+		}
+		return decision, err
+	}
 }
 
 // conclude keeps a replay that left messages from passing for a whole one.
@@ -124,7 +197,7 @@ type replayRouter struct {
 }
 
 func (r replayRouter) decide(m *amqp.Message) (mover.Decision, error) {
-	name := origin(m)
+	name := inspect.Origin(m)
 	if name == "" || name == r.from.Name {
 		return mover.Leave(noOrigin), nil
 	}

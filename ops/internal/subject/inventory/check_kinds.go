@@ -15,6 +15,6 @@ var riskKinds = strings.Fields(`
 	expired-behind-head offline-session rejecting-consumers unexamined
 	files-high processes-high unroutable shovel-down federation-down stream-lag stream-unbounded
 	connection-churn channel-churn queue-churn failing-logins limit-reached stopgap stopgap-overdue
-	run-in-progress unreadable-record follower-stopped follower-held dr-watcher-stopped
+	run-in-progress unreadable-record follower-stopped follower-held messages-waiting dr-watcher-stopped
 	backlog-threshold consumers-threshold memory-threshold disk-threshold threshold-unknown
 `)

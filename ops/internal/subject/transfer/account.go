@@ -174,6 +174,8 @@ type ledger struct {
 	// destinations are the queues that were sent to, by name. Kafka's confirms, and those of Celery's delay
 	// levels, are taken at their word.
 	destinations map[string]*balance
+	// waiting are the source's messages that could not be put back.
+	waiting int64
 }
 
 // close enters the move in the run's account, and returns what the source still holds. It
@@ -181,10 +183,10 @@ type ledger struct {
 func (l *ledger) close(ctx context.Context, to string, status mover.Status) (cluster.Holdings, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), accountLimit)
 	defer cancel()
-	source, unchecked := l.source.close(ctx, change{taken: status.Taken(), returned: status.Returned})
+	source, unchecked := l.source.close(ctx, change{taken: status.Taken() + l.waiting, returned: status.Returned})
 	tally := plan.Tally{
 		Taken: status.Taken(), Arrived: status.Moved, Parked: status.Parked, Discarded: status.Discarded,
-		Left: source.after.Total().Or(status.Remaining.Value), Gone: source.gone, Missing: source.missing,
+		Left: source.after.Total().Or(status.Remaining.Value) + l.waiting, Gone: source.gone, Missing: source.missing,
 	}
 	check := func(b *balance, added int64, figure *int64) {
 		if b == nil || added == 0 {

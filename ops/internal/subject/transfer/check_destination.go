@@ -57,10 +57,10 @@ func milliseconds(ms int64) string {
 
 func incoming(m Move, from end) (messages, bytes cluster.Opt[int64]) {
 	messages, bytes = from.ready(), from.detail.Bytes
-	if m.Limit > 0 && (m.Follow || !messages.Known || m.Limit < messages.Value) {
+	if most := m.most(); most > 0 && (m.Follow || !messages.Known || most < messages.Value) {
 		bytes.Known = bytes.Known && messages.Value > 0
-		bytes.Value = bytes.Value / max(messages.Value, 1) * m.Limit
-		messages = cluster.Known(m.Limit)
+		bytes.Value = bytes.Value / max(messages.Value, 1) * most
+		messages = cluster.Known(most)
 	}
 	return messages, bytes
 }

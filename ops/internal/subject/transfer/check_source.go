@@ -66,7 +66,7 @@ func (c *checker) checkSource(m Move, from, to end) {
 	if from.side.Overview.StatisticsOff { // they are counted over AMQP, and not named
 		others = int(from.Consumers.Value)
 	}
-	if others > 0 {
+	if others > 0 && m.Only.IsZero() { // a selection blocks on them
 		c.add(otherConsumers, m.From, "%s", text.Count(others, "consumer"))
 	}
 	if r := cluster.FollowerRecords.In(from.side.Snapshot, cluster.FollowerKey(m.From)); r.Fault != nil {

@@ -23,6 +23,7 @@ with ctrl+c repeats none, or says so. Run it again to carry on. The destination
 must exist.`,
 		Example: `  warren move orders --to-queue orders.quorum
   warren move orders --vhost shop --to green --rate 500 --follow
+  warren move orders --to-queue orders.eu --where 'json.region == "eu"'
   warren move celery --vhost old --to-vhost new --celery`,
 		Takes: []resource.Kind{resource.Queue}, OneOf: []string{"to-queue", "to-vhost", "to"},
 		Unavailable: func(s *cluster.Snapshot, ref resource.Ref) string {
@@ -41,10 +42,11 @@ type moveRequest struct {
 	follow, ignoreETA bool
 	celery            bool
 	levels            celery.Target
+	only              Selection
 }
 
 func (r *moveRequest) Params() []command.Param {
-	return command.QueueArg(&r.from, []command.Param{
+	return command.QueueArg(&r.from, slices.Insert([]command.Param{
 		{Name: "to", Into: &r.target, Kind: command.Target,
 			Help: "the destination's cluster, if another: a context or a management URL"},
 		{Name: "to-vhost", Into: &r.to.Vhost, Kind: command.Vhost, Help: "the destination's vhost, if another"},
@@ -60,14 +62,14 @@ func (r *moveRequest) Params() []command.Param {
 		{Name: "ignore-eta", Into: &r.ignoreETA, Help: "move Celery tasks with an ETA to a quorum queue as they are"},
 		{Name: "parking-queue", Into: &r.parking, Shape: "QUEUE",
 			Help: "where messages that cannot be moved go (default warren.parked.QUEUE)"},
-	}...)
+	}, 3, r.only.Params()...)...)
 }
 
 func (r *moveRequest) move() Move {
 	m := Move{
 		From: r.from, To: cluster.QueueID{Vhost: cmp.Or(r.to.Vhost, r.from.Vhost), Name: cmp.Or(r.to.Name, r.from.Name)},
 		Limit: r.limit, Rate: float64(r.rate), Follow: r.follow, Parking: r.parking,
-		StopAtETA: !r.ignoreETA, Standalone: true,
+		StopAtETA: !r.ignoreETA, Standalone: true, Only: r.only,
 	}
 	if r.target != "" {
 		m.ToRole = plan.Destination
@@ -84,6 +86,9 @@ func (r *moveRequest) Observe(ctx context.Context, c *observe.Clusters) (o plan.
 		return o, plan.BadInput("move needs a destination; give --to-queue, --to-vhost or --to")
 	case !r.celery && r.levels != celery.Target{}:
 		return o, plan.BadInput("--celery-key and --celery-prefix only apply with --celery; add it, or leave them out")
+	case r.follow && !r.only.IsZero():
+		return o, plan.BadInput("--follow cannot choose among messages, since the others would never be given back; " +
+			"leave it out, and repeat the move")
 	case r.celery && r.ignoreETA:
 		return o, plan.BadInput("--celery and --ignore-eta ask for opposite things; give one of them")
 	}
@@ -96,10 +101,15 @@ func (r *moveRequest) Observe(ctx context.Context, c *observe.Clusters) (o plan.
 		return cluster.Want{Parts: parts, Details: ids, Count: cluster.Counting{Queues: ids, Quick: true}}
 	}
 	if r.target == "" {
-		return c.Main(ctx, want(m.From, m.To))
+		o, err = c.Main(ctx, want(m.From, m.To))
+	} else {
+		o, err = c.Sides(ctx,
+			observe.Look{Role: plan.Main, Want: want(m.From)}, observe.Look{Role: m.ToRole, Target: r.target, Want: want(m.To)})
 	}
-	return c.Sides(ctx,
-		observe.Look{Role: plan.Main, Want: want(m.From)}, observe.Look{Role: m.ToRole, Target: r.target, Want: want(m.To)})
+	if err != nil {
+		return o, err
+	}
+	return o, r.only.Observe(ctx, c, o, r.from)
 }
 
 func (r *moveRequest) Plan(o plan.Observation) (plan.Plan, error) { return Plan(o, r.move()) }

@@ -37,7 +37,7 @@ func Endpoint(ctx context.Context, conn *run.Conn, vhost string) (amqp.Endpoint,
 func Deliver(
 	ctx context.Context, env *run.Env, from cluster.QueueID, to Destination, job mover.Job,
 ) (mover.Status, error) {
-	status, err := carry(ctx, env, from, &to, job)
+	status, err := carry(ctx, env, from, &to, job, nil)
 	count(env, status)
 	return status, err
 }

@@ -28,6 +28,8 @@ type Move struct {
 	// ToRole is the destination's cluster. Empty is the source's.
 	ToRole plan.Role `json:"to_role,omitempty"`
 
+	Only Selection `json:"only,omitzero"`
+
 	Limit  int64   `json:"limit,omitzero"`
 	Rate   float64 `json:"rate,omitzero"`
 	Follow bool    `json:"follow,omitzero"`
@@ -55,8 +57,10 @@ func (Move) Kind() string { return "move-messages" }
 
 // Step makes the step, with no way back: add one with UndoneBy.
 func (m Move) Step(role plan.Role) plan.Step {
-	what := "Move the messages of " + m.From.String()
+	what := "Move " + m.Only.Of(m.From)
 	switch {
+	case m.Limit > 0 && !m.Only.IsZero():
+		what = fmt.Sprintf("Move up to %s of %s", text.Number(m.Limit), m.Only.Of(m.From))
 	case m.Limit > 0:
 		what = fmt.Sprintf("Move up to %s from %s", text.Count(m.Limit, "message"), m.From)
 	case m.Follow:
@@ -67,6 +71,14 @@ func (m Move) Step(role plan.Role) plan.Step {
 		where += " on the " + string(m.ToRole) + " cluster"
 	}
 	return plan.NewStep(role, what+where, m)
+}
+
+// most is how many messages it takes at most, or 0 for any number.
+func (m Move) most() int64 {
+	if chosen := m.Only.most(); chosen > 0 {
+		return min(cmp.Or(m.Limit, chosen), chosen)
+	}
+	return m.Limit
 }
 
 func (m Move) parking() cluster.QueueID {
@@ -99,7 +111,12 @@ func (m Move) move(ctx context.Context, env *run.Env) (err error) {
 		return err
 	}
 	began := time.Now()
-	status, err := Deliver(ctx, env, m.From, to, job)
+	var status mover.Status
+	if m.Only.IsZero() {
+		status, err = Deliver(ctx, env, m.From, to, job)
+	} else {
+		status, err = Choose(ctx, env, m.From, &m.Only, &to, job)
+	}
 	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
 	if m.Standalone && (err == nil || stopped) {
 		env.Note("%s", summary(status, time.Since(began)))

@@ -31,6 +31,13 @@ func Plan(o plan.Observation, m Move) (plan.Plan, error) {
 	if err = cmp.Or(err, m.checkNames(source, destination)); err != nil {
 		return p, err
 	}
+	p.Counts = map[string]int64{"moved": 0}
+	var matches cluster.Opt[int64]
+	if m.Only.IsZero() {
+		PutBackFirst(&p, o, m.From)
+	} else {
+		matches = m.Only.Check(&p, o, m.From)
+	}
 	Check(&p, o, plan.Main, m)
 	p.Carry(m.Carry(plan.Main, source.Snapshot, source.CompilePolicies()))
 	if q, ok := destination.Queue(m.To); ok {
@@ -41,9 +48,12 @@ func Plan(o plan.Observation, m Move) (plan.Plan, error) {
 	if destination.ReadOnly && !source.ReadOnly {
 		p.Refuse("read-only", "drop read_only from its context", "%s is open in read-only mode", destination.Context)
 	}
-	p.Counts = map[string]int64{"moved": 0}
 	if from.Ready.Known {
 		p.Counts["remaining"] = from.Holdings().Total().Value
+	}
+	if matches == cluster.Known[int64](0) {
+		p.Changes = nil
+		return p, nil
 	}
 	p.Then("Move", m.From.String(), m.Step(plan.Main).Final())
 	p.Note("A message leaves the source only once the destination has confirmed it. "+
@@ -88,9 +98,9 @@ func missingDestination(m Move, to string) plan.Check {
 }
 
 func (m Move) describe(p *plan.Plan, from, to *cluster.Queue, toName string) {
-	moving := cluster.Opt[int64]{Value: min(from.Ready.Value, cmp.Or(m.Limit, from.Ready.Value)), Known: from.Ready.Known}
+	moving := cluster.Opt[int64]{Value: min(from.Ready.Value, cmp.Or(m.most(), from.Ready.Value)), Known: from.Ready.Known}
 	ready := func(n cluster.Opt[int64], change int64) string {
-		if !n.Known || !moving.Known {
+		if !n.Known || !moving.Known || change != 0 && !m.Only.IsZero() && m.Only.Most == 0 {
 			return "?"
 		}
 		return text.Number(n.Value+change) + " ready"

@@ -80,7 +80,7 @@ func (r Recall) sweep(
 			others[level] = ready
 			continue
 		}
-		status, err := carry(ctx, env, cluster.QueueID{Vhost: r.Vhost, Name: level}, &to, job)
+		status, err := carry(ctx, env, cluster.QueueID{Vhost: r.Vhost, Name: level}, &to, job, nil)
 		others[level], taken = status.Left, taken+status.Taken()
 		env.Count("moved", status.Moved)
 		env.Count("recalled", status.Moved)

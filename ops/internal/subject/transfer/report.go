@@ -24,8 +24,8 @@ type progressFilter struct {
 	changed, told time.Time
 }
 
-func (n *progressFilter) show(s mover.Status, job mover.Job) {
-	doing, progress := "moving", progressOf(s, job)
+func (n *progressFilter) show(doing string, s mover.Status, job mover.Job) {
+	progress := progressOf(s, job)
 	if s.Waiting != "" {
 		doing = "waiting: " + s.Waiting
 	} else if job.Follow && s.Remaining.Value == 0 {
@@ -46,7 +46,9 @@ func progressOf(s mover.Status, job mover.Job) plan.Progress {
 	if ahead := s.Remaining.Value - s.Left; s.Remaining.Known && (ahead > 0 || !job.Follow) {
 		p.Total = p.Done + ahead
 	}
-	if job.Limit > 0 {
+	if job.Chooses != nil { // it counts those that it examines
+		p.Done, p.Total = p.Done+s.Left, p.Total+s.Left
+	} else if job.Limit > 0 {
 		p.Total = min(p.Total, job.Limit)
 	}
 	return p
@@ -75,7 +77,7 @@ func warnOfMishaps(env *run.Env, from cluster.QueueID, job mover.Job, s mover.St
 	}
 	if s.InDoubt > 0 {
 		env.Warn("Up to %s may reach %s twice: their acknowledgements may have been lost",
-			text.Count(s.InDoubt, "message"), job.To)
+			text.Count(s.InDoubt, "message"), cmp.Or(job.To, from.String()))
 	}
 	if s.Renewed > 0 {
 		env.Warn("Put %s at the back of %s as fresh copies, to keep them from its delivery limit",

@@ -22,7 +22,7 @@ const cleanupLimit = 10 * time.Second
 // progress, keeps a follower's heartbeat, enters the move in the run's account, and counts "moved",
 // "parked" and "remaining".
 func Run(ctx context.Context, env *run.Env, from cluster.QueueID, job mover.Job) (mover.Status, error) {
-	status, err := carry(ctx, env, from, nil, job)
+	status, err := carry(ctx, env, from, nil, job, nil)
 	count(env, status)
 	return status, err
 }
@@ -35,9 +35,9 @@ func count(env *run.Env, status mover.Status) {
 	}
 }
 
-// carry takes a nil destination for a job that has a sink of its own.
+// carry takes a nil destination for a job that has a sink of its own, and a nil sifting for one that takes all.
 func carry(
-	ctx context.Context, env *run.Env, from cluster.QueueID, to *Destination, job mover.Job,
+	ctx context.Context, env *run.Env, from cluster.QueueID, to *Destination, job mover.Job, sift *sifting,
 ) (status mover.Status, err error) {
 	account := &ledger{env: env, destinations: map[string]*balance{}}
 	if err := awaitLeftover(ctx, env, from); err != nil {
@@ -45,6 +45,11 @@ func carry(
 	}
 	if job.Source, err = account.openSource(ctx, from, job.Source.Parking); err != nil {
 		return status, err
+	}
+	if sift != nil {
+		if err := sift.fit(ctx, account.source, &job); err != nil {
+			return status, err
+		}
 	}
 	t := transport{ledger: account}
 	if to != nil {
@@ -55,17 +60,25 @@ func carry(
 			return status, err
 		}
 	}
-	job.To = cmp.Or(job.To, "its destination")
+	if job.Open != nil {
+		job.To = cmp.Or(job.To, "its destination")
+	}
 	job.Patience = env.Limit(cmp.Or(job.Patience, 2*time.Minute))
 	quota, err := openQuota(env, job.Limit)
 	if err != nil || quota.spent() {
 		return status, err
 	}
-	job.Limit -= quota.Taken
+	if job.Limit -= quota.Taken; sift != nil && sift.most > 0 {
+		job.Limit = min(cmp.Or(job.Limit, sift.most), sift.most)
+	}
 
+	doing := "moving"
+	if job.Chooses != nil {
+		doing = "examining"
+	}
 	heartbeat, report, filter := startHeartbeat(env, from, job), job.Report, progressFilter{env: env}
 	job.Report = func(s mover.Status) {
-		filter.show(s, job)
+		filter.show(doing, s, job)
 		heartbeat.note(s)
 		if report != nil {
 			report(s)
@@ -75,6 +88,10 @@ func carry(
 	status, err = t.run(ctx)
 	stopped, unsaved := ctx.Err() != nil && errors.Is(err, ctx.Err()), quota.close(env, status)
 	warnOfMishaps(env, from, job, status)
+	var stranded error
+	if sift != nil {
+		account.waiting, stranded = sift.others.putBack(ctx, account.source)
+	}
 	left, shortfall := account.close(ctx, job.To, status)
 	status.Remaining = cmp.Or(left.Ready, status.Remaining)
 	if err != nil && !stopped && !errors.Is(err, run.ErrRefused) {
@@ -89,6 +106,12 @@ func carry(
 	}
 	if status.Renewed > 0 {
 		Destination{Conn: env.Conn, Vhost: from.Vhost}.removeInlets(after, env, from)
+	}
+	if stranded != nil {
+		if err != nil && !stopped {
+			env.Warn("%s", text.Error(err))
+		}
+		return status, cmp.Or(shortfall, stranded)
 	}
 	if stopped && errors.Is(shortfall, run.ErrUnknown) {
 		env.Warn("%s", text.Error(shortfall))
@@ -111,7 +134,7 @@ func (l *ledger) openSource(
 	parking = cmp.Or(parking, mover.ParkingQueue(from.Name))
 	return mover.Source{
 		Endpoint: endpoint, Queue: from.Name, DeliveryLimit: l.source.DeliveryLimit, Bounded: l.source.Bounded(),
-		Parking: parking, BeforeParking: func(ctx context.Context) error {
+		Classic: l.source.Type == cluster.Classic, Parking: parking, BeforeParking: func(ctx context.Context) error {
 			return l.openParking(ctx, cluster.QueueID{Vhost: from.Vhost, Name: parking})
 		},
 	}, err

@@ -30,7 +30,7 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 	if errors.Is(err, broker.ErrDenied) {
 		err = nil // nor could this user have written one
 	}
-	why := "warren must read each one"
+	why := mustRead
 	if err == nil && t.shovel != nil {
 		why, err = obstacle(ctx, env.Conn, t.shovel.carry(env.Role(), t.source.queue, t.shovel.to.queue))
 	}

@@ -63,6 +63,8 @@ func (m Move) carry(role plan.Role, from, to queue) plan.Carry {
 	switch limit := from.DeliveryLimit; {
 	case cmp.Or(m.ToRole, role) != role:
 		c.Obstacle = OtherCluster
+	case !m.Only.IsZero():
+		c.Obstacle = mustRead
 	case m.Celery != nil:
 		c.Obstacle = "--celery must read each one"
 	case m.Rate > 0:

@@ -1,0 +1,204 @@
+package firstaid
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/transfer"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
+	"github.com/warren/warren/ops/text"
+)
+
+// lastWord is the time for a message that has left its queue to show in the one where it died.
+const lastWord = time.Second
+
+// canaries are the first few messages of a replay, on whose fate the rest depends.
+type canaries struct {
+	dead   cluster.QueueID
+	router *cluster.Router
+	s      *cluster.Snapshot
+
+	// sent has what they are known by again, and origins the queues that they went to.
+	sent    map[[sha256.Size]byte]bool
+	origins map[string]*origin
+	// elsewhere is what the other queues held to which those dead-letter, such as a retry's.
+	elsewhere map[cluster.QueueID]int64
+}
+
+type origin struct {
+	// acked is its count of acknowledgements before the first canary, and backlog what it held after the last.
+	acked, backlog int64
+	emptied        bool
+}
+
+func newCanaries(ctx context.Context, env *run.Env, dead cluster.QueueID) (*canaries, error) {
+	s, err := steps.Observe(ctx, env.Conn, dead.Vhost, cluster.PartOverview, cluster.PartQueues, cluster.PartPolicies,
+		cluster.PartExchanges, cluster.PartBindings)
+	if err != nil {
+		return nil, err
+	}
+	return &canaries{
+		dead: dead, s: s, router: cluster.NewRouter(s),
+		sent: map[[sha256.Size]byte]bool{}, origins: map[string]*origin{}, elsewhere: map[cluster.QueueID]int64{},
+	}, nil
+}
+
+// identity is what a death, or a framework that files a failure, leaves as it is.
+func identity(m *amqp.Message) [sha256.Size]byte {
+	return sha256.Sum256(append(fmt.Appendf(nil, "%q%q", m.MessageId, m.CorrelationId), m.Body...))
+}
+
+func (c *canaries) id(name string) cluster.QueueID {
+	return cluster.QueueID{Vhost: c.dead.Vhost, Name: name}
+}
+
+// noting wraps the replay's transform.
+func (c *canaries) noting(ctx context.Context, env *run.Env, next mover.Transform) mover.Transform {
+	return func(m *amqp.Message) (mover.Decision, error) {
+		decision, err := next(m)
+		if err != nil || decision.Disposition != mover.Sent {
+			return decision, err
+		}
+		if c.sent[identity(m)] = true; c.origins[decision.Route.Queue] == nil {
+			err = c.meet(context.WithoutCancel(ctx), env, decision.Route.Queue)
+		}
+		return decision, err
+	}
+}
+
+// meet takes the figures of an origin, and of where it dead-letters, before a canary goes there.
+func (c *canaries) meet(ctx context.Context, env *run.Env, name string) error {
+	detail, err := env.Broker.Detail(ctx, c.id(name))
+	if err != nil {
+		return err
+	}
+	c.origins[name] = &origin{acked: acknowledged(detail)}
+	q, _ := c.s.Queue(c.id(name))
+	if q == nil {
+		return nil
+	}
+	for _, b := range c.router.DeadLetterRoutes(q.Vhost, c.s.CompilePolicies().Settings(q)) {
+		id := c.id(b.Destination)
+		if _, known := c.elsewhere[id]; !known && id != c.dead && b.DestinationType == cluster.ToQueue {
+			h, err := env.Glance(ctx, id)
+			if err != nil {
+				return err
+			}
+			c.elsewhere[id] = h.Total().Value
+		}
+	}
+	return nil
+}
+
+func acknowledged(d cluster.QueueDetail) int64 {
+	return d.Flow.Ack.Total.Value + d.Flow.AutoAck.Total.Value
+}
+
+// judge is nil once the canaries are seen to be processed, and none to have died again. expected is what
+// the dead-letter queue holds if nothing has come since they left it.
+func (c *canaries) judge(ctx context.Context, env *run.Env, wait time.Duration, expected int64) error {
+	pending, grown := c.await(ctx, env, wait)
+	if err := run.Pause(ctx, lastWord); err != nil {
+		return err
+	}
+	if grown == "" {
+		grown = c.grownElsewhere(ctx, env)
+	}
+	died, err := c.died(ctx, env, expected)
+	const rest = "so the rest were not replayed"
+	switch env.Count("died_again", died); {
+	case err != nil:
+		return err
+	case died > 0:
+		return run.Mark(run.ErrWaiting, "%s died again, %s. Fix the cause, and run this again",
+			text.Count(died, "canary message"), rest)
+	case grown != "":
+		return run.Mark(run.ErrWaiting, "Messages were dead-lettered to %s meanwhile, and may be the canaries, %s. "+
+			"Look there, and run this again", grown, rest)
+	case pending != nil:
+		return run.Mark(run.ErrWaiting, "After %s the canaries were not seen to be processed in %s, %s. "+
+			"Check the consumers there, or give a longer --canary-wait", text.Duration(env.Limit(wait)),
+			text.List(pending, 3), rest)
+	}
+	return nil
+}
+
+// await returns the origins in which the canaries may still be. One that is never empty must have had as many
+// acknowledgements as it held, and then only the whole wait shows that no slow one fails.
+func (c *canaries) await(ctx context.Context, env *run.Env, wait time.Duration) (pending []string, grown string) {
+	env.Progress("waiting for the canaries to be processed", plan.Progress{})
+	// Running out of time is judged below.
+	_ = env.Until(ctx, wait, "the canaries", func(ctx context.Context) (bool, error) {
+		all := true
+		for name, o := range c.origins {
+			h, err := env.Holdings(ctx, c.id(name))
+			if err != nil {
+				return false, err
+			}
+			o.emptied = o.emptied || h.Empty()
+			if all = all && o.emptied; o.backlog == 0 {
+				o.backlog = h.Total().Value
+			}
+		}
+		grown = c.grownElsewhere(ctx, env)
+		return all || grown != "", nil
+	})
+	return slice.Filter(slice.Keys(c.origins), func(name string) bool {
+		o := c.origins[name]
+		if o.emptied {
+			return false
+		}
+		detail, err := env.Broker.Detail(ctx, c.id(name))
+		return err != nil || o.backlog == 0 || acknowledged(detail)-o.acked < o.backlog
+	}), grown
+}
+
+func (c *canaries) grownElsewhere(ctx context.Context, env *run.Env) string {
+	for id, held := range c.elsewhere {
+		if h, err := env.Glance(ctx, id); err != nil && ctx.Err() == nil || h.Total().Value > held {
+			return id.Name
+		}
+	}
+	return ""
+}
+
+// died counts the canaries that are back. It looks only if something has come.
+func (c *canaries) died(ctx context.Context, env *run.Env, expected int64) (n int64, err error) {
+	h, err := env.Holdings(ctx, c.dead)
+	switch {
+	case err != nil:
+		return 0, err
+	case h.Consumers.Value > 0:
+		return 0, run.Mark(run.ErrWaiting, "%s has a consumer, which would take a canary that died again; stop it, "+
+			"and run this again", c.dead)
+	case !h.Total().Known:
+		return 0, errors.New("the broker gives no count of " + c.dead.String())
+	case h.Total().Value == expected && !c.sheds(expected):
+		return 0, nil
+	}
+	_, err = transfer.Pass(ctx, env, c.dead, func(m *amqp.Message) {
+		if c.sent[identity(m)] {
+			n++
+		}
+	})
+	return min(n, int64(len(c.sent))), err
+}
+
+// sheds reports whether the dead-letter queue may lose a message for each that comes.
+func (c *canaries) sheds(holds int64) bool {
+	q, ok := c.s.Queue(c.dead)
+	if !ok {
+		return true
+	}
+	settings := c.s.CompilePolicies().Settings(q)
+	return settings.MaxBytes.Known || settings.Excess(holds+1, nil) > 0 || settings.MessageTTL.Known
+}
