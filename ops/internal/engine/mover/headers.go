@@ -64,6 +64,7 @@ func uncounted(delivered *amqp.Message) *amqp.Message {
 	m := delivered.Clone()
 	delete(m.Headers, "x-delivery-count")
 	delete(m.Headers, "x-acquired-count")
+	delete(m.Headers, "x-opt-rabbitmq-sent-time") // 4.2 can be set to stamp each delivery
 	unwrap(m)
 	return m
 }

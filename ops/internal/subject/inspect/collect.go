@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -43,6 +44,16 @@ type Query struct {
 // Selects reports whether some messages may not match.
 func (q Query) Selects() bool { return q.Where != "" || len(q.Marks) > 0 }
 
+var markShape = regexp.MustCompile(`^[0-9a-f]{16}(\.([2-9]|[1-9][0-9]{1,8}))?$`)
+
+// CheckMarks gives bad input for what no Marker would give.
+func CheckMarks(marks []string) error {
+	if i := slices.IndexFunc(marks, func(mark string) bool { return !markShape.MatchString(mark) }); i >= 0 {
+		return plan.BadInput("--mark: %q is no mark; copy one from `warren messages`", marks[i])
+	}
+	return nil
+}
+
 // Collector makes one Look. It marks, judges and counts each message while it has the whole body.
 type Collector struct {
 	look   *Look
@@ -70,7 +81,7 @@ func Collect(access config.Access, id cluster.QueueID, query Query) (c *Collecto
 		return nil, err
 	}
 	_, err = c.viewer.Group(nil, query.GroupBy, look.At)
-	return c, err
+	return c, cmp.Or(err, CheckMarks(query.Marks))
 }
 
 // See takes a queue's next message, as mover.Fresh gives it.

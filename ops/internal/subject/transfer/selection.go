@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/warren/warren/ops/cluster"
@@ -88,17 +86,12 @@ func (s *Selection) Of(id cluster.QueueID) string {
 	return "the messages of " + id.String()
 }
 
-var markShape = regexp.MustCompile(`^[0-9a-f]{16}(\.([2-9]|[1-9][0-9]{1,8}))?$`)
-
 // Observe refuses a faulty selection, and tries a sound one on the messages that can be seen without effect.
 func (s *Selection) Observe(ctx context.Context, c *observe.Clusters, o plan.Observation, id cluster.QueueID) error {
 	conn, side := c.MainConn(), o.Main()
 	where, err := inspect.Compile(s.Where, conn.Access)
-	if err != nil {
+	if err = cmp.Or(err, inspect.CheckMarks(s.Marks)); err != nil {
 		return err
-	}
-	if i := slices.IndexFunc(s.Marks, func(mark string) bool { return !markShape.MatchString(mark) }); i >= 0 {
-		return plan.BadInput("--mark: %q is no mark; copy one from `warren messages`", s.Marks[i])
 	}
 	s.Marks, s.preview = slice.Distinct(s.Marks), &preview{}
 	q, exists := side.Queue(id)
