@@ -68,11 +68,11 @@ func (t Theme) markdownBlocks(blocks []resource.Block) (lines []string) {
 		case resource.Grid:
 			lines = Paragraphs(lines, markdownTable(block.List))
 		case resource.Chart:
-			lines = Paragraphs(lines, fenced(resource.Code{Lines: Theme{}.Blocks([]resource.Block{block}, 80)}))
+			lines = Paragraphs(lines, fenced(resource.PlainCode("", Theme{}.Blocks([]resource.Block{block}, 80)...)))
 		case resource.Code:
 			lines = Paragraphs(lines, fenced(block))
 		case resource.Command:
-			lines = Paragraphs(lines, fenced(resource.Code{Language: "sh", Lines: []string{t.CommandLine(plan.Request(block))}}))
+			lines = Paragraphs(lines, fenced(resource.PlainCode("sh", t.CommandLine(plan.Request(block)))))
 		}
 	}
 	return lines
@@ -104,7 +104,7 @@ func markdownTable(l *resource.List) []string {
 func fenced(code resource.Code) []string {
 	fence, lines := "```", make([]string, len(code.Lines))
 	for i, line := range code.Lines {
-		for lines[i] = text.Plain(line).String(); strings.Contains(line, fence); {
+		for lines[i] = line.String(); strings.Contains(lines[i], fence); {
 			fence += "`"
 		}
 	}

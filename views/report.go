@@ -132,7 +132,7 @@ func (t Theme) Blocks(blocks []resource.Block, width int) (lines []string) {
 			}
 		case resource.Code:
 			for _, line := range block.Lines {
-				lines = append(lines, t.code(text.Plain(line), width)...)
+				lines = append(lines, t.code(line, width)...)
 			}
 		case resource.Command:
 			lines = append(lines, t.code(text.Accent.Text(t.CommandLine(plan.Request(block))), width)...)

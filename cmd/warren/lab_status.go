@@ -52,7 +52,7 @@ func (l *labCommands) showClusters(clusters ...*lab.Cluster) error {
 			r.Say(text.Plainf("%s ended with the program that started it: `warren lab down %[1]s` deletes its data.", c.Name))
 		} else if path := existingLabConfig(c); path != "" {
 			r.Say(text.Plain("To point warren at " + c.Name + ":"))
-			r.Add(resource.Code{Lines: []string{"  export WARREN_CONFIG=" + text.Command(path)}})
+			r.Add(resource.PlainCode("", "  export WARREN_CONFIG="+text.Command(path)))
 		}
 	}
 	return l.present(r)

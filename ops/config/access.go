@@ -39,8 +39,11 @@ type Access struct {
 	AMQPURLs    []*url.URL
 	NodeCommand []string
 	ReadOnly    bool
-	Kafka       Kafka
-	Check       Check
+	// HideBodies and Mask say what may not be shown of messages.
+	HideBodies bool
+	Mask       []string
+	Kafka      Kafka
+	Check      Check
 }
 
 // IsURL tells a target that is a URL from one that is a context's name.
@@ -102,7 +105,7 @@ func anchor(dir string, paths ...*string) {
 }
 
 func (c Context) access() (a Access, err error) {
-	a.ReadOnly, a.Kafka = c.ReadOnly, c.Kafka
+	a.ReadOnly, a.Kafka, a.HideBodies, a.Mask = c.ReadOnly, c.Kafka, c.HideBodies, c.Mask
 	if a.URLs, err = parseURLs(append([]string{c.URL}, c.URLs...), "http", "https"); err != nil {
 		return a, err
 	}

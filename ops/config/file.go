@@ -66,6 +66,9 @@ type Context struct {
 	AMQPURL     string `toml:"amqp_url,omitempty"`
 	NodeCommand string `toml:"node_command,omitempty"`
 	ReadOnly    bool   `toml:"read_only,omitempty"`
+	// HideBodies shows no message's body, and Mask hides the fields of messages that it names.
+	HideBodies bool     `toml:"hide_bodies,omitempty"`
+	Mask       []string `toml:"mask,omitempty"`
 	// Color marks the console while it shows this cluster. It is one of Colors.
 	Color string `toml:"color,omitempty"`
 
@@ -127,6 +130,24 @@ func (f *File) parse(data []byte) error {
 	for _, name := range slices.Sorted(maps.Keys(f.Contexts)) {
 		if color := f.Contexts[name].Color; color != "" && !slices.Contains(Colors, color) {
 			return fmt.Errorf("%s gives %s the color %q; choose from %s", f.Path, name, color, text.List(Colors, 9))
+		}
+		if err := f.Contexts[name].checkHiding(); err != nil {
+			return fmt.Errorf("%s, [contexts.%s]: %w", f.Path, name, err)
+		}
+	}
+	return nil
+}
+
+// checkHiding refuses what would hide nothing, since nobody would notice.
+func (c Context) checkHiding() error {
+	if (c.HideBodies || len(c.Mask) > 0) && c.URL == "" && len(c.URLs) == 0 {
+		return errors.New("it has hide_bodies or mask, but no url; correct the context's name, or add its url")
+	}
+	for _, mask := range c.Mask {
+		unfit := func(part string) bool { return part == "" || part == "$" || part != strings.TrimSpace(part) }
+		if strings.ContainsAny(mask, `[]",`) || slices.ContainsFunc(strings.Split(mask, "."), unfit) {
+			return fmt.Errorf(`the mask %q names no field; write each as "card", "customer.email" or "x-user-*", `+
+				"and leave arrays out of a path", mask)
 		}
 	}
 	return nil

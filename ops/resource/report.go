@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -87,7 +88,12 @@ type Series struct {
 // Code is lines that a command prints unbroken, so that they can be copied. Language is for Markdown.
 type Code struct {
 	Language string
-	Lines    []string
+	Lines    []text.Line
+}
+
+// PlainCode is Code without highlighting.
+func PlainCode(language string, lines ...string) Code {
+	return Code{language, slice.Map(lines, text.Plain)}
 }
 
 // Command is a request, shown as the command line that makes it.

@@ -117,7 +117,9 @@ func (e Entry) links() []resource.Link {
 }
 
 // block has a line for each mistake, unbroken as editors expect.
-func (m Mistakes) block() resource.Block { return resource.Code{Lines: slice.Map(m, Mistake.String)} }
+func (m Mistakes) block() resource.Block {
+	return resource.PlainCode("", slice.Map(m, Mistake.String)...)
+}
 
 type showRequest struct{ name string }
 
@@ -132,7 +134,7 @@ func (r *showRequest) Read(_ context.Context, env *catalogue.Env) (*resource.Rep
 	shown.Source = text.Redact(b.Source)
 	report, source := &resource.Report{Title: b.Name, JSON: shown}, text.SafeLines(strings.TrimRight(shown.Source, "\r\n"))
 	if env.Format != resource.AsText {
-		return report.Add(resource.Code{Language: "yaml", Lines: strings.Split(source, "\n")}), nil
+		return report.Add(resource.PlainCode("yaml", strings.Split(source, "\n")...)), nil
 	}
 	report.Raw = func(w io.Writer) error {
 		_, err := fmt.Fprintln(w, source)

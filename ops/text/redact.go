@@ -2,6 +2,7 @@ package text
 
 import (
 	"encoding/json"
+	"errors"
 	"regexp"
 	"strings"
 )
@@ -52,10 +53,16 @@ func RedactURLs(s string) string {
 	if !strings.Contains(s, "://") {
 		return s
 	}
-	if at := nextURL.FindStringIndex(s); at != nil {
-		return RedactURLs(s[:at[0]]) + s[at[0]:at[0]+1] + RedactURLs(s[at[0]+1:])
+	var out strings.Builder
+	for s != "" {
+		end := len(s)
+		if at := nextURL.FindStringIndex(s[1:]); at != nil {
+			end = 1 + at[0]
+		}
+		out.WriteString(query.ReplaceAllStringFunc(urlPassword.ReplaceAllString(s[:end], "$1:"+Hidden+"@"), redactNamed))
+		s = s[end:]
 	}
-	return query.ReplaceAllStringFunc(urlPassword.ReplaceAllString(s, "$1:"+Hidden+"@"), redactNamed)
+	return out.String()
 }
 
 var query = regexp.MustCompile(`\?(?:\\.|[^\s"])*`)
@@ -78,7 +85,8 @@ func redactNamed(s string) string {
 		if s = s[start:]; !SecretName(name) {
 			continue
 		}
-		if value := leadingValue(s); value != "" && !reference.MatchString(value) {
+		// A lone = is the padding of base64.
+		if value := leadingValue(s); value != "" && value != "=" && !reference.MatchString(value) {
 			if s = s[len(value):]; strings.ContainsRune(`"{[`, rune(value[0])) {
 				out.WriteString(`"` + Hidden + `"`)
 			} else {
@@ -93,13 +101,15 @@ func leadingValue(s string) string {
 		return bareValue.FindString(s)
 	}
 	var value json.RawMessage
-	if json.NewDecoder(strings.NewReader(s)).Decode(&value) == nil {
+	err := json.NewDecoder(strings.NewReader(s)).Decode(&value)
+	if err == nil {
 		return string(value)
 	}
-	if s[0] == '"' { // its end is cut off
+	broken, ok := errors.AsType[*json.SyntaxError](err)
+	if !ok || s[0] == '"' { // its end is cut off
 		return s
 	}
-	return bareValue.FindString(s)
+	return s[:max(len(bareValue.FindString(s)), int(broken.Offset)-1)]
 }
 
 // Error is the one line that may be shown or stored for err.

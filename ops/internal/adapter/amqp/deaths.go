@@ -17,6 +17,8 @@ type Death struct {
 	// Expiration is the one that the message had until then.
 	Expiration string
 	Time       time.Time
+	// Count is how often it died so.
+	Count int64
 	// Key is its routing key then, if known, and CC the further ones.
 	Key      string
 	KeyKnown bool
@@ -40,6 +42,7 @@ func deathOf(fields Table) (d Death) {
 	d.Reason, _ = fields["reason"].(string)
 	d.Expiration, _ = fields["original-expiration"].(string)
 	d.Time, _ = fields["time"].(time.Time)
+	d.Count, _ = fields["count"].(int64)
 	if keys, _ := fields["routing-keys"].([]any); len(keys) > 0 {
 		d.Key, _ = keys[0].(string)
 		d.KeyKnown, d.CC = true, keys[1:]

@@ -9,7 +9,7 @@ import (
 
 // Headers that keep what cannot travel in its own place.
 const (
-	ccHeader         = "x-original-cc"
+	CCHeader         = "x-original-cc"
 	reasonHeader     = "x-warren-parked-reason"
 	expirationHeader = "x-warren-parked-expiration"
 	exchangeHeader   = "x-warren-parked-exchange"
@@ -48,7 +48,7 @@ func suspendExpiration(m *amqp.Message) {
 // disarm renames the CC header, by which the broker would route further copies.
 func disarm(m *amqp.Message) {
 	if cc, ok := m.Headers["CC"]; ok {
-		m.Headers[ccHeader] = cc
+		m.Headers[CCHeader] = cc
 		delete(m.Headers, "CC")
 	}
 }
@@ -128,8 +128,8 @@ func unpark(m *amqp.Message) {
 	} else { // it came to its queue by name
 		m.From.Key = strings.TrimPrefix(m.From.Key, ParkingPrefix)
 	}
-	if cc, ok := m.Headers[ccHeader]; ok {
+	if cc, ok := m.Headers[CCHeader]; ok {
 		m.Headers["CC"] = cc
-		delete(m.Headers, ccHeader)
+		delete(m.Headers, CCHeader)
 	}
 }

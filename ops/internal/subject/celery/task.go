@@ -4,25 +4,17 @@ package celery
 
 import (
 	"bytes"
-	"compress/bzip2"
-	"compress/zlib"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
-	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
-
 	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/subject/inspect/inflate"
 	"github.com/warren/warren/ops/text"
 )
-
-// maxBody is the most that a protocol 1 body may inflate to.
-const maxBody = 32 << 20
 
 const jsonType = "application/json"
 
@@ -44,7 +36,7 @@ func readETA(m *amqp.Message) (time.Time, error) {
 	default:
 		return time.Time{}, errNotTask
 	}
-	body, err := inflate(m)
+	body, err := inflated(m)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -83,40 +75,22 @@ func parseETA(field any) (time.Time, error) {
 	return time.Time{}, errors.New("its ETA is not an ISO 8601 time")
 }
 
-// inflate undoes kombu's compression.
-func inflate(m *amqp.Message) ([]byte, error) {
+// inflated undoes kombu's compression.
+func inflated(m *amqp.Message) ([]byte, error) {
 	compression, _ := m.Headers["compression"].(string)
-	var r io.Reader = bytes.NewReader(m.Body)
-	var err error
-	switch compression {
-	case "":
+	if compression == "" {
 		return m.Body, nil
-	case "application/x-gzip": // so called, but it is zlib
-		r, err = zlib.NewReader(r)
-	case "application/x-bz2":
-		r = bzip2.NewReader(r)
-	case "application/x-lzma":
-		r, err = xz.NewReader(r)
-	case "application/x-brotli":
-		r = brotli.NewReader(r)
-	case "application/zstd":
-		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBody)); err == nil {
-			defer decoder.Close()
-		}
-		r = decoder
-	default:
+	}
+	method := inflate.Named(compression)
+	if method == "" {
 		return nil, errors.New("its body (protocol 1) is compressed in a way that warren does not know")
 	}
-	var body []byte
-	if err == nil {
-		body, err = io.ReadAll(io.LimitReader(r, maxBody+1))
-	}
+	body, err := cmp.Or(inflate.Sniff(m.Body), method).Undo(m.Body, inflate.Most)
 	switch {
+	case errors.Is(err, inflate.ErrTooLarge):
+		return nil, fmt.Errorf("its body (protocol 1) inflates to more than %s", text.Bytes(inflate.Most))
 	case err != nil:
 		return nil, errors.New("its compressed body (protocol 1) is damaged")
-	case len(body) > maxBody:
-		return nil, fmt.Errorf("its body (protocol 1) inflates to more than %s", text.Bytes(maxBody))
 	}
 	return body, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/subject/inspect/inflate"
 )
 
 func newYear() time.Time { return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC) }
@@ -98,7 +99,7 @@ func TestDelayReadsProtocol1AndLeavesItsBody(t *testing.T) {
 func TestDelayParksWhatItCannotRead(t *testing.T) {
 	var bomb bytes.Buffer
 	w, _ := zlib.NewWriterLevel(&bomb, zlib.BestSpeed)
-	_, _ = w.Write(make([]byte, maxBody+1))
+	_, _ = w.Write(make([]byte, inflate.Most+1))
 	_ = w.Close()
 	transform := delayEmail(declared("", "email"))
 	for reason, m := range map[string]*amqp.Message{

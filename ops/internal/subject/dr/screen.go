@@ -88,7 +88,7 @@ func noPair(env *catalogue.Env) *resource.Report {
 	return r.Say(text.Strong.Text(env.Watched.Context + " is in no pair that warren knows of.")).Section("").
 		Say(text.Plainf("Protect queues on a standby from here, or name the two clusters in %s, "+
 			"which also shows the shovels that you made yourself:", env.Config().Path)).Section("").
-		Add(resource.Code{Language: "toml", Lines: []string{"[pairs.main]", `primary = "CONTEXT"`, `standby = "CONTEXT"`}})
+		Add(resource.PlainCode("toml", "[pairs.main]", `primary = "CONTEXT"`, `standby = "CONTEXT"`))
 }
 
 // screen has a line for each finding and the remedy of the worst, over the list of links.

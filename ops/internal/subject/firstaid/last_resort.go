@@ -193,7 +193,7 @@ func addLastResorts(r *resource.Report, resorts []LastResort) {
 		"warren never runs this. Copy the survivors' data directories first."))
 	for i, resort := range resorts {
 		r.Flag(text.Accent, fmt.Sprint("Step ", i+1), text.Plain(resort.Does),
-			resource.Code{Language: "sh", Lines: resort.Commands})
+			resource.PlainCode("sh", resort.Commands...))
 		r.Flag(text.Bad, "Can lose", text.Plain(resort.Loses))
 	}
 }

@@ -2,15 +2,10 @@
 package inspect
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
-	"github.com/warren/warren/ops/internal/engine/steps"
 )
 
 // Message is a message where it stands in a queue, as mover.Fresh gives it.
@@ -32,54 +27,43 @@ func At(position int64, m *amqp.Message) *Message {
 	return &Message{Message: m, Position: position, Length: int64(len(m.Body))}
 }
 
-// Origin is the queue in which a message last died, or "".
-// One that died while a migration held it belongs to the migrated queue.
-func Origin(m *amqp.Message) string {
-	queue, known := m.Headers["x-last-death-queue"].(string) // from 3.13 on
-	if all := m.Deaths(); !known && len(all) > 0 {
-		queue = all[0].Queue
-	}
-	return strings.TrimPrefix(queue, steps.HoldingPrefix)
-}
-
-// Marker gives messages their marks, in the order of their queue: a digest of the content and,
-// from the second of several that are just alike, its number among them.
-type Marker map[string]int
-
-func (seen Marker) Mark(m *amqp.Message) string {
-	digest := Digest(m)
-	if seen[digest]++; seen[digest] > 1 {
-		return fmt.Sprintf("%s.%d", digest, seen[digest])
-	}
-	return digest
-}
-
-// Digest stands for a message's key, properties, headers and whole body, by whichever way it was read.
-func Digest(m *amqp.Message) string {
-	sum, rest := sha256.New(), m.Content
-	rest.Body = nil
-	fmt.Fprintf(sum, "%q %v", m.From.Key, rest)
-	sum.Write(m.Body)
-	return hex.EncodeToString(sum.Sum(nil)[:8])
-}
-
 // Cut reports whether Body is only the start of the body.
 func (m *Message) Cut() bool { return int64(len(m.Body)) < m.Length }
 
 // HasOwnTime reports whether a message's age is the same by whichever way it is read.
-func HasOwnTime(m *amqp.Message) bool { return !m.Timestamp.IsZero() }
+func HasOwnTime(m *amqp.Message) bool { return !ownTime(m).IsZero() }
+
+// ownTime is that of the last death, or else of the broker's stamp, or else of the publisher's.
+func ownTime(m *amqp.Message) time.Time {
+	if died := failureOf(m).At; !died.IsZero() {
+		return died
+	}
+	if stamp, ok := plain(m.Headers["timestamp_in_ms"], 0).(int); ok && stamp > 0 {
+		return time.UnixMilli(int64(stamp))
+	}
+	const year5000 = 95_617_584_000
+	switch stamp := m.Timestamp.Unix(); {
+	case stamp <= 0, stamp >= year5000*1000:
+		return time.Time{}
+	case stamp >= year5000: // many publishers write milliseconds where AMQP has seconds
+		return time.UnixMilli(stamp)
+	}
+	return m.Timestamp
+}
 
 // Time is that from which its age counts, or zero.
 func (m *Message) Time() time.Time {
-	if HasOwnTime(m.Message) {
-		return m.Timestamp
+	if own := ownTime(m.Message); !own.IsZero() {
+		return own
 	}
 	return m.Arrived
 }
 
-func (m *Message) Age(now time.Time) cluster.Opt[time.Duration] {
-	if at := m.Time(); !at.IsZero() {
-		return cluster.Known(max(now.Sub(at), 0))
+func (m *Message) Age(now time.Time) cluster.Opt[time.Duration] { return since(m.Time(), now) }
+
+func since(then, now time.Time) cluster.Opt[time.Duration] {
+	if then.IsZero() {
+		return cluster.Opt[time.Duration]{}
 	}
-	return cluster.Opt[time.Duration]{}
+	return cluster.Known(max(now.Sub(then), 0))
 }

@@ -320,7 +320,7 @@ func (l *Layout) graph() []resource.Block {
 		legend += fmt.Sprintf(" The graph shows %d of %s links; plan one vhost at a time with --vhost to see more.",
 			maxEdges, text.Number(edges))
 	}
-	return []resource.Block{resource.Paragraph(text.Plain(legend)), resource.Code{Language: "mermaid", Lines: lines}}
+	return []resource.Block{resource.Paragraph(text.Plain(legend)), resource.PlainCode("mermaid", lines...)}
 }
 
 func mermaid(name string) string {

@@ -102,7 +102,7 @@ func (r *request) Read(ctx context.Context, env *catalogue.Env) (*resource.Repor
 	}
 	code := resource.Code{Language: "text"}
 	for _, l := range kept {
-		code.Lines = append(code.Lines, l.text().String())
+		code.Lines = append(code.Lines, text.Plain(l.text().String()))
 	}
 	return (&resource.Report{Title: "Log of " + t.node, JSON: kept}).Add(code), nil
 }
