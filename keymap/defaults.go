@@ -30,6 +30,7 @@ const (
 
 	Confirm     Command = "confirm"
 	Remedy      Command = "remedy"
+	SaveFirst   Command = "save-first"
 	Accept      Command = "accept"
 	Edit        Command = "edit"
 	Expand      Command = "expand"
@@ -96,6 +97,7 @@ func groups() []Group {
 		{Title: "In a plan", Dialog: true, Bindings: []Binding{
 			bind(Confirm, "Run the plan; a risky one asks for a name first", "y"),
 			bind(Remedy, "Open the plan that would clear a check", "r"),
+			bind(SaveFirst, "Open the plan that saves the messages to a file first", "s"),
 			bind(Accept, "Accept a block, with a typed reason", "A"),
 			bind(Edit, "Change the action's options", "e"),
 			bind(Expand, "Show long lists in full", "v"),

@@ -135,6 +135,9 @@ func (d *planDialog) planKeys(c *console, p press) (keys []key) {
 			hint := cmp.Or(check.FixLabel, "remedy: "+fix.Action)
 			keys = append(keys, key{keymap.Remedy, hint, func() { d.remedy(*fix) }})
 		}
+		if saving := check.SaveFirst; saving != nil {
+			keys = append(keys, key{keymap.SaveFirst, "save first", func() { d.remedy(*saving) }})
+		}
 	}
 	if len(blocks) > 0 && !slices.ContainsFunc(blocks, func(check plan.Check) bool { return check.Final }) {
 		keys = append(keys, key{keymap.Accept, "accept the risk", guarded(func() { d.accept(blocks[0]) })})

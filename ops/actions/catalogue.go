@@ -22,6 +22,7 @@ import (
 	_ "github.com/warren/warren/ops/internal/subject/migrate"
 	_ "github.com/warren/warren/ops/internal/subject/routing"
 	_ "github.com/warren/warren/ops/internal/subject/runs"
+	_ "github.com/warren/warren/ops/internal/subject/savefile"
 	_ "github.com/warren/warren/ops/internal/subject/stopgap"
 	_ "github.com/warren/warren/ops/internal/subject/streams"
 	_ "github.com/warren/warren/ops/internal/subject/transfer"

@@ -91,7 +91,7 @@ func complete(p *plan.Plan, o plan.Observation) {
 	identify(p, o)
 	var written []plan.Role
 	for step := range p.Steps() {
-		if !slices.Contains(written, step.Role) {
+		if !step.ReadsOnly && !slices.Contains(written, step.Role) {
 			written = append(written, step.Role)
 			checkWritable(p, o.Sides[step.Role])
 			checkProxy(p, step.Role, o.Sides[step.Role])

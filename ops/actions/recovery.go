@@ -143,7 +143,10 @@ func (r Recovery) recheck(ctx context.Context, earlier *journal.Run, verb, comma
 	}
 	for role, identity := range p.Clusters {
 		side := o.Sides[role]
-		if checkWritable(&p, side); identity.Differs(side.Snapshot) {
+		if !earlier.Plan.ReadsOnly() {
+			checkWritable(&p, side)
+		}
+		if identity.Differs(side.Snapshot) {
 			p.Refuse("cluster-identity", "point it at the right cluster, or plan afresh",
 				"%s is no longer the cluster that the run was planned for", identity.Name)
 		}

@@ -35,6 +35,8 @@ type Check struct {
 	Fix *Request `json:"fix,omitempty"`
 	// FixLabel is the dialog's word for Fix, where the action's name would not do.
 	FixLabel string `json:"-"`
+	// SaveFirst is another such action, which keeps the messages in a file.
+	SaveFirst *Request `json:"save_first,omitempty"`
 }
 
 // Object is a queue, or something else with a name, that a check is about.

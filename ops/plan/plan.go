@@ -130,6 +130,8 @@ type Step struct {
 	Undo []Step `json:"undo,omitempty"`
 	// Irreversible marks a change that nothing can put back.
 	Irreversible bool `json:"irreversible,omitzero"`
+	// ReadsOnly marks a step that changes no cluster, and so may run in read-only mode.
+	ReadsOnly bool `json:"reads_only,omitzero"`
 	// BestEffort turns a failure into a warning, and the lane goes on.
 	BestEffort bool `json:"best_effort,omitzero"`
 	// Patience, if set, shortens the time that such a step gets.
@@ -196,6 +198,16 @@ func (p *Plan) Steps() iter.Seq[*Step] {
 			}
 		}
 	}
+}
+
+// ReadsOnly reports whether there are steps, and none changes a cluster.
+func (p *Plan) ReadsOnly() bool {
+	for step := range p.Steps() {
+		if !step.ReadsOnly {
+			return false
+		}
+	}
+	return len(p.Stages) > 0
 }
 
 // StepCount is the number of steps; 0 means that there is nothing to do.

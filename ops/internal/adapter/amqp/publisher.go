@@ -73,6 +73,11 @@ func (p *Publisher) Send(to Route, content Content, done func(error)) {
 		content.Headers[UserHeader], content.UserId = content.UserId, ""
 		p.renamed.Add(1)
 	}
+	if size, most := headerFrameSize(&content), p.conn.Config.FrameSize; most > 0 && size > most {
+		p.channel.drain() // the broker would close the whole connection, as often as it was tried
+		done(fmt.Errorf("%w: its headers need a frame of %d bytes, and the limit is %d", ErrUnfit, size, most))
+		return
+	}
 	if tried && len(content.Body) <= p.largest {
 		p.channel.send(to, content, done)
 		return

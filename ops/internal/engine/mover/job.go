@@ -25,6 +25,8 @@ type Job struct {
 
 	// Limit ends the move when this many messages have been taken. 0 is no limit.
 	Limit int64
+	// Copies is for a Transform that leaves every message. Those then count towards the Limit. It needs Once.
+	Copies bool
 	// BacklogOnly looks at no more messages than were ready at the start, for
 	// a move whose messages may come round again.
 	BacklogOnly bool
@@ -170,3 +172,14 @@ type Status struct {
 }
 
 func (s Status) Taken() int64 { return s.Moved + s.Parked + s.Discarded }
+
+// Chosen is how many the Transform has decided on.
+func (s Status) Chosen() int64 { return s.Taken() + s.Left - s.Labels[NotChosen] }
+
+// Used is how much of the Limit a move has used.
+func (j *Job) Used(s Status) int64 {
+	if j.Copies {
+		return s.Chosen()
+	}
+	return s.Taken()
+}

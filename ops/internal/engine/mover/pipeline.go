@@ -60,7 +60,7 @@ type pipeline struct {
 
 func startPipeline(stop context.Context, s *session, window int) *pipeline {
 	p := &pipeline{
-		s: s, own: NewBudget(s.Budget.share()), flying: map[*item]struct{}{}, taken: s.status.Taken(),
+		s: s, own: NewBudget(s.Budget.share()), flying: map[*item]struct{}{}, taken: s.Used(s.status),
 		inbox: make(chan *item, window), unfit: make(chan *item, window), results: make(chan result, window),
 	}
 	p.alive, p.kill = context.WithCancel(context.WithoutCancel(stop))
@@ -127,7 +127,7 @@ func (p *pipeline) forward(pace context.Context, sink *sinks, it *item) {
 	if it.Decision = Leave(NotChosen); chosen {
 		it.Decision, err = p.s.Transform(m)
 	}
-	if it.Disposition != Left {
+	if it.Disposition != Left || chosen && p.s.Copies {
 		p.taken++
 		p.reached.Store(p.taken == p.s.Limit)
 	}

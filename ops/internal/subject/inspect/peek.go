@@ -46,12 +46,8 @@ func peek(ctx context.Context, conn *run.Conn, q *cluster.Queue, into *Collector
 	} else if q.Leader == "" || !q.Reports() {
 		return nil, hasEffect(noLeader)
 	}
-	p, depth := &peeker{Collector: into}, min(into.look.Query.Limit, PeekDepth)
-	err := conn.Tools.Stream(ctx, budget+peekSlack, q.Leader, p.take, peekFunction,
-		text.ErlangBinary(q.Vhost), text.ErlangBinary(q.Name), fmt.Sprint(depth), fmt.Sprint(budget.Milliseconds()))
-	if err == nil && p.steady == nil {
-		err = nodecmd.ErrCutOff
-	}
+	p, depth := &peeker{see: into.add}, min(into.look.Query.Limit, PeekDepth)
+	err := p.run(ctx, conn, q, depth, budget)
 	seen := int64(len(into.look.Messages))
 	switch {
 	case ctx.Err() != nil:
@@ -75,10 +71,19 @@ func peek(ctx context.Context, conn *run.Conn, q *cluster.Queue, into *Collector
 const noLeader = "the queue has no leader"
 
 type peeker struct {
-	*Collector
-	ready  int64
-	steady *bool
-	body   []byte
+	see         func(*Message) error
+	ready, seen int64
+	steady      *bool
+	body        []byte
+}
+
+func (p *peeker) run(ctx context.Context, conn *run.Conn, q *cluster.Queue, depth int64, budget time.Duration) error {
+	err := conn.Tools.Stream(ctx, budget+peekSlack, q.Leader, p.take, peekFunction,
+		text.ErlangBinary(q.Vhost), text.ErlangBinary(q.Name), fmt.Sprint(depth), fmt.Sprint(budget.Milliseconds()))
+	if err == nil && p.steady == nil {
+		err = nodecmd.ErrCutOff
+	}
+	return cmp.Or(ctx.Err(), err)
 }
 
 func (p *peeker) take(encoded []byte) error {
@@ -96,9 +101,10 @@ func (p *peeker) take(encoded []byte) error {
 	case a.Steady != nil:
 		p.steady = a.Steady
 	case a.Key != nil:
-		m := a.message(int64(len(p.look.Messages))+1, p.body)
+		p.seen++
+		m := a.message(p.seen, p.body)
 		p.body = nil
-		return p.add(m)
+		return p.see(m)
 	}
 	return nil
 }

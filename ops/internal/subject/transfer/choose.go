@@ -33,7 +33,7 @@ func Choose(
 	if err := others.recover(ctx); err != nil {
 		return status, err
 	}
-	if env.Resumed && c.byPlace {
+	if env.Resumed && c.byPlace && !job.Copies {
 		return status, run.Refuse("an earlier attempt may have taken some of these messages, and others would then " +
 			"pass for them; look at the queue, and choose again")
 	}
@@ -50,7 +50,7 @@ func Choose(
 	s.gone += status.Taken()
 	count(env, status)
 	if !s.IsZero() {
-		c.report(env, status, err == nil && (job.Limit == 0 || status.Taken() < job.Limit))
+		c.report(env, status.Taken(), status.Chosen(), err == nil && (job.Limit == 0 || job.Used(status) < job.Limit))
 	}
 	return status, err
 }
@@ -118,18 +118,22 @@ func (c *chooser) chooses(position int64, m *amqp.Message) bool {
 		c.marker[c.earlier[0].digest]++
 		c.earlier = c.earlier[1:]
 	}
-	if c.last = (place{position: position + c.skipped}); len(c.Marks) > 0 {
-		c.last.digest = inspect.Digest(m)
+	return c.passes(inspect.At(position+c.skipped, m))
+}
+
+func (c *chooser) passes(m *inspect.Message) bool {
+	if c.last = (place{position: m.Position}); len(c.Marks) > 0 {
+		c.last.digest = inspect.Digest(m.Message)
 		// Only those like a marked one are counted, which keeps memory flat.
-		if _, alike := c.marker[c.last.digest]; !alike || !c.marked[c.marker.Mark(m)] {
+		if _, alike := c.marker[c.last.digest]; !alike || !c.marked[c.marker.Mark(m.Message)] {
 			return false
 		}
 	}
-	matches, err := c.where.Match(inspect.At(c.last.position, m), c.now)
+	matches, err := c.where.Match(m, c.now)
 	switch {
 	case err != nil:
 		c.undecided++
-	case !matches && c.where.Uses("age") && !inspect.HasOwnTime(m):
+	case !matches && c.where.Uses("age") && m.Time().IsZero():
 		c.ageless++
 	}
 	return matches
@@ -147,8 +151,7 @@ func (c *chooser) noting(next mover.Transform) mover.Transform {
 }
 
 // report tells of what was meant and not found. complete is true if the pass looked for all.
-func (c *chooser) report(env *run.Env, status mover.Status, complete bool) {
-	matched := status.Taken() + status.Left - status.Labels[mover.NotChosen]
+func (c *chooser) report(env *run.Env, taken, matched int64, complete bool) {
 	env.Count("matched", matched)
 	if c.undecided > 0 {
 		env.Warn("The expression could not be decided for %s, which %s", text.Count(c.undecided, "message"),
@@ -158,7 +161,7 @@ func (c *chooser) report(env *run.Env, status mover.Status, complete bool) {
 		env.Warn("%s no timestamp and no death, so no age; %s", text.CountVerb(c.ageless, "message", "has", "have"),
 			text.Agree(c.ageless, "it stays", "they stay"))
 	}
-	lacking := int64(len(c.Marks)) - (c.gone - status.Taken()) - matched
+	lacking := int64(len(c.Marks)) - (c.gone - taken) - matched
 	switch {
 	case !complete:
 	case lacking > 0:

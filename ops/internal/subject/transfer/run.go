@@ -64,7 +64,11 @@ func carry(
 		job.To = cmp.Or(job.To, "its destination")
 	}
 	job.Patience = env.Limit(cmp.Or(job.Patience, 2*time.Minute))
-	quota, err := openQuota(env, job.Limit)
+	limit := job.Limit
+	if job.Copies { // each attempt starts again
+		limit = 0
+	}
+	quota, err := openQuota(env, limit)
 	if err != nil || quota.spent() {
 		return status, err
 	}
