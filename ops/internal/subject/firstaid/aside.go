@@ -21,11 +21,11 @@ func (d *discard) checkMovable() {
 		})
 	}
 	if n := d.holds.Held.Value; n > 0 {
-		block(text.Count(n, "message")+" being dead-lettered or delayed cannot be moved aside",
+		block(text.Count(n, "message")+" being dead-lettered or delayed cannot be moved aside or saved",
 			"bind a queue with room to its dead-letter exchange, or wait until the retries are due")
 	}
 	if n := d.holds.Unacked.Value; n > 0 && d.consumers() == 0 {
-		block(text.Count(n, "message")+" that a client has taken and not acknowledged cannot be moved aside",
+		block(text.Count(n, "message")+" that a client has taken and not acknowledged cannot be moved aside or saved",
 			"wait for the client, or close its connection; `warren clients` lists it")
 	}
 }

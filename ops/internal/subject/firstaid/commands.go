@@ -60,7 +60,7 @@ func init() {
 		},
 	})
 	catalogue.Action[purgeRequest](command.Spec{
-		Name: "purge", Summary: "Discard all or some of a queue's ready messages, or move them aside",
+		Name: "purge", Summary: "Discard all or some of a queue's ready messages, or keep them elsewhere",
 		Help: "Messages that consumers hold unacknowledged are left. The queue's name must be typed.",
 		Example: "  warren purge reports --vhost shop\n  warren purge reports --vhost shop --aside reports.old\n" +
 			"  warren purge payments.dead --vhost shop --where 'json.order == 88213'",
@@ -73,9 +73,10 @@ func init() {
 		},
 	})
 	catalogue.Action[deleteRequest](command.Spec{
-		Name: "delete-queue", Summary: "Delete a queue, with its messages or after moving them aside",
+		Name: "delete-queue", Summary: "Delete a queue, with its messages or after keeping them",
 		Help:    "Its bindings go, and its consumers are cancelled. The queue's name must be typed.",
-		Example: "  warren delete-queue reports --vhost shop --aside reports.old",
-		Takes:   queue, Drastic: true,
+		Example: "  warren delete-queue reports --vhost shop --aside reports.old\n" +
+			"  warren delete-queue reports --vhost shop --save reports.jsonl",
+		Takes: queue, Drastic: true,
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/savefile"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
@@ -19,7 +20,7 @@ import (
 type (
 	discardRequest struct {
 		queue cluster.QueueID
-		aside string
+		keeping
 	}
 	purgeRequest struct {
 		discardRequest
@@ -32,10 +33,16 @@ func (r *discardRequest) Params() []command.Param {
 	return command.QueueArg(&r.queue, command.Param{
 		Name: "aside", Into: &r.aside, Common: true,
 		Help: "first move the messages to this queue, which is declared if need be",
+	}, command.Param{
+		Name: "save", Into: &r.file.Path, Shape: "FILE", Common: true, Inferred: true,
+		Help: "first write the messages to this new file, which warren restore reads",
 	})
 }
 
 func (r *discardRequest) Observe(ctx context.Context, clusters *observe.Clusters) (plan.Observation, error) {
+	if err := r.observe(); err != nil {
+		return plan.Observation{}, err
+	}
 	ids := []cluster.QueueID{r.queue}
 	if r.aside != "" && r.aside != r.queue.Name {
 		ids = append(ids, cluster.QueueID{Vhost: r.queue.Vhost, Name: r.aside})
@@ -104,9 +111,9 @@ func purgeable(h cluster.Holdings, version cluster.Version) cluster.Holdings {
 	return h
 }
 
-// Plan empties a queue of its ready messages: for good, or into the queue aside if that is named.
+// Plan empties a queue of its ready messages: for good, or into a queue or a file if one is named.
 func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	id, aside := r.queue, r.aside
+	id := r.queue
 	d := newDiscard(o, "purge", "Purge", id)
 	if !d.Require(o.Main().Snapshot, cluster.PartQueues) {
 		return d.Plan, nil
@@ -122,11 +129,11 @@ func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		return d.Plan, nil
 	}
 	if !d.all() {
-		err := d.purgeSome(aside)
+		err := d.purgeSome(r.keeping)
 		return d.Plan, err
 	}
 	goes := purgeable(d.holds, o.Main().Overview.Version)
-	if aside != "" {
+	if r.keeps() {
 		goes.Held = cluster.Known[int64](0)
 	}
 	if n := d.holds.Unacked.Value; n > 0 {
@@ -146,8 +153,8 @@ func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if goes.Held.Value > 0 {
 		d.Changes[0].Before = goes.String()
 	}
-	if aside != "" {
-		err := d.moveAside(aside)
+	if r.keeps() {
+		err := d.keep(r.keeping)
 		return d.Plan, err
 	}
 	d.warnOfLoss(goes)
@@ -156,9 +163,9 @@ func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	return d.Plan, nil
 }
 
-// Plan deletes a queue with its messages, or after moving them to the queue aside if that is named.
+// Plan deletes a queue with its messages, or after moving them to a queue or a file if one is named.
 func (r *deleteRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	id, aside := r.queue, r.aside
+	id := r.queue
 	d := newDiscard(o, "delete-queue", "Delete", id)
 	if !d.Require(o.Main().Snapshot, cluster.PartQueues) {
 		return d.Plan, nil
@@ -173,8 +180,8 @@ func (r *deleteRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	d.Confirm = id.Name
 	d.Change(id.String(), string(d.Type)+" queue, "+d.holds.String(), "deleted")
 	bindings := slice.Filter(d.detail.Bindings, func(b cluster.Binding) bool { return b.Source != "" })
-	d.checkUsers(bindings, aside != "")
-	if aside == "" {
+	d.checkUsers(bindings, r.keeps())
+	if !r.keeps() {
 		d.warnOfLoss(d.holds)
 		if d.holds.Total().Value > 0 {
 			d.Note("What arrives before the deletion runs is lost too.")
@@ -188,7 +195,7 @@ func (r *deleteRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		return d.Plan, nil
 	}
 	d.checkMovable()
-	err := d.moveAside(aside, steps.UnbindAll(plan.Main, bindings)...)
+	err := d.keep(r.keeping, steps.UnbindAll(plan.Main, bindings)...)
 	d.Then("Delete", id.String(), steps.DeleteQueue(plan.Main, *d.Queue))
 	return d.Plan, err
 }
@@ -222,7 +229,8 @@ func (d *discard) checkUsers(bindings []cluster.Binding, keeping bool) {
 		}
 		if keeping {
 			check.Verdict, check.Transient, check.Final = plan.Block, true, true
-			check.Summary = "The queue has " + text.Count(n, "consumer") + ", and what a consumer holds cannot be moved aside"
+			check.Summary = "The queue has " + text.Count(n, "consumer") +
+				", and what a consumer holds cannot be moved aside or saved"
 			check.Remedy = "stop the consumers first"
 		}
 		for _, c := range d.detail.Consumers {
@@ -262,7 +270,10 @@ func (d *discard) warnOf(lost string) {
 	check := plan.Check{ID: checkLost, Verdict: plan.Warn, Summary: "This destroys " + lost + " for good"}
 	if transfer.Unmovable(d.Queue) == "" {
 		aside := steps.AsideName(d.Name)
-		check.Remedy = "to keep them, move them aside first: " + text.Command("--aside", aside)
+		file := savefile.Suggest(d.Name, d.o.Now)
+		check.Remedy = "to keep them, move them aside first: " + text.Command("--aside", aside) +
+			"; or save them: " + text.Command("--save", file)
+		check.SaveFirst = new(d.request("save", file))
 		check.FixLabel = "move aside"
 		check.Fix = new(d.request("aside", aside))
 	}

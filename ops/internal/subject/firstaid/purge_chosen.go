@@ -21,10 +21,10 @@ type some struct {
 func (s *some) all() bool { return s.Only.IsZero() && s.Limit == 0 }
 
 // purgeSome plans the purge of the chosen messages, or of the first few.
-func (d *discard) purgeSome(aside string) error {
+func (d *discard) purgeSome(k keeping) error {
 	d.Title = "Purge some of the messages of " + d.QueueID.String() + " on " + d.o.Main().Context
 	d.Counts = map[string]int64{"purged": 0}
-	if d.Only.IsZero() && aside != "" { // only a selection does so by itself
+	if d.Only.IsZero() && k.aside != "" { // only a selection does so by itself
 		transfer.PutBackFirst(&d.Plan, d.o, d.QueueID)
 	}
 	going := d.Only.Check(&d.Plan, d.o, d.QueueID)
@@ -45,8 +45,8 @@ func (d *discard) purgeSome(aside string) error {
 	}
 	d.Confirm, d.going = d.Name, going
 	d.Change(d.QueueID.String(), messages(d.holds.Ready)+" ready", after)
-	if aside != "" {
-		return d.moveAside(aside)
+	if k.keeps() {
+		return d.keep(k)
 	}
 	transfer.Check(&d.Plan, d.o, plan.Main, transfer.Move{From: d.QueueID, Only: d.Only})
 	d.warnOf(lost)
