@@ -1,0 +1,189 @@
+//go:build long
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+)
+
+func TestChoosingLeavesTheOthersAsTheyWereOn3(t *testing.T) { chooseAmongVaried(t, v3) }
+
+// A moment is when a selective action is killed: before its nth write to the management API, or once so many
+// messages have reached a queue.
+type killMoment struct {
+	write int32
+	queue string
+	depth int
+}
+
+func TestChoosingLosesNothingWhenKilled(t *testing.T) {
+	t.Parallel()
+	const backlog = 6000
+	moments := map[string][]killMoment{
+		"classic": {{queue: "billing", depth: 1}, {queue: "billing", depth: backlog / 6}},
+		"quorum": {
+			{write: 1}, {write: 2}, {write: 3}, {write: 4}, {write: 5}, {queue: "billing", depth: 1},
+			{queue: "warren.waiting.dead", depth: backlog / 4}, {write: 3, queue: "dead", depth: backlog / 6},
+		},
+	}
+	onBothVersions(t, func(t *testing.T, version string) {
+		for kind, moments := range moments {
+			for i, moment := range moments {
+				t.Run(fmt.Sprintf("%s/%+v", kind, moment), func(t *testing.T) {
+					killChoosing(t, sharedCluster(t, version), kind, backlog, moment, i)
+				})
+			}
+		}
+	})
+}
+
+// killChoosing replays or moves every third message under a live publisher. Its turn picks the action and the way on.
+func killChoosing(t *testing.T, c *testCluster, kind string, backlog int, moment killMoment, turn int) {
+	v, w := c.newVhost(), c.warren()
+	v.declare("dead", kind, nil)
+	v.declare("billing", "quorum", nil)
+	v.bind("dlx", "fanout", "dead", "")
+	const first = 1_000_000 // above the live publisher's numbers
+	messages := tagged(first+1, first+backlog)
+	for i := 2; i < backlog; i += 3 {
+		messages[i].Headers["x-last-death-queue"] = "billing"
+	}
+	v.publish("dlx", "key", messages...)
+	publisher := startPublisher(t, v.amqpURLs(), "dlx", "live")
+	publisher.awaitMore(3)
+
+	action := []string{"replay", "dead"}
+	if turn%2 == 1 {
+		action = []string{"move", "dead", "--to-queue", "billing"}
+	}
+	action = append(action, "-p", v.Name, "--yes", "--where", `origin == "billing"`)
+	var writes atomic.Int32
+	killed := make(chan struct{})
+	url := beforeEachRequest(t, c.Nodes[0], func(r *http.Request) {
+		if r.Method != http.MethodGet && writes.Add(1) == moment.write && moment.queue == "" {
+			<-killed
+			panic(http.ErrAbortHandler)
+		}
+	})
+	running := newWarren(t)
+	running.Home = w.Home
+	p := running.start(append(slices.Clone(action), "--url", url, "--amqp-url", v.amqpURL())...)
+	ch := v.channel()
+	eventually(t, "the moment", func() error {
+		for !p.exited() {
+			if writes.Load() < moment.write {
+				return fmt.Errorf("%d writes", writes.Load())
+			} else if moment.queue == "" {
+				break
+			}
+			q, err := ch.QueueDeclarePassive(moment.queue, true, false, false, false, nil)
+			if err != nil {
+				ch = v.channel()
+				return err
+			} else if q.Messages >= moment.depth {
+				break
+			}
+		}
+		return nil
+	})
+	outcome := p.kill()
+	close(killed)
+	t.Logf("killed with %d in billing and %d in dead: %s", v.depth("billing"), v.depth("dead"), outcome)
+
+	eventually(t, "the killed consumer to go", func() error {
+		if n := v.counts("dead").Consumers; n > 0 {
+			return fmt.Errorf("%d consumers", n)
+		}
+		return nil
+	})
+	switch turn % 3 {
+	case 0:
+		w.ok("resume", "--yes")
+	case 1:
+		w.ok("put-back", "dead", "-p", v.Name, "--yes")
+		fallthrough
+	default:
+		w.ok(action...)
+	}
+	live := publisher.stop()
+
+	var chosen, others []int
+	for n := 1; n <= backlog; n++ {
+		if n%3 == 0 {
+			chosen = append(chosen, first+n)
+		} else {
+			others = append(others, first+n)
+		}
+	}
+	stayed := firstOccurrences(numbersOf(t, v.consumeAll("dead")))
+	requireEqual(t, "the chosen", firstOccurrences(numbersOf(t, v.consumeAll("billing"))), chosen)
+	requireEqual(t, "the others", slices.DeleteFunc(slices.Clone(stayed), func(n int) bool { return n < first }), others)
+	for _, n := range live {
+		if !slices.Contains(stayed, n) {
+			t.Fatalf("the live publisher's %d is lost", n)
+		}
+	}
+	v.requireNoLeftovers()
+}
+
+func firstOccurrences(numbers []int) []int {
+	seen := map[int]bool{}
+	return slices.DeleteFunc(numbers, func(n int) bool {
+		defer func() { seen[n] = true }()
+		return seen[n]
+	})
+}
+
+func TestAStoppedChoicePutsTheOthersBack(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren()
+	v.declare("jobs", "quorum", nil)
+	v.declare("chosen", "quorum", nil)
+	v.publish("", "jobs", tagged(1, 400)...)
+	p := w.start("move", "jobs", "--to-queue", "chosen", "-p", v.Name, "--yes", "--where", "headers.n % 2 == 0",
+		"--rate", "10")
+	eventually(t, "a few to move", func() error {
+		if n := v.depth("chosen"); n < 5 {
+			return fmt.Errorf("%d have", n)
+		}
+		return nil
+	})
+	w.run("purge", "jobs", "-p", v.Name, "--yes", "--where", "headers.n == 399", "--accept", "message-order").
+		requireExit(3).requireOutput("another warren")
+	p.signal(syscall.SIGINT)
+	p.wait().requireOutput("Stopped at a safe point", "none missing")
+	moved := numbersOf(t, v.consumeAll("chosen"))
+	stayed := v.consumeAll("jobs")
+	requireEqual(t, "the rest", numbersOf(t, stayed), numbersWhere(400, func(n int) bool {
+		return !slices.Contains(moved, n)
+	}))
+	if i := slices.IndexFunc(stayed, func(d amqp091.Delivery) bool { return d.Redelivered }); i >= 0 {
+		t.Errorf("%s was given back, and so counted", stayed[i].MessageId)
+	}
+	v.requireNoLeftovers()
+}
+
+func TestManyChoicesWearNoMessageOut(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren()
+	v.declare("jobs", "quorum", nil) // with the default limit of 20
+	v.publish("", "jobs", tagged(1, 50)...)
+	for n := 50; n > 25; n-- {
+		out := w.ok("purge", "jobs", "-p", v.Name, "--yes", "--where", "headers.n == "+strconv.Itoa(n))
+		if !strings.Contains(out.String(), "1 taken, 1 discarded") {
+			t.Fatal(out)
+		}
+	}
+	v.aidRequireHolds("jobs", numbersUpTo(25)...)
+}
