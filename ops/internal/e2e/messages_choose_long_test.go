@@ -17,7 +17,7 @@ import (
 
 func TestChoosingLeavesTheOthersAsTheyWereOn3(t *testing.T) { chooseAmongVaried(t, v3) }
 
-// A moment is when a selective action is killed: before its nth write to the management API, or once so many
+// killMoment is when a selective action is killed: before its nth write to the management API, or once so many
 // messages have reached a queue.
 type killMoment struct {
 	write int32
@@ -52,8 +52,7 @@ func killChoosing(t *testing.T, c *testCluster, kind string, backlog int, moment
 	v.declare("dead", kind, nil)
 	v.declare("billing", "quorum", nil)
 	v.bind("dlx", "fanout", "dead", "")
-	const first = 1_000_000 // above the live publisher's numbers
-	messages := tagged(first+1, first+backlog)
+	messages := tagged(1, backlog) // the live publisher's numbers are far above these
 	for i := 2; i < backlog; i += 3 {
 		messages[i].Headers["x-last-death-queue"] = "billing"
 	}
@@ -116,17 +115,11 @@ func killChoosing(t *testing.T, c *testCluster, kind string, backlog int, moment
 	}
 	live := publisher.stop()
 
-	var chosen, others []int
-	for n := 1; n <= backlog; n++ {
-		if n%3 == 0 {
-			chosen = append(chosen, first+n)
-		} else {
-			others = append(others, first+n)
-		}
-	}
+	chosen := numbersWhere(backlog, func(n int) bool { return n%3 == 0 })
+	others := numbersWhere(backlog, func(n int) bool { return n%3 != 0 })
 	stayed := firstOccurrences(numbersOf(t, v.consumeAll("dead")))
 	requireEqual(t, "the chosen", firstOccurrences(numbersOf(t, v.consumeAll("billing"))), chosen)
-	requireEqual(t, "the others", slices.DeleteFunc(slices.Clone(stayed), func(n int) bool { return n < first }), others)
+	requireEqual(t, "the others", slices.DeleteFunc(slices.Clone(stayed), func(n int) bool { return n > backlog }), others)
 	for _, n := range live {
 		if !slices.Contains(stayed, n) {
 			t.Fatalf("the live publisher's %d is lost", n)

@@ -129,7 +129,7 @@ func TestChoosingBlocksWhereConsumersWouldGetMessagesOutOfOrder(t *testing.T) {
 	v.aidRequireHolds("jobs", 1, 2, 3, 5)
 }
 
-// deadLetters has billing's odd and mail's even numbers die in a queue named dead.
+// deadLettersOfTwo has billing's odd and mail's even numbers die in a queue named dead.
 func (v *testVhost) deadLettersOfTwo(kind string, n int) {
 	v.declare("dead", kind, nil)
 	v.bind("dlx", "fanout", "dead", "")

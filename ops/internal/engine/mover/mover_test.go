@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -310,4 +311,47 @@ func TestLargeMessagesBehindSmallOnesPauseTheSource(t *testing.T) {
 			t.Errorf("%+v, %v; paused %t, with %d bytes in flight", s, err, paused, m.mostFlying)
 		}
 	})
+}
+
+func TestOnlyTheChosenMoveAndTheOthersKeepTheirOrder(t *testing.T) {
+	eachSeed(t, func(t *testing.T, r *rand.Rand) {
+		total, every, limit := r.IntN(300), 1+r.IntN(40), pick(r, 0, 1, r.Int64N(20))
+		m := newModel(total, -1)
+		s, err := m.run(t.Context(), Job{
+			Source: Source{Classic: true}, Window: 1 + r.IntN(40), Limit: limit, BacklogOnly: true, Rate: pick(r, 0, 50.0),
+			Chooses: func(position int64, message *amqp.Message) bool {
+				if position != int64(number(message)+1) {
+					t.Errorf("message %d is at %d", number(message), position)
+				}
+				return position%int64(every) == 0
+			},
+		})
+		var chosen, others []int
+		for n := range total {
+			if (n+1)%every == 0 && (limit == 0 || int64(len(chosen)) < limit) {
+				chosen = append(chosen, n)
+			} else {
+				others = append(others, n)
+			}
+		}
+		if err != nil || !slices.Equal(m.arrived, chosen) || !slices.Equal(m.remaining(), others) ||
+			s.Moved != int64(len(chosen)) {
+			t.Errorf("%v, %+v: %v arrived, want %v; %v stayed", err, s, m.arrived, chosen, m.remaining())
+		}
+	})
+}
+
+func TestAMessageComesBackFromWaitingAsItWas(t *testing.T) {
+	was := &amqp.Message{From: amqp.Route{Exchange: "x", Key: "k"}, Content: amqp.Content{
+		Priority: 200, Expiration: "5", UserId: "app", Headers: amqp.Table{"CC": []any{"more"}, reasonHeader: "why"},
+	}}
+	waiting := wrapped(was)
+	if waiting.Priority != 0 || waiting.Expiration != "" || waiting.UserId != "" || hasCC(waiting) {
+		t.Errorf("it could overtake, expire, be refused or be copied: %+v", waiting)
+	}
+	waiting.From, waiting.Headers["x-delivery-count"] = amqp.ToQueue("waiting"), int64(3)
+	back := uncounted(waiting)
+	if back.From.Queue = ""; !reflect.DeepEqual(back, was) {
+		t.Errorf("got %+v, want %+v", back, was)
+	}
 }

@@ -95,7 +95,12 @@ func TestWhatMakesOldMessagesLookNewProvesNothing(t *testing.T) {
 		"a clock is set back":         func(h *hearing) { h.skew = -time.Minute },
 		"a switchover is rolled back": func(h *hearing) { h.disturbed = "token" },
 		"a migration holds messages":  func(h *hearing) { addQueue(h.eu, steps.HoldingPrefix+"orders") },
-		"a node is cut off":           func(h *hearing) { h.eu.Nodes[0].Partitions = []string{"rabbit@two"} },
+		"the others were put back as fresh copies": func(h *hearing) {
+			id := cluster.QueueID{Vhost: shop, Name: "orders"}
+			h.eu.Records[cluster.SiftingRecords.Name(id.Digest())] = cluster.SiftingRecords.Encode(
+				cluster.Sifting{Queue: id, Run: "run", Phase: cluster.Returned})
+		},
+		"a node is cut off": func(h *hearing) { h.eu.Nodes[0].Partitions = []string{"rabbit@two"} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHearing(t, 1)

@@ -58,6 +58,9 @@ func CheckStaying(p *plan.Plan, o plan.Observation, id cluster.QueueID) {
 	case most.Known && from.Ready.Value > most.Value+1: // a queue that rejects takes one too many
 		p.Block(checkWaiting, "raise its length limit first, as with `warren set-policy`",
 			"The queue is over its length limit, so some of the others could not be put back")
+	case from.detail.Flow.Publish.Rate.Value > 0:
+		p.Warn(checkOrder, "if the order matters, stop its publishers first",
+			"The others keep their order, but messages are being published, and some will get ahead of them")
 	case alone:
 		p.Pass(checkOrder, "The others keep their order, and none comes nearer to a delivery limit")
 	}

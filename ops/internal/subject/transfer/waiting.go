@@ -154,11 +154,12 @@ func (w *waiting) putBack(ctx context.Context, home *balance) (left int64, err e
 		return 0, nil
 	}
 	ctx = context.WithoutCancel(ctx)
-	if left, err = w.count(ctx); err == nil && left > 0 && w.phase == cluster.Leaving {
+	leaving := w.phase == cluster.Leaving
+	if left, err = w.count(ctx); err == nil && left > 0 && leaving {
 		err = w.gather(ctx, home)
 	}
 	if err == nil && left > 0 {
-		err = w.send(ctx, home)
+		err = w.send(ctx, home, leaving)
 	}
 	if err == nil {
 		err = w.close(ctx)
@@ -202,7 +203,8 @@ func (w *waiting) gather(ctx context.Context, home *balance) error {
 	return w.enter(ctx, cluster.Returning)
 }
 
-func (w *waiting) send(ctx context.Context, home *balance) error {
+// send returns them. emptied says that their queue has just been emptied, so that all else in it is new.
+func (w *waiting) send(ctx context.Context, home *balance, emptied bool) error {
 	job, err := w.job(ctx, w.name().Name, "putting the others back")
 	if err != nil {
 		return err
@@ -224,6 +226,10 @@ func (w *waiting) send(ctx context.Context, home *balance) error {
 	defer Destination{Conn: w.env.Conn, Vhost: w.queue.Vhost}.removeInlets(ctx, w.env, w.name())
 	status, err := mover.Run(ctx, job)
 	warnOfMishaps(w.env, w.queue, job, status)
+	if h, _ := w.env.Glance(ctx, w.queue); err == nil && emptied && h.Ready.Value > status.Moved {
+		w.env.Warn("Up to %s that reached %s while the others returned got ahead of some of them",
+			text.Count(h.Ready.Value-status.Moved, "message"), w.queue)
+	}
 	if errors.Is(err, amqp.ErrDenied) || errors.Is(err, amqp.ErrNoQueue) || errors.Is(err, amqp.ErrUnroutable) {
 		way.router = nil // an exchange is closed to warren, or has changed
 		status, err = mover.Run(ctx, job)
