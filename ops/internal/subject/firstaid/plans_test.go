@@ -53,11 +53,11 @@ func closeOf(name string) planner {
 }
 
 func purgeTo(aside string) planner {
-	return (&purgeRequest{discardRequest: discardRequest{jobs, aside}}).Plan
+	return (&purgeRequest{discardRequest: discardRequest{jobs, keeping{aside: aside}}}).Plan
 }
 
 func deleteTo(aside string) planner {
-	return (&deleteRequest{discardRequest{jobs, aside}}).Plan
+	return (&deleteRequest{discardRequest{jobs, keeping{aside: aside}}}).Plan
 }
 
 func replayOf(r Replay) planner { return r.Plan }
