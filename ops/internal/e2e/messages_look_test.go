@@ -2,14 +2,19 @@ package e2e
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/rabbitmq/amqp091-go"
 
@@ -214,4 +219,165 @@ func TestAStreamIsReadByOffsetInReadOnlyMode(t *testing.T) {
 			}
 		}
 	})
+}
+
+// killLook kills warren while it holds messages, which come too slowly for it to finish.
+func (w *testWarren) killLook(v *testVhost, queue string, limit int) {
+	w.t.Helper()
+	ready, slow := v.depth(queue), newProxy(w.t, v.amqpURL())
+	slow.throttle(2)
+	p := w.start("messages", queue, "--vhost", v.Name, "--limit", strconv.Itoa(limit), "--yes", "--amqp-url", slow.URL)
+	eventually(w.t, "warren to take messages", func() error {
+		if p.exited() {
+			w.t.Fatalf("warren has ended: %s", p.output())
+		} else if v.depth(queue) == ready {
+			return errors.New("all are ready")
+		}
+		return nil
+	})
+	p.kill()
+	slow.cut()
+	v.awaitReady(queue, ready)
+	eventually(w.t, "warren's consumer to go", func() error {
+		if v.counts(queue).Consumers > 0 {
+			return errors.New("it is there")
+		}
+		return nil
+	})
+}
+
+// fillSecrets is fill with a long header that must reach no file.
+func (v *testVhost) fillSecrets(queue string, n int) []int {
+	messages := numberedRange(1, n)
+	for i := range messages {
+		messages[i].Headers = amqp091.Table{"card": strings.Repeat("users-data ", 1000)}
+	}
+	v.publish("", queue, messages...)
+	return numbersUpTo(n)
+}
+
+func (w *testWarren) requireNowhereStored(secret string) {
+	w.t.Helper()
+	files := readTree(w.t, w.Home)
+	if len(files) == 0 {
+		w.t.Fatal("there is no journal to search")
+	}
+	for name, content := range files {
+		if bytes.Contains(content, []byte(secret)) {
+			w.t.Errorf("%s holds %q", name, secret)
+		}
+	}
+}
+
+func TestALookWithAnEffectIsAPlan(t *testing.T) {
+	t.Parallel()
+	for kind, version := range map[string]string{"classic": v4, "quorum": v3} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			v := sharedCluster(t, version).newVhost()
+			w := v.c.warren()
+			w = w.with("--debug-log", filepath.Join(w.Home, "debug.log"))
+			v.declare("jobs", kind, nil)
+			if l := w.look(v, "jobs", "--read-only"); l.Method != "count" || l.Of == nil || *l.Of != 0 {
+				t.Errorf("an empty queue gave %+v", l)
+			}
+			want, look := v.fillSecrets("jobs", 30), []string{"messages", "jobs", "--vhost", v.Name}
+			w.run(look...).requireExit(2).requireOutput("has an effect", "marked as redelivered", "--yes")
+			w.run(append(look, "--yes", "--read-only")...).requireExit(3).requireOutput("read-only mode")
+			w.run(append(look, "--yes", "--offset", "3")...).requireExit(2).requireOutput("is for a stream")
+			if l := w.look(v, "jobs", "--dry-run"); l.Outcome != "planned" || l.Messages != nil {
+				t.Errorf("a dry run gave %+v", l)
+			}
+
+			l := w.look(v, "jobs", "--yes", "--limit", "20", "--where", "position > 17")
+			if requireEqual(t, "matches", l.numbers(), want[17:20]); l.Method != "browse" || l.Examined != 20 || *l.Of != 30 {
+				t.Errorf("got %+v", l)
+			}
+			w.killLook(v, "jobs", 12)
+			w.ok("resume", "--yes").requireOutput("took the messages back")
+			w.ok(append(look, "--yes", "--limit", "19", "--mark", l.Messages[1].Mark)...).
+				requireOutput("#19", "users-data", "19 of 30 ready messages")
+			requireEqual(t, "the queue", numbersOf(t, v.consumeAll("jobs")), want)
+			w.requireNowhereStored("users-data")
+		})
+	}
+}
+
+func TestAQuorumQueueWithALimitIsOnlyPeekedAt(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	v.declare("jobs", "quorum", nil)
+	want, w := v.fill("jobs", 5), v.c.warren()
+	w.run("messages", "jobs", "--vhost", v.Name, "--yes", "--accept", "delivery-limit", "--node-command", "false").
+		requireExit(3).requireOutput("the node command failed", "delivery limit of 20")
+	l := w.withNodeCommand().look(v, "jobs", "--read-only", "--yes", "--limit", "3")
+	if requireEqual(t, "the look", l.numbers(), want[:3]); l.Method != "peek" || *l.Of != 5 {
+		t.Errorf("got %+v", l)
+	}
+	left := v.consumeAll("jobs")
+	if requireEqual(t, "the queue", numbersOf(t, left), want); left[0].Redelivered {
+		t.Error("the head was delivered")
+	}
+}
+
+func TestATerminalIsAskedBeforeALook(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	v.declare("jobs", "classic", nil)
+	want, w := v.fill("jobs", 6), v.c.warren()
+	look := []string{"messages", "jobs", "--vhost", v.Name}
+	w.onTerminal(look...).see("Go ahead?").send("\n").wait().requireExit(3).requireOutput("Cancelled")
+	w.onTerminal(look...).see("Go ahead?").send("y\n").see("6 of 6 ready messages").wait().requireExit(0)
+
+	purge := []string{"purge", "jobs", "--vhost", v.Name, "--where", `body in ["2", "5"]`}
+	w.onTerminal(purge...).see("must look at them first", "Go ahead?").
+		send("n\n").see("not known yet", "to go ahead:").send("\n").wait().requireExit(3)
+	w.onTerminal(purge...).see("Go ahead?").
+		send("y\n").see("2 of all 6 messages match", "to go ahead:").send("jobs\n").wait().requireExit(0)
+	requireEqual(t, "the queue", numbersOf(t, v.consumeAll("jobs")), []int{want[0], want[2], want[3], want[5]})
+}
+
+// hostileMessages would each harm a terminal or fill the memory, if they were shown or inflated as they are.
+func hostileMessages(t *testing.T) []amqp091.Publishing {
+	const escapes = "\x1b]0;title\a\x1b[2J\u009b31m\u202e\r\x00"
+	var member bytes.Buffer
+	z := gzip.NewWriter(&member)
+	_, err := z.Write(make([]byte, 1<<20))
+	noError(t, errors.Join(err, z.Close()))
+	return []amqp091.Publishing{
+		{Body: []byte(escapes), ContentType: escapes, MessageId: escapes, Headers: amqp091.Table{escapes: escapes}},
+		{Body: []byte(`{"a": "\u001b[2J\u202e", "\u001b[2J": 1}`), ContentType: "application/json"},
+		{Body: []byte("\xff\xfe\x9b2J"), ContentType: "text/plain", Headers: amqp091.Table{
+			"x-last-death-queue": escapes + "\xff", "x-last-death-reason": escapes,
+		}},
+		{Body: bytes.Repeat(member.Bytes(), 4096), ContentEncoding: "gzip"},
+	}
+}
+
+func requireHarmless(t *testing.T, r warrenResult) {
+	t.Helper()
+	out := r.Stdout + r.Stderr
+	harmful := func(c rune) bool { return c != '\n' && unicode.IsControl(c) || c == '\u202e' }
+	if i := strings.IndexFunc(out, harmful); i >= 0 || !utf8.ValidString(out) {
+		t.Errorf("%v printed invalid UTF-8, or %q", r.args, out[max(i, 0):min(i+20, len(out))])
+	}
+}
+
+func TestHostileMessagesArePrintedHarmlessly(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	v.declare("log", "stream", nil)
+	v.publish("", "log", hostileMessages(t)...)
+	eventually(t, "the stream's statistics", func() error {
+		if v.depth("log") == 0 {
+			return errors.New("they count none")
+		}
+		return nil
+	})
+	for _, flags := range [][]string{
+		nil, {"--json"}, {"--markdown"}, {"--limit", "3"}, {"--offset", "3"}, {"--group-by", "body", "--limit", "3"},
+	} {
+		result := v.c.warren().ok(append([]string{"messages", "log", "--vhost", v.Name}, flags...)...)
+		requireHarmless(t, result.requireOutput("stream"))
+	}
 }

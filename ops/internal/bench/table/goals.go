@@ -28,6 +28,7 @@ const (
 	idle     = "The console, idle"
 	growing  = "`grow`, `shrink` of 300 queues"
 	moving   = "`move`, 100,000 × 1 KiB"
+	looking  = "`messages`, the first 100 of 1,000,000"
 	bridging = "`kafka bridge`, 100,000 × 1 KiB"
 	auditing = "`audit`, 100,000 queues"
 	convert  = "`convert`, 100,000 queues"
@@ -63,6 +64,8 @@ var goals = []goal{
 	{moving, "peak with 1,000,000 ÷ that", "MoveMemory", "x-peak-at-10x", "≤ 1.2"},
 	{moving, "peak MB with 10 MB messages", "MoveMemory", "MB-with-10MB", ""},
 	{moving, "peak MB with 10 MB messages behind small ones", "MoveMemory", "MB-with-both", ""},
+	{looking, "time ÷ an empty `rabbitmqctl eval`", "Look", "x-empty-eval", "≤ 1.5"},
+	{looking, "seconds", "Look", "seconds", ""},
 	{bridging, "rate ÷ consuming alone", "KafkaBridge/shared", "bridge/alone", "≥ 0.8"},
 	{bridging, "the same, RabbitMQ on a core of its own", "KafkaBridge/apart", "bridge/alone", "≥ 0.8"},
 	{bridging, "messages a second", "KafkaBridge/shared", "bridge-msg/s", ""},

@@ -19,7 +19,7 @@ type Conn struct {
 	Tools  nodecmd.Runner
 	// LastLook is what a step saw of a queue's messages, until the next run. They are users' data, and so are
 	// kept nowhere else.
-	LastLook atomic.Pointer[any]
+	LastLook *atomic.Pointer[any]
 
 	protocols *protocolCache
 }
@@ -28,7 +28,9 @@ type Conn struct {
 func Connect(access config.Access) *Conn {
 	tools := nodecmd.Runner{Prefix: access.NodeCommand, ReadOnly: access.ReadOnly}
 	protocols := &protocolCache{likely: map[cluster.QueueID]time.Time{}, evidence: map[string]evidence{}}
-	return &Conn{Access: access, Broker: broker.New(access), Tools: tools, protocols: protocols}
+	return &Conn{
+		Access: access, Broker: broker.New(access), Tools: tools, LastLook: new(atomic.Pointer[any]), protocols: protocols,
+	}
 }
 
 // AMQP is the way into one vhost for messages. Each connection that it opens is first

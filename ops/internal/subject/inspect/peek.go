@@ -46,6 +46,11 @@ func peek(ctx context.Context, conn *run.Conn, q *cluster.Queue, into *Collector
 	} else if q.Leader == "" || !q.Reports() {
 		return nil, hasEffect(noLeader)
 	}
+	waiting, someWait := cluster.WaitingQueue(q.QueueID), make(chan bool, 1)
+	go func() {
+		_, err := conn.Broker.Queue(ctx, waiting)
+		someWait <- err == nil
+	}()
 	p, depth := &peeker{see: into.add}, min(into.look.Query.Limit, PeekDepth)
 	err := p.run(ctx, conn, q, depth, budget)
 	seen := int64(len(into.look.Messages))
@@ -64,6 +69,9 @@ func peek(ctx context.Context, conn *run.Conn, q *cluster.Queue, into *Collector
 		into.note("It stopped after %s, to spare the queue's leader.", text.Duration(budget))
 	case seen < min(into.look.Query.Limit, p.ready):
 		into.note("It stopped at %s, to spare the queue's leader.", text.Count(PeekDepth, "message"))
+	}
+	if <-someWait {
+		into.note("Some of its messages may be in %s, where they wait while others are taken out.", waiting.Name)
 	}
 	return into.Done(Peeked, cluster.Known(p.ready)), nil
 }

@@ -29,7 +29,8 @@ type printout struct {
 }
 
 func (r *request) report(env *catalogue.Env, look *inspect.Look) *resource.Report {
-	p := printout{look, &resource.Report{Title: "Messages of " + r.String()}, inspect.NewViewer(env.MainConn().Access), env.Now}
+	viewer := inspect.NewViewer(env.MainConn().Access)
+	p := printout{look, &resource.Report{Title: "Messages of " + look.Queue.String()}, viewer, time.Now()}
 	switch env.Format {
 	case resource.AsJSON:
 		p.JSON = document{look, p.viewer, p.now}
@@ -158,7 +159,6 @@ func (p printout) table() *resource.List {
 	}
 	columns := []resource.Column[row]{
 		resource.Text(position, text.Dim, func(r row) string { return strconv.FormatInt(r.Position, 10) }),
-		resource.Text("MARK", text.Dim, func(r row) string { return r.Mark }),
 	}
 	if slices.ContainsFunc(rows, func(r row) bool { return r.Age(p.now).Known }) {
 		columns = append(columns, resource.Column[row]{Title: "AGE", Drop: 1, Cell: func(r row) text.Line {
@@ -172,7 +172,8 @@ func (p printout) table() *resource.List {
 	}
 	size := resource.Figures("SIZE", text.Bytes, func(r row) cluster.Opt[int64] { return cluster.Known(r.Length) })
 	body := resource.Text("BODY", text.Normal, func(r row) string { return cmp.Or(r.Unreadable, r.Summary.Body) })
-	return resource.Table[row]{Columns: append(columns, key, size.Drops(3), body.Shrinks(30))}.Of(rows)
+	mark := resource.Text("MARK", text.Dim, func(r row) string { return cmp.Or(r.Mark, "-") })
+	return resource.Table[row]{Columns: append(columns, key, size.Drops(3), body.Shrinks(36), mark)}.Of(rows)
 }
 
 // next gives the commands that go further, go closer, and act.
