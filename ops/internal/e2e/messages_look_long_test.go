@@ -85,7 +85,7 @@ func TestAPeekGoesOnPastAMessageThatCannotBeConverted(t *testing.T) {
 	v.sendAMQP10(v.queueAddress("jobs"), sent...)
 	l := w.look(v, "jobs")
 	requireEqual(t, "bodies", l.numbers(), []int{1, 0, 3, 4, 5})
-	if m := l.Messages[1]; m.Mark != "" || !strings.Contains(m.Unreadable, "AMQP 0-9-1") {
+	if m := l.Messages[1]; m.Mark != "" || !strings.Contains(m.Note, "AMQP 0-9-1") {
 		t.Errorf("the second is %+v", m)
 	}
 	w.ok("messages", "jobs", "--vhost", v.Name, "--limit", "2").requireOutput("cannot put it into AMQP 0-9-1")

@@ -33,10 +33,10 @@ type lookJSON struct {
 	Of                *int
 	Notes             []string
 	Messages          []struct {
-		Position, Size             int
-		Mark, Body, Encoding       string
-		Origin, Reason, Unreadable string
-		Truncated                  bool
+		Position, Size       int
+		Mark, Body, Encoding string
+		Origin, Reason, Note string
+		Truncated            bool
 	}
 	Groups []struct {
 		Value any

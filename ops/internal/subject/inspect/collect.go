@@ -56,13 +56,11 @@ func CheckMarks(marks []string) error {
 
 // Collector makes one Look. It marks, judges and counts each message while it has the whole body.
 type Collector struct {
-	look   *Look
-	viewer *Viewer
-	where  *Where
-	start  start
-	marker Marker
-	// groups has the index of each of the look's.
-	groups         map[string]int
+	look           *Look
+	where          *Where
+	start          start
+	marker         Marker
+	groups         *grouper
 	whole, headers int64
 }
 
@@ -72,15 +70,15 @@ func Collect(access config.Access, id cluster.QueueID, query Query) (c *Collecto
 		return nil, plan.BadInput("--limit: a look examines at most %s; `warren save` writes any number to a file",
 			text.Count(MostExamined, "message"))
 	}
-	look := &Look{Queue: id, Query: query, At: time.Now(), Groups: []Group{}}
-	c = &Collector{look: look, viewer: NewViewer(access), marker: Marker{}, groups: map[string]int{}}
+	look := &Look{Queue: id, Query: query, At: time.Now()}
+	c = &Collector{look: look, marker: Marker{}}
 	if c.where, err = Compile(query.Where, access); err != nil {
 		return nil, err
 	}
 	if c.start, err = parseOffset(query.Offset, look.At); err != nil {
 		return nil, err
 	}
-	_, err = c.viewer.Group(nil, query.GroupBy, look.At)
+	c.groups, err = NewViewer(access).grouper(query.GroupBy)
 	return c, cmp.Or(err, CheckMarks(query.Marks))
 }
 
@@ -105,7 +103,7 @@ func (c *Collector) add(m *Message) error {
 	room, size := int64(wholeRoom/2), int64(len(m.Body))
 	if c.matches(m) {
 		c.look.Matched, room = append(c.look.Matched, m), wholeRoom
-		c.count(m)
+		c.groups.add(m, c.look.At)
 	}
 	switch share := startRoom / c.look.Query.Limit; {
 	case size <= share, slices.Contains(c.look.Query.Marks, m.Mark):
@@ -122,27 +120,11 @@ func (c *Collector) matches(m *Message) bool {
 		return false
 	}
 	matched, err := c.where.Match(m, c.look.At)
-	if m.Unreadable != "" && c.where != nil {
-		matched, err = false, errors.New(m.Unreadable)
-	}
 	if err != nil {
 		c.look.Undecided++
 		c.look.WhyUndecided = cmp.Or(c.look.WhyUndecided, text.Error(err))
 	}
 	return matched
-}
-
-func (c *Collector) count(m *Message) {
-	own, _ := c.viewer.Group([]*Message{m}, c.look.Query.GroupBy, c.look.At) // Collect has checked the field
-	for _, g := range own {
-		key := fmt.Sprintf("%q %q", g.Where, g.Cells)
-		if i, seen := c.groups[key]; seen {
-			all := &c.look.Groups[i]
-			all.Count, all.Messages = all.Count+1, append(all.Messages, m)
-		} else {
-			c.groups[key], c.look.Groups = len(c.look.Groups), append(c.look.Groups, g)
-		}
-	}
 }
 
 func (c *Collector) note(format string, args ...any) {
@@ -151,10 +133,9 @@ func (c *Collector) note(format string, args ...any) {
 
 // Done gives the look, of a queue in which so many messages were ready.
 func (c *Collector) Done(method string, of cluster.Opt[int64]) *Look {
-	c.look.Method, c.look.Of = method, of
+	c.look.Method, c.look.Of, c.look.Groups = method, of, c.groups.sorted()
 	if of.Known {
 		c.look.Of.Value = max(of.Value, int64(len(c.look.Messages)))
 	}
-	slices.SortStableFunc(c.look.Groups, func(a, b Group) int { return cmp.Compare(b.Count, a.Count) })
 	return c.look
 }

@@ -54,6 +54,11 @@ func (v *Viewer) draw(m *Message) *drawing {
 	const decoded = 256 << 10
 	b := v.shown(m, decoded)
 	d := &drawing{format: b.format(), at: m.Time(), top: &resource.Report{}, rest: (&resource.Report{}).Section("")}
+	if m.Unreadable != "" {
+		d.format = unreadable
+		d.rest.Say(text.Warn.Text("It cannot be shown: " + m.Unreadable + "."))
+		return d
+	}
 	f := v.rules.failure(m)
 	d.top.Say(f.line(), text.JoinWith(": ", text.Strong.Text(f.Exception), text.Plain(f.Message)))
 	d.rest.Say(text.Dim.If(f.Wrapped, "This is a report with the failed message inside, so replay leaves it here."))

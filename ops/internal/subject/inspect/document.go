@@ -80,6 +80,10 @@ func (v *Viewer) Document(m *Message, now time.Time) Document {
 		when := cluster.Opt[time.Time]{Value: at, Known: at.Unix() > 0 && at.Year() > 0 && at.Year() <= last}
 		d.Deaths = append(d.Deaths, Death{death.Queue, death.Reason, death.Count, when, death.Exchange, death.Key})
 	}
+	if m.Unreadable != "" {
+		d.Encoding, d.Format, d.Note = "hidden", unreadable, "It cannot be shown: "+m.Unreadable+"."
+		return d
+	}
 	b := v.rules.body(m, documentBytes)
 	d.setBody(m, b)
 	d.setDecoded(m, b)

@@ -200,6 +200,9 @@ func forName(name, before string) string {
 
 // run gives a plain value, or why there is none.
 func (e *expression) run(m *Message, now time.Time) (any, error) {
+	if m.Unreadable != "" {
+		return nil, errors.New(m.Unreadable)
+	}
 	result, err := expr.Run(e.program, environment{&evaluation{m: m, now: now, rules: e.rules}})
 	if err == nil {
 		return result, nil

@@ -32,6 +32,25 @@ var GroupFields = []string{"origin", "reason", "exception", "routing_key", "exch
 // Group counts messages by a field or an expression, or with "" by origin and reason together, largest first.
 // Its error is bad input, also when there are no messages.
 func (v *Viewer) Group(messages []*Message, field string, now time.Time) ([]Group, error) {
+	g, err := v.grouper(field)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range messages {
+		g.add(m, now)
+	}
+	return g.sorted(), nil
+}
+
+// grouper is Group for messages that come one at a time.
+type grouper struct {
+	viewer *Viewer
+	by     []*expression
+	groups []Group
+	index  map[[sha256.Size]byte]int
+}
+
+func (v *Viewer) grouper(field string) (*grouper, error) {
 	fields := []string{strings.TrimSpace(field)}
 	if field == "" {
 		fields = []string{"origin", "reason"}
@@ -48,22 +67,26 @@ func (v *Viewer) Group(messages []*Message, field string, now time.Time) ([]Grou
 		}
 		by = append(by, e)
 	}
-	groups, index := []Group{}, map[[sha256.Size]byte]int{}
-	for _, m := range messages {
-		values, err := valuesOf(m, by, now)
-		key := sha256.Sum256([]byte(literal(values) + text.Error(err))) // a value can be a whole body
-		if _, seen := index[key]; !seen {
-			index[key] = len(groups)
-			groups = append(groups, v.newGroup(by, values, err))
-			if g := &groups[len(groups)-1]; !v.selects(g.Where, m, now) {
-				g.Where = ""
-			}
+	return &grouper{v, by, []Group{}, map[[sha256.Size]byte]int{}}, nil
+}
+
+func (g *grouper) add(m *Message, now time.Time) {
+	values, err := valuesOf(m, g.by, now)
+	key := sha256.Sum256([]byte(literal(values) + text.Error(err))) // a value can be a whole body
+	if _, seen := g.index[key]; !seen {
+		group := g.viewer.newGroup(g.by, values, err)
+		if !g.viewer.selects(group.Where, m, now) {
+			group.Where = ""
 		}
-		g := &groups[index[key]]
-		g.Count, g.Messages = g.Count+1, append(g.Messages, m)
+		g.index[key], g.groups = len(g.groups), append(g.groups, group)
 	}
-	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(b.Count, a.Count) })
-	return groups, nil
+	group := &g.groups[g.index[key]]
+	group.Count, group.Messages = group.Count+1, append(group.Messages, m)
+}
+
+func (g *grouper) sorted() []Group {
+	slices.SortStableFunc(g.groups, func(a, b Group) int { return cmp.Compare(b.Count, a.Count) })
+	return g.groups
 }
 
 func valuesOf(m *Message, by []*expression, now time.Time) ([]any, error) {

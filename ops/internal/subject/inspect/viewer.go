@@ -68,6 +68,9 @@ func (v *Viewer) task(m *Message, b *body) (task, bool) {
 	return taskOf(v.rules.headers(m), "")
 }
 
+// unreadable is the format of a message of which only the route and the size are known.
+const unreadable = "unreadable"
+
 // Summary is the cells of a message's row. Its position, size and age are the Message's own.
 type Summary struct {
 	Exchange, Key             string
@@ -81,6 +84,9 @@ func (v *Viewer) Summary(m *Message) Summary { return v.summaries.get(m, v.summa
 
 func (v *Viewer) summarize(m *Message) Summary {
 	const decoded, long = 4 << 10, 160
+	if m.Unreadable != "" {
+		return Summary{Exchange: m.From.Exchange, Key: m.From.Key, Format: unreadable, Body: "(" + m.Unreadable + ")"}
+	}
 	f, b := v.rules.failure(m), v.shown(m, decoded)
 	var preview string
 	if t, isTask := v.task(m, b); isTask {

@@ -171,7 +171,7 @@ func (p printout) table() *resource.List {
 		columns = append(columns, resource.Text("ORIGIN", text.Normal, func(r row) string { return r.Origin }).Shrinks(12))
 	}
 	size := resource.Figures("SIZE", text.Bytes, func(r row) cluster.Opt[int64] { return cluster.Known(r.Length) })
-	body := resource.Text("BODY", text.Normal, func(r row) string { return cmp.Or(r.Unreadable, r.Summary.Body) })
+	body := resource.Text("BODY", text.Normal, func(r row) string { return cmp.Or(r.Summary.Body, r.Format) })
 	mark := resource.Text("MARK", text.Dim, func(r row) string { return cmp.Or(r.Mark, "-") })
 	return resource.Table[row]{Columns: append(columns, key, size.Drops(3), body.Shrinks(36), mark)}.Of(rows)
 }
