@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/lab"
 )
 
 func TestChoosingLeavesTheOthersAsTheyWereOn3(t *testing.T) { chooseAmongVaried(t, v3) }
@@ -179,4 +181,27 @@ func TestManyChoicesWearNoMessageOut(t *testing.T) {
 		}
 	}
 	v.aidRequireHolds("jobs", numbersUpTo(25)...)
+}
+
+func TestChoosingBlocksWhereTheOthersWouldLoseTheirUser(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v := c.newVhost()
+	v.declare("jobs", "quorum", nil)
+	messages := tagged(1, 3)
+	for i := range messages {
+		messages[i].UserId = lab.User
+	}
+	v.publish("", "jobs", messages...)
+	purgeAs := func(tags, where string) warrenResult {
+		user, password := v.newUser(tags)
+		return newWarren(t).run("purge", "jobs", "-p", v.Name, "--yes", "--where", where,
+			"--url", asUser(c.Nodes[0].URL(), user, password), "--node-command", labNodeCommand(t))
+	}
+	purgeAs("administrator", "headers.n == 3").requireExit(3).requireOutput("user-id")
+	purgeAs("administrator,impersonator", "headers.n == 3").requireExit(0)
+	purgeAs("administrator", "headers.n == 1").requireExit(0).requireOutput("no other message is touched")
+	if got := v.consumeAll("jobs"); len(got) != 1 || got[0].UserId != lab.User || got[0].Redelivered {
+		t.Errorf("got %+v", got)
+	}
 }

@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -84,7 +87,7 @@ func chooseAmongVaried(t *testing.T, version string) {
 				w.ok(append(args, "-p", v.Name, "--yes", "--json")...).decode(&got)
 				return got
 			}
-			w.run("purge", "jobs", "-p", v.Name, "--yes", "--where", "headers.n >").requireExit(2).requireOutput("11")
+			w.run("purge", "jobs", "-p", v.Name, "--yes", "--where", "headers.n >").requireExit(2).requireOutput("column")
 			if got := act("purge", "jobs", "--where", "headers.n in [7, 8]"); got.Purged != 2 || got.Remaining != 38 {
 				t.Errorf("the purge gave %+v", got)
 			}
@@ -172,4 +175,36 @@ func TestReplayGoesOnOnlyIfItsCanariesLive(t *testing.T) {
 	}
 	requireEqual(t, "billing's", numbersOf(t, seen), []int{9, 11, 13, 15, 17, 19, 5, 7})
 	v.aidRequireHolds("dead", numbersWhere(20, func(n int) bool { return n%2 == 0 })...)
+}
+
+func TestMarkedMessagesAreFoundAgainByContent(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren().withNodeCommand()
+	v.deadLettersOfTwo("quorum", 6)
+	var look struct{ Messages []struct{ Mark string } }
+	w.ok("messages", "dead", "-p", v.Name, "--json").decode(&look)
+	v.withChannel(func(ch *amqp091.Channel) error { // every position changes
+		_, _, err := ch.Get("dead", true)
+		return err
+	})
+
+	const secret = "mended-body"
+	w.ok("replay", "dead", "-p", v.Name, "--yes", "--mark", look.Messages[4].Mark, "--body", secret).
+		requireOutput("1 of all 5 messages matches", "The original is in", "1 taken, 1 arrived, 4 left")
+	if got := v.consumeAll("billing"); len(got) != 1 || got[0].MessageId != "3" || string(got[0].Body) != secret {
+		t.Errorf("billing has %+v", got)
+	}
+	if got := v.consumeAll("warren.aside.dead"); len(got) != 1 || string(got[0].Body) != "3" {
+		t.Errorf("aside is %+v", got)
+	}
+	noError(t, filepath.WalkDir(w.Home, func(path string, _ fs.DirEntry, err error) error {
+		if stored, _ := os.ReadFile(path); strings.Contains(string(stored), secret) {
+			t.Errorf("the body is in %s", path)
+		}
+		return err
+	}))
+	w.run("purge", "dead", "-p", v.Name, "--yes", "--mark", look.Messages[0].Mark).requireExit(3).
+		requireOutput("no longer in")
+	v.aidRequireHolds("dead", 4, 6, 1, 5)
 }

@@ -130,3 +130,12 @@ func (c usersAPI) SetLimit(ctx context.Context, ofUser bool, owner, limit string
 	}
 	return c.Write(ctx, http.MethodPut, path, map[string]int64{"value": value.Value})
 }
+
+// MayImpersonate reports whether the user may publish with another's user_id, and who the user is.
+func (c usersAPI) MayImpersonate(ctx context.Context) (user string, may bool, err error) {
+	me, err := getVia(ctx, c.api, library.Whoami)
+	if err != nil || me == nil {
+		return "", false, err
+	}
+	return me.Name, slices.Contains(me.Tags, "impersonator"), nil
+}

@@ -42,9 +42,7 @@ func Choose(
 	if !s.IsZero() {
 		job.Chooses, job.Once = c.chooses, job.Once || c.byPlace || job.Limit > 0
 		job.Transform, sift.alone = c.noting(job.Transform), true
-		if !env.Resumed { // a crash may have left copies
-			sift.most = s.most() - s.gone
-		}
+		sift.most = s.most() - s.gone
 	}
 	status, err = carry(ctx, env, from, to, job, sift)
 	s.gone += status.Taken()
@@ -102,7 +100,7 @@ type chooser struct {
 func newChooser(env *run.Env, s *Selection) (*chooser, error) {
 	where, err := inspect.Compile(s.Where, env.Access)
 	c := &chooser{
-		Selection: s, where: where, now: time.Now(), byPlace: len(s.Marks) > 0 || where.Uses("position"),
+		Selection: s, where: where, now: cmp.Or(s.At, time.Now()), byPlace: len(s.Marks) > 0 || where.Uses("position"),
 		marked: slice.Set(s.Marks), marker: inspect.Marker{}, earlier: slices.Clone(s.taken),
 	}
 	for _, mark := range s.Marks {

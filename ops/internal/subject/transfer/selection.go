@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/observe"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/subject/inspect"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
@@ -27,6 +31,8 @@ type Selection struct {
 	Marks []string `json:"marks,omitempty"`
 	// Most is how many the plan counted, if it saw the whole queue. The run looks no further once it has them.
 	Most int64 `json:"most,omitzero"`
+	// At is the moment from which ages count, so that a resumed run takes no more than was confirmed.
+	At time.Time `json:"at,omitzero"`
 
 	// Twice is for a step that passes over the queue again, and must know the messages as its first pass did.
 	Twice bool `json:"-"`
@@ -46,6 +52,8 @@ type preview struct {
 	undecided int
 	// byArrival is true if it rests on times that only the look has.
 	byArrival bool
+	// signed counts the others that have a user_id with which warren's user may not publish.
+	signed int
 }
 
 func (s *Selection) IsZero() bool { return s.Where == "" && len(s.Marks) == 0 }
@@ -94,6 +102,9 @@ func (s *Selection) Observe(ctx context.Context, c *observe.Clusters, o plan.Obs
 		return err
 	}
 	s.Marks, s.preview = slice.Distinct(s.Marks), &preview{}
+	if where.Uses("age") {
+		s.At = o.Now.UTC()
+	}
 	q, exists := side.Queue(id)
 	if _, waiting := side.Waiting(id); s.IsZero() || !exists || c.Recorded() || waiting ||
 		q.Ready == cluster.Known[int64](0) {
@@ -119,7 +130,23 @@ func (s *Selection) Observe(ctx context.Context, c *observe.Clusters, o plan.Obs
 	for _, m := range p.matched[:min(len(p.matched), sampled)] {
 		p.sample = append(p.sample, viewer.Line(m, o.Now).String())
 	}
-	return nil
+	return p.countSigned(ctx, conn)
+}
+
+func (p *preview) countSigned(ctx context.Context, conn *run.Conn) error {
+	chosen := slice.Set(p.matched)
+	others := slice.Filter(p.look.Messages, func(m *inspect.Message) bool { return m.UserId != "" && !chosen[m] })
+	if len(others) == 0 {
+		return nil
+	}
+	user, may, err := conn.Broker.MayImpersonate(ctx)
+	p.signed = slice.Count(others, func(m *inspect.Message) bool { return !may && m.UserId != user })
+	return err
+}
+
+// first reports whether the matches are at the head, with no other before them.
+func (p *preview) first() bool {
+	return p != nil && p.look != nil && slices.Equal(p.matched, p.look.Messages[:len(p.matched)])
 }
 
 // Check tells the plan how many messages match, and judges what becomes of the others. It returns that
@@ -138,7 +165,16 @@ func (s *Selection) Check(p *plan.Plan, o plan.Observation, id cluster.QueueID) 
 	if s.IsZero() || matches == cluster.Known[int64](0) {
 		return matches
 	}
-	if matches = s.count(p, q); matches != cluster.Known[int64](0) {
+	switch matches = s.count(p, q); {
+	case matches == cluster.Known[int64](0):
+	case matches.Known && s.preview.first() && q.Consumers == cluster.Known[int64](0):
+		p.Pass(checkOrder, "They are at the head of the queue, so no other message is touched")
+	case q.Type == cluster.Quorum && s.preview != nil && s.preview.signed > 0:
+		p.Block("user-id", "give warren's user the impersonator tag, or accept this if no consumer reads user_id",
+			"%s of the others would come back with their user_id in the header %s, since warren may not publish as that user",
+			text.Number(s.preview.signed), amqp.UserHeader)
+		fallthrough
+	default:
 		CheckStaying(p, o, id)
 	}
 	return matches
