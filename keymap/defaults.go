@@ -25,6 +25,8 @@ const (
 	ShowRun        Command = "show-run"
 	Stop           Command = "stop"
 	NextPane       Command = "next-pane"
+	PreviousPane   Command = "previous-pane"
+	GroupBy        Command = "group-by"
 	Help           Command = "help"
 	Quit           Command = "quit"
 
@@ -36,6 +38,7 @@ const (
 	Expand      Command = "expand"
 	CopyCommand Command = "copy-command"
 	Replan      Command = "replan"
+	LookFirst   Command = "look-first"
 )
 
 // groups lists every binding. The moving keys come first. Those of a list or a report are named by its links.
@@ -59,7 +62,7 @@ func groups() []Group {
 			bind(Sort, "Sort by the next column", "s"),
 			bind(Reverse, "Reverse the order", "S"),
 			bind(Mark, "Mark or unmark a row", "space"),
-			yielding(bind(Copy, "Copy the selected name to your own clipboard", "y")),
+			yielding(bind(Copy, "Copy the selected name or body to your own clipboard", "y")),
 			bind(Reload, "Read again now", "ctrl+r"),
 			bind(CommandLine, "Type a command, such as drain mq2", ":"),
 			bind(Contexts, "Switch to another cluster", "C"),
@@ -76,6 +79,13 @@ func groups() []Group {
 			bind("close-connection", "Open the plan that closes the stuck or selected client", "x"),
 			bind("logs", "Follow the log of the selected node", "l"),
 			bind("advice", "What to do about alarms, a lost majority or a partition", "w"),
+		}},
+		{Title: "Messages", Bindings: []Binding{
+			yielding(bind("messages", "Look at the selected queue's messages", "M", "m")),
+			yielding(bind(PreviousPane, "Move between the groups and the messages", "left")),
+			yielding(bind(GroupBy, "Group them by another field", "b")),
+			yielding(bind("look-deeper", "Examine more of the queue", "+")),
+			yielding(bind("edit-message", "Edit the selected one in $EDITOR, to replay it", "e")),
 		}},
 		{Title: "Routing", Bindings: []Binding{
 			bind("path", "The selected queue's path, from publishers to dead letters", "P"),
@@ -102,6 +112,7 @@ func groups() []Group {
 			bind(Edit, "Change the action's options", "e"),
 			bind(Expand, "Show long lists in full", "v"),
 			yielding(bind(CopyCommand, "Copy the \"Same as\" command", "c")),
+			yielding(bind(LookFirst, "Look at the messages first, to count those that match", "l")),
 			bind(Replan, "Look at the cluster and plan again", "ctrl+r"),
 		}},
 		{Title: "Audit", Bindings: []Binding{

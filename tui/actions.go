@@ -52,6 +52,10 @@ func (c *console) follow(link resource.Link) {
 			}
 			return now.links[i].Report()
 		})
+	case link.Draft != nil:
+		c.editing = &editing{life: c.life, draft: link.Draft, request: link.Request}
+	case link.Planned && top != nil:
+		top.planLook(c, link.Request)
 	case link.Ask:
 		c.openForm(link.Request, link.InPlace)
 	default:
@@ -65,7 +69,7 @@ func (c *console) open(request plan.Request, inPlace bool) {
 	case spec.Incomplete(request.Args):
 		c.openForm(request, inPlace)
 	case spec.Writes:
-		c.openPlan(spec, request)
+		c.openPlan(request)
 	default:
 		c.show(request, inPlace)
 	}
@@ -91,6 +95,11 @@ func (c *console) linkItem(link resource.Link) item {
 // openActions lists what fits the selection, the likeliest first. What cannot apply comes last, with its reason.
 func (c *console) openActions() {
 	at := c.top().selection(c)
+	if at.offer != nil {
+		links := slice.Filter(at.links, func(l resource.Link) bool { return l.Key != resource.Open })
+		c.offer("Actions for "+at.offer.For, slice.Map(links, c.linkItem))
+		return
+	}
 	var items, quiet, views []item
 	var linked []string
 	for _, link := range at.links {
@@ -108,15 +117,19 @@ func (c *console) openActions() {
 		refs = []resource.Ref{at.within}
 		commands = c.commandItems(refs, linked)
 	}
-	if items = slices.Concat(items, quiet, commands, views); len(items) == 0 {
+	if len(commands) == 0 {
+		refs = at.chosen
+	}
+	c.offer("Actions for "+cmp.Or(describe(refs), c.cluster.Context), slices.Concat(items, quiet, commands, views))
+}
+
+func (c *console) offer(title string, items []item) {
+	if len(items) == 0 {
 		c.say(text.Dim.Text("There are no actions here."))
 		return
 	}
 	slices.SortStableFunc(items, func(a, b item) int { return min(len(a.unavailable), 1) - min(len(b.unavailable), 1) })
-	if len(commands) == 0 {
-		refs = at.chosen
-	}
-	c.openDialog(&menu{title: "Actions for " + cmp.Or(describe(refs), c.cluster.Context), items: items})
+	c.openDialog(&menu{title: title, items: items})
 }
 
 // commandItems are the catalogue's commands for some things, of which the first gives the kind.
@@ -133,6 +146,9 @@ func (c *console) commandItems(refs []resource.Ref, except []string) (items []it
 		}
 		entry := item{label: spec.Name, help: spec.Summary, do: func() { c.apply(spec, refs...) }}
 		entry.unavailable = spec.UnavailableFor(c.cluster.Snapshot, refs)
+		if rank == 0 && spec.MayPlan { // look before acting
+			rank--
+		}
 		items, ranks[spec.Name] = append(items, entry), rank
 	}
 	slices.SortStableFunc(items, func(a, b item) int { return ranks[a.label] - ranks[b.label] })

@@ -80,10 +80,11 @@ func (c *console) openCommandLine() {
 	all := c.typedCommands()
 	c.prompt = &prompt{sign: ":", field: newField(""), cancel: func() {},
 		complete: func(line string) []string { return c.completeCommand(all, line) },
-		submit: func(line string) {
+		submit: func(line string) error {
 			if err := runCommand(all, line); err != nil {
 				c.fail(err)
 			}
+			return nil
 		}}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"sync"
 	"time"
 
@@ -49,16 +50,20 @@ type console struct {
 	notice  notice
 	jobs    []*job
 	tips    []resource.Block
+	// editing is set by a key, for the program to hand the terminal over.
+	editing *editing
 
 	// visit ends when the console leaves this cluster, and life when it closes.
 	visit, life context.Context
 	leave       context.CancelFunc
 	reloads     int
-	running     sync.WaitGroup
-	inbox       chan func()
-	closed      chan struct{}
-	quitting    bool
-	quitNow     bool
+	// changes counts the runs that have ended, but for looks.
+	changes  int
+	running  sync.WaitGroup
+	inbox    chan func()
+	closed   chan struct{}
+	quitting bool
+	quitNow  bool
 }
 
 // notice is a sentence that replaces the hints until the next key, or for a few seconds.
@@ -176,7 +181,9 @@ func (c *console) fail(err error) {
 	c.openDialog(&menu{title: "That did not work", intro: new(resource.Report).Problem(err)})
 }
 
-// copy puts text, as it is shown, on the clipboard of the operator's own machine (OSC 52).
-func (c *console) copy(shown text.Line) {
-	fmt.Fprint(c.terminal, ansi.SetSystemClipboard(shown.String()))
+var betweenBreaks = regexp.MustCompile(`[^\t\r\n]+`)
+
+// copy puts text on the clipboard of the operator's own machine (OSC 52), and spells out what a terminal would obey.
+func (c *console) copy(content string) {
+	fmt.Fprint(c.terminal, ansi.SetSystemClipboard(betweenBreaks.ReplaceAllStringFunc(content, text.Safe)))
 }

@@ -6,6 +6,7 @@ import (
 	caret "github.com/charmbracelet/bubbles/cursor"
 	"github.com/charmbracelet/bubbles/textinput"
 
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -33,11 +34,14 @@ func (f *field) press(p press) { f.Model, _ = f.Update(p.msg) }
 
 // prompt is a field in the console's last line.
 type prompt struct {
-	sign   string
-	field  *field
-	change func(value string) // after every key
-	submit func(value string)
-	cancel func()
+	sign  string
+	field *field
+	// change is called after every key. An error of either stands over the line, and keeps enter from closing it.
+	change, submit func(value string) error
+	err            error
+	cancel         func()
+	// example stands there while there is no error.
+	example string
 	// complete lists whole values that carry on from what is typed.
 	complete func(value string) []string
 }
@@ -50,7 +54,9 @@ func (p *prompt) press(c *console, key press) {
 		p.cancel()
 	case "enter":
 		c.prompt = nil
-		p.submit(before)
+		if p.err = p.submit(before); p.err != nil {
+			c.prompt = p
+		}
 	case "up", "down", "pgup", "pgdown":
 		c.dispatch(key, movingKeys(c.top().cursor()))
 	case "tab":
@@ -59,7 +65,7 @@ func (p *prompt) press(c *console, key press) {
 		}
 	default:
 		if p.field.press(key); p.change != nil && p.field.Value() != before {
-			p.change(p.field.Value())
+			p.err = p.change(p.field.Value())
 		}
 	}
 }
@@ -83,8 +89,21 @@ func completion(value string, choices []string) string {
 	return string(common)
 }
 
+// remark is what stands over the prompt, which may be nil.
+func (p *prompt) remark(c *console, width int) (lines []string) {
+	const most = 2
+	switch {
+	case p == nil:
+	case p.err != nil:
+		lines = c.theme.Wrap(text.Warn.Text("✕ "+text.Error(p.err)), width-2)
+	case p.example != "":
+		lines = c.theme.Wrap(text.Dim.Text(p.example), width-2)[:1]
+	}
+	return slice.Map(lines[:min(len(lines), most)], func(line string) string { return " " + line })
+}
+
 func (p *prompt) view(c *console, width int) string {
-	line := c.theme.Line(text.Accent.Text(p.sign)) + c.theme.Input(p.field.Model, width-1)
+	line := c.theme.Line(text.Accent.Text(p.sign)) + c.theme.Input(p.field.Model, width-len(p.sign))
 	if p.complete != nil {
 		line += "  " + c.theme.Line(suggestions(p.field.Value(), p.complete(p.field.Value())))
 	}
@@ -103,13 +122,13 @@ func suggestions(value string, choices []string) (line text.Line) {
 	return line
 }
 
-func (c *console) openFilter(l *views.List) {
+func (c *console) openFilter(l *views.List, example string) {
 	cancel := func() {
 		if l.Filter() != "" {
 			l.Clear()
 		}
 	}
 	c.prompt = &prompt{
-		sign: "/", field: newField(l.Filter()), change: l.SetFilter, submit: func(string) {}, cancel: cancel,
+		sign: "/", field: newField(l.Filter()), change: l.SetFilter, submit: l.SetFilter, cancel: cancel, example: example,
 	}
 }

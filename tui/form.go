@@ -34,6 +34,8 @@ type entry struct {
 	choices []string
 	// chosen marks a value that the operator or the screen gave, which the form never changes.
 	chosen bool
+	// fixed is a given value that a field would cut or alter. It is passed on as it came.
+	fixed []string
 }
 
 // openParams opens a form for a command's parameters. It closes when submit accepts their values.
@@ -43,7 +45,11 @@ func (c *console) openParams(spec command.Spec, args command.Args, submit func(c
 	f := &form{title: spec.Name, summary: spec.Summary, submit: submit}
 	var folded []*entry
 	for _, p := range spec.Params {
-		switch e := c.newEntry(p, args[p.Name]); {
+		e := c.newEntry(p, args[p.Name])
+		if p.Suggest != nil && !e.chosen {
+			e.field.set(p.Suggest(args, c.now()))
+		}
+		switch {
 		case p.Hidden:
 		case p.Required, p.Positional, p.Common, e.chosen, p.Name == "vhost", slices.Contains(spec.OneOf, p.Name):
 			f.entries = append(f.entries, e)
@@ -55,7 +61,12 @@ func (c *console) openParams(spec command.Spec, args command.Args, submit func(c
 	if len(folded) <= few || f.shown == 0 {
 		f.shown = len(f.entries)
 	}
-	f.at = max(slices.IndexFunc(f.entries, func(e *entry) bool { return e.Required && e.field.Value() == "" }), 0)
+	f.at = slices.IndexFunc(f.entries, func(e *entry) bool { return e.Required && e.field.Value() == "" })
+	if f.at < 0 { // what the operator most likely came to type or to change
+		f.at = max(slices.IndexFunc(f.entries[:f.shown], func(e *entry) bool {
+			return e.Suggest != nil || e.Common && spec.Undecided(args) && slices.Contains(spec.OneOf, e.Name)
+		}), 0)
+	}
 	c.openDialog(f)
 }
 
@@ -122,11 +133,15 @@ func inWords(name string) string { return strings.ReplaceAll(name, "-", " ") }
 
 func (c *console) newEntry(p command.Param, values []string) *entry {
 	e := &entry{Param: p, field: newField(p.Default), chosen: len(values) > 0}
-	switch {
-	case p.Repeated && len(values) > 0:
-		e.field.set(text.Command(values...))
-	case len(values) > 0:
-		e.field.set(values[0])
+	if len(values) > 0 {
+		given, size := values[0], text.Bytes(int64(len(values[0])))
+		if p.Repeated {
+			given, size = text.Command(values...), text.Count(len(values), "value")
+		}
+		if e.field.set(given); e.field.Value() != given {
+			e.fixed = values
+			e.field.set("(" + size + ", as given)")
+		}
 	}
 	switch {
 	case p.Repeated:
@@ -177,6 +192,8 @@ func (c *console) suggest(p command.Param, prefix string) (values []string) {
 func (e *entry) values() ([]string, error) {
 	value := e.field.Value()
 	switch {
+	case e.fixed != nil:
+		return e.fixed, nil
 	case value == "" && e.Required:
 		return nil, fmt.Errorf("%s is needed", inWords(e.Name))
 	case value == "":
@@ -214,7 +231,7 @@ func (f *form) press(c *console, p press) {
 		f.at = (f.at + 1) % lines
 	case p.name == "shift+tab", p.name == "up":
 		f.at = (f.at + lines - 1) % lines
-	case f.at == f.shown:
+	case f.at == f.shown, e.fixed != nil:
 	case e.choices == nil:
 		e.field.press(p)
 	case p.name == "right", p.name == "space", p.name == "l":

@@ -27,11 +27,16 @@ func (c *console) frame() []string {
 		return lines
 	}
 	area := views.Size{Width: width, Height: c.size.Height - chromeHeight}
-	body := make([]string, area.Height)
-	copy(body, c.top().draw(c, area))
+	body, remark := make([]string, area.Height), c.prompt.remark(c, width)
+	copy(body, c.top().draw(c, views.Size{Width: width, Height: area.Height - len(remark)}))
+	copy(body[area.Height-len(remark):], remark)
 	place := t.Tabs(slice.Map(c.tabs, func(t *tab) views.Tab { return t.Tab }), c.active, width)
 	if tab := c.tabs[c.active]; len(tab.stack) > 1 {
-		place = t.Crumbs(append([]string{tab.Title}, slice.Map(tab.stack[1:], screen.title)...), width)
+		var status text.Line
+		if top, ok := c.top().(*reading); ok && top.report != nil {
+			status = top.report.Status
+		}
+		place = t.Crumbs(append([]string{tab.Title}, slice.Map(tab.stack[1:], screen.title)...), status, width)
 	}
 	if d := c.dialog(); d == nil {
 		body = append(body, ansi.Truncate(" "+c.footer(width-2), width, "…"))
@@ -61,19 +66,24 @@ func (c *console) footer(width int) string {
 	return badge + c.hints(width-ansi.StringWidth(badge), c.keys())
 }
 
-// hints shows each command once, as the first key that takes it has it. Help and the way out stay longest.
+// hints shows each command once, as the first key that takes it has it. The menu, help and the way out stay longest.
 func (c *console) hints(width int, keys []key) string {
 	var hints, last []bindings.Binding
-	seen := map[keymap.Command]bool{}
+	seen, menu := map[keymap.Command]bool{}, 0
 	for _, k := range keys {
 		switch {
 		case seen[k.command], k.hint == "":
 		case k.command == keymap.Back, k.command == keymap.Help, k.command == keymap.Quit:
 			last = append(last, c.keymap.Hint(k.command, k.hint))
 		default:
-			hints = append(hints, c.keymap.Hint(k.command, k.hint))
+			if hints = append(hints, c.keymap.Hint(k.command, k.hint)); k.command == keymap.Actions {
+				menu = len(hints) - 1
+			}
 		}
 		seen[k.command] = true
+	}
+	for ; menu > 0 && views.HintsWidth(hints[:menu+1], last) > width; menu-- { // the menu has those that give way to it
+		hints = slices.Delete(hints, menu-1, menu)
 	}
 	return c.theme.Hints(width, hints, last...)
 }

@@ -34,6 +34,8 @@ type job struct {
 	// The rest belongs to the console's goroutine.
 	stopping, ended bool
 	questions       []*question
+	// then is set for a look, and is called if that is done. Its result is then not worth a screen.
+	then func(watched bool)
 }
 
 // question is something that a job waits for. It opens only over the job's own view, so that it interrupts nothing.
@@ -44,7 +46,7 @@ type question struct {
 
 // startJob runs work in the background and shows its progress. The context ends when
 // the operator stops the job or the console closes; the console waits for work to return.
-func (c *console) startJob(title string, work func(context.Context, *job) (plan.Result, error)) {
+func (c *console) startJob(title string, work func(context.Context, *job) (plan.Result, error)) *job {
 	ctx, stop := context.WithCancel(c.life)
 	j := &job{c: c, stop: stop, session: c.session, run: views.Run{Title: title, Started: c.now()}}
 	const kept = 10
@@ -60,13 +62,23 @@ func (c *console) startJob(title string, work func(context.Context, *job) (plan.
 		j.result, j.err = work(ctx, j)
 		c.post(j.end)
 	})
+	return j
 }
 
 func (j *job) end() {
 	c := j.c
 	j.ended = true
-	if !j.showing() {
+	if j.then == nil {
+		c.changes++
+	}
+	watched := j.showing()
+	if !watched {
 		c.say(text.Strong.Textf("%s: %s", j.run.Title, j.outcome()))
+	}
+	if j.then != nil && j.outcome() == plan.Done {
+		if j.then(watched); watched {
+			c.pop()
+		}
 	}
 	c.reload()
 }

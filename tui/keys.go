@@ -85,9 +85,11 @@ func (c *console) keys() []key {
 	if l, ok := top.cursor().(*views.List); ok {
 		keys = append(keys, c.listKeys(l, at)...)
 	}
-	if name := text.Plain(at.at.Name); len(name) > 0 {
+	if at.offer != nil && at.offer.Copy != nil {
+		keys = append(keys, key{keymap.Copy, "copy", func() { c.copyOffered(at.offer) }})
+	} else if name := text.Plain(at.at.Name); len(name) > 0 {
 		keys = append(keys, key{keymap.Copy, "copy", func() {
-			c.copy(name)
+			c.copy(name.String())
 			c.say(text.Join(text.Dim.Text("Copied "), name))
 		}})
 	}
@@ -108,9 +110,19 @@ func (c *console) keys() []key {
 	)
 }
 
+func (c *console) copyOffered(offer *resource.Offer) {
+	name, content, err := offer.Copy()
+	if err != nil {
+		c.fail(err)
+		return
+	}
+	c.copy(content)
+	c.say(text.Dim.Text("Copied " + name + "."))
+}
+
 func (c *console) listKeys(l *views.List, at selection) []key {
-	keys := []key{{keymap.Filter, "filter", func() { c.openFilter(l) }}}
-	if len(l.Orders()) > 0 {
+	keys := []key{{keymap.Filter, "filter", func() { c.openFilter(l, "") }}}
+	if len(l.Orders()) > 0 && !l.OnGroups() {
 		keys = append(keys, key{keymap.Sort, "sort", func() { l.Sort(false) }},
 			key{keymap.Reverse, "", func() { l.Sort(true) }})
 		if at.at != at.within && at.at.Kind != "" {
@@ -134,7 +146,11 @@ func movingKeys(at cursor) []key {
 }
 
 func (c *console) back() {
-	if l, ok := c.top().cursor().(*views.List); !ok || !l.Clear() {
+	switch l, ok := c.top().cursor().(*views.List); {
+	case ok && l.Clear():
+	case ok && l.SeveralGroups() && !l.OnGroups() && c.top().selection(c).offer != nil:
+		l.FocusGroups(true)
+	default:
 		c.pop()
 	}
 }

@@ -143,7 +143,7 @@ func (m *menu) press(c *console, p press) {
 	default:
 		m.filter.press(p)
 		typed := m.filter.Value()
-		m.list().SetFilter(typed)
+		_ = m.list().SetFilter(typed) // any words will do
 		if i := slices.IndexFunc(m.items, func(i item) bool { return i.label == typed }); i >= 0 {
 			m.list().Select(resource.Ref{Name: typed})
 		} else if i = slices.IndexFunc(m.items, func(i item) bool { return strings.HasPrefix(i.label, typed) }); i >= 0 {

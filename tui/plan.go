@@ -24,6 +24,9 @@ type planDialog struct {
 	cancelled, edit func()
 	// remedy opens the plan that would clear a check.
 	remedy func(plan.Request)
+	// first, if set, opens the plan's First. then is that of a look's job.
+	first func(plan.Request)
+	then  func(watched bool)
 	// recorded plans can be read, and not run.
 	recorded bool
 
@@ -70,7 +73,7 @@ func (d *planDialog) view(c *console, area views.Size) []string {
 		body = []string{c.waiting("Looking at the cluster")}
 	}
 	// The verdict stays in view however far the plan is scrolled.
-	foot, hints := t.Report(new(resource.Report).Say(d.verdict()), width), c.hints(width, d.keys(c, press{}))
+	foot, hints := t.Report(new(resource.Report).Say(d.verdict(c)), width), c.hints(width, d.keys(c, press{}))
 	if d.typing != nil {
 		foot, hints = c.typed(d.typing.ask, d.typing.field, width)
 	}
@@ -85,11 +88,17 @@ func (d *planDialog) view(c *console, area views.Size) []string {
 	return t.Dialog(title, width+4, views.Paragraphs(body, foot), hints, nil)
 }
 
-func (d *planDialog) verdict() text.Line {
-	if d.plan != nil && d.plan.Blocked() {
+func (d *planDialog) verdict(c *console) text.Line {
+	switch {
+	case d.plan == nil:
+		return nil
+	case d.plan.Blocked():
 		return text.Bad.Text("This plan is blocked, and cannot run.")
+	case d.recorded:
+		return text.Warn.Text("This is a recording, so the plan cannot run.")
 	}
-	return text.Warn.If(d.plan != nil && d.recorded, "This is a recording, so the plan cannot run.")
+	return text.Accent.If(d.plan.First != nil && d.first != nil,
+		"Press "+c.keymap.Key(keymap.LookFirst)+" to look at the messages first, and see how many match.")
 }
 
 func (d *planDialog) keys(c *console, p press) []key {
@@ -130,6 +139,9 @@ func (d *planDialog) planKeys(c *console, p press) (keys []key) {
 	if len(blocks) == 0 && d.plan.StepCount() > 0 && !d.recorded {
 		keys = append(keys, key{keymap.Confirm, "run", guarded(func() { d.confirm(c) })})
 	}
+	if look := d.plan.First; look != nil && d.first != nil {
+		keys = append(keys, key{keymap.LookFirst, "look first", func() { d.first(*look) }})
+	}
 	for _, check := range d.plan.Checks { // the worst has the key
 		if fix := check.Fix; fix != nil && check.Verdict != plan.Pass {
 			hint := cmp.Or(check.FixLabel, "remedy: "+fix.Action)
@@ -147,7 +159,7 @@ func (d *planDialog) planKeys(c *console, p press) (keys []key) {
 	}
 	if command := text.Plain(d.plan.Command); len(command) > 0 {
 		keys = append(keys, key{keymap.CopyCommand, "copy", func() {
-			c.copy(command)
+			c.copy(command.String())
 			d.notice = text.Dim.Text("Copied the command.")
 		}})
 	}

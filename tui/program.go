@@ -19,6 +19,7 @@ type program struct {
 	// turning is set while a tick of the spinner is on its way.
 	turning bool
 	drawn   string
+	exec    func(tea.ExecCommand, tea.ExecCallback) tea.Cmd
 }
 
 type (
@@ -59,6 +60,11 @@ func (p *program) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case posted:
 		msg()
 		next = p.listen
+	case edited:
+		p.afterEditing(msg)
+	}
+	if e := p.editing; e != nil {
+		p.editing, next = nil, tea.Batch(next, p.exec(e, e.done))
 	}
 	if p.spinning && !p.turning {
 		p.turning, next = true, tea.Batch(next, p.spinner.Tick)

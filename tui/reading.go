@@ -8,6 +8,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
@@ -22,6 +23,9 @@ type reading struct {
 	made       *resource.Report
 	parent     *reading
 	main, lead *source
+	// asked is set while a look that a key asked for may still open its plan. changes is the console's, as it began.
+	asked   bool
+	changes int
 
 	// report is what is shown, and from what it was put together.
 	report *resource.Report
@@ -47,6 +51,11 @@ func (s *reading) title() string {
 
 func (s *reading) refresh(c *console) {
 	now := s.read(c)
+	if s.parent != nil && s.parent.report == nil && c.top() == s { // its look is being made anew
+		c.pop()
+		return
+	}
+	s.offerPlan(c)
 	if now == s.from && s.report != nil || now.main == nil {
 		return
 	}
@@ -77,8 +86,10 @@ func (s *reading) read(c *console) (now parts) {
 	case s.make != nil:
 		return parts{main: cmp.Or(s.from.main, &resource.Report{})}
 	case s.main == nil:
-		s.main = c.newSource(s.request)
+		s.main, s.asked, s.changes = c.newSource(s.request), true, c.changes
 		s.main.refresh(c, c.patience)
+	case s.isLook() && s.main.watched != nil && s.main.loader.reloads != c.reloads:
+		s.lookAgain(c, s.request, false)
 	}
 	s.main.refresh(c, 0)
 	if now.main = s.main.report; s.main.pending() == "" {
@@ -131,6 +142,8 @@ func (s *reading) draw(c *console, size views.Size) []string {
 			s.lines, s.linesFor = c.theme.Filling(s.report, inner), inner
 		}
 		return c.theme.Page(s.title(), s.lines, &s.scroll, size)
+	case s.needsPlan():
+		return c.theme.Page(s.title(), c.theme.Report(s.planNeeded(c), inner.Width), &s.scroll, size)
 	case s.main.err == nil || s.main.pending() != "":
 		waiting := cmp.Or(s.main.pending(), "Reading")
 		return c.theme.Page(s.title(), []string{c.waiting(waiting)}, &s.scroll, size)
@@ -148,6 +161,13 @@ func (s *reading) selection(*console) selection {
 // keys has the details of a row that leads nowhere else.
 func (s *reading) keys(c *console) []key {
 	opens := func(k key) bool { return k.command == keymap.Open }
+	switch {
+	case s.needsPlan():
+		return s.planKeys(c)
+	case s.browsing() && s.report.List.Query != nil:
+		keys := c.queryKeys(&s.list, s.report.List.Query)
+		return slices.Concat(slice.Filter(c.selectionKeys(s.selection(c)), opens), keys)
+	}
 	if _, ok := s.list.Selected(); !ok || !s.browsing() || s.report.List.Details == nil ||
 		slices.ContainsFunc(c.selectionKeys(s.selection(c)), opens) {
 		return nil
@@ -174,7 +194,13 @@ func (s *reading) open(c *console, more func(selection) *resource.Report) {
 }
 
 func (c *console) show(request plan.Request, inPlace bool) {
-	if top, ok := c.top().(*reading); ok && inPlace {
+	top, ok := c.top().(*reading)
+	if ok && inPlace && top.isLook() && top.request.Action == request.Action {
+		top.lookAgain(c, request, true)
+		top.refresh(c)
+		return
+	}
+	if ok && inPlace {
 		stack := c.tabs[c.active].stack
 		stack[len(stack)-1] = &reading{name: top.name, request: request}
 		c.top().refresh(c)

@@ -34,7 +34,7 @@ func Run(ctx context.Context, session *actions.Session, theme views.Theme, tips 
 	}
 	c.offerTips(tips)
 	release := lastresort.Watch()
-	_, err = tea.NewProgram(&program{console: c},
+	_, err = tea.NewProgram(&program{console: c, exec: tea.Exec},
 		tea.WithAltScreen(), tea.WithContext(ctx), tea.WithoutSignalHandler(), tea.WithFPS(30)).Run()
 	release()
 	close(c.closed)

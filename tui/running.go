@@ -13,17 +13,28 @@ import (
 )
 
 // openPlan opens the plan of an action that has its arguments.
-func (c *console) openPlan(spec command.Spec, request plan.Request) {
+func (c *console) openPlan(request plan.Request) *planDialog {
 	session := c.session
+	spec, _ := actions.Find(request.Action)
 	d := c.openPlanned(spec.Name, func(ctx context.Context) (plan.Plan, error) { return session.Plan(ctx, request) })
 	if len(spec.Params) > 0 {
 		d.edit = func() { c.openForm(request, false) }
 	}
+	d.first = func(look plan.Request) {
+		first := c.openPlan(look)
+		first.edit, first.then = nil, func(watched bool) {
+			if watched {
+				c.openPlan(request)
+			}
+		}
+	}
+	return d
 }
 
 // openPlanned opens the dialog of whatever plan observe makes, and runs it if it is confirmed.
 func (c *console) openPlanned(title string, observe func(context.Context) (plan.Plan, error)) *planDialog {
-	d := &planDialog{title: title, observe: observe, recorded: c.session.Recorded(), run: func(p plan.Plan) {
+	d := &planDialog{title: title, observe: observe, recorded: c.session.Recorded()}
+	d.run = func(p plan.Plan) {
 		// A plan that this one was the remedy for is out of date now, also where a run waits to have it confirmed.
 		for _, open := range slices.Clone(c.dialogs) {
 			if outdated, ok := open.(*planDialog); ok && outdated.cancelled != nil {
@@ -31,8 +42,8 @@ func (c *console) openPlanned(title string, observe func(context.Context) (plan.
 			}
 		}
 		c.dialogs = nil
-		c.startJob(p.Title, func(ctx context.Context, j *job) (plan.Result, error) { return j.runPlan(ctx, p) })
-	}}
+		c.startJob(p.Title, func(ctx context.Context, j *job) (plan.Result, error) { return j.runPlan(ctx, p) }).then = d.then
+	}
 	d.remedy = func(fix plan.Request) { c.open(fix, false) }
 	c.openDialog(d)
 	d.replan(c)

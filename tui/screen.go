@@ -48,6 +48,7 @@ type selection struct {
 	at, within resource.Ref
 	chosen     []resource.Ref
 	links      []resource.Link
+	offer      *resource.Offer
 }
 
 // selectionOf gives the selection in a list, which may be empty, of a report.
@@ -63,6 +64,12 @@ func selectionOf(l *views.List, rows *resource.List, r *resource.Report) selecti
 		if rows.Together != nil {
 			s.links = append(slices.Clip(s.links), rows.Together(l.Chosen())...)
 		}
+	}
+	if s.offer = r.Offer; rows != nil && rows.Query != nil {
+		s.offer = new(rows.Query.Offer(l.Choice()))
+	}
+	if s.offer != nil {
+		s.links = s.offer.Links
 	}
 	s.links = append(slices.Clip(s.links), r.Links...)
 	return s

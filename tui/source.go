@@ -17,6 +17,8 @@ import (
 type source struct {
 	reader *actions.Reader
 	loader loader[outcome]
+	// once is for a look, which no timer and no poll repeats.
+	once bool
 	// watched and stale are the cluster as the last read was given it.
 	watched *cluster.Digest
 	stale   bool
@@ -35,7 +37,8 @@ type outcome struct {
 
 func (c *console) newSource(request plan.Request) *source {
 	reader, err := c.session.Reader(request)
-	return &source{reader: reader, err: err}
+	spec, _ := actions.Find(request.Action)
+	return &source{reader: reader, err: err, once: spec.MayPlan}
 }
 
 func (s *source) take(read outcome) {
@@ -81,6 +84,8 @@ func (s *source) due(c *console) bool {
 		return true
 	case s.pending() != "":
 		return changed
+	case s.once:
+		return false
 	case s.err != nil:
 		return since >= retryAfter && (s.wanted != nil || !errors.Is(s.err, plan.ErrBadInput))
 	case s.report.Every > 0:

@@ -33,6 +33,8 @@ func (t Theme) Browser(title string, r *resource.Report, l *List, size Size) (li
 		details = r.List.Details(row)
 	}
 	switch short := r.List.Len+3 <= size.Height*3/5; {
+	case l.groups != nil:
+		return append(lines, t.grouped(l, details, size)...)
 	case details == nil || size.Width < wide || size.Height < 24:
 		return append(lines, t.ListPane(title, l, details, size)...)
 	case short:
@@ -52,20 +54,26 @@ func (t Theme) ReportPane(r *resource.Report, size Size) []string {
 
 // ListPane draws the focused list. Details, which may be nil, get a few lines at its foot and all that it leaves.
 func (t Theme) ListPane(title string, l *List, details *resource.Report, size Size) []string {
-	pane := Pane{Focused: true, Flush: true}
-	pane.Title = text.JoinWith(" ", text.Strong.Text(title), text.Accent.If(l.Filter() != "", "/"+l.Filter()))
+	return t.listPane(Pane{Title: text.Strong.Text(title), Focused: true}, l, details, size)
+}
+
+func (t Theme) listPane(pane Pane, l *List, details *resource.Report, size Size) []string {
+	pane.Flush, pane.Title = true, text.JoinWith(" ", pane.Title, l.filterTitle())
 	inner := pane.Inner(size)
 	var below []string
 	if details != nil && inner.Height >= 5 {
 		rows := l.rows.Len + min(len(l.Orders()), 1)
 		room := max(inner.Height-rows-1, inner.Height/4-2, 2)
+		if l.groups != nil { // its rows say little
+			room = max(room, inner.Height/3)
+		}
 		below = t.within(details, Size{inner.Width - 1, room})
 		below = hang(" ", append(below, "")[:max(len(below), 1)])
 		inner.Height -= room + 1
 		pane.Divider, pane.Subtitle = inner.Height, text.Plain(details.Title)
 	}
 	body := make([]string, inner.Height+1)
-	copy(body, t.List(l, inner))
+	copy(body, t.list(l, inner, pane.Focused))
 	if pane.Status = l.Status(); cellWidth(l.legend)+cellWidth(pane.Status)+8 <= size.Width {
 		pane.Keys = t.Line(l.legend)
 	}

@@ -14,7 +14,9 @@ import (
 const cursorWidth = 2
 
 // List draws the head and as many rows as fit, in at most size.Height lines.
-func (t Theme) List(l *List, size Size) []string {
+func (t Theme) List(l *List, size Size) []string { return t.list(l, size, true) }
+
+func (t Theme) list(l *List, size Size, focused bool) []string {
 	if l.rows == nil {
 		return nil
 	}
@@ -40,8 +42,10 @@ func (t Theme) List(l *List, size Size) []string {
 	colors, lines := t.palette(), table.head(t, cursorWidth)
 	for r, row := range visible {
 		codes, cursor := &colors.codes[0], " "
-		if l.top+r == l.cursor {
+		if l.top+r == l.cursor && focused {
 			codes, cursor = &colors.codes[1], "▌"
+		} else if l.top+r == l.cursor {
+			cursor = "·"
 		}
 		mark := " "
 		if len(l.marks) > 0 {

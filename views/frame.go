@@ -93,7 +93,11 @@ func (t Theme) Tabs(tabs []Tab, active, width int) (line string) {
 }
 
 // Crumbs show the way back from a screen, which is the last of titles. The first give way when room is short.
-func (t Theme) Crumbs(titles []string, width int) string {
+func (t Theme) Crumbs(titles []string, status text.Line, width int) string {
+	if len(status) > 0 {
+		right := cut(t.Line(status), width*2/3) + " "
+		return spread(t.Crumbs(titles, nil, width-widthOf(right)-2), right, width)
+	}
 	line := text.Strong.Text(titles[len(titles)-1])
 	for _, title := range slices.Backward(titles[:len(titles)-1]) {
 		longer := text.JoinWith(" › ", text.Dim.Text(title), line)
@@ -111,16 +115,18 @@ func (t Theme) Hints(width int, hints []key.Binding, waysOut ...key.Binding) str
 	view := help.Model{ShortSeparator: "  ", Styles: help.Styles{
 		ShortKey: colors.tones[text.Accent], ShortDesc: colors.tones[text.Dim], ShortSeparator: colors.plain,
 	}}
-	size := func(bindings []key.Binding) (cells int) {
-		for _, b := range bindings {
-			cells += widthOf(b.Help().Key+b.Help().Desc) + 3
-		}
-		return cells
-	}
-	for len(hints) > 0 && size(hints)+size(waysOut)-2 > width {
+	for len(hints) > 0 && HintsWidth(hints, waysOut) > width {
 		hints = hints[:len(hints)-1]
 	}
 	return view.ShortHelpView(slices.Concat(hints, waysOut))
+}
+
+func HintsWidth(hints ...[]key.Binding) int {
+	cells := -2
+	for _, b := range slices.Concat(hints...) {
+		cells += widthOf(b.Help().Key+b.Help().Desc) + 3
+	}
+	return cells
 }
 
 func Help(keys keymap.Map, tips []resource.Block) *resource.Report {

@@ -21,6 +21,7 @@ type List struct {
 	sortBy  string // the title of a column, or "" for the order in which the rows come
 	reverse bool
 	marks   map[resource.Ref]int
+	groups  *groups
 
 	cursor, top, height int
 	legend              text.Line      // of the columns that were last drawn
@@ -35,9 +36,10 @@ func (l *List) Show(rows *resource.List) {
 	if l.rows = rows; old == rows || old != nil && rows.Stamp != nil && old.Stamp == rows.Stamp && len(l.Needs()) == 0 {
 		return
 	}
+	l.regroup()
 	l.sort()
 	if rows.Follows && atEnd {
-		l.Move(len(l.shown))
+		l.step(len(l.shown))
 	} else if had && old.Ref != nil {
 		l.Select(old.Ref(selected))
 	}
@@ -104,12 +106,15 @@ func (l *List) sift() {
 	for _, term := range parseFilter(l.rows, l.filter) {
 		l.shown = slices.DeleteFunc(l.shown, func(i int32) bool { return !term.keeps(int(i)) })
 	}
-	l.Move(0)
+	if l.groups != nil {
+		l.countGroups()
+	}
+	l.step(0)
 }
 
 // Needs is what must be read of all rows, for the order and the filter in force.
 func (l *List) Needs() (parts []cluster.Part) {
-	if l.rows == nil {
+	if l.rows == nil || l.rows.Query != nil {
 		return nil
 	}
 	sorted, _ := l.column(l.sortBy)
@@ -150,22 +155,48 @@ func (l *List) Visible() (rows []int) {
 // Len is the number of rows that pass the filter.
 func (l *List) Len() int { return len(l.shown) }
 
-func (l *List) Move(by int) { l.cursor = max(min(l.cursor+by, len(l.shown)-1), 0) }
+func (l *List) Move(by int) {
+	if !l.OnGroups() {
+		l.step(by)
+		return
+	}
+	l.groups.list.Move(by)
+	l.narrow()
+	l.cursor = 0
+}
+
+func (l *List) step(by int) { l.cursor = max(min(l.cursor+by, len(l.shown)-1), 0) }
 
 func (l *List) AtTop() bool { return l.cursor == 0 }
 
 // PageSize is how many rows were last shown.
-func (l *List) PageSize() int { return l.height }
+func (l *List) PageSize() int {
+	if l.OnGroups() {
+		return l.groups.list.height
+	}
+	return l.height
+}
 
 func (l *List) Filter() string { return l.filter }
 
-func (l *List) SetFilter(filter string) {
+// SetFilter refuses a filter that the list's Query cannot read, and keeps the one before.
+func (l *List) SetFilter(filter string) error {
+	if l.rows != nil && l.rows.Query != nil {
+		if _, err := l.rows.Query.Filter(filter); err != nil {
+			return err
+		}
+	}
+	l.setFilter(filter)
+	return nil
+}
+
+func (l *List) setFilter(filter string) {
 	l.filter, l.cursor, l.widths = filter, 0, nil
 	if l.rows != nil {
 		l.sift()
 	}
 	if l.rows != nil && l.rows.Follows {
-		l.Move(len(l.shown))
+		l.step(len(l.shown))
 	}
 }
 
@@ -203,7 +234,7 @@ func (l *List) Mark() {
 		} else {
 			l.marks[ref] = row
 		}
-		l.Move(1)
+		l.step(1)
 	}
 }
 
@@ -218,26 +249,33 @@ func (l *List) Chosen() []int {
 // Clear drops the filter or, failing that, the marks. It reports whether there was either.
 func (l *List) Clear() bool {
 	if l.filter == "" {
-		had := len(l.marks) > 0
-		clear(l.marks)
-		return had
+		return l.Unmark()
 	}
 	row, ok := l.Selected()
 	following := l.rows != nil && l.rows.Follows && l.cursor == len(l.shown)-1
-	if l.SetFilter(""); ok && !following {
+	if l.setFilter(""); ok && !following {
 		l.cursor = slices.Index(l.shown, int32(row))
 	}
 	return true
 }
+
+// Unmark drops the marks, and reports whether there were any.
+func (l *List) Unmark() bool {
+	had := len(l.marks) > 0
+	clear(l.marks)
+	return had
+}
+
+func (l *List) filterTitle() text.Line { return text.Accent.If(l.filter != "", "/"+l.filter) }
 
 // Status is "sorted by risk · 2 marked · 3/214".
 func (l *List) Status() text.Line {
 	if l.rows == nil || l.rows.Len == 0 {
 		return nil
 	}
-	count := text.Number(l.cursor+1) + "/"
+	count := text.Number(l.cursor+1) + "/" + text.Number(len(l.shown))
 	if l.filter != "" {
-		count = text.Number(len(l.shown)) + " of "
+		count = text.Number(len(l.shown)) + " of " + text.Number(l.rows.Len)
 	}
 	order := text.Dim.If(l.rows.Order != "", "sorted by "+l.rows.Order)
 	if column, ok := l.column(l.sortBy); ok {
@@ -248,6 +286,6 @@ func (l *List) Status() text.Line {
 		text.Good.If(l.rows.Follows && l.cursor >= len(l.shown)-1, "following"),
 		text.Warn.If(l.rows.Follows && l.cursor < len(l.shown)-1, "the last row follows"),
 		text.Accent.If(len(l.marks) > 0, text.Number(len(l.marks))+" marked"),
-		text.Dim.Text(count+text.Number(l.rows.Len)),
+		text.Dim.Text(count),
 	)
 }

@@ -15,10 +15,13 @@ import (
 // A dialog shows a few items of a long list until it is expanded, so that one list cannot hide the next check.
 const foldedItems, expandedItems = 4, 500
 
+// foldedCommand is how much of a command a dialog shows until then; one with many marks would fill pages.
+const foldedCommand = 600
+
 func (t Theme) PlanText(p *plan.Plan, width int) string {
 	v := planView{p, resource.Printed}
 	r := new(resource.Report).Say(text.Strong.Text(p.Title)).Section("").PlanChecks(p, v.items, true)
-	return t.ReportText(v.add(r, v.bars, v.changes, v.steps, v.notes), width)
+	return t.ReportText(v.add(r, v.sample, v.bars, v.changes, v.steps, v.notes), width)
 }
 
 // Plan is the body of a plan's dialog. The way back comes before long lists.
@@ -29,18 +32,22 @@ func Plan(p *plan.Plan, expanded bool) *resource.Report {
 	}
 	notes := func(r *resource.Report) {
 		v.notes(r)
-		r.Field("Same as:", text.Plain(p.Command))
+		if command := []rune(p.Command); len(command) > foldedCommand && !expanded {
+			r.Field("Same as:", text.Plain(string(command[:foldedCommand])+"…"))
+		} else {
+			r.Field("Same as:", text.Plain(p.Command))
+		}
 	}
 	r := new(resource.Report).PlanChecks(p, v.items, false)
 	if len(p.Changes) > foldedItems {
-		return v.add(r, v.bars, notes, v.changes, v.steps)
+		return v.add(r, v.sample, v.bars, notes, v.changes, v.steps)
 	}
-	return v.add(r, v.bars, v.changes, notes, v.steps)
+	return v.add(r, v.sample, v.bars, v.changes, notes, v.steps)
 }
 
 // Folds reports whether expanding the plan's dialog would show more.
 func Folds(p *plan.Plan) bool {
-	return len(p.Changes) > foldedItems+1 ||
+	return len(p.Changes) > foldedItems+1 || len(p.Command) > foldedCommand ||
 		slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return len(c.Objects) > foldedItems+1 }) ||
 		slices.ContainsFunc(p.Stages, func(s plan.Stage) bool { return len(stageSteps(s)) > foldedItems+1 })
 }
@@ -55,6 +62,14 @@ func (planView) add(r *resource.Report, parts ...func(*resource.Report)) *resour
 		part(r.Section(""))
 	}
 	return r
+}
+
+func (v planView) sample(r *resource.Report) {
+	label := text.Dim.Text("Sample:")
+	for _, line := range v.Sample {
+		r.Add(resource.Field{Label: label, Value: text.Plain(line)})
+		label = nil
+	}
 }
 
 func (v planView) bars(r *resource.Report) {

@@ -48,7 +48,7 @@ func (a *app) catalogueCommand(spec command.Spec) *cobra.Command {
 	}
 	do := a.reading(cmd, spec)
 	if spec.Writes {
-		do = a.acting(cmd)
+		do = a.acting(cmd, spec)
 	}
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
 		args, err := collect(words)
@@ -71,10 +71,16 @@ func explain(positional []command.Param) (list string) {
 	return list
 }
 
-func (a *app) acting(cmd *cobra.Command) func(context.Context, plan.Request) error {
-	consent := addConsentFlags(cmd)
+func (a *app) acting(cmd *cobra.Command, spec command.Spec) func(context.Context, plan.Request) error {
+	consent, edit := addConsentFlags(cmd), false
+	if actions.Edits(spec) {
+		cmd.Flags().BoolVar(&edit, "edit", false, "with one --mark, change its body in $VISUAL or $EDITOR first")
+	}
 	return func(ctx context.Context, request plan.Request) error {
 		session, err := a.session()
+		if err == nil && edit {
+			request, err = a.edit(ctx, session, request, consent)
+		}
 		if err != nil {
 			return err
 		}
@@ -117,22 +123,30 @@ func (a *app) reading(cmd *cobra.Command, spec command.Spec) func(context.Contex
 		if err != nil {
 			return err
 		}
-		reader, err := session.Reader(request)
-		if err != nil {
-			return err
-		}
-		report, _, err := reader.Read(ctx, to)
-		if errors.Is(err, actions.ErrNeedsPlan) {
-			a.stderr().wrap(text.Plain(text.Error(err) + "."))
-			if err = a.prepareRead(ctx, session, request, consent); err == nil {
-				report, _, err = reader.Read(ctx, to)
-			}
-		}
+		report, err := a.read(ctx, session, request, to, consent)
 		if err != nil {
 			return err
 		}
 		return a.present(report)
 	}
+}
+
+// read gives a report, after the plan that it needs, if any.
+func (a *app) read(
+	ctx context.Context, session *actions.Session, request plan.Request, to resource.Audience, c *consent,
+) (*resource.Report, error) {
+	reader, err := session.Reader(request)
+	if err != nil {
+		return nil, err
+	}
+	report, _, err := reader.Read(ctx, to)
+	if errors.Is(err, actions.ErrNeedsPlan) {
+		a.stderr().wrap(text.Plain(text.Error(err) + "."))
+		if err = a.prepareRead(ctx, session, request, c); err == nil {
+			report, _, err = reader.Read(ctx, to)
+		}
+	}
+	return report, err
 }
 
 // offlineSession is for a command that needs no cluster, and so works although the chosen one cannot be opened.

@@ -104,6 +104,7 @@ func (l *labCommands) demoTips() []resource.Block {
 	}
 	return []resource.Block{
 		tip("Overview", "mq4 has just joined: grow onto it, then rebalance. The emails queue is backing up: see why."),
+		tip("Messages", "Press M on the queue payments.dead. Replay a group; save and discard the poison message."),
 		tip("Routing", "Refunds reach no queue: open that risk to see who sends them. P draws a queue's path."),
 		tip("Shovels", "The shovel to-carrier has stopped. Select its risk, press enter to see why, and r to restart it."),
 		tip("Nodes", "Drain a node, revive it, and shrink it, from its actions."),

@@ -48,6 +48,8 @@ type Param struct {
 	Choices []string
 	// Shape stands for the value in help, such as FILE. Empty is the Kind.
 	Shape string
+	// Suggest gives the value that a form starts with, from the other arguments.
+	Suggest func(Args, time.Time) string
 	// ListedBy is the list whose rows' names complete the value in a shell, such as "runs".
 	ListedBy string
 
@@ -132,7 +134,8 @@ func Infer(params []Param, args Args) {
 // Withhold replaces the values of Private params, but for a file's name, by one that names no file.
 func Withhold(params []Param, args Args) {
 	for _, p := range params {
-		if value := args.Text(p.Name); p.Private && value != "" && !strings.HasPrefix(value, "@") {
+		value := args.Text(p.Name)
+		if file := strings.HasPrefix(value, "@") && !strings.HasPrefix(value, "@@"); p.Private && value != "" && !file {
 			args[p.Name] = []string{"@FILE"}
 		}
 	}

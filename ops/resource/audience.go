@@ -16,6 +16,7 @@ const (
 	AsJSON
 	AsMarkdown
 	OnScreen
+	AsDraft // only the report's Draft, for an editor
 )
 
 // Audience is what a front end tells the reader of a report.

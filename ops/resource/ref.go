@@ -73,10 +73,14 @@ type Link struct {
 	Ask bool
 	// InPlace shows the Request instead of this screen and not over it, as when an option is changed.
 	InPlace bool
+	// Planned opens the plan of a reading Request, to read anew what cannot be read without an effect.
+	Planned bool
 	// Choices are offered in a menu, instead of a Request.
 	Choices []Link
 	// Report is shown instead of a Request, for more of what has been read already.
 	Report func() *Report
+	// Draft is opened in the operator's editor, and then completes the Request.
+	Draft *Draft
 	// Quiet leaves the link out of the hints, and puts it after the others in the menu.
 	Quiet bool
 	// Unavailable says why the link cannot be followed now.

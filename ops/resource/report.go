@@ -16,12 +16,15 @@ type Report struct {
 	// Title names the screen and heads the Markdown; by default it is the command's name.
 	Title    string
 	Sections []Section
+	// Status stands on screen beside the way back, and says how far the report can be trusted.
+	Status text.Line
 	// List makes the screen a browser, with the sections in a pane over it. Text has it after them.
 	List *List
 
 	// About is what the actions menu and the copy key are about, where no row is selected.
 	About Ref
 	Links []Link
+	Offer *Offer
 	// Lead is a slower report that the screen reads by itself, and shows after the first section.
 	Lead *plan.Request
 	// Every is the pause before the console reads the report again. With 0 it is read once
@@ -33,6 +36,7 @@ type Report struct {
 	// Raw, if set, is the command's output in any format. The sections then go to stderr.
 	Raw    func(io.Writer) error
 	Answer Answer
+	Draft  *Draft
 }
 
 // Answer sets a reading command's exit code.

@@ -115,6 +115,7 @@ type List struct {
 	Len int
 	// Stamp, if set, is equal for two Lists that sort and filter alike, which spares the browser doing so again.
 	Stamp any
+	Query *Query
 }
 
 func (t Table[R]) Of(rows []R) *List {

@@ -127,7 +127,7 @@ func TestLabDemoHoldsWhatItPromisesAndEndsWithItsOwner(t *testing.T) {
 	if !primary.brokerNodes()["mq4@localhost"].Running || len(primary.vhostNamed("legacy").queue("reports").Mirrors) != 1 {
 		t.Error("the fourth node or the mirrored backlog is missing")
 	}
-	shop.awaitDepth("payments.dead", 25)
+	shop.awaitDepth("payments.dead", 239)
 	eventually(t, "orders to reach the standby", func() error {
 		if standby.vhostNamed("shop").depth("invoices") == 0 {
 			return fmt.Errorf("invoices is empty")

@@ -22,7 +22,6 @@ const (
 	linkedQueue    = "invoices"
 	linkedKey      = "order.paid"
 	deadQueue      = "payments.dead"
-	deadLetters    = 25
 )
 
 // ProtectedVhost has the ProtectedQueues, which are copied to the standby from the start. Their consumers keep up.
@@ -32,6 +31,8 @@ var ProtectedQueues = []string{"orders", "fraud-checks", "search-index"}
 
 // deliveryLimit lets the watcher go by a queue's oldest message, also on 3.13. search-index shows what it does without.
 var deliveryLimit = amqp.Table{"x-delivery-limit": 20}
+
+var toDeadQueue = amqp.Table{"x-dead-letter-exchange": deadExchange}
 
 // queue is one of the shop's queues, and the life that it leads.
 type queue struct {
@@ -66,8 +67,10 @@ var queues = []queue{
 	{name: deadQueue, kind: "quorum", key: "#"},
 	{
 		name: rejectingQueue, kind: "quorum", key: "order.created", worker: "payment-service", perSecond: 50,
-		args: amqp.Table{"x-dead-letter-exchange": deadExchange},
+		args: amqp.Table{"x-dead-letter-exchange": deadExchange, "x-delivery-limit": mostAttempts},
 	},
+	{name: refundsQueue, kind: "quorum", key: "order.refunded", worker: "payout-service", perSecond: 50, args: toDeadQueue},
+	{name: receiptsQueue, kind: "quorum", key: "order.paid", worker: "receipt-mailer", perSecond: 50, args: toDeadQueue},
 	{
 		name: "order-history", kind: "stream", key: "#", home: 1,
 		args: amqp.Table{"x-max-length-bytes": 20_000_000, "x-stream-max-segment-size-bytes": 5_000_000},

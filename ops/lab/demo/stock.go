@@ -39,7 +39,7 @@ func stockPrimary(ctx context.Context, c *lab.Cluster) error {
 			return fmt.Errorf("set up queue %s: %w", q.name, err)
 		}
 	}
-	return nil
+	return withChannel(c.Nodes[0], shopVhost, func(ch *amqp.Channel) error { return stockDeadLetters(ctx, ch) })
 }
 
 // stockStandby makes the standby pull one queue from the primary.
@@ -131,17 +131,16 @@ func (q queue) stock(ctx context.Context, ch *amqp.Channel) error {
 	if err := errors.Join(q.declare(ch), ch.Confirm(false)); err != nil {
 		return err
 	}
-	if q.name == rejectingQueue {
-		return q.rejectSome(ctx, ch)
-	}
-	return q.fill(ctx, ch, q.backlog)
+	return publish(ctx, ch, "", q.name, q.backlog, order)
 }
 
-func (q queue) fill(ctx context.Context, ch *amqp.Channel, count int) error {
+func publish(
+	ctx context.Context, ch *amqp.Channel, exchange, key string, count int, message func(int) amqp.Publishing,
+) error {
 	confirms := make([]*amqp.DeferredConfirmation, count)
 	for i := range confirms {
 		var err error
-		confirms[i], err = ch.PublishWithDeferredConfirmWithContext(ctx, "", q.name, false, false, order(i+1))
+		confirms[i], err = ch.PublishWithDeferredConfirmWithContext(ctx, exchange, key, false, false, message(i+1))
 		if err != nil {
 			return err
 		}
@@ -149,24 +148,6 @@ func (q queue) fill(ctx context.Context, ch *amqp.Channel, count int) error {
 	for _, confirm := range confirms {
 		if ok, err := confirm.WaitContext(ctx); !ok {
 			return errors.Join(errors.New("the broker did not confirm the backlog"), err)
-		}
-	}
-	return nil
-}
-
-// rejectSome has the broker itself make the dead letters, so that they say
-// where they came from and can be replayed.
-func (q queue) rejectSome(ctx context.Context, ch *amqp.Channel) error {
-	if err := q.fill(ctx, ch, deadLetters); err != nil {
-		return err
-	}
-	for range deadLetters {
-		d, ok, err := ch.Get(q.name, false)
-		if !ok {
-			return errors.Join(errors.New("a confirmed message was not delivered"), err)
-		}
-		if err := d.Reject(false); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -100,7 +101,11 @@ func (q queue) subscribe(ch *amqp.Channel) <-chan amqp.Delivery {
 
 func (q queue) consume(ctx context.Context, ch *amqp.Channel) {
 	for d := range q.subscribe(ch) {
-		if !pause(ctx, time.Second/time.Duration(q.perSecond)) || d.Ack(false) != nil {
+		answer := func(d amqp.Delivery) error { return d.Ack(false) }
+		if bytes.Contains(d.Body, []byte(notANumber)) {
+			answer = giveBack
+		}
+		if !pause(ctx, time.Second/time.Duration(q.perSecond)) || answer(d) != nil {
 			return
 		}
 	}

@@ -2,6 +2,7 @@
 package messages
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -24,25 +25,27 @@ func init() {
 		Example: "  warren messages payments.dead --vhost shop --limit 2000 --group-by reason\n" +
 			"  warren messages payments.dead --vhost shop --where 'json.amount == nil'\n" +
 			"  warren messages audit --offset 15m",
-		Takes: []resource.Kind{resource.Queue},
+		Takes: []resource.Kind{resource.Queue}, Key: "messages", Hint: "messages",
+		Likely: func(s *cluster.Snapshot, ref resource.Ref) bool {
+			replay, _ := catalogue.Find("replay")
+			return replay.Likely(s, ref)
+		},
 	})
 }
 
 // request is that of `messages`. It is a Reader and, for a queue that has no harmless way, a Planner.
 type request struct {
 	cluster.QueueID
-	Limit                  int64
+	// limit is 0 if none was given. Go by query.
+	limit                  int64
 	Where, GroupBy, Offset string
 	Marks                  []string
-
-	// look is kept for a screen, which reads again and again. With nil the next Read looks anew.
-	look *inspect.Look
 }
 
 func (r *request) Params() []command.Param {
 	return command.QueueArg(&r.QueueID,
-		command.Param{Name: "limit", Into: &r.Limit, Positive: true, Default: "100", Common: true,
-			Help: "examine at most this many messages"},
+		command.Param{Name: "limit", Into: &r.limit, Positive: true, Common: true,
+			Help: "examine at most this many messages (default 100)"},
 		command.Param{Name: "where", Into: &r.Where, Shape: "EXPRESSION", Common: true,
 			Help: `show only those that match, as in 'origin == "billing" && headers.n > 3'`},
 		command.Param{Name: "group-by", Into: &r.GroupBy, Shape: "FIELD", Common: true,
@@ -52,20 +55,26 @@ func (r *request) Params() []command.Param {
 			Help: "where to start in a stream: first, last, a number, an RFC 3339 time, or a duration ago"})
 }
 
+const usualLimit = 100
+
 func (r *request) query() inspect.Query {
-	return inspect.Query{Limit: r.Limit, Offset: r.Offset, Where: r.Where, Marks: r.Marks, GroupBy: r.GroupBy}
+	return inspect.Query{
+		Limit: cmp.Or(r.limit, usualLimit), Offset: r.Offset, Where: r.Where, Marks: r.Marks,
+		GroupBy: r.GroupBy,
+	}
 }
 
-func (r *request) Read(ctx context.Context, env *catalogue.Env) (_ *resource.Report, err error) {
-	if r.look == nil {
-		if r.look, err = r.lookAnew(ctx, env); err != nil {
-			return nil, err
-		}
+func (r *request) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
+	switch look, err := r.lookAnew(ctx, env); {
+	case err != nil:
+		return nil, err
+	case env.Format == resource.OnScreen:
+		return screen(env, look)
+	case env.Format == resource.AsDraft:
+		return r.draft(env, look)
+	default:
+		return r.report(env, look), nil
 	}
-	if env.Format == resource.OnScreen {
-		return r.screen(env, r.look)
-	}
-	return r.report(env, r.look), nil
 }
 
 func (r *request) lookAnew(ctx context.Context, env *catalogue.Env) (*inspect.Look, error) {
@@ -73,16 +82,20 @@ func (r *request) lookAnew(ctx context.Context, env *catalogue.Env) (*inspect.Lo
 	empty, err := inspect.Collect(conn.Access, r.QueueID, r.query())
 	if err != nil {
 		return nil, err
-	} else if env.Recorded() {
-		return nil, plan.BadInput("a recording holds no messages; open the cluster itself")
 	} else if look := inspect.Claim(conn, r.QueueID, r.query()); look != nil {
 		return look, nil
+	} else if env.Recorded() {
+		return nil, plan.BadInput("a recording holds no messages; open the cluster itself")
 	}
 	q, err := r.find(ctx, env)
 	if err != nil {
 		return nil, err
 	}
-	look, err := inspect.Read(ctx, conn, q, r.query())
+	query := r.query()
+	if env.Format == resource.OnScreen && r.limit == 0 {
+		query.Limit = screenLimit(ctx, conn, r.QueueID)
+	}
+	look, err := inspect.Read(ctx, conn, q, query)
 	if !errors.Is(err, inspect.ErrHasEffect) {
 		return look, err
 	}

@@ -39,9 +39,9 @@ func (r *request) Plan(o plan.Observation) (plan.Plan, error) {
 		p.Note("A stream is read without effect, so there is nothing to plan.")
 		return p, nil
 	}
-	transfer.CheckBrowse(&p, o, r.QueueID, r.Limit)
+	transfer.CheckBrowse(&p, o, r.QueueID, r.query().Limit)
 	p.WayBack = "none is needed: the messages stay in the queue"
-	what := "Examine up to " + text.Count(r.Limit, "message") + ", and give back all that were taken"
+	what := "Examine up to " + text.Count(r.query().Limit, "message") + ", and give back all that were taken"
 	p.Then("Look", r.String(), plan.NewStep(plan.Main, what, browse{r.QueueID, r.query()}))
 	return p, nil
 }

@@ -1,6 +1,7 @@
 package savefile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -85,7 +86,10 @@ type saveRequest struct {
 func (r *saveRequest) Params() []command.Param {
 	return command.QueueArg(&r.queue, slices.Concat([]command.Param{
 		{Name: "file", Into: &r.target.Path, Positional: true, Required: true, Inferred: true, Shape: "FILE",
-			Help: "a new file, such as messages.jsonl"},
+			Help: "a new file, such as messages.jsonl",
+			Suggest: func(args command.Args, now time.Time) string {
+				return Suggest(cmp.Or(args.Text("queue"), "messages"), now)
+			}},
 		{Name: "remove", Into: &r.remove, Common: true, Help: "remove each from the queue once it is on disk"},
 	}, r.only.Params(), []command.Param{
 		{Name: "limit", Into: &r.limit, Positive: true, Help: "save at most this many, from the head"},
