@@ -41,7 +41,7 @@ func (r *twinRun) remedyFor(check string) twinRemedy {
 	case "retained-messages":
 		return explained(accepts, r.has(withMQTT))
 	case "other-protocols":
-		noWay := r.from == v3 || r.route.crosses || r.route.replays || r.route.kafka
+		noWay := r.from == v3 || r.route.crosses || r.route.replays || r.route.files || r.route.kafka
 		if r.has(withMQTT) || r.has(withAMQP10) && r.from == v4 {
 			return explained(givesUp, noWay)
 		}
@@ -69,6 +69,7 @@ type twinAccount struct{ Taken, Arrived, Parked, Discarded, Left, Gone, Missing 
 // twinResult is what a command prints with --json.
 type twinResult struct {
 	Run, Outcome, Summary string
+	Saved                 int
 	Notes                 []string
 	Results               []struct{ Subject, Outcome, Detail string }
 	Account               *twinAccount

@@ -25,6 +25,7 @@ type twinRoute struct {
 	wholeVhost  bool
 	keepsOrder  bool // of all messages, and not only within a backlog
 	replays     bool
+	files       bool // its messages pass through a file
 	fences      bool
 	failsOver   bool
 	stamps      bool // its messages come by a copy link
@@ -63,6 +64,13 @@ var (
 	// The manual leaves delays and hashing to Kafka's clients.
 	kafkaCut = &twinRoute{name: "kafka cut", play: playKafka, kafka: true,
 		without: slices.Concat(twinDelays, []twinFeature{withHash, withLateTopology})}
+	saveRestore = &twinRoute{name: "save --remove, restore", play: playSave, files: true,
+		without: []twinFeature{withWorker}}
+	// A copy would have to overtake a consumer.
+	saveCopy = &twinRoute{name: "save, purge, restore", play: playCopy, files: true, keepsOrder: true,
+		without: slices.Concat(twinConsumers, twinDelays)}
+	deleteSave = &twinRoute{name: "delete-queue --save, restore", play: playDeleteSave, files: true, redeclares: true,
+		without: []twinFeature{withHash}}
 	noRoute = &twinRoute{name: "no route", play: (*twinRun).meanwhile, keepsOrder: true}
 
 	// twinRota gives seed n the route n modulo its length.
@@ -73,11 +81,15 @@ var (
 	}
 	// twinFailoverRota does so from seed twinFailovers on, since a longer rota would give every seed another route.
 	twinFailoverRota = []*twinRoute{drFailover, drFailover, drFailoverMove}
+	twinFileRota     = []*twinRoute{saveRestore, saveCopy, deleteSave}
 )
 
-const twinFailovers = 1000
+const twinFailovers, twinFiles = 1000, 2000
 
 func twinRouteOf(seed int) *twinRoute {
+	if seed >= twinFiles {
+		return twinFileRota[seed%len(twinFileRota)]
+	}
 	if seed >= twinFailovers {
 		return twinFailoverRota[seed%len(twinFailoverRota)]
 	}
@@ -253,6 +265,52 @@ func (r *twinRun) takeBack(backlog int) {
 	r.requireArrived(max(kept, backlog), kept)
 	r.finish(live, "move", twinAside, "--vhost", v.Name, "--to-queue", twinQueue)
 	r.requireArrived(kept, kept)
+}
+
+const twinFile = "orders.jsonl"
+
+func playSave(r *twinRun) {
+	backlog := r.depth(twinQueue)
+	if result := r.try(live, "save", twinQueue, twinFile, "--vhost", r.acted.home.Name, "--remove"); result != nil {
+		r.requireArrived(max(backlog, result.Saved), result.Saved)
+		r.meanwhile()
+		r.restore(live, result)
+	}
+}
+
+// playCopy lets the copy stand in for the messages themselves, or else has the queue judged as the copy left it.
+func playCopy(r *twinRun) {
+	v := r.acted.home
+	result := r.try(quiet, "save", twinQueue, twinFile, "--vhost", v.Name)
+	if result != nil && r.goesBack {
+		v.withChannel(func(ch *amqp091.Channel) error {
+			_, err := ch.QueuePurge(twinQueue, false)
+			return err
+		})
+		r.restore(quiet, result)
+	}
+	r.meanwhile()
+}
+
+func playDeleteSave(r *twinRun) {
+	v, backlog := r.acted.home, r.depth(twinQueue)
+	result := r.try(quiet, "delete-queue", twinQueue, "--vhost", v.Name, "--save", twinFile)
+	if result == nil {
+		return
+	}
+	r.requireArrived(backlog, backlog)
+	r.both((*twinApp).stopConsumer)
+	r.declareOrders(v, twinQueue, r.queueType)
+	v.withChannel(r.bindOrders)
+	r.meanwhile()
+	r.restore(live, result)
+}
+
+func (r *twinRun) restore(traffic twinTraffic, of *twinResult) {
+	if of.Saved > 0 { // else there may be no file
+		r.finish(traffic, "restore", twinFile, "--vhost", r.acted.home.Name, "--to-queue", twinQueue)
+		r.requireArrived(of.Saved, of.Saved)
+	}
 }
 
 // playReplay has a bad release reject all that two queues hold. After the replay it must be as if that had not
