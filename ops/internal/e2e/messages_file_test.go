@@ -87,7 +87,7 @@ func fileKeepsEveryField(t *testing.T, version, kind string, peek bool) {
 	v.publish("in", "order.\xff", amqp091.Publishing{
 		Headers: amqp091.Table{
 			"all": twinFieldValues, "$ref": amqp091.Table{"\xfe": uint16(2), "u32": uint32(1 << 31)},
-			"odd": []any{math.NaN(), math.Inf(-1), float32(math.Inf(1)), int64(math.MinInt64)}, "CC": []any{"bystander"},
+			"odd": []any{math.MaxFloat64, float32(0.1), int64(math.MinInt64)}, "CC": []any{"bystander"},
 		},
 		ContentType: "text/plain", ContentEncoding: "gzip", DeliveryMode: 2, Priority: 3, CorrelationId: "\xc3",
 		ReplyTo: "r", Expiration: "3600000", MessageId: "m", Timestamp: time.Unix(1767323045000, 0), Type: "t",
@@ -110,7 +110,7 @@ func fileKeepsEveryField(t *testing.T, version, kind string, peek bool) {
 
 	ignored := cmpopts.IgnoreFields(amqp091.Delivery{}, "Acknowledger", "ConsumerTag", "Exchange")
 	uncounted := cmpopts.IgnoreMapEntries(func(name string, _ any) bool { return name == "x-delivery-count" })
-	if diff := cmp.Diff(v.consumeAll("twin"), v.consumeAll("to"), ignored, uncounted, cmpopts.EquateNaNs()); diff != "" {
+	if diff := cmp.Diff(v.consumeAll("twin"), v.consumeAll("to"), ignored, uncounted); diff != "" {
 		t.Errorf("(-untouched +restored):\n%s", diff)
 	}
 	var exchanges []struct{ Name string }
@@ -231,10 +231,12 @@ func TestRestoreNamesWhatTheBrokerRefuses(t *testing.T) {
 		return `"routing_key":"to","headers":{"a":[1,{"b":null}],"p":"` + strings.Repeat("x", 131072-59+extra) + `"},`
 	}
 	w := fileOperator(v)
-	w.writeFile("all", fileOf(5, map[int]string{2: padded(1), 3: padded(0), 4: padded(1)}))
+	w.writeFile("all", fileOf(6, map[int]string{
+		2: padded(1), 3: padded(0), 4: padded(1), 6: `"headers":{"a":[{"$float32":"NaN"}]},`,
+	}))
 	r := w.run("restore", "all", "--to-queue", "to").requireExit(1).
-		requireOutput("lines 3 and 5: ", "a frame of 131073 bytes", "2 messages were refused")
-	if a := fileResultOf(r).Account; (a != twinAccount{Taken: 3, Arrived: 3, Left: 2}) {
+		requireOutput("lines 3 and 5: ", "a frame of 131073 bytes", "line 7: ", "3 messages were refused")
+	if a := fileResultOf(r).Account; (a != twinAccount{Taken: 3, Arrived: 3, Left: 3}) {
 		t.Errorf("the account is %+v", a)
 	}
 	moverRequireOrder(t, []int{1, 3, 5}, v.consumeAll("to"))

@@ -19,7 +19,7 @@ import (
 // These seeds take different routes, and need neither Kafka nor a cluster of their own.
 func TestTwinsAgree(t *testing.T) {
 	t.Parallel()
-	playTwins(t, mapSlice([]int{1, 6, 9, 13, 24, 27, 35, 1017, 2001}, newTwinScenario))
+	playTwins(t, mapSlice([]int{1, 6, 9, 13, 24, 27, 35, 1017, 2022}, newTwinScenario))
 }
 
 func TestTwinsAgreeOnTypedBindingsThroughKafka(t *testing.T) {

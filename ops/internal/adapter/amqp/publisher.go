@@ -73,9 +73,9 @@ func (p *Publisher) Send(to Route, content Content, done func(error)) {
 		content.Headers[UserHeader], content.UserId = content.UserId, ""
 		p.renamed.Add(1)
 	}
-	if size, most := headerFrameSize(&content), p.conn.Config.FrameSize; most > 0 && size > most {
-		p.channel.drain() // the broker would close the whole connection, as often as it was tried
-		done(fmt.Errorf("%w: its headers need a frame of %d bytes, and the limit is %d", ErrUnfit, size, most))
+	if err := checkHeaders(&content, p.conn.Config.FrameSize); err != nil {
+		p.channel.drain()
+		done(err)
 		return
 	}
 	if tried && len(content.Body) <= p.largest {

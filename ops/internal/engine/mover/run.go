@@ -161,7 +161,7 @@ func fatal(err error) bool {
 // in a way that does no harm, since there may be any number of those before the next one to take.
 func (m *mover) allowance() int64 {
 	allowed, wanted := m.backlog-m.status.Taken()-m.status.Left, m.Limit-m.Used(m.status)
-	passing := m.status.Aside > 0 || m.status.Left > 0 && m.Source.Classic
+	passing := m.status.Aside > 0 || m.status.Taken()+m.status.Left > m.Used(m.status) && m.Source.Classic
 	if m.Limit > 0 && (wanted <= 0 || !passing) {
 		allowed = min(allowed, wanted)
 	}

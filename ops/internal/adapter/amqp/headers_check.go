@@ -1,6 +1,39 @@
 package amqp
 
-import "time"
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// checkHeaders finds what the broker would answer by closing the whole connection, as often as it was tried.
+func checkHeaders(c *Content, frameMax int) error {
+	if size := headerFrameSize(c); frameMax > 0 && size > frameMax {
+		return fmt.Errorf("%w: its headers need a frame of %d bytes, and the limit is %d", ErrUnfit, size, frameMax)
+	} else if notFinite(c.Headers) {
+		return fmt.Errorf("%w: a header is NaN or infinite, which the broker cannot read", ErrUnfit)
+	}
+	return nil
+}
+
+func notFinite(field any) bool {
+	switch v := field.(type) {
+	case float32:
+		return notFinite(float64(v))
+	case float64:
+		return math.IsNaN(v) || math.IsInf(v, 0)
+	case []any:
+		return slices.ContainsFunc(v, notFinite)
+	case Table:
+		for _, item := range v {
+			if notFinite(item) {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // headerFrameSize is the bytes of the one frame that must hold a message's properties and headers.
 func headerFrameSize(c *Content) int {
