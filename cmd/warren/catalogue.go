@@ -113,6 +113,7 @@ func (a *app) reading(cmd *cobra.Command, spec command.Spec) func(context.Contex
 		case a.json:
 			to.Format = resource.AsJSON
 		}
+		to.DryRun = spec.MayPlan && consent.dryRun
 		if !isTerminal(a.in) {
 			to.Stdin = a.in
 		}

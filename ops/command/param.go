@@ -54,6 +54,8 @@ type Param struct {
 	ListedBy string
 
 	Positional, Required, Repeated bool
+	// MayBeEmpty lets an action take "" for an argument, as is usual for the default exchange and for a routing key.
+	MayBeEmpty bool
 	// Positive refuses the number 0.
 	Positive bool
 	// Common keeps an optional flag in view in the form, which folds the others.
@@ -131,11 +133,14 @@ func Infer(params []Param, args Args) {
 	}
 }
 
-// Withhold replaces the values of Private params, but for a file's name, by one that names no file.
+// Withhold replaces the values of Private params, but for a file's name, by ones that would be refused.
 func Withhold(params []Param, args Args) {
 	for _, p := range params {
-		value := args.Text(p.Name)
-		if file := strings.HasPrefix(value, "@") && !strings.HasPrefix(value, "@@"); p.Private && value != "" && !file {
+		switch value := args.Text(p.Name); {
+		case !p.Private || value == "":
+		case p.Repeated:
+			args[p.Name] = slices.Repeat([]string{strings.ToUpper(p.Name)}, len(args[p.Name]))
+		case !strings.HasPrefix(value, "@") || strings.HasPrefix(value, "@@"):
 			args[p.Name] = []string{"@FILE"}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -37,8 +36,10 @@ func (s Spec) Bind(flags *pflag.FlagSet) (collect func(words []string) (Args, er
 		}
 	}
 	return func(words []string) (Args, error) {
-		if s.Writes && slices.Contains(words, "") { // as for a flag; see flagValue.Set
-			return nil, plan.BadInput("an argument is empty; write `warren %s`", s.Usage())
+		for i, word := range words { // as for a flag; see flagValue.Set
+			if s.Writes && word == "" && (i >= len(s.Positional()) || !s.Positional()[i].MayBeEmpty) {
+				return nil, plan.BadInput("an argument is empty; write `warren %s`", s.Usage())
+			}
 		}
 		for _, p := range s.Positional() {
 			if n := len(words); n > 0 && p.Repeated {

@@ -194,3 +194,22 @@ func TestAThemeAndAColorMustBeKnown(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAContextHidesHoldsAlsoWithAnotherURL(t *testing.T) {
+	hiding := func(lines string) string { return strings.Replace(sample, "read_only = true", lines, 1) }
+	file, err := load(t, hiding(`hide_bodies = true`+"\n"+`mask = ["card", "headers.x-user-*"]`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if a, _ := file.Access("prod", Context{URLs: []string{"http://mq3"}}); !a.HideBodies || len(a.Mask) != 2 {
+		t.Errorf("got %v and %q", a.HideBodies, a.Mask)
+	}
+	for _, mask := range []string{"", "items[0].card", "$.card", "card.", "card, cvv", " card"} {
+		if _, err := load(t, hiding(fmt.Sprintf("mask = [%q]", mask))); !strings.Contains(fmt.Sprint(err), "names no field") {
+			t.Errorf("%q: %v", mask, err)
+		}
+	}
+	if _, err := load(t, sample+"[contexts.prd]\nhide_bodies = true"); !strings.Contains(fmt.Sprint(err), "but no url") {
+		t.Errorf("a misspelt context: %v", err)
+	}
+}

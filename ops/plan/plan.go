@@ -44,6 +44,8 @@ type Plan struct {
 	// users' data, so neither is stored: a resumed run has no Body.
 	Sample []string `json:"-"`
 	Body   []byte   `json:"-"`
+	// Headers are those of the Body's message, and as private.
+	Headers cluster.Table `json:"-"`
 	// First is a look, itself with an effect, after which the plan could say more. Where someone can be asked,
 	// a front end offers it and then plans again.
 	First *Request `json:"-"`

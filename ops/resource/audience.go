@@ -30,6 +30,8 @@ type Audience struct {
 	// KeyFor is the key to press for the Key of a Link. It is nil for a command.
 	KeyFor func(binding string) string
 
+	// DryRun asks a reader that would have an effect for its plan instead.
+	DryRun bool
 	// Stdin is nil where nothing can be piped in.
 	Stdin io.Reader
 	// Tell passes on a warning or a word about progress, beside the answer.

@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"context"
+	"encoding/json"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
@@ -55,7 +56,7 @@ func (e Endpoint) Renew(ctx context.Context, queue string) error {
 
 // Bind adds a binding whose arguments have types that JSON lacks.
 func (e Endpoint) Bind(ctx context.Context, b cluster.Binding, arguments map[string]any) error {
-	table, _ := field(arguments).(Table)
+	table := TableOf(arguments)
 	return e.change(ctx, "bind", func(ch *amqp091.Channel) error {
 		if b.DestinationType == cluster.ToExchange {
 			return ch.ExchangeBind(b.Destination, b.RoutingKey, b.Source, false, table)
@@ -64,11 +65,19 @@ func (e Endpoint) Bind(ctx context.Context, b cluster.Binding, arguments map[str
 	})
 }
 
+// TableOf takes a table as JSON or the cluster's vocabulary has it.
+func TableOf(table map[string]any) Table { return field(table).(Table) }
+
 // field gives a value the library's types.
 func field(value any) any {
 	switch v := value.(type) {
 	case cluster.Decimal:
 		return Decimal(v)
+	case json.Number:
+		if whole, err := v.Int64(); err == nil {
+			return whole
+		}
+		value, _ = v.Float64()
 	case map[string]any:
 		table := make(Table, len(v))
 		for name, item := range v {

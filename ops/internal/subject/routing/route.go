@@ -44,7 +44,7 @@ func (r *route) Params() []command.Param {
 
 func (r *route) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
 	const longestKey = 255
-	headers, err := parseHeaders(r.headers)
+	headers, err := ParseHeaders(r.headers)
 	switch {
 	case err != nil:
 		return nil, err
@@ -67,8 +67,8 @@ func (r *route) Read(ctx context.Context, env *catalogue.Env) (*resource.Report,
 	}, cluster.PartPolicies)
 }
 
-// parseHeaders reads K=TEXT and K:=JSON.
-func parseHeaders(given []string) (cluster.Table, error) {
+// ParseHeaders reads K=TEXT and K:=JSON.
+func ParseHeaders(given []string) (cluster.Table, error) {
 	headers := cluster.Table{}
 	for _, pair := range given {
 		name, value, ok := strings.Cut(pair, "=")

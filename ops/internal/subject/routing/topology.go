@@ -149,13 +149,18 @@ func shown(exchange string) string { return cmp.Or(exchange, "(default)") }
 type exchangeArg struct{ vhost, typed string }
 
 func (x *exchangeArg) params(more ...command.Param) []command.Param {
+	return ExchangeParams(&x.vhost, &x.typed, more...)
+}
+
+// ExchangeParams are those of a command about one exchange. cluster.ExchangeName reads what was typed.
+func ExchangeParams(vhost, typed *string, more ...command.Param) []command.Param {
 	return append([]command.Param{
 		{
-			Name: "exchange", Into: &x.typed, Kind: command.Exchange, Positional: true, Required: true,
+			Name: "exchange", Into: typed, Kind: command.Exchange, Positional: true, Required: true, MayBeEmpty: true,
 			Default: cluster.DefaultExchange, Help: `the exchange; the default one is "" or ` + cluster.DefaultExchange,
 		},
 	}, append(more, command.Param{
-		Name: "vhost", Short: "p", Into: &x.vhost, Kind: command.Vhost, Default: "/", Help: "the exchange's vhost",
+		Name: "vhost", Short: "p", Into: vhost, Kind: command.Vhost, Default: "/", Help: "the exchange's vhost",
 	})...)
 }
 
