@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -203,5 +204,64 @@ func TestChoosingBlocksWhereTheOthersWouldLoseTheirUser(t *testing.T) {
 	purgeAs("administrator", "headers.n == 1").requireExit(0).requireOutput("no other message is touched")
 	if got := v.consumeAll("jobs"); len(got) != 1 || got[0].UserId != lab.User || got[0].Redelivered {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestChoosingDropsNothingFromAFullOrOddQueue(t *testing.T) {
+	t.Parallel()
+	const backlog = 30
+	onBothVersions(t, func(t *testing.T, version string) {
+		c := sharedCluster(t, version)
+		for name, arguments := range map[string]amqp091.Table{
+			"drops its head": {"x-max-length": int32(backlog)},
+			"rejects":        {"x-max-length": int32(backlog), "x-overflow": "reject-publish"},
+			"full of bytes":  {"x-max-length-bytes": int32(9 + 2*(backlog-9))},
+			"one at a time":  {"x-single-active-consumer": true},
+			"has a long TTL": {"x-message-ttl": int32(3_600_000), "x-expires": int32(3_600_000)},
+			"has one return": {"x-delivery-limit": int32(1)},
+			"has priorities": {"x-max-priority": int32(5)},
+			"under a policy": nil,
+		} {
+			for _, kind := range []string{"classic", "quorum"} {
+				if arguments["x-delivery-limit"] != nil && kind == "classic" || arguments["x-max-priority"] != nil &&
+					kind == "quorum" {
+					continue
+				}
+				t.Run(name+"/"+kind, func(t *testing.T) {
+					v, w := sharedCluster(t, version).newVhost(), c.warren()
+					if arguments == nil { // it would apply to the waiting queue too
+						v.setPolicy("short", "^warren", object{"message-ttl": 1, "max-length": 1})
+					}
+					v.declare("jobs", kind, arguments)
+					v.publish("", "jobs", tagged(1, backlog)...)
+					w.ok("save", "jobs", filepath.Join(t.TempDir(), "copy.jsonl"), "-p", v.Name, "--yes")
+					t.Log(w.ok("purge", "jobs", "-p", v.Name, "--yes", "--where", "headers.n == 17").requireOutput("none missing"))
+					v.aidRequireHolds("jobs", numbersWhere(backlog, func(n int) bool { return n != 17 })...)
+				})
+			}
+		}
+	})
+}
+
+func TestWhatIsAsideStaysSuspendedWhenOthersAreChosen(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren()
+	v.declare("jobs", "classic", nil)
+	messages := tagged(1, 4)
+	for i := range messages {
+		messages[i].Expiration = "600000"
+	}
+	v.publish("", "jobs", messages...)
+	t.Log(w.ok("purge", "jobs", "-p", v.Name, "--yes", "--aside", "kept", "--where", "headers.n > 1"))
+	t.Log(w.ok("move", "kept", "--to-queue", "jobs", "-p", v.Name, "--yes", "--where", "headers.n == 3"))
+	for queue, want := range map[string]string{"jobs": "1 600000,3 600000,", "kept": "2 ,4 ,"} {
+		got := ""
+		for _, d := range v.consumeAll(queue) {
+			got += d.MessageId + " " + d.Expiration + ","
+		}
+		if got != want {
+			t.Errorf("%s has %q, want %q", queue, got, want)
+		}
 	}
 }
