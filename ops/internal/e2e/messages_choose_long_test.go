@@ -235,8 +235,10 @@ func TestChoosingDropsNothingFromAFullOrOddQueue(t *testing.T) {
 					v.declare("jobs", kind, arguments)
 					v.publish("", "jobs", tagged(1, backlog)...)
 					w.ok("save", "jobs", filepath.Join(t.TempDir(), "copy.jsonl"), "-p", v.Name, "--yes")
-					t.Log(w.ok("purge", "jobs", "-p", v.Name, "--yes", "--where", "headers.n == 17").requireOutput("none missing"))
-					v.aidRequireHolds("jobs", numbersWhere(backlog, func(n int) bool { return n != 17 })...)
+					w.ok("purge", "jobs", "-p", v.Name, "--yes", "--where", "headers.n == 17").requireOutput("none missing")
+					got, err := consumeCount(v.channel(), "jobs", backlog-1) // basic.get would be refused
+					noError(t, err)
+					requireEqual(t, "the others", numbersOf(t, got), numbersWhere(backlog, func(n int) bool { return n != 17 }))
 				})
 			}
 		}

@@ -31,6 +31,7 @@ func TestFiftyLooksLeaveEveryMessageInPlace(t *testing.T) {
 			{"classic", "classic", "browse", nil},
 			{"quorum", "quorum", "browse", unlimited},
 			{"quorum with a limit", "quorum", "", limited},
+			{"quorum with a limit by copies", "quorum", "browse", limited},
 			{"quorum by node command", "quorum", "peek", unlimited},
 			{"quorum with a limit by node command", "quorum", "peek", limited},
 		} {
@@ -42,10 +43,14 @@ func TestFiftyLooksLeaveEveryMessageInPlace(t *testing.T) {
 				if way.method == "peek" {
 					w = w.withNodeCommand()
 				}
+				copies := strings.HasSuffix(way.name, "copies")
 				for n := range 50 {
 					depth := 5 + random.IntN(65)
 					args := []string{"messages", "jobs", "--vhost", v.Name, "--yes", "--limit", strconv.Itoa(depth)}
-					switch killed := n%10 == 3; {
+					if copies {
+						args = append(args, "--accept", "look-copies")
+					}
+					switch killed := n%10 == 3 && !copies; { // such kills are those of a choice
 					case way.method == "":
 						w.run(args...).requireExit(3).requireOutput("delivery limit of 2")
 					case killed && way.method == "browse":
@@ -65,7 +70,8 @@ func TestFiftyLooksLeaveEveryMessageInPlace(t *testing.T) {
 					}
 				}
 				left := v.consumeAll("jobs")
-				if requireEqual(t, "the queue", numbersOf(t, left), want); left[0].Redelivered != (way.method == "browse") {
+				if requireEqual(t, "the queue", numbersOf(t, left), want); left[0].Redelivered != (way.method == "browse" &&
+					!copies) {
 					t.Errorf("redelivered is %v", left[0].Redelivered)
 				}
 			})
@@ -152,7 +158,8 @@ func TestALookFindsTheLeaderOrAReplica(t *testing.T) {
 			return nil
 		})
 		c.kill(c.Nodes[2], c.Nodes[3])
-		first.run("messages", "jobs", "--vhost", v.Name, "--yes").requireExit(3).requireOutput("has an effect", "not available")
+		first.run("messages", "jobs", "--vhost", v.Name, "--yes").requireExit(3).
+			requireOutput("has an effect", "not available")
 	})
 }
 

@@ -294,7 +294,7 @@ func TestALookWithAnEffectIsAPlan(t *testing.T) {
 				t.Errorf("got %+v", l)
 			}
 			w.killLook(v, "jobs", 12)
-			w.ok("resume", "--yes").requireOutput("took the messages back")
+			w.ok("resume", "--yes").requireOutput("back in the queue")
 			w.ok(append(look, "--yes", "--limit", "19", "--mark", l.Messages[1].Mark)...).
 				requireOutput("#19", "users-data", "19 of 30 ready messages")
 			requireEqual(t, "the queue", numbersOf(t, v.consumeAll("jobs")), want)
@@ -303,7 +303,7 @@ func TestALookWithAnEffectIsAPlan(t *testing.T) {
 	}
 }
 
-func TestAQuorumQueueWithALimitIsOnlyPeekedAt(t *testing.T) {
+func TestNoLookCountsTowardsADeliveryLimit(t *testing.T) {
 	t.Parallel()
 	v := sharedCluster(t, v4).newVhost()
 	v.declare("jobs", "quorum", nil)
@@ -314,6 +314,8 @@ func TestAQuorumQueueWithALimitIsOnlyPeekedAt(t *testing.T) {
 	if requireEqual(t, "the look", l.numbers(), want[:3]); l.Method != "peek" || *l.Of != 5 {
 		t.Errorf("got %+v", l)
 	}
+	requireEqual(t, "the look by copies", w.look(v, "jobs", "--yes", "--accept", "look-copies", "--limit", "2").
+		numbers(), want[:2])
 	left := v.consumeAll("jobs")
 	if requireEqual(t, "the queue", numbersOf(t, left), want); left[0].Redelivered {
 		t.Error("the head was delivered")

@@ -56,8 +56,8 @@ func (browse) Kind() string { return "browse-messages" }
 
 func (b browse) Run(ctx context.Context, env *run.Env) error {
 	if env.Resumed { // nobody would see them
-		env.Conclude("Nothing is left to do: the broker took the messages back when the look was cut off")
-		return nil
+		env.Conclude("The look was cut off, and its messages are back in the queue")
+		return transfer.PutBack(ctx, env, b.QueueID)
 	}
 	into, err := inspect.Collect(env.Access, b.QueueID, b.Query)
 	if err != nil {

@@ -16,6 +16,15 @@ import (
 func Browse(
 	ctx context.Context, env *run.Env, id cluster.QueueID, limit int64, see func(*amqp.Message),
 ) (ready int64, err error) {
+	seeFirst := func(m *amqp.Message) {
+		if ready++; ready <= limit {
+			see(m)
+		}
+	}
+	if _, copying := env.Plan.AcceptedFor(checkCopies); copying {
+		_, err := Pass(ctx, env, id, seeFirst)
+		return ready, err
+	}
 	account := &ledger{env: env}
 	from, err := account.openSource(ctx, id, "")
 	if err != nil {
@@ -24,8 +33,7 @@ func Browse(
 	if err := account.source.awaitAlone(ctx, env); err != nil {
 		return 0, err
 	}
-	ready = account.source.before.Ready.Value
-	n := browsed(account.source.Type, limit, ready)
+	n := browsed(account.source.Type, limit, account.source.before.Ready.Value)
 	switch {
 	case from.DeliveryLimit.Known:
 		return 0, run.Refuse("%s now has a delivery limit, towards which a look would count", id)
@@ -34,13 +42,9 @@ func Browse(
 	case n == 0:
 		return 0, nil
 	}
-	_, err = mover.Browse(ctx, from, int(n), func(m *amqp.Message) {
-		if limit--; limit >= 0 {
-			see(m)
-		}
-	})
+	_, err = mover.Browse(ctx, from, int(n), seeFirst)
 	_, shortfall := account.close(ctx, "", mover.Status{Returned: true})
-	return ready, cmp.Or(err, shortfall)
+	return account.source.before.Ready.Value, cmp.Or(err, shortfall)
 }
 
 // awaitAlone refuses a queue that has other consumers, unless the plan was accepted with them. It gives the

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -13,6 +14,7 @@ import (
 const (
 	checkOrder   = "message-order"
 	checkWaiting = "others-wait"
+	checkCopies  = "look-copies"
 
 	// mostBrowsed bounds the bytes that a quorum queue loads for one look.
 	mostBrowsed = 256 << 20
@@ -67,7 +69,7 @@ func CheckStaying(p *plan.Plan, o plan.Observation, id cluster.QueueID) {
 	if ttl := from.settings.MessageTTL; ttl.Known {
 		p.Warn("ttl-restarts", "", "The queue's message TTL of %s starts again for the others", milliseconds(ttl.Value))
 	}
-	p.Note("A quorum queue counts each message that is given back. So the others wait in %s, and return "+
+	p.Note("A quorum queue counts each message that is given back. So those that stay wait in %s, and return "+
 		"as fresh copies. What is published during their return can get ahead of them.", waiting.Name)
 	if r := cluster.SiftingRecords.In(s, id.Digest()); r.Fault != nil {
 		p.Check(plan.UnreadableRecord(r.Fault))
@@ -107,21 +109,19 @@ func CheckBrowse(p *plan.Plan, o plan.Observation, id cluster.QueueID, limit int
 	c := checker{}
 	c.checkAvailable(from)
 	p.Check(c.checks...)
-	if returns := from.settings.DeliveryLimit; returns.Known {
-		p.Refuse("delivery-limit", nodeCommand,
-			"Each look would count towards the queue's delivery limit of %d, past which a message is dropped or dead-lettered",
-			returns.Value)
+	PutBackFirst(p, o, id)
+	if harm := harmOfReturning(from); harm != "" {
+		p.Block(checkCopies, nodeCommand+"; or accept this, and all its messages are set aside and put back as fresh copies",
+			"%s", harm)
+		CheckStaying(p, o, id)
 		return
 	}
 	alone, taken := checkAlone(p, from), browsed(from.Type, limit, from.ready().Or(limit))
-	switch quorum := from.Type == cluster.Quorum; {
-	case quorum && (taken > mover.MostAtOnce || from.detail.Bytes.Value > mostBrowsed):
-		p.Refuse(checkOrder, nodeCommand, "A quorum queue keeps its order only if a look takes all its messages at once, "+
-			"and this one has more than %s messages or %s", text.Number(mover.MostAtOnce), text.Bytes(mostBrowsed))
+	switch {
 	case taken > mover.MostAtOnce:
 		p.Refuse(checkOrder, "give a lower --limit, or use `warren save`",
 			"A look can hold at most %s messages", text.Number(mover.MostAtOnce))
-	case quorum:
+	case from.Type == cluster.Quorum:
 		p.Note("A quorum queue keeps its order only if all its messages are taken and given back together, so all %s are. "+
 			"Each is marked as redelivered, and its delivery count rises by one; this queue has no limit on that. "+
 			"With a node command a look has no effect.", text.Number(taken))
@@ -131,6 +131,19 @@ func CheckBrowse(p *plan.Plan, o plan.Observation, id cluster.QueueID, limit int
 	if alone && !p.Blocked() {
 		p.Pass(checkOrder, "No message is dropped or changes its place, even if warren is killed")
 	}
+}
+
+// harmOfReturning says why a queue's messages cannot just be taken and given back, or is "".
+func harmOfReturning(from end) string {
+	switch returns := from.settings.DeliveryLimit; {
+	case returns.Known:
+		return fmt.Sprintf("Giving messages back would count towards the queue's delivery limit of %d, "+
+			"past which they are dropped or dead-lettered", returns.Value)
+	case from.Type == cluster.Quorum && (from.ready().Value > mover.MostAtOnce || from.detail.Bytes.Value > mostBrowsed):
+		return fmt.Sprintf("A quorum queue keeps its order only if a look takes all its messages at once, "+
+			"and this one has more than %s messages or %s", text.Number(mover.MostAtOnce), text.Bytes(mostBrowsed))
+	}
+	return ""
 }
 
 // browsed is how many messages a look takes. A quorum queue serves those that came back in the order of their return.

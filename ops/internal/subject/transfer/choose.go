@@ -63,11 +63,13 @@ type sifting struct {
 
 // fit gives a job what it needs of its source, as that is now.
 func (s *sifting) fit(ctx context.Context, source *balance, job *mover.Job) error {
+	if s.alone {
+		if err := source.awaitAlone(ctx, s.others.env); err != nil {
+			return err
+		}
+	}
 	if source.Type == cluster.Quorum {
 		job.Source.Waiting, job.Source.BeforeWaiting = s.others.name().Name, s.others.open
-	}
-	if s.alone {
-		return source.awaitAlone(ctx, s.others.env)
 	}
 	return nil
 }
@@ -175,5 +177,5 @@ func Pass(ctx context.Context, env *run.Env, id cluster.QueueID, see func(*amqp.
 	others := &waiting{env: env, queue: id}
 	defer others.unlock()
 	job := mover.Job{BacklogOnly: true, Once: true, Chooses: func(_ int64, m *amqp.Message) bool { see(m); return false }}
-	return carry(ctx, env, id, nil, job, &sifting{others: others})
+	return carry(ctx, env, id, nil, job, &sifting{others: others, alone: true})
 }

@@ -89,7 +89,13 @@ func carry(
 		}
 	}
 	t.job = job
-	status, err = t.run(ctx)
+	// Made first where it will be needed, since a kill while a message is in hand counts as its return.
+	if job.Source.Waiting != "" && job.Chooses != nil && sift.most == 0 && account.source.before.Ready.Value > 0 {
+		err = job.Source.BeforeWaiting(ctx)
+	}
+	if err == nil {
+		status, err = t.run(ctx)
+	}
 	stopped, unsaved := ctx.Err() != nil && errors.Is(err, ctx.Err()), quota.close(env, status)
 	warnOfMishaps(env, from, job, status)
 	var stranded error

@@ -32,6 +32,7 @@ type waiting struct {
 	queue cluster.QueueID
 	// phase is "" while there are none.
 	phase   cluster.Phase
+	opened  bool
 	release func()
 }
 
@@ -85,7 +86,9 @@ func (w *waiting) enter(ctx context.Context, phase cluster.Phase) error {
 
 // open makes the waiting queue.
 func (w *waiting) open(ctx context.Context) error {
-	if err := w.lock(ctx); err != nil {
+	if w.opened {
+		return nil
+	} else if err := w.lock(ctx); err != nil {
 		return err
 	} else if w.phase != "" {
 		return run.Refuse("another warren has just left messages in %s; run this again", w.name())
@@ -101,7 +104,9 @@ func (w *waiting) open(ctx context.Context) error {
 	if err := w.enter(ctx, cluster.Leaving); err != nil {
 		return err
 	}
-	return w.env.Do(ctx, steps.Shelter(w.env.Role(), w.name()))
+	err = w.env.Do(ctx, steps.Shelter(w.env.Role(), w.name()))
+	w.opened = err == nil
+	return err
 }
 
 // recover puts back what an earlier run has left waiting, with an entry in the account.
