@@ -55,13 +55,9 @@ func TestFiftyLooksLeaveEveryMessageInPlace(t *testing.T) {
 						w.run(args...).requireExit(3).requireOutput("delivery limit of 2")
 					case killed && way.method == "browse":
 						w.killLook(v, "jobs", depth)
-					case killed: // it stops as it prints, since nobody reads on
-						cmd := w.command(append(args, "--json")...)
-						out, err := cmd.StdoutPipe()
-						noError(t, errors.Join(err, cmd.Start()))
-						_, err = out.Read(make([]byte, 1))
-						_, _ = cmd.Process.Kill(), cmd.Wait()
-						noError(t, err)
+					case killed:
+						killer := `sh -c '"$@" | { head -n 3; kill -9 $PPID; }' sh ` + labNodeCommand(t)
+						v.c.warren().run(append(args, "--node-command", killer)...).requireExit(-1)
 					default:
 						l := w.look(v, "jobs", args[4:]...)
 						if requireEqual(t, fmt.Sprint("look ", n), l.numbers(), want[:min(depth, 60)]); l.Method != way.method {
@@ -200,19 +196,23 @@ func TestLargeBodiesAreJudgedWholeAndKeptInBounds(t *testing.T) {
 	}
 }
 
-func TestAStreamOfLargeChunksIsReadToItsEnd(t *testing.T) {
+func TestAStreamWithGapsIsReadToItsEnd(t *testing.T) {
 	t.Parallel()
 	onBothVersions(t, func(t *testing.T, version string) {
 		v := sharedCluster(t, version).newVhost()
 		v.declare("log", "stream", amqp091.Table{"x-max-length-bytes": 1 << 20, "x-stream-max-segment-size-bytes": 1 << 18})
-		v.fill("log", 45_000)
-		conn := readOnlyConn(t, v.c)
+		want, conn := v.fill("log", 45_000), readOnlyConn(t, v.c)
 		eventually(t, "the oldest segments to go, and the rest to be read", func() error {
 			look := lookInProcess(t, conn, v, "log", inspect.Query{Limit: inspect.MostExamined, Offset: "0"})
-			misplaced := func(m *inspect.Message) bool { return string(m.Body) != fmt.Sprint(m.Position+1) }
-			if look.First == 0 || look.Last != 44_999 || int64(len(look.Messages)) != 45_000-look.First || !look.Whole() ||
-				slices.ContainsFunc(look.Messages, misplaced) {
-				return fmt.Errorf("it read %d, from %d to %d", len(look.Messages), look.First, look.Last)
+			var got []int
+			for _, m := range look.Messages {
+				n, _ := strconv.Atoi(string(m.Body))
+				got = append(got, n)
+			}
+			// Each new segment takes an offset for itself.
+			if look.First == 0 || look.Last < 45_000 || !look.Whole() || !slices.Equal(got, want[len(want)-len(got):]) ||
+				look.Messages[0].Position != look.First {
+				return fmt.Errorf("it read %d, from %d to %d", len(got), look.First, look.Last)
 			}
 			return nil
 		})

@@ -111,11 +111,22 @@ func (d *Document) setBody(m *Message, b *body) {
 			d.Body = whole
 		}
 	}
-	if !utf8.ValidString(d.Body) || !b.masked && (b.kind == kindBinary || b.kind == kindMessagePack) {
+	if !utf8.ValidString(d.Body) || !b.masked && (b.kind == kindBinary || b.kind == kindMessagePack || swells(d.Body)) {
 		d.Body, d.Encoding = base64.StdEncoding.EncodeToString([]byte(d.Body)), "base64"
 	} else if redacted := text.Redact(d.Body); redacted != d.Body { // as all output is
 		d.Body, d.Masked = redacted, true
 	}
+}
+
+// swells reports whether a large text is mostly control characters, of which each takes six bytes in JSON.
+func swells(s string) bool {
+	controls := 0
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] == 0x7f {
+			controls++
+		}
+	}
+	return len(s) > documentBytes && controls > len(s)/4
 }
 
 func (d *Document) setDecoded(m *Message, b *body) {

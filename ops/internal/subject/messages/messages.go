@@ -21,7 +21,11 @@ func init() {
 		Name: "messages", Summary: "Show a queue's messages, and group them",
 		Help: "A stream is read without effect, and so is a quorum queue if there is a node command. Any other " +
 			"queue must deliver its messages and take them back, so warren shows that plan and asks first. " +
-			"--limit is how many are examined, whether or not they match.",
+			"--limit is how many are examined, whether or not they match.\n\n" +
+			"--where takes an expression (expr-lang.org) over origin, reason, exception, exception_message, exchange, " +
+			"routing_key, position, size, age, properties, headers, body (as text) and json (the decoded body). " +
+			"--group-by takes any of them, or an expression. replay, move, purge and save take the same --where, " +
+			"and the same marks.",
 		Example: "  warren messages payments.dead --vhost shop --limit 2000 --group-by reason\n" +
 			"  warren messages payments.dead --vhost shop --where 'json.amount == nil'\n" +
 			"  warren messages audit --offset 15m",

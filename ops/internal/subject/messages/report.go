@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/internal/subject/inspect"
+	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/slice"
@@ -86,7 +87,7 @@ func notes(look *inspect.Look) []string {
 	all := slices.Clone(look.Notes)
 	if look.Undecided > 0 {
 		all = append(all, "--where could not be decided for "+text.Count(look.Undecided, "message")+
-			", which so "+text.Agree(look.Undecided, "does", "do")+" not match: "+look.WhyUndecided+".")
+			", which "+text.Agree(look.Undecided, "is", "are")+" left out: "+look.WhyUndecided+".")
 	}
 	missing := slice.Filter(look.Query.Marks, func(mark string) bool {
 		return !slices.ContainsFunc(look.Messages, func(m *inspect.Message) bool { return m.Mark == mark })
@@ -136,7 +137,7 @@ func (p printout) messages() {
 			details := p.viewer.Details(m, p.now)
 			p.Section(details.Title)
 			for i, section := range details.Sections {
-				if i > 0 || section.Title != "" {
+				if len(section.Blocks) > 0 && (i > 0 || section.Title != "") {
 					p.Section(section.Title)
 				}
 				p.Add(section.Blocks...)
@@ -171,7 +172,14 @@ func (p printout) table() *resource.List {
 		columns = append(columns, resource.Text("ORIGIN", text.Normal, func(r row) string { return r.Origin }).Shrinks(12))
 	}
 	size := resource.Figures("SIZE", text.Bytes, func(r row) cluster.Opt[int64] { return cluster.Known(r.Length) })
-	body := resource.Text("BODY", text.Normal, func(r row) string { return cmp.Or(r.Summary.Body, r.Format) })
+	body := resource.Text("BODY", text.Normal, func(r row) string {
+		const widest = 100 // a pipe has no width, and an escaped character takes several columns
+		shown := []rune(text.Plain(cmp.Or(r.Summary.Body, r.Format)).String())
+		if len(shown) > widest {
+			shown = append(shown[:widest], '…')
+		}
+		return string(shown)
+	})
 	mark := resource.Text("MARK", text.Dim, func(r row) string { return cmp.Or(r.Mark, "-") })
 	return resource.Table[row]{Columns: append(columns, key, size.Drops(3), body.Shrinks(36), mark)}.Of(rows)
 }
@@ -180,15 +188,20 @@ func (p printout) table() *resource.List {
 func (p printout) next() {
 	q, examined := p.Query, int64(len(p.Messages))
 	about := func(action string) plan.Request {
-		request := command.Request(action, "queue", p.Queue.Name, "vhost", p.Queue.Vhost, "where", q.Where)
-		request.Args["mark"] = q.Marks
-		return request
+		chosen := transfer.Selection{Where: q.Where, Marks: q.Marks}
+		return command.Request(action, append(chosen.Args(), "queue", p.Queue.Name, "vhost", p.Queue.Vhost)...)
 	}
-	same := command.With(about("messages"), "limit", strconv.FormatInt(q.Limit, 10), "group-by", q.GroupBy)
+	same := command.With(about("messages"), "group-by", q.GroupBy)
+	if q.Limit != usualLimit {
+		same = command.With(same, "limit", strconv.FormatInt(q.Limit, 10))
+	}
 	most := int64(inspect.MostExamined)
 	switch p.Method {
 	case inspect.Streamed:
 		if examined == 0 {
+			if p.Of.Value > 0 {
+				p.offer("See the newest", command.With(same, "offset", "last"))
+			}
 			break
 		} else if last := p.Messages[examined-1].Position; last < p.Last {
 			p.offer("Read on", command.With(same, "offset", strconv.FormatInt(last+1, 10)))
@@ -213,7 +226,7 @@ func (p printout) next() {
 		}
 		p.offer("List the largest group", command.With(same, "where", where))
 	case q.Selects() && p.Method != inspect.Streamed && slices.ContainsFunc(p.Matched, p.died):
-		p.offer("Replay those that match", about("replay"))
+		p.offer("Replay all in the queue that match", about("replay"))
 	}
 	if !p.inFull() && marked >= 0 {
 		p.offer("See one in full", command.With(same, "where", "", "mark", p.Matched[marked].Mark))
