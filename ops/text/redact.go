@@ -68,7 +68,8 @@ func RedactURLs(s string) string {
 var query = regexp.MustCompile(`\?(?:\\.|[^\s"])*`)
 
 func redactNamed(s string) string {
-	if !strings.Contains(s, "=") && !strings.Contains(s, `":`) && !strings.Contains(s, `">>`) {
+	// The padding of base64 leads to no value, whatever the letters before it spell.
+	if !strings.Contains(strings.TrimRight(s, "="), "=") && !strings.Contains(s, `":`) && !strings.Contains(s, `">>`) {
 		return s
 	}
 	var out strings.Builder

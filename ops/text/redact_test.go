@@ -71,3 +71,11 @@ func FuzzRedactJSONKeepsADocumentValid(f *testing.F) {
 		}
 	})
 }
+
+func TestBase64IsNotTakenForASecret(t *testing.T) {
+	for _, encoded := range []string{"AAa+aSig==", "AAAAAAA/pwd="} {
+		if got := Redact(encoded); got != encoded {
+			t.Errorf("%s became %s", encoded, got)
+		}
+	}
+}
