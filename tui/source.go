@@ -17,7 +17,7 @@ import (
 type source struct {
 	reader *actions.Reader
 	loader loader[outcome]
-	// once is for a look, which no timer and no poll repeats.
+	// once is for a look, which no poll repeats, and no timer unless its report asks for one.
 	once bool
 	// watched and stale are the cluster as the last read was given it.
 	watched *cluster.Digest
@@ -84,7 +84,7 @@ func (s *source) due(c *console) bool {
 		return true
 	case s.pending() != "":
 		return changed
-	case s.once:
+	case s.once && (s.err != nil || s.report.Every == 0):
 		return false
 	case s.err != nil:
 		return since >= retryAfter && (s.wanted != nil || !errors.Is(s.err, plan.ErrBadInput))

@@ -123,7 +123,7 @@ func stageSteps(stage plan.Stage) (steps []laneStep) {
 }
 
 func (v planView) steps(r *resource.Report) {
-	r.Say(text.Good.If(v.StepCount() == 0 && !v.Blocked() && v.Waiting == "", "Nothing to do."))
+	r.Say(text.Good.If(v.StepCount() == 0 && !v.Blocked() && v.Waiting == "" && !v.Stepless, "Nothing to do."))
 	for n, stage := range v.Stages {
 		all := stageSteps(stage)
 		if len(all) == 1 && strings.HasPrefix(all[0].Summary, stage.Title) {

@@ -89,6 +89,8 @@ type Result struct {
 	Notes []string `json:"notes,omitempty"`
 	// Counts are totals that steps added up, such as "moved" and "remaining".
 	Counts map[string]int64 `json:"counts,omitempty"`
+	// Queues are those that took a published message.
+	Queues []string `json:"queues,omitempty"`
 	// Account is there if the run moved or deleted messages. That of a resumed run includes its earlier attempts.
 	Account *Account `json:"account,omitempty"`
 }

@@ -25,6 +25,8 @@ type Plan struct {
 	Confirm string `json:"confirm,omitempty"`
 	// Urgent plans, such as a failover, are never held up by another operator's run.
 	Urgent bool `json:"urgent,omitzero"`
+	// Stepless marks the plan of a reading command that acts by itself, as a tap does.
+	Stepless bool `json:"-"`
 	// ErrorsOnly leaves the lanes that succeeded out of the result.
 	ErrorsOnly bool `json:"errors_only,omitzero"`
 	// Counts stand in for the result's when the plan is not run, such as "moved" and "remaining".

@@ -35,8 +35,9 @@ func TestPublishSaysWhichQueuesTookIt(t *testing.T) {
 				[]any{`{"who":"private"}`, "application/json", uint8(2), "private", int64(3)})
 		}
 
-		r := publish("hash", "k", "@@private").requireExit(0)
-		r.requireOutput(fmt.Sprint("1 queue took it: shard", s.counts("shard1").Messages))
+		var result struct{ Queues []string }
+		publish("hash", "", "@@private", "--json").requireExit(0).decode(&result)
+		requireEqual(t, "the shard", result.Queues, []string{fmt.Sprint("shard", s.counts("shard1").Messages)})
 		publish("", "orders", "@"+w.writeFile("body", "\xff\x00")).requireExit(0).requireOutput("1 queue took it: orders")
 		got, _, err := s.ch.Get("orders", true)
 		noError(t, err)

@@ -198,3 +198,20 @@ func TestATapIsRefusedWhereItCouldDoHarm(t *testing.T) {
 	}
 	tap("amq.topic").requireExit(0).requireOutput("nothing to show", "0 messages seen")
 }
+
+func TestTheConsolesTapFollowsTrafficAndKeepsTheContextsMasks(t *testing.T) {
+	t.Parallel()
+	s := newTapSite(t, sharedCluster(t, v4))
+	s.queueOn("amq.fanout", "", "app", nil)
+	w := newWarren(t)
+	w.addContext("prod", s.c, `mask = ["card"]`)
+	console := w.onTerminal("--context", "prod").see("Overview")
+	console.send(":").send("tap amq.fanout --vhost " + s.Name).send("\r").see("Tapping")
+	for _, who := range []string{"first", "second"} {
+		s.publish("amq.fanout", "", amqp091.Publishing{Body: []byte(`{"card":"private","who":"` + who + `"}`)})
+		console.see(`{"card":"***","who":"` + who + `"}`)
+	}
+	if console.drew("private") == nil {
+		t.Error("the masked field was drawn")
+	}
+}

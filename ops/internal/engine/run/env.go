@@ -67,6 +67,13 @@ func (e *Env) Count(name string, n int64) {
 	e.run.counts[name] += n
 }
 
+// Reached names, for the result, the queues that took a published message.
+func (e *Env) Reached(queues []string) {
+	e.run.mu.Lock()
+	defer e.run.mu.Unlock()
+	e.run.reached = append(e.run.reached, queues...)
+}
+
 // Account enters what the step did with a queue's messages in the run's account, and fails if any is missing.
 func (e *Env) Account(entry plan.Entry) error {
 	entry.Cluster = cmp.Or(entry.Cluster, e.Access.Name)

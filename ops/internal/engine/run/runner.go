@@ -45,6 +45,7 @@ type execution struct {
 	shared  map[string]any
 	// conclusion, if a step gave one, is the summary of a run that is done.
 	conclusion string
+	reached    []string
 }
 
 // Run does the steps of p that the events of earlier attempts do not show as
@@ -85,7 +86,7 @@ func (r Runner) Run(ctx context.Context, p *plan.Plan) plan.Result {
 	if p.ErrorsOnly {
 		result.Lanes = notDone(lanes)
 	}
-	result.Counts, result.Account = x.counts, x.account
+	result.Counts, result.Account, result.Queues = x.counts, x.account, x.reached
 	if missing := x.account.Shortfall(); missing != "" && !strings.Contains(result.Summary, missing) {
 		if result.Outcome == plan.Done {
 			result.Summary = "Every step is done"

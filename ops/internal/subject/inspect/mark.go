@@ -18,9 +18,8 @@ import (
 // from the second of several that are just alike, its number among them.
 type Marker map[string]int
 
-func (seen Marker) Mark(m *amqp.Message) string { return seen.number(Digest(m)) }
-
-func (seen Marker) number(digest string) string {
+func (seen Marker) Mark(m *amqp.Message) string {
+	digest := Digest(m)
 	if seen[digest]++; seen[digest] > 1 {
 		return fmt.Sprintf("%s.%d", digest, seen[digest])
 	}
@@ -29,10 +28,7 @@ func (seen Marker) number(digest string) string {
 
 // Digest stands for a message's key, properties, headers and whole body, by whichever way it was read.
 // It leaves out what changes when warren puts a message back: the exchange, and the counts of deliveries.
-func Digest(m *amqp.Message) string { return digest(m, sha256.Sum256(m.Body)) }
-
-// digest is Digest for a message of whose body only the SHA-256 is at hand.
-func digest(m *amqp.Message, body [sha256.Size]byte) string {
+func Digest(m *amqp.Message) string {
 	m = mover.Fresh(m)
 	claimed, _ := m.Headers[amqp.UserHeader].(string)
 	if cc, renamed := m.Headers[mover.CCHeader]; renamed && m.Headers["CC"] == nil {
@@ -42,12 +38,12 @@ func digest(m *amqp.Message, body [sha256.Size]byte) string {
 		return name == amqp.UserHeader || name == mover.CCHeader || name == "x-stream-offset"
 	})
 	sum := sha256.New()
-	sum.Write(body[:])
 	fmt.Fprintf(sum, "%q %d %d %d", []string{
 		m.From.Key, m.ContentType, m.ContentEncoding, m.CorrelationId, m.ReplyTo, m.Expiration, m.MessageId, m.Type,
 		cmp.Or(m.UserId, claimed), m.AppId,
 	}, max(m.DeliveryMode, 1), m.Priority, m.Timestamp.Unix())
 	writeField(sum, m.Headers)
+	sum.Write(m.Body)
 	return hex.EncodeToString(sum.Sum(nil)[:8])
 }
 

@@ -108,7 +108,7 @@ func (r *publish) Plan(o plan.Observation) (plan.Plan, error) {
 	side, exchange := o.Main(), cmp.Or(r.Exchange, cluster.DefaultExchange)
 	p := plan.Plan{
 		Title: fmt.Sprintf("Publish a message to %s on %s", plan.Object{Vhost: r.Vhost, Name: exchange}, side.Context),
-		Body:  r.body, Headers: r.headers, WayBack: "none: a consumer may take the message at once",
+		Body:  r.body, Headers: r.headers, WayBack: "none, since a consumer may take the message at once",
 	}
 	if err := plan.CheckVhost(side.Snapshot, r.Vhost); err != nil || !p.Require(side.Snapshot, r.want().Parts...) {
 		return p, err

@@ -167,7 +167,7 @@ func rejection(c counts, queues []string) error {
 func conclude(env *run.Env, to reach, c counts) {
 	took := slices.Concat(to.sure, slice.Filter(to.perhaps, c.rose))
 	env.Count("published", 1)
-	env.Count("queues", int64(len(took)))
+	env.Reached(took)
 	for _, queue := range took[:min(len(took), mostCounted)] {
 		switch {
 		case !c.known(queue):

@@ -64,7 +64,7 @@ func (r *tap) Observe(ctx context.Context, clusters *observe.Clusters) (o plan.O
 func (r *tap) Plan(o plan.Observation) (plan.Plan, error) {
 	const id = "tap-harmless"
 	side := o.Main()
-	p := plan.Plan{Title: fmt.Sprintf("Tap %s on %s", r.subject(), side.Context)}
+	p := plan.Plan{Title: fmt.Sprintf("Tap %s on %s", r.subject(), side.Context), Stepless: true}
 	if side.ReadOnly {
 		p.Refuse("read-only", "drop --read-only, or read_only from the context",
 			"%s is open in read-only mode, and a tap needs a queue of its own", side.Context)
@@ -90,7 +90,7 @@ func (r *tap) Plan(o plan.Observation) (plan.Plan, error) {
 		return p, nil
 	}
 	p.Pass(id, "The tap gets only what other queues get, through %s", text.Count(len(m.bindings), "binding"))
-	p.Note("Its queue %s… keeps the last %s or %s, and goes when warren does.", tapPrefix,
+	p.Note("Its queue keeps the last %s or %s, and goes when warren does.",
 		text.Count(tapMessages, "message"), text.Bytes(tapBytes))
 	p.Notes = append(p.Notes, m.limits()...)
 	return p, nil
