@@ -42,6 +42,11 @@ func TestAnUnsafeDrainIsBlockedAndLeadsToItsRemedy(t *testing.T) {
 	s.press("esc").see("Drain rabbit@mq2").press("esc").seeNo("BLOCK")
 }
 
+func TestAPurgeOffersToSaveFirst(t *testing.T) {
+	s := play(t, sampleCluster()).command("purge orders --vhost prod").see("This destroys", "r move aside", "s save first")
+	s.press("s").see("saving the messages to").seeNo("This destroys")
+}
+
 func TestTheNodesSayWhetherTheyAreSafeToStop(t *testing.T) {
 	s := play(t, sampleCluster()).press("3", "j").see("> mq2 ● running", "Is rabbit@mq2 safe to stop now?", "OK")
 	s.press("space", "space", "a").see("Actions for rabbit@mq2 and rabbit@mq3").choose("ok-to-stop").

@@ -72,7 +72,11 @@ func BenchmarkChooseSaveAndRestore(b *testing.B) {
 	}
 	for b.Loop() {
 		few, many := measureAll(n/4), measureAll(n)
+		var peak, growth float64
 		for name, f := range many {
+			if !strings.HasPrefix(name, "move") {
+				peak, growth = max(peak, f.peak), max(growth, f.peak/few[name].peak)
+			}
 			move := many["move-classic"]
 			if strings.HasSuffix(name, "quorum") {
 				move = many["move-quorum"]
@@ -82,6 +86,8 @@ func BenchmarkChooseSaveAndRestore(b *testing.B) {
 			b.ReportMetric(f.peak, name+"-peak-MB")
 			b.ReportMetric(f.peak/few[name].peak, name+"-x-peak-at-4x")
 		}
+		b.ReportMetric(peak, "most-peak-MB")
+		b.ReportMetric(growth, "most-x-peak-at-4x")
 	}
 	b.ReportMetric(0, "ns/op")
 }

@@ -29,6 +29,7 @@ const (
 	growing  = "`grow`, `shrink` of 300 queues"
 	moving   = "`move`, 100,000 × 1 KiB"
 	looking  = "`messages`, the first 100 of 1,000,000"
+	choosing = "Replay half, save and restore 100,000 messages of 1 KiB"
 	bridging = "`kafka bridge`, 100,000 × 1 KiB"
 	auditing = "`audit`, 100,000 queues"
 	convert  = "`convert`, 100,000 queues"
@@ -66,6 +67,13 @@ var goals = []goal{
 	{moving, "peak MB with 10 MB messages behind small ones", "MoveMemory", "MB-with-both", ""},
 	{looking, "time ÷ an empty `rabbitmqctl eval`", "Look", "x-empty-eval", "≤ 1.5"},
 	{looking, "seconds", "Look", "seconds", ""},
+	{choosing, "`replay --where`, classic: rate ÷ `move`'s", "ChooseSaveAndRestore", "replay-classic/move", "≥ 0.5"},
+	{choosing, "the same, quorum", "ChooseSaveAndRestore", "replay-quorum/move", "≥ 0.5"},
+	{choosing, "`save`: rate ÷ `move`'s", "ChooseSaveAndRestore", "copy/move", "≥ 0.5"},
+	{choosing, "`save --remove`: rate ÷ `move`'s", "ChooseSaveAndRestore", "save/move", "≥ 0.5"},
+	{choosing, "`restore`: rate ÷ `move`'s", "ChooseSaveAndRestore", "restore/move", "≥ 0.5"},
+	{choosing, "the highest peak, resident MB", "ChooseSaveAndRestore", "most-peak-MB", ""},
+	{choosing, "the most that a peak grows from 25,000", "ChooseSaveAndRestore", "most-x-peak-at-4x", "≤ 1.2"},
 	{bridging, "rate ÷ consuming alone", "KafkaBridge/shared", "bridge/alone", "≥ 0.8"},
 	{bridging, "the same, RabbitMQ on a core of its own", "KafkaBridge/apart", "bridge/alone", "≥ 0.8"},
 	{bridging, "messages a second", "KafkaBridge/shared", "bridge-msg/s", ""},

@@ -22,7 +22,7 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-var ours = header{Cluster: "prod", Vhost: "shop", Queue: "orders", At: time.Unix(1767323045, 0).UTC(), Run: "run-1"}
+var ours = header{Cluster: "prod", Vhost: "shop", Queue: "orders", At: "2026-01-02T03:04:05Z", Run: "run-1"}
 
 func numbered(n int) *amqp.Message {
 	return &amqp.Message{From: amqp.Route{Key: "zürich"}, Content: amqp.Content{
@@ -126,6 +126,8 @@ func TestADamagedFileNamesItsLine(t *testing.T) {
 		changed(`"version":1`, `"version":2`):       "line 1: a newer warren wrote it, in version 2",
 		`{"warren":"mail","version":7,"queue":[1]}`: "line 1: a newer warren wrote it, in version 7",
 		changed(`"version":1`, `"version":"1"`):     "line 1: it is not a header",
+		changed(`"count":3`, `"count":NaN`):         "line 1: it is not a header",
+		changed(`"count":3`, `"count":"n/a"`):       "line 1: it is not a header",
 		changed(`"from"`, `"BCC"`):                  "line 2: it has a BCC header",
 		changed(`{}`, `{"expiration":"soon"}`):      "line 2: properties.expiration must be a number",
 		changed("ü", "\xfc"):                        "line 2: it is not UTF-8",
@@ -265,8 +267,9 @@ func TestTheSinkConfirmsNothingOnceItsFileIsGone(t *testing.T) {
 
 func FuzzScan(f *testing.F) {
 	_, killed := saved(f, 2, false)
-	every := &amqp.Message{Content: amqp.Content{Expiration: "5", Timestamp: ours.At, Body: []byte{0}, Headers: amqp.Table{
-		"a": []any{nil, true, int8(1), uint16(2), int64(1) << 60, float32(1.5), 2.5, amqp.Decimal{Scale: 1}, ours.At},
+	at := time.Unix(1767323045, 0)
+	every := &amqp.Message{Content: amqp.Content{Expiration: "5", Timestamp: at, Body: []byte{0}, Headers: amqp.Table{
+		"a": []any{nil, true, int8(1), uint16(2), int64(1) << 60, float32(1.5), 2.5, amqp.Decimal{Scale: 1}, at},
 		"$": amqp.Table{"\xff": "\xfe", "b": []byte{1}},
 	}}}
 	line, err := appendLine(nil, every)

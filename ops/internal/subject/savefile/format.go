@@ -9,9 +9,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"time"
-
-	"github.com/warren/warren/ops/cluster"
 )
 
 const (
@@ -27,15 +24,15 @@ const (
 )
 
 type header struct {
-	Warren string             `json:"warren,omitempty"`
-	Count  cluster.Opt[int64] `json:"count,omitzero"`
+	Warren string `json:"warren,omitempty"`
+	Count  *int64 `json:"count,omitempty"`
 
-	Version int       `json:"version"`
-	Cluster string    `json:"cluster"`
-	Vhost   string    `json:"vhost"`
-	Queue   string    `json:"queue"`
-	At      time.Time `json:"saved_at"`
-	Run     string    `json:"run"`
+	Version int    `json:"version"`
+	Cluster string `json:"cluster"`
+	Vhost   string `json:"vhost"`
+	Queue   string `json:"queue"`
+	At      string `json:"saved_at"`
+	Run     string `json:"run"`
 }
 
 func countField(count any) []byte { return fmt.Appendf(nil, "%-*v", countWidth, count) }
@@ -48,6 +45,7 @@ func (h header) line() []byte {
 }
 
 // parseHeader knows a header in any order and spacing, and whatever a later version does to its other fields.
+// One that is damaged has no version.
 func parseHeader(line []byte) (h header, ok bool) {
 	if len(line) > maxHeader || !bytes.Contains(line, []byte(`"warren"`)) {
 		return h, false
@@ -57,7 +55,7 @@ func parseHeader(line []byte) (h header, ok bool) {
 		Version int    `json:"version"`
 	}
 	if _ = json.Unmarshal(line, &always); always.Warren == "" {
-		return h, false
+		return h, bytes.HasPrefix(line, []byte(`{"warren"`))
 	}
 	if json.Unmarshal(line, &h) != nil && always.Version <= version {
 		return header{}, true

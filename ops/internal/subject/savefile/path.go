@@ -108,7 +108,7 @@ func unfinishedRun(path string) string {
 		return ""
 	}
 	defer file.Close()
-	if h, ok := file.header(); ok && !h.Count.Known {
+	if h, ok := file.header(); ok && h.Count == nil {
 		return h.Run
 	}
 	return ""

@@ -24,7 +24,7 @@ type lines struct {
 // newLines copies all that it reads to seen.
 func newLines(file *io.SectionReader, seen io.Writer) *lines {
 	whole := io.TeeReader(io.NewSectionReader(file, 0, file.Size()), seen)
-	return &lines{file: file, in: bufio.NewReaderSize(whole, 256<<10)}
+	return &lines{file: file, in: bufio.NewReaderSize(whole, int(min(file.Size(), 256<<10)))}
 }
 
 // next gives the next line that is not blank, which is good until the call after, or io.EOF.

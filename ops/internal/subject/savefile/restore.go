@@ -91,9 +91,8 @@ func (r *restoreRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		before, after = text.Number(q.Ready.Value)+" ready", text.Number(q.Ready.Value+c.Messages)+" ready"
 	}
 	p.Change(fmt.Sprintf("%s (%s)", r.to, q.Type), before, after)
-	if h := c.first; c.headers == 1 {
-		p.Note("They were saved from %s on %s, %s.", cluster.QueueID{Vhost: h.Vhost, Name: h.Queue}, h.Cluster,
-			h.At.Format("on 2 Jan 2006 at 15:04 MST"))
+	if h := c.first; c.headers == 1 && h.Queue != "" {
+		p.Note("They were saved from %s on %s, at %s.", cluster.QueueID{Vhost: h.Vhost, Name: h.Queue}, h.Cluster, h.At)
 	}
 	p.Note("They go to the back of this queue and to no other, in order and with their routing keys. "+
 		"A crash can repeat up to %s; a stop repeats none, or says so.", text.Number(mover.DefaultWindow))

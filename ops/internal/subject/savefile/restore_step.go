@@ -54,7 +54,7 @@ func (s restore) Run(ctx context.Context, env *run.Env) error {
 			return m, nil
 		},
 	}
-	if env.Load(&list.Progress); env.Resumed && !list.Progress.Exact {
+	if env.Load(&list.Progress) && !list.Progress.Exact {
 		env.Warn("The last attempt was cut off, so up to %s may reach %s twice",
 			text.Count(min(list.Left(), mover.DefaultWindow), "message"), s.To)
 	}

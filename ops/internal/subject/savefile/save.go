@@ -194,7 +194,7 @@ func (r *saveRequest) takeAndGiveBack(p *plan.Plan, o plan.Observation, q *clust
 	r.target.checkTaking(p, o, s)
 	// The check of their order says it better.
 	p.Checks = slices.DeleteFunc(p.Checks, func(c plan.Check) bool { return c.ID == "source-consumers" })
-	p.Note("To copy a message warren must take it and give it back, so the copied ones fare as the others do.")
+	p.Note("Nothing is removed. To read a message warren must take it and give it back, just as it does the others.")
 	if q.Type == cluster.Quorum && !o.Main().NodeCommand {
 		p.Note("With a node command, such as --node-command 'ssh {host} sudo', a copy from the head has no effect.")
 	}

@@ -81,7 +81,7 @@ func (s save) Run(ctx context.Context, env *run.Env) error {
 // open makes the file. Resumed, a removal adds to it, and a copy starts again.
 func (s save) open(ctx context.Context, env *run.Env) (file *writer, err error) {
 	h := header{
-		Cluster: env.Access.Name, Vhost: s.Vhost, Queue: s.Name, At: time.Now().UTC().Truncate(time.Second), Run: env.RunID,
+		Cluster: env.Access.Name, Vhost: s.Vhost, Queue: s.Name, At: time.Now().UTC().Format(time.RFC3339), Run: env.RunID,
 	}
 	if err = fs.ErrNotExist; env.Resumed {
 		file, err = reopen(ctx, s.Path, h, s.Way.removes())

@@ -45,7 +45,7 @@ func scan(ctx context.Context, file *io.SectionReader) (c contents, err error) {
 			return c, err
 		}
 		if h, ok := parseHeader(line); ok {
-			writing, err = !h.Count.Known, c.addHeader(h)
+			writing, err = h.Count == nil, c.addHeader(h)
 		} else if err = c.addMessage(line); err != nil && writing && !l.ended && mayBeTorn(line, err) {
 			c.torn = l.number
 			continue
@@ -93,14 +93,16 @@ func (c *contents) addHeader(h header) error {
 	switch {
 	case h.Version > version:
 		return fmt.Errorf("%w, in version %d of the format, and this one reads version %d", errNewer, h.Version, version)
-	case h.Version < 1, h.Warren != "messages", h.Count.Value < 0:
+	case h.Version < 1, h.Warren != "messages", h.Count != nil && *h.Count < 0:
 		return errors.New("it is not a header as warren save writes it")
 	}
 	if c.headers++; c.headers == 1 {
 		c.first = h
 	}
-	if c.saved += h.Count.Value; !h.Count.Known {
+	if h.Count == nil {
 		c.unfinished++
+	} else {
+		c.saved += *h.Count
 	}
 	return nil
 }
