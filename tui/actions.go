@@ -15,8 +15,8 @@ import (
 )
 
 // selectionKeys are those of the selection's links, and of the commands that have a key for its kind.
-// Enter comes first.
-func (c *console) selectionKeys(at selection) (keys []key) {
+// Enter comes first. A look's key is a minor one, whose hint may be left out, unless the selection calls for it.
+func (c *console) selectionKeys(at selection) (keys, minor []key) {
 	for _, link := range at.links {
 		if k := (key{keymap.Command(link.Key), link.Label, func() { c.follow(link) }}); link.Key != "" {
 			if link.Quiet || link.Unavailable != "" {
@@ -26,16 +26,23 @@ func (c *console) selectionKeys(at selection) (keys []key) {
 		}
 	}
 	top, _ := c.top().(*reading)
+	linked := len(keys)
 	for _, spec := range c.catalogue {
 		showing := top != nil && top.request.Action == spec.Name
-		if spec.Key != "" && slices.Contains(spec.Takes, at.at.Kind) && !showing {
-			keys = append(keys, key{keymap.Command(spec.Key), spec.Hint, func() { c.apply(spec, at.at) }})
+		switch k := (key{keymap.Command(spec.Key), spec.Hint, func() { c.apply(spec, at.at) }}); {
+		case spec.Key == "", !slices.Contains(spec.Takes, at.at.Kind), showing:
+		case !spec.MayPlan:
+			keys = append(keys, k)
+		case spec.Likely != nil && spec.Likely(c.cluster.Snapshot, at.at):
+			keys = slices.Insert(keys, linked, k)
+		default:
+			minor = append(minor, k)
 		}
 	}
 	if i := slices.IndexFunc(keys, func(k key) bool { return k.command == keymap.Open }); i > 0 {
 		keys = slices.Insert(keys, 0, keys[i])
 	}
-	return keys
+	return keys, minor
 }
 
 func (c *console) follow(link resource.Link) {

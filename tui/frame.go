@@ -66,24 +66,19 @@ func (c *console) footer(width int) string {
 	return badge + c.hints(width-ansi.StringWidth(badge), c.keys())
 }
 
-// hints shows each command once, as the first key that takes it has it. The menu, help and the way out stay longest.
+// hints shows each command once, as the first key that takes it has it. Help and the way out stay longest.
 func (c *console) hints(width int, keys []key) string {
 	var hints, last []bindings.Binding
-	seen, menu := map[keymap.Command]bool{}, 0
+	seen := map[keymap.Command]bool{}
 	for _, k := range keys {
 		switch {
 		case seen[k.command], k.hint == "":
 		case k.command == keymap.Back, k.command == keymap.Help, k.command == keymap.Quit:
 			last = append(last, c.keymap.Hint(k.command, k.hint))
 		default:
-			if hints = append(hints, c.keymap.Hint(k.command, k.hint)); k.command == keymap.Actions {
-				menu = len(hints) - 1
-			}
+			hints = append(hints, c.keymap.Hint(k.command, k.hint))
 		}
 		seen[k.command] = true
-	}
-	for ; menu > 0 && views.HintsWidth(hints[:menu+1], last) > width; menu-- { // the menu has those that give way to it
-		hints = slices.Delete(hints, menu-1, menu)
 	}
 	return c.theme.Hints(width, hints, last...)
 }

@@ -80,11 +80,13 @@ func (c *console) dispatch(p press, keys []key) bool {
 func (c *console) keys() []key {
 	top := c.top()
 	at := top.selection(c)
-	keys := slices.Concat(top.keys(c), c.selectionKeys(at), c.tabs[c.active].keys(c))
+	selected, minor := c.selectionKeys(at)
+	keys := slices.Concat(top.keys(c), selected, c.tabs[c.active].keys(c))
 	keys = append(keys, key{keymap.Actions, "actions", c.openActions})
 	if l, ok := top.cursor().(*views.List); ok {
-		keys = append(keys, c.listKeys(l, at)...)
+		minor = slices.Insert(c.listKeys(l, at), 1, minor...) // after the filter
 	}
+	keys = append(keys, minor...)
 	if at.offer != nil && at.offer.Copy != nil {
 		keys = append(keys, key{keymap.Copy, "copy", func() { c.copyOffered(at.offer) }})
 	} else if name := text.Plain(at.at.Name); len(name) > 0 {

@@ -161,15 +161,16 @@ func (s *reading) selection(*console) selection {
 // keys has the details of a row that leads nowhere else.
 func (s *reading) keys(c *console) []key {
 	opens := func(k key) bool { return k.command == keymap.Open }
+	selected, _ := c.selectionKeys(s.selection(c))
 	switch {
 	case s.needsPlan():
 		return s.planKeys(c)
 	case s.browsing() && s.report.List.Query != nil:
 		keys := c.queryKeys(&s.list, s.report.List.Query)
-		return slices.Concat(slice.Filter(c.selectionKeys(s.selection(c)), opens), keys)
+		return slices.Concat(slice.Filter(selected, opens), keys)
 	}
 	if _, ok := s.list.Selected(); !ok || !s.browsing() || s.report.List.Details == nil ||
-		slices.ContainsFunc(c.selectionKeys(s.selection(c)), opens) {
+		slices.ContainsFunc(selected, opens) {
 		return nil
 	}
 	return []key{{keymap.Open, "details", func() {

@@ -115,18 +115,16 @@ func (t Theme) Hints(width int, hints []key.Binding, waysOut ...key.Binding) str
 	view := help.Model{ShortSeparator: "  ", Styles: help.Styles{
 		ShortKey: colors.tones[text.Accent], ShortDesc: colors.tones[text.Dim], ShortSeparator: colors.plain,
 	}}
-	for len(hints) > 0 && HintsWidth(hints, waysOut) > width {
+	size := func(bindings []key.Binding) (cells int) {
+		for _, b := range bindings {
+			cells += widthOf(b.Help().Key+b.Help().Desc) + 3
+		}
+		return cells
+	}
+	for len(hints) > 0 && size(hints)+size(waysOut)-2 > width {
 		hints = hints[:len(hints)-1]
 	}
 	return view.ShortHelpView(slices.Concat(hints, waysOut))
-}
-
-func HintsWidth(hints ...[]key.Binding) int {
-	cells := -2
-	for _, b := range slices.Concat(hints...) {
-		cells += widthOf(b.Help().Key+b.Help().Desc) + 3
-	}
-	return cells
 }
 
 func Help(keys keymap.Map, tips []resource.Block) *resource.Report {

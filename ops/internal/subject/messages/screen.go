@@ -145,7 +145,7 @@ func (b *browser) lookLinks() (links []resource.Link) {
 	}
 	if examined == b.Query.Limit && limit > examined {
 		links = append(links, resource.Link{
-			Key: "look-deeper", Label: "examine " + text.Number(limit), Help: "Look deeper into the queue",
+			Key: "look-deeper", Label: "more", Help: "Examine the first " + text.Count(limit, "message"),
 			Request: command.With(again, "limit", strconv.FormatInt(limit, 10)), InPlace: true, Planned: planned,
 		})
 	}

@@ -17,7 +17,8 @@ import (
 
 // scope is the messages that an action would be for.
 type scope struct {
-	name string
+	// brief names it in the menu of another.
+	name, brief string
 	// rows are those of them that were examined.
 	rows []int
 	// With byMark there are no others. Without, they are all in the queue that match where.
@@ -46,7 +47,7 @@ func (b *browser) offer(c resource.Choice) resource.Offer {
 	offer := resource.Offer{For: scopes[0].name, Links: b.actions(scopes[0])}
 	for _, other := range scopes[1:] {
 		offer.Links = append(offer.Links, resource.Link{
-			Label: "or for…", Help: "Actions for " + other.name, Choices: b.actions(other),
+			Label: "for " + other.brief + "…", Help: "Actions for " + other.name, Choices: b.actions(other),
 		})
 	}
 	if c.OnGroups && c.Group != nil && c.Group.Where != "" {
@@ -60,19 +61,24 @@ func (b *browser) offer(c resource.Choice) resource.Offer {
 }
 
 func (b *browser) only(row int) scope {
-	return scope{name: fmt.Sprint("message #", b.Messages[row].Position), rows: []int{row}, byMark: true}
+	number := fmt.Sprint("#", b.Messages[row].Position)
+	return scope{name: "message " + number, brief: number + " only", rows: []int{row}, byMark: true}
 }
 
 // shown is the group and the filter together. What no expression can say is said by marks.
 func (b *browser) shown(c resource.Choice) scope {
 	where, words, _ := b.parse(c.Filter)
-	s := scope{rows: c.Shown, name: "all of " + b.Queue.String()}
+	s := scope{rows: c.Shown, name: "all of " + b.Queue.String(), brief: "the whole queue"}
 	if c.Group != nil {
-		s.where, s.name = c.Group.Where, "the group "+text.JoinWith(" ", c.Group.Values...).String()
+		s.where, s.name, s.brief = c.Group.Where, "the group "+text.JoinWith(" ", c.Group.Values...).String(), "the group"
+	}
+	if where != nil || words != nil {
+		s.brief = "all that match"
 	}
 	switch {
 	case words != nil, c.Group != nil && s.where == "":
-		return scope{name: "the " + text.Count(len(c.Shown), "message") + " shown", rows: c.Shown, byMark: true}
+		s.where, s.name, s.byMark = "", "the "+text.Count(len(c.Shown), "message")+" shown", true
+		return s
 	case where != nil && c.Group != nil:
 		s.where, s.name = "("+s.where+") && ("+c.Filter+")", s.name+", where "+c.Filter
 	case where != nil:

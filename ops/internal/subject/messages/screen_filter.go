@@ -55,7 +55,7 @@ func (b *browser) holds(row int, word string) bool {
 	return strings.Contains(b.searched[row], word)
 }
 
-var leadingFlag = regexp.MustCompile(`^--[a-z-]+:? `)
+var leadingFlag = regexp.MustCompile(`^--[a-z-]+[:,]? `)
 
 // withoutFlag fits a command's error to the console, where no flag was typed.
 func withoutFlag(err error) error {
