@@ -154,6 +154,9 @@ func (c *console) push(s screen) {
 
 func (c *console) pop() {
 	if t := c.tabs[c.active]; len(t.stack) > 1 {
+		if left, ok := c.top().(*reading); ok {
+			left.leave()
+		}
 		t.stack = t.stack[:len(t.stack)-1]
 		c.top().refresh(c)
 	}

@@ -15,14 +15,19 @@ import (
 
 // lookAgain drops what the screen shows, which may be gone, and keeps its filter and its groups.
 func (s *reading) lookAgain(c *console, request plan.Request, asked bool) {
-	if s.main != nil {
-		s.main.loader.stop()
-	}
+	s.leave()
 	if s.changes != c.changes { // a mark may now be that of another row, which is just alike
 		s.list.Unmark()
 	}
 	s.request, s.asked, s.changes = request, asked, c.changes
 	s.main, s.report, s.from = c.newSource(request), nil, parts{}
+}
+
+// leave ends the work for a look that nobody waits for any more.
+func (s *reading) leave() {
+	if s.answering.end(); s.isLook() {
+		s.main.loader.stop()
+	}
 }
 
 func (s *reading) isLook() bool { return s.main != nil && s.main.once }
@@ -36,7 +41,7 @@ func (s *reading) offerPlan(c *console) {
 	}
 	if s.asked = false; c.top() == s && c.dialog() == nil && c.prompt == nil {
 		s.planLook(c, s.request).cancelled = func() {
-			if c.top() == s && s.list.Len() == 0 {
+			if c.top() == s && s.named == "" {
 				c.pop()
 			}
 		}
@@ -57,7 +62,7 @@ func (s *reading) planKeys(c *console) []key {
 }
 
 func (s *reading) planNeeded(c *console) *resource.Report {
-	r := new(resource.Report).Say(text.Dim.If(s.list.Len() > 0, "What was shown here may be out of date."))
+	r := new(resource.Report).Say(text.Dim.If(s.named != "", "What was shown here may be out of date."))
 	return r.Say(text.Plain(text.UpperFirst(text.Error(s.main.err)) + ".")).Section("").Say(
 		text.Accent.Textf("Press %s to see what a look would cost.", c.keymap.Key(keymap.Open)))
 }

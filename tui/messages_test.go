@@ -193,6 +193,26 @@ func TestAfterARunNoMessageIsShownThatMayBeGone(t *testing.T) {
 	s.finish(nil, plan.Failed).press("enter").see("a recording holds no messages").seeNo("88201")
 }
 
+func TestAGroupThatIsGoneLeavesNoOtherChosen(t *testing.T) {
+	s := playDeadQueue(t).look(deadLetters()...).press("j", "j", "enter")
+	actionstest.KeepLook(t, s.session, deadQueue, 100, 71, deadLetters()[:71]...)
+	s.finish(nil, plan.Done).press("enter").see("Groups", "> 71 all")
+}
+
+func TestASlowFilterHoldsUpNoKeyAndOffersNothingMeanwhile(t *testing.T) {
+	s := playDeadQueue(t).look(deadLetters()...)
+	query, release := s.top().(*reading).report.List.Query, make(chan struct{})
+	answer := query.Answer
+	query.Answer = func(ctx context.Context, q resource.Question) (resource.Found, error) {
+		<-release
+		return answer(ctx, q)
+	}
+	s.patience = 0
+	s.press("/").typeText("poison").press("enter").see("Going through them").press("a").seeNo("discard").press("esc")
+	close(release)
+	s.see("> 17", "1 of 100")
+}
+
 func TestLookingDeeperKeepsTheFilterAndTheMarks(t *testing.T) {
 	s := playDeadQueue(t).look(deadLetters()...).press("/").typeText("poison").press("enter", "space")
 	actionstest.KeepLook(t, s.session, deadQueue, 1000, 2418, slices.Repeat(deadLetters(), 10)...)

@@ -28,10 +28,13 @@ type reading struct {
 	changes int
 
 	// report is what is shown, and from what it was put together.
-	report *resource.Report
-	from   parts
-	list   views.List
-	scroll views.Scroll
+	report    *resource.Report
+	from      parts
+	list      views.List
+	scroll    views.Scroll
+	answering answering
+	// named is the title of the last report, which stays while a look is made anew.
+	named string
 	// lines are kept between frames, since a report can have thousands.
 	lines    []string
 	linesFor views.Size
@@ -46,7 +49,7 @@ func (s *reading) title() string {
 	if s.report != nil {
 		return cmp.Or(s.name, s.report.Title)
 	}
-	return cmp.Or(s.name, s.request.Action)
+	return cmp.Or(s.name, s.named, s.request.Action)
 }
 
 func (s *reading) refresh(c *console) {
@@ -72,7 +75,7 @@ func (s *reading) refresh(c *console) {
 		r.Sections, r.Links = append(r.Sections, now.lead.Sections...), slices.Concat(r.Links, now.lead.Links)
 	}
 	r.Sections = append(r.Sections, rest...)
-	if s.report, s.from, s.lines = r, now, nil; r.List != nil {
+	if s.report, s.named, s.from, s.lines = r, r.Title, now, nil; r.List != nil {
 		s.list.Show(r.List)
 	}
 }
@@ -136,6 +139,7 @@ func (s *reading) draw(c *console, size views.Size) []string {
 	inner := views.Pane{}.Inner(size)
 	switch {
 	case s.browsing():
+		s.answering.refresh(c, &s.list, s.report.List)
 		return c.theme.Browser(s.title(), s.report, &s.list, size)
 	case s.report != nil:
 		if s.lines == nil || s.linesFor != inner {
@@ -151,10 +155,11 @@ func (s *reading) draw(c *console, size views.Size) []string {
 	return c.theme.Page(s.title(), c.theme.Report(new(resource.Report).Problem(s.main.err), inner.Width), &s.scroll, size)
 }
 
-func (s *reading) selection(*console) selection {
+func (s *reading) selection(c *console) selection {
 	if s.report == nil {
 		return selection{}
 	}
+	s.answering.refresh(c, &s.list, s.report.List) // for a key that came with the filter
 	return selectionOf(&s.list, s.report.List, s.report)
 }
 

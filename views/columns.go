@@ -60,10 +60,19 @@ func (t Theme) list(l *List, size Size, focused bool) []string {
 }
 
 func (l *List) nothing() string {
-	if l.filter == "" {
-		return l.rows.Empty
-	}
 	said := `Nothing matches "` + l.filter + `".`
+	switch _, waits := l.Question(); {
+	case waits:
+		return "Going through them…"
+	case l.groups != nil && l.groups.problem != nil:
+		return text.Error(l.groups.problem)
+	case l.filter == "":
+		return l.rows.Empty
+	case l.groups != nil && len(l.groups.passed) > 0:
+		return "Nothing in this group matches; " + text.CountVerb(len(l.groups.passed), "row", "in another does", "in others do") + "."
+	case l.groups != nil:
+		return said
+	}
 	for _, term := range parseFilter(l.rows, l.filter) {
 		said = strings.TrimSpace(said + " " + term.problem)
 	}

@@ -33,13 +33,6 @@ var (
 // parseFilter reads words to look for, in any case, and comparisons such as backlog>1000 or type=quorum.
 // A "!" before either leaves those rows out.
 func parseFilter(l *resource.List, filter string) (terms []filterTerm) {
-	if l.Query != nil {
-		keeps, err := l.Query.Filter(filter)
-		if err != nil { // it was typed before the rows were there
-			return []filterTerm{{keeps: func(int) bool { return false }, problem: text.Error(err)}}
-		}
-		return []filterTerm{{keeps: keeps}}
-	}
 	for word := range strings.FieldsSeq(spacedComparison.ReplaceAllString(strings.ToLower(filter), "$1$2")) {
 		word, inverted := strings.CutPrefix(word, "!")
 		term := filterTerm{keeps: func(row int) bool { return strings.Contains(searched(l, row), word) }}

@@ -2,6 +2,7 @@ package views
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -9,9 +10,14 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// groups narrows a List that has a Query to the rows of one group.
+// groups filters a List that has a Query, and narrows it to the rows of one group.
 type groups struct {
 	field string
+	// found is the answer to a question. While that is not the present one, no row is shown.
+	found    resource.Found
+	answered resource.Question
+	problem  error
+
 	// all begins with the group of every row, which has no Rows.
 	all     []resource.Group
 	list    List
@@ -20,47 +26,78 @@ type groups struct {
 	passed []int32
 }
 
-// regroup groups new rows by the field that was chosen for the old ones.
+// regroup takes up new rows, with the question that was asked of the old ones.
 func (l *List) regroup() {
-	query := l.rows.Query
-	if query == nil {
+	switch query := l.rows.Query; {
+	case query == nil:
 		l.groups = nil
-		return
+	case l.groups == nil:
+		l.filter = cmp.Or(l.filter, query.First)
+		l.groups = &groups{field: query.Fields[0], focused: l.filter == ""}
+	default:
+		l.groups.answered, l.groups.found = resource.Question{}, resource.Found{}
 	}
-	first := l.groups == nil
-	if first {
-		l.groups, l.filter = &groups{field: query.Fields[0]}, cmp.Or(l.filter, query.First)
+}
+
+// Question is what the list's Query must answer, if the list waits for that.
+func (l *List) Question() (_ resource.Question, waits bool) {
+	if l.groups == nil {
+		return resource.Question{}, false
 	}
-	found, _ := query.Groups(l.groups.field) // a field that was taken once is taken again
-	l.groups.all = append([]resource.Group{{Values: []text.Line{text.Strong.Text("all")}}}, found...)
-	l.groups.focused = len(found) > 1 && (first && l.filter == "" || l.groups.focused)
+	question := resource.Question{Filter: l.filter, Field: l.groups.field}
+	return question, question != l.groups.answered
+}
+
+// Answer takes the answer to the present Question.
+func (l *List) Answer(found resource.Found, problem error) {
+	l.groups.take(l.filter, found, problem)
+	l.sift()
+}
+
+func (g *groups) take(filter string, found resource.Found, problem error) {
+	if g.answered.Field != g.field {
+		g.focused = g.focused && len(found.Groups) > 1
+	}
+	g.answered, g.found, g.problem = resource.Question{Filter: filter, Field: g.field}, found, problem
 }
 
 // GroupBy groups the rows by another field, and shows them all.
 func (l *List) GroupBy(field string) error {
-	if _, err := l.rows.Query.Groups(field); err != nil {
+	if err := l.rows.Query.Check(resource.Question{Field: field}); err != nil {
 		return err
 	}
-	l.groups.field, l.groups.list = field, List{}
-	l.regroup()
-	l.groups.focused = true
+	l.groups.field, l.groups.list, l.groups.all, l.groups.focused = field, List{}, nil, true
 	l.sift()
 	return nil
 }
 
-// countGroups takes the rows that pass the filter. A group that has none of them stays, so that the pane keeps still.
-func (l *List) countGroups() {
-	g, passes := l.groups, make([]bool, l.rows.Len)
-	g.passed = slices.Clone(l.shown)
-	for _, row := range g.passed {
-		passes[row] = true
+// siftGroups keeps the rows that the answer passes, and none while there is no answer.
+func (l *List) siftGroups() {
+	g, query := l.groups, l.rows.Query
+	question, waits := l.Question()
+	if waits && l.filter == "" && slices.Contains(query.Fields, g.field) {
+		found, err := query.Answer(context.Background(), question)
+		g.take("", found, err)
+		waits = false
 	}
+	if waits || g.problem != nil {
+		g.passed, l.shown = nil, nil
+		return
+	}
+	g.passed = slices.DeleteFunc(slices.Clone(l.sorted), func(row int32) bool { return !g.found.Passes[row] })
+	g.all = append([]resource.Group{{Values: []text.Line{text.Strong.Text("all")}}}, g.found.Groups...)
+	g.count()
+	l.narrow()
+}
+
+// count lists the groups. One of which no row passes stays, so that the pane keeps still.
+func (g *groups) count() {
 	all, counts, parts := g.all, make([]int, len(g.all)), 0
 	counts[0] = len(g.passed)
 	for i, group := range all {
 		parts = max(parts, len(group.Values))
 		for _, row := range group.Rows {
-			if passes[row] {
+			if g.found.Passes[row] {
 				counts[i]++
 			}
 		}
@@ -75,13 +112,20 @@ func (l *List) countGroups() {
 			return text.Join(all[i].Values[min(part, len(all[i].Values)):min(part+1, len(all[i].Values))]...)
 		}})
 	}
-	g.list.Show(&resource.List{Table: table, Len: len(all)})
-	l.narrow()
+	var chosen resource.Ref
+	at, had := g.list.Selected()
+	if had {
+		chosen = g.list.rows.Ref(at)
+	}
+	// The next group must not slip under the cursor in the place of one that is gone.
+	if g.list.Show(&resource.List{Table: table, Len: len(all)}); had && !g.list.Select(chosen) {
+		g.list.cursor, g.focused = 0, len(all) > 2
+	}
 }
 
 func (l *List) narrow() {
 	l.shown = append(l.shown[:0], l.groups.passed...)
-	if group := l.group(); group != nil {
+	if group := l.group(); group != nil && len(l.shown) > 0 {
 		within := make([]bool, l.rows.Len)
 		for _, row := range group.Rows {
 			within[row] = true
@@ -134,12 +178,12 @@ func (t Theme) grouped(l *List, details *resource.Report, size Size) []string {
 		rowsTitle = text.Facts(rowsTitle, text.JoinWith(" ", group.Values...))
 	}
 	switch narrow := size.Width < wide || size.Height < 20; {
-	case narrow && g.focused:
+	case narrow && g.focused && len(g.all) > 0:
 		return t.listPane(Pane{Title: text.JoinWith(" ", groupsTitle, l.filterTitle()), Focused: true}, &g.list, details, size)
 	case narrow:
 		return t.listPane(Pane{Title: rowsTitle, Focused: true}, l, details, size)
 	}
-	top := Size{size.Width / 2, min(len(g.all)+2, size.Height*2/5)}
+	top := Size{size.Width / 2, min(max(len(g.all), 1)+2, size.Height*2/5)}
 	left := slices.Concat(
 		t.listPane(Pane{Title: groupsTitle, Focused: g.focused}, &g.list, nil, top),
 		t.listPane(Pane{Title: rowsTitle, Focused: !g.focused}, l, nil, Size{top.Width, size.Height - top.Height}))

@@ -102,12 +102,14 @@ func sortBy[K cmp.Ordered](rows []int32, key func(int) K) {
 }
 
 func (l *List) sift() {
+	if l.groups != nil {
+		l.siftGroups()
+		l.step(0)
+		return
+	}
 	l.shown = append(l.shown[:0], l.sorted...)
 	for _, term := range parseFilter(l.rows, l.filter) {
 		l.shown = slices.DeleteFunc(l.shown, func(i int32) bool { return !term.keeps(int(i)) })
-	}
-	if l.groups != nil {
-		l.countGroups()
 	}
 	l.step(0)
 }
@@ -182,7 +184,7 @@ func (l *List) Filter() string { return l.filter }
 // SetFilter refuses a filter that the list's Query cannot read, and keeps the one before.
 func (l *List) SetFilter(filter string) error {
 	if l.rows != nil && l.rows.Query != nil {
-		if _, err := l.rows.Query.Filter(filter); err != nil {
+		if err := l.rows.Query.Check(resource.Question{Filter: filter, Field: l.groups.field}); err != nil {
 			return err
 		}
 	}
@@ -254,7 +256,7 @@ func (l *List) Clear() bool {
 	row, ok := l.Selected()
 	following := l.rows != nil && l.rows.Follows && l.cursor == len(l.shown)-1
 	if l.setFilter(""); ok && !following {
-		l.cursor = slices.Index(l.shown, int32(row))
+		l.cursor = max(slices.Index(l.shown, int32(row)), 0)
 	}
 	return true
 }

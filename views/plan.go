@@ -67,7 +67,7 @@ func (planView) add(r *resource.Report, parts ...func(*resource.Report)) *resour
 func (v planView) sample(r *resource.Report) {
 	label := text.Dim.Text("Sample:")
 	for _, line := range v.Sample {
-		r.Add(resource.Field{Label: label, Value: text.Plain(line)})
+		r.Add(resource.Field{Label: label, Value: text.Facts(slice.Map(strings.Split(line, " · "), text.Plain)...)})
 		label = nil
 	}
 }

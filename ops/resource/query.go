@@ -1,18 +1,32 @@
 package resource
 
-import "github.com/warren/warren/ops/text"
+import (
+	"context"
+
+	"github.com/warren/warren/ops/text"
+)
 
 // Query is for a List whose rows are a sample, and are chosen as a command would choose them: by an expression.
-// The browser shows their groups beside them. It calls these functions between frames, so none may wait.
+// The browser shows their groups beside them.
 type Query struct {
-	// Filter takes the place of the usual one. Its error is shown while the operator types.
-	Filter func(typed string) (keeps func(row int) bool, err error)
 	// First is the filter to begin with. Example stands over one that is being typed.
 	First, Example string
-	// Fields are what the rows can usefully be grouped by, the best first. Groups may take others too.
+	// Fields are what the rows can usefully be grouped by, the best first. A Question may name others too.
 	Fields []string
-	Groups func(field string) ([]Group, error)
+	// Check is asked while the operator types.
+	Check func(Question) error
+	// Answer may take long, and runs in the background. For one of Fields and no filter it is at hand.
+	Answer func(context.Context, Question) (Found, error)
 	Offer  func(Choice) Offer
+}
+
+// Question is a filter, which may be empty, and the field to group by.
+type Question struct{ Filter, Field string }
+
+// Found says of each row whether it passes the filter, and has the groups of all rows.
+type Found struct {
+	Passes []bool
+	Groups []Group
 }
 
 // Group is the rows that agree in a field.

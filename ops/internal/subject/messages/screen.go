@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -22,7 +23,7 @@ import (
 
 const messageKind resource.Kind = "message"
 
-// browser is a look as the console shows it. Only the console's goroutine uses it once the report is made.
+// browser is a look as the console shows it.
 type browser struct {
 	*inspect.Look
 	access   config.Access
@@ -31,9 +32,10 @@ type browser struct {
 	now      time.Time
 
 	summaries []inspect.Summary
-	searched  []string
-	groups    map[string][]resource.Group
-	// edit is the link of the row edited.
+	searched  []func() string
+	// groups are those of the usual fields.
+	groups map[string][]resource.Group
+	// edit is the link of the row edited. Only the console's goroutine uses it.
 	edit   resource.Link
 	edited int
 }
@@ -51,21 +53,26 @@ func screenLimit(ctx context.Context, conn *run.Conn, id cluster.QueueID) int64 
 }
 
 // screen shows a look in the console.
-func screen(env *catalogue.Env, look *inspect.Look) (*resource.Report, error) {
+func screen(env *catalogue.Env, look *inspect.Look) (_ *resource.Report, err error) {
 	access := env.MainConn().Access
 	b := &browser{
 		Look: look, access: access, viewer: inspect.NewViewer(access), snapshot: env.Watched.Snapshot, now: env.Now,
-		searched: make([]string, len(look.Messages)), groups: map[string][]resource.Group{},
+		groups: map[string][]resource.Group{},
 	}
 	b.summaries = slice.Map(look.Messages, b.viewer.Summary)
+	b.searched = slice.Map(look.Messages, func(m *inspect.Message) func() string {
+		return sync.OnceValue(func() string { return b.searchable(m) })
+	})
 	fields := b.fields()
-	if _, err := b.group(fields[0]); err != nil {
-		return nil, err
+	for _, field := range fields {
+		if b.groups[field], err = b.group(field); err != nil {
+			return nil, err
+		}
 	}
 	r := &resource.Report{Title: "Messages of " + b.Queue.String(), Status: b.status(), Links: b.lookLinks()}
 	r.Say(slice.Map(b.Notes, text.Warn.Text)...)
 	r.List = &resource.List{Table: b.table(), Len: len(b.Messages), Query: &resource.Query{
-		Filter: b.filter, First: b.first(), Fields: fields, Groups: b.group, Offer: b.offer,
+		First: b.first(), Fields: fields, Check: b.check, Answer: b.answer, Offer: b.offer,
 		Example: `A word to search for, or as in: origin == "billing" && json.cents > 500`,
 	}}
 	return r, nil
@@ -192,15 +199,15 @@ func (b *browser) fields() []string {
 	return fields
 }
 
+func fieldOf(name string) string {
+	if name == byDeath {
+		return ""
+	}
+	return name
+}
+
 func (b *browser) group(field string) ([]resource.Group, error) {
-	if groups, known := b.groups[field]; known {
-		return groups, nil
-	}
-	by := field
-	if field == byDeath {
-		by = ""
-	}
-	found, err := b.viewer.Group(b.Messages, by, b.now)
+	found, err := b.viewer.Group(b.Messages, fieldOf(field), b.now)
 	if err != nil {
 		return nil, withoutFlag(err)
 	}
@@ -208,7 +215,7 @@ func (b *browser) group(field string) ([]resource.Group, error) {
 	for row, m := range b.Messages {
 		rows[m] = row
 	}
-	b.groups[field] = slice.Map(found, func(g inspect.Group) resource.Group {
+	return slice.Map(found, func(g inspect.Group) resource.Group {
 		values := slice.Map(g.Cells, text.Plain)
 		if strings.Join(g.Cells, "") == "" {
 			values = []text.Line{text.Dim.Text("none")}
@@ -216,6 +223,5 @@ func (b *browser) group(field string) ([]resource.Group, error) {
 		return resource.Group{
 			Values: values, Where: g.Where, Rows: slice.Map(g.Messages, func(m *inspect.Message) int { return rows[m] }),
 		}
-	})
-	return b.groups[field], nil
+	}), nil
 }
