@@ -121,7 +121,7 @@ func TestSaveAndRestoreSurviveKills(t *testing.T) {
 		publisher.stop()
 		restored := v.consumeAll("to")
 		repeats := requireAllFound(t, all, restored, v.consumeAll("from"))
-		if again := len(restored) - len(saved); again > kills*mover.DefaultWindow || repeats-again > kills*mover.DefaultWindow {
+		if again := len(restored) - len(saved); max(again, repeats-again) > kills*mover.DefaultWindow {
 			t.Errorf("%d kills of each gave %d repeats, %d of them in the restore", kills, repeats, again)
 		}
 		if kind == "classic" {

@@ -99,7 +99,8 @@ func fileKeepsEveryField(t *testing.T, version, kind string, peek bool) {
 	if peek {
 		save = w.withNodeCommand().with("--read-only")
 	}
-	saved := save.ok("save", "from", "all.jsonl").requireOutput("Saved 3 messages to " + filepath.Join(w.Home, "all.jsonl"))
+	saved := save.ok("save", "from", "all.jsonl").
+		requireOutput("Saved 3 messages to " + filepath.Join(w.Home, "all.jsonl"))
 	if a := fileResultOf(saved).Account; !peek && (a != twinAccount{Taken: 3, Arrived: 3} || v.depth("from") > 0) {
 		t.Errorf("the account is %+v", a)
 	}
@@ -187,7 +188,8 @@ func TestSaveLosesNothingOnAFullDisk(t *testing.T) {
 	_, err = file.WriteString(`{"exchange":"","rout`) // as a kill leaves it
 	noError(t, err)
 	noError(t, file.Close())
-	if result := fileResultOf(fileResume(v, w).requireExit(0)); result.Saved != len(all) || result.Account.Arrived != len(all) {
+	result := fileResultOf(fileResume(v, w).requireExit(0))
+	if result.Saved != len(all) || result.Account.Arrived != len(all) {
 		t.Errorf("the result is %+v", result)
 	}
 	requireEqual(t, "the saved", fileNumbers(w, "all"), all)

@@ -74,7 +74,7 @@ func init() {
 	})
 	catalogue.Action[deleteRequest](command.Spec{
 		Name: "delete-queue", Summary: "Delete a queue, with its messages or after keeping them",
-		Help:    "Its bindings go, and its consumers are cancelled. The queue's name must be typed.",
+		Help: "Its bindings go, and its consumers are cancelled. The queue's name must be typed.",
 		Example: "  warren delete-queue reports --vhost shop --aside reports.old\n" +
 			"  warren delete-queue reports --vhost shop --save reports.jsonl",
 		Takes: queue, Drastic: true,

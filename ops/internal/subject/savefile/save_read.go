@@ -73,7 +73,8 @@ func (s save) read(ctx context.Context, env *run.Env, file *writer) error {
 	}
 	if n := len(unreadable); n > 0 && len(s.Only.Marks) == 0 { // those have no mark
 		return fmt.Errorf("the %s %s cannot be put into AMQP 0-9-1, and the file lacks %s",
-			text.Agree(n, "message at position", "messages at positions"), text.List(unreadable, 10), text.Agree(n, "it", "them"))
+			text.Agree(n, "message at position", "messages at positions"), text.List(unreadable, 10),
+			text.Agree(n, "it", "them"))
 	}
 	return nil
 }

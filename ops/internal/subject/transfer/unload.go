@@ -100,5 +100,6 @@ func Unload(
 	case errors.Is(err, amqp.ErrDenied):
 		err = fmt.Errorf("%w; warren's user must %s", err, rightsAtDestination)
 	}
-	return status, fmt.Errorf("%w. `warren resume %s` sends the other %s", err, env.RunID, text.Count(list.Left(), "message"))
+	return status, fmt.Errorf("%w. `warren resume %s` sends the other %s", err, env.RunID,
+		text.Count(list.Left(), "message"))
 }
