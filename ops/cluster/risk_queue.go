@@ -80,10 +80,16 @@ func (s *Snapshot) Assess(q *Queue) (Trouble, Health) {
 // HoldPolicyPrefix starts the names of the policies that bound a DR standby's copies.
 const HoldPolicyPrefix = RecordPrefix + "dr.hold."
 
-// MeantToFill reports whether q's messages are no backlog: a stream keeps what was read, and nobody
-// reads a standby's copy.
+// TapPrefix starts the name of the queue of `warren tap`.
+const TapPrefix = RecordPrefix + "tap."
+
+// MeantToFill reports whether q's messages are no backlog: a stream keeps what was read, a tap drops what it
+// cannot show, and nobody reads a standby's copy.
 func (s *Snapshot) MeantToFill(q *Queue) bool {
-	return q.Type == Stream || slices.ContainsFunc(s.Policies, func(p Policy) bool {
+	if q.Type == Stream || strings.HasPrefix(q.Name, TapPrefix) {
+		return true
+	}
+	return slices.ContainsFunc(s.Policies, func(p Policy) bool {
 		if p.Vhost != q.Vhost || !strings.HasPrefix(p.Name, HoldPolicyPrefix) {
 			return false
 		}

@@ -8,6 +8,7 @@ import (
 	"compress/zlib"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -163,7 +164,7 @@ func TestBodiesAreDecodedByWhatTheySayAndWhatTheyAre(t *testing.T) {
 		b := decode(typed("", method, whole), 1000)
 		assert.Check(t, b.kind == kindJSON && b.content == order && b.partial == nil, "%s: %+v", method, b)
 		b = decode(typed("", method, compressed(method, strings.Repeat("a", 5000))), 1000)
-		assert.Check(t, len(b.content) == 1000 && b.partial == errTooLarge, "%s: %v", method, b.partial)
+		assert.Check(t, len(b.content) == 1000 && errors.Is(b.partial, errTooLarge), "%s: %v", method, b.partial)
 		assert.Check(t, decode(typed("", method, whole[:len(whole)/2]), 1000).partial != nil, "half of %s", method)
 	}
 }
@@ -208,7 +209,8 @@ func TestADocumentHasTheBodyAsItIsAndDecodedBesideIt(t *testing.T) {
 		`{"position":17,"exchange":"shop","routing_key":"billing.charge","size":13,"age":null,"origin":null,"reason":null,`+
 			`"exception":null,"deaths":[],"properties":{"content_type":"text/plain"},"headers":{},"body":"caf",`+
 			`"encoding":"text","truncated":true,"format":"text","note":"Only the start of its body was read."}`)
-	assert.Equal(t, v.Document(typed("application/json", "", `{"a":1,}`), noon).Note, "It is not valid JSON, from byte 8 on.")
+	assert.Equal(t, v.Document(typed("application/json", "", `{"a":1,}`), noon).Note,
+		"It is not valid JSON, from byte 8 on.")
 
 	endsLikeASecret := surely(base64.StdEncoding.DecodeString("AA/sig=="))
 	assert.Check(t, is.Contains(asJSON(v.Document(typed("", "", string(endsLikeASecret)), noon)), `"AA/sig=="`))
@@ -232,7 +234,8 @@ func TestACeleryTaskIsShownAsItsCall(t *testing.T) {
 		assert.Check(t, is.Equal(asJSON(v.Document(m, noon).Task),
 			`{"name":"mail.send","id":"1","args":[2,"a"],"kwargs":{"to":"b"}}`))
 	}
-	assert.Equal(t, v.Summary(protocol2("application/x-python-serialize", "\x80\x02")).Body, "mail.send (2, 'a') {'to': 'b'}")
+	assert.Equal(t, v.Summary(protocol2("application/x-python-serialize", "\x80\x02")).Body,
+		"mail.send (2, 'a') {'to': 'b'}")
 }
 
 func TestOnlyWholePlainTextCanBeEdited(t *testing.T) {
@@ -296,7 +299,8 @@ func hostile() []*Message {
 		typed("text/plain", "", strings.Repeat(",a://", 10_000)+strings.Repeat(`"token":[{`, 1000)),
 		typed("application/msgpack", "", strings.Repeat("\x91", 50_000)),
 		typed("application/msgpack", "", "\xdd\xff\xff\xff\xff"), typed("application/msgpack", "", "\xdf\xff\xff\xff\xff"),
-		typed("application/msgpack", "", "\xdb\xff\xff\xff\xff"), typed("application/msgpack", "", "\xc9\x7f\xff\xff\xff\xff"),
+		typed("application/msgpack", "", "\xdb\xff\xff\xff\xff"),
+		typed("application/msgpack", "", "\xc9\x7f\xff\xff\xff\xff"),
 		typed("", "zstd", "\x28\xb5\x2f\xfd\x00\xa0\x09\x00\x00a"), // asks for a window of 1 GiB
 		typed("", "lzma", "\x5d\x00\x00\x00\x70\xff\xff\xff\xff\xff\xff\xff\xff\x00\x00\x00\x00\x00\x00"),
 		typed("", "snappy", "\xff\xff\xff\xff\x07"),

@@ -97,7 +97,8 @@ func drawBody(r *resource.Report, b *body) {
 		r.Say(text.Dim.Text(sentence(b.withheld)))
 		return
 	}
-	code, whole := resource.Code{Language: "text"}, true
+	var whole bool
+	code := resource.Code{Language: "text"}
 	switch b.kind {
 	case kindEmpty:
 		r.Say(text.Dim.Text("Its body is empty."))

@@ -66,7 +66,7 @@ func TestOriginReasonAndException(t *testing.T) {
 		"parked": {parked, "orders|parked||too large"},
 
 		"MassTransit":           {headed(mt), "orders" + timeout},
-		"in a vhost":            {headed(massTransit("rabbitmqs://mq:5671/a%2Fb/Shop:orders?bind=true")), "Shop:orders" + timeout},
+		"in a vhost":            {headed(massTransit("rabbitmqs://mq:1/a%2Fb/A:orders?bind=true")), "A:orders" + timeout},
 		"another transport":     {headed(massTransit("sb://ns.example/orders")), timeout},
 		"before the address":    {came("orders_error", "", massTransit("")), "orders" + timeout},
 		"skipped":               {came("orders_skipped", "", amqp.Table{"MT-Reason": "dead-letter"}), "orders|skipped||"},
@@ -112,7 +112,7 @@ func TestAReportOfAFailureHasAnOriginToShowButNoneToGoBackTo(t *testing.T) {
 }
 
 func TestAgeIsFromTheLastDeathThenAStampThenArrival(t *testing.T) {
-	ago := func(minutes time.Duration) time.Time { return noon.Add(-minutes * time.Minute) }
+	ago := func(minutes int) time.Time { return noon.Add(-time.Duration(minutes) * time.Minute) }
 	m := headed(diedIn(amqp.Table{"timestamp_in_ms": ago(2).UnixMilli()}, death("a", "rejected", 1, ago(1))))
 	m.Timestamp, m.Arrived = ago(3), ago(5)
 	for i, next := range []func(){

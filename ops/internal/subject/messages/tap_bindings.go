@@ -15,13 +15,10 @@ import (
 // publisher, or from an alternate exchange. So each of its bindings repeats one that leads straight to a queue, on
 // the tapped exchange or on one behind it.
 
-const (
-	tapPrefix = "warren.tap."
-	// mostBindings bounds what the broker must add, and remove when the tap ends.
-	mostBindings = 1000
-)
+// mostBindings bounds what the broker must add, and remove when the tap ends.
+const mostBindings = 1000
 
-func isTap(queue string) bool { return strings.HasPrefix(queue, tapPrefix) }
+func isTap(queue string) bool { return strings.HasPrefix(queue, cluster.TapPrefix) }
 
 // tapBinding is one of the tap's queue.
 type tapBinding struct {

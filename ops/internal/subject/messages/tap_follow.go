@@ -49,8 +49,8 @@ type follower struct {
 // listen gives each message of the tap to see and each remark to tell, until ctx or the time is over.
 func (r *tap) listen(ctx context.Context, conn *run.Conn, see func(*amqp.Message), tell func(text.Line)) error {
 	f := &follower{
-		tap: r, conn: conn, name: tapPrefix + strings.ToLower(rand.Text()[:12]), notes: make(chan text.Line, 64),
-		bound: map[string]tapBinding{}, denied: map[string]bool{},
+		tap: r, conn: conn, name: cluster.TapPrefix + strings.ToLower(rand.Text()[:12]),
+		notes: make(chan text.Line, 64), bound: map[string]tapBinding{}, denied: map[string]bool{},
 	}
 	f.mirror.Store(&mirror{needsQueues: true})
 	endpoint, err := conn.AMQP(ctx, r.vhost)
@@ -58,7 +58,8 @@ func (r *tap) listen(ctx context.Context, conn *run.Conn, see func(*amqp.Message
 		f.queue, err = endpoint.Tap(ctx, f.name, tapMessages, tapBytes)
 	}
 	if errors.Is(err, amqp.ErrDenied) {
-		return fmt.Errorf("%w; the user needs all three permissions on %s*, and to read the exchange", err, tapPrefix)
+		return fmt.Errorf("%w; the user needs all three permissions on %s*, and to read the exchange",
+			err, cluster.TapPrefix)
 	} else if err != nil {
 		return err
 	}
