@@ -81,13 +81,12 @@ func (s *Stream) findEnds() error {
 			if err != nil {
 				return err
 			}
-			last, _, err := c.next(tail, patience)
-			if errors.Is(err, errSilent) && patience == emptyLimit {
-				return nil
-			} else if err != nil {
+			if last, _, err := c.next(tail, patience); err == nil {
+				s.Last, came = last, 1
+			} else if !errors.Is(err, errSilent) || patience != emptyLimit {
 				return err
 			}
-			s.Last, came = last, 1
+			// The answer to this comes behind whatever a slow link or broker has kept back.
 			return c.drain("tail", tail, func(offset int64) { s.Last, came = offset, came+1 })
 		})
 	}

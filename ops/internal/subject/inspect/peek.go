@@ -22,6 +22,7 @@ var peekFunction string
 
 const (
 	// PeekDepth bounds a peek, for each of whose messages the queue's leader walks past all those before it.
+	// A budget bounds it too, since for each the leader may also reverse the list of its whole backlog.
 	PeekDepth = 5000
 	// peekSlack is for the start of the tool, and for the message in hand when the time is up.
 	peekSlack = 45 * time.Second
