@@ -52,6 +52,9 @@ func (s *reading) offerPlan(c *console) {
 func (s *reading) planLook(c *console, request plan.Request) *planDialog {
 	d := c.openPlan(request)
 	d.edit = func() { c.openForm(request, true) }
+	if s.needsPlan() {
+		d.why = s.whyPlan()
+	}
 	d.then = func(bool) { s.request = request }
 	return d
 }
@@ -61,8 +64,10 @@ func (s *reading) planKeys(c *console) []key {
 	return []key{{keymap.Open, "see the plan of a look", look}, {keymap.Reload, "", look}}
 }
 
+func (s *reading) whyPlan() text.Line { return text.Plain(text.Error(s.main.err) + ".") }
+
 func (s *reading) planNeeded(c *console) *resource.Report {
 	r := new(resource.Report).Say(text.Dim.If(s.named != "", "What was shown here may be out of date."))
-	return r.Say(text.Plain(text.UpperFirst(text.Error(s.main.err)) + ".")).Section("").Say(
+	return r.Say(s.whyPlan()).Section("").Say(
 		text.Accent.Textf("Press %s to see what a look would cost.", c.keymap.Key(keymap.Open)))
 }

@@ -102,7 +102,7 @@ func TestAnActionIsForWhatItsMenuSays(t *testing.T) {
 		}
 	}
 	const refunds = `origin == "refunds" && reason == "rejected"`
-	expect("all of prod/payments.dead (100 seen, and any further on)", "", 0)
+	expect("all of prod/payments.dead (100 seen, and any others)", "", 0)
 	s.press("j", "j").see("Messages · refunds rejected").seeNo("billing.charge.eu")
 	expect("the group refunds rejected (29 seen", refunds, 0)
 	s.press("enter")
@@ -253,7 +253,7 @@ func TestNoTimerRepeatsALook(t *testing.T) {
 
 func TestALookWithAnEffectOpensItsPlanOnlyForAKey(t *testing.T) {
 	script(t, actions.ErrNeedsPlan)
-	s := play(t, sampleCluster()).command("scripted legacy").see("The plan of the look")
+	s := play(t, sampleCluster()).command("scripted legacy").see("The plan of the look", "without an effect")
 	s.press("esc").see("[1 Overview]").command("scripted legacy").see("The plan of the look")
 
 	script(t, nil)

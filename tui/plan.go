@@ -27,6 +27,8 @@ type planDialog struct {
 	// first, if set, opens the plan's First. then is that of a look's job.
 	first func(plan.Request)
 	then  func(watched bool)
+	// why stands over a plan that the operator did not ask for.
+	why text.Line
 	// recorded plans can be read, and not run.
 	recorded bool
 
@@ -68,7 +70,7 @@ func (d *planDialog) view(c *console, area views.Size) []string {
 	t, width := c.theme, boxWidth(area)-4
 	title, body := d.title, t.Report(new(resource.Report).Problem(d.loader.err), width)
 	if d.plan != nil {
-		title, body = d.plan.Title, t.Report(views.Plan(d.plan, d.expanded), width)
+		title, body = d.plan.Title, t.Report(new(resource.Report).Say(d.why).Append(views.Plan(d.plan, d.expanded)), width)
 	} else if body == nil {
 		body = []string{c.waiting("Looking at the cluster")}
 	}

@@ -58,7 +58,9 @@ func (a *answering) end() {
 }
 
 // queryKeys are those of a list that has groups. They come first, in the order in which hints matter here.
-func (c *console) queryKeys(l *views.List, query *resource.Query) []key {
+func (c *console) queryKeys(l *views.List, r *resource.Report) []key {
+	query := r.List.Query
+	linked, _ := c.selectionKeys(selection{links: r.Links})
 	toRows, toGroups := func() { l.FocusGroups(false) }, func() { l.FocusGroups(true) }
 	keys := []key{
 		{keymap.Actions, "actions", c.openActions},
@@ -67,10 +69,10 @@ func (c *console) queryKeys(l *views.List, query *resource.Query) []key {
 	groupBy := key{keymap.GroupBy, "group by", func() { c.openGroupings(l, query) }}
 	if l.OnGroups() {
 		return slices.Concat([]key{{keymap.Open, "open", toRows}}, keys,
-			[]key{groupBy, {keymap.NextPane, "", toRows}, {keymap.PreviousPane, "", toRows}})
+			[]key{groupBy, {keymap.NextPane, "", toRows}, {keymap.PreviousPane, "", toRows}}, linked)
 	}
-	return append(keys, key{keymap.Mark, "mark", l.Mark}, key{keymap.PreviousPane, "groups", toGroups},
-		key{keymap.NextPane, "", toGroups}, groupBy)
+	return slices.Concat(keys, []key{{keymap.Mark, "mark", l.Mark}}, linked,
+		[]key{{keymap.PreviousPane, "groups", toGroups}, {keymap.NextPane, "", toGroups}, groupBy})
 }
 
 // openGroupings shows what each field would give, so that the telling one can be seen.

@@ -129,7 +129,7 @@ func (s *reading) browsing() bool { return s.report != nil && s.report.List != n
 
 // cursor takes a filter that is typed before the rows are there.
 func (s *reading) cursor() cursor {
-	if s.browsing() || s.report == nil {
+	if s.browsing() || s.report == nil && !s.needsPlan() {
 		return &s.list
 	}
 	return &s.scroll
@@ -171,7 +171,7 @@ func (s *reading) keys(c *console) []key {
 	case s.needsPlan():
 		return s.planKeys(c)
 	case s.browsing() && s.report.List.Query != nil:
-		keys := c.queryKeys(&s.list, s.report.List.Query)
+		keys := c.queryKeys(&s.list, s.report)
 		return slices.Concat(slice.Filter(selected, opens), keys)
 	}
 	if _, ok := s.list.Selected(); !ok || !s.browsing() || s.report.List.Details == nil ||

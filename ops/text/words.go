@@ -43,14 +43,6 @@ func LowerFirst(s string) string {
 	return s
 }
 
-// UpperFirst makes a sentence of a clause.
-func UpperFirst(s string) string {
-	if s != "" && s[0] >= 'a' && s[0] <= 'z' {
-		return string(s[0]-'a'+'A') + s[1:]
-	}
-	return s
-}
-
 // Bytes is a size in binary units: "1.5 GiB".
 func Bytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 

@@ -92,10 +92,9 @@ func (b *browser) status() text.Line {
 	if b.Method == inspect.Browsed {
 		how = text.Warn.Text(b.How())
 	}
-	if b.Method == inspect.Streamed && len(b.Messages) > 0 && !b.Whole() {
-		how = text.Facts(how, text.Plainf("from offset %d", b.Messages[0].Position))
-	}
 	switch {
+	case b.Whole() && len(b.Messages) == 0:
+		return how
 	case b.Whole():
 		return text.Facts(how, text.Plain("all "+examined))
 	case b.Of.Known:
@@ -116,10 +115,17 @@ func (b *browser) table() resource.Table[int] {
 			age := b.Messages[row].Age(b.now)
 			return cluster.Opt[int64]{Value: int64(age.Value), Known: age.Known}
 		})
+	if !slices.ContainsFunc(b.Messages, func(m *inspect.Message) bool { return m.Age(b.now).Known }) {
+		age = resource.Column[int]{Cell: func(int) text.Line { return nil }} // which leaves it out
+	}
 	size := resource.Figures("SIZE", text.Bytes,
 		func(row int) cluster.Opt[int64] { return cluster.Known(b.Messages[row].Length) })
+	empty := "No message is ready."
+	if b.Method == inspect.Streamed {
+		position.Title, empty = "OFFSET", "The stream has no message here."
+	}
 	return resource.Table[int]{
-		Title: "Messages", Empty: "No message is ready.",
+		Title: "Messages", Empty: empty,
 		Ref: func(row int) resource.Ref {
 			m := b.Messages[row]
 			return resource.Ref{Kind: messageKind, Row: cmp.Or(m.Mark, strconv.FormatInt(m.Position, 10))}

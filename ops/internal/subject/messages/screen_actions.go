@@ -87,7 +87,7 @@ func (b *browser) shown(c resource.Choice) scope {
 	if b.Whole() {
 		s.name += " (" + text.Count(len(s.rows), "message") + ")"
 	} else {
-		s.name += " (" + text.Number(len(s.rows)) + " seen, and any further on)"
+		s.name += " (" + text.Number(len(s.rows)) + " seen, and any others)"
 	}
 	return s
 }
