@@ -298,7 +298,8 @@ func TestAnEditedBodyReachesThePlanAndSurvivesItsForm(t *testing.T) {
 	s.press("enter").seeNo("as given")
 }
 
-func TestSaveSuggestsAFile(t *testing.T) {
+func TestFormsBeginWithWhatIsLeftToSay(t *testing.T) {
 	s := playDeadQueue(t).press("a").choose("save").see("> file payments.dead-20300102-03")
+	s.press("esc", "a").choose("restore").see("> file", "to queue payments.dead", "vhost prod")
 	s.press("esc").look(deadLetters()...).press("a").choose("move").see("> to queue")
 }

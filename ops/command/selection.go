@@ -21,7 +21,9 @@ func (s Spec) For(selected ...resource.Ref) (each []Args) {
 		}
 	}
 	taken := slices.Contains(s.Takes, kind)
-	param, named := s.first(func(p Param) bool { return p.Kind == Kind(kind) && (p.Positional || p.Name == string(kind)) })
+	param, named := s.first(func(p Param) bool {
+		return p.Kind == Kind(kind) && (p.Positional || p.Name == string(kind) || p.Required && p.Name == "to-"+string(kind))
+	})
 	more, takesMore := s.first(func(p Param) bool { return p.Kind == Kind(kind) && p.Name == "also" })
 	_, patterned := s.Param("queue-pattern")
 	_, scoped := s.Param("vhost")
