@@ -104,7 +104,8 @@ func TestPurgeAndDeleteOfferToMoveAsideAndAskForTheName(t *testing.T) {
 func TestReplayTakesALimitFromItsForm(t *testing.T) {
 	s := play(t, sampleWithStuckConsumer()).resize(120, 40).command("queue orders.retry").press("a").choose("replay")
 	s.see("Replay the dead letters of prod/orders.retry", "takes the dead letters of orders", "each of 310 messages")
-	s.press("e", "down", "down", "down").see("> limit").typeText("25").press("enter").see("--limit 25", "up to 25 messages")
+	s.press("e", "down", "down", "down").see("> limit").typeText("25").press("enter").
+		see("--limit 25", "up to 25 messages")
 	s.press("esc").command("queue events").press("a").see("replay ✕ it is a stream", "purge ✕ a stream cannot be purged")
 }
 

@@ -28,7 +28,8 @@ var deadQueue = cluster.QueueID{Vhost: "prod", Name: "payments.dead"}
 func deadLetters() (all []actionstest.Message) {
 	for n := 1; n <= 100; n++ {
 		m := actionstest.Message{
-			Key: "billing.charge.eu", Origin: "billing", Reason: "rejected", Sent: threeAM.Add(time.Duration(n-120) * 10 * time.Second),
+			Key: "billing.charge.eu", Origin: "billing", Reason: "rejected",
+			Sent: threeAM.Add(time.Duration(n-120) * 10 * time.Second),
 			Body: fmt.Sprintf(`{"order":%d,"cents":%d,"card":"4111-%04d"}`, 88200+n, n*100, n),
 		}
 		if n == 17 {
@@ -69,7 +70,9 @@ func (s *scenario) asks(label string) command.Args {
 func (s *scenario) finish(then func(bool), outcome plan.Outcome) *scenario {
 	s.t.Helper()
 	s.dialogs = nil
-	j := s.startJob("A run", func(context.Context, *job) (plan.Result, error) { return plan.Result{Outcome: outcome}, nil })
+	j := s.startJob("A run", func(context.Context, *job) (plan.Result, error) {
+		return plan.Result{Outcome: outcome}, nil
+	})
 	j.then = then
 	return s.until("the run's end", func() bool { return j.ended })
 }

@@ -82,7 +82,8 @@ func (c *console) openGroupings(l *views.List, query *resource.Query) {
 		found, err := query.Answer(c.visit, resource.Question{Field: field})
 		values := slice.Map(found.Groups, func(g resource.Group) string { return text.JoinWith(" ", g.Values...).String() })
 		m.items = append(m.items, item{
-			label: field, state: text.Dim.Text(text.Count(len(found.Groups), "group")), help: strings.Join(values[:min(len(values), 8)], ", "),
+			label: field, state: text.Dim.Text(text.Count(len(found.Groups), "group")),
+			help:        strings.Join(values[:min(len(values), 8)], ", "),
 			unavailable: text.Error(err), do: func() { _ = l.GroupBy(field) },
 		})
 	}

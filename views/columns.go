@@ -69,7 +69,7 @@ func (l *List) nothing() string {
 	case l.filter == "":
 		return l.rows.Empty
 	case l.groups != nil && len(l.groups.passed) > 0:
-		return "Nothing in this group matches; " + text.CountVerb(len(l.groups.passed), "row", "in another does", "in others do") + "."
+		return "Nothing matches in this group. Outside it: " + text.Number(len(l.groups.passed)) + "."
 	case l.groups != nil:
 		return said
 	}

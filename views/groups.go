@@ -179,7 +179,8 @@ func (t Theme) grouped(l *List, details *resource.Report, size Size) []string {
 	}
 	switch narrow := size.Width < wide || size.Height < 20; {
 	case narrow && g.focused && len(g.all) > 0:
-		return t.listPane(Pane{Title: text.JoinWith(" ", groupsTitle, l.filterTitle()), Focused: true}, &g.list, details, size)
+		pane := Pane{Title: text.JoinWith(" ", groupsTitle, l.filterTitle()), Focused: true}
+		return t.listPane(pane, &g.list, details, size)
 	case narrow:
 		return t.listPane(Pane{Title: rowsTitle, Focused: true}, l, details, size)
 	}

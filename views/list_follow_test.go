@@ -27,7 +27,7 @@ func TestAListFollowsOnlyFromItsLastRow(t *testing.T) {
 		{func() { show(1, 5) }, 5},
 		{func() { show(2, 8) }, 8},
 		{func() { l.Move(-1); show(3, 12) }, 7},
-		{func() { l.SetFilter("1") }, 12},
+		{func() { _ = l.SetFilter("1") }, 12},
 		{func() { show(3, 22) }, 21},
 		{func() { l.Clear(); show(3, 23) }, 23},
 	} {

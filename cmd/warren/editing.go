@@ -28,7 +28,8 @@ func (a *app) edit(
 	if err != nil {
 		return request, err
 	}
-	request, err = editor.Edit(ctx, report.Draft, request, editor.Terminal{In: a.in, Out: a.narration().Writer, Err: a.err})
+	terminal := editor.Terminal{In: a.in, Out: a.narration().Writer, Err: a.err}
+	request, err = editor.Edit(ctx, report.Draft, request, terminal)
 	switch {
 	case errors.Is(err, editor.ErrUnchanged), errors.Is(err, editor.ErrEmptied):
 		cancelled := plan.Result{Outcome: plan.Refused, Summary: fmt.Sprintf("Cancelled, since %s: nothing was changed", err)}

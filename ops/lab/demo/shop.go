@@ -69,7 +69,7 @@ var queues = []queue{
 		name: rejectingQueue, kind: "quorum", key: "order.created", worker: "payment-service", perSecond: 50,
 		args: amqp.Table{"x-dead-letter-exchange": deadExchange, "x-delivery-limit": mostAttempts},
 	},
-	{name: refundsQueue, kind: "quorum", key: "order.refunded", worker: "payout-service", perSecond: 50, args: toDeadQueue},
+	{name: refundsQueue, kind: "quorum", key: "order.refunded", worker: "payouts", perSecond: 50, args: toDeadQueue},
 	{name: receiptsQueue, kind: "quorum", key: "order.paid", worker: "receipt-mailer", perSecond: 50, args: toDeadQueue},
 	{
 		name: "order-history", kind: "stream", key: "#", home: 1,

@@ -173,7 +173,8 @@ func (b *browser) lookLinks() (links []resource.Link) {
 
 func (b *browser) streamLinks(again plan.Request) (links []resource.Link) {
 	from := func(key, label, help, offset string) resource.Link {
-		return resource.Link{Key: key, Label: label, Help: help, InPlace: true, Request: command.With(again, "offset", offset)}
+		request := command.With(again, "offset", offset)
+		return resource.Link{Key: key, Label: label, Help: help, Request: request, InPlace: true}
 	}
 	if n := len(b.Messages); n > 0 && b.Messages[n-1].Position < b.Last {
 		links = append(links,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/internal/subject/inspect"
 	"github.com/warren/warren/ops/internal/subject/savefile"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
@@ -84,7 +85,8 @@ func (b *browser) shown(c resource.Choice) scope {
 	case where != nil:
 		s.where, s.name = c.Filter, "those where "+c.Filter
 	}
-	if b.Whole() {
+	// An action judges whole bodies, of which the list may have only the start.
+	if b.Whole() && (s.where == "" || !slices.ContainsFunc(b.Messages, (*inspect.Message).Cut)) {
 		s.name += " (" + text.Count(len(s.rows), "message") + ")"
 	} else {
 		s.name += " (" + text.Number(len(s.rows)) + " seen, and any others)"
