@@ -152,7 +152,7 @@ func (s *session) closeSink() {
 // shed goes on over a new channel when this one holds many, since the broker walks past all of those for each
 // acknowledgement. Only a classic queue keeps its order when several channels give messages back.
 func (s *session) shed() {
-	if s.Source.Classic && s.passed > 500+s.status.Left/100 && s.source.Shed() == nil {
+	if s.Source.Classic && s.passed > 100+s.status.Left/400 && s.source.Shed() == nil {
 		s.gaps, s.passed = false, 0
 	}
 }
@@ -165,6 +165,11 @@ func (s *session) prefetch() int {
 	n := min(float64(s.Window), max(2, float64(s.Budget.share())/s.meanSize))
 	if s.Rate > 0 {
 		n = min(n, 1+s.Rate/4) // a stop need not wait, and a crash returns few
+	}
+	if taken, left := float64(s.status.Taken()), float64(s.status.Left); s.Source.Classic && taken*left > 0 {
+		// The walks that shed is about grow with the square of a window in which the two are mixed.
+		mixed := taken * left / ((taken + left) * (taken + left))
+		n = min(n, 80/mixed)
 	}
 	return min(int(n), WindowFor(s.Source.DeliveryLimit))
 }
