@@ -111,6 +111,10 @@ func killChoosing(t *testing.T, c *testCluster, kind string, backlog int, moment
 	case 0:
 		w.ok("resume", "--yes")
 	case 1:
+		if _, waits := v.queues()["warren.waiting.dead"]; waits {
+			w.withNodeCommand().ok("messages", "dead", "-p", v.Name).requireOutput("wait in warren.waiting.dead")
+			w.run("status", "--json").requireOutput("messages-waiting")
+		}
 		w.ok("put-back", "dead", "-p", v.Name, "--yes")
 		fallthrough
 	default:

@@ -13,6 +13,9 @@ import (
 	"testing"
 
 	"github.com/rabbitmq/amqp091-go"
+	streamamqp "github.com/rabbitmq/rabbitmq-stream-go-client/pkg/amqp"
+	"github.com/rabbitmq/rabbitmq-stream-go-client/pkg/message"
+	"github.com/rabbitmq/rabbitmq-stream-go-client/pkg/stream"
 
 	"github.com/warren/warren/ops/internal/subject/inspect"
 )
@@ -217,4 +220,31 @@ func TestAStreamWithGapsIsReadToItsEnd(t *testing.T) {
 			return nil
 		})
 	})
+}
+
+func TestCompressedBatchesOfAStreamAreNotPassedOverInSilence(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	v.declare("log", "stream", nil)
+	v.publish("", "log", numbered(1))
+	address := stream.AddressResolver{Host: "127.0.0.1", Port: v.c.Nodes[0].Ports().Stream}
+	options := stream.NewEnvironmentOptions().SetHost(address.Host).SetPort(address.Port).SetAddressResolver(address)
+	client, err := stream.NewEnvironment(options.SetVHost(v.Name))
+	noError(t, err)
+	defer client.Close()
+	producer, err := client.NewProducer("log", stream.NewProducerOptions().SetSubEntrySize(5).
+		SetCompression(stream.Compression{}.Gzip()))
+	noError(t, err)
+	confirmed := producer.NotifyPublishConfirmation()
+	var batch []message.StreamMessage
+	for range 5 {
+		batch = append(batch, streamamqp.NewMessage([]byte("packed")))
+	}
+	noError(t, producer.BatchSend(batch))
+	<-confirmed
+	v.publish("", "log", numbered(2))
+
+	w := fileOperator(v)
+	w.ok("messages", "log").requireOutput("5 offsets gave no message")
+	w.ok("save", "log", "copy").requireOutput("the file may lack messages", "Saved 2 messages")
 }

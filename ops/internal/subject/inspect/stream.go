@@ -56,6 +56,25 @@ func openStream(ctx context.Context, conn *run.Conn, id cluster.QueueID) (*amqp.
 	return s, nil
 }
 
+// Gaps counts the offsets of a stream that gave no message, in runs of more than one. A lone one is a new segment.
+type Gaps struct{ next, offsets int64 }
+
+func (g *Gaps) Saw(offset int64) {
+	if skipped := offset - g.next; g.next > 0 && skipped > 1 {
+		g.offsets += skipped
+	}
+	g.next = offset + 1
+}
+
+// Doubt is "" if there were none.
+func (g *Gaps) Doubt() string {
+	if g.offsets == 0 {
+		return ""
+	}
+	return text.Count(g.offsets, "offset") + " gave no message: they hold either what readers have stored, " +
+		"or compressed batches, which only the stream protocol reads"
+}
+
 // WalkStream shows see each message that a stream has now, with its offset as its Position and no Mark,
 // until see fails. It has no effect, and takes flat memory.
 func WalkStream(ctx context.Context, conn *run.Conn, id cluster.QueueID, see func(*Message) error) error {
@@ -76,9 +95,10 @@ func readStream(ctx context.Context, conn *run.Conn, into *Collector) (*Look, er
 	}
 	defer s.Close()
 	from, err := into.start(s, look.Query.Limit)
-	reached := s.First - 1
+	reached, gaps := s.First-1, Gaps{}
 	if err == nil {
 		err = s.Read(from, func(offset int64, m *amqp.Message) error {
+			gaps.Saw(offset)
 			if err := into.add(At(offset, mover.Fresh(m))); err != nil {
 				return err
 			} else if reached = offset; int64(len(look.Messages)) == look.Query.Limit {
@@ -95,6 +115,9 @@ func readStream(ctx context.Context, conn *run.Conn, into *Collector) (*Look, er
 		return nil, fmt.Errorf("the stream %s cannot be read: %w", look.Queue, err)
 	default:
 		into.note("The read ended early, after offset %d: %s.", reached, text.Error(err))
+	}
+	if doubt := gaps.Doubt(); doubt != "" {
+		into.note("%s.", doubt)
 	}
 	look.First, look.Last = s.First, s.Last
 	of := s.Last - s.First + 1

@@ -30,10 +30,12 @@ func (s save) read(ctx context.Context, env *run.Env, file *writer) error {
 	var examined int64
 	var unreadable []string
 	var told time.Time
+	var gaps inspect.Gaps
 	enough := func() bool {
 		return file.added > 0 && (file.added == s.Limit || file.added == int64(len(s.Only.Marks)))
 	}
 	see := func(m *inspect.Message) error {
+		gaps.Saw(m.Position)
 		if examined++; time.Since(told) > time.Second/4 {
 			told = time.Now()
 			env.Progress("reading", plan.Progress{Done: examined, Total: s.Depth, Unit: "message"})
@@ -61,6 +63,9 @@ func (s save) read(ctx context.Context, env *run.Env, file *writer) error {
 	sieve.Report(env, file.added, s.Limit == 0 || file.added < s.Limit)
 	if !steady {
 		env.Conclude("Done, but others took from the queue meanwhile, so the file may lack a message or have one twice")
+	}
+	if doubt := gaps.Doubt(); doubt != "" {
+		env.Conclude("Done, but the file may lack messages. %s", doubt)
 	}
 	left := examined
 	if h, err := env.Glance(ctx, s.QueueID); err == nil && s.Way == peeking {
