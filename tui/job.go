@@ -73,7 +73,7 @@ func (j *job) end() {
 	}
 	watched := j.showing()
 	if !watched {
-		c.say(text.Strong.Textf("%s: %s", j.run.Title, j.outcome()))
+		c.say(text.Strong.Textf("%s: %s", j.title(), j.outcome()))
 	}
 	if j.then != nil && j.outcome() == plan.Done {
 		if j.then(watched); watched {
@@ -81,6 +81,12 @@ func (j *job) end() {
 		}
 	}
 	c.reload()
+}
+
+func (j *job) title() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.run.Title
 }
 
 func (j *job) outcome() plan.Outcome {
@@ -113,9 +119,9 @@ func (j *job) update(change func()) {
 func (j *job) ask(ctx context.Context, q plan.Question) (string, error) {
 	return await(ctx, j, func(answer func(string)) dialog {
 		if len(q.Choices) == 0 {
-			return &lineDialog{title: j.run.Title, question: q.Text, field: newField(""), answer: answer}
+			return &lineDialog{title: j.title(), question: q.Text, field: newField(""), answer: answer}
 		}
-		m := &menu{title: j.run.Title, intro: new(resource.Report).Say(text.Plain(q.Text))}
+		m := &menu{title: j.title(), intro: new(resource.Report).Say(text.Plain(q.Text))}
 		for _, choice := range q.Choices {
 			m.items = append(m.items, item{label: choice, do: func() { answer(choice) }})
 		}
@@ -233,7 +239,7 @@ func (c *console) quit() {
 	if m, ok := c.dialog().(*menu); ok && m.title == title {
 		return
 	}
-	c.ask(title, active[0].run.Title+" has not finished.",
+	c.ask(title, active[0].title()+" has not finished.",
 		item{label: "Stay", help: "Let it go on"},
 		item{label: "Stop and quit", help: "Stop at the next safe point; it can be resumed", do: func() {
 			c.quitting, c.dialogs = true, nil

@@ -39,8 +39,10 @@ func (c *console) openJobs() {
 	default:
 		m := &menu{title: "Runs of this console"}
 		for _, j := range slices.Backward(c.jobs) {
+			j.mu.Lock()
 			help := string(j.outcome()) + ", started " + text.Ago(j.run.Started, c.now())
-			m.items = append(m.items, item{label: j.run.Title, help: help, do: func() { c.showJob(j) }})
+			j.mu.Unlock()
+			m.items = append(m.items, item{label: j.title(), help: help, do: func() { c.showJob(j) }})
 		}
 		c.openDialog(m)
 	}
@@ -66,7 +68,6 @@ func (c *console) jobBadge() string {
 	return title + c.theme.Line(text.Join(text.Normal.If(brief != "", " "+brief), hint))
 }
 
-func (s *jobScreen) title() string                { return s.run.Title }
 func (s *jobScreen) cursor() cursor               { return &s.panes }
 func (s *jobScreen) refresh(c *console)           { s.health.refresh(c) }
 func (s *jobScreen) want(c *console) cluster.Want { return s.health.want(c) }
