@@ -90,7 +90,8 @@ func checkAlone(p *plan.Plan, from end) bool {
 		Remedy: "stop them first, or accept this if the order does not matter",
 	}
 	if from.Arguments["x-single-active-consumer"] == true {
-		check.Summary, check.Remedy, check.Final = "The queue serves only its one active consumer", "stop its consumers first", true
+		check.Summary, check.Remedy = "The queue serves only its one active consumer", "stop its consumers first"
+		check.Final = true
 	}
 	p.Check(check)
 	return false
