@@ -69,6 +69,11 @@ func (r Recovery) PlanResume(ctx context.Context, id, parent string) (plan.Plan,
 	}
 	p.Resumes, p.Stages = earlier.ID, plan.NewHistory(earlier.Events).Remaining(&earlier.Plan)
 	p.Confirm, p.WayBack, p.Urgent = earlier.Plan.Confirm, earlier.Plan.WayBack, earlier.Plan.Urgent
+	for step := range p.Steps() {
+		if step.IfResumed != "" {
+			p.Warn("resumed-later", "if that is not meant, leave this run, and plan a new one", "%s", step.IfResumed)
+		}
+	}
 	p.Note("Left to do: %s of %s, each checked against the cluster before it runs.",
 		text.Number(p.StepCount()), text.Count(earlier.Plan.StepCount(), "step"))
 	return p, err

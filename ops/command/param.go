@@ -28,6 +28,9 @@ const (
 	Duration Kind = "duration" // such as 90s, 2h or 7d
 	Choice   Kind = "choice"
 
+	// Condition is an expression. A second one is refused, since to drop the first would widen a change.
+	Condition Kind = "expression"
+
 	Pattern  Kind = "pattern"
 	Vhost    Kind = "vhost"
 	Target   Kind = "target" // a context or a management URL

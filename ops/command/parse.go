@@ -93,6 +93,9 @@ func (f flagValue) Set(value string) error {
 	if value == "" && (f.writes || f.Inferred) {
 		return errors.New("it is empty")
 	}
+	if f.Kind == Condition && len(f.args[f.Name]) > 0 {
+		return errors.New("it is given twice; join the two with && or ||")
+	}
 	if !f.Repeated {
 		delete(f.args, f.Name)
 	}

@@ -136,6 +136,8 @@ type Step struct {
 	Irreversible bool `json:"irreversible,omitzero"`
 	// ReadsOnly marks a step that changes no cluster, and so may run in read-only mode.
 	ReadsOnly bool `json:"reads_only,omitzero"`
+	// IfResumed is what a resumed run would do beyond what was confirmed, for the warning of that plan.
+	IfResumed string `json:"if_resumed,omitempty"`
 	// BestEffort turns a failure into a warning, and the lane goes on.
 	BestEffort bool `json:"best_effort,omitzero"`
 	// Patience, if set, shortens the time that such a step gets.

@@ -238,6 +238,7 @@ func TestChoosingDropsNothingFromAFullOrOddQueue(t *testing.T) {
 					}
 					v.declare("jobs", kind, arguments)
 					v.publish("", "jobs", tagged(1, backlog)...)
+					w = w.with("--accept", "others-wait") // nothing arrives
 					w.ok("save", "jobs", filepath.Join(t.TempDir(), "copy.jsonl"), "-p", v.Name, "--yes")
 					w.ok("purge", "jobs", "-p", v.Name, "--yes", "--where", "headers.n == 17").requireOutput("none missing")
 					got, err := consumeCount(v.channel(), "jobs", backlog-1) // basic.get would be refused
@@ -269,5 +270,66 @@ func TestWhatIsAsideStaysSuspendedWhenOthersAreChosen(t *testing.T) {
 		if got != want {
 			t.Errorf("%s has %q, want %q", queue, got, want)
 		}
+	}
+}
+
+func TestOthersThatVanishAsTheyWaitAreMissing(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren()
+	v.declare("jobs", "quorum", nil)
+	v.declare("chosen", "quorum", nil)
+	v.publish("", "jobs", tagged(1, 200)...)
+	p := w.start("move", "jobs", "--to-queue", "chosen", "-p", v.Name, "--yes", "--where", "headers.n % 2 == 0",
+		"--rate", "10")
+	eventually(t, "a few to move", func() error {
+		if n := v.depth("chosen"); n < 5 {
+			return fmt.Errorf("%d have", n)
+		}
+		return nil
+	})
+	c.delete(apiPath("queues", v.Name, "warren.waiting.jobs"))
+	if result := p.wait().requireExit(1).requireOutput("missing"); strings.Contains(result.String(), "none missing") {
+		t.Error(result)
+	}
+	v.requireNoLeftovers()
+}
+
+func TestACanaryThatWaitsForARetryHoldsTheRestBack(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren()
+	v.deadLettersOfTwo("classic", 10)
+	v.declare("later", "classic", amqp091.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "billing"})
+	retries := v.channel()
+	v.aidWorker("retrying", "billing", 1, func(d amqp091.Delivery) {
+		_ = retries.PublishWithContext(t.Context(), "", "later", false, false, amqp091.Publishing{Body: d.Body})
+		_ = d.Ack(false)
+	})
+	w.run("replay", "dead", "-p", v.Name, "--yes", "--where", `origin == "billing"`, "--canary", "2").
+		requireExit(3).requireOutput("have reached later")
+	v.awaitReady("dead", 8)
+}
+
+func TestWhatWouldSpoilOrWidenAChangeIsRefused(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren()
+	v.declare("dead", "classic", amqp091.Table{"x-max-length": int32(1)})
+	v.declare("billing", "classic", nil)
+	v.publish("", "dead", amqp091.Publishing{
+		ContentType: "application/msgpack", Body: []byte("\x81\xa1a\x01"),
+		Headers: amqp091.Table{"x-last-death-queue": "billing"},
+	})
+	w = w.with("-p", v.Name, "--yes")
+	var look struct{ Messages []struct{ Mark string } }
+	w.ok("messages", "dead", "--json").decode(&look)
+	w.run("replay", "dead", "--mark", look.Messages[0].Mark, "--body", `{"a":2}`).requireExit(3).
+		requireOutput("not valid MessagePack")
+	w.run("purge", "dead", "--where", "size == 0", "--where", "size > 0").requireExit(2).requireOutput("given twice")
+	w.run("publish", "", "dead", "--body", "test").requireExit(3).requireOutput("would drop its oldest")
+	w.ok("purge", "dead", "--where", "not (age < 60)").requireOutput("and so no age")
+	if got := v.consumeAll("dead"); len(got) != 1 || got[0].ContentType != "application/msgpack" {
+		t.Errorf("the queue has %+v", got)
 	}
 }

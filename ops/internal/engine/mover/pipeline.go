@@ -3,6 +3,7 @@ package mover
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -166,7 +167,12 @@ func (p *pipeline) setAside(sink Sink, it *item) {
 		p.s.mayWait = true
 	}
 	it.sent = true
-	sink.Send(p.alive, wrapped(it.Message), amqp.ToQueue(p.s.Source.Waiting), func(err error) { p.answer(it, err) })
+	sink.Send(p.alive, wrapped(it.Message), amqp.ToQueue(p.s.Source.Waiting), func(err error) {
+		if fatal(err) { // and not the destination's fault, as its kind would say
+			err = Fatal(fmt.Errorf("%s did not take one of the others: %s", p.s.Source.Waiting, err.Error()))
+		}
+		p.answer(it, err)
+	})
 }
 
 func (p *pipeline) acquire(it *item) error {

@@ -30,7 +30,7 @@ type canaries struct {
 	// sent has what they are known by again, and origins the queues that they went to.
 	sent    map[[sha256.Size]byte]bool
 	origins map[string]*origin
-	// elsewhere is what the other queues held to which those dead-letter, such as a retry's.
+	// elsewhere is what the neighbours of those held.
 	elsewhere map[cluster.QueueID]int64
 }
 
@@ -75,7 +75,7 @@ func (c *canaries) noting(ctx context.Context, env *run.Env, next mover.Transfor
 	}
 }
 
-// meet takes the figures of an origin, and of where it dead-letters, before a canary goes there.
+// meet takes the figures of an origin and its neighbours, before a canary goes there.
 func (c *canaries) meet(ctx context.Context, env *run.Env, name string) error {
 	detail, err := env.Broker.Detail(ctx, c.id(name))
 	if err != nil {
@@ -86,9 +86,8 @@ func (c *canaries) meet(ctx context.Context, env *run.Env, name string) error {
 	if q == nil {
 		return nil
 	}
-	for _, b := range c.router.DeadLetterRoutes(q.Vhost, c.s.CompilePolicies().Settings(q)) {
-		id := c.id(b.Destination)
-		if _, known := c.elsewhere[id]; !known && id != c.dead && b.DestinationType == cluster.ToQueue {
+	for _, id := range c.neighbours(q) {
+		if _, known := c.elsewhere[id]; !known && id != c.dead {
 			h, err := env.Glance(ctx, id)
 			if err != nil {
 				return err
@@ -97,6 +96,25 @@ func (c *canaries) meet(ctx context.Context, env *run.Env, name string) error {
 		}
 	}
 	return nil
+}
+
+// neighbours are the queues to which an origin dead-letters, and those in which a consumer can have
+// a message wait for a retry, since they dead-letter to the origin.
+func (c *canaries) neighbours(origin *cluster.Queue) (ids []cluster.QueueID) {
+	policies := c.s.CompilePolicies()
+	for i := range c.s.Queues {
+		q := &c.s.Queues[i]
+		for _, b := range c.router.DeadLetterRoutes(q.Vhost, policies.Settings(q)) {
+			switch {
+			case b.DestinationType != cluster.ToQueue:
+			case q.QueueID == origin.QueueID:
+				ids = append(ids, c.id(b.Destination))
+			case b.Destination == origin.Name:
+				ids = append(ids, q.QueueID)
+			}
+		}
+	}
+	return ids
 }
 
 func acknowledged(d cluster.QueueDetail) int64 {
@@ -122,7 +140,7 @@ func (c *canaries) judge(ctx context.Context, env *run.Env, wait time.Duration, 
 		return run.Mark(run.ErrWaiting, "%s died again, %s. Fix the cause, and run this again",
 			text.Count(died, "canary message"), rest)
 	case grown != "":
-		return run.Mark(run.ErrWaiting, "Messages were dead-lettered to %s meanwhile, and may be the canaries, %s. "+
+		return run.Mark(run.ErrWaiting, "Messages have reached %s meanwhile, and may be the canaries, %s. "+
 			"Look there, and run this again", grown, rest)
 	case pending != nil:
 		return run.Mark(run.ErrWaiting, "After %s the canaries were not seen to be processed in %s, %s. "+

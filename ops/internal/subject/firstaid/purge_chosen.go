@@ -51,7 +51,9 @@ func (d *discard) purgeSome(k keeping) error {
 	transfer.Check(&d.Plan, d.o, plan.Main, transfer.Move{From: d.QueueID, Only: d.Only})
 	d.warnOf(lost)
 	d.Note("Purged messages are not dead-lettered.")
-	d.Then("Purge", d.QueueID.String(), plan.NewStep(plan.Main, "Discard "+what, purgeChosen{d.QueueID, d.some}).Final())
+	step := plan.NewStep(plan.Main, "Discard "+what, purgeChosen{d.QueueID, d.some}).Final()
+	step.IfResumed = "This destroys " + what + " for good, also those that have arrived since the run began"
+	d.Then("Purge", d.QueueID.String(), step)
 	return nil
 }
 

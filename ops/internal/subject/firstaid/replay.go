@@ -143,7 +143,8 @@ func (r Replay) checkCanary(p *plan.Plan, dead *cluster.Queue) {
 		p.Refuse("canary", "stop the queue's consumers, or leave --canary out",
 			"The queue has %s, which would take a canary that died again", text.Count(n, "consumer"))
 	}
-	p.Note("The rest follow only if the canaries are processed within %s, and none dies again.", text.Duration(r.Wait))
+	p.Note("The rest follow only if the canaries are processed within %s, and none dies again. "+
+		"A consumer that acknowledges one and retries it outside the broker looks like success.", text.Duration(r.Wait))
 }
 
 func (r Replay) aside() cluster.QueueID {
@@ -154,6 +155,12 @@ func (r Replay) keepOriginal(p *plan.Plan, s *cluster.Snapshot) {
 	if _, threat := steps.WithShelter(s, r.aside()); threat != "" {
 		p.Refuse("destination-expires", "exclude that queue from the operator policy",
 			"The original could be dropped in %s (%s)", r.aside().Name, threat)
+	}
+	for _, m := range r.Only.Matched() {
+		if misfit := inspect.Misfit(m.Message, r.body); misfit != "" {
+			p.Refuse("body-format", "give it in the original's format, as with --body @FILE",
+				"It cannot be replayed: %s", misfit)
+		}
 	}
 	p.Body = r.body
 	p.Change(r.aside().String(), "", "gains the original")

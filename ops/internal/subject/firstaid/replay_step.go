@@ -129,6 +129,9 @@ func (r *Replay) withCanaries(ctx context.Context, env *run.Env, job mover.Job) 
 // editing keeps the original of a message that can go back, and then gives it the new body.
 func (r Replay) editing(ctx context.Context, env *run.Env, next mover.Transform) mover.Transform {
 	return func(m *amqp.Message) (mover.Decision, error) {
+		if misfit := inspect.Misfit(m, env.Plan.Body); misfit != "" {
+			return mover.Leave(leftSince + misfit), nil
+		}
 		original := m.Clone()
 		decision, err := next(m)
 		if err != nil || decision.Disposition != mover.Sent {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/subject/inspect/inflate"
 	"github.com/warren/warren/ops/text"
 )
@@ -222,6 +223,18 @@ func (b *body) read(data []byte, d declared) {
 	if !d.is("text/", "json", "xml", "yaml") && (!utf8.Valid(data) || hasControls(data)) {
 		b.kind = kindBinary
 	}
+}
+
+// Misfit says why another body cannot stand in for a message's own, under the same properties, or is "".
+func Misfit(m *amqp.Message, replacement []byte) string {
+	edited := *m
+	edited.Body = replacement
+	was, is := decode(At(0, m), inflate.Most), decode(At(0, &edited), inflate.Most)
+	if is.flaw == "" || is.flaw == was.flaw {
+		return ""
+	}
+	return "the new body does not fit the message's content type and encoding (" + was.format() + "): " +
+		text.LowerFirst(strings.TrimSuffix(is.flaw, "."))
 }
 
 func syntaxError(data []byte) (broken *json.SyntaxError) {

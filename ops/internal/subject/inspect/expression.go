@@ -56,7 +56,7 @@ func compile(flag, source string, r rules, condition bool) (*expression, error) 
 	wrong := e.check(condition)
 	if wrong == nil {
 		var err error
-		e.program, err = expr.Compile(source, rewritten()...)
+		e.program, err = expr.Compile(source, rewritten(r)...)
 		wrong = e.explain(err)
 	}
 	if wrong != nil {

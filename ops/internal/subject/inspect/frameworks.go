@@ -103,7 +103,7 @@ func nServiceBus(e envelope) (failure, bool) {
 // thrown finds the first "Some.Namespace.SomeException: what it said" of a .NET or Java trace, and causedBy the later.
 var (
 	thrown   = regexp.MustCompile(`((?:\w+\.)*[\w$+]*(?:Exception|Error))\b(?: \(\w+\))?(?:: ([^\r\n]*)|\r?\n|$)`)
-	causedBy = regexp.MustCompile(`^([\w.$]+)(?:: ([^\r\n]*))?`)
+	causedBy = regexp.MustCompile(`^([\w.$]+)(?:: ([^\r\n]*)|\r?\n|$)`)
 )
 
 func firstThrown(trace string) (exception, message string) {

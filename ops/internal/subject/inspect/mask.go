@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 var (
 	errHidden     = errors.New("this context hides bodies")
 	errUnmaskable = errors.New("this context masks fields, and cannot find them in this body")
+	errMasked     = errors.New("the expression reads what this context masks")
 )
 
 // rules are what a context hides. All that is shown, and all that an expression reads, goes through them.
@@ -37,6 +39,22 @@ func rulesOf(access config.Access) rules {
 		r.guardsBodies = r.guardsBodies || len(path) == 1 || path[0] != "headers" && path[0] != "properties"
 	}
 	return r
+}
+
+func (r rules) hides() bool { return r.guardsBodies || r.masks.paths != nil }
+
+// holdsMask reports whether a plain value is masked, or has such a part. To judge by that would choose the wrong
+// messages.
+func holdsMask(value any) bool {
+	switch value := value.(type) {
+	case string:
+		return strings.Contains(value, text.Hidden)
+	case []any:
+		return slices.ContainsFunc(value, holdsMask)
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(value)), holdsMask)
+	}
+	return false
 }
 
 // body decodes a body. Masks need all of it, whatever the limit.
@@ -65,7 +83,7 @@ func (r rules) body(m *Message, limit int) *body {
 }
 
 func (r rules) headers(m *Message) amqp.Table {
-	if !r.guardsBodies && r.masks.paths == nil {
+	if !r.hides() {
 		return m.Headers
 	}
 	headers := r.masks.table("headers", m.Headers)

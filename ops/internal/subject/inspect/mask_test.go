@@ -64,7 +64,14 @@ func TestMasksHideOnlyWhatTheyName(t *testing.T) {
 	assert.Check(t, d.Masked)
 	assert.Equal(t, asJSON([]any{d.Properties, d.Headers}),
 		`[{"correlation_id":"***"},{"X-User-Id":"***","ctx":"{\"customer\":{\"email\":\"***\"}}","tenant":"***"}]`)
-	assert.Equal(t, verdict(t, `json.email == "***" && json.tenant == "d" && headers.tenant != "f"`, m, masks...), "true")
+	assert.Equal(t, verdict(t, `json.tenant == "d" && json.customer[0].name == "c"`, m, masks...), "true")
+	for _, blind := range []string{
+		`json.email != "a"`, `json.email.domain == nil`, `headers.tenant != "f"`, `headers.tenant.id == nil`,
+		`not (body contains "a")`, `none(json.customer, .email == "b")`, `properties.correlation_id != "e"`,
+	} {
+		_, err := surely(Compile(blind, config.Access{Mask: masks})).Match(m, noon)
+		assert.Check(t, is.ErrorIs(err, errMasked), blind)
+	}
 	assert.Equal(t, m.Headers["tenant"], "f", "the message itself must stay whole")
 
 	_, _, err := NewViewer(config.Access{Mask: masks}).Editable(typed("", "", order))

@@ -10,6 +10,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 
 	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/text"
 )
 
 // timeFunctions replace expr-lang's own, so that all times and durations are seconds, as age and timestamps are.
@@ -57,7 +58,7 @@ type environment struct {
 }
 
 // rewritten is the language in which variables are read only when they are reached, and what is missing is no error.
-func rewritten() []expr.Option {
+func rewritten(r rules) []expr.Option {
 	return append(language(), expr.Env(environment{}), expr.Patch(&rewriter{}),
 		expr.Function("$read", func(arguments ...any) (any, error) {
 			value := variables[arguments[1].(int)].read(arguments[0].(*evaluation))
@@ -66,13 +67,20 @@ func rewritten() []expr.Option {
 			}
 			return value, nil
 		}),
-		expr.Function("$member", func(arguments ...any) (any, error) { return member(arguments[0], arguments[1]), nil }),
-		expr.Function("$build", func(arguments ...any) (any, error) {
-			raw, ok := arguments[0].(rawJSON)
-			if !ok {
-				return arguments[0], nil
+		expr.Function("$member", func(arguments ...any) (any, error) {
+			if r.hides() && (arguments[0] == text.Hidden || arguments[0] == rawJSON(quote(text.Hidden))) {
+				return nil, undecided{errMasked}
 			}
-			value, err := raw.build()
+			return member(arguments[0], arguments[1]), nil
+		}),
+		expr.Function("$build", func(arguments ...any) (any, error) {
+			value, err := arguments[0], error(nil)
+			if raw, ok := value.(rawJSON); ok {
+				value, err = raw.build()
+			}
+			if err == nil && r.hides() && holdsMask(value) {
+				err = errMasked
+			}
 			if err != nil {
 				return nil, undecided{err}
 			}

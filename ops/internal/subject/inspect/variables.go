@@ -27,6 +27,7 @@ var variables = []variable{
 	{"routing_key", types.String, func(e *evaluation) any { return e.m.From.Key }},
 	{"position", types.Int, func(e *evaluation) any { return int(e.m.Position) }},
 	{"size", types.Int, func(e *evaluation) any { return int(e.m.Length) }},
+	{"returns", types.Int, func(e *evaluation) any { return int(e.m.Returns) }},
 	{"age", types.Float64, (*evaluation).age},
 	{"properties", propertyTypes(), func(e *evaluation) any { return plain(e.rules.properties(e.m), 0) }},
 	{"headers", types.Map{types.Extra: types.Any}, (*evaluation).headerValues},
@@ -71,11 +72,13 @@ func (e *evaluation) failure() *failure {
 	return e.died
 }
 
+var errAgeless = errors.New("it has no timestamp and no death, and so no age")
+
 func (e *evaluation) age() any {
 	if age := e.m.Age(e.now); age.Known {
 		return number(age.Value.Seconds())
 	}
-	return nil
+	return undecided{errAgeless}
 }
 
 func (e *evaluation) headerValues() any {

@@ -78,7 +78,9 @@ func TestWhere(t *testing.T) {
 			assert.Check(t, is.Equal(verdict(t, source, deadOrder()), want), source)
 		}
 	}
-	assert.Equal(t, verdict(t, `age > 0 || age <= 0 || json != nil`, typed("application/json", "", "{poison")), "false")
+	assert.Equal(t, verdict(t, `returns > 0 || json != nil`, typed("application/json", "", "{poison")), "false")
+	_, err := surely(Compile(`not (age < 3600)`, config.Access{})).Match(headed(nil), noon)
+	assert.ErrorIs(t, err, errAgeless)
 }
 
 func TestABodyThatIsNotAllThereDecidesNothing(t *testing.T) {

@@ -23,7 +23,7 @@ func init() {
 			"queue must deliver its messages and take them back, so warren shows that plan and asks first. " +
 			"--limit is how many are examined, whether or not they match.\n\n" +
 			"--where takes an expression (expr-lang.org) over origin, reason, exception, exception_message, exchange, " +
-			"routing_key, position, size, age, properties, headers, body (as text) and json (the decoded body). " +
+			"routing_key, position, size, age, returns, properties, headers, body (as text) and json (the decoded body). " +
 			"--group-by takes any of them, or an expression. replay, move, purge and save take the same --where, " +
 			"and the same marks.",
 		Example: "  warren messages payments.dead --vhost shop --limit 2000 --group-by reason\n" +
@@ -50,7 +50,7 @@ func (r *request) Params() []command.Param {
 	return command.QueueArg(&r.QueueID,
 		command.Param{Name: "limit", Into: &r.limit, Positive: true, Common: true,
 			Help: "examine at most this many messages (default 100)"},
-		command.Param{Name: "where", Into: &r.Where, Shape: "EXPRESSION", Common: true,
+		command.Param{Name: "where", Into: &r.Where, Kind: command.Condition, Common: true,
 			Help: `show only those that match, as in 'origin == "billing" && headers.n > 3'`},
 		command.Param{Name: "group-by", Into: &r.GroupBy, Shape: "FIELD", Common: true,
 			Help: "count them by a field, such as origin, reason, routing_key or json.customer"},

@@ -17,6 +17,7 @@ import (
 	"github.com/warren/warren/ops/internal/subject/routing"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -69,7 +70,42 @@ func (r *publish) Observe(ctx context.Context, clusters *observe.Clusters) (o pl
 	r.ContentType = cmp.Or(r.ContentType, contentTypeOf(r.body))
 	want := r.want()
 	want.Parts = append(want.Parts, cluster.PartVhosts, cluster.PartNodes)
-	return clusters.Main(ctx, want)
+	if o, err = clusters.Main(ctx, want); err != nil || !o.Main().Has(r.want().Parts...) {
+		return o, err
+	}
+	reach := r.reach(cluster.NewRouter(o.Main().Snapshot), r.headers)
+	ids := slice.Map(slices.Concat(reach.sure, reach.perhaps), r.queue)
+	return o, clusters.Deepen(ctx, o, cluster.Want{
+		Vhost: r.Vhost, Parts: []cluster.Part{cluster.PartQueues}, Count: cluster.Counting{Queues: ids, Quick: true},
+	})
+}
+
+func (r *publish) queue(name string) cluster.QueueID {
+	return cluster.QueueID{Vhost: r.Vhost, Name: name}
+}
+
+// checkRoom blocks where the message would push a real one out.
+func (r *publish) checkRoom(p *plan.Plan, s *cluster.Snapshot, names []string) {
+	var full, weighed []plan.Object
+	policies := s.CompilePolicies()
+	for _, id := range slice.Map(names, r.queue) {
+		q, exists := s.Queue(id)
+		if !exists || q.Type == cluster.Stream || q.Ready == cluster.Known[int64](0) {
+			continue
+		}
+		switch limits := policies.Settings(q); {
+		case !limits.DropsHead():
+		case limits.MaxLength.Known && q.Ready.Or(limits.MaxLength.Value) >= limits.MaxLength.Value:
+			full = append(full, plan.About(id, "at its limit of %s", text.Count(limits.MaxLength.Value, "message")))
+		case limits.MaxBytes.Known:
+			weighed = append(weighed, plan.About(id, "limit %s", text.Bytes(limits.MaxBytes.Value)))
+		}
+	}
+	const id = "destination-drops"
+	p.Flag(plan.Check{ID: id, Verdict: plan.Block, Summary: "A full queue would drop its oldest message for this one",
+		Remedy: "wait until it has room, or use a key that does not reach it"}, full)
+	p.Flag(plan.Check{ID: id, Verdict: plan.Warn, Summary: "A queue drops its oldest messages if this one does not fit"},
+		weighed)
 }
 
 // checkShort takes what AMQP sends as a short string.
@@ -134,6 +170,7 @@ func (r *publish) Plan(o plan.Observation) (plan.Plan, error) {
 	if len(reach.perhaps) > 0 {
 		p.Pass(id, "An exchange of a plugin's type chooses among %s", text.List(reach.perhaps, resource.Printed))
 	}
+	r.checkRoom(&p, side.Snapshot, slices.Concat(reach.sure, reach.perhaps))
 	if i := slices.IndexFunc(side.Nodes, func(n cluster.Node) bool { return n.MemoryAlarm || n.DiskAlarm }); i >= 0 {
 		p.Block("alarms", "clear the alarm; `warren status` shows it",
 			"%s has an alarm, so the broker reads no messages until it ends", side.Nodes[i].Name)

@@ -44,7 +44,7 @@ func (r *tap) Params() []command.Param {
 	return routing.ExchangeParams(&r.vhost, &r.exchange,
 		command.Param{Name: "key", Into: &r.key, Positional: true,
 			Help: "only this routing key; * stands for one word and # for any number"},
-		command.Param{Name: "where", Into: &r.condition, Shape: "EXPRESSION", Common: true,
+		command.Param{Name: "where", Into: &r.condition, Kind: command.Condition, Common: true,
 			Help: `show only those that match, as in 'headers.tenant == "acme"'`},
 		command.Param{Name: "for", Into: &r.limit, Common: true, Help: "stop after this long; by default when interrupted"})
 }

@@ -82,6 +82,8 @@ type change struct {
 	added, taken int64
 	// returned is true if messages were delivered to warren and went back.
 	returned bool
+	// passed is true if warren has acknowledged others too, and put them back.
+	passed bool
 	// mayDrop is true if the operator accepted that the queue drops messages at its length limit.
 	mayDrop bool
 }
@@ -155,8 +157,8 @@ func (b *balance) takenByOthers(ctx context.Context, c change) bool {
 	more := func(now, was cluster.Counter) int64 { return now.Total.Value - was.Total.Value }
 	now, was := detail.Flow, b.flow
 	return err == nil &&
-		(more(now.Polls, was.Polls) > 0 || more(now.AutoAck, was.AutoAck) > 0 || more(now.Ack, was.Ack) > c.taken ||
-			!c.returned && more(now.Deliver, was.Deliver) > c.taken)
+		(more(now.Polls, was.Polls) > 0 || more(now.AutoAck, was.AutoAck) > 0 ||
+			!c.passed && (more(now.Ack, was.Ack) > c.taken || !c.returned && more(now.Deliver, was.Deliver) > c.taken))
 }
 
 func (b *balance) mayBeUnlisted(ctx context.Context, lacking int64) bool {
@@ -174,8 +176,8 @@ type ledger struct {
 	// destinations are the queues that were sent to, by name. Kafka's confirms, and those of Celery's delay
 	// levels, are taken at their word.
 	destinations map[string]*balance
-	// waiting are the source's messages that could not be put back.
-	waiting int64
+	// waiting are the source's messages that could not be put back, and lost those that went missing as they waited.
+	waiting, lost int64
 }
 
 // close enters the move in the run's account, and returns what the source still holds. It
@@ -183,10 +185,12 @@ type ledger struct {
 func (l *ledger) close(ctx context.Context, to string, status mover.Status) (cluster.Holdings, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), accountLimit)
 	defer cancel()
-	source, unchecked := l.source.close(ctx, change{taken: status.Taken() + l.waiting, returned: status.Returned})
+	source, unchecked := l.source.close(ctx,
+		change{taken: status.Taken() + l.waiting + l.lost, returned: status.Returned, passed: status.Aside > 0})
 	tally := plan.Tally{
 		Taken: status.Taken(), Arrived: status.Moved, Parked: status.Parked, Discarded: status.Discarded,
-		Left: source.after.Total().Or(status.Remaining.Value) + l.waiting, Gone: source.gone, Missing: source.missing,
+		Left: source.after.Total().Or(status.Remaining.Value) + l.waiting, Gone: source.gone,
+		Missing: source.missing + l.lost,
 	}
 	check := func(b *balance, added int64, figure *int64) {
 		if b == nil || added == 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
@@ -45,12 +46,13 @@ func CheckStaying(p *plan.Plan, o plan.Observation, id cluster.QueueID) {
 		return
 	}
 	waiting, s := cluster.WaitingQueue(id), from.side.Snapshot
-	_, threat := steps.WithShelter(s, waiting)
+	threat := waitingThreat(s, id, from.Ready.Value, from.detail.Bytes.Value)
 	alarm := slices.IndexFunc(s.Nodes, func(n cluster.Node) bool { return n.MemoryAlarm || n.DiskAlarm })
+	arrivals := int64(from.detail.Flow.Publish.Rate.Value * 60) // in about the time that it takes
 	switch most := from.settings.MaxLength; {
 	case threat != "":
 		p.Refuse(checkWaiting, "exclude that queue from the operator policy",
-			"The others would have to wait in %s, which could drop them (%s)", waiting.Name, threat)
+			"The others would have to wait in %s, which could not keep them all (%s)", waiting.Name, threat)
 	case alarm >= 0:
 		p.Check(plan.Check{
 			ID: checkWaiting, Verdict: plan.Block, Transient: true,
@@ -60,6 +62,10 @@ func CheckStaying(p *plan.Plan, o plan.Observation, id cluster.QueueID) {
 	case most.Known && from.Ready.Value > most.Value+1: // a queue that rejects takes one too many
 		p.Block(checkWaiting, "raise its length limit first, as with `warren set-policy`",
 			"The queue is over its length limit, so some of the others could not be put back")
+	case from.settings.DropsHead() && nearlyFull(from.settings, from.Ready.Value+arrivals, from.detail.Bytes.Value):
+		p.Block(checkWaiting, "raise its length limit first, as with `warren set-policy`; accept this if nothing can arrive",
+			"The queue is nearly full. What arrives while the others are away would be its oldest, and be dropped as they "+
+				"return")
 	case from.detail.Flow.Publish.Rate.Value > 0:
 		p.Warn(checkOrder, "if the order matters, stop its publishers first",
 			"The others keep their order, but messages are being published, and some will get ahead of them")
@@ -71,10 +77,28 @@ func CheckStaying(p *plan.Plan, o plan.Observation, id cluster.QueueID) {
 	}
 	p.Note("A quorum queue counts each message that is given back. So those that stay wait in %s, and return "+
 		"as fresh copies. What is published during their return can get ahead of them.", waiting.Name)
+	p.Note("A copy has another exchange if its own leads to more queues than this one, and another user's user_id "+
+		"moves to the header %s unless warren's user is an impersonator.", amqp.UserHeader)
 	if r := cluster.SiftingRecords.In(s, id.Digest()); r.Fault != nil {
 		p.Check(plan.UnreadableRecord(r.Fault))
 	}
 	p.Carry(plan.Carry{Role: plan.Main, From: id, Obstacle: mustRead})
+}
+
+// nearlyFull reports whether a tenth more would be over a queue's length limit.
+func nearlyFull(s cluster.Settings, messages, bytes int64) bool {
+	return s.MaxLength.Known && messages+messages/10 >= s.MaxLength.Value ||
+		s.MaxBytes.Known && bytes+bytes/10 >= s.MaxBytes.Value
+}
+
+// waitingThreat says what would drop or reject a queue's messages in its waiting queue, or is "".
+func waitingThreat(s *cluster.Snapshot, id cluster.QueueID, messages, bytes int64) string {
+	after, threat := steps.WithShelter(s, cluster.WaitingQueue(id))
+	q, _ := after.Queue(cluster.WaitingQueue(id))
+	if threat == "" && nearlyFull(after.CompilePolicies().Settings(q), messages, bytes) {
+		return "a length limit"
+	}
+	return threat
 }
 
 // checkAlone blocks where other consumers would get later messages while warren has the earlier ones.

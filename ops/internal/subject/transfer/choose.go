@@ -3,6 +3,7 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -45,6 +46,9 @@ func Choose(
 		sift.most = s.most() - s.gone
 	}
 	status, err = carry(ctx, env, from, to, job, sift)
+	if c.byPlace && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		env.Note("Marks and positions have shifted, so this run cannot be resumed: look at the queue, and choose again")
+	}
 	s.gone += status.Taken()
 	count(env, status)
 	if !s.IsZero() {
@@ -96,7 +100,9 @@ type chooser struct {
 	skipped int64
 	last    place
 
-	undecided, ageless int64
+	undecided int64
+	// doubt is why the first of those is.
+	doubt error
 }
 
 func newChooser(env *run.Env, s *Selection) (*chooser, error) {
@@ -130,11 +136,8 @@ func (c *chooser) passes(m *inspect.Message) bool {
 		}
 	}
 	matches, err := c.where.Match(m, c.now)
-	switch {
-	case err != nil:
-		c.undecided++
-	case !matches && c.where.Uses("age") && m.Time().IsZero():
-		c.ageless++
+	if err != nil {
+		c.undecided, c.doubt = c.undecided+1, cmp.Or(c.doubt, err)
 	}
 	return matches
 }
@@ -154,12 +157,8 @@ func (c *chooser) noting(next mover.Transform) mover.Transform {
 func (c *chooser) report(env *run.Env, taken, matched int64, complete bool) {
 	env.Count("matched", matched)
 	if c.undecided > 0 {
-		env.Warn("The expression could not be decided for %s, which %s", text.Count(c.undecided, "message"),
-			text.Agree(c.undecided, "stays", "stay"))
-	}
-	if c.ageless > 0 {
-		env.Warn("%s no timestamp and no death, so no age; %s", text.CountVerb(c.ageless, "message", "has", "have"),
-			text.Agree(c.ageless, "it stays", "they stay"))
+		env.Warn("The expression could not be decided for %s, which %s: %s", text.Count(c.undecided, "message"),
+			text.Agree(c.undecided, "stays", "stay"), text.Error(c.doubt))
 	}
 	lacking := int64(len(c.Marks)) - (c.gone - taken) - matched
 	switch {
@@ -167,6 +166,8 @@ func (c *chooser) report(env *run.Env, taken, matched int64, complete bool) {
 	case lacking > 0:
 		env.Conclude("%s of %s no longer in the queue", text.Number(lacking),
 			text.Count(len(c.Marks), "marked message")+text.Agree(lacking, " was", " were"))
+	case c.undecided > 0:
+		env.Conclude("Done, but for %s that could not be judged", text.Count(c.undecided, "message"))
 	case c.gone+matched == 0 && !env.Resumed:
 		env.Conclude("No message matched")
 	}

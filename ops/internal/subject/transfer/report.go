@@ -75,6 +75,9 @@ func warnOfMishaps(env *run.Env, from cluster.QueueID, job mover.Job, s mover.St
 	if untold > 0 {
 		env.Warn("Parked %s more in %s; each has its reason in a header", text.Number(untold), parking)
 	}
+	if s.InDoubt > 0 && s.Aside > 0 && job.To != "" {
+		job.To += " or their own queue"
+	}
 	if s.InDoubt > 0 {
 		env.Warn("Up to %s may reach %s twice: their acknowledgements may have been lost",
 			text.Count(s.InDoubt, "message"), cmp.Or(job.To, from.String()))

@@ -100,6 +100,7 @@ func carry(
 	warnOfMishaps(env, from, job, status)
 	var stranded error
 	if sift != nil {
+		account.lost = sift.others.lost(ctx, status.Aside)
 		account.waiting, stranded = sift.others.putBack(ctx, account.source)
 	}
 	left, shortfall := account.close(ctx, job.To, status)

@@ -50,6 +50,8 @@ type preview struct {
 	matched   []*inspect.Message
 	sample    []string
 	undecided int
+	// doubt is why the first of those is.
+	doubt error
 	// byArrival is true if it rests on times that only the look has.
 	byArrival bool
 	// signed counts the others that have a user_id with which warren's user may not publish.
@@ -61,12 +63,20 @@ func (s *Selection) IsZero() bool { return s.Where == "" && len(s.Marks) == 0 }
 // most is how many messages there are to find, or 0 for any number.
 func (s *Selection) most() int64 { return cmp.Or(s.Most, int64(len(s.Marks))) }
 
+// Matched are the messages that the plan has seen to match.
+func (s *Selection) Matched() []*inspect.Message {
+	if s.preview == nil {
+		return nil
+	}
+	return s.preview.matched
+}
+
 // Spent reports whether this attempt has taken all that there was to find.
 func (s *Selection) Spent() bool { return s.most() > 0 && s.gone >= s.most() }
 
 func (s *Selection) Params() []command.Param {
 	return []command.Param{
-		{Name: "where", Into: &s.Where, Shape: "EXPRESSION", Common: true,
+		{Name: "where", Into: &s.Where, Kind: command.Condition, Common: true,
 			Help: `only the messages that match, such as origin == "billing"; see warren messages --help`},
 		{Name: "mark", Into: &s.Marks, Shape: "MARK", Help: "only the message with this mark, as warren messages shows it"},
 	}
@@ -84,12 +94,12 @@ func (s *Selection) Args() []string {
 // Of words the messages that are meant, such as "the marked message of shop/orders".
 func (s *Selection) Of(id cluster.QueueID) string {
 	switch n := len(s.Marks); {
+	case s.Where != "", n > 0 && !s.At.IsZero():
+		return "the matching messages of " + id.String()
 	case n == 1:
 		return "the marked message of " + id.String()
 	case n > 1:
 		return "the " + text.Count(n, "marked message") + " of " + id.String()
-	case s.Where != "":
-		return "the matching messages of " + id.String()
 	}
 	return "the messages of " + id.String()
 }
@@ -122,7 +132,7 @@ func (s *Selection) Observe(ctx context.Context, c *observe.Clusters, o plan.Obs
 			continue
 		}
 		if matches, err := where.Match(m, o.Now); err != nil {
-			p.undecided++
+			p.undecided, p.doubt = p.undecided+1, cmp.Or(p.doubt, err)
 		} else if matches {
 			p.matched = append(p.matched, m)
 		}
@@ -198,6 +208,10 @@ func (s *Selection) count(p *plan.Plan, q *cluster.Queue) (matches cluster.Opt[i
 	}
 	said += text.Agree(n, " matches", " match")
 
+	if seen.undecided > 0 {
+		p.Warn("undecided", "", "The expression cannot be decided for %s: %s",
+			text.Count(seen.undecided, "message"), text.Error(seen.doubt))
+	}
 	switch lacking := int64(len(s.Marks)) - n; {
 	case seen.byArrival && n == 0 && !whole:
 		p.Refuse(checkMatches, "choose them by something other than age",

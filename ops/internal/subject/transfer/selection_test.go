@@ -84,6 +84,16 @@ func TestWhatALookOrAChoiceWouldHarmBlocks(t *testing.T) {
 			"pass message-order", "block others-wait"},
 		"overfull": {[]func(*scene){quorum, func(s *scene) { s.from.Arguments["x-max-length"] = 50 }},
 			"pass message-order", "block others-wait"},
+		"full": {[]func(*scene){quorum, func(s *scene) { s.from.Arguments["x-max-length"] = 100 }},
+			"pass message-order", "block others-wait"},
+		"far from full": {[]func(*scene){quorum, func(s *scene) { s.from.Arguments["x-max-length"] = 1000 }},
+			"pass message-order", "pass message-order"},
+		"an operator's limit on the waiting queue": {[]func(*scene){quorum, func(s *scene) {
+			s.source.Policies = []cluster.Policy{{
+				Vhost: "/", Name: "few", Pattern: "^warren", ApplyTo: "queues", Operator: true,
+				Definition: cluster.Table{"max-length": 5},
+			}}
+		}}, "pass message-order", "block others-wait"},
 		"an operator's TTL": {[]func(*scene){quorum, func(s *scene) {
 			s.source.Policies = []cluster.Policy{
 				{Vhost: "/", Name: "ttl", Pattern: ".*", ApplyTo: "queues", Operator: true,

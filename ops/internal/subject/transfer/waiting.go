@@ -97,8 +97,12 @@ func (w *waiting) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, threat := steps.WithShelter(s, w.name()); threat != "" {
-		return run.Refuse("the messages that stay could be dropped in %s (%s); exclude it from that operator policy",
+	h, err := w.env.Glance(ctx, w.queue)
+	if err != nil {
+		return err
+	}
+	if threat := waitingThreat(s, w.queue, h.Ready.Value, 0); threat != "" {
+		return run.Refuse("the messages that stay could not all be kept in %s (%s); exclude it from that operator policy",
 			w.name(), threat)
 	}
 	if err := w.enter(ctx, cluster.Leaving); err != nil {
@@ -138,6 +142,18 @@ func (w *waiting) recover(ctx context.Context) error {
 		QueueID: w.name(), To: w.queue.String(),
 		Tally: plan.Tally{Taken: held, Arrived: held - min(end.missing, held), Missing: end.missing},
 	}), err)
+}
+
+// lost is how many of those that were set aside are no longer there.
+func (w *waiting) lost(ctx context.Context, setAside int64) int64 {
+	if setAside == 0 {
+		return 0
+	}
+	held, err := w.count(context.WithoutCancel(ctx))
+	if err != nil {
+		return 0 // the source's own count has the last word
+	}
+	return max(setAside-held, 0)
 }
 
 // count waits until the broker has back what a killed warren held.
