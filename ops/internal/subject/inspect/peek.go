@@ -72,7 +72,8 @@ func peek(ctx context.Context, conn *run.Conn, q *cluster.Queue, into *Collector
 		into.note("It stopped at %s, to spare the queue's leader.", text.Count(PeekDepth, "message"))
 	}
 	if <-someWait {
-		into.note("Some of its messages may be in %s, where they wait while others are taken out.", waiting.Name)
+		into.note("More of its messages may wait in %s. If the run that set them aside was cut short, "+
+			"`warren put-back` returns them.", waiting.Name)
 	}
 	return into.Done(Peeked, cluster.Known(p.ready)), nil
 }

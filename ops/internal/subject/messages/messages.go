@@ -100,16 +100,12 @@ func (r *request) lookAnew(ctx context.Context, env *catalogue.Env) (*inspect.Lo
 		query.Limit = screenLimit(ctx, conn, r.QueueID)
 	}
 	look, err := inspect.Read(ctx, conn, q, query)
-	waits := q.Type == cluster.Quorum && othersWait(ctx, conn, r.QueueID)
-	if err == nil && waits {
-		look.Notes = append(look.Notes, "More of its messages wait in "+cluster.WaitingQueue(r.QueueID).Name+
-			", where a run has set them aside. If that was cut short, `warren put-back` returns them.")
-	}
 	if !errors.Is(err, inspect.ErrHasEffect) {
 		return look, err
 	}
 	// What cannot be counted is for the plan to judge.
-	if now, failure := conn.Glance(ctx, r.QueueID); failure == nil && now.Ready == cluster.Known[int64](0) && !waits {
+	if now, failure := conn.Glance(ctx, r.QueueID); failure == nil && now.Ready == cluster.Known[int64](0) &&
+		!othersWait(ctx, conn, r.QueueID) {
 		return empty.Done(inspect.Counted, now.Ready), nil
 	}
 	return nil, run.Mark(catalogue.ErrNeedsPlan, "Looking at %s has an effect: %w", r.QueueID, err)
