@@ -60,7 +60,7 @@ func (m *menu) selected() (chosen item, ok bool) {
 	return item{}, false
 }
 
-// longMenu is the length from which a menu offers a filter.
+// longMenu is the length from which a menu names its filter.
 const longMenu = 6
 
 func (m *menu) view(c *console, area views.Size) []string {
@@ -126,10 +126,11 @@ func (m *menu) keys(c *console, p press) []key {
 		return append(movingKeys(&m.scroll), key{keymap.Open, "", closeMenu}, key{keymap.Back, "close", closeMenu})
 	}
 	keys := append(movingKeys(m.list()), key{keymap.Open, "choose", func() { m.choose(c, p) }})
+	filter := key{keymap.Filter, "", func() { m.filter = newField("") }}
 	if len(m.items) >= longMenu {
-		keys = append(keys, key{keymap.Filter, "filter", func() { m.filter = newField("") }})
+		filter.hint = "filter"
 	}
-	return append(keys, key{keymap.Back, "cancel", closeMenu})
+	return append(keys, filter, key{keymap.Back, "cancel", closeMenu})
 }
 
 func (m *menu) press(c *console, p press) {

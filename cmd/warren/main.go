@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
+	"github.com/warren/warren/tui/editor"
 )
 
 // exit is an error that only sets the exit code: the command has said all there is to say.
@@ -27,11 +28,17 @@ func (e exit) Error() string { return fmt.Sprintf("exit %d", int(e)) }
 func main() {
 	// A reader that goes away, as with a dropped SSH session, must not end a run between its safe points.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, func() {
+	ctx, stop := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		for got := <-signals; got == os.Interrupt && editor.HasTerminal(); {
+			got = <-signals
+		}
 		signal.Ignore(syscall.SIGHUP) // a closing terminal can send several
-		restore()                     // a second interrupt ends warren at once
-	})
+		signal.Stop(signals)          // a second interrupt ends warren at once
+		stop()
+	}()
 	a := &app{in: os.Stdin, out: os.Stdout, err: os.Stderr}
 	os.Exit(a.execute(ctx, os.Args[1:]))
 }

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -25,6 +26,11 @@ var (
 	ErrUnchanged = errors.New("the text was not changed")
 	ErrEmptied   = errors.New("the text was left empty")
 )
+
+var open atomic.Int32
+
+// HasTerminal reports whether an editor runs. The terminal sends its interrupts to warren too.
+func HasTerminal() bool { return open.Load() > 0 }
 
 // Terminal is what the editor runs on.
 type Terminal struct {
@@ -53,6 +59,9 @@ func Edit(ctx context.Context, draft *resource.Draft, request plan.Request, on T
 	editor.Stdin, editor.Stdout, editor.Stderr = on.In, on.Out, on.Err
 	// An editor that is killed outright leaves the terminal raw.
 	editor.Cancel, editor.WaitDelay = func() error { return editor.Process.Signal(syscall.SIGTERM) }, 2*time.Second
+	open.Add(1)
+	// The interrupt that ends it can reach warren a moment later.
+	defer func() { time.AfterFunc(100*time.Millisecond, func() { open.Add(-1) }) }()
 	if err := editor.Run(); err != nil {
 		if _, ran := errors.AsType[*exec.ExitError](err); ran || ctx.Err() != nil {
 			return plan.Request{}, cmp.Or(ctx.Err(), fmt.Errorf("the editor %s failed (%w)", words[0], err))

@@ -333,3 +333,36 @@ func TestWhatWouldSpoilOrWidenAChangeIsRefused(t *testing.T) {
 		t.Errorf("the queue has %+v", got)
 	}
 }
+
+func TestARunTakesOnlyTheMessagesThatItsPlanCounted(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren().withNodeCommand()
+	v.declare("jobs", "quorum", nil)
+	v.publish("", "jobs", tagged(1, 4)...)
+	asked := w.onTerminal("purge", "jobs", "-p", v.Name, "--where", "headers.n == 1 || headers.n > 100").see("Type jobs")
+	v.withChannel(func(ch *amqp091.Channel) error {
+		_, _, err := ch.Get("jobs", true)
+		return err
+	})
+	v.publish("", "jobs", tagged(101, 102)...)
+	asked.send("jobs\n").see("had left the queue").wait().requireExit(0)
+	v.aidRequireHolds("jobs", 2, 3, 4, 101, 102)
+}
+
+func TestAnInterruptInTheEditorIsOnlyTheEditors(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren().withNodeCommand()
+	v.deadLettersOfTwo("quorum", 2)
+	var look struct{ Messages []struct{ Mark string } }
+	w.ok("messages", "dead", "-p", v.Name, "--json").decode(&look)
+	script := w.writeFile("editor", `trap 'echo new > "$1"; exit 0' INT; echo editing; while :; do sleep 0.1; done`)
+	w.Env = append(w.Env, "VISUAL=sh "+script)
+	w.onTerminal("replay", "dead", "-p", v.Name, "--mark", look.Messages[0].Mark, "--edit", "--yes").
+		see("editing").send("\x03").see("becomes new").wait().requireExit(0)
+	v.aidRequireHolds("billing")
+	if got := v.consumeAll("mail"); len(got) != 1 || string(got[0].Body) != "new" {
+		t.Errorf("mail has %+v", got)
+	}
+}

@@ -52,7 +52,9 @@ func (d *discard) purgeSome(k keeping) error {
 	d.warnOf(lost)
 	d.Note("Purged messages are not dead-lettered.")
 	step := plan.NewStep(plan.Main, "Discard "+what, purgeChosen{d.QueueID, d.some}).Final()
-	step.IfResumed = "This destroys " + what + " for good, also those that have arrived since the run began"
+	if step.IfResumed = "This destroys " + what + " for good"; d.Only.Seen == nil {
+		step.IfResumed += ", also those that have arrived since the run began"
+	}
 	d.Then("Purge", d.QueueID.String(), step)
 	return nil
 }

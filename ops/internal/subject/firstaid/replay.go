@@ -33,6 +33,7 @@ type Replay struct {
 
 	bodyArgument string
 	body         []byte
+	newSample    []string
 }
 
 func (Replay) Kind() string { return "replay-messages" }
@@ -75,6 +76,12 @@ func (r *Replay) Observe(ctx context.Context, clusters *observe.Clusters) (o pla
 	if err != nil {
 		return o, err
 	}
+	if seen := r.Only.Matched(); r.Edited && len(seen) == 1 {
+		edited := seen[0].Clone()
+		edited.Body = r.body
+		line := inspect.NewViewer(clusters.MainConn().Access).Summary(inspect.At(seen[0].Position, edited)).Body
+		r.newSample = []string{"becomes " + line}
+	}
 	routes := []cluster.Part{cluster.PartExchanges, cluster.PartBindings}
 	return o, clusters.Deepen(ctx, o, cluster.Want{Parts: routes, Vhost: r.Vhost})
 }
@@ -95,7 +102,9 @@ func (r Replay) Plan(o plan.Observation) (plan.Plan, error) {
 	if i := slices.IndexFunc(side.Nodes, alarmed); i >= 0 {
 		p.Warn("destination-alarm", "", "%s has an alarm; the replay waits until it clears", side.Nodes[i].Name)
 	}
-	checkFeeders(&p, side.Snapshot, r.QueueID)
+	if r.Only.IsZero() { // or it would seem that all of theirs are meant
+		checkFeeders(&p, side.Snapshot, r.QueueID)
+	}
 	p.Counts = map[string]int64{"moved": 0}
 	if q.Ready.Known {
 		p.Counts["remaining"] = q.Ready.Value
@@ -110,7 +119,7 @@ func (r Replay) Plan(o plan.Observation) (plan.Plan, error) {
 	what := "Send each of " + messages(going)
 	switch {
 	case r.Edited:
-		what = "Send the marked message, with a new body of " + text.Bytes(int64(len(r.body))) + ","
+		what = "Send the message, with a new body of " + text.Bytes(int64(len(r.body))) + ","
 		r.keepOriginal(&p, side.Snapshot)
 	case r.Limit > 0 && r.Limit < going.Or(r.Limit+1):
 		what = "Send up to " + text.Count(r.Limit, "message") + ", each"
@@ -162,7 +171,7 @@ func (r Replay) keepOriginal(p *plan.Plan, s *cluster.Snapshot) {
 				"It cannot be replayed: %s", misfit)
 		}
 	}
-	p.Body = r.body
+	p.Body, p.Sample = r.body, append(p.Sample, r.newSample...)
 	p.Change(r.aside().String(), "", "gains the original")
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/internal/subject/inspect"
 	"github.com/warren/warren/ops/internal/subject/savefile"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -34,7 +35,11 @@ func (b *browser) offer(c resource.Choice) resource.Offer {
 	}
 	var scopes []scope
 	if n := len(c.Marked); n > 0 {
-		scopes = append(scopes, scope{name: text.Count(n, "marked message"), rows: c.Marked, byMark: true})
+		name, shown := text.Count(n, "marked message"), slice.Set(c.Shown)
+		if hidden := slice.Count(c.Marked, func(row int) bool { return !shown[row] }); hidden > 0 {
+			name += " (" + text.Number(hidden) + " not in this list)"
+		}
+		scopes = append(scopes, scope{name: name, rows: c.Marked, byMark: true})
 	}
 	switch shown, selected := b.shown(c), b.only(c.Row); {
 	case len(c.Shown) == 0:
@@ -104,11 +109,13 @@ func (b *browser) full(row int) *resource.Report {
 func (b *browser) actions(s scope) []resource.Link {
 	const canaries = 5
 	file, canary := savefile.Suggest(b.Queue.Name, b.now), min(canaries, max(len(s.rows)/2, 1))
-	links := []resource.Link{b.link(s, "replay", "Send back to the queue in which each died", "replay")}
-	if len(s.rows) > 1 {
-		links = append(links, b.link(s, "replay with a canary",
-			fmt.Sprintf("Send %d first, and the rest only if none dies again", canary),
-			"replay", "canary", strconv.Itoa(canary)))
+	trial := fmt.Sprintf("Send %d first, and the rest only if none dies again", canary)
+	if len(s.rows) == 1 { // it is there all the same, so that the rows below keep their places
+		trial = "Send it, and say whether it dies again"
+	}
+	links := []resource.Link{
+		b.link(s, "replay", "Send back to the queue in which each died", "replay"),
+		b.link(s, "replay with a canary", trial, "replay", "canary", strconv.Itoa(canary)),
 	}
 	save := b.link(s, "save", "Write to a file, and leave in the queue", "save", "file", file)
 	save.Ask = true

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -90,9 +89,9 @@ type chooser struct {
 	where *inspect.Where
 	now   time.Time
 	// byPlace is true if taking a message changes what others are known by.
-	byPlace bool
-	// marked has the marks and their digests.
-	marked map[string]bool
+	byPlace      bool
+	marked, seen map[string]bool
+	// marker counts the messages that are like a marked one.
 	marker inspect.Marker
 
 	// earlier are those that an earlier pass took and this one has not yet gone by, and skipped how many it has.
@@ -109,11 +108,10 @@ func newChooser(env *run.Env, s *Selection) (*chooser, error) {
 	where, err := inspect.Compile(s.Where, env.Access)
 	c := &chooser{
 		Selection: s, where: where, now: cmp.Or(s.At, time.Now()), byPlace: len(s.Marks) > 0 || where.Uses("position"),
-		marked: slice.Set(s.Marks), marker: inspect.Marker{}, earlier: slices.Clone(s.taken),
+		marked: slice.Set(s.Marks), seen: slice.Set(s.Seen), marker: inspect.Marker{}, earlier: slices.Clone(s.taken),
 	}
 	for _, mark := range s.Marks {
-		digest, _, _ := strings.Cut(mark, ".")
-		c.marker[digest] = 0
+		c.marker[digestOf(mark)] = 0
 	}
 	slices.SortFunc(c.earlier, func(a, b place) int { return cmp.Compare(a.position, b.position) })
 	return c, err
@@ -139,7 +137,7 @@ func (c *chooser) passes(m *inspect.Message) bool {
 	if err != nil {
 		c.undecided, c.doubt = c.undecided+1, cmp.Or(c.doubt, err)
 	}
-	return matches
+	return matches && (len(c.seen) == 0 || c.seen[inspect.Digest(m.Message)])
 }
 
 // noting wraps the transform, which sees each chosen message before the next is judged.
@@ -166,6 +164,10 @@ func (c *chooser) report(env *run.Env, taken, matched int64, complete bool) {
 	case lacking > 0:
 		env.Conclude("%s of %s no longer in the queue", text.Number(lacking),
 			text.Count(len(c.Marks), "marked message")+text.Agree(lacking, " was", " were"))
+	case len(c.Seen) > 0 && !env.Resumed && c.gone-taken+matched < c.Most:
+		gone := c.Most - (c.gone - taken + matched)
+		env.Conclude("%s of the %s that the plan counted had left the queue", text.Number(gone),
+			text.Count(c.Most, "message"))
 	case c.undecided > 0:
 		env.Conclude("Done, but for %s that could not be judged", text.Count(c.undecided, "message"))
 	case c.gone+matched == 0 && !env.Resumed:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -31,6 +32,8 @@ type Selection struct {
 	Marks []string `json:"marks,omitempty"`
 	// Most is how many the plan counted, if it saw the whole queue. The run looks no further once it has them.
 	Most int64 `json:"most,omitzero"`
+	// Seen has the digests of those, where no mark names them. The run takes no other.
+	Seen []string `json:"seen,omitempty"`
 	// At is the moment from which ages count, so that a resumed run takes no more than was confirmed.
 	At time.Time `json:"at,omitzero"`
 
@@ -235,7 +238,15 @@ func (s *Selection) count(p *plan.Plan, q *cluster.Queue) (matches cluster.Opt[i
 	if whole || seen.byArrival {
 		s.Most, matches = n, cluster.Known(n)
 	}
+	if whole && len(s.Marks) == 0 {
+		s.Seen = slice.Distinct(slice.Map(seen.matched, func(m *inspect.Message) string { return digestOf(m.Mark) }))
+	}
 	return matches
+}
+
+func digestOf(mark string) string {
+	digest, _, _ := strings.Cut(mark, ".")
+	return digest
 }
 
 func (s *Selection) uncounted(p *plan.Plan, q *cluster.Queue) {
