@@ -89,6 +89,9 @@ func (r *Replay) Observe(ctx context.Context, clusters *observe.Clusters) (o pla
 func (r Replay) Plan(o plan.Observation) (plan.Plan, error) {
 	side := o.Main()
 	p := plan.Plan{Title: fmt.Sprintf("Replay the dead letters of %s on %s", r.QueueID, side.Context)}
+	if !r.Only.IsZero() {
+		p.Title = fmt.Sprintf("Replay some of the dead letters of %s on %s", r.QueueID, side.Context)
+	}
 	if !p.Require(side.Snapshot, cluster.PartQueues) {
 		return p, nil
 	}

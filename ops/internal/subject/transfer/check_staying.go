@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
@@ -75,10 +74,8 @@ func CheckStaying(p *plan.Plan, o plan.Observation, id cluster.QueueID) {
 	if ttl := from.settings.MessageTTL; ttl.Known {
 		p.Warn("ttl-restarts", "", "The queue's message TTL of %s starts again for the others", milliseconds(ttl.Value))
 	}
-	p.Note("A quorum queue counts each message that is given back. So those that stay wait in %s, and return "+
-		"as fresh copies. What is published during their return can get ahead of them.", waiting.Name)
-	p.Note("A copy has another exchange if its own leads to more queues than this one, and another user's user_id "+
-		"moves to the header %s unless warren's user is an impersonator.", amqp.UserHeader)
+	p.Note("Those that stay wait in %s, and return as fresh copies. A copy's exchange and user_id can change, "+
+		"and new arrivals can get ahead of it.", waiting.Name)
 	if r := cluster.SiftingRecords.In(s, id.Digest()); r.Fault != nil {
 		p.Check(plan.UnreadableRecord(r.Fault))
 	}
