@@ -39,6 +39,9 @@ type Node struct {
 // Serving reports whether the node's queue members can vote.
 func (n Node) Serving() bool { return n.Running && !n.Drained }
 
+// Alarmed reports whether the node makes the cluster block publishers.
+func (n Node) Alarmed() bool { return n.MemoryAlarm || n.DiskAlarm }
+
 func (n Node) NearMemoryLimit() bool {
 	return n.MemoryLimit.Value > 0 && n.MemoryUsed.Value > n.MemoryLimit.Value/10*9
 }

@@ -143,13 +143,12 @@ func firstOccurrences(numbers []int) []int {
 	})
 }
 
-func TestAStoppedChoicePutsTheOthersBack(t *testing.T) {
-	t.Parallel()
-	c := sharedCluster(t, v4)
-	v, w := c.newVhost(), c.warren()
+// startSlowChoice fills jobs, and returns once a few of its even messages have moved to chosen.
+func startSlowChoice(t *testing.T, v *testVhost, w *testWarren, messages int) *warrenProcess {
+	t.Helper()
 	v.declare("jobs", "quorum", nil)
 	v.declare("chosen", "quorum", nil)
-	v.publish("", "jobs", tagged(1, 400)...)
+	v.publish("", "jobs", tagged(1, messages)...)
 	p := w.start("move", "jobs", "--to-queue", "chosen", "-p", v.Name, "--yes", "--where", "headers.n % 2 == 0",
 		"--rate", "10")
 	eventually(t, "a few to move", func() error {
@@ -158,6 +157,14 @@ func TestAStoppedChoicePutsTheOthersBack(t *testing.T) {
 		}
 		return nil
 	})
+	return p
+}
+
+func TestAStoppedChoicePutsTheOthersBack(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren()
+	p := startSlowChoice(t, v, w, 400)
 	w.run("purge", "jobs", "-p", v.Name, "--yes", "--where", "headers.n == 399", "--accept", "message-order").
 		requireExit(3).requireOutput("another warren")
 	p.signal(syscall.SIGINT)
@@ -277,17 +284,7 @@ func TestOthersThatVanishAsTheyWaitAreMissing(t *testing.T) {
 	t.Parallel()
 	c := sharedCluster(t, v4)
 	v, w := c.newVhost(), c.warren()
-	v.declare("jobs", "quorum", nil)
-	v.declare("chosen", "quorum", nil)
-	v.publish("", "jobs", tagged(1, 200)...)
-	p := w.start("move", "jobs", "--to-queue", "chosen", "-p", v.Name, "--yes", "--where", "headers.n % 2 == 0",
-		"--rate", "10")
-	eventually(t, "a few to move", func() error {
-		if n := v.depth("chosen"); n < 5 {
-			return fmt.Errorf("%d have", n)
-		}
-		return nil
-	})
+	p := startSlowChoice(t, v, w, 200)
 	c.delete(apiPath("queues", v.Name, "warren.waiting.jobs"))
 	if result := p.wait().requireExit(1).requireOutput("missing"); strings.Contains(result.String(), "none missing") {
 		t.Error(result)

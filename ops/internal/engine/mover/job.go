@@ -75,7 +75,7 @@ type Source struct {
 	// Classic is true for a queue that puts what comes back in its old place, and does not count it.
 	Classic bool
 	// Waiting, if set, is a queue beside the source to which those that are Left go, in order, so that none is
-	// given back. BeforeWaiting makes it, and is called before the first goes there.
+	// given back. BeforeWaiting is called before each goes there, and makes the queue the first time.
 	Waiting       string
 	BeforeWaiting func(context.Context) error
 }

@@ -159,12 +159,9 @@ func (p *pipeline) forward(pace context.Context, sink *sinks, it *item) {
 }
 
 func (p *pipeline) setAside(sink Sink, it *item) {
-	if !p.s.mayWait {
-		if err := p.s.Source.BeforeWaiting(p.alive); err != nil {
-			p.answer(it, Fatal(err))
-			return
-		}
-		p.s.mayWait = true
+	if err := p.s.Source.BeforeWaiting(p.alive); err != nil {
+		p.answer(it, Fatal(err))
+		return
 	}
 	it.sent = true
 	sink.Send(p.alive, wrapped(it.Message), amqp.ToQueue(p.s.Source.Waiting), func(err error) {

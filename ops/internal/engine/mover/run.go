@@ -59,7 +59,6 @@ type mover struct {
 	backlog int64            // the most messages to look at; negative until the source is counted
 	silence time.Duration    // how long to wait for an answer now
 	started bool             // both ends were reached once
-	mayWait bool             // Source.Waiting has been made
 
 	echoes      []echo
 	suspectedAt time.Time // when a link last ended as on an unreadable message
@@ -76,7 +75,7 @@ func Run(ctx context.Context, job Job) (Status, error) {
 }
 
 func newMover(job Job, connect func(context.Context) (queue, error), s fallback) *mover {
-	job.Window = min(cmp.Or(job.Window, DefaultWindow), math.MaxUint16)
+	job.Window = min(cmp.Or(job.Window, DefaultWindow), MostAtOnce)
 	job.Budget = cmp.Or(job.Budget, sharedBudget)
 	job.Patience = cmp.Or(job.Patience, 2*time.Minute)
 	m := &mover{Job: job, connect: connect, fallback: s, backlog: math.MaxInt64, silence: firstSilence}

@@ -49,7 +49,7 @@ func (p *switchover) check() {
 func (p *planner) checkAlarm() {
 	var alarmed objects
 	for _, n := range p.standby.Nodes {
-		if n.MemoryAlarm || n.DiskAlarm {
+		if n.Alarmed() {
 			alarmed.add(n.Name, "")
 		}
 	}

@@ -23,8 +23,6 @@ type Advice struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-func alarmed(n cluster.Node) bool { return n.MemoryAlarm || n.DiskAlarm }
-
 // advise reads the Nodes with their trends and the Queues. If they are there, it also uses
 // the Connections, every queue's statistics, the NodeDetails and the LogEnds.
 func advise(s *cluster.Snapshot) Advice {

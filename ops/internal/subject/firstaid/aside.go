@@ -61,9 +61,6 @@ func (d *discard) moveAside(name string, first ...plan.Step) error {
 	d.Title += ", keeping its messages in " + name
 	d.Change(move.To.String(), "", "gains "+messages(d.going))
 	d.WayBack = text.Command("warren", "move", name, "--vhost", d.Vhost, "--to-queue", d.Name)
-	if d.action != "purge" {
-		d.WayBack = "declare and bind the queue again, then " + d.WayBack
-	}
 	d.Note("No message is discarded. They take up as much room in %s, so this does not clear an alarm.", name)
 	d.Then("Move aside", d.String(), append(first, move.Step(plan.Main).Final())...)
 	return nil

@@ -126,7 +126,7 @@ func stoppedVhost(s *cluster.Snapshot, q *cluster.Queue) *Cause {
 
 // aroundIt notes what is wrong beyond the queue, and may be why its messages do not come or go.
 func aroundIt(s *cluster.Snapshot, q *cluster.Queue) (notes []string) {
-	if i := slices.IndexFunc(s.Nodes, alarmed); i >= 0 {
+	if i := slices.IndexFunc(s.Nodes, cluster.Node.Alarmed); i >= 0 {
 		notes = append(notes, "An alarm on "+s.Nodes[i].Name+" blocks every publisher in the cluster.")
 	}
 	for _, l := range s.Links() {

@@ -102,7 +102,7 @@ func (r Replay) Plan(o plan.Observation) (plan.Plan, error) {
 	// With no destination, only the source is judged.
 	transfer.Check(&p, o, plan.Main, transfer.Move{From: r.QueueID, Only: r.Only})
 	p.Carry(plan.Carry{Role: plan.Main, From: r.QueueID, Obstacle: "warren must read where each one died"})
-	if i := slices.IndexFunc(side.Nodes, alarmed); i >= 0 {
+	if i := slices.IndexFunc(side.Nodes, cluster.Node.Alarmed); i >= 0 {
 		p.Warn("destination-alarm", "", "%s has an alarm; the replay waits until it clears", side.Nodes[i].Name)
 	}
 	if r.Only.IsZero() { // or it would seem that all of theirs are meant

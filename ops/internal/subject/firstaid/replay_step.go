@@ -70,9 +70,8 @@ func (r Replay) Run(ctx context.Context, env *run.Env) error {
 	} else {
 		status, err = r.pass(ctx, env, job)
 	}
-	if status.Left -= status.Labels[mover.NotChosen]; status.Labels != nil {
-		delete(status.Labels, mover.NotChosen)
-	}
+	status.Left -= status.Labels[mover.NotChosen]
+	delete(status.Labels, mover.NotChosen)
 	report(env, r.QueueID, status)
 	if err != nil {
 		return err

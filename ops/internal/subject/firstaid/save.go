@@ -25,15 +25,20 @@ func (k *keeping) observe() error {
 
 // keep adds the stage that takes the messages out of the queue, after the steps first.
 func (d *discard) keep(k keeping, first ...plan.Step) error {
-	if k.aside != "" {
-		return d.moveAside(k.aside, first...)
+	if k.aside == "" {
+		d.save(k.file, first...)
+	} else if err := d.moveAside(k.aside, first...); err != nil {
+		return err
 	}
-	step := k.file.Remove(&d.Plan, d.o, savefile.Removal{Queue: d.QueueID, Only: d.Only, Limit: d.Limit, Drain: d.all()})
-	d.Title += ", saving the messages to " + k.file.Path
-	d.Change(k.file.Path, "", messages(d.going))
 	if d.action != "purge" {
 		d.WayBack = "declare and bind the queue again, then " + d.WayBack
 	}
-	d.Then("Save", d.String(), append(first, step)...)
 	return nil
+}
+
+func (d *discard) save(file savefile.Target, first ...plan.Step) {
+	step := file.Remove(&d.Plan, d.o, savefile.Removal{Queue: d.QueueID, Only: d.Only, Limit: d.Limit, Drain: d.all()})
+	d.Title += ", saving the messages to " + file.Path
+	d.Change(file.Path, "", messages(d.going))
+	d.Then("Save", d.String(), append(first, step)...)
 }

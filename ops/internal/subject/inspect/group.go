@@ -26,9 +26,6 @@ type Group struct {
 	Messages []*Message `json:"-"`
 }
 
-// GroupFields are the usual fields to group by. Any expression will do, such as headers.tenant or json.order.kind.
-var GroupFields = []string{"origin", "reason", "exception", "routing_key", "exchange"}
-
 // Group counts messages by a field or an expression, or with "" by origin and reason together, largest first.
 // Its error is bad input, also when there are no messages.
 func (v *Viewer) Group(messages []*Message, field string, now time.Time) ([]Group, error) {

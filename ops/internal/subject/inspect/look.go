@@ -94,7 +94,7 @@ func read(ctx context.Context, conn *run.Conn, q *cluster.Queue, query Query, bu
 
 // Preview is what a plan may know of a queue's messages: a look without effect, or else this process's recent
 // one with an effect. It is ErrHasEffect if there is neither.
-func Preview(ctx context.Context, conn *run.Conn, _ *cluster.Snapshot, q *cluster.Queue) (*Look, error) {
+func Preview(ctx context.Context, conn *run.Conn, q *cluster.Queue) (*Look, error) {
 	look, err := read(ctx, conn, q, Query{Limit: previewDepth}, previewBudget)
 	k := keptOf(conn, q.QueueID)
 	// Fewer messages than it saw means that some of those have gone.

@@ -75,7 +75,7 @@ func TestABadQueryIsRefusedBeforeAnythingIsRead(t *testing.T) {
 func TestAKeptLookServesItsOwnQueueWhileThatHasNotShrunk(t *testing.T) {
 	conn, query := run.Connect(config.Access{}), Query{Limit: 5}
 	preview := func(name string, ready int64) (*Look, error) {
-		return Preview(t.Context(), conn, nil, &cluster.Queue{
+		return Preview(t.Context(), conn, &cluster.Queue{
 			QueueID: cluster.QueueID{Vhost: "/", Name: name}, Type: cluster.Classic, Ready: cluster.Known(ready),
 		})
 	}

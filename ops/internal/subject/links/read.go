@@ -152,7 +152,7 @@ func judge(l, before *cluster.Link, here *cluster.Snapshot) {
 	case cluster.LinkUnknown, cluster.LinkDeleted, cluster.LinkUnused:
 	case cluster.LinkBlocked:
 		// An alarm on this cluster is a risk already.
-		alarmed := slices.ContainsFunc(here.Nodes, func(n cluster.Node) bool { return n.MemoryAlarm || n.DiskAlarm })
+		alarmed := slices.ContainsFunc(here.Nodes, cluster.Node.Alarmed)
 		l.Down, l.Reason = !l.Destination.Local || !alarmed, "its destination has a memory or disk alarm"
 	case cluster.LinkRunning, cluster.LinkFlow:
 		if before.State != "" && !before.Since.Equal(l.Since) {

@@ -220,7 +220,7 @@ func healthy(s *cluster.Snapshot, names ...string) []plan.Check {
 		}
 	}
 	alarms := eachOf(s, names, "alarms", "free of alarms", func(n cluster.Node) string {
-		if n.MemoryAlarm || n.DiskAlarm {
+		if n.Alarmed() {
 			return "has a resource alarm"
 		}
 		return ""

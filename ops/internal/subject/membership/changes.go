@@ -187,7 +187,7 @@ func (c *changes) canReceive(node cluster.Node) bool {
 		check.Remedy = "start it, or choose another node"
 	case node.Drained:
 		check.Remedy, check.Fix = "revive it, or choose another node", Remedy(node)
-	case node.DiskAlarm || node.MemoryAlarm:
+	case node.Alarmed():
 		check.Summary = node.Name + " is short of memory or disk, and new members need more"
 		check.Final, check.Remedy = false, "clear the alarm, or choose another node"
 	default:

@@ -19,11 +19,7 @@ func (r *request) Observe(ctx context.Context, clusters *observe.Clusters) (plan
 	if _, err := inspect.Collect(clusters.MainConn().Access, r.QueueID, r.query()); err != nil {
 		return plan.Observation{}, err
 	}
-	ids := []cluster.QueueID{r.QueueID}
-	return clusters.Main(ctx, cluster.Want{
-		Parts:   []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies},
-		Details: ids, Count: cluster.Counting{Queues: ids, Quick: true},
-	})
+	return clusters.Main(ctx, transfer.WantEnd(r.QueueID))
 }
 
 func (r *request) Plan(o plan.Observation) (plan.Plan, error) {

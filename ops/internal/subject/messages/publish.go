@@ -171,13 +171,12 @@ func (r *publish) Plan(o plan.Observation) (plan.Plan, error) {
 		p.Pass(id, "An exchange of a plugin's type chooses among %s", text.List(reach.perhaps, resource.Printed))
 	}
 	r.checkRoom(&p, side.Snapshot, slices.Concat(reach.sure, reach.perhaps))
-	if i := slices.IndexFunc(side.Nodes, func(n cluster.Node) bool { return n.MemoryAlarm || n.DiskAlarm }); i >= 0 {
+	if i := slices.IndexFunc(side.Nodes, cluster.Node.Alarmed); i >= 0 {
 		p.Block("alarms", "clear the alarm; `warren status` shows it",
 			"%s has an alarm, so the broker reads no messages until it ends", side.Nodes[i].Name)
 	}
 	step := plan.NewStep(plan.Main, fmt.Sprintf("Publish %s of %s with the key %q",
-		text.Bytes(int64(len(r.body))), r.ContentType, r.Key), r.publication)
-	step.Irreversible = true
+		text.Bytes(int64(len(r.body))), r.ContentType, r.Key), r.publication).Final()
 	p.Then("Publish", plan.Object{Vhost: r.Vhost, Name: exchange}.String(), step)
 	return p, nil
 }

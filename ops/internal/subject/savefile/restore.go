@@ -40,12 +40,7 @@ func (r *restoreRequest) Observe(ctx context.Context, clusters *observe.Clusters
 	if r.contents, err = check(ctx, r.path); err != nil {
 		return o, err
 	}
-	return clusters.Main(ctx, wantCounted(r.to))
-}
-
-func wantCounted(id cluster.QueueID) cluster.Want {
-	ids, parts := []cluster.QueueID{id}, []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}
-	return cluster.Want{Parts: parts, Details: ids, Count: cluster.Counting{Queues: ids, Quick: true}}
+	return clusters.Main(ctx, transfer.WantEnd(r.to))
 }
 
 // check reads the whole file. What is wrong with it is bad input.

@@ -100,7 +100,7 @@ func (r *saveRequest) Observe(ctx context.Context, clusters *observe.Clusters) (
 	if err := r.target.Observe(); err != nil {
 		return o, err
 	}
-	if o, err = clusters.Main(ctx, wantCounted(r.queue)); err != nil {
+	if o, err = clusters.Main(ctx, transfer.WantEnd(r.queue)); err != nil {
 		return o, err
 	}
 	if err := r.only.Observe(ctx, clusters, o, r.queue); err != nil || r.remove {

@@ -42,7 +42,7 @@ func init() {
 		},
 		Likely: func(s *cluster.Snapshot, ref resource.Ref) bool {
 			node, ok := ref.Node(s)
-			return ok && (node.MemoryAlarm || node.DiskAlarm)
+			return ok && node.Alarmed()
 		},
 	})
 	catalogue.Action[endRequest](command.Spec{

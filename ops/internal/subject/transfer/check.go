@@ -16,9 +16,7 @@ import (
 // over: the step judges it when it runs. It needs the overview, queues and policies
 // of both clusters, and uses their nodes, records and details if they are there.
 func Check(p *plan.Plan, o plan.Observation, role plan.Role, moves ...Move) {
-	c := checker{
-		plan: p, o: o, policies: map[plan.Role]*cluster.PolicySet{}, topologies: map[topologyID]*celery.Topology{},
-	}
+	c := newChecker(p, o)
 	sound := 0
 	for _, m := range moves {
 		toRole := cmp.Or(m.ToRole, role)
@@ -40,17 +38,19 @@ func Check(p *plan.Plan, o plan.Observation, role plan.Role, moves ...Move) {
 		}
 	}
 	p.Check(c.checks...)
-	none := func(ids ...string) bool {
-		return sound > 0 && !slices.ContainsFunc(c.checks, func(check plan.Check) bool {
-			return slices.Contains(ids, check.ID)
-		})
+	if sound == 0 {
+		return
 	}
-	if none(checkDrops, checkFills, checkExpires) {
-		p.Pass(checkDrops, "No length limit or TTL at the destination will drop these messages")
-	}
-	if slices.ContainsFunc(moves, func(m Move) bool { return m.Celery != nil }) && none(checkLevels, checkRoute) {
+	c.passIfKept()
+	if slices.ContainsFunc(moves, func(m Move) bool { return m.Celery != nil }) && !c.found(checkLevels, checkRoute) {
 		p.Pass(checkLevels, "All %d delay levels are sound, and a delayed task reaches exactly its queue", celery.Levels)
 	}
+}
+
+// WantEnd is what the checks of one queue as a source or a destination need, with a quick count of it.
+func WantEnd(id cluster.QueueID) cluster.Want {
+	ids, parts := []cluster.QueueID{id}, []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartPolicies}
+	return cluster.Want{Parts: parts, Details: ids, Count: cluster.Counting{Queues: ids, Quick: true}}
 }
 
 type checker struct {
@@ -59,6 +59,23 @@ type checker struct {
 	policies   map[plan.Role]*cluster.PolicySet
 	topologies map[topologyID]*celery.Topology
 	checks     []plan.Check
+}
+
+func newChecker(p *plan.Plan, o plan.Observation) *checker {
+	return &checker{
+		plan: p, o: o, policies: map[plan.Role]*cluster.PolicySet{}, topologies: map[topologyID]*celery.Topology{},
+	}
+}
+
+func (c *checker) found(ids ...string) bool {
+	return slices.ContainsFunc(c.checks, func(check plan.Check) bool { return slices.Contains(ids, check.ID) })
+}
+
+// passIfKept says so if no destination that was judged can drop a message.
+func (c *checker) passIfKept() {
+	if !c.found(checkDrops, checkFills, checkExpires) {
+		c.plan.Pass(checkDrops, "No length limit or TTL at the destination will drop these messages")
+	}
 }
 
 // end is one end of a move. Its Queue is nil if it does not exist.

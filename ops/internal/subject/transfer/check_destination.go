@@ -83,7 +83,7 @@ func (c *checker) checkDestination(m Move, from, to end) {
 	}
 	c.checkSize(from, to)
 	for _, node := range to.side.Nodes {
-		if node.MemoryAlarm || node.DiskAlarm {
+		if node.Alarmed() {
 			c.add(alarmed, m.To, "publishers are blocked by %s", node.Name)
 			break
 		}

@@ -23,7 +23,7 @@ const (
 
 // source judges a queue from which messages are taken, and is false if nothing more can be said of it.
 func source(p *plan.Plan, o plan.Observation, id cluster.QueueID) (from end, ok bool) {
-	c := checker{plan: p, o: o, policies: map[plan.Role]*cluster.PolicySet{}}
+	c := newChecker(p, o)
 	if !c.require(plan.Main) {
 		return from, false
 	}
@@ -46,7 +46,7 @@ func CheckStaying(p *plan.Plan, o plan.Observation, id cluster.QueueID) {
 	}
 	waiting, s := cluster.WaitingQueue(id), from.side.Snapshot
 	threat := waitingThreat(s, id, from.Ready.Value, from.detail.Bytes.Value)
-	alarm := slices.IndexFunc(s.Nodes, func(n cluster.Node) bool { return n.MemoryAlarm || n.DiskAlarm })
+	alarm := slices.IndexFunc(s.Nodes, cluster.Node.Alarmed)
 	arrivals := int64(from.detail.Flow.Publish.Rate.Value * 60) // in about the time that it takes
 	switch most := from.settings.MaxLength; {
 	case threat != "":

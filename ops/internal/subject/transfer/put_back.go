@@ -68,10 +68,9 @@ func (r putBack) Plan(o plan.Observation) (plan.Plan, error) {
 }
 
 // PutBackFirst starts a plan that is about all of a queue's messages with the return of any that wait beside it.
-// It reports whether there are such.
-func PutBackFirst(p *plan.Plan, o plan.Observation, id cluster.QueueID) bool {
+func PutBackFirst(p *plan.Plan, o plan.Observation, id cluster.QueueID) {
 	if !cluster.SiftingRecords.In(o.Main().Snapshot, id.Digest()).Value.Unfinished() {
-		return false
+		return
 	}
 	what := "the messages"
 	if q, ok := o.Main().Waiting(id); ok {
@@ -79,7 +78,6 @@ func PutBackFirst(p *plan.Plan, o plan.Observation, id cluster.QueueID) bool {
 	}
 	summary := "Put back " + what + " from " + cluster.WaitingQueue(id).Name
 	p.Then("Put back", id.String(), plan.NewStep(plan.Main, summary, putBack{id}).Final())
-	return true
 }
 
 func (r putBack) Run(ctx context.Context, env *run.Env) error { return PutBack(ctx, env, r.QueueID) }

@@ -124,7 +124,7 @@ func (s *Selection) Observe(ctx context.Context, c *observe.Clusters, o plan.Obs
 		return nil
 	}
 	p, viewer := s.preview, inspect.NewViewer(conn.Access)
-	if p.look, p.lack = inspect.Preview(ctx, conn, side.Snapshot, q); p.lack != nil {
+	if p.look, p.lack = inspect.Preview(ctx, conn, q); p.lack != nil {
 		p.look = nil
 		return ctx.Err()
 	}

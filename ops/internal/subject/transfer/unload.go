@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -34,7 +33,7 @@ var (
 
 // CheckLoad is Check for the destination of a Load, which must exist.
 func CheckLoad(p *plan.Plan, o plan.Observation, id cluster.QueueID, load Load) {
-	c := checker{plan: p, o: o, policies: map[plan.Role]*cluster.PolicySet{}}
+	c := newChecker(p, o)
 	if !c.require(plan.Main) {
 		return
 	}
@@ -50,11 +49,7 @@ func CheckLoad(p *plan.Plan, o plan.Observation, id cluster.QueueID, load Load) 
 		c.add(mayBeRefused, id, "the largest has %s", text.Bytes(load.Largest))
 	}
 	p.Check(c.checks...)
-	if !slices.ContainsFunc(c.checks, func(check plan.Check) bool {
-		return check.ID == checkDrops || check.ID == checkFills || check.ID == checkExpires
-	}) {
-		p.Pass(checkDrops, "No length limit or TTL at the destination will drop these messages")
-	}
+	c.passIfKept()
 }
 
 // Unload is Move for the messages of a list. In the account they are taken when they arrive, and left until then.

@@ -84,7 +84,7 @@ func (w *waiting) enter(ctx context.Context, phase cluster.Phase) error {
 	return err
 }
 
-// open makes the waiting queue.
+// open makes the waiting queue, unless it has done so.
 func (w *waiting) open(ctx context.Context) error {
 	if w.opened {
 		return nil
