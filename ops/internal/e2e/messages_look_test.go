@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -219,6 +220,31 @@ func TestAStreamIsReadByOffsetInReadOnlyMode(t *testing.T) {
 			}
 		}
 	})
+}
+
+// The broker counts one message in an empty stream if it takes its statistics while the stream's writer starts.
+func TestAnEmptyStreamIsReadWhileItsStatisticsCountAMessage(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	v.declare("log", "stream", nil)
+	setLastOffset := func(offset int) {
+		v.c.eval(fmt.Sprintf(`Name = {resource, %s, queue, <<"log">>}, {ok, Q} = rabbit_amqqueue:lookup(Name),
+			_Started = sys:get_state(amqqueue:get_pid(Q)), counters:put(osiris_counters:fetch({osiris_writer, Name}), 1, %d).`,
+			erlangBinary(v.Name), offset))
+	}
+	setLastOffset(0)
+	v.awaitReady("log", 1)
+
+	p := v.c.warren().start("messages", "log", "--vhost", v.Name)
+	eventually(t, "warren to wait for that message", func() error {
+		var consumers []any
+		if err := v.c.call(http.MethodGet, apiPath("consumers", v.Name), nil, &consumers); err != nil || len(consumers) > 0 {
+			return err
+		}
+		return fmt.Errorf("it has not subscribed: %s", p.output())
+	})
+	setLastOffset(-1)
+	p.wait().requireExit(0).requireOutput("which is empty")
 }
 
 // killLook kills warren while it holds messages, which come too slowly for it to finish.

@@ -19,7 +19,7 @@ const (
 	offsetName = "x-stream-offset"
 	// silenceLimit is how long a message that is known to be there may take.
 	silenceLimit = 30 * time.Second
-	// emptyLimit is how long the last message may take of a stream whose statistics, which trail, count none.
+	// emptyLimit is how long the last message may take while a stream's statistics count none.
 	emptyLimit = time.Second
 )
 
@@ -67,33 +67,44 @@ func (s *Stream) Close() {
 
 // findEnds rests on the broker sending in one go all that it has, and that the prefetch allows.
 // "last" is the start of the last chunk, which may hold more than any prefetch.
-func (s *Stream) findEnds() error {
-	depth, err := s.conn.ready(s.name)
-	patience := emptyLimit
-	if depth.Ready > 0 {
-		patience = silenceLimit
-	}
+func (s *Stream) findEnds() (err error) {
 	var from any = "last"
-	for came := math.MaxUint16; err == nil && came >= math.MaxUint16; from, patience = s.Last, silenceLimit {
+	for came := math.MaxUint16; err == nil && came >= math.MaxUint16; from = s.Last {
 		came = 0
 		err = s.onChannel(func(c *streamChannel) error {
 			tail, err := c.subscribe("tail", from, math.MaxUint16)
 			if err != nil {
 				return err
 			}
-			if last, _, err := c.next(tail, patience); err == nil {
-				s.Last, came = last, 1
-			} else if !errors.Is(err, errSilent) || patience != emptyLimit {
+			see := func(offset int64) { s.Last, came = offset, came+1 }
+			if err := s.awaitAny(c, tail, see); err != nil {
 				return err
 			}
 			// The answer to this comes behind whatever a slow link or broker has kept back.
-			return c.drain("tail", tail, func(offset int64) { s.Last, came = offset, came+1 })
+			return c.drain("tail", tail, see)
 		})
 	}
 	if err == nil && s.Last >= 0 {
 		s.First, err = s.resolve("first")
 	}
 	return err
+}
+
+// awaitAny waits for one message for as long as the stream is said to have any. Its statistics are asked again
+// and again: they trail, and count one in an empty stream if they were taken while its writer started.
+func (s *Stream) awaitAny(c *streamChannel, deliveries <-chan amqp091.Delivery, see func(offset int64)) error {
+	for range silenceLimit / emptyLimit {
+		if offset, _, err := c.next(deliveries, emptyLimit); err == nil {
+			see(offset)
+			return nil
+		} else if !errors.Is(err, errSilent) {
+			return err
+		}
+		if depth, err := s.conn.ready(s.name); err != nil || depth.Ready == 0 && s.Last < 0 {
+			return err
+		}
+	}
+	return errSilent
 }
 
 // OffsetAt is the start of the first chunk that was written at or after a time, to the second, or else past Last.

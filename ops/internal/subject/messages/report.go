@@ -54,15 +54,16 @@ func (p printout) summary() {
 		of = text.Count(p.Of.Value, "message")
 	}
 	said := text.Number(examined) + " of " + of
+	where := " in " + p.Queue.String()
 	switch {
 	case !p.Of.Known:
 		said = text.Count(examined, "message") + " of an unknown number"
 	case p.Of.Value == 0 && p.Method != inspect.Streamed:
 		said = "none: no message is ready"
 	case p.Of.Value == 0:
-		said = "none: the stream is empty"
+		said, where = "none", where+", which is empty"
 	}
-	p.Section("").Field("Examined", text.Join(text.Strong.Text(said), text.Plain(" in "+p.Queue.String())))
+	p.Section("").Field("Examined", text.Join(text.Strong.Text(said), text.Plain(where)))
 	p.Field("Method", text.Plain(p.How()))
 	if p.Method == inspect.Streamed && p.Of.Value > 0 {
 		read := "none"
