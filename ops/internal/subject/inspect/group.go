@@ -83,6 +83,15 @@ func (g *grouper) add(m *Message, now time.Time) {
 
 func (g *grouper) sorted() []Group {
 	slices.SortStableFunc(g.groups, func(a, b Group) int { return cmp.Compare(b.Count, a.Count) })
+	labels := map[string]int{}
+	for _, group := range g.groups {
+		labels[group.Cells[0]]++
+	}
+	for _, group := range g.groups {
+		if value, isText := group.Value.(string); isText && labels[value] > 1 { // such as "1" beside 1
+			group.Cells[0] = literal(value)
+		}
+	}
 	return g.groups
 }
 

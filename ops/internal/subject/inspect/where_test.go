@@ -156,6 +156,18 @@ func TestEachGroupsExpressionSelectsJustThatGroup(t *testing.T) {
 			`{"value":{"origin":null,"reason":null},"count":1,"where":"origin == \"\" \u0026\u0026 reason == \"\""}]`)
 }
 
+func TestATextIsQuotedOnlyBesideAGroupThatLooksTheSame(t *testing.T) {
+	var messages []*Message
+	for _, value := range []any{"1", int8(1), "2", true, "true", "", `""`} {
+		messages = append(messages, headed(amqp.Table{"v": value}))
+	}
+	var labels []string
+	for _, g := range surely(NewViewer(config.Access{}).Group(messages, "headers.v", noon)) {
+		labels = append(labels, g.Cells...)
+	}
+	assert.DeepEqual(t, labels, []string{`"1"`, `1`, `2`, `true`, `"true"`, `""`, `"\"\""`})
+}
+
 func TestAGroupThatNoExpressionSelectsHasNone(t *testing.T) {
 	v := NewViewer(config.Access{})
 	for field, m := range map[string]*Message{
