@@ -21,21 +21,27 @@ import (
 func TestChoosingLeavesTheOthersAsTheyWereOn3(t *testing.T) { chooseAmongVaried(t, v3) }
 
 // killMoment is when a selective action is killed: before its nth write to the management API, or once so many
-// messages have reached a queue.
+// messages have reached a queue. A purge is killed, if no write is named, once it has taken so many from the queue.
 type killMoment struct {
 	write int32
 	queue string
 	depth int
+	purge bool
 }
 
 func TestChoosingLosesNothingWhenKilled(t *testing.T) {
 	t.Parallel()
 	const backlog = 6000
 	moments := map[string][]killMoment{
-		"classic": {{queue: "billing", depth: 1}, {queue: "billing", depth: backlog / 6}},
+		"classic": {
+			{queue: "billing", depth: 1}, {queue: "billing", depth: backlog / 6}, {purge: true, queue: "dead", depth: 100},
+			{purge: true, queue: "dead", depth: backlog / 2},
+		},
 		"quorum": {
 			{write: 1}, {write: 2}, {write: 3}, {write: 4}, {write: 5}, {queue: "billing", depth: 1},
 			{queue: "warren.waiting.dead", depth: backlog / 4}, {write: 3, queue: "dead", depth: backlog / 6},
+			{purge: true, write: 2}, {purge: true, queue: "dead", depth: backlog / 2},
+			{purge: true, queue: "dead", depth: backlog / 4}, {purge: true, write: 3, queue: "dead", depth: backlog / 6},
 		},
 	}
 	onBothVersions(t, func(t *testing.T, version string) {
@@ -49,7 +55,7 @@ func TestChoosingLosesNothingWhenKilled(t *testing.T) {
 	})
 }
 
-// killChoosing replays or moves every third message under a live publisher. Its turn picks the action and the way on.
+// killChoosing takes every third message under a live publisher. Its turn picks replay or move, and the way on.
 func killChoosing(t *testing.T, c *testCluster, kind string, backlog int, moment killMoment, turn int) {
 	v, w := c.newVhost(), c.warren()
 	v.declare("dead", kind, nil)
@@ -64,7 +70,9 @@ func killChoosing(t *testing.T, c *testCluster, kind string, backlog int, moment
 	publisher.awaitMore(3)
 
 	action := []string{"replay", "dead"}
-	if turn%2 == 1 {
+	if moment.purge {
+		action = []string{"purge", "dead"}
+	} else if turn%2 == 1 {
 		action = []string{"move", "dead", "--to-queue", "billing"}
 	}
 	action = append(action, "-p", v.Name, "--yes", "--where", `origin == "billing"`)
@@ -91,7 +99,11 @@ func killChoosing(t *testing.T, c *testCluster, kind string, backlog int, moment
 			if err != nil {
 				ch = v.channel()
 				return err
-			} else if q.Messages >= moment.depth {
+			}
+			if moment.purge && moment.write == 0 {
+				q.Messages = backlog - q.Messages
+			}
+			if q.Messages >= moment.depth {
 				break
 			}
 		}
@@ -125,6 +137,9 @@ func killChoosing(t *testing.T, c *testCluster, kind string, backlog int, moment
 	chosen := numbersWhere(backlog, func(n int) bool { return n%3 == 0 })
 	others := numbersWhere(backlog, func(n int) bool { return n%3 != 0 })
 	stayed := firstOccurrences(numbersOf(t, v.consumeAll("dead")))
+	if moment.purge {
+		chosen = nil
+	}
 	requireEqual(t, "the chosen", firstOccurrences(numbersOf(t, v.consumeAll("billing"))), chosen)
 	requireEqual(t, "the others", slices.DeleteFunc(slices.Clone(stayed), func(n int) bool { return n > backlog }), others)
 	for _, n := range live {
