@@ -83,10 +83,12 @@ const HoldPolicyPrefix = RecordPrefix + "dr.hold."
 // TapPrefix starts the name of the queue of `warren tap`.
 const TapPrefix = RecordPrefix + "tap."
 
+func IsTap(queue string) bool { return strings.HasPrefix(queue, TapPrefix) }
+
 // MeantToFill reports whether q's messages are no backlog: a stream keeps what was read, a tap drops what it
 // cannot show, and nobody reads a standby's copy.
 func (s *Snapshot) MeantToFill(q *Queue) bool {
-	if q.Type == Stream || strings.HasPrefix(q.Name, TapPrefix) {
+	if q.Type == Stream || IsTap(q.Name) {
 		return true
 	}
 	return slices.ContainsFunc(s.Policies, func(p Policy) bool {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -85,7 +84,7 @@ func suspects(s *cluster.Snapshot) (found []suspect) {
 	policies := s.CompilePolicies()
 	for i := range s.Queues {
 		q := &s.Queues[i]
-		if strings.HasPrefix(q.Name, cluster.TapPrefix) { // which dead-letters to nowhere on purpose
+		if cluster.IsTap(q.Name) { // which dead-letters to nowhere on purpose
 			continue
 		}
 		if q.Messages == cluster.Known[int64](0) && len(s.Queues) <= fewQueues && q.Type != cluster.Stream {

@@ -48,10 +48,10 @@ type reach struct {
 
 func (s publication) reach(router *cluster.Router, headers cluster.Table) reach {
 	routed := router.Route(s.Vhost, s.Exchange, s.Key, headers)
-	r := reach{sure: slices.DeleteFunc(routed.Queues, isTap)}
+	r := reach{sure: slices.DeleteFunc(routed.Queues, cluster.IsTap)}
 	for _, table := range downstream(router, s.Vhost, routed.Undecided...) {
 		for _, b := range table.Bindings {
-			if b.DestinationType == cluster.ToQueue && !isTap(b.Destination) && !slices.Contains(r.sure, b.Destination) {
+			if b.DestinationType == cluster.ToQueue && !cluster.IsTap(b.Destination) && !slices.Contains(r.sure, b.Destination) {
 				r.perhaps = append(r.perhaps, b.Destination)
 			}
 		}

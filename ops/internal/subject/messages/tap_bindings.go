@@ -18,8 +18,6 @@ import (
 // mostBindings bounds what the broker must add, and remove when the tap ends.
 const mostBindings = 1000
 
-func isTap(queue string) bool { return strings.HasPrefix(queue, cluster.TapPrefix) }
-
 // tapBinding is one of the tap's queue.
 type tapBinding struct {
 	exchange, key string
@@ -96,7 +94,7 @@ func (m *mirror) addExchange(table *cluster.RoutingTable) {
 		queues := []*cluster.Binding{b}
 		if b.DestinationType == cluster.ToExchange && onward != nil && m.spreads(onward) {
 			queues = onward.Bindings
-		} else if b.DestinationType == cluster.ToExchange || isTap(b.Destination) {
+		} else if b.DestinationType == cluster.ToExchange || cluster.IsTap(b.Destination) {
 			continue
 		}
 		if fragile := m.fragile(table); fragile != "" && !slices.ContainsFunc(queues, m.lasts) {
