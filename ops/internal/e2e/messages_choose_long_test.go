@@ -334,8 +334,7 @@ func TestWhatWouldSpoilOrWidenAChangeIsRefused(t *testing.T) {
 		Headers: amqp091.Table{"x-last-death-queue": "billing"},
 	})
 	w = w.with("-p", v.Name, "--yes")
-	var look struct{ Messages []struct{ Mark string } }
-	w.ok("messages", "dead", "--json").decode(&look)
+	look := w.look(v, "dead")
 	w.run("replay", "dead", "--mark", look.Messages[0].Mark, "--body", `{"a":2}`).requireExit(3).
 		requireOutput("not valid MessagePack")
 	w.run("purge", "dead", "--where", "size == 0", "--where", "size > 0").requireExit(2).requireOutput("given twice")
@@ -367,8 +366,7 @@ func TestAnInterruptInTheEditorIsOnlyTheEditors(t *testing.T) {
 	c := sharedCluster(t, v4)
 	v, w := c.newVhost(), c.warren().withNodeCommand()
 	v.deadLettersOfTwo("quorum", 2)
-	var look struct{ Messages []struct{ Mark string } }
-	w.ok("messages", "dead", "-p", v.Name, "--json").decode(&look)
+	look := w.look(v, "dead")
 	script := w.writeFile("editor", `trap 'echo new > "$1"; exit 0' INT; echo editing; while :; do sleep 0.1; done`)
 	w.Env = append(w.Env, "VISUAL=sh "+script)
 	w.onTerminal("replay", "dead", "-p", v.Name, "--mark", look.Messages[0].Mark, "--edit", "--yes").

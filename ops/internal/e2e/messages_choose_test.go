@@ -182,8 +182,7 @@ func TestMarkedMessagesAreFoundAgainByContent(t *testing.T) {
 	c := sharedCluster(t, v4)
 	v, w := c.newVhost(), c.warren().withNodeCommand()
 	v.deadLettersOfTwo("quorum", 6)
-	var look struct{ Messages []struct{ Mark string } }
-	w.ok("messages", "dead", "-p", v.Name, "--json").decode(&look)
+	look := w.look(v, "dead")
 	v.withChannel(func(ch *amqp091.Channel) error { // every position changes
 		_, _, err := ch.Get("dead", true)
 		return err
