@@ -34,8 +34,11 @@ func init() {
 			user, password := s.newUser("")
 			s.shovel("out", asUser(s.amqpURL(), user, password), object{"reconnect-delay": 0})
 			s.awaitShovel("out", "running")
-			s.c.delete(apiPath("connections", "username", user))
-			s.awaitShovel("out", "terminated")
+			// The broker finds a user's connections in a table that it fills in later.
+			eventually(s.t, "the shovel to give up", func() error {
+				s.c.delete(apiPath("connections", "username", user))
+				return s.shovelIs("out", "terminated")
+			})
 			s.fill("out", 50)
 			return func(found []cluster.Risk) {
 				s.c.warren().ok(found[0].Action, found[0].Args["name"][0], "--vhost", found[0].Args["vhost"][0], "--yes")
@@ -112,21 +115,23 @@ func (v *testVhost) shovel(name, destination string, more object) {
 	v.c.put(apiPath("parameters", "shovel", v.Name, name), object{"value": definition})
 }
 
-// awaitShovel takes "" for a shovel without a status.
 func (v *testVhost) awaitShovel(name, want string) {
-	eventually(v.c.t, "the shovel to be "+want, func() error {
-		var shovels []struct{ Name, State string }
-		err, state := v.c.call("GET", apiPath("shovels", v.Name), nil, &shovels), ""
-		for _, s := range shovels {
-			if s.Name == name {
-				state = s.State
-			}
+	eventually(v.c.t, "the shovel to be "+want, func() error { return v.shovelIs(name, want) })
+}
+
+// shovelIs takes "" for a shovel without a status.
+func (v *testVhost) shovelIs(name, want string) error {
+	var shovels []struct{ Name, State string }
+	err, state := v.c.call("GET", apiPath("shovels", v.Name), nil, &shovels), ""
+	for _, s := range shovels {
+		if s.Name == name {
+			state = s.State
 		}
-		if err == nil && state != want {
-			err = fmt.Errorf("it is %q", state)
-		}
-		return err
-	})
+	}
+	if err == nil && state != want {
+		err = fmt.Errorf("it is %q", state)
+	}
+	return err
 }
 
 func (v *testVhost) upstream(name, uri string) {

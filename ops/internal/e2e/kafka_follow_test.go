@@ -40,6 +40,20 @@ func TestKafkaTapFollowsTheBindings(t *testing.T) {
 	s.bind("orders", "direct", "unbound", "later")
 	awaitRouted(s.testVhost, "orders", "deleted", false)
 	awaitRouted(s.testVhost, "orders", "unbound", false)
+	// The bridge may have seen the old key go before the new one came.
+	eventually(t, "the tap to get the new key", func() error {
+		var bindings []struct {
+			Destination string
+			Key         string `json:"routing_key"`
+		}
+		s.c.get(apiPath("exchanges", s.Name, "orders", "bindings", "source"), &bindings)
+		for _, b := range bindings {
+			if b.Key == "later" && b.Destination != "unbound" {
+				return nil
+			}
+		}
+		return fmt.Errorf("the bindings are %v", bindings)
+	})
 
 	// The group of the queue that was cut still gets its key, and the new key reaches Kafka.
 	s.publish("orders", "billing", numberedRange(1, 5)...)
