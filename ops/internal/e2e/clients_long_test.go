@@ -27,6 +27,9 @@ func TestSTOMPAndStreamClientsAndEachChurn(t *testing.T) {
 		}
 		v.keepDialling(url, time.Second/3, nil)
 		awaitChurn(w, user+" from 127.0.0.1 keeps reconnecting", "warren caught")
+		// Only the node's events have the client's name, and on an overloaded host its tools are slow to start.
+		slow := "sh " + w.writeFile("slow", `sleep 11; exec "$@"`) + " " + labNodeCommand(t)
+		awaitChurn(w.with("--node-command", slow), user+" from 127.0.0.1 keeps reconnecting", "flappy")
 		// churn has several clients repeat something, so that the rate holds on a busy machine.
 		churn := func(says string, repeat func(*amqp091.Connection, *amqp091.Channel) error) {
 			for range 12 {

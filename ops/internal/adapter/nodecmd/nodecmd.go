@@ -84,6 +84,10 @@ func (r Runner) Tool(ctx context.Context, limit time.Duration, node, tool string
 	return r.Run(ctx, limit, words)
 }
 
+// QuestionLimit is the time for a short question. Most of it is for the tool's start, which takes ten seconds and
+// more on an overloaded host, and that is where questions are asked.
+const QuestionLimit = 30 * time.Second
+
 // Ask is Tool for a question, which changes nothing and so is allowed in read-only mode.
 func (r Runner) Ask(ctx context.Context, limit time.Duration, node, tool string, args ...string) (string, error) {
 	r.ReadOnly = false

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/nodecmd"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
@@ -15,11 +16,8 @@ import (
 //go:embed ages.erl
 var agesFunction string
 
-const (
-	// evalBudget is a question's time inside the broker, and evalLimit that with the start of the tool.
-	evalBudget = 8 * time.Second
-	evalLimit  = 30 * time.Second
-)
+// evalBudget is a question's time inside the broker.
+const evalBudget = 8 * time.Second
 
 func init() {
 	RegisterPart(cluster.PartAges,
@@ -87,7 +85,7 @@ func AskQueues[A any](
 		var answers []A
 		given := append(append([]string{"[" + strings.Join(terms, ",") + "]"}, args...),
 			fmt.Sprint(evalBudget.Milliseconds()))
-		if err := c.Tools.Eval(ctx, evalLimit, node, &answers, function, given...); err != nil {
+		if err := c.Tools.Eval(ctx, nodecmd.QuestionLimit, node, &answers, function, given...); err != nil {
 			return all, err
 		} else if len(answers) != len(terms) {
 			return all, fmt.Errorf("%s answered for %d of %d queues", node, len(answers), len(terms))

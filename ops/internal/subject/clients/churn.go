@@ -15,7 +15,7 @@ import (
 const (
 	// lookSpan is how long a churn is watched for its client.
 	lookSpan = 3 * time.Second
-	// lookLimit also covers a node command's start.
+	// lookLimit bounds a look through the management API.
 	lookLimit = 12 * time.Second
 	// A console looks again after lookAgain or, if it saw nobody, after lookSooner.
 	lookAgain  = time.Minute

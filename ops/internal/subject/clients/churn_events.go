@@ -48,8 +48,8 @@ func listen(ctx context.Context, tools nodecmd.Runner, nodes []string, kinds []c
 	group, ctx := errgroup.WithContext(ctx)
 	for i, node := range nodes {
 		group.Go(func() (err error) {
-			outputs[i], err = tools.Ask(ctx, lookLimit, node, "rabbitmq-diagnostics", "consume_event_stream",
-				"--duration", strconv.Itoa(int(lookSpan.Seconds())), "--pattern", pattern)
+			outputs[i], err = tools.Ask(ctx, nodecmd.QuestionLimit+lookSpan, node, "rabbitmq-diagnostics",
+				"consume_event_stream", "--duration", strconv.Itoa(int(lookSpan.Seconds())), "--pattern", pattern)
 			return err
 		})
 	}

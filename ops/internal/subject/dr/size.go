@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/adapter/nodecmd"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/run"
@@ -38,7 +38,7 @@ func readSizeLimits(ctx context.Context, c *observe.Clusters, o plan.Observation
 		if conn, err := c.Conn(side.Target); err == nil && side.Reachable() {
 			wg.Go(func() {
 				// Without an answer, the plan says that it assumes the default.
-				_ = conn.Tools.Eval(ctx, 10*time.Second, side.Overview.Node, &side.Overview.MaxMessageSize, sizeFunction)
+				_ = conn.Tools.Eval(ctx, nodecmd.QuestionLimit, side.Overview.Node, &side.Overview.MaxMessageSize, sizeFunction)
 			})
 		}
 	}

@@ -10,13 +10,12 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/nodecmd"
 	"github.com/warren/warren/ops/text"
 )
 
 //go:embed log.erl
 var logFunction string
-
-const logLimit = 10 * time.Second
 
 // searchLogs takes the causes from the logs of the shovels' nodes. A log that cannot be read only leaves them unknown.
 func (r *reader) searchLogs(ctx context.Context, shovels []*cluster.Link) {
@@ -44,7 +43,7 @@ func (r *reader) searchLogs(ctx context.Context, shovels []*cluster.Link) {
 	for node, shovels := range sought {
 		wg.Go(func() {
 			var log []byte
-			_ = r.Tools.Eval(ctx, logLimit, node, &log, logFunction)
+			_ = r.Tools.Eval(ctx, nodecmd.QuestionLimit, node, &log, logFunction)
 			mu.Lock()
 			defer mu.Unlock()
 			lines := strings.Split(string(log), "\n")
