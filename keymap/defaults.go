@@ -30,6 +30,15 @@ const (
 	Help           Command = "help"
 	Quit           Command = "quit"
 
+	History       Command = "history"
+	Pause         Command = "pause"
+	StepBack      Command = "step-back"
+	StepOn        Command = "step-on"
+	PreviousEvent Command = "previous-event"
+	NextEvent     Command = "next-event"
+	GoToTime      Command = "go-to-time"
+	ChartRange    Command = "chart-range"
+
 	Confirm     Command = "confirm"
 	Remedy      Command = "remedy"
 	SaveFirst   Command = "save-first"
@@ -70,6 +79,19 @@ func groups() []Group {
 			bind(Stop, "Stop the run on screen at its next safe point", "X"),
 			bind(Help, "Help", "?"),
 			bind(Quit, "Quit; so does ctrl+c", "q"),
+		}},
+		{Title: "History", Everywhere: true, Bindings: []Binding{
+			yielding(bind(History, "What happened; enter goes to an event's moment", "H")),
+			yielding(bind(Pause, "Pause, or return to the present", "z")),
+			yielding(bind(StepBack, "Go back 10 seconds", "[")),
+			yielding(bind(StepOn, "Go on 10 seconds", "]")),
+			yielding(bind(PreviousEvent, "Go to the event before", "{")),
+			yielding(bind(NextEvent, "Go to the next event", "}")),
+			yielding(bind(GoToTime, "Go to a time, such as 03:12 or 20m ago", "@")),
+			yielding(bind(ChartRange, "Have charts reach back 15m, 1h, 6h, a day or two", "Z")),
+		}},
+		{Title: "On an event", Bindings: []Binding{
+			yielding(bind("event-end", "Go to the moment at which it ended", "e")),
 		}},
 		{Title: "On a risk", Bindings: []Binding{
 			bind("risk-remedy", "Open the plan that would clear the selected risk", "r"),

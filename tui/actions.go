@@ -49,6 +49,8 @@ func (c *console) follow(link resource.Link) {
 	switch top, _ := c.top().(*reading); {
 	case link.Unavailable != "":
 		c.say(text.Warn.Text("Unavailable: " + link.Unavailable))
+	case !link.At.IsZero():
+		c.goToMoment(link.At)
 	case link.Choices != nil:
 		c.openDialog(&menu{title: cmp.Or(link.Help, link.Label), items: slice.Map(link.Choices, c.linkItem)})
 	case link.Report != nil && top != nil:

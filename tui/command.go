@@ -37,6 +37,13 @@ func (c *console) typedCommands() (all []typedCommand) {
 			c.switchTo(name)
 		}
 	}, command.Param{Name: "name", Kind: command.Target, Positional: true})
+	own("at", func(typed string) {
+		if typed == "" {
+			c.askForTime()
+		} else if err := c.goToTyped(typed); err != nil {
+			c.fail(err)
+		}
+	}, command.Param{Name: "name", Kind: command.Text, Positional: true})
 	own("help", func(string) { c.openHelp() })
 	own("quit", func(string) { c.quit() })
 	return all

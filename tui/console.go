@@ -25,10 +25,14 @@ import (
 
 // console is all that is on screen. Only its own goroutine touches it; others post.
 type console struct {
+	// session and cluster are those of the time on screen, which is the present's or a moment's. Neither is nil.
 	session *actions.Session
+	cluster *cluster.Digest
+	present present
+	journey journey
+	charts  charts
 	watcher *actions.Watcher
-	// cluster is the newest picture, and never nil.
-	cluster   *cluster.Digest
+
 	catalogue []command.Spec
 	keymap    keymap.Map
 	theme     views.Theme
@@ -58,12 +62,14 @@ type console struct {
 	leave       context.CancelFunc
 	reloads     int
 	// changes counts the runs that have ended, but for looks.
-	changes  int
-	running  sync.WaitGroup
-	inbox    chan func()
-	closed   chan struct{}
-	quitting bool
-	quitNow  bool
+	changes int
+	running sync.WaitGroup
+	// recording is the recorders, which write their last moment as the console leaves their clusters.
+	recording sync.WaitGroup
+	inbox     chan func()
+	closed    chan struct{}
+	quitting  bool
+	quitNow   bool
 }
 
 // notice is a sentence that replaces the hints until the next key, or for a few seconds.
@@ -85,38 +91,19 @@ func newConsole(ctx context.Context, keys keymap.Map, theme views.Theme) *consol
 	}
 }
 
-// relay digests each snapshot away from the console's goroutine, so that keys never wait for it.
-func (c *console) relay(visit context.Context, last *cluster.Digest, snapshots <-chan *cluster.Snapshot) {
-	for {
-		select {
-		case <-visit.Done():
+// relay passes on a new picture of the present. It is digested away from the console's goroutine, so that keys
+// never wait for it.
+func (c *console) relay(visit context.Context, digest *cluster.Digest) {
+	c.post(func() {
+		if visit.Err() != nil {
 			return
-		case snapshot := <-snapshots:
-			if snapshot == last.Snapshot {
-				continue
-			}
-			digest := last.Next(newest(snapshot, snapshots))
-			last = digest
-			c.post(func() {
-				if visit.Err() == nil {
-					c.take(digest)
-					top, isReading := c.top().(*reading)
-					c.skipFrame = isReading && top.main != nil && top.main.loader.busy()
-				}
-			})
 		}
-	}
-}
-
-// newest waits a moment for later snapshots: the parts are polled together, and one frame will do for them all.
-func newest(snapshot *cluster.Snapshot, later <-chan *cluster.Snapshot) *cluster.Snapshot {
-	for moment := time.After(60 * time.Millisecond); ; {
-		select {
-		case snapshot = <-later:
-		case <-moment:
-			return snapshot
+		if c.present.cluster = digest; !c.inPast() {
+			c.take(digest)
+			top, isReading := c.top().(*reading)
+			c.skipFrame = isReading && top.main != nil && top.main.loader.busy()
 		}
-	}
+	})
 }
 
 func (c *console) take(digest *cluster.Digest) {
@@ -125,13 +112,14 @@ func (c *console) take(digest *cluster.Digest) {
 }
 
 func (c *console) refresh() {
+	c.arrive()
 	c.tabs[c.active].settle(c)
 	c.top().refresh(c)
 }
 
 func (c *console) stale() bool {
-	_, stale := c.cluster.Freshness(c.now())
-	return stale && !c.session.Recorded()
+	_, stale := c.cluster.Freshness(c.session.Moment().Or(c.now()))
+	return stale && (c.inPast() || !c.session.Recorded())
 }
 
 // reload reads everything on screen again, loaders included.

@@ -20,13 +20,19 @@ var smallest = views.Size{Width: 40, Height: 10}
 // frame is the whole screen, exactly as high as the terminal and never wider.
 func (c *console) frame() []string {
 	c.spinning = false
+	c.theme.Reach = c.reach()
+	defer c.loadCharts()
 	t, width := c.theme, c.size.Width
 	if width < smallest.Width || c.size.Height < smallest.Height {
 		lines := make([]string, c.size.Height)
 		lines[0] = ansi.Truncate(t.Line(text.Plainf("Enlarge to %dx%d", smallest.Width, smallest.Height)), width, "")
 		return lines
 	}
-	area := views.Size{Width: width, Height: c.size.Height - chromeHeight}
+	var bar []string
+	if c.inPast() {
+		bar = []string{c.pastBar(width)}
+	}
+	area := views.Size{Width: width, Height: c.size.Height - chromeHeight - len(bar)}
 	body, remark := make([]string, area.Height), c.prompt.remark(c, width)
 	copy(body, c.top().draw(c, views.Size{Width: width, Height: area.Height - len(remark)}))
 	copy(body[area.Height-len(remark):], remark)
@@ -47,9 +53,9 @@ func (c *console) frame() []string {
 	}
 	header := views.Header{
 		Cluster: c.cluster.Snapshot, Risks: c.cluster.Risks,
-		Recording: c.session.Recorded(), ReadOnly: c.session.ReadOnly(), Now: c.now(),
+		Recording: c.session.Recorded(), Past: c.inPast(), ReadOnly: c.session.ReadOnly(), Now: c.now(),
 	}
-	return slices.Concat([]string{t.Header(header, width), place}, body)
+	return slices.Concat([]string{t.Header(header, width)}, bar, []string{place}, body)
 }
 
 func (c *console) footer(width int) string {

@@ -99,7 +99,7 @@ func (c *console) keys() []key {
 	if len(c.tabs[c.active].stack) > 1 {
 		back.hint = "back"
 	}
-	return append(append(keys, movingKeys(top.cursor())...),
+	return append(slices.Concat(keys, movingKeys(top.cursor()), c.timeKeys()),
 		key{keymap.CommandLine, "command", c.openCommandLine},
 		back,
 		key{keymap.NextScreen, "", func() { c.goTo((c.active + 1) % len(c.tabs)) }},

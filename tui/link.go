@@ -29,9 +29,24 @@ func (c *console) connect(session *actions.Session) error {
 	}
 	c.tabs, c.dialogs = c.newTabs(), nil
 	first := cluster.NewDigest(watcher.Latest())
+	recorder := session.Record(watcher)
+	c.present, c.journey, c.charts = present{session, first, recorder, c.now()}, journey{}, charts{span: c.charts.span}
 	c.take(first)
 	c.spawn(func() { watcher.Run(visit) })
-	c.spawn(func() { c.relay(visit, first, watcher.Updates()) })
+	c.spawn(func() {
+		watcher.Digests(visit, first, func(digest *cluster.Digest) {
+			if c.relay(visit, digest); recorder != nil {
+				recorder.Take(digest)
+			}
+		})
+	})
+	if recorder != nil {
+		c.recording.Add(1)
+		c.spawn(func() {
+			defer c.recording.Done()
+			recorder.Run(visit)
+		})
+	}
 	c.offerResume()
 	return nil
 }
@@ -48,7 +63,7 @@ func (c *console) switchTo(name string) {
 
 // openContexts lists the clusters, and reads the health of each while the menu is open.
 func (c *console) openContexts() {
-	session, file := c.session, c.session.Config()
+	session, file := c.present.session, c.session.Config()
 	if len(file.Names()) == 0 {
 		c.say(text.Warn.Text("There are no contexts; add one with `warren context add`."))
 		return

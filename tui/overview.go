@@ -2,7 +2,9 @@ package tui
 
 import (
 	"slices"
+	"time"
 
+	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/resource"
@@ -16,9 +18,10 @@ type overview struct {
 	of    *cluster.Digest
 }
 
-func (*overview) title() string       { return "Overview" }
-func (s *overview) cursor() cursor    { return &s.list }
-func (*overview) keys(*console) []key { return nil }
+func (*overview) title() string    { return "Overview" }
+func (s *overview) cursor() cursor { return &s.list }
+
+func (*overview) keys(c *console) []key { return []key{{keymap.NextPane, "", c.openHistory}} }
 
 func (*overview) want(*console) cluster.Want {
 	return cluster.Want{Parts: []cluster.Part{cluster.PartTraffic}}
@@ -42,14 +45,41 @@ func (s *overview) refresh(c *console) {
 
 func (s *overview) draw(c *console, size views.Size) []string {
 	notice := c.theme.Line(text.Good.Text("✓ Nothing is at risk."))
-	if !c.cluster.Has(cluster.PartQueues) {
+	if c.inPast() && !c.stale() {
+		notice = c.theme.Line(text.Good.Text("✓ Nothing was at risk."))
+	} else if !c.cluster.Has(cluster.PartQueues) {
 		notice = c.waiting("Reading the queues")
 	} else if c.stale() {
 		notice = c.theme.Line(text.Warn.Text("The cluster is slow to answer, as it is when a node is frozen."))
 	} else if awaited := c.cluster.Awaited(); len(awaited) > 0 {
 		notice = c.waiting("Reading the " + string(awaited[0]))
 	}
-	return c.theme.Dashboard(s.board, &s.list, []string{notice}, c.stale(), size)
+	board := views.Overview{Dashboard: s.board, Notice: []string{notice}, Stale: c.stale(), News: c.news()}
+	hints := func(keys ...key) string { return c.hints(size.Width, keys) }
+	board.TimelineKeys = hints(key{keymap.History, "history", nil})
+	if c.present.recorder != nil && !c.inPast() {
+		board.TimelineKeys = hints(key{keymap.History, "history", nil}, key{keymap.PreviousEvent, "go back", nil},
+			key{keymap.Pause, "pause", nil})
+	}
+	if c.present.recorder != nil {
+		board.ChartKeys = hints(key{keymap.ChartRange, "range " + text.Duration(chartSpans[c.charts.span]), nil})
+	}
+	return c.theme.Dashboard(board, &s.list, size)
+}
+
+// news is what happened while the operator was away, for their first minutes, or why nothing is being recorded.
+func (c *console) news() text.Line {
+	const shownFor = 10 * time.Minute
+	if c.present.recorder == nil || c.inPast() {
+		return nil
+	}
+	status := c.present.recorder.Status()
+	if status.Problem != "" {
+		return text.Warn.Text("The recorder " + status.Problem + ".")
+	} else if c.now().Sub(c.present.opened) > shownFor {
+		return nil
+	}
+	return actions.News(c.cluster.Timeline, status.Looked, c.present.opened)
 }
 
 func (s *overview) selection(c *console) selection {

@@ -96,6 +96,8 @@ func (d *planDialog) verdict(c *console) text.Line {
 		return nil
 	case d.plan.Blocked():
 		return text.Bad.Text("This plan is blocked, and cannot run.")
+	case d.recorded && c.inPast():
+		return text.Warn.Text("This is the past, so the plan cannot run. Return to the present and plan again.")
 	case d.recorded:
 		return text.Warn.Text("This is a recording, so the plan cannot run.")
 	}

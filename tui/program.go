@@ -7,6 +7,7 @@ import (
 	"github.com/charmbracelet/bubbles/spinner"
 	tea "github.com/charmbracelet/bubbletea"
 
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/tui/internal/quietstart"
 	"github.com/warren/warren/views"
 )
@@ -70,7 +71,11 @@ func (p *program) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		p.turning, next = true, tea.Batch(next, p.spinner.Tick)
 	}
 	p.raiseQuestion()
-	p.watcher.Focus(p.top().want(p.console))
+	if p.inPast() {
+		p.watcher.Focus(cluster.Want{})
+	} else {
+		p.watcher.Focus(p.top().want(p.console))
+	}
 	if p.finished() {
 		return p, tea.Quit
 	}

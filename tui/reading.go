@@ -38,6 +38,7 @@ type reading struct {
 	// lines are kept between frames, since a report can have thousands.
 	lines    []string
 	linesFor views.Size
+	chartsAt [2]int
 }
 
 type parts struct {
@@ -88,6 +89,11 @@ func (s *reading) read(c *console) (now parts) {
 		return parts{main: s.parent.report, mainErr: s.parent.from.mainErr}
 	case s.make != nil:
 		return parts{main: cmp.Or(s.from.main, &resource.Report{})}
+	case s.main != nil && s.main.session != c.session: // nothing of another time may stay on screen
+		s.main.loader.stop()
+		s.lookAgain(c, s.request, false)
+		s.lead = nil
+		s.main.refresh(c, c.patience)
 	case s.main == nil:
 		s.main, s.asked, s.changes = c.newSource(s.request), true, c.changes
 		s.main.refresh(c, c.patience)
@@ -142,8 +148,8 @@ func (s *reading) draw(c *console, size views.Size) []string {
 		s.answering.refresh(c, &s.list, s.report.List)
 		return c.theme.Browser(s.title(), s.report, &s.list, size)
 	case s.report != nil:
-		if s.lines == nil || s.linesFor != inner {
-			s.lines, s.linesFor = c.theme.Filling(s.report, inner), inner
+		if s.lines == nil || s.linesFor != inner || s.chartsAt != c.chartsVersion() {
+			s.lines, s.linesFor, s.chartsAt = c.theme.Filling(s.report, inner), inner, c.chartsVersion()
 		}
 		return c.theme.Page(s.title(), s.lines, &s.scroll, size)
 	case s.needsPlan():

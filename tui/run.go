@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
@@ -20,8 +22,8 @@ import (
 
 // Run shows the console on the terminal until the operator quits or ctx ends. Runs in
 // progress are then stopped at their next safe point, and Run says how each one ended.
-// Any tips, such as the demo's, head the help.
-func Run(ctx context.Context, session *actions.Session, theme views.Theme, tips ...resource.Block) error {
+// It opens on past, if that is not nil. Any tips, such as the demo's, head the help.
+func Run(ctx context.Context, session, past *actions.Session, theme views.Theme, tips ...resource.Block) error {
 	keys, err := keymap.New(session.Config().Keys)
 	if err != nil {
 		return plan.BadInput("%s: %w", session.Config().Path, err)
@@ -31,6 +33,9 @@ func Run(ctx context.Context, session *actions.Session, theme views.Theme, tips 
 	c := newConsole(life, keys, theme)
 	if err := c.connect(session); err != nil {
 		return err
+	}
+	if past != nil {
+		c.enter(past, cluster.NewDigest(past.Recording()))
 	}
 	c.offerTips(tips)
 	release := lastresort.Watch()
@@ -52,6 +57,12 @@ func (c *console) windUp(out io.Writer, theme views.Theme) {
 		fmt.Fprintln(out, "Stopping at the next safe point.")
 	}
 	c.running.Wait()
+	recorded := make(chan struct{})
+	go func() { c.recording.Wait(); close(recorded) }()
+	select {
+	case <-recorded:
+	case <-time.After(time.Second): // a disk that hangs must not keep the console open
+	}
 	for _, j := range c.jobs {
 		j.ended = true
 		line := text.JoinWith(": ", text.Plain(j.run.Title), resource.Outcome(j.outcome()))

@@ -15,8 +15,10 @@ import (
 
 // source keeps one list or report fresh, in the background.
 type source struct {
-	reader *actions.Reader
-	loader loader[outcome]
+	// session is of the time that it reads.
+	session *actions.Session
+	reader  *actions.Reader
+	loader  loader[outcome]
 	// once is for a look, which no poll repeats, and no timer unless its report asks for one.
 	once bool
 	// watched and stale are the cluster as the last read was given it.
@@ -38,7 +40,7 @@ type outcome struct {
 func (c *console) newSource(request plan.Request) *source {
 	reader, err := c.session.Reader(request)
 	spec, _ := actions.Find(request.Action)
-	return &source{reader: reader, err: err, once: spec.MayPlan}
+	return &source{session: c.session, reader: reader, err: err, once: spec.MayPlan}
 }
 
 func (s *source) take(read outcome) {

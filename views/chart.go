@@ -20,10 +20,34 @@ import (
 // blankDots is the first of the Braille patterns, in which charts are drawn.
 const blankDots = '\u2800'
 
+// Reach is how far back charts go. With the zero value they have only their own trends.
+type Reach struct {
+	Span time.Duration
+	// Until is the moment on screen, and zero for the present.
+	Until   time.Time
+	Earlier func(cluster.Measure) cluster.Trend
+}
+
+// extend gives a series as it is drawn: with its earlier course, and in its unit.
+func (r Reach) extend(s resource.Series) resource.Series {
+	if r.Earlier != nil && s.Measure.Kind != "" {
+		s.Trend = s.Trend.Filled(r.Earlier(s.Measure), cluster.HistoryStep.Milliseconds())
+		for len(s.Trend) > 0 && s.Trend[len(s.Trend)-1].At-s.Trend[0].At > r.Span.Milliseconds() {
+			s.Trend = s.Trend[1:]
+		}
+	}
+	if s.Unit > 1 {
+		s.Trend = slice.Map(s.Trend, func(at cluster.Sample) cluster.Sample {
+			return cluster.Sample{At: at.At, Value: at.Value / s.Unit}
+		})
+	}
+	return s
+}
+
 // Chart draws lines from zero, each with its label beside its end, over the time that they span.
 func (t Theme) Chart(chart resource.Chart, size Size) []string {
 	first, last, high, names := int64(math.MaxInt64), int64(0), int64(1), 0
-	series := slice.Filter(chart, func(s resource.Series) bool { return len(s.Trend) > 0 })
+	series := slice.Filter(slice.Map(chart, t.Reach.extend), func(s resource.Series) bool { return len(s.Trend) > 0 })
 	legends := make([]string, len(series))
 	for i, s := range series {
 		end := s.Trend[len(s.Trend)-1]
@@ -66,7 +90,11 @@ func (t Theme) Chart(chart resource.Chart, size Size) []string {
 	if narrow && labels != "" {
 		return append(lines, spread(t.Line(text.Dim.Text(span)), labels, size.Width))
 	}
-	return append(lines, spaces(scale+2)+t.Line(text.Dim.Text(spread(span+" ago", "now", plot.Width))))
+	from, to := span+" ago", "now"
+	if until := t.Reach.Until; !until.IsZero() {
+		from, to = text.Clock(time.UnixMilli(first), until), text.Clock(time.UnixMilli(last), until)
+	}
+	return append(lines, spaces(scale+2)+t.Line(text.Dim.Text(spread(from, to, plot.Width))))
 }
 
 // legendRows moves apart the labels of lines that end in one row, and keeps the higher figure above.
@@ -99,7 +127,8 @@ func roundUp(n int64) int64 {
 	return n
 }
 
-// trace joins the samples, but not across a time much longer than the pauses around it. It returns the last point.
+// trace joins the samples, but not across a time much longer than the pauses around it, or than a poll's.
+// It returns the last point.
 func trace(grid *graph.BrailleGrid, trend cluster.Trend) (at canvas.Point) {
 	pause := func(i int) int64 {
 		if i < 1 || i >= len(trend) {
@@ -109,7 +138,7 @@ func trace(grid *graph.BrailleGrid, trend cluster.Trend) (at canvas.Point) {
 	}
 	for i, sample := range trend {
 		next := grid.GridPoint(canvas.Float64Point{X: float64(sample.At), Y: float64(max(sample.Value, 0))})
-		if usual := max(pause(i-1), pause(i+1)); i == 0 || usual > 0 && 2*pause(i) > 5*usual {
+		if usual := max(pause(i-1), pause(i+1)); i == 0 || usual > 0 && 2*pause(i) > 5*max(usual, 6000) {
 			at = next
 		}
 		for _, point := range graph.GetLinePoints(at, next) {

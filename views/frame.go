@@ -20,8 +20,10 @@ type Header struct {
 	Cluster   *cluster.Snapshot
 	Risks     []cluster.Risk
 	Recording bool
-	ReadOnly  bool
-	Now       time.Time
+	// Past is set for a moment of the history, which the PastBar names.
+	Past     bool
+	ReadOnly bool
+	Now      time.Time
 }
 
 // Header names the cluster in its colour, the worst that is wrong with it, and the age of what is shown.
@@ -59,7 +61,11 @@ func Health(risks []cluster.Risk, known bool, room int) (line text.Line) {
 }
 
 func (h Header) age(roomy bool) (line text.Line, current bool) {
-	if h.Recording {
+	if h.Past {
+		_, stale := h.Cluster.Freshness(h.Cluster.TakenAt)
+		return text.Join(text.Bad.If(!h.Cluster.Reachable(), "unreachable "), text.Warn.If(stale, "stale "),
+			text.Warn.Text("then")), !stale
+	} else if h.Recording {
 		return text.Alert.Text(" RECORDING " + h.Cluster.TakenAt.Local().Format("Jan 2 15:04") + " "), true
 	}
 	oldest, stale := h.Cluster.Freshness(h.Now)
@@ -74,6 +80,12 @@ func (h Header) age(roomy bool) (line text.Line, current bool) {
 		every := text.Dim.If(roomy && oldest.Every > 0, "every "+text.Duration(oldest.Every))
 		return text.Facts(text.Dim.Text(ago), every), true
 	}
+}
+
+// PastBar says that what is on screen is not the present, and how to move through time.
+func (t Theme) PastBar(moment, now time.Time, width int, hints []key.Binding) string {
+	badge := t.Line(text.Alert.Text(" PAST " + text.Clock(moment, now) + " · " + text.Ago(moment, now) + " "))
+	return cut(badge+" "+t.Hints(width-widthOf(badge)-1, hints), width)
 }
 
 type Tab struct{ Digit, Title string }

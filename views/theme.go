@@ -47,6 +47,8 @@ type Theme struct {
 	Screen bool
 	// CommandLine spells a request that a report shows.
 	CommandLine func(plan.Request) string
+	// Reach lets charts go back through the history.
+	Reach Reach
 	// chartSlack is how many more rows than usual a chart gets; see within.
 	chartSlack int
 	// joined makes the top edge of a pane the bottom edge of the one above.

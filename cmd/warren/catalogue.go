@@ -77,7 +77,7 @@ func (a *app) acting(cmd *cobra.Command, spec command.Spec) func(context.Context
 		cmd.Flags().BoolVar(&edit, "edit", false, "with one --mark, change its body in $VISUAL or $EDITOR first")
 	}
 	return func(ctx context.Context, request plan.Request) error {
-		session, err := a.session()
+		session, err := a.session(ctx)
 		if err == nil && edit {
 			request, err = a.edit(ctx, session, request, consent)
 		}
@@ -117,7 +117,7 @@ func (a *app) reading(cmd *cobra.Command, spec command.Spec) func(context.Contex
 		if !isTerminal(a.in) {
 			to.Stdin = a.in
 		}
-		session, err := a.session()
+		session, err := a.session(ctx)
 		if err != nil && spec.Offline != nil && spec.Offline(request.Args) {
 			session, err = a.offlineSession()
 		}

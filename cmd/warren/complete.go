@@ -72,7 +72,7 @@ func (a *app) candidates(cmd *cobra.Command, p command.Param) (names []string) {
 		command.Node: cluster.PartNodes, command.Queue: cluster.PartQueues, command.Vhost: cluster.PartVhosts,
 		command.Exchange: cluster.PartExchanges,
 	}[p.Kind]
-	session, err := a.session()
+	session, err := a.openSession()
 	if !live || err != nil {
 		return slices.Clone(p.Choices)
 	}

@@ -21,7 +21,7 @@ const (
 )
 
 func (a *app) runConsole(cmd *cobra.Command, _ []string) error {
-	session, err := a.session()
+	session, err := a.openSession()
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,12 @@ func (a *app) openConsole(ctx context.Context, session *actions.Session, tips ..
 		return plan.BadInput("the console needs a terminal; use `ssh -t`, " +
 			"or `warren status` for the same overview as text or JSON")
 	}
+	past, err := a.openPast(ctx, session)
+	if err != nil {
+		return err
+	}
+	a.opened = session
 	debug.SetGCPercent(consoleGCPercent)
 	defer runtime.KeepAlive(make([]byte, ballast))
-	return tui.Run(ctx, session, a.stdout().theme, tips...)
+	return tui.Run(ctx, session, past, a.stdout().theme, tips...)
 }

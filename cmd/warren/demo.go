@@ -78,7 +78,7 @@ func (l *labCommands) openDemo(ctx context.Context, in *lab.Lab, d *demo.Demo, h
 		return nil
 	}
 	// Whatever the flags and the environment name, this console must not reach a real cluster.
-	l.configPath, l.context, l.recording = labConfigPath(d.Primary), demo.PrimaryName, ""
+	l.configPath, l.context, l.recording, l.at = labConfigPath(d.Primary), demo.PrimaryName, "", ""
 	l.connection = config.Context{ReadOnly: l.connection.ReadOnly}
 	session, err := l.openSession()
 	if err != nil {

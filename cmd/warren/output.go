@@ -76,7 +76,7 @@ func (a *app) present(r *resource.Report) (err error) {
 	case a.json && r.JSON != nil:
 		err = a.printJSON(r.JSON)
 	case a.json:
-	case a.markdown:
+	case a.markdown, r.Markdown:
 		_, err = io.WriteString(out, out.theme.Markdown(r))
 	default:
 		_, err = io.WriteString(out, out.theme.ReportText(r, out.width))

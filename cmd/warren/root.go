@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"io"
 	"log/slog"
 	"os"
@@ -27,9 +28,9 @@ type app struct {
 	in       io.Reader
 	out, err io.Writer
 
-	configPath, context, recording, debugLog string
-	connection                               config.Context
-	json, markdown                           bool
+	configPath, context, recording, at, debugLog string
+	connection                                   config.Context
+	json, markdown                               bool
 
 	// understood is set once the command line has been parsed; an error before that is bad usage.
 	understood  bool
@@ -98,6 +99,7 @@ func (a *app) addGlobalFlags(root *cobra.Command) {
 	flags.StringVar(&a.connection.TokenFile, "token-file", "", "log in with the OAuth 2 token in `FILE` (or WARREN_TOKEN)")
 	flags.BoolVar(&a.connection.ReadOnly, "read-only", false, "refuse every write")
 	flags.StringVar(&a.recording, "from", "", "work on a `FILE` saved by warren snapshot, not on a cluster")
+	flags.StringVar(&a.at, "at", "", "show the cluster as it was at a `TIME`: 03:12, RFC 3339, or ago, as 20m")
 	flags.StringVar(&a.debugLog, "debug-log", "", "append requests and commands, without secrets, to `FILE`")
 	flags.BoolVar(&a.json, "json", false, "print one JSON document; progress goes to stderr")
 	a.completeFlag(root, "context", command.Param{Kind: command.Target})
@@ -108,6 +110,9 @@ func (a *app) begin(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	a.understood = true
+	if cmd.Flags().Changed("at") && strings.TrimSpace(a.at) == "" { // a script's empty variable must not mean now
+		return plan.BadInput("--at is empty; give a time such as 03:12, or leave it out")
+	}
 	if a.debugLog == "" {
 		return nil
 	}
@@ -134,9 +139,17 @@ func (a *app) config() (*config.File, error) {
 }
 
 // session is the command's one session, opened when it is first needed.
-func (a *app) session() (_ *actions.Session, err error) {
-	if a.opened == nil {
-		a.opened, err = a.openSession()
+func (a *app) session(ctx context.Context) (*actions.Session, error) {
+	if a.opened != nil {
+		return a.opened, nil
+	}
+	present, err := a.openSession()
+	if err != nil {
+		return nil, err
+	}
+	past, err := a.openPast(ctx, present)
+	if err == nil {
+		a.opened = cmp.Or(past, present)
 	}
 	return a.opened, err
 }
@@ -158,7 +171,7 @@ func (a *app) openSession() (*actions.Session, error) {
 		options.Flags.TokenEnv = "WARREN_TOKEN"
 	}
 	if limit := os.Getenv("WARREN_WAIT_LIMIT"); limit != "" {
-		if options.WaitLimit, err = command.ParseDuration(limit); err != nil {
+		if options.WaitLimit, err = text.ParseDuration(limit); err != nil {
 			return nil, plan.BadInput("WARREN_WAIT_LIMIT: %w", err)
 		}
 	}

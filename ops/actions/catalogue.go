@@ -25,6 +25,7 @@ import (
 	_ "github.com/warren/warren/ops/internal/subject/savefile"
 	_ "github.com/warren/warren/ops/internal/subject/stopgap"
 	_ "github.com/warren/warren/ops/internal/subject/streams"
+	_ "github.com/warren/warren/ops/internal/subject/timeline"
 	_ "github.com/warren/warren/ops/internal/subject/transfer"
 )
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/text"
 )
 
 func TestBadArgumentsNameTheCause(t *testing.T) {
@@ -35,7 +36,7 @@ func TestDurationsTakeDays(t *testing.T) {
 	for written, want := range map[string]time.Duration{
 		"0": 0, "90s": 90 * time.Second, "7d": 168 * time.Hour, "1d12h": 36 * time.Hour,
 	} {
-		if got, err := command.ParseDuration(written); got != want || err != nil {
+		if got, err := text.ParseDuration(written); got != want || err != nil {
 			t.Errorf("%s: got %v, %v", written, got, err)
 		}
 	}

@@ -52,6 +52,7 @@ func (r *Reader) Read(ctx context.Context, to resource.Audience) (_ *resource.Re
 	if to.Tell == nil {
 		to.Tell = func(text.Line) {}
 	}
+	to.Now = r.session.Moment().Or(to.Now)
 	env := &catalogue.Env{Clusters: r.session.Clusters, Audience: to, Run: r.run}
 	report, err := r.request.Read(ctx, env)
 	if err == nil && report.Title == "" {

@@ -91,6 +91,8 @@ func (r *Runner) Run(ctx context.Context, p plan.Plan, hooks Hooks) (plan.Result
 	switch blocks := p.Blocks(); {
 	case len(blocks) > 0:
 		return plan.NothingChanged(blocks[0].Summary), nil
+	case r.session.Moment().Known:
+		return plan.NothingChanged("This is a moment of the past"), nil
 	case r.session.Recorded():
 		return plan.NothingChanged("This is a recording"), nil
 	case r.session.ReadOnly() && p.IsRunbook() && len(p.Stages) > 0: // no adapter stands before all of its steps

@@ -18,7 +18,7 @@ type Options struct {
 	// Context and Flags choose the main cluster.
 	Context string
 	Flags   config.Context
-	// Journal is the folder of the journal; see DefaultJournal.
+	// Journal is the folder of the journal and the history; see DefaultJournal.
 	Journal string
 	// Recording stands in for the main cluster; plans can be made on it, and not run.
 	Recording *cluster.Snapshot
@@ -40,22 +40,26 @@ type Session struct {
 
 // Open checks the options. It touches no network.
 func Open(o Options) (*Session, error) {
-	if o.Recording != nil {
+	if o.Recording != nil && o.Recording.Findings == nil {
 		firstaid.Diagnose(o.Recording)
 	}
 	clusters, err := observe.Open(observe.Options{
-		Config: o.Config, Context: o.Context, Flags: o.Flags, Recording: o.Recording, Journal: journal.At(o.Journal),
+		Config: o.Config, Context: o.Context, Flags: o.Flags, Recording: o.Recording, StateDir: o.Journal,
 	})
 	if err != nil {
 		return nil, err
 	}
+	return newSession(clusters, o), nil
+}
+
+func newSession(clusters *observe.Clusters, o Options) *Session {
 	s := &Session{Clusters: clusters, options: o}
 	s.announcer = &announcer{operator: s.Operator()}
 	if !s.Recorded() { // the runs in a recording are not this journal's
 		s.announcer.journal = s.Journal()
 	}
 	s.Runner, s.Recovery = &Runner{s}, Recovery{s}
-	return s, nil
+	return s
 }
 
 // Switch opens a Session on another context, with the same journal and read-only mode.

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,27 +16,49 @@ var CauseParts = []Part{PartNodes, PartQueues, PartBacklog, PartPolicies, PartVh
 
 // Findings are what the diagnosis made of the queues, which PartCauses reads.
 type Findings struct {
-	Verdicts map[QueueID]Verdict
+	Verdicts Verdicts `json:"verdicts,omitempty"`
 	// Risks are those of the Verdicts, folded by kind.
-	Risks []Risk
+	Risks []Risk `json:"risks,omitempty"`
 	// Unexamined is how many queues could have a cause, and have no Verdict.
-	Unexamined int
+	Unexamined int `json:"unexamined,omitzero"`
 }
+
+// Verdicts are a sorted list in JSON.
+type Verdicts map[QueueID]Verdict
 
 // Verdict is the diagnosis of one queue.
 type Verdict struct {
-	At time.Time
+	Queue QueueID   `json:"queue"`
+	At    time.Time `json:"at"`
 	// Risk has no Kind if the queue is not at risk.
-	Risk Risk
+	Risk Risk `json:"risk,omitzero"`
 	// Secondary is true if the Risk only follows from another that is listed, such as a shovel's.
-	Secondary bool
+	Secondary bool `json:"secondary,omitzero"`
 	// MeantToFill is true if the queue's messages are no backlog, as in one where they wait out a delay.
-	MeantToFill bool
+	MeantToFill bool `json:"meant_to_fill,omitzero"`
 	// Growth is by how many messages a second the broker's samples show a backlog to grow, if they do.
-	Growth float64
+	Growth float64 `json:"growth,omitzero"`
+	// Why is the JSON of `warren why`. The history keeps it, and not the samples that it rests on.
+	Why json.RawMessage `json:"why,omitempty"`
 	// Ages are kept for the next diagnosis, since they are costly to read.
-	Ages   *Ages
-	AgesAt time.Time
+	Ages   *Ages     `json:"-"`
+	AgesAt time.Time `json:"-"`
+}
+
+func (v Verdicts) Sorted() []Verdict {
+	return slices.SortedFunc(maps.Values(v), func(a, b Verdict) int { return a.Queue.Compare(b.Queue) })
+}
+
+func (v Verdicts) MarshalJSON() ([]byte, error) { return json.Marshal(v.Sorted()) }
+
+func (v *Verdicts) UnmarshalJSON(data []byte) error {
+	var listed []Verdict
+	err := json.Unmarshal(data, &listed)
+	*v = make(Verdicts, len(listed))
+	for _, verdict := range listed {
+		(*v)[verdict.Queue] = verdict
+	}
+	return err
 }
 
 // Verdict is the zero value for a queue that was not examined, and while the diagnosis may be out of date.

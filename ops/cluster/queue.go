@@ -88,6 +88,17 @@ func (q *Queue) Abandoned() bool { return q.Type == Classic && !q.Durable && q.S
 // Reports is false for a queue that is down or in a minority, whose figures are old or a false 0.
 func (q *Queue) Reports() bool { return q.State != "down" && q.State != "minority" }
 
+// Fleeting reports whether q comes and goes with a client.
+func (q *Queue) Fleeting() bool { return q.Exclusive || q.AutoDelete || IsTap(q.Name) }
+
+// SameShape reports whether two readings of a queue differ in nothing but its counts.
+func (q Queue) SameShape(other Queue) bool {
+	return q.QueueID == other.QueueID && q.Type == other.Type && q.State == other.State && q.Leader == other.Leader &&
+		q.Durable == other.Durable && q.AutoDelete == other.AutoDelete && q.Exclusive == other.Exclusive &&
+		slices.Equal(q.Members, other.Members) && slices.Equal(q.Offline, other.Offline) &&
+		slices.Equal(q.Unsynced, other.Unsynced) && q.Arguments.Equal(other.Arguments)
+}
+
 func (q *Queue) HasMember(node string) bool { return slices.Contains(q.Members, node) }
 
 // Counter is a total since the queue, channel or exchange started, and its rate a second.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/warren/warren/ops/text"
 )
@@ -34,6 +35,9 @@ type Risk struct {
 	Subject Subject             `json:"subject,omitzero"`
 	// Incomplete is set if so much is unknown that the cluster cannot be called healthy.
 	Incomplete bool `json:"incomplete,omitzero"`
+	// Since is when the history first saw it, if that is being recorded. With SinceUnseen it may be older.
+	Since       time.Time `json:"since,omitzero"`
+	SinceUnseen bool      `json:"since_unseen,omitzero"`
 }
 
 // Subject is what a risk is about, where that is no node or queue. Its Kind is that of a resource.Ref.
@@ -118,6 +122,7 @@ func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 		return 2 * r.Severity.Rank()
 	}
 	slices.SortStableFunc(risks, func(a, b Risk) int { return cmp.Compare(urgency(b), urgency(a)) })
+	s.Timeline.date(risks)
 	return risks
 }
 

@@ -76,6 +76,8 @@ type Want struct {
 	Count Counting
 	// AllCauses has PartCauses examine every queue that could have one, and not only the next few.
 	AllCauses bool
+	// Timeline adds the history's events. A watcher has them from its recorder.
+	Timeline bool
 }
 
 // AllParts lists the wanted parts and those that they imply, each once, in an order in which their patches apply.
@@ -143,6 +145,8 @@ type Snapshot struct {
 	TakenAt          time.Time        `json:"taken_at"`
 	UnreachableSince time.Time        `json:"unreachable_since,omitzero"`
 	Readings         map[Part]Reading `json:"readings"`
+	// Stored is set for one that comes from a file or the history, to which nothing more will be added.
+	Stored bool `json:"-"`
 	// AMQPFault is set if a count found that the AMQP address leads to another cluster.
 	AMQPFault string `json:"-"`
 
@@ -188,8 +192,10 @@ type Snapshot struct {
 	Rates map[QueueID]Rates `json:"-"`
 	// ShownAges are those of PartAges.
 	ShownAges map[QueueID]Ages `json:"-"`
-	// Findings are those of PartCauses. A recording's come from its Details.
-	Findings *Findings `json:"-"`
+	// Findings are those of PartCauses. A recording that has none gets them from its Details.
+	Findings *Findings `json:"findings,omitempty"`
+	// Timeline is what the history holds up to TakenAt. It is nil where there is no history.
+	Timeline Timeline `json:"timeline,omitempty"`
 
 	// Records are warren's global parameters, by their full name ("warren.…").
 	Records map[string]json.RawMessage `json:"records,omitempty"`

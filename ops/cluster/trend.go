@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -86,4 +87,51 @@ func (t Trend) Growing() bool {
 	}
 	last, middle := t[len(t)-1].Value, t[len(t)-fewest+1].Value
 	return last >= least && last > middle && t.Rate().Value >= slowest
+}
+
+// TrendLength is how many samples the Trend of each of so many queues may have, at 16 bytes each.
+func TrendLength(queues int) int {
+	const budget, shortest, longest = 1 << 20, 8, 120
+	return min(max(budget/max(queues, 1), shortest), longest)
+}
+
+// Takes reports whether a figure adds anything: it is known, is no leading zero, and is not too soon to be new.
+func (t Trend) Takes(at int64, value Opt[int64]) bool {
+	const gap = 3500 // the broker's statistics interval, less a margin
+	if len(t) == 0 {
+		return value.Known && value.Value != 0
+	}
+	return value.Known && at-t[len(t)-1].At >= gap
+}
+
+// Before gives the samples that are kept in front of a new one, of length in all. A short dip to zero from
+// which the figure comes straight back goes: a queue reads as empty for a few seconds after its leader changes.
+func (t Trend) Before(next int64, length int) Trend {
+	const longestDip, least = 2, 20
+	end := len(t)
+	for end > 0 && t[end-1].Value == 0 {
+		end--
+	}
+	if end > 0 && len(t)-end <= longestDip && t[end-1].Value >= least && next >= t[end-1].Value/2 {
+		t = t[:end]
+	}
+	return t[max(len(t)-length+1, 0):]
+}
+
+// Flat reports whether every sample is 0.
+func (t Trend) Flat() bool {
+	return !slices.ContainsFunc(t, func(s Sample) bool { return s.Value != 0 })
+}
+
+// Filled is t with the samples of other wherever t has none within a step, in milliseconds.
+func (t Trend) Filled(other Trend, step int64) Trend {
+	byTime := func(s Sample, at int64) int { return cmp.Compare(s.At, at) }
+	filled := slices.Clone(t)
+	for _, s := range other {
+		if i, _ := slices.BinarySearchFunc(t, s.At-step+1, byTime); i == len(t) || t[i].At >= s.At+step {
+			filled = append(filled, s)
+		}
+	}
+	slices.SortFunc(filled, func(a, b Sample) int { return byTime(a, b.At) })
+	return filled
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -162,7 +161,7 @@ func (p Param) set(value string) (err error) {
 	case *int64:
 		*into, err = strconv.ParseInt(value, 10, 64)
 	case *time.Duration:
-		*into, err = ParseDuration(value)
+		*into, err = text.ParseDuration(value)
 	case *cluster.Opt[int64]:
 		into.Known, err = true, Param{Into: &into.Value}.set(value)
 	case *cluster.Opt[time.Duration]:
@@ -197,7 +196,7 @@ func (p Param) Check(value string) (err error) {
 			err = fmt.Errorf("%q is neither true nor false; write one of them", value)
 		}
 	case Duration:
-		_, err = ParseDuration(value)
+		_, err = text.ParseDuration(value)
 	case Pattern:
 		_, err = cluster.CompilePattern(value)
 	case Choice:
@@ -209,20 +208,4 @@ func (p Param) Check(value string) (err error) {
 		return plan.BadInput("%s: %w", p.Label(), err)
 	}
 	return nil
-}
-
-var leadingDays = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
-
-// ParseDuration reads "90s", "2h30m" or "7d".
-func ParseDuration(s string) (time.Duration, error) {
-	days, rest := 0, s
-	if match := leadingDays.FindStringSubmatch(s); match != nil {
-		days, _ = strconv.Atoi(match[1])
-		rest = "0s" + match[2]
-	}
-	d, err := time.ParseDuration(rest)
-	if err != nil || d < 0 {
-		return 0, fmt.Errorf("%q is not a duration; write it with a unit, as 90s, 2h or 7d", s)
-	}
-	return d + time.Duration(days)*24*time.Hour, nil
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
@@ -41,7 +40,7 @@ func (c Command) Words() []string {
 
 // Limit is how long it may run.
 func (c Command) Limit() time.Duration {
-	limit, _ := command.ParseDuration(c.Timeout)
+	limit, _ := text.ParseDuration(c.Timeout)
 	return cmp.Or(limit, time.Minute)
 }
 
@@ -63,7 +62,7 @@ func (f *File) checkCommands() error {
 func (c Command) check() error {
 	kinds := slice.Map(slice.Keys(commandKinds), func(k resource.Kind) string { return string(k) })
 	words, err := text.SplitCommand(c.Run)
-	switch limit, bad := command.ParseDuration(c.Timeout); {
+	switch limit, bad := text.ParseDuration(c.Timeout); {
 	case c.Kind == "":
 		return errors.New("it has no kind; choose from " + text.List(kinds, len(kinds)))
 	case !slices.Contains(kinds, string(c.Kind)):

@@ -35,7 +35,8 @@ type File struct {
 	// Commands are the user's own, by name.
 	Commands map[string]Command `toml:"commands,omitempty"`
 
-	Check Check `toml:"check,omitempty"`
+	Check   Check   `toml:"check,omitempty"`
+	History History `toml:"history,omitempty"`
 
 	// Path is where the file is, or would be.
 	Path string `toml:"-"`
@@ -123,6 +124,9 @@ func (f *File) parse(data []byte) error {
 	}
 	if err := f.checkCommands(); err != nil {
 		return err
+	}
+	if err := f.History.Check(); err != nil {
+		return fmt.Errorf("%s, [history]: %w", f.Path, err)
 	}
 	if !slices.Contains([]string{"", "dark", "light"}, f.Theme) {
 		return fmt.Errorf(`%s has the theme %q; write "dark" or "light"`, f.Path, f.Theme)

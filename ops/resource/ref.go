@@ -6,6 +6,7 @@ package resource
 import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"time"
 )
 
 // Kind is a kind of thing that can be selected. A subject may have kinds of its own.
@@ -79,6 +80,8 @@ type Link struct {
 	Choices []Link
 	// Report is shown instead of a Request, for more of what has been read already.
 	Report func() *Report
+	// At is a moment of the history to go to, instead of a Request.
+	At time.Time
 	// Draft is opened in the operator's editor, and then completes the Request.
 	Draft *Draft
 	// Quiet leaves the link out of the hints, and puts it after the others in the menu.

@@ -34,9 +34,11 @@ type Report struct {
 	// JSON is what --json prints. An io.WriterTo writes itself, for a document too large to build.
 	JSON any
 	// Raw, if set, is the command's output in any format. The sections then go to stderr.
-	Raw    func(io.Writer) error
-	Answer Answer
-	Draft  *Draft
+	Raw func(io.Writer) error
+	// Markdown makes that the command's usual format.
+	Markdown bool
+	Answer   Answer
+	Draft    *Draft
 }
 
 // Answer sets a reading command's exit code.
@@ -87,6 +89,10 @@ type Series struct {
 	Label string
 	Tone  text.Tone
 	Trend cluster.Trend
+	// Measure, if set, lets the console draw what the history has before Trend.
+	Measure cluster.Measure
+	// Unit is how much of the figure is 1 on the scale, if not 1.
+	Unit int64
 }
 
 // Code is lines that a command prints unbroken, so that they can be copied. Language is for Markdown.
@@ -211,4 +217,6 @@ type Dashboard struct {
 	Nodes, Backlogs *List
 	// Uncounted says what Backlogs lacks.
 	Uncounted text.Line
+	// Timeline is the newest events, and nil without a history.
+	Timeline *List
 }

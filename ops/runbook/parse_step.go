@@ -80,7 +80,7 @@ func (p *parser) step(n *yaml.Node, loop string) (s step) {
 func (p *parser) options(s *step, m mapping, loop string) {
 	if at := m["within"]; at != nil {
 		var err error
-		if s.Within, err = command.ParseDuration(p.text(at)); err != nil || s.Within == 0 {
+		if s.Within, err = text.ParseDuration(p.text(at)); err != nil || s.Within == 0 {
 			p.wrong(at, "%q is not a time limit; write it with a unit, as 90s, 2h or 7d", at.Value)
 		}
 	}

@@ -19,6 +19,7 @@ const (
 	// formatVersion 2 has sealed lines. A run whose plan needs no seal is written as version 1.
 	formatVersion = 2
 	extension     = ".jsonl"
+	idTime        = "20060102-150405-"
 )
 
 // Journal is a folder of runs.
@@ -98,7 +99,7 @@ type ending struct {
 
 // newID sorts by time, and its random end is enough to name a run.
 func newID(now time.Time) string {
-	return now.UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:5])
+	return now.UTC().Format(idTime) + strings.ToLower(rand.Text()[:5])
 }
 
 func unwritable(err error) error {

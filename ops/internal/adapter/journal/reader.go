@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -26,8 +27,12 @@ const (
 )
 
 // List returns every run, the newest first. A file that ends within its header is skipped: its run never began.
-func (j *Journal) List() ([]Summary, error) {
+func (j *Journal) List() ([]Summary, error) { return j.Since(time.Time{}) }
+
+// Since is List for the runs that began after a time. It opens no other.
+func (j *Journal) Since(oldest time.Time) ([]Summary, error) {
 	ids, err := j.ids()
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !oldest.IsZero() && id < oldest.UTC().Format(idTime) })
 	runs := make([]Summary, 0, len(ids))
 	for _, id := range ids {
 		if summary, ok := j.summarise(id); ok {

@@ -6,10 +6,12 @@ import (
 	"os"
 	"os/user"
 	"sync"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/adapter/journal"
+	"github.com/warren/warren/ops/internal/engine/recorder"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 )
@@ -23,7 +25,8 @@ type Options struct {
 	Flags   config.Context
 	// Recording stands in for the main cluster; plans can be made on it, and not run.
 	Recording *cluster.Snapshot
-	Journal   *journal.Journal
+	// StateDir holds the journal and the history.
+	StateDir string
 }
 
 // Clusters is the main cluster, and any other that is named. It is safe for concurrent use.
@@ -32,6 +35,9 @@ type Clusters struct {
 	options  Options
 	operator string
 	main     *run.Conn
+	archive  *recorder.Archive
+	// past is set if the Recording is a moment of the main cluster itself.
+	past bool
 
 	mu    sync.Mutex
 	conns map[string]*run.Conn
@@ -45,7 +51,31 @@ func Open(options Options) (*Clusters, error) {
 	}
 	c := &Clusters{options: options, operator: operator(), main: run.Connect(access)}
 	c.conns = map[string]*run.Conn{"": c.main, access.Target: c.main}
+	c.archive = recorder.NewArchive(options.StateDir, c.main)
 	return c, nil
+}
+
+// At is the same clusters, with a moment of the main one in its place.
+func (c *Clusters) At(moment *cluster.Snapshot) *Clusters {
+	then := &Clusters{options: c.options, operator: c.operator, main: c.main, archive: c.archive, past: true}
+	then.options.Recording, then.conns = moment, map[string]*run.Conn{"": c.main, c.Target(): c.main}
+	return then
+}
+
+// Moment is the time that is shown in place of the present, if any.
+func (c *Clusters) Moment() cluster.Opt[time.Time] {
+	if !c.past {
+		return cluster.Opt[time.Time]{}
+	}
+	return cluster.Known(c.options.Recording.TakenAt)
+}
+
+// Archive is the way to the main cluster's history. A file that stands in for the cluster has none.
+func (c *Clusters) Archive() (*recorder.Archive, error) {
+	if c.Recorded() && !c.past {
+		return nil, plan.BadInput("a snapshot is one moment, with no history behind it; leave out --from")
+	}
+	return c.archive, nil
 }
 
 func operator() string {
@@ -59,8 +89,8 @@ func operator() string {
 
 func (c *Clusters) Config() *config.File { return c.options.Config }
 
-// Journal is this host's record of runs. It may be nil.
-func (c *Clusters) Journal() *journal.Journal { return c.options.Journal }
+// Journal is this host's record of runs.
+func (c *Clusters) Journal() *journal.Journal { return journal.At(c.options.StateDir) }
 
 // Operator is user@host of the person at the keyboard.
 func (c *Clusters) Operator() string { return c.operator }
@@ -73,12 +103,15 @@ func (c *Clusters) ReadOnly() bool { return c.main.Access.ReadOnly || c.Recorded
 
 func (c *Clusters) Recorded() bool { return c.options.Recording != nil }
 
+// Recording is what stands in for the main cluster, or nil.
+func (c *Clusters) Recording() *cluster.Snapshot { return c.options.Recording }
+
 func (c *Clusters) MainConn() *run.Conn { return c.main }
 
 // TargetFlags point a command that is shown for copying at the main cluster.
 func (c *Clusters) TargetFlags() []string {
 	switch {
-	case c.Recorded():
+	case c.Recorded() && !c.past:
 		return nil
 	case config.IsURL(c.Target()):
 		return []string{"--url", c.Target()}
@@ -98,7 +131,12 @@ func (c *Clusters) Conn(target string) (*run.Conn, error) {
 	if err != nil {
 		return nil, plan.BadInput("%w", err)
 	}
-	if c.conns[access.Target] == nil {
+	if c.past && !access.Shares(c.main.Access) {
+		return nil, plan.BadInput("a moment of the history holds one cluster, and this needs %s too; "+
+			"do it in the present", access.Name)
+	} else if c.past {
+		c.conns[access.Target] = c.main
+	} else if c.conns[access.Target] == nil {
 		c.conns[access.Target] = run.Connect(access)
 	}
 	c.conns[target] = c.conns[access.Target]

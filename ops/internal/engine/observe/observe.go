@@ -25,14 +25,17 @@ func (c *Clusters) Observe(ctx context.Context, target string, want cluster.Want
 func (c *Clusters) Extend(
 	ctx context.Context, target string, base *cluster.Snapshot, want cluster.Want,
 ) (*cluster.Snapshot, error) {
-	if c.Recorded() && target == "" {
-		return c.options.Recording, nil
-	}
 	conn, err := c.Conn(target)
 	if err != nil {
 		return nil, err
+	} else if c.past || c.Recorded() && target == "" {
+		return c.options.Recording, nil
 	}
-	return conn.Extend(ctx, base, want)
+	s, err := conn.Extend(ctx, base, want)
+	if want.Timeline && err == nil && conn == c.main {
+		s.Timeline = c.archive.TimelineOf(s)
+	}
+	return s, err
 }
 
 // Watch makes a watcher for a cluster; the caller runs it.

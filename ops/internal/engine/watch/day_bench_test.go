@@ -57,7 +57,7 @@ func BenchmarkADayOfPolls(b *testing.B) {
 		hour := liveAfter(polls / 24)
 		b.ReportMetric(liveAfter(polls-polls/24)/hour, "x-heap-after-an-hour")
 	}
-	if trend := w.Latest().Queues[0].Trend; len(trend) != longestTrend {
+	if trend := w.Latest().Queues[0].Trend; len(trend) != cluster.TrendLength(1) {
 		b.Fatalf("a lasting queue has %d samples", len(trend))
 	}
 }

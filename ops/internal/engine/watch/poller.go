@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -18,6 +19,9 @@ const (
 	deniedAfter = time.Minute
 	// restFactor keeps a poll of the whole cluster to one part in this many of the broker's time.
 	restFactor = 24
+	// A part that only the history wants rests backgroundFactor times as long, for at most seldom.
+	backgroundFactor = 16
+	seldom           = 15 * time.Minute
 	// leastRest stops hurried polls from following each other without a gap.
 	leastRest = 100 * time.Millisecond
 	// scrollRest does so for the rows on screen, which take a request each.
@@ -81,10 +85,23 @@ func interval(part cluster.Part, cost time.Duration) time.Duration {
 	return min(max(fastest, usual[part], restFactor*cost), slowest).Round(time.Second)
 }
 
+func backgroundInterval(part cluster.Part, cost time.Duration) time.Duration {
+	if part == cluster.PartTraffic { // for a chart without gaps
+		return interval(part, cost)
+	}
+	least := max(usual[part], cluster.HistoryStep)
+	if part == cluster.PartExchanges { // they seldom come or go, and their rates would fill the history
+		least = 30 * time.Second
+	}
+	return min(max(least, backgroundFactor*restFactor*cost), seldom).Round(time.Second)
+}
+
 type poller struct {
 	part cluster.Part
 	stop context.CancelFunc
 	wake chan struct{}
+	// costly is set while a poll takes too long to be repeated for the history's sake alone.
+	costly atomic.Bool
 }
 
 func (p *poller) hurry() {
@@ -104,19 +121,26 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 			rest(ctx, leastRest/4, nil)
 			continue
 		}
-		started, want := time.Now(), w.wantFor(p.part)
+		started := time.Now()
+		want, background := w.wantFor(p.part)
 		patch, err := w.source.Read(ctx, p.part, want, w.Latest())
 		if ctx.Err() != nil {
 			return
 		}
 		took := time.Since(started)
-		every := interval(p.part, min(took, cmp.Or(previous, took/4)))
+		cost := min(took, cmp.Or(previous, took/4))
+		every := interval(p.part, cost)
+		if p.costly.Store(took > time.Second/4); background {
+			every = backgroundInterval(p.part, cost)
+		}
 		switch {
 		case errors.Is(err, broker.ErrDenied), errors.Is(err, broker.ErrNoStatistics),
 			err != nil && p.part == cluster.PartAges: // each attempt starts a command
 			every = deniedAfter
 		case err != nil:
-			every = retryAfter
+			if every = retryAfter; background {
+				every = min(max(every, restFactor*took), deniedAfter)
+			}
 		default:
 			previous = took
 		}

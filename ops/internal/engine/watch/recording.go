@@ -54,18 +54,24 @@ func ReadRecording(r io.Reader) (*cluster.Snapshot, error) {
 		return nil, errors.New("it is not a snapshot; save one with `warren snapshot`, " +
 			"or give a definitions export to `warren audit FILE`")
 	}
-	for part, reading := range saved.Snapshot.Readings {
-		reading.Aside = !slices.Contains(Always, part)
-		saved.Snapshot.Readings[part] = reading
-	}
-	saved.Snapshot.Sort()
-	deriveRates(saved.Snapshot)
+	Complete(saved.Snapshot)
 	return saved.Snapshot, nil
 }
 
-// deriveRates fills in the queues' rates, which a recording holds only as a part of their details.
-func deriveRates(s *cluster.Snapshot) {
+// Complete gives a Snapshot that was stored what follows from the rest of it.
+func Complete(s *cluster.Snapshot) {
+	for part, reading := range s.Readings {
+		reading.Aside = !slices.Contains(Always, part)
+		s.Readings[part] = reading
+	}
+	s.Sort()
+	s.Stored = true
 	s.Rates = make(map[cluster.QueueID]cluster.Rates, len(s.Details))
+	for i := range s.Queues {
+		if q := &s.Queues[i]; q.Consumers.Known {
+			s.Rates[q.QueueID] = cluster.Rates{Consumers: q.Consumers}
+		}
+	}
 	for _, d := range s.Details {
 		rates := cluster.Rates{In: d.Flow.Publish.Rate, Out: d.Flow.Deliver.Rate, Consumers: d.ConsumerCount}
 		s.Rates[d.QueueID] = rates.Settled(s, d.QueueID)

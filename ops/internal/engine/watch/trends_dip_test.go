@@ -16,7 +16,7 @@ func TestAFalseZeroLeavesNoMarkOnATrend(t *testing.T) {
 	} {
 		var trend cluster.Trend
 		for i, value := range test.read {
-			trend = extend(trend, int64(i)*5000, cluster.Known(value), longestTrend)
+			trend = extend(trend, int64(i)*5000, cluster.Known(value), cluster.TrendLength(1))
 		}
 		if !slices.EqualFunc(trend, test.want, func(s cluster.Sample, want int64) bool { return s.Value == want }) {
 			t.Errorf("%v became %v, want %v", test.read, trend, test.want)

@@ -34,6 +34,9 @@ var Always = []cluster.Part{
 	cluster.PartVhostStates, cluster.PartLimitUse, cluster.PartChurn, cluster.PartChurners,
 }
 
+// Background are the parts that are read for the history as well, and seldom while no screen wants them.
+var Background = []cluster.Part{cluster.PartTraffic, cluster.PartConsumers, cluster.PartBindings, cluster.PartExchanges}
+
 // Watcher polls one cluster. None of its methods waits for the network.
 type Watcher struct {
 	source  Source
@@ -48,6 +51,8 @@ type Watcher struct {
 	latest   *cluster.Snapshot
 	want     cluster.Want
 	pollers  map[cluster.Part]*poller
+	// background is Background while the cluster is being recorded.
+	background []cluster.Part
 }
 
 // New makes a watcher that polls once Run is called.
@@ -93,8 +98,61 @@ func (w *Watcher) passPanic() {
 	}
 }
 
-// Updates delivers the newest Snapshot; one that nobody took is dropped.
-func (w *Watcher) Updates() <-chan *cluster.Snapshot { return w.updates }
+// Digests shows each new picture to take, until ctx ends. One that comes while take is busy is dropped for the next.
+func (w *Watcher) Digests(ctx context.Context, last *cluster.Digest, take func(*cluster.Digest)) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case snapshot := <-w.updates:
+			if snapshot != last.Snapshot {
+				last = last.Next(newest(snapshot, w.updates))
+				take(last)
+			}
+		}
+	}
+}
+
+// newest waits a moment for later snapshots: the parts are polled together, and one picture will do for them all.
+func newest(snapshot *cluster.Snapshot, later <-chan *cluster.Snapshot) *cluster.Snapshot {
+	for moment := time.After(60 * time.Millisecond); ; {
+		select {
+		case snapshot = <-later:
+		case <-moment:
+			return snapshot
+		}
+	}
+}
+
+// ReadBackground says whether to read the Background parts too.
+func (w *Watcher) ReadBackground(on bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.background = nil; on {
+		w.background = Background
+	}
+	w.arrange()
+}
+
+// Amend adds to the picture what does not come from the cluster.
+func (w *Watcher) Amend(patch cluster.Patch) {
+	w.applying.Lock()
+	defer w.applying.Unlock()
+	next := *w.Latest()
+	patch(&next)
+	w.publish(&next)
+}
+
+func (w *Watcher) publish(next *cluster.Snapshot) {
+	w.mu.Lock()
+	w.latest = next
+	w.mu.Unlock()
+	select {
+	case <-w.updates:
+	default:
+	}
+	w.updates <- next
+}
 
 // Latest is the newest Snapshot. Before any reply it has only names, and every part is awaited.
 func (w *Watcher) Latest() *cluster.Snapshot {
@@ -119,7 +177,8 @@ func (w *Watcher) Focus(want cluster.Want) {
 		scrolled := !slices.Equal(old.Rates, want.Rates)
 		if selected && part == cluster.PartDetails || scrolled && part == cluster.PartShownRates ||
 			!slices.Equal(old.Details, want.Details) && part == cluster.PartAges ||
-			old.Vhost != want.Vhost && !slices.Contains(Always, part) {
+			slices.Contains(want.Parts, part) && !slices.Contains(old.Parts, part) ||
+			old.Vhost != want.Vhost && !slices.Contains(Always, part) && !w.inBackground(part) {
 			p.hurry()
 		}
 	}
@@ -130,9 +189,16 @@ func (w *Watcher) Focus(want cluster.Want) {
 func (w *Watcher) Refresh() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, p := range w.pollers {
-		p.hurry()
+	for part, p := range w.pollers {
+		if !w.inBackground(part) || !p.costly.Load() {
+			p.hurry()
+		}
 	}
+}
+
+// inBackground reports whether only the history wants a part. The caller holds mu.
+func (w *Watcher) inBackground(part cluster.Part) bool {
+	return slices.Contains(w.background, part) && !slices.Contains(w.want.Parts, part)
 }
 
 // arrange starts and stops pollers to fit the want. The caller holds mu.
@@ -140,7 +206,7 @@ func (w *Watcher) arrange() {
 	if w.ctx == nil || w.source == nil {
 		return
 	}
-	parts := w.want.AllParts()
+	parts := slices.Concat(w.want.AllParts(), w.background)
 	for part, p := range w.pollers {
 		if !slices.Contains(parts, part) {
 			p.stop()
@@ -156,13 +222,13 @@ func (w *Watcher) arrange() {
 	}
 }
 
-func (w *Watcher) wantFor(part cluster.Part) cluster.Want {
+func (w *Watcher) wantFor(part cluster.Part) (_ cluster.Want, background bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if slices.Contains(Always, part) {
-		return cluster.Want{}
+	if background = w.inBackground(part); background || slices.Contains(Always, part) {
+		return cluster.Want{}, background
 	}
-	return w.want
+	return w.want, false
 }
 
 func (w *Watcher) apply(
@@ -196,16 +262,7 @@ func (w *Watcher) apply(
 	}
 	dropStaleRaft(&next)
 	w.source.Describe(&next)
-
-	w.mu.Lock()
-	w.latest = &next
-	w.mu.Unlock()
-	select {
-	case <-w.updates:
-	default:
-	}
-	w.updates <- &next
-	if alarming(previous, &next) {
+	if w.publish(&next); alarming(previous, &next) {
 		w.Refresh()
 	}
 }

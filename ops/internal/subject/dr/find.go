@@ -91,7 +91,7 @@ func knownPairs(c *observe.Clusters, seen *cluster.Snapshot) []pairName {
 			pairs = append(pairs, pair)
 		}
 	}
-	if len(pairs) > 0 || seen.Has(cluster.PartRecords) && seen.Reachable() || c.Journal() == nil {
+	if len(pairs) > 0 || seen.Has(cluster.PartRecords) && seen.Reachable() {
 		return pairs
 	}
 	runs, _ := c.Journal().List() // nor does a journal that cannot be read

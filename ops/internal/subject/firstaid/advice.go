@@ -21,6 +21,8 @@ type Advice struct {
 	Blocked []Client `json:"blocked"`
 	// Notes say what could not be read.
 	Notes []string `json:"notes,omitempty"`
+	// Onset is set if the history has the beginning of the worst trouble.
+	Onset *Onset `json:"onset,omitempty"`
 }
 
 // advise reads the Nodes with their trends and the Queues. If they are there, it also uses

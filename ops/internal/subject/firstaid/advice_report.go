@@ -12,7 +12,7 @@ import (
 // readAdvice reads what is costly only when there is something to explain.
 func readAdvice(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
 	d, err := env.Look(ctx, cluster.Want{
-		Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog},
+		Parts: []cluster.Part{cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog}, Timeline: true,
 	})
 	if err != nil {
 		return nil, err
@@ -38,7 +38,10 @@ func readAdvice(ctx context.Context, env *catalogue.Env) (*resource.Report, erro
 	if first.Alarmed() || first.Partition != nil {
 		s = f.part(ctx, s, cluster.PartConnections)
 	}
-	r := advise(s).report(env.Stale, env.Format == resource.OnScreen)
+	advice := advise(s)
+	advice.Onset = clusterOnset(s)
+	r := advice.report(env.Stale, env.Format == resource.OnScreen)
+	advice.Onset.addTo(r, s.TakenAt)
 	r.About, r.Every = resource.ClusterRef(s), 2*max(step, s.Readings[cluster.PartBacklog].Every)
 	return r, nil
 }

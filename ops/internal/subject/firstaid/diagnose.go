@@ -79,7 +79,10 @@ type Diagnosis struct {
 	Held cluster.Opt[int64] `json:"held,omitzero"`
 	// Outage is set with the cause NoMajority.
 	Outage *Outage `json:"outage,omitempty"`
+	// Onset is set if the history has the beginning of the queue's trouble.
+	Onset *Onset `json:"onset,omitempty"`
 
+	now         time.Time
 	meantToFill bool
 	// growth goes by the broker's samples, so it needs no watching.
 	growth float64

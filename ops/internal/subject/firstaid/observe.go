@@ -102,7 +102,9 @@ func findQueue(ctx context.Context, env *catalogue.Env, id cluster.QueueID) (bas
 		base = env.Watched.Snapshot
 	} else { // its counts come with its figures, and the listing's hang beside a frozen node
 		parts := slice.Filter(cluster.CauseParts, func(part cluster.Part) bool { return part != cluster.PartBacklog })
-		base, err = env.Observe(ctx, "", cluster.Want{Parts: append(parts, cluster.PartUnroutable), Vhost: id.Vhost})
+		base, err = env.Observe(ctx, "", cluster.Want{
+			Parts: append(parts, cluster.PartUnroutable), Vhost: id.Vhost, Timeline: true,
+		})
 	}
 	if err != nil {
 		return nil, err

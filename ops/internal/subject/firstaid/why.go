@@ -76,8 +76,11 @@ func (r *whyRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Re
 // explain is a queue's diagnosis, with notes on what is wrong around it.
 func explain(s *cluster.Snapshot, id cluster.QueueID) Diagnosis {
 	d := newEvidence(s).diagnose(id)
+	if s.Stored {
+		d = recalled(s, d)
+	}
 	if q, ok := s.Queue(id); ok {
-		d.Notes = append(d.Notes, aroundIt(s, q)...)
+		d.Notes, d.Onset, d.now = append(d.Notes, aroundIt(s, q)...), queueOnset(s, q), s.TakenAt
 	}
 	return d
 }
@@ -111,6 +114,7 @@ func (d Diagnosis) report(onScreen bool) *resource.Report {
 		addLastResorts(r, d.Outage.LastResorts)
 		r.Say(text.Dim.If(len(d.Outage.LastResorts) > 0, "warren why --cluster has the whole procedure, for every queue."))
 	}
+	d.Onset.addTo(r, d.now)
 	r.Links = d.links()
 	return addNotes(r, d.Notes)
 }

@@ -9,14 +9,13 @@ import (
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
 
-	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/text"
 )
 
 // timeFunctions replace expr-lang's own, so that all times and durations are seconds, as age and timestamps are.
 var timeFunctions = map[string]func(string) (any, error){
 	"duration": func(written string) (any, error) {
-		d, err := command.ParseDuration(written)
+		d, err := text.ParseDuration(written)
 		if err != nil {
 			return nil, errors.New(`write one such as "90s", "2h30m" or "7d"`)
 		}

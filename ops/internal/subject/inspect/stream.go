@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
@@ -32,7 +31,7 @@ func parseOffset(offset string, now time.Time) (start, error) {
 		return func(*amqp.Stream, int64) (int64, error) { return int64(n), nil }, nil
 	} else if t, err := time.Parse(time.RFC3339, offset); err == nil {
 		return at(t), nil
-	} else if ago, err := command.ParseDuration(offset); err == nil {
+	} else if ago, err := text.ParseDuration(offset); err == nil {
 		return at(now.Add(-ago)), nil
 	}
 	return nil, plan.BadInput("--offset: %q is not a place in a stream; write first, last, a number, "+

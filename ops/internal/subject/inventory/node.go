@@ -77,7 +77,7 @@ func readNodeDetail(
 	detail, read := s.NodeDetail(n.Name)
 	if why := "not read yet"; !read {
 		if env.Recorded() {
-			why = "the snapshot does not hold it"
+			why = "it was not recorded"
 		}
 		detail.MemoryError, detail.CertificatesError = why, why
 	}
@@ -92,7 +92,7 @@ func (v nodeView) risks(n cluster.Node) []cluster.Risk {
 func (v nodeView) details(n cluster.Node, detail *cluster.NodeDetail) *resource.Report {
 	r := &resource.Report{Title: n.Name}
 	for _, risk := range v.risks(n) {
-		addRisk(r, risk)
+		addRisk(r, risk, v.d.TakenAt)
 	}
 	if verdict, judged := v.stop[n.Name]; judged && n.Running {
 		r.Section("Is "+n.Name+" safe to stop now?").Checks(verdict.Checks, 4)
@@ -125,13 +125,13 @@ func (v nodeView) details(n cluster.Node, detail *cluster.NodeDetail) *resource.
 		r.Section("Memory by use").Add(resource.MemoryUses(detail.Memory)...).Say(unknown(detail.MemoryError))
 		addCertificates(r.Section("Certificates"), detail, v.d.TakenAt)
 	}
-	chart := func(title string, trend cluster.Trend) {
-		if len(trend) > 1 {
-			r.Section(title).Add(resource.Chart{{Tone: text.Accent, Trend: slice.Map(trend, mebibytes)}})
+	chart := func(title string, kind cluster.MeasureKind, trend cluster.Trend) {
+		if measure := (cluster.Measure{Kind: kind, Of: cluster.QueueID{Name: n.Name}}); len(trend) > 1 {
+			r.Section(title).Add(resource.Chart{{Tone: text.Accent, Trend: trend, Measure: measure, Unit: 1 << 20}})
 		}
 	}
-	chart("Memory used, in MiB", n.MemoryTrend)
-	chart("Disk free, in MiB", n.DiskTrend)
+	chart("Memory used, in MiB", cluster.MemoryUsed, n.MemoryTrend)
+	chart("Disk free, in MiB", cluster.DiskFree, n.DiskTrend)
 	return r
 }
 
@@ -165,10 +165,6 @@ func addCertificates(r *resource.Report, detail *cluster.NodeDetail, now time.Ti
 	r.Add(resource.Rows([]string{"LISTENER", "EXPIRES", "ITS CA EXPIRES"}, rows)...)
 	r.Say(unknown(detail.CertificatesError), text.Dim.If(len(rows) == 0 && detail.CertificatesError == "",
 		"The node reports no TLS listener."))
-}
-
-func mebibytes(s cluster.Sample) cluster.Sample {
-	return cluster.Sample{At: s.At, Value: s.Value >> 20}
 }
 
 // heading says how soon a figure reaches a limit that it is heading for.

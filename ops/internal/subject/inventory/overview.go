@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/internal/subject/firstaid"
+	"github.com/warren/warren/ops/internal/subject/timeline"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/slice"
@@ -28,7 +29,8 @@ func NewDashboard(d *cluster.Digest) resource.Dashboard {
 	traffic := d.Overview.Traffic
 	rate := func(rate cluster.Opt[float64]) string { return resource.Figure(rate, text.PerSecond).String() }
 	chart := resource.Chart{
-		{Label: "in " + rate(traffic.In), Tone: text.Accent}, {Label: "out " + rate(traffic.Out), Tone: text.Good},
+		{Label: "in " + rate(traffic.In), Tone: text.Accent, Measure: cluster.Measure{Kind: cluster.TrafficIn}},
+		{Label: "out " + rate(traffic.Out), Tone: text.Good, Measure: cluster.Measure{Kind: cluster.TrafficOut}},
 	}
 	for _, s := range traffic.History {
 		chart[0].Trend = append(chart[0].Trend, cluster.Sample{At: s.To, Value: int64(math.Ceil(s.In))})
@@ -38,8 +40,12 @@ func NewDashboard(d *cluster.Digest) resource.Dashboard {
 	facts := new(resource.Report).Field("Holds", queueKinds(d)).Field("Backlog", backlog(d))
 	facts.Field("Connections", text.Facts(resource.Figure(traffic.Connections, text.Number), opened))
 	facts.Field("Consumers", resource.Figure(traffic.Consumers, text.Number)).Field("Read as", source(d))
+	var events *resource.List
+	if d.Timeline != nil {
+		events = timeline.Latest(d.Timeline, d.TakenAt)
+	}
 	return resource.Dashboard{
-		Risks: riskList(d), Traffic: chart, Facts: facts,
+		Risks: riskList(d), Traffic: chart, Facts: facts, Timeline: events,
 		Connections: text.Facts(resource.Count(traffic.Connections, "connection"), opened),
 		Nodes:       resource.Table[cluster.Node]{Columns: nodeView{d: d}.columns(), Empty: "No node is listed."}.Of(d.Nodes),
 		Backlogs:    backlogList(d), Uncounted: uncounted(d),
@@ -119,6 +125,31 @@ func (r riskRow) own(s *cluster.Snapshot) *cluster.Risk {
 	return r.Risk
 }
 
+// since is zero where the history does not tell.
+func (r riskRow) since(s *cluster.Snapshot) (at time.Time, unseen bool) {
+	if r.queue != nil {
+		if e := s.Timeline.Began(r.Key(), r.queue.QueueID); e != nil {
+			return e.Start, e.StartUnseen
+		}
+	}
+	return r.Since, r.SinceUnseen
+}
+
+// age has a plus if the risk is older than the recording. A queue has its own only if it came later than the first.
+func (r riskRow) age(s *cluster.Snapshot) text.Line {
+	since, unseen := r.since(s)
+	age := max(s.TakenAt.Sub(since), 0).Truncate(time.Second)
+	if age > time.Minute {
+		age = age.Truncate(time.Minute)
+	}
+	return text.Dim.If(!since.IsZero() && (r.queue == nil || !since.Equal(r.Since)),
+		text.Duration(age)+text.Normal.If(unseen, "+").String())
+}
+
+func sinceWords(since time.Time, unseen bool, now time.Time) text.Line {
+	return text.Join(text.Dim.If(!since.IsZero(), "since "+text.Clock(since, now)), text.Dim.If(unseen, " or earlier"))
+}
+
 func riskList(d *cluster.Digest) *resource.List {
 	const shown, indent = 3, "          "
 	risks := d.Risks
@@ -129,22 +160,28 @@ func riskList(d *cluster.Digest) *resource.List {
 			rows = append(rows, riskRow{&risks[i], &risks[i].Queues[q]})
 		}
 	}
+	columns := []resource.Column[riskRow]{{Shrink: 20, Cell: func(r riskRow) text.Line {
+		if r.queue != nil {
+			return text.Join(text.Plain(indent+"  "+r.queue.String()+"  "), text.Dim.Text(r.queue.Detail))
+		}
+		severity := resource.SeverityTone(r.Severity).Textf("%-*s", len(indent), strings.ToUpper(string(r.Severity)))
+		return text.Join(severity, text.Plain(r.Summary))
+	}}}
+	if slices.ContainsFunc(risks, func(r cluster.Risk) bool { return !r.Since.IsZero() }) {
+		columns = append(columns, resource.Column[riskRow]{Cell: func(r riskRow) text.Line { return r.age(d.Snapshot) }})
+	}
 	return resource.Table[riskRow]{
-		Ref:   func(r riskRow) resource.Ref { return r.ref(d.Snapshot) },
-		Links: func(r riskRow) []resource.Link { return r.links(d.Snapshot) },
-		Columns: []resource.Column[riskRow]{{Shrink: 20, Cell: func(r riskRow) text.Line {
-			if r.queue != nil {
-				return text.Join(text.Plain(indent+"  "+r.queue.String()+"  "), text.Dim.Text(r.queue.Detail))
-			}
-			severity := resource.SeverityTone(r.Severity).Textf("%-*s", len(indent), strings.ToUpper(string(r.Severity)))
-			return text.Join(severity, text.Plain(r.Summary))
-		}}},
+		Ref:     func(r riskRow) resource.Ref { return r.ref(d.Snapshot) },
+		Links:   func(r riskRow) []resource.Link { return r.links(d.Snapshot) },
+		Columns: columns,
 		Details: func(r riskRow) *resource.Report {
 			remedy := r.own(d.Snapshot).Remedy
 			if r.Kind == "unreachable" {
 				remedy = strings.TrimSuffix(remedy, ".") + ". The DR screen shows whether another cluster has taken over, or can."
 			}
-			return (&resource.Report{Title: "Remedy"}).Say(text.Plain(remedy))
+			since, unseen := r.since(d.Snapshot)
+			title := text.Facts(text.Plain("Remedy"), sinceWords(since, unseen, d.TakenAt))
+			return (&resource.Report{Title: title.String()}).Say(text.Plain(remedy))
 		},
 	}.Of(rows)
 }
@@ -182,7 +219,7 @@ func remedyOf(risk *cluster.Risk, about resource.Ref) (plan.Request, bool) {
 	return request, true
 }
 
-func addRisk(r *resource.Report, risk cluster.Risk) {
+func addRisk(r *resource.Report, risk cluster.Risk, now time.Time) {
 	queues, more := resource.Fold(risk.Queues, resource.Printed)
 	below := slice.Map(queues, func(q cluster.QueueRisk) resource.Block {
 		return resource.Field{Label: text.Plain(q.String()), Value: text.Dim.Text(q.Detail)}
@@ -191,8 +228,8 @@ func addRisk(r *resource.Report, risk cluster.Risk) {
 	if request, ok := remedyOf(&risk, riskRow{Risk: &risk}.ref(&cluster.Snapshot{})); ok && risk.Args != nil {
 		below = append(below, resource.Command(request))
 	}
-	r.Flag(resource.SeverityTone(risk.Severity), strings.ToUpper(string(risk.Severity)), text.Plain(risk.Summary),
-		below...)
+	r.Flag(resource.SeverityTone(risk.Severity), strings.ToUpper(string(risk.Severity)),
+		text.Facts(text.Plain(risk.Summary), sinceWords(risk.Since, risk.SinceUnseen, now)), below...)
 }
 
 func queueKinds(d *cluster.Digest) text.Line {

@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -53,7 +54,8 @@ func (r *queueDetails) Read(ctx context.Context, env *catalogue.Env) (*resource.
 		Key: resource.Open, Label: "consumers", Request: command.Request("consumers", "queue", q.Name, "vhost", q.Vhost),
 	}}
 	v.members(report.Section("Members"))
-	report.Section("Backlog").Say(v.backlog(), v.flow()).Field("Oldest message", v.oldest(env)).Add(v.chart()...)
+	report.Section("Backlog").Say(v.backlog(), v.flow()).Field("Oldest message", v.oldest(env)).
+		Add(v.chart(env.Watched != nil && d.Timeline != nil)...)
 	v.consumers(report.Section("Consumers"))
 	v.bindings(report.Section("Bindings"))
 	r.dead.add(ctx, report, env, d, q)
@@ -66,10 +68,18 @@ type queueView struct {
 	*cluster.QueueRow
 }
 
-// detail is empty until the queue has been read in full.
+// detail has only what the listings tell, until the queue has been read in full. A history has no more.
 func (v queueView) detail() *cluster.QueueDetail {
-	detail, _ := v.d.Detail(v.QueueID)
-	return cmp.Or(detail, &cluster.QueueDetail{})
+	if detail, read := v.d.Detail(v.QueueID); read {
+		return detail
+	}
+	return &cluster.QueueDetail{ConsumerCount: v.Consumers}
+}
+
+// inListing reports whether a part stands in for details that will not come.
+func (v queueView) inListing(part cluster.Part) bool {
+	_, read := v.d.Detail(v.QueueID)
+	return !read && v.d.Stored && v.d.Covers(v.Vhost, part)
 }
 
 // brief is for the pane beside or under the list.
@@ -81,7 +91,7 @@ func (v queueView) brief() *resource.Report {
 	} else if detail.ConsumerCount.Value == 0 && detail.Ready.Value > 0 && v.Urgency() > 0 {
 		consumers = text.Warn.Text("no consumers")
 	}
-	r.Say(v.summary(), text.Facts(v.backlog(), consumers), v.flow()).Section("Backlog").Add(v.chart()...)
+	r.Say(v.summary(), text.Facts(v.backlog(), consumers), v.flow()).Section("Backlog").Add(v.chart(false)...)
 	v.members(r.Section("Members"))
 	v.consumers(r.Section("Consumers"))
 	v.bindings(r.Section("Bindings"))
@@ -168,17 +178,23 @@ func (v queueView) flow() text.Line {
 		rate("redelivered", flow.Redeliver))
 }
 
-func (v queueView) chart() []resource.Block {
-	if len(v.Trend) < 2 {
+// chart is left out for a queue that has been empty lately, unless its earlier backlog is wanted.
+func (v queueView) chart(earlier bool) []resource.Block {
+	if len(v.Trend) < 2 && !earlier {
 		return nil
 	}
-	return []resource.Block{resource.Chart{{Tone: text.Accent, Trend: v.Trend}}}
+	measure := cluster.Measure{Kind: cluster.Backlog, Of: v.QueueID}
+	return []resource.Block{resource.Chart{{Tone: text.Accent, Trend: v.Trend, Measure: measure}}}
 }
 
 // listed adds a table, or a word on why it is empty.
-func (v queueView) listed(r *resource.Report, none string, titles []string, rows [][]text.Line) {
+func (v queueView) listed(r *resource.Report, part cluster.Part, none string, titles []string, rows [][]text.Line) {
 	const most = 50
-	if _, read := v.d.Detail(v.QueueID); !read {
+	switch _, read := v.d.Detail(v.QueueID); {
+	case read, v.inListing(part):
+	case v.d.Stored:
+		none = "Not recorded."
+	default:
 		none = cmp.Or(v.d.Readings[cluster.PartDetails].Error, "Not read yet.")
 	}
 	rows, more := resource.Fold(rows, most)
@@ -187,7 +203,11 @@ func (v queueView) listed(r *resource.Report, none string, titles []string, rows
 
 func (v queueView) consumers(r *resource.Report) {
 	var rows [][]text.Line
-	for _, c := range v.detail().Consumers {
+	consumers := v.detail().Consumers
+	if v.inListing(cluster.PartConsumers) {
+		consumers = slice.Filter(v.d.Consumers, func(c cluster.Consumer) bool { return c.Queue == v.QueueID })
+	}
+	for _, c := range consumers {
 		prefetch, acks := resource.Figure(c.Prefetch, text.Number), "manual"
 		if c.Prefetch == cluster.Known[int64](0) {
 			prefetch = text.Plain("unlimited")
@@ -200,18 +220,24 @@ func (v queueView) consumers(r *resource.Report) {
 			text.Plain(strings.ReplaceAll(c.Activity, "_", " ")),
 		})
 	}
-	v.listed(r, "None.", []string{"TAG", "USER", "FROM", "PREFETCH", "ACKS", "STATE"}, rows)
+	v.listed(r, cluster.PartConsumers, "None.", []string{"TAG", "USER", "FROM", "PREFETCH", "ACKS", "STATE"}, rows)
 }
 
 func (v queueView) bindings(r *resource.Report) {
 	var rows [][]text.Line
-	for _, b := range v.detail().Bindings {
+	bindings := v.detail().Bindings
+	if v.inListing(cluster.PartBindings) {
+		bindings = slice.Filter(v.d.Bindings, func(b cluster.Binding) bool {
+			return b.Destination == v.Name && b.Vhost == v.Vhost && b.DestinationType == cluster.ToQueue
+		})
+	}
+	for _, b := range bindings {
 		if b.Source != "" {
 			key := text.JoinWith("  ", text.Plain(b.RoutingKey), resource.Pairs(b.Arguments))
 			rows = append(rows, []text.Line{text.Plain(b.Source), key})
 		}
 	}
-	v.listed(r, "Only the default exchange routes here.", []string{"EXCHANGE", "ROUTING KEY"}, rows)
+	v.listed(r, cluster.PartBindings, "Only the default exchange routes here.", []string{"EXCHANGE", "ROUTING KEY"}, rows)
 }
 
 func (v queueView) policy(r *resource.Report) {

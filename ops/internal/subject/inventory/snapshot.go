@@ -68,7 +68,7 @@ const recordedRaft = 2000
 
 // record reads all that the console and the planners can use, of one vhost or of all.
 func record(ctx context.Context, clusters *observe.Clusters, vhost string) (*cluster.Snapshot, error) {
-	want := cluster.Want{Vhost: vhost, Parts: []cluster.Part{
+	want := cluster.Want{Vhost: vhost, Timeline: vhost == "", Parts: []cluster.Part{
 		cluster.PartEndpoints, cluster.PartNodes, cluster.PartBacklog, cluster.PartQueueStats, cluster.PartPolicies,
 		cluster.PartVhosts, cluster.PartExchanges, cluster.PartBindings, cluster.PartConsumers, cluster.PartChannels,
 		cluster.PartConnections, cluster.PartUsers, cluster.PartLimits, cluster.PartFeatureFlags, cluster.PartShovels,
@@ -78,9 +78,12 @@ func record(ctx context.Context, clusters *observe.Clusters, vhost string) (*clu
 	}}
 	want.Parts = append(want.Parts, watch.Always...)
 	snapshot, err := clusters.Observe(ctx, "", want)
-	if err != nil || clusters.Recorded() {
+	if err == nil && clusters.Recorded() && vhost != "" {
+		return nil, plan.BadInput("a recorded moment cannot be cut down to one vhost; leave out --vhost")
+	} else if err != nil || clusters.Recorded() {
 		return snapshot, err
 	}
+	snapshot.Findings = nil // they follow from the samples, of every queue
 	// These rest on the nodes and the queues.
 	later := cluster.Want{Parts: []cluster.Part{cluster.PartNodeDetails, cluster.PartLogEnds}}
 	if snapshot, err = clusters.Extend(ctx, "", snapshot, later); err != nil {

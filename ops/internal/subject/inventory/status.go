@@ -26,7 +26,7 @@ type status struct{}
 func (*status) Params() []command.Param { return nil }
 
 func (*status) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
-	d, err := env.Look(ctx, cluster.Want{Parts: watch.Always, AllCauses: true})
+	d, err := env.Look(ctx, cluster.Want{Parts: watch.Always, AllCauses: true, Timeline: true})
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func Status(d *cluster.Digest, risks []cluster.Risk, stale bool) *resource.Repor
 	r.Say(text.Facts(queueKinds(d), backlog(d)), source(d))
 	r.Section("").Say(text.Good.If(len(risks) == 0 && !stale, "✓ Nothing is at risk."))
 	for _, risk := range risks {
-		addRisk(r, risk)
+		addRisk(r, risk, d.TakenAt)
 	}
 	return r
 }

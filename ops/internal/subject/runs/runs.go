@@ -39,6 +39,9 @@ func (r *request) Read(_ context.Context, env *catalogue.Env) (*resource.Report,
 	if err != nil {
 		return nil, err
 	}
+	if moment := env.Moment(); moment.Known && r.id == "" {
+		all = slices.DeleteFunc(all, func(run journal.Summary) bool { return run.Started.After(moment.Value) })
+	}
 	if r.id != "" {
 		t, err := loadTimeline(env.Journal(), r.id, all)
 		if err != nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
@@ -188,7 +187,7 @@ func parseMillis(typed string) (int64, error) {
 	n, err := strconv.ParseInt(typed, 10, 64)
 	if err != nil {
 		var d time.Duration
-		if d, err = command.ParseDuration(typed); d%time.Millisecond != 0 {
+		if d, err = text.ParseDuration(typed); d%time.Millisecond != 0 {
 			return 0, fmt.Errorf("%q is not a whole number of milliseconds", typed)
 		}
 		n = d.Milliseconds()
@@ -219,7 +218,7 @@ func parseAge(typed string) (any, error) {
 	if ageOf(typed).Known {
 		return typed, nil
 	}
-	d, _ := command.ParseDuration(typed)
+	d, _ := text.ParseDuration(typed)
 	for _, u := range ageUnits[2:] {
 		if d > 0 && d%u.length == 0 {
 			return fmt.Sprint(int64(d/u.length), u.letter), nil

@@ -1,0 +1,76 @@
+package history
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/ops/cluster"
+)
+
+// The log of events has a line of JSON whenever one begins or changes. The last line with an id stands.
+
+// Events follows the events of a History, and reads again only what has grown.
+type Events struct {
+	history *History
+	byID    map[string]cluster.Event
+	// shard is the newest that was read, at that size.
+	shard, size int64
+}
+
+func (h *History) Events() *Events { return &Events{history: h, byID: map[string]cluster.Event{}} }
+
+// Read reports whether there is anything new.
+func (e *Events) Read() (changed bool, err error) {
+	shards, lines := e.history.shards(), map[string][]byte{}
+	for _, shard := range shards {
+		path := e.history.path(shard, eventsLog)
+		if shard < e.shard {
+			continue
+		}
+		info, err := os.Stat(path)
+		if err != nil || shard == e.shard && info.Size() == e.size {
+			continue
+		}
+		log, err := openLog(path, math.MaxInt64)
+		if err != nil {
+			return false, err
+		}
+		err = log.each(func(_ int64, record []byte) error {
+			for line := range bytes.Lines(record) {
+				id, _, _ := bytes.Cut(line, []byte(","))
+				lines[string(id)] = line
+			}
+			return nil
+		})
+		if err != nil {
+			return false, unreadable(err)
+		}
+		if shard <= time.Now().UnixMilli() { // after one from a clock that was ahead, others still grow
+			e.shard, e.size = shard, info.Size()
+		}
+	}
+	for _, line := range lines {
+		var event cluster.Event
+		if err := json.Unmarshal(line, &event); err != nil {
+			return false, unreadable(err)
+		}
+		e.byID[event.ID] = event
+	}
+	before := len(e.byID)
+	maps.DeleteFunc(e.byID, func(_ string, event cluster.Event) bool {
+		return len(shards) == 0 || event.End.Known && event.End.Value.UnixMilli() < shards[0]
+	})
+	return len(lines) > 0 || len(e.byID) < before, nil
+}
+
+// All are the events as they were last read.
+func (e *Events) All() cluster.Timeline {
+	all := cluster.Timeline(slices.Collect(maps.Values(e.byID)))
+	all.Sort()
+	return all
+}
