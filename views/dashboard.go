@@ -53,6 +53,9 @@ func (t Theme) Dashboard(d Overview, risks *List, size Size) []string {
 	}
 	traffic := func(size Size, status text.Line) []string {
 		pane := Pane{Title: text.Plain(seen("Published in, delivered out")), Status: status}
+		if cellWidth(pane.Title)+6 > size.Width {
+			pane.Title = text.Plain(seen("Traffic"))
+		}
 		if cellWidth(status)+widthOf(d.ChartKeys)+8 <= size.Width {
 			pane.Keys = d.ChartKeys
 		}

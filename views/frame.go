@@ -64,7 +64,7 @@ func (h Header) age(roomy bool) (line text.Line, current bool) {
 	if h.Past {
 		_, stale := h.Cluster.Freshness(h.Cluster.TakenAt)
 		return text.Join(text.Bad.If(!h.Cluster.Reachable(), "unreachable "), text.Warn.If(stale, "stale "),
-			text.Warn.Text("then")), !stale
+			text.Warn.Text("as it was")), !stale
 	} else if h.Recording {
 		return text.Alert.Text(" RECORDING " + h.Cluster.TakenAt.Local().Format("Jan 2 15:04") + " "), true
 	}

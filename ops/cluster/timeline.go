@@ -34,6 +34,8 @@ type Event struct {
 	Subject  string         `json:"subject"`
 	Summary  string         `json:"summary"`
 
+	// After is the last reading without a change, which so was made between the two.
+	After time.Time `json:"after,omitzero"`
 	// Risk is the Key of the risk that it is, if any.
 	Risk string `json:"risk,omitempty"`
 	Node string `json:"node,omitempty"`

@@ -140,6 +140,7 @@ func (t *tracker) happen(part cluster.Part, e cluster.Event) *cluster.Event {
 		e.Severity = cluster.Notice
 	}
 	was := t.before.Readings[part]
+	e.After = was.At.Add(-was.Took)
 	e.End, e.StartUnseen = cluster.Known(t.now), t.now.Sub(was.At) > was.Every+was.Took+silence
 	return t.begin(&e)
 }

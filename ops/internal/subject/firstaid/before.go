@@ -1,6 +1,7 @@
 package firstaid
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -13,10 +14,11 @@ import (
 )
 
 const (
-	// justBefore is how far before a trouble a change is worth naming. seenLate allows for its being read seldom.
+	// justBefore is how far before a trouble a change is worth naming.
 	justBefore = 10 * time.Minute
-	seenLate   = 15 * time.Second
-	mostNamed  = 5
+	// seenLate allows for a node's state being read just after that of its queues.
+	seenLate  = 3 * time.Second
+	mostNamed = 5
 )
 
 // Onset is when a trouble began, and what the history saw change just before.
@@ -24,15 +26,18 @@ type Onset struct {
 	Since time.Time `json:"since"`
 	// Unseen is set if it was there when the recording began.
 	Unseen bool `json:"unseen,omitzero"`
+	// TroubledSince is when other risks began that led into this one without a pause.
+	TroubledSince time.Time `json:"troubled_since,omitzero"`
 	// Changes are the latest first.
 	Changes []cluster.Event `json:"changes"`
 }
 
-// onsetOf takes the first of the worst risks that last and are of interest, and the events that may have led to it.
-func onsetOf(s *cluster.Snapshot, troubles, bears func(*cluster.Event) bool) *Onset {
+// onsetOf takes the first of the worst troubles that last, and the events that may have led to it:
+// those with the most bearing, where 0 is none.
+func onsetOf(s *cluster.Snapshot, troubles func(*cluster.Event) bool, bearing func(*cluster.Event) int) *Onset {
 	var first *cluster.Event
 	for i := range s.Timeline {
-		if e := &s.Timeline[i]; e.Risk != "" && e.Lasts() && troubles(e) &&
+		if e := &s.Timeline[i]; e.Trouble() && e.Lasts() && troubles(e) &&
 			(first == nil || e.Severity.Rank() > first.Severity.Rank()) {
 			first = e
 		}
@@ -40,31 +45,57 @@ func onsetOf(s *cluster.Snapshot, troubles, bears func(*cluster.Event) bool) *On
 	if first == nil {
 		return nil
 	}
-	o := &Onset{Since: first.Start, Unseen: first.StartUnseen, Changes: []cluster.Event{}}
+	o, began := &Onset{Since: first.Start, Unseen: first.StartUnseen}, first.Start
 	for _, e := range slices.Backward(s.Timeline) {
-		near := e.Start.After(first.Start.Add(-justBefore)) && e.Start.Before(first.Start.Add(seenLate))
-		// A risk that was found with the first reading is no change.
-		news := e.Risk == "" || e.Trouble() && !e.StartUnseen && !troubles(&e)
-		if near && news && len(o.Changes) < mostNamed && e.Kind != cluster.Gap && (e.Kind == cluster.Run || bears(&e)) {
-			e.Queues, e.Changes = nil, e.Changes[:min(len(e.Changes), resource.Printed)]
-			o.Changes = append(o.Changes, e)
+		if e.Trouble() && troubles(&e) && e.Start.Before(began) && e.End.Known && began.Sub(e.End.Value) < seenLate {
+			began, o.TroubledSince = e.Start, e.Start
 		}
+	}
+	changes := slice.Filter(s.Timeline, func(e cluster.Event) bool {
+		// A change may have been made at any time since the reading before the one that showed it.
+		before := cmp.Or(e.After, e.Start.Add(-seenLate)).Before(first.Start)
+		// A risk that was found with the first reading is no change.
+		news := e.Risk == "" && e.Kind != cluster.Gap || e.Trouble() && !e.StartUnseen && !troubles(&e)
+		return before && news && e.Start.After(began.Add(-justBefore)) && bearing(&e) > 0
+	})
+	latestFirst := func(a, b cluster.Event) int { return b.Start.Compare(a.Start) }
+	slices.SortStableFunc(changes, func(a, b cluster.Event) int { return cmp.Or(bearing(&b)-bearing(&a), latestFirst(a, b)) })
+	o.Changes = append([]cluster.Event{}, changes[:min(len(changes), mostNamed)]...)
+	slices.SortStableFunc(o.Changes, latestFirst)
+	for i := range o.Changes {
+		e := &o.Changes[i]
+		e.Queues, e.Changes = nil, e.Changes[:min(len(e.Changes), resource.Printed)]
 	}
 	return o
 }
 
 func queueOnset(s *cluster.Snapshot, q *cluster.Queue) *Onset {
-	own := func(e *cluster.Event) bool { return e.Risk != "" && e.BearsOn(q.QueueID) }
-	return onsetOf(s, func(e *cluster.Event) bool { return own(e) && e.Severity != cluster.Notice },
-		func(e *cluster.Event) bool {
-			around := strings.HasPrefix(e.Kind, "exchange-") && strings.HasPrefix(e.Subject, q.Vhost)
-			return e.BearsOn(q.QueueID) || around || e.Node != "" && len(e.Queues) == 0
-		})
+	own := func(e *cluster.Event) bool { return e.BearsOn(q.QueueID) }
+	return onsetOf(s, own, func(e *cluster.Event) int {
+		switch inVhost := (cluster.QueueID{Vhost: q.Vhost}).String(); {
+		case own(e):
+			return 3
+		case len(e.Queues) == 0 && q.HasMember(e.Node):
+			return 2
+		case e.Kind == cluster.Run, strings.HasSuffix(e.Kind, "-alarm"),
+			strings.HasPrefix(e.Kind, "exchange-") && strings.HasPrefix(e.Subject, inVhost):
+			return 1
+		}
+		return 0
+	})
 }
 
 func clusterOnset(s *cluster.Snapshot) *Onset {
-	return onsetOf(s, func(e *cluster.Event) bool { return e.Trouble() && (e.Node != "" || e.Severity == cluster.Critical) },
-		func(e *cluster.Event) bool { return e.Kind != cluster.LeadersMoved })
+	ofCluster := func(e *cluster.Event) bool { return e.Node != "" || e.Severity == cluster.Critical }
+	return onsetOf(s, ofCluster, func(e *cluster.Event) int {
+		switch {
+		case e.Kind == cluster.LeadersMoved: // they follow from most troubles, and cause few
+			return 0
+		case e.Node != "", e.Kind == cluster.Run:
+			return 2
+		}
+		return 1
+	})
 }
 
 func (o *Onset) addTo(r *resource.Report, now time.Time) {
@@ -74,6 +105,8 @@ func (o *Onset) addTo(r *resource.Report, now time.Time) {
 	since := text.Clock(o.Since, now) + ", " + text.Ago(o.Since, now)
 	if o.Unseen {
 		since += ", or earlier: it was there when the recording began"
+	} else if !o.TroubledSince.IsZero() {
+		since += "; at risk in other ways since " + text.Clock(o.TroubledSince, now)
 	}
 	r.Section("").Field("Since", text.Plain(since))
 	if len(o.Changes) == 0 {
@@ -81,7 +114,7 @@ func (o *Onset) addTo(r *resource.Report, now time.Time) {
 			text.Duration(justBefore)+" before."))
 		return
 	}
-	r.Field("Before it", text.Dim.Text("These came just before. That is evidence, and not proof."),
+	r.Field("Before it", text.Dim.Text("These changed shortly before. That is evidence, not proof."),
 		slice.Map(o.Changes, func(e cluster.Event) resource.Block {
 			return resource.Field{Label: text.Dim.Text(text.Clock(e.Start, now)), Value: text.Join(
 				text.Plain(e.Summary), text.Dim.If(e.By != "", " ("+e.By+")"))}

@@ -125,29 +125,32 @@ func (r riskRow) own(s *cluster.Snapshot) *cluster.Risk {
 	return r.Risk
 }
 
-// since is zero where the history does not tell.
+// since is zero where the history does not tell. A queue has its own only if it came later than the first.
 func (r riskRow) since(s *cluster.Snapshot) (at time.Time, unseen bool) {
-	if r.queue != nil {
-		if e := s.Timeline.Began(r.Key(), r.queue.QueueID); e != nil {
-			return e.Start, e.StartUnseen
-		}
+	if r.queue == nil {
+		return r.Since, r.SinceUnseen
+	} else if e := s.Timeline.Began(r.Key(), r.queue.QueueID); e != nil && !e.Start.Equal(r.Since) {
+		return e.Start, e.StartUnseen
 	}
-	return r.Since, r.SinceUnseen
+	return at, false
 }
 
-// age has a plus if the risk is older than the recording. A queue has its own only if it came later than the first.
+func (r riskRow) began(s *cluster.Snapshot) text.Line {
+	since, unseen := r.since(s)
+	if unseen {
+		return text.Dim.Text("seen " + text.Minute(since, s.TakenAt))
+	}
+	return text.Dim.If(!since.IsZero(), "since "+text.Minute(since, s.TakenAt))
+}
+
+// age has a plus if the risk is older than the recording.
 func (r riskRow) age(s *cluster.Snapshot) text.Line {
 	since, unseen := r.since(s)
 	age := max(s.TakenAt.Sub(since), 0).Truncate(time.Second)
 	if age > time.Minute {
 		age = age.Truncate(time.Minute)
 	}
-	return text.Dim.If(!since.IsZero() && (r.queue == nil || !since.Equal(r.Since)),
-		text.Duration(age)+text.Normal.If(unseen, "+").String())
-}
-
-func sinceWords(since time.Time, unseen bool, now time.Time) text.Line {
-	return text.Join(text.Dim.If(!since.IsZero(), "since "+text.Clock(since, now)), text.Dim.If(unseen, " or earlier"))
+	return text.Join(text.Dim.If(!since.IsZero(), text.Duration(age)), text.Dim.If(unseen, "+"))
 }
 
 func riskList(d *cluster.Digest) *resource.List {
@@ -168,7 +171,10 @@ func riskList(d *cluster.Digest) *resource.List {
 		return text.Join(severity, text.Plain(r.Summary))
 	}}}
 	if slices.ContainsFunc(risks, func(r cluster.Risk) bool { return !r.Since.IsZero() }) {
-		columns = append(columns, resource.Column[riskRow]{Cell: func(r riskRow) text.Line { return r.age(d.Snapshot) }})
+		columns[0].Shrink = 64
+		columns = append(columns,
+			resource.Column[riskRow]{Drop: 1, Cell: func(r riskRow) text.Line { return r.began(d.Snapshot) }},
+			resource.Column[riskRow]{Cell: func(r riskRow) text.Line { return r.age(d.Snapshot) }})
 	}
 	return resource.Table[riskRow]{
 		Ref:     func(r riskRow) resource.Ref { return r.ref(d.Snapshot) },
@@ -179,9 +185,7 @@ func riskList(d *cluster.Digest) *resource.List {
 			if r.Kind == "unreachable" {
 				remedy = strings.TrimSuffix(remedy, ".") + ". The DR screen shows whether another cluster has taken over, or can."
 			}
-			since, unseen := r.since(d.Snapshot)
-			title := text.Facts(text.Plain("Remedy"), sinceWords(since, unseen, d.TakenAt))
-			return (&resource.Report{Title: title.String()}).Say(text.Plain(remedy))
+			return (&resource.Report{Title: "Remedy"}).Say(text.Plain(remedy))
 		},
 	}.Of(rows)
 }
@@ -228,8 +232,10 @@ func addRisk(r *resource.Report, risk cluster.Risk, now time.Time) {
 	if request, ok := remedyOf(&risk, riskRow{Risk: &risk}.ref(&cluster.Snapshot{})); ok && risk.Args != nil {
 		below = append(below, resource.Command(request))
 	}
+	since := text.Join(text.Dim.If(!risk.Since.IsZero(), "since "+text.Clock(risk.Since, now)),
+		text.Dim.If(risk.SinceUnseen, " or earlier"))
 	r.Flag(resource.SeverityTone(risk.Severity), strings.ToUpper(string(risk.Severity)),
-		text.Facts(text.Plain(risk.Summary), sinceWords(risk.Since, risk.SinceUnseen, now)), below...)
+		text.Facts(text.Plain(risk.Summary), since), below...)
 }
 
 func queueKinds(d *cluster.Digest) text.Line {

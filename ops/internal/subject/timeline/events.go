@@ -1,7 +1,6 @@
 package timeline
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -71,7 +70,7 @@ func (v view) table() resource.Table[cluster.Event] {
 				Cell: func(e cluster.Event) text.Line { return text.Plain(v.start(e)) },
 			},
 			{Title: "SEVERITY", Cell: severity, Rank: func(e cluster.Event) int { return -e.Severity.Rank() }},
-			{Title: "WHAT", Cell: what, Shrink: 24},
+			{Title: "WHAT", Cell: what, Shrink: 44},
 			{Title: "LASTED", Cell: v.lasted, Rank: func(e cluster.Event) int { return int(e.Start.Sub(e.End.Or(v.now))) }},
 			resource.Text("KIND", text.Dim, func(e cluster.Event) string { return e.Kind }).Drops(1),
 		},
@@ -96,7 +95,7 @@ func links(e cluster.Event) []resource.Link {
 }
 
 func (v view) details(e cluster.Event) *resource.Report {
-	r := (&resource.Report{Title: cmp.Or(e.Subject, e.Kind)}).Say(what(e))
+	r := (&resource.Report{Title: e.Kind}).Say(what(e))
 	when := "at " + v.start(e)
 	if e.End.Known && e.End.Value.Sub(e.Start) >= time.Second {
 		when = "from " + v.start(e) + " to " + text.Clock(e.End.Value, v.now)
@@ -104,8 +103,9 @@ func (v view) details(e cluster.Event) *resource.Report {
 		when = "since " + v.start(e)
 	}
 	if len(e.Queues) > 1 && len(e.Changes) <= 1 {
-		r.Field("Queues", text.Plain(text.List(slice.Map(e.Queues[:min(len(e.Queues), 200)], cluster.QueueID.String), 200)+
-			text.Normal.If(len(e.Queues) > 200, ", …").String()))
+		const most = 200
+		names := slice.Map(e.Queues[:min(len(e.Queues), most)], cluster.QueueID.String)
+		r.Field("Queues", text.Join(text.Plain(strings.Join(names, ", ")), text.Dim.If(len(e.Queues) > most, ", …")))
 	}
 	changes, more := resource.Fold(e.Changes, 100)
 	if len(changes) == 1 {
@@ -129,36 +129,7 @@ func Latest(events cluster.Timeline, now time.Time) *resource.List {
 		{Cell: func(e cluster.Event) text.Line {
 			return text.Join(text.Dim.Text(text.Minute(e.Start, now)+" "), mark(e))
 		}},
-		{Cell: what, Shrink: 12},
+		{Cell: what, Shrink: 30},
 		{Cell: v.lasted, Drop: 1},
 	}}.Of(newest)
-}
-
-// News sums up what began while the operator was away, from looked to back. They never looked if that is zero.
-func News(events cluster.Timeline, looked, back time.Time) text.Line {
-	var critical, warnings, changes, runs int
-	unrecorded := false
-	for _, e := range events {
-		switch {
-		case e.Kind == cluster.Gap:
-			unrecorded = unrecorded || e.End.Or(back).After(looked) && e.Start.Before(back)
-		case !e.Start.After(looked) || e.Start.After(back) && (!e.StartUnseen || looked.IsZero()):
-		case e.Kind == cluster.Run:
-			runs++
-		case e.Risk == "":
-			changes++
-		case e.Severity == cluster.Critical:
-			critical++
-		case e.Severity == cluster.Warning:
-			warnings++
-		}
-	}
-	news := text.JoinWith(", ", text.Bad.If(critical > 0, text.Number(critical)+" critical"),
-		text.Warn.If(warnings > 0, text.Count(warnings, "warning")), text.Normal.If(changes > 0, text.Count(changes, "change")),
-		text.Normal.If(runs > 0, text.Count(runs, "run")), text.Dim.If(unrecorded, "not all recorded"))
-	if looked.IsZero() {
-		return text.Join(text.Accent.If(news != nil, "Before you came: "), news)
-	}
-	away := text.Duration(max(back.Sub(looked).Truncate(time.Minute), min(back.Sub(looked), time.Minute).Truncate(time.Second)))
-	return text.Join(text.Accent.Text("Since you looked, "+away+" ago: "), news.Or("nothing"))
 }

@@ -69,7 +69,8 @@ func newPostMortem(events cluster.Timeline, peaks map[cluster.QueueID]*history.P
 		const slack = time.Minute
 		return e.Trouble() && e.Severity == cluster.Warning && !standing(e) && !slices.ContainsFunc(critical,
 			func(i incident) bool {
-				return !e.Start.Before(i.Start.Add(-slack)) && !e.End.Or(to).After(i.End.Or(to).Add(slack))
+				within := !e.Start.Before(i.Start.Add(-slack)) && !e.End.Or(to).After(i.End.Or(to).Add(slack))
+				return within && (e.End.Known || !i.End.Known)
 			})
 	}
 	p.Incidents = append(append([]incident{}, critical...), incidents(of(apart))...)

@@ -123,21 +123,33 @@ func semicolons(sentences []string, most int) string {
 	return strings.Join(sentences, "; ")
 }
 
+// addQueues has one row for the queues whose backlogs did not rise and that had the same risks.
 func (p postMortem) addQueues(r *resource.Report) {
-	addTable(r, "No risk named a queue.", []string{"Queue", "Risks", "Before", "Peak", "At", "Drained", "After"},
-		slice.Map(p.Queues, func(s sufferer) []text.Line {
-			rose, drained := s.Peak.Value > s.Before.Value, p.stamp(s.Drained)
-			if rose && drained == "" {
-				drained = "no"
-			}
-			return []text.Line{
-				text.Plain(s.String()), text.Plain(strings.Join(s.Risks, ", ")), resource.Figure(s.Before, text.Number),
-				resource.Figure(s.Peak, text.Number), text.Normal.If(rose, p.stamp(s.PeakAt)), text.Plain(drained),
-				resource.Figure(s.After, text.Number),
-			}
-		}), 25)
-	r.Say(text.Dim.If(len(p.Queues) > 0,
-		"The figures are messages. A queue has drained once nine tenths of its rise are gone."))
+	var rows [][]text.Line
+	level := map[string][]string{}
+	for _, s := range p.Queues {
+		risks := strings.Join(s.Risks, ", ")
+		if s.Peak.Known && s.Peak.Value == s.Before.Value && len(p.Queues) > resource.Printed {
+			level[risks] = append(level[risks], s.String())
+			continue
+		}
+		rose, drained := s.Peak.Value > s.Before.Value, p.stamp(s.Drained)
+		if rose && drained == "" {
+			drained = "no"
+		}
+		rows = append(rows, []text.Line{
+			text.Plain(s.String()), text.Plain(risks), resource.Figure(s.Before, text.Number),
+			resource.Figure(s.Peak, text.Number), text.Normal.If(rose, p.stamp(s.PeakAt)), text.Plain(drained),
+			resource.Figure(s.After, text.Number),
+		})
+	}
+	none := text.Normal.If(len(p.Queues) == 0, "No risk named a queue.").String()
+	addTable(r, none, []string{"Queue", "Risks", "Before", "Peak", "At", "Drained", "After"}, rows, 25)
+	r.Say(text.Dim.If(len(rows) > 0, "The figures are messages. A queue has drained once nine tenths of its rise are gone."))
+	for _, risks := range slice.Keys(level) {
+		r.Field(risks, text.Plainf("%s whose backlog did not rise: %s", text.Count(len(level[risks]), "queue"),
+			text.List(level[risks], 20)))
+	}
 }
 
 func (p postMortem) addRuns(r *resource.Report) {
