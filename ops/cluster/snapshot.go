@@ -220,6 +220,8 @@ type Overview struct {
 	StatisticsOff bool `json:"statistics_off,omitzero"`
 	// MaxMessageSize is known only where a node was asked for it.
 	MaxMessageSize Opt[int64] `json:"-"`
+	// Totals cost the broker little, and tell a watcher when a listing is out of date.
+	Totals struct{ Queues, Exchanges int64 } `json:"-"`
 }
 
 // MaxMessageSize is the default of max_message_size, in bytes.

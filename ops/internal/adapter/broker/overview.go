@@ -55,6 +55,7 @@ func (c *api) overview(ctx context.Context, path string) (cluster.Overview, erro
 			Protocol string           `json:"protocol"`
 			Port     cluster.Opt[int] `json:"port"`
 		} `json:"listeners"`
+		Totals cluster.Opt[struct{ Queues, Exchanges int64 }] `json:"object_totals"`
 	}
 	err := c.Get(ctx, path, &row)
 	if errors.Is(err, ErrNotFound) {
@@ -64,6 +65,7 @@ func (c *api) overview(ctx context.Context, path string) (cluster.Overview, erro
 		return cluster.Overview{}, notManagement(c.inOrder()[0], 200)
 	}
 	o := cluster.Overview{ClusterName: row.ClusterName, Node: row.Node, Version: row.Version, RatesMode: row.RatesMode}
+	o.Totals = row.Totals.Value
 	for _, l := range row.Listeners {
 		o.Listeners = append(o.Listeners, cluster.Listener{Node: l.Node, Protocol: l.Protocol, Port: l.Port.Value})
 	}

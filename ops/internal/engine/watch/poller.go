@@ -19,6 +19,9 @@ const (
 	deniedAfter = time.Minute
 	// restFactor keeps a poll of the whole cluster to one part in this many of the broker's time.
 	restFactor = 24
+	// Past largeCluster queues it rests longer in proportion, except for settling after a change.
+	largeCluster = 2000
+	settling     = time.Minute
 	// A part that only the history wants rests backgroundFactor times as long, for at most seldom.
 	backgroundFactor = 16
 	seldom           = 15 * time.Minute
@@ -76,18 +79,28 @@ var needs = map[cluster.Part][]cluster.Part{
 	cluster.PartChurners:    {cluster.PartChurn},
 }
 
+// stretch is how many times as long as on a small cluster a poll of the whole cluster rests. Only the queues' own
+// listing can wait long, since cheaper parts tell when it is out of date.
+func stretch(part cluster.Part, queues int) float64 {
+	most := 2.0
+	if part == cluster.PartQueues {
+		most = 5
+	}
+	return min(max(float64(queues)/largeCluster, 1), most)
+}
+
 // interval stretches with the cost of a poll, so that warren does not hurt the
 // cluster that it watches. Nodes and the selected queue cost the same on any cluster.
-func interval(part cluster.Part, cost time.Duration) time.Duration {
+func interval(part cluster.Part, cost time.Duration, stretch float64) time.Duration {
 	if part == cluster.PartNodes || part == cluster.PartDetails {
 		return max(fastest, 2*cost).Round(time.Second)
 	}
-	return min(max(fastest, usual[part], restFactor*cost), slowest).Round(time.Second)
+	return min(max(fastest, usual[part], time.Duration(stretch*restFactor*float64(cost))), slowest).Round(time.Second)
 }
 
 func backgroundInterval(part cluster.Part, cost time.Duration) time.Duration {
 	if part == cluster.PartTraffic { // for a chart without gaps
-		return interval(part, cost)
+		return interval(part, cost, 1)
 	}
 	least := max(usual[part], cluster.HistoryStep)
 	if part == cluster.PartExchanges { // they seldom come or go, and their rates would fill the history
@@ -99,14 +112,17 @@ func backgroundInterval(part cluster.Part, cost time.Duration) time.Duration {
 type poller struct {
 	part cluster.Part
 	stop context.CancelFunc
-	wake chan struct{}
+	// wake has the part read now. hint has it read early, but only once in an interval, so that churn adds no load.
+	wake, hint chan struct{}
 	// costly is set while a poll takes too long to be repeated for the history's sake alone.
 	costly atomic.Bool
 }
 
-func (p *poller) hurry() {
+func (p *poller) hurry() { signal(p.wake) }
+
+func signal(to chan<- struct{}) {
 	select {
-	case p.wake <- struct{}{}:
+	case to <- struct{}{}:
 	default:
 	}
 }
@@ -116,9 +132,10 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 	// The cost is the lesser of the last two polls: one slow answer is a hiccup, not a load.
 	// The first is slow for being made beside every other part's.
 	var previous time.Duration
+	var hinted time.Time
 	for ctx.Err() == nil {
 		if !w.Latest().Has(needs[p.part]...) {
-			rest(ctx, leastRest/4, nil)
+			rest(ctx, leastRest/4)
 			continue
 		}
 		started := time.Now()
@@ -129,7 +146,7 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 		}
 		took := time.Since(started)
 		cost := min(took, cmp.Or(previous, took/4))
-		every := interval(p.part, cost)
+		every := interval(p.part, cost, w.stretch(p.part))
 		if p.costly.Store(took > time.Second/4); background {
 			every = backgroundInterval(p.part, cost)
 		}
@@ -149,17 +166,38 @@ func (p *poller) run(ctx context.Context, w *Watcher) {
 		if p.part == cluster.PartShownRates {
 			least = scrollRest
 		}
-		rest(ctx, least, nil)
+		rest(ctx, least)
 		// Polls that are due in the same second go together, so that whoever watches wakes once for them.
 		due := time.Now().Add(max(every-took, every/2) - least)
-		rest(ctx, time.Until(due.Round(time.Second)), p.wake)
+		if p.await(ctx, due.Round(time.Second), hinted.Add(every)) {
+			hinted = time.Now()
+		}
 	}
 }
 
-func rest(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+// await rests until a poll is due or hurried, or else hinted at and no longer too early. It reports whether the
+// poll answers a hint.
+func (p *poller) await(ctx context.Context, due, earliest time.Time) (hinted bool) {
+	timer := time.NewTimer(time.Until(due))
+	defer timer.Stop()
+	for {
+		select {
+		case <-p.hint:
+			if hinted = true; earliest.Before(due) {
+				timer.Reset(time.Until(earliest))
+			}
+			continue
+		case <-ctx.Done():
+		case <-p.wake:
+		case <-timer.C:
+		}
+		return hinted
+	}
+}
+
+func rest(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
-	case <-wake:
 	case <-time.After(d):
 	}
 }

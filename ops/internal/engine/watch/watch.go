@@ -53,6 +53,8 @@ type Watcher struct {
 	pollers  map[cluster.Part]*poller
 	// background is Background while the cluster is being recorded.
 	background []cluster.Part
+	// changed is when the cluster was last known to be changing, in a way that takes a while.
+	changed time.Time
 }
 
 // New makes a watcher that polls once Run is called.
@@ -189,9 +191,42 @@ func (w *Watcher) Focus(want cluster.Want) {
 func (w *Watcher) Refresh() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.changed = time.Now()
 	for part, p := range w.pollers {
 		if !w.inBackground(part) || !p.costly.Load() {
 			p.hurry()
+		}
+	}
+}
+
+// stretch is 1 for a part that is read because it is on screen, and while a change settles.
+func (w *Watcher) stretch(part cluster.Part) float64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !slices.Contains(Always, part) || time.Since(w.changed) < settling {
+		return 1
+	}
+	return stretch(part, len(w.latest.Queues))
+}
+
+// follow acts on what one reading says of the other parts.
+func (w *Watcher) follow(part cluster.Part, previous, next *cluster.Snapshot) {
+	if alarming(previous, next) {
+		w.Refresh()
+	}
+	moved := part == cluster.PartQueues && replicasMoved(previous, next)
+	stretched := w.stretch(part) > 1
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if moved {
+		w.changed = time.Now()
+	}
+	if p := w.pollers[part]; moved && stretched && p != nil { // its next poll was set for a quiet cluster
+		p.hurry()
+	}
+	for _, part := range outdated(part, previous, next) {
+		if p := w.pollers[part]; p != nil {
+			signal(p.hint)
 		}
 	}
 }
@@ -216,7 +251,7 @@ func (w *Watcher) arrange() {
 	for _, part := range parts {
 		if w.pollers[part] == nil {
 			ctx, stop := context.WithCancel(w.ctx)
-			w.pollers[part] = &poller{part: part, stop: stop, wake: make(chan struct{}, 1)}
+			w.pollers[part] = &poller{part: part, stop: stop, wake: make(chan struct{}, 1), hint: make(chan struct{}, 1)}
 			go w.pollers[part].run(ctx, w)
 		}
 	}
@@ -262,17 +297,8 @@ func (w *Watcher) apply(
 	}
 	dropStaleRaft(&next)
 	w.source.Describe(&next)
-	if w.publish(&next); alarming(previous, &next) {
-		w.Refresh()
-	}
-}
-
-// alarming reports whether a node came or went, or the cluster came back. Queues
-// are then read at once, however long their interval has become.
-func alarming(previous, next *cluster.Snapshot) bool {
-	sameState := func(a, b cluster.Node) bool { return a.Name == b.Name && a.State() == b.State() }
-	return !previous.Reachable() && next.Reachable() ||
-		len(previous.Nodes) > 0 && !slices.EqualFunc(previous.Nodes, next.Nodes, sameState)
+	w.publish(&next)
+	w.follow(part, previous, &next)
 }
 
 // raftLifetime is how long a Raft state may speak for a queue's members.

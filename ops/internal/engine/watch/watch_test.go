@@ -19,6 +19,9 @@ type scripted struct {
 	reads map[cluster.Part]int
 	err   error
 	down  bool
+	// queues are those of the listing, and total their number in the overview.
+	queues []cluster.Queue
+	total  int64
 }
 
 func (*scripted) Describe(*cluster.Snapshot) {}
@@ -28,12 +31,18 @@ func (s *scripted) Read(
 ) (cluster.Patch, error) {
 	s.mu.Lock()
 	s.reads[part]++
-	takes, err, down := s.takes[part], s.err, s.down
+	takes, err, down, queues, total := s.takes[part], s.err, s.down, s.queues, s.total
 	s.mu.Unlock()
-	rest(ctx, takes, nil)
+	rest(ctx, takes)
 	return func(snapshot *cluster.Snapshot) {
-		if part == cluster.PartNodes {
+		switch part {
+		case cluster.PartNodes:
 			snapshot.Nodes = []cluster.Node{{Name: "rabbit@mq1", Running: !down}}
+		case cluster.PartQueues:
+			snapshot.Queues = queues
+		case cluster.PartOverview:
+			snapshot.Overview.Totals.Queues = total
+		default:
 		}
 	}, err
 }
@@ -86,6 +95,69 @@ func TestACostlyPartIsPolledLessUntilANodeGoesDown(t *testing.T) {
 				t.Errorf("after a node went down the reads were %v", reads)
 			}
 		})
+}
+
+func quorumQueues(n int, leader string) []cluster.Queue {
+	queues := make([]cluster.Queue, n)
+	for i := range queues {
+		queues[i] = cluster.Queue{
+			QueueID: cluster.QueueID{Name: fmt.Sprintf("%05d", i)}, Type: cluster.Quorum, Leader: leader,
+		}
+	}
+	return queues
+}
+
+// watchingQueues begins just after a listing, once the cluster has been quiet for a while. A listing takes 0.5 s.
+func watchingQueues(t *testing.T, n int, test func(t *testing.T, s *scripted, every func() time.Duration)) {
+	watching(t, map[cluster.Part]time.Duration{cluster.PartQueues: time.Second / 2},
+		func(t *testing.T, s *scripted, w *Watcher) {
+			s.during(5*time.Minute, func() { s.queues = quorumQueues(n, "a") })
+			for s.during(time.Second, func() {})[cluster.PartQueues] == 0 {
+			}
+			test(t, s, func() time.Duration { return w.Latest().Readings[cluster.PartQueues].Every })
+		})
+}
+
+func TestOnlyALargeClusterIsListedSeldom(t *testing.T) {
+	for queues, want := range map[int]time.Duration{largeCluster: 12 * time.Second, 10_000: time.Minute} {
+		watchingQueues(t, queues, func(t *testing.T, _ *scripted, every func() time.Duration) {
+			if every() != want {
+				t.Errorf("%d queues are listed every %s", queues, every())
+			}
+		})
+	}
+}
+
+func TestANewQueueIsListedEarlyAndChurnAddsNoListings(t *testing.T) {
+	watchingQueues(t, 10_000, func(t *testing.T, s *scripted, _ func() time.Duration) {
+		if reads := s.during(11*time.Second, func() { s.total++ }); reads[cluster.PartQueues] != 1 {
+			t.Errorf("after a queue was declared the reads were %v", reads)
+		}
+		listings := 0
+		for range 600 {
+			listings += s.during(time.Second, func() { s.total++ })[cluster.PartQueues]
+		}
+		if listings > 10 {
+			t.Errorf("ten minutes of churn took %d listings", listings)
+		}
+	})
+}
+
+func TestALargeClusterIsFollowedCloselyUntilItSettles(t *testing.T) {
+	for name, change := range map[string]func(*scripted){
+		"a node goes down": func(s *scripted) { s.down = true },
+		"leaders move":     func(s *scripted) { s.queues = quorumQueues(10_000, "b") },
+	} {
+		watchingQueues(t, 10_000, func(t *testing.T, s *scripted, every func() time.Duration) {
+			s.during(55*time.Second, func() {})
+			if s.during(10*time.Second, func() { change(s) }); every() != 12*time.Second {
+				t.Errorf("after %s, queues are listed every %s", name, every())
+			}
+			if s.during(2*settling, func() {}); every() != time.Minute {
+				t.Errorf("long after %s, queues are listed every %s", name, every())
+			}
+		})
+	}
 }
 
 func TestTheLastDataOutlivesTheCluster(t *testing.T) {
