@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 )
@@ -18,22 +17,24 @@ import (
 type Events struct {
 	history *History
 	byID    map[string]cluster.Event
-	// shard is the newest that was read, at that size.
-	shard, size int64
+	// sizes are those at which each shard was read.
+	sizes map[int64]int64
 }
 
 func (h *History) Events() *Events { return &Events{history: h, byID: map[string]cluster.Event{}} }
 
 // Read reports whether there is anything new.
 func (e *Events) Read() (changed bool, err error) {
-	shards, lines := e.history.shards(), map[string][]byte{}
+	if err := e.history.tooNew(); err != nil {
+		return false, err
+	}
+	shards, sizes, lines := e.history.shards(), map[int64]int64{}, map[string][]byte{}
 	for _, shard := range shards {
 		path := e.history.path(shard, eventsLog)
-		if shard < e.shard {
-			continue
+		if info, err := os.Stat(path); err == nil {
+			sizes[shard] = info.Size()
 		}
-		info, err := os.Stat(path)
-		if err != nil || shard == e.shard && info.Size() == e.size {
+		if sizes[shard] == e.sizes[shard] {
 			continue
 		}
 		log, err := openLog(path, math.MaxInt64)
@@ -50,9 +51,6 @@ func (e *Events) Read() (changed bool, err error) {
 		if err != nil {
 			return false, unreadable(err)
 		}
-		if shard <= time.Now().UnixMilli() { // after one from a clock that was ahead, others still grow
-			e.shard, e.size = shard, info.Size()
-		}
 	}
 	for _, line := range lines {
 		var event cluster.Event
@@ -61,6 +59,7 @@ func (e *Events) Read() (changed bool, err error) {
 		}
 		e.byID[event.ID] = event
 	}
+	e.sizes = sizes
 	before := len(e.byID)
 	maps.DeleteFunc(e.byID, func(_ string, event cluster.Event) bool {
 		return len(shards) == 0 || event.End.Known && event.End.Value.UnixMilli() < shards[0]

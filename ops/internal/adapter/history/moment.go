@@ -1,9 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -34,7 +34,7 @@ func (h *History) before(at time.Time) (state, figures logReader, err error) {
 			}
 		}
 	}
-	return state, figures, err
+	return state, figures, cmp.Or(h.tooNew(), err)
 }
 
 // Before is the time of the last moment that is not after at, or zero.
@@ -50,10 +50,11 @@ func (h *History) Last() time.Time { return h.Before(time.Now()) }
 func (h *History) After(at time.Time) time.Time {
 	shards := h.shards()
 	for i, shard := range shards {
-		if i+1 < len(shards) && shards[i+1] <= at.UnixMilli() {
+		until := lastOf(shards, i)
+		if until <= at.UnixMilli() {
 			continue
 		}
-		state, _, _ := h.whole(shard, math.MaxInt64)
+		state, _, _ := h.whole(shard, until)
 		if n := slices.IndexFunc(state.heads, func(head recordHead) bool { return head.At > at.UnixMilli() }); n >= 0 {
 			return timeOf(state.heads[n].At)
 		}
@@ -82,7 +83,12 @@ func (h *History) Moment(at time.Time) (*cluster.Snapshot, error) {
 		return nil, fmt.Errorf("cannot read the history in %s: %w; try another moment", h.dir, err)
 	}
 	for i := range s.Queues {
-		f.count(&s.Queues[i])
+		q := &s.Queues[i]
+		if f.count(q); i > 0 && s.Queues[i-1].QueueID == q.QueueID { // their names differed only in a secret
+			for _, q := range []*cluster.Queue{q, &s.Queues[i-1]} {
+				q.Messages, q.Ready, q.Unacked = restored(unknown), restored(unknown), restored(unknown)
+			}
+		}
 	}
 	return s, nil
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,6 +34,14 @@ func (h *History) shards() (shards []int64) {
 	}
 	slices.Sort(shards)
 	return slices.Compact(shards)
+}
+
+// lastOf is the last time that a shard tells of. One has later moments only if the clock was set back.
+func lastOf(shards []int64, i int) int64 {
+	if i+1 < len(shards) {
+		return shards[i+1] - 1
+	}
+	return math.MaxInt64
 }
 
 // measure gives a shard's size, and when it was last written to.
@@ -91,7 +100,7 @@ func (h *History) prune(now time.Time, limits Limits, current, more int64) {
 func (s *Store) Expire(now time.Time) {
 	for _, h := range s.all() {
 		if unlock, err := lock(h.dir); err == nil {
-			if _, alive := h.recorder(now); h.Version <= formatVersion && !alive {
+			if _, alive := h.recorder(now); h.tooNew() == nil && !alive {
 				h.prune(now, h.limits(), 0, 0)
 			}
 			unlock()

@@ -66,12 +66,20 @@ func (l Limits) Or(other Limits) Limits {
 
 func (h *History) Dir() string { return h.dir }
 
-// all passes over a folder whose label cannot be read.
+// tooNew is an error for a history that a later warren has written.
+func (h *History) tooNew() error {
+	if h.Version > formatVersion {
+		return newerFormat(h.dir, h.Version)
+	}
+	return nil
+}
+
+// all has as much of each label as can be read, so that a history that has lost its own still expires.
 func (s *Store) all() (all []*History) {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
-		h := &History{dir: filepath.Join(s.dir, entry.Name())}
-		if readJSON(filepath.Join(h.dir, labelFile), &h.Label) == nil {
+		if h := (&History{dir: filepath.Join(s.dir, entry.Name())}); !entry.Type().IsRegular() {
+			_ = readJSON(filepath.Join(h.dir, labelFile), &h.Label)
 			all = append(all, h)
 		}
 	}
@@ -116,15 +124,16 @@ func (l Label) MayBe(s *cluster.Snapshot) bool {
 // clusters can have the same id, name and nodes' names.
 func (s *Store) Of(reading *cluster.Snapshot, addresses []string) *History {
 	likely := slices.DeleteFunc(s.all(), func(h *History) bool { return !h.MayBe(reading) })
-	if h := lastAt(likely, addresses); h != nil {
-		return h
+	last := lastAt(likely, addresses)
+	if last != nil && (len(likely) == 1 || last.sharesNode(reading)) {
+		return last
 	}
 	for _, h := range likely {
 		if h.sharesNode(reading) {
 			return h
 		}
 	}
-	return nil
+	return last
 }
 
 // sharesNode reports whether a node runs as the very process that was last recorded.
@@ -137,6 +146,7 @@ func (h *History) sharesNode(reading *cluster.Snapshot) bool {
 		then, _ := last.Node(n.Name)
 		one, other := *reading, *last
 		one.Nodes, other.Nodes = []cluster.Node{n}, []cluster.Node{then}
+		other.TakenAt = last.Readings[cluster.PartNodes].At // an uptime stands still while nothing answers
 		return one.SameCluster(&other) && (n.Uptime.Known && then.Uptime.Known || reading.Overview.StatisticsOff)
 	})
 }
@@ -156,8 +166,8 @@ func (s *Store) Claim(reading *cluster.Snapshot, addresses []string, limits Limi
 	if h == nil {
 		h = &History{dir: filepath.Join(s.dir, strings.ToLower(rand.Text()[:10])), Label: Label{Version: formatVersion}}
 	}
-	if h.Version > formatVersion {
-		return nil, newerFormat(h.dir, h.Version)
+	if err := h.tooNew(); err != nil {
+		return nil, err
 	}
 	h.ID, h.Name, h.Limits = cmp.Or(reading.ClusterID, h.ID), reading.Overview.ClusterName, limits.Or(h.Limits)
 	if len(reading.Nodes) > 0 {
@@ -175,7 +185,11 @@ func (s *Store) Claim(reading *cluster.Snapshot, addresses []string, limits Limi
 	if err := os.MkdirAll(h.dir, 0o700); err != nil {
 		return nil, unwritable(err)
 	}
-	return h, writeJSON(filepath.Join(h.dir, labelFile), h.Label)
+	if err := writeJSON(filepath.Join(h.dir, labelFile), h.Label); err != nil {
+		_ = os.Remove(h.dir) // if it is empty, since each attempt makes another
+		return nil, err
+	}
+	return h, nil
 }
 
 const lookedFile = "looked.json"

@@ -11,10 +11,7 @@ import (
 func (h *History) scan(ctx context.Context, from, to time.Time, visit func(at int64, f *figures)) error {
 	shards := h.shards()
 	for i, shard := range shards {
-		until := to.UnixMilli()
-		if i+1 < len(shards) {
-			until = min(until, shards[i+1]-1)
-		}
+		until := min(to.UnixMilli(), lastOf(shards, i))
 		if until < from.UnixMilli() || shard > until {
 			continue
 		}
@@ -36,7 +33,7 @@ func (h *History) scan(ctx context.Context, from, to time.Time, visit func(at in
 			return ctx.Err()
 		}
 	}
-	return nil
+	return h.tooNew()
 }
 
 // Trends gives the course of some measures, with the highest figure of each step, so that no peak is lost.
@@ -67,18 +64,31 @@ func (h *History) AddTrends(s *cluster.Snapshot) error {
 	}
 	var of *figures
 	var queues []*cluster.Queue // by their numbers in a shard; nil for other subjects
+	// A shard leaves out the queues that are empty.
+	empty := map[*cluster.Queue]bool{}
 	var previous int64
 	err := h.scan(context.Background(), s.TakenAt.Add(-cluster.TrafficSpan), s.TakenAt, func(at int64, f *figures) {
 		if f != of {
+			for _, q := range queues {
+				if q != nil {
+					empty[q] = true
+				}
+			}
 			of, queues = f, nil
 		}
 		for _, subject := range f.subjects[len(queues):] {
 			q, _ := s.Queue(subject.id)
 			queues = append(queues, q)
+			delete(empty, q)
 		}
-		for number := 0; number < len(queues) && f.fresh(ofQueue); number++ {
-			if q := queues[number]; q != nil {
-				extend(&q.Trend, at, restored(f.rows[number][0]), length)
+		if f.fresh(ofQueue) {
+			for number, q := range queues {
+				if q != nil {
+					extend(&q.Trend, at, restored(f.rows[number][0]), length)
+				}
+			}
+			for q := range empty {
+				extend(&q.Trend, at, restored(0), length)
 			}
 		}
 		for i := range s.Nodes {

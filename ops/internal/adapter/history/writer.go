@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -57,11 +58,13 @@ type Writer struct {
 
 type shard struct {
 	start, last int64
-	state       stateWriter
-	figures     figuresWriter
-	events      *logWriter
-	held        *flock.Flock
-	limits      Limits
+	// until is where a shard from a clock that was ahead would hide this one.
+	until   int64
+	state   stateWriter
+	figures figuresWriter
+	events  *logWriter
+	held    *flock.Flock
+	limits  Limits
 	// first is the size of its first moment.
 	first  int64
 	synced time.Time
@@ -122,7 +125,7 @@ func (w *Writer) Append(m Moment) (size int64, err error) {
 	if fresh {
 		w.shard.first, size = size, 0 // it says nothing of the pace
 	}
-	if s := w.shard; fresh || time.Since(s.synced) >= syncEvery {
+	if s := w.shard; fresh || s.size() > s.largest() || time.Since(s.synced) >= syncEvery {
 		w.tend(m.TakenAt, fresh)
 	}
 	return size, nil
@@ -136,7 +139,7 @@ func (s *shard) largest() int64 { return max(s.limits.MaxSize/shardsAtLeast, 2*s
 // full is true too if the clock was set back.
 func (s *shard) full(at int64) bool {
 	span := min(max(s.limits.Keep/shardsAtLeast, Silence), longestShard)
-	return at <= s.last || at-s.start >= span.Milliseconds() || s.size() >= s.largest()
+	return at <= s.last || at > s.until || at-s.start >= span.Milliseconds() || s.size() >= s.largest()
 }
 
 func (w *Writer) begin(at int64) (err error) {
@@ -149,6 +152,8 @@ func (w *Writer) begin(at int64) (err error) {
 			return unwritable(err)
 		}
 	}
+	shards := h.shards()
+	s.until = lastOf(shards, slices.Index(shards, at))
 	_, err = s.held.TryLock()
 	return unwritable(err)
 }
@@ -178,9 +183,9 @@ func (w *Writer) tend(now time.Time, fresh bool) {
 		_ = log.file.Sync() // a disk that has failed fails the next write too
 	}
 	s.synced = time.Now()
-	if limits := w.history.limits(); fresh || limits != s.limits {
+	if limits := w.history.limits(); fresh || s.size() > s.largest() || limits != s.limits {
 		s.limits = limits
-		w.history.prune(now, limits, s.start, s.largest()-s.size())
+		w.history.prune(now, limits, s.start, max(s.largest()-s.size(), 0))
 	}
 }
 
