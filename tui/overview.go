@@ -76,10 +76,12 @@ func (c *console) news() text.Line {
 	status := c.present.recorder.Status()
 	if status.Problem != "" {
 		return text.Warn.Text("The recorder " + status.Problem + ".")
-	} else if c.now().Sub(c.present.opened) > shownFor {
-		return nil
 	}
-	return actions.News(c.cluster.Timeline, status.Looked, c.present.opened)
+	nameless := text.Warn.If(status.Nameless != "", "Cannot say who makes changes: "+status.Nameless+".")
+	if c.now().Sub(c.present.opened) > shownFor {
+		return nameless
+	}
+	return text.Facts(actions.News(c.cluster.Timeline, status.Looked, c.present.opened), nameless)
 }
 
 func (s *overview) selection(c *console) selection {

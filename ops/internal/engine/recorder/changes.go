@@ -25,6 +25,9 @@ type thing struct {
 	settings []string
 	// queues are those that it bears on. They are worked out only for a change.
 	queues func() []cluster.QueueID
+	// object and sighting are for finding who changed it.
+	object   object
+	sighting sighting
 }
 
 func (t *tracker) compareParts(d *cluster.Digest, now *cluster.Snapshot) {
@@ -80,6 +83,7 @@ func (t *tracker) compareThings(part cluster.Part, now *cluster.Snapshot, before
 			if it.noun == "" {
 				it = was[title]
 			}
+			it.sighting = sighting{e.Kind, t.before.Readings[part], now.Readings[part]}
 			e.By = t.author(it)
 			found[e.Kind] = append(found[e.Kind], e)
 		}
@@ -165,6 +169,7 @@ func queueThings(s, other *cluster.Snapshot) (things []thing) {
 			things = append(things, thing{
 				noun: "queue", id: q.QueueID, title: "Queue " + q.String(), queues: one(q.QueueID),
 				settings: append([]string{string(q.Type)}, tableWords(q.Arguments.Without("x-queue-type"))...),
+				object:   object{kind: "queue", vhost: q.Vhost, name: q.Name},
 			})
 		}
 	}
@@ -190,14 +195,15 @@ func policyThings(s *cluster.Snapshot) []thing {
 		return applied[id]
 	}
 	return slice.Map(s.Policies, func(p cluster.Policy) thing {
-		id, title := cluster.QueueID{Vhost: p.Vhost, Name: p.Name}, "Policy "
+		id, title, kind := cluster.QueueID{Vhost: p.Vhost, Name: p.Name}, "Policy ", "policy"
 		if p.Operator {
-			title = "Operator policy "
+			title, kind = "Operator policy ", operatorPolicy
 		}
 		return thing{
 			noun: "policy", id: id, title: title + id.String(), queues: func() []cluster.QueueID { return appliedTo(p.ID()) },
 			settings: append(tableWords(p.Definition),
 				"pattern "+p.Pattern, "for "+cmp.Or(p.ApplyTo, "all"), fmt.Sprint("priority ", p.Priority)),
+			object: object{kind: kind, vhost: p.Vhost, name: p.Name},
 		}
 	})
 }
@@ -207,7 +213,7 @@ func bindingThings(bindings []cluster.Binding, now *cluster.Snapshot) (things []
 	for _, b := range bindings {
 		to := cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}
 		it := thing{noun: "binding", id: to, title: fmt.Sprintf("Binding of %s to %s with key %q", to, b.Source, b.RoutingKey)}
-		if len(b.Arguments) > 0 {
+		if it.object = bindingObject(b); len(b.Arguments) > 0 {
 			it.title += " and " + b.Arguments.Words()
 		}
 		if q, listed := now.Queue(to); b.DestinationType != cluster.ToQueue {
@@ -227,6 +233,7 @@ func exchangeThings(s *cluster.Snapshot) (things []thing) {
 			things = append(things, thing{
 				noun: "exchange", id: id, title: "Exchange " + id.String(),
 				settings: append([]string{x.Type}, tableWords(x.Arguments)...),
+				object:   object{kind: "exchange", vhost: x.Vhost, name: x.Name},
 			})
 		}
 	}
@@ -250,6 +257,7 @@ func linkThings(links []cluster.Link) (things []thing) {
 		case l.Defined:
 			it.settings = []string{end("from", l.Source), end("to", l.Destination)}
 		}
+		it.object = linkObject(l)
 		it.queues = func() (ids []cluster.QueueID) {
 			for _, e := range []cluster.LinkEnd{l.Source, l.Destination} {
 				if id, local := e.LocalQueue(); local {

@@ -42,8 +42,11 @@ type Status struct {
 	Dir string
 	// Shared is true while another warren records, and this one reads along.
 	Shared bool
-	// Problem says why nothing is being written, or why nobody can be named.
+	// Problem says why nothing is being written.
 	Problem string
+	// Naming is true while the broker tells who makes changes, and Nameless says why it does not, if it should.
+	Naming   bool
+	Nameless string
 	// Looked is when a console had last shown the cluster, before this one.
 	Looked time.Time
 }
@@ -68,6 +71,8 @@ type Recorder struct {
 	// tracker is nil while another warren records.
 	tracker *tracker
 	kept    *cluster.Snapshot
+	// listener is nil unless this warren records, and is to say who made a change.
+	listener *listener
 	// events are by id, and unwritten are those that the history lacks.
 	events, unwritten map[string]cluster.Event
 	runs              cluster.Timeline
@@ -126,7 +131,7 @@ func (r *Recorder) Run(ctx context.Context) {
 }
 
 func (r *Recorder) close() {
-	if r.writer != nil {
+	if r.stopListening(); r.writer != nil {
 		r.writer.Close()
 	}
 	if r.history != nil && r.console && r.writes() {
@@ -143,12 +148,12 @@ func (r *Recorder) step(d *cluster.Digest, now time.Time) {
 	err := r.identify(d, now, &status)
 	r.kept = keep(d.Snapshot, r.kept, now)
 	if r.writer != nil {
-		err = r.writer.Turn(sight(d))
+		err = r.writer.Turn(r.rank(d))
 	}
 	if status.Shared = errors.Is(err, history.ErrOtherRecorder); !status.Shared {
 		r.track(d)
 		if r.writer != nil && (!now.Before(r.due) || len(r.unwritten) > 0 && status.Problem == "") {
-			err = r.write(sight(d))
+			err = r.write(r.rank(d))
 			status.Shared, status.Problem = errors.Is(err, history.ErrOtherRecorder), text.Error(err)
 		} else if r.writer == nil && err != nil {
 			status.Problem = text.Error(err)
@@ -157,6 +162,7 @@ func (r *Recorder) step(d *cluster.Digest, now time.Time) {
 	if status.Shared {
 		r.tracker, status.Problem = nil, text.Error(r.readAlong())
 	}
+	r.listen(d, &status)
 	r.tend(d, now)
 	r.publish(status)
 }
@@ -234,7 +240,7 @@ func (r *Recorder) track(d *cluster.Digest) {
 		if r.tracker = newTracker(last, slices.Collect(maps.Values(r.events))); last != nil {
 			r.written = last.TakenAt
 		}
-		if r.writer == nil {
+		if r.tracker.author = r.author; r.writer == nil {
 			r.noteGap()
 		}
 	}

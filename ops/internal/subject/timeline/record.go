@@ -21,18 +21,21 @@ import (
 type recordRequest struct {
 	keep    cluster.Opt[time.Duration]
 	maxSize string
+	who     bool
 }
 
 func (r *recordRequest) Params() []command.Param {
 	return []command.Param{
 		{Name: "keep", Into: &r.keep, Help: "how long a moment is kept; at first 48h"},
 		{Name: "max-size", Into: &r.maxSize, Shape: "SIZE", Help: "the most that the history takes on disk; at first 512MiB"},
+		{Name: "who", Into: &r.who, Help: "say who made a change, through a temporary queue on the broker's event exchange"},
 	}
 }
 
 func (r *recordRequest) settings(file *config.File) (config.History, error) {
 	settings := file.History
 	settings.Record = nil // that is about the console
+	settings.Who = settings.Who || r.who
 	if r.keep.Known {
 		settings.Keep = config.Duration(max(r.keep.Value, 1)) // 0 is refused, and not taken for unset
 	}
@@ -54,6 +57,8 @@ func (r *recordRequest) Read(ctx context.Context, env *catalogue.Env) (*resource
 		return nil, err
 	} else if env.Recorded() {
 		return nil, plan.BadInput("only the present can be recorded; leave out --at and --from")
+	} else if r.who && env.ReadOnly() {
+		return nil, plan.BadInput("cannot say who made a change: %w; leave out --who", recorder.ErrWhoReadOnly)
 	}
 	// A service must outlast a cluster that is down, but not hide a login that will never work.
 	if _, err := env.Observe(ctx, "", cluster.Want{}); errors.Is(err, broker.ErrUnreachable) {
@@ -83,6 +88,10 @@ func statusWords(name string, status recorder.Status) text.Line {
 		return text.Warn.Text("The recorder keeps trying, but " + status.Problem + ".")
 	case status.Shared:
 		return text.Plainf("Another warren records %s into %s. This one takes over when that stops.", name, status.Dir)
+	case status.Nameless != "":
+		return text.Warn.Textf("Recording %s into %s, but not who makes changes: %s.", name, status.Dir, status.Nameless)
+	case status.Naming:
+		return text.Plainf("Recording %s into %s, and who makes changes.", name, status.Dir)
 	}
 	return text.Plainf("Recording %s into %s.", name, status.Dir)
 }
