@@ -83,7 +83,7 @@ func (c *console) travel(to time.Time) {
 	}
 	c.journey.to = to
 	c.journey.load(c, func(ctx context.Context) (m moment, _ error) {
-		at, err := archive.Nearest(ctx, to, to.After(from))
+		at, err := archive.Nearest(ctx, to, from)
 		if err == nil {
 			m.session, err = session.At(ctx, at)
 		}

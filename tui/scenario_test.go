@@ -50,6 +50,7 @@ func playWith(t testing.TB, options actions.Options) *scenario {
 		cancel()
 		close(s.closed)
 		s.running.Wait()
+		s.recording.Wait()
 	})
 	if err := s.connect(session); err != nil {
 		t.Fatal(err)

@@ -76,7 +76,7 @@ func (t Timeline) Sort() {
 	slices.SortFunc(t, func(a, b Event) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.ID, b.ID)) })
 }
 
-// AsOf is the timeline as it stood at a moment that was recorded.
+// AsOf is the timeline as it stood at a moment.
 func (t Timeline) AsOf(moment time.Time) Timeline {
 	then := Timeline{}
 	for _, e := range t {

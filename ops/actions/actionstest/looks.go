@@ -1,4 +1,5 @@
-// Package actionstest gives the tests of a front end what only a broker could: messages, and a look that fails.
+// Package actionstest gives the tests of a front end what only a broker could: messages, a look that fails,
+// and a history.
 package actionstest
 
 import (

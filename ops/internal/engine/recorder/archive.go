@@ -75,20 +75,21 @@ func (a *Archive) Caveat() string {
 	return ""
 }
 
-// events are those of a history, with this account's runs.
-func (a *Archive) events(h *history.History) (cluster.Timeline, error) {
+// events are those of a history as they stood at a time, with this account's runs.
+func (a *Archive) events(h *history.History, at time.Time) (cluster.Timeline, error) {
 	stored := h.Events()
 	_, err := stored.Read()
-	return withRuns(stored.All(), a.runs(h, nil, time.Now())), err
+	return withRuns(stored.All(), a.runs(h, nil, time.Now())).AsOf(at), err
 }
 
-// Timeline is all that a history holds. If nobody records now, it ends with a gap.
-func (a *Archive) Timeline(h *history.History) (cluster.Timeline, error) {
-	timeline, err := a.events(h)
-	last := h.Last()
-	if last.IsZero() || time.Since(last) <= silence {
+// Timeline is what a history holds up to a time. If nobody recorded then, it ends with a gap.
+func (a *Archive) Timeline(h *history.History, at time.Time) (cluster.Timeline, error) {
+	timeline, err := a.events(h, at)
+	last := h.Before(at)
+	if last.IsZero() || at.Sub(last) <= silence {
 		return timeline, err
 	}
+	timeline = slices.DeleteFunc(timeline, func(e cluster.Event) bool { return e.Kind == cluster.Gap && !e.End.Known })
 	for i := range timeline {
 		if e := &timeline[i]; !e.End.Known && !e.Start.After(last) {
 			e.EndUnseen = true
@@ -102,7 +103,7 @@ func (a *Archive) Timeline(h *history.History) (cluster.Timeline, error) {
 // TimelineOf is the Timeline of a cluster that has just been read. It is nil without a history that can be read.
 func (a *Archive) TimelineOf(s *cluster.Snapshot) cluster.Timeline {
 	if h := a.store.Of(s, a.addresses()); h != nil {
-		if timeline, err := a.Timeline(h); err == nil {
+		if timeline, err := a.Timeline(h, time.Now()); err == nil {
 			return timeline
 		}
 	}
@@ -121,11 +122,11 @@ func (a *Archive) Open(ctx context.Context, at time.Time) (*cluster.Snapshot, er
 	} else if err != nil {
 		return nil, err
 	}
-	timeline, err := a.events(h)
+	timeline, err := a.events(h, s.TakenAt)
 	if err = cmp.Or(err, h.AddTrends(s)); err != nil {
 		return nil, err
 	}
-	s.Context, s.Timeline = a.conn.Access.Name, timeline.AsOf(s.TakenAt)
+	s.Context, s.Timeline = a.conn.Access.Name, timeline
 	if listsConsumers(s) {
 		for i := range s.Queues {
 			s.Queues[i].Consumers.Known = s.Queues[i].Reports()
@@ -154,14 +155,14 @@ func notRecorded(h *history.History, at time.Time) error {
 	return plan.BadInput("%w at %s; %s", history.ErrNotRecorded, spell(at), nearest)
 }
 
-// Nearest is the moment to show for a time. In a gap it is the next one in the direction of travel, if there is one.
-func (a *Archive) Nearest(ctx context.Context, at time.Time, forwards bool) (time.Time, error) {
+// Nearest is the moment to show for a time, coming from another. It crosses a gap in the direction of travel.
+func (a *Archive) Nearest(ctx context.Context, at, from time.Time) (time.Time, error) {
 	h, err := a.History(ctx)
 	if err != nil {
 		return at, err
 	}
 	before := h.Before(at)
-	if before.IsZero() || forwards && at.Sub(before) > silence {
+	if before.IsZero() || at.After(from) && (!before.After(from) || at.Sub(before) > silence) {
 		before = cmp.Or(h.After(at), before)
 	}
 	if before.IsZero() {

@@ -123,8 +123,7 @@ func (o *Onset) addTo(r *resource.Report, now time.Time) {
 
 // recalled is the diagnosis that was made at the time, for a recording that lacks the samples to make one.
 func recalled(s *cluster.Snapshot, d Diagnosis) Diagnosis {
-	if detail, ok := s.Detail(d.QueueID); ok && detail.History != nil || d.Has(NoMajority, NoLeader, VhostDown) ||
-		s.Findings == nil {
+	if detail, ok := s.Detail(d.QueueID); ok && detail.History != nil || d.Has(NoMajority, NoLeader, VhostDown) {
 		return d
 	}
 	var then Diagnosis

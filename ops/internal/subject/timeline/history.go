@@ -58,6 +58,7 @@ func timelineOf(ctx context.Context, env *catalogue.Env) (_ cluster.Timeline, no
 	} else if err != nil {
 		return nil, now, err
 	}
-	events, err := archive.Timeline(h)
-	return events, time.Now(), err
+	now = time.Now()
+	events, err := archive.Timeline(h, now)
+	return events, now, err
 }

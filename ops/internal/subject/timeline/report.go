@@ -47,7 +47,7 @@ func (r *reportRequest) Read(ctx context.Context, env *catalogue.Env) (*resource
 	} else if first.After(from) {
 		from = first
 	}
-	events, err := archive.Timeline(h)
+	events, err := archive.Timeline(h, to)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (r *reportRequest) Read(ctx context.Context, env *catalogue.Env) (*resource
 	if err != nil {
 		return nil, err
 	}
-	p := newPostMortem(events.AsOf(to).Since(from), peaks, from, to)
+	p := newPostMortem(events.Since(from), peaks, from, to)
 	p.Cluster = env.MainConn().Access.Name
 	return p.report(), nil
 }
@@ -109,7 +109,7 @@ func (p postMortem) addIncidents(r *resource.Report) {
 			}
 			return []text.Line{
 				resource.SeverityTone(i.Severity).Text(string(i.Severity)), text.Plain(p.stamp(i.Start)),
-				text.Plain(p.stamp(i.End.Value)), text.Strong.Text(took), text.Plain(semicolons(i.Risks, 4)),
+				text.Plain(p.stamp(i.End.Or(time.Time{}))), text.Strong.Text(took), text.Plain(semicolons(i.Risks, 4)),
 			}
 		}), 50)
 	standing := slice.Distinct(slice.Map(p.Standing, func(e cluster.Event) string { return e.Summary }))
