@@ -95,7 +95,8 @@ func (t Table) Equal(other Table) bool {
 	if len(t) != len(other) {
 		return false
 	}
-	if len(t) == 0 || reflect.DeepEqual(t, other) {
+	shared := reflect.ValueOf(t).UnsafePointer() == reflect.ValueOf(other).UnsafePointer() // as most queues' are
+	if len(t) == 0 || shared || reflect.DeepEqual(t, other) {
 		return true
 	}
 	a, errA := json.Marshal(t)
