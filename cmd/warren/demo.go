@@ -24,11 +24,16 @@ func (l *labCommands) demo() *cobra.Command {
 		Use: "demo", GroupID: groupSetUp, Args: takes(0, 0),
 		Short: "Open the console on real brokers of its own, under live traffic",
 		Long: "Starts a four-node cluster and a standby on this machine, fills them with a small shop, " +
-			"and opens the console.\nQuitting stops the brokers. From another terminal, `warren lab kill mq2` crashes " +
+			"and opens the console.\nAs it starts, two nodes crash and recover, so that there is a history to look back on.\n" +
+			"Quitting stops the brokers. From another terminal, `warren lab kill mq2` crashes " +
 			"a node and\n`warren lab kill primary` the whole cluster.",
 		RunE: l.inLab(func(ctx context.Context, in *lab.Lab, _ []string) error {
 			headless := noConsole || l.json || !isTerminal(l.in) || !isTerminal(l.out)
-			d, err := demo.Start(ctx, in, version, protectDemo)
+			past := &demoHistory{}
+			defer past.delete()
+			d, err := demo.Start(ctx, in, version, demo.Warren{
+				Record: past.record, Protect: protectDemo, Recorded: past.await,
+			})
 			if errors.Is(err, lab.ErrNoBroker) && !headless && ctx.Err() == nil {
 				return l.presentRecording(ctx, err)
 			}
@@ -41,6 +46,7 @@ func (l *labCommands) demo() *cobra.Command {
 			if err == nil {
 				err = l.openDemo(ctx, in, d, headless)
 			}
+			past.stop()
 			if err := errors.Join(err, d.Close()); err != nil {
 				return err
 			}
@@ -104,6 +110,8 @@ func (l *labCommands) demoTips() []resource.Block {
 	}
 	return []resource.Block{
 		tip("Overview", "mq4 has just joined: grow onto it, then rebalance. The emails queue is backing up: see why."),
+		tip("History", "Two nodes crashed just now. H lists the events, and enter goes to one's moment. "+
+			"There { and } jump between events, [ and ] step, and z returns to the present."),
 		tip("Messages", "Press M on the queue payments.dead. Replay a group; save and discard the poison message."),
 		tip("Routing", "Refunds reach no queue: open that risk to see who sends them. P draws a queue's path."),
 		tip("Shovels", "The shovel to-carrier has stopped. Select its risk, press enter to see why, and r to restart it."),

@@ -5,7 +5,6 @@ package demo
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,30 +27,38 @@ type Demo struct {
 	// Kafka, if the caller sets it, is closed with the rest.
 	Kafka *lab.Kafka
 
-	stopTraffic context.CancelFunc
-	traffic     sync.WaitGroup
+	// The outage moves the displaced clients to the first node, and takes the mailer away.
+	steady, displaced, mailer crew
 }
 
-// Protect has warren protect ProtectedQueues on the standby. The lab cannot, since it knows nothing of actions.
-type Protect func(context.Context, *lab.Lab, *Demo) error
+// Warren does what the lab cannot, since that knows nothing of actions.
+type Warren struct {
+	// Record begins the clusters' histories, and Protect protects ProtectedQueues on the standby.
+	Record, Protect func(context.Context, *lab.Lab, *Demo) error
+	// Recorded waits a while for the primary's history to have an event of a kind.
+	Recorded func(ctx context.Context, kind string)
+}
 
 // Start returns when the shop is trading. If it fails, it leaves nothing behind.
-func Start(ctx context.Context, l *lab.Lab, version string, protect Protect) (*Demo, error) {
+func Start(ctx context.Context, l *lab.Lab, version string, warren Warren) (*Demo, error) {
 	for _, name := range []string{PrimaryName, StandbyName} {
 		if c, err := l.Cluster(name); err == nil && !c.Detached && !c.Abandoned() {
 			return nil, errors.New("a demo is running already: quit it, or give this one a folder of its own with --dir")
 		}
 	}
-	d := &Demo{stopTraffic: func() {}}
-	if err := d.start(ctx, l, version, protect); err != nil {
+	d := &Demo{}
+	if err := d.start(ctx, l, version, warren); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
 }
 
-func (d *Demo) start(ctx context.Context, l *lab.Lab, version string, protect Protect) error {
-	l.Progress.Say("Starting five real brokers on this machine, which takes about a minute")
+func (d *Demo) start(ctx context.Context, l *lab.Lab, version string, warren Warren) error {
+	l.Progress.Say("Starting five real brokers on this machine and giving them a past, which takes about two minutes")
 	if err := d.startClusters(ctx, l, version); err != nil {
+		return err
+	}
+	if err := warren.Record(ctx, l, d); err != nil {
 		return err
 	}
 	l.Progress.Say("Declaring queues and filling backlogs")
@@ -64,19 +71,23 @@ func (d *Demo) start(ctx context.Context, l *lab.Lab, version string, protect Pr
 	if err := stockStandby(d.Standby, d.Primary); err != nil {
 		return err
 	}
-	if err := breakShovel(ctx, d.Primary, d.Standby); err != nil {
+	l.Progress.Say("Protecting some of the shop's queues on the standby")
+	if err := warren.Protect(ctx, l, d); err != nil {
 		return err
 	}
-	l.Progress.Say("Protecting some of the shop's queues on the standby")
-	if err := protect(ctx, l, d); err != nil {
+	l.Progress.Say("Starting the shop's publishers and consumers")
+	d.startTraffic()
+	if err := d.outage(ctx, l, warren.Recorded); err != nil {
+		return err
+	}
+	// These come after the outage, which could start the shovel again and cost a mirrored queue its backlog.
+	if err := errors.Join(breakShovel(ctx, d.Primary, d.Standby), stockQueues(ctx, d.Primary, legacyVhost)); err != nil {
 		return err
 	}
 	// The queues exist by now, so the fourth node is left with no members.
 	if _, err := d.Primary.AddNode(ctx); err != nil {
 		return err
 	}
-	l.Progress.Say("Starting the shop's publishers and consumers")
-	d.startTraffic()
 	return awaitStatistics(ctx, d.Primary)
 }
 
@@ -96,7 +107,9 @@ func (d *Demo) startClusters(ctx context.Context, l *lab.Lab, version string) er
 
 // Close stops the brokers and the traffic, and deletes their data.
 func (d *Demo) Close() error {
-	d.stopTraffic()
+	for _, c := range d.crews() {
+		c.dismiss()
+	}
 	var errs []error
 	for _, c := range []*lab.Cluster{d.Primary, d.Standby} {
 		if c != nil {
@@ -106,7 +119,9 @@ func (d *Demo) Close() error {
 	if d.Kafka != nil {
 		errs = append(errs, d.Kafka.Down())
 	}
-	d.traffic.Wait()
+	for _, c := range d.crews() {
+		c.leave()
+	}
 	return errors.Join(errs...)
 }
 

@@ -22,6 +22,8 @@ const (
 	linkedQueue    = "invoices"
 	linkedKey      = "order.paid"
 	deadQueue      = "payments.dead"
+	receiptsWorker = "receipt-mailer"
+	mirrorPolicy   = "ha-two"
 )
 
 // ProtectedVhost has the ProtectedQueues, which are copied to the standby from the start. Their consumers keep up.
@@ -70,7 +72,7 @@ var queues = []queue{
 		args: amqp.Table{"x-dead-letter-exchange": deadExchange, "x-delivery-limit": mostAttempts},
 	},
 	{name: refundsQueue, kind: "quorum", key: "order.refunded", worker: "payouts", perSecond: 50, args: toDeadQueue},
-	{name: receiptsQueue, kind: "quorum", key: "order.paid", worker: "receipt-mailer", perSecond: 50, args: toDeadQueue},
+	{name: receiptsQueue, kind: "quorum", key: "order.paid", worker: receiptsWorker, perSecond: 50, args: toDeadQueue},
 	{
 		name: "order-history", kind: "stream", key: "#", home: 1,
 		args: amqp.Table{"x-max-length-bytes": 20_000_000, "x-stream-max-segment-size-bytes": 5_000_000},

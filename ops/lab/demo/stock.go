@@ -29,17 +29,23 @@ func stockPrimary(ctx context.Context, c *lab.Cluster) error {
 			return err
 		}
 	}
+	if err := errors.Join(stockQueues(ctx, c, shopVhost), capReceipts(c, 100_000)); err != nil {
+		return err
+	}
+	return withChannel(c.Nodes[0], shopVhost, func(ch *amqp.Channel) error { return stockDeadLetters(ctx, ch) })
+}
+
+func stockQueues(ctx context.Context, c *lab.Cluster, vhost string) error {
 	for _, q := range queues {
-		vhost := shopVhost
-		if q.key == "" {
-			vhost = legacyVhost
+		if legacy := q.key == ""; legacy != (vhost == legacyVhost) {
+			continue
 		}
 		err := withChannel(c.Nodes[q.home], vhost, func(ch *amqp.Channel) error { return q.stock(ctx, ch) })
 		if err != nil {
 			return fmt.Errorf("set up queue %s: %w", q.name, err)
 		}
 	}
-	return withChannel(c.Nodes[0], shopVhost, func(ch *amqp.Channel) error { return stockDeadLetters(ctx, ch) })
+	return nil
 }
 
 // stockStandby makes the standby pull one queue from the primary.
@@ -79,7 +85,7 @@ func addVhosts(api *rabbithole.Client, vhosts ...string) error {
 }
 
 func mirror(api *rabbithole.Client, vhost, pattern string) error {
-	return closed(api.PutPolicy(vhost, "ha-two", rabbithole.Policy{
+	return closed(api.PutPolicy(vhost, mirrorPolicy, rabbithole.Policy{
 		Pattern: pattern, ApplyTo: "queues",
 		Definition: rabbithole.PolicyDefinition{"ha-mode": "exactly", "ha-params": 2, "ha-sync-mode": "automatic"},
 	}))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -15,13 +16,45 @@ const prefetch = 20
 // work uses a channel until the channel fails or ctx ends.
 type work func(ctx context.Context, ch *amqp.Channel)
 
-func (d *Demo) startTraffic() {
+// crew is clients that start and stop together.
+type crew struct {
+	clients []func(context.Context)
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+func (c *crew) join() {
 	ctx, cancel := context.WithCancel(context.Background())
-	d.stopTraffic = cancel
+	c.stop = cancel
+	for _, client := range c.clients {
+		c.running.Go(func() { client(ctx) })
+	}
+}
+
+func (c *crew) dismiss() {
+	if c.stop != nil {
+		c.stop()
+	}
+}
+
+func (c *crew) leave() {
+	c.dismiss()
+	c.running.Wait()
+}
+
+func (d *Demo) crews() []*crew { return []*crew{&d.steady, &d.displaced, &d.mailer} }
+
+func (d *Demo) startTraffic() {
 	primary, standby := amqpURLs(appUser, d.Primary.Nodes), amqpURLs(appUser, d.Standby.Nodes)
 	start := func(name string, home int, w work) {
 		urls := slices.Concat(primary[home:], primary[:home], standby)
-		d.traffic.Go(func() { stayConnected(ctx, name, urls, w) })
+		c := &d.steady
+		if name == receiptsWorker {
+			c = &d.mailer
+		} else if home > 0 {
+			c = &d.displaced
+		}
+		c.clients = append(c.clients, func(ctx context.Context) { stayConnected(ctx, name, urls, w) })
 	}
 	start("storefront", 0, takeOrders())
 	start("returns-portal", 1, requestRefunds)
@@ -32,6 +65,9 @@ func (d *Demo) startTraffic() {
 		case q.worker != "":
 			start(q.worker, i%3, q.consume)
 		}
+	}
+	for _, c := range d.crews() {
+		c.join()
 	}
 }
 

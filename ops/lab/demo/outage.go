@@ -1,0 +1,126 @@
+package demo
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/lab"
+)
+
+const (
+	// calm is the time between the acts of the outage, so that each has moments of its own to step through.
+	calm = 6 * time.Second
+	// The mailer works a rush of receipts off at about the rate at which it came.
+	rushPerSecond, rushSize = 50, 600
+	// healLimit bounds the wait for queues whose nodes are back.
+	healLimit = 2 * time.Minute
+)
+
+func capReceipts(c *lab.Cluster, length int) error {
+	api, err := c.Nodes[0].Management()
+	if err != nil {
+		return err
+	}
+	return closed(api.PutPolicy(shopVhost, "cap-receipts", rabbithole.Policy{
+		Pattern: "^" + receiptsQueue + "$", ApplyTo: "queues", Definition: rabbithole.PolicyDefinition{"max-length": length},
+	}))
+}
+
+// outage is the demo's past. Somebody changes a policy; mq3 dies, and the receipts' mailer with it, in a rush;
+// mq2 dies too; and all come back.
+func (d *Demo) outage(ctx context.Context, l *lab.Lab, recorded func(ctx context.Context, kind string)) error {
+	second, third := d.Primary.Nodes[1], d.Primary.Nodes[2]
+	l.Progress.Say("Making a history to look back on: a policy is changed, and two nodes crash")
+	recorded(ctx, "policy-added")
+	pause(ctx, calm)
+	if err := capReceipts(d.Primary, 50_000); err != nil {
+		return err
+	}
+	recorded(ctx, "policy-changed")
+	pause(ctx, calm/2)
+
+	l.Progress.Say("Killing %s: receipts pile up", third.Name)
+	d.mailer.leave()
+	if err := third.Kill(ctx); err != nil {
+		return err
+	}
+	err := withChannel(d.Primary.Nodes[0], shopVhost, func(ch *amqp.Channel) error { return rush(ctx, ch) })
+	if err != nil {
+		return fmt.Errorf("make a backlog: %w", err)
+	}
+	recorded(ctx, "node-down")
+
+	l.Progress.Say("Killing %s: the queues lose their majority", second.Name)
+	if err := second.Kill(ctx); err != nil {
+		return err
+	}
+	recorded(ctx, "no-majority")
+	// The outage lasts for as long as they take to start.
+	if err := lab.Each(ctx, []*lab.Node{second, third}, (*lab.Node).Start); err != nil {
+		return err
+	}
+	d.mailer.join()
+	l.Progress.Say("Waiting for the queues to recover")
+	if err := awaitHealed(ctx, d.Primary); err != nil {
+		return err
+	}
+	d.displaced.leave() // so that every node has clients again
+	d.displaced.join()
+	return nil
+}
+
+func rush(ctx context.Context, ch *amqp.Channel) error {
+	for n := 1; n <= rushSize && pause(ctx, time.Second/rushPerSecond); n++ {
+		m := receipt(1000 + n)
+		m.Expiration = ""
+		if err := ch.PublishWithContext(ctx, billingExchange, m.Type, false, false, m); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// awaitHealed waits until every queue has all its members and mirrors, so that none goes to the node that joins next.
+func awaitHealed(ctx context.Context, c *lab.Cluster) error {
+	ctx, cancel := context.WithTimeout(ctx, healLimit)
+	defer cancel()
+	for {
+		if err := checkWhole(ctx, c.Nodes[0]); err == nil || !pause(ctx, 500*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+// checkWhole asks by itself, since rabbit-hole knows nothing of mirrors.
+func checkWhole(ctx context.Context, n *lab.Node) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, n.URL()+"/api/queues", nil)
+	if err != nil {
+		return err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	var all []struct {
+		Name, State, Policy string
+		Members, Online     []string
+		Mirrors             []string `json:"synchronised_slave_nodes"`
+	}
+	if err := json.NewDecoder(resp.Body).Decode(&all); err != nil {
+		return err
+	}
+	for _, q := range all {
+		if q.State != "running" && q.State != "idle" || len(q.Online) < len(q.Members) ||
+			q.Policy == mirrorPolicy && len(q.Mirrors) == 0 {
+			return fmt.Errorf("queue %s has not recovered from the demo's outage", q.Name)
+		}
+	}
+	return nil
+}
