@@ -24,7 +24,8 @@ type charts struct {
 
 func (c *console) widenCharts() {
 	c.charts = charts{span: (c.charts.span + 1) % len(chartSpans)}
-	c.say(text.Accent.Textf("Charts reach back %s, as far as there are figures.", text.Duration(chartSpans[c.charts.span])))
+	c.say(text.Accent.Textf("Charts reach back %s, as far as there are figures.",
+		text.Duration(chartSpans[c.charts.span])))
 }
 
 // reach is for one frame.

@@ -31,12 +31,15 @@ func outageEvents(start time.Time) (events cluster.Timeline) {
 		Changes: []cluster.Change{{Subject: "Policy prod/limits", Before: "max-length=90000", After: "max-length=50000"}},
 	})
 	add(60, 180, cluster.Event{
-		Kind: "node-down", Severity: cluster.Critical, Risk: "+ rabbit@mq3", Node: "rabbit@mq3", Summary: "rabbit@mq3 is down",
+		Kind: "node-down", Severity: cluster.Critical, Risk: "+ rabbit@mq3", Node: "rabbit@mq3",
+		Summary: "rabbit@mq3 is down",
 	})
 	add(60, 180, cluster.Event{
 		Kind: "no-spare", Severity: cluster.Warning, Risk: "+", Queues: orders, Summary: "prod/orders has no spare member",
 	})
-	add(180, 180, cluster.Event{Kind: cluster.NodeRestarted, Severity: cluster.Notice, Summary: "rabbit@mq3 is running again"})
+	add(180, 180, cluster.Event{
+		Kind: cluster.NodeRestarted, Severity: cluster.Notice, Summary: "rabbit@mq3 is running again",
+	})
 	add(240, 600, cluster.Event{Kind: cluster.Gap, Severity: cluster.Notice, Summary: "Nothing was recorded"})
 	return events
 }

@@ -212,7 +212,8 @@ func policyThings(s *cluster.Snapshot) []thing {
 func bindingThings(bindings []cluster.Binding, now *cluster.Snapshot) (things []thing) {
 	for _, b := range bindings {
 		to := cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}
-		it := thing{noun: "binding", id: to, title: fmt.Sprintf("Binding of %s to %s with key %q", to, b.Source, b.RoutingKey)}
+		it := thing{noun: "binding", id: to}
+		it.title = fmt.Sprintf("Binding of %s to %s with key %q", to, b.Source, b.RoutingKey)
 		if it.object = bindingObject(b); len(b.Arguments) > 0 {
 			it.title += " and " + b.Arguments.Words()
 		}
@@ -247,8 +248,8 @@ func linkThings(links []cluster.Link) (things []thing) {
 			[]string{""}), " ")
 	}
 	for _, l := range links {
-		title := l.Title()
-		it := thing{noun: "link", id: cluster.QueueID{Vhost: l.Vhost, Name: l.Name}, title: strings.ToUpper(title[:1]) + title[1:]}
+		it := thing{noun: "link", id: cluster.QueueID{Vhost: l.Vhost, Name: l.Name}, title: l.Title()}
+		it.title = strings.ToUpper(it.title[:1]) + it.title[1:]
 		switch {
 		case l.State == cluster.LinkDeleted || l.State == cluster.LinkNoUpstream:
 			continue

@@ -73,7 +73,8 @@ func leadersWords(e *cluster.Event) string {
 	}
 	words := text.Count(len(e.Queues), "leader") + " moved"
 	if len(e.Changes) < mostChanges {
-		words += " from " + text.List(slice.Distinct(slice.Map(e.Changes, func(c cluster.Change) string { return c.Before })), 3)
+		former := slice.Map(e.Changes, func(c cluster.Change) string { return c.Before })
+		words += " from " + text.List(slice.Distinct(former), 3)
 	}
 	return words
 }

@@ -292,7 +292,7 @@ func (r *Recorder) write(sight history.Sight) error {
 // tend does what is due now and then.
 func (r *Recorder) tend(d *cluster.Digest, now time.Time) {
 	const readRunsEvery, tendEvery = 5 * time.Second, time.Minute
-	if now.Sub(r.runsRead).Abs() >= readRunsEvery && d.Has(cluster.PartOverview) || r.runsRead.IsZero() && r.history != nil {
+	if now.Sub(r.runsRead).Abs() >= readRunsEvery && (r.history != nil || d.Has(cluster.PartOverview)) {
 		runs := r.archive.runs(r.history, d.Snapshot, now)
 		r.news, r.runs, r.runsRead = r.news || !reflect.DeepEqual(runs, r.runs), runs, now
 	}

@@ -211,11 +211,12 @@ func TestChangesHaveTheirBeforeAndAfter(t *testing.T) {
 	policy := func(length int) []cluster.Policy {
 		return []cluster.Policy{{Vhost: "shop", Name: "cap", Pattern: "^a", Definition: cluster.Table{"max-length": length}}}
 	}
-	bound := cluster.Binding{Vhost: "shop", Source: "x", Destination: "b", DestinationType: cluster.ToQueue, RoutingKey: "k"}
+	bound := cluster.Binding{Vhost: "shop", Source: "x", Destination: "b", DestinationType: "queue", RoutingKey: "k"}
 	s.read(2, func() { s.Policies, s.Consumers = policy(5), []cluster.Consumer{{Queue: queue("c")}} })
 	s.read(2, func() { s.Policies, s.Bindings = policy(9), []cluster.Binding{bound} })
 	changed := slice.Filter(s.timeline(), func(e cluster.Event) bool { return e.Kind == "policy-changed" })[0]
-	if c := changed.Changes[0]; !strings.HasPrefix(c.Before, "max-length=5") || !strings.HasPrefix(c.After, "max-length=9") ||
+	if c := changed.Changes[0]; !strings.HasPrefix(c.Before, "max-length=5") ||
+		!strings.HasPrefix(c.After, "max-length=9") ||
 		!slices.Equal(changed.Queues, []cluster.QueueID{queue("a")}) || !changed.After.Equal(night.Add(2*time.Second)) {
 		t.Errorf("the change is %+v", changed)
 	}

@@ -126,7 +126,7 @@ const impairedLimit = 15 * time.Second
 // read reads both clusters as they were named. One that does not answer is a fact, and two are an error.
 func (p pairName) read(ctx context.Context, c *observe.Clusters, limit time.Duration) (plan.Observation, error) {
 	if c.Recorded() {
-		return plan.Observation{}, plan.BadInput("a recording holds one cluster, and DR needs two; do this on the live clusters")
+		return plan.Observation{}, plan.BadInput("a recording holds one cluster, and DR needs two; use the live ones")
 	}
 	o, err := readBoth(ctx, c, map[plan.Role]string{plan.Primary: p.primary, plan.Standby: p.standby}, limit)
 	if primary, standby := o.Sides[plan.Primary], o.Sides[plan.Standby]; err == nil &&

@@ -59,7 +59,9 @@ func onsetOf(s *cluster.Snapshot, troubles func(*cluster.Event) bool, bearing fu
 		return before && news && e.Start.After(began.Add(-justBefore)) && bearing(&e) > 0
 	})
 	latestFirst := func(a, b cluster.Event) int { return b.Start.Compare(a.Start) }
-	slices.SortStableFunc(changes, func(a, b cluster.Event) int { return cmp.Or(bearing(&b)-bearing(&a), latestFirst(a, b)) })
+	slices.SortStableFunc(changes, func(a, b cluster.Event) int {
+		return cmp.Or(bearing(&b)-bearing(&a), latestFirst(a, b))
+	})
 	o.Changes = append([]cluster.Event{}, changes[:min(len(changes), mostNamed)]...)
 	slices.SortStableFunc(o.Changes, latestFirst)
 	for i := range o.Changes {

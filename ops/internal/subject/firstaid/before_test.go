@@ -14,10 +14,14 @@ func TestOnsetNamesOnlyWhatCameBeforeAndBearsOnTheQueue(t *testing.T) {
 	own, other := []cluster.QueueID{q.QueueID}, []cluster.QueueID{{Vhost: "shop", Name: "other"}}
 	at := func(second int) time.Time { return time.Date(2030, 1, 2, 3, 0, second, 0, time.UTC) }
 	change := func(summary string, after, seen int, queues []cluster.QueueID) cluster.Event {
-		return cluster.Event{Summary: summary, After: at(after), Start: at(seen), End: cluster.Known(at(seen)), Queues: queues}
+		return cluster.Event{
+			Summary: summary, After: at(after), Start: at(seen), End: cluster.Known(at(seen)), Queues: queues,
+		}
 	}
 	risk := func(summary string, from int, node string, queues []cluster.QueueID) cluster.Event {
-		return cluster.Event{Summary: summary, Risk: summary, Severity: cluster.Warning, Start: at(from), Node: node, Queues: queues}
+		return cluster.Event{
+			Summary: summary, Risk: summary, Severity: cluster.Warning, Start: at(from), Node: node, Queues: queues,
+		}
 	}
 	growing := risk("growing", -20, "", own)
 	growing.End = cluster.Known(at(0))

@@ -141,7 +141,9 @@ func judge(e *evidence, ids []cluster.QueueID, verdicts map[cluster.QueueID]clus
 	follows := map[cluster.QueueID][]cluster.QueueID{}
 	for _, id := range ids {
 		d := e.diagnose(id)
-		verdict := cluster.Verdict{Queue: id, At: now.Truncate(time.Millisecond), MeantToFill: d.meantToFill, Growth: d.growth}
+		verdict := cluster.Verdict{
+			Queue: id, At: now.Truncate(time.Millisecond), MeantToFill: d.meantToFill, Growth: d.growth,
+		}
 		verdict.Why, _ = json.Marshal(d) // without it, the history only cannot tell why
 		if detail, ok := e.Detail(id); ok && detail.Ages != nil {
 			if verdict.Ages, verdict.AgesAt = detail.Ages, now; verdicts[id].Ages == detail.Ages {

@@ -23,7 +23,7 @@ func init() {
 	})
 	catalogue.Report[reportRequest](command.Spec{
 		Name: "report", Summary: "Draft a post-mortem from the history, in Markdown",
-		Help:    "It has the incidents with their times to recover, the queues that suffered, who ran what, and the timeline.",
+		Help:    "It has each incident's time to recover, the queues that suffered, who ran what, and the timeline.",
 		Example: "  warren report --since 6h > post-mortem.md\n  warren report --since 02:30 --until 04:00",
 	})
 	catalogue.Report[recordRequest](command.Spec{
@@ -36,7 +36,8 @@ func init() {
 
 // timeParam takes a time as --at does.
 func timeParam(name string, into *string, help string) command.Param {
-	return command.Param{Name: name, Into: into, Shape: "TIME", Common: true, Help: help + ": 03:12, RFC 3339, or ago, as 2h"}
+	help += ": 03:12, RFC 3339, or ago, as 2h"
+	return command.Param{Name: name, Into: into, Shape: "TIME", Common: true, Help: help}
 }
 
 // parseTime gives fallback for a flag that was left out. A duration counts back from now.

@@ -29,7 +29,8 @@ func News(events cluster.Timeline, looked, back time.Time) text.Line {
 			warnings++
 		}
 	}
-	news := text.JoinWith(", ", text.Bad.If(critical > 0, text.Number(critical)+" critical from "+text.Minute(first, back)),
+	news := text.JoinWith(", ",
+		text.Bad.If(critical > 0, text.Number(critical)+" critical from "+text.Minute(first, back)),
 		text.Warn.If(warnings > 0, text.Count(warnings, "warning")),
 		text.Normal.If(changes > 0, text.Count(changes, "change")), text.Dim.If(unrecorded, "not all recorded"))
 	switch away := back.Sub(looked); {
