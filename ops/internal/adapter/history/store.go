@@ -35,6 +35,8 @@ type History struct {
 	dir string
 	// Label is as it was when the History was found.
 	Label
+	// unread is why the label could not be read.
+	unread error
 }
 
 const labelFile = "cluster.json"
@@ -79,11 +81,22 @@ func (s *Store) all() (all []*History) {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		if h := (&History{dir: filepath.Join(s.dir, entry.Name())}); !entry.Type().IsRegular() {
-			_ = readJSON(filepath.Join(h.dir, labelFile), &h.Label)
+			h.unread = readJSON(filepath.Join(h.dir, labelFile), &h.Label)
 			all = append(all, h)
 		}
 	}
 	return all
+}
+
+// Unlabelled tells of a history that cannot be found because its label is damaged, if there is one.
+func (s *Store) Unlabelled() error {
+	for _, h := range s.all() {
+		if h.unread != nil && len(h.Addresses) == 0 && len(h.shards()) > 0 {
+			return fmt.Errorf("%s does not say whose history it is: %w; mend that file, or delete its folder",
+				filepath.Join(h.dir, labelFile), h.unread)
+		}
+	}
+	return nil
 }
 
 // reached is when one of the addresses last led to the cluster, or zero.

@@ -111,6 +111,9 @@ func TestAHistoryThatNobodyRecordsExpires(t *testing.T) {
 		} else if label == "gone" {
 			noError(t, os.Remove(filepath.Join(h.Dir(), labelFile)))
 		}
+		if err := store.Unlabelled(); (err == nil) != (label == "whole") {
+			t.Errorf("with its label %s: %v", label, err)
+		}
 		store.Expire(dawn.Add(DefaultLimits.Keep))
 		requireMoments(t, h, old, recent)
 		store.Expire(dawn.Add(DefaultLimits.Keep + time.Minute))

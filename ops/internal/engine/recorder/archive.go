@@ -59,6 +59,9 @@ func (a *Archive) History(ctx context.Context) (*history.History, error) {
 		found = cmp.Or(own, found)
 	}
 	if found == nil {
+		if err := a.store.Unlabelled(); err != nil {
+			return nil, fmt.Errorf("%s has %w that can be found, and %w", a.conn.Access.Name, ErrNoHistory, err)
+		}
 		return nil, fmt.Errorf("%s has %w on this account; the console records it while it is open, "+
 			"and `warren record` does so unattended", a.conn.Access.Name, ErrNoHistory)
 	}
