@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -128,6 +129,7 @@ func TestLabDemoHoldsWhatItPromisesAndEndsWithItsOwner(t *testing.T) {
 		t.Error("the fourth node or the mirrored backlog is missing")
 	}
 	shop.awaitDepth("payments.dead", 239)
+	primary.vhostNamed("legacy").awaitDepth("reports", 5000)
 	eventually(t, "orders to reach the standby", func() error {
 		if standby.vhostNamed("shop").depth("invoices") == 0 {
 			return fmt.Errorf("invoices is empty")
@@ -143,6 +145,7 @@ func TestLabDemoHoldsWhatItPromisesAndEndsWithItsOwner(t *testing.T) {
 		}
 		return nil
 	})
+	labRequireDemoHistory(t, beside)
 	beside.ok("nodes").requireOutput("mq4")
 	beside.ok("status").requireOutput("Shovel depot/to-carrier is down", "restart-shovel")
 	beside.ok("restart-shovel", "to-carrier", "--yes")
@@ -177,6 +180,42 @@ func TestLabDemoHoldsWhatItPromisesAndEndsWithItsOwner(t *testing.T) {
 	demo.signal(syscall.SIGKILL)
 	labAwaitGone(t, primary, standby)
 	w.ok("lab", "status").requireOutput("ended with the program that started it")
+	eventually(t, "the demo's histories to go with it", func() error {
+		left, err := filepath.Glob(filepath.Join(w.Home, ".local", "state", "warren", "history", "*", "*"))
+		if len(left) > 0 {
+			return fmt.Errorf("%v are left", left)
+		}
+		return err
+	})
+}
+
+// labRequireDemoHistory expects a changed policy and then an outage that is over, and looks at the outage.
+func labRequireDemoHistory(t *testing.T, w *testWarren) {
+	t.Helper()
+	type event struct {
+		Kind, Subject string
+		Start         time.Time
+		End           *time.Time
+	}
+	var events []event
+	var outage time.Time
+	eventually(t, "the outage to be over in the history", func() error {
+		w.ok("history", "--json").decode(&events)
+		rest := events
+		for _, want := range []event{
+			{Kind: "policy-changed", Subject: "cap-receipts"}, {Kind: "node-down", Subject: "mq3"}, {Kind: "no-majority"},
+		} {
+			i := slices.IndexFunc(rest, func(e event) bool {
+				return e.Kind == want.Kind && strings.Contains(e.Subject, want.Subject) && e.End != nil
+			})
+			if i < 0 {
+				return fmt.Errorf("%s is missing or out of order in %v", want.Kind, events)
+			}
+			rest, outage = rest[i:], rest[i].Start
+		}
+		return nil
+	})
+	w.run("status", "--at", outage.Format(time.RFC3339Nano)).requireOutput("mq3", "no majority")
 }
 
 func labCureStuckConsumer(t *testing.T, shop *testVhost) {

@@ -80,8 +80,8 @@ func (d *Demo) start(ctx context.Context, l *lab.Lab, version string, warren War
 	if err := d.outage(ctx, l, warren.Recorded); err != nil {
 		return err
 	}
-	// These come after the outage, which could start the shovel again and cost a mirrored queue its backlog.
-	if err := errors.Join(breakShovel(ctx, d.Primary, d.Standby), stockQueues(ctx, d.Primary, legacyVhost)); err != nil {
+	// Only now, since the outage could start the shovel again.
+	if err := breakShovel(ctx, d.Primary, d.Standby); err != nil {
 		return err
 	}
 	// The queues exist by now, so the fourth node is left with no members.

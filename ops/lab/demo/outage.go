@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
@@ -55,6 +56,10 @@ func (d *Demo) outage(ctx context.Context, l *lab.Lab, recorded func(ctx context
 		return fmt.Errorf("make a backlog: %w", err)
 	}
 	recorded(ctx, "node-down")
+	// A mirror that is promoted before it has caught up loses the backlog.
+	if err := awaitQueues(ctx, d.Primary, listedQueue.mirrored); err != nil {
+		return err
+	}
 
 	l.Progress.Say("Killing %s: the queues lose their majority", second.Name)
 	if err := second.Kill(ctx); err != nil {
@@ -67,7 +72,7 @@ func (d *Demo) outage(ctx context.Context, l *lab.Lab, recorded func(ctx context
 	}
 	d.mailer.join()
 	l.Progress.Say("Waiting for the queues to recover")
-	if err := awaitHealed(ctx, d.Primary); err != nil {
+	if err := awaitQueues(ctx, d.Primary, listedQueue.whole); err != nil {
 		return err
 	}
 	d.displaced.leave() // so that every node has clients again
@@ -86,41 +91,46 @@ func rush(ctx context.Context, ch *amqp.Channel) error {
 	return ctx.Err()
 }
 
-// awaitHealed waits until every queue has all its members and mirrors, so that none goes to the node that joins next.
-func awaitHealed(ctx context.Context, c *lab.Cluster) error {
-	ctx, cancel := context.WithTimeout(ctx, healLimit)
-	defer cancel()
-	for {
-		if err := checkWhole(ctx, c.Nodes[0]); err == nil || !pause(ctx, 500*time.Millisecond) {
+// listedQueue stands in for rabbit-hole's, which knows nothing of mirrors.
+type listedQueue struct {
+	Name, State, Policy string
+	Members, Online     []string
+	Mirrors             []string `json:"synchronised_slave_nodes"`
+}
+
+func (q listedQueue) mirrored() bool { return q.Policy != mirrorPolicy || len(q.Mirrors) > 0 }
+
+// whole is a queue that has no use for the node that joins next.
+func (q listedQueue) whole() bool {
+	return (q.State == "running" || q.State == "idle") && len(q.Online) >= len(q.Members) && q.mirrored()
+}
+
+func awaitQueues(ctx context.Context, c *lab.Cluster, well func(listedQueue) bool) error {
+	for began := time.Now(); ; {
+		all, err := listQueues(ctx, c.Nodes[0])
+		if i := slices.IndexFunc(all, func(q listedQueue) bool { return !well(q) }); i >= 0 {
+			err = fmt.Errorf("queue %s has not recovered from the demo's outage", all[i].Name)
+		}
+		if err == nil || time.Since(began) > healLimit {
 			return err
+		} else if !pause(ctx, 500*time.Millisecond) {
+			return ctx.Err()
 		}
 	}
 }
 
-// checkWhole asks by itself, since rabbit-hole knows nothing of mirrors.
-func checkWhole(ctx context.Context, n *lab.Node) error {
+func listQueues(ctx context.Context, n *lab.Node) (all []listedQueue, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, n.URL()+"/api/queues", nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer resp.Body.Close()
-	var all []struct {
-		Name, State, Policy string
-		Members, Online     []string
-		Mirrors             []string `json:"synchronised_slave_nodes"`
-	}
-	if err := json.NewDecoder(resp.Body).Decode(&all); err != nil {
-		return err
-	}
-	for _, q := range all {
-		if q.State != "running" && q.State != "idle" || len(q.Online) < len(q.Members) ||
-			q.Policy == mirrorPolicy && len(q.Mirrors) == 0 {
-			return fmt.Errorf("queue %s has not recovered from the demo's outage", q.Name)
-		}
-	}
-	return nil
+	err = json.NewDecoder(resp.Body).Decode(&all)
+	return all, err
 }

@@ -29,23 +29,20 @@ func stockPrimary(ctx context.Context, c *lab.Cluster) error {
 			return err
 		}
 	}
-	if err := errors.Join(stockQueues(ctx, c, shopVhost), capReceipts(c, 100_000)); err != nil {
+	if err := capReceipts(c, 100_000); err != nil {
 		return err
 	}
-	return withChannel(c.Nodes[0], shopVhost, func(ch *amqp.Channel) error { return stockDeadLetters(ctx, ch) })
-}
-
-func stockQueues(ctx context.Context, c *lab.Cluster, vhost string) error {
 	for _, q := range queues {
-		if legacy := q.key == ""; legacy != (vhost == legacyVhost) {
-			continue
+		vhost := shopVhost
+		if q.key == "" {
+			vhost = legacyVhost
 		}
 		err := withChannel(c.Nodes[q.home], vhost, func(ch *amqp.Channel) error { return q.stock(ctx, ch) })
 		if err != nil {
 			return fmt.Errorf("set up queue %s: %w", q.name, err)
 		}
 	}
-	return nil
+	return withChannel(c.Nodes[0], shopVhost, func(ch *amqp.Channel) error { return stockDeadLetters(ctx, ch) })
 }
 
 // stockStandby makes the standby pull one queue from the primary.
