@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -44,9 +45,12 @@ type Levels[N ~int64] struct {
 // Size is a number of bytes, written as "10 GiB".
 type Size int64
 
+// decimalComma would be dropped, and make 15 GB of "1,5 GB".
+var decimalComma = regexp.MustCompile(`,\d{0,2}(\D|$)`)
+
 func (s *Size) UnmarshalText(written []byte) error {
 	n, err := humanize.ParseBytes(string(written))
-	if *s = Size(n); err != nil || n > math.MaxInt64 {
+	if *s = Size(n); err != nil || n > math.MaxInt64 || decimalComma.Match(written) {
 		return errors.New(`that is no size such as "10 GiB"`)
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
@@ -170,11 +170,9 @@ func parseCount(typed string) (int64, error) {
 	return int64(math.Round(n)), nil
 }
 
-var decimalComma = regexp.MustCompile(`,\d{0,2}(\D|$)`)
-
 func parseSize(typed string) (int64, error) {
-	n, err := humanize.ParseBytes(typed)
-	if err != nil || n >= largest || decimalComma.MatchString(typed) {
+	var n config.Size
+	if err := n.UnmarshalText([]byte(typed)); err != nil || n >= largest {
 		return 0, fmt.Errorf("%q is not a size; write it as 500MB, 1.5GiB or a number of bytes", typed)
 	}
 	return int64(n), nil
