@@ -199,6 +199,8 @@ func (p *Plan) Require(s *cluster.Snapshot, parts ...cluster.Part) bool {
 		remedy = "connect as a user with the administrator tag"
 	} else if reading.NoStatistics {
 		remedy = text.LowerFirst(strings.TrimSuffix(cluster.StatisticsCure, "."))
+	} else if s.Stored {
+		remedy = "plan it on the cluster as it is now"
 	}
 	p.Check(Check{
 		ID: "not-observed", Verdict: Block, Final: true, Remedy: remedy,
