@@ -73,10 +73,15 @@ func decodeInto(into any) decoder {
 	return func(body io.Reader) error { return json.NewDecoder(body).Decode(into) }
 }
 
+const longListing = 5000
+
 // list decodes an array row by row, so that the whole reply is never in memory.
 func list[Row, T any](ctx context.Context, c *api, path string, convert func(*Row) T) (items []T, err error) {
 	decodeRows := func(body io.Reader) error {
 		items = nil
+		if last, long := c.lengths.Load(path); long {
+			items = make([]T, 0, last.(int)+last.(int)/50)
+		}
 		rows := json.NewDecoder(body)
 		if open, err := rows.Token(); err != nil || open != json.Delim('[') {
 			return errors.Join(err, errNotAList)
@@ -92,6 +97,11 @@ func list[Row, T any](ctx context.Context, c *api, path string, convert func(*Ro
 		return err
 	}
 	err = askAgain(ctx, listPause, func() error { return c.read(ctx, path, listLimit, decodeRows) })
+	if len(items) >= longListing {
+		c.lengths.Store(path, len(items))
+	} else if err == nil {
+		c.lengths.Delete(path)
+	}
 	return items, err
 }
 

@@ -44,6 +44,9 @@ type endpoints struct {
 	// statisticsOff is as it was found at statisticsSeen.
 	statisticsOff  bool
 	statisticsSeen time.Time
+
+	// lengths are those of the long listings, by path. Growing one row by row takes five times its memory.
+	lengths sync.Map
 }
 
 func newEndpoints(urls []*url.URL) *endpoints {

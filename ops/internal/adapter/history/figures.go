@@ -3,6 +3,7 @@ package history
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/text"
@@ -43,6 +44,8 @@ type figures struct {
 	rows     []row
 	// stale has a bit for each kind whose figures are left from an earlier reading.
 	stale int64
+	// only, if set, are the subjects that can be looked up. A chart of one queue need not index them all.
+	only map[subject]bool
 }
 
 func (f *figures) enter(s subject) int {
@@ -64,9 +67,9 @@ func (f *figures) row(s subject) row {
 	return row{unknown, unknown}
 }
 
-// measure is unknown while it is stale, so that a chart has a gap there.
-func (f *figures) measure(m cluster.Measure) cluster.Opt[int64] {
-	s, column := subject{ofQueue, m.Of}, 0
+// place is where a measure is among the figures.
+func place(m cluster.Measure) (s subject, column int) {
+	s = subject{ofQueue, m.Of}
 	switch m.Kind {
 	case cluster.MemoryUsed, cluster.DiskFree:
 		s.kind = ofNode
@@ -76,6 +79,12 @@ func (f *figures) measure(m cluster.Measure) cluster.Opt[int64] {
 	if m.Kind == cluster.DiskFree || m.Kind == cluster.TrafficOut {
 		column = 1
 	}
+	return s, column
+}
+
+// measure is unknown while it is stale, so that a chart has a gap there.
+func (f *figures) measure(m cluster.Measure) cluster.Opt[int64] {
+	s, column := place(m)
 	if !f.fresh(s.kind) {
 		return cluster.Opt[int64]{}
 	}
@@ -180,14 +189,21 @@ func (f *figures) apply(record []byte) (err error) {
 		return 0
 	}
 	f.stale = number()
-	for range upTo(len(record)) {
+	entering := upTo(len(record))
+	f.rows = slices.Grow(f.rows, entering)
+	for range entering {
 		kind, vhost, name := upTo(int(ofTraffic)), upTo(len(record)), upTo(len(record))
 		if vhost+name > len(record) {
 			return errDamaged
 		}
-		f.enter(subject{subjectKind(kind), cluster.QueueID{
+		of := subject{subjectKind(kind), cluster.QueueID{
 			Vhost: string(record[:vhost]), Name: string(record[vhost : vhost+name]),
-		}})
+		}}
+		if f.only == nil || f.only[of] {
+			f.enter(of)
+		} else {
+			f.rows = append(f.rows, row{})
+		}
 		record = record[vhost+name:]
 	}
 	changed, at := make([]int, upTo(len(f.rows))), 0
@@ -197,7 +213,11 @@ func (f *figures) apply(record []byte) (err error) {
 	}
 	for column := range len(row{}) {
 		for _, i := range changed {
-			f.rows[i][column] += number()
+			if len(record) > 0 && record[0] < 0x80 { // most are of one byte, and a chart of two days has millions
+				f.rows[i][column], record = f.rows[i][column]+(int64(record[0]>>1)^-int64(record[0]&1)), record[1:]
+			} else {
+				f.rows[i][column] += number()
+			}
 		}
 	}
 	return err

@@ -69,9 +69,7 @@ func (w *stateWriter) write(s *cluster.Snapshot) {
 		next.Findings = &cluster.Findings{Risks: s.Findings.Risks, Unexamined: s.Findings.Unexamined}
 		next.Verdicts = s.Findings.Verdicts.Sorted()
 	}
-	if slices.EqualFunc(next.Queues, w.before.Queues, cluster.Queue.SameShape) {
-		w.before.Queues = next.Queues
-	}
+	w.pass(next.Queues)
 	before, fields := w.before.sections(), next.sections()
 	for _, name := range slice.Keys(fields) {
 		if !shared(fields[name], before[name]) {
@@ -79,6 +77,14 @@ func (w *stateWriter) write(s *cluster.Snapshot) {
 		}
 	}
 	w.before, w.findings = next, s.Findings
+}
+
+// pass lets go of the queues that were written, if newer ones differ only in their counts.
+func (w *stateWriter) pass(queues []cluster.Queue) {
+	if w.before != nil && !shared(reflect.ValueOf(queues), reflect.ValueOf(w.before.Queues)) &&
+		slices.EqualFunc(queues, w.before.Queues, cluster.Queue.SameShape) {
+		w.before.Queues = queues
+	}
 }
 
 func shared(a, b reflect.Value) bool {

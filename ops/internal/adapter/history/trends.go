@@ -8,7 +8,9 @@ import (
 )
 
 // scan shows visit the figures of each moment between two times. They are others for each shard.
-func (h *History) scan(ctx context.Context, from, to time.Time, visit func(at int64, f *figures)) error {
+func (h *History) scan(
+	ctx context.Context, from, to time.Time, only map[subject]bool, visit func(at int64, f *figures),
+) error {
 	shards := h.shards()
 	for i, shard := range shards {
 		until := min(to.UnixMilli(), lastOf(shards, i))
@@ -19,7 +21,7 @@ func (h *History) scan(ctx context.Context, from, to time.Time, visit func(at in
 		if err != nil {
 			return err
 		}
-		f := new(figures)
+		f := &figures{only: only}
 		err = log.each(func(at int64, record []byte) error {
 			err := f.apply(record)
 			if err == nil && at >= from.UnixMilli() {
@@ -41,7 +43,12 @@ func (h *History) Trends(
 	ctx context.Context, measures []cluster.Measure, from, to time.Time, step time.Duration,
 ) (map[cluster.Measure]cluster.Trend, error) {
 	trends, width := map[cluster.Measure]cluster.Trend{}, step.Milliseconds()
-	err := h.scan(ctx, from, to, func(at int64, f *figures) {
+	only := map[subject]bool{}
+	for _, m := range measures {
+		of, _ := place(m)
+		only[of] = true
+	}
+	err := h.scan(ctx, from, to, only, func(at int64, f *figures) {
 		for _, m := range measures {
 			figure, trend := f.measure(m), trends[m]
 			if last := len(trend) - 1; figure.Known && last >= 0 && trend[last].At/width == at/width {
@@ -67,7 +74,8 @@ func (h *History) AddTrends(s *cluster.Snapshot) error {
 	// A shard leaves out the queues that are empty.
 	empty := map[*cluster.Queue]bool{}
 	var previous int64
-	err := h.scan(context.Background(), s.TakenAt.Add(-cluster.TrafficSpan), s.TakenAt, func(at int64, f *figures) {
+	from := s.TakenAt.Add(-cluster.TrafficSpan)
+	err := h.scan(context.Background(), from, s.TakenAt, nil, func(at int64, f *figures) {
 		if f != of {
 			for _, q := range queues {
 				if q != nil {
@@ -140,7 +148,7 @@ func (h *History) Peaks(ctx context.Context, from, to time.Time) (map[cluster.Qu
 			p.Drained = time.UnixMilli(at)
 		}
 	}
-	err := h.scan(ctx, from, to, func(at int64, f *figures) {
+	err := h.scan(ctx, from, to, nil, func(at int64, f *figures) {
 		if !f.fresh(ofQueue) {
 			return
 		}

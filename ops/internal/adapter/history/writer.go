@@ -131,6 +131,13 @@ func (w *Writer) Append(m Moment) (size int64, err error) {
 	return size, nil
 }
 
+// Pass shows the writer a reading that is not to be appended, so that it need not keep an older one in memory.
+func (w *Writer) Pass(s *cluster.Snapshot) {
+	if w.shard != nil {
+		w.shard.state.pass(s.Queues)
+	}
+}
+
 func (s *shard) size() int64 { return s.state.size + s.figures.size + s.events.size }
 
 // largest is the size at which the next shard begins.

@@ -148,6 +148,7 @@ func (r *Recorder) step(d *cluster.Digest, now time.Time) {
 	err := r.identify(d, now, &status)
 	r.kept = keep(d.Snapshot, r.kept, now)
 	if r.writer != nil {
+		r.writer.Pass(r.kept)
 		err = r.writer.Turn(r.rank(d))
 	}
 	if status.Shared = errors.Is(err, history.ErrOtherRecorder); !status.Shared {
