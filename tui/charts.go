@@ -62,7 +62,7 @@ func (c *console) chartsVersion() [2]int {
 func (c *console) loadCharts() {
 	const again = 2 * time.Minute
 	ch := &c.charts
-	if !ch.drawing || !c.inPast() && !c.cluster.Judged() && c.cluster.Reachable() {
+	if !ch.drawing || c.cluster.Timeline == nil { // the recorder has yet to find the history
 		return
 	} else if ch.loader == nil {
 		ch.loader = new(loader[map[cluster.Measure]cluster.Trend])

@@ -208,6 +208,7 @@ func (r *Recorder) identify(d *cluster.Digest, now time.Time, status *Status) (e
 	r.close()
 	r.history, r.stored, r.tracker, r.due, r.runsRead = found, found.Events(), nil, time.Time{}, time.Time{}
 	r.archive.known.Store(found)
+	r.archive.replaced.Store(false)
 	status.Dir, status.Looked = found.Dir(), found.Looked()
 	if r.writes() {
 		r.writer = found.Writer()
