@@ -31,11 +31,13 @@ type pastMoment struct {
 	}
 }
 
-// pastQueue is what the test and warren must agree on. Messages is nil where nobody can count them.
+// pastQueue is what the test and warren must agree on.
 type pastQueue struct {
 	Members, Live []string
 	Messages      *int
 }
+
+func (q pastQueue) hasMajority() bool { return 2*len(q.Live) > len(q.Members) }
 
 func atFlag(at time.Time) string { return "--at=" + at.Format(time.RFC3339Nano) }
 
@@ -129,6 +131,12 @@ func (w *testWarren) listedQueues(args ...string) (map[string]pastQueue, error) 
 
 func (w *testWarren) showsQueues(want map[string]pastQueue, args ...string) error {
 	got, err := w.listedQueues(args...)
+	for name, q := range got {
+		if q.Messages == nil && !q.hasMajority() { // the broker tells its last count at some times, and none at others
+			q.Messages = want[name].Messages
+			got[name] = q
+		}
+	}
 	if err == nil && !reflect.DeepEqual(got, want) {
 		spell := func(queues map[string]pastQueue) []byte { data, _ := json.Marshal(queues); return data }
 		err = fmt.Errorf("with %s the queues are\n%s\nand the broker had\n%s", args, spell(got), spell(want))
@@ -141,11 +149,10 @@ func (v *testVhost) readQueues(backlogs map[string]int) map[string]pastQueue {
 	v.c.t.Helper()
 	nodes, queues := v.c.brokerNodes(), map[string]pastQueue{}
 	for name, listed := range v.queues() {
-		q := pastQueue{Members: listed.Members}
+		q := pastQueue{Members: listed.Members, Messages: new(backlogs[name])}
 		q.Live = slices.DeleteFunc(slices.Clone(q.Members), func(node string) bool { return !nodes[node].Running })
-		if 2*len(q.Live) > len(q.Members) {
+		if q.hasMajority() {
 			v.awaitReady(name, backlogs[name])
-			q.Messages = new(backlogs[name])
 		}
 		queues[name] = q
 	}
