@@ -51,7 +51,8 @@ func createLog(path string) (*logWriter, error) {
 	}
 	w := &logWriter{file: file}
 	w.encoder, _ = zstd.NewWriter(&w.packed, // it fails only for bad options
-		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window), zstd.WithEncoderCRC(false), zstd.WithLowerEncoderMem(true))
+		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window), zstd.WithEncoderCRC(false),
+		zstd.WithLowerEncoderMem(true))
 	if _, err := fmt.Fprintf(file, firstLine, formatVersion); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}

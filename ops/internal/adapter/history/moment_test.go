@@ -141,8 +141,9 @@ func TestNoSecretIsStoredAndOnlyItsUserCanReadIt(t *testing.T) {
 	m.Consumers = []cluster.Consumer{{Tag: "password=" + secret, Arguments: table}}
 	m.ShovelLinks = []cluster.Link{{Reason: "cannot reach " + uri, Source: cluster.LinkEnd{URIs: []string{uri}}}}
 	m.Readings[cluster.PartPolicies] = cluster.Reading{Error: "GET " + uri}
-	m.Records = map[string]json.RawMessage{"warren.dr": json.RawMessage(spell(map[string]any{"uri": uri, "arguments": table}))}
-	m.Findings = &cluster.Findings{Verdicts: cluster.Verdicts{orders: {Why: m.Records["warren.dr"]}}}
+	record := json.RawMessage(spell(map[string]any{"uri": uri, "arguments": table}))
+	m.Records = map[string]json.RawMessage{"warren.dr": record}
+	m.Findings = &cluster.Findings{Verdicts: cluster.Verdicts{orders: {Why: record}}}
 	m.Changed = []cluster.Event{{ID: "1", Summary: uri, Changes: []cluster.Change{{After: "x-api-key=" + secret}}}}
 	h := must(In(state).Claim(m.Snapshot, []string{"http://app:" + secret + "@mq"}, Limits{}))
 	write(t, newWriter(t, h), m)
