@@ -36,6 +36,7 @@ func (a *app) outputTo(w io.Writer) output {
 	o.theme = views.DetectTheme(os.Getenv, o.terminal)
 	if a.opened != nil {
 		o.theme.Light, o.theme.CommandLine = a.opened.Config().Theme == "light", a.opened.CommandLine
+		o.theme.Reach.Until = a.opened.Moment().Value
 	}
 	return o
 }

@@ -253,7 +253,9 @@ func (s *Snapshot) Covers(vhost string, parts ...Part) bool {
 // Missing is the error for the first of the parts that was never read, or nil.
 func (s *Snapshot) Missing(parts ...Part) error {
 	for _, part := range parts {
-		if !s.Has(part) {
+		if !s.Has(part) && s.Stored && s.Readings[part].Error == "" {
+			return fmt.Errorf("this moment of %s lacks the %s: not recorded", s.Context, part)
+		} else if !s.Has(part) {
 			cause := cmp.Or(s.Readings[part].Error, "not recorded")
 			return fmt.Errorf("the %s of %s could not be read: %s", part, s.Context, cause)
 		}

@@ -15,12 +15,14 @@ func TestAMistakeInACheckTableIsNamed(t *testing.T) {
 		"[check]\ndisk_percent = { warning = 90, critical = 50 }": "disk_percent is critical before it is a " +
 			"warning",
 		"[check]\ndisk_free = { warning = '1 GiB', critical = '5 GiB' }": "disk_free is critical before it is a warning",
-		"[history]\nmax_size = '1,5 GB'":                                 `no size such as "10 GiB"`,
-		"[check]\ndisk_free = { warning = 'plenty' }":                    `no size such as "10 GiB"`,
-		"[[check.queues]]\nbacklog = { warning = 1 }":                    "entry 1 of queues: it has no pattern",
-		"[[check.queues]]\npattern = '('\nbacklog = { warning = 1 }":     "not a valid pattern",
-		"[[check.queues]]\npattern = 'a'":                                "it checks nothing",
-		"[[check.queues]]\npattern = 'a'\nbacklog = { warning = -1 }":    "backlog is negative",
+		"[history]\nkeep = '0s'":                                      "too short",
+		"[history]\nmax_size = '0'":                                   "cannot hold",
+		"[history]\nmax_size = '1,5 GB'":                              `no size such as "10 GiB"`,
+		"[check]\ndisk_free = { warning = 'plenty' }":                 `no size such as "10 GiB"`,
+		"[[check.queues]]\nbacklog = { warning = 1 }":                 "entry 1 of queues: it has no pattern",
+		"[[check.queues]]\npattern = '('\nbacklog = { warning = 1 }":  "not a valid pattern",
+		"[[check.queues]]\npattern = 'a'":                             "it checks nothing",
+		"[[check.queues]]\npattern = 'a'\nbacklog = { warning = -1 }": "backlog is negative",
 		"[[contexts.a.check.queues]]\npattern = 'a'\nconsumers.critical = 0": "[contexts.a.check]: entry 1 of queues: " +
 			"consumers",
 	} {

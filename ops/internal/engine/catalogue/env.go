@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/observe"
@@ -37,6 +38,9 @@ func (e *Env) Look(ctx context.Context, want cluster.Want, needed ...cluster.Par
 	}
 	e.Wanted = &want
 	s, err := e.snapshot(ctx, want, needed)
+	if err == nil && e.Moment().Known {
+		e.tellAge(s, want.Parts[0])
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -51,6 +55,14 @@ func (e *Env) Look(ctx context.Context, want cluster.Want, needed ...cluster.Par
 		s.Policies = slices.DeleteFunc(slices.Clone(s.Policies), func(p cluster.Policy) bool { return p.Vhost != want.Vhost })
 	}
 	return cluster.NewDigest(s), s.Missing(needed...)
+}
+
+// tellAge says so if a part is much older than the moment, as one is that only the history had polled.
+func (e *Env) tellAge(s *cluster.Snapshot, part cluster.Part) {
+	const recent = 15 * time.Second
+	if age := s.TakenAt.Sub(s.Readings[part].At); s.Has(part) && age > recent {
+		e.Tell(text.Warn.Textf("The reading of the %s is from %s before this moment.", part, text.Duration(age)))
+	}
 }
 
 func (e *Env) snapshot(ctx context.Context, want cluster.Want, needed []cluster.Part) (*cluster.Snapshot, error) {

@@ -195,7 +195,8 @@ func (r *Recorder) identify(d *cluster.Digest, now time.Time, status *Status) (e
 		found, r.label = store.Of(d.Snapshot, addresses), label
 	case r.history == nil && now.Before(r.due):
 	default:
-		limits := history.Limits{Keep: time.Duration(r.settings.Keep), MaxSize: int64(r.settings.MaxSize)}
+		var limits history.Limits
+		limits.Keep, limits.MaxSize = r.settings.Limits()
 		if found, err = store.Claim(d.Snapshot, addresses, limits); err != nil {
 			r.due = now.Add(retryAfter)
 			return err

@@ -46,6 +46,9 @@ func (l *userList) Params() []command.Param {
 
 // Read counts a user's connections in every vhost, as its limits do.
 func (l *userList) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
+	if env.Moment().Known && !env.Recording().Has(cluster.PartVhosts) {
+		return nil, env.Recording().Missing(cluster.PartUsers, cluster.PartVhosts)
+	}
 	want := cluster.Want{Parts: []cluster.Part{cluster.PartVhosts}}
 	return l.memo.Look(ctx, env, want, func(d *cluster.Digest) (*resource.Report, error) {
 		reading := d.Readings[cluster.PartUsers]

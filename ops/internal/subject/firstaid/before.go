@@ -37,7 +37,7 @@ type Onset struct {
 func onsetOf(s *cluster.Snapshot, troubles func(*cluster.Event) bool, bearing func(*cluster.Event) int) *Onset {
 	var first *cluster.Event
 	for i := range s.Timeline {
-		if e := &s.Timeline[i]; e.Trouble() && e.Lasts() && troubles(e) &&
+		if e := &s.Timeline[i]; e.Risk != "" && e.Lasts() && troubles(e) &&
 			(first == nil || e.Severity.Rank() > first.Severity.Rank()) {
 			first = e
 		}
@@ -73,7 +73,8 @@ func onsetOf(s *cluster.Snapshot, troubles func(*cluster.Event) bool, bearing fu
 
 func queueOnset(s *cluster.Snapshot, q *cluster.Queue) *Onset {
 	own := func(e *cluster.Event) bool { return e.BearsOn(q.QueueID) }
-	return onsetOf(s, own, func(e *cluster.Event) int {
+	troubles := func(e *cluster.Event) bool { return own(e) && e.Kind != cluster.Undersized.String() }
+	return onsetOf(s, troubles, func(e *cluster.Event) int {
 		switch inVhost := (cluster.QueueID{Vhost: q.Vhost}).String(); {
 		case own(e):
 			return 3
@@ -88,7 +89,9 @@ func queueOnset(s *cluster.Snapshot, q *cluster.Queue) *Onset {
 }
 
 func clusterOnset(s *cluster.Snapshot) *Onset {
-	ofCluster := func(e *cluster.Event) bool { return e.Node != "" || e.Severity == cluster.Critical }
+	ofCluster := func(e *cluster.Event) bool {
+		return e.Trouble() && e.Node != "" || e.Severity == cluster.Critical
+	}
 	return onsetOf(s, ofCluster, func(e *cluster.Event) int {
 		switch {
 		case e.Kind == cluster.LeadersMoved: // they follow from most troubles, and cause few

@@ -40,7 +40,7 @@ func (v queueView) oldest(env *catalogue.Env) text.Line {
 	case v.Type != cluster.Quorum, v.Messages == cluster.Known[int64](0) && ages.Oldest.Value == 0:
 		return nil
 	case env.Recorded():
-		return text.Dim.Text("unknown: a snapshot does not hold it")
+		return text.Dim.Text("unknown: it was not recorded")
 	case !env.MainConn().Tools.Available():
 		return text.Dim.Text("unknown: it needs a node command")
 	case v.Trouble >= cluster.NoLeader:

@@ -115,7 +115,7 @@ func (r *request) open(ctx context.Context, env *catalogue.Env) (t *tail, err er
 	t = &tail{tools: env.MainConn().Tools, node: r.node}
 	switch {
 	case env.Recorded():
-		return nil, plan.BadInput("a snapshot holds no logs; connect to the cluster, with a node command")
+		return nil, plan.BadInput("a recording holds no logs; open the cluster itself, with a node command")
 	case !t.tools.Available():
 		return nil, plan.BadInput("the log cannot be read: %w", nodecmd.ErrNone)
 	}

@@ -37,13 +37,13 @@ func (r *recordRequest) settings(file *config.File) (config.History, error) {
 	settings.Record = nil // that is about the console
 	settings.Who = settings.Who || r.who
 	if r.keep.Known {
-		settings.Keep = config.Duration(max(r.keep.Value, 1)) // 0 is refused, and not taken for unset
+		settings.Keep = new(config.Duration(r.keep.Value))
 	}
 	if r.maxSize != "" {
+		settings.MaxSize = new(config.Size)
 		if err := settings.MaxSize.UnmarshalText([]byte(r.maxSize)); err != nil {
 			return settings, plan.BadInput("--max-size %s: %w", r.maxSize, err)
 		}
-		settings.MaxSize = max(settings.MaxSize, 1)
 	}
 	if err := settings.Check(); err != nil {
 		return settings, plan.BadInput("%w", err)
