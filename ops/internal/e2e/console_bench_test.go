@@ -44,6 +44,7 @@ func BenchmarkConsoleIdle(b *testing.B) {
 		drawn := len(console.output())
 		time.Sleep(open)
 		b.ReportMetric(float64(len(console.output())-drawn)/open.Seconds(), "output-B/s")
+		requireRecording(b, w)
 		console.send("q").requireRestored()
 		state := console.cmd.ProcessState
 		b.ReportMetric(100*(state.UserTime()+state.SystemTime()).Seconds()/open.Seconds(), "cpu-%")

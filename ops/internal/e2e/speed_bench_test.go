@@ -11,7 +11,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -29,7 +28,6 @@ var (
 	listedQueues   = flag.Int("listed-queues", 10_000, "queues on the real broker of BenchmarkLargeCluster")
 	replayedQueues = flag.Int("replayed-queues", 100_000, "queues that BenchmarkReplayedCluster shows")
 	grownQueues    = flag.Int("grown-queues", 300, "queues of BenchmarkGrowAndShrink")
-	loadWindow     = flag.Duration("load-window", time.Minute, "how long BenchmarkLargeCluster measures each load")
 )
 
 func declareMany(b *testing.B, v *testVhost, n int, args object) {
@@ -85,28 +83,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 		}
 	})
 
-	b.Run("load", func(b *testing.B) {
-		load := func(every5s func()) float64 {
-			before, started := cpuSeconds(b, node.PID()), time.Now()
-			for tick := time.Tick(5 * time.Second); time.Since(started) < *loadWindow; <-tick {
-				every5s()
-			}
-			return (cpuSeconds(b, node.PID()) - before) / time.Since(started).Seconds()
-		}
-		polling := load(func() { plainListing(b, node) })
-		idle := load(func() {})
-		requests := w.writeFile("requests.log", "")
-		console := w.onTerminal("--debug-log", requests).see("Overview").send("2").see("q-000000").send("\r")
-		opened := time.Now()
-		watching := load(func() {})
-		log, err := os.ReadFile(requests)
-		noError(b, err)
-		b.ReportMetric(time.Since(opened).Seconds()/float64(bytes.Count(log, []byte("/api/queues/%2F/q-000000 "))),
-			"s-between-readings")
-		console.send("q")
-		b.ReportMetric(100*(watching-idle), "added-cpu-%")
-		b.ReportMetric((watching-idle)/(polling-idle), "x-polling")
-	})
+	b.Run("load", func(b *testing.B) { compareLoads(b, c, "q-000000") })
 }
 
 // BenchmarkReplayedCluster opens the console on a proxy that repeats each real listing's one queue many times.
@@ -121,7 +98,11 @@ func BenchmarkReplayedCluster(b *testing.B) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/api/overview" && r.URL.RawQuery == "":
-			http.NotFound(w, r) // it would lead to the real node's Prometheus port
+			var overview object
+			c.get("overview", &overview)
+			delete(overview, "listeners") // they would lead to the real node's Prometheus port
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(overview)
 		case r.URL.Path != "/api/queues":
 			proxy.ServeHTTP(w, r)
 		default:
@@ -141,13 +122,17 @@ func BenchmarkReplayedCluster(b *testing.B) {
 		return nil
 	})
 
-	console := newWarren(b).onTerminal("--url", server.URL).see("Overview").send("2").see("q-000000")
-	for range int(*loadWindow / time.Second) {
-		console.send("j")
+	w := newWarren(b)
+	console := w.onTerminal("--url", server.URL).see("Overview").send("2").see("q-000000")
+	for second := range 60 {
+		if console.send("j"); second%15 == 14 {
+			console.send("\x12") // the peak is when every part is read at once
+		}
 		time.Sleep(time.Second)
 	}
 	console.send("G").see(fmt.Sprintf("%06d", *replayedQueues-2))
 	b.ReportMetric(peakMB(console.cmd.Process.Pid), "peak-MB")
+	requireRecording(b, w)
 	console.send("q")
 }
 

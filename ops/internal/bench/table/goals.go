@@ -23,6 +23,8 @@ func (g goal) verdict(value float64) string {
 const (
 	listing  = "`queues --json`, 10,000 queues"
 	console  = "The console, 10,000 queues"
+	busy     = "10,000 queues, a tenth busy"
+	history  = "48 hours of their history, simulated"
 	huge     = "The console, 100,000 queues"
 	lists    = "Other lists, 100,000 rows"
 	idle     = "The console, idle"
@@ -42,8 +44,16 @@ var goals = []goal{
 	{listing, "time ÷ `rabbitmqadmin` v2", "LargeCluster/listing", "x-rabbitmqadmin", ""},
 	{listing, "seconds", "LargeCluster/listing", "seconds", ""},
 	{console, "added broker CPU ÷ that of polling `/api/queues` every 5 s",
-		"LargeCluster/load", "x-polling", "≤ 0.25"},
+		"LargeCluster/load", "x-polling", "≤ 0.15"},
+	{console, "the same for `warren record`", "LargeCluster/load", "record-x-polling", "≤ 0.15"},
 	{console, "seconds between readings of the selected queue", "LargeCluster/load", "s-between-readings", "≤ 2"},
+	{busy, "MB of history a day, on a real broker", "BusyCluster", "MB/day", "≤ 100"},
+	{history, "MB a day", "TwoDaysOfHistory", "MB/day", "≤ 100"},
+	{history, "seconds to open the slowest moment", "TwoDaysOfHistory", "open-seconds", "≤ 1"},
+	{history, "seconds for a chart of 48 hours", "TwoDaysOfHistory", "chart-seconds", ""},
+	{history, "seconds for `history`", "TwoDaysOfHistory", "history-seconds", ""},
+	{history, "seconds for `report --since 48h`", "TwoDaysOfHistory", "report-seconds", ""},
+	{history, "the recorder's heap after 48 hours ÷ after one", "TwoDaysOfHistory", "x-heap-after-an-hour", "≤ 1.1"},
 	{huge, "key to frame ÷ that at 100 queues", "KeyToFrame", "x-100-queues", "≤ 2"},
 	{huge, "slowest filter key, ms", "FilterAndSort/filter-ms", "filter-ms", "≤ 100"},
 	{huge, "slowest sort, ms", "FilterAndSort/sort-ms", "sort-ms", "≤ 100"},
