@@ -54,7 +54,7 @@ func (c *console) goLive() {
 }
 
 func (c *console) pause() {
-	if c.inPast() {
+	if c.inPast() || c.journey.busy() {
 		c.goLive()
 	} else if c.cluster.Judged() && !c.session.Recorded() {
 		paused := c.session.Paused(c.cluster.Snapshot)
@@ -95,7 +95,9 @@ func (c *console) travel(to time.Time) {
 			m.remark = text.Warn.Textf("This is the newest moment. Press %s for the present.", liveKey)
 		case at.After(to) && !to.After(from):
 			m.remark = text.Warn.Text("The history begins here.")
-		case at.Sub(to).Abs() > stepLength:
+		case at.Sub(to).Abs() <= stepLength:
+			m.remark = m.session.Caveats()
+		default:
 			m.remark = text.Warn.Textf("Nothing was recorded at %s, so this is %s.", text.Clock(to, now), text.Clock(at, now))
 		}
 		return m, nil
@@ -114,7 +116,7 @@ func (c *console) arrive() {
 	} else if c.dialog() != nil {
 		return
 	}
-	if c.enter(m.session, m.cluster); m.remark != nil {
+	if c.enter(m.session, m.cluster); len(m.remark) > 0 {
 		c.say(m.remark)
 	}
 }

@@ -105,6 +105,11 @@ func TestStepsCrossAGapAndStopAtTheEnds(t *testing.T) {
 	s.press("]").see("PAST 03:10:00", "This is the newest moment")
 	s.press("[").see("PAST 03:04:00", "Nothing was recorded at 03:09:50")
 	s.command("at 01:00").see("PAST 03:00:00", "The history begins here")
+	s.press("@").typeText("03:01:10").press("enter").see("PAST 03:01:10")
+	s.press("H").see("> Jan 2 03:01:00 WARNING").press("esc", "z").seeNo("PAST")
+	if s.rush("{", "z"); s.journey.busy() || s.inPast() {
+		t.Error("a return to the present did not call off the way back")
+	}
 	s.press("@").typeText("soon").press("enter").see("is not a time")
 }
 
@@ -125,4 +130,19 @@ func TestGoldenTimeline(t *testing.T) {
 	s := play(t, snapshot).see("mq3 is down", "9m").golden("overview-timeline")
 	s.press("H").see("SEVERITY").press("G").see("Before max-length=90000").golden("history")
 	s.press("enter").see("no history behind it")
+}
+
+func TestAMomentWithoutAnswersIsNotCalledSafe(t *testing.T) {
+	gone, state, s := recordedBroker(t, true), t.TempDir(), sampleCluster()
+	gone.Close()
+	s.TakenAt = time.Date(2020, 1, 2, 3, 0, 0, 0, time.UTC)
+	for part := range s.Readings {
+		s.Readings[part] = cluster.Reading{At: s.TakenAt.Add(-20 * time.Second), Every: 2 * time.Second}
+	}
+	actionstest.WriteHistory(t, state, gone.URL, []*cluster.Snapshot{s}, nil)
+	playWith(t, actions.Options{
+		Journal: state, Flags: config.Context{URLs: []string{gone.URL}},
+		Config: &config.File{History: config.History{Record: new(false)}},
+	}).command("at 2020-01-02T03:00:00Z").see("stale", "PAST", "could not be read", "as last seen at 02:59:40").
+		seeNo("healthy").command("ok-to-stop mq4").see("was not answering")
 }

@@ -42,6 +42,8 @@ func (l *List) Show(rows *resource.List) {
 		l.step(len(l.shown))
 	} else if had && old.Ref != nil {
 		l.Select(old.Ref(selected))
+	} else if old == nil && rows.First != nil {
+		l.step(slices.IndexFunc(l.shown, func(i int32) bool { return rows.First(int(i)) }))
 	}
 	marks := map[resource.Ref]int{}
 	for i := 0; i < rows.Len && len(marks) < len(l.marks); i++ {

@@ -43,9 +43,8 @@ func (a *app) openPast(ctx context.Context, present *actions.Session) (*actions.
 	if err != nil {
 		return nil, err
 	}
-	archive, _ := past.Archive() // it has just been read
 	s := past.Recording()
 	a.stderr().say(text.JoinWith(" ", text.Warn.Textf("This is %s as it was on %s.", s.Context,
-		s.TakenAt.Local().Format("2 Jan 2006 at 15:04:05 MST")), text.Warn.Text(archive.Caveat())))
+		s.TakenAt.Local().Format("2 Jan 2006 at 15:04:05 MST")), past.Caveats()))
 	return past, nil
 }

@@ -42,6 +42,12 @@ func (s *Session) Paused(moment *cluster.Snapshot) *Session {
 	return newSession(s.Clusters.At(moment), s.options)
 }
 
+// Caveats are what to know before trusting the moment that a Session shows.
+func (s *Session) Caveats() text.Line {
+	archive, _ := s.Archive() // a moment has one
+	return text.JoinWith(" ", text.Warn.Text(archive.Caveat()), text.Warn.Text(recorder.Doubt(s.Recording())))
+}
+
 // News sums up what happened between an operator's last look and their coming back.
 func News(events cluster.Timeline, looked, back time.Time) text.Line {
 	return timeline.News(events, looked, back)

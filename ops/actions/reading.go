@@ -52,7 +52,10 @@ func (r *Reader) Read(ctx context.Context, to resource.Audience) (_ *resource.Re
 	if to.Tell == nil {
 		to.Tell = func(text.Line) {}
 	}
-	to.Now = r.session.Moment().Or(to.Now)
+	if moment := r.session.Moment(); moment.Known {
+		_, to.Stale = r.session.Recording().Freshness(moment.Value)
+		to.Now = moment.Value
+	}
 	env := &catalogue.Env{Clusters: r.session.Clusters, Audience: to, Run: r.run}
 	report, err := r.request.Read(ctx, env)
 	if err == nil && report.Title == "" {

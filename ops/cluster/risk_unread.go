@@ -48,7 +48,7 @@ func blindSpots(s *Snapshot) []Risk {
 	if !s.Reachable() {
 		return []Risk{{
 			Kind: Unreachable, Severity: Critical, Headline: "unreachable", Incomplete: true,
-			Summary: "No endpoint has answered since " + s.UnreachableSince.Format("15:04:05"),
+			Summary: "No endpoint has answered since " + s.UnreachableSince.Local().Format("15:04:05"),
 			Remedy:  cmp.Or(s.Readings[PartOverview].Error, s.Readings[PartNodes].Error, "Check the nodes and the network."),
 		}}
 	}

@@ -34,7 +34,7 @@ type Event struct {
 	Subject  string         `json:"subject"`
 	Summary  string         `json:"summary"`
 
-	// After is the last reading without a change, which so was made between the two.
+	// After is the last reading without it, where that may be long before Start.
 	After time.Time `json:"after,omitzero"`
 	// Risk is the Key of the risk that it is, if any.
 	Risk string `json:"risk,omitempty"`
@@ -48,6 +48,8 @@ type Event struct {
 	// StartUnseen is set if it may have begun while nothing was recorded, and EndUnseen if it may have ended so.
 	StartUnseen bool `json:"start_unseen,omitzero"`
 	EndUnseen   bool `json:"end_unseen,omitzero"`
+	// Paused is set for a risk that went and soon came back.
+	Paused bool `json:"on_and_off,omitzero"`
 }
 
 // Change is one thing before and after. Either is empty where it did not exist.

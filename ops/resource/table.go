@@ -30,6 +30,8 @@ type Table[R any] struct {
 	Order string
 	// Follows keeps the cursor on the last row while it is there, as rows are added.
 	Follows bool
+	// First picks the row on which the cursor starts, if not the top one.
+	First func(R) bool
 	// Dense closes the columns up on a narrow screen, to keep more of them.
 	Dense bool
 	// Search is the lower-case text in which the filter looks; by default every cell. A long list needs it.
@@ -123,6 +125,7 @@ func (t Table[R]) Of(rows []R) *List {
 	l := &List{Len: len(rows), Table: Table[int]{
 		Title: t.Title, Empty: t.Empty, Order: t.Order, Dense: t.Dense, Follows: t.Follows,
 		Ref: at(rows, t.Ref), Search: at(rows, t.Search), Details: at(rows, t.Details), Links: at(rows, t.Links),
+		First: at(rows, t.First),
 	}}
 	for _, c := range t.Columns {
 		l.Columns = append(l.Columns, Column[int]{

@@ -91,6 +91,10 @@ func (c *Clusters) side(ctx context.Context, l Look) (plan.Side, error) {
 	snapshot, err := c.Observe(ctx, l.Target, l.Want)
 	if l.MayBeLost && errors.Is(err, broker.ErrUnreachable) {
 		err = nil
+	} else if c.past && err == nil {
+		if _, stale := snapshot.Freshness(snapshot.TakenAt); stale {
+			err = errors.New("the cluster was not answering at that moment, so nothing can be judged by it; choose another")
+		}
 	}
 	return plan.Side{
 		Snapshot: snapshot, Target: conn.Access.Target, ReadOnly: conn.Access.ReadOnly,

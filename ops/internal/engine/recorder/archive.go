@@ -78,6 +78,19 @@ func (a *Archive) Caveat() string {
 	return ""
 }
 
+// Doubt says what a moment of the history cannot be trusted for, or "".
+func Doubt(s *cluster.Snapshot) string {
+	switch oldest, stale := s.Freshness(s.TakenAt); {
+	case stale && !oldest.At.IsZero():
+		return "It was not answering, so its nodes and queues are as last seen at " + text.Clock(oldest.At, s.TakenAt) + "."
+	case stale:
+		return "It was not answering."
+	case seesOwn(s):
+		return "It was recorded as user " + s.User + ", who is shown only their own vhosts."
+	}
+	return ""
+}
+
 // events are those of a history as they stood at a time, with this account's runs.
 func (a *Archive) events(h *history.History, at time.Time) (cluster.Timeline, error) {
 	stored := h.Events()
@@ -130,6 +143,12 @@ func (a *Archive) Open(ctx context.Context, at time.Time) (*cluster.Snapshot, er
 		return nil, err
 	}
 	s.Context, s.Timeline = a.conn.Access.Name, timeline
+	for _, part := range []cluster.Part{cluster.PartNodes, cluster.PartQueues} {
+		if reading := s.Readings[part]; reading.Error == "" && reading.Overdue(s.TakenAt) {
+			reading.Error = "the answer was overdue, as it is beside a frozen node"
+			s.Readings[part] = reading
+		}
+	}
 	if listsConsumers(s) {
 		for i := range s.Queues {
 			s.Queues[i].Consumers.Known = s.Queues[i].Reports()

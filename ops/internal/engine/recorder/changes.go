@@ -23,6 +23,8 @@ type thing struct {
 	title string
 	// settings are what can change about it.
 	settings []string
+	// held is a queue's messages.
+	held int64
 	// queues are those that it bears on. They are worked out only for a change.
 	queues func() []cluster.QueueID
 	// object and sighting are for finding who changed it.
@@ -110,6 +112,9 @@ func change(was, is thing) (e cluster.Event, changed bool) {
 		}
 	case is.noun == "":
 		e = cluster.Event{Kind: was.noun + "-removed", Subject: was.id.String(), Summary: was.title + " removed"}
+		if was.held > 0 {
+			e.Severity, e.Summary = cluster.Warning, e.Summary+"; it had last held "+text.Count(was.held, "message")
+		}
 	case before != after && before != "" && after != "":
 		only := func(a, b thing) string { return cmp.Or(strings.Join(without(a.settings, b.settings), ", "), "nothing") }
 		e = cluster.Event{
@@ -143,6 +148,9 @@ func inBulk(events []cluster.Event) cluster.Event {
 	})
 	subjects := slice.Distinct(slice.Map(events, func(e cluster.Event) string { return e.Subject }))
 	all.Summary = all.Subject + " " + verb + ": " + text.List(subjects, 2)
+	if held := slice.Count(events, func(e cluster.Event) bool { return e.Severity == cluster.Warning }); held > 0 {
+		all.Severity, all.Summary = cluster.Warning, all.Summary+"; "+text.Number(held)+" had last held messages"
+	}
 	authors := slice.Distinct(slice.Map(events, func(e cluster.Event) string { return e.By }))
 	if all.By = text.List(without(authors, []string{""}), 3); all.By != "" && authors[0] == "" {
 		all.By += ", at least in part"
@@ -167,7 +175,7 @@ func queueThings(s, other *cluster.Snapshot) (things []thing) {
 		same := known && (twin.Type == q.Type && twin.Arguments.Equal(q.Arguments) || q.Stopped() || twin.Stopped())
 		if !same && !q.Fleeting() {
 			things = append(things, thing{
-				noun: "queue", id: q.QueueID, title: "Queue " + q.String(), queues: one(q.QueueID),
+				noun: "queue", id: q.QueueID, title: "Queue " + q.String(), queues: one(q.QueueID), held: q.Messages.Value,
 				settings: append([]string{string(q.Type)}, tableWords(q.Arguments.Without("x-queue-type"))...),
 				object:   object{kind: "queue", vhost: q.Vhost, name: q.Name},
 			})

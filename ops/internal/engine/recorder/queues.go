@@ -90,10 +90,7 @@ func consumerCounts(s *cluster.Snapshot) map[cluster.QueueID]int64 {
 	return counts
 }
 
-// listsConsumers is false for a user without the monitoring tag, who is shown only their own.
-func listsConsumers(s *cluster.Snapshot) bool {
-	return s.Has(cluster.PartConsumers) && !s.Readings[cluster.PartNodes].Denied
-}
+func listsConsumers(s *cluster.Snapshot) bool { return s.Has(cluster.PartConsumers) && !seesOwn(s) }
 
 func (t *tracker) compareConsumers(now *cluster.Snapshot) {
 	if !listsConsumers(t.before) || !listsConsumers(now) {

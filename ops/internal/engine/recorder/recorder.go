@@ -39,7 +39,8 @@ const (
 // Status is how the recording goes.
 type Status struct {
 	// Dir is the history's folder, once the cluster is known.
-	Dir string
+	Dir    string
+	Limits history.Limits
 	// Shared is true while another warren records, and this one reads along.
 	Shared bool
 	// Problem says why nothing is being written.
@@ -173,7 +174,7 @@ func sight(d *cluster.Digest) history.Sight {
 	switch {
 	case !d.Reachable():
 		return 0
-	case d.Readings[cluster.PartNodes].Denied || d.Reach.None:
+	case seesOwn(d.Snapshot) || d.Reach.None:
 		return 1
 	case d.Readings[cluster.PartRecords].Denied:
 		return 2
@@ -185,7 +186,8 @@ func sight(d *cluster.Digest) history.Sight {
 func (r *Recorder) identify(d *cluster.Digest, now time.Time, status *Status) (err error) {
 	store, addresses := r.archive.store, r.archive.addresses()
 	awaited := func(part cluster.Part) bool { return slices.Contains(d.Awaited(), part) }
-	label := fmt.Sprint(d.ClusterID, d.Overview.ClusterName, d.NodeNames())
+	leads := r.tracker != nil && r.writer != nil
+	label := fmt.Sprint(d.ClusterID, d.Overview.ClusterName, d.NodeNames(), leads)
 	found := r.history
 	switch {
 	case !d.Reachable() && r.history == nil:
@@ -195,13 +197,11 @@ func (r *Recorder) identify(d *cluster.Digest, now time.Time, status *Status) (e
 		found, r.label = store.Of(d.Snapshot, addresses), label
 	case r.history == nil && now.Before(r.due):
 	default:
-		var limits history.Limits
-		limits.Keep, limits.MaxSize = r.settings.Limits()
-		if found, err = store.Claim(d.Snapshot, addresses, limits); err != nil {
+		if found, err = store.Claim(d.Snapshot, addresses, r.limits(d, leads)); err != nil {
 			r.due = now.Add(retryAfter)
 			return err
 		}
-		r.label = label
+		r.label, status.Limits = label, found.Limits.Or(history.DefaultLimits)
 	}
 	if found == nil || r.history != nil && found.Dir() == r.history.Dir() {
 		return nil
@@ -215,6 +215,19 @@ func (r *Recorder) identify(d *cluster.Digest, now time.Time, status *Status) (e
 		r.writer = found.Writer()
 	}
 	return nil
+}
+
+// limits are those to set. Only the warren that records lowers one, since that deletes what another was to keep.
+func (r *Recorder) limits(d *cluster.Digest, leads bool) (limits history.Limits) {
+	limits.Keep, limits.MaxSize = r.settings.Limits()
+	if leads || limits == (history.Limits{}) {
+		return limits
+	}
+	if h := r.archive.store.Of(d.Snapshot, r.archive.addresses()); h != nil {
+		has := h.Limits.Or(history.DefaultLimits)
+		limits = history.Limits{Keep: max(limits.Keep, has.Keep), MaxSize: max(limits.MaxSize, has.MaxSize)}
+	}
+	return limits
 }
 
 // readAlong takes the events from the history.
@@ -306,7 +319,7 @@ func (r *Recorder) tend(d *cluster.Digest, now time.Time) {
 		_ = r.history.SetLooked(now) // for a console that is cut off
 	}
 	r.archive.store.Expire(now)
-	oldest := now.Add(-r.history.Limits.Or(history.DefaultLimits).Keep)
+	oldest := now.Add(-max(r.Status().Limits.Keep, r.history.Limits.Or(history.DefaultLimits).Keep))
 	maps.DeleteFunc(r.events, func(_ string, e cluster.Event) bool { return e.End.Known && e.End.Value.Before(oldest) })
 }
 

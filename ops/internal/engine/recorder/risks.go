@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// relapse is how soon a risk must be back to count as the same event. A critical one never does.
+	// relapse is how soon a risk must be back to count as the same event, unless it is critical or one
+	// that is came between.
 	relapse = time.Minute
 	// examining is how long the first diagnosis of a cluster's queues may take to show a cause.
 	examining = 30 * time.Second
@@ -26,6 +27,8 @@ type spell struct {
 	// left says when each of its queues was cured, and is zero for those that are not. A risk that
 	// is not about queues has the one entry whole.
 	left map[cluster.QueueID]time.Time
+	// plural is what its risk says of several queues, after their number.
+	plural string
 }
 
 var whole cluster.QueueID
@@ -83,11 +86,11 @@ func queueIDs(r *cluster.Risk) []cluster.QueueID {
 func (t *tracker) goesOn(key string, id cluster.QueueID) bool {
 	for _, s := range slices.Backward(t.spells[key]) {
 		left, had := s.left[id]
-		if !had || !left.IsZero() && (s.Severity == cluster.Critical || t.now.Sub(left) > relapse) {
+		if !had || !left.IsZero() && (s.Severity == cluster.Critical || t.now.Sub(left) > relapse || !left.After(t.crisis)) {
 			continue
 		}
 		if s.left[id] = (time.Time{}); s.End.Known {
-			s.End, s.EndUnseen = cluster.Opt[time.Time]{}, false
+			s.End, s.EndUnseen, s.Paused = cluster.Opt[time.Time]{}, false, true
 			t.touch(&s.Event)
 		}
 		return true
@@ -107,7 +110,13 @@ func (t *tracker) befall(d *cluster.Digest, r *cluster.Risk, ids []cluster.Queue
 			Kind: r.Kind, Severity: r.Severity, Risk: key, Node: r.Node,
 			StartUnseen: t.watching.IsZero() || diagnosed(d, r) && t.now.Sub(t.watching) < examining,
 		}}
-		t.spells[key] = append(t.spells[key], s)
+		// What shows as a stall ends, such as a frozen node, may have begun with that.
+		if t.now.Sub(t.stalled.until) < together/3 && !r.Unseen() && r.Kind != cluster.Unreachable {
+			s.StartUnseen, s.After = true, t.stalled.from
+		}
+		if t.spells[key] = append(t.spells[key], s); r.Severity == cluster.Critical {
+			t.crisis = t.now
+		}
 		t.begin(&s.Event)
 	}
 	for _, id := range ids {
@@ -122,7 +131,8 @@ func (t *tracker) befall(d *cluster.Digest, r *cluster.Risk, ids []cluster.Queue
 		return
 	}
 	s.Queues = united(s.Queues, ids)
-	s.Subject, s.Summary = queuesWords(s.Queues), summary(d, r, s.Queues)
+	s.Subject = queuesWords(s.Queues)
+	s.Summary = s.summary(d, r)
 }
 
 // diagnosed reports whether a risk rests on watching its queues for a while.
@@ -130,17 +140,25 @@ func diagnosed(d *cluster.Digest, r *cluster.Risk) bool {
 	return r.Kind == cluster.Growing.String() || len(r.Queues) > 0 && d.Verdict(r.Queues[0].QueueID).Risk.Kind == r.Kind
 }
 
-// summary words a risk for some of its queues.
-func summary(d *cluster.Digest, r *cluster.Risk, ids []cluster.QueueID) string {
-	if own := d.Verdict(ids[0]).Risk; len(ids) == 1 && own.Kind == r.Kind {
+// summary words a risk for the spell's queues, which may be fewer or more than it has now.
+func (s *spell) summary(d *cluster.Digest, r *cluster.Risk) string {
+	rest, counted := strings.CutPrefix(r.Summary, text.Count(len(r.Queues), "queue")+" ")
+	if counted && len(r.Queues) > 1 {
+		s.plural = rest
+	}
+	switch own := d.Verdict(s.Queues[0]).Risk; {
+	case len(s.Queues) == 1 && own.Kind == r.Kind:
 		return own.Summary
+	case len(s.Queues) > 1 && s.plural != "":
+		return s.Subject + " " + s.plural
+	case len(s.Queues) == 1 && len(r.Queues) == 1 && counted:
+		return s.Subject + " " + rest
+	case len(s.Queues) == 1 && len(r.Queues) > 1:
+		return r.Summary + ", now also " + s.Subject
+	case len(s.Queues) > len(r.Queues):
+		return r.Summary + ", one of " + s.Subject + " in turn"
 	}
-	if rest, one := strings.CutPrefix(r.Summary, "1 queue "); one && len(ids) == 1 {
-		return ids[0].String() + " " + rest
-	} else if len(ids) >= len(r.Queues) {
-		return r.Summary
-	}
-	return r.Summary + ", now also " + text.List(slice.Map(ids, cluster.QueueID.String), 2)
+	return r.Summary
 }
 
 // cure marks the queues that are at risk no more, and ends the spell with the last. It reports whether that is

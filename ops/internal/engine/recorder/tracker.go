@@ -27,6 +27,10 @@ type tracker struct {
 	last   time.Time
 	// watching is since when every reading has been compared, and zero until the first that is complete.
 	watching time.Time
+	// fresh is the last time at which the nodes and queues were not overdue. stalled is the last at which they were,
+	// with the fresh before that. crisis is when the latest critical risk began.
+	fresh, crisis time.Time
+	stalled       struct{ from, until time.Time }
 
 	spells map[string][]*spell
 	runs   map[string]*cluster.Event
@@ -72,7 +76,15 @@ func newTracker(last *cluster.Snapshot, events cluster.Timeline) *tracker {
 // compare gives the events that begin or change with a reading. kept is what the history takes of it.
 func (t *tracker) compare(d *cluster.Digest, kept *cluster.Snapshot) []cluster.Event {
 	t.now, t.found, t.changed = kept.TakenAt, 0, nil
-	if silent := t.now.Sub(t.last); silent > bridged {
+	if _, stale := d.Freshness(t.now); stale {
+		t.stalled.from, t.stalled.until = t.fresh, t.now
+	} else {
+		t.fresh = t.now
+	}
+	if t.before.User != kept.User && (seesOwn(t.before) || seesOwn(kept)) { // what one does not see is not gone
+		t.loseSight()
+		t.before = &cluster.Snapshot{}
+	} else if silent := t.now.Sub(t.last); silent > bridged {
 		t.loseSight()
 	} else if silent > silence {
 		t.watching = time.Time{}
@@ -91,6 +103,10 @@ func (t *tracker) compare(d *cluster.Digest, kept *cluster.Snapshot) []cluster.E
 	maps.DeleteFunc(t.bursts, func(_ string, e *cluster.Event) bool { return t.now.Sub(e.Start) > together })
 	return slice.Map(t.changed, func(e *cluster.Event) cluster.Event { return *e })
 }
+
+// seesOwn reports whether a reading is that of a user without the monitoring tag. The broker shows such a user only
+// their own vhosts and consumers, and does not say that there are others.
+func seesOwn(s *cluster.Snapshot) bool { return s.Readings[cluster.PartNodes].Denied }
 
 // loseSight ends all that lasted where it was last seen.
 func (t *tracker) loseSight() {

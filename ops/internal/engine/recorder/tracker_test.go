@@ -178,7 +178,7 @@ func TestAQueueAtRiskForLongDoesNotHideTheNext(t *testing.T) {
 	}
 	s.read(5, s.stuck("a", "c")).read(5, s.stuck("a")).requireTold(
 		"65- stuck: a is stuck",
-		"170-185 stuck: 3 queues stuck, now also shop/b and shop/c")
+		"170-185 stuck: 2 queues stuck")
 }
 
 func TestAWarningThatFlickersIsOneEvent(t *testing.T) {
@@ -271,4 +271,41 @@ func TestWhatOnlyLooksDifferentIsNoChange(t *testing.T) {
 	s.read(2, func() { s.Policies = policies })
 	s.restart().read(2, func() { s.Reach.Closed, s.Queues, s.Policies = []string{"shop"}, nil, nil }) // or who sees less
 	s.requireTold()
+}
+
+func TestASummaryCountsEveryQueueOfItsEvent(t *testing.T) {
+	s := newStory(t).wait(60)
+	s.read(5, s.stuck("a", "b")).read(5, s.stuck("c")).requireTold("65- stuck: 3 queues stuck")
+}
+
+func TestAWarningAfterAnOutageIsAnotherEvent(t *testing.T) {
+	s := newStory(t).wait(60)
+	s.read(5, s.stuck("a")).read(5, s.stuck()).read(5, func() { s.UnreachableSince = s.TakenAt })
+	s.read(5, func() { s.UnreachableSince = time.Time{} }).wait(10).read(5, s.stuck("a")).requireTold(
+		"65-70 stuck: a is stuck", "75-80 unreachable: No endpoint answers", "95- stuck: a is stuck")
+}
+
+func TestWhatShowsAfterAStallMayHaveBegunWithIt(t *testing.T) {
+	s := newStory(t).wait(60)
+	last := s.Readings[cluster.PartNodes]
+	for range 5 {
+		s.read(4, func() { s.Readings[cluster.PartNodes] = last })
+	}
+	s.read(2, func() { s.Nodes[2] = cluster.Node{Name: "r@mq3"} }).requireTold(
+		"82?- node-down: r@mq3 is down", "82?- no-leader: shop/c has no leader",
+		"82?- no-spare: 2 queues have no spare member")
+}
+
+func TestAUserWhoSeesOnlyTheirOwnRemovesNothing(t *testing.T) {
+	s := newStory(t)
+	all := s.Queues
+	limited := func() {
+		s.User, s.Queues, s.Nodes, s.Readings[cluster.PartNodes] = "app", nil, nil, cluster.Reading{Error: "no", Denied: true}
+	}
+	nodes := s.Nodes
+	s.restart().read(2, limited).read(2, limited)
+	s.restart().read(2, func() { s.User, s.Queues, s.Nodes = "ops", slices.Clone(all), nodes }).wait(10)
+	s.read(2, func() { s.Queues[0].Messages = cluster.Known[int64](5) })
+	s.read(2, func() { s.Queues = s.Queues[1:] }).requireTold(
+		"20 queue-removed: Queue shop/a removed; it had last held 5 messages")
 }

@@ -61,7 +61,7 @@ func ReadRecording(r io.Reader) (*cluster.Snapshot, error) {
 // Complete gives a Snapshot that was stored what follows from the rest of it.
 func Complete(s *cluster.Snapshot) {
 	for part, reading := range s.Readings {
-		reading.Aside = !slices.Contains(Always, part)
+		reading.At, reading.Aside = reading.At.Local(), !slices.Contains(Always, part)
 		s.Readings[part] = reading
 	}
 	s.Sort()

@@ -24,7 +24,7 @@ const (
 // Onset is when a trouble began, and what the history saw change just before.
 type Onset struct {
 	Since time.Time `json:"since"`
-	// Unseen is set if it was there when the recording began.
+	// Unseen is set if it may have begun earlier.
 	Unseen bool `json:"unseen,omitzero"`
 	// TroubledSince is when other risks began that led into this one without a pause.
 	TroubledSince time.Time `json:"troubled_since,omitzero"`
@@ -55,7 +55,8 @@ func onsetOf(s *cluster.Snapshot, troubles func(*cluster.Event) bool, bearing fu
 		// A change may have been made at any time since the reading before the one that showed it.
 		before := cmp.Or(e.After, e.Start.Add(-seenLate)).Before(first.Start)
 		// A risk that was found with the first reading is no change.
-		news := e.Risk == "" && e.Kind != cluster.Gap || e.Trouble() && !e.StartUnseen && !troubles(&e)
+		news := e.Risk == "" && e.Kind != cluster.Gap ||
+			e.Trouble() && (!e.StartUnseen || !e.After.IsZero()) && !troubles(&e)
 		return before && news && e.Start.After(began.Add(-justBefore)) && bearing(&e) > 0
 	})
 	latestFirst := func(a, b cluster.Event) int { return b.Start.Compare(a.Start) }
@@ -81,7 +82,7 @@ func queueOnset(s *cluster.Snapshot, q *cluster.Queue) *Onset {
 		case len(e.Queues) == 0 && q.HasMember(e.Node):
 			return 2
 		case e.Kind == cluster.Run, strings.HasSuffix(e.Kind, "-alarm"),
-			strings.HasPrefix(e.Kind, "exchange-") && strings.HasPrefix(e.Subject, inVhost):
+			(e.Kind == "exchange-removed" || e.Kind == "exchange-changed") && strings.HasPrefix(e.Subject, inVhost):
 			return 1
 		}
 		return 0
@@ -109,7 +110,7 @@ func (o *Onset) addTo(r *resource.Report, now time.Time) {
 	}
 	since := text.Clock(o.Since, now) + ", " + text.Ago(o.Since, now)
 	if o.Unseen {
-		since += ", or earlier: it was there when the recording began"
+		since += ", or earlier: its beginning was not seen"
 	} else if !o.TroubledSince.IsZero() {
 		since += "; at risk in other ways since " + text.Clock(o.TroubledSince, now)
 	}

@@ -53,7 +53,7 @@ func (*doctor) Params() []command.Param { return nil }
 
 func (*doctor) Read(ctx context.Context, env *catalogue.Env) (*resource.Report, error) {
 	if env.Recorded() {
-		return nil, plan.BadInput("doctor examines a live cluster; drop --from and --at")
+		return nil, plan.BadInput("doctor examines the cluster as it is now, and not a recording or its past")
 	}
 	checks := (&examination{Env: env}).run(ctx)
 	usable := !slices.ContainsFunc(checks, func(c plan.Check) bool { return c.Verdict == plan.Block })

@@ -234,6 +234,9 @@ func addRisk(r *resource.Report, risk cluster.Risk, now time.Time) {
 	}
 	since := text.Join(text.Dim.If(!risk.Since.IsZero(), "since "+text.Clock(risk.Since, now)),
 		text.Dim.If(risk.SinceUnseen, " or earlier"))
+	if risk.Kind == cluster.Unreachable { // its summary says so
+		since = nil
+	}
 	r.Flag(resource.SeverityTone(risk.Severity), strings.ToUpper(string(risk.Severity)),
 		text.Facts(text.Plain(risk.Summary), since), below...)
 }

@@ -49,7 +49,7 @@ func what(e cluster.Event) text.Line {
 	} else if e.Kind == cluster.Run {
 		line = text.Join(text.Accent.Text("Run: "), line)
 	}
-	return text.Join(line, text.Dim.If(e.By != "", " ("+e.By+")"),
+	return text.Join(line, text.Dim.If(e.Paused, ", on and off"), text.Dim.If(e.By != "", " ("+e.By+")"),
 		text.Dim.If(e.StartUnseen && e.Risk == "" && e.Kind != cluster.Run, ", at some time before"))
 }
 
@@ -70,7 +70,7 @@ func (v view) table() resource.Table[cluster.Event] {
 				Cell: func(e cluster.Event) text.Line { return text.Plain(v.start(e)) },
 			},
 			{Title: "SEVERITY", Cell: severity, Rank: func(e cluster.Event) int { return -e.Severity.Rank() }},
-			{Title: "WHAT", Cell: what, Shrink: 44},
+			{Title: "WHAT", Cell: what, Shrink: 36},
 			{Title: "LASTED", Cell: v.lasted, Rank: func(e cluster.Event) int { return int(e.Start.Sub(e.End.Or(v.now))) }},
 			resource.Text("KIND", text.Dim, func(e cluster.Event) string { return e.Kind }).Drops(1),
 		},
@@ -116,7 +116,7 @@ func (v view) details(e cluster.Event) *resource.Report {
 		}))...).Add(more...)
 	}
 	return r.Field("Seen", text.Facts(text.Plain(when),
-		text.Dim.If(e.StartUnseen, "it may have begun earlier, while nothing was recorded"),
+		text.Dim.If(e.StartUnseen, "it may have begun earlier, unseen"),
 		text.Dim.If(e.EndUnseen, "its end was not recorded"))).Field("Run", text.Plain(e.Run))
 }
 

@@ -33,6 +33,7 @@ func (r *historyRequest) Read(ctx context.Context, env *catalogue.Env) (*resourc
 		events = slices.Clone(events)
 		slices.Reverse(events)
 		table.Order, report.Every = "newest", 2*time.Second
+		table.First = func(e cluster.Event) bool { return !e.Start.After(env.Moment().Or(e.Start)) }
 	} else if env.Format == resource.AsText {
 		table.Columns = table.Columns[:len(table.Columns)-1]
 	}

@@ -49,14 +49,16 @@ type sufferer struct {
 	After   cluster.Opt[int64] `json:"after"`
 }
 
-// newPostMortem takes the events as they stood at to.
-func newPostMortem(events cluster.Timeline, peaks map[cluster.QueueID]*history.Peak, from, to time.Time) postMortem {
+// newPostMortem takes the events as they stood at to, of a history that begins at first.
+func newPostMortem(
+	events cluster.Timeline, peaks map[cluster.QueueID]*history.Peak, first, from, to time.Time,
+) postMortem {
 	of := func(keep func(cluster.Event) bool) cluster.Timeline {
 		return append(cluster.Timeline{}, slice.Filter(events, keep)...)
 	}
 	standing := func(e cluster.Event) bool {
-		return e.Trouble() && e.Severity == cluster.Warning && (e.StartUnseen || e.Start.Before(from)) &&
-			(!e.End.Known || e.EndUnseen)
+		older := e.Start.Before(from) || e.StartUnseen && e.Start.Sub(first) < time.Minute // found by the first readings
+		return e.Trouble() && e.Severity == cluster.Warning && older && !e.End.Known
 	}
 	p := postMortem{
 		From: from, To: to, Standing: of(standing), Events: of(func(cluster.Event) bool { return true }),
@@ -105,6 +107,8 @@ func sufferers(events cluster.Timeline, peaks map[cluster.QueueID]*history.Peak)
 		for _, id := range e.Queues {
 			if !e.Trouble() && e.Kind != cluster.ConsumersGone {
 				break
+			} else if cluster.IsTap(id.Name) {
+				continue
 			}
 			s := found[id]
 			if s.QueueID = id; e.Severity.Rank() > s.Severity.Rank() {

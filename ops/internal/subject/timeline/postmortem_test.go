@@ -48,12 +48,21 @@ func TestGoldenPostMortem(t *testing.T) {
 	p := newPostMortem(badNight(), map[cluster.QueueID]*history.Peak{
 		orders: {Before: known(10), Most: 9000, At: minute(21), Drained: minute(26), Last: known(12)},
 		emails: {Before: known(0), Most: 400, At: minute(40), Last: known(400)},
-	}, minute(0), minute(40))
+	}, minute(-100), minute(0), minute(40))
 	if outage := p.Incidents[0]; outage.Recovery != cluster.Known(9*60.0) || len(p.Incidents) != 2 {
 		t.Errorf("the incidents are %+v", p.Incidents)
 	}
 	p.Cluster = "prod"
 	golden.Assert(t, views.Theme{}.Markdown(p.report()), "post-mortem.md")
+}
+
+func TestARiskFoundAfterAGapWasNotThereThroughout(t *testing.T) {
+	late := risk(35, -1, cluster.Warning, "no-consumers", "shop/orders: the queue has no consumers", orders)
+	late.StartUnseen = true
+	if p := newPostMortem(cluster.Timeline{late}, nil, minute(0), minute(0), minute(40)); len(p.Standing) > 0 ||
+		len(p.Incidents) != 1 || !p.Incidents[0].Unseen {
+		t.Errorf("the incidents are %+v, beside %+v", p.Incidents, p.Standing)
+	}
 }
 
 func TestNews(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -83,17 +84,21 @@ func (r *recordRequest) Read(ctx context.Context, env *catalogue.Env) (*resource
 }
 
 func statusWords(name string, status recorder.Status) text.Line {
+	into := status.Dir
+	if status.Limits.Keep > 0 {
+		into += fmt.Sprintf(" (at most %s and %s)", text.Duration(status.Limits.Keep), text.Bytes(status.Limits.MaxSize))
+	}
 	switch {
 	case status.Problem != "":
 		return text.Warn.Text("The recorder keeps trying, but " + status.Problem + ".")
 	case status.Shared:
-		return text.Plainf("Another warren records %s into %s. This one takes over when that stops.", name, status.Dir)
+		return text.Plainf("Another warren records %s into %s. This one takes over when that stops.", name, into)
 	case status.Nameless != "":
-		return text.Warn.Textf("Recording %s into %s, but not who makes changes: %s.", name, status.Dir, status.Nameless)
+		return text.Warn.Textf("Recording %s into %s, but not who makes changes: %s.", name, into, status.Nameless)
 	case status.Naming:
-		return text.Plainf("Recording %s into %s, and who makes changes.", name, status.Dir)
+		return text.Plainf("Recording %s into %s, and who makes changes.", name, into)
 	}
-	return text.Plainf("Recording %s into %s.", name, status.Dir)
+	return text.Plainf("Recording %s into %s.", name, into)
 }
 
 // logLine tells of an event as it begins, grows or ends.

@@ -55,7 +55,7 @@ func (r *reportRequest) Read(ctx context.Context, env *catalogue.Env) (*resource
 	if err != nil {
 		return nil, err
 	}
-	p := newPostMortem(events.Since(from), peaks, from, to)
+	p := newPostMortem(events.Since(from), peaks, first, from, to)
 	p.Cluster = env.MainConn().Access.Name
 	return p.report(), nil
 }
