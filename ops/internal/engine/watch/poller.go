@@ -82,7 +82,7 @@ var needs = map[cluster.Part][]cluster.Part{
 // stretch is how many times as long as on a small cluster a poll of the whole cluster rests. Only the queues' own
 // listing can wait long, since cheaper parts tell when it is out of date.
 func stretch(part cluster.Part, queues int) float64 {
-	most := 2.0
+	most := 3.0
 	if part == cluster.PartQueues {
 		most = 5
 	}
