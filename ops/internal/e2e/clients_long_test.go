@@ -25,7 +25,7 @@ func TestSTOMPAndStreamClientsAndEachChurn(t *testing.T) {
 		awaitChurn := func(w *testWarren, says ...string) {
 			eventually(t, "the churn", func() error { return aidSays(w.run("status").String(), says...) })
 		}
-		v.keepDialling(url, time.Second/3, nil)
+		v.keepDialling(url, time.Second/3)
 		awaitChurn(w, user+" from 127.0.0.1 keeps reconnecting", "warren caught")
 		// Only the node's events have the client's name, and on an overloaded host its tools are slow to start.
 		slow := "sh " + w.writeFile("slow", `sleep 11; exec "$@"`) + " " + labNodeCommand(t)

@@ -18,7 +18,7 @@ func init() {
 		name: "V11 a client reconnects three times a second", risks: []string{"connection-churn"},
 		says: []string{"from 127.0.0.1 keeps reconnecting", "flappy"},
 		stage: func(s *scene) func([]cluster.Risk) {
-			stop := s.keepDialling(s.namesake(), time.Second/3, nil)
+			stop := s.keepDialling(s.namesake(), time.Second/3)
 			return func([]cluster.Risk) { stop() }
 		},
 	}, incident{
@@ -26,15 +26,8 @@ func init() {
 		says: []string{"from 127.0.0.1 cannot log in"},
 		stage: func(s *scene) func([]cluster.Risk) {
 			s.namesake()
-			var stops []func()
-			for range 12 { // the broker holds each for 3 s
-				stops = append(stops, s.keepDialling(asUser(s.amqpURL(), s.Name, "wrong"), time.Second, nil))
-			}
-			return func([]cluster.Risk) {
-				for _, stop := range stops {
-					stop()
-				}
-			}
+			stop := s.keepDialling(asUser(s.amqpURL(), s.Name, "wrong"), time.Second/4)
+			return func([]cluster.Risk) { stop() }
 		},
 	}, incident{
 		name: "a vhost has stopped", risks: []string{"vhost-down"}, says: []string{"restart-vhost", "critical"},
@@ -90,18 +83,18 @@ func (v *testVhost) dialAs(url, name string) (*amqp091.Connection, *amqp091.Chan
 	return conn, ch
 }
 
-// keepDialling connects at each tick, and hangs up as soon as use, if any, returns.
-func (v *testVhost) keepDialling(url string, every time.Duration, use func(*amqp091.Connection)) (stop func()) {
+// keepDialling connects at each tick, and hangs up at once. No dial waits for the last, so that the rate holds on a
+// slow machine, and while the broker holds a refused login.
+func (v *testVhost) keepDialling(url string, every time.Duration) (stop func()) {
 	ctx, stop := context.WithCancel(v.c.t.Context())
 	go func() {
 		for tick := time.Tick(every); ctx.Err() == nil; <-tick {
-			conn, err := amqp091.DialConfig(url, amqp091.Config{Properties: amqp091.Table{"connection_name": "flappy"}})
-			if err == nil && use != nil {
-				use(conn)
-			}
-			if err == nil {
-				hangUp(conn)
-			}
+			go func() {
+				named := amqp091.Config{Properties: amqp091.Table{"connection_name": "flappy"}}
+				if conn, err := amqp091.DialConfig(url, named); err == nil {
+					hangUp(conn)
+				}
+			}()
 		}
 	}()
 	return stop
