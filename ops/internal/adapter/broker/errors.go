@@ -24,8 +24,8 @@ var (
 	ErrDenied = errors.New("denied")
 	// ErrNotFound means that the object is gone: the listings agree with the 404.
 	ErrNotFound = errors.New("not found")
-	// ErrProxy means that a proxy alters the request's path.
-	ErrProxy = errors.New("a proxy alters the path")
+	// ErrProxy means that a proxy alters the request's path, or does not pass it on.
+	ErrProxy = errors.New("a proxy is in the way")
 	// ErrNoStatistics means that the broker has the answer only with its statistics.
 	ErrNoStatistics = errors.New("the broker's management statistics are off " +
 		"(management.disable_stats or management_agent.disable_metrics_collector)")
@@ -38,9 +38,11 @@ var (
 
 	// errNotTheBroker is the kind of ErrUnreachable in which something else answered.
 	errNotTheBroker = fmt.Errorf("something else answered: %w", ErrUnreachable)
-	errBadRequest   = errors.New("bad request")
-	errNoReason     = errors.New("no reason")
-	errNotAList     = errors.New("the reply is not a list")
+	// errTurnedAway is the kind of errNotTheBroker that is no outage behind a proxy, but its own answer.
+	errTurnedAway = fmt.Errorf("turned away: %w", errNotTheBroker)
+	errBadRequest = errors.New("bad request")
+	errNoReason   = errors.New("no reason")
+	errNotAList   = errors.New("the reply is not a list")
 )
 
 // failure is a sentence for the operator that errors.Is can classify.
@@ -118,7 +120,7 @@ func notManagement(at *endpoint, status int) error {
 		return fail(errNotTheBroker, "a proxy at %s answered %d in place of the broker; "+
 			"check the proxy, or give a node's own URL", at.url.Host, status)
 	}
-	return fail(errNotTheBroker, "%s is not a RabbitMQ management API (it answered %d with something else); "+
+	return fail(errTurnedAway, "%s is not a RabbitMQ management API (it answered %d with something else); "+
 		"check the port, usually 15672, and the path prefix", at.url, status)
 }
 

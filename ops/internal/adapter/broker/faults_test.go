@@ -68,6 +68,28 @@ func TestWhatIsNotABrokerGetsOneSentence(t *testing.T) {
 	}
 }
 
+func TestAPathThatAProxyClosesIsNotALostCluster(t *testing.T) {
+	open := serve(t, jsonReply(200, `[{"name":"a"}]`))
+	for _, status := range []int{200, 302, 403, 404, 502} {
+		closed := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/api/whoami" {
+				jsonReply(200, `{"name":"ops"}`)(w, r)
+			} else {
+				replying(status, "text/html", "<html>No</html>")(w, r)
+			}
+		})
+		_, err := New(accessTo(closed)).Queues(t.Context(), "")
+		// One request of a balancer's may have gone to a node that is down, and is worth another try.
+		outage := status == 502
+		if err == nil || Lost(err) != outage || !outage && !strings.Contains(err.Error(), "answers for /api/queues in") {
+			t.Errorf("%d gives %v", status, err)
+		}
+		if queues, err := New(accessTo(closed, open)).Queues(t.Context(), ""); err != nil || len(queues) != 1 {
+			t.Errorf("%d, with another URL, gives %v, %v", status, queues, err)
+		}
+	}
+}
+
 func TestAMemberThatIsListedTwiceHasOneVote(t *testing.T) {
 	const listing = `[{"name":"a","type":"quorum","members":["r@b","r@a","r@b"],"online":["r@a"]}]`
 	queues, err := New(accessTo(serve(t, jsonReply(200, listing)))).Queues(t.Context(), "")

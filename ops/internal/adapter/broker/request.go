@@ -30,6 +30,12 @@ func (c *api) read(ctx context.Context, path string, limit time.Duration, decode
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		// The cluster is not lost for one path that is closed.
+		if errors.Is(err, errTurnedAway) && c.probe(at) == nil {
+			route, _, _ := strings.Cut(path, "?")
+			return fail(ErrProxy, "a proxy at %s answers for /api/%s in place of the broker; have it pass all of /api on",
+				at.url.Host, route)
+		}
 		return err
 	})
 }
