@@ -150,6 +150,12 @@ func ring() *cluster.Snapshot {
 	return s
 }
 
+func TestAPluginThatHasNotLoggedInIsNamedByItsConnection(t *testing.T) {
+	serviceOf := serviceNames(&cluster.Snapshot{})
+	expect(t, "services", []string{serviceOf("<a@b.1.2.0>", "none", ""), serviceOf("c", "app", "10.0.0.1")},
+		"<a@b.1.2.0>", "app@10.0.0.1")
+}
+
 func TestWavesFollowServicesAndARingIsAdvice(t *testing.T) {
 	l := layoutOf(t, layoutInput{Snapshot: ring(), Live: true})
 	expect(t, "waves", slice.Map(l.Waves, func(w Wave) string { return fmt.Sprint(w.Exchanges, w.Ring) }),

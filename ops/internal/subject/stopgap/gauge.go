@@ -25,7 +25,9 @@ type gauge struct {
 	alarm, down  bool
 	// asked is true if the node itself gave these. Its statistics trail, and lack the share and the total.
 	asked bool
-	err   error
+	// recorded is true for a recording, whose nodes cannot be asked whether or not there is a node command.
+	recorded bool
+	err      error
 }
 
 // questions give the share, the limit, the level and the total. The broker keeps a disk limit only in bytes.
@@ -76,7 +78,9 @@ func readGauge(ctx context.Context, conn *run.Conn, node cluster.Node, of string
 // observeGauge runs no command for a recording.
 func observeGauge(ctx context.Context, c *observe.Clusters, node cluster.Node, of string) gauge {
 	if c.Recorded() {
-		return listedGauge(node, of)
+		g := listedGauge(node, of)
+		g.recorded = true
+		return g
 	}
 	return readGauge(ctx, c.MainConn(), node, of)
 }
@@ -90,11 +94,18 @@ func (g gauge) require(p *plan.Plan, node string) bool {
 		p.Refuse("node-command", "correct the node command; `warren doctor` tries it",
 			"%s could not be asked for its limit: %s", node, text.Error(g.err))
 	case !g.limit.Bytes.Known:
-		p.Refuse("not-observed", "set a node command", "The broker's statistics do not give the present limit of %s", node)
+		p.Refuse("not-observed", g.howToAsk(), "The broker's statistics do not give the present limit of %s", node)
 	default:
 		return true
 	}
 	return false
+}
+
+func (g gauge) howToAsk() string {
+	if g.recorded {
+		return "plan it on the cluster itself"
+	}
+	return "set a node command"
 }
 
 // resolve works out the bytes of a share as the broker does.

@@ -317,5 +317,10 @@ func TestTheLifeOfAStopgap(t *testing.T) {
 				limit: cluster.Watermark{Bytes: known(1 << 30)}}
 			s.plan("set-limit a --disk 4GiB").plan("set-limit a --disk 150%").plan("set-limit a --disk 10MB")
 		}},
+		{"in a recording", func(s *site) {
+			s.gauge = gauge{node: "rabbit@a", of: cluster.MemoryLimit, level: known(3 << 30), recorded: true,
+				limit: cluster.Watermark{Bytes: known(4 << 30)}}
+			s.plan("set-limit a --memory 6GiB").plan("set-limit a --memory 70%")
+		}},
 	})
 }

@@ -107,7 +107,7 @@ func (r *limitRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	}
 	r.gauge.judge(&p, change)
 	p.Note("The node forgets this when it restarts. To keep it, put %s in its rabbitmq.conf.", configLine(change))
-	if !r.gauge.asked && of == cluster.MemoryLimit {
+	if !r.gauge.asked && !r.gauge.recorded && of == cluster.MemoryLimit {
 		p.Note("Without a node command the present watermark is known only in bytes, and would be restored as such.")
 	}
 	noteRecord(&p, o, step.Record, r.lasts)
@@ -140,7 +140,7 @@ func (g gauge) judge(p *plan.Plan, c cluster.LimitChange) {
 	}
 	switch {
 	case !next.Known || !g.level.Known:
-		p.Block("raises-alarm", "give a size instead of a share, or set a node command",
+		p.Block("raises-alarm", "give a size instead of a share, or "+g.howToAsk(),
 			"Whether this raises an alarm on %s cannot be told", c.Node)
 	case raises && g.alarm:
 		p.Warn("alarm-stays", "", "The alarm stays: %s %s", c.Node, level)
@@ -158,14 +158,14 @@ func (g gauge) judge(p *plan.Plan, c cluster.LimitChange) {
 			"That leaves less than the broker's default of 50 MB, and a node whose disk fills up crashes")
 	case !memory, !raised:
 	case !g.total.Known:
-		p.Warn("host-memory", "set a node command", "The host's memory is not known. A node that outgrows it is killed")
+		p.Warn("host-memory", g.howToAsk(), "The host's memory is not known. A node that outgrows it is killed")
 	case next.Value > g.total.Value:
 		p.Refuse("host-memory", "give less", "That is more than the %s that the host has", text.Bytes(g.total.Value))
 	case float64(next.Value) > mostShare*float64(g.total.Value):
 		p.Warn("host-memory", "", "That leaves little of the host's %s. A node that outgrows it is killed",
 			text.Bytes(g.total.Value))
 	}
-	if !g.asked {
+	if !g.asked && !g.recorded {
 		p.Warn("node-command", "set node_command in the context, or pass --node-command",
 			"No node command is set, so you will be asked to run: %s",
 			text.Command(append([]string{"rabbitmqctl", "-n", c.Node}, arguments(c)...)...))
