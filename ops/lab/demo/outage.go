@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// calm is the time between the acts of the outage, so that each has moments of its own to step through.
-	calm = 6 * time.Second
+	// act is the least time that each state of the outage lasts, so that a step through the past cannot miss one.
+	act = 25 * time.Second
 	// The mailer works a rush of receipts off at about the rate at which it came.
 	rushPerSecond, rushSize = 50, 600
 	// healLimit bounds the wait for queues whose nodes are back.
@@ -38,15 +38,18 @@ func capReceipts(c *lab.Cluster, length int) error {
 func (d *Demo) outage(ctx context.Context, l *lab.Lab, recorded func(ctx context.Context, kind string)) error {
 	second, third := d.Primary.Nodes[1], d.Primary.Nodes[2]
 	l.Progress.Say("Making a history to look back on: a policy is changed, and two nodes crash")
+	over := time.Now().Add(act)
 	recorded(ctx, "policy-added")
-	pause(ctx, calm)
+	pause(ctx, time.Until(over))
 	if err := capReceipts(d.Primary, 50_000); err != nil {
 		return err
 	}
+	over = time.Now().Add(act / 2)
 	recorded(ctx, "policy-changed")
-	pause(ctx, calm/2)
+	pause(ctx, time.Until(over))
 
 	l.Progress.Say("Killing %s: receipts pile up", third.Name)
+	over = time.Now().Add(act)
 	d.mailer.leave()
 	if err := third.Kill(ctx); err != nil {
 		return err
@@ -60,13 +63,16 @@ func (d *Demo) outage(ctx context.Context, l *lab.Lab, recorded func(ctx context
 	if err := awaitQueues(ctx, d.Primary, listedQueue.mirrored); err != nil {
 		return err
 	}
+	pause(ctx, time.Until(over))
 
 	l.Progress.Say("Killing %s: the queues lose their majority", second.Name)
+	over = time.Now().Add(act)
 	if err := second.Kill(ctx); err != nil {
 		return err
 	}
 	recorded(ctx, "no-majority")
-	// The outage lasts for as long as they take to start.
+	pause(ctx, time.Until(over))
+	l.Progress.Say("Starting both again")
 	if err := lab.Each(ctx, []*lab.Node{second, third}, (*lab.Node).Start); err != nil {
 		return err
 	}
