@@ -146,7 +146,8 @@ func (p postMortem) addQueues(r *resource.Report) {
 	none := text.Normal.If(len(p.Queues) == 0, "No risk named a queue.").String()
 	addTable(r, none, []string{"Queue", "Risks", "Before", "Peak", "At", "Drained", "After"}, rows, 25)
 	r.Say(text.Dim.If(len(rows) > 0,
-		"The figures are messages. A queue has drained once nine tenths of its rise are gone."))
+		"The figures are messages; Before and After are those at the start and the end of this report. "+
+			"A queue has drained once nine tenths of its rise are gone."))
 	for _, risks := range slice.Keys(level) {
 		r.Field(risks, text.Plainf("%s whose backlog did not rise: %s", text.Count(len(level[risks]), "queue"),
 			text.List(level[risks], 20)))
