@@ -50,3 +50,33 @@ func TestDRFailbackBlocksOnAQueueThatCannotStart(t *testing.T) {
 	p.w.ok("dr", "failback", "--yes")
 	drRequireNumbers(t, "stale", drAside(p.a, "stale"), sent)
 }
+
+func TestDRKilledPrimaryComesBack(t *testing.T) {
+	t.Parallel()
+	drLosePrimary(t, v3, v4)
+}
+
+// A frozen primary's link reads running until its heartbeat is missed.
+func TestDRFrozenPrimary(t *testing.T) {
+	t.Parallel()
+	// The standby is not shared: stopping a link that waits on its source holds up every shovel of that node.
+	p := newDRPair(t, ownCluster(t, lab.Spec{Version: v4}), ownCluster(t, lab.Spec{Version: v3}), "orders")
+	p.w.ok("dr", "protect", "orders", "--yes")
+	sent := p.send(p.a, "orders", 1, 50)
+	p.b.awaitReady("orders", 50)
+	p.a.c.freeze(p.a.c.Nodes...)
+	drAwaitShovel(p.b, "warren.dr.link.orders", false)
+	p.w.ok("dr", "failover", "--yes").requireOutput("cut between the sites")
+
+	p.a.c.thaw(p.a.c.Nodes...)
+	p.awaitStatus(3, "is back and lets applications in")
+	p.w.ok("dr", "fence", "--yes")
+	p.requireServing(p.b, p.a)
+	drRequireNumbers(t, "on the standby", numbersOf(t, p.b.consumeAll("orders")), sent)
+
+	colleague := newWarren(t)
+	colleague.ok("dr", "unfence", "--url", p.b.c.url(), "--vhost", p.a.Name, "--yes")
+	if !p.admits(p.a) {
+		t.Fatal("a colleague who knows one cluster could not lift the fence")
+	}
+}

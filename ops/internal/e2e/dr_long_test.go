@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,4 +72,46 @@ func TestDRFailoverFromAMinority(t *testing.T) {
 		}
 		requireAllFound(t, sent, p.b.consumeAll("orders"))
 	})
+}
+
+func TestDRCycleOverTLS(t *testing.T) {
+	t.Parallel()
+	a, b := ownCluster(t, lab.Spec{Version: v4, TLS: true}), ownCluster(t, lab.Spec{Version: v3, TLS: true})
+	p := newDRPair(t, a, b, "orders", "reports ?%")
+	config := "[pairs.drill]\nprimary = \"a\"\nstandby = \"b\"\n"
+	for name, c := range map[string]*testCluster{"a": a, "b": b} {
+		config += fmt.Sprintf("[contexts.%s]\nurl = %q\nca_file = %q\n", name, c.Nodes[0].TLSURL(), c.Certificates().CA)
+	}
+	p.bare.writeFile(testConfigFile, config)
+	drCycle(t, p)
+
+	p.w.ok("dr", "failback", "--yes")
+	source := fmt.Sprint(drShovels(p.b)[0].Value.Sources)
+	if !strings.HasPrefix(source, "[amqps://") || !strings.Contains(source, "verify=verify_peer") ||
+		!strings.Contains(source, a.Certificates().CA) {
+		t.Fatalf("the link does not verify its peer: %s", source)
+	}
+}
+
+// Each count that warren makes can leave a ghost, and under a login that no fence can cover.
+func TestGhostsAreNotTakenForTheClientsOfAPair(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, secondCluster(t, v4), sharedCluster(t, v3), "orders")
+	colleague, _ := p.a.newUser("administrator")
+	p.a.haunt(lab.User)
+	p.a.haunt(colleague)
+	p.b.haunt(p.user)
+	p.w.ok("dr", "protect", "orders", "--yes")
+	p.requireServing(p.a, p.b)
+	if status := p.w.ok("dr", "status"); strings.Contains(status.Stdout, "Split brain") {
+		t.Fatalf("a ghost on the standby counts as a client: %s", status)
+	}
+
+	client := p.a.connect()
+	p.w.run("dr", "switchover", "--yes").requireExit(3).requireOutput("cannot be fenced", "1 connection; warren logs in")
+	hangUp(client)
+	if done := p.w.ok("dr", "switchover", "--yes"); strings.Contains(done.Stdout, colleague) {
+		t.Fatalf("a ghost made an application of an administrator: %s", done)
+	}
+	p.requireServing(p.b, p.a)
 }

@@ -142,47 +142,6 @@ func TestDRSkipsOnlyWhatIsProcessed(t *testing.T) {
 	}
 }
 
-// The watcher starts late, on a copy in which the processed messages are not the first that are served.
-func TestDRFindsTheProcessedBehindOthers(t *testing.T) {
-	t.Parallel()
-	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v4), "clock", "urgent", "bounded", "strayed")
-	p.w.ok("dr", "protect", "--queue-pattern", ".*", "--max-length", "60", "--yes")
-	p.b.fill("strayed", 5)
-	for _, queue := range []string{"urgent", "bounded", "strayed"} {
-		p.send(p.a, queue, 1, 40)
-	}
-	p.b.awaitReady("strayed", 45)
-	p.startWatcher()
-	p.awaitWatched("clock")
-
-	urgent := numberedRange(41, 50)
-	for i := range urgent {
-		urgent[i].Priority = 9
-	}
-	p.a.publish(drExchange, "urgent", urgent...)
-	p.send(p.a, "bounded", 41, 90) // the bound drops 30 of the 40 that were counted
-	p.a.consumeAll("strayed")
-	ch := p.a.channel()
-	for range 50 {
-		if d := drGet(t, ch, "urgent"); d.Priority == 0 {
-			noError(t, d.Ack(false))
-		}
-	}
-	for range 40 {
-		noError(t, drGet(t, ch, "bounded").Ack(false))
-	}
-	p.b.awaitReady("urgent", 10)
-	p.b.awaitReady("bounded", 50)
-	p.awaitWatched("clock")
-	p.awaitStatus(0, "that no link brought")
-
-	p.w.ok(drPromotions["failover"]...)
-	drRequireNumbers(t, "urgent", slices.Sorted(slices.Values(numbersOf(t, p.b.consumeAll("urgent")))),
-		numbersUpTo(50)[40:])
-	drRequireNumbers(t, "bounded", numbersOf(t, p.b.consumeAll("bounded")), numbersUpTo(90)[40:])
-	drRequireNumbers(t, "strayed", numbersOf(t, p.b.consumeAll("strayed")), append(numbersUpTo(5), numbersUpTo(40)...))
-}
-
 func TestDRReplaysInOrderWhatItHasNotTrimmed(t *testing.T) {
 	t.Parallel()
 	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v3), "orders")

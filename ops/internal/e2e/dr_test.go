@@ -65,25 +65,6 @@ func TestDRCycle(t *testing.T) {
 	drCycle(t, newDRPair(t, sharedCluster(t, v3), secondCluster(t, v4), "orders", "reports ?%"))
 }
 
-func TestDRCycleOverTLS(t *testing.T) {
-	t.Parallel()
-	a, b := ownCluster(t, lab.Spec{Version: v4, TLS: true}), ownCluster(t, lab.Spec{Version: v3, TLS: true})
-	p := newDRPair(t, a, b, "orders", "reports ?%")
-	config := "[pairs.drill]\nprimary = \"a\"\nstandby = \"b\"\n"
-	for name, c := range map[string]*testCluster{"a": a, "b": b} {
-		config += fmt.Sprintf("[contexts.%s]\nurl = %q\nca_file = %q\n", name, c.Nodes[0].TLSURL(), c.Certificates().CA)
-	}
-	p.bare.writeFile(testConfigFile, config)
-	drCycle(t, p)
-
-	p.w.ok("dr", "failback", "--yes")
-	source := fmt.Sprint(drShovels(p.b)[0].Value.Sources)
-	if !strings.HasPrefix(source, "[amqps://") || !strings.Contains(source, "verify=verify_peer") ||
-		!strings.Contains(source, a.Certificates().CA) {
-		t.Fatalf("the link does not verify its peer: %s", source)
-	}
-}
-
 // drRequireSecret fails if the password of a link is in any output, in the journal or in a record.
 func drRequireSecret(t *testing.T, p *drPair, outputs ...warrenResult) {
 	t.Helper()
@@ -296,11 +277,6 @@ func TestDRFailoverTellsACutFromALoss(t *testing.T) {
 	}
 }
 
-func TestDRKilledPrimaryComesBack(t *testing.T) {
-	t.Parallel()
-	drLosePrimary(t, v3, v4)
-}
-
 func drLosePrimary(t *testing.T, first, second string) {
 	p := newDRPair(t, ownCluster(t, lab.Spec{Version: first}), secondCluster(t, second), "orders")
 	p.a.setPolicy("ttl", "^orders$", object{"message-ttl": 3_600_000})
@@ -352,29 +328,4 @@ func drLosePrimary(t *testing.T, first, second string) {
 	p.w.ok("dr", "switchover", "--yes")
 	p.requireServing(p.a, p.b)
 	drRequireNumbers(t, "back on the first primary", numbersOf(t, p.a.consumeAll("orders")), slices.Concat(copied, fresh))
-}
-
-// A frozen primary's link reads running until its heartbeat is missed.
-func TestDRFrozenPrimary(t *testing.T) {
-	t.Parallel()
-	// The standby is not shared: stopping a link that waits on its source holds up every shovel of that node.
-	p := newDRPair(t, ownCluster(t, lab.Spec{Version: v4}), ownCluster(t, lab.Spec{Version: v3}), "orders")
-	p.w.ok("dr", "protect", "orders", "--yes")
-	sent := p.send(p.a, "orders", 1, 50)
-	p.b.awaitReady("orders", 50)
-	p.a.c.freeze(p.a.c.Nodes...)
-	drAwaitShovel(p.b, "warren.dr.link.orders", false)
-	p.w.ok("dr", "failover", "--yes").requireOutput("cut between the sites")
-
-	p.a.c.thaw(p.a.c.Nodes...)
-	p.awaitStatus(3, "is back and lets applications in")
-	p.w.ok("dr", "fence", "--yes")
-	p.requireServing(p.b, p.a)
-	drRequireNumbers(t, "on the standby", numbersOf(t, p.b.consumeAll("orders")), sent)
-
-	colleague := newWarren(t)
-	colleague.ok("dr", "unfence", "--url", p.b.c.url(), "--vhost", p.a.Name, "--yes")
-	if !p.admits(p.a) {
-		t.Fatal("a colleague who knows one cluster could not lift the fence")
-	}
 }

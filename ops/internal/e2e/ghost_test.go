@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/warren/warren/ops/lab"
 )
 
 // haunt leaves what the broker does when it records a connection's closing before its opening: a row that never goes.
@@ -32,29 +30,6 @@ func TestAGhostConnectionDoesNotHoldUpAFence(t *testing.T) {
 	p.w.ok("dr", "switchover", "--yes")
 	p.requireServing(p.b, p.a)
 	drRequireNumbers(t, "after the switchover", numbersOf(t, p.b.consumeAll("orders")), sent)
-}
-
-// Each count that warren makes can leave a ghost, and under a login that no fence can cover.
-func TestGhostsAreNotTakenForTheClientsOfAPair(t *testing.T) {
-	t.Parallel()
-	p := newDRPair(t, secondCluster(t, v4), sharedCluster(t, v3), "orders")
-	colleague, _ := p.a.newUser("administrator")
-	p.a.haunt(lab.User)
-	p.a.haunt(colleague)
-	p.b.haunt(p.user)
-	p.w.ok("dr", "protect", "orders", "--yes")
-	p.requireServing(p.a, p.b)
-	if status := p.w.ok("dr", "status"); strings.Contains(status.Stdout, "Split brain") {
-		t.Fatalf("a ghost on the standby counts as a client: %s", status)
-	}
-
-	client := p.a.connect()
-	p.w.run("dr", "switchover", "--yes").requireExit(3).requireOutput("cannot be fenced", "1 connection; warren logs in")
-	hangUp(client)
-	if done := p.w.ok("dr", "switchover", "--yes"); strings.Contains(done.Stdout, colleague) {
-		t.Fatalf("a ghost made an application of an administrator: %s", done)
-	}
-	p.requireServing(p.b, p.a)
 }
 
 func TestAGhostConnectionDoesNotKeepAVhostAndAnIdleClientDoes(t *testing.T) {

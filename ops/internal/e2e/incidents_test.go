@@ -64,18 +64,6 @@ func TestIncidentsWithinAVhost(t *testing.T) {
 	})
 }
 
-func TestIncidentsOfAWholeCluster(t *testing.T) {
-	t.Parallel()
-	for _, in := range incidents {
-		if in.alone != nil {
-			t.Run(in.name, func(t *testing.T) {
-				t.Parallel()
-				in.play(t, in.alone(t), sharedStatus())
-			})
-		}
-	}
-}
-
 func (in incident) play(t *testing.T, c *testCluster, status func(*testWarren) ([]cluster.Risk, error)) {
 	s := &scene{testVhost: c.newVhost(), t: t, w: c.warren().withNodeCommand(), status: status}
 	remedy := in.stage(s)

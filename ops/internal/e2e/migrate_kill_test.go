@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"sync"
 	"testing"
 )
@@ -73,24 +72,4 @@ func migrateInPlaceCommand(verb string, v *testVhost) []string {
 		command = append(command, "--in-place")
 	}
 	return command
-}
-
-func TestMigrateInPlaceKilledAfterEveryWrite(t *testing.T) {
-	t.Parallel()
-	c := sharedCluster(t, v4)
-	v := migrateShop(c.newVhost())
-	v.bind("shop", "topic", "orders", "#.new") // a second way for every message
-	backlog := migrateBacklog(v, 200)
-	publisher := startPublisher(t, v.amqpURLs(), "shop", "order.new")
-
-	if kills := newMigrateTripwire(t, c).killAfterWrites(t, 200, migrateInPlaceCommand("queue", v)...); kills < 30 ||
-		kills == 200 {
-		t.Fatalf("warren was killed %d times", kills)
-	}
-	migrateRequireQueue(v, "orders", "quorum")
-	migrateRequireBindings(v, "shop #.new orders", "shop order.* orders")
-	if queues := v.queues(); len(queues) != 1 {
-		t.Fatalf("the holding queue was left behind: %v", queues)
-	}
-	migrateRequireOnce(t, slices.Concat(backlog, publisher.stop()), v.consumeAll("orders"))
 }

@@ -108,3 +108,23 @@ func migrateWholeCluster(t *testing.T, blue *testCluster) {
 	migrateRequireOnce(t, plain, newOther.consumeAll("plain"))
 	migrateRequireOnce(t, replicated, newOther.consumeAll("replicated"))
 }
+
+func TestMigrateInPlaceKilledAfterEveryWrite(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v := migrateShop(c.newVhost())
+	v.bind("shop", "topic", "orders", "#.new") // a second way for every message
+	backlog := migrateBacklog(v, 200)
+	publisher := startPublisher(t, v.amqpURLs(), "shop", "order.new")
+
+	if kills := newMigrateTripwire(t, c).killAfterWrites(t, 200, migrateInPlaceCommand("queue", v)...); kills < 30 ||
+		kills == 200 {
+		t.Fatalf("warren was killed %d times", kills)
+	}
+	migrateRequireQueue(v, "orders", "quorum")
+	migrateRequireBindings(v, "shop #.new orders", "shop order.* orders")
+	if queues := v.queues(); len(queues) != 1 {
+		t.Fatalf("the holding queue was left behind: %v", queues)
+	}
+	migrateRequireOnce(t, slices.Concat(backlog, publisher.stop()), v.consumeAll("orders"))
+}

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
@@ -108,5 +109,29 @@ func TestMoveFromTheOldestSource(t *testing.T) {
 		moveRequireCounts(from.c.warren().ok(append(args, "--limit", "2500")...), 2500, 500)
 		moveRequireCounts(from.c.warren().ok(args...), 500, 0)
 		moverRequireOrder(t, all, to.consumeAll(kind))
+	}
+}
+
+func TestAShovelRepeatsNothingFromAnotherNodesQueue(t *testing.T) {
+	t.Parallel()
+	c := ownCluster(t, lab.Spec{Version: v4, Size: 2})
+	for urls, w := range map[string]*testWarren{"both URLs": c.warren(), "one URL": c.warren().
+		with("--url", c.URLs()[0])} {
+		t.Log("with", urls)
+		v := c.newVhost()
+		v.declareClassicOn(c.Nodes[1], "from", true, false)
+		v.declareClassicOn(c.Nodes[0], "to", true, false)
+		v.sendAMQP10(v.queueAddress("from"), richMessages(3, 0)...)
+		follower := w.start(moveArgs(v, "--follow")...)
+		follower.awaitOutput("own shovel")
+		publisher := startPublisher(t, v.amqpURLs(), "", "from")
+		for range 10 {
+			publisher.awaitMore(100)
+		}
+		sent := publisher.stop()
+		v.awaitReady("from", 0)
+		follower.signal(syscall.SIGINT)
+		follower.wait().requireExit(0)
+		migrateRequireOnce(t, sent, v.consumeAll("to"), v.consumeAll("from"))
 	}
 }

@@ -3,12 +3,9 @@ package e2e
 import (
 	"cmp"
 	"slices"
-	"syscall"
 	"testing"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warren/warren/ops/lab"
 )
 
 // fillForShovel sends the messages 1 to n, the first by AMQP 1.0. The rest are transient, which a classic queue
@@ -67,30 +64,6 @@ func TestAShovelRepeatsNothingFromABusyQuorumQueue(t *testing.T) {
 	publisher.stop()
 	sent := rounds*backlog + v.depth("live")
 	v.awaitReady("from", sent-v.depth("to"))
-}
-
-func TestAShovelRepeatsNothingFromAnotherNodesQueue(t *testing.T) {
-	t.Parallel()
-	c := ownCluster(t, lab.Spec{Version: v4, Size: 2})
-	for urls, w := range map[string]*testWarren{"both URLs": c.warren(), "one URL": c.warren().
-		with("--url", c.URLs()[0])} {
-		t.Log("with", urls)
-		v := c.newVhost()
-		v.declareClassicOn(c.Nodes[1], "from", true, false)
-		v.declareClassicOn(c.Nodes[0], "to", true, false)
-		v.sendAMQP10(v.queueAddress("from"), richMessages(3, 0)...)
-		follower := w.start(moveArgs(v, "--follow")...)
-		follower.awaitOutput("own shovel")
-		publisher := startPublisher(t, v.amqpURLs(), "", "from")
-		for range 10 {
-			publisher.awaitMore(100)
-		}
-		sent := publisher.stop()
-		v.awaitReady("from", 0)
-		follower.signal(syscall.SIGINT)
-		follower.wait().requireExit(0)
-		migrateRequireOnce(t, sent, v.consumeAll("to"), v.consumeAll("from"))
-	}
 }
 
 func TestAKilledMovesShovelSendsNothingBack(t *testing.T) {
