@@ -125,9 +125,14 @@ func TestLabDemoHoldsWhatItPromisesAndEndsWithItsOwner(t *testing.T) {
 			t.Errorf("%s is on %s", name, got)
 		}
 	}
-	if !primary.brokerNodes()["mq4@localhost"].Running || len(primary.vhostNamed("legacy").queue("reports").Mirrors) != 1 {
-		t.Error("the fourth node or the mirrored backlog is missing")
-	}
+	eventually(t, "the fourth node and the mirrored backlog", func() error {
+		// The two nodes that come back from the outage together may each take a mirror.
+		mirrors := primary.vhostNamed("legacy").queue("reports").Mirrors
+		if running := primary.brokerNodes()["mq4@localhost"].Running; !running || len(mirrors) == 0 {
+			return fmt.Errorf("mq4 runs: %t, and reports is mirrored on %v", running, mirrors)
+		}
+		return nil
+	})
 	shop.awaitDepth("payments.dead", 239)
 	primary.vhostNamed("legacy").awaitDepth("reports", 5000)
 	eventually(t, "orders to reach the standby", func() error {
