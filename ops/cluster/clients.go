@@ -48,6 +48,9 @@ type Connection struct {
 // Direct reports whether it is from within a node, as a shovel's or a federation link's can be.
 func (c Connection) Direct() bool { return strings.HasPrefix(c.Name, "<") }
 
+// PluginUser stands for the user of a direct connection that names none, as a link's need not.
+const PluginUser = "none"
+
 // Peer is the client's address and port, which the broker puts first in the name.
 func (c Connection) Peer() string {
 	peer, _, _ := strings.Cut(c.Name, " -> ")

@@ -96,7 +96,7 @@ func judgeChurn(s *Snapshot, kind ChurnKind, look ChurnLook) (risks []Risk) {
 	const named, convincing = 3, 3
 	rate, floor := s.Churn.Rate(kind).Value, churnFloors[kind]
 	// Without the monitoring tag, the broker counts only the user's own as open.
-	evident := kind == FailingLogins || s.Churn.replacesAll(kind) && !s.Readings[PartNodes].Denied
+	evident := kind == FailingLogins || s.Churn.replacesAll(kind) && !s.SeesOnlyOwn()
 	count := func(c Churner) int {
 		if evident {
 			return c.Opened

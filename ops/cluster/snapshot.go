@@ -250,15 +250,21 @@ func (s *Snapshot) Covers(vhost string, parts ...Part) bool {
 	return s.Has(parts...) && !slices.ContainsFunc(parts, elsewhere)
 }
 
+// SeesOnlyOwn reports whether the user lacks the monitoring tag. The broker then leaves other users' vhosts,
+// connections, channels and consumers out of its listings, and does not say that there are any.
+func (s *Snapshot) SeesOnlyOwn() bool { return s.Readings[PartNodes].Denied }
+
 // Missing is the error for the first of the parts that was never read, or nil.
 func (s *Snapshot) Missing(parts ...Part) error {
 	for _, part := range parts {
-		if !s.Has(part) && s.Stored && s.Readings[part].Error == "" {
-			return fmt.Errorf("this moment of %s lacks the %s: not recorded", s.Context, part)
-		} else if !s.Has(part) {
-			cause := cmp.Or(s.Readings[part].Error, "not recorded")
-			return fmt.Errorf("the %s of %s could not be read: %s", part, s.Context, cause)
+		if s.Has(part) {
+			continue
 		}
+		cause := s.Readings[part].Error
+		if s.Stored && cause == "" {
+			return fmt.Errorf("this moment of %s lacks the %s: not recorded", s.Context, part)
+		}
+		return fmt.Errorf("the %s of %s could not be read: %s", part, s.Context, cmp.Or(cause, "not recorded"))
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ func (c UnroutableClient) String() string {
 	if c.PeerHost != "" {
 		who += " at " + c.PeerHost
 	}
-	if c.Name != "" && who != "none" { // the user of a plugin that has not logged in
+	if c.Name != "" && who != PluginUser {
 		return c.Name + " (" + who + ")"
 	}
 	return cmp.Or(c.Name, who)

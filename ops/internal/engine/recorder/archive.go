@@ -85,7 +85,7 @@ func Doubt(s *cluster.Snapshot) string {
 		return "It was not answering, so its nodes and queues are as last seen at " + text.Clock(oldest.At, s.TakenAt) + "."
 	case stale:
 		return "It was not answering."
-	case seesOwn(s):
+	case s.SeesOnlyOwn():
 		return "It was recorded as user " + s.User + ", who is shown only their own vhosts."
 	}
 	return ""

@@ -90,7 +90,9 @@ func consumerCounts(s *cluster.Snapshot) map[cluster.QueueID]int64 {
 	return counts
 }
 
-func listsConsumers(s *cluster.Snapshot) bool { return s.Has(cluster.PartConsumers) && !seesOwn(s) }
+func listsConsumers(s *cluster.Snapshot) bool {
+	return s.Has(cluster.PartConsumers) && !s.SeesOnlyOwn()
+}
 
 func (t *tracker) compareConsumers(now *cluster.Snapshot) {
 	if !listsConsumers(t.before) || !listsConsumers(now) {

@@ -174,7 +174,7 @@ func sight(d *cluster.Digest) history.Sight {
 	switch {
 	case !d.Reachable():
 		return 0
-	case seesOwn(d.Snapshot) || d.Reach.None:
+	case d.SeesOnlyOwn() || d.Reach.None:
 		return 1
 	case d.Readings[cluster.PartRecords].Denied:
 		return 2

@@ -81,7 +81,8 @@ func (t *tracker) compare(d *cluster.Digest, kept *cluster.Snapshot) []cluster.E
 	} else {
 		t.fresh = t.now
 	}
-	if t.before.User != kept.User && (seesOwn(t.before) || seesOwn(kept)) { // what one does not see is not gone
+	// What one user does not see is not gone.
+	if t.before.User != kept.User && (t.before.SeesOnlyOwn() || kept.SeesOnlyOwn()) {
 		t.loseSight()
 		t.before = &cluster.Snapshot{}
 	} else if silent := t.now.Sub(t.last); silent > bridged {
@@ -103,10 +104,6 @@ func (t *tracker) compare(d *cluster.Digest, kept *cluster.Snapshot) []cluster.E
 	maps.DeleteFunc(t.bursts, func(_ string, e *cluster.Event) bool { return t.now.Sub(e.Start) > together })
 	return slice.Map(t.changed, func(e *cluster.Event) cluster.Event { return *e })
 }
-
-// seesOwn reports whether a reading is that of a user without the monitoring tag. The broker shows such a user only
-// their own vhosts and consumers, and does not say that there are others.
-func seesOwn(s *cluster.Snapshot) bool { return s.Readings[cluster.PartNodes].Denied }
 
 // loseSight ends all that lasted where it was last seen.
 func (t *tracker) loseSight() {

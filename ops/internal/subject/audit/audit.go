@@ -100,7 +100,7 @@ func Run(s *cluster.Snapshot, o Options) *Result {
 	for _, rule := range Rules() {
 		a.apply(&rule)
 	}
-	if a.seesOnlyOwn() && a.Vhost == "" {
+	if a.SeesOnlyOwn() && a.Vhost == "" {
 		a.rule = &Rule{ID: "all"}
 		a.skip("other vhosts", "the user "+a.User+" sees only its own vhosts; audit as an administrator")
 	} else if a.Unlisted() != "" && a.Vhost == "" {
@@ -149,7 +149,7 @@ func (a *auditor) needs(what string, parts ...cluster.Part) bool {
 			}
 		}
 		switch reading := a.Readings[part]; {
-		case a.seesOnlyOwn() && (part == cluster.PartChannels || part == cluster.PartConnections):
+		case a.SeesOnlyOwn() && (part == cluster.PartChannels || part == cluster.PartConnections):
 			a.skip(what, fmt.Sprintf("the user %s sees only its own %s; audit as an administrator", a.User, part))
 		case a.Has(part):
 			continue
@@ -166,10 +166,6 @@ func (a *auditor) needs(what string, parts ...cluster.Part) bool {
 	}
 	return true
 }
-
-// seesOnlyOwn reports whether the user lacks the monitoring tag. The broker then leaves
-// other users' clients and other vhosts out of its listings, and does not say so.
-func (a *auditor) seesOnlyOwn() bool { return a.Readings[cluster.PartNodes].Denied }
 
 func (a *auditor) skip(what, reason string) {
 	a.result.NotChecked = append(a.result.NotChecked, NotChecked{a.rule.ID, what, reason})

@@ -25,7 +25,7 @@ func limitsOf(s *cluster.Snapshot, kind string) func(name string) cluster.Limits
 
 // countConnections looks up counts, which are unknown to a user who sees only its own connections.
 func countConnections(s *cluster.Snapshot, by func(*cluster.Connection) string) func(string) cluster.Opt[int64] {
-	counts, known := map[string]int64{}, s.Has(cluster.PartConnections) && !s.Readings[cluster.PartNodes].Denied
+	counts, known := map[string]int64{}, s.Has(cluster.PartConnections) && !s.SeesOnlyOwn()
 	for i := range s.Connections {
 		counts[by(&s.Connections[i])]++
 	}

@@ -76,8 +76,7 @@ func (l *userList) rows(d *cluster.Digest) []userRow {
 		func(r cluster.Risk) string { return r.Subject.Name })
 	connected, channels := map[string][]*cluster.Connection{}, map[string]cluster.Opt[int64]{}
 	for i := range d.Connections {
-		// A link's direct connection needs no user, and is listed as "none".
-		if c := &d.Connections[i]; !c.Direct() || c.User != "none" {
+		if c := &d.Connections[i]; !c.Direct() || c.User != cluster.PluginUser {
 			connected[c.User] = append(connected[c.User], c)
 		}
 	}

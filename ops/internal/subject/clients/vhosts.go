@@ -47,7 +47,7 @@ func (l *vhostList) Read(ctx context.Context, env *catalogue.Env) (*resource.Rep
 	return l.memo.Look(ctx, env, want, func(d *cluster.Digest) (*resource.Report, error) {
 		rows := l.rows(d.Snapshot)
 		r := &resource.Report{List: vhostTable(d).Of(rows), JSON: rows, About: resource.ClusterRef(d.Snapshot)}
-		note(r, env, text.Dim.If(d.Readings[cluster.PartNodes].Denied,
+		note(r, env, text.Dim.If(d.SeesOnlyOwn(),
 			"Without the monitoring tag, "+d.User+" sees only its own vhosts, and cannot count their connections."))
 		return r, nil
 	}, cluster.PartVhostStates, cluster.PartNodes, cluster.PartQueues, cluster.PartBacklog, cluster.PartConnections,

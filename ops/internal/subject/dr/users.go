@@ -11,9 +11,8 @@ import (
 
 const (
 	maxConnections = "max-connections"
-	// directProtocol is that of a plugin's connection inside its own broker, and directUser its user when it names none.
+	// directProtocol is that of a plugin's connection inside its own broker.
 	directProtocol = "Direct 0-9-1"
-	directUser     = "none"
 )
 
 // users are those of one site, by what they are to the pair.
@@ -51,7 +50,7 @@ func (p *pair) users(s *site) users {
 		u.open[c.User]++
 		// A connection that is seconds old has no protocol or name yet, so its user must tell.
 		isLink := strings.HasPrefix(c.ClientName, "Shovel ") || isLinkUser(c.User) || c.Protocol == "" && u.ofLinks[c.User]
-		inside := c.Protocol == directProtocol || c.User == directUser
+		inside := c.Protocol == directProtocol || c.User == cluster.PluginUser
 		if c.Vhost == s.vhost && !isLink && !inside && !c.Own() {
 			u.clients = append(u.clients, c)
 		}

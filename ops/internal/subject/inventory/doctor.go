@@ -150,7 +150,7 @@ func (e *examination) version(s *cluster.Snapshot) {
 
 func (e *examination) rights(s *cluster.Snapshot) {
 	switch {
-	case s.Readings[cluster.PartNodes].Denied:
+	case s.SeesOnlyOwn():
 		e.lacks("rights", s.User+" has only the management tag", "nodes, other users' clients, and every change",
 			"give it the monitoring or administrator tag")
 	case s.Readings[cluster.PartUsers].Denied:

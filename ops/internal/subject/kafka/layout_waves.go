@@ -167,7 +167,7 @@ func serviceNames(s *cluster.Snapshot) func(connection, user, host string) strin
 			}
 			user, host = cmp.Or(user, c.User), cmp.Or(host, c.PeerHost)
 		}
-		if user == "" || user == "none" { // the latter is a plugin that has not logged in
+		if user == "" || user == cluster.PluginUser {
 			return connection
 		}
 		return user + "@" + cmp.Or(host, "?")
