@@ -108,12 +108,12 @@ func (c *Consumer) Ack(tag uint64, upTo bool) error { return explain(c.ch.Ack(ta
 func (c *Consumer) Pause(paused bool) { c.conn.socket.pause(paused) }
 
 func (c *Consumer) Ready() (int64, error) {
-	depth, err := c.conn.ready(c.queue)
+	depth, err := c.conn.depth(c.queue)
 	return depth.Ready, err
 }
 
 // Depth counts any queue of the vhost.
-func (c *Consumer) Depth(queue string) (Depth, error) { return c.conn.ready(queue) }
+func (c *Consumer) Depth(queue string) (Depth, error) { return c.conn.depth(queue) }
 
 // Err says why the link ended, or is nil while it holds.
 func (c *Consumer) Err() error {

@@ -3,7 +3,6 @@
 package amqp
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -11,7 +10,6 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
@@ -39,7 +37,8 @@ type Endpoint struct {
 
 type connection struct {
 	*amqp091.Connection
-	socket *socket
+	socket   *socket
+	readOnly bool
 }
 
 // dial opens a connection that may have an effect.
@@ -94,7 +93,7 @@ func (e Endpoint) dialURL(ctx context.Context, url, purpose string) (*connection
 		sock.abort()
 		return nil, fmt.Errorf("%s did not let %s into vhost %q over AMQP: %w", address, uri.Username, e.Vhost, explain(err))
 	}
-	opened := &connection{conn, sock}
+	opened := &connection{conn, sock, e.ReadOnly}
 	clusterName, _ := conn.Properties["cluster_name"].(string)
 	err = e.Prove(ctx, cluster.Dialled{
 		Address: address, Name: raw.LocalAddr().String() + " -> " + raw.RemoteAddr().String(), Vhost: e.Vhost,
@@ -124,58 +123,10 @@ func (c *connection) onChannel(calls func(*amqp091.Channel) error) error {
 	return explain(calls(ch))
 }
 
-func (c *connection) ready(queue string) (depth Depth, err error) {
-	err = c.onChannel(func(ch *amqp091.Channel) error {
-		q, err := ch.QueueDeclarePassive(queue, false, false, false, false, nil)
-		depth = Depth{Ready: int64(q.Messages), Consumers: int64(q.Consumers)}
-		return err
-	})
-	if errors.Is(err, ErrDenied) && strings.Contains(err.Error(), "configure access") {
-		err = fmt.Errorf("%w; %s", err, c.countPermission())
-	}
-	return depth, err
-}
-
-// countPermission says what a passive declare takes. The broker's refusal names configure either way.
-func (c *connection) countPermission() string {
-	if v := c.version(); v.CountNeedsConfigure() {
-		return "RabbitMQ " + v.String() + " counts a queue only for a user who may configure it: grant that, or upgrade"
-	}
-	return "grant the user a permission on that queue, such as read"
-}
-
 func (c *connection) version() cluster.Version {
 	version, _ := c.Properties["version"].(string)
 	parsed, _ := cluster.ParseVersion(version) // one that cannot be read is unknown
 	return parsed
-}
-
-// Depth is a queue's own count, fresher than the management API's. It leaves
-// out messages that are delivered and not yet acknowledged.
-type Depth struct{ Ready, Consumers int64 }
-
-// Count asks a queue for its depth, and consumes nothing. It fails with ErrNoQueue.
-func (e Endpoint) Count(ctx context.Context, queue string) (Depth, error) {
-	depths, err := e.CountAll(ctx, queue)
-	return depths[queue], err
-}
-
-// CountAll is Count for many queues over one connection. With an error come the depths of those that answered.
-func (e Endpoint) CountAll(ctx context.Context, queues ...string) (map[string]Depth, error) {
-	conn, err := e.dialToRead(ctx, "count")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = conn.close() }()
-	defer context.AfterFunc(ctx, conn.socket.abort)()
-	depths := make(map[string]Depth, len(queues))
-	for _, queue := range queues {
-		depth, failure := conn.ready(queue)
-		if err = cmp.Or(err, failure); failure == nil {
-			depths[queue] = depth
-		}
-	}
-	return depths, err
 }
 
 // Publish sends one message and waits until a queue has it. It fails as Publisher.Send does.

@@ -100,7 +100,7 @@ func (s *Stream) awaitAny(c *streamChannel, deliveries <-chan amqp091.Delivery, 
 		} else if !errors.Is(err, errSilent) {
 			return err
 		}
-		if depth, err := s.conn.ready(s.name); err != nil || depth.Ready == 0 && s.Last < 0 {
+		if depth, err := s.conn.depth(s.name); err != nil || depth.Ready == 0 && s.Last < 0 {
 			return err
 		}
 	}

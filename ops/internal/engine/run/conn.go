@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +26,7 @@ type Conn struct {
 	LastLook *atomic.Pointer[any]
 
 	protocols *protocolCache
+	counters  *counters
 }
 
 // Connect prepares the ways into a cluster; nothing is dialled yet.
@@ -33,6 +35,7 @@ func Connect(access config.Access) *Conn {
 		Access: access, Tools: nodecmd.Runner{Prefix: access.NodeCommand, ReadOnly: access.ReadOnly},
 		LastLook:  new(atomic.Pointer[any]),
 		protocols: &protocolCache{likely: map[cluster.QueueID]time.Time{}, evidence: map[string]evidence{}},
+		counters:  &counters{open: map[string]*sharedCounter{}},
 	}
 	if !access.OnKube() {
 		c.Broker = broker.New(access)
@@ -54,6 +57,42 @@ func (c *Conn) AMQP(ctx context.Context, vhost string) (amqp.Endpoint, error) {
 		endpoint.Dial = c.Kube.DialAlone
 	}
 	return endpoint, err
+}
+
+type counters struct {
+	mu   sync.Mutex
+	open map[string]*sharedCounter
+}
+
+type sharedCounter struct {
+	*amqp.Counter
+	users int
+}
+
+// Counter is the connection over which a vhost's queues are counted. It stays open until all have released it, so
+// work that counts often holds it. Nothing else may, since a wait for a vhost's clients to leave would see it.
+func (c *Conn) Counter(vhost string) (_ *amqp.Counter, release func()) {
+	all := c.counters
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	shared := all.open[vhost]
+	if shared == nil {
+		locate := func(ctx context.Context) (amqp.Endpoint, error) { return c.AMQP(ctx, vhost) }
+		shared = &sharedCounter{Counter: amqp.NewCounter(locate)}
+		all.open[vhost] = shared
+	}
+	shared.users++
+	return shared.Counter, func() {
+		all.mu.Lock()
+		shared.users--
+		last := shared.users == 0
+		if last {
+			delete(all.open, vhost)
+		}
+		if all.mu.Unlock(); last {
+			shared.Close()
+		}
+	}
 }
 
 // Bind adds a binding with the types that its arguments have in the original. The management API can give only some.

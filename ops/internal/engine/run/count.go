@@ -165,13 +165,10 @@ func (c *counter) depths(ctx context.Context, names []string) (map[string]amqp.D
 	}
 	asking, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
-	endpoint, err := c.AMQP(asking, c.vhost)
-	if err == nil {
-		var asked map[string]amqp.Depth
-		asked, err = endpoint.CountAll(asking, names...)
-		maps.Copy(depths, asked)
-	}
-	if errors.Is(err, broker.ErrOtherCluster) {
+	counter, release := c.Counter(c.vhost)
+	defer release()
+	asked, err := counter.CountAll(asking, names...)
+	if maps.Copy(depths, asked); errors.Is(err, broker.ErrOtherCluster) {
 		return nil, err
 	}
 	return depths, ctx.Err()
