@@ -55,7 +55,7 @@ func BenchmarkChooseSaveAndRestore(b *testing.B) {
 		for _, kind := range []string{"classic", "quorum"} {
 			v := deadBacklog(c, kind, n)
 			// With a rate, however high, the move is not left to the broker's shovel.
-			measure("move-"+kind, v, 0, n, "move", "from", "--to-queue", "to", "--rate", "1000000000")
+			measure("move-"+kind, v, 0, n, "move", "from", "--to-queue", "to", throughWarren)
 			drop(v)
 			v = deadBacklog(c, kind, n)
 			measure("replay-"+kind, v, n/2, n-n/2, "replay", "from", "--where", "headers.half")

@@ -135,3 +135,38 @@ func TestAShovelRepeatsNothingFromAnotherNodesQueue(t *testing.T) {
 		migrateRequireOnce(t, sent, v.consumeAll("to"), v.consumeAll("from"))
 	}
 }
+
+func TestWarrenMovesWhatTheBrokerRefusesAShovelFor(t *testing.T) {
+	t.Parallel()
+	c := ownCluster(t, lab.Spec{Config: []string{
+		"credential_validator.validation_backend = rabbit_credential_validator_password_regexp",
+		"credential_validator.regexp = ^" + lab.Password + "$",
+	}})
+	v := c.newVhost()
+	v.declare("from", "classic", nil)
+	v.declare("to", "quorum", nil)
+	sent := v.fill("from", 3000)
+	moveRequireCounts(c.warren().ok(moveArgs(v, "--json")...).requireOutput("moves the rest"), 3000, 0)
+	moverRequireOrder(t, sent, v.consumeAll("to"))
+}
+
+func TestAShovelsMoveAddsUpAfterABrokerCrash(t *testing.T) {
+	t.Parallel()
+	c := ownCluster(t, lab.Spec{})
+	v := c.newVhost()
+	v.declare("from", "classic", nil)
+	v.declare("to", "quorum", nil)
+	sent := v.fill("from", 60_000)
+	move := c.warren().start(moveArgs(v, "--json")...)
+	moveAwaitReady(v, "to", 12_000)
+	c.kill(c.Nodes[0])
+	c.start(c.Nodes[0])
+	result := move.wait().requireExit(0).requireOutput("own shovel", "twice")
+	var got aidAccount
+	result.decode(&got)
+	repeats := requireAllFound(t, sent, v.consumeAll("to"))
+	if got.Account.Missing != 0 || got.Account.Arrived < len(sent) || got.Account.Arrived > len(sent)+repeats {
+		t.Errorf("%d arrived, %d of them twice, after %s", len(sent), repeats, result)
+	}
+	v.requireNoShovelLeft()
+}

@@ -3,6 +3,8 @@ package e2e
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
@@ -148,4 +150,54 @@ func TestAFullQueueKeepsItsOrderThroughAMigrationAndBack(t *testing.T) {
 	w.finishMigration("migrate", "rollback", "orders", "-p", v.Name, "--idle", "1s", "--yes").requireOutput("own shovel")
 	requireEqual(t, "the type", []string{v.queue("orders").Type}, []string{"classic"})
 	moverRequireOrder(t, sent, v.consumeAll("orders"))
+}
+
+func TestTheBrokerMovesALongBacklogThatNeedsNoLook(t *testing.T) {
+	t.Parallel()
+	const backlog = 1500
+	for name, c := range map[string]struct {
+		shovel bool
+		first  amqp091.Publishing
+		to     amqp091.Table
+		flags  []string
+	}{
+		"plain messages": {shovel: true},
+		"Celery's tasks": {first: amqp091.Publishing{Headers: amqp091.Table{"task": "mail.send", "id": "1"}}},
+		"pickles":        {first: amqp091.Publishing{ContentType: "application/x-python-serialize"}},
+		"large messages": {first: amqp091.Publishing{Headers: amqp091.Table{"pad": strings.Repeat("x", 20_000)}}},
+		"parked ones":    {first: amqp091.Publishing{Headers: amqp091.Table{"x-warren-parked-reason": "too large"}}},
+		"a length limit": {to: amqp091.Table{"x-max-length": 2 * backlog}},
+		"--limit":        {flags: []string{"--limit", "1500"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			v := moverVhost(t, v4, "classic", nil, c.to)
+			c.first.Body = []byte("1")
+			v.publish("", "from", append([]amqp091.Publishing{c.first}, numberedRange(2, backlog)...)...)
+			result := v.c.warren().ok(append(moveArgs(v, "--json"), c.flags...)...)
+			moveRequireCounts(result, backlog, 0)
+			got := v.consumeAll("to")
+			moverRequireOrder(t, numbersUpTo(backlog), got)
+			// Only the shovel leaves a message its exchange.
+			if byShovel := got[backlog-1].Exchange == ""; byShovel != c.shovel {
+				t.Errorf("moved by the shovel: %v, in %s", byShovel, result)
+			}
+			v.requireNoShovelLeft()
+		})
+	}
+}
+
+func TestAShovelsBatchRepeatsNothingAfterAStopOrAKill(t *testing.T) {
+	t.Parallel()
+	v := moverVhost(t, v4, "classic", nil, nil)
+	sent, w := v.fill("from", 30_000), v.c.warren()
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		before, move := v.depth("to"), w.start(moveArgs(v)...)
+		moveAwaitReady(v, "to", min(before+1, len(sent)))
+		move.signal(signal)
+		move.wait()
+	}
+	w.ok(moveArgs(v)...)
+	moverRequireOrder(t, sent, v.consumeAll("to"))
+	v.requireNoShovelLeft()
 }

@@ -86,6 +86,11 @@ func Fresh(delivered *amqp.Message) *amqp.Message {
 	return m
 }
 
+// Marked reports whether a delivery has headers that Fresh would undo.
+func Marked(m *amqp.Message) bool {
+	return m.Headers[reasonHeader] != nil || m.Headers[expirationHeader] != nil || m.Headers[waitingHeader] != nil
+}
+
 // renewed is a delivery with no returns to its name, for the back of its own queue.
 func renewed(delivered *amqp.Message) *amqp.Message {
 	m := Fresh(delivered)

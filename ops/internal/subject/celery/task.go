@@ -95,6 +95,12 @@ func inflated(m *amqp.Message) ([]byte, error) {
 	return body, nil
 }
 
+// MayBeTask also takes in what only a worker could tell, such as a pickle.
+func MayBeTask(m *amqp.Message) bool {
+	_, err := readETA(m)
+	return !errors.Is(err, errNotTask)
+}
+
 // IsTask reports whether a message looks like a task, without parsing its body.
 func IsTask(m *amqp.Message) bool {
 	if _, protocol2 := m.Headers["task"]; protocol2 {

@@ -32,6 +32,8 @@ type balance struct {
 	mayExpire bool
 	// needsZero is set if its order rests on a priority of 0, which the mover cannot send.
 	needsZero bool
+	// meanSize is that of its messages' bodies, as far as the statistics have seen them.
+	meanSize int64
 	// room is what its length limit still allows, once that has been measured.
 	room *amount
 }
@@ -76,6 +78,7 @@ func (b *balance) open(ctx context.Context, env *run.Env) (err error) {
 	detail, _ := b.conn.Broker.Detail(ctx, b.QueueID) // without it, all that it ever delivered counts as recent
 	b.before, err = b.count(ctx)
 	b.flow, b.needsZero, b.opened = detail.Flow, needsZero(detail), err == nil
+	b.meanSize = detail.Bytes.Value / max(detail.Messages.Value, 1)
 	return err
 }
 

@@ -20,6 +20,10 @@ import (
 
 func init() { run.Register[Move]() }
 
+// AtOnce is how many queues a job should move at once. Most of a move's time over a distant link is spent waiting, and
+// those that go through warren take turns.
+const AtOnce = 32
+
 // Move is the step that moves a queue's messages to another queue: until it is
 // empty, up to a limit, or following it. The step's role is the source's.
 type Move struct {
@@ -93,11 +97,23 @@ func (m Move) Run(ctx context.Context, env *run.Env) error {
 	return m.move(ctx, env)
 }
 
-func (m Move) move(ctx context.Context, env *run.Env) (err error) {
-	to := Destination{Conn: env.Conn, Vhost: m.To.Vhost, move: &m}
-	if m.ToRole != "" {
-		to.Conn = env.Cluster(m.ToRole)
+func (m Move) destination(env *run.Env) *run.Conn {
+	if m.ToRole == "" {
+		return env.Conn
 	}
+	return env.Cluster(m.ToRole)
+}
+
+// KeepCounting spares each count of either end a connection of its own, until release.
+func (m Move) KeepCounting(env *run.Env) (release func()) {
+	_, here := env.Counter(m.From.Vhost)
+	_, there := m.destination(env).Counter(m.To.Vhost)
+	return func() { here(); there() }
+}
+
+func (m Move) move(ctx context.Context, env *run.Env) (err error) {
+	defer m.KeepCounting(env)()
+	to := Destination{Conn: m.destination(env), Vhost: m.To.Vhost, move: &m}
 	if to.Conn == env.Conn && leftover(ctx, env, m.To).DestinationQueue == m.From.Name { // it would send them back
 		if err := awaitLeftover(ctx, env, m.To); err != nil {
 			return err

@@ -14,10 +14,15 @@ import (
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/celery"
+	"github.com/warren/warren/ops/text"
 )
 
 // catchUps bounds the batches that find a source refilled, unless the move follows it.
 const catchUps = 3
+
+// errShovel is a failure of the shovel itself, after which it is gone and the mover may go on.
+var errShovel = errors.New("the broker's shovel does not work")
 
 // shovel has the broker move messages within its cluster, by the "local" protocol, which converts nothing.
 type shovel struct {
@@ -30,6 +35,8 @@ type shovel struct {
 	job      mover.Job
 	status   mover.Status
 	password string
+	// most is the size of the next batch, if nothing else bounds it.
+	most int64
 	// unheld is set once the source has had a message that warren cannot receive, and so cannot hold.
 	unheld bool
 }
@@ -44,9 +51,28 @@ func (s *shovel) place(ctx context.Context) {
 	}
 }
 
+// isQuicker reports whether to use a shovel that no message needs. It must then keep every promise of the mover's:
+// it ends without repeats, has no limit to keep to, and the messages need no look, to judge by the first.
+func (s *shovel) isQuicker(ctx context.Context) bool {
+	const (
+		least = fetchedAhead // fewer do not repay its set-up
+		// largest bounds what it holds in the broker's memory, since it fetches ahead by count.
+		largest = 16 << 10
+	)
+	from := s.source
+	if s.ending() != clean || s.Follow || s.Keep || s.Limit > 0 || s.to.Bounded() || s.to.Exclusive ||
+		from.before.Ready.Value < least || from.before.Consumers != cluster.Known[int64](0) || from.meanSize > largest {
+		return false
+	}
+	counter, release := s.env.Counter(s.From.Vhost)
+	defer release()
+	head, err := counter.Head(ctx, s.From.Name)
+	return err == nil && head != nil && head.Size() <= largest && !celery.MayBeTask(head) && !mover.Marked(head)
+}
+
 // run goes on from what the mover has done.
 func (s *shovel) run(ctx context.Context, job mover.Job, before mover.Status) (_ mover.Status, err error) {
-	s.job, s.status = job, before
+	s.job, s.status, s.most = job, before, firstBatch
 	if s.status.Into == nil {
 		s.status.Into = map[string]int64{}
 	}
@@ -56,7 +82,11 @@ func (s *shovel) run(ctx context.Context, job mover.Job, before mover.Status) (_
 	s.to.mayExpire = true
 	defer func() {
 		if s.password != "" {
-			err = cmp.Or(err, removeShovel(context.WithoutCancel(ctx), s.env, s.From))
+			removing := removeShovel(context.WithoutCancel(ctx), s.env, s.From)
+			if errors.Is(err, errShovel) && removing != nil && !errors.Is(removing, broker.ErrDenied) {
+				err = removing // nothing else may take from the source while it might
+			}
+			err = cmp.Or(err, removing)
 		}
 	}()
 	for caughtUp := 0; err == nil && (job.Follow || caughtUp < catchUps); {
@@ -117,7 +147,7 @@ func (s *shovel) nextBatch(ctx context.Context) (batch, error) {
 	if wears && s.to.rejects() { // others may fill it meanwhile, and no more than these are each tried only once
 		allowed = min(allowed, ready, fetchedAhead)
 	}
-	return s.ending().batch(ready, allowed, wears), nil
+	return s.ending().batch(ready, allowed, s.most, wears), nil
 }
 
 func (s *shovel) ending() ending {
@@ -186,10 +216,17 @@ func (s *shovel) prepare(ctx context.Context) error {
 	}
 	s.env.PassOnSigns(s.From, s.To)
 	run.Shared(s.env, "shovel told", func() *sync.Once { return new(sync.Once) }).Do(func() {
-		s.env.Note("The broker's own shovel moves the messages, which keeps whole those that are dead letters, " +
-			"or came by AMQP 1.0 or MQTT 5")
+		s.env.Note("The broker's own shovel moves the messages, so that they stay in the cluster, and whole")
 	})
-	return err
+	return refusedShovel(err)
+}
+
+// refusedShovel marks the broker's refusal of a shovel or its user, as where passwords must follow a rule.
+func refusedShovel(err error) error {
+	if err == nil || broker.Lost(err) || errors.Is(err, broker.ErrOtherCluster) {
+		return err
+	}
+	return text.Fail(errShovel, "the broker refused its shovel: %w", err)
 }
 
 func removeShovel(ctx context.Context, env *run.Env, from cluster.QueueID) error {

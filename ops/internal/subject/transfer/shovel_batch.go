@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"time"
 
@@ -15,15 +14,18 @@ import (
 )
 
 const (
-	// batchSize keeps a stop short, and what a killed warren leaves running.
-	batchSize = 20_000
+	// A batch is sized to last batchTime, which keeps a stop short, and what a killed warren leaves running.
+	firstBatch = 10_000
+	batchTime  = 3 * time.Second
+	// stopsWithin is the most messages for which a stop waits, where a shovel takes a whole backlog.
+	stopsWithin = 20_000
 	// smallBatch stays under the 32 unanswered commands at which a quorum queue's consumer starts to
 	// hold acknowledgements back.
 	smallBatch = 24
 	// fetchedAhead is how many messages a shovel takes beyond its batch, and gives back when it ends.
 	fetchedAhead = 1000
 
-	shovelPause = 50 * time.Millisecond
+	shovelPause = 25 * time.Millisecond
 	shovelRest  = time.Second
 	// shovelIdle is how long a shovel may stand still before warren asks why.
 	shovelIdle = 5 * time.Second
@@ -50,11 +52,11 @@ type batch struct{ ready, count int64 }
 
 // batch keeps clear of an ending that repeats messages, if what is allowed lets it. A source wears
 // if it has a delivery limit.
-func (e ending) batch(ready, allowed int64, wears bool) batch {
+func (e ending) batch(ready, allowed, most int64, wears bool) batch {
 	count := min(ready, allowed)
 	switch {
 	case e == clean || e == inStep || count == 0:
-		count = min(count, batchSize)
+		count = min(count, most)
 	case e == outruns && count <= smallBatch:
 	case allowed > ready:
 		count = min(allowed, ready+ready/10+fetchedAhead) // for what arrives meanwhile
@@ -85,26 +87,31 @@ func (s *shovel) progress(ctx context.Context) (broker.ShovelProgress, error) {
 // moveBatch returns when the shovel is gone. It counts what was forwarded, so after any mishap the
 // source has the last word.
 func (s *shovel) moveBatch(stop context.Context, b batch) error {
-	ctx, before := context.WithoutCancel(stop), s.status.Moved
+	ctx, before, began := context.WithoutCancel(stop), s.status.Moved, time.Now()
 	if err := s.client().PutShovel(ctx, s.From.Vhost, shovelName(s.From), s.definition(b.count)); err != nil {
-		return err
+		return refusedShovel(err)
 	}
 	s.status.Returned = true
-	cut, err := s.watch(stop, b)
+	cut, unseen, err := s.watch(stop, b)
+	s.most = max(firstBatch, min(b.count, s.most)*int64(batchTime)/int64(time.Since(began)))
+	unsettled := unseen
 	if cut {
 		last, _ := s.progress(ctx) // it has to go all the same
 		_, removing := broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From)))
 		s.advance(max(last.Forwarded.Value-(s.status.Moved-before), 0))
-		if err = cmp.Or(err, removing); !last.Settled {
-			s.status.InDoubt += min(s.status.Moved-before, fetchedAhead)
-		}
+		unsettled, unseen, err = unseen || !last.Settled, unseen || !last.Forwarded.Known, cmp.Or(err, removing)
 	}
-	if cut || s.filled(ctx) {
+	forwarded := s.status.Moved - before
+	if cut || unseen || s.filled(ctx) {
 		if h, err := s.env.Glance(ctx, s.From); err == nil && h.Total().Known {
 			others := s.source.before.Unacked.Value + s.source.before.Held.Value
-			gone := max(b.ready-max(h.Total().Value-others, h.Ready.Value), 0)
-			s.advance(min(gone-(s.status.Moved-before), 0))
+			if gone := max(b.ready-max(h.Total().Value-others, h.Ready.Value), 0); gone < forwarded || unseen {
+				s.advance(gone - forwarded) // the destination's count will tell if they went elsewhere
+			}
 		}
+	}
+	if unsettled {
+		s.status.InDoubt += min(max(forwarded, s.status.Moved-before), fetchedAhead)
 	}
 	return err
 }
@@ -123,8 +130,9 @@ func (s *shovel) filled(ctx context.Context) bool {
 	return err != nil || room <= 0
 }
 
-// watch follows a shovel until it has gone, or is to be cut off.
-func (s *shovel) watch(stop context.Context, b batch) (cut bool, _ error) {
+// watch follows a shovel until it has gone, or is to be cut off. If it was unseen for a while, it may have started
+// again and counted from 0.
+func (s *shovel) watch(stop context.Context, b batch) (cut, unseen bool, _ error) {
 	ctx, done, moved := context.WithoutCancel(stop), int64(0), time.Now()
 	reach := func(forwarded int64) {
 		if forwarded > done {
@@ -132,12 +140,15 @@ func (s *shovel) watch(stop context.Context, b batch) (cut bool, _ error) {
 			done, moved = forwarded, time.Now()
 		}
 	}
-	for ; ; time.Sleep(min(max(shovelPause, time.Since(moved)/4), shovelRest)) {
+	// Each look has the broker ask all of the vhost's shovels, so a busy one is asked less often.
+	for look := time.Duration(0); ; time.Sleep(min(max(shovelPause, 2*look, time.Since(moved)/4), shovelRest)) {
+		asked := time.Now()
 		now, err := s.progress(ctx)
+		look, unseen = time.Since(asked), unseen || err != nil || now.Defined && now.Forwarded.Or(done) < done
 		if err == nil && !now.Defined {
 			reach(b.count)
 			s.status.InDoubt += s.repeats(ctx, b)
-			return false, nil
+			return false, unseen, nil
 		}
 		reach(now.Forwarded.Value)
 		if s.status.Waiting = ""; now.Blocked == "blocked" || now.State == "blocked" {
@@ -149,18 +160,17 @@ func (s *shovel) watch(stop context.Context, b batch) (cut bool, _ error) {
 		if (idle || b.count > b.ready && done >= b.ready) && s.status.Waiting == "" {
 			if forwarded, removed := s.removeAtRest(ctx, idle); removed {
 				reach(forwarded)
-				return false, nil
+				return false, unseen, nil
 			}
 		}
-		switch {
-		case stop.Err() != nil &&
-			(min(b.ready, b.count)-done > batchSize || idle && (s.status.Waiting != "" || still > cleanupLimit)):
-			return true, nil
-		case idle && now.State == "terminated":
-			return true, fmt.Errorf("the broker's shovel stopped: %s", cmp.Or(now.Reason, "its log says why"))
+		switch long := min(b.ready, b.count)-done > max(stopsWithin, s.most); {
+		case stop.Err() != nil && (long || idle && (s.status.Waiting != "" || still > cleanupLimit)):
+			return true, unseen, nil
+		case idle && (now.State == "terminated" || unseen && err == nil && now.State == ""):
+			return true, unseen, text.Fail(errShovel, "the broker's shovel stopped: %s", cmp.Or(now.Reason, "its log says why"))
 		case idle && still > s.job.Patience && s.status.Waiting == "":
-			return true, cmp.Or(err,
-				fmt.Errorf("the broker's shovel has moved nothing for %s; its log says why", text.Duration(still)))
+			return true, unseen, cmp.Or(err,
+				text.Fail(errShovel, "the broker's shovel has moved nothing for %s; its log says why", text.Duration(still)))
 		}
 	}
 }
@@ -189,7 +199,7 @@ func (s *shovel) removeAtRest(ctx context.Context, idle bool) (forwarded int64, 
 			return now.Forwarded.Value, removed
 		}
 		before = now
-		time.Sleep(shovelPause)
+		time.Sleep(2 * shovelPause)
 	}
 	return 0, false
 }

@@ -26,7 +26,7 @@ func TestABatchKeepsClearOfAnEndingThatRepeats(t *testing.T) {
 		{"a few from another node", overtakes, 3, all, false, 1003},
 		{"a limit from another node", overtakes, 500, 100, false, 100},
 	} {
-		if got := c.ending.batch(c.ready, c.allowed, c.wears).count; got != c.want {
+		if got := c.ending.batch(c.ready, c.allowed, 20_000, c.wears).count; got != c.want {
 			t.Errorf("%s: a count of %d, want %d", c.name, got, c.want)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/broker"
@@ -16,7 +18,7 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// transport moves one queue's messages by the way that keeps them whole.
+// transport moves one queue's messages by the way that keeps them whole, and else by the quicker.
 type transport struct {
 	*ledger
 	job mover.Job
@@ -55,6 +57,11 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 	case signs && !mayAlter:
 		return status, run.Refuse("%s shows signs of AMQP 1.0 or MQTT 5 messages, which would lose fields %s; "+
 			"to move them all the same, run this again with --accept %s", id, wouldLose, checkProtocols)
+	case why == "" && t.shovel.isQuicker(ctx):
+		if status, err = t.shovel.run(ctx, t.job, status); errors.Is(err, errShovel) && ctx.Err() == nil {
+			env.Note("warren moves the rest of %s itself, since %s", id, text.Error(err))
+			status, err = t.moveRest(ctx, status)
+		}
 	default:
 		t.job.Wary = met.Readable
 		watching := t.shovel != nil && (why == "" || !mayAlter && !strings.HasPrefix(id.Name, cluster.RecordPrefix))
@@ -73,8 +80,37 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 
 var errOtherClients = errors.New("a client of AMQP 1.0 or MQTT 5 has connected to the vhost")
 
+// moveRest has the mover go on from what a shovel has done.
+func (t transport) moveRest(ctx context.Context, done mover.Status) (mover.Status, error) {
+	report := t.job.Report
+	t.job.Report = func(s mover.Status) {
+		s.Moved += done.Moved
+		report(s)
+	}
+	s, err := t.mover(ctx, true)
+	s.Moved, s.InDoubt, s.Returned = s.Moved+done.Moved, s.InDoubt+done.InDoubt, true
+	if s.Into == nil {
+		s.Into = map[string]int64{}
+	}
+	s.Into[t.shovel.To.Name] += done.Moved
+	if errors.Is(err, errOtherClients) {
+		err = run.Refuse("%w, and the broker's shovel, which would keep its messages whole, does not work", err)
+	}
+	return s, err
+}
+
+// mostMovers bounds the connections of one run's moves. Their bytes in flight have a budget of their own.
+const mostMovers = 8
+
 // mover runs the job. While watching, it stops as soon as the statistics show the first client of another protocol.
 func (t transport) mover(ctx context.Context, watching bool) (mover.Status, error) {
+	if t.shovel != nil && !t.job.Follow {
+		slots := run.Shared(t.env, "movers", func() *semaphore.Weighted { return semaphore.NewWeighted(mostMovers) })
+		if err := slots.Acquire(ctx, 1); err != nil {
+			return mover.Status{}, err
+		}
+		defer slots.Release(1)
+	}
 	moving, stop := context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
