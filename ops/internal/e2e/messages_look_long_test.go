@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -247,4 +248,33 @@ func TestCompressedBatchesOfAStreamAreNotPassedOverInSilence(t *testing.T) {
 	w := fileOperator(v)
 	w.ok("messages", "log").requireOutput("5 offsets gave no message")
 	w.ok("save", "log", "copy").requireOutput("the file may lack messages", "Saved 2 messages")
+}
+
+// Past 20,000 messages, the first are read in one call, as far as they are small.
+func TestAPeekAtALongBacklogHasTheOrderOfDelivery(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, version string) {
+		v := sharedCluster(t, version).newVhost()
+		v.declare("long", "quorum", amqp091.Table{"x-delivery-limit": 9})
+		messages := numberedRange(1, 21_000)
+		for i := range messages {
+			messages[i].Priority = uint8(i % 7)
+		}
+		messages[200].Body = append(messages[200].Body, strings.Repeat(" ", 70_000)...)
+		v.publish("", "long", messages...)
+		v.withChannel(func(ch *amqp091.Channel) error { // one comes back
+			_, _, err := ch.Get("long", false)
+			return cmp.Or(err, ch.Close())
+		})
+		v.awaitReady("long", len(messages))
+		look := lookInProcess(t, readOnlyConn(t, v.c), v, "long", inspect.Query{Limit: 300})
+		if look.Shifted || len(look.Messages) != 300 {
+			t.Fatalf("it saw %d: %v", len(look.Messages), look.Notes)
+		}
+		for i, d := range v.consumeAll("long")[:300] {
+			if seen := look.Messages[i]; string(seen.Body) != string(d.Body) || seen.Priority != d.Priority {
+				t.Fatalf("it saw %.9s at %d, where %.9s was delivered", seen.Body, i+1, d.Body)
+			}
+		}
+	})
 }

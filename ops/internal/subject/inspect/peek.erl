@@ -20,13 +20,35 @@ fun(Say, Vhost, Name, Limit, Budget) ->
         catch _:_ -> Known#{size => element(2, mc:size(M))}
         end
     end,
-    Walk = fun Next(Leader, Position, Last) ->
-        case ra:aux_command(Leader, {peek, Position}) of
+    % In 4.2, each peek at a backlog that nobody has begun reverses its whole list. This reverses a copy once, and peeks
+    % at that. It ends by a throw, so the leader's state stays as it is. On another version it finds nothing.
+    Several = fun(Leader, Count) ->
+        Turn = fun Next({In, Out}) when is_list(In), length(Out) =< Count -> {[], Out ++ lists:reverse(In)};
+                   Next(T) when element(1, T) =:= rabbit_fifo; element(1, T) =:= rabbit_fifo_q ->
+                       list_to_tuple(lists:map(Next, tuple_to_list(T)));
+                   Next(Other) -> Other
+               end,
+        Inside = fun({leader, Data}) ->
+            [#{machine_state := Machine} = Server] = [S || #{log := _} = S <- tuple_to_list(Data)],
+            [_] = [T || T <- tuple_to_list(Machine), element(1, T) =:= rabbit_fifo_q],
+            Turned = Turn(Machine),
+            Small = lists:takewhile(fun({_, [_ | Header]}) -> rabbit_fifo:get_header(size, Header) < 65536 end,
+                [{P, M} || P <- lists:seq(1, Count), {ok, M} <- [rabbit_fifo:query_peek(P, Turned)]]),
+            throw({Small, ra_server:log_partial_read(lists:usort([I || {_, [I | _]} <- Small]), Server)})
+        end,
+        try
+            {'EXIT', {{callback_failed, _, {throw, {Small, Plan}}}, _}} = catch sys:replace_state(Leader, Inside),
+            maps:from_list([{P, {ok, M}} || {P, M} <- element(1, rabbit_fifo:exec_read(undefined, Plan, Small))])
+        catch _:_ -> #{}
+        end
+    end,
+    Walk = fun Next(Leader, Position, Last, Read) ->
+        case case Read of #{Position := Early} -> Early; _ -> ra:aux_command(Leader, {peek, Position}) end of
             {error, no_message_at_pos} -> false;
             {ok, {Header, Stored}} = Found ->
                 Say(Show(Header, Stored)),
                 case Position < Last andalso erlang:monotonic_time(millisecond) < Deadline of
-                    true -> Next(Leader, Position + 1, Last);
+                    true -> Next(Leader, Position + 1, Last, Read);
                     false -> {Position, Found}
                 end
         end
@@ -39,7 +61,8 @@ fun(Say, Vhost, Name, Limit, Budget) ->
                   catch _:_ -> 0
                   end,
         Say(#{ready => Ready, delayed => Delayed}),
-        Say(#{steady => Ready =:= 0 orelse case Walk(Leader, 1, min(Limit, Ready)) of
+        Read = if Ready > 20000 -> Several(Leader, min(Limit, 250)); true -> #{} end,
+        Say(#{steady => Ready =:= 0 orelse case Walk(Leader, 1, min(Limit, Ready), Read) of
             {At, Seen} -> Seen =:= ra:aux_command(Leader, {peek, At})
                               andalso element(2, rabbit_fifo_client:stat(Leader, 5000)) >= Ready;
             false -> false
