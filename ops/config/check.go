@@ -135,7 +135,7 @@ func (f *File) validateChecks() error {
 		if err := f.Contexts[name].Check.validate(); err != nil {
 			return fmt.Errorf("%s, [contexts.%s.check]: %w", f.Path, name, err)
 		}
-		if c := f.Contexts[name]; c.URL == "" && len(c.URLs) == 0 && !reflect.ValueOf(c.Check).IsZero() {
+		if c := f.Contexts[name]; !c.NamesCluster() && !reflect.ValueOf(c.Check).IsZero() {
 			return fmt.Errorf("%s has [contexts.%s.check], but no url for a context of that name; correct the name",
 				f.Path, name)
 		}

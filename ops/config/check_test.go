@@ -62,3 +62,13 @@ backlog = { warning = 0 }
 		t.Errorf("dr has %+v", dr.Check)
 	}
 }
+
+func TestAContextWithACheckTableMustNameAClusterInAnyWay(t *testing.T) {
+	for cluster, loads := range map[string]bool{
+		`url = "http://mq"`: true, `urls = ["http://mq"]`: true, `kube = "prod/mq"`: true, ``: false,
+	} {
+		if _, err := load(t, "[contexts.a]\ncheck.fail_on = 'notice'\n"+cluster); (err == nil) != loads {
+			t.Errorf("with %q: %v", cluster, err)
+		}
+	}
+}
