@@ -231,3 +231,14 @@ func TestSettingsSurviveAndASecondConversionChangesNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatIsLeftOutLeavesNoGapInItsList(t *testing.T) {
+	f := parse(t, `{"vhosts": [{"name": "/"}],
+		"users": [{"name": "a", "tags": "", "password_hash": "not base64!"}, {"name": "b", "tags": ""}],
+		"permissions": [{"user": "a", "vhost": "/"}], "topic_permissions": [{"user": "a", "vhost": "/"}]}`)
+	c := f.Convert(Options{Target: v42})
+	const want = `{"vhosts":[{"name":"/"}],"users":[{"name":"b","tags":""}],"permissions":[],"topic_permissions":[]}`
+	if got := strings.Join(strings.Fields(string(f.Rewrite(c))), ""); got != want || len(c.Losses) != 3 {
+		t.Errorf("got %s, with the losses %v", got, c.Losses)
+	}
+}

@@ -33,7 +33,7 @@ func (f *File) Rewrite(c *Conversion) []byte {
 	w.editVhosts(top, c.Vhosts)
 	w.editRouting(top, c)
 	if slices.ContainsFunc(f.Flaws, func(flaw Flaw) bool { return flaw.Lost }) {
-		for _, section := range []string{"permissions", "topic_permissions"} {
+		for _, section := range []string{"users", "permissions", "topic_permissions"} {
 			editList(top, section, func(item string) string { return strings.TrimPrefix(item, leftOut) })
 		}
 	}
