@@ -12,6 +12,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/plan"
 )
 
 const mirrorAll = `{"name": "ha", "pattern": "", "definition": {"ha-mode": "all"}}`
@@ -462,6 +463,20 @@ func TestRoutes(t *testing.T) {
 		r := Run(export(t, c.from, mirrorAll, manyQueues(c.queues)), Options{Target: target})
 		if got := fmt.Sprint(r.Route.Kind, " ", r.Route.Hops); got != c.want {
 			t.Errorf("%+v: %s", c, got)
+		}
+	}
+}
+
+func TestARunbooksAuditDoesNotPassOnQueuesThatItCannotSee(t *testing.T) {
+	for _, c := range []struct {
+		vhost   string
+		shutOut bool
+		want    plan.Verdict
+	}{{"/", false, plan.Warn}, {"misspelt", false, plan.Block}, {"", true, plan.Block}} {
+		s := running(export(t, "4.2.5", "", queueWith("")))
+		s.Reach.None = c.shutOut
+		if got := (&auditCondition{options: Options{Vhost: c.vhost}}).Judge(s); got[0].Verdict != c.want {
+			t.Errorf("%+v: got %+v", c, got)
 		}
 	}
 }

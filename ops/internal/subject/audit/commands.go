@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -102,8 +101,11 @@ func (r *auditRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.
 	return report, nil
 }
 
-// unaudited is the error for a cluster whose queues cannot be seen, which is not one that has none.
-func unaudited(s *cluster.Snapshot) error {
+// unaudited is the error for a cluster or vhost whose queues cannot be seen, which is not one that has none.
+func unaudited(s *cluster.Snapshot, vhost string) error {
+	if err := plan.CheckVhost(s, vhost); err != nil {
+		return err
+	}
 	if err := s.Missing(cluster.PartQueues); err != nil {
 		return fmt.Errorf("not checked: %w", err)
 	}
@@ -124,7 +126,7 @@ func (r *auditRequest) audit(ctx context.Context, env *catalogue.Env) (*Result, 
 	}
 	s, err := env.Observe(ctx, "", cluster.Want{Parts: append(Parts(), cluster.PartReach), Vhost: r.Vhost})
 	if err == nil {
-		err = cmp.Or(plan.CheckVhost(s, r.Vhost), unaudited(s))
+		err = unaudited(s, r.Vhost)
 	}
 	if err != nil {
 		return nil, err
