@@ -107,3 +107,29 @@ func TestWhyExplainsAnAlarm(t *testing.T) {
 		check(w.ok("why", "light", "-p", v.Name, "--json")))
 	c.tool(c.Nodes[0], "rabbitmqctl", "set_disk_free_limit", "1MB")
 }
+
+func TestWhyTakesAQueueAsItIsPrinted(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, w := c.newVhost(), c.warren()
+	nested := v.Name + "/eu"
+	c.put(apiPath("vhosts", nested), object{})
+	t.Cleanup(func() { c.delete(apiPath("vhosts", nested)) })
+	c.put(apiPath("queues", nested, "mail"), object{"durable": true})
+	for _, name := range []string{"jobs", "a/b", "eu/mail", "sms", v.Name + "/sms"} {
+		v.declare(name, "classic", nil)
+	}
+	for _, c := range []struct{ typed, vhost, want string }{
+		{v.Name + "/jobs", "/", "jobs"}, {v.Name + "/a/b", "/", "a/b"}, {v.Name + "/jobs", v.Name, "jobs"},
+		{v.Name + "/sms", v.Name, v.Name + "/sms"}, // a queue's own name comes first
+	} {
+		var got firstaid.Diagnosis
+		w.ok("why", c.typed, "-p", c.vhost, "--wait", "0s", "--json").decode(&got)
+		if got.Vhost != v.Name || got.Name != c.want {
+			t.Errorf("%+v is taken for %s", c, got.QueueID)
+		}
+	}
+	w.ok("clients", "--queue", v.Name+"/jobs")
+	w.run("why", v.Name+"/jobs", "-p", nested).requireExit(2).requireOutput("has no queue")
+	w.run("why", v.Name+"/eu/mail").requireExit(2).requireOutput(`the queue "eu/mail" of`, `the queue "mail" of`)
+}

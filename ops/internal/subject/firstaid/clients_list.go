@@ -58,10 +58,11 @@ func (of *clientsRequest) observe(ctx context.Context, env *catalogue.Env) (*clu
 	if of.Queue != "" {
 		of.Vhost = cmp.Or(of.Vhost, "/")
 		id := cluster.QueueID{Vhost: of.Vhost, Name: of.Queue}
-		s, err := findQueue(ctx, env, id)
+		s, err := findQueue(ctx, env, &id)
 		if err != nil {
 			return nil, err
 		}
+		of.Vhost, of.Queue = id.Vhost, id.Name
 		if s.Overview.StatisticsOff {
 			return nil, fmt.Errorf("the clients of %s are not known: %w", id, broker.ErrNoStatistics)
 		}

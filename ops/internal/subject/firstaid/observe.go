@@ -1,7 +1,6 @@
 package firstaid
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,10 +8,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/broker"
-	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/internal/engine/observe"
-	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -93,28 +89,4 @@ func RecordSamples(ctx context.Context, clusters *observe.Clusters, recording *c
 			recording.Channels[i] = fresh[0]
 		}
 	}
-}
-
-// findQueue gives the queues of one's vhost, and what they are judged by.
-func findQueue(ctx context.Context, env *catalogue.Env, id cluster.QueueID) (base *cluster.Snapshot, err error) {
-	if env.Watched != nil {
-		_, err = env.Look(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartQueues}})
-		base = env.Watched.Snapshot
-	} else { // its counts come with its figures, and the listing's hang beside a frozen node
-		parts := slice.Filter(cluster.CauseParts, func(part cluster.Part) bool { return part != cluster.PartBacklog })
-		base, err = env.Observe(ctx, "", cluster.Want{
-			Parts: append(parts, cluster.PartUnroutable), Vhost: id.Vhost, Timeline: true,
-		})
-	}
-	if err != nil {
-		return nil, err
-	}
-	// A vhost that could not be read lacks no queue. In one that does, this is to say where else it is.
-	if _, listed := base.Queue(id); !listed && env.Watched == nil && base.Has(cluster.PartQueues) {
-		base, err = env.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartQueues}})
-	}
-	if err = cmp.Or(err, base.Missing(cluster.PartQueues)); err == nil {
-		_, err = plan.Side{Snapshot: base}.FindQueue(id)
-	}
-	return base, err
 }

@@ -42,7 +42,7 @@ func (r *whyRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Re
 	f, started := figures{env.Clusters}, time.Now()
 	for first := true; ; first = false {
 		reading := time.Now()
-		s, err := findQueue(ctx, env, r.queue)
+		s, err := findQueue(ctx, env, &r.queue)
 		if err != nil {
 			return nil, err
 		}
