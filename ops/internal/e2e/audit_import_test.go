@@ -170,3 +170,31 @@ func TestAuditNamesTheClientWhoseFramesAreTooSmall(t *testing.T) {
 		return nil
 	})
 }
+
+func TestAnImportSkipsAQueueWithAReservedNameAndWarrenSaysSo(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v, converted := auditConvertAndImport(t, c, `{"vhosts": [{"name": "/"}],
+		"queues": [{"vhost": "/", "name": "amq.x"}, {"vhost": "/", "name": "next"}]}`)
+	converted.requireOutput(`an import skips the queue "amq.x"`)
+	if c.exists(apiPath("queues", v.Name, "amq.x")) || !c.exists(apiPath("queues", v.Name, "next")) {
+		t.Error("the import should skip amq.x, and go on")
+	}
+	auditAgreesWithImport(t, c,
+		auditBinding("amq.x", `"source": "amq.topic", "destination_type": "queue", "routing_key": ""`))
+}
+
+func TestConvertExits3WhereRefusedMessagesAreNoLongerDeadLettered(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	for exchange, code := range map[string]int{`, "dead-letter-exchange": "amq.fanout"`: 3, "": 0} {
+		v, converted := auditConvertAndImport(t, c, `{"vhosts": [{"name": "/"}], `+auditQueue(`"durable": true`)+", "+
+			auditPolicy(`"definition": {"ha-mode": "all", "max-length": 1, "overflow": "reject-publish-dlx"`+exchange+"}")+"}")
+		want := cluster.Table{"max-length": 1, "overflow": "reject-publish"}
+		if converted.requireExit(code); code == 3 {
+			converted.requireOutput(`overflow "reject-publish-dlx" becomes "reject-publish"`)
+			want["dead-letter-exchange"] = "amq.fanout"
+		}
+		v.auditAwaitDefinitions(map[string]cluster.Table{"q": want})
+	}
+}
