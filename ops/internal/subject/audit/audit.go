@@ -193,20 +193,24 @@ func (a *auditor) skip(what, reason string) {
 func (a *auditor) add(kind Kind, vhost, name string, i issue) {
 	i.fix = cmp.Or(i.fix, a.rule.Fix)
 	key := groupKey{a.rule.ID, i.summary, i.fix, i.severity, kind}
-	if _, seen := a.groupOf[key]; !seen {
-		a.groupOf[key] = len(a.result.Groups)
+	at, seen := a.groupOf[key]
+	if !seen {
+		at, a.groupOf[key] = len(a.result.Groups), len(a.result.Groups)
 		a.result.Groups = append(a.result.Groups, Group{
 			Rule: a.rule.ID, Severity: i.severity, Kind: kind, Summary: i.summary, Fix: i.fix,
 			Fixable: remedies[a.rule.ID].plan != nil && !i.manual,
 		})
 	}
-	g := &a.result.Groups[a.groupOf[key]]
+	g := &a.result.Groups[at]
 	f := Finding{g.Rule, g.Severity, kind, vhost, name, g.Summary, g.Fix, i.client, i.detail}
 	if i.client != nil {
 		f.Detail = i.client.String()
 	}
 	if f.Detail != "" {
 		f.Message += " (" + f.Detail + ")"
+	}
+	if len(g.Findings) == cap(g.Findings) { // append grows a long list by a quarter, and so allocates five times its size
+		g.Findings = slices.Grow(g.Findings, len(g.Findings))
 	}
 	g.Findings = append(g.Findings, f)
 }

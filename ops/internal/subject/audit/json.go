@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
-	"strings"
 
 	"github.com/warren/warren/ops/text"
 )
@@ -15,32 +14,49 @@ import (
 // indented, the report on 100,000 queues would take three times the memory.
 func (r *Result) WriteTo(w io.Writer) (int64, error) {
 	var piece bytes.Buffer
+	var failed error
 	encoder := json.NewEncoder(&piece)
 	encoder.SetEscapeHTML(false)
-	out := bufio.NewWriterSize(w, 64<<10) // it keeps its first error for Flush
-	var written int
-	var failed error
-	write := func(before string, value any, cut string) {
+	// What shown gives lasts until it is called again.
+	shown := func(value any) []byte {
 		piece.Reset()
-		if piece.WriteString(before); value != nil {
-			failed = cmp.Or(failed, encoder.Encode(value))
-		}
-		n, _ := out.Write(text.ShownJSON(bytes.TrimSuffix(piece.Bytes(), []byte(cut))))
-		written += n
+		failed = cmp.Or(failed, encoder.Encode(value))
+		return text.ShownJSON(bytes.TrimSpace(piece.Bytes()))
 	}
+	out := bufio.NewWriterSize(w, 64<<10) // it keeps its first error for Flush
+	var written int64
+	write := func(pieces ...[]byte) {
+		for _, piece := range pieces {
+			n, _ := out.Write(piece)
+			written += int64(n)
+		}
+	}
+
 	encoder.SetIndent("", "  ")
-	write("", r, "\n}\n")
+	write(bytes.TrimSuffix(shown(r), []byte("\n}")), []byte(",\n  \"queues\": ["))
 	encoder.SetIndent("", "")
-	write(",\n  \"queues\": [", nil, "")
+	first, next := []byte("\n    "), []byte(",\n    ")
+	before := first
 	for i := range r.Queues {
-		write(strings.Repeat(",", min(i, 1))+"\n    ", &r.Queues[i], "\n")
+		write(before, shown(&r.Queues[i]))
+		before = next
 	}
-	write("\n  ],\n  \"findings\": [", nil, "")
-	for g, group := range r.Groups {
-		for i := range group.Findings {
-			write(strings.Repeat(",", min(g+i, 1))+"\n    ", &group.Findings[i], "\n")
+	write([]byte("\n  ],\n  \"findings\": ["))
+	before = first
+	// Most findings differ from the one before only in their name, so their long sentences are redacted once.
+	var last Finding
+	var head, tail []byte
+	for _, group := range r.Groups {
+		for _, f := range group.Findings {
+			name := f.Name
+			if f.Name = ""; f != last {
+				last = f
+				head, tail, _ = bytes.Cut(bytes.Clone(shown(&last)), []byte(`"name":""`))
+			}
+			write(before, head, []byte(`"name":`), shown(name), tail)
+			before = next
 		}
 	}
-	write("\n  ]\n}\n", nil, "")
-	return int64(written), cmp.Or(failed, out.Flush())
+	write([]byte("\n  ]\n}\n"))
+	return written, cmp.Or(failed, out.Flush())
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // builtInExchanges are those that every vhost has, or gets from a setting or a plugin, with their types.
@@ -40,8 +41,13 @@ func reserved(name string) bool { return strings.HasPrefix(name, "amq.") }
 // Missing is a queue or exchange that a binding names and an import does not create.
 type Missing struct{ Kind, Vhost, Name string }
 
+// importedQueues is a set, since a binary search for each of 100,000 bindings misses the processor's caches.
+func importedQueues(s *cluster.Snapshot) map[cluster.QueueID]bool {
+	return slice.Set(cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool { return !reserved(q.Name) }))
+}
+
 // missingEnds are those of one binding.
-func missingEnds(s *cluster.Snapshot, types ExchangeTypes, b *cluster.Binding) (missing []Missing) {
+func missingEnds(queues map[cluster.QueueID]bool, types ExchangeTypes, b *cluster.Binding) (missing []Missing) {
 	if types.Of(b.Vhost, b.Source) == "" {
 		missing = append(missing, Missing{cluster.ToExchange, b.Vhost, b.Source})
 	}
@@ -49,7 +55,7 @@ func missingEnds(s *cluster.Snapshot, types ExchangeTypes, b *cluster.Binding) (
 		if types.Of(b.Vhost, b.Destination) == "" {
 			missing = append(missing, Missing{cluster.ToExchange, b.Vhost, b.Destination})
 		}
-	} else if _, ok := s.Queue(cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}); !ok || reserved(b.Destination) {
+	} else if !queues[cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}] {
 		missing = append(missing, Missing{cluster.ToQueue, b.Vhost, b.Destination})
 	}
 	return missing
@@ -58,9 +64,9 @@ func missingEnds(s *cluster.Snapshot, types ExchangeTypes, b *cluster.Binding) (
 // Undefined lists, once each, what the bindings lack. An import fails on such a
 // binding, halfway through, unless the broker already has what it names.
 func Undefined(s *cluster.Snapshot) (missing []Missing) {
-	types, seen := TypesOf(s.Exchanges), map[Missing]bool{}
+	queues, types, seen := importedQueues(s), TypesOf(s.Exchanges), map[Missing]bool{}
 	for i := range s.Bindings {
-		for _, m := range missingEnds(s, types, &s.Bindings[i]) {
+		for _, m := range missingEnds(queues, types, &s.Bindings[i]) {
 			if !seen[m] {
 				seen[m], missing = true, append(missing, m)
 			}

@@ -88,7 +88,7 @@ func (c *converter) screenQueues() {
 
 func (c *converter) screenRouting() {
 	c.refusedExchanges, c.bindingKeys = map[[2]string]bool{}, map[int]cluster.Opt[string]{}
-	types := TypesOf(c.source.Exchanges)
+	queues, types := importedQueues(c.source), TypesOf(c.source.Exchanges)
 	for i := range c.source.Exchanges {
 		x := &c.source.Exchanges[i]
 		if why := RefusedExchange(x, c.target); why != "" && !reserved(x.Name) {
@@ -105,7 +105,7 @@ func (c *converter) screenRouting() {
 		about := func(text string) Change {
 			return Change{Kind: "binding", Vhost: b.Vhost, Name: BindingName(&c.source.Bindings[i]), Text: text}
 		}
-		missing, sourceType := missingEnds(c.source, types, &b), types.Of(b.Vhost, b.Source)
+		missing, sourceType := missingEnds(queues, types, &b), types.Of(b.Vhost, b.Source)
 		why := RefusedBinding(&b, sourceType, c.target)
 		switch {
 		case missing == nil && why == "":

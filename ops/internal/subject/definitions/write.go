@@ -17,7 +17,10 @@ import (
 func (f *File) Rewrite(c *Conversion) []byte {
 	w := writer{
 		File: f, queues: c.Queues, policies: map[cluster.PolicyID]*cluster.Policy{}, old: map[cluster.PolicyID]bool{},
-		edited: map[[2]string]string{},
+		edited: map[[2]string]string{}, indexOf: make(map[cluster.QueueID]int, len(c.Queues)),
+	}
+	for i := range c.Queues {
+		w.indexOf[c.Queues[i].QueueID] = i
 	}
 	for i := range c.Policies {
 		w.policies[c.Policies[i].ID()] = &c.Policies[i]
@@ -41,12 +44,14 @@ func (f *File) Rewrite(c *Conversion) []byte {
 	if strings.Contains(f.text, "\r\n") {
 		ending = "\r\n"
 	}
-	return []byte(top.String() + ending)
+	top.close += ending
+	return []byte(top.String())
 }
 
 type writer struct {
 	*File
 	queues   []cluster.Queue
+	indexOf  map[cluster.QueueID]int
 	policies map[cluster.PolicyID]*cluster.Policy
 	old      map[cluster.PolicyID]bool
 	edited   map[[2]string]string // arguments before and after, to their new text: most queues share theirs
@@ -72,12 +77,11 @@ func (w *writer) vhostOf(item *container) string {
 
 func (w *writer) queue(raw string) string {
 	item := split(raw)
-	id := cluster.QueueID{Vhost: w.vhostOf(item), Name: textOf(item.get("name"))}
-	i, _ := slices.BinarySearchFunc(w.queues, id, cluster.Queue.Compare)
+	i := w.indexOf[cluster.QueueID{Vhost: w.vhostOf(item), Name: textOf(item.get("name"))}]
 	old, q := &w.Snapshot.Queues[i], &w.queues[i]
 	if !old.Arguments.Equal(q.Arguments) {
 		arguments := item.get("arguments")
-		alike := [2]string{arguments.Raw, q.Arguments.Words()}
+		alike := [2]string{arguments.Raw, encode(q.Arguments)}
 		if w.edited[alike] == "" {
 			w.edited[alike] = editTable(arguments, q.Arguments)
 		}
