@@ -184,7 +184,7 @@ func (x *execution) runLane(ctx context.Context, lane plan.Lane) (end laneEnd) {
 	switch err := end.err; {
 	case err == nil:
 		end.outcome = plan.Done
-	case stopped(ctx, err):
+	case Stopped(ctx, err):
 		end.outcome, end.err = plan.Stopped, nil
 	case errors.Is(err, ErrWaiting):
 		end.outcome = plan.Waiting

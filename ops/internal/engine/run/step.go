@@ -39,7 +39,7 @@ func (x *execution) runStep(ctx context.Context, subject string, step plan.Step)
 	case err == nil && !changed:
 		kind = plan.StepSkipped
 	case err == nil:
-	case stopped(ctx, err), errors.Is(err, ErrWaiting):
+	case Stopped(ctx, err), errors.Is(err, ErrWaiting):
 		return changed, err
 	case step.BestEffort:
 		env.Warn("Could not %s: %s", text.LowerFirst(step.Summary), text.Error(err))
@@ -160,6 +160,7 @@ func unknown(err error) bool {
 	return errors.Is(err, ErrUnknown) || errors.Is(err, broker.ErrOutcomeUnknown) || errors.Is(err, nodecmd.ErrCutOff)
 }
 
-func stopped(ctx context.Context, err error) bool {
+// Stopped reports whether err only says that the run was told to stop.
+func Stopped(ctx context.Context, err error) bool {
 	return ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))
 }

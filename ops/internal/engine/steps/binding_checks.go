@@ -78,11 +78,9 @@ func checkSwitchRights(p *plan.Plan, side plan.Side, bindings []cluster.Binding)
 	}, lacking)
 }
 
+// To picks the bindings that lead to the queues.
 func To(bindings []cluster.Binding, ids ...cluster.QueueID) []cluster.Binding {
-	wanted := make(map[cluster.QueueID]bool, len(ids))
-	for _, id := range ids {
-		wanted[id] = true
-	}
+	wanted := slice.Set(ids)
 	return slice.Filter(bindings, func(b cluster.Binding) bool {
 		return b.DestinationType == cluster.ToQueue && wanted[cluster.QueueID{Vhost: b.Vhost, Name: b.Destination}]
 	})
@@ -149,6 +147,7 @@ func Rings(s *cluster.Snapshot, bindings []cluster.Binding) []cluster.Exchange {
 	})
 }
 
+// From picks the bindings that lead from an exchange.
 func From(x cluster.Exchange, bindings []cluster.Binding) []cluster.Binding {
 	return slice.Filter(bindings, func(b cluster.Binding) bool { return b.Vhost == x.Vhost && b.Source == x.Name })
 }

@@ -1,8 +1,6 @@
 package steps
 
 import (
-	"strings"
-
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/slice"
 )
@@ -51,5 +49,5 @@ func HoldingLimits(s *cluster.Snapshot, holding *cluster.Queue, original cluster
 		MessageTTL: lower(held.MessageTTL, original.MessageTTL), Expires: lower(held.Expires, original.Expires),
 		MaxLength: lower(held.MaxLength, original.MaxLength), MaxBytes: lower(held.MaxBytes, original.MaxBytes),
 	}
-	return strings.ReplaceAll(strings.Join(cluster.Settings{}.Differences(beyond), "; "), " none becomes ", " ")
+	return wordSettings(beyond)
 }

@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -16,6 +14,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
+	"github.com/warren/warren/ops/text"
 )
 
 // ring is the bindings of a consistent-hash exchange in the order that gives each key its queue. A new
@@ -23,17 +22,13 @@ import (
 type ring []cluster.Binding
 
 // ringQuery lists each destination's kind, the checksum of its name, and its weight. Names could be redacted.
-const ringQuery = `{ok, Ring} = rabbit_exchange_type_consistent_hash:ring_state(%s, %s),` +
-	`[Buckets] = [F || F <- tuple_to_list(Ring), is_map(F)],` +
-	`Seats = lists:foldr(fun({_, D}, [{D, N} | Rest]) -> [{D, N + 1} | Rest]; ({_, D}, Rest) -> [{D, 1} | Rest] end,` +
-	` [], lists:sort(maps:to_list(Buckets))),` +
-	`[{Kind, erlang:crc32(Name), N} || {{resource, _, Kind, Name}, N} <- Seats].`
-
-var ringSeat = regexp.MustCompile(`\{(queue|exchange),\s*(\d+),\s*(\d+)\}`)
-
-func erlangBytes(s string) string {
-	return "<<" + strings.ReplaceAll(strings.Trim(fmt.Sprint([]byte(s)), "[]"), " ", ",") + ">>"
-}
+const ringQuery = `fun(Vhost, Exchange) ->
+	{ok, Ring} = rabbit_exchange_type_consistent_hash:ring_state(Vhost, Exchange),
+	[Buckets] = [F || F <- tuple_to_list(Ring), is_map(F)],
+	Seats = lists:foldr(fun({_, D}, [{D, N} | Rest]) -> [{D, N + 1} | Rest]; ({_, D}, Rest) -> [{D, 1} | Rest] end,
+		[], lists:sort(maps:to_list(Buckets))),
+	[#{kind => Kind, checksum => erlang:crc32(Name), weight => N} || {{resource, _, Kind, Name}, N} <- Seats]
+end`
 
 func bindingsFrom(ctx context.Context, conn *run.Conn, vhost, exchange string) (bindings []cluster.Binding, err error) {
 	err = conn.Broker.Get(ctx, broker.Path("exchanges", vhost, exchange, "bindings", "source"), &bindings)
@@ -49,18 +44,23 @@ func readRing(ctx context.Context, conn *run.Conn, vhost, exchange string) (r ri
 	if err != nil {
 		return nil, err
 	}
-	query := fmt.Sprintf(ringQuery, erlangBytes(vhost), erlangBytes(exchange))
-	said, err := conn.Tools.Tool(ctx, run.ToolLimit, overview.Node, "rabbitmqctl", "eval", query)
+	var seats []struct {
+		Kind     string
+		Checksum uint32
+		Weight   int
+	}
+	err = conn.Tools.Eval(ctx, run.ToolLimit, overview.Node, &seats, ringQuery,
+		text.ErlangBinary(vhost), text.ErlangBinary(exchange))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the ring of exchange %s: %w", exchange, err)
 	}
-	for _, seat := range ringSeat.FindAllStringSubmatch(said, -1) {
+	for _, seat := range seats {
 		own := slice.Filter(bindings, func(b cluster.Binding) bool {
-			return b.DestinationType == seat[1] && fmt.Sprint(crc32.ChecksumIEEE([]byte(b.Destination))) == seat[2]
+			return b.DestinationType == seat.Kind && crc32.ChecksumIEEE([]byte(b.Destination)) == seat.Checksum
 		})
 		first := slices.IndexFunc(own, func(b cluster.Binding) bool {
 			weight, _ := strconv.Atoi(b.RoutingKey)
-			return strconv.Itoa(weight) == seat[3]
+			return weight == seat.Weight
 		})
 		if first < 0 {
 			r = nil

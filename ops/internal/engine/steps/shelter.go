@@ -70,11 +70,16 @@ func Threat(s *cluster.Snapshot, q *cluster.Queue) string {
 		if has.Overflow == cluster.DropHead { // a queue that rejects only stops the move
 			drops.MaxLength, drops.MaxBytes = has.MaxLength, has.MaxBytes
 		}
-		if said := (cluster.Settings{}).Differences(drops); said != nil {
-			return strings.ReplaceAll(strings.Join(said, "; "), " none becomes ", " ")
+		if said := wordSettings(drops); said != "" {
+			return said
 		}
 	}
 	return ""
+}
+
+// wordSettings lists those that are set, such as "max-length 100".
+func wordSettings(s cluster.Settings) string {
+	return strings.ReplaceAll(strings.Join(cluster.Settings{}.Differences(s), "; "), " none becomes ", " ")
 }
 
 // shelterPolicy is nil where no policy needs outranking. An operator's length limit needs one too, to reject at it.

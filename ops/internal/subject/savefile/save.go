@@ -50,9 +50,9 @@ type Removal struct {
 
 // Remove judges a removal, tells the plan of its way back, and gives its step.
 func (t Target) Remove(p *plan.Plan, o plan.Observation, r Removal) plan.Step {
-	s := save{QueueID: r.Queue, Path: t.Path, Only: r.Only, Limit: r.Limit, Way: removing}
+	s := save{QueueID: r.Queue, Path: t.Path, Only: r.Only, Limit: r.Limit, Method: removing}
 	if r.Drain {
-		s.Way = draining
+		s.Method = draining
 	}
 	t.checkTaking(p, o, s)
 	p.Note("A message leaves the queue only once it is on disk. A crash can leave up to %s in both places.",
@@ -168,8 +168,8 @@ func (r *saveRequest) describe(p *plan.Plan, q *cluster.Queue, saving cluster.Op
 	}
 }
 
-func (r *saveRequest) step(w way) (save, plan.Step) {
-	s := save{QueueID: r.queue, Path: r.target.Path, Only: r.only, Limit: r.limit, Way: w, Depth: r.depth}
+func (r *saveRequest) step(w method) (save, plan.Step) {
+	s := save{QueueID: r.queue, Path: r.target.Path, Only: r.only, Limit: r.limit, Method: w, Depth: r.depth}
 	return s, plan.NewStep(plan.Main, "Copy "+s.what()+" to "+s.Path, s)
 }
 

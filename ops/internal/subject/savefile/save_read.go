@@ -20,7 +20,7 @@ func (s save) read(ctx context.Context, env *run.Env, file *writer) error {
 	if err != nil {
 		return err
 	}
-	if s.Way == peeking && !env.Tools.Available() {
+	if s.Method == peeking && !env.Tools.Available() {
 		return run.Refuse("it was planned with a node command; give that again")
 	}
 	sieve, err := s.Only.Sieve(env)
@@ -41,7 +41,7 @@ func (s save) read(ctx context.Context, env *run.Env, file *writer) error {
 			env.Progress("reading", plan.Progress{Done: examined, Total: s.Depth, Unit: "message"})
 		}
 		switch {
-		case enough() && s.Way == streaming:
+		case enough() && s.Method == streaming:
 			return errEnough
 		case enough(): // only at its end does a peek say whether the queue stood still
 		case m.Unreadable != "":
@@ -52,7 +52,7 @@ func (s save) read(ctx context.Context, env *run.Env, file *writer) error {
 		return ctx.Err()
 	}
 	steady := true
-	if s.Way == streaming {
+	if s.Method == streaming {
 		err = inspect.WalkStream(ctx, env.Conn, s.QueueID, see)
 	} else {
 		steady, err = inspect.WalkHead(ctx, env.Conn, &q, s.Depth, see)
@@ -68,7 +68,7 @@ func (s save) read(ctx context.Context, env *run.Env, file *writer) error {
 		env.Conclude("Done, but the file may lack messages. %s", doubt)
 	}
 	left := examined
-	if h, err := env.Glance(ctx, s.QueueID); err == nil && s.Way == peeking {
+	if h, err := env.Glance(ctx, s.QueueID); err == nil && s.Method == peeking {
 		left = h.Total().Or(left)
 	} else if enough() {
 		left = max(left, q.Messages.Value)

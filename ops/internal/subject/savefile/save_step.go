@@ -17,26 +17,26 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// way is how a save comes by its messages.
-type way string
+// method is how a save comes by its messages.
+type method string
 
 const (
-	removing way = "remove"
-	draining way = "drain" // removing, until the queue is empty
-	copying  way = "copy"  // taking them and giving them back
+	removing method = "remove"
+	draining method = "drain" // removing, until the queue is empty
+	copying  method = "copy"  // taking them and giving them back
 	// These two have no effect.
-	peeking   way = "peek"
-	streaming way = "stream"
+	peeking   method = "peek"
+	streaming method = "stream"
 )
 
-func (w way) removes() bool { return w == removing || w == draining }
+func (w method) removes() bool { return w == removing || w == draining }
 
 type save struct {
 	cluster.QueueID
-	Path  string             `json:"path"`
-	Way   way                `json:"way"`
-	Only  transfer.Selection `json:"only,omitzero"`
-	Limit int64              `json:"limit,omitzero"`
+	Path   string             `json:"path"`
+	Method method             `json:"way"`
+	Only   transfer.Selection `json:"only,omitzero"`
+	Limit  int64              `json:"limit,omitzero"`
 	// Depth is how many messages a peek examines.
 	Depth int64 `json:"depth,omitzero"`
 }
@@ -55,7 +55,7 @@ func (s save) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	switch s.Way {
+	switch s.Method {
 	case removing, draining:
 		err = s.remove(ctx, env, file)
 	case copying:
@@ -84,10 +84,10 @@ func (s save) open(ctx context.Context, env *run.Env) (file *writer, err error) 
 		Cluster: env.Access.Name, Vhost: s.Vhost, Queue: s.Name, At: time.Now().UTC().Format(time.RFC3339), Run: env.RunID,
 	}
 	if err = fs.ErrNotExist; env.Resumed {
-		file, err = reopen(ctx, s.Path, h, s.Way.removes())
+		file, err = reopen(ctx, s.Path, h, s.Method.removes())
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		if file, err = create(s.Path, h); err == nil && env.Resumed && s.Way.removes() {
+		if file, err = create(s.Path, h); err == nil && env.Resumed && s.Method.removes() {
 			env.Note("%s was not there, so it has only what this attempt removes", s.Path)
 		}
 	}
@@ -103,7 +103,7 @@ func (s save) remove(ctx context.Context, env *run.Env, file *writer) (err error
 		Open:      func(context.Context) (mover.Sink, error) { return newSink(file), nil },
 		Transform: func(*amqp.Message) (mover.Decision, error) { return mover.Send(amqp.Route{}), nil },
 	}
-	if s.Way == draining {
+	if s.Method == draining {
 		_, err = transfer.Run(ctx, env, s.QueueID, job)
 	} else {
 		_, err = transfer.Choose(ctx, env, s.QueueID, &s.Only, nil, job)

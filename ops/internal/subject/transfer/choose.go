@@ -3,7 +3,6 @@ package transfer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -45,7 +44,7 @@ func Choose(
 		sift.most = s.most() - s.gone
 	}
 	status, err = carry(ctx, env, from, to, job, sift)
-	if c.byPlace && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+	if c.byPlace && run.Stopped(ctx, err) {
 		env.Note("Marks and positions have shifted, so this run cannot be resumed: look at the queue, and choose again")
 	}
 	s.gone += status.Taken()

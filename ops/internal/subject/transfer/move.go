@@ -4,7 +4,6 @@ package transfer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -98,10 +97,7 @@ func (m Move) Run(ctx context.Context, env *run.Env) error {
 }
 
 func (m Move) destination(env *run.Env) *run.Conn {
-	if m.ToRole == "" {
-		return env.Conn
-	}
-	return env.Cluster(m.ToRole)
+	return cmp.Or(env.Cluster(m.ToRole), env.Conn)
 }
 
 // KeepCounting spares each count of either end a connection of its own, until release.
@@ -133,7 +129,7 @@ func (m Move) move(ctx context.Context, env *run.Env) (err error) {
 	} else {
 		status, err = Choose(ctx, env, m.From, &m.Only, &to, job)
 	}
-	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
+	stopped := run.Stopped(ctx, err)
 	if m.Standalone && (err == nil || stopped) {
 		env.Note("%s", summary(status, time.Since(began)))
 	}

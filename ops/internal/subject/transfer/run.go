@@ -96,7 +96,7 @@ func carry(
 	if err == nil {
 		status, err = t.run(ctx)
 	}
-	stopped, unsaved := ctx.Err() != nil && errors.Is(err, ctx.Err()), quota.close(env, status)
+	stopped, unsaved := run.Stopped(ctx, err), quota.close(env, status)
 	warnOfMishaps(env, from, job, status)
 	var stranded error
 	if sift != nil {

@@ -73,7 +73,7 @@ func Unload(
 	filter := progressFilter{env: env}
 	job.Report = func(s mover.Status) { filter.show("restoring", s, job) }
 	status, err = list.Run(ctx, job)
-	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
+	stopped := run.Stopped(ctx, err)
 	warnOfMishaps(env, from, job, status)
 
 	after, cancel := context.WithTimeout(context.WithoutCancel(ctx), accountLimit)
