@@ -58,7 +58,8 @@ type step struct {
 	task
 	name, when, unless string
 
-	undo  *step
+	// undo is nil unless the file says how to undo the step, and empty if that takes nothing.
+	undo  []step
 	final bool
 
 	// A loop has these.

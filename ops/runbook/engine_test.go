@@ -209,6 +209,30 @@ func TestWhatAnOperatorCanDoAtAPause(t *testing.T) {
 	}
 }
 
+func TestRollingBackAHostWaitsForItsBroker(t *testing.T) {
+	s := newStage(t)
+	s.change(func() { s.booted = time.Now().Add(-settledUptime) }) // so that it is not drained
+	say := func(word string) []string { return []string{"sh -c 'echo " + word + " >> " + s.dir + "/log'"} }
+	p, err := outline(t.Context(), s.session, openBuiltin(t, "kubernetes-nodes"), command.Args{
+		"hosts": {"worker=mq1"}, "cordon": say("cordon"), "evict": say("evict"), "patch": {"false"},
+		"uncordon": say("uncordon"),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	failed := s.run(p, actions.Hooks{})
+	s.require(failed, plan.Failed, "cordon", "evict")
+
+	s.change(func() { s.down = true })
+	back, err := s.session.Recovery.PlanRollback(t.Context(), failed.Run)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.require(s.run(back, actions.Hooks{}), plan.Paused, "cordon", "evict", "uncordon")
+	s.change(func() { s.down = false })
+	s.require(s.run(s.resumption(), actions.Hooks{}), plan.Done, "cordon", "evict", "uncordon")
+}
+
 func TestWaitingOutlastsTheLimit(t *testing.T) {
 	s := newStage(t)
 	var asked time.Time

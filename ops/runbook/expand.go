@@ -207,12 +207,12 @@ func (x *expansion) steps(list []step, in scope, on *host) (steps []plan.Step, e
 		}
 		// What a command or a person changed stays, unless the runbook says how to undo it.
 		made.Irreversible = s.final || s.undo == nil && s.Do == runKind
-		if s.undo != nil && s.undo.Do != "" && s.undo.applies(in) {
-			undo, _, err := x.step(*s.undo, in, on)
+		for _, back := range slice.Filter(s.undo, func(back step) bool { return back.applies(in) }) {
+			undo, _, err := x.step(back, in, on)
 			if err != nil {
 				return nil, err
 			}
-			made.Undo = []plan.Step{undo}
+			made.Undo = append(made.Undo, undo)
 		}
 		steps = append(steps, made)
 	}

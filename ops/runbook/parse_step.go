@@ -93,13 +93,15 @@ func (p *parser) options(s *step, m mapping, loop string) {
 	case at.Value == "never":
 		s.final = true
 	case at.Value == "nothing":
-		s.undo = &step{}
-	case at.Kind != yaml.MappingNode:
+		s.undo = []step{}
+	case at.Kind == yaml.ScalarNode || len(items(at)) == 0:
 		p.wrong(at, "write `never`, `nothing` or a step here, such as {run: COMMAND}")
 	default:
-		undo := p.step(at, loop)
-		if s.undo = &undo; undo.Do == eachKind || undo.undo != nil || undo.final {
-			p.wrong(at, "an undo is one plain step; remove its `each` or `undo`")
+		for _, item := range items(at) {
+			undo := p.step(follow(item), loop)
+			if s.undo = append(s.undo, undo); undo.Do == eachKind || undo.undo != nil || undo.final {
+				p.wrong(item, "an undo is one plain step; remove its `each` or `undo`")
+			}
 		}
 	}
 }

@@ -52,6 +52,7 @@ func TestMistakesHaveTheirPlace(t *testing.T) {
 		head + "- run: a\n  when: m":         `book:7:9: "m" is not a parameter`,
 		head + "- run: a\n  offer: n":        "must be a switch",
 		head + "- run: a\n  undo: b":         "write `never`, `nothing` or a step",
+		head + "- run: a\n  undo: []":        "write `never`, `nothing` or a step",
 		head + "- manual: a\n  with: {a: b}": "belong to no condition",
 
 		head + "- action: drain\n  with: {node: a, wait: soon}": `book:7:25: wait: "soon" is not a duration`,

@@ -47,7 +47,13 @@ steps:
         with: {node: "{nodes}"}
       - run: "{cordon}"
         name: Cordon {host}
-        undo: {run: "{uncordon}", name: "Uncordon {host}"}
+        undo:
+          - run: "{uncordon}"
+            name: Uncordon {host}
+          - wait: caught-up
+            name: Wait until the brokers from {host} are back and have caught up
+            with: {node: "{nodes}"}
+            within: 30m
       - wait: safe-to-stop
         name: Check again that the brokers on {host} can stop
         unless: kube
