@@ -1,6 +1,8 @@
 package migrate
 
 import (
+	"slices"
+
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/audit"
 	"github.com/warren/warren/ops/plan"
@@ -19,6 +21,7 @@ func (p *planner) audit(converted map[cluster.QueueID]bool) {
 		Target: p.next.Overview.Version, Vhost: p.m.From.Vhost,
 		Queues: func(q *cluster.Queue) bool { return converted[q.QueueID] },
 	})
+	p.noteDefects(report, converted)
 	blocked := false
 	for _, group := range report.Groups {
 		verdict, matters := auditVerdicts[group.Rule]
@@ -46,6 +49,25 @@ func (p *planner) audit(converted map[cluster.QueueID]bool) {
 	if !blocked && len(converted) > 0 {
 		p.Pass("audit", "The audit finds nothing that keeps %s from becoming %s",
 			text.Count(len(converted), "queue"), text.Agree(len(converted), "a quorum queue", "quorum queues"))
+	}
+}
+
+// noteDefects tells of the defects of the old side's release that this migration can meet: those of the message store
+// while it moves a backlog, and that of the supervisor when the old side's links are stopped.
+func (p *planner) noteDefects(report *audit.Result, converted map[cluster.QueueID]bool) {
+	from, version := p.m.From, p.old.Overview.Version.String()
+	backlog := slices.ContainsFunc(queuesAt(p.old.Snapshot, from), func(q *cluster.Queue) bool {
+		return converted[q.QueueID] && q.Messages.Value > 0
+	})
+	shovels := slices.ContainsFunc(p.old.Shovels, func(s cluster.Shovel) bool { return from.hasVhost(s.Vhost) })
+	federation := slices.ContainsFunc(p.old.Policies, func(policy cluster.Policy) bool {
+		return from.hasVhost(policy.Vhost) && policy.Definition.Among(federationKeys) != nil
+	})
+	met := map[string]bool{"A19": backlog, "A20": backlog, "A21": !p.m.ofQueue() && (shovels || federation)}
+	for _, group := range report.Groups {
+		if met[group.Rule] && slices.ContainsFunc(group.Findings, func(f audit.Finding) bool { return f.Name == version }) {
+			p.Note("RabbitMQ %s has the audit's defect %s. %s. %s", version, group.Rule, group.Summary, group.Fix)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package migrate
 import (
 	"encoding/json"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -216,6 +217,33 @@ func TestAQueueThatOthersDeadLetterToIsNotRetired(t *testing.T) {
 		}
 		if got := blocks(PlanRetire(w.seen(), w.record(m, Drained, 2*time.Hour), false, Options{})); got != want {
 			t.Errorf("with the key %s it is blocked by %q", key, got)
+		}
+	}
+}
+
+func TestAPlanTellsOfTheDefectsThatItCanMeet(t *testing.T) {
+	shovel := func(w world) { w.Shovels = []cluster.Shovel{{Vhost: "shop", Name: "feed"}} }
+	for _, c := range []struct {
+		name     string
+		m        Migration
+		messages int64
+		change   func(world)
+		want     []string
+	}{
+		{"a backlog", renaming, 10, shovel, []string{"A19", "A20"}},
+		{"no backlog", byVhost, 0, func(world) {}, nil},
+		{"a shovel", byVhost, 0, shovel, []string{"A21"}},
+		{"federation", byVhost, 0, func(w world) { w.Policies[0].Definition["federation-upstream"] = "eu" }, []string{"A21"}},
+		{"a release with the fixes", byVhost, 10, func(w world) {
+			shovel(w)
+			w.Overview.Version = cluster.Version{Major: 4, Minor: 2, Patch: 5}
+		}, nil},
+	} {
+		w := newWorld(c.messages)
+		c.change(w)
+		got := regexp.MustCompile(`A\d+`).FindAllString(strings.Join(w.plan(t, c.m).Notes, " "), -1)
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: it tells of %v, not %v", c.name, got, c.want)
 		}
 	}
 }
