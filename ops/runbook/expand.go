@@ -2,7 +2,6 @@ package runbook
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -291,7 +290,7 @@ func (t task) summary() string {
 		return t.Manual
 	case t.Do == actionKind:
 		words := []string{strings.ToUpper(t.Subject[:1]) + t.Subject[1:]}
-		for _, name := range slices.Sorted(maps.Keys(t.With)) {
+		for _, name := range slice.Keys(t.With) {
 			words = append(words, name+"="+strings.Join(t.With[name], ","))
 		}
 		return strings.Join(words, " ")

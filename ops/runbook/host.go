@@ -100,7 +100,7 @@ func checkOpening(ctx context.Context, s *actions.Session, p *plan.Plan, tasks [
 
 func (h *host) brokers(ctx context.Context, s *actions.Session, limit time.Duration) (nodes []string, err error) {
 	if h.Pods {
-		now, err := readPods(ctx, s)
+		now, err := readMain(ctx, s, cluster.PartNodes, cluster.PartPods)
 		if err != nil {
 			return nil, err
 		}

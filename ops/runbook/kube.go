@@ -1,7 +1,6 @@
 package runbook
 
 import (
-	"context"
 	"slices"
 	"strconv"
 
@@ -20,15 +19,6 @@ func kubectlOf(s *actions.Session) []string {
 		return nil
 	}
 	return s.MainConn().Kube.Kubectl()
-}
-
-func readPods(ctx context.Context, s *actions.Session) (*cluster.Snapshot, error) {
-	parts := []cluster.Part{cluster.PartNodes, cluster.PartPods}
-	snapshot, err := s.Observe(ctx, "", cluster.Want{Parts: parts})
-	if err != nil {
-		return nil, err
-	}
-	return snapshot, snapshot.Missing(parts...)
 }
 
 func (x *expansion) withKube(in scope) scope {

@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -27,7 +28,9 @@ func outline(ctx context.Context, s *actions.Session, b *Book, given command.Arg
 		return nodeNames(ctx, s)
 	})}
 	if x.kubectl = kubectlOf(s); x.kubectl != nil {
-		x.pods = sync.OnceValues(func() (*cluster.Snapshot, error) { return readPods(ctx, s) })
+		x.pods = sync.OnceValues(func() (*cluster.Snapshot, error) {
+			return readMain(ctx, s, cluster.PartNodes, cluster.PartPods)
+		})
 	}
 	x.stored = func(target string) (string, error) {
 		conn, err := s.Conn(target)
@@ -58,12 +61,21 @@ func outline(ctx context.Context, s *actions.Session, b *Book, given command.Arg
 	return p, nil
 }
 
-func nodeNames(ctx context.Context, s *actions.Session) ([]string, error) {
-	snapshot, err := s.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartNodes}})
+// readMain reads the main cluster, and fails unless every part was read.
+func readMain(ctx context.Context, s *actions.Session, parts ...cluster.Part) (*cluster.Snapshot, error) {
+	snapshot, err := s.Observe(ctx, "", cluster.Want{Parts: parts})
 	if err != nil {
 		return nil, err
 	}
-	return snapshot.NodeNames(), snapshot.Missing(cluster.PartNodes)
+	return snapshot, snapshot.Missing(parts...)
+}
+
+func nodeNames(ctx context.Context, s *actions.Session) ([]string, error) {
+	snapshot, err := readMain(ctx, s, cluster.PartNodes)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.NodeNames(), nil
 }
 
 func commandLine(b *Book, args command.Args) []string {
@@ -105,7 +117,7 @@ func preview(ctx context.Context, s *actions.Session, p *plan.Plan, tasks []task
 
 func describe(p *plan.Plan, tasks []task) {
 	var names []string
-	for _, role := range slices.Sorted(maps.Keys(p.Clusters)) {
+	for _, role := range slice.Keys(p.Clusters) {
 		names = append(names, p.Clusters[role].Name)
 	}
 	if len(names) > 0 {

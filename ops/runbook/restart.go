@@ -120,10 +120,7 @@ func (s commandStep) restarted(nodes *cluster.Snapshot) (restarted, untouched in
 // since the node that restarts may be the one that answers.
 func (s commandStep) pollNodes(ctx context.Context, limit time.Duration, try func(*cluster.Snapshot) error) error {
 	return s.poll(ctx, limit, time.Second, func() error {
-		nodes, err := s.Session.Observe(ctx, "", cluster.Want{Parts: []cluster.Part{cluster.PartNodes}})
-		if err == nil {
-			err = nodes.Missing(cluster.PartNodes)
-		}
+		nodes, err := readMain(ctx, s.Session, cluster.PartNodes)
 		if err != nil {
 			return notYet{&pause{outcome: plan.Paused, why: text.Error(err)}}
 		}

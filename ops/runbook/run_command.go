@@ -2,7 +2,6 @@ package runbook
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 func init() {
@@ -99,7 +99,7 @@ func (r *runRequest) Form(s *actions.Session) *command.Form {
 	}
 	return &command.Form{Spec: spec, Args: args, Request: func(answers command.Args) (plan.Request, error) {
 		pairs := []string{"runbook", r.name, "no-presets", "true"}
-		for _, key := range slices.Sorted(maps.Keys(answers)) {
+		for _, key := range slice.Keys(answers) {
 			for _, value := range answers[key] {
 				if value != askMe || !b.offers(key) {
 					pairs = append(pairs, "set", key+"="+value)

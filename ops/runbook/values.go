@@ -3,8 +3,6 @@ package runbook
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/command"
@@ -42,7 +40,7 @@ func checkValue(param command.Param, value string) error {
 
 // checkArgs returns the arguments with defaults filled in, or says what is wrong with them.
 func (b *Book) checkArgs(given command.Args) (command.Args, error) {
-	for _, name := range slices.Sorted(maps.Keys(given)) {
+	for _, name := range slice.Keys(given) {
 		if _, ok := b.Param(name); !ok {
 			return nil, plan.BadInput("%s has no parameter %q; %s", b.Name, name, text.Suggest(name, paramNames(b.Params)))
 		}

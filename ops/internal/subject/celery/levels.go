@@ -73,8 +73,8 @@ func levelBindings(vhost, prefix string, level int) []cluster.Binding {
 
 // Prefixes lists the prefixes under which a vhost has delay levels; "" is Celery's default.
 func Prefixes(s *cluster.Snapshot, vhost string) (prefixes []string) {
-	for i := range s.Queues {
-		if match := levelQueue.FindStringSubmatch(s.Queues[i].Name); match != nil && s.Queues[i].Vhost == vhost {
+	for _, q := range s.QueuesOf(vhost) {
+		if match := levelQueue.FindStringSubmatch(q.Name); match != nil {
 			prefixes = append(prefixes, match[1])
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/slice"
 )
 
 // Switch is the environment variable that puts a pod on the new side.
@@ -99,7 +100,7 @@ func arguments(q *cluster.Queue) string {
 
 func dict(table cluster.Table) string {
 	var entries []string
-	for _, name := range slices.Sorted(maps.Keys(table)) {
+	for _, name := range slice.Keys(table) {
 		switch value := table[name].(type) {
 		case string:
 			entries = append(entries, fmt.Sprintf("%q: %q", name, value))

@@ -1,6 +1,7 @@
 package dr
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
@@ -59,9 +60,7 @@ func (a accounts) differences(applications []string) map[string]accountChange {
 	copiedFor, _ := madeRecords.All(a.Snapshot) // a user is not of one vhost
 	copied := map[string]bool{}
 	for _, r := range copiedFor {
-		for f := range r.set() {
-			copied[f] = true
-		}
+		maps.Copy(copied, r.set())
 	}
 	changes := map[string]accountChange{}
 	for _, name := range slice.Distinct(applications, slice.Keys(a.internal)) {

@@ -105,13 +105,10 @@ type setAside struct {
 func (setAside) Kind() string { return "dr-set-aside" }
 
 func (s setAside) Run(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if some, err := s.awaitBacklog(ctx, env, s.From); !some {
 		return err
 	}
 	to := s.id(s.To)
-	if left, err := idle(s.Vhost, s.From).Require(ctx, env); err != nil || left.Messages == 0 {
-		return err
-	}
 	if err := env.Do(ctx, steps.Shelter(env.Role(), to)); err != nil {
 		return err
 	}

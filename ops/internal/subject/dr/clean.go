@@ -28,12 +28,10 @@ func (r *cleanRequest) Params() []command.Param {
 
 func (r *cleanRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
 	o, err := r.settle(ctx, c, 0, nil)
-	for role, side := range o.Sides {
-		if err == nil && side.Reachable() {
-			o.Sides[role], err = count(ctx, c, side, r.vhost)
-		}
+	if err != nil {
+		return o, err
 	}
-	return o, err
+	return o, countBoth(ctx, c, o, r.vhost)
 }
 
 // cleaning plans the deletion of what changes of roles have left behind.

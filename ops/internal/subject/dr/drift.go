@@ -110,8 +110,8 @@ func (t topology) policyDrift(d *drift, entries map[string]protected) {
 		return // the policies themselves would only say that again
 	}
 	for _, c := range t.policyCopies(t.lastingPolicies(), all) {
-		if old := c[0]; old != nil {
-			d.slight.about(t.standby.id(old.Name), "a policy that the primary has changed or deleted")
+		if c.old != nil {
+			d.slight.about(t.standby.id(c.old.Name), "a policy that the primary has changed or deleted")
 		}
 	}
 }

@@ -4,16 +4,15 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -66,7 +65,7 @@ var planners = map[string]func(plan.Observation) (plan.Plan, error){
 	"unfence":    (&unfenceRequest{inShop, plan.Standby}).Plan,
 	"probe":      (&probeRequest{inShop}).Plan,
 	"status": func(o plan.Observation) (plan.Plan, error) {
-		return plan.Plan{Checks: Assess(o, shop, nil).Checks}, nil
+		return plan.Plan{Checks: statusOf(o, shop, nil).Checks}, nil
 	},
 }
 
@@ -143,7 +142,7 @@ func TestGoldenStatus(t *testing.T) {
 		eu, us := pairIn(state)
 		addQueue(us, "warren.dr.stale.1.orders")
 		flowing := cluster.History{Published: steady(0, 10), Acked: steady(0, 10)}
-		statuses[state] = Assess(observed(eu, us), shop, map[string]cluster.History{tapName("orders"): flowing})
+		statuses[state] = statusOf(observed(eu, us), shop, map[string]cluster.History{tapName("orders"): flowing})
 	}
 	document, _ := json.MarshalIndent(statuses, "", " ")
 	requireGolden(t, "status.json", string(document)+"\n")
@@ -268,7 +267,7 @@ func TestGoldenChecks(t *testing.T) {
 		for _, state := range []string{"new", "protected", "failed-over"} {
 			eu, us := pairIn(state)
 			trouble(eu, us)
-			for _, name := range slices.Sorted(maps.Keys(planners)) {
+			for _, name := range slice.Keys(planners) {
 				p, _ := planners[name](observed(eu, us))
 				for _, c := range p.Checks {
 					found[checkText(c)] = append(found[checkText(c)], state+"/"+name)
@@ -279,10 +278,10 @@ func TestGoldenChecks(t *testing.T) {
 	}
 	var all string
 	usual := checksWith(func(_, _ *cluster.Snapshot) {})
-	for _, name := range slices.Sorted(maps.Keys(troubles)) {
+	for _, name := range slice.Keys(troubles) {
 		all += "== " + name + "\n"
 		found := checksWith(troubles[name])
-		for _, check := range slices.Sorted(maps.Keys(found)) {
+		for _, check := range slice.Keys(found) {
 			if usual[check] == nil {
 				all += check + "    in " + strings.Join(found[check], " ") + "\n"
 			}

@@ -26,15 +26,7 @@ type madeRecord struct {
 	Fingerprints string `json:"fingerprints"`
 }
 
-func (r madeRecord) set() map[string]bool { return setOf(strings.Fields(r.Fingerprints)) }
-
-func setOf(names []string) map[string]bool {
-	set := make(map[string]bool, len(names))
-	for _, name := range names {
-		set[name] = true
-	}
-	return set
-}
+func (r madeRecord) set() map[string]bool { return slice.Set(strings.Fields(r.Fingerprints)) }
 
 // fingerprint covers an object's settings too, so that a copy which an operator has edited is the operator's.
 func fingerprint(object any) string {
@@ -77,7 +69,7 @@ func (s *site) topologyFingerprints() []string {
 // present has the fingerprints of all that the site has, and that warren could have copied.
 func (s *site) present() map[string]bool {
 	rights, topics := s.rights()
-	return setOf(slices.Concat(
+	return slice.Set(slices.Concat(
 		s.topologyFingerprints(), fingerprints(s.Users), fingerprints(rights), fingerprints(topics)))
 }
 
@@ -94,7 +86,7 @@ func (d *draft) removes(object any) { d.copies.removed = append(d.copies.removed
 // adopt takes the standby's topology for copies where the primary has the same, or was once given it. That
 // is for a standby of which nothing was noted: a former primary, or one that a warren without notes has set up.
 func (p *planner) adopt() {
-	original := setOf(p.primary.topologyFingerprints())
+	original := slice.Set(p.primary.topologyFingerprints())
 	adopted := slice.Filter(p.standby.topologyFingerprints(), func(f string) bool {
 		return (original[f] || p.primary.made[f]) && !p.standby.made[f]
 	})
@@ -112,7 +104,7 @@ func (p *planner) noteCopies() {
 	if len(p.copies.made)+len(p.copies.removed) == 0 {
 		return
 	}
-	there, making := p.standby, setOf(p.copies.made)
+	there, making := p.standby, slice.Set(p.copies.made)
 	noted, present := madeRecords.In(there.Snapshot, p.vhost).Value.set(), there.present()
 	add := func(made []string) plan.Step {
 		return there.step(noteMade{Vhost: p.vhost, Made: made}, "Note on %s what warren copies to it", there)
@@ -163,6 +155,6 @@ func (s noteMade) Run(ctx context.Context, env *run.Env) error {
 }
 
 func (s noteMade) applied(r madeRecord, present map[string]bool) madeRecord {
-	gone, all := setOf(s.Gone), slice.Distinct(strings.Fields(r.Fingerprints), s.Made)
+	gone, all := slice.Set(s.Gone), slice.Distinct(strings.Fields(r.Fingerprints), s.Made)
 	return madeRecord{strings.Join(slice.Filter(all, func(f string) bool { return !gone[f] || present[f] }), " ")}
 }

@@ -58,8 +58,8 @@ func (l *life) follow(primary *site, q *cluster.Queue, s sighting, ago time.Dura
 }
 
 func (s *site) uptime(node string) cluster.Opt[time.Duration] {
-	if i := slices.IndexFunc(s.Nodes, func(n cluster.Node) bool { return n.Name == node && n.Running }); i >= 0 {
-		return s.Nodes[i].Uptime
+	if n, _ := s.Node(node); n.Running {
+		return n.Uptime
 	}
 	return cluster.Opt[time.Duration]{}
 }

@@ -62,8 +62,8 @@ func (p readiness) checkMissing() {
 		func(s shortfall) []string { return []string{taps.fullness(s.linkedQueue), s.lacking(byOverflow, "")} })
 	flag(plan.Block, "missing-copies", "The primary holds more than the standby has",
 		"look for messages that pass the tap by the default exchange, dead letters too, or that were taken or expired on "+
-			"the "+
-			"standby; "+untilProcessed, func(s shortfall) []string { return []string{s.lacking(byCount, "")} })
+			"the standby; "+untilProcessed,
+		func(s shortfall) []string { return []string{s.lacking(byCount, "")} })
 
 	unknown := func(warrens bool) func(shortfall) []string {
 		return func(s shortfall) []string {

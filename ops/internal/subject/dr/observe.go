@@ -71,12 +71,10 @@ func (r *pairRequest) observePlanned(
 	if err == nil {
 		o, err = extend(ctx, c, o, cluster.Want{Parts: vhostParts, Vhost: r.vhost}, 0)
 	}
-	for role, side := range o.Sides {
-		if err == nil && side.Reachable() {
-			o.Sides[role], err = count(ctx, c, side, r.vhost)
-		}
+	if err != nil {
+		return o, err
 	}
-	return o, err
+	return o, countBoth(ctx, c, o, r.vhost)
 }
 
 // settle reads and orients the pair. It leaves the request naming pair and vhost, so that the plan can be made again.
@@ -198,6 +196,16 @@ func dropFalseLeaders(ctx context.Context, c *observe.Clusters, side plan.Side, 
 		}
 	}
 	_ = group.Wait() // none fails
+}
+
+// countBoth puts fresh counts into the sides that answer.
+func countBoth(ctx context.Context, c *observe.Clusters, o plan.Observation, vhost string) (err error) {
+	for role, side := range o.Sides {
+		if err == nil && side.Reachable() {
+			o.Sides[role], err = count(ctx, c, side, vhost)
+		}
+	}
+	return err
 }
 
 func count(ctx context.Context, c *observe.Clusters, side plan.Side, vhost string) (_ plan.Side, err error) {

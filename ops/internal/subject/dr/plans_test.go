@@ -182,7 +182,7 @@ func TestStatusJudgesALinkByItsFlow(t *testing.T) {
 	tap.Messages = cluster.Known[int64](8)
 	assess := func(tapped cluster.History) Status {
 		histories := map[string]cluster.History{"orders": {Published: steady(900, 10)}, tap.Name: tapped}
-		return Assess(observed(eu, us), shop, histories)
+		return statusOf(observed(eu, us), shop, histories)
 	}
 	s := assess(cluster.History{Published: steady(0, 10), Acked: steady(0, 10), Ready: steady(8, 0)})
 	if link := s.Links[0]; !s.Ready || link.Flow != Flowing || link.Rate.Value != 2 || link.Lag.Value != 4 {
@@ -237,7 +237,7 @@ func TestARemovedShovelsUserDoesNotBecomeAnApplication(t *testing.T) {
 	store(eu, plan.Standby, promoted)
 	eu.UserLimits, us.UserLimits, us.Shovels = us.UserLimits, nil, nil
 	delete(us.Records, fenceRecords.Name("app"))
-	requireChecks(t, Assess(observed(eu, us), shop, nil).Checks, plan.Block, "no-standby")
+	requireChecks(t, statusOf(observed(eu, us), shop, nil).Checks, plan.Block, "no-standby")
 	connect(eu, "shovel")
-	requireChecks(t, Assess(observed(eu, us), shop, nil).Checks, plan.Block, "no-standby", checkOldPrimaryOpen)
+	requireChecks(t, statusOf(observed(eu, us), shop, nil).Checks, plan.Block, "no-standby", checkOldPrimaryOpen)
 }

@@ -62,11 +62,14 @@ func (s *site) policiesBut(prefixes ...string) []cluster.Policy {
 	return slice.Filter(s.Policies, func(p cluster.Policy) bool { return p.Vhost == s.vhost && !namedAny(p, prefixes) })
 }
 
+// policyChange takes a policy from old to next, of which nil is none.
+type policyChange struct{ old, next *cluster.Policy }
+
 // setPolicies makes wanted the only policies whose names start with one of prefixes.
 // A queue that goes from one of them to another is under either at every step.
 func (s *site) setPolicies(wanted []cluster.Policy, prefixes ...string) (changes []plan.Step) {
 	old := slice.Filter(s.policiesBut(), func(p cluster.Policy) bool { return namedAny(p, prefixes) })
-	var changed [][2]*cluster.Policy
+	var changed []policyChange
 	repatterned := 0
 	for _, next := range wanted {
 		i := slices.IndexFunc(old, func(o cluster.Policy) bool { return o.Name == next.Name })
@@ -75,20 +78,20 @@ func (s *site) setPolicies(wanted []cluster.Policy, prefixes ...string) (changes
 			continue
 		}
 		if o := old[i]; !o.Same(&next) {
-			if changed = append(changed, [2]*cluster.Policy{&o, &next}); o.Pattern != next.Pattern {
+			if changed = append(changed, policyChange{&o, &next}); o.Pattern != next.Pattern {
 				repatterned++
 			}
 		}
 		old = slices.Delete(old, i, i+1)
 	}
 	for i, c := range changed {
-		if both := *c[1]; repatterned > 1 && c[0].Pattern != both.Pattern {
-			both.Pattern += "|" + c[0].Pattern
-			changes, changed[i][0] = append(changes, steps.SetPolicy(s.role, c[0], &both)), &both
+		if both := *c.next; repatterned > 1 && c.old.Pattern != both.Pattern {
+			both.Pattern += "|" + c.old.Pattern
+			changes, changed[i].old = append(changes, steps.SetPolicy(s.role, c.old, &both)), &both
 		}
 	}
 	for _, c := range changed {
-		changes = append(changes, steps.SetPolicy(s.role, c[0], c[1]))
+		changes = append(changes, steps.SetPolicy(s.role, c.old, c.next))
 	}
 	for _, gone := range old {
 		changes = append(changes, steps.SetPolicy(s.role, &gone, nil))

@@ -89,9 +89,8 @@ func (t topology) lastingPolicies() []cluster.Policy {
 	})
 }
 
-// policyCopies are the changes, each from an old policy to the next, that give the standby
-// the primary's policies for what is ruled, and keep the copies that it has in step.
-func (t topology) policyCopies(lasting []cluster.Policy, all []ruled) (changes [][2]*cluster.Policy) {
+// policyCopies give the standby the primary's policies for what is ruled, and keep the copies that it has in step.
+func (t topology) policyCopies(lasting []cluster.Policy, all []ruled) (changes []policyChange) {
 	set, needed := cluster.CompilePolicies(lasting, t.primary.version), map[string]bool{}
 	for _, r := range all {
 		needed[t.under(set, r.name, r.here).PolicyName()] = true
@@ -113,12 +112,12 @@ func (t topology) policyCopies(lasting []cluster.Policy, all []ruled) (changes [
 			if next != nil && t.intrudes(*next) {
 				next = nil
 			}
-			changes = append(changes, [2]*cluster.Policy{&old, next})
+			changes = append(changes, policyChange{&old, next})
 		}
 	}
 	for _, name := range slice.Keys(copies) {
 		if needed[name] && !t.intrudes(*copies[name]) {
-			changes = append(changes, [2]*cluster.Policy{nil, copies[name]})
+			changes = append(changes, policyChange{nil, copies[name]})
 		}
 	}
 	return changes
@@ -129,7 +128,10 @@ func (t topology) policyCopies(lasting []cluster.Policy, all []ruled) (changes [
 func (t topology) intrudes(p cluster.Policy) bool {
 	others := slice.Filter(t.standby.policiesBut(), func(o cluster.Policy) bool { return o.ID() != p.ID() })
 	set := cluster.CompilePolicies(append(others, p), t.standby.version)
-	protected := setOf(append(t.record.names(), slice.Map(t.queues, func(q *cluster.Queue) string { return q.Name })...))
+	protected := slice.Set(t.record.names())
+	for _, q := range t.queues {
+		protected[q.Name] = true
+	}
 	return slices.ContainsFunc(t.standby.queues(), func(q *cluster.Queue) bool {
 		return !protected[q.Name] && !isTap(q.Name) && set.ForQueue(q.QueueID, q.Type).PolicyName() == p.Name &&
 			t.standby.policySet.ForQueue(q.QueueID, q.Type).PolicyName() != p.Name
@@ -142,14 +144,14 @@ func (t topology) policySteps() (changes []plan.Step, promoted map[string]cluste
 	all, lasting := t.ruled(), t.lastingPolicies()
 	policies := t.standby.policiesBut(holdPrefix, matchPrefix, stopgapPrefix)
 	for _, c := range t.policyCopies(lasting, all) {
-		changes = append(changes, t.apart(steps.SetPolicy(plan.Standby, c[0], c[1]))...)
-		if old := c[0]; old != nil {
-			t.removes(*old)
-			policies = slices.DeleteFunc(policies, func(p cluster.Policy) bool { return p.ID() == old.ID() })
+		changes = append(changes, t.apart(steps.SetPolicy(plan.Standby, c.old, c.next))...)
+		if c.old != nil {
+			t.removes(*c.old)
+			policies = slices.DeleteFunc(policies, func(p cluster.Policy) bool { return p.ID() == c.old.ID() })
 		}
-		if next := c[1]; next != nil {
-			t.makes(*next)
-			policies = append(policies, *next)
+		if c.next != nil {
+			t.makes(*c.next)
+			policies = append(policies, *c.next)
 		}
 	}
 

@@ -18,7 +18,7 @@ func plansOf(t *testing.T, o plan.Observation) map[string][]plan.Check {
 		plans[name], _ = planners[name](o)
 	}
 	plans["protect"], _ = planProtect(o, Protection{})
-	checks := map[string][]plan.Check{"status": Assess(o, shop, nil).Checks}
+	checks := map[string][]plan.Check{"status": statusOf(o, shop, nil).Checks}
 	for name, p := range plans {
 		if checks[name] = p.Checks; p.StepCount() > 0 || p.Accept(plan.CheckUnreadableRecord, "") == nil {
 			t.Errorf("%s can be accepted, or has the steps %v", name, kinds(p))
@@ -39,7 +39,7 @@ func TestAnUnreadableRecordOfThePromotedClusterBlocksEveryPlan(t *testing.T) {
 			for _, checks := range plansOf(t, o) {
 				requireChecks(t, checks, plan.Block, plan.CheckUnreadableRecord)
 			}
-			s := Assess(o, shop, nil)
+			s := statusOf(o, shop, nil)
 			if s.Phase != "" || s.Checks[0].Fix != nil || !slices.Equal(pairedVhosts(o), []string{shop}) {
 				t.Errorf("the status is %+v", s)
 			}
@@ -52,7 +52,7 @@ func TestDeletingThePromotedClustersRecordDoesNotMakeItTheStandby(t *testing.T) 
 	us.Shovels, us.UserLimits, us.Records = nil, nil, nil
 	p, _ := planProtect(observed(eu, us), Protection{})
 	requireChecks(t, p.Checks, plan.Block, "standby-forgot")
-	requireChecks(t, Assess(observed(eu, us), shop, nil).Checks, plan.Block, "standby-forgot")
+	requireChecks(t, statusOf(observed(eu, us), shop, nil).Checks, plan.Block, "standby-forgot")
 }
 
 func TestOnlyAFailoverCanAcceptAnUnreadableRecord(t *testing.T) {

@@ -127,3 +127,8 @@ func kinds(p plan.Plan) (all []string) {
 	}
 	return all
 }
+
+// statusOf is assess with no evidence but the histories of the primary's queues in the vhost, by name.
+func statusOf(o plan.Observation, vhost string, histories map[string]cluster.History) Status {
+	return assess(o, vhost, evidence{histories: histories})
+}

@@ -41,7 +41,8 @@ func newSite(side plan.Side, role plan.Role, vhost string) *site {
 		}
 	}
 	for _, b := range side.Bindings {
-		if to := [2]string{b.DestinationType, b.Destination}; b.Vhost == vhost && ours(b.Source) {
+		to := bindingEnd{b.DestinationType, b.Destination}
+		if b.Vhost == vhost && ours(b.Source) {
 			s.ownExchanges[b.Source] = append(s.ownExchanges[b.Source], b)
 		} else if s.ofApplications(b) {
 			s.bindings[to] = append(s.bindings[to], b)
@@ -69,16 +70,15 @@ func (s *site) depth(id cluster.QueueID) cluster.Opt[int64] {
 }
 
 func (s *site) queues() (queues []*cluster.Queue) {
-	for i := range s.Queues {
-		if q := &s.Queues[i]; q.Vhost == s.vhost {
-			queues = append(queues, q)
-		}
+	inVhost := s.QueuesOf(s.vhost)
+	for i := range inVhost {
+		queues = append(queues, &inVhost[i])
 	}
 	return queues
 }
 
 func (s *site) queueNames() []string {
-	return slice.Map(s.queues(), func(q *cluster.Queue) string { return q.Name })
+	return slice.Map(s.QueuesOf(s.vhost), func(q cluster.Queue) string { return q.Name })
 }
 
 // exchanges are the applications' own.
@@ -150,15 +150,18 @@ func (s *site) deleteEmpty(name string) []plan.Step {
 	return nil
 }
 
-// bindings indexes those of the applications' exchanges by their destination's type and name.
-type bindings map[[2]string][]cluster.Binding
+// bindingEnd is a queue or an exchange.
+type bindingEnd struct{ kind, name string }
+
+// bindings indexes those of the applications' exchanges by their destination.
+type bindings map[bindingEnd][]cluster.Binding
 
 func (index bindings) of(queue string) []cluster.Binding {
-	return index[[2]string{cluster.ToQueue, queue}]
+	return index[bindingEnd{cluster.ToQueue, queue}]
 }
 
 func (index bindings) has(b cluster.Binding) bool {
-	return slices.ContainsFunc(index[[2]string{b.DestinationType, b.Destination}], b.Same)
+	return slices.ContainsFunc(index[bindingEnd{b.DestinationType, b.Destination}], b.Same)
 }
 
 // lacking are the bindings of from that the queue to does not have, as bindings to the queue as.

@@ -139,10 +139,7 @@ const oversizedDepth = 20_000
 var errDeepEnough = errors.New("enough messages were looked at")
 
 func (s setAsideOversized) Run(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
-		return err
-	}
-	if left, err := idle(s.Vhost, s.From).Require(ctx, env); err != nil || left.Messages == 0 {
+	if some, err := s.awaitBacklog(ctx, env, s.From); !some {
 		return err
 	}
 	standby, err := transfer.Endpoint(ctx, env.Cluster(plan.Standby), s.Vhost)

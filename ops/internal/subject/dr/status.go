@@ -102,11 +102,7 @@ type Aside struct {
 	Messages cluster.Opt[int64] `json:"messages"`
 }
 
-// Assess judges an oriented pair. histories are those of the primary's queues in the vhost, by name.
-func Assess(o plan.Observation, vhost string, histories map[string]cluster.History) Status {
-	return assess(o, vhost, evidence{histories: histories})
-}
-
+// assess judges an oriented pair.
 func assess(o plan.Observation, vhost string, e evidence) Status {
 	p := newPlanner(o, vhost)
 	s := Status{

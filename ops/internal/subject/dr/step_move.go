@@ -30,6 +30,15 @@ func idle(vhost string, queues ...string) steps.Quiet {
 	return steps.Quiet{Vhost: vhost, Queues: queues, Until: steps.NoConsumers, Limit: idleLimit}
 }
 
+// awaitBacklog checks the guard, waits until the queue is idle, and reports whether it has messages to move.
+func (g guard) awaitBacklog(ctx context.Context, env *run.Env, queue string) (some bool, err error) {
+	if err := g.holds(ctx, env.Conn); err != nil {
+		return false, err
+	}
+	left, err := idle(g.Vhost, queue).Require(ctx, env)
+	return err == nil && left.Messages != 0, err
+}
+
 // moveQueue empties a queue that nobody else may consume into one that may have room for only a part at a time.
 type moveQueue struct {
 	guard

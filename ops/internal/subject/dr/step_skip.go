@@ -16,11 +16,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-func init() {
-	run.Register[skipProcessed]()
-	run.Register[replayProcessed]()
-}
-
 // skipProcessed sets aside the copies that a watcher had found processed, and had not taken yet.
 type skipProcessed struct{ guard }
 
@@ -86,10 +81,7 @@ type replayProcessed struct {
 func (replayProcessed) Kind() string { return "dr-replay-processed" }
 
 func (s replayProcessed) Run(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
-		return err
-	}
-	if left, err := idle(s.Vhost, s.From).Require(ctx, env); err != nil || left.Messages == 0 {
+	if some, err := s.awaitBacklog(ctx, env, s.From); !some {
 		return err
 	}
 	here := transfer.Destination{Conn: env.Conn, Vhost: s.Vhost,

@@ -37,6 +37,8 @@ func init() {
 	run.Register[undisturbed]()
 	run.Register[copyUser]()
 	run.Register[deleteUser]()
+	run.Register[skipProcessed]()
+	run.Register[replayProcessed]()
 
 	type removeTap struct {
 		guard

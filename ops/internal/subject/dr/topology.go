@@ -48,7 +48,7 @@ type exchangeDrift struct {
 
 func (t topology) exchangeDrift() (d exchangeDrift) {
 	there, needed, skipped := map[string]cluster.Exchange{}, map[string]bool{}, map[string]bool{}
-	original, inUse := setOf(fingerprints(t.primary.exchanges())), map[string]bool{}
+	original, inUse := slice.Set(fingerprints(t.primary.exchanges())), map[string]bool{}
 	for _, b := range t.standby.allBindings() {
 		if !t.removable(b) { // it would go with either end
 			inUse[b.Source] = true
@@ -101,21 +101,21 @@ func (t topology) removable(b cluster.Binding) bool {
 // extraBindings are the standby's that the primary does not have: warren's
 // own, and those of others that join two things which the primary has.
 func (t topology) extraBindings() (own, foreign []cluster.Binding) {
-	ends := map[[2]string]bool{}
+	ends := map[bindingEnd]bool{}
 	for _, e := range t.primary.Exchanges {
 		if e.Vhost == t.primary.vhost {
-			ends[[2]string{cluster.ToExchange, e.Name}] = true
+			ends[bindingEnd{cluster.ToExchange, e.Name}] = true
 		}
 	}
 	for _, q := range t.queues {
-		ends[[2]string{cluster.ToQueue, q.Name}] = !t.primary.unsettled(q.Name)
+		ends[bindingEnd{cluster.ToQueue, q.Name}] = !t.primary.unsettled(q.Name)
 	}
 	for _, b := range t.standby.allBindings() {
 		switch {
 		case t.primary.bindings.has(b):
 		case t.removable(b):
 			own = append(own, b)
-		case ends[[2]string{cluster.ToExchange, b.Source}] && ends[[2]string{b.DestinationType, b.Destination}]:
+		case ends[bindingEnd{cluster.ToExchange, b.Source}] && ends[bindingEnd{b.DestinationType, b.Destination}]:
 			foreign = append(foreign, b)
 		}
 	}
@@ -149,7 +149,7 @@ func (t topology) copy(policies []plan.Step, entries map[string]protected, reche
 		t.makes(e)
 		lane(e.Name, t.apart(steps.DeclareExchange(plan.Standby, e))...)
 	}
-	missing := func(wanted []cluster.Binding) []cluster.Binding {
+	missing := func(wanted []cluster.Binding) []cluster.Binding { // once the obsolete exchanges are gone
 		return slice.Filter(wanted, func(b cluster.Binding) bool { return !t.standby.bindings.has(b) || drift.goes(b) })
 	}
 	wanted := slices.Clone(drift.between)

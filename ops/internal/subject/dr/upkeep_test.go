@@ -147,7 +147,7 @@ func TestOnlyWhatWarrenMadeIsChanged(t *testing.T) {
 		}
 	}
 	carryOut(byHand, eu, us, nil)
-	status := Assess(observed(eu, us), shop, nil)
+	status := statusOf(observed(eu, us), shop, nil)
 	i := slices.IndexFunc(status.Checks, func(c plan.Check) bool { return c.ID == "drift" })
 	if status.Ready || i < 0 || len(status.Checks[i].Objects) != 1 {
 		t.Errorf("the policy should be outranked, and the binding block: %+v", status.Checks)
@@ -285,7 +285,7 @@ func TestALookAtAPairInStepRunsNothing(t *testing.T) {
 		return plan.Result{}, nil
 	}}
 	for _, state := range cycle {
-		if events, _ := y.look(t.Context(), Assess(observed(pairIn(state)), shop, nil)); events != nil {
+		if events, _ := y.look(t.Context(), statusOf(observed(pairIn(state)), shop, nil)); events != nil {
 			t.Errorf("%s: it tells %+v", state, events)
 		}
 	}
@@ -295,7 +295,7 @@ func TestALookAtAPairInStepRunsNothing(t *testing.T) {
 // looks has a watcher look four times a minute for ten minutes, and counts its runs by the queues that they add.
 func looks(eu, us *cluster.Snapshot, fails func(upkeep) bool) (runs map[string]int, told []string) {
 	state := &syncState{refused: map[string]backoff{}, left: map[string]time.Time{}}
-	runs, s := map[string]int{}, Assess(observed(eu, us), shop, nil)
+	runs, s := map[string]int{}, statusOf(observed(eu, us), shop, nil)
 	for at := now; at.Before(now.Add(10 * time.Minute)); at = at.Add(15 * time.Second) {
 		next, events := state.choose(s, false, at)
 		if next != nil {
@@ -303,7 +303,7 @@ func looks(eu, us *cluster.Snapshot, fails func(upkeep) bool) (runs map[string]i
 			result := plan.Result{Run: at.String(), Outcome: plan.Failed, Summary: "no"}
 			if !fails(*next) {
 				carryOut(next.Plan, eu, us, nil)
-				s, result.Outcome = Assess(observed(eu, us), shop, nil), plan.Done
+				s, result.Outcome = statusOf(observed(eu, us), shop, nil), plan.Done
 			}
 			events = append(events, state.conclude(syncOutcome{*next, result, nil}, s, at)...)
 		}

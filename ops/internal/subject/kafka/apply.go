@@ -2,12 +2,11 @@ package kafka
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -62,7 +61,7 @@ func (k *kafkaSide) differences(want Topic, settings TopicSettings) (found []str
 	if settings.Replicas > 0 && have.Replicas != settings.Replicas {
 		found = append(found, fmt.Sprintf("%s, not %d", text.Count(have.Replicas, "replica"), settings.Replicas))
 	}
-	for _, key := range slices.Sorted(maps.Keys(settings.Config)) {
+	for _, key := range slice.Keys(settings.Config) {
 		if have.Config[key] != settings.Config[key] {
 			found = append(found, fmt.Sprintf("%s is %q, not %q", key, have.Config[key], settings.Config[key]))
 		}

@@ -254,7 +254,7 @@ func (b *bridge) copy(ctx context.Context, follow bool) error {
 	}}
 	status, err := mover.Run(ctx, mover.Job{
 		Source:    mover.Source{Endpoint: b.rabbit, Queue: b.tapQueue().Name, Parking: b.parkingQueue().Name, Bounded: true},
-		Transform: b.count, Open: sink.opener(b.kafka, b.recordedTopics()), Report: b.report,
+		Transform: labelCheckpoints, Open: sink.opener(b.kafka, b.recordedTopics()), Report: b.report,
 		Follow: follow, BacklogOnly: !follow, Patience: b.env.Limit(2 * time.Minute),
 	})
 	b.env.Count("moved", status.Moved-status.Labels[checkpointKey])
@@ -269,8 +269,8 @@ func (b *bridge) copy(ctx context.Context, follow bool) error {
 	return err
 }
 
-// count keeps checkpoints out of the number of messages moved.
-func (b *bridge) count(m *amqp.Message) (mover.Decision, error) {
+// labelCheckpoints keeps them out of the number of messages moved.
+func labelCheckpoints(m *amqp.Message) (mover.Decision, error) {
 	if own(m.From.Exchange) {
 		return mover.Decision{Reason: checkpointKey}, nil
 	}

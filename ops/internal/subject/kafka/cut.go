@@ -155,10 +155,7 @@ func (c *cutPlanner) prepare(m *move, groups []*Group) []plan.Step {
 // prepareDefault fixes the topics only of the queues that are cut: a vhost can have very many others.
 func (c *cutPlanner) prepareDefault(m *move, groups []*Group) plan.Step {
 	checkDecided(c.p, m)
-	cutNow := map[string]bool{}
-	for _, g := range groups {
-		cutNow[g.Queue] = true
-	}
+	cutNow := slice.Set(slice.Map(groups, func(g *Group) string { return g.Queue }))
 	next := m.withRoutes()
 	routes := Routes{Keys: maps.Clone(next.Exchanges[""].Keys), PartitionBy: next.Exchanges[""].PartitionBy}
 	maps.DeleteFunc(routes.Keys, func(queue, _ string) bool { return !cutNow[queue] && m.cutOf(queue) == nil })

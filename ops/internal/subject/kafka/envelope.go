@@ -4,8 +4,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +11,7 @@ import (
 
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
+	"github.com/warren/warren/ops/slice"
 )
 
 // The headers in which a record keeps what Kafka has no place for.
@@ -79,7 +78,7 @@ func toRecord(m *amqp.Message, topic, routingKey, partitionBy string) *kafkaclie
 		return r
 	}
 	types := map[string]any{}
-	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
+	for _, name := range slice.Keys(m.Headers) {
 		value, kind := encodeField(m.Headers[name])
 		if kind != nil {
 			types[name] = kind

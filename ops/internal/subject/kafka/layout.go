@@ -199,6 +199,10 @@ func topologyParts() []cluster.Part {
 
 func (l *Layout) exchange(vhost, name string) *Exchange { return l.exchanges[[2]string{vhost, name}] }
 
+func (l *Layout) group(vhost, queue string) *Group {
+	return l.groups[cluster.QueueID{Vhost: vhost, Name: queue}]
+}
+
 func (l *Layout) topic(name string) Topic {
 	if i, ok := sort.Find(len(l.Topics), func(i int) int { return cmp.Compare(name, l.Topics[i].Name) }); ok {
 		return l.Topics[i]

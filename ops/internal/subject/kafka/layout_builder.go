@@ -157,7 +157,7 @@ func (l *layoutBuilder) route(x *Exchange) {
 			l.subscribe(x, queue, topic, filter)
 		}
 		for table, filter := range found.shared {
-			l.subscribeShared(x, l.walker.shared[table], topic, filter)
+			l.walker.shared[table].subscribe(x, topic, filter)
 		}
 		for table := range found.entered {
 			if sharesOut(table) && !slices.Contains(x.sharers, l.exchange(table.Vhost, table.Name)) {
@@ -225,17 +225,22 @@ func (l *layoutBuilder) routeDefault(x *Exchange) {
 }
 
 func (l *layoutBuilder) subscribe(x *Exchange, queue, topic string, filter Filter) {
-	g := l.groups[cluster.QueueID{Vhost: x.Vhost, Name: queue}]
-	if g == nil {
-		return
+	if g := l.group(x.Vhost, queue); g != nil {
+		g.Topics, g.Filters = append(g.Topics, topic), withFilter(g.Filters, topic, filter)
+		x.feeds(g)
 	}
-	g.Topics = append(g.Topics, topic)
-	if x.feeds(g); filter != nil {
-		if g.Filters == nil {
-			g.Filters = map[string]Filter{}
-		}
-		g.Filters[topic] = filter
+}
+
+// withFilter leaves filters nil for as long as every topic is read whole.
+func withFilter(filters map[string]Filter, topic string, filter Filter) map[string]Filter {
+	if filter == nil {
+		return filters
 	}
+	if filters == nil {
+		filters = map[string]Filter{}
+	}
+	filters[topic] = filter
+	return filters
 }
 
 func (x *Exchange) feeds(g *Group) {

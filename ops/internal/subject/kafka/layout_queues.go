@@ -66,7 +66,7 @@ func (l *layoutBuilder) guessRole(g *Group) Role {
 	takers := l.takers(g)
 	toWork := slices.DeleteFunc(slices.Clone(takers), cluster.NamedForDeadLetters)
 	sendsBack := func(name string) bool {
-		other := l.groups[cluster.QueueID{Vhost: g.Vhost, Name: name}]
+		other := l.group(g.Vhost, name)
 		works := other != nil && (other.consumed() || !other.settings.MessageTTL.Known && !cluster.NamedForWaiting(name))
 		return works && slices.Contains(l.takers(other), g.Queue)
 	}
@@ -79,17 +79,17 @@ func (l *layoutBuilder) guessRole(g *Group) Role {
 	return Work
 }
 
-// takers are the queues that a queue's dead letters can reach. Many queues share a way, so each is followed once.
+// takers are the queues that a queue's dead letters can reach. Many queues share a route, so each is followed once.
 func (l *layoutBuilder) takers(g *Group) []string {
 	if !g.settings.DeadLetterExchange.Known {
 		return nil
 	}
 	keys := l.walker.router.DeadLetterKeys(g.id(), g.settings)
-	way := [3]string{g.Vhost, g.settings.DeadLetterExchange.Value, fmt.Sprintf("%q", keys)}
-	if _, followed := l.deadLetterQueues[way]; !followed {
-		l.deadLetterQueues[way] = l.walker.router.DeadLetterQueues(g.id(), g.settings)
+	route := [3]string{g.Vhost, g.settings.DeadLetterExchange.Value, fmt.Sprintf("%q", keys)}
+	if _, followed := l.deadLetterQueues[route]; !followed {
+		l.deadLetterQueues[route] = l.walker.router.DeadLetterQueues(g.id(), g.settings)
 	}
-	return l.deadLetterQueues[way]
+	return l.deadLetterQueues[route]
 }
 
 // roleToKeep is what a map file or a record says of the role: nil where nobody

@@ -75,7 +75,7 @@ func (l *layoutBuilder) listShared() {
 			continue
 		}
 		queues, oneEach := l.queuesBehind(x)
-		groups := slice.Map(queues, func(name string) *Group { return l.groups[cluster.QueueID{Vhost: x.Vhost, Name: name}] })
+		groups := slice.Map(queues, func(name string) *Group { return l.group(x.Vhost, name) })
 		instance := func(g *Group) bool { _, _, is := instanceOf(g.queue); return is }
 		switch {
 		case !oneEach:
@@ -103,13 +103,8 @@ func (l *layoutBuilder) queuesBehind(x *Exchange) (queues []string, oneEach bool
 	return slice.Distinct(queues), oneEach
 }
 
-func (l *layoutBuilder) subscribeShared(x *Exchange, s *SharedGroup, topic string, filter Filter) {
-	if s.Topics = append(s.Topics, topic); filter != nil {
-		if s.Filters == nil {
-			s.Filters = map[string]Filter{}
-		}
-		s.Filters[topic] = filter
-	}
+func (s *SharedGroup) subscribe(x *Exchange, topic string, filter Filter) {
+	s.Topics, s.Filters = append(s.Topics, topic), withFilter(s.Filters, topic, filter)
 	if slices.Contains(s.sources, x) {
 		return
 	}

@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 
@@ -246,7 +245,7 @@ func (l *layoutBuilder) listServices() {
 			add(x.Publishers.Value, x, "publish to %s, not to %s, once its queues are cut", text.List(x.Topics, 3), x.label())
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(changes)) {
+	for _, name := range slice.Keys(changes) {
 		slices.SortStableFunc(changes[name], func(a, b ServiceChange) int { return cmp.Compare(a.Wave, b.Wave) })
 		s := Service{Name: name, Changes: slices.Compact(changes[name])}
 		if len(s.Changes) > 1 {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // maxName is Kafka's limit on a topic's name.
@@ -181,7 +182,7 @@ func (l *layoutBuilder) pinRoutes(exchange string, routes Routes) error {
 			return err
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(routes.Keys)) {
+	for _, key := range slice.Keys(routes.Keys) {
 		if topic := routes.Keys[key]; topic != "" {
 			if err := l.topicNames.pin(topic, fmt.Sprintf("the topic for key %q of %s", key, exchange)); err != nil {
 				return err

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sort"
 	"strings"
@@ -93,7 +92,7 @@ func (m *moveRecord) has(exchange string) bool {
 	return ok
 }
 
-func (m *moveRecord) exchangeNames() []string { return slices.Sorted(maps.Keys(m.Exchanges)) }
+func (m *moveRecord) exchangeNames() []string { return slice.Keys(m.Exchanges) }
 
 func (m *moveRecord) recordedTopics() []string {
 	return slice.FlatMap(m.exchangeNames(), func(name string) []string { return m.Exchanges[name].topics() })

@@ -155,7 +155,7 @@ func (s *selection) narrow(r *scope) error {
 	case len(named) > 0:
 		s.moves = named
 	case r.queue != "":
-		g := s.rabbit.layout.groups[cluster.QueueID{Vhost: r.vhost, Name: r.queue}]
+		g := s.rabbit.layout.group(r.vhost, r.queue)
 		s.moves = slice.Filter(s.moves, func(m *move) bool { return m.cutOf(r.queue) != nil || slices.Contains(m.groups, g) })
 	default:
 		s.moves = slice.Filter(s.moves, func(m *move) bool { return m.recorded || m.wave > 0 })

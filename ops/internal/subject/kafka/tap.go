@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -119,12 +118,7 @@ func (t *tap) checkOperatorPolicy(p *plan.Plan, definition *cluster.Queue) {
 }
 
 func (t *tap) policy() *cluster.Policy {
-	m := t.move
-	mine := func(p cluster.Policy) bool { return p.Vhost == m.Vhost && p.Name == m.policyName() && !p.Operator }
-	if i := slices.IndexFunc(m.rabbit.Policies, mine); i >= 0 {
-		return &m.rabbit.Policies[i]
-	}
-	return nil
+	return t.move.rabbit.FindPolicy(cluster.PolicyID{Vhost: t.move.Vhost, Name: t.move.policyName()})
 }
 
 func (t *tap) flush() []plan.Step {

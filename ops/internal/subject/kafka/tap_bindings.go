@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -131,7 +130,7 @@ func everyKey(x *Exchange) []string {
 	case cluster.TopicExchange:
 		return []string{"#"}
 	case cluster.DirectExchange:
-		return slices.Sorted(maps.Keys(x.Routes.Keys))
+		return slice.Keys(x.Routes.Keys)
 	}
 	return []string{""}
 }
@@ -216,9 +215,9 @@ func (f *follower) follow(ctx context.Context) error {
 	var readings []*cluster.Snapshot
 	topology := []cluster.Part{cluster.PartBindings, cluster.PartExchanges, cluster.PartQueues}
 	for _, parts := range [][]cluster.Part{{cluster.PartRecords}, topology, {cluster.PartRecords}} {
-		s, err := f.env.Broker.Observe(ctx, cluster.Want{Parts: parts, Vhost: f.Vhost})
-		if err != nil || !s.Has(parts...) {
-			return cmp.Or(err, s.Missing(parts...))
+		s, err := steps.Observe(ctx, f.env.Conn, f.Vhost, parts...)
+		if err != nil {
+			return err
 		}
 		readings = append(readings, s)
 	}

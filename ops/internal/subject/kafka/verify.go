@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -93,7 +92,7 @@ func (r *verifyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 }
 
 func matchingKey(x *Exchange) string {
-	if keys := slices.Sorted(maps.Keys(x.Routes.Keys)); len(keys) > 0 {
+	if keys := slice.Keys(x.Routes.Keys); len(keys) > 0 {
 		return keys[0]
 	}
 	if x.table.RoutesAs != cluster.TopicExchange || len(x.Bindings) == 0 {

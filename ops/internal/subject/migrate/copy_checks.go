@@ -94,7 +94,7 @@ func (c *copier) checkClashes(wanted topology) {
 		Summary: "The new side has these already, with another type",
 		Remedy:  "delete them there, or choose another destination"}, clashes)
 	for _, policy := range wanted.policies {
-		there := findPolicy(c.next.Policies, policy)
+		there := c.next.FindPolicy(policy.ID())
 		if there != nil && (there.Pattern != policy.Pattern || !there.Definition.Equal(policy.Definition)) {
 			policies = append(policies, about(policy, there.Definition.Words()))
 		}

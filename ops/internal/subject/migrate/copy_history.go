@@ -40,16 +40,8 @@ func (c *copier) readHistory() {
 		c.Check(plan.UnreadableRecord(r.Fault))
 	}
 	if c.oneVhost = c.m.From.Vhost != ""; r.Value.Started.Equal(c.m.Started) {
-		c.kept, c.copied, c.own = r.Readable, setOf(r.Value.Copied), setOf(r.Value.Own)
+		c.kept, c.copied, c.own = r.Readable, slice.Set(r.Value.Copied), slice.Set(r.Value.Own)
 	}
-}
-
-func setOf(items []string) map[string]bool {
-	set := make(map[string]bool, len(items))
-	for _, item := range items {
-		set[item] = true
-	}
-	return set
 }
 
 // fingerprint is the same for a part of a topology and for its copy. A policy that is changed gets another.
@@ -68,9 +60,7 @@ func (h copyHistory) fingerprint(part any) string {
 }
 
 func (h copyHistory) fingerprints(t topology) map[string]bool {
-	set := map[string]bool{}
-	t.keep(func(part any) bool { set[h.fingerprint(part)] = true; return false })
-	return set
+	return slice.Set(slice.Map(t.parts(), h.fingerprint))
 }
 
 func (h copyHistory) isOwn(part any) bool     { return h.own[h.fingerprint(part)] }

@@ -80,7 +80,7 @@ func (c *copier) describeCopy() {
 	for _, policy := range c.lacking.policies {
 		old := policy
 		old.Vhost = cmp.Or(m.From.Vhost, policy.Vhost)
-		if before := cmp.Or(findPolicy(c.old.Policies, old), &cluster.Policy{}).Definition; !before.Equal(policy.Definition) {
+		if before := cmp.Or(c.old.FindPolicy(old.ID()), &cluster.Policy{}).Definition; !before.Equal(policy.Definition) {
 			c.Change("policy "+policy.Name, before.Words(), policy.Definition.Words())
 		}
 	}

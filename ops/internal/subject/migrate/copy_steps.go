@@ -100,7 +100,7 @@ func (c *copier) vhostSteps(vhost string, wanted, lacking topology) (made []plan
 		if policy.Operator && !c.arriving.HasVhost(vhost) { // the broker may give a new vhost one of that name
 			made = append(made, steps.AddPolicy(role, policy))
 		} else {
-			made = append(made, steps.SetPolicy(role, findPolicy(c.next.Policies, policy), &policy))
+			made = append(made, steps.SetPolicy(role, c.next.FindPolicy(policy.ID()), &policy))
 		}
 	}
 	return made

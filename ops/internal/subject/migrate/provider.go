@@ -63,7 +63,7 @@ func managedPolicies(s *cluster.Snapshot) []cluster.Policy {
 func (c *copier) checkUncopied(next *cluster.Snapshot) {
 	var left []plan.Object
 	for _, p := range c.uncopied {
-		if findPolicy(next.Policies, p) == nil {
+		if next.FindPolicy(p.ID()) == nil {
 			left = append(left, about(p, p.Definition.Words()))
 		}
 	}

@@ -135,7 +135,7 @@ func newStatus(m Migration, o plan.Observation) Status {
 
 // inVhostsOf leaves out what a new cluster has of its own, which a rollback neither moves nor waits for.
 func inVhostsOf(s, old *cluster.Snapshot) *cluster.Snapshot {
-	shared := setOf(old.VhostNames())
+	shared := slice.Set(old.VhostNames())
 	narrowed := *s
 	narrowed.Queues = slice.Filter(s.Queues, func(q cluster.Queue) bool { return shared[q.Vhost] })
 	narrowed.Connections = slice.Filter(s.Connections, func(c cluster.Connection) bool { return shared[c.Vhost] })

@@ -93,7 +93,7 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 			}
 			firm := slices.ContainsFunc(status.waits(), func(w wait) bool { return w.firm }) || f.refusal() != ""
 			if overdue && (firm || refills >= mostRefills || lastChance) {
-				return s.giveUp(ctx, f, time.Since(lastRefill) < 2*quietQueue)
+				return f.giveUp(ctx, time.Since(lastRefill) < 2*quietQueue)
 			}
 			if !f.busy() && len(status.WaitsFor) > 0 {
 				f.env.Progress("waiting for "+status.WaitsFor[0], plan.Progress{})
@@ -107,7 +107,7 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 }
 
 // giveUp lets the moves under way end, and says what stands then.
-func (s settle) giveUp(ctx context.Context, f *follower, refilled bool) error {
+func (f *follower) giveUp(ctx context.Context, refilled bool) error {
 	f.work.Wait()
 	status, err := f.read(ctx, true)
 	if err := cmp.Or(f.failure(), err); err != nil {

@@ -58,12 +58,14 @@ func kept[T any](parts []T, such func(any) bool) []T {
 	return slice.Filter(parts, func(part T) bool { return such(part) })
 }
 
-func (t topology) objects() (objects []plan.Object) {
-	t.keep(func(part any) bool { objects = append(objects, describe(part)); return false })
-	return objects
+func (t topology) parts() (all []any) {
+	t.keep(func(part any) bool { all = append(all, part); return false })
+	return all
 }
 
-func (t topology) empty() bool { return t.objects() == nil }
+func (t topology) objects() []plan.Object { return slice.Map(t.parts(), describe) }
+
+func (t topology) empty() bool { return len(t.parts()) == 0 }
 
 // describe names a part. Stored fingerprints are made of these words, so they must not change.
 func describe(part any) plan.Object {
@@ -100,12 +102,9 @@ func about(part any, detail string) plan.Object {
 
 // lacking is the part of the topology that a side does not have.
 func (t topology) lacking(s *cluster.Snapshot) topology {
-	bindings, has := steps.NewBindingSet(s.Bindings), map[plan.Object]bool{}
 	there := topologyAt(s, Place{})
 	there.bindings = nil
-	for _, o := range there.objects() {
-		has[o] = true
-	}
+	bindings, has := steps.NewBindingSet(s.Bindings), slice.Set(there.objects())
 	return t.keep(func(part any) bool {
 		if b, ok := part.(cluster.Binding); ok {
 			return !bindings.Has(b)
