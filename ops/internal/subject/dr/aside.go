@@ -1,19 +1,14 @@
 package dr
 
 import (
-	"context"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/engine/mover"
-	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
-	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/text"
 )
 
 // Kind says what a queue of messages that were set aside holds.
@@ -92,31 +87,4 @@ func (d *draft) flagDropping(on *site, queues objects) {
 	d.flag(plan.Block, "policy-would-drop", queues, "queue",
 		on.AskProvider("keep that policy's pattern from matching these queues"),
 		"A policy that outranks warren's would expire or drop messages that %s must keep", on)
-}
-
-// setAside empties a queue into another beside it, which is declared only if there is something to keep.
-type setAside struct {
-	guard
-	From string `json:"from"`
-	To   string `json:"to"`
-	Tell string `json:"tell"`
-}
-
-func (setAside) Kind() string { return "dr-set-aside" }
-
-func (s setAside) Run(ctx context.Context, env *run.Env) error {
-	if some, err := s.awaitBacklog(ctx, env, s.From); !some {
-		return err
-	}
-	to := s.id(s.To)
-	if err := env.Do(ctx, steps.Shelter(env.Role(), to)); err != nil {
-		return err
-	}
-	status, err := transfer.Deliver(ctx, env, s.id(s.From), transfer.Destination{Conn: env.Conn, Vhost: s.Vhost},
-		mover.Job{To: to.String(), Transform: mover.Keep(mover.ToQueue(s.To))})
-	env.Count("moved", -status.Moved)
-	if env.Count("set_aside", status.Moved); status.Moved > 0 && s.Tell != "" {
-		env.Note("Set aside %s in %s on %s: %s", text.Count(status.Moved, "message"), to, env.Access.Name, s.Tell)
-	}
-	return err
 }

@@ -122,13 +122,6 @@ func (p *cleaning) deleteQueues(s *site, selected []string, onlyCopiesToo bool) 
 	return left
 }
 
-func (p *pair) switching() bool { return p.record.Phase == Switching || p.record.Phase == Moving }
-
-// isStandby is false of an old primary before its failback.
-func (p *pair) isStandby(s *site) bool {
-	return s == p.standby && (p.record.Phase == Protected || p.switching())
-}
-
 // irreplaceable says why a queue that was set aside may hold the only copy of a message, if it may.
 func (p *pair) irreplaceable(name string) string {
 	r := &p.record

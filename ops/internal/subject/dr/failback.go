@@ -2,14 +2,78 @@ package dr
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/config"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
+
+type failbackRequest struct {
+	pairRequest
+	want Protection
+}
+
+func (r *failbackRequest) Params() []command.Param {
+	w, onNodes := &r.want, ", as a path on the standby's nodes"
+	return append(r.pairRequest.Params(), []command.Param{
+		{Name: "mode", Into: (*string)(&w.Mode), Choices: []string{string(Copy), string(Move)}, Common: true,
+			Help: "copy (the default) taps the bindings; move shovels the queue itself"},
+		{Name: "max-length", Into: &w.CopyLength, Positive: true,
+			Help: fmt.Sprintf("the newest messages that the standby keeps of each copy (default %d)", defaultCopyLength)},
+		{Name: "tap-length", Into: &w.TapLength, Positive: true,
+			Help: fmt.Sprintf("the newest messages that a tap keeps while its link is down (default %d)", defaultTapLength)},
+		{Name: "link-address", Into: &w.Addresses, Shape: "HOST:PORT",
+			Help: "a node of the primary as the standby sees it, with or without the port; repeat it"},
+		{Name: "link-user", Into: &w.User, Shape: "NAME",
+			Help: "your own user for the link, with its password in " + passwordVariable},
+		{Name: "link-password-file", Into: &w.PasswordFile, Shape: "FILE", Inferred: true,
+			Help: "a file with that user's password"},
+		{Name: "link-ca-file", Into: &w.CAFile, Shape: "PATH", Inferred: true,
+			Help: "the primary's CA" + onNodes + " (default: warren's own path)"},
+		{Name: "link-cert-file", Into: &w.CertFile, Shape: "PATH", Help: "the link's client certificate" + onNodes},
+		{Name: "link-key-file", Into: &w.KeyFile, Shape: "PATH", Help: "that certificate's key" + onNodes},
+		{Name: "link-plain", Into: &w.Plain, Help: "use amqp although the primary offers amqps"},
+	}...)
+}
+
+func (r *failbackRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	w := &r.want
+	w.PasswordFile = absolute(w.PasswordFile) // a resumed run may start elsewhere
+	if err := w.check(); err != nil {
+		return plan.Observation{}, plan.BadInput("%w", err)
+	}
+	o, err := r.observePlanned(ctx, c, w.Queues...)
+	if err == nil {
+		readSizeLimits(ctx, c, o, r.vhost)
+		if known, _ := recordInForce(o, r.vhost); known != nil && known.Phase == Promoted {
+			dropFalseLeaders(ctx, c, o.Sides[plan.Standby], r.vhost)
+		}
+	}
+	if err != nil || w.CAFile != "" || w.Plain {
+		return o, err
+	}
+	// A new link trusts the primary as warren does, unless the record says how.
+	if known, _ := recordInForce(o, r.vhost); known == nil ||
+		known.Phase != Protected && known.Primary.Upstream.CAFile == "" && !known.Primary.Upstream.Plain {
+		conn, _ := c.Conn(o.Sides[plan.Primary].Target) // it has just been read
+		w.CAFile = absolute(conn.Access.CAFile)
+	}
+	return o, nil
+}
+
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil && path != "" {
+		return full
+	}
+	return path
+}
 
 func (r *failbackRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	p := newProtection(o, r.vhost, r.want)

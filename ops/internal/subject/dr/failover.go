@@ -1,14 +1,45 @@
 package dr
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
+
+type failoverRequest struct {
+	switchoverRequest
+	replay replay
+}
+
+func (r *failoverRequest) Params() []command.Param {
+	return append(r.switchoverRequest.Params(), r.replay.params()...)
+}
+
+// Observe makes do with the statistics of a cluster that cannot be counted at once.
+func (r *failoverRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	if err := r.replay.check(); err != nil {
+		return plan.Observation{}, err
+	}
+	o, err := r.pairRequest.Observe(ctx, c)
+	for role, side := range o.Sides {
+		if err == nil && side.Reachable() {
+			brief, cancel := context.WithTimeout(ctx, 2*time.Second)
+			if counted, err := count(brief, c, side, r.vhost); err == nil && counted.AMQPFault == "" {
+				o.Sides[role] = counted
+			}
+			cancel()
+		}
+	}
+	return o, cmp.Or(err, ctx.Err())
+}
 
 // failover plans the promotion of a standby that has only what its links have brought.
 type failover struct {

@@ -2,7 +2,6 @@ package dr
 
 import (
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -212,34 +211,4 @@ func (r copyReading) since(t cluster.Trend, holds func(at int64) bool) int64 {
 		at = t[i].At
 	}
 	return at
-}
-
-// until is the start of a trend, up to and with a time.
-func until(t cluster.Trend, at int64) cluster.Trend {
-	return t[:sort.Search(len(t), func(i int) bool { return t[i].At > at })]
-}
-
-// valueAt is the last sample up to a time, or else the first. A figure that has never moved has none.
-func valueAt(t cluster.Trend, at int64) int64 {
-	if len(t) == 0 {
-		return 0
-	}
-	return t[max(len(until(t, at))-1, 0)].Value
-}
-
-func latest(t cluster.Trend) int64 {
-	if len(t) == 0 {
-		return 0
-	}
-	return t[len(t)-1].Value
-}
-
-func grown(t cluster.Trend, from, to int64) int64 { return max(valueAt(t, to)-valueAt(t, from), 0) }
-
-// busiest is the most that a total has lately grown between two samples.
-func busiest(t cluster.Trend) (most int64) {
-	for _, s := range lately(t, recentSpan) {
-		most = max(most, grown(t, s.At-step, s.At))
-	}
-	return most
 }

@@ -2,14 +2,11 @@ package dr
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
-	"github.com/warren/warren/ops/text"
 )
 
 // Outlook is what a failover would do to the protected queues now.
@@ -79,77 +76,4 @@ func (p *pair) outlook(links []Link, known progress, now time.Time) (o Outlook) 
 		o.KnownAt = now.UTC()
 	}
 	return o
-}
-
-// checkTaken blocks on copies whose loss only the watcher has seen, since later ones have made up the count.
-func (p *planner) checkTaken(links []Link) {
-	var found objects
-	for _, l := range slice.Filter(links, func(l Link) bool { return l.taken }) {
-		found.about(l.linked.from, "at most %s", messages(l.Missing))
-	}
-	p.flag(plan.Block, "missing-copies", found, "queue", untilProcessed,
-		"Copies that are not known to be processed were purged, deleted or have expired on %s", p.standby)
-}
-
-// checkUnfinished puts a change that is under way, or has died, before the faults that it explains.
-func (p *planner) checkUnfinished() {
-	if change, found := p.unfinished(); found && p.record.Phase == Protected {
-		check := plan.Check{
-			ID: checkChangeUnfinished, Verdict: plan.Warn,
-			Summary: fmt.Sprintf("%s began %q, which has not finished", change.By, change.Title),
-			Remedy:  "unless it is still running, finish it with `warren resume`, or run it again",
-		}
-		if change.Failover {
-			check.Verdict, check.Fix = plan.Block, p.request("dr failover")
-		}
-		p.Checks = slices.Insert(p.Checks, 0, check)
-	}
-}
-
-const (
-	checkNoWatcher      = "no-watcher"
-	checkWatcherStopped = "watcher-stopped"
-	// stale is the age of a reading that has been missed several times.
-	stale = time.Minute
-)
-
-// checkWatcher warns of whatever makes a failover repeat more than it need.
-func (p *planner) checkWatcher(known progress) *Watcher {
-	if p.record.Phase != Protected || !p.standby.Has(cluster.PartRecords) {
-		return nil
-	}
-	var unstamped, stuck objects
-	for _, q := range p.linkedQueues() {
-		if q.mode == Copy && q.link.managed() && q.link.DestinationExchange != "" && !q.link.Stamps {
-			unstamped.about(q.to, "")
-		}
-		if known.Queues[q.entry.Name].Stuck {
-			stuck.about(p.standby.id(q.entry.destination()), "")
-		}
-	}
-	p.Flag(plan.Check{
-		ID: "link-outdated", Verdict: plan.Warn, Fix: p.request("dr protect"),
-		Summary: "A link does not stamp its copies, so a failover repeats them all",
-		Remedy:  "`warren dr protect` makes these links anew, and keeps their copies",
-	}, unstamped)
-	p.flag(plan.Warn, "copy-stuck", stuck, "queue",
-		"they are at the head: take them out with `warren move --limit`, to "+p.primary.Context+" if they are needed",
-		"The watcher cannot get past messages on %s that no link brought, or that %s may have lost in a restart or deletion",
-		p.standby, p.primary)
-	beat := cluster.DRWatcherRecords.In(p.standby.Snapshot, p.vhost)
-	alive, behind := beat.Value.Alive(p.records.now), p.records.now.Sub(known.At)
-	switch {
-	case !beat.Readable:
-		p.Warn(checkNoWatcher, "run `warren dr watch` as a service", "No watcher runs, so a failover repeats the whole copy")
-		return nil
-	case !alive:
-		p.Warn(checkWatcherStopped, "start `warren dr watch` again", "The watcher %s", beat.Value.Silence(p.records.now))
-	case known.Fault != "":
-		p.Warn("not-trimmed", "", "The watcher cannot set processed copies aside: %s", known.Fault)
-	case behind > stale && !known.At.IsZero() && p.primary.Reachable():
-		p.Warn("not-trimmed", "see whether its host reaches both clusters, and finish any change to the pair",
-			"The watcher runs, but has noted nothing for %s",
-			text.Duration(behind))
-	}
-	return &Watcher{alive, beat.Value.Operator, beat.Value.Beat, known.At}
 }

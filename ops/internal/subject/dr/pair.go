@@ -157,3 +157,10 @@ func (p *pair) onlyShovels(names []string) error {
 	}
 	return nil
 }
+
+func (p *pair) switching() bool { return p.record.Phase == Switching || p.record.Phase == Moving }
+
+// isStandby is false of an old primary before its failback.
+func (p *pair) isStandby(s *site) bool {
+	return s == p.standby && (p.record.Phase == Protected || p.switching())
+}

@@ -2,15 +2,46 @@ package dr
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
+
+type protectRequest struct {
+	failbackRequest
+	asWatcher bool
+}
+
+func (r *protectRequest) Params() []command.Param {
+	return slices.Concat(r.want.params(), r.failbackRequest.Params(), []command.Param{
+		copyUsersParam(&r.want.CopyUsers), {Name: "as-watcher", Into: &r.asWatcher, Hidden: true},
+	})
+}
+
+// Observe counts nothing for a watcher that adds no queue, since a tap that is out of step should not wait for that.
+func (r *protectRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	if !r.asWatcher || len(r.want.Queues) > 0 {
+		return r.failbackRequest.Observe(ctx, c)
+	}
+	o, err := r.pairRequest.Observe(ctx, c)
+	if err != nil {
+		return o, err
+	}
+	return extend(ctx, c, o, cluster.Want{Parts: vhostParts, Vhost: r.vhost}, impairedLimit)
+}
+
+func copyUsersParam(into *bool) command.Param {
+	return command.Param{Name: "copy-users", Into: into,
+		Help: "give the standby the applications' users and permissions that it lacks, fenced"}
+}
 
 // The bounds of a new pair, in messages a queue.
 const (

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
@@ -139,4 +140,12 @@ func unprotectable(q *cluster.Queue, existing link) string {
 		return "already linked by the shovel " + existing.Name
 	}
 	return definitions.Ineligible(q)
+}
+
+func (s *Selection) params() []command.Param {
+	return []command.Param{
+		{Name: "queue", Into: &s.Queues, Kind: command.Queue, Positional: true, Help: "the queues"},
+		{Name: "queue-pattern", Into: &s.Pattern, Kind: command.Pattern, Common: true,
+			Help: "also the queues whose names match"},
+	}
 }

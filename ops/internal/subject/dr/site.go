@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
@@ -178,4 +179,11 @@ func (index bindings) lacking(from, to, as string) (missing []cluster.Binding) {
 func someBindings(bindings []cluster.Binding) string {
 	first := bindings[0]
 	return fmt.Sprintf("%s, such as %q on %s", text.Count(len(bindings), "binding"), first.RoutingKey, first.Source)
+}
+
+func (s *site) uptime(node string) cluster.Opt[time.Duration] {
+	if n, _ := s.Node(node); n.Running {
+		return n.Uptime
+	}
+	return cluster.Opt[time.Duration]{}
 }

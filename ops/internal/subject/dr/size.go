@@ -2,19 +2,13 @@ package dr
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/nodecmd"
-	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/observe"
-	"github.com/warren/warren/ops/internal/engine/run"
-	"github.com/warren/warren/ops/internal/engine/steps"
-	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
 )
@@ -122,66 +116,4 @@ func (p *protection) unchoke(l link) []plan.Step {
 		p.primary.step(setAsideOversized{p.guard, l.source.Name, to},
 			"Set what is too large for %s aside in %s", p.standby, to),
 	}
-}
-
-// setAsideOversized takes from the head of a tap the messages that the standby refuses for their size.
-type setAsideOversized struct {
-	guard
-	From string `json:"from"`
-	To   string `json:"to"`
-}
-
-func (setAsideOversized) Kind() string { return "dr-set-aside-oversized" }
-
-// oversizedDepth bounds the messages that are looked at, since all are held until the end.
-const oversizedDepth = 20_000
-
-var errDeepEnough = errors.New("enough messages were looked at")
-
-func (s setAsideOversized) Run(ctx context.Context, env *run.Env) error {
-	if some, err := s.awaitBacklog(ctx, env, s.From); !some {
-		return err
-	}
-	standby, err := transfer.Endpoint(ctx, env.Cluster(plan.Standby), s.Vhost)
-	if err != nil {
-		return err
-	}
-	gauge, err := standby.Publisher(ctx, "dr (size limit)")
-	if err != nil {
-		return err
-	}
-	defer gauge.Close()
-	to, looked, fits := s.id(s.To), 0, 0
-	shelter := sync.OnceValue(func() error { return env.Do(ctx, steps.Shelter(env.Role(), to)) })
-	keep := mover.Keep(mover.ToQueue(s.To))
-	here := transfer.Destination{Conn: env.Conn, Vhost: s.Vhost}
-	status, err := transfer.Deliver(ctx, env, s.id(s.From), here, mover.Job{
-		To: to.String(), BacklogOnly: true,
-		Transform: func(m *amqp.Message) (mover.Decision, error) {
-			if looked++; looked > oversizedDepth {
-				return mover.Decision{}, errDeepEnough
-			}
-			var err error
-			if len(m.Body) > fits {
-				err = gauge.Takes(ctx, len(m.Body))
-			}
-			if !errors.Is(err, amqp.ErrUnfit) {
-				fits = max(fits, len(m.Body))
-				return mover.Leave(""), err
-			}
-			if err := shelter(); err != nil {
-				return mover.Decision{}, err
-			}
-			return keep(m)
-		},
-	})
-	env.Count("moved", -status.Moved)
-	if env.Count("set_aside", status.Moved); status.Moved > 0 {
-		env.Note("Set aside %s in %s on %s: too large for %s", text.Count(status.Moved, "message"), to, env.Access.Name,
-			env.Cluster(plan.Standby).Access.Name)
-	}
-	if errors.Is(err, errDeepEnough) {
-		return nil
-	}
-	return err
 }

@@ -2,7 +2,6 @@ package dr
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -187,28 +186,4 @@ func (p *pair) measure(q linkedQueue, histories map[string]cluster.History) Link
 		m.Lag = cluster.Known(float64(m.Pending.Value) / max(perSecond, 1e-9))
 	}
 	return m
-}
-
-// lately is the end of a trend, as far back as within.
-func lately(t cluster.Trend, within time.Duration) cluster.Trend {
-	for len(t) > 0 && t[len(t)-1].At-t[0].At > max(within.Milliseconds(), 0) {
-		t = t[1:]
-	}
-	return t
-}
-
-// growth is how much a running total has grown lately. A total starts again when its node does.
-func growth(t cluster.Trend, within time.Duration) (grown int64) {
-	t = lately(t, within)
-	for i := 1; i < len(t); i++ {
-		grown += max(t[i].Value-t[i-1].Value, 0)
-	}
-	return grown
-}
-
-func rate(t cluster.Trend) float64 { return float64(growth(t, rateSpan)) / rateSpan.Seconds() }
-
-func neverZero(t cluster.Trend, within time.Duration) bool {
-	t = lately(t, within)
-	return len(t) > 1 && !slices.ContainsFunc(t, func(s cluster.Sample) bool { return s.Value == 0 })
 }

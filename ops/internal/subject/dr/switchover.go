@@ -1,12 +1,36 @@
 package dr
 
 import (
+	"context"
 	"fmt"
 
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
+
+type switchoverRequest struct {
+	pairRequest
+	shovels []string
+}
+
+func (r *switchoverRequest) Params() []command.Param {
+	return append(r.pairRequest.Params(), command.Param{Name: "shovel", Into: &r.shovels, Shape: "NAME",
+		Help: "of the shovels that warren did not make, take only this one for a link; repeat it"})
+}
+
+func (r *switchoverRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	o, err := r.observePlanned(ctx, c)
+	if err == nil {
+		readSizeLimits(ctx, c, o, r.vhost)
+		for _, side := range o.Sides {
+			dropFalseLeaders(ctx, c, side, r.vhost)
+		}
+	}
+	return o, err
+}
 
 // switchover plans a change of roles between two clusters that both work.
 type switchover struct {

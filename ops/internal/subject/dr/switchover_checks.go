@@ -45,18 +45,6 @@ func (p *switchover) check() {
 		text.Count(len(fence.clients), "connection"), text.Count(len(applications), "user"))
 }
 
-// checkAlarm blocks on an alarm on the standby. A link does not always show it: 3.13 never holds a link back.
-func (p *planner) checkAlarm() {
-	var alarmed objects
-	for _, n := range p.standby.Nodes {
-		if n.Alarmed() {
-			alarmed.add(n.Name, "")
-		}
-	}
-	p.flag(plan.Block, "standby-alarm", alarmed, "node", "free memory or disk there",
-		"An alarm keeps %s from taking messages", p.standby)
-}
-
 // checkRoom blocks where messages would not fit in a queue and have no held queue to wait in.
 func (p *switchover) checkRoom() {
 	var full objects

@@ -1,16 +1,12 @@
 package dr
 
 import (
-	"context"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/record"
-	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
@@ -224,56 +220,4 @@ func (t taps) fullness(l linkedQueue) string {
 		}
 	}
 	return ""
-}
-
-// stampTaps notes in the taps' record that these queues' taps have been bound.
-type stampTaps struct {
-	Vhost  string   `json:"vhost"`
-	Queues []string `json:"queues"`
-	// New are those of them whose taps are new, and so lack their backlogs.
-	New []string `json:"new,omitempty"`
-	// JustFilled is true when warren has moved messages back into the queues, of which the standby has its copies.
-	JustFilled bool `json:"just_filled,omitzero"`
-}
-
-func (stampTaps) Kind() string { return "dr-stamp-taps" }
-
-func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
-	histories, _ := env.Broker.Histories(ctx, s.Vhost, cluster.HistoryStep) // without them, more looks missing
-	now := lastSampled(histories)
-	if _, at, err := env.Broker.Clock(ctx); err == nil {
-		now = at.Add(time.Second).UnixMilli()
-	}
-	counting := cluster.Counting{Quick: s.JustFilled, SkipConsumers: true}
-	for _, name := range s.Queues {
-		if s.JustFilled || slices.Contains(s.New, name) {
-			counting.Queues = append(counting.Queues, cluster.QueueID{Vhost: s.Vhost, Name: name})
-		}
-	}
-	counts, err := env.Conn.Count(ctx, counting)
-	if err != nil {
-		return err
-	}
-	stored, err := record.Read(ctx, env.Broker, tapsRecords, s.Vhost)
-	if err != nil {
-		return err
-	}
-	r := tapsRecord{map[string]tally{}}
-	maps.Copy(r.Queues, stored.Value.Queues)
-	for _, name := range s.Queues {
-		t, backlog := r.Queues[name], counts[cluster.QueueID{Vhost: s.Vhost, Name: name}].Total()
-		reading := copyReading{
-			now: now, queue: histories[name], tap: histories[tapName(name)], direct: histories[""].Published,
-		}
-		switch {
-		case slices.Contains(s.New, name):
-			t = newTally(reading, backlog)
-		case s.JustFilled:
-			t = t.refilled(reading, backlog.Value)
-		default:
-			t.Rebound = now + step
-		}
-		r.Queues[name] = t
-	}
-	return record.Write(ctx, env.Broker, tapsRecords, s.Vhost, r)
 }

@@ -1,14 +1,30 @@
 package dr
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
+
+type unprotectRequest struct {
+	pairRequest
+	which Selection
+}
+
+func (r *unprotectRequest) Params() []command.Param {
+	return append(r.which.params(), r.pairRequest.Params()...)
+}
+
+func (r *unprotectRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
+	return r.observePlanned(ctx, c, r.which.Queues...)
+}
 
 // unprotection plans the end of protection for the queues that it has dropped from the next record.
 type unprotection struct {

@@ -228,11 +228,3 @@ func (s sighting) method() (Method, string) {
 	}
 	return SeenEmpty, cmp.Or(s.lack, lackLimit)
 }
-
-// started anchors the watcher's own time, which no change of its host's clock moves.
-var started = time.Now()
-
-// offset is what to add to the time since started, to get what another clock showed at a moment.
-func offset(shown, moment time.Time) time.Duration {
-	return time.Duration(shown.UnixNano()) - moment.Sub(started)
-}

@@ -70,15 +70,3 @@ func (p *planner) noteDefects(report *audit.Result, converted map[cluster.QueueI
 		}
 	}
 }
-
-// checkNodes is for a side on which quorum queues are about to be declared.
-func (p *planner) checkNodes(side plan.Side) {
-	var absent []plan.Object
-	for _, node := range side.Nodes {
-		if !node.Serving() {
-			absent = append(absent, plan.Object{Name: node.Name, Detail: node.State()})
-		}
-	}
-	p.flag(plan.Warn, "nodes-absent", "New quorum queues may start with a member that is down, or with too few",
-		"start or revive the nodes first", absent)
-}

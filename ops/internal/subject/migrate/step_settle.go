@@ -5,13 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
-	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -104,29 +102,4 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 			return err
 		}
 	}
-}
-
-// giveUp lets the moves under way end, and says what stands then.
-func (f *follower) giveUp(ctx context.Context, refilled bool) error {
-	f.work.Wait()
-	status, err := f.read(ctx, true)
-	if err := cmp.Or(f.failure(), err); err != nil {
-		return err
-	}
-	totals := status.totals()
-	f.env.Count("remaining", totals.ready+totals.unacked)
-	waits := status.waits()
-	if firm := slice.Filter(waits, func(w wait) bool { return w.firm }); firm != nil {
-		waits = firm
-	} else if refilled && status.ofQueue() {
-		waits = []wait{status.publishersWait()}
-	}
-	if refusal := f.refusal(); refusal != "" {
-		waits = append(waits, wait{what: "this to be put right: " + refusal})
-	}
-	if len(waits) == 0 {
-		waits = []wait{{what: "the queues to stay empty"}}
-	}
-	next := strings.TrimSpace(waits[0].next + " Then run this again; --wait DURATION keeps following meanwhile.")
-	return text.Fail(run.ErrWaiting, "Waiting for %s. %s", strings.Join(reasons(waits), "; and for "), next)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
@@ -64,11 +63,4 @@ func (s switchWhenRead) Run(ctx context.Context, env *run.Env) error {
 	}
 	bindings := steps.Switch{Vhost: from.Vhost, From: from.Queue, To: to.Queue}
 	return switchBindings{Guard: m.guard(), Switch: bindings}.Run(ctx, env)
-}
-
-// isOfType reports whether the queue exists and, if a type is given, has it.
-func isOfType(ctx context.Context, env *run.Env, id cluster.QueueID, only cluster.QueueType) (bool, error) {
-	q, err := env.Broker.Queue(ctx, id)
-	exists, err := broker.Found(err)
-	return exists && (only == "" || q.Type == only), err
 }

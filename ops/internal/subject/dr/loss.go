@@ -57,13 +57,6 @@ func (l *life) follow(primary *site, q *cluster.Queue, s sighting, ago time.Dura
 	}
 }
 
-func (s *site) uptime(node string) cluster.Opt[time.Duration] {
-	if n, _ := s.Node(node); n.Running {
-		return n.Uptime
-	}
-	return cluster.Opt[time.Duration]{}
-}
-
 // doubt has the stamps before which copies may be of messages that the primary has lost.
 type doubt struct {
 	All       int64 `json:"doubt,omitzero"`
