@@ -13,11 +13,11 @@ import (
 
 const formatVersion = 1
 
-// Command is the kind of a parameter that is split into words, where all others stay one argument.
-const Command command.Kind = "command"
+// commandParam is the kind of a parameter that is split into words, where all others stay one argument.
+const commandParam command.Kind = "command"
 
-// Host is the kind of a parameter that names hosts. It is never required with --kube, which knows the brokers' hosts.
-const Host command.Kind = "host"
+// hostParam is the kind of a parameter that names hosts. With --kube, which knows them, it is never required.
+const hostParam command.Kind = "host"
 
 // Every runbook has these, unless it declares its own.
 const (

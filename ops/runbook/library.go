@@ -25,8 +25,8 @@ type Library struct {
 	Dir string
 }
 
-// Beside is the library whose folder lies beside the config.
-func Beside(file *config.File) Library {
+// libraryOf is the library whose folder lies beside the config.
+func libraryOf(file *config.File) Library {
 	if file.Path == "" {
 		return Library{}
 	}

@@ -16,13 +16,13 @@ import (
 const maxParams = 100
 
 type parser struct {
-	reader
+	yamlReader
 	book *Book
 }
 
 // parse reads a runbook and checks all that can be known without a cluster. Its error is Mistakes.
 func parse(name, path string, file []byte) (*Book, error) {
-	p := parser{reader{file: cmp.Or(path, name)}, &Book{Spec: command.Spec{Name: name}, Path: path}}
+	p := parser{yamlReader{file: cmp.Or(path, name)}, &Book{Spec: command.Spec{Name: name}, Path: path}}
 	data, err := text.Decode(file)
 	switch {
 	case len(file) > maxFileSize:
@@ -97,7 +97,7 @@ func (p *parser) param(key, n *yaml.Node) command.Param {
 		p.wrong(m["kind"], "%q is not a kind of parameter; %s", param.Kind, text.Suggest(string(param.Kind), paramKinds))
 	case (param.Kind == command.Choice) != (len(param.Choices) > 0):
 		p.wrong(key, "`kind: choice` and `choices` go together; give both or neither")
-	case param.Kind == Command && param.Repeated:
+	case param.Kind == commandParam && param.Repeated:
 		p.wrong(m["repeated"], "a command cannot be repeated; declare one parameter for each")
 	case param.Default != "":
 		if err := checkValue(param, param.Default); err != nil {

@@ -37,7 +37,7 @@ func (p *parser) steps(owner, n *yaml.Node, loop string) []step {
 		p.wrong(cmp.Or(n, owner), "there are no steps; list them under `steps:`, each starting with a dash")
 		return nil
 	}
-	return slice.Map(n.Content, func(item *yaml.Node) step { return p.step(follow(item), loop) })
+	return slice.Map(n.Content, func(item *yaml.Node) step { return p.step(resolveAlias(item), loop) })
 }
 
 func (p *parser) step(n *yaml.Node, loop string) (s step) {
@@ -98,7 +98,7 @@ func (p *parser) options(s *step, m mapping, loop string) {
 		p.wrong(at, "write `never`, `nothing` or a step here, such as {run: COMMAND}")
 	default:
 		for _, item := range items(at) {
-			undo := p.step(follow(item), loop)
+			undo := p.step(resolveAlias(item), loop)
 			if s.undo = append(s.undo, undo); undo.Do == eachKind || undo.undo != nil || undo.final {
 				p.wrong(item, "an undo is one plain step; remove its `each` or `undo`")
 			}
@@ -223,7 +223,7 @@ func (p *parser) checkPlaceholders(at *yaml.Node, template, loop string, argumen
 	for _, name := range text.Placeholders(template) {
 		known := p.book.placeholders(loop)
 		param, declared := p.book.Param(name)
-		several := param.Kind == Command || param.Repeated || loop == eachHost && name == "nodes" ||
+		several := param.Kind == commandParam || param.Repeated || loop == eachHost && name == "nodes" ||
 			name == kubectlWords && !declared
 		switch {
 		case !slices.Contains(known, name):

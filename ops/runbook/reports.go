@@ -65,7 +65,7 @@ type listRequest struct{}
 func (*listRequest) Params() []command.Param { return nil }
 
 func (*listRequest) Read(_ context.Context, env *catalogue.Env) (*resource.Report, error) {
-	library := Beside(env.Config())
+	library := libraryOf(env.Config())
 	entries, err := library.List()
 	name := resource.Name("RUNBOOK", func(e Entry) string { return e.Name })
 	name.Legend = text.Dim.If(library.Dir != "", "Your own go in "+library.Dir)
@@ -126,7 +126,7 @@ type showRequest struct{ name string }
 func (r *showRequest) Params() []command.Param { return []command.Param{nameArg(&r.name, true)} }
 
 func (r *showRequest) Read(_ context.Context, env *catalogue.Env) (*resource.Report, error) {
-	b, err := Beside(env.Config()).Open(r.name)
+	b, err := libraryOf(env.Config()).Open(r.name)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ type checkRequest struct{ names []string }
 func (r *checkRequest) Params() []command.Param { return []command.Param{nameArg(&r.names, false)} }
 
 func (r *checkRequest) Read(_ context.Context, env *catalogue.Env) (_ *resource.Report, err error) {
-	library := Beside(env.Config())
+	library := libraryOf(env.Config())
 	entries := slice.Map(r.names, func(name string) (e Entry) {
 		e.Book, e.Err = library.Open(name)
 		return e

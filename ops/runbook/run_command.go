@@ -39,12 +39,12 @@ func (r *runRequest) Params() []command.Param {
 
 // open gives the runbook, and its parameters as the context presets them and the request sets them.
 func (r *runRequest) open(s *actions.Session) (*Book, command.Args, error) {
-	b, err := Beside(s.Config()).Open(r.name)
+	b, err := libraryOf(s.Config()).Open(r.name)
 	if err != nil {
 		return nil, nil, err
 	}
 	for i, param := range b.Params {
-		b.Params[i].Required = param.Required && (param.Kind != Host || kubectlOf(s) == nil)
+		b.Params[i].Required = param.Required && (param.Kind != hostParam || kubectlOf(s) == nil)
 	}
 	args, err := parseSettings(r.settings)
 	if err != nil {

@@ -47,7 +47,7 @@ func (s scope) sentence(template string) string {
 // arguments fills templates in. One that is only a placeholder gives all its values, or none.
 func (s scope) arguments(templates ...string) (values []string) {
 	for _, template := range templates {
-		if name, ok := alone(template); ok {
+		if name, ok := solePlaceholder(template); ok {
 			values = append(values, s.values[name]...)
 		} else if value := text.Substitute(template, s.values.Text); value != "" {
 			values = append(values, value)
@@ -56,7 +56,7 @@ func (s scope) arguments(templates ...string) (values []string) {
 	return values
 }
 
-func alone(template string) (name string, ok bool) {
+func solePlaceholder(template string) (name string, ok bool) {
 	names := text.Placeholders(template)
 	if len(names) == 1 && template == "{"+names[0]+"}" {
 		return names[0], true
@@ -69,8 +69,8 @@ func alone(template string) (name string, ok bool) {
 func (s scope) command(templates []string) ([]string, error) {
 	var split []string
 	for i, template := range templates {
-		name, _ := alone(template)
-		if param, _ := s.book.Param(name); param.Kind != Command {
+		name, _ := solePlaceholder(template)
+		if param, _ := s.book.Param(name); param.Kind != commandParam {
 			split = append(split, template)
 			continue
 		}
@@ -98,7 +98,7 @@ func (s scope) word(template string, remote bool) ([]string, error) {
 		}
 		return value
 	}
-	name, whole := alone(template)
+	name, whole := solePlaceholder(template)
 	for _, used := range text.Placeholders(template) {
 		switch _, declared := s.book.Param(used); {
 		case !declared && s.values[used] == nil:

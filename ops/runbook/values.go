@@ -30,7 +30,7 @@ func checkValue(param command.Param, value string) error {
 	if err := param.Check(value); err != nil {
 		return errors.New(param.Name + strings.TrimPrefix(err.Error(), param.Label()))
 	}
-	if param.Kind == Command {
+	if param.Kind == commandParam {
 		if _, err := text.SplitCommand(value); err != nil {
 			return fmt.Errorf("%s: %w", param.Name, err)
 		}

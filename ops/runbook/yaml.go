@@ -25,13 +25,13 @@ const (
 	maxMistakes = 100
 )
 
-// reader walks a YAML tree and gathers its mistakes, each with its place.
-type reader struct {
+// yamlReader walks a YAML tree and gathers its mistakes, each with its place.
+type yamlReader struct {
 	file     string
 	mistakes Mistakes
 }
 
-func (r *reader) wrong(at *yaml.Node, format string, args ...any) {
+func (r *yamlReader) wrong(at *yaml.Node, format string, args ...any) {
 	if len(r.mistakes) >= maxMistakes {
 		return
 	}
@@ -44,7 +44,7 @@ func (r *reader) wrong(at *yaml.Node, format string, args ...any) {
 var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 
 // document returns the file's one YAML document, or nil.
-func (r *reader) document(data []byte) *yaml.Node {
+func (r *yamlReader) document(data []byte) *yaml.Node {
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		r.wrong(&yaml.Node{}, "the file is not UTF-8 text; save it as UTF-8")
 		return nil
@@ -71,7 +71,7 @@ func (r *reader) document(data []byte) *yaml.Node {
 	}
 }
 
-func (r *reader) syntax(err error, data []byte) {
+func (r *yamlReader) syntax(err error, data []byte) {
 	at, message := &yaml.Node{}, err.Error()
 	remedy := "check the indentation, and put text in quotes if it starts with { or holds a colon"
 	if match := syntaxError.FindStringSubmatch(message); match != nil {
@@ -89,7 +89,7 @@ func (r *reader) syntax(err error, data []byte) {
 var tabIndent = regexp.MustCompile(`(?m)^ *\t+ *[^\s#]`)
 
 // bounded returns the tree if it stays within the limits when its aliases are followed.
-func (r *reader) bounded(root *yaml.Node) *yaml.Node {
+func (r *yamlReader) bounded(root *yaml.Node) *yaml.Node {
 	values, size := 0, 0
 	var fits func(n *yaml.Node, depth int) bool
 	fits = func(n *yaml.Node, depth int) bool {
@@ -113,7 +113,7 @@ func (r *reader) bounded(root *yaml.Node) *yaml.Node {
 	return root
 }
 
-func follow(n *yaml.Node) *yaml.Node {
+func resolveAlias(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return n.Alias
 	}
@@ -128,24 +128,24 @@ type mapping map[string]*yaml.Node
 func (m mapping) has(key string) bool { return m[key] != nil }
 
 // mapping reads a mapping, with those that << merges into it, and its keys in order. what names it in a mistake.
-func (r *reader) mapping(n *yaml.Node, what string) (m mapping, keys []*yaml.Node) {
+func (r *yamlReader) mapping(n *yaml.Node, what string) (m mapping, keys []*yaml.Node) {
 	m = mapping{}
-	if n == nil || isNull(follow(n)) {
+	if n == nil || isNull(resolveAlias(n)) {
 		return m, nil
 	}
-	if n = follow(n); n.Kind != yaml.MappingNode {
+	if n = resolveAlias(n); n.Kind != yaml.MappingNode {
 		r.wrong(n, "%s must be lines of `key: value`", what)
 		return m, nil
 	}
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(n.Content, 2) {
-		switch key := follow(pair[0]); {
+		switch key := resolveAlias(pair[0]); {
 		case key.Tag == "!!merge":
 			merged = append(merged, items(pair[1])...)
 		case m.has(key.Value):
 			r.wrong(key, "%q is given twice; keep one, or start a new step with a dash", key.Value)
 		default:
-			keys, m[key.Value] = append(keys, key), follow(pair[1])
+			keys, m[key.Value] = append(keys, key), resolveAlias(pair[1])
 		}
 	}
 	for _, source := range merged {
@@ -159,7 +159,7 @@ func (r *reader) mapping(n *yaml.Node, what string) (m mapping, keys []*yaml.Nod
 	return m, keys
 }
 
-func (r *reader) allowOnly(keys []*yaml.Node, what string, known ...string) {
+func (r *yamlReader) allowOnly(keys []*yaml.Node, what string, known ...string) {
 	for _, key := range keys {
 		if !slices.Contains(known, key.Value) {
 			r.wrong(key, "%s takes no %q; %s", what, key.Value, text.Suggest(key.Value, known))
@@ -170,20 +170,20 @@ func (r *reader) allowOnly(keys []*yaml.Node, what string, known ...string) {
 // items is the members of a list, or the one value that stands in its place.
 func items(n *yaml.Node) []*yaml.Node {
 	switch {
-	case n == nil || isNull(follow(n)):
+	case n == nil || isNull(resolveAlias(n)):
 		return nil
-	case follow(n).Kind == yaml.SequenceNode:
-		return follow(n).Content
+	case resolveAlias(n).Kind == yaml.SequenceNode:
+		return resolveAlias(n).Content
 	}
 	return []*yaml.Node{n}
 }
 
 // text reads a value as it was written, so that 4.10 and 007 stay what they are.
-func (r *reader) text(n *yaml.Node) string {
+func (r *yamlReader) text(n *yaml.Node) string {
 	if n == nil {
 		return ""
 	}
-	switch n = follow(n); {
+	switch n = resolveAlias(n); {
 	case isNull(n):
 	case n.Kind == yaml.ScalarNode && strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!"),
 		n.Tag == "!!binary":
@@ -200,7 +200,7 @@ func (r *reader) text(n *yaml.Node) string {
 	return ""
 }
 
-func (r *reader) flag(n *yaml.Node) bool {
+func (r *yamlReader) flag(n *yaml.Node) bool {
 	var on bool
 	if n != nil && (n.Kind != yaml.ScalarNode || n.Decode(&on) != nil) {
 		r.wrong(n, "write true or false here")

@@ -53,7 +53,7 @@ func Open(access config.Kafka, readOnly bool) (*Client, error) {
 	if len(access.Brokers) == 0 {
 		return nil, ErrNoBrokers
 	}
-	options, err := reach(access)
+	options, err := clientOptions(access)
 	if err != nil {
 		return nil, plan.BadInput("%w", err)
 	}
@@ -73,7 +73,7 @@ func (c *Client) dial(options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append(options, c.options...)...)
 }
 
-func reach(k config.Kafka) ([]kgo.Opt, error) {
+func clientOptions(k config.Kafka) ([]kgo.Opt, error) {
 	for _, broker := range k.Brokers {
 		if _, _, err := net.SplitHostPort(broker); err != nil || strings.ContainsAny(broker, "@/") {
 			return nil, errors.New(

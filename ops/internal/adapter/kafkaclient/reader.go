@@ -13,7 +13,7 @@ const (
 	fetchLimit = 2 * time.Minute
 )
 
-type place struct {
+type partitionID struct {
 	topic     string
 	partition int32
 }
@@ -22,7 +22,7 @@ type place struct {
 // batch at a time and outside any group. Each batch comes with the offsets that follow it.
 // Records of aborted transactions are left out.
 func (c *Client) Read(ctx context.Context, from, to Offsets, take func(batch []*Record, next Offsets) error) error {
-	start, reading := map[string]map[int32]kgo.Offset{}, map[place]bool{}
+	start, reading := map[string]map[int32]kgo.Offset{}, map[partitionID]bool{}
 	for topic, partitions := range from {
 		for partition, at := range partitions {
 			if at >= to[topic][partition] {
@@ -31,7 +31,7 @@ func (c *Client) Read(ctx context.Context, from, to Offsets, take func(batch []*
 			if start[topic] == nil {
 				start[topic] = map[int32]kgo.Offset{}
 			}
-			start[topic][partition], reading[place{topic, partition}] = kgo.NewOffset().At(at), true
+			start[topic][partition], reading[partitionID{topic, partition}] = kgo.NewOffset().At(at), true
 		}
 	}
 	if len(reading) == 0 {
@@ -53,7 +53,7 @@ func (c *Client) Read(ctx context.Context, from, to Offsets, take func(batch []*
 		next := Offsets{}
 		for r := range fetches.RecordsAll() {
 			end := to[r.Topic][r.Partition]
-			if !reading[place{r.Topic, r.Partition}] {
+			if !reading[partitionID{r.Topic, r.Partition}] {
 				continue
 			}
 			if r.Offset < end && !r.Attrs.IsControl() {
@@ -61,7 +61,7 @@ func (c *Client) Read(ctx context.Context, from, to Offsets, take func(batch []*
 			}
 			if setOffset(next, r.Topic, r.Partition, min(r.Offset+1, end)); r.Offset+1 >= end {
 				client.PauseFetchPartitions(map[string][]int32{r.Topic: {r.Partition}})
-				delete(reading, place{r.Topic, r.Partition})
+				delete(reading, partitionID{r.Topic, r.Partition})
 			}
 		}
 		if err := take(batch, next); err != nil {

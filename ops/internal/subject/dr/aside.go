@@ -11,17 +11,17 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-// Kind says what a queue of messages that were set aside holds.
-type Kind string
+// AsideKind says what a queue of messages that were set aside holds.
+type AsideKind string
 
 const (
-	OldCopy     Kind = "copy"        // the standby's copy at a switchover
-	Stale       Kind = "stale"       // the old primary's backlog, probably processed since
-	Undelivered Kind = "undelivered" // what never reached the standby
-	Processed   Kind = "processed"   // the copies that a watcher has found processed, of all queues
+	OldCopy     AsideKind = "copy"        // the standby's copy at a switchover
+	Stale       AsideKind = "stale"       // the old primary's backlog, probably processed since
+	Undelivered AsideKind = "undelivered" // what never reached the standby
+	Processed   AsideKind = "processed"   // the copies that a watcher has found processed, of all queues
 )
 
-func (k Kind) meaning() string {
+func (k AsideKind) meaning() string {
 	switch k {
 	case OldCopy:
 		return "the copy from before a switchover, which can be deleted"
@@ -36,22 +36,22 @@ func (k Kind) meaning() string {
 var asidePattern = regexp.MustCompile(`^warren\.dr\.(copy|stale|undelivered|processed)\.(\d+)(?:\.|$)`)
 
 // asideOf reads the name of a queue that was set aside. The kind of any other is empty.
-func asideOf(name string) (kind Kind, serial int) {
+func asideOf(name string) (kind AsideKind, serial int) {
 	if m := asidePattern.FindStringSubmatch(name); m != nil {
 		serial, _ = strconv.Atoi(m[2])
-		kind = Kind(m[1])
+		kind = AsideKind(m[1])
 	}
 	return kind, serial
 }
 
 func isAside(name string) bool { return asidePattern.MatchString(name) }
 
-func asideName(kind Kind, serial int, queue string) string {
-	return fit(fmt.Sprintf("%s%s.%d.%s", prefix, kind, serial, queue))
+func asideName(kind AsideKind, serial int, queue string) string {
+	return fitName(fmt.Sprintf("%s%s.%d.%s", prefix, kind, serial, queue))
 }
 
 // setAside empties from into a queue that is named after queue.
-func (d *draft) setAside(on *site, kind Kind, serial int, from, queue string) plan.Step {
+func (d *draft) setAside(on *site, kind AsideKind, serial int, from, queue string) plan.Step {
 	to := asideName(kind, serial, queue)
 	args := setAside{guard: d.guard, From: from, To: to}
 	if kind != OldCopy { // that needs no decision, and a note for each queue would bury the endpoints
@@ -63,7 +63,7 @@ func (d *draft) setAside(on *site, kind Kind, serial int, from, queue string) pl
 }
 
 // showAside lists among the plan's changes what setAside will take.
-func (d *draft) showAside(on *site, kind Kind, serial int, from, queue string) {
+func (d *draft) showAside(on *site, kind AsideKind, serial int, from, queue string) {
 	if n := on.depth(on.id(from)); n.Value > 0 {
 		d.change(on.id(from), fmt.Sprintf("%s, %s", messages(n), kind), asideName(kind, serial, queue))
 	}
@@ -71,7 +71,7 @@ func (d *draft) showAside(on *site, kind Kind, serial int, from, queue string) {
 
 // checkAside blocks where an operator policy would expire or drop what the plan sets aside.
 func (d *draft) checkAside(on *site) {
-	if !slices.ContainsFunc(on.policiesBut(), func(p cluster.Policy) bool { return p.Operator }) {
+	if !slices.ContainsFunc(on.policiesExcept(), func(p cluster.Policy) bool { return p.Operator }) {
 		return
 	}
 	var harmed objects

@@ -48,7 +48,7 @@ func (t topology) buffering(entry protected) protected {
 		// A TTL starts as a message arrives, so one from under a hold would wait for ever.
 		entry.DeadLetters && settings.MessageTTL.Known,
 		// The watcher may look at a message, and give it back.
-		entry.Mode == Copy && !bearsLooks(settings) &&
+		entry.Mode == Copy && !toleratesRequeue(settings) &&
 			(there.Arguments.Has("x-delivery-limit") || there.Arguments.Has("x-delayed-retry-type")),
 		// More can gather than the queue has room for.
 		entry.Mode == Move && settings.Bounded(),
@@ -66,8 +66,8 @@ func (t topology) buffering(entry protected) protected {
 	return entry
 }
 
-// bearsLooks reports whether a message that is given back is neither dropped nor delayed for it.
-func bearsLooks(s cluster.Settings) bool {
+// toleratesRequeue reports whether a message that is given back is neither dropped nor delayed for it.
+func toleratesRequeue(s cluster.Settings) bool {
 	return mover.WindowFor(s.DeliveryLimit) > 1 && !s.Retry.On()
 }
 
@@ -160,7 +160,7 @@ func (b buffers) checkHolds(r *pairRecord, queues []string) {
 			wanted[catchName(Move)] = nil
 		}
 	}
-	all := slices.Concat(b.policiesBut(holdPrefix, heldPolicy), r.holds(), b.beneathHolds())
+	all := slices.Concat(b.policiesExcept(holdPrefix, heldPolicy), r.holds(), b.beneathHolds())
 	set := cluster.CompilePolicies(all, b.version)
 	under := func(t cluster.Table) cluster.Settings { return cluster.SettingsOf(cluster.Quorum, nil, t, b.version) }
 	var harmed objects

@@ -46,12 +46,12 @@ func (p *planner) keepWatchersOut() {
 	}
 	own, changes := &changeRecord{p.Title, p.records.by, p.emergency}, len(p.Stages) > 0
 	if changes {
-		p.insert(0, mark(on, own).UndoneBy(mark(on, nil)))
-		p.alone(mark(on, nil).UndoneBy(mark(on, own)))
+		p.insertSingle(0, mark(on, own).UndoneBy(mark(on, nil)))
+		p.single(mark(on, nil).UndoneBy(mark(on, own)))
 	}
 	for _, s := range p.sites() {
 		if changeRecords.In(s.Snapshot, p.vhost).Readable && !(changes && s == on) && !p.emergency {
-			p.alone(mark(s, nil))
+			p.single(mark(s, nil))
 		}
 	}
 }
@@ -76,7 +76,7 @@ func (s markChange) Do(ctx context.Context, env *run.Env) error {
 	if s.Change == nil {
 		return record.Delete(ctx, env.Broker, changeRecords, s.Vhost)
 	}
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	return record.Write(ctx, env.Broker, changeRecords, s.Vhost, *s.Change)

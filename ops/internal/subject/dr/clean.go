@@ -19,7 +19,7 @@ const checkOnlyCopy = "only-copy"
 
 type cleanRequest struct {
 	pairRequest
-	which Selection
+	which queueSelection
 }
 
 func (r *cleanRequest) Params() []command.Param {
@@ -27,7 +27,7 @@ func (r *cleanRequest) Params() []command.Param {
 }
 
 func (r *cleanRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
-	o, err := r.settle(ctx, c, 0, nil)
+	o, err := r.readOriented(ctx, c, 0, nil)
 	if err != nil {
 		return o, err
 	}
@@ -73,7 +73,7 @@ func (r *cleanRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	return p.done(), nil
 }
 
-func (p *cleaning) selected(which Selection) ([]string, error) {
+func (p *cleaning) selected(which queueSelection) ([]string, error) {
 	all := slice.Filter(append(p.primary.queueNames(), p.standby.queueNames()...), isAside)
 	if which.empty() {
 		return all, nil
@@ -155,7 +155,7 @@ func (p *pair) interrupted() (serials []int) {
 // removePolicies deletes those of warren's that have no queue left to serve. A shelter's own goes with its queue.
 func (p *cleaning) removePolicies(s *site, queues []string) {
 	var changes []plan.Step
-	for _, policy := range s.policiesBut() {
+	for _, policy := range s.policiesExcept() {
 		sheltered, isShelter := strings.CutPrefix(policy.Name, steps.ShelterPolicyPrefix)
 		if !policy.Operator && !p.switching() && (isShelter && isAside(sheltered) && !s.hasQueue(sheltered) ||
 			policy.Name == heldPolicy && !p.isStandby(s) && !slices.ContainsFunc(queues, beneathHolds.MatchString)) {

@@ -8,7 +8,7 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-func planClean(o plan.Observation, which Selection) (plan.Plan, error) {
+func planClean(o plan.Observation, which queueSelection) (plan.Plan, error) {
 	return (&cleanRequest{inShop, which}).Plan(o)
 }
 
@@ -41,14 +41,14 @@ func TestCleanKeepsWhatMayBeAnOnlyCopy(t *testing.T) {
 	queueOf(us, "warren.dr.stale.0.uncounted").Messages = cluster.Opt[int64]{}
 	queueOf(us, "warren.dr.copy.0.read").Consumers = cluster.Known[int64](1)
 	for _, primary := range []*cluster.Snapshot{eu, lost(eu)} {
-		p, _ := planClean(observed(primary, us), Selection{})
+		p, _ := planClean(observed(primary, us), queueSelection{})
 		requireChecks(t, p.Checks, plan.Block)
 		requireDeleted(t, p, "warren.dr.copy.0.orders", "warren.dr.processed.0", "warren.dr.stale.0.empty")
 		if slices.Contains(kinds(p), "set-policy") {
 			t.Errorf("it deletes a policy of the standby: %v", kinds(p))
 		}
 	}
-	p, _ := planClean(observed(eu, us), Selection{Pattern: `orders|processed\.1`})
+	p, _ := planClean(observed(eu, us), queueSelection{Pattern: `orders|processed\.1`})
 	requireChecks(t, p.Checks, plan.Block, checkOnlyCopy)
 	requireDeleted(t, p, "warren.dr.copy.0.orders", "warren.dr.stale.0.orders", "warren.dr.undelivered.0.orders")
 }
@@ -57,7 +57,7 @@ func TestCleanKeepsTheCopyOfAnUnfinishedSwitchover(t *testing.T) {
 	const earlier, own = "warren.dr.copy.0.orders", "warren.dr.copy.3.orders"
 	eu, us := pairIn("switched")
 	addFull(us, earlier, own)
-	p, _ := planClean(observed(eu, us), Selection{})
+	p, _ := planClean(observed(eu, us), queueSelection{})
 	requireDeleted(t, p, earlier, own)
 
 	eu, us = pairIn("half-switched")
@@ -66,7 +66,7 @@ func TestCleanKeepsTheCopyOfAnUnfinishedSwitchover(t *testing.T) {
 	later := []func(plan.Observation) (plan.Plan, error){failover, planFailback, planSwitchover, planFailback}
 	for _, next := range later {
 		o := observed(eu, us)
-		p, _ = planClean(o, Selection{})
+		p, _ = planClean(o, queueSelection{})
 		requireDeleted(t, p, earlier)
 		if p, _ = next(o); p.StepCount() == 0 {
 			t.Fatalf("the pair does not move on: %+v", p.Checks)

@@ -50,10 +50,10 @@ func pairIn(state string) (eu, us *cluster.Snapshot) {
 		return variedPair()
 	case "copying":
 		eu, us = pairIn("new")
-		p, _ = planProtect(observed(eu, us), Protection{Selection: Selection{Pattern: "s$"}})
+		p, _ = planProtect(observed(eu, us), protectOptions{queueSelection: queueSelection{Pattern: "s$"}})
 	case "protected":
 		eu, us = pairIn("copying")
-		p, _ = planProtect(observed(eu, us), Protection{Selection: Selection{Queues: []string{"audit"}}, Mode: Move})
+		p, _ = planProtect(observed(eu, us), protectOptions{queueSelection: named("audit"), Mode: Move})
 	case "half-switched", "switched":
 		eu, us = pairIn("protected")
 		if p, _ = planSwitchover(observed(eu, us)); state == "half-switched" {

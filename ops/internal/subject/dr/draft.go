@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
+// draft is a plan in the making, which all the parts of an action add to.
 type draft struct {
 	plan.Plan
 	guard guard
@@ -18,16 +19,16 @@ type draft struct {
 	asideQueues map[*site][]string
 	// copiedBindings are those that it makes after the primary's.
 	copiedBindings []cluster.Binding
-	copies         copies
+	copies         plannedCopies
 	// omits tells the bindings that a watcher's plan does not make. It is nil in a person's.
 	omits func(on *site, b cluster.Binding) bool
 }
 
-func (d *draft) unasked() bool { return d.omits != nil }
+func (d *draft) byWatcher() bool { return d.omits != nil }
 
-// apart keeps the failure of one of these steps from stopping a watcher's run, which has other things to keep in step.
-func (d *draft) apart(steps ...plan.Step) []plan.Step {
-	if d.unasked() {
+// optionalForWatcher lets a watcher's run go on if one of these steps fails, since it has other things to keep in step.
+func (d *draft) optionalForWatcher(steps ...plan.Step) []plan.Step {
+	if d.byWatcher() {
 		return slice.Map(steps, plan.Step.Optional)
 	}
 	return steps
@@ -46,10 +47,11 @@ func (d *draft) stage(title string, args ...any) func(subject string, steps ...p
 
 func (d *draft) then(title string, steps ...plan.Step) { d.Then(title, d.guard.Vhost, steps...) }
 
-func (d *draft) alone(step plan.Step) { d.then(step.Summary, step) }
+// single appends a stage of one step.
+func (d *draft) single(step plan.Step) { d.then(step.Summary, step) }
 
-// insert is alone, after the first so many stages.
-func (d *draft) insert(after int, step plan.Step) {
+// insertSingle is single, after the first so many stages.
+func (d *draft) insertSingle(after int, step plan.Step) {
 	lanes := []plan.Lane{{Subject: d.guard.Vhost, Steps: []plan.Step{step}}}
 	d.Stages = slices.Insert(d.Stages, after, plan.Stage{Title: step.Summary, Limit: 1, Lanes: lanes})
 }
@@ -79,13 +81,13 @@ func (d *draft) refuseAny(id string, found objects, remedy, format string, args 
 // copyBindings makes copies of the primary's bindings, which the plan checks to be exact.
 func (d *draft) copyBindings(on *site, bindings []cluster.Binding) []plan.Step {
 	d.copiedBindings = append(d.copiedBindings, bindings...)
-	bindings = slice.Filter(bindings, func(b cluster.Binding) bool { return !d.unasked() || !d.omits(on, b) })
+	bindings = slice.Filter(bindings, func(b cluster.Binding) bool { return !d.byWatcher() || !d.omits(on, b) })
 	for _, b := range bindings {
 		if on.role == plan.Standby {
 			d.makes(b)
 		}
 	}
-	return d.apart(steps.BindAll(on.role, bindings)...)
+	return d.optionalForWatcher(steps.BindAll(on.role, bindings)...)
 }
 
 func (d *draft) move(from *site, queue string, to *site, target string) plan.Step {

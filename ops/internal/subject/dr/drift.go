@@ -87,13 +87,13 @@ func (t topology) routingDrift(d *drift, entries map[string]protected) {
 func (t topology) policyDrift(d *drift, entries map[string]protected) {
 	for _, q := range t.queues {
 		entry, recorded := entries[q.Name]
-		if needs := t.buffering(entry); recorded && !sameJSON(entry, needs) && !t.primary.unsettled(q.Name) {
+		if needs := t.buffering(entry); recorded && !sameJSON(entry, needs) && !t.primary.beingRedeclared(q.Name) {
 			needs.Overtaken = entry.Overtaken // that matters only to a full copy with priorities
 			d.pick(!sameJSON(entry, needs)).
 				about(q.QueueID, "its messages are not kept as its present arguments, policy and bindings need")
 		}
 	}
-	all, promoted := t.ruled(), cluster.CompilePolicies(t.standby.policiesBut(holdPrefix), t.standby.version)
+	all, promoted := t.policyTargets(), cluster.CompilePolicies(t.standby.policiesExcept(holdPrefix), t.standby.version)
 	differing := len(d.harmful) + len(d.slight)
 	for _, r := range all {
 		want, got := t.wanted(t.primary.policySet, r), t.comparable(t.under(promoted, r.name, r.there).Definition, r.there)

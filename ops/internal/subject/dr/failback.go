@@ -17,7 +17,7 @@ import (
 
 type failbackRequest struct {
 	pairRequest
-	want Protection
+	want protectOptions
 }
 
 func (r *failbackRequest) Params() []command.Param {
@@ -134,7 +134,7 @@ func (p *protection) rejoin() {
 	}
 	if len(late.Queues) > 0 {
 		p.checkMovable(old, slice.Keys(late.Queues))
-		p.alone(old.step(late, "Move what has reached the queues of %s since the switchover to %s", old, p.primary))
+		p.single(old.step(late, "Move what has reached the queues of %s since the switchover to %s", old, p.primary))
 	}
 	p.then("Remove what is left of the old link", p.removeSource(old, true)...)
 	p.Note("Nothing is discarded. `warren dr status` lists what was set aside; replay what never arrived with `%s`.",

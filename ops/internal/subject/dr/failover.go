@@ -122,7 +122,7 @@ func (p failover) promote() {
 	}
 	promotion.deliverRest(modes...)
 	if dropped {
-		p.alone(p.standby.step(awaitDropped{}, "See whether the links have stopped"))
+		p.single(p.standby.step(awaitDropped{}, "See whether the links have stopped"))
 	}
 	p.hurryMinority()
 }

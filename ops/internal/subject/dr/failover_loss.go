@@ -9,14 +9,14 @@ import (
 
 // explainLoss says what the failover repeats, and from the last reading of the primary what it may lose.
 func (p failover) explainLoss() {
-	var links []Link
+	var links []LinkStatus
 	var copies int64
 	known := p.progress()
 	now := p.records.now
 	for _, q := range p.linkedQueues() {
 		l := p.measure(q, nil)
 		n := l.OnStandby
-		if p.weigh(&l, known); q.mode == Copy && p.replay.skips(known, now) {
+		if p.estimateFailover(&l, known); q.mode == Copy && p.replay.skips(known, now) {
 			n.Value = max(n.Value-known.Queues[l.Queue].Count, 0)
 		}
 		if links = append(links, l); q.mode == Copy {
@@ -38,7 +38,7 @@ func (p failover) explainLoss() {
 	case p.record.Phase == Moving:
 		p.Note("A switchover was under way. What it had not moved is in the copies that it set aside, "+
 			"the queues named %s%s.*.", prefix, OldCopy)
-	case !slices.ContainsFunc(links, func(l Link) bool { return l.Mode == Copy }):
+	case !slices.ContainsFunc(links, func(l LinkStatus) bool { return l.Mode == Copy }):
 		p.Note("Nothing is replayed but what was in flight, since the links moved their messages.")
 	case !outlook.Replay.Known:
 		p.Note("Will be replayed: up to all %s in the copies. No watcher has noted which of them were processed.",
@@ -60,7 +60,7 @@ func (p failover) explainLoss() {
 	}
 }
 
-func (p failover) explainLost(o Outlook, links []Link) {
+func (p failover) explainLost(o Outlook, links []LinkStatus) {
 	var least int64
 	for _, l := range links {
 		least += max(min(l.Pending.Value, l.backlog.Value), l.backlog.Value-l.OnStandby.Value)

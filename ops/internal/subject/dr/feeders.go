@@ -23,7 +23,7 @@ func (p *pair) feeds(q *cluster.Queue, entries map[string]protected) string {
 // handOver says that all which had reached a queue before a moment had reached the next by another.
 type handOver struct{ before, by time.Time }
 
-// advance takes in what a sighting has proved. next is the queue that this one feeds, or nil.
+// advance takes in what a reading has proved. next is the queue that this one feeds, or nil.
 func (t *tracked) advance(moment, now time.Time, next *tracked) {
 	if next != nil {
 		if !moment.IsZero() && len(t.handedOver) < mostMarks {

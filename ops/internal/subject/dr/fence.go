@@ -103,7 +103,7 @@ func (f fence) shutOutGently(queues []string) {
 		return
 	}
 	fences := f.stage(fenceStage, f.site)
-	f.alone(f.step(closePublishers{f.guard, applications, queues},
+	f.single(f.step(closePublishers{f.guard, applications, queues},
 		"Close the publishers, and give the consumers a moment to finish").Optional())
 	disconnects := f.stage("Close the other connections")
 	for _, user := range applications {

@@ -21,13 +21,13 @@ const (
 )
 
 const (
-	// step is the time between the broker's finest samples. Times here are in milliseconds, by the primary's clock.
-	step = int64(cluster.HistoryStep / 1e6)
-	// trail is how much older than its sample a level can be: a queue reports, and later the report is collected.
-	trail = 2 * step
-	// countless is the size of a gap that nothing has measured.
-	countless = math.MaxInt32
-	mostGaps  = 8
+	// sampleStep is the time between the broker's finest samples. Times here are in milliseconds, by the primary's clock.
+	sampleStep = int64(cluster.HistoryStep / 1e6)
+	// levelLag is how much older than its sample a level can be: a queue reports, and later the report is collected.
+	levelLag = 2 * sampleStep
+	// unmeasured is the size of a gap that nothing has measured.
+	unmeasured = math.MaxInt32
+	mostGaps   = 8
 )
 
 // gap is at most Count messages that the standby lacks, and that may be unprocessed.
@@ -39,8 +39,8 @@ type gap struct {
 	Mark  int64 `json:"mark,omitzero"`
 }
 
-// tally is what is remembered of a copied queue. It is zero for one whose backlog was never recorded.
-type tally struct {
+// gapLedger is what is remembered of a copied queue. It is zero for one whose backlog was never recorded.
+type gapLedger struct {
 	// Tapped is from when the samples show the tap at work, and Rebound the same for its latest bindings.
 	Tapped  int64 `json:"tapped,omitzero"`
 	Rebound int64 `json:"rebound,omitzero"`
@@ -53,20 +53,20 @@ type tally struct {
 	Gaps    []gap `json:"gaps,omitempty"`
 }
 
-// newTally is for a tap that has just been made.
-func newTally(r copyReading, backlog cluster.Opt[int64]) tally {
+// newGapLedger is for a tap that has just been made.
+func newGapLedger(r copyReading, backlog cluster.Opt[int64]) gapLedger {
 	// The totals trail, but the queue cannot have got fewer than it holds and is rid of.
 	got := max(latest(r.queue.Published), backlog.Value+latest(r.queue.Acked)+latest(r.queue.AutoAcked))
-	t := tally{Tapped: r.now + step, At: r.now + step, Lead: got, Direct: latest(r.direct)}
-	if n := backlog.Or(countless); n > 0 {
+	t := gapLedger{Tapped: r.now + sampleStep, At: r.now + sampleStep, Lead: got, Direct: latest(r.direct)}
+	if n := backlog.Or(unmeasured); n > 0 {
 		t.Gaps = []gap{{Cause: byBacklog, Count: n, At: r.now}}
 	}
 	return t
 }
 
 // refilled is for a queue that n messages have left and come back to. They passed its tap, and look new.
-func (t tally) refilled(r copyReading, n int64) tally {
-	t.Tapped, t.At, t.Lead, t.Direct = r.now+step, r.now+step, r.lead(r.now)+n, latest(r.direct)
+func (t gapLedger) refilled(r copyReading, n int64) gapLedger {
+	t.Tapped, t.At, t.Lead, t.Direct = r.now+sampleStep, r.now+sampleStep, r.lead(r.now)+n, latest(r.direct)
 	t.Gaps = slices.Clone(t.Gaps)
 	for i := range t.Gaps {
 		t.Gaps[i].At = r.now
@@ -99,8 +99,8 @@ type copyReading struct {
 	direct, stray cluster.Trend
 }
 
-// lack is what a standby lacks of one queue.
-type lack struct {
+// missingCopies is what a standby lacks of one queue.
+type missingCopies struct {
 	// most is by cause, and least is certain.
 	most  map[cause]int64
 	least int64
@@ -112,7 +112,7 @@ type lack struct {
 	bypassing bool
 }
 
-func (l lack) total() (n int64) {
+func (l missingCopies) total() (n int64) {
 	for _, part := range l.most {
 		n += part
 	}
@@ -120,14 +120,14 @@ func (l lack) total() (n int64) {
 }
 
 // reckon works out what the standby lacks, and what to remember for the next reading.
-func (t tally) reckon(r copyReading) (tally, lack) {
+func (t gapLedger) reckon(r copyReading) (gapLedger, missingCopies) {
 	_, l := t.update(r)
 	r.forGood = true
 	next, _ := t.update(r)
 	return next, l
 }
 
-func (t tally) update(r copyReading) (tally, lack) {
+func (t gapLedger) update(r copyReading) (gapLedger, missingCopies) {
 	t.Gaps = slices.Clone(t.Gaps)
 	t.findBypassed(r)
 	t.findDropped(r)
@@ -139,7 +139,7 @@ func (t tally) update(r copyReading) (tally, lack) {
 	t.Gaps = merged(slices.DeleteFunc(t.Gaps, isCount))
 	l := r.share(slices.Concat(t.Gaps, r.passingGaps()))
 	if r.short > max(l.total(), r.share(counted).total()) {
-		counted = []gap{{byCount, r.short, r.now, r.mark(r.now + step)}}
+		counted = []gap{{byCount, r.short, r.now, r.mark(r.now + sampleStep)}}
 	}
 	if by := r.share(counted); by.total() > l.total() {
 		l.most[byCount], l.undecided = by.total()-l.total(), cmp.Or(l.undecided, by.undecided)
@@ -163,13 +163,13 @@ func (r copyReading) stillOpen(gaps []gap) (open []gap) {
 		}
 		// The series are not collected in one instant, so each level is judged with the samples on either side.
 		for i := max(credible, 2); i < len(levels) && levels[i].At <= r.now; i++ {
-			from, to, left := levels[i-2].At, levels[i].At+trail, levels[i].Value
+			from, to, left := levels[i-2].At, levels[i].At+levelLag, levels[i].Value
 			if from < g.At {
 				continue
 			}
 			if !r.priorities && to <= r.now {
 				stragglers := r.stragglers(from, to)
-				if slices.Contains(settled, levels[i].At+step) {
+				if slices.Contains(settled, levels[i].At+sampleStep) {
 					stragglers = 0
 				}
 				left = min(left, max(left-max(r.tapped(from)-g.Mark, 0), stragglers))
@@ -184,7 +184,9 @@ func (r copyReading) stillOpen(gaps []gap) (open []gap) {
 }
 
 // unreported is true for a gap that a consumer may hold, although the queue's last report does not show it.
-func (r copyReading) unreported(g gap) bool { return r.trailing && r.now > 0 && g.At+step > r.now }
+func (r copyReading) unreported(g gap) bool {
+	return r.trailing && r.now > 0 && g.At+sampleStep > r.now
+}
 
 // credibleFrom is the first of the queue's levels that can prove anything. Those before a rise that no arrivals explain
 // cannot: the queue was down and read as empty, or the arrivals were given too early a time, and so was their gap.
@@ -201,7 +203,7 @@ func (r copyReading) credibleFrom() (first int) {
 	}
 	for i := first; i < len(levels); i++ {
 		counted := levels[min(i+1, len(levels)-1)].At
-		for before := max(i-3, 0); before < i && (r.forGood || counted+step <= r.now); before++ {
+		for before := max(i-3, 0); before < i && (r.forGood || counted+sampleStep <= r.now); before++ {
 			since := levels[max(before-2, 0)].At
 			arrived := max(grown(r.queue.Published, since, counted), grown(r.tap.Acked, since, counted))
 			if levels[i].Value-levels[before].Value > arrived {
@@ -226,7 +228,7 @@ func (r copyReading) settled() (times []int64) {
 		switch n := r.unsettled(s.At); {
 		case n < 0 || r.otherProtocols: // the totals are not whole
 			return nil
-		case n == 0 && grown(r.queue.Delivered, s.At-step, s.At) > 0:
+		case n == 0 && grown(r.queue.Delivered, s.At-sampleStep, s.At) > 0:
 			times = append(times, s.At)
 		}
 	}
@@ -244,9 +246,9 @@ func (r copyReading) stragglers(from, to int64) (most int64) {
 
 // share says how many of the queue's messages can be from the gaps. Those never
 // delivered are the newest that it got, and the stragglers can be from any time.
-func (r copyReading) share(gaps []gap) lack {
-	l := lack{most: map[cause]int64{}}
-	stragglers := min(max(r.inHand, r.stragglers(r.now-step, math.MaxInt64)), r.unprocessed)
+func (r copyReading) share(gaps []gap) missingCopies {
+	l := missingCopies{most: map[cause]int64{}}
+	stragglers := min(max(r.inHand, r.stragglers(r.now-sampleStep, math.MaxInt64)), r.unprocessed)
 	if r.priorities {
 		stragglers = r.unprocessed
 	}
@@ -268,7 +270,7 @@ func (r copyReading) share(gaps []gap) lack {
 	for i, g := range gaps {
 		overtaken := min(g.Count-left[i], stragglers)
 		left[i], stragglers = left[i]+overtaken, stragglers-overtaken
-		if r.unprocessed == 0 && g.Count < countless && r.unreported(g) {
+		if r.unprocessed == 0 && g.Count < unmeasured && r.unreported(g) {
 			left[i] = g.Count
 		}
 		if left[i] > 0 {
@@ -283,12 +285,12 @@ func (r copyReading) share(gaps []gap) lack {
 func (r copyReading) passingGaps() (gaps []gap) {
 	got, crossed := r.tap.Published, r.tap.Acked
 	if r.full { // what it dropped crossed the link before all that it holds
-		uncounted := grown(crossed, r.now-trail-step, r.now)
+		uncounted := grown(crossed, r.now-levelLag-sampleStep, r.now)
 		at := r.since(crossed, func(at int64) bool { return valueAt(crossed, at) >= latest(crossed)+uncounted-r.copied })
 		if r.short > 0 {
 			at = r.now
 		}
-		for _, g := range r.stillOpen([]gap{{byBound, countless, at, r.mark(at)}}) {
+		for _, g := range r.stillOpen([]gap{{byBound, unmeasured, at, r.mark(at)}}) {
 			g.Count, g.Mark = max(g.Count, r.short), latest(got)-r.pending-r.copied
 			gaps = append(gaps, g)
 		}
@@ -296,7 +298,7 @@ func (r copyReading) passingGaps() (gaps []gap) {
 	// Dead letters and other protocols are not counted as published, so what such a tap dropped has no number.
 	if r.overflowed && latest(crossed) > latest(got)+2*busiest(crossed) {
 		at := r.since(r.tap.Ready, func(at int64) bool { return valueAt(r.tap.Ready, at) == 0 })
-		gaps = append(gaps, r.stillOpen([]gap{{byOverflow, countless, at, r.mark(at)}})...)
+		gaps = append(gaps, r.stillOpen([]gap{{byOverflow, unmeasured, at, r.mark(at)}})...)
 	}
 	return gaps
 }

@@ -20,19 +20,21 @@ func (r copyReading) lead(at int64) int64 {
 	return valueAt(r.queue.Published, at) - valueAt(r.tap.Published, at)
 }
 
-func (r copyReading) noise(at int64) int64 { return grown(r.tap.Published, at-step, at+step) / 200 }
+func (r copyReading) noise(at int64) int64 {
+	return grown(r.tap.Published, at-sampleStep, at+sampleStep) / 200
+}
 
 // leads are the least and the most that three samples say, or one at rest. The newest may not be confirmed yet.
 func (r copyReading) leads(at int64) (least, most int64, confirmed bool) {
-	if grown(r.tap.Published, at-step, at+step) == 0 {
+	if grown(r.tap.Published, at-sampleStep, at+sampleStep) == 0 {
 		return r.lead(at), r.lead(at), true
 	}
-	three := []int64{r.lead(at), r.lead(at + step), r.lead(at + 2*step)}
-	return slices.Min(three), slices.Max(three), at+2*step <= r.queue.Published[len(r.queue.Published)-1].At
+	three := []int64{r.lead(at), r.lead(at + sampleStep), r.lead(at + 2*sampleStep)}
+	return slices.Min(three), slices.Max(three), at+2*sampleStep <= r.queue.Published[len(r.queue.Published)-1].At
 }
 
 // findBypassed adds a gap for each rise in the queue's lead over its tap.
-func (t *tally) findBypassed(r copyReading) {
+func (t *gapLedger) findBypassed(r copyReading) {
 	recent := lately(r.queue.Published, recentSpan)
 	if len(recent) == 0 {
 		return
@@ -52,7 +54,7 @@ func (t *tally) findBypassed(r copyReading) {
 			t.explain(r, s.At, least, first)
 		case confirmed && max(most, final) < t.Lead-noise: // a node has restarted, or the tap has a binding too many
 			t.At, t.Lead, t.Direct = s.At, most, max(t.Direct-(t.Lead-most), 0)
-		case few > 0 && s.At > t.Tapped+step:
+		case few > 0 && s.At > t.Tapped+sampleStep:
 			t.add(r, byDefault, few, s.At)
 			t.At, t.Lead, t.Direct = s.At, t.Lead+few, t.Direct+few
 		}
@@ -60,7 +62,7 @@ func (t *tally) findBypassed(r copyReading) {
 	}
 }
 
-func (t *tally) add(r copyReading, why cause, n, at int64) {
+func (t *gapLedger) add(r copyReading, why cause, n, at int64) {
 	if n > 0 {
 		t.Gaps = append(t.Gaps, gap{why, n, r.arrivedBy(r.queue.Published, at), r.mark(at)})
 	}
@@ -72,11 +74,11 @@ func (r copyReading) tooFewToSee(at int64) int64 {
 	if growth(r.stray, recentSpan) > r.noise(at) {
 		return 0
 	}
-	return grown(r.stray, at-step, at)
+	return grown(r.stray, at-sampleStep, at)
 }
 
 // explain accounts for a lead that has risen by a time.
-func (t *tally) explain(r copyReading, at, lead int64, first bool) {
+func (t *gapLedger) explain(r copyReading, at, lead int64, first bool) {
 	direct := latest(r.direct)
 	if direct < t.Direct { // a node has restarted
 		t.Direct = 0
@@ -90,10 +92,10 @@ func (t *tally) explain(r copyReading, at, lead int64, first bool) {
 		})
 	}
 	// A small rise shows only once the traffic pauses, and may then be of any age.
-	switch old := first || grown(r.direct, at-trail, at) == 0; {
+	switch old := first || grown(r.direct, at-levelLag, at) == 0; {
 	case t.At == 0 && old:
 		t.add(r, byBacklog, rise, since)
-	case r.unbound, t.Rebound > t.At && (old || at <= t.Rebound+step):
+	case r.unbound, t.Rebound > t.At && (old || at <= t.Rebound+sampleStep):
 		t.add(r, byBinding, rise, since)
 	default:
 		routed = min(routed, rise) // the rest went to other queues, or came later
@@ -127,7 +129,7 @@ func (r copyReading) bypassedLately(tapped int64) (n int64, goesOn bool) {
 	rise, noise := r.lead(to)-r.lead(from), r.noise(from)+r.noise(to)
 	var times []int64
 	for _, s := range recent[1:] {
-		here := r.lead(s.At) > r.lead(s.At-step) && rise > noise && grown(r.direct, s.At-step, s.At) > 0
+		here := r.lead(s.At) > r.lead(s.At-sampleStep) && rise > noise && grown(r.direct, s.At-sampleStep, s.At) > 0
 		if few := r.tooFewToSee(s.At); here || few > 0 {
 			n, times = n+few, append(times, s.At)
 		}
@@ -136,21 +138,21 @@ func (r copyReading) bypassedLately(tapped int64) (n int64, goesOn bool) {
 		return 0, false
 	}
 	last := times[len(times)-1]
-	return max(n, min(rise, grown(r.direct, from, to))), last-times[0] > step && to-last < 5*step
+	return max(n, min(rise, grown(r.direct, from, to))), last-times[0] > sampleStep && to-last < 5*sampleStep
 }
 
 // findDropped adds a gap for what the tap got, and neither holds nor has handed to the link.
-func (t *tally) findDropped(r copyReading) {
+func (t *gapLedger) findDropped(r copyReading) {
 	got, crossed := r.tap.Published, r.tap.Acked
 	if !r.overflowed || len(got) < 3 {
 		return
 	}
 	// The three figures are collected at different moments, so under traffic this is the least that it can be.
 	end, held := got[len(got)-1].At, r.pending
-	for _, s := range r.tap.Messages[len(until(r.tap.Messages, end-trail)):] {
+	for _, s := range r.tap.Messages[len(until(r.tap.Messages, end-levelLag)):] {
 		held = max(held, s.Value)
 	}
-	lost := max(valueAt(got, end-step)-r.noise(end-step)-latest(crossed)-held, 0)
+	lost := max(valueAt(got, end-sampleStep)-r.noise(end-sampleStep)-latest(crossed)-held, 0)
 	if latest(got)-latest(crossed)+2*busiest(got) < t.Dropped { // a node has restarted
 		t.Dropped = lost
 	}
@@ -158,7 +160,7 @@ func (t *tally) findDropped(r copyReading) {
 		return
 	}
 	at := r.since(got, func(at int64) bool {
-		return valueAt(got, at+step)-valueAt(crossed, at)-valueAt(r.tap.Messages, at) >= lost
+		return valueAt(got, at+sampleStep)-valueAt(crossed, at)-valueAt(r.tap.Messages, at) >= lost
 	})
 	// It was full when it dropped them, whatever the times of the totals.
 	var fullest cluster.Sample
@@ -167,11 +169,11 @@ func (t *tally) findDropped(r copyReading) {
 			fullest = s
 		}
 	}
-	at = min(max(at+step, fullest.At), end)
-	if grown(got, at, at+step) > 0 {
-		at = min(at+3*step, end)
+	at = min(max(at+sampleStep, fullest.At), end)
+	if grown(got, at, at+sampleStep) > 0 {
+		at = min(at+3*sampleStep, end)
 	}
-	survivors := min(valueAt(r.tap.Messages, at), valueAt(r.tap.Messages, at+step))
+	survivors := min(valueAt(r.tap.Messages, at), valueAt(r.tap.Messages, at+sampleStep))
 	t.Gaps = append(t.Gaps, gap{byOverflow, lost - t.Dropped, r.arrivedBy(got, at), r.mark(at) - survivors})
 	t.Dropped = lost
 }

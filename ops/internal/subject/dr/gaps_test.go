@@ -26,7 +26,7 @@ type model struct {
 	backdating bool
 	// watched stores each reckoning, and aged tells the oldest message.
 	watched, aged bool
-	tally         tally
+	tally         gapLedger
 
 	requeued                                                map[int64]bool
 	got, tapGot, direct, delivered, again, acked, crossed   int64
@@ -45,7 +45,7 @@ func newModel(seed uint64, watched bool) *model {
 }
 
 func (m *model) protect() {
-	m.tapped, m.tally = true, newTally(m.reading(), cluster.Known(int64(len(m.ready)+len(m.unacked))))
+	m.tapped, m.tally = true, newGapLedger(m.reading(), cluster.Known(int64(len(m.ready)+len(m.unacked))))
 }
 
 func (m *model) publish(n int, direct bool) {
@@ -95,9 +95,9 @@ func (m *model) wait(seconds int, traffic ...func()) {
 		}
 		m.now += 1000
 		add := func(t *cluster.Trend, n int64) {
-			*t = append(*t, cluster.Sample{At: (m.now/step + 1) * step, Value: n})
+			*t = append(*t, cluster.Sample{At: (m.now/sampleStep + 1) * sampleStep, Value: n})
 		}
-		switch m.now % step {
+		switch m.now % sampleStep {
 		case 1000:
 			add(&m.queue.Messages, m.reported)
 			add(&m.queue.Ready, m.reportedReady)
@@ -167,7 +167,7 @@ func backdate(t cluster.Trend) {
 	}
 }
 
-func (m *model) lack() lack {
+func (m *model) lack() missingCopies {
 	_, l := m.tally.reckon(m.reading())
 	return l
 }
@@ -292,7 +292,7 @@ var gapCases = map[string]func(*testing.T, *model){
 		m.wait(10)
 		m.tapped = false
 		m.publish(7, false)
-		m.tapped, m.tally.Rebound = true, m.now+step
+		m.tapped, m.tally.Rebound = true, m.now+sampleStep
 		m.expect(t, byBinding, 7)
 	},
 	"a backlog beyond the bound": func(t *testing.T, m *model) {
@@ -335,7 +335,7 @@ var gapCases = map[string]func(*testing.T, *model){
 		m.publish(30, false)
 		m.hold(1)
 		m.protect()
-		m.tally, m.watched = tally{}, false
+		m.tally, m.watched = gapLedger{}, false
 		m.wait(100, m.busy)
 		m.expect(t, byBacklog, 1)
 	},

@@ -38,25 +38,25 @@ var (
 	planFailback   = (&failbackRequest{pairRequest: inShop}).Plan
 )
 
-func planProtect(o plan.Observation, want Protection) (plan.Plan, error) {
+func planProtect(o plan.Observation, want protectOptions) (plan.Plan, error) {
 	return (&protectRequest{failbackRequest: failbackRequest{inShop, want}}).Plan(o)
 }
 
-func planUnprotect(o plan.Observation, which Selection) (plan.Plan, error) {
+func planUnprotect(o plan.Observation, which queueSelection) (plan.Plan, error) {
 	return (&unprotectRequest{inShop, which}).Plan(o)
 }
 
 var planners = map[string]func(plan.Observation) (plan.Plan, error){
 	"protect": func(o plan.Observation) (plan.Plan, error) {
-		return planProtect(o, Protection{Selection: Selection{Pattern: "."}})
+		return planProtect(o, protectOptions{queueSelection: queueSelection{Pattern: "."}})
 	},
 	"protect-move": func(o plan.Observation) (plan.Plan, error) {
 		route := Upstream{Addresses: []string{"amqps://eu.internal"}, User: "shovel", CAFile: "/ca.pem"}
-		return planProtect(o, Protection{Selection: Selection{Queues: []string{"audit"}}, Mode: Move, Upstream: route})
+		return planProtect(o, protectOptions{queueSelection: named("audit"), Mode: Move, Upstream: route})
 	},
-	"unprotect": func(o plan.Observation) (plan.Plan, error) { return planUnprotect(o, Selection{}) },
+	"unprotect": func(o plan.Observation) (plan.Plan, error) { return planUnprotect(o, queueSelection{}) },
 	"unprotect-one": func(o plan.Observation) (plan.Plan, error) {
-		return planUnprotect(o, Selection{Queues: []string{"orders"}})
+		return planUnprotect(o, named("orders"))
 	},
 	"switchover": planSwitchover,
 	"failover":   planFailover,

@@ -51,7 +51,7 @@ func TestProtectWarnsOfAStandbyThatTakesSmallerMessages(t *testing.T) {
 	eu, us := samplePair()
 	warns := func(want bool) {
 		t.Helper()
-		p, _ := planProtect(observed(eu, us), Protection{Selection: Selection{Pattern: "."}})
+		p, _ := planProtect(observed(eu, us), protectOptions{queueSelection: queueSelection{Pattern: "."}})
 		if slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return c.ID == checkSize }) != want || p.Blocked() {
 			t.Errorf("got %+v", p.Checks)
 		}

@@ -8,9 +8,9 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 )
 
-// life is what shows, from one look to the next, that a queue may have lost messages. It is then
+// lossDetector is what shows, from one look to the next, that a queue may have lost messages. It is then
 // empty without having processed them, and the standby has the only copies.
-type life struct {
+type lossDetector struct {
 	// Log is how far a quorum queue's has come.
 	Log int64 `json:"log,omitzero"`
 	// Uptime is that of a classic queue's node, and Unsynced are its mirrors that lack messages.
@@ -32,11 +32,11 @@ const (
 const uptimeSlack = 30 * time.Second
 
 // follow takes in a look at q, which is nil if it is not listed. The last was a time ago.
-func (l *life) follow(primary *site, q *cluster.Queue, s sighting, ago time.Duration) {
+func (l *lossDetector) follow(primary *site, q *cluster.Queue, s queueReading, ago time.Duration) {
 	starting := func(n cluster.Node) bool { return !primary.uptime(n.Name).Known }
 	switch {
 	case q == nil && !slices.ContainsFunc(primary.Nodes, starting):
-		*l = life{Lost: lossOfAll}
+		*l = lossDetector{Lost: lossOfAll}
 	case q == nil:
 	case s.raft.Term > 0:
 		if s.raft.Last < l.Log {

@@ -62,7 +62,7 @@ func fingerprints[T any](objects []T) []string {
 func (s *site) isCopy(object any) bool { return s.made[fingerprint(object)] }
 
 func (s *site) topologyFingerprints() []string {
-	policies := slice.Filter(s.policiesBut(prefix), func(p cluster.Policy) bool { return !p.Operator })
+	policies := slice.Filter(s.policiesExcept(prefix), func(p cluster.Policy) bool { return !p.Operator })
 	return slices.Concat(fingerprints(s.exchanges()), fingerprints(s.allBindings()), fingerprints(policies))
 }
 
@@ -73,8 +73,8 @@ func (s *site) present() map[string]bool {
 		s.topologyFingerprints(), fingerprints(s.Users), fingerprints(rights), fingerprints(topics)))
 }
 
-// copies are the fingerprints of what a plan makes on the standby, and of what it removes there.
-type copies struct {
+// plannedCopies are the fingerprints of what a plan makes on the standby, and of what it removes there.
+type plannedCopies struct {
 	made, removed []string
 	// notedAfter is the number of stages that do not wait for the note.
 	notedAfter int
@@ -113,12 +113,12 @@ func (p *planner) noteCopies() {
 		return there.step(noteMade{Vhost: p.vhost, Gone: gone}, "Forget the copies that %s no longer has", there).Optional()
 	}
 	if made := slice.Filter(slice.Keys(making), func(f string) bool { return !noted[f] }); len(made) > 0 {
-		p.insert(p.copies.notedAfter, add(made).UndoneBy(drop(made)))
+		p.insertSingle(p.copies.notedAfter, add(made).UndoneBy(drop(made)))
 	}
 	lost := slice.Filter(slice.Keys(noted), func(f string) bool { return !present[f] })
 	gone := slice.Filter(slice.Distinct(p.copies.removed, lost), func(f string) bool { return !making[f] })
 	if len(gone) > 0 {
-		p.alone(drop(gone).UndoneBy(add(gone)))
+		p.single(drop(gone).UndoneBy(add(gone)))
 	}
 }
 

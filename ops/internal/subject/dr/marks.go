@@ -64,8 +64,8 @@ func (m *marks) upTo(moment time.Time) cluster.Opt[int64] {
 	return cluster.Known((*m)[0].copies)
 }
 
-// taking is copies that were purged, deleted or expired on the standby, and when that was noticed.
-type taking struct {
+// removal is copies that were purged, deleted or expired on the standby, and when that was noticed.
+type removal struct {
 	mark
 	noticed time.Time
 }
@@ -77,13 +77,13 @@ func (t *tracked) noteTaken(gone mark, now time.Time) {
 	if n := len(t.taken); n == mostMarks {
 		t.taken[n-1].mark = mark{gone.at, t.taken[n-1].copies + gone.copies}
 	} else {
-		t.taken = append(t.taken, taking{gone, now})
+		t.taken = append(t.taken, removal{gone, now})
 	}
 }
 
 // stillTaken counts those that may be of unprocessed messages. A brief TTL takes copies of others all the time.
 func (t *tracked) stillTaken(now time.Time) (n int64) {
-	t.taken = slices.DeleteFunc(t.taken, func(k taking) bool { return k.at.Before(t.through) })
+	t.taken = slices.DeleteFunc(t.taken, func(k removal) bool { return k.at.Before(t.through) })
 	for _, k := range t.taken {
 		if now.Sub(k.noticed) > usualProof {
 			n += k.copies

@@ -24,11 +24,11 @@ type evidence struct {
 // shortfall is the reckoning of one copied queue.
 type shortfall struct {
 	linkedQueue
-	lack
+	missingCopies
 	reading copyReading
 	// unknown says why there is no figure.
 	unknown      string
-	stored, next tally
+	stored, next gapLedger
 }
 
 // tap is the queue on the primary that the link reads, or would.
@@ -48,7 +48,7 @@ func (p *pair) shortfalls(e evidence) map[cluster.QueueID]shortfall {
 		slices.ContainsFunc(p.primary.Connections, func(c cluster.Connection) bool {
 			return c.Vhost == p.vhost && c.Described() && !strings.HasSuffix(c.Protocol, "0-9-1")
 		})
-	e.now = cmp.Or(e.now, max(lastSampled(e.histories)-step, 0))
+	e.now = cmp.Or(e.now, max(lastSampled(e.histories)-sampleStep, 0))
 	for _, q := range queues {
 		if q.mode != Copy {
 			continue
@@ -56,7 +56,7 @@ func (p *pair) shortfalls(e evidence) map[cluster.QueueID]shortfall {
 		s := shortfall{linkedQueue: q, stored: tallies[q.from.Name]}
 		if s.reading, s.unknown = p.readCopy(q, e); s.unknown == "" {
 			s.reading.stray, s.reading.otherProtocols = stray, otherProtocols
-			s.next, s.lack = s.stored.reckon(s.reading)
+			s.next, s.missingCopies = s.stored.reckon(s.reading)
 		}
 		all[q.from] = s
 	}

@@ -23,8 +23,8 @@ const (
 // earlierSpans are the samples that a broker keeps by default, as a span and a step.
 var earlierSpans = [][2]time.Duration{{5 * time.Minute, cluster.HistoryStep}, {59 * time.Minute, time.Minute}}
 
-// inquiry reads what it takes to tell what a standby lacks. What is costly it asks only of queues in doubt.
-type inquiry struct {
+// evidenceReader reads what it takes to tell what a standby lacks. What is costly it asks only of queues in doubt.
+type evidenceReader struct {
 	evidence
 	clusters *observe.Clusters
 	primary  *run.Conn
@@ -32,8 +32,10 @@ type inquiry struct {
 	vhost    string
 }
 
-// inquire gives the observation with fresh counts, and the evidence. What fails stays unknown.
-func inquire(ctx context.Context, c *observe.Clusters, o plan.Observation, vhost string) (plan.Observation, evidence) {
+// readEvidence gives the observation with fresh counts, and the evidence. What fails stays unknown.
+func readEvidence(
+	ctx context.Context, c *observe.Clusters, o plan.Observation, vhost string,
+) (plan.Observation, evidence) {
 	side := o.Sides[plan.Primary]
 	conn, err := c.Conn(side.Target)
 	if err != nil || !side.Has(cluster.PartBacklog) {
@@ -41,7 +43,7 @@ func inquire(ctx context.Context, c *observe.Clusters, o plan.Observation, vhost
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*impairedLimit)
 	defer cancel()
-	q := inquiry{evidence{reported: side.Snapshot, inFlight: map[cluster.QueueID]bool{}}, c, conn, o, vhost}
+	q := evidenceReader{evidence{reported: side.Snapshot, inFlight: map[cluster.QueueID]bool{}}, c, conn, o, vhost}
 	q.readSamples(ctx)
 	q.count(ctx, q.suspects(func(shortfall) bool { return true }))
 	for _, span := range earlierSpans {
@@ -52,13 +54,13 @@ func inquire(ctx context.Context, c *observe.Clusters, o plan.Observation, vhost
 	return q.o, q.evidence
 }
 
-func (q *inquiry) suspects(is func(shortfall) bool) []shortfall {
+func (q *evidenceReader) suspects(is func(shortfall) bool) []shortfall {
 	return slice.Filter(slices.Collect(maps.Values(newPair(q.o, q.vhost).shortfalls(q.evidence))), is)
 }
 
 func inDoubt(s shortfall) bool { return s.total() > s.least }
 
-func (q *inquiry) readSamples(ctx context.Context) {
+func (q *evidenceReader) readSamples(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, impairedLimit)
 	defer cancel()
 	if _, now, err := q.primary.Broker.Clock(ctx); err == nil {
@@ -70,7 +72,7 @@ func (q *inquiry) readSamples(ctx context.Context) {
 }
 
 // count counts queues, then their taps, then their copies, which is the way that messages go.
-func (q *inquiry) count(ctx context.Context, queues []shortfall) {
+func (q *evidenceReader) count(ctx context.Context, queues []shortfall) {
 	p := newPair(q.o, q.vhost)
 	var originals, taps, copies []cluster.QueueID
 	for _, s := range queues {
@@ -100,7 +102,7 @@ func (q *inquiry) count(ctx context.Context, queues []shortfall) {
 }
 
 // readEarlier puts older samples before those of the queues in doubt, since they may show a gap closed.
-func (q *inquiry) readEarlier(ctx context.Context, span, step time.Duration) {
+func (q *evidenceReader) readEarlier(ctx context.Context, span, step time.Duration) {
 	var names []string
 	for _, s := range q.suspects(inDoubt) {
 		if levels := s.reading.queue.Messages; len(levels) > 2 && s.undecided.Value <= levels[2].At {
@@ -116,7 +118,7 @@ func (q *inquiry) readEarlier(ctx context.Context, span, step time.Duration) {
 	}
 }
 
-func (q *inquiry) readAges(ctx context.Context) {
+func (q *evidenceReader) readAges(ctx context.Context) {
 	primary := q.o.Sides[plan.Primary]
 	policies := primary.CompilePolicies()
 	ids := slice.Map(q.suspects(func(s shortfall) bool {
@@ -128,7 +130,7 @@ func (q *inquiry) readAges(ctx context.Context) {
 
 // waitForTheLink counts again where only the count shows a gap. The messages
 // may be in the shovel's hands, of which a tap tells in its next report.
-func (q *inquiry) waitForTheLink(ctx context.Context) {
+func (q *evidenceReader) waitForTheLink(ctx context.Context) {
 	lastNeeded := map[cluster.QueueID]int64{}
 	for deadline := time.Now().Add(cluster.StatisticsLag); ; {
 		p := newPair(q.o, q.vhost)
@@ -166,7 +168,7 @@ func rememberGaps(ctx context.Context, c *observe.Clusters, s Status) error {
 	if err != nil || !stored.Readable {
 		return err
 	}
-	r := tapsRecord{map[string]tally{}}
+	r := tapsRecord{map[string]gapLedger{}}
 	maps.Copy(r.Queues, stored.Value.Queues)
 	for _, q := range changed {
 		if sameJSON(r.Queues[q.from.Name], q.stored) {

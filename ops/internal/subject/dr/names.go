@@ -38,15 +38,15 @@ const (
 	longestName = 240
 )
 
-func tapName(queue string) string  { return fit(tapPrefix + queue) }
-func linkName(queue string) string { return fit(linkPrefix + queue) }
-func heldName(queue string) string { return fit(heldPrefix + queue) }
+func tapName(queue string) string  { return fitName(tapPrefix + queue) }
+func linkName(queue string) string { return fitName(linkPrefix + queue) }
+func heldName(queue string) string { return fitName(heldPrefix + queue) }
 func catchName(mode Mode) string   { return catchPrefix + string(mode) }
 
 func (r *pairRecord) processedName() string { return processedPrefix + strconv.Itoa(r.Began) }
 
 func linkExchangeName(q protected) string {
-	return fit(linkExchangePrefix + string(q.Mode) + "." + q.Name)
+	return fitName(linkExchangePrefix + string(q.Mode) + "." + q.Name)
 }
 
 // linkSource is the primary's queue that a link reads.
@@ -64,8 +64,8 @@ func isLinkUser(name string) bool { return strings.HasPrefix(name, linkUserPrefi
 func isTap(name string) bool      { return strings.HasPrefix(name, tapPrefix) }
 func ours(name string) bool       { return strings.HasPrefix(name, prefix) }
 
-// fit keeps a name within what AMQP allows, with room for a suffix, and apart from others that start alike.
-func fit(name string) string {
+// fitName keeps a name within what AMQP allows, with room for a suffix, and apart from others that start alike.
+func fitName(name string) string {
 	if len(name) <= longestName {
 		return name
 	}

@@ -57,7 +57,7 @@ func (r *pairRequest) Params() []command.Param {
 
 // Observe is for an emergency: it reads no topology, and does without what comes late.
 func (r *pairRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Observation, error) {
-	return r.settle(ctx, c, impairedLimit, nil)
+	return r.readOriented(ctx, c, impairedLimit, nil)
 }
 
 // observePlanned waits for the topology and for fresh counts, which also
@@ -65,7 +65,7 @@ func (r *pairRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.Ob
 func (r *pairRequest) observePlanned(
 	ctx context.Context, c *observe.Clusters, queues ...string,
 ) (plan.Observation, error) {
-	o, err := r.settle(ctx, c, 0, queues)
+	o, err := r.readOriented(ctx, c, 0, queues)
 	if err == nil {
 		o, err = identify(ctx, c, o, r.vhost, plan.Primary, plan.Standby)
 	}
@@ -78,8 +78,8 @@ func (r *pairRequest) observePlanned(
 	return o, countBoth(ctx, c, o, r.vhost)
 }
 
-// settle reads and orients the pair. It leaves the request naming pair and vhost, so that the plan can be made again.
-func (r *pairRequest) settle(
+// readOriented leaves the request naming the pair and the vhost, so that the plan can be made again.
+func (r *pairRequest) readOriented(
 	ctx context.Context, c *observe.Clusters, limit time.Duration, queues []string,
 ) (o plan.Observation, err error) {
 	pair := r.pairName
@@ -233,7 +233,7 @@ func readStatus(ctx context.Context, c *observe.Clusters, o plan.Observation, vh
 	if err != nil {
 		return Status{}, err
 	}
-	o, found := inquire(ctx, c, o, vhost)
+	o, found := readEvidence(ctx, c, o, vhost)
 	return assess(o, vhost, found), ctx.Err()
 }
 

@@ -19,8 +19,8 @@ type Outlook struct {
 	fromRecord bool
 }
 
-// Watcher is `warren dr watch`, as its heartbeat shows it.
-type Watcher struct {
+// WatcherStatus is `warren dr watch`, as its heartbeat shows it.
+type WatcherStatus struct {
 	Running bool      `json:"running"`
 	By      string    `json:"by"`
 	Beat    time.Time `json:"beat"`
@@ -28,8 +28,8 @@ type Watcher struct {
 	Read time.Time `json:"read,omitzero"`
 }
 
-// weigh works out what a failover would do to one queue: from the primary, or else from the last reading of it.
-func (p *pair) weigh(l *Link, known progress) {
+// estimateFailover works out what one would do to a queue: from the primary, or else from the last reading of it.
+func (p *pair) estimateFailover(l *LinkStatus, known progress) {
 	q := l.linked
 	entry := known.Queues[l.Queue]
 	l.ProcessedBy, l.Lack = entry.Method, entry.Lack
@@ -52,11 +52,11 @@ func (p *pair) weigh(l *Link, known progress) {
 	}
 }
 
-func (p *pair) outlook(links []Link, known progress, now time.Time) (o Outlook) {
+func (p *pair) outlook(links []LinkStatus, known progress, now time.Time) (o Outlook) {
 	if len(links) == 0 || p.record.Phase == Promoted || p.record.Phase == Moving {
 		return o
 	}
-	sum := func(of func(Link) cluster.Opt[int64]) cluster.Opt[int64] {
+	sum := func(of func(LinkStatus) cluster.Opt[int64]) cluster.Opt[int64] {
 		total := cluster.Known[int64](0)
 		for _, n := range slice.Map(links, of) {
 			if total.Value += n.Value; !n.Known {
@@ -65,11 +65,11 @@ func (p *pair) outlook(links []Link, known progress, now time.Time) (o Outlook) 
 		}
 		return total
 	}
-	o.Lose = sum(func(l Link) cluster.Opt[int64] { return l.lose })
-	if o.Replay = sum(func(l Link) cluster.Opt[int64] { return l.WouldReplay }); o.Replay.Known {
+	o.Lose = sum(func(l LinkStatus) cluster.Opt[int64] { return l.lose })
+	if o.Replay = sum(func(l LinkStatus) cluster.Opt[int64] { return l.WouldReplay }); o.Replay.Known {
 		o.Replay.Value += max(p.standby.depth(p.standby.id(catchName(Copy))).Value-known.Caught.Count, 0)
 	}
-	o.fromRecord = slices.ContainsFunc(links, func(l Link) bool { return l.fromRecord })
+	o.fromRecord = slices.ContainsFunc(links, func(l LinkStatus) bool { return l.fromRecord })
 	if o.fromRecord {
 		o.KnownAt = known.At
 	} else if o.Lose.Known || o.Replay.Known {

@@ -16,7 +16,7 @@ import (
 type planner struct {
 	*pair
 	*draft
-	records *recorder
+	records *recordWriter
 	// emergency is true for a failover, which may be accepted without the records that cannot be read.
 	emergency bool
 	// exclusive is true for another plan that no watcher may work beside.
@@ -26,7 +26,7 @@ type planner struct {
 func newPlanner(o plan.Observation, vhost string) *planner {
 	p := &planner{pair: newPair(o, vhost), draft: &draft{asideQueues: map[*site][]string{}}}
 	p.guard = guard{Vhost: vhost, Serial: p.record.Serial, Token: strconv.FormatInt(o.Now.UnixNano(), 36)}
-	p.records = &recorder{p.pair, p.draft, o.Now, o.Operator, map[*site]*pairRecord{}}
+	p.records = &recordWriter{p.pair, p.draft, o.Now, o.Operator, map[*site]*pairRecord{}}
 	for _, s := range p.sites() {
 		p.records.stored[s] = readable(pairRecords.In(s.Snapshot, vhost))
 	}

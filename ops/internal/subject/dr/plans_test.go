@@ -38,7 +38,7 @@ func TestProtectBlocks(t *testing.T) {
 	} {
 		eu, us := samplePair()
 		change(eu, us)
-		p, err := planProtect(observed(eu, us), Protection{Selection: Selection{Queues: []string{"orders"}}})
+		p, err := planProtect(observed(eu, us), protectOptions{queueSelection: named("orders")})
 		if err != nil {
 			t.Fatal(id, err)
 		}
@@ -50,7 +50,7 @@ func TestProtectLeavesAUserInUseAlone(t *testing.T) {
 	eu, us := samplePair()
 	us.ClusterID = eu.ClusterID // as after an import of definitions
 	connect(us, "app")
-	p, _ := planProtect(observed(eu, us), Protection{Selection: Selection{Pattern: "."}})
+	p, _ := planProtect(observed(eu, us), protectOptions{queueSelection: queueSelection{Pattern: "."}})
 	requireChecks(t, p.Checks, plan.Block)
 	requireChecks(t, p.Checks, plan.Warn, "in-use-on-standby", "link-not-encrypted")
 	if got := kinds(p); slices.Contains(got, "dr-fence") || !slices.Contains(got, "dr-link") {
@@ -76,7 +76,7 @@ func TestProtectFindsADeadLetterQueueBehindOtherExchanges(t *testing.T) {
 			through(eu, &dlx)
 			eu.Exchanges = append(eu.Exchanges, dlx, cluster.Exchange{Vhost: shop, Name: "rest", Type: "fanout", Durable: true})
 			bind(eu, "rest", cluster.ToQueue, "unwanted")
-			p, _ := planProtect(observed(eu, us), Protection{Selection: Selection{Queues: []string{"orders"}}})
+			p, _ := planProtect(observed(eu, us), protectOptions{queueSelection: named("orders")})
 			requireChecks(t, p.Checks, plan.Warn, "dead-letters-lost", "link-not-encrypted")
 		})
 	}

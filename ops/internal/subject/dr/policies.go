@@ -57,8 +57,8 @@ func namedAny(p cluster.Policy, prefixes []string) bool {
 	return !p.Operator && slices.ContainsFunc(prefixes, func(s string) bool { return strings.HasPrefix(p.Name, s) })
 }
 
-// policiesBut are the vhost's policies, without those whose names start with one of prefixes.
-func (s *site) policiesBut(prefixes ...string) []cluster.Policy {
+// policiesExcept are the vhost's policies, without those whose names start with one of prefixes.
+func (s *site) policiesExcept(prefixes ...string) []cluster.Policy {
 	return slice.Filter(s.Policies, func(p cluster.Policy) bool { return p.Vhost == s.vhost && !namedAny(p, prefixes) })
 }
 
@@ -68,7 +68,7 @@ type policyChange struct{ old, next *cluster.Policy }
 // setPolicies makes wanted the only policies whose names start with one of prefixes.
 // A queue that goes from one of them to another is under either at every step.
 func (s *site) setPolicies(wanted []cluster.Policy, prefixes ...string) (changes []plan.Step) {
-	old := slice.Filter(s.policiesBut(), func(p cluster.Policy) bool { return namedAny(p, prefixes) })
+	old := slice.Filter(s.policiesExcept(), func(p cluster.Policy) bool { return namedAny(p, prefixes) })
 	var changed []policyChange
 	repatterned := 0
 	for _, next := range wanted {

@@ -25,8 +25,8 @@ var noPolicy = cluster.Table{"queue-leader-locator": "client-local"}
 
 const alternateExchange = "alternate-exchange"
 
-// ruled is a queue or an exchange that is to be under the same policy on both sites.
-type ruled struct {
+// policyTarget is a queue or an exchange that is to be under the same policy on both sites.
+type policyTarget struct {
 	name string
 	// here and there are a queue's types on the primary and the standby. An exchange has none.
 	here, there cluster.QueueType
@@ -34,18 +34,18 @@ type ruled struct {
 	last *protected
 }
 
-func (t topology) ruled() (all []ruled) {
+func (t topology) policyTargets() (all []policyTarget) {
 	for _, q := range t.queues {
-		all = append(all, ruled{name: q.Name, here: cmp.Or(q.Type, cluster.Classic), there: t.counterpart(q).Type})
+		all = append(all, policyTarget{name: q.Name, here: cmp.Or(q.Type, cluster.Classic), there: t.counterpart(q).Type})
 	}
 	for _, entry := range t.record.Queues {
 		if q, ok := t.standby.queue(entry.Name); ok && !t.primary.hasQueue(q.Name) && t.record.Phase != Promoted {
-			all = append(all, ruled{q.Name, q.Type, q.Type, &entry})
+			all = append(all, policyTarget{q.Name, q.Type, q.Type, &entry})
 		}
 	}
 	for _, e := range t.primary.Exchanges {
-		if e.Vhost == t.vhost && e.Name != "" && !ours(e.Name) && !detour(e.Name) {
-			all = append(all, ruled{name: e.Name})
+		if e.Vhost == t.vhost && e.Name != "" && !ours(e.Name) && !isSwitchExchange(e.Name) {
+			all = append(all, policyTarget{name: e.Name})
 		}
 	}
 	return all
@@ -70,7 +70,7 @@ func (t topology) comparable(definition cluster.Table, kind cluster.QueueType) c
 }
 
 // wanted is what the primary's policies, given as set, ask of the standby's.
-func (t topology) wanted(set *cluster.PolicySet, r ruled) cluster.Table {
+func (t topology) wanted(set *cluster.PolicySet, r policyTarget) cluster.Table {
 	if r.last != nil {
 		return t.comparable(r.last.Policy, r.there)
 	}
@@ -89,8 +89,8 @@ func (t topology) lastingPolicies() []cluster.Policy {
 	})
 }
 
-// policyCopies give the standby the primary's policies for what is ruled, and keep the copies that it has in step.
-func (t topology) policyCopies(lasting []cluster.Policy, all []ruled) (changes []policyChange) {
+// policyCopies give the standby the primary's policies for these targets, and keep the copies that it has in step.
+func (t topology) policyCopies(lasting []cluster.Policy, all []policyTarget) (changes []policyChange) {
 	set, needed := cluster.CompilePolicies(lasting, t.primary.version), map[string]bool{}
 	for _, r := range all {
 		needed[t.under(set, r.name, r.here).PolicyName()] = true
@@ -103,7 +103,7 @@ func (t topology) policyCopies(lasting []cluster.Policy, all []ruled) (changes [
 			p.OddPriority, copies[p.Name] = "", &p
 		}
 	}
-	for _, old := range t.standby.policiesBut(prefix) {
+	for _, old := range t.standby.policiesExcept(prefix) {
 		if old.Operator {
 			continue
 		}
@@ -126,7 +126,7 @@ func (t topology) policyCopies(lasting []cluster.Policy, all []ruled) (changes [
 // intrudes reports whether a policy would come to rule a queue of the standby's that is not
 // protected, such as one that was set aside. It might expire the only copy of a message there.
 func (t topology) intrudes(p cluster.Policy) bool {
-	others := slice.Filter(t.standby.policiesBut(), func(o cluster.Policy) bool { return o.ID() != p.ID() })
+	others := slice.Filter(t.standby.policiesExcept(), func(o cluster.Policy) bool { return o.ID() != p.ID() })
 	set := cluster.CompilePolicies(append(others, p), t.standby.version)
 	protected := slice.Set(t.record.names())
 	for _, q := range t.queues {
@@ -141,10 +141,10 @@ func (t topology) intrudes(p cluster.Policy) bool {
 // policySteps put the standby's queues and exchanges under the primary's effective policies,
 // beneath any hold, and return what each queue will be under when its hold goes.
 func (t topology) policySteps() (changes []plan.Step, promoted map[string]cluster.Table) {
-	all, lasting := t.ruled(), t.lastingPolicies()
-	policies := t.standby.policiesBut(holdPrefix, matchPrefix, stopgapPrefix)
+	all, lasting := t.policyTargets(), t.lastingPolicies()
+	policies := t.standby.policiesExcept(holdPrefix, matchPrefix, stopgapPrefix)
 	for _, c := range t.policyCopies(lasting, all) {
-		changes = append(changes, t.apart(steps.SetPolicy(plan.Standby, c.old, c.next))...)
+		changes = append(changes, t.optionalForWatcher(steps.SetPolicy(plan.Standby, c.old, c.next))...)
 		if c.old != nil {
 			t.removes(*c.old)
 			policies = slices.DeleteFunc(policies, func(p cluster.Policy) bool { return p.ID() == c.old.ID() })
@@ -157,7 +157,7 @@ func (t topology) policySteps() (changes []plan.Step, promoted map[string]cluste
 
 	plain := cluster.CompilePolicies(policies, t.standby.version)
 	beneath := cluster.CompilePolicies(lasting, t.primary.version)
-	matches, stopgaps := rank{}, rank{}
+	matches, stopgaps := policyRank{}, policyRank{}
 	for _, r := range all {
 		want, got := t.wanted(beneath, r), t.under(plain, r.name, r.there)
 		if !t.gives(got, want, r.there) {
@@ -170,7 +170,7 @@ func (t topology) policySteps() (changes []plan.Step, promoted map[string]cluste
 	matching, standing := matches.policies(t.vhost, matchPriority), stopgaps.policies(t.vhost, stopgapPriority)
 	set := cluster.CompilePolicies(slices.Concat(policies, matching, standing), t.standby.version)
 	promoted = map[string]cluster.Table{}
-	for _, r := range slice.Filter(all, func(r ruled) bool { return r.there != "" }) {
+	for _, r := range slice.Filter(all, func(r policyTarget) bool { return r.there != "" }) {
 		if promoted[r.name] = t.under(set, r.name, r.there).Definition; len(promoted[r.name]) == 0 {
 			promoted[r.name] = nil
 		}
@@ -187,10 +187,10 @@ func (t topology) gives(got cluster.Applied, want cluster.Table, kind cluster.Qu
 	})
 }
 
-// rank gathers what needs policies of warren's at one priority.
-type rank struct{ queues, exchanges policyGroups }
+// policyRank gathers what needs policies of warren's at one priority.
+type policyRank struct{ queues, exchanges policyGroups }
 
-func (k *rank) add(stem string, definition cluster.Table, r ruled) {
+func (k *policyRank) add(stem string, definition cluster.Table, r policyTarget) {
 	if k.queues == nil {
 		k.queues, k.exchanges = policyGroups{}, policyGroups{}
 	}
@@ -204,7 +204,7 @@ func (k *rank) add(stem string, definition cluster.Table, r ruled) {
 	}
 }
 
-func (k *rank) policies(vhost string, priority int) []cluster.Policy {
+func (k *policyRank) policies(vhost string, priority int) []cluster.Policy {
 	ofExchanges := k.exchanges.policies(vhost, priority)
 	for i := range ofExchanges {
 		ofExchanges[i].ApplyTo = "exchanges"
@@ -213,7 +213,7 @@ func (k *rank) policies(vhost string, priority int) []cluster.Policy {
 }
 
 // stopgapOver is the id of the primary's stopgap that changes what r is under.
-func (t topology) stopgapOver(r ruled, lasting *cluster.PolicySet) string {
+func (t topology) stopgapOver(r policyTarget, lasting *cluster.PolicySet) string {
 	now, later := t.under(t.primary.policySet, r.name, r.here), t.under(lasting, r.name, r.here)
 	for _, p := range []*cluster.Policy{now.Policy, now.Operator, later.Policy, later.Operator} {
 		if p == nil {

@@ -39,7 +39,7 @@ func (r *probeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		p.Pass("serving", "The protected queues work, no application is fenced, and it has %s",
 			text.Count(len(users.clients), "client connection"))
 	}
-	p.alone(p.primary.step(probe{r.vhost}, "Send a test message through %s", probeQueue))
+	p.single(p.primary.step(probe{r.vhost}, "Send a test message through %s", probeQueue))
 	return p.done(), nil
 }
 

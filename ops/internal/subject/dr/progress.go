@@ -34,9 +34,9 @@ type progress struct {
 type queueProgress struct {
 	point
 	era
-	life
-	Method Method `json:"method"`
-	Lack   string `json:"lack,omitempty"`
+	lossDetector
+	Method ProofMethod `json:"method"`
+	Lack   string      `json:"lack,omitempty"`
 	// Taken are the copies that something else has removed, and that are still not known to be processed.
 	Taken int64 `json:"taken,omitzero"`
 	// Backlog is what the primary's queue held, and AtRisk the unprocessed messages that the standby lacked.
@@ -127,7 +127,7 @@ func (p *planner) disturbProgress() {
 	if p.record.uses(Copy) && progressRecords.In(p.standby.Snapshot, p.vhost).Fault == nil {
 		anew := &progress{Began: p.record.Began, Disturbed: p.guard.Token}
 		const summary = "Forget what a watcher has found processed"
-		p.alone(record.Set(plan.Standby, summary, p.standby.Snapshot, progressRecords, p.vhost, anew).UndoneBy())
+		p.single(record.Set(plan.Standby, summary, p.standby.Snapshot, progressRecords, p.vhost, anew).UndoneBy())
 	}
 }
 

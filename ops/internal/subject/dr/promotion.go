@@ -47,7 +47,7 @@ func (p promotion) declareExpiring() {
 // That limit does not count what the primary's consumers held, so the oldest can be unprocessed.
 func (p *promotion) shieldFromLimits() {
 	lane := p.stage("Hold back the copies that a length limit might drop")
-	promoted := cluster.CompilePolicies(p.policiesBut(holdPrefix), p.version)
+	promoted := cluster.CompilePolicies(p.policiesExcept(holdPrefix), p.version)
 	for _, entry := range p.after.Queues {
 		q, ok := p.queue(entry.Name)
 		if !ok || entry.Held || entry.Mode != Copy {

@@ -49,9 +49,9 @@ const (
 	defaultTapLength  = 1_000_000
 )
 
-// Protection says what to protect, and how. What is zero stays as the pair has it, or gets its default.
-type Protection struct {
-	Selection
+// protectOptions says what to protect, and how. What is zero stays as the pair has it, or gets its default.
+type protectOptions struct {
+	queueSelection
 	Mode                  Mode
 	CopyLength, TapLength int64
 	Upstream
@@ -61,7 +61,7 @@ type Protection struct {
 // protection plans all that is missing for the standby to protect the queues of the next record.
 type protection struct {
 	*planner
-	want Protection
+	want protectOptions
 	next pairRecord
 	// added are the queues that are new to it.
 	added []string
@@ -69,7 +69,7 @@ type protection struct {
 	rejoining bool
 }
 
-func newProtection(o plan.Observation, vhost string, want Protection) *protection {
+func newProtection(o plan.Observation, vhost string, want protectOptions) *protection {
 	p := newPlanner(o, vhost)
 	return &protection{planner: p, want: want, next: p.records.next(Protected), rejoining: p.record.Phase == Promoted}
 }
@@ -78,7 +78,7 @@ func newProtection(o plan.Observation, vhost string, want Protection) *protectio
 // already, the plan repairs what has drifted. After a promotion it is a failback.
 func (r *protectRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if r.asWatcher {
-		u, err := planUpkeep(o, r.vhost, r.want.Queues, r.want.CopyUsers)
+		u, err := planSync(o, r.vhost, r.want.Queues, r.want.CopyUsers)
 		return u.Plan, err
 	}
 	p := newProtection(o, r.vhost, r.want)
@@ -103,7 +103,7 @@ func (p *protection) possible() bool {
 	if !p.require(plannedParts, p.sites()...) || !p.checkNotSwitching() {
 		return false
 	}
-	p.exclusive = !p.unasked()
+	p.exclusive = !p.byWatcher()
 	p.checkStandbyRemembers()
 	p.checkPrimaryRemembers()
 	p.checkOneWay()
@@ -124,7 +124,7 @@ func (p *protection) build() error {
 	r := &p.next
 	r.CopyLength = cmp.Or(p.want.CopyLength, r.CopyLength, defaultCopyLength)
 	r.TapLength = cmp.Or(p.want.TapLength, r.TapLength, defaultTapLength)
-	r.CopyUsers = r.CopyUsers || p.want.CopyUsers && !p.unasked() // a watcher's own flag ends with it
+	r.CopyUsers = r.CopyUsers || p.want.CopyUsers && !p.byWatcher() // a watcher's own flag ends with it
 	r.Primary.Upstream = p.want.over(r.Primary.Upstream)
 	r.Users = slice.Filter(p.applications(), func(user string) bool { return user != r.Primary.Upstream.User })
 	upstream, err := p.upstream()
@@ -133,7 +133,7 @@ func (p *protection) build() error {
 	}
 	if p.createVhost(); p.rejoining {
 		p.rejoin()
-	} else if !p.unasked() { // a person may have lifted the fence
+	} else if !p.byWatcher() { // a person may have lifted the fence
 		p.fence(p.standby).shutOutIdle(r.Users)
 	}
 	topology, buffers, taps := p.topology(p.presentQueues()), p.buffers(p.standby), p.taps(p.primary)
@@ -141,7 +141,7 @@ func (p *protection) build() error {
 		p.Refuse("nothing-to-protect", "name queues that can be protected", "No queue is left to protect")
 		return nil
 	}
-	if !p.rejoining && !p.unasked() {
+	if !p.rejoining && !p.byWatcher() {
 		p.taps(p.standby).retireAll(r.Serial)
 	}
 	outdated := p.record.Phase == Protected && p.record.Version < recordVersion
@@ -149,7 +149,7 @@ func (p *protection) build() error {
 		p.adopt()
 	}
 	// A tap that is out of step harms the primary's publishers, so nothing that can fail on the standby goes before it.
-	tapsFirst := p.unasked() && len(p.added) == 0
+	tapsFirst := p.byWatcher() && len(p.added) == 0
 	if tapsFirst {
 		taps.create(r)
 		p.copies.notedAfter = len(p.Stages)
@@ -159,7 +159,7 @@ func (p *protection) build() error {
 		if policy, ok := promoted[q.Name]; ok {
 			q.Policy = policy
 		}
-		if r.Queues[i] = q; !p.unasked() || !p.primary.unsettled(q.Name) {
+		if r.Queues[i] = q; !p.byWatcher() || !p.primary.beingRedeclared(q.Name) {
 			r.Queues[i] = topology.buffering(q)
 		}
 	}
@@ -174,7 +174,7 @@ func (p *protection) build() error {
 	}
 	linked := p.link(upstream, topology.queues)
 	adding := r.CopyUsers || p.want.CopyUsers
-	accounts{p.fence(p.standby), p.users(p.primary), adding, !p.rejoining && !p.unasked()}.copy(r.Users)
+	accounts{p.fence(p.standby), p.users(p.primary), adding, !p.rejoining && !p.byWatcher()}.copy(r.Users)
 
 	if !adding {
 		p.checkLogins(plan.Warn)
@@ -187,7 +187,7 @@ func (p *protection) build() error {
 	if len(p.added) > 0 {
 		onExpiry = plan.Block
 	}
-	taps.checkPolicies(r.names(Copy), append(p.primary.policiesBut(tapsPolicy), r.tapPolicies()...), onExpiry)
+	taps.checkPolicies(r.names(Copy), append(p.primary.policiesExcept(tapsPolicy), r.tapPolicies()...), onExpiry)
 	if linked {
 		p.checkEncryption(upstream)
 		p.checkSizeLimits("A larger one stops its queue's link")
@@ -202,7 +202,7 @@ func (p *protection) build() error {
 func (p *protection) upstream() (Upstream, error) {
 	u := p.next.Primary.Upstream
 	defined := func(l link) bool { return l.managed() && l.Defined }
-	if i := slices.IndexFunc(p.links, defined); i >= 0 && p.unasked() && len(u.Addresses) == 0 {
+	if i := slices.IndexFunc(p.links, defined); i >= 0 && p.byWatcher() && len(u.Addresses) == 0 {
 		u.Addresses = p.links[i].from()
 	}
 	return u.resolved(p.primary)
@@ -248,8 +248,8 @@ func (p *protection) link(upstream Upstream, queues []*cluster.Queue) (linked bo
 		redirected := l.managed() && (l.DestinationExchange != exchange.Name || bound && !routed)
 		if redirected {
 			changes = append(changes, shovels.unlink(l, true))
-		} else if l.managed() && entry.Mode == Copy && p.choked(l) && !p.unasked() {
-			changes = p.unchoke(l)
+		} else if l.managed() && entry.Mode == Copy && p.failsOnSize(l) && !p.byWatcher() {
+			changes = p.clearOversized(l)
 		}
 		if entry.Held {
 			changes = append(changes, buffers.declareHeld(entry)...)

@@ -12,7 +12,7 @@ import (
 
 // checkPrimaryRemembers blocks on a primary that has lost its data, since the standby would be made to follow it.
 func (p *protection) checkPrimaryRemembers() {
-	if p.record.Phase != Protected || len(p.links) == 0 && !p.unasked() { // a first run may have stopped early
+	if p.record.Phase != Protected || len(p.links) == 0 && !p.byWatcher() { // a first run may have stopped early
 		return
 	}
 	lost, users := "", p.users(p.primary)
@@ -107,7 +107,7 @@ func (p *protection) checkAdded() {
 		"check that --primary and --standby are the right way round; move those messages, or raise --max-length",
 		"The bound on the copy would at once drop messages that %s holds", p.standby)
 	verdict, remedy := plan.Warn, ""
-	if p.unasked() { // they may be an old primary's, which nobody has processed
+	if p.byWatcher() { // they may be an old primary's, which nobody has processed
 		verdict, remedy = plan.Block, "move or purge those messages, or protect the queue with `warren dr protect`"
 	}
 	p.flag(verdict, "standby-not-empty", filled, "queue", remedy,
@@ -141,7 +141,7 @@ func (p *protection) explain() {
 		p.Note("Move mode: the link consumes the queue itself, so a message goes to the standby or to a consumer on " +
 			"the primary, never to both. The standby has the only copy, under no bound of warren's.")
 	}
-	if p.StepCount() > 0 && !p.unasked() {
+	if p.StepCount() > 0 && !p.byWatcher() {
 		p.explainWatcher()
 		p.WayBack = "warren dr unprotect"
 	}

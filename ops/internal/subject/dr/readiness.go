@@ -180,9 +180,9 @@ func (p readiness) checkStandbyUsers() {
 }
 
 // checkTaken blocks on copies whose loss only the watcher has seen, since later ones have made up the count.
-func (p *planner) checkTaken(links []Link) {
+func (p *planner) checkTaken(links []LinkStatus) {
 	var found objects
-	for _, l := range slice.Filter(links, func(l Link) bool { return l.taken }) {
+	for _, l := range slice.Filter(links, func(l LinkStatus) bool { return l.taken }) {
 		found.about(l.linked.from, "at most %s", messages(l.Missing))
 	}
 	p.flag(plan.Block, "missing-copies", found, "queue", untilProcessed,
@@ -207,12 +207,12 @@ func (p *planner) checkUnfinished() {
 const (
 	checkNoWatcher      = "no-watcher"
 	checkWatcherStopped = "watcher-stopped"
-	// stale is the age of a reading that has been missed several times.
-	stale = time.Minute
+	// staleAfter is the age of a reading that has been missed several times.
+	staleAfter = time.Minute
 )
 
 // checkWatcher warns of whatever makes a failover repeat more than it need.
-func (p *planner) checkWatcher(known progress) *Watcher {
+func (p *planner) checkWatcher(known progress) *WatcherStatus {
 	if p.record.Phase != Protected || !p.standby.Has(cluster.PartRecords) {
 		return nil
 	}
@@ -244,10 +244,10 @@ func (p *planner) checkWatcher(known progress) *Watcher {
 		p.Warn(checkWatcherStopped, "start `warren dr watch` again", "The watcher %s", beat.Value.Silence(p.records.now))
 	case known.Fault != "":
 		p.Warn("not-trimmed", "", "The watcher cannot set processed copies aside: %s", known.Fault)
-	case behind > stale && !known.At.IsZero() && p.primary.Reachable():
+	case behind > staleAfter && !known.At.IsZero() && p.primary.Reachable():
 		p.Warn("not-trimmed", "see whether its host reaches both clusters, and finish any change to the pair",
 			"The watcher runs, but has noted nothing for %s",
 			text.Duration(behind))
 	}
-	return &Watcher{alive, beat.Value.Operator, beat.Value.Beat, known.At}
+	return &WatcherStatus{alive, beat.Value.Operator, beat.Value.Beat, known.At}
 }

@@ -4,7 +4,10 @@
 //
 // A pair is two sites and their links. Each action (protection, switchover, failover, unprotection) and the
 // status's readiness are built of the same parts, which add steps and checks to a draft: taps on the primary;
-// topology, buffers and shovels on the standby; the fence; the promotion; and the recorder.
+// topology, buffers and shovels on the standby; the fence; the promotion; and the recordWriter.
+//
+// The status works out what a standby lacks from the broker's counters (missing*.go, gaps*.go). A watcher keeps the
+// standby's topology in step (sync*.go), and takes out the copies (trim*.go) that a witness has proved processed.
 package dr
 
 import (
@@ -172,7 +175,7 @@ func encoded(plain any) string {
 
 // tapsRecord, on a primary, has what the standby may lack of each copied queue. Version 1 has none of that.
 type tapsRecord struct {
-	Queues map[string]tally `json:"queues,omitempty"`
+	Queues map[string]gapLedger `json:"queues,omitempty"`
 }
 
 // fenceRecord says that warren has fenced a user on the cluster that holds it.

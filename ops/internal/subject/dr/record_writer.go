@@ -10,7 +10,8 @@ import (
 	"github.com/warren/warren/ops/slice"
 )
 
-type recorder struct {
+// recordWriter plans the writes of a pair's record to its two sites.
+type recordWriter struct {
 	pair  *pair
 	draft *draft
 	now   time.Time
@@ -20,7 +21,7 @@ type recorder struct {
 }
 
 // next is the record in force, to be changed and given to write.
-func (w *recorder) next(phase Phase) pairRecord {
+func (w *recordWriter) next(phase Phase) pairRecord {
 	r := w.pair.record
 	r.Version, r.Vhost, r.Phase = recordVersion, w.pair.vhost, phase
 	r.Since, r.By, r.Token = w.now.UTC(), w.by, w.draft.guard.Token
@@ -51,7 +52,7 @@ func (r recordedSite) updated(s *site) recordedSite {
 }
 
 // adopting is next with the queues and users of the operator's shovels, which a promotion removes.
-func (w *recorder) adopting(phase Phase) pairRecord {
+func (w *recordWriter) adopting(phase Phase) pairRecord {
 	p, r := w.pair, w.next(phase)
 	r.LinkUsers = slice.Distinct(r.LinkUsers, p.users(p.primary).onlyForLinks())
 	for _, l := range p.links {
@@ -68,7 +69,7 @@ func (w *recorder) adopting(phase Phase) pairRecord {
 }
 
 // promoted is the record after a failover.
-func (w *recorder) promoted() pairRecord {
+func (w *recordWriter) promoted() pairRecord {
 	r := w.adopting(Promoted)
 	r.Primary, r.Standby, r.Users = r.Standby, r.Primary, w.pair.applications()
 	r.Interrupted = slice.Distinct(r.Interrupted, w.pair.interrupted())
@@ -76,7 +77,7 @@ func (w *recorder) promoted() pairRecord {
 }
 
 // differs reports whether either site's record says anything but r does.
-func (w *recorder) differs(r pairRecord) bool {
+func (w *recordWriter) differs(r pairRecord) bool {
 	gist := func(r pairRecord) pairRecord {
 		r.Version, r.Serial, r.Token, r.Since, r.By, r.LinkUsers, r.Emptied = 0, 0, "", time.Time{}, "", nil, false
 		r.Primary = recordedSite{ID: r.Primary.ID, Nodes: r.Primary.Nodes, Upstream: r.Primary.Upstream}
@@ -90,24 +91,24 @@ func (w *recorder) differs(r pairRecord) bool {
 }
 
 // write stores r on a site, which has role in it.
-func (w *recorder) write(on *site, role plan.Role, r pairRecord) plan.Step {
+func (w *recordWriter) write(on *site, role plan.Role, r pairRecord) plan.Step {
 	r.Role = role
 	return w.replace(on, &r, fmt.Sprintf("Record on %s that it is the %s (%s)", on, role, r.Phase))
 }
 
-func (w *recorder) replace(on *site, r *pairRecord, summary string) plan.Step {
+func (w *recordWriter) replace(on *site, r *pairRecord, summary string) plan.Step {
 	undo := on.step(putRecord{w.draft.guard, w.stored[on]}, "Restore the record on %s", on)
 	w.stored[on] = r
 	return plan.NewStep(on.role, summary, putRecord{w.draft.guard, r}).UndoneBy(undo)
 }
 
 // writeBoth starts with the standby, whose record is the one that outlives a disaster.
-func (w *recorder) writeBoth(title string, r pairRecord) {
+func (w *recordWriter) writeBoth(title string, r pairRecord) {
 	w.draft.then(title, w.write(w.pair.standby, plan.Standby, r), w.write(w.pair.primary, plan.Primary, r))
 }
 
 // writePromotion tells a site that lacks r of its new role, for a plan that must go on even if that fails.
-func (w *recorder) writePromotion(on *site, role plan.Role, r pairRecord) {
+func (w *recordWriter) writePromotion(on *site, role plan.Role, r pairRecord) {
 	title := "Record the new roles"
 	if role == plan.Standby {
 		title = "Tell " + on.Context + " of its new role"

@@ -54,7 +54,7 @@ func (p failover) skip() {
 	known := p.progress()
 	due := func(q protected) bool { return known.Queues[q.Name].due() }
 	if p.replay.skips(known, p.records.now) && (known.Caught.due() || slices.ContainsFunc(p.record.Queues, due)) {
-		p.alone(p.standby.step(skipProcessed{p.guard}, "Set the processed copies aside in %s",
+		p.single(p.standby.step(skipProcessed{p.guard}, "Set the processed copies aside in %s",
 			p.record.processedName()).Optional())
 	}
 }
@@ -77,7 +77,7 @@ func (p *promotion) replay(wanted replay, now time.Time, early bool) {
 			room(q.Name, p.addHeld(q)...)
 		}
 	}
-	p.alone(p.step(replayProcessed{p.guard, from, wanted.from(now), into}, "Take the processed copies out of %s", from))
+	p.single(p.step(replayProcessed{p.guard, from, wanted.from(now), into}, "Take the processed copies out of %s", from))
 	if early {
 		behind := p.stage("Put the other copies behind them")
 		for _, name := range filled {

@@ -93,8 +93,8 @@ func (s Status) watcherLine(now time.Time) text.Line {
 	if !s.Watcher.Running {
 		state = text.Warn.Text("✕ stopped")
 	}
-	by := slice.GroupBy(s.Links, func(l Link) Method { return l.ProcessedBy })
-	way := func(m Method) text.Line {
+	by := slice.GroupBy(s.Links, func(l LinkStatus) ProofMethod { return l.ProcessedBy })
+	way := func(m ProofMethod) text.Line {
 		return text.Normal.If(len(by[m]) > 0, text.Number(len(by[m]))+" by "+m.words())
 	}
 	return text.Facts(state, text.Normal.If(!s.Watcher.Read.IsZero(), "read "+ago(s.Watcher.Read, now)),
@@ -106,12 +106,12 @@ func ago(then, now time.Time) string {
 	return text.Ago(then, slices.MaxFunc([]time.Time{then, now}, time.Time.Compare))
 }
 
-func (m Method) words() string {
-	return map[Method]string{OldestMessage: "oldest message", SeenEmpty: "last empty"}[m]
+func (m ProofMethod) words() string {
+	return map[ProofMethod]string{OldestMessage: "oldest message", SeenEmpty: "last empty"}[m]
 }
 
-// better says how a queue that is judged by being seen empty could be judged by its oldest message.
-func (l Link) better() string {
+// advice says how a queue that is judged by being seen empty could be judged by its oldest message.
+func (l LinkStatus) advice() string {
 	switch l.Lack {
 	case "":
 		return ""
@@ -126,18 +126,18 @@ func (l Link) better() string {
 }
 
 func (s Status) addMethods(r *resource.Report) *resource.Report {
-	by := slice.GroupBy(slice.Filter(s.Links, func(l Link) bool { return l.Lack != "" }), Link.better)
+	by := slice.GroupBy(slice.Filter(s.Links, func(l LinkStatus) bool { return l.Lack != "" }), LinkStatus.advice)
 	if len(by) > 0 {
 		r.Section("").Say(text.Plain("These queues repeat all that has come since they were last seen empty."))
 	}
 	for _, advice := range slice.Keys(by) {
-		r.Say(text.Join(text.Strong.Text(text.List(slice.Map(by[advice], func(l Link) string { return l.Queue }), 3)+": "),
-			text.Plain(advice)))
+		queues := slice.Map(by[advice], func(l LinkStatus) string { return l.Queue })
+		r.Say(text.Join(text.Strong.Text(text.List(queues, 3)+": "), text.Plain(advice)))
 	}
 	return r
 }
 
-func (c Cluster) line() text.Line {
+func (c SiteStatus) line() text.Line {
 	if !c.Reachable {
 		return text.Facts(text.Strong.Text(c.Name), text.Bad.Text("✕ does not answer"))
 	}
@@ -154,9 +154,11 @@ func (c Cluster) line() text.Line {
 
 func (s Status) addAside(r *resource.Report) *resource.Report {
 	names := map[plan.Role]string{plan.Primary: s.Primary.Name, plan.Standby: s.Standby.Name}
-	for _, kind := range []Kind{Undelivered, Stale, OldCopy, Processed} {
-		queues := slice.Filter(s.Aside, func(q Aside) bool { return q.Kind == kind && q.Messages != cluster.Known[int64](0) })
-		shown, more := resource.Fold(slice.Map(queues, func(q Aside) []text.Line {
+	for _, kind := range []AsideKind{Undelivered, Stale, OldCopy, Processed} {
+		queues := slice.Filter(s.Aside, func(q AsideQueue) bool {
+			return q.Kind == kind && q.Messages != cluster.Known[int64](0)
+		})
+		shown, more := resource.Fold(slice.Map(queues, func(q AsideQueue) []text.Line {
 			return []text.Line{text.Plain(q.Name), text.Dim.Text("on " + names[q.Role]), resource.Count(q.Messages, "message")}
 		}), resource.Printed)
 		if len(shown) > 0 {
@@ -168,15 +170,15 @@ func (s Status) addAside(r *resource.Report) *resource.Report {
 }
 
 // trouble ranks a link, the worst lowest.
-func (l Link) trouble() int {
+func (l LinkStatus) trouble() int {
 	return -slices.Index([]Flow{Unseen, Stalled, Blocked, Starved, Down, NoShovel}, l.Flow)
 }
 
-func worstFirst(links []Link) []Link {
-	return slices.SortedStableFunc(slices.Values(links), func(a, b Link) int { return a.trouble() - b.trouble() })
+func worstFirst(links []LinkStatus) []LinkStatus {
+	return slices.SortedStableFunc(slices.Values(links), func(a, b LinkStatus) int { return a.trouble() - b.trouble() })
 }
 
-func (l Link) flow() text.Line {
+func (l LinkStatus) flow() text.Line {
 	switch l.Flow {
 	case Flowing:
 		return text.Join(text.Good.Text("● flowing"), text.Good.If(l.Rate.Known, " "+text.PerSecond(l.Rate.Value)))
@@ -199,21 +201,21 @@ func lag(seconds float64) string {
 	return text.Duration(time.Duration(seconds * float64(time.Second)))
 }
 
-var linkTable = resource.Table[Link]{
+var linkTable = resource.Table[LinkStatus]{
 	Title: "Links", Order: "trouble",
-	Columns: []resource.Column[Link]{
-		resource.Name("QUEUE", func(l Link) string { return l.Queue }).Shrinks(14),
-		resource.Text("MODE", text.Normal, func(l Link) string { return string(l.Mode) }),
-		{Title: "LINK", Cell: Link.flow, Rank: Link.trouble},
-		resource.Figures("BEHIND", text.Number, func(l Link) cluster.Opt[int64] { return l.Pending }),
-		resource.Figures("LAG", lag, func(l Link) cluster.Opt[float64] { return l.Lag }).Drops(1),
-		resource.Figures("MISSING", text.Number, func(l Link) cluster.Opt[int64] { return cmp.Or(l.Missing, l.lose) }),
-		resource.Figures("REPEATS", text.Number, func(l Link) cluster.Opt[int64] { return l.WouldReplay }),
-		resource.Figures("ON STANDBY", text.Number, func(l Link) cluster.Opt[int64] { return l.OnStandby }),
-		resource.Text("PROCESSED BY", text.Dim, func(l Link) string { return l.ProcessedBy.words() }).Drops(3),
-		{Title: "SHOVEL", Shrink: 10, Drop: 2, Cell: func(l Link) text.Line {
+	Columns: []resource.Column[LinkStatus]{
+		resource.Name("QUEUE", func(l LinkStatus) string { return l.Queue }).Shrinks(14),
+		resource.Text("MODE", text.Normal, func(l LinkStatus) string { return string(l.Mode) }),
+		{Title: "LINK", Cell: LinkStatus.flow, Rank: LinkStatus.trouble},
+		resource.Figures("BEHIND", text.Number, func(l LinkStatus) cluster.Opt[int64] { return l.Pending }),
+		resource.Figures("LAG", lag, func(l LinkStatus) cluster.Opt[float64] { return l.Lag }).Drops(1),
+		resource.Figures("MISSING", text.Number, func(l LinkStatus) cluster.Opt[int64] { return cmp.Or(l.Missing, l.lose) }),
+		resource.Figures("REPEATS", text.Number, func(l LinkStatus) cluster.Opt[int64] { return l.WouldReplay }),
+		resource.Figures("ON STANDBY", text.Number, func(l LinkStatus) cluster.Opt[int64] { return l.OnStandby }),
+		resource.Text("PROCESSED BY", text.Dim, func(l LinkStatus) string { return l.ProcessedBy.words() }).Drops(3),
+		{Title: "SHOVEL", Shrink: 10, Drop: 2, Cell: func(l LinkStatus) text.Line {
 			return text.Normal.If(!l.Managed, l.Shovel).Or("warren's")
 		}},
-		resource.Text("FROM", text.Dim, func(l Link) string { return text.List(l.From, 1) }).Drops(4),
+		resource.Text("FROM", text.Dim, func(l LinkStatus) string { return text.List(l.From, 1) }).Drops(4),
 	},
 }

@@ -17,7 +17,7 @@ func plansOf(t *testing.T, o plan.Observation) map[string][]plan.Check {
 	for _, name := range []string{"fence", "unfence", "probe", "unprotect", "switchover", "failback"} {
 		plans[name], _ = planners[name](o)
 	}
-	plans["protect"], _ = planProtect(o, Protection{})
+	plans["protect"], _ = planProtect(o, protectOptions{})
 	checks := map[string][]plan.Check{"status": statusOf(o, shop, nil).Checks}
 	for name, p := range plans {
 		if checks[name] = p.Checks; p.StepCount() > 0 || p.Accept(plan.CheckUnreadableRecord, "") == nil {
@@ -50,7 +50,7 @@ func TestAnUnreadableRecordOfThePromotedClusterBlocksEveryPlan(t *testing.T) {
 func TestDeletingThePromotedClustersRecordDoesNotMakeItTheStandby(t *testing.T) {
 	eu, us := protectedPair()
 	us.Shovels, us.UserLimits, us.Records = nil, nil, nil
-	p, _ := planProtect(observed(eu, us), Protection{})
+	p, _ := planProtect(observed(eu, us), protectOptions{})
 	requireChecks(t, p.Checks, plan.Block, "standby-forgot")
 	requireChecks(t, statusOf(observed(eu, us), shop, nil).Checks, plan.Block, "standby-forgot")
 }
@@ -79,7 +79,7 @@ func TestUnprotectKeepsAFenceThatAnUnreadableRecordMayNeed(t *testing.T) {
 	eu, us := protectedPair()
 	us.Permissions = append(us.Permissions, cluster.Permission{User: "app", Vhost: "other", Read: ".*"})
 	us.Records[pairRecords.Name("other")] = json.RawMessage(`{"version":9}`)
-	p, _ := planUnprotect(observed(eu, us), Selection{})
+	p, _ := planUnprotect(observed(eu, us), queueSelection{})
 	if got := kinds(p); p.Blocked() || slices.Contains(got, "dr-lift-fence") {
 		t.Errorf("the steps are %v, after %v", got, p.Checks)
 	}

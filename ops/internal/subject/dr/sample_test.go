@@ -132,3 +132,5 @@ func kinds(p plan.Plan) (all []string) {
 func statusOf(o plan.Observation, vhost string, histories map[string]cluster.History) Status {
 	return assess(o, vhost, evidence{histories: histories})
 }
+
+func named(queues ...string) queueSelection { return queueSelection{Queues: queues} }

@@ -118,26 +118,26 @@ func (s Status) screen(pair pairName, to resource.Audience) *resource.Report {
 		return s.addAside(r)
 	}
 	table := linkTable
-	table.Ref = func(l Link) resource.Ref {
+	table.Ref = func(l LinkStatus) resource.Ref {
 		return resource.Ref{Kind: "link", Vhost: s.Vhost, Name: l.Queue, Row: l.Shovel}
 	}
-	table.Details = func(l Link) *resource.Report {
+	table.Details = func(l LinkStatus) *resource.Report {
 		return (&resource.Report{Title: l.Queue}).Field("Messages", l.whereabouts()).
 			Field("Shovel", text.Facts(text.Plain(l.Shovel), text.Plain(l.State))).
 			Field("Reads", text.JoinWith(" on ", text.Plain(l.Source), text.Plain(text.List(l.From, 3)))).
 			Field("Processed", text.JoinWith(". ", text.Normal.If(l.ProcessedBy != "", "Known by "+l.ProcessedBy.words()),
-				text.Plain(l.better())))
+				text.Plain(l.advice())))
 	}
-	table.Together = func(chosen []Link) []resource.Link {
+	table.Together = func(chosen []LinkStatus) []resource.Link {
 		request := pair.request("dr unprotect", s.Vhost)
-		request.Args["queue"] = slice.Map(chosen, func(l Link) string { return l.Queue })
+		request.Args["queue"] = slice.Map(chosen, func(l LinkStatus) string { return l.Queue })
 		return []resource.Link{{Key: "dr-unprotect", Label: "unprotect", Request: request, Quiet: true}}
 	}
 	r.List = table.Of(worstFirst(s.Links))
 	return r
 }
 
-func (l Link) whereabouts() text.Line {
+func (l LinkStatus) whereabouts() text.Line {
 	figure := func(n cluster.Opt[int64], where string) text.Line {
 		return text.Normal.If(n.Known, text.Number(n.Value)+" "+where)
 	}

@@ -12,14 +12,14 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-type Selection struct {
+type queueSelection struct {
 	Queues  []string
 	Pattern string
 }
 
-func (s Selection) empty() bool { return len(s.Queues) == 0 && s.Pattern == "" }
+func (s queueSelection) empty() bool { return len(s.Queues) == 0 && s.Pattern == "" }
 
-func (s Selection) matching(names []string) (matched []string, err error) {
+func (s queueSelection) matching(names []string) (matched []string, err error) {
 	if s.Pattern == "" {
 		return nil, nil
 	}
@@ -90,7 +90,7 @@ type queuePattern struct {
 }
 
 func (p queuePattern) covers(queue string) bool {
-	matched, _ := Selection{Pattern: p.Source}.matching([]string{queue}) // what cannot be decided is not covered
+	matched, _ := queueSelection{Pattern: p.Source}.matching([]string{queue}) // what cannot be decided is not covered
 	return len(matched) > 0
 }
 
@@ -142,7 +142,7 @@ func unprotectable(q *cluster.Queue, existing link) string {
 	return definitions.Ineligible(q)
 }
 
-func (s *Selection) params() []command.Param {
+func (s *queueSelection) params() []command.Param {
 	return []command.Param{
 		{Name: "queue", Into: &s.Queues, Kind: command.Queue, Positional: true, Help: "the queues"},
 		{Name: "queue-pattern", Into: &s.Pattern, Kind: command.Pattern, Common: true,

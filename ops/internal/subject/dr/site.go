@@ -85,22 +85,23 @@ func (s *site) queueNames() []string {
 // exchanges are the applications' own.
 func (s *site) exchanges() []cluster.Exchange {
 	return slice.Filter(s.Exchanges, func(e cluster.Exchange) bool {
-		return e.Vhost == s.vhost && e.Name != "" && !strings.HasPrefix(e.Name, "amq.") && !ours(e.Name) && !detour(e.Name)
+		return e.Vhost == s.vhost && e.Name != "" && !strings.HasPrefix(e.Name, "amq.") &&
+			!ours(e.Name) && !isSwitchExchange(e.Name)
 	})
 }
 
-// detour tells the exchanges through which another of warren's jobs leads a queue's traffic for a moment.
-func detour(exchange string) bool { return strings.HasPrefix(exchange, steps.SwitchPrefix) }
+// isSwitchExchange tells the exchanges through which another of warren's jobs leads a queue's traffic for a moment.
+func isSwitchExchange(exchange string) bool { return strings.HasPrefix(exchange, steps.SwitchPrefix) }
 
 func (s *site) ofApplications(b cluster.Binding) bool {
-	return b.Vhost == s.vhost && !ours(b.Source) && !detour(b.Source) && !detour(b.Destination)
+	return b.Vhost == s.vhost && !ours(b.Source) && !isSwitchExchange(b.Source) && !isSwitchExchange(b.Destination)
 }
 
 func (s *site) allBindings() []cluster.Binding { return slice.Filter(s.Bindings, s.ofApplications) }
 
-// unsettled reports whether a queue is being declared anew by another of warren's jobs.
+// beingRedeclared reports whether a queue is being declared anew by another of warren's jobs.
 // A holding queue has its bindings meanwhile, so they only seem to be gone.
-func (s *site) unsettled(queue string) bool { return s.hasQueue(steps.HoldingPrefix + queue) }
+func (s *site) beingRedeclared(queue string) bool { return s.hasQueue(steps.HoldingPrefix + queue) }
 
 // sifting is the last run that took some messages out of a queue, and set the others aside meanwhile.
 func (s *site) sifting(q *cluster.Queue) cluster.Sifting {

@@ -73,19 +73,19 @@ func (p *planner) checkSizeLimits(consequence string) {
 		p.primary, here, p.standby, there, consequence)
 }
 
-// choked reports whether a link may be down on a message that is too large. Its reason names the size at only
+// failsOnSize reports whether a link may be down on a message that is too large. Its reason names the size at only
 // some of its attempts. At the others it found its channel dead, or says what it does of any closed connection.
-func (p *pair) choked(l link) bool {
+func (p *pair) failsOnSize(l link) bool {
 	return !l.running() && p.primary.depth(l.source) != cluster.Known[int64](0) &&
 		(strings.Contains(l.Reason, "is larger than") || strings.HasPrefix(l.Reason, "noproc") ||
 			l.Reason == "needed a restart" && p.standbyTakesLess())
 }
 
-// checkSizes blocks on the links that are choked, and on what was taken out of their way.
+// checkSizes blocks on the links that fail on a large message, and on what was taken out of their way.
 func (p readiness) checkSizes() {
 	var choked, lacking objects
 	for _, l := range p.links {
-		if p.choked(l) {
+		if p.failsOnSize(l) {
 			choked.about(p.primary.id(l.queue()), "%s", l.state())
 		}
 	}
@@ -107,8 +107,8 @@ func (p readiness) checkSizes() {
 // oversizedName has the serial of no change of roles on this primary: a failback sets aside only on the standby.
 func oversizedName(r *pairRecord, queue string) string { return asideName(Undelivered, r.Began, queue) }
 
-// unchoke clears the way of a copying link. It stops first, so that the other messages stay in order.
-func (p *protection) unchoke(l link) []plan.Step {
+// clearOversized clears the way of a copying link. It stops first, so that the other messages stay in order.
+func (p *protection) clearOversized(l link) []plan.Step {
 	to := oversizedName(&p.next, l.queue())
 	p.asideQueues[p.primary] = append(p.asideQueues[p.primary], to)
 	return []plan.Step{

@@ -18,21 +18,21 @@ type Status struct {
 	Ready bool `json:"ready"`
 	Outlook
 	// Watcher is nil if none has run.
-	Watcher *Watcher `json:"watcher"`
+	Watcher *WatcherStatus `json:"watcher"`
 	// Phase is empty for a pair that only an operator's shovels make.
 	Phase   Phase        `json:"phase,omitempty"`
 	Since   time.Time    `json:"since,omitzero"`
 	By      string       `json:"by,omitempty"`
-	Primary Cluster      `json:"primary"`
-	Standby Cluster      `json:"standby"`
-	Links   []Link       `json:"links"`
+	Primary SiteStatus   `json:"primary"`
+	Standby SiteStatus   `json:"standby"`
+	Links   []LinkStatus `json:"links"`
 	Checks  []plan.Check `json:"checks"`
-	Aside   []Aside      `json:"set_aside,omitempty"`
+	Aside   []AsideQueue `json:"set_aside,omitempty"`
 
 	shortfalls map[cluster.QueueID]shortfall
 }
 
-type Cluster struct {
+type SiteStatus struct {
 	Name      string          `json:"name"`
 	Target    string          `json:"target"`
 	Reachable bool            `json:"reachable"`
@@ -60,8 +60,8 @@ const (
 	Unseen   Flow = "unknown" // running, and its source cannot be read
 )
 
-// Link is one queue's way to the standby.
-type Link struct {
+// LinkStatus is one queue's way to the standby.
+type LinkStatus struct {
 	Queue   string   `json:"queue"`
 	Shovel  string   `json:"shovel,omitempty"`
 	Managed bool     `json:"managed"` // made by warren
@@ -81,8 +81,8 @@ type Link struct {
 	// WouldReplay is about how many processed messages a failover would deliver again.
 	WouldReplay cluster.Opt[int64] `json:"would_replay"`
 	// ProcessedBy is the watcher's way to know them, and Lack why that is not the oldest message.
-	ProcessedBy Method `json:"processed_by,omitempty"`
-	Lack        string `json:"processed_by_reason,omitempty"`
+	ProcessedBy ProofMethod `json:"processed_by,omitempty"`
+	Lack        string      `json:"processed_by_reason,omitempty"`
 
 	// backlog is the primary's, and atRisk the part that the standby lacks. lose is that, or else fromRecord.
 	backlog, atRisk, lose cluster.Opt[int64]
@@ -92,12 +92,12 @@ type Link struct {
 	linked linkedQueue
 }
 
-// Aside is a queue of messages that a change of roles has set aside.
-type Aside struct {
+// AsideQueue is a queue of messages that a change of roles has set aside.
+type AsideQueue struct {
 	Role     plan.Role          `json:"role"`
 	Name     string             `json:"name"`
 	Queue    string             `json:"queue"` // that they came from
-	Kind     Kind               `json:"kind"`
+	Kind     AsideKind          `json:"kind"`
 	Messages cluster.Opt[int64] `json:"messages"`
 }
 
@@ -106,14 +106,14 @@ func assess(o plan.Observation, vhost string, e evidence) Status {
 	p := newPlanner(o, vhost)
 	s := Status{
 		observed: o, Vhost: vhost, Phase: p.record.Phase, Since: p.record.Since, By: p.record.By,
-		Primary: summarise(p.users(p.primary)), Standby: summarise(p.users(p.standby)), Links: []Link{},
+		Primary: summarise(p.users(p.primary)), Standby: summarise(p.users(p.standby)), Links: []LinkStatus{},
 		shortfalls: p.shortfalls(e),
 	}
 	for _, site := range p.sites() {
 		for _, q := range site.queues() {
 			inUse := site == p.standby && s.Phase == Protected && q.Name == p.record.processedName()
 			if match := asidePattern.FindStringSubmatch(q.Name); match != nil && !inUse {
-				s.Aside = append(s.Aside, Aside{site.role, q.Name, q.Name[len(match[0]):], Kind(match[1]), q.Messages})
+				s.Aside = append(s.Aside, AsideQueue{site.role, q.Name, q.Name[len(match[0]):], AsideKind(match[1]), q.Messages})
 			}
 		}
 	}
@@ -127,7 +127,7 @@ func assess(o plan.Observation, vhost string, e evidence) Status {
 	readiness{p, &s}.check()
 	known := p.progress()
 	for i := range s.Links {
-		p.weigh(&s.Links[i], known)
+		p.estimateFailover(&s.Links[i], known)
 	}
 	p.checkTaken(s.Links)
 	p.checkUnfinished()
@@ -136,8 +136,8 @@ func assess(o plan.Observation, vhost string, e evidence) Status {
 	return s
 }
 
-func summarise(u users) Cluster {
-	return Cluster{
+func summarise(u users) SiteStatus {
+	return SiteStatus{
 		Name: u.Context, Target: u.Target, Reachable: u.Reachable(), Version: u.version,
 		Nodes: len(u.Nodes), Running: slice.Count(u.Nodes, func(n cluster.Node) bool { return n.Running }),
 		Clients: cluster.Opt[int64]{Value: int64(len(u.clients)), Known: u.Has(cluster.PartConnections)},
@@ -151,9 +151,9 @@ const (
 	stallAfter = 15 * time.Second
 )
 
-func (p *pair) measure(q linkedQueue, histories map[string]cluster.History) Link {
+func (p *pair) measure(q linkedQueue, histories map[string]cluster.History) LinkStatus {
 	l := q.link
-	m := Link{
+	m := LinkStatus{
 		Queue: cmp.Or(q.from.Name, l.SourceExchange), Shovel: l.Name, Managed: l.managed() || l.Name == "", Mode: q.mode,
 		Source: l.source.Name, From: l.from(), State: l.state(),
 		Pending: p.primary.depth(l.source), OnStandby: p.onStandby(q), linked: q,

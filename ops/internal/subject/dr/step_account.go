@@ -32,7 +32,7 @@ func (s copyUser) Done(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (s copyUser) Do(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	want, err := env.Cluster(plan.Primary).Broker.Account(ctx, s.User)
@@ -74,7 +74,7 @@ func (s deleteUser) Done(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (s deleteUser) Do(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	if _, err := broker.Found(env.Broker.DeleteUser(ctx, s.User)); err != nil {

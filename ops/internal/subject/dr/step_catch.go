@@ -25,7 +25,7 @@ type emptyCatch struct {
 func (emptyCatch) Kind() string { return "dr-restore" }
 
 func (s emptyCatch) Run(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	overtakes, err := s.overtaking(ctx, env)

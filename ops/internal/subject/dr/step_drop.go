@@ -27,7 +27,7 @@ func stopping(env *run.Env) *sync.Map {
 }
 
 func (s dropLink) Run(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	// The first way needs the shovels' status, which can hang behind one that is being stopped.

@@ -34,7 +34,7 @@ func (s fenceUser) Done(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (s fenceUser) Do(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	limit, err := connectionLimit(ctx, env, s.User)
@@ -66,7 +66,7 @@ func (s unfenceUser) Done(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (s unfenceUser) Do(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	kept, err := record.Read(ctx, env.Broker, fenceRecords, s.User)
@@ -96,7 +96,7 @@ type disconnect onUser
 func (disconnect) Kind() string { return "dr-disconnect" }
 
 func (s disconnect) Run(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	return env.Until(ctx, time.Minute, "the connections of "+s.User+" to close", func(ctx context.Context) (bool, error) {
@@ -124,7 +124,7 @@ const (
 func (closePublishers) Kind() string { return "dr-wind-down" }
 
 func (s closePublishers) Run(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	consuming, err := s.close(ctx, env)

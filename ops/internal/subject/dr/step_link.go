@@ -48,7 +48,7 @@ func (putLink) Kind() string { return "dr-link" }
 func (s putLink) user() string { return cmp.Or(s.Upstream.User, linkUser(s.Vhost)) }
 
 func (s putLink) Run(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	setup, err := run.Shared(env, "dr link", func() func() (linkSetup, error) {
@@ -78,9 +78,9 @@ func (s putLink) Run(ctx context.Context, env *run.Env) error {
 		return err
 	}
 	if err := env.Broker.PutShovel(ctx, s.Vhost, linkName(s.Queue), definition); err != nil {
-		return hide(err, setup.password)
+		return hidePassword(err, setup.password)
 	}
-	return hide(s.awaitRunning(ctx, env, startLimit), setup.password)
+	return hidePassword(s.awaitRunning(ctx, env, startLimit), setup.password)
 }
 
 func (s putLink) definedAs(ctx context.Context, env *run.Env, definition broker.ShovelSpec) bool {
@@ -89,8 +89,8 @@ func (s putLink) definedAs(ctx context.Context, env *run.Env, definition broker.
 	return err == nil && sameJSON(stored.Value, definition)
 }
 
-// hide covers the broker's quoting of a URI in forms that redaction does not know.
-func hide(err error, password string) error {
+// hidePassword covers the broker's quoting of a URI in forms that redaction does not know.
+func hidePassword(err error, password string) error {
 	if err == nil || !strings.Contains(err.Error(), password) && !strings.Contains(err.Error(), escape(password)) {
 		return err
 	}
@@ -127,7 +127,7 @@ func (s putLink) setUp(ctx context.Context, env *run.Env) (setup linkSetup, err 
 		setup = linkSetup{cmp.Or(inUse, rand.Text()), overview.Version}
 		// Only the primary can know a new password, so to log in with it is to have reached the primary.
 		if err := s.putUser(ctx, env, setup.password); err != nil || inUse == "" {
-			return setup, hide(err, setup.password)
+			return setup, hidePassword(err, setup.password)
 		}
 	} else {
 		given, err := s.Upstream.password()
@@ -135,7 +135,7 @@ func (s putLink) setUp(ctx context.Context, env *run.Env) (setup linkSetup, err 
 			return setup, run.Refuse("%w", cmp.Or(err, s.Upstream.noPassword()))
 		}
 	}
-	return setup, hide(s.prove(ctx, env, setup.password), setup.password)
+	return setup, hidePassword(s.prove(ctx, env, setup.password), setup.password)
 }
 
 // putUser makes warren's link user, who can read the taps and the queues that are moved, and nothing else.

@@ -32,7 +32,7 @@ func idle(vhost string, queues ...string) steps.Quiet {
 
 // awaitBacklog checks the guard, waits until the queue is idle, and reports whether it has messages to move.
 func (g guard) awaitBacklog(ctx context.Context, env *run.Env, queue string) (some bool, err error) {
-	if err := g.holds(ctx, env.Conn); err != nil {
+	if err := g.check(ctx, env.Conn); err != nil {
 		return false, err
 	}
 	left, err := idle(g.Vhost, queue).Require(ctx, env)
@@ -59,7 +59,7 @@ type timing struct {
 func (moveQueue) Kind() string { return "dr-hand-over" }
 
 func (s moveQueue) Run(ctx context.Context, env *run.Env) error {
-	if err := errors.Join(s.holds(ctx, env.Conn), s.holds(ctx, env.Cluster(s.ToRole))); err != nil {
+	if err := errors.Join(s.check(ctx, env.Conn), s.check(ctx, env.Cluster(s.ToRole))); err != nil {
 		return err
 	}
 	move := transfer.Move{From: s.From, To: s.To, ToRole: s.ToRole, Succeeds: !isAside(s.From.Name)}

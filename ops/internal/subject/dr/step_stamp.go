@@ -43,7 +43,7 @@ func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	r := tapsRecord{map[string]tally{}}
+	r := tapsRecord{map[string]gapLedger{}}
 	maps.Copy(r.Queues, stored.Value.Queues)
 	for _, name := range s.Queues {
 		t, backlog := r.Queues[name], counts[cluster.QueueID{Vhost: s.Vhost, Name: name}].Total()
@@ -52,11 +52,11 @@ func (s stampTaps) Run(ctx context.Context, env *run.Env) error {
 		}
 		switch {
 		case slices.Contains(s.New, name):
-			t = newTally(reading, backlog)
+			t = newGapLedger(reading, backlog)
 		case s.JustFilled:
 			t = t.refilled(reading, backlog.Value)
 		default:
-			t.Rebound = now + step
+			t.Rebound = now + sampleStep
 		}
 		r.Queues[name] = t
 	}

@@ -24,7 +24,7 @@ type removeLink struct {
 func (removeLink) Kind() string { return "dr-remove-link" }
 
 func (s removeLink) Run(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	shovel, err := readShovel(ctx, env, s.Vhost, s.Name)
@@ -112,7 +112,7 @@ func (s removeLinkUser) Done(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (s removeLinkUser) Do(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	return env.Broker.DeleteUser(ctx, linkUser(s.Vhost))

@@ -68,7 +68,8 @@ func (g guard) accepts(err error) bool {
 	return ok && slices.Contains(g.Despite, fault.Name)
 }
 
-func (g guard) holds(ctx context.Context, conn *run.Conn) error {
+// check refuses if another plan has changed the pair since this one was made.
+func (g guard) check(ctx context.Context, conn *run.Conn) error {
 	r, err := g.stored(ctx, conn)
 	if g.accepts(err) {
 		return nil
@@ -95,7 +96,7 @@ type pairUnchanged struct{ guard }
 
 func (pairUnchanged) Kind() string { return "dr-pair-unchanged" }
 
-func (s pairUnchanged) Run(ctx context.Context, env *run.Env) error { return s.holds(ctx, env.Conn) }
+func (s pairUnchanged) Run(ctx context.Context, env *run.Env) error { return s.check(ctx, env.Conn) }
 
 // putRecord stores a pair's record, or deletes it.
 type putRecord struct {
@@ -114,7 +115,7 @@ func (s putRecord) Done(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (s putRecord) Do(ctx context.Context, env *run.Env) error {
-	if err := s.holds(ctx, env.Conn); err != nil {
+	if err := s.check(ctx, env.Conn); err != nil {
 		return err
 	}
 	if s.Record == nil {

@@ -157,11 +157,11 @@ func (p *switchover) moveBacklog() {
 	const verify = "Verify that the queues on %s are empty"
 	// Undone after the moves, it finds what has expired into a queue that was moved back before.
 	wait := p.primary.step(idle(p.vhost, p.names()...), "Wait until nobody consumes the queues on %s", p.primary)
-	p.alone(wait.UndoneBy(p.standby.step(back, verify, p.standby)))
+	p.single(wait.UndoneBy(p.standby.step(back, verify, p.standby)))
 	lane := p.stage("Move the unprocessed messages")
 	for _, from := range p.names() {
 		to := there.Queues[from]
 		lane(from, p.move(p.primary, from, p.standby, to).UndoneBy(p.move(p.standby, to, p.primary, from)))
 	}
-	p.alone(p.primary.step(there, verify, p.primary))
+	p.single(p.primary.step(there, verify, p.primary))
 }

@@ -56,7 +56,7 @@ type syncState struct {
 }
 
 type syncOutcome struct {
-	upkeep
+	syncPlan
 	result plan.Result
 	err    error
 }
@@ -79,7 +79,7 @@ func (y *syncer) look(ctx context.Context, s Status) (events []event, mending bo
 	state, patience := y.vhosts[s.Vhost], time.Duration(0)
 	able := s.Phase == Protected && s.Primary.Reachable && s.Standby.Reachable
 	if state.ended == nil && able {
-		var next *upkeep
+		var next *syncPlan
 		if next, events = state.choose(s, y.copyUsers, time.Now()); next != nil {
 			state.ended, patience = y.start(ctx, s, *next), syncPatience
 		}
@@ -113,7 +113,7 @@ func receive(from chan syncOutcome, patience time.Duration) (outcome syncOutcome
 	}
 }
 
-func (y *syncer) start(ctx context.Context, s Status, u upkeep) chan syncOutcome {
+func (y *syncer) start(ctx context.Context, s Status, u syncPlan) chan syncOutcome {
 	request := pairName{primary: s.Primary.Target, standby: s.Standby.Target}.request("dr protect", s.Vhost)
 	if request = command.With(request, "as-watcher", "true"); y.copyUsers {
 		request = command.With(request, "copy-users", "true")
@@ -131,11 +131,11 @@ func (y *syncer) start(ctx context.Context, s Status, u upkeep) chan syncOutcome
 
 // choose gives the plan that is due, if any. New queues have runs of their own, since some
 // blocks show only to a run, and those must not hold up the queues that are protected.
-func (state *syncState) choose(s Status, copyUsers bool, now time.Time) (next *upkeep, events []event) {
+func (state *syncState) choose(s Status, copyUsers bool, now time.Time) (next *syncPlan, events []event) {
 	o := s.observed
 	o.Now = time.Time{} // so that the same drift gives the same plan
-	planFor := func(newcomers []string) upkeep {
-		u, err := planUpkeep(o, s.Vhost, newcomers, copyUsers)
+	planFor := func(newcomers []string) syncPlan {
+		u, err := planSync(o, s.Vhost, newcomers, copyUsers)
 		if err != nil {
 			u.Refuse("bad-record", "run `warren dr protect`", "%s", text.Error(err))
 		}

@@ -56,14 +56,14 @@ func (t taps) unbound(queue, tap string) []cluster.Binding {
 }
 
 func (t taps) stray(queue, tap string) []cluster.Binding {
-	if t.unsettled(queue) {
+	if t.beingRedeclared(queue) {
 		return nil
 	}
 	return t.bindings.lacking(tap, queue, tap)
 }
 
-// picking has the types of the exchanges that are not copying, by name.
-func (t taps) picking() map[string]string {
+// pickingExchanges has the types of the exchanges that are not copying, by name.
+func (t taps) pickingExchanges() map[string]string {
 	types := map[string]string{}
 	for _, e := range t.exchanges() {
 		if !slices.Contains(copying, e.Type) {
@@ -86,7 +86,7 @@ func (t taps) create(r *pairRecord) {
 	t.then("Bound the taps on "+t.Context, append(bounds, declare(overflowQueue, r.uses(Copy))...)...)
 
 	stamp := stampTaps{Vhost: t.vhost}
-	lane, picking := t.stage("Tap the queues on %s", t.site), t.picking()
+	lane, picking := t.stage("Tap the queues on %s", t.site), t.pickingExchanges()
 	for _, queue := range r.names(Copy) {
 		tap := tapName(queue)
 		missing := slice.Filter(t.unbound(queue, tap), func(b cluster.Binding) bool { return picking[b.Source] == "" })
@@ -100,7 +100,7 @@ func (t taps) create(r *pairRecord) {
 		lane(queue, append(changes, steps.UnbindAll(t.role, t.stray(queue, tap))...)...)
 	}
 	if len(stamp.Queues) > 0 {
-		t.alone(t.stamp(stamp))
+		t.single(t.stamp(stamp))
 	}
 }
 
@@ -147,7 +147,7 @@ func (t taps) removeShared() (changes []plan.Step) {
 // checkTappable blocks where a tap that is new, or gets new bindings, would copy nothing or take from its queue.
 func (t taps) checkTappable(copied, added []string) {
 	var unbound, stealing objects
-	picking := t.picking()
+	picking := t.pickingExchanges()
 	for _, queue := range copied {
 		if !slices.Contains(added, queue) && len(t.unbound(queue, tapName(queue))) == 0 {
 			continue

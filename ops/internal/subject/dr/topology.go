@@ -95,7 +95,7 @@ func (d exchangeDrift) goes(b cluster.Binding) bool {
 
 // removable reports whether a binding of the standby's is warren's, and the primary can be believed about it.
 func (t topology) removable(b cluster.Binding) bool {
-	return t.standby.isCopy(b) && !(b.DestinationType == cluster.ToQueue && t.primary.unsettled(b.Destination))
+	return t.standby.isCopy(b) && !(b.DestinationType == cluster.ToQueue && t.primary.beingRedeclared(b.Destination))
 }
 
 // extraBindings are the standby's that the primary does not have: warren's
@@ -108,7 +108,7 @@ func (t topology) extraBindings() (own, foreign []cluster.Binding) {
 		}
 	}
 	for _, q := range t.queues {
-		ends[bindingEnd{cluster.ToQueue, q.Name}] = !t.primary.unsettled(q.Name)
+		ends[bindingEnd{cluster.ToQueue, q.Name}] = !t.primary.beingRedeclared(q.Name)
 	}
 	for _, b := range t.standby.allBindings() {
 		switch {
@@ -126,7 +126,7 @@ func (t topology) unbind(bindings []cluster.Binding) []plan.Step {
 	for _, b := range bindings {
 		t.removes(b)
 	}
-	return t.apart(steps.UnbindAll(plan.Standby, bindings)...)
+	return t.optionalForWatcher(steps.UnbindAll(plan.Standby, bindings)...)
 }
 
 // copy gives the standby these policies, and then the exchanges, queues and bindings that it lacks, and removes the
@@ -141,13 +141,13 @@ func (t topology) copy(policies []plan.Step, entries map[string]protected, reche
 	removals := t.unbind(slice.Filter(t.standby.allBindings(), drift.goes))
 	for _, e := range drift.obsolete {
 		t.removes(e)
-		removals = append(removals, t.apart(steps.DeleteExchange(plan.Standby, e))...)
+		removals = append(removals, t.optionalForWatcher(steps.DeleteExchange(plan.Standby, e))...)
 	}
 	t.then("Remove the exchanges that "+t.primary.Context+" no longer has", removals...)
 	lane := t.stage("Declare the exchanges on %s", t.standby)
 	for _, e := range drift.missing {
 		t.makes(e)
-		lane(e.Name, t.apart(steps.DeclareExchange(plan.Standby, e))...)
+		lane(e.Name, t.optionalForWatcher(steps.DeclareExchange(plan.Standby, e))...)
 	}
 	missing := func(wanted []cluster.Binding) []cluster.Binding { // once the obsolete exchanges are gone
 		return slice.Filter(wanted, func(b cluster.Binding) bool { return !t.standby.bindings.has(b) || drift.goes(b) })
@@ -196,7 +196,7 @@ func (t topology) orderRings(wanted, missing []cluster.Binding, recheck bool) {
 		if len(absent) > 0 {
 			partial.about(t.standby.id(x.Name), "without %s", text.List(absent, 3))
 		} else if due = append(due, ring...); steps.IsRing(x) && t.primary.NodeCommand {
-			lane(x.Name, t.apart(steps.CopyRing(plan.Standby, plan.Primary, x.Vhost, ring, true))...)
+			lane(x.Name, t.optionalForWatcher(steps.CopyRing(plan.Standby, plan.Primary, x.Vhost, ring, true))...)
 		}
 	}
 	t.flag(plan.Block, steps.CheckHashRing, partial, "exchange",

@@ -33,7 +33,7 @@ func grown(t cluster.Trend, from, to int64) int64 { return max(valueAt(t, to)-va
 // busiest is the most that a total has lately grown between two samples.
 func busiest(t cluster.Trend) (most int64) {
 	for _, s := range lately(t, recentSpan) {
-		most = max(most, grown(t, s.At-step, s.At))
+		most = max(most, grown(t, s.At-sampleStep, s.At))
 	}
 	return most
 }

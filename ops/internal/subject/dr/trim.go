@@ -109,7 +109,7 @@ func (t *trimmer) trim(ctx context.Context) error {
 	}
 	allowed, enough := r.stillStandby(standby), time.Now().Add(max(t.interval, lastWordLimit))
 	skim := func(track *tracked, job mover.Skim, at point) (point, error) {
-		if q, ok := t.pair.standby.queue(job.Queue); !ok || !bearsLooks(t.pair.standby.policySet.Settings(q)) ||
+		if q, ok := t.pair.standby.queue(job.Queue); !ok || !toleratesRequeue(t.pair.standby.policySet.Settings(q)) ||
 			track.counted != job.Queue {
 			at.Count = 0
 		}

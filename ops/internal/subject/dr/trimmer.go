@@ -57,7 +57,7 @@ type tracked struct {
 	// marks are those of the queue counted.
 	marks   marks
 	counted string
-	taken   []taking
+	taken   []removal
 }
 
 func newTrimmer(c *observe.Clusters, interval, keep time.Duration) *trimmer {
@@ -113,9 +113,9 @@ func (t *trimmer) conn(s *site) *run.Conn {
 // round looks at the primary's queues first, and then at what makes those looks worth anything.
 func (t *trimmer) round(ctx context.Context, fault error) error {
 	status := t.status.Load() // if it is from after the primary was lost, so is the rest of this round
-	var seen map[string]sighting
+	var seen map[string]queueReading
 	if t.looked = true; t.pair != nil {
-		seen = sight(ctx, t.conn(t.pair.primary), t.pair.primary, slice.Keys(t.queues))
+		seen = readQueues(ctx, t.conn(t.pair.primary), t.pair.primary, slice.Keys(t.queues))
 	}
 	p, err := t.observe(ctx, status)
 	if p == nil {
@@ -177,7 +177,7 @@ func (t *trimmer) observe(ctx context.Context, s *Status) (*pair, error) {
 }
 
 // adopt goes on with a pair, or starts afresh. Of two watchers, the one that started last does the work.
-func (t *trimmer) adopt(p *pair, links []Link) {
+func (t *trimmer) adopt(p *pair, links []LinkStatus) {
 	stored := p.progress()
 	if stored.By != t.id && stored.By != "" && t.claimed && time.Since(stored.At) < takeOver {
 		t.pair = nil
@@ -194,7 +194,7 @@ func (t *trimmer) adopt(p *pair, links []Link) {
 	for _, q := range p.trimmable() {
 		fresh := &tracked{}
 		if n := entries[q.Name].Taken; n > 0 {
-			fresh.taken = []taking{{mark{time.Now(), n}, time.Time{}}}
+			fresh.taken = []removal{{mark{time.Now(), n}, time.Time{}}}
 		}
 		t.queues[q.Name], t.known.Queues[q.Name] = cmp.Or(was[q.Name], fresh), entries[q.Name]
 	}
@@ -205,7 +205,7 @@ func (t *trimmer) adopt(p *pair, links []Link) {
 	}
 }
 
-func (t *trimmer) judge(seen map[string]sighting) {
+func (t *trimmer) judge(seen map[string]queueReading) {
 	entries := t.pair.record.byName()
 	for name, track := range t.queues {
 		q, _ := t.pair.primary.queue(name)
@@ -219,7 +219,7 @@ func (t *trimmer) judge(seen map[string]sighting) {
 		if fed := t.pair.feeds(q, entries); fed != "" {
 			next = cmp.Or(t.queues[fed], &tracked{})
 		}
-		track.advance(track.witness.hear(t.pair, q, s, t.known.Disturbed, &entry.era), time.Now(), next)
+		track.advance(track.witness.prove(t.pair, q, s, t.known.Disturbed, &entry.era), time.Now(), next)
 		entry.Taken = track.stillTaken(time.Now())
 		if entry.Method, entry.Lack = s.method(); s.raft.Term > 0 {
 			entry.Backlog = s.messages

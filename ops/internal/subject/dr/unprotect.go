@@ -15,7 +15,7 @@ import (
 
 type unprotectRequest struct {
 	pairRequest
-	which Selection
+	which queueSelection
 }
 
 func (r *unprotectRequest) Params() []command.Param {
@@ -62,7 +62,7 @@ func (r *unprotectRequest) Plan(o plan.Observation) (plan.Plan, error) {
 }
 
 // drop takes the selected queues out. To name one that is not protected is no error while it exists.
-func (p *unprotection) drop(which Selection) error {
+func (p *unprotection) drop(which queueSelection) error {
 	for _, name := range which.Queues {
 		if _, err := p.primary.FindQueue(p.primary.id(name)); err != nil && !p.next.has(name) {
 			return err

@@ -53,15 +53,16 @@ func (r *watchRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.
 	inStep := &syncer{run: env.Run, copyUsers: r.copyUsers, vhosts: map[string]*syncState{}}
 	defer inStep.running.Wait()
 	w := watcher{env, words, map[string]string{}, inStep}
-	beside := duties{clusters: env.Clusters, interval: r.interval, keep: r.keep, byVhost: map[string]duty{}}
-	defer beside.running.Wait()
+	jobs := backgroundJobs{clusters: env.Clusters, interval: r.interval, keep: r.keep}
+	jobs.byVhost = map[string]backgroundJob{}
+	defer jobs.running.Wait()
 	for first := true; ; first = false {
 		statuses, err := r.statuses(ctx, env.Clusters)
 		if first && errors.Is(err, plan.ErrBadInput) {
 			return nil, err
 		}
 		if ctx.Err() == nil {
-			beside.follow(ctx, statuses)
+			jobs.follow(ctx, statuses)
 			w.take(ctx, statuses, err)
 		}
 		if run.Pause(ctx, r.interval) != nil {

@@ -19,12 +19,12 @@ import (
 //go:embed witness.erl
 var witnessFunction string
 
-// Method is how a watcher learns that messages are processed.
-type Method string
+// ProofMethod is how a watcher learns that messages are processed.
+type ProofMethod string
 
 const (
-	OldestMessage Method = "oldest-message"
-	SeenEmpty     Method = "seen-empty"
+	OldestMessage ProofMethod = "oldest-message"
+	SeenEmpty     ProofMethod = "seen-empty"
 )
 
 const (
@@ -43,8 +43,8 @@ type raftState struct {
 	First, Arrived, Now int64
 }
 
-// sighting is one look at a queue of the primary. All its times are the watcher's, and only their differences count.
-type sighting struct {
+// queueReading is one look at a queue of the primary. Its times are the watcher's; only their differences count.
+type queueReading struct {
 	began, ended time.Time
 	raft         raftState
 	// messages are of this moment for a classic queue. A quorum queue's are of the report that had this work.
@@ -54,8 +54,8 @@ type sighting struct {
 	lack string
 }
 
-// sight looks at some queues, each in the best way that there is.
-func sight(ctx context.Context, conn *run.Conn, s *site, queues []string) map[string]sighting {
+// readQueues looks at some queues, each in the best way that there is.
+func readQueues(ctx context.Context, conn *run.Conn, s *site, queues []string) map[string]queueReading {
 	var quorum, classic []string
 	for _, name := range queues {
 		if q, ok := s.queue(name); ok && q.Type == cluster.Quorum {
@@ -64,7 +64,7 @@ func sight(ctx context.Context, conn *run.Conn, s *site, queues []string) map[st
 			classic = append(classic, name)
 		}
 	}
-	seen, began := map[string]sighting{}, time.Now()
+	seen, began := map[string]queueReading{}, time.Now()
 	states, err := run.AskQueues[raftState](ctx, conn, s.Overview.Node, slice.Map(quorum, s.id), witnessFunction)
 	ended, lack := time.Now(), "its leader does not answer the node command"
 	if !conn.Tools.Available() {
@@ -75,9 +75,9 @@ func sight(ctx context.Context, conn *run.Conn, s *site, queues []string) map[st
 	unanswered := map[string]bool{}
 	for _, name := range quorum {
 		if state := states[s.id(name)]; state.Term > 0 {
-			seen[name] = sighting{began: began, ended: ended, raft: state, messages: cluster.Known(state.Messages)}
+			seen[name] = queueReading{began: began, ended: ended, raft: state, messages: cluster.Known(state.Messages)}
 		} else {
-			seen[name], unanswered[name] = sighting{lack: lack}, true
+			seen[name], unanswered[name] = queueReading{lack: lack}, true
 		}
 	}
 	// What cannot be read proves nothing.
@@ -85,14 +85,14 @@ func sight(ctx context.Context, conn *run.Conn, s *site, queues []string) map[st
 		reports, _ := conn.Broker.Reports(ctx, s.vhost)
 		for _, r := range reports {
 			if unanswered[r.Name] {
-				seen[r.Name] = sighting{began: began, messages: r.Messages, work: r.Work, lack: lack}
+				seen[r.Name] = queueReading{began: began, messages: r.Messages, work: r.Work, lack: lack}
 			}
 		}
 	}
 	began = time.Now()
 	totals, _ := conn.Broker.Totals(ctx, s.vhost, classic)
 	for _, name := range classic {
-		seen[name] = sighting{began: began, messages: totals[name].Messages, lack: lackClassic}
+		seen[name] = queueReading{began: began, messages: totals[name].Messages, lack: lackClassic}
 	}
 	return seen
 }
@@ -127,8 +127,8 @@ type era struct {
 	SettledAt cluster.Opt[int64] `json:"settled_at,omitzero"`
 }
 
-// eraOf names the circumstances of a queue, which were read after its sighting. It is "" while they allow no proof.
-func (p *pair) eraOf(q *cluster.Queue, s sighting, disturbed string) string {
+// eraOf names the circumstances of a queue, which were read after its reading. It is "" while they allow no proof.
+func (p *pair) eraOf(q *cluster.Queue, s queueReading, disturbed string) string {
 	stem := steps.HoldingPrefix + q.Name
 	migrating := func(holding string) bool { return strings.HasPrefix(holding, stem[:min(len(stem), longestName/2)]) }
 	cutOff := func(n cluster.Node) bool { return len(n.Partitions) > 0 }
@@ -142,8 +142,8 @@ func (p *pair) eraOf(q *cluster.Queue, s sighting, disturbed string) string {
 	return digest(fmt.Sprint(q.Leader, s.raft.Term, s.raft.Limited, running, disturbed))
 }
 
-// hear gives the moment that a sighting proves, or zero.
-func (w *witness) hear(p *pair, q *cluster.Queue, s sighting, disturbed string, stored *era) time.Time {
+// prove gives the moment that a reading proves, or zero.
+func (w *witness) prove(p *pair, q *cluster.Queue, s queueReading, disturbed string, stored *era) time.Time {
 	disturbed += p.primary.sifting(q).Run // what it put back seems younger than it is
 	name, byLeader := p.eraOf(q, s, disturbed), s.raft.Term > 0
 	if name != w.era {
@@ -171,7 +171,7 @@ func (w *witness) hear(p *pair, q *cluster.Queue, s sighting, disturbed string, 
 	return moment
 }
 
-func (w *witness) through(s sighting, quorum bool) (moment time.Time) {
+func (w *witness) through(s queueReading, quorum bool) (moment time.Time) {
 	switch empty := s.messages == cluster.Known[int64](0); {
 	case w.era == "":
 	case s.raft.Term > 0:
@@ -189,7 +189,7 @@ func (w *witness) through(s sighting, quorum bool) (moment time.Time) {
 	return moment
 }
 
-func (w *witness) byLeader(s sighting) time.Time {
+func (w *witness) byLeader(s queueReading) time.Time {
 	r, clock := s.raft, time.UnixMilli(s.raft.Now)
 	// A clock that is set back makes old messages look young.
 	if least, most := offset(clock, s.ended), offset(clock, s.began); w.ahead != 0 && most < w.ahead-clockStep {
@@ -209,8 +209,8 @@ func (w *witness) byLeader(s sighting) time.Time {
 	return time.Time{}
 }
 
-// reported is a moment that the report in a sighting is newer than, or zero.
-func (w *witness) reported(s sighting) time.Time {
+// reported is a moment that the report in a reading is newer than, or zero.
+func (w *witness) reported(s queueReading) time.Time {
 	switch {
 	case s.work < w.work: // its leader has started again
 		w.looked, w.next, w.news = time.Time{}, time.Time{}, time.Time{}
@@ -221,8 +221,8 @@ func (w *witness) reported(s sighting) time.Time {
 	return w.news
 }
 
-// method says how a sighting proves, and for the lesser way what the better lacks.
-func (s sighting) method() (Method, string) {
+// method says how a reading proves, and for the lesser way what the better lacks.
+func (s queueReading) method() (ProofMethod, string) {
 	if s.raft.Limited {
 		return OldestMessage, ""
 	}

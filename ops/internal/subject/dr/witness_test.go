@@ -9,7 +9,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 )
 
-// hearing plays sightings of one queue to a witness. Its times are seconds since the watcher started.
+// hearing plays readings of one queue to a witness. Its times are seconds since the watcher started.
 type hearing struct {
 	t       *testing.T
 	eu, us  *cluster.Snapshot
@@ -33,12 +33,12 @@ func newHearing(t *testing.T, nodes int) *hearing {
 	return h
 }
 
-func (h *hearing) expect(s sighting, want int) {
+func (h *hearing) expect(s queueReading, want int) {
 	h.t.Helper()
 	p := newPair(observed(h.eu, h.us), shop)
 	q, _ := p.primary.queue("orders")
 	got := never
-	if moment := h.witness.hear(p, q, s, h.disturbed, &h.stored); !moment.IsZero() {
+	if moment := h.witness.prove(p, q, s, h.disturbed, &h.stored); !moment.IsZero() {
 		got = int(moment.Sub(started).Seconds())
 	}
 	if got != want {
@@ -47,16 +47,16 @@ func (h *hearing) expect(s sighting, want int) {
 }
 
 // leader answers for a queue that gets one message a second, whose place in the log is 1000 more than that second.
-func (h *hearing) leader(at int, term int64, oldest int) sighting {
+func (h *hearing) leader(at int, term int64, oldest int) queueReading {
 	clock := func(n int) int64 { return now.Add(h.skew).UnixMilli() + int64(n)*1000 }
 	state := raftState{Term: term, Last: int64(1000 + at), Limited: true, Now: clock(at)}
 	if oldest != never {
 		state.Messages, state.First, state.Arrived = 1, int64(1000+oldest), clock(oldest)
 	}
-	return sighting{began: second(at), ended: second(at), raft: state, messages: cluster.Known(state.Messages)}
+	return queueReading{began: second(at), ended: second(at), raft: state, messages: cluster.Known(state.Messages)}
 }
 
-func unlimited(s sighting) sighting {
+func unlimited(s queueReading) queueReading {
 	s.raft.Limited, s.raft.First, s.raft.Arrived = false, 0, 0
 	return s
 }
@@ -113,8 +113,8 @@ func TestWhatMakesOldMessagesLookNewProvesNothing(t *testing.T) {
 
 func TestAZeroInTheStatisticsProvesOnlyWhatItIsNewerThan(t *testing.T) {
 	h := newHearing(t, 1)
-	report := func(at int, work, messages int64) sighting {
-		return sighting{began: second(at), work: work, messages: cluster.Known(messages)}
+	report := func(at int, work, messages int64) queueReading {
+		return queueReading{began: second(at), work: work, messages: cluster.Known(messages)}
 	}
 	h.expect(report(0, 10, 0), never)
 	h.expect(report(60, 10, 0), never)
@@ -174,26 +174,26 @@ func TestAQueueThatMayHaveLostMessagesIsNoticed(t *testing.T) {
 	const hour = time.Hour
 	classic := cluster.Queue{Type: cluster.Classic, Leader: "one"}
 	for name, c := range map[string]struct {
-		was         life
+		was         lossDetector
 		q           *cluster.Queue
 		log         int64
 		uptime, ago time.Duration
 		want        loss
 	}{
-		"it runs on":                    {life{Uptime: hour}, &classic, 0, 2 * hour, hour, noLoss},
-		"its node restarts":             {life{Uptime: hour}, &classic, 0, time.Second, time.Second, lossOfTransient},
-		"it restarts while unwatched":   {life{Uptime: hour}, &classic, 0, 2 * hour, 5 * hour, lossOfTransient},
-		"a mirror that lags takes over": {life{Unsynced: []string{"one"}}, &classic, 0, hour, 0, lossOfAll},
-		"it is deleted":                 {life{}, nil, 0, hour, 0, lossOfAll},
-		"its node is not up yet":        {life{}, nil, 0, 0, 0, noLoss},
-		"its log goes on":               {life{Log: 9}, &cluster.Queue{}, 9, hour, 0, noLoss},
-		"it is made anew":               {life{Log: 9}, &cluster.Queue{}, 2, hour, 0, lossOfAll},
+		"it runs on":                    {lossDetector{Uptime: hour}, &classic, 0, 2 * hour, hour, noLoss},
+		"its node restarts":             {lossDetector{Uptime: hour}, &classic, 0, time.Second, time.Second, lossOfTransient},
+		"it restarts while unwatched":   {lossDetector{Uptime: hour}, &classic, 0, 2 * hour, 5 * hour, lossOfTransient},
+		"a mirror that lags takes over": {lossDetector{Unsynced: []string{"one"}}, &classic, 0, hour, 0, lossOfAll},
+		"it is deleted":                 {lossDetector{}, nil, 0, hour, 0, lossOfAll},
+		"its node is not up yet":        {lossDetector{}, nil, 0, 0, 0, noLoss},
+		"its log goes on":               {lossDetector{Log: 9}, &cluster.Queue{}, 9, hour, 0, noLoss},
+		"it is made anew":               {lossDetector{Log: 9}, &cluster.Queue{}, 2, hour, 0, lossOfAll},
 	} {
 		eu, us := protectedPair()
 		eu.Nodes[0] = cluster.Node{Name: "one", Running: true,
 			Uptime: cluster.Opt[time.Duration]{Value: c.uptime, Known: c.uptime > 0}}
 		c.was.follow(newPair(observed(eu, us), shop).primary, c.q,
-			sighting{raft: raftState{Term: min(c.log, 1), Last: c.log}}, c.ago)
+			queueReading{raft: raftState{Term: min(c.log, 1), Last: c.log}}, c.ago)
 		if c.was.Lost != c.want {
 			t.Errorf("%s: got %v, want %v", name, c.was.Lost, c.want)
 		}

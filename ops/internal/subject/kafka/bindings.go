@@ -20,7 +20,7 @@ func destination(b *cluster.Binding) cluster.QueueID {
 }
 
 func toUsersQueue(b *cluster.Binding) bool {
-	return b.DestinationType == cluster.ToQueue && !own(b.Destination)
+	return b.DestinationType == cluster.ToQueue && !isOwn(b.Destination)
 }
 
 func describeBinding(b cluster.Binding) string {
@@ -30,8 +30,8 @@ func describeBinding(b cluster.Binding) string {
 	return b.Source + " with key " + strconv.Quote(b.RoutingKey)
 }
 
-// distinct sorts bindings in place, and keeps each once.
-func distinct(bindings []cluster.Binding) []cluster.Binding {
+// distinctBindings sorts bindings in place, and keeps each once.
+func distinctBindings(bindings []cluster.Binding) []cluster.Binding {
 	slices.SortFunc(bindings, compareBindings)
 	return slices.CompactFunc(bindings, cluster.Binding.Same)
 }

@@ -42,7 +42,7 @@ func (r *cutRequest) Params() []command.Param {
 		{Name: "move-backlog", Into: &r.moveBacklog, Common: true,
 			Help: "move the queue's messages to a topic that only its group reads"},
 		{Name: "wait", Into: &r.wait, Default: "1m", Help: "how long to wait for the old consumers"},
-	}, r.setup()...)
+	}, r.setupParams()...)
 }
 
 // Plan commits the group's offsets before the queue is unbound. Whatever is published
@@ -216,7 +216,7 @@ func newCutRecord(m *move, g *Group, q *cluster.Queue, topics []string, bound []
 	if before := m.cutOf(g.Queue); before != nil {
 		cut.At, cut.Backlog = before.At, before.Backlog
 		cut.Topics = slice.Distinct(cut.Topics, before.Topics)
-		cut.Bindings = distinct(append(cut.Bindings, before.Bindings...))
+		cut.Bindings = distinctBindings(append(cut.Bindings, before.Bindings...))
 	}
 	return cut
 }

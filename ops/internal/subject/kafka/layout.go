@@ -1,7 +1,7 @@
 // Package kafka plans and carries out a move from RabbitMQ to Kafka, one exchange at a time.
 //
 // A Layout is the topics, consumer groups and waves. Each stage of an exchange's
-// move is an action with a file of its own, and Status says how far each has come.
+// move is an action with a file of its own, its steps are in step*.go, and Status says how far each has come.
 package kafka
 
 import (
@@ -38,7 +38,7 @@ type Layout struct {
 	PublishersKnown bool          `json:"publishers_known"`
 	Settings        TopicSettings `json:"topic_settings"`
 
-	records   records
+	records   moveRecordList
 	exchanges map[[2]string]*Exchange
 	groups    map[cluster.QueueID]*Group
 }

@@ -26,15 +26,15 @@ type layoutBuilder struct {
 	*Layout
 	in       layoutInput
 	original *cluster.Snapshot
-	walker   *walker
+	walker   *bindingWalker
 
-	topicNames, groupNames names
+	topicNames, groupNames nameRegistry
 	// mayShare has the queues to which the map file may give one group, with the exchange that shares out among them.
 	mayShare map[cluster.QueueID]*Exchange
 	// extraTopics are by vhost, owner and suffix, and proposed has what was proposed for the queues of shared groups.
 	extraTopics map[[3]string]string
 	proposed    map[[3]string]bool
-	// deadLetterQueues remembers takers, by vhost, exchange and keys.
+	// deadLetterQueues remembers deadLetterTargets, by vhost, exchange and keys.
 	deadLetterQueues map[[3]string][]string
 }
 
@@ -44,7 +44,7 @@ func newLayout(in layoutInput) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	original := records.undone(in.Snapshot, in.Vhost)
+	original := records.withoutMoves(in.Snapshot, in.Vhost)
 	l := &layoutBuilder{
 		Layout: &Layout{
 			Version: layoutVersion, Source: in.Snapshot.Context, Live: in.Live, records: records,
@@ -52,11 +52,11 @@ func newLayout(in layoutInput) (*Layout, error) {
 			exchanges: map[[2]string]*Exchange{}, groups: map[cluster.QueueID]*Group{},
 		},
 		in: in, original: original,
-		walker: &walker{
+		walker: &bindingWalker{
 			router: cluster.NewRouter(original), conditions: map[*cluster.Binding]*Condition{},
 			shared: map[*cluster.RoutingTable]*SharedGroup{},
 		},
-		topicNames: names{}, groupNames: names{}, mayShare: map[cluster.QueueID]*Exchange{},
+		topicNames: nameRegistry{}, groupNames: nameRegistry{}, mayShare: map[cluster.QueueID]*Exchange{},
 		extraTopics: map[[3]string]string{}, proposed: map[[3]string]bool{},
 		deadLetterQueues: map[[3]string][]string{},
 	}

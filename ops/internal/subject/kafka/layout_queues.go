@@ -63,15 +63,15 @@ func (l *layoutBuilder) guessRole(g *Group) Role {
 	if ttl.Known && ttl.Value == 0 || !ttl.Known && !named {
 		return Work
 	}
-	takers := l.takers(g)
-	toWork := slices.DeleteFunc(slices.Clone(takers), cluster.NamedForDeadLetters)
+	targets := l.deadLetterTargets(g)
+	toWork := slices.DeleteFunc(slices.Clone(targets), cluster.NamedForDeadLetters)
 	sendsBack := func(name string) bool {
 		other := l.group(g.Vhost, name)
 		works := other != nil && (other.consumed() || !other.settings.MessageTTL.Known && !cluster.NamedForWaiting(name))
-		return works && slices.Contains(l.takers(other), g.Queue)
+		return works && slices.Contains(l.deadLetterTargets(other), g.Queue)
 	}
 	switch {
-	case named && (len(toWork) > 0 || len(takers) == 0), ttl.Known && slices.ContainsFunc(toWork, sendsBack):
+	case named && (len(toWork) > 0 || len(targets) == 0), ttl.Known && slices.ContainsFunc(toWork, sendsBack):
 		return Retry
 	case ttl.Known:
 		return ""
@@ -79,8 +79,8 @@ func (l *layoutBuilder) guessRole(g *Group) Role {
 	return Work
 }
 
-// takers are the queues that a queue's dead letters can reach. Many queues share a route, so each is followed once.
-func (l *layoutBuilder) takers(g *Group) []string {
+// deadLetterTargets are the queues that a queue's dead letters can reach. Many share a route, which is followed once.
+func (l *layoutBuilder) deadLetterTargets(g *Group) []string {
 	if !g.settings.DeadLetterExchange.Known {
 		return nil
 	}
@@ -178,8 +178,8 @@ func (p queueProposals) expiry(deadLetters string) {
 func (p queueProposals) work() {
 	topic, readers := p.extraTopic(p.g.Vhost, p.owner, "dead-letter", "dead letters"), ""
 	p.expiry(topic)
-	if takers := slice.Filter(p.takers(p.g), func(q string) bool { return q != p.g.Queue }); len(takers) > 0 {
-		readers = " Whatever takes the place of " + text.List(takers, 3) + " must read that topic too."
+	if targets := slice.Filter(p.deadLetterTargets(p.g), func(q string) bool { return q != p.g.Queue }); len(targets) > 0 {
+		readers = " Whatever takes the place of " + text.List(targets, 3) + " must read that topic too."
 	}
 	p.add("dead-letters", topic, "Rejected messages go to %s. Kafka has no reject: the consumer writes them to the "+
 		"dead-letter topic %s and commits past them.%s", p.onward(), topic, readers)

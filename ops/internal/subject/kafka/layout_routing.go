@@ -10,10 +10,10 @@ import (
 // maxPaths bounds the distinct filtered paths into one exchange, which a mesh of bindings multiplies.
 const maxPaths = 64
 
-// reach finds the queues that one topic's messages would get to, and on what
+// routeSearch finds the queues that one topic's messages would get to, and on what
 // conditions. Whatever is not known for the whole topic, the key or the
 // headers, becomes a condition.
-type reach struct {
+type routeSearch struct {
 	// key is the topic's routing key; nil for a topic of many keys.
 	key *string
 	// taken are the keys that have topics of their own, and so never occur in a topic of many.
@@ -30,14 +30,14 @@ type reach struct {
 // path is the conditions met so far. Each is made once, so pointers compare.
 type path []*Condition
 
-type walker struct {
+type bindingWalker struct {
 	router     *cluster.Router
 	conditions map[*cluster.Binding]*Condition
 	shared     map[*cluster.RoutingTable]*SharedGroup
 }
 
-func (w *walker) follow(entry *cluster.RoutingTable, key *string, taken map[string]string) *reach {
-	r := &reach{
+func (w *bindingWalker) follow(entry *cluster.RoutingTable, key *string, taken map[string]string) *routeSearch {
+	r := &routeSearch{
 		key: key, taken: taken, queues: map[string]Filter{},
 		shared: map[*cluster.RoutingTable]Filter{}, entered: map[*cluster.RoutingTable][]path{},
 	}
@@ -45,7 +45,7 @@ func (w *walker) follow(entry *cluster.RoutingTable, key *string, taken map[stri
 	return r
 }
 
-func (w *walker) enter(r *reach, table *cluster.RoutingTable, via path) {
+func (w *bindingWalker) enter(r *routeSearch, table *cluster.RoutingTable, via path) {
 	before := r.entered[table]
 	if slices.ContainsFunc(before, via.implies) {
 		return
@@ -106,7 +106,7 @@ func byKey(table *cluster.RoutingTable) bool {
 }
 
 // candidates are the bindings that some message of the topic can match.
-func (r *reach) candidates(table *cluster.RoutingTable) []*cluster.Binding {
+func (r *routeSearch) candidates(table *cluster.RoutingTable) []*cluster.Binding {
 	switch {
 	case !byKey(table):
 		return table.Bindings
@@ -120,7 +120,7 @@ func (r *reach) candidates(table *cluster.RoutingTable) []*cluster.Binding {
 }
 
 // condition is what a message must meet to match a candidate, or nil if all do.
-func (w *walker) condition(r *reach, table *cluster.RoutingTable, b *cluster.Binding) *Condition {
+func (w *bindingWalker) condition(r *routeSearch, table *cluster.RoutingTable, b *cluster.Binding) *Condition {
 	var made Condition
 	switch {
 	case table.RoutesAs == cluster.HeadersExchange:
@@ -155,7 +155,7 @@ func arrive[Reader comparable](filters map[Reader]Filter, at Reader, via path) {
 }
 
 // downstream lists an exchange and all that it is bound to, directly or not.
-func (w *walker) downstream(entry *cluster.RoutingTable) []*cluster.RoutingTable {
+func (w *bindingWalker) downstream(entry *cluster.RoutingTable) []*cluster.RoutingTable {
 	tables, seen := []*cluster.RoutingTable{entry}, map[*cluster.RoutingTable]bool{entry: true}
 	for i := 0; i < len(tables); i++ {
 		for _, next := range w.onward(tables[i]) {
@@ -167,7 +167,7 @@ func (w *walker) downstream(entry *cluster.RoutingTable) []*cluster.RoutingTable
 	return tables
 }
 
-func (w *walker) onward(table *cluster.RoutingTable) (next []*cluster.RoutingTable) {
+func (w *bindingWalker) onward(table *cluster.RoutingTable) (next []*cluster.RoutingTable) {
 	add := func(name string) {
 		if other, ok := w.router.Table(table.Vhost, name); ok && name != "" {
 			next = append(next, other)
@@ -183,7 +183,7 @@ func (w *walker) onward(table *cluster.RoutingTable) (next []*cluster.RoutingTab
 }
 
 // literalKeys are the literal binding keys that a message published to entry can meet.
-func (w *walker) literalKeys(entry *cluster.RoutingTable) (keys []string) {
+func (w *bindingWalker) literalKeys(entry *cluster.RoutingTable) (keys []string) {
 	for _, table := range w.downstream(entry) {
 		own := slice.Map(slice.Filter(table.Bindings, table.Literal), func(b *cluster.Binding) string { return b.RoutingKey })
 		for _, key := range slice.Distinct(own) {

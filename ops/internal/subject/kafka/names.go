@@ -10,8 +10,8 @@ import (
 // maxName is Kafka's limit on a topic's name.
 const maxName = 249
 
-// names hands out topic or group names that Kafka can tell apart. It holds each one's owner by its folded name.
-type names map[string]string
+// nameRegistry hands out topic or group names that Kafka can tell apart. It holds each one's owner by its folded name.
+type nameRegistry map[string]string
 
 // fold makes equal what Kafka treats as equal: "." and "_" share a metric name, and a broker's disk may ignore case.
 func fold(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", ".")) }
@@ -26,7 +26,7 @@ func legalName(name string) bool {
 }
 
 // pin reserves a name that the map file or a move under way has chosen.
-func (n names) pin(name, owner string) error {
+func (n nameRegistry) pin(name, owner string) error {
 	if !legalName(name) {
 		return fmt.Errorf("%s is given the name %q; use 1 to %d letters, digits, '.', '_' and '-', not starting with '__'",
 			owner, name, maxName)
@@ -41,7 +41,7 @@ func (n names) pin(name, owner string) error {
 
 // orMake is the chosen name, or else the parts joined with dots.
 // One that had to be altered, or is taken, ends in a hash of its parts.
-func (n names) orMake(chosen, vhost string, parts ...string) string {
+func (n nameRegistry) orMake(chosen, vhost string, parts ...string) string {
 	if chosen != "" {
 		return chosen
 	}

@@ -272,8 +272,8 @@ func TestTheTapFollowsQueuesAndKeepsWhatGroupsNeed(t *testing.T) {
 	if !slices.ContainsFunc(cut.Checks, func(c plan.Check) bool { return c.ID == "kafka-bcc" }) {
 		t.Errorf("the cut says nothing of BCC: %v", cut.Checks)
 	}
-	w.s.Queues = slices.DeleteFunc(w.s.Queues, func(q cluster.Queue) bool { return !own(q.Name) })
-	w.s.Bindings = slices.DeleteFunc(w.s.Bindings, func(b cluster.Binding) bool { return !own(b.Destination) })
+	w.s.Queues = slices.DeleteFunc(w.s.Queues, func(q cluster.Queue) bool { return !isOwn(q.Name) })
+	w.s.Bindings = slices.DeleteFunc(w.s.Bindings, func(b cluster.Binding) bool { return !isOwn(b.Destination) })
 	tapped := func() (keys []string) {
 		table, _ := cluster.NewRouter(w.s).Table("/", "x")
 		return slice.Distinct(slice.Map(table.Bindings, func(b *cluster.Binding) string { return b.RoutingKey }))

@@ -143,11 +143,11 @@ func (c *cutRecord) key() string {
 
 func (c *cutRecord) queue() cluster.QueueID { return cluster.QueueID{Vhost: c.Vhost, Name: c.Queue} }
 
-// records are those of the moves under way or finished, by vhost and name.
-type records []*moveRecord
+// moveRecordList are those of the moves under way or finished, by vhost and name.
+type moveRecordList []*moveRecord
 
 // readRecords fails on any record that cannot be read, since its name does not tell which exchanges it is about.
-func readRecords(s *cluster.Snapshot) (records, error) {
+func readRecords(s *cluster.Snapshot) (moveRecordList, error) {
 	moves, moveFaults := moveRecords.All(s)
 	cuts, cutFaults := cutRecords.All(s)
 	_, followFaults := followRecords.All(s)
@@ -158,7 +158,7 @@ func readRecords(s *cluster.Snapshot) (records, error) {
 		return cmp.Or(cmp.Compare(a.Vhost, b.Vhost), cmp.Compare(a.Name, b.Name))
 	})
 	slices.SortFunc(cuts, func(a, b cutRecord) int { return cmp.Compare(a.Queue, b.Queue) })
-	all := records(slice.Map(moves, func(m moveRecord) *moveRecord { return &m }))
+	all := moveRecordList(slice.Map(moves, func(m moveRecord) *moveRecord { return &m }))
 	for _, c := range cuts {
 		if m := all.of(c.Vhost, c.Move); m != nil {
 			m.cuts = append(m.cuts, &c)
@@ -167,23 +167,23 @@ func readRecords(s *cluster.Snapshot) (records, error) {
 	return all, nil
 }
 
-func (all records) of(vhost, exchange string) *moveRecord {
+func (all moveRecordList) of(vhost, exchange string) *moveRecord {
 	if i := slices.IndexFunc(all, func(m *moveRecord) bool { return m.Vhost == vhost && m.has(exchange) }); i >= 0 {
 		return all[i]
 	}
 	return nil
 }
 
-func own(name string) bool { return strings.HasPrefix(name, ownPrefix) }
+func isOwn(name string) bool { return strings.HasPrefix(name, ownPrefix) }
 
-// undone is the topology as it would be without the moves, so that a layout stays the same while they go on.
-func (all records) undone(s *cluster.Snapshot, only string) *cluster.Snapshot {
-	keep := func(vhost, name string) bool { return !own(name) && (only == "" || vhost == only) }
+// withoutMoves is the topology as it would be without the moves, so that a layout stays the same while they go on.
+func (all moveRecordList) withoutMoves(s *cluster.Snapshot, only string) *cluster.Snapshot {
+	keep := func(vhost, name string) bool { return !isOwn(name) && (only == "" || vhost == only) }
 	original := *s
 	original.Queues = slice.Filter(s.Queues, func(q cluster.Queue) bool { return keep(q.Vhost, q.Name) })
 	original.Exchanges = slice.Filter(s.Exchanges, func(x cluster.Exchange) bool { return keep(x.Vhost, x.Name) })
 	bindings := slice.Filter(s.Bindings, func(b cluster.Binding) bool {
-		return keep(b.Vhost, b.Destination) && !own(b.Source)
+		return keep(b.Vhost, b.Destination) && !isOwn(b.Source)
 	})
 	for _, m := range all {
 		for _, c := range m.cuts {
@@ -197,6 +197,6 @@ func (all records) undone(s *cluster.Snapshot, only string) *cluster.Snapshot {
 			bindings[i].PropertiesKey = "" // then a layout reads as one from a definitions file
 		}
 	}
-	original.Bindings = distinct(bindings)
+	original.Bindings = distinctBindings(bindings)
 	return &original
 }

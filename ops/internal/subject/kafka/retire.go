@@ -211,7 +211,7 @@ func (r *retirePlanner) delete() {
 
 func (r *retirePlanner) definitions() *savedDefinitions {
 	saved := &savedDefinitions{At: r.rabbit.now}
-	saved.Bindings = r.bindings(func(b *cluster.Binding) bool { return !own(b.Destination) })
+	saved.Bindings = r.bindings(func(b *cluster.Binding) bool { return !isOwn(b.Destination) })
 	for _, x := range r.members {
 		if definition := x.table.Exchange; !builtIn(x.Name) {
 			definition.PublishIn, definition.PublishOut = cluster.Counter{}, cluster.Counter{}

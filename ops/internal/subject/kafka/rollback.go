@@ -85,7 +85,7 @@ func (r *rollbackPlanner) plan() error {
 	r.p.Add("Carry back", 0, slice.Map(r.undone, r.carry)...)
 	if r.whole {
 		r.p.Then("Clean up", r.label(), append(r.tap.remove(), r.save(nil, "Forget the move of %s", r.label()))...)
-		r.p.Change(r.label(), string(newProgress(r.move).phase()), "RabbitMQ only; its topics stay")
+		r.p.Change(r.label(), string(newMoveProgress(r.move).phase()), "RabbitMQ only; its topics stay")
 	}
 	r.p.WayBack = "bridge and cut again"
 	return nil

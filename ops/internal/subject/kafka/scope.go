@@ -33,7 +33,7 @@ func (s *scope) oneExchange(more ...command.Param) []command.Param {
 	return slices.Concat([]command.Param{
 		{Name: "exchange", Into: &s.exchange, Kind: command.Exchange, Positional: true, Required: true, Help: "the exchange"},
 		s.vhostParam(),
-	}, more, s.setup())
+	}, more, s.setupParams())
 }
 
 func (s *scope) anyExchanges(more ...command.Param) []command.Param {
@@ -43,14 +43,14 @@ func (s *scope) anyExchanges(more ...command.Param) []command.Param {
 		{Name: "exchange", Into: &s.exchanges, Kind: command.Exchange, Positional: true,
 			Help: "the exchanges (default: all that are in use)"},
 		vhost,
-	}, more, s.setup())
+	}, more, s.setupParams())
 }
 
 func (s *scope) vhostParam() command.Param {
 	return command.Param{Name: "vhost", Short: "p", Into: &s.vhost, Kind: command.Vhost, Default: "/", Help: "the vhost"}
 }
 
-func (s *scope) setup() []command.Param {
+func (s *scope) setupParams() []command.Param {
 	k := &s.flags
 	return []command.Param{
 		{Name: "map", Into: &s.mapFile, Shape: "FILE", Common: true, Help: "the map file from warren kafka plan --write-map"},
@@ -85,7 +85,7 @@ func (s *scope) resolve(ofContext config.Kafka) (err error) {
 
 // request makes another kafka command with the same setup, from pairs of a parameter's name and its value.
 func (s *scope) request(verb string, pairs ...string) plan.Request {
-	for _, p := range s.setup() {
+	for _, p := range s.setupParams() {
 		switch value := p.Into.(type) {
 		case *string:
 			pairs = append(pairs, p.Name, *value)

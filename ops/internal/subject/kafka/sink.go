@@ -42,7 +42,7 @@ func (s topicSink) opener(k config.Kafka, topics []string) func(context.Context)
 	return func(ctx context.Context) (mover.Sink, error) {
 		producer, err := kafkaclient.OpenProducer(ctx, k, s.rabbit.ReadOnly, topics)
 		if err != nil {
-			return nil, lasting(err)
+			return nil, fatalIfPermanent(err)
 		}
 		opened := s
 		opened.Producer = producer
@@ -50,8 +50,8 @@ func (s topicSink) opener(k config.Kafka, topics []string) func(context.Context)
 	}
 }
 
-// lasting marks the errors that another try will not cure.
-func lasting(err error) error {
+// fatalIfPermanent marks the errors that another try will not cure.
+func fatalIfPermanent(err error) error {
 	if errors.Is(err, kafkaclient.ErrNoTopic) || errors.Is(err, kafkaclient.ErrDenied) ||
 		errors.Is(err, kafkaclient.ErrReadOnly) || errors.Is(err, plan.ErrBadInput) {
 		return mover.Fatal(err)
@@ -94,7 +94,7 @@ func (s *topicSink) fitting(m *amqp.Message) ([]*kafkaclient.Record, error) {
 // afterAll calls done when it has itself been called n times, with their errors.
 func afterAll(n int, done func(error)) func(error) {
 	if n == 1 {
-		return func(err error) { done(lasting(err)) }
+		return func(err error) { done(fatalIfPermanent(err)) }
 	}
 	var mu sync.Mutex
 	var all error
@@ -103,14 +103,14 @@ func afterAll(n int, done func(error)) func(error) {
 		defer mu.Unlock()
 		all = errors.Join(all, err)
 		if n--; n == 0 {
-			done(lasting(all))
+			done(fatalIfPermanent(all))
 		}
 	}
 }
 
 func (s *topicSink) checkpoint(ctx context.Context, m *amqp.Message) error {
 	if err := s.Flush(ctx); err != nil {
-		return lasting(err)
+		return fatalIfPermanent(err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
@@ -137,7 +137,7 @@ func (m *moveRecord) records(message *amqp.Message) ([]*kafkaclient.Record, erro
 	return records, nil
 }
 
-func asItIs(*amqp.Message) (mover.Decision, error) { return mover.Send(amqp.Route{}), nil }
+func unchanged(*amqp.Message) (mover.Decision, error) { return mover.Send(amqp.Route{}), nil }
 
 // moveFitting moves a queue's present messages to Kafka, and leaves in it those that are too large.
 func moveFitting(ctx context.Context, env *run.Env, from cluster.QueueID, k config.Kafka, topics []string,
@@ -158,7 +158,7 @@ func moveFitting(ctx context.Context, env *run.Env, from cluster.QueueID, k conf
 				tooLarge = err
 				return mover.Leave("too large"), nil
 			}
-			return asItIs(m)
+			return unchanged(m)
 		},
 	})
 	return status, tooLarge, err

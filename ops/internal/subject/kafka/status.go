@@ -97,7 +97,7 @@ func (x ExchangeStatus) urgency() int {
 }
 
 func exchangeStatus(m *move) ExchangeStatus {
-	p := newProgress(m)
+	p := newMoveProgress(m)
 	x := ExchangeStatus{
 		Vhost: m.Vhost, Name: m.Name, Wave: m.wave, Phase: p.phase(), Tap: m.tap.status(), Queues: p.queueStatuses(),
 		Topics: slice.Map(p.topicsWithBacklogs(), m.kafka.topicStatus),
@@ -144,12 +144,12 @@ func (t *tap) status() *TapStatus {
 	if lagging {
 		growth -= copied
 	}
-	status.Filling, status.FullIn = lagging || t.bridges.Value == 0, cluster.Known(int64(room(d, limits)/growth))
+	status.Filling, status.FullIn = lagging || t.bridges.Value == 0, cluster.Known(int64(roomLeft(d, limits)/growth))
 	return status
 }
 
-// room is how many more messages a queue takes, if they are as large as those that it has.
-func room(d *cluster.QueueDetail, limits cluster.Settings) float64 {
+// roomLeft is how many more messages a queue takes, if they are as large as those that it has.
+func roomLeft(d *cluster.QueueDetail, limits cluster.Settings) float64 {
 	messages, size := float64(d.Messages.Value), float64(d.Bytes.Value)
 	room := float64(limits.MaxLength.Value) - messages
 	if size > 0 && messages > 0 && limits.MaxBytes.Known {

@@ -24,8 +24,8 @@ const (
 	Retired Phase = "retired"
 )
 
-// progress says how far one move has come, what is wrong with it, and what comes next.
-type progress struct {
+// moveProgress says how far one move has come, what is wrong with it, and what comes next.
+type moveProgress struct {
 	*move
 	// uncut are the queues that it still feeds, but for those of instances, which are never cut.
 	uncut []string
@@ -35,8 +35,8 @@ type progress struct {
 	diff bindingDiff
 }
 
-func newProgress(m *move) *progress {
-	p := &progress{move: m}
+func newMoveProgress(m *move) *moveProgress {
+	p := &moveProgress{move: m}
 	for _, g := range m.groups {
 		if g.Family == "" && !p.isCut(g.Queue) {
 			p.uncut = append(p.uncut, g.Queue)
@@ -58,13 +58,13 @@ func newProgress(m *move) *progress {
 }
 
 // isCut is false again for a queue that its old consumers have bound anew.
-func (p *progress) isCut(queue string) bool {
+func (p *moveProgress) isCut(queue string) bool {
 	return p.cutOf(queue) != nil && len(p.bindingsTo(queue)) == 0
 }
 
-func (p *progress) tapped() bool { return p.bridged() && p.Saved == nil }
+func (p *moveProgress) tapped() bool { return p.bridged() && p.Saved == nil }
 
-func (p *progress) phase() Phase {
+func (p *moveProgress) phase() Phase {
 	switch {
 	case p.retired():
 		return Retired
@@ -82,7 +82,7 @@ func (p *progress) phase() Phase {
 	return Planned
 }
 
-func (p *progress) problems(tap *TapStatus) []string {
+func (p *moveProgress) problems(tap *TapStatus) []string {
 	problems := []string{}
 	add := func(found bool, problem string) {
 		if found && p.tapped() {
@@ -103,7 +103,7 @@ func (p *progress) problems(tap *TapStatus) []string {
 	return problems
 }
 
-func (p *progress) topicsWithBacklogs() []string {
+func (p *moveProgress) topicsWithBacklogs() []string {
 	topics := slices.Clone(p.topics)
 	for _, cut := range p.cuts {
 		if cut.Backlog != "" {
@@ -141,7 +141,7 @@ func (n nextStep) sentence(m *move) string {
 	return n.words + " " + m.command(n.verb)
 }
 
-func (p *progress) next(x *ExchangeStatus) nextStep {
+func (p *moveProgress) next(x *ExchangeStatus) nextStep {
 	started := x.Phase != Planned && x.Phase != Applied
 	left := p.Idle.Left(p.rabbit.now)
 	needsBridge := !started || p.tap.queue == nil || len(p.diff.add) > 0 ||
@@ -176,7 +176,7 @@ func (p *progress) next(x *ExchangeStatus) nextStep {
 }
 
 // queueStatuses covers the queues that were cut, which may be gone, and those that are still to be.
-func (p *progress) queueStatuses() []QueueStatus {
+func (p *moveProgress) queueStatuses() []QueueStatus {
 	queues := slice.Map(p.cuts, func(cut *cutRecord) QueueStatus {
 		return p.measure(QueueStatus{Queue: cut.Queue, Group: cut.Group, Cut: p.isCut(cut.Queue)}, cut.Topics)
 	})
@@ -190,7 +190,7 @@ func (p *progress) queueStatuses() []QueueStatus {
 	return queues
 }
 
-func (p *progress) measure(q QueueStatus, topics []string) QueueStatus {
+func (p *moveProgress) measure(q QueueStatus, topics []string) QueueStatus {
 	id := cluster.QueueID{Vhost: p.Vhost, Name: q.Queue}
 	if d, ok := p.rabbit.Detail(id); ok {
 		q.Backlog, q.Consumers = d.Messages, d.ConsumerCount

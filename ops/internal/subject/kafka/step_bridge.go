@@ -98,7 +98,7 @@ func (b *bridge) run(ctx context.Context, once bool) (err error) {
 	watching, stop := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		bindings := follower{bridge: b}
+		bindings := tapFollower{bridge: b}
 		for run.Pause(watching, b.env.Limit(watchInterval)) == nil {
 			if bindings.check(watching); b.GapAt.IsZero() {
 				b.noticeGap(watching)
@@ -149,10 +149,10 @@ func (b *bridge) copy(ctx context.Context, follow bool) error {
 
 // labelCheckpoints keeps them out of the number of messages moved.
 func labelCheckpoints(m *amqp.Message) (mover.Decision, error) {
-	if own(m.From.Exchange) {
+	if isOwn(m.From.Exchange) {
 		return mover.Decision{Reason: checkpointKey}, nil
 	}
-	return asItIs(m)
+	return unchanged(m)
 }
 
 // retryParked sends the parked messages that fit by now.

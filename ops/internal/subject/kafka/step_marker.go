@@ -40,8 +40,8 @@ type sendMarker struct {
 
 func (sendMarker) Kind() string { return "kafka-send-marker" }
 
-// tally is what a queue shows of a new message: one more waiting, or one more counted.
-type tally struct{ ready, published int64 }
+// queueCounts is what a queue shows of a new message: one more waiting, or one more counted.
+type queueCounts struct{ ready, published int64 }
 
 func (s sendMarker) Run(ctx context.Context, env *run.Env) error {
 	if env.Resumed {
@@ -55,9 +55,9 @@ func (s sendMarker) Run(ctx context.Context, env *run.Env) error {
 	if err != nil {
 		return err
 	}
-	before := map[string]tally{}
+	before := map[string]queueCounts{}
 	for _, queue := range s.Queues {
-		if before[queue], err = s.tally(ctx, env, rabbit, queue); err != nil {
+		if before[queue], err = s.count(ctx, env, rabbit, queue); err != nil {
 			return err
 		}
 	}
@@ -89,10 +89,10 @@ func (s sendMarker) end(ctx context.Context, env *run.Env) (kafkaclient.Offsets,
 	return endOffsets(state, []string{s.Topic})
 }
 
-func (s sendMarker) tally(ctx context.Context, env *run.Env, rabbit amqp.Endpoint, queue string) (tally, error) {
+func (s sendMarker) count(ctx context.Context, env *run.Env, rabbit amqp.Endpoint, queue string) (queueCounts, error) {
 	depth, _ := rabbit.Count(ctx, queue) // an exclusive queue refuses, and has only its statistics
 	detail, err := env.Broker.Detail(ctx, cluster.QueueID{Vhost: s.Move.Vhost, Name: queue})
-	return tally{depth.Ready, detail.Flow.Publish.Total.Value}, err
+	return queueCounts{depth.Ready, detail.Flow.Publish.Total.Value}, err
 }
 
 func (s sendMarker) findInKafka(ctx context.Context, env *run.Env, marker string, start kafkaclient.Offsets) error {
@@ -122,7 +122,9 @@ func (s sendMarker) findInKafka(ctx context.Context, env *run.Env, marker string
 	return err
 }
 
-func (s sendMarker) findQueued(ctx context.Context, env *run.Env, rabbit amqp.Endpoint, was map[string]tally) error {
+func (s sendMarker) findQueued(
+	ctx context.Context, env *run.Env, rabbit amqp.Endpoint, was map[string]queueCounts,
+) error {
 	if env.Count("queues", 0); len(s.Queues) == 0 {
 		env.Note("RabbitMQ: no queue is bound for it")
 	}
@@ -130,7 +132,7 @@ func (s sendMarker) findQueued(ctx context.Context, env *run.Env, rabbit amqp.En
 	err := env.Until(ctx, arrivalLimit, "the queues' counts", func(ctx context.Context) (bool, error) {
 		env.Progress("waiting for the queues' counts", plan.Progress{})
 		awaited = slices.DeleteFunc(awaited, func(queue string) bool {
-			now, err := s.tally(ctx, env, rabbit, queue)
+			now, err := s.count(ctx, env, rabbit, queue)
 			arrived := err == nil && (now.ready > was[queue].ready || now.published > was[queue].published)
 			if arrived {
 				env.Note("RabbitMQ: queue %s counted a new message", queue)

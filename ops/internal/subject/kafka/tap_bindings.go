@@ -115,7 +115,7 @@ func (t *tap) diff() bindingDiff {
 			more = append(more, b)
 		}
 	}
-	d.add = steps.Without(distinct(append(d.add, more...)), m.bindingsTo(t.id.Name))
+	d.add = steps.Without(distinctBindings(append(d.add, more...)), m.bindingsTo(t.id.Name))
 	return d
 }
 

@@ -13,15 +13,15 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// follower keeps a tap bound as the queues are, while its bridge runs.
-type follower struct {
+// tapFollower keeps a tap bound as the queues are, while its bridge runs.
+type tapFollower struct {
 	*bridge
 	// seen is the exchanges' bindings when the tap last matched them, so that an idle check costs one small read each.
 	seen   string
 	warned bool
 }
 
-func (f *follower) check(ctx context.Context) {
+func (f *tapFollower) check(ctx context.Context) {
 	now, err := f.bindings(ctx)
 	if err != nil || now == f.seen {
 		return // the bridge itself tells of a cluster that does not answer
@@ -34,7 +34,7 @@ func (f *follower) check(ctx context.Context) {
 	f.warned = err != nil
 }
 
-func (f *follower) bindings(ctx context.Context) (all string, err error) {
+func (f *tapFollower) bindings(ctx context.Context) (all string, err error) {
 	for _, name := range f.exchangeNames() {
 		var listed json.RawMessage
 		path := broker.Path("exchanges", f.Vhost, name, "bindings", "source")
@@ -48,7 +48,7 @@ func (f *follower) bindings(ctx context.Context) (all string, err error) {
 
 // follow reads the records before and after the bindings. A cut is recorded before its queue
 // is unbound, and forgotten after it is bound again, so neither then looks like a deleted binding.
-func (f *follower) follow(ctx context.Context) error {
+func (f *tapFollower) follow(ctx context.Context) error {
 	var readings []*cluster.Snapshot
 	topology := []cluster.Part{cluster.PartBindings, cluster.PartExchanges, cluster.PartQueues}
 	for _, parts := range [][]cluster.Part{{cluster.PartRecords}, topology, {cluster.PartRecords}} {
@@ -70,7 +70,7 @@ func (f *follower) follow(ctx context.Context) error {
 	return f.apply(ctx, stored.Value, m.diffTap(s, cluster.NewRouter(s), f.exchangeNames(), stored.Value.Kept))
 }
 
-func (f *follower) apply(ctx context.Context, stored followRecord, r bindingDiff) (err error) {
+func (f *tapFollower) apply(ctx context.Context, stored followRecord, r bindingDiff) (err error) {
 	if len(r.keep) > 0 {
 		stored.Kept = append(stored.Kept, r.keep...)
 		err = record.Write(ctx, f.env.Broker, followRecords, f.id(), stored)

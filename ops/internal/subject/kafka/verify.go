@@ -59,7 +59,7 @@ func (r *verifyRequest) Plan(o plan.Observation) (p plan.Plan, err error) {
 	}
 	step := sendMarker{
 		Kafka: m.kafka.access, Move: *m.moveRecord, Exchange: x.Name, Key: key, Headers: asText,
-		Queues: slices.DeleteFunc(reached, own), Topic: x.Routes.Topic(key),
+		Queues: slices.DeleteFunc(reached, isOwn), Topic: x.Routes.Topic(key),
 	}
 	var seen []plan.Object
 	for _, g := range m.groups {

@@ -12,12 +12,12 @@ import (
 
 // carryOn adds the stages that every route but the one in place ends with. next is the new side once prepared.
 func (p *planner) carryOn(next *cluster.Snapshot) {
-	m, o := p.m.in(Moving), p.o
+	m, o := p.m.inPhase(Moving), p.o
 	o.Sides = map[plan.Role]plan.Side{plan.Main: p.old, plan.Destination: {Snapshot: next, Target: p.next.Target}}
 	status := newStatus(m, o)
 	p.checkMoves(o, &status)
 	p.Add("Move the backlog", mostMovers, status.backlogLanes()...)
-	p.Then("Wait for the clients", m.subject(), settle{m, p.Wait}.step(), m.enter(Drained, Moving))
+	p.Then("Wait for the clients", m.subject(), followBacklog{m, p.Wait}.step(), m.enter(Drained, Moving))
 	p.describeClients(&status)
 }
 
@@ -28,7 +28,7 @@ func (p *planner) inRetention() bool {
 		return false
 	}
 	p.Pass("idle", "%s is empty and unused, and has been for %s",
-		capital(p.m.end(plan.Main).name), text.Duration(p.o.Now.Sub(p.m.IdleSince)))
+		capitalised(p.m.end(plan.Main).name), text.Duration(p.o.Now.Sub(p.m.IdleSince)))
 	if left := status.RetentionLeft(); left > 0 {
 		p.Note("In %s it can be deleted with `%s`.", text.Duration(left), commandLine(p.m.Retire()))
 	} else {
@@ -48,7 +48,7 @@ func (s *Status) backlogLanes() (lanes []plan.Lane) {
 		if leaving.Ready.Known {
 			what = text.Count(leaving.Ready.Value, "message")
 		}
-		move := drain{Guard: s.guard(), Move: s.move(leaving.QueueID), Renew: arriving.expires}
+		move := moveBacklog{Guard: s.guard(), Move: s.move(leaving.QueueID), Renew: arriving.expires}
 		step := plan.NewStep(from.role, "Move "+what+" to "+to.name, move)
 		lanes = append(lanes, plan.Lane{Subject: leaving.String(), Steps: []plan.Step{step}})
 	}
@@ -105,8 +105,8 @@ func (p *planner) describeClients(s *Status) {
 	}
 }
 
-// capital starts a sentence with the name of a side. A user's own name stays as it is.
-func capital(name string) string {
+// capitalised starts a sentence with the name of a side. A user's own name stays as it is.
+func capitalised(name string) string {
 	if strings.HasPrefix(name, "vhost ") || strings.HasPrefix(name, "the old ") {
 		return strings.ToUpper(name[:1]) + name[1:]
 	}

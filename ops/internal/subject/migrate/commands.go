@@ -13,13 +13,13 @@ import (
 	"github.com/warren/warren/ops/resource"
 )
 
-// kind is that of a migration's screen and of its rows.
-const kind resource.Kind = "migration"
+// refKind is that of a migration's screen and of its rows.
+const refKind resource.Kind = "migration"
 
 func init() {
 	const carriesOn = "It runs until it must wait for people, says for what, and exits 3. " +
 		"Repeat it to carry on, from any host."
-	onScreen := []resource.Kind{kind}
+	onScreen := []resource.Kind{refKind}
 	catalogue.Family("migrate", "Move queues, vhosts and clusters to quorum queues without losing a message", "")
 	catalogue.Report[statusRequest](command.Spec{
 		Name: "migrate status", Summary: "Show migrations, old beside new, and what each waits for",
@@ -36,7 +36,7 @@ func init() {
 			"With --in-place, the name stays, consumers must be stopped, and it finishes in one run.",
 		Example: `  warren migrate queue orders --vhost shop --to-queue orders.v2 --wait 1h
   warren migrate queue reports --in-place`,
-		Takes: []resource.Kind{resource.Queue, kind}, OneOf: []string{"to-queue", "in-place"}, Unavailable: notMigratable,
+		Takes: []resource.Kind{resource.Queue, refKind}, OneOf: []string{"to-queue", "in-place"}, Unavailable: notMigratable,
 		Likely: func(s *cluster.Snapshot, ref resource.Ref) bool {
 			q, ok := ref.Queue(s)
 			return ok && q.Mirrored()
@@ -120,7 +120,7 @@ func (r *forwardRequest) observe(ctx context.Context, c *observe.Clusters, route
 }
 
 func (r *forwardRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return Plan(o, r.wanted, r.Options)
+	return planForward(o, r.wanted, r.Options)
 }
 
 type queueRequest struct {
@@ -207,7 +207,7 @@ func (r *namedRequest) observe(ctx context.Context, c *observe.Clusters, phase P
 	if err != nil || m.Phase == Retired {
 		return o, err
 	}
-	return observer{m.in(cmp.Or(phase, m.Phase)), c}.via(r.target).toPlan(ctx)
+	return observer{m.inPhase(cmp.Or(phase, m.Phase)), c}.via(r.target).toPlan(ctx)
 }
 
 func (r *namedRequest) plan(o plan.Observation, title string, then func(Migration) plan.Plan) (plan.Plan, error) {
@@ -241,9 +241,9 @@ func (r *rollbackRequest) Observe(ctx context.Context, c *observe.Clusters) (pla
 func (r *rollbackRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	return r.plan(o, "Roll back a migration", func(m Migration) plan.Plan {
 		if r.abandon {
-			return PlanAbandon(m)
+			return planAbandon(m)
 		}
-		return PlanRollback(o, m, r.Options)
+		return planRollback(o, m, r.Options)
 	})
 }
 
@@ -263,5 +263,5 @@ func (r *retireRequest) Observe(ctx context.Context, c *observe.Clusters) (plan.
 }
 
 func (r *retireRequest) Plan(o plan.Observation) (plan.Plan, error) {
-	return r.plan(o, "Retire a migration", func(m Migration) plan.Plan { return PlanRetire(o, m, r.newSide, r.Options) })
+	return r.plan(o, "Retire a migration", func(m Migration) plan.Plan { return planRetire(o, m, r.newSide, r.Options) })
 }

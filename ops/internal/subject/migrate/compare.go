@@ -32,7 +32,7 @@ func (p *planner) compare() *copier {
 	c.wanted, c.there = c.convert(), topologyAt(c.arriving.Snapshot, c.to.Place)
 	c.leaveOperatorPolicies()
 	c.lacking = c.wanted.lacking(c.arriving.Snapshot)
-	if p.m.Phase == Preparing || !c.kept {
+	if p.m.Phase == Preparing || !c.recorded {
 		return c
 	}
 	for _, policy := range c.wanted.policies { // one that was changed since it was copied
@@ -47,7 +47,7 @@ func (p *planner) compare() *copier {
 // additions are what is to be carried over: whatever is new, and a queue that was removed, or has expired,
 // while its original is in use.
 func (c *copier) additions() topology {
-	if c.m.Back() && !c.kept { // what the new side had of its own is not known
+	if c.m.Back() && !c.recorded { // what the new side had of its own is not known
 		return topology{}
 	}
 	originals := newQueueIndex(c.leaving.Snapshot)
@@ -55,7 +55,7 @@ func (c *copier) additions() topology {
 	vhosts, sources := map[string]bool{}, map[exchangeID]bool{}
 	for _, q := range c.lacking.queues {
 		original := originals.figures(c.from.match(q.QueueID))
-		if c.isNew(q) || !c.isOwn(q) && (original.Messages().Value > 0 || original.read()) {
+		if c.isNew(q) || !c.isOwn(q) && (original.Messages().Value > 0 || original.hasReaders()) {
 			again[q.QueueID], vhosts[q.Vhost] = true, !c.arriving.HasVhost(q.Vhost)
 		}
 		missing[q.QueueID] = !again[q.QueueID]
@@ -99,7 +99,7 @@ func (c *copier) carryOver(additions topology) *cluster.Snapshot {
 			c.Change(o.String(), "only on the side being left", o.Detail)
 		}
 	}
-	if c.kept || !c.m.Back() {
+	if c.recorded || !c.m.Back() {
 		c.Then("Remember the copy", c.m.subject(), c.remember()...)
 	}
 	return next

@@ -55,7 +55,7 @@ func (c *copier) checkCopy(wanted, lacking topology, next *cluster.Snapshot) {
 	for _, x := range wanted.exchanges {
 		there, exists := exchanges[exchangeID{x.Vhost, x.Name}]
 		if exists && x.Durable && !there.Arguments.Equal(x.Arguments) {
-			changed = append(changed, about(x, "the exchange is there already, with "+there.Arguments.Words()))
+			changed = append(changed, describeAs(x, "the exchange is there already, with "+there.Arguments.Words()))
 		}
 	}
 	intended := cluster.CompilePolicies(slices.Concat(wanted.policies, c.uncopied), next.Overview.Version)
@@ -87,7 +87,7 @@ func (c *copier) checkClashes(wanted topology) {
 	exchanges := exchangesOf(c.next.Snapshot)
 	for _, x := range wanted.exchanges {
 		if there, exists := exchanges[exchangeID{x.Vhost, x.Name}]; exists && there.Type != x.Type {
-			clashes = append(clashes, about(x, "a "+there.Type+" exchange, not a "+x.Type+" one"))
+			clashes = append(clashes, describeAs(x, "a "+there.Type+" exchange, not a "+x.Type+" one"))
 		}
 	}
 	c.Flag(plan.Check{ID: "destination-type", Verdict: plan.Block, Final: true,
@@ -96,7 +96,7 @@ func (c *copier) checkClashes(wanted topology) {
 	for _, policy := range wanted.policies {
 		there := c.next.FindPolicy(policy.ID())
 		if there != nil && (there.Pattern != policy.Pattern || !there.Definition.Equal(policy.Definition)) {
-			policies = append(policies, about(policy, there.Definition.Words()))
+			policies = append(policies, describeAs(policy, there.Definition.Words()))
 		}
 	}
 	c.flag(plan.Warn, "policies-exist",
@@ -119,7 +119,7 @@ func (c *copier) checkLeftOut() {
 		}
 	}
 	for _, policy := range c.wanted.federated {
-		links = append(links, about(policy, "federation keys of this policy"))
+		links = append(links, describeAs(policy, "federation keys of this policy"))
 	}
 	for _, x := range c.old.Exchanges {
 		if !c.m.Celery && c.m.From.hasVhost(x.Vhost) && x.Name == "celery.pidbox" {

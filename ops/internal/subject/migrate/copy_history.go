@@ -28,9 +28,9 @@ var copiedRecords = cluster.NewRecordKind[copyRecord]("copied", 1, "what a migra
 
 // copyHistory is a copyRecord, ready for looking things up.
 type copyHistory struct {
-	// kept is false when there is no record, as for a migration that an earlier warren began.
-	kept, oneVhost bool
-	copied, own    map[string]bool
+	// recorded is false when there is no record, as for a migration that an earlier warren began.
+	recorded, oneVhost bool
+	copied, own        map[string]bool
 }
 
 // readHistory blocks the plan if the record cannot be read.
@@ -40,7 +40,7 @@ func (c *copier) readHistory() {
 		c.Check(plan.UnreadableRecord(r.Fault))
 	}
 	if c.oneVhost = c.m.From.Vhost != ""; r.Value.Started.Equal(c.m.Started) {
-		c.kept, c.copied, c.own = r.Readable, slice.Set(r.Value.Copied), slice.Set(r.Value.Own)
+		c.recorded, c.copied, c.own = r.Readable, slice.Set(r.Value.Copied), slice.Set(r.Value.Own)
 	}
 }
 
@@ -70,7 +70,7 @@ func (h copyHistory) isNew(part any) bool     { return !h.isOwn(part) && !h.wasC
 // remember gives the step, if one is needed, that records what is wanted as copied.
 func (c *copier) remember() []plan.Step {
 	now, had, own := c.fingerprints(c.wanted), c.fingerprints(c.there), maps.Clone(c.own)
-	if c.m.Phase == Preparing && !c.kept {
+	if c.m.Phase == Preparing && !c.recorded {
 		own = maps.Clone(had)
 		maps.DeleteFunc(own, func(print string, _ bool) bool { return now[print] })
 	}
@@ -80,7 +80,7 @@ func (c *copier) remember() []plan.Step {
 		}
 	}
 	maps.DeleteFunc(now, func(print string, _ bool) bool { return own[print] })
-	if c.kept && maps.Equal(now, c.copied) {
+	if c.recorded && maps.Equal(now, c.copied) {
 		return nil
 	}
 	kept := copyRecord{c.m.From, c.m.Started, slice.Keys(now), slice.Keys(own)}

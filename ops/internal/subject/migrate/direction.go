@@ -50,7 +50,7 @@ func (m Migration) direction() (from, to end) {
 	return m.end(plan.Main), m.end(plan.Destination)
 }
 
-func (m Migration) in(phase Phase) Migration {
+func (m Migration) inPhase(phase Phase) Migration {
 	m.Phase = phase
 	return m
 }

@@ -43,7 +43,7 @@ func (n Name) fits(m Migration, s *cluster.Snapshot) bool {
 }
 
 func (n Name) pick(s *cluster.Snapshot) []Migration {
-	all, _ := list(s)
+	all, _ := listMigrations(s)
 	return slice.Filter(all, func(m Migration) bool { return n.fits(m, s) })
 }
 
@@ -53,7 +53,7 @@ func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
 	if open := slice.Filter(found, func(m Migration) bool { return m.Phase.Open() }); len(open) > 0 {
 		found = open
 	}
-	if _, unreadable := list(s); len(unreadable) > 0 && len(n.Words) == 0 {
+	if _, unreadable := listMigrations(s); len(unreadable) > 0 && len(n.Words) == 0 {
 		return Migration{}, plan.BadInput("name the migration, since it may be this one: %w", unreadable[0])
 	}
 	if len(found) == 1 {
@@ -67,7 +67,7 @@ func (n Name) Find(s *cluster.Snapshot) (Migration, error) {
 }
 
 func (n Name) unknown(s *cluster.Snapshot) error {
-	if _, unreadable := list(s); len(unreadable) > 0 {
+	if _, unreadable := listMigrations(s); len(unreadable) > 0 {
 		return plan.BadInput("no migration that this warren can read fits. %w", unreadable[0])
 	}
 	what := strings.Join(n.Words, " ")

@@ -28,7 +28,7 @@ const carryPause = 5 * time.Second
 // follower starts a mover for each queue that has something to move, so that a
 // thousand quiet queues cost no connection and one large backlog holds no other up.
 type follower struct {
-	running
+	activeMigration
 	ctx    context.Context
 	cancel context.CancelFunc
 	slots  chan struct{}
@@ -44,9 +44,9 @@ type follower struct {
 	err     error
 }
 
-func newFollower(ctx context.Context, r running) *follower {
+func newFollower(ctx context.Context, r activeMigration) *follower {
 	f := &follower{
-		running: r, nextCarry: time.Now().Add(carryPause), slots: make(chan struct{}, mostMovers),
+		activeMigration: r, nextCarry: time.Now().Add(carryPause), slots: make(chan struct{}, mostMovers),
 		moving: map[cluster.QueueID]bool{}, refused: map[cluster.QueueID]string{},
 	}
 	f.ctx, f.cancel = context.WithCancel(ctx)
@@ -73,7 +73,7 @@ func (f *follower) advance(s *Status, staying bool) (started bool) {
 			f.heartbeat.Hold()
 		}
 		if leaving.Ready.Value > 0 && !leaving.stays {
-			step := drain{Guard: f.guard(), Move: f.move(leaving.QueueID), Always: true, Renew: arriving.expires}
+			step := moveBacklog{Guard: f.guard(), Move: f.move(leaving.QueueID), Always: true, Renew: arriving.expires}
 			started = f.start(leaving.QueueID, step.Run) || started
 		}
 	}
@@ -202,16 +202,16 @@ func (f *follower) giveUp(ctx context.Context, refilled bool) error {
 	totals := status.totals()
 	f.env.Count("remaining", totals.ready+totals.unacked)
 	waits := status.waits()
-	if firm := slice.Filter(waits, func(w wait) bool { return w.firm }); firm != nil {
+	if firm := slice.Filter(waits, func(w waitReason) bool { return w.firm }); firm != nil {
 		waits = firm
 	} else if refilled && status.ofQueue() {
-		waits = []wait{status.publishersWait()}
+		waits = []waitReason{status.publishersWait()}
 	}
 	if refusal := f.refusal(); refusal != "" {
-		waits = append(waits, wait{what: "this to be put right: " + refusal})
+		waits = append(waits, waitReason{what: "this to be put right: " + refusal})
 	}
 	if len(waits) == 0 {
-		waits = []wait{{what: "the queues to stay empty"}}
+		waits = []waitReason{{what: "the queues to stay empty"}}
 	}
 	next := strings.TrimSpace(waits[0].next + " Then run this again; --wait DURATION keeps following meanwhile.")
 	return text.Fail(run.ErrWaiting, "Waiting for %s. %s", strings.Join(reasons(waits), "; and for "), next)

@@ -40,8 +40,8 @@ func TestGoldenPlansAndStatus(t *testing.T) {
 		busy, idle := halfway(10), halfway(0)
 		moving, drained := busy.record(m, Moving, 0), idle.record(m, Drained, 2*time.Hour)
 		requireGolden(t, string(m.Route)+"-carry-on", busy.plan(t, m))
-		requireGolden(t, string(m.Route)+"-rollback", PlanRollback(idle.seen(), drained, Options{}))
-		requireGolden(t, string(m.Route)+"-retire", PlanRetire(idle.seen(), drained, false, Options{}))
+		requireGolden(t, string(m.Route)+"-rollback", planRollback(idle.seen(), drained, Options{}))
+		requireGolden(t, string(m.Route)+"-retire", planRetire(idle.seen(), drained, false, Options{}))
 		requireGolden(t, string(m.Route)+"-status", []Status{newStatus(moving, busy.seen()), newStatus(drained, idle.seen())})
 	}
 }

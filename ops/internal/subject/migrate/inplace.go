@@ -63,7 +63,7 @@ func addRedeclaring(p *plan.Plan, m Migration) {
 	// The backlog goes before the bindings, so that what is published meanwhile stays behind it.
 	handOver := func(from, to cluster.QueueID, only cluster.QueueType) []plan.Step {
 		move := transfer.Move{From: from, To: to, StopAtETA: from == q && !m.Back(), Succeeds: true}
-		moving := drain{Guard: m.guard(), Move: move, Always: true, OnlyIf: only}
+		moving := moveBacklog{Guard: m.guard(), Move: move, Always: true, OnlyIf: only}
 		switching := switchBindings{m.guard(), steps.Switch{Vhost: q.Vhost, From: from.Name, To: to.Name}, only}
 		return []plan.Step{
 			plan.NewStep(plan.Main, fmt.Sprintf("Move the messages of %s to %s", from.Name, to.Name), moving),
@@ -106,7 +106,7 @@ func (p *planner) checkRedeclaring(was cluster.QueueType, now Shape, added *clus
 		p.Note("An earlier run stopped half way. This one finishes it; steps that are done are passed over.")
 		return
 	}
-	status := newStatus(m.in(Moving), p.o)
+	status := newStatus(m.inPhase(Moving), p.o)
 	if consumers := newQueueIndex(p.old.Snapshot).figures(id).Consumers.Value; consumers > 0 {
 		p.Check(plan.Check{ID: "consumers-attached", Verdict: plan.Block, Final: true, Transient: true,
 			Summary: fmt.Sprintf("%s has %s, and the broker would cancel them", id.Name, text.Count(consumers, "consumer")),

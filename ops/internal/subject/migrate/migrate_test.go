@@ -85,7 +85,7 @@ func (w world) seen() plan.Observation {
 
 func (w world) plan(t *testing.T, m Migration) plan.Plan {
 	t.Helper()
-	p, err := Plan(w.seen(), m, Options{Idle: time.Minute})
+	p, err := planForward(w.seen(), m, Options{Idle: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -200,7 +200,7 @@ func TestWhatBlocksRetiring(t *testing.T) {
 			w.Exchanges[1]), append(w.Bindings, w.Bindings[0])
 		w.Policies[1].Vhost, w.Exchanges[2].Vhost, w.Bindings[1].Vhost = "shop2", "shop2", "shop2"
 		c.change(w)
-		p := PlanRetire(w.seen(), w.record(byVhost, c.phase, c.idleFor), false, Options{})
+		p := planRetire(w.seen(), w.record(byVhost, c.phase, c.idleFor), false, Options{})
 		if deletes := stepArgs(p, "delete-empty-vhost") != ""; blocks(p) != c.want || deletes != c.deletes {
 			t.Errorf("%s: blocked by %q, deletes %v", c.name, blocks(p), deletes)
 		}
@@ -215,7 +215,7 @@ func TestAQueueThatOthersDeadLetterToIsNotRetired(t *testing.T) {
 		w.add("shop", "retry", cluster.Quorum, 0).Arguments = cluster.Table{
 			"x-dead-letter-exchange": "", "x-dead-letter-routing-key": key,
 		}
-		if got := blocks(PlanRetire(w.seen(), w.record(m, Drained, 2*time.Hour), false, Options{})); got != want {
+		if got := blocks(planRetire(w.seen(), w.record(m, Drained, 2*time.Hour), false, Options{})); got != want {
 			t.Errorf("with the key %s it is blocked by %q", key, got)
 		}
 	}
@@ -299,7 +299,7 @@ func TestOnlyTheWholeRollbackUndoesARun(t *testing.T) {
 func TestAnotherDestinationIsRefused(t *testing.T) {
 	w := newWorld(10)
 	w.record(renaming, Moving, 0)
-	if _, err := Plan(w.seen(), inPlace, Options{}); !errors.Is(err, plan.ErrBadInput) ||
+	if _, err := planForward(w.seen(), inPlace, Options{}); !errors.Is(err, plan.ErrBadInput) ||
 		!strings.Contains(err.Error(), "--to-queue orders.v2") {
 		t.Fatal(err)
 	}
@@ -313,9 +313,9 @@ func TestRecordsThatCannotBeTrustedAreNotUsed(t *testing.T) {
 	} {
 		w := newWorld(10)
 		w.Records[byVhost.Record()] = json.RawMessage(record)
-		_, err := Plan(w.seen(), byVhost, Options{})
-		if listed, unreadable := list(w.Snapshot); err == nil || !strings.Contains(err.Error(), want) || len(listed) != 0 ||
-			len(unreadable) != 1 {
+		_, err := planForward(w.seen(), byVhost, Options{})
+		listed, unreadable := listMigrations(w.Snapshot)
+		if err == nil || !strings.Contains(err.Error(), want) || len(listed) != 0 || len(unreadable) != 1 {
 			t.Errorf("%s: %v", record, err)
 		}
 	}

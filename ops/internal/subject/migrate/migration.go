@@ -22,7 +22,7 @@ const (
 	defaultRetention = 24 * time.Hour
 )
 
-var records = cluster.NewRecordKind("migration", recordVersion, "a migration", Migration.sound)
+var records = cluster.NewRecordKind("migration", recordVersion, "a migration", Migration.valid)
 
 type Route string
 
@@ -186,8 +186,8 @@ func (m Migration) Destination() string {
 	return place
 }
 
-// sound keeps a record that lost a name from standing for a whole vhost or cluster.
-func (m Migration) sound(key string) bool {
+// valid keeps a record that lost a name from standing for a whole vhost or cluster.
+func (m Migration) valid(key string) bool {
 	if key != m.key() || !m.Phase.Open() && !slices.Contains([]Phase{Retired, Converted, RolledBack}, m.Phase) {
 		return false
 	}
@@ -203,8 +203,8 @@ func (m Migration) sound(key string) bool {
 	return m.Route == ToCluster && m.Target.Target != ""
 }
 
-// list gives a cluster's migrations, the open ones first, and the faults of the records that cannot be read.
-func list(s *cluster.Snapshot) ([]Migration, []*cluster.RecordFault) {
+// listMigrations gives a cluster's migrations, the open ones first, and the faults of the records that cannot be read.
+func listMigrations(s *cluster.Snapshot) ([]Migration, []*cluster.RecordFault) {
 	migrations, unreadable := records.All(s)
 	rank := map[bool]int{false: 1}
 	slices.SortFunc(migrations, func(a, b Migration) int {

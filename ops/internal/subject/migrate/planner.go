@@ -34,9 +34,9 @@ func newPlanner(o plan.Observation, m Migration, options Options) *planner {
 	return &planner{Options: options, o: o, old: o.Main(), next: o.Sides[plan.Destination], m: m, found: m.Phase}
 }
 
-// Plan begins the migration that is wanted, or carries it on. The Observation has
+// planForward begins the migration that is wanted, or carries it on. The Observation has
 // planWant of both sides. Of wanted, only the route, the places and the switches count.
-func Plan(o plan.Observation, wanted Migration, options Options) (plan.Plan, error) {
+func planForward(o plan.Observation, wanted Migration, options Options) (plan.Plan, error) {
 	p := newPlanner(o, wanted, options)
 	if wanted.Route == ToCluster {
 		p.m.Target = plan.Identity{
@@ -144,7 +144,7 @@ func (p *planner) checkOthers() {
 	overlap := func(a, b Place) bool {
 		return (a.hasVhost(b.Vhost) || b.hasVhost(a.Vhost)) && (a.Queue == "" || b.Queue == "" || a.Queue == b.Queue)
 	}
-	all, unreadable := list(p.old.Snapshot)
+	all, unreadable := listMigrations(p.old.Snapshot)
 	for _, fault := range unreadable { // it may be about the same queues
 		p.Check(plan.UnreadableRecord(fault))
 	}
@@ -160,7 +160,7 @@ func (p *planner) checkOthers() {
 // begin is the first step of every forward plan. Its way back is the whole rollback, since undoing
 // single steps, such as a queue's declaration, would lose messages.
 func (p *planner) begin(phase Phase) plan.Step {
-	step := enter{Migration: p.m.in(phase), From: []Phase{p.found}, Begins: p.begins}.step()
+	step := setPhase{Migration: p.m.inPhase(phase), From: []Phase{p.found}, Begins: p.begins}.step()
 	var back plan.Plan
 	addRollback(&back, p.m, p.Options, nil)
 	for undo := range back.Steps() {

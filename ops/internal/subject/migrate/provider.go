@@ -64,7 +64,7 @@ func (c *copier) checkUncopied(next *cluster.Snapshot) {
 	var left []plan.Object
 	for _, p := range c.uncopied {
 		if next.FindPolicy(p.ID()) == nil {
-			left = append(left, about(p, p.Definition.Words()))
+			left = append(left, describeAs(p, p.Definition.Words()))
 		}
 	}
 	c.flag(plan.Warn, "operator-policies-locked",

@@ -54,7 +54,7 @@ func (p *planner) toQueue() error {
 			p.checkDeadLetterSources(plan.Warn, p.old)
 		}
 	}
-	prepare = append(prepare, switchWhenRead{m.in(Moving)}.step())
+	prepare = append(prepare, switchWhenRead{m.inPhase(Moving)}.step())
 	p.Then("Read the rings", m.subject(), steps.CheckSwitch(&p.Plan, plan.Main, p.old, m.From.id())...)
 	if phase == Preparing {
 		prepare = append(prepare, m.enter(Moving, Preparing))

@@ -12,14 +12,14 @@ import (
 // Messages and bindings stay with their only readers. In a queue that nobody
 // reads yet they could expire, or be pushed out by a length limit.
 
-func (g Figures) read() bool { return g.Consumers.Value > 0 || g.polled }
+func (g QueueFigures) hasReaders() bool { return g.Consumers.Value > 0 || g.polled }
 
 // findStaying marks the queues being left whose messages and bindings may not go yet, and the queues that
 // could expire once they have.
 func (s *Status) findStaying(leaving, arriving *cluster.Snapshot) {
 	unread := map[string]bool{} // vhosts in which some queue has its readers only on the side being left
 	for _, pair := range s.Queues {
-		if from, to := s.Ends(pair); from.read() && !to.read() {
+		if from, to := s.Ends(pair); from.hasReaders() && !to.hasReaders() {
 			unread[from.Vhost] = true
 		}
 	}
@@ -37,10 +37,10 @@ func (s *Status) findStaying(leaving, arriving *cluster.Snapshot) {
 		if s.Back() {
 			from, to = to, from
 		}
-		if to.read() || from.Ready == cluster.Known[int64](0) && !s.ofQueue() {
+		if to.hasReaders() || from.Ready == cluster.Known[int64](0) && !s.ofQueue() {
 			continue
 		}
-		from.stays = from.read()
+		from.stays = from.hasReaders()
 		if q, ok := leaving.Queue(from.QueueID); ok && !from.stays && unread[q.Vhost] { // a retry queue feeds one of those
 			from.stays = here().Settings(q).DeadLetterExchange.Known
 		}
@@ -52,9 +52,9 @@ func (s *Status) findStaying(leaving, arriving *cluster.Snapshot) {
 
 // ReadersArrived reports whether every queue that is read on the side being left is read on the other too.
 func (s *Status) ReadersArrived() bool {
-	return s.Problem == "" && !slices.ContainsFunc(s.Queues, func(pair Pair) bool {
+	return s.Problem == "" && !slices.ContainsFunc(s.Queues, func(pair QueuePair) bool {
 		from, to := s.Ends(pair)
-		return from.read() && !to.read()
+		return from.hasReaders() && !to.hasReaders()
 	})
 }
 

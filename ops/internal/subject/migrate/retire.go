@@ -21,8 +21,8 @@ type retirement struct {
 	leaving  plan.Side
 }
 
-// PlanRetire deletes the old side or, with newSide, the new side of a migration that was rolled back.
-func PlanRetire(o plan.Observation, m Migration, newSide bool, options Options) plan.Plan {
+// planRetire deletes the old side or, with newSide, the new side of a migration that was rolled back.
+func planRetire(o plan.Observation, m Migration, newSide bool, options Options) plan.Plan {
 	p := retirement{planner: newPlanner(o, m, options)}
 	p.Title = "Retire " + m.end(plan.Main).name
 	if newSide {
@@ -47,7 +47,7 @@ func PlanRetire(o plan.Observation, m Migration, newSide bool, options Options) 
 	case left > 0 && m.IdleSince.IsZero():
 		p.Waiting = "Nothing was deleted: the retention period starts now. Run this again in " + text.Duration(left)
 		p.Warn("retention", "", "%s is first seen empty and unused now, so this only starts its retention of %s",
-			capital(p.from.name), text.Duration(left))
+			capitalised(p.from.name), text.Duration(left))
 		p.Then("Start the retention period", m.subject(), confirm, p.m.enter(Drained, Moving))
 		return p.Plan
 	case left > 0:
@@ -55,7 +55,7 @@ func PlanRetire(o plan.Observation, m Migration, newSide bool, options Options) 
 			ID: "retention", Verdict: plan.Block, Transient: true,
 			Remedy: "wait " + text.Duration(left+time.Second-1) + " more, or give a shorter --retention",
 			Summary: fmt.Sprintf("%s has been empty and unused for %s of its %s of retention",
-				capital(p.from.name), text.Duration(o.Now.Sub(m.IdleSince)), text.Duration(p.m.retention().Period)),
+				capitalised(p.from.name), text.Duration(o.Now.Sub(m.IdleSince)), text.Duration(p.m.retention().Period)),
 		})
 	default:
 		p.Pass("retention", "The retention period of %s has passed", text.Duration(p.m.retention().Period))
@@ -86,7 +86,7 @@ func (p retirement) mayRetire(newSide bool) bool {
 		p.Refuse("not-rolled-back", "roll the migration back first", "The new side is the one in use")
 	case newSide && !m.Created:
 		p.Refuse("not-created", "delete what you do not need by hand",
-			"%s was there before the migration, so warren does not delete it", capital(m.end(plan.Destination).name))
+			"%s was there before the migration, so warren does not delete it", capitalised(m.end(plan.Destination).name))
 	default:
 		return true
 	}
@@ -97,17 +97,17 @@ func (p retirement) checkUnused(s *Status) {
 	fix := s.CarryOn()
 	holds := p.Flag(plan.Check{
 		ID: "holds-messages", Verdict: plan.Block, Final: true, Fix: &fix,
-		Summary: capital(p.from.name) + " is not seen to be empty",
+		Summary: capitalised(p.from.name) + " is not seen to be empty",
 		Remedy: "move the rest with `" + commandLine(fix) +
 			"`; what that leaves behind, such as a stream, needs `warren delete-queue`",
-	}, holders(p.leaving.Snapshot, p.from.Place))
-	users := slice.Map(s.clientWaits(s.totals()), func(w wait) plan.Object {
+	}, nonEmptyQueues(p.leaving.Snapshot, p.from.Place))
+	users := slice.Map(s.clientWaits(s.totals()), func(w waitReason) plan.Object {
 		return plan.Object{Name: "waiting for " + w.what}
 	})
 	used := p.Flag(plan.Check{ID: "in-use", Verdict: plan.Block, Final: true, Transient: true,
-		Summary: capital(p.from.name) + " is still in use", Remedy: "move those clients to " + p.to.name}, users)
+		Summary: capitalised(p.from.name) + " is still in use", Remedy: "move those clients to " + p.to.name}, users)
 	if !holds && !used {
-		p.Pass("holds-messages", "%s is empty and unused", capital(p.from.name))
+		p.Pass("holds-messages", "%s is empty and unused", capitalised(p.from.name))
 	}
 	gone := queuesAt(p.o.Sides[p.to.side].Snapshot, p.to.Place) == nil
 	if gone && len(s.Queues) > 0 && queuesAt(p.leaving.Snapshot, p.from.Place) != nil {
@@ -133,8 +133,8 @@ func (p retirement) checkToCome() {
 	p.checkRetained(plan.Block, "Retained MQTT messages, if there are any, go with the vhost; warren cannot count them")
 }
 
-// holders lists the queues in a place that hold messages, or are not counted.
-func holders(s *cluster.Snapshot, p Place) (holding []plan.Object) {
+// nonEmptyQueues lists the queues in a place that hold messages, or are not counted.
+func nonEmptyQueues(s *cluster.Snapshot, p Place) (holding []plan.Object) {
 	for _, q := range queuesAt(s, p) {
 		if n := max(q.Messages.Value, q.Ready.Value); n > 0 {
 			holding = append(holding, plan.About(q.QueueID, "%s", q.Holdings()))

@@ -9,9 +9,9 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-// PlanRollback takes clients and messages back to the old side. The new side stays, so that a
+// planRollback takes clients and messages back to the old side. The new side stays, so that a
 // client that is late in going back loses nothing; a repeat fetches what it sent.
-func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
+func planRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 	p := newPlanner(o, m, options)
 	p.Title = fmt.Sprintf("Roll back the migration of %s to %s", m.Source(), m.Destination())
 	if m.Phase == Retired {
@@ -42,7 +42,7 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 		p.noteRedeclaring(m.From.id(), m.New, m.Old)
 	case m.Route == ToQueue && !oldExists, m.Route != ToQueue && m.From.Vhost != "" && !p.old.HasVhost(m.From.Vhost):
 		p.Refuse("old-side-gone", "declare it again, or migrate the other way",
-			"%s has been deleted", capital(m.end(plan.Main).name))
+			"%s has been deleted", capitalised(m.end(plan.Main).name))
 		return p.Plan
 	default:
 		if m.Route == ToQueue {
@@ -54,18 +54,18 @@ func PlanRollback(o plan.Observation, m Migration, options Options) plan.Plan {
 		}
 		p.checkMoves(o, &status)
 		p.describeClients(&status)
-		p.Note("%s stays, empty. Run this again if a late client sends to it.", capital(p.m.end(plan.Destination).name))
+		p.Note("%s stays, empty. Run this again if a late client sends to it.", capitalised(p.m.end(plan.Destination).name))
 		if m.Created {
 			p.Note("`%s` deletes it.", commandLine(p.m.Retire()))
 		}
 	}
-	p.WayBack = commandLine(p.m.in(Moving).CarryOn())
+	p.WayBack = commandLine(p.m.inPhase(Moving).CarryOn())
 	addRollback(&p.Plan, p.m, options, &status)
 	return p.Plan
 }
 
-// PlanAbandon closes the record of a migration whose new cluster is gone, so that another can begin.
-func PlanAbandon(m Migration) (p plan.Plan) {
+// planAbandon closes the record of a migration whose new cluster is gone, so that another can begin.
+func planAbandon(m Migration) (p plan.Plan) {
 	p.Title = fmt.Sprintf("Abandon the migration of %s to %s", m.Source(), m.Destination())
 	switch {
 	case m.Route != ToCluster:
@@ -82,7 +82,7 @@ func PlanAbandon(m Migration) (p plan.Plan) {
 
 // addRollback needs only the record. A status, if there is one, gives each backlog a lane of its own.
 func addRollback(p *plan.Plan, m Migration, options Options, status *Status) {
-	m = m.in(RollingBack)
+	m = m.inPhase(RollingBack)
 	turn := []plan.Step{m.enter(RollingBack, Preparing, Moving, Drained, Converted, RolledBack)}
 	finish := m.enter(RolledBack, RollingBack)
 	if m.Route == InPlace {
@@ -98,5 +98,5 @@ func addRollback(p *plan.Plan, m Migration, options Options, status *Status) {
 	if status != nil {
 		p.Add("Move the backlog back", mostMovers, status.backlogLanes()...)
 	}
-	p.Then("Wait for the clients", m.subject(), settle{m, options.Wait}.step(), finish)
+	p.Then("Wait for the clients", m.subject(), followBacklog{m, options.Wait}.step(), finish)
 }

@@ -14,8 +14,8 @@ import (
 // Status is a migration, or a watched cutover, as the brokers show it now.
 type Status struct {
 	Migration
-	At     time.Time `json:"at"`
-	Queues []Pair    `json:"queues"`
+	At     time.Time   `json:"at"`
+	Queues []QueuePair `json:"queues"`
 	// Behind are the queues whose messages are not moved: streams, and those of one client.
 	Behind []cluster.QueueID `json:"left_behind,omitempty"`
 	// Clients are on the side being left: the old one or, in a rollback, the new one.
@@ -42,14 +42,14 @@ type Status struct {
 	bound, boundThere int
 }
 
-// Pair is a queue on both sides.
-type Pair struct {
-	Old Figures `json:"old"`
-	New Figures `json:"new"`
+// QueuePair is a queue on both sides.
+type QueuePair struct {
+	Old QueueFigures `json:"old"`
+	New QueueFigures `json:"new"`
 }
 
-// Figures is one queue's figures. Its Type is empty when the queue does not exist.
-type Figures struct {
+// QueueFigures is one queue's figures. Its Type is empty when the queue does not exist.
+type QueueFigures struct {
 	cluster.QueueID
 	Type    cluster.QueueType  `json:"type"`
 	Ready   cluster.Opt[int64] `json:"ready"`
@@ -63,13 +63,13 @@ type Figures struct {
 	polled, stays, expires bool
 }
 
-func (g Figures) Exists() bool { return g.Type != "" }
+func (g QueueFigures) Exists() bool { return g.Type != "" }
 
 // Messages is the backlog, ready and unacknowledged.
-func (g Figures) Messages() cluster.Opt[int64] { return sum(g.Ready, g.Unacked) }
+func (g QueueFigures) Messages() cluster.Opt[int64] { return sum(g.Ready, g.Unacked) }
 
 // Ends are a pair's queues in the order that messages move between them.
-func (s *Status) Ends(p Pair) (leaving, arriving Figures) {
+func (s *Status) Ends(p QueuePair) (leaving, arriving QueueFigures) {
 	if s.Back() {
 		return p.New, p.Old
 	}
@@ -78,7 +78,7 @@ func (s *Status) Ends(p Pair) (leaving, arriving Figures) {
 
 // recordedStatus is the status of a migration whose sides were not read.
 func recordedStatus(m Migration, now time.Time, problem string) Status {
-	s := Status{Migration: m, At: now, Queues: []Pair{}, Clients: []Client{}, WaitsFor: []string{}, Problem: problem}
+	s := Status{Migration: m, At: now, Queues: []QueuePair{}, Clients: []Client{}, WaitsFor: []string{}, Problem: problem}
 	s.advise()
 	return s
 }
@@ -90,7 +90,7 @@ func newStatus(m Migration, o plan.Observation) Status {
 	if err := cmp.Or(leaving.Missing(usageParts...), arriving.Missing(usageParts...)); err != nil {
 		return recordedStatus(m, o.Now, text.Error(err))
 	}
-	s := Status{Migration: m, At: o.Now, Queues: []Pair{}, Clients: []Client{}, WaitsFor: []string{}}
+	s := Status{Migration: m, At: o.Now, Queues: []QueuePair{}, Clients: []Client{}, WaitsFor: []string{}}
 	if m.Back() && from.Vhost == "" {
 		leaving = inVhostsOf(leaving, arriving)
 	}
@@ -99,11 +99,11 @@ func newStatus(m Migration, o plan.Observation) Status {
 	case InPlace:
 		// The holding queue stands in for the form that the queue does not have now.
 		q, holding := old.figures(m.From.id()), old.figures(m.holding().QueueID)
-		if s.Queues = []Pair{{q, holding}}; q.Type != m.Old.Type {
-			s.Queues = []Pair{{holding, q}}
+		if s.Queues = []QueuePair{{q, holding}}; q.Type != m.Old.Type {
+			s.Queues = []QueuePair{{holding, q}}
 		}
 	case ToQueue:
-		s.Queues = []Pair{{old.figures(m.From.id()), next.figures(m.To.id())}}
+		s.Queues = []QueuePair{{old.figures(m.From.id()), next.figures(m.To.id())}}
 	default:
 		s.OldDelayed, s.NewDelayed = delayed(old.Snapshot, m.From), delayed(next.Snapshot, m.To)
 		if m.Back() {
@@ -112,7 +112,7 @@ func newStatus(m Migration, o plan.Observation) Status {
 		for _, q := range queuesAt(leaving, from.Place) {
 			switch m.treatmentOf(q) {
 			case moveMessages:
-				s.Queues = append(s.Queues, Pair{old.figures(m.From.match(q.QueueID)), next.figures(m.To.match(q.QueueID))})
+				s.Queues = append(s.Queues, QueuePair{old.figures(m.From.match(q.QueueID)), next.figures(m.To.match(q.QueueID))})
 			case declareEmpty, leaveBehind:
 				s.Behind = append(s.Behind, q.QueueID)
 			case awaitDelay:
@@ -170,12 +170,12 @@ func newQueueIndex(s *cluster.Snapshot) queueIndex {
 	return m
 }
 
-func (m queueIndex) figures(id cluster.QueueID) Figures {
+func (m queueIndex) figures(id cluster.QueueID) QueueFigures {
 	q, ok := m.Queue(id)
 	if !ok {
-		return Figures{QueueID: id}
+		return QueueFigures{QueueID: id}
 	}
-	g, consumers := Figures{QueueID: id, Type: q.Type, Ready: q.Ready, Unacked: q.Unacked}, m.consumers[id]
+	g, consumers := QueueFigures{QueueID: id, Type: q.Type, Ready: q.Ready, Unacked: q.Unacked}, m.consumers[id]
 	if q.Ready.Known { // messages on their way to a dead-letter queue are counted as neither
 		g.Unacked.Value = max(g.Unacked.Value, q.Messages.Value-q.Ready.Value)
 	}

@@ -71,7 +71,7 @@ func (r *statusRequest) Read(ctx context.Context, env *catalogue.Env) (*resource
 		// A large cluster takes long to read, and is read less often.
 		report.Every = min(max(2*time.Second, 4*time.Since(began)), time.Minute)
 		r.trends.sample(&statuses[0])
-		show(report, &statuses[0], all, r.trends.byRow)
+		showScreen(report, &statuses[0], all, r.trends.byRow)
 	}
 	return report, nil
 }
@@ -94,7 +94,7 @@ func (r *statusRequest) pick(
 		}
 		recorded := slices.ContainsFunc(picked, func(m Migration) bool { return m.Route == ToCluster && m.Phase != Retired })
 		if r.target == "" || recorded {
-			if all, unreadable = list(d.Snapshot); picked == nil && r.name.Words != nil {
+			if all, unreadable = listMigrations(d.Snapshot); picked == nil && r.name.Words != nil {
 				err = r.name.unknown(d.Snapshot)
 			}
 			return picked, all, unreadable, err

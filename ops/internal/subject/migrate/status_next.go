@@ -20,8 +20,8 @@ const (
 	stageRetire     = "ready to retire"
 )
 
-// wait is one reason why the side being left is not yet empty and unused.
-type wait struct {
+// waitReason is one reason why the side being left is not yet empty and unused.
+type waitReason struct {
 	stage string
 	what  string // completes "waiting for"
 	next  string
@@ -29,8 +29,8 @@ type wait struct {
 	firm bool
 }
 
-func reasons(waits []wait) []string {
-	return slice.Map(waits, func(w wait) string { return w.what })
+func reasons(waits []waitReason) []string {
+	return slice.Map(waits, func(w waitReason) string { return w.what })
 }
 
 // totals add up the queues being left.
@@ -70,14 +70,14 @@ func (s *Status) ConsumersMoved() bool {
 	return s.Problem == "" && t.consumers == 0 && t.polled == nil
 }
 
-func (s *Status) waits() []wait {
+func (s *Status) waits() []waitReason {
 	t := s.totals()
 	return slices.Concat(s.pairingWaits(t), s.clientWaits(t), s.backlogWaits(t))
 }
 
-func (s *Status) pairingWaits(t totals) []wait {
+func (s *Status) pairingWaits(t totals) []waitReason {
 	_, to := s.direction()
-	w := wait{stage: stageConsumers, firm: true, what: text.List(t.unpaired, 3) + " to be declared in " + to.name}
+	w := waitReason{stage: stageConsumers, firm: true, what: text.List(t.unpaired, 3) + " to be declared in " + to.name}
 	switch {
 	case t.unpaired == nil:
 		return nil
@@ -88,10 +88,10 @@ func (s *Status) pairingWaits(t totals) []wait {
 	default:
 		w.next = "Carry on, which declares a durable queue. One that is not durable is for its client to declare, or for you."
 	}
-	return []wait{w}
+	return []waitReason{w}
 }
 
-func (s *Status) clientWaits(t totals) (waits []wait) {
+func (s *Status) clientWaits(t totals) (waits []waitReason) {
 	from, to := s.direction()
 	if t.consumers > 0 {
 		what := text.Count(t.consumers, "consumer") + " to leave " + from.name
@@ -106,10 +106,10 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 		if s.Celery {
 			next = "Roll the workers over to " + to.name + ". A worker gives back its ETA tasks when it stops."
 		}
-		waits = append(waits, wait{stageConsumers, what, next, true})
+		waits = append(waits, waitReason{stageConsumers, what, next, true})
 	}
 	if s.ofQueue() && t.consumers == 0 && t.polled != nil {
-		waits = append(waits, wait{
+		waits = append(waits, waitReason{
 			stageConsumers, "clients to stop polling " + from.name, "Have them read " + to.name + " instead.", true,
 		})
 	}
@@ -122,12 +122,13 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 			next = "Point the producers at " + to.name + ", the scheduler (beat) too."
 		}
 		firm := slices.ContainsFunc(others, func(c Client) bool { return !c.unseen })
-		waits = append(waits, wait{stagePublishers, leave(others), next, firm})
+		waits = append(waits, waitReason{stagePublishers, leave(others), next, firm})
 	} else if !s.ofQueue() && t.consumers == 0 && len(s.Clients) > 0 {
-		waits = append(waits, wait{stageConsumers, leave(s.Clients), "Point the last clients at " + to.name + ".", true})
+		next := "Point the last clients at " + to.name + "."
+		waits = append(waits, waitReason{stageConsumers, leave(s.Clients), next, true})
 	}
 	if leaving, _ := s.Ends(s.firstPair()); s.Route == ToQueue && s.bound > 0 && !leaving.stays {
-		waits = append(waits, wait{
+		waits = append(waits, waitReason{
 			stage: stagePublishers, what: text.Count(s.bound, "binding") + " to leave " + from.name,
 			next: "Switch the bindings to " + to.name + ", and keep clients from binding " + from.name + " again.",
 		})
@@ -136,19 +137,19 @@ func (s *Status) clientWaits(t totals) (waits []wait) {
 }
 
 // publishersWait is for a single queue that keeps filling.
-func (s *Status) publishersWait() wait {
+func (s *Status) publishersWait() waitReason {
 	from, to := s.direction()
-	return wait{
+	return waitReason{
 		stagePublishers,
 		"publishers to leave " + from.name + ", which still gets messages. Who they are is " + s.publisherWords(),
 		"Have those who publish to " + from.name + " by name publish to " + to.name + ".", true,
 	}
 }
 
-func (s *Status) backlogWaits(t totals) (waits []wait) {
+func (s *Status) backlogWaits(t totals) (waits []waitReason) {
 	from, _ := s.direction()
 	add := func(firm bool, format string, args ...any) {
-		waits = append(waits, wait{stageDraining, fmt.Sprintf(format, args...), "Move what is left.", firm})
+		waits = append(waits, waitReason{stageDraining, fmt.Sprintf(format, args...), "Move what is left.", firm})
 	}
 	if t.ready > 0 {
 		add(false, "%s to be moved", text.Count(t.ready, "message"))
@@ -232,9 +233,9 @@ func (s *Status) adviseOnWaits() {
 	}
 }
 
-func (s *Status) firstPair() Pair {
+func (s *Status) firstPair() QueuePair {
 	if len(s.Queues) == 0 {
-		return Pair{}
+		return QueuePair{}
 	}
 	return s.Queues[0]
 }

@@ -16,7 +16,7 @@ import (
 
 // queueRow is a queue on both sides or, without a name, all of them together.
 type queueRow struct {
-	Pair
+	QueuePair
 	name string
 }
 
@@ -25,7 +25,7 @@ type column = resource.Column[queueRow]
 // rows has the queues with the most left first, under their total if there are several.
 func (s *Status) rows() []queueRow {
 	var total queueRow
-	rows := slice.Map(s.Queues, func(pair Pair) queueRow {
+	rows := slice.Map(s.Queues, func(pair QueuePair) queueRow {
 		total.Old.add(pair.Old)
 		total.New.add(pair.New)
 		if s.From.Vhost == "" {
@@ -34,8 +34,8 @@ func (s *Status) rows() []queueRow {
 		return queueRow{pair, cmp.Or(s.From.Queue, pair.Old.Name)}
 	})
 	slices.SortStableFunc(rows, func(a, b queueRow) int {
-		x, _ := s.Ends(a.Pair)
-		y, _ := s.Ends(b.Pair)
+		x, _ := s.Ends(a.QueuePair)
+		y, _ := s.Ends(b.QueuePair)
 		return cmp.Or(cmp.Compare(y.Messages().Value, x.Messages().Value), cmp.Compare(y.Consumers.Value, x.Consumers.Value))
 	})
 	if len(rows) > 1 {
@@ -45,7 +45,7 @@ func (s *Status) rows() []queueRow {
 }
 
 // add leaves a sum unknown if one queue lacks its figure.
-func (g *Figures) add(other Figures) {
+func (g *QueueFigures) add(other QueueFigures) {
 	if !g.Exists() {
 		*g = other
 	} else if other.Exists() {
@@ -75,7 +75,7 @@ func (t *trends) sample(s *Status) {
 	}
 	next := map[string]sideTrends{}
 	for i, row := range s.rows() {
-		add := func(trend cluster.Trend, g Figures) cluster.Trend {
+		add := func(trend cluster.Trend, g QueueFigures) cluster.Trend {
 			if g.Exists() && !g.Messages().Known {
 				return trend
 			}
@@ -95,7 +95,7 @@ func (t *trends) sample(s *Status) {
 // queueList shows old beside new. Without trends it is for print.
 func queueList(s *Status, trends map[string]sideTrends) *resource.List {
 	name := func(r queueRow) string { return cmp.Or(r.name, "(all "+text.Count(len(s.Queues), "queue")+")") }
-	side := func(title string, of func(queueRow) Figures, trend func(sideTrends) cluster.Trend) []column {
+	side := func(title string, of func(queueRow) QueueFigures, trend func(sideTrends) cluster.Trend) []column {
 		columns := []column{
 			resource.Figures(title, text.Number, func(r queueRow) cluster.Opt[int64] { return of(r).Messages() }),
 			resource.Figures("IN", text.PerSecond, func(r queueRow) cluster.Opt[float64] { return of(r).In }).Drops(2),
@@ -120,8 +120,8 @@ func queueList(s *Status, trends map[string]sideTrends) *resource.List {
 		}
 		return columns
 	}
-	old := side("OLD", func(r queueRow) Figures { return r.Old }, func(t sideTrends) cluster.Trend { return t.old })
-	next := side("NEW", func(r queueRow) Figures { return r.New }, func(t sideTrends) cluster.Trend { return t.next })
+	old := side("OLD", func(r queueRow) QueueFigures { return r.Old }, func(t sideTrends) cluster.Trend { return t.old })
+	next := side("NEW", func(r queueRow) QueueFigures { return r.New }, func(t sideTrends) cluster.Trend { return t.next })
 	leaving, arrow := &old, "→"
 	if s.Back() {
 		leaving, arrow = &next, "←"
@@ -130,14 +130,14 @@ func queueList(s *Status, trends map[string]sideTrends) *resource.List {
 		(*leaving)[1].Drop-- // its trend outlasts the other
 	}
 	*leaving = append(*leaving, column{Title: "EMPTY IN", Drop: 1, Cell: func(r queueRow) text.Line {
-		g, _ := s.Ends(r.Pair)
+		g, _ := s.Ends(r.QueuePair)
 		return g.emptyIn()
 	}})
 	old = append(old, resource.Text("", text.Dim, func(queueRow) string { return arrow }))
 	return resource.Table[queueRow]{
 		Title: "Queues", Order: "what is left", Search: func(r queueRow) string { return strings.ToLower(r.name) },
 		Columns: slices.Concat([]column{resource.Name("QUEUE", name).Shrinks(12)}, old, next),
-		Ref:     func(r queueRow) resource.Ref { return resource.Ref{Kind: kind, Name: name(r)} },
+		Ref:     func(r queueRow) resource.Ref { return resource.Ref{Kind: refKind, Name: name(r)} },
 		Links: func(r queueRow) []resource.Link {
 			if r.name == "" || !r.Old.Exists() {
 				return nil
@@ -145,11 +145,11 @@ func queueList(s *Status, trends map[string]sideTrends) *resource.List {
 			open := command.Request("queue", "queue", r.Old.Name, "vhost", r.Old.Vhost)
 			return []resource.Link{{Key: resource.Open, Label: "open", Request: open}}
 		},
-		Details: func(r queueRow) *resource.Report { return backlogChart(name(r), r.Pair, trends[r.name]) },
+		Details: func(r queueRow) *resource.Report { return backlogChart(name(r), r.QueuePair, trends[r.name]) },
 	}.Of(s.rows())
 }
 
-func backlogChart(name string, pair Pair, trends sideTrends) *resource.Report {
+func backlogChart(name string, pair QueuePair, trends sideTrends) *resource.Report {
 	r := &resource.Report{Title: "Backlog · " + name}
 	change := func(side string, t cluster.Trend) text.Line {
 		return text.Labelled(side, text.Plain(text.Number(t[0].Value)+" → "+text.Number(t[len(t)-1].Value)))
@@ -164,7 +164,7 @@ func backlogChart(name string, pair Pair, trends sideTrends) *resource.Report {
 }
 
 // emptyIn is the time to empty at the present rates, or why there is none.
-func (g Figures) emptyIn() text.Line {
+func (g QueueFigures) emptyIn() text.Line {
 	const slowest = 0.01
 	switch messages, falling := g.Messages(), g.Out.Value-g.In.Value; {
 	case !g.Exists():

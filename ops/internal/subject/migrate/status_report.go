@@ -50,11 +50,11 @@ func fullReport(s *Status) *resource.Report {
 	return r.Section("").Field("Left behind", text.Plain(text.List(slice.Map(s.Behind, cluster.QueueID.String), 8)))
 }
 
-// show is the Cutover screen of one migration among all.
-func show(r *resource.Report, s *Status, all []Migration, trends map[string]sideTrends) {
+// showScreen is the Cutover screen of one migration among all.
+func showScreen(r *resource.Report, s *Status, all []Migration, trends map[string]sideTrends) {
 	const mostWaits, mostClients = 2, 3
 	r.Title = text.Facts(text.Plain(title(s.Migration)), byWhom(s.Operator, s.Started, s.At)).String()
-	r.About = resource.Ref{Kind: kind, Name: s.Source()}
+	r.About = resource.Ref{Kind: refKind, Name: s.Source()}
 	addStage(r, s, mostWaits, false)
 	if addClients(r, s, mostClients); len(s.Queues) > 0 {
 		r.List = queueList(s, trends)
@@ -84,7 +84,7 @@ func show(r *resource.Report, s *Status, all []Migration, trends map[string]side
 }
 
 func showNoMigration(r *resource.Report, env *catalogue.Env) {
-	r.About = resource.Ref{Kind: kind, Name: env.Watched.Context}
+	r.About = resource.Ref{Kind: refKind, Name: env.Watched.Context}
 	r.Say(text.Strong.Text("No migration is under way on this cluster.")).Section("")
 	r.Field("Press "+env.KeyFor("cutover-new"),
 		text.Plain("to migrate a queue, a vhost or the cluster to quorum queues. Each shows its plan first."))

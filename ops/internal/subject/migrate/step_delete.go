@@ -46,7 +46,7 @@ func (s confirmIdle) Run(ctx context.Context, env *run.Env) error {
 	}
 	var status Status
 	err := env.Until(ctx, idleLimit, "it to be idle", func(ctx context.Context) (_ bool, err error) {
-		status, err = running{s.Migration, env}.read(ctx, false)
+		status, err = activeMigration{s.Migration, env}.read(ctx, false)
 		return status.Idle(), err
 	})
 	if errors.Is(err, run.ErrTimedOut) && len(status.WaitsFor) > 0 {

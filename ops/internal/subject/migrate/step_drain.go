@@ -11,8 +11,8 @@ import (
 	"github.com/warren/warren/ops/internal/subject/transfer"
 )
 
-// drain moves what one queue holds, unless its consumers are the only ones that could use it.
-type drain struct {
+// moveBacklog moves what one queue holds, unless its consumers are the only ones that could use it.
+type moveBacklog struct {
 	Guard guard         `json:"leg"`
 	Move  transfer.Move `json:"move"`
 	// Always moves whoever consumes the queue.
@@ -23,9 +23,9 @@ type drain struct {
 	Renew bool `json:"renew,omitzero"`
 }
 
-func (drain) Kind() string { return "migrate-backlog" }
+func (moveBacklog) Kind() string { return "migrate-backlog" }
 
-func (s drain) Run(ctx context.Context, env *run.Env) error {
+func (s moveBacklog) Run(ctx context.Context, env *run.Env) error {
 	from, to := s.Move.From, s.Move.To
 	if is, err := isOfType(ctx, env, from, s.OnlyIf); !is {
 		return err

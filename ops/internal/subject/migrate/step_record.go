@@ -12,7 +12,8 @@ import (
 	"github.com/warren/warren/ops/plan"
 )
 
-type enter struct {
+// setPhase writes the migration's record, unless somebody else has taken it to another phase.
+type setPhase struct {
 	Migration Migration `json:"migration"`
 	// From are the phases in which the record may be found; "" is no record.
 	From []Phase `json:"from"`
@@ -20,17 +21,17 @@ type enter struct {
 	Begins bool `json:"begins,omitzero"`
 }
 
-func (enter) Kind() string { return "migration-phase" }
+func (setPhase) Kind() string { return "migration-phase" }
 
-func (s enter) step() plan.Step {
+func (s setPhase) step() plan.Step {
 	return plan.NewStep(plan.Main, "Record the migration as "+string(s.Migration.Phase), s)
 }
 
 func (m Migration) enter(phase Phase, from ...Phase) plan.Step {
-	return enter{Migration: m.in(phase), From: from}.step()
+	return setPhase{Migration: m.inPhase(phase), From: from}.step()
 }
 
-func (s enter) Run(ctx context.Context, env *run.Env) error {
+func (s setPhase) Run(ctx context.Context, env *run.Env) error {
 	m := s.Migration
 	now, err := readRecord(ctx, env, m.Record())
 	switch same := now.Started.Equal(m.Started); {

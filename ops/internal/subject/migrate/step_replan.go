@@ -14,13 +14,13 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// running is a migration as a step sees it, with the run's ways into both sides.
-type running struct {
+// activeMigration is a migration as a step sees it, with the run's ways into both sides.
+type activeMigration struct {
 	Migration
 	env *run.Env
 }
 
-func (r running) sides(ctx context.Context, want func(plan.Role) cluster.Want) (plan.Observation, error) {
+func (r activeMigration) sides(ctx context.Context, want func(plan.Role) cluster.Want) (plan.Observation, error) {
 	o := plan.Observation{Now: time.Now(), Operator: r.env.Operator, Sides: map[plan.Role]plan.Side{}}
 	from, to := r.direction()
 	for _, e := range []end{from, to} {
@@ -35,7 +35,7 @@ func (r running) sides(ctx context.Context, want func(plan.Role) cluster.Want) (
 }
 
 // read gives a fresh status. quick is as in cluster.Counting.
-func (r running) read(ctx context.Context, quick bool) (Status, error) {
+func (r activeMigration) read(ctx context.Context, quick bool) (Status, error) {
 	m, env := r.Migration, r.env
 	from, to := m.direction()
 	o, err := r.sides(ctx, m.usageWant)
@@ -71,7 +71,7 @@ func (r running) read(ctx context.Context, quick bool) (Status, error) {
 
 // replan plans again while a run is under way, and carries that out. It refuses at a block that the run's own
 // plan has not had accepted.
-func (r running) replan(ctx context.Context, part func(*planner)) error {
+func (r activeMigration) replan(ctx context.Context, part func(*planner)) error {
 	o, err := r.sides(ctx, r.planWant)
 	if err != nil {
 		return err
@@ -93,10 +93,10 @@ func (r running) replan(ctx context.Context, part func(*planner)) error {
 }
 
 // carryOver copies what was added to the side being left since the last look.
-func (r running) carryOver(ctx context.Context) error {
+func (r activeMigration) carryOver(ctx context.Context) error {
 	var carried []string
 	err := r.replan(ctx, func(p *planner) {
-		if c := p.compare(); c.kept {
+		if c := p.compare(); c.recorded {
 			additions := c.additions()
 			c.carryOver(additions)
 			carried = slice.Map(additions.objects(), func(o plan.Object) string { return o.Name + " (" + o.Detail + ")" })
@@ -116,5 +116,5 @@ type confirmAlike struct {
 func (confirmAlike) Kind() string { return "confirm-sides-alike" }
 
 func (s confirmAlike) Run(ctx context.Context, env *run.Env) error {
-	return running{s.Migration, env}.replan(ctx, func(p *planner) { p.compare().checkAlike() })
+	return activeMigration{s.Migration, env}.replan(ctx, func(p *planner) { p.compare().checkAlike() })
 }

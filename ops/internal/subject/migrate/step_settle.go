@@ -22,16 +22,16 @@ const (
 	quietQueue = 5 * time.Second
 )
 
-// settle follows the backlog across until the side being left is empty and
+// followBacklog follows the backlog across until the side being left is empty and
 // unused. When its wait is over it says what it still waits for.
-type settle struct {
+type followBacklog struct {
 	Migration Migration     `json:"migration"`
 	Wait      time.Duration `json:"wait,omitzero"`
 }
 
-func (settle) Kind() string { return "migrate-until-idle" }
+func (followBacklog) Kind() string { return "migrate-until-idle" }
 
-func (s settle) step() plan.Step {
+func (s followBacklog) step() plan.Step {
 	from, to := s.Migration.direction()
 	summary := fmt.Sprintf("Move what is left to %s, and see that %s is empty and unused", to.name, from.name)
 	if s.Wait > 0 {
@@ -41,9 +41,9 @@ func (s settle) step() plan.Step {
 	return plan.NewStep(from.role, summary, s)
 }
 
-func (s settle) Run(ctx context.Context, env *run.Env) error {
+func (s followBacklog) Run(ctx context.Context, env *run.Env) error {
 	return record.During(ctx, env, s.Migration.guard(), func(ctx context.Context) error {
-		f := newFollower(ctx, running{s.Migration, env})
+		f := newFollower(ctx, activeMigration{s.Migration, env})
 		defer f.close()
 		err := s.follow(ctx, f)
 		if ctx.Err() != nil {
@@ -53,7 +53,7 @@ func (s settle) Run(ctx context.Context, env *run.Env) error {
 	})
 }
 
-func (s settle) follow(ctx context.Context, f *follower) error {
+func (s followBacklog) follow(ctx context.Context, f *follower) error {
 	m, deadline := s.Migration, time.Now().Add(f.env.Limit(s.Wait))
 	var idleSince, lastRefill time.Time
 	for refills, rounds := 0, 0; ; rounds++ {
@@ -89,7 +89,7 @@ func (s settle) follow(ctx context.Context, f *follower) error {
 					refills++
 				}
 			}
-			firm := slices.ContainsFunc(status.waits(), func(w wait) bool { return w.firm }) || f.refusal() != ""
+			firm := slices.ContainsFunc(status.waits(), func(w waitReason) bool { return w.firm }) || f.refusal() != ""
 			if overdue && (firm || refills >= mostRefills || lastChance) {
 				return f.giveUp(ctx, time.Since(lastRefill) < 2*quietQueue)
 			}

@@ -47,7 +47,7 @@ func (s switchWhenRead) step() plan.Step {
 func (s switchWhenRead) Run(ctx context.Context, env *run.Env) error {
 	m := s.Migration
 	from, to := m.direction()
-	status, err := running{m, env}.read(ctx, true)
+	status, err := activeMigration{m, env}.read(ctx, true)
 	if err != nil {
 		return err
 	}

@@ -13,12 +13,12 @@ import (
 )
 
 func init() {
-	run.Register[enter]()
+	run.Register[setPhase]()
 	run.Register[switchBindings]()
 	run.Register[switchWhenRead]()
 	run.Register[confirmAlike]()
-	run.Register[drain]()
-	run.Register[settle]()
+	run.Register[moveBacklog]()
+	run.Register[followBacklog]()
 	run.Register[awaitQuiet]()
 	run.Register[copyAccounts]()
 	run.Register[verifyCopy]()

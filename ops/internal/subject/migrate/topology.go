@@ -48,13 +48,14 @@ func topologyAt(s *cluster.Snapshot, p Place) topology {
 }
 
 func (t topology) keep(such func(part any) bool) topology {
-	t.users, t.vhosts, t.rights = kept(t.users, such), kept(t.vhosts, such), kept(t.rights, such)
-	t.topicRights, t.policies = kept(t.topicRights, such), kept(t.policies, such)
-	t.exchanges, t.queues, t.bindings = kept(t.exchanges, such), kept(t.queues, such), kept(t.bindings, such)
+	t.users, t.vhosts = filterParts(t.users, such), filterParts(t.vhosts, such)
+	t.rights, t.topicRights = filterParts(t.rights, such), filterParts(t.topicRights, such)
+	t.policies, t.exchanges = filterParts(t.policies, such), filterParts(t.exchanges, such)
+	t.queues, t.bindings = filterParts(t.queues, such), filterParts(t.bindings, such)
 	return t
 }
 
-func kept[T any](parts []T, such func(any) bool) []T {
+func filterParts[T any](parts []T, such func(any) bool) []T {
 	return slice.Filter(parts, func(part T) bool { return such(part) })
 }
 
@@ -94,7 +95,7 @@ func describe(part any) plan.Object {
 	panic(fmt.Sprintf("a topology has no %T", part))
 }
 
-func about(part any, detail string) plan.Object {
+func describeAs(part any, detail string) plan.Object {
 	o := describe(part)
 	o.Detail = detail
 	return o

@@ -14,10 +14,10 @@ import (
 	"github.com/warren/warren/ops/slice"
 )
 
-func upkeepOf(t *testing.T, eu, us *cluster.Snapshot) upkeep {
+func upkeepOf(t *testing.T, eu, us *cluster.Snapshot) syncPlan {
 	t.Helper()
 	o := observed(eu, us)
-	u, err := planUpkeep(o, shop, newPair(o, shop).newcomers(), false)
+	u, err := planSync(o, shop, newPair(o, shop).newcomers(), false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -100,7 +100,7 @@ func TestARunThatDiedLeavesTapsOnlyToLoseBindings(t *testing.T) {
 	requireSteps(t, u.Plan, `Unbind warren.dr.tap.orders from events with key ""`)
 	requireChecks(t, u.leftOut, plan.Warn, checkChangeUnfinished)
 
-	p, _ = planProtect(observed(eu, us), Protection{})
+	p, _ = planProtect(observed(eu, us), protectOptions{})
 	if carryOut(p, eu, us, nil); len(upkeepOf(t, eu, us).leftOut) > 0 {
 		t.Error("dr protect does not end it")
 	}
@@ -117,7 +117,8 @@ func TestNothingFollowsAPrimaryThatLostItsData(t *testing.T) {
 		eu, us := pairIn("protected")
 		lose(eu)
 		u := upkeepOf(t, eu, us)
-		if byHand, _ := planProtect(observed(eu, us), Protection{}); !u.Blocked() || u.StepCount() > 0 || !byHand.Blocked() {
+		byHand, _ := planProtect(observed(eu, us), protectOptions{})
+		if !u.Blocked() || u.StepCount() > 0 || !byHand.Blocked() {
 			t.Errorf("%s: a watcher would %q, and a person's checks are %+v", name, summaries(u.Plan), byHand.Checks)
 		}
 	}
@@ -137,7 +138,7 @@ func TestOnlyWhatWarrenMadeIsChanged(t *testing.T) {
 	bind(us, "in", cluster.ToQueue, "orders")
 	us.FindPolicy(cluster.PolicyID{Vhost: shop, Name: "cap"}).Priority = 7
 	eu.Policies = slices.DeleteFunc(eu.Policies, func(p cluster.Policy) bool { return p.Name == "cap" })
-	byHand, _ := planProtect(observed(eu, us), Protection{})
+	byHand, _ := planProtect(observed(eu, us), protectOptions{})
 	requireChecks(t, byHand.Checks, plan.Warn, "binding-not-ours")
 	for _, p := range []plan.Plan{byHand, upkeepOf(t, eu, us).Plan} {
 		for _, said := range summaries(p) {
@@ -210,7 +211,7 @@ func TestAWatcherKeepsOnlyTheTapsOfAnEarlierWarrensPair(t *testing.T) {
 	requireSteps(t, upkeepOf(t, eu, us).Plan, `Unbind warren.dr.tap.orders from events with key ""`)
 
 	eu, us = protectedPair()
-	p, _ := planProtect(observed(eu, us), Protection{})
+	p, _ := planProtect(observed(eu, us), protectOptions{})
 	carryOut(p, eu, us, nil)
 	unbind(eu, "orders")
 	if got := summaries(upkeepOf(t, eu, us).Plan); !slices.Contains(got, `Unbind orders from events with key ""`) {
@@ -254,10 +255,10 @@ func TestUnprotectKeepsAWatcherAway(t *testing.T) {
 	}
 	addQueue(eu, "news")
 	addQueue(eu, "others")
-	requireNew(planUnprotect(observed(eu, us), Selection{Queues: []string{"orders"}}))("news", "others")
-	requireNew(planUnprotect(observed(eu, us), Selection{Queues: []string{"news"}}))("others")
-	requireNew(planProtect(observed(eu, us), Protection{Selection: Selection{Queues: []string{"news"}}}))("others")
-	requireNew(planUnprotect(observed(eu, us), Selection{Pattern: "s$"}))()
+	requireNew(planUnprotect(observed(eu, us), named("orders")))("news", "others")
+	requireNew(planUnprotect(observed(eu, us), named("news")))("others")
+	requireNew(planProtect(observed(eu, us), protectOptions{queueSelection: named("news")}))("others")
+	requireNew(planUnprotect(observed(eu, us), queueSelection{Pattern: "s$"}))()
 }
 
 func TestAUserOfTheStandbyGetsPermissionsOnlyBehindTheFence(t *testing.T) {
@@ -269,7 +270,7 @@ func TestAUserOfTheStandbyGetsPermissionsOnlyBehindTheFence(t *testing.T) {
 	}
 	us.Connections = []cluster.Connection{{User: "busy", Vhost: "other"}}
 	us.Permissions = append(us.Permissions, cluster.Permission{User: "elsewhere", Vhost: "other", Read: ".*"})
-	u, _ := planUpkeep(observed(eu, us), shop, nil, true)
+	u, _ := planSync(observed(eu, us), shop, nil, true)
 	got := summaries(u.Plan)
 	if !slices.Equal(got[3:], []string{"Fence idle on us", "Set the rights of idle in vhost shop"}) {
 		t.Errorf("the steps are %q", got)
@@ -293,7 +294,7 @@ func TestALookAtAPairInStepRunsNothing(t *testing.T) {
 }
 
 // looks has a watcher look four times a minute for ten minutes, and counts its runs by the queues that they add.
-func looks(eu, us *cluster.Snapshot, fails func(upkeep) bool) (runs map[string]int, told []string) {
+func looks(eu, us *cluster.Snapshot, fails func(syncPlan) bool) (runs map[string]int, told []string) {
 	state := &syncState{refused: map[string]backoff{}, left: map[string]time.Time{}}
 	runs, s := map[string]int{}, statusOf(observed(eu, us), shop, nil)
 	for at := now; at.Before(now.Add(10 * time.Minute)); at = at.Add(15 * time.Second) {
@@ -315,7 +316,7 @@ func looks(eu, us *cluster.Snapshot, fails func(upkeep) bool) (runs map[string]i
 func TestAFailingPlanIsToldOnceAndTriedLessAndLess(t *testing.T) {
 	eu, us := pairIn("protected")
 	unbind(eu, "orders")
-	runs, told := looks(eu, us, func(upkeep) bool { return true })
+	runs, told := looks(eu, us, func(syncPlan) bool { return true })
 	if n := runs[""]; n < 5 || n > 10 || !slices.Equal(told, []string{"sync-failed"}) {
 		t.Errorf("it ran %v, and told %v", runs, told)
 	}
@@ -327,7 +328,7 @@ func TestAQueueThatARunRefusesHoldsUpNoOther(t *testing.T) {
 		addQueue(eu, name)
 	}
 	unbind(eu, "unbounds")
-	runs, told := looks(eu, us, func(u upkeep) bool { return !slices.Equal(u.added, []string{"goods"}) })
+	runs, told := looks(eu, us, func(u syncPlan) bool { return !slices.Equal(u.added, []string{"goods"}) })
 	slices.Sort(told)
 	want := []string{"sync-failed", "sync-failed", "sync-failed", "sync-skipped", "synced"}
 	if runs["goods"] != 1 || runs["bads"] > 10 || !slices.Equal(told, want) {

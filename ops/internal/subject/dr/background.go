@@ -13,21 +13,21 @@ import (
 // lastWordLimit bounds what a watcher writes as it is stopped.
 const lastWordLimit = 3 * time.Second
 
-// duties are what a watcher does for each vhost beside its looks, which a slow plan or command must not hold up.
-type duties struct {
+// backgroundJobs are a watcher's heartbeat and trimmer for each vhost, which a slow plan or command must not hold up.
+type backgroundJobs struct {
 	clusters       *observe.Clusters
 	interval, keep time.Duration
-	byVhost        map[string]duty
+	byVhost        map[string]backgroundJob
 	running        sync.WaitGroup
 }
 
-type duty struct {
+type backgroundJob struct {
 	*trimmer
 	end context.CancelFunc
 }
 
 // follow starts them for the vhosts that warren protects, and ends them for those that it no longer does.
-func (d *duties) follow(ctx context.Context, statuses []Status) {
+func (d *backgroundJobs) follow(ctx context.Context, statuses []Status) {
 	paired, certain := map[string]bool{}, len(statuses) > 0
 	for _, s := range statuses {
 		// A cluster that does not answer may have the only record.
@@ -46,11 +46,11 @@ func (d *duties) follow(ctx context.Context, statuses []Status) {
 	}
 }
 
-func (d *duties) start(watching context.Context, s Status) {
+func (d *backgroundJobs) start(watching context.Context, s Status) {
 	ctx, end := context.WithCancel(watching)
 	t := newTrimmer(d.clusters, d.interval, d.keep)
 	t.status.Store(&s)
-	d.byVhost[s.Vhost] = duty{t, end}
+	d.byVhost[s.Vhost] = backgroundJob{t, end}
 	for _, target := range []string{s.Primary.Target, s.Standby.Target} {
 		conn, err := d.clusters.Conn(target)
 		if err != nil || conn.Access.ReadOnly {

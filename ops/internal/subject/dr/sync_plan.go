@@ -12,9 +12,9 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// upkeep is the plan of `dr protect` as a watcher runs it. Nobody is there to
+// syncPlan is the plan of `dr protect` as a watcher runs it. Nobody is there to
 // accept a block, so the plan leaves out what the block is about, and does the rest.
-type upkeep struct {
+type syncPlan struct {
 	plan.Plan
 	// added are the new queues that it protects.
 	added []string
@@ -33,15 +33,15 @@ const (
 	checkOutdated         = "pair-outdated"
 )
 
-// planUpkeep keeps the standby in step, and protects those of the newcomers that a pattern covers.
-func planUpkeep(o plan.Observation, vhost string, newcomers []string, copyUsers bool) (u upkeep, err error) {
+// planSync keeps the standby in step, and protects those of the newcomers that a pattern covers.
+func planSync(o plan.Observation, vhost string, newcomers []string, copyUsers bool) (u syncPlan, err error) {
 	left := omissions{map[string]bool{}, map[string]bool{}, map[string]bool{}}
 	var p *protection
 	for again := true; again; again = left.extend(p, &u) {
-		p = newProtection(o, vhost, Protection{CopyUsers: copyUsers})
+		p = newProtection(o, vhost, protectOptions{CopyUsers: copyUsers})
 		p.Title = fmt.Sprintf("Keep %s in step with %s", p.standby, p.primary)
 		p.omits = left.omits(p.primary)
-		if err := p.keepUp(slice.Filter(newcomers, func(name string) bool { return !left.queues[name] })); err != nil {
+		if err := p.keepInStep(slice.Filter(newcomers, func(name string) bool { return !left.queues[name] })); err != nil {
 			return u, err
 		}
 		steps.CheckCopies(&p.Plan, p.copiedBindings)
@@ -70,7 +70,7 @@ func planUpkeep(o plan.Observation, vhost string, newcomers []string, copyUsers 
 	return u, nil
 }
 
-func (p *protection) keepUp(newcomers []string) error {
+func (p *protection) keepInStep(newcomers []string) error {
 	if p.record.Phase != Protected {
 		p.Refuse("not-protected", "see `warren dr status`", "%s is not the standby of %s now", p.standby, p.primary)
 		return nil
@@ -114,7 +114,7 @@ func (p *pair) newcomers() (names []string) {
 		_, known := entries[q.Name]
 		// The queues of warren's other jobs come and go with those.
 		if !known && !strings.HasPrefix(q.Name, cluster.RecordPrefix) && unprotectable(q, links[q.Name]) == "" &&
-			p.record.modeFor(q.Name) != "" && !p.primary.unsettled(q.Name) {
+			p.record.modeFor(q.Name) != "" && !p.primary.beingRedeclared(q.Name) {
 			names = append(names, q.Name)
 		}
 	}
@@ -143,7 +143,7 @@ func (left omissions) omits(primary *site) func(*site, cluster.Binding) bool {
 }
 
 // extend adds what the blocks of a draft are about, and reports whether that is anything new.
-func (left omissions) extend(p *protection, u *upkeep) (grown bool) {
+func (left omissions) extend(p *protection, u *syncPlan) (grown bool) {
 	add := func(to map[string]bool, name string) { grown, to[name] = grown || !to[name], true }
 	for _, check := range p.Blocks() {
 		ofExchanges := check.ID == "exchange-differs" || check.ID == steps.CheckHashRing
@@ -178,5 +178,5 @@ func (left omissions) extend(p *protection, u *upkeep) (grown bool) {
 // leavesLink reports whether a watcher leaves a queue's link as it is. It makes those that a
 // pattern or a held queue calls for; one that is down or was deleted is for a person to judge.
 func (p *protection) leavesLink(l link, entry protected) bool {
-	return p.unasked() && (l.Name != "" || !entry.Held && p.next.modeFor(entry.Name) == "")
+	return p.byWatcher() && (l.Name != "" || !entry.Held && p.next.modeFor(entry.Name) == "")
 }
