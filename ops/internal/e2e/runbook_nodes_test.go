@@ -211,6 +211,17 @@ func runbookPatchHosts(s *runbookShop, w *testWarren) {
 	if now := s.brokerNodes()[broker.Name]; broker.PID() == before || !now.Running || now.BeingDrained {
 		s.t.Fatalf("%s was not restarted and put back: %+v", broker.Name, now)
 	}
+
+	// As on Kubernetes, the broker has only begun to start when its host is uncordoned.
+	uncordon := shellquote.Join("sh", "-c", s.logged("uncordon", "start")+` "$@" &`, "sh") + " {nodes}"
+	w.run("runbook", "run", "kubernetes-nodes", "--yes", "--set", "hosts=worker="+broker.Name, "--set", "cordon=true",
+		"--set", "evict="+runbookIfBrokers(s.logged("evict", "stop")), "--set", "patch=false",
+		"--set", "uncordon="+uncordon).requireExit(1)
+	w.ok("rollback", runbookRuns(w)[0].ID, "--yes")
+	if now := s.brokerNodes()[broker.Name]; !now.Running {
+		s.t.Fatalf("the rollback ended before %s was back: %+v", broker.Name, now)
+	}
+	requireEqual(s.t, "the commands", s.takeLog(), []string{"evict " + broker.Name, "uncordon " + broker.Name})
 }
 
 func runbookIfBrokers(command string) string {
