@@ -16,7 +16,7 @@ func (p *planner) carryOn(next *cluster.Snapshot) {
 	o.Sides = map[plan.Role]plan.Side{plan.Main: p.old, plan.Destination: {Snapshot: next, Target: p.next.Target}}
 	status := newStatus(m, o)
 	p.checkMoves(o, &status)
-	p.Add("Move the backlog", mostMovers, status.backlogLanes()...)
+	p.Add("Move the backlog", transfer.AtOnce, status.backlogLanes()...)
 	p.Then("Wait for the clients", m.subject(), followBacklog{m, p.Wait}.step(), m.enter(Drained, Moving))
 	p.describeClients(&status)
 }

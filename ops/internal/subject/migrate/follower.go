@@ -19,9 +19,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// mostMovers bounds connections. The bytes in flight are bounded by the budget that all movers share.
-const mostMovers = 8
-
 // carryPause is the least time between two comparisons of the sides.
 const carryPause = 5 * time.Second
 
@@ -46,7 +43,7 @@ type follower struct {
 
 func newFollower(ctx context.Context, r activeMigration) *follower {
 	f := &follower{
-		activeMigration: r, nextCarry: time.Now().Add(carryPause), slots: make(chan struct{}, mostMovers),
+		activeMigration: r, nextCarry: time.Now().Add(carryPause), slots: make(chan struct{}, transfer.AtOnce),
 		moving: map[cluster.QueueID]bool{}, refused: map[cluster.QueueID]string{},
 	}
 	f.ctx, f.cancel = context.WithCancel(ctx)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -96,7 +97,7 @@ func addRollback(p *plan.Plan, m Migration, options Options, status *Status) {
 	}
 	p.Then("Turn back", m.subject(), turn...)
 	if status != nil {
-		p.Add("Move the backlog back", mostMovers, status.backlogLanes()...)
+		p.Add("Move the backlog back", transfer.AtOnce, status.backlogLanes()...)
 	}
 	p.Then("Wait for the clients", m.subject(), followBacklog{m, options.Wait}.step(), finish)
 }

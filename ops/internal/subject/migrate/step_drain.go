@@ -26,6 +26,7 @@ type moveBacklog struct {
 func (moveBacklog) Kind() string { return "migrate-backlog" }
 
 func (s moveBacklog) Run(ctx context.Context, env *run.Env) error {
+	defer s.Move.KeepCounting(env)()
 	from, to := s.Move.From, s.Move.To
 	if is, err := isOfType(ctx, env, from, s.OnlyIf); !is {
 		return err
