@@ -41,36 +41,6 @@ func Parts() []cluster.Part {
 	}
 }
 
-// defaultTarget is 4.2, the furthest that 3.13 can go in one hop, or the running version if that is later.
-func defaultTarget(running cluster.Version) cluster.Version {
-	if running.AtLeast(4, 2, 0) {
-		return running
-	}
-	return cluster.Version{Major: 4, Minor: 2}
-}
-
-// targets are the series that the rules know as targets, oldest first.
-var targets = series[2:]
-
-// ParseTarget reads the version being moved to. A bare "4" is 4.2, and "3" is 3.13.
-func ParseTarget(s string) (cluster.Version, error) {
-	switch s {
-	case "3", "3.x":
-		s = "3.13"
-	case "4", "4.x":
-		s = "4.2"
-	}
-	v, err := cluster.ParseVersion(s)
-	if err != nil {
-		return v, err
-	}
-	if !slices.Contains(targets, seriesOf(v)) {
-		return v, fmt.Errorf("warren has no rules for RabbitMQ %s; choose a target from %s to %s",
-			s, Series(targets[0]), Series(targets[len(targets)-1]))
-	}
-	return v, nil
-}
-
 // auditor is one audit under way.
 type auditor struct {
 	Options
@@ -109,15 +79,16 @@ func Run(s *cluster.Snapshot, o Options) *Result {
 		a.apply(&rule)
 	}
 	a.foldPossible()
+	a.rule = &Rule{ID: "all"}
 	if newest := series[len(series)-1]; seriesOf(a.Target).Compare(newest) > 0 {
-		a.rule = &Rule{ID: "all"}
+
 		a.skip("what came after "+Series(newest), "RabbitMQ "+Series(a.Target)+" is newer than this warren knows")
 	}
 	if a.SeesOnlyOwn() && a.Vhost == "" {
-		a.rule = &Rule{ID: "all"}
+
 		a.skip("other vhosts", "the user "+a.User+" sees only its own vhosts; audit as an administrator")
 	} else if a.Unlisted() != "" && a.Vhost == "" {
-		a.rule = &Rule{ID: "all"}
+
 		a.skip("other vhosts", "the "+a.Unlisted()+"; audit as an administrator")
 	}
 	slices.SortStableFunc(a.result.Groups, func(x, y Group) int { return x.Severity.rank() - y.Severity.rank() })

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -55,13 +56,9 @@ var (
 	}
 )
 
-func fixable() (ids []string) {
-	for _, rule := range Rules() {
-		if remedies[rule.ID].plan != nil {
-			ids = append(ids, rule.ID)
-		}
-	}
-	return ids
+func fixable() []string {
+	ids := slice.Map(Rules(), func(r Rule) string { return r.ID })
+	return slice.Filter(ids, func(id string) bool { return remedies[id].plan != nil })
 }
 
 func (r *fixRequest) remedy() (remedy, error) {
@@ -129,8 +126,8 @@ func (r *fixRequest) exists(s *cluster.Snapshot, kind Kind, name string) bool {
 	return true // a policy that this fix emptied is gone, and repeating a finished command must succeed
 }
 
-// judge adds check if it has objects, and else passes it with the given words.
-func judge(p *plan.Plan, check plan.Check, passed string) {
+// flagOrPass adds check if it has objects, and else passes it with the given words.
+func flagOrPass(p *plan.Plan, check plan.Check, passed string) {
 	if len(check.Objects) > 0 {
 		p.Check(check)
 	} else {

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/internal/subject/definitions"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -41,7 +41,7 @@ func addDeadLettering(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	}
 	after := slices.Clone(s.Policies)
 	topology := map[string][]plan.Step{}
-	for _, vhost := range slices.Sorted(maps.Keys(vhosts)) {
+	for _, vhost := range slice.Keys(vhosts) {
 		after = withDeadLettering(after, s.Policies, vhost, vhosts[vhost])
 		topology[vhost] = deadLetterTopology(vhost)
 	}

@@ -85,7 +85,7 @@ func planFlags(p *plan.Plan, s *cluster.Snapshot, flags []string) {
 			absent = append(absent, plan.Object{Name: node.Name, Detail: "runs " + node.Version.String()})
 		}
 	}
-	judge(p, plan.Check{
+	flagOrPass(p, plan.Check{
 		ID: "nodes-differ", Verdict: plan.Block, Objects: absent, Transient: true,
 		Summary: "A flag can be enabled only while every node runs, and should be only when all run " +
 			s.Overview.Version.String(),

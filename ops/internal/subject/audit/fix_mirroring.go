@@ -14,14 +14,14 @@ const policyWayBack = "`warren rollback ID` restores the old policies from the j
 
 func stripMirroring(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	picked := func(policy *cluster.Policy) bool {
-		return policy.MirroringKeys() != nil && r.picks(policy.Vhost, policy.Name) && keeperOf(s, policy) == ""
+		return policy.MirroringKeys() != nil && r.picks(policy.Vhost, policy.Name) && ownerOf(s, policy) == ""
 	}
 	c := definitions.Convert(s, definitions.Options{
 		Target: s.Overview.Version, Policies: picked, Queues: func(*cluster.Queue) bool { return false },
-		FixedOperators: keeperOf(s, &cluster.Policy{Operator: true}) != "" || definitions.AtAmazon(s),
+		FixedOperators: ownerOf(s, &cluster.Policy{Operator: true}) != "" || definitions.AtAmazon(s),
 	})
 	edits := diffPolicies(s.Policies, c.Policies)
-	if leavesProviders(p, s, r, len(edits) > 0) && len(edits) == 0 {
+	if checkUnchangeable(p, s, r, len(edits) > 0) && len(edits) == 0 {
 		return
 	} else if len(edits) == 0 {
 		p.Pass("mirroring-policies", "No such policy holds mirroring keys")
@@ -40,8 +40,8 @@ func stripMirroring(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 	}
 }
 
-// keeperOf is who alone can change a policy, or "" if the user can.
-func keeperOf(s *cluster.Snapshot, policy *cluster.Policy) string {
+// ownerOf is who alone can change a policy, or "" if the user can.
+func ownerOf(s *cluster.Snapshot, policy *cluster.Policy) string {
 	switch {
 	case definitions.OfProvider(s, policy):
 		return "the broker's provider"
@@ -51,15 +51,15 @@ func keeperOf(s *cluster.Snapshot, policy *cluster.Policy) string {
 	return ""
 }
 
-// leavesProviders says which policies stay as they are, and reports whether any does. That ends the
+// checkUnchangeable says which policies stay as they are, and reports whether any does. That ends the
 // plan if one was asked for by name, or if they are all that there is.
-func leavesProviders(p *plan.Plan, s *cluster.Snapshot, r fixRequest, others bool) bool {
+func checkUnchangeable(p *plan.Plan, s *cluster.Snapshot, r fixRequest, others bool) bool {
 	var owned []plan.Object
 	for i := range s.Policies {
 		policy := &s.Policies[i]
-		keeper := keeperOf(s, policy)
-		if keeper != "" && policy.MirroringKeys() != nil && r.picks(policy.Vhost, policy.Name) {
-			owned = append(owned, plan.Object{Vhost: policy.Vhost, Name: policy.Name, Detail: "only " + keeper + " can"})
+		owner := ownerOf(s, policy)
+		if owner != "" && policy.MirroringKeys() != nil && r.picks(policy.Vhost, policy.Name) {
+			owned = append(owned, plan.Object{Vhost: policy.Vhost, Name: policy.Name, Detail: "only " + owner + " can"})
 		}
 	}
 	check := plan.Check{
@@ -83,7 +83,7 @@ func checkReliance(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 			relying = append(relying, plan.About(e.QueueID, "on %s now", text.Count(len(e.Members), "node")))
 		}
 	}
-	judge(p, plan.Check{
+	flagOrPass(p, plan.Check{
 		ID: "relies-on-mirroring", Verdict: plan.Block, Objects: relying,
 		Summary: text.CountVerb(len(relying), "queue", "relies on mirroring for its", "rely on mirroring for their") +
 			" only replication",
@@ -95,7 +95,7 @@ func checkReliance(p *plan.Plan, s *cluster.Snapshot, effects []effect) {
 }
 
 func checkLosses(p *plan.Plan, changed []plan.Object) {
-	judge(p, plan.Check{
+	flagOrPass(p, plan.Check{
 		ID: "settings-change", Verdict: plan.Block, Objects: changed,
 		Summary: "A TTL, limit or dead-lettering could change, and a lower TTL or limit drops messages at once",
 		Remedy:  "give the policies distinct priorities, and split them by apply-to",

@@ -2,12 +2,12 @@ package audit
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // policyEdit takes a policy from old to next; nil is absent.
@@ -57,7 +57,7 @@ func planPolicies(p *plan.Plan, edits []policyEdit) {
 }
 
 func byVhost(steps map[string][]plan.Step) (lanes []plan.Lane) {
-	for _, vhost := range slices.Sorted(maps.Keys(steps)) {
+	for _, vhost := range slice.Keys(steps) {
 		lanes = append(lanes, plan.Lane{Subject: "vhost " + vhost, Steps: steps[vhost]})
 	}
 	return lanes

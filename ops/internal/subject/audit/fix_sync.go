@@ -26,7 +26,7 @@ func synchronise(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 		lanes = append(lanes, plan.Lane{Subject: q.String(), Steps: []plan.Step{step}})
 		paused = append(paused, plan.About(q.QueueID, "to %s", text.List(q.Unsynced, 4)))
 	}
-	judge(p, plan.Check{
+	flagOrPass(p, plan.Check{
 		ID: "queue-pauses", Verdict: plan.Warn, Objects: paused,
 		Summary: text.CountVerb(len(paused), "queue", "takes and delivers nothing while it is",
 			"take and deliver nothing while they are") + " copied, one at a time",

@@ -49,7 +49,7 @@ func defaultToQuorum(p *plan.Plan, s *cluster.Snapshot, r fixRequest) {
 			classic = append(classic, plan.About(q.QueueID, ""))
 		}
 	}
-	judge(p, plan.Check{
+	flagOrPass(p, plan.Check{
 		ID: "classic-queues-remain", Verdict: plan.Warn, Objects: classic,
 		Summary: text.CountVerb(len(classic), "queue", "is", "are") +
 			" still classic: a client that redeclares one without x-queue-type will get PRECONDITION_FAILED",

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/text"
@@ -186,6 +185,3 @@ func (r *Result) Of(rule string) (findings []Finding) {
 	}
 	return findings
 }
-
-// Series words a target as it was meant: 4.2 for 4.2.0, which is how "4.2" is read.
-func Series(v cluster.Version) string { return strings.TrimSuffix(v.String(), ".0") }

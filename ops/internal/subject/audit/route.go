@@ -25,14 +25,6 @@ type Route struct {
 	Steps []string `json:"steps"`
 }
 
-// series are the release series, oldest first.
-var series = []cluster.Version{
-	release(3, 6, 0), release(3, 7, 0), release(3, 8, 0), release(3, 9, 0), release(3, 10, 0), release(3, 11, 0),
-	release(3, 12, 0), release(3, 13, 0), release(4, 0, 0), release(4, 1, 0), release(4, 2, 0), release(4, 3, 0),
-}
-
-func seriesOf(v cluster.Version) cluster.Version { return release(v.Major, v.Minor, 0) }
-
 // upgradeHops lists the fewest upgrades from one release to another, the last being to.
 // It is empty within one series, for a downgrade, and when from is unknown.
 func upgradeHops(from, to cluster.Version) (hops []cluster.Version) {
@@ -109,7 +101,7 @@ func (a *auditor) blueGreenSteps() []string {
 
 func (a *auditor) routeOnThisCluster(r *Route, moving int, hops []cluster.Version) {
 	queues := text.Count(moving, "queue") + " must become " + text.Agree(moving, "a quorum queue", "quorum queues")
-	later := a.mirroringLater()
+	later := a.mirroringFutureQueues()
 	switch {
 	case moving == 0 && later != nil:
 		r.Kind, r.Steps = InPlace, []string{}

@@ -3,7 +3,6 @@ package audit
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
@@ -21,17 +20,6 @@ type advisory struct {
 	fixed []cluster.Version
 	// on313 is what to do meanwhile about one that has been seen to strike 3.13 during migrations.
 	on313 string
-}
-
-func release(major, minor, patch int) cluster.Version {
-	return cluster.Version{Major: major, Minor: minor, Patch: patch}
-}
-
-func versions(words string) []cluster.Version {
-	return slice.Map(strings.Fields(words), func(word string) cluster.Version {
-		v, _ := cluster.ParseVersion(word)
-		return v
-	})
 }
 
 func defect(id, ref, since, fixed, problem string) advisory {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/subject/definitions"
+	"github.com/warren/warren/ops/slice"
 )
 
 func importRules() []Rule {
@@ -81,12 +82,8 @@ func neededPlugins(a *auditor) {
 	}
 }
 
-func enabledPlugins(s *cluster.Snapshot) (plugins []string) {
-	for _, node := range s.Nodes {
-		plugins = append(plugins, node.Plugins...)
-	}
-	slices.Sort(plugins)
-	return slices.Compact(plugins)
+func enabledPlugins(s *cluster.Snapshot) []string {
+	return slice.Distinct(slice.FlatMap(s.Nodes, func(n cluster.Node) []string { return n.Plugins }))
 }
 
 func delayedMessages(a *auditor) {

@@ -60,7 +60,7 @@ func policyRules() []Rule {
 			"that a client declares under it is a single copy.",
 		Fix: "Make quorum the vhost's default type (`warren fix T1`, or `warren convert` for a file), " +
 			"or have the clients declare x-queue-type quorum.",
-		applies: runsBefore4, needs: reads(cluster.PartPolicies, cluster.PartVhosts), cluster: declaredLater,
+		applies: runsBefore4, needs: reads(cluster.PartPolicies, cluster.PartVhosts), cluster: futureSingleCopies,
 	}}
 }
 
@@ -89,8 +89,8 @@ func mirroringPolicy(a *auditor, p *cluster.Policy) {
 	a.onPolicy(p, i)
 }
 
-// mirroringLater lists the policies under which the queues that clients declare will be single copies.
-func (a *auditor) mirroringLater() (policies []*cluster.Policy) {
+// mirroringFutureQueues lists the policies under which the queues that clients declare will be single copies.
+func (a *auditor) mirroringFutureQueues() (policies []*cluster.Policy) {
 	for i := range a.Policies {
 		p := &a.Policies[i]
 		if a.inScope(p.Vhost) && definitions.Mirroring(p, a.version) && a.vhosts[p.Vhost].DefaultQueueType != cluster.Quorum {
@@ -100,12 +100,12 @@ func (a *auditor) mirroringLater() (policies []*cluster.Policy) {
 	return policies
 }
 
-func declaredLater(a *auditor) {
+func futureSingleCopies(a *auditor) {
 	listed := map[string]bool{}
 	for i := range a.queues {
 		listed[a.queues[i].Vhost] = true
 	}
-	for _, p := range a.mirroringLater() {
+	for _, p := range a.mirroringFutureQueues() {
 		i := Warn.issue("The queues that clients declare under it are mirrored now, and single copies on RabbitMQ 4")
 		if !a.result.live && !listed[p.Vhost] && !definitions.OfProvider(a.Snapshot, p) {
 			i.severity = a.lossAt4()

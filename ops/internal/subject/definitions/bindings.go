@@ -38,8 +38,12 @@ func (t ExchangeTypes) Of(vhost, name string) string {
 // reserved is true of the names that an import skips.
 func reserved(name string) bool { return strings.HasPrefix(name, "amq.") }
 
+func serverNamed(queue string) bool { return strings.HasPrefix(queue, "amq.gen-") }
+
 // Missing is a queue or exchange that a binding names and an import does not create.
 type Missing struct{ Kind, Vhost, Name string }
+
+func (m Missing) serverNamed() bool { return m.Kind == cluster.ToQueue && serverNamed(m.Name) }
 
 // importedQueues is a set, since a binary search for each of 100,000 bindings misses the processor's caches.
 func importedQueues(s *cluster.Snapshot) map[cluster.QueueID]bool {

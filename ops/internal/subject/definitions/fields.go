@@ -3,7 +3,6 @@ package definitions
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // decoder reads typed values out of valid JSON. It keeps the first fault, and every flaw with its mending.
@@ -167,7 +167,7 @@ func (r record) flag(key string, fallback bool) bool {
 
 func (r record) number(key string) int {
 	value := r.get(key)
-	n, ok := whole(value.String())
+	n, ok := parseWhole(value.String())
 	if !ok && value.Type != gjson.Null {
 		r.fail(value, "the %s's %q must be a whole number", r.what, key)
 	} else if value.Exists() && value.Type != gjson.Number {
@@ -198,7 +198,7 @@ func (r record) table(key string, formOf func(string) form) cluster.Table {
 	if value.IsArray() {
 		r.flaw(value, "%s must be written as an object, not as a list of pairs", key)
 	}
-	for _, name := range slices.Sorted(maps.Keys(table)) {
+	for _, name := range slice.Keys(table) {
 		r.mendMember(value, table, name, formOf(name))
 	}
 	if len(r.flaws) == flawless {

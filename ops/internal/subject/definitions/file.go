@@ -92,9 +92,9 @@ type fault struct {
 
 // position words an offset as editors count: from 1, in characters.
 func (f *File) position(offset int) string {
-	before := f.text[:min(max(offset, 0), len(f.text))]
-	line := before[strings.LastIndexByte(before, '\n')+1:]
-	return fmt.Sprintf("line %d, column %d", strings.Count(before, "\n")+1, utf8.RuneCountInString(line)+1)
+	at := []Flaw{{offset: min(max(offset, 0), len(f.text))}}
+	place(f.text, at)
+	return at[0].Place
 }
 
 func checkSyntax(data []byte) *fault {

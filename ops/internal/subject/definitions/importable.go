@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 )
@@ -24,10 +23,10 @@ func (f *File) Convert(o Options) *Conversion {
 		}
 	}
 	c.Changes = append(mended, c.Changes...)
-	c.tellOfLater()
-	c.screenPolicies()
-	c.screenQueues()
-	c.screenRouting()
+	c.noteFutureQueues()
+	c.mendPolicies()
+	c.mendQueues()
+	c.mendRouting()
 	for _, n := range f.Needs(o.Target) {
 		c.Notes = append(c.Notes, Change{Kind: n.Kind, Vhost: n.Vhost, Name: n.Name, Text: "the import needs " + n.Plugin})
 	}
@@ -49,7 +48,7 @@ func (c *converter) leaveOutKey(key string, about Change) {
 	c.Losses = append(c.Losses, about)
 }
 
-func (c *converter) screenPolicies() {
+func (c *converter) mendPolicies() {
 	var kept []cluster.Policy
 	for _, p := range c.Policies {
 		whole, refusals := false, RefusedInPolicy(&p, c.target)
@@ -70,7 +69,7 @@ func (c *converter) screenPolicies() {
 	c.Policies = kept
 }
 
-func (c *converter) screenQueues() {
+func (c *converter) mendQueues() {
 	for i := range c.Queues {
 		q := &c.Queues[i]
 		// Without its exchange, the dead-letter routing key is refused in turn.
@@ -86,7 +85,7 @@ func (c *converter) screenQueues() {
 	}
 }
 
-func (c *converter) screenRouting() {
+func (c *converter) mendRouting() {
 	c.refusedExchanges, c.bindingKeys = map[[2]string]bool{}, map[int]cluster.Opt[string]{}
 	queues, types := importedQueues(c.source), TypesOf(c.source.Exchanges)
 	for i := range c.source.Exchanges {
@@ -125,8 +124,4 @@ func (c *converter) screenRouting() {
 		}
 		c.bindingKeys[i] = cluster.Opt[string]{}
 	}
-}
-
-func (m Missing) serverNamed() bool {
-	return m.Kind == cluster.ToQueue && strings.HasPrefix(m.Name, "amq.gen-")
 }

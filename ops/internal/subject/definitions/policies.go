@@ -16,14 +16,14 @@ type draft struct {
 	changes []string
 	// forConverted and forClassic say for which queues the policy won.
 	forConverted, forClassic bool
-	// forLater says that it is to serve the quorum queues that clients declare in place of classic ones.
-	forLater bool
-	twinned  bool
+	// forFuture says that it is to serve the quorum queues that clients declare in place of classic ones.
+	forFuture bool
+	twinned   bool
 	// emptied drafts are deleted, unless they must stay to keep a lower policy from winning.
 	emptied bool
 }
 
-// placeholder is a definition that every queue type accepts and that changes no message's fate.
+// placeholder is a definition that every queue type accepts and that does nothing to messages.
 func placeholder() cluster.Table { return cluster.Table{"queue-version": int64(2)} }
 
 func (c *converter) hasPlaceholder() bool { return c.target.AtLeast(3, 10, 0) }
@@ -64,16 +64,16 @@ func (c *converter) editPolicy(d *draft) {
 	if c.target.AtLeast(4, 3, 0) {
 		e.drop("4.3 denies it", "queue-master-locator")
 	}
-	d.forLater = c.servesLater(d)
-	forQuorum := d.forConverted || d.forLater
+	d.forFuture = c.servesFutureQueues(d)
+	forQuorum := d.forConverted || d.forFuture
 	if forQuorum && d.Covers(cluster.Quorum) {
 		e.drop(disqualifies, "queue-mode", "queue-master-locator")
 		if !d.forClassic && (d.forConverted || c.defaultOf(d.Vhost) == cluster.Quorum) {
 			e.forQuorum("", c.target)
 		}
 	}
-	if amazons(d.old) && idle(e.table) {
-		e.drop("the provider sets its own", "queue-version", "queue-mode", "queue-master-locator")
+	if setByAmazon(d.old) && onlyStorage(e.table) {
+		e.drop("the provider sets its own", storageKeys...)
 	}
 	d.Definition, d.changes, d.emptied = e.table, e.changes, len(e.table) == 0
 	if forQuorum && !d.Covers(cluster.Quorum) {
@@ -90,7 +90,7 @@ func (c *converter) addTwin(d *draft) {
 			(other.old == nil || fits(other.old, cluster.Quorum, c.target))
 	}
 	shields := func(lower *draft) bool { return c.shields(d, lower) }
-	if idle(definition) && !slices.ContainsFunc(c.drafts, shields) || slices.ContainsFunc(c.drafts, prepared) ||
+	if onlyStorage(definition) && !slices.ContainsFunc(c.drafts, shields) || slices.ContainsFunc(c.drafts, prepared) ||
 		d.Operator && c.options.FixedOperators {
 		return
 	}

@@ -14,7 +14,7 @@ func Ineligible(q *cluster.Queue) string {
 	switch {
 	case q.Exclusive:
 		return "exclusive"
-	case strings.HasPrefix(q.Name, "amq."):
+	case reserved(q.Name):
 		return "server-named"
 	case !q.Durable:
 		return "not durable"

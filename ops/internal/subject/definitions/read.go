@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // mostWarnings bounds the work of finding line numbers.
@@ -71,7 +71,7 @@ func (f *File) read(name string) *fault {
 	if d.fault != nil {
 		return d.fault
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.vhosts)) {
+	for _, name := range slice.Keys(r.vhosts) {
 		f.Snapshot.Vhosts = append(f.Snapshot.Vhosts, r.vhosts[name])
 	}
 	f.Snapshot.Sort()
@@ -296,7 +296,7 @@ func (r *reader) addQueue(item record) {
 		r.warn(item, "the queue %q is defined again; an import skips a queue that exists, so the first one counts", q.Name)
 		return
 	}
-	if r.queues[q.QueueID] = true; reserved(q.Name) && !strings.HasPrefix(q.Name, "amq.gen-") {
+	if r.queues[q.QueueID] = true; reserved(q.Name) && !serverNamed(q.Name) {
 		r.warn(item, "an import skips the queue %q, as any whose name begins with amq.; rename it", q.Name)
 	}
 	q.Type = cmp.Or(queueType(q.Arguments.Text("x-queue-type")), queueType(item.loose("type")))

@@ -166,7 +166,7 @@ func (f form) meant(value any) any {
 	_, isNumber := value.(json.Number)
 	switch lower := strings.ToLower(written); {
 	case f.kind == wholeNumber:
-		if n, ok := whole(written); ok {
+		if n, ok := parseWhole(written); ok {
 			return json.Number(strconv.FormatInt(n, 10))
 		}
 	case f.kind == truth && (lower == "true" || lower == "false"):
@@ -183,7 +183,7 @@ func (f form) meant(value any) any {
 	return value
 }
 
-func whole(written string) (int64, bool) {
+func parseWhole(written string) (int64, bool) {
 	if n, err := strconv.ParseInt(written, 10, 64); err == nil {
 		return n, true
 	}

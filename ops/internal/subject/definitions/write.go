@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 // Rewrite returns the file as UTF-8 with a conversion of its Snapshot applied.
@@ -122,7 +123,7 @@ func (w *writer) editVhosts(top *container, vhosts []cluster.Vhost) {
 	}
 	editList(top, "vhosts", edit)
 	var added []string
-	for _, name := range slices.Sorted(maps.Keys(unlisted)) {
+	for _, name := range slice.Keys(unlisted) {
 		if name != "/" || unlisted[name] != "" {
 			added = append(added, edit(`{"name": `+encode(name)+`}`))
 		}
@@ -251,7 +252,7 @@ func editTable(old gjson.Result, want cluster.Table) string {
 			object.set(key, "")
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(want)) {
+	for _, key := range slice.Keys(want) {
 		if !have.Has(key) || !(cluster.Table{key: have[key]}).Equal(cluster.Table{key: want[key]}) {
 			object.set(key, encode(want[key]))
 		}

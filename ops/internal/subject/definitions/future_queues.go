@@ -26,13 +26,13 @@ func prefixOf(pattern string) string {
 	return prefix
 }
 
-// mayMeet is false where no name can match the patterns of both.
-func mayMeet(a, b *draft) bool {
+// mayOverlap is false where no name can match the patterns of both.
+func mayOverlap(a, b *draft) bool {
 	return a != b && a.Vhost == b.Vhost && (strings.HasPrefix(a.prefix, b.prefix) || strings.HasPrefix(b.prefix, a.prefix))
 }
 
-// takesAll reports whether a pattern is meant for every name that a client may choose.
-func takesAll(pattern string) bool {
+// matchesAll reports whether a pattern is meant for every name that a client may choose.
+func matchesAll(pattern string) bool {
 	compiled, err := cluster.CompilePattern(pattern)
 	return err == nil && !slices.ContainsFunc([]string{"a", "Zq", "7", "k.v-w_y:0/ é"}, func(name string) bool {
 		matched, _ := compiled.Match(name)
@@ -58,7 +58,7 @@ func (c *converter) chooseDefaults() {
 	}
 	wanted := map[string]bool{}
 	for i := range c.source.Policies {
-		if p := &c.source.Policies[i]; Mirroring(p, c.before.Version()) && (c.options.All || takesAll(p.Pattern)) {
+		if p := &c.source.Policies[i]; Mirroring(p, c.before.Version()) && (c.options.All || matchesAll(p.Pattern)) {
 			wanted[p.Vhost] = true
 		}
 	}
@@ -85,14 +85,14 @@ func (c *converter) chooseDefaults() {
 	}
 }
 
-// servesLater reports whether the queues that clients declare under a policy are to be quorum queues from now on.
-func (c *converter) servesLater(d *draft) bool {
+// servesFutureQueues reports whether what clients declare under a policy is to be a quorum queue from now on.
+func (c *converter) servesFutureQueues(d *draft) bool {
 	version := c.before.Version()
 	if !fits(d.old, cluster.Classic, version) {
 		return false
 	}
 	return c.newDefault[d.Vhost] || Mirroring(d.old, version) || slices.ContainsFunc(c.mirroring, func(other *draft) bool {
-		return other.Operator != d.Operator && mayMeet(d, other)
+		return other.Operator != d.Operator && mayOverlap(d, other)
 	})
 }
 
@@ -112,7 +112,7 @@ func (c *converter) keepShields() (kept bool) {
 
 // shields reports whether lower would do something to a queue or an exchange for which d used to win.
 func (c *converter) shields(d, lower *draft) bool {
-	if lower.old == nil || lower.Operator != d.Operator || lower.Priority >= d.Priority || !mayMeet(d, lower) {
+	if lower.old == nil || lower.Operator != d.Operator || lower.Priority >= d.Priority || !mayOverlap(d, lower) {
 		return false
 	}
 	exchanges := func(p *cluster.Policy) bool { return p.ApplyTo == "all" || p.ApplyTo == "exchanges" }
@@ -121,16 +121,16 @@ func (c *converter) shields(d, lower *draft) bool {
 	}
 	version := c.before.Version()
 	return fits(d.old, cluster.Classic, version) && fits(lower.old, cluster.Classic, version) &&
-		!idle(lower.Definition.Without(append(cluster.MirroringKeys(), "alternate-exchange")...))
+		!onlyStorage(lower.Definition.Without(append(cluster.MirroringKeys(), "alternate-exchange")...))
 }
 
-// idle is true of a definition that changes no message's fate.
-func idle(definition cluster.Table) bool {
-	return len(definition.Without("queue-version", "queue-mode", "queue-master-locator")) == 0
-}
+// storageKeys say only how and where a classic queue is stored.
+var storageKeys = []string{"queue-version", "queue-mode", "queue-master-locator"}
 
-// tellOfLater says what the conversion could not do for the queues that clients declare.
-func (c *converter) tellOfLater() {
+func onlyStorage(definition cluster.Table) bool { return len(definition.Without(storageKeys...)) == 0 }
+
+// noteFutureQueues says what the conversion could not do for the queues that clients declare.
+func (c *converter) noteFutureQueues() {
 	listed := map[string]bool{}
 	for i := range c.Queues {
 		listed[c.Queues[i].Vhost] = true
@@ -149,7 +149,7 @@ func (c *converter) tellOfLater() {
 		}
 	}
 	for _, d := range c.drafts {
-		if !d.forLater {
+		if !d.forFuture {
 			continue
 		}
 		if d.old.Definition.Text("overflow") == cluster.RejectPublishDLX && !d.forConverted {
@@ -159,7 +159,7 @@ func (c *converter) tellOfLater() {
 		for _, rival := range c.rivalsOf(d) {
 			switch competes := rival.Operator == d.Operator && !d.emptied; {
 			case competes && rival.Priority == d.Priority && (d.Covers(cluster.Quorum) || d.twinned):
-				say(rival.Pattern == d.Pattern || takesAll(rival.Pattern) || takesAll(d.Pattern), d, "it ties with %s for "+
+				say(rival.Pattern == d.Pattern || matchesAll(rival.Pattern) || matchesAll(d.Pattern), d, "it ties with %s for "+
 					"a quorum queue declared later that matches both; give them distinct priorities", rival.Name)
 			case competes:
 				say(false, d, "a quorum queue declared later that also matches %s gets the settings of only one of them; "+
@@ -175,7 +175,7 @@ func (c *converter) tellOfLater() {
 // rivalsOf are the policies that passed over the classic queues under d, and can reach quorum queues there.
 func (c *converter) rivalsOf(d *draft) (rivals []*draft) {
 	for _, other := range c.drafts {
-		if other.old != nil && !other.emptied && mayMeet(d, other) && !other.Definition.Equal(d.Definition) &&
+		if other.old != nil && !other.emptied && mayOverlap(d, other) && !other.Definition.Equal(d.Definition) &&
 			fits(&other.Policy, cluster.Quorum, c.target) && !fits(other.old, cluster.Classic, c.before.Version()) {
 			rivals = append(rivals, other)
 		}

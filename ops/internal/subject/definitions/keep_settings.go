@@ -134,7 +134,7 @@ var exchangeKeys = []string{"alternate-exchange", "federation-upstream", "federa
 func (c *converter) changedExchanges(
 	after *cluster.PolicySet, visit func(x cluster.Exchange, was, now cluster.Applied, differences []string),
 ) {
-	builtIn := func(x cluster.Exchange) bool { return strings.HasPrefix(x.Name, "amq.") }
+	builtIn := func(x cluster.Exchange) bool { return reserved(x.Name) }
 	exchanges := slices.DeleteFunc(slices.Clone(c.source.Exchanges), builtIn)
 	for _, v := range c.source.Vhosts { // exports leave out the exchanges that every vhost has
 		for _, name := range []string{"amq.direct", "amq.fanout", "amq.headers", "amq.match", "amq.topic"} {
