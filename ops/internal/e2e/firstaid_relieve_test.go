@@ -213,3 +213,14 @@ func TestPurgeWithOnlyTheManagementPort(t *testing.T) {
 		requireOutput("no exact count")
 	v.aidRequireHolds("jobs")
 }
+
+func TestAReplayThatMovesNothingSaysSo(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t, v4)
+	v := c.newVhost()
+	v.declare("dead", "classic", nil)
+	v.fill("dead", 5)
+	c.warren().run("replay", "dead", "-p", v.Name, "--yes").requireExit(3).
+		requireOutput("Nothing was replayed: no origin is known for the 5 messages", "warren move dead")
+	v.aidRequireHolds("dead", numbersUpTo(5)...)
+}

@@ -47,7 +47,7 @@ func requireNowhere(w *testWarren, secrets ...string) {
 	}))
 }
 
-func TestV6ShovelsSayWhyTheyAreDownAndRestartOnlyPassesIfTheyRun(t *testing.T) {
+func TestShovelsSayWhyTheyAreDownAndRestartOnlyPassesIfTheyRun(t *testing.T) {
 	t.Parallel()
 	onBothVersions(t, func(t *testing.T, version string) {
 		c := sharedCluster(t, version)
@@ -131,7 +131,7 @@ func TestFederationListsLinksAndUpstreamsAndRestartsThem(t *testing.T) {
 }
 
 // The shared cluster has neither the federation plugin nor rabbitmq_stream_management.
-func TestV9WithoutANodeCommandAStreamsLagIsWhatTheStatisticsProve(t *testing.T) {
+func TestWithoutANodeCommandAStreamsLagIsWhatTheStatisticsProve(t *testing.T) {
 	t.Parallel()
 	onBothVersions(t, func(t *testing.T, version string) {
 		c := sharedCluster(t, version)

@@ -175,17 +175,6 @@ func TestAUsersOwnCommandIsConfirmedJournaledAndRefusedWhenReadOnly(t *testing.T
 	w.run("resume", "--yes").requireExit(1).requireOutput("was not seen to end")
 }
 
-func TestV18AReplayThatMovesNothingSaysSo(t *testing.T) {
-	t.Parallel()
-	c := sharedCluster(t, v4)
-	v := c.newVhost()
-	v.declare("dead", "classic", nil)
-	v.fill("dead", 5)
-	c.warren().run("replay", "dead", "-p", v.Name, "--yes").requireExit(3).
-		requireOutput("Nothing was replayed: no origin is known for the 5 messages", "warren move dead")
-	v.aidRequireHolds("dead", numbersUpTo(5)...)
-}
-
 func TestWhatConsumersHoldCountsAgainstALimit(t *testing.T) {
 	t.Parallel()
 	c := sharedCluster(t, v4)

@@ -32,14 +32,15 @@ type Advice struct {
 // the Connections, every queue's statistics, the NodeDetails and the LogEnds.
 func advise(s *cluster.Snapshot) Advice {
 	a := Advice{Partition: partitionOf(s), Outages: outages(s), Pressures: pressures(s), Blocked: []Client{}}
-	all := slices.Concat(a.Outages, metadataOutage(s))
-	for i := range all {
-		all[i].LastResorts = all[i].lastResorts(s)
+	for i, o := range a.Outages {
+		a.Outages[i].LastResorts = lastResorts(s, o)
 	}
-	if copy(a.Outages, all) < len(all) {
-		a.Metadata = &all[len(all)-1]
+	store := metadataOutage(s)
+	for _, o := range store {
+		o.LastResorts = lastResorts(s, o)
+		a.Metadata = &o
 	}
-	a.Procedure = lastResorts(s, all...)
+	a.Procedure = lastResorts(s, slices.Concat(a.Outages, store)...)
 	if forced := slice.Filter(a.Outages, func(o Outage) bool { return o.forcible(s) }); len(a.Procedure) > 0 &&
 		forced != nil {
 		a.Procedure = append(a.Procedure, aftermath(s, forced))

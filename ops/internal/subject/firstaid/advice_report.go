@@ -64,7 +64,7 @@ func (a Advice) report(stale, onScreen bool) *resource.Report {
 	addLastResorts(r, a.Procedure)
 	for _, p := range a.Pressures {
 		if p.addTo(r, onScreen); p.Fix != nil && len(r.Links) == 0 {
-			r.Links = []resource.Link{{Key: "risk-remedy", Label: p.Fix.Action, Request: *p.Fix}}
+			r.Links = []resource.Link{RemedyLink(*p.Fix)}
 		}
 	}
 	if a.Alarmed() {

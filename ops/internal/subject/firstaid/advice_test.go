@@ -83,7 +83,7 @@ func twoOfFour(ends map[string][2]cluster.LogEnd) site {
 	return s.down(2)
 }
 
-func TestV13OneProcedureForcesEachQueueWhereItIsFurthestAhead(t *testing.T) {
+func TestOneProcedureForcesEachQueueWhereItIsFurthestAhead(t *testing.T) {
 	type end = cluster.LogEnd
 	ends := map[string][2]end{
 		"":           {{Term: 2, Index: 90}, {Term: 2, Index: 90, Leads: true}},
@@ -127,7 +127,7 @@ func TestKhepriWithoutAMajorityIsNamedEvenWithoutQueues(t *testing.T) {
 	}
 }
 
-func TestV12QueuesAreBlamedOnlyForWhatTheyHold(t *testing.T) {
+func TestQueuesAreBlamedOnlyForWhatTheyHold(t *testing.T) {
 	const mib = 1 << 20
 	memory := func(bodies, inMemory int64, uses ...cluster.MemoryUse) site {
 		return stuckSite().with(func(s site) {

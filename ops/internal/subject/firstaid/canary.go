@@ -18,8 +18,8 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// lastWord is the time for a message that has left its queue to show in the one where it died.
-const lastWord = time.Second
+// deadLetterDelay is the time for a message that has left its queue to show in the one where it died.
+const deadLetterDelay = time.Second
 
 // canaries are the first few messages of a replay, on whose fate the rest depends.
 type canaries struct {
@@ -81,7 +81,7 @@ func (c *canaries) meet(ctx context.Context, env *run.Env, name string) error {
 	if err != nil {
 		return err
 	}
-	c.origins[name] = &origin{acked: acknowledged(detail)}
+	c.origins[name] = &origin{acked: acknowledged(&detail)}
 	q, _ := c.s.Queue(c.id(name))
 	if q == nil {
 		return nil
@@ -117,15 +117,11 @@ func (c *canaries) neighbours(origin *cluster.Queue) (ids []cluster.QueueID) {
 	return ids
 }
 
-func acknowledged(d cluster.QueueDetail) int64 {
-	return d.Flow.Ack.Total.Value + d.Flow.AutoAck.Total.Value
-}
-
 // judge is nil once the canaries are seen to be processed, and none to have died again. expected is what
 // the dead-letter queue holds if nothing has come since they left it.
 func (c *canaries) judge(ctx context.Context, env *run.Env, wait time.Duration, expected int64) error {
 	pending, grown := c.await(ctx, env, wait)
-	if err := run.Pause(ctx, lastWord); err != nil {
+	if err := run.Pause(ctx, deadLetterDelay); err != nil {
 		return err
 	}
 	if grown == "" {
@@ -176,7 +172,7 @@ func (c *canaries) await(ctx context.Context, env *run.Env, wait time.Duration) 
 			return false
 		}
 		detail, err := env.Broker.Detail(ctx, c.id(name))
-		return err != nil || o.backlog == 0 || acknowledged(detail)-o.acked < o.backlog
+		return err != nil || o.backlog == 0 || acknowledged(&detail)-o.acked < o.backlog
 	}), grown
 }
 

@@ -15,12 +15,12 @@ import (
 // leastGrowth is the fewest messages by which a backlog must grow to count.
 const leastGrowth = 5
 
-// stopped is the cause for a queue that serves nobody. Its figures are then false or missing.
-func stopped(s *cluster.Snapshot, q *cluster.Queue) (*Cause, *Outage) {
+// stoppedQueue is the cause for a queue that serves nobody. Its figures are then false or missing.
+func stoppedQueue(s *cluster.Snapshot, q *cluster.Queue) (*Cause, *Outage) {
 	switch trouble, h := s.Assess(q); trouble.Worst() {
 	case cluster.NoMajority:
 		outage := outageOf(s, q)
-		outage.LastResorts = outage.lastResorts(s)
+		outage.LastResorts = lastResorts(s, outage)
 		return &Cause{
 			Kind: NoMajority, Summary: "The queue has no majority", Remedy: outage.Remedy,
 			Evidence: fmt.Sprintf("%d of its %d members are live, and it needs %d to confirm or deliver anything.",
@@ -112,8 +112,8 @@ func (p *diagnoser) lengthLimit() *Cause {
 	}
 }
 
-// fullFor is lengthLimit with the remedy and the severity that fit a queue's purpose.
-func (p *diagnoser) fullFor(purpose Purpose) *Cause {
+// queueFull is lengthLimit with the remedy and the severity that fit a queue's purpose.
+func (p *diagnoser) queueFull(purpose Purpose) *Cause {
 	cause, key, limit, level := p.lengthLimit(), "max-length", p.settings.MaxLength, p.Messages.Value
 	if !nearLimit(p.Ready.Value+p.Delayed.Value, limit) {
 		key, limit, level = "max-length-bytes", p.settings.MaxBytes, p.Bytes.Value
@@ -128,10 +128,10 @@ func (p *diagnoser) fullFor(purpose Purpose) *Cause {
 	switch argument := "x-" + key; {
 	case p.queue.Arguments.Int(argument) == limit:
 		cause.Remedy += ". No policy can raise the limit, which is the queue's argument " + argument + "."
-	case p.stopgap(key, 0) == nil:
+	case p.policyFix(key, 0) == nil:
 		cause.Remedy += ". The limit is an operator policy's."
 	default:
-		cause.Fix, cause.Remedy = p.stopgap(key, 2*max(limit.Value, level, 1)), cause.Remedy+". Or raise the limit for now."
+		cause.Fix, cause.Remedy = p.policyFix(key, 2*max(limit.Value, level, 1)), cause.Remedy+". Or raise the limit for now."
 	}
 	h := p.samples
 	switch over := p.Ready.Value - limit.Value; {
@@ -145,7 +145,7 @@ func (p *diagnoser) fullFor(purpose Purpose) *Cause {
 			"The limit does not bound this queue."
 	case p.settings.MaxLength == cluster.Known[int64](1):
 		cause.severity = "" // it keeps a last value or a token, and is meant to be full
-	case purpose == ForPlugin, !p.read() && h.gain(h.Published, lately) == 0 &&
+	case purpose == ForPlugin, !p.hasReaders() && h.gain(h.Published, lately) == 0 &&
 		(p.settings.Overflow == cluster.DropHead || len(p.sources()) == 0):
 		cause.severity = cluster.Notice // nothing is seen to be lost now
 	}
@@ -159,8 +159,8 @@ func countConsumers(clients []Client) (n int) {
 	return n
 }
 
-// share is "The only consumer is", "All 3 consumers are" or "1 of 3 consumers is".
-func (p *diagnoser) share(n int) string {
+// consumersAre is "The only consumer is", "All 3 consumers are" or "1 of 3 consumers is".
+func (p *diagnoser) consumersAre(n int) string {
 	switch all := max(p.consumerCount(), n); {
 	case all == 1:
 		return "The only consumer is"
@@ -177,8 +177,8 @@ func (p *diagnoser) blocked() *Cause {
 		return nil
 	}
 	return &Cause{
-		Kind: BlockedConsumers, Summary: p.share(countConsumers(culprits)) + " blocked by an alarm", Culprits: culprits,
-		severity: cluster.Warning,
+		Kind: BlockedConsumers, Summary: p.consumersAre(countConsumers(culprits)) + " blocked by an alarm",
+		Culprits: culprits, severity: cluster.Warning,
 		Evidence: fmt.Sprintf("A connection that also publishes is not read during an alarm, "+
 			"so its acknowledgements do not arrive. The queue has %s ready and %s unacknowledged.",
 			text.Number(p.Ready.Value), text.Number(p.Unacked.Value)),
@@ -210,7 +210,7 @@ func (p *diagnoser) stuck() *Cause {
 		room = "no prefetch limit"
 	}
 	cause := &Cause{
-		Kind: StuckConsumers, Summary: p.share(n) + " stuck", Culprits: culprits,
+		Kind: StuckConsumers, Summary: p.consumersAre(n) + " stuck", Culprits: culprits,
 		Evidence: fmt.Sprintf("%s %s with %s, and %s acknowledged nothing for %s; %s more %s ready.",
 			text.Agree(n, "It holds", "They hold"), text.Count(held, "message"), room, text.Agree(n, "has", "have"),
 			roughly(time.Duration(silent)*time.Second), text.Number(p.Ready.Value), text.Agree(p.Ready.Value, "is", "are")),
@@ -220,7 +220,7 @@ func (p *diagnoser) stuck() *Cause {
 	}
 	// With nothing behind it, it may be one long job.
 	since := p.heldFor(culprits)
-	if cause.Fix, cause.severity = closing(culprits[0]), p.holdSeverity(since, held); p.Ready.Value > 0 || p.growing() ||
+	if cause.Fix, cause.severity = closeFix(culprits[0]), p.holdSeverity(since, held); p.Ready.Value > 0 || p.growing() ||
 		unlimited && held >= manyHeld {
 		cause.severity = cluster.Warning
 	}
@@ -275,7 +275,7 @@ func (p *diagnoser) redeliveryLoop() *Cause {
 			"Then find out from its log why it gives messages back."
 		if p.evidence.Overview.Version.AtLeast(4, 0, 0) && !p.queue.Arguments.Has("x-delivery-limit") {
 			const ample = 1_000_000
-			fix, remedy = p.stopgap("delivery-limit", ample), "Stop the consumer now, or raise the delivery limit "+
+			fix, remedy = p.policyFix("delivery-limit", ample), "Stop the consumer now, or raise the delivery limit "+
 				"so that nothing is dropped. Then find out from its log why it gives messages back."
 		}
 	}

@@ -94,7 +94,7 @@ func (p *diagnoser) celery(c Client) bool {
 	return strings.HasPrefix(c.Library, "py-amqp") && p.evidence.celery()[p.Vhost]
 }
 
-func closing(c Client) *plan.Request {
+func closeFix(c Client) *plan.Request {
 	if c.Connection == "" {
 		return nil
 	}
@@ -158,7 +158,7 @@ func (p *diagnoser) heldByGet() *Cause {
 	case 0:
 		cause.Evidence += " Its channel could not be found."
 	case 1:
-		cause.Fix = closing(culprits[0])
+		cause.Fix = closeFix(culprits[0])
 	default:
 		cause.Evidence += " The broker does not say which of these polled this queue."
 	}
@@ -191,7 +191,7 @@ func (p *diagnoser) unlimitedPrefetch() *Cause {
 		return nil
 	}
 	return &Cause{
-		Kind: UnlimitedPrefetch, Summary: p.share(countConsumers(culprits)) + " falling behind with no prefetch limit",
+		Kind: UnlimitedPrefetch, Summary: p.consumersAre(countConsumers(culprits)) + " falling behind with no prefetch limit",
 		Evidence: fmt.Sprintf("Messages are delivered at %s and acknowledged at %s, and the backlog of %s lies "+
 			"in the consumer's memory, where no other consumer can take it.",
 			perSecond(h.pace(h.Delivered)), perSecond(h.pace(h.Acked)), text.Number(p.Unacked.Value)),
@@ -215,15 +215,16 @@ func (p *diagnoser) heldMessages() *Cause {
 	if len(culprits) == 0 || p.Unacked.Value == 0 || !parked && (held < minSpan || !p.nearTimeout(held)) {
 		return nil
 	}
+	who := p.consumersAre(countConsumers(culprits))
 	cause := &Cause{
-		Kind: HeldMessages, Summary: p.share(countConsumers(culprits)) + " holding messages towards the consumer timeout",
+		Kind: HeldMessages, Summary: who + " holding messages towards the consumer timeout",
 		Evidence: text.CountVerb(p.Unacked.Value, "message", "is", "are") + " unacknowledged." + p.timeoutAhead(held),
 		Remedy: "If the work can take that long, raise the queue's consumer-timeout. Otherwise lower the prefetch, or " +
 			"look for messages that the consumer forgets to acknowledge.",
 		Culprits: culprits, severity: p.holdSeverity(held, p.Unacked.Value),
 	}
 	if p.timeout() == 0 {
-		cause.Summary = p.share(countConsumers(culprits)) + " holding messages for long"
+		cause.Summary = who + " holding messages for long"
 		cause.Remedy = "Unless the work can take that long, look for messages that the consumer forgets to acknowledge."
 	}
 	if p.celery(culprits[0]) {
@@ -242,7 +243,7 @@ func (p *diagnoser) heldMessages() *Cause {
 	case p.queue.Arguments.Has("x-consumer-timeout"):
 		cause.Remedy += " Its argument x-consumer-timeout outranks a higher value in a policy."
 	default:
-		cause.Fix = p.stopgap("consumer-timeout", max(4*p.timeout(), 6*time.Hour).Milliseconds())
+		cause.Fix = p.policyFix("consumer-timeout", max(4*p.timeout(), 6*time.Hour).Milliseconds())
 		if p.queueTimesOut() {
 			cause.Remedy += " A consumer gets a new timeout only when it subscribes again."
 		}
@@ -250,8 +251,8 @@ func (p *diagnoser) heldMessages() *Cause {
 	return cause
 }
 
-// stopgap asks for a setting of the queue to be changed for a day. It is nil if an operator policy has the last word.
-func (p *diagnoser) stopgap(key string, value int64) *plan.Request {
+// policyFix asks for a setting of the queue to be changed for a day. It is nil if an operator policy has the last word.
+func (p *diagnoser) policyFix(key string, value int64) *plan.Request {
 	if operator := p.evidence.policies.ForQueue(p.QueueID, p.queue.Type).Operator; operator != nil &&
 		operator.Definition.Has(key) {
 		return nil

@@ -79,7 +79,7 @@ func (p *diagnoser) absentDownstream() *Cause {
 // diagnoseStream goes by its readers, since a stream keeps its messages after they are read.
 func (p *diagnoser) diagnoseStream(d *Diagnosis) {
 	readers := p.evidence.StreamReaders(p.QueueID)
-	d.Purpose, d.Causes = ForStream, append(d.Causes, found(p.linkDown(), lagging(readers))...)
+	d.Purpose, d.Causes = ForStream, append(d.Causes, nonNil(p.linkDown(), lagging(readers))...)
 	unknown := slices.IndexFunc(readers, func(r cluster.StreamReader) bool { return !r.Lag.Known && !r.Standby })
 	switch d.Settled = true; {
 	case len(d.Causes) > 0:
@@ -124,8 +124,8 @@ func stoppedVhost(s *cluster.Snapshot, q *cluster.Queue) *Cause {
 	}
 }
 
-// aroundIt notes what is wrong beyond the queue, and may be why its messages do not come or go.
-func aroundIt(s *cluster.Snapshot, q *cluster.Queue) (notes []string) {
+// notesAround notes what is wrong beyond the queue, and may be why its messages do not come or go.
+func notesAround(s *cluster.Snapshot, q *cluster.Queue) (notes []string) {
 	if i := slices.IndexFunc(s.Nodes, cluster.Node.Alarmed); i >= 0 {
 		notes = append(notes, "An alarm on "+s.Nodes[i].Name+" blocks every publisher in the cluster.")
 	}

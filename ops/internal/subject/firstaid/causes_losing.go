@@ -27,11 +27,11 @@ func (p *diagnoser) expires() bool {
 
 // tooSlowForTTL is for a backlog that does not grow only because it expires.
 func (p *diagnoser) tooSlowForTTL() *Cause {
-	if h := p.samples; p.read() && p.expires() {
+	if h := p.samples; p.hasReaders() && p.expires() {
 		return &Cause{
 			Kind: SlowConsumers, Summary: "The consumers are too slow, and messages expire", severity: cluster.Warning,
 			Evidence: fmt.Sprintf("Messages arrive at %s and are delivered at %s. The rest are %s after %s.",
-				perSecond(h.pace(h.Published)), perSecond(h.pace(h.Delivered)), p.fate(),
+				perSecond(h.pace(h.Published)), perSecond(h.pace(h.Delivered)), p.onDeath(),
 				milliseconds(p.settings.MessageTTL.Value)),
 			Remedy: "Add consumers, or make them faster.",
 		}
@@ -56,7 +56,7 @@ func (p *diagnoser) rejecting() *Cause {
 	cause := &Cause{
 		Kind: RejectingConsumers, Summary: "The consumers reject most messages", severity: cluster.Warning,
 		Evidence: fmt.Sprintf("Of %s delivered, %s are acknowledged. The rest are %s.",
-			perSecond(h.pace(h.Delivered)), perSecond(h.pace(h.Acked)), p.fate()),
+			perSecond(h.pace(h.Delivered)), perSecond(h.pace(h.Acked)), p.onDeath()),
 		Remedy: "Find out from the consumers' logs why they fail. If you stop them meanwhile, the messages wait here.",
 	}
 	if p.delaysMore() {

@@ -14,7 +14,7 @@ import (
 
 // unread is the cause, if there is any, for a queue whose messages nobody takes. What it is for decides that.
 func (p *diagnoser) unread(purpose Purpose) *Cause {
-	if p.read() || p.Ready.Value == 0 {
+	if p.hasReaders() || p.Ready.Value == 0 {
 		return nil
 	}
 	switch purpose {
@@ -60,32 +60,36 @@ func (p *diagnoser) noConsumers() *Cause {
 		cause.severity = cluster.Warning
 	}
 	if ttl := p.settings.MessageTTL; ttl.Known {
-		cause.Evidence += fmt.Sprintf(" After %s a message is %s.", milliseconds(ttl.Value), p.fate())
+		cause.Evidence += fmt.Sprintf(" After %s a message is %s.", milliseconds(ttl.Value), p.onDeath())
 	} else if p.couldWait() && p.Ages == nil {
 		cause.Evidence += " If each has an expiration, it is a delay queue and all is well; with a node command warren " +
 			"can tell."
 	}
-	if finished := p.Flow.Ack.Total.Value + p.Flow.AutoAck.Total.Value; finished > 0 &&
-		p.Flow.Polls.Total.Value > finished/2 {
+	if finished := acknowledged(p.QueueDetail); finished > 0 && p.Flow.Polls.Total.Value > finished/2 {
 		cause.Remedy = "A client polls this queue, and has not lately. Unless it runs on a schedule, see that it is alive."
 	}
 	return cause
 }
 
-// fate is what becomes of a message that expires or is rejected.
-func (p *diagnoser) fate() string {
-	switch missing := p.noRoute(); {
-	case !p.settings.DeadLetterExchange.Known:
-		return "dropped"
-	case missing != "":
+// onDeath is what a queue does with a message that expires, overflows or is rejected.
+func onDeath(s cluster.Settings) string {
+	if s.DeadLetterExchange.Known {
+		return "dead-lettered"
+	}
+	return "dropped"
+}
+
+// onDeath also knows of dead letters that no queue can take.
+func (p *diagnoser) onDeath() string {
+	if missing := p.noRoute(); missing != "" {
 		return "dropped, since " + missing
 	}
-	return "dead-lettered"
+	return onDeath(p.settings)
 }
 
 func milliseconds(n int64) string { return text.Duration(time.Duration(n) * time.Millisecond) }
 
-func names(ids []cluster.QueueID) string {
+func bareNames(ids []cluster.QueueID) string {
 	return text.List(slice.Map(ids, func(id cluster.QueueID) string { return id.Name }), mostNeighbours-1)
 }
 
@@ -102,7 +106,7 @@ func (p *diagnoser) deadLettersArrive() *Cause {
 		severity: cluster.Warning, follows: from,
 	}
 	if len(from) > 0 {
-		cause.Evidence += " They are rejected, expire or overflow in " + names(from) + "."
+		cause.Evidence += " They are rejected, expire or overflow in " + bareNames(from) + "."
 	}
 	return cause
 }
@@ -149,13 +153,14 @@ func (p *diagnoser) noRoute() string {
 		return ""
 	}
 	reached := d.DeadLetterQueues(p.QueueID, p.settings)
-	if len(reached) > 1 || len(reached) == 1 && (reached[0] != p.Name || p.read()) { // only a rejected one may come back
+	// Only a rejected one may come back.
+	if len(reached) > 1 || len(reached) == 1 && (reached[0] != p.Name || p.hasReaders()) {
 		return ""
 	}
 	switch _, exists := d.Table(p.Vhost, exchange.Value); {
 	case len(reached) == 1:
 		return "they would come back to this queue, which the broker does not allow"
-	case len(d.targets[wayOf(p.Vhost, p.settings)]) > 0:
+	case len(d.targets[routeOf(p.Vhost, p.settings)]) > 0:
 		keys := slice.Map(d.DeadLetterKeys(p.QueueID, p.settings), strconv.Quote)
 		return fmt.Sprintf("no binding of the exchange %s matches their key, %s", exchange.Value, text.List(keys, 3))
 	case exchange.Value == "":
@@ -209,8 +214,8 @@ func (p *diagnoser) deadLetterTarget(purpose Purpose) *Cause {
 	case held == 0 || !p.jammed():
 		return nil
 	case len(refusing) > 0:
-		cause.Summary, cause.follows = "Dead letters are refused by "+names(refusing), refusing
-		cause.Remedy = "Make room in " + names(refusing) + ", or bring it back." + retried
+		cause.Summary, cause.follows = "Dead letters are refused by "+bareNames(refusing), refusing
+		cause.Remedy = "Make room in " + bareNames(refusing) + ", or bring it back." + retried
 	case p.settings.DeadLetterRoutingKey.Known:
 		cause.Summary = "Dead letters wait to be sent again"
 		cause.Remedy = "They have a route now, and may have had none when they died." + retried
@@ -260,7 +265,7 @@ func (p *diagnoser) unseenHead(purpose Purpose) []string {
 func (p *diagnoser) resting(purpose Purpose) string {
 	holds := text.Count(p.Ready.Value, "message")
 	switch {
-	case p.read() || p.Ready.Value == 0:
+	case p.hasReaders() || p.Ready.Value == 0:
 		return ""
 	case purpose == ForWaiting:
 		delay, onward := "their own expirations", "are dead-lettered"
@@ -268,13 +273,13 @@ func (p *diagnoser) resting(purpose Purpose) string {
 			delay = "a TTL of " + milliseconds(ttl.Value)
 		}
 		if targets := p.targets(); len(targets) > 0 && !celeryLevel.MatchString(p.Name) {
-			onward = "go on to " + names(targets)
+			onward = "go on to " + bareNames(targets)
 		}
 		return fmt.Sprintf("messages wait here for %s, and then %s; it holds %s", delay, onward, holds)
 	case purpose == ForDeadLetters:
 		said := "it keeps " + text.Count(p.Ready.Value, "dead letter")
 		if from := p.dying(); len(from) > 0 {
-			said += " of " + names(from)
+			said += " of " + bareNames(from)
 		}
 		return said + ", and is not growing; replay sends them back"
 	case slices.Contains([]Purpose{ForWarren, ForPlugin}, purpose):

@@ -124,8 +124,8 @@ func (x clientIndex) pollers(vhost string) []Client {
 
 // poll judges a channel that may hold what it took with basic.get.
 func (c *Client) poll(channel cluster.Channel) {
-	p, sampled := samplesOf(channel.History)
-	if silence := p.silence(channel.Unacked.Value); sampled && silence >= p.patience() {
+	h, sampled := samplesOf(channel.History)
+	if silence := h.silence(channel.Unacked.Value); sampled && silence >= h.patience() {
 		c.State, c.Silent = Stuck, int(silence.Seconds())
 	}
 }
@@ -185,21 +185,21 @@ func (c *Client) measure(channel cluster.Channel) {
 	if !c.Unacked.Known {
 		return
 	}
-	p, sampled := samplesOf(channel.History)
+	h, sampled := samplesOf(channel.History)
 	c.AckRate = cluster.Known(channel.Flow.Ack.Rate.Value)
 	var silence time.Duration
 	if sampled {
-		c.AckRate, silence = cluster.Known(p.pace(p.Acked)+p.pace(p.AutoAcked)), p.silence(c.Unacked.Value)
+		c.AckRate, silence = cluster.Known(h.pace(h.Acked)+h.pace(h.AutoAcked)), h.silence(c.Unacked.Value)
 	}
-	c.Silent, c.heldFor = int(silence.Seconds()), p.heldFor(c.Unacked.Value)
+	c.Silent, c.heldFor = int(silence.Seconds()), h.heldFor(c.Unacked.Value)
 	switch full := c.full(c.Unacked.Value); {
 	case c.State == Waiting:
-	case full && sampled && silence >= p.patience():
+	case full && sampled && silence >= h.patience():
 		c.State = Stuck
-	case sampled && p.looping():
+	case sampled && h.looping():
 		c.State = Looping
 	case full && c.Prefetch.Value > 0:
-		c.State, c.doubtful = Full, silence >= 2*step || sampled && p.at(p.Acked, 0) == 0
+		c.State, c.doubtful = Full, silence >= 2*step || sampled && h.at(h.Acked, 0) == 0
 	case c.Unacked.Value > 0, c.AckRate.Value > 0:
 		c.State = Working
 	default:
@@ -234,9 +234,9 @@ func notConsuming(s *cluster.Snapshot) (clients []Client) {
 			if channel.Unacked.Value > 0 { // taken with basic.get
 				c.Unacked = cluster.Known(c.Unacked.Value + channel.Unacked.Value)
 			}
-			if p, sampled := samplesOf(channel.History); sampled && p.gain(p.Delivered, lately) > 0 {
-				c.State, c.AckRate = Working, cluster.Known(c.AckRate.Value+p.pace(p.Acked)+p.pace(p.AutoAcked))
-			} else if c.State != Working && (p.gain(p.Published, lately) > 0 || channel.Flow.Publish.Rate.Value > 0) {
+			if h, sampled := samplesOf(channel.History); sampled && h.gain(h.Delivered, lately) > 0 {
+				c.State, c.AckRate = Working, cluster.Known(c.AckRate.Value+h.pace(h.Acked)+h.pace(h.AutoAcked))
+			} else if c.State != Working && (h.gain(h.Published, lately) > 0 || channel.Flow.Publish.Rate.Value > 0) {
 				c.State = Publishing
 			}
 		}

@@ -32,15 +32,15 @@ func (r *closeRequest) Params() []command.Param {
 	}
 }
 
-// choice is what a request comes to.
-type choice struct {
+// closeTargets is what a request comes to.
+type closeTargets struct {
 	closing []cluster.Connection
 	// spared are warren's own, and gone the names of no open connection.
 	spared []cluster.Connection
 	gone   []string
 }
 
-func (r *closeRequest) choose(s *cluster.Snapshot) (c choice, err error) {
+func (r *closeRequest) choose(s *cluster.Snapshot) (c closeTargets, err error) {
 	fits := func(c cluster.Connection) bool {
 		return (r.vhost == "" || c.Vhost == r.vhost) && (r.user == "" || c.User == r.user) && (r.host == "" || c.From(r.host))
 	}
@@ -107,7 +107,7 @@ func (r *closeRequest) Observe(ctx context.Context, clusters *observe.Clusters) 
 		}
 		o.Sides[plan.Main] = side
 	}
-	v := newClosure(o.Main().Snapshot, c.closing)
+	v := newCloseImpact(o.Main().Snapshot, c.closing)
 	bounded := slices.Collect(maps.Keys(v.mayOverflow()))
 	counted := slices.SortedFunc(slices.Values(append(v.mayEnd(), bounded...)), cluster.QueueID.Compare)
 	return o, clusters.Deepen(ctx, o, cluster.Want{
@@ -166,7 +166,7 @@ func (r *closeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if side.Overview.StatisticsOff {
 		p.Block("holdings-unknown", "accept that, or turn the statistics on", "The broker's statistics are off, so it does "+
 			"not say which messages go back, nor which exclusive or auto-delete queues are deleted with theirs")
-	} else if v := newClosure(side.Snapshot, c.closing); p.Require(
+	} else if v := newCloseImpact(side.Snapshot, c.closing); p.Require(
 		side.Snapshot, cluster.PartChannels, cluster.PartConsumers) {
 		v.checkReturns(&p)
 		v.checkQueuesDeleted(&p)
@@ -184,7 +184,7 @@ func (r *closeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	return p, nil
 }
 
-func (r *closeRequest) noteLeftOut(p *plan.Plan, c choice) {
+func (r *closeRequest) noteLeftOut(p *plan.Plan, c closeTargets) {
 	switch {
 	case len(c.gone) == 1:
 		p.Note("No open connection is named %q: it has closed already, or is misspelt. `warren connections` lists them.",

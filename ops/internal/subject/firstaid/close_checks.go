@@ -11,22 +11,22 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// closure is a cluster, and the connections that are to be closed on it.
-type closure struct {
+// closeImpact is a cluster, and the connections that are to be closed on it.
+type closeImpact struct {
 	*cluster.Snapshot
 	connections []cluster.Connection
 	names       map[string]bool
 }
 
-func newClosure(s *cluster.Snapshot, connections []cluster.Connection) closure {
-	return closure{s.WithSessions(), connections, namesOf(connections)}
+func newCloseImpact(s *cluster.Snapshot, connections []cluster.Connection) closeImpact {
+	return closeImpact{s.WithSessions(), connections, namesOf(connections)}
 }
 
-func (s closure) agree(one, many string) string { return text.Agree(len(s.names), one, many) }
+func (s closeImpact) agree(one, many string) string { return text.Agree(len(s.names), one, many) }
 
 // mayOwn lists the exclusive queues on the connections' nodes whose owner no consumer gives away.
 // The broker names an owner only when it is asked about that one queue.
-func (s closure) mayOwn() []cluster.QueueID {
+func (s closeImpact) mayOwn() []cluster.QueueID {
 	consumed := map[cluster.QueueID]bool{}
 	for _, consumer := range s.Consumers {
 		consumed[consumer.Queue] = consumed[consumer.Queue] || consumer.Connection != ""
@@ -37,7 +37,7 @@ func (s closure) mayOwn() []cluster.QueueID {
 	})
 }
 
-func (s closure) mayEnd() []cluster.QueueID {
+func (s closeImpact) mayEnd() []cluster.QueueID {
 	ids := s.mayOwn()
 	for _, consumer := range s.Consumers {
 		if q, ok := s.Queue(consumer.Queue); ok && s.names[consumer.Connection] && (q.Exclusive || q.AutoDelete) {
@@ -49,7 +49,7 @@ func (s closure) mayEnd() []cluster.QueueID {
 }
 
 // unmeasured counts the connections of which the broker does not say what they hold.
-func (s closure) unmeasured() int {
+func (s closeImpact) unmeasured() int {
 	measured := map[string]bool{}
 	for _, channel := range s.Channels {
 		measured[channel.Connection] = measured[channel.Connection] || channel.Unacked.Known
@@ -66,7 +66,7 @@ type holding struct {
 	shared   bool
 }
 
-func (s closure) holdings() (byQueue map[cluster.QueueID]holding, total, fetched int64) {
+func (s closeImpact) holdings() (byQueue map[cluster.QueueID]holding, total, fetched int64) {
 	byQueue = map[cluster.QueueID]holding{}
 	consumers := slice.GroupBy(s.Consumers, func(c cluster.Consumer) string { return c.Channel })
 	for _, channel := range s.Channels {
@@ -96,7 +96,7 @@ func (s closure) holdings() (byQueue map[cluster.QueueID]holding, total, fetched
 	return byQueue, total, fetched
 }
 
-func (s closure) checkReturns(p *plan.Plan) {
+func (s closeImpact) checkReturns(p *plan.Plan) {
 	byQueue, total, fetched := s.holdings()
 	returns := plan.Check{ID: "messages-return", Verdict: plan.Warn}
 	drops := plan.Check{
@@ -149,7 +149,7 @@ func (s closure) checkReturns(p *plan.Plan) {
 }
 
 // mayOverflow has, for each queue that drops its oldest messages at a limit, the most that the connections hold of it.
-func (s closure) mayOverflow() map[cluster.QueueID]int64 {
+func (s closeImpact) mayOverflow() map[cluster.QueueID]int64 {
 	byQueue, _, fetched := s.holdings()
 	consumed, vhosts := map[cluster.QueueID]bool{}, slice.GroupBy(s.connections, func(c cluster.Connection) string {
 		return c.Vhost
@@ -175,7 +175,7 @@ func (s closure) mayOverflow() map[cluster.QueueID]int64 {
 	return held
 }
 
-func (s closure) checkOverflow(p *plan.Plan) {
+func (s closeImpact) checkOverflow(p *plan.Plan) {
 	check := plan.Check{
 		ID: "length-limit", Verdict: plan.Block, Summary: "The messages that go back would push others over a length limit",
 		Remedy: "raise the limit first, with set-policy, or move the ready messages to another queue",
@@ -184,12 +184,10 @@ func (s closure) checkOverflow(p *plan.Plan) {
 	for _, id := range slices.SortedFunc(maps.Keys(held), cluster.QueueID.Compare) {
 		q, _ := s.Queue(id)
 		detail, _ := s.Detail(id)
-		settings, fate := policies.Settings(q), "dropped"
-		if settings.DeadLetterExchange.Known {
-			fate = "dead-lettered"
-		}
+		settings := policies.Settings(q)
 		if over := min(settings.Excess(q.Holdings().Queued().Value+held[id], detail), held[id]); over > 0 {
-			check.Objects = append(check.Objects, plan.About(id, "up to %s %s, oldest first", text.Count(over, "message"), fate))
+			check.Objects = append(check.Objects,
+				plan.About(id, "up to %s %s, oldest first", text.Count(over, "message"), onDeath(settings)))
 		}
 	}
 	p.Flag(check, check.Objects)
@@ -202,15 +200,12 @@ func costOfReturn(settings cluster.Settings) (cost string) {
 	if !settings.DeliveryLimit.Known {
 		return cost + "the queue has no delivery limit"
 	}
-	outcome := "dropped"
-	if settings.DeadLetterExchange.Known {
-		outcome = "dead-lettered"
-	}
+
 	return cost + fmt.Sprintf("this counts towards its delivery limit of %d, past which a message is %s",
-		settings.DeliveryLimit.Value, outcome)
+		settings.DeliveryLimit.Value, onDeath(settings))
 }
 
-func (s closure) checkQueuesDeleted(p *plan.Plan) {
+func (s closeImpact) checkQueuesDeleted(p *plan.Plan) {
 	check := plan.Check{ID: "queues-deleted", Verdict: plan.Warn}
 	mine, theirs := map[cluster.QueueID]bool{}, map[cluster.QueueID]bool{}
 	for _, consumer := range s.Consumers {
@@ -222,10 +217,7 @@ func (s closure) checkQueuesDeleted(p *plan.Plan) {
 		Summary: "The broker does not say who owns these exclusive queues. If " +
 			s.agree("this connection does", "one of these connections does") + ", they are deleted with it",
 	}
-	unknown := map[cluster.QueueID]bool{}
-	for _, id := range s.mayOwn() {
-		unknown[id] = true
-	}
+	unknown := slice.Set(s.mayOwn())
 	for i := range s.Queues {
 		q := &s.Queues[i]
 		detail, read := s.Detail(q.QueueID)

@@ -176,7 +176,7 @@ func (e *evidence) diagnose(id cluster.QueueID) Diagnosis {
 		d.Causes, d.Summary, d.Settled = []Cause{*cause}, cause.Summary+".", true
 		return d
 	}
-	if cause, outage := stopped(s, q); cause != nil {
+	if cause, outage := stoppedQueue(s, q); cause != nil {
 		d.Causes, d.Outage, d.Summary, d.Settled = []Cause{*cause}, outage, cause.Summary+".", true
 		return d
 	}
@@ -195,7 +195,7 @@ func (e *evidence) diagnose(id cluster.QueueID) Diagnosis {
 	return d
 }
 
-func found(causes ...*Cause) (found []Cause) {
+func nonNil(causes ...*Cause) (found []Cause) {
 	for _, cause := range causes {
 		if cause != nil {
 			found = append(found, *cause)
@@ -206,13 +206,13 @@ func found(causes ...*Cause) (found []Cause) {
 
 // clientCauses are those that lie with whoever reads the queue. Each explains those after it, or voids their figures.
 func (p *diagnoser) clientCauses() []Cause {
-	if causes := found(p.blocked(), p.stuck(), p.redeliveryLoop(), p.heldByGet()); len(causes) > 0 {
+	if causes := nonNil(p.blocked(), p.stuck(), p.redeliveryLoop(), p.heldByGet()); len(causes) > 0 {
 		if slow := p.tooSlow(); slow != nil && p.redeliveryLoop() == nil {
 			causes = append(causes, *slow)
 		}
 		return causes
 	}
-	return found(cmp.Or(p.rejecting(), p.unlimitedPrefetch(), p.tooSlow(), p.tooSlowForTTL(), p.heldMessages()))
+	return nonNil(cmp.Or(p.rejecting(), p.unlimitedPrefetch(), p.tooSlow(), p.tooSlowForTTL(), p.heldMessages()))
 }
 
 func (p *diagnoser) findCauses(d *Diagnosis) {
@@ -221,13 +221,13 @@ func (p *diagnoser) findCauses(d *Diagnosis) {
 	if held := p.DeadLetters.Value + p.Delayed.Value; held > 0 {
 		d.Held = cluster.Known(held)
 	}
-	d.meantToFill = !p.read() && p.Ready.Value > 0 &&
+	d.meantToFill = !p.hasReaders() && p.Ready.Value > 0 &&
 		slices.Contains([]Purpose{ForWaiting, ForPlugin, ForWarren}, d.Purpose)
 	if p.growing() && h.rises(h.Ready, lately) > 3 && h.gain(h.Ready, lately) >= manyHeld {
 		d.growth = h.rate(h.Ready, h.counting(h.Ready))
 	}
-	full, down := p.fullFor(d.Purpose), p.linkDown()
-	d.Causes = append(d.Causes, found(down, p.deadLetterTarget(d.Purpose), full)...)
+	full, down := p.queueFull(d.Purpose), p.linkDown()
+	d.Causes = append(d.Causes, nonNil(down, p.deadLetterTarget(d.Purpose), full)...)
 	for _, cause := range p.clientCauses() {
 		// A full queue's rates say nothing, and a link that fails gives back or holds what it took.
 		if (cause.Kind != SlowConsumers || full == nil) && (down == nil || p.consumerCount() > len(p.links())) {
@@ -236,7 +236,7 @@ func (p *diagnoser) findCauses(d *Diagnosis) {
 	}
 	// Dead letters that find no queue are the more telling, and a queue that nobody was meant to read has only those.
 	if !d.Has(DeadLetterTarget) || d.Purpose == ForWork && p.Ready.Value > p.DeadLetters.Value {
-		d.Causes = append(d.Causes, found(p.unread(d.Purpose))...)
+		d.Causes = append(d.Causes, nonNil(p.unread(d.Purpose))...)
 	}
 	d.Notes = append(p.unseenHead(d.Purpose), p.retryNotes()...)
 	doubt := p.doubt(d)
@@ -278,7 +278,7 @@ func (p *diagnoser) doubt(d *Diagnosis) string {
 		return "there is only one reading of this queue, and stuck, looping or slow consumers show only over time"
 	case p.DeadLetters.Value > 0 && !d.Has(DeadLetterTarget) && h.counting(h.Messages) < lately:
 		return "dead letters are on their way to another queue, but not for long enough to show them stuck"
-	case !p.read() && p.Unacked.Value == 0:
+	case !p.hasReaders() && p.Unacked.Value == 0:
 		return ""
 	case !p.counted() && p.Unacked.Value+p.Ready.Value > 0 && h.counting(h.Messages) >= minSpan:
 		return notCounted

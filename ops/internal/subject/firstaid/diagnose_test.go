@@ -281,7 +281,7 @@ func TestManyGrowingQueuesDoNotHideAStuckOne(t *testing.T) {
 	for all := suspects(s.Snapshot); len(verdicts) < len(all); rounds++ {
 		now := taken.Add(time.Duration(rounds) * step)
 		round := nextRound(all, verdicts, now)
-		judge(newEvidence(s.Snapshot), round, verdicts, now)
+		setVerdicts(newEvidence(s.Snapshot), round, verdicts, now)
 		if unexamined := findings(verdicts, all).Unexamined; len(round) != perRound || verdicts[jobs].Risk.Kind == "" ||
 			rounds == 0 && unexamined != 101-perRound || rounds > 10 {
 			t.Fatalf("round %d is %v, and leaves %d unexamined", rounds, round, unexamined)

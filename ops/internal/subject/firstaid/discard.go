@@ -24,7 +24,7 @@ type (
 	}
 	purgeRequest struct {
 		discardRequest
-		some
+		subset
 	}
 	deleteRequest struct{ discardRequest }
 )
@@ -78,7 +78,7 @@ type discard struct {
 	holds  cluster.Holdings
 	// going is how many of the ready messages it is about.
 	going cluster.Opt[int64]
-	some
+	subset
 }
 
 func newDiscard(o plan.Observation, action, verb string, id cluster.QueueID) *discard {
@@ -124,7 +124,7 @@ func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if d.Type == cluster.Stream {
 		d.Refuse("stream", "shorten its retention with a policy, or delete it", "A stream cannot be purged")
 	}
-	d.some = r.some
+	d.subset = r.subset
 	if d.checkReachable(); slices.ContainsFunc(d.Blocks(), func(c plan.Check) bool { return c.ID != checkWaiting }) {
 		return d.Plan, nil
 	}

@@ -3,6 +3,7 @@ package firstaid
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,10 +30,10 @@ func lastResorts(s *cluster.Snapshot, of ...Outage) []LastResort {
 	steps := []LastResort{}
 	// In a partition the missing members are alive, and forcing a queue would make two of it.
 	of = slice.Filter(of, func(o Outage) bool { return o.gone(s) })
-	if len(of) == 0 || partitionOf(s) != nil || slices.ContainsFunc(missing(of), cutOff(s)) {
+	if len(of) == 0 || partitionOf(s) != nil || slices.ContainsFunc(missingNodes(of), cutOff(s)) {
 		return steps
 	}
-	if idle := slice.Filter(missing(of), runs(s)); idle != nil {
+	if idle := slice.Filter(missingNodes(of), isRunning(s)); idle != nil {
 		steps = append(steps, LastResort{Does: "Revive or restart " + text.List(idle, 9) +
 			", and ask again: a member there may be ahead of the others."})
 	}
@@ -98,7 +99,7 @@ func forceQueues(s *cluster.Snapshot, outages []Outage) (steps []LastResort) {
 	}
 	open := onto[undecided]
 	delete(onto, undecided)
-	for _, node := range slices.SortedFunc(slices.Values(slice.Keys(onto)), cluster.CompareNodes) {
+	for _, node := range slices.SortedFunc(maps.Keys(onto), cluster.CompareNodes) {
 		ids := onto[node]
 		force(node, fmt.Sprintf("Make the member on %s the only one of %s. No survivor is further ahead.", node,
 			queueNames(ids)),
@@ -171,7 +172,7 @@ func aftermath(s *cluster.Snapshot, forced []Outage) LastResort {
 	if len(metadataOutage(s)) > 0 { // forcing it has removed them
 		return step
 	}
-	down := slice.Filter(missing(forced), func(name string) bool {
+	down := slice.Filter(missingNodes(forced), func(name string) bool {
 		n, listed := s.Node(name)
 		return listed && !n.Running
 	})
@@ -198,7 +199,7 @@ func addLastResorts(r *resource.Report, resorts []LastResort) {
 	}
 }
 
-func missing(outages []Outage) []string {
+func missingNodes(outages []Outage) []string {
 	return slice.Distinct(slice.FlatMap(outages, func(o Outage) []string { return o.Missing }))
 }
 

@@ -36,17 +36,3 @@ func readLogEnds(ctx context.Context, c *run.Conn, _ cluster.Want, s *cluster.Sn
 	slices.SortFunc(ends, func(a, b cluster.LogEnds) int { return a.Compare(b.QueueID) })
 	return func(s *cluster.Snapshot) { s.LogEnds = ends }, err
 }
-
-// ofOutages adds what the last resorts rest on.
-func (f figures) ofOutages(ctx context.Context, base *cluster.Snapshot) *cluster.Snapshot {
-	return f.extend(ctx, f.part(ctx, base, cluster.PartFeatureFlags),
-		cluster.Want{Parts: []cluster.Part{cluster.PartLogEnds}})
-}
-
-// extend leaves a failure in the Readings.
-func (f figures) extend(ctx context.Context, base *cluster.Snapshot, want cluster.Want) *cluster.Snapshot {
-	if s, err := f.Extend(ctx, "", base, want); err == nil {
-		return s
-	}
-	return base
-}

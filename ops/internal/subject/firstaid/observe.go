@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/observe"
+	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -64,18 +65,22 @@ func (f figures) ofNodes(ctx context.Context, base *cluster.Snapshot) *cluster.S
 
 func (f figures) part(ctx context.Context, base *cluster.Snapshot, part cluster.Part) *cluster.Snapshot {
 	return f.amend(ctx, base, part, func(ctx context.Context, next *cluster.Snapshot) error {
-		patch, err := f.MainConn().Broker.Read(ctx, part, cluster.Want{}, base)
-		if err == nil {
-			patch(next)
-		}
-		return err
+		return readInto(ctx, f.MainConn(), next, part, cluster.Want{})
 	})
+}
+
+func readInto(ctx context.Context, c *run.Conn, s *cluster.Snapshot, part cluster.Part, want cluster.Want) error {
+	patch, err := c.Broker.Read(ctx, part, want, s)
+	if err == nil {
+		patch(s)
+	}
+	return err
 }
 
 // RecordSamples adds to a recording the broker's last minute of the nodes, the suspects and their
 // consumers' channels, since most causes show only over time. What cannot be read is left without.
 func RecordSamples(ctx context.Context, clusters *observe.Clusters, recording *cluster.Snapshot) {
-	read := collect(ctx, clusters.MainConn(), recording, ids(suspects(recording)), complete)
+	read := collect(ctx, clusters.MainConn(), recording, suspectIDs(suspects(recording)), complete)
 	recording.Nodes = figures{clusters}.ofNodes(ctx, recording).Nodes
 	for _, fresh := range read.Details {
 		if d, ok := recording.Detail(fresh.QueueID); ok {
@@ -89,4 +94,18 @@ func RecordSamples(ctx context.Context, clusters *observe.Clusters, recording *c
 			recording.Channels[i] = fresh[0]
 		}
 	}
+}
+
+// ofOutages adds what the last resorts rest on.
+func (f figures) ofOutages(ctx context.Context, base *cluster.Snapshot) *cluster.Snapshot {
+	return f.extend(ctx, f.part(ctx, base, cluster.PartFeatureFlags),
+		cluster.Want{Parts: []cluster.Part{cluster.PartLogEnds}})
+}
+
+// extend leaves a failure in the Readings.
+func (f figures) extend(ctx context.Context, base *cluster.Snapshot, want cluster.Want) *cluster.Snapshot {
+	if s, err := f.Extend(ctx, "", base, want); err == nil {
+		return s
+	}
+	return base
 }

@@ -73,8 +73,8 @@ func metadataOutage(s *cluster.Snapshot) []Outage {
 	if !halfDown(s) || !s.FlagEnabled("khepri_db").Or(s.Overview.Version.AtLeast(4, 2, 0)) {
 		return nil
 	}
-	o := Outage{Type: metadata, Queues: []cluster.QueueID{}, Survivors: slice.Filter(s.NodeNames(), runs(s))}
-	o.Missing, o.Needed = slices.DeleteFunc(s.NodeNames(), runs(s)), cluster.Majority(len(s.Nodes))-len(o.Survivors)
+	o := Outage{Type: metadata, Queues: []cluster.QueueID{}, Survivors: slice.Filter(s.NodeNames(), isRunning(s))}
+	o.Missing, o.Needed = slices.DeleteFunc(s.NodeNames(), isRunning(s)), cluster.Majority(len(s.Nodes))-len(o.Survivors)
 	if o.Remedy = o.mustReturn(); len(o.Survivors) == 0 {
 		return nil
 	}
@@ -82,10 +82,10 @@ func metadataOutage(s *cluster.Snapshot) []Outage {
 }
 
 func halfDown(s *cluster.Snapshot) bool {
-	return len(s.Nodes) > 0 && slice.Count(s.NodeNames(), runs(s)) < cluster.Majority(len(s.Nodes))
+	return len(s.Nodes) > 0 && slice.Count(s.NodeNames(), isRunning(s)) < cluster.Majority(len(s.Nodes))
 }
 
-func runs(s *cluster.Snapshot) func(node string) bool {
+func isRunning(s *cluster.Snapshot) func(node string) bool {
 	return func(name string) bool { node, _ := s.Node(name); return node.Running }
 }
 
@@ -97,7 +97,9 @@ func (o Outage) mustReturn() string {
 }
 
 // gone reports whether a majority takes a node that is down, and not only those that are drained.
-func (o Outage) gone(s *cluster.Snapshot) bool { return slice.Count(o.Missing, runs(s)) < o.Needed }
+func (o Outage) gone(s *cluster.Snapshot) bool {
+	return slice.Count(o.Missing, isRunning(s)) < o.Needed
+}
 
 // forcible reports whether the broker has a command that makes a survivor the only member.
 func (o Outage) forcible(s *cluster.Snapshot) bool {
@@ -112,5 +114,3 @@ func (o Outage) groups() []cluster.QueueID {
 	}
 	return o.Queues
 }
-
-func (o Outage) lastResorts(s *cluster.Snapshot) []LastResort { return lastResorts(s, o) }

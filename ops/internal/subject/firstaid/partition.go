@@ -119,7 +119,7 @@ func (p *Partition) place(q *cluster.Queue) {
 
 // mayBeCutOff is the note for a cluster that reports no partition, if a node reads as down.
 func mayBeCutOff(s *cluster.Snapshot) []string {
-	down := slices.DeleteFunc(s.NodeNames(), runs(s))
+	down := slices.DeleteFunc(s.NodeNames(), isRunning(s))
 	if alive := slice.Filter(down, cutOff(s)); len(alive) > 0 {
 		return []string{fmt.Sprintf("%s %s at %s own URL, and so %s cut off rather than down. Mend the network, "+
 			"and force nothing.", text.List(alive, 9), text.Agree(len(alive), "answers", "answer"),
@@ -133,5 +133,5 @@ func mayBeCutOff(s *cluster.Snapshot) []string {
 
 // cutOff tells the nodes that answer although they count as down.
 func cutOff(s *cluster.Snapshot) func(node string) bool {
-	return func(node string) bool { _, answers := s.AnswersAt(node); return answers && !runs(s)(node) }
+	return func(node string) bool { _, answers := s.AnswersAt(node); return answers && !isRunning(s)(node) }
 }

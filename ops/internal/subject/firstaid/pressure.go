@@ -199,11 +199,7 @@ func (p Pressure) addTo(r *resource.Report, onScreen bool) {
 		text.Join(text.Plain("the limit is "), resource.Figure(p.Limit, text.Bytes)),
 		text.Bad.If(p.Over.Value > 0, text.Bytes(p.Over.Value)+past),
 		text.Normal.If(p.Rate.Known, drift(p.Rate.Value))), resource.Paragraph(p.outlook()))
-	var fix []resource.Block
-	if p.Fix != nil && !onScreen {
-		fix = append(fix, resource.Command(*p.Fix))
-	}
-	r.Flag(text.Accent, "Remedy", text.Plain(p.Remedy), fix...)
+	addRemedy(r, p.Remedy, p.Fix, onScreen)
 	uses := resource.MemoryUses(p.Uses[:min(len(p.Uses), 6)])
 	r.Field("Used for", text.Dim.If(len(uses) > 0, "By the broker's own count"), uses...)
 	rows := slice.Map(p.Queues, func(q Usage) []text.Line {

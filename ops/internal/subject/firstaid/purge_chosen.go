@@ -12,13 +12,13 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-// some is which of a queue's messages a purge is about, where that is not all.
-type some struct {
+// subset is which of a queue's messages a purge is about, where that is not all.
+type subset struct {
 	Only  transfer.Selection `json:"only,omitzero"`
 	Limit int64              `json:"limit,omitzero"`
 }
 
-func (s *some) all() bool { return s.Only.IsZero() && s.Limit == 0 }
+func (s *subset) all() bool { return s.Only.IsZero() && s.Limit == 0 }
 
 // purgeSome plans the purge of the chosen messages, or of the first few.
 func (d *discard) purgeSome(k keeping) error {
@@ -51,7 +51,7 @@ func (d *discard) purgeSome(k keeping) error {
 	transfer.Check(&d.Plan, d.o, plan.Main, transfer.Move{From: d.QueueID, Only: d.Only})
 	d.warnOf(lost)
 	d.Note("Purged messages are not dead-lettered.")
-	step := plan.NewStep(plan.Main, "Discard "+what, purgeChosen{d.QueueID, d.some}).Final()
+	step := plan.NewStep(plan.Main, "Discard "+what, purgeChosen{d.QueueID, d.subset}).Final()
 	if step.IfResumed = "This destroys " + what + " for good"; d.Only.Seen == nil {
 		step.IfResumed += ", also those that have arrived since the run began"
 	}
@@ -61,7 +61,7 @@ func (d *discard) purgeSome(k keeping) error {
 
 type purgeChosen struct {
 	cluster.QueueID
-	some
+	subset
 }
 
 func (purgeChosen) Kind() string { return "purge-messages" }

@@ -31,19 +31,19 @@ func waitingName(id cluster.QueueID) bool    { return cluster.NamedForWaiting(id
 // deadLettering is where the queues of a Snapshot dead-letter to, worked out a vhost at a time.
 type deadLettering struct {
 	*cluster.Router
-	targets map[deadLetterWay][]cluster.QueueID
-	ways    map[cluster.QueueID][]deadLetterWay
-	sources map[deadLetterWay][]cluster.QueueID
+	targets map[deadLetterRoute][]cluster.QueueID
+	into    map[cluster.QueueID][]deadLetterRoute
+	sources map[deadLetterRoute][]cluster.QueueID
 }
 
-// deadLetterWay is shared by many queues, so it is followed once.
-type deadLetterWay struct {
+// deadLetterRoute is shared by many queues, so it is followed once.
+type deadLetterRoute struct {
 	vhost         string
 	exchange, key cluster.Opt[string]
 }
 
-func wayOf(vhost string, s cluster.Settings) deadLetterWay {
-	return deadLetterWay{vhost, s.DeadLetterExchange, s.DeadLetterRoutingKey}
+func routeOf(vhost string, s cluster.Settings) deadLetterRoute {
+	return deadLetterRoute{vhost, s.DeadLetterExchange, s.DeadLetterRoutingKey}
 }
 
 // routing is nil unless the exchanges and bindings were read.
@@ -52,8 +52,8 @@ func (e *evidence) routing() *deadLettering {
 		return e.routes
 	}
 	d := &deadLettering{
-		cluster.NewRouter(e.Snapshot), map[deadLetterWay][]cluster.QueueID{}, map[cluster.QueueID][]deadLetterWay{},
-		map[deadLetterWay][]cluster.QueueID{},
+		cluster.NewRouter(e.Snapshot), map[deadLetterRoute][]cluster.QueueID{}, map[cluster.QueueID][]deadLetterRoute{},
+		map[deadLetterRoute][]cluster.QueueID{},
 	}
 	for i := range e.Queues {
 		q := &e.Queues[i]
@@ -61,14 +61,14 @@ func (e *evidence) routing() *deadLettering {
 		if !settings.DeadLetterExchange.Known {
 			continue
 		}
-		way := wayOf(q.Vhost, settings)
-		if d.sources[way] = append(d.sources[way], q.QueueID); len(d.sources[way]) > 1 {
+		route := routeOf(q.Vhost, settings)
+		if d.sources[route] = append(d.sources[route], q.QueueID); len(d.sources[route]) > 1 {
 			continue
 		}
 		routes := d.DeadLetterRoutes(q.Vhost, settings)
 		for _, name := range slice.Distinct(slice.Map(routes, func(b cluster.Binding) string { return b.Destination })) {
 			target := cluster.QueueID{Vhost: q.Vhost, Name: name}
-			d.targets[way], d.ways[target] = append(d.targets[way], target), append(d.ways[target], way)
+			d.targets[route], d.into[target] = append(d.targets[route], target), append(d.into[target], route)
 		}
 	}
 	e.routes = d
@@ -86,7 +86,7 @@ func (p *diagnoser) others(ids []cluster.QueueID) []cluster.QueueID {
 // targets are the first of the queues that take this one's dead letters.
 func (p *diagnoser) targets() []cluster.QueueID {
 	if d := p.evidence.routing(); d != nil {
-		return p.others(d.targets[wayOf(p.Vhost, p.settings)])
+		return p.others(d.targets[routeOf(p.Vhost, p.settings)])
 	}
 	return nil
 }
@@ -94,20 +94,24 @@ func (p *diagnoser) targets() []cluster.QueueID {
 // sources are the first of the queues that dead-letter to this one.
 func (p *diagnoser) sources() (ids []cluster.QueueID) {
 	d := p.evidence.routing()
-	for i := 0; d != nil && i < len(d.ways[p.QueueID]) && len(ids) < mostNeighbours; i++ {
-		ids = append(ids, p.others(d.sources[d.ways[p.QueueID][i]])...)
+	for i := 0; d != nil && i < len(d.into[p.QueueID]) && len(ids) < mostNeighbours; i++ {
+		ids = append(ids, p.others(d.sources[d.into[p.QueueID][i]])...)
 	}
 	return ids[:min(len(ids), mostNeighbours)]
 }
 
-// read reports whether anyone takes messages from the queue. A client that polls is not listed as a consumer.
-func (p *diagnoser) read() bool {
+// hasReaders reports whether anyone takes messages from the queue. A client that polls is not listed as a consumer.
+func (p *diagnoser) hasReaders() bool {
 	h := p.samples
 	return p.consumerCount() > 0 || h.gain(h.Delivered, minSpan) > 0 || h.rises(h.Polled, cluster.HistorySpan) > 1
 }
 
 // everWorked reports whether a client has finished one of its messages since the broker began to count.
-func (p *diagnoser) everWorked() bool { return p.Flow.Ack.Total.Value+p.Flow.AutoAck.Total.Value > 0 }
+func (p *diagnoser) everWorked() bool { return acknowledged(p.QueueDetail) > 0 }
+
+func acknowledged(d *cluster.QueueDetail) int64 {
+	return d.Flow.Ack.Total.Value + d.Flow.AutoAck.Total.Value
+}
 
 func (p *diagnoser) purpose() Purpose {
 	switch {
@@ -119,7 +123,7 @@ func (p *diagnoser) purpose() Purpose {
 		return ForWarren
 	case definitions.Owner(p.queue) == definitions.MQTT:
 		return ForPlugin
-	case p.read():
+	case p.hasReaders():
 		return ForWork
 	case p.waits():
 		return ForWaiting
@@ -133,7 +137,7 @@ func (p *diagnoser) purpose() Purpose {
 func (p *diagnoser) waits() bool {
 	ttl := p.settings.MessageTTL
 	switch {
-	case p.settings.DeadLetterExchange.Known && !p.read() && celeryLevel.MatchString(p.Name):
+	case p.settings.DeadLetterExchange.Known && !p.hasReaders() && celeryLevel.MatchString(p.Name):
 		return true
 	case !p.couldWait():
 		return false
@@ -152,7 +156,7 @@ func (p *diagnoser) waits() bool {
 func (p *diagnoser) couldWait() bool {
 	targets := p.targets()
 	toWork := slices.DeleteFunc(slices.Clone(targets), deadLetterName)
-	if !p.settings.DeadLetterExchange.Known || p.read() || len(targets) > 0 && len(toWork) == 0 {
+	if !p.settings.DeadLetterExchange.Known || p.hasReaders() || len(targets) > 0 && len(toWork) == 0 {
 		return false
 	}
 	return waitingName(p.QueueID) || !p.everWorked() && len(toWork) > 0 && !slices.ContainsFunc(toWork, waitingName)

@@ -72,7 +72,7 @@ func (r Replay) Run(ctx context.Context, env *run.Env) error {
 	}
 	status.Left -= status.Labels[mover.NotChosen]
 	delete(status.Labels, mover.NotChosen)
-	report(env, r.QueueID, status)
+	reportReplay(env, r.QueueID, status)
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (r *Replay) pass(ctx context.Context, env *run.Env, job mover.Job) (mover.S
 
 // withCanaries replays in two passes, and gives the status of both.
 func (r *Replay) withCanaries(ctx context.Context, env *run.Env, job mover.Job) (first mover.Status, err error) {
-	birds, err := newCanaries(ctx, env, r.QueueID)
+	canaries, err := newCanaries(ctx, env, r.QueueID)
 	if err == nil {
 		err = transfer.PutBack(ctx, env, r.QueueID) // before the count
 	}
@@ -101,12 +101,12 @@ func (r *Replay) withCanaries(ctx context.Context, env *run.Env, job mover.Job) 
 		return first, err
 	}
 	trial := job
-	trial.Limit, trial.Transform = min(r.Canary, cmp.Or(r.Limit, r.Canary)), birds.noting(ctx, env, job.Transform)
+	trial.Limit, trial.Transform = min(r.Canary, cmp.Or(r.Limit, r.Canary)), canaries.noting(ctx, env, job.Transform)
 	r.Only.Twice = true
 	if first, err = r.pass(ctx, env, trial); err != nil || first.Moved == 0 {
 		return first, err
 	}
-	if err := birds.judge(ctx, env, r.Wait, before.Total().Value-first.Taken()); err != nil {
+	if err := canaries.judge(ctx, env, r.Wait, before.Total().Value-first.Taken()); err != nil {
 		return first, err
 	}
 	env.Note("%s processed, and none died again", text.CountVerb(first.Moved, "canary message", "was", "were"))
@@ -171,7 +171,7 @@ func (r Replay) conclude(env *run.Env, status mover.Status) error {
 	return nil
 }
 
-func report(env *run.Env, from cluster.QueueID, status mover.Status) {
+func reportReplay(env *run.Env, from cluster.QueueID, status mover.Status) {
 	const most = 10
 	env.Count("left", status.Left)
 	env.Count("no_origin", status.Labels[noOrigin])

@@ -15,7 +15,7 @@ func TestATapsQueueIsNeverSuspected(t *testing.T) {
 				Messages: cluster.Known(messages), Ready: cluster.Known(messages),
 			})
 		}
-		if found := ids(suspects(s)); len(found) != 1 || found[0].Name != "orders" {
+		if found := suspectIDs(suspects(s)); len(found) != 1 || found[0].Name != "orders" {
 			t.Errorf("with %d messages each: %v", messages, found)
 		}
 	}

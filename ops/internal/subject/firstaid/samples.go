@@ -24,17 +24,17 @@ type samples struct {
 	now, first int64
 }
 
-func samplesOf(h *cluster.History) (p samples, ok bool) {
-	if h == nil {
-		return p, false
+func samplesOf(history *cluster.History) (h samples, ok bool) {
+	if history == nil {
+		return h, false
 	}
-	p.History = *h
+	h.History = *history
 	for _, series := range []cluster.Trend{h.Ready, h.Unacked, h.Delivered, h.Published} {
-		if len(series) > 0 && series[len(series)-1].At > p.now {
-			p.first, p.now = series[0].At, series[len(series)-1].At
+		if len(series) > 0 && series[len(series)-1].At > h.now {
+			h.first, h.now = series[0].At, series[len(series)-1].At
 		}
 	}
-	return p, p.now > 0
+	return h, h.now > 0
 }
 
 func (h samples) span() time.Duration { return time.Duration(h.now-h.first) * time.Millisecond }
@@ -146,6 +146,7 @@ func roughly(d time.Duration) string {
 	return text.Duration(d)
 }
 
+// perSecond keeps two digits of a low rate, where text.PerSecond would say 0 of a slow consumer.
 func perSecond(rate float64) string {
 	if rate < 9.95 && rate > 0 {
 		return fmt.Sprintf("%.2g/s", rate)

@@ -2,6 +2,7 @@ package firstaid
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -80,12 +81,12 @@ func explain(s *cluster.Snapshot, id cluster.QueueID) Diagnosis {
 		d = recalled(s, d)
 	}
 	if q, ok := s.Queue(id); ok {
-		d.Notes, d.Onset, d.now = append(d.Notes, aroundIt(s, q)...), queueOnset(s, q), s.TakenAt
+		d.Notes, d.Onset, d.now = append(d.Notes, notesAround(s, q)...), queueOnset(s, q), s.TakenAt
 	}
 	return d
 }
 
-// report leaves to a screen the queue's name and counts, and has a key there in the place of a command.
+// report leaves out the queue's name and counts on a screen, which shows them already.
 func (d Diagnosis) report(onScreen bool) *resource.Report {
 	r := &resource.Report{Title: "Why " + d.String(), About: resource.QueueRef(d.QueueID), JSON: d, Every: step}
 	if !onScreen {
@@ -99,11 +100,7 @@ func (d Diagnosis) report(onScreen bool) *resource.Report {
 		for _, c := range culprits {
 			r.Flag(text.Warn, "Culprit", c.line())
 		}
-		var fix []resource.Block
-		if cause.Fix != nil && !onScreen {
-			fix = append(fix, resource.Command(*cause.Fix))
-		}
-		r.Add(more...).Flag(text.Accent, "Remedy", text.Plain(cause.Remedy), fix...)
+		addRemedy(r.Add(more...), cause.Remedy, cause.Fix, onScreen)
 	}
 	if r.Section(""); len(d.Causes) == 0 && d.Settled {
 		r.Flag(text.Good, "✓", text.Plain(d.Summary))
@@ -140,10 +137,37 @@ func RemedyLink(fix plan.Request) resource.Link {
 	return resource.Link{Key: "risk-remedy", Label: fix.Action, Request: fix}
 }
 
+// addRemedy gives the command of a fix, except on a screen, which has a key for it.
+func addRemedy(r *resource.Report, remedy string, fix *plan.Request, onScreen bool) {
+	var below []resource.Block
+	if fix != nil && !onScreen {
+		below = append(below, resource.Command(*fix))
+	}
+	r.Flag(text.Accent, "Remedy", text.Plain(remedy), below...)
+}
+
 func addNotes(r *resource.Report, notes []string) *resource.Report {
 	r.Section("")
 	for _, note := range notes {
 		r.Field("Note", text.Plain(note))
 	}
 	return r
+}
+
+// recalled is the diagnosis that was made at the time, for a recording that lacks the samples to make one.
+func recalled(s *cluster.Snapshot, d Diagnosis) Diagnosis {
+	if detail, ok := s.Detail(d.QueueID); ok && detail.History != nil || d.Has(NoMajority, NoLeader, VhostDown) {
+		return d
+	}
+	var then Diagnosis
+	if verdict := s.Verdict(d.QueueID); json.Unmarshal(verdict.Why, &then) == nil {
+		then.Notes = append(then.Notes, "This is as the queue was examined at "+text.Clock(verdict.At, s.TakenAt)+".")
+		return then
+	} else if !s.Has(cluster.PartQueueStats) && len(d.Causes) == 0 {
+		d.Summary, d.Settled = "Cannot tell: the queue was not examined at that moment.", false
+		if q, ok := s.Queue(d.QueueID); ok {
+			d.Ready, d.Unacked = q.Ready, q.Unacked
+		}
+	}
+	return d
 }

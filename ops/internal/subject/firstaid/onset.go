@@ -2,7 +2,6 @@ package firstaid
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -125,22 +124,4 @@ func (o *Onset) addTo(r *resource.Report, now time.Time) {
 			return resource.Field{Label: text.Dim.Text(text.Clock(e.Start, now)), Value: text.Join(
 				text.Plain(e.Summary), text.Dim.If(e.By != "", " ("+e.By+")"))}
 		})...)
-}
-
-// recalled is the diagnosis that was made at the time, for a recording that lacks the samples to make one.
-func recalled(s *cluster.Snapshot, d Diagnosis) Diagnosis {
-	if detail, ok := s.Detail(d.QueueID); ok && detail.History != nil || d.Has(NoMajority, NoLeader, VhostDown) {
-		return d
-	}
-	var then Diagnosis
-	if verdict := s.Verdict(d.QueueID); json.Unmarshal(verdict.Why, &then) == nil {
-		then.Notes = append(then.Notes, "This is as the queue was examined at "+text.Clock(verdict.At, s.TakenAt)+".")
-		return then
-	} else if !s.Has(cluster.PartQueueStats) && len(d.Causes) == 0 {
-		d.Summary, d.Settled = "Cannot tell: the queue was not examined at that moment.", false
-		if q, ok := s.Queue(d.QueueID); ok {
-			d.Ready, d.Unacked = q.Ready, q.Unacked
-		}
-	}
-	return d
 }
