@@ -54,12 +54,11 @@ func init() {
 	catalogue.List(stopgaps)
 }
 
-// only adds a stage of one step.
-func only(p *plan.Plan, subject string, step plan.Step) { p.Then(step.Summary, subject, step) }
+// addStage adds a stage of one step.
+func addStage(p *plan.Plan, subject string, step plan.Step) { p.Then(step.Summary, subject, step) }
+
+const forHelp = "warn everyone after this long, such as 2h"
 
 func forParam(into *cluster.Opt[time.Duration]) command.Param {
-	return command.Param{
-		Name: "for", Into: into, Common: true,
-		Help: "warn everyone after this long, such as 2h; nothing is undone",
-	}
+	return command.Param{Name: "for", Into: into, Common: true, Help: forHelp + "; nothing is undone"}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-func (v *view) checkDeadLetters(p *plan.Plan) {
+func (v *preview) checkDeadLetters(p *plan.Plan) {
 	v.flag(p, plan.Check{ID: "dead-letters-discarded", Verdict: plan.Warn,
 		Summary: "What is rejected, expires or overflows is discarded from now on"},
 		func(e effect) string {
@@ -23,7 +23,7 @@ func (v *view) checkDeadLetters(p *plan.Plan) {
 		!p.Require(v.Snapshot, cluster.PartExchanges, cluster.PartBindings) {
 		return
 	}
-	routes := &routes{view: v, router: cluster.NewRouter(v.Snapshot), reached: map[route][]string{},
+	routes := &routes{preview: v, router: cluster.NewRouter(v.Snapshot), reached: map[route][]string{},
 		onward: map[route]map[string]string{}}
 	nowhere := v.flag(p, plan.Check{
 		ID: "dead-letter-route", Verdict: plan.Block, Summary: "Dead letters would reach no queue",
@@ -79,7 +79,7 @@ func routeOf(s cluster.Settings) route { return route{s.DeadLetterExchange, s.De
 
 // routes follows each route once, since thousands of queues can share one.
 type routes struct {
-	*view
+	*preview
 	router  *cluster.Router
 	reached map[route][]string
 	// onward has, for each queue that a route's dead letters come to in the end, the queue before it.
@@ -98,7 +98,7 @@ func (r *routes) targets(by route) []string {
 // unmatchedKeys are those by which messages are known to reach a queue, and would not reach another when they die.
 func (r *routes) unmatchedKeys(e effect) []string {
 	keys := r.router.DeadLetterKeys(e.QueueID, e.is)
-	if len(keys) > 1 { // with bindings, its name is only a way that may be used
+	if len(keys) > 1 { // with bindings, its name is a key that may never be used
 		keys = slice.Filter(keys, func(key string) bool { return key != e.Name })
 	}
 	lost := slice.Filter(keys, func(key string) bool {
@@ -132,15 +132,15 @@ func (r *routes) follow(first route) map[string]string {
 }
 
 // cycle is the shortest way by which a queue's dead letters come back to it, or nil.
-func (r *routes) cycle(e effect) (way []string) {
+func (r *routes) cycle(e effect) (path []string) {
 	before := r.follow(routeOf(e.is))
 	if _, returns := before[e.Name]; !returns {
 		return nil
 	}
 	for name := e.Name; name != ""; name = before[name] {
-		way = append(way, name)
+		path = append(path, name)
 	}
-	way = append(way, e.Name)
-	slices.Reverse(way)
-	return way
+	path = append(path, e.Name)
+	slices.Reverse(path)
+	return path
 }

@@ -18,9 +18,9 @@ func reversed(c cluster.PolicyChange) cluster.PolicyChange {
 	return cluster.PolicyChange{Before: c.After, After: c.Before, Queue: c.Queue}
 }
 
-// onto makes a change to the policy as it is now, keeping what others have done to its other keys.
+// rebase makes a change to the policy as it is now, keeping what others have done to its other keys.
 // It fails where they have changed the same keys, or what the policy applies to.
-func onto(c cluster.PolicyChange, now *cluster.Policy) (next *cluster.Policy, ok bool) {
+func rebase(c cluster.PolicyChange, now *cluster.Policy) (next *cluster.Policy, ok bool) {
 	switch {
 	case now.Same(c.Before), now.Same(c.After):
 		return c.After, true

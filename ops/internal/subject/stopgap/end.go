@@ -82,7 +82,7 @@ func undoing(s *cluster.Snapshot, all []cluster.Stopgap) (edits map[string][]edi
 		}
 		id := g.Policy.PolicyID()
 		now := s.WithoutAdded(s.FindPolicy(id), g.Policy.Before, g.Policy.After)
-		back, ok := onto(reversed(*g.Policy), now)
+		back, ok := rebase(reversed(*g.Policy), now)
 		if !ok || now.Same(back) {
 			theirs = append(theirs, g)
 			continue
@@ -140,7 +140,7 @@ func (r *endRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		p.Title = "Keep " + what + " on " + s.Context
 		p.Note("The change stays, and is no longer shown.%s",
 			when(all[0].Limit != nil, " The node still forgets it when it restarts."))
-		forget(&p, s, all)
+		removeRecords(&p, s, all)
 		return p, nil
 	}
 	byVhost, spent := undoing(s, all)
@@ -153,21 +153,21 @@ func (r *endRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		p.Flag(plan.Check{
 			ID: checkChanged, Verdict: plan.Block, Summary: "The policy has been changed since, so it would be left as it is",
 			Remedy: "accept this to remove only the record, and set the values that you want with set-policy",
-		}, []plan.Object{{Vhost: id.Vhost, Name: id.Name, Detail: describe(s.FindPolicy(id))}})
+		}, []plan.Object{{Vhost: id.Vhost, Name: id.Name, Detail: describePolicy(s.FindPolicy(id))}})
 	}
 	for _, vhost := range slice.Keys(byVhost) {
 		for _, e := range byVhost[vhost] {
 			checkUnlocked(&p, s, e.PolicyID())
 		}
-		newView(cmp.Or(r.looks[vhost], s), byVhost[vhost]).judge(&p)
-		only(&p, "vhost "+vhost, policyStep(byVhost[vhost]))
+		newPreview(cmp.Or(r.looks[vhost], s), byVhost[vhost]).judge(&p)
+		addStage(&p, "vhost "+vhost, policyStep(byVhost[vhost]))
 	}
 	for _, g := range all {
 		if g.Limit != nil && !r.undoLimit(&p, o, g) {
 			spent = append(spent, g)
 		}
 	}
-	forget(&p, s, spent)
+	removeRecords(&p, s, spent)
 	return p, nil
 }
 
@@ -185,12 +185,12 @@ func (r *endRequest) undoLimit(p *plan.Plan, o plan.Observation, g cluster.Stopg
 	if now.require(p, g.Limit.Node) {
 		back := cluster.LimitChange{Node: g.Limit.Node, Of: g.Limit.Of, Before: now.limit, After: now.resolve(g.Limit.Before)}
 		now.judge(p, back)
-		only(p, back.Node, changeLimit{back, recordChange{ID: g.ID(), Before: &g}}.step())
+		addStage(p, back.Node, changeLimit{back, recordChange{ID: g.ID(), Before: &g}}.step())
 	}
 	return true
 }
 
-func forget(p *plan.Plan, s *cluster.Snapshot, all []cluster.Stopgap) {
+func removeRecords(p *plan.Plan, s *cluster.Snapshot, all []cluster.Stopgap) {
 	p.Add("Remove the record", 0, slice.Map(all, func(g cluster.Stopgap) plan.Lane {
 		step := record.Set(plan.Main, "Remove the record of the stopgap on "+g.Name(), s, cluster.StopgapRecords, g.ID(), nil)
 		return plan.Lane{Subject: g.Name(), Steps: []plan.Step{step}}

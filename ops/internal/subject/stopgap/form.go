@@ -47,9 +47,7 @@ func (r *policyRequest) Form(s *cluster.Snapshot) *command.Form {
 		}
 		form.Params = append(form.Params, param)
 	}
-	form.Params = append(form.Params, command.Param{
-		Name: "for", Kind: command.Duration, Common: true, Help: "warn everyone after this long, such as 2h",
-	})
+	form.Params = append(form.Params, command.Param{Name: "for", Kind: command.Duration, Common: true, Help: forHelp})
 	if r.lasts.Known {
 		form.Args["for"] = []string{text.Duration(r.lasts.Value)}
 	}
@@ -72,8 +70,8 @@ func (r *policyRequest) present(s *cluster.Snapshot) (definitions []cluster.Tabl
 		if !exists {
 			return nil, nil, false
 		}
-		ruling := ruler(s, q, policies.ForQueue(id, q.Type))
-		definitions, queues = append(definitions, definitionOf(ruling)), append(queues, q)
+		winning := winner(s, q, policies.ForQueue(id, q.Type))
+		definitions, queues = append(definitions, definitionOf(winning)), append(queues, q)
 	}
 	return definitions, queues, true
 }
@@ -86,7 +84,7 @@ func (r *policyRequest) offers(k key, queues []*cluster.Queue, v cluster.Version
 		return k.operator || !r.operator && k.name != segmentSize
 	}
 	return !slices.ContainsFunc(queues, func(q *cluster.Queue) bool {
-		return slices.Contains(q.Type.UnsupportedKeys(v), k.name) || idleOn(q.Type, k.name, v) != ""
+		return slices.Contains(q.Type.UnsupportedKeys(v), k.name) || whyNoEffect(q.Type, k.name, v) != ""
 	})
 }
 

@@ -30,8 +30,8 @@ type gauge struct {
 	err      error
 }
 
-// questions give the share, the limit, the level and the total. The broker keeps a disk limit only in bytes.
-var questions = map[string]string{
+// gaugeQueries give the share, the limit, the level and the total. The broker keeps a disk limit only in bytes.
+var gaugeQueries = map[string]string{
 	cluster.MemoryLimit: `{Used, Limit} = vm_memory_monitor:get_memory_use(bytes), ` +
 		`Share = case vm_memory_monitor:get_vm_memory_high_watermark() of ` +
 		`{absolute, _} -> 0; {relative, R} -> R; R -> R end, ` +
@@ -40,7 +40,7 @@ var questions = map[string]string{
 		`vm_memory_monitor:get_total_memory()}.`,
 }
 
-var answer = regexp.MustCompile(`\{gauge,\s*([^,\s]+),\s*([^,\s]+),\s*([^,\s]+),\s*([^}\s]+)\}`)
+var gaugeAnswer = regexp.MustCompile(`\{gauge,\s*([^,\s]+),\s*([^,\s]+),\s*([^,\s]+),\s*([^}\s]+)\}`)
 
 func listedGauge(node cluster.Node, of string) gauge {
 	g := gauge{node: node.Name, of: of, down: !node.Running, level: node.DiskFree, alarm: node.DiskAlarm}
@@ -55,8 +55,8 @@ func readGauge(ctx context.Context, conn *run.Conn, node cluster.Node, of string
 	if g.down || !conn.Tools.Available() {
 		return g
 	}
-	output, err := conn.Tools.Ask(ctx, time.Minute, node.Name, "rabbitmqctl", "eval", questions[of])
-	fields := answer.FindStringSubmatch(output)
+	output, err := conn.Tools.Ask(ctx, time.Minute, node.Name, "rabbitmqctl", "eval", gaugeQueries[of])
+	fields := gaugeAnswer.FindStringSubmatch(output)
 	if g.err = err; err == nil && fields == nil {
 		g.err = fmt.Errorf("it answered %.200q", output)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // checkInForce blocks a setting that the policy would have, and the queue would not go by.
-func (r *policyRequest) checkInForce(p *plan.Plan, v *view, settings cluster.Table) {
+func (r *policyRequest) checkInForce(p *plan.Plan, v *preview, settings cluster.Table) {
 	var void []plan.Object
 	for i := range v.Queues {
 		q := &v.Queues[i]
@@ -29,7 +29,7 @@ func (r *policyRequest) checkInForce(p *plan.Plan, v *view, settings cluster.Tab
 		}
 		var reasons []string
 		for _, name := range slice.Keys(settings) {
-			if why := voided(q, applied.Definition, other, settings, name, v.Overview.Version); why != "" {
+			if why := whyVoid(q, applied.Definition, other, settings, name, v.Overview.Version); why != "" {
 				reasons = append(reasons, why)
 			}
 		}
@@ -48,9 +48,9 @@ func (r *policyRequest) checkInForce(p *plan.Plan, v *view, settings cluster.Tab
 	}, void)
 }
 
-// voided says what keeps one setting from taking effect on a queue with that effective definition, or is "".
+// whyVoid says what keeps one setting from taking effect on a queue with that effective definition, or is "".
 // other is the operator policy where a policy is changed, and the reverse.
-func voided(
+func whyVoid(
 	q *cluster.Queue, definition cluster.Table, other *cluster.Policy, settings cluster.Table, name string,
 	v cluster.Version,
 ) string {
@@ -70,8 +70,8 @@ func voided(
 	case other != nil && (set || other.Operator) && !asked.Equal(cluster.Table{name: definition[name]}):
 		return fmt.Sprintf("%s %s holds %s at %s", other.Kind(), other.Name, name, show(definition, name))
 	case !set:
-	case idleOn(q.Type, name, v) != "":
-		return idleOn(q.Type, name, v)
+	case whyNoEffect(q.Type, name, v) != "":
+		return whyNoEffect(q.Type, name, v)
 	case (name == retryMin || name == retryMax) && !with.Retry.On():
 		return "a delay needs " + retryType + " and " + retryMin
 	case name == overflow && with.Overflow != settings[name]:

@@ -20,7 +20,7 @@ const checkDrops = "drops-messages"
 const wouldDrop = "would_drop"
 
 // judge adds what the edits change, and the checks that hold in either direction.
-func (v *view) judge(p *plan.Plan) {
+func (v *preview) judge(p *plan.Plan) {
 	for _, e := range v.edits {
 		if names := e.Touched(); e.Queue == "" && e.Before != nil && e.After != nil && names != nil {
 			p.Change(e.After.Kind()+" "+e.After.Name, showKeys(e.Before.Definition, names), showKeys(e.After.Definition, names))
@@ -32,7 +32,7 @@ func (v *view) judge(p *plan.Plan) {
 	v.checkReach(p)
 	v.checkLosses(p)
 	v.checkDeadLetters(p)
-	if slices.ContainsFunc(v.effects, func(e effect) bool { return e.shielded }) {
+	if slices.ContainsFunc(v.effects, func(e effect) bool { return e.overflowFirst }) {
 		p.Note("The overflow is set first: a classic queue that is given both at once drops down to the limit.")
 	}
 }
@@ -54,7 +54,7 @@ func (e effect) show(definition cluster.Table, settings cluster.Settings) string
 }
 
 // flag adds a check about the queues of which say has something to say.
-func (v *view) flag(p *plan.Plan, check plan.Check, say func(effect) string) bool {
+func (v *preview) flag(p *plan.Plan, check plan.Check, say func(effect) string) bool {
 	var objects []plan.Object
 	for _, e := range v.effects {
 		if said := say(e); said != "" {
@@ -65,7 +65,7 @@ func (v *view) flag(p *plan.Plan, check plan.Check, say func(effect) string) boo
 }
 
 // checkReach compares every queue of the vhost before and after. No key that is changed here is an exchange's.
-func (v *view) checkReach(p *plan.Plan) {
+func (v *preview) checkReach(p *plan.Plan) {
 	named, whole := map[string]bool{}, false
 	for _, e := range v.edits {
 		named[e.Queue], whole = true, whole || e.Queue == ""
@@ -106,7 +106,7 @@ func when(holds bool, said string) string {
 }
 
 // excess is how many ready messages are over the queue's new limits. By size it is an estimate.
-func (v *view) excess(e effect) (n cluster.Opt[int64], estimate bool) {
+func (v *preview) excess(e effect) (n cluster.Opt[int64], estimate bool) {
 	queued := e.Holdings().Queued() // delayed retries count too
 	if !queued.Known || queued.Value == 0 {
 		return queued, false
@@ -136,10 +136,10 @@ type loss struct {
 
 func (l *loss) add(format string, args ...any) { l.ways = append(l.ways, fmt.Sprintf(format, args...)) }
 
-func (v *view) loss(e effect) (l loss) {
-	h, fate := e.Holdings(), "dropped"
+func (v *preview) loss(e effect) (l loss) {
+	h, outcome := e.Holdings(), "dropped"
 	if e.is.DeadLetterExchange.Known {
-		fate = "dead-lettered"
+		outcome = "dead-lettered"
 	}
 	if e.Type == cluster.Stream {
 		if e.shortensRetention() && !h.Empty() {
@@ -147,23 +147,23 @@ func (v *view) loss(e effect) (l loss) {
 		}
 		return l
 	}
-	drops := e.is.Overflow == cluster.DropHead || e.needsShield() && !e.shielded
+	drops := e.is.Overflow == cluster.DropHead || e.needsOverflowFirst() && !e.overflowFirst
 	if drops && e.is.Bounded() && (e.lowersLimit() || e.was.Overflow != cluster.DropHead) {
 		switch n, estimate := v.excess(e); {
 		case !n.Known:
-			l.add("what is over the limit is %s at once, and could not be counted", fate)
+			l.add("what is over the limit is %s at once, and could not be counted", outcome)
 		case n.Value > 0:
 			l.atOnce += n.Value
 			l.add("%s%s of its %s %s %s at once, oldest first", when(estimate, "about "), text.Number(n.Value),
 				text.Count(h.Queued().Value, "ready"+when(h.Held.Value > 0, " or delayed")+" message"),
-				text.Agree(n.Value, "is", "are"), fate)
+				text.Agree(n.Value, "is", "are"), outcome)
 		}
 	}
 	if e.is.DropsHead() && (e.lowersLimit() || e.was.Overflow != cluster.DropHead) {
 		detail, _ := v.Detail(e.QueueID)
 		if over := min(e.is.Excess(h.Queued().Value+e.Unacked.Value, detail), e.Unacked.Value); over > 0 {
 			l.add("%s %s if its consumers give back the %s that they hold, as when they disconnect",
-				text.CountVerb(over, "message", "is", "are"), fate, text.Number(e.Unacked.Value))
+				text.CountVerb(over, "message", "is", "are"), outcome, text.Number(e.Unacked.Value))
 		}
 	}
 	if e.endsDeadLettering() && !h.Empty() {
@@ -176,11 +176,11 @@ func (v *view) loss(e effect) (l loss) {
 	}
 	if lowers(e.was.MessageTTL, e.is.MessageTTL) && !h.Empty() {
 		l.add("its %s keep their old expiry, but new ones wait behind them and are %s after %s",
-			h, fate, show(e.next, messageTTL))
+			h, outcome, show(e.next, messageTTL))
 	}
 	if lowers(e.was.DeliveryLimit, e.is.DeliveryLimit) && !h.Empty() {
 		l.add("any of its %s that has been returned %s is %s at its next return", h,
-			text.Count(e.is.DeliveryLimit.Value, "time"), fate)
+			text.Count(e.is.DeliveryLimit.Value, "time"), outcome)
 	}
 	if lowers(e.was.Expires, e.is.Expires) && e.Consumers.Value == 0 {
 		l.add("no consumer is seen, so after %s the queue is deleted, with its bindings and %s", show(e.next, expires), h)
@@ -188,7 +188,7 @@ func (v *view) loss(e effect) (l loss) {
 	return l
 }
 
-func (v *view) checkLosses(p *plan.Plan) {
+func (v *preview) checkLosses(p *plan.Plan) {
 	var atOnce int64
 	for _, e := range v.effects {
 		atOnce += v.loss(e).atOnce

@@ -37,8 +37,8 @@ func decimal(share float64) string {
 	return said + when(!strings.Contains(said, "."), ".0")
 }
 
-// arguments are those of rabbitmqctl.
-func arguments(c cluster.LimitChange) []string {
+// ctlArguments are those of rabbitmqctl.
+func ctlArguments(c cluster.LimitChange) []string {
 	bytes, share := strconv.FormatInt(c.After.Bytes.Value, 10), decimal(c.After.Share)
 	switch relative := c.After.Share > 0; {
 	case c.Of == cluster.MemoryLimit && relative:
@@ -128,11 +128,11 @@ func (c changeLimit) isSet(ctx context.Context, env *run.Env) (bool, error) {
 }
 
 func (c changeLimit) Do(ctx context.Context, env *run.Env) error {
-	return around(ctx, env.Broker, []recordChange{c.Record}, func() error {
+	return withRecords(ctx, env.Broker, []recordChange{c.Record}, func() error {
 		if *c.alreadySet(env) {
 			return nil
 		}
 		isSet := func(ctx context.Context) (bool, error) { return c.isSet(ctx, env) }
-		return env.Tool(ctx, isSet, c.Node, "rabbitmqctl", arguments(c.LimitChange)...)
+		return env.Tool(ctx, isSet, c.Node, "rabbitmqctl", ctlArguments(c.LimitChange)...)
 	})
 }

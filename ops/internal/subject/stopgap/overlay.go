@@ -52,21 +52,21 @@ func (r *policyRequest) overlays(p *plan.Plan, side plan.Side, settings cluster.
 		if names := overlaid(nil, settings).Among(q.Type.UnsupportedKeys(version)); names != nil {
 			unsupported = append(unsupported, plan.About(id, "a %s queue takes no %s", q.Type, text.List(names, 9)))
 		}
-		ruling, certain := breakTie(side.Snapshot, q, now.ForQueue(id, q.Type))
-		if job, is := managedBy(ruling); is {
-			managed, remedy = append(managed, plan.About(id, "under %s", ruling.Name)), job
+		winning, certain := breakTie(side.Snapshot, q, now.ForQueue(id, q.Type))
+		if job, is := managedBy(winning); is {
+			managed, remedy = append(managed, plan.About(id, "under %s", winning.Name)), job
 		}
 		if !certain {
 			unsure = append(unsure,
-				plan.About(id, "those of %s would be kept", cmp.Or(ruling, &cluster.Policy{Name: "none"}).Name))
+				plan.About(id, "those of %s would be kept", cmp.Or(winning, &cluster.Policy{Name: "none"}).Name))
 		}
 		change := cluster.PolicyChange{Before: side.FindPolicy(ownPolicy(id)), Queue: id.Name}
 		if change.Before != nil && change.Before.Pattern != cluster.ExactPattern(id.Name) {
 			taken = append(taken, plan.About(id, "%s has the pattern %s", change.Before.Name, change.Before.Pattern))
 		}
 		beneath := without.ForQueue(id, q.Type)
-		definition := overlaid(definitionOf(ruling), settings)
-		if change.Before != nil || !definition.Equal(definitionOf(ruling)) {
+		definition := overlaid(definitionOf(winning), settings)
+		if change.Before != nil || !definition.Equal(definitionOf(winning)) {
 			var ok bool
 			if change.After, ok = overlay(id, definition, beneath, change.Before); !ok {
 				unbeatable = append(unbeatable, plan.About(id, "under %s", beneath.PolicyName()))
@@ -118,8 +118,8 @@ func contenders(a cluster.Applied) []*cluster.Policy {
 	})
 }
 
-// ruler is the policy that applies to a queue, as far as can be told.
-func ruler(s *cluster.Snapshot, q *cluster.Queue, a cluster.Applied) *cluster.Policy {
+// winner is the policy that applies to a queue, as far as can be told.
+func winner(s *cluster.Snapshot, q *cluster.Queue, a cluster.Applied) *cluster.Policy {
 	policy, _ := breakTie(s, q, a)
 	return policy
 }
@@ -165,12 +165,12 @@ func overlay(
 	return policy, true
 }
 
-func noteOverlays(p *plan.Plan, v *view, edits []edit) {
+func noteOverlays(p *plan.Plan, v *preview, edits []edit) {
 	var copied []string
 	for _, e := range edits {
 		if q, ok := v.Queue(cluster.QueueID{Vhost: e.PolicyID().Vhost, Name: e.Queue}); ok && e.Before == nil {
-			if ruling := ruler(v.Snapshot, q, v.before.ForQueue(q.QueueID, q.Type)); ruling != nil {
-				copied = append(copied, ruling.Name)
+			if winning := winner(v.Snapshot, q, v.before.ForQueue(q.QueueID, q.Type)); winning != nil {
+				copied = append(copied, winning.Name)
 			}
 		}
 	}

@@ -138,7 +138,7 @@ func (s *site) do(line string) *site {
 			}
 		case changeLimit:
 			s.gauge.limit, s.Nodes[0].MemoryLimit, records = args.After, args.After.Bytes, []recordChange{args.Record}
-			s.say("  => rabbitmqctl %s", text.Command(arguments(args.LimitChange)...))
+			s.say("  => rabbitmqctl %s", text.Command(ctlArguments(args.LimitChange)...))
 		}
 		for _, c := range records {
 			if delete(s.Records, cluster.StopgapRecords.Name(c.ID)); c.After != nil {

@@ -56,14 +56,14 @@ func (changePolicies) Kind() string { return "change-policies" }
 func (c changePolicies) pending(s *cluster.Snapshot, mayBeHalfDone bool) (left []edit, changed []plan.Object) {
 	for _, e := range c.Edits {
 		now := s.WithoutAdded(s.FindPolicy(e.PolicyID()), e.Before, e.After)
-		next, ok := onto(e.PolicyChange, now)
+		next, ok := rebase(e.PolicyChange, now)
 		if !ok && mayBeHalfDone && now != nil && e.Queue != "" && now.SameReach(cmp.Or(e.Before, e.After)) {
 			next, ok = e.After, true // only its overflow was set
 		}
 		switch id := e.PolicyID(); {
 		case e.Before.Same(e.After) && e.Record.After == nil: // only a record goes, whatever became of its policy
 		case !ok:
-			changed = append(changed, plan.Object{Vhost: id.Vhost, Name: id.Name, Detail: describe(now)})
+			changed = append(changed, plan.Object{Vhost: id.Vhost, Name: id.Name, Detail: describePolicy(now)})
 		case !now.Same(next):
 			e.Before, e.After = now, next
 			left = append(left, e)
@@ -72,7 +72,7 @@ func (c changePolicies) pending(s *cluster.Snapshot, mayBeHalfDone bool) (left [
 	return left, changed
 }
 
-func describe(policy *cluster.Policy) string {
+func describePolicy(policy *cluster.Policy) string {
 	if policy == nil {
 		return "it is gone"
 	}
@@ -118,7 +118,7 @@ func (c changePolicies) check(ctx context.Context, conn *run.Conn, p *plan.Plan,
 		return err
 	}
 	if s, err = deepen(ctx, conn, s, left); err == nil {
-		newView(s, left).judge(p)
+		newPreview(s, left).judge(p)
 	}
 	return err
 }
@@ -174,20 +174,20 @@ func (c changePolicies) Do(ctx context.Context, env *run.Env) error {
 	if len(changed) > 0 {
 		return run.Refuse("policy %s has been changed since the plan was made", changed[0].Name)
 	}
-	return around(ctx, env.Broker, slice.Map(c.Edits, func(e edit) recordChange { return e.Record }), func() error {
-		if v := newView(s, left); v.first != nil {
-			if err := write(ctx, env.Broker, v.first); err != nil {
+	return withRecords(ctx, env.Broker, slice.Map(c.Edits, func(e edit) recordChange { return e.Record }), func() error {
+		if v := newPreview(s, left); v.first != nil {
+			if err := writePolicies(ctx, env.Broker, v.first); err != nil {
 				return err
 			}
-			if err := awaitOverflow(ctx, env, v.ids(func(e effect) bool { return e.shielded })); err != nil {
+			if err := awaitOverflow(ctx, env, v.ids(func(e effect) bool { return e.overflowFirst })); err != nil {
 				return err
 			}
 		}
-		return write(ctx, env.Broker, left)
+		return writePolicies(ctx, env.Broker, left)
 	})
 }
 
-func write(ctx context.Context, b *broker.Client, edits []edit) (err error) {
+func writePolicies(ctx context.Context, b *broker.Client, edits []edit) (err error) {
 	for _, e := range edits {
 		if id := e.PolicyID(); e.After == nil {
 			_, err = broker.Found(b.DeletePolicy(ctx, id.Vhost, id.Name, id.Operator))

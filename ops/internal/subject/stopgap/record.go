@@ -47,7 +47,7 @@ func recordOf(o plan.Observation, g cluster.Stopgap, lasts cluster.Opt[time.Dura
 	if g.Policy != nil {
 		whole := *g.Policy
 		if standing {
-			whole.Before, whole.Settings = origin(*was.Policy, whole.Before), map[string]string{}
+			whole.Before, whole.Settings = withoutStopgap(*was.Policy, whole.Before), map[string]string{}
 			maps.Copy(whole.Settings, was.Policy.Settings)
 			maps.Copy(whole.Settings, g.Policy.Settings)
 		}
@@ -68,9 +68,9 @@ func recordOf(o plan.Observation, g cluster.Stopgap, lasts cluster.Opt[time.Dura
 	return change, nil
 }
 
-// origin is the policy as it would be now without a stopgap: with others' edits since, where those can be kept.
-func origin(stopgap cluster.PolicyChange, now *cluster.Policy) *cluster.Policy {
-	if back, ok := onto(reversed(stopgap), now); ok {
+// withoutStopgap is the policy as it would be now without a stopgap: with others' edits since, where those can be kept.
+func withoutStopgap(stopgap cluster.PolicyChange, now *cluster.Policy) *cluster.Policy {
+	if back, ok := rebase(reversed(stopgap), now); ok {
 		return back
 	}
 	return stopgap.Before
@@ -99,8 +99,8 @@ func (c recordChange) done(ctx context.Context, b *broker.Client) (bool, error) 
 	return sameRecord(&now.Value, c.After), nil
 }
 
-// around makes a change between the writes of its record, so that a crash never leaves a stopgap without one.
-func around(ctx context.Context, b *broker.Client, records []recordChange, change func() error) error {
+// withRecords makes a change between the writes of its record, so that a crash never leaves a stopgap without one.
+func withRecords(ctx context.Context, b *broker.Client, records []recordChange, change func() error) error {
 	for _, c := range records {
 		done, err := c.done(ctx, b)
 		if err == nil && !done && c.After != nil {

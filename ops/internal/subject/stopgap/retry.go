@@ -9,8 +9,8 @@ import (
 
 func isRetry(name string) bool { return strings.HasPrefix(name, "delayed-retry-") }
 
-// idleOn says why a key that the broker takes does nothing to a type of queue, or is "".
-func idleOn(t cluster.QueueType, name string, v cluster.Version) string {
+// whyNoEffect says why a key that the broker takes does nothing to a type of queue, or is "".
+func whyNoEffect(t cluster.QueueType, name string, v cluster.Version) string {
 	switch {
 	case t == cluster.Quorum:
 	case isRetry(name):

@@ -111,7 +111,7 @@ func (r *limitRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		p.Note("Without a node command the present watermark is known only in bytes, and would be restored as such.")
 	}
 	noteRecord(&p, o, step.Record, r.lasts)
-	only(&p, node.Name, step.step())
+	addStage(&p, node.Name, step.step())
 	return p, nil
 }
 
@@ -168,6 +168,6 @@ func (g gauge) judge(p *plan.Plan, c cluster.LimitChange) {
 	if !g.asked && !g.recorded {
 		p.Warn("node-command", "set node_command in the context, or pass --node-command",
 			"No node command is set, so you will be asked to run: %s",
-			text.Command(append([]string{"rabbitmqctl", "-n", c.Node}, arguments(c)...)...))
+			text.Command(append([]string{"rabbitmqctl", "-n", c.Node}, ctlArguments(c)...)...))
 	}
 }

@@ -59,10 +59,11 @@ func (r *policyRequest) Observe(ctx context.Context, c *observe.Clusters) (o pla
 		return o, err
 	}
 	edits, err := r.edits(&plan.Plan{}, o)
-	if err != nil {
-		return o, err
+	if side := o.Main(); err == nil && !c.Recorded() {
+		side.Snapshot, err = deepen(ctx, c.MainConn(), side.Snapshot, edits)
+		o.Sides[plan.Main] = side
 	}
-	return o, deepenSide(ctx, c, o, edits)
+	return o, err
 }
 
 // settings are those that were typed, as this version takes them.
@@ -97,24 +98,24 @@ func (r *policyRequest) Plan(o plan.Observation) (plan.Plan, error) {
 		return p, err
 	}
 	settings, _ := r.settings(side.Overview.Version) // edits has checked them
-	view := newView(side.Snapshot, edits)
-	r.checkInForce(&p, view, settings)
+	preview := newPreview(side.Snapshot, edits)
+	r.checkInForce(&p, preview, settings)
 	if edits = slice.Filter(edits, func(e edit) bool { return !e.idle() }); len(edits) == 0 {
 		p.Note("The policies have these values already.")
 		return p, nil
 	}
-	view.judge(&p)
-	r.offerRejecting(&p, view, settings)
+	preview.judge(&p)
+	r.offerRejecting(&p, preview, settings)
 	if !r.ofPolicy() {
-		noteOverlays(&p, view, edits)
+		noteOverlays(&p, preview, edits)
 	}
 	noteRecord(&p, o, edits[0].Record, r.lasts)
-	only(&p, strings.TrimPrefix(r.subject(), settingsOf), policyStep(edits))
+	addStage(&p, strings.TrimPrefix(r.subject(), settingsOf), policyStep(edits))
 	return p, nil
 }
 
-// offerRejecting gives the block for a limit that drops messages the way to have the limit without the loss.
-func (r *policyRequest) offerRejecting(p *plan.Plan, v *view, settings cluster.Table) {
+// offerRejecting adds a fix to the block on a limit that drops messages: the same limit, with reject-publish.
+func (r *policyRequest) offerRejecting(p *plan.Plan, v *preview, settings cluster.Table) {
 	at := slices.IndexFunc(p.Checks, func(c plan.Check) bool { return c.ID == checkDrops && c.Verdict == plan.Block })
 	helped := func(e effect) bool {
 		return e.Type != cluster.Stream && e.lowersLimit() && e.is.Overflow == cluster.DropHead

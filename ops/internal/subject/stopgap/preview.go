@@ -7,16 +7,14 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/run"
-	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 )
 
 var policyParts = []cluster.Part{cluster.PartOverview, cluster.PartQueues, cluster.PartPolicies}
 
-// view is a vhost before and after some edits.
-type view struct {
+// preview is a vhost before and after some edits.
+type preview struct {
 	*cluster.Snapshot
 	vhost         string
 	edits         []edit
@@ -34,13 +32,13 @@ type effect struct {
 	// old and next are its effective definitions, and was and is the settings that follow.
 	old, next cluster.Table
 	was, is   cluster.Settings
-	// shielded is true if it stops dropping its head before it is given new limits.
-	shielded bool
+	// overflowFirst is true if it stops dropping its head before it is given new limits.
+	overflowFirst bool
 }
 
-func newView(s *cluster.Snapshot, edits []edit) *view {
+func newPreview(s *cluster.Snapshot, edits []edit) *preview {
 	version := s.Overview.Version
-	v := &view{Snapshot: s, edits: edits, before: s.CompilePolicies()}
+	v := &preview{Snapshot: s, edits: edits, before: s.CompilePolicies()}
 	v.after = cluster.CompilePolicies(policiesAfter(s.Policies, edits), version)
 	if len(edits) == 0 {
 		return v
@@ -59,13 +57,13 @@ func newView(s *cluster.Snapshot, edits []edit) *view {
 			v.effects = append(v.effects, e)
 		}
 	}
-	v.shield()
+	v.planOverflowFirst()
 	return v
 }
 
-func (v *view) effective(q *cluster.Queue, a cluster.Applied) cluster.Table {
-	if ruling := ruler(v.Snapshot, q, a); ruling != a.Policy {
-		a = a.With(ruling)
+func (v *preview) effective(q *cluster.Queue, a cluster.Applied) cluster.Table {
+	if winning := winner(v.Snapshot, q, a); winning != a.Policy {
+		a = a.With(winning)
 	}
 	return a.Definition
 }
@@ -81,14 +79,14 @@ func (e effect) lowersLimit() bool {
 	return lowers(e.was.MaxLength, e.is.MaxLength) || lowers(e.was.MaxBytes, e.is.MaxBytes)
 }
 
-func (e effect) needsShield() bool {
+func (e effect) needsOverflowFirst() bool {
 	return e.Type == cluster.Classic && e.was.Overflow == cluster.DropHead && e.is.Overflow != cluster.DropHead &&
 		e.lowersLimit()
 }
 
-// shield works out the first edits, which change nothing but the overflow.
-func (v *view) shield() {
-	needy := slice.Filter(v.effects, effect.needsShield)
+// planOverflowFirst works out the first edits, which change nothing but the overflow.
+func (v *preview) planOverflowFirst() {
+	needy := slice.Filter(v.effects, effect.needsOverflowFirst)
 	for _, e := range v.edits {
 		i := slices.IndexFunc(needy, func(n effect) bool { return e.Queue == "" || e.Queue == n.Name })
 		if i < 0 {
@@ -96,8 +94,8 @@ func (v *view) shield() {
 		}
 		half := *cmp.Or(e.Before, e.After)
 		if e.Before == nil {
-			ruling := ruler(v.Snapshot, needy[i].Queue, v.before.ForQueue(needy[i].QueueID, cluster.Classic))
-			half.Definition = definitionOf(ruling)
+			winning := winner(v.Snapshot, needy[i].Queue, v.before.ForQueue(needy[i].QueueID, cluster.Classic))
+			half.Definition = definitionOf(winning)
 		}
 		half.Definition = overlaid(half.Definition, cluster.Table{overflow: needy[i].is.Overflow})
 		v.first = append(v.first, edit{PolicyChange: cluster.PolicyChange{Before: e.Before, After: &half}})
@@ -107,7 +105,7 @@ func (v *view) shield() {
 	}
 	between := cluster.CompilePolicies(policiesAfter(v.Policies, v.first), v.Overview.Version)
 	for i, e := range v.effects {
-		v.effects[i].shielded = e.needsShield() && between.Settings(e.Queue).Overflow != cluster.DropHead
+		v.effects[i].overflowFirst = e.needsOverflowFirst() && between.Settings(e.Queue).Overflow != cluster.DropHead
 	}
 }
 
@@ -148,13 +146,13 @@ func (e effect) shortensTimeout() bool {
 	return of(e.next) < of(e.old)
 }
 
-func (v *view) ids(of func(effect) bool) []cluster.QueueID {
+func (v *preview) ids(of func(effect) bool) []cluster.QueueID {
 	return slice.Map(slice.Filter(v.effects, of), func(e effect) cluster.QueueID { return e.QueueID })
 }
 
 // deepen adds what judging the edits needs: fresh counts, sizes that agree with them, and the routes of dead letters.
 func deepen(ctx context.Context, conn *run.Conn, s *cluster.Snapshot, edits []edit) (*cluster.Snapshot, error) {
-	v := newView(s, edits)
+	v := newPreview(s, edits)
 	sized := v.ids(effect.needsSize)
 	want := cluster.Want{Vhost: v.vhost, Details: slices.Clone(sized),
 		Count: cluster.Counting{Queues: v.ids(effect.needsCount)}}
@@ -179,12 +177,4 @@ func deepen(ctx context.Context, conn *run.Conn, s *cluster.Snapshot, edits []ed
 		}
 	}
 	return s, err
-}
-
-func deepenSide(ctx context.Context, c *observe.Clusters, o plan.Observation, edits []edit) (err error) {
-	if side := o.Main(); !c.Recorded() {
-		side.Snapshot, err = deepen(ctx, c.MainConn(), side.Snapshot, edits)
-		o.Sides[plan.Main] = side
-	}
-	return err
 }
