@@ -46,20 +46,20 @@ func (c Command) Limit() time.Duration {
 
 func (c Command) HasVhost() bool { return commandKinds[c.Kind] }
 
-func (f *File) checkCommands() error {
+func (f *File) validateCommands() error {
 	for _, name := range slice.Keys(f.Commands) {
 		if !commandName.MatchString(name) {
 			return fmt.Errorf("%s has a command named %q; use letters, digits and dashes", f.Path, name)
 		}
-		if err := f.Commands[name].check(); err != nil {
+		if err := f.Commands[name].validate(); err != nil {
 			return fmt.Errorf("%s, [commands.%s]: %w", f.Path, name, err)
 		}
 	}
 	return nil
 }
 
-// check quotes no part of Run, which may hold a password.
-func (c Command) check() error {
+// validate quotes no part of Run, which may hold a password.
+func (c Command) validate() error {
 	kinds := slice.Map(slice.Keys(commandKinds), func(k resource.Kind) string { return string(k) })
 	words, err := text.SplitCommand(c.Run)
 	switch limit, bad := text.ParseDuration(c.Timeout); {

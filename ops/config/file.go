@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -125,7 +124,7 @@ func (f *File) parse(data []byte) error {
 	if err := f.validateChecks(); err != nil {
 		return err
 	}
-	if err := f.checkCommands(); err != nil {
+	if err := f.validateCommands(); err != nil {
 		return err
 	}
 	if err := f.History.Check(); err != nil {
@@ -134,11 +133,11 @@ func (f *File) parse(data []byte) error {
 	if !slices.Contains([]string{"", "dark", "light"}, f.Theme) {
 		return fmt.Errorf(`%s has the theme %q; write "dark" or "light"`, f.Path, f.Theme)
 	}
-	for _, name := range slices.Sorted(maps.Keys(f.Contexts)) {
+	for _, name := range slice.Keys(f.Contexts) {
 		if color := f.Contexts[name].Color; color != "" && !slices.Contains(Colors, color) {
 			return fmt.Errorf("%s gives %s the color %q; choose from %s", f.Path, name, color, text.List(Colors, 9))
 		}
-		if err := f.Contexts[name].checkHiding(); err != nil {
+		if err := f.Contexts[name].validateHiding(); err != nil {
 			return fmt.Errorf("%s, [contexts.%s]: %w", f.Path, name, err)
 		}
 	}
@@ -148,8 +147,8 @@ func (f *File) parse(data []byte) error {
 // NamesCluster reports whether it says where a cluster is.
 func (c Context) NamesCluster() bool { return c.URL != "" || len(c.URLs) > 0 || c.Kube != "" }
 
-// checkHiding refuses what would hide nothing, since nobody would notice.
-func (c Context) checkHiding() error {
+// validateHiding refuses what would hide nothing, since nobody would notice.
+func (c Context) validateHiding() error {
 	if (c.HideBodies || len(c.Mask) > 0) && !c.NamesCluster() {
 		return errors.New("it has hide_bodies or mask, but no url; correct the context's name, or add its url")
 	}
@@ -165,7 +164,7 @@ func (c Context) checkHiding() error {
 
 // Names lists the contexts, aliases included.
 func (f *File) Names() []string {
-	return slice.Distinct(slices.Collect(maps.Keys(f.Contexts)), slices.Collect(maps.Keys(f.aliases)))
+	return slice.Distinct(slice.Keys(f.Contexts), slice.Keys(f.aliases))
 }
 
 // AliasError says why ~/.rabbitmqadmin.conf gave no contexts, if it is there and could not be read.

@@ -43,5 +43,3 @@ func (d *Duration) UnmarshalText(written []byte) error {
 	*d = Duration(parsed)
 	return err
 }
-
-func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }

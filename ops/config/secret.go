@@ -31,7 +31,7 @@ type Secret struct {
 
 // Literal is a secret that is already at hand.
 func Literal(value string) *Secret {
-	return &Secret{read: func() (string, error) { return value, nil }}
+	return ReadBy(func() (string, error) { return value, nil })
 }
 
 // ReadBy is a secret that read fetches when it is needed, and again when the broker turns it down.
@@ -72,13 +72,13 @@ func secretFrom(setting, value, variable, file, command string) (*Secret, error)
 		found = append(found, Literal(value))
 	}
 	if variable != "" {
-		found = append(found, &Secret{read: func() (string, error) { return fromVariable(setting, variable) }})
+		found = append(found, ReadBy(func() (string, error) { return fromVariable(setting, variable) }))
 	}
 	if file != "" {
-		found = append(found, &Secret{read: func() (string, error) { return fromFile(setting, file) }})
+		found = append(found, ReadBy(func() (string, error) { return fromFile(setting, file) }))
 	}
 	if command != "" {
-		found = append(found, &Secret{read: func() (string, error) { return fromCommand(setting, command) }})
+		found = append(found, ReadBy(func() (string, error) { return fromCommand(setting, command) }))
 	}
 	if len(found) > 1 {
 		return nil, fmt.Errorf("the %s has more than one source; keep one", setting)

@@ -16,19 +16,6 @@ import (
 // errNoConda means that a package is not cached and nothing can install it.
 var errNoConda = errors.New("none of micromamba, mamba and conda is on PATH")
 
-// CacheDir is where packages are installed: $WARREN_CACHE_DIR, or "warren" in
-// the user's cache folder.
-func CacheDir() (string, error) {
-	if dir := os.Getenv("WARREN_CACHE_DIR"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		return "", fmt.Errorf("%w: set WARREN_CACHE_DIR to a folder for the lab", err)
-	}
-	return filepath.Join(dir, "warren"), nil
-}
-
 var validPackage = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*(=[0-9][0-9a-z.]*)?$`)
 
 // Install puts conda-forge packages, each NAME or NAME=VERSION, into one
@@ -55,30 +42,6 @@ func Install(ctx context.Context, progress Progress, packages ...string) (prefix
 	})
 }
 
-// cached gives a folder in CacheDir. Unless that holds marker, it is removed and one caller at a time creates it.
-func cached(ctx context.Context, name, marker string, create func(dir string) error) (string, error) {
-	cache, err := CacheDir()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(cache, name)
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
-		return "", err
-	}
-	unlock, err := lockFile(ctx, dir+".lock")
-	if err != nil {
-		return "", err
-	}
-	defer unlock()
-	if exists(filepath.Join(dir, marker)) {
-		return dir, nil
-	}
-	if err := os.RemoveAll(dir); err != nil {
-		return "", err
-	}
-	return dir, create(dir)
-}
-
 func createEnvironment(ctx context.Context, progress Progress, prefix string, packages []string) error {
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
 		installer, err := exec.LookPath(name)
@@ -93,14 +56,4 @@ func createEnvironment(ctx context.Context, progress Progress, prefix string, pa
 		return nil
 	}
 	return errNoConda
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func lastLines(text string, n int) string {
-	lines := strings.Split(strings.TrimSpace(text), "\n")
-	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }

@@ -7,13 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
-
-	"github.com/warren/warren/ops/slice"
 )
 
 // process is a server that any warren can find through its folder. It inherits
@@ -146,33 +142,4 @@ func (p process) await(ctx context.Context, ready func() bool) error {
 
 func (p process) awaitPort(ctx context.Context, port int) error {
 	return p.await(ctx, func() bool { return listening(port) })
-}
-
-var loggedError = regexp.MustCompile(`(?m)\[error\] <[0-9.]+>[ -]+(\w.*?)\r?$`)
-
-// complaint picks the cause out of a failed server's output. RabbitMQ logs it
-// first, and follows it with pages of stack traces.
-func complaint(output string) string {
-	lines := slice.Map(loggedError.FindAllStringSubmatch(output, 4), func(match []string) string { return match[1] })
-	if len(lines) == 0 {
-		return lastLines(output, 10)
-	}
-	return strings.Join(lines, "\n")
-}
-
-// tail returns the last lines of a log, or nothing if there is no log yet.
-func tail(path string, lines int) string {
-	const window = 256 << 10
-	f, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return ""
-	}
-	buf := make([]byte, min(info.Size(), window))
-	n, _ := f.ReadAt(buf, info.Size()-int64(len(buf)))
-	return lastLines(string(buf[:n]), lines)
 }

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 )
 
@@ -65,28 +63,4 @@ func updateState(ctx context.Context, dir string, change func(*state) error) err
 		return err
 	}
 	return writeState(dir, st)
-}
-
-// lockFile waits until no other goroutine or process holds path.
-func lockFile(ctx context.Context, path string) (unlock func(), err error) {
-	lock := flock.New(path)
-	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", path, err)
-	}
-	return func() { _ = lock.Unlock() }, nil
-}
-
-const pollInterval = 100 * time.Millisecond
-
-func poll(ctx context.Context, done func() (bool, error)) error {
-	for {
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pollInterval):
-		}
-	}
 }

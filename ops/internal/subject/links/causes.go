@@ -69,7 +69,7 @@ func (r *reader) explain(ctx context.Context, links []cluster.Link) {
 
 // vague is true of a reason to which the log may add something.
 func vague(l *cluster.Link) bool {
-	return failsToConnect(l) || l.State == cluster.LinkFlapping || l.Reason == "" || l.Reason == "needed a restart"
+	return mayNotConnect(l) || l.State == cluster.LinkFlapping || l.Reason == "" || l.Reason == "needed a restart"
 }
 
 // suspectEnds are those that a link's reason does not clear.
@@ -83,8 +83,8 @@ func suspectEnds(l *cluster.Link) []*cluster.LinkEnd {
 	return []*cluster.LinkEnd{&l.Source, &l.Destination}
 }
 
-// failsToConnect is false for a link that is known to get as far as its queues.
-func failsToConnect(l *cluster.Link) bool {
+// mayNotConnect is false only for a link that is known to get as far as its queues.
+func mayNotConnect(l *cluster.Link) bool {
 	return unstarted(l) || l.FailsToConnect() ||
 		l.Fault == cluster.FaultLogin || strings.Contains(l.Reason, "the vhost was refused")
 }
@@ -95,7 +95,7 @@ func (r *reader) findAbsent(ctx context.Context, l *cluster.Link) {
 		if !end.Local || l.Fault == cluster.FaultMissing {
 			continue
 		}
-		user, connecting := "", failsToConnect(l)
+		user, connecting := "", mayNotConnect(l)
 		if addresses := addressesOf(l, end); len(addresses) > 0 {
 			user = addresses[0].User
 		}
@@ -118,7 +118,7 @@ func (r *reader) findAbsent(ctx context.Context, l *cluster.Link) {
 
 // onlyThePasswordIsLeft is true of a shovel that fails again and again to log in to this very cluster, in the clear.
 func (r *reader) onlyThePasswordIsLeft(ctx context.Context, l *cluster.Link) (left bool) {
-	if !failsToConnect(l) || l.ReconnectDelay.Value == 0 || l.State == cluster.LinkStopped {
+	if !mayNotConnect(l) || l.ReconnectDelay.Value == 0 || l.State == cluster.LinkStopped {
 		return false
 	}
 	for _, end := range suspectEnds(l) {

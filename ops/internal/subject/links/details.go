@@ -59,7 +59,7 @@ func (r *detailsRequest) Read(ctx context.Context, env *catalogue.Env) (*resourc
 			worst = l
 		}
 	}
-	report := &resource.Report{Title: title(worst), About: refOf(worst), Links: ways(worst)}
+	report := &resource.Report{Title: title(worst), About: refOf(worst), Links: shortcuts(worst)}
 	describe(report, newRow(d.Snapshot, worst))
 	if len(found) > 1 {
 		shown, more := resource.Fold(found, resource.Printed)
@@ -124,8 +124,8 @@ func describeEnd(report *resource.Report, l *cluster.Link, end cluster.LinkEnd) 
 	}
 }
 
-// ways lead to the queues and exchanges of this cluster that a link joins, and to its restart if that may help.
-func ways(l *cluster.Link) (links []resource.Link) {
+// shortcuts lead to the queues and exchanges of this cluster that a link joins, and to its restart if that may help.
+func shortcuts(l *cluster.Link) (links []resource.Link) {
 	if l.RestartMayHelp() {
 		request := command.Request("restart-shovel", "name", l.Name, "vhost", l.Vhost)
 		links = append(links, resource.Link{Key: "restart-shovel", Label: "restart", Request: request})

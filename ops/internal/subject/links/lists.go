@@ -97,7 +97,7 @@ func table(kind cluster.LinkKind) resource.Table[row] {
 		Ref: func(r row) resource.Ref { return refOf(r.Link) }, Empty: empty, Order: "state",
 		Search:  func(r row) string { return r.search },
 		Details: func(r row) *resource.Report { return describe(&resource.Report{Title: title(r.Link)}, r) },
-		Links:   func(r row) []resource.Link { return ways(r.Link) },
+		Links:   func(r row) []resource.Link { return shortcuts(r.Link) },
 		Columns: []resource.Column[row]{
 			resource.Text("VHOST", text.Dim, func(r row) string { return r.Vhost }).Shrinks(6),
 			resource.Name(name, func(r row) string { return r.Name }),

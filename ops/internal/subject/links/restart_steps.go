@@ -109,15 +109,16 @@ func awaitSteady(
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case i >= 0:
-		return fmt.Errorf("the %s was restarted, and is not running: %s", links[i].Title(), whyNow(ctx, env, kind, links[i]))
+		return fmt.Errorf("the %s was restarted, and is not running: %s", links[i].Title(),
+			currentCause(ctx, env, kind, links[i]))
 	case err == nil && len(links) == 0:
 		return errGone
 	}
 	return err
 }
 
-// whyNow reads the link as the lists do, for its cause.
-func whyNow(ctx context.Context, env *run.Env, kind cluster.LinkKind, l cluster.Link) string {
+// currentCause reads the link as the lists do, for its cause.
+func currentCause(ctx context.Context, env *run.Env, kind cluster.LinkKind, l cluster.Link) string {
 	s, _ := env.Extend(ctx, &cluster.Snapshot{},
 		cluster.Want{Parts: []cluster.Part{cluster.PartOverview, cluster.PartNodes, parts(kind)[0]}})
 	for _, now := range linksOf(s, kind) {

@@ -179,7 +179,7 @@ func (r *request) emit(ctx context.Context, env *catalogue.Env, t *tail, most in
 	var kept []line
 	begun, failing := false, false
 	for ctx.Err() == nil {
-		err := t.read(ctx, stint, func(lines []line, caughtUp bool) {
+		err := t.read(ctx, followTime, func(lines []line, caughtUp bool) {
 			if begun {
 				most = len(lines)
 			}

@@ -62,7 +62,7 @@ func (s *screen) start(ctx context.Context) {
 	s.ended, s.idle, s.caughtUp = ended, time.AfterFunc(abandoned, cancel), false
 	go func() {
 		defer cancel()
-		err := s.tail.read(ctx, stint, func(lines []line, caughtUp bool) {
+		err := s.tail.read(ctx, followTime, func(lines []line, caughtUp bool) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			if s.file, s.caughtUp = s.tail.file, s.caughtUp || caughtUp; len(lines) > 0 {

@@ -17,8 +17,8 @@ import (
 var tailFunction string
 
 const (
-	// stint is how long one command follows. Whatever becomes of warren or its link, nothing outlives it on the node.
-	stint = time.Minute
+	// followTime is how long one command follows. Whatever becomes of warren or its link, nothing outlives it on the node.
+	followTime = time.Minute
 	// slack is for the start of the tool, and for a backlog over a slow link.
 	slack = 30 * time.Second
 	// maxLine is where a line is cut. A crash report can put a whole queue on one.

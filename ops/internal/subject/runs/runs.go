@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -121,7 +120,7 @@ func took(run journal.Summary) string {
 
 func clusters(run journal.Summary) string {
 	var names []string
-	for _, role := range slices.Sorted(maps.Keys(run.Clusters)) {
+	for _, role := range slice.Keys(run.Clusters) {
 		if name := run.Clusters[role].Name; !slices.Contains(names, name) {
 			names = append(names, name)
 		}

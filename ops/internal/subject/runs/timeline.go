@@ -1,13 +1,13 @@
 package runs
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -84,7 +84,7 @@ func (t timeline) report(format resource.Format) *resource.Report {
 		if result.Account != nil {
 			r.Field("Account", text.Plain(result.Account.Tally.String()))
 		}
-		for _, name := range slices.Sorted(maps.Keys(result.Counts)) {
+		for _, name := range slice.Keys(result.Counts) {
 			r.Field(name, text.Plain(text.Number(result.Counts[name])))
 		}
 	}
