@@ -112,10 +112,8 @@ func TestWhyTakesAQueueAsItIsPrinted(t *testing.T) {
 	t.Parallel()
 	c := sharedCluster(t, v4)
 	v, w := c.newVhost(), c.warren()
-	nested := v.Name + "/eu"
-	c.put(apiPath("vhosts", nested), object{})
-	t.Cleanup(func() { c.delete(apiPath("vhosts", nested)) })
-	c.put(apiPath("queues", nested, "mail"), object{"durable": true})
+	nested := c.newVhostNamed(v.Name + "/eu")
+	nested.declare("mail", "classic", nil)
 	for _, name := range []string{"jobs", "a/b", "eu/mail", "sms", v.Name + "/sms"} {
 		v.declare(name, "classic", nil)
 	}
@@ -130,6 +128,6 @@ func TestWhyTakesAQueueAsItIsPrinted(t *testing.T) {
 		}
 	}
 	w.ok("clients", "--queue", v.Name+"/jobs")
-	w.run("why", v.Name+"/jobs", "-p", nested).requireExit(2).requireOutput("has no queue")
+	w.run("why", v.Name+"/jobs", "-p", nested.Name).requireExit(2).requireOutput("has no queue")
 	w.run("why", v.Name+"/eu/mail").requireExit(2).requireOutput(`the queue "eu/mail" of`, `the queue "mail" of`)
 }

@@ -237,14 +237,13 @@ func TestAPolicysPriorityCanBeAnyNumber(t *testing.T) {
 
 func TestARollbackFromAnotherContextActsOnTheClusterOfItsRun(t *testing.T) {
 	t.Parallel()
-	here, there := sharedCluster(t, v4).newVhost(), secondCluster(t, v4)
-	there.put(apiPath("vhosts", here.Name), object{})
-	t.Cleanup(func() { there.delete(apiPath("vhosts", here.Name)) })
-	there.put(apiPath("queues", here.Name, "q"), object{"durable": true})
+	here := sharedCluster(t, v4).newVhost()
+	there := secondCluster(t, v4).newVhostNamed(here.Name)
+	there.declare("q", "classic", nil)
 	here.declare("q", "classic", nil)
 	w := newWarren(t).with("--json", "--yes")
 	w.addContext("here", here.c)
-	w.addContext("there", there)
+	w.addContext("there", there.c)
 
 	// Both get the same policy, so that only the journal says which is to lose it.
 	var set stopgapResult
@@ -252,8 +251,7 @@ func TestARollbackFromAnotherContextActsOnTheClusterOfItsRun(t *testing.T) {
 	w.ok("set-policy", "q", "max-length=5", "-p", here.Name, "--context", "here").decode(&set)
 	here.requirePolicy("q", object{"max-length": 5})
 	w.ok("rollback", set.Run, "--context", "there")
-	var kept []object
-	if there.get(apiPath("policies", here.Name), &kept); len(kept) != 1 || len(here.policies()) != 0 {
+	if kept := there.policies(); len(kept) != 1 || len(here.policies()) != 0 {
 		t.Errorf("the run's cluster has %v, and the other %v", here.policies(), kept)
 	}
 }
