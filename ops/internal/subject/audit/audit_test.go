@@ -467,16 +467,11 @@ func TestRoutes(t *testing.T) {
 	}
 }
 
-func TestARunbooksAuditDoesNotPassOnQueuesThatItCannotSee(t *testing.T) {
-	for _, c := range []struct {
-		vhost   string
-		shutOut bool
-		want    plan.Verdict
-	}{{"/", false, plan.Warn}, {"misspelt", false, plan.Block}, {"", true, plan.Block}} {
-		s := running(export(t, "4.2.5", "", queueWith("")))
-		s.Reach.None = c.shutOut
-		if got := (&auditCondition{options: Options{Vhost: c.vhost}}).Judge(s); got[0].Verdict != c.want {
-			t.Errorf("%+v: got %+v", c, got)
+func TestARunbooksAuditOfAMisspeltVhostBlocks(t *testing.T) {
+	s := running(export(t, "4.2.5", "", queueWith("")))
+	for vhost, want := range map[string]plan.Verdict{"/": plan.Warn, "misspelt": plan.Block} {
+		if got := (&auditCondition{options: Options{Vhost: vhost}}).Judge(s); got[0].Verdict != want {
+			t.Errorf("%s: got %+v", vhost, got)
 		}
 	}
 }

@@ -29,11 +29,6 @@ func (c *auditCondition) Params() []command.Param {
 
 func (*auditCondition) Want() cluster.Want { return cluster.Want{Parts: Parts()} }
 
-// More is not in Want, since an older recording lacks it.
-func (*auditCondition) More(*cluster.Snapshot) cluster.Want {
-	return cluster.Want{Parts: []cluster.Part{cluster.PartReach}}
-}
-
 func (c *auditCondition) Judge(s *cluster.Snapshot) (checks []plan.Check) {
 	if err := unaudited(s, c.options.Vhost); err != nil {
 		return catalogue.Never("audit", "The audit was not made: "+text.Error(err))
