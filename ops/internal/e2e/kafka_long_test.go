@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -35,6 +36,21 @@ func TestKafkaPlanNamesPublishersWhereTheBrokerTells(t *testing.T) {
 		z := exchangeIn(layout, v.Name, "z")
 		if got := fmt.Sprint(a.Publishers.Value, z.Publishers.Known, z.Wave, a.Wave); got != "[relay] false 1 2" {
 			return fmt.Errorf("publishers and waves are %s", got)
+		}
+		return nil
+	})
+}
+
+func TestKafkaStatusKeepsNoQueueFromExpiring(t *testing.T) {
+	t.Parallel()
+	s := newKafkaSite(t, v4, sharedKafka(t))
+	s.declare("idle", "classic", nil)
+	s.bind("events", "topic", "idle", "#")
+	s.setPolicy("short", "^idle$", object{"expires": 8000})
+	eventually(t, "the queue to expire", func() error {
+		s.status("events")
+		if s.c.exists(apiPath("queues", s.Name, "idle")) {
+			return errors.New("it is there")
 		}
 		return nil
 	})

@@ -78,10 +78,10 @@ func (s *selection) needs(r *scope) (queues []cluster.QueueID, topics, groups []
 // recount replaces the statistics, which trail by seconds, with the queues' own counts.
 // Where AMQP cannot be reached they stand.
 func recount(ctx context.Context, conn *run.Conn, s *cluster.Snapshot) {
-	byVhost := map[string][]string{}
+	byVhost, policies := map[string][]string{}, s.CompilePolicies()
 	for _, d := range s.Details {
 		// Counting would keep a queue from expiring.
-		if q, ok := s.Queue(d.QueueID); ok && !q.Exclusive && !q.Arguments.Has("x-expires") {
+		if q, ok := s.Queue(d.QueueID); ok && !q.Exclusive && !policies.Settings(q).Expires.Known {
 			byVhost[d.Vhost] = append(byVhost[d.Vhost], d.Name)
 		}
 	}
