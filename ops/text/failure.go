@@ -13,6 +13,6 @@ func Fail(kind error, format string, args ...any) error {
 	return Failure{fmt.Errorf(format, args...), kind}
 }
 
-func (f Failure) Error() string        { return Redact(f.sentence.Error()) }
+func (f Failure) Error() string        { return f.sentence.Error() }
 func (f Failure) Is(target error) bool { return errors.Is(f.kind, target) }
 func (f Failure) Unwrap() error        { return f.sentence }
