@@ -3,12 +3,12 @@ package resource
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -30,7 +30,10 @@ func Count(n cluster.Opt[int64], noun string) text.Line {
 
 // Pairs shows arguments or a policy's definition on one line, in the order of their keys.
 func Pairs(table cluster.Table) (line text.Line) {
-	for _, key := range slices.Sorted(maps.Keys(table)) {
+	if len(table) == 0 { // as most are, in a list that is being sorted by them
+		return nil
+	}
+	for _, key := range slice.Keys(table) {
 		value := table.Text(key)
 		if text.SecretName(key) {
 			value = text.Hidden

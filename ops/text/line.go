@@ -63,6 +63,11 @@ func Join(parts ...Line) Line { return slices.Concat(parts...) }
 
 // JoinWith puts a dim separator between the parts that are not blank.
 func JoinWith(separator string, parts ...Line) (joined Line) {
+	size := 0
+	for _, part := range parts {
+		size += len(part) + min(len(part), 1)
+	}
+	joined = slices.Grow(joined, max(size-1, 0))
 	for _, part := range parts {
 		if len(joined) > 0 && len(part) > 0 {
 			joined = append(joined, span{Dim, separator})
@@ -77,11 +82,19 @@ func Facts(parts ...Line) Line { return JoinWith(" · ", parts...) }
 
 // Labelled is a dim word before a value, or blank if the value is.
 func Labelled(label string, value Line) Line {
-	return Join(Dim.If(len(value) > 0, label+" "), value)
+	if len(value) == 0 {
+		return nil
+	}
+	return Join(Dim.Text(label+" "), value)
 }
 
 // Or is l, or a dim word if l is blank.
-func (l Line) Or(word string) Line { return Join(l, Dim.If(len(l) == 0, word)) }
+func (l Line) Or(word string) Line {
+	if len(l) == 0 {
+		return Dim.Text(word)
+	}
+	return slices.Clip(l)
+}
 
 func (l Line) In(tone Tone) Line {
 	l = slices.Clone(l)

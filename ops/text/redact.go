@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -13,14 +14,24 @@ var (
 	wordStart  = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	secretWord = regexp.MustCompile(`(passw(or)?d|passphrase|secret|token|credential|authori[sz]ation|` +
 		`(api|access|private|signing)[^a-z]?key)s?([^a-z]|$)|(^|[^a-z])(auth|pass|pwd|jwt|bearer|cookie|sig|signature)$`)
+	// secretStems has a part of each secretWord, to spare most names the expressions.
+	secretStems = []string{"pass", "secret", "token", "credential", "auth", "key", "pwd", "jwt", "bearer", "cookie", "sig"}
 	aboutSecret = regexp.MustCompile(`[^a-z](file|env|command|path|url|ttl|type)$`)
 )
 
 // SecretName reports whether a value of that name, such as x-api-key or
 // authToken, is a secret. One that only tells of a secret, as token-file does, is not.
 func SecretName(name string) bool {
+	if !hasSecretStem(name) {
+		return false
+	}
 	name = strings.ToLower(wordStart.ReplaceAllString(name, "$1-$2"))
 	return secretWord.MatchString(name) && !aboutSecret.MatchString(name)
+}
+
+func hasSecretStem(s string) bool {
+	s = strings.ToLower(s)
+	return slices.ContainsFunc(secretStems, func(stem string) bool { return strings.Contains(s, stem) })
 }
 
 var (
@@ -39,6 +50,9 @@ var (
 
 // Redact hides the secrets in s: passwords in URLs, bearer tokens, and values with a SecretName.
 func Redact(s string) string {
+	if !hasSign(s) {
+		return s
+	}
 	s = RedactURLs(s)
 	if strings.Contains(s, "2F%") {
 		s = escapedPassword.ReplaceAllString(s, "${1}"+Hidden+"$2")
@@ -47,6 +61,18 @@ func Redact(s string) string {
 		s = bareToken.ReplaceAllString(s, "${1}"+Hidden)
 	}
 	return redactNamed(s)
+}
+
+// signs has a byte of each thing that Redact looks for. Most names and figures have none, and a sort redacts them all.
+var signs = [256]bool{':': true, '%': true, 'B': true, 'J': true, '=': true, '"': true}
+
+func hasSign(s string) bool {
+	for i := range len(s) {
+		if signs[s[i]] {
+			return true
+		}
+	}
+	return false
 }
 
 func RedactURLs(s string) string {
@@ -69,7 +95,8 @@ var query = regexp.MustCompile(`\?(?:\\.|[^\s"])*`)
 
 func redactNamed(s string) string {
 	// The padding of base64 leads to no value, whatever the letters before it spell.
-	if !strings.Contains(strings.TrimRight(s, "="), "=") && !strings.Contains(s, `":`) && !strings.Contains(s, `">>`) {
+	names := strings.Contains(strings.TrimRight(s, "="), "=") || strings.Contains(s, `":`) || strings.Contains(s, `">>`)
+	if !names || !hasSecretStem(s) {
 		return s
 	}
 	var out strings.Builder

@@ -35,6 +35,15 @@ func TestRedactHidesTokensAndNamedSecrets(t *testing.T) {
 	}
 }
 
+func TestEveryWordForASecretIsKnown(t *testing.T) {
+	for name := range strings.FieldsSeq(`password passwd passphrase x-secret authToken credentials Authorization
+		authorisation apiKey access_key privatekey signing-key auth db.pass PWD jwt bearer Cookie sig signature`) {
+		if !SecretName(name) {
+			t.Errorf("%s is taken for no secret", name)
+		}
+	}
+}
+
 func TestRedactJSONHidesValuesOnlyInTables(t *testing.T) {
 	for _, c := range []struct{ raw, want string }{
 		{

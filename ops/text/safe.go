@@ -15,7 +15,7 @@ import (
 // and invalid bytes are spelt out, so that a terminal shows them and does not
 // obey them.
 func Safe(s string) string {
-	if utf8.ValidString(s) && strings.IndexFunc(s, invisible) < 0 {
+	if printableASCII(s) || utf8.ValidString(s) && strings.IndexFunc(s, invisible) < 0 {
 		return s
 	}
 	var out strings.Builder
@@ -32,6 +32,15 @@ func Safe(s string) string {
 		s = s[size:]
 	}
 	return out.String()
+}
+
+func printableASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // SafeLines is Safe for text whose line breaks are meant.
