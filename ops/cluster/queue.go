@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
@@ -22,7 +21,10 @@ func (id QueueID) String() string {
 }
 
 func (id QueueID) Compare(other QueueID) int {
-	return cmp.Or(strings.Compare(id.Vhost, other.Vhost), strings.Compare(id.Name, other.Name))
+	if id.Vhost != other.Vhost {
+		return strings.Compare(id.Vhost, other.Vhost)
+	}
+	return strings.Compare(id.Name, other.Name)
 }
 
 // Digest is a short name for the queue, fit for any other name.

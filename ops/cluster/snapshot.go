@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -294,8 +295,12 @@ func (s *Snapshot) Queue(id QueueID) (*Queue, bool) { return FindByQueue(s.Queue
 func (s *Snapshot) Detail(id QueueID) (*QueueDetail, bool) { return FindByQueue(s.Details, id) }
 
 // FindByQueue looks in items that embed a QueueID, and are sorted by it.
-func FindByQueue[T interface{ Compare(QueueID) int }](items []T, id QueueID) (*T, bool) {
-	i, ok := slices.BinarySearchFunc(items, id, T.Compare)
+func FindByQueue[T any, P interface {
+	*T
+	Compare(QueueID) int
+}](items []T, id QueueID) (*T, bool) {
+	// slices.BinarySearchFunc would copy each item that it looks at.
+	i, ok := sort.Find(len(items), func(i int) int { return -P(&items[i]).Compare(id) })
 	if !ok {
 		return nil, false
 	}

@@ -7,7 +7,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
@@ -39,11 +41,27 @@ func (o Opt[T]) MarshalJSON() ([]byte, error) {
 // "undefined" and "" where numbers belong.
 func (o *Opt[T]) UnmarshalJSON(data []byte) error {
 	*o = Opt[T]{}
-	var value T
-	if string(data) != "null" && json.Unmarshal(data, &value) == nil {
-		*o = Known(value)
+	if o.Known = string(data) != "null" && decodeValue(data, &o.Value); !o.Known {
+		*o = Opt[T]{}
 	}
 	return nil
+}
+
+// decodeValue is json.Unmarshal for a value that is known to be JSON. It reads counts and plain words itself, since
+// a decoder for each would be most of the time and the garbage of a long listing.
+func decodeValue(data []byte, into any) bool {
+	switch into := into.(type) {
+	case *int64:
+		n, err := strconv.ParseInt(string(data), 10, 64)
+		*into = n
+		return err == nil
+	case *string:
+		if len(data) >= 2 && data[0] == '"' && bytes.IndexByte(data, '\\') < 0 && utf8.Valid(data) {
+			*into = string(data[1 : len(data)-1])
+			return true
+		}
+	}
+	return json.Unmarshal(data, into) == nil
 }
 
 // Table holds queue arguments or a policy definition, whose keys are open-ended.
