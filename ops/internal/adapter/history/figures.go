@@ -2,6 +2,7 @@ package history
 
 import (
 	"encoding/binary"
+	"hash/maphash"
 	"math"
 	"slices"
 
@@ -48,12 +49,8 @@ type figures struct {
 	only map[subject]bool
 }
 
-func (f *figures) enter(s subject) int {
-	if f.numbers == nil {
-		f.numbers = map[subject]int{}
-	}
-	f.numbers[s], f.subjects, f.rows = len(f.rows), append(f.subjects, s), append(f.rows, row{})
-	return len(f.rows) - 1
+func newFigures(only map[subject]bool) *figures {
+	return &figures{numbers: map[subject]int{}, only: only}
 }
 
 func (f *figures) fresh(kind subjectKind) bool { return f.stale&(1<<kind) == 0 }
@@ -97,26 +94,38 @@ func (f *figures) count(q *cluster.Queue) {
 	q.Messages, q.Unacked, q.Ready = restored(r[0]), restored(r[1]), restored(r[0]-r[1]-r[2])
 }
 
+// figuresWriter remembers of each subject only its hash, so that a large cluster costs little memory.
 type figuresWriter struct {
 	*logWriter
-	figures
+	seed    maphash.Seed
+	numbers map[uint64]int32
+	rows    []row
+	// others are the numbers of the subjects that are no queues.
+	others []int32
 }
 
 func (w *figuresWriter) write(s *cluster.Snapshot) {
-	known, next := len(w.rows), make([]row, len(w.rows))
-	for i, old := range w.subjects {
-		if old.kind != ofQueue { // a node that has left
-			next[i] = row{unknown, unknown}
-		}
+	if w.numbers == nil {
+		w.seed, w.numbers = maphash.MakeSeed(), map[uint64]int32{}
 	}
+	known, next := len(w.rows), make([]row, len(w.rows))
+	for _, number := range w.others { // for a node that has left
+		next[number] = row{unknown, unknown}
+	}
+	var entering []byte
 	set := func(of subject, r row) {
-		number, ok := w.numbers[of]
-		if !ok && r == (row{}) && of.kind == ofQueue {
+		hash := maphash.Comparable(w.seed, of)
+		if number, ok := w.numbers[hash]; ok {
+			next[number] = r
 			return
-		} else if !ok {
-			number, next = w.enter(of), append(next, row{})
+		} else if of.kind != ofQueue {
+			w.others = append(w.others, int32(len(next)))
+		} else if r == (row{}) {
+			return
 		}
-		next[number] = r
+		w.numbers[hash], w.rows, next = int32(len(next)), append(w.rows, row{}), append(next, r)
+		vhost, name := text.Redact(of.id.Vhost), text.Redact(of.id.Name)
+		entering = append(appendNumbers(entering, int64(of.kind), int64(len(vhost)), int64(len(name))), vhost+name...)
 	}
 	for i := range s.Queues {
 		q := &s.Queues[i]
@@ -135,11 +144,7 @@ func (w *figuresWriter) write(s *cluster.Snapshot) {
 			stale |= 1 << kind
 		}
 	}
-	record := appendNumbers(nil, stale, int64(len(next)-known))
-	for _, of := range w.subjects[known:] {
-		vhost, name := text.Redact(of.id.Vhost), text.Redact(of.id.Name)
-		record = append(appendNumbers(record, int64(of.kind), int64(len(vhost)), int64(len(name))), vhost+name...)
-	}
+	record := append(appendNumbers(nil, stale, int64(len(next)-known)), entering...)
 	w.add(appendChanges(record, w.rows, next))
 	w.rows = next
 }
@@ -200,11 +205,9 @@ func (f *figures) apply(record []byte) (err error) {
 			Vhost: string(record[:vhost]), Name: string(record[vhost : vhost+name]),
 		}}
 		if f.only == nil || f.only[of] {
-			f.enter(of)
-		} else {
-			f.rows = append(f.rows, row{})
+			f.numbers[of], f.subjects = len(f.rows), append(f.subjects, of)
 		}
-		record = record[vhost+name:]
+		f.rows, record = append(f.rows, row{}), record[vhost+name:]
 	}
 	changed, at := make([]int, upTo(len(f.rows))), 0
 	for i := range changed {

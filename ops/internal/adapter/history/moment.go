@@ -77,7 +77,7 @@ func (h *History) Moment(at time.Time) (*cluster.Snapshot, error) {
 	} else if state.last() == 0 {
 		return nil, ErrNotRecorded
 	}
-	var f figures
+	f := newFigures(nil)
 	s, err := readState(state)
 	if err = errors.Join(err, counts.each(func(_ int64, record []byte) error { return f.apply(record) })); err != nil {
 		return nil, fmt.Errorf("cannot read the history in %s: %w; try another moment", h.dir, err)

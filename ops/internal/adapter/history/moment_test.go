@@ -237,7 +237,7 @@ func FuzzRecords(f *testing.F) {
 	f.Add([]byte("@queues\n{}\n@findings\nnull\n"), []byte("@queues\n=4294967295 2\n"))
 	encoder := must(createLog(filepath.Join(f.TempDir(), "log"))).encoder
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		var counts figures
+		counts := newFigures(nil)
 		if counts.apply(first) == nil && counts.apply(second) == nil && len(counts.rows) != len(counts.subjects) {
 			t.Errorf("%d rows for %d subjects", len(counts.rows), len(counts.subjects))
 		}

@@ -21,7 +21,7 @@ func (h *History) scan(
 		if err != nil {
 			return err
 		}
-		f := &figures{only: only}
+		f := newFigures(only)
 		err = log.each(func(at int64, record []byte) error {
 			err := f.apply(record)
 			if err == nil && at >= from.UnixMilli() {

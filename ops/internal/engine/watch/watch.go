@@ -288,6 +288,11 @@ func (w *Watcher) apply(
 	case err == nil:
 		patch(&next)
 		recordTrends(part, previous, &next)
+		// The listing that all hold already will do, as long as the counts renew what is worked out from it.
+		if part == cluster.PartQueues && next.Readings[cluster.PartBacklog].Error == "" &&
+			slices.EqualFunc(previous.Queues, next.Queues, cluster.Queue.SameShape) {
+			next.Queues = previous.Queues
+		}
 		// Another part may have been worked out from what was known, without asking.
 		if part == cluster.PartOverview || part == cluster.PartNodes || part == cluster.PartQueues {
 			next.UnreachableSince = time.Time{}

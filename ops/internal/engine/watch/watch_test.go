@@ -107,6 +107,19 @@ func quorumQueues(n int, leader string) []cluster.Queue {
 	return queues
 }
 
+func TestAListingThatHasNotChangedIsNotHeldTwice(t *testing.T) {
+	watching(t, nil, func(t *testing.T, s *scripted, w *Watcher) {
+		s.during(time.Minute, func() { s.queues = quorumQueues(3, "a") })
+		first := w.Latest().Queues
+		if s.during(time.Minute, func() { s.queues = quorumQueues(3, "a") }); &w.Latest().Queues[0] != &first[0] {
+			t.Error("the same queues have another listing")
+		}
+		if s.during(time.Minute, func() { s.queues = quorumQueues(3, "b") }); w.Latest().Queues[0].Leader != "b" {
+			t.Error("the new leader is not listed")
+		}
+	})
+}
+
 // watchingQueues begins just after a listing, once the cluster has been quiet for a while. A listing takes 0.5 s.
 func watchingQueues(t *testing.T, n int, test func(t *testing.T, s *scripted, every func() time.Duration)) {
 	watching(t, map[cluster.Part]time.Duration{cluster.PartQueues: time.Second / 2},
