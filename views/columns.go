@@ -132,7 +132,7 @@ func newCells(l *resource.List, rows []int, sortBy string, reverse bool) *cells 
 	for c, column := range l.Columns {
 		if table.titles[c] = text.Dim.Text(column.Title); column.Title == sortBy && sortBy != "" {
 			arrow := "▲"
-			if largestFirst := column.Value != nil && column.Rank == nil; largestFirst != reverse {
+			if descending := column.Value != nil && column.Rank == nil; descending != reverse {
 				arrow = "▼"
 			}
 			table.titles[c], table.columns[c].Drop = text.Accent.Text(column.Title+arrow), 0

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"bytes"
 	"cmp"
 	"regexp"
 	"slices"
@@ -33,9 +34,10 @@ var (
 // parseFilter reads words to look for, in any case, and comparisons such as backlog>1000 or type=quorum.
 // A "!" before either leaves those rows out.
 func parseFilter(l *resource.List, filter string) (terms []filterTerm) {
+	searched := searcher(l)
 	for word := range strings.FieldsSeq(spacedComparison.ReplaceAllString(strings.ToLower(filter), "$1$2")) {
 		word, inverted := strings.CutPrefix(word, "!")
-		term := filterTerm{keeps: func(row int) bool { return strings.Contains(searched(l, row), word) }}
+		term := filterTerm{keeps: func(row int) bool { return strings.Contains(searched(row), word) }}
 		if parts := comparison.FindStringSubmatch(word); parts != nil {
 			term = compare(l, parts[1], signs[parts[2]], parts[3], term)
 		}
@@ -49,15 +51,33 @@ func parseFilter(l *resource.List, filter string) (terms []filterTerm) {
 	return terms
 }
 
-func searched(l *resource.List, row int) string {
-	if l.Search != nil {
-		return l.Search(row)
+// passing goes through the rows as they came, since that is how they lie in memory.
+func passing(l *resource.List, terms []filterTerm) []bool {
+	passes := make([]bool, l.Len)
+	for row := range passes {
+		passes[row] = !slices.ContainsFunc(terms, func(term filterTerm) bool { return !term.keeps(row) })
 	}
-	var cells text.Line
-	for _, column := range l.Columns {
-		cells = text.JoinWith(" ", cells, column.Cell(row))
+	return passes
+}
+
+// searcher gives the text in which words are looked for. It keeps that of the last row, for the next word.
+func searcher(l *resource.List) func(row int) string {
+	last, words, cells := -1, "", []byte(nil)
+	return func(row int) string {
+		switch {
+		case row == last:
+		case l.Search != nil:
+			words = l.Search(row)
+		default:
+			cells = cells[:0]
+			for _, column := range l.Columns {
+				cells = append(appendLower(cells, column.Cell(row)), ' ')
+			}
+			words = string(cells)
+		}
+		last = row
+		return words
 	}
-	return strings.ToLower(cells.String())
 }
 
 func columnWord(c resource.Column[int]) string {
@@ -78,8 +98,10 @@ func compare(l *resource.List, name string, signs []int, value string, word filt
 	case value == "": // it is still being typed
 		term.keeps = func(int) bool { return true }
 	case column.Value == nil:
+		var cell []byte
 		term.keeps = func(row int) bool {
-			return slices.Contains(signs, cmp.Compare(strings.ToLower(column.Cell(row).String()), value))
+			cell = appendLower(cell[:0], column.Cell(row))
+			return slices.Contains(signs, bytes.Compare(cell, []byte(value)))
 		}
 	case err != nil:
 		word.problem = "Compare " + name + " with a number, such as 1000, 2.5k or 1gib."

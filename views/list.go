@@ -22,6 +22,8 @@ type List struct {
 	reverse bool
 	marks   map[resource.Ref]int
 	groups  *groups
+	// left is the row that was selected when the rows were released.
+	left *resource.Ref
 
 	cursor, top, height int
 	legend              text.Line      // of the columns that were last drawn
@@ -42,6 +44,8 @@ func (l *List) Show(rows *resource.List) {
 		l.step(len(l.shown))
 	} else if had && old.Ref != nil {
 		l.Select(old.Ref(selected))
+	} else if old == nil && l.left != nil {
+		l.Select(*l.left)
 	} else if old == nil && rows.First != nil {
 		l.step(slices.IndexFunc(l.shown, func(i int32) bool { return rows.First(int(i)) }))
 	}
@@ -52,6 +56,14 @@ func (l *List) Show(rows *resource.List) {
 		}
 	}
 	l.marks = marks
+}
+
+// Release lets go of the rows. Those that are shown next get the cursor, the filter, the order and the marks.
+func (l *List) Release() {
+	if row, ok := l.Selected(); ok && l.rows.Ref != nil {
+		l.left = new(l.rows.Ref(row))
+	}
+	l.rows, l.sorted, l.shown = nil, nil, nil
 }
 
 func (l *List) column(title string) (resource.Column[int], bool) {
@@ -67,40 +79,13 @@ func (l *List) sort() {
 	for i := range l.rows.Len {
 		l.sorted = append(l.sorted, int32(i))
 	}
-	switch column, ok := l.column(l.sortBy); {
-	case !ok:
-	case column.Rank != nil:
-		sortBy(l.sorted, column.Rank)
-	case column.Value != nil:
-		sortBy(l.sorted, func(i int) float64 { return -column.Value(i).Or(-1) })
-	default:
-		sortBy(l.sorted, func(i int) string { return strings.ToLower(column.Cell(i).String()) })
+	if column, ok := l.column(l.sortBy); ok {
+		sortByColumn(l.sorted, column)
 	}
 	if l.reverse {
 		slices.Reverse(l.sorted)
 	}
 	l.sift()
-}
-
-// sortBy asks for each row's key once. Rows with the same key stay as they came.
-func sortBy[K cmp.Ordered](rows []int32, key func(int) K) {
-	type keyed struct {
-		key K
-		row int32
-	}
-	all := make([]keyed, len(rows))
-	for i, row := range rows {
-		all[i] = keyed{key(int(row)), row}
-	}
-	slices.SortFunc(all, func(a, b keyed) int {
-		if a.key == b.key {
-			return int(a.row - b.row)
-		}
-		return cmp.Compare(a.key, b.key)
-	})
-	for i := range all {
-		rows[i] = all[i].row
-	}
 }
 
 func (l *List) sift() {
@@ -110,8 +95,9 @@ func (l *List) sift() {
 		return
 	}
 	l.shown = append(l.shown[:0], l.sorted...)
-	for _, term := range parseFilter(l.rows, l.filter) {
-		l.shown = slices.DeleteFunc(l.shown, func(i int32) bool { return !term.keeps(int(i)) })
+	if terms := parseFilter(l.rows, l.filter); len(terms) > 0 {
+		passes := passing(l.rows, terms)
+		l.shown = slices.DeleteFunc(l.shown, func(row int32) bool { return !passes[row] })
 	}
 	l.step(0)
 }

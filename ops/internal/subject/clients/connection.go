@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
@@ -64,6 +65,7 @@ type use struct {
 	channel  channelRow
 	consumer consumerRow
 	first    bool
+	search   string
 }
 
 func describe(v view, c *cluster.Connection) *resource.Report {
@@ -76,7 +78,7 @@ func describe(v view, c *cluster.Connection) *resource.Report {
 	byChannel := slice.GroupBy(consumers, func(c consumerRow) string { return c.Channel })
 	for _, channel := range channels {
 		for i, consumer := range byChannel[channel.Name] {
-			uses = append(uses, use{channel, consumer, i == 0})
+			uses = append(uses, use{channel: channel, consumer: consumer, first: i == 0})
 		}
 		if byChannel[channel.Name] == nil {
 			uses = append(uses, use{channel: channel, first: true})
@@ -87,6 +89,9 @@ func describe(v view, c *cluster.Connection) *resource.Report {
 		uses = append(uses, slice.Map(byChannel[name], func(c consumerRow) use { return use{consumer: c} })...)
 	}
 
+	for i, u := range uses {
+		uses[i].search = u.words()
+	}
 	r := v.connectionFacts(c)
 	r.List, r.Links = useTable(c).Of(uses), closeLinks([]*cluster.Connection{c})
 	document := struct {
@@ -110,7 +115,7 @@ func describe(v view, c *cluster.Connection) *resource.Report {
 func useTable(c *cluster.Connection) resource.Table[use] {
 	t := resource.Table[use]{
 		Title: "Channels and consumers", Empty: "It has no channel or consumer. The broker lists a new one within 10 s.",
-		Order: "channel",
+		Order: "channel", Search: func(u use) string { return u.search },
 		Ref: func(u use) resource.Ref {
 			if u.consumer.Consumer == nil {
 				return connectionRef(c, u.channel.Name)
@@ -118,12 +123,7 @@ func useTable(c *cluster.Connection) resource.Table[use] {
 			return resource.Ref{Kind: resource.Queue, Vhost: c.Vhost, Name: u.consumer.Queue.Name, Row: u.consumer.id()}
 		},
 		Columns: []resource.Column[use]{
-			{Title: "#", Word: "number", Cell: func(u use) text.Line {
-				if u.channel.Channel == nil {
-					return text.Dim.Text("-")
-				}
-				return text.Dim.Text(u.channel.number())
-			}},
+			{Title: "#", Word: "number", Cell: use.number},
 			{Title: "DOES", Shrink: 24, Cell: use.does},
 			ofConsumer("STATE", consumerRow.stateCell).Drops(3), ofConsumer("PREFETCH", consumerRow.prefetchCell).Drops(1),
 			ofChannel("UNACKED", text.Number, channelRow.unacked), ofChannel("IN", text.PerSecond, channelRow.in),
@@ -135,6 +135,21 @@ func useTable(c *cluster.Connection) resource.Table[use] {
 		t.Title = "Sessions and links"
 	}
 	return t
+}
+
+func (u use) words() string {
+	line := text.JoinWith(" ", u.number(), u.does())
+	if c := u.consumer; c.Consumer != nil {
+		line = text.JoinWith(" ", line, c.stateCell(), c.prefetchCell(), c.facts())
+	}
+	return strings.ToLower(line.String())
+}
+
+func (u use) number() text.Line {
+	if u.channel.Channel == nil {
+		return text.Dim.Text("-")
+	}
+	return text.Dim.Text(u.channel.number())
 }
 
 func (u use) does() (line text.Line) {

@@ -40,10 +40,9 @@ func (r consumerRow) state() string {
 	return strings.ReplaceAll(r.Activity, "_", " ")
 }
 
-func (r consumerRow) stateCell() text.Line {
-	tones := map[string]text.Tone{"waiting": text.Dim, "suspected down": text.Bad, "blocked": text.Warn}
-	return tones[r.state()].Text(r.state())
-}
+var consumerTones = map[string]text.Tone{"waiting": text.Dim, "suspected down": text.Bad, "blocked": text.Warn}
+
+func (r consumerRow) stateCell() text.Line { return consumerTones[r.state()].Text(r.state()) }
 
 // credited reports whether the client gives credit as it goes, in place of a prefetch limit.
 func (r consumerRow) credited() bool {

@@ -1,7 +1,6 @@
 package clients
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -79,7 +78,12 @@ func (v view) age(c *cluster.Connection) cluster.Opt[int64] {
 func seconds(n int64) string { return text.Duration(time.Duration(n) * time.Second) }
 
 // label is what the client calls itself, or else its address.
-func label(c *cluster.Connection) string { return cmp.Or(c.ClientName, c.Peer()) }
+func label(c *cluster.Connection) string {
+	if c.ClientName != "" {
+		return c.ClientName
+	}
+	return c.Peer()
+}
 
 var protocolNames = strings.NewReplacer("1-0", "1.0", "3-1-1", "3.1.1", "3-1-0", "3.1", "5-0", "5.0",
 	"Direct 0-9-1", "direct")
@@ -138,7 +142,13 @@ func ownerColumn[R owned](title string, tone text.Tone, of func(*cluster.Connect
 
 func vhostOf(c *cluster.Connection) string { return c.Vhost }
 func userOf(c *cluster.Connection) string  { return c.User }
-func hostOf(c *cluster.Connection) string  { return cmp.Or(c.PeerHost, c.Host()) }
+
+func hostOf(c *cluster.Connection) string {
+	if c.PeerHost != "" {
+		return c.PeerHost
+	}
+	return c.Host()
+}
 
 func searchable(c *cluster.Connection, more ...string) string {
 	return strings.ToLower(strings.Join(append(more, c.Name, c.ClientName, c.Vhost, c.User, c.PeerHost, c.Node,

@@ -67,7 +67,7 @@ func (r *exchangeDetails) report(ctx context.Context, env *catalogue.Env, t *top
 		Destinations []binding                  `json:"destinations"`
 		Clients      []cluster.UnroutableClient `json:"unroutable_clients,omitempty"`
 	}{x, slices.DeleteFunc(slices.Clone(rows), isAlternate), u.Clients}
-	report.List = t.outletTable(table).Of(rows)
+	report.List = t.addFigures(t.outletTable(table).Of(rows))
 	return report, nil
 }
 
@@ -141,7 +141,7 @@ func isAlternate(b binding) bool { return b.PropertiesKey == alternateMark }
 func (t *topology) outlets(x *cluster.RoutingTable) []binding {
 	rows := slice.Map(x.Bindings, newBinding)
 	if x.Name == "" {
-		rows = slice.Map(t.queuesOf(x.Vhost), func(q cluster.Queue) binding {
+		rows = slice.Map(t.QueuesOf(x.Vhost), func(q cluster.Queue) binding {
 			return newBinding(&cluster.Binding{
 				Vhost: q.Vhost, Destination: q.Name, DestinationType: cluster.ToQueue, RoutingKey: q.Name,
 			})
@@ -158,7 +158,7 @@ func (t *topology) outlets(x *cluster.RoutingTable) []binding {
 }
 
 func (t *topology) outletTable(x *cluster.RoutingTable) resource.Table[binding] {
-	return withFigures(t, resource.Table[binding]{
+	return resource.Table[binding]{
 		Title: "Bindings", Empty: "Nothing is bound to it, so no message that it gets reaches a queue.",
 		Ref: binding.destination, Search: func(b binding) string { return b.search },
 		Columns: []resource.Column[binding]{
@@ -175,5 +175,5 @@ func (t *topology) outletTable(x *cluster.RoutingTable) resource.Table[binding] 
 			},
 			resource.Name("DESTINATION", func(b binding) string { return b.Destination }),
 		},
-	}, binding.destination)
+	}
 }

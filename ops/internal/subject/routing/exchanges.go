@@ -37,7 +37,7 @@ func (t *topology) exchange(x *cluster.RoutingTable) *exchange {
 		Alternate: x.Alternate, of: t,
 	}
 	if x.Name == "" { // it is bound to every queue
-		row.Bindings = cluster.Opt[int]{Value: len(t.queuesOf(x.Vhost)), Known: t.Has(cluster.PartQueues)}
+		row.Bindings = cluster.Opt[int]{Value: len(t.QueuesOf(x.Vhost)), Known: t.Has(cluster.PartQueues)}
 	}
 	row.search = strings.ToLower(x.Vhost + " " + shown(x.Name) + " " + x.Type + " " + row.features().String())
 	return row

@@ -80,7 +80,7 @@ func (r *path) report(ctx context.Context, env *catalogue.Env, t *topology) (*re
 		report.Say(text.Warn.Text("The broker's statistics are off, so consumers and rates are unknown."))
 	}
 	if env.Format != resource.AsJSON {
-		report.List = r.table(t).Of(rows)
+		report.List = r.list(t, rows)
 		return report, nil
 	}
 	for _, s := range stops {
@@ -203,9 +203,9 @@ func (t *topology) remarks(row pathRow) text.Line {
 		text.Dim.If(row.Repeated, "repeated"), leak, row.via)
 }
 
-func (r *path) table(t *topology) resource.Table[pathRow] {
+func (r *path) list(t *topology, rows []pathRow) *resource.List {
 	id := r.id
-	table := withFigures(t, resource.Table[pathRow]{
+	list := t.addFigures(resource.Table[pathRow]{
 		Title: "Path", Details: t.stopDetails,
 		Search: func(row pathRow) string { return strings.ToLower(row.Kind + " " + row.Name) },
 		Ref: func(row pathRow) resource.Ref {
@@ -234,14 +234,14 @@ func (r *path) table(t *topology) resource.Table[pathRow] {
 			},
 			{Title: "BY", Shrink: 20, Cell: t.remarks},
 		},
-	}, func(row pathRow) resource.Ref { return row.ref })
-	rates := table.Want
-	table.Want = func(selected pathRow, visible []pathRow) cluster.Want {
+	}.Of(rows))
+	rates := list.Want
+	list.Want = func(selected int, visible []int) cluster.Want {
 		want := rates(selected, visible)
 		want.Details = []cluster.QueueID{id}
 		return want
 	}
-	return table
+	return list
 }
 
 func (t *topology) stopDetails(row pathRow) *resource.Report {

@@ -74,7 +74,7 @@ func (t *topology) trace(q *cluster.Queue) (*stop, []*stop) {
 		dead := p.deadLetters(q, t.router.DeadLetterKeys(q.QueueID, t.PolicySet.Settings(q)))
 		root.To = slices.Concat(p.consumers(), p.absentReaders(), dead)
 	})
-	queues := t.queuesOf(q.Vhost)
+	queues := t.QueuesOf(q.Vhost)
 	for i := range queues {
 		if to := t.PolicySet.Settings(&queues[i]).DeadLetterExchange; to.Known && queues[i].Name != q.Name {
 			p.dying[to.Value] = append(p.dying[to.Value], &queues[i])

@@ -129,7 +129,7 @@ func (t *topology) noMatch(x *cluster.RoutingTable, key string, headers cluster.
 	case x.Name == "":
 		r.Kind = "no-queue"
 		r.Detail = fmt.Sprintf("The default exchange takes a key as a queue's name, and there is no queue %q.", key)
-		return r.near("name", key, slice.Map(t.queuesOf(x.Vhost), func(q cluster.Queue) string { return q.Name }), nil)
+		return r.near("name", key, slice.Map(t.QueuesOf(x.Vhost), func(q cluster.Queue) string { return q.Name }), nil)
 	case len(x.Bindings) == 0:
 		r.Kind, r.Detail = "no-bindings", "Nothing is bound to "+x.Name+"."
 		return r

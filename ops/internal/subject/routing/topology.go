@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sort"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
@@ -31,11 +30,6 @@ func (t *topology) checkVisible(vhost string) error {
 		return fmt.Errorf("no exchange of the vhost %s was read. %s", vhost, needsPermission)
 	}
 	return nil
-}
-
-func (t *topology) queuesOf(vhost string) []cluster.Queue {
-	first := sort.Search(len(t.Queues), func(i int) bool { return t.Queues[i].Vhost >= vhost })
-	return t.Queues[first:sort.Search(len(t.Queues), func(i int) bool { return t.Queues[i].Vhost > vhost })]
 }
 
 // rate is 0 for a counter that the broker left out because it has never moved.
@@ -95,39 +89,43 @@ func (t *topology) figures(of resource.Ref) figures {
 	return figures{}
 }
 
-// withFigures adds to a table the figures of what each row is about, and has the rates of its queues polled.
-func withFigures[R any](t *topology, table resource.Table[R], about func(R) resource.Ref) resource.Table[R] {
+// addFigures gives a list the figures of what each row is about, and has the rates of its queues polled.
+func (t *topology) addFigures(list *resource.List) *resource.List {
 	type rate = cluster.Opt[float64]
 	type count = cluster.Opt[int64]
-	columns := []resource.Column[R]{
-		resource.Figures("IN", text.PerSecond, func(r R) rate { return t.figures(about(r)).In }),
-		resource.Figures("OUT", text.PerSecond, func(r R) rate { return t.figures(about(r)).Out }),
-		resource.Figures("BACKLOG", text.Number, func(r R) count { return t.figures(about(r)).Messages }).Drops(1),
-		resource.Figures("CONSUMERS", text.Number, func(r R) count { return t.figures(about(r)).Consumers }).Drops(2),
+	of := make([]figures, list.Len)
+	for row := range of {
+		of[row] = t.figures(list.Ref(row))
+	}
+	columns := []resource.Column[int]{
+		resource.Figures("IN", text.PerSecond, func(row int) rate { return of[row].In }),
+		resource.Figures("OUT", text.PerSecond, func(row int) rate { return of[row].Out }),
+		resource.Figures("BACKLOG", text.Number, func(row int) count { return of[row].Messages }).Drops(1),
+		resource.Figures("CONSUMERS", text.Number, func(row int) count { return of[row].Consumers }).Drops(2),
 	}
 	for i, column := range columns {
 		if column.Title != "BACKLOG" {
 			column.Needs = cluster.PartRates
 		}
-		table.Columns = append(table.Columns, column.Shows(func(r R) text.Line {
-			at := about(r)
+		list.Columns = append(list.Columns, column.Shows(func(row int) text.Line {
+			at := list.Ref(row)
 			// An exchange counts only what clients publish to it, so a 0 would deny what it gets in other ways.
 			x, listed := t.exchangeAt(at)
 			if at.Kind == resource.Queue || i < 2 && listed && x.PublishIn.Rate.Known {
-				return column.Cell(r)
+				return column.Cell(row)
 			}
 			return nil
 		}))
 	}
-	table.Want = func(_ R, visible []R) (want cluster.Want) {
-		for _, r := range visible {
-			if at := about(r); at.Kind == resource.Queue {
+	list.Want = func(_ int, visible []int) (want cluster.Want) {
+		for _, row := range visible {
+			if at := list.Ref(row); at.Kind == resource.Queue {
 				want.Rates = append(want.Rates, at.QueueID())
 			}
 		}
 		return want
 	}
-	return table
+	return list
 }
 
 // ref is about a destination; kind is cluster.ToQueue or cluster.ToExchange.
