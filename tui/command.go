@@ -53,7 +53,8 @@ func (c *console) typedCommands() (all []typedCommand) {
 func (c *console) openTyped(spec command.Spec, args command.Args) error {
 	if i := c.tabShowing(spec.Name); i >= 0 && len(args) == 0 {
 		t := c.tabs[i]
-		if t.stack, t.chosen = t.stack[:1], true; t.shows[0] != spec.Name {
+		t.keep(1)
+		if t.chosen = true; t.shows[0] != spec.Name {
 			t.swap()
 		}
 		c.goTo(i)

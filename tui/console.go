@@ -107,8 +107,28 @@ func (c *console) relay(visit context.Context, digest *cluster.Digest) {
 }
 
 func (c *console) take(digest *cluster.Digest) {
+	outdated := c.cluster != nil && c.cluster.Survey != digest.Survey && len(c.cluster.Queues) >= manyQueues
 	c.cluster = digest
-	c.refresh()
+	if c.refresh(); outdated {
+		c.releaseHidden()
+	}
+}
+
+// manyQueues is from how many it costs too much memory for each screen to keep the picture that it last showed.
+const manyQueues = 5000
+
+func (c *console) releaseHidden() {
+	for _, t := range c.tabs {
+		for i, s := range t.stack {
+			above, _ := t.stack[min(i+1, len(t.stack)-1)].(*reading)
+			if isParent := above != nil && above.parent == s; s != c.top() && !isParent {
+				s.release()
+			}
+		}
+		if t.other != nil {
+			t.other.release()
+		}
+	}
 }
 
 func (c *console) refresh() {
@@ -145,7 +165,7 @@ func (c *console) pop() {
 		if left, ok := c.top().(*reading); ok {
 			left.leave()
 		}
-		t.stack = t.stack[:len(t.stack)-1]
+		t.keep(len(t.stack) - 1)
 		c.top().refresh(c)
 	}
 }
@@ -153,7 +173,7 @@ func (c *console) pop() {
 // goTo shows a tab where it was left, or its list if it is showing already.
 func (c *console) goTo(index int) {
 	if index == c.active {
-		c.tabs[index].stack = c.tabs[index].stack[:1]
+		c.tabs[index].keep(1)
 	}
 	c.active = index
 	c.refresh()

@@ -70,6 +70,7 @@ func (c *console) jobBadge() string {
 
 func (s *jobScreen) cursor() cursor               { return &s.panes }
 func (s *jobScreen) refresh(c *console)           { s.health.refresh(c) }
+func (s *jobScreen) release()                     { s.health.release() }
 func (s *jobScreen) want(c *console) cluster.Want { return s.health.want(c) }
 func (*jobScreen) selection(*console) selection   { return selection{} }
 

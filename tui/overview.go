@@ -16,6 +16,8 @@ type overview struct {
 	board resource.Dashboard
 	list  views.List
 	of    *cluster.Digest
+	// risks are those that were last shown.
+	risks []cluster.Risk
 }
 
 func (*overview) title() string    { return "Overview" }
@@ -34,13 +36,17 @@ func (s *overview) refresh(c *console) {
 	}
 	risks := c.cluster.Risks
 	known := func(r cluster.Risk) bool { return r.Kind == risks[0].Kind && r.Node == risks[0].Node }
-	alarmed := len(risks) > 0 && risks[0].Severity == cluster.Critical &&
-		(s.of == nil || !slices.ContainsFunc(s.of.Risks, known))
+	alarmed := len(risks) > 0 && risks[0].Severity == cluster.Critical && !slices.ContainsFunc(s.risks, known)
 	toTop := s.list.AtTop() || alarmed
-	s.of, s.board = c.cluster, actions.Dashboard(c.cluster)
+	s.of, s.risks, s.board = c.cluster, risks, actions.Dashboard(c.cluster)
 	if s.list.Show(s.board.Risks); toTop {
 		s.list.Move(-s.list.Len())
 	}
+}
+
+func (s *overview) release() {
+	s.of, s.board = nil, resource.Dashboard{}
+	s.list.Release()
 }
 
 func (s *overview) draw(c *console, size views.Size) []string {

@@ -81,6 +81,18 @@ func (s *reading) refresh(c *console) {
 	}
 }
 
+// release drops only a report that is made anew from each picture anyway.
+func (s *reading) release() {
+	if s.main == nil || s.main.once || s.main.wanted == nil || s.report == nil || s.report.Every > 0 {
+		return
+	}
+	if s.main.loader.stop(); s.lead != nil {
+		s.lead.loader.stop()
+	}
+	s.main, s.lead, s.report, s.from, s.lines = nil, nil, nil, parts{}, nil
+	s.list.Release()
+}
+
 // read keeps the sources fresh, and gives what they have.
 func (s *reading) read(c *console) (now parts) {
 	switch {
@@ -97,7 +109,7 @@ func (s *reading) read(c *console) (now parts) {
 	case s.main == nil:
 		s.main, s.asked, s.changes = c.newSource(s.request), true, c.changes
 		s.main.refresh(c, c.patience)
-	case s.isLook() && s.main.watched != nil && s.main.loader.reloads != c.reloads:
+	case s.isLook() && s.main.begun() && s.main.loader.reloads != c.reloads:
 		s.lookAgain(c, s.request, false)
 	}
 	s.main.refresh(c, 0)

@@ -19,6 +19,8 @@ type screen interface {
 	// refresh is called when the screen comes to the top and, while it is there,
 	// for each new c.cluster, once a second, and when one of its loaders finishes.
 	refresh(c *console)
+	// release lets go of an earlier picture of the cluster, while the screen is out of sight.
+	release()
 	// want is what to poll besides what the watcher always reads, while the screen is on top.
 	want(c *console) cluster.Want
 	// cursor is what the moving keys move: a *views.Scroll, or a *views.List, which can also be

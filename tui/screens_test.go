@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
@@ -48,6 +50,36 @@ func TestTheCursorAndMarksFollowTheirQueuesWhenRowsReorder(t *testing.T) {
 	gone := sampleCluster()
 	gone.Queues = gone.Queues[2:]
 	s.poll(gone).see("> prod", "/3").seeNo("marked")
+}
+
+func TestScreensOutOfSightLetGoOfALargeClusterAndKeepTheirPlace(t *testing.T) {
+	large := func() *cluster.Snapshot {
+		s := sampleWithNodeDown()
+		for i := range manyQueues {
+			s.Queues = append(s.Queues, sampleQueue(fmt.Sprintf("worker-%04d", i), cluster.Quorum, int64(i), 1, 2, 3))
+		}
+		s.Sort()
+		return s
+	}
+	first := large()
+	held := weak.Make(&first.Queues[0])
+	s := play(t, sampleCluster()).poll(first).see("mq3 is down")
+	s.press("3").see("mq4").press("enter").see("Memory").press("esc")
+	s.press("4").see("limits")
+	s.press("2").see("worker-0000").press("/").typeText("-004").press("enter", "space", "j")
+	s.see("> prod worker-0042", "1 marked").press("enter").see("Members").press("0").poll(large())
+	for limit := time.Now().Add(10 * time.Second); held.Value() != nil; runtime.GC() {
+		if time.Now().After(limit) {
+			t.Fatal("the earlier listing is still held")
+		}
+		select {
+		case change := <-s.inbox: // a read that was under way
+			s.send(posted(change))
+		default:
+		}
+	}
+	s.press("2").see("prod/worker-0042", "Members").press("esc").see("/-004", "> prod worker-0042", "1 marked")
+	s.press("1").see("mq3 is down")
 }
 
 func TestFilterAndSort(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"time"
+	"weak"
 
 	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/actions"
@@ -21,8 +22,8 @@ type source struct {
 	loader  loader[outcome]
 	// once is for a look, which no poll repeats, and no timer unless its report asks for one.
 	once bool
-	// watched and stale are the cluster as the last read was given it.
-	watched *cluster.Digest
+	// watched and stale are the cluster as the last read was given it. A screen out of sight must not hold on to that.
+	watched weak.Pointer[cluster.Digest]
 	stale   bool
 
 	// report is that of the last success, and err that of the last attempt.
@@ -57,10 +58,10 @@ func (s *source) refresh(c *console, patience time.Duration) {
 	if s.reader == nil || s.loader.busy() || !s.due(c) {
 		return
 	}
-	s.watched, s.stale = c.cluster, c.stale()
+	s.watched, s.stale = weak.Make(c.cluster), c.stale()
 	reader, keys, done := s.reader, c.keymap, make(chan outcome, 1)
 	to := resource.Audience{
-		Format: resource.OnScreen, Now: c.now(), Watched: s.watched, Stale: s.stale,
+		Format: resource.OnScreen, Now: c.now(), Watched: c.cluster, Stale: s.stale,
 		KeyFor: func(binding string) string { return keys.Key(keymap.Command(binding)) },
 		Tell:   func(line text.Line) { c.post(func() { c.say(line) }) },
 	}
@@ -78,11 +79,13 @@ func (s *source) refresh(c *console, patience time.Duration) {
 	}
 }
 
+func (s *source) begun() bool { return s.watched != weak.Pointer[cluster.Digest]{} }
+
 func (s *source) due(c *console) bool {
 	const retryAfter = 3 * time.Second
-	since, changed := c.now().Sub(s.loader.ended), s.watched != c.cluster || s.stale != c.stale()
+	since, changed := c.now().Sub(s.loader.ended), s.watched.Value() != c.cluster || s.stale != c.stale()
 	switch {
-	case s.watched == nil, s.loader.reloads != c.reloads:
+	case !s.begun(), s.loader.reloads != c.reloads:
 		return true
 	case s.pending() != "":
 		return changed

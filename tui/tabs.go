@@ -51,6 +51,9 @@ func (c *console) newTabs() []*tab {
 	}
 }
 
+// keep closes all but the first n screens, and lets go of what they hold.
+func (t *tab) keep(n int) { t.stack = slices.Delete(t.stack, n, len(t.stack)) }
+
 func (t *tab) swap() {
 	t.stack[0], t.other, t.chosen = t.other, t.stack[0], true
 	slices.Reverse(t.shows)
