@@ -1,8 +1,6 @@
 package tui
 
 import (
-	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -55,34 +53,4 @@ func TestMarkedConnectionsAreClosedInOnePlan(t *testing.T) {
 	s := play(t, sampleWithTenants()).command("connections").see("retrier")
 	s.press("space", "space", "x").see("Close 2 connections", "12 unacknowledged messages go back")
 	s.press("esc").command("close-connection --user shop").see("Close 2 connections of user shop").golden("close-many")
-}
-
-// BenchmarkClientLists reports each list's slowest key, filter and sort order.
-func BenchmarkClientLists(b *testing.B) {
-	large := sampleWithTenants()
-	for i := range manyQueues(b) {
-		c, channel, consumer := large.Connections[0], large.Channels[0], large.Consumers[0]
-		c.ClientName, c.User = fmt.Sprint("worker-", i*7919%100_003), fmt.Sprint("user-", i)
-		c.Name = fmt.Sprintf("10.%d.%d.7:%d -> 10.0.1.1:5672", i%200, i/200%200, i%60_000)
-		channel.Name, channel.Connection, consumer.Connection = c.Name+" (1)", c.Name, c.Name
-		consumer.Channel, consumer.Queue.Name = channel.Name, "events"
-		large.Connections, large.Channels = append(large.Connections, c), append(large.Channels, channel)
-		large.Consumers = append(large.Consumers, consumer)
-	}
-	for _, list := range []string{"connections", "channels", "consumers", "users"} {
-		b.Run(list, func(b *testing.B) {
-			s := play(b, large).resize(160, 45).command(list).see("USER")
-			for b.Loop() {
-				for unit, keys := range map[string][]string{
-					"key-ms": {"j", "G", "g"}, "filter-ms": {"/", "e", "r", "7", "esc"}, "sort-ms": slices.Repeat([]string{"s"}, 12),
-				} {
-					var slowest time.Duration
-					for _, key := range keys {
-						slowest = max(slowest, s.timeKey(key))
-					}
-					b.ReportMetric(slowest.Seconds()*1000, unit)
-				}
-			}
-		})
-	}
 }

@@ -3,12 +3,10 @@ package tui
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/slice"
 )
 
 // withRouting has a retry loop, a shovel, twenty queues that share a dead-letter queue, and a mistyped key.
@@ -119,36 +117,5 @@ func TestRouteSaysWhy(t *testing.T) {
 		`shop k --header 'CC:=["order.x"]'`: {"reaches 1 queue", "events shop [order.*]"},
 	} {
 		s.command("route " + command + " -p prod").see(says...).press("esc")
-	}
-}
-
-// BenchmarkRouting reports, for each screen with many rows, its first reading and its slowest key.
-func BenchmarkRouting(b *testing.B) {
-	snapshot, n := withRouting(), manyQueues(b)
-	for i := range n {
-		name := fmt.Sprintf("Service-%d.events.%08x", i%50, i*2654435761%(1<<32))
-		q := sampleQueue(name, cluster.Classic, int64(i), 1)
-		q.Arguments = snapshot.Queues[10].Arguments
-		snapshot.Queues = append(snapshot.Queues, q)
-		snapshot.Exchanges = append(snapshot.Exchanges, cluster.Exchange{Vhost: "prod", Name: name, Type: "fanout"})
-		snapshot.Bindings = append(snapshot.Bindings, cluster.Binding{
-			Vhost: "prod", Source: "shop", RoutingKey: name, DestinationType: cluster.ToQueue, Destination: name,
-		})
-	}
-	snapshot.Sort()
-	for _, command := range []string{"exchanges", "bindings", "exchange shop -p prod", "path reports --all"} {
-		b.Run(command, func(b *testing.B) {
-			s := play(b, snapshot).resize(120, 40)
-			started := time.Now()
-			s.command(command).see("Service-")
-			opened := time.Since(started)
-			for name, keys := range map[string][]string{
-				"move-ms": {"j", "pgdown", "G", "g"}, "filter-ms": {"/", "e", "v", "esc"},
-				"sort-ms": slices.Repeat([]string{"s"}, 9),
-			} {
-				b.ReportMetric(slices.Max(slice.Map(keys, s.timeKey)).Seconds()*1000, name)
-			}
-			b.ReportMetric(opened.Seconds()*1000, "open-ms")
-		})
 	}
 }
