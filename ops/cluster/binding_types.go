@@ -43,7 +43,7 @@ func (b Binding) ExactArguments() ExactArguments {
 		searches = append(searches, typeSearch{integers: integerTypes[i : i+1]})
 	}
 	searches = append(searches, typeSearch{integers: integerTypes}, typeSearch{integers: integerTypes, bytes: true})
-	names := slices.Sorted(maps.Keys(b.Arguments))
+	names := slice.Keys(b.Arguments)
 	for _, s := range searches {
 		var typed map[string]any
 		s.tries = mostTypings
@@ -85,7 +85,7 @@ func unordered(arguments map[string]any) string {
 		return false
 	}
 	matchesAll := strings.HasSuffix(Table(arguments).Text("x-match"), "-with-x")
-	for _, name := range slices.Sorted(maps.Keys(arguments)) {
+	for _, name := range slice.Keys(arguments) {
 		if hasOrder(arguments[name]) && (matchesAll || !strings.HasPrefix(name, "x-")) {
 			return "the order of the fields in its argument " + name + " cannot be kept"
 		}
@@ -167,7 +167,7 @@ func (s *typeSearch) value(h termHash, shown any, then func(termHash, any) bool)
 		return s.items(h.atom("array"), v, []any{}, then) ||
 			len(v) == 0 && !s.asJSON && then(h.atom("table").end(), map[string]any{})
 	case map[string]any:
-		return s.fields(h.atom("table"), v, slices.Sorted(maps.Keys(v)), !s.asJSON, map[string]any{},
+		return s.fields(h.atom("table"), v, slice.Keys(v), !s.asJSON, map[string]any{},
 			func(h termHash, read map[string]any) bool { return then(h, maps.Clone(read)) })
 	}
 	return shown == nil && !s.asJSON && then(h.atom("void").atom("undefined"), nil)

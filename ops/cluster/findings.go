@@ -99,16 +99,16 @@ func causeRisks(s *Snapshot) []Risk {
 		" not been examined"
 	return append(slices.Clip(found.Risks), Risk{
 		Kind: "unexamined", Severity: Notice, Headline: "not all examined", Summary: summary,
-		Remedy: "The console takes them in turn, the likeliest first. On a live cluster `warren status` examines all at " +
-			"once.",
+		Remedy: "The console takes them in turn, the likeliest first. " +
+			"On a live cluster `warren status` examines all at once.",
 	})
 }
 
 // VhostRisks are the warnings about a vhost itself and its exchanges, which bear on any of its queues.
 func (s *Snapshot) VhostRisks(vhost string) []Risk {
 	return slice.Filter(risksWith(s, nil), func(r Risk) bool {
-		about := r.Subject.Kind == "vhost" && r.Subject.Name == vhost || r.Subject.Kind == "exchange" &&
-			r.Subject.Vhost == vhost
+		about := r.Subject.Kind == "vhost" && r.Subject.Name == vhost ||
+			r.Subject.Kind == "exchange" && r.Subject.Vhost == vhost
 		return about && r.Severity != Notice
 	})
 }

@@ -143,7 +143,7 @@ func (l *Link) FailsToConnect() bool { return strings.HasPrefix(l.Reason, Failed
 
 // OfDR and OfMove tell the shovels that warren made.
 func (l *Link) OfDR() bool {
-	return l.Kind == ShovelLink && strings.HasPrefix(l.Name, RecordPrefix+"dr.")
+	return l.Kind == ShovelLink && strings.HasPrefix(l.Name, DRPrefix)
 }
 func (l *Link) OfMove() bool { return l.Kind == ShovelLink && strings.HasPrefix(l.Name, ShovelPrefix) }
 

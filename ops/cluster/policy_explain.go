@@ -40,7 +40,7 @@ func (s *PolicySet) ExplainQueue(id QueueID, t QueueType) (all []Candidate) {
 			c := &ranked[i]
 			standing, why := s.exclusion(c, name, cmp.Or(t, Classic))
 			if standing == "" {
-				standing, why = rank(c.Policy, winner, applied.Tied)
+				standing, why = standingOf(c.Policy, winner, applied.Tied)
 			}
 			all = append(all, Candidate{c.Policy, standing, why})
 		}
@@ -65,7 +65,7 @@ func (s *PolicySet) exclusion(c *compiledPolicy, name string, t QueueType) (Stan
 	return "", ""
 }
 
-func rank(p, winner *Policy, tied []*Policy) (Standing, string) {
+func standingOf(p, winner *Policy, tied []*Policy) (Standing, string) {
 	const tie = "it ties with %s at priority %d, and the broker may pick either"
 	switch {
 	case winner == nil: // its pattern ran out of time a moment ago

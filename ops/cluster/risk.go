@@ -2,11 +2,8 @@ package cluster
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
-
-	"github.com/warren/warren/ops/text"
 )
 
 // Severity is how soon a risk needs someone.
@@ -65,32 +62,6 @@ func queueRisks(s *Snapshot) []Risk {
 	return slices.Concat(troubleRisks(s), balanceRisks(s), retentionRisks(s), placementRisks(s))
 }
 
-// safeSize is the smallest group that outlives the loss of a node.
-const safeSize = 3
-
-// offerGrowth keeps reconcile for a risk of too few members only where its plan would add one.
-func offerGrowth(s *Snapshot, risk Risk) Risk {
-	serving, grows, streams := len(s.Nodes)-len(s.Absent()), false, true
-	for _, at := range risk.Queues {
-		q, _ := s.Queue(at.QueueID)
-		n := len(q.Members)
-		spare := serving - n // a single one is not taken if it would make the size even
-		streams = streams && q.Type == Stream
-		grows = grows || q.Type == Quorum &&
-			!slices.ContainsFunc(q.Members, func(node string) bool { return !s.Serving(node) }) &&
-			(spare > 1 || spare == 1 && n%2 == 0)
-	}
-	switch {
-	case grows:
-		risk.Args = map[string][]string{"target-group-size": {fmt.Sprint(safeSize)}}
-	case streams:
-		risk.Action, risk.Remedy = "", "Add replicas with rabbitmq-streams add_replica."
-	default:
-		risk.Action, risk.Remedy = "", "Bring back or add nodes, enough for an odd size, and then add members with reconcile."
-	}
-	return risk
-}
-
 // risksWith is Risks for a caller who has kept the queueRisks while queues and nodes stayed as they were.
 func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 	risks := slices.Concat(
@@ -127,48 +98,22 @@ func risksWith(s *Snapshot, ofQueues []Risk) []Risk {
 	return risks
 }
 
-// balanceRisks compares each node's leaders with its fair share: an equal part of every queue that it could lead.
-func balanceRisks(s *Snapshot) []Risk {
-	fair, total, small := map[string]float64{}, 0, false
-	loads := s.Loads(func(q *Queue) bool {
-		if q.Type != Quorum {
-			return false
-		}
-		live := s.LiveMembers(q)
-		for _, node := range live {
-			fair[node] += 1 / float64(len(live))
-		}
-		total, small = total+1, small || len(q.Members) < safeSize
-		return true
-	})
-	var risks []Risk
-	worst, worstGap := "", 0.0
-	crowded := slices.ContainsFunc(s.Nodes, func(n Node) bool { return loads[n.Name].Members > 1 })
-	for _, node := range s.Nodes {
-		if !node.Serving() || total == 0 {
-			continue
-		}
-		// A single queue of a safe size has no member to share.
-		if loads[node.Name].Members == 0 && (small || crowded) {
-			risks = append(risks, Risk{
-				Kind: "node-unused", Severity: Notice, Headline: "unused node", Action: "share", Node: node.Name,
-				Summary: node.Name + " holds no member of any quorum queue",
-				Remedy:  "Give it members with share, then leaders with rebalance.",
-			})
-		}
-		gap := float64(loads[node.Name].Leaders) - fair[node.Name]
-		if gap = max(gap, -gap); gap >= 1.99 && gap > fair[node.Name]/2 && gap > worstGap {
-			worst, worstGap = node.Name, gap
-		}
+// Path is "vhost/name" for what is in a vhost, else the name.
+func (s Subject) Path() string {
+	if s.Vhost == "" {
+		return s.Name
 	}
-	// While a node is out, leaders are uneven for a reason, and rebalancing is the wrong advice.
-	if worst != "" && len(s.Absent()) == 0 {
-		risks = append(risks, Risk{
-			Kind: "leader-skew", Severity: Notice, Headline: "uneven leaders", Action: "rebalance", Node: worst,
-			Summary: fmt.Sprintf("%s leads %s of %s; its share is about %.0f",
-				worst, text.Number(loads[worst].Leaders), text.Count(total, "quorum queue"), fair[worst]),
-			Remedy: "Spread the leaders with rebalance.",
-		})
+	return QueueID{Vhost: s.Vhost, Name: s.Name}.String()
+}
+
+// Key is the same for as long as a risk lasts, whatever its figures and its queues.
+func (r *Risk) Key() string {
+	key := r.Kind + " " + string(r.Severity)
+	switch {
+	case r.Subject.Kind != "":
+		return key + " " + r.Subject.Kind + " " + r.Subject.Path()
+	case r.Node != "" && len(r.Queues) == 0:
+		return key + " " + r.Node
 	}
-	return risks
+	return key
 }

@@ -103,10 +103,8 @@ func judgeChurn(s *Snapshot, kind ChurnKind, look ChurnLook) (risks []Risk) {
 		}
 		return c.Brief
 	}
-	churners := slices.SortedStableFunc(slices.Values(slice.Filter(look.Churners, func(c Churner) bool {
-		return count(c) > 0
-	})),
-		func(a, b Churner) int { return count(b) - count(a) })
+	churners := slice.Filter(look.Churners, func(c Churner) bool { return count(c) > 0 })
+	slices.SortStableFunc(churners, func(a, b Churner) int { return count(b) - count(a) })
 	if look.Counted {
 		for _, c := range churners {
 			own := float64(count(c)) / look.Seconds
@@ -196,8 +194,7 @@ func churnRisk(kind ChurnKind, severity Severity, rate float64, by Churner) Risk
 	if len(by.Hosts) > 0 {
 		who += " from " + text.List(by.Hosts, 2)
 	}
-	risk.Subject, risk.Summary = Subject{Kind: "user", Name: by.User}, fmt.Sprintf("%s %s: %s", who, words.does,
-		risk.Summary)
+	risk.Subject, risk.Summary = Subject{Kind: "user", Name: by.User}, who+" "+words.does+": "+risk.Summary
 	if by.Name != "" {
 		risk.Remedy = fmt.Sprintf("One of its %ss is named %q. %s", strings.TrimSuffix(string(kind), "-churn"), by.Name,
 			risk.Remedy)

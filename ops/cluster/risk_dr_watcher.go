@@ -8,7 +8,7 @@ import (
 )
 
 // DRPrefix starts the name of everything that protection adds to a vhost.
-const DRPrefix = "warren.dr."
+const DRPrefix = RecordPrefix + DRRecord + "."
 
 // DRWatcher is the heartbeat of `warren dr watch`, kept on both clusters of a pair.
 type DRWatcher struct {
@@ -44,7 +44,7 @@ func drWatcherRisks(s *Snapshot) (risks []Risk) {
 	now := s.Readings[PartRecords].At
 	for _, vhost := range DRWatcherRecords.Keys(s) {
 		r := DRWatcherRecords.In(s, vhost)
-		if _, paired := s.Records[RecordPrefix+DRRecord+"."+vhost]; !paired || !r.Readable || r.Value.Alive(now) {
+		if _, paired := s.Records[DRPrefix+vhost]; !paired || !r.Readable || r.Value.Alive(now) {
 			continue
 		}
 		risks = append(risks, Risk{

@@ -92,8 +92,7 @@ func withFailedChecks(s *Snapshot, risks []Risk) []Risk {
 // metadataRisks is the fault that the checks pass: without a majority Khepri still reads, and takes no change.
 func metadataRisks(s *Snapshot) []Risk {
 	running := slice.Count(s.Nodes, func(n Node) bool { return n.Running })
-	khepri := s.Overview.Version.AtLeast(4, 3, 0) || s.FlagEnabled("khepri_db").Or(s.Overview.Version.AtLeast(4, 2, 0))
-	if len(s.Nodes) == 0 || running >= Majority(len(s.Nodes)) || !khepri {
+	if len(s.Nodes) == 0 || running >= Majority(len(s.Nodes)) || !s.onKhepri() {
 		return nil
 	}
 	return []Risk{{
@@ -273,8 +272,8 @@ func queueCheckRisk(check HealthCheck, queues []QueueRisk) Risk {
 	risk.Remedy = "Stop no node. A member or mirror is stopped or behind on a node that runs: the queue's details show " +
 		"which. Replace it, or restart its node."
 	if check == CheckLeaders {
-		risk.Kind, risk.Summary = "leader-silent", text.CountVerb(len(queues), "queue", "has",
-			"have")+" no leader that answers"
+		risk.Kind = "leader-silent"
+		risk.Summary = text.CountVerb(len(queues), "queue", "has", "have") + " no leader that answers"
 		risk.Headline = risk.Summary
 		risk.Remedy = "An election takes seconds. If this lasts, look at the members' Raft state in the queue's details."
 	}

@@ -3,13 +3,12 @@ package cluster
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
-// mostOfAKind is how many risks about links or streams are listed singly. One more stands for the rest.
+// mostOfAKind is how many risks about links are listed singly. One more stands for the rest.
 const mostOfAKind = 8
 
 func linkRisks(s *Snapshot) []Risk {
@@ -75,7 +74,7 @@ func downRisk(s *Snapshot, group []*Link, noun string) Risk {
 	l := group[0]
 	state := l.DownWord()
 	risk := Risk{Severity: Warning, Subject: l.subject(), Remedy: l.Remedy()}
-	switch title := strings.ToUpper(l.Title()[:1]) + l.Title()[1:]; {
+	switch title := text.UpperFirst(l.Title()); {
 	case len(group) == 1:
 		risk.Summary = title + " is " + state
 	case l.Kind == FederationLink:

@@ -48,12 +48,12 @@ func nodeRisks(nodes []Node) (risks []Risk) {
 	add(Risk{Kind: "memory-alarm", Severity: Critical, Headline: "in memory alarm",
 		Remedy: "Every publisher is blocked until this node frees memory."},
 		func(n Node) (bool, string) {
-			return n.MemoryAlarm, "has a memory alarm: publishers are blocked" + past(n.MemoryOver(), "over")
+			return n.MemoryAlarm, "has a memory alarm: publishers are blocked" + pastLimit(n.MemoryOver(), "over")
 		})
 	add(Risk{Kind: "disk-alarm", Severity: Critical, Headline: "in disk alarm",
 		Remedy: "Every publisher is blocked until this node has more free disk."},
 		func(n Node) (bool, string) {
-			return n.DiskAlarm, "has a disk alarm: publishers are blocked" + past(n.DiskOver(), "short")
+			return n.DiskAlarm, "has a disk alarm: publishers are blocked" + pastLimit(n.DiskOver(), "short")
 		})
 	add(Risk{Kind: "node-drained", Severity: Warning, Headline: "drained", Action: "revive",
 		Remedy: "It takes no clients and its members do not vote. Revive it when its maintenance is over."},
@@ -83,7 +83,7 @@ func uses(q Quota, what string) string {
 	return "uses " + text.Number(q.Used.Value) + " of its " + text.Number(q.Limit.Value) + " " + what
 }
 
-func past(over Opt[int64], word string) string {
+func pastLimit(over Opt[int64], word string) string {
 	if over.Value <= 0 {
 		return ""
 	}

@@ -78,7 +78,7 @@ func (s *Snapshot) Assess(q *Queue) (Trouble, Health) {
 }
 
 // HoldPolicyPrefix starts the names of the policies that bound a DR standby's copies.
-const HoldPolicyPrefix = RecordPrefix + "dr.hold."
+const HoldPolicyPrefix = DRPrefix + "hold."
 
 // TapPrefix starts the name of the queue of `warren tap`.
 const TapPrefix = RecordPrefix + "tap."
@@ -172,6 +172,78 @@ func troubleRisks(s *Snapshot) []Risk {
 				risks[len(risks)-1] = offerGrowth(s, risks[len(risks)-1])
 			}
 		}
+	}
+	return risks
+}
+
+// safeSize is the smallest group that outlives the loss of a node.
+const safeSize = 3
+
+// offerGrowth keeps reconcile for a risk of too few members only where its plan would add one.
+func offerGrowth(s *Snapshot, risk Risk) Risk {
+	serving, grows, streams := len(s.Nodes)-len(s.Absent()), false, true
+	for _, at := range risk.Queues {
+		q, _ := s.Queue(at.QueueID)
+		n := len(q.Members)
+		spare := serving - n // a single one is not taken if it would make the size even
+		streams = streams && q.Type == Stream
+		grows = grows || q.Type == Quorum &&
+			!slices.ContainsFunc(q.Members, func(node string) bool { return !s.Serving(node) }) &&
+			(spare > 1 || spare == 1 && n%2 == 0)
+	}
+	switch {
+	case grows:
+		risk.Args = map[string][]string{"target-group-size": {fmt.Sprint(safeSize)}}
+	case streams:
+		risk.Action, risk.Remedy = "", "Add replicas with rabbitmq-streams add_replica."
+	default:
+		risk.Action, risk.Remedy = "", "Bring back or add nodes, enough for an odd size, and then add members with reconcile."
+	}
+	return risk
+}
+
+// balanceRisks compares each node's leaders with its fair share: an equal part of every queue that it could lead.
+func balanceRisks(s *Snapshot) []Risk {
+	fair, total, small := map[string]float64{}, 0, false
+	loads := s.Loads(func(q *Queue) bool {
+		if q.Type != Quorum {
+			return false
+		}
+		live := s.LiveMembers(q)
+		for _, node := range live {
+			fair[node] += 1 / float64(len(live))
+		}
+		total, small = total+1, small || len(q.Members) < safeSize
+		return true
+	})
+	var risks []Risk
+	worst, worstGap := "", 0.0
+	crowded := slices.ContainsFunc(s.Nodes, func(n Node) bool { return loads[n.Name].Members > 1 })
+	for _, node := range s.Nodes {
+		if !node.Serving() || total == 0 {
+			continue
+		}
+		// A single queue of a safe size has no member to share.
+		if loads[node.Name].Members == 0 && (small || crowded) {
+			risks = append(risks, Risk{
+				Kind: "node-unused", Severity: Notice, Headline: "unused node", Action: "share", Node: node.Name,
+				Summary: node.Name + " holds no member of any quorum queue",
+				Remedy:  "Give it members with share, then leaders with rebalance.",
+			})
+		}
+		gap := float64(loads[node.Name].Leaders) - fair[node.Name]
+		if gap = max(gap, -gap); gap >= 1.99 && gap > fair[node.Name]/2 && gap > worstGap {
+			worst, worstGap = node.Name, gap
+		}
+	}
+	// While a node is out, leaders are uneven for a reason, and rebalancing is the wrong advice.
+	if worst != "" && len(s.Absent()) == 0 {
+		risks = append(risks, Risk{
+			Kind: "leader-skew", Severity: Notice, Headline: "uneven leaders", Action: "rebalance", Node: worst,
+			Summary: fmt.Sprintf("%s leads %s of %s; its share is about %.0f",
+				worst, text.Number(loads[worst].Leaders), text.Count(total, "quorum queue"), fair[worst]),
+			Remedy: "Spread the leaders with rebalance.",
+		})
 	}
 	return risks
 }

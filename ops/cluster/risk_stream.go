@@ -84,8 +84,7 @@ func retentionRisks(s *Snapshot) []Risk {
 	if len(risk.Queues) == 0 {
 		return nil
 	}
-	risk.Summary = text.CountVerb(len(risk.Queues), "stream", "has no retention, and grows",
-		"have no retention, and grow") +
-		" for ever"
+	risk.Summary = text.CountVerb(len(risk.Queues), "stream",
+		"has no retention, and grows for ever", "have no retention, and grow for ever")
 	return []Risk{risk}
 }

@@ -69,15 +69,14 @@ func limitUseRisks(s *Snapshot) (risks []Risk) {
 	})
 	for _, key := range slice.Keys(groups) {
 		first, names := groups[key][0], slice.Map(groups[key], func(u LimitUse) string { return u.Name })
-		kind, noun := map[string]string{"vhost": "Vhost", "user": "User"}[first.Kind], first.Noun()
+		kind, noun := text.UpperFirst(first.Kind), first.Noun()
 		risk := Risk{
 			Kind: "limit-reached", Severity: Warning, Headline: "limit reached",
 			Subject: Subject{Kind: first.Kind, Name: first.Name},
 			Summary: fmt.Sprintf("%s %s is at its limit of %s, so more are refused", kind, first.Name,
 				text.Count(first.Most, noun)),
-			Remedy: fmt.Sprintf("`%s` lists them. If they are all needed, raise %s in the management UI, under Admin and "+
-				"Limits.",
-				text.Command("warren", noun+"s", "--"+first.Kind, first.Name), first.Limit),
+			Remedy: "`" + text.Command("warren", noun+"s", "--"+first.Kind, first.Name) + "` lists them. " +
+				"If they are all needed, raise " + first.Limit + " in the management UI, under Admin and Limits.",
 		}
 		if len(names) > 1 {
 			risk.Summary = fmt.Sprintf("%ss %s are at their limit of %ss, so more are refused", kind, text.List(names, 3), noun)

@@ -149,8 +149,8 @@ func (g Stopgap) Lapsed(s *Snapshot) string {
 		case !s.Has(PartNodes):
 		case !member:
 			return "the node has left the cluster"
-		case now.Known && c.After.Bytes.Known && now != c.After.Bytes, now.Known && !c.After.Bytes.Known &&
-			now == c.Before.Bytes:
+		case !now.Known:
+		case c.After.Bytes.Known && now != c.After.Bytes, !c.After.Bytes.Known && now == c.Before.Bytes:
 			return "the limit is " + text.Bytes(now.Value) + " now, after a restart or another change"
 		}
 		return ""

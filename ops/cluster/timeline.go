@@ -113,26 +113,6 @@ func (t Timeline) Began(key string, id QueueID) *Event {
 	return nil
 }
 
-// Key is the same for as long as a risk lasts, whatever its figures and its queues.
-func (r *Risk) Key() string {
-	key := r.Kind + " " + string(r.Severity)
-	switch {
-	case r.Subject.Kind != "":
-		return key + " " + r.Subject.Kind + " " + r.Subject.Path()
-	case r.Node != "" && len(r.Queues) == 0:
-		return key + " " + r.Node
-	}
-	return key
-}
-
-// Path is "vhost/name" for what is in a vhost, else the name.
-func (s Subject) Path() string {
-	if s.Vhost == "" {
-		return s.Name
-	}
-	return QueueID{Vhost: s.Vhost, Name: s.Name}.String()
-}
-
 // date tells each risk since when it is.
 func (t Timeline) date(risks []Risk) {
 	first := map[string]*Event{}

@@ -135,3 +135,11 @@ func (t Trend) Filled(other Trend, step int64) Trend {
 	slices.SortFunc(filled, func(a, b Sample) int { return byTime(a, b.At) })
 	return filled
 }
+
+// Gain is how much a running total has risen over its last steps.
+func (t Trend) Gain(steps int) (gain int64) {
+	for i := max(len(t)-steps, 1); i < len(t); i++ {
+		gain += max(t[i].Value-t[i-1].Value, 0) // a total falls when a node goes
+	}
+	return gain
+}

@@ -64,14 +64,6 @@ func (c UnroutableClient) String() string {
 // UnroutableSteps is for how many of the broker's samples an unroutable message counts as recent.
 const UnroutableSteps = 3
 
-// Gain is how much a running total has risen over its last steps.
-func (t Trend) Gain(steps int) (gain int64) {
-	for i := max(len(t)-steps, 1); i < len(t); i++ {
-		gain += max(t[i].Value-t[i-1].Value, 0) // a total falls when a node goes
-	}
-	return gain
-}
-
 // UnroutableRate is the messages a second by which a running total is rising, and 0 if it has stopped
 // or has counted only a stray message or two.
 func UnroutableRate(total Trend) float64 {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -149,7 +148,7 @@ func (t Table) Words() string {
 		return "nothing"
 	}
 	pairs := make([]string, 0, len(t))
-	for _, key := range slices.Sorted(maps.Keys(t)) {
+	for _, key := range slice.Keys(t) {
 		value := fmt.Sprint(t[key])
 		// As JSON, redaction can tell where a secret ends, and what a nested one is called.
 		if value == "" || text.SecretName(key) || strings.Contains(value, "map[") {

@@ -1,11 +1,11 @@
 package command
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/resource"
+	"github.com/warren/warren/ops/slice"
 )
 
 // For fills the command in from selected things of one kind: once if it can take them all, else once for each.
@@ -27,7 +27,7 @@ func (s Spec) For(selected ...resource.Ref) (each []Args) {
 	more, takesMore := s.first(func(p Param) bool { return p.Kind == Kind(kind) && p.Name == "also" })
 	_, patterned := s.Param("queue-pattern")
 	_, scoped := s.Param("vhost")
-	for _, vhost := range slices.Sorted(maps.Keys(names)) {
+	for _, vhost := range slice.Keys(names) {
 		switch size := 1; {
 		case taken && named:
 			if param.Repeated || takesMore {

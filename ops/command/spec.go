@@ -130,7 +130,7 @@ func (s Spec) first(fits func(Param) bool) (Param, bool) {
 
 // Check returns the arguments with defaults filled in, or says what is wrong with them. An empty value is no value.
 func (s Spec) Check(args Args) (Args, error) {
-	for _, name := range slices.Sorted(maps.Keys(args)) {
+	for _, name := range slice.Keys(args) {
 		if _, known := s.Param(name); !known {
 			return nil, s.misused("takes no %q", name)
 		}

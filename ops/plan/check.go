@@ -68,12 +68,7 @@ func Named(names []string) []Object {
 	return slice.Map(names, func(name string) Object { return Object{Name: name} })
 }
 
-func (o Object) String() string {
-	if o.Vhost == "" {
-		return o.Name
-	}
-	return cluster.QueueID{Vhost: o.Vhost, Name: o.Name}.String()
-}
+func (o Object) String() string { return cluster.Subject{Vhost: o.Vhost, Name: o.Name}.Path() }
 
 func (o Object) key() Object { return Object{Vhost: o.Vhost, Name: o.Name} }
 

@@ -88,11 +88,7 @@ func (i Identity) Is(s *cluster.Snapshot) bool {
 	return i.ID != "" && i.ID == s.ClusterID && !i.Differs(s)
 }
 
-type Change struct {
-	Subject string `json:"subject"`
-	Before  string `json:"before"`
-	After   string `json:"after"`
-}
+type Change = cluster.Change
 
 // Bars compares a count by node before and after, such as "Leaders".
 type Bars struct {

@@ -4,9 +4,10 @@
 package resource
 
 import (
+	"time"
+
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/plan"
-	"time"
 )
 
 // Kind is a kind of thing that can be selected. A subject may have kinds of its own.

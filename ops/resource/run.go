@@ -9,7 +9,7 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-func OutcomeTone(outcome plan.Outcome) text.Tone {
+func outcomeTone(outcome plan.Outcome) text.Tone {
 	switch outcome {
 	case plan.Done:
 		return text.Good
@@ -22,7 +22,7 @@ func OutcomeTone(outcome plan.Outcome) text.Tone {
 	}
 }
 
-func Outcome(outcome plan.Outcome) text.Line { return OutcomeTone(outcome).Text(string(outcome)) }
+func Outcome(outcome plan.Outcome) text.Line { return outcomeTone(outcome).Text(string(outcome)) }
 
 // About puts a subject before a sentence, unless the sentence names it.
 func About(subject, sentence string) string {
@@ -66,7 +66,7 @@ func Result(result plan.Result) *Report {
 	}
 	r, word := new(Report), strings.ToUpper(string(result.Outcome))
 	r.Add(Field{
-		Label: OutcomeTone(result.Outcome).Text(word), Value: text.Strong.Text(result.Summary),
+		Label: outcomeTone(result.Outcome).Text(word), Value: text.Strong.Text(result.Summary),
 		Below: append(folded(wrong, mostFailures), folded(right, Printed)...),
 	})
 	if a := result.Account; a != nil {

@@ -34,7 +34,8 @@ type Table[R any] struct {
 	First func(R) bool
 	// Dense closes the columns up on a narrow screen, to keep more of them.
 	Dense bool
-	// Search is the lower-case text in which the filter looks; by default every cell. A long list needs it.
+	// Search is the lower-case text in which the filter looks; by default every cell. It is asked of every row for
+	// each key, so a long list works it out with its rows.
 	Search func(R) string
 	// Details are shown beside or under the list for the selected row, and in full on enter unless that leads elsewhere.
 	// Put what matters most in their first two lines. They are made for each frame, so they must be cheap.
@@ -52,6 +53,7 @@ type Column[R any] struct {
 	Title string
 	// Word names the column in a filter and in the sort order, where its Title would not do.
 	Word string
+	// Cell is asked of every row for a sort by the column, unless that has a Value or a Rank.
 	Cell func(R) text.Line
 	// Value makes it a column of figures: on the right, sorted largest first, and compared by a filter such as in>5.
 	Value func(R) cluster.Opt[float64]
@@ -84,10 +86,11 @@ func Figures[R any, N int | int64 | float64](title string, word func(N) string, 
 	return Column[R]{
 		Title: title,
 		Cell: func(row R) text.Line {
-			if value := of(row); value.Value != 0 {
-				return Figure(value, word)
+			value := of(row)
+			if value.Value == 0 {
+				return Figure(value, word).In(text.Dim)
 			}
-			return Figure(of(row), word).In(text.Dim)
+			return Figure(value, word)
 		},
 		Value: func(row R) cluster.Opt[float64] {
 			value := of(row)

@@ -3,7 +3,10 @@ package text
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/warren/warren/ops/slice"
 )
 
 var (
@@ -51,4 +54,9 @@ func ErlangReason(term string) string {
 		}
 	}
 	return strings.Join(words[:min(len(words), most)], ": ")
+}
+
+// ErlangBinary writes bytes as numbers, so that no name is ever read as source text.
+func ErlangBinary(s string) string {
+	return "<<" + strings.Join(slice.Map([]byte(s), func(b byte) string { return strconv.Itoa(int(b)) }), ",") + ">>"
 }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kballard/go-shellquote"
 )
 
 // quoted matches what a shell takes literally.
@@ -77,3 +79,24 @@ func Placeholders(template string) (names []string) {
 	})
 	return names
 }
+
+// Command joins words so that a POSIX shell reads them back as the same words.
+func Command(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = word
+		if word == "" || strings.IndexFunc(word, needsQuotes) >= 0 {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// needsQuotes allows a short list, because shellquote.Join leaves a leading # bare.
+func needsQuotes(r rune) bool {
+	plain := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9'
+	return !plain && !strings.ContainsRune("@%_+=:,./-", r)
+}
+
+// Words splits a command as a POSIX shell would, and expands nothing.
+func Words(command string) ([]string, error) { return shellquote.Split(command) }

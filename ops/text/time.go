@@ -74,3 +74,30 @@ func Minute(at, now time.Time) string {
 	}
 	return at.Local().Format("Mon 15:04")
 }
+
+// Duration is d in its two largest units: "40s", "3m20s", "2h5m", "3d4h".
+func Duration(d time.Duration) string {
+	if d > 0 && d < time.Second {
+		return fmt.Sprintf("%dms", d.Milliseconds())
+	}
+	s := int64(max(d, 0).Round(time.Second) / time.Second)
+	switch {
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return twoUnits(s/60, "m", s%60, "s")
+	case s < 86400:
+		return twoUnits(s/3600, "h", s%3600/60, "m")
+	}
+	return twoUnits(s/86400, "d", s%86400/3600, "h")
+}
+
+func twoUnits(large int64, largeUnit string, small int64, smallUnit string) string {
+	if small == 0 {
+		return fmt.Sprintf("%d%s", large, largeUnit)
+	}
+	return fmt.Sprintf("%d%s%d%s", large, largeUnit, small, smallUnit)
+}
+
+// Ago is "3m20s ago".
+func Ago(then, now time.Time) string { return Duration(now.Sub(then).Truncate(time.Second)) + " ago" }
