@@ -109,7 +109,7 @@ func (c *console) openActions() {
 		c.offer("Actions for "+at.offer.For, slice.Map(links, c.linkItem))
 		return
 	}
-	var items, quiet, views []item
+	var items, quiet, looks []item
 	var linked []string
 	for _, link := range at.links {
 		if spec, _ := actions.Find(link.Request.Action); spec.Writes && link.Quiet {
@@ -117,7 +117,7 @@ func (c *console) openActions() {
 		} else if spec.Writes || link.Choices != nil {
 			items, linked = append(items, c.linkItem(link)), append(linked, link.Label)
 		} else if link.Key != resource.Open {
-			views = append(views, c.linkItem(link))
+			looks = append(looks, c.linkItem(link))
 		}
 	}
 	refs := at.chosen
@@ -129,7 +129,7 @@ func (c *console) openActions() {
 	if len(commands) == 0 {
 		refs = at.chosen
 	}
-	c.offer("Actions for "+cmp.Or(describe(refs), c.cluster.Context), slices.Concat(items, quiet, commands, views))
+	c.offer("Actions for "+cmp.Or(describe(refs), c.cluster.Context), slices.Concat(items, quiet, commands, looks))
 }
 
 func (c *console) offer(title string, items []item) {

@@ -91,43 +91,11 @@ func newConsole(ctx context.Context, keys keymap.Map, theme views.Theme) *consol
 	}
 }
 
-// relay passes on a new picture of the present. It is digested away from the console's goroutine, so that keys
-// never wait for it.
-func (c *console) relay(visit context.Context, digest *cluster.Digest) {
-	c.post(func() {
-		if visit.Err() != nil {
-			return
-		}
-		if c.present.cluster = digest; !c.inPast() {
-			c.take(digest)
-			top, isReading := c.top().(*reading)
-			c.skipFrame = isReading && top.main != nil && top.main.loader.busy()
-		}
-	})
-}
-
 func (c *console) take(digest *cluster.Digest) {
 	outdated := c.cluster != nil && c.cluster.Survey != digest.Survey && len(c.cluster.Queues) >= manyQueues
 	c.cluster = digest
 	if c.refresh(); outdated {
 		c.releaseHidden()
-	}
-}
-
-// manyQueues is from how many it costs too much memory for each screen to keep the picture that it last showed.
-const manyQueues = 5000
-
-func (c *console) releaseHidden() {
-	for _, t := range c.tabs {
-		for i, s := range t.stack {
-			above, _ := t.stack[min(i+1, len(t.stack)-1)].(*reading)
-			if isParent := above != nil && above.parent == s; s != c.top() && !isParent {
-				s.release()
-			}
-		}
-		if t.other != nil {
-			t.other.release()
-		}
 	}
 }
 
@@ -146,36 +114,6 @@ func (c *console) stale() bool {
 func (c *console) reload() {
 	c.reloads++
 	c.watcher.Refresh()
-	c.refresh()
-}
-
-func (c *console) top() screen {
-	stack := c.tabs[c.active].stack
-	return stack[len(stack)-1]
-}
-
-// push opens a detail view; the back key closes it.
-func (c *console) push(s screen) {
-	c.tabs[c.active].stack = append(c.tabs[c.active].stack, s)
-	s.refresh(c)
-}
-
-func (c *console) pop() {
-	if t := c.tabs[c.active]; len(t.stack) > 1 {
-		if left, ok := c.top().(*reading); ok {
-			left.leave()
-		}
-		t.keep(len(t.stack) - 1)
-		c.top().refresh(c)
-	}
-}
-
-// goTo shows a tab where it was left, or its list if it is showing already.
-func (c *console) goTo(index int) {
-	if index == c.active {
-		c.tabs[index].keep(1)
-	}
-	c.active = index
 	c.refresh()
 }
 

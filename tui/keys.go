@@ -162,7 +162,7 @@ func (c *console) openHelp() {
 		c.pop()
 		return
 	}
-	c.push(&reading{make: func() *resource.Report { return views.Help(c.keymap, c.tips) }})
+	c.push(&reading{build: func() *resource.Report { return views.Help(c.keymap, c.tips) }})
 }
 
 func (c *console) offerTips(tips []resource.Block) {

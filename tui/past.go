@@ -164,7 +164,7 @@ func (c *console) jump(forwards bool) {
 func (c *console) goToMoment(at time.Time) {
 	if _, err := c.present.session.Archive(); err == nil {
 		c.pop()
-		if under, ok := c.top().(*reading); ok && under.make != nil && under.parent == nil {
+		if under, ok := c.top().(*reading); ok && under.build != nil && under.parent == nil {
 			c.goTo(0)
 		}
 	}

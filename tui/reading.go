@@ -18,9 +18,9 @@ type reading struct {
 	// name is a tab's title, which outranks the report's.
 	name    string
 	request plan.Request
-	// make gives a report that needs no reading. It is asked again when parent, if any, has read another.
-	make       func() *resource.Report
-	made       *resource.Report
+	// build gives a report that needs no reading. It is asked again when parent, if any, has read another.
+	build      func() *resource.Report
+	built      *resource.Report
 	parent     *reading
 	main, lead *source
 	// asked is set while a look that a key asked for may still open its plan. changes is the console's, as it began.
@@ -64,9 +64,9 @@ func (s *reading) refresh(c *console) {
 		return
 	}
 	r := new(*now.main)
-	if s.make != nil {
-		s.made = cmp.Or(s.make(), s.made)
-		r = new(*s.made)
+	if s.build != nil {
+		s.built = cmp.Or(s.build(), s.built)
+		r = new(*s.built)
 	}
 	first, rest := r.Sections[:min(len(r.Sections), 1)], r.Sections[min(len(r.Sections), 1):]
 	r.Sections = nil
@@ -99,7 +99,7 @@ func (s *reading) read(c *console) (now parts) {
 	case s.parent != nil:
 		s.parent.refresh(c)
 		return parts{main: s.parent.report, mainErr: s.parent.from.mainErr}
-	case s.make != nil:
+	case s.build != nil:
 		return parts{main: cmp.Or(s.from.main, &resource.Report{})}
 	case s.main != nil && s.main.session != c.session: // nothing of another time may stay on screen
 		s.main.loader.stop()
@@ -209,7 +209,7 @@ func (s *reading) keys(c *console) []key {
 // open shows more of what this screen has read. That stays as fresh as this screen, while its row is there.
 func (s *reading) open(c *console, more func(selection) *resource.Report) {
 	opened := s.selection(c)
-	c.push(&reading{parent: s, make: func() *resource.Report {
+	c.push(&reading{parent: s, build: func() *resource.Report {
 		if now := s.selection(c); now.at == opened.at {
 			return more(now)
 		}

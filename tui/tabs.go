@@ -2,17 +2,12 @@ package tui
 
 import (
 	"slices"
-	"strings"
 
-	"github.com/warren/warren/keymap"
 	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/cluster"
-	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	_ "github.com/warren/warren/ops/runbook" // it builds on package actions, which so cannot register it
-	"github.com/warren/warren/ops/slice"
-	"github.com/warren/warren/ops/text"
 	"github.com/warren/warren/views"
 )
 
@@ -47,7 +42,7 @@ func (c *console) newTabs() []*tab {
 		open("7", "DR", "dr status"),
 		open("8", "Runbooks", "runbook list"),
 		open("9", "Runs", "runs"),
-		{Tab: views.Tab{Digit: "0", Title: "More"}, stack: []screen{&reading{name: "More", make: c.moreResources}}},
+		{Tab: views.Tab{Digit: "0", Title: "More"}, stack: []screen{&reading{name: "More", build: c.moreResources}}},
 	}
 }
 
@@ -82,7 +77,7 @@ func (t *tab) keys(c *console) []key {
 	if c.underWay(t.shows[1]) {
 		hint += " (under way)"
 	}
-	return []key{{keymap.Command("kafka-moves"), hint, func() {
+	return []key{{"kafka-moves", hint, func() {
 		t.swap()
 		c.top().refresh(c)
 	}}}
@@ -93,28 +88,49 @@ func (c *console) tabShowing(name string) int {
 	return slices.IndexFunc(c.tabs, func(t *tab) bool { return slices.Contains(t.shows, name) })
 }
 
-// moreResources lists the lists and reports that have no digit.
-func (c *console) moreResources() *resource.Report {
-	specs := slice.Filter(c.catalogue, func(spec command.Spec) bool {
-		return !spec.Writes && spec.Only != command.Console && c.tabShowing(spec.Name) < 0
-	})
-	slices.SortFunc(specs, func(a, b command.Spec) int { return strings.Compare(a.Name, b.Name) })
-	return &resource.Report{About: resource.ClusterRef(c.cluster.Snapshot), List: resource.Table[command.Spec]{
-		Ref: func(spec command.Spec) resource.Ref { return resource.Ref{Name: spec.Name} },
-		Columns: []resource.Column[command.Spec]{
-			resource.Name("COMMAND", func(spec command.Spec) string { return ":" + spec.Name }),
-			resource.Text("SHOWS", text.Dim, func(spec command.Spec) string { return spec.Summary }).Shrinks(20),
-		},
-		Links: func(spec command.Spec) []resource.Link {
-			return []resource.Link{{Key: resource.Open, Label: "open", Request: plan.Request{Action: spec.Name}}}
-		},
-		Details: func(spec command.Spec) *resource.Report {
-			r := &resource.Report{Title: ":" + spec.Usage()}
-			r.Say(text.Plain(strings.Join(strings.Fields(spec.Summary+". "+spec.Help), " "))).Section("")
-			for _, p := range spec.Params {
-				r.Flag(text.Accent, p.Label(), text.Normal.If(!p.Hidden, p.Help))
+func (c *console) top() screen {
+	stack := c.tabs[c.active].stack
+	return stack[len(stack)-1]
+}
+
+// push opens a detail view; the back key closes it.
+func (c *console) push(s screen) {
+	c.tabs[c.active].stack = append(c.tabs[c.active].stack, s)
+	s.refresh(c)
+}
+
+func (c *console) pop() {
+	if t := c.tabs[c.active]; len(t.stack) > 1 {
+		if left, ok := c.top().(*reading); ok {
+			left.leave()
+		}
+		t.keep(len(t.stack) - 1)
+		c.top().refresh(c)
+	}
+}
+
+// goTo shows a tab where it was left, or its list if it is showing already.
+func (c *console) goTo(index int) {
+	if index == c.active {
+		c.tabs[index].keep(1)
+	}
+	c.active = index
+	c.refresh()
+}
+
+// manyQueues is from how many it costs too much memory for each screen to keep the picture that it last showed.
+const manyQueues = 5000
+
+func (c *console) releaseHidden() {
+	for _, t := range c.tabs {
+		for i, s := range t.stack {
+			above, _ := t.stack[min(i+1, len(t.stack)-1)].(*reading)
+			if isParent := above != nil && above.parent == s; s != c.top() && !isParent {
+				s.release()
 			}
-			return r
-		},
-	}.Of(specs)}
+		}
+		if t.other != nil {
+			t.other.release()
+		}
+	}
 }

@@ -5,16 +5,6 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
-func (t Theme) Page(title string, lines []string, scroll *Scroll, size Size) []string {
-	return t.scrolling(Pane{Title: text.Strong.Text(title), Focused: true}, lines, scroll, size)
-}
-
-func (t Theme) scrolling(pane Pane, lines []string, scroll *Scroll, size Size) []string {
-	lines = scroll.View(lines, pane.Inner(size))
-	pane.Status = scroll.Status()
-	return t.Pane(pane, size, lines)
-}
-
 // Browser draws a report's sections over its list, and the selected row's details: under a short list or
 // on a narrow screen, and else beside it.
 func (t Theme) Browser(title string, r *resource.Report, l *List, size Size) (lines []string) {
@@ -34,29 +24,29 @@ func (t Theme) Browser(title string, r *resource.Report, l *List, size Size) (li
 	}
 	switch short := r.List.Len+3 <= size.Height*3/5; {
 	case l.groups != nil:
-		return append(lines, t.grouped(l, details, size)...)
+		return append(lines, t.groupPanes(l, details, size)...)
 	case details == nil || size.Width < wide || size.Height < 24:
-		return append(lines, t.ListPane(title, l, details, size)...)
+		return append(lines, t.focusedList(title, l, details, size)...)
 	case short:
-		list := t.ListPane(title, l, nil, Size{size.Width, max(r.List.Len+3, 6)})
-		return append(append(lines, list...), t.ReportPane(details, Size{size.Width, size.Height - len(list)})...)
+		list := t.focusedList(title, l, nil, Size{size.Width, max(r.List.Len+3, 6)})
+		return append(append(lines, list...), t.reportPane(details, Size{size.Width, size.Height - len(list)})...)
 	}
 	aside := Size{size.Width * 3 / 10, size.Height}
-	list := t.ListPane(title, l, nil, Size{size.Width - aside.Width, size.Height})
-	return append(lines, beside(list, t.ReportPane(details, aside))...)
+	list := t.focusedList(title, l, nil, Size{size.Width - aside.Width, size.Height})
+	return append(lines, beside(list, t.reportPane(details, aside))...)
 }
 
-// ReportPane draws as much of a report as fits.
-func (t Theme) ReportPane(r *resource.Report, size Size) []string {
+// reportPane draws as much of a report as fits.
+func (t Theme) reportPane(r *resource.Report, size Size) []string {
 	pane := Pane{Title: text.Plain(r.Title)}
 	return t.Pane(pane, size, t.within(r, pane.Inner(size)))
 }
 
-// ListPane draws the focused list. Details, which may be nil, get a few lines at its foot and all that it leaves.
-func (t Theme) ListPane(title string, l *List, details *resource.Report, size Size) []string {
+func (t Theme) focusedList(title string, l *List, details *resource.Report, size Size) []string {
 	return t.listPane(Pane{Title: text.Strong.Text(title), Focused: true}, l, details, size)
 }
 
+// listPane gives the details, which may be nil, a few lines at the foot of the list and all that it leaves.
 func (t Theme) listPane(pane Pane, l *List, details *resource.Report, size Size) []string {
 	pane.Flush, pane.Title = true, text.JoinWith(" ", pane.Title, l.filterTitle())
 	inner := pane.Inner(size)

@@ -168,17 +168,3 @@ func overlay(series []resource.Series, dots [][][]rune, y int) (line text.Line) 
 	}
 	return append(line, tone.Text(run.String())...)
 }
-
-// asciiDots stands for a Braille pattern by where its dots are: high, low or between.
-func asciiDots(pattern rune) byte {
-	const top, bottom = 0x09, 0xc0
-	switch high, low := pattern&top != 0, pattern&bottom != 0; {
-	case high && low:
-		return '|'
-	case high:
-		return '\''
-	case low:
-		return '_'
-	}
-	return '-'
-}

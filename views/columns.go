@@ -41,9 +41,9 @@ func (t Theme) list(l *List, size Size, focused bool) []string {
 	l.legend = table.legend()
 	colors, lines := t.palette(), table.head(t, cursorWidth)
 	for r, row := range visible {
-		codes, cursor := &colors.codes[0], " "
+		codes, cursor := &colors.usual, " "
 		if l.top+r == l.cursor && focused {
-			codes, cursor = &colors.codes[1], "▌"
+			codes, cursor = &colors.selected, "▌"
 		} else if l.top+r == l.cursor {
 			cursor = "·"
 		}
@@ -93,10 +93,10 @@ func (t Theme) grid(l *resource.List, width int) []string {
 	lines, last := table.head(t, 0), len(table.columns)-1
 	for _, row := range table.rows {
 		if room := table.widths[last]; room > 0 && !table.columns[last].Name && cellWidth(row[last]) > room {
-			start := table.row(&t.palette().codes[0], row[:last]) + spaces(min(last, 1)*table.gap)
+			start := table.row(&t.palette().usual, row[:last]) + spaces(min(last, 1)*table.gap)
 			lines = append(lines, hang(start, t.Wrap(row[last], room))...)
 		} else {
-			lines = append(lines, table.row(&t.palette().codes[0], row))
+			lines = append(lines, table.row(&t.palette().usual, row))
 		}
 	}
 	if legend := table.legend(); len(legend) > 0 {
@@ -243,10 +243,10 @@ func (table *cells) head(t Theme, indent int) []string {
 	if !slices.ContainsFunc(table.titles, func(title text.Line) bool { return len(title) > 0 }) {
 		return nil
 	}
-	return []string{spaces(indent) + table.row(&t.palette().codes[0], table.titles)}
+	return []string{spaces(indent) + table.row(&t.palette().usual, table.titles)}
 }
 
-func (table *cells) row(codes *[text.Alert + 1]code, row []text.Line) string {
+func (table *cells) row(codes *toneCodes, row []text.Line) string {
 	var out strings.Builder
 	gap := 0
 	for c, cell := range row {

@@ -21,28 +21,27 @@ type Overview struct {
 // Dashboard draws the Overview. The risks get the room that they need, and the cluster's figures share the rest.
 func (t Theme) Dashboard(d Overview, risks *List, size Size) []string {
 	const leastChart, leastTimeline, longestRemedy = 6, 5, 6
-	notice, stale := d.Notice, d.Stale
 	left, roomy := size.Width, size.Width >= 110 && size.Height >= 30
 	if roomy {
 		left = size.Width * 3 / 5
 	}
 	var remedy *resource.Report
-	needed := len(notice) + 2
+	needed := len(d.Notice) + 2
 	if row, ok := risks.Selected(); ok {
 		remedy = d.Risks.Details(row)
 		needed = max(d.Risks.Len, 2) + 3 + min(max(len(t.Report(remedy, left-4)), 2), longestRemedy)
 	}
 	seen := func(title string) string {
-		if stale {
+		if d.Stale {
 			return title + ", as last seen"
 		}
 		return title
 	}
 	atRisk := func(size Size) []string {
 		if d.Risks.Len > 0 {
-			return t.ListPane(seen("At risk"), risks, remedy, size)
+			return t.focusedList(seen("At risk"), risks, remedy, size)
 		}
-		return t.Pane(Pane{Title: text.Strong.Text("At risk"), Focused: true}, size, notice)
+		return t.Pane(Pane{Title: text.Strong.Text("At risk"), Focused: true}, size, d.Notice)
 	}
 	table := func(title string, l resource.List, status text.Line, size Size) []string {
 		pane := Pane{Title: text.Plain(seen(title)), Status: status}
@@ -76,7 +75,7 @@ func (t Theme) Dashboard(d Overview, risks *List, size Size) []string {
 		} else if d.Timeline != nil {
 			centre = beside(t.timeline(d, Size{left, middle}), traffic(Size{right, middle}, nil))
 		}
-		return slices.Concat(beside(atRisk(Size{left, top}), t.ReportPane(facts, Size{right, top})), centre,
+		return slices.Concat(beside(atRisk(Size{left, top}), t.reportPane(facts, Size{right, top})), centre,
 			table("Nodes", *d.Nodes, nil, Size{size.Width, nodes}))
 	}
 	rest := size.Height - needed

@@ -109,7 +109,10 @@ func (g *groups) count() {
 		resource.Figures("", text.Number[int], func(i int) cluster.Opt[int] { return cluster.Known(counts[i]) }))
 	for part := range parts {
 		table.Columns = append(table.Columns, resource.Column[int]{Shrink: 12, Cell: func(i int) text.Line {
-			return text.Join(all[i].Values[min(part, len(all[i].Values)):min(part+1, len(all[i].Values))]...)
+			if values := all[i].Values; part < len(values) {
+				return values[part]
+			}
+			return nil
 		}})
 	}
 	var chosen resource.Ref
@@ -168,9 +171,9 @@ func (l *List) Choice() resource.Choice {
 	return choice
 }
 
-// grouped draws the groups over the rows, and the selected row beside them. A narrow screen has only the
+// groupPanes draws the groups over the rows, and the selected row beside them. A narrow screen has only the
 // focused one of the two lists, with the row at its foot.
-func (t Theme) grouped(l *List, details *resource.Report, size Size) []string {
+func (t Theme) groupPanes(l *List, details *resource.Report, size Size) []string {
 	g := l.groups
 	groupsTitle := text.JoinWith(" ", text.Strong.Text("Groups"), text.Dim.Text("by "+g.field))
 	rowsTitle := text.Strong.Text(l.rows.Title)
@@ -191,5 +194,5 @@ func (t Theme) grouped(l *List, details *resource.Report, size Size) []string {
 	if details == nil {
 		details = &resource.Report{}
 	}
-	return beside(left, t.ReportPane(details, Size{size.Width - top.Width, size.Height}))
+	return beside(left, t.reportPane(details, Size{size.Width - top.Width, size.Height}))
 }

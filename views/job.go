@@ -87,14 +87,14 @@ func (t Theme) Job(j Job, p *JobPanes, size Size) []string {
 		return scrolling(logPane, "Log", &p.log, t.jobLog(j, width-4), Size{width, rest - middle})
 	}
 	if healthHeight = min(healthHeight, middle); size.Width < wide || rest-healthHeight < 4*leastPane {
-		return slices.Concat(head, beside(steps, t.ReportPane(health, Size{right, middle})), log(size.Width))
+		return slices.Concat(head, beside(steps, t.reportPane(health, Size{right, middle})), log(size.Width))
 	}
 	traffic, chart := Pane{Title: text.Plain("Traffic")}, Size{right, (rest - healthHeight) / 2}
 	backlogs := (&resource.Report{Title: "Largest backlogs"}).Add(resource.Grid{List: j.Board.Backlogs})
 	return append(head, beside(append(steps, log(left)...), slices.Concat(
-		t.ReportPane(health, Size{right, healthHeight}),
+		t.reportPane(health, Size{right, healthHeight}),
 		t.Pane(traffic, chart, t.Chart(j.Board.Traffic, traffic.Inner(chart))),
-		t.ReportPane(backlogs, Size{right, rest - healthHeight - chart.Height})))...)
+		t.reportPane(backlogs, Size{right, rest - healthHeight - chart.Height})))...)
 }
 
 // jobHead is the result or else the whole run's bar, what to do by hand, some steps under way, and their checks.

@@ -14,7 +14,7 @@ import (
 // Markdown is a report for a ticket, with its list.
 func (t Theme) Markdown(r *resource.Report) string {
 	parts := [][]string{{"# " + text.Markdown(r.Title)}}
-	for _, group := range grouped(new(resource.Report).Append(r).Sections) {
+	for _, group := range underTitles(new(resource.Report).Append(r).Sections) {
 		if title := group[0].Title; title != "" {
 			parts = append(parts, []string{"## " + text.Markdown(title)})
 		}

@@ -26,7 +26,7 @@ func (t Theme) Report(r *resource.Report, width int) []string {
 			parts, columns = append(parts, beside(columns[0], columns[1])), [2][]string{}
 		}
 	}
-	groups := grouped(r.Sections)
+	groups := underTitles(r.Sections)
 	narrow := func(i int) bool {
 		return t.Screen && width >= wide && i >= 0 && i < len(groups) && t.fitsIn(groups[i], (width-gap)/2)
 	}
@@ -70,8 +70,8 @@ func (t Theme) fitted(r *resource.Report, size Size, leastSlack int) []string {
 	return lines
 }
 
-// grouped puts each section that has blocks with the untitled ones after it.
-func grouped(sections []resource.Section) (groups [][]resource.Section) {
+// underTitles puts each section that has blocks with the untitled ones after it.
+func underTitles(sections []resource.Section) (groups [][]resource.Section) {
 	for _, section := range sections {
 		if section.Title != "" || len(groups) == 0 {
 			groups = append(groups, nil)

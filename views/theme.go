@@ -9,7 +9,6 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/charmbracelet/lipgloss"
 	"github.com/muesli/termenv"
@@ -25,15 +24,6 @@ const (
 	NoColors Colors = iota // no escape codes at all
 	Colors16
 	Colors256
-)
-
-// Charset is which characters a terminal can draw.
-type Charset int
-
-const (
-	Unicode     Charset = iota
-	ASCIIGlyphs         // bars, borders and marks are ASCII; names keep their letters
-	ASCIIOnly           // any other letter becomes a question mark
 )
 
 // Theme draws lines, reports and panes. The zero Theme is plain Unicode.
@@ -104,13 +94,15 @@ var (
 
 type palette struct {
 	plain lipgloss.Style
-	// tones are the styles of text, and selected those of the row under the cursor, in which a tone keeps its colour.
-	tones, selected [text.Alert + 1]lipgloss.Style
+	tones [text.Alert + 1]lipgloss.Style
 	// badge and focus are in the context's colour.
 	badge, focus          lipgloss.Style
 	borderCode, focusCode code
-	codes                 [2][text.Alert + 1]code
+	// selected are for the row under the cursor, in which a tone keeps its colour.
+	usual, selected toneCodes
 }
+
+type toneCodes [text.Alert + 1]code
 
 // code is the escape codes of a style. A frame has hundreds of spans, and lipgloss would measure each.
 type code struct{ on, off string }
@@ -169,49 +161,19 @@ func (t Theme) newPalette() *palette {
 			style = plain.Bold(true).Foreground(color("15", "231", "231")).Background(color("1", "160", "160"))
 			selected = style
 		}
-		p.tones[tone], p.selected[tone] = style, selected
-		p.codes[0][tone], p.codes[1][tone] = codeOf(style), codeOf(selected)
+		p.tones[tone], p.usual[tone], p.selected[tone] = style, codeOf(style), codeOf(selected)
 	}
 	return p
 }
 
-func (t Theme) Line(line text.Line) string { return paint(&t.palette().codes[0], line) }
+func (t Theme) Line(line text.Line) string { return paint(&t.palette().usual, line) }
 
-func paint(codes *[text.Alert + 1]code, line text.Line) string {
+func paint(codes *toneCodes, line text.Line) string {
 	var out strings.Builder
 	for tone, s := range line.Spans() {
 		out.WriteString(codes[tone].on)
 		out.WriteString(s)
 		out.WriteString(codes[tone].off)
-	}
-	return out.String()
-}
-
-// asciiGlyphs swaps one cell for one cell, so that no layout depends on the Charset.
-var asciiGlyphs = map[rune]byte{
-	'─': '-', '│': '|', '╭': '+', '╮': '+', '╰': '+', '╯': '+', '├': '+', '┤': '+', '┼': '+', '┃': '#', '▌': '>',
-	'●': '*', '○': 'o', '✕': 'x', '✓': '+', '·': '.', '•': '*', '…': '~', '–': '-', '—': '-', '×': 'x',
-	'→': '>', '←': '<', '↑': '^', '↓': 'v', '▶': '>', '◀': '<', '▲': '^', '▼': 'v', '›': '>', '‹': '<',
-	'▁': '_', '▂': '.', '▃': ',', '▄': '-', '▅': '=', '▆': '+', '▇': '*', '█': '#', '░': '.', '■': '#', '▏': '_',
-}
-
-// Spell is the last step of drawing: it swaps what the terminal lacks.
-func (t Theme) Spell(drawn string) string {
-	if t.Charset == Unicode {
-		return drawn
-	}
-	var out strings.Builder
-	for _, r := range drawn {
-		switch glyph, ok := asciiGlyphs[r]; {
-		case ok:
-			out.WriteByte(glyph)
-		case r > blankDots && r <= blankDots+0xff:
-			out.WriteByte(asciiDots(r))
-		case r < utf8.RuneSelf || t.Charset == ASCIIGlyphs:
-			out.WriteRune(r)
-		default:
-			out.WriteString(strings.Repeat("?", widthOf(string(r))))
-		}
 	}
 	return out.String()
 }

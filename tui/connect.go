@@ -105,3 +105,18 @@ func healthOf(ctx context.Context, session *actions.Session, name string) text.L
 	}
 	return views.Health(s.Risks(), s.Has(cluster.PartNodes, cluster.PartQueues), room).Or("not all can be read")
 }
+
+// relay passes on a new picture of the present. It is digested away from the console's goroutine, so that keys
+// never wait for it.
+func (c *console) relay(visit context.Context, digest *cluster.Digest) {
+	c.post(func() {
+		if visit.Err() != nil {
+			return
+		}
+		if c.present.cluster = digest; !c.inPast() {
+			c.take(digest)
+			top, isReading := c.top().(*reading)
+			c.skipFrame = isReading && top.main != nil && top.main.loader.busy()
+		}
+	})
+}
