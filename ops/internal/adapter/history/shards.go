@@ -44,8 +44,8 @@ func lastOf(shards []int64, i int) int64 {
 	return math.MaxInt64
 }
 
-// measure gives a shard's size, and when it was last written to.
-func (h *History) measure(shard int64) (size int64, written time.Time) {
+// stat gives a shard's size, and when it was last written to.
+func (h *History) stat(shard int64) (size int64, written time.Time) {
 	for _, log := range logs {
 		if info, err := os.Stat(h.path(shard, log)); err == nil {
 			if size += info.Size(); info.ModTime().After(written) {
@@ -65,7 +65,7 @@ func (h *History) remove(shard int64) {
 // Size is what the history takes on disk.
 func (h *History) Size() (total int64) {
 	for _, shard := range h.shards() {
-		size, _ := h.measure(shard)
+		size, _ := h.stat(shard)
 		total += size
 	}
 	return total
@@ -83,7 +83,7 @@ func (h *History) limits() Limits {
 func (h *History) prune(now time.Time, limits Limits, current, more int64) {
 	shards, total, end := h.shards(), more, now
 	for _, shard := range slices.Backward(shards) {
-		size, written := h.measure(shard)
+		size, written := h.stat(shard)
 		if written.Before(end) {
 			end = written
 		}

@@ -122,9 +122,9 @@ func lastAt(all []*History, addresses []string) (found *History) {
 	return found
 }
 
-// MayBe reports whether a reading can be of the label's cluster. One address can lead to another each day,
+// mayBe reports whether a reading can be of the label's cluster. One address can lead to another each day,
 // as a tunnel's does.
-func (l Label) MayBe(s *cluster.Snapshot) bool {
+func (l Label) mayBe(s *cluster.Snapshot) bool {
 	if !cluster.MayBeNodesOf(slices.Collect(maps.Keys(l.Nodes)), s.NodeNames()) {
 		return false
 	} else if l.ID != "" && s.ClusterID != "" {
@@ -136,7 +136,7 @@ func (l Label) MayBe(s *cluster.Snapshot) bool {
 // Of finds the history of a cluster that has answered, or nil. For a new address it takes proof, since two
 // clusters can have the same id, name and nodes' names.
 func (s *Store) Of(reading *cluster.Snapshot, addresses []string) *History {
-	likely := slices.DeleteFunc(s.all(), func(h *History) bool { return !h.MayBe(reading) })
+	likely := slices.DeleteFunc(s.all(), func(h *History) bool { return !h.mayBe(reading) })
 	last := lastAt(likely, addresses)
 	if last != nil && (len(likely) == 1 || last.sharesNode(reading)) {
 		return last
@@ -217,8 +217,8 @@ func (h *History) SetLooked(at time.Time) error {
 	return writeJSON(filepath.Join(h.dir, lookedFile), at)
 }
 
-// ErrBusy says that another warren was changing the history just then.
-var ErrBusy = errors.New("another warren is using the history")
+// errBusy says that another warren was changing the history just then.
+var errBusy = errors.New("another warren is using the history")
 
 // lock waits only briefly, since the holder may have been stopped.
 func lock(dir string) (unlock func(), err error) {
@@ -231,7 +231,7 @@ func lock(dir string) (unlock func(), err error) {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	return nil, ErrBusy
+	return nil, errBusy
 }
 
 func readJSON(path string, into any) error {

@@ -75,7 +75,7 @@ func TestAHistoryOfEveryFormatStillOpens(t *testing.T) {
 		var kept keptMoments
 		noError(t, readJSON(filepath.Join(dir, "written.json"), &kept))
 		h := In(dir).At([]string{"http://a"})
-		if h == nil || h.Limits != roomy || !h.MayBe(reading("id", "prod", "1", dawn)) || len(kept.Moments) == 0 {
+		if h == nil || h.Limits != roomy || !h.mayBe(reading("id", "prod", "1", dawn)) || len(kept.Moments) == 0 {
 			t.Fatalf("%s has %+v, and %d moments", dir, h, len(kept.Moments))
 		}
 		s := &cluster.Snapshot{}

@@ -36,7 +36,7 @@ func (h *History) recorder(now time.Time) (r recorder, alive bool) {
 	if readJSON(filepath.Join(h.dir, recorderFile), &r) != nil {
 		return r, false
 	}
-	if _, written := h.measure(r.Shard); now.Sub(written) > Silence*4/5 {
+	if _, written := h.stat(r.Shard); now.Sub(written) > Silence*4/5 {
 		return r, false
 	}
 	held := flock.New(h.path(r.Shard, stateLog), flock.SetFlag(os.O_RDONLY))

@@ -178,7 +178,7 @@ func TestWritersThatRaceLoseNoMomentThatWasTaken(t *testing.T) {
 				_, err := w.Append(m)
 				if mu.Lock(); err == nil {
 					taken = append(taken, m)
-				} else if !errors.Is(err, ErrOtherRecorder) && !errors.Is(err, ErrBusy) {
+				} else if !errors.Is(err, ErrOtherRecorder) && !errors.Is(err, errBusy) {
 					t.Error(err)
 				}
 				mu.Unlock()

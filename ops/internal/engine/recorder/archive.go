@@ -37,9 +37,6 @@ func NewArchive(stateDir string, conn *run.Conn) *Archive {
 
 func (a *Archive) addresses() []string { return slice.Map(a.conn.Access.URLs, (*url.URL).String) }
 
-// ErrNoHistory marks the error for a cluster that was never recorded here.
-var ErrNoHistory = errors.New("no history")
-
 // History asks the cluster who it is, and goes by its address if it does not say so at once.
 func (a *Archive) History(ctx context.Context) (*history.History, error) {
 	if h := a.known.Load(); h != nil {
@@ -60,10 +57,10 @@ func (a *Archive) History(ctx context.Context) (*history.History, error) {
 	}
 	if found == nil {
 		if err := a.store.Unlabelled(); err != nil {
-			return nil, fmt.Errorf("%s has %w that can be found, and %w", a.conn.Access.Name, ErrNoHistory, err)
+			return nil, fmt.Errorf("%s has no history that can be found, and %w", a.conn.Access.Name, err)
 		}
-		return nil, fmt.Errorf("%s has %w on this account; the console records it while it is open, "+
-			"and `warren record` does so unattended", a.conn.Access.Name, ErrNoHistory)
+		return nil, fmt.Errorf("%s has no history on this account; the console records it while it is open, "+
+			"and `warren record` does so unattended", a.conn.Access.Name)
 	}
 	a.known.Store(found)
 	return found, nil

@@ -126,7 +126,7 @@ func change(was, is thing) (e cluster.Event, changed bool) {
 	}
 	for _, it := range []thing{was, is} {
 		if it.queues != nil {
-			e.Queues = united(e.Queues, it.queues())
+			e.Queues = union(e.Queues, it.queues())
 		}
 	}
 	if was.noun != "" {
@@ -142,7 +142,7 @@ func change(was, is thing) (e cluster.Event, changed bool) {
 func inBulk(events []cluster.Event) cluster.Event {
 	noun, verb, _ := strings.Cut(events[0].Kind, "-")
 	all := cluster.Event{Kind: events[0].Kind, Subject: text.Count(len(events), noun)}
-	all.Queues = united(slice.FlatMap(events, func(e cluster.Event) []cluster.QueueID { return e.Queues }), nil)
+	all.Queues = union(slice.FlatMap(events, func(e cluster.Event) []cluster.QueueID { return e.Queues }), nil)
 	all.Changes = slice.FlatMap(events[:min(len(events), mostChanges)], func(e cluster.Event) []cluster.Change {
 		return e.Changes
 	})
@@ -256,8 +256,7 @@ func linkThings(links []cluster.Link) (things []thing) {
 			[]string{""}), " ")
 	}
 	for _, l := range links {
-		it := thing{noun: "link", id: cluster.QueueID{Vhost: l.Vhost, Name: l.Name}, title: l.Title()}
-		it.title = strings.ToUpper(it.title[:1]) + it.title[1:]
+		it := thing{noun: "link", id: cluster.QueueID{Vhost: l.Vhost, Name: l.Name}, title: text.UpperFirst(l.Title())}
 		switch {
 		case l.State == cluster.LinkDeleted || l.State == cluster.LinkNoUpstream:
 			continue

@@ -150,12 +150,12 @@ func (r *Recorder) step(d *cluster.Digest, now time.Time) {
 	r.kept = keep(d.Snapshot, r.kept, now)
 	if r.writer != nil {
 		r.writer.Pass(r.kept)
-		err = r.writer.Turn(r.rank(d))
+		err = r.writer.Turn(r.sight(d))
 	}
 	if status.Shared = errors.Is(err, history.ErrOtherRecorder); !status.Shared {
 		r.track(d)
 		if r.writer != nil && (!now.Before(r.due) || len(r.unwritten) > 0 && status.Problem == "") {
-			err = r.write(r.rank(d))
+			err = r.write(r.sight(d))
 			status.Shared, status.Problem = errors.Is(err, history.ErrOtherRecorder), text.Error(err)
 		} else if r.writer == nil && err != nil {
 			status.Problem = text.Error(err)
@@ -169,17 +169,22 @@ func (r *Recorder) step(d *cluster.Digest, now time.Time) {
 	r.publish(status)
 }
 
-// sight ranks what a picture is worth to a history.
-func sight(d *cluster.Digest) history.Sight {
+// sight ranks what a picture is worth to a history: by what its user can read, and then by whether this warren
+// says who made a change.
+func (r *Recorder) sight(d *cluster.Digest) (sight history.Sight) {
 	switch {
 	case !d.Reachable():
-		return 0
 	case d.SeesOnlyOwn() || d.Reach.None:
-		return 1
+		sight = 2
 	case d.Readings[cluster.PartRecords].Denied:
-		return 2
+		sight = 4
+	default:
+		sight = 6
 	}
-	return 3
+	if r.settings.Who && !r.archive.conn.Access.ReadOnly {
+		sight++
+	}
+	return sight
 }
 
 // identify finds the cluster's history, and another if its address comes to lead to another cluster.

@@ -62,9 +62,9 @@ func (t *tracker) followRisks(d *cluster.Digest) {
 		for _, id := range ids {
 			present[key][id] = true
 		}
-		if fresh := slices.DeleteFunc(ids, func(id cluster.QueueID) bool { return t.goesOn(key, id) }); len(fresh) > 0 &&
-			!stale {
-			t.befall(d, r, fresh)
+		fresh := slices.DeleteFunc(ids, func(id cluster.QueueID) bool { return t.goesOn(key, id) })
+		if len(fresh) > 0 && !stale {
+			t.startSpell(d, r, fresh)
 		}
 	}
 	if !d.Reachable() { // nothing can be seen to end
@@ -98,8 +98,8 @@ func (t *tracker) goesOn(key string, id cluster.QueueID) bool {
 	return false
 }
 
-// befall begins a spell for some queues of a risk, or adds them to one that has just begun.
-func (t *tracker) befall(d *cluster.Digest, r *cluster.Risk, ids []cluster.QueueID) {
+// startSpell begins a spell for some queues of a risk, or adds them to one that has just begun.
+func (t *tracker) startSpell(d *cluster.Digest, r *cluster.Risk, ids []cluster.QueueID) {
 	key := r.Key()
 	var s *spell
 	if known := t.spells[key]; len(known) > 0 {
@@ -125,12 +125,12 @@ func (t *tracker) befall(d *cluster.Digest, r *cluster.Risk, ids []cluster.Queue
 	t.touch(&s.Event)
 	if !aboutQueues(r) {
 		s.Subject, s.Summary = cmp.Or(r.Subject.Path(), r.Node, d.Overview.ClusterName, d.Context), r.Summary
-		if s.Queues = united(queueIDs(r), nil); r.Kind == cluster.Unreachable {
+		if s.Queues = union(queueIDs(r), nil); r.Kind == cluster.Unreachable {
 			s.Summary = "No endpoint answers"
 		}
 		return
 	}
-	s.Queues = united(s.Queues, ids)
+	s.Queues = union(s.Queues, ids)
 	s.Subject = queuesWords(s.Queues)
 	s.Summary = s.summary(d, r)
 }

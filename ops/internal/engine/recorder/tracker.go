@@ -168,13 +168,13 @@ func (t *tracker) burst(part cluster.Part, key string, more cluster.Event, word 
 		e = t.happen(part, cluster.Event{Kind: more.Kind, Severity: more.Severity})
 		t.bursts[key] = e
 	}
-	e.End, e.Queues = cluster.Known(t.now), united(e.Queues, more.Queues)
+	e.End, e.Queues = cluster.Known(t.now), union(e.Queues, more.Queues)
 	e.Changes = slices.Concat(e.Changes, more.Changes[:min(len(more.Changes), mostChanges-len(e.Changes))])
 	e.Subject, e.Summary = queuesWords(e.Queues), word(e)
 	t.touch(e)
 }
 
-func united(a, b []cluster.QueueID) []cluster.QueueID {
+func union(a, b []cluster.QueueID) []cluster.QueueID {
 	all := slices.Concat(a, b)
 	slices.SortFunc(all, cluster.QueueID.Compare)
 	return slices.Compact(all)

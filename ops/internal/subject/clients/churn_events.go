@@ -82,10 +82,8 @@ func looksOf(outputs []string, kinds []cluster.ChurnKind) looks {
 		for _, e := range byName[names[len(names)-1]] { // a refused login is its own end
 			ended[e.id()] = true
 		}
-		found[kind] = summarise(slice.Map(byName[names[0]], func(e event) sighting {
-			return e.sighting(kind, ended[e.id()])
-		}),
-			span, true)
+		seen := slice.Map(byName[names[0]], func(e event) sighting { return e.sighting(kind, ended[e.id()]) })
+		found[kind] = summarise(seen, span, true)
 	}
 	return found
 }

@@ -93,8 +93,8 @@ func catch(ctx context.Context, api *broker.Client) (caught []sighting) {
 			})
 		}
 		took := time.Since(began)
-		if took > longest || took > lookSpan && (brief > 1 || len(fresh) > enough || len(listed) > short) || took > least &&
-			brief >= enough {
+		telling := brief > 1 || len(fresh) > enough || len(listed) > short
+		if took > longest || took > lookSpan && telling || took > least && brief >= enough {
 			return caught
 		}
 		if len(listed) > short {

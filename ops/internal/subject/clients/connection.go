@@ -3,7 +3,6 @@ package clients
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -85,7 +84,7 @@ func describe(v view, c *cluster.Connection) *resource.Report {
 		}
 		delete(byChannel, channel.Name)
 	}
-	for _, name := range slices.Sorted(maps.Keys(byChannel)) {
+	for _, name := range slice.Keys(byChannel) {
 		uses = append(uses, slice.Map(byChannel[name], func(c consumerRow) use { return use{consumer: c} })...)
 	}
 

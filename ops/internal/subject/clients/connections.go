@@ -105,25 +105,6 @@ func (v view) connectionTable() resource.Table[connectionRow] {
 	}
 }
 
-// figures has a dash for an unknown one, since most are those that the row's protocol lacks.
-func figures[R any, N int64 | float64](title string, word func(N) string,
-	of func(R) cluster.Opt[N]) resource.Column[R] {
-	column := resource.Figures(title, word, of)
-	return column.Shows(func(row R) text.Line {
-		if !of(row).Known {
-			return text.Dim.Text("-")
-		}
-		return column.Cell(row)
-	})
-}
-
-func bytesPerSecond(rate float64) string { return text.Bytes(int64(rate)) + "/s" }
-
-// known words a figure after its label, or is blank.
-func known[T any](label string, value cluster.Opt[T], word func(T) string) text.Line {
-	return text.Labelled(label, text.Normal.If(value.Known, word(value.Value)))
-}
-
 func (v view) connectionFacts(c *cluster.Connection) *resource.Report {
 	heartbeat := known("heartbeat", c.Heartbeat, seconds)
 	if c.Heartbeat == cluster.Known[int64](0) {

@@ -61,8 +61,7 @@ func (f *filter) look(
 			return nil, err
 		}
 		r.About = resource.ClusterRef(d.Snapshot)
-		note(r, env, text.Dim.If(d.SeesOnlyOwn(), "Without the monitoring tag, "+d.User+
-			" sees only its own."))
+		note(r, env, text.Dim.If(d.SeesOnlyOwn(), "Without the monitoring tag, "+d.User+" sees only its own."))
 		if slices.Contains(optional, cluster.PartSessions) {
 			note(r, env, v.unasked(f))
 		}

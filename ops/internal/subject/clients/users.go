@@ -70,10 +70,8 @@ func (l *userList) rows(d *cluster.Digest) []userRow {
 	held := slice.GroupBy(d.Users, func(u cluster.User) string { return u.Name })
 	permissions := slice.GroupBy(d.Permissions, func(p cluster.Permission) string { return p.User })
 	topics := slice.GroupBy(d.TopicPermissions, func(p cluster.TopicPermission) string { return p.User })
-	risks := slice.GroupBy(slice.Filter(d.Risks, func(r cluster.Risk) bool {
-		return r.Subject.Kind == string(resource.User)
-	}),
-		func(r cluster.Risk) string { return r.Subject.Name })
+	ofUsers := slice.Filter(d.Risks, func(r cluster.Risk) bool { return r.Subject.Kind == string(resource.User) })
+	risks := slice.GroupBy(ofUsers, func(r cluster.Risk) string { return r.Subject.Name })
 	connected, channels := map[string][]*cluster.Connection{}, map[string]cluster.Opt[int64]{}
 	for i := range d.Connections {
 		if c := &d.Connections[i]; !c.Direct() || c.User != cluster.PluginUser {

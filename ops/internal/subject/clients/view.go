@@ -126,19 +126,7 @@ func closeLinks(chosen []*cluster.Connection) []resource.Link {
 	return links
 }
 
-// owned is a row that belongs to a connection.
-type owned interface{ owner() *cluster.Connection }
-
 func closeOwners[R owned](chosen []R) []resource.Link { return closeLinks(slice.Map(chosen, R.owner)) }
-
-// words is a column of text, with a dash for none.
-func words[R any](title string, tone text.Tone, value func(R) string) resource.Column[R] {
-	return resource.Column[R]{Title: title, Cell: func(row R) text.Line { return tone.Text(value(row)).Or("-") }}
-}
-
-func ownerColumn[R owned](title string, tone text.Tone, of func(*cluster.Connection) string) resource.Column[R] {
-	return words(title, tone, func(row R) string { return of(row.owner()) })
-}
 
 func vhostOf(c *cluster.Connection) string { return c.Vhost }
 func userOf(c *cluster.Connection) string  { return c.User }

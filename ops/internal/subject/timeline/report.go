@@ -143,7 +143,10 @@ func (p postMortem) addQueues(r *resource.Report) {
 			resource.Figure(s.After, text.Number),
 		})
 	}
-	none := text.Normal.If(len(p.Queues) == 0, "No risk named a queue.").String()
+	none := ""
+	if len(p.Queues) == 0 {
+		none = "No risk named a queue."
+	}
 	addTable(r, none, []string{"Queue", "Risks", "Before", "Peak", "At", "Drained", "After"}, rows, 25)
 	r.Say(text.Dim.If(len(rows) > 0,
 		"The figures are messages; Before and After are those at the start and the end of this report. "+
