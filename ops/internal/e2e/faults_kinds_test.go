@@ -11,78 +11,91 @@ import (
 	"github.com/warren/warren/ops/lab"
 )
 
-// fault is one thing that goes wrong in a round. strike returns what lifts it again.
+// fault is one thing that goes wrong. strike returns what lifts it again.
 type fault struct {
 	name string
-	// silences is set when the victim's members cannot vote meanwhile.
+	// onNode is set for a fault that meets all rounds on a cluster. Any other meets one warren.
+	onNode bool
+	// silences is set when the victim's members cannot vote meanwhile, and its classic queues are away.
 	silences bool
 	// midRun is set for a fault that means nothing before warren has begun.
 	midRun bool
-	strike func(r *round) (lift func())
+	// holdsUp is set for a fault that warren waits out, however long that takes.
+	holdsUp bool
+	strike  func(s *sitting) (lift func())
 }
 
-var faults = []fault{
-	{name: "killed warren", midRun: true, strike: func(r *round) func() {
-		r.process.kill()
+var (
+	killedWarren = &fault{name: "killed warren", midRun: true, strike: func(s *sitting) func() {
+		s.rounds[0].process.kill()
 		return func() {}
-	}},
-	{name: "cut link", midRun: true, strike: func(r *round) func() {
-		return r.breakLinks((*testProxy).cut)
-	}},
-	{name: "memory alarm", strike: func(r *round) func() {
-		return r.setLimit("set_vm_memory_high_watermark", "0.000001", "0.6")
-	}},
-	{name: "slow link", strike: func(r *round) func() {
-		return r.breakLinks(func(p *testProxy) { p.throttle(8) })
-	}},
-	{name: "disk alarm", strike: func(r *round) func() {
-		return r.setLimit("set_disk_free_limit", "900000GB", "50MB")
-	}},
-	{name: "killed node", silences: true, strike: func(r *round) func() {
-		r.c.kill(r.victim)
-		return func() { r.c.start(r.victim) }
-	}},
-	{name: "frozen node", silences: true, strike: func(r *round) func() {
-		noError(r.t, r.victim.Freeze(context.Background()))
-		return func() { noError(r.t, r.victim.Thaw(context.Background())); r.rejoin() }
-	}},
-	{name: "partition", silences: true, strike: func(r *round) func() {
-		isolate(r, "add")
-		if r.Early {
-			r.awaitSplit()
+	}}
+	cutLink = &fault{name: "cut link", midRun: true, strike: func(s *sitting) func() {
+		return s.breakLinks((*testProxy).cut)
+	}}
+	slowLink = &fault{name: "slow link", holdsUp: true, strike: func(s *sitting) func() {
+		s.struck.open() // a link that is held takes no toxic
+		return s.breakLinks(func(p *testProxy) { p.throttle(8) })
+	}}
+	memoryAlarm = &fault{name: "memory alarm", onNode: true, holdsUp: true, strike: func(s *sitting) func() {
+		return s.setLimit("set_vm_memory_high_watermark", "0.000001", "0.6")
+	}}
+	diskAlarm = &fault{name: "disk alarm", onNode: true, holdsUp: true, strike: func(s *sitting) func() {
+		return s.setLimit("set_disk_free_limit", "900000GB", "50MB")
+	}}
+	killedNode = &fault{name: "killed node", onNode: true, silences: true, strike: func(s *sitting) func() {
+		s.kill(s.victim)
+		return func() { s.c.start(s.victim) }
+	}}
+	frozenNode = &fault{name: "frozen node", onNode: true, silences: true, strike: func(s *sitting) func() {
+		noError(s.t, s.victim.Freeze(context.Background()))
+		return func() { noError(s.t, s.victim.Thaw(context.Background())); s.rejoin() }
+	}}
+	partition = &fault{name: "partition", onNode: true, silences: true, strike: func(s *sitting) func() {
+		s.isolate("add")
+		if s.early {
+			s.awaitSplit()
 		}
-		return func() { r.awaitSplit(); isolate(r, "del"); r.rejoin() }
-	}},
+		return func() { s.awaitSplit(); s.isolate("del"); s.rejoin() }
+	}}
+
+	faults = []*fault{killedWarren, cutLink, slowLink, memoryAlarm, diskAlarm, killedNode, frozenNode, partition}
+)
+
+func (s *sitting) kill(n *lab.Node) {
+	s.killed = append(s.killed, n)
+	noError(s.t, n.Kill(context.Background()))
 }
 
-func (r *round) breakLinks(damage func(*testProxy)) (lift func()) {
-	for _, link := range r.links {
+func (s *sitting) breakLinks(damage func(*testProxy)) (lift func()) {
+	links := s.rounds[0].links
+	for _, link := range links {
 		damage(link)
 	}
 	return func() {
-		for _, link := range r.links {
+		for _, link := range links {
 			link.restore()
 		}
 	}
 }
 
 // setLimit raises an alarm. A runbook may be restarting the node, which clears it too.
-func (r *round) setLimit(command, alarming, usual string) (lift func()) {
+func (s *sitting) setLimit(command, alarming, usual string) (lift func()) {
 	set := func(value string) {
-		eventually(r.t, command, func() error { _, err := runTool(r.victim, "rabbitmqctl", command, value); return err })
+		eventually(s.t, command, func() error { _, err := runTool(s.victim, "rabbitmqctl", command, value); return err })
 	}
 	set(alarming)
 	return func() { set(usual) }
 }
 
 // awaitSplit waits until the majority has given the victim up, so that a short action still meets a whole partition.
-func (r *round) awaitSplit() {
-	peer := r.c.Nodes[(slices.Index(r.c.Nodes, r.victim)+1)%len(r.c.Nodes)]
-	eventually(r.t, "the partition to be noticed", func() error {
+func (s *sitting) awaitSplit() {
+	peer := s.c.Nodes[(slices.Index(s.c.Nodes, s.victim)+1)%len(s.c.Nodes)]
+	eventually(s.t, "the partition to be noticed", func() error {
 		var seen []brokerNode
 		err := callNode(peer, "GET", "nodes", nil, &seen)
 		if err == nil && !slices.ContainsFunc(seen,
-			func(n brokerNode) bool { return n.Name == r.victim.Name && !n.Running }) {
+			func(n brokerNode) bool { return n.Name == s.victim.Name && !n.Running }) {
 			return fmt.Errorf("%s sees %+v", peer.Name, seen)
 		}
 		return err
@@ -91,20 +104,28 @@ func (r *round) awaitSplit() {
 
 // rejoin restarts the nodes that Mnesia has written off, as an operator must. The victim
 // goes first, but Erlang may have cut links between the others too while it came back.
-func (r *round) rejoin() {
-	for _, n := range append([]*lab.Node{r.victim}, r.c.Nodes...) {
+func (s *sitting) rejoin() {
+	defer s.sweepStatistics()
+	for _, n := range append([]*lab.Node{s.victim}, s.c.Nodes...) {
 		// A node's view of its peers trails by a few seconds.
-		if r.c.Version != v3 || retryUntil(waitLimit/15, r.checkUnsplit) == nil {
+		if s.c.Version != v3 || retryUntil(waitLimit/15, s.checkUnsplit) == nil {
 			return
 		}
-		r.t.Logf("restarting %s to mend the split", n.Name)
-		noError(r.t, n.Kill(context.Background()))
-		r.c.start(n)
+		s.t.Logf("restarting %s to mend the split", n.Name)
+		s.kill(n)
+		s.c.start(n)
 	}
 }
 
-func (r *round) checkUnsplit() error {
-	for _, n := range r.c.Nodes {
+// sweepStatistics brings forward what the broker does every two minutes. Until then, a leader
+// that was deposed goes on reporting its last figures, and warren refuses to delete that queue.
+func (s *sitting) sweepStatistics() {
+	s.c.tool(s.victim, "rabbitmqctl", "eval",
+		"[erlang:send_after(Seconds * 1000, rabbit_core_metrics_gc, start_gc) || Seconds <- [0, 3, 8, 15]].")
+}
+
+func (s *sitting) checkUnsplit() error {
+	for _, n := range s.c.Nodes {
 		var seen []brokerNode
 		if err := callNode(n, "GET", "nodes", nil, &seen); err != nil {
 			return err
@@ -118,15 +139,15 @@ func (r *round) checkUnsplit() error {
 
 // isolate adds or deletes routing rules that drop every packet between the victim and its
 // peers, while clients and tools still reach both sides. It is for a private network namespace.
-func isolate(r *round, verb string) {
-	for _, peer := range r.c.Nodes {
-		if peer == r.victim {
+func (s *sitting) isolate(verb string) {
+	for _, peer := range s.c.Nodes {
+		if peer == s.victim {
 			continue
 		}
-		for _, pair := range [][2]*lab.Node{{r.victim, peer}, {peer, r.victim}} {
+		for _, pair := range [][2]*lab.Node{{s.victim, peer}, {peer, s.victim}} {
 			dialler, port := pair[0].PeerAddress(), strconv.Itoa(pair[1].Ports().Distribution)
-			noError(r.t, runIP("rule "+verb+" pref 10 from "+dialler+" dport "+port+" blackhole"))
-			noError(r.t, runIP("rule "+verb+" pref 10 to "+dialler+" sport "+port+" blackhole"))
+			noError(s.t, runIP("rule "+verb+" pref 10 from "+dialler+" dport "+port+" blackhole"))
+			noError(s.t, runIP("rule "+verb+" pref 10 to "+dialler+" sport "+port+" blackhole"))
 		}
 	}
 }

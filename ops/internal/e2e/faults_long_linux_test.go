@@ -3,18 +3,19 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
+	"crypto/rand"
+	"crypto/sha256"
 	"flag"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -23,25 +24,30 @@ import (
 )
 
 var (
-	faultRounds  = flag.Int("fault-rounds", 16, "rounds that TestFaultRun adds; 16 give each fault once on each version")
-	faultSeed    = flag.Int("fault-seed", -1, "the first seed; by default the one after the last in the results")
-	faultResults = flag.String("fault-results", "", "the file in which results add up; by default in the user's cache")
+	faultRounds = flag.Int("fault-rounds", lapSize, "how many seeds TestFaultRun plays that this code has not had")
+	faultFile   = flag.String("fault-results", "", "the file in which results add up; by default in the user's cache")
 )
 
 const (
 	isolatedVariable = "WARREN_TEST_ISOLATED"
-	roundLimit       = 10 * time.Minute
+	// seedsVariable chooses seeds, such as 7,40-59, whether or not they have been played.
+	seedsVariable = "WARREN_FAULT_SEEDS"
+	sittingLimit  = 10 * time.Minute
 )
 
 // TestFaultRun needs root: it runs again in a network namespace of its own, whose routing rules it may change.
 func TestFaultRun(t *testing.T) {
-	if *faultResults == "" {
+	if *faultFile == "" {
 		cache, err := os.UserCacheDir()
 		noError(t, err)
-		*faultResults = filepath.Join(cache, "warren", "fault-run.jsonl")
+		*faultFile = filepath.Join(cache, "warren", "fault-run.jsonl")
 	}
+	binary, err := os.ReadFile(binaryUnderTest(t))
+	noError(t, err)
+	results := faultResults{*faultFile, fmt.Sprintf("%.8x", sha256.Sum256(binary))}
 	if os.Getenv(isolatedVariable) == "" {
-		runIsolated(t)
+		runIsolated(t, results)
+		fmt.Printf("\nAll rounds of the build %s:\n\n%s", results.code, faultTables(results.read(t)))
 		return
 	}
 	if interfaces, _ := net.Interfaces(); slices.ContainsFunc(interfaces,
@@ -52,100 +58,105 @@ func TestFaultRun(t *testing.T) {
 	for _, arguments := range []string{"link set lo up", "rule add pref 100 lookup local", "rule del pref 0"} {
 		noError(t, runIP(arguments))
 	}
-	onBothVersions(t, playRounds)
+	rounds, site := mapSlice(seedsFrom(t, seedsVariable, ""), newRound), faultSite{calm: mixedCluster}
+	if slices.ContainsFunc(rounds, usesKafka) {
+		site.kafka = ownKafka(t)
+	}
+	onBothVersions(t, func(t *testing.T, version string) {
+		playBlocks(t, slices.DeleteFunc(slices.Clone(rounds), func(r *round) bool { return r.Version != version }), site,
+			results)
+	})
 }
 
-func runIsolated(t *testing.T) {
-	// The namespace has no network, so fetch warren's modules and the brokers here.
+func usesKafka(r *round) bool { return r.leg != nil && r.leg.routes[0].kafka }
+
+func runIsolated(t *testing.T, results faultResults) {
+	var seeds []int
+	if os.Getenv(seedsVariable) != "" {
+		seeds = seedsFrom(t, seedsVariable, "")
+	} else {
+		played := mapSlice(results.read(t), func(r roundRecord) int { return r.Seed })
+		for seed := 0; len(seeds) < *faultRounds; seed++ {
+			if !slices.Contains(played, seed) {
+				seeds = append(seeds, seed)
+			}
+		}
+	}
+	if len(seeds) == 0 {
+		return
+	}
+	// The namespace has no network, so fetch warren's modules, the brokers and Kafka here.
 	warrenBinary(t)
-	noError(t, os.MkdirAll(filepath.Dir(*faultResults), 0o700))
+	noError(t, os.MkdirAll(filepath.Dir(results.path), 0o700))
 	for _, version := range []string{v3, v4} {
 		_, err := lab.Install(context.Background(), nil, "rabbitmq-server="+version)
 		noError(t, err)
 	}
-	if *faultSeed < 0 {
-		*faultSeed = 0
-		for _, record := range readFaultResults(t) {
-			*faultSeed = max(*faultSeed, int(record.Seed)+1)
-		}
+	if slices.ContainsFunc(mapSlice(seeds, newRound), usesKafka) {
+		t.Run("fetch Kafka", func(t *testing.T) { ownKafka(t) })
 	}
 	child := exec.Command(os.Args[0], "-test.run=^TestFaultRun$", "-test.v", "-test.timeout=0", "-fault-results",
-		*faultResults,
-		"-fault-seed", strconv.Itoa(*faultSeed), "-fault-rounds", strconv.Itoa(*faultRounds))
-	child.Env = append(os.Environ(), isolatedVariable+"=1", "WARREN_TEST_LAB=")
+		results.path)
+	child.Env = append(os.Environ(), isolatedVariable+"=1", "WARREN_TEST_LAB=", "WARREN_TEST_BINARY="+binaryUnderTest(t),
+		seedsVariable+"="+strings.Join(mapSlice(seeds, strconv.Itoa), ","))
 	child.Stdout, child.Stderr = os.Stdout, os.Stderr
 	child.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 	if err := child.Run(); err != nil {
 		t.Errorf("the fault run, which needs root and iproute2, ended with: %v", err)
 	}
-	printFaultResults(readFaultResults(t))
 }
 
-// playRounds plays the seeds of one version: even ones on 3.13, odd ones on 4.2.
-func playRounds(t *testing.T, version string) {
-	spec := standingSpec("faults", version, 4)
-	spec.PeerAddresses, spec.Config = true, []string{"net_ticktime = 10"}
-	cluster := upCluster(t, spec)
-	for seed := uint64(*faultSeed); seed < uint64(*faultSeed+*faultRounds); seed++ {
-		if version != []string{v3, v4}[seed%2] {
-			continue
+// playBlocks plays the rounds of one release on four nodes. Those of a block go together, unless they must be alone.
+func playBlocks(t *testing.T, rounds []*round, site faultSite, results faultResults) {
+	var cluster *lab.Cluster
+	for len(rounds) > 0 {
+		first := rounds[0]
+		joins := func(r *round) bool {
+			return r == first || !r.alone() && !first.alone() && r.Seed/blockSize == first.Seed/blockSize
 		}
-		var record roundRecord
-		overdue := time.AfterFunc(roundLimit, func() { _ = cluster.Down() }) // which fails the round
-		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			playRound(t, cluster, seed, faults[seed/2%uint64(len(faults))], true, &record)
-		})
-		overdue.Stop()
-		record.Passed = passed
-		appendFaultResult(t, record)
-		if !passed || healCluster(cluster, spec) != nil {
+		together := slices.DeleteFunc(slices.Clone(rounds), func(r *round) bool { return !joins(r) })
+		rounds = slices.DeleteFunc(rounds, joins)
+
+		spec := standingSpec("faults", first.Version, 4)
+		spec.PeerAddresses, spec.Config, spec.Plugins = true, []string{"net_ticktime = 10"}, mixedPlugins(first.Version)
+		if cluster == nil || healCluster(cluster, spec) != nil {
 			cluster = replaceCluster(t, spec)
 		}
+		playTogether(t, cluster, together, site, results)
 	}
 }
 
-func appendFaultResult(t *testing.T, record roundRecord) {
-	file, err := os.OpenFile(*faultResults, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	noError(t, err)
-	noError(t, json.NewEncoder(file).Encode(record))
-	noError(t, file.Close())
-}
-
-// readFaultResults gives each seed's latest result.
-func readFaultResults(t *testing.T) []roundRecord {
-	content, _ := os.ReadFile(*faultResults) // there are none before the first run
-	latest := map[uint64]roundRecord{}
-	for line := range bytes.Lines(content) {
-		var record roundRecord
-		noError(t, json.Unmarshal(line, &record))
-		latest[record.Seed] = record
+func playTogether(t *testing.T, cluster *lab.Cluster, rounds []*round, site faultSite, results faultResults) {
+	for _, r := range rounds {
+		r.Attempt = rand.Text()
+		results.write(t, r.roundRecord)
 	}
-	return slices.Collect(maps.Values(latest))
-}
-
-func printFaultResults(records []roundRecord) {
-	fmt.Println("| Fault | Rounds on 3.13.7 | Rounds on 4.2.5 | Done at once | Refused | Resumed | Confirmed messages " +
-		"| Failed rounds |\n|---|--:|--:|--:|--:|--:|--:|--:|")
-	for _, f := range append(slices.Clone(faults), fault{name: "all"}) {
-		n := map[string]int{}
-		for _, r := range records {
-			if r.Fault != f.name && f.name != "all" {
-				continue
-			}
-			n[r.Version]++
-			n["confirmed"] += r.Confirmed
-			switch {
-			case !r.Passed:
-				n["failed"]++
-			case r.Resumed:
-				n["resumed"]++
-			case r.Exit == 0:
-				n["done"]++
-			default:
-				n["refused"]++
-			}
+	overdue := time.AfterFunc(sittingLimit, func() { _ = cluster.Down() })
+	play := func(t *testing.T, r *round) {
+		if r.leg == nil {
+			playMembers(t, r, true)
+		} else {
+			playMessages(t, r, site)
 		}
-		fmt.Printf("| %s | %d | %d | %d | %d | %d | %d | %d |\n", f.name, n[v3], n[v4], n["done"], n["refused"], n["resumed"],
-			n["confirmed"], n["failed"])
+	}
+	if rounds[0].fault.onNode {
+		newSitting(cluster, rounds...).play(t, play)
+	} else {
+		var sittings sync.WaitGroup
+		for _, r := range rounds {
+			sittings.Go(func() { newSitting(cluster, r).play(t, play) })
+		}
+		sittings.Wait()
+	}
+	inTime := overdue.Stop()
+	for _, r := range rounds {
+		if !inTime && r.Passed {
+			r.Passed = false
+			t.Errorf("seed %d was on a cluster that ran out of time", r.Seed)
+		}
+		if results.write(t, r.roundRecord); !r.Passed {
+			t.Logf("to play it again: %s=%d", seedsVariable, r.Seed)
+			noError(t, os.WriteFile(discardMarker(cluster), nil, 0o600))
+		}
 	}
 }

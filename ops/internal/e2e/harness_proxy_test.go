@@ -8,15 +8,17 @@ import (
 	"testing"
 
 	"github.com/Shopify/toxiproxy/v2"
+	"github.com/Shopify/toxiproxy/v2/toxics"
 	"github.com/rs/zerolog"
 )
 
 // testProxy stands between a client and one endpoint, and can break the link.
 type testProxy struct {
 	// URL is the endpoint, with the proxy's port in place of its own.
-	URL   string
-	t     testing.TB
-	proxy *toxiproxy.Proxy
+	URL    string
+	t      testing.TB
+	proxy  *toxiproxy.Proxy
+	damage []*toxics.ToxicWrapper
 }
 
 // newProxy takes a management or AMQP URL.
@@ -54,21 +56,57 @@ func (p *testProxy) throttle(kilobytes int) {
 	p.addToxic("bandwidth", fmt.Sprintf(`{"rate": %d}`, kilobytes))
 }
 
-// addToxic applies one of toxiproxy's toxics in both directions.
+// addToxic applies one of toxiproxy's toxics in both directions, until restore.
 func (p *testProxy) addToxic(kind, attributes string) {
 	p.t.Helper()
-	for _, stream := range []string{"upstream", "downstream"} {
-		_, err := p.proxy.Toxics.AddToxicJson(strings.NewReader(
+	p.damage = append(p.damage, p.bothWays(kind, attributes)...)
+}
+
+func (p *testProxy) bothWays(kind, attributes string) []*toxics.ToxicWrapper {
+	p.t.Helper()
+	return mapSlice([]string{"upstream", "downstream"}, func(stream string) *toxics.ToxicWrapper {
+		toxic, err := p.proxy.Toxics.AddToxicJson(strings.NewReader(
 			fmt.Sprintf(`{"type": %q, "stream": %q, "attributes": %s}`, kind, stream, attributes)))
 		noError(p.t, err)
+		return toxic
+	})
+}
+
+// watch shows see all that passes, which waits until see returns. Call it before anyone connects.
+func (p *testProxy) watch(see func(chunk []byte)) {
+	p.t.Helper()
+	for _, toxic := range p.bothWays("watch", "{}") {
+		toxic.Toxic.(*watchToxic).see = see
+	}
+}
+
+type watchToxic struct{ see func(chunk []byte) }
+
+func init() { toxics.Register("watch", new(watchToxic)) }
+
+func (w *watchToxic) Pipe(stub *toxics.ToxicStub) {
+	for {
+		select {
+		case <-stub.Interrupt:
+			return
+		case chunk := <-stub.Input:
+			if chunk == nil {
+				stub.Close()
+				return
+			}
+			w.see(chunk.Data)
+			stub.Output <- chunk
+		}
 	}
 }
 
 // restore undoes cut, blackhole and every toxic. Connections that lost data are closed.
 func (p *testProxy) restore() {
 	p.t.Helper()
-	p.proxy.Toxics.ResetToxics(p.t.Context())
-	if !p.proxy.Enabled {
+	for _, toxic := range p.damage {
+		noError(p.t, p.proxy.Toxics.RemoveToxic(p.t.Context(), toxic.Name))
+	}
+	if p.damage = nil; !p.proxy.Enabled {
 		eventually(p.t, "the proxy's port", p.proxy.Start)
 	}
 }

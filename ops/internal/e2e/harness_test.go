@@ -46,6 +46,13 @@ func requireEqual[T comparable](t testing.TB, what string, got, want []T) {
 	}
 }
 
+func mapSlice[A, B any](items []A, convert func(A) B) (converted []B) {
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
+}
+
 // uniqueName is safe to use on a cluster shared with other tests and processes.
 func uniqueName(prefix string) string {
 	return prefix + "-" + strings.ToLower(rand.Text()[:8])

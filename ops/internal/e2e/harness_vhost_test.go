@@ -16,6 +16,8 @@ import (
 type testVhost struct {
 	Name string
 	c    *testCluster
+	// home, if set, is the node that connect tries first, and so where queues are declared.
+	home *lab.Node
 }
 
 // newVhost makes an empty vhost that is deleted when the test ends.
@@ -81,7 +83,7 @@ func asUser(endpoint, user, password string) string {
 func (v *testVhost) connect() *amqp091.Connection {
 	v.c.t.Helper()
 	err := fmt.Errorf("no node of %s is running", v.c.Name)
-	for _, n := range nodesIn(v.c.Cluster, lab.Running) {
+	for _, n := range startingAt(v.home, nodesIn(v.c.Cluster, lab.Running)) {
 		var conn *amqp091.Connection
 		if conn, err = amqp091.Dial(n.AMQPURL(v.Name)); err == nil {
 			return conn
@@ -89,6 +91,11 @@ func (v *testVhost) connect() *amqp091.Connection {
 	}
 	v.c.t.Fatal(err)
 	return nil
+}
+
+func startingAt(first *lab.Node, nodes []*lab.Node) []*lab.Node {
+	at := max(slices.Index(nodes, first), 0)
+	return slices.Concat(nodes[at:], nodes[:at])
 }
 
 // channel is on a connection of its own, which stays open until the test ends.

@@ -184,6 +184,42 @@ func (w *testWarren) start(args ...string) *warrenProcess {
 	return p
 }
 
+type journaledRun struct {
+	ID, Outcome, Parent string
+	Plan                struct {
+		Stages []struct {
+			Lanes []struct {
+				Steps []struct {
+					ID, Kind string
+					Args     json.RawMessage
+				}
+			}
+		}
+	}
+	Events []struct{ Kind, Step string }
+	Result struct{ Account *twinAccount }
+}
+
+// journal is this operator's runs as warren shows them, the oldest first.
+func (w *testWarren) journal() (runs []journaledRun) {
+	w.t.Helper()
+	w.ok("runs", "--json").decode(&runs)
+	for i := range runs {
+		w.ok("runs", runs[i].ID, "--json").decode(&runs[i])
+	}
+	slices.Reverse(runs)
+	return runs
+}
+
+// journalText is the lines of all of the journal's files.
+func (w *testWarren) journalText() string {
+	files, _ := filepath.Glob(filepath.Join(w.Home, ".local", "state", "warren", "runs", "*"))
+	return strings.Join(mapSlice(files, func(file string) string {
+		content, _ := os.ReadFile(file)
+		return string(content)
+	}), "\n")
+}
+
 type lockedBuffer struct {
 	mu  sync.Mutex
 	buf bytes.Buffer

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	amqp10 "github.com/Azure/go-amqp"
 	"github.com/eclipse/paho.golang/paho"
@@ -86,26 +87,32 @@ func newTwinApp(s *twinScenario, v *testVhost) *twinApp {
 	return a
 }
 
-func (a *twinApp) dial() (*amqp091.Connection, *amqp091.Channel) {
+func (a *twinApp) dial() (*amqp091.Connection, *amqp091.Channel, error) {
 	conn, err := amqp091.Dial(asUser(a.home.amqpURL(), a.user, a.password))
-	noError(a.t, err)
+	if err != nil {
+		return nil, nil, err
+	}
 	ch, err := conn.Channel()
-	noError(a.t, err)
-	return conn, ch
+	return conn, ch, err
 }
 
-func (a *twinApp) dial10(v *testVhost) (*amqp10.Conn, *amqp10.Session) {
-	conn, err := amqp10.Dial(waitContext(a.t), "amqp://"+loopback(v.c.Nodes[0].Ports().AMQP),
+func (a *twinApp) dial10(ctx context.Context, v *testVhost) (*amqp10.Conn, *amqp10.Session, error) {
+	conn, err := amqp10.Dial(ctx, "amqp://"+loopback(v.c.Nodes[0].Ports().AMQP),
 		&amqp10.ConnOptions{HostName: "vhost:" + v.Name, SASLType: amqp10.SASLTypePlain(a.user, a.password)})
-	noError(a.t, err)
-	session, err := conn.NewSession(waitContext(a.t), nil)
-	noError(a.t, err)
-	return conn, session
+	if err != nil {
+		return nil, nil, err
+	}
+	session, err := conn.NewSession(ctx, nil)
+	return conn, session, err
 }
 
 // disconnect ends every client. Publishers connect again with their next message.
 func (a *twinApp) disconnect() {
 	a.stopConsumer()
+	a.disconnectPublishers()
+}
+
+func (a *twinApp) disconnectPublishers() {
 	if a.conn != nil {
 		hangUp(a.conn)
 	}
@@ -120,7 +127,13 @@ func (a *twinApp) disconnect() {
 
 // publish waits for the broker's answer, and notes it.
 func (a *twinApp) publish(m twinMessage) {
-	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
+	if err := a.publishWithin(waitLimit, m); err != nil {
+		a.t.Fatalf("message %d to %s: %v", m.n, a.home.Name, err)
+	}
+}
+
+func (a *twinApp) publishWithin(limit time.Duration, m twinMessage) (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	publish := a.publishPlain
 	if m.amqp10 != nil {
@@ -128,24 +141,50 @@ func (a *twinApp) publish(m twinMessage) {
 	} else if m.mqtt != nil {
 		publish = a.publishMQTT
 	}
-	answer, err := publish(ctx, m)
-	if err != nil {
-		a.t.Fatalf("message %d to %s: %v", m.n, a.home.Name, err)
-	}
-	a.view.answers[m.n] = answer
+	a.view.answers[m.n], err = publish(ctx, m)
+	return err
 }
 
-func (a *twinApp) publishPlain(ctx context.Context, m twinMessage) (string, error) {
+// publishAll is for plain messages. It does not wait for one answer before the next message.
+func (a *twinApp) publishAll(messages []twinMessage) {
+	ctx := waitContext(a.t)
+	confirms := mapSlice(messages, func(m twinMessage) *amqp091.DeferredConfirmation {
+		confirm, err := a.sendPlain(ctx, m)
+		noError(a.t, err)
+		return confirm
+	})
+	for i, confirm := range confirms {
+		if acked, err := confirm.WaitContext(ctx); !acked {
+			a.t.Fatalf("message %d to %s was refused: %v", messages[i].n, a.home.Name, err)
+		}
+		a.view.answers[messages[i].n] = "confirmed"
+	}
+	for len(a.returns) > 0 {
+		returned := <-a.returns
+		a.view.answers[twinNumber(returned.Body)] = "returned as " + returned.ReplyText
+	}
+}
+
+func (a *twinApp) sendPlain(ctx context.Context, m twinMessage) (*amqp091.DeferredConfirmation, error) {
 	if a.conn == nil {
-		a.conn, a.ch = a.dial()
-		a.returns = a.ch.NotifyReturn(make(chan amqp091.Return, 1))
-		noError(a.t, a.ch.Confirm(false))
+		conn, ch, err := a.dial()
+		if err != nil {
+			return nil, err
+		}
+		a.conn, a.ch, a.returns = conn, ch, ch.NotifyReturn(make(chan amqp091.Return, 1+a.bulk))
+		if err := ch.Confirm(false); err != nil {
+			return nil, err
+		}
 	}
 	message := *m.plain
 	if !a.route.fences { // a fence needs a user for each twin
 		message.UserId = a.user
 	}
-	confirm, err := a.ch.PublishWithDeferredConfirmWithContext(ctx, m.exchange, m.key, true, false, message)
+	return a.ch.PublishWithDeferredConfirmWithContext(ctx, m.exchange, m.key, true, false, message)
+}
+
+func (a *twinApp) publishPlain(ctx context.Context, m twinMessage) (string, error) {
+	confirm, err := a.sendPlain(ctx, m)
 	if err != nil {
 		return "", err
 	}
@@ -165,7 +204,9 @@ func (a *twinApp) publishPlain(ctx context.Context, m twinMessage) (string, erro
 
 func (a *twinApp) publish10(ctx context.Context, m twinMessage) (answer string, err error) {
 	if a.conn10 == nil {
-		a.conn10, a.session = a.dial10(a.home)
+		if a.conn10, a.session, err = a.dial10(ctx, a.home); err != nil {
+			return "", err
+		}
 		a.senders = map[string]*amqp10.Sender{}
 	}
 	address := a.home.exchangeAddress(m.exchange, m.key)
@@ -232,7 +273,8 @@ func (a *twinApp) startConsumer() {
 	if !a.has(twinConsumers...) || a.endConsumer != nil {
 		return
 	}
-	conn, ch := a.dial()
+	conn, ch, err := a.dial()
+	noError(a.t, err)
 	a.endConsumer = func() { hangUp(conn) }
 	if a.has(withPoller) {
 		for i := range 6 {
@@ -341,9 +383,10 @@ func (p twinPlace) takeAll(settle func(amqp091.Delivery) error) (taken int) {
 }
 
 func (a *twinApp) read10(queue string, p twinPlace) {
-	conn, session := a.dial10(p.v)
-	defer conn.Close()
 	ctx, count := waitContext(a.t), p.v.depth(p.name)
+	conn, session, err := a.dial10(ctx, p.v)
+	noError(a.t, err)
+	defer conn.Close()
 	receiver, err := session.NewReceiver(ctx, p.v.queueAddress(p.name), &amqp10.ReceiverOptions{Credit: -1})
 	noError(a.t, err)
 	noError(a.t, receiver.IssueCredit(uint32(count)))

@@ -99,11 +99,28 @@ type twinView struct {
 	settings map[string]twinFields
 	// mayLack are the messages, by queue, that warren has said a failover would lose.
 	mayLack map[string][]int
+	// mayRepeat is how many further copies a fault allows, by queue.
+	mayRepeat map[string]int
+	// unsure are the messages of which a fault left it open whether the broker took them.
+	unsure map[int]bool
 }
 
 func newTwinView() twinView {
-	return twinView{map[int]string{}, map[string]map[int][]twinFields{}, map[string][]int{}, map[int]bool{},
-		map[string]twinFields{}, map[string][]int{}}
+	return twinView{
+		answers: map[int]string{}, copies: map[string]map[int][]twinFields{}, order: map[string][]int{},
+		held: map[int]bool{}, settings: map[string]twinFields{}, mayLack: map[string][]int{}, mayRepeat: map[string]int{},
+		unsure: map[int]bool{},
+	}
+}
+
+// repeated is how many more copies a queue gave than its twin did, of the messages that both gave.
+func (v twinView) repeated(twin twinView, queue string) (more int) {
+	for n, copies := range twin.copies[queue] {
+		if !v.unsure[n] {
+			more += max(len(v.copies[queue][n])-len(copies), 0)
+		}
+	}
+	return more
 }
 
 func (v twinView) deliveries() (n int) {
@@ -122,15 +139,22 @@ func twinDifferences(want, got twinView, lanes map[int]string) (lines []string) 
 		}
 	}
 	for _, n := range keysOfBoth(want.answers, got.answers) {
-		if want.answers[n] != got.answers[n] {
+		if want.answers[n] != got.answers[n] && !got.unsure[n] {
 			differ(fmt.Sprintf("publishes were %s, not %s", got.answers[n], want.answers[n]), n, "")
 		}
 	}
 	for _, queue := range keysOfBoth(want.copies, got.copies) {
+		repeated, allowed := got.repeated(want, queue), got.mayRepeat[queue]
+		if allowed > 0 && repeated > allowed {
+			lines = append(lines, fmt.Sprintf("%s: %d repeats, where the fault allows %d", queue, repeated, allowed))
+		}
 		for _, n := range keysOfBoth(want.copies[queue], got.copies[queue]) {
 			a, b := sortedFields(want.copies[queue][n]), sortedFields(got.copies[queue][n])
-			if len(b) == 0 && slices.Contains(got.mayLack[queue], n) {
+			if got.unsure[n] || len(b) == 0 && slices.Contains(got.mayLack[queue], n) {
 				continue
+			}
+			for allowed > 0 && len(a) > 0 && len(a) < len(b) { // a repeat too must be whole
+				a = append(a, a[0])
 			}
 			if len(a) != len(b) {
 				differ(fmt.Sprintf("%s: came %d times, not %d", queue, len(b), len(a)), n, "")
@@ -145,8 +169,8 @@ func twinDifferences(want, got twinView, lanes map[int]string) (lines []string) 
 		inTurn := func(v twinView) map[string][]int {
 			byLane := map[string][]int{}
 			for _, n := range v.order[queue] {
-				if lanes[n] != "" && !want.held[n] && !got.held[n] && len(want.copies[queue][n]) == 1 &&
-					len(got.copies[queue][n]) == 1 {
+				if lanes[n] != "" && !want.held[n] && !got.held[n] && !got.unsure[n] &&
+					len(want.copies[queue][n]) == 1 && len(got.copies[queue][n]) == 1 {
 					byLane[lanes[n]] = append(byLane[lanes[n]], n)
 				}
 			}
@@ -155,8 +179,12 @@ func twinDifferences(want, got twinView, lanes map[int]string) (lines []string) 
 		// Dead letters come in the order of their deaths, which depends on where each message was at the time.
 		if a, b := inTurn(want), inTurn(got); queue != "dead" {
 			for lane := range a {
-				if !slices.Equal(a[lane], b[lane]) {
-					lines = append(lines, fmt.Sprintf("%s: the order is %v, not %v", queue, b[lane], a[lane]))
+				got, want := b[lane], a[lane]
+				for len(want) > 0 && got[0] == want[0] {
+					got, want = got[1:], want[1:]
+				}
+				if shown := min(len(want), 30); shown > 0 {
+					lines = append(lines, fmt.Sprintf("%s: the order is %v, not %v", queue, got[:shown], want[:shown]))
 				}
 			}
 		}

@@ -88,7 +88,7 @@ func (r *twinRun) switchover(mode string) {
 func (r *twinRun) failover(mode string) {
 	p := r.newPair(mode)
 	management, link := newProxy(r.t, p.primary.c.url()), newProxy(r.t, p.primary.amqpURL())
-	r.nameAt("blue", management.URL)
+	r.nameAt("blue", management.URL, "")
 	if p.protectFlags = []string{"--link-address", hostOf(r.t, link.URL)}; r.watcher {
 		p.protectFlags = append(p.protectFlags, "--queue-pattern", "^(orders|late)$")
 	}
@@ -96,6 +96,7 @@ func (r *twinRun) failover(mode string) {
 		return
 	}
 	uncopied := numbersUpTo(r.sent)
+	r.sendBulk()
 	if r.watcher {
 		drForgetWatcher(p.primary, p.standby)
 		watcher := r.w.start(p.dr("watch", "--interval", "2s")...)
@@ -138,7 +139,7 @@ func (r *twinRun) failover(mode string) {
 	management.restore()
 	r.both((*twinApp).startConsumer)
 	r.must(live, p.dr("failback", "--mode", mode)...)
-	if r.arrived = 0; r.goesBack {
+	if clear(r.arrived); r.goesBack {
 		p.switchTo(p.primary)
 	} else if mode == "move" { // the applications can read nothing while a link takes it away
 		r.must(quiet, p.dr("unprotect")...)

@@ -14,7 +14,8 @@ import (
 // WARREN_TWIN_SEEDS chooses the seeds, such as 7,40-59, and WARREN_TWIN_ROUTE keeps those whose route's name contains
 // it.
 func TestTwinsAgreeOnManySeeds(t *testing.T) {
-	seeds := slices.DeleteFunc(seedsFrom(t, "WARREN_TWIN_SEEDS", "0-199,1000-1029,2000-2029"), func(seed int) bool {
+	seeds := seedsFrom(t, "WARREN_TWIN_SEEDS", "0-199,1000-1029,2000-2029,3000-3019")
+	seeds = slices.DeleteFunc(seeds, func(seed int) bool {
 		return !strings.Contains(twinRouteOf(seed).name, os.Getenv("WARREN_TWIN_ROUTE"))
 	})
 	if len(seeds) == 0 {

@@ -107,6 +107,9 @@ func (s *twinScenario) message(n int, exchange string, reaching bool) twinMessag
 			CorrelationId: "re-" + id, ReplyTo: "replies", MessageId: id, Timestamp: twinTime, Type: "job", AppId: "shop",
 			Body: []byte(body),
 		}
+		if s.persistent {
+			m.plain.DeliveryMode = amqp091.Persistent
+		}
 		if ttl > 0 {
 			m.plain.Expiration = strconv.FormatInt(ttl.Milliseconds(), 10)
 		}

@@ -69,11 +69,13 @@ type twinAccount struct{ Taken, Arrived, Parked, Discarded, Left, Gone, Missing 
 // twinResult is what a command prints with --json.
 type twinResult struct {
 	Run, Outcome, Summary string
-	Saved                 int
+	Saved                 *int
 	Notes                 []string
 	Results               []struct{ Subject, Outcome, Detail string }
 	Account               *twinAccount
 	Plan                  struct{ Checks []twinCheck }
+
+	ran warrenResult
 }
 
 type twinCheck struct {
@@ -89,31 +91,91 @@ const (
 	quiet twinTraffic = false
 )
 
+// broke is true unless the command did its work, waits for people, or was refused.
+func (result twinResult) broke() bool {
+	return result.Outcome == "" || result.ran.Code != 0 && result.ran.Code != 3
+}
+
+func (result twinResult) complaint() string {
+	return cmp.Or(result.Summary, result.ran.Stdout) + "\n" + result.ran.Stderr[max(0, len(result.ran.Stderr)-1000):]
+}
+
 // once runs a command once, and fails the seed if it fails.
-func (r *twinRun) once(traffic twinTraffic, args []string) (result twinResult) {
-	args = slices.Concat(args, r.accepted, []string{"--yes", "--json"})
-	began, p := time.Now(), r.w.start(args...)
+func (r *twinRun) once(traffic twinTraffic, args []string) twinResult {
+	if r.trouble != nil && r.trouble.aimsAt(args) {
+		return r.trouble.run(traffic, args)
+	}
+	return r.sound(r.await(traffic, r.start(r.w, args)))
+}
+
+func (r *twinRun) sound(result twinResult) twinResult {
+	if result.broke() {
+		r.t.Fatalf("warren failed: %s", result.complaint())
+	}
+	if saved := result.Saved; saved != nil && result.Outcome == "done" && *saved != len(r.savedLines()) {
+		r.t.Errorf("warren has saved %d messages, and the file has %d", *saved, len(r.savedLines()))
+	}
+	return result
+}
+
+func (r *twinRun) start(w *testWarren, args []string) *warrenProcess {
+	return w.start(slices.Concat(args, r.accepted, []string{"--yes", "--json"})...)
+}
+
+// await gives a command's result, whatever that is, and notes its account.
+func (r *twinRun) await(traffic twinTraffic, p *warrenProcess) (result twinResult) {
+	began := time.Now()
 	if traffic == live {
 		r.sendUntil(p.done)
 	}
-	ran := p.wait()
-	unreadable := json.Unmarshal([]byte(ran.Stdout), &result)
+	result.ran = p.wait()
+	_ = json.Unmarshal([]byte(result.ran.Stdout), &result) // without an outcome, it broke
 	result.Plan.Checks = slices.DeleteFunc(result.Plan.Checks, func(c twinCheck) bool { return c.Verdict == "pass" })
 	r.log("warren %s\n  exit %d after %.1fs, %s: %s\n  account %+v\n  results %v\n  checks %v\n  notes %q",
-		strings.Join(args, " "),
-		ran.Code, time.Since(began).Seconds(), result.Outcome, result.Summary, result.Account, result.Results,
-		result.Plan.Checks, result.Notes)
-	if unreadable != nil || result.Outcome == "" || ran.Code != 0 && ran.Code != 3 {
-		r.t.Fatalf("warren failed: %s\n%s", cmp.Or(result.Summary, ran.Stdout), ran.Stderr[max(0, len(ran.Stderr)-1000):])
-	}
+		strings.Join(result.ran.args, " "), result.ran.Code, time.Since(began).Seconds(), result.Outcome,
+		cmp.Or(result.Summary, result.ran.Stdout), result.Account, result.Results, result.Plan.Checks, result.Notes)
 	if a := result.Account; a != nil {
-		r.arrived += a.Arrived
+		r.arrived[result.Run] = a.Arrived // a resumed run's includes its earlier attempts
 		discardsCopies := r.route.fences
 		if a.Taken != a.Arrived+a.Discarded || a.Parked != 0 || a.Discarded != 0 && !discardsCopies || a.Missing != 0 {
 			r.t.Errorf("the account is %+v, though every message could be moved", *a)
 		}
 	}
 	return result
+}
+
+// blocks are the checks that refused a command, but for those that are accepted.
+func (r *twinRun) blocks(refusal twinResult) (checks []string) {
+	switch {
+	case refusal.Run != "" && strings.Contains(refusal.Summary, "--accept hash-ring"):
+		return []string{"hash-ring"}
+	case refusal.Run != "":
+		return []string{refusedWhileRunning}
+	}
+	for _, check := range refusal.Plan.Checks {
+		if check.Verdict == "block" && !slices.Contains(r.accepted, "--accept="+check.ID) {
+			checks = append(checks, check.ID)
+		}
+	}
+	return checks
+}
+
+// answer applies the remedies, and returns a block for which there is none.
+func (r *twinRun) answer(blocks []string) (unexplainedBlock string) {
+	for _, check := range blocks {
+		switch r.overcome[check] = true; r.remedyFor(check) {
+		case unexplained:
+			unexplainedBlock = check
+		case givesUp:
+			r.blockedBy = check
+		case accepts:
+			r.accepted = append(r.accepted, "--accept="+check)
+		case stopsConsumers:
+			r.stopConsumers()
+		case waits:
+		}
+	}
+	return unexplainedBlock
 }
 
 // try runs a command as an operator would, who deals with its blocks. If that cannot be done, the result is nil.
@@ -129,31 +191,12 @@ func (r *twinRun) try(traffic twinTraffic, args ...string) (done *twinResult) {
 			r.t.Fatalf("warren refused after it had changed the topology from\n%s\nto\n%s", strings.Join(before, "\n"),
 				strings.Join(after, "\n"))
 		}
-		var blocks []string
-		for _, check := range result.Plan.Checks {
-			if check.Verdict == "block" && !slices.Contains(r.accepted, "--accept="+check.ID) {
-				blocks = append(blocks, check.ID)
-			}
-		}
-		if result.Run != "" {
-			if blocks = []string{refusedWhileRunning}; strings.Contains(result.Summary, "--accept hash-ring") {
-				blocks = []string{"hash-ring"}
-			}
-		} else if len(blocks) == 0 {
+		blocks := r.blocks(result)
+		if len(blocks) == 0 {
 			r.t.Fatalf("a block that applications can get past cannot be accepted: %s", result.Summary)
 		}
-		for _, check := range blocks {
-			switch r.overcome[check] = true; r.remedyFor(check) {
-			case unexplained:
-				r.t.Fatalf("nothing in the scenario explains the block %s", check)
-			case givesUp:
-				r.blockedBy = check
-			case accepts:
-				r.accepted = append(r.accepted, "--accept="+check)
-			case stopsConsumers:
-				r.stopConsumers()
-			case waits:
-			}
+		if check := r.answer(blocks); check != "" {
+			r.t.Fatalf("nothing in the scenario explains the block %s", check)
 		}
 		if r.blockedBy != "" {
 			return nil
@@ -185,10 +228,20 @@ func (r *twinRun) finish(traffic twinTraffic, args ...string) {
 // requireArrived checks the accounts since its last call against a count of the test's own.
 // Where consumers or expiry take from the same queues, the test has none.
 func (r *twinRun) requireArrived(least, most int) {
-	if !r.has(twinConsumers...) && !r.has(twinDelays...) && (r.arrived < least || r.arrived > most) {
-		r.t.Errorf("warren accounts for %d messages that arrived, and the queues for %d to %d", r.arrived, least, most)
+	if r.trouble != nil {
+		least, most = r.trouble.widen(least, most)
 	}
-	r.arrived = 0
+	if arrived := r.accounted(); !r.has(twinConsumers...) && !r.has(twinDelays...) && (arrived < least || arrived > most) {
+		r.t.Errorf("warren accounts for %d messages that arrived, and the queues for %d to %d", arrived, least, most)
+	}
+	clear(r.arrived)
+}
+
+func (r *twinRun) accounted() (arrived int) {
+	for _, n := range r.arrived {
+		arrived += n
+	}
+	return arrived
 }
 
 // definitions are all that warren could have declared or recorded for the twin.

@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"bytes"
+	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
@@ -25,6 +29,7 @@ type twinRoute struct {
 	wholeVhost  bool
 	keepsOrder  bool // of all messages, and not only within a backlog
 	replays     bool
+	chooses     bool // some messages, and passes over the others
 	files       bool // its messages pass through a file
 	fences      bool
 	failsOver   bool
@@ -51,6 +56,8 @@ var (
 	// The broker takes a message's TTL off when it dies, and its CC header if the queue has a dead-letter key.
 	replay = &twinRoute{name: "replay", play: playReplay, replays: true, needs: []twinFeature{withDeadLetters},
 		without: slices.Concat(twinDelays, twinConsumers, []twinFeature{withMessageTTL, withCC})}
+	replayWhere = &twinRoute{name: "replay --where", play: playReplay, replays: true, chooses: true, needs: replay.needs,
+		without: replay.without}
 	drCopy = &twinRoute{name: "dr switchover", play: func(r *twinRun) { r.switchover("copy") }, crosses: true,
 		converts: true, keepsOrder: true, fences: true}
 	// The link would compete with a consumer.
@@ -84,9 +91,12 @@ var (
 	twinFileRota     = []*twinRoute{saveRestore, saveCopy, deleteSave}
 )
 
-const twinFailovers, twinFiles = 1000, 2000
+const twinFailovers, twinFiles, twinChoices = 1000, 2000, 3000
 
 func twinRouteOf(seed int) *twinRoute {
+	if seed >= twinChoices {
+		return replayWhere
+	}
 	if seed >= twinFiles {
 		return twinFileRota[seed%len(twinFileRota)]
 	}
@@ -146,7 +156,7 @@ func (r *twinRun) move(to twinPlace, there, back []string) {
 	}
 	r.meanwhile()
 	r.stopConsumers()
-	if r.arrived == 0 && r.try(quiet, command(from, to, there)...) == nil {
+	if r.accounted() == 0 && r.try(quiet, command(from, to, there)...) == nil {
 		// the consumers had left nothing, so nothing has changed yet
 		return
 	}
@@ -174,6 +184,7 @@ func (r *twinRun) migrate(to twinPlace, queues, begin, name []string) {
 	r.moveClients(to.v, to.name)
 	r.finish(live, begin...)
 	r.requireArrived(backlog, math.MaxInt)
+	r.requireEmpty(from, queues)
 	retire := slices.Concat([]string{"migrate", "retire", "--retention", "0s"}, name)
 	if r.goesBack {
 		rollback := append([]string{"migrate", "rollback"}, name...)
@@ -182,12 +193,25 @@ func (r *twinRun) migrate(to twinPlace, queues, begin, name []string) {
 		r.moveClients(from.v, from.name)
 		r.finish(live, rollback...)
 		r.requireArrived(backlog, math.MaxInt)
+		r.requireEmpty(to, queues)
 		if r.route.crosses {
 			return
 		}
 		retire = append(retire, "--new-side")
 	}
 	r.finish(live, retire...)
+}
+
+// requireEmpty is for the side that a migration has left. There, "orders" has the name that side gives.
+func (r *twinRun) requireEmpty(side twinPlace, queues []string) {
+	for _, queue := range queues {
+		if queue == twinQueue {
+			queue = side.name
+		}
+		if left := side.v.depth(queue); left > 0 {
+			r.t.Errorf("warren is done, and %s of %s still holds %d messages", queue, side.v.Name, left)
+		}
+	}
 }
 
 func playRename(r *twinRun) {
@@ -271,31 +295,29 @@ const twinFile = "orders.jsonl"
 
 func playSave(r *twinRun) {
 	backlog := r.depth(twinQueue)
-	if result := r.try(live, "save", twinQueue, twinFile, "--vhost", r.acted.home.Name, "--remove"); result != nil {
-		r.requireArrived(max(backlog, result.Saved), result.Saved)
+	if r.try(live, "save", twinQueue, twinFile, "--vhost", r.acted.home.Name, "--remove") != nil {
+		r.requireArrived(max(backlog, len(r.savedLines())), len(r.savedLines()))
 		r.meanwhile()
-		r.restore(live, result)
+		r.restore(live)
 	}
 }
 
 // playCopy lets the copy stand in for the messages themselves, or else has the queue judged as the copy left it.
 func playCopy(r *twinRun) {
 	v := r.acted.home
-	result := r.try(quiet, "save", twinQueue, twinFile, "--vhost", v.Name)
-	if result != nil && r.goesBack {
+	if r.try(quiet, "save", twinQueue, twinFile, "--vhost", v.Name) != nil && r.goesBack {
 		v.withChannel(func(ch *amqp091.Channel) error {
 			_, err := ch.QueuePurge(twinQueue, false)
 			return err
 		})
-		r.restore(quiet, result)
+		r.restore(quiet)
 	}
 	r.meanwhile()
 }
 
 func playDeleteSave(r *twinRun) {
 	v, backlog := r.acted.home, r.depth(twinQueue)
-	result := r.try(quiet, "delete-queue", twinQueue, "--vhost", v.Name, "--save", twinFile)
-	if result == nil {
+	if r.try(quiet, "delete-queue", twinQueue, "--vhost", v.Name, "--save", twinFile) == nil {
 		return
 	}
 	r.requireArrived(backlog, backlog)
@@ -303,27 +325,46 @@ func playDeleteSave(r *twinRun) {
 	r.declareOrders(v, twinQueue, r.queueType)
 	v.withChannel(r.bindOrders)
 	r.meanwhile()
-	r.restore(live, result)
+	r.restore(live)
 }
 
-func (r *twinRun) restore(traffic twinTraffic, of *twinResult) {
-	if of.Saved > 0 { // else there may be no file
+// savedLines are the messages in the file. With none, there may be no file.
+func (r *twinRun) savedLines() [][]byte {
+	content, _ := os.ReadFile(filepath.Join(r.w.Home, twinFile))
+	_, messages, _ := bytes.Cut(content, []byte("\n"))
+	return slices.Collect(bytes.Lines(messages))
+}
+
+func (r *twinRun) restore(traffic twinTraffic) {
+	if saved := len(r.savedLines()); saved > 0 {
 		r.finish(traffic, "restore", twinFile, "--vhost", r.acted.home.Name, "--to-queue", twinQueue)
-		r.requireArrived(of.Saved, of.Saved)
+		r.requireArrived(saved, saved)
 	}
 }
 
 // playReplay has a bad release reject all that two queues hold. After the replay it must be as if that had not
 // happened.
 func playReplay(r *twinRun) {
-	v, rejected := r.acted.home, 0
+	v, rejected := r.acted.home, map[string]int{}
 	for _, queue := range []string{twinQueue, "audit"} {
-		rejected += twinPlace{v, queue}.takeAll(func(d amqp091.Delivery) error { return d.Reject(false) })
+		rejected[queue] = twinPlace{v, queue}.takeAll(func(d amqp091.Delivery) error { return d.Reject(false) })
 	}
-	v.awaitDepth("dead", rejected)
-	if r.try(live, "replay", "dead", "--vhost", v.Name) != nil {
-		r.requireArrived(rejected, rejected)
+	all, command := rejected[twinQueue]+rejected["audit"], []string{"replay", "dead", "--vhost", v.Name}
+	v.awaitDepth("dead", all)
+	first, where := all, []string{}
+	if r.route.chooses { // those of "audit" are behind all the others
+		origin := map[bool]string{false: twinQueue, true: "audit"}[r.goesBack]
+		first, where = rejected[origin], []string{"--where", fmt.Sprintf("origin == %q", origin)}
+	}
+	if r.try(live, slices.Concat(command, where)...) != nil {
+		r.requireArrived(first, first)
 		r.meanwhile()
+		if left := v.depth("dead"); left < all-first || left > all-first+r.mayRepeat("dead") {
+			r.t.Errorf("%d dead letters are left, and %d were not chosen", left, all-first)
+		} else if left > 0 {
+			r.finish(live, command...)
+			r.requireArrived(left, left)
+		}
 		return
 	}
 	// With no replay, the untouched twin must suffer the same release. It has had newer messages since.
@@ -336,7 +377,7 @@ func playReplay(r *twinRun) {
 func playKafka(r *twinRun) {
 	kafka := func(args ...string) []string {
 		return slices.Concat([]string{"kafka"}, args,
-			[]string{"--vhost", r.acted.home.Name, "--brokers", r.site.kafka.Address()})
+			[]string{"--vhost", r.acted.home.Name, "--brokers", r.kafka.Address()})
 	}
 	if r.try(quiet, kafka("apply", "in")...) == nil || r.try(live, kafka("bridge", "in", "--once")...) == nil {
 		return
@@ -346,6 +387,7 @@ func playKafka(r *twinRun) {
 	r.must(quiet, kafka("bridge", "in", "--once")...)
 	// What is published during a cut or a rollback may come twice, as the manual says.
 	r.must(quiet, kafka("cut", twinQueue, "--move-backlog")...)
+	r.sendBulk()
 	if r.sendBatch(16, "in", true); r.depth(twinQueue) > 0 {
 		r.t.Fatal("the queue holds messages after its cut")
 	}

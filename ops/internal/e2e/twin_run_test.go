@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/warren/warren/ops/lab"
 )
 
 // twinGrace is how long dead letters and statistics may trail before twins that differ are taken to differ for good.
@@ -14,19 +16,27 @@ const twinGrace = 15 * time.Second
 type twinRun struct {
 	*twinScenario
 	t                testing.TB
-	site             *twinSite
 	untouched, acted *twinApp
+	// other and kafka are there for the routes that need them.
+	other *testCluster
+	kafka *lab.Kafka
 	// vhosts are those in which warren may act.
 	vhosts []*testVhost
 
 	sent, sentLive, batch int
+	// bulkFrom is the number of the bulk's first message, once that is sent.
+	bulkFrom int
 	// lanes name, for each message, those with which it must keep its order.
 	lanes map[int]string
 
 	w        *testWarren
+	contexts map[string]string
 	accepted []string
-	arrived  int
-	story    []string
+	// arrived is what each run's account says, since requireArrived last looked.
+	arrived map[string]int
+	story   []string
+	// trouble is nil outside the fault run.
+	trouble *messageRound
 	twinOutcome
 }
 
@@ -39,23 +49,38 @@ type twinOutcome struct {
 }
 
 // mixed scenarios need plugins. The others keep off those clusters, where warren sees signs of other protocols.
-func (s *twinScenario) mixed() bool { return s.has(withHash, withAMQP10, withMQTT) || s.route.twoNodes }
+func (s *twinScenario) mixed() bool {
+	return s.has(withHash, withAMQP10, withMQTT) || s.route.twoNodes || s.crowded
+}
 
 func newTwinRun(t testing.TB, s *twinScenario, site *twinSite) *twinRun {
-	r := &twinRun{twinScenario: s, t: t, site: site, lanes: map[int]string{}}
-	r.overcome = map[string]bool{}
-	c := sharedCluster
+	first, second := sharedCluster, secondCluster
 	if s.mixed() {
-		c = mixedCluster
+		first, second = mixedCluster, secondMixedCluster
 	}
-	r.untouched = newTwinApp(s, c(t, s.from).newVhost())
-	source := r.untouched.home.c
+	untouched := first(t, s.from)
+	source := untouched
 	if s.route.twoNodes {
 		source = site.takeTwoNodes(t, s.from)
 	}
-	r.acted = newTwinApp(s, r.watch(source.newVhost()))
-	if r.w = source.warren(); s.nodeCommand {
-		r.w = r.w.withNodeCommand()
+	r := newTwins(s, untouched, source, source.warren())
+	if s.route.crosses {
+		r.other = second(t, s.to)
+	}
+	if s.route.kafka {
+		r.kafka = site.kafka
+	}
+	return r
+}
+
+func newTwins(s *twinScenario, untouched, acted *testCluster, w *testWarren) *twinRun {
+	r := &twinRun{
+		twinScenario: s, t: acted.t, w: w, lanes: map[int]string{}, contexts: map[string]string{}, arrived: map[string]int{},
+	}
+	r.overcome = map[string]bool{}
+	r.untouched, r.acted = newTwinApp(s, untouched.newVhost()), newTwinApp(s, r.watch(acted.newVhost()))
+	if s.nodeCommand {
+		r.w = w.withNodeCommand()
 	}
 	return r
 }
@@ -63,27 +88,34 @@ func newTwinRun(t testing.TB, s *twinScenario, site *twinSite) *twinRun {
 // watch notes a vhost in which warren may act.
 func (r *twinRun) watch(v *testVhost) *testVhost {
 	migrateForget(v)
-	r.vhosts = append(r.vhosts, v)
+	r.vhosts, v.home = append(r.vhosts, v), r.home
 	return v
 }
 
 // otherCluster is known to warren as "green".
 func (r *twinRun) otherCluster() *testCluster {
-	second := secondCluster
-	if r.mixed() {
-		second = secondMixedCluster
-	}
-	c := second(r.t, r.to)
-	r.name("green", c)
-	return c
+	r.name("green", r.other)
+	return r.other
 }
 
-func (r *twinRun) name(context string, c *testCluster) { r.nameAt(context, c.url()) }
-
-func (r *twinRun) nameAt(context, url string) {
-	if r.w.addConfig(fmt.Sprintf("[contexts.%s]\nurls = [%q]", context, url)); r.nodeCommand {
-		r.w.addConfig(fmt.Sprintf("node_command = %q", labNodeCommand(r.t)))
+// name leaves a context that is there as it is.
+func (r *twinRun) name(context string, c *testCluster) {
+	if r.contexts[context] == "" {
+		r.nameAt(context, c.url(), "")
 	}
+}
+
+// nameAt gives a context these management and AMQP URLs.
+func (r *twinRun) nameAt(context, urls, amqpURLs string) {
+	r.contexts[context] = fmt.Sprintf("[contexts.%s]\nurls = [%q]\namqp_url = %q\n", context, urls, amqpURLs)
+	if r.nodeCommand {
+		r.contexts[context] += fmt.Sprintf("node_command = %q\n", labNodeCommand(r.t))
+	}
+	config := r.contexts["blue"] + r.contexts["green"]
+	if r.trouble != nil {
+		config = "current = \"blue\"\n" + config
+	}
+	r.w.Env = append(r.w.Env, "WARREN_CONFIG="+r.w.writeFile(testConfigFile, config))
 }
 
 func (r *twinRun) log(format string, args ...any) {
@@ -98,11 +130,16 @@ func (r *twinRun) both(do func(*twinApp)) {
 // play takes the twins through the route, and returns how they differ.
 func (r *twinRun) play() []string {
 	r.send(r.backlog, "in")
+	if !r.bulkIsLate {
+		r.sendBulk()
+	}
 	if r.has(withByName) {
 		r.send(6, "")
 	}
 	r.both((*twinApp).startConsumer)
-	r.route.play(r)
+	if r.route.play(r); r.trouble != nil {
+		r.trouble.routeEnded()
+	}
 
 	r.both((*twinApp).stopConsumer)
 	r.send(24, "in")
@@ -123,6 +160,16 @@ func (r *twinRun) play() []string {
 }
 
 func (r *twinRun) publish(exchange string, reaching bool, lane string) {
+	m := r.next(exchange, reaching, lane)
+	r.untouched.publish(m)
+	if r.trouble != nil && r.trouble.running {
+		r.trouble.publish(m)
+	} else {
+		r.acted.publish(m)
+	}
+}
+
+func (r *twinRun) next(exchange string, reaching bool, lane string) twinMessage {
 	r.sent++
 	m := r.message(r.sent, exchange, reaching)
 	if r.route.keepsOrder {
@@ -136,7 +183,21 @@ func (r *twinRun) publish(exchange string, reaching bool, lane string) {
 		lane += fmt.Sprint(" priority ", m.priority)
 	}
 	r.lanes[m.n] = lane
-	r.both(func(a *twinApp) { a.publish(m) })
+	return m
+}
+
+// sendBulk sends the scenario's bulk, unless it has done so.
+func (r *twinRun) sendBulk() {
+	if r.bulk == 0 || r.bulkFrom > 0 {
+		return
+	}
+	r.batch, r.bulkFrom = r.batch+1, r.sent+1
+	r.log("messages %d to %d go to the exchange \"in\"", r.sent+1, r.sent+r.bulk)
+	messages := make([]twinMessage, r.bulk)
+	for i := range messages {
+		messages[i] = r.next("in", true, fmt.Sprint("batch ", r.batch))
+	}
+	r.both(func(a *twinApp) { a.publishAll(messages) })
 }
 
 // send publishes a batch that must keep its order, though a later batch may overtake it.
@@ -206,9 +267,20 @@ func (r *twinRun) moveClients(v *testVhost, orders string) {
 	r.both((*twinApp).startConsumer)
 }
 
+// mayRepeat is how many of a queue's messages may come twice.
+func (r *twinRun) mayRepeat(queue string) int {
+	if r.trouble == nil {
+		return 0
+	}
+	return r.trouble.documentedRepeats(queue)
+}
+
 // compare has the applications read until their queues are empty and the twins agree, or until that is overdue.
 func (r *twinRun) compare() (differences []string) {
 	r.log("applications read their queues")
+	for _, queue := range r.queues() {
+		r.acted.view.mayRepeat[queue] = r.mayRepeat(queue)
+	}
 	seen, progress, settled := -1, time.Now(), 0
 	eventually(r.t, "the queues to empty", func() error {
 		wantEmpty, gotEmpty := r.untouched.readAll(), r.acted.readAll()

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/lab"
 )
 
 // twinFeature is something that applications use, in the words of a failure report.
@@ -88,18 +90,37 @@ type twinScenario struct {
 	backlog     int
 	// Before a failover, `dr watch` may run, and applications may work off what the standby lacks.
 	watcher, catchesUp bool
+
+	// The rest is for the fault run. without are the features whose outcome its fault would leave to chance.
+	without []twinFeature
+	// bulk is a backlog that takes long enough to move for a fault to land in it. It comes first, unless it is
+	// late: the route then sends it once a tap is there.
+	bulk       int
+	bulkIsLate bool
+	// persistent messages are the only ones that a classic queue keeps through a restart.
+	persistent bool
+	// crowded is set where every scenario shares the same clusters.
+	crowded bool
+	// home has the classic queues and the leaders of its cluster, and is where warren connects first.
+	home *lab.Node
 }
 
 func newTwinScenario(seed int) *twinScenario {
+	return drawTwinScenario(seed, twinRouteOf(seed), func(*twinScenario) {})
+}
+
+// drawTwinScenario lets narrow overrule the releases, and rule features out, before those are drawn.
+func drawTwinScenario(seed int, route *twinRoute, narrow func(*twinScenario)) *twinScenario {
 	dice := rand.New(rand.NewPCG(uint64(seed), 0))
 	coin := func() bool { return dice.IntN(2) == 0 }
-	s := &twinScenario{seed: seed, route: twinRouteOf(seed), nodeCommand: coin(), goesBack: coin(),
+	s := &twinScenario{seed: seed, route: route, nodeCommand: coin(), goesBack: coin(),
 		backlog: 24 + dice.IntN(16)}
 	s.from = drawOne(dice, v3, v4)
 	if s.to = s.from; s.route.crosses && coin() {
 		s.from, s.to = v3, v4
 	}
-	s.features = slices.Clone(s.route.needs)
+	s.features, s.without = slices.Clone(route.needs), slices.Clone(route.without)
+	narrow(s)
 	for want := len(s.features) + 2 + dice.IntN(3); len(s.features) < want; {
 		s.add(drawOne(dice, twinFeatures...))
 	}
@@ -144,7 +165,7 @@ func (s *twinScenario) add(f twinFeature) {
 		return slices.Contains(twinClashes[f], other) || slices.Contains(twinClashes[other], f)
 	}
 	switch {
-	case s.has(f), slices.Contains(s.route.without, f), slices.ContainsFunc(s.features, clashes):
+	case s.has(f), slices.Contains(s.without, f), slices.ContainsFunc(s.features, clashes):
 	case f == withMirrors && (s.from != v3 || !s.route.converts):
 	case f == withAtLeastOnce && s.route.classicOnly:
 	case f == withMQTTSession && !s.route.wholeVhost:
@@ -179,5 +200,6 @@ func (s *twinScenario) String() string {
 	}
 	say(s.has(withTypedBindings), "bound by %#v", s.tenants)
 	say(s.readsAMQP10, "read by AMQP 1.0")
+	say(s.bulk > 0, "a backlog of %d more", s.bulk)
 	return strings.Join(words, ", ")
 }

@@ -35,6 +35,14 @@ func (s *twinScenario) queues() []string {
 	return queues
 }
 
+// typeOf is the type with which a queue begins.
+func (s *twinScenario) typeOf(queue string) string {
+	if queue == twinQueue || queue == "dead" && s.route.chooses {
+		return s.queueType
+	}
+	return "classic"
+}
+
 // settings are those of "orders", as a policy spells them.
 func (s *twinScenario) settings() object {
 	settings := object{}
@@ -88,7 +96,7 @@ func (s *twinScenario) build(v *testVhost, kind string) {
 			if queue == "audit" && s.route.replays {
 				args["x-dead-letter-exchange"] = "dlx"
 			}
-			do(declareOn(ch, queue, "classic", args))
+			do(declareOn(ch, queue, s.typeOf(queue), args))
 		}
 		args := amqp091.Table{}
 		if s.has(withAlternate) {

@@ -1,0 +1,151 @@
+package e2e
+
+import (
+	"bytes"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/lab"
+)
+
+// tripwire watches all that passes between one warren and its brokers. At the seed's point it holds those links still
+// until the fault is there, so that one fault meets several warrens, each at its own point.
+type tripwire struct {
+	*round
+
+	mu    sync.Mutex
+	armed bool
+	// The point is after so many more writes, or so many more frames that begin as frame does.
+	writes, messages int
+	frame            []byte
+	holding          bool
+	// named are the users and global parameters that warren has written.
+	named map[outsideVhost]bool
+}
+
+type outsideVhost struct {
+	c    *testCluster
+	path string
+}
+
+var (
+	publishFrame = []byte{0, 60, 0, 40, 0, 0}
+	deliverFrame = []byte{0, 60, 0, 60}
+
+	writeRequest = regexp.MustCompile(`^(?:PUT|POST|DELETE) /api/(\S+) HTTP/`)
+	ownShovel    = regexp.MustCompile(`(?s)^PUT /api/parameters/shovel/([^/]+)/warren\.move\..*"src-queue":"([^"]+)"`)
+)
+
+// noWait is closed.
+var noWait = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// holdLimit is how long a link can be held before a heartbeat is missed, and the broker takes its messages back.
+const holdLimit = 15 * time.Second
+
+// reach gives the management and AMQP URLs by which warren comes to a cluster.
+func (w *tripwire) reach(c *testCluster, first *lab.Node) (urls, amqpURLs string) {
+	through := func(endpoint string) string {
+		link := newProxy(c.t, endpoint)
+		link.watch(func(chunk []byte) { <-w.see(c, chunk) })
+		w.links = append(w.links, link)
+		return link.URL
+	}
+	var management, amqp []string
+	for _, n := range startingAt(first, c.Nodes) {
+		management, amqp = append(management, through(n.URL())), append(amqp, through(n.AMQPURL("/")))
+	}
+	return strings.Join(management, ","), strings.Join(amqp, ",")
+}
+
+// arm is true while a command runs that the fault may meet.
+func (w *tripwire) arm(armed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.armed = armed
+}
+
+// aim sets the point. One of the two counts is zero.
+func (w *tripwire) aim(writes, messages int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.writes, w.messages = writes, messages
+}
+
+// see returns what the chunk must wait for. The chunk at the point passes, so that its answer is what is held.
+func (w *tripwire) see(c *testCluster, chunk []byte) <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	write := writeRequest.FindSubmatch(chunk)
+	if write != nil {
+		if path := string(write[1]); strings.HasPrefix(path, "users/") || strings.HasPrefix(path, "global-parameters/") {
+			w.named[outsideVhost{c, path}] = true
+		}
+	}
+	switch {
+	case w.holding:
+		return w.sitting.struck.c
+	case !w.armed || w.parked.isOpen():
+	case w.messages > 0:
+		if shovel := ownShovel.FindSubmatch(chunk); shovel != nil {
+			if w.messages -= faultBulk; w.messages <= 0 {
+				w.inFlight = w.followShovel(c, string(shovel[1]), string(shovel[2]))
+				w.parked.open()
+				return w.sitting.aimed.c
+			}
+		} else if w.messages -= bytes.Count(chunk, w.frame); w.messages <= 0 {
+			since := time.Now()
+			w.inFlight = func() bool { return time.Since(since) < holdLimit }
+			w.hold()
+		}
+	case write != nil:
+		if w.writes--; w.writes <= 0 {
+			w.hold()
+		}
+	}
+	return noWait
+}
+
+func (w *tripwire) hold() {
+	w.holding = true
+	w.flowing.open()
+	w.parked.open()
+}
+
+// followShovel is for messages that do not pass through warren. They are in flight while
+// their source has given up some, and still has others.
+func (w *tripwire) followShovel(c *testCluster, escapedVhost, queue string) (inFlight func() bool) {
+	var flows atomic.Bool
+	go func() {
+		defer w.flowing.open()
+		vhost, _ := url.PathUnescape(escapedVhost)
+		conn, err := amqp091.Dial(c.Nodes[0].AMQPURL(vhost))
+		if err != nil {
+			return
+		}
+		defer hangUp(conn)
+		ch, err := conn.Channel()
+		for most := 0; err == nil && !w.sitting.struck.isOpen() && !w.process.exited(); time.Sleep(5 * time.Millisecond) {
+			var q amqp091.Queue
+			if q, err = ch.QueueDeclarePassive(queue, true, false, false, false, nil); err != nil {
+				return
+			}
+			most = max(most, q.Messages)
+			flows.Store(q.Messages > 0 && q.Messages < most)
+			// A shovel fetches a thousand before it sends any.
+			if q.Messages < most-1100 || q.Messages == 0 {
+				w.flowing.open()
+			}
+		}
+	}()
+	return flows.Load
+}
