@@ -127,22 +127,15 @@ func TestCheckHasTheRisksOfStatus(t *testing.T) {
 
 // A kind of risk that the manual names, and that --ignore warns of, is missing from inventory's riskKinds.
 func TestIgnoreKnowsEveryKindInTheManual(t *testing.T) {
+	_, section, _ := strings.Cut(pages(t)["../../docs/monitoring.md"], "| About | Kinds |")
+	table, _, _ := strings.Cut(section, "\n\n")
 	var kinds []string
-	for _, page := range []string{"console", "monitoring"} {
-		manual, err := os.ReadFile("../../docs/" + page + ".md")
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, row := range regexp.MustCompile(`(?m)^\| (?:Critical|Warning|Notice|Unknown)[^|]*\|([^|]+)`).
-			FindAllSubmatch(manual, -1) {
-			for _, kind := range regexp.MustCompile("`([a-z-]+)`").FindAllSubmatch(row[1], -1) {
-				if string(kind[1]) != cluster.Unreachable {
-					kinds = append(kinds, string(kind[1]))
-				}
-			}
+	for _, kind := range regexp.MustCompile("`([a-z-]+)`").FindAllStringSubmatch(table, -1) {
+		if kind[1] != cluster.Unreachable {
+			kinds = append(kinds, kind[1])
 		}
 	}
-	if _, _, stderr := checkOn(t, nil, "", "--ignore "+strings.Join(kinds, ",")); len(kinds) < 30 || stderr != "" {
+	if _, _, stderr := checkOn(t, nil, "", "--ignore "+strings.Join(kinds, ",")); len(kinds) < 70 || stderr != "" {
 		t.Errorf("of %d kinds:\n%s", len(kinds), stderr)
 	}
 }

@@ -13,33 +13,31 @@ import (
 
 const preface = `# Audit rules
 
-<!-- Made from the table in ops/internal/subject/audit: go test ./ops/internal/subject/audit -update -->
+<!-- Made by: go test ./ops/internal/subject/audit -update -->
 
-[audit.md](audit.md) says how to run an audit. **block** means that the move fails or loses data. ` +
-	`Where a rule is about a classic queue that is not moving to a quorum queue, its block is a warning. ` +
-	`A rule marked *live* needs a running cluster, and is listed as not checked for a file.
+Each finding of [an audit](migrating.md#audit-fix-and-convert) names its rule and its remedy. ` +
+	`**block** means that the move fails or loses data; for a classic queue that is not moving, it is a warning. ` +
+	`A rule marked *live* needs a running cluster.
 `
-
-const advisoryNote = "\nAs of " + advisoriesDate + ". " +
-	"Release notes name the release that fixes a defect, and seldom the first that had it. These " +
-	"rules judge each node's version, and the target's when it has a patch number. " +
-	"References are to the rabbitmq-server repository.\n"
 
 func reference() string {
 	var out strings.Builder
 	out.WriteString(preface)
 	for _, section := range sections() {
-		fmt.Fprintf(&out, "\n## %s\n", section.Title)
-		if section.Title == "Advisories" {
-			out.WriteString(advisoryNote)
+		fmt.Fprintf(&out, "\n## %s\n\n", section.Title)
+		if rules := section.Rules; section.Title == "Advisories" {
+			fmt.Fprintf(&out, "**%s** to **%s** are the broker's known defects as of %s, and **%s** its security "+
+				"advisories. `--full` lists those of your versions.\n",
+				rules[0].ID, rules[len(rules)-2].ID, advisoriesDate, rules[len(rules)-1].ID)
+			continue
 		}
-		out.WriteString("\n| Rule | Severity | Versions | Finds | Fix |\n|---|---|---|---|---|\n")
+		out.WriteString("| Rule | Severity | Versions | Finds |\n|---|---|---|---|\n")
 		for _, r := range section.Rules {
-			name := fmt.Sprintf("**%s** %s", r.ID, r.Title)
+			name := "**" + r.ID + "**"
 			if r.needsCluster() {
 				name += " (*live*)"
 			}
-			fmt.Fprintf(&out, "| %s | %s | %s | %s | %s |\n", name, r.Severity, r.Versions, r.When, r.Fix)
+			fmt.Fprintf(&out, "| %s | %s | %s | %s |\n", name, r.Severity, r.Versions, r.When)
 		}
 	}
 	return out.String()
