@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/keymap"
+	"github.com/warren/warren/ops/actions"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/text"
@@ -32,7 +33,9 @@ type planDialog struct {
 	// recorded plans can be read, and not run.
 	recorded bool
 
-	loader   loader[plan.Plan]
+	loader loader[plan.Plan]
+	// delays say why the plan is slow to come.
+	delays   []text.Line
 	plan     *plan.Plan
 	scroll   views.Scroll
 	expanded bool
@@ -52,9 +55,20 @@ type typing struct {
 }
 
 func (d *planDialog) replan(c *console) {
-	d.plan, d.typing = nil, nil
+	d.plan, d.typing, d.delays = nil, nil, nil
 	d.loader.err = nil
-	d.loader.load(c, d.observe)
+	observe := d.observe
+	d.loader.load(c, func(ctx context.Context) (plan.Plan, error) {
+		attended, stop := actions.Attend(ctx, func(delay text.Line) {
+			c.post(func() {
+				if ctx.Err() == nil {
+					d.delays = append(d.delays, delay)
+				}
+			})
+		})
+		defer stop()
+		return observe(attended)
+	})
 }
 
 // adopt takes up a plan that has arrived. It is called for a frame, so the guard counts from when the plan can be seen.
@@ -72,7 +86,8 @@ func (d *planDialog) view(c *console, area views.Size) []string {
 	if d.plan != nil {
 		title, body = d.plan.Title, t.Report(new(resource.Report).Say(d.why).Append(views.Plan(d.plan, d.expanded)), width)
 	} else if body == nil {
-		body = []string{c.waiting("Looking at the cluster")}
+		delays := t.Report(new(resource.Report).Say(d.delays...), width)
+		body = views.Paragraphs([]string{c.waiting("Looking at the cluster")}, delays)
 	}
 	// The verdict stays in view however far the plan is scrolled.
 	foot, hints := t.Report(new(resource.Report).Say(d.verdict(c)), width), c.hints(width, d.keys(c, press{}))

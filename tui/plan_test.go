@@ -4,9 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
+	"github.com/warren/warren/ops/actions"
+	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/plan"
 )
 
@@ -183,4 +188,23 @@ func TestANodeIsConfirmedByEitherOfItsNames(t *testing.T) {
 		s.see("y run").press("y").see("Type mq2 to run").typeText(typed).press("enter")
 		expectRuns(t, ran, runs)
 	}
+}
+
+func TestASlowPlanSaysWhatItWaitsFor(t *testing.T) {
+	frozen := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer frozen.Close()
+	defer frozen.CloseClientConnections()
+	session, err := actions.Open(actions.Options{
+		Config: &config.File{}, Flags: config.Context{URLs: []string{frozen.URL}}, Journal: t.TempDir(),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := play(t, sampleCluster())
+	d := &planDialog{title: "drain", observe: func(ctx context.Context) (plan.Plan, error) {
+		return session.Plan(ctx, command.Request("drain", "node", "mq2"))
+	}}
+	s.openDialog(d)
+	d.replan(s.console)
+	s.see("Looking at the cluster", "Waiting: "+frozen.URL+" does not answer.").press("esc").seeNo("Waiting")
 }

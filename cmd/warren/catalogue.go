@@ -84,7 +84,7 @@ func (a *app) acting(cmd *cobra.Command, spec command.Spec) func(context.Context
 		if err != nil {
 			return err
 		}
-		p, err := session.Plan(ctx, request)
+		p, err := a.plan(ctx, session, request)
 		if err == nil && p.First != nil && consent.asks(a) {
 			p, err = a.lookFirst(ctx, session, request, p)
 		}
@@ -93,6 +93,12 @@ func (a *app) acting(cmd *cobra.Command, spec command.Spec) func(context.Context
 		}
 		return a.carryOut(ctx, session, p, consent)
 	}
+}
+
+func (a *app) plan(ctx context.Context, session *actions.Session, request plan.Request) (plan.Plan, error) {
+	ctx, stop := actions.Attend(ctx, a.stderr().wrap)
+	defer stop()
+	return session.Plan(ctx, request)
 }
 
 func (a *app) reading(cmd *cobra.Command, spec command.Spec) func(context.Context, plan.Request) error {

@@ -12,7 +12,7 @@ import (
 // prepareRead carries out the plan without which a request cannot be read. Unless that is done, it ends
 // the command as any other plan does.
 func (a *app) prepareRead(ctx context.Context, session *actions.Session, request plan.Request, c *consent) error {
-	p, err := session.Plan(ctx, request)
+	p, err := a.plan(ctx, session, request)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (a *app) prepareRead(ctx context.Context, session *actions.Session, request
 func (a *app) lookFirst(
 	ctx context.Context, session *actions.Session, request plan.Request, p plan.Plan,
 ) (plan.Plan, error) {
-	look, err := session.Plan(ctx, *p.First)
+	look, err := a.plan(ctx, session, *p.First)
 	if err != nil || look.Blocked() || len(look.Stages) == 0 { // the plan itself says what it could not count
 		return p, ctx.Err()
 	}
@@ -48,7 +48,7 @@ func (a *app) lookFirst(
 	if a.tellNotes(result); result.Outcome != plan.Done {
 		out.wrap(text.Warn.Text(result.Summary))
 	}
-	return session.Plan(ctx, request)
+	return a.plan(ctx, session, request)
 }
 
 // tellNotes passes on what a run had to say, where its result is not printed.

@@ -11,13 +11,24 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
+	"github.com/warren/warren/ops/text"
 )
 
 // ErrUnreachable marks the error for a cluster of which no endpoint answers.
 var ErrUnreachable = broker.ErrUnreachable
+
+// Attend gives a context for one Plan, and has tell say why that is slow, until stop is called.
+func Attend(ctx context.Context, tell func(text.Line)) (_ context.Context, stop func()) {
+	return broker.Attend(ctx, func(reason string) {
+		if tell != nil {
+			tell(text.Warn.Text("Waiting: " + reason + "."))
+		}
+	})
+}
 
 // Plan observes what an action needs and plans it. It changes nothing.
 func (s *Session) Plan(ctx context.Context, request plan.Request) (plan.Plan, error) {
@@ -26,6 +37,8 @@ func (s *Session) Plan(ctx context.Context, request plan.Request) (plan.Plan, er
 
 // PlanWithin is Plan for a step of the runbook run parent, which does not stand in its way.
 func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent string) (plan.Plan, error) {
+	ctx, stop := Attend(ctx, nil)
+	defer stop()
 	action, args, err := s.check(request)
 	if err != nil {
 		return plan.Plan{}, err
@@ -59,6 +72,7 @@ func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent s
 	}
 	complete(&p, o)
 	need := needOf(planner, o.Main().Snapshot)
+	checkSilence(&p, o, need)
 	if err := s.checkRights(ctx, &p, o, need); err != nil {
 		return plan.Plan{}, err
 	}
@@ -116,6 +130,20 @@ func complete(p *plan.Plan, o plan.Observation) {
 		if side := o.Sides[role]; side.AMQPFault != "" {
 			p.Refuse("cluster-identity", side.AMQPFault, "AMQP does not reach %s", side.Context)
 			break
+		}
+	}
+}
+
+// checkSilence blocks what is done to nodes or members while one does not answer. Anything else is blocked only by
+// what it could not read, so that relief and a failover need not wait for the cluster to give the node up.
+func checkSilence(p *plan.Plan, o plan.Observation, need catalogue.Need) {
+	verdict := plan.Warn
+	if need == catalogue.NeedsNode || need == catalogue.NeedsMembers {
+		verdict = plan.Block
+	}
+	for _, role := range slice.Keys(o.Sides) {
+		if side := o.Sides[role]; side.Snapshot != nil {
+			observe.CheckSilence(p, side.Snapshot, verdict)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
@@ -15,7 +16,7 @@ import (
 // Reader reads one list or report, once or again and again, but one read at a time.
 type Reader struct {
 	session *Session
-	name    string
+	spec    command.Spec
 	request catalogue.Reader
 }
 
@@ -36,7 +37,7 @@ func (s *Session) Reader(request plan.Request) (*Reader, error) {
 	if err != nil || !reads {
 		return nil, cmp.Or(err, plan.BadInput("%s is an action, and no list or report", request.Action))
 	}
-	return &Reader{s, entry.Name, reader}, nil
+	return &Reader{s, entry.Spec, reader}, nil
 }
 
 func (r *Reader) run(ctx context.Context, request plan.Request) (plan.Result, error) {
@@ -52,6 +53,11 @@ func (r *Reader) Read(ctx context.Context, to resource.Audience) (_ *resource.Re
 	if to.Tell == nil {
 		to.Tell = func(text.Line) {}
 	}
+	if r.spec.Only != command.Shell { // those may run until they are stopped
+		var stop func()
+		ctx, stop = Attend(ctx, to.Tell)
+		defer stop()
+	}
 	if moment := r.session.Moment(); moment.Known {
 		_, to.Stale = r.session.Recording().Freshness(moment.Value)
 		to.Now = moment.Value
@@ -59,7 +65,7 @@ func (r *Reader) Read(ctx context.Context, to resource.Audience) (_ *resource.Re
 	env := &catalogue.Env{Clusters: r.session.Clusters, Audience: to, Run: r.run}
 	report, err := r.request.Read(ctx, env)
 	if err == nil && report.Title == "" {
-		report.Title = strings.ToUpper(r.name[:1]) + r.name[1:]
+		report.Title = strings.ToUpper(r.spec.Name[:1]) + r.spec.Name[1:]
 	}
 	return report, env.Wanted, err
 }

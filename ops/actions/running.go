@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/adapter/journal"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
@@ -113,7 +114,7 @@ func (r *Runner) Run(ctx context.Context, p plan.Plan, hooks Hooks) (plan.Result
 	if p.Resumes != "" {
 		open = r.resume
 	}
-	result, err := open(ctx, a)
+	result, err := open(broker.Unattended(ctx), a)
 	if a.RollBack {
 		return r.rollBack(ctx, result, hooks)
 	}

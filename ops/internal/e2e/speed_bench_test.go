@@ -86,6 +86,40 @@ func BenchmarkLargeCluster(b *testing.B) {
 	b.Run("load", func(b *testing.B) { compareLoads(b, c, "q-000000") })
 }
 
+// BenchmarkFrozenRefusal times the refusals of drain and ok-to-stop from the moment that a node freezes, with its URL
+// first, last and not given. It reports the slowest of each, over both versions.
+func BenchmarkFrozenRefusal(b *testing.B) {
+	var mu sync.Mutex
+	slowest := map[string]float64{}
+	for _, version := range []string{v3, v4} {
+		c := ownCluster(b, lab.Spec{Version: version, Size: 3})
+		n := c.Nodes
+		c.newVhost().declareQuorumOn("orders", n...)
+		operators := []*testWarren{warrenAt(b, n...), warrenAt(b, n[1], n[2], n[0]), warrenAt(b, n[1], n[2])}
+		operators[0].ok("ok-to-stop", n[1].Name)
+		c.freeze(n[0])
+		frozen := time.Now()
+		var wg sync.WaitGroup
+		for _, w := range operators {
+			for _, args := range [][]string{{"drain", n[1].Name, "--yes"}, {"ok-to-stop", n[1].Name}} {
+				process := w.start(args...)
+				wg.Go(func() {
+					if result := process.wait(); result.Code != 3 {
+						b.Errorf("no refusal: %s", result)
+					}
+					mu.Lock()
+					defer mu.Unlock()
+					slowest[args[0]] = max(slowest[args[0]], time.Since(frozen).Seconds())
+				})
+			}
+		}
+		wg.Wait()
+		c.thaw(n[0])
+	}
+	b.ReportMetric(slowest["drain"], "seconds")
+	b.ReportMetric(slowest["ok-to-stop"], "ok-to-stop-seconds")
+}
+
 // BenchmarkReplayedCluster opens the console on a proxy that repeats each real listing's one queue many times.
 func BenchmarkReplayedCluster(b *testing.B) {
 	c := ownCluster(b, lab.Spec{Version: v4})

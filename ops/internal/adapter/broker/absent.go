@@ -70,6 +70,8 @@ func (c *api) passes(ctx context.Context, at *endpoint, escape string) passage {
 		at.passages[escape] = passageSeen{found, time.Now()}
 		return found, nil
 	})
+	ctx, done := c.track(ctx, pendingRead{at: at})
+	defer done()
 	select {
 	case result := <-asked:
 		return result.Val.(passage)

@@ -48,6 +48,8 @@ func (c *api) surveyed(ctx context.Context) survey {
 		at.survey = found
 		return found, nil
 	})
+	ctx, done := c.track(ctx, pendingRead{at: at, hangs: true})
+	defer done()
 	select {
 	case result := <-asked:
 		return result.Val.(survey)

@@ -45,6 +45,8 @@ type endpoints struct {
 
 	mu      sync.Mutex
 	current int
+	// nodes are the names in the last listing of the nodes.
+	nodes []string
 	// statisticsOff is as it was found at statisticsSeen.
 	statisticsOff  bool
 	statisticsSeen time.Time
@@ -69,6 +71,12 @@ func (e *endpoints) inOrder() []*endpoint {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return slices.Concat(e.all()[e.current:], e.all()[:e.current])
+}
+
+func (e *endpoints) knownNodes() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.nodes
 }
 
 func (e *endpoints) use(at *endpoint) {

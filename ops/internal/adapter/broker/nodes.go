@@ -2,12 +2,14 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 )
 
 type nodeRow struct {
@@ -54,6 +56,8 @@ func (r *nodeRow) node() cluster.Node {
 	}
 }
 
+const lightNodes = "nodes?disable_stats=true"
+
 // Nodes lists the nodes. Beside a frozen node the full listing hangs for a
 // minute, so a slow one is raced by the light listing, which has no figures.
 func (c nodesAPI) Nodes(ctx context.Context) ([]cluster.Node, error) {
@@ -65,23 +69,36 @@ func (c nodesAPI) Nodes(ctx context.Context) ([]cluster.Node, error) {
 	}
 	answers := make(chan answer, 2)
 	ask := func(path string) {
-		untold := false
-		nodes, err := list(ctx, c.api, path, func(r *nodeRow) cluster.Node {
-			untold = untold || r.Running && !r.MemoryAlarm.Known
-			return r.node()
-		})
-		if err == nil && untold {
-			c.raiseAlarms(ctx, nodes)
-		}
+		nodes, err := c.listNodes(ctx, path)
 		answers <- answer{nodes, err}
 	}
 	go ask("nodes")
-	light := time.AfterFunc(2*suspectAfter, func() { ask("nodes?disable_stats=true") })
+	light := time.AfterFunc(2*suspectAfter, func() { ask(lightNodes) })
 	defer light.Stop()
 	first := <-answers
-	slices.SortFunc(first.nodes, func(a, b cluster.Node) int { return cluster.CompareNodes(a.Name, b.Name) })
+	if found, silent := errors.AsType[*silence](first.err); silent {
+		first = answer{nodes: slices.Clone(found.nodes)}
+	}
 	c.Place(ctx, first.nodes)
 	return first.nodes, first.err
+}
+
+func (c *api) listNodes(ctx context.Context, path string) ([]cluster.Node, error) {
+	lackAlarms := false
+	nodes, err := list(ctx, c, path, func(r *nodeRow) cluster.Node {
+		lackAlarms = lackAlarms || r.Running && !r.MemoryAlarm.Known
+		return r.node()
+	})
+	if err != nil {
+		return nil, err
+	} else if lackAlarms {
+		c.raiseAlarms(ctx, nodes)
+	}
+	slices.SortFunc(nodes, func(a, b cluster.Node) int { return cluster.CompareNodes(a.Name, b.Name) })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.nodes = slice.Map(nodes, func(n cluster.Node) string { return n.Name })
+	return nodes, nil
 }
 
 // NodeTrends returns a copy of nodes with the broker's samples of their memory and free disk.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -156,6 +157,9 @@ func (c *Client) ReadParts(
 	ctx context.Context, base *cluster.Snapshot, want cluster.Want, parts []cluster.Part,
 	read func(context.Context, cluster.Part, cluster.Want, *cluster.Snapshot) (cluster.Patch, error),
 ) (*cluster.Snapshot, error) {
+	if base.Has(cluster.PartQueues) && c.silenceFound(ctx) != nil { // they cannot be listed again
+		parts = slice.Filter(parts, func(part cluster.Part) bool { return part != cluster.PartQueues })
+	}
 	patches, errs := make([]cluster.Patch, len(parts)), make([]error, len(parts))
 	readings := make([]cluster.Reading, len(parts))
 	countsCtx, giveUpCounts := context.WithCancelCause(ctx)
@@ -185,6 +189,9 @@ func (c *Client) ReadParts(
 		if s.Readings[part] = readings[i]; errs[i] == nil {
 			patches[i](s)
 		}
+	}
+	if found := c.awaitSilence(ctx); found != nil {
+		found.mark(s)
 	}
 	c.Describe(s)
 	if i := slices.IndexFunc(errs, Lost); i >= 0 {

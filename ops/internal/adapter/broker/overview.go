@@ -18,6 +18,9 @@ func (c *api) Overview(ctx context.Context) (cluster.Overview, error) {
 	off := make(chan bool, 1)
 	go func() { off <- c.lacksStatistics(ctx) }()
 	overview, err := c.overview(ctx, lightOverview)
+	if found, silent := errors.AsType[*silence](err); silent {
+		overview, err = found.overview, nil
+	}
 	if overview.ClusterName = c.steadyName(ctx, overview.ClusterName); err == nil && <-off {
 		overview.StatisticsOff, overview.RatesMode = true, "none" // it goes on naming the mode that it would use
 	}

@@ -77,7 +77,7 @@ func (c *api) probeNode(ctx context.Context, at *endpoint, p *Probe) {
 	}
 	p.URL, p.Node, p.ClusterName = at.url.String(), overview.Node, overview.ClusterName
 	p.Error, p.Refused = text.Error(p.Err), errors.Is(p.Err, ErrLogin)
-	if ctx.Err() == nil {
+	if _, silent := errors.AsType[*silence](p.Err); ctx.Err() == nil && !silent {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		at.node = p.Node
@@ -118,6 +118,9 @@ func (c *api) readProbes(ctx context.Context) (cluster.Patch, error) {
 		return nil, context.Cause(ctx)
 	}
 	if !slices.ContainsFunc(found, func(p Probe) bool { return p.Err == nil }) {
+		if silent := c.silenceFound(ctx); silent != nil { // which one of them has told
+			return nil, silent
+		}
 		return nil, slices.MaxFunc(found, func(a, b Probe) int { return weight(a.Err) - weight(b.Err) }).Err
 	}
 	probes := slice.Map(found, func(p Probe) cluster.Probe { return p.Probe })

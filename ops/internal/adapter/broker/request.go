@@ -26,6 +26,8 @@ func (c *api) read(ctx context.Context, path string, limit time.Duration, decode
 		return err
 	}
 	return c.inTurn(func(at *endpoint) error {
+		ctx, done := c.track(ctx, pendingRead{at: at, movable: true})
+		defer done()
 		err := c.guardPath(ctx, at, path)
 		if err == nil {
 			err = c.doubt(ctx, at, path, true, c.readWatched(ctx, at, path, limit, decode))
@@ -88,6 +90,8 @@ func (c *api) readWatched(ctx context.Context, at *endpoint, path string, limit 
 }
 
 func (c *api) readFrom(ctx context.Context, at *endpoint, path string, limit time.Duration, decode decoder) error {
+	ctx, done := c.track(ctx, pendingRead{at: at, hangs: c.hangs(ctx, path)})
+	defer done()
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	response, err := c.send(ctx, at, http.MethodGet, path, nil)
@@ -98,6 +102,8 @@ func (c *api) readFrom(ctx context.Context, at *endpoint, path string, limit tim
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return text.Fail(context.DeadlineExceeded, "%s did not answer in %s; a node may be frozen or overloaded",
 			at.url.Host, text.Duration(limit))
+	} else if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	return err
 }

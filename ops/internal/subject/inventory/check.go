@@ -90,6 +90,8 @@ func (c *check) Read(ctx context.Context, env *catalogue.Env) (*resource.Report,
 	case c.format == asPrometheus && (env.Format == resource.AsJSON || c.quiet):
 		return nil, plan.BadInput("--format prometheus always prints its metrics; drop --json and --quiet")
 	}
+	ctx, stop := broker.Attend(ctx, nil)
+	defer stop()
 	v, risks, err := c.read(ctx, env, settings)
 	if err != nil {
 		return nil, err

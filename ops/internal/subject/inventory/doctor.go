@@ -12,6 +12,7 @@ import (
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 	"github.com/warren/warren/ops/slice"
@@ -81,6 +82,9 @@ func (e *examination) run(ctx context.Context) []plan.Check {
 	snapshot, _ := e.MainConn().Broker.Observe(ctx, cluster.Want{Parts: []cluster.Part{
 		cluster.PartOverview, cluster.PartNodes, cluster.PartVhosts, cluster.PartUsers, cluster.PartReach,
 	}}) // what failed is in its readings
+	if silence := snapshot.Readings[broker.PartAnswers].Error; silence != "" {
+		e.lacks(observe.NodeSilent, silence, "whatever the broker asks of every node, until the cluster gives it up", "")
+	}
 	e.version(snapshot)
 	e.changeOver(snapshot)
 	e.rights(snapshot)

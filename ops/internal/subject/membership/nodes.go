@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
@@ -26,8 +27,10 @@ func Remedy(absent cluster.Node) *plan.Request {
 	return new(command.Request("shrink", "node", absent.Name, "replace", "true"))
 }
 
-// CheckAlarms blocks on a partition, in which each side has its own picture, and warns of resource alarms.
+// CheckAlarms blocks on a silent node, and on a partition, in which each side has its own picture.
+// It warns of resource alarms.
 func CheckAlarms(p *plan.Plan, s *cluster.Snapshot) {
+	observe.CheckSilence(p, s, plan.Block)
 	var split, alarmed []plan.Object
 	for _, node := range s.Nodes {
 		if len(node.Partitions) > 0 {
