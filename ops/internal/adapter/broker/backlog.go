@@ -2,7 +2,10 @@ package broker
 
 import (
 	"context"
+	"net/http/httptrace"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -18,6 +21,10 @@ const (
 const (
 	// raceAfter is how long the totals listing may take before Prometheus is tried beside it.
 	raceAfter = 100 * time.Millisecond
+	// Past manyQueues, Prometheus goes first. It gets connectWithin to be found, and then scrapePerQueue.
+	manyQueues     = 1000
+	connectWithin  = 500 * time.Millisecond
+	scrapePerQueue = 200 * time.Microsecond
 	// verdictLifetime is how long the winner of that race is used.
 	verdictLifetime = 5 * time.Minute
 )
@@ -61,9 +68,10 @@ func (c queuesAPI) counts(ctx context.Context, want cluster.Want) (rows []countR
 	return rows, err
 }
 
-// raceForCounts lets Prometheus overtake a listing that is slow. The broker drops a request whose client has gone.
+// raceForCounts starts the likelier source, and the other if that fails or is slow. Where the queues are many that
+// is Prometheus: the listing asks each queue, and takes the broker's time from the listing of their members.
 func (c queuesAPI) raceForCounts(ctx context.Context, want cluster.Want) ([]countRow, error) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(ctx) // the broker drops a request whose client has gone
 	defer cancel()
 	type finish struct {
 		rows      []countRow
@@ -71,22 +79,60 @@ func (c queuesAPI) raceForCounts(ctx context.Context, want cluster.Want) ([]coun
 		err       error
 	}
 	finishes := make(chan finish, 2)
-	go func() {
+	list := sync.OnceFunc(func() {
 		rows, err := c.listCounts(ctx, want)
 		finishes <- finish{rows: rows, err: err}
-	}()
-	rival := time.AfterFunc(raceAfter, func() {
-		if exporters, err := c.metrics.findExporters(ctx); err == nil {
-			if rows, err := c.metrics.scrape(ctx, exporters, want); err == nil {
-				finishes <- finish{rows: rows, exporters: exporters}
-			}
+	})
+	listAfter, scrapeAfter, queues := time.Duration(0), raceAfter, c.queueCount(ctx, want.Vhost)
+	if queues > manyQueues {
+		listAfter, scrapeAfter = connectWithin, 0
+	}
+	listing := time.AfterFunc(listAfter, list)
+	defer listing.Stop()
+	scraping := time.AfterFunc(scrapeAfter, func() {
+		var rows []countRow
+		exporters, err := c.metrics.findExporters(ctx)
+		if err == nil {
+			// Ports that take a connection are not behind a firewall, and are worth a longer wait.
+			connected := func() { listing.Reset(time.Duration(queues) * scrapePerQueue) }
+			rows, err = c.metrics.scrape(onceConnected(ctx, len(exporters), connected), exporters, want)
+		}
+		if err == nil {
+			finishes <- finish{rows: rows, exporters: exporters}
+		} else {
+			list()
 		}
 	})
 	first := <-finishes
-	if raced := !rival.Stop(); raced && first.err == nil {
+	if raced := !scraping.Stop(); raced && first.err == nil {
 		c.verdict.Store(&raceVerdict{first.exporters, time.Now()})
 	}
 	return first.rows, first.err
+}
+
+// queueCount is about how many queues a listing of the vhost, or of all, would have. Where that is unknown it is 0.
+func (c queuesAPI) queueCount(ctx context.Context, vhost string) int64 {
+	if vhost != "" {
+		return 0
+	}
+	if c.queueTotal.Load() == nil {
+		ctx, cancel := context.WithTimeout(ctx, connectWithin)
+		defer cancel()
+		if _, err := c.overview(ctx, lightOverview); err != nil {
+			return 0
+		}
+	}
+	return *c.queueTotal.Load()
+}
+
+// onceConnected has connected called when so many of the requests under ctx have a connection.
+func onceConnected(ctx context.Context, requests int, connected func()) context.Context {
+	var count atomic.Int64
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
+		if count.Add(1) == int64(requests) {
+			connected()
+		}
+	}})
 }
 
 func (c queuesAPI) listCounts(ctx context.Context, want cluster.Want) ([]countRow, error) {

@@ -51,6 +51,8 @@ type endpoints struct {
 	statisticsOff  bool
 	statisticsSeen time.Time
 
+	// queueTotal is that of the last overview.
+	queueTotal atomic.Pointer[int64]
 	// lengths are those of the long listings, by path. Growing one row by row takes five times its memory.
 	lengths sync.Map
 }
