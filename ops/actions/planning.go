@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
-	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
@@ -134,72 +132,11 @@ func complete(p *plan.Plan, o plan.Observation) {
 	}
 }
 
-// checkSilence blocks what is done to nodes or members while one does not answer. Anything else is blocked only by
-// what it could not read, so that relief and a failover need not wait for the cluster to give the node up.
-func checkSilence(p *plan.Plan, o plan.Observation, need catalogue.Need) {
-	verdict := plan.Warn
-	if need == catalogue.NeedsNode || need == catalogue.NeedsMembers {
-		verdict = plan.Block
-	}
-	for _, role := range slice.Keys(o.Sides) {
-		if side := o.Sides[role]; side.Snapshot != nil {
-			observe.CheckSilence(p, side.Snapshot, verdict)
-		}
-	}
-}
-
 func identify(p *plan.Plan, o plan.Observation) {
 	p.Number()
 	p.Checks, p.Stages = append([]plan.Check{}, p.Checks...), append([]plan.Stage{}, p.Stages...)
 	p.Clusters = map[plan.Role]plan.Identity{}
 	for role, side := range o.Sides {
 		p.Clusters[role] = plan.Identity{Target: side.Target, Name: side.Context, ID: side.ClusterID, Nodes: side.NodeNames()}
-	}
-}
-
-func checkWritable(p *plan.Plan, side plan.Side) {
-	if side.ReadOnly {
-		p.Refuse("read-only", "drop --read-only, or read_only from the context", "%s is open in read-only mode", side.Context)
-	}
-	// Only administrators and policymakers may read the records.
-	if side.Readings[cluster.PartRecords].Denied {
-		p.Refuse(notAdministrator, "connect as a user with the administrator tag, or for changes within a vhost the "+
-			"policymaker tag", "User %s may watch %s but not make this change", side.User, side.Context)
-	}
-}
-
-// refuseSplits reports whether the URLs of one of the roles lead to two clusters, and has the plan say so once.
-func refuseSplits(p *plan.Plan, o plan.Observation, roles ...plan.Role) bool {
-	const id = "one-cluster"
-	for _, role := range roles {
-		side := o.Sides[role]
-		if side.Snapshot == nil {
-			continue
-		}
-		if split, found := side.Split(); found {
-			if !slices.ContainsFunc(p.Checks, func(c plan.Check) bool { return c.ID == id }) {
-				p.Refuse(id, split.Remedy, "%s", split.Summary)
-			}
-			return true
-		}
-	}
-	return false
-}
-
-// slashed finds, in a step's arguments, a name with a / in it.
-var slashed = regexp.MustCompile(`(?i)"(vhost|name|queue)":"[^"]*/`)
-
-// checkProxy refuses at once what the broker's adapter would refuse step by step.
-func checkProxy(p *plan.Plan, role plan.Role, side plan.Side) {
-	answering := slice.Filter(side.Probes, func(probe cluster.Probe) bool { return probe.Error == "" })
-	if len(answering) == 0 || slices.ContainsFunc(answering, func(probe cluster.Probe) bool { return !probe.Garbles }) {
-		return
-	}
-	for step := range p.Steps() {
-		if step.Role == role && slashed.Match(step.Args) {
-			p.Refuse("proxy", cluster.ProxyCure, "A proxy at %s decodes %%2F in a path, so it cannot reach what has / "+
-				"in its name or vhost", answering[0].URL)
-			return
-		}
 	}
 }

@@ -84,6 +84,9 @@ func kubeLooks(k *kubeCluster, w *testWarren, s *runbookShop) {
 	if got, want := fmt.Sprint(nodes[2]), "{"+k.nodeName(2)+" shop-server-2 worker-3 c}"; got != want {
 		k.t.Fatalf("the third node is %s, not %s", got, want)
 	}
+	k.plane.kubectl("", "cordon", "worker-3")
+	w.ok("nodes").requireOutput("worker-3 (cordoned)")
+	k.plane.kubectl("", "uncordon", "worker-3")
 	w.ok("ok-to-stop", "--zone", "c")
 	w.run("ok-to-stop", "worker-1").requireExit(3).requireOutput("crowded", k.nodeName(3))
 	w.run("ok-to-stop", "--host", "worker-9").requireExit(2).requireOutput("no broker", "worker-3")

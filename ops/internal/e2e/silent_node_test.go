@@ -22,6 +22,7 @@ func TestARefusalBesideAFrozenNodeNamesIt(t *testing.T) {
 		frozen := n[0]
 		// Its majority does not need the frozen node, so only the silence stands in the way.
 		v.declareQuorumOn("orders", n[1:]...)
+		warrenAt(t, n...).ok("ok-to-stop", n[2].Name)
 		c.freeze(frozen)
 
 		// The cluster gives the node up after a minute, so all are asked at once.

@@ -77,6 +77,8 @@ func decodeInto(into any) decoder {
 	return func(body io.Reader) error { return json.NewDecoder(body).Decode(into) }
 }
 
+func skipBody(io.Reader) error { return nil }
+
 const longListing = 5000
 
 // list decodes an array row by row, so that the whole reply is never in memory.

@@ -27,14 +27,3 @@ func (c *api) Clock(ctx context.Context) (node string, now time.Time, err error)
 	}
 	return row.Node, time.UnixMilli(samples[0].Timestamp), nil
 }
-
-// QueueReport is what a queue last told the statistics. The work that it has done grows with every report.
-type QueueReport struct {
-	Name     string             `json:"name"`
-	Messages cluster.Opt[int64] `json:"messages"`
-	Work     int64              `json:"reductions"`
-}
-
-func (c queuesAPI) Reports(ctx context.Context, vhost string) ([]QueueReport, error) {
-	return list(ctx, c.api, Path("queues", vhost)+"?columns=name,messages,reductions", same[QueueReport])
-}

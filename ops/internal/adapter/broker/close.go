@@ -12,8 +12,9 @@ import (
 
 // CloseConnection closes a connection of any node. On 3.x the search among the open ones crashes for one of another
 // node than is asked, so it must be found in the statistics, once they have it.
-func (c *Client) CloseConnection(ctx context.Context, name string) error {
-	err := c.clientsAPI.CloseConnection(ctx, name)
+func (c clientsAPI) CloseConnection(ctx context.Context, name string) error {
+	// The broker is to look among the open ones, since the statistics lack those of the last seconds.
+	err := absentIsEmpty(c.Write(ctx, http.MethodDelete, Path("connections", name)+"?disable_stats=true", nil))
 	for began := time.Now(); errors.Is(err, ErrCrashed) && time.Since(began) < cluster.GhostAge; sleep(ctx, time.Second) {
 		open, unlisted := c.listedConnections(ctx, true)
 		if unlisted != nil || c.lacksStatistics(ctx) {
@@ -27,4 +28,8 @@ func (c *Client) CloseConnection(ctx context.Context, name string) error {
 		}
 	}
 	return err
+}
+
+func (c clientsAPI) CloseUserConnections(ctx context.Context, user string) error {
+	return written(c.library(ctx).CloseAllConnectionsOfUser(user))
 }

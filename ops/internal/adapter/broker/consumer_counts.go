@@ -21,12 +21,12 @@ func (c queuesAPI) addConsumers(ctx context.Context, vhost string, rows []countR
 func (c queuesAPI) countConsumers(
 	ctx context.Context, vhost string,
 ) (counts map[cluster.QueueID]int64, complete bool, err error) {
-	me, err := getVia(ctx, c.api, library.Whoami)
+	tags, err := c.Tags(ctx)
 	if err != nil {
 		return nil, false, err
 	}
 	counts = map[cluster.QueueID]int64{}
-	if me != nil && (slices.Contains(me.Tags, "administrator") || slices.Contains(me.Tags, "monitoring")) {
+	if slices.Contains(tags, "administrator") || slices.Contains(tags, "monitoring") {
 		rows, err := list(ctx, c.api, within("consumers", vhost)+"?columns=queue", same[struct{ Queue cluster.QueueID }])
 		for _, row := range rows {
 			counts[row.Queue]++

@@ -124,10 +124,20 @@ func (c *api) Describe(s *cluster.Snapshot) {
 	s.Endpoint = s.Endpoints[c.current]
 }
 
-// probe asks the one question that a node answers by itself.
+// greet asks a question that a node answers by itself, and at once.
+func (c *api) greet(ctx context.Context, at *endpoint, limit time.Duration) error {
+	return c.readFrom(ctx, at, "whoami", limit, decodeInto(&struct{}{}))
+}
+
+// proxyAnswered reports whether err is of a kind in which something else answered, although the broker is there.
+func (c *api) proxyAnswered(at *endpoint, err, kind error) bool {
+	return errors.Is(err, kind) && c.probe(at) == nil
+}
+
+// probe greets an endpoint once for all who doubt it at the same time.
 func (c *api) probe(at *endpoint) error {
 	_, err, _ := c.shared.Do("probe "+at.url.String(), func() (any, error) {
-		err := c.readFrom(context.Background(), at, "whoami", probeLimit, decodeInto(&struct{}{}))
+		err := c.greet(context.Background(), at, probeLimit)
 		if errors.Is(err, context.DeadlineExceeded) {
 			err = text.Fail(ErrUnreachable, "%s did not answer in %s; the node may be frozen or cut off, "+
 				"so give another node's URL too", at.url, text.Duration(probeLimit))
@@ -148,7 +158,7 @@ func (c *api) Silent(ctx context.Context, limit time.Duration) error {
 	defer cancel()
 	answers := make(chan error, len(all))
 	for _, at := range all {
-		go func() { answers <- c.readFrom(ctx, at, "whoami", limit, decodeInto(&struct{}{})) }()
+		go func() { answers <- c.greet(ctx, at, limit) }()
 	}
 	var silence error
 	for range all {
@@ -162,65 +172,4 @@ func (c *api) Silent(ctx context.Context, limit time.Duration) error {
 		}
 	}
 	return silence // nil if all have refused, which a read finds out as quickly
-}
-
-const clusterIDPath = "global-parameters/internal_cluster_id"
-
-// ConfirmIdentity checks that the endpoint in use leads to the pinned cluster.
-func (c *api) ConfirmIdentity(ctx context.Context) (err error) {
-	if err := c.locate(ctx); err != nil {
-		return err
-	}
-	for _, at := range c.inOrder() {
-		if err = c.confirmIdentity(ctx, at); !errors.Is(err, ErrUnreachable) {
-			break
-		}
-	}
-	return err
-}
-
-func (c *api) confirmIdentity(ctx context.Context, at *endpoint) error {
-	if c.pinned == "" {
-		return nil
-	}
-	c.mu.Lock()
-	fresh := at.clusterID == c.pinned && time.Since(at.identified) < identityLifetime
-	c.mu.Unlock()
-	if fresh {
-		return nil
-	}
-	var id struct{ Value string }
-	if err := c.readWatched(ctx, at, clusterIDPath, readLimit, decodeInto(&id)); err != nil {
-		return err
-	}
-	nodes := c.nodesBehind(ctx, at)
-	if id.Value != c.pinned || !cluster.MayBeNodesOf(c.pinnedNodes, nodes) || c.strayed(ctx, nodes) {
-		return text.Fail(ErrOtherCluster, "%s now leads to another cluster than the one that the plan was made for; "+
-			"correct the URL, or plan again", at.url)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	at.clusterID, at.identified = id.Value, time.Now()
-	return nil
-}
-
-// strayed tells a node that is now alone with an imported id from a cluster that has shrunk, by the other URLs.
-func (c *api) strayed(ctx context.Context, nodes []string) bool {
-	if len(c.all()) == 1 || len(nodes) == 0 || len(nodes) >= len(c.pinnedNodes) {
-		return false
-	}
-	sides := sidesOf(c.ProbeEndpoints(ctx))
-	return len(sides) > 1 && len(sides[0][0].Members) > len(nodes)
-}
-
-// nodesBehind names the nodes of an endpoint's cluster, or none: beside a frozen node the listing takes too long.
-func (c *api) nodesBehind(ctx context.Context, at *endpoint) (names []string) {
-	var nodes []struct{ Name string }
-	const path = "nodes?disable_stats=true&columns=name"
-	if len(c.pinnedNodes) > 0 && c.readFrom(ctx, at, path, suspectAfter, decodeInto(&nodes)) == nil {
-		for _, node := range nodes {
-			names = append(names, node.Name)
-		}
-	}
-	return names
 }

@@ -116,9 +116,9 @@ func notManagement(at *endpoint, status int) error {
 		"check the port, usually 15672, and the path prefix", at.url, status)
 }
 
-func unreachable(at *endpoint, err error) error {
-	if routes, ok := errors.AsType[text.Failure](err); ok { // a route says for itself why it cannot dial
-		return text.Fail(ErrUnreachable, "%v", routes)
+func (c *api) unreachable(at *endpoint, err error) error {
+	if reason, worded := errors.AsType[text.Failure](err); worded && c.route != nil { // a route says why it cannot dial
+		return text.Fail(ErrUnreachable, "%v", reason)
 	}
 	err = unwrapped(err)
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {

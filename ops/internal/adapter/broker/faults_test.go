@@ -181,3 +181,29 @@ func TestOddValuesReadAsUnknown(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
+
+// lostRoute never finds its pods.
+type lostRoute struct{ Route }
+
+func (lostRoute) URLs(context.Context) ([]*url.URL, error) {
+	return nil, errors.New("no such namespace")
+}
+func (lostRoute) User() string { return "" }
+
+func TestEveryWayToAClusterWithoutPodsGivesTheRoutesReason(t *testing.T) {
+	c, ctx := NewRouted(accessTo("kube://prod/shop"), lostRoute{}), t.Context()
+	errs := map[string]error{"a write": c.DeleteVhost(ctx, "v"), "identity": c.ConfirmIdentity(ctx)}
+	_, errs["members"] = c.MembersLocked(ctx)
+	_, errs["AMQP"] = c.AMQPURLs(ctx)
+	for _, part := range []cluster.Part{
+		cluster.PartOverview, cluster.PartEndpoints, cluster.PartHealth, cluster.PartSlowHealth, cluster.PartNodes,
+		cluster.PartListeners, cluster.PartBacklog, cluster.PartUsers, cluster.PartConnections,
+	} {
+		_, errs[string(part)] = c.Read(ctx, part, cluster.Want{}, &cluster.Snapshot{})
+	}
+	for what, err := range errs {
+		if !errors.Is(err, ErrUnreachable) || err.Error() != "no such namespace" {
+			t.Errorf("%s: %v", what, err)
+		}
+	}
+}

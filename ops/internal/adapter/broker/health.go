@@ -76,7 +76,7 @@ func (c *api) check(ctx context.Context, at *endpoint, path string) (*failedChec
 	if failed, ok := errors.AsType[*failedCheck](err); ok {
 		return failed, nil
 	}
-	if errors.Is(err, errNotTheBroker) && c.probe(at) == nil {
+	if c.proxyAnswered(at, err, errNotTheBroker) {
 		return nil, fmt.Errorf("a proxy at %s answers for the broker's health checks; "+
 			"have it pass /api/health on, and the broker's 503 as it comes", at.url.Host)
 	}
@@ -130,6 +130,9 @@ func (c *api) HealthChecks(ctx context.Context) ([]cluster.FailedCheck, error) {
 
 // runChecks passes over a URL that is lost, which is a risk of its own, unless all are.
 func (c *api) runChecks(ctx context.Context, checks []healthCheck) ([]cluster.FailedCheck, error) {
+	if err := c.locate(ctx); err != nil {
+		return nil, err
+	}
 	type answer struct {
 		failed []cluster.FailedCheck
 		err    error

@@ -57,9 +57,7 @@ func (c nodesAPI) amqpListeners(ctx context.Context) ([]*url.URL, error) {
 	for _, at := range c.inOrder() {
 		node := overview.Node
 		if len(c.all()) > 1 {
-			c.mu.Lock()
-			node = at.node
-			c.mu.Unlock()
+			node = c.nodeAt(at)
 		}
 		plain, secure := listenerPort(overview, node, "amqp"), listenerPort(overview, node, "amqp/ssl")
 		switch {

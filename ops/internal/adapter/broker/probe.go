@@ -33,7 +33,9 @@ func (c *api) ProbeEndpoints(ctx context.Context) []Probe { return c.probeAll(ct
 func (c *api) readEndpoints(ctx context.Context) { c.probeAll(ctx, false) }
 
 func (c *api) probeAll(ctx context.Context, thorough bool) []Probe {
-	_ = c.locate(ctx) // the probe of a cluster that was not found says why
+	if err := c.locate(ctx); err != nil {
+		return []Probe{{Probe: cluster.Probe{URL: c.all()[0].url.String(), Error: text.Error(err)}, Err: err}}
+	}
 	all := c.all()
 	probes := make([]Probe, len(all))
 	var wg sync.WaitGroup

@@ -22,10 +22,7 @@ type decoder = func(io.Reader) error
 
 // read tries each endpoint in turn until one answers.
 func (c *api) read(ctx context.Context, path string, limit time.Duration, decode decoder) error {
-	if err := c.locate(ctx); err != nil {
-		return err
-	}
-	return c.inTurn(func(at *endpoint) error {
+	return c.inTurn(ctx, func(at *endpoint) error {
 		ctx, done := c.track(ctx, pendingRead{at: at, movable: true})
 		defer done()
 		err := c.guardPath(ctx, at, path)
@@ -36,7 +33,7 @@ func (c *api) read(ctx context.Context, path string, limit time.Duration, decode
 			return context.Cause(ctx)
 		}
 		// The cluster is not lost for one path that is closed.
-		if errors.Is(err, errTurnedAway) && c.probe(at) == nil {
+		if c.proxyAnswered(at, err, errTurnedAway) {
 			route, _, _ := strings.Cut(path, "?")
 			return text.Fail(ErrProxy, "a proxy at %s answers for /api/%s in place of the broker; have it pass all of /api on",
 				at.url.Host, route)
@@ -47,7 +44,10 @@ func (c *api) read(ctx context.Context, path string, limit time.Duration, decode
 
 // inTurn passes over the endpoints that cannot serve a request. One that turns the login down is among them:
 // it may be a node that has lost its data.
-func (c *api) inTurn(try func(*endpoint) error) (failure error) {
+func (c *api) inTurn(ctx context.Context, try func(*endpoint) error) (failure error) {
+	if err := c.locate(ctx); err != nil {
+		return err
+	}
 	for _, at := range c.inOrder() {
 		err := c.persist(at, try)
 		if weight(err) == 0 {
@@ -119,7 +119,7 @@ func (c *api) decodeReply(at *endpoint, response *http.Response, decode decoder)
 			at.url.Host, text.Bytes(c.maxReply))
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return unreachable(at, err)
+		return c.unreachable(at, err)
 	}
 	if err != nil {
 		return fmt.Errorf("the reply of %s is not what a management API sends (%w); check the URL", at.url.Host, err)
@@ -132,10 +132,8 @@ func (c *api) decodeReply(at *endpoint, response *http.Response, decode decoder)
 func (c *api) write(ctx context.Context, method, path string, body []byte) error {
 	if c.access.ReadOnly {
 		return ErrReadOnly
-	} else if err := c.locate(ctx); err != nil {
-		return err
 	}
-	return c.inTurn(func(at *endpoint) error {
+	return c.inTurn(ctx, func(at *endpoint) error {
 		if err := cmp.Or(c.confirmIdentity(ctx, at), c.guardPath(ctx, at, path)); err != nil {
 			return err
 		}
@@ -163,9 +161,6 @@ func (c *api) writeTo(ctx context.Context, at *endpoint, method, path string, bo
 
 // send makes one request, and once more if the password has changed at its source.
 func (c *api) send(ctx context.Context, at *endpoint, method, path string, body []byte) (*http.Response, error) {
-	if at.url.Scheme == "kube" { // the pods were not found when the request began
-		return nil, cmp.Or(c.locate(ctx), text.Fail(ErrUnreachable, "the pods of %s were only just found", c.access.Name))
-	}
 	secret, err := c.access.Secret.Value()
 	if err != nil {
 		return nil, text.Fail(ErrLogin, "%v", err)
@@ -185,7 +180,7 @@ func (c *api) send(ctx context.Context, at *endpoint, method, path string, body 
 	logged := []any{"method", method, "url", request.URL, "took", time.Since(started)}
 	if err != nil {
 		slog.Debug("request failed", append(logged, "error", text.Error(err))...)
-		return nil, unreachable(at, err)
+		return nil, c.unreachable(at, err)
 	}
 	slog.Debug("request", append(logged, "status", response.StatusCode)...)
 	if response.StatusCode < http.StatusMultipleChoices {

@@ -12,7 +12,7 @@ import (
 func (c *api) MembersLocked(ctx context.Context) (locked bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	err = c.inTurn(func(at *endpoint) error {
+	err = c.inTurn(ctx, func(at *endpoint) error {
 		response, err := c.send(ctx, at, http.MethodOptions, "queues/quorum/warren/warren/replicas/add", nil)
 		if err == nil {
 			return response.Body.Close()

@@ -15,8 +15,12 @@ import (
 // PartAnswers has a Reading only in a Snapshot that was read beside a silent node. Its error names the node.
 const PartAnswers cluster.Part = "answers of all nodes"
 
-// brokerPatience is how long a node waits for another to say that it runs.
-const brokerPatience = 10 * time.Second
+const (
+	// brokerPatience is how long a node waits for another to say that it runs.
+	brokerPatience = 10 * time.Second
+	// urlPatience is how long a URL may take before that is told. A port-forward may have to start first.
+	urlPatience = 3 * time.Second
+)
 
 // silence is the error of a read that nodes hold up, which neither answer nor are given up by their cluster.
 type silence struct {
@@ -81,11 +85,12 @@ func (r *rollCall) start() {
 
 // callURLs returns when the URL in use has answered, or has been left for one that has.
 func (r *rollCall) callURLs(ctx context.Context) {
+	_, _ = r.api.access.Secret.Value() // a command may have to give it, which is not the cluster's delay
 	all := r.api.inOrder()
 	answered, others := make(chan struct{}), make(chan *endpoint, len(all))
 	for i, at := range all {
 		go func() {
-			late := time.AfterFunc(lead, func() { r.attendance.say(doNotAnswer([]string{at.url.String()})) })
+			late := time.AfterFunc(urlPatience, func() { r.attendance.say(doNotAnswer([]string{at.url.String()})) })
 			err := r.api.probe(at)
 			late.Stop()
 			if r.noteURL(at, err); i == 0 {

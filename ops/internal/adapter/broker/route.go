@@ -44,7 +44,7 @@ func (c *api) User() string {
 	return c.access.User
 }
 
-// locate keeps the endpoints to the route's. What is known of one that stays is kept.
+// locate makes the endpoints the route's, and comes before any use of them. What is known of one that stays is kept.
 func (c *api) locate(ctx context.Context) error {
 	if !c.moving {
 		return nil

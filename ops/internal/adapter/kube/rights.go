@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/text"
@@ -45,8 +46,25 @@ var Rights = []Right{
 	{cluster.MayScaleOwner, "scale-down"},
 }
 
-// denied asks about all the rights at once. A role can be limited to objects by name, so they are named.
-func (c *Cluster) denied(ctx context.Context, s *sighting) (denied []cluster.KubeRight, err error) {
+// denied lists the rights that the user lacks. An answer serves for as long as a sighting does.
+func (c *Cluster) denied(ctx context.Context, s *sighting) ([]cluster.KubeRight, error) {
+	c.mu.Lock()
+	lacking, recent := c.lacking, time.Since(c.reviewedAt) < rereadAfter
+	c.mu.Unlock()
+	if recent {
+		return lacking, nil
+	}
+	lacking, err := c.review(ctx, s)
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.lacking, c.reviewedAt = lacking, time.Now()
+	}
+	return lacking, err
+}
+
+// review asks about all the rights at once. A role can be limited to objects by name, so they are named.
+func (c *Cluster) review(ctx context.Context, s *sighting) (denied []cluster.KubeRight, err error) {
 	var asked []cluster.KubeRight
 	var reviews []any
 	for _, right := range Rights {
@@ -108,7 +126,7 @@ func (s *sighting) example(resource string) string {
 	return ""
 }
 
-// Denied lists the rights that the user lacks now.
+// Denied lists the rights that the user lacks.
 func (c *Cluster) Denied(ctx context.Context) ([]cluster.KubeRight, error) {
 	s, err := c.known(ctx)
 	if err != nil {
@@ -119,6 +137,7 @@ func (c *Cluster) Denied(ctx context.Context) ([]cluster.KubeRight, error) {
 
 // MayExec is false once the user is known to lack that right.
 func (c *Cluster) MayExec() bool {
-	s := c.last()
-	return s == nil || !slices.Contains(s.denied, cluster.MayExec)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !slices.Contains(c.lacking, cluster.MayExec)
 }

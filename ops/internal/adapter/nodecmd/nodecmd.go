@@ -156,13 +156,21 @@ func (r Runner) execute(
 		return said, fmt.Errorf("%s had not finished after %s: %w", program, text.Duration(time.Since(started)), ErrCutOff)
 	case cmd.Process == nil:
 		return said, fmt.Errorf("cannot start %s (%w); correct the command", program, err)
-	case r.Pods != nil && program == "kubectl" && r.Pods.Explain(said) != nil:
-		return said, r.Pods.Explain(said)
-	case said == "":
-		return said, fmt.Errorf("%s failed (%w)", program, err)
 	default:
-		return said, fmt.Errorf("%s failed (%w): %s", program, err, gist(said))
+		return said, r.failure(program, said, err)
 	}
+}
+
+func (r Runner) failure(program, said string, cause error) error {
+	if r.Pods != nil && program == "kubectl" {
+		if err := r.Pods.Explain(said); err != nil {
+			return err
+		}
+	}
+	if said == "" {
+		return fmt.Errorf("%s failed (%w)", program, cause)
+	}
+	return fmt.Errorf("%s failed (%w): %s", program, cause, gist(said))
 }
 
 // gist is the line of a failed command's output that most likely says why.

@@ -101,7 +101,7 @@ func (v nodeView) details(n cluster.Node, detail *cluster.NodeDetail) *resource.
 	r.Section("Load and limits").Field("State", text.Facts(resource.NodeState(n),
 		text.Labelled("version", text.Normal.If(n.Running, version(n.Version).String())),
 		text.Labelled("up", text.Normal.If(n.Running, uptime(n).String()))))
-	addPod(r, n.Pod)
+	v.addPod(r, n.Pod)
 	count := func(n int) text.Line { return resource.Figure(v.counted(n), text.Number) }
 	r.Field("Queues", text.Plainf("leader of %s · member of %s · only copy of %s",
 		count(load.Leaders), count(load.Members), count(v.d.Homes[n.Name])))

@@ -43,13 +43,17 @@ func (j *stopJudge) look(ctx context.Context, env *catalogue.Env) (nodeView, err
 	}
 	s, due := d.Snapshot, j.survey != d.Survey || env.Now.Sub(j.at) >= rest
 	if env.Watched == nil {
-		s, err = env.Extend(ctx, "", s, maintenance.LossWant(s, s.NodeNames()...))
+		want := maintenance.LossWant(s, s.NodeNames()...)
+		if s.Kube != "" {
+			want.Parts = append(want.Parts, cluster.PartPods)
+		}
+		s, err = env.Extend(ctx, "", s, want)
 	}
 	for _, part := range parts {
 		due = due && (d.Has(part) || d.Readings[part].Error != "" || env.Recorded() || env.Watched == nil)
 	}
 	if env.Stale || err != nil {
-		return nodeView{d, stopVerdicts{}}, err
+		return nodeView{d: d}, err
 	}
 	if due {
 		*j = stopJudge{stopVerdicts{}, d.Survey, env.Now}
@@ -59,7 +63,7 @@ func (j *stopJudge) look(ctx context.Context, env *catalogue.Env) (nodeView, err
 			}
 		}
 	}
-	return nodeView{d, j.verdicts}, nil
+	return nodeView{d, j.verdicts, s.StatefulSet}, nil
 }
 
 type nodeList struct{ stopJudge }
@@ -88,6 +92,8 @@ func (l *nodeList) Read(ctx context.Context, env *catalogue.Env) (*resource.Repo
 type nodeView struct {
 	d    *cluster.Digest
 	stop stopVerdicts
+	// set is nil unless the pods were read for a command. The console does not poll them.
+	set *cluster.StatefulSet
 }
 
 func (v nodeView) columns(printed bool) []resource.Column[cluster.Node] {
@@ -106,7 +112,7 @@ func (v nodeView) columns(printed bool) []resource.Column[cluster.Node] {
 		resource.Name("NODE", func(n node) string { return v.d.Short(n.Name) }), {Title: "STATE", Cell: resource.NodeState},
 	}
 	if v.d.InPods() {
-		columns = append(columns, podColumns(v.d, printed)...)
+		columns = append(columns, v.podColumns(printed)...)
 	}
 	columns = append(columns, load("LEADERS", 3, func(l cluster.Load) int { return l.Leaders })...)
 	columns = append(columns, load("MEMBERS", 7, func(l cluster.Load) int { return l.Members })...)
@@ -208,6 +214,6 @@ func (v nodeView) document(n cluster.Node) nodeDocument {
 		n.Name, n.State(), n.Running, n.Drained, append([]string{}, n.Partitions...), n.Version, uptimeSeconds(n),
 		v.counted(load.Leaders), v.counted(load.Members),
 		n.MemoryUsed, n.MemoryLimit, n.MemoryAlarm, n.DiskFree, n.DiskLimit, n.DiskAlarm, n.Files, n.Processes,
-		cluster.Opt[bool]{Value: verdict.OK, Known: judged && !verdict.Uncounted()}, documentPod(n.Pod),
+		cluster.Opt[bool]{Value: verdict.OK, Known: judged && !verdict.Uncounted()}, v.documentPod(n.Pod),
 	}
 }

@@ -1,14 +1,9 @@
 package maintenance
 
 import (
-	"context"
-	"slices"
-
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
-	"github.com/warren/warren/ops/internal/engine/observe"
-	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/resource"
 )
 
@@ -65,33 +60,4 @@ func unless(
 		}
 		return ""
 	}
-}
-
-type wantFor func(s *cluster.Snapshot, nodes ...string) cluster.Want
-
-// observeAround reads the StopParts and more parts, and then what deeper asks about the nodes.
-func observeAround(
-	ctx context.Context, c *observe.Clusters, nodes []string, deeper wantFor, more ...cluster.Part,
-) (plan.Observation, error) {
-	o, err := c.Main(ctx, cluster.Want{Parts: append(StopParts(), more...)})
-	if err != nil || !o.Main().Has(cluster.PartNodes) {
-		return o, err
-	}
-	if nodes, err = resolveNodes(o.Main(), nodes); err != nil {
-		return o, err
-	}
-	return o, c.Deepen(ctx, o, deeper(o.Main().Snapshot, nodes...))
-}
-
-func resolveNodes(side plan.Side, parts []string) (names []string, err error) {
-	for _, part := range parts {
-		node, err := side.FindNode(part)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.Contains(names, node.Name) {
-			names = append(names, node.Name)
-		}
-	}
-	return names, nil
 }

@@ -24,31 +24,6 @@ func init() {
 	run.Register[revive]()
 }
 
-func readStopParts(ctx context.Context, env *run.Env) (*cluster.Snapshot, error) {
-	s, err := env.Broker.Observe(ctx, cluster.Want{Parts: StopParts()})
-	var missing plan.Plan
-	if err == nil && !missing.Require(s, cluster.PartNodes, cluster.PartQueues) {
-		err = errors.New(missing.Checks[0].Summary)
-	}
-	return s, err
-}
-
-// readForStop reads all that stopChecks needs. What cannot be counted stays unknown, and blocks.
-func readForStop(ctx context.Context, env *run.Env, node string) (*cluster.Snapshot, error) {
-	s, err := readStopParts(ctx, env)
-	if err != nil {
-		return nil, err
-	}
-	return env.Extend(ctx, s, stopWant(s, node))
-}
-
-// readNode gives the zero Node for one that is not in the cluster.
-func readNode(ctx context.Context, env *run.Env, name string) (cluster.Node, error) {
-	nodes, err := env.Broker.Nodes(ctx)
-	node, _ := (&cluster.Snapshot{Nodes: nodes}).Node(name)
-	return node, err
-}
-
 func isDrained(ctx context.Context, env *run.Env, name string) (bool, error) {
 	node, err := readNode(ctx, env, name)
 	if err == nil && !node.Running {
@@ -87,7 +62,7 @@ func (s drain) Precheck(ctx context.Context, env *run.Env) (done bool, err error
 		if !node.Running {
 			return false, run.Refuse("%s is down", s.Node)
 		}
-		blocks := (&plan.Plan{Checks: stopChecks(now, s.Node), Accepted: env.Plan.Accepted}).Blocks()
+		blocks := unaccepted(env, stopChecks(now, s.Node))
 		if done = node.Drained; done || len(blocks) == 0 {
 			return true, nil
 		}

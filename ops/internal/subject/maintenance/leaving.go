@@ -74,3 +74,16 @@ func flag(p *plan.Plan, objects []plan.Object, noun string, check plan.Check) {
 	check.Summary = fmt.Sprintf(check.Summary, text.Count(len(objects), noun))
 	p.Flag(check, objects)
 }
+
+// residents lists the queues that would lose a member or their home if node left the cluster.
+func residents(s *cluster.Snapshot, node string) (replicated, classic []plan.Object) {
+	for i := range s.Queues {
+		if q := &s.Queues[i]; q.NeedsMajority() && q.HasMember(node) {
+			replicated = append(replicated, plan.About(q.QueueID, "%s", q.Type))
+		}
+	}
+	for _, id := range classicOn(s, node) {
+		classic = append(classic, plan.About(id, "classic"))
+	}
+	return replicated, classic
+}

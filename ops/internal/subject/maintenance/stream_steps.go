@@ -35,15 +35,6 @@ type replicaState struct {
 	Committed cluster.Opt[int64] `json:"committed_offset"`
 }
 
-// anyServing names a node on which to run a tool that speaks for the whole cluster.
-func anyServing(ctx context.Context, env *run.Env) (string, error) {
-	nodes, err := env.Broker.Nodes(ctx)
-	if i := slices.IndexFunc(nodes, cluster.Node.Serving); i >= 0 {
-		return nodes[i].Name, nil
-	}
-	return "", errors.Join(err, errors.New("no node is in service"))
-}
-
 func (r replica) tool(ctx context.Context, env *run.Env, command string, args ...string) (string, error) {
 	via, err := anyServing(ctx, env)
 	if err != nil {

@@ -1,14 +1,19 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // nodesLifetime lets the lanes of a run share one listing of the nodes.
@@ -68,4 +73,23 @@ func readQueue(ctx context.Context, env *run.Env, id cluster.QueueID) (reading, 
 	nodes, err := run.Shared(env, "nodes", func() *nodeCache { return &nodeCache{} }).read(ctx, env, maxAge)
 	s := &cluster.Snapshot{Nodes: nodes, Queues: []cluster.Queue{q}, Details: []cluster.QueueDetail{detail}}
 	return reading{s, groupOf(s, &q), q.Leader, raft}, err
+}
+
+// observeMembers leaves the Raft state of many queues to the steps, which read it anyway.
+// Where members will be copied, it weighs the deepest backlogs in bytes.
+func observeMembers(
+	ctx context.Context, c *observe.Clusters, copies bool, more ...cluster.Part,
+) (plan.Observation, error) {
+	want := cluster.Want{Parts: append([]cluster.Part{cluster.PartNodes, cluster.PartQueues}, more...)}
+	if copies {
+		want.Parts = append(want.Parts, cluster.PartBacklog)
+	}
+	o, err := c.Main(ctx, want)
+	if err != nil || !copies {
+		return o, err
+	}
+	const most = 100
+	deep := slice.Filter(o.Main().Queues, func(q cluster.Queue) bool { return isQuorum(&q) && q.Messages.Value > 0 })
+	slices.SortStableFunc(deep, func(a, b cluster.Queue) int { return cmp.Compare(b.Messages.Value, a.Messages.Value) })
+	return o, c.Deepen(ctx, o, cluster.Want{Details: cluster.QueueIDs(deep[:min(len(deep), most)], isQuorum)})
 }

@@ -28,6 +28,7 @@ func (r *rebalanceRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if !p.Require(side.Snapshot, cluster.PartNodes, cluster.PartQueues) {
 		return p, nil
 	}
+	observe.CheckSilence(&p, side.Snapshot, plan.Block) // even with nothing to do: the node may yet lead queues
 	queues, err := r.queues(side.Snapshot)
 	if err != nil {
 		return p, err

@@ -2,12 +2,10 @@ package membership
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
-	"github.com/warren/warren/ops/internal/engine/observe"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
 )
@@ -54,25 +52,6 @@ func (sel selection) quorumQueues(p *plan.Plan, s *cluster.Snapshot) ([]*cluster
 		p.Warn("no-match", "", "%s", summary)
 	}
 	return queues, err
-}
-
-// observeMembers leaves the Raft state of many queues to the steps, which read it anyway.
-// Where members will be copied, it weighs the deepest backlogs in bytes.
-func observeMembers(
-	ctx context.Context, c *observe.Clusters, copies bool, more ...cluster.Part,
-) (plan.Observation, error) {
-	want := cluster.Want{Parts: append([]cluster.Part{cluster.PartNodes, cluster.PartQueues}, more...)}
-	if copies {
-		want.Parts = append(want.Parts, cluster.PartBacklog)
-	}
-	o, err := c.Main(ctx, want)
-	if err != nil || !copies {
-		return o, err
-	}
-	const most = 100
-	deep := slice.Filter(o.Main().Queues, func(q cluster.Queue) bool { return isQuorum(&q) && q.Messages.Value > 0 })
-	slices.SortStableFunc(deep, func(a, b cluster.Queue) int { return cmp.Compare(b.Messages.Value, a.Messages.Value) })
-	return o, c.Deepen(ctx, o, cluster.Want{Details: cluster.QueueIDs(deep[:min(len(deep), most)], isQuorum)})
 }
 
 // findMember resolves a node that may have left the cluster and still be a member of queues.
