@@ -74,11 +74,14 @@ func (a *app) contextAddCommand() *cobra.Command {
 // chooseKube gives the cluster with its namespace and context, which so stay when kubectl's current ones change.
 func (a *app) chooseKube(ctx context.Context, name string) (config.Kube, error) {
 	found, err := actions.FindOnKube(ctx, a.connection)
-	if a.connection.Kube == "" && (err != nil || len(found) == 0) {
-		return config.Kube{}, plan.BadInput("give the cluster with --url or --kube; none was found on Kubernetes%s",
-			strings.TrimSuffix(", since "+text.Error(err), ", since "))
-	} else if err != nil {
+	const noneFound = "give the cluster with --url or --kube; none was found on Kubernetes"
+	switch {
+	case err != nil && a.connection.Kube != "":
 		return config.Kube{}, err
+	case err != nil:
+		return config.Kube{}, plan.BadInput(noneFound+", since %s", text.Error(err))
+	case len(found) == 0:
+		return config.Kube{}, plan.BadInput(noneFound)
 	}
 	named := slice.Filter(found, func(k config.Kube) bool { return k.Name == name || k.Namespace == name })
 	if len(named) == 1 {

@@ -72,10 +72,8 @@ func (r *rollCall) start() {
 	}
 	r.underWay = true
 	go func() {
-		ctx, cancel := context.WithTimeout(r.attendance.ctx, readLimit)
-		defer cancel()
-		if r.callURLs(ctx); len(r.api.knownNodes()) != 1 {
-			r.callNodes(ctx)
+		if r.callURLs() && len(r.api.knownNodes()) != 1 {
+			r.callNodes()
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -83,33 +81,37 @@ func (r *rollCall) start() {
 	}()
 }
 
-// callURLs returns when the URL in use has answered, or has been left for one that has.
-func (r *rollCall) callURLs(ctx context.Context) {
-	_, _ = r.api.access.Secret.Value() // a command may have to give it, which is not the cluster's delay
+// callURLs reports whether any URL answers. By then the one in use has answered or failed, or has been left.
+func (r *rollCall) callURLs() bool {
+	if _, err := r.api.access.Secret.Value(); err != nil { // a command may give it, which is not the cluster's delay
+		return false
+	}
 	all := r.api.inOrder()
-	answered, others := make(chan struct{}), make(chan *endpoint, len(all))
+	settled, answering := make(chan struct{}), make(chan *endpoint, len(all))
+	var calls sync.WaitGroup
 	for i, at := range all {
-		go func() {
+		calls.Go(func() {
 			late := time.AfterFunc(urlPatience, func() { r.attendance.say(doNotAnswer([]string{at.url.String()})) })
 			err := r.api.probe(at)
 			late.Stop()
 			if r.noteURL(at, err); i == 0 {
-				close(answered)
-			} else if err == nil {
-				others <- at
+				close(settled)
 			}
-		}()
+			if err == nil {
+				answering <- at
+			}
+		})
 	}
-	select {
-	case <-answered:
-	case <-ctx.Done():
-	case other := <-others:
+	go func() { calls.Wait(); close(answering) }()
+	first, answered := <-answering
+	if answered {
 		select {
-		case <-answered:
+		case <-settled:
 		case <-time.After(lead):
-			r.move(all[0], other)
+			r.move(all[0], first)
 		}
 	}
+	return answered
 }
 
 func (r *rollCall) noteURL(at *endpoint, err error) {
@@ -137,8 +139,8 @@ func (r *rollCall) move(from, to *endpoint) {
 
 // callNodes returns when no node is silent, or no longer. It takes two witnesses to call one so: the broker has
 // waited out its own patience, and a question that goes to that node alone is open while others have been answered.
-func (r *rollCall) callNodes(ctx context.Context) {
-	ctx, dismiss := context.WithCancel(ctx)
+func (r *rollCall) callNodes() {
+	ctx, dismiss := context.WithTimeout(r.attendance.ctx, readLimit)
 	defer dismiss()
 	began := time.Now()
 	overview := begin(func() (cluster.Overview, error) {
