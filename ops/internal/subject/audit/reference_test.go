@@ -20,16 +20,16 @@ Each finding of [an audit](migrating.md#audit-fix-and-convert) names its rule an
 	`A rule marked *live* needs a running cluster.
 `
 
+const advisoryNote = "These are the broker's known defects as of " + advisoriesDate + ". " +
+	"Release notes name the release that fixes a defect, and seldom the first that had it.\n\n"
+
 func reference() string {
 	var out strings.Builder
 	out.WriteString(preface)
 	for _, section := range sections() {
 		fmt.Fprintf(&out, "\n## %s\n\n", section.Title)
-		if rules := section.Rules; section.Title == "Advisories" {
-			fmt.Fprintf(&out, "**%s** to **%s** are the broker's known defects as of %s, and **%s** its security "+
-				"advisories. `--full` lists those of your versions.\n",
-				rules[0].ID, rules[len(rules)-2].ID, advisoriesDate, rules[len(rules)-1].ID)
-			continue
+		if section.Title == "Advisories" {
+			out.WriteString(advisoryNote)
 		}
 		out.WriteString("| Rule | Severity | Versions | Finds |\n|---|---|---|---|\n")
 		for _, r := range section.Rules {
