@@ -54,6 +54,17 @@ func TestTopicsAndGroups(t *testing.T) {
 	}
 }
 
+func TestWarrensOtherJobsAreNoPartOfALayout(t *testing.T) {
+	const app = "orders:direct paid billing"
+	plain := layoutOf(t, layoutInput{Snapshot: topology(app)})
+	busy := layoutOf(t, layoutInput{Snapshot: topology(app, "orders paid warren.dr.tap.billing",
+		"orders paid warren.tap.1", "warren.into.1.2:fanout - billing", "warren.into.1.3:fanout - warren.aside.billing")})
+	want, _ := json.Marshal(plain)
+	if got, _ := json.Marshal(busy); string(got) != string(want) {
+		t.Errorf("the layout is %s\nand without them %s", got, want)
+	}
+}
+
 // features has one exchange for each feature that Kafka lacks.
 func features() *cluster.Snapshot {
 	s := topology("h:headers - plain", "a:direct k plain", "spill:fanout - plain",

@@ -174,7 +174,12 @@ func (all moveRecordList) of(vhost, exchange string) *moveRecord {
 	return nil
 }
 
-func isOwn(name string) bool { return strings.HasPrefix(name, ownPrefix) }
+// isOwn reports whether warren made a queue or an exchange for any of its jobs, such as a standby's tap. One that
+// stands in for an application's queue during a migration has that queue's bindings, and so counts as its.
+func isOwn(name string) bool {
+	return strings.HasPrefix(name, cluster.RecordPrefix) &&
+		!strings.HasPrefix(name, steps.HoldingPrefix) && !strings.HasPrefix(name, steps.SwitchPrefix)
+}
 
 // withoutMoves is the topology as it would be without the moves, so that a layout stays the same while they go on.
 func (all moveRecordList) withoutMoves(s *cluster.Snapshot, only string) *cluster.Snapshot {

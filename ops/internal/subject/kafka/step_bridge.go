@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -149,7 +150,7 @@ func (b *bridge) copy(ctx context.Context, follow bool) error {
 
 // labelCheckpoints keeps them out of the number of messages moved.
 func labelCheckpoints(m *amqp.Message) (mover.Decision, error) {
-	if isOwn(m.From.Exchange) {
+	if strings.HasPrefix(m.From.Exchange, ownPrefix) {
 		return mover.Decision{Reason: checkpointKey}, nil
 	}
 	return unchanged(m)
