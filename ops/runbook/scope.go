@@ -24,8 +24,7 @@ func (s scope) with(name string, values ...string) scope {
 }
 
 func (s scope) onHost(host string) scope {
-	short, _, _ := strings.Cut(host, ".")
-	return s.with("host", host).with("short_host", short)
+	return s.with("host", host).with("short_host", cluster.ShortHost(host))
 }
 
 func (s scope) onNode(node string) scope { return s.with("node", node).onHost(cluster.Host(node)) }

@@ -129,10 +129,9 @@ func (r *request) values(side plan.Side) (map[string]string, error) {
 		}
 		node = cmp.Or(q.Leader, node)
 	}
-	short, _, _ := strings.Cut(cluster.Host(node), ".")
 	return map[string]string{
 		"name": name, "vhost": vhost, "kind": string(r.command.Kind), "context": side.Context, "url": side.Endpoint.URL,
-		"node": node, "host": cluster.Host(node), "short_host": short,
+		"node": node, "host": cluster.Host(node), "short_host": cluster.ShortHost(cluster.Host(node)),
 	}, nil
 }
 
