@@ -212,7 +212,7 @@ func TestRestoreChecksFirstAndStopsCleanly(t *testing.T) {
 	w.writeFile("all", fileOf(60, map[int]string{50: `"routing_key":"k",`}))
 	fileResume(v, w).requireOutput("has changed since it was checked")
 	w.writeFile("all", content)
-	fileResume(v, w).requireExit(0).requireOutput("Restored 60 of the 60 messages")
+	fileResume(v, w).requireExit(0).requireOutput("Restored 60 of 60 messages")
 	moverRequireOrder(t, numbersUpTo(60), slices.Concat(got, v.consumeAll("full")))
 
 	w.writeFile("few", fileOf(6, nil))

@@ -61,7 +61,7 @@ func (s restore) Run(ctx context.Context, env *run.Env) error {
 	status, err := transfer.Unload(ctx, env, list, s.To, s.Rate)
 	env.Count("restored", status.Moved)
 	env.Count("remaining", list.Left())
-	env.Note("Restored %s of the %s in %s", text.Number(s.Messages-list.Left()), text.Count(s.Messages, "message"), s.Path)
+	env.Note("Restored %s of %s from %s", text.Number(s.Messages-list.Left()), text.Count(s.Messages, "message"), s.Path)
 	if len(list.Refused) == 0 {
 		return err
 	}
