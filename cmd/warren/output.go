@@ -110,15 +110,18 @@ func (a *app) emit(document any, line text.Line) {
 }
 
 func (a *app) printJSON(document any) error {
-	var encoded bytes.Buffer
+	var encoded, indented bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(document); err != nil {
 		return err
 	}
+	// Indenting last leaves less to search for secrets.
+	if err := json.Indent(&indented, text.ShownJSON(encoded.Bytes()), "", "  "); err != nil {
+		return err
+	}
 	a.printedJSON = true
-	_, err := a.out.Write(text.ShownJSON(encoded.Bytes()))
+	_, err := indented.WriteTo(a.out)
 	return err
 }
 

@@ -72,7 +72,7 @@ func (c *api) overview(ctx context.Context, path string) (cluster.Overview, erro
 	o := cluster.Overview{ClusterName: row.ClusterName, Node: row.Node, Version: row.Version, RatesMode: row.RatesMode}
 	o.Totals, o.Erlang = row.Totals.Value, row.Erlang
 	if err == nil {
-		c.queueTotal.Store(new(o.Totals.Queues))
+		c.expectQueues(o.Totals.Queues)
 	}
 	o.OperatorPoliciesLocked = row.MayChange != nil && !*row.MayChange
 	for _, l := range row.Listeners {

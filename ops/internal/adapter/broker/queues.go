@@ -98,6 +98,14 @@ func (c queuesAPI) Queues(ctx context.Context, vhost string) ([]cluster.Queue, e
 	return queues, err
 }
 
+// expectQueues notes how many there are, so that even their first listing need not grow row by row.
+func (c *api) expectQueues(total int64) {
+	const plausible = 1 << 20
+	if c.queueTotal.Store(&total); total >= longListing && total < plausible {
+		c.lengths.LoadOrStore("queues"+topologyQuery, int(total))
+	}
+}
+
 // Queue reads one queue's members afresh, without counts. An absent queue is ErrNotFound.
 func (c queuesAPI) Queue(ctx context.Context, id cluster.QueueID) (cluster.Queue, error) {
 	var row queueRow
