@@ -46,8 +46,8 @@ type QueueRow struct {
 	*Queue
 	// These are its place in the order of queues by vhost and by name alone, and its leader's in that of nodes.
 	ByVhost, ByName, ByLeader int32
-	Search                    string
 	Trouble                   Trouble
+	Search                    string
 	Health                    Health
 	// Mark is nil for most queues.
 	Mark *Mark

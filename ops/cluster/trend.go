@@ -90,8 +90,9 @@ func (t Trend) Growing() bool {
 }
 
 // TrendLength is how many samples the Trend of each of so many queues may have, at 16 bytes each.
+// A poll holds the old trends and the new at once.
 func TrendLength(queues int) int {
-	const budget, shortest, longest = 1 << 20, 8, 120
+	const budget, shortest, longest = 1 << 19, 8, 120
 	return min(max(budget/max(queues, 1), shortest), longest)
 }
 
