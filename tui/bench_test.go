@@ -27,7 +27,7 @@ var longLists = []longList{
 	{"queues", "queues", nil, addQueue},
 	{"streams", "streams", nil, addStream},
 	{"policies", "policies", nil, addPolicy},
-	{"policy", "policy limits -p prod", nil, addQueue},
+	{"policy", "policy limits -p prod", nil, addContestedQueue},
 	{"findings", "audit", []string{"j", "enter"}, addMirroredQueue},
 	{"verdicts", "audit", []string{"v"}, addMirroredQueue},
 	{"exchanges", "exchanges", nil, addExchange},
@@ -48,6 +48,16 @@ var longLists = []longList{
 
 func addQueue(s *cluster.Snapshot, name string, n int) {
 	s.Queues = append(s.Queues, sampleQueue(name, cluster.Quorum, int64(n), n%4+1, (n+1)%4+1, (n+2)%4+1))
+}
+
+// addContestedQueue also gives the vhost its 200 policies.
+func addContestedQueue(s *cluster.Snapshot, name string, n int) {
+	if i := len(s.Policies); i < 200 {
+		s.Policies = append(s.Policies, cluster.Policy{
+			Vhost: "prod", Name: name, Pattern: fmt.Sprintf(`^Service-%d\.`, 2*i), ApplyTo: "queues", Priority: i,
+		})
+	}
+	addQueue(s, name, n)
 }
 
 func addMirroredQueue(s *cluster.Snapshot, name string, n int) {

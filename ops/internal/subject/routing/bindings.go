@@ -12,8 +12,9 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
+// binding holds a copy, so that a sort by a column finds its rows side by side in memory.
 type binding struct {
-	*cluster.Binding
+	cluster.Binding
 	search string
 }
 
@@ -22,7 +23,7 @@ func newBinding(b *cluster.Binding) binding {
 	if len(b.Arguments) > 0 {
 		words = append(words, resource.Pairs(b.Arguments).String())
 	}
-	return binding{b, strings.ToLower(strings.Join(words, " "))}
+	return binding{*b, strings.ToLower(strings.Join(words, " "))}
 }
 
 // destination is what the row is about, so that enter follows the binding.

@@ -164,7 +164,7 @@ func (t *topology) outletTable(x *cluster.RoutingTable) resource.Table[binding] 
 		Columns: []resource.Column[binding]{
 			{Title: "KEY", Shrink: 22, Cell: func(b binding) text.Line {
 				if !isAlternate(b) {
-					return condition(x, b.Binding)
+					return condition(x, &b.Binding)
 				}
 				_, exists := t.router.Table(b.Vhost, b.Destination)
 				return text.Join(text.Dim.Text("all the rest"), text.Warn.If(!exists, " (missing)"))

@@ -76,8 +76,8 @@ func (v view) table() resource.Table[cluster.Event] {
 		},
 		// A queue's name finds the events that tell of it only in bulk.
 		Search: func(e cluster.Event) string {
-			words := []string{e.Summary, e.Kind, string(e.Severity), e.Subject, e.By}
-			return strings.ToLower(strings.Join(append(words, slice.Map(e.Queues, cluster.QueueID.String)...), " "))
+			queues := strings.Join(slice.Map(e.Queues, cluster.QueueID.String), " ")
+			return strings.ToLower(strings.Join([]string{e.Summary, e.Kind, string(e.Severity), e.Subject, e.By, queues}, " "))
 		},
 	}
 }
