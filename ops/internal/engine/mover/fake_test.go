@@ -24,6 +24,9 @@ type model struct {
 	flying, mostFlying         int64 // bytes
 
 	link *link
+	// deaf is the first tag whose acknowledgement is lost with the link. With withholds, nothing is delivered.
+	deaf      uint64
+	withholds bool
 	// answer says how the destination answers its nth send, and after how long.
 	answer func(n int) (time.Duration, error)
 	sends  int
@@ -118,7 +121,7 @@ func (l *link) Subscribe(prefetch int) (<-chan *amqp.Message, error) {
 }
 
 func (l *link) deliver() {
-	for ; l.out != nil && l.credit > 0 && len(l.ready) > 0; l.credit-- {
+	for ; l.out != nil && !l.withholds && l.credit > 0 && len(l.ready) > 0; l.credit-- {
 		s := l.ready[0]
 		l.tag++
 		l.ready, l.unacked = l.ready[1:], append(l.unacked, delivered{s, l.tag, l.turn})
@@ -150,6 +153,11 @@ func (l *link) Ack(tag uint64, upTo bool) error {
 	defer l.mu.Unlock()
 	if l.err == nil && !slices.ContainsFunc(l.unacked, func(d delivered) bool { return d.tag == tag }) {
 		panic("unknown delivery tag")
+	}
+	if l.deaf > 0 && tag >= l.deaf {
+		l.deaf = 0
+		l.cut()
+		return nil
 	}
 	l.unacked = slices.DeleteFunc(l.unacked, func(d delivered) bool {
 		acked := d.tag == tag || upTo && d.tag < tag

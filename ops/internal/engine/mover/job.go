@@ -28,7 +28,7 @@ type Job struct {
 	// Copies is for a Transform that leaves every message. Those then count towards the Limit. It needs Once.
 	Copies bool
 	// BacklogOnly looks at no more messages than were ready at the start, for
-	// a move whose messages may come round again.
+	// a move whose messages may come round again. After a lost link it may look at a window more.
 	BacklogOnly bool
 	// Chooses, if set, picks the messages that Transform gets, by their position from 1. The others are Left.
 	Chooses func(position int64, m *amqp.Message) bool
@@ -52,7 +52,7 @@ type Job struct {
 	Window int
 	// Budget bounds the bytes in flight. Nil is one that all such jobs share.
 	Budget *Budget
-	// Patience is how long to reconnect without progress; two minutes if 0.
+	// Patience is how long to reconnect, or to wait for a delivery, without progress; two minutes if 0.
 	Patience time.Duration
 	// Report, if set, is told the status a few times a second, from one goroutine.
 	Report func(Status)

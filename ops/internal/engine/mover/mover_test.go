@@ -127,6 +127,29 @@ func TestLeftMessagesAreCountedOnceAcrossAReconnection(t *testing.T) {
 	})
 }
 
+func TestLostAcknowledgementsLeaveNoneOfTheBacklogBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newModel(100, -1)
+		m.deaf = 30
+		s, err := m.run(t.Context(), Job{BacklogOnly: true, Window: 10})
+		if err != nil || len(m.ready) > 0 || len(m.arrived) <= 100 || s.InDoubt < int64(len(m.arrived)-100) {
+			t.Errorf("%d arrived and %v remain: %+v, %v", len(m.arrived), m.remaining(), s, err)
+		}
+	})
+}
+
+func TestAMoveEndsIfItsSourceDeliversNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newModel(10, -1)
+		m.withholds = true
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		if _, err := m.run(ctx, Job{}); !errors.Is(err, errStarved) {
+			t.Errorf("it ended with %v", err)
+		}
+	})
+}
+
 func TestATransformsErrorEndsTheMoveAtThatMessage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, refusal := newModel(100, -1), errors.New("not this one")

@@ -8,12 +8,16 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/internal/adapter/amqp"
+	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/text"
 )
 
 var (
 	errStuck     = errors.New("the destination does not confirm")
 	errSilent    = errors.New("the destination left a message unanswered")
 	errCancelled = errors.New("the source queue ended the subscription")
+	errStarved   = Fatal(text.Fail(run.ErrWaiting,
+		"the source delivers nothing, as when it serves only its one active consumer; stop that consumer"))
 )
 
 // round is one subscription at one prefetch. The broker sends a message for
@@ -33,6 +37,7 @@ type round struct {
 	answers                             chan func() // results of calls to the source, to apply
 	lastDelivery, lastResult, lastCount time.Time
 	lastExcuse                          time.Time // when no answer was last due
+	lastFall                            time.Time // of the source's depth
 	woundAt, emptyAt, stoppedAt         time.Time // zero until it winds down, finds the source empty, is told to stop
 	err                                 error
 }
@@ -42,7 +47,7 @@ func (s *session) round(ctx context.Context, allowed int64) (sawEmpty bool, err 
 	now := time.Now()
 	r := &round{
 		session: s, allowed: allowed, subscribed: true, answers: make(chan func(), 2),
-		lastDelivery: now, lastResult: now, lastCount: now, lastExcuse: now,
+		lastDelivery: now, lastResult: now, lastCount: now, lastExcuse: now, lastFall: now,
 	}
 	r.window = min(int64(s.prefetch()), r.allowed)
 	var deliveries <-chan *amqp.Message
@@ -97,6 +102,9 @@ func (r *round) loop(ctx context.Context, deliveries <-chan *amqp.Message) {
 			if r.unanswered() {
 				r.fail(errSilent)
 				return
+			}
+			if r.starved() {
+				r.fail(errStarved)
 			}
 			r.acknowledge()
 			r.count()
@@ -214,7 +222,10 @@ func (r *round) count() {
 				r.fail(err)
 				return
 			}
-			r.counted(ready, int64(len(r.held)))
+			before := r.status.Remaining.Value
+			if r.counted(ready, int64(len(r.held))); r.status.Remaining.Value < before {
+				r.lastFall = r.lastCount
+			}
 			if ready == 0 && r.emptyAt.IsZero() && (!r.Follow || r.windingDown()) {
 				r.emptyAt = time.Now()
 				r.windDown()
@@ -230,6 +241,12 @@ func (r *round) unanswered() bool {
 		r.lastExcuse = time.Now()
 	}
 	return min(time.Since(r.lastExcuse), time.Since(r.lastResult)) > r.silence
+}
+
+// starved reports whether the source has long given its messages neither to the mover nor to anyone else.
+func (r *round) starved() bool {
+	return !r.Follow && !r.windingDown() && len(r.held) == 0 &&
+		min(time.Since(r.lastDelivery), time.Since(r.lastResult), time.Since(r.lastFall)) > r.Patience
 }
 
 // stuck reports whether a failure, a stop or a delivery limit allows no more waiting for what is in flight.

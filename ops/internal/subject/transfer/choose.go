@@ -36,7 +36,8 @@ func Choose(
 		return status, run.Refuse("an earlier attempt may have taken some of these messages, and others would then " +
 			"pass for them; look at the queue, and choose again")
 	}
-	job.BacklogOnly = true
+	// After a lost link it might go past the backlog, and must not discard what has come since.
+	job.BacklogOnly, job.Once = true, job.Once || to == nil && job.Open == nil
 	sift := &sifting{others: others}
 	if !s.IsZero() {
 		job.Chooses, job.Once = c.chooses, job.Once || c.byPlace || job.Limit > 0

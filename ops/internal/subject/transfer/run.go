@@ -112,7 +112,12 @@ func carry(
 		env.Conclude("Done, but for %s that %s is delaying for a retry; run this again when %s due",
 			text.Count(n, "message"), from, text.Agree(n, "it is", "they are"))
 	}
-	if err != nil && !stopped && !errors.Is(err, run.ErrRefused) {
+	if n := status.Remaining.Value - status.Left; n > 0 && err == nil && job.BacklogOnly && job.Limit == 0 &&
+		status.InDoubt > 0 { // a classic queue that crashed can deliver any number again
+		env.Conclude("Done, but a link was lost, and %s in %s may be from before the run; run this again for those",
+			text.Count(n, "message"), from)
+	}
+	if err != nil && !stopped && !errors.Is(err, run.ErrRefused) && !errors.Is(err, run.ErrUnknown) {
 		err = advise(err, from, job, status)
 	}
 
