@@ -170,3 +170,45 @@ func TestAShovelsMoveAddsUpAfterABrokerCrash(t *testing.T) {
 	}
 	v.requireNoShovelLeft()
 }
+
+func TestAMoveGivesUpOnAQueueThatServesOnlyItsActiveConsumer(t *testing.T) {
+	t.Parallel()
+	v := moverVhost(t, v4, "quorum", amqp091.Table{"x-single-active-consumer": true}, nil)
+	v.fill("from", 10)
+	ch := v.channel()
+	noError(t, ch.Qos(1, 0, false))
+	stuck, err := ch.Consume("from", "", false, false, false, false, nil)
+	noError(t, err)
+	<-stuck
+	w := v.c.warren()
+	w.Env = append(w.Env, "WARREN_WAIT_LIMIT=3s")
+	moveRequireCounts(w.run(moveArgs(v, "--json")...).requireExit(3).requireOutput("one active consumer"), 0, 9)
+}
+
+func TestAMoveCrashesNothingInAClusterOfTheOldRelease(t *testing.T) {
+	t.Parallel()
+	c := ownCluster(t, lab.Spec{Version: v3, Size: 2})
+	v := c.newVhost()
+	v.declare("from", "classic", nil)
+	v.declare("to", "quorum", nil)
+	for _, n := range c.Nodes {
+		v.fill("from", 3)
+		newWarren(t).with("--url", n.URL()).ok(moveArgs(v)...)
+		if log := n.Log(2000); strings.Contains(log, "crasher") {
+			t.Errorf("%s logged a crash:\n%s", n.Name, complaints(n))
+		}
+	}
+}
+
+func TestTheNextMoveRemovesTheUserOfAKilledOnesShovel(t *testing.T) {
+	t.Parallel()
+	v := moverVhost(t, v4, "classic", nil, nil)
+	sent, w := v.fill("from", 9000), v.c.warren()
+	move := w.start(moveArgs(v)...)
+	moveAwaitReady(v, "to", 1)
+	move.kill()
+	v.awaitReady("to", len(sent))
+	w.ok(moveArgs(v)...)
+	v.requireNoShovelLeft()
+	moverRequireOrder(t, sent, v.consumeAll("to"))
+}

@@ -83,10 +83,14 @@ func (s *shovel) run(ctx context.Context, job mover.Job, before mover.Status) (_
 	defer func() {
 		if s.password != "" {
 			removing := removeShovel(context.WithoutCancel(ctx), s.env, s.From)
-			if errors.Is(err, errShovel) && removing != nil && !errors.Is(removing, broker.ErrDenied) {
+			switch {
+			case broker.Lost(removing):
+				err = text.Fail(run.ErrUnknown, "warren lost sight of the broker's shovel after %s (%w). "+
+					"It may move more; run this again, which finishes the move and removes the shovel",
+					text.Count(s.status.Moved, "message"), removing)
+			case removing != nil && (err == nil || errors.Is(err, errShovel)):
 				err = removing // nothing else may take from the source while it might
 			}
-			err = cmp.Or(err, removing)
 		}
 	}()
 	for caughtUp := 0; err == nil && (job.Follow || caughtUp < catchUps); {
@@ -227,32 +231,4 @@ func refusedShovel(err error) error {
 		return err
 	}
 	return text.Fail(errShovel, "the broker refused its shovel: %w", err)
-}
-
-func removeShovel(ctx context.Context, env *run.Env, from cluster.QueueID) error {
-	_, shovel := broker.Found(env.Broker.DeleteShovel(ctx, from.Vhost, shovelName(from)))
-	_, user := broker.Found(env.Broker.DeleteUser(ctx, shovelName(from)))
-	return cmp.Or(shovel, user)
-}
-
-// awaitLeftover lets the batch of a killed warren end, and removes what that has left.
-func awaitLeftover(ctx context.Context, env *run.Env, from cluster.QueueID) error {
-	left := env.MayBeHalfDone()
-	err := env.Until(ctx, cleanupLimit, "an earlier move's shovel to end", func(ctx context.Context) (bool, error) {
-		earlier := leftover(ctx, env, from)
-		left = left || earlier.Defined
-		return !earlier.Defined, nil
-	})
-	if left && ctx.Err() == nil {
-		if err = removeShovel(ctx, env, from); errors.Is(err, broker.ErrDenied) {
-			return nil
-		}
-	}
-	return err
-}
-
-func leftover(ctx context.Context, env *run.Env, from cluster.QueueID) cluster.Shovel {
-	// A user who cannot see one cannot have made one.
-	s, _ := env.Broker.ShovelDefinition(ctx, from.Vhost, shovelName(from))
-	return s
 }

@@ -1,0 +1,98 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
+	"github.com/warren/warren/ops/internal/engine/mover"
+	"github.com/warren/warren/ops/internal/engine/run"
+)
+
+// Tidy removes what these moves have left if they were cut short: a shovel, its user, and inlets. A move that runs
+// does so itself, so this is for a job that passes over empty queues. None of them may be under way.
+func Tidy(ctx context.Context, env *run.Env, moves ...Move) error {
+	type vhost struct {
+		conn *run.Conn
+		name string
+	}
+	users, inlets := shovelUsers(ctx, env), map[vhost][]string{}
+	for _, m := range moves {
+		if slices.Contains(users, shovelName(m.From)) {
+			if err := awaitLeftover(ctx, env, m.From); err != nil {
+				return err
+			}
+		}
+		to := vhost{m.destination(env), m.To.Vhost}
+		if _, listed := inlets[to]; !listed {
+			inlets[to], _ = to.conn.Broker.ExchangeNames(ctx, to.name, cluster.InletPrefix) // one that stays is idle
+		}
+		if slices.ContainsFunc(inlets[to], func(x string) bool { return strings.HasPrefix(x, mover.InletPrefix(m.From)) }) {
+			Destination{Conn: to.conn, Vhost: to.name}.removeInlets(ctx, env, m.From)
+		}
+	}
+	return nil
+}
+
+// shovelUsers is empty for a user who cannot see them, and so cannot have made one.
+func shovelUsers(ctx context.Context, env *run.Env) (names []string) {
+	var users []struct{ Name string }
+	_ = env.Broker.GetLarge(ctx, "users?columns=name", &users)
+	for _, user := range users {
+		if strings.HasPrefix(user.Name, cluster.ShovelPrefix) {
+			names = append(names, user.Name)
+		}
+	}
+	return names
+}
+
+// awaitLeftover lets the batch of a killed warren end, and removes what that has left. The user is made first and
+// removed last, so it shows whether there is anything.
+func awaitLeftover(ctx context.Context, env *run.Env, from cluster.QueueID) error {
+	if env.Broker.Get(ctx, broker.Path("users", shovelName(from))+"?columns=name", &struct{}{}) != nil &&
+		!env.MayBeHalfDone() {
+		return nil
+	}
+	_ = env.Until(ctx, cleanupLimit, "an earlier move's shovel to end", func(ctx context.Context) (bool, error) {
+		return !leftover(ctx, env, from).Defined, nil
+	})
+	if err := cmp.Or(ctx.Err(), removeShovel(ctx, env, from)); !errors.Is(err, broker.ErrDenied) {
+		return err
+	}
+	return nil
+}
+
+func leftover(ctx context.Context, env *run.Env, from cluster.QueueID) cluster.Shovel {
+	// A user who cannot see one cannot have made one.
+	s, _ := env.Broker.ShovelDefinition(ctx, from.Vhost, shovelName(from))
+	return s
+}
+
+// removeShovel goes by what it then sees. Once a node of 4.2 has been frozen or cut off under a shovel, a deletion
+// can fail and yet work, or succeed and leave the shovel running.
+func removeShovel(ctx context.Context, env *run.Env, from cluster.QueueID) error {
+	name := shovelName(from)
+	_, deleting := broker.Found(env.Broker.DeleteShovel(ctx, from.Vhost, name))
+	if broker.Lost(deleting) || errors.Is(deleting, broker.ErrDenied) {
+		return deleting
+	}
+	var now broker.ShovelProgress
+	err := env.Until(ctx, cleanupLimit, "the broker's shovel to end", func(ctx context.Context) (_ bool, err error) {
+		now, err = env.Broker.Shovel(ctx, from.Vhost, name)
+		return !now.Defined && !cluster.LinkAlive(now.State), err
+	})
+	switch {
+	case err != nil && !now.Defined && cluster.LinkAlive(now.State):
+		return fmt.Errorf("the broker goes on running the deleted shovel %s on %s, which takes what arrives in %s; "+
+			"restart the node that was frozen or cut off and, if `warren shovels` still lists it, %[2]s", name, now.Node, from)
+	case err != nil:
+		return cmp.Or(deleting, err)
+	}
+	_, err = broker.Found(env.Broker.DeleteUser(ctx, name))
+	return err
+}
