@@ -109,9 +109,10 @@ func (c clientsAPI) findConnection(
 }
 
 // listsDirect looks for the connection under its own addresses. From 4.3 only its user's listing has it at once.
-// Where the node that is asked lacks it, as behind a balancer, the lookup can crash and fill the broker's log.
+// The lookup crashes, and fills the broker's log, where 3.13 has several nodes, and can do so behind a balancer.
 func (c clientsAPI) listsDirect(ctx context.Context, d cluster.Dialled) (bool, error) {
-	if !d.Version.AtLeast(4, 3, 0) && !c.proofs.lookupCrashes.Load() && !c.surveyed(ctx).balanced {
+	if d.Version.AtLeast(4, 0, 0) && !d.Version.AtLeast(4, 3, 0) && !c.proofs.lookupCrashes.Load() &&
+		!c.surveyed(ctx).balanced {
 		err := c.read(ctx, Path("connections", d.Name)+"?disable_stats=true", readLimit, decodeInto(&struct{}{}))
 		if !errors.Is(err, errNoReason) {
 			return Found(err)
