@@ -67,8 +67,8 @@ func fill(words []string, node string) ([]string, error) {
 	if !nodeName.MatchString(node) {
 		return nil, fmt.Errorf("%q is not a node name that can go into a command", node)
 	}
-	short, _, _ := strings.Cut(cluster.Host(node), ".")
-	placeholders := strings.NewReplacer("{node}", node, "{host}", cluster.Host(node), "{short_host}", short)
+	host := cluster.Host(node)
+	placeholders := strings.NewReplacer("{node}", node, "{host}", host, "{short_host}", cluster.ShortHost(host))
 	return slice.Map(words, placeholders.Replace), nil
 }
 

@@ -17,6 +17,9 @@ func TestPlaceholdersAreFilled(t *testing.T) {
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
+	if got, _ := fill([]string{"{short_host}"}, "rabbit@10.0.0.7"); got[0] != "10.0.0.7" {
+		t.Errorf("an address became %q", got)
+	}
 	for _, node := range []string{"rabbit@-oProxyCommand=x", "rabbit@a;b", "-n@a", "a b@c"} {
 		if words, err := fill([]string{"ssh", "{host}"}, node); err == nil {
 			t.Errorf("%q became %q", node, words)
