@@ -86,6 +86,10 @@ func (s Side) FindQueue(id cluster.QueueID) (*cluster.Queue, error) {
 		return nil, BadInput("vhost %q has no queue %q, but the vhosts %s have; name one with --vhost", id.Vhost,
 			id.Name, text.List(vhosts, 5))
 	}
+	if printed := cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool { return q.String() == id.Name }); printed != nil {
+		return nil, BadInput("vhost %q has no queue %q; give the vhost apart, as in `%s`", id.Vhost, id.Name,
+			text.Command(printed[0].Name, "--vhost", printed[0].Vhost))
+	}
 	return nil, BadInput("vhost %q on %s has no queue %q; `warren queues` lists the queues and their vhosts",
 		id.Vhost, s.Context, id.Name)
 }
