@@ -54,6 +54,7 @@ type Client struct {
 	heldFor   time.Duration
 	// doubtful is a silence that is too short to judge.
 	doubtful bool
+	search   string
 }
 
 // With no Queue, an empty field of a clientsRequest is any.

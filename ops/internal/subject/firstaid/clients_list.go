@@ -39,6 +39,9 @@ func (of *clientsRequest) Read(ctx context.Context, env *catalogue.Env) (*resour
 		return nil, err
 	}
 	clients := of.clients(s)
+	for i, c := range clients {
+		clients[i].search = strings.ToLower(fmt.Sprintln(c.State, c.Name, c.Connection, c.User, c.Library, c.Vhost, c.Queues))
+	}
 	r := &resource.Report{List: of.table().Of(clients), JSON: clients, Every: step}
 	shared := slices.ContainsFunc(clients, func(c Client) bool { return c.Shared })
 	r.Say(text.Dim.If(shared && env.Format != resource.OnScreen, sharedNote)) // a screen has it in the details
@@ -90,9 +93,7 @@ func (of *clientsRequest) table() resource.Table[Client] {
 	t := resource.Table[Client]{
 		Empty: "There are no clients. The broker lists a new one within 10 s.", Order: "trouble",
 		Ref: Client.ref, Details: Client.details,
-		Search: func(c Client) string {
-			return strings.ToLower(fmt.Sprintln(c.State, c.Name, c.Connection, c.User, c.Library, c.Vhost, c.Queues))
-		},
+		Search: func(c Client) string { return c.search },
 		Columns: []resource.Column[Client]{
 			{Title: "STATE", Cell: Client.state, Rank: func(c Client) int { return slices.Index(worstFirst, c.State) }},
 			name,

@@ -22,6 +22,7 @@ func init() {
 		Parts: []cluster.Part{cluster.PartPolicies, cluster.PartQueues}, Rows: policies,
 		Table: resource.Table[policy]{
 			Order: "priority", Empty: "This cluster has no policies.", Details: policy.details,
+			Search: func(p policy) string { return p.search },
 			Ref: func(p policy) resource.Ref {
 				return resource.Ref{Kind: resource.Policy, Vhost: p.Vhost, Name: p.Name, Row: strconv.FormatBool(p.Operator)}
 			},
@@ -32,15 +33,12 @@ func init() {
 			Columns: []resource.Column[policy]{
 				resource.Text("VHOST", text.Dim, func(p policy) string { return p.Vhost }).Shrinks(6),
 				resource.Name("POLICY", func(p policy) string { return p.Name }),
-				{Title: "KIND", Cell: func(p policy) text.Line {
-					return text.JoinWith(", ", text.Accent.If(p.Operator, "operator"), text.Warn.If(p.Mirroring, "mirroring")).
-						Or("policy")
-				}},
+				{Title: "KIND", Cell: policy.kind},
 				resource.Text("PATTERN", text.Normal, func(p policy) string { return cmp.Or(p.Pattern, `""`) }).Shrinks(12),
 				resource.Text("APPLIES TO", text.Dim, func(p policy) string { return p.ApplyTo }).Drops(1),
 				resource.Figures("WINS", text.Number, func(p policy) cluster.Opt[int] { return cluster.Known(len(p.Queues)) }),
 				resource.Figures("PRIO", text.Number, func(p policy) cluster.Opt[int] { return cluster.Known(p.Priority) }),
-				{Title: "DEFINITION", Shrink: 20, Drop: 2, Cell: func(p policy) text.Line { return resource.Pairs(p.Definition) }},
+				{Title: "DEFINITION", Shrink: 20, Drop: 2, Cell: func(p policy) text.Line { return p.pairs }},
 			},
 		},
 	})
@@ -60,13 +58,25 @@ type policy struct {
 	Definition cluster.Table `json:"definition"`
 	// Queues are the names of those that the policy wins.
 	Queues []string `json:"queues"`
+
+	pairs  text.Line
+	search string
 }
 
 func policyOf(p *cluster.Policy, wins []string) policy {
-	mirroring := len(p.MirroringKeys()) > 0
-	return policy{
-		p.Vhost, p.Name, p.Operator, mirroring, p.Pattern, p.ApplyTo, p.Priority, p.Definition, append([]string{}, wins...),
+	row := policy{
+		Vhost: p.Vhost, Name: p.Name, Operator: p.Operator, Mirroring: len(p.MirroringKeys()) > 0, Pattern: p.Pattern,
+		ApplyTo: p.ApplyTo, Priority: p.Priority, Definition: p.Definition, Queues: append([]string{}, wins...),
+		pairs: resource.Pairs(p.Definition),
 	}
+	row.search = strings.ToLower(strings.Join([]string{
+		p.Vhost, p.Name, row.kind().String(), p.Pattern, p.ApplyTo, strconv.Itoa(p.Priority), row.pairs.String(),
+	}, " "))
+	return row
+}
+
+func (p policy) kind() text.Line {
+	return text.JoinWith(", ", text.Accent.If(p.Operator, "operator"), text.Warn.If(p.Mirroring, "mirroring")).Or("policy")
 }
 
 func policies(d *cluster.Digest) []policy {
@@ -103,7 +113,7 @@ func (p policy) edit() resource.Link {
 
 func (p policy) details() *resource.Report {
 	r := &resource.Report{Title: p.Name}
-	r.Field("Definition", resource.Pairs(p.Definition))
+	r.Field("Definition", p.pairs)
 	r.Field("Wins", text.Plain(text.List(p.Queues, 6)))
 	r.Field("Matches", text.Facts(text.Plain(cmp.Or(p.Pattern, `""`)),
 		text.Dim.Textf("applies to %s · priority %d", p.ApplyTo, p.Priority)))
@@ -138,7 +148,8 @@ func (r *policyDetails) report(d *cluster.Digest) (*resource.Report, error) {
 	}
 	p := &d.Policies[at]
 	pattern, err := cluster.CompilePattern(p.Pattern)
-	var won, lost []*cluster.Queue
+	explain := explainer(d.PolicySet, p)
+	var won, lost []matchedQueue
 	for i := 0; i < len(d.Queues) && err == nil; i++ {
 		q, matched := &d.Queues[i], false
 		if q.Vhost == p.Vhost {
@@ -147,35 +158,58 @@ func (r *policyDetails) report(d *cluster.Digest) (*resource.Report, error) {
 		if !matched {
 			continue
 		}
-		if applied := d.PolicySet.ForQueue(q.QueueID, q.Type); applied.Policy == p || applied.Operator == p {
-			won = append(won, q)
+		applied := d.PolicySet.ForQueue(q.QueueID, q.Type)
+		if row := (matchedQueue{q, explain(q, applied)}); applied.Policy == p || applied.Operator == p {
+			won = append(won, row)
 		} else {
-			lost = append(lost, q)
+			lost = append(lost, row)
 		}
 	}
-	// An explanation costs a pass over the policies, so only the visible rows ask.
-	explain := func(q *cluster.Queue) cluster.Candidate {
-		all := append(d.PolicySet.ExplainQueue(q.QueueID, q.Type), cluster.Candidate{Policy: p})
-		return all[slices.IndexFunc(all, func(c cluster.Candidate) bool { return c.Policy == p })]
-	}
+	type row = matchedQueue
 	report := policyOf(p, nil).details()
-	report.List = resource.Table[*cluster.Queue]{
+	report.List = resource.Table[row]{
 		Title: "Queues that it matches",
-		Details: func(q *cluster.Queue) *resource.Report {
-			c := explain(q)
-			return (&resource.Report{Title: q.Name}).Say(text.JoinWith(": ", standing(c.Standing), text.Plain(c.Why)))
+		Details: func(q row) *resource.Report {
+			return (&resource.Report{Title: q.Name}).Say(text.JoinWith(": ", standing(q.Standing), text.Plain(q.Why)))
 		},
 		Empty:  "Its pattern matches no queue.",
-		Ref:    func(q *cluster.Queue) resource.Ref { return resource.QueueRef(q.QueueID) },
-		Search: func(q *cluster.Queue) string { return strings.ToLower(q.Name) },
-		Columns: []resource.Column[*cluster.Queue]{
-			resource.Name("QUEUE", func(q *cluster.Queue) string { return q.Name }),
-			resource.Text("TYPE", text.Dim, (*cluster.Queue).Kind).Drops(1),
-			{Title: "RESULT", Cell: func(q *cluster.Queue) text.Line { return standing(explain(q).Standing) }},
-			resource.Text("WHY", text.Normal, func(q *cluster.Queue) string { return explain(q).Why }).Shrinks(30).Drops(2),
+		Ref:    func(q row) resource.Ref { return resource.QueueRef(q.QueueID) },
+		Search: func(q row) string { return strings.ToLower(q.Name) },
+		Columns: []resource.Column[row]{
+			resource.Name("QUEUE", func(q row) string { return q.Name }),
+			resource.Text("TYPE", text.Dim, row.Kind).Drops(1),
+			{Title: "RESULT", Cell: func(q row) text.Line { return standing(q.Standing) }},
+			resource.Text("WHY", text.Normal, func(q row) string { return q.Why }).Shrinks(30).Drops(2),
 		},
 	}.Of(append(won, lost...))
 	return report, err
+}
+
+// matchedQueue is a queue that a policy's pattern matches, with how the policy fares there.
+type matchedQueue struct {
+	*cluster.Queue
+	*cluster.Candidate
+}
+
+// explainer takes a pass over the policies only once for all queues of a type that have the same winners and ties.
+func explainer(set *cluster.PolicySet, p *cluster.Policy) func(*cluster.Queue, cluster.Applied) *cluster.Candidate {
+	type contest struct {
+		kind             cluster.QueueType
+		policy, operator *cluster.Policy
+		tied             string
+	}
+	known := map[contest]*cluster.Candidate{}
+	return func(q *cluster.Queue, applied cluster.Applied) *cluster.Candidate {
+		key := contest{kind: q.Type, policy: applied.Policy, operator: applied.Operator}
+		for _, rival := range applied.Tied {
+			key.tied += rival.Kind() + " " + rival.Name + "\x00"
+		}
+		if known[key] == nil {
+			all := append(set.ExplainQueue(q.QueueID, q.Type), cluster.Candidate{Policy: p})
+			known[key] = new(all[slices.IndexFunc(all, func(c cluster.Candidate) bool { return c.Policy == p })])
+		}
+		return known[key]
+	}
 }
 
 func standing(s cluster.Standing) text.Line {
