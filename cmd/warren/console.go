@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// consoleGCPercent keeps 100,000 queues near 250 MB: a poll holds the old listing and the new at once.
+	// consoleGCPercent keeps 100,000 queues under 250 MB: a poll holds the old listing and the new at once.
 	consoleGCPercent = 25
 	// ballast is never touched, so takes no memory. Without it a small cluster's heap is collected at every few polls.
-	ballast = 64 << 20
+	ballast = 16 << 20
 )
 
 func (a *app) runConsole(cmd *cobra.Command, _ []string) error {

@@ -71,7 +71,7 @@ func TestConsoleOutlivesItsLinkAndSwitchesContext(t *testing.T) {
 	console := w.onTerminal("--url", proxy.URL).see(v4)
 	console.send("2/"+v.Name+"\r").see("1 of ", "kept")
 	proxy.cut()
-	console.see("UNREACHABLE").send("\r").see("Members")
+	console.see("UNREACHABLE").send("\r").see("Queues > ")
 	proxy.restore()
 	console.send("\x12").see("RAFT STATE")
 	console.send("C").see("Switch to another cluster").send("\r").see("old " + v3)

@@ -166,6 +166,11 @@ func BenchmarkReplayedCluster(b *testing.B) {
 	}
 	console.send("G").see(fmt.Sprintf("%06d", *replayedQueues-2))
 	b.ReportMetric(peakMB(console.cmd.Process.Pid), "peak-MB")
+	for _, tab := range "13461" {
+		console.send(string(tab))
+		time.Sleep(6 * time.Second)
+	}
+	b.ReportMetric(peakMB(console.cmd.Process.Pid), "peak-MB-after-tabs")
 	requireRecording(b, w)
 	console.send("q")
 }

@@ -49,6 +49,7 @@ var goals = []goal{
 	{lists, "slowest filter key, ms", "LongLists/worst", "filter-ms", "≤ 100"},
 	{lists, "slowest sort, ms", "LongLists/worst", "sort-ms", "≤ 100"},
 	{lists, "peak resident MB, with 100,000 queues", "ReplayedCluster", "peak-MB", "≤ 250"},
+	{lists, "the same, after four more tabs", "ReplayedCluster", "peak-MB-after-tabs", "≤ 250"},
 	{idle, "first frame, ms", "ConsoleFirstFrame", "ms/frame", "≤ 100"},
 	{idle, "% of a core", "ConsoleIdle", "cpu-%", "≤ 2"},
 	{idle, "terminal output, bytes a second", "ConsoleIdle", "output-B/s", "≤ 1000"},

@@ -35,7 +35,9 @@ func (j *stopJudge) look(ctx context.Context, env *catalogue.Env) (nodeView, err
 	const rest = 2 * time.Second
 	parts := append([]cluster.Part{cluster.PartNodes, cluster.PartQueues}, maintenance.StopParts()...)
 	if env.Watched != nil {
-		parts = append(parts, cluster.PartQueueStats, cluster.PartConsumers)
+		if parts = append(parts, cluster.PartConsumers); maintenance.LossNeedsStatistics(env.Watched.Snapshot) {
+			parts = append(parts, cluster.PartQueueStats)
+		}
 	}
 	d, err := env.Look(ctx, cluster.Want{Parts: parts})
 	if err != nil {

@@ -38,6 +38,20 @@ func LossWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
 	return want
 }
 
+// LossNeedsStatistics reports whether, without LossWant's counts, what a stop would lose rests on the statistics of
+// some queue. They are costly to read.
+func LossNeedsStatistics(s *cluster.Snapshot) bool {
+	policies := s.CompilePolicies()
+	for i := range s.Queues {
+		q := &s.Queues[i]
+		if q.Type != cluster.Stream && q.Messages != cluster.Known[int64](0) &&
+			(q.Type == cluster.Classic || policies.Settings(q).MaxBytes.Known) {
+			return true
+		}
+	}
+	return false
+}
+
 func stopWant(s *cluster.Snapshot, nodes ...string) cluster.Want {
 	want := LossWant(s, nodes...)
 	want.Raft = RaftQueues(s, nodes...)
