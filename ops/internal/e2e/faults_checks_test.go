@@ -36,9 +36,7 @@ func (r *messageRound) documentedRepeats(queue string) (most int) {
 	if warnedOfLink.MatchString(journal) || r.met && r.fault.silences && twins.route.fences {
 		most += linkWindow
 	}
-	// A classic source delivers again what it had not written down as acknowledged.
-	classic := twins.typeOf(queue) == "classic" || twins.destinationType() == "classic"
-	if r.met && classic && r.takesFromStruck && slices.ContainsFunc(r.sitting.killed, r.hasClassicOn) {
+	if r.mayForgetAcknowledgements(queue) {
 		most += twins.sent
 	}
 	switch { // a repeat in one queue becomes a repeat in the other
@@ -48,6 +46,13 @@ func (r *messageRound) documentedRepeats(queue string) (most int) {
 		most = max(most, r.documentedRepeats("dead"))
 	}
 	return most
+}
+
+// mayForgetAcknowledgements is true for a classic source that has crashed. It delivers again what it had not yet
+// written down as acknowledged.
+func (r *messageRound) mayForgetAcknowledgements(queue string) bool {
+	classic := r.twins.typeOf(queue) == "classic" || r.twins.destinationType() == "classic"
+	return r.met && classic && r.takesFromStruck && slices.ContainsFunc(r.sitting.killed, r.hasClassicOn)
 }
 
 // requireJournalAgrees holds a command's exit code and result against each other and against the journal. It returns
@@ -88,11 +93,11 @@ func (r *messageRound) requireJournalAgrees(earlier string, result twinResult) (
 func (r *messageRound) requireTaken(args []string, result twinResult, since int) {
 	twins := r.twins
 	empties := args[0] == "move" || args[0] == "purge" || slices.Contains(args, "--remove")
-	if !empties || result.Outcome != "done" || twins.has(twinConsumers...) {
+	if !empties || result.Outcome != "done" || twins.has(twinConsumers...) || r.mayForgetAcknowledgements(twinQueue) {
 		return
 	}
 	source := r.vhostNamed(args[slices.Index(args, "--vhost")+1])
-	if left := source.depth(args[1]); left > since+r.documentedRepeats(twinQueue) {
+	if left := source.depth(args[1]); left > since {
 		twins.t.Errorf("warren is done, and %s holds %d messages, of which %d may be new", args[1], left, since)
 	}
 }

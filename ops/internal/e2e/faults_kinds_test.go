@@ -2,8 +2,11 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +25,8 @@ type fault struct {
 	midRun bool
 	// holdsUp is set for a fault that warren waits out, however long that takes.
 	holdsUp bool
+	// prepare, if set, does beforehand whatever would make the strike slow.
+	prepare func(s *sitting)
 	strike  func(s *sitting) (lift func())
 }
 
@@ -37,12 +42,9 @@ var (
 		s.struck.open() // a link that is held takes no toxic
 		return s.breakLinks(func(p *testProxy) { p.throttle(8) })
 	}}
-	memoryAlarm = &fault{name: "memory alarm", onNode: true, holdsUp: true, strike: func(s *sitting) func() {
-		return s.setLimit("set_vm_memory_high_watermark", "0.000001", "0.6")
-	}}
-	diskAlarm = &fault{name: "disk alarm", onNode: true, holdsUp: true, strike: func(s *sitting) func() {
-		return s.setLimit("set_disk_free_limit", "900000GB", "50MB")
-	}}
+	memoryAlarm = alarm("memory alarm", "vm_memory_monitor:set_vm_memory_high_watermark(0.000001)",
+		"set_vm_memory_high_watermark", "0.6")
+	diskAlarm  = alarm("disk alarm", `rabbit_disk_monitor:set_disk_free_limit("900000GB")`, "set_disk_free_limit", "50MB")
 	killedNode = &fault{name: "killed node", onNode: true, silences: true, strike: func(s *sitting) func() {
 		s.kill(s.victim)
 		return func() { s.c.start(s.victim) }
@@ -79,13 +81,30 @@ func (s *sitting) breakLinks(damage func(*testProxy)) (lift func()) {
 	}
 }
 
-// setLimit raises an alarm. A runbook may be restarting the node, which clears it too.
-func (s *sitting) setLimit(command, alarming, usual string) (lift func()) {
-	set := func(value string) {
-		eventually(s.t, command, func() error { _, err := runTool(s.victim, "rabbitmqctl", command, value); return err })
+// alarm has a process in the victim wait for a file, and then evaluate raise: the broker's tool takes
+// longer to start than a shovel takes to finish. A runbook may be restarting the node when the alarm is cleared.
+func alarm(name, raise string, lower ...string) *fault {
+	signal := func(s *sitting) string { return filepath.Join(s.c.Dir, "raise-alarm") }
+	prepare := func(s *sitting) {
+		s.c.tool(s.victim, "rabbitmqctl", "eval", fmt.Sprintf(`spawn(fun Await() ->
+			case filelib:is_file(%[1]s) of true -> %[2]s, file:delete(%[1]s); false -> timer:sleep(5), Await() end
+		end), ok.`, erlangBinary(signal(s)), raise))
 	}
-	set(alarming)
-	return func() { set(usual) }
+	return &fault{name: name, onNode: true, holdsUp: true, prepare: prepare, strike: func(s *sitting) func() {
+		noError(s.t, os.WriteFile(signal(s), nil, 0o600))
+		eventually(s.t, "the alarm", func() error {
+			if _, err := os.Stat(signal(s)); err == nil {
+				return errors.New("the node has not raised it")
+			}
+			return nil
+		})
+		return func() {
+			eventually(s.t, "the alarm to clear", func() error {
+				_, err := runTool(s.victim, "rabbitmqctl", lower...)
+				return err
+			})
+		}
+	}}
 }
 
 // awaitSplit waits until the majority has given the victim up, so that a short action still meets a whole partition.
@@ -106,6 +125,7 @@ func (s *sitting) awaitSplit() {
 // goes first, but Erlang may have cut links between the others too while it came back.
 func (s *sitting) rejoin() {
 	defer s.sweepStatistics()
+	defer s.reviveShovels()
 	for _, n := range append([]*lab.Node{s.victim}, s.c.Nodes...) {
 		// A node's view of its peers trails by a few seconds.
 		if s.c.Version != v3 || retryUntil(waitLimit/15, s.checkUnsplit) == nil {
@@ -114,6 +134,18 @@ func (s *sitting) rejoin() {
 		s.t.Logf("restarting %s to mend the split", n.Name)
 		s.kill(n)
 		s.c.start(n)
+	}
+}
+
+// reviveShovels restarts a victim that ran a shovel when it fell silent. Another node has
+// taken that over, and the victim's supervisor of shovels ends for good when it hears of it.
+func (s *sitting) reviveShovels() {
+	eventually(s.t, "the victim to be back", s.checkUnsplit)
+	supervisor := s.c.tool(s.victim, "rabbitmqctl", "eval", "whereis(rabbit_shovel_dyn_worker_sup_sup).")
+	if strings.TrimSpace(supervisor) == "undefined" {
+		s.t.Logf("restarting %s, which runs no more shovels", s.victim.Name)
+		s.c.stop(s.victim)
+		s.c.start(s.victim)
 	}
 }
 

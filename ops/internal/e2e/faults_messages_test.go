@@ -154,8 +154,13 @@ func (r *messageRound) run(traffic twinTraffic, args []string) twinResult {
 	hasty.Env = append(hasty.Env, "WARREN_WAIT_LIMIT="+faultWaitLimit.String())
 	r.process, r.running = twins.start(hasty, args), true
 	r.wire.arm(!s.early)
+	stuck := time.AfterFunc(waitLimit/2, r.wire.giveUp)
+	hung := time.AfterFunc(2*waitLimit, func() { _ = r.process.cmd.Process.Kill() })
 	result := twins.await(traffic, r.process)
 	r.wire.arm(false)
+	if stuck.Stop(); !hung.Stop() {
+		twins.t.Fatalf("warren had not ended after %s: %s", 2*waitLimit, result.complaint())
+	}
 	if r.running, r.met = false, s.early || r.parked.isOpen(); !r.met {
 		if result.Outcome != "refused" {
 			r.commands++

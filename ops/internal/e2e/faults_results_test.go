@@ -42,6 +42,8 @@ type roundRecord struct {
 	Route   string `json:"route"`
 
 	Landed string `json:"landed"`
+	// Shovel is set if the fault was aimed at messages that the broker's shovel moved.
+	Shovel bool   `json:"shovel"`
 	Ending string `json:"ending"`
 	// Retries are the operator's commands that failed after the fault was over.
 	Retries  int  `json:"retries"`

@@ -162,6 +162,9 @@ func (r *round) unfit(s *twinScenario, amidMessages bool) []twinFeature {
 	if amidMessages { // the bulk must wait in the queue
 		features = slices.Concat(features, twinDelays, []twinFeature{withLimit, withWorker})
 	}
+	if route.files { // a save takes as many as there were, so newer ones of a high priority leave older ones behind
+		features = append(features, withPriorities)
+	}
 	if r.fault.silences { // dead letters are sent at most once, and acknowledgements too
 		features = slices.Concat(features, twinDelays, []twinFeature{withWorker})
 	}

@@ -139,6 +139,9 @@ func (s *sitting) direct(t *testing.T) {
 	for _, r := range s.rounds {
 		<-r.ready.c
 	}
+	if s.fault.prepare != nil {
+		s.fault.prepare(s)
+	}
 	if !s.early {
 		s.begun.open()
 		for _, r := range s.rounds {
@@ -155,13 +158,9 @@ func (s *sitting) direct(t *testing.T) {
 		return
 	}
 
-	// An alarm takes the broker's tool a second to raise. The other faults are there at once.
 	s.striking.open()
 	s.noteLandings()
 	lift := s.fault.strike(s)
-	if s.fault.onNode && s.fault.holdsUp {
-		s.noteLandings()
-	}
 	s.begun.open()
 	s.aimed.open()
 	s.struck.open()

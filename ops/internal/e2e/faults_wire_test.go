@@ -98,7 +98,7 @@ func (w *tripwire) see(c *testCluster, chunk []byte) <-chan struct{} {
 	case w.messages > 0:
 		if shovel := ownShovel.FindSubmatch(chunk); shovel != nil {
 			if w.messages -= faultBulk; w.messages <= 0 {
-				w.inFlight = w.followShovel(c, string(shovel[1]), string(shovel[2]))
+				w.inFlight, w.Shovel = w.followShovel(c, string(shovel[1]), string(shovel[2])), true
 				w.parked.open()
 				return w.sitting.aimed.c
 			}
@@ -115,6 +115,15 @@ func (w *tripwire) see(c *testCluster, chunk []byte) <-chan struct{} {
 	return noWait
 }
 
+// giveUp parks a warren that is stuck before its point, so that the other rounds need not wait for it.
+func (w *tripwire) giveUp() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.armed && !w.parked.isOpen() {
+		w.hold()
+	}
+}
+
 func (w *tripwire) hold() {
 	w.holding = true
 	w.flowing.open()
@@ -125,8 +134,11 @@ func (w *tripwire) hold() {
 // their source has given up some, and still has others.
 func (w *tripwire) followShovel(c *testCluster, escapedVhost, queue string) (inFlight func() bool) {
 	var flows atomic.Bool
+	counted := make(chan struct{})
 	go func() {
 		defer w.flowing.open()
+		release := sync.OnceFunc(func() { close(counted) })
+		defer release()
 		vhost, _ := url.PathUnescape(escapedVhost)
 		conn, err := amqp091.Dial(c.Nodes[0].AMQPURL(vhost))
 		if err != nil {
@@ -134,18 +146,20 @@ func (w *tripwire) followShovel(c *testCluster, escapedVhost, queue string) (inF
 		}
 		defer hangUp(conn)
 		ch, err := conn.Channel()
-		for most := 0; err == nil && !w.sitting.struck.isOpen() && !w.process.exited(); time.Sleep(5 * time.Millisecond) {
+		for most := 0; err == nil && !w.sitting.struck.isOpen() && !w.process.exited(); time.Sleep(2 * time.Millisecond) {
 			var q amqp091.Queue
 			if q, err = ch.QueueDeclarePassive(queue, true, false, false, false, nil); err != nil {
 				return
 			}
+			release()
 			most = max(most, q.Messages)
 			flows.Store(q.Messages > 0 && q.Messages < most)
 			// A shovel fetches a thousand before it sends any.
-			if q.Messages < most-1100 || q.Messages == 0 {
+			if q.Messages < most-1000 || q.Messages == 0 {
 				w.flowing.open()
 			}
 		}
 	}()
+	<-counted
 	return flows.Load
 }

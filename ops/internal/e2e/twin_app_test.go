@@ -96,8 +96,8 @@ func (a *twinApp) dial() (*amqp091.Connection, *amqp091.Channel, error) {
 	return conn, ch, err
 }
 
-func (a *twinApp) dial10(ctx context.Context, v *testVhost) (*amqp10.Conn, *amqp10.Session, error) {
-	conn, err := amqp10.Dial(ctx, "amqp://"+loopback(v.c.Nodes[0].Ports().AMQP),
+func (a *twinApp) dial10(ctx context.Context, v *testVhost, n *lab.Node) (*amqp10.Conn, *amqp10.Session, error) {
+	conn, err := amqp10.Dial(ctx, "amqp://"+loopback(n.Ports().AMQP),
 		&amqp10.ConnOptions{HostName: "vhost:" + v.Name, SASLType: amqp10.SASLTypePlain(a.user, a.password)})
 	if err != nil {
 		return nil, nil, err
@@ -204,7 +204,7 @@ func (a *twinApp) publishPlain(ctx context.Context, m twinMessage) (string, erro
 
 func (a *twinApp) publish10(ctx context.Context, m twinMessage) (answer string, err error) {
 	if a.conn10 == nil {
-		if a.conn10, a.session, err = a.dial10(ctx, a.home); err != nil {
+		if a.conn10, a.session, err = a.dial10(ctx, a.home, a.home.c.Nodes[0]); err != nil {
 			return "", err
 		}
 		a.senders = map[string]*amqp10.Sender{}
@@ -384,7 +384,10 @@ func (p twinPlace) takeAll(settle func(amqp091.Delivery) error) (taken int) {
 
 func (a *twinApp) read10(queue string, p twinPlace) {
 	ctx, count := waitContext(a.t), p.v.depth(p.name)
-	conn, session, err := a.dial10(ctx, p.v)
+	// From another node than a classic queue's, the session's end can overtake its last settlements.
+	node := p.v.queue(p.name).Node
+	conn, session, err := a.dial10(ctx, p.v,
+		p.v.c.Nodes[slices.IndexFunc(p.v.c.Nodes, func(n *lab.Node) bool { return n.Name == node })])
 	noError(a.t, err)
 	defer conn.Close()
 	receiver, err := session.NewReceiver(ctx, p.v.queueAddress(p.name), &amqp10.ReceiverOptions{Credit: -1})
