@@ -11,11 +11,8 @@ import (
 
 // What a message round demands besides that the twins agree.
 
-const (
-	// moverWindow is what the manual says that a crash can repeat, and linkWindow what a DR link has in flight.
-	moverWindow = 2000
-	linkWindow  = 1000
-)
+// moverWindow is what the manual says that a crash can repeat.
+const moverWindow = 2000
 
 var (
 	warnedOfRepeats = regexp.MustCompile(`"kind":"warning".*[Uu]p to ([\d,]+) .*twice`)
@@ -34,7 +31,7 @@ func (r *messageRound) documentedRepeats(queue string) (most int) {
 		most += moverWindow
 	}
 	if warnedOfLink.MatchString(journal) || r.met && r.fault.silences && twins.route.fences {
-		most += linkWindow
+		most += shovelWindow // what a DR link had in flight
 	}
 	if r.mayForgetAcknowledgements(queue) {
 		most += twins.sent

@@ -244,9 +244,11 @@ func (r *messageRound) recover(traffic twinTraffic, args []string, run string, r
 	switch {
 	case run == "" || result.Outcome == "refused":
 		ways = []string{endedRefused}
-	case slices.Contains(args, twinFile): // a save wants a new file, and a restore would send it all again
+	// A save wants a new file, a restore would send it all again, and move-classic says to resume.
+	case slices.Contains(args, twinFile), twins.route == moveClassic:
 		ways = ways[:1]
-	case r.leg.undo != nil && r.leg.has(args) && r.commands == 0:
+	}
+	if ways[0] == endedResumed && r.leg.undo != nil && r.leg.has(args) && r.commands == 0 {
 		ways = append(ways, endedUndone)
 	}
 	switch r.Ending = drawOne(r.dice, ways...); r.Ending {

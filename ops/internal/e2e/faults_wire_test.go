@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"net/url"
 	"regexp"
 	"strings"
@@ -39,7 +40,7 @@ var (
 	deliverFrame = []byte{0, 60, 0, 60}
 
 	writeRequest = regexp.MustCompile(`^(?:PUT|POST|DELETE) /api/(\S+) HTTP/`)
-	ownShovel    = regexp.MustCompile(`(?s)^PUT /api/parameters/shovel/([^/]+)/warren\.move\..*"src-queue":"([^"]+)"`)
+	ownShovel    = regexp.MustCompile(`(?s)^PUT /api/parameters/shovel/([^/]+)/warren\.move\..*?\r\n\r\n(.*)`)
 )
 
 // noWait is closed.
@@ -97,12 +98,9 @@ func (w *tripwire) see(c *testCluster, chunk []byte) <-chan struct{} {
 	case !w.armed || w.parked.isOpen():
 	case w.messages > 0:
 		if shovel := ownShovel.FindSubmatch(chunk); shovel != nil {
-			if w.messages -= faultBulk; w.messages <= 0 {
-				w.inFlight, w.Shovel = w.followShovel(c, string(shovel[1]), string(shovel[2])), true
-				w.parked.open()
-				return w.sitting.aimed.c
-			}
-		} else if w.messages -= bytes.Count(chunk, w.frame); w.messages <= 0 {
+			return w.seeShovel(c, string(shovel[1]), shovel[2])
+		}
+		if w.messages -= bytes.Count(chunk, w.frame); w.messages <= 0 {
 			since := time.Now()
 			w.inFlight = func() bool { return time.Since(since) < holdLimit }
 			w.hold()
@@ -113,6 +111,27 @@ func (w *tripwire) see(c *testCluster, chunk []byte) <-chan struct{} {
 		}
 	}
 	return noWait
+}
+
+// shovelWindow is how many messages a shovel fetches before it sends any.
+const shovelWindow = 1000
+
+// seeShovel holds back the definition of the shovel that has the point, unless that is too short for a fault to meet.
+func (w *tripwire) seeShovel(c *testCluster, escapedVhost string, definition []byte) <-chan struct{} {
+	var shovel struct {
+		Value struct {
+			Queue string `json:"src-queue"`
+			Count int    `json:"src-delete-after"`
+		}
+	}
+	_ = json.Unmarshal(definition, &shovel) // one that cannot be read counts for nothing
+	if count := shovel.Value.Count; count < w.messages || count <= shovelWindow {
+		w.messages = max(w.messages-count, 1)
+		return noWait
+	}
+	w.inFlight, w.Shovel = w.followShovel(c, escapedVhost, shovel.Value.Queue), true
+	w.parked.open()
+	return w.sitting.aimed.c
 }
 
 // giveUp parks a warren that is stuck before its point, so that the other rounds need not wait for it.
@@ -154,8 +173,7 @@ func (w *tripwire) followShovel(c *testCluster, escapedVhost, queue string) (inF
 			release()
 			most = max(most, q.Messages)
 			flows.Store(q.Messages > 0 && q.Messages < most)
-			// A shovel fetches a thousand before it sends any.
-			if q.Messages < most-1000 || q.Messages == 0 {
+			if q.Messages < most-shovelWindow || q.Messages == 0 {
 				w.flowing.open()
 			}
 		}
