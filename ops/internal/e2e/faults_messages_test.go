@@ -245,7 +245,7 @@ func (r *messageRound) recover(traffic twinTraffic, args []string, run string, r
 	case run == "" || result.Outcome == "refused":
 		ways = []string{endedRefused}
 	// A save wants a new file, a restore would send it all again, and move-classic says to resume.
-	case slices.Contains(args, twinFile), twins.route == moveClassic:
+	case slices.Contains(args, twinFile), twins.route.twoNodes:
 		ways = ways[:1]
 	}
 	if ways[0] == endedResumed && r.leg.undo != nil && r.leg.has(args) && r.commands == 0 {
