@@ -113,8 +113,15 @@ func (r *messageRound) requireNothingLeft() {
 		}
 		twins.finish(quiet, pair.dr("clean", "--queue-pattern", `^warren\.dr\.`, "--accept=only-copy")...)
 	}
-	if left := slices.DeleteFunc(r.leftovers(), r.staysByDesign); len(left) > 0 {
-		twins.t.Errorf("warren has left behind:\n%s", strings.Join(left, "\n"))
+	r.requireNoneLeft(r.staysByDesign)
+}
+
+// ofAMove matches what no finished run has a use for, even where its route goes on.
+var ofAMove = regexp.MustCompile(`/warren\.(move|into|holding|switch)\.`)
+
+func (r *messageRound) requireNoneLeft(mayStay func(path string) bool) {
+	if left := slices.DeleteFunc(r.leftovers(), mayStay); len(left) > 0 {
+		r.twins.t.Errorf("warren has left behind:\n%s", strings.Join(left, "\n"))
 	}
 }
 

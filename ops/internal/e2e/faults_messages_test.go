@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -54,11 +55,11 @@ func newMessageRound(t *testing.T, common *round, site faultSite) *messageRound 
 	s, leg, dice := common.sitting, common.leg, common.dice
 	r := &messageRound{round: common, struck: newTestCluster(t, s.c.Cluster, !common.alone())}
 	r.wire = &tripwire{round: common, frame: publishFrame, named: map[outsideVhost]bool{}}
-	r.amidMessages = leg.passes > 0 && (dice.IntN(leg.writes/8+4) < 3 || leg.writes < 3)
+	r.amidMessages = leg.passes > 0 && (dice.IntN(leg.writes/8+4) < 3 || leg.writes < 3 || r.point > 0)
 	route := drawOne(dice, leg.routes...)
 	if r.amidMessages {
 		route = leg.routes[0]
-		r.wire.aim(0, 1+dice.IntN(leg.passes*faultBulk-100))
+		r.wire.aim(0, cmp.Or(r.point, 1+dice.IntN(leg.passes*faultBulk-100)))
 	} else {
 		r.wire.aim(1+dice.IntN(leg.writes), 0)
 	}
@@ -256,7 +257,9 @@ func (r *messageRound) recover(traffic twinTraffic, args []string, run string, r
 		return r.insist(traffic, args, []string{"resume", run})
 	case endedUndone:
 		undo := r.leg.undo(twins, run)
-		r.insist(traffic, undo, undo)
+		if r.insist(traffic, undo, undo).Outcome == "done" {
+			r.requireNoneLeft(func(path string) bool { return !ofAMove.MatchString(path) })
+		}
 		// What had been moved returns behind the rest.
 		clear(twins.lanes)
 		clear(twins.arrived)

@@ -38,7 +38,9 @@ type round struct {
 	roundRecord
 	fault *fault
 	// leg is nil for a change of members.
-	leg     *faultLeg
+	leg *faultLeg
+	// point, if set, is after how many messages the fault lands, whatever the seed says.
+	point   int
 	dice    *rand.Rand
 	sitting *sitting
 

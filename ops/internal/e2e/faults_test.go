@@ -2,26 +2,30 @@ package e2e
 
 import (
 	"testing"
+
+	"github.com/warren/warren/ops/lab"
 )
 
 // The fault run (faults_long_linux_test.go) strikes every route with every fault. These rounds keep it working.
 
 func TestFaultsAmidMessages(t *testing.T) {
 	t.Parallel()
-	for _, r := range []*round{
-		roundOf(0, v4, killedWarren, legNamed("migrate queue --in-place")),
-		roundOf(1, v3, cutLink, legNamed("move --to")),
-	} {
-		t.Run(r.Route, func(t *testing.T) {
-			t.Parallel()
-			newSitting(mixedCluster(t, r.Version).Cluster, r).play(t, func(t *testing.T, r *round) {
-				playMessages(t, r, faultSite{calm: secondMixedCluster})
-			})
-			if r.Landed == landedNowhere {
-				t.Error("the fault met no command")
-			}
+	playAmidMessages(t, nil, roundOf(0, v4, killedWarren, legNamed("migrate queue --in-place")), 1500)
+	playAmidMessages(t, nil, roundOf(1, v3, cutLink, legNamed("move --to")), 1500)
+}
+
+// playAmidMessages has a fault that meets one warren land after so many messages, on the clusters that tests share.
+func playAmidMessages(t *testing.T, kafka *lab.Kafka, r *round, point int) {
+	t.Run(r.Route+", "+r.Fault, func(t *testing.T) {
+		t.Parallel()
+		r.point = point
+		newSitting(mixedCluster(t, r.Version).Cluster, r).play(t, func(t *testing.T, r *round) {
+			playMessages(t, r, faultSite{secondMixedCluster, kafka})
 		})
-	}
+		if r.Landed == landedNowhere {
+			t.Error("the fault met no command")
+		}
+	})
 }
 
 func TestFaultAmidMembers(t *testing.T) {
