@@ -169,8 +169,9 @@ func (r *messageRound) run(traffic twinTraffic, args []string) twinResult {
 		return twins.sound(result)
 	}
 
-	r.flowing.open()
-	r.ended.open()
+	if r.ended.open(); r.Shovel {
+		s.flowing.open()
+	}
 	<-s.lifted.c
 	r.awaitWell()
 	twins.log("the fault met that command, and is over")

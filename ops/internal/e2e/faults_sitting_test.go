@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -47,11 +48,10 @@ type round struct {
 	// links are warren's ways to the brokers, and process is the warren that the fault meets.
 	links   []*testProxy
 	process *warrenProcess
-	// inFlight, if set, reports whether messages are on their way at this moment.
-	inFlight func() bool
-	// The round is ready to start warren; warren is parked at the seed's point; a shovel that
-	// was parked there is flowing; warren has ended.
-	ready, parked, flowing, ended gate
+	// inFlight is true while messages are on their way.
+	inFlight atomic.Bool
+	// The round is ready to start warren; warren is parked at the seed's point; warren has ended.
+	ready, parked, ended gate
 	// missed is set for a round whose commands all ended before its point.
 	missed atomic.Bool
 }
@@ -70,8 +70,9 @@ type sitting struct {
 	// killed are the nodes that have crashed, as the fault or to mend a split.
 	killed []*lab.Node
 
-	// Rounds may start warren; all are parked, so shovels may start; the fault is on its way; it is there; it is gone.
-	begun, aimed, striking, struck, lifted gate
+	// Rounds may start warren; all are parked, so shovels may start; the first of
+	// those is flowing; the fault is on its way; it is there; it is gone.
+	begun, aimed, flowing, striking, struck, lifted gate
 }
 
 // newSitting draws by the first seed of the rounds' block, so that a round that is played again alone meets the same.
@@ -92,10 +93,10 @@ func newSitting(c *lab.Cluster, rounds ...*round) *sitting {
 		s.lasts = min(s.lasts, faultWaitLimit+5*time.Second)
 	}
 	s.early = s.early && !s.fault.midRun
-	newGates(&s.begun, &s.aimed, &s.striking, &s.struck, &s.lifted)
+	newGates(&s.begun, &s.aimed, &s.flowing, &s.striking, &s.struck, &s.lifted)
 	for _, r := range rounds {
 		r.sitting = s
-		newGates(&r.ready, &r.parked, &r.flowing, &r.ended)
+		newGates(&r.ready, &r.parked, &r.ended)
 	}
 	return s
 }
@@ -128,7 +129,10 @@ func (s *sitting) play(t *testing.T, playRound func(*testing.T, *round)) {
 // leave lets the others go on without this round.
 func (r *round) leave() {
 	r.missed.CompareAndSwap(false, !r.parked.isOpen() && !r.sitting.striking.isOpen())
-	for _, g := range []gate{r.ready, r.parked, r.flowing, r.ended} {
+	if r.Shovel {
+		r.sitting.flowing.open()
+	}
+	for _, g := range []gate{r.ready, r.parked, r.ended} {
 		g.open()
 	}
 }
@@ -150,10 +154,8 @@ func (s *sitting) direct(t *testing.T) {
 			<-r.parked.c
 		}
 		s.aimed.open()
-		for _, r := range s.rounds {
-			if r.inFlight != nil {
-				<-r.flowing.c
-			}
+		if slices.ContainsFunc(s.rounds, func(r *round) bool { return r.Shovel }) {
+			<-s.flowing.c // a shovel cannot be held, and is soon done
 		}
 	}
 	if !s.fault.onNode && s.rounds[0].missed.Load() {
@@ -187,7 +189,7 @@ func (s *sitting) noteLandings() {
 			r.Landed = landedBefore
 		case r.process.exited():
 			r.Landed = landedNowhere
-		case r.inFlight != nil && r.inFlight():
+		case r.inFlight.Load():
 			r.Landed = landedInFlight
 		default:
 			r.Landed = landedInAStep

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
@@ -95,16 +94,9 @@ func (w *tripwire) see(c *testCluster, chunk []byte) <-chan struct{} {
 	switch {
 	case w.holding:
 		return w.sitting.struck.c
-	case !w.armed || w.parked.isOpen():
+	case !w.armed:
 	case w.messages > 0:
-		if shovel := ownShovel.FindSubmatch(chunk); shovel != nil {
-			return w.seeShovel(c, string(shovel[1]), shovel[2])
-		}
-		if w.messages -= bytes.Count(chunk, w.frame); w.messages <= 0 {
-			since := time.Now()
-			w.inFlight = func() bool { return time.Since(since) < holdLimit }
-			w.hold()
-		}
+		return w.seeMessages(c, chunk)
 	case write != nil:
 		if w.writes--; w.writes <= 0 {
 			w.hold()
@@ -113,11 +105,28 @@ func (w *tripwire) see(c *testCluster, chunk []byte) <-chan struct{} {
 	return noWait
 }
 
+func (w *tripwire) seeMessages(c *testCluster, chunk []byte) <-chan struct{} {
+	// A shovel cannot be held, and warren waits only briefly for its definition. So it is parked at the shovel's user.
+	if bytes.HasPrefix(chunk, []byte("PUT /api/users/warren.move.")) && w.messages <= faultBulk && !w.Shovel {
+		w.Shovel = true
+		w.parked.open()
+		return w.sitting.aimed.c
+	}
+	if shovel := ownShovel.FindSubmatch(chunk); shovel != nil {
+		w.seeShovel(c, string(shovel[1]), shovel[2])
+	} else if w.messages -= bytes.Count(chunk, w.frame); w.messages <= 0 {
+		w.inFlight.Store(true)
+		time.AfterFunc(holdLimit, func() { w.inFlight.Store(false) })
+		w.hold()
+	}
+	return noWait
+}
+
 // shovelWindow is how many messages a shovel fetches before it sends any.
 const shovelWindow = 1000
 
-// seeShovel holds back the definition of the shovel that has the point, unless that is too short for a fault to meet.
-func (w *tripwire) seeShovel(c *testCluster, escapedVhost string, definition []byte) <-chan struct{} {
+// seeShovel follows the shovel that has the point, unless that is too short for a fault to meet.
+func (w *tripwire) seeShovel(c *testCluster, escapedVhost string, definition []byte) {
 	var shovel struct {
 		Value struct {
 			Queue string `json:"src-queue"`
@@ -125,37 +134,36 @@ func (w *tripwire) seeShovel(c *testCluster, escapedVhost string, definition []b
 		}
 	}
 	_ = json.Unmarshal(definition, &shovel) // one that cannot be read counts for nothing
-	if count := shovel.Value.Count; count < w.messages || count <= shovelWindow {
+	if count := shovel.Value.Count; !w.Shovel || count <= shovelWindow {
 		w.messages = max(w.messages-count, 1)
-		return noWait
+		return
 	}
-	w.inFlight, w.Shovel = w.followShovel(c, escapedVhost, shovel.Value.Queue), true
-	w.parked.open()
-	return w.sitting.aimed.c
+	w.armed = false
+	w.followShovel(c, escapedVhost, shovel.Value.Queue)
 }
 
 // giveUp parks a warren that is stuck before its point, so that the other rounds need not wait for it.
 func (w *tripwire) giveUp() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.armed && !w.parked.isOpen() {
+	if w.armed {
 		w.hold()
 	}
 }
 
 func (w *tripwire) hold() {
-	w.holding = true
-	w.flowing.open()
+	if w.holding, w.armed = true, false; w.Shovel {
+		w.sitting.flowing.open()
+	}
 	w.parked.open()
 }
 
 // followShovel is for messages that do not pass through warren. They are in flight while
 // their source has given up some, and still has others.
-func (w *tripwire) followShovel(c *testCluster, escapedVhost, queue string) (inFlight func() bool) {
-	var flows atomic.Bool
+func (w *tripwire) followShovel(c *testCluster, escapedVhost, queue string) {
 	counted := make(chan struct{})
 	go func() {
-		defer w.flowing.open()
+		defer w.sitting.flowing.open()
 		release := sync.OnceFunc(func() { close(counted) })
 		defer release()
 		vhost, _ := url.PathUnescape(escapedVhost)
@@ -172,12 +180,11 @@ func (w *tripwire) followShovel(c *testCluster, escapedVhost, queue string) (inF
 			}
 			release()
 			most = max(most, q.Messages)
-			flows.Store(q.Messages > 0 && q.Messages < most)
+			w.inFlight.Store(q.Messages > 0 && q.Messages < most)
 			if q.Messages < most-shovelWindow || q.Messages == 0 {
-				w.flowing.open()
+				w.sitting.flowing.open()
 			}
 		}
 	}()
 	<-counted
-	return flows.Load
 }
