@@ -5,6 +5,7 @@ import (
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/steps"
 	"github.com/warren/warren/ops/plan"
@@ -79,7 +80,8 @@ func (r *rollbackPlanner) plan() error {
 	if len(r.undone) > 0 {
 		stop = append(stop, r.tap.flush()...)
 		r.p.Note("Switch publishers back to RabbitMQ first: what they write to Kafka after this is not carried.")
-		r.p.Note("Carried messages arrive behind newer ones, and those published during the rollback can arrive twice.")
+		r.p.Note("Carried messages arrive behind newer ones, and those published during the rollback can arrive twice. "+
+			"A crash can repeat up to %s more.", text.Number(mover.DefaultWindow))
 	}
 	r.p.Then("Stop copying", r.label(), stop...)
 	r.p.Add("Carry back", 0, slice.Map(r.undone, r.carry)...)

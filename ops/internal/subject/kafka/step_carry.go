@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/ops/config"
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/kafkaclient"
+	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/text"
@@ -42,24 +43,52 @@ func (s carryBack) Run(ctx context.Context, env *run.Env) error {
 			return err
 		}
 		from, total := s.unconsumed(env, state)
-		progress := plan.Progress{Total: total, Unit: "record"}
+		progress, uncommitted := plan.Progress{Total: total, Unit: "record"}, int64(0)
 		env.Count("carried", 0)
-		return client.Read(ctx, from, to, func(batch []*kafkaclient.Record, next kafkaclient.Offsets) error {
+		return client.Read(ctx, from, to, inWindows(func(batch []*kafkaclient.Record, next kafkaclient.Offsets) error {
 			carried, err := c.publish(batch)
 			if err != nil {
-				return errors.Join(ctx.Err(), fmt.Errorf(
+				err = errors.Join(ctx.Err(), fmt.Errorf(
 					"%s did not take a message (%w); the rest are still in Kafka, so repeat this command", s.Cut.queue(), err))
+			} else {
+				env.Count("carried", carried)
+				progress.Done += int64(len(batch))
+				env.Progress("carrying back", progress)
+				err = client.Commit(ctx, s.Cut.Group, next)
 			}
-			env.Count("carried", carried)
-			progress.Done += int64(len(batch))
-			env.Progress("carrying back", progress)
-			// A group that still reads other topics takes no commit. A repeat then carries these again.
-			if err := client.Commit(ctx, s.Cut.Group, next); !errors.Is(err, kafkaclient.ErrGroupActive) {
+			// A group that still reads other topics takes no commit. A repeat then carries all of these again.
+			if errors.Is(err, kafkaclient.ErrGroupActive) {
+				uncommitted += carried
+				return nil
+			}
+			if err != nil && uncommitted+carried > 0 {
+				env.Warn("Up to %s may reach %s twice: Kafka does not know that they were carried back",
+					text.Count(uncommitted+carried, "message"), s.Cut.queue())
+			}
+			return err
+		}))
+	})
+}
+
+// inWindows hands a fetch on in parts, each with the offsets that follow it, so that a crash repeats only one part.
+func inWindows(
+	take func([]*kafkaclient.Record, kafkaclient.Offsets) error,
+) func([]*kafkaclient.Record, kafkaclient.Offsets) error {
+	return func(batch []*kafkaclient.Record, next kafkaclient.Offsets) error {
+		for ; len(batch) > mover.DefaultWindow; batch = batch[mover.DefaultWindow:] {
+			part, after := batch[:mover.DefaultWindow], kafkaclient.Offsets{}
+			for _, r := range part {
+				if after[r.Topic] == nil {
+					after[r.Topic] = map[int32]int64{}
+				}
+				after[r.Topic][r.Partition] = r.Offset + 1
+			}
+			if err := take(part, after); err != nil {
 				return err
 			}
-			return nil
-		})
-	})
+		}
+		return take(batch, next)
+	}
 }
 
 // unconsumed says where the records begin that the group has not read, and how many they are.
