@@ -76,6 +76,8 @@ func (t timing) untilEmpty(
 		left, err := idle(from.Vhost, from.Name).Require(ctx, env)
 		if err == nil && left.Messages > 0 {
 			to, err = move()
+		} else if err == nil && !t.Early { // a move that was cut short may have emptied it
+			err = transfer.Tidy(ctx, env, transfer.Move{From: from, To: from, ToRole: toRole})
 		}
 		if least < 0 || left.Messages < least {
 			least, since = left.Messages, time.Now()
@@ -147,7 +149,7 @@ func (s drainQueues) Run(ctx context.Context, env *run.Env) error {
 			clean = 0
 		case stuck.Name == "":
 			if clean++; clean == 2 {
-				return s.accountLeft(env, counts)
+				return errors.Join(s.accountLeft(env, counts), s.tidy(ctx, env))
 			}
 		case time.Since(began) > env.Limit(heldLimit):
 			return errors.Join(s.accountLeft(env, counts), text.Fail(run.ErrWaiting,
@@ -162,6 +164,13 @@ func (s drainQueues) Run(ctx context.Context, env *run.Env) error {
 }
 
 func (s drainQueues) ids() []cluster.QueueID { return slice.Map(slice.Keys(s.Queues), s.id) }
+
+// tidy is for the queues that a move which was cut short has emptied.
+func (s drainQueues) tidy(ctx context.Context, env *run.Env) error {
+	return transfer.Tidy(ctx, env, slice.Map(s.ids(), func(id cluster.QueueID) transfer.Move {
+		return transfer.Move{From: id, To: s.id(s.Queues[id.Name]), ToRole: cmp.Or(s.ToRole, plan.Standby)}
+	})...)
+}
 
 type counts = map[cluster.QueueID]cluster.Holdings
 

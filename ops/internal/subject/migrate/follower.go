@@ -189,6 +189,17 @@ func (f *follower) close() {
 	}
 }
 
+// tidy removes what a move that was cut short has left, in either direction. No later one does if its queue is empty.
+func (f *follower) tidy(ctx context.Context, s *Status) error {
+	var moves []transfer.Move
+	for _, pair := range s.Queues {
+		if leaving, arriving := s.Ends(pair); leaving.Exists() && arriving.Exists() {
+			moves = append(moves, f.move(leaving.QueueID), transfer.Move{From: arriving.QueueID, To: leaving.QueueID})
+		}
+	}
+	return transfer.Tidy(ctx, f.env, moves...)
+}
+
 // giveUp lets the moves under way end, and says what stands then.
 func (f *follower) giveUp(ctx context.Context, refilled bool) error {
 	f.work.Wait()

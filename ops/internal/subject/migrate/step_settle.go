@@ -68,7 +68,7 @@ func (s followBacklog) follow(ctx context.Context, f *follower) error {
 			(!m.ofQueue() || !idleSince.IsZero() && time.Since(idleSince) >= quietQueue) {
 			f.catchUp(true)
 			if status, err = f.read(ctx, false); err == nil && status.Idle() && !f.behind() && f.failure() == nil {
-				return nil
+				return f.tidy(ctx, &status)
 			}
 		}
 		lastChance := time.Since(deadline) > settling

@@ -1,0 +1,87 @@
+//go:build long
+
+package e2e
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Cases that the fault run meets only by chance.
+
+// Kafka gives the whole backlog in one fetch. No more than a window of it may come twice, and none unannounced.
+func TestKafkaRollbackRepeatsOnlyWhatItSays(t *testing.T) {
+	t.Parallel()
+	kafka := sharedKafka(t)
+	playAmidMessages(t, kafka, roundOf(3, v4, killedWarren, legNamed("kafka rollback")), 2400)
+	playAmidMessages(t, kafka, roundOf(4, v4, cutLink, legNamed("kafka rollback")), 1200)
+}
+
+// killBeforeTidying kills a command when it has moved a queue's last message, and is about to remove its inlet or its
+// shovel's user. command is given the URL by which to reach the cluster. It returns the path of what is left.
+func killBeforeTidying(t *testing.T, c *testCluster, command func(url string) *warrenProcess) (path string) {
+	tidying := regexp.MustCompile(`^/api/(exchanges/.*/warren\.into|users/warren\.move)\.`)
+	trap := &requestTrap{t: t, caught: make(chan struct{})}
+	var first sync.Once
+	trap.await(command(beforeEachRequest(t, c.Nodes[0], func(r *http.Request) {
+		if r.Method == http.MethodDelete && tidying.MatchString(r.URL.Path) {
+			first.Do(func() {
+				path = strings.TrimPrefix(r.URL.EscapedPath(), "/api/")
+				close(trap.caught)
+			})
+			<-r.Context().Done()
+			panic(http.ErrAbortHandler)
+		}
+	}))).kill()
+	if !c.exists(path) {
+		t.Fatalf("%s is gone already", path)
+	}
+	return path
+}
+
+// The next run finds the queue empty, and so moves nothing. On 4.2 a long backlog goes by the shovel.
+func TestMigrationRemovesWhatAKilledMoveLeft(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, version string) {
+		for _, route := range []string{"--to-queue=orders.v2", "--in-place"} {
+			for _, then := range []string{"queue", "rollback"} {
+				t.Run(route+", then "+then, func(t *testing.T) {
+					t.Parallel()
+					c := sharedCluster(t, version)
+					v := migrateShop(c.newVhost())
+					migrateBacklog(v, 1500)
+					flags := []string{"orders", "--vhost", v.Name, "--idle", "0s", "--accept", "default-exchange", "--yes"}
+					begin := append([]string{"migrate", "queue", route}, flags...)
+					left := killBeforeTidying(t, c, func(url string) *warrenProcess {
+						return newWarren(t).with("--url", url).start(begin...)
+					})
+					if then == "rollback" {
+						begin = append([]string{"migrate", "rollback"}, flags...)
+					}
+					if c.warren().ok(begin...); c.exists(left) {
+						t.Errorf("%s is still there", left)
+					}
+				})
+			}
+		}
+	})
+}
+
+func TestSwitchoverRemovesWhatAKilledMoveLeft(t *testing.T) {
+	t.Parallel()
+	p := newDRPair(t, sharedCluster(t, v3), secondCluster(t, v4), "orders")
+	p.a.bind(drExchange, "direct", "orders", "another key")
+	p.a.publish(drExchange, "another key", numberedRange(1, 2)...) // before there is a tap, so no copy is set aside
+	p.w.ok("dr", "protect", "orders", "--yes")
+	left := killBeforeTidying(t, p.b.c, func(url string) *warrenProcess {
+		w, switchover := p.switchoverThrough(&requestTrap{URL: url})
+		return w.start(switchover...)
+	})
+	if p.w.ok("dr", "switchover", "--yes"); p.b.c.exists(left) {
+		t.Errorf("%s is still there", left)
+	}
+	drRequireNumbers(t, "on the standby", numbersOf(t, p.b.consumeAll("orders")), []int{1, 2})
+}
