@@ -159,7 +159,7 @@ func (w *tripwire) hold() {
 }
 
 // followShovel is for messages that do not pass through warren. They are in flight while
-// their source has given up some, and still has others.
+// the shovel, which ends with its last message, consumes from a source that has given up some.
 func (w *tripwire) followShovel(c *testCluster, escapedVhost, queue string) {
 	counted := make(chan struct{})
 	go func() {
@@ -173,15 +173,17 @@ func (w *tripwire) followShovel(c *testCluster, escapedVhost, queue string) {
 		}
 		defer hangUp(conn)
 		ch, err := conn.Channel()
-		for most := 0; err == nil && !w.sitting.struck.isOpen() && !w.process.exited(); time.Sleep(2 * time.Millisecond) {
+		var before amqp091.Queue
+		for ; err == nil && !w.sitting.struck.isOpen() && !w.process.exited(); time.Sleep(2 * time.Millisecond) {
 			var q amqp091.Queue
 			if q, err = ch.QueueDeclarePassive(queue, true, false, false, false, nil); err != nil {
 				return
 			}
-			release()
-			most = max(most, q.Messages)
-			w.inFlight.Store(q.Messages > 0 && q.Messages < most)
-			if q.Messages < most-shovelWindow || q.Messages == 0 {
+			if release(); before.Name == "" {
+				before = q
+			}
+			w.inFlight.Store(q.Consumers > before.Consumers && q.Messages < before.Messages)
+			if q.Messages < before.Messages-shovelWindow || q.Messages == 0 {
 				w.sitting.flowing.open()
 			}
 		}
