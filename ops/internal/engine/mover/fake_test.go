@@ -27,6 +27,8 @@ type model struct {
 	// deaf is the first tag whose acknowledgement is lost with the link. With withholds, nothing is delivered.
 	deaf      uint64
 	withholds bool
+	// thaw is when a link that stands still moves again, and cancelled when a subscription last ended.
+	thaw, cancelled time.Time
 	// answer says how the destination answers its nth send, and after how long.
 	answer func(n int) (time.Duration, error)
 	sends  int
@@ -121,7 +123,7 @@ func (l *link) Subscribe(prefetch int) (<-chan *amqp.Message, error) {
 }
 
 func (l *link) deliver() {
-	for ; l.out != nil && !l.withholds && l.credit > 0 && len(l.ready) > 0; l.credit-- {
+	for ; l.out != nil && !l.withholds && !time.Now().Before(l.thaw) && l.credit > 0 && len(l.ready) > 0; l.credit-- {
 		s := l.ready[0]
 		l.tag++
 		l.ready, l.unacked = l.ready[1:], append(l.unacked, delivered{s, l.tag, l.turn})
@@ -135,6 +137,7 @@ func (l *link) deliver() {
 func (l *link) Cancel() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.cancelled = time.Now()
 	l.unsubscribe()
 	return l.err
 }
@@ -177,6 +180,10 @@ func (l *link) Pause(paused bool) {
 }
 
 func (l *link) Ready() (int64, error) {
+	l.mu.Lock()
+	thaw := l.thaw
+	l.mu.Unlock()
+	time.Sleep(time.Until(thaw))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.deliver()

@@ -138,6 +138,24 @@ func TestLostAcknowledgementsLeaveNoneOfTheBacklogBehind(t *testing.T) {
 	})
 }
 
+// A quorum queue of 3.13 would take back, out of order, what the late acknowledgements let it send.
+func TestALinkThatStandsStillIsNotTakenForTheEndOfDeliveries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newModel(26, -1)
+		m.answer = func(n int) (time.Duration, error) {
+			if n == 3 {
+				m.thaw = time.Now().Add(2 * stall)
+			} else if n > 3 && m.cancelled.After(m.thaw.Add(-2*stall)) && m.cancelled.Before(m.thaw) {
+				t.Error("it cancelled while the link stood still")
+			}
+			return time.Duration(n) * time.Millisecond, nil
+		}
+		if _, err := m.run(t.Context(), Job{BacklogOnly: true, Window: 20}); err != nil || len(m.ready) > 0 {
+			t.Errorf("ended with %v, and %v remain", err, m.remaining())
+		}
+	})
+}
+
 func TestAMoveEndsIfItsSourceDeliversNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newModel(10, -1)

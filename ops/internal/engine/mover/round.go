@@ -38,6 +38,7 @@ type round struct {
 	lastDelivery, lastResult, lastCount time.Time
 	lastExcuse                          time.Time // when no answer was last due
 	lastFall                            time.Time // of the source's depth
+	lastLag                             time.Time // when a count was answered late
 	woundAt, emptyAt, stoppedAt         time.Time // zero until it winds down, finds the source empty, is told to stop
 	err                                 error
 }
@@ -180,8 +181,8 @@ func (r *round) still() bool {
 		return true
 	case r.paused():
 		return false
-	case r.emptyAt.IsZero():
-		return time.Since(r.woundAt) > stall
+	case r.emptyAt.IsZero(): // time tells only while the link answers, since acknowledgements may be held up in it
+		return min(r.lastCount.Sub(r.woundAt), r.lastCount.Sub(r.lastLag)) > stall
 	}
 	// Under traffic there is no such moment, but what is taken back then is new.
 	return time.Since(r.lastDelivery) >= tick/2 || time.Since(r.emptyAt) > 10*tick
@@ -214,10 +215,13 @@ func (r *round) count() {
 		return
 	}
 	r.counting = true
+	asked := time.Now()
 	go func() {
 		ready, err := r.source.Ready()
 		r.answers <- func() {
-			r.counting, r.lastCount = false, time.Now()
+			if r.counting, r.lastCount = false, time.Now(); r.lastCount.Sub(asked) > stall/3 {
+				r.lastLag = r.lastCount
+			}
 			if err != nil {
 				r.fail(err)
 				return
