@@ -86,7 +86,8 @@ func (s Side) FindQueue(id cluster.QueueID) (*cluster.Queue, error) {
 		return nil, BadInput("vhost %q has no queue %q, but the vhosts %s have; name one with --vhost", id.Vhost,
 			id.Name, text.List(vhosts, 5))
 	}
-	if printed := cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool { return q.String() == id.Name }); printed != nil {
+	printed := cluster.QueueIDs(s.Queues, func(q *cluster.Queue) bool { return q.String() == id.Name })
+	if len(printed) > 0 {
 		return nil, BadInput("vhost %q has no queue %q; give the vhost apart, as in `%s`", id.Vhost, id.Name,
 			text.Command(printed[0].Name, "--vhost", printed[0].Vhost))
 	}

@@ -24,6 +24,8 @@ const catchUps = 3
 // errShovel is a failure of the shovel itself, after which it is gone and the mover may go on.
 var errShovel = errors.New("the broker's shovel does not work")
 
+var errStalled = errors.New("the shovel stood still, with nothing under way")
+
 // shovel has the broker move messages within its cluster, by the "local" protocol, which converts nothing.
 type shovel struct {
 	Move
@@ -106,13 +108,15 @@ func (s *shovel) run(ctx context.Context, job mover.Job, before mover.Status) (_
 		case err != nil || next.count == 0:
 			return s.status, err
 		default:
-			if next.count >= next.ready {
+			if err = cmp.Or(s.prepare(ctx), ctx.Err()); err == nil {
+				err = s.moveBatch(ctx, next)
+			}
+			if errors.Is(err, errStalled) {
+				err = nil
+			} else if next.count >= next.ready {
 				caughtUp++
 			}
-			err = cmp.Or(s.prepare(ctx), ctx.Err())
-			if err == nil {
-				err = cmp.Or(s.moveBatch(ctx, next), ctx.Err())
-			}
+			err = cmp.Or(err, ctx.Err())
 		}
 	}
 	return s.status, err

@@ -99,7 +99,10 @@ func (s *shovel) moveBatch(stop context.Context, b batch) error {
 		last, _ := s.progress(ctx) // it has to go all the same
 		_, removing := broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From)))
 		s.advance(max(last.Forwarded.Value-(s.status.Moved-before), 0))
-		unsettled, unseen, err = unseen || !last.Settled, unseen || !last.Forwarded.Known, cmp.Or(err, removing)
+		unsettled, unseen = unseen || !last.Settled, unseen || !last.Forwarded.Known
+		if removing != nil && !errors.Is(err, errShovel) {
+			err = removing
+		}
 	}
 	forwarded := s.status.Moved - before
 	if cut || unseen || s.filled(ctx) {
@@ -168,6 +171,8 @@ func (s *shovel) watch(stop context.Context, b batch) (cut, unseen bool, _ error
 			return true, unseen, nil
 		case idle && (now.State == "terminated" || unseen && err == nil && now.State == ""):
 			return true, unseen, text.Fail(errShovel, "the broker's shovel stopped: %s", cmp.Or(now.Reason, "its log says why"))
+		case idle && done > 0 && now.Settled && s.status.Waiting == "": // it can stall for good; a new one goes on
+			return true, unseen, errStalled
 		case idle && still > s.job.Patience && s.status.Waiting == "":
 			return true, unseen, cmp.Or(err,
 				text.Fail(errShovel, "the broker's shovel has moved nothing for %s; its log says why", text.Duration(still)))
