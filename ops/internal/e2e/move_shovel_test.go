@@ -2,8 +2,11 @@ package e2e
 
 import (
 	"cmp"
+	"encoding/json"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -200,4 +203,39 @@ func TestAShovelsBatchRepeatsNothingAfterAStopOrAKill(t *testing.T) {
 	w.ok(moveArgs(v)...)
 	moverRequireOrder(t, sent, v.consumeAll("to"))
 	v.requireNoShovelLeft()
+}
+
+// The broker does both only once a node has crashed, so a proxy brings them about.
+func TestAMoveAddsUpWhateverTheBrokerSaysOfItsShovel(t *testing.T) {
+	t.Parallel()
+	for name, interfere := range map[string]func(v *testVhost, r *http.Request, defined *atomic.Bool){
+		"a definition that gets no answer": func(v *testVhost, r *http.Request, _ *atomic.Bool) {
+			var definition object
+			if r.Method == http.MethodPut && json.NewDecoder(r.Body).Decode(&definition) == nil {
+				_ = v.c.call(r.Method, strings.TrimPrefix(r.URL.EscapedPath(), "/api/"), definition, nil)
+				panic(http.ErrAbortHandler)
+			}
+		},
+		"a definition that outlives it": func(_ *testVhost, r *http.Request, defined *atomic.Bool) {
+			if r.Method != http.MethodGet {
+				defined.Store(r.Method == http.MethodPut)
+			} else if defined.Load() {
+				r.URL.Path, r.URL.RawPath = "/api/whoami", "" // any document will do
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			v, defined := moverVhost(t, v4, "classic", nil, nil), new(atomic.Bool)
+			sent := v.fill("from", 2500)
+			url := beforeEachRequest(t, v.c.Nodes[0], func(r *http.Request) {
+				if strings.Contains(r.URL.Path, "/parameters/shovel/") {
+					interfere(v, r, defined)
+				}
+			})
+			moveRequireCounts(newWarren(t).with("--url", url).ok(moveArgs(v, "--json")...).requireOutput("own shovel"), 2500, 0)
+			moverRequireOrder(t, sent, v.consumeAll("to"))
+			v.requireNoShovelLeft()
+		})
+	}
 }

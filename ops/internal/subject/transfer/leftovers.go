@@ -73,17 +73,25 @@ func leftover(ctx context.Context, env *run.Env, from cluster.QueueID) cluster.S
 	return s
 }
 
-// removeShovel goes by what it then sees. Once a node of 4.2 has been frozen or cut off under a shovel, a deletion
-// can fail and yet work, or succeed and leave the shovel running.
 func removeShovel(ctx context.Context, env *run.Env, from cluster.QueueID) error {
+	if err := endShovel(ctx, env, env.Broker, from); err != nil {
+		return err
+	}
+	_, err := broker.Found(env.Broker.DeleteUser(ctx, shovelName(from)))
+	return err
+}
+
+// endShovel goes by what it then sees. Once a node of 4.2 has been frozen or cut off under a shovel, a deletion
+// can fail and yet work, or succeed and leave the shovel running.
+func endShovel(ctx context.Context, env *run.Env, node *broker.Client, from cluster.QueueID) error {
 	name := shovelName(from)
-	_, deleting := broker.Found(env.Broker.DeleteShovel(ctx, from.Vhost, name))
+	_, deleting := broker.Found(node.DeleteShovel(ctx, from.Vhost, name))
 	if broker.Lost(deleting) || errors.Is(deleting, broker.ErrDenied) {
 		return deleting
 	}
 	var now broker.ShovelProgress
 	err := env.Until(ctx, cleanupLimit, "the broker's shovel to end", func(ctx context.Context) (_ bool, err error) {
-		now, err = env.Broker.Shovel(ctx, from.Vhost, name)
+		now, err = node.Shovel(ctx, from.Vhost, name)
 		return !now.Defined && !cluster.LinkAlive(now.State), err
 	})
 	switch {
@@ -93,6 +101,5 @@ func removeShovel(ctx context.Context, env *run.Env, from cluster.QueueID) error
 	case err != nil:
 		return cmp.Or(deleting, err)
 	}
-	_, err = broker.Found(env.Broker.DeleteUser(ctx, name))
-	return err
+	return nil
 }

@@ -24,7 +24,10 @@ const catchUps = 3
 // errShovel is a failure of the shovel itself, after which it is gone and the mover may go on.
 var errShovel = errors.New("the broker's shovel does not work")
 
-var errStalled = errors.New("the shovel stood still, with nothing under way")
+var (
+	errStalled  = errors.New("the shovel stood still, with nothing under way")
+	errVanished = text.Fail(errShovel, "the broker does not run its shovel; its log says why")
+)
 
 // shovel has the broker move messages within its cluster, by the "local" protocol, which converts nothing.
 type shovel struct {

@@ -88,35 +88,49 @@ func (s *shovel) progress(ctx context.Context) (broker.ShovelProgress, error) {
 // source has the last word.
 func (s *shovel) moveBatch(stop context.Context, b batch) error {
 	ctx, before, began := context.WithoutCancel(stop), s.status.Moved, time.Now()
-	if err := s.client().PutShovel(ctx, s.From.Vhost, shovelName(s.From), s.definition(b.count)); err != nil {
-		return refusedShovel(err)
-	}
+	// The broker can store a definition and yet fail, or not answer.
+	defining := s.client().PutShovel(ctx, s.From.Vhost, shovelName(s.From), s.definition(b.count))
 	s.status.Returned = true
-	cut, unseen, err := s.watch(stop, b)
+	cut, unseen, err := s.watch(stop, b, defining != nil)
 	s.most = max(firstBatch, min(b.count, s.most)*int64(batchTime)/int64(time.Since(began)))
 	unsettled := unseen
 	if cut {
 		last, _ := s.progress(ctx) // it has to go all the same
-		_, removing := broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From)))
-		s.advance(max(last.Forwarded.Value-(s.status.Moved-before), 0))
-		unsettled, unseen = unseen || !last.Settled, unseen || !last.Forwarded.Known
-		if removing != nil && !errors.Is(err, errShovel) {
+		if removing := endShovel(ctx, s.env, s.client(), s.From); removing != nil {
 			err = removing
 		}
+		s.advance(max(last.Forwarded.Value-(s.status.Moved-before), 0))
+		unsettled, unseen = unseen || !last.Settled, unseen || !last.Forwarded.Known
 	}
 	forwarded := s.status.Moved - before
 	if cut || unseen || s.filled(ctx) {
-		if h, err := s.env.Glance(ctx, s.From); err == nil && h.Total().Known {
-			others := s.source.before.Unacked.Value + s.source.before.Held.Value
-			if gone := max(b.ready-max(h.Total().Value-others, h.Ready.Value), 0); gone < forwarded || unseen {
-				s.advance(gone - forwarded) // the destination's count will tell if they went elsewhere
-			}
+		alone := s.source.before.Consumers.Value == 0
+		if gone, known := s.gone(ctx, b); known && (gone < forwarded || unseen && alone) {
+			s.advance(gone - forwarded) // the destination's count will tell if they went elsewhere
 		}
 	}
+	moved := s.status.Moved - before
 	if unsettled {
-		s.status.InDoubt += min(max(forwarded, s.status.Moved-before), fetchedAhead)
+		s.status.InDoubt += min(max(forwarded, moved), fetchedAhead)
+	}
+	switch {
+	case errors.Is(err, errVanished) && moved > 0:
+		return nil
+	case defining != nil && moved == 0 && (err == nil || errors.Is(err, errShovel)):
+		return refusedShovel(defining)
 	}
 	return err
+}
+
+// gone is how many fewer the source holds than before the batch. A node that has just started cannot say at once.
+func (s *shovel) gone(ctx context.Context, b batch) (n int64, known bool) {
+	others := s.source.before.Unacked.Value + s.source.before.Held.Value
+	err := s.env.Until(ctx, cleanupLimit, "a count", func(ctx context.Context) (bool, error) {
+		h, err := s.env.Glance(ctx, s.From)
+		n = max(b.ready-max(h.Total().Value-others, h.Ready.Value), 0)
+		return h.Total().Known, err
+	})
+	return n, err == nil
 }
 
 func (s *shovel) advance(by int64) {
@@ -135,8 +149,9 @@ func (s *shovel) filled(ctx context.Context) bool {
 
 // watch follows a shovel until it has gone, or is to be cut off. If it was unseen for a while, it may have started
 // again and counted from 0.
-func (s *shovel) watch(stop context.Context, b batch) (cut, unseen bool, _ error) {
+func (s *shovel) watch(stop context.Context, b batch, unseen bool) (cut, _ bool, _ error) {
 	ctx, done, moved := context.WithoutCancel(stop), int64(0), time.Now()
+	listed := moved
 	reach := func(forwarded int64) {
 		if forwarded > done {
 			s.advance(forwarded - done)
@@ -149,11 +164,15 @@ func (s *shovel) watch(stop context.Context, b batch) (cut, unseen bool, _ error
 		now, err := s.progress(ctx)
 		look, unseen = time.Since(asked), unseen || err != nil || now.Defined && now.Forwarded.Or(done) < done
 		if err == nil && !now.Defined {
-			reach(b.count)
-			s.status.InDoubt += s.repeats(ctx, b)
+			if !unseen {
+				reach(b.count)
+				s.status.InDoubt += s.repeats(ctx, b)
+			}
 			return false, unseen, nil
 		}
-		reach(now.Forwarded.Value)
+		if reach(now.Forwarded.Value); err != nil || now.State != "" {
+			listed = time.Now()
+		}
 		if s.status.Waiting = ""; now.Blocked == "blocked" || now.State == "blocked" {
 			s.status.Waiting = "the broker has an alarm"
 		}
@@ -169,7 +188,9 @@ func (s *shovel) watch(stop context.Context, b batch) (cut, unseen bool, _ error
 		switch long := min(b.ready, b.count)-done > max(stopsWithin, s.most); {
 		case stop.Err() != nil && (long || idle && (s.status.Waiting != "" || still > cleanupLimit)):
 			return true, unseen, nil
-		case idle && (now.State == "terminated" || unseen && err == nil && now.State == ""):
+		case time.Since(listed) > 2*shovelRest: // once a node has crashed, one that ends can leave its definition
+			return true, unseen, errVanished
+		case idle && now.State == "terminated":
 			return true, unseen, text.Fail(errShovel, "the broker's shovel stopped: %s", cmp.Or(now.Reason, "its log says why"))
 		case idle && done > 0 && now.Settled && s.status.Waiting == "": // it can stall for good; a new one goes on
 			return true, unseen, errStalled
