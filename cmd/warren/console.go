@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -13,12 +12,8 @@ import (
 	"github.com/warren/warren/tui"
 )
 
-const (
-	// consoleGCPercent keeps 100,000 queues under 250 MB: a poll holds the old listing and the new at once.
-	consoleGCPercent = 25
-	// ballast is never touched, so takes no memory. Without it a small cluster's heap is collected at every few polls.
-	ballast = 16 << 20
-)
+// consoleGCPercent keeps 100,000 queues under 250 MB: a poll holds the old listing and the new at once.
+const consoleGCPercent = 25
 
 func (a *app) runConsole(cmd *cobra.Command, _ []string) error {
 	session, err := a.openSession()
@@ -40,6 +35,5 @@ func (a *app) openConsole(ctx context.Context, session *actions.Session, tips ..
 	}
 	a.opened = session
 	debug.SetGCPercent(consoleGCPercent)
-	defer runtime.KeepAlive(make([]byte, ballast))
 	return tui.Run(ctx, session, past, a.stdout().theme, tips...)
 }

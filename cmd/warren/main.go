@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/warren/warren/ops/plan"
@@ -26,6 +27,9 @@ const (
 func (e exit) Error() string { return fmt.Sprintf("exit %d", int(e)) }
 
 func main() {
+	// It is never touched, so takes no memory. Without it the small heap of a move, or of a console on a small
+	// cluster, is collected all the time.
+	ballast := make([]byte, 16<<20)
 	// A reader that goes away, as with a dropped SSH session, must not end a run between its safe points.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := context.WithCancel(context.Background())
@@ -40,7 +44,9 @@ func main() {
 		stop()
 	}()
 	a := &app{in: os.Stdin, out: os.Stdout, err: os.Stderr}
-	os.Exit(a.execute(ctx, os.Args[1:]))
+	code := a.execute(ctx, os.Args[1:])
+	runtime.KeepAlive(ballast)
+	os.Exit(code)
 }
 
 // execute runs one command line and returns its exit code.
