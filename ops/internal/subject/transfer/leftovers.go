@@ -91,8 +91,15 @@ func endShovel(ctx context.Context, env *run.Env, node *broker.Client, from clus
 	}
 	var now broker.ShovelProgress
 	err := env.Until(ctx, cleanupLimit, "the broker's shovel to end", func(ctx context.Context) (_ bool, err error) {
-		now, err = node.Shovel(ctx, from.Vhost, name)
-		return !now.Defined && !cluster.LinkAlive(now.State), err
+		if now, err = node.Shovel(ctx, from.Vhost, name); err != nil || now.Defined || !cluster.LinkAlive(now.State) {
+			return !now.Defined, err
+		}
+		// One that has ended can stay listed as running, so the source must show it too.
+		source, err := node.Detail(ctx, from)
+		_, err = broker.Found(err)
+		return !slices.ContainsFunc(source.Consumers, func(c cluster.Consumer) bool {
+			return strings.Contains(c.Tag, name)
+		}), err
 	})
 	switch {
 	case err != nil && !now.Defined && cluster.LinkAlive(now.State):
