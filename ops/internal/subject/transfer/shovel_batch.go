@@ -87,6 +87,12 @@ func (s *shovel) progress(ctx context.Context) (broker.ShovelProgress, error) {
 // moveBatch returns when the shovel is gone. It counts what was forwarded, so after any mishap the
 // source has the last word.
 func (s *shovel) moveBatch(stop context.Context, b batch) error {
+	if s.status.Returned {
+		s.awaitUnlisted(stop)
+	}
+	if err := stop.Err(); err != nil {
+		return err
+	}
 	ctx, before, began := context.WithoutCancel(stop), s.status.Moved, time.Now()
 	// The broker can store a definition and yet fail, or not answer.
 	defining := s.client().PutShovel(ctx, s.From.Vhost, shovelName(s.From), s.definition(b.count))
@@ -120,6 +126,15 @@ func (s *shovel) moveBatch(stop context.Context, b batch) error {
 		return refusedShovel(defining)
 	}
 	return err
+}
+
+// awaitUnlisted lets the broker clear the last batch's shovel away, which takes seconds when many end at once. Until
+// then its figures would pass for those of the next, which has the same name.
+func (s *shovel) awaitUnlisted(ctx context.Context) {
+	_ = s.env.Until(ctx, 3*cleanupLimit, "the last shovel to go", func(ctx context.Context) (bool, error) {
+		last, err := s.progress(ctx)
+		return !cluster.LinkAlive(last.State), err
+	}) // the next one's start replaces what stays
 }
 
 // gone is how many fewer the source holds than before the batch. A node that has just started cannot say at once.
