@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
@@ -321,6 +322,24 @@ func TestACanaryThatWaitsForARetryHoldsTheRestBack(t *testing.T) {
 	w.run("replay", "dead", "-p", v.Name, "--yes", "--where", `origin == "billing"`, "--canary", "2").
 		requireExit(3).requireOutput("have reached later")
 	v.awaitReady("dead", 8)
+}
+
+// The statistics trail, so what was acknowledged before the canaries is counted after them.
+func TestOnlyLaterAcknowledgementsSpeakForTheCanaries(t *testing.T) {
+	t.Parallel()
+	c := ownCluster(t, lab.Spec{StatsInterval: 5 * time.Second})
+	v := c.newVhost()
+	v.deadLettersOfTwo("classic", 20)
+	replay := func() warrenResult {
+		return c.warren().run("replay", "dead", "-p", v.Name, "--yes", "--where", `origin == "billing"`,
+			"--canary", "2", "--canary-wait", "14s")
+	}
+	replay().requireExit(3).requireOutput("not seen to be processed in billing")
+
+	v.aidFeed("billing", 50)
+	v.aidWorker("busy", "billing", 1, aidAckAfter(25*time.Millisecond)) // which never catches up
+	replay().requireExit(0).requireOutput("2 canary messages were processed")
+	v.awaitReady("dead", 10)
 }
 
 func TestWhatWouldSpoilOrWidenAChangeIsRefused(t *testing.T) {

@@ -35,9 +35,11 @@ type canaries struct {
 }
 
 type origin struct {
-	// acked is its count of acknowledgements before the first canary, and backlog what it held after the last.
-	acked, backlog int64
-	emptied        bool
+	// backlog is what it held after the last canary. acked is its count of acknowledgements once the statistics
+	// must have had all the earlier ones, which would otherwise pass for the canaries'.
+	backlog int64
+	acked   cluster.Opt[int64]
+	emptied bool
 }
 
 func newCanaries(ctx context.Context, env *run.Env, dead cluster.QueueID) (*canaries, error) {
@@ -75,13 +77,9 @@ func (c *canaries) noting(ctx context.Context, env *run.Env, next mover.Transfor
 	}
 }
 
-// meet takes the figures of an origin and its neighbours, before a canary goes there.
+// meet takes the figures of an origin's neighbours, before a canary goes there.
 func (c *canaries) meet(ctx context.Context, env *run.Env, name string) error {
-	detail, err := env.Broker.Detail(ctx, c.id(name))
-	if err != nil {
-		return err
-	}
-	c.origins[name] = &origin{acked: acknowledged(&detail)}
+	c.origins[name] = &origin{}
 	q, _ := c.s.Queue(c.id(name))
 	if q == nil {
 		return nil
@@ -150,6 +148,7 @@ func (c *canaries) judge(ctx context.Context, env *run.Env, wait time.Duration, 
 // acknowledgements as it held, and then only the whole wait shows that no slow one fails.
 func (c *canaries) await(ctx context.Context, env *run.Env, wait time.Duration) (pending []string, grown string) {
 	env.Progress("waiting for the canaries to be processed", plan.Progress{})
+	caughtUp := time.Now().Add(cluster.StatisticsLag)
 	// Running out of time is judged below.
 	_ = env.Until(ctx, wait, "the canaries", func(ctx context.Context) (bool, error) {
 		all := true
@@ -162,6 +161,9 @@ func (c *canaries) await(ctx context.Context, env *run.Env, wait time.Duration) 
 			if all = all && o.emptied; o.backlog == 0 {
 				o.backlog = h.Total().Value
 			}
+			if !o.emptied && !o.acked.Known && time.Now().After(caughtUp) {
+				o.acked = c.acked(ctx, env, name)
+			}
 		}
 		grown = c.grownElsewhere(ctx, env)
 		return all || grown != "", nil
@@ -171,9 +173,13 @@ func (c *canaries) await(ctx context.Context, env *run.Env, wait time.Duration) 
 		if o.emptied {
 			return false
 		}
-		detail, err := env.Broker.Detail(ctx, c.id(name))
-		return err != nil || o.backlog == 0 || acknowledged(&detail)-o.acked < o.backlog
+		return !o.acked.Known || o.backlog == 0 || c.acked(ctx, env, name).Value-o.acked.Value < o.backlog
 	}), grown
+}
+
+func (c *canaries) acked(ctx context.Context, env *run.Env, name string) cluster.Opt[int64] {
+	detail, err := env.Broker.Detail(ctx, c.id(name))
+	return cluster.Opt[int64]{Value: acknowledged(&detail), Known: err == nil}
 }
 
 func (c *canaries) grownElsewhere(ctx context.Context, env *run.Env) string {
