@@ -83,10 +83,21 @@ func misuse(line string) error {
 	if err := cmd.ParseFlags(rest); err != nil {
 		return err
 	}
-	if args := cmd.Flags().Args(); cmd.HasSubCommands() && len(args) > 0 {
-		return fmt.Errorf("%s has no command %q", cmd.Name(), args[0])
+	if cmd.HasSubCommands() {
+		return onlyCommands(cmd, cmd.Flags().Args())
 	}
 	return nil
+}
+
+func TestAMistypedCommandIsToldTheNearest(t *testing.T) {
+	for line, want := range map[string]string{
+		"queus": `there is no command "warren queus"; did you mean queue or queues?`, "dr statsu": "mean status?",
+		"dr zzzzz": "see `warren dr --help`",
+	} {
+		if err := misuse(line); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("warren %s: %v", line, err)
+		}
+	}
 }
 
 func TestTheManualsCommandLinesParse(t *testing.T) {

@@ -58,6 +58,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Version:           buildVersion(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
+		Args:              onlyCommands,
 		PersistentPreRunE: a.begin,
 		RunE:              a.runConsole,
 	}
@@ -65,6 +66,9 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.out)
 	root.SetErr(a.err)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if args := cmd.Flags().Args(); cmd.HasSubCommands() && len(args) > 0 {
+			return onlyCommands(cmd, args)
+		}
 		return plan.BadInput("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	for _, group := range []command.Group{command.Look, command.Change, command.Jobs, command.SetUp} {
@@ -198,16 +202,24 @@ func buildVersion() string {
 // parent makes a command that only holds others.
 func parent(name, group, short string, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: name, GroupID: group, Short: short, Args: cobra.ArbitraryArgs,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return plan.BadInput("%s has no command %q; see `%s --help`", cmd.Name(), args[0], cmd.CommandPath())
-			}
-			return cmd.Help()
-		},
+		Use: name, GroupID: group, Short: short, Args: onlyCommands,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(children...)
 	return cmd
+}
+
+// onlyCommands refuses a word that names none of cmd's commands.
+func onlyCommands(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	advice := "see `" + cmd.CommandPath() + " --help`"
+	cmd.SuggestionsMinimumDistance = 2
+	if like := cmd.SuggestionsFor(args[0]); len(like) > 0 {
+		advice = "did you mean " + strings.Join(like[:min(len(like), 3)], " or ") + "?"
+	}
+	return plan.BadInput("there is no command %q; %s", cmd.CommandPath()+" "+args[0], advice)
 }
 
 // takes accepts from least to most arguments; most is -1 for any number.
