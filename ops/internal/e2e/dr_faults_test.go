@@ -71,7 +71,8 @@ func TestDRClean(t *testing.T) {
 
 func TestDRMessageThatIsTooLargeForTheStandby(t *testing.T) {
 	t.Parallel()
-	p := newDRPair(t, sharedCluster(t, v3), secondCluster(t, v4), "orders")
+	// A shovel that is deleted amid a large message can keep its cluster from changing any other for a minute.
+	p := newDRPair(t, sharedCluster(t, v3), ownCluster(t, lab.Spec{Version: v4}), "orders")
 	p.w.ok("dr", "protect", "orders", "--yes").requireOutput("a takes messages of up to 128 MiB, and b only 16 MiB.")
 	large := amqp091.Publishing{Body: make([]byte, 17<<20), DeliveryMode: amqp091.Persistent}
 	p.a.publish(drExchange, "orders", large)
