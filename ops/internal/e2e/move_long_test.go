@@ -3,8 +3,15 @@
 package e2e
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"path"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -211,4 +218,57 @@ func TestTheNextMoveRemovesTheUserOfAKilledOnesShovel(t *testing.T) {
 	w.ok(moveArgs(v)...)
 	v.requireNoShovelLeft()
 	moverRequireOrder(t, sent, v.consumeAll("to"))
+}
+
+// The broker does this only after a node was frozen under a shovel, so here each deletion is cut short.
+func TestAMoveIsNotDoneWhileItsDeletedShovelRuns(t *testing.T) {
+	t.Parallel()
+	v := ownCluster(t, lab.Spec{}).newVhost()
+	v.declare("from", "classic", nil)
+	v.declare("to", "classic", nil)
+	sent := v.fill("from", 1500)
+	url := beforeEachRequest(t, v.c.Nodes[0], func(r *http.Request) {
+		switch {
+		case !strings.Contains(r.URL.Path, "/parameters/shovel/"):
+		case r.Method == http.MethodPut:
+			changeShovel(r, object{"src-delete-after": "never"})
+		case r.Method == http.MethodDelete:
+			v.halfDeleteParameter("shovel", path.Base(r.URL.Path))
+		}
+	})
+	newWarren(t).with("--url", url).run(moveArgs(v)...).requireExit(1).requireOutput("goes on running the deleted shovel")
+	moverRequireOrder(t, sent, v.consumeAll("to"))
+}
+
+// The first shovel is left with a hundred messages, and a source from which no more come.
+func TestAShovelThatStandsStillIsReplaced(t *testing.T) {
+	t.Parallel()
+	v := moverVhost(t, v4, "classic", nil, nil)
+	v.declare("decoy", "classic", nil)
+	v.publish("", "decoy", numberedRange(1, 100)...)
+	v.publish("", "from", numberedRange(101, 1600)...)
+	var first sync.Once
+	url := beforeEachRequest(t, v.c.Nodes[0], func(r *http.Request) {
+		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/parameters/shovel/") {
+			first.Do(func() { changeShovel(r, object{"src-queue": "decoy", "src-uri": "amqp:///" + v.Name}) })
+		}
+	})
+	result := newWarren(t).with("--url", url).ok(moveArgs(v, "--json")...)
+	moveRequireCounts(result, 1500, 0)
+	got := v.consumeAll("to")
+	if moverRequireOrder(t, numbersUpTo(1600), got); got[1599].Exchange != "" {
+		t.Errorf("no second shovel moved them:\n%s", result)
+	}
+}
+
+// changeShovel alters the definition that a request carries.
+func changeShovel(r *http.Request, changes object) {
+	var definition struct {
+		Value object `json:"value"`
+	}
+	if json.NewDecoder(r.Body).Decode(&definition) == nil {
+		maps.Copy(definition.Value, changes)
+		body, _ := json.Marshal(definition)
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}
 }

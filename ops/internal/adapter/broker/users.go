@@ -54,6 +54,12 @@ func (a Account) Same(other Account) bool {
 		slices.Equal(slice.Distinct(tags(a.Tags)), slice.Distinct(tags(other.Tags)))
 }
 
+// UserNames lists the users whose names begin so.
+func (c usersAPI) UserNames(ctx context.Context, prefix string) ([]string, error) {
+	names, err := list(ctx, c.api, "users?columns=name", func(user *struct{ Name string }) string { return user.Name })
+	return slice.Filter(names, func(name string) bool { return strings.HasPrefix(name, prefix) }), err
+}
+
 func (c usersAPI) Account(ctx context.Context, name string) (a Account, err error) {
 	err = c.Get(ctx, Path("users", name), &a)
 	return a, err

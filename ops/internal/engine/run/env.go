@@ -32,7 +32,8 @@ func (e *Env) MayBeHalfDone() bool { return e.Resumed || e.step.UndoesUnfinished
 // Role is the step's own cluster in the plan.
 func (e *Env) Role() plan.Role { return e.step.Role }
 
-func (e *Env) Cluster(role plan.Role) *Conn { return e.run.clusters[role] }
+// Cluster takes no role for the step's own.
+func (e *Env) Cluster(role plan.Role) *Conn { return e.run.clusters[cmp.Or(role, e.step.Role)] }
 
 // Progress shows what the step is doing or waiting for. It is cheap, and not journaled.
 func (e *Env) Progress(doing string, progress plan.Progress) {

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -32,7 +31,7 @@ func (s moveBacklog) Run(ctx context.Context, env *run.Env) error {
 		return err
 	}
 	return record.During(ctx, env, s.Guard, func(ctx context.Context) error {
-		there := cmp.Or(env.Cluster(s.Move.ToRole), env.Conn)
+		there := env.Cluster(s.Move.ToRole)
 		move := func() error {
 			if s.Renew {
 				if err := renew(ctx, there, to); err != nil {

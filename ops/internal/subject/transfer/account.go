@@ -32,7 +32,8 @@ type balance struct {
 	mayExpire bool
 	// needsZero is set if its order rests on a priority of 0, which the mover cannot send.
 	needsZero bool
-	// meanSize is that of its messages' bodies, as far as the statistics have seen them.
+	// meanSize is that of its messages' bodies, as far as the statistics have seen them. Their bytes can be newer than
+	// their count, so it is spread over no fewer than a shovel fetches.
 	meanSize int64
 	// room is what its length limit still allows, once that has been measured.
 	room *amount
@@ -78,7 +79,7 @@ func (b *balance) open(ctx context.Context, env *run.Env) (err error) {
 	detail, _ := b.conn.Broker.Detail(ctx, b.QueueID) // without it, all that it ever delivered counts as recent
 	b.before, err = b.count(ctx)
 	b.flow, b.needsZero, b.opened = detail.Flow, needsZero(detail), err == nil
-	b.meanSize = detail.Bytes.Value / max(detail.Messages.Value, 1)
+	b.meanSize = detail.Bytes.Value / max(detail.Messages.Value, fetchedAhead)
 	return err
 }
 

@@ -21,14 +21,16 @@ func Tidy(ctx context.Context, env *run.Env, moves ...Move) error {
 		conn *run.Conn
 		name string
 	}
-	users, inlets := shovelUsers(ctx, env), map[vhost][]string{}
+	// Two listings spare most queues their own requests. Who cannot see the users cannot have made one.
+	users, _ := env.Broker.UserNames(ctx, cluster.ShovelPrefix)
+	inlets := map[vhost][]string{}
 	for _, m := range moves {
 		if slices.Contains(users, shovelName(m.From)) {
 			if err := awaitLeftover(ctx, env, m.From); err != nil {
 				return err
 			}
 		}
-		to := vhost{m.destination(env), m.To.Vhost}
+		to := vhost{env.Cluster(m.ToRole), m.To.Vhost}
 		if _, listed := inlets[to]; !listed {
 			inlets[to], _ = to.conn.Broker.ExchangeNames(ctx, to.name, cluster.InletPrefix) // one that stays is idle
 		}
@@ -39,29 +41,19 @@ func Tidy(ctx context.Context, env *run.Env, moves ...Move) error {
 	return nil
 }
 
-// shovelUsers is empty for a user who cannot see them, and so cannot have made one.
-func shovelUsers(ctx context.Context, env *run.Env) (names []string) {
-	var users []struct{ Name string }
-	_ = env.Broker.GetLarge(ctx, "users?columns=name", &users)
-	for _, user := range users {
-		if strings.HasPrefix(user.Name, cluster.ShovelPrefix) {
-			names = append(names, user.Name)
-		}
-	}
-	return names
-}
-
 // awaitLeftover lets the batch of a killed warren end, and removes what that has left. The user is made first and
 // removed last, so it shows whether there is anything.
 func awaitLeftover(ctx context.Context, env *run.Env, from cluster.QueueID) error {
-	if env.Broker.Get(ctx, broker.Path("users", shovelName(from))+"?columns=name", &struct{}{}) != nil &&
-		!env.MayBeHalfDone() {
+	if _, err := env.Broker.Account(ctx, shovelName(from)); err != nil && !env.MayBeHalfDone() {
 		return nil
 	}
 	_ = env.Until(ctx, cleanupLimit, "an earlier move's shovel to end", func(ctx context.Context) (bool, error) {
 		return !leftover(ctx, env, from).Defined, nil
 	})
-	if err := cmp.Or(ctx.Err(), removeShovel(ctx, env, from)); !errors.Is(err, broker.ErrDenied) {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := removeShovel(ctx, env, from); !errors.Is(err, broker.ErrDenied) {
 		return err
 	}
 	return nil

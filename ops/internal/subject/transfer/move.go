@@ -96,20 +96,16 @@ func (m Move) Run(ctx context.Context, env *run.Env) error {
 	return m.move(ctx, env)
 }
 
-func (m Move) destination(env *run.Env) *run.Conn {
-	return cmp.Or(env.Cluster(m.ToRole), env.Conn)
-}
-
 // KeepCounting spares each count of either end a connection of its own, until release.
 func (m Move) KeepCounting(env *run.Env) (release func()) {
 	_, here := env.Counter(m.From.Vhost)
-	_, there := m.destination(env).Counter(m.To.Vhost)
+	_, there := env.Cluster(m.ToRole).Counter(m.To.Vhost)
 	return func() { here(); there() }
 }
 
 func (m Move) move(ctx context.Context, env *run.Env) (err error) {
 	defer m.KeepCounting(env)()
-	to := Destination{Conn: m.destination(env), Vhost: m.To.Vhost, move: &m}
+	to := Destination{Conn: env.Cluster(m.ToRole), Vhost: m.To.Vhost, move: &m}
 	if to.Conn == env.Conn && leftover(ctx, env, m.To).DestinationQueue == m.From.Name { // it would send them back
 		if err := awaitLeftover(ctx, env, m.To); err != nil {
 			return err

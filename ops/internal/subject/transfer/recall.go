@@ -74,7 +74,7 @@ func (r Recall) sweep(
 	if err != nil {
 		return 0, err
 	}
-	to := Destination{Conn: cmp.Or(env.Cluster(r.ToRole), env.Conn), Vhost: r.ToVhost}
+	to := Destination{Conn: env.Cluster(r.ToRole), Vhost: r.ToVhost}
 	for _, level := range levels {
 		if ready := depths[level].Ready; ready == 0 || ready == others[level] {
 			others[level] = ready

@@ -42,6 +42,8 @@ type shovel struct {
 	password string
 	// most is the size of the next batch, if nothing else bounds it.
 	most int64
+	// batches counts those that were begun.
+	batches int
 	// unheld is set once the source has had a message that warren cannot receive, and so cannot hold.
 	unheld bool
 }

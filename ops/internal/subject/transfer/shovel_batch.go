@@ -87,7 +87,7 @@ func (s *shovel) progress(ctx context.Context) (broker.ShovelProgress, error) {
 // moveBatch returns when the shovel is gone. It counts what was forwarded, so after any mishap the
 // source has the last word.
 func (s *shovel) moveBatch(stop context.Context, b batch) error {
-	if s.status.Returned {
+	if s.batches++; s.batches > 1 {
 		s.awaitUnlisted(stop)
 	}
 	if err := stop.Err(); err != nil {
