@@ -71,6 +71,7 @@ func (s *Session) PlanWithin(ctx context.Context, request plan.Request, parent s
 	complete(&p, o)
 	need := needOf(planner, o.Main().Snapshot)
 	checkSilence(&p, o, need)
+	s.checkMinority(ctx, &p, o, need)
 	if err := s.checkRights(ctx, &p, o, need); err != nil {
 		return plan.Plan{}, err
 	}

@@ -160,3 +160,10 @@ func ShortNodes(names []string) map[string]string {
 
 // Absent lists the nodes that are down or drained.
 func (s *Snapshot) Absent() []Node { return slices.DeleteFunc(slices.Clone(s.Nodes), Node.Serving) }
+
+// Headcount is how many of a cluster's nodes one of them sees running. One that is cut off reads as down.
+type Headcount struct{ Running, Nodes int }
+
+// Outnumbered reports whether the rest could be the larger side of a partition. On Mnesia both sides go on taking
+// changes, and the one that is restarted to heal it loses its own.
+func (h Headcount) Outnumbered() bool { return 2*h.Running < h.Nodes }

@@ -92,7 +92,7 @@ func withFailedChecks(s *Snapshot, risks []Risk) []Risk {
 // metadataRisks is the fault that the checks pass: without a majority Khepri still reads, and takes no change.
 func metadataRisks(s *Snapshot) []Risk {
 	running := slice.Count(s.Nodes, func(n Node) bool { return n.Running })
-	if len(s.Nodes) == 0 || running >= Majority(len(s.Nodes)) || !s.onKhepri() {
+	if len(s.Nodes) == 0 || running >= Majority(len(s.Nodes)) || !s.OnKhepri() {
 		return nil
 	}
 	return []Risk{{

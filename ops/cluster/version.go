@@ -111,11 +111,11 @@ func (s *Snapshot) NewestVersion() Version {
 
 // ReportsPartitions is false where a node that is cut off only reads as down: on Khepri, and so always from 4.3.
 func (s *Snapshot) ReportsPartitions() bool {
-	return !s.Overview.StatisticsOff && !s.onKhepri()
+	return !s.Overview.StatisticsOff && !s.OnKhepri()
 }
 
-// onKhepri goes by the version's default where the feature flags were not read.
-func (s *Snapshot) onKhepri() bool {
+// OnKhepri goes by the version's default where the feature flags were not read.
+func (s *Snapshot) OnKhepri() bool {
 	v := s.Overview.Version
 	return v.AtLeast(4, 3, 0) || s.FlagEnabled("khepri_db").Or(v.AtLeast(4, 2, 0))
 }

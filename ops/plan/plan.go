@@ -76,6 +76,8 @@ type Identity struct {
 	ID     string `json:"id,omitempty"`
 	// Nodes tell it from a cluster that has imported its id.
 	Nodes []string `json:"nodes,omitempty"`
+	// KeepsMajority is set where a change lasts only if the node that took it still saw most of the others.
+	KeepsMajority bool `json:"keeps_majority,omitzero"`
 }
 
 // Differs reports whether s is seen to be another cluster.

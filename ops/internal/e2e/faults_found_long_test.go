@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/warren/warren/ops/lab"
 )
 
 // Cases that the fault run meets only by chance.
@@ -84,4 +86,39 @@ func TestSwitchoverRemovesWhatAKilledMoveLeft(t *testing.T) {
 		t.Errorf("%s is still there", left)
 	}
 	drRequireNumbers(t, "on the standby", numbersOf(t, p.b.consumeAll("orders")), []int{1, 2})
+}
+
+func TestAChangeOnTheSmallerSideOfAPartitionIsNotCalledDone(t *testing.T) {
+	t.Parallel()
+	c := ownCluster(t, lab.Spec{Version: v3, Size: 3})
+	v, alone := c.newVhost(), c.Nodes[0]
+	v.declare("orders", "classic", nil)
+	v.fill("orders", 3)
+	var split sync.Once
+	w := newWarren(t).with("--url", beforeEachRequest(t, alone, func(r *http.Request) {
+		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/policies/") {
+			split.Do(func() {
+				_, _ = runTool(alone, "rabbitmqctl", "eval",
+					"[{erlang:set_cookie(N, apart), erlang:disconnect_node(N)} || N <- nodes()].")
+			})
+		}
+	}))
+	limit := []string{"set-policy", "orders", "max-length=500", "--vhost", v.Name, "--yes"}
+	w.run(limit...).requireExit(1).requireOutput("UNKNOWN", "sees only 1 of 3")
+	w.run("resume", "--yes").requireExit(1).requireOutput("sees only 1 of 3")
+	w.run("purge", "orders", "--vhost", v.Name, "--yes").requireExit(3).requireOutput("--accept minority")
+
+	policies := func() (all []object) {
+		c.get("policies/"+v.Name, &all)
+		return all
+	}
+	noError(t, alone.Kill(t.Context()))
+	c.start(alone)
+	if left := policies(); len(left) > 0 {
+		t.Fatalf("the restart has not undone the change: %v", left)
+	}
+	w.ok("resume", "--yes")
+	if len(policies()) != 1 {
+		t.Error("the resumed run has not set the policy again")
+	}
 }

@@ -137,15 +137,17 @@ func (s *sitting) rejoin() {
 	}
 }
 
-// reviveShovels restarts a victim that ran a shovel when it fell silent. Another node has
-// taken that over, and the victim's supervisor of shovels ends for good when it hears of it.
+// reviveShovels restarts each node whose supervisor of shovels has ended. A victim's does, for good, when it hears
+// that another node has taken its shovel over, and that can take the others' with it.
 func (s *sitting) reviveShovels() {
 	eventually(s.t, "the victim to be back", s.checkUnsplit)
-	supervisor := s.c.tool(s.victim, "rabbitmqctl", "eval", "whereis(rabbit_shovel_dyn_worker_sup_sup).")
-	if strings.TrimSpace(supervisor) == "undefined" {
-		s.t.Logf("restarting %s, which runs no more shovels", s.victim.Name)
-		s.c.stop(s.victim)
-		s.c.start(s.victim)
+	for _, n := range append([]*lab.Node{s.victim}, s.c.Nodes...) {
+		supervisor := s.c.tool(n, "rabbitmqctl", "eval", "whereis(rabbit_shovel_dyn_worker_sup_sup).")
+		if strings.TrimSpace(supervisor) == "undefined" {
+			s.t.Logf("restarting %s, which runs no more shovels", n.Name)
+			s.c.stop(n)
+			s.c.start(n)
+		}
 	}
 }
 

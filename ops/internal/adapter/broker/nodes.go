@@ -130,3 +130,11 @@ func (c nodesAPI) featureFlags(ctx context.Context) ([]cluster.FeatureFlag, erro
 func (c nodesAPI) EnableFeatureFlag(ctx context.Context, name string) error {
 	return written(c.library(ctx).EnableFeatureFlag(name))
 }
+
+// Headcount is how much of its cluster the answering node sees running. It is zero if that cannot be read at once.
+func (c nodesAPI) Headcount(ctx context.Context) cluster.Headcount {
+	ctx, cancel := context.WithTimeout(ctx, suspectAfter)
+	defer cancel()
+	rows, _ := list(ctx, c.api, lightNodes+"&columns=running", same[nodeRow])
+	return cluster.Headcount{Running: slice.Count(rows, func(r nodeRow) bool { return r.Running }), Nodes: len(rows)}
+}

@@ -33,7 +33,9 @@ func (x *execution) runStep(ctx context.Context, subject string, step plan.Step)
 		return false, nil
 	}
 	env := x.env(subject, step)
-	changed, err = env.execute(ctx)
+	if changed, err = env.execute(ctx); changed && err == nil {
+		err = env.lasts(ctx)
+	}
 	kind, said := plan.StepDone, step.Summary
 	switch {
 	case err == nil && !changed:
@@ -53,6 +55,19 @@ func (x *execution) runStep(ctx context.Context, subject string, step plan.Step)
 		err = recordErr
 	}
 	return changed, err
+}
+
+// lasts fails a change that the healing of a partition could undo. Mnesia takes a write only once it has reached the
+// other nodes or given them up, so a look afterwards tells.
+func (e *Env) lasts(ctx context.Context) error {
+	if e.step.ReadsOnly || e.step.BestEffort || !e.Plan.Clusters[e.step.Role].KeepsMajority {
+		return nil
+	}
+	if count := e.Broker.Headcount(context.WithoutCancel(ctx)); count.Outnumbered() {
+		return text.Fail(ErrUnknown, "it was done on a node that now sees only %d of %d running, and is undone if that "+
+			"node is cut off and then restarted; `warren resume` checks it once most are back", count.Running, count.Nodes)
+	}
+	return nil
 }
 
 func (e *Env) execute(ctx context.Context) (changed bool, err error) {
