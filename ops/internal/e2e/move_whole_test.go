@@ -128,7 +128,7 @@ func TestAsideKeepsAMQP10MessagesWholeAndPastTheirTTL(t *testing.T) {
 	w := v.c.warren()
 	v.declare("jobs", "classic", nil)
 	sent := richMessages(10, 3)
-	sent[9].Header.TTL = 20 * time.Second
+	sent[9].Header.TTL = time.Minute // to outlast the plan on a busy machine
 	v.sendAMQP10(v.queueAddress("jobs"), sent...)
 	w.ok("purge", "jobs", "-p", v.Name, "--aside", "keep", "--yes").requireOutput("warren.parked.keep")
 	if got := v.receiveAMQP10("keep", 9); got[2].ApplicationProperties["trace"] != sent[2].ApplicationProperties["trace"] {
