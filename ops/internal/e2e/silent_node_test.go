@@ -34,6 +34,7 @@ func TestARefusalBesideAFrozenNodeNamesIt(t *testing.T) {
 			reports = append(reports, w.start("ok-to-stop", n[2].Name), w.start("status"))
 		}
 		listing := warrenAt(t, n...).start("queues")
+		why := warrenAt(t, n...).start("why", "orders", "--vhost", v.Name)
 
 		const reason = " does not answer, and may be frozen or cut off"
 		for _, process := range plans {
@@ -48,6 +49,9 @@ func TestARefusalBesideAFrozenNodeNamesIt(t *testing.T) {
 			process.wait().requireExit(3).requireOutput(frozen.Name + reason)
 		}
 		listing.wait().requireExit(0).requireOutput("orders")
+		if result := why.wait().requireOutput(frozen.Name + reason); strings.Contains(why.output(), "Waiting up to") {
+			t.Errorf("why waited for figures that cannot come: %s", result)
+		}
 		c.thaw(frozen)
 		requireMembers(t, v, "orders", n[1:]...)
 	})

@@ -3,11 +3,13 @@ package firstaid
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/command"
+	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
@@ -53,12 +55,17 @@ func (r *whyRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Re
 			s = f.ofQueue(ctx, s, r.queue)
 		}
 		d, waited := explain(s, r.queue), time.Since(started)
-		if s.Overview.StatisticsOff && env.Format != resource.OnScreen && len(d.Causes) == 0 { // none will come
+		silence := s.Readings[broker.PartAnswers].Error
+		if !strings.Contains(d.Summary, silence) {
+			d.Notes = slices.Insert(d.Notes, 0, silence+".")
+		}
+		// No fresh figures will come.
+		if (s.Overview.StatisticsOff || silence != "") && env.Format != resource.OnScreen && len(d.Causes) == 0 {
 			report := d.report(false)
 			report.Answer = resource.Incomplete
 			return report, ctx.Err()
 		}
-		if env.Format == resource.OnScreen || env.Recorded() || d.Has(NoMajority) || waited >= r.wait ||
+		if env.Format == resource.OnScreen || env.Recorded() || d.Has(NoMajority) || silence != "" || waited >= r.wait ||
 			d.final() && waited >= 2*cluster.StatisticsLag {
 			const restFactor = 24 // a large vhost's bindings are costly to list
 			report := d.report(env.Format == resource.OnScreen)
