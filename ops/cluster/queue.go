@@ -121,6 +121,9 @@ type Flow struct {
 	Polls   Counter `json:"polls,omitzero"`
 }
 
+// Finished is how many messages were acknowledged, or needed no acknowledgement.
+func (f Flow) Finished() int64 { return f.Ack.Total.Value + f.AutoAck.Total.Value }
+
 // QueueDetail is what the broker's statistics say about one queue. They trail
 // the queue by up to the statistics interval, 5 s by default.
 type QueueDetail struct {

@@ -342,6 +342,41 @@ func TestOnlyLaterAcknowledgementsSpeakForTheCanaries(t *testing.T) {
 	v.awaitReady("dead", 10)
 }
 
+func TestCanariesThatAreNotProcessedHoldTheRestBackUnderTraffic(t *testing.T) {
+	t.Parallel()
+	for name, withCanary := range map[string]func(amqp091.Delivery){
+		"held": aidHang, "requeued": func(d amqp091.Delivery) { _ = d.Nack(false, true) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			v := sharedCluster(t, v4).newVhost()
+			v.deadLettersOfTwo("classic", 20)
+			v.aidFeed("billing", 50)
+			v.aidWorker("choosy", "billing", 10, func(d amqp091.Delivery) {
+				if d.Headers["x-death"] != nil {
+					withCanary(d)
+				} else {
+					_ = d.Ack(false)
+				}
+			})
+			v.c.warren().run("replay", "dead", "-p", v.Name, "--yes", "--where", `origin == "billing"`, "--canary", "2",
+				"--canary-wait", "10s").requireExit(3).requireOutput("not seen to be processed")
+			v.awaitReady("dead", 18)
+		})
+	}
+}
+
+func TestNoCanaryGoesWhereItsDeathWouldNotShow(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	v.deadLettersOfTwo("classic", 20)
+	v.withChannel(func(ch *amqp091.Channel) error { return ch.ExchangeDelete("dlx", false, false) })
+	v.aidWorker("failing", "billing", 1, func(d amqp091.Delivery) { _ = d.Reject(false) })
+	v.c.warren().run("replay", "dead", "-p", v.Name, "--yes", "--where", `origin == "billing"`, "--canary", "2").
+		requireExit(3).requireOutput("10 messages stay", "dropped or consumed unseen")
+	v.awaitReady("dead", 20)
+}
+
 func TestWhatWouldSpoilOrWidenAChangeIsRefused(t *testing.T) {
 	t.Parallel()
 	c := sharedCluster(t, v4)

@@ -147,7 +147,7 @@ func (c *Conn) doubtful(
 // unexplained is how many more messages a queue has had than 0-9-1 published.
 // With statistics from before and after the count, it is the least.
 func unexplained(holding int64, before, after cluster.Flow) int64 {
-	return holding + before.Ack.Total.Value + before.AutoAck.Total.Value - after.Publish.Total.Value
+	return holding + before.Finished() - after.Publish.Total.Value
 }
 
 // deadLetters is the most 0-9-1 messages that each queue of a vhost can have got as dead letters, which are no publish.

@@ -1,10 +1,12 @@
 package firstaid
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -12,6 +14,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
+	"github.com/warren/warren/ops/internal/subject/inspect"
 	"github.com/warren/warren/ops/internal/subject/transfer"
 	"github.com/warren/warren/ops/plan"
 	"github.com/warren/warren/ops/slice"
@@ -32,14 +35,18 @@ type canaries struct {
 	origins map[string]*origin
 	// elsewhere is what the neighbours of those held.
 	elsewhere map[cluster.QueueID]int64
+	// showing keeps the answers of showsDeaths.
+	showing map[string]bool
 }
 
+// origin is what was seen of a queue while it had canaries.
 type origin struct {
-	// backlog is what it held after the last canary. acked is its count of acknowledgements once the statistics
-	// must have had all the earlier ones, which would otherwise pass for the canaries'.
+	// backlog is what it held after the last one.
 	backlog int64
-	acked   cluster.Opt[int64]
-	emptied bool
+	// flow is from when the statistics must have had all earlier acknowledgements, which would pass for theirs.
+	flow cluster.Opt[cluster.Flow]
+	// consumed is set once it had a consumer, caughtUp once nothing was ready, and emptied once it held nothing.
+	consumed, caughtUp, emptied bool
 }
 
 func newCanaries(ctx context.Context, env *run.Env, dead cluster.QueueID) (*canaries, error) {
@@ -49,7 +56,7 @@ func newCanaries(ctx context.Context, env *run.Env, dead cluster.QueueID) (*cana
 		return nil, err
 	}
 	return &canaries{
-		dead: dead, s: s, router: cluster.NewRouter(s),
+		dead: dead, s: s, router: cluster.NewRouter(s), showing: map[string]bool{},
 		sent: map[[sha256.Size]byte]bool{}, origins: map[string]*origin{}, elsewhere: map[cluster.QueueID]int64{},
 	}, nil
 }
@@ -61,6 +68,34 @@ func identity(m *amqp.Message) [sha256.Size]byte {
 
 func (c *canaries) id(name string) cluster.QueueID {
 	return cluster.QueueID{Vhost: c.dead.Vhost, Name: name}
+}
+
+// showsDeaths reports whether what dies in an origin goes where it can be counted.
+func (c *canaries) showsDeaths(name string) bool {
+	shows, known := c.showing[name]
+	if q, exists := c.s.Queue(c.id(name)); exists && !known {
+		routes := c.router.DeadLetterRoutes(q.Vhost, c.s.CompilePolicies().Settings(q))
+		shows = slices.ContainsFunc(routes, func(b cluster.Binding) bool {
+			to, exists := c.s.Queue(c.id(b.Destination))
+			return exists && b.DestinationType == cluster.ToQueue && to.Consumers.Value == 0
+		})
+		c.showing[name] = shows
+	}
+	return shows
+}
+
+// guarding leaves a message whose second death would pass for its being processed.
+func (c *canaries) guarding(next mover.Transform) mover.Transform {
+	return func(m *amqp.Message) (mover.Decision, error) {
+		name := inspect.Origin(m)
+		_, exists := c.s.Queue(c.id(name))
+		if exists && slices.ContainsFunc(m.Deaths(), func(d amqp.Death) bool { return d.Queue == name }) &&
+			!c.showsDeaths(name) {
+			return mover.Leave(leftSince + "a canary that died in " + name +
+				" would now be dropped or consumed unseen; restore its dead-lettering, or leave --canary out"), nil
+		}
+		return next(m)
+	}
 }
 
 // noting wraps the replay's transform.
@@ -144,11 +179,10 @@ func (c *canaries) judge(ctx context.Context, env *run.Env, wait time.Duration, 
 	return nil
 }
 
-// await returns the origins in which the canaries may still be. One that is never empty must have had as many
-// acknowledgements as it held, and then only the whole wait shows that no slow one fails.
+// await returns the origins in which the canaries may still be.
 func (c *canaries) await(ctx context.Context, env *run.Env, wait time.Duration) (pending []string, grown string) {
 	env.Progress("waiting for the canaries to be processed", plan.Progress{})
-	caughtUp := time.Now().Add(cluster.StatisticsLag)
+	reported := time.Now().Add(cluster.StatisticsLag)
 	// Running out of time is judged below.
 	_ = env.Until(ctx, wait, "the canaries", func(ctx context.Context) (bool, error) {
 		all := true
@@ -157,29 +191,29 @@ func (c *canaries) await(ctx context.Context, env *run.Env, wait time.Duration) 
 			if err != nil {
 				return false, err
 			}
-			o.emptied = o.emptied || h.Empty()
-			if all = all && o.emptied; o.backlog == 0 {
-				o.backlog = h.Total().Value
-			}
-			if !o.emptied && !o.acked.Known && time.Now().After(caughtUp) {
-				o.acked = c.acked(ctx, env, name)
+			o.backlog, o.consumed = cmp.Or(o.backlog, h.Total().Value), o.consumed || h.Consumers.Value > 0
+			o.caughtUp, o.emptied = o.caughtUp || h.Ready.Value == 0, o.emptied || h.Empty()
+			if all = all && o.emptied; !o.emptied && !o.flow.Known && time.Now().After(reported) {
+				detail, err := env.Broker.Detail(ctx, c.id(name))
+				o.flow = cluster.Opt[cluster.Flow]{Value: detail.Flow, Known: err == nil}
 			}
 		}
 		grown = c.grownElsewhere(ctx, env)
 		return all || grown != "", nil
 	})
-	return slice.Filter(slice.Keys(c.origins), func(name string) bool {
-		o := c.origins[name]
-		if o.emptied {
-			return false
-		}
-		return !o.acked.Known || o.backlog == 0 || c.acked(ctx, env, name).Value-o.acked.Value < o.backlog
-	}), grown
+	return slice.Filter(slice.Keys(c.origins), func(name string) bool { return !c.processed(ctx, env, name) }), grown
 }
 
-func (c *canaries) acked(ctx context.Context, env *run.Env, name string) cluster.Opt[int64] {
+// processed goes by an origin's having been empty. One with a standing backlog must have had as many acknowledgements
+// as it held, and no redelivery. Where nothing was ready, what stays is held by a consumer, and may be a canary.
+func (c *canaries) processed(ctx context.Context, env *run.Env, name string) bool {
+	o := c.origins[name]
+	if o.emptied || o.caughtUp || !o.flow.Known {
+		return o.emptied && (o.consumed || c.showsDeaths(name))
+	}
 	detail, err := env.Broker.Detail(ctx, c.id(name))
-	return cluster.Opt[int64]{Value: acknowledged(&detail), Known: err == nil}
+	now, was := detail.Flow, o.flow.Value
+	return err == nil && now.Redeliver.Total == was.Redeliver.Total && now.Finished()-was.Finished() >= o.backlog
 }
 
 func (c *canaries) grownElsewhere(ctx context.Context, env *run.Env) string {

@@ -65,7 +65,7 @@ func (p *diagnoser) noConsumers() *Cause {
 		cause.Evidence += " If each has an expiration, it is a delay queue and all is well; with a node command warren " +
 			"can tell."
 	}
-	if finished := acknowledged(p.QueueDetail); finished > 0 && p.Flow.Polls.Total.Value > finished/2 {
+	if finished := p.Flow.Finished(); finished > 0 && p.Flow.Polls.Total.Value > finished/2 {
 		cause.Remedy = "A client polls this queue, and has not lately. Unless it runs on a schedule, see that it is alive."
 	}
 	return cause

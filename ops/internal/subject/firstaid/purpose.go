@@ -107,11 +107,7 @@ func (p *diagnoser) hasReaders() bool {
 }
 
 // everWorked reports whether a client has finished one of its messages since the broker began to count.
-func (p *diagnoser) everWorked() bool { return acknowledged(p.QueueDetail) > 0 }
-
-func acknowledged(d *cluster.QueueDetail) int64 {
-	return d.Flow.Ack.Total.Value + d.Flow.AutoAck.Total.Value
-}
+func (p *diagnoser) everWorked() bool { return p.Flow.Finished() > 0 }
 
 func (p *diagnoser) purpose() Purpose {
 	switch {

@@ -100,6 +100,7 @@ func (r *Replay) withCanaries(ctx context.Context, env *run.Env, job mover.Job) 
 	if err != nil {
 		return first, err
 	}
+	job.Transform = canaries.guarding(job.Transform)
 	trial := job
 	trial.Limit, trial.Transform = min(r.Canary, cmp.Or(r.Limit, r.Canary)), canaries.noting(ctx, env, job.Transform)
 	r.Only.Twice = true
