@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -163,8 +165,10 @@ func TestTheBrokerMovesALongBacklogThatNeedsNoLook(t *testing.T) {
 		first  amqp091.Publishing
 		to     amqp091.Table
 		flags  []string
+		bound  bool
 	}{
 		"plain messages": {shovel: true},
+		"Celery's queue": {bound: true},
 		"Celery's tasks": {first: amqp091.Publishing{Headers: amqp091.Table{"task": "mail.send", "id": "1"}}},
 		"pickles":        {first: amqp091.Publishing{ContentType: "application/x-python-serialize"}},
 		"large messages": {first: amqp091.Publishing{Headers: amqp091.Table{"pad": strings.Repeat("x", 20_000)}}},
@@ -175,6 +179,9 @@ func TestTheBrokerMovesALongBacklogThatNeedsNoLook(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			v := moverVhost(t, v4, "classic", nil, c.to)
+			if c.bound {
+				v.bind("from", "direct", "from", "from")
+			}
 			c.first.Body = []byte("1")
 			v.publish("", "from", append([]amqp091.Publishing{c.first}, numberedRange(2, backlog)...)...)
 			result := v.c.warren().ok(append(moveArgs(v, "--json"), c.flags...)...)
@@ -203,6 +210,67 @@ func TestAShovelsBatchRepeatsNothingAfterAStopOrAKill(t *testing.T) {
 	w.ok(moveArgs(v)...)
 	moverRequireOrder(t, sent, v.consumeAll("to"))
 	v.requireNoShovelLeft()
+}
+
+func TestExpiredDeadLettersSurviveARetryQueue(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, version string) {
+		v := sharedCluster(t, version).newVhost()
+		v.declare("from", "classic", nil)
+		v.declare("work", "classic", amqp091.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "from"})
+		v.declare("to", "classic",
+			amqp091.Table{"x-message-ttl": 100, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "work"})
+		sent := numberedRange(1, 1200)
+		for i := range sent {
+			sent[i].Expiration = "0"
+		}
+		v.publish("", "work", sent...)
+		v.awaitReady("from", len(sent))
+		v.c.warren().ok(moveArgs(v)...)
+		v.awaitReady("work", len(sent))
+	})
+}
+
+// heldAtItsShovel starts a move, and returns when that is about to define its shovel, which waits for proceed.
+func heldAtItsShovel(t *testing.T, v *testVhost) (move *warrenProcess, proceed func()) {
+	trap, first := &requestTrap{t: t, caught: make(chan struct{})}, sync.Once{}
+	held, proceed := context.WithCancel(t.Context())
+	url := beforeEachRequest(t, v.c.Nodes[0], func(r *http.Request) {
+		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/parameters/shovel/") {
+			first.Do(func() { close(trap.caught); <-held.Done() })
+		}
+	})
+	return trap.await(newWarren(t).with("--url", url).start(moveArgs(v, "--json")...)), proceed
+}
+
+func TestASecondMoveLeavesTheShovelOfTheFirstAlone(t *testing.T) {
+	t.Parallel()
+	v := moverVhost(t, v4, "classic", nil, nil)
+	sent := v.fill("from", 1500)
+	first, proceed := heldAtItsShovel(t, v)
+	v.c.warren().run(moveArgs(v)...).requireExit(3).requireOutput("another warren is taking messages out of")
+	proceed()
+	moveRequireCounts(first.wait().requireExit(0), 1500, 0)
+	moverRequireOrder(t, sent, v.consumeAll("to"))
+	v.requireNoShovelLeft()
+}
+
+func TestAShovelsAccountHoldsWhenItsDestinationGetsALimit(t *testing.T) {
+	t.Parallel()
+	v := sharedCluster(t, v4).newVhost()
+	v.declare("from", "classic", nil)
+	v.declare("to", "classic", nil)
+	sent := v.fill("from", 3000)
+	move, proceed := heldAtItsShovel(t, v)
+	v.setPolicy("limit", "^to$", object{"max-length": 500, "overflow": "reject-publish"})
+	proceed()
+	var got aidAccount
+	move.wait().requireOutput("full").decode(&got)
+	arrived := v.consumeAll("to")
+	migrateRequireOnce(t, sent, arrived, v.consumeAll("from"))
+	if len(arrived) != 500 || got.Account.Arrived != 500 || got.Account.Missing != 0 {
+		t.Errorf("%d arrived, and the account is %+v", len(arrived), got.Account)
+	}
 }
 
 // The broker does both only once a node has crashed, so a proxy brings them about.

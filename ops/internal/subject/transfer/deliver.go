@@ -53,6 +53,11 @@ func (d Destination) connect(ctx context.Context, l *ledger, job *mover.Job) err
 		if d.move.dropsExpired(d.queue.Settings) && passesOnExpired(l.source.Settings) {
 			d.move.guardDelays(ctx, d.Conn, job)
 		}
+		if d.move.mayLoop(l.source.Settings, d.queue.Settings) {
+			if err := guardCycles(ctx, d.queue, job); err != nil {
+				return err
+			}
+		}
 	}
 	next := job.Transform
 	job.Open = mover.Into(endpoint)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
+	"github.com/warren/warren/ops/internal/engine/steps"
 )
 
 // parkNested is for a stream, which silently drops an application's header that is a table or an array.
@@ -37,6 +39,38 @@ func (m Move) dropsExpired(to cluster.Settings) bool {
 // passesOnExpired reports whether a queue sends its expired messages on. An aside queue only parks them.
 func passesOnExpired(s cluster.Settings) bool {
 	return s.DeadLetterExchange.Known && !strings.HasPrefix(s.DeadLetterRoutingKey.Value, mover.ParkingPrefix)
+}
+
+// mayLoop reports whether the destination dead-letters by itself, and elsewhere than the source does. The broker drops
+// a message that it would so send to a queue in which it has died, unless it was rejected since.
+func (m Move) mayLoop(from, to cluster.Settings) bool {
+	return m.Standalone && !m.Keep && to.DeadLetterExchange.Known && (to.MessageTTL.Known || to.Bounded()) &&
+		(from.DeadLetterExchange != to.DeadLetterExchange || from.DeadLetterRoutingKey != to.DeadLetterRoutingKey)
+}
+
+// guardCycles takes its history off a message that would be dropped for it. From 4.0 on, the broker itself ignores
+// a history that a client has published.
+func guardCycles(ctx context.Context, to *balance, job *mover.Job) error {
+	overview, err := to.conn.Broker.Overview(ctx)
+	if err != nil || overview.Version.AtLeast(4, 0, 0) {
+		return err
+	}
+	s, err := steps.Observe(ctx, to.conn, to.Vhost, cluster.PartQueues, cluster.PartExchanges, cluster.PartBindings)
+	if err != nil {
+		return err
+	}
+	routes, next := cluster.NewRouter(s).DeadLetterRoutes(to.Vhost, to.Settings), job.Transform
+	job.Transform = func(m *amqp.Message) (mover.Decision, error) {
+		for _, death := range m.Deaths() {
+			if death.Reason == "rejected" {
+				break
+			} else if slices.ContainsFunc(routes, func(b cluster.Binding) bool { return b.Destination == death.Queue }) {
+				m.ForgetDeaths()
+			}
+		}
+		return next(m)
+	}
+	return nil
 }
 
 // guardDelays ends the move at a message that its source would soon dead-letter, and that an

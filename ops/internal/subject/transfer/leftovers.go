@@ -47,6 +47,11 @@ func awaitLeftover(ctx context.Context, env *run.Env, from cluster.QueueID) erro
 	if _, err := env.Broker.Account(ctx, shovelName(from)); err != nil && !env.MayBeHalfDone() {
 		return nil
 	}
+	unlock, err := lockShovel(ctx, env, from)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	_ = env.Until(ctx, cleanupLimit, "an earlier move's shovel to end", func(ctx context.Context) (bool, error) {
 		return !leftover(ctx, env, from).Defined, nil
 	})
@@ -57,6 +62,15 @@ func awaitLeftover(ctx context.Context, env *run.Env, from cluster.QueueID) erro
 		return err
 	}
 	return nil
+}
+
+// lockShovel tells a move that runs from one that was killed, since both would have the same shovel and user.
+// A user who may not declare the lock goes without.
+func lockShovel(ctx context.Context, env *run.Env, from cluster.QueueID) (unlock func(), err error) {
+	if unlock, err = lock(ctx, env, from, shovelName(from)); err != nil && !errors.Is(err, run.ErrRefused) {
+		return func() {}, nil
+	}
+	return unlock, err
 }
 
 func leftover(ctx context.Context, env *run.Env, from cluster.QueueID) cluster.Shovel {

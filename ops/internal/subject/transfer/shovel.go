@@ -40,6 +40,7 @@ type shovel struct {
 	job      mover.Job
 	status   mover.Status
 	password string
+	unlock   func()
 	// most is the size of the next batch, if nothing else bounds it.
 	most int64
 	// batches counts those that were begun.
@@ -71,6 +72,12 @@ func (s *shovel) isQuicker(ctx context.Context) bool {
 		from.before.Ready.Value < least || from.before.Consumers != cluster.Known[int64](0) || from.meanSize > largest {
 		return false
 	}
+	if s.StopAtETA && s.to.Type == cluster.Quorum { // Celery binds a queue to an exchange of its name
+		bindings, err := s.env.Broker.QueueBindings(ctx, s.From)
+		if err != nil || slices.ContainsFunc(bindings, func(b cluster.Binding) bool { return b.Source == s.From.Name }) {
+			return false
+		}
+	}
 	counter, release := s.env.Counter(s.From.Vhost)
 	defer release()
 	head, err := counter.Head(ctx, s.From.Name)
@@ -88,6 +95,9 @@ func (s *shovel) run(ctx context.Context, job mover.Job, before mover.Status) (_
 	}
 	s.to.mayExpire = true
 	defer func() {
+		if s.unlock != nil {
+			defer s.unlock()
+		}
 		if s.password != "" {
 			removing := removeShovel(context.WithoutCancel(ctx), s.env, s.From)
 			switch {
@@ -203,10 +213,13 @@ func (s *shovel) room(ctx context.Context, ready int64) (int64, error) {
 	return most - h.Queued().Value - int64(there.Flow.Publish.Rate.Value), nil
 }
 
-// prepare makes, once, the shovel's user, and somewhere for kept messages to expire into.
-func (s *shovel) prepare(ctx context.Context) error {
+// prepare takes the lock and makes, once, the shovel's user, and somewhere for kept messages to expire into.
+func (s *shovel) prepare(ctx context.Context) (err error) {
 	if s.password != "" {
 		return nil
+	}
+	if s.unlock, err = lockShovel(ctx, s.env, s.From); err != nil {
+		return err
 	}
 	if s.Keep && !s.to.DeadLetterExchange.Known {
 		parking := cluster.QueueID{Vhost: s.To.Vhost, Name: mover.ParkingQueue(s.To.Name)}
@@ -219,7 +232,7 @@ func (s *shovel) prepare(ctx context.Context) error {
 	}
 	user, queues := shovelName(s.From), cluster.ExactPattern(s.From.Name, s.To.Name)
 	s.password = rand.Text()
-	err := s.env.Broker.PutUser(ctx, cluster.User{Name: user, Tags: []string{}}, s.password)
+	err = s.env.Broker.PutUser(ctx, cluster.User{Name: user, Tags: []string{}}, s.password)
 	for _, vhost := range slices.Compact([]string{s.From.Vhost, s.To.Vhost}) {
 		if err == nil {
 			err = s.env.Broker.PutPermission(ctx, cluster.Permission{

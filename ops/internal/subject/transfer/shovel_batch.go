@@ -109,6 +109,7 @@ func (s *shovel) moveBatch(stop context.Context, b batch) error {
 		unsettled, unseen = unseen || !last.Settled, unseen || !last.Forwarded.Known
 	}
 	forwarded := s.status.Moved - before
+	s.review(ctx)
 	if cut || unseen || s.filled(ctx) {
 		alone := s.source.before.Consumers.Value == 0
 		if gone, known := s.gone(ctx, b); known && (gone < forwarded || unseen && alone) {
@@ -151,6 +152,16 @@ func (s *shovel) gone(ctx context.Context, b batch) (n int64, known bool) {
 func (s *shovel) advance(by int64) {
 	s.status.Moved, s.status.Into[s.To.Name] = s.status.Moved+by, s.status.Into[s.To.Name]+by
 	s.status.Remaining.Value = max(s.status.Remaining.Value-by, 0)
+}
+
+// review reads the destination's settings again while there is more to move, since a policy can give it a limit.
+func (s *shovel) review(ctx context.Context) {
+	if h, err := s.env.Glance(ctx, s.From); err != nil || h.Ready.Value == 0 {
+		return
+	}
+	if now, err := newBalance(ctx, s.to.conn, s.To); err == nil {
+		s.to.queue = now.queue
+	}
 }
 
 // filled reports whether the destination may have rejected some of the last batch.

@@ -23,9 +23,6 @@ import (
 // that a run passes over go to a waiting queue, the rest follow, and then all return. A record says which
 // way they are going, so that any warren can finish after a crash.
 
-// lettingGo is how long the broker gets to notice that a killed warren has gone.
-const lettingGo = 3 * time.Second
-
 // waiting is the messages that wait beside one queue.
 type waiting struct {
 	env   *run.Env
@@ -43,18 +40,8 @@ func (w *waiting) lock(ctx context.Context) error {
 	if w.release != nil {
 		return nil
 	}
-	endpoint, err := Endpoint(ctx, w.env.Conn, w.queue.Vhost)
+	release, err := lock(ctx, w.env, w.queue, cluster.SiftingLock(w.queue).Name)
 	if err != nil {
-		return err
-	}
-	var release func()
-	_ = w.env.Until(ctx, lettingGo, "the lock", func(ctx context.Context) (bool, error) {
-		release, err = endpoint.Lock(ctx, cluster.SiftingLock(w.queue).Name)
-		return !errors.Is(err, amqp.ErrLocked), nil
-	})
-	if errors.Is(err, amqp.ErrLocked) {
-		return run.Refuse("another warren is taking messages out of %s; wait until it has finished", w.queue)
-	} else if err != nil {
 		return err
 	}
 	w.release = release

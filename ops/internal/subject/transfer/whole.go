@@ -87,6 +87,8 @@ func (m Move) carry(role plan.Role, from, to queue) plan.Carry {
 		c.Obstacle = "they could expire in a queue that warren has not declared"
 	case passesOnExpired(from.Settings) && m.dropsExpired(to.Settings) && to.Consumers.Value == 0:
 		c.Obstacle = "it cannot stop at one that would expire there, with no consumer and no dead-letter exchange"
+	case m.mayLoop(from.Settings, to.Settings):
+		c.Obstacle = "it keeps a dead letter's history, by which the destination could drop it as a cycle"
 	case to.Type == cluster.Stream:
 		c.Obstacle = "it cannot park one whose headers a stream would drop"
 	}
