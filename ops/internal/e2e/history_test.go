@@ -249,6 +249,11 @@ func TestHistoryHasAnOutageWhenTheClusterAndTheRecorderAreGone(t *testing.T) {
 			return checkNodes(c.Cluster, c.Nodes, brokerNode.healthy)
 		})
 	})
+	// Or a member that is added would be seen on a node that is still thought down.
+	w.awaitEnd("no-majority", "", outage)
+	for _, n := range victims {
+		w.awaitEnd("node-down", n.Name, outage)
+	}
 	changed := happen(func() { v.setPolicy("limit", "^orders$", object{"max-length": 500}) })
 	grown := happen(func() {
 		eventually(t, "a second member", func() error {
@@ -259,10 +264,6 @@ func TestHistoryHasAnOutageWhenTheClusterAndTheRecorderAreGone(t *testing.T) {
 	backlogs["orders"] += len(v.fill("orders", 25))
 	note()
 	w.awaitEvent("policy-changed", "")
-	w.awaitEnd("no-majority", "", outage)
-	for _, n := range victims {
-		w.awaitEnd("node-down", n.Name, outage)
-	}
 	recorder.kill().requireExit(-1)
 
 	if r := w.run("purge", "orders", "-p", v.Name, "--yes", atFlag(healthy)); r.Code == 0 {

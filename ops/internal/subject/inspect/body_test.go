@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -311,10 +313,15 @@ func hostile() []*Message {
 }
 
 func TestHostileMessagesHarmNeitherTheTerminalNorMemory(t *testing.T) {
+	most := uint64(48 << 20)
+	build, _ := debug.ReadBuildInfo()
+	if slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		most *= 8 // the detector makes pools drop what they are given
+	}
 	for i, m := range hostile() {
 		for _, access := range []config.Access{{}, {Mask: []string{"card"}}} {
 			used := allocated(func() { showAll(t, NewViewer(access), m) })
-			assert.Check(t, used < 48<<20, "message %d took %d MiB", i, used>>20)
+			assert.Check(t, used < most, "message %d took %d MiB", i, used>>20)
 		}
 	}
 }
