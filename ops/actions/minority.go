@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/warren/warren/ops/cluster"
 	"github.com/warren/warren/ops/internal/engine/catalogue"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 )
 
 // checkMinority blocks changes that the healing of a partition could undo, and otherwise has the run watch for one.
@@ -16,38 +18,63 @@ func (s *Session) checkMinority(ctx context.Context, p *plan.Plan, o plan.Observ
 	if s.Recorded() || need == catalogue.NeedsNode || need == catalogue.NeedsMembers {
 		return
 	}
-	seen := map[plan.Role]bool{}
-	for step := range p.Steps() {
-		side := o.Sides[step.Role]
-		if seen[step.Role] || step.ReadsOnly || step.BestEffort {
+	for _, role := range lastingRoles(p) {
+		side, identity := o.Sides[role], p.Clusters[role]
+		if side.Snapshot == nil || !side.Reachable() {
 			continue
 		}
-		seen[step.Role] = true
-		conn, err := s.Conn(side.Target)
-		if err != nil || !side.Reachable() {
-			continue
+		if count := s.headcount(ctx, identity); count.Nodes >= 3 && !s.onKhepri(ctx, side) {
+			identity.KeepsMajority = !flagMinority(p, identity, count, p.Urgent)
+			p.Clusters[role] = identity
 		}
-		count := conn.Broker.Headcount(ctx)
-		if count.Nodes < 3 || s.onKhepri(ctx, side) {
-			continue
-		}
-		if !count.Outnumbered() {
-			identity := p.Clusters[step.Role]
-			identity.KeepsMajority = true
-			p.Clusters[step.Role] = identity
-			continue
-		}
-		check := plan.Check{
-			ID: "minority", Verdict: plan.Block, Transient: true,
-			Summary: fmt.Sprintf("%s sees only %d of %d nodes running. If the others are cut off, and not down, "+
-				"restarting it undoes this change", side.Overview.Node, count.Running, count.Nodes),
-			Remedy: "connect to one of the others, or make sure that they are down",
-		}
-		if p.Urgent {
-			check.Verdict = plan.Warn
-		}
-		p.Check(check)
 	}
+}
+
+// recheckMinority is checkMinority for a plan that resumes or undoes a run.
+func (s *Session) recheckMinority(ctx context.Context, p *plan.Plan) {
+	for _, role := range lastingRoles(p) {
+		if identity := p.Clusters[role]; identity.KeepsMajority {
+			flagMinority(p, identity, s.headcount(ctx, identity), false)
+		}
+	}
+}
+
+// lastingRoles are the clusters in which p's changes must last. "Nothing to do" must last in all.
+func lastingRoles(p *plan.Plan) (roles []plan.Role) {
+	if len(p.Stages) == 0 && !p.Stepless && !p.Blocked() {
+		return slice.Keys(p.Clusters)
+	}
+	for step := range p.Steps() {
+		if step.MustLast() && !slices.Contains(roles, step.Role) {
+			roles = append(roles, step.Role)
+		}
+	}
+	return roles
+}
+
+func (s *Session) headcount(ctx context.Context, of plan.Identity) cluster.Headcount {
+	conn, err := s.Conn(of.Target)
+	if err != nil {
+		return cluster.Headcount{}
+	}
+	return conn.Broker.Headcount(ctx)
+}
+
+func flagMinority(p *plan.Plan, of plan.Identity, count cluster.Headcount, urgent bool) (flagged bool) {
+	if !count.Outnumbered() {
+		return false
+	}
+	check := plan.Check{
+		ID: plan.Minority, Verdict: plan.Block, Transient: true,
+		Summary: fmt.Sprintf("Only %d of the %d nodes of %s are seen running. If the others are cut off, and not down, "+
+			"healing that undoes what was changed on this side", count.Running, count.Nodes, of.Name),
+		Remedy: "connect to one of the others, or make sure that they are down",
+	}
+	if urgent {
+		check.Verdict = plan.Warn
+	}
+	p.Check(check)
+	return true
 }
 
 // onKhepri asks, since a cluster that was upgraded keeps its store.

@@ -74,6 +74,7 @@ func (r Recovery) PlanResume(ctx context.Context, id, parent string) (plan.Plan,
 			p.Warn("resumed-later", "if that is not meant, leave this run, and plan a new one", "%s", step.IfResumed)
 		}
 	}
+	r.session.recheckMinority(ctx, &p)
 	p.Note("Left to do: %s of %s, each checked against the cluster before it runs.",
 		text.Number(p.StepCount()), text.Count(earlier.Plan.StepCount(), "step"))
 	return p, err
@@ -92,6 +93,7 @@ func (r Recovery) PlanRollback(ctx context.Context, id string) (plan.Plan, error
 	back, err := engineOf(&earlier.Plan).Reverse(r.session.Journal(), earlier)
 	p.Undoes, p.Confirm, p.Stages = earlier.ID, earlier.Plan.Confirm, append(p.Stages, back.Stages...)
 	p.Number()
+	r.session.recheckMinority(ctx, &p)
 	summary := text.Count(len(back.Irreversible), "step") + " cannot be undone"
 	p.Flag(plan.Check{ID: "cannot-be-undone", Verdict: plan.Warn, Summary: summary}, back.Irreversible)
 	if err == nil && !p.Blocked() {

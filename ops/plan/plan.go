@@ -80,6 +80,9 @@ type Identity struct {
 	KeepsMajority bool `json:"keeps_majority,omitzero"`
 }
 
+// Minority is the check that a plan's node sees most of its cluster.
+const Minority = "minority"
+
 // Differs reports whether s is seen to be another cluster.
 func (i Identity) Differs(s *cluster.Snapshot) bool {
 	return i.ID != "" && s.ClusterID != "" && i.ID != s.ClusterID || !cluster.MayBeNodesOf(i.Nodes, s.NodeNames())
@@ -134,6 +137,8 @@ type Step struct {
 	Irreversible bool `json:"irreversible,omitzero"`
 	// ReadsOnly marks a step that changes no cluster, and so may run in read-only mode.
 	ReadsOnly bool `json:"reads_only,omitzero"`
+	// Local marks a step that changes nothing of what the nodes share.
+	Local bool `json:"local,omitzero"`
 	// IfResumed is what a resumed run would do beyond what was confirmed, for the warning of that plan.
 	IfResumed string `json:"if_resumed,omitempty"`
 	// BestEffort turns a failure into a warning, and the lane goes on.
@@ -165,6 +170,14 @@ func (s Step) Final() Step {
 	s.Irreversible = true
 	return s
 }
+
+func (s Step) Locally() Step {
+	s.Local = true
+	return s
+}
+
+// MustLast reports whether the plan has failed if the healing of a partition undoes the step.
+func (s Step) MustLast() bool { return !s.ReadsOnly && !s.BestEffort && !s.Local }
 
 func (s Step) Optional() Step {
 	s.BestEffort = true

@@ -105,8 +105,13 @@ func TestAChangeOnTheSmallerSideOfAPartitionIsNotCalledDone(t *testing.T) {
 	}))
 	limit := []string{"set-policy", "orders", "max-length=500", "--vhost", v.Name, "--yes"}
 	w.run(limit...).requireExit(1).requireOutput("UNKNOWN", "sees only 1 of 3")
-	w.run("resume", "--yes").requireExit(1).requireOutput("sees only 1 of 3")
-	w.run("purge", "orders", "--vhost", v.Name, "--yes").requireExit(3).requireOutput("--accept minority")
+	for _, command := range [][]string{
+		limit, {"resume", "--yes"}, {"rollback", w.journal()[0].ID, "--yes"}, {"purge", "orders", "--vhost", v.Name, "--yes"},
+	} {
+		w.run(command...).requireExit(3).requireOutput("--accept minority")
+	}
+	w.ok("save", "orders", "orders.jsonl", "--vhost", v.Name, "--yes")
+	w.ok("purge", "orders", "--vhost", v.Name, "--yes", "--accept", "minority")
 
 	policies := func() (all []object) {
 		c.get("policies/"+v.Name, &all)

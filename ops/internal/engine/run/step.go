@@ -60,7 +60,8 @@ func (x *execution) runStep(ctx context.Context, subject string, step plan.Step)
 // lasts fails a change that the healing of a partition could undo. Mnesia takes a write only once it has reached the
 // other nodes or given them up, so a look afterwards tells.
 func (e *Env) lasts(ctx context.Context) error {
-	if e.step.ReadsOnly || e.step.BestEffort || !e.Plan.Clusters[e.step.Role].KeepsMajority {
+	_, accepted := e.Plan.AcceptedFor(plan.Minority)
+	if accepted || !e.step.MustLast() || !e.Plan.Clusters[e.step.Role].KeepsMajority {
 		return nil
 	}
 	if count := e.Broker.Headcount(context.WithoutCancel(ctx)); count.Outnumbered() {

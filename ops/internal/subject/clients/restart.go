@@ -72,7 +72,7 @@ func (r *startVhost) Plan(o plan.Observation) (plan.Plan, error) {
 		Summary: "Its durable classic queues there are read from disk. Their transient messages went when it stopped",
 	}, queueObjects(step.stoppedQueues(side.Queues, true)))
 	p.Change("vhost "+r.Vhost+" on "+node.Name, "stopped", "running")
-	p.Then("Start", r.Vhost, plan.NewStep(plan.Main, p.Title, step).Final())
+	p.Then("Start", r.Vhost, plan.NewStep(plan.Main, p.Title, step).Final().Locally())
 	step.forgetTransient(&p, side.Queues)
 	return p, nil
 }

@@ -204,7 +204,8 @@ func planOne(p *plan.Plan, side plan.Side, c cluster.Connection) {
 		p.Title = "Close the connection of " + c.ClientName + " on " + side.Context
 	}
 	p.Note("It is %s, of user %s in vhost %s, to %s.", c.Name, c.User, c.Vhost, c.Node)
-	p.Then("Close", c.Name, plan.NewStep(plan.Main, "Close the connection "+c.Name, closeConnection{c.Name}).Final())
+	step := plan.NewStep(plan.Main, "Close the connection "+c.Name, closeConnection{c.Name})
+	p.Then("Close", c.Name, step.Final().Locally())
 }
 
 func (r *closeRequest) planMany(p *plan.Plan, side plan.Side, closing []cluster.Connection) {
@@ -227,5 +228,5 @@ func (r *closeRequest) planMany(p *plan.Plan, side plan.Side, closing []cluster.
 	}
 	names := slice.Map(closing, func(c cluster.Connection) string { return c.Name })
 	p.Counts = map[string]int64{"closed": 0}
-	p.Then("Close", count, plan.NewStep(plan.Main, "Close "+count, closeConnections{names}).Final())
+	p.Then("Close", count, plan.NewStep(plan.Main, "Close "+count, closeConnections{names}).Final().Locally())
 }

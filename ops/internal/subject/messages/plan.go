@@ -38,7 +38,7 @@ func (r *request) Plan(o plan.Observation) (plan.Plan, error) {
 	transfer.CheckBrowse(&p, o, r.QueueID, r.query().Limit)
 	p.WayBack = "none is needed: the messages stay in the queue"
 	what := "Examine up to " + text.Count(r.query().Limit, "message") + ", and give back all that were taken"
-	p.Then("Look", r.String(), plan.NewStep(plan.Main, what, browse{r.QueueID, r.query()}))
+	p.Then("Look", r.String(), plan.NewStep(plan.Main, what, browse{r.QueueID, r.query()}).Locally())
 	return p, nil
 }
 

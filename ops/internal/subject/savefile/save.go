@@ -170,7 +170,7 @@ func (r *saveRequest) describe(p *plan.Plan, q *cluster.Queue, saving cluster.Op
 
 func (r *saveRequest) step(w method) (save, plan.Step) {
 	s := save{QueueID: r.queue, Path: r.target.Path, Only: r.only, Limit: r.limit, Method: w, Depth: r.depth}
-	return s, plan.NewStep(plan.Main, "Copy "+s.what()+" to "+s.Path, s)
+	return s, plan.NewStep(plan.Main, "Copy "+s.what()+" to "+s.Path, s).Locally()
 }
 
 // read plans a copy that has no effect.

@@ -21,7 +21,8 @@ func (changeLimit) Kind() string { return "change-node-limit" }
 
 func (c changeLimit) step() plan.Step {
 	back := changeLimit{cluster.LimitChange{Node: c.Node, Of: c.Of, Before: c.After, After: c.Before}, c.Record.reversed()}
-	return plan.NewStep(plan.Main, c.summary(), c).UndoneBy(plan.NewStep(plan.Main, back.summary(), back))
+	return plan.NewStep(plan.Main, c.summary(), c).Locally().
+		UndoneBy(plan.NewStep(plan.Main, back.summary(), back).Locally())
 }
 
 func (c changeLimit) summary() string {
