@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -273,7 +274,7 @@ func TestAShovelsAccountHoldsWhenItsDestinationGetsALimit(t *testing.T) {
 	}
 }
 
-// The broker does both only once a node has crashed, so a proxy brings them about.
+// The broker does these only once a node has crashed, so a proxy brings them about.
 func TestAMoveAddsUpWhateverTheBrokerSaysOfItsShovel(t *testing.T) {
 	t.Parallel()
 	for name, interfere := range map[string]func(v *testVhost, r *http.Request, defined *atomic.Bool){
@@ -282,6 +283,17 @@ func TestAMoveAddsUpWhateverTheBrokerSaysOfItsShovel(t *testing.T) {
 			if r.Method == http.MethodPut && json.NewDecoder(r.Body).Decode(&definition) == nil {
 				_ = v.c.call(r.Method, strings.TrimPrefix(r.URL.EscapedPath(), "/api/"), definition, nil)
 				panic(http.ErrAbortHandler)
+			}
+		},
+		"a name that starts no shovel": func(_ *testVhost, r *http.Request, defined *atomic.Bool) {
+			if strings.Count(path.Base(r.URL.Path), ".") != 2 {
+				return
+			}
+			if r.Method != http.MethodGet {
+				defined.Store(r.Method == http.MethodPut)
+			}
+			if defined.Load() {
+				r.Method, r.URL.Path, r.URL.RawPath = http.MethodGet, "/api/whoami", ""
 			}
 		},
 		"a definition that outlives it": func(_ *testVhost, r *http.Request, defined *atomic.Bool) {
@@ -302,7 +314,10 @@ func TestAMoveAddsUpWhateverTheBrokerSaysOfItsShovel(t *testing.T) {
 				}
 			})
 			moveRequireCounts(newWarren(t).with("--url", url).ok(moveArgs(v, "--json")...).requireOutput("own shovel"), 2500, 0)
-			moverRequireOrder(t, sent, v.consumeAll("to"))
+			got := v.consumeAll("to")
+			if moverRequireOrder(t, sent, got); got[len(got)-1].Exchange != "" {
+				t.Error("the shovel did not move them")
+			}
 			v.requireNoShovelLeft()
 		})
 	}

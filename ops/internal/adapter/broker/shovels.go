@@ -231,6 +231,11 @@ func (c shovelsAPI) ShovelDefinition(ctx context.Context, vhost, name string) (c
 	return row.shovel(), nil
 }
 
+// ShovelDefinitions are the shovels of a vhost, without their status.
+func (c shovelsAPI) ShovelDefinitions(ctx context.Context, vhost string) ([]cluster.Shovel, error) {
+	return list(ctx, c.api, Path("parameters", "shovel", vhost), (*shovelDefinitionRow).shovel)
+}
+
 // ShovelProgress is the status of a shovel that ends after a number of messages.
 type ShovelProgress struct {
 	cluster.Shovel

@@ -52,13 +52,15 @@ func awaitLeftover(ctx context.Context, env *run.Env, from cluster.QueueID) erro
 		return err
 	}
 	defer unlock()
+	var last cluster.Shovel
 	_ = env.Until(ctx, cleanupLimit, "an earlier move's shovel to end", func(ctx context.Context) (bool, error) {
-		return !leftover(ctx, env, from).Defined, nil
+		last = leftover(ctx, env, from)
+		return !last.Defined, nil
 	})
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := removeShovel(ctx, env, from); !errors.Is(err, broker.ErrDenied) {
+	if err := removeShovel(ctx, env, from, last.Name); !errors.Is(err, broker.ErrDenied) {
 		return err
 	}
 	return nil
@@ -74,13 +76,17 @@ func lockShovel(ctx context.Context, env *run.Env, from cluster.QueueID) (unlock
 }
 
 func leftover(ctx context.Context, env *run.Env, from cluster.QueueID) cluster.Shovel {
-	// A user who cannot see one cannot have made one.
-	s, _ := env.Broker.ShovelDefinition(ctx, from.Vhost, shovelName(from))
-	return s
+	all, _ := env.Broker.ShovelDefinitions(ctx, from.Vhost) // a user who cannot see one cannot have made one
+	for _, s := range all {
+		if strings.HasPrefix(s.Name, shovelName(from)) {
+			return s
+		}
+	}
+	return cluster.Shovel{}
 }
 
-func removeShovel(ctx context.Context, env *run.Env, from cluster.QueueID) error {
-	if err := endShovel(ctx, env, env.Broker, from); err != nil {
+func removeShovel(ctx context.Context, env *run.Env, from cluster.QueueID, name string) error {
+	if err := endShovel(ctx, env, env.Broker, from, cmp.Or(name, shovelName(from))); err != nil {
 		return err
 	}
 	_, err := broker.Found(env.Broker.DeleteUser(ctx, shovelName(from)))
@@ -89,8 +95,7 @@ func removeShovel(ctx context.Context, env *run.Env, from cluster.QueueID) error
 
 // endShovel goes by what it then sees. Once a node of 4.2 has been frozen or cut off under a shovel, a deletion
 // can fail and yet work, or succeed and leave the shovel running.
-func endShovel(ctx context.Context, env *run.Env, node *broker.Client, from cluster.QueueID) error {
-	name := shovelName(from)
+func endShovel(ctx context.Context, env *run.Env, node *broker.Client, from cluster.QueueID, name string) error {
 	_, deleting := broker.Found(node.DeleteShovel(ctx, from.Vhost, name))
 	if broker.Lost(deleting) || errors.Is(deleting, broker.ErrDenied) {
 		return deleting

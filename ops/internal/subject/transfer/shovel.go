@@ -43,13 +43,15 @@ type shovel struct {
 	unlock   func()
 	// most is the size of the next batch, if nothing else bounds it.
 	most int64
-	// batches counts those that were begun.
-	batches int
+	// name is that of the last batch's shovel. renames is set once each needs a new one.
+	name    string
+	renames bool
 	// unheld is set once the source has had a message that warren cannot receive, and so cannot hold.
 	unheld bool
 }
 
-// shovelName is also that of the shovel's user, which keeps the operator's password out of its definition.
+// shovelName begins the shovel's name. It is that of its lock and of its user, who keeps the operator's password out
+// of its definition.
 func shovelName(from cluster.QueueID) string { return cluster.ShovelPrefix + from.Digest() }
 
 // place finds the node of a classic source. From any other, a shovel's end can overtake its last acknowledgements.
@@ -99,7 +101,7 @@ func (s *shovel) run(ctx context.Context, job mover.Job, before mover.Status) (_
 			defer s.unlock()
 		}
 		if s.password != "" {
-			removing := removeShovel(context.WithoutCancel(ctx), s.env, s.From)
+			removing := removeShovel(context.WithoutCancel(ctx), s.env, s.From, s.name)
 			switch {
 			case broker.Lost(removing):
 				err = text.Fail(run.ErrUnknown, "warren lost sight of the broker's shovel after %s (%w). "+
@@ -126,9 +128,13 @@ func (s *shovel) run(ctx context.Context, job mover.Job, before mover.Status) (_
 			if err = cmp.Or(s.prepare(ctx), ctx.Err()); err == nil {
 				err = s.moveBatch(ctx, next)
 			}
-			if errors.Is(err, errStalled) {
+			switch {
+			case errors.Is(err, errStalled):
 				err = nil
-			} else if next.count >= next.ready {
+			case errors.Is(err, errVanished) && !s.renames:
+				// A node that has crashed can take a name that it has run before for one that it still runs.
+				s.renames, err = true, nil
+			case next.count >= next.ready:
 				caughtUp++
 			}
 			err = cmp.Or(err, ctx.Err())

@@ -3,8 +3,10 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
@@ -81,13 +83,18 @@ func (s *shovel) definition(count int64) broker.ShovelSpec {
 func (s *shovel) client() *broker.Client { return cmp.Or(s.host, s.env.Broker) }
 
 func (s *shovel) progress(ctx context.Context) (broker.ShovelProgress, error) {
-	return s.client().Shovel(ctx, s.From.Vhost, shovelName(s.From))
+	return s.client().Shovel(ctx, s.From.Vhost, s.name)
 }
 
 // moveBatch returns when the shovel is gone. It counts what was forwarded, so after any mishap the
 // source has the last word.
 func (s *shovel) moveBatch(stop context.Context, b batch) error {
-	if s.batches++; s.batches > 1 {
+	switch {
+	case s.renames:
+		s.name = shovelName(s.From) + "." + strings.ToLower(rand.Text()[:6])
+	case s.name == "":
+		s.name = shovelName(s.From)
+	default:
 		s.awaitUnlisted(stop)
 	}
 	if err := stop.Err(); err != nil {
@@ -95,14 +102,14 @@ func (s *shovel) moveBatch(stop context.Context, b batch) error {
 	}
 	ctx, before, began := context.WithoutCancel(stop), s.status.Moved, time.Now()
 	// The broker can store a definition and yet fail, or not answer.
-	defining := s.client().PutShovel(ctx, s.From.Vhost, shovelName(s.From), s.definition(b.count))
+	defining := s.client().PutShovel(ctx, s.From.Vhost, s.name, s.definition(b.count))
 	s.status.Returned = true
 	cut, unseen, err := s.watch(stop, b, defining != nil)
 	s.most = max(firstBatch, min(b.count, s.most)*int64(batchTime)/int64(time.Since(began)))
 	unsettled := unseen
 	if cut {
 		last, _ := s.progress(ctx) // it has to go all the same
-		if removing := endShovel(ctx, s.env, s.client(), s.From); removing != nil {
+		if removing := endShovel(ctx, s.env, s.client(), s.From, s.name); removing != nil {
 			err = removing
 		}
 		s.advance(max(last.Forwarded.Value-(s.status.Moved-before), 0))
@@ -244,7 +251,7 @@ func (s *shovel) removeAtRest(ctx context.Context, idle bool) (forwarded int64, 
 		}
 		if before.Settled && now.Settled && now.Forwarded == before.Forwarded {
 			// If this fails, the next look tries again.
-			removed, _ = broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, shovelName(s.From)))
+			removed, _ = broker.Found(s.client().DeleteShovel(ctx, s.From.Vhost, s.name))
 			if removed && !idle && !holding() {
 				s.status.InDoubt += smallBatch
 			}
