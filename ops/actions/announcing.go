@@ -15,6 +15,7 @@ import (
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/plan"
+	"github.com/warren/warren/ops/slice"
 	"github.com/warren/warren/ops/text"
 )
 
@@ -136,21 +137,27 @@ func (n *announcer) claim(p *plan.Plan) cluster.Claim {
 func (n *announcer) announce(ctx context.Context, attempt *Attempt) (withdraw func(), err error) {
 	p, id, claim := attempt.Plan, attempt.Journal.ID, n.claim(attempt.Plan)
 	identity, onMain := p.Clusters[plan.Main]
-	if _, covered := n.holdingNodes.Load(attempt.Parent); covered || !onMain || p.Urgent || claim == "" && !p.IsRunbook() {
+	if _, covered := n.holdingNodes.Load(attempt.Parent); covered || !onMain || p.Urgent {
+		return func() {}, nil
+	}
+	pinned := attempt.clusters[plan.Main].Broker.Pinned(identity.ID, identity.Nodes)
+	if claim == "" && !p.IsRunbook() {
+		if p.Undoes != "" {
+			n.read(ctx, pinned) // for the announcement of the run that it undoes
+		}
 		return func() {}, nil
 	}
 	mine := announcementOf(p, claim)
 	mine.Run, mine.Operator, mine.Since = id, n.operator, time.Now()
 	lease := &record.Lease[cluster.Announcement]{
-		Broker: attempt.clusters[plan.Main].Broker.Pinned(identity.ID, identity.Nodes),
-		Kind:   cluster.RunRecords, Key: id, Every: renewEvery, Limit: announceLimit,
+		Broker: pinned, Kind: cluster.RunRecords, Key: id, Every: renewEvery, Limit: announceLimit,
 		Value: func() cluster.Announcement {
 			mine.Expires = time.Now().Add(announcedFor)
 			return mine
 		},
 	}
 	unannounced := lease.Renew(ctx)
-	if err := n.conflicting(readAnnouncements(ctx, lease.Broker), mine, attempt); err != nil {
+	if err := n.conflicting(n.read(ctx, pinned), mine, attempt); err != nil {
 		lease.Release()
 		return nil, err
 	}
@@ -189,15 +196,17 @@ func (n *announcer) conflicting(others *cluster.Snapshot, mine cluster.Announcem
 	return nil
 }
 
-// readAnnouncements reads the records, and clears away announcements that lapsed long ago.
-func readAnnouncements(ctx context.Context, b *broker.Client) *cluster.Snapshot {
+// read reads the records. It clears away announcements that lapsed long ago, and those of runs that have died here,
+// which would block other operators.
+func (n *announcer) read(ctx context.Context, b *broker.Client) *cluster.Snapshot {
 	ctx, cancel := context.WithTimeout(ctx, announceLimit)
 	defer cancel()
 	// Without an answer the plan's own check stands.
 	snapshot, _ := b.Observe(ctx, cluster.Want{Parts: []cluster.Part{cluster.PartRecords}})
-	_, lapsed := snapshot.Announcements(time.Now().Add(-time.Hour))
-	for _, other := range lapsed {
-		_ = record.Delete(ctx, b, cluster.RunRecords, other.Run) // it blocks nothing
+	recent, lapsed := snapshot.Announcements(time.Now().Add(-time.Hour))
+	dead := slice.Filter(recent, func(a cluster.Announcement) bool { return n.diedHere(a.Run) })
+	for _, other := range append(lapsed, dead...) {
+		_ = record.Delete(ctx, b, cluster.RunRecords, other.Run) // it lapses by itself
 	}
 	return snapshot
 }

@@ -127,3 +127,21 @@ func TestAChangeOnTheSmallerSideOfAPartitionIsNotCalledDone(t *testing.T) {
 		t.Error("the resumed run has not set the policy again")
 	}
 }
+
+// Until it lapsed, its announcement would block other operators.
+func TestARollbackWithdrawsTheAnnouncementOfAKilledRun(t *testing.T) {
+	t.Parallel()
+	c := fourNodes(t, v4)
+	c.newVhost().declareQuorumOn("orders", c.Nodes[0])
+	trap := newTrap(t, c.Nodes[0], http.MethodPost, "/replicas/add")
+	w := newWarren(t).with("--url", trap.URL).withNodeCommand()
+	trap.await(w.start("grow", c.nodeName(1), "--yes")).kill()
+	id := w.journal()[0].ID
+	announcement := apiPath("global-parameters", "warren.run."+id)
+	if !c.exists(announcement) {
+		t.Fatal("the run was not announced")
+	}
+	if w.ok("rollback", id, "--yes"); c.exists(announcement) {
+		t.Error("it is still announced")
+	}
+}
