@@ -52,3 +52,25 @@ func (m *mover) recognise(it *item) bool {
 	m.status.InDoubt--
 	return true
 }
+
+// recent knows the last deliveries of a session by their hashes.
+type recent struct {
+	hashes []uint64
+	// returns are those of the last one.
+	returns  int64
+	repeated bool
+}
+
+// noticeRepeat allows for acknowledgements that went to a leader which was then deposed. The link stays up, and the
+// only sign is that a message comes again. Others may be just like it, so it is moved all the same.
+func (s *session) noticeRepeat(it *item) {
+	seen, hash := &s.recent, it.echo.body^maphash.String(bodySeed, it.MessageId)
+	if it.Returns > seen.returns && !seen.repeated && slices.Contains(seen.hashes, hash) {
+		again := int64(min(len(seen.hashes), s.Window))
+		seen.repeated, s.status.InDoubt = true, s.status.InDoubt+again
+		if s.BacklogOnly && !s.Once {
+			s.backlog += again
+		}
+	}
+	seen.returns, seen.hashes = it.Returns, append(seen.hashes[max(len(seen.hashes)-2*s.Window, 0):], hash)
+}

@@ -27,6 +27,8 @@ type model struct {
 	// deaf is the first tag whose acknowledgement is lost with the link. With withholds, nothing is delivered.
 	deaf      uint64
 	withholds bool
+	// deposed is the first tag whose acknowledgement is lost although the link stays up.
+	deposed uint64
 	// thaw is when a link that stands still moves again, and cancelled when a subscription last ended.
 	thaw, cancelled time.Time
 	// answer says how the destination answers its nth send, and after how long.
@@ -162,13 +164,19 @@ func (l *link) Ack(tag uint64, upTo bool) error {
 		l.cut()
 		return nil
 	}
+	var back []stored
+	unheard := l.deposed > 0 && tag >= l.deposed
 	l.unacked = slices.DeleteFunc(l.unacked, func(d delivered) bool {
 		acked := d.tag == tag || upTo && d.tag < tag
+		if acked && unheard {
+			back, l.deposed = append(back, stored{d.number, d.returns + 1}), 0
+		}
 		if acked && d.turn == l.turn {
 			l.credit++
 		}
 		return acked
 	})
+	l.ready = slices.Insert(l.ready, 0, back...)
 	l.deliver()
 	return l.err
 }

@@ -139,6 +139,16 @@ func TestLostAcknowledgementsLeaveNoneOfTheBacklogBehind(t *testing.T) {
 }
 
 // A quorum queue of 3.13 would take back, out of order, what the late acknowledgements let it send.
+func TestAcknowledgementsThatADeposedLeaderTookLeaveNoneOfTheBacklogBehind(t *testing.T) {
+	m := newModel(500, 20)
+	m.deposed = 100
+	status, err := m.run(t.Context(), Job{BacklogOnly: true, Window: 50})
+	repeats := int64(len(m.arrived) - 500)
+	if err != nil || len(m.ready) > 0 || repeats == 0 || status.InDoubt < repeats {
+		t.Errorf("%d are left and %d were repeated, with %d in doubt: %v", len(m.ready), repeats, status.InDoubt, err)
+	}
+}
+
 func TestALinkThatStandsStillIsNotTakenForTheEndOfDeliveries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newModel(26, -1)

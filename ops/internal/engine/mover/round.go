@@ -129,6 +129,7 @@ func (r *round) take(m *amqp.Message) {
 	if r.caution--; r.worn(m) {
 		r.caution = max(r.caution, 8)
 	}
+	r.noticeRepeat(it)
 	if r.recognise(it) {
 		r.results <- result{it, nil}
 		return

@@ -26,6 +26,8 @@ type session struct {
 	// position is that of the last delivery, and passed how many stay unacknowledged since the last Shed.
 	position, passed int64
 
+	recent recent
+
 	proven   bool    // the sink has confirmed a message
 	meanSize float64 // of recent messages
 	caution  int     // how many more messages to take singly, after a worn one or before an unreadable one
