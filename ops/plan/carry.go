@@ -13,6 +13,8 @@ type Carry struct {
 	Lasting bool
 	// GuardsETA is true if warren must see each Celery task.
 	GuardsETA bool
+	// LoopsThrough is a destination that dead-letters by itself, and may send messages back to where they died.
+	LoopsThrough cluster.QueueID
 }
 
 func (p *Plan) Carry(carries ...Carry) { p.Carries = append(p.Carries, carries...) }

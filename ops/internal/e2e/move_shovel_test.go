@@ -132,7 +132,10 @@ func TestNoShovelGoesWhereItCouldLoseOrAlterAMessage(t *testing.T) {
 			"classic", nil},
 		"would expire there":  {amqp091.Table{"x-dead-letter-exchange": "work"}, nil, "classic", nil},
 		"a stream would drop": {nil, nil, "stream", nil},
-		"back out of order":   {amqp091.Table{"x-delivery-limit": -1}, nil, "classic", []string{"--limit", "2"}},
+		"drop it as a cycle": {amqp091.Table{"x-dead-letter-exchange": "work"},
+			amqp091.Table{"x-message-ttl": 9000, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "from"},
+			"classic", nil},
+		"back out of order": {amqp091.Table{"x-delivery-limit": -1}, nil, "classic", []string{"--limit", "2"}},
 	} {
 		t.Run(why, func(t *testing.T) {
 			t.Parallel()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -55,22 +54,37 @@ func guardCycles(ctx context.Context, to *balance, job *mover.Job) error {
 	if err != nil || overview.Version.AtLeast(4, 0, 0) {
 		return err
 	}
-	s, err := steps.Observe(ctx, to.conn, to.Vhost, cluster.PartQueues, cluster.PartExchanges, cluster.PartBindings)
-	if err != nil {
-		return err
-	}
-	routes, next := cluster.NewRouter(s).DeadLetterRoutes(to.Vhost, to.Settings), job.Transform
+	onward, err := diesInto(ctx, to.conn, to.QueueID)
+	next := job.Transform
 	job.Transform = func(m *amqp.Message) (mover.Decision, error) {
 		for _, death := range m.Deaths() {
 			if death.Reason == "rejected" {
 				break
-			} else if slices.ContainsFunc(routes, func(b cluster.Binding) bool { return b.Destination == death.Queue }) {
+			} else if _, returns := onward[death.Queue]; returns {
 				m.ForgetDeaths()
 			}
 		}
 		return next(m)
 	}
-	return nil
+	return err
+}
+
+// diesInto has the queues to which one dead-letters, and for each whether that dead-letters too.
+func diesInto(ctx context.Context, conn *run.Conn, id cluster.QueueID) (map[string]bool, error) {
+	s, err := steps.Observe(ctx, conn, id.Vhost, cluster.PartOverview, cluster.PartQueues, cluster.PartPolicies,
+		cluster.PartExchanges, cluster.PartBindings)
+	if err != nil {
+		return nil, err
+	}
+	policies, onward := s.CompilePolicies(), map[string]bool{}
+	if q, exists := s.Queue(id); exists {
+		for _, b := range cluster.NewRouter(s).DeadLetterRoutes(id.Vhost, policies.Settings(q)) {
+			if next, exists := s.Queue(cluster.QueueID{Vhost: id.Vhost, Name: b.Destination}); exists {
+				onward[next.Name] = policies.Settings(next).DeadLetterExchange.Known
+			}
+		}
+	}
+	return onward, nil
 }
 
 // guardDelays ends the move at a message that its source would soon dead-letter, and that an

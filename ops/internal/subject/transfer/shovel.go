@@ -71,6 +71,7 @@ func (s *shovel) isQuicker(ctx context.Context) bool {
 	)
 	from := s.source
 	if s.ending() != clean || s.Follow || s.Keep || s.Limit > 0 || s.to.Bounded() || s.to.Exclusive ||
+		s.mayLoop(from.Settings, s.to.Settings) ||
 		from.before.Ready.Value < least || from.before.Consumers != cluster.Known[int64](0) || from.meanSize > largest {
 		return false
 	}

@@ -3,6 +3,7 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -87,10 +88,10 @@ func (m Move) carry(role plan.Role, from, to queue) plan.Carry {
 		c.Obstacle = "they could expire in a queue that warren has not declared"
 	case passesOnExpired(from.Settings) && m.dropsExpired(to.Settings) && to.Consumers.Value == 0:
 		c.Obstacle = "it cannot stop at one that would expire there, with no consumer and no dead-letter exchange"
-	case m.mayLoop(from.Settings, to.Settings):
-		c.Obstacle = "it keeps a dead letter's history, by which the destination could drop it as a cycle"
 	case to.Type == cluster.Stream:
 		c.Obstacle = "it cannot park one whose headers a stream would drop"
+	case m.mayLoop(from.Settings, to.Settings):
+		c.LoopsThrough = m.To
 	}
 	return c
 }
@@ -101,6 +102,12 @@ func obstacle(ctx context.Context, conn *run.Conn, c plan.Carry) (string, error)
 		return c.Obstacle, nil
 	}
 	why, err := conn.Broker.NoLocalShovel(ctx)
+	if why == "" && err == nil && c.LoopsThrough.Name != "" {
+		var onward map[string]bool
+		if onward, err = diesInto(ctx, conn, c.LoopsThrough); slices.Contains(slices.Collect(maps.Values(onward)), true) {
+			why = "it keeps a dead letter's history, by which the destination could drop it as a cycle"
+		}
+	}
 	if why != "" || err != nil || !c.GuardsETA {
 		return why, err
 	}
