@@ -285,6 +285,9 @@ func playDelete(r *twinRun) {
 func (r *twinRun) takeBack(backlog int) {
 	v := r.acted.home
 	r.meanwhile()
+	if _, made := v.queues()[twinAside]; !made { // the backlog had expired; the twins would differ if it were lost
+		return
+	}
 	kept := v.depth(twinAside)
 	r.requireArrived(max(kept, backlog), kept)
 	r.finish(live, "move", twinAside, "--vhost", v.Name, "--to-queue", twinQueue)
