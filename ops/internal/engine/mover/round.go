@@ -143,6 +143,9 @@ func (r *round) settle(result result) {
 	r.lastResult = time.Now()
 	if result.err != nil {
 		it.doubtful = it.sent && !fatal(result.err)
+		if errors.Is(result.err, amqp.ErrRejected) {
+			r.rejected++
+		}
 		r.fail(result.err)
 	} else {
 		it.settled, r.proven = true, true

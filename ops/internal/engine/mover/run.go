@@ -60,6 +60,7 @@ type mover struct {
 	silence time.Duration    // how long to wait for an answer now
 	started bool             // both ends were reached once
 
+	rejected    int64 // in this session
 	echoes      []echo
 	suspectedAt time.Time // when a link last ended as on an unreadable message
 }
@@ -103,6 +104,7 @@ func (m *mover) run(ctx context.Context) (Status, error) {
 	var failingSince time.Time
 	for {
 		before := m.status.Taken()
+		m.rejected = 0
 		err := m.session(ctx)
 		if failingSince.IsZero() || m.status.Taken() > before {
 			failingSince, m.silence = time.Now(), firstSilence
@@ -112,7 +114,8 @@ func (m *mover) run(ctx context.Context) (Status, error) {
 			failingSince, m.silence = time.Now(), 2*m.silence
 		}
 		if errors.Is(err, amqp.ErrRejected) && m.CanFill != nil && !m.CanFill(ctx) {
-			err = errors.New("the destination could not store a message")
+			// A queue whose node has fallen silent is said to reject what it may have all the same.
+			err, m.status.InDoubt = errors.New("the destination could not store a message"), m.status.InDoubt+m.rejected
 		}
 		if errors.Is(err, amqp.ErrUnreadable) && !m.tryAgainSingly() {
 			err = Fatal(err)
