@@ -138,7 +138,6 @@ func TestLostAcknowledgementsLeaveNoneOfTheBacklogBehind(t *testing.T) {
 	})
 }
 
-// A quorum queue of 3.13 would take back, out of order, what the late acknowledgements let it send.
 func TestAcknowledgementsThatADeposedLeaderTookLeaveNoneOfTheBacklogBehind(t *testing.T) {
 	m := newModel(500, 20)
 	m.deposed = 100
@@ -149,6 +148,7 @@ func TestAcknowledgementsThatADeposedLeaderTookLeaveNoneOfTheBacklogBehind(t *te
 	}
 }
 
+// A quorum queue of 3.13 would take back, out of order, what the late acknowledgements let it send.
 func TestALinkThatStandsStillIsNotTakenForTheEndOfDeliveries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newModel(26, -1)
