@@ -72,6 +72,15 @@ func (r *Router) DeadLetterRoutes(vhost string, s Settings) []Binding {
 	return r.Reachable(vhost, s.DeadLetterExchange.Value, nil)
 }
 
+// DeadLetterTargets are the queues at the ends of the DeadLetterRoutes.
+func (r *Router) DeadLetterTargets(vhost string, s Settings) []string {
+	return destinations(r.DeadLetterRoutes(vhost, s))
+}
+
+func destinations(routes []Binding) []string {
+	return slice.Distinct(slice.Map(routes, func(b Binding) string { return b.Destination }))
+}
+
 // DeadLetterKeys are the keys that a queue's dead letters can have, by its settings and else by the bindings that
 // feed it now, or nil for any. They are for showing: a message may be older than the bindings.
 func (r *Router) DeadLetterKeys(id QueueID, s Settings) []string {
@@ -94,8 +103,7 @@ func (r *Router) DeadLetterQueues(id QueueID, s Settings) []string {
 	if !s.DeadLetterExchange.Known {
 		return nil
 	}
-	routes := r.Reachable(id.Vhost, s.DeadLetterExchange.Value, r.DeadLetterKeys(id, s))
-	return slice.Distinct(slice.Map(routes, func(b Binding) string { return b.Destination }))
+	return destinations(r.Reachable(id.Vhost, s.DeadLetterExchange.Value, r.DeadLetterKeys(id, s)))
 }
 
 // DeadLetteringTo lists the other queues that dead-letter to this one by its name, through the default exchange.

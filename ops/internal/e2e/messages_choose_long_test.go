@@ -368,13 +368,23 @@ func TestCanariesThatAreNotProcessedHoldTheRestBackUnderTraffic(t *testing.T) {
 
 func TestNoCanaryGoesWhereItsDeathWouldNotShow(t *testing.T) {
 	t.Parallel()
-	v := sharedCluster(t, v4).newVhost()
-	v.deadLettersOfTwo("classic", 20)
-	v.withChannel(func(ch *amqp091.Channel) error { return ch.ExchangeDelete("dlx", false, false) })
-	v.aidWorker("failing", "billing", 1, func(d amqp091.Delivery) { _ = d.Reject(false) })
-	v.c.warren().run("replay", "dead", "-p", v.Name, "--yes", "--where", `origin == "billing"`, "--canary", "2").
-		requireExit(3).requireOutput("10 messages stay", "dropped or consumed unseen")
-	v.awaitReady("dead", 20)
+	for _, fate := range []string{"dropped", "consumed"} {
+		t.Run(fate, func(t *testing.T) {
+			t.Parallel()
+			v := sharedCluster(t, v4).newVhost()
+			v.deadLettersOfTwo("classic", 20)
+			v.withChannel(func(ch *amqp091.Channel) error { return ch.ExchangeDelete("dlx", false, false) })
+			if fate == "consumed" {
+				v.declare("logged", "classic", nil)
+				v.bind("dlx", "fanout", "logged", "")
+				v.aidWorker("logger", "logged", 1, func(d amqp091.Delivery) { _ = d.Ack(false) })
+			}
+			v.aidWorker("failing", "billing", 1, func(d amqp091.Delivery) { _ = d.Reject(false) })
+			v.c.warren().run("replay", "dead", "-p", v.Name, "--yes", "--where", `origin == "billing"`, "--canary", "2").
+				requireExit(3).requireOutput("10 messages stay", "dropped or consumed unseen")
+			v.awaitReady("dead", 20)
+		})
+	}
 }
 
 func TestWhatWouldSpoilOrWidenAChangeIsRefused(t *testing.T) {

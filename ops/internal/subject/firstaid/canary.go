@@ -26,9 +26,12 @@ const deadLetterDelay = time.Second
 
 // canaries are the first few messages of a replay, on whose fate the rest depends.
 type canaries struct {
-	dead   cluster.QueueID
-	router *cluster.Router
-	s      *cluster.Snapshot
+	dead cluster.QueueID
+	// before is the dead-letter queue as it was when warren did not yet consume from it.
+	before   cluster.Holdings
+	s        *cluster.Snapshot
+	router   *cluster.Router
+	policies *cluster.PolicySet
 
 	// sent has what they are known by again, and origins the queues that they went to.
 	sent    map[[sha256.Size]byte]bool
@@ -55,10 +58,12 @@ func newCanaries(ctx context.Context, env *run.Env, dead cluster.QueueID) (*cana
 	if err != nil {
 		return nil, err
 	}
+	before, err := env.Holdings(ctx, dead)
 	return &canaries{
-		dead: dead, s: s, router: cluster.NewRouter(s), showing: map[string]bool{},
+		dead: dead, before: before, s: s, router: cluster.NewRouter(s), policies: s.CompilePolicies(),
 		sent: map[[sha256.Size]byte]bool{}, origins: map[string]*origin{}, elsewhere: map[cluster.QueueID]int64{},
-	}, nil
+		showing: map[string]bool{},
+	}, err
 }
 
 // identity is what a death, or a framework that files a failure, leaves as it is.
@@ -70,29 +75,41 @@ func (c *canaries) id(name string) cluster.QueueID {
 	return cluster.QueueID{Vhost: c.dead.Vhost, Name: name}
 }
 
-// showsDeaths reports whether what dies in an origin goes where it can be counted.
-func (c *canaries) showsDeaths(name string) bool {
-	shows, known := c.showing[name]
-	if q, exists := c.s.Queue(c.id(name)); exists && !known {
-		routes := c.router.DeadLetterRoutes(q.Vhost, c.s.CompilePolicies().Settings(q))
-		shows = slices.ContainsFunc(routes, func(b cluster.Binding) bool {
-			to, exists := c.s.Queue(c.id(b.Destination))
-			return exists && b.DestinationType == cluster.ToQueue && to.Consumers.Value == 0
-		})
-		c.showing[name] = shows
+func (c *canaries) diesInto(q *cluster.Queue) []string {
+	return c.router.DeadLetterTargets(q.Vhost, c.policies.Settings(q))
+}
+
+// showsDeaths reports whether what dies in an origin goes where it stays, and so can be counted.
+func (c *canaries) showsDeaths(ctx context.Context, env *run.Env, name string) (shows bool, err error) {
+	q, exists := c.s.Queue(c.id(name))
+	if shows, known := c.showing[name]; known || !exists {
+		return shows, nil
 	}
-	return shows
+	for _, target := range c.diesInto(q) {
+		h := c.before
+		if target != c.dead.Name {
+			if h, err = env.Glance(ctx, c.id(target)); err != nil {
+				return false, err
+			}
+		}
+		if shows = h.Consumers.Value == 0; shows {
+			break
+		}
+	}
+	c.showing[name] = shows
+	return shows, nil
 }
 
 // guarding leaves a message whose second death would pass for its being processed.
-func (c *canaries) guarding(next mover.Transform) mover.Transform {
+func (c *canaries) guarding(ctx context.Context, env *run.Env, next mover.Transform) mover.Transform {
 	return func(m *amqp.Message) (mover.Decision, error) {
 		name := inspect.Origin(m)
 		_, exists := c.s.Queue(c.id(name))
-		if exists && slices.ContainsFunc(m.Deaths(), func(d amqp.Death) bool { return d.Queue == name }) &&
-			!c.showsDeaths(name) {
-			return mover.Leave(leftSince + "a canary that died in " + name +
-				" would now be dropped or consumed unseen; restore its dead-lettering, or leave --canary out"), nil
+		if exists && slices.ContainsFunc(m.Deaths(), func(d amqp.Death) bool { return d.Queue == name }) {
+			if shows, err := c.showsDeaths(context.WithoutCancel(ctx), env, name); !shows {
+				return mover.Leave(leftSince + "a canary that died in " + name + " would now be dropped or consumed unseen; " +
+					"have it dead-letter to a queue without consumers, or leave --canary out"), err
+			}
 		}
 		return next(m)
 	}
@@ -134,17 +151,10 @@ func (c *canaries) meet(ctx context.Context, env *run.Env, name string) error {
 // neighbours are the queues to which an origin dead-letters, and those in which a consumer can have
 // a message wait for a retry, since they dead-letter to the origin.
 func (c *canaries) neighbours(origin *cluster.Queue) (ids []cluster.QueueID) {
-	policies := c.s.CompilePolicies()
+	ids = slice.Map(c.diesInto(origin), c.id)
 	for i := range c.s.Queues {
-		q := &c.s.Queues[i]
-		for _, b := range c.router.DeadLetterRoutes(q.Vhost, policies.Settings(q)) {
-			switch {
-			case b.DestinationType != cluster.ToQueue:
-			case q.QueueID == origin.QueueID:
-				ids = append(ids, c.id(b.Destination))
-			case b.Destination == origin.Name:
-				ids = append(ids, q.QueueID)
-			}
+		if q := &c.s.Queues[i]; slices.Contains(c.diesInto(q), origin.Name) {
+			ids = append(ids, q.QueueID)
 		}
 	}
 	return ids
@@ -209,7 +219,8 @@ func (c *canaries) await(ctx context.Context, env *run.Env, wait time.Duration) 
 func (c *canaries) processed(ctx context.Context, env *run.Env, name string) bool {
 	o := c.origins[name]
 	if o.emptied || o.caughtUp || !o.flow.Known {
-		return o.emptied && (o.consumed || c.showsDeaths(name))
+		shows, _ := c.showsDeaths(ctx, env, name) // what cannot be counted does not show
+		return o.emptied && (o.consumed || shows)
 	}
 	detail, err := env.Broker.Detail(ctx, c.id(name))
 	now, was := detail.Flow, o.flow.Value
@@ -253,6 +264,6 @@ func (c *canaries) sheds(holds int64) bool {
 	if !ok {
 		return true
 	}
-	settings := c.s.CompilePolicies().Settings(q)
+	settings := c.policies.Settings(q)
 	return settings.MaxBytes.Known || settings.Excess(holds+1, nil) > 0 || settings.MessageTTL.Known
 }

@@ -89,25 +89,21 @@ func (r *Replay) pass(ctx context.Context, env *run.Env, job mover.Job) (mover.S
 
 // withCanaries replays in two passes, and gives the status of both.
 func (r *Replay) withCanaries(ctx context.Context, env *run.Env, job mover.Job) (first mover.Status, err error) {
+	if err := transfer.PutBack(ctx, env, r.QueueID); err != nil { // before the count
+		return first, err
+	}
 	canaries, err := newCanaries(ctx, env, r.QueueID)
-	if err == nil {
-		err = transfer.PutBack(ctx, env, r.QueueID) // before the count
-	}
 	if err != nil {
 		return first, err
 	}
-	before, err := env.Holdings(ctx, r.QueueID)
-	if err != nil {
-		return first, err
-	}
-	job.Transform = canaries.guarding(job.Transform)
+	job.Transform = canaries.guarding(ctx, env, job.Transform)
 	trial := job
 	trial.Limit, trial.Transform = min(r.Canary, cmp.Or(r.Limit, r.Canary)), canaries.noting(ctx, env, job.Transform)
 	r.Only.Twice = true
 	if first, err = r.pass(ctx, env, trial); err != nil || first.Moved == 0 {
 		return first, err
 	}
-	if err := canaries.judge(ctx, env, r.Wait, before.Total().Value-first.Taken()); err != nil {
+	if err := canaries.judge(ctx, env, r.Wait, canaries.before.Total().Value-first.Taken()); err != nil {
 		return first, err
 	}
 	env.Note("%s processed, and none died again", text.CountVerb(first.Moved, "canary message", "was", "were"))
