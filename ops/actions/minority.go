@@ -79,6 +79,9 @@ func flagMinority(p *plan.Plan, of plan.Identity, count cluster.Headcount, urgen
 
 // onKhepri asks, since a cluster that was upgraded keeps its store.
 func (s *Session) onKhepri(ctx context.Context, side plan.Side) bool {
+	if side.Overview.Version.AtLeast(4, 3, 0) { // it has no other
+		return true
+	}
 	ctx, cancel := context.WithTimeout(ctx, cluster.StatisticsLag)
 	defer cancel()
 	flags, _ := s.Extend(ctx, side.Target, side.Snapshot, cluster.Want{Parts: []cluster.Part{cluster.PartFeatureFlags}})

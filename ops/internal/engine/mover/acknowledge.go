@@ -102,10 +102,6 @@ func (r *round) finish() {
 	r.status.Returned = r.status.Returned || lost
 	// The last acknowledgements may have been lost with the link, unless the message that broke it came in answer to them.
 	if lost && (r.window > 1 || !errors.Is(r.source.Err(), amqp.ErrUnreadable)) {
-		again := min(r.window, r.acked)
-		r.status.InDoubt += again
-		if r.BacklogOnly { // or those would count twice, and as many at its end be left behind
-			r.backlog += again
-		}
+		r.expectAgain(min(r.window, r.acked))
 	}
 }

@@ -66,11 +66,16 @@ type recent struct {
 func (s *session) noticeRepeat(it *item) {
 	seen, hash := &s.recent, it.echo.body^maphash.String(bodySeed, it.MessageId)
 	if it.Returns > seen.returns && !seen.repeated && slices.Contains(seen.hashes, hash) {
-		again := int64(min(len(seen.hashes), s.Window))
-		seen.repeated, s.status.InDoubt = true, s.status.InDoubt+again
-		if s.BacklogOnly && !s.Once {
-			s.backlog += again
-		}
+		seen.repeated = true
+		s.expectAgain(int64(min(len(seen.hashes), s.Window)))
 	}
 	seen.returns, seen.hashes = it.Returns, append(seen.hashes[max(len(seen.hashes)-2*s.Window, 0):], hash)
+}
+
+// expectAgain allows for messages whose acknowledgements may be lost.
+func (s *session) expectAgain(n int64) {
+	s.status.InDoubt += n
+	if s.BacklogOnly && !s.Once { // or those would count twice, and as many at its end be left behind
+		s.backlog += n
+	}
 }

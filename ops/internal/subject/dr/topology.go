@@ -229,12 +229,8 @@ func (t topology) checkDeadLetters(verdict plan.Verdict) {
 	found := map[plan.Verdict]objects{}
 	for _, q := range t.queues {
 		settings := t.primary.policySet.Settings(q)
-		var lacking []string
-		for _, b := range router.DeadLetterRoutes(q.Vhost, settings) {
-			if !there[b.Destination] && !ours(b.Destination) {
-				lacking = append(lacking, b.Destination)
-			}
-		}
+		lacking := slice.Filter(router.DeadLetterTargets(q.Vhost, settings),
+			func(name string) bool { return !there[name] && !ours(name) })
 		v := plan.Warn
 		if q.Messages != cluster.Known[int64](0) && (settings.MessageTTL.Known || q.Consumers.Value == 0) {
 			v = verdict

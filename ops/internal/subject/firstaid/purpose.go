@@ -65,8 +65,7 @@ func (e *evidence) routing() *deadLettering {
 		if d.sources[route] = append(d.sources[route], q.QueueID); len(d.sources[route]) > 1 {
 			continue
 		}
-		routes := d.DeadLetterRoutes(q.Vhost, settings)
-		for _, name := range slice.Distinct(slice.Map(routes, func(b cluster.Binding) string { return b.Destination })) {
+		for _, name := range d.DeadLetterTargets(q.Vhost, settings) {
 			target := cluster.QueueID{Vhost: q.Vhost, Name: name}
 			d.targets[route], d.into[target] = append(d.targets[route], target), append(d.into[target], route)
 		}

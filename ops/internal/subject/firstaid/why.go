@@ -56,7 +56,7 @@ func (r *whyRequest) Read(ctx context.Context, env *catalogue.Env) (*resource.Re
 		}
 		d, waited := explain(s, r.queue), time.Since(started)
 		silence := s.Readings[broker.PartAnswers].Error
-		if !strings.Contains(d.Summary, silence) {
+		if silence != "" && !strings.Contains(d.Summary, silence) {
 			d.Notes = slices.Insert(d.Notes, 0, silence+".")
 		}
 		// No fresh figures will come.

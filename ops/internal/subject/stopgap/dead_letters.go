@@ -88,9 +88,8 @@ type routes struct {
 
 func (r *routes) targets(by route) []string {
 	if _, known := r.reached[by]; !known && by.exchange.Known {
-		bindings := r.router.DeadLetterRoutes(r.vhost,
+		r.reached[by] = r.router.DeadLetterTargets(r.vhost,
 			cluster.Settings{DeadLetterExchange: by.exchange, DeadLetterRoutingKey: by.key})
-		r.reached[by] = slice.Distinct(slice.Map(bindings, func(b cluster.Binding) string { return b.Destination }))
 	}
 	return r.reached[by]
 }

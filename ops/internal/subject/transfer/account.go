@@ -24,6 +24,7 @@ const accountLimit = 45 * time.Second
 type balance struct {
 	queue
 	conn     *run.Conn
+	version  cluster.Version
 	before   cluster.Holdings
 	flow     cluster.Flow
 	counters *broker.Counters // nil where they cannot be read
@@ -51,7 +52,7 @@ func newBalance(ctx context.Context, conn *run.Conn, id cluster.QueueID) (*balan
 	if err != nil {
 		return nil, err
 	}
-	return &balance{conn: conn, queue: queue{q, s.CompilePolicies().Settings(&q)}}, nil
+	return &balance{conn: conn, version: s.Overview.Version, queue: queue{q, s.CompilePolicies().Settings(&q)}}, nil
 }
 
 func openBalance(ctx context.Context, env *run.Env, conn *run.Conn, id cluster.QueueID) (*balance, error) {

@@ -50,9 +50,8 @@ func (m Move) mayLoop(from, to cluster.Settings) bool {
 // guardCycles takes its history off a message that would be dropped for it. From 4.0 on, the broker itself ignores
 // a history that a client has published.
 func guardCycles(ctx context.Context, to *balance, job *mover.Job) error {
-	overview, err := to.conn.Broker.Overview(ctx)
-	if err != nil || overview.Version.AtLeast(4, 0, 0) {
-		return err
+	if to.version.AtLeast(4, 0, 0) {
+		return nil
 	}
 	onward, err := diesInto(ctx, to.conn, to.QueueID)
 	next := job.Transform
@@ -78,9 +77,9 @@ func diesInto(ctx context.Context, conn *run.Conn, id cluster.QueueID) (map[stri
 	}
 	policies, onward := s.CompilePolicies(), map[string]bool{}
 	if q, exists := s.Queue(id); exists {
-		for _, b := range cluster.NewRouter(s).DeadLetterRoutes(id.Vhost, policies.Settings(q)) {
-			if next, exists := s.Queue(cluster.QueueID{Vhost: id.Vhost, Name: b.Destination}); exists {
-				onward[next.Name] = policies.Settings(next).DeadLetterExchange.Known
+		for _, name := range cluster.NewRouter(s).DeadLetterTargets(id.Vhost, policies.Settings(q)) {
+			if next, exists := s.Queue(cluster.QueueID{Vhost: id.Vhost, Name: name}); exists {
+				onward[name] = policies.Settings(next).DeadLetterExchange.Known
 			}
 		}
 	}
