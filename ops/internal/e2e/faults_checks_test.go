@@ -17,6 +17,7 @@ const moverWindow = 2000
 var (
 	warnedOfRepeats = regexp.MustCompile(`"kind":"warning".*[Uu]p to ([\d,]+) .*twice`)
 	warnedOfLink    = regexp.MustCompile(`"kind":"warning".*held in flight may be delivered twice`)
+	warnedOfInlet   = regexp.MustCompile(`"kind":"warning".*(warren\.into\.\S+) in vhost \S+ could not be removed`)
 )
 
 // documentedRepeats is how many of a queue's messages may come twice: those that warren has warned of, and those that
@@ -120,7 +121,11 @@ func (r *messageRound) requireNothingLeft() {
 var ofAMove = regexp.MustCompile(`/warren\.(move|into|holding|switch)\.`)
 
 func (r *messageRound) requireNoneLeft(mayStay func(path string) bool) {
-	if left := slices.DeleteFunc(r.leftovers(), mayStay); len(left) > 0 {
+	left := slices.DeleteFunc(r.leftovers(), mayStay)
+	for _, warning := range warnedOfInlet.FindAllStringSubmatch(r.twins.w.journalText(), -1) {
+		left = slices.DeleteFunc(left, func(path string) bool { return r.fault.onNode && strings.Contains(path, warning[1]) })
+	}
+	if len(left) > 0 {
 		r.twins.t.Errorf("warren has left behind:\n%s", strings.Join(left, "\n"))
 	}
 }
