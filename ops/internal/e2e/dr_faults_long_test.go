@@ -22,6 +22,19 @@ func TestDRProtectReadsConfiguredSizeLimits(t *testing.T) {
 		"--dry-run").requireOutput("MiB (when last asked). A larger one stays")
 }
 
+func TestDRProtectNamesTheCureForAStandbyThatRunsNoShovels(t *testing.T) {
+	t.Parallel()
+	standby := ownCluster(t, lab.Spec{Version: v3})
+	p, node := newDRPair(t, sharedCluster(t, v4), standby, "orders"), standby.Nodes[0]
+	standby.tool(node, "rabbitmqctl", "eval",
+		"supervisor:terminate_child(rabbit_shovel_sup, rabbit_shovel_dyn_worker_sup_sup).")
+	p.w.run("dr", "protect", "orders", "--yes").requireExit(1).requireOutput("need it restarted")
+	standby.stop(node)
+	standby.start(node)
+	p.w.ok("dr", "protect", "orders", "--yes")
+	p.b.awaitReady("orders", len(p.send(p.a, "orders", 1, 5)))
+}
+
 func TestDRWrongPasswordOn3(t *testing.T) {
 	t.Parallel()
 	p := newDRPair(t, sharedCluster(t, v4), secondCluster(t, v3), "orders")

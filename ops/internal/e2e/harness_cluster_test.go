@@ -74,9 +74,20 @@ func shareSpec(t testing.TB, spec lab.Spec) *testCluster {
 	defer lockCluster(t, spec.Name)()
 	c, err := testLab.Cluster(spec.Name)
 	if err != nil || c.Nodes[0].State() != lab.Running {
-		c = replaceCluster(t, spec)
+		if c = replaceCluster(t, spec); strings.HasPrefix(c.Version, "3.") {
+			stopShovelSweeps(t, c.Nodes[0])
+		}
 	}
 	return newTestCluster(t, c, true)
+}
+
+// stopShovelSweeps spares a node on which tests delete hundreds of shovels. Every minute 3.13 looks for deleted ones,
+// and if it meets a deletion that is under way, its supervisor of shovels can end for good.
+func stopShovelSweeps(t testing.TB, n *lab.Node) {
+	t.Helper()
+	_, err := runTool(n, "rabbitmqctl", "eval",
+		"sys:replace_state(rabbit_shovel_status, fun(State) -> rabbit_misc:stop_timer(State, 2) end).")
+	noError(t, err)
 }
 
 // fourNodes is a healthy, empty four-node cluster that the test has to itself.

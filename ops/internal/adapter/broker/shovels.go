@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -278,7 +279,11 @@ func (c shovelsAPI) NoLocalShovel(ctx context.Context) (string, error) {
 
 // PutShovel defines a shovel. The broker accepts one that can never start.
 func (c shovelsAPI) PutShovel(ctx context.Context, vhost, name string, definition ShovelSpec) error {
-	return written(c.library(ctx).PutRuntimeParameter("shovel", vhost, name, definition))
+	err := written(c.library(ctx).PutRuntimeParameter("shovel", vhost, name, definition))
+	if errors.Is(err, ErrCrashed) {
+		return fmt.Errorf("%w; if that recurs, look for noproc in the node's log: its shovels then need it restarted", err)
+	}
+	return err
 }
 
 // ShovelSpec is a dynamic shovel as warren defines one. Its URIs can hold a password.
