@@ -66,9 +66,9 @@ func flagMinority(p *plan.Plan, of plan.Identity, count cluster.Headcount, urgen
 	}
 	check := plan.Check{
 		ID: plan.Minority, Verdict: plan.Block, Transient: true,
-		Summary: fmt.Sprintf("Only %d of the %d nodes of %s are seen running. If the others are cut off, and not down, "+
-			"healing that undoes what was changed on this side", count.Running, count.Nodes, of.Name),
-		Remedy: "connect to one of the others, or make sure that they are down",
+		Summary: fmt.Sprintf("warren sees only %d of the %d nodes of %s running. If the others are cut off rather "+
+			"than down, changes on this side are lost when the partition heals", count.Running, count.Nodes, of.Name),
+		Remedy: "connect to one of the others, or accept this if they are surely down",
 	}
 	if urgent {
 		check.Verdict = plan.Warn
