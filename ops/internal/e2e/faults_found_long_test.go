@@ -3,11 +3,15 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren/warren/ops/lab"
 )
@@ -144,4 +148,54 @@ func TestARollbackWithdrawsTheAnnouncementOfAKilledRun(t *testing.T) {
 	if w.ok("rollback", id, "--yes"); c.exists(announcement) {
 		t.Error("it is still announced")
 	}
+}
+
+// A member that lags can deliver after the mover has cancelled, and the broker then takes that message back.
+func TestAMoveThroughAMemberThatLagsTakesTheBacklogInOrder(t *testing.T) {
+	t.Parallel()
+	for version, limits := range map[string][]int{v3: {0, 20}, v4: {0, -1}} {
+		for _, limit := range limits {
+			t.Run(fmt.Sprint(version, " with a policy's limit of ", limit), func(t *testing.T) {
+				t.Parallel()
+				moveThroughALaggingMember(t, version, limit)
+			})
+		}
+	}
+}
+
+func moveThroughALaggingMember(t *testing.T, version string, limit int) {
+	c := fourNodes(t, version)
+	v, lagging := c.newVhost(), c.Nodes[1]
+	v.declareQuorumOn("from", c.Nodes[:3]...)
+	v.declare("to", "classic", nil)
+	c.tool(lagging, "rabbitmqctl", "eval", fmt.Sprintf(`Member = whereis('%s_from'),
+		spawn(fun Lag() ->
+			erlang:suspend_process(Member), timer:sleep(300), erlang:resume_process(Member), timer:sleep(20), Lag()
+		end).`, v.Name))
+	if limit != 0 {
+		v.setPolicy("limit", "^from$", object{"delivery-limit": limit})
+	}
+	w, sent := warrenAt(t, lagging), 100
+	v.publish("", "from", tagged(1, sent)...)
+	moveRequireCounts(w.ok(moveArgs(v, "--json")...), sent, 0)
+	v.withChannel(func(ch *amqp091.Channel) error {
+		pace := time.NewTicker(5 * time.Millisecond)
+		defer pace.Stop()
+		for range 3 {
+			backlog, move := sent, w.start(moveArgs(v)...)
+			for ; !move.exited(); <-pace.C {
+				sent++
+				if err := ch.PublishWithContext(t.Context(), "", "from", false, false, tagged(sent, sent)[0]); err != nil {
+					return err
+				}
+			}
+			if result := move.wait().requireExit(0); v.depth("to") < backlog {
+				t.Errorf("some of the first %d have not arrived after %s", backlog, result)
+			}
+		}
+		return nil
+	})
+	moverAwaitTotal(v, sent, "from", "to")
+	w.ok(moveArgs(v)...)
+	moverRequireOrder(t, numbersUpTo(sent), v.consumeAll("to"))
 }

@@ -85,6 +85,17 @@ func (c *Consumer) tag() string { return cluster.ClientName + "-" + strconv.Itoa
 
 func (c *Consumer) Cancel() error { return explain(c.ch.Cancel(c.tag(), false)) }
 
+// Reopen ends the subscription with its channel, and goes on over a new one. What was not acknowledged goes back.
+func (c *Consumer) Reopen() error {
+	next, err := c.conn.consumer(c.queue)
+	if err != nil {
+		return err
+	}
+	last := c.ch
+	c.ch, c.cause = next.ch, next.cause
+	return explain(last.Close())
+}
+
 // Shed goes on over a new channel, between two subscriptions. What the old one holds stays there until Close, and
 // can no longer be acknowledged. Should the broker take that back, as its consumer timeout does, the link ends.
 func (c *Consumer) Shed() error {

@@ -29,6 +29,11 @@ type model struct {
 	withholds bool
 	// deposed is the first tag whose acknowledgement is lost although the link stays up.
 	deposed uint64
+	// late are published just before a cancel. The first is then onItsWay, and comes back after a few looks:
+	// inFront if its channel has closed, or if there is a limit.
+	late, onItsWay []stored
+	looks          int
+	inFront        bool
 	// thaw is when a link that stands still moves again, and cancelled when a subscription last ended.
 	thaw, cancelled time.Time
 	// answer says how the destination answers its nth send, and after how long.
@@ -139,9 +144,22 @@ func (l *link) deliver() {
 func (l *link) Cancel() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.cancelled = time.Now()
+	if l.cancelled = time.Now(); len(l.late) > 0 && l.credit > 0 {
+		l.onItsWay, l.ready, l.late, l.looks = l.late[:1:1], append(l.ready, l.late[1:]...), nil, 0
+	}
 	l.unsubscribe()
 	return l.err
+}
+
+func (l *link) Reopen() error {
+	err := l.Cancel()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err == nil {
+		l.cut()
+		l.err, l.inFront = nil, true
+	}
+	return err
 }
 
 func (l *link) Shed() error { return errors.ErrUnsupported }
@@ -187,15 +205,22 @@ func (l *link) Pause(paused bool) {
 	l.paused = paused
 }
 
-func (l *link) Ready() (int64, error) {
+func (l *link) Depth(string) (depth amqp.Depth, _ error) {
 	l.mu.Lock()
 	thaw := l.thaw
 	l.mu.Unlock()
 	time.Sleep(time.Until(thaw))
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.looks++; len(l.onItsWay) > 0 && l.looks > 3 {
+		at := len(l.ready)
+		if l.inFront || l.limit >= 0 {
+			at = 0
+		}
+		l.ready, l.onItsWay = slices.Insert(l.ready, at, l.onItsWay...), nil
+	}
 	l.deliver()
-	return int64(len(l.ready)), l.err
+	return amqp.Depth{Ready: int64(len(l.ready)), Consumers: int64(len(l.onItsWay))}, l.err
 }
 
 func (l *link) Err() error {

@@ -170,10 +170,10 @@ func (p *Progress) note(index int64, arrived bool) {
 
 func (f *feed) ready() int64 { return int64(len(f.again)) + f.Length - f.next }
 
-func (f *feed) Ready() (int64, error) {
+func (f *feed) Depth(string) (amqp.Depth, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.ready(), nil
+	return amqp.Depth{Ready: f.ready()}, nil
 }
 
 func (f *feed) Pause(paused bool) { f.change(func() { f.paused = paused }) }

@@ -148,6 +148,20 @@ func TestAcknowledgementsThatADeposedLeaderTookLeaveNoneOfTheBacklogBehind(t *te
 	}
 }
 
+func TestWhatTheSourceTakesBackAtACancelIsMovedInItsTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, limit := range []int64{-1, 20} {
+			for _, late := range [][]stored{{{number: 10}}, {{number: 10}, {number: 11}}} {
+				m := newModel(10, limit)
+				m.late = late
+				if _, err := m.run(t.Context(), Job{}); err != nil || !slices.Equal(m.arrived, upTo(10+len(late))) {
+					t.Errorf("with a limit of %d, %v arrived: %v", limit, m.arrived, err)
+				}
+			}
+		}
+	})
+}
+
 // A quorum queue of 3.13 would take back, out of order, what the late acknowledgements let it send.
 func TestALinkThatStandsStillIsNotTakenForTheEndOfDeliveries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -34,6 +34,7 @@ type round struct {
 	unsettled             int64
 
 	cancelling, subscribed, counting    bool
+	hungUp                              bool        // it has stopped taking deliveries, without a cancel
 	answers                             chan func() // results of calls to the source, to apply
 	lastDelivery, lastResult, lastCount time.Time
 	lastExcuse                          time.Time // when no answer was last due
@@ -62,7 +63,9 @@ func (s *session) round(ctx context.Context, allowed int64) (sawEmpty bool, err 
 	}
 	r.pipeline = startPipeline(ctx, s, int(r.window))
 	r.loop(ctx, deliveries)
-	r.finish()
+	if r.finish(); r.hungUp {
+		r.err = cmp.Or(r.err, s.ask(ctx, func() error { return r.closeChannel(deliveries) }))
+	}
 	return !r.emptyAt.IsZero(), r.err
 }
 
@@ -111,7 +114,12 @@ func (r *round) loop(ctx context.Context, deliveries <-chan *amqp.Message) {
 			r.count()
 			r.meter.set(r.status, r.unsettled)
 		}
-		r.cancelWhenStill()
+		if len(deliveries) == 0 {
+			r.endWhenStill()
+		}
+		if r.hungUp {
+			deliveries = nil
+		}
 	}
 }
 
@@ -170,40 +178,6 @@ func (r *round) fail(err error) {
 	r.halt()
 }
 
-func (r *round) windingDown() bool { return !r.woundAt.IsZero() }
-
-func (r *round) windDown() {
-	if !r.windingDown() {
-		r.woundAt = time.Now()
-	}
-}
-
-// still reports whether no delivery is on its way, which a quorum queue would take back at a cancel.
-func (r *round) still() bool {
-	switch {
-	case r.received == r.acked+r.window:
-		return true
-	case r.paused():
-		return false
-	case r.emptyAt.IsZero(): // time tells only while the link answers, since acknowledgements may be held up in it
-		return min(r.lastCount.Sub(r.woundAt), r.lastCount.Sub(r.lastLag)) > stall
-	}
-	// Under traffic there is no such moment, but what is taken back then is new.
-	return time.Since(r.lastDelivery) >= tick/2 || time.Since(r.emptyAt) > 10*tick
-}
-
-func (r *round) cancelWhenStill() {
-	if !r.windingDown() || r.cancelling || !r.subscribed || !r.still() {
-		return
-	}
-	r.cancelling = true
-	go func() {
-		if err := r.source.Cancel(); err != nil {
-			r.answers <- func() { r.fail(err) }
-		}
-	}()
-}
-
 // count asks the source for its depth, often when the move may be about to end.
 func (r *round) count() {
 	every := 10 * tick
@@ -221,7 +195,7 @@ func (r *round) count() {
 	r.counting = true
 	asked := time.Now()
 	go func() {
-		ready, err := r.source.Ready()
+		depth, err := r.source.Depth(r.Source.Queue)
 		r.answers <- func() {
 			if r.counting, r.lastCount = false, time.Now(); r.lastCount.Sub(asked) > stall/3 {
 				r.lastLag = r.lastCount
@@ -231,10 +205,10 @@ func (r *round) count() {
 				return
 			}
 			before := r.status.Remaining.Value
-			if r.counted(ready, int64(len(r.held))); r.status.Remaining.Value < before {
+			if r.counted(depth.Ready, int64(len(r.held))); r.status.Remaining.Value < before {
 				r.lastFall = r.lastCount
 			}
-			if ready == 0 && r.emptyAt.IsZero() && (!r.Follow || r.windingDown()) {
+			if depth.Ready == 0 && r.emptyAt.IsZero() && (!r.Follow || r.windingDown()) {
 				r.emptyAt = time.Now()
 				r.windDown()
 			}

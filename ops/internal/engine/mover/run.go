@@ -33,11 +33,14 @@ type queue interface {
 	Shed() error
 	Ack(tag uint64, upTo bool) error
 	Pause(paused bool)
-	Ready() (int64, error)
+	Depth(queue string) (amqp.Depth, error)
 	Err() error
 	Close() error
 	Abort()
 }
+
+// reopener is a queue that gives again what was delivered and not taken, as a broker does and a list does not.
+type reopener interface{ Reopen() error }
 
 // fallback takes the messages that can go neither on nor back; see parking.
 type fallback interface {

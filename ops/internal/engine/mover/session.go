@@ -25,6 +25,10 @@ type session struct {
 	gaps bool
 	// position is that of the last delivery, and passed how many stay unacknowledged since the last Shed.
 	position, passed int64
+	// ready is what the source had before a round, and others the fewest consumers that it has had between two.
+	ready, others int64
+	// takesBack is set if the last round ended while a delivery could be on its way.
+	takesBack bool
 
 	recent recent
 
@@ -39,7 +43,7 @@ func (m *mover) session(ctx context.Context) error {
 		m.status.Remaining = cluster.Opt[int64]{}
 		return err
 	}
-	s := &session{mover: m, source: source}
+	s := &session{mover: m, source: source, others: math.MaxInt64}
 	if m.suspicious() {
 		s.caution = m.Window
 	}
@@ -61,13 +65,11 @@ func (s *session) move(ctx context.Context) error {
 	// Under traffic the queue is never empty for long; finding it so a few times is enough.
 	const enough = 3
 	for emptied := 0; ; {
-		var ready int64
-		if err := s.ask(ctx, func() (err error) { ready, err = s.source.Ready(); return err }); err != nil {
+		if err := s.ask(ctx, s.recount); err != nil {
 			return err
 		}
-		s.counted(ready, 0)
 		s.meter.set(s.status, 0)
-		if s.allowance() <= 0 || !s.Follow && (ready == 0 || emptied == enough) {
+		if s.allowance() <= 0 || !s.Follow && (s.ready == 0 || emptied == enough) {
 			return nil
 		}
 		if err := cmp.Or(ctx.Err(), s.openSink(ctx)); err != nil {
@@ -83,6 +85,22 @@ func (s *session) move(ctx context.Context) error {
 		}
 		if sawEmpty {
 			emptied++
+		}
+	}
+}
+
+// recount waits for what a quorum queue takes back from the last round, which it does a little later. The next round
+// would overtake that, or find the queue empty. Until then the queue counts that round as a consumer.
+func (s *session) recount() error {
+	for began := time.Now(); ; time.Sleep(tick / 5) {
+		depth, err := s.source.Depth(s.Source.Queue)
+		if err != nil {
+			return err
+		}
+		if !s.takesBack || s.allowance() <= 0 || depth.Consumers <= s.others || time.Since(began) > stall {
+			s.ready, s.others = depth.Ready, min(s.others, depth.Consumers)
+			s.counted(s.ready, 0)
+			return nil
 		}
 	}
 }
