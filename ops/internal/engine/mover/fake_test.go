@@ -27,6 +27,8 @@ type model struct {
 	// deaf is the first tag whose acknowledgement is lost with the link. With withholds, nothing is delivered.
 	deaf      uint64
 	withholds bool
+	// With lags, what the queue hands out never comes.
+	lags bool
 	// deposed is the first tag whose acknowledgement is lost although the link stays up.
 	deposed uint64
 	// late are published just before a cancel. The first is then onItsWay, and comes back after a few looks:
@@ -135,6 +137,9 @@ func (l *link) deliver() {
 		l.tag++
 		l.ready, l.unacked = l.ready[1:], append(l.unacked, delivered{s, l.tag, l.turn})
 		l.mostUnacked = max(l.mostUnacked, len(l.unacked))
+		if l.lags {
+			continue
+		}
 		l.out <- &amqp.Message{Tag: l.tag, Returns: s.returns, Content: amqp.Content{
 			MessageId: strconv.Itoa(s.number), Body: make([]byte, l.bodySize),
 		}}

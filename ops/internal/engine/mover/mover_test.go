@@ -162,6 +162,16 @@ func TestWhatTheSourceTakesBackAtACancelIsMovedInItsTurn(t *testing.T) {
 	})
 }
 
+func TestABacklogThatNeverComesIsNotTakenForMoved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newModel(10, -1)
+		m.answer = func(int) (time.Duration, error) { m.lags = true; return time.Millisecond, nil }
+		if _, err := m.run(t.Context(), Job{}); !errors.Is(err, errLagging) || !slices.Equal(m.remaining(), upTo(10)[1:]) {
+			t.Errorf("ended with %v, and %v remain", err, m.remaining())
+		}
+	})
+}
+
 // A quorum queue of 3.13 would take back, out of order, what the late acknowledgements let it send.
 func TestALinkThatStandsStillIsNotTakenForTheEndOfDeliveries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

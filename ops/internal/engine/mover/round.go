@@ -18,6 +18,8 @@ var (
 	errCancelled = errors.New("the source queue ended the subscription")
 	errStarved   = Fatal(text.Fail(run.ErrWaiting,
 		"the source delivers nothing, as when it serves only its one active consumer; stop that consumer"))
+	errLagging = Fatal(text.Fail(run.ErrWaiting,
+		"the source's messages do not come, as when its member on this node lags; try again through its leader's node"))
 )
 
 // round is one subscription at one prefetch. The broker sends a message for

@@ -64,14 +64,20 @@ func (m *mover) session(ctx context.Context) error {
 func (s *session) move(ctx context.Context) error {
 	// Under traffic the queue is never empty for long; finding it so a few times is enough.
 	const enough = 3
-	for emptied := 0; ; {
+	for emptied, reached := 0, int64(0); ; {
 		if err := s.ask(ctx, s.recount); err != nil {
 			return err
 		}
 		s.meter.set(s.status, 0)
-		if s.allowance() <= 0 || !s.Follow && (s.ready == 0 || emptied == enough) {
+		switch last := !s.Follow && emptied == enough; {
+		case s.allowance() <= 0 || !s.Follow && s.ready == 0:
+			return nil
+		case last && s.position == reached && s.others == 0 && !s.Source.Classic:
+			return errLagging
+		case last:
 			return nil
 		}
+		reached = s.position
 		if err := cmp.Or(ctx.Err(), s.openSink(ctx)); err != nil {
 			return err
 		}
