@@ -12,8 +12,10 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
@@ -237,6 +239,22 @@ func TestAMoveIsNotDoneWhileItsDeletedShovelRuns(t *testing.T) {
 		}
 	})
 	newWarren(t).with("--url", url).run(moveArgs(v)...).requireExit(1).requireOutput("goes on running the deleted shovel")
+	moverRequireOrder(t, sent, v.consumeAll("to"))
+}
+
+// While a look waits for a frozen node, another can start the shovel again, and count from 0.
+func TestAShovelThatWasOutOfSightMayHaveRepeatedMessages(t *testing.T) {
+	t.Parallel()
+	v := moverVhost(t, v4, "classic", nil, nil)
+	sent := v.fill("from", 1500)
+	var defined atomic.Bool
+	url := beforeEachRequest(t, v.c.Nodes[0], func(r *http.Request) {
+		if strings.Contains(r.URL.Path, "/shovel") && defined.Swap(r.Method == http.MethodPut) {
+			time.Sleep(6 * time.Second) // the fault itself
+		}
+	})
+	result := newWarren(t).with("--url", url).ok(moveArgs(v, "--json")...).requireOutput("Up to 2,000 messages may reach")
+	moveRequireCounts(result, len(sent), 0)
 	moverRequireOrder(t, sent, v.consumeAll("to"))
 }
 

@@ -106,14 +106,14 @@ func (s *shovel) moveBatch(stop context.Context, b batch) error {
 	s.status.Returned = true
 	cut, unseen, err := s.watch(stop, b, defining != nil)
 	s.most = max(firstBatch, min(b.count, s.most)*int64(batchTime)/int64(time.Since(began)))
-	unsettled := unseen
+	mayHaveRestarted, unsettled := unseen && (defining == nil || errors.Is(defining, broker.ErrOutcomeUnknown)), false
 	if cut {
 		last, _ := s.progress(ctx) // it has to go all the same
 		if removing := endShovel(ctx, s.env, s.client(), s.From, s.name); removing != nil {
 			err = removing
 		}
 		s.advance(max(last.Forwarded.Value-(s.status.Moved-before), 0))
-		unsettled, unseen = unseen || !last.Settled, unseen || !last.Forwarded.Known
+		unsettled, unseen = !last.Settled, unseen || !last.Forwarded.Known
 	}
 	forwarded := s.status.Moved - before
 	s.review(ctx)
@@ -124,7 +124,9 @@ func (s *shovel) moveBatch(stop context.Context, b batch) error {
 		}
 	}
 	moved := s.status.Moved - before
-	if unsettled {
+	if mayHaveRestarted { // another node takes over from a silent one, whose return can end them both
+		s.status.InDoubt += 2 * min(b.ready, fetchedAhead)
+	} else if unsettled {
 		s.status.InDoubt += min(max(forwarded, moved), fetchedAhead)
 	}
 	switch {
@@ -195,7 +197,8 @@ func (s *shovel) watch(stop context.Context, b batch, unseen bool) (cut, _ bool,
 	for look := time.Duration(0); ; time.Sleep(min(max(shovelPause, 2*look, time.Since(moved)/4), shovelRest)) {
 		asked := time.Now()
 		now, err := s.progress(ctx)
-		look, unseen = time.Since(asked), unseen || err != nil || now.Defined && now.Forwarded.Or(done) < done
+		look = time.Since(asked)
+		unseen = unseen || err != nil || look >= shovelIdle || now.Defined && now.Forwarded.Or(done) < done
 		if err == nil && !now.Defined {
 			if !unseen {
 				reach(b.count)
