@@ -121,19 +121,25 @@ func (s *sitting) awaitSplit() {
 	})
 }
 
-// rejoin restarts the nodes that Mnesia has written off, as an operator must. The victim
-// goes first, but Erlang may have cut links between the others too while it came back.
+// rejoin restarts the nodes that Mnesia has written off, as an operator must. The victim goes first, but Erlang may
+// have cut links between the others too while it came back. The applications' node goes last.
 func (s *sitting) rejoin() {
 	defer s.sweepStatistics()
 	defer s.reviveShovels()
-	for _, n := range append([]*lab.Node{s.victim}, s.c.Nodes...) {
-		// A node's view of its peers trails by a few seconds.
-		if s.c.Version != v3 || retryUntil(waitLimit/15, s.checkUnsplit) == nil {
+	if s.c.Version != v3 {
+		return
+	}
+	others := slices.DeleteFunc(slices.Clone(s.c.Nodes[1:]), func(n *lab.Node) bool { return n == s.victim })
+	patience := waitLimit / 15 // a node's view of its peers trails by a few seconds, and by more after a restart
+	for _, n := range slices.Concat([]*lab.Node{s.victim}, others, s.c.Nodes[:1]) {
+		split := retryUntil(patience, s.checkUnsplit)
+		if split == nil {
 			return
 		}
-		s.t.Logf("restarting %s to mend the split", n.Name)
+		s.t.Logf("restarting %s to mend the split: %v", n.Name, split)
 		s.kill(n)
 		s.c.start(n)
+		patience = waitLimit / 4
 	}
 }
 
@@ -146,7 +152,9 @@ func (s *sitting) reviveShovels() {
 		if strings.TrimSpace(supervisor) == "undefined" {
 			s.t.Logf("restarting %s, which runs no more shovels", n.Name)
 			s.c.stop(n)
-			s.c.start(n)
+			// Its boot fails if it meets a peer's supervisor that is just ending.
+			eventually(s.t, n.Name+" to start", func() error { return n.Start(context.Background()) })
+			s.c.awaitRunning(true, []*lab.Node{n})
 		}
 	}
 }

@@ -156,7 +156,7 @@ func playTogether(t *testing.T, cluster *lab.Cluster, rounds []*round, site faul
 		}
 		if results.write(t, r.roundRecord); !r.Passed {
 			t.Logf("to play it again: %s=%d", seedsVariable, r.Seed)
-			noError(t, os.WriteFile(discardMarker(cluster), nil, 0o600))
+			_ = os.WriteFile(discardMarker(cluster), nil, 0o600) // one that ran out of time is gone
 		}
 	}
 }
