@@ -94,11 +94,11 @@ func (c *consoleTerminal) see(texts ...string) *consoleTerminal {
 	return c
 }
 
-// seeAtBottom follows the end of a page, which grows as its parts are read.
-func (c *consoleTerminal) seeAtBottom(text string) *consoleTerminal {
+// seeBelow scrolls down a page, which grows as its parts are read and as causes are found.
+func (c *consoleTerminal) seeBelow(text string) *consoleTerminal {
 	c.t.Helper()
-	eventually(c.t, fmt.Sprintf("the page to end with %q", text), func() error {
-		_, err := c.master.WriteString("G")
+	eventually(c.t, fmt.Sprintf("the page to have %q", text), func() error {
+		_, err := c.master.WriteString("j")
 		return cmp.Or(err, c.drew(text))
 	})
 	return c

@@ -102,7 +102,8 @@ func TestSecretsThatTheBrokerHoldsAreNeverShown(t *testing.T) {
 	requireNoSecretInFiles(t, w)
 
 	console := w.onTerminal().see("Overview")
-	console.send("2/" + v.Name + "\r").see("orders classic").send("\r").see("Consumers").seeAtBottom("x-api-key=")
+	console.send("2/" + v.Name + "\r").see("orders classic").send("\r").see("Members").
+		seeBelow("Consumers").seeBelow("x-api-key=")
 	console.send("\x03").requireRestored()
 	requireNoSecret(t, "the console", console.output())
 }
