@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -198,4 +199,32 @@ func moveThroughALaggingMember(t *testing.T, version string, limit int) {
 	moverAwaitTotal(v, sent, "from", "to")
 	w.ok(moveArgs(v)...)
 	moverRequireOrder(t, numbersUpTo(sent), v.consumeAll("to"))
+}
+
+// The healing of an even split does this to a queue that was declared on the side that is restarted.
+func TestAQueueThatGoesWhileItsMessagesAreHeldIsNamedWithTheWayOut(t *testing.T) {
+	t.Parallel()
+	c := fourNodes(t, v3)
+	v := c.newVhost()
+	v.declare("orders", "classic", nil)
+	v.bind("shop", "fanout", "orders", "")
+	sent := v.fill("orders", 20)
+	var declared, deleted atomic.Bool
+	w := newWarren(t).with("--url", beforeEachRequest(t, c.Nodes[0], func(r *http.Request) {
+		switch {
+		case r.Method != http.MethodPut:
+		case strings.HasSuffix(r.URL.Path, "/queues/"+v.Name+"/orders"):
+			declared.Store(true)
+		case strings.Contains(r.URL.Path, "warren.handover") && declared.Load() && !deleted.Swap(true):
+			_ = c.call(http.MethodDelete, apiPath("queues", v.Name, "orders"), nil, nil)
+		}
+	}))
+	w.run("move-classic", v.queue("orders").Node, "--yes", "--accept", "has-publishers").requireExit(1)
+	for _, command := range [][]string{{"resume"}, {"rollback", w.journal()[0].ID}} {
+		w.run(append(command, "--yes")...).requireOutput("has gone during the run", "warren.holding.orders has the rest")
+	}
+	v.declare("orders", "classic", nil)
+	w.ok("rollback", w.journal()[0].ID, "--yes")
+	v.publish("shop", "", numbered(21))
+	moverRequireOrder(t, append(sent, 21), v.consumeAll("orders"))
 }

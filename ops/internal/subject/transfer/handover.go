@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
 	"github.com/warren/warren/ops/internal/engine/steps"
@@ -32,10 +33,28 @@ func (h handOver) key() string {
 	return ""
 }
 
+// requireOriginal refuses if the queue for which the holding queue stands in has gone. It is not declared again
+// unasked, since the run could then end as if nothing had gone with it.
+func (h handOver) requireOriginal(ctx context.Context, env *run.Env) error {
+	original, holding := h.From, h.To
+	if strings.HasPrefix(original.Name, steps.HoldingPrefix) {
+		original, holding = holding, original
+	}
+	_, err := env.Broker.Queue(ctx, original)
+	if errors.Is(err, broker.ErrNotFound) {
+		return run.Refuse("%s has gone during the run, with any messages and bindings that it had then; %s has the rest. "+
+			"Declare and bind it as its application does, and run this again", original, holding.Name)
+	}
+	return err
+}
+
 // inOrder first finishes a move the other way that was cut short. Otherwise the older messages
 // would land behind the newer.
 func (m Move) inOrder(ctx context.Context, env *run.Env) error {
 	this := handOver{m.From, m.To}
+	if err := this.requireOriginal(ctx, env); err != nil {
+		return err
+	}
 	earlier, err := record.Read(ctx, env.Broker, handOverRecords, this.key())
 	if err != nil {
 		return err
