@@ -106,14 +106,15 @@ func (s *shovel) moveBatch(stop context.Context, b batch) error {
 	s.status.Returned = true
 	cut, unseen, err := s.watch(stop, b, defining != nil)
 	s.most = max(firstBatch, min(b.count, s.most)*int64(batchTime)/int64(time.Since(began)))
-	mayHaveRestarted, unsettled := unseen && (defining == nil || errors.Is(defining, broker.ErrOutcomeUnknown)), false
+	mayHaveRestarted := unseen && (defining == nil || errors.Is(defining, broker.ErrOutcomeUnknown))
+	unsettled := unseen
 	if cut {
 		last, _ := s.progress(ctx) // it has to go all the same
 		if removing := endShovel(ctx, s.env, s.client(), s.From, s.name); removing != nil {
 			err = removing
 		}
 		s.advance(max(last.Forwarded.Value-(s.status.Moved-before), 0))
-		unsettled, unseen = !last.Settled, unseen || !last.Forwarded.Known
+		unsettled, unseen = unseen || !last.Settled, unseen || !last.Forwarded.Known
 	}
 	forwarded := s.status.Moved - before
 	s.review(ctx)
