@@ -2,6 +2,7 @@ package mover
 
 import (
 	"hash/maphash"
+	"math"
 	"reflect"
 	"slices"
 
@@ -60,6 +61,9 @@ type recent struct {
 	returns  int64
 	repeated bool
 }
+
+// expectReturn keeps the next delivery from passing for a repeat, since the mover itself has given one back.
+func (r *recent) expectReturn() { r.returns = math.MaxInt64 }
 
 // noticeRepeat allows for acknowledgements that went to a leader which was then deposed. The link stays up, and the
 // only sign is that a message comes again. Others may be just like it, so it is moved all the same.

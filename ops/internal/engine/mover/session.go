@@ -69,13 +69,11 @@ func (s *session) move(ctx context.Context) error {
 			return err
 		}
 		s.meter.set(s.status, 0)
-		switch last := !s.Follow && emptied == enough; {
-		case s.allowance() <= 0 || !s.Follow && s.ready == 0:
+		if s.allowance() <= 0 || !s.Follow && s.ready == 0 {
 			return nil
-		case last && s.position == reached && s.others == 0 && !s.Source.Classic:
-			return errLagging
-		case last:
-			return nil
+		}
+		if !s.Follow && emptied == enough {
+			return s.requireDeliveryAfter(reached)
 		}
 		reached = s.position
 		if err := cmp.Or(ctx.Err(), s.openSink(ctx)); err != nil {
@@ -93,6 +91,14 @@ func (s *session) move(ctx context.Context) error {
 			emptied++
 		}
 	}
+}
+
+// requireDeliveryAfter tells traffic from a backlog that a quorum queue counts, and gives to nobody.
+func (s *session) requireDeliveryAfter(position int64) error {
+	if s.position == position && s.others == 0 && !s.Source.Classic {
+		return errLagging
+	}
+	return nil
 }
 
 // recount waits for what a quorum queue takes back from the last round, which it does a little later. The next round

@@ -1,7 +1,6 @@
 package mover
 
 import (
-	"math"
 	"time"
 
 	"github.com/warren/warren/ops/internal/adapter/amqp"
@@ -38,7 +37,7 @@ func (r *round) endWhenStill() {
 		return
 	}
 	if r.cancelling, r.takesBack = true, !r.full(); r.takesBack {
-		r.recent.returns = math.MaxInt64 // so the next one's return is no sign of a repeat
+		r.recent.expectReturn()
 	}
 	if r.takesBack && r.mayHangUp() {
 		r.hungUp, r.subscribed = true, false

@@ -219,8 +219,11 @@ func (c *canaries) await(ctx context.Context, env *run.Env, wait time.Duration) 
 func (c *canaries) processed(ctx context.Context, env *run.Env, name string) bool {
 	o := c.origins[name]
 	if o.emptied || o.caughtUp || !o.flow.Known {
+		if !o.emptied || o.consumed {
+			return o.emptied
+		}
 		shows, _ := c.showsDeaths(ctx, env, name) // what cannot be counted does not show
-		return o.emptied && (o.consumed || shows)
+		return shows
 	}
 	detail, err := env.Broker.Detail(ctx, c.id(name))
 	now, was := detail.Flow, o.flow.Value

@@ -23,12 +23,17 @@ type handOver struct {
 var handOverRecords = cluster.NewRecordKind("handover", 1, "a move to or from a holding queue",
 	func(h handOver, key string) bool { return h.key() == key })
 
+func (h handOver) ends() (original, holding cluster.QueueID, held bool) {
+	if strings.HasPrefix(h.From.Name, steps.HoldingPrefix) {
+		return h.To, h.From, true
+	}
+	return h.From, h.To, strings.HasPrefix(h.To.Name, steps.HoldingPrefix)
+}
+
 // key is the same in both directions. It is empty if neither end is a holding queue.
 func (h handOver) key() string {
-	for _, end := range []cluster.QueueID{h.From, h.To} {
-		if strings.HasPrefix(end.Name, steps.HoldingPrefix) {
-			return end.Digest()
-		}
+	if _, holding, held := h.ends(); held {
+		return holding.Digest()
 	}
 	return ""
 }
@@ -36,10 +41,7 @@ func (h handOver) key() string {
 // requireOriginal refuses if the queue for which the holding queue stands in has gone. It is not declared again
 // unasked, since the run could then end as if nothing had gone with it.
 func (h handOver) requireOriginal(ctx context.Context, env *run.Env) error {
-	original, holding := h.From, h.To
-	if strings.HasPrefix(original.Name, steps.HoldingPrefix) {
-		original, holding = holding, original
-	}
+	original, holding, _ := h.ends()
 	_, err := env.Broker.Queue(ctx, original)
 	if errors.Is(err, broker.ErrNotFound) {
 		return run.Refuse("%s has gone during the run, with any messages and bindings that it had then; %s has the rest. "+
