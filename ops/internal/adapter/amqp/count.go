@@ -5,20 +5,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 )
 
-// countingChannels is how many queues are asked at once, so that a distant broker's round trips overlap.
-const countingChannels = 8
+const (
+	// countingChannels is how many queues are asked at once, so that a distant broker's round trips overlap.
+	countingChannels = 8
+	// The broker answers with zeros for a quorum queue whose leader has been silent for 250 ms. Zeros that took
+	// leaderSilence longer than the link needs are asked for again, for as long as leaderPatience.
+	leaderSilence, leaderPatience = 200 * time.Millisecond, 5 * time.Second
+)
+
+// ErrNoCount is a quorum queue that may hold anything.
+var ErrNoCount = errors.New("the queue's leader does not answer")
 
 // Depth is a queue's own count, fresher than the management API's. It leaves
 // out messages that are delivered and not yet acknowledged.
 type Depth struct{ Ready, Consumers int64 }
 
-// Count asks a queue for its depth, and consumes nothing. It fails with ErrNoQueue.
+// Blank is the depth of an idle, empty queue, and also of a quorum queue that has no leader.
+func (d Depth) Blank() bool { return d == Depth{} }
+
+// Count asks a queue for its depth, and consumes nothing. It fails with ErrNoQueue or ErrNoCount.
 func (e Endpoint) Count(ctx context.Context, queue string) (Depth, error) {
 	depths, err := e.CountAll(ctx, queue)
 	return depths[queue], err
@@ -118,18 +131,17 @@ func (c *connection) depth(queue string) (Depth, error) {
 func (c *connection) depths(queues []string) (map[string]Depth, error) {
 	depths, failures := make([]Depth, len(queues)), make([]error, len(queues))
 	share := max(countingChannels, (len(queues)+countingChannels-1)/countingChannels)
+	deadline := time.Now().Add(leaderPatience)
 	var channels sync.WaitGroup
 	for from := 0; from < len(queues); from += share {
 		channels.Go(func() {
 			// A queue that refuses closes the channel, and the next gets a new one.
 			for i, end := from, min(from+share, len(queues)); i < end; i++ {
-				err := c.onChannel(func(ch *amqp091.Channel) error {
+				err := c.onChannel(func(ch *amqp091.Channel) (err error) {
 					for ; i < end; i++ {
-						q, err := ch.QueueDeclarePassive(queues[i], false, false, false, false, nil)
-						if err != nil {
+						if depths[i], err = askDepth(ch, queues[i], deadline); err != nil {
 							return err
 						}
-						depths[i] = Depth{Ready: int64(q.Messages), Consumers: int64(q.Consumers)}
 					}
 					return nil
 				})
@@ -146,7 +158,36 @@ func (c *connection) depths(queues []string) (map[string]Depth, error) {
 			answered[queue] = depths[i]
 		}
 	}
+	if i := slices.IndexFunc(failures, func(err error) bool { return errors.Is(err, ErrNoCount) }); i >= 0 {
+		return answered, failures[i] // no other may hide it
+	}
 	return answered, cmp.Or(failures...)
+}
+
+func askDepth(ch *amqp091.Channel, queue string, deadline time.Time) (Depth, error) {
+	for tries := 1; ; tries++ {
+		asked := time.Now()
+		q, err := ch.QueueDeclarePassive(queue, false, false, false, false, nil)
+		depth, took := Depth{Ready: int64(q.Messages), Consumers: int64(q.Consumers)}, time.Since(asked)
+		switch {
+		case err != nil || !depth.Blank() || took < leaderSilence || took-roundTrip(ch) < leaderSilence:
+			return depth, err
+		case tries > 1 && asked.After(deadline):
+			return depth, fmt.Errorf("%s cannot be counted: %w; try again when its node has recovered", queue, ErrNoCount)
+		}
+	}
+}
+
+// roundTrip is the quickest of a few calls that concern no queue.
+func roundTrip(ch *amqp091.Channel) time.Duration {
+	var took [3]time.Duration
+	for i := range took {
+		asked := time.Now()
+		if ch.Qos(0, 0, false) == nil {
+			took[i] = time.Since(asked)
+		}
+	}
+	return slices.Min(took[:])
 }
 
 // explainCount says what a passive declare takes. The broker's refusal names configure either way.

@@ -150,7 +150,9 @@ func (p *Publisher) Takes(ctx context.Context, size int) error {
 
 // Ensure declares a replicated queue that drops nothing, unless one of that name exists.
 func (p *Publisher) Ensure(queue string) error {
-	if _, err := p.conn.depth(queue); !errors.Is(err, ErrNoQueue) {
+	if _, err := p.conn.depth(queue); errors.Is(err, ErrNoCount) {
+		return nil
+	} else if !errors.Is(err, ErrNoQueue) {
 		return err
 	}
 	arguments := Table{"x-queue-type": "quorum"}

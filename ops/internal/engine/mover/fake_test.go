@@ -38,6 +38,8 @@ type model struct {
 	inFront        bool
 	// thaw is when a link that stands still moves again, and cancelled when a subscription last ended.
 	thaw, cancelled time.Time
+	// elected is when the queue has a leader again, until which its counts are zeros.
+	elected time.Time
 	// answer says how the destination answers its nth send, and after how long.
 	answer func(n int) (time.Duration, error)
 	sends  int
@@ -225,7 +227,13 @@ func (l *link) Depth(string) (depth amqp.Depth, _ error) {
 		l.ready, l.onItsWay = slices.Insert(l.ready, at, l.onItsWay...), nil
 	}
 	l.deliver()
-	return amqp.Depth{Ready: int64(len(l.ready)), Consumers: int64(len(l.onItsWay))}, l.err
+	if time.Now().Before(l.elected) {
+		return amqp.Depth{}, l.err
+	}
+	if depth.Ready, depth.Consumers = int64(len(l.ready)), int64(len(l.onItsWay)); l.out != nil {
+		depth.Consumers++
+	}
+	return depth, l.err
 }
 
 func (l *link) Err() error {

@@ -30,6 +30,8 @@ type Job struct {
 	// BacklogOnly looks at no more messages than were ready at the start, for
 	// a move whose messages may come round again. After a lost link it may look at a window more.
 	BacklogOnly bool
+	// Expected is how many were ready at the caller's own count. Only a round can show that they have gone.
+	Expected int64
 	// Chooses, if set, picks the messages that Transform gets, by their position from 1. The others are Left.
 	Chooses func(position int64, m *amqp.Message) bool
 	// Once ends the move at the first lost link, after which it would meet messages again, in other positions.

@@ -173,7 +173,10 @@ func (f *feed) ready() int64 { return int64(len(f.again)) + f.Length - f.next }
 func (f *feed) Depth(string) (amqp.Depth, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return amqp.Depth{Ready: f.ready()}, nil
+	if f.ended {
+		return amqp.Depth{Ready: f.ready()}, nil
+	}
+	return amqp.Depth{Ready: f.ready(), Consumers: 1}, nil
 }
 
 func (f *feed) Pause(paused bool) { f.change(func() { f.paused = paused }) }

@@ -172,6 +172,19 @@ func TestABacklogThatNeverComesIsNotTakenForMoved(t *testing.T) {
 	})
 }
 
+func TestTheZerosOfAQueueWithoutALeaderDoNotEndAMove(t *testing.T) {
+	for _, job := range []Job{{Expected: 500, Window: 4}, {Expected: 500, Window: 4, BacklogOnly: true}} {
+		synctest.Test(t, func(t *testing.T) {
+			m := newModel(500, -1)
+			m.elected = time.Now().Add(10 * time.Second)
+			m.answer = func(int) (time.Duration, error) { return 100 * time.Millisecond, nil }
+			if _, err := m.run(t.Context(), job); err != nil || !slices.Equal(m.arrived, upTo(500)) {
+				t.Errorf("ended with %v, and %d remain", err, len(m.ready))
+			}
+		})
+	}
+}
+
 // A quorum queue of 3.13 would take back, out of order, what the late acknowledgements let it send.
 func TestALinkThatStandsStillIsNotTakenForTheEndOfDeliveries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -202,7 +202,10 @@ func (r *round) count() {
 			if r.counting, r.lastCount = false, time.Now(); r.lastCount.Sub(asked) > stall/3 {
 				r.lastLag = r.lastCount
 			}
-			if err != nil {
+			switch {
+			case errors.Is(err, amqp.ErrNoCount), err == nil && depth.Blank(): // a true count includes this round
+				return
+			case err != nil:
 				r.fail(err)
 				return
 			}

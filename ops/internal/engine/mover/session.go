@@ -29,6 +29,8 @@ type session struct {
 	ready, others int64
 	// takesBack is set if the last round ended while a delivery could be on its way.
 	takesBack bool
+	// emptied is how many rounds have found the source empty.
+	emptied int
 
 	recent recent
 
@@ -64,7 +66,7 @@ func (m *mover) session(ctx context.Context) error {
 func (s *session) move(ctx context.Context) error {
 	// Under traffic the queue is never empty for long; finding it so a few times is enough.
 	const enough = 3
-	for emptied, reached := 0, int64(0); ; {
+	for reached := int64(0); ; {
 		if err := s.ask(ctx, s.recount); err != nil {
 			return err
 		}
@@ -72,7 +74,7 @@ func (s *session) move(ctx context.Context) error {
 		if s.allowance() <= 0 || !s.Follow && s.ready == 0 {
 			return nil
 		}
-		if !s.Follow && emptied == enough {
+		if !s.Follow && s.emptied == enough {
 			return s.requireDeliveryAfter(reached)
 		}
 		reached = s.position
@@ -88,7 +90,7 @@ func (s *session) move(ctx context.Context) error {
 			return err
 		}
 		if sawEmpty {
-			emptied++
+			s.emptied++
 		}
 	}
 }
@@ -108,6 +110,9 @@ func (s *session) recount() error {
 		depth, err := s.source.Depth(s.Source.Queue)
 		if err != nil {
 			return err
+		}
+		if depth.Blank() && !s.Source.Classic && s.emptied == 0 { // it may have no leader, which a round finds out
+			depth.Ready = max(s.Expected-s.status.Taken()-s.status.Left, 0)
 		}
 		if !s.takesBack || s.allowance() <= 0 || depth.Consumers <= s.others || time.Since(began) > stall {
 			s.ready, s.others = depth.Ready, min(s.others, depth.Consumers)

@@ -114,15 +114,11 @@ func (c *counter) count(ctx context.Context, names []string) (_ map[string]clust
 		return nil, err
 	}
 	awaited := c.unreported(ctx, names, depths)
-	if len(awaited) > 0 {
-		if err := c.awaitReports(ctx, awaited); err != nil {
-			return nil, err
-		}
-		later, err := c.depths(ctx, awaited)
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(depths, later)
+	if err := c.awaitReports(ctx, awaited); err != nil {
+		return nil, err
+	}
+	if err := c.askAgain(ctx, awaited, depths); err != nil {
+		return nil, err
 	}
 	counts := make(map[string]cluster.Holdings, len(names))
 	for _, name := range names {
@@ -138,6 +134,31 @@ func (c *counter) count(ctx context.Context, names []string) (_ map[string]clust
 		}
 	}
 	return counts, c.addStatistics(ctx, counts)
+}
+
+// askAgain renews the depths of the awaited queues, and of quorum queues that may have lost their leader just before
+// they answered. The totals tell whether they have one now.
+func (c *counter) askAgain(ctx context.Context, awaited []string, depths map[string]amqp.Depth) error {
+	for _, name := range awaited {
+		delete(depths, name)
+	}
+	var doubted []string
+	for name, depth := range depths {
+		if q := c.queues[name]; q.Type == cluster.Quorum && depth.Blank() && (!c.Quick || q.Messages.Value > 0) {
+			doubted = append(doubted, name)
+			delete(depths, name)
+		}
+	}
+	now, err := c.Broker.Totals(ctx, c.vhost, doubted)
+	if err != nil {
+		return err
+	}
+	for _, name := range doubted {
+		c.queues[name] = now[name]
+	}
+	later, err := c.depths(ctx, append(doubted, awaited...))
+	maps.Copy(depths, later)
+	return err
 }
 
 func combine(q *cluster.Queue, depth amqp.Depth, asked bool) cluster.Holdings {
@@ -170,6 +191,16 @@ func (c *counter) depths(ctx context.Context, names []string) (map[string]amqp.D
 	asked, err := counter.CountAll(asking, names...)
 	if maps.Copy(depths, asked); errors.Is(err, broker.ErrOtherCluster) {
 		return nil, err
+	}
+	for _, name := range names {
+		q := c.queues[name]
+		depth, answered := depths[name]
+		// The last report of a leader that is silent or gone may be of any age.
+		if q.Type == cluster.Quorum && depth.Blank() && (!q.Reports() || !answered && errors.Is(err, amqp.ErrNoCount)) {
+			q.Messages.Known, q.Ready.Known, q.Unacked.Known = false, false, false
+			c.queues[name] = q
+			delete(depths, name)
+		}
 	}
 	return depths, ctx.Err()
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/warren/warren/ops/text"
 )
 
+const checkUnavailable = "queue-unavailable"
+
 type (
 	discardRequest struct {
 		queue cluster.QueueID
@@ -143,6 +145,14 @@ func (r *purgeRequest) Plan(o plan.Observation) (plan.Plan, error) {
 	if n := d.holds.Held.Value - goes.Held.Value; n > 0 {
 		d.Note("%s being dead-lettered or delayed, and will stay in the queue.", text.CountVerb(n, "message", "is", "are"))
 	}
+	if goes.Empty() && !d.Ready.Known {
+		d.Check(plan.Check{
+			ID: checkUnavailable, Verdict: plan.Block, Transient: true,
+			Summary: "The queue gives no count, and its last report of none may be old",
+			Remedy:  "try again when its node has recovered",
+		})
+		return d.Plan, nil
+	}
 	if goes.Empty() {
 		d.Note("%s has no ready message.", id)
 		d.Counts = map[string]int64{"purged": 0}
@@ -214,7 +224,7 @@ func (d *discard) checkReachable() {
 	}
 	if h := d.o.Main().Health(d.Queue); h.Members > 0 && !h.Available() {
 		d.Check(plan.Check{
-			ID: "queue-unavailable", Verdict: plan.Block, Transient: true,
+			ID: checkUnavailable, Verdict: plan.Block, Transient: true,
 			Summary: "The queue is not available, so the broker may hang, or act only when it is back",
 			Objects: []plan.Object{plan.About(d.QueueID, "%d of %d members live", h.Live, h.Members)},
 			Remedy:  "start the nodes that hold it",

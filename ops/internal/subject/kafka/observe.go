@@ -81,7 +81,7 @@ func recount(ctx context.Context, conn *run.Conn, s *cluster.Snapshot) {
 	byVhost, policies := map[string][]string{}, s.CompilePolicies()
 	for _, d := range s.Details {
 		// Counting would keep a queue from expiring.
-		if q, ok := s.Queue(d.QueueID); ok && !q.Exclusive && !policies.Settings(q).Expires.Known {
+		if q, ok := s.Queue(d.QueueID); ok && q.Reports() && !q.Exclusive && !policies.Settings(q).Expires.Known {
 			byVhost[d.Vhost] = append(byVhost[d.Vhost], d.Name)
 		}
 	}

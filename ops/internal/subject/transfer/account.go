@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -112,8 +113,9 @@ type closing struct {
 // close counts the queue again. Where messages are lacking it gives them the time to come back,
 // and the statistics the time to show who took them.
 func (b *balance) close(ctx context.Context, c change) (closing, error) {
-	for began := time.Now(); ; {
+	for began := (time.Time{}); ; {
 		after, err := b.count(ctx)
+		began = cmp.Or(began, time.Now()) // a node that held up the first count has held up the messages too
 		if none := cluster.Known[int64](0); errors.Is(err, broker.ErrNotFound) {
 			after = cluster.Holdings{Ready: none, Unacked: none, Held: none}
 		} else if err != nil {

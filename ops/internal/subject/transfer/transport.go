@@ -32,6 +32,7 @@ func (t transport) run(ctx context.Context) (status mover.Status, err error) {
 	if errors.Is(err, broker.ErrDenied) {
 		err = nil // nor could this user have written one
 	}
+	t.job.Expected = t.source.before.Ready.Value
 	why := mustRead
 	if err == nil && t.shovel != nil {
 		why, err = obstacle(ctx, env.Conn, t.shovel.carry(env.Role(), t.source.queue, t.shovel.to.queue))
@@ -82,6 +83,7 @@ var errOtherClients = errors.New("a client of AMQP 1.0 or MQTT 5 has connected t
 
 // moveRest has the mover go on from what a shovel has done.
 func (t transport) moveRest(ctx context.Context, done mover.Status) (mover.Status, error) {
+	t.job.Expected -= done.Moved
 	report := t.job.Report
 	t.job.Report = func(s mover.Status) {
 		s.Moved += done.Moved
