@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -68,7 +69,8 @@ func (c *Conn) Extend(ctx context.Context, base *cluster.Snapshot, want cluster.
 	return snapshot.WithHoldings(counts), ctx.Err()
 }
 
-// Holdings is Count for one queue. One that does not exist is broker.ErrNotFound.
+// Holdings is Count for one queue. One that does not exist is broker.ErrNotFound, and one whose leader is silent
+// amqp.ErrNoCount.
 func (c *Conn) Holdings(ctx context.Context, id cluster.QueueID) (cluster.Holdings, error) {
 	return c.countOne(ctx, id, false)
 }
@@ -79,12 +81,13 @@ func (c *Conn) Glance(ctx context.Context, id cluster.QueueID) (cluster.Holdings
 }
 
 func (c *Conn) countOne(ctx context.Context, id cluster.QueueID, quick bool) (cluster.Holdings, error) {
-	counts, err := c.Count(ctx, cluster.Counting{Queues: []cluster.QueueID{id}, Quick: quick})
-	h, exists := counts[id]
+	one := &counter{Conn: c, Counting: cluster.Counting{Quick: quick}, vhost: id.Vhost}
+	counts, err := one.count(ctx, []string{id.Name})
+	h, exists := counts[id.Name]
 	if err == nil && !exists {
 		err = text.Fail(broker.ErrNotFound, "%s has no queue %s", c.Access.Name, id)
 	}
-	return h, err
+	return h, cmp.Or(err, one.silence)
 }
 
 // counter counts in one vhost. No one source says all:
@@ -99,6 +102,8 @@ type counter struct {
 	vhost string
 	// queues are the latest totals, by name.
 	queues map[string]cluster.Queue
+	// silence is why a queue that is said to run was left uncounted.
+	silence error
 	// settings has the overview and the policies, once they have been asked for.
 	settings *cluster.Snapshot
 	policies *cluster.PolicySet
@@ -192,11 +197,15 @@ func (c *counter) depths(ctx context.Context, names []string) (map[string]amqp.D
 	if maps.Copy(depths, asked); errors.Is(err, broker.ErrOtherCluster) {
 		return nil, err
 	}
+	silent := errors.Is(err, amqp.ErrNoCount)
+	if silent {
+		c.silence = err
+	}
 	for _, name := range names {
 		q := c.queues[name]
 		depth, answered := depths[name]
 		// The last report of a leader that is silent or gone may be of any age.
-		if q.Type == cluster.Quorum && depth.Blank() && (!q.Reports() || !answered && errors.Is(err, amqp.ErrNoCount)) {
+		if q.Type == cluster.Quorum && depth.Blank() && (!q.Reports() || silent && !answered) {
 			q.Messages.Known, q.Ready.Known, q.Unacked.Known = false, false, false
 			c.queues[name] = q
 			delete(depths, name)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/record"
 	"github.com/warren/warren/ops/internal/engine/run"
@@ -95,6 +96,10 @@ func RemoveQueue(ctx context.Context, env *run.Env, id cluster.QueueID, mayHold 
 	} else if h, err = env.Holdings(ctx, id); h.Total().Value > max(mayHold, 0) {
 		err = run.Refuse("%s now holds %s, more than the %s confirmed; look at it, and plan again",
 			id, h, text.Number(max(mayHold, 0)))
+	} else if errors.Is(err, amqp.ErrNoCount) && mayHold == Whatever {
+		err = nil
+	} else if errors.Is(err, amqp.ErrNoCount) {
+		err = run.Refuse("%s was not deleted, since %w", id, err)
 	}
 	if _, err := broker.Found(err); err != nil {
 		return err

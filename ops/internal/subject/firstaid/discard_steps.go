@@ -51,7 +51,7 @@ func (s purge) Run(ctx context.Context, env *run.Env) error {
 		return ctx.Err()
 	case errors.Is(err, amqp.ErrNoQueue):
 		return run.Refuse("%s no longer exists", s.QueueID)
-	case errors.Is(err, broker.ErrOtherCluster):
+	case errors.Is(err, broker.ErrOtherCluster), errors.Is(err, amqp.ErrNoCount):
 		return run.Refuse("%s was not purged: %w", s.QueueID, err)
 	case err != nil:
 		return s.overHTTP(ctx, env)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/ops/cluster"
+	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/adapter/broker"
 	"github.com/warren/warren/ops/internal/engine/mover"
 	"github.com/warren/warren/ops/internal/engine/run"
@@ -118,7 +119,7 @@ func (b *balance) close(ctx context.Context, c change) (closing, error) {
 		began = cmp.Or(began, time.Now()) // a node that held up the first count has held up the messages too
 		if none := cluster.Known[int64](0); errors.Is(err, broker.ErrNotFound) {
 			after = cluster.Holdings{Ready: none, Unacked: none, Held: none}
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, amqp.ErrNoCount) {
 			return closing{}, err
 		}
 		lacking := b.before.Total().Value + c.added - c.taken - after.Total().Value
