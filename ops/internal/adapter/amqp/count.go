@@ -11,6 +11,8 @@ import (
 	"time"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/ops/text"
 )
 
 const (
@@ -173,7 +175,8 @@ func askDepth(ch *amqp091.Channel, queue string, deadline time.Time) (Depth, err
 		case err != nil || !depth.Blank() || took < leaderSilence || took-roundTrip(ch) < leaderSilence:
 			return depth, err
 		case tries > 1 && asked.After(deadline):
-			return depth, fmt.Errorf("%s cannot be counted: %w; try again when its node has recovered", queue, ErrNoCount)
+			return depth, text.Fail(ErrNoCount,
+				"there is no count of %s, whose leader does not answer; try again when its node has recovered", queue)
 		}
 	}
 }

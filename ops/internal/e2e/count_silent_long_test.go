@@ -29,9 +29,7 @@ func TestAQueueWhoseLeaderIsSilentIsNotTakenForEmpty(t *testing.T) {
 			if r := purge.wait(); strings.Contains(r.String(), "no ready message") {
 				t.Errorf("it passed for empty: %s", r)
 			}
-			r := move.wait().requireExit(1)
-			r.requireOutput("leader does not answer")
-			t.Log(r)
+			move.wait().requireExit(1).requireOutput("leader does not answer")
 			c.eval(`Leader = ` + leader + `, sys:resume(Leader), spawn(fun Lag() ->
 				erlang:suspend_process(Leader), timer:sleep(700), erlang:resume_process(Leader), timer:sleep(30), Lag()
 			end).`)
