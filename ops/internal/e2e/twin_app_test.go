@@ -301,11 +301,31 @@ func (a *twinApp) startConsumer() {
 			}
 		}
 	}()
+	queue := a.orders
 	a.endConsumer = func() {
+		before := consumersOf(ch, queue)
 		_ = ch.Cancel("app", false)
-		<-done
+		if <-done; a.has(withWorker) {
+			awaitSettled(ch, queue, before)
+		}
 		_ = ch.Close()
 		hangUp(conn)
+	}
+}
+
+func consumersOf(ch *amqp091.Channel, queue string) int {
+	q, _ := ch.QueueDeclarePassive(queue, true, false, false, false, nil) // one that has gone has none
+	return q.Consumers
+}
+
+// awaitSettled waits until a quorum queue no longer counts a cancelled consumer among those that it had. A channel
+// holds acknowledgements back while the queue is 32 behind, and drops them as it closes.
+func awaitSettled(ch *amqp091.Channel, queue string, had int) {
+	pace := time.NewTicker(10 * time.Millisecond)
+	defer pace.Stop()
+	// Another consumer may have come, so this has an end.
+	for began := time.Now(); had > 0 && consumersOf(ch, queue) >= had && time.Since(began) < 5*time.Second; {
+		<-pace.C
 	}
 }
 
@@ -373,6 +393,7 @@ func (p twinPlace) takeAll(settle func(amqp091.Delivery) error) (taken int) {
 		if taken < q.Messages {
 			return fmt.Errorf("%s of %s gave %d of its %d messages", p.name, p.v.Name, taken, q.Messages)
 		}
+		awaitSettled(ch, p.name, q.Consumers+1)
 		// The queue answers this after the acknowledgements, which on another node a channel's end can overtake.
 		if _, err := ch.QueueDeclarePassive(p.name, true, false, false, false, nil); err != nil {
 			return err
