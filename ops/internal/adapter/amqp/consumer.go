@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"strconv"
@@ -114,6 +115,15 @@ func (c *Consumer) Shed() error {
 
 // Ack removes a message from the queue for good, and with upTo all those before it.
 func (c *Consumer) Ack(tag uint64, upTo bool) error { return explain(c.ch.Ack(tag, upTo)) }
+
+// Together makes the calls to Ack in acks one transaction, which reaches the queue as one command. From then on, an
+// Ack outside Together has no effect.
+func (c *Consumer) Together(acks func()) error {
+	c.Pause(false)
+	err := c.ch.Tx()
+	acks()
+	return explain(cmp.Or(err, c.ch.TxCommit()))
+}
 
 // Pause stops or resumes reading from the broker. No call is answered meanwhile.
 func (c *Consumer) Pause(paused bool) { c.conn.socket.pause(paused) }

@@ -1,7 +1,10 @@
 package mover
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"slices"
 
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 )
@@ -18,12 +21,32 @@ func (r *round) acknowledge() {
 	if spent || 2*r.left >= r.window || outgrown && r.received > 0 {
 		r.windDown()
 	}
+	if r.needsTransaction(r.held[:n]) { // it waits for an answer, which only finish may do
+		r.windDown()
+		return
+	}
 	if n == 0 || r.windingDown() && r.subscribed || r.source.Err() != nil {
 		return
 	}
 	r.release(r.held[:n])
 	clear(r.held[:n])
 	r.held = r.held[n:]
+}
+
+// needsTransaction reports whether a quorum queue's messages would be acknowledged singly. The channel holds
+// acknowledgements back while the queue is 32 commands behind, and drops them as it closes.
+func (s *session) needsTransaction(items []*item) bool {
+	_, can := s.source.(transactor)
+	return can && !s.Source.Classic && (s.gaps || slices.ContainsFunc(items, (*item).stays))
+}
+
+// together sends the acknowledgements for items.
+func (s *session) together(ctx context.Context, items []*item, acks func()) error {
+	if !s.needsTransaction(items) || s.source.Err() != nil {
+		acks()
+		return nil
+	}
+	return s.ask(ctx, func() error { return s.source.(transactor).Together(acks) })
 }
 
 // release acknowledges the items that are settled, and notes those that stay.
@@ -83,7 +106,7 @@ func (r *round) record(it *item) {
 }
 
 // finish acknowledges all that is settled, whatever else happened.
-func (r *round) finish() {
+func (r *round) finish(ctx context.Context) {
 	r.shut(r.unsettled > 0)
 	for len(r.results) > 0 {
 		r.settle(<-r.results)
@@ -98,7 +121,9 @@ func (r *round) finish() {
 			r.echoes = append(r.echoes, it.echo)
 		}
 	}
-	r.release(r.held)
+	if err := r.together(ctx, r.held, func() { r.release(r.held) }); err != nil {
+		r.err, lost = cmp.Or(r.err, err), true
+	}
 	r.status.Returned = r.status.Returned || lost
 	// The last acknowledgements may have been lost with the link, unless the message that broke it came in answer to them.
 	if lost && (r.window > 1 || !errors.Is(r.source.Err(), amqp.ErrUnreadable)) {

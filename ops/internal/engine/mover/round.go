@@ -65,7 +65,7 @@ func (s *session) round(ctx context.Context, allowed int64) (sawEmpty bool, err 
 	}
 	r.pipeline = startPipeline(ctx, s, int(r.window))
 	r.loop(ctx, deliveries)
-	if r.finish(); r.hungUp {
+	if r.finish(ctx); r.hungUp {
 		r.err = cmp.Or(r.err, s.ask(ctx, func() error { return r.closeChannel(deliveries) }))
 	}
 	return !r.emptyAt.IsZero(), r.err

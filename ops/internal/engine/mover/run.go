@@ -42,6 +42,9 @@ type queue interface {
 // reopener is a queue that gives again what was delivered and not taken, as a broker does and a list does not.
 type reopener interface{ Reopen() error }
 
+// transactor is a queue with a channel in between; see session.together.
+type transactor interface{ Together(acks func()) error }
+
 // fallback takes the messages that can go neither on nor back; see parking.
 type fallback interface {
 	park(ctx context.Context, m *amqp.Message, reason string) error

@@ -248,7 +248,8 @@ func (s *session) rescue(ctx context.Context) error {
 		if err := s.replace(patient, m); err != nil {
 			return Fatal(fmt.Errorf("a message near its delivery limit could not be copied before it went back: %w", err))
 		}
-		_ = s.source.Ack(m.Tag, false) // if this is lost there are two, or the limit took the old one
+		// If this is lost there are two, or the limit took the old one.
+		_ = s.together(ctx, nil, func() { _ = s.source.Ack(m.Tag, false) })
 	}
 	return nil
 }
