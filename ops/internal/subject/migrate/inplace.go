@@ -45,7 +45,8 @@ func (p *planner) inPlace() error {
 		p.describeQueue(q)
 	}
 	p.checkRedeclaring(m.Old.Type, m.New, m.Policy)
-	p.Note("Publishers on an exchange keep publishing. Consumers can start again when the run ends.")
+	p.Note("Publishers on an exchange keep publishing, but what they send just before a switch of the bindings " +
+		"lands behind newer messages. Consumers can start again when the run ends.")
 	p.Then("Check that it is quiet", m.subject(), awaitQuiet{m.From.id(), m.Old.Type, p.Idle}.step(), p.begin(Moving))
 	addRedeclaring(&p.Plan, *m)
 	p.Then("Finish", m.subject(), m.enter(Converted, Moving))
