@@ -43,9 +43,9 @@ type Job struct {
 	// Room, if set, says how many more messages the sink can hold without dropping
 	// any. With none a follower waits, and any other move ends with ErrFull.
 	Room func(context.Context) (int64, error)
-	// CanFill, if set, is asked after a rejection. A destination that has no length
-	// limit rejects only while its node is away, so the mover then tries again.
-	CanFill func(context.Context) bool
+	// CanFill, if set, is asked after a rejection, with the Route's queue. One that cannot be full rejects only while
+	// its node is away, so the mover then tries again.
+	CanFill func(ctx context.Context, queue string) bool
 	// Rate is the most messages a second. 0 is no limit.
 	Rate float64
 	// Wary is for a source in which an unreadable message was met before: the next ends the move.

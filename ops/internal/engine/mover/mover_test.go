@@ -377,7 +377,7 @@ func TestARejectionEndsTheMoveOnlyIfTheDestinationCanFill(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			m := newModel(5, 20)
 			m.answer = func(n int) (time.Duration, error) { return 0, map[int]error{1: amqp.ErrRejected}[n] }
-			s, err := m.run(t.Context(), Job{CanFill: func(context.Context) bool { return canFill }})
+			s, err := m.run(t.Context(), Job{CanFill: func(context.Context, string) bool { return canFill }})
 			if !errors.Is(err, want) || (s.InDoubt == 0) != canFill { // what a lost node rejects, it may have stored
 				t.Errorf("got %v with %d in doubt, want %v", err, s.InDoubt, want)
 			}

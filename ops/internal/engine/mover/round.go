@@ -154,7 +154,7 @@ func (r *round) settle(result result) {
 	if result.err != nil {
 		it.doubtful = it.sent && !fatal(result.err)
 		if errors.Is(result.err, amqp.ErrRejected) {
-			r.rejected++
+			r.rejected[it.Route.Queue]++
 		}
 		r.fail(result.err)
 	} else {

@@ -66,7 +66,7 @@ type mover struct {
 	silence time.Duration    // how long to wait for an answer now
 	started bool             // both ends were reached once
 
-	rejected    int64 // in this session
+	rejected    map[string]int64 // by queue, in this session
 	echoes      []echo
 	suspectedAt time.Time // when a link last ended as on an unreadable message
 }
@@ -110,7 +110,7 @@ func (m *mover) run(ctx context.Context) (Status, error) {
 	var failingSince time.Time
 	for {
 		before := m.status.Taken()
-		m.rejected = 0
+		m.rejected = map[string]int64{}
 		err := m.session(ctx)
 		if failingSince.IsZero() || m.status.Taken() > before {
 			failingSince, m.silence = time.Now(), firstSilence
@@ -119,9 +119,8 @@ func (m *mover) run(ctx context.Context) (Status, error) {
 			// It may be a slow link or a long outage: keep waiting, and repeat few messages meanwhile.
 			failingSince, m.silence = time.Now(), 2*m.silence
 		}
-		if errors.Is(err, amqp.ErrRejected) && m.CanFill != nil && !m.CanFill(ctx) {
-			// A queue whose node has fallen silent is said to reject what it may have all the same.
-			err, m.status.InDoubt = errors.New("the destination could not store a message"), m.status.InDoubt+m.rejected
+		if full := m.judgeRejections(ctx); errors.Is(err, amqp.ErrRejected) && !full {
+			err = errors.New("the destination could not store a message, as when its node is away")
 		}
 		if errors.Is(err, amqp.ErrUnreadable) && !m.tryAgainSingly() {
 			err = Fatal(err)
@@ -142,6 +141,20 @@ func (m *mover) run(ctx context.Context) (Status, error) {
 			return m.status, err
 		}
 	}
+}
+
+// judgeRejections reports whether a queue can have been full. One whose node has fallen silent is said to reject what
+// it may have all the same.
+func (m *mover) judgeRejections(ctx context.Context) (full bool) {
+	full = len(m.rejected) == 0 // no message was rejected, but a probe or a copy
+	for queue, n := range m.rejected {
+		if m.CanFill == nil || m.CanFill(ctx, queue) {
+			full = true
+		} else {
+			m.status.InDoubt += n
+		}
+	}
+	return full
 }
 
 // tryAgainSingly allows one more try at what looks like an unreadable message, which moves

@@ -59,6 +59,11 @@ func (d Destination) connect(ctx context.Context, l *ledger, job *mover.Job) err
 			}
 		}
 	}
+	if job.CanFill == nil {
+		job.CanFill = func(ctx context.Context, queue string) bool {
+			return queue == "" || canFill(ctx, d.Conn, cluster.QueueID{Vhost: d.Vhost, Name: queue})
+		}
+	}
 	next := job.Transform
 	job.Open = mover.Into(endpoint)
 	job.Transform = func(m *amqp.Message) (mover.Decision, error) {
@@ -69,6 +74,15 @@ func (d Destination) connect(ctx context.Context, l *ledger, job *mover.Job) err
 		return d.admit(context.WithoutCancel(ctx), l, m, decision)
 	}
 	return nil
+}
+
+// canFill reports whether a queue is up, and rejects messages at a length limit. If it cannot be read, its next
+// rejection is judged again.
+func canFill(ctx context.Context, conn *run.Conn, id cluster.QueueID) bool {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
+	defer cancel()
+	now, err := newBalance(ctx, conn, id)
+	return err == nil && now.Reports() && now.rejects()
 }
 
 // admit fits a decision to the queue that it sends to.

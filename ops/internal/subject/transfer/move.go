@@ -152,10 +152,7 @@ func (m Move) job(ctx context.Context, env *run.Env, to *balance) (job mover.Job
 	if to.conn != env.Conn {
 		job.To += " on " + to.conn.Access.Name
 	}
-	job.CanFill = func(ctx context.Context) bool {
-		now, _ := newBalance(ctx, to.conn, m.To)
-		return cmp.Or(now, to).Bounded()
-	}
+	job.CanFill = func(ctx context.Context, _ string) bool { return canFill(ctx, to.conn, m.To) }
 
 	switch {
 	case m.Celery != nil:

@@ -225,7 +225,7 @@ func (w *waiting) send(ctx context.Context, home *balance, emptied bool) error {
 		way.router = cluster.NewRouter(s)
 	}
 	job.Open, job.Verbatim, job.Transform = mover.Into(job.Source.Endpoint), true, way.decide
-	job.CanFill = func(context.Context) bool { return home.Bounded() }
+	job.CanFill = func(ctx context.Context, _ string) bool { return canFill(ctx, w.env.Conn, w.queue) }
 	if home.DropsHead() {
 		home.room = nil
 		if err := (Move{To: w.queue}).guardLimits(ctx, w.env, &job, home); err != nil {
