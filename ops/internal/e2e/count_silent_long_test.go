@@ -8,35 +8,32 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // The broker counts a quorum queue as empty when its leader takes a quarter of a second to answer.
 func TestAQueueWhoseLeaderIsSilentIsNotTakenForEmpty(t *testing.T) {
 	t.Parallel()
-	for _, version := range []string{v3, v4} {
-		t.Run(version, func(t *testing.T) {
-			t.Parallel()
-			c := fourNodes(t, version)
-			v := c.newVhost()
-			v.declareQuorumOn("from", c.Nodes[0])
-			v.declare("to", "classic", nil)
-			w := warrenAt(t, c.Nodes[1])
-			sent := v.fill("from", 3000)
-			leader := fmt.Sprintf("whereis('%s_from')", v.Name)
+	onBothVersions(t, func(t *testing.T, version string) {
+		c := fourNodes(t, version)
+		v := c.newVhost()
+		v.declareQuorumOn("from", c.Nodes[0])
+		v.declare("to", "classic", nil)
+		w := warrenAt(t, c.Nodes[1])
+		sent := v.fill("from", 3000)
+		leader := fmt.Sprintf("whereis('%s_from')", v.Name)
 
-			c.eval("sys:suspend(" + leader + ").")
-			purge, move := w.start("purge", "from", "--vhost", v.Name, "--dry-run"), w.start(moveArgs(v)...)
-			if r := purge.wait(); strings.Contains(r.String(), "no ready message") {
-				t.Errorf("it passed for empty: %s", r)
-			}
-			move.wait().requireExit(1).requireOutput("leader does not answer")
-			c.eval(`Leader = ` + leader + `, sys:resume(Leader), spawn(fun Lag() ->
-				erlang:suspend_process(Leader), timer:sleep(700), erlang:resume_process(Leader), timer:sleep(30), Lag()
-			end).`)
-			moveRequireCounts(w.ok(moveArgs(v, "--json")...), len(sent), 0)
-			moverRequireOrder(t, sent, v.consumeAll("to"))
-		})
-	}
+		c.eval("sys:suspend(" + leader + ").")
+		purge, move := w.start("purge", "from", "--vhost", v.Name, "--dry-run"), w.start(moveArgs(v)...)
+		if r := purge.wait(); strings.Contains(r.String(), "no ready message") {
+			t.Errorf("it passed for empty: %s", r)
+		}
+		move.wait().requireExit(1).requireOutput("leader does not answer")
+		c.eval("sys:resume(" + leader + ").")
+		v.stutter("from", c.Nodes[0], 700*time.Millisecond, 30*time.Millisecond)
+		moveRequireCounts(w.ok(moveArgs(v, "--json")...), len(sent), 0)
+		moverRequireOrder(t, sent, v.consumeAll("to"))
+	})
 }
 
 func TestAQueueThatHasFilledSinceThePlanIsNotDeletedWhileItsLeaderIsSilent(t *testing.T) {

@@ -151,6 +151,14 @@ func TestARollbackWithdrawsTheAnnouncementOfAKilledRun(t *testing.T) {
 	}
 }
 
+// stutter has a quorum queue's member on one node stand still and run by turns, for as long as it lives.
+func (v *testVhost) stutter(queue string, node *lab.Node, still, running time.Duration) {
+	v.c.t.Helper()
+	v.c.tool(node, "rabbitmqctl", "eval", fmt.Sprintf(`Member = whereis('%s_%s'), spawn(fun Lag() ->
+		erlang:suspend_process(Member), timer:sleep(%d), erlang:resume_process(Member), timer:sleep(%d), Lag()
+	end).`, v.Name, queue, still.Milliseconds(), running.Milliseconds()))
+}
+
 // A member that lags can deliver after the mover has cancelled, and the broker then takes that message back.
 func TestAMoveThroughAMemberThatLagsTakesTheBacklogInOrder(t *testing.T) {
 	t.Parallel()
@@ -169,10 +177,7 @@ func moveThroughALaggingMember(t *testing.T, version string, limit int) {
 	v, lagging := c.newVhost(), c.Nodes[1]
 	v.declareQuorumOn("from", c.Nodes[:3]...)
 	v.declare("to", "classic", nil)
-	c.tool(lagging, "rabbitmqctl", "eval", fmt.Sprintf(`Member = whereis('%s_from'),
-		spawn(fun Lag() ->
-			erlang:suspend_process(Member), timer:sleep(300), erlang:resume_process(Member), timer:sleep(20), Lag()
-		end).`, v.Name))
+	v.stutter("from", lagging, 300*time.Millisecond, 20*time.Millisecond)
 	if limit != 0 {
 		v.setPolicy("limit", "^from$", object{"delivery-limit": limit})
 	}

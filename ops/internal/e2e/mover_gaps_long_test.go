@@ -3,10 +3,10 @@
 package e2e
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/warren/warren/ops/internal/adapter/amqp"
 	"github.com/warren/warren/ops/internal/engine/mover"
@@ -16,32 +16,27 @@ import (
 // queue is 32 behind, and drops them as it closes.
 func TestWhatIsMovedFromBetweenMessagesThatStayLeavesASlowQuorumQueue(t *testing.T) {
 	t.Parallel()
-	for _, version := range []string{v3, v4} {
-		t.Run(version, func(t *testing.T) {
-			t.Parallel()
-			c := fourNodes(t, version)
-			v := c.newVhost()
-			v.declareQuorumOn("from", c.Nodes[:2]...)
-			v.declare("to", "classic", nil)
-			sent := v.fill("from", 5000)
-			c.tool(c.Nodes[1], "rabbitmqctl", "eval", fmt.Sprintf(`Member = whereis('%s_from'), spawn(fun Lag() ->
-				erlang:suspend_process(Member), timer:sleep(200), erlang:resume_process(Member), timer:sleep(2), Lag()
-			end).`, v.Name))
-			stays := func(n int) bool { return n%100 == 10 }
-			job := moverJob(v)
-			job.BacklogOnly = true
-			job.Transform = func(m *amqp.Message) (mover.Decision, error) {
-				if n, _ := strconv.Atoi(m.MessageId); stays(n) {
-					return mover.Leave("stays"), nil
-				}
-				return mover.Send(m.To("to")), nil
+	onBothVersions(t, func(t *testing.T, version string) {
+		c := fourNodes(t, version)
+		v := c.newVhost()
+		v.declareQuorumOn("from", c.Nodes[:2]...)
+		v.declare("to", "classic", nil)
+		sent := v.fill("from", 5000)
+		v.stutter("from", c.Nodes[1], 200*time.Millisecond, 2*time.Millisecond)
+		stays := func(n int) bool { return n%100 == 10 }
+		job := moverJob(v)
+		job.BacklogOnly = true
+		job.Transform = func(m *amqp.Message) (mover.Decision, error) {
+			if n, _ := strconv.Atoi(m.MessageId); stays(n) {
+				return mover.Leave("stays"), nil
 			}
-			if status := moverRun(t, job); status.InDoubt > 0 {
-				t.Errorf("%d are in doubt", status.InDoubt)
-			}
-			moverAwaitTotal(v, len(sent), "from", "to")
-			moverRequireOrder(t, numbersWhere(len(sent), stays), v.consumeAll("from"))
-			moverRequireOrder(t, slices.DeleteFunc(sent, stays), v.consumeAll("to"))
-		})
-	}
+			return mover.Send(m.To("to")), nil
+		}
+		if status := moverRun(t, job); status.InDoubt > 0 {
+			t.Errorf("%d are in doubt", status.InDoubt)
+		}
+		moverAwaitTotal(v, len(sent), "from", "to")
+		moverRequireOrder(t, numbersWhere(len(sent), stays), v.consumeAll("from"))
+		moverRequireOrder(t, slices.DeleteFunc(sent, stays), v.consumeAll("to"))
+	})
 }
